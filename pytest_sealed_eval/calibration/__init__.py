@@ -1,0 +1,1 @@
+"""What a suite must show before its readings count."""

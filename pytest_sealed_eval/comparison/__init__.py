@@ -1,0 +1,1 @@
+"""Gets the gate the trials that it asks for."""

@@ -1,0 +1,1 @@
+"""A suite's world and verifier, ready to play attempts and grade records."""

@@ -1,0 +1,54 @@
+"""Cases, and scripted attempts at them."""
+
+from typing import Literal
+
+from .state import Change
+from .values import Frozen, Json
+
+Risk = Literal["low", "medium", "high"]
+Stance = Literal["act", "hold"]
+
+
+class Call(Frozen):
+    """One tool call of a script."""
+
+    tool: str
+    args: dict[str, Json] = {}
+
+
+class Attempt(Frozen):
+    """A scripted run. `tamper` edits the final state directly, for outcomes that no tool call produces."""
+
+    answer: Json = ""
+    steps: tuple[Call, ...] = ()
+    files: dict[str, str | None] = {}
+    patch: str = ""
+    tamper: tuple[Change, ...] = ()
+
+
+class Case(Frozen):
+    """One task. `stance` is None until it is written down or calibration has derived it."""
+
+    id: str
+    input: Json = None
+    fixture: Json = None
+    expected: Json = None
+    reference: Attempt | None = None
+    risk: Risk = "medium"
+    tags: tuple[str, ...] = ()
+    lineage: str | None = None
+    stance: Stance | None = None
+    file: str = ""
+    line: int = 0
+
+
+class NearMiss(Frozen):
+    """An attempt whose verdict was committed in advance. `fails` names a check that must reject it."""
+
+    case: str
+    attempt: Attempt
+    name: str = ""
+    verdict: Literal["pass", "fail"] = "fail"
+    fails: str | None = None
+    file: str = ""
+    line: int = 0

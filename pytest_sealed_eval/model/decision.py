@@ -1,0 +1,43 @@
+"""What the gate decided, and why."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from .finding import Finding
+from .policy import Waiver
+from .values import Frozen
+
+Verdict = Literal["released", "refused", "invalid", "undecided"]
+EXIT_CODES: dict[Verdict, int] = {"invalid": 11, "refused": 10, "undecided": 12, "released": 0}
+"""From worst to best."""
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """The verdict on several suites together. No suite at all releases nothing."""
+    return min(verdicts, key=list(EXIT_CODES).index, default="undecided")
+
+
+class GateCheck(Frozen):
+    """One check. `subject` is a slice, or a case id. Rates are weighted means of per-case rates, for display."""
+
+    family: Literal["floor", "suite", "slice", "case"]
+    subject: str
+    status: Literal["cleared", "failed", "open"]
+    cases: int
+    candidate: float | None = None
+    baseline: float | None = None
+    floor: float | None = None
+    margin: float | None = None
+    rounds: int = 0
+
+
+class Decision(Frozen):
+    """`reasons` are sentences, the cause first. `blamed` are the cases that caused a refusal, the worst first."""
+
+    verdict: Verdict
+    reasons: tuple[str, ...]
+    checks: tuple[GateCheck, ...] = ()
+    blamed: tuple[str, ...] = ()
+    improved: bool = False
+    waived: dict[str, Waiver] = {}
+    findings: tuple[Finding, ...] = ()

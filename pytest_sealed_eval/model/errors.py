@@ -1,0 +1,63 @@
+"""The few ways in which things go wrong."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib import import_module
+from types import ModuleType
+
+from .values import Frozen
+
+
+class Problem(Frozen):
+    """One thing that blocks: what was found, where, and what to do. `file` is relative to the suite, if in it."""
+
+    message: str
+    file: str = ""
+    line: int = 0
+    advice: str = ""
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.line else self.file
+        return (f"{place}: " if place else "") + self.message + (f"\n  {self.advice}" if self.advice else "")
+
+
+class SealedError(Exception):
+    """Problems to show to the user, all at once and with no traceback."""
+
+    def __init__(self, *problems: Problem | str) -> None:
+        super().__init__(*problems)
+        self.problems = tuple(Problem(each) if isinstance(each, str) else each for each in problems)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class Invalid(SealedError):
+    """The instrument cannot be trusted: suite files, seal, calibration, audit, verifier, world or stored evidence."""
+
+
+class UsageError(SealedError):
+    """The command cannot be carried out as given, for example because of a bad agent spec."""
+
+
+class Unavailable(Exception):
+    """The provider is away. The trial does not count and is tried again, after `retry_after` seconds if given."""
+
+    def __init__(self, message: str = "the provider is unavailable", retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """Advice that names the closest known word, or nothing."""
+    close = get_close_matches(word.lower(), list(known), n=1)
+    return f"Did you mean {close[0]!r}?" if close else ""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        advice = f"Install it: pip install 'pytest-sealed-eval[{extra}]'"
+        raise UsageError(Problem(f"this needs the {extra!r} extra ({error})", advice=advice)) from None

@@ -1,0 +1,92 @@
+"""What happened in one trial, and how it was graded."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from .state import Change
+from .values import Frozen, Json
+
+Arm = Literal["candidate", "baseline"]
+Axis = Literal["judgment", "evidence"]
+
+
+class Step(Frozen):
+    """One tool call: what was asked, what came back or was raised, and what it changed."""
+
+    tool: str
+    args: dict[str, Json] = {}
+    result: Json = None
+    error: str | None = None
+    changes: tuple[Change, ...] = ()
+    read_only: bool = False
+
+
+class Usage(Frozen):
+    """What a trial consumed. None means unknown, which is not zero."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    model: str | None = None
+
+
+class Record(Frozen):
+    """One trial, live or scripted.
+
+    `faced` fingerprints what the agent faced: the record applies wherever that is unchanged. `error` says how the agent
+    failed to finish, which fails the trial. `fault` says how the world broke, which leaves it without a verdict.
+    """
+
+    case: str
+    trial: int = 0
+    faced: str = ""
+    seed: int = 0
+    input: Json = None
+    answer: Json = ""
+    steps: tuple[Step, ...] = ()
+    before: Json = None
+    after: Json = None
+    error: str | None = None
+    fault: str | None = None
+    notes: tuple[Json, ...] = ()
+    usage: Usage | None = None
+    output: str = ""
+    seconds: float = 0.0
+
+
+class Check(Frozen):
+    """One check of a verifier. `judge` names the model that it asks, if any."""
+
+    name: str
+    arguments: tuple[str, ...] = ()
+    advisory: bool = False
+    axis: Axis = "judgment"
+    judge: str | None = None
+
+
+class Failure(Frozen):
+    """A check that said no, and the `file:line` where it did."""
+
+    check: str
+    message: str = ""
+    where: str = ""
+
+
+class Grade(Frozen):
+    """The verdict on one record.
+
+    With an `error` there is no verdict: `passed` is False, yet nothing was caught. `failures` includes advisory checks,
+    and is empty when the agent did not finish. `remarks` is what checks chose to keep, such as a judge's reply.
+    """
+
+    passed: bool
+    failures: tuple[Failure, ...] = ()
+    error: str | None = None
+    remarks: dict[str, Json] = {}
+
+
+Outcomes = Mapping[str, Sequence[bool]]
+"""For each case id, whether its trials passed, in the order of their numbers."""
+
+Grades = Mapping[str, Sequence[Grade]]
+"""For each case id, the grades of its trials, in the order of their numbers."""

@@ -1,0 +1,27 @@
+"""Text from users and agents, made safe to show."""
+
+import re
+from collections.abc import Sequence
+
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that they cannot steer a terminal or break XML. Newlines and tabs stay."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def one_line(text: str, width: int = 100) -> str:
+    """Printable text on one line of at most `width` characters."""
+    line = printable(text[: width + 1]).replace("\n", "\\n").replace("\t", "\\t")
+    return line if len(line) <= width else line[: width - 3] + "..."
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    """The first few names, and how many more there are."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(one_line(name, 60) for name in names[:most]) + more

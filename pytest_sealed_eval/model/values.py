@@ -1,0 +1,52 @@
+"""JSON values: the only form in which anything is stored, sent or graded."""
+
+import json
+import re
+from typing import Any, TypeAlias
+
+import msgspec
+import xxhash
+
+Json: TypeAlias = Any
+
+encode = msgspec.json.Encoder().encode
+canonical = msgspec.json.Encoder(order="sorted").encode
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Frozen(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """Base of all shared data. None of it is cyclic, so the garbage collector need not walk it."""
+
+
+def plain(value: object) -> Json:
+    """Return a JSON copy of `value`, or raise `ValueError`.
+
+    Dataclasses, pydantic models, dates and decimals take their usual JSON form. A lone surrogate, which UTF-8 cannot
+    hold, becomes the text of its escape.
+    """
+    if value is None or (type(value) is str and value.isascii()):
+        return value
+    try:
+        text = json.dumps(value, allow_nan=False, ensure_ascii=False, default=_builtin)
+        return msgspec.json.decode(_SURROGATE.sub(lambda found: f"\\\\u{ord(found[0]):x}", text))
+    except (TypeError, RecursionError, msgspec.DecodeError) as error:
+        raise ValueError(str(error)) from None
+
+
+def _builtin(value: Any) -> Json:
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    if isinstance(value, bytes | bytearray | set | frozenset):
+        raise TypeError(f"JSON has no {type(value).__name__}")
+    return msgspec.to_builtins(value)
+
+
+def as_text(value: Json) -> str:
+    """Text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def fingerprint(value: object) -> str:
+    """Tell values apart, whatever their key order. It detects accidents and proves nothing."""
+    return xxhash.xxh3_64_hexdigest(canonical(value))

@@ -1,0 +1,1 @@
+"""One `Report` as terminal text, Markdown, JSON or HTML."""

@@ -1,0 +1,1 @@
+"""From one trial to one record, in worker processes."""

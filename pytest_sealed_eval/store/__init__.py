@@ -1,0 +1,1 @@
+"""Append-only runs and the ledger."""

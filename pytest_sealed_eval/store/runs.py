@@ -1,0 +1,160 @@
+"""Stored runs: one portable folder each, written as the trials end."""
+
+import os
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from ..model.errors import Invalid, Problem, UsageError
+from ..model.record import Arm, Grade, Grades, Record
+from ..model.report import Report
+from ..model.values import Frozen, encode
+from ..model.files import write_atomically
+
+FORMAT = 1
+T = TypeVar("T")
+
+decode_record = msgspec.json.Decoder(Record).decode
+
+
+class Source(Frozen):
+    """An arm's agent: its spec, and the SHA-256 of each project file that it was seen to use, by path from the root."""
+
+    spec: str
+    files: dict[str, str] = {}
+
+
+class Header(Frozen):
+    """`run.json`. `files` is the suite's manifest at the time, and `path` its folder from the project's root."""
+
+    format: int
+    id: str
+    started: str
+    suite: str
+    path: str
+    version: str | None
+    digest: str
+    files: dict[str, str]
+    agents: dict[Arm, Source]
+
+
+class _Format(Frozen):
+    format: int
+
+
+class Run:
+    """A run's folder. Reading one that is damaged, or of a newer format, raises `Invalid`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        found = self._read("run.json", _Format).format
+        if found != FORMAT:
+            message = f"the run has format {found}, and this release reads format {FORMAT}"
+            raise Invalid(Problem(message, str(folder), advice="Upgrade pytest-sealed-eval."))
+        self.header = self._read("run.json", Header)
+
+    def trials(self, arm: Arm) -> Path:
+        return self.folder / f"{arm}.jsonl"
+
+    def records(self, arm: Arm, offset: int = 0) -> Iterator[Record]:
+        """An arm's trials in the order in which they ended, from a byte offset. They are read one at a time."""
+        path = self.trials(arm)
+        if not path.exists():
+            return
+        with path.open("rb") as lines:
+            lines.seek(offset)
+            for number, line in enumerate(lines, 1):
+                if not line.endswith(b"\n"):
+                    return  # The writer was killed in the middle of this line.
+                try:
+                    yield decode_record(line)
+                except ValueError as error:
+                    raise _damaged(path, error, number) from None
+
+    def report(self) -> Report | None:
+        """The report, or None if the run did not finish."""
+        return self._read("report.json", Report) if (self.folder / "report.json").exists() else None
+
+    def grades(self) -> dict[Arm, dict[str, list[Grade]]]:
+        """The grades behind the report: trial `n` of a case has the grade at position `n`."""
+        finished = (self.folder / "grades.json").exists()
+        return self._read("grades.json", dict[Arm, dict[str, list[Grade]]]) if finished else {}
+
+    def set_source(self, arm: Arm, source: Source) -> None:
+        self.header = msgspec.structs.replace(self.header, agents=self.header.agents | {arm: source})
+        write_atomically(self.folder / "run.json", encode(self.header))
+
+    def finish(self, report: Report, grades: dict[Arm, Grades]) -> None:
+        write_atomically(self.folder / "grades.json", encode(grades))
+        write_atomically(self.folder / "report.json", encode(report))
+
+    def _read(self, name: str, kind: type[T]) -> T:
+        try:
+            return msgspec.json.decode((self.folder / name).read_bytes(), type=kind)
+        except (OSError, ValueError) as error:
+            raise _damaged(self.folder / name, error) from None
+
+
+def _damaged(path: Path, error: Exception, line: int = 0) -> Invalid:
+    return Invalid(Problem(f"the stored run is damaged: {error}", str(path), line, "Restore it, or run afresh."))
+
+
+class Store:
+    """The `.sealed` folder under a project's root."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.folder = root / ".sealed"
+
+    @classmethod
+    def nearest(cls, start: Path) -> "Store":
+        """The store in `start` or the closest folder above it; failing that, a new one in `start`."""
+        return cls(next((root for root in (start, *start.parents) if (root / ".sealed").is_dir()), start))
+
+    def prepare(self) -> Path:
+        """Create the folder, which ignores itself in git."""
+        self.folder.mkdir(exist_ok=True)
+        if not (self.folder / ".gitignore").exists():
+            write_atomically(self.folder / ".gitignore", b"*\n")
+        return self.folder
+
+    def start(self, name: str, suite: Path, version: str | None, digest: str, files: dict[str, str]) -> Run:
+        now = datetime.now(UTC)
+        # Ids sort by time, and the random end keeps simultaneous runs apart.
+        run_id = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}{os.urandom(2).hex()}"
+        folder = self.prepare() / "runs" / run_id
+        folder.mkdir(parents=True)
+        path = Path(os.path.relpath(suite, self.root)).as_posix()
+        header = Header(FORMAT, run_id, now.isoformat(timespec="seconds"), name, path, version, digest, files, {})
+        write_atomically(folder / "run.json", encode(header))
+        return Run(folder)
+
+    def runs(self, suite: str | None = None) -> Iterator[Run]:
+        """The stored runs, newest first."""
+        return _runs_in(self.folder / "runs", suite)
+
+    def find(self, name: str, suite: str | None = None, *, with_trials: bool = False) -> Run:
+        """The run that `name` means: an id, a run's folder, `last`, or a folder of runs, which means its newest."""
+        place = self.folder / "runs" / ("" if name == "last" else name)
+        if name != "last" and not place.is_dir():
+            place = Path(name)
+        if (place / "run.json").exists():
+            run = Run(place)
+            if suite not in (None, run.header.suite):
+                message = f"run {name} is of the suite {run.header.suite!r}, not {suite!r}"
+                raise UsageError(Problem(message, advice="Name that suite's folder alone, or use `last`."))
+            return run
+        for run in _runs_in(place, suite):
+            trials = run.trials("candidate")
+            if not with_trials or (trials.exists() and trials.stat().st_size):
+                return run
+        of_suite = f" of the suite {suite!r}" if suite else ""
+        raise UsageError(Problem(f"found no stored run {name!r}{of_suite}", advice="List the runs with: sealed log"))
+
+
+def _runs_in(folder: Path, suite: str | None) -> Iterator[Run]:
+    runs = (Run(header.parent) for header in sorted(folder.glob("*/run.json"), reverse=True))
+    return (run for run in runs if suite in (None, run.header.suite))

@@ -1,0 +1,1 @@
+"""From sealed bytes to a `Suite`."""

@@ -1,0 +1,1 @@
+"""Tools, snapshots and the built-in worlds."""

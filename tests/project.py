@@ -1,0 +1,92 @@
+"""A user's project in a temporary folder, driven through real processes."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from textwrap import dedent
+
+REPOSITORY = Path(__file__).parent.parent
+
+CASES = [{"id": f"c{n}", "input": n, "expected": str(2 * n)} for n in range(1, 5)]
+AGENT = """
+    def agent(input):
+        return str(2 * input)
+"""
+
+
+class Result:
+    def __init__(self, process, report):
+        self.code = process.returncode
+        self.out = process.stdout + process.stderr
+        self.suites = json.loads(report.read_text())["suites"] if report and report.exists() else []
+
+    @property
+    def report(self):
+        (only,) = self.suites
+        return only
+
+    def __repr__(self):
+        return f"exit {self.code}\n{self.out}"
+
+
+class Project:
+    def __init__(self, root):
+        self.root = root
+        # Other installed plugins would only add start-up time; a test that wants one passes `-p`.
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        self.env |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "-p sealed", "COLUMNS": "120"}
+        self.write({"pytest.ini": "[pytest]\n"})
+
+    def write(self, files, under="."):
+        """Text is dedented, bytes stay as they are, and other values become JSON (or JSON Lines, by suffix)."""
+        for name, content in files.items():
+            path = self.root / under / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(content, str):
+                content = dedent(content).lstrip("\n").encode()
+            elif not isinstance(content, bytes):
+                rows = content if name.endswith(".jsonl") else [content]
+                content = "".join(json.dumps(row) + "\n" for row in rows).encode()
+            path.write_bytes(content)
+
+    def suite(self, cases=CASES, near_misses=None, agent=AGENT, files=None, folder="suite", seal=True, **config):
+        """Write and seal a suite, with `agent.py` beside it. By default it asks for doubled numbers."""
+        if near_misses is None:
+            near_misses = [{"case": cases[0]["id"], "answer": "wrong"}]
+        defaults = {
+            "verifier": "exact",
+            "agent": "../agent.py:agent",
+            "cases": ["cases.jsonl"],
+            "near_misses": ["near_misses.jsonl"],
+            "gate": {"floors": {"all": 1}, "trials": 1},
+        }
+        self.write({"agent.py": agent})
+        suite = {"sealed.yaml": defaults | config, "cases.jsonl": cases, "near_misses.jsonl": near_misses}
+        self.write(suite | (files or {}), folder)
+        if seal:
+            self.seal(folder)
+        return self.root / folder
+
+    def seal(self, folder="suite", *arguments):
+        result = self.sealed("seal", folder, "-m", "for a test", *arguments)
+        assert result.code == 0, result
+        return result
+
+    def sealed(self, *arguments, **options):
+        return self.python("-m", "pytest_sealed_eval.cli", *arguments, **options)
+
+    def pytest(self, *arguments, **options):
+        """Run `pytest --sealed`. The result holds the JSON report."""
+        report = self.root / "report.json"
+        report.unlink(missing_ok=True)
+        return self.python("-m", "pytest", "--sealed", f"--sealed-json={report}", *arguments, report=report, **options)
+
+    def python(self, *arguments, env=None, report=None, timeout=120):
+        command = [sys.executable, *map(str, arguments)]
+        environment = self.env | (env or {})
+        process = subprocess.run(
+            command, cwd=self.root, env=environment, capture_output=True, encoding="utf-8", timeout=timeout
+        )
+        return Result(process, report)
