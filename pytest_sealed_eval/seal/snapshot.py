@@ -1,0 +1,103 @@
+"""The SHA-256 of every file in a suite's folder."""
+
+import os
+import re
+from collections.abc import Iterator
+from hashlib import sha256
+from pathlib import Path
+from unicodedata import normalize
+
+from ..model.errors import Invalid, Problem
+from ..model.files import TEMPORARY_SUFFIX
+from ..model.suite import LOCK
+from ..model.text import one_line
+from ..model.values import Frozen
+
+# Both lists are part of the lock's format: changing either would change which bytes a digest stands for.
+IGNORED = frozenset({"__pycache__", ".DS_Store", ".pytest_cache"})
+IGNORED_AT_TOP = IGNORED | {LOCK, ".sealed", ".git"}
+
+_UNPORTABLE = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]")
+_READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+_CHUNK = 1 << 18
+
+
+class Snapshot(Frozen):
+    """`files` maps each path (NFC, forward slashes, sorted) to its SHA-256, and `digest` stands for them all."""
+
+    folder: Path
+    files: dict[str, str]
+    digest: str
+    spellings: dict[str, str] = {}
+    """The path on disk, for the few files whose name is not stored in NFC."""
+
+    def read(self, path: str) -> bytes:
+        """The bytes that were hashed. Raises `Invalid` if the file has changed since, or is outside the seal."""
+        if path not in self.files:
+            raise Invalid(Problem("there is no such file among the suite's sealed files", path))
+        try:
+            data = (self.folder / self.spellings.get(path, path)).read_bytes()
+        except OSError as error:
+            raise Invalid(Problem(f"cannot be read: {error.strerror}", path)) from None
+        if sha256(data).hexdigest() != self.files[path]:
+            raise Invalid(Problem("changed while the suite was being read", path, advice="Run the command again."))
+        return data
+
+
+def take(folder: Path) -> Snapshot:
+    """Hash a suite's files. Raises `Invalid` for links, special files and names that would not survive a checkout."""
+    problems: list[Problem] = []
+    try:
+        on_disk = list(_walk(str(folder), "", problems))
+        spellings = {normalize("NFC", path): path for path in on_disk if not path.isascii()}
+        problems += _name_problems(on_disk)
+        if problems:
+            raise Invalid(*sorted(problems, key=str))
+        hashes = [_hash(f"{folder}/{path}") for path in on_disk]
+    except OSError as error:
+        raise Invalid(Problem(f"cannot be read: {error.strerror}", one_line(str(error.filename), 300))) from None
+    files = dict(sorted(zip((normalize("NFC", path) for path in on_disk), hashes, strict=True)))
+    return Snapshot(folder, files, digest_of(files), spellings)
+
+
+def digest_of(files: dict[str, str]) -> str:
+    """The SHA-256 of what `sha256sum` would print for these files, in the order given."""
+    return sha256("".join([f"{digest}  {path}\n" for path, digest in files.items()]).encode()).hexdigest()
+
+
+def _walk(folder: str, prefix: str, problems: list[Problem]) -> Iterator[str]:
+    ignored = IGNORED if prefix else IGNORED_AT_TOP
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            name = entry.name
+            if name in ignored or (not prefix and name.endswith(TEMPORARY_SUFFIX)):
+                continue
+            if entry.is_file(follow_symlinks=False):
+                yield prefix + name
+            elif entry.is_dir(follow_symlinks=False):
+                yield from _walk(entry.path, f"{prefix}{name}/", problems)
+            else:
+                kind = "a link" if entry.is_symlink() else "not a regular file"
+                advice = "Put a copy of the file in the suite, or move this out of it."
+                problems.append(Problem(f"is {kind}, which cannot be sealed", one_line(prefix + name), advice=advice))
+
+
+def _name_problems(paths: list[str]) -> Iterator[Problem]:
+    seen: dict[str, str] = {}
+    for path in sorted(paths):
+        if _UNPORTABLE.search(path):
+            message = "the name holds a control character, a backslash or bytes that are not UTF-8"
+            yield Problem(message, one_line(path), advice="Rename it.")
+        elif (twin := seen.setdefault(normalize("NFC", path).casefold(), path)) != path:
+            yield Problem(f"is the same file as {twin} on macOS or Windows", path, advice="Rename one of them.")
+
+
+def _hash(path: str) -> str:
+    descriptor = os.open(path, _READ)
+    try:
+        digest = sha256()
+        while chunk := os.read(descriptor, _CHUNK):
+            digest.update(chunk)
+        return digest.hexdigest()
+    finally:
+        os.close(descriptor)
