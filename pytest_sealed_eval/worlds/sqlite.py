@@ -1,0 +1,106 @@
+"""A world whose state is a SQLite database."""
+
+import math
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from ..model.errors import did_you_mean
+from ..model.values import Json, as_text, canonical
+from .folders import inside
+
+
+class SQLiteWorld:
+    """Subclass it, set `schema`, and write `@tool` methods that use `self.db`.
+
+        class Filings(SQLiteWorld):
+            schema = "CREATE TABLE revenue (company TEXT, usd INTEGER)"
+
+            @tool
+            def file_revenue(self, company: str, usd: int) -> None:
+                self.db.execute("INSERT INTO revenue VALUES (?, ?)", (company, usd))
+
+    The fixture is one of:
+
+    - nothing, for empty tables;
+    - `{table: [rows]}`, each row a mapping of column to value or a list of values;
+    - the name of a `.sql` file in the suite, which runs after `schema`;
+    - the name of a database file in the suite, which is copied and takes the place of `schema`.
+
+    `self.db` is a `sqlite3.Connection` that any thread may use. It gives rows as dicts and enforces foreign keys. Each
+    statement commits at once, unless it follows a `BEGIN`. A subclass that has an `__init__` passes all three
+    arguments on.
+    """
+
+    schema = ""
+
+    def __init__(self, fixture: Json, folder: Path, scratch: Path) -> None:
+        self._path = scratch / "world.db"
+        file = inside(folder, fixture) if isinstance(fixture, str) and fixture else None
+        copied = file is not None and file.suffix.lower() != ".sql"
+        if file and copied:
+            self._path.write_bytes(file.read_bytes())
+        self.db = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
+        # A transaction that never spills to the file never locks out the connection that takes snapshots.
+        self.db.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY; PRAGMA cache_spill = OFF")
+        if not copied:
+            self.db.executescript(self.schema)
+        if file and not copied:
+            self.db.executescript(file.read_text("utf-8-sig"))
+        elif fixture and not file:
+            self._insert(fixture)
+        self.db.execute("PRAGMA foreign_keys = ON")
+        self.db.row_factory = _named
+
+    def state(self) -> dict[str, list[dict[str, Json]]]:
+        """Each table's committed rows, as dicts, in the order of their row ids. A blob is `{"hex": ...}`."""
+        # A connection of its own cannot see a transaction that was left open.
+        with closing(sqlite3.connect(self._path)) as reader:
+            tables = _tables(reader)
+            reader.row_factory = _stored
+            return {table: reader.execute(f"SELECT * FROM {_quoted(table)} NOT INDEXED").fetchall() for table in tables}
+
+    def close(self) -> None:
+        self.db.close()
+
+    def _insert(self, fixture: Json) -> None:
+        if not isinstance(fixture, dict):
+            raise ValueError(f"the fixture must be {{table: [rows]}} or a file's name, but is {as_text(fixture):.60}")
+        tables = _tables(self.db)
+        self.db.execute("BEGIN")
+        for table, rows in fixture.items():
+            if table.lower() not in map(str.lower, tables):
+                raise ValueError(f"the fixture fills {table!r}, which `schema` lacks. {did_you_mean(table, tables)}")
+            if not isinstance(rows or [], list) or not all(isinstance(row, dict | list) for row in rows or ()):
+                raise ValueError(f"the fixture must give {table!r} a list of rows, but gives {as_text(rows):.60}")
+            for row in rows or ():
+                columns = f"({', '.join(map(_quoted, row))})" if isinstance(row, dict) else ""
+                values = [
+                    canonical(value).decode() if isinstance(value, dict | list) else value
+                    for value in (row.values() if isinstance(row, dict) else row)
+                ]
+                self.db.execute(f"INSERT INTO {_quoted(table)} {columns} VALUES ({', '.join('?' * len(row))})", values)
+        self.db.execute("COMMIT")
+
+
+def _tables(db: sqlite3.Connection) -> list[str]:
+    names = db.execute("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name")
+    return [name for (name,) in names if not name.startswith("sqlite_")]
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _named(cursor: sqlite3.Cursor, row: tuple[Json, ...]) -> dict[str, Json]:
+    return {column[0]: value for column, value in zip(cursor.description, row, strict=True)}
+
+
+def _stored(cursor: sqlite3.Cursor, row: tuple[Json, ...]) -> dict[str, Json]:
+    return _named(cursor, tuple(map(_as_json, row)))
+
+
+def _as_json(value: Json) -> Json:
+    if isinstance(value, bytes):
+        return {"hex": value.hex()}
+    return str(value) if isinstance(value, float) and math.isinf(value) else value
