@@ -1,16 +1,17 @@
 """Everything that is shown about one suite."""
 
 from .calibration import Calibration, Degenerate
+from .case import Risk
 from .decision import Decision, Verdict
 from .errors import Problem
 from .finding import Finding
 from .lock import Version
-from .record import Arm
+from .record import Arm, Axis, Failure
 from .values import Frozen
 
 
 class ArmTotals(Frozen):
-    """`calls` counts agent calls made in this run, `reused` the stored trials, `outages` the calls that were retried."""
+    """`calls` counts agent calls made in this run, `reused` the stored trials, `outages` the retried calls."""
 
     spec: str
     calls: int = 0
@@ -24,12 +25,118 @@ class CaseResult(Frozen):
     candidate: tuple[bool, ...] = ()
     baseline: tuple[bool, ...] = ()
     reason: str = ""
+    risk: Risk = "medium"
+    tags: tuple[str, ...] = ()
+
+
+class Score(Frozen):
+    """One arm on one slice: the sum of per-case pass rates, and the 95% Wilson interval of their mean.
+
+    A case with no trial adds nothing to `passed`, and stays in the denominator.
+    """
+
+    passed: float
+    low: float
+    high: float
+    untried: int = 0
+
+
+class Flips(Frozen):
+    """How the cases that both arms tried differed in round 1. `p` is the two-sided sign test over lineages."""
+
+    won: int
+    lost: int
+    unchanged: int
+    p: float
+
+
+class Slice(Frozen):
+    cases: int
+    gated: bool = False
+    scores: dict[Arm, Score] = {}
+    flips: Flips | None = None
+
+
+class Exhibit(Frozen):
+    """A failed trial of a case that caused a refusal, cut short, with the calls of a baseline trial that passed.
+
+    `calls` is None in a suite without a world.
+    """
+
+    case: str
+    trial: int
+    input: str
+    answer: str
+    failures: tuple[Failure, ...] = ()
+    error: str | None = None
+    calls: tuple[str, ...] | None = None
+    divergence: str = ""
+    baseline_answer: str | None = None
+
+
+class Consistency(Frozen):
+    """The chance that all of `k` trials of a case pass (pass^k) and that any does (pass@k), averaged over cases."""
+
+    k: int
+    pass_all: float
+    pass_any: float
+
+
+class Effort(Frozen):
+    """What an arm's trials consumed.
+
+    Tokens and cost are totals over the trials that reported them, and None if none did; `priced` trials gave a cost.
+    Steps and repeats are per trial, as a mean over cases. Seconds are per trial.
+    """
+
+    trials: int
+    median_seconds: float
+    p95_seconds: float
+    steps: float = 0
+    repeated_calls: float = 0
+    repeated_reads: float = 0
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    priced: int = 0
+
+
+class CheckRate(Frozen):
+    """One check: its pass rate, and how many failed trials it was the first to reject."""
+
+    name: str
+    rate: float
+    first: int = 0
+    axis: Axis = "judgment"
+    advisory: bool = False
+
+
+class Breakdown(Frozen):
+    """Where an arm's trials go wrong.
+
+    Rates are means over cases, of the trials in which the agent finished. `product` is what `observed` would be if
+    checks failed independently. Each failed trial is counted once: as `unfinished`, as `evidence` if a check on what
+    reached the agent failed, or else as `judgment`.
+    """
+
+    checks: tuple[CheckRate, ...]
+    product: float
+    observed: float
+    unfinished: int = 0
+    evidence: int = 0
+    judgment: int = 0
 
 
 class Readings(Frozen):
-    """What the graded trials show."""
+    """What the graded trials show. `slices` has `all`, each risk and tag in use, and each gated slice."""
 
     cases: dict[str, CaseResult]
+    slices: dict[str, Slice] = {}
+    exhibits: tuple[Exhibit, ...] = ()
+    consistency: dict[Arm, tuple[Consistency, ...]] = {}
+    effort: dict[Arm, Effort] = {}
+    breakdown: dict[Arm, Breakdown] = {}
+    answer_graded: bool = True
 
 
 class Report(Frozen):

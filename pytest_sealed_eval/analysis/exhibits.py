@@ -1,0 +1,83 @@
+"""The trials that show why cases caused a refusal."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import zip_longest
+
+from ..model.record import Arm, Failure, Grade, Grades, Record, Step
+from ..model.report import Exhibit
+from ..model.text import one_line
+from ..model.values import as_text, encode
+
+MOST = 10
+
+
+class Exhibits:
+    """Keeps, as records stream by, a failed candidate trial and a passed baseline trial of the first blamed cases."""
+
+    def __init__(self, blamed: Sequence[str], grades: Mapping[Arm, Grades]) -> None:
+        self._blamed = blamed[:MOST]
+        self._grades = grades
+        self._kept: dict[Arm, dict[str, Record]] = {"candidate": {}, "baseline": {}}
+
+    def watch(self, arm: Arm, records: Iterable[Record]) -> Iterator[Record]:
+        """Pass the records on."""
+        passed = arm == "baseline"
+        wanted = {
+            case: next((n for n, grade in enumerate(self._grades[arm].get(case, ())) if grade.passed == passed), None)
+            for case in self._blamed
+        }
+        for record in records:
+            if wanted.get(record.case) == record.trial:
+                self._kept[arm][record.case] = record
+            yield record
+
+    def found(self, has_world: bool) -> tuple[Exhibit, ...]:
+        records = [self._kept["candidate"][case] for case in self._blamed if case in self._kept["candidate"]]
+        grades, baseline = self._grades.get("candidate", {}), self._kept["baseline"]
+        return tuple(_exhibit(r, grades[r.case][r.trial], baseline.get(r.case), has_world) for r in records)
+
+
+def call(step: Step) -> str:
+    """A step as it would be written in Python, with JSON values."""
+    return f"{step.tool}({', '.join(f'{name}={encode(value).decode()}' for name, value in step.args.items())})"
+
+
+def last_line(error: str) -> str:
+    """The line of an error that names it, whether or not it is a traceback."""
+    lines = error.strip().splitlines() or [""]
+    return lines[-1] if lines[0].startswith("Traceback") else lines[0]
+
+
+def _exhibit(record: Record, grade: Grade, baseline: Record | None, has_world: bool) -> Exhibit:
+    error = record.error or record.fault or grade.error
+    return Exhibit(
+        record.case,
+        record.trial,
+        one_line(as_text(record.input), 200),
+        _quoted(record),
+        tuple(Failure(each.check, one_line(each.message, 300), each.where) for each in grade.failures[:5]),
+        one_line(last_line(error), 300) if error else None,
+        tuple(one_line(step.tool, 40) for step in record.steps[:50]) if has_world else None,
+        _divergence(record.steps, baseline.steps) if baseline else "",
+        _quoted(baseline) if baseline else None,
+    )
+
+
+def _quoted(record: Record) -> str:
+    return one_line(encode(record.answer).decode(), 200)
+
+
+def _divergence(candidate: Sequence[Step], baseline: Sequence[Step]) -> str:
+    for number, (ours, theirs) in enumerate(zip_longest(candidate, baseline), 1):
+        if theirs is None:
+            return f"the baseline stopped before step {number}" if number > 1 else "the baseline took none"
+        if ours is None or ours.tool != theirs.tool:
+            return f"the baseline called {one_line(theirs.tool, 40)} at step {number}"
+        if ours.args != theirs.args:
+            name = next(key for key in theirs.args | ours.args if ours.args.get(key, ...) != theirs.args.get(key, ...))
+            return f"step {number} had {_argument(ours, name)}, the baseline {_argument(theirs, name)}"
+    return "the baseline took the same" if candidate else ""
+
+
+def _argument(step: Step, name: str) -> str:
+    return one_line(f"{name}={encode(step.args[name]).decode()}" if name in step.args else f"no {name}", 50)

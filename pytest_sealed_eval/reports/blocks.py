@@ -1,0 +1,51 @@
+"""The few shapes in which reports say things, whatever the format. They hold raw text, and each format escapes it."""
+
+from typing import Literal
+
+from ..model.values import Frozen
+
+Tone = Literal["plain", "strong", "quiet", "warning", "bad"]
+
+
+class Note(Frozen):
+    """A paragraph, with what to do about it and text to paste."""
+
+    text: str
+    tone: Tone = "plain"
+    advice: str = ""
+    code: str = ""
+
+
+class Panel(Frozen):
+    """A title with labelled values under it."""
+
+    title: str
+    aside: str
+    rows: tuple[tuple[str, str], ...]
+
+
+class Table(Frozen):
+    """`align` has `l` or `r` for each column. `marked` are the positions of the rows that fell short."""
+
+    header: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+    align: str
+    marked: tuple[int, ...] = ()
+
+
+Block = Note | Panel | Table
+
+
+def percent(share: float) -> str:
+    """A share as a percentage that is 0 or 100 only if the share is."""
+    share = round(share, 9)
+    if 0 < share < 0.005 or 0.995 <= share < 1:
+        return f"{min(max(share, 0.001), 0.999):.1%}"
+    return f"{share:.0%}"
+
+
+def out_of(passed: float, cases: int) -> str:
+    """A sum of pass rates over its cases. It is shown as a whole number only if it is one."""
+    passed = round(passed, 9)
+    whole = int(passed)
+    return f"{whole:,}/{cases:,}" if passed == whole else f"{whole + min(max(passed - whole, 0.1), 0.9):,.1f}/{cases:,}"

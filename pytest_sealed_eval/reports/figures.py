@@ -1,0 +1,176 @@
+"""The figures of candidate and baseline, in the words that every format uses."""
+
+from collections.abc import Callable, Iterator
+
+from ..model.record import Arm
+from ..model.report import Effort, Readings, Report, Slice
+from ..model.text import count, one_line
+from .blocks import Block, Note, Table, out_of, percent
+from .verdict import more
+
+ARMS: tuple[Arm, ...] = ("baseline", "candidate")
+
+
+def failed_slices(report: Report) -> set[str]:
+    checks = report.decision.checks if report.decision else ()
+    return {check.subject for check in checks if check.status == "failed" and check.family != "case"}
+
+
+def ranked_slices(report: Report, most: int) -> tuple[dict[str, Slice], list[str]]:
+    """The slices to show, with those that failed first and `all` last, and the names of all that say something."""
+    slices = report.readings.slices if report.readings else {}
+    if not slices:
+        return {}, []
+    failed = failed_slices(report)
+
+    def rank(name: str) -> tuple[bool, bool, float]:
+        figures = slices[name]
+        if figures.flips:
+            trouble = float(figures.flips.lost - figures.flips.won) if figures.flips.lost else -figures.cases - 1e9
+        else:
+            trouble = max((figures.cases - score.passed for score in figures.scores.values()), default=0)
+        return name not in failed, not figures.gated, -trouble
+
+    # An ungated slice that holds every case only repeats `all`.
+    names = [
+        name for name in slices if name != "all" and (slices[name].gated or slices[name].cases < slices["all"].cases)
+    ]
+    names.sort(key=rank)
+    return {name: slices[name] for name in (*names[: most - 1], "all")}, [*names, "all"]
+
+
+def slices(report: Report, most: int) -> Iterator[Block]:
+    shown, names = ranked_slices(report, most)
+    if not shown or not shown["all"].scores:
+        return
+    arms = [arm for arm in ARMS if arm in shown["all"].scores]
+    floors = {c.subject: c.floor for c in (report.decision.checks if report.decision else ()) if c.floor is not None}
+    columns: dict[str, list[str]] = {"slice": [one_line(name, 40) for name in shown]}
+    for arm in arms:
+        columns[arm] = [out_of(figures.scores[arm].passed, figures.cases) for figures in shown.values()]
+    if flips := [figures.flips for figures in shown.values() if figures.flips]:
+        columns |= {"won": [f"{each.won:,}" for each in flips], "lost": [f"{each.lost:,}" for each in flips]}
+    else:
+        scores = [figures.scores[arms[0]] for figures in shown.values()]
+        columns["95% interval"] = [f"{percent(score.low)} to {percent(score.high)}" for score in scores]
+    if floors:
+        columns["floor"] = [f"{floors[name] * 100:g}%" if name in floors else "" for name in shown]
+    align = "l" + "r" * (len(columns) - 1)
+    if report.degenerates:
+        columns["best degenerate"] = [_best_degenerate(report, name, figures) for name, figures in shown.items()]
+        align += "l"
+    failed = failed_slices(report)
+    marked = tuple(position for position, name in enumerate(shown) if name in failed)
+    yield Table(tuple(columns), tuple(zip(*columns.values(), strict=True)), align, marked)
+    yield from more(names, len(shown), "slice")
+
+
+def _best_degenerate(report: Report, name: str, figures: Slice) -> str:
+    scores = {
+        agent: d.slices[name] for agent, d in report.degenerates.items() if name in d.slices and not d.upper_bound
+    }
+    best = max(scores, key=scores.__getitem__, default="")
+    return f"{one_line(best, 30)} {out_of(scores[best], figures.cases)}" if scores.get(best) else "none passes a case"
+
+
+def comparison(report: Report) -> Iterator[Block]:
+    """How much the difference between the arms rests on."""
+    everything = report.readings.slices.get("all") if report.readings else None
+    if everything is None:
+        return
+    if (score := everything.scores.get("candidate")) and score.untried:
+        yield Note(f"The candidate has no trial of {count(score.untried, 'case')}, counted above as not passed.")
+    if (flips := everything.flips) and (differed := flips.won + flips.lost):
+        p = "p < 0.001" if flips.p < 0.001 else f"p = {flips.p:.2g}"
+        paired = count(differed + flips.unchanged, "case")
+        yield Note(f"In round 1, {differed:,} of {paired} differed: {flips.won:,} won, {flips.lost:,} lost ({p}).")
+    if report.decision and report.decision.improved and not any("improved" in reason for reason in report.reasons):
+        yield Note("Over all cases, the candidate has improved on the baseline.")
+
+
+def consistency(report: Report) -> Iterator[Block]:
+    for arm, figures in (report.readings.consistency if report.readings else {}).items():
+        last = figures[-1]
+        rates = f"pass^{last.k} {percent(last.pass_all)}, pass@{last.k} {percent(last.pass_any)}"
+        yield Note(f"The {arm} passes a trial {percent(figures[0].pass_all)} of the time; {rates}.", "quiet")
+
+
+def spending(report: Report) -> Iterator[Block]:
+    """One line for each arm: which agent it was, and what it consumed."""
+    for arm, totals in report.arms.items():
+        parts = [count(totals.calls, "trial")] if totals.calls or not totals.reused else []
+        parts += [count(totals.reused, "stored trial")] if totals.reused else []
+        parts += [f"{count(totals.outages, 'outage')} retried"] if totals.outages else []
+        if effort := report.readings and report.readings.effort.get(arm):
+            parts += [f"median {seconds(effort.median_seconds)}"] if effort.median_seconds else []
+            if (effort.input_tokens, effort.output_tokens, effort.cost) != (None, None, None):
+                parts += [f"tokens {_tokens(effort)}", f"cost {_cost(effort)}"]
+        yield Note(f"{arm.capitalize()} {one_line(totals.spec, 200)}: {', '.join(parts)}.", "quiet")
+
+
+def seconds(value: float) -> str:
+    if value < 0.001:
+        return "under 1 ms"
+    return f"{value * 1000:.0f} ms" if value < 1 else f"{value:,.1f} s"
+
+
+def _tokens(effort: Effort) -> str:
+    known = {"in": effort.input_tokens, "out": effort.output_tokens}
+    return " + ".join(f"{number:,} {way}" for way, number in known.items() if number is not None) or "unknown"
+
+
+def _cost(effort: Effort) -> str:
+    if effort.cost is None:
+        return "unknown"
+    amount = f"{effort.cost:,.2f}" if effort.cost >= 0.1 else f"{effort.cost:.2g}"
+    return amount if effort.priced == effort.trials else f"at least {amount}"
+
+
+def effort(report: Report) -> Iterator[Block]:
+    efforts = {arm: report.readings.effort[arm] for arm in ARMS if report.readings and arm in report.readings.effort}
+    rows: dict[str, Callable[[Effort], str]] = {
+        "trials": lambda each: f"{each.trials:,}",
+        "median time": lambda each: seconds(each.median_seconds),
+        "95th percentile": lambda each: seconds(each.p95_seconds),
+        "tokens": _tokens,
+        "cost": _cost,
+    }
+    if any(each.steps for each in efforts.values()):
+        rows |= {
+            "steps a trial": lambda each: f"{each.steps:.2f}",
+            "repeated calls a trial": lambda each: f"{each.repeated_calls:.2f}",
+            "repeated reads a trial": lambda each: f"{each.repeated_reads:.2f}",
+        }
+    if efforts:
+        body = tuple((label, *map(cell, efforts.values())) for label, cell in rows.items())
+        yield Table(("effort", *efforts), body, "l" + "r" * len(efforts))
+
+
+def breakdown(report: Report, most: int) -> Iterator[Block]:
+    """Each check's pass rate, and what kind of failure the candidate's are."""
+    readings = report.readings or Readings({})
+    ours, theirs = readings.breakdown.get("candidate"), readings.breakdown.get("baseline")
+    if ours is None or not (ours.unfinished or any(check.rate < 1 for check in ours.checks)):
+        return
+    if len(ours.checks) > 1:
+        before = {check.name: (percent(check.rate),) for check in (theirs.checks if theirs else ())}
+        rows = tuple(
+            (
+                one_line(check.name, 40),
+                "advisory" if check.advisory else check.axis,
+                *before.get(check.name, ()),
+                percent(check.rate),
+                "" if check.advisory else f"{check.first:,}",
+            )
+            for check in sorted(ours.checks, key=lambda check: (-check.first, check.rate))[:most]
+        )
+        arms = ARMS if before else ARMS[1:]
+        yield Table(("check", "kind", *arms, "first to fail"), rows, "ll" + "r" * (len(arms) + 1))
+        yield from more(ours.checks, most, "check")
+    if sum(check.rate < 1 and not check.advisory for check in ours.checks) > 1:
+        gap = ours.observed - ours.product
+        sign = ": failures come together" if gap > 0.02 else ": checks fail in different trials" if gap < -0.02 else ""
+        yield Note(f"The checks' rates multiply to {percent(ours.product)}, and {percent(ours.observed)} passed{sign}.")
+    kinds = {"on evidence": ours.evidence, "on judgment": ours.judgment, "unfinished": ours.unfinished}
+    if ours.evidence or (ours.unfinished and ours.judgment):
+        yield Note("Failed trials: " + ", ".join(f"{n:,} {kind}" for kind, n in kinds.items() if n) + ".")

@@ -1,0 +1,82 @@
+"""The JSON report."""
+
+import json
+from collections.abc import Sequence
+
+import msgspec
+
+from ..model.calibration import Calibration
+from ..model.report import ArmTotals, Readings, Report, Slice
+from ..model.values import Json
+from .notes import all_findings
+
+FORMAT = 1
+
+
+def render(reports: Sequence[Report]) -> str:
+    """One object for all suites. Every key is there for every verdict; what was not reached is null or empty."""
+    document = {"format": FORMAT, "suites": [_suite(report) for report in reports]}
+    # ASCII, so that the file reads the same in any encoding and cannot steer a terminal that prints it.
+    return json.dumps(document, default=_fields, check_circular=False, separators=(",", ":")) + "\n"
+
+
+def _fields(value: object) -> Json:
+    """A struct with all its fields, those at their default too."""
+    return msgspec.structs.asdict(value) if isinstance(value, msgspec.Struct) else msgspec.to_builtins(value)
+
+
+def _suite(report: Report) -> Json:
+    readings, decision = report.readings or Readings({}), report.decision
+    candidate, baseline = (report.arms.get(arm, ArmTotals("")) for arm in ("candidate", "baseline"))
+    return {
+        "name": report.name,
+        "path": report.path,
+        "version": report.version,
+        "digest": report.digest,
+        "run": report.run,
+        "verdict": report.verdict,
+        "reasons": report.reasons,
+        "problems": report.problems,
+        "next": report.next,
+        "calibration": report.calibration or Calibration(0, 0),
+        "degenerates": report.degenerates,
+        "trials": {
+            "candidate": candidate.calls,
+            "baseline": baseline.calls,
+            "reused": candidate.reused + baseline.reused,
+        },
+        "agents": report.arms,
+        "slices": {name: _slice(figures) for name, figures in readings.slices.items()},
+        "gate": decision
+        and {
+            "checks": decision.checks,
+            "blamed": decision.blamed,
+            "improved": decision.improved,
+            "waived": decision.waived,
+        },
+        "consistency": readings.consistency,
+        "effort": readings.effort,
+        "breakdown": readings.breakdown,
+        "findings": all_findings(report),
+        "known_gaps": report.known_gaps,
+        "history": report.history,
+        "since_baseline": [entry.version for entry in report.since_baseline],
+        "cases": {
+            case: {"candidate": result.candidate, "baseline": result.baseline}
+            for case, result in readings.cases.items()
+        },
+        "failures": {case: result.reason for case, result in readings.cases.items() if result.reason},
+    }
+
+
+def _slice(figures: Slice) -> Json:
+    if not figures.scores:
+        return {"cases": figures.cases}
+    passed = {arm: _number(score.passed) for arm, score in figures.scores.items()}
+    flips = _fields(figures.flips) if figures.flips else dict.fromkeys(("won", "lost", "unchanged", "p"))
+    intervals = {arm: (score.low, score.high) for arm, score in figures.scores.items()}
+    return {"cases": figures.cases, "candidate": None, "baseline": None, **passed, **flips, "intervals": intervals}
+
+
+def _number(value: float) -> float:
+    return int(value) if value == int(value) else value

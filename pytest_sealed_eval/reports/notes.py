@@ -1,0 +1,165 @@
+"""What qualifies a verdict, in the words that every format uses: audit, calibration, margins, waivers and history."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from shlex import quote
+
+from ..model.finding import Finding
+from ..model.lock import Version
+from ..model.report import Report
+from ..model.text import count, one_line, some
+from .blocks import Block, Note, Table, out_of, percent
+from .figures import ranked_slices
+from .verdict import more
+
+
+def degenerates(report: Report, most: int) -> Iterator[Block]:
+    """Which degenerate agents would also pass, and the fewest cases that stand in the way of the others."""
+    if not report.degenerates:
+        return
+    passing = {name: agent for name, agent in report.degenerates.items() if agent.passes_gate}
+    for name, agent in passing.items():
+        if agent.accepted:
+            yield Note(f"{name} would also pass this gate, which is accepted: {agent.accepted}", "warning")
+        elif agent.upper_bound:
+            yield Note(f"{name}, which is handed the answers, would also pass this gate.", "warning")
+    if blocking := [name for name, agent in passing.items() if not (agent.accepted or agent.upper_bound)]:
+        yield Note(f"Degenerate agents that would pass this gate: {some(blocking, 10)}.", "bad")
+    guards: dict[tuple[tuple[str, ...], str], list[str]] = defaultdict(list)
+    for name, agent in report.degenerates.items():
+        for where, cases in agent.stopped_by.items():
+            if cases and not agent.passes_gate:
+                guards[cases, where].append(name)
+    thinnest = sorted(guards, key=lambda guard: len(guard[0]))[:most]
+    opening = [] if blocking else [f"No {'other ' if passing else ''}degenerate agent passes this gate."]
+    lines = [
+        f"Only {some(cases, 3)} stop{'s' * (len(cases) == 1)} {some(guards[cases, where], 3)} in {where}."
+        for cases, where in thinnest
+    ]
+    if first := " ".join(opening + lines[:1]):
+        yield Note(first)
+    yield from map(Note, lines[1:])
+
+
+def matrix(report: Report, most: int) -> Iterator[Block]:
+    """The cases that each degenerate agent passes, by slice."""
+    shown, names = ranked_slices(report, most)
+    if not (report.degenerates and shown):
+        return
+    rows = tuple(
+        (
+            one_line(name, 30),
+            *(out_of(agent.slices[s], shown[s].cases) if s in agent.slices else "" for s in shown),
+            ("passes" if agent.passes_gate else "stopped") + (" (upper bound)" if agent.upper_bound else ""),
+        )
+        for name, agent in report.degenerates.items()
+    )
+    marked = tuple(position for position, agent in enumerate(report.degenerates.values()) if agent.passes_gate)
+    yield Table(("degenerate", *(one_line(name, 24) for name in shown), "gate"), rows, f"l{'r' * len(shown)}l", marked)
+    yield from more(names, len(shown), "slice")
+
+
+def calibration(report: Report) -> Iterator[Block]:
+    if not (found := report.calibration):
+        return
+    wrong = count(len(found.wrong), "wrong verdict") if found.wrong else "no wrong verdict"
+    yield Note(f"Calibration: {count(found.examples, 'example')} on {count(found.cases, 'case')}, {wrong}.", "quiet")
+    if judge := found.judge:
+        kappa = "" if judge.kappa is None else f" (kappa {judge.kappa:.2f})"
+        yield Note(
+            f"The judge was right on {judge.right:,} of {count(judge.examples, 'example')}{kappa}, and disagreed with "
+            f"itself on {judge.disagreements:,} of {judge.repeated:,}, in {count(judge.calls, 'call')}.",
+            "quiet",
+        )
+
+
+def false_accepts(report: Report) -> Iterator[Block]:
+    if (found := report.calibration) and found.false_accept is not None:
+        basis = f"95% bound, from near misses in {count(found.lineages, 'lineage')}"
+        yield Note(f"The verifier's false-accept rate is at most {percent(found.false_accept)} ({basis}).", "quiet")
+
+
+def wrong_verdicts(report: Report, most: int) -> Iterator[Block]:
+    if wrong := report.calibration and report.calibration.wrong:
+        rows = tuple(
+            (one_line(each.case, 40), one_line(each.name, 40), each.expected, each.got) for each in wrong[:most]
+        )
+        yield Table(("case", "example", "should", "did"), rows, "llll")
+        yield from more(wrong, most, "wrong verdict")
+
+
+def survivors(report: Report, most: int) -> Iterator[Block]:
+    """The first `most` survivors with the near miss to paste; if that is none, one line for all."""
+    found = report.calibration.survivors if report.calibration else ()
+    if found and not most:
+        kinds = some([survivor.key for survivor in found], 3)
+        advice = f"To answer them: sealed audit {quote(report.path)}"
+        yield Note(f"The verifier passed {count(len(found), 'kind')} of probe: {kinds}.", "warning", advice)
+        return
+    for survivor in found[:most]:
+        yield Note(
+            f"Survivor {survivor.key}, in {count(survivor.cases, 'case')}: {survivor.example}",
+            "warning",
+            "If that is wrong, keep this near miss and repair the verifier. If not, say why in calibration.accept.",
+            survivor.near_miss,
+        )
+    if others := [survivor.key for survivor in found[most:]]:
+        yield Note(f"More survivors: {some(others)}.", "warning")
+
+
+def all_findings(report: Report) -> tuple[Finding, ...]:
+    return tuple(dict.fromkeys((*(report.decision.findings if report.decision else ()), *report.findings)))
+
+
+def findings(report: Report, most: int) -> Iterator[Block]:
+    """One finding of each kind comes before a second of any, so that a common kind cannot hide the others."""
+    found = all_findings(report)
+    seen: Counter[str] = Counter()
+
+    def turn(finding: Finding) -> int:
+        seen[finding.kind] += 1
+        return seen[finding.kind]
+
+    for finding in sorted(found, key=turn)[:most]:
+        yield Note(finding.message, "warning", finding.advice)
+    yield from more(found, most, "finding")
+
+
+def caveats(report: Report) -> Iterator[Block]:
+    """What a release does not cover. Waivers are always told, and none of this is ever cut short."""
+    decision = report.decision
+    if decision and report.verdict == "released":
+        if margins := _margins(report):
+            yield Note(f"Smaller drops than these margins can go unseen: {margins}.")
+        yield from (Note(f"Known gap: {gap}") for gap in report.known_gaps)
+    waivers = defaultdict(list)
+    for case, waiver in (decision.waived if decision else {}).items():
+        waivers[waiver].append(case)
+    for waiver, cases in waivers.items():
+        yield Note(f"Waived until {waiver.until}: {some(cases, 20)} ({waiver.reason})", "warning")
+
+
+def _margins(report: Report) -> str:
+    subjects: dict[float, dict[str, None]] = defaultdict(dict)
+    for check in report.decision.checks if report.decision else ():
+        if check.margin and check.floor != 1:
+            subjects[check.margin]["each high-risk case" if check.family == "case" else check.subject] = None
+    return "; ".join(f"{margin * 100:g} points in {some(list(subjects[margin]))}" for margin in sorted(subjects))
+
+
+def since_baseline(report: Report, most: int) -> Iterator[Block]:
+    """The versions sealed since a git baseline. One that loosened the suite is never left out."""
+    if versions := report.since_baseline:
+        yield Note(f"The suite was sealed {count(len(versions), 'time')} since the baseline:")
+        shown = [each for position, each in enumerate(versions) if each.loosened or position >= len(versions) - most]
+        yield from history(shown)
+        yield from more(versions, len(shown), "version")
+
+
+def history(versions: Sequence[Version]) -> Iterator[Note]:
+    for each in versions:
+        title = f"{each.version} ({', '.join(filter(None, (each.bump, each.date)))}): {each.reason}"
+        if each.loosened:
+            yield Note(f"LOOSENED {title}", "warning", some(each.loosened))
+        else:
+            yield Note(title, advice=some(each.changes, 3))

@@ -1,0 +1,156 @@
+"""A report as terminal text."""
+
+import textwrap
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from ..model.report import Report
+from ..model.text import one_line, printable
+from . import figures, notes, verdict
+from .blocks import Block, Note, Panel, Table
+
+_STYLES = {
+    "strong": "1",
+    "quiet": "2",
+    "warning": "33",
+    "bad": "31",
+    "released": "1;32",
+    "sound": "1;32",
+    "refused": "1;31",
+    "invalid": "1;35",
+    "undecided": "1;33",
+}
+_MOST_LINES = 12
+
+
+def render(report: Report, *, width: int = 100, color: bool = False, verbose: bool = False) -> str:
+    """The verdict, its cause, the figures and what to do next: about a screen, unless `verbose`."""
+    page = Page(width, color)
+    word = verdict.word(report)
+    page.line(f"{page.paint(word.upper(), word)}  {verdict.identity(report)}")
+    page.add(verdict.reasons(report, 10 if verbose else 3))
+    for group in _detailed(report) if verbose else _brief(report):
+        page.gap()
+        page.add(group)
+    if report.next:
+        page.line(f"{page.paint('next:', 'strong')} {one_line(report.next, 10_000)}")
+    return str(page)
+
+
+def _brief(report: Report) -> Iterator[Iterable[Block]]:
+    blamed = len(report.decision.blamed) if report.decision else 0
+    yield verdict.problems(report, 12)
+    yield verdict.exhibits(report, 3 if blamed <= 3 else 2)
+    yield figures.slices(report, 6)
+    yield figures.breakdown(report, 3) if report.verdict == "refused" and blamed > 3 else ()
+    yield notes.since_baseline(report, 3)
+    yield chain(
+        figures.comparison(report),
+        figures.consistency(report),
+        figures.spending(report),
+        notes.calibration(report),
+        notes.survivors(report, 0),
+        notes.findings(report, 3),
+        notes.caveats(report),
+        notes.degenerates(report, 1),
+    )
+
+
+def _detailed(report: Report) -> Iterator[Iterable[Block]]:
+    yield verdict.problems(report, 20)
+    yield verdict.exhibits(report, 10)
+    yield figures.slices(report, 30)
+    yield chain(figures.comparison(report), figures.consistency(report), figures.spending(report))
+    yield figures.breakdown(report, 20)
+    yield figures.effort(report)
+    yield chain(notes.calibration(report), notes.false_accepts(report))
+    yield () if report.problems else notes.wrong_verdicts(report, 10)
+    yield notes.survivors(report, 0 if report.problems and report.run else 2 if report.problems else 8)
+    yield notes.matrix(report, 5)
+    yield notes.since_baseline(report, 20)
+    yield chain(notes.degenerates(report, 4), notes.findings(report, 10), notes.caveats(report))
+
+
+class Page:
+    """Lines of terminal text. Whatever comes in as a block is escaped, so it cannot steer the terminal."""
+
+    def __init__(self, width: int = 100, color: bool = False) -> None:
+        self.width = max(width, 40)
+        self.color = color
+        self._lines: list[str] = []
+
+    def __str__(self) -> str:
+        return "\n".join(self._lines).strip("\n")
+
+    def paint(self, text: str, style: str) -> str:
+        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self.color and style in _STYLES and text else text
+
+    def line(self, text: str) -> None:
+        """Add a line as it is."""
+        self._lines.append(text)
+
+    def gap(self) -> None:
+        if self._lines and self._lines[-1]:
+            self._lines.append("")
+
+    def add(self, blocks: Iterable[Block]) -> None:
+        indent = ""
+        for block in blocks:
+            match block:
+                case Note():
+                    self._note(block, indent)
+                case Panel():
+                    self._panel(block)
+                    indent = "  "
+                case Table():
+                    self._table(block)
+                    indent = "  "
+
+    def _note(self, note: Note, indent: str) -> None:
+        self._lines += (self.paint(line, note.tone) for line in self._wrap(note.text, indent, indent + "  "))
+        if note.advice:
+            self._lines += self._wrap(note.advice, indent + "  ", indent + "  ")
+        if note.code:
+            self._lines += (f"{indent}    {line}" for line in printable(note.code).rstrip().split("\n"))
+
+    def _wrap(self, text: str, first: str, rest: str) -> list[str]:
+        # Later lines are indented, so that no text can pass for a verdict or for the next command.
+        lines: list[str] = []
+        for paragraph in printable(text[: _MOST_LINES * 2 * self.width]).split("\n"):
+            start = rest if lines else first
+            if len(start + paragraph) <= self.width:
+                lines.append((start + paragraph).rstrip())
+            else:
+                lines += textwrap.wrap(
+                    paragraph,
+                    self.width,
+                    initial_indent=start,
+                    subsequent_indent=rest,
+                    break_on_hyphens=False,
+                    break_long_words=False,
+                )
+        return lines if len(lines) <= _MOST_LINES else [*lines[: _MOST_LINES - 4], f"{rest}...", *lines[-3:]]
+
+    def _panel(self, panel: Panel) -> None:
+        self.line(f"  {self.paint(one_line(panel.title), 'strong')}   {one_line(panel.aside)}".rstrip())
+        labels = [one_line(label, 30) for label, _ in panel.rows]
+        column = max(map(len, labels), default=0) + 3
+        for label, (_, value) in zip(labels, panel.rows, strict=True):
+            first, *rest = self._wrap(value, " " * (4 + column), " " * (4 + column)) or [""]
+            self._lines += [f"    {self.paint(label.ljust(column), 'quiet')}{first[4 + column :]}", *rest]
+        self.gap()
+
+    def _table(self, table: Table) -> None:
+        header, *rows = tabulated(table, "plain").split("\n")
+        self.line("  " + self.paint(header.rstrip(), "quiet"))
+        for position, row in enumerate(rows):
+            self.line("  " + self.paint(row.rstrip(), "bad" if position in table.marked else "plain"))
+
+
+def tabulated(table: Table, style: str) -> str:
+    """The only call of tabulate, which must not read cells such as `007` as numbers."""
+    from tabulate import tabulate
+
+    header, *rows = ([one_line(cell, 1000) for cell in row] for row in (table.header, *table.rows))
+    align = ["left" if letter == "l" else "right" for letter in table.align]
+    return tabulate(rows, header, style, disable_numparse=True, colalign=align)

@@ -1,0 +1,72 @@
+"""The verdict and its cause, in the words that every format uses."""
+
+from collections.abc import Iterator, Sequence
+
+from ..model.errors import Problem
+from ..model.report import CaseResult, Exhibit, Readings, Report
+from ..model.text import count, one_line, some
+from .blocks import Block, Note, Panel
+
+
+def word(report: Report) -> str:
+    """The verdict. A suite that was audited without an agent, and has no problem, is sound."""
+    return report.verdict or "sound"
+
+
+def identity(report: Report) -> str:
+    digest = report.digest and f"({report.digest.rpartition(':')[2][:8]})"
+    return " ".join(filter(None, (one_line(report.name, 60), report.version, digest)))
+
+
+def reasons(report: Report, most: int) -> Iterator[Block]:
+    for position, reason in enumerate(report.reasons[:most]):
+        yield Note(reason, "plain" if position else "strong")
+    yield from more(report.reasons, most, "reason")
+
+
+def problems(report: Report, most: int) -> Iterator[Block]:
+    shown = report.problems[:most]
+    for problem, following in zip(shown, (*shown[1:], None), strict=False):
+        # Problems of one kind share their advice, which is given once, after the last of them.
+        repeated = following is not None and following.advice == problem.advice
+        yield Note(str(Problem(problem.message, problem.file, problem.line)), "bad", "" if repeated else problem.advice)
+    yield from more(report.problems, most, "problem")
+
+
+def more(everything: Sequence[object], shown: int, noun: str) -> Iterator[Note]:
+    if len(everything) > shown:
+        yield Note(f"... and {count(len(everything) - shown, f'more {noun}')}.", "quiet")
+
+
+def exhibits(report: Report, most: int) -> Iterator[Block]:
+    """The cases that caused a refusal: the first few in full, and the others by name."""
+    if not (report.readings and report.decision):
+        return
+    shown = report.readings.exhibits[:most]
+    for exhibit in shown:
+        result = report.readings.cases[exhibit.case]
+        title = f"{one_line(exhibit.case, 60)} ({result.risk} risk)"
+        yield Panel(title, tally(result), tuple(_evidence(exhibit, report.readings)))
+    named = {exhibit.case for exhibit in shown}
+    if others := [case for case in report.decision.blamed if case not in named]:
+        yield Note(f"{'Also to blame' if shown else 'To blame'}: {some(others)}.")
+
+
+def tally(result: CaseResult) -> str:
+    arms = {"baseline": result.baseline, "candidate": result.candidate}
+    return ", ".join(f"{arm} {sum(trials)}/{len(trials)}" for arm, trials in arms.items() if trials)
+
+
+def _evidence(exhibit: Exhibit, readings: Readings) -> Iterator[tuple[str, str]]:
+    if exhibit.calls is None:
+        yield "input", exhibit.input
+    if exhibit.error:
+        yield "error", exhibit.error
+    for failure in exhibit.failures:
+        yield failure.check, f"{failure.message or 'failed'}   {failure.where}".rstrip()
+    if exhibit.calls is not None:
+        yield "steps", "; ".join(filter(None, (some(exhibit.calls, 4) or "none", exhibit.divergence)))
+    if not exhibit.error:
+        yield "agent said", exhibit.answer + ("" if readings.answer_graded else " (not graded)")
+    if readings.answer_graded and exhibit.baseline_answer is not None:
+        yield "baseline said", exhibit.baseline_answer
