@@ -2,17 +2,36 @@
 
 from typing import Literal
 
-from .case import Stance
+import msgspec
+
+from .case import Risk, Stance
+from .policy import Policy
+from .suite import AuditPolicy, CalibrationPolicy
 from .values import Frozen
 
 Bump = Literal["major", "minor", "patch"]
 
+# What `calibration.sample` means when a suite leaves it out. Each example costs a model judge a call.
+SAMPLE = 300
+SAMPLE_WITH_JUDGE = 5
+
 
 class SealedCase(Frozen):
-    """One case's line. `passes` names the degenerate agents that pass it."""
+    """One case's line. `passes` names the degenerate agents that pass it.
+
+    `faced` fingerprints what an agent faces, and `graded` the case's `expected` and reference. `rejects` and `accepts`
+    fingerprint its near misses by verdict; one that must fail a certain check ends in `:` and that check's name.
+    """
 
     stance: Stance
     passes: tuple[str, ...] = ()
+    risk: Risk = "medium"
+    tags: tuple[str, ...] = ()
+    lineage: str | None = None
+    faced: str = ""
+    graded: str = ""
+    rejects: tuple[str, ...] = ()
+    accepts: tuple[str, ...] = ()
 
 
 class Version(Frozen):
@@ -28,7 +47,11 @@ class Version(Frozen):
 
 
 class Lock(Frozen):
-    """`generators` and `degenerates` name what calibration and the audit ran when sealing; later runs use no others."""
+    """`generators` and `degenerates` name what calibration and the audit ran when sealing; later runs use no others.
+
+    `history` has the oldest version first. The fields after it are kept so that the next seal can tell what changed:
+    `grading` fingerprints the files that grade. `checksum` is filled in only on disk.
+    """
 
     format: int
     version: str
@@ -38,3 +61,12 @@ class Lock(Frozen):
     generators: tuple[str, ...]
     degenerates: tuple[str, ...]
     history: tuple[Version, ...]
+    verifier: str = ""
+    grading: str = ""
+    checks: dict[str, Literal["required", "advisory"]] = {}
+    judges: tuple[str, ...] = ()
+    timeout: float = 0
+    gate: Policy = msgspec.field(default_factory=Policy)
+    calibration: CalibrationPolicy = msgspec.field(default_factory=CalibrationPolicy)
+    audit: AuditPolicy = msgspec.field(default_factory=AuditPolicy)
+    checksum: str = ""

@@ -31,12 +31,15 @@ class Snapshot(Frozen):
     spellings: dict[str, str] = {}
     """The path on disk, for the few files whose name is not stored in NFC."""
 
+    def locate(self, path: str) -> Path:
+        return self.folder / self.spellings.get(path, path)
+
     def read(self, path: str) -> bytes:
         """The bytes that were hashed. Raises `Invalid` if the file has changed since, or is outside the seal."""
         if path not in self.files:
             raise Invalid(Problem("there is no such file among the suite's sealed files", path))
         try:
-            data = (self.folder / self.spellings.get(path, path)).read_bytes()
+            data = self.locate(path).read_bytes()
         except OSError as error:
             raise Invalid(Problem(f"cannot be read: {error.strerror}", path)) from None
         if sha256(data).hexdigest() != self.files[path]:

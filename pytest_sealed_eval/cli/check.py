@@ -1,0 +1,63 @@
+"""Compare the bytes of suites with their locks. Nothing is run and nothing is written."""
+
+import argparse
+from pathlib import Path
+
+from ..model.decision import EXIT_CODES
+from ..model.errors import Invalid, Problem, UsageError
+from ..model.lock import Lock
+from ..model.suite import LOCK, MARKER
+from ..model.text import count, printable
+from ..seal.folders import find_suites
+from ..seal.lock import read_lock
+from ..seal.snapshot import Snapshot, take
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths",
+        nargs="*",
+        type=Path,
+        default=[Path()],
+        metavar="PATH",
+        help="a suite, a file in one, or a folder of suites (default: the current folder)",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    # A pre-commit hook passes every staged file, so files outside any suite are no mistake. An empty folder is.
+    for path in arguments.paths:
+        if path.is_dir() and not find_suites([path]):
+            raise UsageError(Problem(f"found no suite (no {MARKER})", str(path), advice="Start one: sealed init DIR"))
+    folders = find_suites(arguments.paths)
+    if not folders:
+        print("none of these files is in a suite")
+    return 0 if all([_check(folder) for folder in folders]) else EXIT_CODES["invalid"]
+
+
+def _check(folder: Path) -> bool:
+    path = folder.as_posix()
+    try:
+        lock = read_lock(folder)
+        if lock is None:
+            raise Invalid(Problem("the suite is not sealed", LOCK, advice=f'Seal it: sealed seal {path} -m "why"'))
+        snapshot = take(folder)
+        if snapshot.digest != lock.digest:
+            raise Invalid(*_explain(lock, snapshot, path))
+    except Invalid as error:
+        print(printable(f"INVALID  {path}\n{error}".replace("\n", "\n  ")))
+        return False
+    print(printable(f"intact   {path} {lock.version} ({lock.digest[:8]}), {count(len(lock.files), 'file')}"))
+    return True
+
+
+def _explain(lock: Lock, snapshot: Snapshot, path: str) -> tuple[Problem, ...]:
+    # Imported here: reading a suite costs more than all the rest, and an intact one needs none of it.
+    from ..seal.drift import drift
+    from ..suite.load import load_suite
+
+    try:
+        suite = load_suite(snapshot, sealed=False)
+    except Invalid as error:
+        return (*error.problems, *drift(lock, snapshot, None, path))
+    return drift(lock, snapshot, suite, path)

@@ -1,0 +1,81 @@
+"""What differs between two locks, and which bump that takes."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import get_args
+
+from ..model.lock import Bump, Lock
+from ..model.text import count, some
+from ..model.values import Frozen
+
+BUMPS: tuple[Bump, ...] = get_args(Bump)
+MOST_NAMED = 50
+
+_CASE_FIELDS: tuple[tuple[Bump, str, tuple[str, ...]], ...] = (
+    ("major", "changed what the agent faces in", ("faced",)),
+    ("minor", "changed `expected` or the reference of", ("graded",)),
+    ("minor", "changed the near misses of", ("rejects", "accepts")),
+    ("patch", "changed the risk of", ("risk",)),
+    ("patch", "changed the tags of", ("tags",)),
+    ("patch", "changed the lineage of", ("lineage",)),
+    ("patch", "changed the stance of", ("stance",)),
+)
+
+
+class Difference(Frozen):
+    bump: Bump
+    text: str
+
+
+def changes(old: Lock, new: Lock) -> list[Difference]:
+    """Every difference, the costliest first. It is empty only if `new` would add nothing to `old`."""
+    found = [*differences(old, new), *_results(old, new)]
+    found += (
+        Difference("patch", each) for how, paths in files(old.files, new.files) for each in named(how, paths, "file")
+    )
+    return sorted(found, key=lambda each: BUMPS.index(each.bump))
+
+
+def bump_of(found: Iterable[Difference]) -> Bump:
+    return min((each.bump for each in found), key=BUMPS.index, default="patch")
+
+
+def files(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[tuple[str, list[str]]]:
+    """The paths that were changed, added and removed."""
+    yield "changed", [path for path, digest in new.items() if old.get(path, digest) != digest]
+    yield "added", [path for path in new if path not in old]
+    yield "removed", [path for path in old if path not in new]
+
+
+def differences(old: Lock, new: Lock) -> Iterator[Difference]:
+    """The differences in cases, grading and settings, which can be told without running any of the suite's code."""
+    for what, these, those in (("added", new, old), ("removed", old, new)):
+        yield from (Difference("major", each) for each in named(what, [i for i in these.cases if i not in those.cases]))
+    edited = [(name, old.cases[name], now) for name, now in new.cases.items() if old.cases.get(name, now) != now]
+    for bump, what, fields in _CASE_FIELDS:
+        names = [name for name, was, now in edited if any(getattr(was, key) != getattr(now, key) for key in fields)]
+        yield from (Difference(bump, each) for each in named(what, names))
+    if old.timeout != new.timeout:
+        yield Difference("major", f"changed the timeout from {old.timeout:g} to {new.timeout:g} seconds")
+    if (old.verifier, old.grading) != (new.verifier, new.grading):
+        yield Difference("minor", "changed how trials are graded")
+    for section in ("gate", "calibration", "audit"):
+        was, now = getattr(old, section), getattr(new, section)
+        for key in was.__struct_fields__:
+            if getattr(was, key) != getattr(now, key):
+                yield Difference("patch", f"changed {section}.{key}")
+
+
+def named(what: str, names: Sequence[str], noun: str = "case") -> Iterator[str]:
+    """One sentence that says `what` happened to these, or none if there are none."""
+    if names:
+        yield f"{what} {count(len(names), noun)}: {some(names, MOST_NAMED)}"
+
+
+def _results(old: Lock, new: Lock) -> Iterator[Difference]:
+    """What calibration and the audit found, which a newer release can change although no file did."""
+    if (old.checks, old.judges) != (new.checks, new.judges):
+        yield Difference("minor", "changed the set of checks")
+    if (old.generators, old.degenerates) != (new.generators, new.degenerates):
+        yield Difference("patch", "changed which generators and degenerate agents run")
+    names = [name for name, now in new.cases.items() if old.cases.get(name, now).passes != now.passes]
+    yield from (Difference("patch", each) for each in named("changed which degenerate agents pass", names))

@@ -1,0 +1,52 @@
+"""What a lock records about a suite."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from ..model.case import Case
+from ..model.lock import Lock, SealedCase
+from ..model.suite import Suite
+from ..model.values import fingerprint
+from .lock import FORMAT
+
+
+def contents(suite: Suite, cases: Iterable[Case], passes: Mapping[str, frozenset[str]]) -> Lock:
+    """A lock without version, history, checks or generators. `cases` are the suite's, with their stances."""
+    near_misses: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for each in suite.near_misses:
+        near_misses[each.case, each.verdict].append(
+            fingerprint(each.attempt) + (f":{each.fails}" if each.fails else "")
+        )
+    degenerates = tuple(sorted(passes))
+    lines = {
+        case.id: SealedCase(
+            stance=case.stance or "act",
+            passes=tuple(name for name in degenerates if case.id in passes[name]),
+            risk=case.risk,
+            tags=tuple(sorted(set(case.tags))),
+            lineage=case.lineage,
+            faced=suite.faced[case.id],
+            graded=fingerprint((case.expected, case.reference)),
+            rejects=tuple(sorted(set(near_misses.get((case.id, "fail"), ())))),
+            accepts=tuple(sorted(set(near_misses.get((case.id, "pass"), ())))),
+        )
+        for case in sorted(cases, key=lambda case: case.id)
+    }
+    config = suite.config
+    grading = {path: digest for path, digest in suite.files.items() if suite.roles.get(path) == "grading"}
+    return Lock(
+        format=FORMAT,
+        version="0.0.0",
+        digest=suite.digest,
+        files=suite.files,
+        cases=lines,
+        generators=(),
+        degenerates=degenerates,
+        history=(),
+        verifier=config.verifier,
+        grading=fingerprint((grading, config.grades_answer)),
+        timeout=config.timeout,
+        gate=config.gate,
+        calibration=config.calibration,
+        audit=config.audit,
+    )

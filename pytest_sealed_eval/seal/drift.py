@@ -1,0 +1,66 @@
+"""How a suite's files differ from its lock."""
+
+from collections.abc import Iterator
+from hashlib import sha256
+
+from msgspec.structs import replace
+
+from ..model.errors import Problem
+from ..model.lock import Lock
+from ..model.suite import LOCK, Suite
+from .changes import MOST_NAMED, bump_of, differences, files
+from .contents import contents
+from .loosening import loosenings
+from .reseal import next_version
+from .snapshot import Snapshot
+
+_LARGEST_TEXT = 1 << 24
+_LINE_ENDINGS = "Git probably converted it. Keep `* -text` in the suite's .gitattributes, and check the file out again."
+
+
+def drift(lock: Lock, snapshot: Snapshot, suite: Suite | None, path: str = "SUITE") -> tuple[Problem, ...]:
+    """Nothing if the seal is intact; otherwise the changed files and, given the suite, the cases and the bump.
+
+    `path` is the suite's folder as it would be typed in a command.
+    """
+    if snapshot.digest == lock.digest:
+        return ()
+    problems = list(_files(lock, snapshot))
+    message, flag = f"the suite differs from version {lock.version}", ""
+    if suite:
+        new = _unrun(lock, suite)
+        found, loosened = list(differences(lock, new)), loosenings(lock, new)
+        problems += (Problem(f"the edit {each.text}") for each in found)
+        problems += (Problem(f"this loosens the suite: {each}") for each in loosened)
+        bump = bump_of(found)
+        message += f"; sealing it would take a {bump} bump, to {next_version(lock.version, bump)}"
+        flag = " --loosen" if loosened else ""
+    advice = f'Undo the edit, or seal it: sealed seal {path} -m "why"{flag}'
+    return (*problems, Problem(message, LOCK, advice=advice))
+
+
+def _unrun(lock: Lock, suite: Suite) -> Lock:
+    """The next lock, supposing that the suite's code would find what it found before."""
+    cases = (
+        replace(case, stance=lock.cases[case.id].stance) if not case.stance and case.id in lock.cases else case
+        for case in suite.cases
+    )
+    return replace(contents(suite, cases, {}), checks=lock.checks, judges=lock.judges)
+
+
+def _files(lock: Lock, snapshot: Snapshot) -> Iterator[Problem]:
+    for how, paths in files(lock.files, snapshot.files):
+        for path in paths[:MOST_NAMED]:
+            if how == "changed" and _only_line_endings(snapshot, path, lock.files[path]):
+                yield Problem("changed since the seal, in its line endings only", path, advice=_LINE_ENDINGS)
+            else:
+                yield Problem(f"{how} since the seal", path)
+        if len(paths) > MOST_NAMED:
+            yield Problem(f"{len(paths) - MOST_NAMED:,} more were {how} since the seal")
+
+
+def _only_line_endings(snapshot: Snapshot, path: str, sealed: str) -> bool:
+    if snapshot.locate(path).stat().st_size > _LARGEST_TEXT:
+        return False
+    text = snapshot.read(path).replace(b"\r\n", b"\n")
+    return sealed in (sha256(text).hexdigest(), sha256(text.replace(b"\n", b"\r\n")).hexdigest())

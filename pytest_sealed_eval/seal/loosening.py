@@ -1,0 +1,142 @@
+"""The ways in which one lock is easier to pass than another."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
+from itertools import combinations
+from typing import TypeVar, get_args
+
+from ..gate.checks import gated_slices, margin
+from ..model.case import Case, Risk
+from ..model.lock import SAMPLE, SAMPLE_WITH_JUDGE, Lock, SealedCase
+from ..model.policy import Policy, members
+from ..model.text import one_line
+from .changes import named
+
+RISKS: tuple[Risk, ...] = get_args(Risk)
+T = TypeVar("T")
+
+
+def loosenings(old: Lock, new: Lock) -> list[str]:
+    """One sentence for each way in which `new` asks less of an agent, or of its own verifier, than `old`."""
+    parts = (_cases, _slices, _weights, _gate, _checks, _calibration)
+    return [one_line(each, 4000) for part in parts for each in part(old, new)]
+
+
+def _cases(old: Lock, new: Lock) -> Iterator[str]:
+    ways = defaultdict(list)
+    for name, was in old.cases.items():
+        now = new.cases.get(name)
+        if now != was:
+            for way in _case(was, now, new.verifier) if now else ["removed"]:
+                ways[way].append(name)
+    for way, names in ways.items():
+        yield from named(way, names)
+
+
+def _case(was: SealedCase, now: SealedCase, verifier: str) -> Iterator[str]:
+    if RISKS.index(now.risk) < RISKS.index(was.risk):
+        yield f"lowered the risk from {was.risk} to {now.risk} in"
+    gone = _attempts(was.rejects) - _attempts(now.rejects)
+    newly_accepted = set(now.accepts) - set(was.accepts)
+    if gone & newly_accepted:
+        yield "turned a near miss from fail to pass in"
+    elif newly_accepted and verifier == "preregistered":
+        yield "accepted another answer in"
+    lost = (gone - newly_accepted) | (set(was.accepts) - _attempts(now.accepts + now.rejects))
+    # Near misses must follow a new reference, so there only a smaller number of them counts.
+    if lost and (
+        was.graded == now.graded or len(now.rejects) < len(was.rejects) or len(now.accepts) < len(was.accepts)
+    ):
+        yield "removed or rewrote a near miss in"
+    if any(":" in each and each not in now.rejects and each.partition(":")[0] not in gone for each in was.rejects):
+        yield "no longer ties a near miss to the same check in"
+
+
+def _attempts(near_misses: Sequence[str]) -> set[str]:
+    return {each.partition(":")[0] for each in near_misses}
+
+
+def _slices(old: Lock, new: Lock) -> Iterator[str]:
+    floors, gated = _by_slice(new.gate.floors), {_key(name) for name in gated_slices(new.gate)}
+    for name, was in old.gate.floors.items():
+        now = floors.get(_key(name))
+        if now is None:
+            yield f"removed the floor of {name}"
+        elif now < was:
+            yield f"lowered the floor of {name} from {was:g} to {now:g}"
+    before, after = _as_cases(old), _as_cases(new)
+    old_margins, new_margins = _by_slice(old.gate.margins), _by_slice(new.gate.margins)
+    for name in dict.fromkeys(("all", *gated_slices(old.gate))):
+        if _key(name) not in gated | {_key("all")}:
+            if name not in old.gate.floors:
+                yield f"stopped protecting {name}"
+            continue
+        were, are = members(name, before), members(name, after)
+        staying = {case.id for case in are}
+        yield from named(f"took out of {name}", [c.id for c in were if c.id in new.cases and c.id not in staying])
+        if were and are and old_margins.get(_key(name)) != new_margins.get(_key(name)):
+            narrow, wide = _margin(name, were, old.gate), _margin(name, are, new.gate)
+            if wide > narrow:
+                yield f"widened the margin of {name} from {float(narrow):g} to {float(wide):g}"
+
+
+def _key(name: str) -> frozenset[str]:
+    """The same for every spelling of a slice."""
+    return frozenset(term.strip() for term in name.split("+")) - {"all"}
+
+
+def _by_slice(values: Mapping[str, T]) -> dict[frozenset[str], T]:
+    return {_key(name): value for name, value in values.items()}
+
+
+def _margin(name: str, cases: Sequence[Case], policy: Policy) -> Fraction:
+    spelling = next((each for each in policy.margins if _key(each) == _key(name)), name)
+    return margin(spelling, cases, policy)
+
+
+def _as_cases(lock: Lock) -> list[Case]:
+    return [Case(name, risk=line.risk, tags=line.tags, stance=line.stance) for name, line in lock.cases.items()]
+
+
+def _weights(old: Lock, new: Lock) -> Iterator[str]:
+    was, now = ({risk: Fraction(str(getattr(lock.gate.weights, risk))) for risk in RISKS} for lock in (old, new))
+    for risk in RISKS:
+        if now[risk] < was[risk]:
+            yield f"lowered the weight of {risk} risk from {float(was[risk]):g} to {float(now[risk]):g}"
+    for lower, higher in combinations(RISKS, 2):
+        if now[higher] >= was[higher] and now[higher] * was[lower] < was[higher] * now[lower]:
+            yield f"made {higher} risk weigh less beside {lower} risk"
+
+
+def _gate(old: Lock, new: Lock) -> Iterator[str]:
+    was, now = old.gate, new.gate
+    yield from named("waived", [name for name in now.waive if name not in was.waive])
+    longer = [name for name, waiver in now.waive.items() if was.waive.get(name, waiver).until < waiver.until]
+    yield from named("extended the waiver of", longer)
+    if now.trials != "auto" and (was.trials == "auto" or now.trials < was.trials):
+        yield f"cut the trials from {was.trials} to {now.trials}"
+    if new.timeout > old.timeout:
+        yield f"raised the timeout from {old.timeout:g} to {new.timeout:g} seconds"
+
+
+def _checks(old: Lock, new: Lock) -> Iterator[str]:
+    yield from named("removed", [name for name in old.checks if name not in new.checks], "check")
+    weaker = [name for name, kind in old.checks.items() if kind == "required" and new.checks.get(name) == "advisory"]
+    yield from named("made advisory", weaker, "check")
+
+
+def _calibration(old: Lock, new: Lock) -> Iterator[str]:
+    was, now = old.calibration, new.calibration
+    if now.max_wrong > was.max_wrong:
+        yield f"raised calibration.max_wrong from {was.max_wrong:g} to {now.max_wrong:g}"
+    if was.sample != now.sample and _sample(new) < _sample(old):
+        yield f"lowered calibration.sample from {_sample(old)} to {_sample(new)}"
+    yield from named("accepted", [key for key in now.accept if key not in was.accept], "survivor")
+    yield from named("accepted", [key for key in new.audit.accept if key not in old.audit.accept], "degenerate agent")
+    yield from named("removed", [key for key in old.audit.agents if key not in new.audit.agents], "degenerate agent")
+
+
+def _sample(lock: Lock) -> int:
+    default = SAMPLE_WITH_JUDGE if lock.judges else SAMPLE
+    return default if lock.calibration.sample is None else lock.calibration.sample

@@ -1,0 +1,74 @@
+"""From one version of a suite to the next."""
+
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..model.calibration import Qualification
+from ..model.errors import Invalid, Problem
+from ..model.files import write_atomically
+from ..model.lock import Bump, Lock, Version
+from ..model.suite import LOCK, Suite
+from .changes import BUMPS, bump_of, changes
+from .contents import contents
+from .lock import read_parents
+from .loosening import loosenings
+
+__all__ = ["next_lock", "next_version", "protect_line_endings", "read_parents", "version_numbers"]
+
+_RULE = b"* -text"
+
+
+def protect_line_endings(folder: Path) -> None:
+    """Before a first seal, tell git to check the suite out byte for byte. Rules that are there already still win."""
+    path = folder / ".gitattributes"
+    if (folder / LOCK).exists() or path.is_symlink():
+        return
+    try:
+        rules = path.read_bytes() if path.exists() else b""
+        if _RULE not in rules.splitlines():
+            write_atomically(path, b"# The seal covers exact bytes, line endings included.\n%s\n%s" % (_RULE, rules))
+    except OSError as error:
+        raise Invalid(Problem(f"cannot be written: {error.strerror}", path.name)) from None
+
+
+def next_lock(
+    parents: Sequence[Lock], suite: Suite, qualification: Qualification, reason: str, loosen: bool, today: date
+) -> Lock:
+    """The lock that follows `parents`, or the only parent itself if nothing changed.
+
+    Raises `Invalid` if the suite is easier to pass than any parent, unless `loosen` is given.
+    """
+    new = replace(
+        contents(suite, qualification.cases, qualification.passes),
+        generators=tuple(sorted(qualification.generators)),
+        checks={check.name: "advisory" if check.advisory else "required" for check in qualification.checks},
+        judges=tuple(sorted({check.judge for check in qualification.checks if check.judge})),
+    )
+    if not parents:
+        return replace(new, version="1.0.0", history=(Version("1.0.0", new.digest, today.isoformat(), reason),))
+    found = list(dict.fromkeys(change for old in parents for change in changes(old, new)))
+    if len(parents) == 1 and not found:
+        return parents[0]
+    loosened = tuple(dict.fromkeys(each for old in parents for each in loosenings(old, new)))
+    if loosened and not loosen:
+        *others, last = (f"this loosens the suite: {each}" for each in loosened)
+        raise Invalid(*others, Problem(last, advice="If you mean it, seal with --loosen. The history will say so."))
+    bump = bump_of(found)
+    version = next_version(max((old.version for old in parents), key=version_numbers), bump)
+    said = [f"merges {' and '.join(f'{old.version} ({old.digest[:8]})' for old in parents)}"] * (len(parents) > 1)
+    entry = Version(version, new.digest, today.isoformat(), reason, bump, (*said, *(c.text for c in found)), loosened)
+    past = dict.fromkeys(each for old in parents for each in old.history)
+    return replace(new, version=version, history=(*past, entry))
+
+
+def version_numbers(version: str) -> tuple[int, ...]:
+    """A version in a form that sorts."""
+    return tuple(map(int, version.split(".")))
+
+
+def next_version(version: str, bump: Bump) -> str:
+    numbers, place = version_numbers(version), BUMPS.index(bump)
+    return ".".join(map(str, (*numbers[:place], numbers[place] + 1, 0, 0)[:3]))
