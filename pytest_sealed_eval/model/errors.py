@@ -5,7 +5,8 @@ from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
 
-from .values import Frozen
+from .text import shorten
+from .values import Frozen, plain
 
 
 class Problem(Frozen):
@@ -61,3 +62,13 @@ def import_extra(module: str, extra: str) -> ModuleType:
     except ImportError as error:
         advice = f"Install it: pip install 'pytest-sealed-eval[{extra}]'"
         raise UsageError(Problem(f"this needs the {extra!r} extra ({error})", advice=advice)) from None
+
+
+def describe(error: BaseException, most: int = 2000) -> str:
+    """An exception from the user's code as storable text: its type and its message."""
+    try:
+        message = str(error)
+    except Exception:
+        message = ""
+    text: str = plain(f"{type(error).__name__}: {shorten(message, most)}" if message else type(error).__name__)
+    return text

@@ -25,3 +25,8 @@ def some(names: Sequence[str], most: int = 5) -> str:
     """The first few names, and how many more there are."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(one_line(name, 60) for name in names[:most]) + more
+
+
+def shorten(text: str, most: int) -> str:
+    """At most about `most` characters. The cut falls between words, so that no half of a secret escapes being hidden."""
+    return text if len(text) <= most else text[:most].rpartition(" ")[0] + " ..."

@@ -9,10 +9,10 @@ from typing import TypeVar
 import msgspec
 
 from ..model.errors import Invalid, Problem, UsageError
+from ..model.files import write_atomically
 from ..model.record import Arm, Grade, Grades, Record
 from ..model.report import Report
 from ..model.values import Frozen, encode
-from ..model.files import write_atomically
 
 FORMAT = 1
 T = TypeVar("T")

@@ -1,0 +1,33 @@
+"""What a verifier's author can say about a check, and from inside one."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any, TypeVar, get_args
+
+from ..model.record import Axis
+from ..model.values import Json, plain
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+REMARKS: ContextVar[dict[str, Json]] = ContextVar("remarks")
+
+
+def check(*, advisory: bool = False, axis: Axis = "judgment") -> Callable[[Function], Function]:
+    """Describe a `check_*` function.
+
+    An `advisory` check is reported but never fails a trial. `axis="evidence"` marks a check on what reached the agent,
+    as opposed to what the agent made of it.
+    """
+    if axis not in get_args(Axis):
+        raise ValueError(f"axis is {axis!r}; expected one of {', '.join(get_args(Axis))}")
+
+    def mark(function: Function) -> Function:
+        vars(function).update(advisory=advisory, axis=axis)
+        return function
+
+    return mark
+
+
+def remark(name: str, value: Json) -> None:
+    """Keep a JSON value with the grade that is being made. Outside grading it does nothing."""
+    REMARKS.get({})[name] = plain(value)

@@ -1,0 +1,71 @@
+"""The one path from a record to a verdict."""
+
+from collections.abc import Callable, Mapping
+
+from ..model.case import Case
+from ..model.errors import describe
+from ..model.record import Failure, Grade, Record
+from ..model.text import one_line, shorten
+from ..model.values import Json, plain
+from .checks import REMARKS
+from .verifier import Verifier
+
+PASSED = Grade(True)
+UNFINISHED = Grade(False)
+
+Providers = Mapping[str, Callable[[Case, Record], Json]]
+"""How to get each argument that a check may ask for."""
+
+RECORDED: Providers = {
+    "case": lambda case, record: case,
+    "answer": lambda case, record: record.answer,
+    "before": lambda case, record: record.before,
+    "after": lambda case, record: record.after,
+    "steps": lambda case, record: record.steps,
+}
+
+
+def grade(
+    verifier: Verifier,
+    case: Case,
+    record: Record,
+    providers: Providers = RECORDED,
+    copy: Callable[[], tuple[Case, Record]] | None = None,
+) -> Grade:
+    """None or True passes a check, False or a failed assert fails it, and anything else is an error.
+
+    `copy` gives the case and the record afresh, for each check after the first.
+    """
+    if record.fault is not None:
+        return Grade(False, error=record.fault)
+    if record.error is not None:
+        return UNFINISHED
+    remarks: dict[str, Json] = {}
+    REMARKS.set(remarks)
+    failures, passed = [], True
+    for position, (check, function) in enumerate(verifier.checks):
+        if position and copy:
+            case, record = copy()
+        try:
+            result = function(**{name: providers[name](case, record) for name in check.arguments})
+            if result is None or result is True:
+                continue
+            if result is not False:
+                found = f"{type(result).__name__} {one_line(repr(result), 60)}"
+                return Grade(False, error=f"{check.name} returned {found}; a check returns None, True or False")
+            failures.append(Failure(check.name, verifier.explain(case, record.answer)))
+        except AssertionError as error:
+            failures.append(Failure(check.name, plain(shorten(str(error), 2000)), _where(verifier, error)))
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            where = _where(verifier, error)
+            message = f"{check.name} raised {describe(error)}" + (f" ({where})" if where else "")
+            return Grade(False, error=message, remarks=remarks)
+        passed = passed and check.advisory
+    return Grade(passed, tuple(failures), remarks=remarks) if failures or remarks else PASSED
+
+
+def _where(verifier: Verifier, error: BaseException) -> str:
+    place = verifier.locate(error)
+    return f"{place[0]}:{place[1]}" if place else ""

@@ -1,0 +1,136 @@
+"""Playing attempts and grading records, with the suite's own code kept in worker processes."""
+
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self, TypeVar
+
+import msgspec
+
+from ..grading.grade import grade
+from ..grading.verifier import builtin_verifier
+from ..model.case import Attempt, Case
+from ..model.errors import Invalid, Unavailable
+from ..model.progress import Progress
+from ..model.record import Grade, Record
+from ..model.suite import BUILTIN_VERIFIERS, Suite
+from ..running.jobs import make_job, salvage
+from ..running.pool import Crew, Pool
+from ..running.process import Lost
+from ..running.wire import Setup
+from .orders import Abilities, InstrumentSetup, Marking, Play
+
+T = TypeVar("T", Record, Grade)
+
+_PROJECT_MARKERS = (".git", "pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini")
+
+
+class Instrument:
+    """A verifier that hangs or exits takes only a worker with it. Built-in verifiers do neither, and run in place."""
+
+    def __init__(self, suite: Suite, concurrency: int = 4, progress: Progress | None = None) -> None:
+        self._suite, self._concurrency, self._progress = suite, concurrency, progress or Progress()
+        self._cases = {case.id: case for case in suite.cases}
+        name = suite.config.verifier
+        self._builtin = builtin_verifier(name) if name in BUILTIN_VERIFIERS else None
+        self._crew: Crew | None = None
+
+    def __enter__(self) -> Self:
+        config = self._suite.config
+        with ExitStack() as stack:
+            if self._builtin and not config.world and not config.audit.agents:
+                abilities = Abilities(tuple(check for check, _ in self._builtin.checks))
+            else:
+                abilities = self._start(stack)
+            self._stack = stack.pop_all()
+        self.checks, self.tools, self.has_workdir = abilities.checks, abilities.tools, abilities.has_workdir
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+
+    def play(self, plays: Sequence[tuple[Case, Attempt | str]]) -> list[Record]:
+        """Follow each script, or run each of the suite's degenerate agents, in a fresh world."""
+        suite = self._suite
+        if not suite.config.world and not any(isinstance(actor, str) for _, actor in plays):
+            return [
+                Record(case.id, faced=suite.faced[case.id], input=case.input, answer=actor.answer)
+                for case, actor in plays
+                if isinstance(actor, Attempt)
+            ]
+        orders = [Play(make_job(suite, case), actor) for case, actor in plays]
+
+        def unplayed(position: int, trouble: Lost | str) -> Record:
+            if isinstance(trouble, str):
+                return Record(orders[position].job.case, fault=trouble)
+            record = salvage(suite, orders[position].job, trouble)
+            if record.error and isinstance(orders[position].actor, Attempt):
+                return msgspec.structs.replace(record, error=None, fault=f"a tool {record.error}")
+            return record
+
+        return self._run("replaying", orders, Record, unplayed, persist=False)
+
+    def grade(self, records: Sequence[Record], *, persist: bool = False) -> list[Grade]:
+        """Grade each record. Unless `persist`, the first hang or exit of the verifier spares the wait for the rest."""
+        if self._builtin:
+            return [grade(self._builtin, self._cases[record.case], record) for record in records]
+        orders = [Marking(self._cases[record.case], record) for record in records]
+
+        def ungraded(position: int, trouble: Lost | str) -> Grade:
+            return Grade(False, error=trouble if isinstance(trouble, str) else f"the verifier {trouble.reason}")
+
+        return self._run("grading", orders, Grade, ungraded, persist)
+
+    def outside(self) -> tuple[list[str], list[str]]:
+        """The project's files outside the seal that were imported so far, and those that were only opened."""
+        if self._crew is None:
+            return [], []
+        folder, sources = self._suite.folder.resolve(), self._crew.sources
+        skipped = (folder, Path(self._scratch).resolve())
+
+        def unsealed(paths: frozenset[str]) -> list[str]:
+            resolved = (Path(path).resolve() for path in paths)
+            kept = (path for path in resolved if not any(map(path.is_relative_to, skipped)))
+            return sorted(Path(os.path.relpath(path, folder)).as_posix() for path in kept)
+
+        return unsealed(sources.imported), unsealed(sources.read - sources.imported)
+
+    def _start(self, stack: ExitStack) -> Abilities:
+        suite, folder = self._suite, self._suite.folder.resolve()
+        self._scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
+        marked = (each for each in folder.parents if any((each / name).exists() for name in _PROJECT_MARKERS))
+        options = InstrumentSetup(suite.config, suite.code, str(folder), self._scratch)
+        setup = Setup(f"{__package__}.service:InstrumentService", options, str(next(marked, folder.parent)))
+        self._crew = Crew("the suite's code", setup, suite.config.timeout, Invalid)
+        self._pool = stack.enter_context(Pool(self._concurrency))
+        self._pool.hire([self._crew])
+        abilities = msgspec.convert(self._crew.info, Abilities)
+        if not any(check.judge for check in abilities.checks):
+            # Only a judge waits. Other checks compute, and would run into their time limit on crowded cores.
+            self._pool.concurrency = min(self._concurrency, os.cpu_count() or 1)
+        return abilities
+
+    def _run(
+        self,
+        activity: str,
+        orders: Sequence[object],
+        kind: type[T],
+        substitute: Callable[[int, Lost | str], T],
+        persist: bool,
+    ) -> list[T]:
+        assert self._crew is not None
+        decode = msgspec.json.Decoder(kind).decode
+        done: dict[int, T] = {}
+        for results in self._pool.run([(self._crew, order) for order in orders]):
+            for position, result in results:
+                if isinstance(result, bytes):
+                    done[position] = decode(result)
+                    continue
+                done[position] = substitute(position, str(result) if isinstance(result, Unavailable) else result)
+                if not persist:
+                    self._pool.halt()
+            self._progress.count(activity, len(done), len(orders))
+        skipped = "not reached, because the suite's code hung or exited on another example"
+        return [done.get(position) or substitute(position, skipped) for position in range(len(orders))]

@@ -1,0 +1,103 @@
+"""A pool's handle on one worker process."""
+
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from ..model.processes import end_group, end_tree
+from ..model.values import encode
+from . import wire
+
+_PROGRAM = "from pytest_sealed_eval.running.worker import main; main()"
+
+Inbox = queue.SimpleQueue[tuple["Process", list[bytes] | None]]
+"""Lines from workers. None means that the worker has gone."""
+
+
+class Lost(NamedTuple):
+    """A job whose process died or was killed. `silence` is for how many seconds it had said nothing by then."""
+
+    reason: str
+    events: list[bytes]
+    timed_out: bool
+    silence: float
+
+
+class Process:
+    """`jobs` are the tickets in its hands, oldest first, each with the events that it has reported."""
+
+    def __init__(self, setup: wire.Setup, inbox: Inbox, deadline: float) -> None:
+        self._popen = subprocess.Popen(
+            [sys.executable, "-P", "-c", _PROGRAM],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=None if setup.debug else subprocess.DEVNULL,
+            start_new_session=not setup.debug,
+            # Asserts stay on in the helpers that a verifier imports.
+            env={name: value for name, value in os.environ.items() if name != "PYTHONOPTIMIZE"},
+        )
+        self.ready = self.retired = self.timed_out = False
+        self.jobs: dict[int, list[bytes]] = {}
+        self.turn = -1
+        self.deadline = deadline
+        self.heard = self.batch_started = time.monotonic()
+        self.waits_until = 0.0
+        self.batch_size = 0
+        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self.send(setup)
+        threading.Thread(target=self._listen, args=[inbox], daemon=True).start()
+        threading.Thread(target=self._talk, daemon=True).start()
+
+    def send(self, order: object) -> None:
+        self._outbox.put(encode(order) + b"\n")
+
+    def has_exited(self) -> bool:
+        return self._popen.poll() is not None
+
+    def kill(self) -> None:
+        self.retired = True
+        self.dismiss()
+        (end_group if self.has_exited() else end_tree)(self._popen.pid)
+
+    def dismiss(self) -> None:
+        """Close the pipe, upon which the worker leaves by itself."""
+        self._outbox.put(None)
+
+    def reap(self) -> str:
+        """Wait until the process and all that it started are gone, and say how it ended."""
+        self.dismiss()
+        try:
+            self._popen.wait(wire.EXIT_SECONDS)
+        except subprocess.TimeoutExpired:
+            end_tree(self._popen.pid)
+        end_group(self._popen.pid)
+        code = self._popen.wait()
+        return f"exited with code {code}" if code >= 0 else f"was killed ({signal.strsignal(-code)})"
+
+    def _talk(self) -> None:
+        # A thread, because a worker that spins without releasing the interpreter lock stops reading.
+        assert self._popen.stdin is not None
+        with suppress(OSError), self._popen.stdin as pipe:
+            while order := self._outbox.get():
+                pipe.write(order)
+                pipe.flush()
+
+    def _listen(self, inbox: Inbox) -> None:
+        assert self._popen.stdout is not None
+        with self._popen.stdout as pipe:
+            pending: list[bytes] = []
+            while chunk := os.read(pipe.fileno(), 2**20):
+                pending.append(chunk)
+                if b"\n" in chunk:
+                    *lines, rest = b"".join(pending).split(b"\n")
+                    pending = [rest]
+                    inbox.put((self, lines))
+                    if self.batch_size > 16:
+                        time.sleep(0.001)  # Waking for each result of a quick batch costs more than the jobs do.
+        inbox.put((self, None))

@@ -1,0 +1,109 @@
+"""The service that runs live trials, inside a worker."""
+
+import os
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from ..model.errors import Problem, SealedError, Unavailable, UsageError, describe
+from ..model.record import Record
+from ..model.values import Json
+from ..worlds.stage import Blueprint
+from . import wire
+from .link import Line
+from .trial import Sitting, act, caller, is_async
+from .wire import AgentSetup, Job
+from .worker import resolve
+
+if TYPE_CHECKING:
+    from .outages import Backoff
+
+_decode_job = msgspec.json.Decoder(Job).decode
+
+
+class AgentService:
+    info = None
+
+    def __init__(self, options: Json) -> None:
+        setup = self._setup = msgspec.convert(options, AgentSetup)
+        self._blueprint = None
+        if setup.world:
+            from ..suite.code import SealedCode
+
+            kind = SealedCode(Path(setup.folder), setup.code).member(setup.world)
+            self._blueprint = Blueprint(kind, Path(setup.folder), Path(setup.scratch))
+        self._home = setup.agent.cwd or os.getcwd()
+        os.chdir(self._home)
+        try:
+            function = resolve(setup.agent.loader)(setup.agent.options)
+        except SealedError:
+            raise
+        except BaseException as error:
+            raise UsageError(_import_problem(setup.agent.spec, error)) from None
+        self._call = caller(function, setup.agent.spec)
+        self.shared = is_async(function)
+
+    def do(self, job: msgspec.Raw, line: Line) -> Record:
+        backoff = None
+        while True:
+            try:
+                return act(Sitting(_decode_job(job), self._blueprint, line), self._call)
+            except Unavailable as outage:
+                backoff = backoff or self._backoff()
+                time.sleep(_announce(backoff.pause(outage), line))
+            finally:
+                os.chdir(self._home)
+
+    async def do_async(self, job: msgspec.Raw, line: Line) -> Record:
+        import asyncio
+
+        backoff = None
+        while True:
+            try:
+                return await self._act_async(Sitting(_decode_job(job), self._blueprint, line), line)
+            except Unavailable as outage:
+                backoff = backoff or self._backoff()
+                await asyncio.sleep(_announce(backoff.pause(outage), line))
+
+    async def _act_async(self, sitting: Sitting, line: Line) -> Record:
+        import asyncio
+
+        async def turn() -> None:
+            with sitting:
+                sitting.answer = await self._call(*sitting.begin())
+
+        # The agent gets a task of its own, so that the trial ends on time even if it swallows the cancellation.
+        task, timeout = asyncio.create_task(turn()), self._setup.timeout
+        await asyncio.wait([task], timeout=timeout)
+        if task.done():
+            task.result()
+        else:
+            task.cancel()
+            line.send(wire.RETIRE)
+        if timeout is not None and (not task.done() or sitting.seconds > timeout):
+            sitting.error = f"timed out after {timeout:g} s"
+        os.chdir(self._home)
+        return sitting.end()
+
+    def _backoff(self) -> "Backoff":
+        from .outages import Backoff
+
+        return Backoff(self._setup.patience)
+
+
+def _announce(seconds: float, line: Line) -> float:
+    line.printed = ""
+    line.send(wire.WAIT, seconds)
+    return seconds
+
+
+def _import_problem(spec: str, error: BaseException) -> Problem:
+    import traceback
+
+    ours = str(Path(__file__).parent.parent)
+    frames = [each for each in traceback.extract_tb(error.__traceback__) if not each.filename.startswith((ours, "<"))]
+    frames = [each for each in frames if "importlib" not in each.filename]
+    file, line = (frames[-1].filename, frames[-1].lineno or 0) if frames else ("", 0)
+    return Problem(f"loading the agent {spec} raised {describe(error)}", file, line)
