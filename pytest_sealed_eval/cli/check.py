@@ -32,7 +32,8 @@ def run(arguments: argparse.Namespace) -> int:
     folders = find_suites(arguments.paths)
     if not folders:
         print("none of these files is in a suite")
-    return 0 if all([_check(folder) for folder in folders]) else EXIT_CODES["invalid"]
+    intact = [_check(folder) for folder in folders]
+    return 0 if all(intact) else EXIT_CODES["invalid"]
 
 
 def _check(folder: Path) -> bool:
