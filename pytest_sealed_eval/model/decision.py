@@ -11,6 +11,9 @@ Verdict = Literal["released", "refused", "invalid", "undecided"]
 EXIT_CODES: dict[Verdict, int] = {"invalid": 11, "refused": 10, "undecided": 12, "released": 0}
 """From worst to best."""
 
+Family = Literal["floor", "suite", "slice", "case"]
+Status = Literal["cleared", "failed", "open"]
+
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
     """The verdict on several suites together. No suite at all releases nothing."""
@@ -20,9 +23,9 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 class GateCheck(Frozen):
     """One check. `subject` is a slice, or a case id. Rates are weighted means of per-case rates, for display."""
 
-    family: Literal["floor", "suite", "slice", "case"]
+    family: Family
     subject: str
-    status: Literal["cleared", "failed", "open"]
+    status: Status
     cases: int
     candidate: float | None = None
     baseline: float | None = None

@@ -1,0 +1,228 @@
+"""The adaptive rule: rounds of trials, until one check has failed or all have cleared."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Set as AbstractSet
+from fractions import Fraction
+from functools import cache
+
+from ..model.decision import Status
+from ..model.record import Arm, Outcomes
+from . import scores
+from .checks import Criterion
+from .scores import Tally
+
+ROUNDS = 120
+
+Totals = dict[Arm, dict[str, int]]
+Stored = Mapping[Arm, Mapping[str, int]]
+
+
+class Test:
+    """Turns a tally into a status. Checks of one shape share a test, and most of them share their tallies too."""
+
+    def __init__(self, shape: Sequence[tuple[int, int]], floor: Fraction | None, margin: Fraction, shares: int) -> None:
+        self.weights, self.sizes = zip(*shape, strict=True)
+        self.floor = floor
+        self.worse = scores.worse(self.weights, floor, shares)
+        self.fine = scores.fine(self.weights, floor, margin)
+        self.status = cache(self._status)
+        self.soonest_failure = cache(self._soonest_failure)
+        self.soonest_clearing = cache(self._soonest_clearing)
+
+    def _status(self, tally: Tally) -> Status:
+        if self.worse.reached(tally):
+            return "failed"
+        if self.fine.reached(tally):
+            return "failed" if self._under_floor(tally) else "cleared"
+        return "open"
+
+    def _under_floor(self, tally: Tally) -> bool:
+        failed, passed = (sum(w * n for w, n in zip(self.weights, tally[kind::4], strict=True)) for kind in (0, 1))
+        return self.floor is not None and passed < self.floor * (passed + failed)
+
+    def _soonest_failure(self, tally: Tally) -> int:
+        """In how many rounds the check could fail, at the earliest."""
+        rounds = self._rounds_until(self.worse.reached, tally, 0)
+        return rounds if self.floor is None else min(rounds, self.soonest_clearing(tally, False))
+
+    def _soonest_clearing(self, tally: Tally, paired: bool) -> int:
+        """In how many rounds it could clear, at the earliest. Unless the next round is `paired`, it can only tie."""
+        if paired:
+            return self._rounds_until(self.fine.reached, tally, 2)
+        tally = self._after(tally, 1)
+        return 1 if self.fine.reached(tally) else 1 + self._rounds_until(self.fine.reached, tally, 2)
+
+    def _rounds_until(self, reached: Callable[[Tally], bool], tally: Tally, kind: int) -> int:
+        for rounds in range(1, ROUNDS):
+            if reached(tally := self._after(tally, kind)):
+                return rounds
+        return ROUNDS
+
+    def _after(self, tally: Tally, kind: int) -> Tally:
+        """The tally after a round in which every trial is of one kind."""
+        counts = list(tally)
+        for group, size in enumerate(self.sizes):
+            counts[4 * group + kind] += size
+        return tuple(counts)
+
+
+class Running:
+    """One check, and what it has seen."""
+
+    def __init__(self, criterion: Criterion, test: Test) -> None:
+        self.criterion = criterion
+        self.test = test
+        self.tally: Tally = (0, 0, 0, 0) * len(criterion.groups)
+        self.status: Status = "open"
+        self.rounds = 0
+        self.single = criterion.floor is None and len(criterion.ids) == 1
+
+    def count(self, lost: AbstractSet[str], won: AbstractSet[str], alone: AbstractSet[str]) -> None:
+        counts: list[int] = []
+        for _, ids in self.criterion.groups:
+            n_lost, n_won, n_alone = (sum(map(kind.__contains__, ids)) if kind else 0 for kind in (lost, won, alone))
+            counts += n_lost, len(ids) - n_lost - n_won - n_alone, n_won, n_alone
+        self.tally = tuple(map(int.__add__, self.tally, counts))
+        self.rounds += 1
+        self.status = self.test.status(self.tally)
+
+
+class Adaptive:
+    """The state of `trials: auto`. `ids` are all cases: each gets a trial in round 1, whether or not it gates."""
+
+    def __init__(self, ids: Sequence[str], criteria: Sequence[Criterion], arms: Sequence[Arm], stored: Stored) -> None:
+        self.ids, self.stored = ids, stored
+        self.rounds = 0
+        self.counted: dict[Arm, dict[str, list[bool]]] = {arm: {id: [] for id in ids} for arm in arms}
+        self.suspects: set[str] = set()
+        self.improved = False
+        families = Counter(each.family for each in criteria)
+        test = cache(Test)
+        self.checks = [
+            Running(
+                each,
+                test(
+                    tuple((weight, len(group)) for weight, group in each.groups),
+                    each.floor,
+                    each.margin,
+                    len(families) * families[each.family],
+                ),
+            )
+            for each in criteria
+        ]
+        self.flawless = [check for check in self.checks if check.criterion.floor == 1]
+        self.suite = next((check for check in self.checks if check.criterion.family == "suite"), None)
+        self.better = self.suite and scores.better(self.suite.test.weights)
+        self.starved: list[Running] = []
+        self.open = self._still_open(self.checks)
+
+    def wanted(self) -> Totals:
+        """The totals that the coming rounds need whatever their outcomes."""
+        horizon = self._horizon()
+        ahead = {
+            check: 1 if horizon == 1 else min(horizon, check.test.soonest_clearing(check.tally, self._paired(check)))
+            for check in self.open
+        }
+        return {
+            arm: {id: len(self.counted[arm][id]) + more for id, more in trials.items()}
+            for arm, trials in self._plan(ahead).items()
+            if trials
+        }
+
+    def most(self) -> Totals:
+        """The totals if no check were ever decided."""
+        first = self._plan({})
+        for check in self.open:
+            for arm in first if check.criterion.floor is None else ["candidate"]:
+                rounds = self._left(check)
+                first[arm] |= {id: max(rounds, first[arm].get(id, 0)) for id in check.criterion.ids}
+        return first
+
+    def advance(self, outcomes: Mapping[Arm, Outcomes]) -> None:
+        """Count every further round that `outcomes` holds in full."""
+        while any((plan := self._plan(dict.fromkeys(self.open, 1))).values()):
+            try:
+                results = {
+                    arm: {id: outcomes[arm][id][len(self.counted[arm][id])] for id in ids} for arm, ids in plan.items()
+                }
+            except LookupError:
+                return
+            self._count(results)
+
+    def _plan(self, ahead: Mapping[Running, int]) -> Totals:
+        """How many more trials each case needs in each arm, for each check to go on for so many rounds."""
+        plan: Totals = {arm: {} if self.rounds else dict.fromkeys(self.ids, 1) for arm in self.counted}
+        for check in sorted(ahead, key=ahead.__getitem__):
+            trials = dict.fromkeys(check.criterion.ids, ahead[check])
+            plan["candidate"] |= trials
+            if self._paired(check):
+                plan["baseline"] |= trials
+        for arm in self.stored:
+            plan[arm] = {id: n for id, more in plan[arm].items() if (n := min(more, self._in_store(arm, id)))}
+        return plan
+
+    def _paired(self, check: Running) -> bool:
+        """Whether the check itself asks for baseline trials. One case needs none until the candidate has failed it."""
+        return check.criterion.ids[0] in self.suspects if check.single else check.criterion.floor is None
+
+    def _count(self, results: Mapping[Arm, Mapping[str, bool]]) -> None:
+        for arm, passed in results.items():
+            counted = self.counted[arm]
+            for id, result in passed.items():
+                counted[id].append(result)
+        candidate, baseline = results["candidate"], results.get("baseline", {})
+        failed = {id for id, passed in candidate.items() if not passed}
+        lost = {id for id in failed if baseline.get(id)}
+        won = {id for id, passed in baseline.items() if not passed} - failed
+        alone = {id for id in failed if id not in baseline}
+        for check in self.open:
+            if check.criterion.floor is None:
+                check.count(lost, won, alone)
+            else:
+                check.count(failed, frozenset(), frozenset())
+        for check in self.flawless:
+            # One failure proves that the rate is under 1, even if it comes after the check has cleared.
+            if not failed.isdisjoint(check.criterion.ids):
+                check.status = "failed"
+        if self.suite and self.better and not self.improved:
+            self.improved = self.better.reached(self.suite.tally)
+        self.suspects |= failed
+        self.rounds += 1
+        refused = any(check.status == "failed" for check in (*self.open, *self.flawless))
+        self.open = [] if refused or self.rounds == ROUNDS else self._still_open(self.open)
+
+    def _still_open(self, checks: Iterable[Running]) -> list[Running]:
+        """The undecided checks that can go on. Those that have run out of stored trials move to `starved`."""
+        checks = [check for check in checks if check.status == "open"]
+        if not self.stored:
+            return checks
+        out = {check for check in checks if not self._left(check)}
+        if out or self.starved:
+            # Nothing can be released now, so a check that can no longer fail would only waste trials.
+            out |= {each for each in checks if each.single and not self._in_store("baseline", each.criterion.ids[0])}
+        self.starved += [check for check in checks if check in out]
+        return [check for check in checks if check not in out]
+
+    def _in_store(self, arm: Arm, id: str) -> int:
+        return self.stored[arm].get(id, 0) - len(self.counted[arm][id]) if arm in self.stored else ROUNDS
+
+    def _left(self, check: Running) -> int:
+        """How many more rounds the check can have."""
+        needs_baseline = check.criterion.floor is None and not check.single
+        arms = [arm for arm in self.stored if arm == "candidate" or needs_baseline]
+        return min([ROUNDS - self.rounds, *(self._in_store(arm, id) for arm in arms for id in check.criterion.ids)])
+
+    def _horizon(self) -> int:
+        """How many rounds are certain to pass before any check fails or runs out of stored trials."""
+        if self.flawless:
+            return 1
+        horizon = ROUNDS - self.rounds
+        for check in self.open:
+            horizon = min(horizon, check.test.soonest_failure(check.tally))
+            if self.stored:
+                spare = check.single and self._in_store("baseline", check.criterion.ids[0])
+                horizon = min(horizon, self._left(check), spare or ROUNDS)
+            if horizon == 1:
+                break
+        return horizon

@@ -1,0 +1,83 @@
+"""The fixed rule: observed rates, compared exactly."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import date
+
+from ..model.case import Case
+from ..model.decision import Decision, Status
+from ..model.policy import Policy
+from ..model.record import Outcomes
+from . import scores
+from .checks import Criterion, criteria, in_gate
+from .reasons import Ruling, Standing, decide, missing, observe
+
+NOISE = (
+    "If the agent is random, noise alone could cause a gap this small; "
+    "`trials: auto` under `gate:` tells the two apart."
+)
+
+
+def judge(
+    cases: Sequence[Case], policy: Policy, candidate: Outcomes, baseline: Outcomes | None, today: date
+) -> Decision:
+    """Apply the fixed rule to all the trials given. A case in the gate that has none keeps its checks open."""
+    arms = {"candidate": candidate} if baseline is None else {"candidate": candidate, "baseline": baseline}
+    gated = in_gate(cases, policy, today)
+    gaps = [
+        missing(arm, ids, 1)
+        for arm, outcomes in arms.items()
+        if (ids := [case.id for case in gated if not outcomes.get(case.id)])
+    ]
+    checks = criteria(cases, policy, today, baseline=baseline is not None)
+    return compare(Standing(cases, policy, today, candidate, baseline), checks, gaps)
+
+
+def compare(standing: Standing, checks: Sequence[Criterion], gaps: Sequence[str]) -> Decision:
+    """The decision on `checks`. Any of `gaps`, sentences about missing trials, rules out a release."""
+    rulings = []
+    for check in checks:
+        candidate, target = observe(check, standing)
+        status: Status = (
+            "open" if candidate is None or target is None else "failed" if candidate < target else "cleared"
+        )
+        rounds = 0 if status == "open" else len(standing.candidate[check.ids[0]])
+        rulings.append(Ruling(check, status, rounds, candidate, target))
+    noisy = all(_within_noise(each.criterion, standing) for each in rulings if each.status == "failed")
+    improved = any(_improved(each.criterion, standing) for each in rulings if _rose(each))
+    return decide(standing, rulings, adaptive=False, improved=improved, gaps=gaps, caveat=NOISE if noisy else "")
+
+
+def _rose(ruling: Ruling) -> bool:
+    return ruling.criterion.family == "suite" and ruling.status == "cleared" and ruling.candidate != ruling.target
+
+
+def _tallies(check: Criterion, standing: Standing) -> list[tuple[int, int, int, int]]:
+    """For each weight: it, and how many trials were lost, tied and won. Against a floor, every failure is lost."""
+    tallies = []
+    for weight, ids in check.groups:
+        if check.floor is None and standing.baseline is not None:
+            pairs = (pair for id in ids for pair in zip(standing.baseline[id], standing.candidate[id], strict=False))
+        else:
+            pairs = ((True, passed) for id in ids for passed in standing.candidate[id])
+        seen = Counter(pairs)
+        tallies.append((weight, seen[True, False], seen[True, True] + seen[False, False], seen[False, True]))
+    return tallies
+
+
+def _within_noise(check: Criterion, standing: Standing) -> bool:
+    """Whether the shortfall is at most two standard errors, for an agent that is just good enough."""
+    tallies = _tallies(check, standing)
+    if (floor := check.floor) is None:
+        gap = sum(weight * (lost - won) for weight, lost, _, won in tallies)
+        return gap * gap <= 4 * sum(weight**2 * (lost + won) for weight, lost, _, won in tallies)
+    short = sum(weight * (floor * (lost + tied) - tied) for weight, lost, tied, _ in tallies)
+    return short * short <= 4 * floor * (1 - floor) * sum(
+        weight**2 * (lost + tied) for weight, lost, tied, _ in tallies
+    )
+
+
+def _improved(check: Criterion, standing: Standing) -> bool:
+    tallies = _tallies(check, standing)
+    better = scores.better([weight for weight, *_ in tallies])
+    return better.reached([n for _, *counts in tallies for n in (*counts, 0)])

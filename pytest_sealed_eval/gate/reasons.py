@@ -1,0 +1,218 @@
+"""From the status of each check to a verdict, with its reasons in sentences."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+from fractions import Fraction
+
+from ..model.case import Case
+from ..model.decision import Decision, GateCheck, Status, Verdict
+from ..model.finding import Finding
+from ..model.policy import Policy
+from ..model.record import Outcomes
+from ..model.text import count, one_line, some
+from ..model.values import Frozen
+from .checks import Criterion, in_gate, mean_rate, waivers, weights
+
+NO_CHECK = "There is nothing to gate against: set `gate.floors` in sealed.yaml, or give --sealed-baseline=SPEC."
+_CAUSES = ("suite", "slice", "floor", "case")
+_LISTED = 5
+
+
+class Standing(Frozen):
+    """A suite's cases and policy, with the trials that count."""
+
+    cases: Sequence[Case]
+    policy: Policy
+    today: date
+    candidate: Outcomes
+    baseline: Outcomes | None
+
+
+class Ruling(Frozen):
+    """Where one check stands. `target` is its floor or the baseline's rate; a rate is None if trials are missing."""
+
+    criterion: Criterion
+    status: Status
+    rounds: int
+    candidate: Fraction | None = None
+    target: Fraction | None = None
+
+
+def observe(check: Criterion, standing: Standing) -> tuple[Fraction | None, Fraction | None]:
+    """The candidate's rate in a check, and what it is held against."""
+    target = mean_rate(check.groups, standing.baseline or {}) if check.floor is None else check.floor
+    return mean_rate(check.groups, standing.candidate), target
+
+
+def decide(
+    standing: Standing,
+    rulings: Sequence[Ruling],
+    *,
+    adaptive: bool,
+    improved: bool,
+    gaps: Sequence[str],
+    caveat: str = "",
+) -> Decision:
+    """One failed check refuses, all cleared release, and anything else is undecided.
+
+    `gaps` say why the run is not whole, which rules out a release. `caveat` goes after the reasons for a refusal.
+    """
+    failed = sorted((each for each in rulings if each.status == "failed"), key=_gravity)
+    still_open = [each for each in rulings if each.status == "open"]
+    verdict: Verdict
+    if failed:
+        verdict, reasons = "refused", [*_refusal(failed, standing), caveat]
+    elif gaps or still_open or not rulings:
+        verdict, reasons = "undecided", [*gaps, _open(still_open, standing) if rulings else NO_CHECK]
+    else:
+        verdict, reasons = "released", [*_release(rulings, improved), _margins(rulings) if adaptive else ""]
+    return Decision(
+        verdict,
+        tuple(filter(None, reasons)),
+        tuple(_shown(each, adaptive) for each in rulings),
+        _blamed(failed, standing),
+        improved,
+        waivers(standing.policy, standing.today),
+        tuple(expired(standing.policy, standing.today)),
+    )
+
+
+def _shown(ruling: Ruling, adaptive: bool) -> GateCheck:
+    check = ruling.criterion
+    baseline = ruling.target if check.floor is None else None
+    shares = (ruling.candidate, baseline, check.floor, check.margin if adaptive else None)
+    candidate, base, floor, margin = (
+        None if share is None else share.numerator / share.denominator for share in shares
+    )
+    return GateCheck(
+        check.family, check.subject, ruling.status, len(check.ids), candidate, base, floor, margin, ruling.rounds
+    )
+
+
+def expired(policy: Policy, today: date) -> Iterator[Finding]:
+    for id, waiver in policy.waive.items():
+        if waiver.until < today:
+            message = f"The waiver of {one_line(id)} ended on {waiver.until}, so the case is back in the gate."
+            yield Finding("expired-waiver", message, "Remove it from `gate.waive`, or give it a later date.", (id,))
+
+
+def missing(who: str, ids: Sequence[str], trials: int) -> str:
+    lacks = "no trial" if trials == 1 else f"fewer than {trials:,} trials"
+    return f"The {who} has {lacks} of {count(len(ids), 'case')}: {some(ids)}."
+
+
+def _gravity(ruling: Ruling) -> tuple[int, Fraction, str]:
+    check = ruling.criterion
+    return _CAUSES.index(check.family), (ruling.candidate or Fraction(0)) - (ruling.target or 0), check.subject
+
+
+def _refusal(failed: Sequence[Ruling], standing: Standing) -> list[str]:
+    causes = [_shortfall(each) for each in failed if each.criterion.family != "case"]
+    lost = [each.criterion for each in failed if each.criterion.family == "case"]
+    if len(lost) == 1:
+        causes.append(f"The high-risk case {one_line(lost[0].subject)} was lost ({_counts(lost[0], standing)})")
+    elif lost:
+        causes.append(f"{len(lost):,} high-risk cases were lost ({some([check.subject for check in lost])})")
+    causes[0] += _although(standing)
+    return [f"{cause}." for cause in causes]
+
+
+def _shortfall(ruling: Ruling) -> str:
+    check = ruling.criterion
+    name = "The risk-weighted pass rate" if check.subject == "all" and len(check.groups) > 1 else _name(check)
+    if ruling.candidate is None or ruling.target is None:
+        return f"{name} has a failed trial, and its floor is 100%"
+    now, target = _percents(ruling.candidate, ruling.target)
+    return (
+        f"{name} fell from {target} to {now}"
+        if check.floor is None
+        else f"{name} is {now}, under its floor of {target}"
+    )
+
+
+def _name(check: Criterion) -> str:
+    return "The pass rate" if check.subject == "all" else one_line(check.subject)
+
+
+def _although(standing: Standing) -> str:
+    if standing.baseline is None:
+        return ""
+    everyone = ((1, [case.id for case in in_gate(standing.cases, standing.policy, standing.today)]),)
+    now, before = mean_rate(everyone, standing.candidate), mean_rate(everyone, standing.baseline)
+    points = 0 if now is None or before is None else round(100 * (now - before))
+    return f", although the average rose by {count(points, 'point')}" if points > 0 else ""
+
+
+def _percents(*shares: Fraction) -> list[str]:
+    """Percentages with as few decimals as keep different shares, 0% and 100% apart."""
+    distinct = {*shares, Fraction(0), Fraction(1)}
+    places = 0
+    while len({round(100 * share, places) for share in distinct}) < len(distinct):
+        places += 1
+    rounded = (float(round(100 * share, places)) for share in shares)
+    return [f"{value:.{0 if value.is_integer() else places}f}%" for value in rounded]
+
+
+def _counts(check: Criterion, standing: Standing) -> str:
+    def passes(outcomes: Outcomes) -> str:
+        trials = [outcomes.get(id, ()) for id in check.ids]
+        return f"{sum(map(sum, trials)):,}/{sum(map(len, trials)):,}"
+
+    against = (
+        f"baseline {passes(standing.baseline or {})}" if check.floor is None else f"floor {_percents(check.floor)[0]}"
+    )
+    return f"{against}, candidate {passes(standing.candidate)}"
+
+
+def _open(still_open: Sequence[Ruling], standing: Standing) -> str:
+    if not any(each.rounds for each in still_open):
+        return ""
+    listed = sorted(still_open, key=_gravity)[:_LISTED]
+    named = "; ".join(
+        f"{one_line(each.criterion.subject, 60)} ({_counts(each.criterion, standing)})" for each in listed
+    )
+    more = f"; and {len(still_open) - _LISTED:,} more" if len(still_open) > _LISTED else ""
+    rounds = count(max(each.rounds for each in still_open), "round")
+    return f"{count(len(still_open), 'check')} still open after {rounds}: {named}{more}."
+
+
+def _release(rulings: Sequence[Ruling], improved: bool) -> Iterator[str]:
+    yield "The one check cleared." if len(rulings) == 1 else f"All {len(rulings):,} checks cleared."
+    for each in rulings:
+        if improved and each.criterion.family == "suite" and each.candidate is not None and each.target is not None:
+            now, before = _percents(each.candidate, each.target)
+            yield f"The candidate improved on the baseline, from {before} to {now}."
+
+
+def _margins(rulings: Sequence[Ruling]) -> str:
+    margins = {
+        "each high-risk case" if each.criterion.family == "case" else each.criterion.subject: each.criterion.margin
+        for each in rulings
+    }
+    listed = ", ".join(f"{one_line(name)} {float(100 * margin):g}" for name, margin in margins.items())
+    return f"Margins, in points: {listed}. A smaller drop can go unnoticed."
+
+
+def _blamed(failed: Sequence[Ruling], standing: Standing) -> tuple[str, ...]:
+    """The cases that fall short in a failed check. Those that failed their own check come first, then by weighted loss."""
+    if not failed:
+        return ()
+
+    def share(outcomes: Outcomes, id: str) -> float:
+        return sum(trials) / len(trials) if (trials := outcomes.get(id)) else 1.0
+
+    own = {each.criterion.subject for each in failed if each.criterion.family == "case"}
+    losses = dict.fromkeys(own, 0.0)
+    for check in (each.criterion for each in failed):
+        floor = None if check.floor is None else float(check.floor)
+        for id in check.ids:
+            loss = (share(standing.baseline or {}, id) if floor is None else floor) - share(standing.candidate, id)
+            if loss > losses.get(id, 0):
+                losses[id] = loss
+    weight = weights(standing.policy)
+    ranks = [
+        (case.id not in own, -weight[case.risk] * losses[case.id], case.id)
+        for case in standing.cases
+        if case.id in losses
+    ]
+    return tuple(id for *_, id in sorted(ranks))
