@@ -1,0 +1,76 @@
+"""Scripted attempts, as people write them."""
+
+import posixpath
+import re
+from collections.abc import Mapping
+
+import msgspec
+
+from ..model.case import Attempt, Call
+from ..model.state import Change
+from ..model.text import one_line
+from ..model.values import Json
+from .json_source import parse_cell
+from .validation import shown
+
+KEYS = ("answer", "steps", "files", "patch", "tamper")
+STRUCTURED = ("steps", "files", "tamper")
+
+_PATCHED = re.compile(r"^--- ([^\t\n]+).*\n\+\+\+ ([^\t\n]+)|^(?:rename|copy) (?:from|to) (.+)", re.MULTILINE)
+
+
+def parse_attempt(row: Mapping[str, Json]) -> Attempt:
+    """The attempt in a row, whose other keys are ignored. Raises `ValueError`.
+
+    `steps`, `files` and `tamper` may be JSON text, as in a table's cell.
+    """
+    steps, files, tamper = (structure(key, row.get(key)) for key in STRUCTURED)
+    patch = row.get("patch") or ""
+    if not isinstance(steps or [], list):
+        raise ValueError(f"`steps` must be a list of tool calls, not {shown(steps)}")
+    if not isinstance(patch, str):
+        raise ValueError(f"`patch` must be the text of a unified diff, not {shown(patch)}")
+    try:
+        files = msgspec.convert(files, dict[str, str | None]) if files else {}
+    except msgspec.ValidationError:
+        raise ValueError("`files` must map each path to its text, or to null to delete it") from None
+    try:
+        tamper = msgspec.convert(tamper, tuple[Change, ...]) if tamper else ()
+    except msgspec.ValidationError as error:
+        raise ValueError(f"`tamper` must be a list of {{op, path, value}}: {error}") from None
+    patched = (path.strip('"') for paths in _PATCHED.findall(patch) for path in paths if path not in ("", "/dev/null"))
+    for path in (*files, *(re.sub("^[ab]/", "", path) for path in patched)):
+        if reaches_outside(path):
+            raise ValueError(f"the path {one_line(path)!r} reaches outside the workspace")
+    return Attempt(row.get("answer", ""), tuple(map(_call, steps or ())), files, patch, tamper)
+
+
+def structure(key: str, value: Json) -> Json:
+    """`value` or, if it is text, the JSON in it. Raises `ValueError`."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return parse_cell(value) if value.strip() else None
+    except ValueError as error:
+        raise ValueError(f"`{key}` is text, so it must hold JSON, and {error}") from None
+
+
+def reaches_outside(path: str) -> bool:
+    """Whether a path leaves the folder that it starts in, on any operating system."""
+    normal = posixpath.normpath(path.replace("\\", "/"))
+    return normal.partition("/")[0] in ("", "..") or bool(re.match("[A-Za-z]:", path))
+
+
+def _call(step: Json) -> Call:
+    match step:
+        case str(tool) if tool:
+            return Call(tool)
+        case {"tool": str(tool), **rest} if isinstance(rest.get("args") or {}, dict):
+            return Call(tool, step.get("args") or {})
+        case dict() if len(step) == 1:
+            ((tool, args),) = step.items()
+            if args is None or isinstance(args, dict):
+                return Call(tool, args or {})
+            raise ValueError(f"the arguments of {shown(tool)} must be a mapping by name, not {shown(args)}")
+    found = f"a mapping with the keys {one_line(', '.join(step))}" if step and isinstance(step, dict) else shown(step)
+    raise ValueError(f"a step must be one tool call, as in {{tool_name: {{argument: value}}}}, not {found}")

@@ -1,0 +1,187 @@
+"""Cases and near misses, from the rows of a suite's files."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from ..model.case import Attempt, Case, NearMiss
+from ..model.state import Path
+from ..model.suite import BUILTIN_VERIFIERS, Config
+from ..model.values import Json, as_text, fingerprint
+from . import attempts
+from .attempts import parse_attempt, structure
+from .entries import Row, Sheet
+from .validation import Fault
+
+CASE_KEYS = ("id", "input", "fixture", "expected", "reference", "risk", "tags", "lineage", "stance")
+NEAR_MISS_KEYS = ("case", "answer", "name", "verdict", "fails", "steps", "files", "patch", "tamper")
+
+_VERDICTS = dict.fromkeys(("true", "yes", "1"), "pass") | dict.fromkeys(("false", "no", "0"), "fail")
+_PLAIN_KEYS = frozenset(("id", "input", "fixture", "expected"))
+_WORD = re.compile("[a-z0-9]+")
+_SWALLOWED = re.compile(r"\n\s*expected:.*\s*\Z")
+
+
+def read_cases(sheet: Sheet, config: Config, validate: bool) -> Iterator[Case]:
+    """The cases in one file. Those that were given no id have the id ""."""
+    built_in = config.verifier in BUILTIN_VERIFIERS
+    listed = config.verifier == "preregistered"
+    compares_text = config.verifier in ("exact", "contains", "choice")
+    expected_is_reference = built_in or config.world is None
+
+    def tidy(sheet: Sheet, index: int, row: Row) -> None:
+        if sheet.is_table or type(row.get("id")) is not str or not _PLAIN_KEYS.issuperset(row):
+            _tidy_case(sheet, index, row)
+        if compares_text and type(row.get("expected")) is float:
+            if (typed := sheet.text(index, ("expected",), row["expected"])) != as_text(row["expected"]):
+                row["expected"] = typed
+        elif listed and "expected" in row:
+            row["expected"] = structure("expected", row["expected"])
+
+    for index, line, row in sheet.read(tidy):
+        expected, reference = row.get("expected"), None
+        faults = list(_case_faults(row, config)) if validate else ()
+        if "reference" in row:
+            reference = _attempt(sheet, index, ("reference",), row["reference"], config)
+        for fault in faults:
+            sheet.report(index, *fault)
+        if expected_is_reference and expected is not None and not faults:
+            answer = expected["accept"][0] if listed else expected
+            if reference is None:
+                reference = Attempt(answer)
+            elif "answer" not in row["reference"]:
+                reference = replace(reference, answer=answer)
+        yield Case(
+            row.get("id", ""),
+            row.get("input"),
+            row.get("fixture"),
+            expected,
+            reference,
+            row.get("risk", "medium"),
+            tuple(row.get("tags", ())),
+            row.get("lineage"),
+            row.get("stance"),
+            sheet.name,
+            line,
+        )
+
+
+def name_cases(cases: list[Case]) -> None:
+    """Give an id to each case that has none. It depends on the case alone, not on the order of the rows."""
+    unnamed: dict[str, list[int]] = {}
+    for position, case in enumerate(cases):
+        if not case.id:
+            unnamed.setdefault(default_id(case.input, case.fixture), []).append(position)
+    for name, positions in unnamed.items():
+        if len(positions) > 1:
+            positions.sort(key=lambda position: fingerprint(replace(cases[position], file="", line=0)))
+        for number, position in enumerate(positions, 1):
+            cases[position] = replace(cases[position], id=name if number == 1 else f"{name}-{number}")
+
+
+def default_id(input: Json, fixture: Json = None) -> str:
+    """The first words of a text input, for people, and a fingerprint."""
+    words = _WORD.findall(input[:32].lower())[:4] if isinstance(input, str) else []
+    return "-".join([*words, fingerprint((input, fixture))[: 8 if words else 12]])
+
+
+def read_near_misses(sheet: Sheet, config: Config) -> Iterator[NearMiss]:
+    for index, line, row in sheet.read(_tidy_near_miss):
+        verdict = row.get("verdict", "fail")
+        if verdict == "pass" and "fails" in row:
+            sheet.report(index, ("fails",), "`fails` names a check, but the verdict is pass", "Remove one of the two.")
+        if attempt := _attempt(sheet, index, (), row, config):
+            yield NearMiss(row["case"], attempt, row.get("name", ""), verdict, row.get("fails"), sheet.name, line)
+
+
+def preregistered_near_misses(cases: Sequence[Case]) -> Iterator[NearMiss]:
+    """Both lists of each case, as attempts that differ from its reference in the answer alone."""
+    for case in cases:
+        for key in ("accept", "reject"):
+            for number, answer in enumerate(case.expected.get(key) or (), 1):
+                attempt = replace(case.reference or Attempt(), answer=answer)
+                name = f"{key}-{number}"
+                yield NearMiss(
+                    case.id, attempt, name, "pass" if key == "accept" else "fail", None, case.file, case.line
+                )
+
+
+def _tidy(sheet: Sheet, index: int, row: Row, texts: Sequence[str], words: Sequence[str]) -> None:
+    for key in (*texts, *words):
+        if (value := row.get(key)) is None:
+            row.pop(key, None)
+            continue
+        value = row[key] = sheet.text(index, (key,), value)
+        if key in words and isinstance(value, str):
+            row[key] = value.strip().lower()
+
+
+def _tidy_case(sheet: Sheet, index: int, row: Row) -> None:
+    _tidy(sheet, index, row, ("id", "lineage"), ("risk", "stance"))
+    if (tags := row.pop("tags", None)) is not None:
+        row["tags"] = _tags(sheet, index, tags)
+    if (reference := row.pop("reference", None)) is not None:
+        if sheet.is_table and reference.lstrip().startswith("{"):
+            with suppress(ValueError):
+                if (parsed := structure("reference", reference)).keys() & attempts.KEYS:
+                    reference = parsed
+        row["reference"] = reference if isinstance(reference, dict | list) else {"answer": reference}
+
+
+def _tags(sheet: Sheet, index: int, tags: Json) -> Json:
+    if sheet.is_table and isinstance(tags, str) and tags.lstrip().startswith("["):
+        # A data frame writes a list with single quotes.
+        tags = [tag.strip().strip("'\"") for tag in tags.strip().strip("[]").split(",")]
+    if isinstance(tags, list):
+        tags = [sheet.text(index, ("tags", position), tag) for position, tag in enumerate(tags) if tag is not None]
+    elif not isinstance(tags, dict):
+        tags = sheet.text(index, ("tags",), tags).split(",")
+    if isinstance(tags, list) and all(isinstance(tag, str) for tag in tags):
+        return list(dict.fromkeys(filter(None, map(str.strip, tags))))
+    return tags
+
+
+def _tidy_near_miss(sheet: Sheet, index: int, row: Row) -> None:
+    _tidy(sheet, index, row, ("case", "name", "fails"), ("verdict",))
+    if isinstance(verdict := row.get("verdict"), str):
+        row["verdict"] = _VERDICTS.get(verdict, verdict)
+    for key in attempts.STRUCTURED:
+        if key in row:
+            row[key] = structure(key, row[key])
+
+
+def _attempt(sheet: Sheet, index: int, path: Path, row: Row, config: Config) -> Attempt | None:
+    try:
+        attempt = parse_attempt(row)
+    except ValueError as error:
+        sheet.report(index, path, str(error), "Correct the attempt.")
+        return None
+    for key in attempts.KEYS[1:] if config.world is None else ():
+        if row.get(key):
+            advice = "Give an `answer` instead, or set `world` in sealed.yaml."
+            sheet.report(index, (*path, key), f"`{key}` needs a world, and this suite has none", advice)
+    return attempt
+
+
+def _case_faults(row: Row, config: Config) -> Iterator[Fault]:
+    if config.world is None and "input" not in row:
+        yield Fault((), "the case has no `input`", "Add what the agent is to be asked, or remove the row.")
+    if "expected" not in row:
+        for key, value in row.items():
+            if "expected" in value if isinstance(value, dict) else isinstance(value, str) and _SWALLOWED.search(value):
+                advice = f"Line it up with `{key}`. If it does belong there, give the case an `expected` of its own."
+                yield Fault((key, "expected"), f"`expected` is indented under `{key}`, so nothing checks it", advice)
+                return
+    expected = row.get("expected")
+    if expected is None and config.verifier in BUILTIN_VERIFIERS:
+        advice = f"The verifier `{config.verifier}` compares the answer with it. Add it, or remove the row."
+        yield Fault(("expected",), "the case has no `expected`", advice)
+    elif config.verifier == "preregistered":
+        match expected:
+            case {"accept": [_, *_], **rest} if rest.keys() <= {"reject"} and isinstance(rest.get("reject", []), list):
+                pass
+            case _:
+                advice = "Write expected: {accept: [right answers], reject: [wrong answers]}."
+                yield Fault(("expected",), "`expected` does not have the form that `preregistered` reads", advice)

@@ -1,0 +1,26 @@
+"""One YAML or JSON file as one value."""
+
+from ..model.errors import Invalid
+from ..model.values import Json
+from .json_source import JsonSource
+from .limits import capped, decode
+from .source import Source
+from .validation import Validator
+from .yaml_source import YamlSource
+
+
+def parse_document(name: str, data: bytes, checked: bool = False) -> Source:
+    """Read a `.json` file as JSON and any other as YAML. Raises `Invalid`."""
+    text = decode(name, data)
+    return JsonSource(name, text, checked) if name.lower().endswith(".json") else YamlSource(name, text)
+
+
+def read_document(name: str, data: bytes, schema: str | None = None) -> Json:
+    """The value in a file. Raises `Invalid`, with lines, if it is malformed or does not fit `schemas/<schema>.json`."""
+    try:
+        source = parse_document(name, data)
+    except Invalid as error:
+        raise capped(list(error.problems)) from None
+    if schema and (faults := Validator(schema).faults(source.value)):
+        raise capped([source.problem(*fault) for fault in faults])
+    return source.value

@@ -1,0 +1,128 @@
+"""The files that `cases` and `near_misses` list, turned into rows with our own keys."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+
+from ..model.errors import Invalid, Problem, did_you_mean
+from ..model.state import Path
+from ..model.suite import MARKER
+from ..model.text import one_line, some
+from ..model.values import Frozen, Json
+from ..seal.snapshot import Snapshot
+from .limits import check_size
+from .rows import Rows, find
+from .table_source import TableSource, column_name
+from .validation import Fault, Validator
+
+Row = dict[str, Json]
+
+_ESSENTIAL = ("input", "expected", "case", "answer")
+"""Keys that come from a column of the same name when `fields` does not mention them."""
+_GLOB = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+
+class Entry(Frozen):
+    """One file of rows, and how to read it."""
+
+    path: str
+    rows: str | None = None
+    fields: dict[str, str | list[str]] = {}
+
+
+def matching(pattern: str, files: Collection[str]) -> list[str]:
+    """The files that a name or a glob stands for, in order."""
+    if pattern in files:
+        return [pattern]
+    parts = re.findall(r"\*\*/?|\[!?[\w-]+\]|.", pattern, re.DOTALL)
+    pieces = (_GLOB.get(part) or (part.replace("!", "^") if len(part) > 1 else re.escape(part)) for part in parts)
+    try:
+        glob = re.compile("".join(pieces))
+    except re.error:
+        return []
+    return sorted(name for name in files if glob.fullmatch(name) and name not in (MARKER, "claims.yaml"))
+
+
+class Sheet:
+    """The rows of one entry. With a `validator` they are checked, and `problems` collects what is wrong."""
+
+    def __init__(self, snapshot: Snapshot, entry: Entry, keys: Collection[str], validator: Validator | None) -> None:
+        self.name = entry.path
+        self._validator = validator
+        with suppress(OSError):  # Reading the file will say what is wrong with it.
+            check_size(entry.path, snapshot.locate(entry.path).stat().st_size)
+        named = [name for each in entry.fields.values() for name in ([each] if isinstance(each, str) else each)]
+        columns = [*named, *_ESSENTIAL] if named else keys
+        self._rows = Rows(entry.path, snapshot.read(entry.path), entry.rows, columns, checked=not validator)
+        self._source = self._rows.source
+        self.is_table = isinstance(self._source, TableSource)
+        self.problems = self._source.problems
+        self._fields = entry.fields and {key: key for key in _ESSENTIAL if key in keys} | entry.fields
+        if validator and self._rows.values:
+            self._check_columns(named, keys)
+
+    def read(self, tidy: Callable[["Sheet", int, Row], None]) -> Iterator[tuple[int, int, Row]]:
+        """The index, line and contents of each row that fits the schema once `tidy` has edited it in place."""
+        for index, (line, row) in enumerate(zip(self._rows.lines, self._rows.values, strict=True)):
+            if self._fields:
+                row = self._select(row)
+            if self.is_table:
+                row = {key: cell for key, cell in row.items() if not isinstance(cell, str) or cell.strip()}
+            try:
+                tidy(self, index, row)
+                faults = self._validator.faults(row) if self._validator else ()
+            except ValueError as error:
+                faults = [Fault((), str(error), "Correct the cell.")]
+            for fault in faults:
+                self.report(index, *fault)
+            if not faults:
+                yield index, line, row
+
+    def report(self, index: int, path: Path, message: str, advice: str = "") -> None:
+        self.problems.append(self._source.problem(self._origin(index, path), message, advice))
+
+    def text(self, index: int, path: Path, value: Json) -> Json:
+        """A scalar as it was typed, so that the id `1.10` does not become `1.1`. Other values stay as they are."""
+        if isinstance(value, int | float):
+            return self._source.typed(self._origin(index, path))
+        return value.strip() if self.is_table and isinstance(value, str) else value
+
+    def _origin(self, index: int, path: Path) -> Path:
+        """Where in the file the value at `path` of a row came from."""
+        if self._fields and path:
+            column = self._fields.get(str(path[0]))
+            found = self._find(self._rows.values[index], column) if isinstance(column, str) else None
+            path = (*found[0], *path[1:]) if found else ()
+        return (*self._rows.prefix, index, *path)
+
+    def _find(self, row: Row, column: str) -> tuple[Path, Json] | None:
+        return find(row, column_name(column) if self.is_table else column)
+
+    def _select(self, row: Row) -> Row:
+        selected = {}
+        for key, column in self._fields.items():
+            if isinstance(column, str):
+                if found := self._find(row, column):
+                    selected[key] = found[1]
+            elif parts := {name: found[1] for name in column if (found := self._find(row, name))}:
+                selected[key] = list(parts.values()) if key == "tags" else parts
+        return selected
+
+    def _check_columns(self, named: list[str], keys: Collection[str]) -> None:
+        """A wrong header is one problem, not one for each row."""
+        rows = self._rows.values
+        line = self._source.header_line if isinstance(self._source, TableSource) else self._rows.lines[0]
+        problems = []
+        for name in named:
+            if not any(self._find(row, name) for row in rows):
+                advice = did_you_mean(name, rows[0]) or f"The first row has: {some(list(rows[0]), 12)}."
+                problems.append(
+                    Problem(f"`fields` names {one_line(name)!r}, which no row has", self.name, line, advice)
+                )
+        for name in rows[0] if self.is_table and not named else ():
+            if name not in keys:
+                advice = f"{did_you_mean(name, keys)} To choose columns, list the file in {MARKER} with `fields`, as in"
+                advice += f" {{path: {self.name}, fields: {{{list(keys)[1]}: COLUMN}}}}."
+                problems.append(Problem(f"unknown column {one_line(name)!r}", self.name, line, advice.strip()))
+        if problems:
+            raise Invalid(*problems)

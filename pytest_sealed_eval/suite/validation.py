@@ -1,0 +1,114 @@
+"""Checking a value against the JSON Schemas that ship in the package, in words that a user can act on."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path as FilePath
+from typing import Any, NamedTuple
+
+from ..model.errors import did_you_mean
+from ..model.state import Path
+from ..model.text import one_line
+from ..model.values import Json
+
+SCHEMAS = FilePath(__file__).with_name("schemas")
+
+_KINDS = {
+    "string": "text",
+    "object": "a mapping",
+    "array": "a list",
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "true or false",
+    "null": "nothing",
+}
+_BOUNDS = {"minimum": "at least", "maximum": "at most", "exclusiveMinimum": "above", "exclusiveMaximum": "below"}
+_OTHER_WORDS = {"question": "input", "prompt": "input", "target": "expected", "answer": "expected", "name": "id"}
+
+
+class Fault(NamedTuple):
+    """What is wrong at `path` inside a value."""
+
+    path: Path
+    message: str
+    advice: str = ""
+
+
+class Validator:
+    """Checks values against `schemas/<name>.json`, or with `rows` against the schema of that list's items."""
+
+    def __init__(self, name: str, rows: bool = False) -> None:
+        from jsonschema import Draft202012Validator
+        from referencing import Registry, Resource
+
+        schema = _schema(f"{name}.json")
+        # A registry of our own keeps jsonschema from fetching a reference over the network.
+        registry: Any = Registry().with_resource("attempt.json", Resource.from_contents(_schema("attempt.json")))
+        self._validator = Draft202012Validator(schema["items"] if rows else schema, registry=registry)
+
+    def faults(self, value: Json) -> list[Fault]:
+        return [fault for error in self._validator.iter_errors(value) for fault in _explain(error)]
+
+
+def _schema(file: str) -> Json:
+    return json.loads((SCHEMAS / file).read_bytes())
+
+
+def shown(value: Json) -> str:
+    """A value as a message names it."""
+    if isinstance(value, dict | list) or value is None:
+        return _KINDS["null" if value is None else "object" if isinstance(value, dict) else "array"]
+    return repr(one_line(value, 60)) if isinstance(value, str) else one_line(json.dumps(value), 60)
+
+
+def _explain(error: Any) -> Iterator[Fault]:
+    path, rule, found, schema = tuple(error.absolute_path), error.validator_value, error.instance, error.schema
+    keys = one_line(".".join(key for key in path if isinstance(key, str)))
+    subject = ("an item of " if path and isinstance(path[-1], int) else "") + f"`{keys}`" if keys else "this"
+    within = f" in `{keys}`" if keys else ""
+    about = schema.get("description", "")
+    match error.validator:
+        case "additionalProperties":
+            known = list(schema.get("properties", ()))
+            for key in found:
+                if key not in known:
+                    advice = did_you_mean(_OTHER_WORDS.get(key, key), known) or f"The keys are: {', '.join(known)}."
+                    yield Fault((*path, key), f"unknown key {shown(key)}{within}", advice)
+        case "required":
+            strangers = [key for key in found if key not in schema.get("properties", found)]
+            for key in rule:
+                # A misspelt key is reported once, as unknown.
+                if key not in found and not did_you_mean(key, strangers):
+                    about = schema.get("properties", {}).get(key, {}).get("description", "")
+                    yield Fault(path, f"`{key}` is missing{within}", f"Add it. {about}".strip())
+        case "type":
+            kinds = [_KINDS[kind] for kind in ([rule] if isinstance(rule, str) else rule) if kind != "null"]
+            quote = "Put it in quotes. " if "text" in kinds and isinstance(found, int | float) else ""
+            yield Fault(path, f"{subject} must be {' or '.join(kinds)}, not {shown(found)}", quote + about)
+        case "enum":
+            words = [word for word in rule if isinstance(word, str)]
+            advice = did_you_mean(found, words) if isinstance(found, str) else ""
+            yield Fault(path, f"{subject} must be one of {', '.join(words)}, not {shown(found)}", advice or about)
+        case "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum":
+            yield Fault(path, f"{subject} must be {_BOUNDS[error.validator]} {rule}, not {shown(found)}", about)
+        case "minLength" | "minItems" | "minProperties" if not found:
+            yield Fault(path, f"{subject} is empty", about)
+        case "anyOf" | "oneOf" if meant := _meant(error):
+            for each in meant:
+                yield from _explain(each)
+        case "anyOf" | "oneOf" | "pattern" | "const":
+            yield Fault(path, f"{subject} cannot be {shown(found)}", about)
+        case _:
+            yield Fault(path, f"{subject}: {one_line(error.message, 200)}", about)
+
+
+def _meant(error: Any) -> list[Any]:
+    """The errors of the only alternative that is about this kind of value, if there is one."""
+    branches: dict[int, list[Any]] = {}
+    for each in error.context:
+        branches.setdefault(each.relative_schema_path[0], []).append(each)
+    fitting = [
+        errors
+        for errors in branches.values()
+        if not any(each.validator in ("type", "const") and not each.relative_path for each in errors)
+    ]
+    return fitting[0] if len(fitting) == 1 else []
