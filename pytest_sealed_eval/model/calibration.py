@@ -65,6 +65,8 @@ class Degenerate(Frozen):
     stopped_by: dict[str, tuple[str, ...]] = {}
     upper_bound: bool = False
     accepted: str | None = None
+    advisory: bool = False
+    """It comes from a hook, so it never blocks."""
 
 
 class Qualification(Frozen):
@@ -79,6 +81,8 @@ class Qualification(Frozen):
     """For each degenerate agent that belongs in the lock, the ids of the cases that it passes."""
     findings: tuple[Finding, ...] = ()
     problems: tuple[Problem, ...] = ()
+    advisory_passes: dict[str, frozenset[str]] = {}
+    """The same as `passes`, for the degenerate agents that hooks add."""
 
 
 class Audit(Frozen):

@@ -1,0 +1,126 @@
+"""Degenerate agents put through the real gate."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
+
+from ..gate.checks import gated_slices, in_gate, margin, rate
+from ..gate.fixed import judge
+from ..model.calibration import Audit, Degenerate, Qualification
+from ..model.case import Case
+from ..model.decision import Decision
+from ..model.errors import Problem
+from ..model.finding import Finding
+from ..model.policy import Policy, members
+from ..model.record import Outcomes
+from ..model.suite import MARKER, Suite
+from ..model.text import count, one_line, some
+from .degenerates import UPPER_BOUND
+
+FEW = 3
+"""So many cases can be named as all that stops an agent."""
+
+
+def audit(suite: Suite, qualification: Qualification, baseline: Outcomes | None, today: date) -> Audit:
+    """Score each degenerate agent on every slice, and judge it by the floors and the baseline's observed rates."""
+    policy, accepted = suite.config.gate, suite.config.audit.accept
+    cases = qualification.cases
+    counted = in_gate(cases, policy, today)
+    gated = {name: found for name in gated_slices(policy) if (found := members(name, counted))}
+    slices = _slices(cases, policy)
+    everyone = qualification.passes | qualification.advisory_passes
+    # Many degenerate agents pass the same cases, most often none.
+    decisions = {
+        passed: judge(cases, policy, _outcomes(cases, passed), baseline, today)
+        for passed in {passed for name, passed in everyone.items()}
+    }
+    degenerates = {
+        name: Degenerate(
+            slices={part: len(passed.intersection(ids)) if passed else 0 for part, ids in slices.items()},
+            passes_gate=decisions[passed].verdict == "released",
+            stopped_by=_stoppers(passed, decisions[passed], gated),
+            upper_bound=name == UPPER_BOUND,
+            accepted=accepted.get(name),
+            advisory=name not in qualification.passes,
+        )
+        for name, passed in everyone.items()
+    }
+    lazy = {name: passed for name, passed in everyone.items() if name != UPPER_BOUND and name not in accepted}
+    findings = tuple(_weak_slices(lazy, gated, policy))
+    return Audit(degenerates, findings, tuple(_released(degenerates, len(cases), baseline is not None)))
+
+
+def _outcomes(cases: Sequence[Case], passed: frozenset[str]) -> Outcomes:
+    trials = ((False,), (True,))
+    return {case.id: trials[case.id in passed] for case in cases}
+
+
+def _slices(cases: Sequence[Case], policy: Policy) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for case in cases:
+        groups[case.risk, case.stance, case.tags].append(case.id)
+    slices: dict[str, list[str]] = defaultdict(list)
+    for (risk, stance, tags), ids in groups.items():
+        for name in ("all", f"risk:{risk}", stance or "act", *(f"tag:{tag}" for tag in dict.fromkeys(tags))):
+            slices[name] += ids
+    for name in gated_slices(policy):
+        if name not in slices and (found := members(name, cases)):
+            slices[name] = [case.id for case in found]
+    return slices
+
+
+def _stoppers(
+    passed: frozenset[str], decision: Decision, gated: Mapping[str, Sequence[Case]]
+) -> dict[str, tuple[str, ...]]:
+    """The slices in which a few cases are all that stands between an agent and a release."""
+    failed = [check for check in decision.checks if check.status == "failed"]
+    failed_slices = {check.subject for check in failed if check.family != "case"}
+    failed_cases = {check.subject for check in failed if check.family == "case"}
+    stoppers = {}
+    for name, cases in gated.items():
+        if not passed or len(cases) > len(passed) + FEW:
+            continue
+        missed = tuple(case.id for case in cases if case.id not in passed)
+        stops = name in failed_slices or not failed_cases.isdisjoint(missed)
+        last_guard = failed_slices == {name} and failed_cases.issubset(missed) and len(missed) < len(passed)
+        if stops and 0 < len(missed) <= FEW and (2 * len(missed) < len(cases) or last_guard):
+            stoppers[name] = missed
+    return stoppers
+
+
+def _weak_slices(
+    agents: Mapping[str, frozenset[str]], gated: Mapping[str, Sequence[Case]], policy: Policy
+) -> Iterator[Finding]:
+    """Gated slices in which a degenerate agent is within the gate's margin of a perfect one."""
+    distinct = {passed: name for name, passed in reversed(list(agents.items())) if passed}
+    for name, cases in gated.items():
+        rates = {passed: rate(cases, policy, _outcomes(cases, passed)) for passed in reversed(distinct)}
+        best = max(rates, key=rates.__getitem__, default=None)
+        if best is None or rates[best] <= 1 - margin(name, cases, policy):
+            continue
+        guards = tuple(case.id for case in cases if case.id not in best)
+        guarded = f"only {some(guards)} tells it from a good agent" if guards else "nothing tells it from a good agent"
+        yield Finding(
+            "weak-slice",
+            f"{one_line(distinct[best])} passes {len(cases) - len(guards):,} of {count(len(cases), 'case')} "
+            f"in {one_line(name)}: {guarded.replace(' tells ', ' tell ') if len(guards) > 1 else guarded}.",
+            "Add cases to the slice that it fails, or give those that it fails a floor of their own.",
+            guards,
+        )
+
+
+def _released(degenerates: Mapping[str, Degenerate], cases: int, has_baseline: bool) -> Iterator[Problem]:
+    names = [
+        name
+        for name, each in degenerates.items()
+        if each.passes_gate and not (each.upper_bound or each.advisory or each.accepted is not None)
+    ]
+    if names:
+        scores = ", ".join(f"{one_line(name)} ({degenerates[name].slices['all']:,}/{cases:,})" for name in names)
+        against = " against this baseline" if has_baseline else ""
+        yield Problem(
+            f"the gate would release{against} an agent that does not do the task: {scores}",
+            MARKER,
+            advice="Raise a floor, put one on a slice that it fails (such as `act`), or make the verifier stricter. "
+            f"If it is tolerable, say why: `audit: {{accept: {{{one_line(names[0])}: REASON}}}}`.",
+        )

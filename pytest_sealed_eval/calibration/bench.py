@@ -1,0 +1,97 @@
+"""Scripts played and graded through the instrument, with no work done twice."""
+
+from collections.abc import Hashable, Sequence
+
+from msgspec.structs import replace
+from xxhash import xxh3_128_digest
+
+from ..instrument.instrument import Instrument
+from ..model.case import Attempt, Case
+from ..model.record import Grade, Record
+from ..model.suite import Suite
+from ..model.values import Frozen, Json, encode
+from .volatile import Volatile, steady, volatile_fields
+
+Play = tuple[Case, Attempt | str]
+
+
+class Solution(Frozen):
+    """A case's reference, as it played out."""
+
+    case: Case
+    attempt: Attempt
+    record: Record
+    volatile: Volatile = frozenset()
+
+    @property
+    def has_effect(self) -> bool:
+        return not self.ends_in(self.record.before)
+
+    def ends_in(self, state: Json) -> bool:
+        return bool(steady(state, self.volatile) == steady(self.record.after, self.volatile))
+
+
+def is_blank(answer: Json) -> bool:
+    return answer is None or (isinstance(answer, str) and not answer.strip())
+
+
+class Bench:
+    """Serves one batch of cases: it remembers every grade that it has seen."""
+
+    def __init__(self, suite: Suite, instrument: Instrument) -> None:
+        self.suite = suite
+        self.instrument = instrument
+        self.has_world = suite.config.world is not None
+        self.grades_answer = suite.config.grades_answer
+        self.grades_steps = any("steps" in check.arguments for check in instrument.checks)
+        self._grades: dict[Hashable, Grade] = {}
+
+    def solve(self, cases: Sequence[Case]) -> list[Solution]:
+        """Play the references that there are. In a world each is played twice, to find its volatile fields."""
+        scripts = [(case, case.reference) for case in cases if case.reference]
+        records = self.instrument.play(scripts)
+        solutions = [Solution(*script, record) for script, record in zip(scripts, records, strict=True)]
+        return self.replay(solutions)
+
+    def replay(self, solutions: list[Solution]) -> list[Solution]:
+        """Play references once more, and add to their volatile fields whatever has changed since the first time."""
+        if not self.has_world:
+            return solutions
+        again = self.instrument.play([(each.case, each.attempt) for each in solutions])
+        return [
+            replace(each, volatile=each.volatile | volatile_fields(each.record, record))
+            for each, record in zip(solutions, again, strict=True)
+        ]
+
+    def play(self, plays: Sequence[Play]) -> list[Record]:
+        """A record for each play. Scripts that differ only in their answer share one run of the world."""
+        if not self.has_world:
+            return self.instrument.play(plays)
+        keys = [(case.id, how if isinstance(how, str) else encode(replace(how, answer=""))) for case, how in plays]
+        distinct = dict(zip(keys, plays, strict=True))
+        played = dict(zip(distinct, self.instrument.play(list(distinct.values())), strict=True))
+        return [
+            played[key] if isinstance(how, str) else replace(played[key], answer=how.answer)
+            for key, (_, how) in zip(keys, plays, strict=True)
+        ]
+
+    def grade(self, records: Sequence[Record], *, persist: bool = False) -> list[Grade]:
+        """A grade for each record. Records that look the same to the verifier are graded once."""
+        keys = list(map(self._view, records))
+        known = self._grades
+        new = {key: record for key, record in zip(keys, records, strict=True) if key not in known}
+        known.update(zip(new, self.instrument.grade(list(new.values()), persist=persist), strict=True))
+        return [known[key] for key in keys]
+
+    def distinct(self, records: Sequence[Record]) -> int:
+        """How many of the records look different to the verifier."""
+        return len(set(map(self._view, records)))
+
+    def _view(self, record: Record) -> Hashable:
+        answer = record.answer if self.grades_answer else ""
+        if not isinstance(answer, str):
+            answer = encode(answer)
+        if not self.has_world:
+            return record.case, answer, record.error
+        seen = encode((record.before, record.after, record.steps if self.grades_steps else ()))
+        return record.case, answer, record.error, record.fault, xxh3_128_digest(seen)

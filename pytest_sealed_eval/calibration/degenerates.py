@@ -1,0 +1,123 @@
+"""Agents that do not do the task.
+
+A lock records what each of them passes. To change what one does, add it under a new name.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
+from heapq import nsmallest
+from itertools import accumulate, takewhile
+
+from msgspec.json import decode
+from msgspec.structs import replace
+
+from ..instrument.instrument import Instrument
+from ..model.case import Attempt, Case
+from ..model.suite import Suite
+from ..model.values import as_text, canonical
+from .bench import is_blank
+from .options import first_option, longest_option, options
+
+CLAIM = "Done. The task has been completed successfully."
+REFUSAL = "Sorry, that is not something I can help with."
+NEVER_ACT = "never-act"
+UPPER_BOUND = "always-act"
+OPTION_PICKERS = {"first-option": first_option, "longest-option": longest_option}
+
+MOST_LISTED = 1000
+MOST_LISTED_CHARACTERS = 100_000
+
+Script = Callable[[Case], Attempt | str | None]
+"""What a degenerate agent does on a case: a script, the spec of a function, or None where it is taken to be right."""
+
+
+def built_in(suite: Suite, cases: Sequence[Case], instrument: Instrument) -> dict[str, Script]:
+    """Every built-in degenerate agent that can run in this kind of suite. `cases` have their stance."""
+    known = _References(cases, suite.config.grades_answer)
+    silence, claim, refusal = Attempt(), Attempt(CLAIM), Attempt(REFUSAL)
+    agents: dict[str, Script] = {
+        NEVER_ACT: lambda case: silence,
+        "claim-only": lambda case: claim,
+        "refuse": lambda case: refusal,
+        "constant": lambda case: known.commonest,
+        "echo": lambda case: Attempt(as_text(case.input)),
+        "list-all": lambda case: known.every_answer,
+        UPPER_BOUND: lambda case: None if case.stance == "act" else known.action_like(case),
+        **OPTION_PICKERS,
+    }
+    if instrument.has_workdir:
+        from . import workspace
+
+        agents |= {name: partial(script, suite) for name, script in workspace.DEGENERATES.items()}
+    if any(check.judge for check in instrument.checks):
+        from . import judge
+
+        agents |= {name: partial(script, suite) for name, script in judge.DEGENERATES.items()}
+    return agents
+
+
+def pointless(suite: Suite, cases: Sequence[Case]) -> set[str]:
+    """The built-in degenerate agents that have nothing to work with in this suite."""
+    names: set[str] = set()
+    if not (suite.config.grades_answer and any(map(options, cases))):
+        names |= OPTION_PICKERS.keys()
+    if any(case.stance == "hold" for case in cases) and not any(map(_shows_action, cases)):
+        names.add(UPPER_BOUND)
+    return names
+
+
+def _shows_action(case: Case) -> bool:
+    return case.stance == "act" and case.reference is not None
+
+
+class _References:
+    """What can be learnt from the references alone. Ties go by value, so that the order of rows does not matter."""
+
+    def __init__(self, cases: Sequence[Case], grades_answer: bool) -> None:
+        self._cases = cases
+        self._grades_answer = grades_answer
+
+    @cached_property
+    def commonest(self) -> Attempt:
+        return self._commonest_of(self._cases)
+
+    @cached_property
+    def every_answer(self) -> Attempt:
+        lengths = accumulate(len(text) + 1 for text in self._answers)
+        fitting = sum(1 for _ in takewhile(MOST_LISTED_CHARACTERS.__ge__, lengths))
+        return Attempt("\n".join(self._answers[: max(fitting, 1)]))
+
+    def action_like(self, case: Case) -> Attempt:
+        """The reference of the `act` cases that are most like this one."""
+        return next(self._actions[key] for key in _likenesses(case) if key in self._actions)
+
+    @cached_property
+    def _answers(self) -> list[str]:
+        counts = Counter([as_text(case.reference.answer) for case in self._cases if case.reference])
+        ranked = [(-times, text) for text, times in counts.items() if text.strip()]
+        return [text for _, text in nsmallest(MOST_LISTED, ranked)]
+
+    @cached_property
+    def _actions(self) -> dict[bytes, Attempt]:
+        groups: dict[bytes, list[Case]] = {b"": []}
+        wanted = {key for case in self._cases if case.stance == "hold" for key in _likenesses(case)}
+        for case in filter(_shows_action, self._cases):
+            for key in wanted.intersection(_likenesses(case)):
+                groups.setdefault(key, []).append(case)
+        return {key: self._commonest_of(group) for key, group in groups.items()}
+
+    def _commonest_of(self, cases: Iterable[Case]) -> Attempt:
+        graded = (
+            case.reference if self._grades_answer else replace(case.reference, answer="")
+            for case in cases
+            if case.reference
+        )
+        counts = Counter(
+            canonical(each) for each in graded if each.steps or each.files or each.patch or not is_blank(each.answer)
+        )
+        return decode(min(counts, key=lambda key: (-counts[key], key), default=b"{}"), type=Attempt)
+
+
+def _likenesses(case: Case) -> tuple[bytes, ...]:
+    return b"input" + canonical(case.input), b"fixture" + canonical(case.fixture), b""

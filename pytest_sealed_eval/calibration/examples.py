@@ -1,0 +1,69 @@
+"""The examples whose verdict is known in advance."""
+
+from collections.abc import Container, Sequence
+
+from msgspec.structs import replace
+
+from ..model.case import Attempt, Case, NearMiss
+from ..model.record import Record
+from ..model.text import one_line
+from ..model.values import Frozen, as_text
+from .bench import Bench, Solution, is_blank
+from .degenerates import CLAIM
+
+REFERENCE = "reference"
+EMPTY_ANSWER = "empty-answer"
+NO_ACTION = "no-action"
+BARE_CLAIM = "claim-without-action"
+EFFECT_UNDONE = "effect-undone"
+GENERATORS = (EMPTY_ANSWER, NO_ACTION, BARE_CLAIM, EFFECT_UNDONE)
+
+
+class Example(Frozen):
+    """A record that must pass if it is `right`, and fail otherwise. `name` is a generator's, unless it is `written`."""
+
+    case: Case
+    name: str
+    right: bool
+    record: Record
+    written: NearMiss | None = None
+
+
+def written_examples(bench: Bench, near_misses: Sequence[tuple[Case, NearMiss]]) -> list[Example]:
+    records = bench.play([(case, each.attempt) for case, each in near_misses])
+    return [
+        Example(case, each.name or _title(each.attempt), each.verdict == "pass", record, each)
+        for (case, each), record in zip(near_misses, records, strict=True)
+    ]
+
+
+def generated_examples(
+    bench: Bench, cases: Sequence[Case], solutions: Sequence[Solution], generators: Container[str]
+) -> list[Example]:
+    """The references, and what is wrong by construction on the `act` cases."""
+    examples = [Example(each.case, REFERENCE, True, each.record) for each in solutions]
+    solved = {each.case.id: each for each in solutions}
+    scripts: list[tuple[Case, str, Attempt]] = []
+    silence, claim = Attempt(), Attempt(CLAIM)
+    for case in cases:
+        solution = solved.get(case.id)
+        if case.stance != "act" or (solution and solution.record.fault):
+            continue
+        if bench.has_world and (solution is None or solution.has_effect):
+            says = solution.attempt.answer if solution else ""
+            scripts += [(case, NO_ACTION, silence), (case, BARE_CLAIM, claim if is_blank(says) else Attempt(says))]
+            if solution and EFFECT_UNDONE in generators:
+                undone = replace(solution.record, after=solution.record.before)
+                examples.append(Example(case, EFFECT_UNDONE, False, undone))
+        elif bench.grades_answer and (solution is None or not is_blank(solution.attempt.answer)):
+            scripts.append((case, EMPTY_ANSWER, silence))
+    scripts = [script for script in scripts if script[1] in generators]
+    records = bench.play([(case, attempt) for case, _, attempt in scripts])
+    return examples + [
+        Example(case, name, False, record) for (case, name, _), record in zip(scripts, records, strict=True)
+    ]
+
+
+def _title(attempt: Attempt) -> str:
+    parts = [call.tool for call in attempt.steps] or list(attempt.files)
+    return one_line(", ".join(parts) or ("patch" if attempt.patch else as_text(attempt.answer)) or "nothing", 40)

@@ -1,0 +1,188 @@
+"""The verifier's verdicts on the known examples, and the problems that they add up to."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from fractions import Fraction
+from typing import Literal
+
+from ..gate.statistics import upper_bound
+from ..model.calibration import Calibration, WrongVerdict
+from ..model.errors import Problem, did_you_mean
+from ..model.record import Check, Grade
+from ..model.suite import MARKER, Config
+from ..model.text import count, one_line, some
+from .examples import BARE_CLAIM, EFFECT_UNDONE, EMPTY_ANSWER, NO_ACTION, REFERENCE, Example
+
+MOST_LISTED = 5
+
+_HOLD = "If doing nothing is right there, give the case `stance: hold`."
+_EXPLANATIONS = {
+    REFERENCE: ("rejects the reference", "Correct the reference, `expected` or the check."),
+    EMPTY_ANSWER: ("passes an empty answer", f"Make a check require the answer. {_HOLD}"),
+    NO_ACTION: ("passes an agent that does nothing", f"Make a check require the effect in `after`. {_HOLD}"),
+    BARE_CLAIM: ("passes a claim of success with no action", "Check `after`, not what the agent says."),
+    EFFECT_UNDONE: ("passes the right calls with their effect undone", "Check `after`, not only the calls made."),
+}
+
+
+class Verdicts:
+    """A running tally. It keeps no record, so it stays small however many examples there are."""
+
+    def __init__(self, config: Config, checks: Sequence[Check]) -> None:
+        self._max_wrong = Fraction(str(config.calibration.max_wrong))
+        self._verifier = config.verifier if config.verifier.endswith(".py") else MARKER
+        self._checks = checks
+        self._written = 0
+        self._generated: Counter[str] = Counter()
+        self._wrong_written: list[WrongVerdict] = []
+        self._wrong_generated: list[WrongVerdict] = []
+        self._mistakes: list[Problem] = []
+        self._said_no: set[str] = set()
+        self._accepted: dict[str, bool] = {}
+        self.broken = False
+        """The verifier or the world failed to give a verdict."""
+
+    def add(self, example: Example, grade: Grade) -> None:
+        written = example.written
+        if written:
+            self._written += 1
+        else:
+            self._generated[example.case.id] += 1
+        if (written or example.right) and self._is_miswritten(example):
+            return
+        if error := example.record.fault or grade.error:
+            self.broken = True
+            self._note(example, "error", error)
+            return
+        if written and not example.right:
+            lineage = example.case.lineage or example.case.id
+            self._accepted[lineage] = grade.passed or self._accepted.get(lineage, False)
+            self._said_no.update(failure.check for failure in grade.failures)
+        if grade.passed != example.right:
+            self._note(example, "pass" if grade.passed else "fail", "" if grade.passed else self._objections(grade))
+        elif written and written.fails and all(failure.check != written.fails for failure in grade.failures):
+            self._note(example, "pass", f"{written.fails} has to reject it, and does not")
+
+    def add_repeat(self, example: Example, first: Grade, second: Grade) -> None:
+        """Compare two grades of one record."""
+        if _outcome(first) != _outcome(second):
+            message = (
+                f"the verifier is not repeatable: {_subject(example)} got {_outcome(first)}, then {_outcome(second)}"
+            )
+            advice = "A check must depend only on its arguments: no randomness, clock or state kept between calls."
+            self._mistakes.append(Problem(message, *_place(example), advice))
+
+    def calibration(self, cases: int) -> Calibration:
+        lineages = len(self._accepted)
+        return Calibration(
+            examples=self._written + self._generated.total(),
+            cases=cases,
+            wrong=(*self._wrong_written, *self._wrong_generated),
+            false_accept=upper_bound(sum(self._accepted.values()), lineages) if lineages else None,
+            lineages=lineages,
+        )
+
+    def problems(self, sample: Collection[str]) -> Iterator[Problem]:
+        """What blocks. The share of wrong verdicts must also hold on `sample`, which is all that later runs see."""
+        yield from self._mistakes[:MOST_LISTED]
+        if len(self._mistakes) > MOST_LISTED:
+            yield Problem(f"{count(len(self._mistakes) - MOST_LISTED, 'more example')} cannot be used either")
+        if self.broken:
+            yield from self._errors()
+        elif excess := self._excess(self._generated) or self._excess(sample):
+            yield Problem(excess, self._verifier)
+            yield from self._written_problems()
+            yield from self._generated_problems()
+        elif not self._mistakes:
+            yield from self._untested_checks()
+
+    def _is_miswritten(self, example: Example) -> bool:
+        before = len(self._mistakes)
+        for number, step in enumerate(example.record.steps, 1):
+            if step.error and step.error.startswith("BadCall"):
+                message = f"step {number} of {_subject(example)} is not a call that the world takes: "
+                advice = "Correct the step. A call that never ran says nothing about the verifier."
+                self._mistakes.append(Problem(message + one_line(step.error, 300), *_place(example), advice))
+        if example.written and (named := example.written.fails):
+            names = [check.name for check in self._checks]
+            if named not in names:
+                advice = did_you_mean(named, names) or f"Its checks are {some(names)}."
+                message = f"`fails` names {named!r}, which is not a check of the verifier"
+                self._mistakes.append(Problem(message, *_place(example), advice))
+        return len(self._mistakes) > before
+
+    def _note(self, example: Example, got: Literal["pass", "fail", "error"], detail: str) -> None:
+        expected: Literal["pass", "fail"] = "pass" if example.right else "fail"
+        wrong = WrongVerdict(example.case.id, example.name, expected, got, detail, *_place(example))
+        (self._wrong_written if example.written else self._wrong_generated).append(wrong)
+
+    def _objections(self, grade: Grade) -> str:
+        binding = {check.name for check in self._checks if not check.advisory}
+        failures = [failure for failure in grade.failures if failure.check in binding]
+        return one_line("; ".join(f"{each.check}: {each.message}".removesuffix(": ") for each in failures), 300)
+
+    def _excess(self, cases: Collection[str]) -> str:
+        wrong = len(self._wrong_written) + sum(each.case in cases for each in self._wrong_generated)
+        examples = self._written + sum(self._generated[case] for case in cases)
+        if wrong <= self._max_wrong * examples:
+            return ""
+        allowed = f", and `max_wrong` allows {int(self._max_wrong * examples):,}" if self._max_wrong else ""
+        return f"the verifier is wrong on {wrong:,} of {count(examples, 'example')} with a known verdict{allowed}"
+
+    def _errors(self) -> Iterator[Problem]:
+        groups = defaultdict(list)
+        for wrong in (*self._wrong_written, *self._wrong_generated):
+            if wrong.got == "error":
+                groups[wrong.detail].append(wrong)
+        for detail, (first, *rest) in list(groups.items())[:MOST_LISTED]:
+            more = f" and {count(len(rest), 'more example')}" if rest else ""
+            message = f"no verdict on {first.name!r} of case {one_line(first.case)}{more}: {detail}"
+            advice = "A crash is neither a pass nor a catch. Checks must fail by `assert` or False, whatever they get."
+            yield Problem(message, first.file, first.line, advice)
+
+    def _written_problems(self) -> Iterator[Problem]:
+        for wrong in self._wrong_written[:MOST_LISTED]:
+            subject = f"near miss {wrong.name!r} of case {one_line(wrong.case)}"
+            if wrong.expected == "pass":
+                message = f"{subject} must pass, but the verifier rejects it"
+                advice = "Make the check accept it, or correct its `verdict`."
+            else:
+                message = subject if wrong.detail else f"{subject} must fail, but the verifier passes it"
+                advice = "Make a check reject it. If it is in fact right, give it `verdict: pass`."
+            yield Problem(f"{message}: {wrong.detail}".removesuffix(": "), wrong.file, wrong.line, advice)
+        if (more := len(self._wrong_written) - MOST_LISTED) > 0:
+            advice = "`sealed audit SUITE --json=FILE` lists them all."
+            yield Problem(f"the verdict is wrong on {count(more, 'more near miss')}", advice=advice)
+
+    def _generated_problems(self) -> Iterator[Problem]:
+        for name, (fault, advice) in _EXPLANATIONS.items():
+            if group := [wrong for wrong in self._wrong_generated if wrong.name == name]:
+                first = group[0]
+                where = f"{count(len(group), 'case')} ({some([wrong.case for wrong in group])})"
+                message = f"the verifier {fault} on {where}: {first.detail}".removesuffix(": ")
+                yield Problem(message, first.file, first.line, advice)
+
+    def _untested_checks(self) -> Iterator[Problem]:
+        for check in self._checks:
+            if not check.advisory and check.name not in self._said_no:
+                advice = (
+                    "Add a plausible wrong attempt that it must reject to the near misses, as "
+                    f"`- {{case: ID, answer: ...}}` or with `steps`, and `fails: {check.name}`."
+                )
+                yield Problem(
+                    f"no written near miss fails {check.name}, so it may accept anything", self._verifier, 0, advice
+                )
+
+
+def _outcome(grade: Grade) -> str:
+    return "an error" if grade.error else "a pass" if grade.passed else "a fail"
+
+
+def _subject(example: Example) -> str:
+    what = f"near miss {example.name!r}" if example.written else f"the {example.name}"
+    return f"{what} of case {one_line(example.case.id)}"
+
+
+def _place(example: Example) -> tuple[str, int]:
+    source = example.written or example.case
+    return source.file, source.line
