@@ -76,7 +76,9 @@ def score(
     for name, expected in announced.expectations.items():
         ids = [case.id for case in members(name, cases) if case.id not in announced.waived]
         if baseline and ids and all(candidate.get(each) and baseline.get(each) for each in ids):
-            was, now = (sum(Fraction(sum(arm[i]), len(arm[i])) for i in ids) for arm in (baseline, candidate))
+            was, now = (
+                sum((Fraction(sum(arm[i]), len(arm[i])) for i in ids), Fraction()) for arm in (baseline, candidate)
+            )
             # Less than half a case is what one flaky trial among several makes.
             held: bool | None = expected == ("same" if 2 * abs(now - was) < 1 else "up" if now > was else "down")
             note = f"it went from {round(float(was), 1):g} to {round(float(now), 1):g} of {count(len(ids), 'case')}"

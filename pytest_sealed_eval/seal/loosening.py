@@ -1,25 +1,25 @@
 """The ways in which one lock is easier to pass than another."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from fractions import Fraction
+from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import TypeVar, get_args
+from typing import get_args
 
-from ..gate.checks import gated_slices, margin
+from msgspec.structs import replace
+
+from ..gate.checks import _terms, gated_slices, margin, weights
 from ..model.case import Case, Risk
 from ..model.lock import SAMPLE, SAMPLE_WITH_JUDGE, Lock, SealedCase
-from ..model.policy import Policy, members
+from ..model.policy import members
 from ..model.text import one_line
 from .changes import named
 
 RISKS: tuple[Risk, ...] = get_args(Risk)
-T = TypeVar("T")
 
 
 def loosenings(old: Lock, new: Lock) -> list[str]:
     """One sentence for each way in which `new` asks less of an agent, or of its own verifier, than `old`."""
-    parts = (_cases, _slices, _weights, _gate, _checks, _calibration)
+    parts = (_cases, _floors, _slices, _weights, _gate, _checks, _calibration)
     return [one_line(each, 4000) for part in parts for each in part(old, new)]
 
 
@@ -57,42 +57,30 @@ def _attempts(near_misses: Sequence[str]) -> set[str]:
     return {each.partition(":")[0] for each in near_misses}
 
 
-def _slices(old: Lock, new: Lock) -> Iterator[str]:
-    floors, gated = _by_slice(new.gate.floors), {_key(name) for name in gated_slices(new.gate)}
+def _floors(old: Lock, new: Lock) -> Iterator[str]:
     for name, was in old.gate.floors.items():
-        now = floors.get(_key(name))
+        now = max((floor for other, floor in new.gate.floors.items() if _terms(other) == _terms(name)), default=None)
         if now is None:
             yield f"removed the floor of {name}"
         elif now < was:
             yield f"lowered the floor of {name} from {was:g} to {now:g}"
+
+
+def _slices(old: Lock, new: Lock) -> Iterator[str]:
     before, after = _as_cases(old), _as_cases(new)
-    old_margins, new_margins = _by_slice(old.gate.margins), _by_slice(new.gate.margins)
-    for name in dict.fromkeys(("all", *gated_slices(old.gate))):
-        if _key(name) not in gated | {_key("all")}:
-            if name not in old.gate.floors:
-                yield f"stopped protecting {name}"
+    gated = set(map(_terms, gated_slices(new.gate)))
+    for name in gated_slices(old.gate):
+        if _terms(name) not in gated:
+            yield f"stopped comparing {name} with the baseline"
             continue
         were, are = members(name, before), members(name, after)
         staying = {case.id for case in are}
         yield from named(f"took out of {name}", [c.id for c in were if c.id in new.cases and c.id not in staying])
-        if were and are and old_margins.get(_key(name)) != new_margins.get(_key(name)):
-            narrow, wide = _margin(name, were, old.gate), _margin(name, are, new.gate)
-            if wide > narrow:
-                yield f"widened the margin of {name} from {float(narrow):g} to {float(wide):g}"
-
-
-def _key(name: str) -> frozenset[str]:
-    """The same for every spelling of a slice."""
-    return frozenset(term.strip() for term in name.split("+")) - {"all"}
-
-
-def _by_slice(values: Mapping[str, T]) -> dict[frozenset[str], T]:
-    return {_key(name): value for name, value in values.items()}
-
-
-def _margin(name: str, cases: Sequence[Case], policy: Policy) -> Fraction:
-    spelling = next((each for each in policy.margins if _key(each) == _key(name)), name)
-    return margin(spelling, cases, policy)
+        # A margin also follows the size and weights of its slice. Those are judged on their own, so they are held still.
+        if are and (now := margin(name, are, new.gate)) > (
+            was := margin(name, are, replace(new.gate, margins=old.gate.margins))
+        ):
+            yield f"widened the margin of {name} from {float(was):g} to {float(now):g}"
 
 
 def _as_cases(lock: Lock) -> list[Case]:
@@ -100,12 +88,12 @@ def _as_cases(lock: Lock) -> list[Case]:
 
 
 def _weights(old: Lock, new: Lock) -> Iterator[str]:
-    was, now = ({risk: Fraction(str(getattr(lock.gate.weights, risk))) for risk in RISKS} for lock in (old, new))
-    for risk in RISKS:
-        if now[risk] < was[risk]:
-            yield f"lowered the weight of {risk} risk from {float(was[risk]):g} to {float(now[risk]):g}"
+    lowered = [risk for risk in RISKS if getattr(new.gate.weights, risk) < getattr(old.gate.weights, risk)]
+    for risk in lowered:
+        yield f"lowered the weight of {risk} risk to {getattr(new.gate.weights, risk):g}"
+    was, now = weights(old.gate), weights(new.gate)
     for lower, higher in combinations(RISKS, 2):
-        if now[higher] >= was[higher] and now[higher] * was[lower] < was[higher] * now[lower]:
+        if higher not in lowered and now[higher] * was[lower] < was[higher] * now[lower]:
             yield f"made {higher} risk weigh less beside {lower} risk"
 
 

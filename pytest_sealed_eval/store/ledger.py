@@ -48,7 +48,7 @@ def append(path: Path, entries: Sequence[Entry]) -> None:
 
 
 def amend(path: Path, ids: Collection[str], decide: Callable[[list[Entry]], Sequence[Entry]]) -> int:
-    """Show `decide` the entries that may be about these ids, and add those that it returns, with no writer in between."""
+    """Show `decide` the entries about these ids, and add those that it returns, with no other writer in between."""
     with held(path, write=True) as file:
         lines = _mentions(path, file, *ids) if len(ids) == 1 else _chain(path, file) if ids else ()
         entries = decide([line.entry for line in lines])
@@ -91,7 +91,7 @@ def _append(path: Path, file: BinaryIO, entries: Sequence[Entry]) -> None:
 
 
 def _is_torn(text: bytes) -> bool:
-    """Whether this is what a writer left when it died. It never returned, so nobody was told that the entry is there."""
+    """Whether this is what a writer left when it died, before it could tell anyone that the entry is there."""
     if text.endswith(b"\n") or not _OPENING.startswith(text.rstrip(b"\0")[: len(_OPENING)]):
         return False
     try:

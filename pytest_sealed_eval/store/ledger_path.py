@@ -53,13 +53,12 @@ def _settings(file: Path) -> dict[str, Json] | None:
 
     import iniconfig
 
-    section, always = _CONFIGURATIONS[file.name], {} if file.stem.lstrip(".") == "pytest" else None
     try:
         text = file.read_text(encoding="utf-8")
         sections: Json = tomllib.loads(text) if file.suffix == ".toml" else iniconfig.IniConfig(file, text).sections
     except (OSError, ValueError, iniconfig.ParseError) as error:
         raise UsageError(Problem(f"cannot look for {KEY} in it: {error}", str(file))) from None
-    if section:
-        return dict(sections[section]) if section in sections else always
+    if section := _CONFIGURATIONS[file.name]:
+        return dict(sections.get(section, {})) if section in sections or "pytest" in file.name else None
     table = sections.get("tool", {}).get("pytest", {})
     return dict(table["ini_options"]) if "ini_options" in table else dict(table) or None
