@@ -132,12 +132,13 @@ class Adaptive:
 
     def most(self) -> Totals:
         """The totals if no check were ever decided."""
-        first = self._plan({})
+        totals = self._plan({})
         for check in self.open:
-            for arm in first if check.criterion.floor is None else ["candidate"]:
-                rounds = self._left(check)
-                first[arm] |= {id: max(rounds, first[arm].get(id, 0)) for id in check.criterion.ids}
-        return first
+            rounds = self._left(check)
+            for arm, trials in totals.items():
+                if arm == "candidate" or check.criterion.floor is None:
+                    trials |= {id: rounds for id in check.criterion.ids if trials.get(id, 0) < rounds}
+        return totals
 
     def advance(self, outcomes: Mapping[Arm, Outcomes]) -> None:
         """Count every further round that `outcomes` holds in full."""

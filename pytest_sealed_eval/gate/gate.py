@@ -148,9 +148,7 @@ class Gate:
         if rule.starved:
             return [f"The stored trials ran out before the gate could decide. {_DEEPER}"]
         if rule.rounds == ROUNDS and any(check.status == "open" for check in rule.checks):
-            return [
-                f"{ROUNDS} rounds, the most for one run, did not decide; more cases or a wider `gate.margins` would help."
-            ]
+            return [f"The limit of {ROUNDS} rounds was reached. A wider margin in `gate.margins` decides sooner."]
         return []
 
 

@@ -194,7 +194,7 @@ def _margins(rulings: Sequence[Ruling]) -> str:
 
 
 def _blamed(failed: Sequence[Ruling], standing: Standing) -> tuple[str, ...]:
-    """The cases that fall short in a failed check. Those that failed their own check come first, then by weighted loss."""
+    """The cases that fall short in a failed check. Those that failed their own check lead, then the heaviest."""
     if not failed:
         return ()
 
