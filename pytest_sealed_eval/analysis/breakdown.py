@@ -6,6 +6,7 @@ from math import prod
 
 from ..model.record import Check, Grades
 from ..model.report import Breakdown, CheckRate
+from .evidence import split_by_checks
 
 
 def breakdown(checks: Sequence[Check], grades: Grades) -> Breakdown:
@@ -37,4 +38,5 @@ def breakdown(checks: Sequence[Check], grades: Grades) -> Breakdown:
         for check in (checks if cases else ())
     )
     product = prod(check.rate for check in rates if not check.advisory) if cases else 0
-    return Breakdown(rates, product, passed / max(cases, 1), kinds["unfinished"], kinds["evidence"], kinds["judgment"])
+    counts = kinds["unfinished"], kinds["evidence"], kinds["judgment"]
+    return Breakdown(rates, product, passed / max(cases, 1), *counts, split_by_checks(checks, grades))

@@ -4,6 +4,7 @@ from .calibration import Calibration, Degenerate
 from .case import Risk
 from .decision import Decision, Verdict
 from .errors import Problem
+from .evidence import EvidenceSplit
 from .finding import Finding
 from .lock import Version
 from .record import Arm, Axis, Failure
@@ -125,6 +126,7 @@ class Breakdown(Frozen):
     unfinished: int = 0
     evidence: int = 0
     judgment: int = 0
+    split: EvidenceSplit | None = None
 
 
 class Readings(Frozen):

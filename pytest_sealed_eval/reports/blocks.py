@@ -17,11 +17,12 @@ class Note(Frozen):
 
 
 class Panel(Frozen):
-    """A title with labelled values under it."""
+    """A title with labelled values under it. `marked` are the positions of the rows that say what went wrong."""
 
     title: str
     aside: str
     rows: tuple[tuple[str, str], ...]
+    marked: tuple[int, ...] = ()
 
 
 class Table(Frozen):
@@ -34,6 +35,13 @@ class Table(Frozen):
 
 
 Block = Note | Panel | Table
+
+
+def clip(text: str, most: int) -> str:
+    """The start and the end of a text that has more than `most` characters."""
+    if len(text) <= most + 40:
+        return text
+    return f"{text[: most - most // 4]} [{len(text) - most:,} characters left out] {text[-(most // 4) :]}"
 
 
 def percent(share: float) -> str:

@@ -1,6 +1,7 @@
 """The figures of candidate and baseline, in the words that every format uses."""
 
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 
 from ..model.record import Arm
 from ..model.report import Effort, Readings, Report, Slice
@@ -73,6 +74,32 @@ def _best_degenerate(report: Report, name: str, figures: Slice) -> str:
     return f"{one_line(best, 30)} {out_of(scores[best], figures.cases)}" if scores.get(best) else "none passes a case"
 
 
+def gate_checks(report: Report, most: int) -> Iterator[Block]:
+    """The gate's checks, failed ones first."""
+    order = ("failed", "open", "cleared")
+    checks = sorted(report.decision.checks if report.decision else (), key=lambda check: order.index(check.status))
+    if not checks:
+        return
+    rows = [
+        {
+            "gate check": f"{check.family} {one_line(check.subject, 40)}",
+            "status": check.status,
+            "cases": f"{check.cases:,}",
+            "floor": "" if check.floor is None else f"{check.floor * 100:g}%",
+            "baseline": "" if check.baseline is None else percent(check.baseline),
+            "candidate": "" if check.candidate is None else percent(check.candidate),
+            "margin": f"{check.margin * 100:g} points" if check.margin else "",
+            "rounds": str(check.rounds),
+        }
+        for check in checks[:most]
+    ]
+    header = tuple(column for column in rows[0] if any(row[column] for row in rows))
+    body = tuple(tuple(row[column] for column in header) for row in rows)
+    marked = tuple(position for position, row in enumerate(rows) if row["status"] == "failed")
+    yield Table(header, body, "ll" + "r" * (len(header) - 2), marked)
+    yield from more(checks, most, "check")
+
+
 def comparison(report: Report) -> Iterator[Block]:
     """How much the difference between the arms rests on."""
     everything = report.readings.slices.get("all") if report.readings else None
@@ -122,8 +149,12 @@ def _tokens(effort: Effort) -> str:
 def _cost(effort: Effort) -> str:
     if effort.cost is None:
         return "unknown"
-    amount = f"{effort.cost:,.2f}" if effort.cost >= 0.1 else f"{effort.cost:.2g}"
-    return amount if effort.priced == effort.trials else f"at least {amount}"
+    return ("" if effort.priced == effort.trials else "at least ") + money(effort.cost)
+
+
+def money(amount: float) -> str:
+    """Two decimals, or two significant digits of a small amount."""
+    return f"{amount:,.2f}" if amount >= 0.1 else f"{Decimal(f'{amount:.2g}'):f}"
 
 
 def effort(report: Report) -> Iterator[Block]:
@@ -172,5 +203,7 @@ def breakdown(report: Report, most: int) -> Iterator[Block]:
         sign = ": failures come together" if gap > 0.02 else ": checks fail in different trials" if gap < -0.02 else ""
         yield Note(f"The checks' rates multiply to {percent(ours.product)}, and {percent(ours.observed)} passed{sign}.")
     kinds = {"on evidence": ours.evidence, "on judgment": ours.judgment, "unfinished": ours.unfinished}
+    if ours.split:
+        yield Note(f"The judgment checks passed {ours.split}.")
     if ours.evidence or (ours.unfinished and ours.judgment):
         yield Note("Failed trials: " + ", ".join(f"{n:,} {kind}" for kind, n in kinds.items() if n) + ".")

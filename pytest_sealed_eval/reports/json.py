@@ -47,6 +47,10 @@ def _suite(report: Report) -> Json:
         },
         "agents": report.arms,
         "slices": {name: _slice(figures) for name, figures in readings.slices.items()},
+        "intervals": {
+            name: {arm: (score.low, score.high) for arm, score in figures.scores.items()}
+            for name, figures in readings.slices.items()
+        },
         "gate": decision
         and {
             "checks": decision.checks,
@@ -73,9 +77,8 @@ def _slice(figures: Slice) -> Json:
     if not figures.scores:
         return {"cases": figures.cases}
     passed = {arm: _number(score.passed) for arm, score in figures.scores.items()}
-    flips = _fields(figures.flips) if figures.flips else dict.fromkeys(("won", "lost", "unchanged", "p"))
-    intervals = {arm: (score.low, score.high) for arm, score in figures.scores.items()}
-    return {"cases": figures.cases, "candidate": None, "baseline": None, **passed, **flips, "intervals": intervals}
+    flips = {key: figures.flips and getattr(figures.flips, key) for key in ("won", "lost", "p")}
+    return {"cases": figures.cases, "candidate": None, "baseline": None, **passed, **flips}
 
 
 def _number(value: float) -> float:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from shlex import quote
 
+from ..model.calibration import Degenerate
 from ..model.finding import Finding
 from ..model.lock import Version
 from ..model.report import Report
@@ -41,6 +42,11 @@ def degenerates(report: Report, most: int) -> Iterator[Block]:
     yield from map(Note, lines[1:])
 
 
+def standing(agent: Degenerate) -> str:
+    remark = " (upper bound)" if agent.upper_bound else " (accepted)" if agent.accepted and agent.passes_gate else ""
+    return ("passes" if agent.passes_gate else "stopped") + remark
+
+
 def matrix(report: Report, most: int) -> Iterator[Block]:
     """The cases that each degenerate agent passes, by slice."""
     shown, names = ranked_slices(report, most)
@@ -50,7 +56,7 @@ def matrix(report: Report, most: int) -> Iterator[Block]:
         (
             one_line(name, 30),
             *(out_of(agent.slices[s], shown[s].cases) if s in agent.slices else "" for s in shown),
-            ("passes" if agent.passes_gate else "stopped") + (" (upper bound)" if agent.upper_bound else ""),
+            standing(agent),
         )
         for name, agent in report.degenerates.items()
     )
@@ -71,6 +77,13 @@ def calibration(report: Report) -> Iterator[Block]:
             f"itself on {judge.disagreements:,} of {judge.repeated:,}, in {count(judge.calls, 'call')}.",
             "quiet",
         )
+
+
+def calibration_in_full(report: Report, most: int) -> Iterator[Block]:
+    yield from calibration(report)
+    yield from false_accepts(report)
+    yield from wrong_verdicts(report, most * 4)
+    yield from survivors(report, most)
 
 
 def false_accepts(report: Report) -> Iterator[Block]:
@@ -120,6 +133,9 @@ def findings(report: Report, most: int) -> Iterator[Block]:
         seen[finding.kind] += 1
         return seen[finding.kind]
 
+    asked_for = [finding for finding in found if finding.kind.startswith("prediction-")]
+    found = tuple(finding for finding in found if not finding.kind.startswith("prediction-"))
+    yield from (Note(finding.message, advice=finding.advice) for finding in asked_for)
     for finding in sorted(found, key=turn)[:most]:
         yield Note(finding.message, "warning", finding.advice)
     yield from more(found, most, "finding")

@@ -1,13 +1,17 @@
 """A report as terminal text."""
 
-import textwrap
+import os
+import re
+import shutil
+import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from textwrap import TextWrapper
 
 from ..model.report import Report
 from ..model.text import one_line, printable
 from . import figures, notes, verdict
-from .blocks import Block, Note, Panel, Table
+from .blocks import Block, Note, Panel, Table, clip
 
 _STYLES = {
     "strong": "1",
@@ -20,7 +24,14 @@ _STYLES = {
     "invalid": "1;35",
     "undecided": "1;33",
 }
-_MOST_LINES = 12
+# GitHub Actions obeys log lines that start with `::` or hold `##[`.
+_WORKFLOW_COMMAND = re.compile(r"^\s*:(?=:)|##(?=\[)", re.MULTILINE)
+
+
+def screen() -> tuple[int, bool]:
+    """The width of standard output, and whether it takes colour."""
+    wanted = bool(os.environ.get("FORCE_COLOR")) or (sys.stdout.isatty() and os.environ.get("TERM") != "dumb")
+    return shutil.get_terminal_size((100, 24)).columns, wanted and not os.environ.get("NO_COLOR")
 
 
 def render(report: Report, *, width: int = 100, color: bool = False, verbose: bool = False) -> str:
@@ -61,6 +72,7 @@ def _detailed(report: Report) -> Iterator[Iterable[Block]]:
     yield verdict.exhibits(report, 10)
     yield figures.slices(report, 30)
     yield chain(figures.comparison(report), figures.consistency(report), figures.spending(report))
+    yield figures.gate_checks(report, 10)
     yield figures.breakdown(report, 20)
     yield figures.effort(report)
     yield chain(notes.calibration(report), notes.false_accepts(report))
@@ -74,13 +86,14 @@ def _detailed(report: Report) -> Iterator[Iterable[Block]]:
 class Page:
     """Lines of terminal text. Whatever comes in as a block is escaped, so it cannot steer the terminal."""
 
-    def __init__(self, width: int = 100, color: bool = False) -> None:
+    def __init__(self, width: int = 100, color: bool = False, most_lines: int = 12) -> None:
         self.width = max(width, 40)
         self.color = color
+        self._most_lines = most_lines
         self._lines: list[str] = []
 
     def __str__(self) -> str:
-        return "\n".join(self._lines).strip("\n")
+        return _WORKFLOW_COMMAND.sub(r"\g<0>\\", "\n".join(line.rstrip() for line in self._lines).strip("\n"))
 
     def paint(self, text: str, style: str) -> str:
         return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self.color and style in _STYLES and text else text
@@ -111,33 +124,27 @@ class Page:
         if note.advice:
             self._lines += self._wrap(note.advice, indent + "  ", indent + "  ")
         if note.code:
-            self._lines += (f"{indent}    {line}" for line in printable(note.code).rstrip().split("\n"))
+            self._lines += printable(note.code).rstrip().split("\n")  # Not indented, so that it can be pasted.
 
     def _wrap(self, text: str, first: str, rest: str) -> list[str]:
         # Later lines are indented, so that no text can pass for a verdict or for the next command.
+        wrapper = TextWrapper(self.width, subsequent_indent=rest, break_on_hyphens=False, break_long_words=False)
         lines: list[str] = []
-        for paragraph in printable(text[: _MOST_LINES * 2 * self.width]).split("\n"):
-            start = rest if lines else first
-            if len(start + paragraph) <= self.width:
-                lines.append((start + paragraph).rstrip())
-            else:
-                lines += textwrap.wrap(
-                    paragraph,
-                    self.width,
-                    initial_indent=start,
-                    subsequent_indent=rest,
-                    break_on_hyphens=False,
-                    break_long_words=False,
-                )
-        return lines if len(lines) <= _MOST_LINES else [*lines[: _MOST_LINES - 4], f"{rest}...", *lines[-3:]]
+        for paragraph in printable(clip(text, self._most_lines * self.width * 2 // 3)).split("\n"):
+            wrapper.initial_indent = start = rest if lines else first
+            lines += [start + paragraph] if len(start + paragraph) <= self.width else wrapper.wrap(paragraph) or [start]
+        if len(lines) > self._most_lines:
+            lines[self._most_lines - 4 : -3] = [f"{rest}[{len(lines) - self._most_lines + 1:,} lines left out]"]
+        return lines
 
     def _panel(self, panel: Panel) -> None:
-        self.line(f"  {self.paint(one_line(panel.title), 'strong')}   {one_line(panel.aside)}".rstrip())
+        self.line(f"  {self.paint(one_line(panel.title), 'strong')}   {one_line(panel.aside)}")
         labels = [one_line(label, 30) for label, _ in panel.rows]
         column = max(map(len, labels), default=0) + 3
-        for label, (_, value) in zip(labels, panel.rows, strict=True):
-            first, *rest = self._wrap(value, " " * (4 + column), " " * (4 + column)) or [""]
-            self._lines += [f"    {self.paint(label.ljust(column), 'quiet')}{first[4 + column :]}", *rest]
+        for position, (label, (_, value)) in enumerate(zip(labels, panel.rows, strict=True)):
+            first, *rest = self._wrap(value, " " * (4 + column), " " * (4 + column))
+            painted = self.paint(label.ljust(column), "bad" if position in panel.marked else "quiet")
+            self._lines += [f"    {painted}{first[4 + column :]}", *rest]
         self.gap()
 
     def _table(self, table: Table) -> None:

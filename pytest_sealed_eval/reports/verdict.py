@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from ..model.decision import EXIT_CODES
 from ..model.errors import Problem
 from ..model.report import CaseResult, Exhibit, Readings, Report
 from ..model.text import count, one_line, some
@@ -11,6 +12,10 @@ from .blocks import Block, Note, Panel
 def word(report: Report) -> str:
     """The verdict. A suite that was audited without an agent, and has no problem, is sound."""
     return report.verdict or "sound"
+
+
+def worst_first(reports: Sequence[Report]) -> list[Report]:
+    return sorted(reports, key=lambda report: list(EXIT_CODES).index(report.verdict or "released"))
 
 
 def identity(report: Report) -> str:
@@ -46,7 +51,9 @@ def exhibits(report: Report, most: int) -> Iterator[Block]:
     for exhibit in shown:
         result = report.readings.cases[exhibit.case]
         title = f"{one_line(exhibit.case, 60)} ({result.risk} risk)"
-        yield Panel(title, tally(result), tuple(_evidence(exhibit, report.readings)))
+        rows = tuple(_evidence(exhibit, report.readings))
+        faults = {"error", *(failure.check for failure in exhibit.failures)}
+        yield Panel(title, tally(result), rows, tuple(n for n, (label, _) in enumerate(rows) if label in faults))
     named = {exhibit.case for exhibit in shown}
     if others := [case for case in report.decision.blamed if case not in named]:
         yield Note(f"{'Also to blame' if shown else 'To blame'}: {some(others)}.")

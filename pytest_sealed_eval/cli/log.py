@@ -1,0 +1,60 @@
+"""List the stored runs and their verdicts, newest first."""
+
+import argparse
+from itertools import islice
+from pathlib import Path
+
+from ..analysis.wear import wear
+from ..model.errors import Invalid, Problem, UsageError
+from ..model.text import one_line
+from ..reports import terminal, verdict
+from ..reports.blocks import Note, Table, out_of
+from ..store.ledger_path import find_ledger
+from ..store.runs import Run, Store
+
+_HEADER = ("run", "suite", "verdict", "candidate", "baseline", "agent")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--suite", metavar="NAME", help="list only the runs of this suite")
+    parser.add_argument("--limit", type=int, default=20, metavar="N", help="list at most this many (default: 20)")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.limit < 1:
+        raise UsageError(Problem(f"--limit is {arguments.limit}", advice="Give a number from 1 up."))
+    runs = Store.nearest(Path.cwd()).runs(arguments.suite)
+    rows = tuple(map(_row, islice(runs, arguments.limit)))
+    page = terminal.Page(*terminal.screen())
+    if rows:
+        marked = tuple(position for position, row in enumerate(rows) if row[2] in ("refused", "invalid", "damaged"))
+        page.add([Table(_HEADER, rows, "lllrrl", marked)])
+        page.add([Note("Older runs are left out; --limit=N lists more.", "quiet")] if next(runs, None) else [])
+    else:
+        of_suite = f" of the suite {arguments.suite!r}" if arguments.suite else ""
+        page.add([Note(f"There is no stored run{of_suite} here. Start one with: pytest --sealed")])
+    # The runs are printed first, so that a ledger that fails its check does not hide them.
+    print(page, flush=True)
+    newest: dict[str, Note] = {}
+    for seal in wear(find_ledger(Path.cwd())):
+        if arguments.suite in (None, seal.suite):
+            newest.setdefault(seal.suite, Note(f"{seal.suite} {seal.version or 'unsealed'}: {seal}."))
+    if newest:
+        page = terminal.Page(*terminal.screen())
+        page.add(newest.values())
+        print(f"\n{page}")
+    return 0
+
+
+def _row(run: Run) -> tuple[str, ...]:
+    header, scores = run.header, {}
+    try:
+        report = run.report()
+        word = verdict.word(report) if report else "unfinished"
+    except Invalid:
+        report, word = None, "damaged"
+    if report and report.readings and (everything := report.readings.slices.get("all")):
+        scores = {arm: out_of(score.passed, everything.cases) for arm, score in everything.scores.items()}
+    agent = header.agents["candidate"].spec if "candidate" in header.agents else ""
+    suite = f"{one_line(header.suite, 30)} {header.version or 'draft'}"
+    return header.id, suite, word, scores.get("candidate", ""), scores.get("baseline", ""), one_line(agent, 60)

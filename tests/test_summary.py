@@ -1,0 +1,153 @@
+"""The terminal summary and the JSON report."""
+
+import json
+from datetime import date
+
+import pytest
+from msgspec.structs import replace
+from reported import crowd, reported, trial
+
+from pytest_sealed_eval.model.calibration import Calibration, Degenerate, Survivor, WrongVerdict
+from pytest_sealed_eval.model.case import Case
+from pytest_sealed_eval.model.decision import GateCheck
+from pytest_sealed_eval.model.errors import Problem
+from pytest_sealed_eval.model.finding import Finding
+from pytest_sealed_eval.model.lock import Version
+from pytest_sealed_eval.model.policy import Waiver
+from pytest_sealed_eval.model.record import Usage
+from pytest_sealed_eval.model.report import Report
+from pytest_sealed_eval.reports import json as json_report
+from pytest_sealed_eval.reports.terminal import render
+
+SCREEN = 50
+
+
+@pytest.fixture
+def release(tmp_path):
+    return reported(tmp_path, {"a": "1", "b": "1"}, {"a": "1", "b": "0"})[0]
+
+
+@pytest.fixture
+def refusal(tmp_path):
+    return reported(tmp_path, {"a": "1", "b": "0"}, {"a": "1", "b": "1"})[0]
+
+
+def test_a_refusal_leads_with_the_cause_and_ends_with_the_next_command(refusal):
+    lines = render(refusal, width=200).split("\n")
+    assert lines[:2] == ["REFUSED  demo 1.0.0 (1234e567)", refusal.reasons[0]]
+    assert "  b (medium risk)   baseline 1/1, candidate 0/1" in lines
+    assert lines[-1] == "next: sealed show"
+
+
+def test_ten_thousand_cases_with_five_thousand_failures_fit_a_screen(tmp_path):
+    text = render(reported(tmp_path, *crowd(10_000))[0])
+    assert "5,000/10,000" in text
+    assert len(text.split("\n")) <= SCREEN
+    assert max(map(len, text.split("\n"))) <= 100
+
+
+@pytest.mark.parametrize("verbose", [False, True])
+def test_hundreds_of_wrong_verdicts_fit_a_screen(verbose):
+    wrong = tuple(WrongVerdict(f"c{n}", "reference", "pass", "fail") for n in range(749))
+    problems = tuple(Problem(f"the reference of c{n} failed", "cases.csv", n, "Repair it.") for n in range(749))
+    report = Report("demo", "demo", "invalid", problems=problems, calibration=Calibration(999, 749, wrong), next="do")
+    text = render(report, verbose=verbose)
+    assert "749 wrong verdicts" in text
+    assert text.count("Repair it.") == 1
+    assert len(text.split("\n")) <= SCREEN
+    assert text.endswith("next: do")
+
+
+def test_a_release_tells_its_margins_waivers_and_gaps(release):
+    checks = (GateCheck("suite", "all", "cleared", 40, margin=0.07), GateCheck("case", "a", "cleared", 1, margin=0.5))
+    decision = replace(release.decision, checks=checks, waived={"b": Waiver("vendor bug", date(2027, 3, 1))})
+    text = render(replace(release, decision=decision, known_gaps=("No euros",)), width=200)
+    assert "7 points in all; 50 points in each high-risk case" in text
+    assert "Waived until 2027-03-01: b (vendor bug)" in text
+    assert "Known gap: No euros" in text
+
+
+def test_a_higher_score_is_called_improved_only_if_the_gate_says_so(release):
+    assert "improved" not in render(release, verbose=True)
+    assert "improved" in render(replace(release, decision=replace(release.decision, improved=True)))
+
+
+def test_degenerate_agents_that_pass_and_the_cases_that_stop_the_others_are_named(release):
+    degenerates = {
+        "never-act": Degenerate({"all": 1}, False, {"all": ("b",)}),
+        "list-all": Degenerate({"all": 2}, True, accepted="the list is public"),
+    }
+    text = render(replace(release, degenerates=degenerates))
+    assert "list-all would also pass this gate, which is accepted: the list is public" in text
+    assert "No other degenerate agent passes this gate. Only b stops never-act in all." in text
+    assert "list-all 2/2" in text
+
+
+def test_the_near_miss_of_a_survivor_can_be_pasted_from_the_verbose_summary(release):
+    survivor = Survivor("hedged", "answer", 3, "hedged:answer", "a: '2 or 3'", "- case: a\n  answer: 2 or 3\n")
+    report = replace(release, calibration=Calibration(9, 2, survivors=(survivor,)))
+    assert "sealed audit evals/demo" in render(report)
+    assert "answer: 2 or 3" not in render(report)
+    assert "\n- case: a\n  answer: 2 or 3" in render(report, verbose=True)
+
+
+def test_a_loosening_since_the_baseline_is_never_cut_from_a_long_history(release):
+    versions = [Version(f"1.0.{n}", "", "2027-01-01", "tidy", "patch") for n in range(40)]
+    versions[3] = replace(versions[3], loosened=("the floor of all fell",))
+    text = render(replace(release, since_baseline=tuple(versions)))
+    assert "LOOSENED 1.0.3" in text
+    assert "the floor of all fell" in text
+    assert "1.0.4 " not in text
+
+
+def test_a_common_kind_of_finding_hides_neither_a_rare_one_nor_a_prediction(release):
+    common = [Finding("weak-slice", f"weak {n}") for n in range(30)]
+    predictions = [Finding("prediction-wrong", f"guess {n}") for n in range(5)]
+    text = render(replace(release, findings=(*common, Finding("conflict", "rare"), *predictions)))
+    assert "rare" in text
+    assert text.count("guess") == 5
+
+
+def test_rounding_never_makes_a_miss_look_like_a_full_score(tmp_path):
+    text = render(reported(tmp_path, {"a": "1" * 99 + "0", "b": "1"}, trials="auto")[0])
+    assert "1.9/2" in text
+
+
+def test_a_cost_is_shown_as_unknown_or_partial_and_never_as_zero(tmp_path):
+    candidate = {"a": [trial(usage=Usage(10, 2))], "b": "1"}
+    baseline = {"a": [trial(usage=Usage(cost=0.00003))], "b": "1"}
+    text = render(reported(tmp_path, candidate, baseline)[0], width=200)
+    assert "tokens 10 in + 2 out, cost unknown" in text
+    assert "cost at least 0.00003" in text
+
+
+def test_colour_is_used_only_when_asked_for(refusal):
+    assert "\x1b" not in render(refusal)
+    assert render(refusal, color=True).startswith("\x1b[1;31mREFUSED\x1b[0m")
+
+
+def test_text_cannot_pass_for_a_verdict_or_for_a_workflow_command(tmp_path):
+    report, _ = reported(tmp_path, {"::error::x": [trial(False, answer="##[error]x")]}, floors={"all": 1})
+    lines = render(replace(report, problems=(Problem("bad\nRELEASED  demo\n::stop-commands::x"),))).split("\n")
+    assert not [
+        line for line in lines if line.startswith("RELEASED") or line.lstrip().startswith("::") or "##[" in line
+    ]
+
+
+def test_json_has_the_figures_of_each_slice_and_case(tmp_path):
+    cases = [Case("007", tags=("1e5",)), Case("b")]
+    report, _ = reported(tmp_path, {"007": "00", "b": "10"}, {"007": "11", "b": "11"}, cases=cases, trials=2)
+    (suite,) = json.loads(json_report.render([report]))["suites"]
+    assert suite["slices"]["all"] == {"cases": 2, "candidate": 0.5, "baseline": 2, "won": 0, "lost": 1, "p": 1}
+    assert suite["cases"]["007"] == {"candidate": [False, False], "baseline": [True, True]}
+    assert suite["trials"] == {"candidate": 4, "baseline": 4, "reused": 0}
+
+
+def test_json_has_the_same_keys_for_every_verdict(refusal):
+    early = Report("demo", "demo", "invalid", problems=(Problem("no such file"),))
+    document = json.loads(json_report.render([refusal, early]))
+    full, empty = document["suites"]
+    assert document["format"] == 1
+    assert list(full) == list(empty)
+    assert empty["problems"] == [{"message": "no such file", "file": "", "line": 0, "advice": ""}]
+    assert (empty["calibration"]["wrong"], empty["slices"], empty["cases"]) == ([], {}, {})
