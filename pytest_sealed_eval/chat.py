@@ -121,7 +121,7 @@ class Reply(Frozen):
     @property
     def conclusion(self) -> str:
         """The text without the reasoning that some local models put before it."""
-        return re.sub(r"\A\s*<think>.*?</think>", "", self.text, flags=re.DOTALL).strip()
+        return re.sub(r"\A\s*<think>.*?</think>\s*", "", self.text, flags=re.DOTALL)
 
 
 class Chat:

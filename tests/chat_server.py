@@ -1,9 +1,11 @@
-"""A server on loopback that answers as the Chat Completions API is documented to."""
+"""A server on loopback that answers as the Chat Completions API is documented to. PYTEST_DONT_REWRITE"""
 
 import json
 import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
 
 USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
 
@@ -93,3 +95,12 @@ def serving():
         finally:
             server.closing.set()
             server.shutdown()
+
+
+@pytest.fixture
+def server(monkeypatch, project):
+    with serving() as server:
+        project.env |= server.environment
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        yield server

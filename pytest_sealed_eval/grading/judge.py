@@ -57,9 +57,9 @@ def judge(
     def chat() -> Chat:
         return instrument_chat("JUDGE", model, settings or {}, timeout)
 
-    def check(case: Case, *work: Json, **named: Json) -> None:
+    def check(case: Case, **work: Json) -> None:
         filled = fill(rubric, {"input": case.input, "expected": case.expected, "fixture": case.fixture})
-        parts = {"task": case.input, **dict(zip(graded, work, strict=False)), **named}
+        parts = {"task": case.input, **work}
         material = "\n\n".join(fence(name, _shown(name, value)) for name, value in parts.items())
         system = {"role": "system", "content": _INSTRUCTIONS.format(rubric=filled)}
         reply = chat().ask([system, {"role": "user", "content": material}])
@@ -68,7 +68,7 @@ def judge(
         if not passed:
             raise AssertionError(f"{model}: {reasons or 'failed, with no reason given'}")
 
-    parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in ("case", *graded)]
+    parameters = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in ("case", *graded)]
     vars(check).update(__signature__=inspect.Signature(parameters), judge=model)
     return check
 
@@ -96,7 +96,7 @@ def _shown(name: str, value: Json) -> str:
 
 def _verdict(reply: Reply, material: str) -> tuple[bool, str]:
     """Whether the judge passed the work, and its reasons."""
-    text = reply.conclusion
+    text = reply.conclusion.strip()
     excerpt = f'"{one_line(text, 160)}"'
     if reply.ending:
         ended = "refused" if reply.ending == "refusal" else f"was cut short ({reply.ending})"
@@ -108,6 +108,8 @@ def _verdict(reply: Reply, material: str) -> tuple[bool, str]:
     found = list(re.finditer(rf"^[*_# ]*{_VERDICT}" if quotable else _VERDICT, text, re.IGNORECASE | re.MULTILINE))
     if len(found) != 1:
         raise NoVerdict(f"the judge gave {len(found) or 'no'} verdicts where it must give one: {excerpt}")
-    if text[found[0].end() :].strip('*_."`'):
-        raise NoVerdict(f"the judge's reply does not end with its verdict: {excerpt}")
-    return found[0][1].upper() == "PASS", text[: found[0].start()].rstrip('*_#"` \n')
+    reasons, rest = text[: found[0].start()].rstrip("*_# "), text[found[0].end() :]
+    # "I cannot say VERDICT: PASS" and "VERDICT: PASS, if only it were right" are no verdicts.
+    if rest.strip("*_.") or not re.search(r"(\A|[\n.!]|\bfinal)\Z", reasons, re.IGNORECASE):
+        raise NoVerdict(f"the judge's reply does not end with a verdict that stands alone: {excerpt}")
+    return found[0][1].upper() == "PASS", reasons.strip()

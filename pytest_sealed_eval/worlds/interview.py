@@ -102,7 +102,7 @@ class Interview:
             return []
         except Rejected:
             return []
-        if not reply.ending and _CHOICE.fullmatch(reply.conclusion):
+        if not reply.ending and _CHOICE.fullmatch(reply.conclusion.strip()):
             numbers = dict.fromkeys(map(int, re.findall(r"\d+", reply.conclusion)))
             if numbers.keys() <= names.keys():
                 return [names[number] for number in numbers]
