@@ -9,7 +9,6 @@ from reported import crowd, reported, trial
 
 from pytest_sealed_eval.model.calibration import Calibration, Degenerate, Survivor, WrongVerdict
 from pytest_sealed_eval.model.case import Case
-from pytest_sealed_eval.model.decision import GateCheck
 from pytest_sealed_eval.model.errors import Problem
 from pytest_sealed_eval.model.finding import Finding
 from pytest_sealed_eval.model.lock import Version
@@ -58,18 +57,19 @@ def test_hundreds_of_wrong_verdicts_fit_a_screen(verbose):
     assert text.endswith("next: do")
 
 
-def test_a_release_tells_its_margins_waivers_and_gaps(release):
-    checks = (GateCheck("suite", "all", "cleared", 40, margin=0.07), GateCheck("case", "a", "cleared", 1, margin=0.5))
-    decision = replace(release.decision, checks=checks, waived={"b": Waiver("vendor bug", date(2027, 3, 1))})
-    text = render(replace(release, decision=decision, known_gaps=("No euros",)), width=200)
-    assert "7 points in all; 50 points in each high-risk case" in text
+def test_a_release_tells_its_waivers_and_gaps(tmp_path):
+    waive = {"b": Waiver("vendor bug", date(2027, 3, 1))}
+    release, _ = reported(tmp_path, {"a": "1", "b": "0"}, floors={"all": 1}, waive=waive)
+    text = render(replace(release, known_gaps=("No euros",)))
+    assert text.startswith("RELEASED")
     assert "Waived until 2027-03-01: b (vendor bug)" in text
     assert "Known gap: No euros" in text
 
 
-def test_a_higher_score_is_called_improved_only_if_the_gate_says_so(release):
+def test_a_higher_score_is_called_improved_only_if_the_gate_says_so(release, tmp_path):
+    clear, _ = reported(tmp_path, {f"c{n}": "1" for n in range(40)}, {f"c{n}": "0" for n in range(40)})
     assert "improved" not in render(release, verbose=True)
-    assert "improved" in render(replace(release, decision=replace(release.decision, improved=True)))
+    assert "improved" in render(clear)
 
 
 def test_degenerate_agents_that_pass_and_the_cases_that_stop_the_others_are_named(release):

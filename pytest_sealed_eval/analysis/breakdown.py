@@ -18,6 +18,9 @@ def breakdown(checks: Sequence[Check], grades: Grades) -> Breakdown:
     kinds: Counter[str] = Counter()
     cases, passed = 0, 0.0
     for trials in grades.values():
+        if len(trials) == 1 and trials[0].passed and not trials[0].failures:  # By far the commonest.
+            cases, passed = cases + 1, passed + 1
+            continue
         finished = [grade for grade in trials if grade.passed or (grade.failures and not grade.error)]
         if len(finished) < len(trials):
             kinds["unfinished"] += sum(not (grade.passed or grade.failures or grade.error) for grade in trials)

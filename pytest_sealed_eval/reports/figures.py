@@ -111,8 +111,6 @@ def comparison(report: Report) -> Iterator[Block]:
         p = "p < 0.001" if flips.p < 0.001 else f"p = {flips.p:.2g}"
         paired = count(differed + flips.unchanged, "case")
         yield Note(f"In round 1, {differed:,} of {paired} differed: {flips.won:,} won, {flips.lost:,} lost ({p}).")
-    if report.decision and report.decision.improved and not any("improved" in reason for reason in report.reasons):
-        yield Note("Over all cases, the candidate has improved on the baseline.")
 
 
 def consistency(report: Report) -> Iterator[Block]:

@@ -6,8 +6,6 @@ from hashlib import sha256
 from importlib.resources import files
 from itertools import chain
 
-from msgspec.structs import replace
-
 from ..model.report import Report
 from ..model.text import one_line
 from ..model.values import encode
@@ -88,9 +86,8 @@ def _head(report: Report) -> Markup:
     return tag(
         "header",
         tag("h1", _badge(report), " ", report.name, " ", tag("small", " · ".join(details))),
-        *_blocks(verdict.reasons(report, 8)),
-        *_blocks(verdict.problems(report, 8)),
-        *(_folded("The other problems", verdict.problems(replace(report, problems=report.problems[8:]), _MOST * 5))),
+        *_blocks(verdict.cause(report, 8)),
+        *_folded("The other problems", verdict.problems(report.problems[8:], _MOST * 5)),
         *_blocks(chain(verdict.exhibits(report, 3), notes.caveats(report), notes.since_baseline(report, 5))),
         tag("p", tag("span", "Next"), tag("code", report.next), class_="next") if report.next else "",
         class_=verdict.word(report),

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from textwrap import dedent
 
 from ..model.report import Report
@@ -25,24 +25,30 @@ def render(reports: Sequence[Report]) -> str:
     """The worst verdict first, in as much detail as fits in `MOST_BYTES`."""
     ordered = verdict.worst_first(reports)
     for most in (20, 5, 2):
-        text = "\n\n".join(part for report in ordered for part in _suite(report, most)) + "\n"
-        if len(text.encode()) <= MOST_BYTES:
-            return text
-    parts, size = [], 0
-    for report in ordered:
-        part = "\n\n".join((_title(report), *_blocks(verdict.reasons(report, 1)), *_next(report)))
-        if (size := size + len(part.encode()) + 2) < MOST_BYTES - 200:
-            parts.append(part)
+        if len(parts := _fitting(_suite(report, most) for report in ordered)) == len(ordered):
+            return "\n\n".join(parts) + "\n"
+    parts = _fitting(
+        (_title(report), *_blocks(islice(verdict.cause(report, 1), 1)), *_next(report)) for report in ordered
+    )
     rest = f" and {count(len(ordered) - len(parts), 'suite')}" if len(parts) < len(ordered) else ""
     return "\n\n".join((*parts, f"The details{rest} did not fit here. For all of it, run `sealed report`.\n"))
+
+
+def _fitting(suites: Iterable[Iterable[str]]) -> list[str]:
+    """The first suites that fit, each whole, with room for a closing line."""
+    parts, size = [], 200
+    for part in map("\n\n".join, suites):
+        if (size := size + len(part.encode()) + 2) > MOST_BYTES:
+            break
+        parts.append(part)
+    return parts
 
 
 def _suite(report: Report, most: int) -> Iterator[str]:
     yield _title(report)
     yield from _blocks(
         chain(
-            verdict.reasons(report, min(most, 5)),
-            verdict.problems(report, most),
+            verdict.cause(report, most),
             verdict.exhibits(report, min(most, 3)),
             figures.slices(report, min(most, 10)),
             figures.comparison(report),

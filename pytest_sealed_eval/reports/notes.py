@@ -19,12 +19,16 @@ def degenerates(report: Report, most: int) -> Iterator[Block]:
     if not report.degenerates:
         return
     passing = {name: agent for name, agent in report.degenerates.items() if agent.passes_gate}
+    blocking = []
     for name, agent in passing.items():
-        if agent.accepted:
+        if agent.accepted is not None:
             yield Note(f"{name} would also pass this gate, which is accepted: {agent.accepted}", "warning")
-        elif agent.upper_bound:
-            yield Note(f"{name}, which is handed the answers, would also pass this gate.", "warning")
-    if blocking := [name for name, agent in passing.items() if not (agent.accepted or agent.upper_bound)]:
+        elif agent.upper_bound or agent.advisory:
+            kind = "is handed the answers" if agent.upper_bound else "comes from a hook"
+            yield Note(f"{name}, which {kind}, would also pass this gate.", "warning")
+        else:
+            blocking.append(name)
+    if blocking:
         yield Note(f"Degenerate agents that would pass this gate: {some(blocking, 10)}.", "bad")
     guards: dict[tuple[tuple[str, ...], str], list[str]] = defaultdict(list)
     for name, agent in report.degenerates.items():
@@ -144,23 +148,13 @@ def findings(report: Report, most: int) -> Iterator[Block]:
 def caveats(report: Report) -> Iterator[Block]:
     """What a release does not cover. Waivers are always told, and none of this is ever cut short."""
     decision = report.decision
-    if decision and report.verdict == "released":
-        if margins := _margins(report):
-            yield Note(f"Smaller drops than these margins can go unseen: {margins}.")
+    if report.verdict == "released":
         yield from (Note(f"Known gap: {gap}") for gap in report.known_gaps)
     waivers = defaultdict(list)
     for case, waiver in (decision.waived if decision else {}).items():
         waivers[waiver].append(case)
     for waiver, cases in waivers.items():
         yield Note(f"Waived until {waiver.until}: {some(cases, 20)} ({waiver.reason})", "warning")
-
-
-def _margins(report: Report) -> str:
-    subjects: dict[float, dict[str, None]] = defaultdict(dict)
-    for check in report.decision.checks if report.decision else ():
-        if check.margin and check.floor != 1:
-            subjects[check.margin]["each high-risk case" if check.family == "case" else check.subject] = None
-    return "; ".join(f"{margin * 100:g} points in {some(list(subjects[margin]))}" for margin in sorted(subjects))
 
 
 def since_baseline(report: Report, most: int) -> Iterator[Block]:

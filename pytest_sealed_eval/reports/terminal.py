@@ -39,7 +39,7 @@ def render(report: Report, *, width: int = 100, color: bool = False, verbose: bo
     page = Page(width, color)
     word = verdict.word(report)
     page.line(f"{page.paint(word.upper(), word)}  {verdict.identity(report)}")
-    page.add(verdict.reasons(report, 10 if verbose else 3))
+    page.add(verdict.cause(report, 16 if verbose else 12))
     for group in _detailed(report) if verbose else _brief(report):
         page.gap()
         page.add(group)
@@ -50,7 +50,6 @@ def render(report: Report, *, width: int = 100, color: bool = False, verbose: bo
 
 def _brief(report: Report) -> Iterator[Iterable[Block]]:
     blamed = len(report.decision.blamed) if report.decision else 0
-    yield verdict.problems(report, 12)
     yield verdict.exhibits(report, 3 if blamed <= 3 else 2)
     yield figures.slices(report, 6)
     yield figures.breakdown(report, 3) if report.verdict == "refused" and blamed > 3 else ()
@@ -68,7 +67,6 @@ def _brief(report: Report) -> Iterator[Iterable[Block]]:
 
 
 def _detailed(report: Report) -> Iterator[Iterable[Block]]:
-    yield verdict.problems(report, 20)
     yield verdict.exhibits(report, 10)
     yield figures.slices(report, 30)
     yield chain(figures.comparison(report), figures.consistency(report), figures.spending(report))

@@ -1,12 +1,15 @@
 """The verdict and its cause, in the words that every format uses."""
 
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 from ..model.decision import EXIT_CODES
 from ..model.errors import Problem
 from ..model.report import CaseResult, Exhibit, Readings, Report
 from ..model.text import count, one_line, some
 from .blocks import Block, Note, Panel
+
+_MOST_REASONS = 6
 
 
 def word(report: Report) -> str:
@@ -23,19 +26,31 @@ def identity(report: Report) -> str:
     return " ".join(filter(None, (one_line(report.name, 60), report.version, digest)))
 
 
-def reasons(report: Report, most: int) -> Iterator[Block]:
-    for position, reason in enumerate(report.reasons[:most]):
-        yield Note(reason, "plain" if position else "strong")
-    yield from more(report.reasons, most, "reason")
+def cause(report: Report, most: int) -> Iterator[Block]:
+    """The reasons, without one that only repeats the first problem, and then the first `most` problems."""
+    first = _placed(report.problems[0]) if report.problems else None
+    reasons = [reason for reason in report.reasons if not (first and reason.startswith(first))]
+    if not reasons and len(report.problems) == 1:
+        yield Note(_placed(report.problems[0]), "strong", report.problems[0].advice)
+        return
+    if not reasons and report.problems:
+        reasons = [f"{len(report.problems):,} problems stand in the way."]
+    yield from (Note(reason, "plain" if n else "strong") for n, reason in enumerate(reasons[:_MOST_REASONS]))
+    yield from more(reasons, _MOST_REASONS, "reason")
+    yield from problems(report.problems, most)
 
 
-def problems(report: Report, most: int) -> Iterator[Block]:
-    shown = report.problems[:most]
-    for problem, following in zip(shown, (*shown[1:], None), strict=False):
+def problems(found: Sequence[Problem], most: int) -> Iterator[Block]:
+    shown = found[:most]
+    for problem, following in zip_longest(shown, shown[1:]):
         # Problems of one kind share their advice, which is given once, after the last of them.
         repeated = following is not None and following.advice == problem.advice
-        yield Note(str(Problem(problem.message, problem.file, problem.line)), "bad", "" if repeated else problem.advice)
-    yield from more(report.problems, most, "problem")
+        yield Note(_placed(problem), "bad", "" if repeated else problem.advice)
+    yield from more(found, most, "problem")
+
+
+def _placed(problem: Problem) -> str:
+    return str(Problem(problem.message, problem.file, problem.line))
 
 
 def more(everything: Sequence[object], shown: int, noun: str) -> Iterator[Note]:
