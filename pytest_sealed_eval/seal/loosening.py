@@ -76,10 +76,9 @@ def _slices(old: Lock, new: Lock) -> Iterator[str]:
         were, are = members(name, before), members(name, after)
         staying = {case.id for case in are}
         yield from named(f"took out of {name}", [c.id for c in were if c.id in new.cases and c.id not in staying])
-        # A margin also follows the size and weights of its slice. Those are judged on their own, so they are held still.
-        if are and (now := margin(name, are, new.gate)) > (
-            was := margin(name, are, replace(new.gate, margins=old.gate.margins))
-        ):
+        # A margin also follows the cases and weights of its slice. Those are judged on their own, so they are held.
+        was, now = (margin(name, are, replace(new.gate, margins=lock.gate.margins)) for lock in (old, new))
+        if now > was:
             yield f"widened the margin of {name} from {float(was):g} to {float(now):g}"
 
 

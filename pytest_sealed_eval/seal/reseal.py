@@ -11,7 +11,7 @@ from ..model.errors import Invalid, Problem
 from ..model.files import write_atomically
 from ..model.lock import Bump, Lock, Version
 from ..model.suite import LOCK, Suite
-from .changes import BUMPS, bump_of, changes
+from .changes import BUMPS, Difference, bump_of, changes
 from .contents import contents
 from .lock import read_parents
 from .loosening import loosenings
@@ -56,11 +56,15 @@ def next_lock(
     if loosened and not loosen:
         *others, last = (f"this loosens the suite: {each}" for each in loosened)
         raise Invalid(*others, Problem(last, advice="If you mean it, seal with --loosen. The history will say so."))
+    past = dict.fromkeys(each for old in parents for each in old.history)
+    if len(parents) > 1:
+        # Git has already merged much of each branch into the other's side, so only their histories tell its size.
+        apart = [each.bump or "major" for each in past if not all(each in old.history for old in parents)]
+        both = " and ".join(f"{old.version} ({old.digest[:8]})" for old in parents)
+        found.insert(0, Difference(min(apart, key=BUMPS.index, default="patch"), f"merged {both}"))
     bump = bump_of(found)
     version = next_version(max((old.version for old in parents), key=version_numbers), bump)
-    said = [f"merges {' and '.join(f'{old.version} ({old.digest[:8]})' for old in parents)}"] * (len(parents) > 1)
-    entry = Version(version, new.digest, today.isoformat(), reason, bump, (*said, *(c.text for c in found)), loosened)
-    past = dict.fromkeys(each for old in parents for each in old.history)
+    entry = Version(version, new.digest, today.isoformat(), reason, bump, tuple(each.text for each in found), loosened)
     return replace(new, version=version, history=(*past, entry))
 
 

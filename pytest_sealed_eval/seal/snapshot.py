@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from hashlib import sha256
+from hashlib import file_digest, sha256
 from pathlib import Path
 from unicodedata import normalize
 
@@ -19,7 +19,7 @@ IGNORED_AT_TOP = IGNORED | {LOCK, ".sealed", ".git"}
 
 _UNPORTABLE = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]")
 _READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)
-_CHUNK = 1 << 18
+_SMALL = 1 << 16
 
 
 class Snapshot(Frozen):
@@ -50,13 +50,14 @@ class Snapshot(Frozen):
 def take(folder: Path) -> Snapshot:
     """Hash a suite's files. Raises `Invalid` for links, special files and names that would not survive a checkout."""
     problems: list[Problem] = []
+    top = os.path.join(folder, "")
     try:
-        on_disk = list(_walk(str(folder), "", problems))
+        on_disk = sorted(_walk(top, "", problems))
         spellings = {normalize("NFC", path): path for path in on_disk if not path.isascii()}
         problems += _name_problems(on_disk)
         if problems:
             raise Invalid(*sorted(problems, key=str))
-        hashes = [_hash(f"{folder}/{path}") for path in on_disk]
+        hashes = _hashes([top + path for path in on_disk])
     except OSError as error:
         raise Invalid(Problem(f"cannot be read: {error.strerror}", one_line(str(error.filename), 300))) from None
     files = dict(sorted(zip((normalize("NFC", path) for path in on_disk), hashes, strict=True)))
@@ -87,7 +88,7 @@ def _walk(folder: str, prefix: str, problems: list[Problem]) -> Iterator[str]:
 
 def _name_problems(paths: list[str]) -> Iterator[Problem]:
     seen: dict[str, str] = {}
-    for path in sorted(paths):
+    for path in paths:
         if _UNPORTABLE.search(path):
             message = "the name holds a control character, a backslash or bytes that are not UTF-8"
             yield Problem(message, one_line(path), advice="Rename it.")
@@ -95,12 +96,28 @@ def _name_problems(paths: list[str]) -> Iterator[Problem]:
             yield Problem(f"is the same file as {twin} on macOS or Windows", path, advice="Rename one of them.")
 
 
-def _hash(path: str) -> str:
+def _hashes(paths: list[str]) -> list[str]:
+    """Small files in turn, since threads would only queue for the interpreter, and large ones on every core."""
+    small = list(map(_hash_if_small, paths))
+    large = [path for path, digest in zip(paths, small, strict=True) if not digest]
+    if len(large) < 2:
+        return [digest or _hash(path) for path, digest in zip(paths, small, strict=True)]
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        rest = pool.map(_hash, large)
+        return [digest or next(rest) for digest in small]
+
+
+def _hash_if_small(path: str) -> str | None:
     descriptor = os.open(path, _READ)
     try:
-        digest = sha256()
-        while chunk := os.read(descriptor, _CHUNK):
-            digest.update(chunk)
-        return digest.hexdigest()
+        data = os.read(descriptor, _SMALL)
+        return None if os.read(descriptor, 1) else sha256(data).hexdigest()
     finally:
         os.close(descriptor)
+
+
+def _hash(path: str) -> str:
+    with open(path, "rb", buffering=0) as file:
+        return file_digest(file, "sha256").hexdigest()
