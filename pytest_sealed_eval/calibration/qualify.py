@@ -63,16 +63,15 @@ class _Qualifier:
         if self.lock and not self.verdicts.broken:
             self.problems += self._changed_stances()
             self.problems += self.rehearsal.differences(self.lock, covered)
-        imported, opened = self.instrument.outside()
         return Qualification(
             cases=tuple(self.cases),
             checks=self.instrument.checks,
             calibration=replace(self.verdicts.calibration(len(covered)), judge=self.judge_score),
             generators=self.generators,
             passes=self._passes(),
-            findings=(*_opened_outside(opened), *self.rehearsal.findings()),
+            findings=(*_opened_outside(self.instrument.unsealed_reads()), *self.rehearsal.findings()),
             problems=(
-                *_imported_outside(imported),
+                *self.instrument.unsealed_imports(),
                 *self.verdicts.problems({case.id for case in self.sample}),
                 *self.problems,
                 *self.rehearsal.problems(),
@@ -181,12 +180,6 @@ class _Qualifier:
 
 def _always(spec: str) -> degenerates.Script:
     return lambda case: spec
-
-
-def _imported_outside(paths: Sequence[str]) -> Iterator[Problem]:
-    for path in paths:
-        advice = "Move it into the suite's folder: an edit there would change verdicts and leave the seal intact."
-        yield Problem(f"the verifier or the world imports {path}, which is outside the seal", advice=advice)
 
 
 def _opened_outside(paths: Sequence[str]) -> Iterator[Finding]:
