@@ -1,0 +1,49 @@
+"""Sealed, calibrated eval suites that gate the release of AI agents. PYTEST_DONT_REWRITE
+
+pytest imports this package on every run, so each public name is only loaded when it is first used.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .analysis.ledger import Ledger as Ledger
+    from .grading.builtins import choice as choice
+    from .grading.builtins import contains as contains
+    from .grading.builtins import exact as exact
+    from .grading.builtins import json as json
+    from .grading.builtins import number as number
+    from .grading.builtins import preregistered as preregistered
+    from .grading.checks import check as check
+    from .grading.checks import remark as remark
+    from .grading.judge import judge as judge
+    from .model.agent import Agent as Agent
+    from .model.case import Attempt as Attempt
+    from .model.case import Call as Call
+    from .model.case import Case as Case
+    from .model.errors import Unavailable as Unavailable
+    from .model.record import Step as Step
+    from .worlds.interview import Interview as Interview
+    from .worlds.sqlite import SQLiteWorld as SQLiteWorld
+    from .worlds.tools import tool as tool
+
+_EXPORTS = {
+    "analysis.ledger": ("Ledger",),
+    "grading.builtins": ("choice", "contains", "exact", "json", "number", "preregistered"),
+    "grading.checks": ("check", "remark"),
+    "grading.judge": ("judge",),
+    "model.agent": ("Agent",),
+    "model.case": ("Attempt", "Call", "Case"),
+    "model.errors": ("Unavailable",),
+    "model.record": ("Step",),
+    "worlds.interview": ("Interview",),
+    "worlds.sqlite": ("SQLiteWorld",),
+    "worlds.tools": ("tool",),
+}
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _EXPORTS.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

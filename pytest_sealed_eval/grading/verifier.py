@@ -65,7 +65,7 @@ def _objection(argument: str, config: Config) -> str | None:
 
 
 def rewrite_asserts(tree: ast.Module, source: bytes, path: str) -> None:
-    """Give asserts pytest's messages. This is the one private function of pytest that is relied on."""
+    """Give asserts pytest's messages."""
     if any(isinstance(node, ast.Assert) for node in ast.walk(tree)):
         from _pytest.assertion import rewrite
 

@@ -12,7 +12,7 @@ import msgspec
 from ..grading.grade import grade
 from ..grading.verifier import builtin_verifier
 from ..model.case import Attempt, Case
-from ..model.errors import Invalid, Unavailable
+from ..model.errors import Invalid, Problem, Unavailable
 from ..model.progress import Progress
 from ..model.record import Grade, Record
 from ..model.suite import BUILTIN_VERIFIERS, Suite
@@ -83,19 +83,23 @@ class Instrument:
 
         return self._run("grading", orders, Grade, ungraded, persist)
 
-    def outside(self) -> tuple[list[str], list[str]]:
-        """The project's files outside the seal that were imported so far, and those that were only opened."""
-        if self._crew is None:
-            return [], []
-        folder, sources = self._suite.folder.resolve(), self._crew.sources
-        skipped = (folder, Path(self._scratch).resolve())
+    def unsealed_imports(self) -> list[Problem]:
+        """One problem for each of the project's files outside the seal that the suite's code has imported so far."""
+        advice = "Move it into the suite's folder: an edit there would change verdicts and leave the seal intact."
+        return [
+            Problem(f"the verifier or the world imports {path}, which is outside the seal", advice=advice)
+            for path in (self._unsealed(self._crew.sources.imported) if self._crew else ())
+        ]
 
-        def unsealed(paths: frozenset[str]) -> list[str]:
-            resolved = (Path(path).resolve() for path in paths)
-            kept = (path for path in resolved if not any(map(path.is_relative_to, skipped)))
-            return sorted(Path(os.path.relpath(path, folder)).as_posix() for path in kept)
+    def unsealed_reads(self) -> list[str]:
+        """The project's files outside the seal that the suite's code has opened so far, from the suite's folder."""
+        return self._unsealed(self._crew.sources.read - self._crew.sources.imported) if self._crew else []
 
-        return unsealed(sources.imported), unsealed(sources.read - sources.imported)
+    def _unsealed(self, paths: frozenset[str]) -> list[str]:
+        folder = self._suite.folder.resolve()
+        ours = (folder, Path(self._scratch).resolve())
+        outside = (path for path in map(Path.resolve, map(Path, paths)) if not any(map(path.is_relative_to, ours)))
+        return sorted(Path(os.path.relpath(path, folder)).as_posix() for path in outside)
 
     def _start(self, stack: ExitStack) -> Abilities:
         suite, folder = self._suite, self._suite.folder.resolve()

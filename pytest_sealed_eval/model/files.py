@@ -1,5 +1,6 @@
-"""Writing a file so that a crash leaves the old one or the new one."""
+"""Writing and hashing whole files."""
 
+import hashlib
 import os
 from pathlib import Path
 
@@ -7,7 +8,7 @@ TEMPORARY_SUFFIX = ".sealed-tmp"
 
 
 def write_atomically(path: Path, data: bytes, *, durable: bool = False) -> None:
-    """Replace `path` in one step. `durable` waits for the disk, so that a power cut cannot empty the file either."""
+    """Replace `path` so that a crash leaves the old file or the new one. `durable` extends that to a power cut."""
     temporary = path.with_name(f".{path.name}.{os.getpid()}{TEMPORARY_SUFFIX}")
     try:
         with temporary.open("wb") as file:
@@ -18,3 +19,12 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = False) -> None:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def sha256_of(path: Path) -> str | None:
+    """The file's hash, or None if it cannot be read."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None

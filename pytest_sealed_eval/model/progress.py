@@ -9,3 +9,6 @@ class Progress:
 
     def count(self, activity: str, done: int, total: int) -> None:
         """How far an activity has come. It is called often, so it must be cheap."""
+
+    def finish(self) -> None:
+        """Nothing more will be counted."""

@@ -28,5 +28,5 @@ def some(names: Sequence[str], most: int = 5) -> str:
 
 
 def shorten(text: str, most: int) -> str:
-    """At most about `most` characters. The cut falls between words, so that no half of a secret escapes being hidden."""
+    """At most about `most` characters. The cut falls between words, since half a secret could not be hidden."""
     return text if len(text) <= most else text[:most].rpartition(" ")[0] + " ..."

@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, dataclass_transform
 
 import msgspec
 import xxhash
@@ -15,6 +15,7 @@ canonical = msgspec.json.Encoder(order="sorted").encode
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+@dataclass_transform(frozen_default=True, field_specifiers=(msgspec.field,))
 class Frozen(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """Base of all shared data. None of it is cyclic, so the garbage collector need not walk it."""
 

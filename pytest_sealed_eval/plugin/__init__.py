@@ -1,1 +1,69 @@
-"""The pytest front end."""
+"""The pytest front end. pytest loads this module on every run, so it imports nothing else until `--sealed` is given."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import pytest
+
+from . import hooks
+
+_FLAGS: dict[str, tuple[str | None, str]] = {
+    "agent": ("SPEC", "the candidate (default: the suite's own `agent`)."),
+    "baseline": ("SPEC", "the agent, git:REF or run:ID that the candidate must not fall behind."),
+    "concurrency": ("N", "trials at a time (default: 4)."),
+    "budget": ("TRIALS", "stop, undecided, after this many agent calls for a suite."),
+    "resume": ("RUN", "keep every trial of a stored run that still applies, and run only the rest."),
+    "record": (None, "run the candidate often enough to serve as a stored baseline."),
+    "draft": (None, "run on unsealed edits; cannot release."),
+    "debug": (None, "run one trial at a time with the terminal and no time limit, for a debugger; cannot release."),
+    "expect": ("PREDICTIONS", "predict how slices will move, as in tag:x=up,risk:high=same."),
+    "cluster": ("ADDRESS", "run the trials on this Dask scheduler."),
+    "json": ("FILE", "write the report as JSON."),
+    "html": ("FILE", "write the report as one HTML file."),
+    "markdown": ("FILE", "write the report as Markdown."),
+}
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(hooks)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("sealed", "sealed eval suites")
+    group.addoption("--sealed", action="store_true", help="run sealed suites, and exit 0 only if all are released.")
+    for name, (metavar, text) in _FLAGS.items():
+        if metavar is None:
+            group.addoption(f"--sealed-{name}", action="store_true", default=None, help=text)
+        else:
+            kind = int if metavar in ("N", "TRIALS") else str
+            group.addoption(f"--sealed-{name}", metavar=metavar, type=kind, help=text)
+    parser.addini("sealed_concurrency", "trials at a time.", type="int", default=4)
+    parser.addini("sealed_patience", "seconds that a trial waits out an outage.", type="float", default=30.0)
+    parser.addini("sealed_ledger", "a file to keep the ledger in, in place of .sealed/ledger.jsonl.")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("sealed"):
+        from .session import SealedSession
+
+        config.pluginmanager.register(SealedSession(config), "sealed-session")
+    elif given := [name for name in _FLAGS if config.getoption(f"sealed_{name}") is not None]:
+        raise pytest.UsageError(f"--sealed-{given[0]} does nothing without --sealed, so add that too")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collect_directory(path: Path, parent: pytest.Collector) -> "SuiteFolder | None":
+    # A lock alone counts, so that deleting sealed.yaml does not make a suite vanish.
+    if (path / "sealed.yaml").is_file() or (path / "sealed.lock").is_file():
+        return SuiteFolder.from_parent(parent, path=path)
+    return None
+
+
+class SuiteFolder(pytest.Directory):
+    """Keeps pytest from collecting a suite's own files, such as the tests in its fixtures."""
+
+    def collect(self) -> Iterable[pytest.Collector]:
+        if self.config.getoption("sealed"):
+            from .items import SuiteFile
+
+            yield SuiteFile.from_parent(self, path=self.path / "sealed.yaml")

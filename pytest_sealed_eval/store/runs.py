@@ -21,10 +21,15 @@ decode_record = msgspec.json.Decoder(Record).decode
 
 
 class Source(Frozen):
-    """An arm's agent: its spec, and the SHA-256 of each project file that it was seen to use, by path from the root."""
+    """An arm's agent: its spec, and the SHA-256 of each project file that it was seen to use, by path from the root.
+
+    `default` says that the spec came from `sealed.yaml`. `commit` stands in for the files of a `git:` agent.
+    """
 
     spec: str
     files: dict[str, str] = {}
+    default: bool = False
+    commit: str | None = None
 
 
 class Header(Frozen):

@@ -1,0 +1,25 @@
+"""`sealed audit`."""
+
+import argparse
+from pathlib import Path
+
+from ..model.decision import EXIT_CODES
+from ..reports.files import write_report
+from ..sealing import examine, open_suite
+from .console import add_suite_arguments, progress_for, rendered, suites_in
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_suite_arguments(parser)
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the report as JSON")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    reports = [
+        examine(open_suite(folder, draft=True), arguments.concurrency, progress_for(folder))[0]
+        for folder in suites_in(arguments.suite)
+    ]
+    print("\n\n".join(map(rendered, reports)))
+    if arguments.json:
+        write_report("json", arguments.json, reports)
+    return EXIT_CODES["invalid"] if any(report.verdict for report in reports) else 0

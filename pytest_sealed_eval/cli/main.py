@@ -1,0 +1,47 @@
+"""Finds the command that was asked for, and imports no other."""
+
+import argparse
+import io
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from ..model.errors import SealedError, UsageError
+from ..model.text import printable
+
+_COMMANDS = {
+    "init": "write a small suite and an agent to start from",
+    "seal": "calibrate and audit a suite, then write its lock",
+    "check": "compare a suite's bytes with its lock",
+    "audit": "calibrate and audit a suite, sealed or not, and write nothing",
+    "show": "show a stored run, or one of its trials step by step",
+    "log": "list past runs and their verdicts",
+    "report": "write the report of a stored run",
+    "add": "turn a stored trial, or human corrections, into cases",
+    "why": "find out whether a failure is the agent's, the world's or the verifier's",
+    "claims": "say which claims still hold, and what to run next",
+    "ledger": "verify the ledger, and record and score predictions",
+}
+_INVALID, _USAGE, _INTERRUPTED = 11, 4, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="sealed", description="Sealed eval suites. Run them with: pytest --sealed")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if words[:1] == [name]:
+            module = import_module(f"{__package__}.{name}")
+            module.configure(command)
+    arguments = parser.parse_args(words or ["--help"])
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        return int(module.run(arguments))
+    except (SealedError, OSError) as error:
+        if not isinstance(error, BrokenPipeError):
+            print(f"sealed {words[0]}: {printable(str(error))}", file=sys.stderr)
+        return _USAGE if isinstance(error, UsageError) else _INVALID
+    except KeyboardInterrupt:
+        return _INTERRUPTED

@@ -1,0 +1,49 @@
+"""`sealed seal`."""
+
+import argparse
+from collections.abc import Iterator
+
+from ..model.decision import EXIT_CODES
+from ..model.errors import UsageError
+from ..model.lock import Lock
+from ..model.text import count, printable, some
+from ..sealing import seal_suite
+from .console import add_suite_arguments, progress_for, rendered, suites_in
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_suite_arguments(parser)
+    parser.add_argument("-m", "--message", required=True, metavar="WHY", help="the reason, for the suite's history")
+    parser.add_argument("--loosen", action="store_true", help="allow edits that make the suite easier to pass")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if not arguments.message.strip():
+        raise UsageError('the history needs a reason: -m "why"')
+    status = 0
+    for folder in suites_in(arguments.suite):
+        sealed = seal_suite(folder, arguments.message, arguments.loosen, arguments.concurrency, progress_for(folder))
+        text = rendered(sealed.report)
+        if sealed.lock is None:
+            status = EXIT_CODES["invalid"]
+        else:
+            examined, _, following = text.rpartition("\n")
+            summary = printable("\n".join(_summary(sealed.report.name, sealed.lock, sealed.parents)))
+            text = f"{examined.rstrip()}\n\n{summary}\n{following}"
+        print(text)
+    return status
+
+
+def _summary(name: str, lock: Lock, parents: tuple[Lock, ...]) -> Iterator[str]:
+    if lock in parents:
+        yield f"Nothing has changed: {name} stays at {lock.version}."
+        return
+    latest = lock.history[-1]
+    yield f"Sealed {name} {lock.version}" + (f", a {latest.bump} bump." if latest.bump else ".")
+    yield from (f"  {change}" for change in latest.changes)
+    yield from (f"  loosened: {loosening}" for loosening in latest.loosened)
+    for degenerate in lock.degenerates if parents else ():
+        before = {case for each in parents for case, entry in each.cases.items() if degenerate in entry.passes}
+        gained = [case for case, entry in lock.cases.items() if degenerate in entry.passes and case not in before]
+        if gained:
+            yield f"  {degenerate} now passes {count(len(gained), 'more case')}: {some(gained)}"

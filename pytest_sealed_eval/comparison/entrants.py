@@ -1,0 +1,151 @@
+"""From the specs of candidate and baseline to where their trials come from."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..agents.spec import describe
+from ..instrument.instrument import Instrument
+from ..model.agent import Agent
+from ..model.errors import Problem, UsageError
+from ..model.files import sha256_of
+from ..model.record import Arm, Record
+from ..model.suite import Suite
+from ..model.text import some
+from ..model.values import Frozen
+from ..store.runs import Run, Source, Store
+from .request import Request
+
+Key = tuple[str, int]
+"""A case id and a trial number."""
+
+
+class Stored(Frozen):
+    """Trials made earlier: how many each case has, and a way to fetch some of them."""
+
+    depth: Mapping[str, int]
+    fetch: Callable[[Container[Key]], Iterable[Record]]
+
+
+class Entrant(Frozen):
+    """A live agent, or stored trials. `lock` is the suite's lock at a `git:` ref."""
+
+    source: Source
+    origin: Agent | Stored
+    lock: bytes | None = None
+
+
+class Entry:
+    """Resolves a request's specs for one suite. Checkouts last as long as `stack`."""
+
+    def __init__(self, suite: Suite, instrument: Instrument, request: Request, stack: ExitStack) -> None:
+        self._suite, self._instrument, self._request, self._stack = suite, instrument, request, stack
+        self._store = Store(request.root)
+        resume = request.resume
+        self.resumed = self._store.find(resume, suite.config.name, with_trials=True) if resume else None
+
+    def entrants(self) -> dict[Arm, Entrant]:
+        """A resumed run supplies the specs that are not given. Raises `UsageError`."""
+        earlier = self.resumed.header.agents if self.resumed else {}
+        flagged = {arm: source.spec for arm, source in earlier.items() if not source.default}
+        candidate = self._request.agent or flagged.get("candidate")
+        baseline = self._request.baseline or flagged.get("baseline")
+        entrants: dict[Arm, Entrant] = {"candidate": self._entrant(candidate, None)}
+        if baseline:
+            entrants["baseline"] = self._entrant(baseline, candidate)
+        for arm, source in earlier.items():
+            self._require_unchanged(arm, source, entrants[arm].source)
+        return entrants
+
+    def _entrant(self, flagged: str | None, candidate: str | None) -> Entrant:
+        spec, base = self._spec(flagged)
+        kind, _, rest = spec.partition(":")
+        if kind == "run":
+            run = self._store.find(rest, self._suite.config.name, with_trials=True)
+            name = run.header.id if rest == "last" else rest
+            return Entrant(Source(f"run:{name}", default=not flagged), self._stored(run))
+        if kind == "replay":
+            source = Source(spec, hash_sources([base / rest], self._request.root), not flagged)
+            return Entrant(source, self._replayed(base / rest))
+        if kind == "git":
+            from ..agents.git import checkout
+
+            found = self._stack.enter_context(checkout(rest, self._live(*self._spec(candidate)), self._suite.folder))
+            return Entrant(Source(spec, commit=found.commit), found.agent, found.lock)
+        agent = self._live(spec, base)
+        return Entrant(Source(spec, hash_sources(map(Path, agent.files), self._request.root), not flagged), agent)
+
+    def _spec(self, flagged: str | None) -> tuple[str, Path]:
+        if flagged:
+            return flagged, Path.cwd()
+        if self._suite.config.agent:
+            return self._suite.config.agent, self._suite.folder
+        advice = "Pass --sealed-agent=path.py:function, or set `agent:` in sealed.yaml."
+        raise UsageError(Problem(f"the suite {self._suite.config.name} has no agent to run", advice=advice))
+
+    def _live(self, spec: str, base: Path) -> Agent:
+        if spec.startswith(("git:", "run:", "replay:")):
+            raise UsageError(f"git: runs the candidate's spec from another ref, and {spec} is no agent to check out")
+        agent = self._request.custom_agent(spec) or describe(spec, base)
+        file = spec.rpartition(":")[0]
+        if file.endswith(".py") and (base / file).resolve().is_relative_to(self._suite.folder.resolve()):
+            advice = "Move it out: each edit to it would break the seal."
+            raise UsageError(Problem(f"the agent {spec} is inside the suite", advice=advice))
+        return agent
+
+    def _stored(self, run: Run) -> Stored:
+        keys = {(record.case, record.trial) for record in applicable(run, "candidate", self._suite)}
+        depth: Counter[str] = Counter()
+        for case, trial in sorted(keys):
+            depth[case] += trial == depth[case]
+
+        def fetch(wanted: Container[Key]) -> Iterator[Record]:
+            return (each for each in applicable(run, "candidate", self._suite) if (each.case, each.trial) in wanted)
+
+        return Stored(depth, fetch)
+
+    def _replayed(self, path: Path) -> Stored:
+        from ..agents.replay import read_replay
+
+        cases = {case.id: case for case in self._suite.cases}
+        depth: Counter[str] = Counter()
+        rows = {}
+        for row in read_replay(path, self._suite.cases):
+            rows[row.case, depth[row.case]] = row
+            depth[row.case] += 1
+
+        def fetch(wanted: Container[Key]) -> Iterator[Record]:
+            chosen = {key: row for key, row in rows.items() if key in wanted}
+            records = self._instrument.play([(cases[row.case], row.attempt) for row in chosen.values()])
+            for ((_, trial), row), record in zip(chosen.items(), records, strict=True):
+                yield replace(record, trial=trial, error=row.error or record.error, usage=row.usage, seconds=0.0)
+
+        return Stored(depth, fetch)
+
+    def _require_unchanged(self, arm: Arm, then: Source, now: Source) -> None:
+        assert self.resumed is not None
+        edited = [path for path, digest in then.files.items() if sha256_of(self._request.root / path) != digest]
+        if then.spec != now.spec:
+            change = f"was {then.spec}, and is now {now.spec}"
+        elif then.commit != now.commit:
+            change = f"was at commit {then.commit}, and is now at {now.commit}"
+        elif edited:
+            change = f"has changed since: {some(edited)}"
+        else:
+            return
+        message = f"cannot resume {self.resumed.header.id}: its {arm} {change}"
+        raise UsageError(Problem(message, advice="Trials of two agents do not add up. Run without --sealed-resume."))
+
+
+def applicable(run: Run, arm: Arm, suite: Suite) -> Iterator[Record]:
+    """The stored trials in which the agent faced what it would face today."""
+    return (each for each in run.records(arm) if suite.faced.get(each.case) == each.faced and each.fault is None)
+
+
+def hash_sources(paths: Iterable[Path], root: Path) -> dict[str, str]:
+    digests = {Path(os.path.relpath(path, root)).as_posix(): sha256_of(path) for path in paths}
+    return {path: digest for path, digest in sorted(digests.items()) if digest}

@@ -1,0 +1,31 @@
+"""What to run, where, and how fast. Nothing here can turn a verdict into a release."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from ..model.agent import Agent
+from ..model.calibration import Extensions
+from ..model.values import Frozen
+
+
+class Request(Frozen):
+    """`root` holds the store. `selected` is the ids of the cases to run, if not all. `custom_agent` asks the hooks."""
+
+    root: Path
+    agent: str | None = None
+    baseline: str | None = None
+    concurrency: int = 4
+    patience: float = 30
+    budget: int | None = None
+    resume: str | None = None
+    record: bool = False
+    draft: bool = False
+    debug: bool = False
+    expect: str | None = None
+    cluster: str | None = None
+    ledger: Path | None = None
+    selected: frozenset[str] | None = None
+    extensions: Extensions = msgspec.field(default_factory=Extensions)
+    custom_agent: Callable[[str], Agent | None] = lambda spec: None

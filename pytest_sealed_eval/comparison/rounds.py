@@ -1,0 +1,178 @@
+"""Getting trials for as long as the gate wants them."""
+
+import random
+from collections.abc import Mapping
+from datetime import date
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..gate.gate import Gate, recording_depth
+from ..instrument.instrument import Instrument
+from ..model.agent import Agent
+from ..model.calibration import Qualification
+from ..model.decision import Decision
+from ..model.progress import Progress
+from ..model.record import Arm, Outcomes
+from ..model.report import ArmTotals
+from ..model.secrets import Secrets
+from ..model.suite import Suite
+from ..model.text import count, one_line
+from ..running.runner import Order, Runner
+from ..running.wire import Sources
+from ..store.runs import Run
+from .entrants import Entrant, Stored, applicable, hash_sources
+from .evidence import Evidence
+from .request import Request
+
+Wanted = Mapping[Arm, Mapping[str, int]]
+
+
+class Comparison:
+    """One run's candidate against its floors and baseline. It can only be made for a suite that has qualified."""
+
+    def __init__(
+        self,
+        suite: Suite,
+        qualification: Qualification,
+        instrument: Instrument,
+        entrants: Mapping[Arm, Entrant],
+        request: Request,
+        progress: Progress,
+    ) -> None:
+        if qualification.problems:
+            raise ValueError("no agent may run on a suite that failed calibration")
+        self._suite, self._instrument, self._entrants = suite, instrument, entrants
+        self._request, self._progress = request, progress
+        self._cases = {case.id: case for case in qualification.cases}
+        self._live = {arm: each.origin for arm, each in entrants.items() if isinstance(each.origin, Agent)}
+        self._stored = {arm: each.origin for arm, each in entrants.items() if isinstance(each.origin, Stored)}
+        depths = {arm: stored.depth for arm, stored in self._stored.items()}
+        policy, paired = suite.config.gate, "baseline" in entrants
+        self._gate = Gate(qualification.cases, policy, baseline=paired, today=date.today(), stored=depths)
+        self._sources: dict[Arm, Sources] = {}
+        self._outages: dict[Arm, int] = {}
+        self.evidence: dict[Arm, Evidence] = {}
+        self.cut_short: str | None = None
+        """Why trials that the gate wanted were not run."""
+
+    def outcomes(self, arm: Arm) -> Outcomes | None:
+        return self.evidence[arm].outcomes if arm in self.evidence else None
+
+    def totals(self) -> dict[Arm, ArmTotals]:
+        return {
+            arm: ArmTotals(self._entrants[arm].source.spec, each.calls, each.reused, self._outages.get(arm, 0))
+            for arm, each in self.evidence.items()
+        }
+
+    def decide(self, run: Run, resumed: Run | None, secrets: Secrets) -> Decision:
+        """Run the trials, keeping each in `run`. Raises `Invalid` if the world or the verifier breaks."""
+        request, policy = self._request, self._suite.config.gate
+        self._run = run
+        for arm, entrant in self._entrants.items():
+            earlier = resumed.header.agents.get(arm) if resumed else None
+            files = entrant.source.files | (earlier.files if earlier else {})
+            run.set_source(arm, secrets.hide(replace(entrant.source, files=files)))
+            self.evidence[arm] = Evidence(run, arm, secrets)
+            if resumed and arm in self._live:
+                kept = applicable(resumed, arm, self._suite)
+                self.evidence[arm].reuse(each for each in kept if policy.trials == "auto" or each.trial < policy.trials)
+        self._announce()
+        options = {"concurrency": request.concurrency, "patience": request.patience}
+        with Runner(self._suite, self._live, request.root, debug=request.debug, **options) as self._runner:
+            self._grade()
+            if request.selected is not None:
+                return self._sample(request.selected)
+            while (wanted := self._gate.wanted()) and not self.cut_short:
+                self._obtain(wanted)
+                self._gate.advance(self.evidence["candidate"].outcomes, self.outcomes("baseline") or {})
+            while request.record and not self.cut_short:
+                depth = recording_depth(list(self._cases.values()), policy, self.evidence["candidate"].outcomes)
+                if not self._obtain({"candidate": depth}):
+                    break
+        return self._vetted(self._gate.decision())
+
+    def _sample(self, selected: frozenset[str]) -> Decision:
+        trials = self._suite.config.gate.trials
+        each = {case: 1 if trials == "auto" else trials for case in self._cases if case in selected}
+        self._obtain(dict.fromkeys(self._entrants, each))
+        reason = f"Only {len(each):,} of {count(len(self._cases), 'case')} ran, and a partial run decides nothing."
+        failed = tuple(case for case, trials in self.evidence["candidate"].outcomes.items() if not all(trials))
+        return Decision("undecided", (reason,), blamed=tuple(case for case in failed if case in selected))
+
+    def _vetted(self, decision: Decision) -> Decision:
+        baseline = self.evidence.get("baseline")
+        if decision.verdict == "released" and baseline and baseline.first_error and not baseline.finished:
+            reason = f"The baseline finished no trial, so beating it shows nothing. It {one_line(baseline.first_error)}"
+            return replace(decision, verdict="undecided", reasons=(reason,), improved=False)
+        if decision.verdict == "undecided" and self.cut_short:
+            return replace(decision, reasons=(self.cut_short, *decision.reasons))
+        return decision
+
+    def _announce(self) -> None:
+        if self._request.selected is not None:
+            return
+        fewest, most = self._gate.bounds()
+        span = count(most, "trial") if fewest == most else f"{fewest:,} to {count(most, 'trial')}"
+        kept = sum(each.reused for each in self.evidence.values())
+        parts = [f"this run takes {span}" if self._live else "stored trials only, no agent call"]
+        parts += [f"{kept:,} kept from the resumed run"] * bool(kept)
+        parts += ["more to record a baseline"] * self._request.record
+        if judges := sum(bool(check.judge) for check in self._instrument.checks):
+            parts.append(f"{count(judges, 'judge call')} for each trial")
+        for line in ("; ".join(parts), *self._gate.warnings()):
+            self._progress.say(line)
+
+    def _obtain(self, wanted: Wanted) -> bool:
+        """Fetch or run what is missing, and grade it. Returns whether any live trial was missing."""
+        orders: list[Order] = []
+        for arm, totals in wanted.items():
+            missing = self.evidence[arm].missing(totals)
+            if arm in self._live:
+                orders += [(arm, self._cases[case], trial) for case, trial in missing]
+            else:
+                self.evidence[arm].reuse(self._stored[arm].fetch(set(missing)))
+        if len(self._live) > 1:
+            # Neither arm may get the better minutes of a provider.
+            random.Random(len(orders)).shuffle(orders)
+        orders.sort(key=lambda order: order[2])
+        budget = self._request.budget
+        if budget is not None and len(orders) > (left := budget - sum(each.calls for each in self.evidence.values())):
+            del orders[left:]
+            self.cut_short = f"The budget of {count(budget, 'trial')} is spent."
+        self._perform(orders)
+        self._grade()
+        return bool(orders)
+
+    def _perform(self, orders: list[Order]) -> None:
+        spent = sum(each.calls for each in self.evidence.values())
+        done = 0
+        for records in self._runner.run(orders):
+            for arm, crew in self._runner.crews.items():
+                self._note_sources(arm, crew.sources)
+                self._outages[arm] = crew.outages
+                if its := [record for owner, record in records if owner == arm]:
+                    self.evidence[arm].keep(its)
+                    self.evidence[arm].calls += len(its)
+            done += len(records)
+            self._progress.count("trials", spent + done, spent + len(orders))
+        if self._runner.outage is not None:
+            self.cut_short = f"The provider stayed away, so trials are missing ({one_line(self._runner.outage, 200)})."
+
+    def _grade(self) -> None:
+        for evidence in self.evidence.values():
+            evidence.grade(self._instrument)
+
+    def _note_sources(self, arm: Arm, sources: Sources) -> None:
+        """Keep the hashes of the files that the agent is made of. What it writes is its output, not its source."""
+        known = self._run.header.agents[arm]
+        if sources is self._sources.get(arm) or known.commit:
+            return
+        seen, root, folder = self._sources.get(arm, Sources()), self._request.root, self._suite.folder.resolve()
+        self._sources[arm] = sources
+        fresh = map(Path, (sources.imported | sources.read) - seen.imported - seen.read)
+        files = hash_sources((path for path in fresh if not path.is_relative_to(folder)), root) | known.files
+        written = {Path(path).resolve() for path in sources.written}
+        files = {path: digest for path, digest in files.items() if (root / path).resolve() not in written}
+        if files != known.files:
+            self._run.set_source(arm, replace(known, files=files))

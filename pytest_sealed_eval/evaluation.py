@@ -1,0 +1,61 @@
+"""The pipeline: seal, calibrate, audit, run, grade, gate."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+from msgspec.structs import replace
+
+from .calibration.qualify import qualify
+from .comparison.entrants import Entry
+from .comparison.request import Request
+from .comparison.rounds import Comparison
+from .instrument.instrument import Instrument
+from .model.errors import Invalid
+from .model.progress import Progress
+from .model.report import Report
+from .model.suite import Suite
+from .proceedings import Proceedings
+from .sealing import Opened, invalid, require_unedited, with_audit
+
+
+def evaluate(opened: Opened, request: Request, progress: Progress) -> Report:
+    """One suite's verdict. Only a request that cannot be carried out raises, with `UsageError`."""
+    report, suite = opened.report, opened.suite
+    if suite is None or report.verdict == "invalid":
+        return report
+    proceedings = Proceedings(suite, request)
+    try:
+        with ExitStack() as stack:
+            for report in _stages(opened, suite, request, proceedings, progress, stack):
+                if report.verdict == "invalid":
+                    break
+        return proceedings.close(report)
+    except Invalid as error:
+        return proceedings.close(invalid(report, error.problems))
+    except OSError as error:
+        return proceedings.abandon(report, error)
+    finally:
+        progress.finish()
+
+
+def _stages(
+    opened: Opened, suite: Suite, request: Request, proceedings: Proceedings, progress: Progress, stack: ExitStack
+) -> Iterator[Report]:
+    """The report after each stage. No stage follows an invalid one, so no agent is imported before the audit."""
+    instrument = stack.enter_context(Instrument(suite, request.concurrency, progress))
+    qualification = qualify(suite, instrument, opened.lock, request.extensions, progress)
+    yield (report := with_audit(opened.report, suite, qualification))
+
+    entry = Entry(suite, instrument, request, stack)
+    entrants = entry.entrants()
+    comparison = Comparison(suite, qualification, instrument, entrants, request, progress)
+    yield (report := proceedings.open(report, entrants, comparison))
+
+    decision = comparison.decide(proceedings.run, entry.resumed, proceedings.secrets)
+    yield (report := proceedings.conclude(replace(report, decision=decision), qualification))
+
+    require_unedited(suite)
+    if late_imports := instrument.unsealed_imports():
+        raise Invalid(*late_imports)
+    if "baseline" in entrants and request.selected is None:
+        yield with_audit(report, suite, qualification, comparison.outcomes("baseline"))

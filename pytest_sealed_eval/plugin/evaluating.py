@@ -1,0 +1,76 @@
+"""From pytest's options to a request, and from the request to a report."""
+
+from collections import ChainMap
+from contextlib import nullcontext
+from typing import TYPE_CHECKING
+
+import pytest
+from msgspec.structs import replace
+
+from ..comparison.request import Request
+from ..evaluation import evaluate
+from ..model.calibration import Extensions
+from ..model.errors import UsageError
+from ..model.progress import Progress
+from ..reports.progress import TextProgress
+from ..store.ledger_path import configured_path
+from ..store.runs import Store
+
+if TYPE_CHECKING:
+    from .items import GateItem
+
+_PASSED_ON = ("agent", "baseline", "concurrency", "budget", "resume", "record", "draft", "debug", "expect", "cluster")
+
+
+def make_request(config: pytest.Config) -> Request:
+    """Raises `pytest.UsageError` for options that cannot be right for any suite."""
+    given = {name: value for name in _PASSED_ON if (value := config.getoption(f"sealed_{name}")) is not None}
+    given.setdefault("concurrency", config.getini("sealed_concurrency"))
+    for name, value in given.items():
+        # An unset variable in a CI script must not quietly drop the baseline.
+        if value == "" or (type(value) is int and value < (name == "concurrency")):
+            raise pytest.UsageError(f"--sealed-{name} cannot be {value!r}")
+    if "debug" in given and ("cluster" in given or config.getoption("numprocesses", None)):
+        raise pytest.UsageError("--sealed-debug needs this terminal, so leave out -n and --sealed-cluster")
+    try:
+        base = config.inipath.parent if config.inipath else config.rootpath
+        ledger = configured_path(Store(config.rootpath), config.getini("sealed_ledger"), base)
+    except UsageError as error:
+        raise pytest.UsageError(str(error)) from None
+    return Request(config.rootpath, patience=config.getini("sealed_patience"), ledger=ledger, **given)
+
+
+def evaluate_suite(gate: "GateItem") -> None:
+    """Leave the report on the item, or else what was wrong with the command."""
+    config, hook, opened = gate.config, gate.ihook, gate.parent.opened
+    selected = frozenset(item.case for item in gate.selected if not item.is_skipped())
+    request = replace(
+        make_request(config),
+        selected=None if opened.suite and len(selected) == len(opened.suite.cases) else selected,
+        extensions=Extensions(
+            dict(ChainMap(*hook.pytest_sealed_degenerates(config=config))),
+            dict(ChainMap(*hook.pytest_sealed_probes(config=config))),
+        ),
+        custom_agent=lambda spec: hook.pytest_sealed_agent(config=config, spec=spec),
+    )
+    capture = config.pluginmanager.get_plugin("capturemanager")
+    with capture.global_and_fixture_disabled() if capture else nullcontext():
+        try:
+            gate.report = evaluate(opened, request, _progress(config, opened.report.name, request.debug))
+        except UsageError as error:
+            from ..sealing import secrets_of
+
+            assert opened.suite is not None
+            gate.misuse = secrets_of(opened.suite).hide(str(error))
+
+
+def _progress(config: pytest.Config, name: str, debug: bool) -> Progress:
+    terminal = config.pluginmanager.get_plugin("terminalreporter")
+    if terminal is None or hasattr(config, "workerinput") or config.get_verbosity() < -1:
+        return Progress()
+
+    def write(text: str) -> None:
+        terminal.ensure_newline()
+        terminal.write(text, flush=True)
+
+    return TextProgress(name, write, live=bool(terminal.isatty) and not debug)

@@ -1,0 +1,99 @@
+"""A suite as pytest nodes: one item for each case, and one for the gate."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+from urllib.parse import quote
+
+import pytest
+
+from ..model.report import Report
+from ..model.suite import MARKER
+from ..sealing import Opened, open_suite
+
+GATE = "gate"
+GATE_SUFFIX = f"{MARKER}::{GATE}"
+
+SUITES = pytest.StashKey[dict[Path, "SuiteFile"]]()
+"""The suites that were collected, by folder."""
+
+_NOT_IN_NODE_IDS = re.compile(
+    r"[%\[\]@\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]|:(?=:|$)|^:|^g(?=ate$)"
+)
+
+
+def item_name(case: str) -> str:
+    """A case id, with whatever pytest or a terminal would take for syntax percent-encoded."""
+    return _NOT_IN_NODE_IDS.sub(lambda found: "%67" if found[0] == "g" else quote(found[0], safe=""), case)
+
+
+class SuiteFile(pytest.Module):
+    """A `Module`, so that autouse fixtures of every scope have a node to live on."""
+
+    opened: Opened
+    gate: "GateItem"
+    cases: list["CaseItem"]
+
+    def _getobj(self) -> ModuleType:
+        return ModuleType(self.path.parent.name)
+
+    def collect(self) -> Iterator[pytest.Item]:
+        folder = self.path.parent
+        known = self.config.stash[SUITES].setdefault(folder.resolve(), self)
+        if not hasattr(known, "opened"):
+            self.opened = open_suite(folder, draft=bool(self.config.getoption("sealed_draft")))
+            self.gate = GateItem.from_parent(self, name=GATE, callobj=lambda: None)
+            self.cases = list(self._cases())
+        yield from known.cases
+        yield known.gate
+
+    def _cases(self) -> Iterator["CaseItem"]:
+        suite, matching = self.opened.suite, self.config.getoption("keyword")
+        for case in suite.cases if suite else ():
+            item = CaseItem.from_parent(self, name=item_name(case.id))
+            item.case = case.id
+            if matching:
+                item.extra_keyword_matches.update(case.tags)
+            yield item
+        if self.opened.report.verdict == "invalid":
+            # A case named on the command line must be found, or pytest would stop before the reason is shown.
+            named = {argument.partition(f"{MARKER}::")[2] for argument in self.config.args} - {"", GATE}
+            named -= {item_name(case.id) for case in suite.cases} if suite else set()
+            yield from (CaseItem.from_parent(self, name=name) for name in sorted(named))
+
+
+class CaseItem(pytest.Item):
+    """Stands for a case in selections and reports. The gate runs its trials."""
+
+    case = ""
+
+    def runtest(self) -> None:
+        pytest.skip("a case only runs as part of its suite's gate")
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name
+
+    def is_skipped(self) -> bool:
+        return any(mark.name == "skip" or (mark.name == "skipif" and any(mark.args)) for mark in self.own_markers)
+
+
+class GateItem(pytest.Function):
+    """Runs the evaluation, inside the autouse fixtures that apply to the suite's folder."""
+
+    parent: SuiteFile
+    selected: list[CaseItem]
+    report: Report | None = None
+    misuse: str | None = None
+
+    def runtest(self) -> None:
+        from .evaluating import evaluate_suite
+
+        evaluate_suite(self)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, GATE
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        return self._repr_failure_py(excinfo, style="short")

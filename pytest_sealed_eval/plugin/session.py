@@ -1,0 +1,148 @@
+"""The plugin proper, which exists only under `--sealed`."""
+
+from collections.abc import Generator
+from pathlib import Path
+
+import msgspec
+import pytest
+from _pytest.runner import runtestprotocol
+
+from ..model.decision import EXIT_CODES, worst
+from ..model.suite import MARKER
+from .evaluating import make_request
+from .items import GATE_SUFFIX, SUITES, CaseItem, GateItem, SuiteFile
+from .outcomes import Outcome, case_reports, settle_gate, unreached_gate
+from .summary import print_summary, write_files
+
+_MOST_DOTS = 500
+_NO_SUITE = "found no suite (a folder with sealed.yaml) in the paths given. Name one, or start one: sealed init DIR"
+
+
+class SealedSession:
+    """Every suite that was collected gets its gate, whatever was selected, and every gate must report a release.
+
+    Under xdist a suite is its gate item alone, and this object on the controller only gathers the outcomes.
+    """
+
+    def __init__(self, config: pytest.Config) -> None:
+        make_request(config)
+        self._config = config
+        self._is_worker = hasattr(config, "workerinput")
+        self._gates: list[str] = []
+        self._outcomes: dict[str, Outcome] = {}
+        config.stash[SUITES] = {}
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> SuiteFile | None:
+        return SuiteFile.from_parent(parent, path=file_path) if file_path.name == MARKER else None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        """Take the gates out of reach of selections. Asking for a gate alone asks for all its cases."""
+        gates = [item for item in items if isinstance(item, GateItem)]
+        with_cases = {item.parent for item in items if isinstance(item, CaseItem)}
+        items[:] = [item for item in items if not isinstance(item, GateItem)]
+        items += [case for gate in gates if gate.parent not in with_cases for case in gate.parent.cases]
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> Generator[None]:
+        chosen = set(session.items)
+        session.items[:] = [item for item in session.items if not isinstance(item, CaseItem | GateItem)]
+        for _, suite in sorted(self._config.stash[SUITES].items()):
+            if hasattr(suite, "gate"):
+                suite.gate.selected = [case for case in suite.cases if case in chosen]
+                session.items += [suite.gate] if self._is_worker else [*suite.gate.selected, suite.gate]
+                self._gates.append(suite.gate.nodeid)
+        return (yield)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self._gates = [nodeid for nodeid in ids if nodeid.endswith(GATE_SUFFIX)]
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        """Cases are reported by their gate, which spares each of them pytest's protocol."""
+        items = session.items
+        session.items = [item for item in items if not isinstance(item, CaseItem)]
+        try:
+            return (yield)
+        finally:
+            session.items = items
+            if not self._is_worker and not self._config.getoption("collectonly"):
+                # An exit code alone would leave the JUnit XML green.
+                for nodeid in [each for each in self._gates or ["sealed::gate"] if each not in self._outcomes]:
+                    reason = "The gate did not run, so nothing is released." if self._gates else _NO_SUITE
+                    session.testscollected += not self._gates
+                    self._config.hook.pytest_runtest_logreport(report=unreached_gate(nodeid, reason))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
+        """Run a gate exactly once. A plugin that reran it would turn the verdict into the best of several."""
+        if not isinstance(item, GateItem):
+            return None
+        phases = runtestprotocol(item, log=False, nextitem=nextitem)
+        settle_gate(item, phases)
+        hook = item.ihook
+        if not self._is_worker:
+            dots = len(item.selected) <= _MOST_DOTS or self._config.get_verbosity() > 0
+            item.session.testscollected -= 0 if dots else len(item.selected)
+            log = hook.pytest_runtest_logreport
+            for report in case_reports(item, dots=dots):
+                if dots:
+                    hook.pytest_runtest_logstart(nodeid=report.nodeid, location=report.location)
+                log(report=report)
+                if dots:
+                    hook.pytest_runtest_logfinish(nodeid=report.nodeid, location=report.location)
+        hook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+        for report in phases:
+            hook.pytest_runtest_logreport(report=report)
+        hook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+        return True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
+        """Count the cases of a large suite without filling the screen with dots."""
+        if getattr(report, "sealed_dot", True):
+            return None
+        return "xfailed" if hasattr(report, "wasxfail") else report.outcome, "", ""
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if text := getattr(report, "sealed_outcome", None):
+            outcome, earlier = msgspec.json.decode(text, type=Outcome), self._outcomes.get(report.nodeid)
+            if earlier is None or worst([earlier.verdict, outcome.verdict]) != earlier.verdict:
+                self._outcomes[report.nodeid] = outcome
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._is_worker:
+            return
+        for suite in self._config.stash[SUITES].values():
+            if hasattr(suite, "gate") and suite.opened.report.verdict == "invalid":
+                self._outcomes.setdefault(suite.gate.nodeid, Outcome(suite.opened.report))
+        outcomes = self._all_outcomes()
+        verdict, status = worst(each.verdict for each in outcomes.values()), session.exitstatus
+        ordinary = status in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
+        if ordinary and any(each.misuse for each in outcomes.values()):
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+        elif (ordinary and verdict != "released") or (
+            status == pytest.ExitCode.INTERRUPTED and verdict in ("invalid", "refused")
+        ):
+            session.exitstatus = EXIT_CODES[verdict]
+        if not write_files(self._config, outcomes):
+            session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
+        """The verdicts come last, and stand in for pytest's own listing of failed cases, which could be thousands."""
+        failed = terminalreporter.stats.get("failed", [])
+        everything = failed[:]
+        failed[:] = [report for report in failed if not getattr(report, "sealed_summarised", False)]
+        try:
+            return (yield)
+        finally:
+            failed[:] = everything
+            if not self._is_worker:
+                print_summary(terminalreporter, self._all_outcomes())
+
+    def _all_outcomes(self) -> dict[str, Outcome]:
+        outcomes = {nodeid: self._outcomes.get(nodeid, Outcome()) for nodeid in self._gates}
+        return outcomes or {"": Outcome(misuse=_NO_SUITE)}

@@ -1,0 +1,59 @@
+"""The verdicts of a session, on the terminal and in the files that were asked for."""
+
+import os
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+import pytest
+
+from ..model.errors import SealedError
+from ..model.report import Report
+from ..model.text import printable
+from ..reports import terminal
+from ..reports.files import FORMATS, write_report
+from ..store.runs import Store
+from .outcomes import Outcome
+
+
+def print_summary(reporter: pytest.TerminalReporter, outcomes: Mapping[str, Outcome]) -> None:
+    writer = reporter.config.get_terminal_writer()
+    reporter.write_sep("=", "sealed")
+    verbose = reporter.config.get_verbosity() > 0
+    blocks = [
+        terminal.render(report, width=writer.fullwidth, color=writer.hasmarkup, verbose=verbose)
+        for report in _reports(reporter.config, outcomes)
+    ]
+    blocks += dict.fromkeys(f"ERROR: {printable(each.misuse)}" for each in outcomes.values() if each.misuse)
+    reporter.write_line("\n\n".join(blocks))
+
+
+def write_files(config: pytest.Config, outcomes: Mapping[str, Outcome]) -> bool:
+    """Write the report files and call the reporters' hook. Returns whether every file could be written."""
+    reports, store = _reports(config, outcomes), Store(config.rootpath)
+    written = True
+    for kind in FORMATS:
+        if name := config.getoption(f"sealed_{kind}"):
+            try:
+                runs = [store.find(report.run) for report in reports if report.run and kind == "html"]
+                write_report(kind, config.invocation_params.dir / name, reports, runs)
+            except SealedError as error:
+                print(f"\nERROR: --sealed-{kind}: {printable(str(error))}", file=sys.stderr)
+                written = False
+    config.hook.pytest_sealed_report(config=config, reports=reports)
+    return written
+
+
+def _reports(config: pytest.Config, outcomes: Mapping[str, Outcome]) -> list[Report]:
+    return [each.report or _unreached(config, nodeid) for nodeid, each in outcomes.items() if not each.misuse]
+
+
+def _unreached(config: pytest.Config, nodeid: str) -> Report:
+    folder = (config.rootpath / nodeid.rpartition("::")[0]).parent
+    path = Path(os.path.relpath(folder)).as_posix()
+    command = shlex.join(["pytest", "--sealed", path])
+    if config.getoption("collectonly"):
+        return Report(folder.name, path, "undecided", reasons=("Only collected, so nothing ran.",), next=command)
+    reason = "The gate did not run to its end. Trials that finished are kept: add --sealed-resume=last to use them."
+    return Report(folder.name, path, "undecided", reasons=(reason,), next=command)

@@ -1,0 +1,161 @@
+"""The paperwork around one evaluation: its stored run, its ledger entries, and what to do next."""
+
+import shlex
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from .analysis.readings import read
+from .comparison.entrants import Entrant
+from .comparison.request import Request
+from .comparison.rounds import Comparison
+from .model.agent import Agent
+from .model.calibration import Qualification
+from .model.errors import Invalid, Problem, UsageError
+from .model.finding import Finding
+from .model.lock import Version
+from .model.record import Arm, Grades
+from .model.report import Report
+from .model.suite import LOCK, Suite
+from .seal.lock import parse_lock
+from .sealing import invalid, seal_command, secrets_of
+from .store.ledger import default_path, record_decision
+from .store.runs import Run, Store
+
+if TYPE_CHECKING:
+    from .analysis.predictions import Announced
+
+
+class Proceedings:
+    """Nothing is written until `open`, which is when agents are about to run."""
+
+    run: Run
+
+    def __init__(self, suite: Suite, request: Request) -> None:
+        self._suite, self._request = suite, request
+        self._store = Store(request.root)
+        self._ledger = request.ledger or default_path(self._store)
+        self._comparison: Comparison | None = None
+        self._announced: Announced | None = None
+        self.secrets = secrets_of(suite)
+
+    def open(self, report: Report, entrants: Mapping[Arm, Entrant], comparison: Comparison) -> Report:
+        suite, request = self._suite, self._request
+        agents = [each.origin for each in entrants.values() if isinstance(each.origin, Agent)]
+        if named := [name for agent in agents for name in agent.secrets]:
+            self.secrets = secrets_of(suite, named)
+        since = [version for each in entrants.values() for version in _history_since(each, report)]
+        self.run = self._store.start(report.name, suite.folder, report.version, suite.digest, suite.files)
+        self._comparison = comparison
+        if request.expect:
+            from .analysis.predictions import announce, parse_expectations
+
+            if "baseline" not in entrants:
+                raise UsageError("--sealed-expect predicts against a baseline: add --sealed-baseline=SPEC")
+            self._announced = announce(self._ledger, parse_expectations(request.expect), suite, self.run.header.id)
+        return replace(report, run=self.run.header.id, since_baseline=tuple(dict.fromkeys(since)))
+
+    def conclude(self, report: Report, qualification: Qualification) -> Report:
+        """Turn the gate's decision into the report's verdict, and add what the trials show."""
+        request, decision, cases = self._request, report.decision, qualification.cases
+        assert decision is not None
+        readings, findings = read(self._suite, cases, qualification.checks, self._grades(), self.run, decision)
+        findings += self._case_findings() + self._scored(qualification)
+        report = replace(report, verdict=decision.verdict, reasons=decision.reasons, readings=readings)
+        if request.draft or request.debug:
+            kind = "A draft" if request.draft else "A debugging run"
+            report = replace(report, verdict="undecided", reasons=(f"{kind} cannot release.", *decision.reasons))
+        return replace(report, findings=report.findings + findings, next=self._next(report))
+
+    def close(self, report: Report) -> Report:
+        """Store the report, without secrets. A verdict that cannot be put on record does not stand."""
+        if self._comparison is None:
+            return self.secrets.hide(report)
+        if report.verdict == "invalid" and report.decision is None:
+            report = replace(report, next=f"{seal_command(report)} && {self._resume(report)}")
+        report = self.secrets.hide(replace(report, arms=self._comparison.totals()))
+        try:
+            self.run.finish(report, self.secrets.hide(self._grades()))
+            record_decision(self._ledger, report, self.run.header.agents)
+        except Invalid as error:
+            return invalid(report, report.problems + error.problems, "sealed ledger verify")
+        except OSError as error:
+            return self.abandon(report, error)
+        return report
+
+    def abandon(self, report: Report, error: OSError) -> Report:
+        """The report of a run that the machine would not let finish, as when the disk is full."""
+        reason = f"The run could not be stored in {self._store.folder}: {error}. Make room, or make it writable."
+        command = self._resume(report) if report.run else self._command(report)
+        verdict = report.verdict if report.verdict in ("invalid", "refused") else "undecided"
+        return self.secrets.hide(replace(report, verdict=verdict, reasons=(reason, *report.reasons), next=command))
+
+    def _grades(self) -> dict[Arm, Grades]:
+        return {arm: each.grades for arm, each in self._comparison.evidence.items()} if self._comparison else {}
+
+    def _case_findings(self) -> tuple[Finding, ...]:
+        config, grades = self._suite.config, self._grades()["candidate"]
+        if not config.world and config.verifier != "preregistered":
+            return ()
+        from .analysis.interview import findings
+
+        counted = (each for each in self.run.records("candidate") if each.trial < len(grades.get(each.case, ())))
+        return findings(self._suite, ((each, grades[each.case][each.trial]) for each in counted))
+
+    def _scored(self, qualification: Qualification) -> tuple[Finding, ...]:
+        if self._announced is None or self._comparison is None:
+            return ()
+        from .analysis.predictions import score
+
+        candidate, baseline = self._comparison.outcomes("candidate"), self._comparison.outcomes("baseline")
+        return score(self._ledger, self._announced, qualification.cases, candidate or {}, baseline)
+
+    def _next(self, report: Report) -> str:
+        request, decision = self._request, report.decision
+        assert decision is not None and self._comparison is not None  # noqa: PT018
+        if decision.blamed:
+            case = decision.blamed[0]
+            return shlex.join(["sealed", "show", *["--"] * case.startswith("-"), case])
+        if report.verdict != "undecided":
+            return "" if report.verdict == "released" else "sealed show"
+        if self._comparison.cut_short:
+            return self._resume(report)
+        if report.version is None:
+            return seal_command(report)
+        if request.selected is not None or request.draft or request.debug:
+            return self._command(report)
+        if not decision.checks:
+            return self._command(report, baseline=f"run:{report.run}" if request.record else "git:main")
+        return self._deepen(report) or "sealed show"
+
+    def _deepen(self, report: Report) -> str | None:
+        """The command that adds to a stored run which was too shallow, or which lacks cases."""
+        for source in reversed(self.run.header.agents.values()):
+            if source.spec.startswith("run:"):
+                stored = source.spec.removeprefix("run:")
+                return self._command(report, agent=None, baseline=None, resume=stored) + " --sealed-record"
+        return None
+
+    def _command(self, report: Report, **flags: str | None) -> str:
+        flags = {"agent": self._request.agent, "baseline": self._request.baseline} | flags
+        words = [f"--sealed-{name}={value}" for name, value in flags.items() if value]
+        return shlex.join(["pytest", "--sealed", report.path, *words])
+
+    def _resume(self, report: Report) -> str:
+        command = self._command(report, agent=None, baseline=None, resume=report.run)
+        return command + " --sealed-record" * self._request.record + " --sealed-draft" * self._request.draft
+
+
+def _history_since(entrant: Entrant, report: Report) -> list[Version]:
+    """The versions sealed since a `git:` ref. Raises `Invalid` if the suite changed and its version did not rise."""
+    if entrant.lock is None or report.version is None:
+        return []
+    from .seal.reseal import version_numbers
+
+    then = parse_lock(entrant.lock)
+    if then.digest != report.digest and version_numbers(report.version) <= version_numbers(then.version):
+        message = f"{entrant.source.spec} has another suite as {then.version}, and this one is only {report.version}"
+        advice = "Merge or rebase onto that ref, or restore its lock; then seal again, so that the history is whole."
+        raise Invalid(Problem(message, LOCK, advice=advice))
+    return [version for version in report.history if version not in then.history]
