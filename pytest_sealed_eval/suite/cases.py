@@ -166,7 +166,7 @@ def _attempt(sheet: Sheet, index: int, path: Path, row: Row, config: Config) -> 
 
 
 def _case_faults(row: Row, config: Config) -> Iterator[Fault]:
-    if config.world is None and "input" not in row:
+    if config.world is None and row.get("input") is None:
         yield Fault((), "the case has no `input`", "Add what the agent is to be asked, or remove the row.")
     if "expected" not in row:
         for key, value in row.items():

@@ -1,16 +1,16 @@
 """The files that `cases` and `near_misses` list, turned into rows with our own keys."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 
 from ..model.errors import Invalid, Problem, did_you_mean
 from ..model.state import Path
 from ..model.suite import MARKER
 from ..model.text import one_line, some
-from ..model.values import Frozen, Json
+from ..model.values import Frozen, Json, as_text
 from ..seal.snapshot import Snapshot
-from .limits import check_size
+from .limits import GIVE_UP, check_size
 from .rows import Rows, find
 from .table_source import TableSource, column_name
 from .validation import Fault, Validator
@@ -49,8 +49,9 @@ class Sheet:
     def __init__(self, snapshot: Snapshot, entry: Entry, keys: Collection[str], validator: Validator | None) -> None:
         self.name = entry.path
         self._validator = validator
-        with suppress(OSError):  # Reading the file will say what is wrong with it.
-            check_size(entry.path, snapshot.locate(entry.path).stat().st_size)
+        # If the file cannot be opened, reading it below says why.
+        with suppress(OSError), snapshot.locate(entry.path).open("rb") as stream:
+            check_size(entry.path, stream)
         named = [name for each in entry.fields.values() for name in ([each] if isinstance(each, str) else each)]
         columns = [*named, *_ESSENTIAL] if named else keys
         self._rows = Rows(entry.path, snapshot.read(entry.path), entry.rows, columns, checked=not validator)
@@ -64,8 +65,9 @@ class Sheet:
     def read(self, tidy: Callable[["Sheet", int, Row], None]) -> Iterator[tuple[int, int, Row]]:
         """The index, line and contents of each row that fits the schema once `tidy` has edited it in place."""
         for index, (line, row) in enumerate(zip(self._rows.lines, self._rows.values, strict=True)):
-            if self._fields:
-                row = self._select(row)
+            if len(self.problems) >= GIVE_UP:
+                return
+            row = self._select(row) if self._fields else row.copy()
             if self.is_table:
                 row = {key: cell for key, cell in row.items() if not isinstance(cell, str) or cell.strip()}
             try:
@@ -105,7 +107,7 @@ class Sheet:
                 if found := self._find(row, column):
                     selected[key] = found[1]
             elif parts := {name: found[1] for name in column if (found := self._find(row, name))}:
-                selected[key] = list(parts.values()) if key == "tags" else parts
+                selected[key] = list(_flat(parts.values())) if key == "tags" else parts
         return selected
 
     def _check_columns(self, named: list[str], keys: Collection[str]) -> None:
@@ -126,3 +128,9 @@ class Sheet:
                 problems.append(Problem(f"unknown column {one_line(name)!r}", self.name, line, advice.strip()))
         if problems:
             raise Invalid(*problems)
+
+
+def _flat(values: Iterable[Json]) -> Iterator[str]:
+    for value in values:
+        if value is not None:
+            yield from _flat(value) if isinstance(value, list) else [as_text(value)]

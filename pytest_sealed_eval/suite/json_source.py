@@ -12,7 +12,7 @@ from ..model.errors import Invalid, Problem
 from ..model.state import Path
 from ..model.text import one_line
 from ..model.values import Json, as_text, plain
-from .limits import MAX_DEPTH, MAX_PROBLEMS, TOO_DEEP
+from .limits import GIVE_UP, MAX_DEPTH, TOO_DEEP
 from .source import Source, follow
 
 _decode = msgspec.json.Decoder().decode
@@ -89,7 +89,7 @@ class JsonLinesSource(Source):
                     advice = "Name the file .json if it is one document, or put each row on a line of its own."
                     raise Invalid(Problem("a value spans several lines", name, number, advice)) from None
                 self.problems += error.problems
-                if len(self.problems) > MAX_PROBLEMS:
+                if len(self.problems) >= GIVE_UP:
                     raise Invalid(*self.problems) from None
 
     def typed(self, path: Path) -> str:

@@ -8,7 +8,7 @@ from ..model.text import one_line, some
 from ..model.values import Json
 from .documents import parse_document
 from .json_source import JsonLinesSource
-from .limits import capped, decode
+from .limits import GIVE_UP, capped, decode
 from .source import Source
 from .table_source import TableSource
 from .validation import shown
@@ -42,7 +42,8 @@ class Rows:
         if strays:
             advice = "Each row maps keys to values, such as {input: 2+2, expected: 4}."
             found = [
-                ((*self.prefix, index), f"a row is {shown(self.values[index])}, not a mapping") for index in strays
+                ((*self.prefix, index), f"a row is {shown(self.values[index])}, not a mapping")
+                for index in strays[:GIVE_UP]
             ]
             raise Invalid(*source.problems, *(source.problem(path, message, advice) for path, message in found))
 

@@ -72,6 +72,8 @@ def _explain(error: Any) -> Iterator[Fault]:
             for key in found:
                 if key not in known:
                     advice = did_you_mean(_OTHER_WORDS.get(key, key), known) or f"The keys are: {', '.join(known)}."
+                    if found[key] is None:
+                        advice += " Between braces, text that holds a comma needs quotes."
                     yield Fault((*path, key), f"unknown key {shown(key)}{within}", advice)
         case "required":
             strangers = [key for key in found if key not in schema.get("properties", found)]

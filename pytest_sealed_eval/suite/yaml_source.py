@@ -29,7 +29,7 @@ _NUMBER = re.compile(
     r"|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)"
 )
 _QUOTE = "If it is meant as text, put it in quotes."
-_MERGE = "<<"
+_MERGE: Any = object()
 
 
 class YamlSource(Source):
@@ -96,10 +96,10 @@ class YamlSource(Source):
                 if event.tag:
                     raise self._tagged(event.tag, line)
                 if key is None and type(holder) is dict:
-                    key = value
-                    if value in holder or (value == _MERGE and merged):
+                    key = _MERGE if value == "<<" and not event.style else value
+                    if key in holder or (key is _MERGE and merged):
                         self._note(f"the key {one_line(value)!r} appears twice", line, _twice(stack))
-                    elif value != _MERGE:
+                    elif key is not _MERGE:
                         lines.append(line)
                     continue
                 if not event.style and (value in _WORDS or value[0] in "0123456789-+."):
@@ -134,7 +134,7 @@ class YamlSource(Source):
                 lines.append(line)
             elif key is None:
                 raise Invalid(Problem("a key must be plain text", self.name, line, "Put text with braces in quotes."))
-            elif key == _MERGE:
+            elif key is _MERGE:
                 merged, key = value if isinstance(value, list) else [value], None
                 if not all(isinstance(each, dict) for each in merged):
                     raise Invalid(
@@ -210,6 +210,8 @@ def _unshare(holder: Json, seen: set[int]) -> None:
 
 def _syntax_problem(name: str, error: yaml.MarkedYAMLError) -> Problem:
     line = error.problem_mark.line + 1 if error.problem_mark else 0
+    if "nesting depth" in str(error.problem):  # libyaml looks ahead, and can meet its own limit before we meet ours.
+        return Problem(TOO_DEEP, name, line, "Flatten the value.")
     start = error.context_mark.line + 1 if error.context_mark else line
     context = f" ({error.context}, from line {start})" if error.context and start != line else ""
     advice = "Indent with spaces, and put text in quotes if it holds `: ` or starts with a sign such as * @ % { [."
