@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -23,8 +22,6 @@ RESERVED = ("model", "messages", "tools", "stream", "n")
 """Request fields that settings must leave alone."""
 
 _PATH = "/chat/completions"
-_WAITS = (0.5, 1, 2, 4, 8)
-_LONGEST_WAIT = 60
 # Servers share no code for a request that fails for what it says, rather than for how it is set up.
 _ABOUT_CONTENT = re.compile(
     r"context[ _](length|size|window)|too[ _](long|large)|max_length|content[ _](filter|policy)|invalid_prompt"
@@ -141,7 +138,6 @@ class Chat:
         # The SDK insists on a key, and would fall back on OPENAI_API_KEY. Its retries would hide outages.
         key = os.environ[where.key_variable].strip() if where.key_variable else "none"
         self._options = {"base_url": where.url, "api_key": key, "timeout": timeout, "max_retries": 0}
-        self._given_up: tuple[float, Exception] | None = None
 
     @cached_property
     def _client(self) -> Any:
@@ -157,32 +153,9 @@ class Chat:
             return self._read(await self._async_client.post(_PATH, cast_to=bytes, body=self._body(messages, tools)))
 
     def ask(self, messages: Sequence[Message]) -> Reply:
-        """Wait for a reply, trying again through a short outage.
-
-        Once it has given up it fails at once for a while, so that a dead server costs one wait and not one a question.
-        """
-        if self._given_up and time.monotonic() < self._given_up[0]:
-            raise self._given_up[1].with_traceback(None)
-        try:
-            return self._persist(messages)
-        except (Unavailable, UsageError) as error:
-            self._given_up = (time.monotonic() + _LONGEST_WAIT, error)
-            raise
-
-    def _persist(self, messages: Sequence[Message]) -> Reply:
-        waits = iter(_WAITS)
-        deadline = time.monotonic() + 2 * self._timeout
-        while True:
-            try:
-                with self._translating_errors():
-                    return self._read(self._client.post(_PATH, cast_to=bytes, body=self._body(messages, ())))
-            except Unavailable as outage:
-                wait = next(waits, None)
-                if wait is not None and outage.retry_after is not None:
-                    wait = outage.retry_after
-                if wait is None or time.monotonic() + wait > deadline:
-                    raise
-                time.sleep(wait)
+        """Send one request with no tools, and wait for the reply."""
+        with self._translating_errors():
+            return self._read(self._client.post(_PATH, cast_to=bytes, body=self._body(messages, ())))
 
     def _body(self, messages: Sequence[Message], tools: Sequence[Json]) -> Json:
         body = {**self._settings, "model": self._model, "messages": messages}

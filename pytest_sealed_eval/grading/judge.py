@@ -2,20 +2,24 @@
 
 import inspect
 import re
+import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from textwrap import dedent
 
 import msgspec
 
-from ..chat import RESERVED, Chat, Reply, fence, instrument_chat
+from ..chat import RESERVED, Message, Reply, fence, instrument_chat
 from ..model.case import Case
+from ..model.errors import Unavailable, UsageError
 from ..model.prompt import check_placeholders, fill, placeholders
 from ..model.text import one_line
 from ..model.values import Json, as_text, fingerprint
 from .checks import remark
 
 _GRADABLE = ("answer", "steps", "before", "after")
+_PAUSES = (0.5, 1, 2, 4, 8)
+_REST = 60
 
 _INSTRUCTIONS = """\
 You grade the work of an AI agent against this rubric.
@@ -33,6 +37,39 @@ _VERDICT = r"verdict[*_ ]*:[*_\s]*(pass|fail)(?![^\W_])"
 
 class NoVerdict(Exception):
     """The judge's reply does not hold exactly one verdict."""
+
+
+class _Caller:
+    """Asks through a short outage.
+
+    Once it has given up it fails at once for a while, so that a dead server costs one wait and not one an example.
+    """
+
+    def __init__(self, model: str, settings: Mapping[str, Json], timeout: float) -> None:
+        self._chat = instrument_chat("JUDGE", model, settings, timeout)
+        self._patience = 2 * timeout
+        self._given_up: tuple[float, Exception] | None = None
+
+    def ask(self, messages: Sequence[Message]) -> Reply:
+        if self._given_up and time.monotonic() < self._given_up[0]:
+            raise self._given_up[1].with_traceback(None)
+        try:
+            return self._persist(messages)
+        except (Unavailable, UsageError) as error:
+            self._given_up = (time.monotonic() + _REST, error)
+            raise
+
+    def _persist(self, messages: Sequence[Message]) -> Reply:
+        deadline = time.monotonic() + self._patience
+        for pause in _PAUSES:
+            try:
+                return self._chat.ask(messages)
+            except Unavailable as outage:
+                seconds = pause if outage.retry_after is None else outage.retry_after
+                if time.monotonic() + seconds > deadline:
+                    raise
+                time.sleep(seconds)
+        return self._chat.ask(messages)
 
 
 def judge(
@@ -54,15 +91,15 @@ def judge(
     _validate(rubric, model, graded, settings or {})
 
     @cache
-    def chat() -> Chat:
-        return instrument_chat("JUDGE", model, settings or {}, timeout)
+    def caller() -> _Caller:
+        return _Caller(model, settings or {}, timeout)
 
     def check(case: Case, **work: Json) -> None:
         filled = fill(rubric, {"input": case.input, "expected": case.expected, "fixture": case.fixture})
         parts = {"task": case.input, **work}
         material = "\n\n".join(fence(name, _shown(name, value)) for name, value in parts.items())
         system = {"role": "system", "content": _INSTRUCTIONS.format(rubric=filled)}
-        reply = chat().ask([system, {"role": "user", "content": material}])
+        reply = caller().ask([system, {"role": "user", "content": material}])
         remark(f"judge {fingerprint((rubric, model, graded))[:6]}", {"model": reply.model, "reply": reply.text})
         passed, reasons = _verdict(reply, material)
         if not passed:

@@ -96,7 +96,7 @@ class Interview:
         sheet = "\n".join(f"{number}. {name}: {self.facts[name].says}" for number, name in names.items())
         system = {"role": "system", "content": _INSTRUCTIONS.format(facts=sheet)}
         try:
-            reply = _chat(type(self)).ask([system, {"role": "user", "content": fence("question", question)}])
+            reply = self._chat().ask([system, {"role": "user", "content": fence("question", question)}])
         except UsageError as error:
             self._fault = str(error)
             return []
@@ -109,10 +109,11 @@ class Interview:
         self._fault = f'{self.model} must reply with the numbers of facts or NONE, but said "{one_line(reply.text)}"'
         return []
 
-
-@cache
-def _chat(world: type[Interview]) -> Chat:
-    return instrument_chat("USER", str(world.model), world.settings, world.timeout)
+    @classmethod
+    @cache
+    def _chat(cls) -> Chat:
+        """One client for all of a class's trials, since making it takes longer than a request to a local model."""
+        return instrument_chat("USER", str(cls.model), cls.settings, cls.timeout)
 
 
 def _fact(name: str, written: Json) -> Fact:
