@@ -119,14 +119,16 @@ class Adaptive:
 
     def wanted(self) -> Totals:
         """The totals that the coming rounds need whatever their outcomes."""
-        horizon = self._horizon()
-        ahead = {
-            check: 1 if horizon == 1 else min(horizon, check.test.soonest_clearing(check.tally, self._paired(check)))
-            for check in self.open
-        }
+        plan = self._next_round()
+        if (horizon := self._horizon()) > 1:
+            ahead = {}
+            for check in self.open:
+                paired = check.criterion.ids[0] in plan.get("baseline", ())
+                ahead[check] = min(horizon, check.test.soonest_clearing(check.tally, paired))
+            plan = self._plan(ahead)
         return {
             arm: {id: len(self.counted[arm][id]) + more for id, more in trials.items()}
-            for arm, trials in self._plan(ahead).items()
+            for arm, trials in plan.items()
             if trials
         }
 
@@ -142,7 +144,7 @@ class Adaptive:
 
     def advance(self, outcomes: Mapping[Arm, Outcomes]) -> None:
         """Count every further round that `outcomes` holds in full."""
-        while any((plan := self._plan(dict.fromkeys(self.open, 1))).values()):
+        while any((plan := self._next_round()).values()):
             try:
                 results = {
                     arm: {id: outcomes[arm][id][len(self.counted[arm][id])] for id in ids} for arm, ids in plan.items()
@@ -150,6 +152,9 @@ class Adaptive:
             except LookupError:
                 return
             self._count(results)
+
+    def _next_round(self) -> Totals:
+        return self._plan(dict.fromkeys(self.open, 1))
 
     def _plan(self, ahead: Mapping[Running, int]) -> Totals:
         """How many more trials each case needs in each arm, for each check to go on for so many rounds."""

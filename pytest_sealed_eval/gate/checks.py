@@ -80,11 +80,12 @@ def gated_slices(policy: Policy) -> list[str]:
     """The slices that are compared with a baseline, each once, `all` first. `risk:high` is there even if empty."""
     names: dict[frozenset[str], str] = {}
     for name in ("all", HIGH_RISK, *policy.protect, *policy.floors):
-        names.setdefault(_terms(name), name)
+        names.setdefault(terms(name), name)
     return list(names.values())
 
 
-def _terms(name: str) -> frozenset[str]:
+def terms(name: str) -> frozenset[str]:
+    """What a slice's name says, whatever its order and spacing."""
     return frozenset(term.strip() for term in name.split("+")) - {"all"}
 
 
@@ -123,7 +124,7 @@ def margin(name: str, members: Sequence[Case], policy: Policy) -> Fraction:
 
 def _margin(name: str, groups: Groups, policy: Policy) -> Fraction:
     for other, chosen in policy.margins.items():
-        if _terms(other) == _terms(name):
+        if terms(other) == terms(name):
             return exact(chosen)
     total, squares = (sum(weight**power * len(ids) for weight, ids in groups) for power in (1, 2))
     return Fraction(next(points for points in range(5, 51) if points**2 * total**2 >= 2500 * squares), 100)

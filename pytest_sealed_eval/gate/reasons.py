@@ -16,6 +16,7 @@ from .checks import Criterion, in_gate, mean_rate, waivers, weights
 NO_CHECK = "There is nothing to gate against: set `gate.floors` in sealed.yaml, or give --sealed-baseline=SPEC."
 _CAUSES = ("suite", "slice", "floor", "case")
 _LISTED = 5
+_WEIGHTED = " weighted by risk"
 
 
 class Standing(Frozen):
@@ -107,7 +108,7 @@ def _gravity(ruling: Ruling) -> tuple[int, Fraction, str]:
 
 
 def _refusal(failed: Sequence[Ruling], standing: Standing) -> list[str]:
-    causes = [_shortfall(each) for each in failed if each.criterion.family != "case"]
+    causes = [_shortfall(each, standing) for each in failed if each.criterion.family != "case"]
     lost = [each.criterion for each in failed if each.criterion.family == "case"]
     if len(lost) == 1:
         causes.append(f"The high-risk case {one_line(lost[0].subject)} was lost ({_counts(lost[0], standing)})")
@@ -117,29 +118,34 @@ def _refusal(failed: Sequence[Ruling], standing: Standing) -> list[str]:
     return [f"{cause}." for cause in causes]
 
 
-def _shortfall(ruling: Ruling) -> str:
-    check = ruling.criterion
-    name = "The risk-weighted pass rate" if check.subject == "all" and len(check.groups) > 1 else _name(check)
-    if ruling.candidate is None or ruling.target is None:
-        return f"{name} has a failed trial, and its floor is 100%"
-    now, target = _percents(ruling.candidate, ruling.target)
-    return (
-        f"{name} fell from {target} to {now}"
-        if check.floor is None
-        else f"{name} is {now}, under its floor of {target}"
-    )
+def _shortfall(ruling: Ruling, standing: Standing) -> str:
+    check, now, target = ruling.criterion, ruling.candidate, ruling.target
+    name = "The pass rate" if check.subject == "all" else one_line(check.subject)
+    if now is None or target is None:
+        return f"{name} has a floor of 100%, and a trial failed"
+    plain, plain_before = _unweighted(check.ids, standing)
+    if check.floor is not None:
+        shown, floor = _percents(now, target)
+        return f"{name} is {shown}{'' if now == plain else _WEIGHTED}, under its floor of {floor}"
+    # Plain rates are what a reader can count in the table, so they are used wherever they tell the same story.
+    fell = plain < plain_before
+    shown, before = _percents(plain, plain_before) if fell else _percents(now, target)
+    return f"{name} fell from {before} to {shown}{'' if fell else _WEIGHTED}"
 
 
-def _name(check: Criterion) -> str:
-    return "The pass rate" if check.subject == "all" else one_line(check.subject)
+def _unweighted(ids: Sequence[str], standing: Standing) -> tuple[Fraction, Fraction]:
+    """The plain pass rates of the candidate and the baseline. Unless both are known, they are given as equal."""
+    now = mean_rate(((1, ids),), standing.candidate)
+    before = None if now is None or not standing.baseline else mean_rate(((1, ids),), standing.baseline)
+    now = now or Fraction(0)
+    return now, now if before is None else before
 
 
 def _although(standing: Standing) -> str:
     if standing.baseline is None:
         return ""
-    everyone = ((1, [case.id for case in in_gate(standing.cases, standing.policy, standing.today)]),)
-    now, before = mean_rate(everyone, standing.candidate), mean_rate(everyone, standing.baseline)
-    points = 0 if now is None or before is None else round(100 * (now - before))
+    now, before = _unweighted([case.id for case in in_gate(standing.cases, standing.policy, standing.today)], standing)
+    points = round(100 * (now - before))
     return f", although the average rose by {count(points, 'point')}" if points > 0 else ""
 
 
@@ -181,7 +187,8 @@ def _release(rulings: Sequence[Ruling], improved: bool) -> Iterator[str]:
     for each in rulings:
         if improved and each.criterion.family == "suite" and each.candidate is not None and each.target is not None:
             now, before = _percents(each.candidate, each.target)
-            yield f"The candidate improved on the baseline, from {before} to {now}."
+            weighted = _WEIGHTED if len(each.criterion.groups) > 1 else ""
+            yield f"The candidate improved on the baseline, from {before} to {now}{weighted}."
 
 
 def _margins(rulings: Sequence[Ruling]) -> str:

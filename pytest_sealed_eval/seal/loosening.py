@@ -7,7 +7,7 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from ..gate.checks import _terms, gated_slices, margin, weights
+from ..gate.checks import gated_slices, margin, terms, weights
 from ..model.case import Case, Risk
 from ..model.lock import SAMPLE, SAMPLE_WITH_JUDGE, Lock, SealedCase
 from ..model.policy import members
@@ -59,7 +59,7 @@ def _attempts(near_misses: Sequence[str]) -> set[str]:
 
 def _floors(old: Lock, new: Lock) -> Iterator[str]:
     for name, was in old.gate.floors.items():
-        now = max((floor for other, floor in new.gate.floors.items() if _terms(other) == _terms(name)), default=None)
+        now = max((floor for other, floor in new.gate.floors.items() if terms(other) == terms(name)), default=None)
         if now is None:
             yield f"removed the floor of {name}"
         elif now < was:
@@ -68,9 +68,9 @@ def _floors(old: Lock, new: Lock) -> Iterator[str]:
 
 def _slices(old: Lock, new: Lock) -> Iterator[str]:
     before, after = _as_cases(old), _as_cases(new)
-    gated = set(map(_terms, gated_slices(new.gate)))
+    gated = set(map(terms, gated_slices(new.gate)))
     for name in gated_slices(old.gate):
-        if _terms(name) not in gated:
+        if terms(name) not in gated:
             yield f"stopped comparing {name} with the baseline"
             continue
         were, are = members(name, before), members(name, after)
