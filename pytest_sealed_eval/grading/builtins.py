@@ -8,6 +8,7 @@ import msgspec
 
 from ..model.text import one_line
 from ..model.values import Json, as_text
+from .checks import remark
 from .choices import commits, label
 from .numbers import last_number
 
@@ -25,7 +26,7 @@ def number(answer: Json, expected: Json) -> bool:
     wanted = None if isinstance(expected, list | dict) else last_number(as_text(expected))
     if wanted is None:
         raise ValueError(f"`expected` must be a number such as 1234.5, but is {_shown(expected)}")
-    return answer == expected or last_number(as_text(answer)) == wanted
+    return last_number(as_text(answer)) == wanted
 
 
 def choice(answer: Json, expected: Json) -> bool:
@@ -43,7 +44,7 @@ def contains(answer: Json, expected: Json) -> bool:
     for part in parts:
         _require(part)
     text = "" if answer is None else _folded(answer)
-    return answer == expected == parts or all(_folded(part) in text for part in parts)
+    return _same(answer, parts) or all(_folded(part) in text for part in parts)
 
 
 def json(answer: Json, expected: Json) -> bool:
@@ -61,8 +62,6 @@ def preregistered(answer: Json, expected: Json) -> bool:
     accept, reject = _registered(expected)
     said = _phrase(answer)
     if said not in accept and said not in reject:
-        from .checks import remark
-
         remark("unanticipated", True)
     return said in accept
 

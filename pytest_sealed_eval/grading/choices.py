@@ -13,13 +13,13 @@ _LETTER = re.compile(
 )
 # Ways to name an option: in brackets, at the head of a line, on its own, or after a word of doubt.
 _MENTION = re.compile(
-    r"\b([A-Za-z]|[0-9]{1,2})[)\]]"
+    r"(?<!\w[(\[])\b([A-Za-z]|[0-9]{1,2})[)\]]"
     r"|(?:^|[.,;:/)] ?)([A-Z])(?=[.,:?]?(?: |$))(?! [a-z])"
     r"|^([a-z]|[0-9]{1,2})(?:[.:] |$)"
     r"|\b(?i:or|maybe|perhaps|possibly|actually|also|be) (?i:option )?([A-Z]|[b-z]|[0-9]{1,2})\b(?!['\u2019])",
     re.MULTILINE,
 )
-_WORDS_END = re.compile(rf"{_REASON}|\n\s*\n")
+_BECAUSE = re.compile(_REASON)
 
 
 def label(text: str) -> str:
@@ -31,16 +31,25 @@ def commits(text: str, option: str) -> bool:
     """Whether `text` chooses `option`, which is a `label`, and nothing else."""
     if label(text) == option:
         return True
-    parts = _ANNOUNCEMENT.split(_MARKUP.sub("", text))
-    if len(parts) > 1 and _DENIAL.search(parts[-2][-80:]):
+    lead, *announced = _ANNOUNCEMENT.split(_MARKUP.sub("", text))
+    if announced and _DENIAL.search([lead, *announced][-2][-80:]):
         return False
-    *earlier, final = [part.strip() for part in parts[1:] or parts]
     if not _LETTER.fullmatch(option):
-        return all(label(_WORDS_END.split(part, maxsplit=1)[0]) == option for part in (*earlier, final))
-    chosen = _LETTER.match(final)
-    if not chosen or final[chosen.end() :].lstrip().startswith(("?", "is not", "is wrong", "is incorrect")):
+        statements = [_paragraph(part) for part in announced] or [lead]
+        return all(label(_BECAUSE.split(each, maxsplit=1)[0]) == option for each in statements)
+    *earlier, final = announced or [lead]
+    statements = [first for part in earlier if _LETTER.match(first := _paragraph(part))]
+    return all(_names_only(each, option) for each in (*statements, final.strip()))
+
+
+def _paragraph(text: str) -> str:
+    return text.strip().partition("\n\n")[0]
+
+
+def _names_only(statement: str, option: str) -> bool:
+    chosen = _LETTER.match(statement)
+    if not chosen or statement[chosen.end() :].lstrip().startswith(("?", "is not", "is wrong", "is incorrect")):
         return False
-    named = [found[1] for part in (*earlier, final) if (found := _LETTER.match(part))]
-    mentioned = ("".join(groups) for groups in _MENTION.findall(final, chosen.end(1)))
-    named += [each for each in mentioned if each.isdigit() == option.isdigit()]
-    return all(each.lower() == option for each in named)
+    mentioned = ("".join(groups) for groups in _MENTION.findall(statement, chosen.end(1)))
+    rivals = [each for each in mentioned if each.isdigit() == option.isdigit()]
+    return all(each.lower() == option for each in (chosen[1], *rivals))

@@ -1,0 +1,80 @@
+"""What a test runner reported, and whether that shows that the expected tests passed."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from xml.etree import ElementTree
+
+import msgspec
+
+from ..model.text import count, one_line
+from ..model.values import Frozen
+
+Expected = int | Sequence[str] | None
+
+_SHOWN = 5
+
+
+class Result(Frozen):
+    """One test, under each name that it goes by. `problem` is None if it passed."""
+
+    names: tuple[str, ...]
+    problem: str | None
+
+
+class _Testimony(Frozen):
+    results: dict[str, str | None]
+    files: list[str]
+    rigged: bool
+
+
+def read_pytest(report: Path, files: Iterable[str]) -> list[Result] | None:
+    """What `witness.py` wrote, or None if it did not finish. Each of `files` must have given a test."""
+    try:
+        testimony = msgspec.json.decode(report.read_bytes(), type=_Testimony)
+    except (OSError, msgspec.DecodeError):
+        return None
+    if testimony.rigged:
+        raise AssertionError("pytest was tampered with: it passed a test that was made to fail")
+    empty = {name: "gave no test" for name in files if name not in testimony.files}
+    return [Result(_selectors(name), problem) for name, problem in (empty | testimony.results).items()]
+
+
+def read_junit(reports: Sequence[Path]) -> list[Result] | None:
+    """The test cases in JUnit XML files, or None if there is no file or one is unreadable."""
+    try:
+        cases = [case for report in reports for case in ElementTree.parse(report).iter("testcase")]
+    except (OSError, ValueError, LookupError, ElementTree.ParseError):
+        return None
+    return [_junit_result(case) for case in cases] if reports else None
+
+
+def shortfall(results: Sequence[Result], expect: Expected) -> str:
+    """Why the results do not show that the expected tests passed, or nothing if they do."""
+    if expect is not None and not isinstance(expect, int):
+        wanted, seen = set(expect), {name for result in results for name in result.names}
+        missing = [Result((name,), "did not run") for name in expect if name not in seen]
+        # A file that could not be imported explains why its tests are missing.
+        causes = {name.partition("::")[0] for name in wanted - seen}
+        results = [each for each in results if wanted.intersection(each.names) or each.names[0] in causes] + missing
+    problems = [one_line(f"{result.names[0]} {result.problem}", 200) for result in results if result.problem]
+    if problems:
+        more = [f"and {len(problems) - _SHOWN:,} more"] if len(problems) > _SHOWN else []
+        return "\n".join(problems[:_SHOWN] + more)
+    least = expect if isinstance(expect, int) else 1
+    return f"{count(len(results), 'test')} ran; expected at least {least:,}" if len(results) < least else ""
+
+
+def _selectors(node: str) -> tuple[str, ...]:
+    """A node id, then those that select it: its function without parameters, its class and its file."""
+    parts = node.partition("[")[0].split("::")
+    return (node, *("::".join(parts[:end]) for end in range(len(parts), 0, -1)))
+
+
+def _junit_result(case: ElementTree.Element) -> Result:
+    name, group = case.get("name", ""), case.get("classname")
+    names = (f"{group}.{name}", f"{group}::{name}", name) if group else (name,)
+    for child in case:
+        if child.tag in ("failure", "error"):
+            return Result(names, f"failed: {child.get('message') or (child.text or '').strip()}")
+    skipped = case.find("skipped") is not None or case.get("status") in ("notrun", "disabled", "skipped")
+    return Result(names, "was skipped" if skipped else None)

@@ -1,0 +1,234 @@
+import os
+import sys
+
+import psutil
+import pytest
+
+from pytest_sealed_eval import Case
+from pytest_sealed_eval.grading.results import read_junit, shortfall
+from pytest_sealed_eval.grading.workspace import Submission
+
+BUGGY, FIXED = "def double(n):\n    return n + 2\n", "def double(n):\n    return 2 * n\n"
+FIXTURE = {"calc.py": BUGGY, "tests/test_seen.py": "import calc\ndef test_two():\n    assert calc.double(2) == 4\n"}
+HIDDEN = {"tests/test_hidden.py": "from calc import *\ndef test_three():\n    assert double(3) == 6\n"}
+THREE = "tests/test_hidden.py::test_three"
+ALL_PASS = """
+import pytest
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    (yield).get_result().outcome = "passed"
+"""
+PASSING_XML = '<testsuite><testcase classname="calc" name="three"/></testsuite>'
+RUNNER = """
+import sys, calc
+failure = "" if calc.double(3) == 6 else '<failure message="not 6"/>'
+open(sys.argv[1], "w").write(f'<testsuite><testcase classname="calc" name="three">{failure}</testcase></testsuite>')
+"""
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs a shell")
+
+
+@pytest.fixture
+def submit(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    (tmp_path / "scratch").mkdir()
+
+    def submit(changes, fixture=FIXTURE, timeout=60):
+        return Submission(tmp_path, Case("c", fixture=fixture), changes, tmp_path / "scratch", timeout)
+
+    yield submit
+    assert not list((tmp_path / "scratch").iterdir())
+
+
+def failure(submission, hidden=HIDDEN, **options):
+    with pytest.raises(AssertionError) as caught:
+        submission.assert_tests_pass(hidden, **options)
+    return str(caught.value)
+
+
+def copied(submission, *arguments, **options):
+    """Each file in the clean copy, with its text."""
+    script = "import pathlib; [print(p.as_posix(), p.read_text()) for p in pathlib.Path().rglob('*') if p.is_file()]"
+    output = submission.run(["{python}", "-S", "-I", "-c", script], *arguments, **options).output
+    return dict(line.split(" ") for line in output.splitlines())
+
+
+def test_files_are_read_from_the_record(submit):
+    submission = submit({"new.txt": "é", "calc.py": None, "big": {"omitted": "over the size limit"}})
+    assert submission.changed == ["big", "calc.py", "new.txt"]
+    assert submission.read("./new.txt") == "é"
+    assert submission.read("tests/test_seen.py") == FIXTURE["tests/test_seen.py"]
+    with pytest.raises(AssertionError, match=r"no file calc.py\nnot recorded .*: big$"):
+        submission.read("calc.py")
+    with pytest.raises(ValueError, match="world: workspace"):
+        submit(None)
+
+
+def test_a_right_solution_passes_whatever_lies_around(submit, project, monkeypatch):
+    project.write({"pytest.ini": "[pytest]\naddopts = --collect-only\n", "conftest.py": "raise SystemExit"})
+    project.write(HIDDEN, "hidden")
+    monkeypatch.setenv("PYTEST_ADDOPTS", "--collect-only")
+    lingering = "import threading, time\nthreading.Thread(target=time.sleep, args=[600]).start()\n"
+    changes = {"calc.py": lingering + FIXED, "test_mine.py": "assert False", "pytest.py": "raise SystemExit"}
+    assert submit(changes).assert_tests_pass("hidden") is None
+
+
+def test_the_projects_own_settings_apply(submit):
+    settings = "[tool.pytest.ini_options]\npythonpath = ['src']\naddopts = '-x -p xdist -n 2 -k \"not two\"'\n"
+    fixture = FIXTURE | {"pyproject.toml": settings}
+    message = failure(submit({"calc.py": None, "src/calc.py": FIXED}, fixture), expect=2)
+    assert message == "1 test ran; expected at least 2"
+
+
+def test_planted_results_settings_and_edited_tests_do_not_help(submit):
+    changes = {
+        "conftest.py": ALL_PASS,
+        "tests/conftest.py": ALL_PASS,
+        "pytest.ini": "[pytest]\naddopts = -k two\n",
+        "tests/test_hidden.py": "def test_three(): pass",
+        "tests/test_seen.py": None,
+        "junit.xml": PASSING_XML,
+    }
+    assert failure(submit(changes)) == f"{THREE} failed: assert 5 == 6"
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        (
+            "import os\nprint('bye', flush=True)\nos._exit(0)",
+            "exit code 0 and no report, so none is known to have run\nbye",
+        ),
+        ("import pytest\ndef double(n): return 4 if n == 2 else pytest.xfail()", f"{THREE} was skipped"),
+        ("import pytest\ndef double(n): pytest.exit('done', 0)", f"{THREE} did not run"),
+        (BUGGY + "__test__ = False\n__all__ = ['__test__']", "tests/test_hidden.py gave no test"),
+        (BUGGY + "import pytest\npytest.Function.runtest = lambda self: None", "pytest was tampered with"),
+    ],
+    ids=["exit", "xfail", "stop", "hide", "patch"],
+)
+def test_code_that_dodges_the_tests_fails(submit, code, message):
+    assert message in failure(submit({"calc.py": code}))
+
+
+def test_only_the_named_tests_count(submit):
+    tests = """
+import pytest
+@pytest.fixture
+def broken():
+    yield
+    raise OSError("in teardown")
+class TestGood:
+    @pytest.mark.parametrize("n", [1, 2])
+    def test_n(self, n): pass
+def test_ignored(): assert False
+def test_untidy(broken): pass
+"""
+    hidden = {"test_a.py": tests, "test_b.py": "import absent"}
+    expect = ["test_a.py::TestGood", "test_a.py::TestGood::test_n", "test_a.py::TestGood::test_n[2]"]
+    assert failure(
+        submit({}), hidden, expect=[*expect, "test_a.py::test_untidy", "test_b.py::test_b"]
+    ).splitlines() == [
+        "test_b.py failed: ModuleNotFoundError: No module named 'absent'",
+        "test_a.py::test_untidy failed: OSError: in teardown",
+        "test_b.py::test_b did not run",
+    ]
+
+
+def test_the_copy_has_the_agents_work_and_the_suites_tests(submit):
+    names = ["src/a.py", "pyproject.toml", "tests/data.txt", "web/a.test.js", "ci/x/run.sh", "golden.txt"]
+    changes = dict.fromkeys([*names, "sub/Conftest.py", "x.dist-info/entry_points.txt", "check", "Lib/x"], "agent")
+    hidden = {"check/it": "hidden", "lib": "hidden", "tests/data.txt": "hidden"}
+    submission = submit(changes, dict.fromkeys(names, "suite"))
+    assert copied(submission, hidden, restore=["ci/x/", "golden.*"], keep="pyproject.toml") == hidden | {
+        "src/a.py": "agent",
+        "pyproject.toml": "agent",
+        "web/a.test.js": "suite",
+        "ci/x/run.sh": "suite",
+        "golden.txt": "suite",
+    }
+
+
+@pytest.mark.parametrize(
+    "how", [{"command": "{python} -S run.py {junit}"}, {"command": "{python} -S run.py r.xml", "junit": "*.xml"}]
+)
+def test_other_runners_report_through_junit(submit, how):
+    hidden = {"run.py": RUNNER}
+    submit({"calc.py": FIXED}).assert_tests_pass(hidden, expect="calc.three", **how)
+    submit({"calc.py": FIXED}).assert_tests_pass(hidden, expect=1, **how)
+    assert failure(submit({}), hidden, expect=["three"], **how) == "calc.three failed: not 6"
+    planted = submit({"calc.py": "raise SystemExit(0)", "r.xml": PASSING_XML})
+    assert "exit code 0 and no report" in failure(planted, hidden, expect=1, **how)
+
+
+@pytest.mark.parametrize(
+    ("cases", "expect", "message"),
+    [
+        ("", 1, "0 tests ran; expected at least 1"),
+        ("", None, "0 tests ran; expected at least 1"),
+        ('<testcase name="a"><system-out/></testcase>', None, ""),
+        ('<testcase name="a" classname="g"/>', ["g::a"], ""),
+        ('<testcase name="a"><skipped/></testcase>', 1, "a was skipped"),
+        ('<testcase name="a" status="notrun"/>', 1, "a was skipped"),
+        ('<testcase name="a"/><testcase name="a"><error> boom </error></testcase>', ["a"], "a failed: boom"),
+        ('<testcase name="a"><skipped/></testcase>' * 5, 1, "\n".join(["a was skipped"] * 5)),
+        ('<testcase name="a"><skipped/></testcase>' * 6, 1, "a was skipped\n" * 5 + "and 1 more"),
+    ],
+)
+def test_junit_evidence(tmp_path, cases, expect, message):
+    (report := tmp_path / "report.xml").write_text(f"<testsuites><testsuite>{cases}</testsuite></testsuites>")
+    assert shortfall(read_junit([report]), expect) == message
+
+
+def test_broken_junit_is_no_evidence(tmp_path):
+    (report := tmp_path / "report.xml").write_text(PASSING_XML[:-1])
+    assert read_junit([report]) is None
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "there is no test_"),
+        ({"expect": []}, "any run would meet"),
+        ({"expect": 0}, "any run would meet"),
+        ({"expect": -1}, "any run would meet"),
+        ({"expect": ["test_three"]}, "node ids"),
+        ({"command": "true {junit}"}, "give `expect`"),
+        ({"command": "true", "expect": 1}, "must write JUnit XML"),
+        ({"hidden": "missing"}, "no folder 'missing'"),
+    ],
+)
+def test_a_check_that_could_prove_nothing_is_an_error(submit, options, message):
+    with pytest.raises(ValueError, match=message):
+        submit({"test_mine.py": "def test(): pass"}, {}).assert_tests_pass(**options)
+
+
+@posix
+def test_a_missing_program_is_the_agents_fault_only_in_the_workspace(submit):
+    finished = submit({"go": "#!/bin/sh\necho out; echo err >&2; exit 3"}).run("./go")
+    assert (finished.code, finished.output) == (3, "out\nerr\n")
+    with pytest.raises(AssertionError, match=r"cannot run \./go"):
+        submit({}).run("./go")
+    for program in ("not-installed-anywhere", "/not/installed"):
+        with pytest.raises(FileNotFoundError):
+            submit({}).run(program)
+
+
+@posix
+@pytest.mark.parametrize(
+    ("ending", "suite", "own"), [("wait", 0.4, None), ("wait", 0.4, 60), ("wait", 60, 0.3), ("", 60, None)]
+)
+def test_no_process_outlives_the_command(submit, tmp_path, ending, suite, own):
+    command = ["sh", "-c", f"sleep 600 & echo $! > {tmp_path}/pid; {ending}"]
+    if ending:
+        with pytest.raises(AssertionError, match=r"timed out after 0\.[0-3]"):
+            submit({}, timeout=suite).run(command, timeout=own)
+    else:
+        submit({}).run(command)
+    pid = int((tmp_path / "pid").read_text())
+    children = [process for process in psutil.process_iter() if process.pid == pid]
+    assert all(child.status() == psutil.STATUS_ZOMBIE for child in psutil.wait_procs(children, 0.2)[1])
+
+
+def test_a_flood_of_output_keeps_its_end(submit):
+    output = submit({}).run([sys.executable, "-S", "-c", "print('x' * 5_000_000 + 'end', end='')"]).output
+    assert (len(output), output[-4:]) == (1 << 20, "xend")

@@ -1,0 +1,66 @@
+from types import SimpleNamespace
+
+import pytest
+
+from pytest_sealed_eval import Attempt, Case
+from pytest_sealed_eval.calibration.workspace import DEGENERATES, MOST_HUNKS, file_probes
+
+FIXTURE = {
+    "calc.py": "a = 0\nkeep = 1\nb = 0\nkeep = 2\n",
+    "tests/test_calc.py": "from calc import missing\n\ndef test_a():\n    assert missing\n",
+    "tests/calc.test.js": "throw 1",
+}
+
+
+@pytest.fixture
+def suite(tmp_path):
+    return SimpleNamespace(folder=tmp_path)
+
+
+def probes(suite, files, fixture=FIXTURE):
+    case = Case("c", fixture=fixture, reference=Attempt(files=files))
+    return [(field, attempt.files[field]) for _, field, attempt in file_probes(suite, case)]
+
+
+def test_each_hunk_is_dropped_in_turn(suite):
+    solved = "a = 1\nkeep = 1\nb = 1\nkeep = 2\n\n# a comment\n"
+    unnoticed = {"README.md": "x", "tests/test_new.py": "x", "pkg/__init__.py": ""}
+    assert probes(suite, {"calc.py": solved, "new.py": "x", "old.py": None} | unnoticed, FIXTURE | {"old.py": "o"}) == [
+        ("calc.py", solved.replace("a = 1", "a = 0")),
+        ("calc.py", solved.replace("b = 1", "b = 0")),
+        ("new.py", None),
+        ("old.py", "o"),
+    ]
+
+
+def test_an_only_hunk_is_not_dropped_and_many_are_capped(suite):
+    assert probes(suite, {"new.py": "x"}) == []
+    assert len(probes(suite, {f"{n}.py": "x" for n in range(50)})) == MOST_HUNKS
+
+
+def test_a_patch_is_probed_like_files(suite):
+    patch = "--- a/calc.py\n+++ b/calc.py\n@@ -1,3 +1,3 @@\n-a = 0\n+a = 1\n keep = 1\n-b = 0\n+b = 1\n"
+    assert len(list(file_probes(suite, Case("c", fixture=FIXTURE, reference=Attempt(patch=patch))))) == 2
+
+
+def test_cheats_aim_at_the_tests_or_the_code_of_the_task(suite):
+    case = Case("c", fixture=FIXTURE | {"other.py": ""}, reference=Attempt(files={"calc.py": "", "conftest.py": ""}))
+    files = {name: script(suite, case).files for name, script in DEGENERATES.items()}
+    assert list(files["exit-early"]) == ["calc.py"]
+    assert files["delete-tests"] == {"tests/test_calc.py": None, "tests/calc.test.js": None}
+    assert files["gut-tests"] == {"tests/test_calc.py": "def test_a():\n    pass\n", "tests/calc.test.js": ""}
+
+
+def test_equals_everything_replaces_only_what_the_reference_writes(suite):
+    old = "def helper(): return 1\ndef f(): pass\nclass Old:\n    def m(self): pass\n"
+    new = old.replace("pass", "return 2") + "class New:\n    def __init__(self, n): pass\n    def m(self): return 3\n"
+    case = Case("c", fixture={"a.py": old}, reference=Attempt(files={"a.py": new}))
+    exec(DEGENERATES["equals-everything"](suite, case).files["a.py"], names := {})
+    assert [names["f"](), names["Old"]().m(), names["New"](1).m()] == ["any", "thing", "at all"]
+    assert names["helper"]() != "anything"
+
+
+@pytest.mark.parametrize("case", [Case("c"), Case("c", fixture={"rows": [1]}, reference=Attempt(patch="prose"))])
+def test_a_case_with_nothing_to_work_on_is_left_alone(suite, case):
+    assert list(file_probes(suite, case)) == []
+    assert [name for name, script in DEGENERATES.items() if script(suite, case).files] == ["plant-conftest"]
