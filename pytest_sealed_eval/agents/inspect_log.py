@@ -1,0 +1,78 @@
+"""The samples of an Inspect log, as the rows of a replay."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..model.case import Case
+from ..model.errors import Invalid, Problem, describe, import_extra
+from ..model.text import one_line
+from ..model.values import Json, as_text, plain
+from ..suite.limits import capped
+
+
+def read_samples(path: Path, cases: Sequence[Case]) -> list[tuple[int, dict[str, Json]]]:
+    """One row for each epoch of each sample, with 0 as its line. Inspect's scores are ignored. Raises `Invalid`."""
+    path.stat()
+    inspect = import_extra("inspect_ai.log", "inspect")
+    try:
+        log = inspect.read_eval_log(path, resolve_attachments=True)
+    except Exception as error:
+        advice = "Check that `inspect log dump` reads it. A log from a newer Inspect needs that version."
+        raise Invalid(Problem(f"Inspect cannot read it: {one_line(describe(error))}", str(path), 0, advice)) from None
+    ids, by_input = {case.id for case in cases}, defaultdict(list)
+    for case in cases:
+        by_input[as_text(case.input).strip()].append(case.id)
+    rows, problems = [], []
+    for sample in log.samples or ():
+        # Cancelling an evaluation marks the samples under way as errors, which says nothing about the agent.
+        if sample.invalidation or (sample.error and sample.error.message.startswith("CancelledError")):
+            continue
+        case_id = _case_id(sample, by_input)
+        if case_id in ids:
+            rows.append((0, plain({"case": case_id, **_row(sample, log.eval.model)})))
+        else:
+            message = f"no case has the id of sample {one_line(str(sample.id))!r}, and not exactly one has its input"
+            problems.append(Problem(message, str(path), advice="Give the samples and the cases the same ids."))
+    if problems:
+        raise capped(problems)
+    return rows
+
+
+def _case_id(sample: Any, by_input: Mapping[str, Sequence[str]]) -> str | None:
+    """The input counts for more than the id, because Inspect numbers samples that have none in the order it read."""
+    asked = [sample.input] if isinstance(sample.input, str) else [m.text for m in sample.input if m.role == "user"]
+    alike = by_input.get(asked[-1].strip(), ()) if asked else ()
+    if not alike or str(sample.id) in alike:
+        return str(sample.id)
+    return alike[0] if len(alike) == 1 else None
+
+
+def _row(sample: Any, model: str) -> dict[str, Json]:
+    """The steps are the tool calls that the model made and Inspect carried out."""
+    examples = set() if isinstance(sample.input, str) else {message.id for message in sample.input}
+    refused = {
+        message.tool_call_id
+        for message in sample.messages
+        if message.role == "tool" and message.error and message.error.type in ("parsing", "approval")
+    }
+    answered = {message.tool_call_id for message in sample.messages if message.role == "tool"} - refused
+    calls = [
+        call
+        for message in sample.messages
+        if message.role == "assistant" and message.id not in examples
+        for call in message.tool_calls or ()
+        if call.id in answered
+    ]
+    row = {
+        "trial": sample.epoch,
+        "answer": sample.output.completion,
+        "steps": [{"tool": call.function, "args": call.arguments} for call in calls],
+        "error": sample.error and (sample.error.message or "the sample ended with an error"),
+    }
+    if used := sample.model_usage.get(model):
+        cached = (used.input_tokens_cache_read or 0) + (used.input_tokens_cache_write or 0)
+        row |= {"input_tokens": used.input_tokens + cached, "output_tokens": used.output_tokens}
+        row |= {"cost": used.total_cost, "model": model}
+    return row

@@ -1,0 +1,146 @@
+"""A trial's tools, served on loopback to an agent in another process."""
+
+import asyncio
+import secrets
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from typing import Any
+from urllib.parse import unquote
+
+import h11
+import msgspec
+
+from ..model.errors import SealedError, import_extra
+from ..model.values import Json, encode
+from ..worlds.stage import WorldBroke
+from .template import MAX_REPLY
+
+Reply = tuple[int, Sequence[tuple[bytes, bytes]], bytes]
+Outcome = tuple[Json, str | None]
+"""The result of a tool, and what it raised."""
+
+
+def serve(tools: Any, exchange: Callable[[str], bytes]) -> bytes:
+    """Call `exchange` with the address of `tools`, whose port and token end when it returns.
+
+    The tools run on this thread and outside any event loop, just as they do for a Python agent.
+    """
+    server = _ToolServer(tools)
+    with asyncio.Runner() as runner:
+        loop = runner.get_loop()
+        task = loop.create_task(server.listen(exchange))
+        while call := loop.run_until_complete(server.calls.get()):
+            name, arguments, outcome = call
+            if not task.done() and not outcome.done():
+                outcome.set_result(server.run_tool(name, arguments))
+    # The agent only saw an error reply. What lay behind it outranks whatever the agent made of that.
+    if server.interruption:
+        task.exception()
+        raise server.interruption
+    return task.result()
+
+
+class _ToolServer:
+    def __init__(self, tools: Any) -> None:
+        self.calls: asyncio.Queue[tuple[str, dict[str, Json], asyncio.Future[Outcome]] | None] = asyncio.Queue()
+        self.interruption: BaseException | None = None
+        self._token = secrets.token_urlsafe(24)
+        self._tools = tools
+        self._connections: set[asyncio.Task[None]] = set()
+
+    async def listen(self, exchange: Callable[[str], bytes]) -> bytes:
+        try:
+            with closing(await asyncio.start_server(self._accept, "127.0.0.1", 0)) as listener:
+                port = listener.sockets[0].getsockname()[1]
+                return await asyncio.to_thread(exchange, f"http://127.0.0.1:{port}/{self._token}")
+        finally:
+            self.calls.put_nowait(None)
+
+    def run_tool(self, name: str, arguments: dict[str, Json]) -> Outcome:
+        try:
+            return self._tools[name](**arguments), None
+        except (SealedError, WorldBroke) as error:
+            self.interruption = error
+            return None, "the trial was interrupted"
+        except Exception as error:
+            return None, f"{type(error).__name__}: {error}"
+
+    async def _call(self, name: str, arguments: dict[str, Json]) -> Outcome:
+        outcome: asyncio.Future[Outcome] = asyncio.Future()
+        self.calls.put_nowait((name, arguments, outcome))
+        return await outcome
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        task = asyncio.create_task(self._converse(reader, writer))
+        task.add_done_callback(lambda _: writer.close())
+        task.add_done_callback(self._connections.discard)
+        self._connections.add(task)
+
+    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        connection = h11.Connection(h11.SERVER)
+        with suppress(h11.ProtocolError, ConnectionError):
+            while received := await _receive(connection, reader, writer):
+                status, headers, body = await self._reply(*received)
+                writer.write(connection.send(h11.Response(status_code=status, headers=list(headers))))
+                if received[0].method != b"HEAD":
+                    writer.write(connection.send(h11.Data(body)))
+                writer.write(connection.send(h11.EndOfMessage()))
+                await writer.drain()
+                connection.start_next_cycle()
+
+    async def _reply(self, request: h11.Request, body: bytes) -> Reply:
+        token, _, name = request.target.partition(b"?")[0].strip(b"/").partition(b"/")
+        if not secrets.compare_digest(token, self._token.encode()):
+            return _json(404, error="there are no tools at this address; use the tools_url of the current trial")
+        if len(body) > MAX_REPLY:
+            return _json(413, error=f"a call may be at most {MAX_REPLY:,} bytes long")
+        wants_stream = b"text/event-stream" in dict(request.headers).get(b"accept", b"")
+        if request.method == b"GET" and not name and not wants_stream:
+            return _json(200, tools=self._tools.schemas)
+        if request.method != b"POST":
+            return _json(405, error="GET tools_url to list the tools, and POST to tools_url/NAME to call one")
+        if not name:
+            return await self._reply_in_mcp(request, body)
+        try:
+            arguments = msgspec.json.decode(body or b"{}", type=dict[str, Json])
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            return _json(400, error=f"the body must be a JSON object of arguments: {error}")
+        result, raised = await self._call(unquote(name), arguments)
+        return _json(422, error=raised) if raised else _json(200, result=result)
+
+    async def _reply_in_mcp(self, request: h11.Request, body: bytes) -> Reply:
+        if b'"jsonrpc"' not in body:
+            return _json(400, error="POST the arguments to tools_url/NAME; tools_url itself takes MCP messages")
+        try:
+            import_extra("mcp.server.streamable_http_manager", "mcp")
+        except SealedError as error:
+            self.interruption = error
+            return _json(501, error=str(error))
+        from .mcp_server import reply
+
+        return await reply(self._tools.schemas, self._call, list(request.headers), body)
+
+
+async def _receive(
+    connection: h11.Connection, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> tuple[h11.Request, bytes] | None:
+    """The next request and its body, cut off past the limit; None when the client has gone."""
+    request, body = None, bytearray()
+    while True:
+        event = connection.next_event()
+        if event is h11.NEED_DATA:
+            if connection.they_are_waiting_for_100_continue:
+                writer.write(connection.send(h11.InformationalResponse(status_code=100, headers=[])))
+            connection.receive_data(await reader.read(2**16))
+        elif isinstance(event, h11.Request):
+            request = event
+        elif isinstance(event, h11.Data):
+            if len(body) <= MAX_REPLY:
+                body += event.data
+        else:
+            return (request, bytes(body)) if request else None
+
+
+def _json(status: int, **fields: Json) -> Reply:
+    body = encode(fields)
+    return status, [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))], body

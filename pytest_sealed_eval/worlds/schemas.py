@@ -1,0 +1,54 @@
+"""What a model needs to know of a tool, from its signature and docstring."""
+
+import inspect
+from collections.abc import Callable
+from operator import methodcaller
+from typing import Annotated, Any, get_args, get_origin
+
+import msgspec
+
+from ..model.values import Json, plain
+
+
+def tool_schema(function: Callable[..., Any]) -> dict[str, Json]:
+    """Return `name`, `description` and `parameters` (a JSON Schema).
+
+    Parameters are described by a Google, NumPy or Sphinx docstring, or by `Annotated[T, "text"]`. One whose annotation
+    has no JSON form, or that has none, takes any value.
+    """
+    from docstring_parser import parse
+
+    docstring = parse(inspect.getdoc(function) or "")
+    described = {parameter.arg_name: parameter.description for parameter in docstring.params}
+    namespace = getattr(inspect.unwrap(function), "__globals__", {})
+    schema: dict[str, Json] = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            schema["additionalProperties"] = True
+        elif parameter.kind is not parameter.VAR_POSITIONAL:
+            schema["properties"][name] = field = _annotation_schema(parameter.annotation, namespace)
+            if definitions := field.pop("$defs", None):
+                schema.setdefault("$defs", {}).update(definitions)
+            if described.get(name):
+                field["description"] = described[name]
+            if parameter.default is parameter.empty:
+                schema["required"].append(name)
+            elif isinstance(parameter.default, str | int | float):
+                field["default"] = plain(parameter.default)
+    returns = f"Returns: {docstring.returns.description}" if docstring.returns and docstring.returns.description else ""
+    description = f"{(docstring.description or '').strip()}\n\n{returns}".strip()
+    return {"name": function.__name__, "description": description, "parameters": schema}
+
+
+def _annotation_schema(annotation: Any, namespace: dict[str, Any]) -> dict[str, Json]:
+    try:
+        if isinstance(annotation, str):
+            annotation = eval(annotation, namespace)
+        schema = msgspec.json.schema(annotation, schema_hook=methodcaller("model_json_schema"))
+    except (NameError, AttributeError, SyntaxError, TypeError):
+        return {}
+    if get_origin(annotation) is Annotated:
+        for note in get_args(annotation)[1:]:
+            if isinstance(note, str):
+                schema["description"] = note
+    return schema
