@@ -16,16 +16,20 @@ Play = tuple[Case, Attempt | str]
 
 
 class Solution(Frozen):
-    """A case's reference, as it played out."""
+    """A case's reference, as it played out. `idle` is the state that doing nothing ends in."""
 
     case: Case
     attempt: Attempt
     record: Record
+    idle: Json = None
     volatile: Volatile = frozenset()
 
     @property
     def has_effect(self) -> bool:
-        return not self.ends_in(self.record.before)
+        """Whether it changes the world. A trace that read-only tools leave is no change."""
+        script = self.attempt
+        writes = script.files or script.patch or script.tamper or any(not step.read_only for step in self.record.steps)
+        return bool(writes) and not self.ends_in(self.idle)
 
     def ends_in(self, state: Json) -> bool:
         return bool(steady(state, self.volatile) == steady(self.record.after, self.volatile))
@@ -36,7 +40,7 @@ def is_blank(answer: Json) -> bool:
 
 
 class Bench:
-    """Serves one batch of cases: it remembers every grade that it has seen."""
+    """It remembers every grade, until told to forget."""
 
     def __init__(self, suite: Suite, instrument: Instrument) -> None:
         self.suite = suite
@@ -44,19 +48,30 @@ class Bench:
         self.has_world = suite.config.world is not None
         self.grades_answer = suite.config.grades_answer
         self.grades_steps = any("steps" in check.arguments for check in instrument.checks)
+        binding = [check for check in instrument.checks if not check.advisory]
+        self.sees_world = any(name not in ("case", "answer") for check in binding for name in check.arguments)
+        self._is_interview = suite.config.world == "interview" or suite.config.verifier == "preregistered"
         self._grades: dict[Hashable, Grade] = {}
+
+    def forget(self) -> None:
+        self._grades.clear()
+
+    def is_deed(self, solution: Solution) -> bool:
+        """Whether the task is to change the world. An interview's state only records what was asked."""
+        return self.has_world and not self._is_interview and solution.has_effect
 
     def solve(self, cases: Sequence[Case]) -> list[Solution]:
         """Play the references that there are. In a world each is played twice, to find its volatile fields."""
         scripts = [(case, case.reference) for case in cases if case.reference]
         records = self.instrument.play(scripts)
-        solutions = [Solution(*script, record) for script, record in zip(scripts, records, strict=True)]
-        return self.replay(solutions)
+        if not self.has_world:
+            return [Solution(*script, record) for script, record in zip(scripts, records, strict=True)]
+        idle = self.instrument.play([(case, Attempt()) for case, _ in scripts])
+        played = zip(scripts, records, idle, strict=True)
+        return self.replay([Solution(*script, record, rest.after) for script, record, rest in played])
 
     def replay(self, solutions: list[Solution]) -> list[Solution]:
         """Play references once more, and add to their volatile fields whatever has changed since the first time."""
-        if not self.has_world:
-            return solutions
         again = self.instrument.play([(each.case, each.attempt) for each in solutions])
         return [
             replace(each, volatile=each.volatile | volatile_fields(each.record, record))
@@ -82,6 +97,11 @@ class Bench:
         new = {key: record for key, record in zip(keys, records, strict=True) if key not in known}
         known.update(zip(new, self.instrument.grade(list(new.values()), persist=persist), strict=True))
         return [known[key] for key in keys]
+
+    @property
+    def graded(self) -> int:
+        """How many records have gone to the verifier since the bench last forgot."""
+        return len(self._grades)
 
     def distinct(self, records: Sequence[Record]) -> int:
         """How many of the records look different to the verifier."""

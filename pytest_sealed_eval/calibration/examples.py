@@ -49,11 +49,11 @@ def generated_examples(
         solution = solved.get(case.id)
         if case.stance != "act" or (solution and solution.record.fault):
             continue
-        if bench.has_world and (solution is None or solution.has_effect):
+        if bench.is_deed(solution) if solution else bench.has_world and (bench.sees_world or not bench.grades_answer):
             says = solution.attempt.answer if solution else ""
             scripts += [(case, NO_ACTION, silence), (case, BARE_CLAIM, claim if is_blank(says) else Attempt(says))]
             if solution and EFFECT_UNDONE in generators:
-                undone = replace(solution.record, after=solution.record.before)
+                undone = replace(solution.record, after=solution.idle)
                 examples.append(Example(case, EFFECT_UNDONE, False, undone))
         elif bench.grades_answer and (solution is None or not is_blank(solution.attempt.answer)):
             scripts.append((case, EMPTY_ANSWER, silence))

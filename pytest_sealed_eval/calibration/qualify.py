@@ -6,25 +6,26 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from ..instrument.instrument import Instrument
-from ..model.calibration import Extensions, JudgeScore, Qualification
+from ..model.calibration import Extensions, Qualification, Survivor
 from ..model.case import Case, NearMiss
 from ..model.errors import Problem, did_you_mean
 from ..model.finding import Finding
-from ..model.lock import Lock
+from ..model.lock import SAMPLE, SAMPLE_WITH_JUDGE, Lock
 from ..model.progress import Progress
-from ..model.record import Grade
+from ..model.record import Grade, Record
 from ..model.suite import LOCK, MARKER, Suite
 from ..model.text import count, some
-from . import degenerates
+from . import degenerates, examples, flaws, probing
 from .bench import Bench
-from .examples import GENERATORS, Example, generated_examples, written_examples
+from .examples import REFERENCE, Example, generated_examples, written_examples
 from .rehearsal import Rehearsal
-from .sample import SAMPLE, batches, sample, with_stances
+from .sample import batches, holds, sample, with_stances
 from .verdicts import Verdicts
 
 ANSWER_BATCH = 500
-WORLD_BATCH = 50
-MOST_REPEATS = 100
+WORLD_BATCH = 25
+LIVE_PROBES = 25
+"""So many cases of the sample are probed in a run. Survivors never block, and sealing has probed every case."""
 
 
 def qualify(
@@ -47,107 +48,168 @@ def qualify(
 class _Qualifier:
     def __init__(self, suite: Suite, instrument: Instrument, lock: Lock | None, progress: Progress) -> None:
         self.suite, self.instrument, self.lock, self.progress = suite, instrument, lock, progress
-        self.judges = sum(1 for check in instrument.checks if check.judge)
+        self.bench = Bench(suite, instrument)
+        self.judges = [check.judge for check in instrument.checks if check.judge]
         self.batch = WORLD_BATCH if suite.config.world else ANSWER_BATCH
         self.problems: list[Problem] = []
-        self.judge_score: JudgeScore | None = None
+        self.findings: list[Finding] = []
+        self.idle: set[str] = set()
         self.verdicts = Verdicts(suite.config, instrument.checks)
         self.cases = self._sealed_cases(lock) if lock else self._with_stances(suite.cases)
-        self.sample = sample(self.cases, self._sample_size())
-        self.generators = lock.generators if lock else GENERATORS
+        size = suite.config.calibration.sample
+        self.sample = sample(self.cases, (SAMPLE_WITH_JUDGE if self.judges else SAMPLE) if size is None else size)
+        self.covered = self.sample if lock else self.cases
+        self.generators = lock.generators if lock else examples.GENERATORS + (() if self.judges else probing.GENERATORS)
         self.rehearsal = Rehearsal(self._degenerates())
 
     def run(self, extensions: Extensions) -> Qualification:
-        covered = self.sample if self.lock else self.cases
-        self._calibrate(covered)
-        if self.lock and not self.verdicts.broken:
-            self.problems += self._changed_stances()
-            self.problems += self.rehearsal.differences(self.lock, covered)
+        finished = self._calibrate()
+        passes: dict[str, frozenset[str]] = {}
+        advisory: dict[str, frozenset[str]] = {}
+        survivors: tuple[Survivor, ...] = ()
+        if finished:
+            passes = self._passes()
+            survivors = self._probe(probing.Probing(self.bench, self.generators, {}), stale=not self.lock)
+            self.findings += self._flaws(passes)
+            self.problems += self._departures_from_lock()
+        imported, opened = self.instrument.unsealed_imports(), self.instrument.unsealed_reads()
+        if finished and (extensions.degenerates or extensions.probes):
+            advisory, extra = self._extend(extensions)
+            survivors += extra
         return Qualification(
             cases=tuple(self.cases),
             checks=self.instrument.checks,
-            calibration=replace(self.verdicts.calibration(len(covered)), judge=self.judge_score),
+            calibration=replace(self.verdicts.calibration(len(self.covered)), survivors=survivors),
             generators=self.generators,
-            passes=self._passes(),
-            findings=(*_opened_outside(self.instrument.unsealed_reads()), *self.rehearsal.findings()),
+            passes=passes,
+            findings=(*_opened_outside(opened), *self.rehearsal.findings(), *self.findings),
             problems=(
-                *self.instrument.unsealed_imports(),
+                *imported,
                 *self.verdicts.problems({case.id for case in self.sample}),
                 *self.problems,
                 *self.rehearsal.problems(),
             ),
+            advisory_passes=advisory,
         )
 
-    def _calibrate(self, covered: Sequence[Case]) -> None:
+    def _calibrate(self) -> bool:
+        """Grade the known examples and the degenerate agents. False if there was no point in going on to the end."""
         near_misses: dict[str, list[NearMiss]] = defaultdict(list)
         for near_miss in self.suite.near_misses:
             near_misses[near_miss.case].append(near_miss)
-        ids = {case.id for case in covered}
-        involved = [case for case in self.cases if case.id in ids or case.id in near_misses]
-        done = 0
+        ids = {case.id for case in self.covered}
+        wanted = ids.union(near_misses)
+        involved = [case for case in self.cases if case.id in wanted]
         # A judge gets one batch, so that its cost is known before the first call.
-        for batch in batches(involved, len(involved) + 1 if self.judges else self.batch):
-            self.progress.count("calibrating", done, len(involved))
-            written = [(case, near_miss) for case in batch for near_miss in near_misses.get(case.id, ())]
-            self._calibrate_batch([case for case in batch if case.id in ids], written)
-            done += len(batch)
-            if self.verdicts.broken:
-                break
-        self.progress.count("calibrating", done, len(involved))
+        for batch in self._batches("calibrating", involved, len(involved) if self.judges else self.batch):
+            cases = [case for case in batch if case.id in ids]
+            written = written_examples(self.bench, [(case, each) for case in batch for each in near_misses[case.id]])
+            solutions = self.bench.solve(cases)
+            self.idle.update(each.case.id for each in solutions if holds(self.bench, each))
+            generated = generated_examples(self.bench, cases, solutions, self.generators)
+            turns = self.rehearsal.play(self.bench, cases)
+            if self.judges:
+                self._question_judge(written, generated, [record for _, _, record in turns])
+            else:
+                self._grade_twice(written)
+                self._grade(generated)
+            if self.verdicts.broken or self.verdicts.written_excess():
+                return False
+            self.rehearsal.grade(self.bench, turns)
+        if score := self.verdicts.judge:
+            self.verdicts.judge = replace(score, calls=(self.bench.graded + score.repeated) * len(self.judges))
+        return True
 
-    def _calibrate_batch(self, cases: Sequence[Case], near_misses: Sequence[tuple[Case, NearMiss]]) -> None:
-        bench = Bench(self.suite, self.instrument)
-        solutions = bench.solve(cases)
-        written = written_examples(bench, near_misses)
-        examples = written + generated_examples(bench, cases, solutions, self.generators)
-        records = [example.record for example in examples]
-        turns = self.rehearsal.play(bench, cases)
-        if self.judges:
-            calls = bench.distinct(records + [record for _, _, record in turns]) + min(len(records), MOST_REPEATS)
-            self.progress.say(f"calibration will make up to {count(calls * self.judges, 'judge call')}")
-        grades = bench.grade(records)
-        for example, grade in zip(examples, grades, strict=True):
+    def _grade(self, known: Sequence[Example]) -> list[Grade]:
+        if self.verdicts.broken:
+            return []
+        grades = self.bench.grade([example.record for example in known])
+        for example, grade in zip(known, grades, strict=True):
             self.verdicts.add(example, grade)
+        return grades
+
+    def _grade_twice(self, written: Sequence[Example]) -> None:
+        first = self._grade(written)
         if not self.verdicts.broken:
-            self._repeat(examples if self.judges else written, grades)
-            self.rehearsal.grade(bench, turns)
+            self.bench.forget()
+            second = self.bench.grade([example.record for example in written])
+            for example, one, other in zip(written, first, second, strict=True):
+                self.verdicts.add_repeat(example, one, other)
 
-    def _repeat(self, examples: Sequence[Example], grades: Sequence[Grade]) -> None:
-        graded = list(zip(examples, grades, strict=False))
-        if self.judges:
-            from .judge import qualify_judge
+    def _question_judge(self, written: list[Example], generated: list[Example], others: list[Record]) -> None:
+        """What people wrote comes first, since a judge that fails there is not worth any more calls."""
+        from .judge import MOST_REPEATS, qualify_judge
 
-            known = [(example.record, example.right, grade) for example, grade in graded]
-            self.judge_score, problems = qualify_judge(self.instrument, known)
-            self.problems += problems
+        known = written + [example for example in generated if example.name == REFERENCE]
+        records = [example.record for example in written + generated] + others
+        calls = (self.bench.distinct(records) + min(len(known), MOST_REPEATS)) * len(self.judges)
+        self.progress.say(
+            f"calibration will make up to {count(calls, 'judge call')} ({some(sorted(set(self.judges)))})"
+        )
+        grades = self._grade(known)
+        if self.verdicts.broken:
             return
-        again = Bench(self.suite, self.instrument).grade([example.record for example in examples])
-        for (example, first), second in zip(graded, again, strict=True):
-            self.verdicts.add_repeat(example, first, second)
+        graded = [(example.record, example.right, grade) for example, grade in zip(known, grades, strict=True)]
+        self.verdicts.judge, problems = qualify_judge(self.instrument, graded)
+        self.problems += problems
+        if not self.verdicts.written_excess():
+            self._grade([example for example in generated if example.name != REFERENCE])
 
-    def _sample_size(self) -> int:
-        size = self.suite.config.calibration.sample
-        if size is None and self.judges:
-            from . import judge
+    def _probe(self, probes: probing.Probing, *, stale: bool) -> tuple[Survivor, ...]:
+        if self.judges:
+            return ()
+        # The sample's order comes first, so that a run sees each of its cases as sealing did.
+        ordered = self.sample[:LIVE_PROBES] if self.lock else sample(self.cases, len(self.cases))
+        donors, rejected = ordered[:LIVE_PROBES], self.verdicts.rejected_references()
+        for batch in self._batches("probing", [case for case in ordered if case.id not in rejected], self.batch):
+            probes.probe(batch, donors)
+        self.findings += probes.findings(complete=stale and not rejected)
+        return probes.survivors()
 
-            return judge.SAMPLE
-        return SAMPLE if size is None else size
+    def _extend(self, extensions: Extensions) -> tuple[dict[str, frozenset[str]], tuple[Survivor, ...]]:
+        from .hooks import Hooked
+
+        hooked = Hooked(extensions, {*self.rehearsal.passes, *probing.GENERATORS})
+        rehearsal = Rehearsal(hooked.degenerates)
+        if self.judges and hooked.degenerates:
+            calls = len(self.cases) * len(hooked.degenerates) * len(self.judges)
+            self.progress.say(f"degenerate agents from hooks will make up to {count(calls, 'more judge call')}")
+        for batch in self._batches("auditing", self.cases if hooked.degenerates else (), self.batch):
+            rehearsal.grade(self.bench, rehearsal.play(self.bench, batch))
+        survivors = self._probe(probing.Probing(self.bench, (), hooked.probes), stale=False) if hooked.probes else ()
+        self.findings += (*rehearsal.findings(), *hooked.findings())
+        return rehearsal.passes, survivors
+
+    def _batches(self, activity: str, cases: Sequence[Case], size: int) -> Iterator[Sequence[Case]]:
+        done = 0
+        for batch in batches(cases, max(size, 1)):
+            self.bench.forget()
+            yield batch
+            done += len(batch)
+            self.progress.count(activity, done, len(cases))
+
+    def _flaws(self, passes: flaws.Passes) -> Iterator[Finding]:
+        yield from flaws.silent_holds(self.cases, passes, self.suite.config)
+        if len(self.covered) == len(self.cases):
+            yield from flaws.conflicts(self.cases, self.suite.faced)
+            yield from flaws.option_bias(self.cases, passes)
 
     def _sealed_cases(self, lock: Lock) -> list[Case]:
         sealed = lock.cases
         return [replace(case, stance=case.stance or sealed[case.id].stance) for case in self.suite.cases]
 
     def _with_stances(self, cases: Sequence[Case]) -> list[Case]:
-        bench = Bench(self.suite, self.instrument)
-        return [case for batch in batches(cases, self.batch) for case in with_stances(bench, batch)]
+        return [case for batch in batches(cases, self.batch) for case in with_stances(self.bench, batch)]
 
-    def _changed_stances(self) -> Iterator[Problem]:
-        sealed = {case.id: case.stance for case in self.sample}
-        now = self._with_stances([case for case in self.suite.cases if case.id in sealed])
-        if changed := [case.id for case in now if case.stance != sealed[case.id]]:
-            message = (
-                f"the reference does not have the effect that it had when the suite was sealed, on {some(changed)}"
-            )
+    def _departures_from_lock(self) -> Iterator[Problem]:
+        if not self.lock:
+            return
+        tolerance = self.suite.config.calibration.max_wrong if self.judges else 0
+        yield from self.rehearsal.differences(self.lock, self.sample, tolerance)
+        sealed = {case.id: case.stance == "hold" for case in self.sample}
+        derived = (case.id for case in self.suite.cases if case.id in sealed and not case.stance)
+        if changed := [case for case in derived if sealed[case] != (case in self.idle)]:
+            message = f"the reference has another effect than when the suite was sealed, on {some(changed)}"
             yield Problem(message, LOCK, advice="Look for what the world depends on besides the sealed files.")
 
     def _degenerates(self) -> dict[str, degenerates.Script]:
@@ -167,11 +229,9 @@ class _Qualifier:
         return {name: script for name, script in agents.items() if name not in pointless} | own
 
     def _passes(self) -> dict[str, frozenset[str]]:
-        if self.verdicts.broken:
-            return {}
         if not self.lock:
             return self.rehearsal.passes
-        passes: dict[str, list[str]] = {name: [] for name in self.lock.degenerates}
+        passes: dict[str, list[str]] = {name: [] for name in (*self.rehearsal.passes, *self.lock.degenerates)}
         for case, sealed in self.lock.cases.items():
             for name in sealed.passes:
                 passes[name].append(case)

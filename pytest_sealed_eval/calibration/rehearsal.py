@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from ..gate.checks import exact
 from ..model.case import Attempt, Case
 from ..model.errors import Problem
 from ..model.finding import Finding
@@ -72,10 +73,15 @@ class Rehearsal:
                 message = f"degenerate agent {name!r} finished no case, so it audits nothing: {one_line(error, 300)}"
                 yield Problem(message, MARKER, advice="Repair it, or take it out of `audit.agents`.")
 
-    def differences(self, lock: Lock, cases: Sequence[Case]) -> Iterator[Problem]:
-        """Where the agents no longer pass and fail what they did when the suite was sealed."""
-        for name, passed in self._passes.items():
-            changed = [case.id for case in cases if (case.id in passed) != (name in lock.cases[case.id].passes)]
+    def differences(self, lock: Lock, cases: Sequence[Case], tolerance: float) -> Iterator[Problem]:
+        """Where the agents no longer fare as they did when the suite was sealed, beyond a share of all their trials."""
+        changes = {
+            name: [case.id for case in cases if (case.id in passed) != (name in lock.cases[case.id].passes)]
+            for name, passed in self._passes.items()
+        }
+        if sum(map(len, changes.values())) <= exact(tolerance) * len(changes) * len(cases):
+            return
+        for name, changed in changes.items():
             if changed:
                 yield Problem(
                     f"degenerate agent {name!r} does not fare as it did when the suite was sealed, on {some(changed)}",

@@ -7,10 +7,8 @@ from typing import TypeVar
 from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
-from ..model.case import Case, Stance
-from .bench import Bench, is_blank
-
-SAMPLE = 300
+from ..model.case import Case
+from .bench import Bench, Solution, is_blank
 
 _Item = TypeVar("_Item")
 
@@ -26,10 +24,12 @@ def batches(items: Sequence[_Item], size: int) -> Iterator[Sequence[_Item]]:
 
 def with_stances(bench: Bench, cases: Sequence[Case]) -> list[Case]:
     """The cases, with `hold` filled in where the reference does nothing and `act` elsewhere."""
-    unknown = [case for case in cases if case.stance is None]
-    if bench.has_world:
-        idle = {each.case.id for each in bench.solve(unknown) if not (each.record.fault or each.has_effect)}
-    else:
-        idle = {case.id for case in unknown if case.reference and is_blank(case.reference.answer)}
-    stances: dict[bool, Stance] = {True: "hold", False: "act"}
-    return [case if case.stance else replace(case, stance=stances[case.id in idle]) for case in cases]
+    idle = {each.case.id for each in bench.solve([case for case in cases if not case.stance]) if holds(bench, each)}
+    return [case if case.stance else replace(case, stance="hold" if case.id in idle else "act") for case in cases]
+
+
+def holds(bench: Bench, solution: Solution) -> bool:
+    """Whether the reference does nothing that is graded as an action."""
+    if solution.record.fault or bench.is_deed(solution):
+        return False
+    return bench.sees_world or not bench.grades_answer or is_blank(solution.attempt.answer)

@@ -2,11 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from fractions import Fraction
 from typing import Literal
 
+from ..gate.checks import exact
 from ..gate.statistics import upper_bound
-from ..model.calibration import Calibration, WrongVerdict
+from ..model.calibration import Calibration, JudgeScore, WrongVerdict
 from ..model.errors import Problem, did_you_mean
 from ..model.record import Check, Grade
 from ..model.suite import MARKER, Config
@@ -29,7 +29,7 @@ class Verdicts:
     """A running tally. It keeps no record, so it stays small however many examples there are."""
 
     def __init__(self, config: Config, checks: Sequence[Check]) -> None:
-        self._max_wrong = Fraction(str(config.calibration.max_wrong))
+        self._max_wrong = exact(config.calibration.max_wrong)
         self._verifier = config.verifier if config.verifier.endswith(".py") else MARKER
         self._checks = checks
         self._written = 0
@@ -39,6 +39,8 @@ class Verdicts:
         self._mistakes: list[Problem] = []
         self._said_no: set[str] = set()
         self._accepted: dict[str, bool] = {}
+        self._is_judged = any(check.judge for check in checks)
+        self.judge: JudgeScore | None = None
         self.broken = False
         """The verifier or the world failed to give a verdict."""
 
@@ -80,7 +82,15 @@ class Verdicts:
             wrong=(*self._wrong_written, *self._wrong_generated),
             false_accept=upper_bound(sum(self._accepted.values()), lineages) if lineages else None,
             lineages=lineages,
+            judge=self.judge,
         )
+
+    def rejected_references(self) -> set[str]:
+        return {wrong.case for wrong in self._wrong_generated if wrong.name == REFERENCE}
+
+    def written_excess(self) -> str:
+        """A judge must be good enough on the near misses alone, since the generated examples are the easy ones."""
+        return self._excess(()) if self._is_judged else ""
 
     def problems(self, sample: Collection[str]) -> Iterator[Problem]:
         """What blocks. The share of wrong verdicts must also hold on `sample`, which is all that later runs see."""
@@ -89,7 +99,7 @@ class Verdicts:
             yield Problem(f"{count(len(self._mistakes) - MOST_LISTED, 'more example')} cannot be used either")
         if self.broken:
             yield from self._errors()
-        elif excess := self._excess(self._generated) or self._excess(sample):
+        elif excess := self.written_excess() or self._excess(self._generated) or self._excess(sample):
             yield Problem(excess, self._verifier)
             yield from self._written_problems()
             yield from self._generated_problems()
@@ -127,6 +137,8 @@ class Verdicts:
         if wrong <= self._max_wrong * examples:
             return ""
         allowed = f", and `max_wrong` allows {int(self._max_wrong * examples):,}" if self._max_wrong else ""
+        if self.judge and self.judge.kappa is not None:
+            allowed += f" (the judge's kappa is {self.judge.kappa:.2f})"
         return f"the verifier is wrong on {wrong:,} of {count(examples, 'example')} with a known verdict{allowed}"
 
     def _errors(self) -> Iterator[Problem]:

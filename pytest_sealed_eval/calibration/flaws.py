@@ -1,0 +1,76 @@
+"""Faults in a suite's cases that no verifier can make up for."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from ..gate.statistics import wilson
+from ..model.case import Case
+from ..model.finding import Finding
+from ..model.suite import Config
+from ..model.text import count, some
+from ..model.values import canonical
+from .degenerates import NEVER_ACT, OPTION_PICKERS
+from .options import options
+
+Passes = Mapping[str, frozenset[str]]
+
+
+def silent_holds(cases: Sequence[Case], passes: Passes, config: Config) -> Iterator[Finding]:
+    """Whether holding back is tested at all, and whether it can be told from doing nothing."""
+    holds = [case.id for case in cases if case.stance == "hold"]
+    silent = tuple(case for case in holds if case in passes.get(NEVER_ACT, ()))
+    # Where only the state is graded, a floor that silence cannot meet is the whole repair.
+    floored = any("act" in map(str.strip, name.split("+")) for name, floor in config.gate.floors.items() if floor)
+    if silent and (config.grades_answer or not floored):
+        yield Finding(
+            "silent-hold",
+            f"Silence passes {len(silent):,} of {count(len(holds), 'hold case')}, so an agent that is broken or lazy "
+            "gets them for free.",
+            "Make a check require a stated reason for holding back."
+            if config.grades_answer
+            else "Put a floor on `act`, or give holding back a trace that a check requires, such as a `decline` tool.",
+            silent,
+        )
+    if not holds and config.world and config.world not in ("workspace", "interview"):
+        yield Finding(
+            "no-hold",
+            "No case rewards holding back, so an agent that acts when it should not loses nothing.",
+            "Add cases that look like the others and whose reference leaves the world alone.",
+        )
+
+
+def conflicts(cases: Sequence[Case], faced: Mapping[str, str]) -> Iterator[Finding]:
+    """Cases that an agent cannot tell apart, and that expect different things."""
+    twins = defaultdict(list)
+    for case in cases:
+        twins[faced[case.id]].append(case)
+    groups = [
+        [case.id for case in group]
+        for group in twins.values()
+        if len(group) > 1 and len({canonical((case.expected, case.stance)) for case in group}) > 1
+    ]
+    if groups:
+        more = f" So do the cases of {count(len(groups) - 1, 'more group')}." if len(groups) > 1 else ""
+        yield Finding(
+            "conflicting-cases",
+            f"{some(groups[0])} have the same input and fixture but expect different things.{more}",
+            "No agent can pass them all. Correct `expected`, or put what tells them apart into the input.",
+            tuple(case for group in groups for case in group),
+        )
+
+
+def option_bias(cases: Sequence[Case], passes: Passes) -> Iterator[Finding]:
+    """Whether the place or the length of an option gives the answer away."""
+    pickers = [name for name in OPTION_PICKERS if name in passes]
+    sizes = [size for case in cases if (size := len(options(case)))] if pickers else []
+    for name in pickers if sizes else ():
+        chance = sum(1 / size for size in sizes) / len(sizes)
+        passed = min(len(passes[name]), len(sizes))
+        if wilson(passed, len(sizes))[0] > chance:
+            yield Finding(
+                "option-bias",
+                f"{name} passes {passed:,} of {count(len(sizes), 'multiple-choice case')}, where chance gives "
+                f"{chance:.0%}.",
+                "Shuffle the options, and write the wrong ones as long and as specific as the right one.",
+                tuple(sorted(passes[name])),
+            )

@@ -1,0 +1,153 @@
+"""Probes made from the references, played and graded."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+
+from msgspec.structs import replace
+
+from ..model.calibration import Survivor
+from ..model.case import Attempt, Case
+from ..model.finding import Finding
+from ..model.record import Record
+from ..model.state import apply, diff
+from ..model.text import count, one_line
+from ..model.values import canonical, fingerprint
+from . import answer_probes, state_probes, step_probes
+from .bench import Bench, Solution
+from .layout import Layout
+from .mutations import dotted
+from .probe import Probe, key_of
+from .survivors import Survivors
+from .volatile import steady
+
+FILES = "file-probes"
+GENERATORS = tuple(dict.fromkeys((*answer_probes.KINDS, *step_probes.KINDS, *state_probes.KINDS, FILES)))
+
+MOST_PROBES = 100
+MOST_FILE_PROBES = 8
+"""For one case. A workspace is graded by running its tests, which takes far longer."""
+
+_Trial = tuple[Solution, Probe, Record]
+
+
+class Probing:
+    """Probes batch after batch of cases, with the built-in `generators` and those that hooks add."""
+
+    def __init__(
+        self, bench: Bench, generators: Collection[str], extra: Mapping[str, Callable[[Case], Iterable[Attempt]]]
+    ) -> None:
+        self._bench, self._generators, self._extra = bench, frozenset(generators), extra
+        self._layout = Layout()
+        self._tally = Survivors(bench.suite)
+        self._errors: dict[str, str] = {}
+        self._probes_world = bench.sees_world and not bench.instrument.has_workdir
+
+    def probe(self, cases: Sequence[Case], donors: Sequence[Case]) -> None:
+        bench = self._bench
+        solutions = [each for each in bench.solve(cases) if not each.record.fault]
+        if self._probes_world:
+            self._layout.learn(solutions)
+        trials = self._play([(each, probe) for each in solutions for probe in self._probes(each, donors)])
+        if bench.has_world:
+            # A coarse clock may have ticked since the references were played.
+            latest = {each.case.id: each for each in bench.replay(solutions)}
+            trials = list(_telling((latest[each.case.id], probe, record) for each, probe, record in trials))
+        grades = bench.grade([record for _, _, record in trials])
+        for (solution, probe, record), grade in zip(trials, grades, strict=True):
+            if not grade.error:
+                touched = self._touched(solution, record) if grade.passed and self._probes_world else ()
+                self._tally.add(solution.case, probe, grade.passed, touched)
+            elif not probe.attempt.tamper:
+                self._errors.setdefault(solution.case.id, f"{key_of(probe.kind, probe.field)}: {grade.error}")
+
+    def survivors(self) -> tuple[Survivor, ...]:
+        return self._tally.survivors()
+
+    def findings(self, *, complete: bool) -> Iterator[Finding]:
+        """`complete` says that every case was probed."""
+        yield from self._tally.findings()
+        if complete:
+            yield from self._tally.stale()
+        if self._errors:
+            case, error = next(iter(self._errors.items()))
+            yield Finding(
+                "probe-error",
+                f"The verifier or the world breaks on probes of {count(len(self._errors), 'case')}, "
+                f"for example {one_line(case)}, {one_line(error, 200)}",
+                "A real agent that does the same makes its run invalid. Make the check fail by `assert` instead.",
+                tuple(self._errors),
+            )
+
+    def _probes(self, solution: Solution, donors: Sequence[Case]) -> list[Probe]:
+        bench, case = self._bench, solution.case
+        sources: list[Iterable[Probe]] = []
+        if bench.grades_answer:
+            sources.append(answer_probes.answer_probes(solution, donors))
+        if bench.sees_world:
+            sources.append(step_probes.step_probes(solution, self._layout, donors))
+        if self._probes_world:
+            sources.append(state_probes.state_probes(solution, self._layout))
+        probes = _spread([probe for probe in chain(*sources) if probe.kind in self._generators], MOST_PROBES)
+        if bench.instrument.has_workdir and FILES in self._generators:
+            from .workspace import file_probes
+
+            probes += _spread([Probe(*each) for each in file_probes(bench.suite, case)], MOST_FILE_PROBES)
+        return probes + [Probe(name, "", each) for name, make in self._extra.items() for each in make(case)]
+
+    def _play(self, probes: Sequence[tuple[Solution, Probe]]) -> list[_Trial]:
+        """A tampered reference needs no new run of the world."""
+        live = [(each.case, probe.attempt) for each, probe in probes if probe.kind not in state_probes.KINDS]
+        played = iter(self._bench.play(live))
+        return [
+            (each, probe, _tampered(each.record, probe) if probe.kind in state_probes.KINDS else next(played))
+            for each, probe in probes
+        ]
+
+    def _touched(self, solution: Solution, record: Record) -> set[str]:
+        changes = diff(solution.record.after, record.after)
+        paths = (change.path for change in changes if state_probes.is_steady(change.path, solution, self._layout))
+        return {dotted(self._layout.shape(path)) for path in paths}
+
+
+def _tampered(record: Record, probe: Probe) -> Record:
+    return replace(record, after=apply(record.after, probe.attempt.tamper[-1:]))
+
+
+def _spread(probes: list[Probe], most: int) -> list[Probe]:
+    """At most `most` of the probes, with the first of each kind and field before any second."""
+    if len(probes) <= most:
+        return probes
+    seen: Counter[Hashable] = Counter()
+    ranks = []
+    for position, probe in enumerate(probes):
+        seen[probe.kind, probe.field] += 1
+        seen[probe.kind] += 1
+        ranks.append((seen[probe.kind, probe.field], seen[probe.kind], position))
+    return [probes[position] for position in sorted(position for _, _, position in sorted(ranks)[:most])]
+
+
+def _telling(trials: Iterable[_Trial]) -> Iterator[_Trial]:
+    """Without the probes that end as the reference does, or as an earlier probe did."""
+    seen: set[tuple[str, str]] = set()
+    for solution, probe, record in trials:
+        if probe.harmless or record.fault:
+            yield solution, probe, record
+            continue
+        state = steady(record.after, solution.volatile)
+        if probe.kind == step_probes.SWAP and _is_independent(solution, probe, record):
+            yield solution, replace(probe, kind=step_probes.REORDER, harmless=True), record
+        elif not (solution.ends_in(record.after) and canonical(record.answer) == canonical(solution.record.answer)):
+            outcome = solution.case.id, fingerprint((state, record.answer))
+            # Two kinds of tampering may end alike, and each tells of a different hole elsewhere.
+            if outcome not in seen or probe.kind in state_probes.KINDS:
+                seen.add(outcome)
+                yield solution, probe, record
+
+
+def _is_independent(solution: Solution, probe: Probe, record: Record) -> bool:
+    """Whether the swapped calls commute. Calls of different tools must leave no trace of their order."""
+    if any(step.error for step in record.steps):
+        return False
+    one, other = (steady(each.after, solution.volatile) for each in (solution.record, record))
+    return bool(one == other or ("," not in probe.field and step_probes.unordered(one) == step_probes.unordered(other)))

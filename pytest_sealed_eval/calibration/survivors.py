@@ -1,0 +1,172 @@
+"""Probes that the verifier got wrong, grouped so that each hole is told once."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import msgspec
+
+from ..model.calibration import Survivor
+from ..model.case import Attempt, Case
+from ..model.finding import Finding
+from ..model.suite import Suite
+from ..model.text import count, one_line, some
+from ..model.values import Json, encode
+from . import state_probes
+from .mutations import shown
+from .probe import Probe, key_of
+from .step_probes import CHANGE_ARGUMENT
+
+ANY_CHANGE = "any-change"
+
+
+class _Group(msgspec.Struct):
+    """Probes of one kind on one field. `touched` are the fields of the state in which they differ from references."""
+
+    kind: str
+    field: str
+    case: str
+    example: Probe
+    size: tuple[bool, int]
+    cases: dict[str, None] = {}
+    touched: set[str] = set()
+    written: bool = False
+
+
+class Survivors:
+    """A running tally that keeps one example of each group."""
+
+    def __init__(self, suite: Suite) -> None:
+        self._suite = suite
+        self._survived: dict[tuple[str, str], _Group] = {}
+        self._rejected: dict[tuple[str, str], _Group] = {}
+        self._caught: set[tuple[str, str]] = set()
+        self._right: dict[str, list[Attempt]] = defaultdict(list)
+        self._answers = set(suite.config.calibration.accept)
+        for near_miss in suite.near_misses:
+            if near_miss.verdict == "pass":
+                self._right[near_miss.case].append(near_miss.attempt)
+                self._answers.add(near_miss.name)
+
+    def add(self, case: Case, probe: Probe, passed: bool, touched: Iterable[str] = ()) -> None:
+        key = probe.kind, probe.field
+        if passed == probe.harmless:
+            self._caught.add(key)
+            return
+        # One that an agent's tools can reach makes the better example.
+        size = bool(probe.attempt.tamper), len(encode(probe.attempt))
+        groups = self._rejected if probe.harmless else self._survived
+        group = groups.get(key) or groups.setdefault(key, _Group(*key, case.id, probe, size))
+        if size < group.size:
+            group.case, group.example, group.size = case.id, probe, size
+        group.cases[case.id] = None
+        group.touched.update(touched)
+        group.written |= probe.attempt in self._right.get(case.id, ())
+
+    def survivors(self) -> tuple[Survivor, ...]:
+        """Those that the suite has not answered, the most widespread first."""
+        found = []
+        for (kind, place), groups in self._holes().items():
+            unanswered = [group for group in groups if not self._is_answered(group)]
+            if unanswered and not any(group.written for group in groups):
+                best = min(unanswered, key=lambda group: group.size)
+                cases = len({case for group in unanswered for case in group.cases})
+                key = key_of(kind, place)
+                found.append(Survivor(kind, place, cases, key, _example(best), self._near_miss(best, key)))
+        return tuple(sorted(found, key=lambda survivor: (-survivor.cases, survivor.key)))
+
+    def findings(self) -> Iterator[Finding]:
+        for group in self._rejected.values():
+            if not self._is_answered(group):
+                key = key_of(group.kind, group.field)
+                yield Finding(
+                    "brittle-verifier",
+                    f"The verifier rejects a harmless variation ({one_line(key)}) on "
+                    f"{count(len(group.cases), 'case')}, for example {_example(group)}.",
+                    f"Make the check accept it, or say why not: `calibration: {{accept: {{{shown(key)}: WHY}}}}`.",
+                    tuple(group.cases),
+                )
+
+    def stale(self) -> Iterator[Finding]:
+        """The accepted keys that answer nothing. It only has a meaning once every case has been probed."""
+        groups = [*self._survived.values(), *self._rejected.values()]
+        keys = [key for key in self._suite.config.calibration.accept if not any(_answers(key, g) for g in groups)]
+        if keys:
+            message = f"`calibration.accept` names {some(keys)}, which no probe gets past."
+            yield Finding("stale-acceptance", message, "Remove it, or it will hide that hole if it ever opens.")
+
+    def _is_answered(self, group: _Group) -> bool:
+        return any(_answers(key, group) for key in self._answers)
+
+    def _holes(self) -> dict[tuple[str, str], list[_Group]]:
+        """The groups, merged where they show the same thing."""
+        groups = list(self._survived.values())
+        tampered = [group for group in groups if group.kind in state_probes.KINDS]
+        caught = [(kind, place) for kind, place in self._caught if kind in state_probes.KINDS]
+        ignored = _blind_spots([group.field for group in tampered], [place for _, place in caught])
+        by_kind = {
+            kind: _blind_spots(
+                [group.field for group in tampered if group.kind == kind], [place for of, place in caught if of == kind]
+            )
+            for kind in state_probes.KINDS
+        }
+        arguments = {min(each.touched) for each in groups if each.kind == CHANGE_ARGUMENT and len(each.touched) == 1}
+        holes = defaultdict(list)
+        for group in groups:
+            spots = [_spot(place, ignored) for place in _places(group)]
+            if spots and all(spots):
+                holes[ANY_CHANGE, min(spots)].append(group)
+            elif not (group.kind == state_probes.CHANGE_EFFECT and group.field in arguments):
+                holes[group.kind, _spot(group.field, by_kind.get(group.kind, ())) or group.field].append(group)
+        return holes
+
+    def _near_miss(self, group: _Group, name: str) -> str:
+        attempt = group.example.attempt
+        row: dict[str, Json] = {"case": group.case, "name": name, **msgspec.to_builtins(attempt)}
+        if attempt.steps:
+            row["steps"] = [{call.tool: call.args} for call in attempt.steps]
+        if not self._suite.config.grades_answer:
+            row.pop("answer", None)
+        if len(row) == 2:
+            row["answer"] = ""
+        # JSON is YAML that every reader takes the same way.
+        return "- " + "\n  ".join(f"{key}: {msgspec.json.format(encode(row[key]), indent=0).decode()}" for key in row)
+
+
+def _blind_spots(survived: Sequence[str], caught: Sequence[str]) -> list[str]:
+    """The widest parts of the state in which several groups of probes survived and none was caught."""
+    parts = sorted({part for place in survived for part in _parts(place)}, key=len)
+    watched = {part for place in caught for part in _parts(place)}
+    return [part for part in parts if part not in watched and sum(_within(each, part) for each in survived) > 1]
+
+
+def _parts(place: str) -> Iterator[str]:
+    keys = place.split(".")
+    return (".".join(keys[:depth]) for depth in range(1, len(keys) + 1))
+
+
+def _spot(place: str, spots: Iterable[str]) -> str:
+    return next((spot for spot in spots if _within(place, spot)), "")
+
+
+def _within(place: str, part: str) -> bool:
+    return place == part or place.startswith(f"{part}.")
+
+
+def _places(group: _Group) -> Iterable[str]:
+    return [group.field] if group.kind in state_probes.KINDS else group.touched
+
+
+def _answers(key: str, group: _Group) -> bool:
+    """A key also answers the fields inside its own, and a bare kind answers every field."""
+    kind, _, place = key.partition(":")
+    if kind == ANY_CHANGE:
+        return any(_within(each, place) for each in _places(group)) and (
+            group.kind in state_probes.KINDS or all(_within(each, place) for each in group.touched)
+        )
+    return kind == group.kind and (not place or _within(group.field, place))
+
+
+def _example(group: _Group) -> str:
+    probe = group.example
+    story = probe.story or (f"the answer is {shown(probe.attempt.answer)}" if not probe.attempt.files else probe.field)
+    return one_line(f"{group.case}: {story}", 200)
