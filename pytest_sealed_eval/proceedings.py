@@ -116,7 +116,8 @@ class Proceedings:
         assert decision is not None and self._comparison is not None  # noqa: PT018
         if decision.blamed:
             case = decision.blamed[0]
-            return shlex.join(["sealed", "show", *["--"] * case.startswith("-"), case])
+            run = [f"--run={report.run}"] * request.among_others
+            return shlex.join(["sealed", "show", *run, *["--"] * case.startswith("-"), case])
         if report.verdict != "undecided":
             return "" if report.verdict == "released" else "sealed show"
         if self._comparison.cut_short:

@@ -4,8 +4,11 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 from textwrap import dedent
+
+import psutil
 
 REPOSITORY = Path(__file__).parent.parent
 
@@ -14,6 +17,36 @@ AGENT = """
     def agent(input):
         return str(2 * input)
 """
+
+LOGGING_AGENT = """
+    def log(text):
+        with open("calls.log", "a") as file:
+            file.write(f"{text}\\n")
+
+    open("imported.log", "a").close()
+
+    def agent(input):
+        log(input)
+        return str(2 * input)
+"""
+
+
+def doubles(number):
+    return [{"id": f"c{n}", "input": n, "expected": str(2 * n)} for n in range(1, number + 1)]
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 class Result:
@@ -36,6 +69,7 @@ class Project:
         self.root = root
         # Other installed plugins would only add start-up time; a test that wants one passes `-p`.
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)
         self.env |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "-p sealed", "COLUMNS": "120"}
         self.write({"pytest.ini": "[pytest]\n"})
 
@@ -82,6 +116,20 @@ class Project:
         report = self.root / "report.json"
         report.unlink(missing_ok=True)
         return self.python("-m", "pytest", "--sealed", f"--sealed-json={report}", *arguments, report=report, **options)
+
+    def start(self, *arguments, **options):
+        """Start `pytest --sealed` and return its process."""
+        command = [sys.executable, "-m", "pytest", "--sealed", *arguments]
+        options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL} | options
+        return subprocess.Popen(command, cwd=self.root, env=self.env, **options)
+
+    def lines(self, name):
+        """The lines of a file that an agent appends to; none if it was never written."""
+        path = self.root / name
+        return path.read_text().splitlines() if path.exists() else []
+
+    def records(self, run, arm="candidate"):
+        return [json.loads(line) for line in self.lines(f".sealed/runs/{run}/{arm}.jsonl")]
 
     def python(self, *arguments, env=None, report=None, timeout=120):
         command = [sys.executable, *map(str, arguments)]

@@ -11,7 +11,10 @@ from ..model.values import Frozen
 
 
 class Request(Frozen):
-    """`root` holds the store. `selected` is the ids of the cases to run, if not all. `custom_agent` asks the hooks."""
+    """`root` holds the store. `selected` is the ids of the cases to run, if not all. `custom_agent` asks the hooks.
+
+    `among_others` says that more suites run in the same session.
+    """
 
     root: Path
     agent: str | None = None
@@ -23,6 +26,7 @@ class Request(Frozen):
     record: bool = False
     draft: bool = False
     debug: bool = False
+    among_others: bool = False
     expect: str | None = None
     cluster: str | None = None
     ledger: Path | None = None

@@ -78,8 +78,10 @@ class Comparison:
                 kept = applicable(resumed, arm, self._suite)
                 self.evidence[arm].reuse(each for each in kept if policy.trials == "auto" or each.trial < policy.trials)
         self._announce()
-        options = {"concurrency": request.concurrency, "patience": request.patience}
-        with Runner(self._suite, self._live, request.root, debug=request.debug, **options) as self._runner:
+        self._runner = Runner(
+            self._suite, self._live, request.root, request.concurrency, request.patience, request.debug
+        )
+        with self._runner:
             self._grade()
             if request.selected is not None:
                 return self._sample(request.selected)

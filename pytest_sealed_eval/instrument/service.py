@@ -73,5 +73,5 @@ class InstrumentService:
 
 
 def _case_and_record(job: msgspec.Raw) -> tuple[Case, Record]:
-    order = _decode_order(job)
+    order = msgspec.json.decode(job, type=Marking)
     return order.case, order.record

@@ -1,6 +1,8 @@
 """The pytest front end. pytest loads this module on every run, so it imports nothing else until `--sealed` is given."""
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
 import pytest
@@ -44,6 +46,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("sealed"):
+        sys.meta_path.insert(0, _PlainImports())
         from .session import SealedSession
 
         config.pluginmanager.register(SealedSession(config), "sealed-session")
@@ -67,3 +70,10 @@ class SuiteFolder(pytest.Directory):
             from .items import SuiteFile
 
             yield SuiteFile.from_parent(self, path=self.path / "sealed.yaml")
+
+
+class _PlainImports:
+    """Loads this package from its installed bytecode, where pytest would parse each module to rewrite its asserts."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if name.startswith("pytest_sealed_eval.") else None

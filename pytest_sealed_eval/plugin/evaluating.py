@@ -2,7 +2,6 @@
 
 from collections import ChainMap
 from contextlib import nullcontext
-from typing import TYPE_CHECKING
 
 import pytest
 from msgspec.structs import replace
@@ -15,9 +14,7 @@ from ..model.progress import Progress
 from ..reports.progress import TextProgress
 from ..store.ledger_path import configured_path
 from ..store.runs import Store
-
-if TYPE_CHECKING:
-    from .items import GateItem
+from .items import SUITES, GateItem
 
 _PASSED_ON = ("agent", "baseline", "concurrency", "budget", "resume", "record", "draft", "debug", "expect", "cluster")
 
@@ -40,13 +37,14 @@ def make_request(config: pytest.Config) -> Request:
     return Request(config.rootpath, patience=config.getini("sealed_patience"), ledger=ledger, **given)
 
 
-def evaluate_suite(gate: "GateItem") -> None:
+def evaluate_suite(gate: GateItem) -> None:
     """Leave the report on the item, or else what was wrong with the command."""
     config, hook, opened = gate.config, gate.ihook, gate.parent.opened
     selected = frozenset(item.case for item in gate.selected if not item.is_skipped())
     request = replace(
         make_request(config),
         selected=None if opened.suite and len(selected) == len(opened.suite.cases) else selected,
+        among_others=len(config.stash[SUITES]) > 1,
         extensions=Extensions(
             dict(ChainMap(*hook.pytest_sealed_degenerates(config=config))),
             dict(ChainMap(*hook.pytest_sealed_probes(config=config))),

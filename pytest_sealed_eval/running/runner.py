@@ -1,6 +1,7 @@
 """Live trials of one or two agents."""
 
 import math
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -25,7 +26,7 @@ class Runner:
     """Entering it imports the agents, in worker processes. `debug` lifts the time limit and attaches the terminal."""
 
     def __init__(
-        self, suite: Suite, agents: Mapping[Arm, Agent], root: Path, *, concurrency: int, patience: float, debug: bool
+        self, suite: Suite, agents: Mapping[Arm, Agent], root: Path, concurrency: int, patience: float, debug: bool
     ) -> None:
         self._suite, self._agents, self._root, self._patience, self._debug = suite, agents, root, patience, debug
         self._pool = Pool(1 if debug else concurrency)
@@ -42,7 +43,9 @@ class Runner:
             timeout = None if self._debug else suite.config.timeout
             for arm, agent in self._agents.items():
                 folder = str(suite.folder.resolve())
-                options = AgentSetup(agent, suite.config.world, code, folder, scratch, timeout, self._patience)
+                options = AgentSetup(
+                    agent, suite.config.world, code, folder, scratch, timeout, self._patience, sys.path
+                )
                 setup = Setup(f"{__package__}.service:AgentService", options, str(self._root), self._debug)
                 self.crews[arm] = Crew(f"the agent {agent.spec}", setup, timeout or math.inf, UsageError)
             self._pool.hire(list(self.crews.values()))

@@ -1,6 +1,7 @@
 """The service that runs live trials, inside a worker."""
 
 import os
+import sys
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,6 +37,7 @@ class AgentService:
             self._blueprint = Blueprint(kind, Path(setup.folder), Path(setup.scratch))
         self._home = setup.agent.cwd or os.getcwd()
         os.chdir(self._home)
+        sys.path += [entry for entry in setup.path if entry not in sys.path]
         try:
             function = resolve(setup.agent.loader)(setup.agent.options)
         except SealedError:

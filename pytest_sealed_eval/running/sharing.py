@@ -43,6 +43,7 @@ def serve_shared(worker: Worker, service: AgentService) -> None:
 
     async def do(job: msgspec.Raw, line: Line) -> None:
         CURRENT.set(line)
+        result: object
         try:
             tag, result = wire.DONE, await service.do_async(job, line)
         except Unavailable as error:

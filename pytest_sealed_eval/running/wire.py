@@ -80,3 +80,5 @@ class AgentSetup(Frozen):
     scratch: str
     timeout: float | None
     patience: float
+    path: list[str]
+    """pytest's `sys.path`, on which a hook's loader is found."""
