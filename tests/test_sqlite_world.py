@@ -64,6 +64,13 @@ def test_a_script_runs_after_the_schema(build, tmp_path):
     assert build("seed.SQL").state()["buyer"] == [{"name": "Zoë"}]
 
 
+def test_a_subclass_may_pass_on_the_fixture_alone():
+    with closing(Shop({"buyer": [["Al"]]})) as world:
+        assert world.state()["buyer"] == [{"name": "Al"}]
+    with pytest.raises(ValueError, match="must take `folder`"):
+        Shop("seed.sql")
+
+
 def test_a_database_file_is_copied(build, tmp_path):
     with closing(sqlite3.connect(tmp_path / "seed.db")) as db:
         db.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t (x); INSERT INTO t VALUES (1)")

@@ -4,6 +4,7 @@ import math
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from ..model.errors import did_you_mean
 from ..model.values import Json, as_text, canonical
@@ -28,15 +29,19 @@ class SQLiteWorld:
     - the name of a database file in the suite, which is copied and takes the place of `schema`.
 
     `self.db` is a `sqlite3.Connection` that any thread may use. It gives rows as dicts and enforces foreign keys. Each
-    statement commits at once, unless it follows a `BEGIN`. A subclass that has an `__init__` passes all three
-    arguments on.
+    statement commits at once, unless it follows a `BEGIN`. A subclass's `__init__` passes on the arguments it takes.
     """
 
     schema = ""
 
-    def __init__(self, fixture: Json, folder: Path, scratch: Path) -> None:
-        self._path = scratch / "world.db"
-        file = inside(folder, fixture) if isinstance(fixture, str) and fixture else None
+    def __init__(self, fixture: Json, folder: Path | None = None, scratch: Path | None = None) -> None:
+        file = None
+        if isinstance(fixture, str) and fixture:
+            if folder is None:
+                raise ValueError("the fixture names a file, so __init__ must take `folder` and pass it on")
+            file = inside(folder, fixture)
+        self._home = TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True)
+        self._path = Path(self._home.name, "world.db")
         copied = file is not None and file.suffix.lower() != ".sql"
         if file and copied:
             self._path.write_bytes(file.read_bytes())
@@ -62,6 +67,7 @@ class SQLiteWorld:
 
     def close(self) -> None:
         self.db.close()
+        self._home.cleanup()
 
     def _insert(self, fixture: Json) -> None:
         if not isinstance(fixture, dict):
