@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 
 import msgspec
 
@@ -43,6 +44,14 @@ def parse_attempt(row: Mapping[str, Json]) -> Attempt:
         if reaches_outside(path):
             raise ValueError(f"the path {one_line(path)!r} reaches outside the workspace")
     return Attempt(row.get("answer", ""), tuple(map(_call, steps or ())), files, patch, tamper)
+
+
+def written_attempt(value: Json) -> dict[str, Json] | None:
+    """The mapping that `value` is or spells as JSON, if it has one of an attempt's keys."""
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        with suppress(ValueError):
+            value = parse_cell(value)
+    return value if isinstance(value, dict) and value.keys() & KEYS else None
 
 
 def structure(key: str, value: Json) -> Json:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -123,10 +122,8 @@ def _tidy_case(sheet: Sheet, index: int, row: Row) -> None:
     if (tags := row.pop("tags", None)) is not None:
         row["tags"] = _tags(sheet, index, tags)
     if (reference := row.pop("reference", None)) is not None:
-        if sheet.is_table and reference.lstrip().startswith("{"):
-            with suppress(ValueError):
-                if (parsed := structure("reference", reference)).keys() & attempts.KEYS:
-                    reference = parsed
+        if sheet.is_table:
+            reference = attempts.written_attempt(reference) or reference
         row["reference"] = reference if isinstance(reference, dict | list) else {"answer": reference}
 
 

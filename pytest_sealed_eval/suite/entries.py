@@ -17,6 +17,9 @@ from .validation import Fault, Validator
 
 Row = dict[str, Json]
 
+ADDED = {"cases": "added_cases.yaml", "near_misses": "added_near_misses.yaml"}
+"""What `sealed add` writes. These files are read without being listed, so that it need not edit `sealed.yaml`."""
+
 _ESSENTIAL = ("input", "expected", "case", "answer")
 """Keys that come from a column of the same name when `fields` does not mention them."""
 _GLOB = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
@@ -40,7 +43,9 @@ def matching(pattern: str, files: Collection[str]) -> list[str]:
         glob = re.compile("".join(pieces))
     except re.error:
         return []
-    return sorted(name for name in files if glob.fullmatch(name) and name not in (MARKER, "claims.yaml"))
+    return sorted(
+        name for name in files if glob.fullmatch(name) and name not in (MARKER, "claims.yaml", *ADDED.values())
+    )
 
 
 class Sheet:

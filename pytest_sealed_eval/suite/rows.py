@@ -1,14 +1,15 @@
 """A file of rows, in any of the five formats."""
 
 from collections.abc import Collection, Sequence
+from pathlib import Path as FilePath
 
-from ..model.errors import Invalid, Problem, did_you_mean
+from ..model.errors import Invalid, Problem, UsageError, did_you_mean
 from ..model.state import Path
 from ..model.text import one_line, some
 from ..model.values import Json
 from .documents import parse_document
 from .json_source import JsonLinesSource
-from .limits import GIVE_UP, capped, decode
+from .limits import GIVE_UP, capped, check_size, decode
 from .source import Source
 from .table_source import TableSource
 from .validation import shown
@@ -59,6 +60,16 @@ def read_rows(
     if found.source.problems:
         raise capped(found.source.problems)
     return list(zip(found.lines, found.values, strict=True))
+
+
+def read_file(path: FilePath) -> bytes:
+    """The bytes of a data file that the user named, if it is within the limits."""
+    try:
+        with path.open("rb") as stream:
+            check_size(str(path), stream)
+        return path.read_bytes()
+    except OSError as error:
+        raise UsageError(Problem(f"cannot be read: {error.strerror}", str(path), advice="Check the path.")) from None
 
 
 def find(value: Json, dotted: str) -> tuple[Path, Json] | None:

@@ -15,7 +15,7 @@ from ..model.values import Json
 from ..seal.snapshot import Snapshot
 from .attempts import reaches_outside
 from .documents import parse_document
-from .entries import Entry, matching
+from .entries import ADDED, Entry, matching
 from .rows import SUFFIXES
 from .validation import Fault, Validator, shown
 
@@ -55,6 +55,10 @@ class Settings:
 
     def entries(self, key: str) -> list[Entry]:
         """The files that `cases` or `near_misses` stands for."""
+        listed = [entry for entry in self._listed(key) if entry.path != ADDED[key]]
+        return [*listed, Entry(ADDED[key])] if ADDED[key] in self._files else listed
+
+    def _listed(self, key: str) -> list[Entry]:
         if key in self.broken:
             return []
         if key not in self._written:

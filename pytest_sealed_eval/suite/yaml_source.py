@@ -23,7 +23,7 @@ _WORDS = {"": None, "~": None} | {
     for word, value in {"null": None, "true": True, "false": False}.items()
     for spell in (str.lower, str.title, str.upper)
 }
-_NUMBER = re.compile(
+NUMBER = re.compile(
     r"(?P<int>[-+]?(?:0|[1-9][0-9]*))"
     r"|(?P<float>[-+]?(?:\.[0-9]+|(?:0|[1-9][0-9]*)(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"
     r"|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)"
@@ -147,7 +147,7 @@ class YamlSource(Source):
     def _resolve(self, text: str, line: int) -> Json:
         if text in _WORDS:
             return _WORDS[text]
-        if not (found := _NUMBER.fullmatch(text)):
+        if not (found := NUMBER.fullmatch(text)):
             return text
         try:
             if found["int"]:
