@@ -16,7 +16,14 @@ if TYPE_CHECKING:
     from .grading.builtins import preregistered as preregistered
     from .grading.checks import check as check
     from .grading.checks import remark as remark
+    from .grading.contracts import assert_at_most as assert_at_most
+    from .grading.contracts import assert_before as assert_before
+    from .grading.contracts import assert_complete as assert_complete
+    from .grading.contracts import assert_fresh as assert_fresh
+    from .grading.contracts import assert_only_tools as assert_only_tools
+    from .grading.contracts import assert_recent as assert_recent
     from .grading.judge import judge as judge
+    from .grading.workspace import Submission as Submission
     from .model.agent import Agent as Agent
     from .model.case import Attempt as Attempt
     from .model.case import Call as Call
@@ -26,12 +33,22 @@ if TYPE_CHECKING:
     from .worlds.interview import Interview as Interview
     from .worlds.sqlite import SQLiteWorld as SQLiteWorld
     from .worlds.tools import tool as tool
+    from .worlds.workspace import Workspace as Workspace
 
 _EXPORTS = {
     "analysis.ledger": ("Ledger",),
     "grading.builtins": ("choice", "contains", "exact", "json", "number", "preregistered"),
     "grading.checks": ("check", "remark"),
+    "grading.contracts": (
+        "assert_at_most",
+        "assert_before",
+        "assert_complete",
+        "assert_fresh",
+        "assert_only_tools",
+        "assert_recent",
+    ),
     "grading.judge": ("judge",),
+    "grading.workspace": ("Submission",),
     "model.agent": ("Agent",),
     "model.case": ("Attempt", "Call", "Case"),
     "model.errors": ("Unavailable",),
@@ -39,6 +56,7 @@ _EXPORTS = {
     "worlds.interview": ("Interview",),
     "worlds.sqlite": ("SQLiteWorld",),
     "worlds.tools": ("tool",),
+    "worlds.workspace": ("Workspace",),
 }
 
 

@@ -120,7 +120,7 @@ class Entry:
 
         def fetch(wanted: Container[Key]) -> Iterator[Record]:
             chosen = {key: row for key, row in rows.items() if key in wanted}
-            records = self._instrument.play([(cases[row.case], row.attempt) for row in chosen.values()])
+            records = self._instrument.play([(cases[row.case], row.attempt) for row in chosen.values()], recorded=True)
             for ((_, trial), row), record in zip(chosen.items(), records, strict=True):
                 yield replace(record, trial=trial, error=row.error or record.error, usage=row.usage, seconds=0.0)
 

@@ -51,8 +51,14 @@ class Instrument:
     def __exit__(self, *exception: object) -> None:
         self._stack.close()
 
-    def play(self, plays: Sequence[tuple[Case, Attempt | str]]) -> list[Record]:
-        """Follow each script, or run each of the suite's degenerate agents, in a fresh world."""
+    def play(
+        self, plays: Sequence[tuple[Case, Attempt | str]], *, persist: bool = False, recorded: bool = False
+    ) -> list[Record]:
+        """Follow each script, or run each of the suite's degenerate agents, in a fresh world.
+
+        A script that cannot be followed is a fault of the suite, unless it was `recorded` from an agent. Unless
+        `persist`, the first hang or exit spares the wait for the rest.
+        """
         suite = self._suite
         if not suite.config.world and not any(isinstance(actor, str) for _, actor in plays):
             return [
@@ -65,15 +71,16 @@ class Instrument:
         def unplayed(position: int, trouble: Lost | str) -> Record:
             if isinstance(trouble, str):
                 return Record(orders[position].job.case, fault=trouble)
-            record = salvage(suite, orders[position].job, trouble)
-            if record.error and isinstance(orders[position].actor, Attempt):
-                return msgspec.structs.replace(record, error=None, fault=f"a tool {record.error}")
-            return record
+            return salvage(suite, orders[position].job, trouble)
 
-        return self._run("replaying", orders, Record, unplayed, persist=False)
+        records = self._run("replaying", orders, Record, unplayed, persist or recorded)
+        for position, record in enumerate(records):
+            if record.error and isinstance(orders[position].actor, Attempt) and not recorded:
+                records[position] = msgspec.structs.replace(record, error=None, fault=f"its script {record.error}")
+        return records
 
     def grade(self, records: Sequence[Record], *, persist: bool = False) -> list[Grade]:
-        """Grade each record. Unless `persist`, the first hang or exit of the verifier spares the wait for the rest."""
+        """Grade each record. `persist` is as for `play`."""
         if self._builtin:
             return [grade(self._builtin, self._cases[record.case], record) for record in records]
         orders = [Marking(self._cases[record.case], record) for record in records]

@@ -39,6 +39,7 @@ class InstrumentService:
 
     def do(self, job: msgspec.Raw, line: Line) -> Record | Grade:
         self._line = line
+        self._submission: object = None
         order = _decode_order(job)
         if isinstance(order, Play):
             return self._play(order.job, order.actor)
@@ -69,7 +70,11 @@ class InstrumentService:
         from ..grading.workspace import Submission
 
         setup = self._setup
-        return Submission(Path(setup.folder), case, record.after, Path(setup.scratch), setup.config.timeout)
+        # One for all checks of a record, since they share its time limit.
+        self._submission = self._submission or Submission(
+            Path(setup.folder), case, record.after, Path(setup.scratch), setup.config.timeout
+        )
+        return self._submission
 
 
 def _case_and_record(job: msgspec.Raw) -> tuple[Case, Record]:

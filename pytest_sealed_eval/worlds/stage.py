@@ -79,8 +79,7 @@ class Stage:
     def perform(self, attempt: Attempt) -> None:
         """Follow a script. As for a live agent, a step that raises is recorded; the script then goes on."""
         if attempt.files or attempt.patch:
-            with self._guard("apply()"):
-                self._world.apply(attempt)
+            self._world.apply(attempt)
         for call in attempt.steps:
             try:
                 self._call(call.tool, (), call.args)
