@@ -76,8 +76,8 @@ def test_a_right_solution_passes_whatever_lies_around(submit, project, monkeypat
 def test_the_projects_own_settings_apply(submit):
     settings = "[tool.pytest.ini_options]\npythonpath = ['src']\naddopts = '-x -p xdist -n 2 -k \"not two\"'\n"
     fixture = FIXTURE | {"pyproject.toml": settings}
-    message = failure(submit({"calc.py": None, "src/calc.py": FIXED}, fixture), expect=2)
-    assert message == "1 test ran; expected at least 2"
+    submission = submit({"calc.py": None, "src/calc.py": FIXED}, fixture)
+    assert failure(submission, expect=[THREE, "tests/test_seen.py"]) == "tests/test_seen.py did not run"
 
 
 def test_planted_results_settings_and_edited_tests_do_not_help(submit):
@@ -154,24 +154,23 @@ def test_the_copy_has_the_agents_work_and_the_suites_tests(submit):
 def test_other_runners_report_through_junit(submit, how):
     hidden = {"run.py": RUNNER}
     submit({"calc.py": FIXED}).assert_tests_pass(hidden, expect="calc.three", **how)
-    submit({"calc.py": FIXED}).assert_tests_pass(hidden, expect=1, **how)
     assert failure(submit({}), hidden, expect=["three"], **how) == "calc.three failed: not 6"
     planted = submit({"calc.py": "raise SystemExit(0)", "r.xml": PASSING_XML})
-    assert "exit code 0 and no report" in failure(planted, hidden, expect=1, **how)
+    assert "exit code 0 and no report" in failure(planted, hidden, expect="three", **how)
 
 
 @pytest.mark.parametrize(
     ("cases", "expect", "message"),
     [
-        ("", 1, "0 tests ran; expected at least 1"),
-        ("", None, "0 tests ran; expected at least 1"),
+        ('<testcase name="a.test.js"/>', ["a"], "a did not run"),
+        ("", None, "no test ran"),
         ('<testcase name="a"><system-out/></testcase>', None, ""),
         ('<testcase name="a" classname="g"/>', ["g::a"], ""),
-        ('<testcase name="a"><skipped/></testcase>', 1, "a was skipped"),
-        ('<testcase name="a" status="notrun"/>', 1, "a was skipped"),
+        ('<testcase name="a"><skipped/></testcase>', None, "a was skipped"),
+        ('<testcase name="a" status="notrun"/>', None, "a was skipped"),
         ('<testcase name="a"/><testcase name="a"><error> boom </error></testcase>', ["a"], "a failed: boom"),
-        ('<testcase name="a"><skipped/></testcase>' * 5, 1, "\n".join(["a was skipped"] * 5)),
-        ('<testcase name="a"><skipped/></testcase>' * 6, 1, "a was skipped\n" * 5 + "and 1 more"),
+        ('<testcase name="a"><skipped/></testcase>' * 5, None, "\n".join(["a was skipped"] * 5)),
+        ('<testcase name="a"><skipped/></testcase>' * 6, None, "a was skipped\n" * 5 + "and 1 more"),
     ],
 )
 def test_junit_evidence(tmp_path, cases, expect, message):
@@ -188,12 +187,11 @@ def test_broken_junit_is_no_evidence(tmp_path):
     ("options", "message"),
     [
         ({}, "there is no test_"),
-        ({"expect": []}, "any run would meet"),
-        ({"expect": 0}, "any run would meet"),
-        ({"expect": -1}, "any run would meet"),
+        ({"expect": []}, "must list the names"),
+        ({"expect": 1}, "must list the names"),
         ({"expect": ["test_three"]}, "node ids"),
         ({"command": "true {junit}"}, "give `expect`"),
-        ({"command": "true", "expect": 1}, "must write JUnit XML"),
+        ({"command": "true", "expect": "a"}, "must write JUnit XML"),
         ({"hidden": "missing"}, "no folder 'missing'"),
     ],
 )

@@ -10,7 +10,7 @@ RUNNER = """
 FILES = {"task/calc.py": "def double(n):\n    return n + 2\n", "task/tests/run.py": RUNNER}
 EVIDENCE = """
     def check_tests(workspace):
-        workspace.assert_tests_pass(command="{python} -S -m tests.run out.xml", junit="out.xml", expect=1, timeout=60)
+        workspace.assert_tests_pass(command="{python} -S -m tests.run out.xml", junit="out.xml", expect="three")
 """
 AGENTS = f"""
     def agent(input, tools):

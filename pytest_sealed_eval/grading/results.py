@@ -6,10 +6,10 @@ from xml.etree import ElementTree
 
 import msgspec
 
-from ..model.text import count, one_line
+from ..model.text import one_line
 from ..model.values import Frozen
 
-Expected = int | Sequence[str] | None
+Expected = Sequence[str] | None
 
 _SHOWN = 5
 
@@ -50,18 +50,15 @@ def read_junit(reports: Sequence[Path]) -> list[Result] | None:
 
 def shortfall(results: Sequence[Result], expect: Expected) -> str:
     """Why the results do not show that the expected tests passed, or nothing if they do."""
-    if expect is not None and not isinstance(expect, int):
+    if expect:
         wanted, seen = set(expect), {name for result in results for name in result.names}
         missing = [Result((name,), "did not run") for name in expect if name not in seen]
         # A file that could not be imported explains why its tests are missing.
         causes = {name.partition("::")[0] for name in wanted - seen}
         results = [each for each in results if wanted.intersection(each.names) or each.names[0] in causes] + missing
     problems = [one_line(f"{result.names[0]} {result.problem}", 200) for result in results if result.problem]
-    if problems:
-        more = [f"and {len(problems) - _SHOWN:,} more"] if len(problems) > _SHOWN else []
-        return "\n".join(problems[:_SHOWN] + more)
-    least = expect if isinstance(expect, int) else 1
-    return f"{count(len(results), 'test')} ran; expected at least {least:,}" if len(results) < least else ""
+    more = [f"and {len(problems) - _SHOWN:,} more"] if len(problems) > _SHOWN else []
+    return "\n".join(problems[:_SHOWN] + more) if results else "no test ran"
 
 
 def _selectors(node: str) -> tuple[str, ...]:

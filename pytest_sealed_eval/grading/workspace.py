@@ -105,13 +105,14 @@ class Submission:
         """Fail the check unless the expected tests are seen to run and pass on a clean copy.
 
         In the copy, tests and their configuration (and `restore`, but not `keep`) are as in the fixture, and `hidden`,
-        a folder in the suite or a mapping of path to text, is laid on top. `expect` names the tests that must pass, or
-        gives the least number, all of which must; by default it is every test in the copy. pytest runs them, in
-        `python`. Any other `command` needs `expect`, and writes JUnit XML to `{junit}`, or to the glob `junit`.
+        a folder in the suite or a mapping of path to text, is laid on top. `expect` names the tests that must pass;
+        by default it is every test in the copy. pytest runs them, in `python`. Any other `command` needs `expect`, and
+        writes JUnit XML to `{junit}`, or to the glob `junit`.
         """
         expect = [expect] if isinstance(expect, str) else expect
-        if expect is not None and (not expect or (isinstance(expect, int) and expect < 0)):
-            raise ValueError(f"`expect` is {expect!r}, which any run would meet")
+        # A count is no evidence: Node reports a test file that exits early as one test that passed.
+        if expect is not None and not (isinstance(expect, list | tuple) and expect):
+            raise ValueError(f"`expect` must list the names of the tests that must pass, but is {expect!r}")
         tests = read_files(self._folder, hidden)
         with self._copy(tests, restore, keep) as copy:
             if command is None:
@@ -132,7 +133,7 @@ class Submission:
     def _pytest(
         self, python: str, trusted: Files, expect: Expected, copy: Path, timeout: float | None
     ) -> tuple[list[Result] | None, Finished]:
-        if expect is None or isinstance(expect, int):
+        if expect is None:
             named = [name for name in trusted if matching([name.rpartition("/")[2]], PYTEST_FILES)]
             files = [name for name in named if _DEFINES_TESTS.search(trusted[name])]
             # A file can also inherit or import all of its tests.
@@ -158,7 +159,7 @@ class Submission:
         self, words: list[str], junit: str | None, expect: Expected, copy: Path, timeout: float | None
     ) -> tuple[list[Result] | None, Finished]:
         if expect is None:
-            raise ValueError("with a `command`, give `expect`: the names of the tests that must pass, or their number")
+            raise ValueError("with a `command`, give `expect`: the names of the tests that must pass")
         if not junit and not any("{junit}" in word for word in words):
             raise ValueError("the `command` must write JUnit XML: put {junit} in it, or give `junit`, a glob")
         folder, pattern = (copy, relative(junit)) if junit else (copy.parent, f"{os.urandom(8).hex()}.xml")
