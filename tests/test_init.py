@@ -39,6 +39,11 @@ def test_a_template_seals_and_is_released_as_written(project, init, template):
     assert 'next: sealed seal evals/my-first -m "first version"' in init("evals/my-first", f"--template={template}")
     assert "Survivor" not in project.seal("evals/my-first").out
     assert project.pytest("evals/my-first").report["verdict"] == "released"
+    if template == "workspace":
+        # A workspace run is slow, so this one also serves to check that its trials can be kept.
+        assert main(["add", "evals/my-first", "--case=slug", "--verdict=pass"]) == 0
+        suite = suite_in(project, "evals/my-first")
+        assert suite.near_misses[-1].attempt.files == suite.cases[0].reference.files
 
 
 def test_the_judge_template_is_released_by_a_sound_judge(project, init, server):  # noqa: F811

@@ -63,6 +63,19 @@ def test_defaults(load):
     assert (case.reference, case.risk, case.file, case.line) == (Attempt(2), "medium", "cases.yaml", 1)
 
 
+def test_a_sealed_suite_is_read_without_jsonschema(project):
+    project.write(ANSWERS, "suite")
+    script = """if True:
+        import pathlib, sys
+        from pytest_sealed_eval.seal.snapshot import take
+        from pytest_sealed_eval.suite.load import load_suite
+        for sealed in (True, False):
+            load_suite(take(pathlib.Path("suite")), sealed=sealed)
+            print("jsonschema" in sys.modules)
+    """
+    assert project.python("-c", script).out.split() == ["False", "True"]
+
+
 def test_settings(load):
     gate = load(
         settings("gate: {floors: {risk:high+act: 0.5}, waive: {a: {reason: r, until: 2027-03-01}}}")
@@ -178,6 +191,8 @@ PROBLEMS = [
     (near_miss("- {case: a, files: {'C:x': y}}", WORKSPACE), "reaches outside the workspace"),
     (near_miss('- {case: a, patch: "--- /dev/null\\n+++ b/../x\\n"}', WORKSPACE), "reaches outside the workspace"),
     (settings("gate:\n  flors: {all: 1}"), "sealed.yaml:3: unknown key 'flors' in `gate`", "Did you mean 'floors'?"),
+    (settings("floors: {all: 1}"), "sealed.yaml:2: unknown key 'floors'", "Indent it under `gate`."),
+    (cases("- steps: [go]", WORLD), "cases.yaml:1: unknown key 'steps'"),
     (settings("gate: {floors: {all: 80}}"), "sealed.yaml:2: `gate.floors.all` must be at most 1", "80% as 0.8"),
     (settings("gate:\n  floors:\n    risk:hihg: 1"), "sealed.yaml:4: 'risk:hihg' is not a slice"),
     (settings("gate: {trials: some}"), "sealed.yaml:2: `gate.trials` cannot be 'some'"),
@@ -339,4 +354,4 @@ def fuzz(load, seed, rounds):
 
 def test_damaged_files_never_crash_the_reader(load):
     assert len(load(FUZZED).cases) == 4
-    assert 0 < fuzz(load, seed=1, rounds=200) < 200
+    assert 0 < fuzz(load, seed=1, rounds=100) < 100

@@ -24,7 +24,7 @@ USUAL_NAMES = {
 }
 """The columns that other tools and people use for each key, the likeliest first."""
 _BESIDE_INPUT = ("choices", "options", "context", "passage")
-_NUMBER = re.compile(r"(?s)(.*####)?\s*[-+]?[$€£]?(\d{1,3}(,\d{3})+|\d+)(\.\d+)?\s*")
+_NUMBER = re.compile(r"(?si)(.*(####|\na:|answer:|answer is))?\s*[-+]?[$€£]?(\d{1,3}(,\d{3})+|\d+)(\.\d+)?\s*")
 
 Row = dict[str, Json]
 

@@ -19,7 +19,7 @@ NEAR_MISS_KEYS = ("case", "answer", "name", "verdict", "fails", "steps", "files"
 
 _VERDICTS = dict.fromkeys(("true", "yes", "1"), "pass") | dict.fromkeys(("false", "no", "0"), "fail")
 _PLAIN_KEYS = frozenset(("id", "input", "fixture", "expected"))
-_WORD = re.compile("[a-z0-9]+")
+_WORD = re.compile("[a-z0-9]+")  # Not \w, which would let an id change with Python's version of Unicode.
 _SWALLOWED = re.compile(r"\n\s*expected:.*\s*\Z")
 
 

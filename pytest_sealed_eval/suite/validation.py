@@ -68,10 +68,10 @@ def _explain(error: Any) -> Iterator[Fault]:
     about = schema.get("description", "")
     match error.validator:
         case "additionalProperties":
-            known = list(schema.get("properties", ()))
+            known = schema.get("properties", {})
             for key in found:
                 if key not in known:
-                    advice = did_you_mean(_OTHER_WORDS.get(key, key), known) or f"The keys are: {', '.join(known)}."
+                    advice = _key_advice(key, known)
                     if found[key] is None:
                         advice += " Between braces, text that holds a comma needs quotes."
                     yield Fault((*path, key), f"unknown key {shown(key)}{within}", advice)
@@ -101,6 +101,12 @@ def _explain(error: Any) -> Iterator[Fault]:
             yield Fault(path, f"{subject} cannot be {shown(found)}", about)
         case _:
             yield Fault(path, f"{subject}: {one_line(error.message, 200)}", about)
+
+
+def _key_advice(key: str, known: dict[str, Json]) -> str:
+    if parents := [f"`{name}`" for name, inner in known.items() if key in inner.get("properties", ())]:
+        return f"Indent it under {' or '.join(parents)}."
+    return did_you_mean(_OTHER_WORDS.get(key, key), known) or f"The keys are: {', '.join(known)}."
 
 
 def _meant(error: Any) -> list[Any]:
