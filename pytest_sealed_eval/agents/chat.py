@@ -63,7 +63,7 @@ def describe(path: Path, document: dict[str, Json]) -> Agent:
     if not find_spec("openai"):
         import_extra("openai", "chat")
     secrets = (where.key_variable,) if where.key_variable else ()
-    return Agent(str(path), f"{__name__}:load", document, files=(str(path.resolve()),), secrets=secrets)
+    return Agent(str(path), f"{__name__}:load", document, secrets=secrets)
 
 
 def _problems(options: Options, where: Endpoint) -> Iterator[Problem]:

@@ -11,7 +11,7 @@ import msgspec
 
 from ..chat import RESERVED, Message, Reply, fence, instrument_chat
 from ..model.case import Case
-from ..model.errors import Unavailable, UsageError
+from ..model.errors import Unavailable, UsageError, import_extra
 from ..model.prompt import check_placeholders, fill, placeholders
 from ..model.text import one_line
 from ..model.values import Json, as_text, fingerprint
@@ -89,6 +89,8 @@ def judge(
     rubric = dedent(rubric).strip()
     graded = (of,) if isinstance(of, str) else tuple(of)
     _validate(rubric, model, graded, settings or {})
+    # Now, so that the import does not count against the time limit of the first grade.
+    import_extra("openai", "chat")
 
     @cache
     def caller() -> _Caller:
