@@ -23,6 +23,7 @@ class Sealable:
         self.cases["a"] |= {"risk": "high", "tags": ["x"]}
         self.cases["b"] |= {"tags": ["x", "y"]}
         self.cases["c"] |= {"tags": ["y", "free"]}
+        self.cases["e"] |= {"stance": "hold"}
         self.near_misses = [
             {"case": "a", "answer": "wrong", "fails": "check_one"},
             {"case": "a", "answer": "also wrong"},

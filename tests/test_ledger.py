@@ -7,6 +7,7 @@ import os
 import random
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -136,6 +137,16 @@ def test_a_ledger_that_cannot_be_written_is_a_clear_error(path):
         add(path / "below-a-file", "a")
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
+def test_a_full_disk_is_a_clear_error_and_loses_nothing(project, path):
+    limit = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({path.stat().st_size + 50},) * 2)"
+    command = f"{limit}; from pytest_sealed_eval.cli.main import main; raise SystemExit(main())"
+    result = project.python("-B", "-c", command, "ledger", "predict", "c", "--due=1d", f"--ledger={path}")
+    assert (result.code, "the ledger cannot be written" in result.out) == (11, True)
+    add(path, "e")
+    assert names(path) == list("abcde")
+
+
 def write_until_killed(path, name, receipts):
     descriptor = os.open(receipts, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
     for n in range(10**6):
@@ -221,3 +232,10 @@ def test_an_unusable_configuration_is_named(project, setting, said):
     project.write({"pytest.ini": f"[pytest]\n{setting}", "s/sealed.yaml": ""})
     with pytest.raises(UsageError, match=said):
         find_ledger(project.root)
+
+
+def test_a_committed_ledger_of_format_1_still_opens():
+    ledger = Ledger(Path(__file__).parent / "format1/ledger.jsonl")
+    assert ledger.verify()[0] == 3
+    assert [(each.name, each.held) for each in ledger.report()] == [("refund", 1)]
+    assert wear(ledger.path)[0].verdicts == {"refused": 1}

@@ -146,8 +146,8 @@ def test_drift_names_files_cases_loosenings_and_the_bump(suite):
 
 
 def test_drift_takes_derived_stances_from_the_lock_and_written_ones_from_the_suite(suite):
-    suite.cases["d"]["stance"] = suite.cases["e"]["stance"] = "hold"
-    suite.seal()
+    suite.cases["d"]["stance"] = "hold"
+    suite.seal(loosen=True)
     del suite.cases["d"]["stance"]
     suite.cases["e"]["stance"] = "act"
     _, stance, summary = suite.drift()

@@ -5,6 +5,7 @@ import json
 import random
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 from sealable import Sealable
@@ -176,3 +177,9 @@ def test_both_sides_of_any_merge_can_be_read(suite, tmp_path):
         style = generator.choice([[], ["--diff3"]])
         path.write_bytes(git(tmp_path, "merge-file", "-p", *style, "ours", "base", "theirs").stdout)
         assert [each.history for each in read_parents(suite.folder)] == [each.history for each in sides]
+
+
+def test_a_committed_lock_of_format_1_still_opens_and_needs_no_new_seal(tmp_path):
+    data = (Path(__file__).parent / "format1/lock.json").read_bytes()
+    (tmp_path / "sealed.lock").write_bytes(data)
+    assert Sealable(tmp_path).seal() == parse_lock(data)

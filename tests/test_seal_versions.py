@@ -56,7 +56,9 @@ def test_the_first_lock(tmp_path):
         ("cases['d']['risk'] = 'high'", "patch", "changed the risk of 1 case: d"),
         ("cases['c']['tags'] = ['y']", "patch", "changed the tags of 1 case: c"),
         ("cases['d']['lineage'] = 'one'", "patch", "changed the lineage of 1 case: d"),
-        ("cases['d']['stance'] = 'hold'", "patch", "changed the stance of 1 case: d"),
+        ("cases['d'] |= {'stance': 'hold', 'input': 0}", "major", "changed the stance of 1 case: d"),
+        ("cases['d'] |= {'stance': 'hold', 'expected': 0}", "minor", "changed the stance of 1 case: d"),
+        ("cases['e']['stance'] = 'act'", "patch", "changed the stance of 1 case: e"),
         ("gate['floors']['all'] = 0.6", "patch", "changed gate.floors"),
         ("gate['floors']['act+tag:x'] = gate['floors'].pop('tag:x+act')", "patch", "changed gate.floors"),
         ("gate['floors'][gate['protect'].pop()] = 0.1", "patch", "changed gate.protect"),
@@ -97,7 +99,8 @@ def test_an_edit_that_does_not_loosen_gets_its_bump(suite, code, bump, said):
             "lowered the risk from high to medium in 1 case: a; took out of risk:high 1 case: a",
         ),
         ("cases['c']['tags'] = []", "took out of tag:y 1 case: c"),
-        ("cases['b']['stance'] = 'hold'", "took out of tag:x+act 1 case: b"),
+        ("cases['d']['stance'] = 'hold'", "changed the stance to hold, so that doing nothing may pass, in 1 case: d"),
+        ("cases['b'] |= {'stance': 'hold', 'input': 0}", "took out of tag:x+act 1 case: b"),
         ("del near_misses[1]", "removed or rewrote a near miss in 1 case: a"),
         ("del near_misses[2]", "removed or rewrote a near miss in 1 case: b"),
         ("near_misses[0]['answer'] = 'easy'", "removed or rewrote a near miss in 1 case: a"),
@@ -198,3 +201,20 @@ def test_sealing_unchanged_bytes_changes_nothing(suite):
 
 def test_a_bump_resets_what_follows_it():
     assert [next_version("9.19.3", bump) for bump in VERSIONS] == ["10.0.0", "9.20.0", "9.19.4"]
+
+
+def test_the_order_and_repetition_of_rows_and_tags_do_not_reach_the_lock(suite):
+    suite.near_misses += [{"case": "b", "answer": n, "verdict": "pass"} for n in range(9)]
+    suite.near_misses += [{"case": "b", "answer": -n} for n in range(1, 9)]
+    suite.cases["d"]["tags"] = list("hgfedcbaa")
+    suite.passes = {"never-act": {"c"}, "echo": {"c"}}
+    suite.generators = ["z", "a"]
+    suite.checks += [Check(name, judge=name) for name in "hgfedcba"]
+    suite.cases = dict(reversed(suite.cases.items()))
+    before = suite.seal()
+    line = before.cases["b"]
+    for names in (before.cases, before.generators, before.judges, before.cases["c"].passes, line.accepts, line.rejects):
+        assert list(names) == sorted(names)
+    assert before.cases["d"].tags == tuple("abcdefgh")
+    suite.near_misses *= 2
+    assert suite.seal().history[-1].changes == ("changed 1 file: near_misses.jsonl",)

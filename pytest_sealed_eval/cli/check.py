@@ -1,6 +1,7 @@
 """Compare the bytes of suites with their locks. Nothing is run and nothing is written."""
 
 import argparse
+import shlex
 from pathlib import Path
 
 from ..model.decision import EXIT_CODES
@@ -41,7 +42,8 @@ def _check(folder: Path) -> bool:
     try:
         lock = read_lock(folder)
         if lock is None:
-            raise Invalid(Problem("the suite is not sealed", LOCK, advice=f'Seal it: sealed seal {path} -m "why"'))
+            advice = f'Seal it: sealed seal {shlex.quote(path)} -m "why"'
+            raise Invalid(Problem("the suite is not sealed", LOCK, advice=advice))
         snapshot = take(folder)
         if snapshot.digest != lock.digest:
             raise Invalid(*_explain(lock, snapshot, path))

@@ -1,5 +1,6 @@
 """How a suite's files differ from its lock."""
 
+import shlex
 from collections.abc import Iterator
 from hashlib import sha256
 
@@ -35,7 +36,7 @@ def drift(lock: Lock, snapshot: Snapshot, suite: Suite | None, path: str = "SUIT
         bump = bump_of(found)
         message += f"; sealing it would take a {bump} bump, to {next_version(lock.version, bump)}"
         flag = " --loosen" if loosened else ""
-    advice = f'Undo the edit, or seal it: sealed seal {path} -m "why"{flag}'
+    advice = f'Undo the edit, or seal it: sealed seal {shlex.quote(path)} -m "why"{flag}'
     return (*problems, Problem(message, LOCK, advice=advice))
 
 

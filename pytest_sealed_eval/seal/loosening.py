@@ -37,6 +37,8 @@ def _cases(old: Lock, new: Lock) -> Iterator[str]:
 def _case(was: SealedCase, now: SealedCase, verifier: str) -> Iterator[str]:
     if RISKS.index(now.risk) < RISKS.index(was.risk):
         yield f"lowered the risk from {was.risk} to {now.risk} in"
+    if (was.stance, now.stance) == ("act", "hold") and (was.faced, was.graded) == (now.faced, now.graded):
+        yield "changed the stance to hold, so that doing nothing may pass, in"
     gone = _attempts(was.rejects) - _attempts(now.rejects)
     newly_accepted = set(now.accepts) - set(was.accepts)
     if gone & newly_accepted:

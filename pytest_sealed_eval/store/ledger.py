@@ -87,7 +87,10 @@ def _append(path: Path, file: BinaryIO, entries: Sequence[Entry]) -> None:
         data.append(b'%s,"hash":"%s"}\n' % (body, previous.encode()))
     if keep < file.seek(0, os.SEEK_END):
         file.truncate(keep)
-    file.write(b"".join(data))
+    # Past the buffer, which after an error or Ctrl-C would be written out when the lock is no longer held.
+    rest = memoryview(b"".join(data))
+    while rest:
+        rest = rest[os.write(file.fileno(), rest) :]
 
 
 def _is_torn(text: bytes) -> bool:

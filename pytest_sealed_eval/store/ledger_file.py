@@ -39,7 +39,6 @@ def held(path: Path, *, write: bool = False) -> Iterator[BinaryIO]:
             _lock(file.fileno(), True)
             try:
                 yield file
-                file.flush()
             finally:
                 _lock(file.fileno(), False)
             if write:
