@@ -33,6 +33,7 @@ RIGHT = {
         ("To answer: think.\nANSWER: B", "B"), (r"The answer is $\boxed{B}$", "B"), ("Answer: B\nAnswer: B", "B"),
         ("B. f(2) is even", "B"), ("B. f(x) is even", "B"), (2, "2"), ("2) Paris", 2), ("Yes.", "yes"), (True, "True"),
         ("The answer is yes, because it floats", "Yes"), ("new  york", "New York"), ("Answer: no\n\nIt sinks.", "no"),
+        ("A*B", "a*b"),
     ],
     "contains": [
         ("It is in  NEW\nYork.", "new york"), ("a, b", ["b", "a"]), (42, "42"), ("42", 42), ({"city": "Köln"}, "köln"),
@@ -41,6 +42,7 @@ RIGHT = {
     "json": [
         ('{"b": [1.0], "a": null}', {"a": None, "b": [1]}), ({"a": 1}, '{"a": 1}'), ("[]", []), ({}, {}), ("a", "a"),
         ('Here:\n```json\n{"a": 1}\n```\nDone.', {"a": 1}), ("```\n[1]\n```", [1]), ('"a"', "a"),
+        (" ```a``` ", " ```a``` "),
     ],
     "preregistered": [("ship  IT.", LISTS), ("4", LISTS), ("a", {"accept": ["a"]})],
 }  # fmt: skip
