@@ -91,6 +91,8 @@ def judge(
     _validate(rubric, model, graded, settings or {})
     # Now, so that the import does not count against the time limit of the first grade.
     import_extra("openai", "chat")
+    # A check does not know its own name, and two rubrics may start alike.
+    label = f"judge {fingerprint((rubric, model, graded))[:4]} ({one_line(rubric, 40)})"
 
     @cache
     def caller() -> _Caller:
@@ -102,7 +104,7 @@ def judge(
         material = "\n\n".join(fence(name, _shown(name, value)) for name, value in parts.items())
         system = {"role": "system", "content": _INSTRUCTIONS.format(rubric=filled)}
         reply = caller().ask([system, {"role": "user", "content": material}])
-        remark(f"judge {fingerprint((rubric, model, graded))[:6]}", {"model": reply.model, "reply": reply.text})
+        remark(label, {"model": reply.model, "reply": reply.text})
         passed, reasons = _verdict(reply, material)
         if not passed:
             raise AssertionError(f"{model}: {reasons or 'failed, with no reason given'}")
