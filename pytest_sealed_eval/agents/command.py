@@ -23,6 +23,9 @@ LOADER = f"{__name__}:load"
 TEMPORARY_FAILURE = 75  # EX_TEMPFAIL of sysexits.h
 _KEPT_STDERR = 3000
 _SHELL_SYNTAX = re.compile(r"\|\|?|&&?|;|<|[12]?>>?(&[12]|/dev/null)?")
+_INTERPRETER = re.compile(
+    r"(python[\d.]*|node|deno|bun|tsx|(ba|z)?sh|ruby|perl|php|lua|java|go|uv|Rscript|julia)(\.exe)?", re.I
+)
 SCRIPT = re.compile(r"(?!\w+://)[^=*?(){}$;\n]+\.([cm]?[jt]s|py|sh|rb|pl|php|lua|jar|go|R|jl|exs|ps1)")
 
 
@@ -32,7 +35,7 @@ def describe(command: str, base: Path) -> Agent:
 
 def from_options(spec: str, options: Mapping[str, Json], base: Path, file: str = "") -> Agent:
     """The agent that `options` configure. Its paths start at `base`, where it also runs."""
-    template.check_placeholders(options, file)
+    template.check_options(options, file)
     words = _words(options["command"], file)
     if not words:
         raise UsageError(Problem("the agent's command is empty", file, advice="Write it like cmd:node agent.js."))
@@ -48,7 +51,9 @@ def from_options(spec: str, options: Mapping[str, Json], base: Path, file: str =
     base = base.absolute()
     listed = [name for pattern in options.get("files", ()) for name in _matches(base, pattern, file)]
     files = tuple(dict.fromkeys(named_files([*words, *listed], base)))
-    return Agent(spec, LOADER, {**options, "words": words, "base": str(base)}, files, template.variables(options))
+    return Agent(
+        spec, LOADER, {**options, "words": words, "base": str(base)}, files, template.secret_variables(options)
+    )
 
 
 def named_files(words: Iterable[str], base: Path) -> list[str]:
@@ -63,7 +68,7 @@ def load(options: Json) -> AgentFunction:
     words = list(options["words"])
     if not shell:
         words[0] = _program(template.fill_text(words[0], {}), base, options.get("env", {}))
-        _require_script(words, base)
+        _locate_script(words, base)
     if options.get("in_workdir"):
         words = [str(base / word) if word.startswith(("./", "../")) else word for word in words]
 
@@ -106,15 +111,16 @@ def _program(name: str, base: Path, env: Mapping[str, Json]) -> str:
     raise UsageError(Problem(f"found no program {name!r}", advice=f"Install it, or give its path from {base}."))
 
 
-def _require_script(words: Sequence[str], base: Path) -> None:
-    """An interpreter without its script fails every trial, and any candidate beats such a baseline."""
-    for word in words[1:3]:
-        if word.startswith("-"):
-            return
-        if SCRIPT.fullmatch(word) and not re.search(r"\s", word):
-            if not (base / word).exists():
-                raise UsageError(Problem(f"found no script {word!r}", advice=f"Give its path from {base}."))
-            return
+def _locate_script(words: list[str], base: Path) -> None:
+    """Make the path of an interpreter's script absolute. Without its script it would only fail every trial."""
+    if not _INTERPRETER.fullmatch(Path(words[0]).name):
+        return
+    skipped = ("run", "python", "-u", "-jar")
+    position = next((at for at, word in enumerate(words) if at and word not in skipped), 0)
+    if SCRIPT.fullmatch(script := words[position]):
+        if not (base / script).exists():
+            raise UsageError(Problem(f"found no script {script!r}", advice=f"Give its path from {base}."))
+        words[position] = os.path.normpath(base / script)
 
 
 def _execute(command: str | list[str], request: bytes, folder: Path, env: Mapping[str, str]) -> bytes:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
-from urllib.parse import parse_qsl, quote, urljoin, urlsplit
+from urllib.parse import quote, urljoin, urlsplit
 
 from ..model.agent import Agent, AgentFunction
 from ..model.errors import Problem, Unavailable, UsageError
@@ -21,9 +21,6 @@ CONNECT_SECONDS = 5
 _OUTAGES = (429, 502, 503, 504)
 _NOT_THE_AGENT = (401, 403, 404, 405, 407)
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-_CREDENTIAL = re.compile(
-    r"(^|[-_])(authorization|cookie|(api|access|subscription)[-_]?key|token|secret|password)$", re.I
-)
 
 
 def describe(url: str) -> Agent:
@@ -31,23 +28,16 @@ def describe(url: str) -> Agent:
 
 
 def from_options(spec: str, options: Mapping[str, Json], file: str = "") -> Agent:
-    """The agent that `options` configure. A credential written out in them is refused: nothing could hide it."""
-    template.check_placeholders(options, file)
-    query = options["url"].partition("?")[2]
-    written = [name for name, value in parse_qsl(query) if name == "key" and not template.variables(value)]
-    for name, value in [*options.get("headers", {}).items(), *parse_qsl(query)]:
-        if _CREDENTIAL.search(name) and not template.variables(value):
-            written.append(name)
-    advice = 'Name a variable in an agent file, as in `headers: {Authorization: "Bearer ${AGENT_TOKEN}"}`.'
-    if written:
-        raise UsageError(Problem(f"`{written[0]}` holds a credential as plain text", file, advice=advice))
+    template.check_options(options, file)
     if re.match(r"\w+://[^/?#]*@", options["url"]):
+        advice = 'Send them from an agent file, as in `headers: {Authorization: "Basic ${AGENT_LOGIN}"}`.'
         raise UsageError(Problem("the agent's address holds a user name or password", file, advice=advice))
-    return Agent(spec, f"{__name__}:load", dict(options), secrets=template.variables(options))
+    return Agent(spec, f"{__name__}:load", dict(options), secrets=template.secret_variables(options))
 
 
 def load(options: Json) -> AgentFunction:
     template.require_variables(options)
+    _checked(template.fill_text(options["url"], dict.fromkeys(template.NAMES)))
     handler = _Handler()
     direct, proxied = urllib.request.OpenerDirector(), urllib.request.OpenerDirector()
     direct.add_handler(handler)

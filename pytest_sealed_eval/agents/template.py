@@ -5,6 +5,7 @@ import re
 import secrets
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
+from urllib.parse import parse_qsl
 
 import msgspec
 
@@ -17,13 +18,15 @@ _REQUEST = {"input": "{{input}}", "seed": "{{seed}}", "tools_url": "{{tools_url}
 MAX_REPLY = 16 * 2**20
 TOO_LONG = f"the reply is longer than the limit of {MAX_REPLY // 2**20} MiB"
 
-_NAMES = ("input", "seed", "session", "tools_url", "workdir")
+NAMES = ("input", "seed", "session", "tools_url", "workdir")
 _SLOT = re.compile(
     rf"""\$\{{(?P<variable>[A-Z_][A-Z0-9_]*)\}}
     | \{{\{{\s*(?P<path>[A-Za-z][^{{}}]*?)\s*\}}\}}
-    | (?<!\$)\{{(?P<path_as_in_prompts>(?:{"|".join(_NAMES)})(?:\.[^{{}}]+)?)\}}""",
+    | (?<!\$)\{{(?P<path_as_in_prompts>(?:{"|".join(NAMES)})(?:\.[^{{}}]+)?)\}}""",
     re.VERBOSE,
 )
+_CREDENTIAL = re.compile(r"(^key|(api|access|subscription).?key|authorization|cookie|token|secret|password)$", re.I)
+_SHORTEST_SECRET = 8
 _USAGE = {"input_tokens": int, "output_tokens": int, "cost": int | float, "model": str}
 
 
@@ -31,19 +34,31 @@ class NoAnswer(Exception):
     """The command or the service gave no answer, which fails the trial."""
 
 
-def variables(template: Json) -> tuple[str, ...]:
-    """The environment variables that a template names."""
-    return tuple(sorted({slot["variable"] for slot in _slots(template) if slot["variable"]}))
+def secret_variables(options: Mapping[str, Json]) -> tuple[str, ...]:
+    """The variables whose values must be hidden: all that `options` name, except short ones such as a port.
+
+    Hiding `1` or `8080` would change answers, and so verdicts. A credential is hidden however short it is.
+    """
+    credentials = _variables([value for name, value in _settings(options) if _CREDENTIAL.search(name)])
+    return tuple(
+        name
+        for name in _variables(options)
+        if name in credentials or _CREDENTIAL.search(name) or not 0 < len(os.environ.get(name, "")) < _SHORTEST_SECRET
+    )
 
 
-def check_placeholders(options: Mapping[str, Json], file: str = "") -> None:
-    """Refuse a placeholder that nothing fills, and case text anywhere but in the request."""
+def check_options(options: Mapping[str, Json], file: str = "") -> None:
+    """Refuse unknown placeholders, case text outside the request, and credentials that nothing could hide."""
     problems = []
+    for key, value in _settings(options):
+        if _CREDENTIAL.search(key) and len(as_text(value)) >= _SHORTEST_SECRET and not any(_slots(value)):
+            advice = 'Name a variable in an agent file, as in `headers: {Authorization: "Bearer ${AGENT_TOKEN}"}`.'
+            problems.append(Problem(f"`{key}` holds a credential as plain text", file, advice=advice))
     for key, template in options.items():
         for slot in _slots(template):
             name = _name(slot)
-            if name and name not in _NAMES:
-                advice = did_you_mean(name, _NAMES) or f"The placeholders are {', '.join(_NAMES)}."
+            if name and name not in NAMES:
+                advice = did_you_mean(name, NAMES) or f"The placeholders are {', '.join(NAMES)}."
                 problems.append(Problem(f"nothing fills {slot[0]} in `{key}`", file, advice=advice))
             elif name == "input" and key != "request":
                 advice = "Put it in `request`, which goes to standard input or into the body of the POST."
@@ -58,7 +73,7 @@ def check_placeholders(options: Mapping[str, Json], file: str = "") -> None:
 
 
 def require_variables(template: Json) -> None:
-    if unset := [name for name in variables(template) if not os.environ.get(name)]:
+    if unset := [name for name in _variables(template) if not os.environ.get(name)]:
         advice = "Export each one, or set it in an autouse fixture."
         raise UsageError(Problem(f"the agent needs variables that are unset or empty: {some(unset)}", advice=advice))
 
@@ -72,7 +87,7 @@ def converse(options: Json, send: Callable[[Json, Mapping[str, Json]], bytes], a
     def agent(input: Json, tools: Any, trial: Any) -> Json:
         def exchange(tools_url: str | None) -> bytes:
             given = (input, trial.seed, secrets.token_hex(16), tools_url, tools.workdir and str(tools.workdir))
-            values = dict(zip(_NAMES, given, strict=True))
+            values = dict(zip(NAMES, given, strict=True))
             return send(fill(options.get("request", _REQUEST), values), values)
 
         if list(tools):
@@ -131,6 +146,15 @@ def _read_answer(reply: bytes, path: str | None, usage: Mapping[str, str], trial
     except LookupError as error:
         print(text)
         raise NoAnswer(f"the reply has no answer at `{path}`: {error}") from None
+
+
+def _settings(options: Mapping[str, Json]) -> list[tuple[str, Json]]:
+    query = parse_qsl(options.get("url", "").partition("?")[2])
+    return [*options.get("headers", {}).items(), *options.get("env", {}).items(), *query]
+
+
+def _variables(template: Json) -> list[str]:
+    return sorted({slot["variable"] for slot in _slots(template) if slot["variable"]})
 
 
 def _slots(template: Json) -> Iterator[re.Match[str]]:

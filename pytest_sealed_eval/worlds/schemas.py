@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from operator import methodcaller
 from typing import Annotated, Any, get_args, get_origin
 
 import msgspec
@@ -21,30 +20,40 @@ def tool_schema(function: Callable[..., Any]) -> dict[str, Json]:
     docstring = parse(inspect.getdoc(function) or "")
     described = {parameter.arg_name: parameter.description for parameter in docstring.params}
     namespace = getattr(inspect.unwrap(function), "__globals__", {})
+    definitions: dict[str, Json] = {}
     schema: dict[str, Json] = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
     for name, parameter in inspect.signature(function).parameters.items():
         if parameter.kind is parameter.VAR_KEYWORD:
             schema["additionalProperties"] = True
         elif parameter.kind is not parameter.VAR_POSITIONAL:
-            schema["properties"][name] = field = _annotation_schema(parameter.annotation, namespace)
-            if definitions := field.pop("$defs", None):
-                schema.setdefault("$defs", {}).update(definitions)
+            schema["properties"][name] = field = _annotation_schema(parameter.annotation, namespace, definitions)
             if described.get(name):
                 field["description"] = described[name]
             if parameter.default is parameter.empty:
                 schema["required"].append(name)
             elif isinstance(parameter.default, str | int | float):
                 field["default"] = plain(parameter.default)
+    if definitions:
+        schema["$defs"] = definitions
     returns = f"Returns: {docstring.returns.description}" if docstring.returns and docstring.returns.description else ""
     description = f"{(docstring.description or '').strip()}\n\n{returns}".strip()
     return {"name": function.__name__, "description": description, "parameters": schema}
 
 
-def _annotation_schema(annotation: Any, namespace: dict[str, Any]) -> dict[str, Json]:
+def _annotation_schema(annotation: Any, namespace: dict[str, Any], definitions: dict[str, Json]) -> dict[str, Json]:
+    """References start at the root of the tool's schema, so what they point to is moved to `definitions`."""
+
+    def hoisted(schema: dict[str, Json]) -> dict[str, Json]:
+        definitions.update(schema.pop("$defs", {}))
+        return schema
+
+    def of_pydantic(model: Any) -> dict[str, Json]:
+        return hoisted(model.model_json_schema())
+
     try:
         if isinstance(annotation, str):
             annotation = eval(annotation, namespace)
-        schema = msgspec.json.schema(annotation, schema_hook=methodcaller("model_json_schema"))
+        schema = hoisted(msgspec.json.schema(annotation, schema_hook=of_pydantic))
     except (NameError, AttributeError, SyntaxError, TypeError):
         return {}
     if get_origin(annotation) is Annotated:
