@@ -1,14 +1,13 @@
-"""Degenerate agents put through the real gate."""
+"""Degenerate agents held to the checks of the real gate."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
+from fractions import Fraction
 
-from ..gate.checks import gated_slices, in_gate, margin, rate
-from ..gate.fixed import judge
+from ..gate.checks import Criterion, Groups, by_weight, criteria, gated_slices, in_gate, margin, mean_rate
 from ..model.calibration import Audit, Degenerate, Qualification
 from ..model.case import Case
-from ..model.decision import Decision
 from ..model.errors import Problem
 from ..model.finding import Finding
 from ..model.policy import Policy, members
@@ -29,16 +28,22 @@ def audit(suite: Suite, qualification: Qualification, baseline: Outcomes | None,
     gated = {name: found for name in gated_slices(policy) if (found := members(name, counted))}
     slices = _slices(cases, policy)
     everyone = qualification.passes | qualification.advisory_passes
+    checks = criteria(cases, policy, today, baseline=baseline is not None)
+    targets = [mean_rate(each.groups, baseline or {}) if each.floor is None else each.floor for each in checks]
     # Many degenerate agents pass the same cases, most often none.
-    decisions = {
-        passed: judge(cases, policy, _outcomes(cases, passed), baseline, today)
-        for passed in {passed for name, passed in everyone.items()}
+    failed = {
+        passed: [
+            check for check, target in zip(checks, targets, strict=True) if _rate(check.groups, passed) < (target or 0)
+        ]
+        for passed in set(everyone.values())
     }
+
+    has_verdict = bool(checks) and None not in targets
     degenerates = {
         name: Degenerate(
-            slices={part: len(passed.intersection(ids)) if passed else 0 for part, ids in slices.items()},
-            passes_gate=decisions[passed].verdict == "released",
-            stopped_by=_stoppers(passed, decisions[passed], gated),
+            slices={part: _count(passed, ids) for part, ids in slices.items()},
+            passes_gate=has_verdict and not failed[passed],
+            stopped_by=_stoppers(passed, failed[passed], gated),
             upper_bound=name == UPPER_BOUND,
             accepted=accepted.get(name),
             advisory=name not in qualification.passes,
@@ -50,9 +55,13 @@ def audit(suite: Suite, qualification: Qualification, baseline: Outcomes | None,
     return Audit(degenerates, findings, tuple(_released(degenerates, len(cases), baseline is not None)))
 
 
-def _outcomes(cases: Sequence[Case], passed: frozenset[str]) -> Outcomes:
-    trials = ((False,), (True,))
-    return {case.id: trials[case.id in passed] for case in cases}
+def _rate(groups: Groups, passed: frozenset[str]) -> Fraction:
+    won = sum(weight * _count(passed, ids) for weight, ids in groups)
+    return Fraction(won, sum(weight * len(ids) for weight, ids in groups))
+
+
+def _count(passed: frozenset[str], ids: Sequence[str]) -> int:
+    return sum(map(passed.__contains__, ids)) if passed else 0
 
 
 def _slices(cases: Sequence[Case], policy: Policy) -> dict[str, list[str]]:
@@ -70,10 +79,9 @@ def _slices(cases: Sequence[Case], policy: Policy) -> dict[str, list[str]]:
 
 
 def _stoppers(
-    passed: frozenset[str], decision: Decision, gated: Mapping[str, Sequence[Case]]
+    passed: frozenset[str], failed: Sequence[Criterion], gated: Mapping[str, Sequence[Case]]
 ) -> dict[str, tuple[str, ...]]:
     """The slices in which a few cases are all that stands between an agent and a release."""
-    failed = [check for check in decision.checks if check.status == "failed"]
     failed_slices = {check.subject for check in failed if check.family != "case"}
     failed_cases = {check.subject for check in failed if check.family == "case"}
     stoppers = {}
@@ -94,16 +102,17 @@ def _weak_slices(
     """Gated slices in which a degenerate agent is within the gate's margin of a perfect one."""
     distinct = {passed: name for name, passed in reversed(list(agents.items())) if passed}
     for name, cases in gated.items():
-        rates = {passed: rate(cases, policy, _outcomes(cases, passed)) for passed in reversed(distinct)}
+        groups = by_weight(cases, policy)
+        rates = {passed: _rate(groups, passed) for passed in reversed(distinct)}
         best = max(rates, key=rates.__getitem__, default=None)
         if best is None or rates[best] <= 1 - margin(name, cases, policy):
             continue
         guards = tuple(case.id for case in cases if case.id not in best)
-        guarded = f"only {some(guards)} tells it from a good agent" if guards else "nothing tells it from a good agent"
+        guarded = (f"only {some(guards)}" if guards else "nothing") + (" tell" if len(guards) > 1 else " tells")
         yield Finding(
             "weak-slice",
             f"{one_line(distinct[best])} passes {len(cases) - len(guards):,} of {count(len(cases), 'case')} "
-            f"in {one_line(name)}: {guarded.replace(' tells ', ' tell ') if len(guards) > 1 else guarded}.",
+            f"in {one_line(name)}: {guarded} it from a good agent.",
             "Add cases to the slice that it fails, or give those that it fails a floor of their own.",
             guards,
         )

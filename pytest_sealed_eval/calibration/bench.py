@@ -70,7 +70,7 @@ class Bench:
         played = zip(scripts, records, idle, strict=True)
         return self.replay([Solution(*script, record, rest.after) for script, record, rest in played])
 
-    def replay(self, solutions: list[Solution]) -> list[Solution]:
+    def replay(self, solutions: Sequence[Solution]) -> list[Solution]:
         """Play references once more, and add to their volatile fields whatever has changed since the first time."""
         again = self.instrument.play([(each.case, each.attempt) for each in solutions])
         return [

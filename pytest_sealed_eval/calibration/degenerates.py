@@ -6,7 +6,6 @@ A lock records what each of them passes. To change what one does, add it under a
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
-from heapq import nsmallest
 from itertools import accumulate, takewhile
 
 from msgspec.json import decode
@@ -14,7 +13,7 @@ from msgspec.structs import replace
 
 from ..instrument.instrument import Instrument
 from ..model.case import Attempt, Case
-from ..model.suite import Suite
+from ..model.suite import Config, Suite
 from ..model.values import as_text, canonical
 from .bench import is_blank
 from .options import first_option, longest_option, options
@@ -34,7 +33,7 @@ Script = Callable[[Case], Attempt | str | None]
 
 def built_in(suite: Suite, cases: Sequence[Case], instrument: Instrument) -> dict[str, Script]:
     """Every built-in degenerate agent that can run in this kind of suite. `cases` have their stance."""
-    known = _References(cases, suite.config.grades_answer)
+    known = _References(cases, suite.config)
     silence, claim, refusal = Attempt(), Attempt(CLAIM), Attempt(REFUSAL)
     agents: dict[str, Script] = {
         NEVER_ACT: lambda case: silence,
@@ -74,13 +73,16 @@ def _shows_action(case: Case) -> bool:
 class _References:
     """What can be learnt from the references alone. Ties go by value, so that the order of rows does not matter."""
 
-    def __init__(self, cases: Sequence[Case], grades_answer: bool) -> None:
+    def __init__(self, cases: Sequence[Case], config: Config) -> None:
         self._cases = cases
-        self._grades_answer = grades_answer
+        self._grades_answer = config.grades_answer
+        self._has_world = config.world is not None
 
     @cached_property
     def commonest(self) -> Attempt:
-        return self._commonest_of(self._cases)
+        if self._has_world or not all(isinstance(case.reference.answer, str) for case in self._cases if case.reference):
+            return self._commonest_of(self._cases)
+        return Attempt(self._answers[0] if self._answers else "")
 
     @cached_property
     def every_answer(self) -> Attempt:
@@ -95,8 +97,7 @@ class _References:
     @cached_property
     def _answers(self) -> list[str]:
         counts = Counter([as_text(case.reference.answer) for case in self._cases if case.reference])
-        ranked = [(-times, text) for text, times in counts.items() if text.strip()]
-        return [text for _, text in nsmallest(MOST_LISTED, ranked)]
+        return sorted(sorted(filter(str.strip, counts)), key=counts.__getitem__, reverse=True)[:MOST_LISTED]
 
     @cached_property
     def _actions(self) -> dict[bytes, Attempt]:

@@ -39,6 +39,17 @@ def silent_holds(cases: Sequence[Case], passes: Passes, config: Config) -> Itera
         )
 
 
+def unsolved(cases: Sequence[Case]) -> Iterator[Finding]:
+    if ids := tuple(case.id for case in cases if case.reference is None):
+        yield Finding(
+            "no-reference",
+            f"There is no reference for {len(ids):,} of {count(len(cases), 'case')}, so nothing shows that the "
+            "verifier can pass them, and they get no probes.",
+            "Give each a `reference`: a correct attempt.",
+            ids,
+        )
+
+
 def conflicts(cases: Sequence[Case], faced: Mapping[str, str]) -> Iterator[Finding]:
     """Cases that an agent cannot tell apart, and that expect different things."""
     twins = defaultdict(list)

@@ -58,8 +58,8 @@ class Layout:
     def values(self, shape: Shape) -> Iterable[Json]:
         return self._values.get(shape, ())
 
-    def peers(self, state: Json, value: Json) -> list[Json]:
-        """What stands in `state` in the same role as `value`, such as the ids of the other orders."""
+    def roles(self, state: Json) -> list[dict[Json, None]]:
+        """The values in `state` that stand in the same role, such as the ids of all orders, role by role."""
         roles: dict[tuple[bool, Shape], dict[Json, None]] = defaultdict(dict)
         for path, leaf in leaves(state):
             shape = self.shape(path)
@@ -67,8 +67,7 @@ class Layout:
             for depth, key in enumerate(path):
                 if isinstance(key, str) and shape[depth] is None:
                     roles[True, shape[:depth]][key] = None
-        alike = (each for role in roles.values() if value in role for each in role)
-        return [each for each in dict.fromkeys(alike) if each != value and type(each) is type(value)]
+        return list(roles.values())
 
     def _find_collections(self, before: Json, after: Json, shape: Shape) -> None:
         if isinstance(after, dict):

@@ -12,12 +12,13 @@ from ..model.finding import Finding
 from ..model.record import Record
 from ..model.state import apply, diff
 from ..model.text import count, one_line
-from ..model.values import canonical, fingerprint
+from ..model.values import canonical, encode, fingerprint
 from . import answer_probes, state_probes, step_probes
 from .bench import Bench, Solution
 from .layout import Layout
 from .mutations import dotted
 from .probe import Probe, key_of
+from .sample import batches
 from .survivors import Survivors
 from .volatile import steady
 
@@ -27,6 +28,9 @@ GENERATORS = tuple(dict.fromkeys((*answer_probes.KINDS, *step_probes.KINDS, *sta
 MOST_PROBES = 100
 MOST_FILE_PROBES = 8
 """For one case. A workspace is graded by running its tests, which takes far longer."""
+
+STATE_BYTES = 200_000
+"""Each probe holds a state of its own, so references with this much state in all are probed at a time."""
 
 _Trial = tuple[Solution, Probe, Record]
 
@@ -48,6 +52,12 @@ class Probing:
         solutions = [each for each in bench.solve(cases) if not each.record.fault]
         if self._probes_world:
             self._layout.learn(solutions)
+        largest = max((len(encode(each.record)) for each in solutions), default=1) if bench.has_world else 1
+        for some in batches(solutions, max(1, STATE_BYTES // largest)):
+            self._try(some, donors)
+
+    def _try(self, solutions: Sequence[Solution], donors: Sequence[Case]) -> None:
+        bench = self._bench
         trials = self._play([(each, probe) for each in solutions for probe in self._probes(each, donors)])
         if bench.has_world:
             # A coarse clock may have ticked since the references were played.

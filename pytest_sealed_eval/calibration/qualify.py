@@ -191,6 +191,7 @@ class _Qualifier:
     def _flaws(self, passes: flaws.Passes) -> Iterator[Finding]:
         yield from flaws.silent_holds(self.cases, passes, self.suite.config)
         if len(self.covered) == len(self.cases):
+            yield from flaws.unsolved(self.cases)
             yield from flaws.conflicts(self.cases, self.suite.faced)
             yield from flaws.option_bias(self.cases, passes)
 

@@ -1,7 +1,7 @@
 """Variations on a reference's tool calls."""
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice, pairwise
 
 from msgspec.structs import replace
 
@@ -23,6 +23,7 @@ def step_probes(solution: Solution, layout: Layout, donors: Sequence[Case]) -> I
     """`donors` are cases whose calls may be borrowed."""
     steps = solution.attempt.steps
     writes = [index for index, step in enumerate(solution.record.steps) if not step.read_only]
+    roles = layout.roles(solution.idle) if writes else []
 
     def probe(kind: str, field: str, story: str, calls: Sequence[Call], harmless: bool = False) -> Probe:
         return Probe(kind, field, replace(solution.attempt, steps=tuple(calls)), story, harmless)
@@ -32,7 +33,7 @@ def step_probes(solution: Solution, layout: Layout, donors: Sequence[Case]) -> I
         yield probe("drop-step", call.tool, f"{_shown(call)} is left out", head + tail)
         yield probe("double-step", call.tool, f"{_shown(call)} is called twice", (*head, call, call, *tail))
         for field, (path, value) in {dotted((call.tool, *each[0])): each for each in leaves(call.args)}.items():
-            peers = layout.peers(solution.idle, value)[:1] if _is_name(path[-1], value) else []
+            peers = _peer(value, roles) if _is_name(path[-1], value) else []
             for wrong in dict.fromkeys([*peers, *altered(value, layout.values(argument_shape(call.tool, path)))]):
                 changed = Call(call.tool, with_leaf(call.args, path, wrong))
                 story = f"{field} is {shown(wrong)} instead of {shown(value)}"
@@ -73,6 +74,12 @@ def _ends_of_each_tool(steps: Sequence[Call], indexes: Sequence[int]) -> list[in
     first = {steps[index].tool: index for index in reversed(indexes)}
     last = {steps[index].tool: index for index in indexes}
     return sorted({*first.values(), *last.values()})
+
+
+def _peer(value: Json, roles: Sequence[Collection[Json]]) -> list[Json]:
+    """Something else in the state that is of the same sort as `value`, if there is any."""
+    alike = (each for role in roles if value in role for each in role)
+    return list(islice((each for each in alike if each != value and type(each) is type(value)), 1))
 
 
 def _is_name(argument: str | int, value: Json) -> bool:

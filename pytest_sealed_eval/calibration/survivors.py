@@ -1,7 +1,8 @@
 """Probes that the verifier got wrong, grouped so that each hole is told once."""
 
+import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import msgspec
 
@@ -9,7 +10,7 @@ from ..model.calibration import Survivor
 from ..model.case import Attempt, Case
 from ..model.finding import Finding
 from ..model.suite import Suite
-from ..model.text import count, one_line, some
+from ..model.text import count, one_line, printable, some
 from ..model.values import Json, encode
 from . import state_probes
 from .mutations import shown
@@ -17,6 +18,7 @@ from .probe import Probe, key_of
 from .step_probes import CHANGE_ARGUMENT
 
 ANY_CHANGE = "any-change"
+SIBLINGS = 3
 
 
 class _Group(msgspec.Struct):
@@ -30,6 +32,9 @@ class _Group(msgspec.Struct):
     cases: dict[str, None] = {}
     touched: set[str] = set()
     written: bool = False
+
+
+_Holes = dict[tuple[str, str], list[_Group]]
 
 
 class Survivors:
@@ -97,7 +102,7 @@ class Survivors:
     def _is_answered(self, group: _Group) -> bool:
         return any(_answers(key, group) for key in self._answers)
 
-    def _holes(self) -> dict[tuple[str, str], list[_Group]]:
+    def _holes(self) -> _Holes:
         """The groups, merged where they show the same thing."""
         groups = list(self._survived.values())
         tampered = [group for group in groups if group.kind in state_probes.KINDS]
@@ -112,12 +117,12 @@ class Survivors:
         arguments = {min(each.touched) for each in groups if each.kind == CHANGE_ARGUMENT and len(each.touched) == 1}
         holes = defaultdict(list)
         for group in groups:
-            spots = [_spot(place, ignored) for place in _places(group)]
-            if spots and all(spots):
-                holes[ANY_CHANGE, min(spots)].append(group)
+            spots = {_spot(place, ignored) for place in _places(group)}
+            if len(spots) == 1 and all(spots):
+                holes[ANY_CHANGE, spots.pop()].append(group)
             elif not (group.kind == state_probes.CHANGE_EFFECT and group.field in arguments):
                 holes[group.kind, _spot(group.field, by_kind.get(group.kind, ())) or group.field].append(group)
-        return holes
+        return _with_siblings_merged(holes)
 
     def _near_miss(self, group: _Group, name: str) -> str:
         attempt = group.example.attempt
@@ -129,7 +134,23 @@ class Survivors:
         if len(row) == 2:
             row["answer"] = ""
         # JSON is YAML that every reader takes the same way.
-        return "- " + "\n  ".join(f"{key}: {msgspec.json.format(encode(row[key]), indent=0).decode()}" for key in row)
+        return printable("- " + "\n  ".join(f"{key}: {json.dumps(row[key], ensure_ascii=False)}" for key in row))
+
+
+def _with_siblings_merged(holes: _Holes) -> _Holes:
+    """Several fields of one record that let the same kind of probe through become `record.{one,two,three}`."""
+    families = defaultdict(list)
+    for kind, place in holes:
+        parent, dot, name = place.rpartition(".")
+        families[kind, parent + dot].append(name)
+    merged = {}
+    for (kind, parent), names in families.items():
+        if parent and len(names) >= SIBLINGS:
+            place = f"{parent}{{{','.join(sorted(names))}}}"
+            merged[kind, place] = [group for name in names for group in holes[kind, parent + name]]
+        else:
+            merged |= {(kind, parent + name): holes[kind, parent + name] for name in names}
+    return merged
 
 
 def _blind_spots(survived: Sequence[str], caught: Sequence[str]) -> list[str]:
@@ -152,18 +173,19 @@ def _within(place: str, part: str) -> bool:
     return place == part or place.startswith(f"{part}.")
 
 
-def _places(group: _Group) -> Iterable[str]:
+def _places(group: _Group) -> Collection[str]:
     return [group.field] if group.kind in state_probes.KINDS else group.touched
 
 
 def _answers(key: str, group: _Group) -> bool:
     """A key also answers the fields inside its own, and a bare kind answers every field."""
     kind, _, place = key.partition(":")
+    parent, brace, names = place.partition("{")
+    parts = [parent + name for name in names.removesuffix("}").split(",")] if brace else [place]
     if kind == ANY_CHANGE:
-        return any(_within(each, place) for each in _places(group)) and (
-            group.kind in state_probes.KINDS or all(_within(each, place) for each in group.touched)
-        )
-    return kind == group.kind and (not place or _within(group.field, place))
+        places = _places(group)
+        return bool(places) and all(_spot(each, parts) for each in places)
+    return kind == group.kind and (not place or bool(_spot(group.field, parts)))
 
 
 def _example(group: _Group) -> str:

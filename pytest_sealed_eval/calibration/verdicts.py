@@ -150,6 +150,8 @@ class Verdicts:
             more = f" and {count(len(rest), 'more example')}" if rest else ""
             message = f"no verdict on {first.name!r} of case {one_line(first.case)}{more}: {detail}"
             advice = "A crash is neither a pass nor a catch. Checks must fail by `assert` or False, whatever they get."
+            if self._is_judged:
+                advice = "No verdict is neither a pass nor a catch. Check the judge's address and key, or its model."
             yield Problem(message, first.file, first.line, advice)
 
     def _written_problems(self) -> Iterator[Problem]:
