@@ -30,8 +30,10 @@ def gate_of(suite, baseline=True, stored=None, **policy):
 class Played:
     """Gives a gate just what it wants, until it wants no more."""
 
-    def __init__(self, suite, candidate, baseline=None, stored=None, **policy):
+    def __init__(self, suite, candidate, baseline=None, stored=None, kept=None, **policy):
         self.gate = gate_of(suite, baseline is not None, stored, **policy)
+        self.gate.resume(kept or {})
+        self.bounds = self.gate.bounds()
         self.trials = {"candidate": {}, "baseline": {}}
         self.batches = []
         while wanted := self.gate.wanted():

@@ -43,7 +43,7 @@ def test_two_flawless_agents_cost_102_calls():
         "All 5 checks cleared.",
         "Margins, in points: all 17, risk:high 29, each high-risk case 50. A smaller drop can go unnoticed.",
     )
-    assert (played.gate.bounds(), played.gate.warnings()) == ((30, 2880), ())
+    assert (played.bounds, played.gate.warnings()) == ((30, 2880), ())
 
 
 def test_one_high_risk_loss_among_200_cases_is_refused_by_its_own_check():
@@ -106,12 +106,20 @@ def test_improved_needs_evidence():
 
 def test_after_120_rounds_the_open_checks_are_named_with_their_counts():
     played = Played(cases(2), agent(c0="PF"), agent(c0="FP"), margins={"all": 0.01}, floors={"all": 0.75})
-    assert (played.verdict, played.calls()) == ("undecided", played.gate.bounds()[1])
+    assert (played.verdict, played.calls()) == ("undecided", played.bounds[1])
     assert played.reasons == (
-        "The limit of 120 rounds was reached. A wider margin in `gate.margins` decides sooner.",
+        "The limit of 120 rounds was reached. Resume for more, or widen `gate.margins`.",
         "2 checks still open after 120 rounds: all (baseline 180/240, candidate 180/240); "
         "all (floor 75%, candidate 180/240).",
     )
+
+
+@pytest.mark.parametrize(("kept", "verdict", "limit"), [(119, "undecided", 120), (120, "released", 240)])
+def test_resuming_a_run_that_reached_the_limit_buys_more_rounds(kept, verdict, limit):
+    suite, policy = cases(1), {"floors": {"all": 1}, "margins": {"all": 0.025}}
+    played = Played(suite, agent(), kept=outcomes(suite, kept), **policy)
+    assert (played.verdict, played.bounds[1]) == (verdict, limit)
+    assert Played(suite, agent(), None, {"candidate": depth(suite, played.calls())}, **policy).verdict == verdict
 
 
 def test_a_run_that_is_cut_short_is_undecided():
@@ -131,7 +139,7 @@ def test_a_run_that_is_cut_short_is_undecided():
 def test_a_case_outside_every_check_runs_once():
     played = Played(cases(3, high=1), agent(c2="F"), floors={"risk:high": 0.5})
     assert (played.verdict, played.trials["candidate"]["c2"]) == ("released", [False])
-    assert played.gate.bounds()[1] == 122
+    assert played.bounds[1] == 122
 
 
 def test_a_deep_stored_baseline_costs_only_candidate_trials():
@@ -139,7 +147,7 @@ def test_a_deep_stored_baseline_costs_only_candidate_trials():
     stored = depth(suite, 30) | depth(suite[:4], 60)
     played = Played(suite, agent(), agent(), {"baseline": stored})
     assert (played.verdict, played.gate.warnings()) == ("released", ())
-    assert played.gate.bounds()[1] == 4 * 120 + 12 * 30
+    assert played.bounds[1] == 4 * 120 + 12 * 30
 
 
 def test_a_shallow_stored_baseline_is_announced_and_leaves_its_checks_open():
@@ -169,7 +177,7 @@ def test_a_failure_with_no_baseline_trial_beside_it_can_block_but_not_refuse():
 def test_a_stored_candidate_is_used_once(size, verdict):
     suite = cases(size)
     played = Played(suite, agent(), None, {"candidate": depth(suite, 1)}, floors={"all": 0.8})
-    assert (played.verdict, played.calls(), played.gate.bounds()) == (verdict, size, (0, 0))
+    assert (played.verdict, played.calls(), played.bounds) == (verdict, size, (0, 0))
     assert played.gate.warnings()[0].startswith("The stored candidate lasts for 1 round of all;")
 
 

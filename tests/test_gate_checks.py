@@ -41,7 +41,7 @@ def test_a_suite_needs_no_high_risk_case():
 @BOTH_RULES
 def test_with_no_check_every_case_runs_and_nothing_is_released(trials):
     played = Played(cases(3, high=1), agent(), trials=trials)
-    assert (played.verdict, played.calls(), played.gate.bounds()) == ("undecided", 3, (3, 3))
+    assert (played.verdict, played.calls(), played.bounds) == ("undecided", 3, (3, 3))
     assert played.reasons == played.gate.warnings()
     assert played.reasons[0].startswith("There is nothing to gate against")
 

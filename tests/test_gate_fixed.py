@@ -25,7 +25,7 @@ def test_equal_rates_are_a_tie():
     played = Played(cases(3, high=1), failing(1), failing(2), trials=2)
     assert (played.verdict, played.reasons) == ("released", ("All 3 checks cleared.",))
     assert played.checks["suite", "all"] == GateCheck("suite", "all", "cleared", 3, 0.8, 0.8, rounds=2)
-    assert (played.calls(), played.gate.bounds(), len(played.batches)) == (12, (12, 12), 1)
+    assert (played.calls(), played.bounds, len(played.batches)) == (12, (12, 12), 1)
 
 
 def test_a_gain_never_pays_for_a_loss():
@@ -137,7 +137,7 @@ def test_extra_trials_cannot_lift_a_rate():
 def test_a_stored_arm_that_lacks_cases_names_them():
     played = Played(cases(4), agent(), agent(), {"baseline": {"c0": 3, "c1": 2, "c2": 1}}, trials=2)
     gap = "The stored baseline has fewer than 2 trials of 2 cases: c2, c3."
-    assert (played.verdict, played.reasons, played.gate.bounds()) == ("undecided", (gap,), (8, 8))
+    assert (played.verdict, played.reasons, played.bounds) == ("undecided", (gap,), (8, 8))
     assert played.batches[0]["baseline"] == {"c0": 2, "c1": 2, "c2": 1}
     assert played.gate.warnings() == (
         f"{gap} This run cannot end in a release.",

@@ -103,7 +103,7 @@ def test_the_gate_follows_the_written_rule_and_asks_for_no_trial_in_vain():
         played, (checks, used) = scenario.play(), by_the_book(scenario)
         assert {name: (check.status, check.rounds) for name, check in played.checks.items()} == checks, seed
         assert {(arm, id): len(t) for arm, trials in played.trials.items() for id, t in trials.items()} == used, seed
-        fewest, most = played.gate.bounds()
+        fewest, most = played.bounds
         assert fewest <= played.calls() <= most, seed
         assert bool(played.decision.blamed) == (played.verdict == "refused"), seed
         verdicts[played.verdict] += 1

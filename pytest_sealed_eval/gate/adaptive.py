@@ -94,6 +94,7 @@ class Adaptive:
     def __init__(self, ids: Sequence[str], criteria: Sequence[Criterion], arms: Sequence[Arm], stored: Stored) -> None:
         self.ids, self.stored = ids, stored
         self.rounds = 0
+        self.limit = max([ROUNDS, *stored.get("candidate", {}).values()])
         self.counted: dict[Arm, dict[str, list[bool]]] = {arm: {id: [] for id in ids} for arm in arms}
         self.suspects: set[str] = set()
         self.improved = False
@@ -196,7 +197,7 @@ class Adaptive:
         self.suspects |= failed
         self.rounds += 1
         refused = any(check.status == "failed" for check in (*self.open, *self.flawless))
-        self.open = [] if refused or self.rounds == ROUNDS else self._still_open(self.open)
+        self.open = [] if refused or self.rounds == self.limit else self._still_open(self.open)
 
     def _still_open(self, checks: Iterable[Running]) -> list[Running]:
         """The undecided checks that can go on. Those that have run out of stored trials move to `starved`."""
@@ -217,13 +218,13 @@ class Adaptive:
         """How many more rounds the check can have."""
         needs_baseline = check.criterion.floor is None and not check.single
         arms = [arm for arm in self.stored if arm == "candidate" or needs_baseline]
-        return min([ROUNDS - self.rounds, *(self._in_store(arm, id) for arm in arms for id in check.criterion.ids)])
+        return min([self.limit - self.rounds, *(self._in_store(arm, id) for arm in arms for id in check.criterion.ids)])
 
     def _horizon(self) -> int:
         """How many rounds are certain to pass before any check fails or runs out of stored trials."""
         if self.flawless:
             return 1
-        horizon = ROUNDS - self.rounds
+        horizon = self.limit - self.rounds
         for check in self.open:
             horizon = min(horizon, check.test.soonest_failure(check.tally))
             if self.stored:

@@ -17,6 +17,7 @@ from .reasons import NO_CHECK, Ruling, Standing, decide, expired, missing, obser
 
 _DEEPEST = 60
 _HIGH_RISK_DEPTH = 20
+_DEEPER = "Record more with --sealed-record, or set `gate.trials` to a fixed number."
 
 
 class Gate:
@@ -46,11 +47,16 @@ class Gate:
         )
         self._given: dict[Arm, Outcomes] = {arm: {} for arm in self._arms}
 
-    def bounds(self) -> tuple[int, int]:
-        """The fewest and the most trials that the live arms can have had when the gate is finished."""
+    def resume(self, kept: Outcomes) -> None:
+        """Call it first with the candidate's trials from a resumed run. One that used up its rounds gets 120 more."""
         if self._adaptive:
-            fresh = self._fresh(self._adaptive)
-            return self._live(fresh.wanted()), self._live(fresh.most())
+            deepest = max(map(len, kept.values()), default=0)
+            self._adaptive.limit = max(self._adaptive.limit, ROUNDS * (deepest // ROUNDS + 1))
+
+    def bounds(self) -> tuple[int, int]:
+        """The fewest and the most trials that the live arms can need. Ask before the first `advance`."""
+        if self._adaptive:
+            return self._live(self._adaptive.wanted()), self._live(self._adaptive.most())
         trials = self._trials * len(self._ids) * (len(self._arms) - len(self._stored))
         return trials, trials
 
@@ -115,9 +121,6 @@ class Gate:
             gaps += self._why_open(rule)
         return decide(standing, rulings, adaptive=True, improved=rule.improved, gaps=gaps)
 
-    def _fresh(self, rule: Adaptive) -> Adaptive:
-        return Adaptive(self._ids, self._criteria, self._arms, self._stored) if rule.rounds else rule
-
     def _live(self, totals: Totals) -> int:
         return sum(sum(trials.values()) for arm, trials in totals.items() if arm not in self._stored)
 
@@ -147,12 +150,9 @@ class Gate:
             return ["The first round is not complete, so no trial counts yet."]
         if rule.starved:
             return [f"The stored trials ran out before the gate could decide. {_DEEPER}"]
-        if rule.rounds == ROUNDS and any(check.status == "open" for check in rule.checks):
-            return [f"The limit of {ROUNDS} rounds was reached. A wider margin in `gate.margins` decides sooner."]
+        if rule.rounds == rule.limit and any(check.status == "open" for check in rule.checks):
+            return [f"The limit of {rule.limit} rounds was reached. Resume for more, or widen `gate.margins`."]
         return []
-
-
-_DEEPER = "Record more with --sealed-record, or set `gate.trials` to a fixed number."
 
 
 def recording_depth(cases: Sequence[Case], policy: Policy, outcomes: Outcomes) -> dict[str, int]:
