@@ -10,7 +10,7 @@ from .comparison.entrants import Entry
 from .comparison.request import Request
 from .comparison.rounds import Comparison
 from .instrument.instrument import Instrument
-from .model.errors import Invalid
+from .model.errors import Invalid, UsageError
 from .model.progress import Progress
 from .model.report import Report
 from .model.suite import Suite
@@ -32,6 +32,8 @@ def evaluate(opened: Opened, request: Request, progress: Progress) -> Report:
         return proceedings.close(report)
     except Invalid as error:
         return proceedings.close(invalid(report, error.problems))
+    except UsageError as error:
+        raise UsageError(*proceedings.secrets.hide(error.problems)) from None
     except OSError as error:
         return proceedings.abandon(report, error)
     finally:

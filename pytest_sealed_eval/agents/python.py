@@ -26,7 +26,9 @@ def describe(spec: str, base: Path) -> Agent:
 
 
 def load(options: Json) -> AgentFunction:
-    sys.path[:] = options["path"]
+    # This interpreter's own libraries come last, for a worker on a machine that keeps them elsewhere.
+    libraries = [entry for entry in sys.path if entry.startswith((sys.prefix, sys.base_prefix))]
+    sys.path[:] = dict.fromkeys(options["path"] + libraries)
     target = options["target"]
     found: Json = _import_file(Path(target)) if target.endswith(".py") else import_module(target)
     for name in options["function"].split("."):

@@ -19,7 +19,7 @@ class Request(Frozen):
     root: Path
     agent: str | None = None
     baseline: str | None = None
-    concurrency: int = 4
+    concurrency: int | None = None
     patience: float = 30
     budget: int | None = None
     resume: str | None = None

@@ -79,7 +79,7 @@ class Comparison:
                 self.evidence[arm].reuse(each for each in kept if policy.trials == "auto" or each.trial < policy.trials)
         self._announce()
         self._runner = Runner(
-            self._suite, self._live, request.root, request.concurrency, request.patience, request.debug
+            self._suite, self._live, request.root, request.concurrency, request.patience, request.debug, request.cluster
         )
         with self._runner:
             self._grade()
@@ -150,16 +150,16 @@ class Comparison:
         spent = sum(each.calls for each in self.evidence.values())
         done = 0
         for records in self._runner.run(orders):
-            for arm, crew in self._runner.crews.items():
-                self._note_sources(arm, crew.sources)
-                self._outages[arm] = crew.outages
+            for arm in self._live:
+                self._note_sources(arm, self._runner.site.sources(arm))
+                self._outages[arm] = self._runner.site.outages(arm)
                 if its := [record for owner, record in records if owner == arm]:
                     self.evidence[arm].keep(its)
                     self.evidence[arm].calls += len(its)
             done += len(records)
             self._progress.count("trials", spent + done, spent + len(orders))
         if self._runner.outage is not None:
-            self.cut_short = f"The provider stayed away, so trials are missing ({one_line(self._runner.outage, 200)})."
+            self.cut_short = f"An outage did not end, so trials are missing ({one_line(self._runner.outage, 200)})."
 
     def _grade(self) -> None:
         for evidence in self.evidence.values():

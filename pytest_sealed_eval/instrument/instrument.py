@@ -17,7 +17,7 @@ from ..model.progress import Progress
 from ..model.record import Grade, Record
 from ..model.suite import BUILTIN_VERIFIERS, Suite
 from ..running.jobs import make_job, salvage
-from ..running.pool import Crew, Pool
+from ..running.pool import DEFAULT_CONCURRENCY, Crew, Pool
 from ..running.process import Lost
 from ..running.wire import Setup
 from .orders import Abilities, InstrumentSetup, Marking, Play
@@ -30,8 +30,12 @@ _PROJECT_MARKERS = (".git", "pyproject.toml", "pytest.ini", "setup.cfg", "tox.in
 class Instrument:
     """A verifier that hangs or exits takes only a worker with it. Built-in verifiers do neither, and run in place."""
 
-    def __init__(self, suite: Suite, concurrency: int = 4, progress: Progress | None = None) -> None:
-        self._suite, self._concurrency, self._progress = suite, concurrency, progress or Progress()
+    def __init__(self, suite: Suite, concurrency: int | None = None, progress: Progress | None = None) -> None:
+        self._suite, self._concurrency, self._progress = (
+            suite,
+            concurrency or DEFAULT_CONCURRENCY,
+            progress or Progress(),
+        )
         self._cases = {case.id: case for case in suite.cases}
         name = suite.config.verifier
         self._builtin = builtin_verifier(name) if name in BUILTIN_VERIFIERS else None
@@ -71,7 +75,7 @@ class Instrument:
         def unplayed(position: int, trouble: Lost | str) -> Record:
             if isinstance(trouble, str):
                 return Record(orders[position].job.case, fault=trouble)
-            return salvage(suite, orders[position].job, trouble)
+            return salvage(orders[position].job, trouble, bool(suite.config.world), suite.config.timeout)
 
         records = self._run("replaying", orders, Record, unplayed, persist or recorded)
         for position, record in enumerate(records):

@@ -49,6 +49,10 @@ class Unavailable(Exception):
         self.retry_after = retry_after
 
 
+class NoAnswer(Exception):
+    """A command, service or model gave no usable answer. The trial fails, and our traceback would tell nobody why."""
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """Advice that names the closest known word, or nothing."""
     close = get_close_matches(word.lower(), list(known), n=1)

@@ -37,11 +37,11 @@ class Secrets:
         }
         names |= {plain(value): name for name in named if (value := os.environ.get(name, "").strip())}
         self._names = names
-        self._stored = [_as_stored(value) for value in names]
+        self.stored = [_as_stored(value) for value in names]
 
     def occur_in(self, stored: bytes) -> bool:
         """Whether some JSON may hold a secret."""
-        return any(value in stored for value in self._stored)
+        return any(value in stored for value in self.stored)
 
     def hide(self, value: T) -> T:
         """A copy of text, a JSON value or frozen data, with each secret replaced by its variable's name."""

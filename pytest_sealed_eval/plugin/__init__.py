@@ -12,7 +12,7 @@ from . import hooks
 _FLAGS: dict[str, tuple[str | None, str]] = {
     "agent": ("SPEC", "the candidate (default: the suite's own `agent`)."),
     "baseline": ("SPEC", "the agent, git:REF or run:ID that the candidate must not fall behind."),
-    "concurrency": ("N", "trials at a time (default: 4)."),
+    "concurrency": ("N", "trials at a time (default: 4, or what a cluster can take)."),
     "budget": ("TRIALS", "stop, undecided, after this many agent calls for a suite."),
     "resume": ("RUN", "keep every trial of a stored run that still applies, and run only the rest."),
     "record": (None, "run the candidate often enough to serve as a stored baseline."),
@@ -39,7 +39,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         else:
             kind = int if metavar in ("N", "TRIALS") else str
             group.addoption(f"--sealed-{name}", metavar=metavar, type=kind, help=text)
-    parser.addini("sealed_concurrency", "trials at a time.", type="int", default=4)
+    parser.addini("sealed_concurrency", "trials at a time.", type="int", default=None)
     parser.addini("sealed_patience", "seconds that a trial waits out an outage.", type="float", default=30.0)
     parser.addini("sealed_ledger", "a file to keep the ledger in, in place of .sealed/ledger.jsonl.")
 

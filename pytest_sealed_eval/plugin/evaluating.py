@@ -56,10 +56,7 @@ def evaluate_suite(gate: GateItem) -> None:
         try:
             gate.report = evaluate(opened, request, _progress(config, opened.report.name, request.debug))
         except UsageError as error:
-            from ..sealing import secrets_of
-
-            assert opened.suite is not None
-            gate.misuse = secrets_of(opened.suite).hide(str(error))
+            gate.misuse = str(error)
 
 
 def _progress(config: pytest.Config, name: str, debug: bool) -> Progress:

@@ -22,19 +22,19 @@ def make_job(suite: Suite, case: Case, trial: int = 0, actor: str = "") -> Job:
     )
 
 
-def salvage(suite: Suite, job: Job, lost: Lost) -> Record:
+def salvage(job: Job, lost: Lost, has_world: bool, timeout: float) -> Record:
     """The steps so far and the last known state. It is the world's fault if the world had the floor."""
     before: Json = None
     answer: Json = ""
     steps: list[Step] = []
-    busy = "set-up" if suite.config.world else None
+    busy = "set-up" if has_world else None
     for event, value in map(msgspec.json.decode, lost.events):
         if event == "built":
             before, busy = value, None
         elif event == "called":
             steps.append(msgspec.convert(value, Step))
             # An agent that calls tools without end is mostly killed during a snapshot, but not a long one.
-            stuck = not lost.timed_out or lost.silence > suite.config.timeout / 2
+            stuck = not lost.timed_out or lost.silence > timeout / 2
             busy = "state()" if stuck and not steps[-1].read_only else None
         elif event == "observed":
             steps[-1], busy = (
@@ -55,5 +55,5 @@ def salvage(suite: Suite, job: Job, lost: Lost) -> Record:
         apply(before, (change for step in steps for change in step.changes)),
         error=None if busy else lost.reason,
         fault=f"the world's {busy} {lost.reason}" if busy else None,
-        seconds=suite.config.timeout if lost.timed_out else 0.0,
+        seconds=timeout if lost.timed_out else 0.0,
     )

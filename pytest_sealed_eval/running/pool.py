@@ -16,6 +16,8 @@ from .process import Inbox, Lost, Process
 
 Result = bytes | Lost | Unavailable
 
+DEFAULT_CONCURRENCY = 4
+
 _LEAST_LOAD_SECONDS = 30
 _SHARED_GRACE_SECONDS = 1
 _WORTH_ANOTHER_WORKER_SECONDS = 0.5

@@ -10,7 +10,7 @@ import msgspec
 
 from ..model.agent import AgentFunction
 from ..model.case import Attempt
-from ..model.errors import Problem, SealedError, UsageError, describe
+from ..model.errors import NoAnswer, Problem, SealedError, UsageError, describe
 from ..model.record import Record, Usage
 from ..model.state import apply
 from ..model.values import Json, encode, plain
@@ -89,7 +89,9 @@ class Sitting:
         return None
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> bool:
-        if error is not None and not isinstance(error, WorldBroke | SealedError):
+        if isinstance(error, NoAnswer):
+            self.error = f"gave no answer: {describe(error).partition(': ')[2]}"
+        elif error is not None and not isinstance(error, WorldBroke | SealedError):
             import traceback
 
             self.raised, self.error = error, f"raised {describe(error)}"

@@ -77,8 +77,8 @@ class AgentSetup(Frozen):
     world: str | None
     code: dict[str, bytes]
     folder: str
-    scratch: str
     timeout: float | None
     patience: float
-    path: list[str]
+    scratch: str = ""
+    path: list[str] = []
     """pytest's `sys.path`, on which a hook's loader is found."""

@@ -3,8 +3,8 @@
     pip install . pydantic-evals inspect-ai
     python tests/benchmarks/peers.py [--repeats N] [--only WORKLOAD ...]
 
-Install the package rather than linking it, as users do. Each run starts without `.sealed/`, pytest's cache or logs. Only
-our plugin is loaded in our runs, and no plugin in the runs of plain pytest.
+Install the package rather than linking it, as users do. Each run starts without `.sealed/`, pytest's cache or logs.
+Only our plugin is loaded in our runs, and no plugin in the runs of plain pytest.
 """
 
 import argparse
