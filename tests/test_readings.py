@@ -47,7 +47,7 @@ def test_flips_come_from_round_one_and_a_lineage_counts_once(readings):
 
 def test_pass_k_is_given_only_with_fixed_trials(readings):
     figures = {each.k: each for each in readings({"a": "1111011101"}, trials=10).consistency["candidate"]}
-    assert list(figures) == [1, 2, 4, 8, 10]
+    assert list(figures) == [1, 2, 3, 4, 5, 6, 7, 8, 10]
     assert (figures[2].pass_all, figures[2].pass_any) == pytest.approx((28 / 45, 44 / 45))
     assert not readings({"a": "1111011101"}, trials="auto").consistency
 

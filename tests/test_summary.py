@@ -78,8 +78,8 @@ def test_degenerate_agents_that_pass_and_the_cases_that_stop_the_others_are_name
         "list-all": Degenerate({"all": 2}, True, accepted="the list is public"),
     }
     text = render(replace(release, degenerates=degenerates))
-    assert "list-all would also pass this gate, which is accepted: the list is public" in text
-    assert "No other degenerate agent passes this gate. Only b stops never-act in all." in text
+    assert "No degenerate agent passes this gate, except list-all (accepted: the list is public)." in text
+    assert "Only b stops never-act in all." in text
     assert "list-all 2/2" in text
 
 
@@ -119,6 +119,12 @@ def test_a_cost_is_shown_as_unknown_or_partial_and_never_as_zero(tmp_path):
     text = render(reported(tmp_path, candidate, baseline)[0], width=200)
     assert "tokens 10 in + 2 out, cost unknown" in text
     assert "cost at least 0.00003" in text
+
+
+def test_a_partial_run_shows_no_totals_that_could_be_taken_for_scores(tmp_path):
+    report, _ = reported(tmp_path, {"a": "1"}, cases=[Case("a"), Case("b")], floors={"all": 1})
+    assert "1/2" not in render(report)
+    assert "no trial of 1 case, counted above as not passed" in render(report, verbose=True)
 
 
 def test_colour_is_used_only_when_asked_for(refusal):

@@ -53,7 +53,7 @@ def _exhibit(record: Record, grade: Grade, baseline: Record | None, has_world: b
     return Exhibit(
         record.case,
         record.trial,
-        one_line(as_text(record.input), 200),
+        one_line(as_text(record.input), 120),
         _quoted(record),
         tuple(Failure(each.check, one_line(each.message, 300), each.where) for each in grade.failures[:5]),
         one_line(last_line(error), 300) if error else None,

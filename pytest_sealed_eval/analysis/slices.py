@@ -71,7 +71,7 @@ def _flips(group: Sequence[Case], changes: Mapping[str, int]) -> Flips:
 
 
 def consistency(outcomes: Outcomes, trials: int) -> tuple[Consistency, ...]:
-    """pass^k and pass@k for k = 1, 2, 4 ... and `trials`; nothing unless every case has that many, two or more."""
+    """pass^k and pass@k for k up to 8, powers of two and `trials`, if that is 2 or more and every case has them."""
     if trials < 2 or not outcomes or any(len(results) < trials for results in outcomes.values()):
         return ()
     tally = Counter(sum(results[:trials]) for results in outcomes.values())
@@ -81,5 +81,6 @@ def consistency(outcomes: Outcomes, trials: int) -> tuple[Consistency, ...]:
             float(sum(cases * pass_all(passes, trials, k) for passes, cases in tally.items()) / len(outcomes)),
             float(sum(cases * pass_any(passes, trials, k) for passes, cases in tally.items()) / len(outcomes)),
         )
-        for k in sorted({trials, *(2**power for power in range(trials.bit_length()))})
+        for k in range(1, trials + 1)
+        if k <= 8 or k == trials or k.bit_count() == 1
     )

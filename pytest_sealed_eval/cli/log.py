@@ -3,26 +3,26 @@
 import argparse
 from itertools import islice
 from pathlib import Path
+from textwrap import dedent
 
 from ..analysis.wear import wear
-from ..model.errors import Invalid, Problem, UsageError
+from ..model.errors import Invalid
 from ..model.text import one_line
 from ..reports import terminal, verdict
 from ..reports.blocks import Note, Table, out_of
 from ..store.ledger_path import find_ledger
 from ..store.runs import Run, Store
+from .console import positive
 
 _HEADER = ("run", "suite", "verdict", "candidate", "baseline", "agent")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--suite", metavar="NAME", help="list only the runs of this suite")
-    parser.add_argument("--limit", type=int, default=20, metavar="N", help="list at most this many (default: 20)")
+    parser.add_argument("--limit", type=positive, default=20, metavar="N", help="list at most this many (default: 20)")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.limit < 1:
-        raise UsageError(Problem(f"--limit is {arguments.limit}", advice="Give a number from 1 up."))
     runs = Store.nearest(Path.cwd()).runs(arguments.suite)
     rows = tuple(map(_row, islice(runs, arguments.limit)))
     page = terminal.Page(*terminal.screen())
@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
         of_suite = f" of the suite {arguments.suite!r}" if arguments.suite else ""
         page.add([Note(f"There is no stored run{of_suite} here. Start one with: pytest --sealed")])
     # The runs are printed first, so that a ledger that fails its check does not hide them.
-    print(page, flush=True)
+    print(dedent(str(page)), flush=True)
     newest: dict[str, Note] = {}
     for seal in wear(find_ledger(Path.cwd())):
         if arguments.suite in (None, seal.suite):

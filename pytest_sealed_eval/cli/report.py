@@ -7,7 +7,7 @@ from pathlib import Path
 from ..model.errors import Problem, UsageError
 from ..model.report import Report
 from ..model.text import printable
-from ..reports import html, json, markdown
+from ..reports.files import FORMATS, write_report
 from ..store.runs import Run, Store
 
 _DEFAULT = Path("sealed-report.html")
@@ -32,12 +32,10 @@ def run(arguments: argparse.Namespace) -> int:
             newest.setdefault(each.header.suite, each)
         runs = list(newest.values())
     reports = [_report(each) for each in runs]
-    if arguments.html or not (arguments.markdown or arguments.json):
-        _write(arguments.html or _DEFAULT, html.render(reports, {each.header.id: each for each in runs}))
-    if arguments.markdown:
-        _write(arguments.markdown, markdown.render(reports))
-    if arguments.json:
-        _write(arguments.json, json.render(reports))
+    paths = {kind: path for kind in FORMATS if (path := getattr(arguments, kind))} or {"html": _DEFAULT}
+    for kind, path in paths.items():
+        write_report(kind, path, reports, runs)
+        print(printable(f"wrote {path}"), file=sys.stderr)
     return 0
 
 
@@ -47,14 +45,3 @@ def _report(run: Run) -> Report:
         message = f"run {run.header.id} of {run.header.suite} has not finished, so it has no report"
         raise UsageError(Problem(message, advice="Pick another from `sealed log`, and name it with --run=ID."))
     return report
-
-
-def _write(path: Path, text: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, "utf-8")
-    except OSError as error:
-        raise UsageError(
-            Problem(f"cannot write the report: {error.strerror}", str(path), advice="Name another file.")
-        ) from None
-    print(printable(f"wrote {path}"), file=sys.stderr)

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from shlex import quote
+from textwrap import dedent
 
 from ..model.errors import Problem, UsageError, did_you_mean
 from ..model.record import Arm, Grade, Record
@@ -14,6 +15,7 @@ from ..model.values import as_text
 from ..reports import terminal, trials, verdict
 from ..reports.blocks import Block, Panel, clip
 from ..store.runs import Run, Store
+from .console import positive, rendered
 
 _ARMS: tuple[Arm, ...] = ("candidate", "baseline")
 
@@ -23,13 +25,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--run", help="a run's id or folder (default: the newest run that has the case)")
     parser.add_argument("--suite", metavar="NAME", help="look only at the runs of this suite")
     parser.add_argument(
-        "--trial", type=int, metavar="N", help="the trial's number, from 1 (default: the first to fail)"
+        "--trial", type=positive, metavar="N", help="the trial's number, from 1 (default: the first to fail)"
     )
     parser.add_argument("--full", action="store_true", help="do not cut long values short")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    store, (width, color) = Store.nearest(Path.cwd()), terminal.screen()
+    store = Store.nearest(Path.cwd())
     named = store.find(arguments.run or "last", arguments.suite)
     if arguments.case is None:
         if arguments.trial is not None:
@@ -37,12 +39,12 @@ def run(arguments: argparse.Namespace) -> int:
                 Problem("--trial needs a case", advice=f"Name one: sealed show CASE --trial={arguments.trial}")
             )
         report = named.report()
-        print(terminal.render(report, width=width, color=color, verbose=True) if report else _unfinished(named))
+        print(rendered(report) if report else _unfinished(named))
         return 0
     found = _run_with(arguments.case, [named] if arguments.run else store.runs(arguments.suite))
-    page = terminal.Page(width, color, most_lines=sys.maxsize if arguments.full else 40)
+    page = terminal.Page(*terminal.screen(), most_lines=sys.maxsize if arguments.full else 40)
     page.add(_case(found, arguments.case, arguments.trial, sys.maxsize if arguments.full else 2_000))
-    print(page)
+    print(dedent(str(page)))
     return 0
 
 
@@ -85,8 +87,8 @@ def _case(run: Run, case: str, number: int | None, most: int) -> Iterator[Block]
         if record := next((each for each in run.records(arm) if each.case == case and each.trial == wanted), None):
             chosen[arm] = record, trials.grade_of(record, grades.get(arm, {}).get(case, ()))
     if not chosen:
-        advice = f"Trials are numbered from 1. See them with: sealed show {quote(case)}"
-        raise UsageError(Problem(f"run {run.header.id} has no trial {number or 0} of the case {case!r}", advice=advice))
+        advice = f"See its trials with: sealed show {quote(case)}"
+        raise UsageError(Problem(f"run {run.header.id} has no trial {number or 1} of the case {case!r}", advice=advice))
     header, word = run.header, verdict.word(report) if report else "unfinished"
     rows = [
         ("run", f"{header.id}, {header.suite} {header.version or 'draft'}, {word}"),

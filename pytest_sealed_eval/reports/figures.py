@@ -5,11 +5,18 @@ from decimal import Decimal
 
 from ..model.record import Arm
 from ..model.report import Effort, Readings, Report, Slice
-from ..model.text import count, one_line
+from ..model.text import count, one_line, some
 from .blocks import Block, Note, Table, out_of, percent
 from .verdict import more
 
 ARMS: tuple[Arm, ...] = ("baseline", "candidate")
+
+
+def is_partial(report: Report) -> bool:
+    """Whether the run stopped with cases of the gate untried, so that its totals say little."""
+    results = report.readings.cases if report.readings and report.verdict not in ("released", "refused") else {}
+    waived = report.decision.waived if report.decision else {}
+    return any(not result.candidate and case not in waived for case, result in results.items())
 
 
 def failed_slices(report: Report) -> set[str]:
@@ -24,20 +31,25 @@ def ranked_slices(report: Report, most: int) -> tuple[dict[str, Slice], list[str
         return {}, []
     failed = failed_slices(report)
 
-    def rank(name: str) -> tuple[bool, bool, float]:
+    def rank(name: str) -> tuple[float, ...]:
         figures = slices[name]
-        if figures.flips:
-            trouble = float(figures.flips.lost - figures.flips.won) if figures.flips.lost else -figures.cases - 1e9
+        interest: tuple[bool, float]
+        if flips := figures.flips:
+            interest = (not flips.lost, flips.won - flips.lost if flips.lost else -flips.won)
+        elif "candidate" in figures.scores:
+            interest = (False, figures.scores["candidate"].passed - figures.cases)
         else:
-            trouble = max((figures.cases - score.passed for score in figures.scores.values()), default=0)
-        return name not in failed, not figures.gated, -trouble
+            interest = (False, -_best_degenerate(report, name)[1] / figures.cases)
+        return name not in failed, not figures.gated, *interest
 
     # An ungated slice that holds every case only repeats `all`.
     names = [
         name for name in slices if name != "all" and (slices[name].gated or slices[name].cases < slices["all"].cases)
     ]
     names.sort(key=rank)
-    return {name: slices[name] for name in (*names[: most - 1], "all")}, [*names, "all"]
+    # A line that says "1 more slice" might as well be that slice.
+    kept = names if len(names) == most else names[: most - 1]
+    return {name: slices[name] for name in (*kept, "all")}, [*names, "all"]
 
 
 def slices(report: Report, most: int) -> Iterator[Block]:
@@ -57,8 +69,9 @@ def slices(report: Report, most: int) -> Iterator[Block]:
     if floors:
         columns["floor"] = [f"{floors[name] * 100:g}%" if name in floors else "" for name in shown]
     align = "l" + "r" * (len(columns) - 1)
-    if report.degenerates:
-        columns["best degenerate"] = [_best_degenerate(report, name, figures) for name, figures in shown.items()]
+    if any(_best_degenerate(report, name)[1] for name in shown):
+        best = ((*_best_degenerate(report, name), figures.cases) for name, figures in shown.items())
+        columns["best degenerate"] = [f"{agent} {out_of(n, cases)}" if n else "" for agent, n, cases in best]
         align += "l"
     failed = failed_slices(report)
     marked = tuple(position for position, name in enumerate(shown) if name in failed)
@@ -66,12 +79,23 @@ def slices(report: Report, most: int) -> Iterator[Block]:
     yield from more(names, len(shown), "slice")
 
 
-def _best_degenerate(report: Report, name: str, figures: Slice) -> str:
-    scores = {
-        agent: d.slices[name] for agent, d in report.degenerates.items() if name in d.slices and not d.upper_bound
-    }
-    best = max(scores, key=scores.__getitem__, default="")
-    return f"{one_line(best, 30)} {out_of(scores[best], figures.cases)}" if scores.get(best) else "none passes a case"
+def _best_degenerate(report: Report, name: str) -> tuple[str, int]:
+    fair = ((agent, each.slices.get(name, 0)) for agent, each in report.degenerates.items() if not each.upper_bound)
+    return max(fair, key=lambda pair: pair[1], default=("", 0))
+
+
+def _weighted(report: Report) -> Iterator[Block]:
+    """The gate's own rates, where they decided a check and the plain counts would suggest others."""
+    slices = report.readings.slices if report.readings else {}
+    rates = {}
+    for check in report.decision.checks if report.decision else ():
+        figures = slices.get(check.subject)
+        if figures and check.candidate is not None and check.family != "case":
+            plain = figures.scores["candidate"].passed / figures.cases
+            if (check.status == "failed" or plain < (check.floor or 0)) and percent(plain) != percent(check.candidate):
+                rates[check.subject] = f"{percent(check.candidate)} in {one_line(check.subject, 40)}"
+    if rates:
+        yield Note(f"Counts are unweighted. The gate, weighing by risk, saw {some(list(rates.values()), 3)}.", "quiet")
 
 
 def gate_checks(report: Report, most: int) -> Iterator[Block]:
@@ -105,8 +129,13 @@ def comparison(report: Report) -> Iterator[Block]:
     everything = report.readings.slices.get("all") if report.readings else None
     if everything is None:
         return
-    if (score := everything.scores.get("candidate")) and score.untried:
-        yield Note(f"The candidate has no trial of {count(score.untried, 'case')}, counted above as not passed.")
+    for arm, score in everything.scores.items():
+        if score.untried:
+            yield Note(f"The {arm} has no trial of {count(score.untried, 'case')}, counted above as not passed.")
+    yield from _weighted(report)
+    released = report.readings.cases if report.readings and report.verdict == "released" else {}
+    if failing := [case for case, result in released.items() if result.reason]:
+        yield Note(f"The gate tolerates failures in {count(len(failing), 'case')}: {some(failing, 3)}.")
     if (flips := everything.flips) and (differed := flips.won + flips.lost):
         p = "p < 0.001" if flips.p < 0.001 else f"p = {flips.p:.2g}"
         paired = count(differed + flips.unchanged, "case")
@@ -127,7 +156,7 @@ def spending(report: Report) -> Iterator[Block]:
         parts += [count(totals.reused, "stored trial")] if totals.reused else []
         parts += [f"{count(totals.outages, 'outage')} retried"] if totals.outages else []
         if effort := report.readings and report.readings.effort.get(arm):
-            parts += [f"median {seconds(effort.median_seconds)}"] if effort.median_seconds else []
+            parts += [f"median {seconds(effort.median_seconds)}"] if effort.median_seconds >= 0.001 else []
             if (effort.input_tokens, effort.output_tokens, effort.cost) != (None, None, None):
                 parts += [f"tokens {_tokens(effort)}", f"cost {_cost(effort)}"]
         yield Note(f"{arm.capitalize()} {one_line(totals.spec, 200)}: {', '.join(parts)}.", "quiet")
@@ -198,7 +227,7 @@ def breakdown(report: Report, most: int) -> Iterator[Block]:
         yield from more(ours.checks, most, "check")
     if sum(check.rate < 1 and not check.advisory for check in ours.checks) > 1:
         gap = ours.observed - ours.product
-        sign = ": failures come together" if gap > 0.02 else ": checks fail in different trials" if gap < -0.02 else ""
+        sign = ": failures come together" if gap > 0.05 else ": checks fail in different trials" if gap < -0.05 else ""
         yield Note(f"The checks' rates multiply to {percent(ours.product)}, and {percent(ours.observed)} passed{sign}.")
     kinds = {"on evidence": ours.evidence, "on judgment": ours.judgment, "unfinished": ours.unfinished}
     if ours.split:

@@ -18,7 +18,7 @@ _SIGNS = {"released": "✅", "sound": "✅", "refused": "❌", "invalid": "⛔",
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.I)
 _LIST_MARKER = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[-+]))")
 # GitHub finds mentions, references and emoji after it has removed escapes, so a word joiner has to break them.
-_SHORTHAND = re.compile(r"@(?=\w)|#(?=\d)|(?<=GH)-(?=\d)|:(?=[\w+-]+:)", re.I)
+_SHORTHAND = re.compile(r"@(?=\w)|#(?=\d)|(?<=GH)-(?=\d)|(?<!\w):(?=[\w+-]+:)", re.I)
 
 
 def render(reports: Sequence[Report]) -> str:
@@ -96,7 +96,7 @@ def _blocks(blocks: Iterable[Block]) -> Iterator[str]:
             case Table():
                 rows = [[_text(cell) for cell in row] for row in block.rows]
                 for position in block.marked:
-                    rows[position] = [cell and f"<strong>{cell}</strong>" for cell in rows[position]]
+                    rows[position][0] = f"<strong>{rows[position][0]}</strong>"
                 yield tabulated(Table(tuple(map(_text, block.header)), tuple(map(tuple, rows)), block.align), "pipe")
 
 

@@ -13,37 +13,38 @@ from .blocks import Block, Note, Table, out_of, percent
 from .figures import ranked_slices
 from .verdict import more
 
+_WEAK = "weak-slice"
+"""The kind of finding that is told with the degenerate agents."""
+
 
 def degenerates(report: Report, most: int) -> Iterator[Block]:
     """Which degenerate agents would also pass, and the fewest cases that stand in the way of the others."""
     if not report.degenerates:
         return
     passing = {name: agent for name, agent in report.degenerates.items() if agent.passes_gate}
-    blocking = []
-    for name, agent in passing.items():
-        if agent.accepted is not None:
-            yield Note(f"{name} would also pass this gate, which is accepted: {agent.accepted}", "warning")
-        elif agent.upper_bound or agent.advisory:
-            kind = "is handed the answers" if agent.upper_bound else "comes from a hook"
-            yield Note(f"{name}, which {kind}, would also pass this gate.", "warning")
-        else:
-            blocking.append(name)
-    if blocking:
+    if blocking := [name for name, agent in passing.items() if not excuse(agent)]:
         yield Note(f"Degenerate agents that would pass this gate: {some(blocking, 10)}.", "bad")
+    else:
+        others = ", ".join(f"{one_line(name)} ({excuse(agent)})" for name, agent in passing.items())
+        yield Note(f"No degenerate agent passes this gate{f', except {others}' if others else ''}.")
+    weak = [finding for finding in report.findings if finding.kind == _WEAK]
+    yield from (Note(finding.message, "warning", finding.advice) for finding in weak[:most])
+    yield from more(weak, most, "weak slice")
+    told = {frozenset(finding.cases) for finding in weak[:most]}
     guards: dict[tuple[tuple[str, ...], str], list[str]] = defaultdict(list)
     for name, agent in report.degenerates.items():
         for where, cases in agent.stopped_by.items():
-            if cases and not agent.passes_gate:
+            if cases and not agent.passes_gate and frozenset(cases) not in told:
                 guards[cases, where].append(name)
-    thinnest = sorted(guards, key=lambda guard: len(guard[0]))[:most]
-    opening = [] if blocking else [f"No {'other ' if passing else ''}degenerate agent passes this gate."]
-    lines = [
-        f"Only {some(cases, 3)} stop{'s' * (len(cases) == 1)} {some(guards[cases, where], 3)} in {where}."
-        for cases, where in thinnest
-    ]
-    if first := " ".join(opening + lines[:1]):
-        yield Note(first)
-    yield from map(Note, lines[1:])
+    for cases, where in sorted(guards, key=lambda guard: len(guard[0]))[:most]:
+        yield Note(f"Only {some(cases, 3)} stop{'s' * (len(cases) == 1)} {some(guards[cases, where], 2)} in {where}.")
+
+
+def excuse(agent: Degenerate) -> str:
+    """Why it does not block that this agent passes the gate."""
+    if agent.accepted is not None:
+        return f"accepted: {one_line(agent.accepted)}"
+    return "an upper bound" if agent.upper_bound else "from a hook" if agent.advisory else ""
 
 
 def standing(agent: Degenerate) -> str:
@@ -64,7 +65,11 @@ def matrix(report: Report, most: int) -> Iterator[Block]:
         )
         for name, agent in report.degenerates.items()
     )
-    marked = tuple(position for position, agent in enumerate(report.degenerates.values()) if agent.passes_gate)
+    marked = tuple(
+        position
+        for position, agent in enumerate(report.degenerates.values())
+        if agent.passes_gate and not excuse(agent)
+    )
     yield Table(("degenerate", *(one_line(name, 24) for name in shown), "gate"), rows, f"l{'r' * len(shown)}l", marked)
     yield from more(names, len(shown), "slice")
 
@@ -113,13 +118,12 @@ def survivors(report: Report, most: int) -> Iterator[Block]:
         advice = f"To answer them: sealed audit {quote(report.path)}"
         yield Note(f"The verifier passed {count(len(found), 'kind')} of probe: {kinds}.", "warning", advice)
         return
+    if found:
+        advice = "If one is wrong, keep its near miss and repair the verifier. If not, say why in calibration.accept."
+        yield Note(f"The verifier passed {count(len(found), 'kind')} of probe.", advice=advice)
     for survivor in found[:most]:
-        yield Note(
-            f"Survivor {survivor.key}, in {count(survivor.cases, 'case')}: {survivor.example}",
-            "warning",
-            "If that is wrong, keep this near miss and repair the verifier. If not, say why in calibration.accept.",
-            survivor.near_miss,
-        )
+        title = f"Survivor {survivor.key}, in {count(survivor.cases, 'case')}. {survivor.example}"
+        yield Note(title, "warning", code=survivor.near_miss)
     if others := [survivor.key for survivor in found[most:]]:
         yield Note(f"More survivors: {some(others)}.", "warning")
 
@@ -138,7 +142,7 @@ def findings(report: Report, most: int) -> Iterator[Block]:
         return seen[finding.kind]
 
     asked_for = [finding for finding in found if finding.kind.startswith("prediction-")]
-    found = tuple(finding for finding in found if not finding.kind.startswith("prediction-"))
+    found = tuple(finding for finding in found if finding not in asked_for and finding.kind != _WEAK)
     yield from (Note(finding.message, advice=finding.advice) for finding in asked_for)
     for finding in sorted(found, key=turn)[:most]:
         yield Note(finding.message, "warning", finding.advice)
@@ -160,7 +164,7 @@ def caveats(report: Report) -> Iterator[Block]:
 def since_baseline(report: Report, most: int) -> Iterator[Block]:
     """The versions sealed since a git baseline. One that loosened the suite is never left out."""
     if versions := report.since_baseline:
-        yield Note(f"The suite was sealed {count(len(versions), 'time')} since the baseline:")
+        yield Note(f"The suite has {count(len(versions), 'new version')} since the baseline:")
         shown = [each for position, each in enumerate(versions) if each.loosened or position >= len(versions) - most]
         yield from history(shown)
         yield from more(versions, len(shown), "version")

@@ -9,7 +9,7 @@ from ..model.text import count, one_line
 from .blocks import out_of, percent
 from .figures import ARMS, failed_slices, ranked_slices
 from .markup import Markup, tag
-from .notes import standing
+from .notes import excuse, standing
 
 
 def plot(report: Report, most: int) -> Iterator[Markup]:
@@ -45,7 +45,9 @@ def _row(report: Report, name: str, figures: Slice, failed: bool) -> Markup:
     heights = ("13", "28") if len(arms) == 2 else ("22",)
     marks += (_interval(arm, figures.scores[arm], figures.cases, y) for arm, y in zip(arms, heights, strict=True))
     counts = {arm: out_of(figures.scores[arm].passed, figures.cases) for arm in arms}
-    role = "fell short" if failed else "gated" if figures.gated else ""
+    checks = report.decision.checks if report.decision else ()
+    gated = any(check.subject == name and check.family != "case" for check in checks)
+    role = "fell short" if failed else "gated" if gated else ""
     return tag(
         "div",
         tag(
@@ -88,13 +90,16 @@ def heat_matrix(report: Report, most: int) -> Iterator[Markup]:
         *(tag("th", one_line(name, 30)) for name in shown),
         tag("th", "gate", class_="l"),
     )
+    yield tag(
+        "p", "These agents do not do the task. The cases that they pass say little about the candidate.", class_="quiet"
+    )
     rows = (
         tag(
             "tr",
             tag("th", name, class_="l", scope="row"),
             *(cell(agent, each) for each in shown),
             tag("td", standing(agent), class_="l"),
-            class_="marked" * agent.passes_gate,
+            class_="marked" * (agent.passes_gate and not excuse(agent)),
         )
         for name, agent in report.degenerates.items()
     )

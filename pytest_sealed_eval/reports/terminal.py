@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from textwrap import TextWrapper
 
+from msgspec.structs import replace
+
 from ..model.report import Report
 from ..model.text import one_line, printable
 from . import figures, notes, verdict
@@ -51,18 +53,18 @@ def render(report: Report, *, width: int = 100, color: bool = False, verbose: bo
 def _brief(report: Report) -> Iterator[Iterable[Block]]:
     blamed = len(report.decision.blamed) if report.decision else 0
     yield verdict.exhibits(report, 3 if blamed <= 3 else 2)
-    yield figures.slices(report, 6)
-    yield figures.breakdown(report, 3) if report.verdict == "refused" and blamed > 3 else ()
+    if not figures.is_partial(report):
+        yield figures.slices(report, 6)
+        yield chain(figures.comparison(report), figures.breakdown(report, 3) if blamed > 3 else ())
     yield notes.since_baseline(report, 3)
+    remarks = chain(notes.survivors(report, 0), notes.findings(report, 3), notes.degenerates(report, 2))
     yield chain(
-        figures.comparison(report),
         figures.consistency(report),
         figures.spending(report),
         notes.calibration(report),
-        notes.survivors(report, 0),
-        notes.findings(report, 3),
+        # Advice on side issues would compete with the cause. `sealed show` has it.
+        remarks if report.verdict == "released" else (replace(note, advice="") for note in remarks),
         notes.caveats(report),
-        notes.degenerates(report, 1),
     )
 
 
@@ -114,6 +116,7 @@ class Page:
                     self._panel(block)
                     indent = "  "
                 case Table():
+                    self.gap()
                     self._table(block)
                     indent = "  "
 
@@ -130,7 +133,8 @@ class Page:
         lines: list[str] = []
         for paragraph in printable(clip(text, self._most_lines * self.width * 2 // 3)).split("\n"):
             wrapper.initial_indent = start = rest if lines else first
-            lines += [start + paragraph] if len(start + paragraph) <= self.width else wrapper.wrap(paragraph) or [start]
+            as_it_is = len(start + paragraph) <= self.width or paragraph.startswith("  ")  # Such as a traceback.
+            lines += [start + paragraph] if as_it_is else wrapper.wrap(paragraph) or [start]
         if len(lines) > self._most_lines:
             lines[self._most_lines - 4 : -3] = [f"{rest}[{len(lines) - self._most_lines + 1:,} lines left out]"]
         return lines
@@ -156,6 +160,8 @@ def tabulated(table: Table, style: str) -> str:
     """The only call of tabulate, which must not read cells such as `007` as numbers."""
     from tabulate import tabulate
 
-    header, *rows = ([one_line(cell, 1000) for cell in row] for row in (table.header, *table.rows))
+    rows = [[one_line(cell, 1000) for cell in row] for row in (table.header, *table.rows)]
     align = ["left" if letter == "l" else "right" for letter in table.align]
-    return tabulate(rows, header, style, disable_numparse=True, colalign=align)
+    # As a row like the others, the header adds no padding, which keeps a table within 80 columns.
+    headers = () if style == "plain" else "firstrow"
+    return tabulate(rows, headers, style, disable_numparse=True, colalign=align)

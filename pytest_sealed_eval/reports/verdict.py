@@ -71,7 +71,7 @@ def exhibits(report: Report, most: int) -> Iterator[Block]:
         yield Panel(title, tally(result), rows, tuple(n for n, (label, _) in enumerate(rows) if label in faults))
     named = {exhibit.case for exhibit in shown}
     if others := [case for case in report.decision.blamed if case not in named]:
-        yield Note(f"{'Also to blame' if shown else 'To blame'}: {some(others)}.")
+        yield Note(f"{'Also fell short' if shown else 'Fell short'}: {some(others)}.")
 
 
 def tally(result: CaseResult) -> str:
