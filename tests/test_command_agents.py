@@ -6,23 +6,16 @@ from pathlib import Path
 import psutil
 import pytest
 from agent_calls import call, load
+from project import is_running
 
 from pytest_sealed_eval.agents.spec import describe
-from pytest_sealed_eval.agents.template import NoAnswer
-from pytest_sealed_eval.model.errors import Unavailable, UsageError
+from pytest_sealed_eval.model.errors import NoAnswer, Unavailable, UsageError
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="uses POSIX programs")
 
 
 def sh(script, **options):
     return {"command": script, "shell": True, **options}
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_the_request_is_on_stdin_and_the_answer_is_the_text_on_stdout(tmp_path):
@@ -121,7 +114,7 @@ def test_how_it_ends_decides_what_the_trial_is(tmp_path, script, error, message)
 def test_a_flood_ends_the_command_and_its_children(tmp_path):
     with pytest.raises(NoAnswer, match="limit of 16 MiB"):
         call(tmp_path, sh("sleep 60 & echo $! > pid; yes; sleep 60"))
-    assert is_gone(int((tmp_path / "pid").read_text()))
+    assert not is_running(int((tmp_path / "pid").read_text()))
 
 
 def test_only_the_end_of_stderr_is_kept(tmp_path, capsys):
@@ -133,7 +126,7 @@ def test_only_the_end_of_stderr_is_kept(tmp_path, capsys):
 
 def test_a_background_child_that_holds_the_pipe_does_not_hold_the_trial(tmp_path):
     child = psutil.Process(int(call(tmp_path, sh("sleep 60 & echo $!"))))
-    assert not is_gone(child.pid)
+    assert is_running(child.pid)
     child.kill()
 
 
@@ -153,7 +146,7 @@ def test_in_a_run_each_mishap_costs_one_trial_and_leaves_no_process(project):
     assert result.code == 10, result
     assert [case["candidate"] for case in result.report["cases"].values()] == [[True], [False], [False], [False]]
     assert "exited with 1: the oven is cold" in result.out
-    assert is_gone(int((project.root / "child").read_text()))
+    assert not is_running(int((project.root / "child").read_text()))
 
     result = project.pytest("suite", f"--sealed-baseline=cmd:{sys.executable} gone.py")
     assert result.code == 4, result

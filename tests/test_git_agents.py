@@ -171,6 +171,20 @@ def test_an_agent_file_has_its_options_and_scripts_as_they_were(repository):
     assert repository.answer("agents/bot.yaml") == "old old old key"
 
 
+def test_a_program_that_is_built_and_not_committed_does_not_stand_in_for_the_refs(repository):
+    repository.commit()
+    repository.write({"build/agent": "#!/bin/sh\necho new"})
+    (repository.root / "build/agent").chmod(0o755)
+    for path in ("build/agent", repository.root / "build/agent"):
+        assert repository.answer(f"cmd:{path}").startswith("UsageError at git:HEAD, found no program")
+
+
+def test_a_python_command_keeps_its_own_sitecustomize(repository, tmp_path):
+    repository.commit({"agent.py": "import sitecustomize; print(sitecustomize.NAME)"})
+    repository.write({"sitecustomize.py": "NAME = 'own'"}, tmp_path / "site")
+    assert repository.answer(f"cmd:{sys.executable} agent.py", env={"PYTHONPATH": str(tmp_path / "site")}) == "own"
+
+
 def test_a_chat_agents_prompt_is_the_refs(repository):
     pytest.importorskip("openai")
     options = {"model": "m", "base_url": "http://127.0.0.1/v1"}
@@ -249,7 +263,7 @@ def test_a_run_compares_with_the_ref_prints_the_history_and_leaves_the_repositor
     assert result.code == 10, result
     assert (result.report["slices"]["all"]["baseline"], result.report["slices"]["all"]["candidate"]) == (4, 0)
     assert result.report["since_baseline"] == ["1.0.1"]
-    assert re.search(r"1\.0\.1.*loosen", result.out, re.I), result
+    assert "LOOSENED 1.0.1" in result.out
     assert repository.internals() == before
     assert not list((tmp_path / "temporary").glob("sealed-git-*"))
 

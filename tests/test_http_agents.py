@@ -1,16 +1,18 @@
+import re
 import shutil
 import socket
 import ssl
 import subprocess
+import sys
 import time
 
 import pytest
 from agent_calls import call, load
 from agent_service import service
+from project import REPOSITORY
 
 from pytest_sealed_eval.agents import http
-from pytest_sealed_eval.agents.template import NoAnswer
-from pytest_sealed_eval.model.errors import Unavailable, UsageError
+from pytest_sealed_eval.model.errors import NoAnswer, Unavailable, UsageError
 
 KEY = "hunter2-0123456789"
 
@@ -39,6 +41,17 @@ def test_a_template_is_filled_once_and_keeps_types(tmp_path, monkeypatch):
     assert first.json | {"id": 0} == {"q": question, "n": 2, "text": "acme: [1, 2]", "id": 0}
     assert first.json["id"] != second.json["id"]
     assert first.headers["X-N"] == "7"
+
+
+def test_the_agent_files_in_the_docs_work(tmp_path, monkeypatch):
+    support, coder = re.findall(r"(?s)```yaml\n(.*?)```", (REPOSITORY / "docs/agents.md").read_text("utf-8"))
+    monkeypatch.setenv("SUPPORT_TOKEN", KEY)
+    with service(lambda request: request.reply({"choices": [{"message": request.json["messages"][0]}]})) as server:
+        (tmp_path / "support.yaml").write_text(re.sub("https://.*", server.url, support))
+        assert call(tmp_path, "support.yaml", {"question": "Why?"}) == "Why?"
+    (tmp_path / "coder.yaml").write_text(coder.replace("[python,", f"['{sys.executable}',"))
+    (tmp_path / "coder.py").write_text("import sys; print(input(), sys.argv[2])")
+    assert call(tmp_path, "coder.yaml", workdir=tmp_path.parent) == "Fix this: hello 7"
 
 
 def test_text_can_be_sent_and_taken_as_it_is(tmp_path):

@@ -36,7 +36,10 @@ def read(project, name, content):
             "- {case: 007, answer: no, cost: 0.5}\n- {case: 7, error: crashed}\n"
             "- {case: 007, answer: 'a, b', steps: [pay: {eur: 4}]}\n",
         ),
-        ("r.csv", 'case,answer,steps,error,cost\n007,no,,,0.5\n7,,,crashed,\n007,"a, b","[{""pay"":{""eur"":4}}]",,\n'),
+        (
+            "r.csv",
+            'case,answer,steps,error,cost\n007,no,,None,0.5\n7,,,crashed,\n007,"a, b","[{""pay"":{""eur"":4}}]",,\n',
+        ),
         (
             "EXCEL.CSV",
             "\ufeffRun of May;;;;\r\n\r\nCase;Answer;Steps;Error;Cost\r\n007;no;;;0.5\r\n;;;;\r\n7;;;crashed;\r\n"
@@ -63,6 +66,7 @@ def test_a_trial_column_orders_the_rows(project):
         ({"case": "refnud", "answer": ""}, "the suite has no case 'refnud'\n  Did you mean 'refund'?"),
         ({"case": "7", "anser": ""}, "a replay has no column 'anser'\n  Did you mean 'answer'?"),
         ({"case": "7", "tamper": [{"op": "add", "path": ["paid"], "value": 1}]}, "a replay has no column 'tamper'"),
+        ({"case": 7.10, "answer": ""}, "`case` is the number 7.1"),
         ({"case": "7"}, "the row has no `answer`"),
         ({"answer": "4"}, "the row has no `case`"),
         ({"case": "7", "steps": 4}, "`steps` must be a list"),

@@ -14,6 +14,7 @@ import jsonschema
 import pytest
 from agent_calls import call
 from agent_service import service
+from project import REPOSITORY
 
 from pytest_sealed_eval.model.errors import UsageError
 from pytest_sealed_eval.store.runs import Store
@@ -51,7 +52,7 @@ def test_a_schema_comes_from_signature_and_docstring():
         seats: list[Seat],
         note: Annotated[str | None, "Free text."] = None,
         bags: int = 2,
-        odd: "Unknown" = None,
+        odd: "Unknown" = None,  # noqa: F821
         bare=None,
     ):
         """Book a flight.
@@ -206,14 +207,7 @@ AGENTS = {
                 return "refused"
             return "paid"
     """,
-    "agent.mjs": """
-        import { json } from "node:stream/consumers";
-        const { tools_url } = await json(process.stdin);
-        const call = async (name, args = {}) =>
-            (await fetch(`${tools_url}/${name}`, { method: "POST", body: JSON.stringify(args) })).json();
-        const { error } = await call("pay", { amount: (await call("balance")).result });
-        console.log(error ? "refused" : "paid");
-    """,
+    "agent.mjs": (REPOSITORY / "docs/agents.md").read_text("utf-8").partition("```js")[2].partition("```")[0],
 }
 
 

@@ -13,11 +13,11 @@ from threading import Thread
 from typing import IO
 
 from ..model.agent import Agent, AgentFunction
-from ..model.errors import Problem, Unavailable, UsageError
+from ..model.errors import NoAnswer, Problem, Unavailable, UsageError
 from ..model.processes import end_tree
 from ..model.values import Json, as_text
 from . import template
-from .template import MAX_REPLY, TOO_LONG, NoAnswer
+from .template import MAX_REPLY, TOO_LONG
 
 LOADER = f"{__name__}:load"
 TEMPORARY_FAILURE = 75  # EX_TEMPFAIL of sysexits.h

@@ -11,11 +11,11 @@ from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnec
 from urllib.parse import quote, urljoin, urlsplit
 
 from ..model.agent import Agent, AgentFunction
-from ..model.errors import Problem, Unavailable, UsageError
+from ..model.errors import NoAnswer, Problem, Unavailable, UsageError
 from ..model.outage import retry_after
 from ..model.values import Json, as_text
 from . import template
-from .template import MAX_REPLY, TOO_LONG, NoAnswer
+from .template import MAX_REPLY, TOO_LONG
 
 CONNECT_SECONDS = 5
 _OUTAGES = (429, 502, 503, 504)

@@ -27,7 +27,7 @@ def read_samples(path: Path, cases: Sequence[Case]) -> list[tuple[int, dict[str,
     rows, problems = [], []
     for sample in log.samples or ():
         # Cancelling an evaluation marks the samples under way as errors, which says nothing about the agent.
-        if sample.invalidation or (sample.error and sample.error.message.startswith("CancelledError")):
+        if sample.invalidation or (sample.error and sample.error.message.startswith(("CancelledError(", "Cancelled("))):
             continue
         case_id = _case_id(sample, by_input)
         if case_id in ids:

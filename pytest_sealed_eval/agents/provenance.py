@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from ..model.agent import Agent, AgentFunction
 from ..model.errors import Invalid, Problem, Unavailable, UsageError
@@ -65,7 +66,10 @@ def load(options: Json) -> AgentFunction:
 def _watched(hook: Redirect, ref: str, *, opaque: bool = False) -> Iterator[None]:
     try:
         yield
-    except (UsageError, Unavailable):
+    except UsageError as error:
+        opaque = False
+        raise UsageError(*(replace(each, message=f"at git:{ref}, {each.message}") for each in error.problems)) from None
+    except Unavailable:
         opaque = False
         raise
     finally:

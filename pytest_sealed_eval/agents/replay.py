@@ -19,6 +19,7 @@ from ..suite.rows import read_rows
 _ATTEMPT = ("answer", "steps", "files", "patch")
 _USAGE = Usage.__struct_fields__
 _COLUMNS = ("case", "trial", *_ATTEMPT, "error", *_USAGE)
+_NO_ERROR = ("", "false", "none", "null", "nan")  # What programs write into an empty cell.
 _WHOLE = Annotated[int, msgspec.Meta(ge=0, le=2**53)] | None
 _AMOUNT = Annotated[float, msgspec.Meta(ge=0, le=2**53)] | None
 
@@ -73,7 +74,7 @@ def _trials(name: str, rows: Sequence[tuple[int, Mapping[str, Json]]], ids: Coll
         raise capped(problems)
     for position, (line, row) in enumerate(rows):
         try:
-            trial = _trial(row)
+            trial = _trial(row, ids)
             key = (_number(row, "trial", _WHOLE) if "trial" in columns else position, trial.case)
             if key[0] is None:
                 raise ValueError("the row has no `trial`, which the others have")
@@ -93,18 +94,23 @@ def _trials(name: str, rows: Sequence[tuple[int, Mapping[str, Json]]], ids: Coll
     return [numbered[key] for key in sorted(numbered)]
 
 
-def _trial(row: Mapping[str, Json]) -> Replayed:
+def _trial(row: Mapping[str, Json], ids: Collection[str]) -> Replayed:
     if row.get("case") in (None, ""):
         raise ValueError("the row has no `case`")
+    if isinstance(row["case"], float):
+        raise ValueError(f"`case` is the number {row['case']}, which may not be the id as typed; put it in quotes")
     if row.keys().isdisjoint((*_ATTEMPT, "error")):
         raise ValueError("the row has no `answer`, `steps`, `files`, `patch` or `error`")
     usage = None
     if not row.keys().isdisjoint(_USAGE):
         tokens = _number(row, "input_tokens", _WHOLE), _number(row, "output_tokens", _WHOLE)
         usage = Usage(*tokens, _number(row, "cost", _AMOUNT), as_text(row.get("model") or "") or None)
-    error = as_text(row.get("error") or "").strip()
+    case, error = as_text(row["case"]), as_text(row.get("error") or "").strip()
     return Replayed(
-        as_text(row["case"]).strip(), parse_attempt(row), error or None, None if usage == Usage() else usage
+        case if case in ids else case.strip(),
+        parse_attempt(row),
+        None if error.lower() in _NO_ERROR else error,
+        None if usage == Usage() else usage,
     )
 
 

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl
 import msgspec
 
 from ..model.agent import AgentFunction
-from ..model.errors import Problem, UsageError, did_you_mean
+from ..model.errors import NoAnswer, Problem, UsageError, did_you_mean
 from ..model.text import one_line, some
 from ..model.values import Json, as_text
 
@@ -28,10 +28,6 @@ _SLOT = re.compile(
 _CREDENTIAL = re.compile(r"(^key|(api|access|subscription).?key|authorization|cookie|token|secret|password)$", re.I)
 _SHORTEST_SECRET = 8
 _USAGE = {"input_tokens": int, "output_tokens": int, "cost": int | float, "model": str}
-
-
-class NoAnswer(Exception):
-    """The command or the service gave no answer, which fails the trial."""
 
 
 def secret_variables(options: Mapping[str, Json]) -> tuple[str, ...]:

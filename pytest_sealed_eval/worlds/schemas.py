@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from math import isfinite
 from typing import Annotated, Any, get_args, get_origin
 
 import msgspec
@@ -29,10 +30,10 @@ def tool_schema(function: Callable[..., Any]) -> dict[str, Json]:
             schema["properties"][name] = field = _annotation_schema(parameter.annotation, namespace, definitions)
             if described.get(name):
                 field["description"] = described[name]
-            if parameter.default is parameter.empty:
+            if (default := parameter.default) is parameter.empty:
                 schema["required"].append(name)
-            elif isinstance(parameter.default, str | int | float):
-                field["default"] = plain(parameter.default)
+            elif isinstance(default, str | int) or (isinstance(default, float) and isfinite(default)):
+                field["default"] = plain(default)
     if definitions:
         schema["$defs"] = definitions
     returns = f"Returns: {docstring.returns.description}" if docstring.returns and docstring.returns.description else ""
