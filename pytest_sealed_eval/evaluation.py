@@ -45,11 +45,11 @@ def _stages(
 ) -> Iterator[Report]:
     """The report after each stage. No stage follows an invalid one, so no agent is imported before the audit."""
     instrument = stack.enter_context(Instrument(suite, request.concurrency, progress))
+    entry = Entry(suite, instrument, request, stack)
+    entrants = entry.entrants()  # Specs are only read, and a typo in one should not cost a judge's calls.
     qualification = qualify(suite, instrument, opened.lock, request.extensions, progress)
     yield (report := with_audit(opened.report, suite, qualification))
 
-    entry = Entry(suite, instrument, request, stack)
-    entrants = entry.entrants()
     comparison = Comparison(suite, qualification, instrument, entrants, request, progress)
     yield (report := proceedings.open(report, entrants, comparison))
 

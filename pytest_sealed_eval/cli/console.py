@@ -1,8 +1,6 @@
 """What the commands that work on suites have in common."""
 
 import argparse
-import os
-import shutil
 import sys
 from pathlib import Path
 
@@ -38,5 +36,5 @@ def progress_for(folder: Path) -> TextProgress:
 
 
 def rendered(report: Report) -> str:
-    color = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    return terminal.render(report, width=shutil.get_terminal_size((100, 24)).columns, color=color, verbose=True)
+    width, color = terminal.screen()
+    return terminal.render(report, width=width, color=color, verbose=True)

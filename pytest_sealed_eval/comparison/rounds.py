@@ -77,12 +77,14 @@ class Comparison:
             if resumed and arm in self._live:
                 kept = applicable(resumed, arm, self._suite)
                 self.evidence[arm].reuse(each for each in kept if policy.trials == "auto" or each.trial < policy.trials)
+        self._grade()
+        if resumed:
+            self._gate.resume(self.evidence["candidate"].outcomes)
         self._announce()
         self._runner = Runner(
             self._suite, self._live, request.root, request.concurrency, request.patience, request.debug, request.cluster
         )
         with self._runner:
-            self._grade()
             if request.selected is not None:
                 return self._sample(request.selected)
             while (wanted := self._gate.wanted()) and not self.cut_short:

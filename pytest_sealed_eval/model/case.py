@@ -41,6 +41,10 @@ class Case(Frozen):
     file: str = ""
     line: int = 0
 
+    def __repr__(self) -> str:
+        """Short, because pytest quotes it in the message of each failed assert that mentions the case."""
+        return f"Case({self.id!r})"
+
 
 class NearMiss(Frozen):
     """An attempt whose verdict was committed in advance. `fails` names a check that must reject it."""

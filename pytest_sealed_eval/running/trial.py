@@ -95,7 +95,9 @@ class Sitting:
             import traceback
 
             self.raised, self.error = error, f"raised {describe(error)}"
-            self._line.printed += "".join(traceback.format_exception(type(error), error, trace and trace.tb_next))
+            while trace and trace.tb_frame.f_globals.get("__package__") == __package__:
+                trace = trace.tb_next
+            self._line.printed += "".join(traceback.format_exception(type(error), error, trace))
         return not isinstance(error, SealedError)
 
     def end(self) -> Record:
