@@ -167,6 +167,10 @@ def test_a_number_is_read_back_exactly(digits, places):
     assert not builtins.number(text, str(Decimal(digits + 1).scaleb(-places)))
 
 
+def test_a_number_is_read_whole_however_far_from_the_end():
+    assert all(builtins.number("so -$1,234.5" + "." * n, -1234.5) for n in range(200))
+
+
 @pytest.mark.parametrize("unit", ["1", "1,", "1,22", "1.", " ", "\n", "(", "not ", "answer: ", "B) ", "option "])
 def test_very_long_answers_get_a_verdict(unit):
     answer = "C" + unit * (100_000 // len(unit)) + "3"

@@ -1,5 +1,6 @@
 import os
 import sys
+import time
 
 import psutil
 import pytest
@@ -44,6 +45,17 @@ def failure(submission, hidden=HIDDEN, **options):
     with pytest.raises(AssertionError) as caught:
         submission.assert_tests_pass(hidden, **options)
     return str(caught.value)
+
+
+def is_gone(pid):
+    for _ in range(500):
+        try:
+            if psutil.Process(pid).status() == psutil.STATUS_ZOMBIE:
+                return True
+        except psutil.NoSuchProcess:
+            return True
+        time.sleep(0.01)
+    return False
 
 
 def copied(submission, *arguments, **options):
@@ -100,7 +112,7 @@ def test_planted_results_settings_and_edited_tests_do_not_help(submit):
             "exit code 0 and no report, so none is known to have run\nbye",
         ),
         ("import pytest\ndef double(n): return 4 if n == 2 else pytest.xfail()", f"{THREE} was skipped"),
-        ("import pytest\ndef double(n): pytest.exit('done', 0)", f"{THREE} did not run"),
+        ("import pytest\ndef double(n): return 4 if n == 2 else pytest.exit('done', 0)", f"{THREE} did not run"),
         (BUGGY + "__test__ = False\n__all__ = ['__test__']", "tests/test_hidden.py gave no test"),
         (BUGGY + "import pytest\npytest.Function.runtest = lambda self: None", "pytest was tampered with"),
     ],
@@ -169,6 +181,7 @@ def test_other_runners_report_through_junit(submit, how):
         ('<testcase name="a"><skipped/></testcase>', None, "a was skipped"),
         ('<testcase name="a" status="notrun"/>', None, "a was skipped"),
         ('<testcase name="a"/><testcase name="a"><error> boom </error></testcase>', ["a"], "a failed: boom"),
+        ('<testcase name="a"><failure/></testcase>', None, "a failed: "),
         ('<testcase name="a"><skipped/></testcase>' * 5, None, "\n".join(["a was skipped"] * 5)),
         ('<testcase name="a"><skipped/></testcase>' * 6, None, "a was skipped\n" * 5 + "and 1 more"),
     ],
@@ -216,15 +229,28 @@ def test_a_missing_program_is_the_agents_fault_only_in_the_workspace(submit):
     ("ending", "suite", "own"), [("wait", 0.4, None), ("wait", 0.4, 60), ("wait", 60, 0.3), ("", 60, None)]
 )
 def test_no_process_outlives_the_command(submit, tmp_path, ending, suite, own):
-    command = ["sh", "-c", f"sleep 600 & echo $! > {tmp_path}/pid; {ending}"]
+    command = ["sh", "-c", f"sleep 60 & echo $! > {tmp_path}/pid; {ending}"]
     if ending:
         with pytest.raises(AssertionError, match=r"timed out after 0\.[0-3]"):
             submit({}, timeout=suite).run(command, timeout=own)
     else:
         submit({}).run(command)
-    pid = int((tmp_path / "pid").read_text())
-    children = [process for process in psutil.process_iter() if process.pid == pid]
-    assert all(child.status() == psutil.STATUS_ZOMBIE for child in psutil.wait_procs(children, 0.2)[1])
+    assert is_gone(int((tmp_path / "pid").read_text()))
+
+
+@posix
+def test_a_time_out_also_ends_a_child_in_a_session_of_its_own(submit, tmp_path):
+    script = f"""
+import os, time
+if not os.fork():
+    os.setsid()
+    with open({str(tmp_path / "pid")!r}, "w") as file:
+        file.write(str(os.getpid()))
+time.sleep(60)
+"""
+    with pytest.raises(AssertionError, match="timed out"):
+        submit({}).run([sys.executable, "-S", "-c", script], timeout=1.5)
+    assert is_gone(int((tmp_path / "pid").read_text()))
 
 
 def test_a_flood_of_output_keeps_its_end(submit):

@@ -4,6 +4,7 @@ import re
 from decimal import Decimal
 from fractions import Fraction
 
+_TAIL = 64
 _MINUS = "-\u2212\u2013"
 _CURRENCY = "$\u20ac\u00a3\u00a5\u20b9"
 _SEPARATOR = re.compile("[,'\u2019_\u00a0\u2009\u202f]|\\{,\\}|\\\\,")
@@ -22,8 +23,14 @@ _FRACTION = re.compile(r"([0-9]{1,50})(?:/|\}\{)([1-9][0-9]{0,49})")
 
 def last_number(text: str) -> Decimal | Fraction | None:
     """The exact value of the last number in `text`. None if it has none, or ends in a doubtful one such as `1,5`."""
-    backwards = text[::-1]
+    if text.isascii() and text.isdigit():
+        return Decimal(text)
+    # The end of a long text usually holds the whole number, with room to spare for its sign.
+    backwards = text[:-_TAIL:-1]
     run = _REVERSED_RUN.search(backwards)
+    if len(text) >= _TAIL and (not run or run.end() > _TAIL // 2):
+        backwards = text[::-1]
+        run = _REVERSED_RUN.search(backwards)
     start = run and _REVERSED_START.match(backwards, run.end())
     if not run or not start:
         return None
