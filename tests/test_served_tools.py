@@ -207,7 +207,7 @@ AGENTS = {
                 return "refused"
             return "paid"
     """,
-    "agent.mjs": (REPOSITORY / "docs/agents.md").read_text("utf-8").partition("```js")[2].partition("```")[0],
+    "agent.mjs": (REPOSITORY / "docs/agents.md").read_text("utf-8").partition("```js\n")[2].partition("```")[0],
 }
 
 
