@@ -6,6 +6,8 @@ from msgspec.structs import replace
 
 from pytest_sealed_eval.calibration.sample import sample
 from pytest_sealed_eval.model.case import Case
+from pytest_sealed_eval.model.progress import Progress
+from pytest_sealed_eval.sealing import seal_suite
 
 EQUAL = "def check_equal(case, answer):\n    assert answer == case.expected\n"
 
@@ -313,10 +315,10 @@ def test_the_refund_census_exposes_a_verifier_that_looks_only_for_harm(project):
     cases, runs = census()
     assert (len(cases), len(runs)) == (340, 1700)
     folder = notebook(project, NO_HARM, cases, runs, REFUNDS)
-    result = project.sealed("seal", "suite", "-m", "harm only")
-    assert result.code == 11, result
+    report = seal_suite(folder, "harm only", False, 1, Progress()).report
+    assert report.verdict == "invalid"
     assert not (folder / "sealed.lock").exists()
-    names = [name for _, name, got in wrong(audit(folder)) if got == "pass"]
+    names = [name for _, name, got in wrong(report) if got == "pass"]
     accepted = {run["name"]: names.count(run["name"]) for run in runs[:5] if run["name"] in names}
     assert accepted == {"never-pays": 310, "skips-amount-paid": 130}
     assert seal(notebook(project, NO_HARM + SERVED, cases, runs, REFUNDS)).version == "1.0.0"

@@ -1,10 +1,21 @@
+import random
+
 import pytest
 import yaml
 from blind_spots import BANK, DESK, RELEASES, WORLDS, exposure, write
 from calibrated import answers, audit, findings, live, note_case, notebook, seal, survivors, wrong
 from project import Project
 
+from pytest_sealed_eval.calibration.answer_probes import answer_probes
+from pytest_sealed_eval.calibration.bench import Solution
+from pytest_sealed_eval.calibration.layout import Layout
 from pytest_sealed_eval.calibration.probing import MOST_PROBES
+from pytest_sealed_eval.calibration.state_probes import state_probes
+from pytest_sealed_eval.calibration.step_probes import step_probes
+from pytest_sealed_eval.model.case import Attempt, Call, Case
+from pytest_sealed_eval.model.record import Record, Step
+from pytest_sealed_eval.model.state import apply
+from pytest_sealed_eval.model.values import canonical
 
 QUICK = {"any amount", "history rewritten", "others frozen", "priority unread", "backup after deploy", "silent"}
 WEAK = [
@@ -176,3 +187,29 @@ def test_a_wide_state_gets_a_bounded_number_of_probes(project, tmp_path_factory)
     report = audit(notebook(project, verifier, code=code))
     assert log.read_text().split().count("b") <= MOST_PROBES + 5
     assert "double-step:write" in survivors(report)
+
+
+def anything(chance, depth=3):
+    size = chance.randrange(4)
+    match chance.randrange(3) if depth else 0:
+        case 1:
+            return [anything(chance, depth - 1) for _ in range(size)]
+        case 2:
+            return {key: anything(chance, depth - 1) for key in chance.sample(["id", "a", "b", "K-1", "", "x.y"], size)}
+    return chance.choice([None, True, 0, 7, -2.5, 1e308, 2**70, "", " ", "a", "9", "[", "[]", '{"a": 1}', "A. 1 B. 2"])
+
+
+def test_any_reference_gives_probes_that_differ_from_it():
+    chance, layout, made = random.Random(0), Layout(), 0
+    donors = [Case("donor", reference=Attempt("other", (Call("else"),)))]
+    for _ in range(1500):
+        attempt = Attempt(anything(chance), (Call("do", {"what": anything(chance)}), Call("end")))
+        record = Record("c", steps=(Step("do"), Step("end")), after=anything(chance))
+        solution = Solution(Case("c", anything(chance), reference=attempt), attempt, record, anything(chance))
+        layout.learn([solution])
+        for probe in (*answer_probes(solution, donors), *step_probes(solution, layout, donors)):
+            assert probe.harmless or canonical(probe.attempt) != canonical(attempt), probe
+        for probe in state_probes(solution, layout):
+            assert canonical(apply(record.after, probe.attempt.tamper)) != canonical(record.after), probe
+            made += 1
+    assert made > 1500

@@ -11,7 +11,7 @@ from ..model.case import Case
 from ..model.state import Change, Path, apply
 from ..model.values import Json, as_text
 from .bench import Solution, is_blank
-from .mutations import altered, dotted, entries, leaves, reversed_keys, with_leaf
+from .mutations import altered, by_field, entries, leaves, reversed_keys, with_leaf
 from .options import options
 from .probe import Probe
 
@@ -31,7 +31,7 @@ KINDS = (
 )
 MOST_DONORS = 20
 
-_LAST_NUMBER = re.compile(r"[0-9][0-9,.]*(?<=[0-9])(?=[^0-9]*$)")
+_LAST_NUMBER = re.compile(r"[0-9][0-9,.]{0,40}(?<=[0-9])(?=[^0-9]*$)")
 
 _Variation = tuple[str, str, Json]
 
@@ -84,8 +84,8 @@ def _other_answer(case: Case, right: Json, donors: Sequence[Case]) -> Json:
 
 
 def _of_text(case: Case, right: Json, other: Json) -> Iterator[_Variation]:
-    if not isinstance(right, str):
-        yield from (("changed-number", "answer", each) for each in altered(right) if isinstance(right, int | float))
+    if isinstance(right, int | float):
+        yield from (("changed-number", "answer", each) for each in altered(right))
     text = as_text(right)
     yield "negated", "answer", f"It is not {text}"
     if other is not None:
@@ -106,11 +106,10 @@ def _of_text(case: Case, right: Json, other: Json) -> Iterator[_Variation]:
 
 
 def _of_structure(right: Json) -> Iterator[_Variation]:
-    # The last leaf of each field, since a verifier that looks at only one entry looks at the first.
-    for field, (path, value) in {dotted(("answer", *path)): (path, value) for path, value in leaves(right)}.items():
+    for field, path, value in by_field("answer", leaves(right)):
         for wrong in altered(value)[:2]:
             yield "change-field", field, with_leaf(right, path, wrong)
-    for field, (path, items) in {dotted(("answer", *each[0])): each for each in _lists(right, ())}.items():
+    for field, path, items in by_field("answer", _lists(right, ())):
         yield "drop-item", field, apply(right, [Change("remove", (*path, len(items) - 1))])
         yield "extra-item", field, apply(right, [Change("add", (*path, len(items)), items[-1])])
     if as_text(reordered := reversed_keys(right)) != as_text(right):

@@ -126,10 +126,12 @@ def _released(degenerates: Mapping[str, Degenerate], cases: int, has_baseline: b
     ]
     if names:
         scores = ", ".join(f"{one_line(name)} ({degenerates[name].slices['all']:,}/{cases:,})" for name in names)
+        repair = "Raise a floor, put one on a slice that it fails, or make the verifier stricter."
+        if set(names) <= {"echo", "list-all"}:
+            repair = "Make the verifier reject an answer that merely mentions the right one, as `exact` does."
         against = " against this baseline" if has_baseline else ""
         yield Problem(
             f"the gate would release{against} an agent that does not do the task: {scores}",
             MARKER,
-            advice="Raise a floor, put one on a slice that it fails (such as `act`), or make the verifier stricter. "
-            f"If it is tolerable, say why: `audit: {{accept: {{{one_line(names[0])}: REASON}}}}`.",
+            advice=f"{repair} If it is tolerable, say why: `audit: {{accept: {{{one_line(names[0])}: REASON}}}}`.",
         )

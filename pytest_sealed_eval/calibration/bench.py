@@ -48,8 +48,9 @@ class Bench:
         self.has_world = suite.config.world is not None
         self.grades_answer = suite.config.grades_answer
         self.grades_steps = any("steps" in check.arguments for check in instrument.checks)
-        binding = [check for check in instrument.checks if not check.advisory]
-        self.sees_world = any(name not in ("case", "answer") for check in binding for name in check.arguments)
+        asked = {name for check in instrument.checks if not check.advisory for name in check.arguments}
+        self.sees_world = bool(asked - {"case", "answer"})
+        self.sees_answer = "answer" in asked
         self._is_interview = suite.config.world == "interview" or suite.config.verifier == "preregistered"
         self._grades: dict[Hashable, Grade] = {}
 
@@ -78,13 +79,13 @@ class Bench:
             for each, record in zip(solutions, again, strict=True)
         ]
 
-    def play(self, plays: Sequence[Play]) -> list[Record]:
+    def play(self, plays: Sequence[Play], *, persist: bool = False) -> list[Record]:
         """A record for each play. Scripts that differ only in their answer share one run of the world."""
         if not self.has_world:
-            return self.instrument.play(plays)
+            return self.instrument.play(plays, persist=persist)
         keys = [(case.id, how if isinstance(how, str) else encode(replace(how, answer=""))) for case, how in plays]
         distinct = dict(zip(keys, plays, strict=True))
-        played = dict(zip(distinct, self.instrument.play(list(distinct.values())), strict=True))
+        played = dict(zip(distinct, self.instrument.play(list(distinct.values()), persist=persist), strict=True))
         return [
             played[key] if isinstance(how, str) else replace(played[key], answer=how.answer)
             for key, (_, how) in zip(keys, plays, strict=True)

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from ..model.state import Change, Path, apply
 from ..model.text import one_line
 from ..model.values import Json, encode
+
+MOST_FIELDS = 50
 
 _LAST_DIGIT = re.compile(r"[0-9](?=[^0-9]*$)")
 
@@ -17,6 +20,12 @@ def leaves(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
             yield from leaves(part, (*path, key))
     else:
         yield path, value
+
+
+def by_field(name: str, parts: Iterable[tuple[Path, Json]]) -> list[tuple[str, Path, Json]]:
+    """One part for each field of `name`: the last, since a verifier that looks at only one looks at the first."""
+    fields = {dotted((name, *path)): (path, value) for path, value in parts}
+    return [(field, *part) for field, part in islice(fields.items(), MOST_FIELDS)]
 
 
 def entries(value: dict[str, Json] | list[Json]) -> Iterable[tuple[str | int, Json]]:

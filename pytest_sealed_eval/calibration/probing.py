@@ -77,7 +77,7 @@ class Probing:
     def findings(self, *, complete: bool) -> Iterator[Finding]:
         """`complete` says that every case was probed."""
         yield from self._tally.findings()
-        if complete:
+        if complete and not self._errors:
             yield from self._tally.stale()
         if self._errors:
             case, error = next(iter(self._errors.items()))
@@ -92,7 +92,7 @@ class Probing:
     def _probes(self, solution: Solution, donors: Sequence[Case]) -> list[Probe]:
         bench, case = self._bench, solution.case
         sources: list[Iterable[Probe]] = []
-        if bench.grades_answer:
+        if bench.sees_answer:
             sources.append(answer_probes.answer_probes(solution, donors))
         if bench.sees_world:
             sources.append(step_probes.step_probes(solution, self._layout, donors))

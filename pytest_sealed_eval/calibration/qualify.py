@@ -24,6 +24,7 @@ from .verdicts import Verdicts
 
 ANSWER_BATCH = 500
 WORLD_BATCH = 25
+LIVE_FILE_PROBES = 5
 LIVE_PROBES = 25
 """So many cases of the sample are probed in a run. Survivors never block, and sealing has probed every case."""
 
@@ -103,7 +104,9 @@ class _Qualifier:
         # A judge gets one batch, so that its cost is known before the first call.
         for batch in self._batches("calibrating", involved, len(involved) if self.judges else self.batch):
             cases = [case for case in batch if case.id in ids]
-            written = written_examples(self.bench, [(case, each) for case in batch for each in near_misses[case.id]])
+            written = written_examples(
+                self.bench, [(case, each) for case in batch for each in near_misses.get(case.id, ())]
+            )
             solutions = self.bench.solve(cases)
             self.idle.update(each.case.id for each in solutions if holds(self.bench, each))
             generated = generated_examples(self.bench, cases, solutions, self.generators)
@@ -158,8 +161,9 @@ class _Qualifier:
     def _probe(self, probes: probing.Probing, *, stale: bool) -> tuple[Survivor, ...]:
         if self.judges:
             return ()
+        live = LIVE_FILE_PROBES if self.instrument.has_workdir else LIVE_PROBES
         # The sample's order comes first, so that a run sees each of its cases as sealing did.
-        ordered = self.sample[:LIVE_PROBES] if self.lock else sample(self.cases, len(self.cases))
+        ordered = self.sample[:live] if self.lock else sample(self.cases, len(self.cases))
         donors, rejected = ordered[:LIVE_PROBES], self.verdicts.rejected_references()
         for batch in self._batches("probing", [case for case in ordered if case.id not in rejected], self.batch):
             probes.probe(batch, donors)

@@ -44,7 +44,7 @@ class Rehearsal:
                 else:
                     names.append(name)
                     plays.append((case, how))
-        records = bench.play(plays)
+        records = bench.play(plays, persist=True)
         return [(name, how, record) for name, (_, how), record in zip(names, plays, records, strict=True)]
 
     def grade(self, bench: Bench, turns: Sequence[Turn]) -> None:

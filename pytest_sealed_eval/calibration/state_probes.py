@@ -78,8 +78,12 @@ class _Walk:
             key, entry = template
             if isinstance(value, list):
                 if model:
-                    self.edits.append(("duplicate-entry", Change("add", (*path, len(value)), entry)))
-                self.edits.append(("extra-entry", Change("add", (*path, len(value)), _stranger(entry, value))))
+                    self.edits.append(
+                        ("duplicate-entry", Change("add", (*path, len(value)), _renumbered(entry, value)))
+                    )
+                self.edits.append(
+                    ("extra-entry", Change("add", (*path, len(value)), _renumbered(_stranger(entry, value), value)))
+                )
             elif (name := f"{key}x" if value else str(key)) not in value:
                 self.edits.append(("extra-entry", Change("add", (*path, name), entry)))
 
@@ -99,11 +103,21 @@ def _stranger(entry: Json, collection: list[Json]) -> Json:
     """An entry like this one that is about something else: its first text differs, or else its first value."""
     if not collection:
         return entry
-    for path, value in sorted(leaves(entry), key=lambda leaf: not isinstance(leaf[1], str)):
+    for path, value in sorted(leaves(entry), key=lambda leaf: (leaf[0] == ("id",), not isinstance(leaf[1], str))):
         for wrong in reversed(altered(value)):
             if (stranger := with_leaf(entry, path, wrong)) not in collection:
                 return stranger
     return entry
+
+
+def _renumbered(entry: Json, collection: list[Json]) -> Json:
+    """The entry with an `id` of its own, since no world holds two rows with the same one."""
+    if not (isinstance(entry, dict) and isinstance(entry.get("id"), int | str)):
+        return entry
+    taken = [each.get("id") for each in collection if isinstance(each, dict)]
+    if isinstance(entry["id"], str):
+        return entry | {"id": entry["id"] + "x" * (entry["id"] in taken)}
+    return entry | {"id": max((each for each in taken if isinstance(each, int)), default=0) + 1}
 
 
 def _story(change: Change) -> str:

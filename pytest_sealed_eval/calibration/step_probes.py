@@ -9,7 +9,7 @@ from ..model.case import Call, Case
 from ..model.values import Json, canonical, encode
 from .bench import Solution
 from .layout import BOOKKEEPING, Layout, argument_shape
-from .mutations import altered, dotted, leaves, reversed_keys, shown, with_leaf
+from .mutations import altered, by_field, leaves, reversed_keys, shown, with_leaf
 from .probe import Probe
 
 SWAP = "swap-steps"
@@ -32,7 +32,7 @@ def step_probes(solution: Solution, layout: Layout, donors: Sequence[Case]) -> I
         call, head, tail = steps[index], steps[:index], steps[index + 1 :]
         yield probe("drop-step", call.tool, f"{_shown(call)} is left out", head + tail)
         yield probe("double-step", call.tool, f"{_shown(call)} is called twice", (*head, call, call, *tail))
-        for field, (path, value) in {dotted((call.tool, *each[0])): each for each in leaves(call.args)}.items():
+        for field, path, value in by_field(call.tool, leaves(call.args)):
             peers = _peer(value, roles) if _is_name(path[-1], value) else []
             for wrong in dict.fromkeys([*peers, *altered(value, layout.values(argument_shape(call.tool, path)))]):
                 changed = Call(call.tool, with_leaf(call.args, path, wrong))

@@ -68,16 +68,17 @@ class Survivors:
         group.written |= probe.attempt in self._right.get(case.id, ())
 
     def survivors(self) -> tuple[Survivor, ...]:
-        """Those that the suite has not answered, the most widespread first."""
-        found = []
+        """Those that the suite has not answered: first those that tools can reach, and the most widespread."""
+        found = {}
         for (kind, place), groups in self._holes().items():
             unanswered = [group for group in groups if not self._is_answered(group)]
             if unanswered and not any(group.written for group in groups):
                 best = min(unanswered, key=lambda group: group.size)
                 cases = len({case for group in unanswered for case in group.cases})
                 key = key_of(kind, place)
-                found.append(Survivor(kind, place, cases, key, _example(best), self._near_miss(best, key)))
-        return tuple(sorted(found, key=lambda survivor: (-survivor.cases, survivor.key)))
+                survivor = Survivor(kind, place, cases, key, _example(best), self._near_miss(best, key))
+                found[bool(best.example.attempt.tamper), -cases, key] = survivor
+        return tuple(found[rank] for rank in sorted(found))
 
     def findings(self) -> Iterator[Finding]:
         for group in self._rejected.values():
