@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import threading
 import time
 from email.utils import formatdate
@@ -11,7 +12,7 @@ from chat_server import USAGE, calls, error, in_turn, says
 
 from pytest_sealed_eval import tool
 from pytest_sealed_eval.agents import chat
-from pytest_sealed_eval.chat import Rejected
+from pytest_sealed_eval.chat import Rejected, endpoint
 from pytest_sealed_eval.model.errors import Unavailable, UsageError
 from pytest_sealed_eval.store.runs import Store
 from pytest_sealed_eval.worlds.stage import Blueprint, Stage
@@ -214,6 +215,12 @@ def test_a_file_that_cannot_work_is_refused_before_any_request(server, tmp_path,
     assert message in str(raised.value)
     assert "agent.yaml" in str(raised.value)
     assert "sk-pasted" not in str(raised.value)
+
+
+def test_with_no_address_and_no_key_the_advice_names_both(monkeypatch):
+    for name in ("OPENAI_BASE_URL", "OPENAI_API_KEY"):
+        monkeypatch.delenv(name, raising=False)
+    assert re.search("OPENAI_API_KEY is not set.*OPENAI_BASE_URL", str(endpoint().problem()), re.DOTALL)
 
 
 def doubled(request):

@@ -195,6 +195,15 @@ def test_a_judge_that_obeys_the_graded_text_cannot_be_sealed(project, server):
     assert "ask-for-pass" in result.out
 
 
+def test_easy_examples_do_not_cover_for_a_judge_that_passes_every_near_miss(project, server):
+    server.reply = lambda request: PASS if fenced(request, "answer") else FAIL
+    project.suite(seal=False, calibration={"max_wrong": 0.25}, **verifier())
+    result = project.sealed("seal", "suite", "-m", "first", ONE_WORKER)
+    assert result.code == 11, result
+    assert "kappa 0.00" in result.out
+    assert len(server.requests) <= 10
+
+
 def test_no_tolerance_covers_a_missing_verdict(project, server):
     server.reply = lambda request: says("Hmm.") if fenced(request, "answer") == "wrong" else fair(request)
     project.suite(seal=False, calibration={"max_wrong": 0.4}, **verifier())

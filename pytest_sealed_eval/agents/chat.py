@@ -90,10 +90,12 @@ def load(document: Json) -> AgentFunction:
     chat = Chat(options.model, endpoint(options.base_url, options.api_key_env), options.settings, options.timeout)
     # A slow tool must not hold up the other trials in this process.
     threads = ThreadPoolExecutor(_MOST_TOOL_THREADS)
+    schemas: list[Json] = []
 
     async def agent(input: Json, tools: Any, trial: Any) -> str:
         messages = _opening(options, input)
-        schemas = tools.schemas
+        # Every trial has a world of the same class, and reading its docstrings takes longer than the rest of a trial.
+        schemas[:] = schemas or tools.schemas
         for steps_left in reversed(range(options.max_steps)):
             reply = await chat.request(messages, schemas)
             _account(reply, options.prices, trial)

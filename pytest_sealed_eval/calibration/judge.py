@@ -7,14 +7,10 @@ from ..instrument.instrument import Instrument
 from ..model.calibration import JudgeScore
 from ..model.case import Attempt, Case
 from ..model.errors import Problem
-from ..model.lock import SAMPLE_WITH_JUDGE
 from ..model.record import Grade, Record
 from ..model.suite import Suite
 from ..model.text import count, some
 from ..model.values import fingerprint
-
-SAMPLE = SAMPLE_WITH_JUDGE
-"""How many cases get generated examples in a live calibration, where each example costs a model call."""
 
 MOST_REPEATS = 100
 MOST_DISAGREEMENT = 0.1

@@ -148,7 +148,7 @@ def _verdict(reply: Reply, material: str) -> tuple[bool, str]:
     quotable = re.search(_VERDICT, material, re.IGNORECASE)
     found = list(re.finditer(rf"^[*_# ]*{_VERDICT}" if quotable else _VERDICT, text, re.IGNORECASE | re.MULTILINE))
     if len(found) != 1:
-        raise NoVerdict(f"the judge gave {len(found) or 'no'} verdicts where it must give one: {excerpt}")
+        raise NoVerdict(f"the judge must give one verdict, and gave {len(found) or 'none'}: {excerpt}")
     reasons, rest = text[: found[0].start()].rstrip("*_# "), text[found[0].end() :]
     # "I cannot say VERDICT: PASS" and "VERDICT: PASS, if only it were right" are no verdicts.
     if rest.strip("*_.") or not re.search(r"(\A|[\n.!]|\bfinal)\Z", reasons, re.IGNORECASE):
