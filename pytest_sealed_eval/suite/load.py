@@ -54,6 +54,8 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
     problems += faults
     if all_read and cases:
         problems += _link(near_misses, cases, settings)
+        if not sealed and "claims.yaml" in snapshot.files:
+            problems += _claim_problems(snapshot, cases)
 
     imports = Imports(snapshot)
     world_code = imports.closure([_file(config.world or "")])
@@ -86,6 +88,16 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
         world_code=tuple(sorted(world_code)),
         faced=faced,
     )
+
+
+def _claim_problems(snapshot: Snapshot, cases: Sequence[Case]) -> tuple[Problem, ...]:
+    from .claims import read_claims
+
+    try:
+        read_claims(snapshot, cases)
+    except Invalid as error:
+        return error.problems
+    return ()
 
 
 def _file(spec: str) -> str:

@@ -40,6 +40,14 @@ def assign_roles(
     return roles, faced
 
 
+def fixture_files(files: Mapping[str, str], cases: Sequence[Case]) -> set[str]:
+    """The files that the fixtures of these cases name."""
+    named = _NamedFiles(files)
+    for case in cases:
+        named.within(case.fixture)
+    return named.used
+
+
 class _NamedFiles:
     """Finds the files and folders that fixtures name."""
 

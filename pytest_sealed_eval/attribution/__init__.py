@@ -1,0 +1,1 @@
+"""Whose a failure is, found by swapping the agent, the world and the verifier."""

@@ -1,0 +1,1 @@
+"""Which of a suite's claims the stored runs still support."""

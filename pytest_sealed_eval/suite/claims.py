@@ -1,0 +1,75 @@
+"""`claims.yaml`."""
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import date
+
+import msgspec
+from msgspec.structs import replace
+
+from ..model.case import Case
+from ..model.claim import AGENT, CLAIMS, Claim, covers
+from ..model.errors import did_you_mean
+from ..model.policy import members
+from ..model.state import Path
+from ..model.values import Json
+from ..seal.snapshot import Snapshot
+from .documents import parse_document
+from .limits import capped
+from .settings import normal_path
+from .validation import Fault, Validator, shown
+
+
+def read_claims(snapshot: Snapshot, cases: Sequence[Case]) -> dict[str, Claim]:
+    """The suite's claims by name. Raises `Invalid` with every problem that they have."""
+    source = parse_document(CLAIMS, snapshot.read(CLAIMS))
+    faults = Validator("claims").faults(source.value) or [
+        fault for name, claim in source.value.items() for fault in _faults(name, claim, snapshot.files, cases)
+    ]
+    if faults:
+        raise capped([source.problem(*fault) for fault in faults])
+    claims = msgspec.convert(source.value, dict[str, Claim])
+    for claim in claims.values():
+        for name, premise in claim.premises.items():
+            claim.premises[name] = replace(premise, depends=tuple(map(normal_path, premise.depends)))
+    return claims
+
+
+def unknown_dependency(name: str, files: Collection[str]) -> str | None:
+    """Advice, if `name` is neither the agent nor a sealed file or folder."""
+    if name == AGENT or any(covers(name, file) for file in files):
+        return None
+    return did_you_mean(name, [AGENT, *files]) or "Write `agent`, or a path from the suite's folder to a sealed file."
+
+
+def _faults(name: str, claim: Json, files: Collection[str], cases: Sequence[Case]) -> Iterator[Fault]:
+    premises = claim["premises"]
+    try:
+        msgspec.convert(claim.get("until"), date | None)
+    except msgspec.ValidationError:
+        message = f"`until` must be a date, not {shown(claim['until'])}"
+        yield Fault((name, "until"), message, "Write it as year-month-day: 2027-03-01.")
+    used = [each for alternative in claim.get("any_of", [premises]) for each in alternative]
+    for each in dict.fromkeys(used):
+        if each not in premises:
+            advice = did_you_mean(each, premises) or f"Its premises are: {', '.join(premises)}."
+            yield Fault((name, "any_of"), f"the claim has no premise {shown(each)}", advice)
+    for key, premise in premises.items():
+        path = (name, "premises", key)
+        if key not in used:
+            yield Fault(path, f"no set in `any_of` has the premise {shown(key)}", "Add it to one, or remove it.")
+        if "slice" in premise:
+            yield from _slice_faults((*path, "slice"), premise["slice"], cases)
+        for position, each in enumerate(premise.get("depends", ())):
+            if how := unknown_dependency(normal_path(each), files):
+                yield Fault((*path, "depends", position), f"the suite has no file or folder {shown(each)}", how)
+
+
+def _slice_faults(path: Path, name: str, cases: Sequence[Case]) -> Iterator[Fault]:
+    # Stances are not known before calibration.
+    known = "+".join("all" if term.strip() in ("act", "hold") else term for term in name.split("+"))
+    try:
+        if not members(known, cases):
+            advice = did_you_mean(name, {f"tag:{tag}" for case in cases for tag in case.tags})
+            yield Fault(path, f"the slice {shown(name)} has no case", advice or "Add one, or leave `slice` out.")
+    except ValueError as error:
+        yield Fault(path, str(error), "Join several with +, as in risk:high+act.")
