@@ -194,3 +194,47 @@ def test_a_stored_arm_that_lacks_a_case_names_it(arm, size):
 def test_a_loss_is_refused_although_the_stored_baseline_lacks_another_case():
     suite = cases(12, high=3)
     assert Played(suite, agent(c0="F"), agent(), {"baseline": depth(suite[:-1], 60)}).verdict == "refused"
+
+
+def test_a_refusal_ends_the_run_while_other_checks_are_open():
+    played = Played(cases(12, high=3), agent(c0="F"), agent(), margins={"all": 0.01})
+    assert played.verdict == "refused"
+    assert {len(trials) for trials in played.trials["candidate"].values()} == {played.checks["suite", "all"].rounds}
+    lone = Played(cases(2, high=1), agent(c0="F"), floors={"risk:high": 1, "all": 0.1})
+    assert (lone.checks["floor", "all"].status, lone.calls()) == ("open", 2)
+
+
+def test_no_trial_starts_early_that_a_floor_could_make_needless():
+    # This floor fails by reaching `fine` under its rate, long before `worse` could fail it.
+    suite, floors = cases(2, high=1), {"risk:high": 0.1, "all": 0.25}
+    played = Played(suite, agent(c0="F"), floors=floors, margins={"risk:high": 0.6, "all": 0.01})
+    assert (played.verdict, len(played.trials["candidate"]["c0"])) == ("refused", 5)
+    assert played.checks["floor", "risk:high"].rounds == 5
+
+
+def test_a_win_counts_towards_clearing():
+    played = Played(cases(12, high=3), agent(), agent(c0="F"))
+    assert [played.checks["case", id].rounds for id in ("c0", "c1")] == [3, 6]
+
+
+def test_a_lone_case_stops_with_its_stored_baseline_once_no_release_is_possible():
+    suite = cases(3, high=2)
+    played = Played(suite, agent(c0="F"), agent(), {"baseline": {"c0": 3, "c1": 60, "c2": 1}})
+    assert (played.verdict, len(played.trials["candidate"]["c0"])) == ("undecided", 3)
+    assert played.checks["case", "c1"].status == "cleared"
+    assert "all (baseline 3/3, candidate 2/3)" in played.reasons[1]
+
+
+def test_a_stored_candidate_that_runs_out_costs_no_more_baseline_trials():
+    suite = cases(2, high=1)
+    played = Played(suite, agent(c0="F"), agent(), {"candidate": depth(suite, 2)})
+    assert (played.verdict, played.calls("baseline"), played.bounds) == ("undecided", 4, (4, 4))
+    assert played.gate.warnings()[0].startswith(
+        "The stored candidate lasts for 2 rounds of all, 2 rounds of risk:high;"
+    )
+
+
+def test_only_a_check_that_needs_the_stored_baseline_is_warned_of():
+    suite = cases(2, high=1)
+    (warning,) = gate_of(suite, stored={"baseline": depth(suite, 59)}, floors={"all": 0.5}).warnings()
+    assert warning.startswith("The stored baseline lasts for 59 rounds of all; a check")

@@ -56,6 +56,11 @@ def test_margin_uses_the_effective_size():
     assert margin("all", cases(40, high=8), Policy()) == Fraction(10, 100)
 
 
+def test_margin_takes_a_chosen_one_however_the_slice_is_spelt():
+    policy = Policy(margins={"act + tag:x": 0.125})
+    assert (margin("tag:x+act", cases(1), policy), margin("act", cases(1), policy)) == (Fraction(1, 8), Fraction(1, 2))
+
+
 def test_a_chosen_margin_applies_to_its_slice_alone():
     suite = [Case("all", risk="high"), *cases(8)]
     played = Played(suite, agent(), agent(), margins={"all": 0.4}, floors={"all": 0.5})

@@ -44,6 +44,8 @@ def test_a_gain_never_pays_for_a_loss():
         (4, 2, 0.75, "The pass rate is 50%, under its floor of 75%."),
         (3, 1, 0.67, "The pass rate is 66.7%, under its floor of 67%."),
         (10_000, 1, 1, "The pass rate is 99.99%, under its floor of 100%."),
+        (1000, 1, 1, "The pass rate is 99.9%, under its floor of 100%."),
+        (3, 2, 0.5, "The pass rate is 33%, under its floor of 50%."),
         (1000, 999, 0.5, "The pass rate is 0.1%, under its floor of 50%."),
     ],
 )
@@ -93,6 +95,7 @@ def test_only_cases_of_a_failed_check_are_blamed():
         (failing(*range(13)), None, {"all": 0.5}, False),
         (failing(*range(6)), None, {"all": 0.8}, True),
         (failing(*range(7)), None, {"all": 0.8}, False),
+        (failing(*range(9)), None, {"all": 0.68}, False),
         (failing(0), agent(), {"all": 1}, False),
     ],
 )
@@ -184,3 +187,26 @@ def test_one_more_failure_never_turns_a_refusal_into_a_release():
         assert verdicts == sorted(verdicts, key=["released", "refused"].index)
         turned += verdicts[0] != verdicts[-1]
     assert turned > 50
+
+
+def test_judging_leaves_out_waived_cases():
+    suite, policy = cases(2), Policy(floors={"all": 1}, waive={"c1": Waiver("known", TODAY)})
+    assert judge(suite, policy, {"c0": [True]}, None, TODAY).verdict == "released"
+
+
+def test_a_check_that_lacks_trials_is_open():
+    decision = judge(cases(2), Policy(), {"c0": [False]}, outcomes(cases(2)), TODAY)
+    assert decision.checks == (GateCheck("suite", "all", "open", 2, baseline=1),)
+    assert decision.reasons == ("The candidate has no trial of 1 case: c1.",)
+
+
+def test_noise_against_a_floor_takes_no_notice_of_the_baseline():
+    both = failing(*range(13))
+    assert NOISE not in Played(cases(16), both, both, floors={"all": 0.5}, trials=1).reasons
+
+
+def test_the_largest_fall_leads_rather_than_the_lowest_rate():
+    suite = [Case("a", tags=("a",)), Case("b", tags=("b",)), *cases(2)]
+    candidate, baseline = agent(a="F", b="PFFF"), agent(a="PFFF", c0="F")
+    reasons = Played(suite, candidate, baseline, protect=("tag:a", "tag:b"), trials=4).reasons
+    assert reasons[:2] == ("tag:b fell from 100% to 25%.", "tag:a fell from 25% to 0%.")

@@ -109,11 +109,13 @@ def _gravity(ruling: Ruling) -> tuple[int, Fraction, str]:
 
 def _refusal(failed: Sequence[Ruling], standing: Standing) -> list[str]:
     causes = [_shortfall(each, standing) for each in failed if each.criterion.family != "case"]
-    lost = [each.criterion for each in failed if each.criterion.family == "case"]
+    lost = [each for each in failed if each.criterion.family == "case"]
     if len(lost) == 1:
-        causes.append(f"The high-risk case {one_line(lost[0].subject)} was lost ({_counts(lost[0], standing)})")
+        causes.append(
+            f"The high-risk case {one_line(lost[0].criterion.subject)} was lost ({_counts(lost[0], standing)})"
+        )
     elif lost:
-        causes.append(f"{len(lost):,} high-risk cases were lost ({some([check.subject for check in lost])})")
+        causes.append(f"{len(lost):,} high-risk cases were lost ({some([each.criterion.subject for each in lost])})")
     causes[0] += _although(standing)
     return [f"{cause}." for cause in causes]
 
@@ -159,9 +161,12 @@ def _percents(*shares: Fraction) -> list[str]:
     return [f"{value:.{0 if value.is_integer() else places}f}%" for value in rounded]
 
 
-def _counts(check: Criterion, standing: Standing) -> str:
+def _counts(ruling: Ruling, standing: Standing) -> str:
+    """Passes and trials in the rounds that the check has seen."""
+    check = ruling.criterion
+
     def passes(outcomes: Outcomes) -> str:
-        trials = [outcomes.get(id, ()) for id in check.ids]
+        trials = [outcomes.get(id, ())[: ruling.rounds] for id in check.ids]
         return f"{sum(map(sum, trials)):,}/{sum(map(len, trials)):,}"
 
     against = (
@@ -174,9 +179,7 @@ def _open(still_open: Sequence[Ruling], standing: Standing) -> str:
     if not any(each.rounds for each in still_open):
         return ""
     listed = sorted(still_open, key=_gravity)[:_LISTED]
-    named = "; ".join(
-        f"{one_line(each.criterion.subject, 60)} ({_counts(each.criterion, standing)})" for each in listed
-    )
+    named = "; ".join(f"{one_line(each.criterion.subject, 60)} ({_counts(each, standing)})" for each in listed)
     more = f"; and {len(still_open) - _LISTED:,} more" if len(still_open) > _LISTED else ""
     rounds = count(max(each.rounds for each in still_open), "round")
     return f"{count(len(still_open), 'check')} still open after {rounds}: {named}{more}."

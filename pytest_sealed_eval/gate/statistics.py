@@ -15,7 +15,7 @@ def wilson(passes: float, n: int) -> tuple[float, float]:
         return 0.0, 1.0
     centre = (passes + _Z**2 / 2) / (n + _Z**2)
     reach = _Z * sqrt(passes * (n - passes) / n + _Z**2 / 4) / (n + _Z**2)
-    return centre - reach if passes else 0.0, centre + reach if passes < n else 1.0
+    return centre - reach, centre + reach if passes < n else 1.0
 
 
 def sign_test(lost: int, won: int) -> float:
