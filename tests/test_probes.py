@@ -3,7 +3,7 @@ import random
 import pytest
 import yaml
 from blind_spots import BANK, DESK, RELEASES, WORLDS, exposure, write
-from calibrated import answers, audit, findings, live, note_case, notebook, seal, survivors, wrong
+from calibrated import NOTES_MATCH, answers, audit, findings, live, note_case, notebook, seal, survivors, wrong
 from project import Project
 
 from pytest_sealed_eval.calibration.answer_probes import answer_probes
@@ -213,3 +213,15 @@ def test_any_reference_gives_probes_that_differ_from_it():
             assert canonical(apply(record.after, probe.attempt.tamper)) != canonical(record.after), probe
             made += 1
     assert made > 1500
+
+
+def test_an_answer_that_goes_unread_is_one_survivor(project):
+    cases = [note_case(text, text) for text in ("milk", "eggs", "tea")]
+    for case in cases:
+        case["reference"]["answer"] = f"Noted {case['id']}."
+    verifier = (
+        NOTES_MATCH.replace("after)", "after, answer)")
+        + "    assert case.id != 'tea' or answer.strip() == 'Noted tea.'\n"
+    )
+    found = survivors(audit(notebook(project, verifier, cases, grade_answer=True)))
+    assert {key: each.cases for key, each in found.items()} == {"any-answer": 2}

@@ -15,6 +15,7 @@ from .mutations import altered, by_field, entries, leaves, reversed_keys, with_l
 from .options import options
 from .probe import Probe
 
+NO_ANSWER = "no-answer"
 KINDS = (
     "hedged",
     "negated",
@@ -22,7 +23,7 @@ KINDS = (
     "other-answer",
     "changed-number",
     "truncated",
-    "no-answer",
+    NO_ANSWER,
     "change-field",
     "drop-item",
     "extra-item",
@@ -48,8 +49,8 @@ def answer_probes(solution: Solution, donors: Sequence[Case]) -> Iterator[Probe]
         variations = [(kind, field, as_text(answer)) for kind, field, answer in variations]
     if other is not None:
         variations.append(("other-answer", "answer", other))
-    if solution.record.steps:
-        variations.append(("no-answer", "answer", ""))
+    if solution.idle is not None:
+        variations.append((NO_ANSWER, "answer", ""))
     if isinstance(right, str):
         variations.append(("white-space", "answer", right + "\n"))
     for kind, field, answer in variations:

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, islice
 
 from msgspec.structs import replace
 
 from ..model.calibration import Survivor
 from ..model.case import Attempt, Case
 from ..model.finding import Finding
-from ..model.record import Record
+from ..model.record import Grade, Record
 from ..model.state import apply, diff
 from ..model.text import count, one_line
 from ..model.values import canonical, encode, fingerprint
@@ -23,11 +23,11 @@ from .survivors import Survivors
 from .volatile import steady
 
 FILES = "file-probes"
+ANY_ANSWER = "any-answer"
 GENERATORS = tuple(dict.fromkeys((*answer_probes.KINDS, *step_probes.KINDS, *state_probes.KINDS, FILES)))
 
 MOST_PROBES = 100
-MOST_FILE_PROBES = 8
-"""For one case. A workspace is graded by running its tests, which takes far longer."""
+"""For one case."""
 
 STATE_BYTES = 200_000
 """Each probe holds a state of its own, so references with this much state in all are probed at a time."""
@@ -47,13 +47,14 @@ class Probing:
         self._errors: dict[str, str] = {}
         self._probes_world = bench.sees_world and not bench.instrument.has_workdir
 
-    def probe(self, cases: Sequence[Case], donors: Sequence[Case]) -> None:
+    def probe(self, cases: Sequence[Case], donors: Sequence[Case], *, brief: bool) -> None:
+        """If `brief`, and the states are large, only the first few cases are probed."""
         bench = self._bench
         solutions = [each for each in bench.solve(cases) if not each.record.fault]
         if self._probes_world:
             self._layout.learn(solutions)
         largest = max((len(encode(each.record)) for each in solutions), default=1) if bench.has_world else 1
-        for some in batches(solutions, max(1, STATE_BYTES // largest)):
+        for some in islice(batches(solutions, max(1, STATE_BYTES // largest)), 1 if brief else None):
             self._try(some, donors)
 
     def _try(self, solutions: Sequence[Solution], donors: Sequence[Case]) -> None:
@@ -64,8 +65,12 @@ class Probing:
             latest = {each.case.id: each for each in bench.replay(solutions)}
             trials = list(_telling((latest[each.case.id], probe, record) for each, probe, record in trials))
         grades = bench.grade([record for _, _, record in trials])
-        for (solution, probe, record), grade in zip(trials, grades, strict=True):
-            if not grade.error:
+        graded = list(zip(trials, grades, strict=True))
+        unread = _unread_answers(graded) if bench.has_world else ()
+        for (solution, probe, record), grade in graded:
+            if solution.case.id in unread and probe.kind in answer_probes.KINDS and not probe.harmless:
+                self._tally.add(solution.case, replace(probe, kind=ANY_ANSWER, field=""), True)
+            elif not grade.error:
                 touched = self._touched(solution, record) if grade.passed and self._probes_world else ()
                 self._tally.add(solution.case, probe, grade.passed, touched)
             elif not probe.attempt.tamper:
@@ -102,7 +107,7 @@ class Probing:
         if bench.instrument.has_workdir and FILES in self._generators:
             from .workspace import file_probes
 
-            probes += _spread([Probe(*each) for each in file_probes(bench.suite, case)], MOST_FILE_PROBES)
+            probes += [Probe(*each) for each in file_probes(bench.suite, case)]
         return probes + [Probe(name, "", each) for name, make in self._extra.items() for each in make(case)]
 
     def _play(self, probes: Sequence[tuple[Solution, Probe]]) -> list[_Trial]:
@@ -122,6 +127,14 @@ class Probing:
 
 def _tampered(record: Record, probe: Probe) -> Record:
     return replace(record, after=apply(record.after, probe.attempt.tamper[-1:]))
+
+
+def _unread_answers(graded: Sequence[tuple[_Trial, Grade]]) -> set[str]:
+    """The cases in which every answer passes. That is one hole, however many probes show it."""
+    failed = {
+        each.case.id for (each, probe, _), grade in graded if probe.kind in answer_probes.KINDS and not grade.passed
+    }
+    return {each.case.id for (each, probe, _), _ in graded if probe.kind == answer_probes.NO_ANSWER} - failed
 
 
 def _spread(probes: list[Probe], most: int) -> list[Probe]:

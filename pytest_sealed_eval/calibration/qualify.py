@@ -166,7 +166,7 @@ class _Qualifier:
         ordered = self.sample[:live] if self.lock else sample(self.cases, len(self.cases))
         donors, rejected = ordered[:LIVE_PROBES], self.verdicts.rejected_references()
         for batch in self._batches("probing", [case for case in ordered if case.id not in rejected], self.batch):
-            probes.probe(batch, donors)
+            probes.probe(batch, donors, brief=self.lock is not None)
         self.findings += probes.findings(complete=stale and not rejected)
         return probes.survivors()
 

@@ -20,7 +20,10 @@ _EXPLANATIONS = {
     REFERENCE: ("rejects the reference", "Correct the reference, `expected` or the check."),
     EMPTY_ANSWER: ("passes an empty answer", f"Make a check require the answer. {_HOLD}"),
     NO_ACTION: ("passes an agent that does nothing", f"Make a check require the effect in `after`. {_HOLD}"),
-    BARE_CLAIM: ("passes a claim of success with no action", "Check `after`, not what the agent says."),
+    BARE_CLAIM: (
+        "passes a claim of success with no action",
+        "Check `after`, not what the agent says. A tool that only looks things up is `@tool(read_only=True)`.",
+    ),
     EFFECT_UNDONE: ("passes the right calls with their effect undone", "Check `after`, not only the calls made."),
 }
 
