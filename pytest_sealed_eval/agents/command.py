@@ -15,6 +15,7 @@ from typing import IO
 from ..model.agent import Agent, AgentFunction
 from ..model.errors import NoAnswer, Problem, Unavailable, UsageError
 from ..model.processes import end_tree
+from ..model.text import shorten
 from ..model.values import Json, as_text
 from . import template
 from .template import MAX_REPLY, TOO_LONG
@@ -169,7 +170,7 @@ def _check_exit(code: int, said: str, *, shell: bool) -> None:
     lines = said.strip().splitlines()
     # Node ends a crash with its stack and version, so the last line is not always the telling one.
     telling = [line for line in lines if re.match(r"[\w.]*(Error|Exception)\b", line)] or lines
-    message = f"the command {how}" + (f": {telling[-1]}" if lines else "")
+    message = f"the command {how}" + (f": {shorten(telling[-1], 300)}" if lines else "")
     if code == TEMPORARY_FAILURE:
         raise Unavailable(message)
     if shell and code in (126, 127, 9009):

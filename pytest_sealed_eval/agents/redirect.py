@@ -10,7 +10,7 @@ import glob
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from importlib import import_module, metadata
+from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import spec_from_file_location
 from typing import Any
@@ -65,7 +65,7 @@ class Redirect(Trees):
         self._sources = []
         self._copies = {}
         for name, root in projects.items():
-            for distribution in metadata.distributions(name=name):
+            for distribution in import_module("importlib.metadata").distributions(name=name):
                 self._sources.append(os.path.join(root, "src"))
                 for file in distribution.files or ():
                     self._copies[os.path.normpath(str(file.locate()))] = root, str(file)
