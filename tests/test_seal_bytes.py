@@ -105,6 +105,13 @@ def test_only_the_hashed_bytes_are_handed_out(suite):
         take(suite.folder / "absent")
 
 
+@linux
+def test_hashing_leaves_no_file_open(suite):
+    before = len(os.listdir("/proc/self/fd"))
+    take(suite.folder)
+    assert len(os.listdir("/proc/self/fd")) <= before
+
+
 def test_a_name_has_one_digest_in_either_unicode_form(project):
     project.write({"one/\u00e9": b"x", "one/f": b"", "two/e\u0301": b"x", "two/f": b""})
     one, two = take(project.root / "one"), take(project.root / "two")
@@ -162,6 +169,16 @@ def test_drift_of_many_files_and_cases_stays_short(suite):
     lines = suite.drift()
     assert lines[50:52] == ["f49: added since the seal", "3 more were added since the seal"]
     assert lines[52].endswith("n48, n49 and 2 more")
+    for n in range(3):
+        suite.files[f"f{n:02}"] = None
+    assert not any("more were" in line for line in suite.drift())
+
+
+def test_a_huge_file_is_not_read_whole_to_explain_its_drift(suite):
+    suite.files["huge"] = "x" * (1 << 24) + "\n"
+    suite.seal()
+    (suite.folder / "huge").write_bytes(b"x" * (1 << 24) + b"\r\n")
+    assert byte_drift(suite.folder)[0] == "huge: changed since the seal"
 
 
 @pytest.mark.parametrize(("sealed", "now"), [("a\nb\n", "a\r\nb\r\n"), ("a\r\nb\r\n", "a\nb\n")])
@@ -184,6 +201,13 @@ def test_a_first_seal_turns_off_conversion_and_keeps_the_rules_that_were_there(t
     assert byte_drift(suite.folder) == []
     with pytest.raises(Invalid, match="cannot be written"):
         protect_line_endings(tmp_path / "absent")
+
+
+@linux
+def test_a_linked_gitattributes_is_not_replaced(tmp_path):
+    (tmp_path / ".gitattributes").symlink_to("shared")
+    protect_line_endings(tmp_path)
+    assert (tmp_path / ".gitattributes").is_symlink()
 
 
 def test_finding_suites(project, monkeypatch):

@@ -143,6 +143,11 @@ def test_a_merge_cannot_quietly_undo_what_either_branch_tightened(suite, style, 
     assert suite.seal(loosen=True).version == "1.0.2"
 
 
+def test_a_merge_of_two_seals_of_the_same_edit_is_still_a_new_version(suite):
+    merge(suite, "merge", "gate['trials'] = 5", "gate['trials'] = 5")
+    assert [each.reason for each in suite.seal("merge").history] == ["why", "ours", "theirs", "merge"]
+
+
 def test_a_merge_bumps_past_the_higher_version(suite):
     for _ in range(9):
         suite.files["verifier.py"] += "#"
@@ -153,7 +158,7 @@ def test_a_merge_bumps_past_the_higher_version(suite):
 
 def test_markers_of_another_length_and_conflicts_in_the_ancestor(suite, text):
     line = '  "version": "1.0.0",\n'
-    ancestor = f"{'<' * 11} a\n{line}{'=' * 11}\n{line}{'>' * 11} b\n"
+    ancestor = f"{'<' * 11} a\n{line}{'=' * 11}\n{line}{'>' * 11} b\n{line.replace('1.0', '0.9')}"
     hunk = f"{'<' * 9} HEAD\n{line}{'|' * 9} base\n{ancestor}{'=' * 9}\n{line.replace('1.0', '1.4')}{'>' * 9} b\n"
     (suite.folder / "sealed.lock").write_text(text.replace(line, hunk), newline="\r\n")
     assert [each.version for each in read_parents(suite.folder)] == ["1.0.0", "1.4.0"]

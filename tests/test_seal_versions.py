@@ -62,6 +62,7 @@ def test_the_first_lock(tmp_path):
         ("gate['floors']['all'] = 0.6", "patch", "changed gate.floors"),
         ("gate['floors']['act+tag:x'] = gate['floors'].pop('tag:x+act')", "patch", "changed gate.floors"),
         ("gate['floors'][gate['protect'].pop()] = 0.1", "patch", "changed gate.protect"),
+        ("gate['floors']['act+tag:x'] = 0.1", "patch", "changed gate.floors"),
         ("gate['weights'] = {'high': 20}", "patch", "changed gate.weights"),
         ("gate['weights'] = {'low': 2, 'medium': 6, 'high': 18}", "patch", "changed gate.weights"),
         ("gate['margins']['all'] = 0.1", "patch", "changed gate.margins"),

@@ -32,7 +32,7 @@ def read_lock(folder: Path) -> Lock | None:
 
 def parse_lock(data: bytes) -> Lock:
     """Raises `Invalid` if the lock is corrupt, edited by hand, of a newer format or in a merge conflict."""
-    if b"\n<<<<<<<" in data or data.startswith(b"<<<<<<<"):
+    if b"\n<<<<<<<" in data:
         advice = 'Resolve the other files, leave this one as it is, and run: sealed seal SUITE -m "merge"'
         raise Invalid(Problem("is in a merge conflict: two branches sealed this suite", LOCK, advice=advice))
     stored = _decode(data)

@@ -59,7 +59,7 @@ def next_lock(
     past = dict.fromkeys(each for old in parents for each in old.history)
     if len(parents) > 1:
         # Git has already merged much of each branch into the other's side, so only their histories tell its size.
-        apart = [each.bump or "major" for each in past if not all(each in old.history for old in parents)]
+        apart = [each.bump for each in past if each.bump and not all(each in old.history for old in parents)]
         both = " and ".join(f"{old.version} ({old.digest[:8]})" for old in parents)
         found.insert(0, Difference(min(apart, key=BUMPS.index, default="patch"), f"merged {both}"))
     bump = bump_of(found)
