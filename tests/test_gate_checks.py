@@ -78,6 +78,7 @@ def test_a_rate_is_a_weighted_mean_of_cases_and_never_pools_trials():
     trials = {"a": [True], "b": [True, False, False, False], "c": [False] * 50}
     assert rate(TAGGED, policy, trials) == Fraction(100 + Fraction(25, 4), 135)
     assert rate(TAGGED, Policy(), {"b": [True]}) == Fraction(3, 13)
+    assert rate(TAGGED[:2], Policy(), trials) == Fraction(13, 16)
     assert rate([], Policy(), {}) == 0
 
 

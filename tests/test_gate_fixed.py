@@ -210,3 +210,9 @@ def test_the_largest_fall_leads_rather_than_the_lowest_rate():
     candidate, baseline = agent(a="F", b="PFFF"), agent(a="PFFF", c0="F")
     reasons = Played(suite, candidate, baseline, protect=("tag:a", "tag:b"), trials=4).reasons
     assert reasons[:2] == ("tag:b fell from 100% to 25%.", "tag:a fell from 25% to 0%.")
+
+
+def test_blame_weighs_the_share_of_failed_trials_by_risk():
+    suite = [Case("light", risk="low"), Case("heavy"), Case("slight")]
+    played = Played(suite, agent(light="F", heavy="PPFF", slight="PPPF"), floors={"all": 1}, trials=4)
+    assert played.decision.blamed == ("heavy", "light", "slight")
