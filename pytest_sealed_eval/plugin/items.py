@@ -1,14 +1,13 @@
 """A suite as pytest nodes: one item for each case, and one for the gate."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
-from urllib.parse import quote
 
 import pytest
 
+from ..model.nodes import item_name
 from ..model.report import Report
 from ..model.suite import MARKER
 from ..sealing import Opened, open_suite
@@ -18,15 +17,6 @@ GATE_SUFFIX = f"{MARKER}::{GATE}"
 
 SUITES = pytest.StashKey[dict[Path, "SuiteFile"]]()
 """The suites that were collected, by folder."""
-
-_NOT_IN_NODE_IDS = re.compile(
-    r"[%\[\]@\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]|:(?=:|$)|^:|^g(?=ate$)"
-)
-
-
-def item_name(case: str) -> str:
-    """A case id, with whatever pytest or a terminal would take for syntax percent-encoded."""
-    return _NOT_IN_NODE_IDS.sub(lambda found: "%67" if found[0] == "g" else quote(found[0], safe=""), case)
 
 
 class SuiteFile(pytest.Module):
