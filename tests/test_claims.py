@@ -136,6 +136,7 @@ def test_a_change_to_the_grading_reopens_and_costs_no_call_to_close(project):
     assert len(project.lines("calls.log")) == 5
 
 
+@pytest.mark.slow
 def test_a_premise_is_spared_only_what_another_premise_owns(project):
     world = "import rules, shared, unnamed\nclass World:\n def __init__(self, f): pass\n def state(self): return 0"
     files = dict.fromkeys(("rules.py", "shared.py", "unnamed.py", "fixtures/one.txt"), "")
@@ -175,7 +176,7 @@ def test_alternatives_expiry_and_a_premise_without_a_slice(project):
     assert "next:" not in result.out
 
 
-@pytest.mark.parametrize(("name", "trials"), [("all", "auto"), ("tag:many", 2)])
+@pytest.mark.parametrize(("name", "trials"), [("all", "auto"), pytest.param("tag:many", 2, marks=pytest.mark.slow)])
 def test_the_command_works_for_large_slices_and_odd_ids(project, name, trials):
     cases = doubles(3) + [{"id": f"a b[{n}]::é", "input": n, "expected": str(2 * n), "tags": "many"} for n in range(30)]
     suite(project, claim(it={"slice": name}), cases, gate={"floors": {"all": 0.8}, "trials": trials})

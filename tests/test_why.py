@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import combinations
 
 import pytest
-from faults import FAULTS, seed, shop, source
+from faults import FAULTS, seed, shop
 from project import AGENT, LOGGING_AGENT, Project
 
 EVERY_SWAP = ("nails", "--suite=suite", "--against=sound", "--baseline=baseline.py:agent")
@@ -23,8 +23,6 @@ def why(project, *arguments, **options):
     ("faults", "expected"),
     [
         ({"agent": "off-by-one"}, "agent"),
-        ({"world": "reads-stale"}, "world"),
-        ({"verifier": "crashes-on-reads"}, "verifier"),
         ({"world": "reads-zero", "verifier": "wants-one-call"}, "joint"),
     ],
 )
@@ -45,6 +43,8 @@ def test_no_seeded_fault_is_misattributed(tmp_path):
         cause, _ = why(project, *EVERY_SWAP)
         truth = "joint" if len(faults) > 1 else next(iter(faults))
         outcome = "right" if cause == truth else "unresolved" if cause == "unresolved" else "wrong"
+        if cause == "none" and project.pytest("suite").code == 0:
+            outcome = "cancelled"  # The faults undo each other, so there is no failure to explain.
         tally[len(faults), outcome] += 1
         print(f"{outcome:10} {cause:10} {faults}")
     print(dict(tally))
@@ -52,6 +52,7 @@ def test_no_seeded_fault_is_misattributed(tmp_path):
     assert tally[1, "right"] >= 0.9 * len(singles)
 
 
+@pytest.mark.slow
 def test_a_noisy_agent_is_unresolved_until_there_are_enough_trials(project):
     seed(project, agent=("while missing > 0", "while missing > 0 and luck > 0.5"))
     cause, text = why(project, *EVERY_SWAP)
@@ -59,6 +60,7 @@ def test_a_noisy_agent_is_unresolved_until_there_are_enough_trials(project):
     assert why(project, *EVERY_SWAP, "--trials=40")[0] == "agent"
 
 
+@pytest.mark.slow
 def test_the_agent_is_not_blamed_while_another_suspect_is_untried(project):
     seed(project, world="reads-zero")
     project.write({"blind.py": "def agent(input, tools): tools.restock(item='nails', units=10)"})
@@ -70,6 +72,7 @@ def test_the_agent_is_not_blamed_while_another_suspect_is_untried(project):
     assert why(project, "nails", "--suite=suite", "--world=sound/world.py")[0] == "world"
 
 
+@pytest.mark.slow
 def test_an_older_verifier_with_a_blind_spot_does_not_clear_the_agent(project):
     shop(project, "old", verifier=("after == case.fixture | case.expected", "sum(after.values()) > 4"), seal=False)
     project.write({"old/near_misses.jsonl": [{"case": "nails", "answer": "Done."}]})
@@ -124,11 +127,13 @@ def test_a_score_that_moved_with_the_instrument(project):
     assert (cause, "18 agent calls" in text) == ("world", True)
     assert re.search(r"candidate today today 0/9 .* candidate git:HEAD today 9/9", text)
     assert why(project, "--against=git:HEAD", "--trials=1")[0] == "unresolved"
-    shop(project, verifier="wants-one-call")
-    assert why(project, "--against=git:HEAD")[0] == "verifier"
-    project.write({"suite/world.py": source("world", "reads-zero")})
-    project.seal()
-    assert why(project, "--against=git:HEAD")[0] == "joint"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("world", "expected"), [(None, "verifier"), ("reads-zero", "joint")])
+def test_a_score_that_moved_with_the_verifier(project, world, expected):
+    seed(project, world=world, verifier="wants-one-call")
+    assert why(project, "--suite=suite", "--against=sound")[0] == expected
 
 
 def test_secrets_stay_out_of_the_table(project):

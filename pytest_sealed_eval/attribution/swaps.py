@@ -52,13 +52,13 @@ class Swaps:
 
     def run(self, request: Request, secrets: Secrets, progress: Progress, *, near_misses: bool) -> Results:
         """Grade the trials, the references and perhaps the near misses. Raises `Unavailable` after a lasting outage."""
-        self._done = 0
+        self._done, unmoved = 0, set(self.cases) - set(self.moved)
         for other, version in [(False, self.today), *([(True, self.others["world"])] if self.moved else [])]:
             trials = list(self._live_trials(version, self.moved if other else self.cases, request, progress))
             wanted = {(case, trial) for case in self.cases for trial in range(self._trials) if not other}
             trials += [(arm, record) for arm, stored in self._stored.items() for record in stored.fetch(wanted)]
             for arm in self._live if other else ():
-                self.records[Cell(arm, True)] = dict(self.records[Cell(arm)])
+                trials += [(arm, each) for each in self.records.get(Cell(arm), {}).values() if each.case in unmoved]
             for arm, record in trials:
                 self.records.setdefault(Cell(arm, other), {})[record.case, record.trial] = secrets.hide(record)
             self._play_scripts(version, other, near_misses)

@@ -70,7 +70,7 @@ def run(arguments: argparse.Namespace) -> int:
         cases = (replace(case, stance=each.lock.cases[case.id].stance) for case in each.suite.cases)
         suite = replace(each.suite, cases=tuple(cases))
         agent, changes = _agent(arguments.agent, suite), [path for its in supposed for path in its[suite.folder]]
-        claims = read_claims(Snapshot(suite.folder, suite.files, suite.digest), suite.cases)
+        claims = read_claims(Snapshot(suite.folder, suite.files, suite.digest))
         history = list(witnesses(store, suite, each.lock, agent, changes))
         standings = {name: assess(claim, suite, history, date.today()) for name, claim in claims.items()}
         verdicts += [_VERDICTS[standing.status] for standing in standings.values()]

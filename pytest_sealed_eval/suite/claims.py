@@ -19,15 +19,19 @@ from .settings import normal_path
 from .validation import Fault, Validator, shown
 
 
-def read_claims(snapshot: Snapshot, cases: Sequence[Case]) -> dict[str, Claim]:
-    """The suite's claims by name. Raises `Invalid` with every problem that they have."""
+def check_claims(snapshot: Snapshot, cases: Sequence[Case]) -> None:
+    """Raise `Invalid` with every problem that the suite's claims have."""
     source = parse_document(CLAIMS, snapshot.read(CLAIMS))
     faults = Validator("claims").faults(source.value) or [
         fault for name, claim in source.value.items() for fault in _faults(name, claim, snapshot.files, cases)
     ]
     if faults:
         raise capped([source.problem(*fault) for fault in faults])
-    claims = msgspec.convert(source.value, dict[str, Claim])
+
+
+def read_claims(snapshot: Snapshot) -> dict[str, Claim]:
+    """The claims of a sealed suite, by name. They were checked when it was sealed."""
+    claims = msgspec.convert(parse_document(CLAIMS, snapshot.read(CLAIMS)).value, dict[str, Claim])
     for claim in claims.values():
         for name, premise in claim.premises.items():
             claim.premises[name] = replace(premise, depends=tuple(map(normal_path, premise.depends)))

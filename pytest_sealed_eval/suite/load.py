@@ -91,10 +91,10 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
 
 
 def _claim_problems(snapshot: Snapshot, cases: Sequence[Case]) -> tuple[Problem, ...]:
-    from .claims import read_claims
+    from .claims import check_claims
 
     try:
-        read_claims(snapshot, cases)
+        check_claims(snapshot, cases)
     except Invalid as error:
         return error.problems
     return ()
