@@ -10,8 +10,9 @@ from urllib.parse import parse_qsl
 import msgspec
 
 from ..model.agent import AgentFunction
+from ..model.dotted import follow, keys
 from ..model.errors import NoAnswer, Problem, UsageError, did_you_mean
-from ..model.text import one_line, some
+from ..model.text import some
 from ..model.values import Json, as_text
 
 _REQUEST = {"input": "{{input}}", "seed": "{{seed}}", "tools_url": "{{tools_url}}", "workdir": "{{workdir}}"}
@@ -130,7 +131,7 @@ def _read_answer(reply: bytes, path: str | None, usage: Mapping[str, str], trial
     used = {}
     for name, kind in _USAGE.items():
         try:
-            value = _follow(document, usage.get(name, f"usage.{name}"))
+            value = follow(document, usage.get(name, f"usage.{name}"))
         except LookupError:
             continue
         if isinstance(value, kind):
@@ -138,7 +139,7 @@ def _read_answer(reply: bytes, path: str | None, usage: Mapping[str, str], trial
     if used:
         trial.usage(**used)
     try:
-        return _follow(document, path)
+        return follow(document, path)
     except LookupError as error:
         print(text)
         raise NoAnswer(f"the reply has no answer at `{path}`: {error}") from None
@@ -162,32 +163,14 @@ def _slots(template: Json) -> Iterator[re.Match[str]]:
 
 
 def _name(slot: re.Match[str]) -> str | None:
-    return None if slot["variable"] else _keys(slot[0].strip("{} \t\n"))[0]
+    return None if slot["variable"] else keys(slot[0].strip("{} \t\n"))[0]
 
 
 def _value(slot: re.Match[str], values: Mapping[str, Json]) -> Json:
     if slot["variable"]:
         return os.environ[slot["variable"]].strip()
     try:
-        return _follow(values, slot["path"] or slot["path_as_in_prompts"])
+        return follow(values, slot["path"] or slot["path_as_in_prompts"])
     except LookupError as error:
         advice = "Give every case that field, or change the agent file."
         raise UsageError(Problem(f"nothing fills {slot[0]}: {error}", advice=advice)) from None
-
-
-def _keys(path: str) -> list[str]:
-    return re.findall(r"[^.\[\]]+", path)
-
-
-def _follow(value: Json, path: str) -> Json:
-    for key in _keys(path):
-        if isinstance(value, dict) and key in value:
-            value = value[key]
-        elif isinstance(value, list) and re.fullmatch("-?[0-9]+", key) and -len(value) <= int(key) < len(value):
-            value = value[int(key)]
-        elif isinstance(value, dict):
-            raise LookupError(f"there is no {key!r}, only {some(list(value)) or 'an empty object'}")
-        else:
-            found = "a text" if isinstance(value, str) else f"a list of {len(value)}" if isinstance(value, list) else ""
-            raise LookupError(f"there is no {key!r} in {found or one_line(as_text(value))}")
-    return value

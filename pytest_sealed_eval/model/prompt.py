@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 
+from .dotted import follow, keys
 from .errors import did_you_mean
 from .values import Json, as_text
 
@@ -18,7 +19,7 @@ def placeholders(template: str) -> Iterator[str]:
 def check_placeholders(template: str, known: Collection[str]) -> None:
     """Raise `ValueError` if a placeholder starts with none of the `known` names."""
     for name in placeholders(template):
-        if (root := name.partition(".")[0]) not in known:
+        if (root := keys(name)[0]) not in known:
             offered = ", ".join(f"{{{each}}}" for each in known)
             advice = did_you_mean(root, known) or f"Use {offered}, a field such as {{input.name}}, or \\{{ for a brace."
             raise ValueError(f"nothing fills the placeholder {{{name}}}. {advice}")
@@ -31,11 +32,12 @@ def fill(template: str, values: Mapping[str, Json]) -> str:
         if found[1]:
             return "{"
         name = found[2] or found[3]
-        value: Json = values
-        for key in name.split("."):
-            value = value.get(key) if isinstance(value, Mapping) else None
+        try:
+            value = follow(values, name)
+        except LookupError as error:
+            raise ValueError(f"nothing in this case fills the placeholder {{{name}}}: {error}") from None
         if value is None:
-            raise ValueError(f"nothing in this case fills the placeholder {{{name}}}")
+            raise ValueError(f"the placeholder {{{name}}} is null in this case")
         return as_text(value)
 
     return _PLACEHOLDER.sub(look_up, template)

@@ -16,6 +16,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from agent_service import service
+from chat_server import says, serving
 from project import Project, doubles
 
 CASES = 20
@@ -23,6 +24,7 @@ FILES = {
     "async_agent.py": "async def agent(input):\n    return str(2 * input)\n",
     "double.sh": "read number; echo $((2 * number))\n",
     "command.yaml": {"command": "sh double.sh", "request": "{{input}}"},
+    "chat.yaml": {"model": "small"},
 }
 WORLD = """
     from pytest_sealed_eval import tool
@@ -53,9 +55,12 @@ def main(trials=1000):
     with (
         tempfile.TemporaryDirectory() as folder,
         service(lambda request: request.reply({"answer": str(2 * request.json["input"])})) as server,
+        serving() as chat,
     ):
         project = Project(Path(folder))
         project.write(FILES)
+        project.env |= chat.environment
+        chat.reply = lambda request: says(str(2 * int(request["messages"][-1]["content"])))
         worlds = {"answers": {}, "tools": {"world": "world.py:World", "grade_answer": True}}
         for suite, config in worlds.items():
             cases = [case | {"reference": {"answer": case["expected"]}} for case in doubles(CASES)]
@@ -69,6 +74,8 @@ def main(trials=1000):
             "command, tools served": ("tools", "command.yaml"),
             "HTTP": ("answers", server.url),
             "HTTP, tools served": ("tools", server.url),
+            "chat": ("answers", "chat.yaml"),
+            "chat, tools offered": ("tools", "chat.yaml"),
         }
         print(f"{'milliseconds for each trial':28} clock  processor")
         for kind, (suite, spec) in kinds.items():
