@@ -238,3 +238,9 @@ def test_only_a_check_that_needs_the_stored_baseline_is_warned_of():
     suite = cases(2, high=1)
     (warning,) = gate_of(suite, stored={"baseline": depth(suite, 59)}, floors={"all": 0.5}).warnings()
     assert warning.startswith("The stored baseline lasts for 59 rounds of all; a check")
+
+
+def test_a_floor_goes_on_after_the_stored_baseline_has_run_out():
+    suite = cases(2)
+    played = Played(suite, agent(c0="PFFF", c1="PFFF"), agent(), {"baseline": depth(suite, 1)}, floors={"all": 0.9})
+    assert (played.verdict, played.checks["suite", "all"].status) == ("refused", "open")

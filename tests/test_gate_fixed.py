@@ -201,8 +201,8 @@ def test_a_check_that_lacks_trials_is_open():
 
 
 def test_noise_against_a_floor_takes_no_notice_of_the_baseline():
-    both = failing(*range(13))
-    assert NOISE not in Played(cases(16), both, both, floors={"all": 0.5}, trials=1).reasons
+    both = failing(*range(9))
+    assert NOISE in Played(cases(16), both, both, floors={"all": 0.5}, trials=1).reasons
 
 
 def test_the_largest_fall_leads_rather_than_the_lowest_rate():
