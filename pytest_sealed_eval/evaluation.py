@@ -14,8 +14,9 @@ from .model.errors import Invalid, UsageError
 from .model.progress import Progress
 from .model.report import Report
 from .model.suite import Suite
+from .opening import Opened, invalid, require_unedited
 from .proceedings import Proceedings
-from .sealing import Opened, invalid, require_unedited, with_audit
+from .sealing import with_audit
 
 
 def evaluate(opened: Opened, request: Request, progress: Progress) -> Report:

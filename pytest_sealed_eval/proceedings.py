@@ -18,8 +18,8 @@ from .model.lock import Version
 from .model.record import Arm, Grades
 from .model.report import Report
 from .model.suite import LOCK, Suite
+from .opening import invalid, seal_command, secrets_of
 from .seal.lock import parse_lock
-from .sealing import invalid, seal_command, secrets_of
 from .store.ledger import default_path, record_decision
 from .store.runs import Run, Store
 

@@ -4,7 +4,8 @@ from pytest_sealed_eval.calibration.qualify import qualify
 from pytest_sealed_eval.instrument.instrument import Instrument
 from pytest_sealed_eval.model.calibration import Extensions
 from pytest_sealed_eval.model.progress import Progress
-from pytest_sealed_eval.sealing import examine, open_suite, seal_suite
+from pytest_sealed_eval.opening import open_suite
+from pytest_sealed_eval.sealing import examine, seal_suite
 
 NOTEBOOK = """
     from pytest_sealed_eval import tool

@@ -322,3 +322,4 @@ def test_a_debugger_gets_the_terminal_and_no_time_limit(project):
         os.write(ours, typed)
     assert process.wait(30) == 12
     os.close(ours)
+    assert project.pytest("--sealed-agent=run:last").report["trials"]["reused"] == 0

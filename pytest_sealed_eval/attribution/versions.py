@@ -16,7 +16,8 @@ from ..model.errors import Invalid, Problem, UsageError
 from ..model.progress import Progress
 from ..model.suite import BUILTIN_VERIFIERS, BUILTIN_WORLDS, LOCK, MARKER, Suite
 from ..model.values import encode
-from ..sealing import Opened, open_suite, with_audit
+from ..opening import Opened, open_suite
+from ..sealing import with_audit
 from ..suite.documents import read_document
 
 Part = Literal["world", "verifier"]

@@ -4,8 +4,9 @@ import argparse
 from pathlib import Path
 
 from ..model.decision import EXIT_CODES
+from ..opening import open_suite
 from ..reports.files import write_report
-from ..sealing import examine, open_suite
+from ..sealing import examine
 from .console import add_suite_arguments, progress_for, rendered, suites_in
 
 

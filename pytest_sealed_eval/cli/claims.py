@@ -22,10 +22,10 @@ from ..model.nodes import item_name
 from ..model.suite import MARKER, Suite
 from ..model.text import count, one_line
 from ..model.values import fingerprint
+from ..opening import open_suite
 from ..reports import terminal, verdict
 from ..reports.blocks import Note, Panel
 from ..seal.snapshot import Snapshot
-from ..sealing import open_suite
 from ..store.runs import Source, Store
 from ..suite.claims import read_claims, unknown_dependency
 from ..suite.settings import normal_path

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from ..model.errors import SealedError, UsageError
+from ..model.memory import rare_collections
 from ..model.text import printable
 
 _COMMANDS = {
@@ -38,7 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return int(module.run(arguments))
+        with rare_collections():
+            return int(module.run(arguments))
     except (SealedError, OSError) as error:
         if not isinstance(error, BrokenPipeError):
             print(f"sealed {words[0]}: {printable(str(error))}", file=sys.stderr)

@@ -17,9 +17,9 @@ from ..model.decision import EXIT_CODES
 from ..model.errors import Invalid, Problem, Unavailable, UsageError, did_you_mean
 from ..model.secrets import Secrets
 from ..model.text import count, one_line, some
+from ..opening import Opened, open_suite, require_unedited, secrets_of
 from ..reports import terminal, verdict
 from ..reports.blocks import Block, Note, Table
-from ..sealing import Opened, open_suite, require_unedited, secrets_of
 from ..store.runs import Store
 from .console import positive, progress_for, suites_in
 

@@ -8,12 +8,13 @@ import msgspec
 from ..model.agent import Agent
 from ..model.calibration import Extensions
 from ..model.values import Frozen
+from ..running.process import Process
 
 
 class Request(Frozen):
     """`root` holds the store. `selected` is the ids of the cases to run, if not all. `custom_agent` asks the hooks.
 
-    `among_others` says that more suites run in the same session.
+    `among_others` says that more suites run in the same session. `spare` is a worker that is already starting.
     """
 
     root: Path
@@ -26,6 +27,7 @@ class Request(Frozen):
     record: bool = False
     draft: bool = False
     debug: bool = False
+    spare: Process | None = None
     among_others: bool = False
     expect: str | None = None
     cluster: str | None = None

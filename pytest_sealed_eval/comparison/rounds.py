@@ -82,7 +82,14 @@ class Comparison:
             self._gate.resume(self.evidence["candidate"].outcomes)
         self._announce()
         self._runner = Runner(
-            self._suite, self._live, request.root, request.concurrency, request.patience, request.debug, request.cluster
+            self._suite,
+            self._live,
+            request.root,
+            request.concurrency,
+            request.patience,
+            request.debug,
+            request.cluster,
+            request.spare,
         )
         with self._runner:
             if request.selected is not None:

@@ -47,7 +47,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("sealed"):
         sys.meta_path.insert(0, _PlainImports())
-        from .session import SealedSession
+        from ..model.memory import rare_collections
+
+        with rare_collections():
+            from .session import SealedSession
 
         config.pluginmanager.register(SealedSession(config), "sealed-session")
     elif given := [name for name in _FLAGS if config.getoption(f"sealed_{name}") is not None]:

@@ -7,11 +7,11 @@ import pytest
 from msgspec.structs import replace
 
 from ..comparison.request import Request
-from ..evaluation import evaluate
 from ..model.calibration import Extensions
 from ..model.errors import UsageError
 from ..model.progress import Progress
 from ..reports.progress import TextProgress
+from ..running.process import Process
 from ..store.ledger_path import configured_path
 from ..store.runs import Store
 from .items import SUITES, GateItem
@@ -52,9 +52,13 @@ def evaluate_suite(gate: GateItem) -> None:
         custom_agent=lambda spec: hook.pytest_sealed_agent(config=config, spec=spec),
     )
     capture = config.pluginmanager.get_plugin("capturemanager")
-    with capture.global_and_fixture_disabled() if capture else nullcontext():
+    with Process() as spare, capture.global_and_fixture_disabled() if capture else nullcontext():
+        # Imported only now, while the first worker starts on another core.
+        from ..evaluation import evaluate
+
         try:
-            gate.report = evaluate(opened, request, _progress(config, opened.report.name, request.debug))
+            progress = _progress(config, opened.report.name, request.debug)
+            gate.report = evaluate(opened, replace(request, spare=spare), progress)
         except UsageError as error:
             gate.misuse = str(error)
 

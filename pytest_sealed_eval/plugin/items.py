@@ -10,7 +10,7 @@ import pytest
 from ..model.nodes import item_name
 from ..model.report import Report
 from ..model.suite import MARKER
-from ..sealing import Opened, open_suite
+from ..opening import Opened, open_suite
 
 GATE = "gate"
 GATE_SUFFIX = f"{MARKER}::{GATE}"

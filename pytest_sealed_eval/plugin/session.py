@@ -1,5 +1,6 @@
 """The plugin proper, which exists only under `--sealed`."""
 
+import gc
 from collections.abc import Generator
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 from ..model.decision import EXIT_CODES, worst
+from ..model.memory import rare_collections
 from ..model.suite import MARKER
 from .evaluating import make_request
 from .items import GATE_SUFFIX, SUITES, CaseItem, GateItem, SuiteFile
@@ -31,6 +33,11 @@ class SealedSession:
         self._gates: list[str] = []
         self._outcomes: dict[str, Outcome] = {}
         config.stash[SUITES] = {}
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection(self) -> Generator[None, object, object]:
+        with rare_collections():
+            return (yield)
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> SuiteFile | None:
         return SuiteFile.from_parent(parent, path=file_path) if file_path.name == MARKER else None
@@ -79,6 +86,11 @@ class SealedSession:
         """Run a gate exactly once. A plugin that reran it would turn the verdict into the best of several."""
         if not isinstance(item, GateItem):
             return None
+        with rare_collections():
+            self._run_gate(item, nextitem)
+        return True
+
+    def _run_gate(self, item: GateItem, nextitem: pytest.Item | None) -> None:
         phases = runtestprotocol(item, log=False, nextitem=nextitem)
         settle_gate(item, phases)
         hook = item.ihook
@@ -96,7 +108,6 @@ class SealedSession:
         for report in phases:
             hook.pytest_runtest_logreport(report=report)
         hook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
-        return True
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
@@ -127,6 +138,9 @@ class SealedSession:
             status == pytest.ExitCode.INTERRUPTED and verdict in ("invalid", "refused")
         ):
             session.exitstatus = EXIT_CODES[verdict]
+        if all(isinstance(item, CaseItem | GateItem) for item in getattr(session, "items", ())):
+            # pytest ends with several full collections, to surface the warnings of ordinary tests. There were none.
+            gc.freeze()
         if not write_files(self._config, outcomes):
             session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
 

@@ -17,6 +17,7 @@ from ..model.files import sha256_of
 from ..model.record import Arm, Record
 from ..model.secrets import Secrets
 from ..model.values import Frozen, encode
+from .pool import Pool
 from .site import Site
 from .wire import AgentSetup, Job, Sources
 
@@ -74,7 +75,7 @@ class Node(WorkerPlugin):
 
     def perform(self, arm: Arm, job: Job) -> Answer:
         if not hasattr(self._local, "site"):
-            self._local.site, self._local.told = Site(self._setups, self._root, 1, self._stack), {}
+            self._local.site, self._local.told = Site(self._setups, self._root, Pool(1), self._stack), {}
         site: Site = self._local.site
         before = site.outages(arm)
         records = [record for batch in site.run([(arm, job)]) for _, record in batch]

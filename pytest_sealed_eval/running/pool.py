@@ -40,10 +40,10 @@ class Crew:
 
 
 class Pool:
-    """Runs at most `concurrency` jobs at a time, over all crews."""
+    """Runs at most `concurrency` jobs at a time, over all crews. `spare` was started early, to be the first worker."""
 
-    def __init__(self, concurrency: int) -> None:
-        self.concurrency = concurrency
+    def __init__(self, concurrency: int, spare: Process | None = None) -> None:
+        self.concurrency, self._spare = concurrency, spare
         self._inbox: Inbox = queue.SimpleQueue()
         self._workers: dict[Process, Crew] = {}
         self._crews: list[Crew] = []
@@ -84,7 +84,9 @@ class Pool:
 
     def _spawn(self, crew: Crew) -> None:
         deadline = time.monotonic() + max(crew.timeout, _LEAST_LOAD_SECONDS)
-        self._workers[Process(crew.setup, self._inbox, deadline)] = crew
+        worker, self._spare = self._spare or Process(debug=crew.setup.debug), None
+        self._workers[worker] = crew
+        worker.employ(crew.setup, self._inbox, deadline)
 
     def _dispatch(self) -> bool:
         """Hand out jobs while slots are free. Returns whether a job is left waiting for a worker alone."""

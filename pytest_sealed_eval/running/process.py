@@ -1,5 +1,6 @@
 """A pool's handle on one worker process."""
 
+import math
 import os
 import queue
 import signal
@@ -8,13 +9,13 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from ..model.processes import end_group, end_tree
 from ..model.values import encode
 from . import wire
 
-_PROGRAM = "from pytest_sealed_eval.running.worker import main; main()"
+_PROGRAM = "from pytest_sealed_eval.running import service, worker; worker.main()"
 
 Inbox = queue.SimpleQueue[tuple["Process", list[bytes] | None]]
 """Lines from workers. None means that the worker has gone."""
@@ -30,26 +31,42 @@ class Lost(NamedTuple):
 
 
 class Process:
-    """`jobs` are the tickets in its hands, oldest first, each with the events that it has reported."""
+    """It starts at once and loads nothing of the user's until `employ`, so it can start while other work goes on.
 
-    def __init__(self, setup: wire.Setup, inbox: Inbox, deadline: float) -> None:
+    `jobs` are the tickets in its hands, oldest first, each with the events that it has reported.
+    """
+
+    def __init__(self, *, debug: bool = False) -> None:
         self._popen = subprocess.Popen(
             [sys.executable, "-P", "-c", _PROGRAM],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=None if setup.debug else subprocess.DEVNULL,
-            start_new_session=not setup.debug,
+            stderr=None if debug else subprocess.DEVNULL,
+            start_new_session=not debug,
             # Asserts stay on in the helpers that a verifier imports.
             env={name: value for name, value in os.environ.items() if name != "PYTHONOPTIMIZE"},
         )
         self.ready = self.retired = self.timed_out = False
         self.jobs: dict[int, list[bytes]] = {}
         self.turn = -1
-        self.deadline = deadline
+        self.deadline = math.inf
         self.heard = self.batch_started = time.monotonic()
         self.waits_until = 0.0
         self.batch_size = 0
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._employed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        """End it if no pool took it on."""
+        if not self._employed:
+            self._popen.kill()
+            self._popen.communicate()
+
+    def employ(self, setup: wire.Setup, inbox: Inbox, deadline: float) -> None:
+        self._employed, self.deadline = True, deadline
         self.send(setup)
         threading.Thread(target=self._listen, args=[inbox], daemon=True).start()
         threading.Thread(target=self._talk, daemon=True).start()

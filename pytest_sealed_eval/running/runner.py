@@ -5,13 +5,16 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from msgspec.structs import replace
+
 from ..model.agent import Agent
 from ..model.case import Case
 from ..model.errors import import_extra
 from ..model.record import Arm
 from ..model.suite import Suite
 from .jobs import make_job
-from .pool import DEFAULT_CONCURRENCY
+from .pool import DEFAULT_CONCURRENCY, Pool
+from .process import Process
 from .site import Batch, Site
 from .wire import AgentSetup
 
@@ -35,9 +38,11 @@ class Runner:
         patience: float,
         debug: bool,
         cluster: str | None = None,
+        spare: Process | None = None,
     ) -> None:
         self._suite, self._root, self._cluster = suite, root, cluster if agents else None
-        self._concurrency = 1 if debug else concurrency
+        self._debug, self._concurrency = debug, 1 if debug else concurrency
+        self._spare = None if debug else spare
         code = {path: suite.code[path] for path in suite.world_code}
         folder, timeout = str(suite.folder.resolve()), None if debug else suite.config.timeout
         self._setups = {
@@ -52,7 +57,8 @@ class Runner:
 
                 self.site = Cluster(self._cluster, self._suite, self._setups, self._root, self._concurrency, stack)
             else:
-                self.site = Site(self._setups, self._root, self._concurrency or DEFAULT_CONCURRENCY, stack)
+                pool = Pool(self._concurrency or DEFAULT_CONCURRENCY, self._spare)
+                self.site = Site(self._setups, self._root, pool, stack)
             self._stack = stack.pop_all()
         return self
 
@@ -66,4 +72,8 @@ class Runner:
 
     def run(self, orders: Sequence[Order]) -> Iterator[Batch]:
         """Yield encoded records as trials end. An outage that lasts, or a world that hangs, ends the run early."""
-        return self.site.run([(arm, make_job(self._suite, case, trial, arm)) for arm, case, trial in orders])
+        jobs = [(arm, make_job(self._suite, case, trial, arm)) for arm, case, trial in orders]
+        if self._debug:
+            # With no time limit and a debugger at hand the agent faces something else, so no later run may reuse these.
+            jobs = [(arm, replace(job, faced="debug")) for arm, job in jobs]
+        return self.site.run(jobs)

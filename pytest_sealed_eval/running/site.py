@@ -24,9 +24,9 @@ Batch = list[tuple[Arm, bytes]]
 class Site:
     """Making one imports the agents, in worker processes that last as long as `stack`."""
 
-    def __init__(self, setups: Mapping[Arm, AgentSetup], root: Path, concurrency: int, stack: ExitStack) -> None:
+    def __init__(self, setups: Mapping[Arm, AgentSetup], root: Path, pool: Pool, stack: ExitStack) -> None:
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
-        self._pool = stack.enter_context(Pool(concurrency))
+        self._pool = stack.enter_context(pool)
         self._setups = setups
         self._crews: dict[Arm, Crew] = {}
         for arm, setup in setups.items():

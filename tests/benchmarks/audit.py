@@ -17,7 +17,7 @@ from pytest_sealed_eval.calibration.qualify import qualify
 from pytest_sealed_eval.instrument.instrument import Instrument
 from pytest_sealed_eval.model.calibration import Extensions
 from pytest_sealed_eval.model.progress import Progress
-from pytest_sealed_eval.sealing import open_suite
+from pytest_sealed_eval.opening import open_suite
 
 
 def write(folder, size):

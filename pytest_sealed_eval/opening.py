@@ -1,0 +1,89 @@
+"""A suite opened against its lock, with none of its code run."""
+
+import os
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from .model.errors import Invalid, Problem
+from .model.lock import Lock
+from .model.report import Report
+from .model.secrets import Secrets
+from .model.suite import LOCK, Suite
+from .model.text import count
+from .model.values import Frozen
+from .seal.lock import read_lock
+from .seal.snapshot import take
+from .suite.load import load_suite
+
+
+class Opened(Frozen):
+    """`lock` is given only if the bytes match it. `report` is what is known so far, and may already be invalid."""
+
+    report: Report
+    suite: Suite | None = None
+    lock: Lock | None = None
+
+
+def open_suite(folder: Path, *, draft: bool = False) -> Opened:
+    """Hash and read a suite, running none of its code. A `draft` need not match its lock, or have one."""
+    path = Path(os.path.relpath(folder)).as_posix()
+    report = Report(folder.resolve().name, path, None)
+    try:
+        snapshot = take(folder)
+    except Invalid as error:
+        return Opened(invalid(report, error.problems))
+    lock = suite = None
+    problems: list[Problem] = []
+    try:
+        lock = read_lock(folder)
+    except Invalid as error:
+        problems += () if draft else error.problems
+    intact = lock is not None and lock.digest == snapshot.digest
+    report = replace(report, digest=snapshot.digest, history=lock.history if lock else ())
+    try:
+        suite = load_suite(snapshot, sealed=intact)
+        report = replace(report, name=suite.config.name, known_gaps=suite.config.known_gaps)
+    except Invalid as error:
+        problems += error.problems
+    if lock and intact:
+        report = replace(report, version=lock.version)
+    elif lock and not draft:
+        from .seal.drift import drift
+
+        problems += drift(lock, snapshot, suite, path)
+    elif not draft and not problems:
+        problems.append(Problem("the suite has never been sealed", LOCK, advice="To try it first: --sealed-draft"))
+    if problems:
+        report = invalid(report, tuple(problems), seal_command(report) if suite else "")
+    return Opened(report, suite, lock if intact else None)
+
+
+def invalid(report: Report, problems: tuple[Problem, ...], command: str = "") -> Report:
+    more = f" (and {count(len(problems) - 1, 'more problem')})" if len(problems) > 1 else ""
+    reason = str(replace(problems[0], advice="")) + more
+    command = command or f"sealed audit {shlex.quote(report.path)}"
+    return replace(report, verdict="invalid", reasons=(reason,), problems=problems, next=command)
+
+
+def seal_command(report: Report) -> str:
+    return f'sealed seal {shlex.quote(report.path)} -m "why"'
+
+
+def require_unedited(suite: Suite) -> None:
+    """Worlds and verifiers read data files from the disk, so the bytes must be the same at the end as at the start."""
+    files = take(suite.folder).files
+    edited = sorted(path for path in files.keys() | suite.files.keys() if files.get(path) != suite.files.get(path))
+    advice = "Undo the edit or seal it. Worlds, verifiers and agents must not write in the suite's folder."
+    if edited:
+        raise Invalid(*(Problem("it changed during the run", path, advice=advice) for path in edited[:10]))
+
+
+def secrets_of(suite: Suite, named: Iterable[str] = ()) -> Secrets:
+    def is_public(value: bytes) -> bool:
+        data = (suite.folder / path for path, role in suite.roles.items() if role == "data")
+        return any(value in code for code in suite.code.values()) or any(value in each.read_bytes() for each in data)
+
+    return Secrets(named, is_public)
