@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from .calibration.qualify import qualify
 from .comparison.entrants import Entry
-from .comparison.request import Request
 from .comparison.rounds import Comparison
 from .instrument.instrument import Instrument
 from .model.errors import Invalid, UsageError
@@ -16,6 +15,7 @@ from .model.report import Report
 from .model.suite import Suite
 from .opening import Opened, invalid, require_unedited
 from .proceedings import Proceedings
+from .running.request import Request
 from .sealing import with_audit
 
 

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from .analysis.readings import read
 from .comparison.entrants import Entrant
-from .comparison.request import Request
 from .comparison.rounds import Comparison
 from .model.agent import Agent
 from .model.calibration import Qualification
@@ -19,6 +18,7 @@ from .model.record import Arm, Grades
 from .model.report import Report
 from .model.suite import LOCK, Suite
 from .opening import invalid, seal_command, secrets_of
+from .running.request import Request
 from .seal.lock import parse_lock
 from .store.ledger import default_path, record_decision
 from .store.runs import Run, Store

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 from ..comparison.entrants import Entrant, Key, Stored
-from ..comparison.request import Request
 from ..model.agent import Agent
 from ..model.errors import Unavailable
 from ..model.progress import Progress
 from ..model.record import Arm, Grade, Record
 from ..model.secrets import Secrets
 from ..model.values import Frozen
+from ..running.request import Request
 from ..running.runner import Order, Runner
 from ..store.runs import decode_record
 from .versions import Part, Version
@@ -77,7 +77,7 @@ class Swaps:
         orders: list[Order] = [
             (arm, version.cases[case], trial) for trial in range(self._trials) for case in cases for arm in self._live
         ]
-        with Runner(version.suite, self._live, request.root, request.concurrency, request.patience, False) as runner:
+        with Runner(version.suite, self._live, request) as runner:
             for records in runner.run(orders):
                 yield from ((arm, decode_record(record)) for arm, record in records)
                 self._done += len(records)

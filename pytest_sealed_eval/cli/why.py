@@ -11,7 +11,6 @@ from ..attribution.inference import TRIALS, Attribution, of_failure, of_score
 from ..attribution.swaps import Actor, Cell, Results, Swaps
 from ..attribution.versions import Part, Version, other_versions
 from ..comparison.entrants import Entry
-from ..comparison.request import Request
 from ..model.agent import Agent
 from ..model.decision import EXIT_CODES
 from ..model.errors import Invalid, Problem, Unavailable, UsageError, did_you_mean
@@ -20,6 +19,7 @@ from ..model.text import count, one_line, some
 from ..opening import Opened, open_suite, require_unedited, secrets_of
 from ..reports import terminal, verdict
 from ..reports.blocks import Block, Note, Table
+from ..running.request import Request
 from ..store.runs import Store
 from .console import positive, progress_for, suites_in
 

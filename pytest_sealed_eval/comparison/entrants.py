@@ -17,8 +17,8 @@ from ..model.record import Arm, Record
 from ..model.suite import Suite
 from ..model.text import some
 from ..model.values import Frozen
+from ..running.request import Request
 from ..store.runs import Run, Source, Store
-from .request import Request
 
 Key = tuple[str, int]
 """A case id and a trial number."""

@@ -18,12 +18,12 @@ from ..model.report import ArmTotals
 from ..model.secrets import Secrets
 from ..model.suite import Suite
 from ..model.text import count, one_line
+from ..running.request import Request
 from ..running.runner import Order, Runner
 from ..running.wire import Sources
 from ..store.runs import Run
 from .entrants import Entrant, Stored, applicable, hash_sources
 from .evidence import Evidence
-from .request import Request
 
 Wanted = Mapping[Arm, Mapping[str, int]]
 
@@ -81,17 +81,7 @@ class Comparison:
         if resumed:
             self._gate.resume(self.evidence["candidate"].outcomes)
         self._announce()
-        self._runner = Runner(
-            self._suite,
-            self._live,
-            request.root,
-            request.concurrency,
-            request.patience,
-            request.debug,
-            request.cluster,
-            request.spare,
-        )
-        with self._runner:
+        with Runner(self._suite, self._live, request) as self._runner:
             if request.selected is not None:
                 return self._sample(request.selected)
             while (wanted := self._gate.wanted()) and not self.cut_short:

@@ -6,12 +6,12 @@ from contextlib import nullcontext
 import pytest
 from msgspec.structs import replace
 
-from ..comparison.request import Request
 from ..model.calibration import Extensions
 from ..model.errors import UsageError
 from ..model.progress import Progress
 from ..reports.progress import TextProgress
 from ..running.process import Process
+from ..running.request import Request
 from ..store.ledger_path import configured_path
 from ..store.runs import Store
 from .items import SUITES, GateItem

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
@@ -14,7 +13,7 @@ from ..model.record import Arm
 from ..model.suite import Suite
 from .jobs import make_job
 from .pool import DEFAULT_CONCURRENCY, Pool
-from .process import Process
+from .request import Request
 from .site import Batch, Site
 from .wire import AgentSetup
 
@@ -25,40 +24,32 @@ Order = tuple[Arm, Case, int]
 
 
 class Runner:
-    """Entering it imports the agents, in worker processes. `debug` lifts the time limit and attaches the terminal."""
+    """Entering it imports the agents, in worker processes."""
 
     site: "Site | Cluster"
 
-    def __init__(
-        self,
-        suite: Suite,
-        agents: Mapping[Arm, Agent],
-        root: Path,
-        concurrency: int | None,
-        patience: float,
-        debug: bool,
-        cluster: str | None = None,
-        spare: Process | None = None,
-    ) -> None:
-        self._suite, self._root, self._cluster = suite, root, cluster if agents else None
-        self._debug, self._concurrency = debug, 1 if debug else concurrency
-        self._spare = None if debug else spare
+    def __init__(self, suite: Suite, agents: Mapping[Arm, Agent], request: Request) -> None:
+        self._suite, self._request = suite, request
         code = {path: suite.code[path] for path in suite.world_code}
-        folder, timeout = str(suite.folder.resolve()), None if debug else suite.config.timeout
+        folder, timeout = str(suite.folder.resolve()), None if request.debug else suite.config.timeout
         self._setups = {
-            arm: AgentSetup(agent, suite.config.world, code, folder, timeout, patience) for arm, agent in agents.items()
+            arm: AgentSetup(agent, suite.config.world, code, folder, timeout, request.patience)
+            for arm, agent in agents.items()
         }
 
     def __enter__(self) -> Self:
+        request = self._request
         with ExitStack() as stack:
-            if self._cluster:
+            if request.cluster and self._setups:
                 import_extra("distributed", "cluster")
                 from .cluster import Cluster
 
-                self.site = Cluster(self._cluster, self._suite, self._setups, self._root, self._concurrency, stack)
+                self.site = Cluster(
+                    request.cluster, self._suite, self._setups, request.root, request.concurrency, stack
+                )
             else:
-                pool = Pool(self._concurrency or DEFAULT_CONCURRENCY, self._spare)
-                self.site = Site(self._setups, self._root, pool, stack)
+                pool = Pool(1) if request.debug else Pool(request.concurrency or DEFAULT_CONCURRENCY, request.spare)
+                self.site = Site(self._setups, request.root, pool, stack)
             self._stack = stack.pop_all()
         return self
 
@@ -73,7 +64,7 @@ class Runner:
     def run(self, orders: Sequence[Order]) -> Iterator[Batch]:
         """Yield encoded records as trials end. An outage that lasts, or a world that hangs, ends the run early."""
         jobs = [(arm, make_job(self._suite, case, trial, arm)) for arm, case, trial in orders]
-        if self._debug:
+        if self._request.debug:
             # With no time limit and a debugger at hand the agent faces something else, so no later run may reuse these.
             jobs = [(arm, replace(job, faced="debug")) for arm, job in jobs]
         return self.site.run(jobs)

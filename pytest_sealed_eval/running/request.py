@@ -8,7 +8,7 @@ import msgspec
 from ..model.agent import Agent
 from ..model.calibration import Extensions
 from ..model.values import Frozen
-from ..running.process import Process
+from .process import Process
 
 
 class Request(Frozen):
