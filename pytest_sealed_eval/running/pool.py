@@ -1,6 +1,5 @@
 """Worker processes under hard time limits, started as the work calls for them."""
 
-import math
 import queue
 import time
 from collections import deque
@@ -20,7 +19,8 @@ DEFAULT_CONCURRENCY = 4
 
 _LEAST_LOAD_SECONDS = 30
 _SHARED_GRACE_SECONDS = 1
-_WORTH_ANOTHER_WORKER_SECONDS = 0.5
+_WORTH_MORE_WORKERS_SECONDS = 0.5
+_SLOW_JOB_SECONDS = 0.0005
 _LARGEST_BATCH = 1024
 
 
@@ -34,8 +34,8 @@ class Crew:
         self.sources = wire.Sources()
         self.outages = 0
         self.waiting: deque[int] = deque()
-        self.pace = math.inf
-        """Seconds for one job, going by the last batch."""
+        self.slow_pace = 0.0
+        """Seconds for one job in the last batch, or 0 if it was too quick to tell from the round trip."""
         self.batch_size = 1
 
 
@@ -111,14 +111,13 @@ class Pool:
         return False
 
     def _grow(self, crew: Crew, team: list[Process], free: int) -> None:
-        """More workers only pay when jobs are slow or many, since each takes a while to start."""
-        if not team:
-            self._spawn(crew)
-            return
-        stalled = any(each.jobs and time.monotonic() - each.heard > 2 * wire.BATCH_SECONDS for each in team)
-        backlog = crew.pace * len(crew.waiting) if crew.pace < math.inf and crew.batch_size <= 64 else 0
-        if not crew.shared and (stalled or backlog > _WORTH_ANOTHER_WORKER_SECONDS):
-            for _ in range(min(free, len(crew.waiting)) - sum(not each.ready for each in team)):
+        """A worker takes a while to start, so more come only for slow jobs, and in steps: one hiccup proves little."""
+        now = time.monotonic()
+        patience = wire.BATCH_SECONDS * (2 if crew.batch_size == 1 else 10)
+        stalled = any(each.jobs and now - each.heard > patience for each in team)
+        slow = stalled or crew.slow_pace * len(crew.waiting) > _WORTH_MORE_WORKERS_SECONDS
+        if not team or (slow and not crew.shared and all(each.ready for each in team)):
+            for _ in range(min(free, len(crew.waiting), 3 * len(team) or 1)):
                 self._spawn(crew)
 
     def _collect(self, patience: float) -> list[tuple[int, Result]]:
@@ -159,8 +158,10 @@ class Pool:
         if not all(line.startswith(wire.EVENT) for line in lines):
             self._restart_clock(worker, crew)
         if worker.batch_size and not worker.jobs:
-            crew.pace = (worker.heard - worker.batch_started) / worker.batch_size
-            fitting = wire.BATCH_SECONDS / max(crew.pace, 1e-6)
+            seconds = worker.heard - worker.batch_started
+            pace = seconds / worker.batch_size
+            crew.slow_pace = pace if seconds > wire.BATCH_SECONDS / 2 and pace > _SLOW_JOB_SECONDS else 0.0
+            fitting = wire.BATCH_SECONDS / max(pace, 1e-6)
             crew.batch_size = int(max(1, min(fitting, 8 * worker.batch_size, _LARGEST_BATCH)))
             worker.batch_size = 0
 
