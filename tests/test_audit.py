@@ -3,7 +3,7 @@ import random
 from datetime import date
 
 import pytest
-from calibrated import answers, audit, findings, live, note_case, notebook, seal, survivors, told
+from calibrated import NOTES_MATCH, answers, audit, findings, live, note_case, notebook, seal, survivors, told
 from msgspec.structs import replace
 
 from pytest_sealed_eval.calibration import audit as auditing
@@ -40,6 +40,7 @@ def test_each_degenerate_agent_passes_what_its_name_says(project):
     assert [name for name, each in report.degenerates.items() if each.passes_gate] == ["list-all", "always-act"]
     (problem,) = report.problems
     assert problem.message.endswith("an agent that does not do the task: list-all (6/6)")
+    assert "merely mentions" in problem.advice
 
 
 def test_an_accepted_agent_is_reported_and_does_not_block(project):
@@ -78,6 +79,12 @@ def test_in_a_world_holding_back_is_what_stops_always_act(project):
     assert "no-hold" not in findings(report)
     assert "silent-hold" not in findings(audit(notebook(project, cases=cases, gate={"floors": {"act": 1}})))
     assert "no-hold" in findings(audit(notebook(project, cases=cases[:3])))
+
+
+def test_always_act_takes_the_action_of_the_case_that_looks_the_same(project):
+    cases = [note_case("a", "milk"), note_case("b", "milk"), note_case("c", "tea"), note_case("quiet", input="c")]
+    verifier = NOTES_MATCH.replace("assert ", "assert (not case.expected and 'tea' not in after['notes']) or ")
+    assert scores(audit(notebook(project, verifier, cases)))["always-act"] == 3
 
 
 def test_a_suite_has_degenerate_agents_of_its_own(project):
@@ -147,6 +154,13 @@ def test_the_few_cases_that_stop_an_agent_are_named():
     result = audited(cases, holds, floors={"all": 0.5, "risk:high+act": 1})
     assert result.degenerates["lazy"].stopped_by == {"risk:high+act": ("c0",)}
     assert audited(cases, holds, floors={"all": 0.9}).degenerates["lazy"].stopped_by == {}
+
+
+@pytest.mark.parametrize(("missed", "named"), [(3, True), (4, False)])
+def test_a_few_cases_are_at_most_three(missed, named):
+    cases = [Case(f"c{n}", stance="act", risk="high" if n < 10 else "low") for n in range(20)]
+    result = audited(cases, [case.id for case in cases[missed:]], floors={"risk:high": 1})
+    assert bool(result.degenerates["lazy"].stopped_by) == named
 
 
 @pytest.mark.parametrize(("passed", "weak"), [(95, False), (96, True)])

@@ -53,10 +53,11 @@ def test_a_rejected_reference_is_named_with_the_objection(project):
 
 def test_a_crash_is_no_catch_whatever_max_wrong_allows(project):
     verifier = "def check_number(case, answer):\n    assert int(answer or 0) == int(case.expected)\n"
-    report = audit(answers(project, verifier, calibration={"max_wrong": 0.9}))
+    near_misses = [{"case": "c1", "answer": "wrong"}, {"case": "c1", "answer": "3"}]
+    report = audit(answers(project, verifier, near_misses=near_misses, calibration={"max_wrong": 0.9}))
     assert report.verdict == "invalid"
     assert wrong(report) == [("c1", "wrong", "error")]
-    assert "ValueError" in told(report)
+    assert "no verdict on 'wrong' of case c1: check_number raised ValueError" in told(report)
     assert report.degenerates == {}
 
 
@@ -153,6 +154,15 @@ def test_a_case_without_a_reference_that_doing_nothing_passes_must_say_hold(proj
     report = audit(notebook(project, cases=[note_case("a", "milk"), {"id": "bare", "input": 0, "expected": []}]))
     assert ("bare", "no-action", "pass") in wrong(report)
     assert "stance: hold" in told(report)
+
+
+def test_an_empty_reference_answer_holds_and_a_missing_one_still_needs_an_answer(project):
+    verifier = "def check_it(case, answer):\n    assert answer.strip() == (case.expected or '')\n"
+    cases = [*doubles(2), {"id": "blank", "input": 0, "reference": {"answer": " "}}, {"id": "bare", "input": 9}]
+    assert wrong(audit(answers(project, verifier, cases))) == [("bare", "empty-answer", "pass")]
+    near_misses = [{"case": "c1", "answer": "3"}]
+    report = audit(notebook(project, verifier, cases[::3], near_misses, grade_answer=True))
+    assert wrong(report) == [("bare", "empty-answer", "pass")]
 
 
 def test_what_the_world_does_by_itself_is_not_an_action(project):

@@ -17,7 +17,7 @@ from pytest_sealed_eval.model.record import Record, Step
 from pytest_sealed_eval.model.state import apply
 from pytest_sealed_eval.model.values import canonical
 
-QUICK = {"any amount", "history rewritten", "others frozen", "priority unread", "backup after deploy", "silent"}
+QUICK = {"any amount", "history rewritten", "others frozen", "priority unread", "backup after deploy", "new account"}
 WEAK = [
     pytest.param(name, weakness, marks=() if weakness in QUICK else pytest.mark.slow)
     for name, world in WORLDS.items()
@@ -77,6 +77,7 @@ def test_a_pasted_near_miss_blocks_until_the_verifier_rejects_it(project, sound,
 def test_each_survivor_is_answered_once(project):
     report = audit(write(project, DESK, "other tickets changed"))
     assert "change-bystander:tickets.*.{owner,priority,status,title}" in survivors(report)
+    assert len(survivors(report)) == 5
     accept = dict.fromkeys(survivors(report), "it does not matter")
     folder = write(project, DESK, "other tickets changed", calibration={"accept": accept, "sample": 1})
     answered = audit(folder)
@@ -187,6 +188,54 @@ def test_a_wide_state_gets_a_bounded_number_of_probes(project, tmp_path_factory)
     report = audit(notebook(project, verifier, code=code))
     assert log.read_text().split().count("b") <= MOST_PROBES + 5
     assert "double-step:write" in survivors(report)
+
+
+def tamperings(idle, after, volatile=()):
+    attempt = Attempt(steps=(Call("close", {"who": "ann"}),))
+    solution = Solution(Case("c"), attempt, Record("c", after=after), idle, frozenset(volatile))
+    layout = Layout()
+    layout.learn([solution])
+    return [(probe.kind, probe.field, probe.story) for probe in state_probes(solution, layout)]
+
+
+def test_the_effect_and_the_bystanders_are_told_apart():
+    idle = {"rows": [{"open": True, "n": 1}, {"open": True, "n": 2}]}
+    after = {"rows": [{"open": False, "n": 1}, {"open": True, "n": 2}]}
+    assert tamperings(idle, after) == [
+        ("change-effect", "rows.*.open", "rows.0.open ends as true instead of false"),
+        ("change-bystander", "rows.*.n", "rows.0.n ends as 2 instead of 1"),
+        ("change-bystander", "rows.*.open", "rows.1.open ends as false instead of true"),
+        ("change-bystander", "rows.*.n", "rows.1.n ends as 3 instead of 2"),
+        ("remove-bystander", "rows", 'rows.1 is missing: {"open":true,"n":2}'),
+        ("duplicate-entry", "rows", 'rows.2 is there too: {"open":false,"n":1}'),
+        ("extra-entry", "rows", 'rows.2 is there too: {"open":true,"n":1}'),
+    ]
+
+
+def test_what_the_world_makes_up_is_not_probed():
+    idle = {"rows": [], "next_id": 1, "now": 5, "mail": {"f00": "old"}}
+    after = {"rows": [{"id": 1, "who": "ann"}], "next_id": 2, "now": 6, "mail": {"ba7": "old"}}
+    found = tamperings(idle, after, volatile=[("now",), ("mail", "\0keys")])
+    assert {(kind, field) for kind, field, _ in found} == {
+        ("change-effect", "rows.*.who"),
+        ("duplicate-entry", "rows"),
+        ("extra-entry", "rows"),
+        ("extra-entry", "mail"),
+        ("undo-effect", "rows"),
+    }
+    assert ("duplicate-entry", "rows", 'rows.1 is there too: {"id":2,"who":"ann"}') in found
+
+
+def test_an_answer_is_only_spoilt_where_it_matters():
+    def spoilt(answer, expected, donor):
+        attempt = Attempt(answer)
+        solution = Solution(Case("c", expected=expected), attempt, Record("c"))
+        probes = answer_probes(solution, [Case("bare"), Case("donor", expected=donor, reference=Attempt("Another"))])
+        return {probe.kind: probe.attempt.answer for probe in probes}
+
+    assert spoilt("Buenos Aires", "Buenos Aires", "Lima")["truncated"] == "Buenos"
+    assert spoilt("Buenos Aires", "Buenos Aires", "Lima")["other-answer"] == "Another"
+    assert set(spoilt("Lima, since 1535", "Lima", "Lima")) == {"negated", "white-space"}
 
 
 def anything(chance, depth=3):
