@@ -15,9 +15,13 @@ def files_in(page):
     return dict(re.findall(r'^```\w+ title="([^"]+)"\n(.*?)^```$', text, re.MULTILINE | re.DOTALL))
 
 
+def prose(page):
+    return re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
+
+
 def test_every_link_leads_somewhere():
     for page in PAGES:
-        for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")):
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose(page)):
             file = page.parent / target if target else page
             assert file.exists(), (page.name, target)
             if anchor:

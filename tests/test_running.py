@@ -14,9 +14,10 @@ MISDEEDS = """
             pass
 
     def leave_a_child():
-        child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"], start_new_session=True)
-        with open("child.pid", "w") as file:
-            file.write(str(child.pid))
+        sleeper = [sys.executable, "-c", "import time; time.sleep(60)"]
+        orphaning = f"import subprocess; print(subprocess.Popen({sleeper!r}).pid)"
+        with open("children.log", "a") as file:
+            subprocess.run([sys.executable, "-c", orphaning], stdout=file, start_new_session=True)
 
     def flood():
         for _ in range(200):
@@ -106,7 +107,9 @@ def test_each_misdeed_costs_one_failed_trial(project, function):
     assert records["c2"]["error"] == "exited with code 0"
     assert records["c5"]["error"] == records["c13"]["error"] == "timed out after 2 s"
     assert len(records["c10"]["output"]) < 5000
-    wait_until(lambda: not is_running(int(project.lines("child.pid")[0])), 5)
+    children = project.lines("children.log")
+    assert children
+    wait_until(lambda: not any(is_running(int(pid)) for pid in children), 5)
 
 
 def test_a_killed_trial_keeps_its_steps_and_last_state(project):

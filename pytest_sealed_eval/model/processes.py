@@ -5,14 +5,21 @@ import signal
 import sys
 from contextlib import suppress
 
+FAMILY = "SEALED_EVAL_WORKER"
+"""A variable with a random value for each worker, which everything that the worker starts inherits."""
 
-def end_tree(pid: int) -> None:
-    """Kill a process and its descendants, including those that left its process group or lost their parent."""
+
+def end_tree(pid: int, family: str | None = None) -> None:
+    """Kill a process and its descendants. `family` also finds those that left its group and lost their parent."""
     import psutil
 
     descendants = []
     with suppress(psutil.Error):
         descendants = psutil.Process(pid).children(recursive=True)
+    for process in psutil.process_iter() if family else ():
+        with suppress(psutil.Error, OSError):
+            if process.pid != pid and process.environ().get(FAMILY) == family:
+                descendants.append(process)
     for process in descendants:
         with suppress(psutil.Error):
             process.kill()

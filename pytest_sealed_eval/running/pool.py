@@ -202,6 +202,7 @@ class Pool:
         crew = self._workers.pop(worker)
         silence = time.monotonic() - worker.heard
         ending = worker.reap()
+        worker.kill()
         reason = f"timed out after {crew.timeout:g} s" if worker.timed_out else ending
         if not worker.ready:
             raise crew.failure(Problem(f"{crew.label} {'hung' if worker.timed_out else ending} while loading"))

@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from typing import NamedTuple, Self
 
-from ..model.processes import end_group, end_tree
+from ..model.processes import FAMILY, end_group, end_tree
 from ..model.values import encode
 from . import wire
 
@@ -37,14 +37,16 @@ class Process:
     """
 
     def __init__(self, *, debug: bool = False) -> None:
+        self._family = os.urandom(8).hex()
+        # Asserts stay on in the helpers that a verifier imports.
+        inherited = {name: value for name, value in os.environ.items() if name != "PYTHONOPTIMIZE"}
         self._popen = subprocess.Popen(
             [sys.executable, "-P", "-c", _PROGRAM],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=None if debug else subprocess.DEVNULL,
             start_new_session=not debug,
-            # Asserts stay on in the helpers that a verifier imports.
-            env={name: value for name, value in os.environ.items() if name != "PYTHONOPTIMIZE"},
+            env=inherited | {FAMILY: self._family},
         )
         self.ready = self.retired = self.timed_out = False
         self.jobs: dict[int, list[bytes]] = {}
@@ -54,7 +56,7 @@ class Process:
         self.waits_until = 0.0
         self.batch_size = 0
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self._employed = False
+        self._employed = self._killed = False
 
     def __enter__(self) -> Self:
         return self
@@ -78,9 +80,9 @@ class Process:
         return self._popen.poll() is not None
 
     def kill(self) -> None:
-        self.retired = True
-        self.dismiss()
-        (end_group if self.has_exited() else end_tree)(self._popen.pid)
+        if not self._killed:
+            self.retired = self._killed = True
+            end_tree(self._popen.pid, self._family)
 
     def dismiss(self) -> None:
         """Close the pipe, upon which the worker leaves by itself."""
@@ -92,7 +94,7 @@ class Process:
         try:
             self._popen.wait(wire.EXIT_SECONDS)
         except subprocess.TimeoutExpired:
-            end_tree(self._popen.pid)
+            self.kill()
         end_group(self._popen.pid)
         code = self._popen.wait()
         return f"exited with code {code}" if code >= 0 else f"was killed ({signal.strsignal(-code)})"

@@ -13,7 +13,7 @@ from typing import Protocol
 import msgspec
 
 from ..model.errors import SealedError, Unavailable, UsageError, describe
-from ..model.processes import end_group, end_tree
+from ..model.processes import FAMILY, end_group, end_tree
 from ..model.values import Json, encode
 from . import wire
 from .link import Line, Link
@@ -105,7 +105,7 @@ class Worker:
         if not self.busy:
             self.deliver(None)
             time.sleep(wire.EXIT_SECONDS)
-        end_tree(os.getpid())
+        end_tree(os.getpid(), os.environ.get(FAMILY))
 
 
 def main() -> None:
