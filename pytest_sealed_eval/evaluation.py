@@ -19,6 +19,14 @@ from .running.request import Request
 from .sealing import with_audit
 
 
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with a report that says how to go on."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__()
+        self.report = report
+
+
 def evaluate(opened: Opened, request: Request, progress: Progress) -> Report:
     """One suite's verdict. Only a request that cannot be carried out raises, with `UsageError`."""
     report, suite = opened.report, opened.suite
@@ -36,7 +44,9 @@ def evaluate(opened: Opened, request: Request, progress: Progress) -> Report:
     except UsageError as error:
         raise UsageError(*proceedings.secrets.hide(error.problems)) from None
     except OSError as error:
-        return proceedings.abandon(report, error)
+        return proceedings.unstored(report, error)
+    except KeyboardInterrupt as interrupt:
+        raise Interrupted(proceedings.unfinished(report, "The run was interrupted.")) from interrupt
     finally:
         progress.finish()
 

@@ -45,7 +45,7 @@ def open_suite(folder: Path, *, draft: bool = False) -> Opened:
     report = replace(report, digest=snapshot.digest, history=lock.history if lock else ())
     try:
         suite = load_suite(snapshot, sealed=intact)
-        report = replace(report, name=suite.config.name, known_gaps=suite.config.known_gaps)
+        report = replace(report, name=suite.config.name, known_gaps=suite.config.known_gaps, findings=suite.findings)
     except Invalid as error:
         problems += error.problems
     if lock and intact:
@@ -57,7 +57,8 @@ def open_suite(folder: Path, *, draft: bool = False) -> Opened:
     elif not draft and not problems:
         problems.append(Problem("the suite has never been sealed", LOCK, advice="To try it first: --sealed-draft"))
     if problems:
-        report = invalid(report, tuple(problems), seal_command(report) if suite else "")
+        loosen = any("--loosen" in problem.advice for problem in problems)
+        report = invalid(report, tuple(problems), seal_command(report, loosen=loosen) if suite else "")
     return Opened(report, suite, lock if intact else None)
 
 
@@ -68,8 +69,9 @@ def invalid(report: Report, problems: tuple[Problem, ...], command: str = "") ->
     return replace(report, verdict="invalid", reasons=(reason,), problems=problems, next=command)
 
 
-def seal_command(report: Report) -> str:
-    return f'sealed seal {shlex.quote(report.path)} -m "why"'
+def seal_command(report: Report, reason: str | None = None, *, loosen: bool = False) -> str:
+    message = shlex.quote(reason) if reason else '"why"'
+    return f"sealed seal {shlex.quote(report.path)} -m {message}" + " --loosen" * loosen
 
 
 def require_unedited(suite: Suite) -> None:

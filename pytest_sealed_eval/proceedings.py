@@ -81,12 +81,15 @@ class Proceedings:
         except Invalid as error:
             return invalid(report, report.problems + error.problems, "sealed ledger verify")
         except OSError as error:
-            return self.abandon(report, error)
+            return self.unstored(report, error)
         return report
 
-    def abandon(self, report: Report, error: OSError) -> Report:
-        """The report of a run that the machine would not let finish, as when the disk is full."""
+    def unstored(self, report: Report, error: OSError) -> Report:
         reason = f"The run could not be stored in {self._store.folder}: {error}. Make room, or make it writable."
+        return self.unfinished(report, reason)
+
+    def unfinished(self, report: Report, reason: str) -> Report:
+        """The report of a run that was stopped from outside. The trials that it stored can be resumed."""
         command = self._resume(report) if report.run else self._command(report)
         verdict = report.verdict if report.verdict in ("invalid", "refused") else "undecided"
         return self.secrets.hide(replace(report, verdict=verdict, reasons=(reason, *report.reasons), next=command))

@@ -43,7 +43,7 @@ def examine(opened: Opened, concurrency: int, progress: Progress) -> tuple[Repor
         return report, None
     try:
         with Instrument(suite, concurrency, progress) as instrument:
-            qualification = qualify(suite, instrument, None, Extensions(), progress, full=True)
+            qualification = qualify(suite, instrument, None, Extensions(), progress)
         report = secrets_of(suite).hide(with_audit(report, suite, qualification))
         require_unedited(suite)
     except Invalid as error:
@@ -75,7 +75,7 @@ def seal_suite(folder: Path, reason: str, loosen: bool, concurrency: int, progre
     try:
         lock = next_lock(parents, opened.suite, qualification, reason, loosen, date.today())
     except Invalid as error:
-        return Sealed(invalid(report, error.problems, f"{seal_command(report)} --loosen"))
+        return Sealed(invalid(report, error.problems, seal_command(report, reason, loosen=True)))
     write_lock(folder, lock)
     command = f"pytest --sealed {shlex.quote(report.path)}"
     return Sealed(replace(report, version=lock.version, history=lock.history, next=command), parents, lock)

@@ -230,6 +230,7 @@ def test_plain_pytest_loads_nothing_and_stays_out_of_suites(ready):
     assert "1 passed" in result.out
     assert result.code == 0
     assert not (ready.root / ".sealed").exists()
+    assert "add --sealed" in ready.python("-m", "pytest", "suite").out
 
 
 def test_any_case_id_can_be_selected(project):

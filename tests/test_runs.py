@@ -170,12 +170,13 @@ def test_a_killed_run_resumes_to_the_uninterrupted_verdict(project, kills):
     for number in range(kills):
         shutil.rmtree(project.root / ".sealed")
         project.write({"finished.log": "", "workers.log": ""})
-        process, point = project.start("--sealed-concurrency=2"), chance.randrange(4, 24)
+        process, point = project.start("--sealed-concurrency=2", "--sealed-json=cut.json"), chance.randrange(4, 24)
         wait_until(lambda point=point: len(project.lines("finished.log")) >= point)
         process.send_signal([signal.SIGKILL, signal.SIGINT][number % 2])
         assert process.wait(30) != 0
         wait_until(lambda: not any(is_running(int(pid)) for pid in set(project.lines("workers.log"))), 5)
         (run,) = (project.root / ".sealed/runs").iterdir()
+        assert number % 2 == 0 or f"--sealed-resume={run.name}" in (project.root / "cut.json").read_text()
         stored, finished = len(project.records(run.name)), len(project.lines("finished.log"))
         assert finished - stored <= 2, "only the trials under way may be missing"
         resumed = project.pytest("--sealed-resume=last")

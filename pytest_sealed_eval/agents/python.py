@@ -15,14 +15,25 @@ def describe(spec: str, base: Path) -> Agent:
     target, _, function = spec.rpartition(":")
     is_file = target.endswith(".py")
     if not all(part.isidentifier() for part in (function if is_file else f"{target}.{function}").split(".")):
-        advice = "Use path.py:function, package.module:function, cmd:COMMAND, a URL, path.yaml, git:, run: or replay:."
-        raise UsageError(Problem(f"{spec!r} is not an agent spec", advice=advice))
+        raise UsageError(Problem(f"{spec!r} is not an agent spec", advice=_nearest_spec(spec)))
     if is_file:
         target = str((base / target).resolve())
         if not Path(target).is_file():
             raise UsageError(Problem(f"the agent {spec!r} names a file that does not exist: {target}"))
     path = list(dict.fromkeys([str(Path.cwd()), *filter(None, sys.path)]))
     return Agent(spec, f"{__name__}:load", {"target": target, "function": function, "path": path})
+
+
+def _nearest_spec(spec: str) -> str:
+    if spec.endswith(".py"):
+        return f"Name the function too: {spec}:FUNCTION"
+    if spec.lower().endswith((".jsonl", ".json", ".csv", ".tsv", ".eval")):
+        return f"For recorded attempts, write replay:{spec}"
+    if " " in spec:
+        return f"For a program, write cmd:{spec}"
+    return (
+        f"For a branch or tag, write git:{spec}. Others: path.py:function, package.module:function, cmd:, a URL, run:."
+    )
 
 
 def load(options: Json) -> AgentFunction:

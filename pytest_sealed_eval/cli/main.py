@@ -35,7 +35,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         if words[:1] == [name]:
             module = import_module(f"{__package__}.{name}")
             module.configure(command)
-    arguments = parser.parse_args(words or ["--help"])
+    try:
+        arguments = parser.parse_args(words or ["--help"])
+    except SystemExit as leaving:
+        return _USAGE if leaving.code else 0
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

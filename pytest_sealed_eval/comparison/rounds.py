@@ -80,7 +80,7 @@ class Comparison:
         self._grade()
         if resumed:
             self._gate.resume(self.evidence["candidate"].outcomes)
-        self._announce()
+        self._announce(resumed)
         with Runner(self._suite, self._live, request) as self._runner:
             if request.selected is not None:
                 return self._sample(request.selected)
@@ -110,14 +110,18 @@ class Comparison:
             return replace(decision, reasons=(self.cut_short, *decision.reasons))
         return decision
 
-    def _announce(self) -> None:
+    def _announce(self, resumed: Run | None) -> None:
+        if resumed:
+            kept = count(sum(each.reused for each in self.evidence.values()), "trial")
+            baseline = self._entrants["baseline"].source.spec if "baseline" in self._entrants else "no baseline"
+            specs = f"{self._entrants['candidate'].source.spec} against {baseline}"
+            self._progress.say(f"resuming {resumed.header.id} ({specs}), keeping {kept}")
         if self._request.selected is not None:
             return
         fewest, most = self._gate.bounds()
         span = count(most, "trial") if fewest == most else f"{fewest:,} to {count(most, 'trial')}"
-        kept = sum(each.reused for each in self.evidence.values())
         parts = [f"this run takes {span}" if self._live else "stored trials only, no agent call"]
-        parts += [f"{kept:,} kept from the resumed run"] * bool(kept)
+        parts += ["it stops once the evidence decides, or at --sealed-budget"] * (fewest != most)
         parts += ["more to record a baseline"] * self._request.record
         if judges := sum(bool(check.judge) for check in self._instrument.checks):
             parts.append(f"{count(judges, 'judge call')} for each trial")

@@ -1,9 +1,10 @@
 """Changes between two states of a world."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
 from typing import Literal
 
-from .values import Frozen, Json, plain
+from .values import Frozen, Json, canonical, plain
 
 Path = tuple[str | int, ...]
 
@@ -32,15 +33,23 @@ def diff(old: Json, new: Json, path: Path = ()) -> Iterator[Change]:
 
 
 def _diff_lists(old: list[Json], new: list[Json], path: Path) -> Iterator[Change]:
-    # The common end is set aside, so that one inserted or deleted entry is one change.
-    old_end, new_end = len(old), len(new)
-    while old_end and new_end and old[old_end - 1] == new[new_end - 1]:
+    """Equal entries are lined up first, so that removing one does not read as an edit of all that follow it."""
+    start, old_end, new_end = 0, len(old), len(new)
+    while start < min(old_end, new_end) and old[start] == new[start]:
+        start += 1
+    while start < min(old_end, new_end) and old[old_end - 1] == new[new_end - 1]:
         old_end, new_end = old_end - 1, new_end - 1
-    shared = min(old_end, new_end)
-    for index in range(shared):
-        yield from diff(old[index], new[index], (*path, index))
-    yield from (Change("remove", (*path, shared), was=old[index]) for index in range(shared, old_end))
-    yield from (Change("add", (*path, index), new[index]) for index in range(shared, new_end))
+    old, new = old[start:old_end], new[start:new_end]
+    blocks: Sequence[tuple[str, int, int, int, int]] = [("replace", 0, len(old), 0, len(new))]
+    if old and new and len(old) + len(new) > 2:
+        blocks = SequenceMatcher(None, list(map(canonical, old)), list(map(canonical, new))).get_opcodes()
+    for kind, old_start, old_stop, new_start, new_stop in blocks:
+        gone, come = (old[old_start:old_stop], new[new_start:new_stop]) if kind != "equal" else ([], [])
+        here, shared = start + new_start, min(len(gone), len(come))
+        for offset in range(shared):
+            yield from diff(gone[offset], come[offset], (*path, here + offset))
+        yield from (Change("remove", (*path, here + shared), was=entry) for entry in gone[shared:])
+        yield from (Change("add", (*path, here + offset), come[offset]) for offset in range(shared, len(come)))
 
 
 def apply(state: Json, changes: Iterable[Change]) -> Json:

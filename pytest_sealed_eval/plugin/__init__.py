@@ -9,6 +9,7 @@ import pytest
 
 from . import hooks
 
+_SAW_SUITE = pytest.StashKey[bool]()
 _FLAGS: dict[str, tuple[str | None, str]] = {
     "agent": ("SPEC", "the candidate (default: the suite's own `agent`)."),
     "baseline": ("SPEC", "the agent, git:REF or run:ID that the candidate must not fall behind."),
@@ -65,10 +66,15 @@ def pytest_collect_directory(path: Path, parent: pytest.Collector) -> "SuiteFold
     return None
 
 
+def pytest_report_collectionfinish(config: pytest.Config, items: Sequence[pytest.Item]) -> str | None:
+    return "to run sealed suites, add --sealed" if not items and _SAW_SUITE in config.stash else None
+
+
 class SuiteFolder(pytest.Directory):
     """Keeps pytest from collecting a suite's own files, such as the tests in its fixtures."""
 
     def collect(self) -> Iterable[pytest.Collector]:
+        self.config.stash[_SAW_SUITE] = True
         if self.config.getoption("sealed"):
             from .items import SuiteFile
 

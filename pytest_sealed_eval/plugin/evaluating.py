@@ -54,13 +54,16 @@ def evaluate_suite(gate: GateItem) -> None:
     capture = config.pluginmanager.get_plugin("capturemanager")
     with Process() as spare, capture.global_and_fixture_disabled() if capture else nullcontext():
         # Imported only now, while the first worker starts on another core.
-        from ..evaluation import evaluate
+        from ..evaluation import Interrupted, evaluate
 
         try:
             progress = _progress(config, opened.report.name, request.debug)
             gate.report = evaluate(opened, replace(request, spare=spare), progress)
         except UsageError as error:
             gate.misuse = str(error)
+        except Interrupted as interrupt:
+            gate.report = interrupt.report
+            raise KeyboardInterrupt from None
 
 
 def _progress(config: pytest.Config, name: str, debug: bool) -> Progress:

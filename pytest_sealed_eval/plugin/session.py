@@ -127,8 +127,8 @@ class SealedSession:
         if self._is_worker:
             return
         for suite in self._config.stash[SUITES].values():
-            if hasattr(suite, "gate") and suite.opened.report.verdict == "invalid":
-                self._outcomes.setdefault(suite.gate.nodeid, Outcome(suite.opened.report))
+            if hasattr(suite, "gate") and (report := suite.gate.report or suite.opened.report).verdict:
+                self._outcomes.setdefault(suite.gate.nodeid, Outcome(report))
         outcomes = self._all_outcomes()
         verdict, status = worst(each.verdict for each in outcomes.values()), session.exitstatus
         ordinary = status in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)

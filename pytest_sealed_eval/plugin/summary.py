@@ -52,8 +52,8 @@ def _reports(config: pytest.Config, outcomes: Mapping[str, Outcome]) -> list[Rep
 def _unreached(config: pytest.Config, nodeid: str) -> Report:
     folder = (config.rootpath / nodeid.rpartition("::")[0]).parent
     path = Path(os.path.relpath(folder)).as_posix()
-    command = shlex.join(["pytest", "--sealed", path])
     if config.getoption("collectonly"):
-        return Report(folder.name, path, "undecided", reasons=("Only collected, so nothing ran.",), next=command)
-    reason = "The gate did not run to its end. Trials that finished are kept: add --sealed-resume=last to use them."
-    return Report(folder.name, path, "undecided", reasons=(reason,), next=command)
+        reason, arguments = "Only collected, so nothing ran.", ["--sealed", path]
+    else:
+        reason, arguments = "The gate did not run to its end.", list(config.invocation_params.args)
+    return Report(folder.name, path, "undecided", reasons=(reason,), next=shlex.join(["pytest", *arguments]))

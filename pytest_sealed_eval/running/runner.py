@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ..model.agent import Agent
 from ..model.case import Case
 from ..model.errors import import_extra
-from ..model.record import Arm
+from ..model.record import DEBUGGED, Arm
 from ..model.suite import Suite
 from .jobs import make_job
 from .pool import DEFAULT_CONCURRENCY, Pool
@@ -66,5 +66,5 @@ class Runner:
         jobs = [(arm, make_job(self._suite, case, trial, arm)) for arm, case, trial in orders]
         if self._request.debug:
             # With no time limit and a debugger at hand the agent faces something else, so no later run may reuse these.
-            jobs = [(arm, replace(job, faced="debug")) for arm, job in jobs]
+            jobs = [(arm, replace(job, faced=DEBUGGED)) for arm, job in jobs]
         return self.site.run(jobs)

@@ -14,6 +14,7 @@ from ..model.values import Json
 from ..worlds.stage import Blueprint
 from . import wire
 from .link import Line
+from .sources import in_project
 from .trial import Sitting, act, caller, is_async
 from .wire import AgentSetup, Job
 from .worker import resolve
@@ -104,8 +105,7 @@ def _announce(seconds: float, line: Line) -> float:
 def _import_problem(spec: str, error: BaseException) -> Problem:
     import traceback
 
-    ours = str(Path(__file__).parent.parent)
-    frames = [each for each in traceback.extract_tb(error.__traceback__) if not each.filename.startswith((ours, "<"))]
-    frames = [each for each in frames if "importlib" not in each.filename]
+    frames = traceback.extract_tb(error.__traceback__)
+    frames[:] = [each for each in frames if os.path.isabs(each.filename) and in_project(each.filename)]
     file, line = (frames[-1].filename, frames[-1].lineno or 0) if frames else ("", 0)
     return Problem(f"loading the agent {spec} raised {describe(error)}", file, line)

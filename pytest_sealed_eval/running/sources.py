@@ -31,7 +31,7 @@ class Watch:
         self._modules.update(sys.modules)
         # Going through `__dict__` keeps lazy modules asleep.
         files = (object.__getattribute__(each, "__dict__").get("__file__") for each in modules if _is_module(each))
-        imported = {file for file in files if isinstance(file, str) and _in_project(file) and os.path.isabs(file)}
+        imported = {file for file in files if isinstance(file, str) and in_project(file) and os.path.isabs(file)}
         opened, self._fresh = self._fresh, []
         read = frozenset(path for path, written in opened if not written and os.path.isfile(path))
         sources = Sources(frozenset(imported), read, frozenset(path for path, written in opened if written))
@@ -41,7 +41,7 @@ class Watch:
         if event != "open" or isinstance(arguments[0], int):
             return
         opened = (os.path.abspath(os.fsdecode(arguments[0])), bool(arguments[2] & (os.O_WRONLY | os.O_RDWR)))
-        if opened not in self._opened and opened[0].startswith(self._root) and _in_project(opened[0]):
+        if opened not in self._opened and opened[0].startswith(self._root) and in_project(opened[0]):
             self._opened.add(opened)
             self._fresh.append(opened)
 
@@ -50,5 +50,6 @@ def _is_module(value: object) -> bool:
     return issubclass(type(value), type(sys))
 
 
-def _in_project(path: str) -> bool:
+def in_project(path: str) -> bool:
+    """Whether a file is the user's own, rather than Python's, a library's or ours."""
     return not path.startswith(_LIBRARIES) and _NOT_THE_PROJECT.isdisjoint(path.split(os.sep))
