@@ -1,7 +1,7 @@
 """The trials that show why cases caused a refusal."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 from ..model.record import Arm, Failure, Grade, Grades, Record, Step
 from ..model.report import Exhibit
@@ -31,10 +31,10 @@ class Exhibits:
                 self._kept[arm][record.case] = record
             yield record
 
-    def found(self, has_world: bool) -> tuple[Exhibit, ...]:
+    def found(self, world: str | None) -> tuple[Exhibit, ...]:
         records = [self._kept["candidate"][case] for case in self._blamed if case in self._kept["candidate"]]
         grades, baseline = self._grades.get("candidate", {}), self._kept["baseline"]
-        return tuple(_exhibit(r, grades[r.case][r.trial], baseline.get(r.case), has_world) for r in records)
+        return tuple(_exhibit(r, grades[r.case][r.trial], baseline.get(r.case), world) for r in records)
 
 
 def call(step: Step) -> str:
@@ -48,7 +48,7 @@ def last_line(error: str) -> str:
     return lines[-1] if lines[0].startswith("Traceback") else lines[0]
 
 
-def _exhibit(record: Record, grade: Grade, baseline: Record | None, has_world: bool) -> Exhibit:
+def _exhibit(record: Record, grade: Grade, baseline: Record | None, world: str | None) -> Exhibit:
     error = record.error or record.fault or grade.error
     return Exhibit(
         record.case,
@@ -57,9 +57,10 @@ def _exhibit(record: Record, grade: Grade, baseline: Record | None, has_world: b
         _quoted(record),
         tuple(Failure(each.check, one_line(each.message, 300), each.where) for each in grade.failures[:5]),
         one_line(last_line(error), 300) if error else None,
-        tuple(one_line(step.tool, 40) for step in record.steps[:50]) if has_world else None,
+        tuple(one_line(step.tool, 40) for step in record.steps[:50]) if world else None,
         _divergence(record.steps, baseline.steps) if baseline else "",
         _quoted(baseline) if baseline else None,
+        tuple(one_line(path, 60) for path in islice(record.after or (), 50)) if world == "workspace" else None,
     )
 
 

@@ -141,12 +141,10 @@ class Ledger:
 
 
 def _rows(file: str | os.PathLike[str]) -> list[tuple[int, dict[str, Json]]]:
-    from ..suite.rows import read_rows
+    from ..suite.rows import read_file, read_rows
 
     try:
-        return read_rows(str(file), Path(file).read_bytes(), columns=statements.FIELDS)
-    except OSError as error:
-        raise UsageError(Problem(f"cannot be read: {error.strerror}", str(file))) from None
+        return read_rows(str(file), read_file(Path(file)), columns=statements.FIELDS)
     except Invalid as error:
         raise UsageError(*error.problems) from None
 

@@ -49,7 +49,7 @@ def read(
     readings = Readings(
         _results(cases, checks, grades.get("candidate", {}), outcomes, crashes),
         slices(cases, policy, outcomes),
-        exhibits.found(has_world=suite.config.world is not None),
+        exhibits.found(suite.config.world),
         {arm: found for arm, results in gated.items() if (found := consistency(results, trials))},
         {arm: found for arm, found in efforts.items() if found},
         {arm: breakdown(checks, graded) for arm, graded in grades.items()},

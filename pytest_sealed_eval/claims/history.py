@@ -9,6 +9,7 @@ from pathlib import Path
 from ..model.claim import AGENT
 from ..model.files import sha256_of
 from ..model.lock import Lock
+from ..model.record import DEBUGGED
 from ..model.suite import Suite
 from ..model.values import Frozen
 from ..store.runs import Header, Run, Source, Store
@@ -33,15 +34,14 @@ class Witness:
 
     @cached_property
     def trials(self) -> dict[str, list[Trial]]:
-        """The graded trials of each case. Empty for an unfinished, invalid, draft or debugging run."""
+        """The graded trials of each case. An unfinished or invalid run has none."""
         report = self.run.report()
-        # In all of those, the report has other reasons than the gate had.
-        if report is None or report.decision is None or report.reasons != report.decision.reasons:
+        if report is None or report.verdict == "invalid":
             return {}
         grades = self.run.grades().get("candidate", {})
         trials: dict[str, list[Trial]] = {}
         for each in self.run.records("candidate"):
-            if each.trial < len(its := grades.get(each.case, ())):
+            if each.faced != DEBUGGED and each.trial < len(its := grades.get(each.case, ())):
                 cost = each.usage.cost if each.usage else None
                 trial = Trial(each.trial, its[each.trial].passed, each.faced, each.seconds, cost)
                 trials.setdefault(each.case, []).append(trial)

@@ -25,9 +25,8 @@ from ..model.values import fingerprint
 from ..opening import open_suite
 from ..reports import terminal, verdict
 from ..reports.blocks import Note, Panel
-from ..seal.snapshot import Snapshot
 from ..store.runs import Source, Store
-from ..suite.claims import read_claims, unknown_dependency
+from ..suite.claims import unknown_dependency
 from ..suite.settings import normal_path
 from .console import rendered, suites_in
 
@@ -70,9 +69,8 @@ def run(arguments: argparse.Namespace) -> int:
         cases = (replace(case, stance=each.lock.cases[case.id].stance) for case in each.suite.cases)
         suite = replace(each.suite, cases=tuple(cases))
         agent, changes = _agent(arguments.agent, suite), [path for its in supposed for path in its[suite.folder]]
-        claims = read_claims(Snapshot(suite.folder, suite.files, suite.digest))
         history = list(witnesses(store, suite, each.lock, agent, changes))
-        standings = {name: assess(claim, suite, history, date.today()) for name, claim in claims.items()}
+        standings = {name: assess(claim, suite, history, date.today()) for name, claim in suite.claims.items()}
         verdicts += [_VERDICTS[standing.status] for standing in standings.values()]
 
         page = terminal.Page(*terminal.screen())

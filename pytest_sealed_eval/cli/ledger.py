@@ -10,7 +10,7 @@ import msgspec
 from ..analysis.ledger import Ledger
 from ..analysis.track_record import SPOT_CHECKED, UNATTENDED, TrackRecord
 from ..model.errors import UsageError
-from ..model.text import count, one_line, printable
+from ..model.text import count, one_line, percent, printable
 
 _MOST_OVERDUE = 20
 
@@ -95,7 +95,7 @@ def _report(ledger: Ledger, arguments: argparse.Namespace) -> str:
 
 
 def _table(by: str, records: Sequence[TrackRecord]) -> str:
-    from ..reports.blocks import Table, percent
+    from ..reports.blocks import Table
     from ..reports.terminal import tabulated
 
     rows = tuple(

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Iterator
 
+from ..calibration.degenerates import UPPER_BOUND
 from ..model.decision import EXIT_CODES
 from ..model.errors import UsageError
 from ..model.lock import Lock
@@ -42,7 +43,8 @@ def _summary(name: str, lock: Lock, parents: tuple[Lock, ...]) -> Iterator[str]:
     yield f"Sealed {name} {lock.version}" + (f", a {latest.bump} bump." if latest.bump else ".")
     yield from (f"  {change}" for change in latest.changes)
     yield from (f"  loosened: {loosening}" for loosening in latest.loosened)
-    for degenerate in lock.degenerates if parents else ():
+    has_hold = any(entry.stance == "hold" for entry in lock.cases.values())
+    for degenerate in (name for name in lock.degenerates if parents and (has_hold or name != UPPER_BOUND)):
         before = {case for each in parents for case, entry in each.cases.items() if degenerate in entry.passes}
         gained = [case for case, entry in lock.cases.items() if degenerate in entry.passes and case not in before]
         if gained:

@@ -1,12 +1,13 @@
 """Cases, and scripted attempts at them."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from .state import Change
 from .values import Frozen, Json
 
 Risk = Literal["low", "medium", "high"]
 Stance = Literal["act", "hold"]
+RISKS: tuple[Risk, ...] = get_args(Risk)
 
 
 class Call(Frozen):

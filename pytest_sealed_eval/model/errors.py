@@ -59,6 +59,13 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     return f"Did you mean {close[0]!r}?" if close else ""
 
 
+def require_format(found: int, newest: int, file: str) -> None:
+    """Raise `Invalid` for a lock, run or ledger that only a later release can read."""
+    if found > newest:
+        message = f"has format {found}, and this release reads format {newest}"
+        raise Invalid(Problem(message, file, advice="Upgrade: pip install --upgrade pytest-sealed-eval"))
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:

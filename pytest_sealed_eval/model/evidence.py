@@ -1,6 +1,6 @@
 """The pass rate with the evidence in hand, beside the pass rate without it."""
 
-from .text import count
+from .text import count, percent
 from .values import Frozen
 
 
@@ -22,4 +22,4 @@ class EvidenceSplit(Frozen):
 
 
 def _rate(side: Side) -> str:
-    return "no trial" if side.rate is None else f"{side.rate:.0%} of {count(side.trials, 'trial')}"
+    return "no trial" if side.rate is None else f"{percent(side.rate)} of {count(side.trials, 'trial')}"

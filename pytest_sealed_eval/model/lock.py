@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from .case import Risk, Stance
+from .claim import Claim
 from .policy import Policy
 from .suite import AuditPolicy, CalibrationPolicy
 from .values import Frozen
@@ -50,7 +51,7 @@ class Lock(Frozen):
     """`generators` and `degenerates` name what calibration and the audit ran when sealing; later runs use no others.
 
     `history` has the oldest version first. The fields after it are kept so that the next seal can tell what changed:
-    `grading` fingerprints the files that grade. `checksum` is filled in only on disk.
+    `grading` fingerprints the files that grade.
     """
 
     format: int
@@ -69,4 +70,4 @@ class Lock(Frozen):
     gate: Policy = msgspec.field(default_factory=Policy)
     calibration: CalibrationPolicy = msgspec.field(default_factory=CalibrationPolicy)
     audit: AuditPolicy = msgspec.field(default_factory=AuditPolicy)
-    checksum: str = ""
+    claims: dict[str, Claim] = {}

@@ -9,6 +9,9 @@ from .values import Frozen, Json
 Arm = Literal["candidate", "baseline"]
 Axis = Literal["judgment", "evidence"]
 
+DEBUGGED = "debug"
+"""What a trial faced that ran under a debugger, with no time limit. It applies to no case."""
+
 
 class Step(Frozen):
     """One tool call: what was asked, what came back or was raised, and what it changed."""

@@ -61,7 +61,7 @@ class Slice(Frozen):
 class Exhibit(Frozen):
     """A failed trial of a case that caused a refusal, cut short, with the calls of a baseline trial that passed.
 
-    `calls` is None in a suite without a world.
+    `calls` is None in a suite without a world. `changed` has the paths that differ in a workspace, or else is None.
     """
 
     case: str
@@ -73,6 +73,7 @@ class Exhibit(Frozen):
     calls: tuple[str, ...] | None = None
     divergence: str = ""
     baseline_answer: str | None = None
+    changed: tuple[str, ...] | None = None
 
 
 class Consistency(Frozen):

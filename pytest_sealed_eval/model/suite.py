@@ -6,6 +6,8 @@ from typing import Literal
 import msgspec
 
 from .case import Case, NearMiss
+from .claim import Claim
+from .finding import Finding
 from .policy import Policy
 from .values import Frozen
 
@@ -18,7 +20,7 @@ BUILTIN_WORLDS = {
 }
 
 Role = Literal["faced", "grading", "data", "notes"]
-"""What a file bears on: what agents face, how they are graded, rows and settings that are compared by value, nothing."""
+"""What a file bears on: what agents face, how they are graded, rows and settings (compared by value), or nothing."""
 
 
 class CalibrationPolicy(Frozen):
@@ -72,3 +74,6 @@ class Suite(Frozen):
     """The part of `code` that the world needs. It is all that an agent's process receives."""
     faced: dict[str, str]
     """For each case id, a fingerprint of its input and fixture, the files they name, the world and the timeout."""
+    claims: dict[str, Claim] = {}
+    findings: tuple[Finding, ...] = ()
+    """What the files hold that was not read."""

@@ -21,6 +21,14 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
 
 
+def percent(share: float) -> str:
+    """A share as a percentage that is 0 or 100 only if the share is."""
+    share = round(share, 9)
+    if 0 < share < 0.005 or 0.995 <= share < 1:
+        return f"{min(max(share, 0.001), 0.999):.1%}"
+    return f"{share:.0%}"
+
+
 def some(names: Sequence[str], most: int = 5) -> str:
     """The first few names, and how many more there are."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""

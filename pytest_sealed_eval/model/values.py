@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any, TypeAlias, dataclass_transform
 
 import msgspec
@@ -28,6 +29,10 @@ def plain(value: object) -> Json:
     """
     if value is None or (type(value) is str and value.isascii()):
         return value
+    with suppress(TypeError, ValueError, RecursionError, msgspec.MsgspecError):
+        # Several times quicker. Whatever needs converting or refusing does not come back equal.
+        if (copy := msgspec.json.decode(encode(value))) == value:
+            return copy
     try:
         text = json.dumps(value, allow_nan=False, ensure_ascii=False, default=_builtin)
         return msgspec.json.decode(_SURROGATE.sub(lambda found: f"\\\\u{ord(found[0]):x}", text))

@@ -44,14 +44,6 @@ def clip(text: str, most: int) -> str:
     return f"{text[: most - most // 4]} [{len(text) - most:,} characters left out] {text[-(most // 4) :]}"
 
 
-def percent(share: float) -> str:
-    """A share as a percentage that is 0 or 100 only if the share is."""
-    share = round(share, 9)
-    if 0 < share < 0.005 or 0.995 <= share < 1:
-        return f"{min(max(share, 0.001), 0.999):.1%}"
-    return f"{share:.0%}"
-
-
 def out_of(passed: float, cases: int) -> str:
     """A sum of pass rates over its cases. It is shown as a whole number only if it is one."""
     passed = round(passed, 9)

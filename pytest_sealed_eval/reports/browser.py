@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import msgspec
 
+from ..model.case import RISKS
 from ..model.record import Arm
 from ..model.report import CaseResult, Readings, Report
 from ..model.text import printable
@@ -42,10 +43,9 @@ def browser_data(report: Report, readings: Readings, run: Run | None) -> Json:
     blamed = {case: place for place, case in enumerate(report.decision.blamed if report.decision else ())}
     statuses = {case: _status(result) for case, result in readings.cases.items()}
     shelves = _shelves(run, readings, blamed) if run else {}
-    risks = ("high", "medium", "low")
 
     def order(case: str) -> tuple[int, int, int]:
-        return blamed.get(case, len(blamed)), _STATUSES.index(statuses[case]), risks.index(readings.cases[case].risk)
+        return blamed.get(case, len(blamed)), _STATUSES.index(statuses[case]), -RISKS.index(readings.cases[case].risk)
 
     rows = []
     for case in sorted(readings.cases, key=order):

@@ -5,8 +5,8 @@ from decimal import Decimal
 
 from ..model.record import Arm
 from ..model.report import Effort, Readings, Report, Slice
-from ..model.text import count, one_line, some
-from .blocks import Block, Note, Table, out_of, percent
+from ..model.text import count, one_line, percent, some
+from .blocks import Block, Note, Table, out_of
 from .verdict import more
 
 ARMS: tuple[Arm, ...] = ("baseline", "candidate")

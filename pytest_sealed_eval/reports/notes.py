@@ -8,8 +8,8 @@ from ..model.calibration import Degenerate
 from ..model.finding import Finding
 from ..model.lock import Version
 from ..model.report import Report
-from ..model.text import count, one_line, some
-from .blocks import Block, Note, Table, out_of, percent
+from ..model.text import count, one_line, percent, some
+from .blocks import Block, Note, Table, out_of
 from .figures import ranked_slices
 from .verdict import more
 
@@ -17,11 +17,16 @@ _WEAK = "weak-slice"
 """The kind of finding that is told with the degenerate agents."""
 
 
+def telling(report: Report) -> dict[str, Degenerate]:
+    """The degenerate agents worth a mention. With no `hold` case, the upper bound is right everywhere by definition."""
+    return {name: each for name, each in report.degenerates.items() if "hold" in each.slices or not each.upper_bound}
+
+
 def degenerates(report: Report, most: int) -> Iterator[Block]:
     """Which degenerate agents would also pass, and the fewest cases that stand in the way of the others."""
     if not report.degenerates:
         return
-    passing = {name: agent for name, agent in report.degenerates.items() if agent.passes_gate}
+    passing = {name: agent for name, agent in telling(report).items() if agent.passes_gate}
     if blocking := [name for name, agent in passing.items() if not excuse(agent)]:
         yield Note(f"Degenerate agents that would pass this gate: {some(blocking, 10)}.", "bad")
     else:
@@ -32,7 +37,7 @@ def degenerates(report: Report, most: int) -> Iterator[Block]:
     yield from more(weak, most, "weak slice")
     told = {frozenset(finding.cases) for finding in weak[:most]}
     guards: dict[tuple[tuple[str, ...], str], list[str]] = defaultdict(list)
-    for name, agent in report.degenerates.items():
+    for name, agent in telling(report).items():
         for where, cases in agent.stopped_by.items():
             if cases and not agent.passes_gate and frozenset(cases) not in told:
                 guards[cases, where].append(name)
@@ -63,12 +68,10 @@ def matrix(report: Report, most: int) -> Iterator[Block]:
             *(out_of(agent.slices[s], shown[s].cases) if s in agent.slices else "" for s in shown),
             standing(agent),
         )
-        for name, agent in report.degenerates.items()
+        for name, agent in telling(report).items()
     )
     marked = tuple(
-        position
-        for position, agent in enumerate(report.degenerates.values())
-        if agent.passes_gate and not excuse(agent)
+        position for position, agent in enumerate(telling(report).values()) if agent.passes_gate and not excuse(agent)
     )
     yield Table(("degenerate", *(one_line(name, 24) for name in shown), "gate"), rows, f"l{'r' * len(shown)}l", marked)
     yield from more(names, len(shown), "slice")
@@ -77,7 +80,10 @@ def matrix(report: Report, most: int) -> Iterator[Block]:
 def calibration(report: Report) -> Iterator[Block]:
     if not (found := report.calibration):
         return
-    wrong = count(len(found.wrong), "wrong verdict") if found.wrong else "no wrong verdict"
+    errors = sum(each.got == "error" for each in found.wrong)
+    parts = [count(len(found.wrong) - errors, "wrong verdict")] if len(found.wrong) > errors else []
+    parts += [f"{errors:,} with no verdict"] if errors else []
+    wrong = ", ".join(parts) or "no wrong verdict"
     yield Note(f"Calibration: {count(found.examples, 'example')} on {count(found.cases, 'case')}, {wrong}.", "quiet")
     if judge := found.judge:
         kappa = "" if judge.kappa is None else f" (kappa {judge.kappa:.2f})"
@@ -104,10 +110,11 @@ def false_accepts(report: Report) -> Iterator[Block]:
 def wrong_verdicts(report: Report, most: int) -> Iterator[Block]:
     if wrong := report.calibration and report.calibration.wrong:
         rows = tuple(
-            (one_line(each.case, 40), one_line(each.name, 40), each.expected, each.got) for each in wrong[:most]
+            (one_line(each.case, 40), one_line(each.name, 40), each.expected, each.got.replace("error", "no verdict"))
+            for each in wrong[:most]
         )
         yield Table(("case", "example", "should", "did"), rows, "llll")
-        yield from more(wrong, most, "wrong verdict")
+        yield from more(wrong, most, "example")
 
 
 def survivors(report: Report, most: int) -> Iterator[Block]:

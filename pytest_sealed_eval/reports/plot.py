@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from ..model.calibration import Degenerate
 from ..model.report import Report, Score, Slice
-from ..model.text import count, one_line
-from .blocks import out_of, percent
+from ..model.text import count, one_line, percent
+from .blocks import out_of
 from .figures import ARMS, failed_slices, ranked_slices
 from .markup import Markup, tag
-from .notes import excuse, standing
+from .notes import excuse, standing, telling
 
 
 def plot(report: Report, most: int) -> Iterator[Markup]:
@@ -101,7 +101,7 @@ def heat_matrix(report: Report, most: int) -> Iterator[Markup]:
             tag("td", standing(agent), class_="l"),
             class_="marked" * (agent.passes_gate and not excuse(agent)),
         )
-        for name, agent in report.degenerates.items()
+        for name, agent in telling(report).items()
     )
     yield tag(
         "div", tag("table", tag("thead", header), tag("tbody", *rows), class_="matrix"), class_="scroll", tabindex="0"

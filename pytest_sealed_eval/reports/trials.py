@@ -40,9 +40,9 @@ def _story(record: Record, most: int) -> Iterator[tuple[str, str]]:
         yield "...", count(len(record.steps) - shown, "more step")
     if record.before is None and record.after is None:
         return
-    if not record.steps:
-        yield "steps", "none"
     changes = list(diff(record.before, record.after))
+    if not record.steps and not changes:
+        yield "steps", "none"
     if not changes:
         yield "state", "unchanged"
     elif changes != [change for step in record.steps for change in step.changes]:

@@ -22,7 +22,7 @@ def worst_first(reports: Sequence[Report]) -> list[Report]:
 
 
 def identity(report: Report) -> str:
-    digest = report.digest and f"({report.digest.rpartition(':')[2][:8]})"
+    digest = report.digest and f"({report.digest[:8]})"
     return " ".join(filter(None, (one_line(report.name, 60), report.version, digest)))
 
 
@@ -86,9 +86,12 @@ def _evidence(exhibit: Exhibit, readings: Readings) -> Iterator[tuple[str, str]]
         yield "error", exhibit.error
     for failure in exhibit.failures:
         yield failure.check, f"{failure.message or 'failed'}   {failure.where}".rstrip()
-    if exhibit.calls is not None:
+    if exhibit.changed is not None:
+        yield "changed", some(exhibit.changed) or "no file"
+    # In a workspace an agent needs no tool to do its work.
+    if exhibit.calls or (exhibit.calls is not None and exhibit.changed is None):
         yield "steps", "; ".join(filter(None, (some(exhibit.calls, 4) or "none", exhibit.divergence)))
-    if not exhibit.error:
+    if not exhibit.error and (readings.answer_graded or exhibit.answer not in ("null", '""')):
         yield "agent said", exhibit.answer + ("" if readings.answer_graded else " (not graded)")
     if readings.answer_graded and exhibit.baseline_answer is not None:
         yield "baseline said", exhibit.baseline_answer

@@ -63,6 +63,8 @@ def differences(old: Lock, new: Lock) -> Iterator[Difference]:
         for key in was.__struct_fields__:
             if getattr(was, key) != getattr(now, key):
                 yield Difference("patch", f"changed {section}.{key}")
+    claims = [name for name in old.claims | new.claims if old.claims.get(name) != new.claims.get(name)]
+    yield from (Difference("patch", each) for each in named("changed", claims, "claim"))
 
 
 def named(what: str, names: Sequence[str], noun: str = "case") -> Iterator[str]:

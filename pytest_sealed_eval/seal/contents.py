@@ -49,4 +49,5 @@ def contents(suite: Suite, cases: Iterable[Case], passes: Mapping[str, frozenset
         gate=config.gate,
         calibration=config.calibration,
         audit=config.audit,
+        claims=suite.claims,
     )

@@ -6,22 +6,17 @@ from hashlib import sha256
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
-from ..model.errors import Invalid, Problem
+from ..model.errors import Invalid, Problem, require_format
 from ..model.files import write_atomically
 from ..model.lock import Lock
 from ..model.suite import LOCK
 from ..model.text import one_line
-from ..model.values import Frozen, canonical, encode
+from ..model.values import Json, canonical, encode
 
 FORMAT = 1
 
 _RESTORE = f"Restore it from version control (git restore {LOCK}). Deleting it and sealing starts a new history."
-
-
-class _Format(Frozen):
-    format: int
 
 
 def read_lock(folder: Path) -> Lock | None:
@@ -35,9 +30,8 @@ def parse_lock(data: bytes) -> Lock:
     if b"\n<<<<<<<" in data:
         advice = 'Resolve the other files, leave this one as it is, and run: sealed seal SUITE -m "merge"'
         raise Invalid(Problem("is in a merge conflict: two branches sealed this suite", LOCK, advice=advice))
-    stored = _decode(data)
-    lock = replace(stored, checksum="")
-    if stored.checksum != _checksum(lock):
+    lock, values = _decode(data)
+    if values.pop("checksum", None) != _checksum(values):
         raise Invalid(Problem("does not match its checksum, so it was edited or merged by hand", LOCK, 0, _RESTORE))
     return lock
 
@@ -50,14 +44,13 @@ def read_parents(folder: Path) -> tuple[Lock, ...]:
     if not (sides := _sides(data)):
         return (parse_lock(data),)
     # Git has merged the lines on which the branches agree into both sides, so neither can match its checksum.
-    return tuple(replace(_decode(side), checksum="") for side in sides)
+    return tuple(_decode(side)[0] for side in sides)
 
 
 def write_lock(folder: Path, lock: Lock) -> None:
     """Replace the lock in one step, unless it already says the same."""
-    # Decoding settles what has two spellings, such as 1 and 1.0, so that a reader arrives at the same checksum.
-    settled = _decode(encode(lock))
-    data = _render(replace(settled, checksum=_checksum(settled)))
+    values = _values(encode(msgspec.structs.asdict(lock)))
+    data = _render(values | {"checksum": _checksum(values)})
     if data != _read(folder):
         try:
             write_atomically(folder / LOCK, data, durable=True)
@@ -90,36 +83,35 @@ def _sides(data: bytes) -> tuple[bytes, ...]:
     return (b"".join(ours), b"".join(theirs)) if ours != theirs else ()
 
 
-def _decode(data: bytes) -> Lock:
-    data = data.removeprefix(BOM_UTF8)
+def _number(text: str) -> float:
+    """Formatters turn 1.0 into 1, so both must have the same checksum."""
+    number = float(text)
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+_values = msgspec.json.Decoder(dict[str, Json], float_hook=_number).decode
+
+
+def _decode(data: bytes) -> tuple[Lock, dict[str, Json]]:
+    """The lock, and all that is written in it."""
     try:
-        try:
-            lock = msgspec.json.decode(data, type=Lock)
-        except msgspec.ValidationError:
-            _require_format(msgspec.json.decode(data, type=_Format).format)
-            raise
-        _require_format(lock.format)
+        values = _values(data.removeprefix(BOM_UTF8))
+        require_format(msgspec.convert(values.get("format"), int), FORMAT, LOCK)
+        lock = msgspec.convert(values, Lock)
         if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9}){2}", lock.version):
             raise ValueError(f"{lock.version!r} is not a version")
     except (ValueError, RecursionError) as error:
         raise Invalid(Problem(f"is damaged: {one_line(str(error), 200)}", LOCK, advice=_RESTORE)) from None
-    return lock
+    return lock, values
 
 
-def _require_format(found: int) -> None:
-    if found > FORMAT:
-        message = f"has format {found}, and this release reads format {FORMAT}"
-        raise Invalid(Problem(message, LOCK, advice="Upgrade: pip install --upgrade pytest-sealed-eval"))
+def _checksum(values: dict[str, Json]) -> str:
+    # Over the values as written, so that it survives a formatter, and covers keys that a later release has added.
+    return sha256(canonical(values)).hexdigest()
 
 
-def _checksum(lock: Lock) -> str:
-    # Taken over values, so that a formatter or a change of line endings does no harm.
-    return sha256(canonical(lock)).hexdigest()
-
-
-def _render(lock: Lock) -> bytes:
+def _render(values: dict[str, Json]) -> bytes:
     """One line for each file, case, setting and version."""
-    values = msgspec.to_builtins(msgspec.structs.asdict(lock))
     first, last = ("format", "version", "digest", "checksum"), ("files", "cases", "history")
     sections = []
     for name in (*first, *(name for name in values if name not in first + last), *last):

@@ -2,24 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from datetime import date
 from itertools import combinations
-from typing import get_args
 
 from msgspec.structs import replace
 
 from ..gate.checks import gated_slices, margin, terms, weights
-from ..model.case import Case, Risk
+from ..model.case import RISKS, Case
+from ..model.claim import Claim, Premise, covers
 from ..model.lock import SAMPLE, SAMPLE_WITH_JUDGE, Lock, SealedCase
 from ..model.policy import members
 from ..model.text import one_line
 from .changes import named
 
-RISKS: tuple[Risk, ...] = get_args(Risk)
-
 
 def loosenings(old: Lock, new: Lock) -> list[str]:
     """One sentence for each way in which `new` asks less of an agent, or of its own verifier, than `old`."""
-    parts = (_cases, _floors, _slices, _weights, _gate, _checks, _calibration)
+    parts = (_cases, _floors, _slices, _weights, _gate, _checks, _calibration, _claims)
     return [one_line(each, 4000) for part in parts for each in part(old, new)]
 
 
@@ -75,13 +74,18 @@ def _slices(old: Lock, new: Lock) -> Iterator[str]:
         if terms(name) not in gated:
             yield f"stopped comparing {name} with the baseline"
             continue
-        were, are = members(name, before), members(name, after)
-        staying = {case.id for case in are}
-        yield from named(f"took out of {name}", [c.id for c in were if c.id in new.cases and c.id not in staying])
+        are = members(name, after)
+        yield from named(f"took out of {name}", _left(members(name, before), are, new))
         # A margin also follows the cases and weights of its slice. Those are judged on their own, so they are held.
         was, now = (margin(name, are, replace(new.gate, margins=lock.gate.margins)) for lock in (old, new))
         if now > was:
             yield f"widened the margin of {name} from {float(was):g} to {float(now):g}"
+
+
+def _left(were: Sequence[Case], are: Sequence[Case], new: Lock) -> list[str]:
+    """The cases that are still in the suite, and no longer in a slice."""
+    staying = {case.id for case in are}
+    return [case.id for case in were if case.id in new.cases and case.id not in staying]
 
 
 def _as_cases(lock: Lock) -> list[Case]:
@@ -129,3 +133,32 @@ def _calibration(old: Lock, new: Lock) -> Iterator[str]:
 def _sample(lock: Lock) -> int:
     default = SAMPLE_WITH_JUDGE if lock.judges else SAMPLE
     return default if lock.calibration.sample is None else lock.calibration.sample
+
+
+def _claims(old: Lock, new: Lock) -> Iterator[str]:
+    yield from named("removed", [name for name in old.claims if name not in new.claims], "claim")
+    for name, was in old.claims.items():
+        if now := new.claims.get(name):
+            yield from (f"in the claim {name}, {each}" for each in _claim(was, now, old, new))
+
+
+def _claim(was: Claim, now: Claim, old: Lock, new: Lock) -> Iterator[str]:
+    if (now.until or date.max) > (was.until or date.max):
+        yield "put off its expiry"
+    if removed := [name for name in was.premises if name not in now.premises]:
+        yield from named("removed", removed, "premise")
+    elif not all(any(set(names) >= set(needed) for needed in was.alternatives) for names in now.alternatives):
+        yield "let another set of premises be enough"
+    for name in (name for name in was.premises if name in now.premises):
+        yield from _premise(name, was.premises[name], now.premises[name], old, new)
+
+
+def _premise(name: str, was: Premise, now: Premise, old: Lock, new: Lock) -> Iterator[str]:
+    if now.floor < was.floor:
+        yield f"lowered the floor of {name} from {was.floor:g} to {now.floor:g}"
+    if was.slice:
+        are = members(now.slice, _as_cases(new)) if now.slice else ()
+        yield from named(f"took out of {name}", _left(members(was.slice, _as_cases(old)), are, new))
+    kept = was.depends and all(any(covers(each, path) for each in now.depends) for path in was.depends)
+    if now.depends and not kept:
+        yield f"made {name} depend on less"

@@ -2,6 +2,7 @@
 
 import mmap
 import os
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -10,7 +11,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from ..model.errors import Invalid, Problem
+from ..model.errors import Invalid, Problem, require_format
 from ..model.ledger import Contender, Entry, Gated, Line
 from ..model.record import Arm
 from ..model.report import Report
@@ -22,6 +23,7 @@ FORMAT = 1
 START = "0" * 64
 
 _OPENING = b'{"format":'
+_FORMAT = re.compile(rb'\{"format":([1-9][0-9]{0,7}),')
 _CLOSING = len(f',"hash":"{START}"}}')
 _MOST_PROBLEMS = 20
 _RESTORE = "Restore the ledger from a copy, or move it aside to start a new one."
@@ -110,12 +112,9 @@ _decode = msgspec.json.Decoder(Line).decode
 def _parse(path: Path, text: bytes) -> Line:
     """Raises `ValueError`, with the end of a sentence about the line."""
     text = text.rstrip()
-    if not text.startswith(b"%s%d," % (_OPENING, FORMAT)):
-        found = text.removeprefix(_OPENING).partition(b",")[0]
-        if text.startswith(_OPENING) and found.isdigit() and len(found) < 9 and int(found) > FORMAT:
-            message = f"the ledger has an entry of format {int(found)}, and this release reads format {FORMAT}"
-            raise Invalid(Problem(message, str(path), advice="Upgrade: pip install --upgrade pytest-sealed-eval"))
+    if not (found := _FORMAT.match(text)):
         raise ValueError("is not a ledger entry")
+    require_format(int(found[1]), FORMAT, str(path))
     try:
         line = _decode(text)
     except (ValueError, RecursionError):

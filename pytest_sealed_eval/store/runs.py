@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import msgspec
 
-from ..model.errors import Invalid, Problem, UsageError
+from ..model.errors import Invalid, Problem, UsageError, require_format
 from ..model.files import write_atomically
 from ..model.record import Arm, Grade, Grades, Record
 from ..model.report import Report
@@ -55,10 +55,7 @@ class Run:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        found = self._read("run.json", _Format).format
-        if found != FORMAT:
-            message = f"the run has format {found}, and this release reads format {FORMAT}"
-            raise Invalid(Problem(message, str(folder), advice="Upgrade pytest-sealed-eval."))
+        require_format(self._read("run.json", _Format).format, FORMAT, str(folder))
         self.header = self._read("run.json", Header)
 
     def trials(self, arm: Arm) -> Path:

@@ -17,6 +17,8 @@ from .validation import shown
 KEYS = ("answer", "steps", "files", "patch", "tamper")
 STRUCTURED = ("steps", "files", "tamper")
 
+_OUTCOME = {"result", "error", "changes", "read_only"}
+"""What a stored step holds besides its call. Any other key might be the arguments under another name."""
 _PATCHED = re.compile(r"^--- ([^\t\n]+).*\n\+\+\+ ([^\t\n]+)|^(?:rename|copy) (?:from|to) (.+)", re.MULTILINE)
 
 
@@ -74,12 +76,16 @@ def _call(step: Json) -> Call:
     match step:
         case str(tool) if tool:
             return Call(tool)
-        case {"tool": str(tool), **rest} if isinstance(rest.get("args") or {}, dict):
-            return Call(tool, step.get("args") or {})
+        case {"tool": str(tool), "args": dict() | None as args}:
+            return Call(tool, args or {})
+        case {"tool": str(tool), **rest} if rest.keys() <= _OUTCOME:
+            return Call(tool)
         case dict() if len(step) == 1:
             ((tool, args),) = step.items()
             if args is None or isinstance(args, dict):
                 return Call(tool, args or {})
             raise ValueError(f"the arguments of {shown(tool)} must be a mapping by name, not {shown(args)}")
     found = f"a mapping with the keys {one_line(', '.join(step))}" if step and isinstance(step, dict) else shown(step)
-    raise ValueError(f"a step must be one tool call, as in {{tool_name: {{argument: value}}}}, not {found}")
+    raise ValueError(
+        f"a step must be one tool call, as in {{tool_name: {{argument: value}}}} or {{tool, args}}, not {found}"
+    )

@@ -1,37 +1,32 @@
 """`claims.yaml`."""
 
 from collections.abc import Collection, Iterator, Sequence
-from datetime import date
 
 import msgspec
 from msgspec.structs import replace
 
 from ..model.case import Case
 from ..model.claim import AGENT, CLAIMS, Claim, covers
-from ..model.errors import did_you_mean
+from ..model.errors import Invalid, did_you_mean
 from ..model.policy import members
 from ..model.state import Path
 from ..model.values import Json
 from ..seal.snapshot import Snapshot
 from .documents import parse_document
-from .limits import capped
 from .settings import normal_path
-from .validation import Fault, Validator, shown
+from .validation import Fault, Validator, date_faults, shown
 
 
-def check_claims(snapshot: Snapshot, cases: Sequence[Case]) -> None:
-    """Raise `Invalid` with every problem that the suite's claims have."""
+def read_claims(snapshot: Snapshot, cases: Sequence[Case], validate: bool) -> dict[str, Claim]:
+    """The suite's claims, by name. Raises `Invalid` with every problem that they have."""
     source = parse_document(CLAIMS, snapshot.read(CLAIMS))
-    faults = Validator("claims").faults(source.value) or [
-        fault for name, claim in source.value.items() for fault in _faults(name, claim, snapshot.files, cases)
-    ]
-    if faults:
-        raise capped([source.problem(*fault) for fault in faults])
-
-
-def read_claims(snapshot: Snapshot) -> dict[str, Claim]:
-    """The claims of a sealed suite, by name. They were checked when it was sealed."""
-    claims = msgspec.convert(parse_document(CLAIMS, snapshot.read(CLAIMS)).value, dict[str, Claim])
+    if validate:
+        faults = Validator("claims").faults(source.value) or [
+            fault for name, claim in source.value.items() for fault in _faults(name, claim, snapshot.files, cases)
+        ]
+        if faults:
+            raise Invalid(*(source.problem(*fault) for fault in faults))
+    claims = msgspec.convert(source.value, dict[str, Claim])
     for claim in claims.values():
         for name, premise in claim.premises.items():
             claim.premises[name] = replace(premise, depends=tuple(map(normal_path, premise.depends)))
@@ -47,11 +42,8 @@ def unknown_dependency(name: str, files: Collection[str]) -> str | None:
 
 def _faults(name: str, claim: Json, files: Collection[str], cases: Sequence[Case]) -> Iterator[Fault]:
     premises = claim["premises"]
-    try:
-        msgspec.convert(claim.get("until"), date | None)
-    except msgspec.ValidationError:
-        message = f"`until` must be a date, not {shown(claim['until'])}"
-        yield Fault((name, "until"), message, "Write it as year-month-day: 2027-03-01.")
+    if claim.get("until") is not None:
+        yield from date_faults((name, "until"), claim["until"])
     used = [each for alternative in claim.get("any_of", [premises]) for each in alternative]
     for each in dict.fromkeys(used):
         if each not in premises:

@@ -30,6 +30,7 @@ class SealedCode:
     ) -> None:
         self._folder, self._files, self._rewrite = folder, files, rewrite
         self._paths = {_module_name(path): path for path in files}
+        self._by_filename = {str(folder / path): path for path in files}
         self._siblings = {path.split("/")[0].removesuffix(".py") for path in files}
         sys.meta_path.insert(0, self)
 
@@ -58,7 +59,7 @@ class SealedCode:
         places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
         if isinstance(error, SyntaxError):
             places.append((error.filename or "", error.lineno or 0))
-        sealed = {str(self._folder / path): path for path in self._files}
+        sealed = self._by_filename
         return next(((sealed[file], line) for file, line in reversed(places) if file in sealed), None)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:

@@ -4,7 +4,9 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 
+from ..model.claim import CLAIMS
 from ..model.errors import Invalid, Problem, did_you_mean
+from ..model.finding import Finding
 from ..model.state import Path
 from ..model.suite import MARKER
 from ..model.text import one_line, some
@@ -43,9 +45,7 @@ def matching(pattern: str, files: Collection[str]) -> list[str]:
         glob = re.compile("".join(pieces))
     except re.error:
         return []
-    return sorted(
-        name for name in files if glob.fullmatch(name) and name not in (MARKER, "claims.yaml", *ADDED.values())
-    )
+    return sorted(name for name in files if glob.fullmatch(name) and name not in (MARKER, CLAIMS, *ADDED.values()))
 
 
 class Sheet:
@@ -53,7 +53,7 @@ class Sheet:
 
     def __init__(self, snapshot: Snapshot, entry: Entry, keys: Collection[str], validator: Validator | None) -> None:
         self.name = entry.path
-        self._validator = validator
+        self._keys, self._validator = keys, validator
         # If the file cannot be opened, reading it below says why.
         with suppress(OSError), snapshot.locate(entry.path).open("rb") as stream:
             check_size(entry.path, stream)
@@ -64,6 +64,7 @@ class Sheet:
         self.is_table = isinstance(self._source, TableSource)
         self.problems = self._source.problems
         self._fields = entry.fields and {key: key for key in _ESSENTIAL if key in keys} | entry.fields
+        self._named = {column_name(name).partition(".")[0] for name in named}
         if validator and self._rows.values:
             self._check_columns(named, keys)
 
@@ -84,6 +85,15 @@ class Sheet:
                 self.report(index, *fault)
             if not faults:
                 yield index, line, row
+
+    def unread(self) -> Iterator[Finding]:
+        """Columns that have the name of a key, yet `fields` leaves out. Once sealed, only a risk is still told."""
+        keys = {key for key in self._keys if self._validator or key == "risk"} - self._fields.keys() - self._named
+        for column in sorted(set().union(*self._rows.values)) if self._fields else ():
+            if (key := column_name(column)) in keys:
+                effect = " Every case in it counts as medium risk." if key == "risk" else ""
+                message = f"The column {column!r} of {self.name} is not read, as `fields` leaves it out.{effect}"
+                yield Finding("unread-column", message, f"To read it, add `{key}: {column}` to `fields` in {MARKER}.")
 
     def report(self, index: int, path: Path, message: str, advice: str = "") -> None:
         self.problems.append(self._source.problem(self._origin(index, path), message, advice))

@@ -6,13 +6,16 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from ..model.case import Case, NearMiss
+from ..model.claim import CLAIMS
 from ..model.errors import Invalid, Problem, did_you_mean
+from ..model.finding import Finding
 from ..model.suite import MARKER, Config, Suite
 from ..model.text import some
 from ..model.values import as_text
 from ..seal.snapshot import Snapshot
 from .attempts import reaches_outside
 from .cases import CASE_KEYS, NEAR_MISS_KEYS, name_cases, preregistered_near_misses, read_cases, read_near_misses
+from .claims import read_claims
 from .entries import Entry, Sheet
 from .imports import Imports
 from .limits import MAX_PROBLEMS, capped
@@ -36,7 +39,9 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
     case_files, near_miss_files = settings.entries("cases"), settings.entries("near_misses")
 
     validator = None if sealed else Validator("cases", rows=True)
-    cases, faults = _read(snapshot, case_files, CASE_KEYS, validator, lambda s: read_cases(s, config, not sealed))
+    cases, faults, findings = _read(
+        snapshot, case_files, CASE_KEYS, validator, lambda s: read_cases(s, config, not sealed)
+    )
     name_cases(cases)
     # An id cannot be called unknown while the row that may hold it is unreadable.
     all_read = not faults and "cases" not in settings.broken
@@ -48,14 +53,16 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
         problems.append(settings.source.problem(("cases",), "the suite has no cases", advice))
 
     validator = None if sealed else Validator("near-misses", rows=True)
-    near_misses, faults = _read(
+    near_misses, faults, more_findings = _read(
         snapshot, near_miss_files, NEAR_MISS_KEYS, validator, lambda sheet: read_near_misses(sheet, config)
     )
     problems += faults
     if all_read and cases:
         problems += _link(near_misses, cases, settings)
-        if not sealed and "claims.yaml" in snapshot.files:
-            problems += _claim_problems(snapshot, cases)
+        try:
+            claims = read_claims(snapshot, cases, not sealed) if CLAIMS in snapshot.files else {}
+        except Invalid as error:
+            problems += error.problems
 
     imports = Imports(snapshot)
     world_code = imports.closure([_file(config.world or "")])
@@ -87,17 +94,9 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
         code=imports.code,
         world_code=tuple(sorted(world_code)),
         faced=faced,
+        claims=claims,
+        findings=tuple(dict.fromkeys(findings + more_findings)),
     )
-
-
-def _claim_problems(snapshot: Snapshot, cases: Sequence[Case]) -> tuple[Problem, ...]:
-    from .claims import check_claims
-
-    try:
-        check_claims(snapshot, cases)
-    except Invalid as error:
-        return error.problems
-    return ()
 
 
 def _file(spec: str) -> str:
@@ -110,17 +109,19 @@ def _read(
     keys: Collection[str],
     validator: Validator | None,
     read: Callable[[Sheet], Iterable[T]],
-) -> tuple[list[T], list[Problem]]:
+) -> tuple[list[T], list[Problem], list[Finding]]:
     items: list[T] = []
     problems: list[Problem] = []
+    findings: list[Finding] = []
     for entry in entries:
         try:
             sheet = Sheet(snapshot, entry, keys, validator)
             items += read(sheet)
             problems += sheet.problems
+            findings += sheet.unread()
         except Invalid as error:
             problems += error.problems
-    return items, problems
+    return items, problems, findings
 
 
 def _case_problems(cases: Sequence[Case], config: Config, files: Collection[str]) -> Iterator[Problem]:

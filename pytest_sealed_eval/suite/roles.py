@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ..model.case import Case
+from ..model.claim import CLAIMS
 from ..model.suite import BUILTIN_WORLDS, MARKER, Config, Role
 from ..model.values import Json, fingerprint
 from .settings import normal_path
 
-_NOTES = (".gitattributes", ".gitignore", "claims.yaml")
+_NOTES = (".gitattributes", ".gitignore", CLAIMS)
 _LONGEST_PATH = 1024
 
 

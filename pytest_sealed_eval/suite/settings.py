@@ -3,7 +3,6 @@
 import posixpath
 import unicodedata
 from collections.abc import Collection, Iterator
-from datetime import date
 
 import msgspec
 
@@ -17,7 +16,7 @@ from .attempts import reaches_outside
 from .documents import parse_document
 from .entries import ADDED, Entry, matching
 from .rows import SUFFIXES
-from .validation import Fault, Validator, shown
+from .validation import Fault, Validator, date_faults, shown
 
 _INSIDE = "Only what is inside the suite's folder is sealed. Move it there."
 
@@ -62,7 +61,11 @@ class Settings:
         if key in self.broken:
             return []
         if key not in self._written:
-            return [Entry(key + suffix) for suffix in SUFFIXES if key + suffix in self._files][:1]
+            found = [key + suffix for suffix in SUFFIXES if key + suffix in self._files]
+            if len(found) > 1:
+                advice = f"Say which to read in {MARKER}, as in `{key}: [{', '.join(found)}]`."
+                self.problems.append(Problem(f"this would not be read, since there is {found[0]}", found[1], 0, advice))
+            return [Entry(name) for name in found[:1]]
         listed = self._written[key]
         entries: dict[bytes, Entry] = {}
         for position, item in enumerate(listed if isinstance(listed, list) else [listed]):
@@ -93,11 +96,7 @@ class Settings:
                         path = ("gate", key, name if isinstance(group, dict) else position)
                         yield Fault(path, str(error), advice or "Join several with +, as in risk:high+act.")
         for case, waiver in self._written.get("gate", {}).get("waive", {}).items():
-            try:
-                msgspec.convert(waiver["until"], date)
-            except msgspec.ValidationError:
-                message = f"`until` must be a date, not {shown(waiver['until'])}"
-                yield Fault(("gate", "waive", case, "until"), message, "Write it as year-month-day: 2027-03-01.")
+            yield from date_faults(("gate", "waive", case, "until"), waiver["until"])
 
     def _code_faults(self) -> Iterator[Fault]:
         written = self._written

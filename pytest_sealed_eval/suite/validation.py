@@ -2,8 +2,11 @@
 
 import json
 from collections.abc import Iterator
+from datetime import date
 from pathlib import Path as FilePath
 from typing import Any, NamedTuple
+
+import msgspec
 
 from ..model.errors import did_you_mean
 from ..model.state import Path
@@ -58,6 +61,13 @@ def shown(value: Json) -> str:
     if isinstance(value, dict | list) or value is None:
         return _KINDS["null" if value is None else "object" if isinstance(value, dict) else "array"]
     return repr(one_line(value, 60)) if isinstance(value, str) else one_line(json.dumps(value), 60)
+
+
+def date_faults(path: Path, value: Json) -> Iterator[Fault]:
+    try:
+        msgspec.convert(value, date)
+    except msgspec.ValidationError:
+        yield Fault(path, f"`{path[-1]}` must be a date, not {shown(value)}", "Write it as year-month-day: 2027-03-01.")
 
 
 def _explain(error: Any) -> Iterator[Fault]:
