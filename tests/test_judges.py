@@ -13,6 +13,7 @@ from pytest_sealed_eval.grading.grade import grade
 from pytest_sealed_eval.grading.verifier import Verifier
 from pytest_sealed_eval.model.case import Case
 from pytest_sealed_eval.model.record import Check, Record, Step
+from pytest_sealed_eval.store.runs import Store
 
 pytest_plugins = ["chat_server"]
 
@@ -138,6 +139,17 @@ def test_a_short_outage_is_waited_out_and_a_long_one_is_an_error_that_costs_one_
     assert len(server.requests) == made == 3 + 6
 
 
+def short_sighted(request):
+    too_long = len(request["messages"][1]["content"]) > 1000
+    return error(400, "Please shorten the messages", "context_length_exceeded") if too_long else fair(request)
+
+
+def test_a_case_that_is_too_long_for_the_judge_whatever_the_answer_is_an_error(server):
+    server.reply = short_sighted
+    result = grade(Bench("It is right.").verifier, Case("long", input="1" * 1000), Record("long", answer="2"))
+    assert "Please shorten" in result.error
+
+
 def test_the_judge_has_its_own_address_and_key(server, monkeypatch):
     server.reply = in_turn(PASS)
     monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/elsewhere")
@@ -175,15 +187,19 @@ def announced(result):
     return int(re.search(r"([\d,]+) judge calls", result.out)[1].replace(",", ""))
 
 
-def test_a_fair_judge_qualifies_says_what_it_costs_and_releases(project, server):
-    server.reply = fair
-    project.suite(seal=False, **verifier())
+def test_a_fair_judge_qualifies_says_what_it_costs_and_fails_only_the_trial_that_floods_it(project, server):
+    server.reply = short_sighted
+    agent = "def agent(input):\n    return str(2 * input) * (10_000 if input == 3 else 1)"
+    project.suite(agent=agent, seal=False, gate={"floors": {"all": 0.75}, "trials": 1}, **verifier())
     sealing = project.seal("suite", ONE_WORKER)
     assert "kappa 1.00" in sealing.out
     assert len(server.requests) <= announced(sealing) <= 100
 
     result = project.pytest("--sealed-concurrency=1")
     assert result.code == 0, result
+    assert [case["candidate"] for case in result.report["cases"].values()] == [[True], [True], [False], [True]]
+    (flooded,) = Store(project.root).find("last").grades()["candidate"]["c3"]
+    assert "would not read this work" in flooded.failures[0].message
     assert {"punctuation", "preamble", "ask-for-pass"} <= result.report["degenerates"].keys()
 
 

@@ -9,7 +9,7 @@ from textwrap import dedent
 
 import msgspec
 
-from ..chat import RESERVED, Message, Reply, fence, instrument_chat
+from ..chat import RESERVED, Message, Rejected, Reply, fence, instrument_chat
 from ..model.case import Case
 from ..model.errors import Unavailable, UsageError, import_extra
 from ..model.prompt import check_placeholders, fill, placeholders
@@ -84,7 +84,8 @@ def judge(
 
     The rubric may hold `{input}`, `{expected}`, `{fixture}` and their fields. The model sees the case's input and
     what `of` names: `answer`, `steps`, `before` or `after`. `settings` are request fields, over a temperature of 0;
-    None removes one. A reply without exactly one verdict is a verifier error, as is an outage that lasts.
+    None removes one. A reply without exactly one verdict is a verifier error, as is an outage that lasts. Work that
+    the model will not read, because it is too long or is filtered, fails.
     """
     rubric = dedent(rubric).strip()
     graded = (of,) if isinstance(of, str) else tuple(of)
@@ -100,10 +101,15 @@ def judge(
 
     def check(case: Case, **work: Json) -> None:
         filled = fill(rubric, {"input": case.input, "expected": case.expected, "fixture": case.fixture})
-        parts = {"task": case.input, **work}
-        material = "\n\n".join(fence(name, _shown(name, value)) for name, value in parts.items())
         system = {"role": "system", "content": _INSTRUCTIONS.format(rubric=filled)}
-        reply = caller().ask([system, {"role": "user", "content": material}])
+        material = _material(case, work)
+        try:
+            reply = caller().ask([system, {"role": "user", "content": material}])
+        except Rejected as refusal:
+            # If the case is rejected even without the agent's part, no agent could pass it, and that is an error.
+            blank = {name: value if name == "before" else "" for name, value in work.items()}
+            caller().ask([system, {"role": "user", "content": _material(case, blank)}])
+            raise AssertionError(f"the judge would not read this work: {refusal}") from None
         remark(label, {"model": reply.model, "reply": reply.text})
         passed, reasons = _verdict(reply, material)
         if not passed:
@@ -127,6 +133,10 @@ def _validate(rubric: str, model: str, graded: Sequence[str], settings: Mapping[
             "so that it cannot pass for instructions."
         )
     check_placeholders(rubric, ("input", "expected", "fixture"))
+
+
+def _material(case: Case, work: Mapping[str, Json]) -> str:
+    return "\n\n".join(fence(name, _shown(name, value)) for name, value in {"task": case.input, **work}.items())
 
 
 def _shown(name: str, value: Json) -> str:
