@@ -1,6 +1,7 @@
 """The one client for chat models: any OpenAI-compatible endpoint, through the official SDK."""
 
 import hashlib
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,20 +12,24 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from .model.errors import Problem, Unavailable, UsageError, import_extra
+from .model.errors import Problem, Unavailable, UsageError, describe, import_extra
 from .model.outage import retry_after
 from .model.text import one_line
-from .model.values import Frozen, Json, encode
+from .model.values import Frozen, Json, encode, plain
 
 Message = dict[str, Json]
 
 RESERVED = ("model", "messages", "tools", "stream", "n")
 """Request fields that settings must leave alone."""
 
+CONNECT_SECONDS = 5
+
+_OPENAI = "https://api.openai.com/v1"
 _PATH = "/chat/completions"
 # Servers share no code for a request that fails for what it says, rather than for how it is set up.
 _ABOUT_CONTENT = re.compile(
-    r"context[ _](length|size|window)|too[ _](long|large)|max_length|content[ _](filter|policy)|invalid_prompt"
+    r"context[ _](length|limit|size|window)|(?<!max_tokens is )too[ _](long|large)|max_length|too many tokens"
+    r"|maximum (number of tokens|prompt length)|`inputs` tokens|content[ _](filter|policy)|invalid_prompt"
     r"|tool_use_failed",
     re.IGNORECASE,
 )
@@ -35,10 +40,14 @@ class Rejected(Exception):
 
 
 class Endpoint(Frozen):
-    """Where a model is served. `url` None is OpenAI itself. `key_variable` None sends no key."""
+    """Where a model is served. `url` None is OpenAI itself. `key_variable` None sends no key.
+
+    `apart` says that it is not the environment's default, and so gets nothing that was meant for that one.
+    """
 
     url: str | None
     key_variable: str | None
+    apart: bool = False
 
     def problem(self) -> Problem | None:
         """What must be set before a request is worth sending."""
@@ -54,7 +63,7 @@ class Endpoint(Frozen):
 def endpoint(url: str | None = None, key_variable: str | None = None) -> Endpoint:
     """The endpoint at `url`, or else the environment's. OPENAI_API_KEY goes to another `url` only when named."""
     if url:
-        return Endpoint(url, key_variable)
+        return Endpoint(url, key_variable, apart=True)
     url = os.environ.get("OPENAI_BASE_URL") or None
     keyless = url and not os.environ.get("OPENAI_API_KEY")
     return Endpoint(url, key_variable or (None if keyless else "OPENAI_API_KEY"))
@@ -136,8 +145,22 @@ class Chat:
         self._timeout = timeout
         self._settings = {name: value for name, value in settings.items() if value is not None}
         # The SDK insists on a key, and would fall back on OPENAI_API_KEY. Its retries would hide outages.
-        key = os.environ[where.key_variable].strip() if where.key_variable else "none"
-        self._options = {"base_url": where.url, "api_key": key, "timeout": timeout, "max_retries": 0}
+        self._key = os.environ[where.key_variable].strip() if where.key_variable else "none"
+        self._options = {
+            # The SDK would take an empty OPENAI_BASE_URL, as CI makes of an unset variable, for an address.
+            "base_url": where.url or _OPENAI,
+            "api_key": self._key,
+            "max_retries": 0,
+            # A host that never picks up must be an outage before the suite's time-out makes it a failed trial.
+            "timeout": self._openai.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
+            "default_headers": self._own_headers() if where.apart else None,
+        }
+
+    def _own_headers(self) -> dict[str, object]:
+        """Leave out what the SDK would add from the environment, such as a gateway's credentials."""
+        custom = re.findall(r"(?m)^\s*([\w-]+)\s*:", os.environ.get("OPENAI_CUSTOM_HEADERS", ""))
+        omitted = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *custom], self._openai.Omit())
+        return {**omitted, "Authorization": f"Bearer {self._key}"}
 
     @cached_property
     def _client(self) -> Any:
@@ -165,10 +188,12 @@ class Chat:
     def _translating_errors(self) -> Iterator[None]:
         try:
             yield
-        except self._openai.APITimeoutError:
-            raise Unavailable(f"{self._model} gave no reply in {self._timeout:g} s") from None
         except self._openai.APIConnectionError as error:
-            raise Unavailable(f"no connection to {self._model} at {error.request.url.netloc.decode()}") from None
+            cause = error.__cause__ or error
+            if type(cause).__name__ == "ReadTimeout":
+                raise Unavailable(f"{self._model} gave no reply in {self._timeout:g} s") from None
+            place = f"{self._model} at {error.request.url.netloc.decode()}"
+            raise Unavailable(f"no connection to {place} ({self._quote(describe(cause))})") from None
         except self._openai.APIStatusError as error:
             raise self._explain(error) from None
 
@@ -177,6 +202,9 @@ class Chat:
         message = f"{self._model} answered with HTTP {error.status_code}: {self._quote(said or 'no reason given')}"
         if error.code == "insufficient_quota":
             return UsageError(Problem(message, advice="Add credit to the account."))
+        # OpenAI gives 429 to one request that is over the account's limit for a minute, which no wait can mend.
+        if error.status_code == 429 and "Request too large" in message:
+            return Rejected(message)
         if error.status_code in (408, 429) or error.status_code >= 500:
             return Unavailable(message, retry_after(error.response.headers.get("retry-after")))
         if error.status_code == 413 or (error.status_code in (400, 422) and _ABOUT_CONTENT.search(str(error.body))):
@@ -185,15 +213,17 @@ class Chat:
         return UsageError(Problem(message, advice=f"Check the model's {suspects}."))
 
     def _read(self, data: bytes) -> Reply:
+        body = data.decode(errors="replace")
         try:
-            completion = msgspec.json.decode(data, type=_Completion)
+            # A reply that is cut off within a character holds half a surrogate pair, which msgspec would refuse.
+            completion = msgspec.convert(plain(json.loads(body)), _Completion)
             if not completion.choices:
                 # Some gateways report a provider's outage with status 200.
                 raise Unavailable(f"{self._model} sent no answer: {self._quote(completion.error or completion)}")
             choice = completion.choices[0]
             message = msgspec.convert(choice.message, _Message)
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            found = f"{self._model} did not send a chat completion: {self._quote(data.decode(errors='replace'))}"
+        except ValueError:
+            found = f"{self._model} did not send a chat completion: {self._quote(body)}"
             raise UsageError(Problem(found, advice="Check the model's address. It usually ends in /v1.")) from None
         content = message.content
         text = "".join(part.text for part in content) if isinstance(content, list) else content
@@ -210,8 +240,7 @@ class Chat:
     def _quote(self, said: Json) -> str:
         # The key goes before the text is cut, or a piece of it could stay behind where nothing would recognise it.
         text = said if isinstance(said, str) else encode(said).decode()
-        key = str(self._options["api_key"])
-        return one_line(text if key == "none" else text.replace(key, "[key]"), 300)
+        return one_line(text if self._key == "none" else text.replace(self._key, "[key]"), 300)
 
 
 def instrument_chat(role: str, model: str, settings: Mapping[str, Json], timeout: float) -> Chat:

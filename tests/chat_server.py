@@ -47,6 +47,7 @@ class ChatServer(ThreadingHTTPServer):
         self.reply = in_turn(says(""))
         self.requests = []
         self.keys = set()
+        self.headers = None
         self.closing = threading.Event()
 
     @property
@@ -68,6 +69,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
+        self.server.headers = self.headers
         self.server.keys.add(self.headers["Authorization"].removeprefix("Bearer "))
         reply = self.server.reply(request) if self.path == "/v1/chat/completions" else error(404, "Invalid URL")
         if reply is None:

@@ -3,8 +3,11 @@
 import asyncio
 import json
 import re
+import socket
+import sys
 import threading
 import time
+from contextlib import ExitStack
 from email.utils import formatdate
 
 import pytest
@@ -12,7 +15,7 @@ from chat_server import USAGE, calls, error, in_turn, says
 
 from pytest_sealed_eval import tool
 from pytest_sealed_eval.agents import chat
-from pytest_sealed_eval.chat import Rejected, endpoint
+from pytest_sealed_eval.chat import Chat, Rejected, endpoint
 from pytest_sealed_eval.model.errors import Unavailable, UsageError
 from pytest_sealed_eval.store.runs import Store
 from pytest_sealed_eval.worlds.stage import Blueprint, Stage
@@ -129,6 +132,7 @@ def test_a_model_that_never_stops_calling_tools_hits_the_step_limit(server):
         (says([{"type": "text", "text": "4"}, {"type": "text", "text": "2"}]), "42", []),
         (says("<think>\nPerhaps 41.\n</think>\n\n42"), "42", []),
         (says("    return 42\n"), "    return 42\n", []),
+        (says("Hi \ud83d", "length"), "Hi \\ud83d", [{"ending": "length"}]),
     ],
 )
 def test_unusual_replies_are_graded_as_a_user_would_get_them(server, reply, answer, notes):
@@ -169,12 +173,25 @@ def test_cost_is_known_only_with_prices_and_tokens(server, usage, prices, tokens
         (error(400, "Unsupported parameter: 'max_tokens'", "unsupported_parameter"), UsageError, "settings"),
         ((200, b"<html>Welcome</html>", {}), UsageError, "/v1"),
         (error(400, "Please reduce the length of the messages", "context_length_exceeded"), Rejected, "reduce"),
+        (error(400, "The input token count exceeds the maximum number of tokens allowed"), Rejected, "count"),
+        (error(429, "Request too large for small on tokens per min", "rate_limit_exceeded"), Rejected, "per min"),
+        (error(400, "max_tokens is too large: 100000", "invalid_value"), UsageError, "settings"),
     ],
 )
 def test_errors_are_told_apart_and_never_retried_out_of_sight(server, reply, raised, message):
     with pytest.raises(raised, match=message):
         Conversation(server, reply, timeout=30 if reply else 0.3)
     assert len(server.requests) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems may refuse a connection to a full queue")
+def test_a_server_that_never_picks_up_is_an_outage_at_once(server, monkeypatch):
+    monkeypatch.setattr("pytest_sealed_eval.chat.CONNECT_SECONDS", 0.1)
+    with ExitStack() as stack:
+        host, port = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=0)).getsockname()
+        stack.enter_context(socket.create_connection((host, port)))
+        with pytest.raises(Unavailable, match=r"no connection.*ConnectTimeout"):
+            Conversation(server, base_url=f"http://{host}:{port}/v1", timeout=600)
 
 
 def test_an_outage_says_how_long_to_wait(server):
@@ -195,6 +212,22 @@ def test_the_default_key_goes_only_to_the_default_address(server, monkeypatch):
         server.keys.clear()
         Conversation(server, says("a"), **options)
         assert server.keys == {key}
+
+
+def test_headers_meant_for_the_default_address_go_to_no_other(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-ours")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Gateway-Auth: ours\nauthorization: Bearer ours")
+    Conversation(server, says("a"))
+    assert server.headers["OpenAI-Organization"] == "org-ours"
+    Conversation(server, says("a"), base_url=server.url)
+    assert "ours" not in str(server.headers)
+    assert server.headers.get_all("Authorization") == ["Bearer none"]
+
+
+def test_an_empty_address_in_the_environment_is_no_address(monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", "")
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    assert Chat("small", endpoint(), {}, 1)._client.base_url.host == "api.openai.com"
 
 
 @pytest.mark.parametrize(

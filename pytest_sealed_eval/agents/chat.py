@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -108,7 +109,8 @@ def load(document: Json) -> AgentFunction:
             messages.append(_echo(reply))
             # In the order given, so that the same reply always leaves the same state.
             for call in reply.calls:
-                result = await asyncio.get_running_loop().run_in_executor(threads, _run, call, tools)
+                # The context says which trial's output a tool prints to.
+                result = await asyncio.wrap_future(threads.submit(copy_context().run, _run, call, tools))
                 messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
         raise StepLimit(f"{options.model} gave no answer in {count(options.max_steps, 'step')} (max_steps)")
 
