@@ -90,6 +90,22 @@ def test_sphinx_and_numpy_docstrings_describe_parameters(text):
     )
 
 
+def test_every_array_has_a_schema_for_its_items_as_openai_demands():
+    def plot(rows: list[list], size: tuple[int, int]): ...
+
+    parameters = tool_schema(plot)["parameters"]
+    assert parameters["properties"]["rows"]["items"]["items"] == parameters["properties"]["size"]["items"] == {}
+    fits = jsonschema.Draft202012Validator(parameters).is_valid
+    assert [fits({"rows": [[1]], "size": size}) for size in ([1, 2], [1, 2, 3], [1, "2"])] == [True, False, False]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are lazy from Python 3.14")
+def test_a_type_that_only_the_type_checker_imports_takes_any_value():
+    def pay(amount: int, to: Account, shares: list[Account]): ...  # noqa: F821
+
+    assert tool_schema(pay)["parameters"]["properties"] == {"amount": {"type": "integer"}, "to": {}, "shares": {}}
+
+
 def test_nested_pydantic_models_resolve():
     pydantic = pytest.importorskip("pydantic")
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, get_args, get_origin
 
 import msgspec
 
+from ..model.signatures import signature
 from ..model.values import Json, plain
 
 
@@ -23,7 +24,7 @@ def tool_schema(function: Callable[..., Any]) -> dict[str, Json]:
     namespace = getattr(inspect.unwrap(function), "__globals__", {})
     definitions: dict[str, Json] = {}
     schema: dict[str, Json] = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
-    for name, parameter in inspect.signature(function).parameters.items():
+    for name, parameter in signature(function).parameters.items():
         if parameter.kind is parameter.VAR_KEYWORD:
             schema["additionalProperties"] = True
         elif parameter.kind is not parameter.VAR_POSITIONAL:
@@ -38,7 +39,17 @@ def tool_schema(function: Callable[..., Any]) -> dict[str, Json]:
         schema["$defs"] = definitions
     returns = f"Returns: {docstring.returns.description}" if docstring.returns and docstring.returns.description else ""
     description = f"{(docstring.description or '').strip()}\n\n{returns}".strip()
-    return {"name": function.__name__, "description": description, "parameters": schema}
+    return {"name": function.__name__, "description": description, "parameters": _with_items(schema)}
+
+
+def _with_items(schema: Json) -> Json:
+    """OpenAI refuses an array with no schema for its items, which is what a bare `list` or a tuple gives."""
+    if isinstance(schema, list):
+        return list(map(_with_items, schema))
+    if not isinstance(schema, dict):
+        return schema
+    bare = schema.get("type") == "array" and not schema.get("items")
+    return {key: _with_items(value) for key, value in schema.items()} | ({"items": {}} if bare else {})
 
 
 def _annotation_schema(annotation: Any, namespace: dict[str, Any], definitions: dict[str, Json]) -> dict[str, Json]:
