@@ -26,8 +26,15 @@ def test_the_request_is_on_stdin_and_the_answer_is_the_text_on_stdout(tmp_path):
     assert not (tmp_path / "made").exists()
 
 
+def test_a_python_command_reads_utf8_whatever_the_locale(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONIOENCODING", raising=False)
+    options = {"command": [sys.executable, "-Xutf8=0", "-c", "print(len(input()))"], "env": {"LC_ALL": "C"}}
+    assert call(tmp_path, options | {"request": "{{input}}"}, "é") == "1"
+
+
 def test_there_is_no_shell_unless_asked(tmp_path):
     assert call(tmp_path, "cmd:echo $HOME * 'a  b' '|'") == "$HOME * a  b |"
+    assert call(tmp_path, """cmd:echo --by="a | b" --in="the '90s" \\;""") == "--by=a | b --in=the '90s ;"
     assert call(tmp_path, sh("echo abc | tr a x")) == "xbc"
 
 

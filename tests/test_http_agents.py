@@ -13,6 +13,7 @@ from project import REPOSITORY
 
 from pytest_sealed_eval.agents import http
 from pytest_sealed_eval.model.errors import NoAnswer, Unavailable, UsageError
+from pytest_sealed_eval.running.trial import Trial
 
 KEY = "hunter2-0123456789"
 
@@ -27,6 +28,14 @@ def test_a_url_is_posted_the_standard_request(tmp_path):
     (request,) = server.requests
     assert request.json == {"input": {"q": "naïve"}, "seed": 7, "tools_url": None, "workdir": None}
     assert request.headers["Content-Type"] == "application/json"
+
+
+def test_json_as_python_and_javascript_write_it_is_read(tmp_path):
+    body = rb'{"answer": "ok", "score": NaN, "preview": "\ud83d", "usage": {"cost": NaN, "input_tokens": -1}}'
+    trial = Trial(0)
+    with service(lambda request: request.reply(body)) as server:
+        assert call(tmp_path, server.url, trial=trial) == "ok"
+    assert trial._usage is None
 
 
 def test_a_template_is_filled_once_and_keeps_types(tmp_path, monkeypatch):

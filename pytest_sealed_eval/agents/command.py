@@ -24,6 +24,7 @@ LOADER = f"{__name__}:load"
 TEMPORARY_FAILURE = 75  # EX_TEMPFAIL of sysexits.h
 _KEPT_STDERR = 3000
 _SHELL_SYNTAX = re.compile(r"\|\|?|&&?|;|<|[12]?>>?(&[12]|/dev/null)?")
+_QUOTED = re.compile(r"""\\.|"(\\.|[^"\\])*"|'[^']*'""")
 _INTERPRETER = re.compile(
     r"(python[\d.]*|node|deno|bun|tsx|(ba|z)?sh|ruby|perl|php|lua|java|go|uv|Rscript|julia)(\.exe)?", re.I
 )
@@ -45,7 +46,7 @@ def from_options(spec: str, options: Mapping[str, Json], base: Path, file: str =
             advice = 'Write one text, and pass values in `env`, as in `env: {TOOLS: "{{tools_url}}"}`.'
             raise UsageError(Problem("a shell command can be no list and hold no placeholder", file, advice=advice))
     elif isinstance(options["command"], str):
-        unquoted = shlex.split(options["command"], posix=False) if "\\" not in options["command"] else words
+        unquoted = _QUOTED.sub("_", options["command"]).split()
         if syntax := [word for word in unquoted if _SHELL_SYNTAX.fullmatch(word)] or re.findall(r"^\w+=", words[0]):
             advice = "To ask for one, write the command in an agent file with `shell: true`."
             raise UsageError(Problem(f"the command has `{syntax[0]}`, but runs with no shell", file, advice=advice))
@@ -79,7 +80,9 @@ def load(options: Json) -> AgentFunction:
             raise UsageError(Problem("`in_workdir` needs a workspace suite", advice="Remove it from the agent file."))
         added = {name: template.fill_text(value, values) for name, value in options.get("env", {}).items()}
         command = options["command"] if shell else [template.fill_text(word, values) for word in words]
-        return _execute(command, f"{as_text(request)}\n".encode(), folder, os.environ | added)
+        # Python would use the locale's encoding on a pipe, which on Windows is not UTF-8.
+        env = {"PYTHONIOENCODING": "utf-8", **os.environ, **added}
+        return _execute(command, f"{as_text(request)}\n".encode(), folder, env)
 
     return template.converse(options, send, None)
 

@@ -40,8 +40,8 @@ def checkout(ref: str, candidate: Agent, suite_folder: Path) -> Iterator[Checkou
     with TemporaryDirectory(prefix="sealed-git-", ignore_cleanup_errors=True) as temporary:
         folder = Path(temporary).resolve() / "checkout"
         paths = repository.export(root, commit, folder)
-        _share_untracked(root, folder, paths)
         trees = Trees(str(root), str(folder))
+        _share_untracked(trees, paths)
         agent = _at_ref(candidate, trees, ref)
         exempt = [str(suite_folder.resolve()), str(Path(__file__).resolve().parent.parent)]
         settings = (str(root), str(folder), dict(_projects(folder, paths)), exempt)
@@ -135,9 +135,9 @@ def _command_at_ref(agent: Agent, trees: Trees) -> Agent:
     return replace(agent, options=options | {"words": [moved(word) for word in options["words"]], "env": env})
 
 
-def _share_untracked(root: Path, folder: Path, paths: Sequence[str]) -> None:
+def _share_untracked(trees: Trees, paths: Sequence[str]) -> None:
     """Link to the `.env` files and Node packages that are kept out of git, without which the agent would not run."""
-    trees = Trees(str(root), str(folder))
+    root, folder = Path(trees.repository), Path(trees.checkout)
     for parent in {parent for path in {os.path.dirname(path) for path in paths} for parent in Path(path, "x").parents}:
         modules = root / parent / "node_modules"
         packages = [*modules.glob("[!@]*"), *modules.glob("@*/*")]
@@ -146,7 +146,15 @@ def _share_untracked(root: Path, folder: Path, paths: Sequence[str]) -> None:
             if not os.path.lexists(link):
                 link.parent.mkdir(parents=True, exist_ok=True)
                 # A package of the project's own workspace is a link into the working tree.
-                link.symlink_to(trees.twin(str(source)) if source.is_dir() else source, source.is_dir())
+                _link(link, Path(trees.twin(str(source))) if source.is_dir() else source, source.is_dir())
+
+
+def _link(link: Path, target: Path, is_folder: bool) -> None:
+    try:
+        link.symlink_to(target, is_folder)
+    except OSError as error:
+        message = f"git: cannot link {target} into its checkout: {error.strerror}"
+        raise UsageError(Problem(message, advice="On Windows, links need Developer Mode.")) from None
 
 
 def _projects(folder: Path, paths: Sequence[str]) -> Iterator[tuple[str, str]]:

@@ -1,13 +1,13 @@
 """The request that a command or a service is sent, and the place of the answer in its reply."""
 
+import json
+import math
 import os
 import re
 import secrets
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from urllib.parse import parse_qsl
-
-import msgspec
 
 from ..model.agent import AgentFunction
 from ..model.dotted import follow, keys
@@ -124,8 +124,9 @@ def _read_answer(reply: bytes, path: str | None, usage: Mapping[str, str], trial
     if path is None:
         return text.removesuffix("\n").removesuffix("\r")
     try:
-        document = msgspec.json.decode(text)
-    except (msgspec.DecodeError, RecursionError):
+        # Unlike msgspec, it takes the NaN that Python writes, and the half surrogate pairs that JavaScript does.
+        document = json.loads(text)
+    except (ValueError, RecursionError):
         print(text)
         raise NoAnswer("the reply is not JSON (it is kept as the trial's output)") from None
     used = {}
@@ -134,7 +135,7 @@ def _read_answer(reply: bytes, path: str | None, usage: Mapping[str, str], trial
             value = follow(document, usage.get(name, f"usage.{name}"))
         except LookupError:
             continue
-        if isinstance(value, kind):
+        if isinstance(value, kind) and (kind is str or 0 <= value < math.inf):
             used[name] = value
     if used:
         trial.usage(**used)
