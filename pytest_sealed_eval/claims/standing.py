@@ -7,6 +7,7 @@ from typing import Literal
 from ..gate.checks import exact, rate
 from ..model.case import Case
 from ..model.claim import AGENT, Claim, Premise, covers
+from ..model.decision import Verdict
 from ..model.policy import members
 from ..model.suite import Suite
 from ..model.text import count, some
@@ -19,6 +20,13 @@ from .history import Trial, Witness
 PremiseStatus = Literal["retained", "re-established", "open", "withdrawn"]
 ClaimStatus = Literal["supported", "open", "expired", "withdrawn"]
 HOLDING = ("retained", "re-established")
+VERDICTS: dict[ClaimStatus, Verdict] = {
+    "supported": "released",
+    "open": "undecided",
+    "expired": "undecided",
+    "withdrawn": "refused",
+}
+"""The verdict whose exit code and colour each status takes."""
 
 
 class PremiseStanding(Frozen):

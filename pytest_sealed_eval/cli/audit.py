@@ -7,11 +7,12 @@ from ..model.decision import EXIT_CODES
 from ..opening import open_suite
 from ..reports.files import write_report
 from ..sealing import examine
-from .console import add_suite_arguments, progress_for, rendered, suites_in
+from .console import add_concurrency, add_suite_argument, progress_for, rendered, suites_in
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_suite_arguments(parser)
+    add_suite_argument(parser)
+    add_concurrency(parser)
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the report as JSON")
 
 

@@ -1,4 +1,4 @@
-"""Compare the bytes of suites with their locks. Nothing is run and nothing is written."""
+"""`sealed check`."""
 
 import argparse
 import shlex

@@ -11,8 +11,11 @@ from ..reports.progress import TextProgress
 from ..seal.folders import find_suites
 
 
-def add_suite_arguments(parser: argparse.ArgumentParser) -> None:
+def add_suite_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("suite", type=Path, nargs="?", default=Path(), help="a suite, or a folder of suites")
+
+
+def add_concurrency(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--concurrency", type=positive, default=4, metavar="N", help="jobs at a time (default: 4)")
 
 

@@ -1,31 +1,30 @@
-"""Verify the ledger, record predictions and their outcomes, and report how they have held."""
+"""`sealed ledger`."""
 
 import argparse
 import json
-import math
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import msgspec
 
 from ..analysis.ledger import Ledger
-from ..analysis.track_record import SPOT_CHECKED, UNATTENDED, TrackRecord
+from ..analysis.track_record import SPOT_CHECKED, UNATTENDED
 from ..model.errors import UsageError
-from ..model.text import count, one_line, percent, printable
-
-_MOST_OVERDUE = 20
+from ..model.text import count, printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(required=True, metavar="ACTION")
-    verify, predict, settle, report = (
-        actions.add_parser(action.__name__[1:], help=action.__doc__, description=action.__doc__) for action in _ACTIONS
-    )
-    for each, action in zip((verify, predict, settle, report), _ACTIONS, strict=True):
-        each.set_defaults(act=action)
-        each.add_argument("--ledger", metavar="FILE", help="default: the one that pytest uses here")
 
+    def add_action(name: str, act: Callable[[Ledger, argparse.Namespace], str]) -> argparse.ArgumentParser:
+        action = actions.add_parser(name, help=act.__doc__, description=act.__doc__)
+        action.set_defaults(act=act)
+        action.add_argument("--ledger", metavar="FILE", help="default: the one that pytest uses here")
+        return action
+
+    verify = add_action("verify", _verify)
     verify.add_argument("--kept", metavar="HASH", help="a last hash from an earlier time, which must still be there")
 
+    predict = add_action("predict", _predict)
     predict.add_argument("claim", nargs="?", help="a statement that will turn out true or false")
     predict.add_argument("--due", metavar="DATE", help="when that will be known: YYYY-MM-DD, or days as in 14d")
     predict.add_argument("--confidence", metavar="P", help="the probability that it holds, from 0 to 1")
@@ -34,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     predict.add_argument("--id", help="default: a new one")
     predict.add_argument("--made", metavar="DATE", help="default: today")
 
+    settle = add_action("settle", _settle)
     settle.add_argument("id", nargs="?", help="the prediction's id")
     settle.add_argument("outcome", nargs="?", help="held, missed or void")
     settle.add_argument("--observed", metavar="DATE", help="default: today")
@@ -43,6 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         each.add_argument("--correction", metavar="WHY", help="replace the earlier entry with this id")
         each.add_argument("--from", dest="file", metavar="FILE", help="read many from a CSV file")
 
+    report = add_action("report", _report)
     report.add_argument("--by", choices=("step", "tag"), default="step", help="default: step")
     for flag, least in (("--unattended", UNATTENDED), ("--spot-checked", SPOT_CHECKED)):
         report.add_argument(flag, type=float, default=least, metavar="P", help=f"least lower bound (default: {least})")
@@ -91,42 +92,6 @@ def _report(ledger: Ledger, arguments: argparse.Namespace) -> str:
         return json.dumps({"format": 1, "by": arguments.by, "records": msgspec.to_builtins(records)}, indent=2)
     if not records:
         return f'no predictions in {ledger.path}\nnext: sealed ledger predict "CLAIM" --due=14d'
-    return "\n".join([_table(arguments.by, records), *_notes(records)])
+    from ..reports.track_records import render
 
-
-def _table(by: str, records: Sequence[TrackRecord]) -> str:
-    from ..reports.blocks import Table
-    from ..reports.terminal import tabulated
-
-    rows = tuple(
-        (
-            each.name or f"(no {by})",
-            *(f"{number:,}" for number in (each.predictions, each.held, each.missed, each.void, len(each.overdue))),
-            "-" if each.hit_rate is None else percent(each.hit_rate),
-            f"{math.floor(each.lower * 1000) / 1000:.1%}",
-            "-" if each.brier is None else f"{each.brier:.3f}",
-            each.band,
-        )
-        for each in records
-    )
-    header = (by, "made", "held", "missed", "void", "overdue", "hit rate", "at least", "Brier", "autonomy")
-    return tabulated(Table(header, rows, "lrrrrrrrrl"), "plain")
-
-
-def _notes(records: Sequence[TrackRecord]) -> list[str]:
-    lines = [
-        f"{one_line(each.name) or '(none)'}: {number:,} of {count(each.predictions, 'prediction')} {what}"
-        for each in records
-        for number, what in ((each.backdated, "entered after the outcome"), (each.corrected, "corrected"))
-        if number
-    ]
-    overdue = sorted({each for record in records for each in record.overdue}, key=lambda each: (each.due, each.id))
-    if overdue:
-        lines.append(f"{len(overdue):,} overdue, counted as missed in `at least` until settled:")
-        lines += (f"  {each.due}  {one_line(each.id)}  {one_line(each.claim, 70)}" for each in overdue[:_MOST_OVERDUE])
-        lines += [f"  and {len(overdue) - _MOST_OVERDUE:,} more (see --json)"] * (len(overdue) > _MOST_OVERDUE)
-        lines.append("next: sealed ledger settle ID held|missed|void")
-    return ["", *lines] if lines else []
-
-
-_ACTIONS = (_verify, _predict, _settle, _report)
+    return render(arguments.by, records)

@@ -1,4 +1,4 @@
-"""List the stored runs and their verdicts, newest first."""
+"""`sealed log`."""
 
 import argparse
 from itertools import islice

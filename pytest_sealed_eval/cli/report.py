@@ -1,4 +1,4 @@
-"""Write stored runs as an HTML, Markdown or JSON report."""
+"""`sealed report`."""
 
 import argparse
 import sys

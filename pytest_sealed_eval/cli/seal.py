@@ -9,11 +9,12 @@ from ..model.errors import UsageError
 from ..model.lock import Lock
 from ..model.text import count, printable, some
 from ..sealing import seal_suite
-from .console import add_suite_arguments, progress_for, rendered, suites_in
+from .console import add_concurrency, add_suite_argument, progress_for, rendered, suites_in
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_suite_arguments(parser)
+    add_suite_argument(parser)
+    add_concurrency(parser)
     parser.add_argument("-m", "--message", required=True, metavar="WHY", help="the reason, for the suite's history")
     parser.add_argument("--loosen", action="store_true", help="allow edits that make the suite easier to pass")
 

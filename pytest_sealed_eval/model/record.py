@@ -7,6 +7,7 @@ from .state import Change
 from .values import Frozen, Json
 
 Arm = Literal["candidate", "baseline"]
+ARMS: tuple[Arm, ...] = ("candidate", "baseline")
 Axis = Literal["judgment", "evidence"]
 
 DEBUGGED = "debug"

@@ -9,7 +9,8 @@ from ..model.text import count, one_line, percent, some
 from .blocks import Block, Note, Table, out_of
 from .verdict import more
 
-ARMS: tuple[Arm, ...] = ("baseline", "candidate")
+COMPARED: tuple[Arm, ...] = ("baseline", "candidate")
+"""The arms, in the order of before and after."""
 
 
 def is_partial(report: Report) -> bool:
@@ -56,7 +57,7 @@ def slices(report: Report, most: int) -> Iterator[Block]:
     shown, names = ranked_slices(report, most)
     if not shown or not shown["all"].scores:
         return
-    arms = [arm for arm in ARMS if arm in shown["all"].scores]
+    arms = [arm for arm in COMPARED if arm in shown["all"].scores]
     floors = {c.subject: c.floor for c in (report.decision.checks if report.decision else ()) if c.floor is not None}
     columns: dict[str, list[str]] = {"slice": [one_line(name, 40) for name in shown]}
     for arm in arms:
@@ -185,7 +186,9 @@ def money(amount: float) -> str:
 
 
 def effort(report: Report) -> Iterator[Block]:
-    efforts = {arm: report.readings.effort[arm] for arm in ARMS if report.readings and arm in report.readings.effort}
+    efforts = {
+        arm: report.readings.effort[arm] for arm in COMPARED if report.readings and arm in report.readings.effort
+    }
     rows: dict[str, Callable[[Effort], str]] = {
         "trials": lambda each: f"{each.trials:,}",
         "median time": lambda each: seconds(each.median_seconds),
@@ -222,7 +225,7 @@ def breakdown(report: Report, most: int) -> Iterator[Block]:
             )
             for check in sorted(ours.checks, key=lambda check: (-check.first, check.rate))[:most]
         )
-        arms = ARMS if before else ARMS[1:]
+        arms = COMPARED if before else COMPARED[1:]
         yield Table(("check", "kind", *arms, "first to fail"), rows, "ll" + "r" * (len(arms) + 1))
         yield from more(ours.checks, most, "check")
     if sum(check.rate < 1 and not check.advisory for check in ours.checks) > 1:

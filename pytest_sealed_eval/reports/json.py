@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import msgspec
 
 from ..model.calibration import Calibration
+from ..model.record import ARMS
 from ..model.report import ArmTotals, Readings, Report, Slice
 from ..model.values import Json
 from .notes import all_findings
@@ -27,7 +28,7 @@ def _fields(value: object) -> Json:
 
 def _suite(report: Report) -> Json:
     readings, decision = report.readings or Readings({}), report.decision
-    candidate, baseline = (report.arms.get(arm, ArmTotals("")) for arm in ("candidate", "baseline"))
+    candidate, baseline = (report.arms.get(arm, ArmTotals("")) for arm in ARMS)
     return {
         "name": report.name,
         "path": report.path,

@@ -7,7 +7,7 @@ from ..model.calibration import Degenerate
 from ..model.report import Report, Score, Slice
 from ..model.text import count, one_line, percent
 from .blocks import out_of
-from .figures import ARMS, failed_slices, ranked_slices
+from .figures import COMPARED, failed_slices, ranked_slices
 from .markup import Markup, tag
 from .notes import excuse, standing, telling
 
@@ -17,7 +17,7 @@ def plot(report: Report, most: int) -> Iterator[Markup]:
     shown, names = ranked_slices(report, most)
     if not shown or not shown["all"].scores:
         return
-    arms = [arm for arm in ARMS if arm in shown["all"].scores]
+    arms = [arm for arm in COMPARED if arm in shown["all"].scores]
     failed = failed_slices(report)
     keys = [tag("span", arm, class_=f"key {arm}") for arm in arms]
     keys += [tag("span", "degenerate agents", class_="key degenerate")] if report.degenerates else []
@@ -33,7 +33,7 @@ def plot(report: Report, most: int) -> Iterator[Markup]:
 
 
 def _row(report: Report, name: str, figures: Slice, failed: bool) -> Markup:
-    arms = [arm for arm in ARMS if arm in figures.scores]
+    arms = [arm for arm in COMPARED if arm in figures.scores]
     marks = [tag("line", x1=f"{x}%", x2=f"{x}%", y1="0", y2="100%", class_="grid") for x in range(0, 101, 25)]
     alike = defaultdict(list)
     for agent, degenerate in report.degenerates.items():

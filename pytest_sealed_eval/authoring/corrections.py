@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..model.case import Attempt, Call, Case
+from ..model.case import RISKS, Attempt, Call, Case
 from ..model.errors import Problem, UsageError, did_you_mean
 from ..model.record import Record
 from ..model.suite import Suite
@@ -67,10 +67,10 @@ def _correction(cells: dict[str, Json], suite: Suite) -> Correction:
         if key not in cells:
             raise ValueError(f"`{key}` is empty")
     risk = as_text(cells.get("risk", "medium")).strip().lower()
-    if risk not in ("low", "medium", "high"):
+    if risk not in RISKS:
         raise ValueError(f"`risk` must be low, medium or high, not {one_line(risk)!r}")
     name = as_text(cells.get("id", "")).strip()
-    case = Case(name, cells["input"], cells.get("fixture"), cells.get("expected"), risk=risk)  # type: ignore[arg-type]
+    case = Case(name, cells["input"], cells.get("fixture"), cells.get("expected"), risk=risk)
     draft = attempt_of(cells["draft"], suite) if "draft" in cells else None
     return Correction(case, draft, attempt_of(cells["sent"], suite), as_text(cells.get("reason", "")))
 

@@ -1,0 +1,1 @@
+"""Writing suites for people: a first one, and cases added from corrections."""
