@@ -27,6 +27,13 @@ def gate_of(suite, baseline=True, stored=None, **policy):
     return Gate(suite, Policy(**policy), baseline=baseline, today=TODAY, stored=stored or {})
 
 
+def decision_on(suite, candidate, baseline=None, trials=1, **policy):
+    """What the fixed rule makes of outcomes that are already there."""
+    gate = gate_of(suite, baseline is not None, trials=trials, **policy)
+    gate.advance(candidate, baseline or {})
+    return gate.decision()
+
+
 class Played:
     """Gives a gate just what it wants, until it wants no more."""
 

@@ -1,20 +1,18 @@
 import json
 import random
-from datetime import date
 
 import pytest
 from calibrated import NOTES_MATCH, answers, audit, findings, live, note_case, notebook, seal, survivors, told
+from gates import TODAY, decision_on
 from msgspec.structs import replace
 
 from pytest_sealed_eval.calibration import audit as auditing
 from pytest_sealed_eval.calibration.options import first_option, longest_option
-from pytest_sealed_eval.gate.fixed import judge
 from pytest_sealed_eval.model.calibration import Calibration, Extensions, Qualification
 from pytest_sealed_eval.model.case import Attempt, Case
 from pytest_sealed_eval.model.policy import Policy, Waiver
 from pytest_sealed_eval.model.suite import Config, Suite
 
-TODAY = date(2027, 1, 1)
 SEVEN = ["never-act", "claim-only", "refuse", "constant", "echo", "list-all", "always-act"]
 
 
@@ -67,6 +65,12 @@ def test_nobody_passes_a_gate_without_checks(project):
 def test_the_constant_does_not_depend_on_the_order_of_rows(project, order):
     folder = project.suite(words("b", "a", "a", "b", "c")[::order], seal=False)
     assert {id for id, case in seal(folder).cases.items() if "constant" in case.passes} == {"c1", "c2"}
+
+
+def test_under_number_a_worked_solution_counts_as_its_result(project):
+    report = audit(project.suite(words("2 + 3 = 5", "So it is 5.", "3 x 4 = 12"), verifier="number", seal=False))
+    assert scores(report)["constant"] == 2
+    assert survivors(report)["negated:answer"].example.endswith('the answer is "It is not 5"')
 
 
 def test_in_a_world_holding_back_is_what_stops_always_act(project):
@@ -136,8 +140,8 @@ def test_the_audit_agrees_with_the_gate():
             "floors": {name: chance.choice([0.25, 0.5, 1]) for name in ("all", "risk:low") if chance.random() < 0.6},
             "waive": {"c5": Waiver("flaky", TODAY)} if chance.random() < 0.3 else {},
         }
-        outcomes = {case.id: [case.id in passed] for case in cases}
-        verdict = judge(cases, Policy(**policy), outcomes, baseline, TODAY).verdict
+        outcomes = {case.id: [case.id in passed] * 2 for case in cases}
+        verdict = decision_on(cases, outcomes, baseline, 2, **policy).verdict
         result = audited(cases, passed, baseline, **policy)
         assert result.degenerates["lazy"].passes_gate == bool(result.problems) == (verdict == "released")
         released += verdict == "released"

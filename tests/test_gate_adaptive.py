@@ -9,8 +9,6 @@ from pytest_sealed_eval.gate.scores import Score
 from pytest_sealed_eval.model.case import Case
 from pytest_sealed_eval.model.decision import GateCheck
 
-DEEPER = "Record more with --sealed-record, or set `gate.trials` to a fixed number."
-
 
 def depth(suite, trials):
     return {case.id: trials for case in suite}
@@ -41,7 +39,8 @@ def test_two_flawless_agents_cost_102_calls():
     assert played.checks["slice", "risk:high"] == GateCheck("slice", "risk:high", "cleared", 3, 1, 1, None, 0.29, 4)
     assert played.reasons == (
         "All 5 checks cleared.",
-        "Margins, in points: all 17, risk:high 29, each high-risk case 50. A smaller drop can go unnoticed.",
+        "Margins: 17 points for all, 29 points for risk:high, 50 points for each high-risk case. "
+        "A smaller drop can go unnoticed.",
     )
     assert (played.bounds, played.gate.warnings()) == ((30, 2880), ())
 
@@ -154,11 +153,13 @@ def test_a_shallow_stored_baseline_is_announced_and_leaves_its_checks_open():
     suite = cases(12, high=3)
     played = Played(suite, agent(c0="F"), agent(), {"baseline": depth(suite, 2)}, floors={"all": 0.1})
     assert played.gate.warnings() == (
-        "The stored baseline lasts for 2 rounds of all, 2 rounds of risk:high; "
-        f"a check that needs more stays undecided. {DEEPER}",
+        "The stored baseline has only 2 trials of some cases, which may not be enough to decide.",
     )
     assert (played.verdict, played.calls("candidate"), played.calls("baseline")) == ("undecided", 24, 24)
-    assert played.reasons[0] == f"The stored trials ran out before the gate could decide. {DEEPER}"
+    assert played.reasons[0] == (
+        "The stored trials ran out before the gate could decide. "
+        "Set `gate.trials: 2` to compare them as they are, or store more, as --sealed-record does."
+    )
 
 
 def test_a_lone_case_outlives_its_stored_baseline():
@@ -178,7 +179,7 @@ def test_a_stored_candidate_is_used_once(size, verdict):
     suite = cases(size)
     played = Played(suite, agent(), None, {"candidate": depth(suite, 1)}, floors={"all": 0.8})
     assert (played.verdict, played.calls(), played.bounds) == (verdict, size, (0, 0))
-    assert played.gate.warnings()[0].startswith("The stored candidate lasts for 1 round of all;")
+    assert played.gate.warnings()[0].startswith("The stored candidate has only 1 trial of")
 
 
 @pytest.mark.parametrize("arm", ["candidate", "baseline"])
@@ -229,18 +230,27 @@ def test_a_stored_candidate_that_runs_out_costs_no_more_baseline_trials():
     suite = cases(2, high=1)
     played = Played(suite, agent(c0="F"), agent(), {"candidate": depth(suite, 2)})
     assert (played.verdict, played.calls("baseline"), played.bounds) == ("undecided", 4, (4, 4))
-    assert played.gate.warnings()[0].startswith(
-        "The stored candidate lasts for 2 rounds of all, 2 rounds of risk:high;"
-    )
+    assert played.gate.warnings()[0].startswith("The stored candidate has only 2 trials of")
 
 
 def test_only_a_check_that_needs_the_stored_baseline_is_warned_of():
     suite = cases(2, high=1)
     (warning,) = gate_of(suite, stored={"baseline": depth(suite, 59)}, floors={"all": 0.5}).warnings()
-    assert warning.startswith("The stored baseline lasts for 59 rounds of all; a check")
+    assert warning.startswith("The stored baseline has only 59 trials of")
 
 
 def test_a_floor_goes_on_after_the_stored_baseline_has_run_out():
     suite = cases(2)
     played = Played(suite, agent(c0="PFFF", c1="PFFF"), agent(), {"baseline": depth(suite, 1)}, floors={"all": 0.9})
     assert (played.verdict, played.checks["suite", "all"].status) == ("refused", "open")
+
+
+def test_a_cleared_floor_keeps_its_rate_and_a_later_slip_is_reported():
+    suite = [Case("slow", tags=("slow",)), *cases(9)]
+    policy = {"floors": {"all": 0.99, "tag:slow": 0.5}, "margins": {"all": 0.5}}
+    assert Played(suite, agent(), None, **policy).decision.findings == ()
+    played = Played(suite, agent(slow="PFPPPPPPPPPPPPPPPPPPPPPP"), None, **policy)
+    check = played.checks["floor", "all"]
+    assert (played.verdict, check.rounds, check.candidate) == ("released", 1, 1)
+    (finding,) = played.decision.findings
+    assert finding.message.startswith("all cleared its floor of 99% in round 1, but is at 98")

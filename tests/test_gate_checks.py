@@ -145,3 +145,9 @@ def test_recording_depth():
     assert recording_depth(cases(50, high=9), Policy(), {}) == {f"c{n}": 40 if n < 9 else 17 for n in range(50)}
     assert recording_depth(cases(2), Policy(), {}) == {"c0": 60, "c1": 60}
     assert recording_depth(cases(2, high=1), Policy(trials=3), {}) == {"c0": 3, "c1": 3}
+
+
+def test_a_margin_on_a_slice_that_does_not_gate_is_a_mistake():
+    with pytest.raises(Invalid) as raised:
+        gate_of(cases(3, high=1), margins={"risk:hihg": 0.1})
+    assert "Did you mean 'risk:high'?" in str(raised.value.problems[0])

@@ -3,12 +3,12 @@
 from random import Random
 
 import pytest
-from gates import TODAY, Played, agent, cases, gate_of, outcomes
+from gates import TODAY, Played, agent, cases, decision_on, gate_of, outcomes
 
-from pytest_sealed_eval.gate.fixed import NOISE, judge
+from pytest_sealed_eval.gate.fixed import NOISE
 from pytest_sealed_eval.model.case import Case
 from pytest_sealed_eval.model.decision import GateCheck
-from pytest_sealed_eval.model.policy import Policy, Waiver
+from pytest_sealed_eval.model.policy import Waiver
 
 
 def failing(*numbers):
@@ -154,19 +154,12 @@ def test_a_stored_arm_may_lack_a_waived_case():
     assert (played.verdict, played.gate.warnings()) == ("released", ())
 
 
-def test_judging_takes_whatever_trials_there_are():
-    suite, policy = cases(3, high=1), Policy(floors={"risk:high": 1})
-    baseline = {"c0": [True] * 9, "c1": [True, False], "c2": [False, False, True, True]}
-    assert judge(suite, policy, outcomes(suite, c1="F"), baseline, TODAY).verdict == "released"
-    assert judge(suite, policy, outcomes(suite, c1="F", c2="F"), baseline, TODAY).verdict == "refused"
-    assert judge(suite, policy, outcomes(suite, c1="F", c2="F"), None, TODAY).verdict == "released"
-    assert judge(suite, Policy(), outcomes(suite), None, TODAY).verdict == "undecided"
-    assert judge(suite, policy, {"c0": [True]}, None, TODAY).reasons == (
+def test_an_arm_that_lacks_trials_is_named():
+    suite = cases(3, high=1)
+    assert decision_on(suite, {"c0": [True]}, floors={"risk:high": 1}).reasons == (
         "The candidate has no trial of 2 cases: c1, c2.",
     )
-    assert judge(suite, policy, outcomes(suite), {}, TODAY).reasons == (
-        "The baseline has no trial of 3 cases: c0, c1, c2.",
-    )
+    assert decision_on(suite, outcomes(suite), {}).reasons == ("The baseline has no trial of 3 cases: c0, c1, c2.",)
 
 
 def test_ids_stay_text_in_a_reason():
@@ -178,24 +171,24 @@ def test_one_more_failure_never_turns_a_refusal_into_a_release():
     random, turned = Random(1), 0
     for _ in range(150):
         suite = [Case(f"c{n}", risk=random.choice(["low", "medium", "high"])) for n in range(random.randint(1, 8))]
-        policy = Policy(floors={"all": random.choice([0.3, 0.5, 0.8])})
+        floors = {"all": random.choice([0.3, 0.5, 0.8])}
         baseline = {case.id: [random.random() < 0.5 for _ in range(3)] for case in suite}
         candidate, verdicts = outcomes(suite, 3), []
         for id, trial in random.sample([(id, n) for id in candidate for n in range(3)], 3 * len(suite)):
             candidate[id][trial] = False
-            verdicts.append(judge(suite, policy, candidate, baseline, TODAY).verdict)
+            verdicts.append(decision_on(suite, candidate, baseline, 3, floors=floors).verdict)
         assert verdicts == sorted(verdicts, key=["released", "refused"].index)
         turned += verdicts[0] != verdicts[-1]
     assert turned > 50
 
 
-def test_judging_leaves_out_waived_cases():
-    suite, policy = cases(2), Policy(floors={"all": 1}, waive={"c1": Waiver("known", TODAY)})
-    assert judge(suite, policy, {"c0": [True]}, None, TODAY).verdict == "released"
+def test_a_waived_case_may_fail():
+    policy = {"floors": {"all": 1}, "waive": {"c1": Waiver("known", TODAY)}}
+    assert decision_on(cases(2), outcomes(cases(2), c1="F"), **policy).verdict == "released"
 
 
 def test_a_check_that_lacks_trials_is_open():
-    decision = judge(cases(2), Policy(), {"c0": [False]}, outcomes(cases(2)), TODAY)
+    decision = decision_on(cases(2), {"c0": [False]}, outcomes(cases(2)))
     assert decision.checks == (GateCheck("suite", "all", "open", 2, baseline=1),)
     assert decision.reasons == ("The candidate has no trial of 1 case: c1.",)
 

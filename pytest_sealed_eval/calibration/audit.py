@@ -4,10 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from fractions import Fraction
+from functools import partial
+from itertools import islice
 
-from ..gate.checks import Criterion, Groups, by_weight, criteria, gated_slices, in_gate, margin, mean_rate
+from ..gate.checks import Criterion, Groups, by_weight, criteria, gated_slices, in_gate, margin
+from ..gate.fixed import status
 from ..model.calibration import Audit, Degenerate, Qualification
 from ..model.case import Case
+from ..model.decision import Status
 from ..model.errors import Problem
 from ..model.finding import Finding
 from ..model.policy import Policy, members
@@ -29,21 +33,17 @@ def audit(suite: Suite, qualification: Qualification, baseline: Outcomes | None,
     slices = _slices(cases, policy)
     everyone = qualification.passes | qualification.advisory_passes
     checks = criteria(cases, policy, today, baseline=baseline is not None)
-    targets = [mean_rate(each.groups, baseline or {}) if each.floor is None else each.floor for each in checks]
+    targets = [check.target(baseline) for check in checks]
     # Many degenerate agents pass the same cases, most often none.
-    failed = {
-        passed: [
-            check for check, target in zip(checks, targets, strict=True) if _rate(check.groups, passed) < (target or 0)
-        ]
+    statuses = {
+        passed: [status(_rate(check.groups, passed), target) for check, target in zip(checks, targets, strict=True)]
         for passed in set(everyone.values())
     }
-
-    has_verdict = bool(checks) and None not in targets
     degenerates = {
         name: Degenerate(
             slices={part: _count(passed, ids) for part, ids in slices.items()},
-            passes_gate=has_verdict and not failed[passed],
-            stopped_by=_stoppers(passed, failed[passed], gated),
+            passes_gate=set(statuses[passed]) == {"cleared"},
+            stopped_by=_stoppers(passed, checks, statuses[passed], gated),
             upper_bound=name == UPPER_BOUND,
             accepted=accepted.get(name),
             advisory=name not in qualification.passes,
@@ -79,19 +79,21 @@ def _slices(cases: Sequence[Case], policy: Policy) -> dict[str, list[str]]:
 
 
 def _stoppers(
-    passed: frozenset[str], failed: Sequence[Criterion], gated: Mapping[str, Sequence[Case]]
+    passed: frozenset[str], checks: Sequence[Criterion], statuses: Sequence[Status], gated: Mapping[str, Sequence[Case]]
 ) -> dict[str, tuple[str, ...]]:
     """The slices in which a few cases are all that stands between an agent and a release."""
+    failed = [check for check, state in zip(checks, statuses, strict=True) if state == "failed"]
     failed_slices = {check.subject for check in failed if check.family != "case"}
     failed_cases = {check.subject for check in failed if check.family == "case"}
     stoppers = {}
     for name, cases in gated.items():
-        if not passed or len(cases) > len(passed) + FEW:
+        missed = tuple(islice((case.id for case in cases if case.id not in passed), FEW + 1))
+        if len(missed) > FEW or (name not in failed_slices and failed_cases.isdisjoint(missed)):
             continue
-        missed = tuple(case.id for case in cases if case.id not in passed)
-        stops = name in failed_slices or not failed_cases.isdisjoint(missed)
+        # Missing a few cases is no news in a small slice, unless nothing else stops the agent.
+        passes_most = 2 * len(missed) < len(cases)
         last_guard = failed_slices == {name} and failed_cases.issubset(missed) and len(missed) < len(passed)
-        if stops and 0 < len(missed) <= FEW and (2 * len(missed) < len(cases) or last_guard):
+        if passes_most or last_guard:
             stoppers[name] = missed
     return stoppers
 
@@ -100,18 +102,19 @@ def _weak_slices(
     agents: Mapping[str, frozenset[str]], gated: Mapping[str, Sequence[Case]], policy: Policy
 ) -> Iterator[Finding]:
     """Gated slices in which a degenerate agent is within the gate's margin of a perfect one."""
-    distinct = {passed: name for name, passed in reversed(list(agents.items())) if passed}
+    first_to_pass: dict[frozenset[str], str] = {}
+    for agent, passed in agents.items():
+        first_to_pass.setdefault(passed, agent)
     for name, cases in gated.items():
-        groups = by_weight(cases, policy)
-        rates = {passed: _rate(groups, passed) for passed in reversed(distinct)}
-        best = max(rates, key=rates.__getitem__, default=None)
-        if best is None or rates[best] <= 1 - margin(name, cases, policy):
+        rate = partial(_rate, by_weight(cases, policy))
+        best = max(first_to_pass, key=rate, default=frozenset())
+        if rate(best) <= 1 - margin(name, cases, policy):
             continue
         guards = tuple(case.id for case in cases if case.id not in best)
-        guarded = (f"only {some(guards)}" if guards else "nothing") + (" tell" if len(guards) > 1 else " tells")
+        guarded = f"only {some(guards)} tell{'s' * (len(guards) == 1)}" if guards else "nothing tells"
         yield Finding(
             "weak-slice",
-            f"{one_line(distinct[best])} passes {len(cases) - len(guards):,} of {count(len(cases), 'case')} "
+            f"{one_line(first_to_pass[best])} passes {len(cases) - len(guards):,} of {count(len(cases), 'case')} "
             f"in {one_line(name)}: {guarded} it from a good agent.",
             "Add cases to the slice that it fails, or give those that it fails a floor of their own.",
             guards,

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from fractions import Fraction
 from functools import cache
+from operator import add, mul
 
 from ..model.decision import Status
 from ..model.record import Arm, Outcomes
 from . import scores
 from .checks import Criterion
-from .scores import Tally
+from .scores import KINDS, LOST, TIED, WON, Tally
 
 ROUNDS = 120
 
@@ -18,8 +19,8 @@ Totals = dict[Arm, dict[str, int]]
 Stored = Mapping[Arm, Mapping[str, int]]
 
 
-class Test:
-    """Turns a tally into a status. Checks of one shape share a test, and most of them share their tallies too."""
+class Scoring:
+    """Turns a tally into a status. Checks of one shape share one, and most of them share their tallies too."""
 
     def __init__(self, shape: Sequence[tuple[int, int]], floor: Fraction | None, margin: Fraction, shares: int) -> None:
         self.weights, self.sizes = zip(*shape, strict=True)
@@ -38,20 +39,20 @@ class Test:
         return "open"
 
     def _under_floor(self, tally: Tally) -> bool:
-        failed, passed = (sum(w * n for w, n in zip(self.weights, tally[kind::4], strict=True)) for kind in (0, 1))
+        failed, passed = (sum(map(mul, self.weights, tally[kind::KINDS])) for kind in (LOST, TIED))
         return self.floor is not None and passed < self.floor * (passed + failed)
 
     def _soonest_failure(self, tally: Tally) -> int:
         """In how many rounds the check could fail, at the earliest."""
-        rounds = self._rounds_until(self.worse.reached, tally, 0)
+        rounds = self._rounds_until(self.worse.reached, tally, LOST)
         return rounds if self.floor is None else min(rounds, self.soonest_clearing(tally, False))
 
     def _soonest_clearing(self, tally: Tally, paired: bool) -> int:
         """In how many rounds it could clear, at the earliest. Unless the next round is `paired`, it can only tie."""
         if paired:
-            return self._rounds_until(self.fine.reached, tally, 2)
-        tally = self._after(tally, 1)
-        return 1 if self.fine.reached(tally) else 1 + self._rounds_until(self.fine.reached, tally, 2)
+            return self._rounds_until(self.fine.reached, tally, WON)
+        tally = self._after(tally, TIED)
+        return 1 if self.fine.reached(tally) else 1 + self._rounds_until(self.fine.reached, tally, WON)
 
     def _rounds_until(self, reached: Callable[[Tally], bool], tally: Tally, kind: int) -> int:
         for rounds in range(1, ROUNDS):
@@ -63,17 +64,17 @@ class Test:
         """The tally after a round in which every trial is of one kind."""
         counts = list(tally)
         for group, size in enumerate(self.sizes):
-            counts[4 * group + kind] += size
+            counts[KINDS * group + kind] += size
         return tuple(counts)
 
 
-class Running:
+class LiveCheck:
     """One check, and what it has seen."""
 
-    def __init__(self, criterion: Criterion, test: Test) -> None:
+    def __init__(self, criterion: Criterion, scoring: Scoring) -> None:
         self.criterion = criterion
-        self.test = test
-        self.tally: Tally = (0, 0, 0, 0) * len(criterion.groups)
+        self.scoring = scoring
+        self.tally: Tally = (0,) * KINDS * len(criterion.groups)
         self.status: Status = "open"
         self.rounds = 0
         self.single = criterion.floor is None and len(criterion.ids) == 1
@@ -83,9 +84,9 @@ class Running:
         for _, ids in self.criterion.groups:
             n_lost, n_won, n_alone = (sum(map(kind.__contains__, ids)) if kind else 0 for kind in (lost, won, alone))
             counts += n_lost, len(ids) - n_lost - n_won - n_alone, n_won, n_alone
-        self.tally = tuple(map(int.__add__, self.tally, counts))
+        self.tally = tuple(map(add, self.tally, counts))
         self.rounds += 1
-        self.status = self.test.status(self.tally)
+        self.status = self.scoring.status(self.tally)
 
 
 class Adaptive:
@@ -99,23 +100,16 @@ class Adaptive:
         self.suspects: set[str] = set()
         self.improved = False
         families = Counter(each.family for each in criteria)
-        test = cache(Test)
-        self.checks = [
-            Running(
-                each,
-                test(
-                    tuple((weight, len(group)) for weight, group in each.groups),
-                    each.floor,
-                    each.margin,
-                    len(families) * families[each.family],
-                ),
-            )
-            for each in criteria
-        ]
+        scoring = cache(Scoring)
+        self.checks: list[LiveCheck] = []
+        for each in criteria:
+            shape = tuple((weight, len(group)) for weight, group in each.groups)
+            shares = len(families) * families[each.family]
+            self.checks.append(LiveCheck(each, scoring(shape, each.floor, each.margin, shares)))
         self.flawless = [check for check in self.checks if check.criterion.floor == 1]
         self.suite = next((check for check in self.checks if check.criterion.family == "suite"), None)
-        self.better = self.suite and scores.better(self.suite.test.weights)
-        self.starved: list[Running] = []
+        self.better = self.suite and scores.better(self.suite.scoring.weights)
+        self.starved: list[LiveCheck] = []
         self.open = self._still_open(self.checks)
 
     def wanted(self) -> Totals:
@@ -125,7 +119,7 @@ class Adaptive:
             ahead = {}
             for check in self.open:
                 paired = check.criterion.ids[0] in plan.get("baseline", ())
-                ahead[check] = min(horizon, check.test.soonest_clearing(check.tally, paired))
+                ahead[check] = min(horizon, check.scoring.soonest_clearing(check.tally, paired))
             plan = self._plan(ahead)
         return {
             arm: {id: len(self.counted[arm][id]) + more for id, more in trials.items()}
@@ -157,7 +151,7 @@ class Adaptive:
     def _next_round(self) -> Totals:
         return self._plan(dict.fromkeys(self.open, 1))
 
-    def _plan(self, ahead: Mapping[Running, int]) -> Totals:
+    def _plan(self, ahead: Mapping[LiveCheck, int]) -> Totals:
         """How many more trials each case needs in each arm, for each check to go on for so many rounds."""
         plan: Totals = {arm: {} if self.rounds else dict.fromkeys(self.ids, 1) for arm in self.counted}
         for check in sorted(ahead, key=ahead.__getitem__):
@@ -169,7 +163,7 @@ class Adaptive:
             plan[arm] = {id: n for id, more in plan[arm].items() if (n := min(more, self._in_store(arm, id)))}
         return plan
 
-    def _paired(self, check: Running) -> bool:
+    def _paired(self, check: LiveCheck) -> bool:
         """Whether the check itself asks for baseline trials. One case needs none until the candidate has failed it."""
         return check.criterion.ids[0] in self.suspects if check.single else check.criterion.floor is None
 
@@ -199,7 +193,7 @@ class Adaptive:
         refused = any(check.status == "failed" for check in (*self.open, *self.flawless))
         self.open = [] if refused or self.rounds == self.limit else self._still_open(self.open)
 
-    def _still_open(self, checks: Iterable[Running]) -> list[Running]:
+    def _still_open(self, checks: Iterable[LiveCheck]) -> list[LiveCheck]:
         """The undecided checks that can go on. Those that have run out of stored trials move to `starved`."""
         checks = [check for check in checks if check.status == "open"]
         if not self.stored:
@@ -214,7 +208,7 @@ class Adaptive:
     def _in_store(self, arm: Arm, id: str) -> int:
         return self.stored[arm].get(id, 0) - len(self.counted[arm][id]) if arm in self.stored else ROUNDS
 
-    def _left(self, check: Running) -> int:
+    def _left(self, check: LiveCheck) -> int:
         """How many more rounds the check can have."""
         needs_baseline = check.criterion.floor is None and not check.single
         arms = [arm for arm in self.stored if arm == "candidate" or needs_baseline]
@@ -226,7 +220,7 @@ class Adaptive:
             return 1
         horizon = self.limit - self.rounds
         for check in self.open:
-            horizon = min(horizon, check.test.soonest_failure(check.tally))
+            horizon = min(horizon, check.scoring.soonest_failure(check.tally))
             if self.stored:
                 spare = check.single and self._in_store("baseline", check.criterion.ids[0])
                 horizon = min(horizon, self._left(check), spare or ROUNDS)

@@ -31,6 +31,10 @@ class Criterion(Frozen):
     margin: Fraction
     floor: Fraction | None = None
 
+    def target(self, baseline: Outcomes | None) -> Fraction | None:
+        """The rate to reach, or None if the baseline lacks a trial of one of the cases."""
+        return mean_rate(self.groups, baseline or {}) if self.floor is None else self.floor
+
 
 def criteria(cases: Sequence[Case], policy: Policy, today: date, *, baseline: bool) -> list[Criterion]:
     """Every check of the gate. Raises `Invalid` if the policy names a slice that has nothing to check."""
@@ -60,6 +64,9 @@ def _problems(cases: Sequence[Case], gated: Sequence[Case], policy: Policy) -> I
     for name, value in policy.margins.items():
         if not 0 < value < 1:
             yield Problem(f"the margin of {name} is {value}; it must be above 0 and below 1", MARKER)
+        elif terms(name) not in map(terms, gated_slices(policy)):
+            advice = did_you_mean(name, gated_slices(policy)) or "Give the slice a floor, or list it under `protect`."
+            yield Problem(f"{name} has a margin, but it is not a gated slice", MARKER, advice=advice)
     for name in dict.fromkeys(["all", *policy.protect, *policy.floors]):
         try:
             if members(name, gated):

@@ -2,15 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import date
+from fractions import Fraction
 
-from ..model.case import Case
 from ..model.decision import Decision, Status
-from ..model.policy import Policy
-from ..model.record import Outcomes
 from . import scores
-from .checks import Criterion, criteria, in_gate
-from .reasons import Ruling, Standing, decide, missing, observe
+from .checks import Criterion, mean_rate
+from .reasons import Ruling, Standing, decide
 
 NOISE = (
     "If the agent is random, noise alone could cause a gap this small; "
@@ -18,31 +15,21 @@ NOISE = (
 )
 
 
-def judge(
-    cases: Sequence[Case], policy: Policy, candidate: Outcomes, baseline: Outcomes | None, today: date
-) -> Decision:
-    """Apply the fixed rule to all the trials given. A case in the gate that has none keeps its checks open."""
-    arms = {"candidate": candidate} if baseline is None else {"candidate": candidate, "baseline": baseline}
-    gated = in_gate(cases, policy, today)
-    gaps = [
-        missing(arm, ids, 1)
-        for arm, outcomes in arms.items()
-        if (ids := [case.id for case in gated if not outcomes.get(case.id)])
-    ]
-    checks = criteria(cases, policy, today, baseline=baseline is not None)
-    return compare(Standing(cases, policy, today, candidate, baseline), checks, gaps)
+def status(rate: Fraction | None, target: Fraction | None) -> Status:
+    """The whole rule. A tie clears, and a rate that is unknown for lack of trials keeps the check open."""
+    if rate is None or target is None:
+        return "open"
+    return "failed" if rate < target else "cleared"
 
 
 def compare(standing: Standing, checks: Sequence[Criterion], gaps: Sequence[str]) -> Decision:
     """The decision on `checks`. Any of `gaps`, sentences about missing trials, rules out a release."""
     rulings = []
     for check in checks:
-        candidate, target = observe(check, standing)
-        status: Status = (
-            "open" if candidate is None or target is None else "failed" if candidate < target else "cleared"
-        )
-        rounds = 0 if status == "open" else len(standing.candidate[check.ids[0]])
-        rulings.append(Ruling(check, status, rounds, candidate, target))
+        rate, target = mean_rate(check.groups, standing.candidate), check.target(standing.baseline)
+        state = status(rate, target)
+        rounds = 0 if state == "open" else len(standing.candidate[check.ids[0]])
+        rulings.append(Ruling(check, state, rounds, rate, target))
     noisy = all(_within_noise(each.criterion, standing) for each in rulings if each.status == "failed")
     improved = any(_improved(each.criterion, standing) for each in rulings if _rose(each))
     return decide(standing, rulings, adaptive=False, improved=improved, gaps=gaps, caveat=NOISE if noisy else "")
@@ -72,9 +59,8 @@ def _within_noise(check: Criterion, standing: Standing) -> bool:
         gap = sum(weight * (lost - won) for weight, lost, _, won in tallies)
         return gap * gap <= 4 * sum(weight**2 * (lost + won) for weight, lost, _, won in tallies)
     short = sum(weight * (floor * (lost + tied) - tied) for weight, lost, tied, _ in tallies)
-    return short * short <= 4 * floor * (1 - floor) * sum(
-        weight**2 * (lost + tied) for weight, lost, tied, _ in tallies
-    )
+    variance = floor * (1 - floor) * sum(weight**2 * (lost + tied) for weight, lost, tied, _ in tallies)
+    return short * short <= 4 * variance
 
 
 def _improved(check: Criterion, standing: Standing) -> bool:

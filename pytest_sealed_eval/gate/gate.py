@@ -1,6 +1,6 @@
 """The gate as its caller sees it: which trials it wants, and what it makes of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from math import ceil, sqrt
 from types import MappingProxyType
@@ -9,15 +9,14 @@ from ..model.case import Case
 from ..model.decision import Decision
 from ..model.policy import Policy, members
 from ..model.record import Arm, Outcomes
-from ..model.text import count, some
-from .adaptive import ROUNDS, Adaptive, Stored, Totals
-from .checks import criteria, gated_slices, in_gate
+from ..model.text import count
+from .adaptive import ROUNDS, Adaptive, LiveCheck, Stored, Totals
+from .checks import HIGH_RISK, criteria, gated_slices, in_gate, mean_rate
 from .fixed import compare
-from .reasons import NO_CHECK, Ruling, Standing, decide, expired, missing, observe
+from .reasons import NO_CHECK, Ruling, Standing, decide, expired, missing
 
 _DEEPEST = 60
 _HIGH_RISK_DEPTH = 20
-_DEEPER = "Record more with --sealed-record, or set `gate.trials` to a fixed number."
 
 
 class Gate:
@@ -97,29 +96,25 @@ class Gate:
 
     def decision(self) -> Decision:
         """The verdict on the trials counted so far."""
-        gaps = self._missing_in_store()
-        if not self._adaptive:
-            n = self._trials
-            whole = {
-                arm: {
-                    id: trials if len(trials) == n else trials[:n] for id, trials in given.items() if len(trials) >= n
-                }
-                for arm, given in self._given.items()
-            }
-            gaps += [missing(arm, list(totals), n) for arm, totals in self.wanted().items()]
-            standing = Standing(self._cases, self._policy, self._today, whole["candidate"], whole.get("baseline"))
-            return compare(standing, self._criteria, gaps)
-        rule = self._adaptive
-        standing = Standing(
-            self._cases, self._policy, self._today, rule.counted["candidate"], rule.counted.get("baseline")
-        )
-        rulings = [
-            Ruling(check.criterion, check.status, check.rounds, *observe(check.criterion, standing))
-            for check in rule.checks
-        ]
-        if not gaps:
-            gaps += self._why_open(rule)
+        return self._adaptive_decision(self._adaptive) if self._adaptive else self._fixed_decision()
+
+    def _fixed_decision(self) -> Decision:
+        n = self._trials
+        whole = {
+            arm: {id: trials if len(trials) == n else trials[:n] for id, trials in given.items() if len(trials) >= n}
+            for arm, given in self._given.items()
+        }
+        gaps = self._missing_in_store() + [missing(arm, list(totals), n) for arm, totals in self.wanted().items()]
+        return compare(self._standing(whole), self._criteria, gaps)
+
+    def _adaptive_decision(self, rule: Adaptive) -> Decision:
+        standing = self._standing(rule.counted)
+        rulings = [_ruling(check, standing, rule.rounds) for check in rule.checks]
+        gaps = self._missing_in_store() or self._why_open(rule)
         return decide(standing, rulings, adaptive=True, improved=rule.improved, gaps=gaps)
+
+    def _standing(self, outcomes: Mapping[Arm, Outcomes]) -> Standing:
+        return Standing(self._cases, self._policy, self._today, outcomes["candidate"], outcomes.get("baseline"))
 
     def _live(self, totals: Totals) -> int:
         return sum(sum(trials.values()) for arm, trials in totals.items() if arm not in self._stored)
@@ -134,25 +129,42 @@ class Gate:
 
     def _shallow(self, arm: Arm) -> list[str]:
         stored = self._stored[arm]
-        depths = {
-            check.subject: depth
+        shallow = [
+            depth
             for check in self._criteria
             if check.family != "case" and (arm == "candidate" or (check.floor is None and len(check.ids) > 1))
             if 0 < (depth := min(stored.get(id, 0) for id in check.ids)) < _depth(len(check.ids))
-        }
-        if not depths:
+        ]
+        if not shallow:
             return []
-        limits = some([f"{count(depth, 'round')} of {name}" for name, depth in depths.items()])
-        return [f"The stored {arm} lasts for {limits}; a check that needs more stays undecided. {_DEEPER}"]
+        return [
+            f"The stored {arm} has only {count(min(shallow), 'trial')} of some cases, which may not be enough to decide."
+        ]
 
     def _why_open(self, rule: Adaptive) -> list[str]:
         if not rule.rounds:
             return ["The first round is not complete, so no trial counts yet."]
         if rule.starved:
-            return [f"The stored trials ran out before the gate could decide. {_DEEPER}"]
+            gated = in_gate(self._cases, self._policy, self._today)
+            depth = min(stored[case.id] for stored in self._stored.values() for case in gated)
+            return [
+                f"The stored trials ran out before the gate could decide. Set `gate.trials: {depth}` to compare them "
+                "as they are, or store more, as --sealed-record does."
+            ]
         if rule.rounds == rule.limit and any(check.status == "open" for check in rule.checks):
             return [f"The limit of {rule.limit} rounds was reached. Resume for more, or widen `gate.margins`."]
         return []
+
+
+def _ruling(check: LiveCheck, standing: Standing, rounds: int) -> Ruling:
+    """A check keeps the rates at which it cleared, although its cases may have run on for other checks."""
+    criterion, candidate, baseline = check.criterion, standing.candidate, standing.baseline
+    if check.status == "cleared" and check.rounds < rounds:
+        candidate = {id: candidate[id][: check.rounds] for id in criterion.ids}
+        baseline = baseline and {id: baseline[id][: check.rounds] for id in criterion.ids}
+    return Ruling(
+        criterion, check.status, check.rounds, mean_rate(criterion.groups, candidate), criterion.target(baseline)
+    )
 
 
 def recording_depth(cases: Sequence[Case], policy: Policy, outcomes: Outcomes) -> dict[str, int]:
@@ -164,7 +176,7 @@ def recording_depth(cases: Sequence[Case], policy: Policy, outcomes: Outcomes) -
         if inside := members(name, cases):
             depth = _depth(len(inside))
             depths |= {case.id: depth for case in inside if depths[case.id] < depth}
-    for case in members("risk:high", cases):
+    for case in members(HIGH_RISK, cases):
         mixed = len(set(outcomes.get(case.id, ())[:_HIGH_RISK_DEPTH])) > 1
         depths[case.id] = max(depths[case.id], _DEEPEST if mixed else _HIGH_RISK_DEPTH)
     return depths

@@ -39,12 +39,6 @@ class Ruling(Frozen):
     target: Fraction | None = None
 
 
-def observe(check: Criterion, standing: Standing) -> tuple[Fraction | None, Fraction | None]:
-    """The candidate's rate in a check, and what it is held against."""
-    target = mean_rate(check.groups, standing.baseline or {}) if check.floor is None else check.floor
-    return mean_rate(check.groups, standing.candidate), target
-
-
 def decide(
     standing: Standing,
     rulings: Sequence[Ruling],
@@ -74,7 +68,7 @@ def decide(
         _blamed(failed, standing),
         improved,
         waivers(standing.policy, standing.today),
-        tuple(expired(standing.policy, standing.today)),
+        (*expired(standing.policy, standing.today), *(_slipped(rulings, standing) if adaptive else ())),
     )
 
 
@@ -95,6 +89,21 @@ def expired(policy: Policy, today: date) -> Iterator[Finding]:
         if waiver.until < today:
             message = f"The waiver of {one_line(id)} ended on {waiver.until}, so the case is back in the gate."
             yield Finding("expired-waiver", message, "Remove it from `gate.waive`, or give it a later date.", (id,))
+
+
+def _slipped(rulings: Sequence[Ruling], standing: Standing) -> Iterator[Finding]:
+    for ruling in rulings:
+        check = ruling.criterion
+        if check.floor is None or ruling.status != "cleared":
+            continue
+        if (rate := mean_rate(check.groups, standing.candidate)) is not None and rate < check.floor:
+            shown, floor = _percents(rate, check.floor)
+            yield Finding(
+                "under-floor",
+                f"{one_line(check.subject)} cleared its floor of {floor} in round {ruling.rounds}, but is at {shown} "
+                "with the trials that other checks ran after that.",
+                "The agent is close to this floor. To tell more finely, narrow the slice's margin in `gate.margins`.",
+            )
 
 
 def missing(who: str, ids: Sequence[str], trials: int) -> str:
@@ -199,8 +208,8 @@ def _margins(rulings: Sequence[Ruling]) -> str:
         "each high-risk case" if each.criterion.family == "case" else each.criterion.subject: each.criterion.margin
         for each in rulings
     }
-    listed = ", ".join(f"{one_line(name)} {float(100 * margin):g}" for name, margin in margins.items())
-    return f"Margins, in points: {listed}. A smaller drop can go unnoticed."
+    listed = ", ".join(f"{float(100 * margin):g} points for {one_line(name)}" for name, margin in margins.items())
+    return f"Margins: {listed}. A smaller drop can go unnoticed."
 
 
 def _blamed(failed: Sequence[Ruling], standing: Standing) -> tuple[str, ...]:

@@ -15,6 +15,10 @@ Tally = tuple[int, ...]
 A floor is a baseline that always passes: its failures are `lost` and its passes `tied`.
 """
 
+LOST, TIED, WON = 0, 1, 2
+KINDS = 4
+"""Positions among the counts of one weight, and how many there are."""
+
 _TOO_CLOSE = 1e-6  # far above the rounding error of a sum of logarithms over 120 rounds of a million cases
 
 
