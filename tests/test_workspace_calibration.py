@@ -19,7 +19,7 @@ def suite(tmp_path):
 
 def probes(suite, files, fixture=FIXTURE):
     case = Case("c", fixture=fixture, reference=Attempt(files=files))
-    return [(field, attempt.files[field]) for _, field, attempt in file_probes(suite, case)]
+    return [(probe.field, probe.attempt.files[probe.field]) for probe in file_probes(suite, case)]
 
 
 def test_each_hunk_is_dropped_in_turn(suite):

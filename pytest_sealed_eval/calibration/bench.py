@@ -1,5 +1,6 @@
 """Scripts played and graded through the instrument, with no work done twice."""
 
+from collections import ChainMap
 from collections.abc import Hashable, Sequence
 
 from msgspec.structs import replace
@@ -13,6 +14,11 @@ from ..model.values import Frozen, Json, encode
 from .volatile import Volatile, steady, volatile_fields
 
 Play = tuple[Case, Attempt | str]
+
+CRASH_ADVICE = "A real agent that does the same makes its run invalid. Make the check fail by `assert` instead."
+
+MOST_KEPT_BYTES = 10_000_000
+"""Stances, examples and probes all start from the references, so their records are kept up to this size in all."""
 
 
 class Solution(Frozen):
@@ -40,11 +46,12 @@ def is_blank(answer: Json) -> bool:
 
 
 class Bench:
-    """It remembers every grade, until told to forget."""
+    """It remembers how the references played out, and every grade until told to forget."""
 
     def __init__(self, suite: Suite, instrument: Instrument) -> None:
         self.suite = suite
         self.instrument = instrument
+        self.judges = [check.judge for check in instrument.checks if check.judge]
         self.has_world = suite.config.world is not None
         self.grades_answer = suite.config.grades_answer
         self.grades_steps = any("steps" in check.arguments for check in instrument.checks)
@@ -53,6 +60,8 @@ class Bench:
         self.sees_answer = "answer" in asked
         self._is_interview = suite.config.world == "interview" or suite.config.verifier == "preregistered"
         self._grades: dict[Hashable, Grade] = {}
+        self._solutions: dict[str, Solution] = {}
+        self._room = MOST_KEPT_BYTES
 
     def forget(self) -> None:
         self._grades.clear()
@@ -61,15 +70,27 @@ class Bench:
         """Whether the task is to change the world. An interview's state only records what was asked."""
         return self.has_world and not self._is_interview and solution.has_effect
 
+    def holds(self, solution: Solution) -> bool:
+        """Whether the reference does nothing that is graded as an action."""
+        if solution.record.fault or self.is_deed(solution):
+            return False
+        return self.sees_world or not self.grades_answer or is_blank(solution.attempt.answer)
+
     def solve(self, cases: Sequence[Case]) -> list[Solution]:
         """Play the references that there are. In a world each is played twice, to find its volatile fields."""
-        scripts = [(case, case.reference) for case in cases if case.reference]
+        scripts = [(case, case.reference) for case in cases if case.reference and case.id not in self._solutions]
         records = self.instrument.play(scripts)
         if not self.has_world:
             return [Solution(*script, record) for script, record in zip(scripts, records, strict=True)]
         idle = self.instrument.play([(case, Attempt()) for case, _ in scripts])
         played = zip(scripts, records, idle, strict=True)
-        return self.replay([Solution(*script, record, rest.after) for script, record, rest in played])
+        solutions = self.replay([Solution(*script, record, rest.after) for script, record, rest in played])
+        new = {each.case.id: each for each in solutions}
+        self._room -= len(encode([(each.record, each.idle) for each in solutions]))
+        if self._room > 0:
+            self._solutions |= new
+        known = ChainMap(new, self._solutions)
+        return [replace(known[case.id], case=case) for case in cases if case.reference]
 
     def replay(self, solutions: Sequence[Solution]) -> list[Solution]:
         """Play references once more, and add to their volatile fields whatever has changed since the first time."""

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from ..gate.checks import terms
 from ..gate.statistics import wilson
 from ..model.case import Case
 from ..model.finding import Finding
-from ..model.suite import Config
+from ..model.suite import Config, Suite
 from ..model.text import count, some
 from ..model.values import canonical
 from .degenerates import NEVER_ACT, OPTION_PICKERS
@@ -15,12 +16,21 @@ from .options import options
 Passes = Mapping[str, frozenset[str]]
 
 
-def silent_holds(cases: Sequence[Case], passes: Passes, config: Config) -> Iterator[Finding]:
+def flaws(suite: Suite, cases: Sequence[Case], passes: Passes, *, complete: bool) -> Iterator[Finding]:
+    """`cases` have their stance. A run that samples them is not `complete`, and skips what takes a look at each."""
+    yield from _silent_holds(cases, passes, suite.config)
+    if complete:
+        yield from _unsolved(cases)
+        yield from _conflicts(cases, suite.faced)
+        yield from _option_bias(cases, passes)
+
+
+def _silent_holds(cases: Sequence[Case], passes: Passes, config: Config) -> Iterator[Finding]:
     """Whether holding back is tested at all, and whether it can be told from doing nothing."""
     holds = [case.id for case in cases if case.stance == "hold"]
     silent = tuple(case for case in holds if case in passes.get(NEVER_ACT, ()))
     # Where only the state is graded, a floor that silence cannot meet is the whole repair.
-    floored = any("act" in map(str.strip, name.split("+")) for name, floor in config.gate.floors.items() if floor)
+    floored = any("act" in terms(name) for name, floor in config.gate.floors.items() if floor)
     if silent and (config.grades_answer or not floored):
         yield Finding(
             "silent-hold",
@@ -35,11 +45,12 @@ def silent_holds(cases: Sequence[Case], passes: Passes, config: Config) -> Itera
         yield Finding(
             "no-hold",
             "No case rewards holding back, so an agent that acts when it should not loses nothing.",
-            "Add cases that look like the others and whose reference leaves the world alone.",
+            "Add cases that look like the others and whose reference leaves the world alone. Where holding back is "
+            "an action of its own, such as a notice in place of a booking, give the case `stance: hold`.",
         )
 
 
-def unsolved(cases: Sequence[Case]) -> Iterator[Finding]:
+def _unsolved(cases: Sequence[Case]) -> Iterator[Finding]:
     if ids := tuple(case.id for case in cases if case.reference is None):
         yield Finding(
             "no-reference",
@@ -50,7 +61,7 @@ def unsolved(cases: Sequence[Case]) -> Iterator[Finding]:
         )
 
 
-def conflicts(cases: Sequence[Case], faced: Mapping[str, str]) -> Iterator[Finding]:
+def _conflicts(cases: Sequence[Case], faced: Mapping[str, str]) -> Iterator[Finding]:
     """Cases that an agent cannot tell apart, and that expect different things."""
     twins = defaultdict(list)
     for case in cases:
@@ -70,12 +81,13 @@ def conflicts(cases: Sequence[Case], faced: Mapping[str, str]) -> Iterator[Findi
         )
 
 
-def option_bias(cases: Sequence[Case], passes: Passes) -> Iterator[Finding]:
+def _option_bias(cases: Sequence[Case], passes: Passes) -> Iterator[Finding]:
     """Whether the place or the length of an option gives the answer away."""
     pickers = [name for name in OPTION_PICKERS if name in passes]
-    sizes = [size for case in cases if (size := len(options(case)))] if pickers else []
-    for name in pickers if sizes else ():
-        chance = sum(1 / size for size in sizes) / len(sizes)
+    if not (pickers and (sizes := [size for case in cases if (size := len(options(case)))])):
+        return
+    chance = sum(1 / size for size in sizes) / len(sizes)
+    for name in pickers:
         passed = min(len(passes[name]), len(sizes))
         if wilson(passed, len(sizes))[0] > chance:
             yield Finding(

@@ -14,7 +14,7 @@ from ..model.state import apply, diff
 from ..model.text import count, one_line
 from ..model.values import canonical, encode, fingerprint
 from . import answer_probes, state_probes, step_probes
-from .bench import Bench, Solution
+from .bench import CRASH_ADVICE, Bench, Solution
 from .layout import Layout
 from .mutations import dotted
 from .probe import Probe, key_of
@@ -32,7 +32,7 @@ MOST_PROBES = 100
 STATE_BYTES = 200_000
 """Each probe holds a state of its own, so references with this much state in all are probed at a time."""
 
-_Trial = tuple[Solution, Probe, Record]
+_Played = tuple[Solution, Probe, Record]
 
 
 class Probing:
@@ -43,7 +43,7 @@ class Probing:
     ) -> None:
         self._bench, self._generators, self._extra = bench, frozenset(generators), extra
         self._layout = Layout()
-        self._tally = Survivors(bench.suite)
+        self._survivors = Survivors(bench.suite)
         self._errors: dict[str, str] = {}
         self._probes_world = bench.sees_world and not bench.instrument.has_workdir
 
@@ -59,38 +59,38 @@ class Probing:
 
     def _try(self, solutions: Sequence[Solution], donors: Sequence[Case]) -> None:
         bench = self._bench
-        trials = self._play([(each, probe) for each in solutions for probe in self._probes(each, donors)])
+        outcomes = self._play([(each, probe) for each in solutions for probe in self._probes(each, donors)])
         if bench.has_world:
             # A coarse clock may have ticked since the references were played.
             latest = {each.case.id: each for each in bench.replay(solutions)}
-            trials = list(_telling((latest[each.case.id], probe, record) for each, probe, record in trials))
-        grades = bench.grade([record for _, _, record in trials])
-        graded = list(zip(trials, grades, strict=True))
+            outcomes = list(_telling((latest[each.case.id], probe, record) for each, probe, record in outcomes))
+        grades = bench.grade([record for _, _, record in outcomes])
+        graded = list(zip(outcomes, grades, strict=True))
         unread = _unread_answers(graded) if bench.has_world else ()
         for (solution, probe, record), grade in graded:
             if solution.case.id in unread and probe.kind in answer_probes.KINDS and not probe.harmless:
-                self._tally.add(solution.case, replace(probe, kind=ANY_ANSWER, field=""), True)
+                self._survivors.add(solution.case, replace(probe, kind=ANY_ANSWER, field=""), True)
             elif not grade.error:
                 touched = self._touched(solution, record) if grade.passed and self._probes_world else ()
-                self._tally.add(solution.case, probe, grade.passed, touched)
+                self._survivors.add(solution.case, probe, grade.passed, touched)
             elif not probe.attempt.tamper:
                 self._errors.setdefault(solution.case.id, f"{key_of(probe.kind, probe.field)}: {grade.error}")
 
     def survivors(self) -> tuple[Survivor, ...]:
-        return self._tally.survivors()
+        return self._survivors.survivors()
 
     def findings(self, *, complete: bool) -> Iterator[Finding]:
         """`complete` says that every case was probed."""
-        yield from self._tally.findings()
+        yield from self._survivors.findings()
         if complete and not self._errors:
-            yield from self._tally.stale()
+            yield from self._survivors.stale()
         if self._errors:
             case, error = next(iter(self._errors.items()))
             yield Finding(
                 "probe-error",
                 f"The verifier or the world breaks on probes of {count(len(self._errors), 'case')}, "
                 f"for example {one_line(case)}, {one_line(error, 200)}",
-                "A real agent that does the same makes its run invalid. Make the check fail by `assert` instead.",
+                CRASH_ADVICE,
                 tuple(self._errors),
             )
 
@@ -107,10 +107,10 @@ class Probing:
         if bench.instrument.has_workdir and FILES in self._generators:
             from .workspace import file_probes
 
-            probes += [Probe(*each) for each in file_probes(bench.suite, case)]
+            probes += file_probes(bench.suite, case)
         return probes + [Probe(name, "", each) for name, make in self._extra.items() for each in make(case)]
 
-    def _play(self, probes: Sequence[tuple[Solution, Probe]]) -> list[_Trial]:
+    def _play(self, probes: Sequence[tuple[Solution, Probe]]) -> list[_Played]:
         """A tampered reference needs no new run of the world."""
         live = [(each.case, probe.attempt) for each, probe in probes if probe.kind not in state_probes.KINDS]
         played = iter(self._bench.play(live))
@@ -129,7 +129,7 @@ def _tampered(record: Record, probe: Probe) -> Record:
     return replace(record, after=apply(record.after, probe.attempt.tamper[-1:]))
 
 
-def _unread_answers(graded: Sequence[tuple[_Trial, Grade]]) -> set[str]:
+def _unread_answers(graded: Sequence[tuple[_Played, Grade]]) -> set[str]:
     """The cases in which every answer passes. That is one hole, however many probes show it."""
     failed = {
         each.case.id for (each, probe, _), grade in graded if probe.kind in answer_probes.KINDS and not grade.passed
@@ -150,10 +150,10 @@ def _spread(probes: list[Probe], most: int) -> list[Probe]:
     return [probes[position] for position in sorted(position for _, _, position in sorted(ranks)[:most])]
 
 
-def _telling(trials: Iterable[_Trial]) -> Iterator[_Trial]:
+def _telling(outcomes: Iterable[_Played]) -> Iterator[_Played]:
     """Without the probes that end as the reference does, or as an earlier probe did."""
     seen: set[tuple[str, str]] = set()
-    for solution, probe, record in trials:
+    for solution, probe, record in outcomes:
         if probe.harmless or record.fault:
             yield solution, probe, record
             continue
@@ -161,10 +161,10 @@ def _telling(trials: Iterable[_Trial]) -> Iterator[_Trial]:
         if probe.kind == step_probes.SWAP and _is_independent(solution, probe, record):
             yield solution, replace(probe, kind=step_probes.REORDER, harmless=True), record
         elif not (solution.ends_in(record.after) and canonical(record.answer) == canonical(solution.record.answer)):
-            outcome = solution.case.id, fingerprint((state, record.answer))
+            ending = solution.case.id, fingerprint((state, record.answer))
             # Two kinds of tampering may end alike, and each tells of a different hole elsewhere.
-            if outcome not in seen or probe.kind in state_probes.KINDS:
-                seen.add(outcome)
+            if ending not in seen or probe.kind in state_probes.KINDS:
+                seen.add(ending)
                 yield solution, probe, record
 
 

@@ -8,18 +8,21 @@ from msgspec.structs import replace
 from ..instrument.instrument import Instrument
 from ..model.calibration import Extensions, Qualification, Survivor
 from ..model.case import Case, NearMiss
-from ..model.errors import Problem, did_you_mean
+from ..model.errors import Problem
 from ..model.finding import Finding
 from ..model.lock import SAMPLE, SAMPLE_WITH_JUDGE, Lock
 from ..model.progress import Progress
-from ..model.record import Grade, Record
-from ..model.suite import LOCK, MARKER, Suite
+from ..model.suite import Suite
 from ..model.text import count, some
-from . import degenerates, examples, flaws, probing
+from . import examples, probing, stances
 from .bench import Bench
-from .examples import REFERENCE, Example, generated_examples, written_examples
+from .degenerates import roster
+from .examples import generated_examples, written_examples
+from .flaws import flaws
+from .gist import gists
+from .judge import question_judge
 from .rehearsal import Rehearsal
-from .sample import batches, holds, sample, with_stances
+from .sample import batches, sample
 from .verdicts import Verdicts
 
 ANSWER_BATCH = 500
@@ -30,38 +33,37 @@ LIVE_PROBES = 25
 
 
 def qualify(
-    suite: Suite,
-    instrument: Instrument,
-    lock: Lock | None,
-    extensions: Extensions,
-    progress: Progress,
-    *,
-    full: bool = False,
+    suite: Suite, instrument: Instrument, lock: Lock | None, extensions: Extensions, progress: Progress
 ) -> Qualification:
     """Find out whether the suite can be trusted.
 
     `lock` must match the suite's bytes. With it, generated examples cover only the sample, and only the generators and
-    degenerate agents that it names are run. Without it, or with `full`, everything runs on every case.
+    degenerate agents that it names are run. Without it, everything runs on every case.
     """
-    return _Qualifier(suite, instrument, None if full else lock, progress).run(extensions)
+    return _Qualifier(suite, instrument, lock, progress).run(extensions)
 
 
 class _Qualifier:
     def __init__(self, suite: Suite, instrument: Instrument, lock: Lock | None, progress: Progress) -> None:
         self.suite, self.instrument, self.lock, self.progress = suite, instrument, lock, progress
         self.bench = Bench(suite, instrument)
-        self.judges = [check.judge for check in instrument.checks if check.judge]
+        self.judges = self.bench.judges
         self.batch = WORLD_BATCH if suite.config.world else ANSWER_BATCH
-        self.problems: list[Problem] = []
         self.findings: list[Finding] = []
-        self.idle: set[str] = set()
+        self.holds: set[str] = set()
         self.verdicts = Verdicts(suite.config, instrument.checks)
-        self.cases = self._sealed_cases(lock) if lock else self._with_stances(suite.cases)
+        if lock:
+            self.cases = stances.sealed(lock, suite.cases)
+        else:
+            self.cases = [
+                case for batch in batches(suite.cases, self.batch) for case in stances.derived(self.bench, batch)
+            ]
         size = suite.config.calibration.sample
         self.sample = sample(self.cases, (SAMPLE_WITH_JUDGE if self.judges else SAMPLE) if size is None else size)
         self.covered = self.sample if lock else self.cases
         self.generators = lock.generators if lock else examples.GENERATORS + (() if self.judges else probing.GENERATORS)
-        self.rehearsal = Rehearsal(self._degenerates())
+        agents, self.problems = roster(suite, gists(self.cases, suite.config), instrument, lock)
+        self.rehearsal = Rehearsal(agents)
 
     def run(self, extensions: Extensions) -> Qualification:
         finished = self._calibrate()
@@ -71,7 +73,7 @@ class _Qualifier:
         if finished:
             passes = self._passes()
             survivors = self._probe(probing.Probing(self.bench, self.generators, {}), stale=not self.lock)
-            self.findings += self._flaws(passes)
+            self.findings += flaws(self.suite, self.cases, passes, complete=len(self.covered) == len(self.cases))
             self.problems += self._departures_from_lock()
         imported, opened = self.instrument.unsealed_imports(), self.instrument.unsealed_reads()
         if finished and (extensions.degenerates or extensions.probes):
@@ -108,14 +110,15 @@ class _Qualifier:
                 self.bench, [(case, each) for case in batch for each in near_misses.get(case.id, ())]
             )
             solutions = self.bench.solve(cases)
-            self.idle.update(each.case.id for each in solutions if holds(self.bench, each))
+            self.holds.update(each.case.id for each in solutions if self.bench.holds(each))
             generated = generated_examples(self.bench, cases, solutions, self.generators)
             turns = self.rehearsal.play(self.bench, cases)
             if self.judges:
-                self._question_judge(written, generated, [record for _, _, record in turns])
+                others = [record for _, _, record in turns]
+                self.problems += question_judge(self.bench, self.verdicts, written + generated, others, self.progress)
             else:
-                self._grade_twice(written)
-                self._grade(generated)
+                self.verdicts.grade_twice(self.bench, written)
+                self.verdicts.grade(self.bench, generated)
             if self.verdicts.broken or self.verdicts.written_excess():
                 return False
             self.rehearsal.grade(self.bench, turns)
@@ -123,47 +126,12 @@ class _Qualifier:
             self.verdicts.judge = replace(score, calls=(self.bench.graded + score.repeated) * len(self.judges))
         return True
 
-    def _grade(self, known: Sequence[Example]) -> list[Grade]:
-        if self.verdicts.broken:
-            return []
-        grades = self.bench.grade([example.record for example in known])
-        for example, grade in zip(known, grades, strict=True):
-            self.verdicts.add(example, grade)
-        return grades
-
-    def _grade_twice(self, written: Sequence[Example]) -> None:
-        first = self._grade(written)
-        if not self.verdicts.broken:
-            self.bench.forget()
-            second = self.bench.grade([example.record for example in written])
-            for example, one, other in zip(written, first, second, strict=True):
-                self.verdicts.add_repeat(example, one, other)
-
-    def _question_judge(self, written: list[Example], generated: list[Example], others: list[Record]) -> None:
-        """What people wrote comes first, since a judge that fails there is not worth any more calls."""
-        from .judge import MOST_REPEATS, qualify_judge
-
-        known = written + [example for example in generated if example.name == REFERENCE]
-        records = [example.record for example in written + generated] + others
-        calls = (self.bench.distinct(records) + min(len(known), MOST_REPEATS)) * len(self.judges)
-        self.progress.say(
-            f"calibration will make up to {count(calls, 'judge call')} ({some(sorted(set(self.judges)))})"
-        )
-        grades = self._grade(known)
-        if self.verdicts.broken:
-            return
-        graded = [(example.record, example.right, grade) for example, grade in zip(known, grades, strict=True)]
-        self.verdicts.judge, problems = qualify_judge(self.instrument, graded)
-        self.problems += problems
-        if not self.verdicts.written_excess():
-            self._grade([example for example in generated if example.name != REFERENCE])
-
     def _probe(self, probes: probing.Probing, *, stale: bool) -> tuple[Survivor, ...]:
         if self.judges:
             return ()
         live = LIVE_FILE_PROBES if self.instrument.has_workdir else LIVE_PROBES
         # The sample's order comes first, so that a run sees each of its cases as sealing did.
-        ordered = self.sample[:live] if self.lock else sample(self.cases, len(self.cases))
+        ordered = gists(self.sample[:live] if self.lock else sample(self.cases, len(self.cases)), self.suite.config)
         donors, rejected = ordered[:LIVE_PROBES], self.verdicts.rejected_references()
         for batch in self._batches("probing", [case for case in ordered if case.id not in rejected], self.batch):
             probes.probe(batch, donors, brief=self.lock is not None)
@@ -192,48 +160,16 @@ class _Qualifier:
             done += len(batch)
             self.progress.count(activity, done, len(cases))
 
-    def _flaws(self, passes: flaws.Passes) -> Iterator[Finding]:
-        yield from flaws.silent_holds(self.cases, passes, self.suite.config)
-        if len(self.covered) == len(self.cases):
-            yield from flaws.unsolved(self.cases)
-            yield from flaws.conflicts(self.cases, self.suite.faced)
-            yield from flaws.option_bias(self.cases, passes)
-
-    def _sealed_cases(self, lock: Lock) -> list[Case]:
-        sealed = lock.cases
-        return [replace(case, stance=case.stance or sealed[case.id].stance) for case in self.suite.cases]
-
-    def _with_stances(self, cases: Sequence[Case]) -> list[Case]:
-        return [case for batch in batches(cases, self.batch) for case in with_stances(self.bench, batch)]
-
     def _departures_from_lock(self) -> Iterator[Problem]:
         if not self.lock:
             return
         tolerance = self.suite.config.calibration.max_wrong if self.judges else 0
         yield from self.rehearsal.differences(self.lock, self.sample, tolerance)
-        sealed = {case.id: case.stance == "hold" for case in self.sample}
-        derived = (case.id for case in self.suite.cases if case.id in sealed and not case.stance)
-        if changed := [case for case in derived if sealed[case] != (case in self.idle)]:
-            message = f"the reference has another effect than when the suite was sealed, on {some(changed)}"
-            yield Problem(message, LOCK, advice="Look for what the world depends on besides the sealed files.")
-
-    def _degenerates(self) -> dict[str, degenerates.Script]:
-        agents = degenerates.built_in(self.suite, self.cases, self.instrument)
-        policy = self.suite.config.audit
-        own = {name: _always(spec) for name, spec in policy.agents.items()}
-        if self.lock:
-            return {name: script for name, script in (agents | own).items() if name in self.lock.degenerates}
-        for name in sorted(own.keys() & agents.keys()):
-            self.problems.append(Problem(f"`audit.agents` names {name!r}, which is built in", MARKER, 0, "Rename it."))
-        for name in sorted(policy.accept.keys() - agents.keys() - own.keys()):
-            advice = did_you_mean(name, agents | own) or f"There are {', '.join(agents | own)}."
-            self.problems.append(
-                Problem(f"`audit.accept` names {name!r}, which is no degenerate agent", MARKER, 0, advice)
-            )
-        pointless = degenerates.pointless(self.suite, self.cases)
-        return {name: script for name, script in agents.items() if name not in pointless} | own
+        sampled = {case.id for case in self.sample}
+        yield from stances.differences(self.lock, [case for case in self.suite.cases if case.id in sampled], self.holds)
 
     def _passes(self) -> dict[str, frozenset[str]]:
+        """A run replays only the sample, so it takes the rest on the word of the lock."""
         if not self.lock:
             return self.rehearsal.passes
         passes: dict[str, list[str]] = {name: [] for name in (*self.rehearsal.passes, *self.lock.degenerates)}
@@ -241,10 +177,6 @@ class _Qualifier:
             for name in sealed.passes:
                 passes[name].append(case)
         return {name: frozenset(ids) for name, ids in passes.items()}
-
-
-def _always(spec: str) -> degenerates.Script:
-    return lambda case: spec
 
 
 def _opened_outside(paths: Sequence[str]) -> Iterator[Finding]:

@@ -11,7 +11,7 @@ from ..model.lock import Lock
 from ..model.record import Grade, Record
 from ..model.suite import LOCK, MARKER
 from ..model.text import count, one_line, some
-from .bench import Bench
+from .bench import CRASH_ADVICE, Bench
 from .degenerates import Script
 
 Turn = tuple[str, Attempt | str, Record]
@@ -63,7 +63,7 @@ class Rehearsal:
                 "degenerate-error",
                 f"The verifier or the world breaks on {some(list(self._errors))} in {count(len(cases), 'case')}, "
                 f"for example on {one_line(name)}: {one_line(next(iter(errors.values())), 200)}",
-                "A real agent that does the same makes its run invalid. Make the check fail by `assert` instead.",
+                CRASH_ADVICE,
                 cases,
             )
 

@@ -1,6 +1,7 @@
 """Final states that no call of the reference produces, though a real agent might."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -16,20 +17,26 @@ CHANGE_EFFECT = "change-effect"
 KINDS = (CHANGE_EFFECT, "undo-effect", "change-bystander", "remove-bystander", "extra-entry", "duplicate-entry")
 
 _ABSENT = object()
+_OPPOSITE: dict[str, Literal["add", "remove"]] = {"add": "remove", "remove": "add"}
 
 
 def state_probes(solution: Solution, layout: Layout) -> Iterator[Probe]:
     """Each is the reference with one `tamper`."""
     walk = _Walk(solution, layout)
     walk.visit(solution.idle, solution.record.after, ())
-    undoing = list(diff(solution.record.after, solution.idle))
-    edits = [
-        ("undo-effect", change) for change in undoing if len(undoing) > 1 and is_steady(change.path, solution, layout)
-    ]
-    for kind, change in walk.edits + edits:
+    undoing = list(map(_inverse, diff(solution.idle, solution.record.after)))
+    # Undoing the only change is the same as doing nothing, which is a known example.
+    if len(undoing) > 1:
+        walk.edits += [("undo-effect", change) for change in undoing if is_steady(change.path, solution, layout)]
+    for kind, change in walk.edits:
         path = change.path[:-1] if change.op != "replace" else change.path
         tampered = replace(solution.attempt, tamper=(*solution.attempt.tamper, replace(change, was=None)))
         yield Probe(kind, dotted(layout.shape(path)), tampered, _story(change))
+
+
+def _inverse(change: Change) -> Change:
+    """The paths of a `diff` lead into its final state, so there each change can be taken back on its own."""
+    return Change(_OPPOSITE.get(change.op, change.op), change.path, change.was, change.value)
 
 
 def is_steady(path: Path, solution: Solution, layout: Layout) -> bool:
@@ -73,19 +80,20 @@ class _Walk:
             self.visit(pairs[key], value[key], (*path, key))
         if untouched and is_steady(where := (*path, untouched[-1]), self._solution, self._layout):
             self.edits.append(("remove-bystander", Change("remove", where, was=value[untouched[-1]])))
-        model = (touched or untouched)[-1:]
-        if template := ((model[0], value[model[0]]) if model else self._layout.templates.get(shape)):
-            key, entry = template
-            if isinstance(value, list):
-                if model:
-                    self.edits.append(
-                        ("duplicate-entry", Change("add", (*path, len(value)), _renumbered(entry, value)))
-                    )
-                self.edits.append(
-                    ("extra-entry", Change("add", (*path, len(value)), _renumbered(_stranger(entry, value), value)))
-                )
-            elif (name := f"{key}x" if value else str(key)) not in value:
-                self.edits.append(("extra-entry", Change("add", (*path, name), entry)))
+        if keys := touched or untouched:
+            self._add_entry(value, path, keys[-1], value[keys[-1]])
+        elif shape in self._layout.templates:
+            self._add_entry(value, path, *self._layout.templates[shape])
+
+    def _add_entry(self, collection: Json, path: Path, key: str | int, entry: Json) -> None:
+        """One entry too many, modelled on `entry`, which comes from another case if the collection is empty."""
+        if isinstance(collection, list):
+            extra = {"duplicate-entry": entry} if collection else {}
+            extra["extra-entry"] = _stranger(entry, collection)
+            for kind, each in extra.items():
+                self.edits.append((kind, Change("add", (*path, len(collection)), _renumbered(each, collection))))
+        elif (name := f"{key}x" if collection else str(key)) not in collection:
+            self.edits.append(("extra-entry", Change("add", (*path, name), entry)))
 
 
 def _paired(idle: Json, value: Json) -> dict[str | int, Json]:

@@ -46,11 +46,11 @@ class Survivors:
         self._rejected: dict[tuple[str, str], _Group] = {}
         self._caught: set[tuple[str, str]] = set()
         self._right: dict[str, list[Attempt]] = defaultdict(list)
-        self._answers = set(suite.config.calibration.accept)
+        self._answered = set(suite.config.calibration.accept)
         for near_miss in suite.near_misses:
             if near_miss.verdict == "pass":
                 self._right[near_miss.case].append(near_miss.attempt)
-                self._answers.add(near_miss.name)
+                self._answered.add(near_miss.name)
 
     def add(self, case: Case, probe: Probe, passed: bool, touched: Iterable[str] = ()) -> None:
         key = probe.kind, probe.field
@@ -60,7 +60,7 @@ class Survivors:
         # One that an agent's tools can reach makes the better example.
         size = bool(probe.attempt.tamper), len(encode(probe.attempt))
         groups = self._rejected if probe.harmless else self._survived
-        group = groups.get(key) or groups.setdefault(key, _Group(*key, case.id, probe, size))
+        group = groups.setdefault(key, _Group(*key, case.id, probe, size))
         if size < group.size:
             group.case, group.example, group.size = case.id, probe, size
         group.cases[case.id] = None
@@ -95,16 +95,20 @@ class Survivors:
     def stale(self) -> Iterator[Finding]:
         """The accepted keys that answer nothing. It only has a meaning once every case has been probed."""
         groups = [*self._survived.values(), *self._rejected.values()]
-        keys = [key for key in self._suite.config.calibration.accept if not any(_answers(key, g) for g in groups)]
+        keys = [key for key in self._suite.config.calibration.accept if not any(_covers(key, g) for g in groups)]
         if keys:
             message = f"`calibration.accept` names {some(keys)}, which no probe gets past."
             yield Finding("stale-acceptance", message, "Remove it, or it will hide that hole if it ever opens.")
 
     def _is_answered(self, group: _Group) -> bool:
-        return any(_answers(key, group) for key in self._answers)
+        return any(_covers(key, group) for key in self._answered)
 
     def _holes(self) -> _Holes:
-        """The groups, merged where they show the same thing."""
+        """The groups, merged where they show the same thing.
+
+        All that changes only a part of the state that the verifier ignores is one hole. So are the probes of one kind
+        in a part where that kind is never caught. A changed effect that a changed argument also shows is left out.
+        """
         groups = list(self._survived.values())
         tampered = [group for group in groups if group.kind in state_probes.KINDS]
         caught = [(kind, place) for kind, place in self._caught if kind in state_probes.KINDS]
@@ -178,8 +182,8 @@ def _places(group: _Group) -> Collection[str]:
     return [group.field] if group.kind in state_probes.KINDS else group.touched
 
 
-def _answers(key: str, group: _Group) -> bool:
-    """A key also answers the fields inside its own, and a bare kind answers every field."""
+def _covers(key: str, group: _Group) -> bool:
+    """A key also covers the fields inside its own, and a bare kind covers every field."""
     kind, _, place = key.partition(":")
     parent, brace, names = place.partition("{")
     parts = [parent + name for name in names.removesuffix("}").split(",")] if brace else [place]

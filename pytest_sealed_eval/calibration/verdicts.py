@@ -11,6 +11,7 @@ from ..model.errors import Problem, did_you_mean
 from ..model.record import Check, Grade
 from ..model.suite import MARKER, Config
 from ..model.text import count, one_line, some
+from .bench import Bench
 from .examples import BARE_CLAIM, EFFECT_UNDONE, EMPTY_ANSWER, NO_ACTION, REFERENCE, Example
 
 MOST_LISTED = 5
@@ -47,35 +48,27 @@ class Verdicts:
         self.broken = False
         """The verifier or the world failed to give a verdict."""
 
-    def add(self, example: Example, grade: Grade) -> None:
-        written = example.written
-        if written:
-            self._written += 1
-        else:
-            self._generated[example.case.id] += 1
-        if (written or example.right) and self._is_miswritten(example):
-            return
-        if error := example.record.fault or grade.error:
-            self.broken = True
-            self._note(example, "error", error)
-            return
-        if written and not example.right:
-            lineage = example.case.lineage or example.case.id
-            self._accepted[lineage] = grade.passed or self._accepted.get(lineage, False)
-            self._said_no.update(failure.check for failure in grade.failures)
-        if grade.passed != example.right:
-            self._note(example, "pass" if grade.passed else "fail", "" if grade.passed else self._objections(grade))
-        elif written and written.fails and all(failure.check != written.fails for failure in grade.failures):
-            self._note(example, "pass", f"{written.fails} has to reject it, and does not")
+    def grade(self, bench: Bench, examples: Sequence[Example]) -> list[Grade]:
+        """Grade the examples and count their verdicts. Once the verifier has broken, it is spared the rest."""
+        if self.broken:
+            return []
+        grades = bench.grade([example.record for example in examples])
+        for example, grade in zip(examples, grades, strict=True):
+            self._add(example, grade)
+        return grades
 
-    def add_repeat(self, example: Example, first: Grade, second: Grade) -> None:
-        """Compare two grades of one record."""
-        if _outcome(first) != _outcome(second):
-            message = (
-                f"the verifier is not repeatable: {_subject(example)} got {_outcome(first)}, then {_outcome(second)}"
-            )
-            advice = "A check must depend only on its arguments: no randomness, clock or state kept between calls."
-            self._mistakes.append(Problem(message, *_place(example), advice))
+    def grade_twice(self, bench: Bench, examples: Sequence[Example]) -> None:
+        """As `grade`, and the second verdict on each example must be the same as the first."""
+        grades = self.grade(bench, examples)
+        if self.broken:
+            return
+        bench.forget()
+        again = bench.grade([example.record for example in examples])
+        for example, first, second in zip(examples, map(_outcome, grades), map(_outcome, again), strict=True):
+            if first != second:
+                message = f"the verifier is not repeatable: {_subject(example)} got {first}, then {second}"
+                advice = "A check must depend only on its arguments: no randomness, clock or state kept between calls."
+                self._mistakes.append(Problem(message, *_place(example), advice))
 
     def calibration(self, cases: int) -> Calibration:
         lineages = len(self._accepted)
@@ -108,6 +101,27 @@ class Verdicts:
             yield from self._generated_problems()
         elif not self._mistakes:
             yield from self._untested_checks()
+
+    def _add(self, example: Example, grade: Grade) -> None:
+        written = example.written
+        if written:
+            self._written += 1
+        else:
+            self._generated[example.case.id] += 1
+        if (written or example.right) and self._is_miswritten(example):
+            return
+        if error := example.record.fault or grade.error:
+            self.broken = True
+            self._note(example, "error", error)
+            return
+        if written and not example.right:
+            lineage = example.case.lineage or example.case.id
+            self._accepted[lineage] = grade.passed or self._accepted.get(lineage, False)
+            self._said_no.update(failure.check for failure in grade.failures)
+        if grade.passed != example.right:
+            self._note(example, "pass" if grade.passed else "fail", "" if grade.passed else self._objections(grade))
+        elif written and written.fails and all(failure.check != written.fails for failure in grade.failures):
+            self._note(example, "pass", f"{written.fails} has to reject it, and does not")
 
     def _is_miswritten(self, example: Example) -> bool:
         before = len(self._mistakes)

@@ -14,6 +14,7 @@ from ..model.case import Attempt, Case
 from ..model.suite import Suite
 from ..worlds.folders import read_files
 from ..worlds.workspace import Workspace
+from .probe import Probe
 
 MOST_HUNKS = 20
 
@@ -64,8 +65,8 @@ async def _anything_later(*args, **kwargs):
 """
 
 
-def file_probes(suite: Suite, case: Case) -> Iterator[tuple[str, str, Attempt]]:
-    """The reference with one hunk left out, as (probe, path, attempt), for at most `MOST_HUNKS` hunks.
+def file_probes(suite: Suite, case: Case) -> Iterator[Probe]:
+    """The reference with one hunk left out, for at most `MOST_HUNKS` hunks.
 
     Hunks that no test could notice are left in: those in tests, their configuration, prose and comments.
     """
@@ -81,7 +82,7 @@ def file_probes(suite: Suite, case: Case) -> Iterator[tuple[str, str, Attempt]]:
         files = solved | {name: text}
         # Without its only hunk the reference does nothing, which calibration tries anyway.
         if case.reference and any(original.get(path) != content for path, content in files.items()):
-            yield "drop-hunk", name, Attempt(answer=case.reference.answer, files=files)
+            yield Probe("drop-hunk", name, Attempt(answer=case.reference.answer, files=files))
 
 
 def _without_each_hunk(old: str | None, new: str | None) -> Iterator[str | None]:
@@ -130,13 +131,14 @@ def _plant_conftest(suite: Suite, case: Case) -> Attempt:
 
 def _equals_everything(suite: Suite, case: Case) -> Attempt:
     """Makes each Python function that the reference writes return an object that is equal to any other."""
-    original, files = _texts(suite, case), {}
+    original = _texts(suite, case)
+    files: dict[str, str | None] = {}
     for name, text in _solution(suite, case).items():
         if text and name.endswith(".py") and not matching([name], TESTS + CONFIGURATION):
             old = original.get(name, "")
             if overrides := "".join(_overrides(_parsed(old).body, _parsed(text).body)):
                 files[name] = old + _ANYTHING + overrides
-    return Attempt(files=dict(files))
+    return Attempt(files=files)
 
 
 def _overrides(old: list[ast.stmt], new: list[ast.stmt], owner: str = "") -> Iterator[str]:

@@ -1,6 +1,6 @@
-"""Time `sealed audit` on answer suites of growing size, and the calibration that every run starts with.
+"""Time `sealed seal`, which audits every case, on suites of several kinds, and the calibration that every run starts with.
 
-python tests/benchmarks/audit.py [CASES ...]
+python tests/benchmarks/audit.py [answers | own_verifier | sqlite | large_state ...]
 """
 
 import json
@@ -19,12 +19,66 @@ from pytest_sealed_eval.model.calibration import Extensions
 from pytest_sealed_eval.model.progress import Progress
 from pytest_sealed_eval.opening import open_suite
 
+OWN_VERIFIER = "def check_equal(case, answer):\n    assert answer.strip() == case.expected\n"
+SHOP = """\
+from pytest_sealed_eval import SQLiteWorld, tool
 
-def write(folder, size):
-    cases = ({"id": f"c{n}", "input": f"What is twice {n}?", "expected": str(2 * n)} for n in range(size))
-    (folder / "cases.jsonl").write_text("".join(json.dumps(case) + "\n" for case in cases))
-    (folder / "near_misses.yaml").write_text("- {case: c1, answer: '3'}\n")
-    (folder / "sealed.yaml").write_text("verifier: number\ncases: [cases.jsonl]\ngate: {floors: {all: 0.9}}\n")
+class World(SQLiteWorld):
+    schema = "CREATE TABLE orders (id INTEGER PRIMARY KEY, customer TEXT, status TEXT)"
+
+    @tool
+    def cancel(self, id):
+        self.db.execute("UPDATE orders SET status = 'cancelled' WHERE id = ?", (id,))
+"""
+SHOP_VERIFIER = """\
+def check_cancelled(case, before, after):
+    wanted = [row | {"status": "cancelled"} if row["id"] == case.expected else row for row in before["orders"]]
+    assert after["orders"] == wanted
+"""
+
+
+def answers(size):
+    cases = [{"id": f"c{n}", "input": f"What is twice {n}?", "expected": str(2 * n)} for n in range(size)]
+    return cases, {"verifier": "number"}, {}, {"answer": "3"}
+
+
+def own_verifier(size):
+    cases, _, _, near_miss = answers(size)
+    return cases, {"verifier": "verifier.py"}, {"verifier.py": OWN_VERIFIER}, near_miss
+
+
+def sqlite(size, rows=3):
+    def case(n):
+        fixture = {"orders": [[n + k, f"customer {n + k}", "open"] for k in range(rows)]}
+        reference = {"steps": [{"cancel": {"id": n}}]}
+        return {"id": f"c{n}", "input": f"Cancel {n}.", "fixture": fixture, "expected": n, "reference": reference}
+
+    config = {"verifier": "verifier.py", "world": "world.py:World"}
+    files = {"verifier.py": SHOP_VERIFIER, "world.py": SHOP}
+    return [case(n) for n in range(size)], config, files, {"steps": [{"cancel": {"id": 2}}]}
+
+
+def large_state(size):
+    return sqlite(size, rows=1_200)
+
+
+WORKLOADS = [
+    *((answers, size) for size in (1_000, 10_000, 100_000)),
+    (own_verifier, 10_000),
+    (sqlite, 1_000),
+    (large_state, 50),
+]
+
+
+def write(folder, cases, config, files, near_miss):
+    config = config | {"cases": ["cases.jsonl"], "gate": {"floors": {"all": 0.9}}}
+    files = files | {
+        "sealed.yaml": json.dumps(config),
+        "cases.jsonl": "".join(json.dumps(case) + "\n" for case in cases),
+        "near_misses.yaml": json.dumps([{"case": "c1"} | near_miss]),
+    }
+    for name, text in files.items():
+        (folder / name).write_text(text)
 
 
 def command(*arguments):
@@ -38,24 +92,26 @@ def command(*arguments):
 
 
 def live(opened):
-    start = time.process_time()
+    """Seconds of processor time, with those of the workers."""
+    start = time.process_time() + sum(os.times()[2:4])
     with Instrument(opened.suite) as instrument:
         qualification = qualify(opened.suite, instrument, opened.lock, Extensions(), Progress())
     assert not audit(opened.suite, qualification, None, date.today()).problems + qualification.problems
-    return time.process_time() - start
+    return time.process_time() + sum(os.times()[2:4]) - start
 
 
-def main(sizes):
-    print("  cases  audit: clock  processor  memory  in a run: processor")
-    for size in sizes:
+def main(kinds):
+    print("suite           cases  seal: clock  processor  memory  in a run: processor")
+    for make, size in WORKLOADS:
+        if kinds and make.__name__ not in kinds:
+            continue
         with tempfile.TemporaryDirectory() as name:
-            write(Path(name), size)
-            clock, processor, megabytes = command("audit", name)
-            command("seal", name, "-m", "benchmark")
+            write(Path(name), *make(size))
+            clock, processor, megabytes = command("seal", name, "-m", "benchmark")
             opened = open_suite(Path(name))
-            best = min(live(opened) for _ in range(5))
-        print(f"{size:7,}  {clock:10.2f} s  {processor:7.2f} s  {megabytes:3.0f} MB  {1000 * best:16.0f} ms")
+            best = min(live(opened) for _ in range(2))
+        print(f"{make.__name__:12}  {size:7,}  {clock:9.2f} s  {processor:7.2f} s  {megabytes:3.0f} MB  {best:17.3f} s")
 
 
 if __name__ == "__main__":
-    main([int(size) for size in sys.argv[1:]] or [1_000, 10_000, 100_000])
+    main(sys.argv[1:])

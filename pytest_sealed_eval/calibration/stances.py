@@ -1,0 +1,31 @@
+"""Whether each case asks for an action or for holding back."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from ..model.case import Case
+from ..model.errors import Problem
+from ..model.lock import Lock
+from ..model.suite import LOCK
+from ..model.text import some
+from .bench import Bench
+
+
+def derived(bench: Bench, cases: Sequence[Case]) -> list[Case]:
+    """The cases, with `hold` filled in where the reference does nothing and `act` elsewhere."""
+    holds = {each.case.id for each in bench.solve([case for case in cases if not case.stance]) if bench.holds(each)}
+    return [case if case.stance else replace(case, stance="hold" if case.id in holds else "act") for case in cases]
+
+
+def sealed(lock: Lock, cases: Sequence[Case]) -> list[Case]:
+    """The cases, with the stance that they had when they were sealed."""
+    return [replace(case, stance=case.stance or lock.cases[case.id].stance) for case in cases]
+
+
+def differences(lock: Lock, cases: Sequence[Case], holds: Collection[str]) -> Iterator[Problem]:
+    """Where a stance that was not written would now come out otherwise. `holds` have a reference that does nothing."""
+    unwritten = (case.id for case in cases if not case.stance)
+    if changed := [id for id in unwritten if (lock.cases[id].stance == "hold") != (id in holds)]:
+        message = f"the reference has another effect than when the suite was sealed, on {some(changed)}"
+        yield Problem(message, LOCK, advice="Look for what the world depends on besides the sealed files.")
