@@ -31,6 +31,7 @@ def load(tmp_path, monkeypatch):
 
 def test_checks_get_what_they_ask_for_by_name(load):
     source = """
+        from subprocess import check_output
         check_limit = 3
         def helper(unknown): return False
         def check_all(steps, after, before, case, answer=None, limit=check_limit):

@@ -13,7 +13,7 @@ def assert_before(steps: Sequence[Step], first: str, then: str, *, same: Iterabl
 
     A trial that never calls `then` keeps the contract.
     """
-    names = _names(same)
+    names = [same] if isinstance(same, str) else list(same)
     done = []
     for position, step in enumerate(steps, 1):
         key = [step.args.get(name) for name in names]
@@ -95,10 +95,6 @@ def _last_result(steps: Sequence[Step], tool: str) -> tuple[int, Json]:
     if step.error is not None:
         raise AssertionError(f"step {position}: {tool} raised {one_line(step.error)}")
     return position, step.result
-
-
-def _names(names: Iterable[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
 
 
 def _rows(result: Json) -> list[Json]:

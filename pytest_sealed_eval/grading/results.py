@@ -11,6 +11,7 @@ from ..model.values import Frozen
 
 Expected = Sequence[str] | None
 
+NO_TEST = "gave no test"
 _SHOWN = 5
 
 
@@ -35,7 +36,7 @@ def read_pytest(report: Path, files: Iterable[str]) -> list[Result] | None:
         return None
     if testimony.rigged:
         raise AssertionError("pytest was tampered with: it passed a test that was made to fail")
-    empty = {name: "gave no test" for name in files if name not in testimony.files}
+    empty = {name: NO_TEST for name in files if name not in testimony.files}
     return [Result(_selectors(name), problem) for name, problem in (empty | testimony.results).items()]
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -36,7 +37,7 @@ def sealed_verifier(code: "SealedCode", config: Config) -> Verifier:
     """The `check_*` functions of the suite's verifier, in the order of the file. Raises `Invalid`."""
     checks, problems = [], []
     for name, function in vars(code.module(config.verifier)).items():
-        if not name.startswith("check_") or not callable(function):
+        if not name.startswith("check_") or not callable(function) or _is_standard(function):
             continue
         parameters = inspect.signature(function).parameters.values()
         arguments = tuple(each.name for each in parameters if each.default is each.empty or each.name in ARGUMENTS)
@@ -52,6 +53,11 @@ def sealed_verifier(code: "SealedCode", config: Config) -> Verifier:
     if problems:
         raise Invalid(*problems)
     return Verifier(tuple(checks), code.locate)
+
+
+def _is_standard(function: Callable[..., Any]) -> bool:
+    """Whether it was imported from the standard library, as `subprocess.check_output` often is."""
+    return inspect.isfunction(function) and function.__module__.partition(".")[0] in sys.stdlib_module_names
 
 
 def _objection(argument: str, config: Config) -> str | None:

@@ -12,6 +12,8 @@ from typing import Any
 
 import pytest
 
+_NOT_RUN = "did not run"
+
 
 class Witness:
     """`results` maps each test to None if it passed, else to the reason. `files` are those that gave tests."""
@@ -56,9 +58,6 @@ class Witness:
                 self.results[report.nodeid] = _reason(report)
             elif report.when == "call":
                 self.results[report.nodeid] = None
-
-
-_NOT_RUN = "did not run"
 
 
 def _fail() -> None:

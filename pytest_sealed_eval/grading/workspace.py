@@ -18,7 +18,7 @@ from ..model.values import Json
 from ..worlds.folders import Files, overlay, read_files, relative, write_files
 from ..worlds.workspace import rebuild
 from .commands import Finished, execute
-from .results import Expected, Result, read_junit, read_pytest, shortfall
+from .results import NO_TEST, Expected, Result, read_junit, read_pytest, shortfall
 
 PYTEST_FILES = ("test_*.py", "*_test.py")
 TESTS = (*PYTEST_FILES, "tests", "test", "__tests__", "*_test.go", "*.test.*", "*.spec.*")
@@ -124,10 +124,9 @@ class Submission:
             else:
                 problem = shortfall(results, expect)
             if problem:
-                ending = (
-                    "" if results and any(result.problem != "gave no test" for result in results) else finished.output
-                )
-                message = f"{problem}{self._omissions()}\n{ending[-1000:]}".strip()
+                # The runner's own output helps only where no test can say what went wrong.
+                ran = any(result.problem != NO_TEST for result in results or ())
+                message = f"{problem}{self._omissions()}\n{'' if ran else finished.output[-1000:]}".strip()
                 raise AssertionError(message.replace(f"{copy}{os.sep}", ""))
 
     def _pytest(

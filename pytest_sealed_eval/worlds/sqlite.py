@@ -2,9 +2,9 @@
 
 import math
 import sqlite3
-from contextlib import closing
+from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile
 
 from ..model.errors import did_you_mean
 from ..model.values import Json, as_text, canonical
@@ -40,11 +40,11 @@ class SQLiteWorld:
             if folder is None:
                 raise ValueError("the fixture names a file, so __init__ must take `folder` and pass it on")
             file = inside(folder, fixture)
-        self._home = TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True)
-        self._path = Path(self._home.name, "world.db")
         copied = file is not None and file.suffix.lower() != ".sql"
-        if file and copied:
-            self._path.write_bytes(file.read_bytes())
+        with NamedTemporaryFile(suffix=".db", dir=scratch, delete=False) as database:
+            self._path = Path(database.name)
+            if file and copied:
+                database.write(file.read_bytes())
         self.db = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
         # A transaction that never spills to the file never locks out the connection that takes snapshots.
         self.db.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY; PRAGMA cache_spill = OFF")
@@ -56,18 +56,17 @@ class SQLiteWorld:
             self._insert(fixture)
         self.db.execute("PRAGMA foreign_keys = ON")
         self.db.row_factory = _named
+        # A connection of its own cannot see a transaction that was left open.
+        self._reader = sqlite3.connect(self._path, check_same_thread=False)
 
     def state(self) -> dict[str, list[dict[str, Json]]]:
         """Each table's committed rows, as dicts, in the order of their row ids. A blob is `{"hex": ...}`."""
-        # A connection of its own cannot see a transaction that was left open.
-        with closing(sqlite3.connect(self._path)) as reader:
-            tables = _tables(reader)
-            reader.row_factory = _stored
-            return {table: reader.execute(f"SELECT * FROM {_quoted(table)} NOT INDEXED").fetchall() for table in tables}
+        return {table: _rows(self._reader, table) for table in _tables(self._reader)}
 
     def close(self) -> None:
+        self._reader.close()
         self.db.close()
-        self._home.cleanup()
+        self._path.unlink(missing_ok=True)
 
     def _insert(self, fixture: Json) -> None:
         if not isinstance(fixture, dict):
@@ -102,8 +101,12 @@ def _named(cursor: sqlite3.Cursor, row: tuple[Json, ...]) -> dict[str, Json]:
     return {column[0]: value for column, value in zip(cursor.description, row, strict=True)}
 
 
-def _stored(cursor: sqlite3.Cursor, row: tuple[Json, ...]) -> dict[str, Json]:
-    return _named(cursor, tuple(map(_as_json, row)))
+def _rows(db: sqlite3.Connection, table: str) -> list[dict[str, Json]]:
+    cursor = db.execute(f"SELECT * FROM {_quoted(table)} NOT INDEXED")
+    names, rows = [column[0] for column in cursor.description], cursor.fetchall()
+    if not {bytes, float}.isdisjoint(map(type, chain.from_iterable(rows))):
+        rows = [tuple(map(_as_json, row)) for row in rows]
+    return [dict(zip(names, row, strict=False)) for row in rows]
 
 
 def _as_json(value: Json) -> Json:

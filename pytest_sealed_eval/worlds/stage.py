@@ -4,7 +4,7 @@ import functools
 import inspect
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -81,26 +81,25 @@ class Stage:
         if attempt.files or attempt.patch:
             self._world.apply(attempt)
         for call in attempt.steps:
-            try:
+            with suppress(Exception):
                 self._call(call.tool, (), call.args)
-            except Exception:
-                continue
 
     def finish(self) -> None:
         """Take the last snapshot and close the world. Whatever breaks is left in `fault`."""
         with self._lock:
             self._open = False
-            for name in ("settle", "state", "close"):
-                try:
-                    if name == "state" and self.fault is None:
-                        self.after = self._snapshot()
-                    elif name != "state" and hasattr(self._world, name):
-                        with self._guard(f"{name}()"):
-                            getattr(self._world, name)()
-                except WorldBroke:
-                    continue
+            self._wind_up("settle")
+            if self.fault is None:
+                with suppress(WorldBroke):
+                    self.after = self._snapshot()
+            self._wind_up("close")
             if self._scratch:
                 self._scratch.cleanup()
+
+    def _wind_up(self, method: str) -> None:
+        if hasattr(self._world, method):
+            with suppress(WorldBroke), self._guard(f"{method}()"):
+                getattr(self._world, method)()
 
     def _function(self, name: str) -> Callable[..., Json]:
         def call(*positional: Json, **named: Json) -> Json:
