@@ -3,12 +3,12 @@ import json
 
 import pytest
 
-from pytest_sealed_eval.agents.replay import Replayed, read_replay
+from pytest_sealed_eval.agents.replay import Replayed, read_replay, replay_sources
 from pytest_sealed_eval.model.case import Attempt, Call, Case
 from pytest_sealed_eval.model.errors import UsageError
 from pytest_sealed_eval.model.record import Usage
 
-CASES = [Case("007"), Case("7"), Case("refund")]
+CASES = [Case("007", "Who?"), Case("7", {"n": 7}), Case("refund", "Again"), Case("twin", "Again")]
 TRIALS = [
     Replayed("007", Attempt("no"), usage=Usage(cost=0.5)),
     Replayed("7", Attempt(""), "crashed"),
@@ -55,6 +55,39 @@ def test_every_row_format_gives_the_same_trials(project, name, content):
     assert read(project, name, content) == TRIALS
 
 
+def test_a_row_may_give_the_input_of_its_case(project):
+    rows = [{"case": " Who?\n"}, {"input": {"n": 7}}, {"case": "twin", "input": "Again"}]
+    assert [each.case for each in read(project, "r.json", [row | {"answer": ""} for row in rows])] == [
+        "007",
+        "7",
+        "twin",
+    ]
+
+
+def test_a_layout_picks_columns_from_another_file_and_keeps_its_errors(project):
+    runs = [{"q": "Who?", "big": {"text": "Ann"}, "small": {"text": "Bob"}, "error": "slow"}]
+    project.write({"data/runs.json": {"runs": runs}, "data/runs.csv": "Q,Big Text,Other\nWho?,Ann,1\n"})
+    layout = {"path": "data/runs.json", "rows": "runs", "fields": {"input": "q", "answer": "big.text"}}
+    assert read(project, "r.yaml", layout) == [Replayed("007", Attempt("Ann"), "slow")]
+    assert replay_sources(project.root / "r.yaml")[1] == project.root / "data/runs.json"
+    table = {"path": "data/runs.csv", "fields": {"input": "Q", "answer": "Big Text"}}
+    assert read(project, "r.yaml", table) == [Replayed("007", Attempt("Ann"))]
+    for change, message in [
+        ({"fields": {"input": "q", "answer": "big.txt"}}, r"(?s)names 'big.txt', which no row has.*q, big, small"),
+        ({"fields": {"input": "q", "anser": "big.text"}}, "Did you mean 'answer'"),
+        ({"feilds": {}}, "Did you mean 'fields'"),
+        ({"path": "gone.csv"}, "gone.csv: cannot be read"),
+    ]:
+        with pytest.raises(UsageError, match=message):
+            read(project, "r.yaml", layout | change)
+
+
+def test_rows_of_another_suite_make_a_short_message(project):
+    with pytest.raises(UsageError, match="97 further rows") as raised:
+        read(project, "r.jsonl", [{"case": f"q{n}", "answer": ""} for n in range(100)])
+    assert len(raised.value.problems) == 4
+
+
 def test_a_trial_column_orders_the_rows(project):
     trials = read(project, "r.csv", "case,trial,answer\n7,10,late\n7,2,early\n")
     assert [each.attempt.answer for each in trials] == ["early", "late"]
@@ -69,6 +102,8 @@ def test_a_trial_column_orders_the_rows(project):
         ({"case": 7.10, "answer": ""}, "`case` is the number 7.1"),
         ({"case": "7"}, "the row has no `answer`"),
         ({"answer": "4"}, "the row has no `case`"),
+        ({"input": "Again", "answer": "4"}, "several cases have the row's input, so `case` must be one of refund"),
+        ({"input": "refund", "answer": "4"}, "no case has the input 'refund'"),
         ({"case": "7", "steps": 4}, "`steps` must be a list"),
         ({"case": "7", "answer": "", "input_tokens": "many"}, "`input_tokens` must be a whole number"),
         ({"case": "7", "files": {"../x": ""}}, "the path '../x' reaches outside"),
@@ -96,7 +131,7 @@ def test_a_bad_file_is_refused(project, name, content, message):
 
 @pytest.mark.parametrize("name", ["gone.csv", "gone.json", "gone.eval"])
 def test_a_missing_file_is_refused(tmp_path, name):
-    with pytest.raises(UsageError, match="cannot read the replay"):
+    with pytest.raises(UsageError, match="cannot be read"):
         read_replay(tmp_path / name, CASES)
 
 
@@ -119,13 +154,12 @@ def test_gsm8k_175b_finetuning_is_refused_against_6b_verification(project, data)
         for n, each in enumerate(problems)
     ]
     project.suite(cases, verifier="number", gate={"trials": 1})
-    project.write(
-        {"new.jsonl": [{"case": f"q{n}", "answer": p["175b_finetuning"]["solution"]} for n, p in enumerate(problems)]}
-    )
+    fields = {"input": "question", "answer": "175b_finetuning.solution"}
+    project.write({"new.yaml": {"path": str(data / "gsm8k/example_model_solutions.jsonl"), "fields": fields}})
     with (project.root / "old.csv").open("w", encoding="utf-8", newline="") as file:
         rows = [(f"q{n}", each["6b_verification"]["solution"]) for n, each in enumerate(problems)]
         csv.writer(file).writerows([("case", "answer"), *rows])
-    result = project.pytest("suite", "--sealed-agent=replay:new.jsonl", "--sealed-baseline=replay:old.csv")
+    result = project.pytest("suite", "--sealed-agent=replay:new.yaml", "--sealed-baseline=replay:old.csv")
     assert result.code == 10, result
     p = pytest.approx(0.00315, abs=5e-6)
     expected = {"cases": 1319, "candidate": 458, "baseline": 515, "lost": 209, "won": 152, "p": p}

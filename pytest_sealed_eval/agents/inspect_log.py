@@ -1,14 +1,14 @@
 """The samples of an Inspect log, as the rows of a replay."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ..model.case import Case
 from ..model.errors import Invalid, Problem, describe, import_extra
 from ..model.text import one_line
-from ..model.values import Json, as_text, plain
+from ..model.values import Json, plain
+from ..suite.inputs import Inputs
 from ..suite.limits import capped
 
 
@@ -17,19 +17,18 @@ def read_samples(path: Path, cases: Sequence[Case]) -> list[tuple[int, dict[str,
     path.stat()
     inspect = import_extra("inspect_ai.log", "inspect")
     try:
-        log = inspect.read_eval_log(path, resolve_attachments=True)
+        # Events, which repeat the whole conversation for each call, are most of a log.
+        log = inspect.read_eval_log(path, resolve_attachments=True, exclude_fields={"events"})
     except Exception as error:
         advice = "Check that `inspect log dump` reads it. A log from a newer Inspect needs that version."
         raise Invalid(Problem(f"Inspect cannot read it: {one_line(describe(error))}", str(path), 0, advice)) from None
-    ids, by_input = {case.id for case in cases}, defaultdict(list)
-    for case in cases:
-        by_input[as_text(case.input).strip()].append(case.id)
+    ids, inputs = {case.id for case in cases}, Inputs(cases)
     rows, problems = [], []
     for sample in log.samples or ():
         # Cancelling an evaluation marks the samples under way as errors, which says nothing about the agent.
         if sample.invalidation or (sample.error and sample.error.message.startswith(("CancelledError(", "Cancelled("))):
             continue
-        case_id = _case_id(sample, by_input)
+        case_id = _case_id(sample, inputs)
         if case_id in ids:
             rows.append((0, plain({"case": case_id, **_row(sample, log.eval.model)})))
         else:
@@ -40,10 +39,10 @@ def read_samples(path: Path, cases: Sequence[Case]) -> list[tuple[int, dict[str,
     return rows
 
 
-def _case_id(sample: Any, by_input: Mapping[str, Sequence[str]]) -> str | None:
+def _case_id(sample: Any, inputs: Inputs) -> str | None:
     """The input counts for more than the id, because Inspect numbers samples that have none in the order it read."""
     asked = [sample.input] if isinstance(sample.input, str) else [m.text for m in sample.input if m.role == "user"]
-    alike = by_input.get(asked[-1].strip(), ()) if asked else ()
+    alike = inputs.ids(asked[-1]) if asked else []
     if not alike or str(sample.id) in alike:
         return str(sample.id)
     return alike[0] if len(alike) == 1 else None

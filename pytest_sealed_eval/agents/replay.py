@@ -1,7 +1,6 @@
 """Attempts that were recorded elsewhere, one row for each trial."""
 
 from collections.abc import Collection, Mapping, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -10,16 +9,18 @@ import msgspec
 from ..model.case import Attempt, Case
 from ..model.errors import Invalid, Problem, UsageError, did_you_mean
 from ..model.record import Usage
-from ..model.text import one_line, some
+from ..model.text import count, one_line, some
 from ..model.values import Frozen, Json, as_text
 from ..suite.attempts import parse_attempt
-from ..suite.limits import capped, check_size
-from ..suite.rows import read_rows
+from ..suite.inputs import Inputs
+from ..suite.limits import capped
+from .replay_file import Rows, find_layout, read_layout
 
 _ATTEMPT = ("answer", "steps", "files", "patch")
 _USAGE = Usage.__struct_fields__
-_COLUMNS = ("case", "trial", *_ATTEMPT, "error", *_USAGE)
+_COLUMNS = ("case", "input", "trial", *_ATTEMPT, "error", *_USAGE)
 _NO_ERROR = ("", "false", "none", "null", "nan")  # What programs write into an empty cell.
+_STRAYS_SHOWN = 3
 _WHOLE = Annotated[int, msgspec.Meta(ge=0, le=2**53)] | None
 _AMOUNT = Annotated[float, msgspec.Meta(ge=0, le=2**53)] | None
 
@@ -35,21 +36,22 @@ class Replayed(Frozen):
 
 def read_replay(path: Path, cases: Sequence[Case]) -> list[Replayed]:
     """The trials in a file of rows or an Inspect log, in order. Raises `UsageError` with all that is wrong."""
-    name = str(path)
     try:
         if _is_inspect_log(path):
             from .inspect_log import read_samples
 
-            rows = read_samples(path, cases)
-        else:
-            with path.open("rb") as file:
-                check_size(name, file)
-            rows = read_rows(name, path.read_bytes(), columns=_COLUMNS)
-        return _trials(name, rows, dict.fromkeys(case.id for case in cases))
+            return _trials(str(path), read_samples(path, cases), cases)
+        layout = find_layout(path)
+        return _trials(layout.path, read_layout(layout, _COLUMNS), cases)
     except OSError as error:
-        raise UsageError(Problem(f"cannot read the replay: {error.strerror}", name, advice="Check its path.")) from None
+        raise UsageError(Problem(f"cannot be read: {error.strerror}", str(path), advice="Check the path.")) from None
     except Invalid as error:
         raise UsageError(*error.problems) from None
+
+
+def replay_sources(path: Path) -> list[Path]:
+    """The files that a replay, which has been read without a problem, comes from."""
+    return [path, Path(find_layout(path).path)]
 
 
 def _is_inspect_log(path: Path) -> bool:
@@ -60,57 +62,66 @@ def _is_inspect_log(path: Path) -> bool:
     return start.lstrip().startswith(b"{") and b'"eval"' in start and b'"task"' in start
 
 
-def _trials(name: str, rows: Sequence[tuple[int, Mapping[str, Json]]], ids: Collection[str]) -> list[Replayed]:
+def _trials(name: str, rows: Rows, cases: Sequence[Case]) -> list[Replayed]:
     if not rows:
         raise Invalid(Problem("the replay has no trial", name, advice="Give it a row of `case` and `answer` for each."))
-    problems = []
+    ids, inputs = dict.fromkeys(case.id for case in cases), Inputs(cases)
+    has_numbers = any("trial" in row for _, row in rows)
+    problems, strays = [], []
     numbered: dict[tuple[int, str], Replayed] = {}
-    columns = {column: line for line, row in reversed(rows) for column in row}
-    for column in sorted(columns.keys() - _COLUMNS):
-        advice = did_you_mean({"id": "case", "output": "answer"}.get(column, column), _COLUMNS)
-        advice = advice or f"Remove it. The columns are {', '.join(_COLUMNS)}."
-        problems.append(Problem(f"a replay has no column {one_line(column)!r}", name, columns[column], advice))
-    if problems:
-        raise capped(problems)
     for position, (line, row) in enumerate(rows):
         try:
-            trial = _trial(row, ids)
-            key = (_number(row, "trial", _WHOLE) if "trial" in columns else position, trial.case)
-            if key[0] is None:
+            case = _case(row, ids, inputs)
+            trial = _trial(case, row)
+            if (number := _number(row, "trial", _WHOLE) if has_numbers else position) is None:
                 raise ValueError("the row has no `trial`, which the others have")
         except ValueError as error:
             problems.append(Problem(str(error), name, line, "Correct the row."))
             continue
-        if trial.case not in ids:
-            # Looking for a close id takes a pass over all of them.
-            advice = did_you_mean(trial.case, ids) if len(problems) < 3 else ""
-            advice = advice or f"Use the suite's ids, such as {some(list(islice(ids, 2)))}."
-            problems.append(Problem(f"the suite has no case {one_line(trial.case)!r}", name, line, advice))
-        elif numbered.setdefault(key, trial) is not trial:
-            message = f"trial {key[0]} of {one_line(trial.case)!r} appears twice"
+        if case not in ids:
+            strays.append((line, case))
+        elif numbered.setdefault((number, case), trial) is not trial:
+            message = f"trial {number} of {one_line(case)!r} appears twice"
             problems.append(Problem(message, name, line, "Remove one of the rows, or give it another number."))
+    for line, case in strays[:_STRAYS_SHOWN]:
+        advice = did_you_mean(case[:100], ids) or f"Give a case's input, or its id: {some(list(ids), 2)}."
+        problems.append(Problem(f"the suite has no case {one_line(case)!r}", name, line, advice))
+    if later := strays[_STRAYS_SHOWN:]:
+        problems.append(Problem(f"nor has it the cases of {count(len(later), 'further row')}", name, later[0][0]))
     if problems:
         raise capped(problems)
     return [numbered[key] for key in sorted(numbered)]
 
 
-def _trial(row: Mapping[str, Json], ids: Collection[str]) -> Replayed:
-    if row.get("case") in (None, ""):
-        raise ValueError("the row has no `case`")
-    if isinstance(row["case"], float):
-        raise ValueError(f"`case` is the number {row['case']}, which may not be the id as typed; put it in quotes")
+def _case(row: Mapping[str, Json], ids: Collection[str], inputs: Inputs) -> str:
+    """The id that a row gives, or that of the one case with its input. Failing both, the row's own words."""
+    key = "input" if row.get("case") in (None, "") else "case"
+    if row.get(key) in (None, ""):
+        raise ValueError("the row has no `case` or `input`")
+    text = as_text(row[key])
+    if key == "case":
+        if isinstance(row[key], float):
+            raise ValueError(f"`case` is the number {text}, which may not be the id as typed; put it in quotes")
+        if text in ids or (text := text.strip()) in ids:
+            return text
+    found = inputs.ids(text)
+    if len(found) > 1:
+        raise ValueError(f"several cases have the row's input, so `case` must be one of {some(found)}")
+    if not found and text in ids:
+        raise ValueError(f"no case has the input {one_line(text)!r}; an id belongs in `case`")
+    return found[0] if found else text
+
+
+def _trial(case: str, row: Mapping[str, Json]) -> Replayed:
     if row.keys().isdisjoint((*_ATTEMPT, "error")):
         raise ValueError("the row has no `answer`, `steps`, `files`, `patch` or `error`")
     usage = None
     if not row.keys().isdisjoint(_USAGE):
         tokens = _number(row, "input_tokens", _WHOLE), _number(row, "output_tokens", _WHOLE)
         usage = Usage(*tokens, _number(row, "cost", _AMOUNT), as_text(row.get("model") or "") or None)
-    case, error = as_text(row["case"]), as_text(row.get("error") or "").strip()
+    error = as_text(row.get("error") or "").strip()
     return Replayed(
-        case if case in ids else case.strip(),
-        parse_attempt(row),
-        None if error.lower() in _NO_ERROR else error,
-        None if usage == Usage() else usage,
+        case, parse_attempt(row), None if error.lower() in _NO_ERROR else error, None if usage == Usage() else usage
     )
 
 
