@@ -103,7 +103,7 @@ def test_a_bad_agent_file_is_refused_before_any_request(tmp_path, options, messa
         (200, {"text": "hi"}, NoAnswer, "no 'answer', only text"),
         (401, b"who?", UsageError, "HTTP 401 who"),
         (404, b"", UsageError, "Check the address"),
-        *[(status, b"", Unavailable, str(status)) for status in (429, 502, 503, 504)],
+        *[(status, b"", Unavailable, str(status)) for status in (429, 502, 503, 504, 529)],
     ],
     ids=lambda value: str(value)[:20],
 )

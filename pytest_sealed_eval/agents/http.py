@@ -12,13 +12,12 @@ from urllib.parse import quote, urljoin, urlsplit
 
 from ..model.agent import Agent, AgentFunction
 from ..model.errors import NoAnswer, Problem, Unavailable, UsageError
-from ..model.outage import retry_after
+from ..model.outage import AWAY_STATUSES, retry_after
 from ..model.values import Json, as_text
 from . import template
 from .template import MAX_REPLY, TOO_LONG
 
 CONNECT_SECONDS = 5
-_OUTAGES = (429, 502, 503, 504)
 _NOT_THE_AGENT = (401, 403, 404, 405, 407)
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -126,7 +125,7 @@ def _read(response: HTTPResponse) -> bytes:
         advice = "Give the final address. Only 307 and 308 within one origin are followed, to keep credentials there."
         raise UsageError(Problem(f"the service redirects (HTTP {status}) to {headers['Location']}", advice=advice))
     said = f"HTTP {status} {_excerpt(response)}".strip()
-    if status in _OUTAGES:
+    if status in AWAY_STATUSES:
         raise Unavailable(said, retry_after(headers["Retry-After"]))
     if status in _NOT_THE_AGENT:
         advice = "The request did not reach the agent. Check the address and the credentials."
