@@ -219,7 +219,7 @@ def test_a_submodule_is_at_the_commit_that_the_ref_pins(repository, tmp_path):
     [
         ("--output=made", "agent.py:agent", "is not a git ref"),
         ("", "agent.py:agent", "is not a git ref"),
-        ("mian", "agent.py:agent", "has no commit 'mian'"),
+        ("mian", "agent.py:agent", "has no commit 'mian' .its branches: main"),
         ("HEAD", "new.py:agent", "new.py does not exist at HEAD"),
         ("HEAD", "http://127.0.0.1/", "cannot be checked out"),
         ("HEAD", "was-service.yaml", "cannot be checked out"),

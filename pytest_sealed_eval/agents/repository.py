@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..model.errors import Problem, UsageError
-from ..model.text import one_line
+from ..model.text import one_line, some
 
 # Set inside git's hooks, where they would point every command at the wrong place.
 _LOCATION = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
@@ -26,6 +26,8 @@ def find_commit(root: Path, ref: str) -> str:
         if commit := _git(root, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}", check=False).strip():
             return commit
     message, advice = f"{root} has no commit {one_line(ref)!r}", "Check its spelling."
+    if branches := _git(root, "for-each-ref", "--sort=-committerdate", "--format=%(refname:short)", "refs/heads"):
+        message += f" (its branches: {some(branches.split())})"
     if remotes := _git(root, "remote").split():
         remote = next(name for name in (ref.partition("/")[0], "origin", remotes[0]) if name in remotes)
         fetch = f'--tags {remote} "+refs/heads/*:refs/remotes/{remote}/*"'
