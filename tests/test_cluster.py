@@ -75,6 +75,29 @@ def test_a_cluster_gives_the_local_verdicts_even_when_a_worker_is_killed(project
 
 
 @pytest.mark.slow
+def test_a_killed_run_leaves_no_agent_on_the_cluster(project, tmp_path_factory):
+    agent = """
+        import os, time
+
+        def agent(input):
+            print(os.getpid(), file=open("pids", "a"), flush=True)
+            time.sleep(60)
+    """
+    project.suite(agent=agent)
+    with DaskCluster(folder := tmp_path_factory.mktemp("dask")) as cluster:
+        cluster.add_workers(1, threads=2)
+        process = project.start(f"--sealed-cluster={cluster.address}")
+        wait_until(lambda: len(project.lines("pids")) == 2, 60)
+        process.kill()
+        process.wait()
+        wait_until(lambda: not any(is_running(int(pid)) for pid in project.lines("pids")), 20)
+        project.write({"agent.py": "def agent(input):\n    return str(2 * input)"})
+        result = project.pytest(f"--sealed-cluster={cluster.address}")
+        assert result.code == 0, result
+        assert not any("Traceback" in log.read_text() for log in folder.glob("*.log"))
+
+
+@pytest.mark.slow
 def test_a_cluster_that_is_not_there_or_has_no_worker_is_never_green(project, tmp_path_factory):
     project.suite()
     with socket.socket() as unused:

@@ -20,7 +20,7 @@ from ..model.record import Arm
 from ..model.secrets import Secrets
 from ..model.suite import Suite
 from ..model.values import encode
-from .node import Answer, Delivery, Node, perform
+from .node import Answer, Caretaker, Delivery, Node, perform
 from .site import Batch
 from .wire import AgentSetup, Job, Sources
 
@@ -55,12 +55,12 @@ class Cluster:
             self._client = stack.enter_context(Client(address, timeout=_CONNECT_SECONDS, set_as_default=False))
         except (OSError, ValueError) as error:
             raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-        stack.callback(self._leave)
         try:
+            self._client.register_plugin(Caretaker(self._client.id, self._name), name=self._name)
             self._client.register_plugin(node, name=self._name)
         except ImportError as error:
-            advice = "Install this release of pytest-sealed-eval[cluster] on every worker."
-            raise UsageError(Problem(f"a Dask worker cannot take part: {error}", advice=advice)) from None
+            advice = "Install this release of pytest-sealed-eval[cluster] on the scheduler and every worker."
+            raise UsageError(Problem(f"the cluster cannot take part: {error}", advice=advice)) from None
 
     def sources(self, arm: Arm) -> Sources:
         return self._sources[arm]
@@ -116,11 +116,6 @@ class Cluster:
             return sum(self._client.nthreads().values())
         except OSError:
             return 0
-
-    def _leave(self) -> None:
-        if self._client.status == "running":
-            with suppress(OSError, ValueError):
-                self._client.unregister_worker_plugin(self._name)
 
 
 def _delivery(suite: Suite, setups: Mapping[Arm, AgentSetup], root: Path) -> Delivery:

@@ -5,11 +5,12 @@ import tempfile
 import threading
 from contextlib import ExitStack
 from hashlib import sha256
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from distributed import WorkerPlugin, get_worker
+from distributed import SchedulerPlugin, WorkerPlugin, get_worker
 from msgspec.structs import replace
 
 from ..model.errors import Invalid, Problem
@@ -46,16 +47,29 @@ class Answer(Frozen):
     hashes: dict[str, str | None]
 
 
+class Caretaker(SchedulerPlugin):
+    """Ends a run's `Node` on every worker once its client has gone, even if that was killed. Both have one name."""
+
+    def __init__(self, client: str, name: str) -> None:
+        self._client, self._name = client, name
+
+    def remove_client(self, scheduler: Any, client: str) -> None:
+        if client == self._client:
+            scheduler.remove_plugin(self._name)
+            if self._name in scheduler.worker_plugins:
+                scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, self._name)
+
+
 class Node(WorkerPlugin):
     def __init__(self, delivery: bytes) -> None:
         self._delivery = delivery
 
     def setup(self, worker: Any) -> None:
+        self._stack, self._lock, self._busy, self._over = ExitStack(), threading.Lock(), 0, False
         delivery = msgspec.msgpack.decode(self._delivery, type=Delivery)
         for path, digest in delivery.digests.items():
             if sha256(delivery.contents[digest]).hexdigest() != digest:
                 raise Invalid(Problem("it reached the cluster with other bytes than were sealed", path))
-        self._stack = ExitStack()
         folder = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
         for path, digest in delivery.digests.items():
             Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
@@ -71,14 +85,30 @@ class Node(WorkerPlugin):
         self._local = threading.local()
 
     def teardown(self, worker: Any) -> None:
-        self._stack.close()
+        self._over = True
+        self._count(0)
 
     def perform(self, arm: Arm, job: Job) -> Answer:
+        self._count(+1)
+        try:
+            return self._answer(arm, job)
+        finally:
+            self._count(-1)
+
+    def _count(self, threads: int) -> None:
+        """A pool serves one thread, so none is closed until every thread has left its own."""
+        with self._lock:
+            self._busy += threads
+            if self._over and not self._busy:
+                self._stack.close()
+
+    def _answer(self, arm: Arm, job: Job) -> Answer:
         if not hasattr(self._local, "site"):
             self._local.site, self._local.told = Site(self._setups, self._root, Pool(1), self._stack), {}
         site: Site = self._local.site
         before = site.outages(arm)
-        records = [record for batch in site.run([(arm, job)]) for _, record in batch]
+        batches = takewhile(lambda _: not self._over, site.run([(arm, job)]))
+        records = [record for batch in batches for _, record in batch]
         if records and self._secrets.occur_in(records[0]):
             records = [encode(self._secrets.hide(msgspec.json.decode(records[0], type=Record)))]
         news = None if self._local.told.get(arm) is site.sources(arm) else site.sources(arm)
