@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from contextlib import ExitStack
+from contextvars import copy_context
 from email.utils import formatdate
 
 import pytest
@@ -17,6 +18,7 @@ from pytest_sealed_eval import tool
 from pytest_sealed_eval.agents import chat
 from pytest_sealed_eval.chat import Chat, Rejected, endpoint
 from pytest_sealed_eval.model.errors import Unavailable, UsageError
+from pytest_sealed_eval.running.link import CURRENT
 from pytest_sealed_eval.store.runs import Store
 from pytest_sealed_eval.worlds.stage import Blueprint, Stage
 
@@ -108,6 +110,13 @@ def test_a_bad_call_is_recorded_and_the_model_may_try_again(server, name, argume
     _, echoed, result = server.requests[1]["messages"]
     assert told in result["content"]
     assert isinstance(json.loads(echoed["tool_calls"][0]["function"]["arguments"]), dict)
+
+
+def test_a_tool_runs_in_the_context_of_its_trial_where_its_output_is_kept(server, monkeypatch):
+    monkeypatch.setattr(Till, "add", tool(lambda self: CURRENT.get()))
+    context = copy_context()
+    context.run(CURRENT.set, "this trial")
+    assert context.run(Conversation, server, calls(("add", "{}")), says("")).stage.steps[0].result == "this trial"
 
 
 def test_a_tool_that_is_away_ends_the_trial_as_an_outage(server):

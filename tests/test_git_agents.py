@@ -115,7 +115,7 @@ def install(repository, monkeypatch, folder, hook):
     ("folder", "hook", "sign"),
     [
         (".", "build_editable", "*_finder.py"),
-        ("lib", "build_editable", "*_finder.py"),
+        pytest.param("lib", "build_editable", "*_finder.py", marks=pytest.mark.slow),
         ("src", "build_editable", "__editable__*.pth"),
         ("src", "build_wheel", "shop/bot.py"),
     ],

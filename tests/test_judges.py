@@ -236,18 +236,18 @@ def test_an_unfilled_placeholder_makes_the_suite_invalid(project, server):
     assert server.requests == []
 
 
-@pytest.mark.parametrize(
-    ("plugins", "limits", "message"),
-    [((), ("timeout=0.3", 300), "no reply in 0.3 s"), (("-p", "asyncio"), ("timeout=60", 1), "timed out")],
-    ids=["its own limit", "the suite's limit, beside pytest-asyncio"],
-)
-def test_a_judge_that_never_replies_times_out(project, server, plugins, limits, message):
+def test_a_judge_that_never_replies_times_out_by_its_own_limit(server):
     server.reply = in_turn(None)
-    project.suite(seal=False, timeout=limits[1], **verifier(f'"It is right.", {limits[0]}'))
-    result = project.pytest("--sealed-draft", "--sealed-concurrency=1", *plugins)
+    assert "no reply in 0.3 s" in Bench(timeout=0.3)().error
+
+
+def test_a_judge_that_never_replies_times_out_by_the_suites_limit_beside_pytest_asyncio(project, server):
+    server.reply = in_turn(None)
+    project.suite(seal=False, timeout=1, **verifier())
+    result = project.pytest("--sealed-draft", "--sealed-concurrency=1", "-p", "asyncio")
     assert result.code == 11, result
-    assert message in " ".join(result.out.split())
-    assert ("asyncio: mode" in result.out) == bool(plugins)
+    assert "timed out" in " ".join(result.out.split())
+    assert "asyncio: mode" in result.out
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from urllib.parse import quote, urljoin, urlsplit
 from ..model.agent import Agent, AgentFunction
 from ..model.errors import NoAnswer, Problem, Unavailable, UsageError
 from ..model.outage import AWAY_STATUSES, retry_after
+from ..model.text import shorten
 from ..model.values import Json, as_text
 from . import template
 from .template import MAX_REPLY, TOO_LONG
@@ -134,9 +135,6 @@ def _read(response: HTTPResponse) -> bytes:
 
 
 def _excerpt(response: HTTPResponse) -> str:
-    """The start of a body in whole words, since a secret that was cut in two would not be recognised and hidden."""
     with suppress(OSError, HTTPException):
-        start = response.read(300)
-        words = start.decode(errors="replace").split()
-        return " ".join(words if len(start) < 300 else [*words[:-1], "..."])
+        return " ".join(shorten(response.read(2000).decode(errors="replace"), 300).split())
     return ""

@@ -135,7 +135,7 @@ def _read_answer(reply: bytes, path: str | None, usage: Mapping[str, str], trial
             value = follow(document, usage.get(name, f"usage.{name}"))
         except LookupError:
             continue
-        if isinstance(value, kind) and (kind is str or 0 <= value < math.inf):
+        if isinstance(value, kind) and (isinstance(value, str) or 0 <= value < math.inf):
             used[name] = value
     if used:
         trial.usage(**used)
