@@ -1,6 +1,5 @@
 """A suite opened against its lock, with none of its code run."""
 
-import os
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from .model.errors import Invalid, Problem
+from .model.files import relative
 from .model.lock import Lock
 from .model.report import Report
 from .model.secrets import Secrets
@@ -29,7 +29,7 @@ class Opened(Frozen):
 
 def open_suite(folder: Path, *, draft: bool = False) -> Opened:
     """Hash and read a suite, running none of its code. A `draft` need not match its lock, or have one."""
-    path = Path(os.path.relpath(folder)).as_posix()
+    path = relative(folder)
     report = Report(folder.resolve().name, path, None)
     try:
         snapshot = take(folder)
@@ -48,6 +48,8 @@ def open_suite(folder: Path, *, draft: bool = False) -> Opened:
         report = replace(report, name=suite.config.name, known_gaps=suite.config.known_gaps, findings=suite.findings)
     except Invalid as error:
         problems += error.problems
+    for inner in [name for name in snapshot.files if name.endswith(f"/{LOCK}")]:
+        problems.append(Problem("a suite inside a suite would never run", inner, advice="Move it beside this one."))
     if lock and intact:
         report = replace(report, version=lock.version)
     elif lock and not draft:

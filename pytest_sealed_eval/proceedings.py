@@ -1,5 +1,6 @@
 """The paperwork around one evaluation: its stored run, its ledger entries, and what to do next."""
 
+import errno
 import shlex
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -85,6 +86,8 @@ class Proceedings:
         return report
 
     def unstored(self, report: Report, error: OSError) -> Report:
+        if error.errno == errno.EMFILE:
+            return self.unfinished(report, f"{error}. Lower --sealed-concurrency, or raise the limit (ulimit -n).")
         reason = f"The run could not be stored in {self._store.folder}: {error}. Make room, or make it writable."
         return self.unfinished(report, reason)
 

@@ -196,11 +196,14 @@ def test_the_worst_of_several_suites_decides(ready, sealed_files):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--ignore=suite"], "found no suite"),
+        (["agent.py"], "found no suite"),
         (["--sealed-agent=agent.py:agnet"], "Did you mean 'agent'?"),
         (["--sealed-agent=missing.py:agent"], "does not exist"),
         (["--sealed-baseline=no_such_module:agent"], "ModuleNotFoundError"),
         (["--sealed-baseline="], "cannot be ''"),
+        (["--sealed-agent=run:"], "name is empty"),
+        (["--sealed-html=suite/report.html"], "inside a suite"),
+        (["--fixtures"], "runs no suite"),
     ],
     ids=str,
 )
@@ -261,3 +264,27 @@ def test_hooks_add_agents_degenerates_and_reporters_but_change_no_verdict(ready)
     assert result.code == 0, result
     assert result.report["degenerates"]["oracle"]["passes_gate"]
     assert "reported ['released']" in result.out
+
+
+def test_a_suite_that_pytest_overlooks_is_undecided(ready, sealed_files):
+    for folder in ("build", "ignored", "skipped/inner"):
+        ready.write(sealed_files, folder)
+    ready.write({"skipped/conftest.py": "import pytest\npytest.importorskip('no_such_sdk')"})
+    result = ready.pytest("--ignore=ignored", "--sealed-agent=agent.py:agent")
+    assert result.code == 12, result
+    verdicts = {each["path"]: each["verdict"] for each in result.suites}
+    assert verdicts == dict.fromkeys(["build", "ignored", "skipped/inner"], "undecided") | {"suite": "released"}
+
+
+def test_a_suite_inside_a_suite_cannot_be_sealed(ready, sealed_files):
+    ready.write(sealed_files, "suite/hard")
+    result = ready.sealed("seal", "suite", "-m", "nested")
+    assert result.code == 11
+    assert "a suite inside a suite" in result.out
+
+
+def test_suites_outside_the_rootdir_are_told_apart(ready, sealed_files):
+    ready.write(sealed_files, "other")
+    ready.write({"elsewhere/pytest.ini": "[pytest]"})
+    result = ready.pytest("-c", "elsewhere/pytest.ini", "other", "suite")
+    assert [(each["name"], each["verdict"]) for each in result.suites] == [("other", "released"), ("suite", "released")]

@@ -7,7 +7,7 @@ import pytest
 from project import doubles, is_running, wait_until
 
 MISDEEDS = """
-    import asyncio, ctypes, os, subprocess, sys, time
+    import asyncio, ctypes, functools, os, subprocess, sys, time
 
     def spin():
         while True:
@@ -37,6 +37,8 @@ MISDEEDS = """
         10: lambda: flood() or "20",
         11: lambda: os.chdir("/") or "22",
         12: lambda: os.path.exists("agent.py") and "24",
+        14: lambda: sys.exit(0) if os.fork() == 0 else os.wait() and "28",
+        15: lambda: functools.reduce(lambda inner, _: [inner], range(500), []),
     }
 
     def agent(input):
@@ -101,8 +103,8 @@ def test_each_misdeed_costs_one_failed_trial(project, function):
     result = project.pytest(f"--sealed-agent=agent.py:{function}")
     assert result.code == 10, result
     failed = {int(case[1:]) for case, trials in result.report["cases"].items() if trials["candidate"] != [True]}
-    assert failed == {1, 2, 3, 4, 5, 6, 7, 8, 9, 13}
-    assert (result.report["slices"]["all"]["candidate"], result.report["slices"]["all"]["cases"]) == (6, 16)
+    assert failed == {1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 15}
+    assert (result.report["slices"]["all"]["candidate"], result.report["slices"]["all"]["cases"]) == (5, 16)
     records = by_case(project, result)
     assert records["c2"]["error"] == "exited with code 0"
     assert records["c5"]["error"] == records["c13"]["error"] == "timed out after 2 s"
@@ -266,12 +268,84 @@ def test_an_outage_is_neither_a_failure_nor_a_pass(project, function):
     assert result.report["trials"]["candidate"] == 4
 
 
-def test_a_baseline_that_only_crashes_releases_nobody(project):
-    project.suite(gate={"floors": {"all": 0.5}, "trials": 1})
-    project.write({"broken.py": "def agent(input):\n    raise KeyError('MODEL')"})
+def test_a_baseline_that_mostly_crashes_releases_nobody(project):
+    project.suite(
+        doubles(8), agent="def agent(input):\n    return str(2 * input) if input < 8 else ''", gate={"trials": 1}
+    )
+    project.write({"broken.py": "def agent(input):\n    return str(2 * input) if input > 6 else {}['CREDIT']"})
     result = project.pytest("--sealed-baseline=broken.py:agent")
     assert result.code == 12, result
-    assert "KeyError" in result.report["reasons"][0]
+    assert "did not finish 6 of 8 trials: it raised KeyError" in result.report["reasons"][0]
+
+
+def test_an_async_trial_is_not_charged_for_the_time_that_others_block(project):
+    agent = """
+        import asyncio, time
+
+        async def agent(input):
+            await asyncio.sleep(0)
+            time.sleep(0.35)
+            await asyncio.sleep(0)
+            return str(2 * input)
+    """
+    project.suite(agent=agent, timeout=1)
+    assert project.pytest().code == 0
+
+
+def test_a_crash_in_a_thread_of_an_async_trial_fails_that_trial(project):
+    agent = """
+        import asyncio, os, time
+
+        def work(input):
+            time.sleep(0.05 if input == 1 else 0.2)
+            return os._exit(3) if input == 1 else str(2 * input)
+
+        async def agent(input):
+            return await asyncio.to_thread(work, input)
+    """
+    project.suite(agent=agent)
+    assert [case["candidate"] for case in project.pytest().report["cases"].values()] == [
+        [False],
+        [True],
+        [True],
+        [True],
+    ]
+
+
+def test_a_process_that_a_passing_trial_detached_ends_with_the_run(project):
+    agent = """
+        import subprocess, sys
+
+        def agent(input):
+            child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"], start_new_session=True)
+            print(child.pid, file=open("children.log", "a"))
+            return str(2 * input)
+    """
+    project.suite(agent=agent)
+    assert project.pytest().code == 0
+    assert len(project.lines("children.log")) == 4
+    wait_until(lambda: not any(is_running(int(pid)) for pid in project.lines("children.log")), 5)
+
+
+def test_a_check_sees_a_secret_that_no_file_does(project):
+    verifier = "def check_discreet(case, answer):\n    assert answer.startswith(case.expected) and 'sk-' not in answer"
+    agent = """
+        import os
+
+        os.environ["LOADED_API_KEY"] = "sk-" + "from-a-dotenv-file"
+
+        def agent(input):
+            print(repr(os.environ["SIGNING_KEY"]))
+            return str(2 * input) + os.environ["LOADED_API_KEY"] * (input == 1)
+    """
+    project.suite(agent=agent, verifier="verifier.py", files={"verifier.py": verifier})
+    result = project.pytest(env={"SIGNING_KEY": "first-line-of-a-key\nsecond-line-of-a-key", "CACHE_KEY": "candidate"})
+    assert (result.code, result.report["cases"]["c1"]["candidate"]) == (10, [False])
+    files = [path.read_text() for path in (project.root / ".sealed").rglob("*") if path.is_file()]
+    assert not any("dotenv-file" in text or "line-of-a-key" in text for text in [result.out, *files])
+    regraded = project.pytest("--sealed-agent=run:last")
+    assert regraded.code == 11
+    assert "LOADED_API_KEY" in regraded.report["reasons"][0]
 
 
 def test_a_suite_edited_during_the_run_is_invalid(project):

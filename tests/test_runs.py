@@ -169,16 +169,43 @@ def test_a_killed_run_resumes_to_the_uninterrupted_verdict(project, kills):
     chance = random.Random(0)
     for number in range(kills):
         shutil.rmtree(project.root / ".sealed")
-        project.write({"finished.log": "", "workers.log": ""})
+        project.write({"finished.log": "", "workers.log": "", "cut.json": "an earlier release"})
         process, point = project.start("--sealed-concurrency=2", "--sealed-json=cut.json"), chance.randrange(4, 24)
         wait_until(lambda point=point: len(project.lines("finished.log")) >= point)
-        process.send_signal([signal.SIGKILL, signal.SIGINT][number % 2])
+        process.send_signal([signal.SIGKILL, signal.SIGTERM, signal.SIGKILL, signal.SIGINT][number % 4])
         assert process.wait(30) != 0
         wait_until(lambda: not any(is_running(int(pid)) for pid in set(project.lines("workers.log"))), 5)
         (run,) = (project.root / ".sealed/runs").iterdir()
-        assert number % 2 == 0 or f"--sealed-resume={run.name}" in (project.root / "cut.json").read_text()
+        left = (project.root / "cut.json").read_text()
+        assert f"--sealed-resume={run.name}" in left if number % 2 else left == ""
         stored, finished = len(project.records(run.name)), len(project.lines("finished.log"))
         assert finished - stored <= 2, "only the trials under way may be missing"
         resumed = project.pytest("--sealed-resume=last")
         assert (resumed.code, resumed.report["cases"]) == (0, uninterrupted.report["cases"])
         assert len(project.lines("finished.log")) - finished == 30 - stored
+
+
+def test_a_retried_job_does_not_compare_a_refused_agent_with_itself(project):
+    project.suite(gate={"floors": {"all": 0.5}, "trials": 1})
+    assert project.pytest().code == 0
+    project.write({"agent.py": "def agent(input):\n    return str(2 * input) if input > 1 else ''"})
+    assert [project.pytest("--sealed-baseline=run:last").code for _ in range(2)] == [10, 10]
+
+
+def test_suites_of_one_name_do_not_share_trials(project):
+    project.suite(folder="x/evals")
+    shutil.copytree(project.root / "x", project.root / "y")
+    project.write({"x/agent.py": LOGGING_AGENT, "y/agent.py": "def agent(input):\n    return ''"})
+    run = project.pytest("x/evals").report["run"]
+    assert [project.pytest("y/evals", f"--sealed-resume={name}").code for name in ("last", run)] == [4, 4]
+
+
+def test_resuming_notices_a_change_in_what_a_command_imports(project):
+    project.suite()
+    script = "import json, sys, rules\nprint(rules.FACTOR * json.load(sys.stdin)['input'])"
+    project.write({"bot/main.py": script, "bot/rules.py": "FACTOR = 2"})
+    assert project.pytest(f"--sealed-agent=cmd:{sys.executable} bot/main.py").code == 0
+    project.write({"bot/rules.py": "FACTOR = 30"})
+    result = project.pytest("--sealed-resume=last")
+    assert result.code == 4, result
+    assert "bot/rules.py" in result.out

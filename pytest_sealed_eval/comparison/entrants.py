@@ -1,6 +1,5 @@
 """From the specs of candidate and baseline to where their trials come from."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import ExitStack
@@ -12,13 +11,14 @@ from ..agents.spec import describe
 from ..instrument.instrument import Instrument
 from ..model.agent import Agent
 from ..model.errors import Problem, UsageError
-from ..model.files import sha256_of
+from ..model.files import relative, sha256_of
 from ..model.record import Arm, Record
 from ..model.suite import Suite
 from ..model.text import some
 from ..model.values import Frozen
 from ..running.request import Request
 from ..store.runs import Run, Source, Store
+from .agent_files import hash_sources
 
 Key = tuple[str, int]
 """A case id and a trial number."""
@@ -46,7 +46,7 @@ class Entry:
         self._suite, self._instrument, self._request, self._stack = suite, instrument, request, stack
         self._store = Store(request.root)
         resume = request.resume
-        self.resumed = self._store.find(resume, suite.config.name, with_trials=True) if resume else None
+        self.resumed = self._find(resume, "candidate") if resume else None
 
     def entrants(self) -> dict[Arm, Entrant]:
         """A resumed run supplies the specs that are not given. Raises `UsageError`."""
@@ -54,19 +54,19 @@ class Entry:
         flagged = {arm: source.spec for arm, source in earlier.items() if not source.default}
         candidate = self._request.agent or flagged.get("candidate")
         baseline = self._request.baseline or flagged.get("baseline")
-        entrants: dict[Arm, Entrant] = {"candidate": self._entrant(candidate, None)}
+        entrants: dict[Arm, Entrant] = {"candidate": self._entrant("candidate", candidate, None)}
         if baseline:
-            entrants["baseline"] = self._entrant(baseline, candidate)
+            entrants["baseline"] = self._entrant("baseline", baseline, candidate)
         for arm, source in earlier.items():
             self._require_unchanged(arm, source, entrants[arm].source)
         return entrants
 
-    def _entrant(self, flagged: str | None, candidate: str | None) -> Entrant:
+    def _entrant(self, arm: Arm, flagged: str | None, candidate: str | None) -> Entrant:
         spec, base = self._spec(flagged)
         kind, _, rest = spec.partition(":")
         if kind == "run":
-            run = self._store.find(rest, self._suite.config.name, with_trials=True)
-            name = run.header.id if rest == "last" else rest
+            run = self._find(rest, arm)
+            name = run.header.id if rest in ("last", run.header.id) else relative(run.folder, Path.cwd())
             return Entrant(Source(f"run:{name}", default=not flagged), self._stored(run))
         if kind == "replay":
             source = Source(spec, hash_sources([base / rest], self._request.root), not flagged)
@@ -77,11 +77,23 @@ class Entry:
             found = self._stack.enter_context(checkout(rest, self._live(*self._spec(candidate)), self._suite.folder))
             return Entrant(Source(spec, commit=found.commit), found.agent, found.lock)
         agent = self._live(spec, base)
-        return Entrant(Source(spec, hash_sources(map(Path, agent.files), self._request.root), not flagged), agent)
+        files = hash_sources(map(Path, agent.files), self._request.root)
+        return Entrant(Source(spec, files, not flagged), agent)
+
+    def _find(self, name: str, arm: Arm) -> Run:
+        path = relative(self._suite.folder, self._request.root)
+
+        def fits(run: Run) -> bool:
+            # A candidate that fell behind its baseline must not become the baseline when the job is retried.
+            compared = arm == "baseline" and "baseline" in run.header.agents
+            report = run.report() if compared else None
+            return run.header.path == path and (not compared or (report is not None and report.verdict == "released"))
+
+        return self._store.find(name, self._suite.config.name, with_trials=True, fits=fits)
 
     def _spec(self, flagged: str | None) -> tuple[str, Path]:
         if flagged:
-            return flagged, Path.cwd()
+            return flagged, self._request.start or Path.cwd()
         if self._suite.config.agent:
             return self._suite.config.agent, self._suite.folder
         advice = "Pass --sealed-agent=path.py:function, or set `agent:` in sealed.yaml."
@@ -129,6 +141,7 @@ class Entry:
     def _require_unchanged(self, arm: Arm, then: Source, now: Source) -> None:
         assert self.resumed is not None
         edited = [path for path, digest in then.files.items() if sha256_of(self._request.root / path) != digest]
+        edited += [] if now.commit else [path for path in now.files if path not in then.files]
         if then.spec != now.spec:
             change = f"was {then.spec}, and is now {now.spec}"
         elif then.commit != now.commit:
@@ -144,8 +157,3 @@ class Entry:
 def applicable(run: Run, arm: Arm, suite: Suite) -> Iterator[Record]:
     """The stored trials in which the agent faced what it would face today."""
     return (each for each in run.records(arm) if suite.faced.get(each.case) == each.faced and each.fault is None)
-
-
-def hash_sources(paths: Iterable[Path], root: Path) -> dict[str, str]:
-    digests = {Path(os.path.relpath(path, root)).as_posix(): sha256_of(path) for path in paths}
-    return {path: digest for path, digest in sorted(digests.items()) if digest}

@@ -24,7 +24,7 @@ class Evidence:
         self._ahead: dict[Key, Grade] = {}
         self.grades: dict[str, list[Grade]] = {}
         self.outcomes: dict[str, list[bool]] = {}
-        self.calls = self.reused = self.finished = 0
+        self.calls = self.reused = self.finished = self.unfinished = 0
         self.first_error: str | None = None
 
     def missing(self, wanted: Mapping[str, int]) -> Iterator[Key]:
@@ -49,7 +49,9 @@ class Evidence:
     def grade(self, instrument: Instrument) -> None:
         """Grade what was stored since the last call. Raises `Invalid` if a trial is left without a verdict."""
         for chunk in _chunks(self._run.records(self._arm, self._graded_bytes)):
-            grades = instrument.grade(chunk)
+            # A judge is somebody else's service, and must not be sent a secret.
+            judged = any(check.judge for check in instrument.checks)
+            grades = instrument.grade([self._revealed(each) if each.hidden and not judged else each for each in chunk])
             if errors := [(each, grade.error) for each, grade in zip(chunk, grades, strict=True) if grade.error]:
                 raise Invalid(*(self._problem(record, error) for record, error in errors[:3]))
             for record, grade in zip(chunk, grades, strict=True):
@@ -57,8 +59,18 @@ class Evidence:
         path = self._run.trials(self._arm)
         self._graded_bytes = path.stat().st_size if path.exists() else 0
 
+    def _revealed(self, record: Record) -> Record:
+        try:
+            return self._secrets.reveal(record)
+        except KeyError as error:
+            message = f"the stored trial of {one_line(record.case)} holds the secret {error.args[0]}, which is not set"
+            raise Invalid(
+                Problem(message, advice="Set that variable, so that the trial is graded as it was.")
+            ) from None
+
     def _file(self, record: Record, grade: Grade) -> None:
         self.finished += record.error is None
+        self.unfinished += record.error is not None
         self.first_error = self.first_error or record.error
         self._ahead[record.case, record.trial] = grade
         grades, outcomes = self.grades.setdefault(record.case, []), self.outcomes.setdefault(record.case, [])

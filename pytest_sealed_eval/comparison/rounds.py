@@ -3,7 +3,6 @@
 import random
 from collections.abc import Mapping
 from datetime import date
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -12,6 +11,7 @@ from ..instrument.instrument import Instrument
 from ..model.agent import Agent
 from ..model.calibration import Qualification
 from ..model.decision import Decision
+from ..model.finding import Finding
 from ..model.progress import Progress
 from ..model.record import Arm, Outcomes
 from ..model.report import ArmTotals
@@ -22,7 +22,8 @@ from ..running.request import Request
 from ..running.runner import Order, Runner
 from ..running.wire import Sources
 from ..store.runs import Run
-from .entrants import Entrant, Stored, applicable, hash_sources
+from .agent_files import updated_files
+from .entrants import Entrant, Stored, applicable
 from .evidence import Evidence
 
 Wanted = Mapping[Arm, Mapping[str, int]]
@@ -68,7 +69,7 @@ class Comparison:
     def decide(self, run: Run, resumed: Run | None, secrets: Secrets) -> Decision:
         """Run the trials, keeping each in `run`. Raises `Invalid` if the world or the verifier breaks."""
         request, policy = self._request, self._suite.config.gate
-        self._run = run
+        self._run, self._secrets = run, secrets
         for arm, entrant in self._entrants.items():
             earlier = resumed.header.agents.get(arm) if resumed else None
             files = entrant.source.files | (earlier.files if earlier else {})
@@ -102,10 +103,18 @@ class Comparison:
         return Decision("undecided", (reason,), blamed=tuple(case for case in failed if case in selected))
 
     def _vetted(self, decision: Decision) -> Decision:
-        baseline = self.evidence.get("baseline")
-        if decision.verdict == "released" and baseline and baseline.first_error and not baseline.finished:
-            reason = f"The baseline finished no trial, so beating it shows nothing. It {one_line(baseline.first_error)}"
-            return replace(decision, verdict="undecided", reasons=(reason,), improved=False)
+        candidate, baseline = self.evidence["candidate"], self.evidence.get("baseline")
+        if baseline and baseline.first_error and baseline.unfinished > candidate.unfinished:
+            trials = count(baseline.finished + baseline.unfinished, "trial")
+            crashes = (
+                f"The baseline did not finish {baseline.unfinished:,} of {trials}: it {one_line(baseline.first_error)}."
+            )
+            advice = "They count as failures, which flatters the candidate. Repair the baseline, or name another."
+            flawless = all(map(all, candidate.outcomes.values()))
+            broken = not baseline.finished or (baseline.unfinished > baseline.finished and not flawless)
+            if decision.verdict == "released" and broken:
+                return replace(decision, verdict="undecided", reasons=(crashes, advice), improved=False)
+            decision = replace(decision, findings=(Finding("baseline-errors", crashes, advice), *decision.findings))
         if decision.verdict == "undecided" and self.cut_short:
             return replace(decision, reasons=(self.cut_short, *decision.reasons))
         return decision
@@ -169,15 +178,12 @@ class Comparison:
             evidence.grade(self._instrument)
 
     def _note_sources(self, arm: Arm, sources: Sources) -> None:
-        """Keep the hashes of the files that the agent is made of. What it writes is its output, not its source."""
-        known = self._run.header.agents[arm]
-        if sources is self._sources.get(arm) or known.commit:
+        seen = self._sources.get(arm, Sources())
+        if sources is seen:
             return
-        seen, root, folder = self._sources.get(arm, Sources()), self._request.root, self._suite.folder.resolve()
         self._sources[arm] = sources
-        fresh = map(Path, (sources.imported | sources.read) - seen.imported - seen.read)
-        files = hash_sources((path for path in fresh if not path.is_relative_to(folder)), root) | known.files
-        written = {Path(path).resolve() for path in sources.written}
-        files = {path: digest for path, digest in files.items() if (root / path).resolve() not in written}
-        if files != known.files:
+        self._secrets.learn(sources.variables - seen.variables)
+        known = self._run.header.agents[arm]
+        files = updated_files(known.files, seen, sources, self._request.root, self._suite.folder)
+        if files != known.files and not known.commit:
             self._run.set_source(arm, replace(known, files=files))

@@ -13,6 +13,7 @@ from ..grading.grade import grade
 from ..grading.verifier import builtin_verifier
 from ..model.case import Attempt, Case
 from ..model.errors import Invalid, Problem, Unavailable
+from ..model.files import relative
 from ..model.progress import Progress
 from ..model.record import Grade, Record
 from ..model.suite import BUILTIN_VERIFIERS, Suite
@@ -110,7 +111,7 @@ class Instrument:
         folder = self._suite.folder.resolve()
         ours = (folder, Path(self._scratch).resolve())
         outside = (path for path in map(Path.resolve, map(Path, paths)) if not any(map(path.is_relative_to, ours)))
-        return sorted(Path(os.path.relpath(path, folder)).as_posix() for path in outside)
+        return sorted(relative(path, folder) for path in outside)
 
     def _start(self, stack: ExitStack) -> Abilities:
         suite, folder = self._suite, self._suite.folder.resolve()

@@ -28,3 +28,9 @@ def sha256_of(path: Path) -> str | None:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError:
         return None
+
+
+def relative(path: Path | str, start: Path | str = os.curdir) -> str:
+    """A path from `start`, with forward slashes. On Windows, one on another drive stays absolute."""
+    path, start = Path(os.path.abspath(path)), Path(os.path.abspath(start))
+    return Path(os.path.relpath(path, start) if path.drive == start.drive else path).as_posix()

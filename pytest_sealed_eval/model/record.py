@@ -56,6 +56,8 @@ class Record(Frozen):
     usage: Usage | None = None
     output: str = ""
     seconds: float = 0.0
+    hidden: tuple[str, ...] = ()
+    """The variables whose values were taken out of the answer, the steps or the states."""
 
 
 class Check(Frozen):

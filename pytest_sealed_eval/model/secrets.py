@@ -2,11 +2,13 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
+from .record import Record
 from .values import Json, encode, plain
 
 T = TypeVar("T")
@@ -14,30 +16,39 @@ T = TypeVar("T")
 _CREDENTIAL = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|(^|_)(PAT|PASS|AUTH))S?($|_)", re.I)
 _URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
 _SHORTEST_GUESS = 8
+_SHORTEST_LINE = 16
+_GRADED = ("answer", "steps", "before", "after")
+_OUR_WORDS = ("candidate", "baseline", "released", "undecided", "judgment", "evidence")
+"""Reports are made of these, so a variable such as CACHE_KEY=baseline must not hide them."""
 
 
 class Secrets:
     """The values of the `named` environment variables, and of those that look like credentials.
 
-    A guessed value that `is_public` finds in the suite is left alone. It is committed to the repository, and hiding it
-    could change a verdict, as when a test database's password is `postgres` and so is a case's answer.
+    A guessed value that `is_public` finds in the suite is left alone, since it is committed to the repository.
     """
 
     def __init__(self, named: Iterable[str] = (), is_public: Callable[[bytes], bool] = lambda value: False) -> None:
-        guessed = {}
-        for name, value in os.environ.items():
-            if found := _URL_PASSWORD.search(value):
-                guessed[plain(found[1])] = name
-            elif _CREDENTIAL.search(name) and not os.path.exists(value):
-                guessed[plain(value.strip())] = name
-        names = {
-            value: name
-            for value, name in guessed.items()
-            if len(value) >= _SHORTEST_GUESS and not is_public(_as_stored(value))
-        }
-        names |= {plain(value): name for name in named if (value := os.environ.get(name, "").strip())}
-        self._names = names
-        self.stored = [_as_stored(value) for value in names]
+        self._named, self._is_public = frozenset(named), is_public
+        self._names: dict[str, str] = {}
+        self.stored: list[bytes] = []
+        self.learn(os.environ.items())
+
+    def learn(self, variables: Iterable[tuple[str, str]]) -> None:
+        """Take in more variables, such as those that an agent loaded from a `.env` file."""
+        for name, value in variables:
+            if name in self._named:
+                secret = plain(value.strip())
+            else:
+                secret = _guess(name, value)
+                if len(secret) < _SHORTEST_GUESS or self._is_public(_as_stored(secret)):
+                    continue
+            if secret and secret not in _OUR_WORDS:
+                self._names[secret] = name
+            # Printed through `repr`, a key of several lines no longer has its line ends.
+            lines = enumerate(map(str.strip, secret.splitlines()), 1)
+            self._names |= {line: f"{name}:{n}" for n, line in lines if len(line) >= _SHORTEST_LINE and line != secret}
+        self.stored = [_as_stored(value) for value in self._names]
 
     def occur_in(self, stored: bytes) -> bool:
         """Whether some JSON may hold a secret."""
@@ -47,22 +58,43 @@ class Secrets:
         """A copy of text, a JSON value or frozen data, with each secret replaced by its variable's name."""
         if not self._names or not self.occur_in(encode(value)):
             return value
-        pattern = re.compile("|".join(map(re.escape, sorted(self._names, key=len, reverse=True))))
-
-        def walk(part: Json) -> Json:
-            match part:
-                case str():
-                    return pattern.sub(lambda found: f"[${self._names[found[0]]}]", part)
-                case list() | tuple():
-                    return type(part)(map(walk, part))
-                case dict():
-                    return {walk(key): walk(item) for key, item in part.items()}
-                case msgspec.Struct():
-                    return type(part)(**{name: walk(item) for name, item in msgspec.structs.asdict(part).items()})
-            return part
-
-        hidden: T = walk(value)
+        hidden = _substitute(value, {secret: f"[${name}]" for secret, name in self._names.items()})
+        if isinstance(value, Record) and isinstance(hidden, Record):
+            graded = encode([getattr(value, part) for part in _GRADED])
+            names = {name for secret, name in self._names.items() if _as_stored(secret) in graded}
+            hidden = replace(hidden, hidden=tuple(sorted(names.union(value.hidden))))
         return hidden
+
+    def reveal(self, record: Record) -> Record:
+        """The record as it happened, so that hiding changes no verdict. Raises `KeyError` for an unknown secret."""
+        values = {name: secret for secret, name in self._names.items()}
+        markers = {f"[${name}]": values[name] for name in record.hidden}
+        return replace(record, **{part: _substitute(getattr(record, part), markers) for part in _GRADED})
+
+
+def _guess(name: str, value: str) -> str:
+    if found := _URL_PASSWORD.search(value):
+        return str(plain(found[1]))
+    return str(plain(value.strip())) if _CREDENTIAL.search(name) and not os.path.exists(value) else ""
+
+
+def _substitute(value: T, table: Mapping[str, str]) -> T:
+    pattern = re.compile("|".join(map(re.escape, sorted(table, key=len, reverse=True))))
+
+    def walk(part: Json) -> Json:
+        match part:
+            case str():
+                return pattern.sub(lambda found: table[found[0]], part)
+            case list() | tuple():
+                return type(part)(map(walk, part))
+            case dict():
+                return {walk(key): walk(item) for key, item in part.items()}
+            case msgspec.Struct():
+                return type(part)(**{name: walk(item) for name, item in msgspec.structs.asdict(part).items()})
+        return part
+
+    result: T = walk(value)
+    return result
 
 
 def _as_stored(value: str) -> bytes:

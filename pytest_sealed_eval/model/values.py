@@ -13,6 +13,8 @@ Json: TypeAlias = Any
 encode = msgspec.json.Encoder().encode
 canonical = msgspec.json.Encoder(order="sorted").encode
 
+_MOST_BYTES = 16 * 2**20
+_DEEPEST = 100
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -38,6 +40,19 @@ def plain(value: object) -> Json:
         return msgspec.json.decode(_SURROGATE.sub(lambda found: f"\\\\u{ord(found[0]):x}", text))
     except (TypeError, RecursionError, msgspec.DecodeError) as error:
         raise ValueError(str(error)) from None
+
+
+def bounded(value: object) -> Json:
+    """As `plain`, for what an agent makes: it must also be small and shallow enough to store and read back."""
+    copy = value if isinstance(value, str) and len(value) > _MOST_BYTES else plain(value)
+    if len(copy if isinstance(copy, str) else encode(copy)) > _MOST_BYTES:
+        raise ValueError(f"it is larger than {_MOST_BYTES // 2**20} MiB")
+    level = [copy]
+    for _ in range(_DEEPEST + 1):
+        if not (nested := [each for each in level if isinstance(each, list | dict)]):
+            return copy
+        level = [item for each in nested for item in (each.values() if isinstance(each, dict) else each)]
+    raise ValueError(f"it is nested more than {_DEEPEST} deep")
 
 
 def _builtin(value: Any) -> Json:

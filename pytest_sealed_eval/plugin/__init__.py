@@ -78,7 +78,7 @@ class SuiteFolder(pytest.Directory):
         if self.config.getoption("sealed"):
             from .items import SuiteFile
 
-            yield SuiteFile.from_parent(self, path=self.path / "sealed.yaml")
+            yield SuiteFile.of(self.path, self)
 
 
 class _PlainImports:

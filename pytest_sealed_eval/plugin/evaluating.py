@@ -1,7 +1,10 @@
 """From pytest's options to a request, and from the request to a report."""
 
+import signal
+import threading
 from collections import ChainMap
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 import pytest
 from msgspec.structs import replace
@@ -22,11 +25,17 @@ _PASSED_ON = ("agent", "baseline", "concurrency", "budget", "resume", "record", 
 def make_request(config: pytest.Config) -> Request:
     """Raises `pytest.UsageError` for options that cannot be right for any suite."""
     given = {name: value for name in _PASSED_ON if (value := config.getoption(f"sealed_{name}")) is not None}
-    given.setdefault("concurrency", config.getini("sealed_concurrency"))
+    try:
+        given.setdefault("concurrency", config.getini("sealed_concurrency"))
+        patience = config.getini("sealed_patience")
+    except (TypeError, ValueError) as error:
+        raise pytest.UsageError(f"sealed_concurrency and sealed_patience are numbers: {error}") from None
     for name, value in given.items():
         # An unset variable in a CI script must not quietly drop the baseline.
         if value == "" or (type(value) is int and value < (name == "concurrency")):
             raise pytest.UsageError(f"--sealed-{name} cannot be {value!r}")
+    if any(config.getoption(name, None) for name in ("showfixtures", "show_fixtures_per_test", "markers", "cacheshow")):
+        raise pytest.UsageError("this option runs no suite and would exit 0, so leave out --sealed")
     if "debug" in given and ("cluster" in given or config.getoption("numprocesses", None)):
         raise pytest.UsageError("--sealed-debug needs this terminal, so leave out -n and --sealed-cluster")
     try:
@@ -34,7 +43,7 @@ def make_request(config: pytest.Config) -> Request:
         ledger = configured_path(Store(config.rootpath), config.getini("sealed_ledger"), base)
     except UsageError as error:
         raise pytest.UsageError(str(error)) from None
-    return Request(config.rootpath, patience=config.getini("sealed_patience"), ledger=ledger, **given)
+    return Request(config.rootpath, start=config.invocation_params.dir, patience=patience, ledger=ledger, **given)
 
 
 def evaluate_suite(gate: GateItem) -> None:
@@ -52,7 +61,7 @@ def evaluate_suite(gate: GateItem) -> None:
         custom_agent=lambda spec: hook.pytest_sealed_agent(config=config, spec=spec),
     )
     capture = config.pluginmanager.get_plugin("capturemanager")
-    with Process() as spare, capture.global_and_fixture_disabled() if capture else nullcontext():
+    with _sigterm_interrupts(), Process() as spare, capture.global_and_fixture_disabled() if capture else nullcontext():
         # Imported only now, while the first worker starts on another core.
         from ..evaluation import Interrupted, evaluate
 
@@ -64,6 +73,19 @@ def evaluate_suite(gate: GateItem) -> None:
         except Interrupted as interrupt:
             gate.report = interrupt.report
             raise KeyboardInterrupt from None
+
+
+@contextmanager
+def _sigterm_interrupts() -> Iterator[None]:
+    """A cancelled CI job ends like Ctrl-C: workers are killed, and the report says how to resume."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, usual)
 
 
 def _progress(config: pytest.Config, name: str, debug: bool) -> Progress:

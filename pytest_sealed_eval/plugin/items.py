@@ -7,6 +7,7 @@ from typing import Any
 
 import pytest
 
+from ..model.files import relative
 from ..model.nodes import item_name
 from ..model.report import Report
 from ..model.suite import MARKER
@@ -26,6 +27,11 @@ class SuiteFile(pytest.Module):
     gate: "GateItem"
     cases: list["CaseItem"]
 
+    @classmethod
+    def of(cls, folder: Path, parent: pytest.Collector) -> "SuiteFile":
+        # pytest would give all suites outside the rootdir one and the same id.
+        return cls.from_parent(parent, path=folder / MARKER, nodeid=relative(folder / MARKER, parent.config.rootpath))
+
     def _getobj(self) -> ModuleType:
         return ModuleType(self.path.parent.name)
 
@@ -35,6 +41,8 @@ class SuiteFile(pytest.Module):
         if not hasattr(known, "opened"):
             self.opened = open_suite(folder, draft=bool(self.config.getoption("sealed_draft")))
             self.gate = GateItem.from_parent(self, name=GATE, callobj=lambda: None)
+            if self.config.pluginmanager.has_plugin("timeout"):
+                self.gate.add_marker(pytest.mark.timeout(0))  # A limit meant for one test does not fit a whole suite.
             self.cases = list(self._cases())
         yield from known.cases
         yield known.gate
@@ -58,6 +66,12 @@ class CaseItem(pytest.Item):
     """Stands for a case in selections and reports. The gate runs its trials."""
 
     case = ""
+    fixturenames = ()
+
+    @property
+    def module(self) -> object:
+        """As on a test function, for hooks that take every item to be one."""
+        return getattr(self.parent, "obj", None)
 
     def runtest(self) -> None:
         pytest.skip("a case only runs as part of its suite's gate")
@@ -66,7 +80,10 @@ class CaseItem(pytest.Item):
         return self.path, 0, self.name
 
     def is_skipped(self) -> bool:
-        return any(mark.name == "skip" or (mark.name == "skipif" and any(mark.args)) for mark in self.own_markers)
+        return any(
+            mark.name == "skip" or (mark.name == "skipif" and any(each is True for each in mark.args))
+            for mark in self.own_markers
+        )
 
 
 class GateItem(pytest.Function):

@@ -11,10 +11,11 @@ from _pytest.runner import runtestprotocol
 from ..model.decision import EXIT_CODES, worst
 from ..model.memory import rare_collections
 from ..model.suite import MARKER
+from ..seal.folders import find_suites
 from .evaluating import make_request
 from .items import GATE_SUFFIX, SUITES, CaseItem, GateItem, SuiteFile
 from .outcomes import Outcome, case_reports, settle_gate, unreached_gate
-from .summary import print_summary, write_files
+from .summary import clear_files, print_summary, write_files
 
 _MOST_DOTS = 500
 _NO_SUITE = "found no suite (a folder with sealed.yaml) in the paths given. Name one, or start one: sealed init DIR"
@@ -33,6 +34,8 @@ class SealedSession:
         self._gates: list[str] = []
         self._outcomes: dict[str, Outcome] = {}
         config.stash[SUITES] = {}
+        if not self._is_worker:
+            clear_files(config)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self) -> Generator[None, object, object]:
@@ -40,7 +43,7 @@ class SealedSession:
             return (yield)
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> SuiteFile | None:
-        return SuiteFile.from_parent(parent, path=file_path) if file_path.name == MARKER else None
+        return SuiteFile.of(file_path.parent, parent) if file_path.name == MARKER else None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
@@ -52,6 +55,7 @@ class SealedSession:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> Generator[None]:
+        self._collect_overlooked(session)
         chosen = set(session.items)
         session.items[:] = [item for item in session.items if not isinstance(item, CaseItem | GateItem)]
         for _, suite in sorted(self._config.stash[SUITES].items()):
@@ -60,6 +64,14 @@ class SealedSession:
                 session.items += [suite.gate] if self._is_worker else [*suite.gate.selected, suite.gate]
                 self._gates.append(suite.gate.nodeid)
         return (yield)
+
+    def _collect_overlooked(self, session: pytest.Session) -> None:
+        """`--lf`, `--ignore`, `norecursedirs` or a skip can keep pytest from a suite in the paths. It runs no case."""
+        start = self._config.invocation_params.dir
+        paths = [start / argument.partition("::")[0] for argument in self._config.args]
+        for folder in find_suites([path for path in paths if path.exists()]):
+            if folder.resolve() not in self._config.stash[SUITES]:
+                list(SuiteFile.of(folder, session).collect())
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:

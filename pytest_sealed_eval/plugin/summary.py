@@ -4,12 +4,15 @@ import os
 import shlex
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from ..model.errors import SealedError
+from ..model.errors import SealedError, describe
+from ..model.files import relative
 from ..model.report import Report
+from ..model.suite import MARKER
 from ..model.text import printable
 from ..reports import terminal
 from ..reports.files import FORMATS, write_report
@@ -29,20 +32,36 @@ def print_summary(reporter: pytest.TerminalReporter, outcomes: Mapping[str, Outc
     reporter.write_line("\n\n".join(blocks))
 
 
+def clear_files(config: pytest.Config) -> None:
+    """Empty the report files, so that a run which is killed does not leave an earlier release in them."""
+    for kind, path in _files(config):
+        if any((folder / MARKER).exists() for folder in path.parents):
+            raise pytest.UsageError(f"--sealed-{kind} names a file inside a suite, which would break its seal")
+        with suppress(OSError):
+            os.truncate(path, 0)
+
+
 def write_files(config: pytest.Config, outcomes: Mapping[str, Outcome]) -> bool:
     """Write the report files and call the reporters' hook. Returns whether every file could be written."""
     reports, store = _reports(config, outcomes), Store(config.rootpath)
     written = True
-    for kind in FORMATS:
-        if name := config.getoption(f"sealed_{kind}"):
-            try:
-                runs = [store.find(report.run) for report in reports if report.run and kind == "html"]
-                write_report(kind, config.invocation_params.dir / name, reports, runs)
-            except SealedError as error:
-                print(f"\nERROR: --sealed-{kind}: {printable(str(error))}", file=sys.stderr)
-                written = False
-    config.hook.pytest_sealed_report(config=config, reports=reports)
+    for kind, path in _files(config):
+        try:
+            runs = [store.find(report.run) for report in reports if report.run and kind == "html"]
+            write_report(kind, path, reports, runs)
+        except SealedError as error:
+            print(f"\nERROR: --sealed-{kind}: {printable(str(error))}", file=sys.stderr)
+            written = False
+    try:
+        config.hook.pytest_sealed_report(config=config, reports=reports)
+    except Exception as error:
+        print(f"\nERROR: pytest_sealed_report raised {printable(describe(error))}", file=sys.stderr)
     return written
+
+
+def _files(config: pytest.Config) -> list[tuple[str, Path]]:
+    names = {kind: config.getoption(f"sealed_{kind}") for kind in FORMATS}
+    return [(kind, config.invocation_params.dir / name) for kind, name in names.items() if name]
 
 
 def _reports(config: pytest.Config, outcomes: Mapping[str, Outcome]) -> list[Report]:
@@ -51,7 +70,7 @@ def _reports(config: pytest.Config, outcomes: Mapping[str, Outcome]) -> list[Rep
 
 def _unreached(config: pytest.Config, nodeid: str) -> Report:
     folder = (config.rootpath / nodeid.rpartition("::")[0]).parent
-    path = Path(os.path.relpath(folder)).as_posix()
+    path = relative(folder)
     if config.getoption("collectonly"):
         reason, arguments = "Only collected, so nothing ran.", ["--sealed", path]
     else:

@@ -4,6 +4,7 @@ import io
 import os
 import sys
 import threading
+import time
 from contextvars import ContextVar
 
 from ..model.values import Json, encode, plain
@@ -19,19 +20,27 @@ class Link:
         self.orders = os.fdopen(os.dup(0), "rb")
         self._answers = os.fdopen(os.dup(1), "wb")
         self._lock = threading.Lock()
+        self._capture: _Capture | None = None
         self.latest = Line(self, -1)
+        self.held = 0.0
+        """The same as `Line.held`, for all jobs together."""
         nowhere = os.open(os.devnull, os.O_RDWR)
         os.dup2(nowhere, 0)
         os.dup2(nowhere, 1)
 
     def capture_output(self) -> None:
-        sys.stdout = sys.stderr = _Capture(self)
+        sys.stdout = sys.stderr = self._capture = _Capture(self)
+
+    def keep_capturing(self) -> None:
+        """Undo what the last job did to the streams."""
+        if self._capture and not (sys.stdout is sys.stderr is self._capture and not self._capture.closed):
+            self.capture_output()
 
     def attach_terminal(self) -> None:
         """Let a debugger talk to the user."""
         os.dup2(2, 1)
         try:
-            os.dup2(os.open("CONIN$" if sys.platform == "win32" else os.ctermid(), os.O_RDONLY), 0)
+            os.dup2(os.open("CONIN$" if sys.platform == "win32" else "/dev/tty", os.O_RDONLY), 0)
         except OSError:
             return  # An editor's debugger needs no terminal.
 
@@ -44,10 +53,12 @@ class Link:
 class Line:
     """One job's way to the pool, and the end of what it has printed."""
 
-    __slots__ = ("link", "printed", "ticket")
+    __slots__ = ("held", "link", "printed", "ticket")
 
     def __init__(self, link: Link, ticket: int) -> None:
         self.link, self.ticket, self.printed = link, ticket, ""
+        self.held = 0.0
+        """In a shared process, the seconds for which this job has held the thread."""
 
     def send(self, tag: bytes, value: Json = None) -> None:
         self.link.send(tag, self.ticket, encode(value))
@@ -55,6 +66,10 @@ class Line:
     def tell(self, event: str, value: Json) -> None:
         """Report a trial's event. Set-up, the agent's turn and the last snapshot each get the whole time limit."""
         self.send(wire.PHASE if event in ("built", "acted") else wire.EVENT, (event, value))
+
+    def clock(self) -> float:
+        """Seconds that pass for this job, which stand still while another job holds the thread."""
+        return time.perf_counter() - (self.link.held - self.held)
 
     def output(self) -> str:
         if len(self.printed) <= MOST_OUTPUT:

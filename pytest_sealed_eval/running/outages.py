@@ -4,8 +4,8 @@ import random
 from collections.abc import Iterator, Sequence
 
 from ..model.errors import Unavailable, describe
+from ..model.outage import AWAY_STATUSES, retry_after
 
-AWAY_STATUSES = (429, 502, 503, 504)
 # By name, because an agent imports nothing from the plugin, and the plugin nothing from the agent's HTTP client.
 _AWAY_NAMES = {"Unavailable", "ConnectionRefusedError", "APIConnectionError", "ConnectError", "ConnectTimeout"}
 _LONGEST_PAUSE = 120.0
@@ -24,7 +24,8 @@ def find_outage(error: BaseException | None, from_tools: Sequence[BaseException]
         statuses = [getattr(each, name, None) for each in (cause, response) for name in ("status_code", "status")]
         names = {kind.__name__ for kind in type(cause).__mro__}
         if names & _AWAY_NAMES or type(cause).__name__ == "ConnectionError" or any(map(_is_away, statuses)):
-            after = getattr(cause, "retry_after", None)
+            header = getattr(getattr(response, "headers", None), "get", lambda name: None)("retry-after")
+            after = getattr(cause, "retry_after", None) or retry_after(header)
             return Unavailable(describe(cause), after if isinstance(after, int | float) else None)
     return None
 

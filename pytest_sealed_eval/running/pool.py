@@ -30,6 +30,8 @@ class Crew:
     def __init__(self, label: str, setup: wire.Setup, timeout: float, failure: type[SealedError]) -> None:
         self.label, self.setup, self.timeout, self.failure = label, setup, timeout, failure
         self.shared = False
+        self.apart = False
+        """Jobs that could share a process each get their own, because a crash could not be put down to one."""
         self.info: Json = None
         self.sources = wire.Sources()
         self.outages = 0
@@ -56,8 +58,10 @@ class Pool:
     def __exit__(self, *exception: object) -> None:
         for worker in self._workers:
             worker.kill() if worker.jobs else worker.dismiss()
-        for worker in self._workers:
+        for worker, crew in self._workers.items():
             worker.reap()
+            if crew.sources.started:
+                worker.kill()  # It is gone, but something that it started may have left its group.
 
     def hire(self, crews: Sequence[Crew]) -> None:
         """Start a worker for each crew, and wait until all have loaded. Raises what their loading raised."""
@@ -99,7 +103,8 @@ class Pool:
             if worker is None:
                 self._grow(crew, team, free)
                 return True
-            size = min(len(crew.waiting), (free if len(crews) == 1 else 1) if crew.shared else crew.batch_size)
+            size = (free if len(crews) == 1 else 1) if crew.shared else 1 if crew.apart else crew.batch_size
+            size = min(size, len(crew.waiting))
             batch = [crew.waiting.popleft() for _ in range(size)]
             worker.send([(ticket, self._jobs[ticket][1]) for ticket in batch])
             if not worker.jobs:
@@ -171,7 +176,9 @@ class Pool:
                 worker.turn = ticket
             case wire.READY:
                 ready = msgspec.json.decode(payload, type=wire.Ready)
-                worker.ready, crew.shared, crew.info = True, ready.shared, ready.info
+                worker.ready, crew.shared, crew.info = True, ready.shared and not crew.apart, ready.info
+            case wire.THREADS:
+                worker.has_threads = True
             case wire.SOURCES:
                 crew.sources |= msgspec.json.decode(payload, type=wire.Sources)
             case wire.WAIT:
@@ -207,6 +214,10 @@ class Pool:
         if not worker.ready:
             raise crew.failure(Problem(f"{crew.label} {'hung' if worker.timed_out else ending} while loading"))
         if not worker.jobs:
+            return []
+        if worker.has_threads and len(worker.jobs) > 1 and not worker.timed_out:
+            crew.apart, crew.shared = True, False
+            self._hand_back(worker, crew)
             return []
         ticket = worker.turn if worker.turn in worker.jobs else next(iter(worker.jobs))
         lost = Lost(reason, worker.jobs.pop(ticket), worker.timed_out, silence)

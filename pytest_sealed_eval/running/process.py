@@ -46,9 +46,10 @@ class Process:
             stdout=subprocess.PIPE,
             stderr=None if debug else subprocess.DEVNULL,
             start_new_session=not debug,
+            creationflags=0 if debug else getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             env=inherited | {FAMILY: self._family},
         )
-        self.ready = self.retired = self.timed_out = False
+        self.ready = self.retired = self.timed_out = self.has_threads = False
         self.jobs: dict[int, list[bytes]] = {}
         self.turn = -1
         self.deadline = math.inf

@@ -12,9 +12,10 @@ from .process import Process
 
 
 class Request(Frozen):
-    """`root` holds the store. `selected` is the ids of the cases to run, if not all. `custom_agent` asks the hooks.
+    """`root` holds the store, and paths in specs begin at `start`. `selected` names the cases to run, if not all.
 
-    `among_others` says that more suites run in the same session. `spare` is a worker that is already starting.
+    `custom_agent` asks the hooks. `among_others` says that more suites run in the same session. `spare` is a worker
+    that is already starting.
     """
 
     root: Path
@@ -31,6 +32,7 @@ class Request(Frozen):
     among_others: bool = False
     expect: str | None = None
     cluster: str | None = None
+    start: Path | None = None
     ledger: Path | None = None
     selected: frozenset[str] | None = None
     extensions: Extensions = msgspec.field(default_factory=Extensions)

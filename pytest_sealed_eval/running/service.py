@@ -1,5 +1,6 @@
 """The service that runs live trials, inside a worker."""
 
+import math
 import os
 import sys
 import time
@@ -22,6 +23,7 @@ from .worker import resolve
 if TYPE_CHECKING:
     from .outages import Backoff
 
+_DAY = 86_400
 _decode_job = msgspec.json.Decoder(Job).decode
 
 
@@ -78,14 +80,15 @@ class AgentService:
                 sitting.answer = await self._call(*sitting.begin())
 
         # The agent gets a task of its own, so that the trial ends on time even if it swallows the cancellation.
-        task, timeout = asyncio.create_task(turn()), self._setup.timeout
-        await asyncio.wait([task], timeout=timeout)
+        task, timeout = asyncio.create_task(turn()), self._setup.timeout or math.inf
+        while not task.done() and (left := timeout - sitting.seconds) > 0:
+            await asyncio.wait([task], timeout=min(left, _DAY))
         if task.done():
             task.result()
         else:
             task.cancel()
             line.send(wire.RETIRE)
-        if timeout is not None and (not task.done() or sitting.seconds > timeout):
+        if sitting.seconds > timeout or not task.done():
             sitting.error = f"timed out after {timeout:g} s"
         os.chdir(self._home)
         return sitting.end()

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import time
 from collections.abc import Callable
 from contextvars import Context
 from typing import Any
@@ -24,6 +25,7 @@ class _TurnLoop(_Loop):
     """Says whose turn it is, so that when the process dies or stalls the pool fails that one trial and no other."""
 
     _turn: Line | None = None
+    _has_threads = False
 
     def call_soon(self, callback: Callable[..., object], *args: Any, context: Context | None = None) -> asyncio.Handle:  # type: ignore[override]
         return super().call_soon(self._take_turn, callback, args, context=context)
@@ -33,7 +35,20 @@ class _TurnLoop(_Loop):
         if line is not None and line is not self._turn:
             self._turn = line
             line.link.send(wire.TURN, line.ticket)
-        callback(*args)
+        started = time.perf_counter()
+        try:
+            callback(*args)
+        finally:
+            if line is not None:
+                seconds = time.perf_counter() - started
+                line.held += seconds
+                line.link.held += seconds
+
+    def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> "asyncio.Future[Any]":  # type: ignore[override]
+        if not self._has_threads and (line := CURRENT.get(None)):
+            self._has_threads = True
+            line.send(wire.THREADS)
+        return super().run_in_executor(executor, func, *args)
 
 
 def serve_shared(worker: Worker, service: AgentService) -> None:

@@ -4,26 +4,28 @@ import os
 import sys
 from typing import Any
 
+from ..model.values import plain
 from .wire import Sources
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _LIBRARIES = (_PACKAGE + os.sep, os.path.dirname(os.__file__) + os.sep)
 _NOT_THE_PROJECT = {"site-packages", "dist-packages", "__pycache__", ".sealed", ".git"}
+_FORKS = {"os.fork", "os.system", "os.posix_spawn"}
 
 
 class Watch:
-    """Sees imports of anything but installed libraries, and files opened under `root`, from now on."""
+    """Sees imports of anything but installed libraries, files used under `root` and changes to the environment."""
 
     def __init__(self, root: str) -> None:
         self._root = os.path.join(root, "")
         self._modules = set(sys.modules)
         self._count = len(sys.modules)
-        self._opened: set[tuple[str, bool]] = set()
-        self._fresh: list[tuple[str, bool]] = []
+        self._seen: set[tuple[str, Any]] = set()
+        self._fresh: list[tuple[str, Any]] = []
         sys.addaudithook(self._audit)
 
     def news(self) -> Sources | None:
-        """The files first seen since the last call, if any."""
+        """What was first seen since the last call, if anything."""
         if self._count == len(sys.modules) and not self._fresh:
             return None
         self._count = len(sys.modules)
@@ -32,18 +34,36 @@ class Watch:
         # Going through `__dict__` keeps lazy modules asleep.
         files = (object.__getattribute__(each, "__dict__").get("__file__") for each in modules if _is_module(each))
         imported = {file for file in files if isinstance(file, str) and in_project(file) and os.path.isabs(file)}
-        opened, self._fresh = self._fresh, []
-        read = frozenset(path for path, written in opened if not written and os.path.isfile(path))
-        sources = Sources(frozenset(imported), read, frozenset(path for path, written in opened if written))
+        fresh, self._fresh = self._fresh, []
+        found = {kind: frozenset(value for its, value in fresh if its == kind) for kind, _ in fresh}
+        found["read"] = frozenset(filter(os.path.isfile, found.get("read", ())))
+        sources = Sources(frozenset(imported), **found)
         return sources if sources != Sources() else None
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event != "open" or isinstance(arguments[0], int):
-            return
-        opened = (os.path.abspath(os.fsdecode(arguments[0])), bool(arguments[2] & (os.O_WRONLY | os.O_RDWR)))
-        if opened not in self._opened and opened[0].startswith(self._root) and in_project(opened[0]):
-            self._opened.add(opened)
-            self._fresh.append(opened)
+        if event == "open" and not isinstance(arguments[0], int):
+            self._note_path("written" if arguments[2] & (os.O_WRONLY | os.O_RDWR) else "read", arguments[0])
+        elif event == "subprocess.Popen":
+            _, words, folder, _ = arguments
+            self._note("started", "")
+            for word in words if isinstance(words, list) else ():
+                path = os.path.join(os.fsdecode(folder or ""), os.fsdecode(word))
+                if os.path.isfile(path):
+                    self._note_path("started", path)
+        elif event in _FORKS:
+            self._note("started", "")
+        elif event == "os.putenv":
+            self._note("variables", tuple(plain(os.fsdecode(each)) for each in arguments))
+
+    def _note_path(self, kind: str, given: Any) -> None:
+        path = os.path.abspath(os.fsdecode(given))
+        if path.startswith(self._root) and in_project(path):
+            self._note(kind, path)
+
+    def _note(self, kind: str, value: object) -> None:
+        if (kind, value) not in self._seen:
+            self._seen.add((kind, value))
+            self._fresh.append((kind, value))
 
 
 def _is_module(value: object) -> bool:

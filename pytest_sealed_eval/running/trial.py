@@ -1,7 +1,7 @@
 """From one trial to one record, whoever acts in it."""
 
 import inspect
-import time
+import os
 from collections.abc import Callable
 from types import TracebackType
 from typing import Any
@@ -12,14 +12,13 @@ from ..model.agent import AgentFunction
 from ..model.case import Attempt
 from ..model.errors import NoAnswer, Problem, SealedError, UsageError, describe
 from ..model.record import Record, Usage
+from ..model.signatures import signature
 from ..model.state import apply
-from ..model.values import Json, encode, plain
+from ..model.values import Json, bounded, plain
 from ..worlds.stage import Blueprint, Stage, WorldBroke
 from ..worlds.tools import BadCall, Tools
 from .link import Line
 from .wire import Job
-
-MOST_ANSWER_BYTES = 16 * 2**20
 
 
 class Trial:
@@ -33,7 +32,7 @@ class Trial:
 
     def note(self, value: Json = None, /, **fields: Json) -> None:
         """Keep a JSON value, or some named ones, in the record. The verifier never sees notes."""
-        self._notes += [plain(each) for each in (value, fields or None) if each is not None]
+        self._notes += [bounded(each) for each in (value, fields or None) if each is not None]
 
     def usage(
         self,
@@ -61,7 +60,8 @@ class Sitting:
         self._job, self._line = job, line
         self._stage = blueprint and Stage(blueprint, line.tell)
         self._trial = Trial(job.seed)
-        self._started = time.perf_counter()
+        self._started, self._process = line.clock(), os.getpid()
+        self._took: float | None = None
         self._tamper: Attempt | None = None
         self.answer: Json = ""
         self.raised: BaseException | None = None
@@ -70,13 +70,13 @@ class Sitting:
     @property
     def seconds(self) -> float:
         """How long the agent has been at it."""
-        return time.perf_counter() - self._started
+        return self._line.clock() - self._started if self._took is None else self._took
 
     def begin(self) -> tuple[Json, Tools, Trial]:
         """Build the world, and return an agent's three arguments."""
         stage = self._stage
         tools = stage.build(msgspec.json.decode(self._job.fixture)) if stage else Tools((), _no_tool, None)
-        self._started = time.perf_counter()
+        self._started = self._line.clock()
         return msgspec.json.decode(self._job.input), tools, self._trial
 
     def follow(self, attempt: Attempt) -> None:
@@ -89,6 +89,10 @@ class Sitting:
         return None
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> bool:
+        if os.getpid() != self._process:
+            # A child that the agent forked has found its way out of the agent's code, and must not answer for it.
+            os._exit(error.code if isinstance(error, SystemExit) and isinstance(error.code, int) else bool(error))
+        self._took = self.seconds
         if isinstance(error, NoAnswer):
             self.error = f"gave no answer: {describe(error).partition(': ')[2]}"
         elif error is not None and not isinstance(error, WorldBroke | SealedError):
@@ -136,22 +140,17 @@ class Sitting:
         )
 
     def _storable_answer(self) -> Json:
-        answer = self.answer
         try:
-            if not isinstance(answer, str) or len(answer) <= MOST_ANSWER_BYTES:
-                answer = plain(answer)
-            if len(answer if isinstance(answer, str) else encode(answer)) <= MOST_ANSWER_BYTES:
-                return answer
-            self.error = f"returned more than {MOST_ANSWER_BYTES // 2**20} MiB"
+            return bounded(self.answer)
         except Exception as error:
-            self.error = f"returned a {type(answer).__name__} that is not JSON ({describe(error)})"
-        return ""
+            self.error = f"returned a {type(self.answer).__name__} that cannot be stored ({describe(error)})"
+            return ""
 
 
 def caller(function: AgentFunction, spec: str) -> Callable[[Json, Tools, Trial], Any]:
     """Adapt an agent to three arguments. It gets `input`, then `tools` and `trial` if it requires or names them."""
     try:
-        first, *rest = inspect.signature(function).parameters.values()
+        first, *rest = signature(function).parameters.values()
     except ValueError:
         first, rest = None, []
     slots = {}

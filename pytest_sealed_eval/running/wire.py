@@ -17,6 +17,7 @@ EVENT = b"E"  # Something to keep in case the job is lost.
 PHASE = b"P"  # The same, and the job's clock starts again.
 WAIT = b"W"  # The job starts over after this many seconds.
 TURN = b"T"  # Among jobs that share the process, this one now holds the thread.
+THREADS = b"H"  # Such jobs also use other threads, so the turn no longer tells which of them crashes.
 DONE = b"D"  # The job's result.
 AWAY = b"A"  # The job was given up, because the provider stayed away.
 YIELD = b"Y"  # The rest of the batch is handed back.
@@ -51,12 +52,16 @@ class Fatal(Frozen):
 
 
 class Sources(Frozen):
+    """`started` has the files that commands named, and "" if any process was started. `variables` were set."""
+
     imported: frozenset[str] = frozenset()
     read: frozenset[str] = frozenset()
     written: frozenset[str] = frozenset()
+    started: frozenset[str] = frozenset()
+    variables: frozenset[tuple[str, str]] = frozenset()
 
     def __or__(self, other: "Sources") -> "Sources":
-        return Sources(self.imported | other.imported, self.read | other.read, self.written | other.written)
+        return Sources(*map(frozenset.union, msgspec.structs.astuple(self), msgspec.structs.astuple(other)))
 
 
 class Job(Frozen, array_like=True):

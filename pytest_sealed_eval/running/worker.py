@@ -76,8 +76,11 @@ class Worker:
         self.link.send(tag, line.ticket, encode(result))
 
     def abort(self, error: BaseException) -> None:
+        from ..model.secrets import Secrets
+
         known = error if isinstance(error, SealedError) else SealedError(f"a worker process broke: {describe(error)}")
-        self.link.latest.send(wire.FATAL, wire.Fatal(isinstance(error, UsageError), known.problems))
+        # Only this process knows the credentials that the agent loaded for itself.
+        self.link.latest.send(wire.FATAL, wire.Fatal(isinstance(error, UsageError), Secrets().hide(known.problems)))
 
     def _serve(self, service: Service) -> None:
         self.ready(service)
@@ -89,6 +92,7 @@ class Worker:
                     line.send(wire.YIELD)
                     break
                 self.busy = True
+                self.link.keep_capturing()
                 try:
                     tag, result = wire.DONE, service.do(job, line)
                 except Unavailable as error:

@@ -1,7 +1,7 @@
 """Stored runs: one portable folder each, written as the trials end."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
@@ -60,6 +60,10 @@ class Run:
 
     def trials(self, arm: Arm) -> Path:
         return self.folder / f"{arm}.jsonl"
+
+    def has_trials(self) -> bool:
+        path = self.trials("candidate")
+        return path.exists() and path.stat().st_size > 0
 
     def records(self, arm: Arm, offset: int = 0) -> Iterator[Record]:
         """An arm's trials in the order in which they ended, from a byte offset. They are read one at a time."""
@@ -138,8 +142,15 @@ class Store:
         """The stored runs, newest first."""
         return _runs_in(self.folder / "runs", suite)
 
-    def find(self, name: str, suite: str | None = None, *, with_trials: bool = False) -> Run:
-        """The run that `name` means: an id, a run's folder, `last`, or a folder of runs, which means its newest."""
+    def find(
+        self, name: str, suite: str | None = None, *, with_trials: bool = False, fits: Callable[[Run], bool] = bool
+    ) -> Run:
+        """The run that `name` means: an id, a run's folder, `last`, or a folder of runs, which means its newest.
+
+        Where it means the newest, runs for which `fits` is false are passed over.
+        """
+        if not name:
+            raise UsageError("a run's name is empty: give its id, its folder or `last`")
         place = self.folder / "runs" / ("" if name == "last" else name)
         if name != "last" and not place.is_dir():
             place = Path(name)
@@ -150,10 +161,11 @@ class Store:
                 raise UsageError(Problem(message, advice="Name that suite's folder alone, or use `last`."))
             return run
         for run in _runs_in(place, suite):
-            trials = run.trials("candidate")
-            if not with_trials or (trials.exists() and trials.stat().st_size):
+            if (not with_trials or run.has_trials()) and fits(run):
                 return run
         of_suite = f" of the suite {suite!r}" if suite else ""
+        if name == "last":
+            raise UsageError(Problem(f"there is no stored run{of_suite} yet", advice="Start one: pytest --sealed"))
         raise UsageError(Problem(f"found no stored run {name!r}{of_suite}", advice="List the runs with: sealed log"))
 
 

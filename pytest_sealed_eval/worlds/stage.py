@@ -14,7 +14,7 @@ from ..model.case import Attempt
 from ..model.errors import Invalid, Problem, Unavailable, describe
 from ..model.record import Step
 from ..model.state import diff
-from ..model.values import Json, plain
+from ..model.values import Json, bounded, plain
 from .tools import READ_ONLY, BadCall, Tools
 
 MOST_STEPS = 10_000
@@ -141,7 +141,7 @@ class Stage:
             raise BadCall(f"there is no tool {name!r}; the tools are: {', '.join(self._blueprint.signatures)}")
         try:
             given = signature.bind(*positional, **named).arguments
-            args: dict[str, Json] = plain(dict(zip(given, positional, strict=False)) | named)
+            args: dict[str, Json] = bounded(dict(zip(given, positional, strict=False)) | named)
         except (TypeError, ValueError) as error:
             raise BadCall(f"{name}({', '.join(signature.parameters)}): {error}") from None
         return args
