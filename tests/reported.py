@@ -1,9 +1,8 @@
 """Reports built from given trials through the real store, gate and analysis, with no process started."""
 
-from datetime import date
+from gates import decision_on
 
 from pytest_sealed_eval.analysis.readings import read
-from pytest_sealed_eval.gate.fixed import judge
 from pytest_sealed_eval.model.case import Case
 from pytest_sealed_eval.model.policy import Policy
 from pytest_sealed_eval.model.record import Check, Failure, Grade, Record
@@ -44,7 +43,8 @@ def store_trials(root, candidate, baseline=None, cases=None, checks=("exact",), 
     outcomes = {
         arm: {case: [g.passed for g in each] for case, each in graded.items()} for arm, graded in grades.items()
     }
-    decision = judge(cases, config.gate, outcomes["candidate"], outcomes.get("baseline"), date(2027, 1, 1))
+    fixed = policy | {"trials": 1} if config.gate.trials == "auto" else policy
+    decision = decision_on(cases, outcomes["candidate"], outcomes.get("baseline"), **fixed)
     return suite, cases, [Check(each) if isinstance(each, str) else each for each in checks], grades, run, decision
 
 

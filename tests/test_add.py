@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from in_process import in_process  # noqa: F401
 
 from pytest_sealed_eval.cli.main import main
 from pytest_sealed_eval.model.case import Attempt, Call
@@ -133,3 +134,12 @@ def test_any_value_is_written_as_yaml_that_reads_back_the_same():
     rows = [{text(): [chance.choice([1e22, -0.5, 1e-7, 10**30, True, None]), text()]} for _ in range(1500)]
     written = "".join(to_yaml([row]) for row in rows)
     assert repr(read_document("a.yaml", written.encode())) == repr(rows)
+
+
+def test_a_known_question_is_recognised_however_its_spaces_and_accents_were_saved(project, add):
+    folder = project.suite([{"id": "z", "input": "In Zürich?", "expected": "yes"}], seal=False)
+    project.write({"c.csv": "input,draft,sent\n In\xa0Zu\u0308rich? ,no,yes\nCafé open?,,no"})
+    add("--from=c.csv")
+    suite = load(folder)
+    assert [case.id[:10] for case in suite.cases] == ["z", "cafe-open-"]
+    assert (suite.near_misses[-1].case, suite.near_misses[-1].attempt) == ("z", Attempt("no"))

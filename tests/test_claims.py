@@ -3,6 +3,7 @@ import shlex
 import shutil
 
 import pytest
+from in_process import in_process  # noqa: F401
 from project import AGENT, LOGGING_AGENT, REPOSITORY, doubles
 
 CASES = [case | {"tags": ["low" if n < 2 else "high"]} for n, case in enumerate(doubles(5))]
@@ -77,7 +78,9 @@ def test_the_life_of_the_refund_claim(project):
 def test_only_a_real_run_of_the_whole_slice_by_this_agent_counts(project):
     suite(project)
     project.write({"other/agent.py": AGENT})
+    project.write({"suite/README.md": "not sealed"})
     project.pytest("--sealed-draft")
+    (project.root / "suite/README.md").unlink()
     project.pytest("--sealed-debug")
     other = project.pytest("--sealed-agent=other/agent.py:agent").report["run"]
     assert project.pytest(f"--sealed-agent=run:{other}").code == 0
@@ -117,7 +120,7 @@ def test_a_failure_stands_whatever_passes_before_or_after_it(project):
     suite(project, agent=MOODY)
     project.pytest()
     failed = project.pytest(LOW[1], env={"WRONG": "2"}).report["run"]
-    stands(project, 10, low="withdrawn")
+    assert "50% at best, against a floor of 100%" in stands(project, 10, low="withdrawn").out
     assert project.pytest().code == 0
     assert f"c2 failed in run {failed}" in stands(project, 10, low="withdrawn").out
 
@@ -176,11 +179,17 @@ def test_alternatives_expiry_and_a_premise_without_a_slice(project):
     assert "next:" not in result.out
 
 
-@pytest.mark.parametrize(("name", "trials"), [("all", "auto"), pytest.param("tag:many", 2, marks=pytest.mark.slow)])
-def test_the_command_works_for_large_slices_and_odd_ids(project, name, trials):
-    cases = doubles(3) + [{"id": f"a b[{n}]::é", "input": n, "expected": str(2 * n), "tags": "many"} for n in range(30)]
+@pytest.mark.parametrize(
+    ("name", "trials", "other", "selection"),
+    [("all", "auto", "", "--sealed-budget"), ("tag:lots", 2, "", "-k lots"), ("tag:lots", 2, "pilots", "@.sealed")],
+)
+def test_the_command_works_for_large_slices_and_odd_ids(project, name, trials, other, selection):
+    cases = [case | {"tags": other} for case in doubles(3)]
+    cases += [{"id": f"a b[{n}]::é", "input": n, "expected": str(2 * n), "tags": "lots"} for n in range(30)]
     suite(project, claim(it={"slice": name}), cases, gate={"floors": {"all": 0.8}, "trials": trials})
-    assert paste(project, stands(project, 12, it="open")).report["trials"]["candidate"] in (33, 60)
+    result = stands(project, 12, it="open")
+    assert selection in result.out
+    assert paste(project, result).report["trials"]["candidate"] in (33, 60)
     stands(project, 0, it="retained")
 
 

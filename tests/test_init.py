@@ -5,6 +5,7 @@ import re
 
 import pytest
 from chat_server import says, server  # noqa: F401
+from in_process import in_process  # noqa: F401
 from jsonschema import Draft202012Validator
 from referencing import Registry, Resource
 
@@ -127,3 +128,9 @@ def test_other_tools_files_need_no_options(project, init, data):
     for number, file in enumerate(files):
         init(f"suite{number}", f"--from={file}")
     assert [len(suite_in(project, f"suite{number}").cases) for number in range(5)] == [20, 1, 1, 100, 10]
+
+
+def test_the_files_of_a_command_are_found_from_the_suite(project, init):
+    project.write({"my bot.py": "", "rules.txt": ""})
+    init("evals/a", "--agent=cmd:python 'my bot.py' --rules=rules.txt -v")
+    assert suite_in(project, "evals/a").config.agent == "cmd:python '../../my bot.py' --rules=../../rules.txt -v"

@@ -7,7 +7,6 @@ import os
 import random
 import sys
 import time
-from pathlib import Path
 
 import pytest
 
@@ -232,10 +231,3 @@ def test_an_unusable_configuration_is_named(project, setting, said):
     project.write({"pytest.ini": f"[pytest]\n{setting}", "s/sealed.yaml": ""})
     with pytest.raises(UsageError, match=said):
         find_ledger(project.root)
-
-
-def test_a_committed_ledger_of_format_1_still_opens():
-    ledger = Ledger(Path(__file__).parent / "format1/ledger.jsonl")
-    assert ledger.verify()[0] == 3
-    assert [(each.name, each.held) for each in ledger.report()] == [("refund", 1)]
-    assert wear(ledger.path)[0].verdicts == {"refused": 1}

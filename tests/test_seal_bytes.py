@@ -143,7 +143,6 @@ def test_drift_names_files_cases_loosenings_and_the_bump(suite):
     assert suite.drift() == [
         "cases.jsonl: changed since the seal",
         "notes.txt: added since the seal",
-        "the edit removed 1 case: d",
         "the edit changed what the agent faces in 1 case: c",
         "the edit changed how trials are graded",
         "this loosens the suite: removed 1 case: d",
@@ -168,7 +167,7 @@ def test_drift_of_many_files_and_cases_stays_short(suite):
     suite.cases |= {f"n{n:02}": {"input": n, "expected": n} for n in range(52)}
     lines = suite.drift()
     assert lines[50:52] == ["f49: added since the seal", "3 more were added since the seal"]
-    assert lines[52].endswith("n48, n49 and 2 more")
+    assert lines[52].endswith("n18, n19 and 32 more")
     for n in range(3):
         suite.files[f"f{n:02}"] = None
     assert not any("more were" in line for line in suite.drift())

@@ -1,5 +1,7 @@
 """Bumps, history and loosenings."""
 
+import json
+
 import pytest
 from sealable import Sealable
 
@@ -219,3 +221,30 @@ def test_the_order_and_repetition_of_rows_and_tags_do_not_reach_the_lock(suite):
     assert before.cases["d"].tags == tuple("abcdefgh")
     suite.near_misses *= 2
     assert suite.seal().history[-1].changes == ("changed 1 file: near_misses.jsonl",)
+
+
+@pytest.mark.parametrize(
+    ("code", "said"),
+    [
+        ("del claims['it']", "removed 1 claim: it"),
+        ("del it['premises']['y']", "in the claim it, removed 1 premise: y"),
+        ("it['any_of'] = [['x'], ['y']]", "in the claim it, let another set of premises be enough"),
+        ("del it['until']", "in the claim it, put off its expiry"),
+        ("x['floor'] = 0.5", "in the claim it, lowered the floor of x from 1 to 0.5"),
+        ("y['slice'] = 'tag:x'", "in the claim it, took out of y 1 case: c"),
+        ("cases['c']['tags'] = ['y']; cases['d']['tags'] = ['free']", "in the claim it, took out of y 1 case: c"),
+        ("x['depends'] = ['agent']", "in the claim it, made x depend on less"),
+        ("y['depends'] = ['agent']", "in the claim it, made y depend on less"),
+        ("it['premises']['z'] = {}; it['says'] = 'More'; x['slice'] = 'all'; del x['depends']", None),
+    ],
+)
+def test_a_claim_that_is_easier_to_support_is_a_loosening(suite, code, said):
+    x, y = {"slice": "tag:x", "depends": ["agent", "own.py"]}, {"slice": "tag:free"}
+    it = {"says": "It holds.", "until": "2027-06-01", "premises": {"x": x, "y": y}}
+    claims = {"it": it, "other": {"says": "So does this.", "premises": {"z": {}}}}
+    suite.files["claims.yaml"] = json.dumps(claims)
+    suite.seal()
+    exec(code, {"claims": claims, "it": it, "x": x, "y": y, "cases": suite.cases})
+    suite.files["claims.yaml"] = json.dumps(claims)
+    last = suite.seal(loosen=True).history[-1]
+    assert (last.bump, last.loosened) == ("patch", (said,) if said else ())

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from project import Project
+from in_process import InProcess, in_process  # noqa: F401
 
 FILES = {
     "world.py": """
@@ -40,7 +40,7 @@ AGENTS = """
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
     """A project with a refusal of the suite `till`, and after it a release of the suite `doubles`."""
-    project = Project(tmp_path_factory.mktemp("stored"))
+    project = InProcess(tmp_path_factory.mktemp("stored"))
     project.suite(folder="doubles")
     project.write({"agents.py": AGENTS})
     cases = [{"id": f"pay {n}", "input": n, "reference": {"steps": [{"pay": {"usd": n}}]}} for n in (1, 2, 3)]
@@ -72,7 +72,13 @@ def test_show_without_a_case_gives_the_newest_run_or_the_one_named(stored):
 
 @pytest.mark.parametrize(
     ("arguments", "advice"),
-    [(["pay3"], "Did you mean 'pay 3'?"), (["pay 3", "--trial=2"], "sealed show 'pay 3'"), (["--run=x"], "sealed log")],
+    [
+        (["pay3"], "Did you mean 'pay 3'?"),
+        (["pay 3", "--trial=2"], "sealed show 'pay 3'"),
+        (["--run=x"], "sealed log"),
+        (["till"], "--suite=till"),
+        (["y 3"], "'pay 3'?"),
+    ],
 )
 def test_show_says_what_to_do_about_a_wrong_name(stored, arguments, advice):
     result = stored[0].sealed("show", *arguments)

@@ -228,8 +228,9 @@ def test_a_mistake_is_named_with_its_place(refusal, files, texts):
 def test_all_problems_come_in_one_pass(refusal):
     files = settings("timeout: soon\ncases: '*.jsonl'\ngate: {protect: [tags:x]}")
     files |= {"a.jsonl": '{"input": 1}\nnot json\n{"input": 1, "risk": "x"}', "near_misses.yaml": "- {cse: a}"}
+    in_rows = ["a.jsonl:1", "a.jsonl:2", "a.jsonl:3", "near_misses.yaml:1"]
     places = [line.split(": ")[0] for line in refusal(files).splitlines() if not line.startswith(" ")]
-    assert places == ["sealed.yaml:2", "sealed.yaml:4", "a.jsonl:1", "a.jsonl:2", "a.jsonl:3", "near_misses.yaml:1"]
+    assert places == ["sealed.yaml:2", "sealed.yaml:4", "cases.yaml", *in_rows]
 
 
 def test_one_mistake_on_many_rows_does_not_hide_another(refusal):

@@ -5,7 +5,7 @@ from datetime import date
 
 import pytest
 from msgspec.structs import replace
-from reported import crowd, reported, trial
+from reported import crowd, failed, reported, trial
 
 from pytest_sealed_eval.model.calibration import Calibration, Degenerate, Survivor, WrongVerdict
 from pytest_sealed_eval.model.case import Case
@@ -13,9 +13,10 @@ from pytest_sealed_eval.model.errors import Problem
 from pytest_sealed_eval.model.finding import Finding
 from pytest_sealed_eval.model.lock import Version
 from pytest_sealed_eval.model.policy import Waiver
-from pytest_sealed_eval.model.record import Usage
+from pytest_sealed_eval.model.record import Step, Usage
 from pytest_sealed_eval.model.report import Report
 from pytest_sealed_eval.reports import json as json_report
+from pytest_sealed_eval.reports.cases import case_panels
 from pytest_sealed_eval.reports.terminal import render
 
 SCREEN = 50
@@ -157,3 +158,49 @@ def test_json_has_the_same_keys_for_every_verdict(refusal):
     assert list(full) == list(empty)
     assert empty["problems"] == [{"message": "no such file", "file": "", "line": 0, "advice": ""}]
     assert (empty["calibration"]["wrong"], empty["slices"], empty["cases"]) == ([], {}, {})
+
+
+def test_an_example_that_broke_the_verifier_has_no_verdict_rather_than_a_wrong_one(release):
+    wrong = tuple(WrongVerdict("a", "empty", "fail", got) for got in ("pass", "error", "error"))
+    assert "1 wrong verdict, 2 with no verdict." in render(replace(release, calibration=Calibration(9, 2, wrong)))
+
+
+@pytest.mark.parametrize("slices", [{"all": 2}, {"all": 1, "hold": 0}])
+def test_the_upper_bound_is_mentioned_only_where_a_case_asks_to_hold_back(release, slices):
+    degenerates = {"echo": Degenerate({"all": 0}, False), "always-act": Degenerate(slices, True, upper_bound=True)}
+    text = render(replace(release, degenerates=degenerates), verbose=True)
+    assert ("always-act" in text) == ("hold" in slices)
+
+
+def test_a_release_on_floors_alone_says_so_and_calls_out_a_failing_high_risk_case(tmp_path, release):
+    cases = [Case("a"), Case("b", risk="high")]
+    text = render(reported(tmp_path, {"a": "1", "b": "0"}, cases=cases, floors={"all": 0.2})[0])
+    assert "No baseline: only floors were checked" in text
+    assert "Released although 1 high-risk case failed every trial: b." in text
+    assert "No baseline" not in render(release)
+
+
+def test_a_failed_workspace_trial_shows_the_files_that_it_changed(tmp_path):
+    attempt = trial(False, answer=None, before={}, after={"a.py": "x = 1\ny = 2\n", "old.py": None})
+    report, run = reported(tmp_path, {"a": [attempt]}, world="workspace", floors={"all": 1})
+    text = " ".join(render(report).split())
+    assert ("changed a.py, old.py" in text, "steps none" in text, "agent said" in text) == (True, False, False)
+    rows = list(case_panels(run, "a", None, 2000))[1].rows
+    assert rows[:2] == (("wrote", "a.py\n  x = 1\n  y = 2"), ("deleted", "old.py"))
+
+
+def test_an_extra_step_is_named_and_pytests_explanation_is_left_out(tmp_path):
+    grade = failed("exact", message="assert 2 == 1\n +  where 2 = len(rooms)")
+    ours, theirs = (tuple(map(Step, names.split())) for names in ("free book notify", "free notify"))
+    report, _ = reported(tmp_path, {"a": [trial(grade, steps=ours)]}, {"a": [trial(steps=theirs)]}, world="w.py:W")
+    assert "the baseline did without step 2, book" in render(report)
+    assert report.readings.cases["a"].reason == "exact: assert 2 == 1"
+
+
+def test_the_cause_comes_again_after_a_long_audit():
+    survivors = tuple(Survivor("hedged", "answer", 3, f"k{n}", "", "- case: a\n" * 15) for n in range(2))
+    problems, calibration = (Problem("it loosens", advice="Add --loosen."),), Calibration(9, 2, survivors=survivors)
+    text = render(
+        Report("demo", "demo", "invalid", problems=problems, calibration=calibration, next="do"), verbose=True
+    )
+    assert text.endswith("it loosens\n  Add --loosen.\nnext: do")

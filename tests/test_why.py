@@ -6,7 +6,8 @@ from itertools import combinations
 
 import pytest
 from faults import FAULTS, seed, shop
-from project import AGENT, LOGGING_AGENT, Project
+from in_process import InProcess, in_process  # noqa: F401
+from project import AGENT, LOGGING_AGENT
 
 EVERY_SWAP = ("nails", "--suite=suite", "--against=sound", "--baseline=baseline.py:agent")
 
@@ -17,6 +18,11 @@ def why(project, *arguments, **options):
     cause = result.out.split()[0].lower()
     assert (result.code == 12) == (cause == "unresolved"), result
     return cause, " ".join(result.out.split())
+
+
+def commit(project):
+    for command in ("init -q", "add .", "-c user.name=a -c user.email=a@example.com commit -qm sound"):
+        subprocess.run(["git", *command.split()], cwd=project.root, check=True)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +44,7 @@ def test_no_seeded_fault_is_misattributed(tmp_path):
     pairs = [{part: chance.choice(list(FAULTS[part])) for part in parts} for parts in list(combinations(FAULTS, 2)) * 4]
     tally = Counter()
     for number, faults in enumerate(singles + pairs):
-        project = Project(tmp_path / str(number))
+        project = InProcess(tmp_path / str(number))
         seed(project, **faults)
         cause, _ = why(project, *EVERY_SWAP)
         truth = "joint" if len(faults) > 1 else next(iter(faults))
@@ -104,6 +110,18 @@ def test_it_asks_about_the_last_run_and_makes_the_calls_that_it_announced(projec
     assert why(project, "c1", "--agent=agent.py:agent")[0] == "none"
 
 
+def test_a_regression_since_a_ref_with_the_same_suite_is_the_agents(project):
+    project.suite()
+    commit(project)
+    project.write({"agent.py": "def agent(input): return 'never seen before'"})
+    assert project.pytest("--sealed-agent=agent.py:typo").code == 4
+    cause, text = why(project, "c2", "--baseline=git:HEAD")
+    assert (cause, "only the agent has changed" in text) == ("agent", True)
+    project.write({"suite/README.md": "another suite"})
+    project.seal()
+    assert why(project, "c2", "--baseline=git:HEAD")[0] == "unresolved"
+
+
 def test_no_agent_is_imported_unless_every_version_can_be_trusted(project):
     project.suite(agent=LOGGING_AGENT)
     project.write({"blind.py": "def check_nothing(answer): pass"})
@@ -118,8 +136,7 @@ def test_no_agent_is_imported_unless_every_version_can_be_trusted(project):
 
 def test_a_score_that_moved_with_the_instrument(project):
     shop(project)
-    for command in ("init -q", "add .", "-c user.name=a -c user.email=a@example.com commit -qm sound"):
-        subprocess.run(["git", *command.split()], cwd=project.root, check=True)
+    commit(project)
     cause, text = why(project, "--against=git:HEAD")
     assert (cause, "9 agent calls" in text) == ("none", True)
     shop(project, world="hides-box-size")

@@ -1,5 +1,6 @@
 """The trials that show why cases caused a refusal."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice, zip_longest
 
@@ -9,6 +10,7 @@ from ..model.text import one_line
 from ..model.values import as_text, encode
 
 MOST = 10
+_ORIGIN = re.compile(r" *\+ +(where|and) ")
 
 
 class Exhibits:
@@ -48,6 +50,13 @@ def last_line(error: str) -> str:
     return lines[-1] if lines[0].startswith("Traceback") else lines[0]
 
 
+def flattened(message: str) -> str:
+    """A check's message on one line, without pytest's account of where each value came from."""
+    if "\n" not in message:
+        return message
+    return "; ".join(line.strip() for line in message[:2000].split("\n") if line.strip() and not _ORIGIN.match(line))
+
+
 def _exhibit(record: Record, grade: Grade, baseline: Record | None, world: str | None) -> Exhibit:
     error = record.error or record.fault or grade.error
     return Exhibit(
@@ -55,7 +64,7 @@ def _exhibit(record: Record, grade: Grade, baseline: Record | None, world: str |
         record.trial,
         one_line(as_text(record.input), 120),
         _quoted(record),
-        tuple(Failure(each.check, one_line(each.message, 300), each.where) for each in grade.failures[:5]),
+        tuple(Failure(each.check, one_line(flattened(each.message), 300), each.where) for each in grade.failures[:5]),
         one_line(last_line(error), 300) if error else None,
         tuple(one_line(step.tool, 40) for step in record.steps[:50]) if world else None,
         _divergence(record.steps, baseline.steps) if baseline else "",
@@ -72,12 +81,18 @@ def _divergence(candidate: Sequence[Step], baseline: Sequence[Step]) -> str:
     for number, (ours, theirs) in enumerate(zip_longest(candidate, baseline), 1):
         if theirs is None:
             return f"the baseline stopped before step {number}" if number > 1 else "the baseline took none"
+        if ours and ours.tool != theirs.tool and _tools(candidate[number:]) == _tools(baseline[number - 1 :]):
+            return f"the baseline did without step {number}, {one_line(ours.tool, 40)}"
         if ours is None or ours.tool != theirs.tool:
             return f"the baseline called {one_line(theirs.tool, 40)} at step {number}"
         if ours.args != theirs.args:
             name = next(key for key in theirs.args | ours.args if ours.args.get(key, ...) != theirs.args.get(key, ...))
             return f"step {number} had {_argument(ours, name)}, the baseline {_argument(theirs, name)}"
     return "the baseline took the same" if candidate else ""
+
+
+def _tools(steps: Sequence[Step]) -> list[str]:
+    return [step.tool for step in steps]
 
 
 def _argument(step: Step, name: str) -> str:

@@ -74,7 +74,7 @@ class Ledger:
     def settle_from(self, file: str | os.PathLike[str]) -> int:
         """Record the outcomes in such a file, passing over rows that have none yet. Returns how many were new."""
         rows = _rows(file)
-        if rows and not any(key.strip().lower() == "outcome" for _, row in rows for key in row):
+        if not any(key.strip().lower() == "outcome" for _, row in rows for key in row):
             raise UsageError(Problem("no row has an `outcome`", str(file), advice="Write held, missed or void."))
         return self._enter(lambda row, now: _settle(row, now) if "outcome" in row else None, rows, str(file))
 
@@ -144,9 +144,12 @@ def _rows(file: str | os.PathLike[str]) -> list[tuple[int, dict[str, Json]]]:
     from ..suite.rows import read_file, read_rows
 
     try:
-        return read_rows(str(file), read_file(Path(file)), columns=statements.FIELDS)
+        rows = read_rows(str(file), read_file(Path(file)), columns=statements.FIELDS)
     except Invalid as error:
         raise UsageError(*error.problems) from None
+    if not rows:
+        raise UsageError(Problem("the file has no rows", str(file), advice="Give it a header and a row for each id."))
+    return rows
 
 
 def _predict(row: Mapping[str, str], standing: Standing) -> Prediction | None:

@@ -13,7 +13,7 @@ from ..model.text import count, one_line, some
 from ..store.runs import Run
 from .breakdown import breakdown
 from .effort import effort
-from .exhibits import Exhibits, last_line
+from .exhibits import Exhibits, flattened, last_line
 from .slices import consistency, slices
 
 _REASON_WIDTH = 200
@@ -54,6 +54,7 @@ def read(
         {arm: found for arm, found in efforts.items() if found},
         {arm: breakdown(checks, graded) for arm, graded in grades.items()},
         suite.config.grades_answer,
+        suite.config.world == "workspace",
     )
     return readings, (*_crashes(crashes), *_flaky(outcomes.get("candidate", {})), *_saturated(outcomes))
 
@@ -93,7 +94,7 @@ def _reason(grade: Grade, advisory: set[str]) -> str:
         return one_line(f"no verdict: {last_line(grade.error)}", _REASON_WIDTH)
     for failure in grade.failures:
         if failure.check not in advisory:
-            return one_line(f"{failure.check}: {failure.message or 'failed'}", _REASON_WIDTH)
+            return one_line(f"{failure.check}: {flattened(failure.message) or 'failed'}", _REASON_WIDTH)
     return "the agent did not finish"
 
 

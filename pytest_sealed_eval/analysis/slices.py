@@ -22,13 +22,14 @@ def slices(cases: Sequence[Case], policy: Policy, outcomes: Mapping[Arm, Outcome
     gated = gated_slices(policy)
     groups = _groups(cases)
     groups |= {name: members(name, cases) for name in gated if name not in groups}
+
+    def figures(group: Sequence[Case]) -> tuple[dict[Arm, Score], Flips | None]:
+        return {arm: _score(group, rates[arm]) for arm in rates}, None if changes is None else _flips(group, changes)
+
+    # Many suites have one risk throughout, which would only repeat the work for `all`.
+    whole = figures(cases) if cases else ({}, None)
     return {
-        name: Slice(
-            len(group),
-            name in gated,
-            {arm: _score(group, rates[arm]) for arm in rates},
-            None if changes is None else _flips(group, changes),
-        )
+        name: Slice(len(group), name in gated, *(whole if len(group) == len(cases) else figures(group)))
         for name, group in groups.items()
         if group
     }

@@ -63,7 +63,7 @@ def _required(row: Mapping[str, str], field: str) -> str:
 
 def _date(row: Mapping[str, str], field: str) -> date:
     try:
-        return datetime.fromisoformat(row[field]).date()
+        return datetime.fromisoformat(row[field].replace("/", "-")).date()
     except ValueError:
         raise ValueError(f"`{field}` is {one_line(row[field])!r}; expected a date as YYYY-MM-DD") from None
 

@@ -19,7 +19,6 @@ TRIALS = 8
 _SIGNIFICANT = 0.01
 _MOSTLY = 0.75
 _TODAY = Cell("candidate")
-_MORE = "More trials may tell: raise --trials."
 _HOW = {"agent": "--baseline=SPEC", "world": "--world=git:REF", "verifier": "--verifier=git:REF"}
 
 
@@ -52,7 +51,7 @@ def of_failure(swaps: Swaps, results: Results) -> Attribution:
     for swapped, cell in cells.items():
         settled = any(each <= swapped for each in least) or _beats(best, results[cell])
         if not settled and share(results[cell]) > share(today):
-            return Attribution("unresolved", f"Swapping {_names(swapped)} helps, but not beyond doubt. {_MORE}")
+            return Attribution("unresolved", f"Swapping {_names(swapped)} helps, but not beyond doubt. {_more(swaps)}")
     if not least:
         return _uncured(swaps, results)
     if len(least) > 1:
@@ -67,6 +66,11 @@ def of_failure(swaps: Swaps, results: Results) -> Attribution:
         return Attribution("joint", f"Only swapping {_names(cure)} together cures it.")
     if cure == {"agent"} and (doubt := next(_doubts(swaps, results), None)):
         return Attribution("unresolved", f"The baseline passes, but {doubt}")
+    if cure == {"agent"} and swaps.same_suite and not swaps.others:
+        reason = (
+            "The baseline passes, and only the agent has changed since. A fault that the suite had then is not seen."
+        )
+        return Attribution("agent", reason)
     (suspect,) = cure
     return Attribution(suspect, f"Swapping the {suspect} alone cures it, and no other swap that was tried does.")
 
@@ -76,7 +80,7 @@ def _uncured(swaps: Swaps, results: Results) -> Attribution:
     if Cell("baseline") in results or Cell("reference") not in results:
         ways = [_HOW[part] for part in ("world", "verifier") if part not in swaps.others]
         ways += [_HOW["agent"]] * (Cell("baseline") not in results)
-        more = _MORE if share(results[_TODAY]) or len(results[_TODAY]) < TRIALS else ""
+        more = _more(swaps) if share(results[_TODAY]) or len(results[_TODAY]) < TRIALS else ""
         return Attribution("unresolved", f"No swap cures it. {f'Add {some(ways)}.' if ways else more}".strip())
     doubts = list(_doubts(swaps, results))
     if swaps.today.suite.config.world and not swaps.moved:
@@ -96,9 +100,9 @@ def _doubts(swaps: Swaps, results: Results) -> Iterator[str]:
         yield "the reference does not pass everywhere, so a failure there shows nothing."
     if swaps.moved and Cell("candidate", world=True) not in results:
         yield "stored trials cannot run in another world. Name a live agent."
-    untried = ["world"] * bool(swaps.today.suite.config.world and "world" not in swaps.others)
-    untried += ["verifier"] * ("verifier" not in swaps.others and not _known_wrong(swaps, results))
-    if untried:
+    suspected = {"world": bool(swaps.today.suite.config.world), "verifier": not _known_wrong(swaps, results)}
+    untried = [part for part, in_doubt in suspected.items() if in_doubt and part not in swaps.others]
+    if untried and not swaps.same_suite:
         how = "--against=git:REF" if len(untried) > 1 else _HOW[untried[0]]
         yield f"the {' or the '.join(untried)} may be wrong about what the candidate does. Add {how}."
 
@@ -140,7 +144,7 @@ def of_score(swaps: Swaps, results: Results) -> Attribution:
         if sign_test(len(lost), len(won)) <= _SIGNIFICANT or (swapped == {"verifier"} and not swaps.judged)
     ]
     if not sure:
-        return Attribution("unresolved", f"Some verdicts differ, but no more than by chance. {_MORE}")
+        return Attribution("unresolved", f"Some verdicts differ, but no more than by chance. {_more(swaps)}")
     cause = min(sure, key=len)
     won, lost = flipped[cause]
     cases = some(list(dict.fromkeys(case for case, _ in won + lost)))
@@ -151,9 +155,13 @@ def of_score(swaps: Swaps, results: Results) -> Attribution:
     if len(cause) > 1 or regraded or sum(len(each) == 1 for each in sure) > 1 or sign_test(*rest) <= _SIGNIFICANT:
         return Attribution("joint", f"The world and the verifier both move the score. {effect}")
     if abs(rest[0] - rest[1]) >= max(abs(len(won) - len(lost)), 1):
-        return Attribution("unresolved", f"{effect} The other swap moves as much, perhaps by chance. {_MORE}")
+        return Attribution("unresolved", f"{effect} The other swap moves as much, perhaps by chance. {_more(swaps)}")
     (suspect,) = cause
     return Attribution(suspect, f"The score moved with the {suspect}, and the agent is the same. {effect}")
+
+
+def _more(swaps: Swaps) -> str:
+    return "More trials may tell: " + ("raise --trials." if swaps.is_live else "name live agents, not stored trials.")
 
 
 def _swapped(cell: Cell) -> frozenset[Suspect]:
@@ -173,7 +181,7 @@ def _flips(these: Grades, those: Grades) -> tuple[list[Key], list[Key]]:
 
 def _beats(these: Grades, those: Grades) -> bool:
     won, lost = map(len, _flips(these, those))
-    return won > lost and sign_test(lost, won) <= _SIGNIFICANT
+    return won > lost and sign_test(lost, won) / 2 <= _SIGNIFICANT  # One-sided, since only a gain is asked about.
 
 
 def _accepted(results: Results, cell: Cell) -> set[Key]:

@@ -13,7 +13,7 @@ from ..model.text import count
 from ..model.values import Frozen
 from ..opening import Opened, require_unedited, secrets_of
 from ..running.request import Request
-from ..store.runs import Store
+from ..store.runs import Run, Store
 from .inference import TRIALS, Attribution, of_failure, of_score
 from .swaps import Cell, Results, Swaps
 from .versions import Part, Version, other_versions
@@ -47,7 +47,9 @@ def inquire(opened: Opened, question: Question, progress: Progress, *, dry_run: 
             today = Version(opened, stack, question.concurrency, progress)
             others = other_versions(today.suite, question.sources, stack, question.concurrency, progress)
             cases = _shared_cases(question.case, today, others, question.sources)
-            request = _request(question, today.suite.config.name)
+            store = Store.nearest(Path.cwd())
+            last = None if question.agent else next(filter(Run.has_trials, store.runs(today.suite.config.name)), None)
+            request = _request(question, store.root, last)
             entrants = Entry(today.suite, today.instrument, request, stack).entrants()
             agents = [each.origin for each in entrants.values() if isinstance(each.origin, Agent)]
             secrets = secrets_of(today.suite, [name for agent in agents for name in agent.secrets])
@@ -55,6 +57,8 @@ def inquire(opened: Opened, question: Question, progress: Progress, *, dry_run: 
             specs = secrets.hide(", ".join(f"{arm} {each.source.spec}" for arm, each in entrants.items()))
             judges = ", and a judge grades each trial" if swaps.judged else ""
             progress.say(f"this takes {count(swaps.calls, 'agent call')}{judges} ({specs})")
+            if last and (request.agent or request.baseline != question.baseline):
+                progress.say(f"the agents are those of run {last.header.id}; --agent=SPEC names another")
             if dry_run:
                 return None
             results = swaps.run(request, secrets, progress, near_misses=question.case is not None)
@@ -78,10 +82,9 @@ def _shared_cases(case: str | None, today: Version, others: dict[Part, Version],
     return cases
 
 
-def _request(question: Question, suite: str) -> Request:
+def _request(question: Question, root: Path, last: Run | None) -> Request:
     """The question is usually about the last run, so its agents are the default."""
-    store = Store.nearest(Path.cwd())
-    last = None if question.agent else next(store.runs(suite), None)
     flagged = {arm: each.spec for arm, each in (last.header.agents if last else {}).items() if not each.default}
     baseline = None if question.case is None else question.baseline or flagged.get("baseline")
-    return Request(store.root, question.agent or flagged.get("candidate"), baseline, question.concurrency)
+    agent = question.agent or flagged.get("candidate")
+    return Request(root, agent=agent, baseline=baseline, concurrency=question.concurrency)

@@ -12,6 +12,7 @@ from ..model.secrets import Secrets
 from ..model.values import Frozen
 from ..running.request import Request
 from ..running.runner import Order, Runner
+from ..seal.lock import parse_lock
 from ..store.runs import decode_record
 from .versions import Part, Version
 
@@ -49,6 +50,11 @@ class Swaps:
         self.records: dict[Cell, dict[Key, Record]] = {}
         self.calls = len(self._live) * trials * (len(cases) + len(self.moved))
         self.judged = any(version.judges for version in (today, others.get("verifier", today)))
+        self.is_live = not self._stored
+        """Whether more trials could be had."""
+        then = entrants["baseline"].lock if "baseline" in entrants else None
+        self.same_suite = then is not None and parse_lock(then).digest == today.suite.digest
+        """Whether the baseline is a git ref that has this very suite, so that only the agent has changed since."""
 
     def run(self, request: Request, secrets: Secrets, progress: Progress, *, near_misses: bool) -> Results:
         """Grade the trials, the references and perhaps the near misses. Raises `Unavailable` after a lasting outage."""

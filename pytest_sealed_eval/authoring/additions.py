@@ -11,6 +11,7 @@ from ..model.values import fingerprint
 from ..seal.snapshot import take
 from ..suite.cases import default_id
 from ..suite.entries import ADDED, Row
+from ..suite.inputs import comparable
 from ..suite.load import load_suite
 from ..suite.writing import attempt_row, to_yaml
 from .corrections import Correction
@@ -33,15 +34,15 @@ class _Additions:
 
     def __init__(self, suite: Suite) -> None:
         self._config = suite.config
-        self._by_task = {fingerprint((case.input, case.fixture)): case.id for case in reversed(suite.cases)}
-        self._tasks = {case.id: fingerprint((case.input, case.fixture)) for case in suite.cases}
+        self._by_task = {_task(case): case.id for case in reversed(suite.cases)}
+        self._tasks = {case.id: _task(case) for case in suite.cases}
         self._known = {fingerprint((each.case, each.attempt, each.verdict)) for each in suite.near_misses}
         self._known |= {fingerprint((case.id, case.reference, "pass")) for case in suite.cases}
         self.rows: dict[str, list[Row]] = {"cases": [], "near_misses": []}
 
     def learn(self, correction: Correction) -> None:
         case, reason = correction.case, " ".join(correction.reason.split())
-        task = fingerprint((case.input, case.fixture))
+        task = _task(case)
         name = case.id if self._tasks.get(case.id) == task else self._by_task.get(task)
         if name is None:
             name = case.id if case.id and case.id not in self._tasks else default_id(case.input, case.fixture)
@@ -77,6 +78,10 @@ class _Additions:
             self._known.add(key)
             named = {"name": reason} if reason else {}
             self.rows["near_misses"].append({"case": case, **named, **attempt_row(attempt), "verdict": verdict})
+
+
+def _task(case: Case) -> str:
+    return fingerprint((comparable(case.input) if isinstance(case.input, str) else case.input, case.fixture))
 
 
 def _append(folder: Path, rows: dict[str, list[Row]]) -> None:

@@ -23,6 +23,7 @@ _TEMPLATES = Path(__file__).with_name("templates")
 _AGENT = "agent.py"
 _SCHEMA_FOLDER = ".sealed-schemas"
 _SCHEMA_OF = {MARKER: "sealed.json", "cases.yaml": "cases.json", "near_misses.yaml": "near-misses.json"}
+_PATH_IN_A_COMMAND = re.compile(r"""(?<=")[^"]+(?=")|(?<=')[^']+(?=')|[^\s="']+""")
 _NEAR_MISS_NOTE = """\
 # Answers that are almost right. The suite is not sealed unless the verifier rejects them.
 # This one is only a draft: replace it with mistakes that your agent could really make.
@@ -96,8 +97,18 @@ def _check(blueprint: Blueprint) -> None:
 
 
 def _from_suite(spec: str, folder: Path) -> str:
-    """An agent spec with its path, if it has one, starting at the suite."""
-    found = re.fullmatch(r"(?!cmd:|https?://|git:|run:|replay:)(.+\.(?:py|ya?ml))(:[\w.]+)?", spec)
+    """An agent spec with its paths starting at the suite."""
+
+    def moved(path: str) -> str:
+        is_ours = os.path.isfile(path) and not os.path.isabs(path)
+        return Path(os.path.relpath(path, folder)).as_posix() if is_ours else path
+
+    kind, _, rest = spec.partition(":")
+    if kind == "cmd":
+        return "cmd:" + _PATH_IN_A_COMMAND.sub(lambda word: moved(word[0]), rest)
+    if kind == "replay":
+        return f"replay:{moved(rest)}"
+    found = re.fullmatch(r"(?!https?://|git:|run:)(.+\.(?:py|ya?ml))(:[\w.]+)?", spec)
     if not found:
         return spec
     file, function = Path(found[1]), found[2] or ""
@@ -107,7 +118,7 @@ def _from_suite(spec: str, folder: Path) -> str:
         )
     if file.resolve().is_relative_to(folder.resolve()):
         raise UsageError(Problem(f"{file} would be inside the suite, and sealed", advice="Choose another folder."))
-    return Path(os.path.relpath(file, folder)).as_posix() + function
+    return moved(os.path.relpath(file)) + function
 
 
 def _template(name: str, agent: str) -> Files:

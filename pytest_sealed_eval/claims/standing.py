@@ -10,7 +10,7 @@ from ..model.claim import AGENT, Claim, Premise, covers
 from ..model.decision import Verdict
 from ..model.policy import members
 from ..model.suite import Suite
-from ..model.text import count, some
+from ..model.text import count, percent, some
 from ..model.values import Frozen
 from ..seal.snapshot import Snapshot
 from ..suite.imports import Imports
@@ -126,8 +126,9 @@ def _shortfall(premise: Premise, cases: Sequence[Case], suite: Suite, valid: Seq
     latest: dict[str, Iterable[Trial]] = {case: its[0] if its else () for case, its in runs.items()}
     for trials in (latest, pooled):
         outcomes = {case: [trial.passed for trial in its] or [True] for case, its in trials.items()}
-        if rate(cases, suite.config.gate, outcomes) < exact(premise.floor):
+        if (reached := rate(cases, suite.config.gate, outcomes)) < exact(premise.floor):
             failed = [case for case, its in outcomes.items() if not all(its)]
             witness = next(each for each in valid if not all(t.passed for t in each.trials.get(failed[0], ())))
-            return f"{some(failed, 3)} failed in run {witness.run.header.id}"
+            against = f"{percent(float(reached))} at best, against a floor of {percent(premise.floor)}"
+            return f"{some(failed, 3)} failed in run {witness.run.header.id}: {against}"
     return None

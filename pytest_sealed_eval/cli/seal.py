@@ -42,7 +42,7 @@ def _summary(name: str, lock: Lock, parents: tuple[Lock, ...]) -> Iterator[str]:
         return
     latest = lock.history[-1]
     yield f"Sealed {name} {lock.version}" + (f", a {latest.bump} bump." if latest.bump else ".")
-    yield from (f"  {change}" for change in latest.changes)
+    yield from (f"  {change}" for change in latest.changes if change not in latest.loosened)
     yield from (f"  loosened: {loosening}" for loosening in latest.loosened)
     has_hold = any(entry.stance == "hold" for entry in lock.cases.values())
     for degenerate in (name for name in lock.degenerates if parents and (has_hold or name != UPPER_BOUND)):

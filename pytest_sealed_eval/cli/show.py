@@ -9,6 +9,7 @@ from textwrap import dedent
 
 from ..model.errors import Problem, UsageError, did_you_mean
 from ..model.record import ARMS
+from ..model.suite import MARKER
 from ..model.text import count, one_line, some
 from ..reports import terminal
 from ..reports.cases import case_panels
@@ -64,6 +65,9 @@ def _run_with(case: str, runs: Iterable[Run]) -> Run:
             return each
         if tried:
             known.setdefault(each.header.suite, tried)
+    if (Path(case) / MARKER).is_file():
+        advice = f"To see its last run: sealed show --suite={quote(Path(case).resolve().name)}"
+        raise UsageError(Problem(f"{case} is a suite, and no case has that id", advice=advice))
     names = sorted(set().union(*known.values()))
     listing = f"Cases with trials: {some(names)}." if names else "List the runs with: sealed log"
     raise UsageError(

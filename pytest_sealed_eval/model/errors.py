@@ -55,7 +55,8 @@ class NoAnswer(Exception):
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """Advice that names the closest known word, or nothing."""
-    close = get_close_matches(word.lower(), list(known), n=1)
+    known, word = list(known), word.lower()
+    close = get_close_matches(word, known, n=1) or [each for each in known if len(word) > 2 and word in each.lower()]
     return f"Did you mean {close[0]!r}?" if close else ""
 
 

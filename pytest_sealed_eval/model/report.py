@@ -140,6 +140,7 @@ class Readings(Frozen):
     effort: dict[Arm, Effort] = {}
     breakdown: dict[Arm, Breakdown] = {}
     answer_graded: bool = True
+    workspace: bool = False
 
 
 class Report(Frozen):

@@ -30,12 +30,14 @@ class _Shelf(msgspec.Struct):
 
 
 def _status(result: CaseResult) -> str:
-    """Lost and won are by round 1, as in the slices."""
+    """Lost and won are for cases in which neither arm wavered."""
     if not result.candidate:
         return "untried"
-    if result.baseline and result.baseline[0] != result.candidate[0]:
+    if len(set(result.candidate)) > 1:
+        return "flaky"
+    if set(result.baseline) == {not result.candidate[0]}:
         return "lost" if result.baseline[0] else "won"
-    return "passed" if all(result.candidate) else "flaky" if any(result.candidate) else "failed"
+    return "passed" if result.candidate[0] else "failed"
 
 
 def browser_data(report: Report, readings: Readings, run: Run | None) -> Json:
@@ -87,7 +89,7 @@ def _shelves(run: Run, readings: Readings, blamed: dict[str, int]) -> dict[str, 
                 shelves[record.case] = _Shelf(printable(clip(as_text(record.input), _MOST_CHARACTERS)))
                 spent[purse] += len(shelves[record.case].input)
             kinds = shelves[record.case].kinds.setdefault((arm, trials.outcome(grade)), {})
-            panel = trials.panel(arm, record, grade, answer_graded=readings.answer_graded, most=_MOST_CHARACTERS)
+            panel = trials.panel(arm, record, grade, readings=readings, most=_MOST_CHARACTERS)
             if panel.rows in kinds:
                 kinds[panel.rows][1].append(record.trial + 1)
             elif len(kinds) < _MOST_KINDS:

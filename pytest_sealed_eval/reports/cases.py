@@ -41,4 +41,4 @@ def case_panels(run: Run, case: str, number: int | None, most: int) -> Iterator[
             rows.append((arm, source.spec + mixed))
     yield Panel(f"{case} ({result.risk} risk)" if report else case, verdict.tally(result), tuple(rows))
     for arm, (record, grade) in chosen.items():
-        yield trials.panel(arm, record, grade, answer_graded=readings.answer_graded, most=most)
+        yield trials.panel(arm, record, grade, readings=readings, most=most)

@@ -123,6 +123,7 @@ def gate_checks(report: Report, most: int) -> Iterator[Block]:
     marked = tuple(position for position, row in enumerate(rows) if row["status"] == "failed")
     yield Table(header, body, "ll" + "r" * (len(header) - 2), marked)
     yield from more(checks, most, "check")
+    yield Note("The gate's rates are weighted by risk.", "quiet")
 
 
 def comparison(report: Report) -> Iterator[Block]:
@@ -134,13 +135,24 @@ def comparison(report: Report) -> Iterator[Block]:
         if score.untried:
             yield Note(f"The {arm} has no trial of {count(score.untried, 'case')}, counted above as not passed.")
     yield from _weighted(report)
-    released = report.readings.cases if report.readings and report.verdict == "released" else {}
-    if failing := [case for case, result in released.items() if result.reason]:
-        yield Note(f"The gate tolerates failures in {count(len(failing), 'case')}: {some(failing, 3)}.")
+    yield from _tolerated(report)
     if (flips := everything.flips) and (differed := flips.won + flips.lost):
         p = "p < 0.001" if flips.p < 0.001 else f"p = {flips.p:.2g}"
         paired = count(differed + flips.unchanged, "case")
-        yield Note(f"In round 1, {differed:,} of {paired} differed: {flips.won:,} won, {flips.lost:,} lost ({p}).")
+        yield Note(f"Won and lost are from round 1, in which {differed:,} of {paired} differed ({p}).")
+
+
+def _tolerated(report: Report) -> Iterator[Block]:
+    """What a release leaves unsaid."""
+    if report.verdict != "released" or not report.readings:
+        return
+    if "baseline" not in report.arms:
+        yield Note("No baseline: only floors were checked, so a case that used to pass may have been lost.")
+    failing = {case: result for case, result in report.readings.cases.items() if result.reason}
+    if grave := [case for case, result in failing.items() if result.risk == "high" and not any(result.candidate)]:
+        yield Note(f"Released although {count(len(grave), 'high-risk case')} failed every trial: {some(grave)}.", "bad")
+    if others := [case for case, result in failing.items() if result.risk != "high" or any(result.candidate)]:
+        yield Note(f"The gate tolerates failures in {count(len(others), 'case')}: {some(others, 3)}.")
 
 
 def consistency(report: Report) -> Iterator[Block]:

@@ -58,7 +58,7 @@ def _suite(report: Report, run: Run | None, number: int) -> Markup:
             plot(report, 12),
             _blocks(chain(figures.comparison(report), figures.consistency(report))),
             _folded("Every slice, as a table", figures.slices(report, _MOST * 5)),
-            _folded("Gate checks, with rates weighted by risk", figures.gate_checks(report, _MOST)),
+            _folded("Gate checks", figures.gate_checks(report, _MOST)),
         ),
         "Findings": _blocks(notes.findings(report, 50)),
         "Cases": _cases(report, run),

@@ -30,8 +30,12 @@ def degenerates(report: Report, most: int) -> Iterator[Block]:
     if blocking := [name for name, agent in passing.items() if not excuse(agent)]:
         yield Note(f"Degenerate agents that would pass this gate: {some(blocking, 10)}.", "bad")
     else:
-        others = ", ".join(f"{one_line(name)} ({excuse(agent)})" for name, agent in passing.items())
+        others = ", ".join(
+            f"{one_line(name)} ({excuse(each)})" for name, each in passing.items() if not each.upper_bound
+        )
         yield Note(f"No degenerate agent passes this gate{f', except {others}' if others else ''}.")
+        for name in (name for name, agent in passing.items() if agent.upper_bound):
+            yield Note(f"An agent that never holds back could pass: {name} does, given the right answers.", "quiet")
     weak = [finding for finding in report.findings if finding.kind == _WEAK]
     yield from (Note(finding.message, "warning", finding.advice) for finding in weak[:most])
     yield from more(weak, most, "weak slice")
@@ -103,8 +107,12 @@ def calibration_in_full(report: Report, most: int) -> Iterator[Block]:
 
 def false_accepts(report: Report) -> Iterator[Block]:
     if (found := report.calibration) and found.false_accept is not None:
-        basis = f"95% bound, from near misses in {count(found.lineages, 'lineage')}"
-        yield Note(f"The verifier's false-accept rate is at most {percent(found.false_accept)} ({basis}).", "quiet")
+        if found.false_accept > 0.5:
+            claim = "say little about what the verifier lets through. Write some for more cases"
+        else:
+            bound = percent(found.false_accept)
+            claim = f"or lineages put the verifier's false-accept rate below {bound}, with 95% confidence"
+        yield Note(f"Near misses on {count(found.lineages, 'case')} {claim}.", "quiet")
 
 
 def wrong_verdicts(report: Report, most: int) -> Iterator[Block]:
@@ -123,11 +131,16 @@ def survivors(report: Report, most: int) -> Iterator[Block]:
     if found and not most:
         kinds = some([survivor.key for survivor in found], 3)
         advice = f"To answer them: sealed audit {quote(report.path)}"
-        yield Note(f"The verifier passed {count(len(found), 'kind')} of probe: {kinds}.", "warning", advice)
+        yield Note(
+            f"The verifier let through {count(len(found), 'kind')} of doubtful attempt: {kinds}.", "warning", advice
+        )
         return
     if found:
-        advice = "If one is wrong, keep its near miss and repair the verifier. If not, say why in calibration.accept."
-        yield Note(f"The verifier passed {count(len(found), 'kind')} of probe.", advice=advice)
+        advice = (
+            "If one is wrong, keep its near miss and make the verifier stricter (a built-in one, by writing your own). "
+            "If not, say why in calibration.accept, which in a sealed suite takes --loosen."
+        )
+        yield Note(f"The verifier let through {count(len(found), 'kind')} of doubtful attempt.", advice=advice)
     for survivor in found[:most]:
         title = f"Survivor {survivor.key}, in {count(survivor.cases, 'case')}. {survivor.example}"
         yield Note(title, "warning", code=survivor.near_miss)

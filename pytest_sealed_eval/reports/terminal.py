@@ -26,6 +26,8 @@ _STYLES = {
     "invalid": "1;35",
     "undecided": "1;33",
 }
+_OUT_OF_SIGHT = 20
+"""After this many lines, the cause of an invalid verdict is given again."""
 # GitHub Actions obeys log lines that start with `::` or hold `##[`.
 _WORKFLOW_COMMAND = re.compile(r"^\s*:(?=:)|##(?=\[)", re.MULTILINE)
 
@@ -42,9 +44,14 @@ def render(report: Report, *, width: int = 100, color: bool = False, verbose: bo
     word = verdict.word(report)
     page.line(f"{page.paint(word.upper(), word)}  {verdict.identity(report)}")
     page.add(verdict.cause(report, 16 if verbose else 12))
+    told = len(page)
     for group in _detailed(report) if verbose else _brief(report):
         page.gap()
         page.add(group)
+    if report.problems and len(page) - told > _OUT_OF_SIGHT:
+        page.gap()
+        page.line(f"{page.paint(word.upper(), word)}, as said above:")
+        page.add(verdict.cause(report, 3))
     if report.next:
         page.line(f"{page.paint('next:', 'strong')} {one_line(report.next, 10_000)}")
     return str(page)
@@ -94,6 +101,9 @@ class Page:
 
     def __str__(self) -> str:
         return _WORKFLOW_COMMAND.sub(r"\g<0>\\", "\n".join(line.rstrip() for line in self._lines).strip("\n"))
+
+    def __len__(self) -> int:
+        return len(self._lines)
 
     def paint(self, text: str, style: str) -> str:
         return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self.color and style in _STYLES and text else text

@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from textwrap import indent
 
 from ..analysis.exhibits import call
 from ..model.record import Arm, Grade, Record, Step
+from ..model.report import Readings
 from ..model.state import Change, diff
 from ..model.text import count
 from ..model.values import Json, as_text
@@ -22,22 +24,39 @@ def grade_of(record: Record, grades: Sequence[Grade]) -> Grade | None:
     return grades[record.trial] if record.trial < len(grades) else None
 
 
-def panel(arm: Arm, record: Record, grade: Grade | None, *, answer_graded: bool, most: int) -> Panel:
+def panel(arm: Arm, record: Record, grade: Grade | None, *, readings: Readings, most: int) -> Panel:
     """Values are cut to `most` characters, and the steps and changes to a twentieth as many."""
-    story = list(_story(record, most))
+    story = list(_edits(record, most) if readings.workspace else _story(record, most))
     faults = list(_faults(record, grade))
-    rest = list(_rest(record, grade, answer_graded))
+    rest = list(_rest(record, grade, readings.answer_graded))
     rows = (*story, *((label, clip(text, most)) for label, text in faults + rest))
     title = f"{arm}, trial {record.trial + 1}: {outcome(grade)}"
     return Panel(title, ", ".join(_measures(record)), rows, tuple(range(len(story), len(story) + len(faults))))
 
 
-def _story(record: Record, most: int) -> Iterator[tuple[str, str]]:
+def _steps(record: Record, most: int, *, changes: bool) -> Iterator[tuple[str, str]]:
     shown = most // 20
     for number, step in enumerate(record.steps[:shown], 1):
-        yield f"step {number}", "\n".join(_step(step, most))
+        yield f"step {number}", "\n".join([*_step(step, most), *_changes(step.changes if changes else (), most)])
     if len(record.steps) > shown:
         yield "...", count(len(record.steps) - shown, "more step")
+
+
+def _edits(record: Record, most: int) -> Iterator[tuple[str, str]]:
+    """A workspace's state is the files that differ from its fixture."""
+    yield from _steps(record, most, changes=False)
+    files, shown = list((record.after or {}).items()), most // 20
+    for path, content in files[:shown]:
+        text = content if isinstance(content, str) else "(no text is kept)"
+        yield ("deleted", path) if content is None else ("wrote", f"{path}\n{indent(clip(text.rstrip(), most), '  ')}")
+    if len(files) > shown:
+        yield "...", count(len(files) - shown, "more file")
+    if not files:
+        yield "changed", "no file"
+
+
+def _story(record: Record, most: int) -> Iterator[tuple[str, str]]:
+    yield from _steps(record, most, changes=True)
     if record.before is None and record.after is None:
         return
     changes = list(diff(record.before, record.after))
@@ -55,7 +74,6 @@ def _step(step: Step, most: int) -> Iterator[str]:
         yield f"raised {clip(step.error, most)}"
     elif step.result is not None:
         yield f"returned {_value(step.result, most)}"
-    yield from _changes(step.changes, most)
 
 
 def _changes(changes: Sequence[Change], most: int) -> Iterator[str]:

@@ -34,7 +34,7 @@ def cause(report: Report, most: int) -> Iterator[Block]:
         yield Note(_placed(report.problems[0]), "strong", report.problems[0].advice)
         return
     if not reasons and report.problems:
-        reasons = [f"{len(report.problems):,} problems stand in the way."]
+        reasons = ["The suite cannot be trusted as it is."]
     yield from (Note(reason, "plain" if n else "strong") for n, reason in enumerate(reasons[:_MOST_REASONS]))
     yield from more(reasons, _MOST_REASONS, "reason")
     yield from problems(report.problems, most)

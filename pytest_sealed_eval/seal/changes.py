@@ -8,7 +8,7 @@ from ..model.text import count, some
 from ..model.values import Frozen
 
 BUMPS: tuple[Bump, ...] = get_args(Bump)
-MOST_NAMED = 50
+_MOST_NAMED = 20
 
 _CASE_FIELDS: tuple[tuple[Bump, str, tuple[str, ...]], ...] = (
     ("major", "changed what the agent faces in", ("faced",)),
@@ -70,7 +70,7 @@ def differences(old: Lock, new: Lock) -> Iterator[Difference]:
 def named(what: str, names: Sequence[str], noun: str = "case") -> Iterator[str]:
     """One sentence that says `what` happened to these, or none if there are none."""
     if names:
-        yield f"{what} {count(len(names), noun)}: {some(names, MOST_NAMED)}"
+        yield f"{what} {count(len(names), noun)}: {some(names, _MOST_NAMED)}"
 
 
 def _results(old: Lock, new: Lock) -> Iterator[Difference]:

@@ -9,12 +9,13 @@ from msgspec.structs import replace
 from ..model.errors import Problem
 from ..model.lock import Lock
 from ..model.suite import LOCK, Suite
-from .changes import MOST_NAMED, bump_of, differences, files
+from .changes import bump_of, differences, files
 from .contents import contents
 from .loosening import loosenings
 from .reseal import next_version
 from .snapshot import Snapshot
 
+_MOST_FILES = 50
 _LARGEST_TEXT = 1 << 24
 _LINE_ENDINGS = "Git probably converted it. Keep `* -text` in the suite's .gitattributes, and check the file out again."
 
@@ -31,7 +32,7 @@ def drift(lock: Lock, snapshot: Snapshot, suite: Suite | None, path: str = "SUIT
     if suite:
         new = _unrun(lock, suite)
         found, loosened = list(differences(lock, new)), loosenings(lock, new)
-        problems += (Problem(f"the edit {each.text}") for each in found)
+        problems += (Problem(f"the edit {each.text}") for each in found if each.text not in loosened)
         problems += (Problem(f"this loosens the suite: {each}") for each in loosened)
         bump = bump_of(found)
         message += f"; sealing it would take a {bump} bump, to {next_version(lock.version, bump)}"
@@ -51,13 +52,13 @@ def _unrun(lock: Lock, suite: Suite) -> Lock:
 
 def _files(lock: Lock, snapshot: Snapshot) -> Iterator[Problem]:
     for how, paths in files(lock.files, snapshot.files):
-        for path in paths[:MOST_NAMED]:
+        for path in paths[:_MOST_FILES]:
             if how == "changed" and _only_line_endings(snapshot, path, lock.files[path]):
                 yield Problem("changed since the seal, in its line endings only", path, advice=_LINE_ENDINGS)
             else:
                 yield Problem(f"{how} since the seal", path)
-        if len(paths) > MOST_NAMED:
-            yield Problem(f"{len(paths) - MOST_NAMED:,} more were {how} since the seal")
+        if len(paths) > _MOST_FILES:
+            yield Problem(f"{len(paths) - _MOST_FILES:,} more were {how} since the seal")
 
 
 def _only_line_endings(snapshot: Snapshot, path: str, sealed: str) -> bool:

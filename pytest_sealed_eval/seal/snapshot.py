@@ -13,9 +13,11 @@ from ..model.suite import LOCK
 from ..model.text import one_line
 from ..model.values import Frozen
 
-# Both lists are part of the lock's format: changing either would change which bytes a digest stands for.
-IGNORED = frozenset({"__pycache__", ".DS_Store", ".pytest_cache"})
-IGNORED_AT_TOP = IGNORED | {LOCK, ".sealed", ".git"}
+# These are part of the lock's format: changing one would change which bytes a digest stands for.
+_IGNORED = frozenset({"__pycache__", ".DS_Store", ".pytest_cache"})
+_IGNORED_AT_TOP = {LOCK, ".sealed", ".git"}
+_IGNORED_PREFIXES = ("~$", ".~lock.")
+"""What Excel and LibreOffice keep beside a file while it is open."""
 
 _UNPORTABLE = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]")
 _READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)
@@ -64,17 +66,21 @@ def take(folder: Path) -> Snapshot:
     return Snapshot(folder, files, digest_of(files), spellings)
 
 
+def is_ignored(name: str) -> bool:
+    """Whether the seal leaves out a file or folder of this name, at any depth."""
+    return name in _IGNORED or name.startswith(_IGNORED_PREFIXES)
+
+
 def digest_of(files: dict[str, str]) -> str:
     """The SHA-256 of what `sha256sum` would print for these files, in the order given."""
     return sha256("".join([f"{digest}  {path}\n" for path, digest in files.items()]).encode()).hexdigest()
 
 
 def _walk(folder: str, prefix: str, problems: list[Problem]) -> Iterator[str]:
-    ignored = IGNORED if prefix else IGNORED_AT_TOP
     with os.scandir(folder) as entries:
         for entry in entries:
             name = entry.name
-            if name in ignored or (not prefix and name.endswith(TEMPORARY_SUFFIX)):
+            if is_ignored(name) or (not prefix and (name in _IGNORED_AT_TOP or name.endswith(TEMPORARY_SUFFIX))):
                 continue
             if entry.is_file(follow_symlinks=False):
                 yield prefix + name

@@ -14,7 +14,7 @@ from .runs import Store
 if sys.platform == "win32":
     import msvcrt
 
-    def _lock(descriptor: int, on: bool) -> None:
+    def _lock(descriptor: int, on: bool, write: bool) -> None:
         # Windows stops others from reading a locked range, so the range lies past the end of the file.
         position = os.lseek(descriptor, 0, os.SEEK_CUR)
         os.lseek(descriptor, 2**31 - 2, os.SEEK_SET)
@@ -23,24 +23,24 @@ if sys.platform == "win32":
 else:
     import fcntl
 
-    def _lock(descriptor: int, on: bool) -> None:
-        fcntl.flock(descriptor, fcntl.LOCK_EX if on else fcntl.LOCK_UN)
+    def _lock(descriptor: int, on: bool, write: bool) -> None:
+        fcntl.flock(descriptor, (fcntl.LOCK_EX if write else fcntl.LOCK_SH) if on else fcntl.LOCK_UN)
 
 
 @contextmanager
 def held(path: Path, *, write: bool = False) -> Iterator[BinaryIO]:
-    """Open the ledger and keep every other reader and writer waiting. What was written is on disk afterwards."""
+    """Open the ledger and keep writers waiting, and readers too if `write`. What was written is on disk afterwards."""
     try:
         if write and not path.parent.is_dir():
             path.parent.mkdir(parents=True, exist_ok=True)
             if path.parent == (store := Store(path.parent.parent)).folder:
                 store.prepare()
         with path.open("a+b") if write else path.open("rb") as file:
-            _lock(file.fileno(), True)
+            _lock(file.fileno(), True, write)
             try:
                 yield file
             finally:
-                _lock(file.fileno(), False)
+                _lock(file.fileno(), False, write)
             if write:
                 os.fsync(file.fileno())
     except OSError as error:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from unicodedata import normalize
 
 from msgspec.structs import replace
 
@@ -20,6 +21,7 @@ NEAR_MISS_KEYS = ("case", "answer", "name", "verdict", "fails", "steps", "files"
 _VERDICTS = dict.fromkeys(("true", "yes", "1"), "pass") | dict.fromkeys(("false", "no", "0"), "fail")
 _PLAIN_KEYS = frozenset(("id", "input", "fixture", "expected"))
 _WORD = re.compile("[a-z0-9]+")  # Not \w, which would let an id change with Python's version of Unicode.
+_ACCENT = re.compile("[\u0300-\u036f]")
 _SWALLOWED = re.compile(r"\n\s*expected:.*\s*\Z")
 
 
@@ -82,7 +84,8 @@ def name_cases(cases: list[Case]) -> None:
 
 def default_id(input: Json, fixture: Json = None) -> str:
     """The first words of a text input, for people, and a fingerprint."""
-    words = _WORD.findall(input[:32].lower())[:4] if isinstance(input, str) else []
+    start = input[:32] if isinstance(input, str) else ""
+    words = _WORD.findall((start if start.isascii() else _ACCENT.sub("", normalize("NFD", start))).lower())[:4]
     return "-".join([*words, fingerprint((input, fixture))[: 8 if words else 12]])
 
 

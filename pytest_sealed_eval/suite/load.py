@@ -11,13 +11,13 @@ from ..model.errors import Invalid, Problem, did_you_mean
 from ..model.finding import Finding
 from ..model.suite import MARKER, Config, Suite
 from ..model.text import some
-from ..model.values import as_text
 from ..seal.snapshot import Snapshot
 from .attempts import reaches_outside
 from .cases import CASE_KEYS, NEAR_MISS_KEYS, name_cases, preregistered_near_misses, read_cases, read_near_misses
 from .claims import read_claims
 from .entries import Entry, Sheet
 from .imports import Imports
+from .inputs import Inputs
 from .limits import MAX_PROBLEMS, capped
 from .roles import assign_roles
 from .settings import Settings, normal_path
@@ -37,6 +37,9 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
         raise capped(list(error.problems)) from None
     config, problems = settings.config, settings.problems
     case_files, near_miss_files = settings.entries("cases"), settings.entries("near_misses")
+    data = [entry.path for entry in case_files + near_miss_files]
+    if not sealed:
+        problems += settings.unread(data)
 
     validator = None if sealed else Validator("cases", rows=True)
     cases, faults, findings = _read(
@@ -81,7 +84,6 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
 
     if config.verifier == "preregistered":
         near_misses += preregistered_near_misses(cases)
-    data = [entry.path for entry in case_files + near_miss_files]
     roles, faced = assign_roles(snapshot.files, config, cases, data, imports.code, world_code)
     return Suite(
         folder=snapshot.folder,
@@ -148,9 +150,7 @@ def _link(near_misses: list[NearMiss], cases: Sequence[Case], settings: Settings
     """Check the case ids in near misses and waivers. A near miss may give a unique input in place of an id."""
     ids = {case.id for case in cases}
     strays = [position for position, each in enumerate(near_misses) if each.case not in ids]
-    by_input: dict[str, list[str]] = {}
-    for case in cases if strays else ():
-        by_input.setdefault(as_text(case.input).strip(), []).append(case.id)
+    inputs = Inputs(cases if strays else ())
 
     def advice(name: str, rank: int) -> str:
         # Searching a large suite for a similar id is slow, so only the first few get it.
@@ -160,7 +160,7 @@ def _link(near_misses: list[NearMiss], cases: Sequence[Case], settings: Settings
     unknown = 0
     for position in strays:
         each = near_misses[position]
-        match by_input.get(each.case.strip(), []):
+        match inputs.ids(each.case):
             case [only]:
                 near_misses[position] = replace(each, case=only)
             case []:

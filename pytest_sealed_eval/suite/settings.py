@@ -57,15 +57,21 @@ class Settings:
         listed = [entry for entry in self._listed(key) if entry.path != ADDED[key]]
         return [*listed, Entry(ADDED[key])] if ADDED[key] in self._files else listed
 
+    def unread(self, read: Collection[str]) -> Iterator[Problem]:
+        """Files that would be read by default, had another not taken their place."""
+        for key in (key for key in ADDED if key not in self.broken):
+            for name in (name for name in self._default_files(key) if name not in read):
+                advice = f"List it under `{key}` in {MARKER}, with the others. Or rename it, or move it out."
+                yield Problem(f"nothing reads this file, since `{key}` stands for others", name, advice=advice)
+
+    def _default_files(self, key: str) -> list[str]:
+        return [key + suffix for suffix in SUFFIXES if key + suffix in self._files]
+
     def _listed(self, key: str) -> list[Entry]:
         if key in self.broken:
             return []
         if key not in self._written:
-            found = [key + suffix for suffix in SUFFIXES if key + suffix in self._files]
-            if len(found) > 1:
-                advice = f"Say which to read in {MARKER}, as in `{key}: [{', '.join(found)}]`."
-                self.problems.append(Problem(f"this would not be read, since there is {found[0]}", found[1], 0, advice))
-            return [Entry(name) for name in found[:1]]
+            return [Entry(name) for name in self._default_files(key)[:1]]
         listed = self._written[key]
         entries: dict[bytes, Entry] = {}
         for position, item in enumerate(listed if isinstance(listed, list) else [listed]):

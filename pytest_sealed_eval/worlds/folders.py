@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Mapping
+from itertools import filterfalse
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from unicodedata import normalize
 
 from ..model.text import one_line
 from ..model.values import Json, as_text
-from ..seal.snapshot import IGNORED
+from ..seal.snapshot import is_ignored
 
 Files = dict[str, bytes]
 
@@ -38,13 +39,13 @@ def read_files(suite: Path, source: Json) -> Files:
     if not isinstance(source, str):
         raise ValueError(f"expected a folder's name or a mapping of path to text, got {one_line(as_text(source))}")
     root = inside(suite, source)
-    if not root.is_dir() or IGNORED.intersection(Path(source).parts):
+    if not root.is_dir() or any(map(is_ignored, Path(source).parts)):
         raise ValueError(f"the suite has no folder {one_line(source)!r}")
     files = {}
     for folder, folders, names in os.walk(root):
         # What the seal leaves out, such as stale bytecode, must have no effect.
-        folders[:] = set(folders) - IGNORED
-        for name in set(names) - IGNORED:
+        folders[:] = filterfalse(is_ignored, folders[:])
+        for name in filterfalse(is_ignored, names):
             path = Path(folder, name).relative_to(root).as_posix()
             files[normalize("NFC", path)] = inside(root, path).read_bytes()
     return dict(sorted(files.items()))

@@ -1,0 +1,3 @@
+- {id: two, input: 2, expected: [2], reference: {steps: [{pay: {usd: 2}}]}}
+- {id: nine, input: 9, expected: [9], reference: {steps: [{pay: {usd: 9}}]}, risk: high, tags: [large]}
+- {id: zero, input: 0, expected: [], reference: {steps: []}}

@@ -1,0 +1,1 @@
+- {case: nine, steps: [{pay: {usd: 2}}], fails: check_paid}

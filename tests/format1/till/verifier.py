@@ -1,0 +1,2 @@
+def check_paid(case, after):
+    assert after["paid"] == case.expected, "wrong amount"
