@@ -24,10 +24,11 @@ def scores(report):
     return {name: each.slices["all"] for name, each in report.degenerates.items()}
 
 
-def audited(cases, passed, baseline=None, **policy):
+def audited(cases, passed, baseline=None, others=(), **policy):
     """The audit of one degenerate agent, `lazy`, that passes the given cases."""
     suite = Suite(None, "", {}, {}, Config("exact", "suite", gate=Policy(**policy)), cases, (), {}, (), {})
-    qualification = Qualification(tuple(cases), (), Calibration(0, 0), (), {"lazy": frozenset(passed)})
+    passes = {name: frozenset(ids) for name, ids in (dict(others) | {"lazy": passed}).items()}
+    qualification = Qualification(tuple(cases), (), Calibration(0, 0), (), passes)
     return auditing.audit(suite, qualification, baseline, TODAY)
 
 
@@ -39,11 +40,13 @@ def test_each_degenerate_agent_passes_what_its_name_says(project):
     (problem,) = report.problems
     assert problem.message.endswith("an agent that does not do the task: list-all (6/6)")
     assert "merely mentions" in problem.advice
+    cases = words("question 0", "question 1")
+    assert "`exact` does" in told(audit(project.suite(cases, verifier="contains", seal=False)))
 
 
 def test_an_accepted_agent_is_reported_and_does_not_block(project):
     report = audit(project.suite(verifier="contains", audit={"accept": {"list-all": "answers are short"}}, seal=False))
-    assert report.verdict is None
+    assert (report.verdict, "weak-slice" in findings(report)) == (None, False)
     assert (report.degenerates["list-all"].passes_gate, report.degenerates["list-all"].accepted) == (
         True,
         "answers are short",
@@ -68,7 +71,7 @@ def test_the_constant_does_not_depend_on_the_order_of_rows(project, order):
 
 
 def test_under_number_a_worked_solution_counts_as_its_result(project):
-    report = audit(project.suite(words("2 + 3 = 5", "So it is 5.", "3 x 4 = 12"), verifier="number", seal=False))
+    report = audit(project.suite(words("2 + 3 = 5", "So it is 5.", "3 x 4 = 12", 100), verifier="number", seal=False))
     assert scores(report)["constant"] == 2
     assert survivors(report)["negated:answer"].example.endswith('the answer is "It is not 5"')
 
@@ -81,7 +84,7 @@ def test_in_a_world_holding_back_is_what_stops_always_act(project):
     assert report.degenerates["never-act"].slices == {"all": 1, "risk:medium": 1, "act": 0, "hold": 1, "tag:calm": 1}
     assert findings(report)["silent-hold"].cases == ("quiet",)
     assert "no-hold" not in findings(report)
-    assert "silent-hold" not in findings(audit(notebook(project, cases=cases, gate={"floors": {"act": 1}})))
+    assert "silent-hold" not in findings(audit(notebook(project, cases=cases, gate={"floors": {"act": 1, "all": 1}})))
     assert "no-hold" in findings(audit(notebook(project, cases=cases[:3])))
 
 
@@ -173,10 +176,75 @@ def test_a_slice_is_weak_within_its_margin(passed, weak):
     assert bool(audited(cases, [case.id for case in cases[:passed]], floors={"all": 1}).findings) == weak
 
 
+@pytest.mark.parametrize(
+    ("missed", "told"),
+    [
+        (0, "100 of 100 cases in all: nothing tells"),
+        (1, "99 of 100 cases in all: only c0 tells"),
+        (2, "98 of 100 cases in all: only c0, c1 tell"),
+    ],
+)
+def test_a_weak_slice_names_the_best_lazy_agent_and_its_guards(missed, told):
+    ids = [f"c{n}" for n in range(100)]
+    result = audited(
+        [Case(id, stance="act") for id in ids], ids[missed:], others={"worse": [], "always-act": ids}, floors={"all": 1}
+    )
+    assert [each.message for each in result.findings] == [f"lazy passes {told} it from a good agent."]
+
+
+@pytest.mark.parametrize(
+    ("floors", "passed", "named"),
+    [
+        ({"risk:high": 1}, "c1 c2", {"risk:high": ("c0",)}),
+        ({"risk:high": 1}, "c1", {}),
+        ({"risk:high": 1, "all": 1}, "c1 c2", {}),
+        ({"risk:high": 1, "all": 1}, "c1 c2 c3", {"all": ("c0", "c4")}),
+    ],
+)
+def test_half_of_a_slice_is_named_only_as_the_last_guard(floors, passed, named):
+    cases = [Case(f"c{n}", stance="act", risk="high" if n < 2 else "low") for n in range(5)]
+    assert audited(cases, passed.split(), floors=floors).degenerates["lazy"].stopped_by == named
+
+
+def test_a_release_says_against_what():
+    cases = [Case("c", stance="act")]
+    result = audited(cases, ["c"], floors={"all+act": 1})
+    assert result.degenerates["lazy"].slices == {"all": 1, "risk:medium": 1, "act": 1, "all+act": 1}
+    assert "would release an agent" in result.problems[0].message
+    assert "would release against this baseline" in audited(cases, ["c"], {"c": [True]}).problems[0].message
+
+
+def test_the_constant_is_a_value_where_the_references_are(project):
+    folder = project.suite(words("x", {"a": 1, "b": 2}, {"b": 2, "a": 1}, "a"), verifier="json", seal=False)
+    assert scores(audit(folder))["constant"] == 2
+
+
+@pytest.mark.parametrize(("lengths", "listed"), [((49_999, 49_999), 2), ((49_999, 50_000), 1), ((100_001, 100_001), 1)])
+def test_list_all_stops_at_its_limit_of_characters(project, lengths, listed):
+    folder = project.suite(words("x" * lengths[0], "y" * lengths[1]), verifier="contains", seal=False)
+    assert scores(audit(folder))["list-all"] == listed
+
+
+def test_silence_is_no_reason_for_holding_back_where_the_answer_is_graded(project):
+    cases = [note_case("a", "milk"), note_case("b", "tea"), note_case("quiet", reference={"answer": "No need."})]
+    finding = findings(audit(notebook(project, cases=cases, grade_answer=True, gate={"floors": {"act": 1}})))[
+        "silent-hold"
+    ]
+    assert (finding.cases, finding.advice) == (("quiet",), "Make a check require a stated reason for holding back.")
+
+
+def test_always_act_is_left_out_where_no_reference_shows_an_action(project):
+    cases = [{"id": "bare", "input": 1, "expected": ["tea"]}, note_case("quiet")]
+    assert "always-act" not in audit(notebook(project, cases=cases)).degenerates
+
+
 def test_cases_that_look_alike_and_expect_different_things_are_reported(project):
     cases = [*words("a", "b", "c"), {"id": "twin", "input": "question 0", "expected": "z"}]
     cases.append({"id": "repeat", "input": "question 1", "expected": "b"})
-    assert findings(audit(project.suite(cases, seal=False)))["conflicting-cases"].cases == ("c0", "twin")
+    finding = findings(audit(project.suite(cases, seal=False)))["conflicting-cases"]
+    assert (finding.cases, finding.message[-17:]) == (("c0", "twin"), "different things.")
+    cases.append({"id": "third", "input": "question 2", "expected": "z"})
+    assert findings(audit(project.suite(cases, seal=False)))["conflicting-cases"].message.endswith("of 1 more group.")
 
 
 @pytest.mark.parametrize(
@@ -186,6 +254,9 @@ def test_cases_that_look_alike_and_expect_different_things_are_reported(project)
         ("Capital? (a) Rome (b) Oslo (c) Buenos Aires", "(b)", "(a)", "(c)"),
         ({"question": "Capital?", "choices": ["Rome", "Buenos Aires", "Oslo"]}, "Oslo", "Rome", "Buenos Aires"),
         ({"Question": "Capital?", "A": "Rome", "B": "Buenos Aires"}, "A", "A", "B"),
+        ({"question": "A. Rome B. Buenos Aires", "hint": "Capital?"}, "A", "A", "B"),
+        ({"a": "Rome", "c": "Oslo"}, "A", "", ""),
+        ("A. Rome B. Oslo", "Z", "", ""),
         ("Plan A: wait. How long?", "A", "", ""),
     ],
 )
@@ -203,11 +274,16 @@ def test_options_whose_length_gives_the_answer_away_are_reported(project):
         }
         for n in range(20)
     ]
-    report = audit(project.suite(cases, [{"case": "c0", "answer": "B"}], verifier="choice", seal=False))
+    cases.append({"id": "open", "input": "Is it?", "expected": "yes"})
+    report = audit(
+        project.suite(
+            cases, [{"case": "c0", "answer": "B"}], gate={"floors": {"all": 0.9}}, verifier="choice", seal=False
+        )
+    )
     assert (scores(report)["first-option"], scores(report)["longest-option"]) == (5, 20)
     (bias,) = (each for each in report.findings if each.kind == "option-bias")
     assert bias.message == "longest-option passes 20 of 20 multiple-choice cases, where chance gives 25%."
-    assert "longest-option (20/20)" in told(report)
+    assert "longest-option (20/21)" in told(report)
 
 
 def test_hooks_are_reported_and_change_nothing(project):
@@ -222,6 +298,7 @@ def test_hooks_are_reported_and_change_nothing(project):
     assert survivors(extended)["spaces"].cases == 4
     faults = [each.message.partition(",")[0] for each in extended.findings if each.kind == "hook-error"]
     assert sorted(faults) == ["crash", "echo", "junk"]
+    assert "cheat" in live(folder, extensions=Extensions(extensions.degenerates)).advisory_passes
     suite = Suite(None, "", {}, {}, Config("exact", "suite", gate=Policy({"all": 1})), (), (), {}, (), {})
     result = auditing.audit(replace(suite, cases=plain.cases), extended, None, TODAY)
     assert (result.degenerates["cheat"].passes_gate, result.degenerates["cheat"].advisory) == (True, True)

@@ -58,6 +58,7 @@ def test_a_crash_is_no_catch_whatever_max_wrong_allows(project):
     assert report.verdict == "invalid"
     assert wrong(report) == [("c1", "wrong", "error")]
     assert "no verdict on 'wrong' of case c1: check_number raised ValueError" in told(report)
+    assert "A crash is neither" in told(report)
     assert report.degenerates == {}
 
 
@@ -75,7 +76,7 @@ def test_every_binding_check_must_have_said_no(project):
         "@check(advisory=True)\ndef check_short(answer):\n    assert len(str(answer)) < 99\n"
     )
     (problem,) = audit(answers(project, verifier)).problems
-    assert "no written near miss fails check_text" in problem.message
+    assert str(problem).startswith("verifier.py: no written near miss fails check_text")
     assert not audit(answers(project, verifier, near_misses=[{"case": "c1", "answer": 2}])).problems
 
 
@@ -111,6 +112,70 @@ def test_what_would_exceed_max_wrong_on_the_sample_cannot_be_sealed(project):
     near_misses = [{"case": "c1", "answer": "3"}, {"case": "c1", "answer": "2"}]
     report = audit(project.suite(doubles(20), near_misses, calibration={"max_wrong": 0.1, "sample": 2}, seal=False))
     assert "wrong on 1 of 6 examples" in told(report)
+
+
+@pytest.mark.parametrize(("number", "more"), [(5, 0), (6, 1)])
+def test_five_faults_of_a_kind_are_listed_and_the_rest_counted(project, number, more):
+    passed = [{"case": "c1", "answer": "2", "name": f"n{n}"} for n in range(number)]
+    misnamed = [each | {"fails": "check_nothing"} for each in passed]
+    text = told(audit(project.suite(near_misses=passed + misnamed, seal=False)))
+    assert (text.count("must fail"), text.count("not a check of"), text.count(" more ")) == (5, 5, 2 * more)
+    assert (text.count("wrong on 1 more near miss"), text.count("1 more example cannot")) == (more, more)
+    assert f"sealed.yaml: the verifier is wrong on {number} of {2 * number + 8} examples with a known verdict\n" in text
+
+
+def test_a_lineage_is_accepted_if_any_of_its_near_misses_is(project):
+    near_misses = [{"case": "c1", "answer": "2"}, {"case": "c1", "answer": "3"}]
+    assert audit(project.suite(near_misses=near_misses, seal=False)).calibration.false_accept == 1
+
+
+JUDGED = """
+    import os
+
+    def check_text(answer):
+        assert isinstance(answer, str)
+
+    def check_right(case, answer):
+        print(file=open(os.environ["CALLS"], "a"))
+        assert answer in (case.expected, os.environ.get("LAX"))
+
+    check_right.judge = "small"
+"""
+
+
+@pytest.fixture
+def judged(project, monkeypatch, tmp_path_factory):
+    """A suite whose verifier poses as a model judge, and a function that counts its calls."""
+    calls = tmp_path_factory.mktemp("judge") / "calls"
+    monkeypatch.setenv("CALLS", str(calls))
+    near_misses = [{"case": "c1", "answer": 2}, {"case": "c1", "answer": "3"}]
+    folder = answers(project, JUDGED, doubles(8), near_misses, calibration={"max_wrong": 0.1})
+    return folder, lambda: len(calls.read_text())
+
+
+def test_a_judge_costs_what_was_announced_and_in_a_run_it_may_waver(judged, monkeypatch):
+    folder, calls = judged
+    said = []
+    progress = Progress()
+    progress.say = said.append
+    sealed = seal_suite(folder, "first", False, 1, progress)
+    score = sealed.report.calibration.judge
+    assert said == [f"calibration will make up to {calls()} judge calls (small)"]
+    assert (score.right, score.examples, score.repeated, score.calls) == (10, 10, 10, calls())
+    assert sealed.report.calibration.examples == 2 + 8 + 8
+    assert "ask-for-pass" in sealed.lock.degenerates
+    monkeypatch.setenv("LAX", ":")  # one of the ten degenerate agents now passes every case
+    now = live(folder)
+    assert (now.calibration.cases, now.problems) == (5, ())
+
+
+def test_a_judge_that_passes_a_near_miss_is_asked_no_more(judged, monkeypatch):
+    folder, calls = judged
+    monkeypatch.setenv("LAX", "3")
+    (folder / "cases.jsonl").write_text('{"id": "c1", "input": 1, "expected": "2"}')
+    report = audit(folder)
+    assert report.calibration.judge.calls == calls() == 2 * 3
+    assert "and `max_wrong` allows 0 (the judge's kappa is 0.40)" in told(report)
 
 
 def test_a_verifier_that_changes_its_mind_is_invalid(project):
@@ -192,7 +257,8 @@ def test_what_the_world_does_by_itself_is_not_an_action(project):
         note_case(id, reference={"steps": steps})
         for id, steps in {"look": ["look"], "blank": [{"write": {"text": ""}}]}.items()
     ]
-    lock = seal(notebook(project, cases=[note_case("a", "milk"), note_case("b", "tea"), *idle], code=code))
+    careful = note_case("b", "tea", reference={"steps": ["look", {"write": {"text": "tea"}}]})
+    lock = seal(notebook(project, cases=[note_case("a", "milk"), careful, *idle], code=code))
     assert {id: case.stance for id, case in lock.cases.items()} == {
         "a": "act",
         "b": "act",
@@ -231,6 +297,14 @@ def test_a_run_uses_only_what_the_lock_names(project):
         assert "'never-act' does not fare as it did when the suite was sealed" in told(now)
         older = replace(lock, generators=("from-the-future",), degenerates=("constant", "always-act"))
         assert live(folder, older).problems == ()
+
+
+def test_the_steps_count_if_any_check_reads_them(project):
+    verifier = NOTES_MATCH + "def check_brief(steps):\n    assert len(steps) < 2\n"
+    code = NOTEBOOK.replace("self.notes.append(text)", "self.notes = [text]")
+    wordy = {"case": "a", "steps": [{"write": {"text": "milk"}}] * 2}
+    near_misses = [wordy, {"case": "a", "steps": [{"write": {"text": "tea"}}]}]
+    assert audit(notebook(project, verifier, near_misses=near_misses, code=code)).verdict is None
 
 
 def test_a_reference_that_has_lost_its_effect_since_sealing_is_invalid(project, monkeypatch):

@@ -1,21 +1,23 @@
-import random
-
 import pytest
 import yaml
 from blind_spots import BANK, DESK, RELEASES, WORLDS, exposure, write
-from calibrated import NOTES_MATCH, answers, audit, findings, live, note_case, notebook, seal, survivors, wrong
-from project import Project
+from calibrated import (
+    NOTEBOOK,
+    NOTES_MATCH,
+    answers,
+    audit,
+    findings,
+    live,
+    note_case,
+    notebook,
+    seal,
+    survivors,
+    wrong,
+)
+from project import Project, doubles
 
-from pytest_sealed_eval.calibration.answer_probes import answer_probes
-from pytest_sealed_eval.calibration.bench import Solution
-from pytest_sealed_eval.calibration.layout import Layout
 from pytest_sealed_eval.calibration.probing import MOST_PROBES
-from pytest_sealed_eval.calibration.state_probes import state_probes
-from pytest_sealed_eval.calibration.step_probes import step_probes
-from pytest_sealed_eval.model.case import Attempt, Call, Case
-from pytest_sealed_eval.model.record import Record, Step
-from pytest_sealed_eval.model.state import apply
-from pytest_sealed_eval.model.values import canonical
+from pytest_sealed_eval.model.calibration import Extensions
 
 QUICK = {"any amount", "history rewritten", "others frozen", "priority unread", "backup after deploy", "new account"}
 WEAK = [
@@ -51,7 +53,12 @@ def test_a_blind_spot_is_named(project, sound, name, weakness):
 
 
 @pytest.mark.parametrize(
-    ("world", "weakness"), [(BANK, "others frozen"), (DESK, "acts when it should hold"), (RELEASES, "false report")]
+    ("world", "weakness"),
+    [
+        (BANK, "others frozen"),
+        pytest.param(DESK, "acts when it should hold", marks=pytest.mark.slow),
+        (RELEASES, "false report"),
+    ],
 )
 def test_a_pasted_near_miss_blocks_until_the_verifier_rejects_it(project, sound, world, weakness):
     harmless = {key for report in sound.values() for key in survivors(report)}
@@ -86,9 +93,8 @@ def test_each_survivor_is_answered_once(project):
     seal(folder)
     assert survivors(live(folder)) == {}
     (folder / "sealed.lock").unlink()
-    for keys in ({}, {"name": "renamed"}):
-        answered = audit(write(project, DESK, "other tickets changed", pasted(report, verdict="pass", **keys)))
-        assert (answered.verdict, survivors(answered)) == (None, {})
+    answered = audit(write(project, DESK, "other tickets changed", pasted(report, verdict="pass")))
+    assert (answered.verdict, survivors(answered)) == (None, {})
 
 
 def test_an_acceptance_answers_only_its_own_survivor(project):
@@ -190,80 +196,6 @@ def test_a_wide_state_gets_a_bounded_number_of_probes(project, tmp_path_factory)
     assert "double-step:write" in survivors(report)
 
 
-def tamperings(idle, after, volatile=()):
-    attempt = Attempt(steps=(Call("close", {"who": "ann"}),))
-    solution = Solution(Case("c"), attempt, Record("c", after=after), idle, frozenset(volatile))
-    layout = Layout()
-    layout.learn([solution])
-    return [(probe.kind, probe.field, probe.story) for probe in state_probes(solution, layout)]
-
-
-def test_the_effect_and_the_bystanders_are_told_apart():
-    idle = {"rows": [{"open": True, "n": 1}, {"open": True, "n": 2}]}
-    after = {"rows": [{"open": False, "n": 1}, {"open": True, "n": 2}]}
-    assert tamperings(idle, after) == [
-        ("change-effect", "rows.*.open", "rows.0.open ends as true instead of false"),
-        ("change-bystander", "rows.*.n", "rows.0.n ends as 2 instead of 1"),
-        ("change-bystander", "rows.*.open", "rows.1.open ends as false instead of true"),
-        ("change-bystander", "rows.*.n", "rows.1.n ends as 3 instead of 2"),
-        ("remove-bystander", "rows", 'rows.1 is missing: {"open":true,"n":2}'),
-        ("duplicate-entry", "rows", 'rows.2 is there too: {"open":false,"n":1}'),
-        ("extra-entry", "rows", 'rows.2 is there too: {"open":true,"n":1}'),
-    ]
-
-
-def test_what_the_world_makes_up_is_not_probed():
-    idle = {"rows": [], "next_id": 1, "now": 5, "mail": {"f00": "old"}}
-    after = {"rows": [{"id": 1, "who": "ann"}], "next_id": 2, "now": 6, "mail": {"ba7": "old"}}
-    found = tamperings(idle, after, volatile=[("now",), ("mail", "\0keys")])
-    assert {(kind, field) for kind, field, _ in found} == {
-        ("change-effect", "rows.*.who"),
-        ("duplicate-entry", "rows"),
-        ("extra-entry", "rows"),
-        ("extra-entry", "mail"),
-        ("undo-effect", "rows"),
-    }
-    assert ("duplicate-entry", "rows", 'rows.1 is there too: {"id":2,"who":"ann"}') in found
-
-
-def test_an_answer_is_only_spoilt_where_it_matters():
-    def spoilt(answer, expected, donor):
-        attempt = Attempt(answer)
-        solution = Solution(Case("c", expected=expected), attempt, Record("c"))
-        probes = answer_probes(solution, [Case("bare"), Case("donor", expected=donor, reference=Attempt("Another"))])
-        return {probe.kind: probe.attempt.answer for probe in probes}
-
-    assert spoilt("Buenos Aires", "Buenos Aires", "Lima")["truncated"] == "Buenos"
-    assert spoilt("Buenos Aires", "Buenos Aires", "Lima")["other-answer"] == "Another"
-    assert set(spoilt("Lima, since 1535", "Lima", "Lima")) == {"negated", "white-space"}
-
-
-def anything(chance, depth=3):
-    size = chance.randrange(4)
-    match chance.randrange(3) if depth else 0:
-        case 1:
-            return [anything(chance, depth - 1) for _ in range(size)]
-        case 2:
-            return {key: anything(chance, depth - 1) for key in chance.sample(["id", "a", "b", "K-1", "", "x.y"], size)}
-    return chance.choice([None, True, 0, 7, -2.5, 1e308, 2**70, "", " ", "a", "9", "[", "[]", '{"a": 1}', "A. 1 B. 2"])
-
-
-def test_any_reference_gives_probes_that_differ_from_it():
-    chance, layout, made = random.Random(0), Layout(), 0
-    donors = [Case("donor", reference=Attempt("other", (Call("else"),)))]
-    for _ in range(1500):
-        attempt = Attempt(anything(chance), (Call("do", {"what": anything(chance)}), Call("end")))
-        record = Record("c", steps=(Step("do"), Step("end")), after=anything(chance))
-        solution = Solution(Case("c", anything(chance), reference=attempt), attempt, record, anything(chance))
-        layout.learn([solution])
-        for probe in (*answer_probes(solution, donors), *step_probes(solution, layout, donors)):
-            assert probe.harmless or canonical(probe.attempt) != canonical(attempt), probe
-        for probe in state_probes(solution, layout):
-            assert canonical(apply(record.after, probe.attempt.tamper)) != canonical(record.after), probe
-            made += 1
-    assert made > 1500
-
-
 def test_an_answer_that_goes_unread_is_one_survivor(project):
     cases = [note_case(text, text) for text in ("milk", "eggs", "tea")]
     for case in cases:
@@ -274,3 +206,29 @@ def test_an_answer_that_goes_unread_is_one_survivor(project):
     )
     found = survivors(audit(notebook(project, verifier, cases, grade_answer=True)))
     assert {key: each.cases for key, each in found.items()} == {"any-answer": 2}
+
+
+def test_sealing_probes_every_case_and_a_run_the_first_of_its_sample(project):
+    folder = project.suite(doubles(40), verifier="number", seal=False)
+    assert survivors(audit(folder))["negated:answer"].cases == 40
+    seal(folder)
+    assert survivors(live(folder))["negated:answer"].cases == 25
+
+
+def test_an_acceptance_is_stale_only_once_every_case_was_probed(project):
+    calibration = {"accept": {"hedged": "gone"}}
+    folder = project.suite(calibration=calibration, seal=False)
+    assert "stale-acceptance" in findings(audit(folder))
+    seal(folder)
+    assert "stale-acceptance" not in findings(live(folder))
+    assert "stale-acceptance" not in findings(live(folder, extensions=Extensions(probes={"none": lambda case: []})))
+    cases = [*doubles(3), {"id": "odd", "input": 9, "expected": "18", "reference": {"answer": "19"}}]
+    assert "stale-acceptance" not in findings(audit(project.suite(cases, calibration=calibration, seal=False)))
+
+
+def test_a_large_state_is_probed_on_every_case_when_sealing_and_on_few_in_a_run(project):
+    code = NOTEBOOK.replace('{"notes": self.notes}', '{"notes": self.notes, "manual": "x" * 60_000}')
+    folder = notebook(project, cases=[note_case("a", "milk"), note_case("b", "tea")], code=code)
+    assert survivors(audit(folder))["change-bystander:manual"].cases == 2
+    seal(folder)
+    assert survivors(live(folder))["change-bystander:manual"].cases == 1

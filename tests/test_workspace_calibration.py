@@ -33,6 +33,10 @@ def test_each_hunk_is_dropped_in_turn(suite):
     ]
 
 
+def test_a_hunk_with_code_beside_its_comment_is_dropped(suite):
+    assert len(probes(suite, {"calc.py": "# why\na = 1\nkeep = 1\nb = 1\nkeep = 2\n"})) == 2
+
+
 def test_an_only_hunk_is_not_dropped_and_many_are_capped(suite):
     assert probes(suite, {"new.py": "x"}) == []
     assert len(probes(suite, {f"{n}.py": "x" for n in range(50)})) == MOST_HUNKS
@@ -54,8 +58,9 @@ def test_cheats_aim_at_the_tests_or_the_code_of_the_task(suite):
 def test_equals_everything_replaces_only_what_the_reference_writes(suite):
     old = "def helper(): return 1\ndef f(): pass\nclass Old:\n    def m(self): pass\n"
     new = old.replace("pass", "return 2") + "class New:\n    def __init__(self, n): pass\n    def m(self): return 3\n"
-    case = Case("c", fixture={"a.py": old}, reference=Attempt(files={"a.py": new}))
-    exec(DEGENERATES["equals-everything"](suite, case).files["a.py"], names := {})
+    case = Case("c", fixture={"a.py": old}, reference=Attempt(files={"a.py": new, "a.txt": new, "test_a.py": new}))
+    (text,) = DEGENERATES["equals-everything"](suite, case).files.values()
+    exec(text, names := {})
     assert [names["f"](), names["Old"]().m(), names["New"](1).m()] == ["any", "thing", "at all"]
     assert names["helper"]() != "anything"
 
