@@ -137,9 +137,8 @@ class Gate:
         ]
         if not shallow:
             return []
-        return [
-            f"The stored {arm} has only {count(min(shallow), 'trial')} of some cases, which may not be enough to decide."
-        ]
+        trials = count(min(shallow), "trial")
+        return [f"The stored {arm} has only {trials} of some cases, which may not be enough to decide."]
 
     def _why_open(self, rule: Adaptive) -> list[str]:
         if not rule.rounds:
