@@ -69,8 +69,11 @@ class Entry:
             name = run.header.id if rest in ("last", run.header.id) else relative(run.folder, Path.cwd())
             return Entrant(Source(f"run:{name}", default=not flagged), self._stored(run))
         if kind == "replay":
-            source = Source(spec, hash_sources([base / rest], self._request.root), not flagged)
-            return Entrant(source, self._replayed(base / rest))
+            from ..agents.replay import replay_sources
+
+            stored = self._replayed(base / rest)
+            files = hash_sources(replay_sources(base / rest), self._request.root)
+            return Entrant(Source(spec, files, not flagged), stored)
         if kind == "git":
             from ..agents.git import checkout
 
