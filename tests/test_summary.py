@@ -106,6 +106,8 @@ def test_a_common_kind_of_finding_hides_neither_a_rare_one_nor_a_prediction(rele
     predictions = [Finding("prediction-wrong", f"guess {n}") for n in range(5)]
     text = render(replace(release, findings=(*common, Finding("conflict", "rare"), *predictions)))
     assert "rare" in text
+    crowded = (*(Finding(f"kind-{n}", "") for n in range(9)), Finding("baseline-errors", "it crashed"))
+    assert "it crashed" in render(replace(release, findings=crowded))
     assert text.count("guess") == 5
 
 

@@ -157,3 +157,12 @@ def test_secrets_stay_out_of_the_table(project):
     project.suite(agent="import os\ndef agent(input): raise ValueError(os.environ['MY_TOKEN'])")
     _, text = why(project, "c1", env={"MY_TOKEN": "hunter2hunter2"})
     assert ("[$MY_TOKEN]" in text, "hunter2" in text) == (True, False)
+
+
+def test_hiding_a_secret_changes_no_verdict(project):
+    verifier = "def check_length(answer):\n    return len(answer) == 14"
+    cases = [{"id": "c1", "input": 1, "expected": "x" * 14}]
+    agent = "import os\ndef agent(input): return os.environ['MY_TOKEN']"
+    options = {"verifier": "verifier.py", "audit": {"accept": dict.fromkeys(("constant", "list-all"), "one case")}}
+    project.suite(cases, agent=agent, files={"verifier.py": verifier}, **options)
+    assert why(project, "c1", env={"MY_TOKEN": "hunter2hunter2"})[0] == "none"

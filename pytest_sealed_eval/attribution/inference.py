@@ -79,7 +79,7 @@ def _uncured(swaps: Swaps, results: Results) -> Attribution:
     """With no baseline, the reference stands in for one, provided that the other suspects really were swapped."""
     if Cell("baseline") in results or Cell("reference") not in results:
         ways = [_HOW[part] for part in ("world", "verifier") if part not in swaps.others]
-        ways += [_HOW["agent"]] * (Cell("baseline") not in results)
+        ways += [] if Cell("baseline") in results else [_HOW["agent"]]
         more = _more(swaps) if share(results[_TODAY]) or len(results[_TODAY]) < TRIALS else ""
         return Attribution("unresolved", f"No swap cures it. {f'Add {some(ways)}.' if ways else more}".strip())
     doubts = list(_doubts(swaps, results))

@@ -92,7 +92,7 @@ def _append(folder: Path, rows: dict[str, list[Row]]) -> None:
         for key, path in paths.items():
             old = before[path] or _HEADING
             new = "".join(to_yaml([row]) for row in rows[key]).encode()
-            write_atomically(path, old + b"\n" * (not old.endswith(b"\n")) + new)
+            write_atomically(path, old.removesuffix(b"\n") + b"\n" + new)
         load_suite(take(folder), sealed=False)
     except BaseException as error:
         for path, data in before.items():

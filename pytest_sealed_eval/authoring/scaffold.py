@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 from ..grading import builtins
 from ..model.errors import Problem, UsageError
+from ..model.files import relative
 from ..model.suite import LOCK, MARKER, Suite
 from ..model.text import count, some
 from ..model.values import Frozen, Json
@@ -84,9 +85,7 @@ def _check(blueprint: Blueprint) -> None:
         raise UsageError(Problem("a suite needs a folder of its own, with the agent outside it", advice=advice))
     for each in (whole, *whole.parents):
         if (each / MARKER).exists() or (each / LOCK).exists():
-            raise UsageError(
-                Problem(f"{os.path.relpath(each)} is already a suite", advice="Choose a folder outside it.")
-            )
+            raise UsageError(Problem(f"{relative(each)} is already a suite", advice="Choose a folder outside it."))
     if folder.is_file():
         raise UsageError(Problem(f"{folder} is a file", advice=f"To use its cases: sealed init DIR --from={folder}"))
     if blueprint.file and blueprint.template not in ("answers", "judge"):
@@ -101,7 +100,7 @@ def _from_suite(spec: str, folder: Path) -> str:
 
     def moved(path: str) -> str:
         is_ours = os.path.isfile(path) and not os.path.isabs(path)
-        return Path(os.path.relpath(path, folder)).as_posix() if is_ours else path
+        return relative(path, folder) if is_ours else path
 
     kind, _, rest = spec.partition(":")
     if kind == "cmd":
@@ -118,7 +117,7 @@ def _from_suite(spec: str, folder: Path) -> str:
         )
     if file.resolve().is_relative_to(folder.resolve()):
         raise UsageError(Problem(f"{file} would be inside the suite, and sealed", advice="Choose another folder."))
-    return moved(os.path.relpath(file)) + function
+    return moved(relative(file)) + function
 
 
 def _template(name: str, agent: str) -> Files:

@@ -1,12 +1,10 @@
 """The pytest command that carries out a plan."""
 
-import os
 import re
 import shlex
 from collections import Counter
-from pathlib import Path
 
-from ..model.files import write_atomically
+from ..model.files import relative, write_atomically
 from ..model.nodes import item_name
 from ..model.suite import MARKER, Suite
 from ..model.values import fingerprint
@@ -26,7 +24,7 @@ def command(plan: Plan, suite: Suite, agent: Source, store: Store) -> str:
 
 
 def _selection(plan: Plan, suite: Suite, store: Store) -> list[str]:
-    path = Path(os.path.relpath(suite.folder)).as_posix()
+    path = relative(suite.folder)
     if len(plan.cases) == len(suite.cases):
         # Left to itself, the gate would go on to more rounds.
         return [path, f"--sealed-budget={plan.calls}"] if suite.config.gate.trials == "auto" else [path]
@@ -38,7 +36,7 @@ def _selection(plan: Plan, suite: Suite, store: Store) -> list[str]:
         return [path, "-k", " or ".join(tags)]
     listing = store.prepare() / f"cases-{fingerprint(nodes)}.txt"
     write_atomically(listing, "".join(f"{node}\n" for node in nodes).encode())
-    return [f"@{os.path.relpath(listing)}"]
+    return [f"@{relative(listing)}"]
 
 
 def _tags(wanted: set[str], suite: Suite) -> list[str]:

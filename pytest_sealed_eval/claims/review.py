@@ -1,6 +1,5 @@
 """One suite's claims, held against its stored runs."""
 
-import os
 from collections.abc import Sequence
 from datetime import date
 
@@ -8,6 +7,7 @@ from msgspec.structs import replace
 
 from ..model.claim import AGENT, covers
 from ..model.errors import Problem, UsageError
+from ..model.files import relative
 from ..model.lock import Lock
 from ..model.suite import Suite
 from ..model.values import Frozen
@@ -49,7 +49,7 @@ def require_dependencies(if_changed: Sequence[str], suites: Sequence[Suite]) -> 
 
 def _dependencies(name: str, suite: Suite) -> list[str]:
     """A path starts at the suite's folder, or else at the current one."""
-    spellings = (normal_path(name), normal_path(os.path.relpath(name or ".", suite.folder)))
+    spellings = (normal_path(name), normal_path(relative(name or ".", suite.folder)))
     files = (path for path, role in suite.roles.items() if role != "notes")
     return [path for path in (AGENT, *files) if any(covers(each, path) for each in spellings)]
 

@@ -161,9 +161,9 @@ def findings(report: Report, most: int) -> Iterator[Block]:
         seen[finding.kind] += 1
         return seen[finding.kind]
 
-    asked_for = [finding for finding in found if finding.kind.startswith("prediction-")]
-    found = tuple(finding for finding in found if finding not in asked_for and finding.kind != _WEAK)
-    yield from (Note(finding.message, advice=finding.advice) for finding in asked_for)
+    never_cut = [finding for finding in found if finding.kind.startswith(("prediction-", "baseline-errors"))]
+    found = tuple(finding for finding in found if finding not in never_cut and finding.kind != _WEAK)
+    yield from (Note(finding.message, advice=finding.advice) for finding in never_cut)
     for finding in sorted(found, key=turn)[:most]:
         yield Note(finding.message, "warning", finding.advice)
     yield from more(found, most, "finding")

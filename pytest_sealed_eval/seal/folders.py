@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..model.errors import Problem, UsageError
+from ..model.files import relative
 from ..model.suite import LOCK, MARKER
 
 _SKIPPED = frozenset({"node_modules", "__pycache__", "site-packages"})
@@ -26,7 +27,7 @@ def find_suites(paths: Sequence[Path]) -> list[Path]:
         else:
             raise UsageError(Problem("there is no such file or folder", str(path)))
         for suite in suites:
-            found.setdefault(suite.resolve(), suite if path.is_absolute() else Path(os.path.relpath(suite)))
+            found.setdefault(suite.resolve(), suite if path.is_absolute() else Path(relative(suite)))
     return list(found.values())
 
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 import msgspec
 
 from ..model.errors import Invalid, Problem, UsageError, require_format
-from ..model.files import write_atomically
+from ..model.files import relative, write_atomically
 from ..model.record import Arm, Grade, Grades, Record
 from ..model.report import Report
 from ..model.values import Frozen, encode
@@ -133,7 +133,7 @@ class Store:
         run_id = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}{os.urandom(2).hex()}"
         folder = self.prepare() / "runs" / run_id
         folder.mkdir(parents=True)
-        path = Path(os.path.relpath(suite, self.root)).as_posix()
+        path = relative(suite, self.root)
         header = Header(FORMAT, run_id, now.isoformat(timespec="seconds"), name, path, version, digest, files, {})
         write_atomically(folder / "run.json", encode(header))
         return Run(folder)
