@@ -73,7 +73,7 @@ def invalid(report: Report, problems: tuple[Problem, ...], command: str = "") ->
 
 def seal_command(report: Report, reason: str | None = None, *, loosen: bool = False) -> str:
     message = shlex.quote(reason) if reason else '"why"'
-    return f"sealed seal {shlex.quote(report.path)} -m {message}" + " --loosen" * loosen
+    return f"sealed seal {shlex.quote(report.path)} -m {message}" + (" --loosen" if loosen else "")
 
 
 def require_unedited(suite: Suite) -> None:

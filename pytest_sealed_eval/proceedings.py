@@ -77,10 +77,11 @@ class Proceedings:
             report = replace(report, next=f"{seal_command(report)} && {self._resume(report)}")
         report = self.secrets.hide(replace(report, arms=self._comparison.totals()))
         try:
-            self.run.finish(report, self.secrets.hide(self._grades()))
             record_decision(self._ledger, report, self.run.header.agents)
         except Invalid as error:
-            return invalid(report, report.problems + error.problems, "sealed ledger verify")
+            report = invalid(report, report.problems + error.problems, "sealed ledger verify")
+        try:
+            self.run.finish(report, self.secrets.hide(self._grades()))
         except OSError as error:
             return self.unstored(report, error)
         return report
@@ -122,8 +123,8 @@ class Proceedings:
         assert decision is not None and self._comparison is not None  # noqa: PT018
         if decision.blamed:
             case = decision.blamed[0]
-            run = [f"--run={report.run}"] * request.among_others
-            return shlex.join(["sealed", "show", *run, *["--"] * case.startswith("-"), case])
+            run = [f"--run={report.run}"] if request.among_others else []
+            return shlex.join(["sealed", "show", *run, *(["--"] if case.startswith("-") else []), case])
         if report.verdict != "undecided":
             return "" if report.verdict == "released" else "sealed show"
         if self._comparison.cut_short:
@@ -150,8 +151,9 @@ class Proceedings:
         return shlex.join(["pytest", "--sealed", report.path, *words])
 
     def _resume(self, report: Report) -> str:
+        kept = {"--sealed-record": self._request.record, "--sealed-draft": self._request.draft}
         command = self._command(report, agent=None, baseline=None, resume=report.run)
-        return command + " --sealed-record" * self._request.record + " --sealed-draft" * self._request.draft
+        return " ".join([command, *(flag for flag, given in kept.items() if given)])
 
 
 def _history_since(entrant: Entrant, report: Report) -> list[Version]:

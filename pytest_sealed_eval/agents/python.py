@@ -21,7 +21,9 @@ def describe(spec: str, base: Path) -> Agent:
         if not Path(target).is_file():
             raise UsageError(Problem(f"the agent {spec!r} names a file that does not exist: {target}"))
     path = list(dict.fromkeys([str(Path.cwd()), *filter(None, sys.path)]))
-    return Agent(spec, f"{__name__}:load", {"target": target, "function": function, "path": path}, (target,) * is_file)
+    return Agent(
+        spec, f"{__name__}:load", {"target": target, "function": function, "path": path}, (target,) if is_file else ()
+    )
 
 
 def _nearest_spec(spec: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
+from unicodedata import normalize
 
 import msgspec
 
@@ -102,7 +103,7 @@ def _case(row: Mapping[str, Json], ids: Collection[str], inputs: Inputs) -> str:
     if key == "case":
         if isinstance(row[key], float):
             raise ValueError(f"`case` is the number {text}, which may not be the id as typed; put it in quotes")
-        if text in ids or (text := text.strip()) in ids:
+        if text in ids or (text := normalize("NFC", text.strip())) in ids:
             return text
     found = inputs.ids(text)
     if len(found) > 1:
@@ -113,16 +114,15 @@ def _case(row: Mapping[str, Json], ids: Collection[str], inputs: Inputs) -> str:
 
 
 def _trial(case: str, row: Mapping[str, Json]) -> Replayed:
-    if row.keys().isdisjoint((*_ATTEMPT, "error")):
+    error = as_text(row.get("error") or "").strip()
+    failed = error.lower() not in _NO_ERROR
+    if row.keys().isdisjoint(_ATTEMPT) and not failed:
         raise ValueError("the row has no `answer`, `steps`, `files`, `patch` or `error`")
     usage = None
     if not row.keys().isdisjoint(_USAGE):
         tokens = _number(row, "input_tokens", _WHOLE), _number(row, "output_tokens", _WHOLE)
         usage = Usage(*tokens, _number(row, "cost", _AMOUNT), as_text(row.get("model") or "") or None)
-    error = as_text(row.get("error") or "").strip()
-    return Replayed(
-        case, parse_attempt(row), None if error.lower() in _NO_ERROR else error, None if usage == Usage() else usage
-    )
+    return Replayed(case, parse_attempt(row), error if failed else None, None if usage == Usage() else usage)
 
 
 def _number(row: Mapping[str, Json], column: str, kind: object) -> Json:

@@ -130,8 +130,10 @@ class Comparison:
         fewest, most = self._gate.bounds()
         span = count(most, "trial") if fewest == most else f"{fewest:,} to {count(most, 'trial')}"
         parts = [f"this run takes {span}" if self._live else "stored trials only, no agent call"]
-        parts += ["it stops once the evidence decides, or at --sealed-budget"] * (fewest != most)
-        parts += ["more to record a baseline"] * self._request.record
+        if fewest != most:
+            parts.append("it stops once the evidence decides, or at --sealed-budget")
+        if self._request.record:
+            parts.append("more to record a baseline")
         if judges := sum(bool(check.judge) for check in self._instrument.checks):
             parts.append(f"{count(judges, 'judge call')} for each trial")
         for line in ("; ".join(parts), *self._gate.warnings()):
