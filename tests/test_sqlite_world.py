@@ -42,10 +42,15 @@ def test_tables_start_empty(build, fixture):
     assert build(fixture).state() == {"buyer": [], "order": []}
 
 
-def test_only_committed_rows_are_state(build):
+@pytest.mark.parametrize(
+    ("journal", "begin"), [("MEMORY", "BEGIN"), ("MEMORY", "BEGIN EXCLUSIVE"), ("WAL", "BEGIN EXCLUSIVE")]
+)
+def test_only_committed_rows_are_state(build, journal, begin):
     world = build(None)
+    assert world.state()["buyer"] == []
+    world.db.execute(f"PRAGMA journal_mode = {journal}").fetchall()
     world.db.execute("INSERT INTO buyer VALUES ('kept')")
-    world.db.execute("BEGIN")
+    world.db.execute(begin)
     world.db.executemany("INSERT INTO buyer VALUES (?)", [(f"{n}" * 1000,) for n in range(2000)])
     assert world.state()["buyer"] == [{"name": "kept"}]
 
@@ -53,8 +58,10 @@ def test_only_committed_rows_are_state(build):
 def test_another_thread_may_write_and_foreign_keys_hold(build):
     world = build(None)
     with ThreadPoolExecutor() as pool:
-        pool.submit(world.db.execute, "INSERT INTO 'order' (note) VALUES (x'00ff'), (9e999)").result()
-    assert [row["note"] for row in world.state()["order"]] == [{"hex": "00ff"}, "inf"]
+        pool.submit(
+            world.db.execute, "INSERT INTO 'order' (note) VALUES (x'00ff'), (9e999), (CAST(x'ff' AS TEXT))"
+        ).result()
+    assert [row["note"] for row in world.state()["order"]] == [{"hex": "00ff"}, "inf", "\ufffd"]
     with pytest.raises(sqlite3.IntegrityError):
         world.db.execute("INSERT INTO 'order' (buyer) VALUES ('nobody')")
 

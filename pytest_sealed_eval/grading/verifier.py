@@ -1,14 +1,14 @@
 """A verifier's checks, found and inspected once."""
 
 import ast
-import inspect
-import sys
+import subprocess
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..model.case import Case
 from ..model.errors import Invalid, Problem, did_you_mean
 from ..model.record import Check
+from ..model.signatures import signature
 from ..model.suite import Config
 from ..model.values import Json
 from . import builtins
@@ -37,9 +37,13 @@ def sealed_verifier(code: "SealedCode", config: Config) -> Verifier:
     """The `check_*` functions of the suite's verifier, in the order of the file. Raises `Invalid`."""
     checks, problems = [], []
     for name, function in vars(code.module(config.verifier)).items():
-        if not name.startswith("check_") or not callable(function) or _is_standard(function):
+        if (
+            not name.startswith("check_")
+            or not callable(function)
+            or function in (subprocess.check_call, subprocess.check_output)
+        ):
             continue
-        parameters = inspect.signature(function).parameters.values()
+        parameters = signature(function).parameters.values()
         arguments = tuple(each.name for each in parameters if each.default is each.empty or each.name in ARGUMENTS)
         marks = {mark: getattr(function, mark) for mark in ("advisory", "axis", "judge") if hasattr(function, mark)}
         checks.append((Check(name, arguments, **marks), function))
@@ -53,11 +57,6 @@ def sealed_verifier(code: "SealedCode", config: Config) -> Verifier:
     if problems:
         raise Invalid(*problems)
     return Verifier(tuple(checks), code.locate)
-
-
-def _is_standard(function: Callable[..., Any]) -> bool:
-    """Whether it was imported from the standard library, as `subprocess.check_output` often is."""
-    return inspect.isfunction(function) and function.__module__.partition(".")[0] in sys.stdlib_module_names
 
 
 def _objection(argument: str, config: Config) -> str | None:

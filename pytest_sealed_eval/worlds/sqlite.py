@@ -2,6 +2,8 @@
 
 import math
 import sqlite3
+from contextlib import closing
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -46,7 +48,7 @@ class SQLiteWorld:
             if file and copied:
                 database.write(file.read_bytes())
         self.db = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
-        # A transaction that never spills to the file never locks out the connection that takes snapshots.
+        # Without spilling, the file holds only what is committed, and a large transaction locks no reader out.
         self.db.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY; PRAGMA cache_spill = OFF")
         if not copied:
             self.db.executescript(self.schema)
@@ -57,11 +59,18 @@ class SQLiteWorld:
         self.db.execute("PRAGMA foreign_keys = ON")
         self.db.row_factory = _named
         # A connection of its own cannot see a transaction that was left open.
-        self._reader = sqlite3.connect(self._path, check_same_thread=False)
+        self._reader = sqlite3.connect(self._path, timeout=0.2, check_same_thread=False)
 
     def state(self) -> dict[str, list[dict[str, Json]]]:
         """Each table's committed rows, as dicts, in the order of their row ids. A blob is `{"hex": ...}`."""
-        return {table: _rows(self._reader, table) for table in _tables(self._reader)}
+        try:
+            return _contents(self._reader)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+        # An exclusive transaction keeps readers out, but it has not touched the file yet.
+        with closing(sqlite3.connect(f"{self._path.as_uri()}?immutable=1", uri=True)) as reader:
+            return _contents(reader)
 
     def close(self) -> None:
         self._reader.close()
@@ -99,6 +108,11 @@ def _quoted(name: str) -> str:
 
 def _named(cursor: sqlite3.Cursor, row: tuple[Json, ...]) -> dict[str, Json]:
     return {column[0]: value for column, value in zip(cursor.description, row, strict=True)}
+
+
+def _contents(db: sqlite3.Connection) -> dict[str, list[dict[str, Json]]]:
+    db.text_factory = partial(str, encoding="utf-8", errors="replace")
+    return {table: _rows(db, table) for table in _tables(db)}
 
 
 def _rows(db: sqlite3.Connection, table: str) -> list[dict[str, Json]]:

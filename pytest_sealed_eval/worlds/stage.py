@@ -13,6 +13,7 @@ import msgspec
 from ..model.case import Attempt
 from ..model.errors import Invalid, Problem, Unavailable, describe
 from ..model.record import Step
+from ..model.signatures import signature
 from ..model.state import diff
 from ..model.values import Json, bounded, plain
 from .tools import READ_ONLY, BadCall, Tools
@@ -42,8 +43,8 @@ class Blueprint:
             problems.append("a world is a class with a state() method")
         if problems:
             raise Invalid(*(Problem(f"{getattr(kind, '__name__', kind)}: {problem}") for problem in problems))
-        self.signatures = {name: inspect.signature(functools.partial(method, None)) for name, method in methods.items()}
-        self.parameters = tuple(inspect.signature(kind).parameters)
+        self.signatures = {name: signature(functools.partial(method, None)) for name, method in methods.items()}
+        self.parameters = tuple(signature(kind).parameters)
 
 
 class Stage:
@@ -136,14 +137,14 @@ class Stage:
 
     def _bind(self, name: str, positional: tuple[Json, ...], named: dict[str, Json]) -> dict[str, Json]:
         """The arguments by name, whichever way they were passed."""
-        signature = self._blueprint.signatures.get(name)
-        if signature is None:
+        expected = self._blueprint.signatures.get(name)
+        if expected is None:
             raise BadCall(f"there is no tool {name!r}; the tools are: {', '.join(self._blueprint.signatures)}")
         try:
-            given = signature.bind(*positional, **named).arguments
+            given = expected.bind(*positional, **named).arguments
             args: dict[str, Json] = bounded(dict(zip(given, positional, strict=False)) | named)
         except (TypeError, ValueError) as error:
-            raise BadCall(f"{name}({', '.join(signature.parameters)}): {error}") from None
+            raise BadCall(f"{name}({', '.join(expected.parameters)}): {error}") from None
         return args
 
     def _record(self, step: Step) -> None:
