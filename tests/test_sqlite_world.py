@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from pytest_sealed_eval import SQLiteWorld
+from pytest_sealed_eval.worlds.stage import Blueprint, Stage
 
 
 class Shop(SQLiteWorld):
@@ -98,3 +99,23 @@ def test_a_database_file_is_copied(build, tmp_path):
 def test_a_bad_fixture_is_explained(build, fixture, message):
     with pytest.raises(ValueError, match=message):
         build(fixture)
+
+
+def test_each_trial_gets_an_empty_scratch_folder_with_a_name_of_its_own(tmp_path):
+    class Messy:
+        def __init__(self, fixture, scratch):
+            self.seen = [str(scratch), [path.name for path in scratch.iterdir()]]
+            for name in fixture:
+                (scratch / name).touch()
+
+        def state(self):
+            return self.seen
+
+    blueprint, seen = Blueprint(Messy, tmp_path, tmp_path), []
+    for litter in ([], ["left"], [], []):
+        stage = Stage(blueprint, lambda *event: None)
+        stage.build(litter)
+        stage.finish()
+        seen.append(stage.after)
+    assert (len({name for name, _ in seen}), [found for _, found in seen]) == (4, [[]] * 4)
+    assert not list(tmp_path.rglob("left"))

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -45,6 +46,25 @@ class Blueprint:
             raise Invalid(*(Problem(f"{getattr(kind, '__name__', kind)}: {problem}") for problem in problems))
         self.signatures = {name: signature(functools.partial(method, None)) for name, method in methods.items()}
         self.parameters = tuple(signature(kind).parameters)
+        self._spares: list[Path] = []
+
+    def lend(self) -> Path:
+        """An empty folder with a new name. Renaming a used one is much quicker than removing and making one."""
+        folder = self.scratch / os.urandom(8).hex()
+        try:
+            self._spares.pop().rename(folder)
+        except (IndexError, OSError):
+            folder.mkdir()
+        return folder
+
+    def take_back(self, folder: Path) -> None:
+        import shutil
+
+        with suppress(OSError):
+            if os.listdir(folder):
+                shutil.rmtree(folder, ignore_errors=True)
+            else:
+                self._spares.append(folder)
 
 
 class Stage:
@@ -54,7 +74,7 @@ class Stage:
         self._blueprint, self._tell = blueprint, tell
         self._lock = threading.RLock()
         self._world: Any = None
-        self._scratch: Any = None
+        self._scratch: Path | None = None
         self._open = True
         self.steps: list[Step] = []
         self.before: Json = None
@@ -68,10 +88,7 @@ class Stage:
         with self._guard("set-up"):
             extras = {"folder": blueprint.folder} if "folder" in blueprint.parameters[1:] else {}
             if "scratch" in blueprint.parameters[1:]:
-                import tempfile
-
-                self._scratch = tempfile.TemporaryDirectory(dir=blueprint.scratch, ignore_cleanup_errors=True)
-                extras["scratch"] = Path(self._scratch.name)
+                self._scratch = extras["scratch"] = blueprint.lend()
             self._world = blueprint.kind(fixture, **extras) if blueprint.parameters else blueprint.kind()
         self.before = self.after = self._snapshot()
         self._tell("built", self.before)
@@ -95,7 +112,7 @@ class Stage:
                     self.after = self._snapshot()
             self._wind_up("close")
             if self._scratch:
-                self._scratch.cleanup()
+                self._blueprint.take_back(self._scratch)
 
     def _wind_up(self, method: str) -> None:
         if hasattr(self._world, method):
