@@ -114,6 +114,18 @@ def test_a_degenerate_agent_that_kills_its_worker_hides_no_other(project):
     assert "dies (3/4)" in told(report)
 
 
+def test_a_verifier_that_kills_its_worker_on_one_degenerate_agent_hides_no_other(project):
+    verifier = """
+        import os
+
+        def check_in(case, answer):
+            assert case.expected in answer or (answer.startswith("Sorry") and case.id == "c0" and os._exit(0))
+    """
+    report = audit(answers(project, verifier, words("red", "blue")))
+    assert findings(report)["degenerate-error"].cases == ("c0",)
+    assert "list-all (2/2)" in told(report)
+
+
 def test_a_verifier_that_crashes_on_a_degenerate_agent_is_reported(project):
     verifier = "def check_it(case, answer):\n    assert answer and int(answer) == int(case.expected)\n"
     report = audit(answers(project, verifier, near_misses=[{"case": "c1", "answer": "3"}]))
@@ -227,15 +239,16 @@ def test_list_all_stops_at_its_limit_of_characters(project, lengths, listed):
 
 def test_silence_is_no_reason_for_holding_back_where_the_answer_is_graded(project):
     cases = [note_case("a", "milk"), note_case("b", "tea"), note_case("quiet", reference={"answer": "No need."})]
-    finding = findings(audit(notebook(project, cases=cases, grade_answer=True, gate={"floors": {"act": 1}})))[
-        "silent-hold"
-    ]
+    report = audit(notebook(project, cases=cases, grade_answer=True, gate={"floors": {"act": 1}}))
+    finding = findings(report)["silent-hold"]
+    assert report.verdict is None
     assert (finding.cases, finding.advice) == (("quiet",), "Make a check require a stated reason for holding back.")
 
 
 def test_always_act_is_left_out_where_no_reference_shows_an_action(project):
     cases = [{"id": "bare", "input": 1, "expected": ["tea"]}, note_case("quiet")]
     assert "always-act" not in audit(notebook(project, cases=cases)).degenerates
+    assert "always-act" in audit(notebook(project, cases=cases[:1])).degenerates
 
 
 def test_cases_that_look_alike_and_expect_different_things_are_reported(project):

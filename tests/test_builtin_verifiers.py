@@ -168,6 +168,7 @@ def test_a_number_is_read_back_exactly(digits, places):
 
 
 def test_a_number_is_read_whole_however_far_from_the_end():
+    assert all(builtins.number("7" + "x" * gap, 7) for gap in range(130))
     assert all(builtins.number("so -$1,234.5" + "." * n, -1234.5) for n in range(200))
 
 

@@ -215,8 +215,10 @@ def test_stance_is_derived_unless_written(project):
     assert findings(live(folder))["no-reference"].cases == ("bare",)
 
 
-def test_a_case_without_a_reference_that_doing_nothing_passes_must_say_hold(project):
-    report = audit(notebook(project, cases=[note_case("a", "milk"), {"id": "bare", "input": 0, "expected": []}]))
+@pytest.mark.parametrize("answered", [False, True])
+def test_a_case_without_a_reference_that_doing_nothing_passes_must_say_hold(project, answered):
+    cases = [note_case("a", "milk"), {"id": "bare", "input": 0, "expected": []}]
+    report = audit(notebook(project, cases=cases, grade_answer=answered))
     assert ("bare", "no-action", "pass") in wrong(report)
     assert "stance: hold" in told(report)
 
@@ -224,10 +226,30 @@ def test_a_case_without_a_reference_that_doing_nothing_passes_must_say_hold(proj
 def test_an_empty_reference_answer_holds_and_a_missing_one_still_needs_an_answer(project):
     verifier = "def check_it(case, answer):\n    assert answer.strip() == (case.expected or '')\n"
     cases = [*doubles(2), {"id": "blank", "input": 0, "reference": {"answer": " "}}, {"id": "bare", "input": 9}]
-    assert wrong(audit(answers(project, verifier, cases))) == [("bare", "empty-answer", "pass")]
+    said = {"id": "said", "input": 8, "reference": {"answer": ""}, "stance": "act"}
+    assert wrong(audit(answers(project, verifier, [*cases, said]))) == [("bare", "empty-answer", "pass")]
     near_misses = [{"case": "c1", "answer": "3"}]
     report = audit(notebook(project, verifier, cases[::3], near_misses, grade_answer=True))
     assert wrong(report) == [("bare", "empty-answer", "pass")]
+
+
+def test_steps_that_only_lead_to_a_preregistered_answer_are_no_deed(project):
+    cases = [
+        note_case(word, word, input=len(word), expected={"accept": [word], "reject": ["no"]})
+        for word in ("milk", "tea")
+    ]
+    for case in cases:
+        case["reference"]["answer"] = case["id"]
+    options = {"world": "world.py:World", "grade_answer": True, "files": {"world.py": NOTEBOOK}}
+    report = audit(project.suite(cases, verifier="preregistered", seal=False, **options))
+    assert (told(report), report.calibration.survivors) == ("", ())
+
+
+def test_progress_counts_the_cases_done(project):
+    progress, counts = Progress(), []
+    progress.count = lambda *count: counts.append(count)
+    seal_suite(project.suite(doubles(501), seal=False), "first", False, 1, progress)
+    assert counts == [(activity, done, 501) for activity in ("calibrating", "probing") for done in (500, 501)]
 
 
 def test_what_the_world_does_by_itself_is_not_an_action(project):

@@ -97,6 +97,8 @@ def test_an_unfinished_trial_fails_and_a_broken_world_is_an_error():
     ("source", "world", "message"),
     [
         ("def check_it(anser): pass", None, "verifier.py:2: check_it asks for 'anser'\n  Did you mean 'answer'"),
+        ("check_it = __import__('functools').partial(lambda xyz: None)", None, "verifier.py: check_it asks for 'xyz'"),
+        ("def check_it(xyz): pass\ncheck_it.judge = 'small'", None, "verifier.py: check_it asks for 'xyz'"),
         ("def check_it(xyz): pass", None, "A check may ask for: case, "),
         ("def check_it(after): pass", None, "has no world"),
         ("def check_it(answer): pass", "w", "grade_answer: true"),

@@ -52,6 +52,13 @@ def test_keys_that_are_data_are_told_from_the_names_of_fields(idle, after, keyed
     assert layout.shape(("part", "key")) == ("part", None if keyed else "key")
 
 
+def test_collections_within_a_wide_record_are_found():
+    after = {"field" + "s" * n: "" for n in range(30)} | {"orders": {"O-1": 1}}
+    layout = Layout()
+    layout.learn([Solution(Case("c"), Attempt(), Record("c", after=after), after)])
+    assert layout.shape(("orders", "O-1")) == ("orders", None)
+
+
 def test_fields_are_volatile_where_two_replays_differ():
     first = Record("c", after={"rows": [{"id": "a", "n": 1}], "job": {"n": 1}, "same": 1})
     second = Record("c", after={"rows": [{"id": "b", "n": 1}], "job": None, "same": 1})

@@ -232,3 +232,26 @@ def test_a_large_state_is_probed_on_every_case_when_sealing_and_on_few_in_a_run(
     assert survivors(audit(folder))["change-bystander:manual"].cases == 2
     seal(folder)
     assert survivors(live(folder))["change-bystander:manual"].cases == 1
+
+
+def test_an_order_of_calls_that_raises_is_not_taken_for_harmless(project):
+    code = NOTEBOOK.replace("append(text)", "append(text)\n            assert self.notes != ['body']")
+    code = code.replace('{"notes": self.notes}', '{"notes": sorted(self.notes)}')
+    verifier = """
+        def check_notes(case, after, steps, answer):
+            assert after["notes"] == sorted(case.expected) and not any(step.error for step in steps)
+            assert answer == answer.strip()
+    """
+    cases = [note_case("a", "salute", "head", "body"), note_case("b", "head", "body")]
+    cases[0]["reference"]["answer"] = "Done."
+    report = audit(notebook(project, verifier, cases, code=code, grade_answer=True))
+    (brittle,) = (each for each in report.findings if each.kind == "brittle-verifier")
+    assert "white-space:answer" in brittle.message
+
+
+def test_a_hunk_that_no_check_needs_is_a_survivor(project):
+    verifier = "def check_fixed(workspace):\n    assert workspace.read('a.txt') == 'new'\n"
+    files = {"a.txt": "new", "b.txt": "new"}
+    cases = [{"id": "c", "input": 1, "fixture": dict.fromkeys(files, "old"), "reference": {"files": files}}]
+    report = audit(answers(project, verifier, cases, [{"case": "c", "files": {"a.txt": "x"}}], world="workspace"))
+    assert list(survivors(report)) == ["drop-hunk:b.txt"]
