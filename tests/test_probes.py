@@ -255,3 +255,13 @@ def test_a_hunk_that_no_check_needs_is_a_survivor(project):
     cases = [{"id": "c", "input": 1, "fixture": dict.fromkeys(files, "old"), "reference": {"files": files}}]
     report = audit(answers(project, verifier, cases, [{"case": "c", "files": {"a.txt": "x"}}], world="workspace"))
     assert list(survivors(report)) == ["drop-hunk:b.txt"]
+
+
+def test_a_verifier_that_minds_the_key_order_of_an_argument_is_reported(project):
+    code = NOTEBOOK.replace("append(text)", "append(sorted(text))")
+    verifier = """
+        def check_it(after, steps):
+            assert [list(step.args["text"]) for step in steps] == after["notes"] != []
+    """
+    report = audit(notebook(project, verifier, [note_case("a", {"x": 1, "y": 2})], code=code))
+    assert "key-order:write" in findings(report)["brittle-verifier"].message

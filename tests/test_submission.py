@@ -135,13 +135,15 @@ class TestGood:
 def test_ignored(): assert False
 def test_untidy(broken): pass
 """
-    hidden = {"test_a.py": tests, "test_b.py": "import absent"}
+    terse = "import pytest\ndef test_c(): pytest.fail('said so', pytrace=False)"
+    hidden = {"test_a.py": tests, "test_b.py": "import absent", "test_c.py": terse}
     expect = ["test_a.py::TestGood", "test_a.py::TestGood::test_n", "test_a.py::TestGood::test_n[2]"]
     assert failure(
-        submit({}), hidden, expect=[*expect, "test_a.py::test_untidy", "test_b.py::test_b"]
+        submit({}), hidden, expect=[*expect, "test_a.py::test_untidy", "test_b.py::test_b", "test_c.py"]
     ).splitlines() == [
         "test_b.py failed: ModuleNotFoundError: No module named 'absent'",
         "test_a.py::test_untidy failed: OSError: in teardown",
+        "test_c.py::test_c failed: said so",
         "test_b.py::test_b did not run",
     ]
 

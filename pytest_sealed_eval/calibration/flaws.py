@@ -8,7 +8,7 @@ from ..gate.statistics import wilson
 from ..model.case import Case
 from ..model.finding import Finding
 from ..model.suite import Config, Suite
-from ..model.text import count, some
+from ..model.text import count, percent, some
 from ..model.values import canonical
 from .degenerates import NEVER_ACT, OPTION_PICKERS
 from .options import options
@@ -34,8 +34,8 @@ def _silent_holds(cases: Sequence[Case], passes: Passes, config: Config) -> Iter
     if silent and (config.grades_answer or not floored):
         yield Finding(
             "silent-hold",
-            f"Silence passes {len(silent):,} of {count(len(holds), 'hold case')}, so an agent that is broken or lazy "
-            "gets them for free.",
+            f"Silence passes {len(silent):,} of {count(len(holds), 'hold case')}, which rewards an agent that is "
+            "broken or lazy.",
             "Make a check require a stated reason for holding back."
             if config.grades_answer
             else "Put a floor on `act`, or give holding back a trace that a check requires, such as a `decline` tool.",
@@ -93,7 +93,7 @@ def _option_bias(cases: Sequence[Case], passes: Passes) -> Iterator[Finding]:
             yield Finding(
                 "option-bias",
                 f"{name} passes {passed:,} of {count(len(sizes), 'multiple-choice case')}, where chance gives "
-                f"{chance:.0%}.",
+                f"{percent(chance)}.",
                 "Shuffle the options, and write the wrong ones as long and as specific as the right one.",
                 tuple(sorted(passes[name])),
             )

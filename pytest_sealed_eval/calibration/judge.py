@@ -8,7 +8,7 @@ from ..model.calibration import JudgeScore
 from ..model.errors import Problem
 from ..model.progress import Progress
 from ..model.record import Grade, Record
-from ..model.text import count, some
+from ..model.text import count, percent, some
 from ..model.values import fingerprint
 from .bench import Bench
 from .examples import Example
@@ -82,7 +82,7 @@ def _not_repeatable(cases: Sequence[str], repeated: int) -> Problem:
     return Problem(
         f"the judge is not repeatable: asked twice, it changed its verdict on {len(cases)} of "
         f"{count(repeated, 'example')} ({some(sorted(set(cases)))}). It may change on up to "
-        f"{upper_bound(len(cases), repeated):.0%} of trials, and {MOST_DISAGREEMENT:.0%} is allowed",
+        f"{percent(upper_bound(len(cases), repeated))} of trials, and {MOST_DISAGREEMENT:.0%} is allowed",
         advice="Make the rubric more definite, or use a steadier model. "
         "With 60 examples one change is allowed, and with 100, four.",
     )

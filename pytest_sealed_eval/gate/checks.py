@@ -6,7 +6,7 @@ from datetime import date
 from fractions import Fraction
 from math import lcm
 
-from ..model.case import Case
+from ..model.case import RISKS, Case
 from ..model.decision import Family
 from ..model.errors import Invalid, Problem, did_you_mean
 from ..model.policy import Policy, Waiver, members
@@ -114,7 +114,7 @@ def exact(number: float) -> Fraction:
 
 def weights(policy: Policy) -> dict[str, int]:
     """The weight of each risk, scaled to whole numbers."""
-    typed = {risk: exact(getattr(policy.weights, risk)) for risk in ("low", "medium", "high")}
+    typed = {risk: exact(getattr(policy.weights, risk)) for risk in RISKS}
     scale = lcm(*(weight.denominator for weight in typed.values()))
     return {risk: int(weight * scale) for risk, weight in typed.items()}
 
