@@ -1,4 +1,4 @@
-"""Time `sealed seal`, which audits every case, on suites of several kinds, and the calibration that every run starts with.
+"""Time `sealed seal` on suites of several kinds, and the calibration that every run starts with.
 
 python tests/benchmarks/audit.py [answers | own_verifier | sqlite | large_state ...]
 """
@@ -62,11 +62,14 @@ def large_state(size):
     return sqlite(size, rows=1_200)
 
 
+# A child's peak memory counts what this process holds, so the large suites come last.
 WORKLOADS = [
-    *((answers, size) for size in (1_000, 10_000, 100_000)),
-    (own_verifier, 10_000),
+    (answers, 1_000),
+    (answers, 10_000),
     (sqlite, 1_000),
+    (own_verifier, 10_000),
     (large_state, 50),
+    (answers, 100_000),
 ]
 
 
