@@ -1,5 +1,6 @@
 """Worker processes under hard time limits, started as the work calls for them."""
 
+import os
 import queue
 import time
 from collections import deque
@@ -38,6 +39,7 @@ class Crew:
         self.waiting: deque[int] = deque()
         self.slow_pace = 0.0
         """Seconds for one job in the last batch, or 0 if it was too quick to tell from the round trip."""
+        self.worked = 0.0
         self.batch_size = 1
 
 
@@ -121,8 +123,11 @@ class Pool:
         patience = wire.BATCH_SECONDS * (2 if crew.batch_size == 1 else 10)
         stalled = any(each.jobs and now - each.heard > patience for each in team)
         slow = stalled or crew.slow_pace * len(crew.waiting) > _WORTH_MORE_WORKERS_SECONDS
-        if not team or (slow and not crew.shared and all(each.ready for each in team)):
-            for _ in range(min(free, len(crew.waiting), 3 * len(team) or 1)):
+        # Quick jobs compute, so when there have been many they get the idle cores and no more.
+        idle_cores = (os.cpu_count() or 1) - len(team) if crew.worked > 2 * _WORTH_MORE_WORKERS_SECONDS else 0
+        if not team or (not crew.shared and all(each.ready for each in team)):
+            wanted = 3 * len(team) if slow else min(idle_cores, len(team))
+            for _ in range(min(free, len(crew.waiting), wanted) if team else 1):
                 self._spawn(crew)
 
     def _collect(self, patience: float) -> list[tuple[int, Result]]:
@@ -164,6 +169,7 @@ class Pool:
             self._restart_clock(worker, crew)
         if worker.batch_size and not worker.jobs:
             seconds = worker.heard - worker.batch_started
+            crew.worked += seconds
             pace = seconds / worker.batch_size
             crew.slow_pace = pace if seconds > wire.BATCH_SECONDS / 2 and pace > _SLOW_JOB_SECONDS else 0.0
             fitting = wire.BATCH_SECONDS / max(pace, 1e-6)
