@@ -47,13 +47,17 @@ class Proceedings:
         if named := [name for agent in agents for name in agent.secrets]:
             self.secrets = secrets_of(suite, named)
         since = [version for each in entrants.values() for version in _history_since(each, report)]
-        self.run = self._store.start(report.name, suite.folder, report.version, suite.digest, suite.files)
+        if request.expect and "baseline" not in entrants:
+            raise UsageError("--sealed-expect predicts against a baseline: add --sealed-baseline=SPEC")
+        if request.expect and (request.resume or entrants["candidate"].source.spec.startswith("run:")):
+            raise UsageError("--sealed-expect cannot predict trials that are already stored: use it on a fresh run")
+        self.run = self._store.start(
+            report.name, suite.folder, report.version, suite.digest, suite.files, request.record
+        )
         self._comparison = comparison
         if request.expect:
             from .analysis.predictions import announce, parse_expectations
 
-            if "baseline" not in entrants:
-                raise UsageError("--sealed-expect predicts against a baseline: add --sealed-baseline=SPEC")
             self._announced = announce(self._ledger, parse_expectations(request.expect), suite, self.run.header.id)
         return replace(report, run=self.run.header.id, since_baseline=tuple(dict.fromkeys(since)))
 
@@ -74,7 +78,7 @@ class Proceedings:
         if self._comparison is None:
             return self.secrets.hide(report)
         if report.verdict == "invalid" and report.decision is None:
-            report = replace(report, next=f"{seal_command(report)} && {self._resume(report)}")
+            report = replace(report, next=self._resume(report))
         report = self.secrets.hide(replace(report, arms=self._comparison.totals()))
         try:
             record_decision(self._ledger, report, self.run.header.agents)
@@ -157,14 +161,14 @@ class Proceedings:
 
 
 def _history_since(entrant: Entrant, report: Report) -> list[Version]:
-    """The versions sealed since a `git:` ref. Raises `Invalid` if the suite changed and its version did not rise."""
+    """The versions sealed since a `git:` ref. Raises `Invalid` unless today's suite descends from the ref's."""
     if entrant.lock is None or report.version is None:
         return []
-    from .seal.reseal import version_numbers
-
     then = parse_lock(entrant.lock)
-    if then.digest != report.digest and version_numbers(report.version) <= version_numbers(then.version):
-        message = f"{entrant.source.spec} has another suite as {then.version}, and this one is only {report.version}"
+    if then.digest != report.digest and then.history[-1] not in report.history:
+        message = (
+            f"{entrant.source.spec} has another suite as {then.version}, and {report.version} did not rise from it"
+        )
         advice = "Merge or rebase onto that ref, or restore its lock; then seal again, so that the history is whole."
         raise Invalid(Problem(message, LOCK, advice=advice))
     return [version for version in report.history if version not in then.history]

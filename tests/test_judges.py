@@ -99,6 +99,15 @@ def test_graded_text_cannot_leave_its_fence_or_give_the_verdict(server):
     assert "Lyon" not in request["messages"][0]["content"]
 
 
+def test_a_judge_never_sees_a_secret_that_other_checks_do(server):
+    server.reply = in_turn(PASS)
+    discreet = (Check("check_discreet", ("answer",)), lambda answer: "sk-" not in answer)
+    record = Record(CASE.id, answer="Paris [$API_KEY]", hidden=("API_KEY",))
+    graded = grade(Verifier((*Bench().verifier.checks, discreet)), CASE, record, secrets={"[$API_KEY]": "sk-12345678"})
+    assert [failure.check for failure in graded.failures] == ["check_discreet"]
+    assert fenced(server.requests[0], "answer") == "Paris [$API_KEY]"
+
+
 def test_a_judge_of_steps_never_sees_the_answer(server):
     server.reply = in_turn(PASS)
     bench = Bench(of="steps", settings={"temperature": None, "seed": 1})

@@ -132,7 +132,7 @@ def test_each_trial_gets_fresh_copies_its_own_seed_and_nothing_of_the_verifier(p
         def agent(input, tools, trial):
             tools.put(item=input.pop()).clear()
             trial.note(loaded=[name for name in sys.modules if "verifier" in name or ".grading" in name])
-            trial.usage(input_tokens=3)
+            trial.usage(input_tokens=3, tokens=2)
             trial.usage(input_tokens=4, model="m")
     """
     shelf_suite(project, agent, gate={"floors": {"all": 1}, "trials": 3})
@@ -142,7 +142,7 @@ def test_each_trial_gets_fresh_copies_its_own_seed_and_nothing_of_the_verifier(p
     assert len({record["seed"] for record in records}) == 6
     assert [record["input"] for record in records] == [[0], [1]] * 3
     assert records[0]["notes"] == [{"loaded": []}]
-    assert records[0]["usage"] == {"input_tokens": 7, "model": "m"}
+    assert records[0]["usage"] == {"input_tokens": 7, "tokens": 2, "model": "m"}
 
 
 def test_what_a_tool_raises_is_recorded_and_is_no_outage(project):
@@ -328,7 +328,10 @@ def test_a_process_that_a_passing_trial_detached_ends_with_the_run(project):
 
 
 def test_a_check_sees_a_secret_that_no_file_does(project):
-    verifier = "def check_discreet(case, answer):\n    assert answer.startswith(case.expected) and 'sk-' not in answer"
+    verifier = """
+        def check_discreet(case, answer):
+            assert answer.startswith(case.expected) and "sk-" not in answer, answer[:15]
+    """
     agent = """
         import os
 
@@ -342,7 +345,9 @@ def test_a_check_sees_a_secret_that_no_file_does(project):
     result = project.pytest(env={"SIGNING_KEY": "first-line-of-a-key\nsecond-line-of-a-key", "CACHE_KEY": "candidate"})
     assert (result.code, result.report["cases"]["c1"]["candidate"]) == (10, [False])
     files = [path.read_text() for path in (project.root / ".sealed").rglob("*") if path.is_file()]
-    assert not any("dotenv-file" in text or "line-of-a-key" in text for text in [result.out, *files])
+    assert not any("sk-from" in text or "line-of-a-key" in text for text in [result.out, *files])
+    resumed = project.pytest("--sealed-resume=last", env={"SIGNING_KEY": ""})
+    assert (resumed.code, resumed.report["trials"]["candidate"]) == (10, 1)
     regraded = project.pytest("--sealed-agent=run:last")
     assert regraded.code == 11
     assert "LOADED_API_KEY" in regraded.report["reasons"][0]

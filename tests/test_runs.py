@@ -100,6 +100,9 @@ def test_a_recorded_run_serves_as_the_baseline(project):
     same = project.pytest(baseline)
     assert (same.code, same.report["trials"]["baseline"]) == (0, 0)
     project.write({"agent.py": "def agent(input):\n    return str(2 * input) if input > 1 else ''"})
+    assert (
+        project.pytest("--sealed-baseline=run:last").report["agents"]["baseline"]["spec"] == baseline.partition("=")[2]
+    )
     assert project.pytest(baseline).code == 10
 
 
@@ -189,7 +192,10 @@ def test_a_retried_job_does_not_compare_a_refused_agent_with_itself(project):
     project.suite(gate={"floors": {"all": 0.5}, "trials": 1})
     assert project.pytest().code == 0
     project.write({"agent.py": "def agent(input):\n    return str(2 * input) if input > 1 else ''"})
-    assert [project.pytest("--sealed-baseline=run:last").code for _ in range(2)] == [10, 10]
+    assert project.pytest("--sealed-baseline=run:last").code == 10
+    assert project.pytest("-k", "c1").code == 12
+    assert project.pytest("--sealed-baseline=run:last").code == 10
+    assert project.pytest("--sealed-resume=last", "--sealed-expect=all=down").code == 4
 
 
 def test_suites_of_one_name_do_not_share_trials(project):

@@ -18,7 +18,7 @@ from ..suite.limits import capped
 from .replay_file import Rows, find_layout, read_layout
 
 _ATTEMPT = ("answer", "steps", "files", "patch")
-_USAGE = Usage.__struct_fields__
+_USAGE = ("input_tokens", "output_tokens", "cost", "model")
 _COLUMNS = ("case", "input", "trial", *_ATTEMPT, "error", *_USAGE)
 _NO_ERROR = ("", "false", "none", "null", "nan")  # What programs write into an empty cell.
 _STRAYS_SHOWN = 3

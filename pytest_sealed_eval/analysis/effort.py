@@ -33,6 +33,7 @@ def effort(records: Iterable[Record]) -> Effort | None:
         *_per_trial(steps, cases),
         input_tokens=_total(usage.input_tokens for usage in usages),
         output_tokens=_total(usage.output_tokens for usage in usages),
+        tokens=_total(usage.tokens for usage in usages),
         cost=fsum(costs) if costs else None,
         priced=len(costs),
     )

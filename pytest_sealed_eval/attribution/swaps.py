@@ -5,7 +5,7 @@ from typing import Literal
 
 from ..comparison.entrants import Entrant, Key, Stored
 from ..model.agent import Agent
-from ..model.errors import Problem, Unavailable, UsageError
+from ..model.errors import Unavailable
 from ..model.progress import Progress
 from ..model.record import Arm, Grade, Record
 from ..model.secrets import Secrets
@@ -73,10 +73,7 @@ class Swaps:
         graders = [(False, self.today), *([(True, self.others["verifier"])] if "verifier" in self.others else [])]
         for cell, records in self.records.items():
             for other, version in graders:
-                grades = version.instrument.grade(
-                    # A judge is somebody else's service, and must not be sent a secret.
-                    [each if version.judges else _revealed(each, secrets) for each in records.values()]
-                )
+                grades = version.instrument.grade(list(records.values()), secrets)
                 results[Cell(cell.actor, cell.world, other)] = dict(zip(records, grades, strict=True))
         return results
 
@@ -106,11 +103,3 @@ class Swaps:
             if scripts:
                 records = version.instrument.play([(cases[case], attempt) for (case, _), attempt in scripts.items()])
                 self.records[cell] = dict(zip(scripts, records, strict=True))
-
-
-def _revealed(record: Record, secrets: Secrets) -> Record:
-    try:
-        return secrets.reveal(record) if record.hidden else record
-    except KeyError as error:
-        message = f"a stored trial holds the secret {error.args[0]}, which is not set"
-        raise UsageError(Problem(message, advice="Set that variable, or name a live agent.")) from None

@@ -1,8 +1,9 @@
 """From the specs of candidate and baseline to where their trials come from."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -57,6 +58,10 @@ class Entry:
         entrants: dict[Arm, Entrant] = {"candidate": self._entrant("candidate", candidate, None)}
         if baseline:
             entrants["baseline"] = self._entrant("baseline", baseline, candidate)
+            if "run:last" in (candidate, baseline) and len({each.source.spec for each in entrants.values()}) == 1:
+                raise UsageError(
+                    f"both arms would be {entrants['baseline'].source.spec}: name one of the runs by its id"
+                )
         for arm, source in earlier.items():
             self._require_unchanged(arm, source, entrants[arm].source)
         return entrants
@@ -84,15 +89,22 @@ class Entry:
         return Entrant(Source(spec, files, not flagged), agent)
 
     def _find(self, name: str, arm: Arm) -> Run:
-        path = relative(self._suite.folder, self._request.root)
+        """As a baseline, the newest run is the newest good one: retrying a job must not lower the bar."""
+        suite, path = self._suite.config.name, relative(self._suite.folder, self._request.root)
 
-        def fits(run: Run) -> bool:
-            # A candidate that fell behind its baseline must not become the baseline when the job is retried.
-            compared = arm == "baseline" and "baseline" in run.header.agents
-            report = run.report() if compared else None
-            return run.header.path == path and (not compared or (report is not None and report.verdict == "released"))
+        def find(fits: Callable[[Run], bool]) -> Run:
+            return self._store.find(
+                name, suite, with_trials=True, fits=lambda run: run.header.path == path and fits(run)
+            )
 
-        return self._store.find(name, self._suite.config.name, with_trials=True, fits=fits)
+        if arm == "candidate":
+            return find(bool)
+        # Only a recording is deep enough for adaptive trials.
+        adaptive = self._suite.config.gate.trials == "auto"
+        for fits in (_is_recording, _sets_a_standard) if adaptive else (_sets_a_standard,):
+            with suppress(UsageError):
+                return find(fits)
+        return find(lambda run: "baseline" not in run.header.agents)
 
     def _spec(self, flagged: str | None) -> tuple[str, Path]:
         if flagged:
@@ -145,7 +157,7 @@ class Entry:
         assert self.resumed is not None
         edited = [path for path, digest in then.files.items() if sha256_of(self._request.root / path) != digest]
         edited += [] if now.commit else [path for path in now.files if path not in then.files]
-        if then.spec != now.spec:
+        if os.path.normpath(then.spec) != os.path.normpath(now.spec):
             change = f"was {then.spec}, and is now {now.spec}"
         elif then.commit != now.commit:
             change = f"was at commit {then.commit}, and is now at {now.commit}"
@@ -155,6 +167,16 @@ class Entry:
             return
         message = f"cannot resume {self.resumed.header.id}: its {arm} {change}"
         raise UsageError(Problem(message, advice="Trials of two agents do not add up. Run without --sealed-resume."))
+
+
+def _is_recording(run: Run) -> bool:
+    return run.header.recorded and _sets_a_standard(run)
+
+
+def _sets_a_standard(run: Run) -> bool:
+    report = run.report()
+    alone = run.header.recorded and "baseline" not in run.header.agents
+    return report is not None and (report.verdict == "released" or (alone and report.verdict != "invalid"))
 
 
 def applicable(run: Run, arm: Arm, suite: Suite) -> Iterator[Record]:

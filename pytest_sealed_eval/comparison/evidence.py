@@ -1,5 +1,6 @@
 """One arm's trials: stored as they end, then graded from what was stored."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
@@ -24,7 +25,9 @@ class Evidence:
         self._ahead: dict[Key, Grade] = {}
         self.grades: dict[str, list[Grade]] = {}
         self.outcomes: dict[str, list[bool]] = {}
-        self.calls = self.reused = self.finished = self.unfinished = 0
+        self.calls = self.reused = 0
+        self.unfinished: Counter[str] = Counter()
+        """For each case, the trials that the agent did not finish."""
         self.first_error: str | None = None
 
     def missing(self, wanted: Mapping[str, int]) -> Iterator[Key]:
@@ -32,6 +35,11 @@ class Evidence:
             for trial in range(len(self.grades.get(case, ())), total):
                 if (case, trial) not in self._ahead:
                     yield case, trial
+
+    def unfinished_share(self) -> float:
+        """A mean over cases, because the arms have different numbers of trials."""
+        shares = [min(1, self.unfinished[case] / len(trials)) for case, trials in self.outcomes.items() if trials]
+        return sum(shares) / len(shares) if self.unfinished and shares else 0
 
     def keep(self, records: list[bytes]) -> None:
         """Append encoded records. Once this returns, they survive the death of the process."""
@@ -49,9 +57,7 @@ class Evidence:
     def grade(self, instrument: Instrument) -> None:
         """Grade what was stored since the last call. Raises `Invalid` if a trial is left without a verdict."""
         for chunk in _chunks(self._run.records(self._arm, self._graded_bytes)):
-            # A judge is somebody else's service, and must not be sent a secret.
-            judged = any(check.judge for check in instrument.checks)
-            grades = instrument.grade([self._revealed(each) if each.hidden and not judged else each for each in chunk])
+            grades = instrument.grade(chunk, self._secrets)
             if errors := [(each, grade.error) for each, grade in zip(chunk, grades, strict=True) if grade.error]:
                 raise Invalid(*(self._problem(record, error) for record, error in errors[:3]))
             for record, grade in zip(chunk, grades, strict=True):
@@ -59,19 +65,10 @@ class Evidence:
         path = self._run.trials(self._arm)
         self._graded_bytes = path.stat().st_size if path.exists() else 0
 
-    def _revealed(self, record: Record) -> Record:
-        try:
-            return self._secrets.reveal(record)
-        except KeyError as error:
-            message = f"the stored trial of {one_line(record.case)} holds the secret {error.args[0]}, which is not set"
-            raise Invalid(
-                Problem(message, advice="Set that variable, so that the trial is graded as it was.")
-            ) from None
-
     def _file(self, record: Record, grade: Grade) -> None:
-        self.finished += record.error is None
-        self.unfinished += record.error is not None
-        self.first_error = self.first_error or record.error
+        if record.error is not None:
+            self.unfinished[record.case] += 1
+            self.first_error = self.first_error or record.error
         self._ahead[record.case, record.trial] = grade
         grades, outcomes = self.grades.setdefault(record.case, []), self.outcomes.setdefault(record.case, [])
         while following := self._ahead.pop((record.case, len(grades)), None):
@@ -80,7 +77,7 @@ class Evidence:
 
     def _problem(self, record: Record, error: str) -> Problem:
         message = f"the {self._arm}'s trial of {one_line(record.case)} has no verdict: {error}"
-        return Problem(message, advice="The trials are kept. Repair the suite, seal it, and resume the run.")
+        return Problem(message, advice="The trials are kept. Repair what broke, sealing any edit, and resume the run.")
 
 
 def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:

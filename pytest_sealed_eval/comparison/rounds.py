@@ -76,7 +76,7 @@ class Comparison:
             run.set_source(arm, secrets.hide(replace(entrant.source, files=files)))
             self.evidence[arm] = Evidence(run, arm, secrets)
             if resumed and arm in self._live:
-                kept = applicable(resumed, arm, self._suite)
+                kept = filter(secrets.can_reveal, applicable(resumed, arm, self._suite))
                 self.evidence[arm].reuse(each for each in kept if policy.trials == "auto" or each.trial < policy.trials)
         self._grade()
         if resumed:
@@ -104,14 +104,12 @@ class Comparison:
 
     def _vetted(self, decision: Decision) -> Decision:
         candidate, baseline = self.evidence["candidate"], self.evidence.get("baseline")
-        if baseline and baseline.first_error and baseline.unfinished > candidate.unfinished:
-            trials = count(baseline.finished + baseline.unfinished, "trial")
-            crashes = (
-                f"The baseline did not finish {baseline.unfinished:,} of {trials}: it {one_line(baseline.first_error)}."
-            )
+        share = baseline.unfinished_share() if baseline else 0
+        if baseline and baseline.first_error and (share == 1 or share > candidate.unfinished_share()):
+            trials = f"{baseline.unfinished.total():,} of {count(sum(map(len, baseline.outcomes.values())), 'trial')}"
+            crashes = f"The baseline did not finish {trials}: it {one_line(baseline.first_error)}."
             advice = "They count as failures, which flatters the candidate. Repair the baseline, or name another."
-            flawless = all(map(all, candidate.outcomes.values()))
-            broken = not baseline.finished or (baseline.unfinished > baseline.finished and not flawless)
+            broken = share == 1 or (share > 1 / 2 and not all(map(all, candidate.outcomes.values())))
             if decision.verdict == "released" and broken:
                 return replace(decision, verdict="undecided", reasons=(crashes, advice), improved=False)
             decision = replace(decision, findings=(Finding("baseline-errors", crashes, advice), *decision.findings))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from ..model.case import Case
 from ..model.errors import describe
 from ..model.record import Failure, Grade, Record
+from ..model.secrets import reveal
 from ..model.text import one_line, shorten
 from ..model.values import Json, plain
 from .checks import REMARKS
@@ -12,6 +13,7 @@ from .verifier import Verifier
 
 PASSED = Grade(True)
 UNFINISHED = Grade(False)
+_WITHHELD = "(no details, since the trial holds a secret)"
 
 Providers = Mapping[str, Callable[[Case, Record], Json]]
 """How to get each argument that a check may ask for."""
@@ -31,37 +33,45 @@ def grade(
     record: Record,
     providers: Providers = RECORDED,
     copy: Callable[[], tuple[Case, Record]] | None = None,
+    secrets: Mapping[str, str] | None = None,
 ) -> Grade:
     """None or True passes a check, False or a failed assert fails it, and anything else is an error.
 
-    `copy` gives the case and the record afresh, for each check after the first.
+    `copy` gives the case and the record afresh, for each check after the first. `secrets` were taken out of the record.
+    Checks get them back, so that hiding changes no verdict, and in return their words are not kept. A judge is somebody
+    else's service, and never gets them.
     """
     if record.fault is not None:
         return Grade(False, error=record.fault)
     if record.error is not None:
         return UNFINISHED
     remarks: dict[str, Json] = {}
-    REMARKS.set(remarks)
     failures, passed = [], True
     for position, (check, function) in enumerate(verifier.checks):
         if position and copy:
             case, record = copy()
+        shown = reveal(record, secrets) if secrets and not check.judge else record
+        withheld = "" if shown is record else _WITHHELD
+        REMARKS.set({} if withheld else remarks)
         try:
-            result = function(**{name: providers[name](case, record) for name in check.arguments})
+            result = function(**{name: providers[name](case, shown) for name in check.arguments})
             if result is None or result is True:
                 continue
             if result is not False:
-                found = f"{type(result).__name__} {one_line(repr(result), 60)}"
+                found = f"{type(result).__name__} {withheld or one_line(repr(result), 60)}"
                 return Grade(False, error=f"{check.name} returned {found}; a check returns None, True or False")
             failures.append(Failure(check.name, verifier.explain(case, record.answer)))
         except AssertionError as error:
-            failures.append(Failure(check.name, plain(shorten(str(error), 2000)), _where(verifier, error)))
+            message = withheld or plain(shorten(str(error), 2000))
+            failures.append(Failure(check.name, message, _where(verifier, error)))
         except KeyboardInterrupt:
             raise
         except BaseException as error:
             where = _where(verifier, error)
-            message = f"{check.name} raised {describe(error)}" + (f" ({where})" if where else "")
-            return Grade(False, error=message, remarks=remarks)
+            raised = f"{type(error).__name__} {withheld}" if withheld else describe(error)
+            return Grade(
+                False, error=f"{check.name} raised {raised}" + (f" ({where})" if where else ""), remarks=remarks
+            )
         passed = passed and check.advisory
     return Grade(passed, tuple(failures), remarks=remarks) if failures or remarks else PASSED
 

@@ -16,6 +16,7 @@ from ..model.errors import Invalid, Problem, Unavailable
 from ..model.files import relative
 from ..model.progress import Progress
 from ..model.record import Grade, Record
+from ..model.secrets import Secrets
 from ..model.suite import BUILTIN_VERIFIERS, Suite
 from ..running.jobs import make_job, salvage
 from ..running.pool import DEFAULT_CONCURRENCY, Crew, Pool
@@ -84,11 +85,14 @@ class Instrument:
                 records[position] = msgspec.structs.replace(record, error=None, fault=f"its script {record.error}")
         return records
 
-    def grade(self, records: Sequence[Record], *, persist: bool = False) -> list[Grade]:
-        """Grade each record. `persist` is as for `play`."""
+    def grade(self, records: Sequence[Record], secrets: Secrets | None = None, *, persist: bool = False) -> list[Grade]:
+        """Grade each record, with the `secrets` that were taken out of it. `persist` is as for `play`."""
+        orders = [
+            Marking(self._cases[each.case], each, secrets.behind(each) if secrets and each.hidden else None)
+            for each in records
+        ]
         if self._builtin:
-            return [grade(self._builtin, self._cases[record.case], record) for record in records]
-        orders = [Marking(self._cases[record.case], record) for record in records]
+            return [grade(self._builtin, each.case, each.record, secrets=each.secrets) for each in orders]
 
         def ungraded(position: int, trouble: Lost | str) -> Grade:
             return Grade(False, error=trouble if isinstance(trouble, str) else f"the verifier {trouble.reason}")

@@ -32,3 +32,4 @@ class Play(Frozen, tag=True):
 class Marking(Frozen, tag=True):
     case: Case
     record: Record
+    secrets: dict[str, str] | None = None

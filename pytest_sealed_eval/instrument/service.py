@@ -44,7 +44,9 @@ class InstrumentService:
         if isinstance(order, Play):
             return self._play(order.job, order.actor)
         # Each check gets the order decoded anew, so that none can change what the next one sees.
-        return grade(self._verifier, order.case, order.record, self._providers, lambda: _case_and_record(job))
+        return grade(
+            self._verifier, order.case, order.record, self._providers, lambda: _case_and_record(job), order.secrets
+        )
 
     def _play(self, job: Job, actor: Attempt | str) -> Record:
         sitting = Sitting(job, self._blueprint, self._line)

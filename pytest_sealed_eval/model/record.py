@@ -32,6 +32,8 @@ class Usage(Frozen):
     output_tokens: int | None = None
     cost: float | None = None
     model: str | None = None
+    tokens: int | None = None
+    """Those that were not told apart as input or output."""
 
 
 class Record(Frozen):

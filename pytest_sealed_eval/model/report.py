@@ -101,6 +101,7 @@ class Effort(Frozen):
     output_tokens: int | None = None
     cost: float | None = None
     priced: int = 0
+    tokens: int | None = None
 
 
 class CheckRate(Frozen):

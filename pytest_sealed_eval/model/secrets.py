@@ -8,7 +8,9 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from .errors import Invalid, Problem
 from .record import Record
+from .text import one_line
 from .values import Json, encode, plain
 
 T = TypeVar("T")
@@ -65,11 +67,21 @@ class Secrets:
             hidden = replace(hidden, hidden=tuple(sorted(names.union(value.hidden))))
         return hidden
 
-    def reveal(self, record: Record) -> Record:
-        """The record as it happened, so that hiding changes no verdict. Raises `KeyError` for an unknown secret."""
+    def behind(self, record: Record) -> dict[str, str]:
+        """The secrets that were taken out of a record, by their markers. Raises `Invalid` if one is unknown here."""
         values = {name: secret for secret, name in self._names.items()}
-        markers = {f"[${name}]": values[name] for name in record.hidden}
-        return replace(record, **{part: _substitute(getattr(record, part), markers) for part in _GRADED})
+        if unknown := [name for name in record.hidden if name not in values]:
+            message = f"the stored trial of {one_line(record.case)} holds the secret {unknown[0]}, which is not set"
+            raise Invalid(Problem(message, advice="Set that variable, so that the trial is graded as it happened."))
+        return {f"[${name}]": values[name] for name in record.hidden}
+
+    def can_reveal(self, record: Record) -> bool:
+        return not record.hidden or set(self._names.values()).issuperset(record.hidden)
+
+
+def reveal(record: Record, secrets: Mapping[str, str]) -> Record:
+    """The record as it happened, given what is `behind` it."""
+    return replace(record, **{part: _substitute(getattr(record, part), secrets) for part in _GRADED})
 
 
 def _guess(name: str, value: str) -> str:

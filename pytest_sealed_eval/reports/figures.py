@@ -170,7 +170,7 @@ def spending(report: Report) -> Iterator[Block]:
         parts += [f"{count(totals.outages, 'outage')} retried"] if totals.outages else []
         if effort := report.readings and report.readings.effort.get(arm):
             parts += [f"median {seconds(effort.median_seconds)}"] if effort.median_seconds >= 0.001 else []
-            if (effort.input_tokens, effort.output_tokens, effort.cost) != (None, None, None):
+            if (effort.input_tokens, effort.output_tokens, effort.tokens, effort.cost) != (None,) * 4:
                 parts += [f"tokens {_tokens(effort)}", f"cost {_cost(effort)}"]
         yield Note(f"{arm.capitalize()} {one_line(totals.spec, 200)}: {', '.join(parts)}.", "quiet")
 
@@ -182,7 +182,7 @@ def seconds(value: float) -> str:
 
 
 def _tokens(effort: Effort) -> str:
-    known = {"in": effort.input_tokens, "out": effort.output_tokens}
+    known = {"in": effort.input_tokens, "out": effort.output_tokens, "in or out": effort.tokens}
     return " + ".join(f"{number:,} {way}" for way, number in known.items() if number is not None) or "unknown"
 
 

@@ -123,7 +123,7 @@ def _measures(record: Record) -> Iterator[str]:
     if record.seconds:
         yield seconds(record.seconds)
     if usage := record.usage:
-        tokens = [number for number in (usage.input_tokens, usage.output_tokens) if number is not None]
+        tokens = [number for number in (usage.input_tokens, usage.output_tokens, usage.tokens) if number is not None]
         if usage.model:
             yield usage.model
         if tokens:

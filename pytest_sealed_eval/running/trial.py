@@ -40,10 +40,11 @@ class Trial:
         output_tokens: int | None = None,
         cost: float | None = None,
         model: str | None = None,
+        tokens: int | None = None,
     ) -> None:
         """Add to what this trial has consumed. Whatever is left out stays unknown."""
         old = self._usage or Usage()
-        pairs = {"input_tokens": input_tokens, "output_tokens": output_tokens, "cost": cost}
+        pairs = {"input_tokens": input_tokens, "output_tokens": output_tokens, "tokens": tokens, "cost": cost}
         sums = {name: (getattr(old, name) or 0) + more for name, more in pairs.items() if more is not None}
         merged = msgspec.structs.asdict(old) | sums | {"model": model or old.model}
         self._usage = msgspec.convert(plain(merged), Usage)

@@ -27,13 +27,13 @@ def _cases(old: Lock, new: Lock) -> Iterator[str]:
     for name, was in old.cases.items():
         now = new.cases.get(name)
         if now != was:
-            for way in _case(was, now, new.verifier) if now else ["removed"]:
+            for way in _case(was, now, new.verifier, old.grading == new.grading) if now else ["removed"]:
                 ways[way].append(name)
     for way, names in ways.items():
         yield from named(way, names)
 
 
-def _case(was: SealedCase, now: SealedCase, verifier: str) -> Iterator[str]:
+def _case(was: SealedCase, now: SealedCase, verifier: str, same_verifier: bool) -> Iterator[str]:
     if RISKS.index(now.risk) < RISKS.index(was.risk):
         yield f"lowered the risk from {was.risk} to {now.risk} in"
     if (was.stance, now.stance) == ("act", "hold") and (was.faced, was.graded) == (now.faced, now.graded):
@@ -46,9 +46,8 @@ def _case(was: SealedCase, now: SealedCase, verifier: str) -> Iterator[str]:
         yield "accepted another answer in"
     lost = (gone - newly_accepted) | (set(was.accepts) - _attempts(now.accepts + now.rejects))
     # Near misses must follow a new reference, so there only a smaller number of them counts.
-    if lost and (
-        was.graded == now.graded or len(now.rejects) < len(was.rejects) or len(now.accepts) < len(was.accepts)
-    ):
+    follows = same_verifier and was.graded != now.graded
+    if lost and (not follows or len(now.rejects) < len(was.rejects) or len(now.accepts) < len(was.accepts)):
         yield "removed or rewrote a near miss in"
     if any(":" in each and each not in now.rejects and each.partition(":")[0] not in gone for each in was.rejects):
         yield "no longer ties a near miss to the same check in"

@@ -44,6 +44,7 @@ class Header(Frozen):
     digest: str
     files: dict[str, str]
     agents: dict[Arm, Source]
+    recorded: bool = False
 
 
 class _Format(Frozen):
@@ -127,14 +128,18 @@ class Store:
             write_atomically(self.folder / ".gitignore", b"*\n")
         return self.folder
 
-    def start(self, name: str, suite: Path, version: str | None, digest: str, files: dict[str, str]) -> Run:
+    def start(
+        self, name: str, suite: Path, version: str | None, digest: str, files: dict[str, str], recorded: bool = False
+    ) -> Run:
         now = datetime.now(UTC)
         # Ids sort by time, and the random end keeps simultaneous runs apart.
         run_id = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}{os.urandom(2).hex()}"
         folder = self.prepare() / "runs" / run_id
         folder.mkdir(parents=True)
         path = relative(suite, self.root)
-        header = Header(FORMAT, run_id, now.isoformat(timespec="seconds"), name, path, version, digest, files, {})
+        header = Header(
+            FORMAT, run_id, now.isoformat(timespec="seconds"), name, path, version, digest, files, {}, recorded
+        )
         write_atomically(folder / "run.json", encode(header))
         return Run(folder)
 

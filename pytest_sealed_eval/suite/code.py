@@ -31,7 +31,6 @@ class SealedCode:
         self._folder, self._files, self._rewrite = folder, files, rewrite
         self._paths = {_module_name(path): path for path in files}
         self._by_filename = {str(folder / path): path for path in files}
-        self._on_disk = {str(folder / path): path for path in files}
         self._siblings = {path.split("/")[0].removesuffix(".py") for path in files}
         sys.meta_path.insert(0, self)
 
