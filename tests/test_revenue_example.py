@@ -42,3 +42,5 @@ def test_one_case_stands_between_a_better_average_and_a_release(example):
     assert "tag:persistence fell from 100% to 67%, although the average rose by 27 points." in result.out
     assert "never-act 8/9" in result.out
     assert "next: sealed show unexpected-churn" in result.out
+    shown = (REPOSITORY / "README.md").read_text("utf-8").partition("```text\n")[2].partition("```")[0]
+    assert [line for line in shown.splitlines()[1:] if line not in result.out] == []
