@@ -1,10 +1,12 @@
 """Stored runs: regrading, baselines, resuming, and what happens to them when things go wrong."""
 
+import functools
 import json
 import random
 import shutil
 import signal
 import sys
+import time
 
 import pytest
 from project import LOGGING_AGENT, doubles, is_running, wait_until
@@ -173,8 +175,12 @@ def test_a_killed_run_resumes_to_the_uninterrupted_verdict(project, kills):
     for number in range(kills):
         shutil.rmtree(project.root / ".sealed")
         project.write({"finished.log": "", "workers.log": "", "cut.json": "an earlier release"})
-        process, point = project.start("--sealed-concurrency=2", "--sealed-json=cut.json"), chance.randrange(4, 24)
+        # A shell's background job ignores Ctrl-C, and so would the run that inherits from it.
+        listen = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        process = project.start("--sealed-concurrency=2", "--sealed-json=cut.json", preexec_fn=listen)
+        point = chance.randrange(4, 18)
         wait_until(lambda point=point: len(project.lines("finished.log")) >= point)
+        time.sleep(chance.uniform(0, 0.02))
         process.send_signal([signal.SIGKILL, signal.SIGTERM, signal.SIGKILL, signal.SIGINT][number % 4])
         assert process.wait(30) != 0
         wait_until(lambda: not any(is_running(int(pid)) for pid in set(project.lines("workers.log"))), 5)
