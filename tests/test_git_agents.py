@@ -269,6 +269,8 @@ def test_a_run_compares_with_the_ref_prints_the_history_and_leaves_the_repositor
 
     (repository.root / "suite/sealed.lock").unlink()
     repository.seal()
+    repository.write({"suite/README.md": "A higher version does not make up for a history that was thrown away."})
+    repository.seal()
     result = repository.pytest("suite", "--sealed-agent=git:main")
     assert result.code == 11, result
     assert "has another suite as 1.0.0" in result.out

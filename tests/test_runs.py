@@ -197,6 +197,7 @@ def test_a_killed_run_resumes_to_the_uninterrupted_verdict(project, kills):
 def test_a_retried_job_does_not_compare_a_refused_agent_with_itself(project):
     project.suite(gate={"floors": {"all": 0.5}, "trials": 1})
     assert project.pytest().code == 0
+    assert project.pytest("--sealed-agent=run:last", "--sealed-baseline=run:last").code == 4
     project.write({"agent.py": "def agent(input):\n    return str(2 * input) if input > 1 else ''"})
     assert project.pytest("--sealed-baseline=run:last").code == 10
     assert project.pytest("-k", "c1").code == 12

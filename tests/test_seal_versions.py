@@ -109,6 +109,10 @@ def test_an_edit_that_does_not_loosen_gets_its_bump(suite, code, bump, said):
         ("near_misses[0]['answer'] = 'easy'", "removed or rewrote a near miss in 1 case: a"),
         ("del near_misses[1]; cases['a']['expected'] = 1", "removed or rewrote a near miss in 1 case: a"),
         ("del near_misses[2]; cases['b']['expected'] = 1", "removed or rewrote a near miss in 1 case: b"),
+        (
+            "near_misses[0]['answer'] = 'easy'; cases['a']['expected'] = 1; files['verifier.py'] += '# laxer'",
+            "removed or rewrote a near miss in 1 case: a",
+        ),
         ("near_misses[1]['verdict'] = 'pass'", "turned a near miss from fail to pass in 1 case: a"),
         ("del near_misses[0]['fails']", "no longer ties a near miss to the same check in 1 case: a"),
         ("gate['floors']['all'] = 0.49", "lowered the floor of all from 0.5 to 0.49"),

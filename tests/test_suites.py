@@ -356,3 +356,9 @@ def fuzz(load, seed, rounds):
 def test_damaged_files_never_crash_the_reader(load):
     assert len(load(FUZZED).cases) == 4
     assert 0 < fuzz(load, seed=1, rounds=100) < 100
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [2, 3])
+def test_a_long_fuzzing_never_crashes_the_reader(load, seed):
+    assert 0 < fuzz(load, seed, rounds=40_000) < 40_000
