@@ -172,20 +172,16 @@ def test_entries_under_random_keys_cause_no_survivor(project):
 
 def test_a_wide_state_gets_a_bounded_number_of_probes(project, tmp_path_factory):
     log = tmp_path_factory.mktemp("log") / "graded"
-    code = """
-        from pytest_sealed_eval import tool
+    code = (
+        NOTEBOOK
+        + """
+    class Wide(World):
+        def state(self):
+            return super().state() | {"field" + "s" * n: n for n in range(300)}
 
-        class World:
-            def __init__(self, fixture):
-                self.notes = []
-
-            @tool
-            def write(self, text):
-                self.notes.append(text)
-
-            def state(self):
-                return {"notes": self.notes} | {"field" + "s" * n: n for n in range(300)}
+    World = Wide
     """
+    )
     verifier = f"""
         def check_notes(case, after):
             print(case.id, file=open({str(log)!r}, "a"))

@@ -38,8 +38,10 @@ class Evidence:
 
     def unfinished_share(self) -> float:
         """A mean over cases, because the arms have different numbers of trials."""
+        if not self.unfinished:
+            return 0
         shares = [min(1, self.unfinished[case] / len(trials)) for case, trials in self.outcomes.items() if trials]
-        return sum(shares) / len(shares) if self.unfinished and shares else 0
+        return sum(shares) / len(shares) if shares else 0
 
     def keep(self, records: list[bytes]) -> None:
         """Append encoded records. Once this returns, they survive the death of the process."""

@@ -26,7 +26,7 @@ class InstrumentService:
     def __init__(self, options: Json) -> None:
         setup = self._setup = msgspec.convert(options, InstrumentSetup)
         config, folder = setup.config, Path(setup.folder)
-        code = self._code = SealedCode(folder, setup.code, rewrite_asserts)
+        code = SealedCode(folder, setup.code, rewrite_asserts)
         self._blueprint = Blueprint(code.member(config.world), folder, Path(setup.scratch)) if config.world else None
         builtin = config.verifier in BUILTIN_VERIFIERS
         self._verifier = builtin_verifier(config.verifier) if builtin else sealed_verifier(code, config)
