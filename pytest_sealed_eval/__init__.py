@@ -7,7 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .analysis.ledger import Ledger as Ledger
+    from .agents.types import Agent as Agent
+    from .core.case import Attempt as Attempt
+    from .core.case import Call as Call
+    from .core.case import Case as Case
+    from .core.errors import Unavailable as Unavailable
+    from .core.record import Step as Step
+    from .evidence.predictions.ledger import Ledger as Ledger
     from .grading.builtins import choice as choice
     from .grading.builtins import contains as contains
     from .grading.builtins import exact as exact
@@ -23,20 +29,14 @@ if TYPE_CHECKING:
     from .grading.contracts import assert_only_tools as assert_only_tools
     from .grading.contracts import assert_recent as assert_recent
     from .grading.judge import judge as judge
-    from .grading.workspace import Submission as Submission
-    from .model.agent import Agent as Agent
-    from .model.case import Attempt as Attempt
-    from .model.case import Call as Call
-    from .model.case import Case as Case
-    from .model.errors import Unavailable as Unavailable
-    from .model.record import Step as Step
+    from .grading.submission import Submission as Submission
     from .worlds.interview import Interview as Interview
     from .worlds.sqlite import SQLiteWorld as SQLiteWorld
     from .worlds.tools import tool as tool
     from .worlds.workspace import Workspace as Workspace
 
 _EXPORTS = {
-    "analysis.ledger": ("Ledger",),
+    "evidence.predictions.ledger": ("Ledger",),
     "grading.builtins": ("choice", "contains", "exact", "json", "number", "preregistered"),
     "grading.checks": ("check", "remark"),
     "grading.contracts": (
@@ -48,11 +48,11 @@ _EXPORTS = {
         "assert_recent",
     ),
     "grading.judge": ("judge",),
-    "grading.workspace": ("Submission",),
-    "model.agent": ("Agent",),
-    "model.case": ("Attempt", "Call", "Case"),
-    "model.errors": ("Unavailable",),
-    "model.record": ("Step",),
+    "grading.submission": ("Submission",),
+    "agents.types": ("Agent",),
+    "core.case": ("Attempt", "Call", "Case"),
+    "core.errors": ("Unavailable",),
+    "core.record": ("Step",),
     "worlds.interview": ("Interview",),
     "worlds.sqlite": ("SQLiteWorld",),
     "worlds.tools": ("tool",),

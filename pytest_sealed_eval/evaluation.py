@@ -5,18 +5,18 @@ from contextlib import ExitStack
 
 from msgspec.structs import replace
 
-from .calibration.qualify import qualify
-from .comparison.entrants import Entry
-from .comparison.rounds import Comparison
-from .instrument.instrument import Instrument
-from .model.errors import Invalid, UsageError
-from .model.progress import Progress
-from .model.report import Report
-from .model.suite import Suite
+from .calibration.calibrate import qualify
+from .core.errors import Invalid, UsageError
+from .core.progress import Progress
 from .opening import Opened, invalid, require_unedited
-from .proceedings import Proceedings
-from .running.request import Request
+from .runs.recorder import Proceedings
+from .runs.report import Report
+from .runs.request import Request
+from .runs.resolve import Entry
+from .runs.rounds import Comparison
 from .sealing import with_audit
+from .suite.types import Suite
+from .workers.grader import Instrument
 
 
 class Interrupted(KeyboardInterrupt):

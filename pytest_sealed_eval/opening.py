@@ -6,17 +6,17 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from .model.errors import Invalid, Problem
-from .model.files import relative
-from .model.lock import Lock
-from .model.report import Report
-from .model.secrets import Secrets
-from .model.suite import LOCK, Suite
-from .model.text import count
-from .model.values import Frozen
+from .core.errors import Invalid, Problem
+from .core.files import relative
+from .core.secrets import Secrets
+from .core.text import count
+from .core.values import Frozen
+from .runs.report import Report
 from .seal.lock import read_lock
-from .seal.snapshot import take
+from .seal.types import Lock
 from .suite.load import load_suite
+from .suite.snapshot import take
+from .suite.types import LOCK, Suite
 
 
 class Opened(Frozen):

@@ -6,20 +6,20 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from .analysis.readings import outline
 from .calibration.audit import audit
-from .calibration.qualify import qualify
-from .instrument.instrument import Instrument
-from .model.calibration import Extensions, Qualification
-from .model.errors import Invalid
-from .model.lock import Lock
-from .model.progress import Progress
-from .model.record import Outcomes
-from .model.report import Report
-from .model.suite import Suite
-from .model.values import Frozen
+from .calibration.calibrate import qualify
+from .calibration.types import Extensions, Qualification
+from .core.errors import Invalid
+from .core.progress import Progress
+from .core.record import Outcomes
+from .core.values import Frozen
 from .opening import Opened, invalid, open_suite, require_unedited, seal_command, secrets_of
+from .runs.report import Report
+from .runs.summary.summarize import outline
 from .seal.lock import write_lock
+from .seal.types import Lock
+from .suite.types import Suite
+from .workers.grader import Instrument
 
 
 def with_audit(report: Report, suite: Suite, qualification: Qualification, baseline: Outcomes | None = None) -> Report:

@@ -4,7 +4,7 @@ import json
 import pkgutil
 
 from pytest_sealed_eval.agents.spec import describe
-from pytest_sealed_eval.running.trial import Trial
+from pytest_sealed_eval.workers.trial import Trial
 from pytest_sealed_eval.worlds.tools import Tools
 
 

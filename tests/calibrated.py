@@ -1,11 +1,11 @@
 """Suites calibrated in the test's own process. Their worlds and verifiers still run in workers."""
 
-from pytest_sealed_eval.calibration.qualify import qualify
-from pytest_sealed_eval.instrument.instrument import Instrument
-from pytest_sealed_eval.model.calibration import Extensions
-from pytest_sealed_eval.model.progress import Progress
+from pytest_sealed_eval.calibration.calibrate import qualify
+from pytest_sealed_eval.calibration.types import Extensions
+from pytest_sealed_eval.core.progress import Progress
 from pytest_sealed_eval.opening import open_suite
 from pytest_sealed_eval.sealing import examine, seal_suite
+from pytest_sealed_eval.workers.grader import Instrument
 
 NOTEBOOK = """
     from pytest_sealed_eval import tool

@@ -2,9 +2,9 @@
 
 from datetime import date
 
+from pytest_sealed_eval.core.case import Case
 from pytest_sealed_eval.gate.gate import Gate
-from pytest_sealed_eval.model.case import Case
-from pytest_sealed_eval.model.policy import Policy
+from pytest_sealed_eval.gate.policy import Policy
 
 TODAY = date(2027, 3, 1)
 

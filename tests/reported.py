@@ -2,14 +2,14 @@
 
 from gates import decision_on
 
-from pytest_sealed_eval.analysis.readings import read
-from pytest_sealed_eval.model.case import Case
-from pytest_sealed_eval.model.policy import Policy
-from pytest_sealed_eval.model.record import Check, Failure, Grade, Record
-from pytest_sealed_eval.model.report import ArmTotals, Report
-from pytest_sealed_eval.model.suite import Config, Suite
-from pytest_sealed_eval.model.values import encode
-from pytest_sealed_eval.store.runs import Store
+from pytest_sealed_eval.core.case import Case
+from pytest_sealed_eval.core.record import Check, Failure, Grade, Record
+from pytest_sealed_eval.core.values import encode
+from pytest_sealed_eval.gate.policy import Policy
+from pytest_sealed_eval.runs.report import ArmTotals, Report
+from pytest_sealed_eval.runs.store import Store
+from pytest_sealed_eval.runs.summary.summarize import read
+from pytest_sealed_eval.suite.types import Config, Suite
 
 DIGEST = "1234e567" * 8
 

@@ -5,13 +5,13 @@ from datetime import date
 
 from msgspec.structs import replace
 
-from pytest_sealed_eval.model.calibration import Calibration, Qualification
-from pytest_sealed_eval.model.record import Check
+from pytest_sealed_eval.calibration.types import Calibration, Qualification
+from pytest_sealed_eval.core.record import Check
 from pytest_sealed_eval.seal.drift import drift
 from pytest_sealed_eval.seal.lock import read_lock, write_lock
 from pytest_sealed_eval.seal.reseal import next_lock, read_parents
-from pytest_sealed_eval.seal.snapshot import take
 from pytest_sealed_eval.suite.load import load_suite
+from pytest_sealed_eval.suite.snapshot import take
 
 TODAY = date(2027, 1, 2)
 

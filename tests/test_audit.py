@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from pytest_sealed_eval.calibration import audit as auditing
 from pytest_sealed_eval.calibration.options import first_option, longest_option
-from pytest_sealed_eval.model.calibration import Calibration, Extensions, Qualification
-from pytest_sealed_eval.model.case import Attempt, Case
-from pytest_sealed_eval.model.policy import Policy, Waiver
-from pytest_sealed_eval.model.suite import Config, Suite
+from pytest_sealed_eval.calibration.types import Calibration, Extensions, Qualification
+from pytest_sealed_eval.core.case import Attempt, Case
+from pytest_sealed_eval.gate.policy import Policy, Waiver
+from pytest_sealed_eval.suite.types import Config, Suite
 
 SEVEN = ["never-act", "claim-only", "refuse", "constant", "echo", "list-all", "always-act"]
 

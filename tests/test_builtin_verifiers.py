@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from pytest_sealed_eval.grading import builtins
 from pytest_sealed_eval.grading.checks import REMARKS
-from pytest_sealed_eval.model.suite import BUILTIN_VERIFIERS
+from pytest_sealed_eval.suite.types import BUILTIN_VERIFIERS
 
 LISTS = {"accept": ["Ship it", 4], "reject": ["wait"]}
 USABLE = {"exact": "4", "number": 4, "choice": "B", "contains": "four", "json": {"a": 1}, "preregistered": LISTS}

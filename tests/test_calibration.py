@@ -5,8 +5,8 @@ from calibrated import NOTEBOOK, NOTES_MATCH, answers, audit, findings, live, no
 from msgspec.structs import replace
 
 from pytest_sealed_eval.calibration.sample import sample
-from pytest_sealed_eval.model.case import Case
-from pytest_sealed_eval.model.progress import Progress
+from pytest_sealed_eval.core.case import Case
+from pytest_sealed_eval.core.progress import Progress
 from pytest_sealed_eval.sealing import seal_suite
 
 EQUAL = "def check_equal(case, answer):\n    assert answer == case.expected\n"

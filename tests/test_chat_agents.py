@@ -16,11 +16,11 @@ from chat_server import USAGE, calls, error, in_turn, says
 
 from pytest_sealed_eval import tool
 from pytest_sealed_eval.agents import chat
-from pytest_sealed_eval.chat import Chat, Rejected, endpoint
-from pytest_sealed_eval.model.errors import Unavailable, UsageError
-from pytest_sealed_eval.running.link import CURRENT
-from pytest_sealed_eval.store.runs import Store
-from pytest_sealed_eval.worlds.stage import Blueprint, Stage
+from pytest_sealed_eval.core.errors import Unavailable, UsageError
+from pytest_sealed_eval.llm.chat import Chat, Rejected, endpoint
+from pytest_sealed_eval.runs.store import Store
+from pytest_sealed_eval.workers.link import CURRENT
+from pytest_sealed_eval.worlds.session import Blueprint, Stage
 
 pytest_plugins = ["chat_server"]
 
@@ -195,7 +195,7 @@ def test_errors_are_told_apart_and_never_retried_out_of_sight(server, reply, rai
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems may refuse a connection to a full queue")
 def test_a_server_that_never_picks_up_is_an_outage_at_once(server, monkeypatch):
-    monkeypatch.setattr("pytest_sealed_eval.chat.CONNECT_SECONDS", 0.1)
+    monkeypatch.setattr("pytest_sealed_eval.llm.chat.CONNECT_SECONDS", 0.1)
     with ExitStack() as stack:
         host, port = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=0)).getsockname()
         stack.enter_context(socket.create_connection((host, port)))

@@ -4,12 +4,12 @@ from textwrap import dedent
 import pytest
 
 from pytest_sealed_eval import Case, Step
+from pytest_sealed_eval.core.errors import Invalid
+from pytest_sealed_eval.core.record import Check, Failure, Grade, Record
 from pytest_sealed_eval.grading.grade import grade
 from pytest_sealed_eval.grading.verifier import builtin_verifier, rewrite_asserts, sealed_verifier
-from pytest_sealed_eval.model.errors import Invalid
-from pytest_sealed_eval.model.record import Check, Failure, Grade, Record
-from pytest_sealed_eval.model.suite import Config
 from pytest_sealed_eval.suite.code import SealedCode
+from pytest_sealed_eval.suite.types import Config
 
 CASE = Case("c", expected=4)
 RECORD = Record("c", answer="5", before="old", after="new", steps=(Step("look"),))

@@ -9,7 +9,7 @@ from agent_calls import call, load
 from project import is_running
 
 from pytest_sealed_eval.agents.spec import describe
-from pytest_sealed_eval.model.errors import NoAnswer, Unavailable, UsageError
+from pytest_sealed_eval.core.errors import NoAnswer, Unavailable, UsageError
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="uses POSIX programs")
 

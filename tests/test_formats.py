@@ -11,14 +11,14 @@ from msgspec import NODEFAULT, inspect
 from sealable import Sealable
 
 from pytest_sealed_eval import Ledger
-from pytest_sealed_eval.analysis.wear import wear
-from pytest_sealed_eval.model.ledger import Line
-from pytest_sealed_eval.model.lock import Lock
-from pytest_sealed_eval.model.record import Grade, Record
-from pytest_sealed_eval.model.report import Report
-from pytest_sealed_eval.model.values import encode
+from pytest_sealed_eval.core.record import Grade, Record
+from pytest_sealed_eval.core.values import encode
+from pytest_sealed_eval.evidence.seal_usage import wear
+from pytest_sealed_eval.runs.ledger.types import Line
+from pytest_sealed_eval.runs.report import Report
+from pytest_sealed_eval.runs.store import Header
 from pytest_sealed_eval.seal.lock import parse_lock
-from pytest_sealed_eval.store.runs import Header
+from pytest_sealed_eval.seal.types import Lock
 
 FORMAT1 = Path(__file__).parent / "format1"
 RUN = json.loads((FORMAT1 / "run/run.json").read_bytes())["id"]

@@ -5,9 +5,9 @@ from fractions import Fraction
 import pytest
 from gates import Played, agent, cases, gate_of, outcomes
 
-from pytest_sealed_eval.gate.scores import Score
-from pytest_sealed_eval.model.case import Case
-from pytest_sealed_eval.model.decision import GateCheck
+from pytest_sealed_eval.core.case import Case
+from pytest_sealed_eval.gate.betting import Score
+from pytest_sealed_eval.gate.decision import GateCheck
 
 
 def depth(suite, trials):

@@ -6,11 +6,11 @@ from fractions import Fraction
 import pytest
 from gates import TODAY, Played, agent, cases, gate_of
 
-from pytest_sealed_eval.gate.checks import gated_slices, margin, rate
+from pytest_sealed_eval.core.case import Case
+from pytest_sealed_eval.core.errors import Invalid
+from pytest_sealed_eval.gate.criteria import gated_slices, margin, rate
 from pytest_sealed_eval.gate.gate import recording_depth
-from pytest_sealed_eval.model.case import Case
-from pytest_sealed_eval.model.errors import Invalid
-from pytest_sealed_eval.model.policy import Policy, Waiver, Weights
+from pytest_sealed_eval.gate.policy import Policy, Waiver, Weights
 
 TAGGED = [Case("a", risk="high", tags=("x",)), Case("b", tags=("x", "y")), Case("c", risk="low", tags=("z",))]
 BOTH_RULES = pytest.mark.parametrize("trials", [1, "auto"])

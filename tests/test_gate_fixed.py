@@ -5,10 +5,10 @@ from random import Random
 import pytest
 from gates import TODAY, Played, agent, cases, decision_on, gate_of, outcomes
 
+from pytest_sealed_eval.core.case import Case
+from pytest_sealed_eval.gate.decision import GateCheck
 from pytest_sealed_eval.gate.fixed import NOISE
-from pytest_sealed_eval.model.case import Case
-from pytest_sealed_eval.model.decision import GateCheck
-from pytest_sealed_eval.model.policy import Waiver
+from pytest_sealed_eval.gate.policy import Waiver
 
 
 def failing(*numbers):

@@ -8,8 +8,8 @@ import pytest
 from benchmarks import gate_simulation as simulation
 from gates import Played, gate_of
 
-from pytest_sealed_eval.model.case import Case
-from pytest_sealed_eval.model.policy import members
+from pytest_sealed_eval.core.case import Case
+from pytest_sealed_eval.gate.policy import members
 
 WEIGHTS = {"low": 1, "medium": 3, "high": 9}
 STAKES = [Fraction(1, 10), Fraction(1, 3), Fraction(2, 3), Fraction(1)]

@@ -12,9 +12,9 @@ import zipfile
 import pytest
 from project import Project
 
-from pytest_sealed_eval.agents.git import checkout
+from pytest_sealed_eval.agents.git.checkout import checkout
 from pytest_sealed_eval.agents.spec import describe
-from pytest_sealed_eval.model.errors import UsageError
+from pytest_sealed_eval.core.errors import UsageError
 
 pytestmark = pytest.mark.skipif(not shutil.which("git") or os.name == "nt", reason="needs git and POSIX programs")
 

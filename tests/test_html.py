@@ -6,14 +6,14 @@ import pytest
 from msgspec.structs import replace
 from reported import crowd, failed, reported, trial
 
-from pytest_sealed_eval.model.calibration import Calibration, Degenerate, Survivor
-from pytest_sealed_eval.model.case import Case
-from pytest_sealed_eval.model.errors import Problem
-from pytest_sealed_eval.model.lock import Version
-from pytest_sealed_eval.model.record import Step
-from pytest_sealed_eval.model.report import Report
-from pytest_sealed_eval.model.state import Change
-from pytest_sealed_eval.reports.html import render
+from pytest_sealed_eval.calibration.types import Calibration, Degenerate, Survivor
+from pytest_sealed_eval.core.case import Case
+from pytest_sealed_eval.core.errors import Problem
+from pytest_sealed_eval.core.record import Step
+from pytest_sealed_eval.core.state import Change
+from pytest_sealed_eval.reports.html.page import render
+from pytest_sealed_eval.runs.report import Report
+from pytest_sealed_eval.seal.types import Version
 
 MARKUP = "</script><!--<script><img src=x onerror=\"document.title='run'\">"
 OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]

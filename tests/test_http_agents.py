@@ -12,8 +12,8 @@ from agent_service import service
 from project import REPOSITORY
 
 from pytest_sealed_eval.agents import http
-from pytest_sealed_eval.model.errors import NoAnswer, Unavailable, UsageError
-from pytest_sealed_eval.running.trial import Trial
+from pytest_sealed_eval.core.errors import NoAnswer, Unavailable, UsageError
+from pytest_sealed_eval.workers.trial import Trial
 
 KEY = "hunter2-0123456789"
 

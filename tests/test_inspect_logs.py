@@ -5,8 +5,8 @@ import pytest
 from project import Project
 
 from pytest_sealed_eval.agents.replay import read_replay
-from pytest_sealed_eval.model.case import Call, Case
-from pytest_sealed_eval.model.errors import UsageError
+from pytest_sealed_eval.core.case import Call, Case
+from pytest_sealed_eval.core.errors import UsageError
 
 needs_inspect = pytest.mark.skipif(not find_spec("inspect_ai"), reason="needs the inspect extra")
 

@@ -9,11 +9,11 @@ from chat_server import error, in_turn, says
 
 from pytest_sealed_eval import judge
 from pytest_sealed_eval.calibration.judge import qualify_judge
+from pytest_sealed_eval.core.case import Case
+from pytest_sealed_eval.core.record import Check, Record, Step
 from pytest_sealed_eval.grading.grade import grade
 from pytest_sealed_eval.grading.verifier import Verifier
-from pytest_sealed_eval.model.case import Case
-from pytest_sealed_eval.model.record import Check, Record, Step
-from pytest_sealed_eval.store.runs import Store
+from pytest_sealed_eval.runs.store import Store
 
 pytest_plugins = ["chat_server"]
 

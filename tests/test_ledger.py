@@ -10,14 +10,14 @@ import time
 
 import pytest
 
-from pytest_sealed_eval.analysis.ledger import Ledger
-from pytest_sealed_eval.analysis.wear import wear
-from pytest_sealed_eval.model.errors import Invalid, UsageError
-from pytest_sealed_eval.model.ledger import Gated
-from pytest_sealed_eval.model.report import Report
-from pytest_sealed_eval.store.ledger import append, read, record_decision
-from pytest_sealed_eval.store.ledger_path import find_ledger
-from pytest_sealed_eval.store.runs import Source
+from pytest_sealed_eval.core.errors import Invalid, UsageError
+from pytest_sealed_eval.evidence.predictions.ledger import Ledger
+from pytest_sealed_eval.evidence.seal_usage import wear
+from pytest_sealed_eval.runs.ledger.chain import append, read, record_decision
+from pytest_sealed_eval.runs.ledger.location import find_ledger
+from pytest_sealed_eval.runs.ledger.types import Gated
+from pytest_sealed_eval.runs.report import Report
+from pytest_sealed_eval.runs.store import Source
 
 
 def add(path, *names, reason=""):

@@ -6,10 +6,10 @@ import pytest
 from msgspec.structs import replace
 from reported import crowd, reported, trial
 
-from pytest_sealed_eval.model.case import Case
-from pytest_sealed_eval.model.errors import Problem
-from pytest_sealed_eval.model.report import Report
+from pytest_sealed_eval.core.case import Case
+from pytest_sealed_eval.core.errors import Problem
 from pytest_sealed_eval.reports.markdown import render
+from pytest_sealed_eval.runs.report import Report
 
 COMMENT_LIMIT = 65_536
 PIECES = [

@@ -7,13 +7,13 @@ from datetime import date, datetime, timedelta
 import pytest
 from sealable import Sealable
 
-from pytest_sealed_eval.analysis.ledger import Ledger
-from pytest_sealed_eval.analysis.predictions import announce, parse_expectations, score
-from pytest_sealed_eval.model.errors import Invalid, UsageError
-from pytest_sealed_eval.model.ledger import Prediction
-from pytest_sealed_eval.seal.snapshot import take
-from pytest_sealed_eval.store.ledger import read
+from pytest_sealed_eval.core.errors import Invalid, UsageError
+from pytest_sealed_eval.evidence.predictions.ledger import Ledger
+from pytest_sealed_eval.runs.expectations import announce, parse_expectations, score
+from pytest_sealed_eval.runs.ledger.chain import read
+from pytest_sealed_eval.runs.ledger.types import Prediction
 from pytest_sealed_eval.suite.load import load_suite
+from pytest_sealed_eval.suite.snapshot import take
 
 TODAY = date.today()
 

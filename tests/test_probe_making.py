@@ -4,17 +4,17 @@ import random
 
 import pytest
 
-from pytest_sealed_eval.calibration.answer_probes import answer_probes
-from pytest_sealed_eval.calibration.bench import Solution
-from pytest_sealed_eval.calibration.layout import Layout
-from pytest_sealed_eval.calibration.mutations import altered
-from pytest_sealed_eval.calibration.state_probes import state_probes
-from pytest_sealed_eval.calibration.step_probes import step_probes, unordered
+from pytest_sealed_eval.calibration.probes.answers import answer_probes
+from pytest_sealed_eval.calibration.probes.layout import Layout
+from pytest_sealed_eval.calibration.probes.mutations import altered
+from pytest_sealed_eval.calibration.probes.states import state_probes
+from pytest_sealed_eval.calibration.probes.steps import step_probes, unordered
+from pytest_sealed_eval.calibration.replay_cache import Solution
 from pytest_sealed_eval.calibration.volatile import volatile_fields
-from pytest_sealed_eval.model.case import Attempt, Call, Case
-from pytest_sealed_eval.model.record import Record, Step
-from pytest_sealed_eval.model.state import apply
-from pytest_sealed_eval.model.values import canonical
+from pytest_sealed_eval.core.case import Attempt, Call, Case
+from pytest_sealed_eval.core.record import Record, Step
+from pytest_sealed_eval.core.state import apply
+from pytest_sealed_eval.core.values import canonical
 
 
 @pytest.mark.parametrize(

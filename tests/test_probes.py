@@ -16,8 +16,8 @@ from calibrated import (
 )
 from project import Project, doubles
 
-from pytest_sealed_eval.calibration.probing import MOST_PROBES
-from pytest_sealed_eval.model.calibration import Extensions
+from pytest_sealed_eval.calibration.probes.probing import MOST_PROBES
+from pytest_sealed_eval.calibration.types import Extensions
 
 QUICK = {"any amount", "history rewritten", "others frozen", "priority unread", "backup after deploy", "new account"}
 WEAK = [

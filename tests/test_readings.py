@@ -4,10 +4,10 @@ import msgspec
 import pytest
 from reported import failed, reported, trial
 
-from pytest_sealed_eval.model.case import Case
-from pytest_sealed_eval.model.record import Check, Grade, Step, Usage
-from pytest_sealed_eval.model.report import Report
-from pytest_sealed_eval.model.values import encode
+from pytest_sealed_eval.core.case import Case
+from pytest_sealed_eval.core.record import Check, Grade, Step, Usage
+from pytest_sealed_eval.core.values import encode
+from pytest_sealed_eval.runs.report import Report
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import urllib.request
 
 import pytest
 
-from pytest_sealed_eval.store.runs import Store
+from pytest_sealed_eval.runs.store import Store
 
 pytestmark = pytest.mark.slow
 

@@ -4,9 +4,9 @@ import json
 import pytest
 
 from pytest_sealed_eval.agents.replay import Replayed, read_replay, replay_sources
-from pytest_sealed_eval.model.case import Attempt, Call, Case
-from pytest_sealed_eval.model.errors import UsageError
-from pytest_sealed_eval.model.record import Usage
+from pytest_sealed_eval.core.case import Attempt, Call, Case
+from pytest_sealed_eval.core.errors import UsageError
+from pytest_sealed_eval.core.record import Usage
 
 CASES = [Case("007", "Who?"), Case("7", {"n": 7}), Case("refund", "Again"), Case("twin", "Again")]
 TRIALS = [

@@ -8,12 +8,12 @@ import sys
 import pytest
 from sealable import Sealable
 
-from pytest_sealed_eval.model.errors import Invalid, UsageError
+from pytest_sealed_eval.core.errors import Invalid, UsageError
 from pytest_sealed_eval.seal.drift import drift
-from pytest_sealed_eval.seal.folders import find_suites
 from pytest_sealed_eval.seal.lock import read_lock
 from pytest_sealed_eval.seal.reseal import protect_line_endings
-from pytest_sealed_eval.seal.snapshot import take
+from pytest_sealed_eval.suite.discovery import find_suites
+from pytest_sealed_eval.suite.snapshot import take
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="other systems cannot hold such files")
 

@@ -9,7 +9,7 @@ import pytest
 from sealable import Sealable
 
 from pytest_sealed_eval.seal.lock import read_lock
-from pytest_sealed_eval.seal.snapshot import take
+from pytest_sealed_eval.suite.snapshot import take
 
 # Stops the process dead at the nth event of a kind that Python audits, so at each step of writing the lock.
 DYING = """

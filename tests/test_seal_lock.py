@@ -9,7 +9,7 @@ import subprocess
 import pytest
 from sealable import Sealable
 
-from pytest_sealed_eval.model.errors import Invalid
+from pytest_sealed_eval.core.errors import Invalid
 from pytest_sealed_eval.seal.lock import parse_lock, read_lock, read_parents, write_lock
 
 

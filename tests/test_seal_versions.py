@@ -5,11 +5,11 @@ import json
 import pytest
 from sealable import Sealable
 
-from pytest_sealed_eval.model.errors import Invalid
-from pytest_sealed_eval.model.lock import SealedCase, Version
-from pytest_sealed_eval.model.record import Check
+from pytest_sealed_eval.core.errors import Invalid
+from pytest_sealed_eval.core.record import Check
 from pytest_sealed_eval.seal.lock import read_lock
 from pytest_sealed_eval.seal.reseal import next_version
+from pytest_sealed_eval.seal.types import SealedCase, Version
 
 VERSIONS = {"major": "2.0.0", "minor": "1.1.0", "patch": "1.0.1"}
 

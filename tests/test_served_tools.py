@@ -16,8 +16,8 @@ from agent_calls import call
 from agent_service import service
 from project import REPOSITORY
 
-from pytest_sealed_eval.model.errors import UsageError
-from pytest_sealed_eval.store.runs import Store
+from pytest_sealed_eval.core.errors import UsageError
+from pytest_sealed_eval.runs.store import Store
 from pytest_sealed_eval.worlds.schemas import tool_schema
 
 

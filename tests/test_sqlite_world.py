@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from pytest_sealed_eval import SQLiteWorld
-from pytest_sealed_eval.worlds.stage import Blueprint, Stage
+from pytest_sealed_eval.worlds.session import Blueprint, Stage
 
 
 class Shop(SQLiteWorld):

@@ -7,7 +7,7 @@ import pytest
 
 from pytest_sealed_eval import Case
 from pytest_sealed_eval.grading.results import read_junit, shortfall
-from pytest_sealed_eval.grading.workspace import Submission
+from pytest_sealed_eval.grading.submission import Submission
 
 BUGGY, FIXED = "def double(n):\n    return n + 2\n", "def double(n):\n    return 2 * n\n"
 FIXTURE = {"calc.py": BUGGY, "tests/test_seen.py": "import calc\ndef test_two():\n    assert calc.double(2) == 4\n"}

@@ -10,10 +10,10 @@ from datetime import date
 import pytest
 from jsonschema import Draft202012Validator
 
-from pytest_sealed_eval.model.case import Attempt, Call
-from pytest_sealed_eval.model.errors import Invalid
-from pytest_sealed_eval.seal.snapshot import take
+from pytest_sealed_eval.core.case import Attempt, Call
+from pytest_sealed_eval.core.errors import Invalid
 from pytest_sealed_eval.suite.load import load_suite
+from pytest_sealed_eval.suite.snapshot import take
 from pytest_sealed_eval.suite.validation import SCHEMAS
 
 ANSWERS = {"sealed.yaml": "verifier: exact", "cases.yaml": "- {id: a, input: 1, expected: 2}"}

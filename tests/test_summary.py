@@ -7,17 +7,17 @@ import pytest
 from msgspec.structs import replace
 from reported import crowd, failed, reported, trial
 
-from pytest_sealed_eval.model.calibration import Calibration, Degenerate, Survivor, WrongVerdict
-from pytest_sealed_eval.model.case import Case
-from pytest_sealed_eval.model.errors import Problem
-from pytest_sealed_eval.model.finding import Finding
-from pytest_sealed_eval.model.lock import Version
-from pytest_sealed_eval.model.policy import Waiver
-from pytest_sealed_eval.model.record import Step, Usage
-from pytest_sealed_eval.model.report import Report
+from pytest_sealed_eval.calibration.types import Calibration, Degenerate, Survivor, WrongVerdict
+from pytest_sealed_eval.core.case import Case
+from pytest_sealed_eval.core.errors import Problem
+from pytest_sealed_eval.core.finding import Finding
+from pytest_sealed_eval.core.record import Step, Usage
+from pytest_sealed_eval.gate.policy import Waiver
 from pytest_sealed_eval.reports import json as json_report
 from pytest_sealed_eval.reports.cases import case_panels
 from pytest_sealed_eval.reports.terminal import render
+from pytest_sealed_eval.runs.report import Report
+from pytest_sealed_eval.seal.types import Version
 
 SCREEN = 50
 

@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from pytest_sealed_eval.calibration.probe import Probe
-from pytest_sealed_eval.calibration.survivors import Survivors
-from pytest_sealed_eval.model.case import Attempt, Call, Case, NearMiss
-from pytest_sealed_eval.model.suite import CalibrationPolicy, Config
+from pytest_sealed_eval.calibration.probes.probe import Probe
+from pytest_sealed_eval.calibration.probes.survivors import Survivors
+from pytest_sealed_eval.core.case import Attempt, Call, Case, NearMiss
+from pytest_sealed_eval.suite.types import CalibrationPolicy, Config
 
 PAY = Attempt("Paid.", (Call("pay", {"to": "Zoë"}),))
 

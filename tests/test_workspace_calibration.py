@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from pytest_sealed_eval import Attempt, Case
-from pytest_sealed_eval.calibration.workspace import DEGENERATES, MOST_HUNKS, file_probes
+from pytest_sealed_eval.calibration.probes.files import DEGENERATES, MOST_HUNKS, file_probes
 
 FIXTURE = {
     "calc.py": "a = 0\nkeep = 1\nb = 0\nkeep = 2\n",

@@ -11,12 +11,12 @@ from typing import Any
 
 import msgspec
 
-from ..chat import RESERVED, Chat, Endpoint, Message, Reply, Tokens, ToolCall, endpoint
-from ..model.agent import Agent, AgentFunction
-from ..model.errors import Problem, Unavailable, UsageError, import_extra
-from ..model.prompt import check_placeholders, fill, placeholders
-from ..model.text import count
-from ..model.values import Frozen, Json, as_text, plain
+from ..core.errors import Problem, Unavailable, UsageError, import_extra
+from ..core.placeholders import check_placeholders, fill, placeholders
+from ..core.text import count
+from ..core.values import Frozen, Json, as_text, plain
+from ..llm.chat import RESERVED, Chat, Endpoint, Message, Reply, Tokens, ToolCall, endpoint
+from .types import Agent, AgentFunction
 
 _MOST_TOOL_THREADS = 256
 

@@ -12,13 +12,13 @@ from subprocess import PIPE, Popen
 from threading import Thread
 from typing import IO
 
-from ..model.agent import Agent, AgentFunction
-from ..model.errors import NoAnswer, Problem, Unavailable, UsageError
-from ..model.processes import end_tree
-from ..model.text import shorten
-from ..model.values import Json, as_text
-from . import template
-from .template import MAX_REPLY, TOO_LONG
+from ..core.errors import NoAnswer, Problem, Unavailable, UsageError
+from ..core.processes import end_tree
+from ..core.text import shorten
+from ..core.values import Json, as_text
+from . import exchange
+from .exchange import MAX_REPLY, TOO_LONG
+from .types import Agent, AgentFunction
 
 LOADER = f"{__name__}:load"
 TEMPORARY_FAILURE = 75  # EX_TEMPFAIL of sysexits.h
@@ -37,7 +37,7 @@ def describe(command: str, base: Path) -> Agent:
 
 def from_options(spec: str, options: Mapping[str, Json], base: Path, file: str = "") -> Agent:
     """The agent that `options` configure. Its paths start at `base`, where it also runs."""
-    template.check_options(options, file)
+    exchange.check_options(options, file)
     words = _words(options["command"], file)
     if not words:
         raise UsageError(Problem("the agent's command is empty", file, advice="Write it like cmd:node agent.js."))
@@ -54,7 +54,7 @@ def from_options(spec: str, options: Mapping[str, Json], base: Path, file: str =
     listed = [name for pattern in options.get("files", ()) for name in _matches(base, pattern, file)]
     files = tuple(dict.fromkeys(named_files([*words, *listed], base)))
     return Agent(
-        spec, LOADER, {**options, "words": words, "base": str(base)}, files, template.secret_variables(options)
+        spec, LOADER, {**options, "words": words, "base": str(base)}, files, exchange.secret_variables(options)
     )
 
 
@@ -65,11 +65,11 @@ def named_files(words: Iterable[str], base: Path) -> list[str]:
 
 
 def load(options: Json) -> AgentFunction:
-    template.require_variables(options)
+    exchange.require_variables(options)
     base, shell = Path(options["base"]), options.get("shell", False)
     words = list(options["words"])
     if not shell:
-        words[0] = _program(template.fill_text(words[0], {}), base, options.get("env", {}))
+        words[0] = _program(exchange.fill_text(words[0], {}), base, options.get("env", {}))
         _locate_script(words, base)
     if options.get("in_workdir"):
         words = [str(base / word) if word.startswith(("./", "../")) else word for word in words]
@@ -78,13 +78,13 @@ def load(options: Json) -> AgentFunction:
         folder = values["workdir"] if options.get("in_workdir") else base
         if folder is None:
             raise UsageError(Problem("`in_workdir` needs a workspace suite", advice="Remove it from the agent file."))
-        added = {name: template.fill_text(value, values) for name, value in options.get("env", {}).items()}
-        command = options["command"] if shell else [template.fill_text(word, values) for word in words]
+        added = {name: exchange.fill_text(value, values) for name, value in options.get("env", {}).items()}
+        command = options["command"] if shell else [exchange.fill_text(word, values) for word in words]
         # Python would use the locale's encoding on a pipe, which on Windows is not UTF-8.
         env = {"PYTHONIOENCODING": "utf-8", **os.environ, **added}
         return _execute(command, f"{as_text(request)}\n".encode(), folder, env)
 
-    return template.converse(options, send, None)
+    return exchange.converse(options, send, None)
 
 
 def _words(command: str | Sequence[Json], file: str) -> list[str]:
@@ -104,7 +104,7 @@ def _matches(base: Path, pattern: str, file: str) -> list[str]:
 
 
 def _program(name: str, base: Path, env: Mapping[str, Json]) -> str:
-    search = template.fill_text(env["PATH"], {}) if "PATH" in env else None
+    search = exchange.fill_text(env["PATH"], {}) if "PATH" in env else None
     if found := shutil.which(base / name if os.path.dirname(name) else name, path=search):
         return os.path.abspath(found)
     if (base / name).is_file():

@@ -10,13 +10,13 @@ from functools import cached_property
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from urllib.parse import quote, urljoin, urlsplit
 
-from ..model.agent import Agent, AgentFunction
-from ..model.errors import NoAnswer, Problem, Unavailable, UsageError
-from ..model.outage import AWAY_STATUSES, retry_after
-from ..model.text import shorten
-from ..model.values import Json, as_text
-from . import template
-from .template import MAX_REPLY, TOO_LONG
+from ..core.errors import NoAnswer, Problem, Unavailable, UsageError
+from ..core.text import shorten
+from ..core.values import Json, as_text
+from ..llm.failures import AWAY_STATUSES, retry_after
+from . import exchange
+from .exchange import MAX_REPLY, TOO_LONG
+from .types import Agent, AgentFunction
 
 CONNECT_SECONDS = 5
 _NOT_THE_AGENT = (401, 403, 404, 405, 407)
@@ -28,16 +28,16 @@ def describe(url: str) -> Agent:
 
 
 def from_options(spec: str, options: Mapping[str, Json], file: str = "") -> Agent:
-    template.check_options(options, file)
+    exchange.check_options(options, file)
     if re.match(r"\w+://[^/?#]*@", options["url"]):
         advice = 'Send them from an agent file, as in `headers: {Authorization: "Basic ${AGENT_LOGIN}"}`.'
         raise UsageError(Problem("the agent's address holds a user name or password", file, advice=advice))
-    return Agent(spec, f"{__name__}:load", dict(options), secrets=template.secret_variables(options))
+    return Agent(spec, f"{__name__}:load", dict(options), secrets=exchange.secret_variables(options))
 
 
 def load(options: Json) -> AgentFunction:
-    template.require_variables(options)
-    _checked(template.fill_text(options["url"], dict.fromkeys(template.NAMES)))
+    exchange.require_variables(options)
+    _checked(exchange.fill_text(options["url"], dict.fromkeys(exchange.NAMES)))
     handler = _Handler()
     direct, proxied = urllib.request.OpenerDirector(), urllib.request.OpenerDirector()
     direct.add_handler(handler)
@@ -46,9 +46,9 @@ def load(options: Json) -> AgentFunction:
 
     def send(body: Json, values: Mapping[str, Json]) -> bytes:
         kind = "text/plain; charset=utf-8" if isinstance(body, str) else "application/json"
-        headers = {name: template.fill_text(value, values) for name, value in options.get("headers", {}).items()}
+        headers = {name: exchange.fill_text(value, values) for name, value in options.get("headers", {}).items()}
         headers = {"Content-Type": kind, "User-Agent": "pytest-sealed-eval", **headers}
-        url = _checked(template.fill_text(options["url"], values))
+        url = _checked(exchange.fill_text(options["url"], values))
         opener = direct if urlsplit(url).hostname in _LOOPBACK else proxied
         try:
             return _post(opener, url, as_text(body).encode(), headers)
@@ -58,7 +58,7 @@ def load(options: Json) -> AgentFunction:
             advice = "Check `headers`, and the variables that they name, for line breaks and other odd characters."
             raise UsageError(Problem("the agent's headers cannot be sent", advice=advice)) from None
 
-    return template.converse(options, send, "answer")
+    return exchange.converse(options, send, "answer")
 
 
 def _post(opener: urllib.request.OpenerDirector, url: str, body: bytes, headers: dict[str, str]) -> bytes:

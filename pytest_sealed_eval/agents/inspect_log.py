@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..model.case import Case
-from ..model.errors import Invalid, Problem, describe, import_extra
-from ..model.text import one_line
-from ..model.values import Json, plain
+from ..core.case import Case
+from ..core.errors import Invalid, Problem, describe, import_extra
+from ..core.text import one_line
+from ..core.values import Json, plain
+from ..suite.formats.limits import capped
 from ..suite.inputs import Inputs
-from ..suite.limits import capped
 
 
 def read_samples(path: Path, cases: Sequence[Case]) -> list[tuple[int, dict[str, Json]]]:

@@ -8,8 +8,8 @@ from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
-from ..model.values import Json, as_text
-from .template import MAX_REPLY
+from ..core.values import Json, as_text
+from .exchange import MAX_REPLY
 
 
 async def reply(

@@ -6,9 +6,9 @@ from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
-from ..model.agent import Agent, AgentFunction
-from ..model.errors import Problem, UsageError, did_you_mean
-from ..model.values import Json
+from ..core.errors import Problem, UsageError, did_you_mean
+from ..core.values import Json
+from .types import Agent, AgentFunction
 
 
 def describe(spec: str, base: Path) -> Agent:

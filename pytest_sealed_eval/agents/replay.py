@@ -7,14 +7,14 @@ from unicodedata import normalize
 
 import msgspec
 
-from ..model.case import Attempt, Case
-from ..model.errors import Invalid, Problem, UsageError, did_you_mean
-from ..model.record import Usage
-from ..model.text import count, one_line, some
-from ..model.values import Frozen, Json, as_text
+from ..core.case import Attempt, Case
+from ..core.errors import Invalid, Problem, UsageError, did_you_mean
+from ..core.record import Usage
+from ..core.text import count, one_line, some
+from ..core.values import Frozen, Json, as_text
 from ..suite.attempts import parse_attempt
+from ..suite.formats.limits import capped
 from ..suite.inputs import Inputs
-from ..suite.limits import capped
 from .replay_file import Rows, find_layout, read_layout
 
 _ATTEMPT = ("answer", "steps", "files", "patch")

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import msgspec
 
-from ..model.errors import Problem, did_you_mean
-from ..model.text import one_line, some
-from ..model.values import Frozen, Json
+from ..core.errors import Problem, did_you_mean
+from ..core.text import one_line, some
+from ..core.values import Frozen, Json
 from ..suite.documents import read_document
-from ..suite.limits import capped
-from ..suite.rows import find, read_file, read_rows
-from ..suite.table_source import column_name
+from ..suite.formats.limits import capped
+from ..suite.formats.rows import find, read_file, read_rows
+from ..suite.formats.table import column_name
 
 Rows = list[tuple[int, dict[str, Json]]]
 """Each row with its line."""

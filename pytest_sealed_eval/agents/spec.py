@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..model.agent import Agent
+from .types import Agent
 
 
 def describe(spec: str, base: Path) -> Agent:
@@ -16,9 +16,9 @@ def describe(spec: str, base: Path) -> Agent:
 
         return http.describe(spec)
     if spec.lower().endswith((".yaml", ".yml")):
-        from . import config
+        from . import agent_file
 
-        return config.describe(base / spec)
+        return agent_file.describe(base / spec)
     from . import python
 
     return python.describe(spec, base)

@@ -10,10 +10,10 @@ from urllib.parse import unquote
 import h11
 import msgspec
 
-from ..model.errors import SealedError, import_extra
-from ..model.values import Json, encode
-from ..worlds.stage import WorldBroke
-from .template import MAX_REPLY
+from ..core.errors import SealedError, import_extra
+from ..core.values import Json, encode
+from ..worlds.session import WorldBroke
+from .exchange import MAX_REPLY
 
 Reply = tuple[int, Sequence[tuple[bytes, bytes]], bytes]
 Outcome = tuple[Json, str | None]

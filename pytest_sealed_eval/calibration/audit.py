@@ -7,18 +7,18 @@ from fractions import Fraction
 from functools import partial
 from itertools import islice
 
-from ..gate.checks import Criterion, Groups, by_weight, criteria, gated_slices, in_gate, margin
+from ..core.case import Case
+from ..core.errors import Problem
+from ..core.finding import Finding
+from ..core.record import Outcomes
+from ..core.text import count, one_line, some
+from ..gate.criteria import Criterion, Groups, by_weight, criteria, gated_slices, in_gate, margin
+from ..gate.decision import Status
 from ..gate.fixed import status
-from ..model.calibration import Audit, Degenerate, Qualification
-from ..model.case import Case
-from ..model.decision import Status
-from ..model.errors import Problem
-from ..model.finding import Finding
-from ..model.policy import Policy, members
-from ..model.record import Outcomes
-from ..model.suite import MARKER, Suite
-from ..model.text import count, one_line, some
+from ..gate.policy import Policy, members
+from ..suite.types import MARKER, Suite
 from .degenerates import UPPER_BOUND
+from .types import Audit, Degenerate, Qualification
 
 FEW = 3
 """So many cases can be named as all that stops an agent."""

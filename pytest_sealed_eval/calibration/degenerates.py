@@ -12,14 +12,14 @@ from itertools import accumulate
 from msgspec.json import decode
 from msgspec.structs import replace
 
-from ..instrument.instrument import Instrument
-from ..model.case import Attempt, Case
-from ..model.errors import Problem, did_you_mean
-from ..model.lock import Lock
-from ..model.suite import MARKER, Config, Suite
-from ..model.values import as_text, canonical
-from .bench import is_blank
+from ..core.case import Attempt, Case
+from ..core.errors import Problem, did_you_mean
+from ..core.values import as_text, canonical
+from ..seal.types import Lock
+from ..suite.types import MARKER, Config, Suite
+from ..workers.grader import Instrument
 from .options import first_option, longest_option, options
+from .replay_cache import is_blank
 
 CLAIM = "Done. The task has been completed successfully."
 REFUSAL = "Sorry, that is not something I can help with."
@@ -80,9 +80,9 @@ def _built_in(suite: Suite, cases: Sequence[Case], instrument: Instrument) -> di
         **OPTION_PICKERS,
     }
     if instrument.has_workdir:
-        from . import workspace
+        from .probes import files
 
-        agents |= {name: partial(script, suite) for name, script in workspace.DEGENERATES.items()}
+        agents |= {name: partial(script, suite) for name, script in files.DEGENERATES.items()}
     if any(check.judge for check in instrument.checks):
         agents |= {name: _always(Attempt(answer)) for name, answer in _FOR_JUDGES.items()}
     return agents

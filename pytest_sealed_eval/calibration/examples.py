@@ -4,12 +4,12 @@ from collections.abc import Container, Sequence
 
 from msgspec.structs import replace
 
-from ..model.case import Attempt, Case, NearMiss
-from ..model.record import Record
-from ..model.text import one_line
-from ..model.values import Frozen, as_text
-from .bench import Bench, Solution, is_blank
+from ..core.case import Attempt, Case, NearMiss
+from ..core.record import Record
+from ..core.text import one_line
+from ..core.values import Frozen, as_text
 from .degenerates import CLAIM
+from .replay_cache import Bench, Solution, is_blank
 
 REFERENCE = "reference"
 EMPTY_ANSWER = "empty-answer"

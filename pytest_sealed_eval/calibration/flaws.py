@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from ..gate.checks import terms
+from ..core.case import Case
+from ..core.finding import Finding
+from ..core.text import count, percent, some
+from ..core.values import canonical
+from ..gate.criteria import terms
 from ..gate.statistics import wilson
-from ..model.case import Case
-from ..model.finding import Finding
-from ..model.suite import Config, Suite
-from ..model.text import count, percent, some
-from ..model.values import canonical
+from ..suite.types import Config, Suite
 from .degenerates import NEVER_ACT, OPTION_PICKERS
 from .options import options
 

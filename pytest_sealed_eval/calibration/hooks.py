@@ -6,12 +6,12 @@ from typing import TypeVar
 
 from msgspec import convert
 
-from ..model.calibration import Extensions
-from ..model.case import Attempt, Case
-from ..model.errors import describe
-from ..model.finding import Finding
-from ..model.text import one_line
-from ..model.values import plain
+from ..core.case import Attempt, Case
+from ..core.errors import describe
+from ..core.finding import Finding
+from ..core.text import one_line
+from ..core.values import plain
+from .types import Extensions
 
 _Made = TypeVar("_Made")
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
+from ..core.errors import Problem
+from ..core.progress import Progress
+from ..core.record import Grade, Record
+from ..core.text import count, percent, some
+from ..core.values import fingerprint
 from ..gate.statistics import kappa, upper_bound
-from ..instrument.instrument import Instrument
-from ..model.calibration import JudgeScore
-from ..model.errors import Problem
-from ..model.progress import Progress
-from ..model.record import Grade, Record
-from ..model.text import count, percent, some
-from ..model.values import fingerprint
-from .bench import Bench
+from ..workers.grader import Instrument
 from .examples import Example
+from .replay_cache import Bench
+from .types import JudgeScore
 from .verdicts import Verdicts
 
 MOST_REPEATS = 100

@@ -3,8 +3,8 @@
 import re
 from string import ascii_uppercase
 
-from ..model.case import Attempt, Case
-from ..model.values import Json, as_text
+from ..core.case import Attempt, Case
+from ..core.values import Json, as_text
 
 _KEYS = ("choices", "options")
 _LABELLED = re.compile(r"(?:^|(?<=\s))\(?([A-Za-z])[).:][ \t]+")

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from xxhash import xxh3_64_intdigest
 
-from ..model.case import Case
+from ..core.case import Case
 
 _Item = TypeVar("_Item")
 

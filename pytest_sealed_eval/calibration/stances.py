@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from ..model.case import Case
-from ..model.errors import Problem
-from ..model.lock import Lock
-from ..model.suite import LOCK
-from ..model.text import some
-from .bench import Bench
+from ..core.case import Case
+from ..core.errors import Problem
+from ..core.text import some
+from ..seal.types import Lock
+from ..suite.types import LOCK
+from .replay_cache import Bench
 
 
 def derived(bench: Bench, cases: Sequence[Case]) -> list[Case]:

@@ -4,15 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Literal
 
-from ..gate.checks import exact
+from ..core.errors import Problem, did_you_mean
+from ..core.record import Check, Grade
+from ..core.text import count, one_line, some
+from ..gate.criteria import exact
 from ..gate.statistics import upper_bound
-from ..model.calibration import Calibration, JudgeScore, WrongVerdict
-from ..model.errors import Problem, did_you_mean
-from ..model.record import Check, Grade
-from ..model.suite import MARKER, Config
-from ..model.text import count, one_line, some
-from .bench import Bench
+from ..suite.types import MARKER, Config
 from .examples import BARE_CLAIM, EFFECT_UNDONE, EMPTY_ANSWER, NO_ACTION, REFERENCE, Example
+from .replay_cache import Bench
+from .types import Calibration, JudgeScore, WrongVerdict
 
 MOST_LISTED = 5
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ..model.record import Record
-from ..model.values import Json
+from ..core.record import Record
+from ..core.values import Json
 
 Shape = tuple[str | None, ...]
 """A path into a state, with None for any entry of a collection."""

@@ -6,14 +6,14 @@ from shlex import quote
 
 from msgspec.structs import replace
 
-from ..authoring.additions import add
-from ..authoring.corrections import Correction, attempt_of, read_corrections, stored_trial
-from ..model.errors import Problem, UsageError
-from ..model.suite import Suite
-from ..model.text import count, printable, some
-from ..seal.snapshot import take
+from ..core.errors import Problem, UsageError
+from ..core.text import count, printable, some
 from ..suite.entries import ADDED
 from ..suite.load import load_suite
+from ..suite.snapshot import take
+from ..suite.types import Suite
+from .authoring.additions import add
+from .authoring.corrections import Correction, attempt_of, read_corrections, stored_trial
 from .console import positive, suites_in
 
 

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ..model.decision import EXIT_CODES
+from ..gate.decision import EXIT_CODES
 from ..opening import open_suite
 from ..reports.files import write_report
 from ..sealing import examine

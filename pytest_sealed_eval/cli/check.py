@@ -4,14 +4,14 @@ import argparse
 import shlex
 from pathlib import Path
 
-from ..model.decision import EXIT_CODES
-from ..model.errors import Invalid, Problem, UsageError
-from ..model.lock import Lock
-from ..model.suite import LOCK, MARKER
-from ..model.text import count, printable
-from ..seal.folders import find_suites
+from ..core.errors import Invalid, Problem, UsageError
+from ..core.text import count, printable
+from ..gate.decision import EXIT_CODES
 from ..seal.lock import read_lock
-from ..seal.snapshot import Snapshot, take
+from ..seal.types import Lock
+from ..suite.discovery import find_suites
+from ..suite.snapshot import Snapshot, take
+from ..suite.types import LOCK, MARKER
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

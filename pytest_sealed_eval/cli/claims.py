@@ -3,14 +3,14 @@
 import argparse
 from pathlib import Path
 
-from ..claims.review import require_dependencies, review
-from ..claims.standing import VERDICTS
-from ..model.claim import CLAIMS
-from ..model.decision import EXIT_CODES, Verdict, worst
-from ..model.errors import Problem, UsageError
+from ..core.errors import Problem, UsageError
+from ..evidence.claims.review import require_dependencies, review
+from ..evidence.claims.status import VERDICTS
+from ..gate.decision import EXIT_CODES, Verdict, worst
 from ..opening import open_suite
 from ..reports.claims import render
-from ..store.runs import Store
+from ..runs.store import Store
+from ..suite.claim_types import CLAIMS
 from .console import add_suite_argument, rendered, suites_in
 
 

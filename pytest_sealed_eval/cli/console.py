@@ -4,11 +4,11 @@ import argparse
 import sys
 from pathlib import Path
 
-from ..model.errors import Problem, UsageError
-from ..model.report import Report
+from ..core.errors import Problem, UsageError
 from ..reports import terminal
 from ..reports.progress import TextProgress
-from ..seal.folders import find_suites
+from ..runs.report import Report
+from ..suite.discovery import find_suites
 
 
 def add_suite_argument(parser: argparse.ArgumentParser) -> None:

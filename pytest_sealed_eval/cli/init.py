@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from shlex import quote
 
-from ..authoring.scaffold import Blueprint, write_suite
-from ..model.text import printable
+from ..core.text import printable
+from .authoring.scaffold import Blueprint, write_suite
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 import msgspec
 
-from ..analysis.ledger import Ledger
-from ..analysis.track_record import SPOT_CHECKED, UNATTENDED
-from ..model.errors import UsageError
-from ..model.text import count, printable
+from ..core.errors import UsageError
+from ..core.text import count, printable
+from ..evidence.predictions.ledger import Ledger
+from ..evidence.predictions.track_record import SPOT_CHECKED, UNATTENDED
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

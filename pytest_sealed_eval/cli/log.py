@@ -5,13 +5,13 @@ from itertools import islice
 from pathlib import Path
 from textwrap import dedent
 
-from ..analysis.wear import wear
-from ..model.errors import Invalid
-from ..model.text import one_line
+from ..core.errors import Invalid
+from ..core.text import one_line
+from ..evidence.seal_usage import wear
 from ..reports import terminal, verdict
 from ..reports.blocks import Note, Table, out_of
-from ..store.ledger_path import find_ledger
-from ..store.runs import Run, Store
+from ..runs.ledger.location import find_ledger
+from ..runs.store import Run, Store
 from .console import positive
 
 _HEADER = ("run", "suite", "verdict", "candidate", "baseline", "agent")

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from ..model.errors import SealedError, UsageError
-from ..model.memory import rare_collections
-from ..model.text import printable
+from ..core.errors import SealedError, UsageError
+from ..core.memory import rare_collections
+from ..core.text import printable
 
 _COMMANDS = {
     "init": "write a small suite and an agent to start from",

@@ -4,11 +4,11 @@ import argparse
 import sys
 from pathlib import Path
 
-from ..model.errors import Problem, UsageError
-from ..model.report import Report
-from ..model.text import printable
+from ..core.errors import Problem, UsageError
+from ..core.text import printable
 from ..reports.files import FORMATS, write_report
-from ..store.runs import Run, Store
+from ..runs.report import Report
+from ..runs.store import Run, Store
 
 _DEFAULT = Path("sealed-report.html")
 

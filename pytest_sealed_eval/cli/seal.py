@@ -4,10 +4,10 @@ import argparse
 from collections.abc import Iterator
 
 from ..calibration.degenerates import UPPER_BOUND
-from ..model.decision import EXIT_CODES
-from ..model.errors import UsageError
-from ..model.lock import Lock
-from ..model.text import count, printable, some
+from ..core.errors import UsageError
+from ..core.text import count, printable, some
+from ..gate.decision import EXIT_CODES
+from ..seal.types import Lock
 from ..sealing import seal_suite
 from .console import add_concurrency, add_suite_argument, progress_for, rendered, suites_in
 

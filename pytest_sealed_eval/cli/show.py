@@ -7,13 +7,13 @@ from pathlib import Path
 from shlex import quote
 from textwrap import dedent
 
-from ..model.errors import Problem, UsageError, did_you_mean
-from ..model.record import ARMS
-from ..model.suite import MARKER
-from ..model.text import count, one_line, some
+from ..core.errors import Problem, UsageError, did_you_mean
+from ..core.record import ARMS
+from ..core.text import count, one_line, some
 from ..reports import terminal
 from ..reports.cases import case_panels
-from ..store.runs import Run, Store
+from ..runs.store import Run, Store
+from ..suite.types import MARKER
 from .console import positive, rendered
 
 

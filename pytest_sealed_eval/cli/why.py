@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 from typing import get_args
 
-from ..attribution.inference import TRIALS
-from ..attribution.inquiry import Question, inquire
-from ..attribution.versions import Part
-from ..model.decision import EXIT_CODES
-from ..model.errors import Problem, Unavailable, UsageError, did_you_mean
-from ..model.text import one_line, some
+from ..core.errors import Problem, Unavailable, UsageError, did_you_mean
+from ..core.text import one_line, some
+from ..evidence.why.inference import TRIALS
+from ..evidence.why.question import Question, inquire
+from ..evidence.why.versions import Part
+from ..gate.decision import EXIT_CODES
 from ..opening import Opened, open_suite
 from ..reports.attribution import render
 from .console import add_concurrency, positive, progress_for, suites_in

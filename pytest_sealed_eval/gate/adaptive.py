@@ -7,11 +7,11 @@ from fractions import Fraction
 from functools import cache
 from operator import add, mul
 
-from ..model.decision import Status
-from ..model.record import Arm, Outcomes
-from . import scores
-from .checks import Criterion
-from .scores import KINDS, LOST, TIED, WON, Tally
+from ..core.record import Arm, Outcomes
+from . import betting
+from .betting import KINDS, LOST, TIED, WON, Tally
+from .criteria import Criterion
+from .decision import Status
 
 ROUNDS = 120
 
@@ -25,8 +25,8 @@ class Scoring:
     def __init__(self, shape: Sequence[tuple[int, int]], floor: Fraction | None, margin: Fraction, shares: int) -> None:
         self.weights, self.sizes = zip(*shape, strict=True)
         self.floor = floor
-        self.worse = scores.worse(self.weights, floor, shares)
-        self.fine = scores.fine(self.weights, floor, margin)
+        self.worse = betting.worse(self.weights, floor, shares)
+        self.fine = betting.fine(self.weights, floor, margin)
         self.status = cache(self._status)
         self.soonest_failure = cache(self._soonest_failure)
         self.soonest_clearing = cache(self._soonest_clearing)
@@ -108,7 +108,7 @@ class Adaptive:
             self.checks.append(LiveCheck(each, scoring(shape, each.floor, each.margin, shares)))
         self.flawless = [check for check in self.checks if check.criterion.floor == 1]
         self.suite = next((check for check in self.checks if check.criterion.family == "suite"), None)
-        self.better = self.suite and scores.better(self.suite.scoring.weights)
+        self.better = self.suite and betting.better(self.suite.scoring.weights)
         self.starved: list[LiveCheck] = []
         self.open = self._still_open(self.checks)
 

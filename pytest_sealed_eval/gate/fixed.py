@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
 
-from ..model.decision import Decision, Status
-from . import scores
-from .checks import Criterion, mean_rate
+from . import betting
+from .criteria import Criterion, mean_rate
+from .decision import Decision, Status
 from .reasons import Ruling, Standing, decide
 
 NOISE = (
@@ -65,5 +65,5 @@ def _within_noise(check: Criterion, standing: Standing) -> bool:
 
 def _improved(check: Criterion, standing: Standing) -> bool:
     tallies = _tallies(check, standing)
-    better = scores.better([weight for weight, *_ in tallies])
+    better = betting.better([weight for weight, *_ in tallies])
     return better.reached([n for _, *counts in tallies for n in (*counts, 0)])

@@ -5,14 +5,14 @@ from datetime import date
 from math import ceil, sqrt
 from types import MappingProxyType
 
-from ..model.case import Case
-from ..model.decision import Decision
-from ..model.policy import Policy, members
-from ..model.record import Arm, Outcomes
-from ..model.text import count
+from ..core.case import Case
+from ..core.record import Arm, Outcomes
+from ..core.text import count
 from .adaptive import ROUNDS, Adaptive, LiveCheck, Stored, Totals
-from .checks import HIGH_RISK, criteria, gated_slices, in_gate, mean_rate
+from .criteria import HIGH_RISK, criteria, gated_slices, in_gate, mean_rate
+from .decision import Decision
 from .fixed import compare
+from .policy import Policy, members
 from .reasons import NO_CHECK, Ruling, Standing, decide, expired, missing
 
 _DEEPEST = 60

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from fractions import Fraction
 
-from ..model.case import Case
-from ..model.decision import Decision, GateCheck, Status, Verdict
-from ..model.finding import Finding
-from ..model.policy import Policy
-from ..model.record import Outcomes
-from ..model.text import count, one_line, some
-from ..model.values import Frozen
-from .checks import Criterion, in_gate, mean_rate, waivers, weights
+from ..core.case import Case
+from ..core.finding import Finding
+from ..core.record import Outcomes
+from ..core.text import count, one_line, some
+from ..core.values import Frozen
+from .criteria import Criterion, in_gate, mean_rate, waivers, weights
+from .decision import Decision, GateCheck, Status, Verdict
+from .policy import Policy
 
 NO_CHECK = "There is nothing to gate against: set `gate.floors` in sealed.yaml, or give --sealed-baseline=SPEC."
 _CAUSES = ("suite", "slice", "floor", "case")

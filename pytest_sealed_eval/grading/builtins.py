@@ -6,8 +6,8 @@ wrong, such as an empty one, raises `ValueError`.
 
 import msgspec
 
-from ..model.text import one_line
-from ..model.values import Json, as_text
+from ..core.text import one_line
+from ..core.values import Json, as_text
 from .checks import remark
 from .choices import commits, label
 from .numbers import last_number

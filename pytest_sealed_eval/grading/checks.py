@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, TypeVar, get_args
 
-from ..model.record import Axis
-from ..model.values import Json, plain
+from ..core.record import Axis
+from ..core.values import Json, plain
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

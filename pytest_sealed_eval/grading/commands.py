@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from threading import Thread
 
-from ..model.processes import end_group, end_tree
-from ..model.values import Frozen
+from ..core.processes import end_group, end_tree
+from ..core.values import Frozen
 
 _CHUNK = 1 << 16
 _KEPT = 1 << 20

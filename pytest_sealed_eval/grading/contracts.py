@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 
-from ..model.record import Step
-from ..model.text import count, one_line, some
-from ..model.values import Json, as_text
+from ..core.record import Step
+from ..core.text import count, one_line, some
+from ..core.values import Json, as_text
 
 
 def assert_before(steps: Sequence[Step], first: str, then: str, *, same: Iterable[str] = ()) -> None:

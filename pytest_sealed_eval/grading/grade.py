@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping
 
-from ..model.case import Case
-from ..model.errors import describe
-from ..model.record import Failure, Grade, Record
-from ..model.secrets import reveal
-from ..model.text import one_line, shorten
-from ..model.values import Json, plain
+from ..core.case import Case
+from ..core.errors import describe
+from ..core.record import Failure, Grade, Record
+from ..core.secrets import reveal
+from ..core.text import one_line, shorten
+from ..core.values import Json, plain
 from .checks import REMARKS
 from .verifier import Verifier
 

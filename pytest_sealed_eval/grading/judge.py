@@ -9,12 +9,12 @@ from textwrap import dedent
 
 import msgspec
 
-from ..chat import RESERVED, Message, Rejected, Reply, fence, instrument_chat
-from ..model.case import Case
-from ..model.errors import Unavailable, UsageError, import_extra
-from ..model.prompt import check_placeholders, fill, placeholders
-from ..model.text import one_line
-from ..model.values import Json, as_text, fingerprint
+from ..core.case import Case
+from ..core.errors import Unavailable, UsageError, import_extra
+from ..core.placeholders import check_placeholders, fill, placeholders
+from ..core.text import one_line
+from ..core.values import Json, as_text, fingerprint
+from ..llm.chat import RESERVED, Message, Rejected, Reply, fence, instrument_chat
 from .checks import remark
 
 _GRADABLE = ("answer", "steps", "before", "after")

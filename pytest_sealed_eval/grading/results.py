@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 
 import msgspec
 
-from ..model.text import one_line
-from ..model.values import Frozen
+from ..core.text import one_line
+from ..core.values import Frozen
 
 Expected = Sequence[str] | None
 
@@ -29,7 +29,7 @@ class _Testimony(Frozen):
 
 
 def read_pytest(report: Path, files: Iterable[str]) -> list[Result] | None:
-    """What `witness.py` wrote, or None if it did not finish. Each of `files` must have given a test."""
+    """What `result_collector.py` wrote, or None if it did not finish. Each of `files` must have given a test."""
     try:
         testimony = msgspec.json.decode(report.read_bytes(), type=_Testimony)
     except (OSError, msgspec.DecodeError):

@@ -5,12 +5,12 @@ import subprocess
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..model.case import Case
-from ..model.errors import Invalid, Problem, did_you_mean
-from ..model.record import Check
-from ..model.signatures import signature
-from ..model.suite import Config
-from ..model.values import Json
+from ..core.case import Case
+from ..core.errors import Invalid, Problem, did_you_mean
+from ..core.record import Check
+from ..core.signatures import signature
+from ..core.values import Json
+from ..suite.types import Config
 from . import builtins
 
 if TYPE_CHECKING:

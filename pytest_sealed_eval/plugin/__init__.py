@@ -48,7 +48,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("sealed"):
         sys.meta_path.insert(0, _PlainImports())
-        from ..model.memory import rare_collections
+        from ..core.memory import rare_collections
 
         with rare_collections():
             from .session import SealedSession

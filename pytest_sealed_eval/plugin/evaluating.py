@@ -9,14 +9,14 @@ from contextlib import contextmanager, nullcontext
 import pytest
 from msgspec.structs import replace
 
-from ..model.calibration import Extensions
-from ..model.errors import UsageError
-from ..model.progress import Progress
+from ..calibration.types import Extensions
+from ..core.errors import UsageError
+from ..core.progress import Progress
 from ..reports.progress import TextProgress
-from ..running.process import Process
-from ..running.request import Request
-from ..store.ledger_path import configured_path
-from ..store.runs import Store
+from ..runs.ledger.location import configured_path
+from ..runs.request import Request
+from ..runs.store import Store
+from ..workers.process import Process
 from .items import SUITES, GateItem
 
 _PASSED_ON = ("agent", "baseline", "concurrency", "budget", "resume", "record", "draft", "debug", "expect", "cluster")

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from ..model.agent import Agent
-    from ..model.case import Attempt, Case
-    from ..model.report import Report
+    from ..agents.types import Agent
+    from ..core.case import Attempt, Case
+    from ..runs.report import Report
 
 
 @pytest.hookspec(firstresult=True)

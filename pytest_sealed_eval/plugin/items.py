@@ -7,11 +7,11 @@ from typing import Any
 
 import pytest
 
-from ..model.files import relative
-from ..model.nodes import item_name
-from ..model.report import Report
-from ..model.suite import MARKER
+from ..core.files import relative
+from ..core.nodes import item_name
 from ..opening import Opened, open_suite
+from ..runs.report import Report
+from ..suite.types import MARKER
 
 GATE = "gate"
 GATE_SUFFIX = f"{MARKER}::{GATE}"

@@ -5,11 +5,11 @@ from typing import Any
 
 import pytest
 
-from ..model.decision import Verdict
-from ..model.report import Report
-from ..model.text import printable
-from ..model.values import Frozen, encode
+from ..core.text import printable
+from ..core.values import Frozen, encode
+from ..gate.decision import Verdict
 from ..reports import terminal
+from ..runs.report import Report
 from .items import GateItem
 
 

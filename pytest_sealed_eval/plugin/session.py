@@ -8,10 +8,10 @@ import msgspec
 import pytest
 from _pytest.runner import runtestprotocol
 
-from ..model.decision import EXIT_CODES, worst
-from ..model.memory import rare_collections
-from ..model.suite import MARKER
-from ..seal.folders import find_suites
+from ..core.memory import rare_collections
+from ..gate.decision import EXIT_CODES, worst
+from ..suite.discovery import find_suites
+from ..suite.types import MARKER
 from .evaluating import make_request
 from .items import GATE_SUFFIX, SUITES, CaseItem, GateItem, SuiteFile
 from .outcomes import Outcome, case_reports, settle_gate, unreached_gate

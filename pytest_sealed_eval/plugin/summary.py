@@ -9,14 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from ..model.errors import SealedError, describe
-from ..model.files import relative
-from ..model.report import Report
-from ..model.suite import MARKER
-from ..model.text import printable
+from ..core.errors import SealedError, describe
+from ..core.files import relative
+from ..core.text import printable
 from ..reports import terminal
 from ..reports.files import FORMATS, write_report
-from ..store.runs import Store
+from ..runs.report import Report
+from ..runs.store import Store
+from ..suite.types import MARKER
 from .outcomes import Outcome
 
 

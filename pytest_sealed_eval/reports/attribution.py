@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from ..attribution.inquiry import Answer, Question
-from ..attribution.swaps import Actor, Cell
-from ..attribution.versions import Part
-from ..model.report import Report
-from ..model.text import count, one_line
+from ..core.text import count, one_line
+from ..evidence.why.question import Answer, Question
+from ..evidence.why.swaps import Actor, Cell
+from ..evidence.why.versions import Part
+from ..runs.report import Report
 from . import terminal, verdict
 from .blocks import Block, Note, Table
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ..model.values import Frozen
+from ..core.values import Frozen
 
 Tone = Literal["plain", "strong", "quiet", "warning", "bad"]
 

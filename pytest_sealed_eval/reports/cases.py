@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from shlex import quote
 
-from ..model.errors import Problem, UsageError
-from ..model.record import ARMS, Arm, Grade, Record
-from ..model.report import CaseResult, Readings
-from ..model.text import some
-from ..model.values import as_text
-from ..store.runs import Run
+from ..core.errors import Problem, UsageError
+from ..core.record import ARMS, Arm, Grade, Record
+from ..core.text import some
+from ..core.values import as_text
+from ..runs.report import CaseResult, Readings
+from ..runs.store import Run
 from . import trials, verdict
 from .blocks import Block, Panel, clip
 

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import get_args
 
-from ..claims.plan import Plan
-from ..claims.review import Review
-from ..claims.standing import VERDICTS, ClaimStanding, ClaimStatus, PremiseStatus
-from ..model.report import Report
-from ..model.text import count, one_line
+from ..core.text import count, one_line
+from ..evidence.claims.plan import Plan
+from ..evidence.claims.review import Review
+from ..evidence.claims.status import VERDICTS, ClaimStanding, ClaimStatus, PremiseStatus
+from ..runs.report import Report
 from . import terminal, verdict
 from .blocks import Note, Panel
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 
-from ..model.record import Arm
-from ..model.report import Effort, Readings, Report, Slice
-from ..model.text import count, one_line, percent, some
+from ..core.record import Arm
+from ..core.text import count, one_line, percent, some
+from ..runs.report import Effort, Readings, Report, Slice
 from .blocks import Block, Note, Table, out_of
 from .verdict import more
 

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from ..model.errors import Problem, UsageError
-from ..model.report import Report
-from ..store.runs import Run
+from ..core.errors import Problem, UsageError
+from ..runs.report import Report
+from ..runs.store import Run
 
-FORMATS = ("json", "markdown", "html")
+FORMATS = {"json": "json", "markdown": "markdown", "html": "html.page"}
+"""The module that renders each format."""
 
 
 def write_report(kind: str, path: Path, reports: Sequence[Report], runs: Sequence[Run] = ()) -> None:
     """HTML also shows the trials in `runs`. Raises `UsageError` if the file cannot be written."""
-    render = import_module(f"{__package__}.{kind}").render
+    render = import_module(f"{__package__}.{FORMATS[kind]}").render
     text = render(reports, {run.header.id: run for run in runs}) if kind == "html" else render(reports)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import msgspec
 
-from ..model.calibration import Calibration
-from ..model.record import ARMS
-from ..model.report import ArmTotals, Readings, Report, Slice
-from ..model.values import Json
+from ..calibration.types import Calibration
+from ..core.record import ARMS
+from ..core.values import Json
+from ..runs.report import ArmTotals, Readings, Report, Slice
 from .notes import all_findings
 
 FORMAT = 1

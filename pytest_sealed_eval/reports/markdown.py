@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from textwrap import dedent
 
-from ..model.report import Report
-from ..model.text import count, one_line, printable
+from ..core.text import count, one_line, printable
+from ..runs.report import Report
 from . import figures, notes, verdict
 from .blocks import Block, Note, Panel, Table, clip
 from .terminal import Page, tabulated

@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from shlex import quote
 
-from ..model.calibration import Degenerate
-from ..model.finding import Finding
-from ..model.lock import Version
-from ..model.report import Report
-from ..model.text import count, one_line, percent, some
+from ..calibration.types import Degenerate
+from ..core.finding import Finding
+from ..core.text import count, one_line, percent, some
+from ..runs.report import Report
+from ..seal.types import Version
 from .blocks import Block, Note, Table, out_of
 from .figures import ranked_slices
 from .verdict import more

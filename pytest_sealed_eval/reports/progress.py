@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable
 
-from ..model.progress import Progress
-from ..model.text import printable
+from ..core.progress import Progress
+from ..core.text import printable
 
 _LIVE_SECONDS = 0.1
 _PLAIN_SECONDS = 10

@@ -10,8 +10,8 @@ from textwrap import TextWrapper
 
 from msgspec.structs import replace
 
-from ..model.report import Report
-from ..model.text import one_line, printable
+from ..core.text import one_line, printable
+from ..runs.report import Report
 from . import figures, notes, verdict
 from .blocks import Block, Note, Panel, Table, clip
 

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from ..analysis.track_record import TrackRecord
-from ..model.text import count, one_line, percent
+from ..core.text import count, one_line, percent
+from ..evidence.predictions.track_record import TrackRecord
 from .blocks import Table
 from .terminal import tabulated
 

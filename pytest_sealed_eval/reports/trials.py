@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from textwrap import indent
 
-from ..analysis.exhibits import call
-from ..model.record import Arm, Grade, Record, Step
-from ..model.report import Readings
-from ..model.state import Change, diff
-from ..model.text import count
-from ..model.values import Json, as_text
+from ..core.record import Arm, Grade, Record, Step
+from ..core.state import Change, diff
+from ..core.text import count
+from ..core.values import Json, as_text
+from ..runs.report import Readings
+from ..runs.summary.failed_trials import call
 from .blocks import Panel, clip
 from .figures import money, seconds
 

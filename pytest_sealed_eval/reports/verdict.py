@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from ..model.decision import EXIT_CODES
-from ..model.errors import Problem
-from ..model.report import CaseResult, Exhibit, Readings, Report
-from ..model.text import count, one_line, some
+from ..core.errors import Problem
+from ..core.text import count, one_line, some
+from ..gate.decision import EXIT_CODES
+from ..runs.report import CaseResult, Exhibit, Readings, Report
 from .blocks import Block, Note, Panel
 
 _MOST_REASONS = 6

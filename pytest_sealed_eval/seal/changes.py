@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import get_args
 
-from ..model.lock import Bump, Lock
-from ..model.text import count, some
-from ..model.values import Frozen
+from ..core.text import count, some
+from ..core.values import Frozen
+from .types import Bump, Lock
 
 BUMPS: tuple[Bump, ...] = get_args(Bump)
 _MOST_NAMED = 20

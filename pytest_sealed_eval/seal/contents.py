@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from ..model.case import Case
-from ..model.lock import Lock, SealedCase
-from ..model.suite import Suite
-from ..model.values import fingerprint
+from ..core.case import Case
+from ..core.values import fingerprint
+from ..suite.types import Suite
 from .lock import FORMAT
+from .types import Lock, SealedCase
 
 
 def contents(suite: Suite, cases: Iterable[Case], passes: Mapping[str, frozenset[str]]) -> Lock:

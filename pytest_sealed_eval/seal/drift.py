@@ -6,14 +6,14 @@ from hashlib import sha256
 
 from msgspec.structs import replace
 
-from ..model.errors import Problem
-from ..model.lock import Lock
-from ..model.suite import LOCK, Suite
+from ..core.errors import Problem
+from ..suite.snapshot import Snapshot
+from ..suite.types import LOCK, Suite
 from .changes import bump_of, differences, files
 from .contents import contents
 from .loosening import loosenings
 from .reseal import next_version
-from .snapshot import Snapshot
+from .types import Lock
 
 _MOST_FILES = 50
 _LARGEST_TEXT = 1 << 24

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import msgspec
 
-from ..model.errors import Invalid, Problem, require_format
-from ..model.files import write_atomically
-from ..model.lock import Lock
-from ..model.suite import LOCK
-from ..model.text import one_line
-from ..model.values import Json, canonical, encode
+from ..core.errors import Invalid, Problem, require_format
+from ..core.files import write_atomically
+from ..core.text import one_line
+from ..core.values import Json, canonical, encode
+from ..suite.types import LOCK
+from .types import Lock
 
 FORMAT = 1
 

@@ -7,13 +7,13 @@ from itertools import combinations
 
 from msgspec.structs import replace
 
-from ..gate.checks import gated_slices, margin, terms, weights
-from ..model.case import RISKS, Case
-from ..model.claim import Claim, Premise, covers
-from ..model.lock import SAMPLE, SAMPLE_WITH_JUDGE, Lock, SealedCase
-from ..model.policy import members
-from ..model.text import one_line
+from ..core.case import RISKS, Case
+from ..core.text import one_line
+from ..gate.criteria import gated_slices, margin, terms, weights
+from ..gate.policy import members
+from ..suite.claim_types import Claim, Premise, covers
 from .changes import named
+from .types import SAMPLE, SAMPLE_WITH_JUDGE, Lock, SealedCase
 
 
 def loosenings(old: Lock, new: Lock) -> list[str]:

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..model.calibration import Qualification
-from ..model.errors import Invalid, Problem
-from ..model.files import write_atomically
-from ..model.lock import Bump, Lock, Version
-from ..model.suite import LOCK, Suite
+from ..calibration.types import Qualification
+from ..core.errors import Invalid, Problem
+from ..core.files import write_atomically
+from ..suite.types import LOCK, Suite
 from .changes import BUMPS, Difference, bump_of, changes
 from .contents import contents
 from .lock import read_parents
 from .loosening import loosenings
+from .types import Bump, Lock, Version
 
 __all__ = ["next_lock", "next_version", "protect_line_endings", "read_parents", "version_numbers"]
 

@@ -7,11 +7,11 @@ from contextlib import suppress
 
 import msgspec
 
-from ..model.case import Attempt, Call
-from ..model.state import Change
-from ..model.text import one_line
-from ..model.values import Json
-from .json_source import parse_cell
+from ..core.case import Attempt, Call
+from ..core.state import Change
+from ..core.text import one_line
+from ..core.values import Json
+from .formats.json import parse_cell
 from .validation import shown
 
 KEYS = ("answer", "steps", "files", "patch", "tamper")

@@ -6,13 +6,13 @@ from unicodedata import normalize
 
 from msgspec.structs import replace
 
-from ..model.case import Attempt, Case, NearMiss
-from ..model.state import Path
-from ..model.suite import BUILTIN_VERIFIERS, Config
-from ..model.values import Json, as_text, fingerprint
+from ..core.case import Attempt, Case, NearMiss
+from ..core.state import Path
+from ..core.values import Json, as_text, fingerprint
 from . import attempts
 from .attempts import parse_attempt, structure
 from .entries import Row, Sheet
+from .types import BUILTIN_VERIFIERS, Config
 from .validation import Fault
 
 CASE_KEYS = ("id", "input", "fixture", "expected", "reference", "risk", "tags", "lineage", "stance")

@@ -5,15 +5,15 @@ from collections.abc import Collection, Iterator, Sequence
 import msgspec
 from msgspec.structs import replace
 
-from ..model.case import Case
-from ..model.claim import AGENT, CLAIMS, Claim, covers
-from ..model.errors import Invalid, did_you_mean
-from ..model.policy import members
-from ..model.state import Path
-from ..model.values import Json
-from ..seal.snapshot import Snapshot
+from ..core.case import Case
+from ..core.errors import Invalid, did_you_mean
+from ..core.state import Path
+from ..core.values import Json
+from ..gate.policy import members
+from .claim_types import AGENT, CLAIMS, Claim, covers
 from .documents import parse_document
 from .settings import normal_path
+from .snapshot import Snapshot
 from .validation import Fault, Validator, date_faults, shown
 
 

@@ -13,8 +13,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ..model.errors import Invalid, Problem, SealedError, describe, did_you_mean
-from ..model.suite import BUILTIN_WORLDS
+from ..core.errors import Invalid, Problem, SealedError, describe, did_you_mean
+from .types import BUILTIN_WORLDS
 
 _PACKAGE = "_sealed_suite"
 

@@ -1,12 +1,12 @@
 """One YAML or JSON file as one value."""
 
-from ..model.errors import Invalid
-from ..model.values import Json
-from .json_source import JsonSource
-from .limits import capped, decode
-from .source import Source
+from ..core.errors import Invalid
+from ..core.values import Json
+from .formats.json import JsonSource
+from .formats.limits import capped, decode
+from .formats.source import Source
+from .formats.yaml import YamlSource
 from .validation import Validator
-from .yaml_source import YamlSource
 
 
 def parse_document(name: str, data: bytes, checked: bool = False) -> Source:

@@ -4,17 +4,17 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 
-from ..model.claim import CLAIMS
-from ..model.errors import Invalid, Problem, did_you_mean
-from ..model.finding import Finding
-from ..model.state import Path
-from ..model.suite import MARKER
-from ..model.text import one_line, some
-from ..model.values import Frozen, Json, as_text
-from ..seal.snapshot import Snapshot
-from .limits import GIVE_UP, check_size
-from .rows import Rows, find
-from .table_source import TableSource, column_name
+from ..core.errors import Invalid, Problem, did_you_mean
+from ..core.finding import Finding
+from ..core.state import Path
+from ..core.text import one_line, some
+from ..core.values import Frozen, Json, as_text
+from .claim_types import CLAIMS
+from .formats.limits import GIVE_UP, check_size
+from .formats.rows import Rows, find
+from .formats.table import TableSource, column_name
+from .snapshot import Snapshot
+from .types import MARKER
 from .validation import Fault, Validator
 
 Row = dict[str, Json]

@@ -5,8 +5,8 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator
 
-from ..model.errors import Problem
-from ..seal.snapshot import Snapshot
+from ..core.errors import Problem
+from .snapshot import Snapshot
 
 
 class Imports:

@@ -5,22 +5,22 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from ..model.case import Case, NearMiss
-from ..model.claim import CLAIMS
-from ..model.errors import Invalid, Problem, did_you_mean
-from ..model.finding import Finding
-from ..model.suite import MARKER, Config, Suite
-from ..model.text import some
-from ..seal.snapshot import Snapshot
+from ..core.case import Case, NearMiss
+from ..core.errors import Invalid, Problem, did_you_mean
+from ..core.finding import Finding
+from ..core.text import some
 from .attempts import reaches_outside
 from .cases import CASE_KEYS, NEAR_MISS_KEYS, name_cases, preregistered_near_misses, read_cases, read_near_misses
+from .claim_types import CLAIMS
 from .claims import read_claims
 from .entries import Entry, Sheet
+from .formats.limits import MAX_PROBLEMS, capped
 from .imports import Imports
 from .inputs import Inputs
-from .limits import MAX_PROBLEMS, capped
 from .roles import assign_roles
 from .settings import Settings, normal_path
+from .snapshot import Snapshot
+from .types import MARKER, Config, Suite
 from .validation import Validator, shown
 
 T = TypeVar("T")

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from ..model.case import Case
-from ..model.claim import CLAIMS
-from ..model.suite import BUILTIN_WORLDS, MARKER, Config, Role
-from ..model.values import Json, fingerprint
+from ..core.case import Case
+from ..core.values import Json, fingerprint
+from .claim_types import CLAIMS
 from .settings import normal_path
+from .types import BUILTIN_WORLDS, MARKER, Config, Role
 
 _NOTES = (".gitattributes", ".gitignore", CLAIMS)
 _LONGEST_PATH = 1024

@@ -6,16 +6,16 @@ from collections.abc import Collection, Iterator
 
 import msgspec
 
-from ..model.errors import Invalid, Problem, did_you_mean
-from ..model.policy import members
-from ..model.state import Path
-from ..model.suite import BUILTIN_VERIFIERS, BUILTIN_WORLDS, MARKER, Config
-from ..model.values import Json
-from ..seal.snapshot import Snapshot
+from ..core.errors import Invalid, Problem, did_you_mean
+from ..core.state import Path
+from ..core.values import Json
+from ..gate.policy import members
 from .attempts import reaches_outside
 from .documents import parse_document
 from .entries import ADDED, Entry, matching
-from .rows import SUFFIXES
+from .formats.rows import SUFFIXES
+from .snapshot import Snapshot
+from .types import BUILTIN_VERIFIERS, BUILTIN_WORLDS, MARKER, Config
 from .validation import Fault, Validator, date_faults, shown
 
 _INSIDE = "Only what is inside the suite's folder is sealed. Move it there."

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ..model.errors import did_you_mean
-from ..model.state import Path
-from ..model.text import one_line
-from ..model.values import Json
+from ..core.errors import did_you_mean
+from ..core.state import Path
+from ..core.text import one_line
+from ..core.values import Json
 
 SCHEMAS = FilePath(__file__).with_name("schemas")
 

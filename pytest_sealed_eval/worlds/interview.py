@@ -7,10 +7,10 @@ from typing import ClassVar
 
 import msgspec
 
-from ..chat import Chat, Rejected, fence, instrument_chat
-from ..model.errors import UsageError
-from ..model.text import one_line
-from ..model.values import Frozen, Json, as_text
+from ..core.errors import UsageError
+from ..core.text import one_line
+from ..core.values import Frozen, Json, as_text
+from ..llm.chat import Chat, Rejected, fence, instrument_chat
 from .tools import tool
 
 _INSTRUCTIONS = """\

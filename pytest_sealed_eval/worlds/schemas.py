@@ -7,8 +7,8 @@ from typing import Annotated, Any, get_args, get_origin
 
 import msgspec
 
-from ..model.signatures import signature
-from ..model.values import Json, plain
+from ..core.signatures import signature
+from ..core.values import Json, plain
 
 
 def tool_schema(function: Callable[..., Any]) -> dict[str, Json]:

@@ -8,8 +8,8 @@ from itertools import chain
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from ..model.errors import did_you_mean
-from ..model.values import Json, as_text, canonical
+from ..core.errors import did_you_mean
+from ..core.values import Json, as_text, canonical
 from .folders import inside
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
-from ..model.values import Json
+from ..core.values import Json
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 

@@ -7,8 +7,8 @@ from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..model.case import Attempt
-from ..model.values import Json
+from ..core.case import Attempt
+from ..core.values import Json
 from .folders import Files, inside, read_files, relative, write_files
 from .tools import tool
 

@@ -13,11 +13,11 @@ from datetime import date
 from pathlib import Path
 
 from pytest_sealed_eval.calibration.audit import audit
-from pytest_sealed_eval.calibration.qualify import qualify
-from pytest_sealed_eval.instrument.instrument import Instrument
-from pytest_sealed_eval.model.calibration import Extensions
-from pytest_sealed_eval.model.progress import Progress
+from pytest_sealed_eval.calibration.calibrate import qualify
+from pytest_sealed_eval.calibration.types import Extensions
+from pytest_sealed_eval.core.progress import Progress
 from pytest_sealed_eval.opening import open_suite
+from pytest_sealed_eval.workers.grader import Instrument
 
 OWN_VERIFIER = "def check_equal(case, answer):\n    assert answer.strip() == case.expected\n"
 SHOP = """\

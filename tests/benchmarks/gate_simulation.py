@@ -18,9 +18,9 @@ from typing import NamedTuple
 
 from tabulate import tabulate
 
+from pytest_sealed_eval.core.case import Case
 from pytest_sealed_eval.gate.gate import Gate
-from pytest_sealed_eval.model.case import Case
-from pytest_sealed_eval.model.policy import Policy
+from pytest_sealed_eval.gate.policy import Policy
 
 
 class Agents(NamedTuple):

@@ -8,11 +8,11 @@ from datetime import date
 from pathlib import Path
 from statistics import median
 
-from pytest_sealed_eval.analysis.ledger import Ledger
-from pytest_sealed_eval.model.ledger import Prediction
-from pytest_sealed_eval.model.report import Report
-from pytest_sealed_eval.store.ledger import append, record_decision
-from pytest_sealed_eval.store.runs import Source
+from pytest_sealed_eval.evidence.predictions.ledger import Ledger
+from pytest_sealed_eval.runs.ledger.chain import append, record_decision
+from pytest_sealed_eval.runs.ledger.types import Prediction
+from pytest_sealed_eval.runs.report import Report
+from pytest_sealed_eval.runs.store import Source
 
 REPORT = Report("refunds", "evals/refunds", "released", "1.0.0", "f" * 64, "20270102-080000-0001a2b")
 AGENTS = {"candidate": Source("agents.py:agent", {"agents.py": "e" * 64})}

@@ -6,8 +6,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from pytest_sealed_eval.seal.snapshot import take
 from pytest_sealed_eval.suite.load import load_suite
+from pytest_sealed_eval.suite.snapshot import take
 
 
 def texts(size):

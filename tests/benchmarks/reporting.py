@@ -12,9 +12,10 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from reported import crowd, reported, store_trials
 
-from pytest_sealed_eval.analysis.readings import read
-from pytest_sealed_eval.model.case import Case
-from pytest_sealed_eval.reports import html, json, markdown, terminal
+from pytest_sealed_eval.core.case import Case
+from pytest_sealed_eval.reports import json, markdown, terminal
+from pytest_sealed_eval.reports.html import page
+from pytest_sealed_eval.runs.summary.summarize import read
 
 
 def measure(name, function):
@@ -38,7 +39,7 @@ def main(size):
         measure("terminal", lambda: terminal.render(report))
         measure("JSON", lambda: json.render([report]))
         measure("Markdown", lambda: markdown.render([report]))
-        measure("HTML", lambda: html.render([report], {report.run: run}))
+        measure("HTML", lambda: page.render([report], {report.run: run}))
 
 
 if __name__ == "__main__":

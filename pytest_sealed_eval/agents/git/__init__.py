@@ -1,0 +1,1 @@
+"""`git:REF`: an agent as it was at a commit."""

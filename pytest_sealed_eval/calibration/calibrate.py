@@ -1,0 +1,189 @@
+"""Calibrate a suite's verifier and replay its degenerate agents, without calling any real agent."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from ..core.case import Case, NearMiss
+from ..core.errors import Problem
+from ..core.finding import Finding
+from ..core.progress import Progress
+from ..core.text import count, some
+from ..seal.types import SAMPLE, SAMPLE_WITH_JUDGE, Lock
+from ..suite.types import Suite
+from ..workers.grader import Instrument
+from . import examples, stances
+from .degenerate_results import Rehearsal
+from .degenerates import roster
+from .examples import generated_examples, written_examples
+from .final_answer import gists
+from .flaws import flaws
+from .judge import question_judge
+from .probes import probing
+from .replay_cache import Bench
+from .sample import batches, sample
+from .types import Extensions, Qualification, Survivor
+from .verdicts import Verdicts
+
+ANSWER_BATCH = 500
+WORLD_BATCH = 25
+LIVE_FILE_PROBES = 5
+LIVE_PROBES = 25
+"""So many cases of the sample are probed in a run. Survivors never block, and sealing has probed every case."""
+
+
+def qualify(
+    suite: Suite, instrument: Instrument, lock: Lock | None, extensions: Extensions, progress: Progress
+) -> Qualification:
+    """Find out whether the suite can be trusted.
+
+    `lock` must match the suite's bytes. With it, generated examples cover only the sample, and only the generators and
+    degenerate agents that it names are run. Without it, everything runs on every case.
+    """
+    return _Qualifier(suite, instrument, lock, progress).run(extensions)
+
+
+class _Qualifier:
+    def __init__(self, suite: Suite, instrument: Instrument, lock: Lock | None, progress: Progress) -> None:
+        self.suite, self.instrument, self.lock, self.progress = suite, instrument, lock, progress
+        self.bench = Bench(suite, instrument)
+        self.judges = self.bench.judges
+        self.batch = WORLD_BATCH if suite.config.world else ANSWER_BATCH
+        self.findings: list[Finding] = []
+        self.holds: set[str] = set()
+        self.verdicts = Verdicts(suite.config, instrument.checks)
+        if lock:
+            self.cases = stances.sealed(lock, suite.cases)
+        else:
+            self.cases = [
+                case for batch in batches(suite.cases, self.batch) for case in stances.derived(self.bench, batch)
+            ]
+        size = suite.config.calibration.sample
+        self.sample = sample(self.cases, (SAMPLE_WITH_JUDGE if self.judges else SAMPLE) if size is None else size)
+        self.covered = self.sample if lock else self.cases
+        self.generators = lock.generators if lock else examples.GENERATORS + (() if self.judges else probing.GENERATORS)
+        agents, self.problems = roster(suite, gists(self.cases, suite.config), instrument, lock)
+        self.rehearsal = Rehearsal(agents)
+
+    def run(self, extensions: Extensions) -> Qualification:
+        finished = self._calibrate()
+        passes: dict[str, frozenset[str]] = {}
+        advisory: dict[str, frozenset[str]] = {}
+        survivors: tuple[Survivor, ...] = ()
+        if finished:
+            passes = self._passes()
+            survivors = self._probe(probing.Probing(self.bench, self.generators, {}), stale=not self.lock)
+            self.findings += flaws(self.suite, self.cases, passes, complete=len(self.covered) == len(self.cases))
+            self.problems += self._departures_from_lock()
+        imported, opened = self.instrument.unsealed_imports(), self.instrument.unsealed_reads()
+        if finished and (extensions.degenerates or extensions.probes):
+            advisory, extra = self._extend(extensions)
+            survivors += extra
+        return Qualification(
+            cases=tuple(self.cases),
+            checks=self.instrument.checks,
+            calibration=replace(self.verdicts.calibration(len(self.covered)), survivors=survivors),
+            generators=self.generators,
+            passes=passes,
+            findings=(*_opened_outside(opened), *self.rehearsal.findings(), *self.findings),
+            problems=(
+                *imported,
+                *self.verdicts.problems({case.id for case in self.sample}),
+                *self.problems,
+                *self.rehearsal.problems(),
+            ),
+            advisory_passes=advisory,
+        )
+
+    def _calibrate(self) -> bool:
+        """Grade the known examples and the degenerate agents. False if there was no point in going on to the end."""
+        near_misses: dict[str, list[NearMiss]] = defaultdict(list)
+        for near_miss in self.suite.near_misses:
+            near_misses[near_miss.case].append(near_miss)
+        ids = {case.id for case in self.covered}
+        wanted = ids.union(near_misses)
+        involved = [case for case in self.cases if case.id in wanted]
+        # A judge gets one batch, so that its cost is known before the first call.
+        for batch in self._batches("calibrating", involved, len(involved) if self.judges else self.batch):
+            cases = [case for case in batch if case.id in ids]
+            written = written_examples(
+                self.bench, [(case, each) for case in batch for each in near_misses.get(case.id, ())]
+            )
+            solutions = self.bench.solve(cases)
+            self.holds.update(each.case.id for each in solutions if self.bench.holds(each))
+            generated = generated_examples(self.bench, cases, solutions, self.generators)
+            turns = self.rehearsal.play(self.bench, cases)
+            if self.judges:
+                others = [record for _, _, record in turns]
+                self.problems += question_judge(self.bench, self.verdicts, written + generated, others, self.progress)
+            else:
+                self.verdicts.grade_twice(self.bench, written)
+                self.verdicts.grade(self.bench, generated)
+            if self.verdicts.broken or self.verdicts.written_excess():
+                return False
+            self.rehearsal.grade(self.bench, turns)
+        if score := self.verdicts.judge:
+            self.verdicts.judge = replace(score, calls=(self.bench.graded + score.repeated) * len(self.judges))
+        return True
+
+    def _probe(self, probes: probing.Probing, *, stale: bool) -> tuple[Survivor, ...]:
+        if self.judges:
+            return ()
+        live = LIVE_FILE_PROBES if self.instrument.has_workdir else LIVE_PROBES
+        # The sample's order comes first, so that a run sees each of its cases as sealing did.
+        ordered = gists(self.sample[:live] if self.lock else sample(self.cases, len(self.cases)), self.suite.config)
+        donors, rejected = ordered[:LIVE_PROBES], self.verdicts.rejected_references()
+        for batch in self._batches("probing", [case for case in ordered if case.id not in rejected], self.batch):
+            probes.probe(batch, donors, brief=self.lock is not None)
+        self.findings += probes.findings(complete=stale and not rejected)
+        return probes.survivors()
+
+    def _extend(self, extensions: Extensions) -> tuple[dict[str, frozenset[str]], tuple[Survivor, ...]]:
+        from .hooks import Hooked
+
+        hooked = Hooked(extensions, {*self.rehearsal.passes, *probing.GENERATORS})
+        rehearsal = Rehearsal(hooked.degenerates)
+        if self.judges and hooked.degenerates:
+            calls = len(self.cases) * len(hooked.degenerates) * len(self.judges)
+            self.progress.say(f"degenerate agents from hooks will make up to {count(calls, 'more judge call')}")
+        for batch in self._batches("auditing", self.cases if hooked.degenerates else (), self.batch):
+            rehearsal.grade(self.bench, rehearsal.play(self.bench, batch))
+        survivors = self._probe(probing.Probing(self.bench, (), hooked.probes), stale=False) if hooked.probes else ()
+        self.findings += (*rehearsal.findings(), *hooked.findings())
+        return rehearsal.passes, survivors
+
+    def _batches(self, activity: str, cases: Sequence[Case], size: int) -> Iterator[Sequence[Case]]:
+        done = 0
+        for batch in batches(cases, max(size, 1)):
+            self.bench.forget()
+            yield batch
+            done += len(batch)
+            self.progress.count(activity, done, len(cases))
+
+    def _departures_from_lock(self) -> Iterator[Problem]:
+        if not self.lock:
+            return
+        tolerance = self.suite.config.calibration.max_wrong if self.judges else 0
+        yield from self.rehearsal.differences(self.lock, self.sample, tolerance)
+        sampled = {case.id for case in self.sample}
+        yield from stances.differences(self.lock, [case for case in self.suite.cases if case.id in sampled], self.holds)
+
+    def _passes(self) -> dict[str, frozenset[str]]:
+        """A run replays only the sample, so it takes the rest on the word of the lock."""
+        if not self.lock:
+            return self.rehearsal.passes
+        passes: dict[str, list[str]] = {name: [] for name in (*self.rehearsal.passes, *self.lock.degenerates)}
+        for case, sealed in self.lock.cases.items():
+            for name in sealed.passes:
+                passes[name].append(case)
+        return {name: frozenset(ids) for name, ids in passes.items()}
+
+
+def _opened_outside(paths: Sequence[str]) -> Iterator[Finding]:
+    if paths:
+        yield Finding(
+            "unsealed-file",
+            f"The verifier or the world opens {some(paths)}, which the seal does not cover.",
+            "Move whatever can change a verdict into the suite's folder.",
+        )

@@ -1,0 +1,1 @@
+"""Variations on references, which find what a verifier is blind to."""

@@ -1,0 +1,123 @@
+"""What the references reveal about a world's state and tools."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from ...core.state import Path, diff
+from ...core.values import Json
+from ..replay_cache import Solution
+from ..volatile import Shape
+from .mutations import entries, leaves
+
+MOST_SEEN = 20
+"""So many entries of a collection, and values of a field, are enough to learn from."""
+
+BOOKKEEPING = re.compile(r"(?:^|_)(?:id|rowid|uuid|seq|at|time|timestamp)$|[a-z](?:Id|At)$")
+_FIELD_NAME = re.compile(r"[a-z_][A-Za-z_]*")
+
+
+class Layout:
+    """Tells collections from records, and remembers values and entries that can stand in for one another."""
+
+    def __init__(self) -> None:
+        self._keyed: set[Shape] = set()
+        self._arguments: set[Json] = set()
+        self._assigned: set[Shape] = set()
+        self._values: dict[Shape, dict[Json, None]] = defaultdict(dict)
+        self.templates: dict[Shape, tuple[str | int, Json]] = {}
+        """One entry of each collection, with its key."""
+
+    def learn(self, solutions: Sequence[Solution]) -> None:
+        for solution in solutions:
+            for call in solution.attempt.steps:
+                for path, value in leaves(call.args):
+                    self._arguments.add(value)
+                    self._remember(argument_shape(call.tool, path), value)
+        for solution in solutions:
+            self._find_collections(solution.idle, solution.record.after, ())
+        for solution in solutions:
+            self._collect(solution.record.after, ())
+            self._collect(solution.idle, ())
+            self._find_assigned(solution)
+
+    def shape(self, path: Path) -> Shape:
+        shape: Shape = ()
+        for key in path:
+            shape = (*shape, None if isinstance(key, int) or shape in self._keyed else key)
+        return shape
+
+    def is_collection(self, shape: Shape, value: Json) -> bool:
+        return isinstance(value, list) or (isinstance(value, dict) and shape in self._keyed)
+
+    def is_assigned(self, shape: Shape) -> bool:
+        """Whether the field is an id or a time that the world makes up, which no verifier need pin down."""
+        return shape in self._assigned
+
+    def values(self, shape: Shape) -> Iterable[Json]:
+        return self._values.get(shape, ())
+
+    def roles(self, state: Json) -> list[dict[Json, None]]:
+        """The values in `state` that stand in the same role, such as the ids of all orders, role by role."""
+        roles: dict[tuple[bool, Shape], dict[Json, None]] = defaultdict(dict)
+        for path, leaf in leaves(state):
+            shape = self.shape(path)
+            roles[False, shape][leaf] = None
+            for depth, key in enumerate(path):
+                if isinstance(key, str) and shape[depth] is None:
+                    roles[True, shape[:depth]][key] = None
+        return list(roles.values())
+
+    def _find_collections(self, before: Json, after: Json, shape: Shape) -> None:
+        if isinstance(after, dict):
+            earlier = before if isinstance(before, dict) else after
+            if self._is_keyed(earlier, after, shape):
+                self._keyed.add(shape)
+            for key, value in islice(after.items(), MOST_SEEN if shape in self._keyed else None):
+                self._find_collections(earlier.get(key), value, (*shape, None if shape in self._keyed else key))
+        elif isinstance(after, list):
+            for value in after[:MOST_SEEN]:
+                self._find_collections(None, value, (*shape, None))
+
+    def _is_keyed(self, before: dict[str, Json], after: dict[str, Json], shape: Shape) -> bool:
+        """Whether the keys are data, such as ids, and not the names of fields."""
+        keys = before.keys() | after.keys()
+        if not keys or not any(map(_FIELD_NAME.fullmatch, keys)):
+            return bool(keys or shape)
+        if not before or not after:
+            return True
+        values = [*before.values(), *after.values()]
+        if len({type(value) for value in values} - {int}) > 1 or not shape:
+            return False
+        records = {frozenset(value) for value in values if isinstance(value, dict)}
+        return not self._arguments.isdisjoint(keys) or (len(keys) > 1 and len(records) == 1)
+
+    def _collect(self, value: Json, shape: Shape) -> None:
+        if self.is_collection(shape, value):
+            for key, entry in islice(entries(value), MOST_SEEN):
+                self.templates.setdefault(shape, (key, entry))
+                self._collect(entry, (*shape, None))
+        elif isinstance(value, dict):
+            for key, part in value.items():
+                self._collect(part, (*shape, key))
+        else:
+            self._remember(shape, value)
+
+    def _find_assigned(self, solution: Solution) -> None:
+        given = {value for call in solution.attempt.steps for _, value in leaves(call.args) if isinstance(value, str)}
+        names = {key for call in solution.attempt.steps for path, _ in leaves(call.args) for key in path}
+        for change in diff(solution.idle, solution.record.after):
+            for path, value in leaves(change.value, change.path):
+                shape = self.shape(path)
+                name = shape[-1] if shape else None
+                if name and BOOKKEEPING.search(name) and name not in names and value not in given:
+                    self._assigned.add(shape)
+
+    def _remember(self, shape: Shape, value: Json) -> None:
+        if len(self._values[shape]) < MOST_SEEN:
+            self._values[shape][value] = None
+
+
+def argument_shape(tool: str, path: Path) -> Shape:
+    return (f"{tool}()", *(key if isinstance(key, str) else None for key in path))

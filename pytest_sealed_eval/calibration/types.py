@@ -1,0 +1,100 @@
+"""What calibration and the audit found."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Literal
+
+from ..core.case import Attempt, Case
+from ..core.errors import Problem
+from ..core.finding import Finding
+from ..core.record import Check
+from ..core.values import Frozen
+
+
+class WrongVerdict(Frozen):
+    case: str
+    name: str
+    expected: Literal["pass", "fail"]
+    got: Literal["pass", "fail", "error"]
+    detail: str = ""
+    file: str = ""
+    line: int = 0
+
+
+class Survivor(Frozen):
+    """Probes of one kind on one field that the verifier passed, on `cases` cases.
+
+    `example` is one line about the smallest, `near_miss` is YAML to paste, and `key` goes under `calibration.accept`.
+    """
+
+    probe: str
+    field: str
+    cases: int
+    key: str
+    example: str
+    near_miss: str
+
+
+class JudgeScore(Frozen):
+    """How a model judge did on the examples with known verdicts, and when asked twice."""
+
+    right: int
+    examples: int
+    kappa: float | None
+    disagreements: int
+    repeated: int
+    calls: int
+
+
+class Calibration(Frozen):
+    """`cases` is how many cases the generated examples covered. `false_accept` is the 95% bound over `lineages`."""
+
+    examples: int
+    cases: int
+    wrong: tuple[WrongVerdict, ...] = ()
+    survivors: tuple[Survivor, ...] = ()
+    false_accept: float | None = None
+    lineages: int = 0
+    judge: JudgeScore | None = None
+
+
+class Degenerate(Frozen):
+    """One degenerate agent: cases passed in each slice, and the few cases that stop it in each gated one."""
+
+    slices: dict[str, int]
+    passes_gate: bool
+    stopped_by: dict[str, tuple[str, ...]] = {}
+    upper_bound: bool = False
+    accepted: str | None = None
+    advisory: bool = False
+    """It comes from a hook, so it never blocks."""
+
+
+class Qualification(Frozen):
+    """The outcome of calibrating a suite and replaying its degenerate agents. Any problem makes the suite invalid."""
+
+    cases: tuple[Case, ...]
+    """The suite's cases, each with its stance."""
+    checks: tuple[Check, ...]
+    calibration: Calibration
+    generators: tuple[str, ...]
+    passes: dict[str, frozenset[str]]
+    """For each degenerate agent that belongs in the lock, the ids of the cases that it passes."""
+    findings: tuple[Finding, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    advisory_passes: dict[str, frozenset[str]] = {}
+    """The same as `passes`, for the degenerate agents that hooks add."""
+
+
+class Audit(Frozen):
+    """The degenerate agents, put through the gate. Any problem makes the run invalid."""
+
+    degenerates: dict[str, Degenerate]
+    findings: tuple[Finding, ...] = ()
+    problems: tuple[Problem, ...] = ()
+
+
+class Extensions(Frozen):
+    """Degenerate agents and probes that hooks add, by name. They are reported, and never change a verdict."""
+
+    degenerates: Mapping[str, Callable[[Case], Attempt]] = {}
+    probes: Mapping[str, Callable[[Case], Iterable[Attempt]]] = {}

@@ -1,0 +1,107 @@
+"""Corrections, appended to a suite as cases and near misses."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from ...core.case import Attempt, Case
+from ...core.errors import Problem, SealedError, UsageError
+from ...core.files import write_atomically
+from ...core.values import fingerprint
+from ...suite.cases import default_id
+from ...suite.entries import ADDED, Row
+from ...suite.formats.writing import attempt_row, to_yaml
+from ...suite.inputs import comparable
+from ...suite.load import load_suite
+from ...suite.snapshot import take
+from ...suite.types import Suite
+from .corrections import Correction
+
+_HEADING = b"# `sealed add` appends to this file, and the suite always reads it. Edit it as you like.\n"
+
+
+def add(suite: Suite, corrections: Iterable[Correction]) -> dict[str, list[Row]]:
+    """Append what the suite lacks, all of it or nothing. Returns the new rows of `cases` and of `near_misses`."""
+    additions = _Additions(suite)
+    for correction in corrections:
+        additions.learn(correction)
+    if rows := {key: each for key, each in additions.rows.items() if each}:
+        _append(suite.folder, rows)
+    return rows
+
+
+class _Additions:
+    """The rows that corrections come to, less those that the suite already has."""
+
+    def __init__(self, suite: Suite) -> None:
+        self._config = suite.config
+        self._by_task = {_task(case): case.id for case in reversed(suite.cases)}
+        self._tasks = {case.id: _task(case) for case in suite.cases}
+        self._known = {fingerprint((each.case, each.attempt, each.verdict)) for each in suite.near_misses}
+        self._known |= {fingerprint((case.id, case.reference, "pass")) for case in suite.cases}
+        self.rows: dict[str, list[Row]] = {"cases": [], "near_misses": []}
+
+    def learn(self, correction: Correction) -> None:
+        case, reason = correction.case, " ".join(correction.reason.split())
+        task = _task(case)
+        name = case.id if self._tasks.get(case.id) == task else self._by_task.get(task)
+        if name is None:
+            name = case.id if case.id and case.id not in self._tasks else default_id(case.input, case.fixture)
+            self._tasks[name], self._by_task[task] = task, name
+            self._add_case(name, case, correction.sent, reason)
+        elif correction.sent:
+            self._add_near_miss(name, correction.sent, "pass", reason)
+        if correction.draft and correction.draft != correction.sent:
+            self._add_near_miss(name, correction.draft, "fail", reason)
+
+    def _add_case(self, name: str, case: Case, sent: Attempt | None, reason: str) -> None:
+        reference = sent or case.reference
+        if reference is None:
+            message = "the suite does not have this case, and nothing says what is right for it"
+            raise UsageError(
+                Problem(message, advice="Add --correction=TEXT, or --verdict=pass if the trial was right.")
+            )
+        expected = case.expected
+        if self._config.grades_answer and expected is None and reference.answer != "":
+            listed = self._config.verifier == "preregistered"
+            expected = {"accept": [reference.answer]} if listed else reference.answer
+        row = {"id": name, "input": case.input, "fixture": case.fixture, "expected": expected}
+        if self._config.world or reference != Attempt(expected):
+            row["reference"] = attempt_row(reference)
+        row["risk"] = None if case.risk == "medium" else case.risk
+        row["lineage"] = case.lineage
+        row["tags"] = list(dict.fromkeys(filter(None, [*case.tags, reason]))) or None
+        self.rows["cases"].append({key: value for key, value in row.items() if value is not None})
+        self._known.add(fingerprint((name, reference, "pass")))
+
+    def _add_near_miss(self, case: str, attempt: Attempt, verdict: str, reason: str) -> None:
+        if (key := fingerprint((case, attempt, verdict))) not in self._known:
+            self._known.add(key)
+            named = {"name": reason} if reason else {}
+            self.rows["near_misses"].append({"case": case, **named, **attempt_row(attempt), "verdict": verdict})
+
+
+def _task(case: Case) -> str:
+    return fingerprint((comparable(case.input) if isinstance(case.input, str) else case.input, case.fixture))
+
+
+def _append(folder: Path, rows: dict[str, list[Row]]) -> None:
+    """Write after what the files hold, and undo that unless the suite can still be read."""
+    paths = {key: folder / ADDED[key] for key in rows}
+    before = {path: path.read_bytes() if path.exists() else None for path in paths.values()}
+    try:
+        for key, path in paths.items():
+            old = before[path] or _HEADING
+            new = "".join(to_yaml([row]) for row in rows[key]).encode()
+            write_atomically(path, old.removesuffix(b"\n") + b"\n" + new)
+        load_suite(take(folder), sealed=False)
+    except BaseException as error:
+        for path, data in before.items():
+            if data is None:
+                path.unlink(missing_ok=True)
+            else:
+                write_atomically(path, data)
+        if isinstance(error, SealedError):
+            raise type(error)(
+                "nothing was added, because the suite would have these problems:", *error.problems
+            ) from None
+        raise

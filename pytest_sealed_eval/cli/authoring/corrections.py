@@ -1,0 +1,123 @@
+"""What `sealed add` learns from: a file of human corrections, or a stored trial."""
+
+from pathlib import Path
+
+from ...core.case import RISKS, Attempt, Call, Case
+from ...core.errors import Problem, UsageError, did_you_mean
+from ...core.record import Record
+from ...core.text import one_line, some
+from ...core.values import Frozen, Json, as_text
+from ...runs.store import Run, Store
+from ...suite.attempts import parse_attempt, written_attempt
+from ...suite.formats.limits import capped
+from ...suite.formats.rows import read_file, read_rows
+from ...suite.load import load_suite
+from ...suite.snapshot import take
+from ...suite.types import Suite
+from .columns import USUAL_NAMES, column_for, columns_of
+
+_COLUMNS = {
+    "input": USUAL_NAMES["input"],
+    "draft": ("draft",),
+    "sent": ("sent", "what was sent", "correction", "corrected", "final"),
+    "reason": ("reason", "why"),
+    "id": ("id",),
+    "risk": ("risk",),
+    "fixture": ("fixture",),
+    "expected": ("expected",),
+}
+
+
+class Correction(Frozen):
+    """An attempt at `case`, and the attempt that a person put in its place. The case's id is "" if none was given."""
+
+    case: Case
+    draft: Attempt | None
+    sent: Attempt | None
+    reason: str = ""
+
+
+def read_corrections(file: Path, suite: Suite) -> list[Correction]:
+    rows = read_rows(str(file), read_file(file), columns=[name for names in _COLUMNS.values() for name in names])
+    present = columns_of([row for _, row in rows])
+    columns = {key: column for key, names in _COLUMNS.items() if (column := column_for(names, present))}
+    if missing := [key for key in ("input", "draft", "sent") if key not in columns]:
+        advice = (
+            f"It needs rows with input, draft, sent and, if you like, reason. It has: {some(present, 12) or 'none'}."
+        )
+        raise UsageError(Problem(f"found no column for {' or '.join(missing)}", str(file), advice=advice))
+    corrections, problems = [], []
+    for line, row in rows:
+        cells = {key: row[name] for key, name in columns.items() if _filled(row.get(name))}
+        try:
+            corrections.append(_correction(cells, suite))
+        except ValueError as error:
+            problems.append(Problem(str(error), str(file), line, "Correct the row or remove it. Nothing was added."))
+    if problems:
+        raise capped(problems)
+    return corrections
+
+
+def _filled(value: Json) -> bool:
+    return value is not None and bool(as_text(value).strip())
+
+
+def _correction(cells: dict[str, Json], suite: Suite) -> Correction:
+    for key in ("input", "sent"):
+        if key not in cells:
+            raise ValueError(f"`{key}` is empty")
+    risk = as_text(cells.get("risk", "medium")).strip().lower()
+    if risk not in RISKS:
+        raise ValueError(f"`risk` must be low, medium or high, not {one_line(risk)!r}")
+    name = as_text(cells.get("id", "")).strip()
+    case = Case(name, cells["input"], cells.get("fixture"), cells.get("expected"), risk=risk)
+    draft = attempt_of(cells["draft"], suite) if "draft" in cells else None
+    return Correction(case, draft, attempt_of(cells["sent"], suite), as_text(cells.get("reason", "")))
+
+
+def attempt_of(value: Json, suite: Suite) -> Attempt:
+    """An answer or, in a suite with a world, a whole attempt. Raises `ValueError`."""
+    if suite.config.world and (row := written_attempt(value)):
+        return parse_attempt(row)
+    if not suite.config.grades_answer:
+        raise ValueError('this suite grades its world and no answer, so give an attempt: {"steps": [...]}')
+    return Attempt(value)
+
+
+def stored_trial(suite: Suite, case: str, name: str | None, number: int | None) -> tuple[Case, Attempt, bool | None]:
+    """A stored trial's case, the trial as an attempt, and whether it passed. By default, the first that failed."""
+    store = Store.nearest(Path.cwd())
+    run = store.find(name or "last", None if name else suite.config.name, with_trials=True)
+    passed = [grade.passed for grade in run.grades().get("candidate", {}).get(case, ())]
+    wanted = number - 1 if number else passed.index(False) if False in passed else 0
+    record = next((each for each in run.records("candidate") if (each.case, each.trial) == (case, wanted)), None)
+    if record is None:
+        advice = did_you_mean(case, suite.faced.keys() - {case}) if case not in suite.faced else ""
+        message = f"run {run.header.id} has no trial {wanted + 1} of the case {one_line(case)!r}"
+        raise UsageError(Problem(message, advice=advice or "List the runs with `sealed log`, and name one with --run."))
+    if record.error or record.fault:
+        message = f"that trial did not finish, so it cannot be replayed: {one_line(record.error or record.fault or '')}"
+        raise UsageError(Problem(message, advice="Choose another with --trial=N."))
+    return _case_of(record, suite, run, store), _replay(record, suite), passed[wanted] if wanted < len(passed) else None
+
+
+def _case_of(record: Record, suite: Suite, run: Run, store: Store) -> Case:
+    """The case that a trial faced: in this suite, in the suite that ran it, or else as far as the record tells."""
+    origin, folder = suite, store.root / run.header.path
+    if suite.faced.get(record.case) != record.faced and folder.is_dir() and not folder.samefile(suite.folder):
+        origin = load_suite(take(folder), sealed=False)
+    if origin.faced.get(record.case) == record.faced:
+        return next(case for case in origin.cases if case.id == record.case)
+    if suite.config.world:
+        message = f"the case {one_line(record.case)!r} or its world has changed since that trial"
+        raise UsageError(Problem(message, advice="Run it again with pytest --sealed, then add the new trial."))
+    return Case("" if record.case in suite.faced else record.case, record.input)
+
+
+def _replay(record: Record, suite: Suite) -> Attempt:
+    if suite.config.world != "workspace":
+        return Attempt(record.answer, tuple(Call(step.tool, step.args) for step in record.steps))
+    if others := [path for path, content in record.after.items() if isinstance(content, dict)]:
+        message = f"a near miss holds only text files, and that trial left {some(others)}"
+        raise UsageError(Problem(message, advice="Choose another trial with --trial=N."))
+    return Attempt(record.answer, files=record.after)

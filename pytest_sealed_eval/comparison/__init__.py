@@ -1,1 +1,0 @@
-"""Gets the gate the trials that it asks for."""

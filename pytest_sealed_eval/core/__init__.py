@@ -1,0 +1,1 @@
+"""What several folders need: cases, records, errors, JSON values, text and secrets."""

@@ -1,0 +1,1 @@
+"""What stored runs and the ledger show: claims, causes of failures and predictions."""

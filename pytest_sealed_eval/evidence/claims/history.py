@@ -1,0 +1,92 @@
+"""The stored runs of one agent on one suite, and what has changed since each."""
+
+import os
+from collections.abc import Collection, Iterator
+from functools import cache, cached_property
+from itertools import takewhile
+from pathlib import Path
+
+from ...core.files import sha256_of
+from ...core.record import DEBUGGED
+from ...core.values import Frozen
+from ...runs.store import Header, Run, Source, Store
+from ...seal.types import Lock
+from ...suite.claim_types import AGENT
+from ...suite.types import Suite
+
+
+class Trial(Frozen):
+    """What a claim needs of a stored trial. A resumed run holds equal copies of the trials that it kept."""
+
+    number: int
+    passed: bool
+    faced: str
+    seconds: float
+    cost: float | None
+
+
+class Witness:
+    """A run that may serve as evidence. `changed` has `AGENT` and the sealed files that differ from what it saw."""
+
+    def __init__(self, run: Run, changed: frozenset[str]) -> None:
+        self.run, self.changed = run, changed
+        self.source = run.header.agents["candidate"]
+
+    @cached_property
+    def trials(self) -> dict[str, list[Trial]]:
+        """The graded trials of each case. An unfinished or invalid run has none."""
+        report = self.run.report()
+        if report is None or report.verdict == "invalid":
+            return {}
+        grades = self.run.grades().get("candidate", {})
+        trials: dict[str, list[Trial]] = {}
+        for each in self.run.records("candidate"):
+            if each.faced != DEBUGGED and each.trial < len(its := grades.get(each.case, ())):
+                cost = each.usage.cost if each.usage else None
+                trial = Trial(each.trial, its[each.trial].passed, each.faced, each.seconds, cost)
+                trials.setdefault(each.case, []).append(trial)
+        return trials
+
+
+def witnesses(store: Store, suite: Suite, lock: Lock, agent: Source, supposed: Collection[str]) -> Iterator[Witness]:
+    """The agent's runs on sealed versions of the suite, newest first. What is `supposed` counts as changed."""
+    digest_of = cache(lambda path: sha256_of(store.root / path))
+    folder = suite.folder.resolve()
+    for run in store.runs(suite.config.name):
+        header, source = run.header, run.header.agents.get("candidate")
+        is_ours = header.version is not None and (store.root / header.path).resolve() == folder
+        if is_ours and source and _is_agent(source, agent, folder, store.root):
+            edited = any(digest_of(path) != digest for path, digest in source.files.items())
+            yield Witness(run, frozenset([*_changed_files(header, suite, lock), *[AGENT] * edited, *supposed]))
+
+
+def _is_agent(source: Source, agent: Source, folder: Path, root: Path) -> bool:
+    """One file has many spellings, and one spelling means other files from other folders."""
+    (file, function), (wanted_file, wanted_function) = _split(source.spec), _split(agent.spec)
+    if not file or not wanted_file:
+        return source.spec == agent.spec and (source.default == agent.default or not agent.spec.startswith("cmd:"))
+    wanted = ((folder if agent.default else Path.cwd()) / wanted_file).resolve()
+    starts = (folder,) if source.default else (root, Path.cwd())
+    return (
+        function == wanted_function
+        and any((start / file).resolve() == wanted for start in starts)
+        and any((root / path).resolve() == wanted for path in source.files)
+    )
+
+
+def _split(spec: str) -> tuple[str, str]:
+    """The file that a spec consists of, if any, and the function in it."""
+    file, _, function = spec.rpartition(":")
+    if spec.startswith(("cmd:", "replay:", "run:", "git:")) or "://" in spec:
+        return "", ""
+    if os.path.splitext(spec)[1].lower() in (".yaml", ".yml"):
+        return spec, ""
+    return (file, function) if file.endswith(".py") else ("", "")
+
+
+def _changed_files(header: Header, suite: Suite, lock: Lock) -> list[str]:
+    since = list(takewhile(lambda version: version.digest != header.digest, reversed(lock.history)))
+    if len(since) < len(lock.history) and all(version.bump == "patch" for version in since):
+        return []  # A patch changes neither what an agent faces nor how it is graded.
+    paths = (path for path in header.files.keys() | suite.files.keys() if suite.roles.get(path) != "notes")
+    return [path for path in paths if header.files.get(path) != suite.files.get(path)]

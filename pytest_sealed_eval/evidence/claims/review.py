@@ -1,0 +1,62 @@
+"""One suite's claims, held against its stored runs."""
+
+from collections.abc import Sequence
+from datetime import date
+
+from msgspec.structs import replace
+
+from ...core.errors import Problem, UsageError
+from ...core.files import relative
+from ...core.values import Frozen
+from ...runs.store import Source, Store
+from ...seal.types import Lock
+from ...suite.claim_types import AGENT, covers
+from ...suite.claims import unknown_dependency
+from ...suite.settings import normal_path
+from ...suite.types import Suite
+from .command import command
+from .history import witnesses
+from .plan import Plan, cheapest
+from .status import ClaimStanding, assess
+
+
+class Review(Frozen):
+    """Where the claims about `agent` stand. `command` carries out `plan`, if a run could support more of them."""
+
+    agent: str
+    claims: dict[str, ClaimStanding]
+    plan: Plan | None
+    command: str
+
+
+def review(suite: Suite, lock: Lock, store: Store, spec: str | None, if_changed: Sequence[str]) -> Review:
+    """`spec` is the agent, if not the suite's own. What `if_changed` names is taken to have changed."""
+    suite = replace(suite, cases=tuple(replace(case, stance=lock.cases[case.id].stance) for case in suite.cases))
+    agent, supposed = _agent(spec, suite), [path for name in if_changed for path in _dependencies(name, suite)]
+    history = list(witnesses(store, suite, lock, agent, supposed))
+    claims = {name: assess(claim, suite, history, date.today()) for name, claim in suite.claims.items()}
+    plan = cheapest(claims.values(), suite, agent, history, supposed)
+    return Review(agent.spec, claims, plan, command(plan, suite, agent, store) if plan else "")
+
+
+def require_dependencies(if_changed: Sequence[str], suites: Sequence[Suite]) -> None:
+    """Raise `UsageError` for a name that means nothing in any of the suites."""
+    for name in if_changed:
+        if not any(_dependencies(name, suite) for suite in suites):
+            advice = unknown_dependency(name, suites[0].files) or ""
+            raise UsageError(Problem(f"--if-changed={name} names nothing that a premise can depend on", advice=advice))
+
+
+def _dependencies(name: str, suite: Suite) -> list[str]:
+    """A path starts at the suite's folder, or else at the current one."""
+    spellings = (normal_path(name), normal_path(relative(name or ".", suite.folder)))
+    files = (path for path, role in suite.roles.items() if role != "notes")
+    return [path for path in (AGENT, *files) if any(covers(each, path) for each in spellings)]
+
+
+def _agent(flagged: str | None, suite: Suite) -> Source:
+    spec = flagged or suite.config.agent
+    if not spec or spec.startswith(("git:", "run:")):
+        message = f"the claims of {suite.config.name} need an agent as it is today" + (f", not {spec}" if spec else "")
+        raise UsageError(Problem(message, advice="Pass --agent=path.py:function, or set `agent:` in sealed.yaml."))
+    return Source(spec, default=not flagged)

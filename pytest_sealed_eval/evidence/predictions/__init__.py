@@ -1,0 +1,1 @@
+"""Predictions from production, and how well they have held."""

@@ -1,0 +1,45 @@
+"""How often the gate said no, and how worn each seal is."""
+
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from ..core.text import count
+from ..core.values import Frozen
+from ..gate.decision import Verdict
+from ..runs.ledger import chain
+from ..runs.ledger.types import Gated
+
+
+class Wear(Frozen):
+    """The decisions against one seal. Two candidates differ if their specs do, or any project file that they used."""
+
+    suite: str
+    version: str | None
+    digest: str
+    verdicts: dict[Verdict, int]
+    candidates: int
+
+    def __str__(self) -> str:
+        decisions = count(sum(self.verdicts.values()), "decision")
+        refused = f"the gate said no in {self.verdicts.get('refused', 0):,} of {decisions}"
+        return f"{refused}; {count(self.candidates, 'candidate')} tried against this seal"
+
+
+def wear(path: Path) -> list[Wear]:
+    """One for each seal in the ledger, the most recently used first. Invalid runs are no decisions of the gate."""
+    seals: defaultdict[tuple[str, str], list[Gated]] = defaultdict(list)
+    for line in chain.read(path):
+        if isinstance(entry := line.entry, Gated) and entry.digest and entry.verdict != "invalid":
+            key = entry.suite, entry.digest
+            seals[key] = seals.pop(key, [])
+            seals[key].append(entry)
+    return [
+        Wear(
+            suite,
+            entries[-1].version,
+            digest,
+            dict(Counter(entry.verdict for entry in entries)),
+            len({entry.agents["candidate"].digest for entry in entries if "candidate" in entry.agents}),
+        )
+        for (suite, digest), entries in reversed(seals.items())
+    ]

@@ -1,0 +1,90 @@
+"""From a question about a failure or a score to the swaps that answer it."""
+
+from contextlib import ExitStack
+from math import ceil
+from pathlib import Path
+
+from ...agents.types import Agent
+from ...core.errors import Invalid, Problem, Unavailable, UsageError
+from ...core.progress import Progress
+from ...core.secrets import Secrets
+from ...core.text import count
+from ...core.values import Frozen
+from ...opening import Opened, require_unedited, secrets_of
+from ...runs.request import Request
+from ...runs.resolve import Entry
+from ...runs.store import Run, Store
+from .inference import TRIALS, Attribution, of_failure, of_score
+from .swaps import Cell, Results, Swaps
+from .versions import Part, Version, other_versions
+
+
+class Question(Frozen):
+    """Why `case` fails or, with none, why the score differs. `sources` name the other world and verifier."""
+
+    case: str | None
+    sources: dict[Part, str]
+    agent: str | None
+    baseline: str | None
+    trials: int | None
+    concurrency: int
+
+
+class Answer(Frozen):
+    """Whatever is shown of it has to go through `secrets`."""
+
+    attribution: Attribution
+    swaps: Swaps
+    results: Results
+    secrets: Secrets
+
+
+def inquire(opened: Opened, question: Question, progress: Progress, *, dry_run: bool) -> Answer | None:
+    """Say what it costs and, unless it is a dry run, make the swaps. Raises `Unavailable` after a lasting outage."""
+    secrets = secrets_of(opened.suite) if opened.suite else Secrets()
+    try:
+        with ExitStack() as stack:
+            today = Version(opened, stack, question.concurrency, progress)
+            others = other_versions(today.suite, question.sources, stack, question.concurrency, progress)
+            cases = _shared_cases(question.case, today, others, question.sources)
+            store = Store.nearest(Path.cwd())
+            last = None if question.agent else next(filter(Run.has_trials, store.runs(today.suite.config.name)), None)
+            request = _request(question, store.root, last)
+            entrants = Entry(today.suite, today.instrument, request, stack).entrants()
+            agents = [each.origin for each in entrants.values() if isinstance(each.origin, Agent)]
+            secrets = secrets_of(today.suite, [name for agent in agents for name in agent.secrets])
+            swaps = Swaps(today, others, entrants, cases, question.trials or ceil(TRIALS / len(cases)))
+            specs = secrets.hide(", ".join(f"{arm} {each.source.spec}" for arm, each in entrants.items()))
+            judges = ", and a judge grades each trial" if swaps.judged else ""
+            progress.say(f"this takes {count(swaps.calls, 'agent call')}{judges} ({specs})")
+            if last and (request.agent or request.baseline != question.baseline):
+                progress.say(f"the agents are those of run {last.header.id}; --agent=SPEC names another")
+            if dry_run:
+                return None
+            results = swaps.run(request, secrets, progress, near_misses=question.case is not None)
+            require_unedited(today.suite)
+    except (Invalid, UsageError) as error:
+        raise type(error)(*secrets.hide(error.problems)) from None
+    except Unavailable as outage:
+        raise Unavailable(secrets.hide(str(outage))) from None
+    if Cell("candidate") not in results:
+        raise UsageError(Problem("none of the candidate's stored trials applies today", advice="Name a live agent."))
+    attribution = of_score(swaps, results) if question.case is None else of_failure(swaps, results)
+    return Answer(attribution, swaps, results, secrets)
+
+
+def _shared_cases(case: str | None, today: Version, others: dict[Part, Version], sources: dict[Part, str]) -> list[str]:
+    cases = list(today.cases) if case is None else [case]
+    for part, version in others.items():
+        if not (cases := [name for name in cases if name in version.cases]):
+            lack = "none of this suite's cases" if case is None else f"no case {case!r}"
+            raise UsageError(Problem(f"{sources[part]} has {lack}", advice=f"Name another, or one file: --{part}=FILE"))
+    return cases
+
+
+def _request(question: Question, root: Path, last: Run | None) -> Request:
+    """The question is usually about the last run, so its agents are the default."""
+    flagged = {arm: each.spec for arm, each in (last.header.agents if last else {}).items() if not each.default}
+    baseline = None if question.case is None else question.baseline or flagged.get("baseline")
+    agent = question.agent or flagged.get("candidate")
+    return Request(root, agent=agent, baseline=baseline, concurrency=question.concurrency)

@@ -1,0 +1,105 @@
+"""Running and grading every combination of agent, world and verifier."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
+
+from ...agents.types import Agent
+from ...core.errors import Unavailable
+from ...core.progress import Progress
+from ...core.record import Arm, Grade, Record
+from ...core.secrets import Secrets
+from ...core.values import Frozen
+from ...runs.request import Request
+from ...runs.resolve import Entrant, Key, Stored
+from ...runs.runner import Order, Runner
+from ...runs.store import decode_record
+from ...seal.lock import parse_lock
+from .versions import Part, Version
+
+Actor = Literal["candidate", "baseline", "reference", "near misses"]
+
+
+class Cell(Frozen):
+    """Who acted, and whether in the other world and under the other verifier."""
+
+    actor: Actor
+    world: bool = False
+    verifier: bool = False
+
+
+Results = dict[Cell, dict[Key, Grade]]
+
+
+class Swaps:
+    """`trials` of each of `cases`, for each entrant. A world that is the same in both versions is run only once."""
+
+    def __init__(
+        self,
+        today: Version,
+        others: Mapping[Part, Version],
+        entrants: Mapping[Arm, Entrant],
+        cases: Sequence[str],
+        trials: int,
+    ) -> None:
+        self.today, self.others, self.cases, self._trials = today, others, cases, trials
+        self._live = {arm: each.origin for arm, each in entrants.items() if isinstance(each.origin, Agent)}
+        self._stored = {arm: each.origin for arm, each in entrants.items() if isinstance(each.origin, Stored)}
+        world = others.get("world", today)
+        self.moved = [case for case in cases if world.suite.faced[case] != today.suite.faced[case]]
+        """The cases in which an agent faces something else in the other world."""
+        self.records: dict[Cell, dict[Key, Record]] = {}
+        self.calls = len(self._live) * trials * (len(cases) + len(self.moved))
+        self.judged = any(version.judges for version in (today, others.get("verifier", today)))
+        self.is_live = not self._stored
+        """Whether more trials could be had."""
+        then = entrants["baseline"].lock if "baseline" in entrants else None
+        self.same_suite = then is not None and parse_lock(then).digest == today.suite.digest
+        """Whether the baseline is a git ref that has this very suite, so that only the agent has changed since."""
+
+    def run(self, request: Request, secrets: Secrets, progress: Progress, *, near_misses: bool) -> Results:
+        """Grade the trials, the references and perhaps the near misses. Raises `Unavailable` after a lasting outage."""
+        self._done, unmoved = 0, set(self.cases) - set(self.moved)
+        for other, version in [(False, self.today), *([(True, self.others["world"])] if self.moved else [])]:
+            trials = list(self._live_trials(version, self.moved if other else self.cases, request, progress))
+            wanted = {(case, trial) for case in self.cases for trial in range(self._trials) if not other}
+            trials += [(arm, record) for arm, stored in self._stored.items() for record in stored.fetch(wanted)]
+            for arm in self._live if other else ():
+                trials += [(arm, each) for each in self.records.get(Cell(arm), {}).values() if each.case in unmoved]
+            for arm, record in trials:
+                self.records.setdefault(Cell(arm, other), {})[record.case, record.trial] = secrets.hide(record)
+            self._play_scripts(version, other, near_misses)
+
+        results: Results = {}
+        graders = [(False, self.today), *([(True, self.others["verifier"])] if "verifier" in self.others else [])]
+        for cell, records in self.records.items():
+            for other, version in graders:
+                grades = version.instrument.grade(list(records.values()), secrets)
+                results[Cell(cell.actor, cell.world, other)] = dict(zip(records, grades, strict=True))
+        return results
+
+    def _live_trials(
+        self, version: Version, cases: Sequence[str], request: Request, progress: Progress
+    ) -> Iterator[tuple[Arm, Record]]:
+        orders: list[Order] = [
+            (arm, version.cases[case], trial) for trial in range(self._trials) for case in cases for arm in self._live
+        ]
+        with Runner(version.suite, self._live, request) as runner:
+            for records in runner.run(orders):
+                yield from ((arm, decode_record(record)) for arm, record in records)
+                self._done += len(records)
+                progress.count("trials", self._done, self.calls)
+        if runner.outage is not None:
+            raise Unavailable(runner.outage)
+
+    def _play_scripts(self, version: Version, other: bool, near_misses: bool) -> None:
+        cases, today = version.cases, self.today
+        references = {(case, 0): attempt for case in self.cases if (attempt := cases[case].reference)}
+        wrong = {
+            (each.case, position): each.attempt
+            for position, each in enumerate(today.suite.near_misses if near_misses else ())
+            if each.verdict == "fail" and all(each.case in its.cases for its in self.others.values())
+        }
+        for cell, scripts in ((Cell("reference", other), references), (Cell("near misses", other), wrong)):
+            if scripts:
+                records = version.instrument.play([(cases[case], attempt) for (case, _), attempt in scripts.items()])
+                self.records[cell] = dict(zip(scripts, records, strict=True))

@@ -1,0 +1,101 @@
+"""Versions of a suite to swap with, each calibrated and audited before it is used."""
+
+import shutil
+from contextlib import ExitStack
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+from msgspec.structs import replace
+
+from ...agents.git import repository
+from ...calibration.calibrate import qualify
+from ...calibration.types import Extensions
+from ...core.errors import Invalid, Problem, UsageError
+from ...core.progress import Progress
+from ...core.values import encode
+from ...opening import Opened, open_suite
+from ...sealing import with_audit
+from ...suite.documents import read_document
+from ...suite.types import BUILTIN_VERIFIERS, BUILTIN_WORLDS, LOCK, MARKER, Suite
+from ...workers.grader import Instrument
+
+Part = Literal["world", "verifier"]
+
+
+class Version:
+    """A suite that has passed calibration and the audit, and its instrument. Raises `Invalid` for any other."""
+
+    def __init__(self, opened: Opened, stack: ExitStack, concurrency: int, progress: Progress) -> None:
+        if opened.suite is None or opened.report.verdict == "invalid":
+            raise Invalid(*opened.report.problems)
+        self.suite = opened.suite
+        self.cases = {case.id: case for case in self.suite.cases}
+        self.instrument = stack.enter_context(Instrument(self.suite, concurrency, progress))
+        qualification = qualify(self.suite, self.instrument, opened.lock, Extensions(), progress)
+        if problems := with_audit(opened.report, self.suite, qualification).problems:
+            raise Invalid(*problems)
+        self.judges = sum(bool(check.judge) for check in self.instrument.checks)
+
+
+def other_versions(
+    suite: Suite, sources: dict[Part, str], stack: ExitStack, concurrency: int, progress: Progress
+) -> dict[Part, Version]:
+    """The version that each source names: `git:REF`, a suite's folder, one file, or a built-in verifier."""
+    versions: dict[Part, Version] = {}
+    for part, source in sources.items():
+        if versions and source == sources["world"] and not Path(source).is_file():
+            versions[part] = versions["world"]
+            continue
+        scratch = Path(stack.enter_context(TemporaryDirectory(prefix="sealed-why-", ignore_cleanup_errors=True)))
+        try:
+            versions[part] = Version(_open(suite, part, source, scratch.resolve()), stack, concurrency, progress)
+        except Invalid as error:
+            raise Invalid(f"the suite with the {part} of {source} cannot be trusted:", *error.problems) from None
+    return versions
+
+
+def _open(suite: Suite, part: Part, source: str, scratch: Path) -> Opened:
+    if source.startswith("git:"):
+        root = repository.find_root(suite.folder)
+        repository.export(root, repository.find_commit(root, source.removeprefix("git:")), scratch / "checkout")
+        folder = scratch / "checkout" / suite.folder.resolve().relative_to(root)
+    elif (part == "verifier" and source in BUILTIN_VERIFIERS) or Path(source).is_file():
+        return _with_file(suite, part, source, scratch / "suite")
+    else:
+        folder = Path(source)
+    if not (folder / MARKER).is_file():
+        advice = "Name git:REF, the folder of another version of this suite, or a file."
+        raise UsageError(Problem(f"found no version of the {part} at {source}", advice=advice))
+    return open_suite(folder, draft=True)
+
+
+def _with_file(suite: Suite, part: Part, source: str, folder: Path) -> Opened:
+    """A copy of the suite in which one file, or a built-in verifier, has taken the place of its own."""
+    shutil.copytree(suite.folder, folder, ignore=shutil.ignore_patterns(LOCK, ".sealed", ".git", "__pycache__"))
+    if part == "world":
+        shutil.copyfile(source, folder / _world_file(suite, Path(source).name))
+        return open_suite(folder, draft=True)
+    if source not in BUILTIN_VERIFIERS:
+        own = "other_verifier.py" if suite.config.verifier in BUILTIN_VERIFIERS else suite.config.verifier
+        shutil.copyfile(source, folder / own)
+        source = own
+    settings = read_document(MARKER, (folder / MARKER).read_bytes())
+    (folder / MARKER).write_bytes(encode(settings | {"verifier": source}))
+    opened = open_suite(folder, draft=True)
+    if opened.suite is None:
+        return opened
+    # An independent verifier has its own names for its checks.
+    near_misses = tuple(replace(each, fails=None) for each in opened.suite.near_misses)
+    return replace(opened, suite=replace(opened.suite, near_misses=near_misses))
+
+
+def _world_file(suite: Suite, name: str) -> str:
+    """The file of that name that agents face, or else the one that defines the world."""
+    namesakes = [path for path, role in suite.roles.items() if role == "faced" and PurePosixPath(path).name == name]
+    if len(namesakes) == 1:
+        return namesakes[0]
+    if namesakes or not name.endswith(".py") or not suite.config.world or suite.config.world in BUILTIN_WORLDS:
+        advice = "Copy the suite, make the change there, and name that folder."
+        raise UsageError(Problem(f"cannot tell which of the suite's files {name} stands for", advice=advice))
+    return suite.config.world.rpartition(":")[0]

@@ -1,0 +1,159 @@
+"""Which checks a policy makes of which cases, and the exact rates that they compare."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import date
+from fractions import Fraction
+from math import lcm
+
+from ..core.case import RISKS, Case
+from ..core.errors import Invalid, Problem, did_you_mean
+from ..core.record import Outcomes
+from ..core.values import Frozen
+from ..suite.types import MARKER
+from .decision import Family
+from .policy import Policy, Waiver, members
+
+HIGH_RISK = "risk:high"
+CASE_MARGIN = Fraction(1, 2)
+
+Groups = tuple[tuple[int, Sequence[str]], ...]
+"""Case ids by weight. Weights are scaled to whole numbers, since only their ratios matter."""
+
+
+class Criterion(Frozen):
+    """One check before any trial: these cases against `floor`, or against the baseline if there is none."""
+
+    family: Family
+    subject: str
+    ids: Sequence[str]
+    groups: Groups
+    margin: Fraction
+    floor: Fraction | None = None
+
+    def target(self, baseline: Outcomes | None) -> Fraction | None:
+        """The rate to reach, or None if the baseline lacks a trial of one of the cases."""
+        return mean_rate(self.groups, baseline or {}) if self.floor is None else self.floor
+
+
+def criteria(cases: Sequence[Case], policy: Policy, today: date, *, baseline: bool) -> list[Criterion]:
+    """Every check of the gate. Raises `Invalid` if the policy names a slice that has nothing to check."""
+    gated = in_gate(cases, policy, today)
+    if problems := list(_problems(cases, gated, policy)):
+        raise Invalid(*problems)
+
+    def of_slice(family: Family, name: str, floor: Fraction | None = None) -> Criterion:
+        groups = by_weight(members(name, gated), policy)
+        ids = [id for _, group in groups for id in group]
+        return Criterion(family, name, ids, groups, _margin(name, groups, policy), floor)
+
+    found = [of_slice("floor", name, exact(floor)) for name, floor in policy.floors.items()]
+    if baseline:
+        slices = (of_slice("suite" if name == "all" else "slice", name) for name in gated_slices(policy))
+        found += [each for each in slices if each.ids]
+        found += [
+            Criterion("case", case.id, (case.id,), ((1, (case.id,)),), CASE_MARGIN)
+            for case in members(HIGH_RISK, gated)
+        ]
+    return found
+
+
+def _problems(cases: Sequence[Case], gated: Sequence[Case], policy: Policy) -> Iterator[Problem]:
+    if min(weights(policy).values()) <= 0:
+        yield Problem("every weight in gate.weights must be above 0", MARKER, advice="To leave a case out, waive it.")
+    for name, value in policy.margins.items():
+        if not 0 < value < 1:
+            yield Problem(f"the margin of {name} is {value}; it must be above 0 and below 1", MARKER)
+        elif terms(name) not in map(terms, gated_slices(policy)):
+            advice = did_you_mean(name, gated_slices(policy)) or "Give the slice a floor, or list it under `protect`."
+            yield Problem(f"{name} has a margin, but it is not a gated slice", MARKER, advice=advice)
+    for name in dict.fromkeys(["all", *policy.protect, *policy.floors]):
+        try:
+            if members(name, gated):
+                continue
+        except ValueError as error:
+            yield Problem(str(error), MARKER)
+            continue
+        if members(name, cases):
+            advice = "Remove a waiver, or take the slice out of the gate."
+            yield Problem(f"every case of the gated slice {name} is waived", MARKER, advice=advice)
+        else:
+            advice = did_you_mean(name, sorted({f"tag:{tag}" for case in cases for tag in case.tags} - {name}))
+            advice = advice or "Add a case to it, or take it out of the gate."
+            yield Problem(f"the gated slice {name} has no case", MARKER, advice=advice)
+
+
+def gated_slices(policy: Policy) -> list[str]:
+    """The slices that are compared with a baseline, each once, `all` first. `risk:high` is there even if empty."""
+    names: dict[frozenset[str], str] = {}
+    for name in ("all", HIGH_RISK, *policy.protect, *policy.floors):
+        names.setdefault(terms(name), name)
+    return list(names.values())
+
+
+def terms(name: str) -> frozenset[str]:
+    """What a slice's name says, whatever its order and spacing."""
+    return frozenset(term.strip() for term in name.split("+")) - {"all"}
+
+
+def waivers(policy: Policy, today: date) -> dict[str, Waiver]:
+    """The waivers that are in force."""
+    return {id: waiver for id, waiver in policy.waive.items() if today <= waiver.until}
+
+
+def in_gate(cases: Sequence[Case], policy: Policy, today: date) -> Sequence[Case]:
+    """The cases that no waiver leaves out today."""
+    waived = waivers(policy, today)
+    return [case for case in cases if case.id not in waived] if waived else cases
+
+
+def exact(number: float) -> Fraction:
+    """The number that was typed: 0.95 is 19/20, which the float is not."""
+    return Fraction(str(number))
+
+
+def weights(policy: Policy) -> dict[str, int]:
+    """The weight of each risk, scaled to whole numbers."""
+    typed = {risk: exact(getattr(policy.weights, risk)) for risk in RISKS}
+    scale = lcm(*(weight.denominator for weight in typed.values()))
+    return {risk: int(weight * scale) for risk, weight in typed.items()}
+
+
+def by_weight(cases: Sequence[Case], policy: Policy) -> Groups:
+    groups = ((weight, [case.id for case in cases if case.risk == risk]) for risk, weight in weights(policy).items())
+    return tuple((weight, ids) for weight, ids in groups if ids)
+
+
+def margin(name: str, members: Sequence[Case], policy: Policy) -> Fraction:
+    """The drop that adaptive trials must rule out in a slice: from `gate.margins`, or else from its effective size."""
+    return _margin(name, by_weight(members, policy), policy)
+
+
+def _margin(name: str, groups: Groups, policy: Policy) -> Fraction:
+    for other, chosen in policy.margins.items():
+        if terms(other) == terms(name):
+            return exact(chosen)
+    total, squares = (sum(weight**power * len(ids) for weight, ids in groups) for power in (1, 2))
+    return Fraction(next(points for points in range(5, 51) if points**2 * total**2 >= 2500 * squares), 100)
+
+
+def rate(cases: Sequence[Case], policy: Policy, outcomes: Outcomes) -> Fraction:
+    """The risk-weighted mean of per-case pass rates. A case without a trial counts as failed, and no case gives 0."""
+    groups = by_weight(cases, policy)
+    return mean_rate(groups, {case.id: outcomes.get(case.id) or (False,) for case in cases}) or Fraction(0)
+
+
+def mean_rate(groups: Groups, outcomes: Outcomes) -> Fraction | None:
+    """The weighted mean of per-case pass rates, or None unless every case has a trial."""
+    if len(groups) == 1 and len(groups[0][1]) == 1:  # a suite may have thousands of checks of one case
+        only = outcomes.get(groups[0][1][0])
+        return Fraction(sum(only), len(only)) if only else None
+    passed, total = Fraction(0), 0
+    for weight, ids in groups:
+        trials = [outcomes.get(id, ()) for id in ids]
+        if not all(trials):
+            return None
+        alike = Counter(zip(map(sum, trials), map(len, trials), strict=True))
+        passed += sum(Fraction(weight * times * passes, n) for (passes, n), times in alike.items())
+        total += weight * len(ids)
+    return passed / total if total else None

@@ -1,0 +1,46 @@
+"""What the gate decided, and why."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from ..core.finding import Finding
+from ..core.values import Frozen
+from .policy import Waiver
+
+Verdict = Literal["released", "refused", "invalid", "undecided"]
+EXIT_CODES: dict[Verdict, int] = {"invalid": 11, "refused": 10, "undecided": 12, "released": 0}
+"""From worst to best."""
+
+Family = Literal["floor", "suite", "slice", "case"]
+Status = Literal["cleared", "failed", "open"]
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """The verdict on several suites together. No suite at all releases nothing."""
+    return min(verdicts, key=list(EXIT_CODES).index, default="undecided")
+
+
+class GateCheck(Frozen):
+    """One check. `subject` is a slice, or a case id. Rates are weighted means of per-case rates, for display."""
+
+    family: Family
+    subject: str
+    status: Status
+    cases: int
+    candidate: float | None = None
+    baseline: float | None = None
+    floor: float | None = None
+    margin: float | None = None
+    rounds: int = 0
+
+
+class Decision(Frozen):
+    """`reasons` are sentences, the cause first. `blamed` are the cases that caused a refusal, the worst first."""
+
+    verdict: Verdict
+    reasons: tuple[str, ...]
+    checks: tuple[GateCheck, ...] = ()
+    blamed: tuple[str, ...] = ()
+    improved: bool = False
+    waived: dict[str, Waiver] = {}
+    findings: tuple[Finding, ...] = ()

@@ -1,1 +1,0 @@
-"""A suite's world and verifier, ready to play attempts and grade records."""

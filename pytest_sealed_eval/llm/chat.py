@@ -1,0 +1,256 @@
+"""The one client for chat models: any OpenAI-compatible endpoint, through the official SDK."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+
+from ..core.errors import Problem, Unavailable, UsageError, describe, import_extra
+from ..core.text import one_line
+from ..core.values import Frozen, Json, encode, plain
+from .failures import retry_after
+
+Message = dict[str, Json]
+
+RESERVED = ("model", "messages", "tools", "stream", "n")
+"""Request fields that settings must leave alone."""
+
+CONNECT_SECONDS = 5
+
+_OPENAI = "https://api.openai.com/v1"
+_PATH = "/chat/completions"
+# Servers share no code for a request that fails for what it says, rather than for how it is set up.
+_ABOUT_CONTENT = re.compile(
+    r"context[ _](length|limit|size|window)|(?<!max_tokens is )too[ _](long|large)|max_length|too many tokens"
+    r"|maximum (number of tokens|prompt length)|`inputs` tokens|content[ _](filter|policy)|invalid_prompt"
+    r"|tool_use_failed",
+    re.IGNORECASE,
+)
+
+
+class Rejected(Exception):
+    """The endpoint works, but will not take this conversation: it is too long, or was filtered."""
+
+
+class Endpoint(Frozen):
+    """Where a model is served. `url` None is OpenAI itself. `key_variable` None sends no key.
+
+    `apart` says that it is not the environment's default, and so gets nothing that was meant for that one.
+    """
+
+    url: str | None
+    key_variable: str | None
+    apart: bool = False
+
+    def problem(self) -> Problem | None:
+        """What must be set before a request is worth sending."""
+        if self.url is not None and not (re.match("https?://", self.url, re.IGNORECASE) and urlsplit(self.url).netloc):
+            advice = "Give it in full, such as http://localhost:8080/v1."
+            return Problem(f"the model's address {one_line(self.url)!r} is not an HTTP address", advice=advice)
+        if self.key_variable and not os.environ.get(self.key_variable, "").strip():
+            advice = "Export it." if self.url else "Export it, or set OPENAI_BASE_URL to use another server."
+            return Problem(f"the model's key is missing: {self.key_variable} is not set", advice=advice)
+        return None
+
+
+def endpoint(url: str | None = None, key_variable: str | None = None) -> Endpoint:
+    """The endpoint at `url`, or else the environment's. OPENAI_API_KEY goes to another `url` only when named."""
+    if url:
+        return Endpoint(url, key_variable, apart=True)
+    url = os.environ.get("OPENAI_BASE_URL") or None
+    keyless = url and not os.environ.get("OPENAI_API_KEY")
+    return Endpoint(url, key_variable or (None if keyless else "OPENAI_API_KEY"))
+
+
+class _Function(Frozen):
+    name: str
+    arguments: Json = None
+
+
+class ToolCall(Frozen):
+    function: _Function
+    id: str | None = None
+
+
+class _Part(Frozen):
+    text: str = ""
+
+
+class _Message(Frozen):
+    content: str | list[_Part] | None = None
+    refusal: str | None = None
+    tool_calls: tuple[ToolCall, ...] | None = None
+
+
+class _Choice(Frozen):
+    message: Message
+    finish_reason: str | None = None
+
+
+class _TokenDetails(Frozen):
+    cached_tokens: int | None = None
+
+
+class Tokens(Frozen):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    prompt_tokens_details: _TokenDetails | None = None
+
+
+class _Completion(Frozen):
+    choices: tuple[_Choice, ...] | None = None
+    model: str | None = None
+    usage: Tokens | None = None
+    error: Json = None
+
+
+class Reply(Frozen):
+    """One answer of a model. `message` is as it came, since some servers want their own fields sent back.
+
+    `ending` is None for a reply that ended normally, and otherwise `length`, `content_filter` or `refusal`.
+    """
+
+    text: str
+    calls: tuple[ToolCall, ...]
+    ending: str | None
+    model: str | None
+    tokens: Tokens
+    message: Message
+
+    @property
+    def conclusion(self) -> str:
+        """The text without the reasoning that some local models put before it."""
+        return re.sub(r"\A\s*<think>.*?</think>\s*", "", self.text, flags=re.DOTALL)
+
+
+class Chat:
+    """A model with its settings. `timeout` is the seconds that one request may stay silent.
+
+    A request raises `Unavailable` for an outage, `Rejected` for a conversation that the endpoint will not take, and
+    `UsageError` when no request can succeed as things are set up.
+    """
+
+    def __init__(self, model: str, where: Endpoint, settings: Mapping[str, Json], timeout: float) -> None:
+        if problem := where.problem():
+            raise UsageError(problem)
+        self._openai = import_extra("openai", "chat")
+        self._model = model
+        self._timeout = timeout
+        self._settings = {name: value for name, value in settings.items() if value is not None}
+        # The SDK insists on a key, and would fall back on OPENAI_API_KEY. Its retries would hide outages.
+        self._key = os.environ[where.key_variable].strip() if where.key_variable else "none"
+        self._options = {
+            # The SDK would take an empty OPENAI_BASE_URL, as CI makes of an unset variable, for an address.
+            "base_url": where.url or _OPENAI,
+            "api_key": self._key,
+            "max_retries": 0,
+            # A host that never picks up must be an outage before the suite's time-out makes it a failed trial.
+            "timeout": self._openai.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
+            "default_headers": self._own_headers() if where.apart else None,
+        }
+
+    def _own_headers(self) -> dict[str, object]:
+        """Leave out what the SDK would add from the environment, such as a gateway's credentials."""
+        custom = re.findall(r"(?m)^\s*([\w-]+)\s*:", os.environ.get("OPENAI_CUSTOM_HEADERS", ""))
+        omitted = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *custom], self._openai.Omit())
+        return {**omitted, "Authorization": f"Bearer {self._key}"}
+
+    @cached_property
+    def _client(self) -> Any:
+        return self._openai.OpenAI(**self._options)
+
+    @cached_property
+    def _async_client(self) -> Any:
+        return self._openai.AsyncOpenAI(**self._options)
+
+    async def request(self, messages: Sequence[Message], tools: Sequence[Json] = ()) -> Reply:
+        """Send one request. `tools` are schemas with a name, a description and parameters."""
+        with self._translating_errors():
+            return self._read(await self._async_client.post(_PATH, cast_to=bytes, body=self._body(messages, tools)))
+
+    def ask(self, messages: Sequence[Message]) -> Reply:
+        """Send one request with no tools, and wait for the reply."""
+        with self._translating_errors():
+            return self._read(self._client.post(_PATH, cast_to=bytes, body=self._body(messages, ())))
+
+    def _body(self, messages: Sequence[Message], tools: Sequence[Json]) -> Json:
+        body = {**self._settings, "model": self._model, "messages": messages}
+        return body | {"tools": [{"type": "function", "function": tool} for tool in tools]} if tools else body
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except self._openai.APIConnectionError as error:
+            cause = error.__cause__ or error
+            if type(cause).__name__ == "ReadTimeout":
+                raise Unavailable(f"{self._model} gave no reply in {self._timeout:g} s") from None
+            place = f"{self._model} at {error.request.url.netloc.decode()}"
+            raise Unavailable(f"no connection to {place} ({self._quote(describe(cause))})") from None
+        except self._openai.APIStatusError as error:
+            raise self._explain(error) from None
+
+    def _explain(self, error: Any) -> Exception:
+        said = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
+        message = f"{self._model} answered with HTTP {error.status_code}: {self._quote(said or 'no reason given')}"
+        if error.code == "insufficient_quota":
+            return UsageError(Problem(message, advice="Add credit to the account."))
+        # OpenAI gives 429 to one request that is over the account's limit for a minute, which no wait can mend.
+        if error.status_code == 429 and "Request too large" in message:
+            return Rejected(message)
+        if error.status_code in (408, 429) or error.status_code >= 500:
+            return Unavailable(message, retry_after(error.response.headers.get("retry-after")))
+        if error.status_code == 413 or (error.status_code in (400, 422) and _ABOUT_CONTENT.search(str(error.body))):
+            return Rejected(message)
+        suspects = {401: "key", 402: "account", 403: "key", 404: "name and address"}.get(error.status_code, "settings")
+        return UsageError(Problem(message, advice=f"Check the model's {suspects}."))
+
+    def _read(self, data: bytes) -> Reply:
+        body = data.decode(errors="replace")
+        try:
+            # A reply that is cut off within a character holds half a surrogate pair, which msgspec would refuse.
+            completion = msgspec.convert(plain(json.loads(body)), _Completion)
+            if not completion.choices:
+                # Some gateways report a provider's outage with status 200.
+                raise Unavailable(f"{self._model} sent no answer: {self._quote(completion.error or completion)}")
+            choice = completion.choices[0]
+            message = msgspec.convert(choice.message, _Message)
+        except ValueError:
+            found = f"{self._model} did not send a chat completion: {self._quote(body)}"
+            raise UsageError(Problem(found, advice="Check the model's address. It usually ends in /v1.")) from None
+        content = message.content
+        text = "".join(part.text for part in content) if isinstance(content, list) else content
+        cut_short = choice.finish_reason if choice.finish_reason in ("length", "content_filter") else None
+        return Reply(
+            text=text or message.refusal or "",
+            calls=message.tool_calls or (),
+            ending="refusal" if message.refusal else cut_short,
+            model=completion.model,
+            tokens=completion.usage or Tokens(),
+            message=choice.message,
+        )
+
+    def _quote(self, said: Json) -> str:
+        # The key goes before the text is cut, or a piece of it could stay behind where nothing would recognise it.
+        text = said if isinstance(said, str) else encode(said).decode()
+        return one_line(text if self._key == "none" else text.replace(self._key, "[key]"), 300)
+
+
+def instrument_chat(role: str, model: str, settings: Mapping[str, Json], timeout: float) -> Chat:
+    """A model that is part of a suite, at SEALED_<role>_BASE_URL with SEALED_<role>_API_KEY if those are set."""
+    key_variable = f"SEALED_{role}_API_KEY"
+    where = endpoint(os.environ.get(f"SEALED_{role}_BASE_URL"), key_variable if os.environ.get(key_variable) else None)
+    return Chat(model, where, {"temperature": 0, **settings}, timeout)
+
+
+def fence(label: str, text: str) -> str:
+    """Untrusted text between tags that it cannot close, because they hold its own hash."""
+    tag = f"{label}-{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:16]}"
+    return f"<{tag}>\n{text}\n</{tag}>"

@@ -1,1 +1,0 @@
-"""Frozen data that every other folder shares."""

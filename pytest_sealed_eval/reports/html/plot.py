@@ -1,0 +1,108 @@
+"""The pictures of the HTML report."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ...calibration.types import Degenerate
+from ...core.text import count, one_line, percent
+from ...runs.report import Report, Score, Slice
+from ..blocks import out_of
+from ..figures import COMPARED, failed_slices, ranked_slices
+from ..notes import excuse, standing, telling
+from .markup import Markup, tag
+
+
+def plot(report: Report, most: int) -> Iterator[Markup]:
+    """For each slice, the pass rates of baseline and candidate with their intervals, among the degenerate agents'."""
+    shown, names = ranked_slices(report, most)
+    if not shown or not shown["all"].scores:
+        return
+    arms = [arm for arm in COMPARED if arm in shown["all"].scores]
+    failed = failed_slices(report)
+    keys = [tag("span", arm, class_=f"key {arm}") for arm in arms]
+    keys += [tag("span", "degenerate agents", class_="key degenerate")] if report.degenerates else []
+    left_out = f" The {len(shown)} that matter most, of {len(names):,}." if len(names) > len(shown) else ""
+    ticks = (tag("span", f"{share}%") for share in range(0, 101, 25))
+    yield tag(
+        "figure",
+        tag("figcaption", *keys, tag("span", f"Pass rates, with 95% intervals.{left_out}")),
+        *(_row(report, name, figures, name in failed) for name, figures in shown.items()),
+        tag("div", tag("div", *ticks, class_="axis"), class_="row", aria_hidden="true"),
+        class_="plot",
+    )
+
+
+def _row(report: Report, name: str, figures: Slice, failed: bool) -> Markup:
+    arms = [arm for arm in COMPARED if arm in figures.scores]
+    marks = [tag("line", x1=f"{x}%", x2=f"{x}%", y1="0", y2="100%", class_="grid") for x in range(0, 101, 25)]
+    alike = defaultdict(list)
+    for agent, degenerate in report.degenerates.items():
+        if name in degenerate.slices and not degenerate.upper_bound:
+            alike[degenerate.slices[name]].append(agent)
+    for passed, agents in alike.items():
+        x, label = _x(passed / figures.cases), f"{', '.join(agents)}: {out_of(passed, figures.cases)}"
+        marks.append(tag("line", tag("title", label), x1=x, x2=x, y1="39", y2="47", class_="degenerate"))
+    heights = ("13", "28") if len(arms) == 2 else ("22",)
+    marks += (_interval(arm, figures.scores[arm], figures.cases, y) for arm, y in zip(arms, heights, strict=True))
+    counts = {arm: out_of(figures.scores[arm].passed, figures.cases) for arm in arms}
+    checks = report.decision.checks if report.decision else ()
+    gated = any(check.subject == name and check.family != "case" for check in checks)
+    role = "fell short" if failed else "gated" if gated else ""
+    return tag(
+        "div",
+        tag(
+            "div",
+            tag("b", one_line(name, 60)),
+            tag("small", " · ".join(filter(None, (count(figures.cases, "case"), role)))),
+            class_="name",
+        ),
+        tag("svg", *marks, role="img", aria_label=", ".join(f"{arm} {text}" for arm, text in counts.items())),
+        tag("div", *(tag("span", text, class_=arm) for arm, text in counts.items()), class_="counts"),
+        class_="row failed" if failed else "row",
+    )
+
+
+def _interval(arm: str, score: Score, cases: int, y: str) -> Markup:
+    label = f"{arm}: {percent(score.passed / cases)} ({percent(score.low)} to {percent(score.high)})"
+    line = tag("line", x1=_x(score.low), x2=_x(score.high), y1=y, y2=y)
+    return tag("g", tag("title", label), line, tag("circle", cx=_x(score.passed / cases), cy=y, r="5"), class_=arm)
+
+
+def _x(share: float) -> str:
+    return f"{share:.2%}"
+
+
+def heat_matrix(report: Report, most: int) -> Iterator[Markup]:
+    """Degenerate agents by slice. The more of a slice one passes, the stronger the cell's colour."""
+    shown, _ = ranked_slices(report, most)
+    if not (report.degenerates and shown):
+        return
+
+    def cell(agent: Degenerate, name: str) -> Markup:
+        if name not in agent.slices:
+            return tag("td")
+        passed, cases = agent.slices[name], shown[name].cases
+        return tag("td", out_of(passed, cases), class_=f"heat-{-(-4 * passed // cases)}")
+
+    header = tag(
+        "tr",
+        tag("th", "agent", class_="l"),
+        *(tag("th", one_line(name, 30)) for name in shown),
+        tag("th", "gate", class_="l"),
+    )
+    yield tag(
+        "p", "These agents do not do the task. The cases that they pass say little about the candidate.", class_="quiet"
+    )
+    rows = (
+        tag(
+            "tr",
+            tag("th", name, class_="l", scope="row"),
+            *(cell(agent, each) for each in shown),
+            tag("td", standing(agent), class_="l"),
+            class_="marked" * (agent.passes_gate and not excuse(agent)),
+        )
+        for name, agent in telling(report).items()
+    )
+    yield tag(
+        "div", tag("table", tag("thead", header), tag("tbody", *rows), class_="matrix"), class_="scroll", tabindex="0"
+    )

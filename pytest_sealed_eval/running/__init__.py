@@ -1,1 +1,0 @@
-"""From one trial to one record, in worker processes."""

@@ -1,0 +1,1 @@
+"""Rounds of trials, and what is stored and reported of them."""

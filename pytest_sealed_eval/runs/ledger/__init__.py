@@ -1,0 +1,1 @@
+"""The ledger's file: a hash chain of verdicts and predictions."""

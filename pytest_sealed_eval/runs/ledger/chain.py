@@ -1,0 +1,170 @@
+"""The ledger: append-only JSON Lines, in which each entry holds the hash of the one before."""
+
+import mmap
+import os
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from hashlib import sha256
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from ...core.errors import Invalid, Problem, require_format
+from ...core.record import Arm
+from ...core.values import canonical, encode
+from ..report import Report
+from ..store import Source, Store
+from .file import held, last_line
+from .types import Contender, Entry, Gated, Line
+
+FORMAT = 1
+START = "0" * 64
+
+_OPENING = b'{"format":'
+_FORMAT = re.compile(rb'\{"format":([1-9][0-9]{0,7}),')
+_CLOSING = len(f',"hash":"{START}"}}')
+_MOST_PROBLEMS = 20
+_RESTORE = "Restore the ledger from a copy, or move it aside to start a new one."
+
+
+def default_path(store: Store) -> Path:
+    return store.folder / "ledger.jsonl"
+
+
+def record_decision(path: Path, report: Report, agents: Mapping[Arm, Source]) -> None:
+    """Append a report's verdict, if it has one."""
+    if report.verdict is not None:
+        contenders = {arm: Contender(each.spec, sha256(canonical(each)).hexdigest()) for arm, each in agents.items()}
+        reason = report.reasons[0] if report.reasons else ""
+        append(
+            path, [Gated(report.name, report.verdict, report.version, report.digest, report.run, reason, contenders)]
+        )
+
+
+def append(path: Path, entries: Sequence[Entry]) -> None:
+    """Add entries, in time that does not depend on the ledger's length. Once this returns they are on disk."""
+    with held(path, write=True) as file:
+        _append(path, file, entries)
+
+
+def amend(path: Path, ids: Collection[str], decide: Callable[[list[Entry]], Sequence[Entry]]) -> int:
+    """Show `decide` the entries about these ids, and add those that it returns, with no other writer in between."""
+    with held(path, write=True) as file:
+        lines = _mentions(path, file, *ids) if len(ids) == 1 else _chain(path, file) if ids else ()
+        entries = decide([line.entry for line in lines])
+        _append(path, file, entries)
+    return len(entries)
+
+
+def read(path: Path) -> Iterator[Line]:
+    """Every line, oldest first. Raises `Invalid`, at the end, if any was edited, removed or moved.
+
+    Writers wait until the iterator is used up. A ledger that does not exist is empty.
+    """
+    if path.exists():
+        with held(path) as file:
+            yield from _chain(path, file)
+
+
+def _append(path: Path, file: BinaryIO, entries: Sequence[Entry]) -> None:
+    end = file.seek(0, os.SEEK_END)
+    text = last_line(file, end)
+    keep = end - len(text) if _is_torn(text) else end
+    if keep < end:
+        text = last_line(file, keep)
+    while text.isspace():
+        text = last_line(file, end := min(end, keep) - len(text))
+    try:
+        last = _parse(path, text) if text else None
+    except ValueError as error:
+        raise Invalid(Problem(f"nothing can be added: the last line {error}", str(path), advice=_RESTORE)) from None
+    number, previous = (last.n, last.hash) if last else (0, START)
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    data = [b"\n"] if text and not text.endswith(b"\n") else []
+    for n, entry in enumerate(entries, number + 1):
+        body = encode(Line(FORMAT, n, now, previous, entry))[:-1]
+        previous = sha256(body).hexdigest()
+        data.append(b'%s,"hash":"%s"}\n' % (body, previous.encode()))
+    if keep < file.seek(0, os.SEEK_END):
+        file.truncate(keep)
+    # Past the buffer, which after an error or Ctrl-C would be written out when the lock is no longer held.
+    rest = memoryview(b"".join(data))
+    while rest:
+        rest = rest[os.write(file.fileno(), rest) :]
+
+
+def _is_torn(text: bytes) -> bool:
+    """Whether this is what a writer left when it died, before it could tell anyone that the entry is there."""
+    if text.endswith(b"\n") or not _OPENING.startswith(text.rstrip(b"\0")[: len(_OPENING)]):
+        return False
+    try:
+        msgspec.json.decode(text)
+    except ValueError:
+        return True
+    return False
+
+
+_decode = msgspec.json.Decoder(Line).decode
+
+
+def _parse(path: Path, text: bytes) -> Line:
+    """Raises `ValueError`, with the end of a sentence about the line."""
+    text = text.rstrip()
+    if not (found := _FORMAT.match(text)):
+        raise ValueError("is not a ledger entry")
+    require_format(int(found[1]), FORMAT, str(path))
+    try:
+        line = _decode(text)
+    except (ValueError, RecursionError):
+        raise ValueError("is damaged") from None
+    if sha256(text[:-_CLOSING]).hexdigest() != line.hash:
+        raise ValueError("was edited: it does not match its hash")
+    return line
+
+
+def _chain(path: Path, file: BinaryIO) -> Iterator[Line]:
+    problems: list[Problem] = []
+    number, previous = 0, START
+    file.seek(0)
+    for place, text in enumerate(file, 1):
+        if text.isspace() or _is_torn(text):
+            continue
+        try:
+            line = _parse(path, text)
+        except ValueError as error:
+            problems.append(Problem(f"this line {error}", str(path), place))
+            number, previous = number + 1, ""
+        else:
+            if previous and (line.n, line.previous) != (number + 1, previous):
+                problems.append(Problem(_break(number, line.n), str(path), place))
+            number, previous = line.n, line.hash
+            yield line
+        if len(problems) == _MOST_PROBLEMS:
+            break
+    if problems:
+        raise Invalid(*problems[:-1], msgspec.structs.replace(problems[-1], advice=_RESTORE))
+
+
+def _break(before: int, found: int) -> str:
+    if found == before + 1:
+        return f"entry {found} does not hold the hash of the line before it, so one of them was rewritten"
+    return f"found entry {found} where entry {before + 1} belongs: entries were removed, moved or repeated"
+
+
+def _mentions(path: Path, file: BinaryIO, name: str) -> Iterator[Line]:
+    """The lines with this id, found by searching the bytes, which is many times faster than reading each line."""
+    if not file.seek(0, os.SEEK_END):
+        return
+    wanted = b',"id":%s,' % encode(name)
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        end = 0
+        while (found := data.find(wanted, end)) >= 0:
+            end = data.find(b"\n", found) + 1 or len(data)
+            text = data[data.rfind(b"\n", 0, found) + 1 : end]
+            try:
+                if not _is_torn(text):
+                    yield _parse(path, text)
+            except ValueError as error:
+                raise Invalid(Problem(f"a line about {name!r} {error}", str(path), advice=_RESTORE)) from None

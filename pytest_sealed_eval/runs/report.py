@@ -1,0 +1,172 @@
+"""Everything that is shown about one suite."""
+
+from ..calibration.types import Calibration, Degenerate
+from ..core.case import Risk
+from ..core.errors import Problem
+from ..core.finding import Finding
+from ..core.record import Arm, Axis, Failure
+from ..core.values import Frozen
+from ..gate.decision import Decision, Verdict
+from ..seal.types import Version
+from .evidence_split import EvidenceSplit
+
+
+class ArmTotals(Frozen):
+    """`calls` counts agent calls made in this run, `reused` the stored trials, `outages` the retried calls."""
+
+    spec: str
+    calls: int = 0
+    reused: int = 0
+    outages: int = 0
+
+
+class CaseResult(Frozen):
+    """The trials of one case. `reason` says why the candidate's first failed trial failed."""
+
+    candidate: tuple[bool, ...] = ()
+    baseline: tuple[bool, ...] = ()
+    reason: str = ""
+    risk: Risk = "medium"
+    tags: tuple[str, ...] = ()
+
+
+class Score(Frozen):
+    """One arm on one slice: the sum of per-case pass rates, and the 95% Wilson interval of their mean.
+
+    A case with no trial adds nothing to `passed`, and stays in the denominator.
+    """
+
+    passed: float
+    low: float
+    high: float
+    untried: int = 0
+
+
+class Flips(Frozen):
+    """How the cases that both arms tried differed in round 1. `p` is the two-sided sign test over lineages."""
+
+    won: int
+    lost: int
+    unchanged: int
+    p: float
+
+
+class Slice(Frozen):
+    cases: int
+    gated: bool = False
+    scores: dict[Arm, Score] = {}
+    flips: Flips | None = None
+
+
+class Exhibit(Frozen):
+    """A failed trial of a case that caused a refusal, cut short, with the calls of a baseline trial that passed.
+
+    `calls` is None in a suite without a world. `changed` has the paths that differ in a workspace, or else is None.
+    """
+
+    case: str
+    trial: int
+    input: str
+    answer: str
+    failures: tuple[Failure, ...] = ()
+    error: str | None = None
+    calls: tuple[str, ...] | None = None
+    divergence: str = ""
+    baseline_answer: str | None = None
+    changed: tuple[str, ...] | None = None
+
+
+class Consistency(Frozen):
+    """The chance that all of `k` trials of a case pass (pass^k) and that any does (pass@k), averaged over cases."""
+
+    k: int
+    pass_all: float
+    pass_any: float
+
+
+class Effort(Frozen):
+    """What an arm's trials consumed.
+
+    Tokens and cost are totals over the trials that reported them, and None if none did; `priced` trials gave a cost.
+    Steps and repeats are per trial, as a mean over cases. Seconds are per trial.
+    """
+
+    trials: int
+    median_seconds: float
+    p95_seconds: float
+    steps: float = 0
+    repeated_calls: float = 0
+    repeated_reads: float = 0
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    priced: int = 0
+    tokens: int | None = None
+
+
+class CheckRate(Frozen):
+    """One check: its pass rate, and how many failed trials it was the first to reject."""
+
+    name: str
+    rate: float
+    first: int = 0
+    axis: Axis = "judgment"
+    advisory: bool = False
+
+
+class Breakdown(Frozen):
+    """Where an arm's trials go wrong.
+
+    Rates are means over cases, of the trials in which the agent finished. `product` is what `observed` would be if
+    checks failed independently. Each failed trial is counted once: as `unfinished`, as `evidence` if a check on what
+    reached the agent failed, or else as `judgment`.
+    """
+
+    checks: tuple[CheckRate, ...]
+    product: float
+    observed: float
+    unfinished: int = 0
+    evidence: int = 0
+    judgment: int = 0
+    split: EvidenceSplit | None = None
+
+
+class Readings(Frozen):
+    """What the graded trials show. `slices` has `all`, each risk and tag in use, and each gated slice."""
+
+    cases: dict[str, CaseResult]
+    slices: dict[str, Slice] = {}
+    exhibits: tuple[Exhibit, ...] = ()
+    consistency: dict[Arm, tuple[Consistency, ...]] = {}
+    effort: dict[Arm, Effort] = {}
+    breakdown: dict[Arm, Breakdown] = {}
+    answer_graded: bool = True
+    workspace: bool = False
+
+
+class Report(Frozen):
+    """One suite's verdict with its grounds. A part is missing if the evaluation stopped before it.
+
+    `path` is the suite's folder as it would be typed in a command. `verdict` is None for a sound suite that was audited
+    without an agent. `reasons` are sentences, the cause first, and `next` is the command to run next.
+    """
+
+    name: str
+    path: str
+    verdict: Verdict | None
+    version: str | None = None
+    digest: str | None = None
+    run: str | None = None
+    reasons: tuple[str, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    next: str = ""
+    calibration: Calibration | None = None
+    degenerates: dict[str, Degenerate] = {}
+    decision: Decision | None = None
+    arms: dict[Arm, ArmTotals] = {}
+    readings: Readings | None = None
+    findings: tuple[Finding, ...] = ()
+    known_gaps: tuple[str, ...] = ()
+    history: tuple[Version, ...] = ()
+    since_baseline: tuple[Version, ...] = ()
+    """The versions sealed after the one at a `git:` baseline."""

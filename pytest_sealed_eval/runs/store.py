@@ -1,0 +1,179 @@
+"""Stored runs: one portable folder each, written as the trials end."""
+
+import os
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from ..core.errors import Invalid, Problem, UsageError, require_format
+from ..core.files import relative, write_atomically
+from ..core.record import Arm, Grade, Grades, Record
+from ..core.values import Frozen, encode
+from .report import Report
+
+FORMAT = 1
+T = TypeVar("T")
+
+decode_record = msgspec.json.Decoder(Record).decode
+
+
+class Source(Frozen):
+    """An arm's agent: its spec, and the SHA-256 of each project file that it was seen to use, by path from the root.
+
+    `default` says that the spec came from `sealed.yaml`. `commit` stands in for the files of a `git:` agent.
+    """
+
+    spec: str
+    files: dict[str, str] = {}
+    default: bool = False
+    commit: str | None = None
+
+
+class Header(Frozen):
+    """`run.json`. `files` is the suite's manifest at the time, and `path` its folder from the project's root."""
+
+    format: int
+    id: str
+    started: str
+    suite: str
+    path: str
+    version: str | None
+    digest: str
+    files: dict[str, str]
+    agents: dict[Arm, Source]
+    recorded: bool = False
+
+
+class _Format(Frozen):
+    format: int
+
+
+class Run:
+    """A run's folder. Reading one that is damaged, or of a newer format, raises `Invalid`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        require_format(self._read("run.json", _Format).format, FORMAT, str(folder))
+        self.header = self._read("run.json", Header)
+
+    def trials(self, arm: Arm) -> Path:
+        return self.folder / f"{arm}.jsonl"
+
+    def has_trials(self) -> bool:
+        path = self.trials("candidate")
+        return path.exists() and path.stat().st_size > 0
+
+    def records(self, arm: Arm, offset: int = 0) -> Iterator[Record]:
+        """An arm's trials in the order in which they ended, from a byte offset. They are read one at a time."""
+        path = self.trials(arm)
+        if not path.exists():
+            return
+        with path.open("rb") as lines:
+            lines.seek(offset)
+            for number, line in enumerate(lines, 1):
+                if not line.endswith(b"\n"):
+                    return  # The writer was killed in the middle of this line.
+                try:
+                    yield decode_record(line)
+                except ValueError as error:
+                    raise _damaged(path, error, number) from None
+
+    def report(self) -> Report | None:
+        """The report, or None if the run did not finish."""
+        return self._read("report.json", Report) if (self.folder / "report.json").exists() else None
+
+    def grades(self) -> dict[Arm, dict[str, list[Grade]]]:
+        """The grades behind the report: trial `n` of a case has the grade at position `n`."""
+        finished = (self.folder / "grades.json").exists()
+        return self._read("grades.json", dict[Arm, dict[str, list[Grade]]]) if finished else {}
+
+    def set_source(self, arm: Arm, source: Source) -> None:
+        self.header = msgspec.structs.replace(self.header, agents=self.header.agents | {arm: source})
+        write_atomically(self.folder / "run.json", encode(self.header))
+
+    def finish(self, report: Report, grades: dict[Arm, Grades]) -> None:
+        write_atomically(self.folder / "grades.json", encode(grades))
+        write_atomically(self.folder / "report.json", encode(report))
+
+    def _read(self, name: str, kind: type[T]) -> T:
+        try:
+            return msgspec.json.decode((self.folder / name).read_bytes(), type=kind)
+        except (OSError, ValueError) as error:
+            raise _damaged(self.folder / name, error) from None
+
+
+def _damaged(path: Path, error: Exception, line: int = 0) -> Invalid:
+    return Invalid(Problem(f"the stored run is damaged: {error}", str(path), line, "Restore it, or run afresh."))
+
+
+class Store:
+    """The `.sealed` folder under a project's root."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.folder = root / ".sealed"
+
+    @classmethod
+    def nearest(cls, start: Path) -> "Store":
+        """The store in `start` or the closest folder above it; failing that, a new one in `start`."""
+        return cls(next((root for root in (start, *start.parents) if (root / ".sealed").is_dir()), start))
+
+    def prepare(self) -> Path:
+        """Create the folder, which ignores itself in git."""
+        self.folder.mkdir(exist_ok=True)
+        if not (self.folder / ".gitignore").exists():
+            write_atomically(self.folder / ".gitignore", b"*\n")
+        return self.folder
+
+    def start(
+        self, name: str, suite: Path, version: str | None, digest: str, files: dict[str, str], recorded: bool = False
+    ) -> Run:
+        now = datetime.now(UTC)
+        # Ids sort by time, and the random end keeps simultaneous runs apart.
+        run_id = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}{os.urandom(2).hex()}"
+        folder = self.prepare() / "runs" / run_id
+        folder.mkdir(parents=True)
+        path = relative(suite, self.root)
+        header = Header(
+            FORMAT, run_id, now.isoformat(timespec="seconds"), name, path, version, digest, files, {}, recorded
+        )
+        write_atomically(folder / "run.json", encode(header))
+        return Run(folder)
+
+    def runs(self, suite: str | None = None) -> Iterator[Run]:
+        """The stored runs, newest first."""
+        return _runs_in(self.folder / "runs", suite)
+
+    def find(
+        self, name: str, suite: str | None = None, *, with_trials: bool = False, fits: Callable[[Run], bool] = bool
+    ) -> Run:
+        """The run that `name` means: an id, a run's folder, `last`, or a folder of runs, which means its newest.
+
+        Where it means the newest, runs for which `fits` is false are passed over.
+        """
+        if not name:
+            raise UsageError("a run's name is empty: give its id, its folder or `last`")
+        place = self.folder / "runs" / ("" if name == "last" else name)
+        if name != "last" and not place.is_dir():
+            place = Path(name)
+        if (place / "run.json").exists():
+            run = Run(place)
+            if suite not in (None, run.header.suite):
+                message = f"run {name} is of the suite {run.header.suite!r}, not {suite!r}"
+                raise UsageError(Problem(message, advice="Name that suite's folder alone, or use `last`."))
+            return run
+        for run in _runs_in(place, suite):
+            if (not with_trials or run.has_trials()) and fits(run):
+                return run
+        of_suite = f" of the suite {suite!r}" if suite else ""
+        if name == "last":
+            raise UsageError(Problem(f"there is no stored run{of_suite} yet", advice="Start one: pytest --sealed"))
+        raise UsageError(Problem(f"found no stored run {name!r}{of_suite}", advice="List the runs with: sealed log"))
+
+
+def _runs_in(folder: Path, suite: str | None) -> Iterator[Run]:
+    runs = (Run(header.parent) for header in sorted(folder.glob("*/run.json"), reverse=True))
+    return (run for run in runs if suite in (None, run.header.suite))

@@ -1,0 +1,1 @@
+"""From graded trials to the figures and findings of a report."""

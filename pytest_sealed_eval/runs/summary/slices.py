@@ -1,0 +1,87 @@
+"""How each arm did on each slice. Nothing here gates."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from math import fsum
+
+from ...core.case import Case
+from ...core.record import Arm, Outcomes
+from ...gate.criteria import gated_slices
+from ...gate.policy import Policy, members
+from ...gate.statistics import pass_all, pass_any, sign_test, wilson
+from ..report import Consistency, Flips, Score, Slice
+
+
+def slices(cases: Sequence[Case], policy: Policy, outcomes: Mapping[Arm, Outcomes]) -> dict[str, Slice]:
+    """`all`, each risk and tag in use, and each gated slice."""
+    rates = {
+        arm: {case: sum(trials) / len(trials) for case, trials in results.items() if trials}
+        for arm, results in outcomes.items()
+    }
+    changes = _changes(outcomes["candidate"], outcomes["baseline"]) if len(outcomes) == 2 else None
+    gated = gated_slices(policy)
+    groups = _groups(cases)
+    groups |= {name: members(name, cases) for name in gated if name not in groups}
+
+    def figures(group: Sequence[Case]) -> tuple[dict[Arm, Score], Flips | None]:
+        return {arm: _score(group, rates[arm]) for arm in rates}, None if changes is None else _flips(group, changes)
+
+    # Many suites have one risk throughout, which would only repeat the work for `all`.
+    whole = figures(cases) if cases else ({}, None)
+    return {
+        name: Slice(len(group), name in gated, *(whole if len(group) == len(cases) else figures(group)))
+        for name, group in groups.items()
+        if group
+    }
+
+
+def _groups(cases: Sequence[Case]) -> dict[str, Sequence[Case]]:
+    by_risk: dict[str, list[Case]] = {"high": [], "medium": [], "low": []}
+    by_tag = defaultdict(list)
+    for case in cases:
+        by_risk[case.risk].append(case)
+        if case.tags:
+            for tag in set(case.tags):
+                by_tag[tag].append(case)
+    risks = {f"risk:{risk}": group for risk, group in by_risk.items()}
+    return {"all": cases, **risks, **{f"tag:{tag}": by_tag[tag] for tag in sorted(by_tag)}}
+
+
+def _score(group: Sequence[Case], rates: Mapping[str, float]) -> Score:
+    known = [rates[case.id] for case in group if case.id in rates]
+    passed = fsum(known)
+    low, high = wilson(passed, len(group))
+    return Score(passed, low, high, len(group) - len(known))
+
+
+def _changes(candidate: Outcomes, baseline: Outcomes) -> dict[str, int]:
+    return {
+        case: trials[0] - other[0] for case, trials in candidate.items() if trials and (other := baseline.get(case))
+    }
+
+
+def _flips(group: Sequence[Case], changes: Mapping[str, int]) -> Flips:
+    paired = [changes[case.id] for case in group if case.id in changes]
+    won, lost = paired.count(1), paired.count(-1)
+    lineages: dict[tuple[str, str], int] = defaultdict(int)
+    for case in group if won or lost else ():
+        if change := changes.get(case.id):
+            lineages[("lineage", case.lineage) if case.lineage else ("case", case.id)] += change
+    p = sign_test(sum(net < 0 for net in lineages.values()), sum(net > 0 for net in lineages.values()))
+    return Flips(won, lost, len(paired) - won - lost, p)
+
+
+def consistency(outcomes: Outcomes, trials: int) -> tuple[Consistency, ...]:
+    """pass^k and pass@k for k up to 8, powers of two and `trials`, if that is 2 or more and every case has them."""
+    if trials < 2 or not outcomes or any(len(results) < trials for results in outcomes.values()):
+        return ()
+    tally = Counter(sum(results[:trials]) for results in outcomes.values())
+    return tuple(
+        Consistency(
+            k,
+            float(sum(cases * pass_all(passes, trials, k) for passes, cases in tally.items()) / len(outcomes)),
+            float(sum(cases * pass_any(passes, trials, k) for passes, cases in tally.items()) / len(outcomes)),
+        )
+        for k in range(1, trials + 1)
+        if k <= 8 or k == trials or k.bit_count() == 1
+    )

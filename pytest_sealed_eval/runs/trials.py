@@ -1,0 +1,88 @@
+"""One arm's trials: stored as they end, then graded from what was stored."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+
+from ..core.errors import Invalid, Problem
+from ..core.record import Arm, Grade, Record
+from ..core.secrets import Secrets
+from ..core.text import one_line
+from ..core.values import encode
+from ..workers.grader import Instrument
+from .resolve import Key
+from .store import Run, decode_record
+
+_CHUNK = 500
+
+
+class Evidence:
+    """`grades` and `outcomes` hold each case's trials from number 0 up to the first that is missing."""
+
+    def __init__(self, run: Run, arm: Arm, secrets: Secrets) -> None:
+        self._run, self._arm, self._secrets = run, arm, secrets
+        self._graded_bytes = 0
+        self._ahead: dict[Key, Grade] = {}
+        self.grades: dict[str, list[Grade]] = {}
+        self.outcomes: dict[str, list[bool]] = {}
+        self.calls = self.reused = 0
+        self.unfinished: Counter[str] = Counter()
+        """For each case, the trials that the agent did not finish."""
+        self.first_error: str | None = None
+
+    def missing(self, wanted: Mapping[str, int]) -> Iterator[Key]:
+        for case, total in wanted.items():
+            for trial in range(len(self.grades.get(case, ())), total):
+                if (case, trial) not in self._ahead:
+                    yield case, trial
+
+    def unfinished_share(self) -> float:
+        """A mean over cases, because the arms have different numbers of trials."""
+        if not self.unfinished:
+            return 0
+        shares = [min(1, self.unfinished[case] / len(trials)) for case, trials in self.outcomes.items() if trials]
+        return sum(shares) / len(shares) if shares else 0
+
+    def keep(self, records: list[bytes]) -> None:
+        """Append encoded records. Once this returns, they survive the death of the process."""
+        lines = b"\n".join([*records, b""])
+        if self._secrets.occur_in(lines):
+            lines = b"".join(encode(self._secrets.hide(decode_record(each))) + b"\n" for each in records)
+        with self._run.trials(self._arm).open("ab") as file:
+            file.write(lines)
+
+    def reuse(self, records: Iterable[Record]) -> None:
+        for chunk in _chunks(records):
+            self.keep([encode(record) for record in chunk])
+            self.reused += len(chunk)
+
+    def grade(self, instrument: Instrument) -> None:
+        """Grade what was stored since the last call. Raises `Invalid` if a trial is left without a verdict."""
+        for chunk in _chunks(self._run.records(self._arm, self._graded_bytes)):
+            grades = instrument.grade(chunk, self._secrets)
+            if errors := [(each, grade.error) for each, grade in zip(chunk, grades, strict=True) if grade.error]:
+                raise Invalid(*(self._problem(record, error) for record, error in errors[:3]))
+            for record, grade in zip(chunk, grades, strict=True):
+                self._file(record, grade)
+        path = self._run.trials(self._arm)
+        self._graded_bytes = path.stat().st_size if path.exists() else 0
+
+    def _file(self, record: Record, grade: Grade) -> None:
+        if record.error is not None:
+            self.unfinished[record.case] += 1
+            self.first_error = self.first_error or record.error
+        self._ahead[record.case, record.trial] = grade
+        grades, outcomes = self.grades.setdefault(record.case, []), self.outcomes.setdefault(record.case, [])
+        while following := self._ahead.pop((record.case, len(grades)), None):
+            grades.append(following)
+            outcomes.append(following.passed)
+
+    def _problem(self, record: Record, error: str) -> Problem:
+        message = f"the {self._arm}'s trial of {one_line(record.case)} has no verdict: {error}"
+        return Problem(message, advice="The trials are kept. Repair what broke, sealing any edit, and resume the run.")
+
+
+def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
+    rest = iter(records)
+    while chunk := list(islice(rest, _CHUNK)):
+        yield chunk

@@ -1,0 +1,73 @@
+"""The contents of `sealed.lock`."""
+
+from typing import Literal
+
+import msgspec
+
+from ..core.case import Risk, Stance
+from ..core.values import Frozen
+from ..gate.policy import Policy
+from ..suite.claim_types import Claim
+from ..suite.types import AuditPolicy, CalibrationPolicy
+
+Bump = Literal["major", "minor", "patch"]
+
+# What `calibration.sample` means when a suite leaves it out. Each example costs a model judge a call.
+SAMPLE = 300
+SAMPLE_WITH_JUDGE = 5
+
+
+class SealedCase(Frozen):
+    """One case's line. `passes` names the degenerate agents that pass it.
+
+    `faced` fingerprints what an agent faces, and `graded` the case's `expected` and reference. `rejects` and `accepts`
+    fingerprint its near misses by verdict; one that must fail a certain check ends in `:` and that check's name.
+    """
+
+    stance: Stance
+    passes: tuple[str, ...] = ()
+    risk: Risk = "medium"
+    tags: tuple[str, ...] = ()
+    lineage: str | None = None
+    faced: str = ""
+    graded: str = ""
+    rejects: tuple[str, ...] = ()
+    accepts: tuple[str, ...] = ()
+
+
+class Version(Frozen):
+    """One entry of the history. `loosened` says in which ways the suite became easier."""
+
+    version: str
+    digest: str
+    date: str
+    reason: str
+    bump: Bump | None = None
+    changes: tuple[str, ...] = ()
+    loosened: tuple[str, ...] = ()
+
+
+class Lock(Frozen):
+    """`generators` and `degenerates` name what calibration and the audit ran when sealing; later runs use no others.
+
+    `history` has the oldest version first. The fields after it are kept so that the next seal can tell what changed:
+    `grading` fingerprints the files that grade.
+    """
+
+    format: int
+    version: str
+    digest: str
+    files: dict[str, str]
+    cases: dict[str, SealedCase]
+    generators: tuple[str, ...]
+    degenerates: tuple[str, ...]
+    history: tuple[Version, ...]
+    verifier: str = ""
+    grading: str = ""
+    checks: dict[str, Literal["required", "advisory"]] = {}
+    judges: tuple[str, ...] = ()
+    timeout: float = 0
+    gate: Policy = msgspec.field(default_factory=Policy)
+    calibration: CalibrationPolicy = msgspec.field(default_factory=CalibrationPolicy)
+    audit: AuditPolicy = msgspec.field(default_factory=AuditPolicy)
+    claims: dict[str, Claim] = {}

@@ -1,1 +1,0 @@
-"""Append-only runs and the ledger."""

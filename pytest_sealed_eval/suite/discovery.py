@@ -1,0 +1,44 @@
+"""Finding suites on disk."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ..core.errors import Problem, UsageError
+from ..core.files import relative
+from .types import LOCK, MARKER
+
+_SKIPPED = frozenset({"node_modules", "__pycache__", "site-packages"})
+
+
+def find_suites(paths: Sequence[Path]) -> list[Path]:
+    """The suites that the paths mean, each once, in order. Raises `UsageError` for a path that does not exist.
+
+    A path in a suite means that suite, even if the file has been deleted, and any other folder means the suites below
+    it. The search skips hidden folders and installed packages. A relative path gives relative folders.
+    """
+    found: dict[Path, Path] = {}
+    for path in paths:
+        whole = Path(os.path.abspath(path))
+        if suite := next((folder for folder in (whole, *whole.parents) if _is_suite(folder)), None):
+            suites = [suite]
+        elif os.path.lexists(whole):
+            suites = list(_below(whole))
+        else:
+            raise UsageError(Problem("there is no such file or folder", str(path)))
+        for suite in suites:
+            found.setdefault(suite.resolve(), suite if path.is_absolute() else Path(relative(suite)))
+    return list(found.values())
+
+
+def _is_suite(folder: Path) -> bool:
+    # A lock alone counts, or deleting `sealed.yaml` would make a broken suite vanish instead of fail.
+    return os.path.isfile(folder / MARKER) or os.path.isfile(folder / LOCK)
+
+
+def _below(top: Path) -> Iterator[Path]:
+    for folder, folders, files in os.walk(top):
+        if MARKER in files or LOCK in files:
+            yield Path(folder)
+            folders.clear()
+        folders[:] = sorted(name for name in folders if name not in _SKIPPED and not name.startswith("."))

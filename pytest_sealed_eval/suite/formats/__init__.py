@@ -1,0 +1,1 @@
+"""Reading data files into JSON values that know their line."""

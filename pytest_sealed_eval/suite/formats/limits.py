@@ -1,0 +1,60 @@
+"""How large a data file may be, and the first step of reading one."""
+
+import io
+from typing import BinaryIO
+
+from ...core.errors import Invalid, Problem
+
+MIB = 2**20
+MAX_FILE = 512 * MIB
+MAX_LINE = 32 * MIB
+MAX_DEPTH = 100
+MAX_ALIASED = 512 * MIB
+"""What the aliases of one YAML file may expand to, counting text by its length and each value as `VALUE_SIZE`."""
+VALUE_SIZE = 200
+MAX_PROBLEMS = 50
+GIVE_UP = 1000
+"""Reading a file stops once it has this many problems."""
+
+TOO_DEEP = f"lists and mappings are nested more than {MAX_DEPTH} levels deep"
+
+
+def check_size(name: str, stream: BinaryIO) -> None:
+    """Refuse a file or a line past its limit, holding no more than one line in memory."""
+    size = stream.seek(0, io.SEEK_END)
+    if size > MAX_FILE:
+        message = f"the file is larger than {MAX_FILE // MIB} MiB"
+        raise Invalid(Problem(message, name, advice="Split it into several files."))
+    # A JSON document is often written on one line, so only the limit on files applies to it.
+    if size > MAX_LINE and not name.lower().endswith(".json"):
+        stream.seek(0)
+        for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE + 1), b""), 1):
+            if len(line) > MAX_LINE:
+                advice = "Keep a large value in a file of its own, and name that file in the case's `fixture`."
+                raise Invalid(Problem(f"the line is longer than {MAX_LINE // MIB} MiB", name, number, advice))
+
+
+def decode(name: str, data: bytes) -> str:
+    """The text of a UTF-8 file that is within the limits, with `\\n` as its only line ending."""
+    check_size(name, io.BytesIO(data))
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        advice = 'Save it as UTF-8 (in Excel: "CSV UTF-8").'
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Invalid(Problem("the file is not UTF-8 text", name, line, advice)) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def capped(problems: list[Problem]) -> Invalid:
+    """One error for all of `problems`, in file order. Repeats of a message fold into its first occurrences."""
+    groups: dict[tuple[str, str], list[Problem]] = {}
+    for problem in dict.fromkeys(problems):
+        groups.setdefault((problem.file, problem.message), []).append(problem)
+    shown = [problem for group in groups.values() for problem in group[:3]]
+    files = {file: rank for rank, file in enumerate(dict.fromkeys(problem.file for problem in shown))}
+    shown = sorted(shown, key=lambda problem: (files[problem.file], problem.line))[:MAX_PROBLEMS]
+    if hidden := sum(map(len, groups.values())) - len(shown):
+        more = f"and {'at least ' if len(problems) >= GIVE_UP else ''}{hidden:,} more"
+        shown.append(Problem(more, advice="Fix the problems above, then run this again."))
+    return Invalid(*shown)

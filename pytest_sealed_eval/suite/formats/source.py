@@ -1,0 +1,40 @@
+"""A parsed file that still knows where each value was written."""
+
+from collections.abc import Sequence
+
+from ...core.errors import Problem
+from ...core.state import Path
+from ...core.values import Json, as_text
+
+
+class Source:
+    """A list of rows with one line each. Formats whose values span lines refine `line`, `lines` and `typed`."""
+
+    def __init__(self, name: str, value: Json = None, lines: Sequence[int] = ()) -> None:
+        self.name = name
+        self.value = value
+        self.problems: list[Problem] = []
+        """Rows that could not be read. They are missing from `value`."""
+        self._lines = lines
+
+    def lines(self, path: Path) -> Sequence[int]:
+        """The line of each item of the list at `path`."""
+        return self._lines
+
+    def line(self, path: Path) -> int:
+        """The line of the value at `path`, or of the nearest value around it."""
+        return self._lines[int(path[0])] if path else 0
+
+    def typed(self, path: Path) -> str:
+        """The scalar at `path` as it was written: `1.10`, where its value is 1.1."""
+        return as_text(follow(self.value, path))
+
+    def problem(self, path: Path, message: str, advice: str = "") -> Problem:
+        return Problem(message, self.name, self.line(path), advice)
+
+
+def follow(value: Json, path: Path) -> Json:
+    """The value at `path`. Raises `LookupError` or `TypeError` if there is none."""
+    for key in path:
+        value = value[key]
+    return value

@@ -1,0 +1,39 @@
+"""Values as YAML that reads back the same."""
+
+import re
+
+import msgspec
+import yaml
+
+from ...core.case import Attempt
+from ...core.values import Json
+from .yaml import NUMBER
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+def _text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    # YAML counts these rare characters as line breaks, and only an escape keeps them apart from `\n`.
+    style = '"' if re.search("[\x85\u2028\u2029]", text) else "|" if "\n" in text else None
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _text)
+# PyYAML would leave the text 1e5 unquoted, since it is no number in YAML 1.1.
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(f"(?:{NUMBER.pattern})$"), list("-+.0123456789"))
+
+
+def to_yaml(value: Json) -> str:
+    text: str = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+    return text.removesuffix("...\n") if text.endswith("\n...\n") else text
+
+
+def attempt_row(attempt: Attempt) -> dict[str, Json]:
+    """An attempt with the keys that `parse_attempt` reads."""
+    row: dict[str, Json] = msgspec.json.decode(msgspec.json.encode(attempt))
+    if attempt.steps:
+        row["steps"] = [{call.tool: call.args} for call in attempt.steps]
+    return {key: value for key, value in row.items() if value or key == "answer"}

@@ -1,0 +1,1 @@
+"""The processes that run agents, worlds and verifiers."""

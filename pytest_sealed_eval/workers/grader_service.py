@@ -1,0 +1,84 @@
+"""The service that runs a suite's world and verifier, inside a worker."""
+
+from pathlib import Path
+
+import msgspec
+
+from ..core.case import Attempt, Case
+from ..core.record import Grade, Record
+from ..core.values import Json, encode
+from ..grading.grade import RECORDED, grade
+from ..grading.verifier import builtin_verifier, rewrite_asserts, sealed_verifier
+from ..suite.code import SealedCode
+from ..suite.types import BUILTIN_VERIFIERS
+from ..worlds.session import Blueprint
+from .grader_jobs import Abilities, InstrumentSetup, Marking, Play
+from .link import Line
+from .trial import Sitting, act, caller
+from .wire import Job
+
+_decode_order = msgspec.json.Decoder(Play | Marking).decode
+
+
+class InstrumentService:
+    shared = False
+
+    def __init__(self, options: Json) -> None:
+        setup = self._setup = msgspec.convert(options, InstrumentSetup)
+        config, folder = setup.config, Path(setup.folder)
+        code = SealedCode(folder, setup.code, rewrite_asserts)
+        self._blueprint = Blueprint(code.member(config.world), folder, Path(setup.scratch)) if config.world else None
+        builtin = config.verifier in BUILTIN_VERIFIERS
+        self._verifier = builtin_verifier(config.verifier) if builtin else sealed_verifier(code, config)
+        self._degenerates = {spec: caller(code.member(spec), spec) for spec in config.audit.agents.values()}
+        self._reference_states: dict[str, bytes] = {}
+        self._providers = {**RECORDED, "reference": self._reference, "workspace": self._workspace}
+        world = self._blueprint
+        tools, has_workdir = (tuple(world.signatures), hasattr(world.kind, "apply")) if world else ((), False)
+        self.info = Abilities(tuple(check for check, _ in self._verifier.checks), tools, has_workdir)
+
+    def do(self, job: msgspec.Raw, line: Line) -> Record | Grade:
+        self._line = line
+        self._submission: object = None
+        order = _decode_order(job)
+        if isinstance(order, Play):
+            return self._play(order.job, order.actor)
+        # Each check gets the order decoded anew, so that none can change what the next one sees.
+        return grade(
+            self._verifier, order.case, order.record, self._providers, lambda: _case_and_record(job), order.secrets
+        )
+
+    def _play(self, job: Job, actor: Attempt | str) -> Record:
+        sitting = Sitting(job, self._blueprint, self._line)
+        if isinstance(actor, str):
+            return act(sitting, self._degenerates[actor])
+        with sitting:
+            sitting.follow(actor)
+        return sitting.end()
+
+    def _reference(self, case: Case, record: Record) -> Json:
+        if case.reference is None:
+            raise LookupError(f"it asks for `reference`, and the case {case.id} has none")
+        if case.id not in self._reference_states:
+            given = msgspec.Raw(encode(case.input)), msgspec.Raw(encode(case.fixture))
+            played = self._play(Job(case.id, 0, "", 0, *given), case.reference)
+            if played.fault:
+                raise RuntimeError(f"replaying the reference failed: {played.fault}")
+            # Only the latest is kept: examples arrive grouped by case, and states can be large.
+            self._reference_states = {case.id: encode(played.after)}
+        return msgspec.json.decode(self._reference_states[case.id])
+
+    def _workspace(self, case: Case, record: Record) -> object:
+        from ..grading.submission import Submission
+
+        setup = self._setup
+        # One for all checks of a record, since they share its time limit.
+        self._submission = self._submission or Submission(
+            Path(setup.folder), case, record.after, Path(setup.scratch), setup.config.timeout
+        )
+        return self._submission
+
+
+def _case_and_record(job: msgspec.Raw) -> tuple[Case, Record]:
+    order = msgspec.json.decode(job, type=Marking)
+    return order.case, order.record

@@ -1,0 +1,59 @@
+"""A trial's job on its way to a worker, and its record if the worker never answers."""
+
+import msgspec
+import xxhash
+
+from ..core.case import Case
+from ..core.record import Record, Step
+from ..core.state import Change, apply
+from ..core.values import Json, encode
+from ..suite.types import Suite
+from .process import Lost
+from .wire import Job
+
+_SEED_STRIDE = 0x9E3779B1  # Odd, so that no two trials of a case share a seed.
+
+
+def make_job(suite: Suite, case: Case, trial: int = 0, actor: str = "") -> Job:
+    seed = (xxhash.xxh32_intdigest(f"{actor} {case.id}".encode()) + trial * _SEED_STRIDE) % 2**31
+    fixture = case.fixture if suite.config.world else None
+    return Job(
+        case.id, trial, suite.faced[case.id], seed, msgspec.Raw(encode(case.input)), msgspec.Raw(encode(fixture))
+    )
+
+
+def salvage(job: Job, lost: Lost, has_world: bool, timeout: float) -> Record:
+    """The steps so far and the last known state. It is the world's fault if the world had the floor."""
+    before: Json = None
+    answer: Json = ""
+    steps: list[Step] = []
+    busy = "set-up" if has_world else None
+    for event, value in map(msgspec.json.decode, lost.events):
+        if event == "built":
+            before, busy = value, None
+        elif event == "called":
+            steps.append(msgspec.convert(value, Step))
+            # An agent that calls tools without end is mostly killed during a snapshot, but not a long one.
+            stuck = not lost.timed_out or lost.silence > timeout / 2
+            busy = "state()" if stuck and not steps[-1].read_only else None
+        elif event == "observed":
+            steps[-1], busy = (
+                msgspec.structs.replace(steps[-1], changes=msgspec.convert(value, tuple[Change, ...])),
+                None,
+            )
+        else:
+            answer, busy = value, "settle(), state() or close()"
+    return Record(
+        job.case,
+        job.trial,
+        job.faced,
+        job.seed,
+        msgspec.json.decode(job.input),
+        answer,
+        tuple(steps),
+        before,
+        apply(before, (change for step in steps for change in step.changes)),
+        error=None if busy else lost.reason,
+        fault=f"the world's {busy} {lost.reason}" if busy else None,
+        seconds=timeout if lost.timed_out else 0.0,
+    )
