@@ -3,8 +3,7 @@
 from pytest_sealed_eval.calibration.calibrate import qualify
 from pytest_sealed_eval.calibration.types import Extensions
 from pytest_sealed_eval.core.progress import Progress
-from pytest_sealed_eval.opening import open_suite
-from pytest_sealed_eval.sealing import examine, seal_suite
+from pytest_sealed_eval.pipeline import examine, open_suite, seal_suite
 from pytest_sealed_eval.workers.grader import Instrument
 
 NOTEBOOK = """

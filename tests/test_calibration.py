@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from pytest_sealed_eval.calibration.sample import sample
 from pytest_sealed_eval.core.case import Case
 from pytest_sealed_eval.core.progress import Progress
-from pytest_sealed_eval.sealing import seal_suite
+from pytest_sealed_eval.pipeline import seal_suite
 
 EQUAL = "def check_equal(case, answer):\n    assert answer == case.expected\n"
 

@@ -10,7 +10,7 @@ from project import REPOSITORY
 from pytest_sealed_eval import Interview
 from pytest_sealed_eval.core.errors import Unavailable
 from pytest_sealed_eval.core.record import Check, Failure, Grade
-from pytest_sealed_eval.runs.summary.evidence import split_by_checks
+from pytest_sealed_eval.runs.summary.breakdown import split_by_checks
 
 pytest_plugins = ["chat_server"]
 

@@ -9,8 +9,7 @@ from reported import crowd, failed, reported, trial
 
 from pytest_sealed_eval.calibration.types import Calibration, Degenerate, Survivor, WrongVerdict
 from pytest_sealed_eval.core.case import Case
-from pytest_sealed_eval.core.errors import Problem
-from pytest_sealed_eval.core.finding import Finding
+from pytest_sealed_eval.core.errors import Finding, Problem
 from pytest_sealed_eval.core.record import Step, Usage
 from pytest_sealed_eval.gate.policy import Waiver
 from pytest_sealed_eval.reports import json as json_report

@@ -8,15 +8,15 @@ from functools import partial
 from itertools import islice
 
 from ..core.case import Case
-from ..core.errors import Problem
-from ..core.finding import Finding
+from ..core.errors import Finding, Problem
+from ..core.files import MARKER
 from ..core.record import Outcomes
 from ..core.text import count, one_line, some
 from ..gate.criteria import Criterion, Groups, by_weight, criteria, gated_slices, in_gate, margin
 from ..gate.decision import Status
 from ..gate.fixed import status
 from ..gate.policy import Policy, members
-from ..suite.types import MARKER, Suite
+from ..suite.types import Suite
 from .degenerates import UPPER_BOUND
 from .types import Audit, Degenerate, Qualification
 

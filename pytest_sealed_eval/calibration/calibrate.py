@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from ..core.case import Case, NearMiss
-from ..core.errors import Problem
-from ..core.finding import Finding
+from ..core.errors import Finding, Problem
 from ..core.progress import Progress
 from ..core.text import count, some
 from ..seal.types import SAMPLE, SAMPLE_WITH_JUDGE, Lock

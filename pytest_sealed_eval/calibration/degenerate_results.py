@@ -4,13 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..core.case import Attempt, Case
-from ..core.errors import Problem
-from ..core.finding import Finding
+from ..core.errors import Finding, Problem
+from ..core.files import LOCK, MARKER
 from ..core.record import Grade, Record
 from ..core.text import count, one_line, some
 from ..gate.criteria import exact
 from ..seal.types import Lock
-from ..suite.types import LOCK, MARKER
 from .degenerates import Script
 from .replay_cache import CRASH_ADVICE, Bench
 

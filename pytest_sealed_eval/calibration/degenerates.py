@@ -14,9 +14,10 @@ from msgspec.structs import replace
 
 from ..core.case import Attempt, Case
 from ..core.errors import Problem, did_you_mean
+from ..core.files import MARKER
 from ..core.values import as_text, canonical
 from ..seal.types import Lock
-from ..suite.types import MARKER, Config, Suite
+from ..suite.types import Config, Suite
 from ..workers.grader import Instrument
 from .options import first_option, longest_option, options
 from .replay_cache import is_blank

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..core.case import Case
-from ..core.finding import Finding
+from ..core.errors import Finding
 from ..core.text import count, percent, some
 from ..core.values import canonical
 from ..gate.criteria import terms

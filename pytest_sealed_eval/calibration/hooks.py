@@ -7,8 +7,7 @@ from typing import TypeVar
 from msgspec import convert
 
 from ..core.case import Attempt, Case
-from ..core.errors import describe
-from ..core.finding import Finding
+from ..core.errors import Finding, describe
 from ..core.text import one_line
 from ..core.values import plain
 from .types import Extensions

@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from ..core.case import Case
 from ..core.errors import Problem
+from ..core.files import LOCK
 from ..core.text import some
 from ..seal.types import Lock
-from ..suite.types import LOCK
 from .replay_cache import Bench
 
 

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Literal
 
 from ..core.case import Attempt, Case
-from ..core.errors import Problem
-from ..core.finding import Finding
+from ..core.errors import Finding, Problem
 from ..core.record import Check
 from ..core.values import Frozen
 

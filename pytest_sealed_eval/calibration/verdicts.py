@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Literal
 
 from ..core.errors import Problem, did_you_mean
+from ..core.files import MARKER
 from ..core.record import Check, Grade
 from ..core.text import count, one_line, some
 from ..gate.criteria import exact
 from ..gate.statistics import upper_bound
-from ..suite.types import MARKER, Config
+from ..suite.types import Config
 from .examples import BARE_CLAIM, EFFECT_UNDONE, EMPTY_ANSWER, NO_ACTION, REFERENCE, Example
 from .replay_cache import Bench
 from .types import Calibration, JudgeScore, WrongVerdict

@@ -4,9 +4,8 @@ import argparse
 from pathlib import Path
 
 from ..gate.decision import EXIT_CODES
-from ..opening import open_suite
+from ..pipeline import examine, open_suite
 from ..reports.files import write_report
-from ..sealing import examine
 from .console import add_concurrency, add_suite_argument, progress_for, rendered, suites_in
 
 

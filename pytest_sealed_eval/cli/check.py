@@ -5,13 +5,13 @@ import shlex
 from pathlib import Path
 
 from ..core.errors import Invalid, Problem, UsageError
+from ..core.files import LOCK, MARKER
 from ..core.text import count, printable
 from ..gate.decision import EXIT_CODES
 from ..seal.lock import read_lock
 from ..seal.types import Lock
 from ..suite.discovery import find_suites
 from ..suite.snapshot import Snapshot, take
-from ..suite.types import LOCK, MARKER
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -7,10 +7,10 @@ from ..core.errors import Problem, UsageError
 from ..evidence.claims.review import require_dependencies, review
 from ..evidence.claims.status import VERDICTS
 from ..gate.decision import EXIT_CODES, Verdict, worst
-from ..opening import open_suite
+from ..pipeline import open_suite
 from ..reports.claims import render
 from ..runs.store import Store
-from ..suite.claim_types import CLAIMS
+from ..suite.types import CLAIMS
 from .console import add_suite_argument, rendered, suites_in
 
 

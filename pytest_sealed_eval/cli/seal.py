@@ -7,8 +7,8 @@ from ..calibration.degenerates import UPPER_BOUND
 from ..core.errors import UsageError
 from ..core.text import count, printable, some
 from ..gate.decision import EXIT_CODES
+from ..pipeline import seal_suite
 from ..seal.types import Lock
-from ..sealing import seal_suite
 from .console import add_concurrency, add_suite_argument, progress_for, rendered, suites_in
 
 

@@ -8,12 +8,12 @@ from shlex import quote
 from textwrap import dedent
 
 from ..core.errors import Problem, UsageError, did_you_mean
+from ..core.files import MARKER
 from ..core.record import ARMS
 from ..core.text import count, one_line, some
 from ..reports import terminal
 from ..reports.cases import case_panels
 from ..runs.store import Run, Store
-from ..suite.types import MARKER
 from .console import positive, rendered
 
 

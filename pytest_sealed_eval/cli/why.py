@@ -10,7 +10,7 @@ from ..evidence.why.inference import TRIALS
 from ..evidence.why.question import Question, inquire
 from ..evidence.why.versions import Part
 from ..gate.decision import EXIT_CODES
-from ..opening import Opened, open_suite
+from ..pipeline import Opened, open_suite
 from ..reports.attribution import render
 from .console import add_concurrency, positive, progress_for, suites_in
 

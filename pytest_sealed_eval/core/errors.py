@@ -84,3 +84,12 @@ def describe(error: BaseException, most: int = 2000) -> str:
         message = ""
     text: str = plain(f"{type(error).__name__}: {shorten(message, most)}" if message else type(error).__name__)
     return text
+
+
+class Finding(Frozen):
+    """`kind` is a stable name, `message` one sentence, and `advice` says how to repair it."""
+
+    kind: str
+    message: str
+    advice: str = ""
+    cases: tuple[str, ...] = ()

@@ -1,10 +1,17 @@
-"""Writing and hashing whole files."""
+"""The names of a suite's own files, and writing and hashing whole files."""
 
 import hashlib
 import os
 from pathlib import Path
 
+MARKER = "sealed.yaml"
+LOCK = "sealed.lock"
 TEMPORARY_SUFFIX = ".sealed-tmp"
+
+# These are part of the lock's format: changing one would change which bytes a digest stands for.
+_IGNORED = frozenset({"__pycache__", ".DS_Store", ".pytest_cache"})
+_IGNORED_PREFIXES = ("~$", ".~lock.")
+"""What Excel and LibreOffice keep beside a file while it is open."""
 
 
 def write_atomically(path: Path, data: bytes, *, durable: bool = False) -> None:
@@ -34,3 +41,8 @@ def relative(path: Path | str, start: Path | str = os.curdir) -> str:
     """A path from `start`, with forward slashes. On Windows, one on another drive stays absolute."""
     path, start = Path(os.path.abspath(path)), Path(os.path.abspath(start))
     return Path(os.path.relpath(path, start) if path.drive == start.drive else path).as_posix()
+
+
+def is_ignored(name: str) -> bool:
+    """Whether the seal leaves out a file or folder of this name, at any depth."""
+    return name in _IGNORED or name.startswith(_IGNORED_PREFIXES)

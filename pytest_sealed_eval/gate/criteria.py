@@ -8,9 +8,9 @@ from math import lcm
 
 from ..core.case import RISKS, Case
 from ..core.errors import Invalid, Problem, did_you_mean
+from ..core.files import MARKER
 from ..core.record import Outcomes
 from ..core.values import Frozen
-from ..suite.types import MARKER
 from .decision import Family
 from .policy import Policy, Waiver, members
 

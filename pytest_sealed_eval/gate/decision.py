@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from ..core.finding import Finding
+from ..core.errors import Finding
 from ..core.values import Frozen
 from .policy import Waiver
 

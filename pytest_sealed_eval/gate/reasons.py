@@ -5,7 +5,7 @@ from datetime import date
 from fractions import Fraction
 
 from ..core.case import Case
-from ..core.finding import Finding
+from ..core.errors import Finding
 from ..core.record import Outcomes
 from ..core.text import count, one_line, some
 from ..core.values import Frozen

@@ -63,7 +63,7 @@ def evaluate_suite(gate: GateItem) -> None:
     capture = config.pluginmanager.get_plugin("capturemanager")
     with _sigterm_interrupts(), Process() as spare, capture.global_and_fixture_disabled() if capture else nullcontext():
         # Imported only now, while the first worker starts on another core.
-        from ..evaluation import Interrupted, evaluate
+        from ..pipeline import Interrupted, evaluate
 
         try:
             progress = _progress(config, opened.report.name, request.debug)

@@ -7,11 +7,10 @@ from typing import Any
 
 import pytest
 
-from ..core.files import relative
-from ..core.nodes import item_name
-from ..opening import Opened, open_suite
+from ..core.case import item_name
+from ..core.files import MARKER, relative
+from ..pipeline import Opened, open_suite
 from ..runs.report import Report
-from ..suite.types import MARKER
 
 GATE = "gate"
 GATE_SUFFIX = f"{MARKER}::{GATE}"

@@ -8,10 +8,10 @@ import msgspec
 import pytest
 from _pytest.runner import runtestprotocol
 
+from ..core.files import MARKER
 from ..core.memory import rare_collections
 from ..gate.decision import EXIT_CODES, worst
 from ..suite.discovery import find_suites
-from ..suite.types import MARKER
 from .evaluating import make_request
 from .items import GATE_SUFFIX, SUITES, CaseItem, GateItem, SuiteFile
 from .outcomes import Outcome, case_reports, settle_gate, unreached_gate

@@ -10,13 +10,12 @@ from pathlib import Path
 import pytest
 
 from ..core.errors import SealedError, describe
-from ..core.files import relative
+from ..core.files import MARKER, relative
 from ..core.text import printable
 from ..reports import terminal
 from ..reports.files import FORMATS, write_report
 from ..runs.report import Report
 from ..runs.store import Store
-from ..suite.types import MARKER
 from .outcomes import Outcome
 
 

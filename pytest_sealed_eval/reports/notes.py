@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from shlex import quote
 
 from ..calibration.types import Degenerate
-from ..core.finding import Finding
+from ..core.errors import Finding
 from ..core.text import count, one_line, percent, some
 from ..runs.report import Report
 from ..seal.types import Version

@@ -6,8 +6,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from ..core.case import Case
-from ..core.errors import Problem, UsageError
-from ..core.finding import Finding
+from ..core.errors import Finding, Problem, UsageError
 from ..core.record import Outcomes
 from ..core.text import count
 from ..core.values import Frozen

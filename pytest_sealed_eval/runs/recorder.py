@@ -9,15 +9,14 @@ from msgspec.structs import replace
 
 from ..agents.types import Agent
 from ..calibration.types import Qualification
-from ..core.errors import Invalid, Problem, UsageError
-from ..core.finding import Finding
+from ..core.errors import Finding, Invalid, Problem, UsageError
+from ..core.files import LOCK
 from ..core.record import Arm, Grades
-from ..opening import invalid, seal_command, secrets_of
 from ..seal.lock import parse_lock
 from ..seal.types import Version
-from ..suite.types import LOCK, Suite
+from ..suite.types import Suite, secrets_of
 from .ledger.chain import default_path, record_decision
-from .report import Report
+from .report import Report, invalid, seal_command
 from .request import Request
 from .resolve import Entrant
 from .rounds import Comparison

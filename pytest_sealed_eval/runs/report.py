@@ -1,14 +1,38 @@
 """Everything that is shown about one suite."""
 
+import shlex
+
+from msgspec.structs import replace
+
 from ..calibration.types import Calibration, Degenerate
 from ..core.case import Risk
-from ..core.errors import Problem
-from ..core.finding import Finding
+from ..core.errors import Finding, Problem
 from ..core.record import Arm, Axis, Failure
+from ..core.text import count, percent
 from ..core.values import Frozen
 from ..gate.decision import Decision, Verdict
 from ..seal.types import Version
-from .evidence_split import EvidenceSplit
+
+
+class Side(Frozen):
+    """Some of the trials. `rate` is the mean of their cases' pass rates, or None if there is no such trial."""
+
+    trials: int = 0
+    rate: float | None = None
+
+
+class EvidenceSplit(Frozen):
+    """Trials in which the evidence reached the agent, and those in which it did not."""
+
+    arrived: Side
+    missing: Side
+
+    def __str__(self) -> str:
+        return f"{_rate(self.arrived)} when the evidence arrived, {_rate(self.missing)} when it did not"
+
+
+def _rate(side: Side) -> str:
+    return "no trial" if side.rate is None else f"{percent(side.rate)} of {count(side.trials, 'trial')}"
 
 
 class ArmTotals(Frozen):
@@ -170,3 +194,15 @@ class Report(Frozen):
     history: tuple[Version, ...] = ()
     since_baseline: tuple[Version, ...] = ()
     """The versions sealed after the one at a `git:` baseline."""
+
+
+def invalid(report: Report, problems: tuple[Problem, ...], command: str = "") -> Report:
+    more = f" (and {count(len(problems) - 1, 'more problem')})" if len(problems) > 1 else ""
+    reason = str(replace(problems[0], advice="")) + more
+    command = command or f"sealed audit {shlex.quote(report.path)}"
+    return replace(report, verdict="invalid", reasons=(reason,), problems=problems, next=command)
+
+
+def seal_command(report: Report, reason: str | None = None, *, loosen: bool = False) -> str:
+    message = shlex.quote(reason) if reason else '"why"'
+    return f"sealed seal {shlex.quote(report.path)} -m {message}" + (" --loosen" if loosen else "")

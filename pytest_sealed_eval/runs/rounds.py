@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ..agents.types import Agent
 from ..calibration.types import Qualification
-from ..core.finding import Finding
+from ..core.errors import Finding
 from ..core.progress import Progress
 from ..core.record import Arm, Outcomes
 from ..core.secrets import Secrets

@@ -7,8 +7,9 @@ from hashlib import sha256
 from msgspec.structs import replace
 
 from ..core.errors import Problem
+from ..core.files import LOCK
 from ..suite.snapshot import Snapshot
-from ..suite.types import LOCK, Suite
+from ..suite.types import Suite
 from .changes import bump_of, differences, files
 from .contents import contents
 from .loosening import loosenings

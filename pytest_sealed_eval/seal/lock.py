@@ -8,10 +8,9 @@ from pathlib import Path
 import msgspec
 
 from ..core.errors import Invalid, Problem, require_format
-from ..core.files import write_atomically
+from ..core.files import LOCK, write_atomically
 from ..core.text import one_line
 from ..core.values import Json, canonical, encode
-from ..suite.types import LOCK
 from .types import Lock
 
 FORMAT = 1

@@ -11,7 +11,7 @@ from ..core.case import RISKS, Case
 from ..core.text import one_line
 from ..gate.criteria import gated_slices, margin, terms, weights
 from ..gate.policy import members
-from ..suite.claim_types import Claim, Premise, covers
+from ..suite.types import Claim, Premise, covers
 from .changes import named
 from .types import SAMPLE, SAMPLE_WITH_JUDGE, Lock, SealedCase
 

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from ..calibration.types import Qualification
 from ..core.errors import Invalid, Problem
-from ..core.files import write_atomically
-from ..suite.types import LOCK, Suite
+from ..core.files import LOCK, write_atomically
+from ..suite.types import Suite
 from .changes import BUMPS, Difference, bump_of, changes
 from .contents import contents
 from .lock import read_parents

@@ -7,8 +7,7 @@ import msgspec
 from ..core.case import Risk, Stance
 from ..core.values import Frozen
 from ..gate.policy import Policy
-from ..suite.claim_types import Claim
-from ..suite.types import AuditPolicy, CalibrationPolicy
+from ..suite.types import AuditPolicy, CalibrationPolicy, Claim
 
 Bump = Literal["major", "minor", "patch"]
 

@@ -10,10 +10,10 @@ from ..core.errors import Invalid, did_you_mean
 from ..core.state import Path
 from ..core.values import Json
 from ..gate.policy import members
-from .claim_types import AGENT, CLAIMS, Claim, covers
 from .documents import parse_document
 from .settings import normal_path
 from .snapshot import Snapshot
+from .types import AGENT, CLAIMS, Claim, covers
 from .validation import Fault, Validator, date_faults, shown
 
 

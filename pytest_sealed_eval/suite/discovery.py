@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..core.errors import Problem, UsageError
-from ..core.files import relative
-from .types import LOCK, MARKER
+from ..core.files import LOCK, MARKER, relative
 
 _SKIPPED = frozenset({"node_modules", "__pycache__", "site-packages"})
 

@@ -4,17 +4,16 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 
-from ..core.errors import Invalid, Problem, did_you_mean
-from ..core.finding import Finding
+from ..core.errors import Finding, Invalid, Problem, did_you_mean
+from ..core.files import MARKER
 from ..core.state import Path
 from ..core.text import one_line, some
 from ..core.values import Frozen, Json, as_text
-from .claim_types import CLAIMS
 from .formats.limits import GIVE_UP, check_size
 from .formats.rows import Rows, find
 from .formats.table import TableSource, column_name
 from .snapshot import Snapshot
-from .types import MARKER
+from .types import CLAIMS
 from .validation import Fault, Validator
 
 Row = dict[str, Json]

@@ -6,12 +6,11 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from ..core.case import Case, NearMiss
-from ..core.errors import Invalid, Problem, did_you_mean
-from ..core.finding import Finding
+from ..core.errors import Finding, Invalid, Problem, did_you_mean
+from ..core.files import MARKER
 from ..core.text import some
 from .attempts import reaches_outside
 from .cases import CASE_KEYS, NEAR_MISS_KEYS, name_cases, preregistered_near_misses, read_cases, read_near_misses
-from .claim_types import CLAIMS
 from .claims import read_claims
 from .entries import Entry, Sheet
 from .formats.limits import MAX_PROBLEMS, capped
@@ -20,7 +19,7 @@ from .inputs import Inputs
 from .roles import assign_roles
 from .settings import Settings, normal_path
 from .snapshot import Snapshot
-from .types import MARKER, Config, Suite
+from .types import CLAIMS, Config, Suite
 from .validation import Validator, shown
 
 T = TypeVar("T")

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ..core.case import Case
+from ..core.files import MARKER
 from ..core.values import Json, fingerprint
-from .claim_types import CLAIMS
 from .settings import normal_path
-from .types import BUILTIN_WORLDS, MARKER, Config, Role
+from .types import BUILTIN_WORLDS, CLAIMS, Config, Role
 
 _NOTES = (".gitattributes", ".gitignore", CLAIMS)
 _LONGEST_PATH = 1024

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 import msgspec
 
 from ..core.errors import Invalid, Problem, did_you_mean
+from ..core.files import MARKER
 from ..core.state import Path
 from ..core.values import Json
 from ..gate.policy import members
@@ -15,7 +16,7 @@ from .documents import parse_document
 from .entries import ADDED, Entry, matching
 from .formats.rows import SUFFIXES
 from .snapshot import Snapshot
-from .types import BUILTIN_VERIFIERS, BUILTIN_WORLDS, MARKER, Config
+from .types import BUILTIN_VERIFIERS, BUILTIN_WORLDS, Config
 from .validation import Fault, Validator, date_faults, shown
 
 _INSIDE = "Only what is inside the suite's folder is sealed. Move it there."

@@ -8,16 +8,12 @@ from pathlib import Path
 from unicodedata import normalize
 
 from ..core.errors import Invalid, Problem
-from ..core.files import TEMPORARY_SUFFIX
+from ..core.files import LOCK, TEMPORARY_SUFFIX, is_ignored
 from ..core.text import one_line
 from ..core.values import Frozen
-from .types import LOCK
 
-# These are part of the lock's format: changing one would change which bytes a digest stands for.
-_IGNORED = frozenset({"__pycache__", ".DS_Store", ".pytest_cache"})
+# This is part of the lock's format: changing it would change which bytes a digest stands for.
 _IGNORED_AT_TOP = {LOCK, ".sealed", ".git"}
-_IGNORED_PREFIXES = ("~$", ".~lock.")
-"""What Excel and LibreOffice keep beside a file while it is open."""
 
 _UNPORTABLE = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]")
 _READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)
@@ -64,11 +60,6 @@ def take(folder: Path) -> Snapshot:
         raise Invalid(Problem(f"cannot be read: {error.strerror}", one_line(str(error.filename), 300))) from None
     files = dict(sorted(zip((normalize("NFC", path) for path in on_disk), hashes, strict=True)))
     return Snapshot(folder, files, digest_of(files), spellings)
-
-
-def is_ignored(name: str) -> bool:
-    """Whether the seal leaves out a file or folder of this name, at any depth."""
-    return name in _IGNORED or name.startswith(_IGNORED_PREFIXES)
 
 
 def digest_of(files: dict[str, str]) -> str:

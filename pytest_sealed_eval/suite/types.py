@@ -1,18 +1,49 @@
 """A suite, as read from its hashed bytes."""
 
+from collections.abc import Iterable
+from datetime import date
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
 from ..core.case import Case, NearMiss
-from ..core.finding import Finding
+from ..core.errors import Finding
+from ..core.secrets import Secrets
 from ..core.values import Frozen
 from ..gate.policy import Policy
-from .claim_types import Claim
 
-MARKER = "sealed.yaml"
-LOCK = "sealed.lock"
+CLAIMS = "claims.yaml"
+AGENT = "agent"
+
+
+class Premise(Frozen):
+    """It holds if `slice` reaches `floor`. `depends` has `AGENT` and sealed files or folders; empty means them all."""
+
+    says: str = ""
+    slice: str | None = None
+    floor: float = 1
+    depends: tuple[str, ...] = ()
+
+
+class Claim(Frozen):
+    """It holds, up to and including `until`, if all the premises of one of its `alternatives` do."""
+
+    says: str
+    premises: dict[str, Premise]
+    any_of: tuple[tuple[str, ...], ...] = ()
+    until: date | None = None
+
+    @property
+    def alternatives(self) -> tuple[tuple[str, ...], ...]:
+        return self.any_of or (tuple(self.premises),)
+
+
+def covers(dependency: str, path: str) -> bool:
+    """Whether `path` is that dependency, or lies in it."""
+    return f"{path}/".startswith(f"{dependency}/")
+
+
 BUILTIN_VERIFIERS = ("exact", "number", "choice", "contains", "json", "preregistered")
 BUILTIN_WORLDS = {
     "workspace": "pytest_sealed_eval.worlds.workspace:Workspace",
@@ -77,3 +108,11 @@ class Suite(Frozen):
     claims: dict[str, Claim] = {}
     findings: tuple[Finding, ...] = ()
     """What the files hold that was not read."""
+
+
+def secrets_of(suite: Suite, named: Iterable[str] = ()) -> Secrets:
+    def is_public(value: bytes) -> bool:
+        data = (suite.folder / path for path, role in suite.roles.items() if role == "data")
+        return any(value in code for code in suite.code.values()) or any(value in each.read_bytes() for each in data)
+
+    return Secrets(named, is_public)

@@ -6,9 +6,9 @@ from itertools import filterfalse
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from unicodedata import normalize
 
+from ..core.files import is_ignored
 from ..core.text import one_line
 from ..core.values import Json, as_text
-from ..suite.snapshot import is_ignored
 
 Files = dict[str, bytes]
 

@@ -16,7 +16,7 @@ from pytest_sealed_eval.calibration.audit import audit
 from pytest_sealed_eval.calibration.calibrate import qualify
 from pytest_sealed_eval.calibration.types import Extensions
 from pytest_sealed_eval.core.progress import Progress
-from pytest_sealed_eval.opening import open_suite
+from pytest_sealed_eval.pipeline import open_suite
 from pytest_sealed_eval.workers.grader import Instrument
 
 OWN_VERIFIER = "def check_equal(case, answer):\n    assert answer.strip() == case.expected\n"

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from msgspec.structs import replace
 
 from ...core.case import Attempt, Case
-from ...core.finding import Finding
+from ...core.errors import Finding
 from ...core.record import Grade, Record
 from ...core.state import apply, diff
 from ...core.text import count, one_line

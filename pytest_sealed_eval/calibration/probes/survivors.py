@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 import msgspec
 
 from ...core.case import Attempt, Case
-from ...core.finding import Finding
+from ...core.errors import Finding
 from ...core.text import count, one_line, printable, some
 from ...core.values import Json, encode
 from ...suite.types import Suite

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ...core.errors import Problem, UsageError
-from ...core.files import relative
+from ...core.files import LOCK, MARKER, relative
 from ...core.text import count, some
 from ...core.values import Frozen, Json
 from ...grading import builtins
@@ -16,7 +16,7 @@ from ...suite.formats.rows import read_file
 from ...suite.formats.writing import to_yaml
 from ...suite.load import load_suite
 from ...suite.snapshot import take
-from ...suite.types import LOCK, MARKER, Suite
+from ...suite.types import Suite
 from ...suite.validation import SCHEMAS
 from .columns import propose
 

@@ -4,11 +4,11 @@ import re
 import shlex
 from collections import Counter
 
-from ...core.files import relative, write_atomically
-from ...core.nodes import item_name
+from ...core.case import item_name
+from ...core.files import MARKER, relative, write_atomically
 from ...core.values import fingerprint
 from ...runs.store import Source, Store
-from ...suite.types import MARKER, Suite
+from ...suite.types import Suite
 from .plan import Plan
 
 _MOST_NAMES = 20

@@ -11,8 +11,7 @@ from ...core.record import DEBUGGED
 from ...core.values import Frozen
 from ...runs.store import Header, Run, Source, Store
 from ...seal.types import Lock
-from ...suite.claim_types import AGENT
-from ...suite.types import Suite
+from ...suite.types import AGENT, Suite
 
 
 class Trial(Frozen):

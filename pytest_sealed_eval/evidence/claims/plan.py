@@ -6,8 +6,7 @@ from statistics import fmean
 
 from ...core.values import Frozen
 from ...runs.store import Source
-from ...suite.claim_types import AGENT
-from ...suite.types import Suite
+from ...suite.types import AGENT, Suite
 from .history import Trial, Witness
 from .status import ClaimStanding, depth
 

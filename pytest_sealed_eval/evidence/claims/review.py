@@ -10,10 +10,9 @@ from ...core.files import relative
 from ...core.values import Frozen
 from ...runs.store import Source, Store
 from ...seal.types import Lock
-from ...suite.claim_types import AGENT, covers
 from ...suite.claims import unknown_dependency
 from ...suite.settings import normal_path
-from ...suite.types import Suite
+from ...suite.types import AGENT, Suite, covers
 from .command import command
 from .history import witnesses
 from .plan import Plan, cheapest

@@ -10,11 +10,10 @@ from ...core.values import Frozen
 from ...gate.criteria import exact, rate
 from ...gate.decision import Verdict
 from ...gate.policy import members
-from ...suite.claim_types import AGENT, Claim, Premise, covers
 from ...suite.imports import Imports
 from ...suite.roles import fixture_files
 from ...suite.snapshot import Snapshot
-from ...suite.types import Suite
+from ...suite.types import AGENT, Claim, Premise, Suite, covers
 from .history import Trial, Witness
 
 PremiseStatus = Literal["retained", "re-established", "open", "withdrawn"]

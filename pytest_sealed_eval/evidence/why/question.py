@@ -10,10 +10,11 @@ from ...core.progress import Progress
 from ...core.secrets import Secrets
 from ...core.text import count
 from ...core.values import Frozen
-from ...opening import Opened, require_unedited, secrets_of
+from ...pipeline import Opened, require_unedited
 from ...runs.request import Request
 from ...runs.resolve import Entry
 from ...runs.store import Run, Store
+from ...suite.types import secrets_of
 from .inference import TRIALS, Attribution, of_failure, of_score
 from .swaps import Cell, Results, Swaps
 from .versions import Part, Version, other_versions

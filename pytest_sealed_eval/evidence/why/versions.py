@@ -12,12 +12,12 @@ from ...agents.git import repository
 from ...calibration.calibrate import qualify
 from ...calibration.types import Extensions
 from ...core.errors import Invalid, Problem, UsageError
+from ...core.files import LOCK, MARKER
 from ...core.progress import Progress
 from ...core.values import encode
-from ...opening import Opened, open_suite
-from ...sealing import with_audit
+from ...pipeline import Opened, open_suite, with_audit
 from ...suite.documents import read_document
-from ...suite.types import BUILTIN_VERIFIERS, BUILTIN_WORLDS, LOCK, MARKER, Suite
+from ...suite.types import BUILTIN_VERIFIERS, BUILTIN_WORLDS, Suite
 from ...workers.grader import Instrument
 
 Part = Literal["world", "verifier"]

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from ...core.errors import Problem, UsageError
+from ...core.files import MARKER
 from ...core.values import Json
-from ...suite.types import MARKER
 from ..store import Store
 from .chain import default_path
 

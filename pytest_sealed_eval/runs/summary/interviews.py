@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from ...core.finding import Finding
+from ...core.errors import Finding
 from ...core.record import Grade, Record
 from ...core.text import count, one_line, some
 from ...core.values import as_text
 from ...suite.types import Suite
-from .evidence import split
+from .breakdown import split
 
 FEWEST = 3
 """Fewer answers or questions than this say nothing about a case."""

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ...core.case import Case
-from ...core.finding import Finding
+from ...core.errors import Finding
 from ...core.record import Arm, Check, Grade, Grades, Outcomes, Record
 from ...core.text import count, one_line, some
 from ...gate.decision import Decision
