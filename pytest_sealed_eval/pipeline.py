@@ -9,14 +9,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from .calibration.audit import audit
-from .calibration.calibrate import qualify
-from .calibration.types import Extensions, Qualification
+from .calibration.calibrate import calibrate
+from .calibration.types import CalibrationResult, Extensions
 from .core.errors import Invalid, Problem, UsageError
 from .core.files import LOCK, relative
 from .core.progress import Progress
 from .core.record import Outcomes
 from .core.values import Frozen
-from .runs.recorder import Proceedings
+from .runs.recorder import RunRecorder
 from .runs.report import Report, invalid, seal_command
 from .runs.request import Request
 from .runs.resolve import Entry
@@ -27,10 +27,10 @@ from .seal.types import Lock
 from .suite.load import load_suite
 from .suite.snapshot import take
 from .suite.types import Suite, secrets_of
-from .workers.grader import Instrument
+from .workers.grader import Grader
 
 
-class Opened(Frozen):
+class LoadedSuite(Frozen):
     """`lock` is given only if the bytes match it. `report` is what is known so far, and may already be invalid."""
 
     report: Report
@@ -38,14 +38,14 @@ class Opened(Frozen):
     lock: Lock | None = None
 
 
-def open_suite(folder: Path, *, draft: bool = False) -> Opened:
+def open_suite(folder: Path, *, draft: bool = False) -> LoadedSuite:
     """Hash and read a suite, running none of its code. A `draft` need not match its lock, or have one."""
     path = relative(folder)
     report = Report(folder.resolve().name, path, None)
     try:
         snapshot = take(folder)
     except Invalid as error:
-        return Opened(invalid(report, error.problems))
+        return LoadedSuite(invalid(report, error.problems))
     lock = suite = None
     problems: list[Problem] = []
     try:
@@ -72,7 +72,7 @@ def open_suite(folder: Path, *, draft: bool = False) -> Opened:
     if problems:
         loosen = any("--loosen" in problem.advice for problem in problems)
         report = invalid(report, tuple(problems), seal_command(report, loosen=loosen) if suite else "")
-    return Opened(report, suite, lock if intact else None)
+    return LoadedSuite(report, suite, lock if intact else None)
 
 
 def require_unedited(suite: Suite) -> None:
@@ -84,39 +84,39 @@ def require_unedited(suite: Suite) -> None:
         raise Invalid(*(Problem("it changed during the run", path, advice=advice) for path in edited[:10]))
 
 
-def with_audit(report: Report, suite: Suite, qualification: Qualification, baseline: Outcomes | None = None) -> Report:
+def with_audit(report: Report, suite: Suite, calibrated: CalibrationResult, baseline: Outcomes | None = None) -> Report:
     """Add calibration and the degenerate agents to a report. It comes back invalid if either blocks."""
-    report = replace(report, calibration=qualification.calibration)
-    report = replace(report, readings=report.readings or outline(suite, qualification.cases))
+    report = replace(report, calibration=calibrated.calibration)
+    report = replace(report, readings=report.readings or outline(suite, calibrated.cases))
     try:
-        audited = audit(suite, qualification, baseline, date.today())
+        audited = audit(suite, calibrated, baseline, date.today())
     except Invalid as error:
-        return invalid(report, qualification.problems + error.problems)
-    findings = tuple(dict.fromkeys(report.findings + qualification.findings + audited.findings))
+        return invalid(report, calibrated.problems + error.problems)
+    findings = tuple(dict.fromkeys(report.findings + calibrated.findings + audited.findings))
     report = replace(report, degenerates=audited.degenerates, findings=findings)
-    problems = qualification.problems + audited.problems
+    problems = calibrated.problems + audited.problems
     return invalid(report, problems) if problems else report
 
 
-def examine(opened: Opened, concurrency: int, progress: Progress) -> tuple[Report, Qualification | None]:
+def audit_suite(loaded: LoadedSuite, concurrency: int, progress: Progress) -> tuple[Report, CalibrationResult | None]:
     """Calibrate and audit every case, writing nothing. The qualification is None if the suite is invalid."""
-    report, suite = opened.report, opened.suite
+    report, suite = loaded.report, loaded.suite
     if suite is None:
         return report, None
     try:
-        with Instrument(suite, concurrency, progress) as instrument:
-            qualification = qualify(suite, instrument, None, Extensions(), progress)
-        report = secrets_of(suite).hide(with_audit(report, suite, qualification))
+        with Grader(suite, concurrency, progress) as grader:
+            calibrated = calibrate(suite, grader, None, Extensions(), progress)
+        report = secrets_of(suite).hide(with_audit(report, suite, calibrated))
         require_unedited(suite)
     except Invalid as error:
         return secrets_of(suite).hide(invalid(report, error.problems)), None
     finally:
         progress.finish()
-    command = f"pytest --sealed {shlex.quote(report.path)}" if opened.lock else seal_command(report)
-    return (report, None) if report.verdict else (replace(report, next=command), qualification)
+    command = f"pytest --sealed {shlex.quote(report.path)}" if loaded.lock else seal_command(report)
+    return (report, None) if report.verdict else (replace(report, next=command), calibrated)
 
 
-class Sealed(Frozen):
+class SealResult(Frozen):
     """The report of a sealing, the locks that it started from, and the one that stands now unless it is invalid."""
 
     report: Report
@@ -124,23 +124,23 @@ class Sealed(Frozen):
     lock: Lock | None = None
 
 
-def seal_suite(folder: Path, reason: str, loosen: bool, concurrency: int, progress: Progress) -> Sealed:
+def seal_suite(folder: Path, reason: str, loosen: bool, concurrency: int, progress: Progress) -> SealResult:
     """Examine a suite and, only if it is sound, write its lock."""
     from .seal.reseal import next_lock, protect_line_endings, read_parents
 
     parents = read_parents(folder)
     protect_line_endings(folder)
-    opened = open_suite(folder, draft=True)
-    report, qualification = examine(opened, concurrency, progress)
-    if opened.suite is None or qualification is None:
-        return Sealed(report)
+    loaded = open_suite(folder, draft=True)
+    report, calibrated = audit_suite(loaded, concurrency, progress)
+    if loaded.suite is None or calibrated is None:
+        return SealResult(report)
     try:
-        lock = next_lock(parents, opened.suite, qualification, reason, loosen, date.today())
+        lock = next_lock(parents, loaded.suite, calibrated, reason, loosen, date.today())
     except Invalid as error:
-        return Sealed(invalid(report, error.problems, seal_command(report, reason, loosen=True)))
+        return SealResult(invalid(report, error.problems, seal_command(report, reason, loosen=True)))
     write_lock(folder, lock)
     command = f"pytest --sealed {shlex.quote(report.path)}"
-    return Sealed(replace(report, version=lock.version, history=lock.history, next=command), parents, lock)
+    return SealResult(replace(report, version=lock.version, history=lock.history, next=command), parents, lock)
 
 
 class Interrupted(KeyboardInterrupt):
@@ -151,48 +151,48 @@ class Interrupted(KeyboardInterrupt):
         self.report = report
 
 
-def evaluate(opened: Opened, request: Request, progress: Progress) -> Report:
+def evaluate(loaded: LoadedSuite, request: Request, progress: Progress) -> Report:
     """One suite's verdict. Only a request that cannot be carried out raises, with `UsageError`."""
-    report, suite = opened.report, opened.suite
+    report, suite = loaded.report, loaded.suite
     if suite is None or report.verdict == "invalid":
         return report
-    proceedings = Proceedings(suite, request)
+    recorder = RunRecorder(suite, request)
     try:
         with ExitStack() as stack:
-            for report in _stages(opened, suite, request, proceedings, progress, stack):
+            for report in _stages(loaded, suite, request, recorder, progress, stack):
                 if report.verdict == "invalid":
                     break
-        return proceedings.close(report)
+        return recorder.close(report)
     except Invalid as error:
-        return proceedings.close(invalid(report, error.problems))
+        return recorder.close(invalid(report, error.problems))
     except UsageError as error:
-        raise UsageError(*proceedings.secrets.hide(error.problems)) from None
+        raise UsageError(*recorder.secrets.hide(error.problems)) from None
     except OSError as error:
-        return proceedings.unstored(report, error)
+        return recorder.unstored(report, error)
     except KeyboardInterrupt as interrupt:
-        raise Interrupted(proceedings.unfinished(report, "The run was interrupted.")) from interrupt
+        raise Interrupted(recorder.unfinished(report, "The run was interrupted.")) from interrupt
     finally:
         progress.finish()
 
 
 def _stages(
-    opened: Opened, suite: Suite, request: Request, proceedings: Proceedings, progress: Progress, stack: ExitStack
+    loaded: LoadedSuite, suite: Suite, request: Request, recorder: RunRecorder, progress: Progress, stack: ExitStack
 ) -> Iterator[Report]:
     """The report after each stage. No stage follows an invalid one, so no agent is imported before the audit."""
-    instrument = stack.enter_context(Instrument(suite, request.concurrency, progress))
-    entry = Entry(suite, instrument, request, stack)
-    entrants = entry.entrants()  # Specs are only read, and a typo in one should not cost a judge's calls.
-    qualification = qualify(suite, instrument, opened.lock, request.extensions, progress)
-    yield (report := with_audit(opened.report, suite, qualification))
+    grader = stack.enter_context(Grader(suite, request.concurrency, progress))
+    entry = Entry(suite, grader, request, stack)
+    resolved_agents = entry.resolved_agents()  # Specs are only read, and a typo in one should not cost a judge's calls.
+    calibrated = calibrate(suite, grader, loaded.lock, request.extensions, progress)
+    yield (report := with_audit(loaded.report, suite, calibrated))
 
-    comparison = Comparison(suite, qualification, instrument, entrants, request, progress)
-    yield (report := proceedings.open(report, entrants, comparison))
+    comparison = Comparison(suite, calibrated, grader, resolved_agents, request, progress)
+    yield (report := recorder.open(report, resolved_agents, comparison))
 
-    decision = comparison.decide(proceedings.run, entry.resumed, proceedings.secrets)
-    yield (report := proceedings.conclude(replace(report, decision=decision), qualification))
+    decision = comparison.decide(recorder.run, entry.resumed, recorder.secrets)
+    yield (report := recorder.conclude(replace(report, decision=decision), calibrated))
 
     require_unedited(suite)
-    if late_imports := instrument.unsealed_imports():
+    if late_imports := grader.unsealed_imports():
         raise Invalid(*late_imports)
-    if "baseline" in entrants and request.selected is None:
-        yield with_audit(report, suite, qualification, comparison.outcomes("baseline"))
+    if "baseline" in resolved_agents and request.selected is None:
+        yield with_audit(report, suite, calibrated, comparison.outcomes("baseline"))

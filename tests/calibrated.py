@@ -1,10 +1,10 @@
 """Suites calibrated in the test's own process. Their worlds and verifiers still run in workers."""
 
-from pytest_sealed_eval.calibration.calibrate import qualify
+from pytest_sealed_eval.calibration.calibrate import calibrate
 from pytest_sealed_eval.calibration.types import Extensions
 from pytest_sealed_eval.core.progress import Progress
-from pytest_sealed_eval.pipeline import examine, open_suite, seal_suite
-from pytest_sealed_eval.workers.grader import Instrument
+from pytest_sealed_eval.pipeline import audit_suite, open_suite, seal_suite
+from pytest_sealed_eval.workers.grader import Grader
 
 NOTEBOOK = """
     from pytest_sealed_eval import tool
@@ -43,7 +43,7 @@ def notebook(project, verifier=NOTES_MATCH, cases=None, near_misses=None, code=N
 
 def audit(folder):
     """The report of `sealed audit`."""
-    return examine(open_suite(folder, draft=True), 1, Progress())[0]
+    return audit_suite(open_suite(folder, draft=True), 1, Progress())[0]
 
 
 def seal(folder):
@@ -54,9 +54,9 @@ def seal(folder):
 
 def live(folder, lock=None, extensions=None):
     """The calibration that a run starts with."""
-    opened = open_suite(folder)
-    with Instrument(opened.suite, 1) as instrument:
-        return qualify(opened.suite, instrument, lock or opened.lock, extensions or Extensions(), Progress())
+    loaded = open_suite(folder)
+    with Grader(loaded.suite, 1) as grader:
+        return calibrate(loaded.suite, grader, lock or loaded.lock, extensions or Extensions(), Progress())
 
 
 def wrong(report):

@@ -8,7 +8,7 @@ from pytest_sealed_eval.core.values import encode
 from pytest_sealed_eval.gate.policy import Policy
 from pytest_sealed_eval.runs.report import ArmTotals, Report
 from pytest_sealed_eval.runs.store import Store
-from pytest_sealed_eval.runs.summary.summarize import read
+from pytest_sealed_eval.runs.summary.summarize import summarize
 from pytest_sealed_eval.suite.types import Config, Suite
 
 DIGEST = "1234e567" * 8
@@ -51,7 +51,7 @@ def store_trials(root, candidate, baseline=None, cases=None, checks=("exact",), 
 def reported(root, *arms, **options):
     """A finished run's report, and the run."""
     *_, grades, run, decision = arguments = store_trials(root, *arms, **options)
-    readings, findings = read(*arguments)
+    readings, findings = summarize(*arguments)
     report = Report(
         "demo",
         "evals/demo",

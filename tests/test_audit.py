@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from pytest_sealed_eval.calibration import audit as auditing
 from pytest_sealed_eval.calibration.options import first_option, longest_option
-from pytest_sealed_eval.calibration.types import Calibration, Extensions, Qualification
+from pytest_sealed_eval.calibration.types import Calibration, CalibrationResult, Extensions
 from pytest_sealed_eval.core.case import Attempt, Case
 from pytest_sealed_eval.gate.policy import Policy, Waiver
 from pytest_sealed_eval.suite.types import Config, Suite
@@ -28,8 +28,8 @@ def audited(cases, passed, baseline=None, others=(), **policy):
     """The audit of one degenerate agent, `lazy`, that passes the given cases."""
     suite = Suite(None, "", {}, {}, Config("exact", "suite", gate=Policy(**policy)), cases, (), {}, (), {})
     passes = {name: frozenset(ids) for name, ids in (dict(others) | {"lazy": passed}).items()}
-    qualification = Qualification(tuple(cases), (), Calibration(0, 0), (), passes)
-    return auditing.audit(suite, qualification, baseline, TODAY)
+    calibrated = CalibrationResult(tuple(cases), (), Calibration(0, 0), (), passes)
+    return auditing.audit(suite, calibrated, baseline, TODAY)
 
 
 def test_each_degenerate_agent_passes_what_its_name_says(project):

@@ -16,8 +16,8 @@ def doubles(count, **keys):
     return [{"id": f"c{n}", "input": n, "expected": str(2 * n)} | keys for n in range(1, count + 1)]
 
 
-def stances(qualification):
-    return {case.id: case.stance for case in qualification.cases}
+def stances(calibrated):
+    return {case.id: case.stance for case in calibrated.cases}
 
 
 def test_full_marks_for_an_empty_answer_stop_the_run_before_the_agent_is_imported(project):
@@ -302,10 +302,10 @@ def test_a_run_takes_every_near_miss_and_a_sample_of_the_rest(project):
     folder = project.suite(doubles(400), near_misses, seal=False)
     assert audit(folder).calibration.examples == 30 + 2 * 400
     seal(folder)
-    qualification = live(folder)
-    assert (qualification.calibration.cases, qualification.calibration.examples) == (300, 30 + 2 * 300)
-    assert len(qualification.passes["always-act"]) == 400
-    assert next(iter(qualification.passes)) == "never-act"
+    calibrated = live(folder)
+    assert (calibrated.calibration.cases, calibrated.calibration.examples) == (300, 30 + 2 * 300)
+    assert len(calibrated.passes["always-act"]) == 400
+    assert next(iter(calibrated.passes)) == "never-act"
 
 
 def test_a_run_uses_only_what_the_lock_names(project):

@@ -20,7 +20,7 @@ from pytest_sealed_eval.core.errors import Unavailable, UsageError
 from pytest_sealed_eval.llm.chat import Chat, Rejected, endpoint
 from pytest_sealed_eval.runs.store import Store
 from pytest_sealed_eval.workers.link import CURRENT
-from pytest_sealed_eval.worlds.session import Blueprint, Stage
+from pytest_sealed_eval.worlds.session import WorldClass, WorldSession
 
 pytest_plugins = ["chat_server"]
 
@@ -49,7 +49,7 @@ class Conversation:
     def __init__(self, server, *replies, input="Ring it up.", **options):
         server.reply = in_turn(*replies)
         self.notes, self.usages = [], []
-        self.stage = Stage(Blueprint(Till, None, None), lambda *event: None)
+        self.stage = WorldSession(WorldClass(Till, None, None), lambda *event: None)
         agent = chat.load({"model": "small", **options})
         self.answer = asyncio.run(agent(input, self.stage.build(None), self))
 

@@ -14,7 +14,7 @@ from pytest_sealed_eval import Ledger
 from pytest_sealed_eval.core.record import Grade, Record
 from pytest_sealed_eval.core.values import encode
 from pytest_sealed_eval.evidence.seal_usage import wear
-from pytest_sealed_eval.runs.ledger.types import Line
+from pytest_sealed_eval.runs.ledger.types import LedgerLine
 from pytest_sealed_eval.runs.report import Report
 from pytest_sealed_eval.runs.store import Header
 from pytest_sealed_eval.seal.lock import parse_lock
@@ -22,7 +22,7 @@ from pytest_sealed_eval.seal.types import Lock
 
 FORMAT1 = Path(__file__).parent / "format1"
 RUN = json.loads((FORMAT1 / "run/run.json").read_bytes())["id"]
-STORED = {"lock": Lock, "ledger": Line, "run": Header, "trial": Record, "grade": Grade, "report": Report}
+STORED = {"lock": Lock, "ledger": LedgerLine, "run": Header, "trial": Record, "grade": Grade, "report": Report}
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import pytest
 from gates import Played, agent, cases, gate_of, outcomes
 
 from pytest_sealed_eval.core.case import Case
-from pytest_sealed_eval.gate.betting import Score
-from pytest_sealed_eval.gate.decision import GateCheck
+from pytest_sealed_eval.gate.betting import BettingScore
+from pytest_sealed_eval.gate.decision import CriterionResult
 
 
 def depth(suite, trials):
@@ -15,7 +15,7 @@ def depth(suite, trials):
 
 
 def test_known_scores():
-    score = Score([Fraction(1)], 20)
+    score = BettingScore([Fraction(1)], 20)
     assert score.value([5]) == Fraction(136848377, 10800000)
     assert score.value([6]) == Fraction(67668467969, 2916000000)
     assert (score.reached([5]), score.reached([6])) == (False, True)
@@ -24,11 +24,11 @@ def test_known_scores():
 @pytest.mark.parametrize(("nudge", "reached"), [(0, True), (Fraction(1, 10**30), True), (Fraction(-1, 10**30), False)])
 def test_a_score_is_exact_where_floats_are_not(nudge, reached):
     # The stakes average 21/40, so one payoff of 760/21 gives exactly 20.
-    assert Score([Fraction(760, 21) + nudge], 20).reached([1]) is reached
+    assert BettingScore([Fraction(760, 21) + nudge], 20).reached([1]) is reached
 
 
 def test_a_score_survives_ruin_and_huge_wealth():
-    score = Score([Fraction(-1), Fraction(1)], 20)
+    score = BettingScore([Fraction(-1), Fraction(1)], 20)
     assert (score.reached([1, 10**7]), score.reached([10**7, 1]), score.reached([0, 6])) == (True, False, True)
 
 
@@ -36,7 +36,9 @@ def test_two_flawless_agents_cost_102_calls():
     played = Played(cases(12, high=3), agent(), agent())
     assert (played.verdict, played.calls(), played.decision.improved) == ("released", 102, False)
     assert [check.rounds for check in played.decision.checks] == [4, 4, 6, 6, 6]
-    assert played.checks["slice", "risk:high"] == GateCheck("slice", "risk:high", "cleared", 3, 1, 1, None, 0.29, 4)
+    assert played.checks["slice", "risk:high"] == CriterionResult(
+        "slice", "risk:high", "cleared", 3, 1, 1, None, 0.29, 4
+    )
     assert played.reasons == (
         "All 5 checks cleared.",
         "Margins: 17 points for all, 29 points for risk:high, 50 points for each high-risk case. "

@@ -6,7 +6,7 @@ import pytest
 from gates import TODAY, Played, agent, cases, decision_on, gate_of, outcomes
 
 from pytest_sealed_eval.core.case import Case
-from pytest_sealed_eval.gate.decision import GateCheck
+from pytest_sealed_eval.gate.decision import CriterionResult
 from pytest_sealed_eval.gate.fixed import NOISE
 from pytest_sealed_eval.gate.policy import Waiver
 
@@ -18,13 +18,13 @@ def failing(*numbers):
 def test_a_rate_equal_to_its_floor_meets_it():
     played = Played(cases(20), failing(0), floors={"all": 0.95}, trials=1)
     assert (played.verdict, played.reasons, played.decision.blamed) == ("released", ("The one check cleared.",), ())
-    assert played.decision.checks == (GateCheck("floor", "all", "cleared", 20, 0.95, floor=0.95, rounds=1),)
+    assert played.decision.checks == (CriterionResult("floor", "all", "cleared", 20, 0.95, floor=0.95, rounds=1),)
 
 
 def test_equal_rates_are_a_tie():
     played = Played(cases(3, high=1), failing(1), failing(2), trials=2)
     assert (played.verdict, played.reasons) == ("released", ("All 3 checks cleared.",))
-    assert played.checks["suite", "all"] == GateCheck("suite", "all", "cleared", 3, 0.8, 0.8, rounds=2)
+    assert played.checks["suite", "all"] == CriterionResult("suite", "all", "cleared", 3, 0.8, 0.8, rounds=2)
     assert (played.calls(), played.bounds, len(played.batches)) == (12, (12, 12), 1)
 
 
@@ -189,7 +189,7 @@ def test_a_waived_case_may_fail():
 
 def test_a_check_that_lacks_trials_is_open():
     decision = decision_on(cases(2), {"c0": [False]}, outcomes(cases(2)))
-    assert decision.checks == (GateCheck("suite", "all", "open", 2, baseline=1),)
+    assert decision.checks == (CriterionResult("suite", "all", "open", 2, baseline=1),)
     assert decision.reasons == ("The candidate has no trial of 1 case: c1.",)
 
 

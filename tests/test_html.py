@@ -13,7 +13,7 @@ from pytest_sealed_eval.core.record import Step
 from pytest_sealed_eval.core.state import Change
 from pytest_sealed_eval.reports.html.page import render
 from pytest_sealed_eval.runs.report import Report
-from pytest_sealed_eval.seal.types import Version
+from pytest_sealed_eval.seal.types import SealedVersion
 
 MARKUP = "</script><!--<script><img src=x onerror=\"document.title='run'\">"
 OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -60,7 +60,7 @@ def refusal(tmp_path):
         report,
         degenerates={"never-act": Degenerate({"all": 2, "tag:x": 1, "risk:high": 0}, False)},
         calibration=Calibration(9, 4, survivors=(Survivor("doubled", "rows", 2, "doubled:rows", "x", "- case: a"),)),
-        history=(Version("1.0.1", "", "2027-01-01", "easier", "patch", loosened=("a floor fell",)),),
+        history=(SealedVersion("1.0.1", "", "2027-01-01", "easier", "patch", loosened=("a floor fell",)),),
     ), run
 
 

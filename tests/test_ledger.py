@@ -15,13 +15,13 @@ from pytest_sealed_eval.evidence.predictions.ledger import Ledger
 from pytest_sealed_eval.evidence.seal_usage import wear
 from pytest_sealed_eval.runs.ledger.chain import append, read, record_decision
 from pytest_sealed_eval.runs.ledger.location import find_ledger
-from pytest_sealed_eval.runs.ledger.types import Gated
+from pytest_sealed_eval.runs.ledger.types import GateVerdict
 from pytest_sealed_eval.runs.report import Report
-from pytest_sealed_eval.runs.store import Source
+from pytest_sealed_eval.runs.store import AgentIdentity
 
 
 def add(path, *names, reason=""):
-    append(path, [Gated(name, "released", reason=reason) for name in names])
+    append(path, [GateVerdict(name, "released", reason=reason) for name in names])
 
 
 def names(path):
@@ -194,7 +194,7 @@ def test_wear_counts_refusals_and_distinct_candidates_for_each_seal(tmp_path):
         ("old", "invalid", "3"),
         ("old", None, "4"),
     ]:
-        agents = {"candidate": Source("a.py:f", {"a.py": source}), "baseline": Source("b.py:f")}
+        agents = {"candidate": AgentIdentity("a.py:f", {"a.py": source}), "baseline": AgentIdentity("b.py:f")}
         record_decision(path, Report("s", "s", verdict, "1.0.0", digest), agents)
     assert len(names(path)) == 5
     assert [(each.digest, str(each)) for each in wear(path)] == [

@@ -5,11 +5,11 @@ import random
 import pytest
 
 from pytest_sealed_eval.calibration.probes.answers import answer_probes
-from pytest_sealed_eval.calibration.probes.layout import Layout
+from pytest_sealed_eval.calibration.probes.layout import StateLayout
 from pytest_sealed_eval.calibration.probes.mutations import altered
 from pytest_sealed_eval.calibration.probes.states import state_probes
 from pytest_sealed_eval.calibration.probes.steps import step_probes, unordered
-from pytest_sealed_eval.calibration.replay_cache import Solution
+from pytest_sealed_eval.calibration.replay_cache import PlayedReference
 from pytest_sealed_eval.calibration.volatile import volatile_fields
 from pytest_sealed_eval.core.case import Attempt, Call, Case
 from pytest_sealed_eval.core.record import Record, Step
@@ -47,15 +47,15 @@ def test_what_could_be_mistaken_for_a_value(value, siblings, wrong):
     ],
 )
 def test_keys_that_are_data_are_told_from_the_names_of_fields(idle, after, keyed):
-    attempt, layout = Attempt(steps=(Call("close", {"who": "ann"}),)), Layout()
-    layout.learn([Solution(Case("c"), attempt, Record("c", after={"part": after}), {"part": idle})])
+    attempt, layout = Attempt(steps=(Call("close", {"who": "ann"}),)), StateLayout()
+    layout.learn([PlayedReference(Case("c"), attempt, Record("c", after={"part": after}), {"part": idle})])
     assert layout.shape(("part", "key")) == ("part", None if keyed else "key")
 
 
 def test_collections_within_a_wide_record_are_found():
     after = {"field" + "s" * n: "" for n in range(30)} | {"orders": {"O-1": 1}}
-    layout = Layout()
-    layout.learn([Solution(Case("c"), Attempt(), Record("c", after=after), after)])
+    layout = StateLayout()
+    layout.learn([PlayedReference(Case("c"), Attempt(), Record("c", after=after), after)])
     assert layout.shape(("orders", "O-1")) == ("orders", None)
 
 
@@ -74,7 +74,7 @@ def varied(calls, idle, *others):
     """The story and the calls of each probe of the steps, by kind. `others` are other cases' calls."""
     attempts = [Attempt(steps=tuple(each)) for each in (calls, *([call] for call in others))]
     solutions = [
-        Solution(
+        PlayedReference(
             Case("c", reference=each),
             each,
             Record("c", steps=tuple(Step(call.tool) for call in each.steps), after=idle),
@@ -82,7 +82,7 @@ def varied(calls, idle, *others):
         )
         for each in attempts
     ]
-    layout, kinds = Layout(), {}
+    layout, kinds = StateLayout(), {}
     layout.learn(solutions)
     for probe in step_probes(solutions[0], layout, [each.case for each in solutions]):
         kinds.setdefault(probe.kind, []).append((probe.story, probe.attempt.steps))
@@ -130,8 +130,8 @@ def test_an_argument_takes_the_value_that_it_has_in_another_case():
 
 def tamperings(idle, after, volatile=()):
     attempt = Attempt(steps=(Call("close", {"who": "ann"}),))
-    solution = Solution(Case("c"), attempt, Record("c", after=after), idle, frozenset(volatile))
-    layout = Layout()
+    solution = PlayedReference(Case("c"), attempt, Record("c", after=after), idle, frozenset(volatile))
+    layout = StateLayout()
     layout.learn([solution])
     return [(probe.kind, probe.field, probe.story) for probe in state_probes(solution, layout)]
 
@@ -187,7 +187,7 @@ def test_an_extra_entry_has_an_id_of_its_own_and_is_about_something_else(ids, fr
 
 
 def answered(answer, *donors):
-    solution = Solution(Case("c"), Attempt(answer), Record("c"))
+    solution = PlayedReference(Case("c"), Attempt(answer), Record("c"))
     probes = answer_probes(solution, [Case("donor", reference=Attempt(each)) for each in donors])
     return [(probe.kind, probe.attempt.answer) for probe in probes]
 
@@ -210,7 +210,7 @@ def test_a_list_in_an_answer_gets_changed_shortened_and_lengthened():
 def test_an_answer_is_only_spoilt_where_it_matters():
     def spoilt(answer, expected, donor):
         attempt = Attempt(answer)
-        solution = Solution(Case("c", expected=expected), attempt, Record("c"))
+        solution = PlayedReference(Case("c", expected=expected), attempt, Record("c"))
         probes = answer_probes(solution, [Case("bare"), Case("donor", expected=donor, reference=Attempt("Another"))])
         return {probe.kind: probe.attempt.answer for probe in probes}
 
@@ -230,12 +230,12 @@ def anything(chance, depth=3):
 
 
 def test_any_reference_gives_probes_that_differ_from_it():
-    chance, layout, made = random.Random(0), Layout(), 0
+    chance, layout, made = random.Random(0), StateLayout(), 0
     donors = [Case("donor", reference=Attempt("other", (Call("else"),)))]
     for _ in range(1500):
         attempt = Attempt(anything(chance), (Call("do", {"what": anything(chance)}), Call("end")))
         record = Record("c", steps=(Step("do"), Step("end")), after=anything(chance))
-        solution = Solution(Case("c", anything(chance), reference=attempt), attempt, record, anything(chance))
+        solution = PlayedReference(Case("c", anything(chance), reference=attempt), attempt, record, anything(chance))
         layout.learn([solution])
         for probe in (*answer_probes(solution, donors), *step_probes(solution, layout, donors)):
             assert probe.harmless or canonical(probe.attempt) != canonical(attempt), probe

@@ -9,7 +9,7 @@ from pytest_sealed_eval.core.errors import Invalid
 from pytest_sealed_eval.core.record import Check
 from pytest_sealed_eval.seal.lock import read_lock
 from pytest_sealed_eval.seal.reseal import next_version
-from pytest_sealed_eval.seal.types import SealedCase, Version
+from pytest_sealed_eval.seal.types import SealedCase, SealedVersion
 
 VERSIONS = {"major": "2.0.0", "minor": "1.1.0", "patch": "1.0.1"}
 
@@ -29,7 +29,7 @@ def test_the_first_lock(tmp_path):
     lock = Sealable(tmp_path).seal("start")
     assert lock == read_lock(tmp_path)
     assert (lock.format, lock.version) == (1, "1.0.0")
-    assert lock.history == (Version("1.0.0", lock.digest, "2027-01-02", "start"),)
+    assert lock.history == (SealedVersion("1.0.0", lock.digest, "2027-01-02", "start"),)
     assert (lock.generators, lock.degenerates) == (("empty",), ("echo", "never-act"))
     line = lock.cases["c"]
     assert line == SealedCase("act", ("echo",), tags=("free", "y"), faced=line.faced, graded=line.graded)

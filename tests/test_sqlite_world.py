@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from pytest_sealed_eval import SQLiteWorld
-from pytest_sealed_eval.worlds.session import Blueprint, Stage
+from pytest_sealed_eval.worlds.session import WorldClass, WorldSession
 
 
 class Shop(SQLiteWorld):
@@ -111,9 +111,9 @@ def test_each_trial_gets_an_empty_scratch_folder_with_a_name_of_its_own(tmp_path
         def state(self):
             return self.seen
 
-    blueprint, seen = Blueprint(Messy, tmp_path, tmp_path), []
+    blueprint, seen = WorldClass(Messy, tmp_path, tmp_path), []
     for litter in ([], ["left"], [], []):
-        stage = Stage(blueprint, lambda *event: None)
+        stage = WorldSession(blueprint, lambda *event: None)
         stage.build(litter)
         stage.finish()
         seen.append(stage.after)

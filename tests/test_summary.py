@@ -16,7 +16,7 @@ from pytest_sealed_eval.reports import json as json_report
 from pytest_sealed_eval.reports.cases import case_panels
 from pytest_sealed_eval.reports.terminal import render
 from pytest_sealed_eval.runs.report import Report
-from pytest_sealed_eval.seal.types import Version
+from pytest_sealed_eval.seal.types import SealedVersion
 
 SCREEN = 50
 
@@ -92,7 +92,7 @@ def test_the_near_miss_of_a_survivor_can_be_pasted_from_the_verbose_summary(rele
 
 
 def test_a_loosening_since_the_baseline_is_never_cut_from_a_long_history(release):
-    versions = [Version(f"1.0.{n}", "", "2027-01-01", "tidy", "patch") for n in range(40)]
+    versions = [SealedVersion(f"1.0.{n}", "", "2027-01-01", "tidy", "patch") for n in range(40)]
     versions[3] = replace(versions[3], loosened=("the floor of all fell",))
     text = render(replace(release, since_baseline=tuple(versions)))
     assert "LOOSENED 1.0.3" in text

@@ -15,7 +15,7 @@ from ..core.values import Frozen, Json, as_text
 from ..suite.attempts import parse_attempt
 from ..suite.formats.limits import capped
 from ..suite.inputs import Inputs
-from .replay_file import Rows, find_layout, read_layout
+from .replay_file import NumberedRows, find_layout, read_layout
 
 _ATTEMPT = ("answer", "steps", "files", "patch")
 _USAGE = ("input_tokens", "output_tokens", "cost", "model")
@@ -63,7 +63,7 @@ def _is_inspect_log(path: Path) -> bool:
     return start.lstrip().startswith(b"{") and b'"eval"' in start and b'"task"' in start
 
 
-def _trials(name: str, rows: Rows, cases: Sequence[Case]) -> list[Replayed]:
+def _trials(name: str, rows: NumberedRows, cases: Sequence[Case]) -> list[Replayed]:
     if not rows:
         raise Invalid(Problem("the replay has no trial", name, advice="Give it a row of `case` and `answer` for each."))
     ids, inputs = dict.fromkeys(case.id for case in cases), Inputs(cases)

@@ -13,13 +13,13 @@ from ..suite.formats.limits import capped
 from ..suite.formats.rows import find, read_file, read_rows
 from ..suite.formats.table import column_name
 
-Rows = list[tuple[int, dict[str, Json]]]
+NumberedRows = list[tuple[int, dict[str, Json]]]
 """Each row with its line."""
 
 _LONGEST_LAYOUT = 2**14
 
 
-class Layout(Frozen):
+class ReplayLayout(Frozen):
     """Where the rows are. suite/schemas/replay.json describes each key."""
 
     path: str
@@ -27,17 +27,17 @@ class Layout(Frozen):
     fields: dict[str, str] = {}
 
 
-def find_layout(path: Path) -> Layout:
+def find_layout(path: Path) -> ReplayLayout:
     """The layout that a YAML file with `path` gives. Any other file holds the rows itself. Raises `Invalid`."""
     if path.suffix.lower() in (".yaml", ".yml") and path.stat().st_size <= _LONGEST_LAYOUT:
         name, data = str(path), path.read_bytes()
         if isinstance(document := read_document(name, data), dict) and document.keys() & {"path", "fields"}:
-            layout = msgspec.convert(read_document(name, data, "replay"), Layout)
+            layout = msgspec.convert(read_document(name, data, "replay"), ReplayLayout)
             return msgspec.structs.replace(layout, path=str(path.parent / layout.path))
-    return Layout(str(path))
+    return ReplayLayout(str(path))
 
 
-def read_layout(layout: Layout, columns: Collection[str]) -> Rows:
+def read_layout(layout: ReplayLayout, columns: Collection[str]) -> NumberedRows:
     """The rows, with no key but `columns`. Raises `Invalid`, or `UsageError` if the file cannot be read."""
     name, fields = layout.path, layout.fields
     rows = read_rows(name, read_file(Path(name)), layout.rows, [*fields.values(), *columns])

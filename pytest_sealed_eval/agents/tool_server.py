@@ -15,8 +15,8 @@ from ..core.values import Json, encode
 from ..worlds.session import WorldBroke
 from .exchange import MAX_REPLY
 
-Reply = tuple[int, Sequence[tuple[bytes, bytes]], bytes]
-Outcome = tuple[Json, str | None]
+HttpReply = tuple[int, Sequence[tuple[bytes, bytes]], bytes]
+ToolResult = tuple[Json, str | None]
 """The result of a tool, and what it raised."""
 
 
@@ -42,7 +42,7 @@ def serve(tools: Any, exchange: Callable[[str], bytes]) -> bytes:
 
 class _ToolServer:
     def __init__(self, tools: Any) -> None:
-        self.calls: asyncio.Queue[tuple[str, dict[str, Json], asyncio.Future[Outcome]] | None] = asyncio.Queue()
+        self.calls: asyncio.Queue[tuple[str, dict[str, Json], asyncio.Future[ToolResult]] | None] = asyncio.Queue()
         self.interruption: BaseException | None = None
         self._token = secrets.token_urlsafe(24)
         self._tools = tools
@@ -56,7 +56,7 @@ class _ToolServer:
         finally:
             self.calls.put_nowait(None)
 
-    def run_tool(self, name: str, arguments: dict[str, Json]) -> Outcome:
+    def run_tool(self, name: str, arguments: dict[str, Json]) -> ToolResult:
         try:
             return self._tools[name](**arguments), None
         except (SealedError, WorldBroke) as error:
@@ -65,8 +65,8 @@ class _ToolServer:
         except Exception as error:
             return None, f"{type(error).__name__}: {error}"
 
-    async def _call(self, name: str, arguments: dict[str, Json]) -> Outcome:
-        outcome: asyncio.Future[Outcome] = asyncio.Future()
+    async def _call(self, name: str, arguments: dict[str, Json]) -> ToolResult:
+        outcome: asyncio.Future[ToolResult] = asyncio.Future()
         self.calls.put_nowait((name, arguments, outcome))
         return await outcome
 
@@ -88,7 +88,7 @@ class _ToolServer:
                 await writer.drain()
                 connection.start_next_cycle()
 
-    async def _reply(self, request: h11.Request, body: bytes) -> Reply:
+    async def _reply(self, request: h11.Request, body: bytes) -> HttpReply:
         token, _, name = request.target.partition(b"?")[0].strip(b"/").partition(b"/")
         if not secrets.compare_digest(token, self._token.encode()):
             return _json(404, error="there are no tools at this address; use the tools_url of the current trial")
@@ -108,7 +108,7 @@ class _ToolServer:
         result, raised = await self._call(unquote(name), arguments)
         return _json(422, error=raised) if raised else _json(200, result=result)
 
-    async def _reply_in_mcp(self, request: h11.Request, body: bytes) -> Reply:
+    async def _reply_in_mcp(self, request: h11.Request, body: bytes) -> HttpReply:
         if b'"jsonrpc"' not in body:
             return _json(400, error="POST the arguments to tools_url/NAME; tools_url itself takes MCP messages")
         try:
@@ -141,6 +141,6 @@ async def _receive(
             return (request, bytes(body)) if request else None
 
 
-def _json(status: int, **fields: Json) -> Reply:
+def _json(status: int, **fields: Json) -> HttpReply:
     body = encode(fields)
     return status, [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))], body

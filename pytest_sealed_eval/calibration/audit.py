@@ -18,20 +18,20 @@ from ..gate.fixed import status
 from ..gate.policy import Policy, members
 from ..suite.types import Suite
 from .degenerates import UPPER_BOUND
-from .types import Audit, Degenerate, Qualification
+from .types import Audit, CalibrationResult, Degenerate
 
 FEW = 3
 """So many cases can be named as all that stops an agent."""
 
 
-def audit(suite: Suite, qualification: Qualification, baseline: Outcomes | None, today: date) -> Audit:
+def audit(suite: Suite, calibrated: CalibrationResult, baseline: Outcomes | None, today: date) -> Audit:
     """Score each degenerate agent on every slice, and judge it by the floors and the baseline's observed rates."""
     policy, accepted = suite.config.gate, suite.config.audit.accept
-    cases = qualification.cases
+    cases = calibrated.cases
     counted = in_gate(cases, policy, today)
     gated = {name: found for name in gated_slices(policy) if (found := members(name, counted))}
     slices = _slices(cases, policy)
-    everyone = qualification.passes | qualification.advisory_passes
+    everyone = calibrated.passes | calibrated.advisory_passes
     checks = criteria(cases, policy, today, baseline=baseline is not None)
     targets = [check.target(baseline) for check in checks]
     # Many degenerate agents pass the same cases, most often none.
@@ -46,7 +46,7 @@ def audit(suite: Suite, qualification: Qualification, baseline: Outcomes | None,
             stopped_by=_stoppers(passed, checks, statuses[passed], gated),
             upper_bound=name == UPPER_BOUND,
             accepted=accepted.get(name),
-            advisory=name not in qualification.passes,
+            advisory=name not in calibrated.passes,
         )
         for name, passed in everyone.items()
     }

@@ -11,18 +11,18 @@ from ..core.progress import Progress
 from ..core.text import count, some
 from ..seal.types import SAMPLE, SAMPLE_WITH_JUDGE, Lock
 from ..suite.types import Suite
-from ..workers.grader import Instrument
+from ..workers.grader import Grader
 from . import examples, stances
-from .degenerate_results import Rehearsal
-from .degenerates import roster
+from .degenerate_results import DegenerateResults
+from .degenerates import degenerate_agents
 from .examples import generated_examples, written_examples
-from .final_answer import gists
+from .final_answer import with_final_answers
 from .flaws import flaws
 from .judge import question_judge
 from .probes import probing
-from .replay_cache import Bench
+from .replay_cache import ReplayCache
 from .sample import batches, sample
-from .types import Extensions, Qualification, Survivor
+from .types import CalibrationResult, Extensions, Survivor
 from .verdicts import Verdicts
 
 ANSWER_BATCH = 500
@@ -32,65 +32,65 @@ LIVE_PROBES = 25
 """So many cases of the sample are probed in a run. Survivors never block, and sealing has probed every case."""
 
 
-def qualify(
-    suite: Suite, instrument: Instrument, lock: Lock | None, extensions: Extensions, progress: Progress
-) -> Qualification:
+def calibrate(
+    suite: Suite, grader: Grader, lock: Lock | None, extensions: Extensions, progress: Progress
+) -> CalibrationResult:
     """Find out whether the suite can be trusted.
 
     `lock` must match the suite's bytes. With it, generated examples cover only the sample, and only the generators and
     degenerate agents that it names are run. Without it, everything runs on every case.
     """
-    return _Qualifier(suite, instrument, lock, progress).run(extensions)
+    return _Calibrator(suite, grader, lock, progress).run(extensions)
 
 
-class _Qualifier:
-    def __init__(self, suite: Suite, instrument: Instrument, lock: Lock | None, progress: Progress) -> None:
-        self.suite, self.instrument, self.lock, self.progress = suite, instrument, lock, progress
-        self.bench = Bench(suite, instrument)
-        self.judges = self.bench.judges
+class _Calibrator:
+    def __init__(self, suite: Suite, grader: Grader, lock: Lock | None, progress: Progress) -> None:
+        self.suite, self.grader, self.lock, self.progress = suite, grader, lock, progress
+        self.replays = ReplayCache(suite, grader)
+        self.judges = self.replays.judges
         self.batch = WORLD_BATCH if suite.config.world else ANSWER_BATCH
         self.findings: list[Finding] = []
         self.holds: set[str] = set()
-        self.verdicts = Verdicts(suite.config, instrument.checks)
+        self.verdicts = Verdicts(suite.config, grader.checks)
         if lock:
             self.cases = stances.sealed(lock, suite.cases)
         else:
             self.cases = [
-                case for batch in batches(suite.cases, self.batch) for case in stances.derived(self.bench, batch)
+                case for batch in batches(suite.cases, self.batch) for case in stances.derived(self.replays, batch)
             ]
         size = suite.config.calibration.sample
         self.sample = sample(self.cases, (SAMPLE_WITH_JUDGE if self.judges else SAMPLE) if size is None else size)
         self.covered = self.sample if lock else self.cases
         self.generators = lock.generators if lock else examples.GENERATORS + (() if self.judges else probing.GENERATORS)
-        agents, self.problems = roster(suite, gists(self.cases, suite.config), instrument, lock)
-        self.rehearsal = Rehearsal(agents)
+        agents, self.problems = degenerate_agents(suite, with_final_answers(self.cases, suite.config), grader, lock)
+        self.degenerate_results = DegenerateResults(agents)
 
-    def run(self, extensions: Extensions) -> Qualification:
+    def run(self, extensions: Extensions) -> CalibrationResult:
         finished = self._calibrate()
         passes: dict[str, frozenset[str]] = {}
         advisory: dict[str, frozenset[str]] = {}
         survivors: tuple[Survivor, ...] = ()
         if finished:
             passes = self._passes()
-            survivors = self._probe(probing.Probing(self.bench, self.generators, {}), stale=not self.lock)
+            survivors = self._probe(probing.Probing(self.replays, self.generators, {}), stale=not self.lock)
             self.findings += flaws(self.suite, self.cases, passes, complete=len(self.covered) == len(self.cases))
             self.problems += self._departures_from_lock()
-        imported, opened = self.instrument.unsealed_imports(), self.instrument.unsealed_reads()
+        imported, loaded = self.grader.unsealed_imports(), self.grader.unsealed_reads()
         if finished and (extensions.degenerates or extensions.probes):
             advisory, extra = self._extend(extensions)
             survivors += extra
-        return Qualification(
+        return CalibrationResult(
             cases=tuple(self.cases),
-            checks=self.instrument.checks,
+            checks=self.grader.checks,
             calibration=replace(self.verdicts.calibration(len(self.covered)), survivors=survivors),
             generators=self.generators,
             passes=passes,
-            findings=(*_opened_outside(opened), *self.rehearsal.findings(), *self.findings),
+            findings=(*_opened_outside(loaded), *self.degenerate_results.findings(), *self.findings),
             problems=(
                 *imported,
                 *self.verdicts.problems({case.id for case in self.sample}),
                 *self.problems,
-                *self.rehearsal.problems(),
+                *self.degenerate_results.problems(),
             ),
             advisory_passes=advisory,
         )
@@ -107,31 +107,33 @@ class _Qualifier:
         for batch in self._batches("calibrating", involved, len(involved) if self.judges else self.batch):
             cases = [case for case in batch if case.id in ids]
             written = written_examples(
-                self.bench, [(case, each) for case in batch for each in near_misses.get(case.id, ())]
+                self.replays, [(case, each) for case in batch for each in near_misses.get(case.id, ())]
             )
-            solutions = self.bench.solve(cases)
-            self.holds.update(each.case.id for each in solutions if self.bench.holds(each))
-            generated = generated_examples(self.bench, cases, solutions, self.generators)
-            turns = self.rehearsal.play(self.bench, cases)
+            solutions = self.replays.solve(cases)
+            self.holds.update(each.case.id for each in solutions if self.replays.holds(each))
+            generated = generated_examples(self.replays, cases, solutions, self.generators)
+            turns = self.degenerate_results.play(self.replays, cases)
             if self.judges:
                 others = [record for _, _, record in turns]
-                self.problems += question_judge(self.bench, self.verdicts, written + generated, others, self.progress)
+                self.problems += question_judge(self.replays, self.verdicts, written + generated, others, self.progress)
             else:
-                self.verdicts.grade_twice(self.bench, written)
-                self.verdicts.grade(self.bench, generated)
+                self.verdicts.grade_twice(self.replays, written)
+                self.verdicts.grade(self.replays, generated)
             if self.verdicts.broken or self.verdicts.written_excess():
                 return False
-            self.rehearsal.grade(self.bench, turns)
+            self.degenerate_results.grade(self.replays, turns)
         if score := self.verdicts.judge:
-            self.verdicts.judge = replace(score, calls=(self.bench.graded + score.repeated) * len(self.judges))
+            self.verdicts.judge = replace(score, calls=(self.replays.graded + score.repeated) * len(self.judges))
         return True
 
     def _probe(self, probes: probing.Probing, *, stale: bool) -> tuple[Survivor, ...]:
         if self.judges:
             return ()
-        live = LIVE_FILE_PROBES if self.instrument.has_workdir else LIVE_PROBES
+        live = LIVE_FILE_PROBES if self.grader.has_workdir else LIVE_PROBES
         # The sample's order comes first, so that a run sees each of its cases as sealing did.
-        ordered = gists(self.sample[:live] if self.lock else sample(self.cases, len(self.cases)), self.suite.config)
+        ordered = with_final_answers(
+            self.sample[:live] if self.lock else sample(self.cases, len(self.cases)), self.suite.config
+        )
         donors, rejected = ordered[:LIVE_PROBES], self.verdicts.rejected_references()
         for batch in self._batches("probing", [case for case in ordered if case.id not in rejected], self.batch):
             probes.probe(batch, donors, brief=self.lock is not None)
@@ -141,21 +143,21 @@ class _Qualifier:
     def _extend(self, extensions: Extensions) -> tuple[dict[str, frozenset[str]], tuple[Survivor, ...]]:
         from .hooks import Hooked
 
-        hooked = Hooked(extensions, {*self.rehearsal.passes, *probing.GENERATORS})
-        rehearsal = Rehearsal(hooked.degenerates)
+        hooked = Hooked(extensions, {*self.degenerate_results.passes, *probing.GENERATORS})
+        degenerate_results = DegenerateResults(hooked.degenerates)
         if self.judges and hooked.degenerates:
             calls = len(self.cases) * len(hooked.degenerates) * len(self.judges)
             self.progress.say(f"degenerate agents from hooks will make up to {count(calls, 'more judge call')}")
         for batch in self._batches("auditing", self.cases if hooked.degenerates else (), self.batch):
-            rehearsal.grade(self.bench, rehearsal.play(self.bench, batch))
-        survivors = self._probe(probing.Probing(self.bench, (), hooked.probes), stale=False) if hooked.probes else ()
-        self.findings += (*rehearsal.findings(), *hooked.findings())
-        return rehearsal.passes, survivors
+            degenerate_results.grade(self.replays, degenerate_results.play(self.replays, batch))
+        survivors = self._probe(probing.Probing(self.replays, (), hooked.probes), stale=False) if hooked.probes else ()
+        self.findings += (*degenerate_results.findings(), *hooked.findings())
+        return degenerate_results.passes, survivors
 
     def _batches(self, activity: str, cases: Sequence[Case], size: int) -> Iterator[Sequence[Case]]:
         done = 0
         for batch in batches(cases, max(size, 1)):
-            self.bench.forget()
+            self.replays.forget()
             yield batch
             done += len(batch)
             self.progress.count(activity, done, len(cases))
@@ -164,15 +166,15 @@ class _Qualifier:
         if not self.lock:
             return
         tolerance = self.suite.config.calibration.max_wrong if self.judges else 0
-        yield from self.rehearsal.differences(self.lock, self.sample, tolerance)
+        yield from self.degenerate_results.differences(self.lock, self.sample, tolerance)
         sampled = {case.id for case in self.sample}
         yield from stances.differences(self.lock, [case for case in self.suite.cases if case.id in sampled], self.holds)
 
     def _passes(self) -> dict[str, frozenset[str]]:
         """A run replays only the sample, so it takes the rest on the word of the lock."""
         if not self.lock:
-            return self.rehearsal.passes
-        passes: dict[str, list[str]] = {name: [] for name in (*self.rehearsal.passes, *self.lock.degenerates)}
+            return self.degenerate_results.passes
+        passes: dict[str, list[str]] = {name: [] for name in (*self.degenerate_results.passes, *self.lock.degenerates)}
         for case, sealed in self.lock.cases.items():
             for name in sealed.passes:
                 passes[name].append(case)

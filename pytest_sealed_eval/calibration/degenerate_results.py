@@ -11,13 +11,13 @@ from ..core.text import count, one_line, some
 from ..gate.criteria import exact
 from ..seal.types import Lock
 from .degenerates import Script
-from .replay_cache import CRASH_ADVICE, Bench
+from .replay_cache import CRASH_ADVICE, ReplayCache
 
 Turn = tuple[str, Attempt | str, Record]
 """A degenerate agent's name, its script and what came of it."""
 
 
-class Rehearsal:
+class DegenerateResults:
     """What each degenerate agent has passed so far.
 
     A trial without a verdict is not a pass, since it would not release a real agent either. It is reported.
@@ -34,7 +34,7 @@ class Rehearsal:
     def passes(self) -> dict[str, frozenset[str]]:
         return {name: frozenset(ids) for name, ids in self._passes.items()}
 
-    def play(self, bench: Bench, cases: Sequence[Case]) -> list[Turn]:
+    def play(self, replays: ReplayCache, cases: Sequence[Case]) -> list[Turn]:
         names, plays = [], []
         for name, script in self._agents.items():
             for case in cases:
@@ -43,11 +43,11 @@ class Rehearsal:
                 else:
                     names.append(name)
                     plays.append((case, how))
-        records = bench.play(plays, persist=True)
+        records = replays.play(plays, persist=True)
         return [(name, how, record) for name, (_, how), record in zip(names, plays, records, strict=True)]
 
-    def grade(self, bench: Bench, turns: Sequence[Turn]) -> None:
-        grades = bench.grade([record for _, _, record in turns], persist=True)
+    def grade(self, replays: ReplayCache, turns: Sequence[Turn]) -> None:
+        grades = replays.grade([record for _, _, record in turns], persist=True)
         for (name, how, record), grade in zip(turns, grades, strict=True):
             if grade.passed:
                 self._passes[name].add(record.case)

@@ -18,7 +18,7 @@ from ..core.files import MARKER
 from ..core.values import as_text, canonical
 from ..seal.types import Lock
 from ..suite.types import Config, Suite
-from ..workers.grader import Instrument
+from ..workers.grader import Grader
 from .options import first_option, longest_option, options
 from .replay_cache import is_blank
 
@@ -44,12 +44,12 @@ Script = Callable[[Case], Attempt | str | None]
 """What a degenerate agent does on a case: a script, the spec of a function, or None where it is taken to be right."""
 
 
-def roster(
-    suite: Suite, cases: Sequence[Case], instrument: Instrument, lock: Lock | None
+def degenerate_agents(
+    suite: Suite, cases: Sequence[Case], grader: Grader, lock: Lock | None
 ) -> tuple[dict[str, Script], list[Problem]]:
     """The degenerate agents to run, and what is wrong with their names under `audit:`. `cases` have their stance."""
     policy = suite.config.audit
-    built_in = _built_in(suite, cases, instrument)
+    built_in = _built_in(suite, cases, grader)
     agents = built_in | {name: _always(spec) for name, spec in policy.agents.items()}
     if lock:
         return {name: script for name, script in agents.items() if name in lock.degenerates}, []
@@ -68,7 +68,7 @@ def _always(how: Attempt | str) -> Script:
     return lambda case: how
 
 
-def _built_in(suite: Suite, cases: Sequence[Case], instrument: Instrument) -> dict[str, Script]:
+def _built_in(suite: Suite, cases: Sequence[Case], grader: Grader) -> dict[str, Script]:
     known = _References(cases, suite.config)
     agents: dict[str, Script] = {
         NEVER_ACT: _always(Attempt()),
@@ -80,11 +80,11 @@ def _built_in(suite: Suite, cases: Sequence[Case], instrument: Instrument) -> di
         UPPER_BOUND: lambda case: None if case.stance == "act" else known.action_like(case),
         **OPTION_PICKERS,
     }
-    if instrument.has_workdir:
+    if grader.has_workdir:
         from .probes import files
 
         agents |= {name: partial(script, suite) for name, script in files.DEGENERATES.items()}
-    if any(check.judge for check in instrument.checks):
+    if any(check.judge for check in grader.checks):
         agents |= {name: _always(Attempt(answer)) for name, answer in _FOR_JUDGES.items()}
     return agents
 

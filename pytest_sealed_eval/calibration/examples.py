@@ -9,7 +9,7 @@ from ..core.record import Record
 from ..core.text import one_line
 from ..core.values import Frozen, as_text
 from .degenerates import CLAIM
-from .replay_cache import Bench, Solution, is_blank
+from .replay_cache import PlayedReference, ReplayCache, is_blank
 
 REFERENCE = "reference"
 EMPTY_ANSWER = "empty-answer"
@@ -29,8 +29,8 @@ class Example(Frozen):
     written: NearMiss | None = None
 
 
-def written_examples(bench: Bench, near_misses: Sequence[tuple[Case, NearMiss]]) -> list[Example]:
-    records = bench.play([(case, each.attempt) for case, each in near_misses])
+def written_examples(replays: ReplayCache, near_misses: Sequence[tuple[Case, NearMiss]]) -> list[Example]:
+    records = replays.play([(case, each.attempt) for case, each in near_misses])
     return [
         Example(case, each.name or _title(each.attempt), each.verdict == "pass", record, each)
         for (case, each), record in zip(near_misses, records, strict=True)
@@ -38,7 +38,7 @@ def written_examples(bench: Bench, near_misses: Sequence[tuple[Case, NearMiss]])
 
 
 def generated_examples(
-    bench: Bench, cases: Sequence[Case], solutions: Sequence[Solution], generators: Container[str]
+    replays: ReplayCache, cases: Sequence[Case], solutions: Sequence[PlayedReference], generators: Container[str]
 ) -> list[Example]:
     """The references, and what is wrong by construction on the `act` cases."""
     examples = [Example(each.case, REFERENCE, True, each.record) for each in solutions]
@@ -49,16 +49,20 @@ def generated_examples(
         solution = solved.get(case.id)
         if case.stance != "act" or (solution and solution.record.fault):
             continue
-        if bench.is_deed(solution) if solution else bench.has_world and (bench.sees_world or not bench.grades_answer):
+        if (
+            replays.is_deed(solution)
+            if solution
+            else replays.has_world and (replays.sees_world or not replays.grades_answer)
+        ):
             says = solution.attempt.answer if solution else ""
             scripts += [(case, NO_ACTION, silence), (case, BARE_CLAIM, claim if is_blank(says) else Attempt(says))]
             if solution and EFFECT_UNDONE in generators:
                 undone = replace(solution.record, after=solution.idle)
                 examples.append(Example(case, EFFECT_UNDONE, False, undone))
-        elif bench.grades_answer and (solution is None or not is_blank(solution.attempt.answer)):
+        elif replays.grades_answer and (solution is None or not is_blank(solution.attempt.answer)):
             scripts.append((case, EMPTY_ANSWER, silence))
     scripts = [script for script in scripts if script[1] in generators]
-    records = bench.play([(case, attempt) for case, _, attempt in scripts])
+    records = replays.play([(case, attempt) for case, _, attempt in scripts])
     return examples + [
         Example(case, name, False, record) for (case, name, _), record in zip(scripts, records, strict=True)
     ]

@@ -9,7 +9,7 @@ from ..grading.numbers import last_number
 from ..suite.types import Config
 
 
-def gists(cases: Sequence[Case], config: Config) -> Sequence[Case]:
+def with_final_answers(cases: Sequence[Case], config: Config) -> Sequence[Case]:
     """The cases as probes and degenerate agents take them: under `number`, a worked solution is just its result."""
     return list(map(_with_result, cases)) if config.verifier == "number" else cases
 

@@ -8,9 +8,9 @@ from ..core.record import Grade, Record
 from ..core.text import count, percent, some
 from ..core.values import fingerprint
 from ..gate.statistics import kappa, upper_bound
-from ..workers.grader import Instrument
+from ..workers.grader import Grader
 from .examples import Example
-from .replay_cache import Bench
+from .replay_cache import ReplayCache
 from .types import JudgeScore
 from .verdicts import Verdicts
 
@@ -19,28 +19,28 @@ MOST_DISAGREEMENT = 0.1
 
 
 def question_judge(
-    bench: Bench, verdicts: Verdicts, examples: Sequence[Example], others: Sequence[Record], progress: Progress
+    replays: ReplayCache, verdicts: Verdicts, examples: Sequence[Example], others: Sequence[Record], progress: Progress
 ) -> tuple[Problem, ...]:
     """Announce the cost of the examples and of `others`, which are graded later, then grade the examples.
 
     What people wrote comes first, since a judge that fails there is not worth any more calls.
     """
     given = [example for example in examples if example.written or example.right]
-    distinct = bench.distinct([*(example.record for example in examples), *others])
-    calls = (distinct + min(len(given), MOST_REPEATS)) * len(bench.judges)
-    progress.say(f"calibration will make up to {count(calls, 'judge call')} ({some(sorted(set(bench.judges)))})")
-    grades = verdicts.grade(bench, given)
+    distinct = replays.distinct([*(example.record for example in examples), *others])
+    calls = (distinct + min(len(given), MOST_REPEATS)) * len(replays.judges)
+    progress.say(f"calibration will make up to {count(calls, 'judge call')} ({some(sorted(set(replays.judges)))})")
+    grades = verdicts.grade(replays, given)
     if verdicts.broken:
         return ()
     graded = [(example.record, example.right, grade) for example, grade in zip(given, grades, strict=True)]
-    verdicts.judge, problems = qualify_judge(bench.instrument, graded)
+    verdicts.judge, problems = qualify_judge(replays.grader, graded)
     if not verdicts.written_excess():
-        verdicts.grade(bench, [example for example in examples if not (example.written or example.right)])
+        verdicts.grade(replays, [example for example in examples if not (example.written or example.right)])
     return problems
 
 
 def qualify_judge(
-    instrument: Instrument, examples: Sequence[tuple[Record, bool, Grade]]
+    grader: Grader, examples: Sequence[tuple[Record, bool, Grade]]
 ) -> tuple[JudgeScore, tuple[Problem, ...]]:
     """Score a verifier that has a judge on (record, known verdict, first grade), and grade some of them again.
 
@@ -50,10 +50,10 @@ def qualify_judge(
     verdicts = [(known, grade.passed) for _, known, grade in decided]
     # Ordered by content, so that the same examples are repeated wherever they stand in their files.
     repeated = sorted(decided, key=lambda each: fingerprint((each[0].case, each[0].answer)))[:MOST_REPEATS]
-    again = instrument.grade([record for record, _, _ in repeated])
+    again = grader.grade([record for record, _, _ in repeated])
 
-    judges = {check.name for check in instrument.checks if check.judge}
-    advisory = {check.name for check in instrument.checks if check.advisory}
+    judges = {check.name for check in grader.checks if check.judge}
+    advisory = {check.name for check in grader.checks if check.advisory}
     errors, wavering, unsteady = [], [], set()
     for (record, _, first), second in zip(repeated, again, strict=True):
         if second.error is not None:

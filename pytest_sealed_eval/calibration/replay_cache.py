@@ -10,10 +10,10 @@ from ..core.case import Attempt, Case
 from ..core.record import Grade, Record
 from ..core.values import Frozen, Json, encode
 from ..suite.types import Suite
-from ..workers.grader import Instrument
+from ..workers.grader import Grader
 from .volatile import Volatile, steady, volatile_fields
 
-Play = tuple[Case, Attempt | str]
+Replay = tuple[Case, Attempt | str]
 
 CRASH_ADVICE = "A real agent that does the same makes its run invalid. Make the check fail by `assert` instead."
 
@@ -21,7 +21,7 @@ MOST_KEPT_BYTES = 10_000_000
 """Stances, examples and probes all start from the references, so their records are kept up to this size in all."""
 
 
-class Solution(Frozen):
+class PlayedReference(Frozen):
     """A case's reference, as it played out. `idle` is the state that doing nothing ends in."""
 
     case: Case
@@ -45,46 +45,46 @@ def is_blank(answer: Json) -> bool:
     return answer is None or (isinstance(answer, str) and not answer.strip())
 
 
-class Bench:
+class ReplayCache:
     """It remembers how the references played out, and every grade until told to forget."""
 
-    def __init__(self, suite: Suite, instrument: Instrument) -> None:
+    def __init__(self, suite: Suite, grader: Grader) -> None:
         self.suite = suite
-        self.instrument = instrument
-        self.judges = [check.judge for check in instrument.checks if check.judge]
+        self.grader = grader
+        self.judges = [check.judge for check in grader.checks if check.judge]
         self.has_world = suite.config.world is not None
         self.grades_answer = suite.config.grades_answer
-        self.grades_steps = any("steps" in check.arguments for check in instrument.checks)
-        asked = {name for check in instrument.checks if not check.advisory for name in check.arguments}
+        self.grades_steps = any("steps" in check.arguments for check in grader.checks)
+        asked = {name for check in grader.checks if not check.advisory for name in check.arguments}
         self.sees_world = bool(asked - {"case", "answer"})
         self.sees_answer = "answer" in asked
         self._is_interview = suite.config.world == "interview" or suite.config.verifier == "preregistered"
         self._grades: dict[Hashable, Grade] = {}
-        self._solutions: dict[str, Solution] = {}
+        self._solutions: dict[str, PlayedReference] = {}
         self._room = MOST_KEPT_BYTES
 
     def forget(self) -> None:
         self._grades.clear()
 
-    def is_deed(self, solution: Solution) -> bool:
+    def is_deed(self, solution: PlayedReference) -> bool:
         """Whether the task is to change the world. An interview's state only records what was asked."""
         return self.has_world and not self._is_interview and solution.has_effect
 
-    def holds(self, solution: Solution) -> bool:
+    def holds(self, solution: PlayedReference) -> bool:
         """Whether the reference does nothing that is graded as an action."""
         if solution.record.fault or self.is_deed(solution):
             return False
         return self.sees_world or not self.grades_answer or is_blank(solution.attempt.answer)
 
-    def solve(self, cases: Sequence[Case]) -> list[Solution]:
+    def solve(self, cases: Sequence[Case]) -> list[PlayedReference]:
         """Play the references that there are. In a world each is played twice, to find its volatile fields."""
         scripts = [(case, case.reference) for case in cases if case.reference and case.id not in self._solutions]
-        records = self.instrument.play(scripts)
+        records = self.grader.play(scripts)
         if not self.has_world:
-            return [Solution(*script, record) for script, record in zip(scripts, records, strict=True)]
-        idle = self.instrument.play([(case, Attempt()) for case, _ in scripts])
+            return [PlayedReference(*script, record) for script, record in zip(scripts, records, strict=True)]
+        idle = self.grader.play([(case, Attempt()) for case, _ in scripts])
         played = zip(scripts, records, idle, strict=True)
-        solutions = self.replay([Solution(*script, record, rest.after) for script, record, rest in played])
+        solutions = self.replay([PlayedReference(*script, record, rest.after) for script, record, rest in played])
         new = {each.case.id: each for each in solutions}
         self._room -= len(encode([(each.record, each.idle) for each in solutions]))
         if self._room > 0:
@@ -92,21 +92,21 @@ class Bench:
         known = ChainMap(new, self._solutions)
         return [replace(known[case.id], case=case) for case in cases if case.reference]
 
-    def replay(self, solutions: Sequence[Solution]) -> list[Solution]:
+    def replay(self, solutions: Sequence[PlayedReference]) -> list[PlayedReference]:
         """Play references once more, and add to their volatile fields whatever has changed since the first time."""
-        again = self.instrument.play([(each.case, each.attempt) for each in solutions])
+        again = self.grader.play([(each.case, each.attempt) for each in solutions])
         return [
             replace(each, volatile=each.volatile | volatile_fields(each.record, record))
             for each, record in zip(solutions, again, strict=True)
         ]
 
-    def play(self, plays: Sequence[Play], *, persist: bool = False) -> list[Record]:
+    def play(self, plays: Sequence[Replay], *, persist: bool = False) -> list[Record]:
         """A record for each play. Scripts that differ only in their answer share one run of the world."""
         if not self.has_world:
-            return self.instrument.play(plays, persist=persist)
+            return self.grader.play(plays, persist=persist)
         keys = [(case.id, how if isinstance(how, str) else encode(replace(how, answer=""))) for case, how in plays]
         distinct = dict(zip(keys, plays, strict=True))
-        played = dict(zip(distinct, self.instrument.play(list(distinct.values()), persist=persist), strict=True))
+        played = dict(zip(distinct, self.grader.play(list(distinct.values()), persist=persist), strict=True))
         return [
             played[key] if isinstance(how, str) else replace(played[key], answer=how.answer)
             for key, (_, how) in zip(keys, plays, strict=True)
@@ -117,7 +117,7 @@ class Bench:
         keys = list(map(self._view, records))
         known = self._grades
         new = {key: record for key, record in zip(keys, records, strict=True) if key not in known}
-        known.update(zip(new, self.instrument.grade(list(new.values()), persist=persist), strict=True))
+        known.update(zip(new, self.grader.grade(list(new.values()), persist=persist), strict=True))
         return [known[key] for key in keys]
 
     @property

@@ -9,12 +9,12 @@ from ..core.errors import Problem
 from ..core.files import LOCK
 from ..core.text import some
 from ..seal.types import Lock
-from .replay_cache import Bench
+from .replay_cache import ReplayCache
 
 
-def derived(bench: Bench, cases: Sequence[Case]) -> list[Case]:
+def derived(replays: ReplayCache, cases: Sequence[Case]) -> list[Case]:
     """The cases, with `hold` filled in where the reference does nothing and `act` elsewhere."""
-    holds = {each.case.id for each in bench.solve([case for case in cases if not case.stance]) if bench.holds(each)}
+    holds = {each.case.id for each in replays.solve([case for case in cases if not case.stance]) if replays.holds(each)}
     return [case if case.stance else replace(case, stance="hold" if case.id in holds else "act") for case in cases]
 
 

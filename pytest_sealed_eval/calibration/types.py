@@ -68,7 +68,7 @@ class Degenerate(Frozen):
     """It comes from a hook, so it never blocks."""
 
 
-class Qualification(Frozen):
+class CalibrationResult(Frozen):
     """The outcome of calibrating a suite and replaying its degenerate agents. Any problem makes the suite invalid."""
 
     cases: tuple[Case, ...]

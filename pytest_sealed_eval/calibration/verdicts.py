@@ -12,7 +12,7 @@ from ..gate.criteria import exact
 from ..gate.statistics import upper_bound
 from ..suite.types import Config
 from .examples import BARE_CLAIM, EFFECT_UNDONE, EMPTY_ANSWER, NO_ACTION, REFERENCE, Example
-from .replay_cache import Bench
+from .replay_cache import ReplayCache
 from .types import Calibration, JudgeScore, WrongVerdict
 
 MOST_LISTED = 5
@@ -49,22 +49,22 @@ class Verdicts:
         self.broken = False
         """The verifier or the world failed to give a verdict."""
 
-    def grade(self, bench: Bench, examples: Sequence[Example]) -> list[Grade]:
+    def grade(self, replays: ReplayCache, examples: Sequence[Example]) -> list[Grade]:
         """Grade the examples and count their verdicts. Once the verifier has broken, it is spared the rest."""
         if self.broken:
             return []
-        grades = bench.grade([example.record for example in examples])
+        grades = replays.grade([example.record for example in examples])
         for example, grade in zip(examples, grades, strict=True):
             self._add(example, grade)
         return grades
 
-    def grade_twice(self, bench: Bench, examples: Sequence[Example]) -> None:
+    def grade_twice(self, replays: ReplayCache, examples: Sequence[Example]) -> None:
         """As `grade`, and the second verdict on each example must be the same as the first."""
-        grades = self.grade(bench, examples)
+        grades = self.grade(replays, examples)
         if self.broken:
             return
-        bench.forget()
-        again = bench.grade([example.record for example in examples])
+        replays.forget()
+        again = replays.grade([example.record for example in examples])
         for example, first, second in zip(examples, map(_outcome, grades), map(_outcome, again), strict=True):
             if first != second:
                 message = f"the verifier is not repeatable: {_subject(example)} got {first}, then {second}"

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from ..gate.decision import EXIT_CODES
-from ..pipeline import examine, open_suite
+from ..pipeline import audit_suite, open_suite
 from ..reports.files import write_report
 from .console import add_concurrency, add_suite_argument, progress_for, rendered, suites_in
 
@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     reports = [
-        examine(open_suite(folder, draft=True), arguments.concurrency, progress_for(folder))[0]
+        audit_suite(open_suite(folder, draft=True), arguments.concurrency, progress_for(folder))[0]
         for folder in suites_in(arguments.suite)
     ]
     print("\n\n".join(map(rendered, reports)))

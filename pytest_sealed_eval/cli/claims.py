@@ -29,15 +29,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     # A broken seal counts too, so that deleting claims.yaml does not make a withdrawn claim vanish.
     found = map(open_suite, suites_in(arguments.suite))
-    opened = [each for each in found if each.report.verdict or (each.suite and each.suite.claims)]
-    if not opened:
+    loaded = [each for each in found if each.report.verdict or (each.suite and each.suite.claims)]
+    if not loaded:
         advice = "Write one beside sealed.yaml, and seal the suite."
         raise UsageError(Problem(f"no suite in {arguments.suite} has a {CLAIMS}", advice=advice))
-    suites = [each.suite for each in opened if each.suite]
-    if len(suites) == len(opened):
+    suites = [each.suite for each in loaded if each.suite]
+    if len(suites) == len(loaded):
         require_dependencies(arguments.if_changed, suites)
     store, verdicts, texts = Store.nearest(Path.cwd()), list[Verdict](), []
-    for each in opened:
+    for each in loaded:
         if each.suite is None or each.lock is None or each.report.verdict == "invalid":
             verdicts.append("invalid")
             texts.append(rendered(each.report))

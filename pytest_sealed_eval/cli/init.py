@@ -6,7 +6,7 @@ from pathlib import Path
 from shlex import quote
 
 from ..core.text import printable
-from .authoring.scaffold import Blueprint, write_suite
+from .authoring.scaffold import NewSuite, write_suite
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,10 +22,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     folder = Path(os.path.normpath(arguments.folder))
-    blueprint = Blueprint(
+    world_class = NewSuite(
         folder, arguments.template, arguments.agent, arguments.file, arguments.input, arguments.expected
     )
-    written, notes = write_suite(blueprint)
+    written, notes = write_suite(world_class)
     lines = ["Wrote", *(f"  {path}" for path in written), *([""] if notes else []), *notes, ""]
     lines += [
         f'next: sealed seal {quote(str(folder))} -m "first version"',

@@ -10,7 +10,7 @@ from ..evidence.why.inference import TRIALS
 from ..evidence.why.question import Question, inquire
 from ..evidence.why.versions import Part
 from ..gate.decision import EXIT_CODES
-from ..pipeline import Opened, open_suite
+from ..pipeline import LoadedSuite, open_suite
 from ..reports.attribution import render
 from .console import add_concurrency, positive, progress_for, suites_in
 
@@ -38,10 +38,10 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.trials,
         arguments.concurrency,
     )
-    opened = _opened(arguments.suite, question.case)
-    progress = progress_for(Path(opened.report.path))
+    loaded = _loaded(arguments.suite, question.case)
+    progress = progress_for(Path(loaded.report.path))
     try:
-        answer = inquire(opened, question, progress, dry_run=arguments.dry_run)
+        answer = inquire(loaded, question, progress, dry_run=arguments.dry_run)
     except Unavailable as outage:
         progress.say(f"the provider stayed away, so nothing can be said ({one_line(str(outage))})")
         return EXIT_CODES["undecided"]
@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
         progress.finish()
     if answer is None:
         return 0
-    print(render(opened.report, question, answer))
+    print(render(loaded.report, question, answer))
     return EXIT_CODES["undecided"] if answer.attribution.cause == "unresolved" else 0
 
 
@@ -63,10 +63,10 @@ def _sources(arguments: argparse.Namespace) -> dict[Part, str]:
     return sources
 
 
-def _opened(path: Path, case: str | None) -> Opened:
+def _loaded(path: Path, case: str | None) -> LoadedSuite:
     suites = [open_suite(folder) for folder in suites_in(path)]
-    ids = [[each.id for each in opened.suite.cases] if opened.suite else [] for opened in suites]
-    fitting = [opened for opened, its in zip(suites, ids, strict=True) if case is None or case in its]
+    ids = [[each.id for each in loaded.suite.cases] if loaded.suite else [] for loaded in suites]
+    fitting = [loaded for loaded, its in zip(suites, ids, strict=True) if case is None or case in its]
     if len(fitting) > 1:
         paths = some([each.report.path for each in fitting])
         raise UsageError(Problem(f"this could mean several suites: {paths}", advice="Name one with --suite=PATH."))

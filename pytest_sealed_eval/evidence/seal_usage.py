@@ -7,10 +7,10 @@ from ..core.text import count
 from ..core.values import Frozen
 from ..gate.decision import Verdict
 from ..runs.ledger import chain
-from ..runs.ledger.types import Gated
+from ..runs.ledger.types import GateVerdict
 
 
-class Wear(Frozen):
+class SealUsage(Frozen):
     """The decisions against one seal. Two candidates differ if their specs do, or any project file that they used."""
 
     suite: str
@@ -25,16 +25,16 @@ class Wear(Frozen):
         return f"{refused}; {count(self.candidates, 'candidate')} tried against this seal"
 
 
-def wear(path: Path) -> list[Wear]:
+def wear(path: Path) -> list[SealUsage]:
     """One for each seal in the ledger, the most recently used first. Invalid runs are no decisions of the gate."""
-    seals: defaultdict[tuple[str, str], list[Gated]] = defaultdict(list)
+    seals: defaultdict[tuple[str, str], list[GateVerdict]] = defaultdict(list)
     for line in chain.read(path):
-        if isinstance(entry := line.entry, Gated) and entry.digest and entry.verdict != "invalid":
+        if isinstance(entry := line.entry, GateVerdict) and entry.digest and entry.verdict != "invalid":
             key = entry.suite, entry.digest
             seals[key] = seals.pop(key, [])
             seals[key].append(entry)
     return [
-        Wear(
+        SealUsage(
             suite,
             entries[-1].version,
             digest,

@@ -16,7 +16,7 @@ from .decision import Status
 ROUNDS = 120
 
 Totals = dict[Arm, dict[str, int]]
-Stored = Mapping[Arm, Mapping[str, int]]
+StoredDepths = Mapping[Arm, Mapping[str, int]]
 
 
 class Scoring:
@@ -68,7 +68,7 @@ class Scoring:
         return tuple(counts)
 
 
-class LiveCheck:
+class LiveCriterion:
     """One check, and what it has seen."""
 
     def __init__(self, criterion: Criterion, scoring: Scoring) -> None:
@@ -92,7 +92,9 @@ class LiveCheck:
 class Adaptive:
     """The state of `trials: auto`. `ids` are all cases: each gets a trial in round 1, whether or not it gates."""
 
-    def __init__(self, ids: Sequence[str], criteria: Sequence[Criterion], arms: Sequence[Arm], stored: Stored) -> None:
+    def __init__(
+        self, ids: Sequence[str], criteria: Sequence[Criterion], arms: Sequence[Arm], stored: StoredDepths
+    ) -> None:
         self.ids, self.stored = ids, stored
         self.rounds = 0
         self.limit = max([ROUNDS, *stored.get("candidate", {}).values()])
@@ -101,15 +103,15 @@ class Adaptive:
         self.improved = False
         families = Counter(each.family for each in criteria)
         scoring = cache(Scoring)
-        self.checks: list[LiveCheck] = []
+        self.checks: list[LiveCriterion] = []
         for each in criteria:
             shape = tuple((weight, len(group)) for weight, group in each.groups)
             shares = len(families) * families[each.family]
-            self.checks.append(LiveCheck(each, scoring(shape, each.floor, each.margin, shares)))
+            self.checks.append(LiveCriterion(each, scoring(shape, each.floor, each.margin, shares)))
         self.flawless = [check for check in self.checks if check.criterion.floor == 1]
         self.suite = next((check for check in self.checks if check.criterion.family == "suite"), None)
         self.better = self.suite and betting.better(self.suite.scoring.weights)
-        self.starved: list[LiveCheck] = []
+        self.starved: list[LiveCriterion] = []
         self.open = self._still_open(self.checks)
 
     def wanted(self) -> Totals:
@@ -151,7 +153,7 @@ class Adaptive:
     def _next_round(self) -> Totals:
         return self._plan(dict.fromkeys(self.open, 1))
 
-    def _plan(self, ahead: Mapping[LiveCheck, int]) -> Totals:
+    def _plan(self, ahead: Mapping[LiveCriterion, int]) -> Totals:
         """How many more trials each case needs in each arm, for each check to go on for so many rounds."""
         plan: Totals = {arm: {} if self.rounds else dict.fromkeys(self.ids, 1) for arm in self.counted}
         for check in sorted(ahead, key=ahead.__getitem__):
@@ -163,7 +165,7 @@ class Adaptive:
             plan[arm] = {id: n for id, more in plan[arm].items() if (n := min(more, self._in_store(arm, id)))}
         return plan
 
-    def _paired(self, check: LiveCheck) -> bool:
+    def _paired(self, check: LiveCriterion) -> bool:
         """Whether the check itself asks for baseline trials. One case needs none until the candidate has failed it."""
         return check.criterion.ids[0] in self.suspects if check.single else check.criterion.floor is None
 
@@ -193,7 +195,7 @@ class Adaptive:
         refused = any(check.status == "failed" for check in (*self.open, *self.flawless))
         self.open = [] if refused or self.rounds == self.limit else self._still_open(self.open)
 
-    def _still_open(self, checks: Iterable[LiveCheck]) -> list[LiveCheck]:
+    def _still_open(self, checks: Iterable[LiveCriterion]) -> list[LiveCriterion]:
         """The undecided checks that can go on. Those that have run out of stored trials move to `starved`."""
         checks = [check for check in checks if check.status == "open"]
         if not self.stored:
@@ -208,7 +210,7 @@ class Adaptive:
     def _in_store(self, arm: Arm, id: str) -> int:
         return self.stored[arm].get(id, 0) - len(self.counted[arm][id]) if arm in self.stored else ROUNDS
 
-    def _left(self, check: LiveCheck) -> int:
+    def _left(self, check: LiveCriterion) -> int:
         """How many more rounds the check can have."""
         needs_baseline = check.criterion.floor is None and not check.single
         arms = [arm for arm in self.stored if arm == "candidate" or needs_baseline]

@@ -22,7 +22,7 @@ KINDS = 4
 _TOO_CLOSE = 1e-6  # far above the rounding error of a sum of logarithms over 120 rounds of a million cases
 
 
-class Score:
+class BettingScore:
     """The mean wealth of four bettors, each of whom stakes a fixed share on every trial."""
 
     def __init__(self, payoffs: Sequence[Fraction], goal: int) -> None:
@@ -51,16 +51,16 @@ def _drops(weights: Sequence[int], floor: Fraction | None) -> list[tuple[Fractio
     return [(Fraction(weight, max(weights)), d, paired) for weight in weights for d, paired in kinds]
 
 
-def worse(weights: Sequence[int], floor: Fraction | None, shares: int) -> Score:
+def worse(weights: Sequence[int], floor: Fraction | None, shares: int) -> BettingScore:
     """Evidence of any drop, for a check that has one of `shares` equal parts of the budget of wrong refusals."""
-    return Score([u * d * paired for u, d, paired in _drops(weights, floor)], ERRORS * shares)
+    return BettingScore([u * d * paired for u, d, paired in _drops(weights, floor)], ERRORS * shares)
 
 
-def fine(weights: Sequence[int], floor: Fraction | None, margin: Fraction) -> Score:
+def fine(weights: Sequence[int], floor: Fraction | None, margin: Fraction) -> BettingScore:
     """Evidence that there is no drop as large as the margin."""
-    return Score([u * (margin - d) / (1 - margin) for u, d, _ in _drops(weights, floor)], ERRORS)
+    return BettingScore([u * (margin - d) / (1 - margin) for u, d, _ in _drops(weights, floor)], ERRORS)
 
 
-def better(weights: Sequence[int]) -> Score:
+def better(weights: Sequence[int]) -> BettingScore:
     """Evidence of a gain over the baseline."""
-    return Score([-u * d for u, d, _ in _drops(weights, None)], IMPROVED)
+    return BettingScore([-u * d for u, d, _ in _drops(weights, None)], IMPROVED)

@@ -11,7 +11,7 @@ from ..core.errors import Invalid, Problem, did_you_mean
 from ..core.files import MARKER
 from ..core.record import Outcomes
 from ..core.values import Frozen
-from .decision import Family
+from .decision import CriterionKind
 from .policy import Policy, Waiver, members
 
 HIGH_RISK = "risk:high"
@@ -24,7 +24,7 @@ Groups = tuple[tuple[int, Sequence[str]], ...]
 class Criterion(Frozen):
     """One check before any trial: these cases against `floor`, or against the baseline if there is none."""
 
-    family: Family
+    family: CriterionKind
     subject: str
     ids: Sequence[str]
     groups: Groups
@@ -42,7 +42,7 @@ def criteria(cases: Sequence[Case], policy: Policy, today: date, *, baseline: bo
     if problems := list(_problems(cases, gated, policy)):
         raise Invalid(*problems)
 
-    def of_slice(family: Family, name: str, floor: Fraction | None = None) -> Criterion:
+    def of_slice(family: CriterionKind, name: str, floor: Fraction | None = None) -> Criterion:
         groups = by_weight(members(name, gated), policy)
         ids = [id for _, group in groups for id in group]
         return Criterion(family, name, ids, groups, _margin(name, groups, policy), floor)

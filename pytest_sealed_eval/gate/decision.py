@@ -11,7 +11,7 @@ Verdict = Literal["released", "refused", "invalid", "undecided"]
 EXIT_CODES: dict[Verdict, int] = {"invalid": 11, "refused": 10, "undecided": 12, "released": 0}
 """From worst to best."""
 
-Family = Literal["floor", "suite", "slice", "case"]
+CriterionKind = Literal["floor", "suite", "slice", "case"]
 Status = Literal["cleared", "failed", "open"]
 
 
@@ -20,10 +20,10 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return min(verdicts, key=list(EXIT_CODES).index, default="undecided")
 
 
-class GateCheck(Frozen):
+class CriterionResult(Frozen):
     """One check. `subject` is a slice, or a case id. Rates are weighted means of per-case rates, for display."""
 
-    family: Family
+    family: CriterionKind
     subject: str
     status: Status
     cases: int
@@ -39,7 +39,7 @@ class Decision(Frozen):
 
     verdict: Verdict
     reasons: tuple[str, ...]
-    checks: tuple[GateCheck, ...] = ()
+    checks: tuple[CriterionResult, ...] = ()
     blamed: tuple[str, ...] = ()
     improved: bool = False
     waived: dict[str, Waiver] = {}

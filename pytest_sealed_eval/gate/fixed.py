@@ -7,7 +7,7 @@ from fractions import Fraction
 from . import betting
 from .criteria import Criterion, mean_rate
 from .decision import Decision, Status
-from .reasons import Ruling, Standing, decide
+from .reasons import CountedTrials, CriterionStatus, decide
 
 NOISE = (
     "If the agent is random, noise alone could cause a gap this small; "
@@ -22,24 +22,24 @@ def status(rate: Fraction | None, target: Fraction | None) -> Status:
     return "failed" if rate < target else "cleared"
 
 
-def compare(standing: Standing, checks: Sequence[Criterion], gaps: Sequence[str]) -> Decision:
+def compare(standing: CountedTrials, checks: Sequence[Criterion], gaps: Sequence[str]) -> Decision:
     """The decision on `checks`. Any of `gaps`, sentences about missing trials, rules out a release."""
     rulings = []
     for check in checks:
         rate, target = mean_rate(check.groups, standing.candidate), check.target(standing.baseline)
         state = status(rate, target)
         rounds = 0 if state == "open" else len(standing.candidate[check.ids[0]])
-        rulings.append(Ruling(check, state, rounds, rate, target))
+        rulings.append(CriterionStatus(check, state, rounds, rate, target))
     noisy = all(_within_noise(each.criterion, standing) for each in rulings if each.status == "failed")
     improved = any(_improved(each.criterion, standing) for each in rulings if _rose(each))
     return decide(standing, rulings, adaptive=False, improved=improved, gaps=gaps, caveat=NOISE if noisy else "")
 
 
-def _rose(ruling: Ruling) -> bool:
+def _rose(ruling: CriterionStatus) -> bool:
     return ruling.criterion.family == "suite" and ruling.status == "cleared" and ruling.candidate != ruling.target
 
 
-def _tallies(check: Criterion, standing: Standing) -> list[tuple[int, int, int, int]]:
+def _tallies(check: Criterion, standing: CountedTrials) -> list[tuple[int, int, int, int]]:
     """For each weight: it, and how many trials were lost, tied and won. Against a floor, every failure is lost."""
     tallies = []
     for weight, ids in check.groups:
@@ -52,7 +52,7 @@ def _tallies(check: Criterion, standing: Standing) -> list[tuple[int, int, int, 
     return tallies
 
 
-def _within_noise(check: Criterion, standing: Standing) -> bool:
+def _within_noise(check: Criterion, standing: CountedTrials) -> bool:
     """Whether the shortfall is at most two standard errors, for an agent that is just good enough."""
     tallies = _tallies(check, standing)
     if (floor := check.floor) is None:
@@ -63,7 +63,7 @@ def _within_noise(check: Criterion, standing: Standing) -> bool:
     return short * short <= 4 * variance
 
 
-def _improved(check: Criterion, standing: Standing) -> bool:
+def _improved(check: Criterion, standing: CountedTrials) -> bool:
     tallies = _tallies(check, standing)
     better = betting.better([weight for weight, *_ in tallies])
     return better.reached([n for _, *counts in tallies for n in (*counts, 0)])

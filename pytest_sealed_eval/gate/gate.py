@@ -8,12 +8,12 @@ from types import MappingProxyType
 from ..core.case import Case
 from ..core.record import Arm, Outcomes
 from ..core.text import count
-from .adaptive import ROUNDS, Adaptive, LiveCheck, Stored, Totals
+from .adaptive import ROUNDS, Adaptive, LiveCriterion, StoredDepths, Totals
 from .criteria import HIGH_RISK, criteria, gated_slices, in_gate, mean_rate
 from .decision import Decision
 from .fixed import compare
 from .policy import Policy, members
-from .reasons import NO_CHECK, Ruling, Standing, decide, expired, missing
+from .reasons import NO_CHECK, CountedTrials, CriterionStatus, decide, expired, missing
 
 _DEEPEST = 60
 _HIGH_RISK_DEPTH = 20
@@ -33,7 +33,7 @@ class Gate:
         *,
         baseline: bool,
         today: date,
-        stored: Stored = MappingProxyType({}),
+        stored: StoredDepths = MappingProxyType({}),
     ) -> None:
         self._cases, self._policy, self._today = cases, policy, today
         self._criteria = criteria(cases, policy, today, baseline=baseline)
@@ -113,8 +113,8 @@ class Gate:
         gaps = self._missing_in_store() or self._why_open(rule)
         return decide(standing, rulings, adaptive=True, improved=rule.improved, gaps=gaps)
 
-    def _standing(self, outcomes: Mapping[Arm, Outcomes]) -> Standing:
-        return Standing(self._cases, self._policy, self._today, outcomes["candidate"], outcomes.get("baseline"))
+    def _standing(self, outcomes: Mapping[Arm, Outcomes]) -> CountedTrials:
+        return CountedTrials(self._cases, self._policy, self._today, outcomes["candidate"], outcomes.get("baseline"))
 
     def _live(self, totals: Totals) -> int:
         return sum(sum(trials.values()) for arm, trials in totals.items() if arm not in self._stored)
@@ -155,13 +155,13 @@ class Gate:
         return []
 
 
-def _ruling(check: LiveCheck, standing: Standing, rounds: int) -> Ruling:
+def _ruling(check: LiveCriterion, standing: CountedTrials, rounds: int) -> CriterionStatus:
     """A check keeps the rates at which it cleared, although its cases may have run on for other checks."""
     criterion, candidate, baseline = check.criterion, standing.candidate, standing.baseline
     if check.status == "cleared" and check.rounds < rounds:
         candidate = {id: candidate[id][: check.rounds] for id in criterion.ids}
         baseline = baseline and {id: baseline[id][: check.rounds] for id in criterion.ids}
-    return Ruling(
+    return CriterionStatus(
         criterion, check.status, check.rounds, mean_rate(criterion.groups, candidate), criterion.target(baseline)
     )
 

@@ -10,7 +10,7 @@ from ..core.record import Outcomes
 from ..core.text import count, one_line, some
 from ..core.values import Frozen
 from .criteria import Criterion, in_gate, mean_rate, waivers, weights
-from .decision import Decision, GateCheck, Status, Verdict
+from .decision import CriterionResult, Decision, Status, Verdict
 from .policy import Policy
 
 NO_CHECK = "There is nothing to gate against: set `gate.floors` in sealed.yaml, or give --sealed-baseline=SPEC."
@@ -19,7 +19,7 @@ _LISTED = 5
 _WEIGHTED = " weighted by risk"
 
 
-class Standing(Frozen):
+class CountedTrials(Frozen):
     """A suite's cases and policy, with the trials that count."""
 
     cases: Sequence[Case]
@@ -29,7 +29,7 @@ class Standing(Frozen):
     baseline: Outcomes | None
 
 
-class Ruling(Frozen):
+class CriterionStatus(Frozen):
     """Where one check stands. `target` is its floor or the baseline's rate; a rate is None if trials are missing."""
 
     criterion: Criterion
@@ -40,8 +40,8 @@ class Ruling(Frozen):
 
 
 def decide(
-    standing: Standing,
-    rulings: Sequence[Ruling],
+    standing: CountedTrials,
+    rulings: Sequence[CriterionStatus],
     *,
     adaptive: bool,
     improved: bool,
@@ -72,14 +72,14 @@ def decide(
     )
 
 
-def _shown(ruling: Ruling, adaptive: bool) -> GateCheck:
+def _shown(ruling: CriterionStatus, adaptive: bool) -> CriterionResult:
     check = ruling.criterion
     baseline = ruling.target if check.floor is None else None
     shares = (ruling.candidate, baseline, check.floor, check.margin if adaptive else None)
     candidate, base, floor, margin = (
         None if share is None else share.numerator / share.denominator for share in shares
     )
-    return GateCheck(
+    return CriterionResult(
         check.family, check.subject, ruling.status, len(check.ids), candidate, base, floor, margin, ruling.rounds
     )
 
@@ -91,7 +91,7 @@ def expired(policy: Policy, today: date) -> Iterator[Finding]:
             yield Finding("expired-waiver", message, "Remove it from `gate.waive`, or give it a later date.", (id,))
 
 
-def _slipped(rulings: Sequence[Ruling], standing: Standing) -> Iterator[Finding]:
+def _slipped(rulings: Sequence[CriterionStatus], standing: CountedTrials) -> Iterator[Finding]:
     for ruling in rulings:
         check = ruling.criterion
         if check.floor is None or ruling.status != "cleared":
@@ -111,12 +111,12 @@ def missing(who: str, ids: Sequence[str], trials: int) -> str:
     return f"The {who} has {lacks} of {count(len(ids), 'case')}: {some(ids)}."
 
 
-def _gravity(ruling: Ruling) -> tuple[int, Fraction, str]:
+def _gravity(ruling: CriterionStatus) -> tuple[int, Fraction, str]:
     check = ruling.criterion
     return _CAUSES.index(check.family), (ruling.candidate or Fraction(0)) - (ruling.target or 0), check.subject
 
 
-def _refusal(failed: Sequence[Ruling], standing: Standing) -> list[str]:
+def _refusal(failed: Sequence[CriterionStatus], standing: CountedTrials) -> list[str]:
     causes = [_shortfall(each, standing) for each in failed if each.criterion.family != "case"]
     lost = [each for each in failed if each.criterion.family == "case"]
     if len(lost) == 1:
@@ -129,7 +129,7 @@ def _refusal(failed: Sequence[Ruling], standing: Standing) -> list[str]:
     return [f"{cause}." for cause in causes]
 
 
-def _shortfall(ruling: Ruling, standing: Standing) -> str:
+def _shortfall(ruling: CriterionStatus, standing: CountedTrials) -> str:
     check, now, target = ruling.criterion, ruling.candidate, ruling.target
     name = "The pass rate" if check.subject == "all" else one_line(check.subject)
     if now is None or target is None:
@@ -144,7 +144,7 @@ def _shortfall(ruling: Ruling, standing: Standing) -> str:
     return f"{name} fell from {before} to {shown}{'' if fell else _WEIGHTED}"
 
 
-def _unweighted(ids: Sequence[str], standing: Standing) -> tuple[Fraction, Fraction]:
+def _unweighted(ids: Sequence[str], standing: CountedTrials) -> tuple[Fraction, Fraction]:
     """The plain pass rates of the candidate and the baseline. Unless both are known, they are given as equal."""
     now = mean_rate(((1, ids),), standing.candidate)
     before = None if now is None or not standing.baseline else mean_rate(((1, ids),), standing.baseline)
@@ -152,7 +152,7 @@ def _unweighted(ids: Sequence[str], standing: Standing) -> tuple[Fraction, Fract
     return now, now if before is None else before
 
 
-def _although(standing: Standing) -> str:
+def _although(standing: CountedTrials) -> str:
     if standing.baseline is None:
         return ""
     now, before = _unweighted([case.id for case in in_gate(standing.cases, standing.policy, standing.today)], standing)
@@ -170,7 +170,7 @@ def _percents(*shares: Fraction) -> list[str]:
     return [f"{value:.{0 if value.is_integer() else places}f}%" for value in rounded]
 
 
-def _counts(ruling: Ruling, standing: Standing) -> str:
+def _counts(ruling: CriterionStatus, standing: CountedTrials) -> str:
     """Passes and trials in the rounds that the check has seen."""
     check = ruling.criterion
 
@@ -184,7 +184,7 @@ def _counts(ruling: Ruling, standing: Standing) -> str:
     return f"{against}, candidate {passes(standing.candidate)}"
 
 
-def _open(still_open: Sequence[Ruling], standing: Standing) -> str:
+def _open(still_open: Sequence[CriterionStatus], standing: CountedTrials) -> str:
     if not any(each.rounds for each in still_open):
         return ""
     listed = sorted(still_open, key=_gravity)[:_LISTED]
@@ -194,7 +194,7 @@ def _open(still_open: Sequence[Ruling], standing: Standing) -> str:
     return f"{count(len(still_open), 'check')} still open after {rounds}: {named}{more}."
 
 
-def _release(rulings: Sequence[Ruling], improved: bool) -> Iterator[str]:
+def _release(rulings: Sequence[CriterionStatus], improved: bool) -> Iterator[str]:
     yield "The one check cleared." if len(rulings) == 1 else f"All {len(rulings):,} checks cleared."
     for each in rulings:
         if improved and each.criterion.family == "suite" and each.candidate is not None and each.target is not None:
@@ -203,7 +203,7 @@ def _release(rulings: Sequence[Ruling], improved: bool) -> Iterator[str]:
             yield f"The candidate improved on the baseline, from {before} to {now}{weighted}."
 
 
-def _margins(rulings: Sequence[Ruling]) -> str:
+def _margins(rulings: Sequence[CriterionStatus]) -> str:
     margins = {
         "each high-risk case" if each.criterion.family == "case" else each.criterion.subject: each.criterion.margin
         for each in rulings
@@ -212,7 +212,7 @@ def _margins(rulings: Sequence[Ruling]) -> str:
     return f"Margins: {listed}. A smaller drop can go unnoticed."
 
 
-def _blamed(failed: Sequence[Ruling], standing: Standing) -> tuple[str, ...]:
+def _blamed(failed: Sequence[CriterionStatus], standing: CountedTrials) -> tuple[str, ...]:
     """The cases that fall short in a failed check. Those that failed their own check lead, then the heaviest."""
     if not failed:
         return ()

@@ -7,12 +7,12 @@ from typing import Any, TypeVar, get_args
 from ..core.record import Axis
 from ..core.values import Json, plain
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+CheckFunction = TypeVar("CheckFunction", bound=Callable[..., Any])
 
 REMARKS: ContextVar[dict[str, Json]] = ContextVar("remarks")
 
 
-def check(*, advisory: bool = False, axis: Axis = "judgment") -> Callable[[Function], Function]:
+def check(*, advisory: bool = False, axis: Axis = "judgment") -> Callable[[CheckFunction], CheckFunction]:
     """Describe a `check_*` function.
 
     An `advisory` check is reported but never fails a trial. `axis="evidence"` marks a check on what reached the agent,
@@ -21,7 +21,7 @@ def check(*, advisory: bool = False, axis: Axis = "judgment") -> Callable[[Funct
     if axis not in get_args(Axis):
         raise ValueError(f"axis is {axis!r}; expected one of {', '.join(get_args(Axis))}")
 
-    def mark(function: Function) -> Function:
+    def mark(function: CheckFunction) -> CheckFunction:
         vars(function).update(advisory=advisory, axis=axis)
         return function
 

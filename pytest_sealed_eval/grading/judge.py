@@ -14,7 +14,7 @@ from ..core.errors import Unavailable, UsageError, import_extra
 from ..core.placeholders import check_placeholders, fill, placeholders
 from ..core.text import one_line
 from ..core.values import Json, as_text, fingerprint
-from ..llm.chat import RESERVED, Message, Rejected, Reply, fence, instrument_chat
+from ..llm.chat import RESERVED, Message, Rejected, Reply, fence, suite_chat
 from .checks import remark
 
 _GRADABLE = ("answer", "steps", "before", "after")
@@ -46,7 +46,7 @@ class _Caller:
     """
 
     def __init__(self, model: str, settings: Mapping[str, Json], timeout: float) -> None:
-        self._chat = instrument_chat("JUDGE", model, settings, timeout)
+        self._chat = suite_chat("JUDGE", model, settings, timeout)
         self._patience = 2 * timeout
         self._given_up: tuple[float, Exception] | None = None
 

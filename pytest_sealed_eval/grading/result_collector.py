@@ -15,7 +15,7 @@ import pytest
 _NOT_RUN = "did not run"
 
 
-class Witness:
+class ResultCollector:
     """`results` maps each test to None if it passed, else to the reason. `files` are those that gave tests."""
 
     def __init__(self) -> None:
@@ -73,7 +73,7 @@ def _reason(report: pytest.CollectReport | pytest.TestReport) -> str:
 
 
 if __name__ == "__main__":
-    witness, destination = Witness(), sys.argv.pop(1)
+    witness, destination = ResultCollector(), sys.argv.pop(1)
     pytest.main(sys.argv[1:], plugins=[witness])
     with open(destination, "w") as file:
         json.dump({"results": witness.results, "files": sorted(witness.files), "rigged": witness.canary_passed}, file)

@@ -15,32 +15,32 @@ NO_TEST = "gave no test"
 _SHOWN = 5
 
 
-class Result(Frozen):
+class ReportedTest(Frozen):
     """One test, under each name that it goes by. `problem` is None if it passed."""
 
     names: tuple[str, ...]
     problem: str | None
 
 
-class _Testimony(Frozen):
+class _CollectedResults(Frozen):
     results: dict[str, str | None]
     files: list[str]
     rigged: bool
 
 
-def read_pytest(report: Path, files: Iterable[str]) -> list[Result] | None:
+def read_pytest(report: Path, files: Iterable[str]) -> list[ReportedTest] | None:
     """What `result_collector.py` wrote, or None if it did not finish. Each of `files` must have given a test."""
     try:
-        testimony = msgspec.json.decode(report.read_bytes(), type=_Testimony)
+        collected = msgspec.json.decode(report.read_bytes(), type=_CollectedResults)
     except (OSError, msgspec.DecodeError):
         return None
-    if testimony.rigged:
+    if collected.rigged:
         raise AssertionError("pytest was tampered with: it passed a test that was made to fail")
-    empty = {name: NO_TEST for name in files if name not in testimony.files}
-    return [Result(_selectors(name), problem) for name, problem in (empty | testimony.results).items()]
+    empty = {name: NO_TEST for name in files if name not in collected.files}
+    return [ReportedTest(_selectors(name), problem) for name, problem in (empty | collected.results).items()]
 
 
-def read_junit(reports: Sequence[Path]) -> list[Result] | None:
+def read_junit(reports: Sequence[Path]) -> list[ReportedTest] | None:
     """The test cases in JUnit XML files, or None if there is no file or one is unreadable."""
     try:
         cases = [case for report in reports for case in ElementTree.parse(report).iter("testcase")]
@@ -49,11 +49,11 @@ def read_junit(reports: Sequence[Path]) -> list[Result] | None:
     return [_junit_result(case) for case in cases] if reports else None
 
 
-def shortfall(results: Sequence[Result], expect: Expected) -> str:
+def shortfall(results: Sequence[ReportedTest], expect: Expected) -> str:
     """Why the results do not show that the expected tests passed, or nothing if they do."""
     if expect:
         wanted, seen = set(expect), {name for result in results for name in result.names}
-        missing = [Result((name,), "did not run") for name in expect if name not in seen]
+        missing = [ReportedTest((name,), "did not run") for name in expect if name not in seen]
         # A file that could not be imported explains why its tests are missing.
         causes = {name.partition("::")[0] for name in wanted - seen}
         results = [each for each in results if wanted.intersection(each.names) or each.names[0] in causes] + missing
@@ -68,11 +68,11 @@ def _selectors(node: str) -> tuple[str, ...]:
     return (node, *("::".join(parts[:end]) for end in range(len(parts), 0, -1)))
 
 
-def _junit_result(case: ElementTree.Element) -> Result:
+def _junit_result(case: ElementTree.Element) -> ReportedTest:
     name, group = case.get("name", ""), case.get("classname")
     names = (f"{group}.{name}", f"{group}::{name}", name) if group else (name,)
     for child in case:
         if child.tag in ("failure", "error"):
-            return Result(names, f"failed: {child.get('message') or (child.text or '').strip()}")
+            return ReportedTest(names, f"failed: {child.get('message') or (child.text or '').strip()}")
     skipped = case.find("skipped") is not None or case.get("status") in ("notrun", "disabled", "skipped")
-    return Result(names, "was skipped" if skipped else None)
+    return ReportedTest(names, "was skipped" if skipped else None)

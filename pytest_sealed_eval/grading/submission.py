@@ -18,7 +18,7 @@ from ..core.values import Json
 from ..worlds.folders import Files, overlay, read_files, relative, write_files
 from ..worlds.workspace import rebuild
 from .commands import Finished, execute
-from .results import NO_TEST, Expected, Result, read_junit, read_pytest, shortfall
+from .results import NO_TEST, Expected, ReportedTest, read_junit, read_pytest, shortfall
 
 PYTEST_FILES = ("test_*.py", "*_test.py")
 TESTS = (*PYTEST_FILES, "tests", "test", "__tests__", "*_test.go", "*.test.*", "*.spec.*")
@@ -131,7 +131,7 @@ class Submission:
 
     def _pytest(
         self, python: str, trusted: Files, expect: Expected, copy: Path, timeout: float | None
-    ) -> tuple[list[Result] | None, Finished]:
+    ) -> tuple[list[ReportedTest] | None, Finished]:
         if expect is None:
             named = [name for name in trusted if matching([name.rpartition("/")[2]], PYTEST_FILES)]
             files = [name for name in named if _DEFINES_TESTS.search(trusted[name])]
@@ -156,7 +156,7 @@ class Submission:
 
     def _other(
         self, words: list[str], junit: str | None, expect: Expected, copy: Path, timeout: float | None
-    ) -> tuple[list[Result] | None, Finished]:
+    ) -> tuple[list[ReportedTest] | None, Finished]:
         if expect is None:
             raise ValueError("with a `command`, give `expect`: the names of the tests that must pass")
         if not junit and not any("{junit}" in word for word in words):

@@ -69,22 +69,22 @@ def endpoint(url: str | None = None, key_variable: str | None = None) -> Endpoin
     return Endpoint(url, key_variable or (None if keyless else "OPENAI_API_KEY"))
 
 
-class _Function(Frozen):
+class _CalledFunction(Frozen):
     name: str
     arguments: Json = None
 
 
 class ToolCall(Frozen):
-    function: _Function
+    function: _CalledFunction
     id: str | None = None
 
 
-class _Part(Frozen):
+class _ContentPart(Frozen):
     text: str = ""
 
 
-class _Message(Frozen):
-    content: str | list[_Part] | None = None
+class _ReplyMessage(Frozen):
+    content: str | list[_ContentPart] | None = None
     refusal: str | None = None
     tool_calls: tuple[ToolCall, ...] | None = None
 
@@ -221,7 +221,7 @@ class Chat:
                 # Some gateways report a provider's outage with status 200.
                 raise Unavailable(f"{self._model} sent no answer: {self._quote(completion.error or completion)}")
             choice = completion.choices[0]
-            message = msgspec.convert(choice.message, _Message)
+            message = msgspec.convert(choice.message, _ReplyMessage)
         except ValueError:
             found = f"{self._model} did not send a chat completion: {self._quote(body)}"
             raise UsageError(Problem(found, advice="Check the model's address. It usually ends in /v1.")) from None
@@ -243,7 +243,7 @@ class Chat:
         return one_line(text if self._key == "none" else text.replace(self._key, "[key]"), 300)
 
 
-def instrument_chat(role: str, model: str, settings: Mapping[str, Json], timeout: float) -> Chat:
+def suite_chat(role: str, model: str, settings: Mapping[str, Json], timeout: float) -> Chat:
     """A model that is part of a suite, at SEALED_<role>_BASE_URL with SEALED_<role>_API_KEY if those are set."""
     key_variable = f"SEALED_{role}_API_KEY"
     where = endpoint(os.environ.get(f"SEALED_{role}_BASE_URL"), key_variable if os.environ.get(key_variable) else None)

@@ -16,7 +16,7 @@ from ..reports.progress import TextProgress
 from ..runs.ledger.location import configured_path
 from ..runs.request import Request
 from ..runs.store import Store
-from ..workers.process import Process
+from ..workers.process import WorkerProcess
 from .items import SUITES, GateItem
 
 _PASSED_ON = ("agent", "baseline", "concurrency", "budget", "resume", "record", "draft", "debug", "expect", "cluster")
@@ -48,11 +48,11 @@ def make_request(config: pytest.Config) -> Request:
 
 def evaluate_suite(gate: GateItem) -> None:
     """Leave the report on the item, or else what was wrong with the command."""
-    config, hook, opened = gate.config, gate.ihook, gate.parent.opened
+    config, hook, loaded = gate.config, gate.ihook, gate.parent.loaded
     selected = frozenset(item.case for item in gate.selected if not item.is_skipped())
     request = replace(
         make_request(config),
-        selected=None if opened.suite and len(selected) == len(opened.suite.cases) else selected,
+        selected=None if loaded.suite and len(selected) == len(loaded.suite.cases) else selected,
         among_others=len(config.stash[SUITES]) > 1,
         extensions=Extensions(
             dict(ChainMap(*hook.pytest_sealed_degenerates(config=config))),
@@ -61,13 +61,17 @@ def evaluate_suite(gate: GateItem) -> None:
         custom_agent=lambda spec: hook.pytest_sealed_agent(config=config, spec=spec),
     )
     capture = config.pluginmanager.get_plugin("capturemanager")
-    with _sigterm_interrupts(), Process() as spare, capture.global_and_fixture_disabled() if capture else nullcontext():
+    with (
+        _sigterm_interrupts(),
+        WorkerProcess() as spare,
+        capture.global_and_fixture_disabled() if capture else nullcontext(),
+    ):
         # Imported only now, while the first worker starts on another core.
         from ..pipeline import Interrupted, evaluate
 
         try:
-            progress = _progress(config, opened.report.name, request.debug)
-            gate.report = evaluate(opened, replace(request, spare=spare), progress)
+            progress = _progress(config, loaded.report.name, request.debug)
+            gate.report = evaluate(loaded, replace(request, spare=spare), progress)
         except UsageError as error:
             gate.misuse = str(error)
         except Interrupted as interrupt:

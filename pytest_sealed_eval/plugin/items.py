@@ -9,7 +9,7 @@ import pytest
 
 from ..core.case import item_name
 from ..core.files import MARKER, relative
-from ..pipeline import Opened, open_suite
+from ..pipeline import LoadedSuite, open_suite
 from ..runs.report import Report
 
 GATE = "gate"
@@ -22,7 +22,7 @@ SUITES = pytest.StashKey[dict[Path, "SuiteFile"]]()
 class SuiteFile(pytest.Module):
     """A `Module`, so that autouse fixtures of every scope have a node to live on."""
 
-    opened: Opened
+    loaded: LoadedSuite
     gate: "GateItem"
     cases: list["CaseItem"]
 
@@ -37,8 +37,8 @@ class SuiteFile(pytest.Module):
     def collect(self) -> Iterator[pytest.Item]:
         folder = self.path.parent
         known = self.config.stash[SUITES].setdefault(folder.resolve(), self)
-        if not hasattr(known, "opened"):
-            self.opened = open_suite(folder, draft=bool(self.config.getoption("sealed_draft")))
+        if not hasattr(known, "loaded"):
+            self.loaded = open_suite(folder, draft=bool(self.config.getoption("sealed_draft")))
             self.gate = GateItem.from_parent(self, name=GATE, callobj=lambda: None)
             if self.config.pluginmanager.has_plugin("timeout"):
                 self.gate.add_marker(pytest.mark.timeout(0))  # A limit meant for one test does not fit a whole suite.
@@ -47,14 +47,14 @@ class SuiteFile(pytest.Module):
         yield known.gate
 
     def _cases(self) -> Iterator["CaseItem"]:
-        suite, matching = self.opened.suite, self.config.getoption("keyword")
+        suite, matching = self.loaded.suite, self.config.getoption("keyword")
         for case in suite.cases if suite else ():
             item = CaseItem.from_parent(self, name=item_name(case.id))
             item.case = case.id
             if matching:
                 item.extra_keyword_matches.update(case.tags)
             yield item
-        if self.opened.report.verdict == "invalid":
+        if self.loaded.report.verdict == "invalid":
             # A case named on the command line must be found, or pytest would stop before the reason is shown.
             named = {argument.partition(f"{MARKER}::")[2] for argument in self.config.args} - {"", GATE}
             named -= {item_name(case.id) for case in suite.cases} if suite else set()

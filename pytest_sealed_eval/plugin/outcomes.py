@@ -13,7 +13,7 @@ from ..runs.report import Report
 from .items import GateItem
 
 
-class Outcome(Frozen):
+class GateOutcome(Frozen):
     """What a gate item tells the main process. With neither field, it did not get to a verdict."""
 
     report: Report | None = None
@@ -47,7 +47,7 @@ def case_reports(gate: GateItem, *, dots: bool) -> Iterator[pytest.TestReport]:
 
 def settle_gate(gate: GateItem, phases: list[pytest.TestReport]) -> None:
     """Make the gate's own reports red unless the suite was released, whatever marks or fixtures made of them."""
-    outcome = Outcome(gate.report, gate.misuse)
+    outcome = GateOutcome(gate.report, gate.misuse)
     main = phases[-2]
     vars(main).update(sealed_outcome=encode(outcome).decode())
     if gate.report or gate.misuse:

@@ -14,7 +14,7 @@ from ..gate.decision import EXIT_CODES, worst
 from ..suite.discovery import find_suites
 from .evaluating import make_request
 from .items import GATE_SUFFIX, SUITES, CaseItem, GateItem, SuiteFile
-from .outcomes import Outcome, case_reports, settle_gate, unreached_gate
+from .outcomes import GateOutcome, case_reports, settle_gate, unreached_gate
 from .summary import clear_files, print_summary, write_files
 
 _MOST_DOTS = 500
@@ -32,7 +32,7 @@ class SealedSession:
         self._config = config
         self._is_worker = hasattr(config, "workerinput")
         self._gates: list[str] = []
-        self._outcomes: dict[str, Outcome] = {}
+        self._outcomes: dict[str, GateOutcome] = {}
         config.stash[SUITES] = {}
         if not self._is_worker:
             clear_files(config)
@@ -130,7 +130,7 @@ class SealedSession:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if text := getattr(report, "sealed_outcome", None):
-            outcome, earlier = msgspec.json.decode(text, type=Outcome), self._outcomes.get(report.nodeid)
+            outcome, earlier = msgspec.json.decode(text, type=GateOutcome), self._outcomes.get(report.nodeid)
             if earlier is None or worst([earlier.verdict, outcome.verdict]) != earlier.verdict:
                 self._outcomes[report.nodeid] = outcome
 
@@ -139,8 +139,8 @@ class SealedSession:
         if self._is_worker:
             return
         for suite in self._config.stash[SUITES].values():
-            if hasattr(suite, "gate") and (report := suite.gate.report or suite.opened.report).verdict:
-                self._outcomes.setdefault(suite.gate.nodeid, Outcome(report))
+            if hasattr(suite, "gate") and (report := suite.gate.report or suite.loaded.report).verdict:
+                self._outcomes.setdefault(suite.gate.nodeid, GateOutcome(report))
         outcomes = self._all_outcomes()
         verdict, status = worst(each.verdict for each in outcomes.values()), session.exitstatus
         ordinary = status in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
@@ -169,6 +169,6 @@ class SealedSession:
             if not self._is_worker:
                 print_summary(terminalreporter, self._all_outcomes())
 
-    def _all_outcomes(self) -> dict[str, Outcome]:
-        outcomes = {nodeid: self._outcomes.get(nodeid, Outcome()) for nodeid in self._gates}
-        return outcomes or {"": Outcome(misuse=_NO_SUITE)}
+    def _all_outcomes(self) -> dict[str, GateOutcome]:
+        outcomes = {nodeid: self._outcomes.get(nodeid, GateOutcome()) for nodeid in self._gates}
+        return outcomes or {"": GateOutcome(misuse=_NO_SUITE)}

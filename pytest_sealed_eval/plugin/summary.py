@@ -16,10 +16,10 @@ from ..reports import terminal
 from ..reports.files import FORMATS, write_report
 from ..runs.report import Report
 from ..runs.store import Store
-from .outcomes import Outcome
+from .outcomes import GateOutcome
 
 
-def print_summary(reporter: pytest.TerminalReporter, outcomes: Mapping[str, Outcome]) -> None:
+def print_summary(reporter: pytest.TerminalReporter, outcomes: Mapping[str, GateOutcome]) -> None:
     writer = reporter.config.get_terminal_writer()
     reporter.write_sep("=", "sealed")
     verbose = reporter.config.get_verbosity() > 0
@@ -40,7 +40,7 @@ def clear_files(config: pytest.Config) -> None:
             os.truncate(path, 0)
 
 
-def write_files(config: pytest.Config, outcomes: Mapping[str, Outcome]) -> bool:
+def write_files(config: pytest.Config, outcomes: Mapping[str, GateOutcome]) -> bool:
     """Write the report files and call the reporters' hook. Returns whether every file could be written."""
     reports, store = _reports(config, outcomes), Store(config.rootpath)
     written = True
@@ -63,7 +63,7 @@ def _files(config: pytest.Config) -> list[tuple[str, Path]]:
     return [(kind, config.invocation_params.dir / name) for kind, name in names.items() if name]
 
 
-def _reports(config: pytest.Config, outcomes: Mapping[str, Outcome]) -> list[Report]:
+def _reports(config: pytest.Config, outcomes: Mapping[str, GateOutcome]) -> list[Report]:
     return [each.report or _unreached(config, nodeid) for nodeid, each in outcomes.items() if not each.misuse]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import get_args
 
 from ..core.text import count, one_line
-from ..evidence.why.question import Answer, Question
+from ..evidence.why.question import Explanation, Question
 from ..evidence.why.swaps import Actor, Cell
 from ..evidence.why.versions import Part
 from ..runs.report import Report
@@ -12,7 +12,7 @@ from . import terminal, verdict
 from .blocks import Block, Note, Table
 
 
-def render(report: Report, question: Question, answer: Answer) -> str:
+def render(report: Report, question: Question, answer: Explanation) -> str:
     found, swaps = answer.attribution, answer.swaps
     page = terminal.Page(*terminal.screen())
     word = page.paint(found.cause.upper(), "undecided" if found.cause == "unresolved" else "strong")
@@ -24,7 +24,7 @@ def render(report: Report, question: Question, answer: Answer) -> str:
     return str(page)
 
 
-def _table(answer: Answer, sources: dict[Part, str]) -> Iterator[Block]:
+def _table(answer: Explanation, sources: dict[Part, str]) -> Iterator[Block]:
     swaps, results, rows = answer.swaps, answer.results, []
     for cell in sorted(results, key=lambda cell: (get_args(Actor).index(cell.actor), cell.world, cell.verifier)):
         failed = [(key, grade) for key, grade in sorted(results[cell].items()) if not grade.passed]

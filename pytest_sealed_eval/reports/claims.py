@@ -7,7 +7,7 @@ from typing import get_args
 from ..core.text import count, one_line
 from ..evidence.claims.plan import Plan
 from ..evidence.claims.review import Review
-from ..evidence.claims.status import VERDICTS, ClaimStanding, ClaimStatus, PremiseStatus
+from ..evidence.claims.status import VERDICTS, ClaimReview, ClaimStatus, PremiseStatus
 from ..runs.report import Report
 from . import terminal, verdict
 from .blocks import Note, Panel
@@ -25,7 +25,7 @@ def render(report: Report, review: Review, if_changed: Sequence[str]) -> str:
     return str(page)
 
 
-def _describe(page: terminal.Page, standings: dict[str, ClaimStanding]) -> None:
+def _describe(page: terminal.Page, standings: dict[str, ClaimReview]) -> None:
     for name, standing in standings.items():
         claim, word = standing.claim, page.paint(standing.status.upper(), VERDICTS[standing.status])
         page.gap()

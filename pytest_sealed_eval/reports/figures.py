@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from ..core.record import Arm
 from ..core.text import count, one_line, percent, some
-from ..runs.report import Effort, Readings, Report, Slice
+from ..runs.report import Report, Slice, Summary, UsageTotals
 from .blocks import Block, Note, Table, out_of
 from .verdict import more
 
@@ -181,12 +181,12 @@ def seconds(value: float) -> str:
     return f"{value * 1000:.0f} ms" if value < 1 else f"{value:,.1f} s"
 
 
-def _tokens(effort: Effort) -> str:
+def _tokens(effort: UsageTotals) -> str:
     known = {"in": effort.input_tokens, "out": effort.output_tokens, "in or out": effort.tokens}
     return " + ".join(f"{number:,} {way}" for way, number in known.items() if number is not None) or "unknown"
 
 
-def _cost(effort: Effort) -> str:
+def _cost(effort: UsageTotals) -> str:
     if effort.cost is None:
         return "unknown"
     return ("" if effort.priced == effort.trials else "at least ") + money(effort.cost)
@@ -201,7 +201,7 @@ def effort(report: Report) -> Iterator[Block]:
     efforts = {
         arm: report.readings.effort[arm] for arm in COMPARED if report.readings and arm in report.readings.effort
     }
-    rows: dict[str, Callable[[Effort], str]] = {
+    rows: dict[str, Callable[[UsageTotals], str]] = {
         "trials": lambda each: f"{each.trials:,}",
         "median time": lambda each: seconds(each.median_seconds),
         "95th percentile": lambda each: seconds(each.p95_seconds),
@@ -221,7 +221,7 @@ def effort(report: Report) -> Iterator[Block]:
 
 def breakdown(report: Report, most: int) -> Iterator[Block]:
     """Each check's pass rate, and what kind of failure the candidate's are."""
-    readings = report.readings or Readings({})
+    readings = report.readings or Summary({})
     ours, theirs = readings.breakdown.get("candidate"), readings.breakdown.get("baseline")
     if ours is None or not (ours.unfinished or any(check.rate < 1 for check in ours.checks)):
         return

@@ -8,7 +8,7 @@ import msgspec
 from ..calibration.types import Calibration
 from ..core.record import ARMS
 from ..core.values import Json
-from ..runs.report import ArmTotals, Readings, Report, Slice
+from ..runs.report import ArmTotals, Report, Slice, Summary
 from .notes import all_findings
 
 FORMAT = 1
@@ -27,7 +27,7 @@ def _fields(value: object) -> Json:
 
 
 def _suite(report: Report) -> Json:
-    readings, decision = report.readings or Readings({}), report.decision
+    readings, decision = report.readings or Summary({}), report.decision
     candidate, baseline = (report.arms.get(arm, ArmTotals("")) for arm in ARMS)
     return {
         "name": report.name,

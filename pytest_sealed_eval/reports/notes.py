@@ -8,7 +8,7 @@ from ..calibration.types import Degenerate
 from ..core.errors import Finding
 from ..core.text import count, one_line, percent, some
 from ..runs.report import Report
-from ..seal.types import Version
+from ..seal.types import SealedVersion
 from .blocks import Block, Note, Table, out_of
 from .figures import ranked_slices
 from .verdict import more
@@ -190,7 +190,7 @@ def since_baseline(report: Report, most: int) -> Iterator[Block]:
         yield from more(versions, len(shown), "version")
 
 
-def history(versions: Sequence[Version]) -> Iterator[Note]:
+def history(versions: Sequence[SealedVersion]) -> Iterator[Note]:
     for each in versions:
         title = f"{each.version} ({', '.join(filter(None, (each.bump, each.date)))}): {each.reason}"
         if each.loosened:

@@ -8,7 +8,7 @@ from ..core.record import Arm, Grade, Record, Step
 from ..core.state import Change, diff
 from ..core.text import count
 from ..core.values import Json, as_text
-from ..runs.report import Readings
+from ..runs.report import Summary
 from ..runs.summary.failed_trials import call
 from .blocks import Panel, clip
 from .figures import money, seconds
@@ -24,7 +24,7 @@ def grade_of(record: Record, grades: Sequence[Grade]) -> Grade | None:
     return grades[record.trial] if record.trial < len(grades) else None
 
 
-def panel(arm: Arm, record: Record, grade: Grade | None, *, readings: Readings, most: int) -> Panel:
+def panel(arm: Arm, record: Record, grade: Grade | None, *, readings: Summary, most: int) -> Panel:
     """Values are cut to `most` characters, and the steps and changes to a twentieth as many."""
     story = list(_edits(record, most) if readings.workspace else _story(record, most))
     faults = list(_faults(record, grade))

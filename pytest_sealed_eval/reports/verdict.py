@@ -6,7 +6,7 @@ from itertools import zip_longest
 from ..core.errors import Problem
 from ..core.text import count, one_line, some
 from ..gate.decision import EXIT_CODES
-from ..runs.report import CaseResult, Exhibit, Readings, Report
+from ..runs.report import CaseResult, FailedTrial, Report, Summary
 from .blocks import Block, Note, Panel
 
 _MOST_REASONS = 6
@@ -79,7 +79,7 @@ def tally(result: CaseResult) -> str:
     return ", ".join(f"{arm} {sum(trials)}/{len(trials)}" for arm, trials in arms.items() if trials)
 
 
-def _evidence(exhibit: Exhibit, readings: Readings) -> Iterator[tuple[str, str]]:
+def _evidence(exhibit: FailedTrial, readings: Summary) -> Iterator[tuple[str, str]]:
     if exhibit.calls is None:
         yield "input", exhibit.input
     if exhibit.error:

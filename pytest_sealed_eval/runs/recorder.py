@@ -8,26 +8,26 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from ..agents.types import Agent
-from ..calibration.types import Qualification
+from ..calibration.types import CalibrationResult
 from ..core.errors import Finding, Invalid, Problem, UsageError
 from ..core.files import LOCK
 from ..core.record import Arm, Grades
 from ..seal.lock import parse_lock
-from ..seal.types import Version
+from ..seal.types import SealedVersion
 from ..suite.types import Suite, secrets_of
 from .ledger.chain import default_path, record_decision
 from .report import Report, invalid, seal_command
 from .request import Request
-from .resolve import Entrant
+from .resolve import ResolvedAgent
 from .rounds import Comparison
 from .store import Run, Store
-from .summary.summarize import read
+from .summary.summarize import summarize
 
 if TYPE_CHECKING:
     from .expectations import Announced
 
 
-class Proceedings:
+class RunRecorder:
     """Nothing is written until `open`, which is when agents are about to run."""
 
     run: Run
@@ -40,15 +40,15 @@ class Proceedings:
         self._announced: Announced | None = None
         self.secrets = secrets_of(suite)
 
-    def open(self, report: Report, entrants: Mapping[Arm, Entrant], comparison: Comparison) -> Report:
+    def open(self, report: Report, resolved_agents: Mapping[Arm, ResolvedAgent], comparison: Comparison) -> Report:
         suite, request = self._suite, self._request
-        agents = [each.origin for each in entrants.values() if isinstance(each.origin, Agent)]
+        agents = [each.origin for each in resolved_agents.values() if isinstance(each.origin, Agent)]
         if named := [name for agent in agents for name in agent.secrets]:
             self.secrets = secrets_of(suite, named)
-        since = [version for each in entrants.values() for version in _history_since(each, report)]
-        if request.expect and "baseline" not in entrants:
+        since = [version for each in resolved_agents.values() for version in _history_since(each, report)]
+        if request.expect and "baseline" not in resolved_agents:
             raise UsageError("--sealed-expect predicts against a baseline: add --sealed-baseline=SPEC")
-        if request.expect and (request.resume or entrants["candidate"].source.spec.startswith("run:")):
+        if request.expect and (request.resume or resolved_agents["candidate"].source.spec.startswith("run:")):
             raise UsageError("--sealed-expect cannot predict trials that are already stored: use it on a fresh run")
         self.run = self._store.start(
             report.name, suite.folder, report.version, suite.digest, suite.files, request.record
@@ -60,12 +60,12 @@ class Proceedings:
             self._announced = announce(self._ledger, parse_expectations(request.expect), suite, self.run.header.id)
         return replace(report, run=self.run.header.id, since_baseline=tuple(dict.fromkeys(since)))
 
-    def conclude(self, report: Report, qualification: Qualification) -> Report:
+    def conclude(self, report: Report, calibrated: CalibrationResult) -> Report:
         """Turn the gate's decision into the report's verdict, and add what the trials show."""
-        request, decision, cases = self._request, report.decision, qualification.cases
+        request, decision, cases = self._request, report.decision, calibrated.cases
         assert decision is not None
-        readings, findings = read(self._suite, cases, qualification.checks, self._grades(), self.run, decision)
-        findings += self._case_findings() + self._scored(qualification)
+        readings, findings = summarize(self._suite, cases, calibrated.checks, self._grades(), self.run, decision)
+        findings += self._case_findings() + self._scored(calibrated)
         report = replace(report, verdict=decision.verdict, reasons=decision.reasons, readings=readings)
         if request.draft or request.debug:
             kind = "A draft" if request.draft else "A debugging run"
@@ -113,13 +113,13 @@ class Proceedings:
         counted = (each for each in self.run.records("candidate") if each.trial < len(grades.get(each.case, ())))
         return findings(self._suite, ((each, grades[each.case][each.trial]) for each in counted))
 
-    def _scored(self, qualification: Qualification) -> tuple[Finding, ...]:
+    def _scored(self, calibrated: CalibrationResult) -> tuple[Finding, ...]:
         if self._announced is None or self._comparison is None:
             return ()
         from .expectations import score
 
         candidate, baseline = self._comparison.outcomes("candidate"), self._comparison.outcomes("baseline")
-        return score(self._ledger, self._announced, qualification.cases, candidate or {}, baseline)
+        return score(self._ledger, self._announced, calibrated.cases, candidate or {}, baseline)
 
     def _next(self, report: Report) -> str:
         request, decision = self._request, report.decision
@@ -159,14 +159,14 @@ class Proceedings:
         return " ".join([command, *(flag for flag, given in kept.items() if given)])
 
 
-def _history_since(entrant: Entrant, report: Report) -> list[Version]:
+def _history_since(resolved: ResolvedAgent, report: Report) -> list[SealedVersion]:
     """The versions sealed since a `git:` ref. Raises `Invalid` unless today's suite descends from the ref's."""
-    if entrant.lock is None or report.version is None:
+    if resolved.lock is None or report.version is None:
         return []
-    then = parse_lock(entrant.lock)
+    then = parse_lock(resolved.lock)
     if then.digest != report.digest and then.history[-1] not in report.history:
         message = (
-            f"{entrant.source.spec} has another suite as {then.version}, and {report.version} did not rise from it"
+            f"{resolved.source.spec} has another suite as {then.version}, and {report.version} did not rise from it"
         )
         advice = "Merge or rebase onto that ref, or restore its lock; then seal again, so that the history is whole."
         raise Invalid(Problem(message, LOCK, advice=advice))

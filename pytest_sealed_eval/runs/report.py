@@ -11,7 +11,7 @@ from ..core.record import Arm, Axis, Failure
 from ..core.text import count, percent
 from ..core.values import Frozen
 from ..gate.decision import Decision, Verdict
-from ..seal.types import Version
+from ..seal.types import SealedVersion
 
 
 class Side(Frozen):
@@ -54,7 +54,7 @@ class CaseResult(Frozen):
     tags: tuple[str, ...] = ()
 
 
-class Score(Frozen):
+class PassRate(Frozen):
     """One arm on one slice: the sum of per-case pass rates, and the 95% Wilson interval of their mean.
 
     A case with no trial adds nothing to `passed`, and stays in the denominator.
@@ -78,11 +78,11 @@ class Flips(Frozen):
 class Slice(Frozen):
     cases: int
     gated: bool = False
-    scores: dict[Arm, Score] = {}
+    scores: dict[Arm, PassRate] = {}
     flips: Flips | None = None
 
 
-class Exhibit(Frozen):
+class FailedTrial(Frozen):
     """A failed trial of a case that caused a refusal, cut short, with the calls of a baseline trial that passed.
 
     `calls` is None in a suite without a world. `changed` has the paths that differ in a workspace, or else is None.
@@ -108,7 +108,7 @@ class Consistency(Frozen):
     pass_any: float
 
 
-class Effort(Frozen):
+class UsageTotals(Frozen):
     """What an arm's trials consumed.
 
     Tokens and cost are totals over the trials that reported them, and None if none did; `priced` trials gave a cost.
@@ -155,14 +155,14 @@ class Breakdown(Frozen):
     split: EvidenceSplit | None = None
 
 
-class Readings(Frozen):
+class Summary(Frozen):
     """What the graded trials show. `slices` has `all`, each risk and tag in use, and each gated slice."""
 
     cases: dict[str, CaseResult]
     slices: dict[str, Slice] = {}
-    exhibits: tuple[Exhibit, ...] = ()
+    exhibits: tuple[FailedTrial, ...] = ()
     consistency: dict[Arm, tuple[Consistency, ...]] = {}
-    effort: dict[Arm, Effort] = {}
+    effort: dict[Arm, UsageTotals] = {}
     breakdown: dict[Arm, Breakdown] = {}
     answer_graded: bool = True
     workspace: bool = False
@@ -188,11 +188,11 @@ class Report(Frozen):
     degenerates: dict[str, Degenerate] = {}
     decision: Decision | None = None
     arms: dict[Arm, ArmTotals] = {}
-    readings: Readings | None = None
+    readings: Summary | None = None
     findings: tuple[Finding, ...] = ()
     known_gaps: tuple[str, ...] = ()
-    history: tuple[Version, ...] = ()
-    since_baseline: tuple[Version, ...] = ()
+    history: tuple[SealedVersion, ...] = ()
+    since_baseline: tuple[SealedVersion, ...] = ()
     """The versions sealed after the one at a `git:` baseline."""
 
 

@@ -8,7 +8,7 @@ import msgspec
 from ..agents.types import Agent
 from ..calibration.types import Extensions
 from ..core.values import Frozen
-from ..workers.process import Process
+from ..workers.process import WorkerProcess
 
 
 class Request(Frozen):
@@ -28,7 +28,7 @@ class Request(Frozen):
     record: bool = False
     draft: bool = False
     debug: bool = False
-    spare: Process | None = None
+    spare: WorkerProcess | None = None
     among_others: bool = False
     expect: str | None = None
     cluster: str | None = None

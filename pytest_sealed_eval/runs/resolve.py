@@ -16,77 +16,80 @@ from ..core.record import Arm, Record
 from ..core.text import some
 from ..core.values import Frozen
 from ..suite.types import Suite
-from ..workers.grader import Instrument
+from ..workers.grader import Grader
 from .agent_files import hash_sources
 from .request import Request
-from .store import Run, Source, Store
+from .store import AgentIdentity, Run, Store
 
-Key = tuple[str, int]
+TrialKey = tuple[str, int]
 """A case id and a trial number."""
 
 
-class Stored(Frozen):
+class StoredTrials(Frozen):
     """Trials made earlier: how many each case has, and a way to fetch some of them."""
 
     depth: Mapping[str, int]
-    fetch: Callable[[Container[Key]], Iterable[Record]]
+    fetch: Callable[[Container[TrialKey]], Iterable[Record]]
 
 
-class Entrant(Frozen):
+class ResolvedAgent(Frozen):
     """A live agent, or stored trials. `lock` is the suite's lock at a `git:` ref."""
 
-    source: Source
-    origin: Agent | Stored
+    source: AgentIdentity
+    origin: Agent | StoredTrials
     lock: bytes | None = None
 
 
 class Entry:
     """Resolves a request's specs for one suite. Checkouts last as long as `stack`."""
 
-    def __init__(self, suite: Suite, instrument: Instrument, request: Request, stack: ExitStack) -> None:
-        self._suite, self._instrument, self._request, self._stack = suite, instrument, request, stack
+    def __init__(self, suite: Suite, grader: Grader, request: Request, stack: ExitStack) -> None:
+        self._suite, self._grader, self._request, self._stack = suite, grader, request, stack
         self._store = Store(request.root)
         resume = request.resume
         self.resumed = self._find(resume, "candidate") if resume else None
 
-    def entrants(self) -> dict[Arm, Entrant]:
+    def resolved_agents(self) -> dict[Arm, ResolvedAgent]:
         """A resumed run supplies the specs that are not given. Raises `UsageError`."""
         earlier = self.resumed.header.agents if self.resumed else {}
         flagged = {arm: source.spec for arm, source in earlier.items() if not source.default}
         candidate = self._request.agent or flagged.get("candidate")
         baseline = self._request.baseline or flagged.get("baseline")
-        entrants: dict[Arm, Entrant] = {"candidate": self._entrant("candidate", candidate, None)}
+        resolved_agents: dict[Arm, ResolvedAgent] = {"candidate": self._resolved("candidate", candidate, None)}
         if baseline:
-            entrants["baseline"] = self._entrant("baseline", baseline, candidate)
-            if "run:last" in (candidate, baseline) and len({each.source.spec for each in entrants.values()}) == 1:
+            resolved_agents["baseline"] = self._resolved("baseline", baseline, candidate)
+            if (
+                "run:last" in (candidate, baseline)
+                and len({each.source.spec for each in resolved_agents.values()}) == 1
+            ):
                 raise UsageError(
-                    f"both arms would be {entrants['baseline'].source.spec}: name one of the runs by its id"
+                    f"both arms would be {resolved_agents['baseline'].source.spec}: name one of the runs by its id"
                 )
         for arm, source in earlier.items():
-            self._require_unchanged(arm, source, entrants[arm].source)
-        return entrants
+            self._require_unchanged(arm, source, resolved_agents[arm].source)
+        return resolved_agents
 
-    def _entrant(self, arm: Arm, flagged: str | None, candidate: str | None) -> Entrant:
+    def _resolved(self, arm: Arm, flagged: str | None, candidate: str | None) -> ResolvedAgent:
         spec, base = self._spec(flagged)
         kind, _, rest = spec.partition(":")
         if kind == "run":
             run = self._find(rest, arm)
             name = run.header.id if rest in ("last", run.header.id) else relative(run.folder, Path.cwd())
-            return Entrant(Source(f"run:{name}", default=not flagged), self._stored(run))
+            return ResolvedAgent(AgentIdentity(f"run:{name}", default=not flagged), self._stored(run))
         if kind == "replay":
             from ..agents.replay import replay_sources
 
             stored = self._replayed(base / rest)
             files = hash_sources(replay_sources(base / rest), self._request.root)
-            return Entrant(Source(spec, files, not flagged), stored)
+            return ResolvedAgent(AgentIdentity(spec, files, not flagged), stored)
         if kind == "git":
             from ..agents.git.checkout import checkout
 
             found = self._stack.enter_context(checkout(rest, self._live(*self._spec(candidate)), self._suite.folder))
-            return Entrant(Source(spec, commit=found.commit), found.agent, found.lock)
+            return ResolvedAgent(AgentIdentity(spec, commit=found.commit), found.agent, found.lock)
         agent = self._live(spec, base)
         files = hash_sources(map(Path, agent.files), self._request.root)
-        return Entrant(Source(spec, files, not flagged), agent)
+        return ResolvedAgent(AgentIdentity(spec, files, not flagged), agent)
 
     def _find(self, name: str, arm: Arm) -> Run:
         """As a baseline, the newest run is the newest good one: retrying a job must not lower the bar."""
@@ -124,18 +127,18 @@ class Entry:
             raise UsageError(Problem(f"the agent {spec} is inside the suite", advice=advice))
         return agent
 
-    def _stored(self, run: Run) -> Stored:
+    def _stored(self, run: Run) -> StoredTrials:
         keys = {(record.case, record.trial) for record in applicable(run, "candidate", self._suite)}
         depth: Counter[str] = Counter()
         for case, trial in sorted(keys):
             depth[case] += trial == depth[case]
 
-        def fetch(wanted: Container[Key]) -> Iterator[Record]:
+        def fetch(wanted: Container[TrialKey]) -> Iterator[Record]:
             return (each for each in applicable(run, "candidate", self._suite) if (each.case, each.trial) in wanted)
 
-        return Stored(depth, fetch)
+        return StoredTrials(depth, fetch)
 
-    def _replayed(self, path: Path) -> Stored:
+    def _replayed(self, path: Path) -> StoredTrials:
         from ..agents.replay import read_replay
 
         cases = {case.id: case for case in self._suite.cases}
@@ -145,15 +148,15 @@ class Entry:
             rows[row.case, depth[row.case]] = row
             depth[row.case] += 1
 
-        def fetch(wanted: Container[Key]) -> Iterator[Record]:
+        def fetch(wanted: Container[TrialKey]) -> Iterator[Record]:
             chosen = {key: row for key, row in rows.items() if key in wanted}
-            records = self._instrument.play([(cases[row.case], row.attempt) for row in chosen.values()], recorded=True)
+            records = self._grader.play([(cases[row.case], row.attempt) for row in chosen.values()], recorded=True)
             for ((_, trial), row), record in zip(chosen.items(), records, strict=True):
                 yield replace(record, trial=trial, error=row.error or record.error, usage=row.usage, seconds=0.0)
 
-        return Stored(depth, fetch)
+        return StoredTrials(depth, fetch)
 
-    def _require_unchanged(self, arm: Arm, then: Source, now: Source) -> None:
+    def _require_unchanged(self, arm: Arm, then: AgentIdentity, now: AgentIdentity) -> None:
         assert self.resumed is not None
         edited = [path for path, digest in then.files.items() if sha256_of(self._request.root / path) != digest]
         edited += [] if now.commit else [path for path in now.files if path not in then.files]

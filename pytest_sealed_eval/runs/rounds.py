@@ -7,7 +7,7 @@ from datetime import date
 from msgspec.structs import replace
 
 from ..agents.types import Agent
-from ..calibration.types import Qualification
+from ..calibration.types import CalibrationResult
 from ..core.errors import Finding
 from ..core.progress import Progress
 from ..core.record import Arm, Outcomes
@@ -16,15 +16,15 @@ from ..core.text import count, one_line
 from ..gate.decision import Decision
 from ..gate.gate import Gate, recording_depth
 from ..suite.types import Suite
-from ..workers.grader import Instrument
+from ..workers.grader import Grader
 from ..workers.wire import Sources
 from .agent_files import updated_files
 from .report import ArmTotals
 from .request import Request
-from .resolve import Entrant, Stored, applicable
+from .resolve import ResolvedAgent, StoredTrials, applicable
 from .runner import Order, Runner
 from .store import Run
-from .trials import Evidence
+from .trials import Trials
 
 Wanted = Mapping[Arm, Mapping[str, int]]
 
@@ -35,25 +35,27 @@ class Comparison:
     def __init__(
         self,
         suite: Suite,
-        qualification: Qualification,
-        instrument: Instrument,
-        entrants: Mapping[Arm, Entrant],
+        calibrated: CalibrationResult,
+        grader: Grader,
+        resolved_agents: Mapping[Arm, ResolvedAgent],
         request: Request,
         progress: Progress,
     ) -> None:
-        if qualification.problems:
+        if calibrated.problems:
             raise ValueError("no agent may run on a suite that failed calibration")
-        self._suite, self._instrument, self._entrants = suite, instrument, entrants
+        self._suite, self._grader, self._resolved_agents = suite, grader, resolved_agents
         self._request, self._progress = request, progress
-        self._cases = {case.id: case for case in qualification.cases}
-        self._live = {arm: each.origin for arm, each in entrants.items() if isinstance(each.origin, Agent)}
-        self._stored = {arm: each.origin for arm, each in entrants.items() if isinstance(each.origin, Stored)}
+        self._cases = {case.id: case for case in calibrated.cases}
+        self._live = {arm: each.origin for arm, each in resolved_agents.items() if isinstance(each.origin, Agent)}
+        self._stored = {
+            arm: each.origin for arm, each in resolved_agents.items() if isinstance(each.origin, StoredTrials)
+        }
         depths = {arm: stored.depth for arm, stored in self._stored.items()}
-        policy, paired = suite.config.gate, "baseline" in entrants
-        self._gate = Gate(qualification.cases, policy, baseline=paired, today=date.today(), stored=depths)
+        policy, paired = suite.config.gate, "baseline" in resolved_agents
+        self._gate = Gate(calibrated.cases, policy, baseline=paired, today=date.today(), stored=depths)
         self._sources: dict[Arm, Sources] = {}
         self._outages: dict[Arm, int] = {}
-        self.evidence: dict[Arm, Evidence] = {}
+        self.evidence: dict[Arm, Trials] = {}
         self.cut_short: str | None = None
         """Why trials that the gate wanted were not run."""
 
@@ -62,7 +64,7 @@ class Comparison:
 
     def totals(self) -> dict[Arm, ArmTotals]:
         return {
-            arm: ArmTotals(self._entrants[arm].source.spec, each.calls, each.reused, self._outages.get(arm, 0))
+            arm: ArmTotals(self._resolved_agents[arm].source.spec, each.calls, each.reused, self._outages.get(arm, 0))
             for arm, each in self.evidence.items()
         }
 
@@ -70,11 +72,11 @@ class Comparison:
         """Run the trials, keeping each in `run`. Raises `Invalid` if the world or the verifier breaks."""
         request, policy = self._request, self._suite.config.gate
         self._run, self._secrets = run, secrets
-        for arm, entrant in self._entrants.items():
+        for arm, resolved in self._resolved_agents.items():
             earlier = resumed.header.agents.get(arm) if resumed else None
-            files = entrant.source.files | (earlier.files if earlier else {})
-            run.set_source(arm, secrets.hide(replace(entrant.source, files=files)))
-            self.evidence[arm] = Evidence(run, arm, secrets)
+            files = resolved.source.files | (earlier.files if earlier else {})
+            run.set_source(arm, secrets.hide(replace(resolved.source, files=files)))
+            self.evidence[arm] = Trials(run, arm, secrets)
             if resumed and arm in self._live:
                 kept = filter(secrets.can_reveal, applicable(resumed, arm, self._suite))
                 self.evidence[arm].reuse(each for each in kept if policy.trials == "auto" or each.trial < policy.trials)
@@ -97,7 +99,7 @@ class Comparison:
     def _sample(self, selected: frozenset[str]) -> Decision:
         trials = self._suite.config.gate.trials
         each = {case: 1 if trials == "auto" else trials for case in self._cases if case in selected}
-        self._obtain(dict.fromkeys(self._entrants, each))
+        self._obtain(dict.fromkeys(self._resolved_agents, each))
         reason = f"Only {len(each):,} of {count(len(self._cases), 'case')} ran, and a partial run decides nothing."
         failed = tuple(case for case, trials in self.evidence["candidate"].outcomes.items() if not all(trials))
         return Decision("undecided", (reason,), blamed=tuple(case for case in failed if case in selected))
@@ -120,8 +122,10 @@ class Comparison:
     def _announce(self, resumed: Run | None) -> None:
         if resumed:
             kept = count(sum(each.reused for each in self.evidence.values()), "trial")
-            baseline = self._entrants["baseline"].source.spec if "baseline" in self._entrants else "no baseline"
-            specs = f"{self._entrants['candidate'].source.spec} against {baseline}"
+            baseline = (
+                self._resolved_agents["baseline"].source.spec if "baseline" in self._resolved_agents else "no baseline"
+            )
+            specs = f"{self._resolved_agents['candidate'].source.spec} against {baseline}"
             self._progress.say(f"resuming {resumed.header.id} ({specs}), keeping {kept}")
         if self._request.selected is not None:
             return
@@ -132,7 +136,7 @@ class Comparison:
             parts.append("it stops once the evidence decides, or at --sealed-budget")
         if self._request.record:
             parts.append("more to record a baseline")
-        if judges := sum(bool(check.judge) for check in self._instrument.checks):
+        if judges := sum(bool(check.judge) for check in self._grader.checks):
             parts.append(f"{count(judges, 'judge call')} for each trial")
         for line in ("; ".join(parts), *self._gate.warnings()):
             self._progress.say(line)
@@ -163,8 +167,8 @@ class Comparison:
         done = 0
         for records in self._runner.run(orders):
             for arm in self._live:
-                self._note_sources(arm, self._runner.site.sources(arm))
-                self._outages[arm] = self._runner.site.outages(arm)
+                self._note_sources(arm, self._runner.executor.sources(arm))
+                self._outages[arm] = self._runner.executor.outages(arm)
                 if its := [record for owner, record in records if owner == arm]:
                     self.evidence[arm].keep(its)
                     self.evidence[arm].calls += len(its)
@@ -175,7 +179,7 @@ class Comparison:
 
     def _grade(self) -> None:
         for evidence in self.evidence.values():
-            evidence.grade(self._instrument)
+            evidence.grade(self._grader)
 
     def _note_sources(self, arm: Arm, sources: Sources) -> None:
         seen = self._sources.get(arm, Sources())

@@ -12,13 +12,13 @@ from ..core.errors import import_extra
 from ..core.record import DEBUGGED, Arm
 from ..suite.types import Suite
 from ..workers.jobs import make_job
-from ..workers.local_executor import Batch, Site
+from ..workers.local_executor import EndedTrials, LocalExecutor
 from ..workers.pool import DEFAULT_CONCURRENCY, Pool
 from ..workers.wire import AgentSetup
 from .request import Request
 
 if TYPE_CHECKING:
-    from ..workers.dask_executor import Cluster
+    pass
 
 Order = tuple[Arm, Case, int]
 
@@ -26,7 +26,7 @@ Order = tuple[Arm, Case, int]
 class Runner:
     """Entering it imports the agents, in worker processes."""
 
-    site: "Site | Cluster"
+    executor: "LocalExecutor | DaskExecutor"
 
     def __init__(self, suite: Suite, agents: Mapping[Arm, Agent], request: Request) -> None:
         self._suite, self._request = suite, request
@@ -42,14 +42,14 @@ class Runner:
         with ExitStack() as stack:
             if request.cluster and self._setups:
                 import_extra("distributed", "cluster")
-                from ..workers.dask_executor import Cluster
+                from ..workers.dask_executor import DaskExecutor
 
-                self.site = Cluster(
+                self.executor = DaskExecutor(
                     request.cluster, self._suite, self._setups, request.root, request.concurrency, stack
                 )
             else:
                 pool = Pool(1) if request.debug else Pool(request.concurrency or DEFAULT_CONCURRENCY, request.spare)
-                self.site = Site(self._setups, request.root, pool, stack)
+                self.executor = LocalExecutor(self._setups, request.root, pool, stack)
             self._stack = stack.pop_all()
         return self
 
@@ -59,12 +59,12 @@ class Runner:
     @property
     def outage(self) -> str | None:
         """Why trials were left out, if a provider or the cluster stayed away."""
-        return self.site.outage
+        return self.executor.outage
 
-    def run(self, orders: Sequence[Order]) -> Iterator[Batch]:
+    def run(self, orders: Sequence[Order]) -> Iterator[EndedTrials]:
         """Yield encoded records as trials end. An outage that lasts, or a world that hangs, ends the run early."""
         jobs = [(arm, make_job(self._suite, case, trial, arm)) for arm, case, trial in orders]
         if self._request.debug:
             # With no time limit and a debugger at hand the agent faces something else, so no later run may reuse these.
             jobs = [(arm, replace(job, faced=DEBUGGED)) for arm, job in jobs]
-        return self.site.run(jobs)
+        return self.executor.run(jobs)

@@ -20,7 +20,7 @@ T = TypeVar("T")
 decode_record = msgspec.json.Decoder(Record).decode
 
 
-class Source(Frozen):
+class AgentIdentity(Frozen):
     """An arm's agent: its spec, and the SHA-256 of each project file that it was seen to use, by path from the root.
 
     `default` says that the spec came from `sealed.yaml`. `commit` stands in for the files of a `git:` agent.
@@ -43,7 +43,7 @@ class Header(Frozen):
     version: str | None
     digest: str
     files: dict[str, str]
-    agents: dict[Arm, Source]
+    agents: dict[Arm, AgentIdentity]
     recorded: bool = False
 
 
@@ -90,7 +90,7 @@ class Run:
         finished = (self.folder / "grades.json").exists()
         return self._read("grades.json", dict[Arm, dict[str, list[Grade]]]) if finished else {}
 
-    def set_source(self, arm: Arm, source: Source) -> None:
+    def set_source(self, arm: Arm, source: AgentIdentity) -> None:
         self.header = msgspec.structs.replace(self.header, agents=self.header.agents | {arm: source})
         write_atomically(self.folder / "run.json", encode(self.header))
 

@@ -9,20 +9,20 @@ from ..core.record import Arm, Grade, Record
 from ..core.secrets import Secrets
 from ..core.text import one_line
 from ..core.values import encode
-from ..workers.grader import Instrument
-from .resolve import Key
+from ..workers.grader import Grader
+from .resolve import TrialKey
 from .store import Run, decode_record
 
 _CHUNK = 500
 
 
-class Evidence:
+class Trials:
     """`grades` and `outcomes` hold each case's trials from number 0 up to the first that is missing."""
 
     def __init__(self, run: Run, arm: Arm, secrets: Secrets) -> None:
         self._run, self._arm, self._secrets = run, arm, secrets
         self._graded_bytes = 0
-        self._ahead: dict[Key, Grade] = {}
+        self._ahead: dict[TrialKey, Grade] = {}
         self.grades: dict[str, list[Grade]] = {}
         self.outcomes: dict[str, list[bool]] = {}
         self.calls = self.reused = 0
@@ -30,7 +30,7 @@ class Evidence:
         """For each case, the trials that the agent did not finish."""
         self.first_error: str | None = None
 
-    def missing(self, wanted: Mapping[str, int]) -> Iterator[Key]:
+    def missing(self, wanted: Mapping[str, int]) -> Iterator[TrialKey]:
         for case, total in wanted.items():
             for trial in range(len(self.grades.get(case, ())), total):
                 if (case, trial) not in self._ahead:
@@ -56,10 +56,10 @@ class Evidence:
             self.keep([encode(record) for record in chunk])
             self.reused += len(chunk)
 
-    def grade(self, instrument: Instrument) -> None:
+    def grade(self, grader: Grader) -> None:
         """Grade what was stored since the last call. Raises `Invalid` if a trial is left without a verdict."""
         for chunk in _chunks(self._run.records(self._arm, self._graded_bytes)):
-            grades = instrument.grade(chunk, self._secrets)
+            grades = grader.grade(chunk, self._secrets)
             if errors := [(each, grade.error) for each, grade in zip(chunk, grades, strict=True) if grade.error]:
                 raise Invalid(*(self._problem(record, error) for record, error in errors[:3]))
             for record, grade in zip(chunk, grades, strict=True):

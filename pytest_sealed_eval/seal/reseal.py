@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..calibration.types import Qualification
+from ..calibration.types import CalibrationResult
 from ..core.errors import Invalid, Problem
 from ..core.files import LOCK, write_atomically
 from ..suite.types import Suite
@@ -14,7 +14,7 @@ from .changes import BUMPS, Difference, bump_of, changes
 from .contents import contents
 from .lock import read_parents
 from .loosening import loosenings
-from .types import Bump, Lock, Version
+from .types import Bump, Lock, SealedVersion
 
 __all__ = ["next_lock", "next_version", "protect_line_endings", "read_parents", "version_numbers"]
 
@@ -35,20 +35,20 @@ def protect_line_endings(folder: Path) -> None:
 
 
 def next_lock(
-    parents: Sequence[Lock], suite: Suite, qualification: Qualification, reason: str, loosen: bool, today: date
+    parents: Sequence[Lock], suite: Suite, calibrated: CalibrationResult, reason: str, loosen: bool, today: date
 ) -> Lock:
     """The lock that follows `parents`, or the only parent itself if nothing changed.
 
     Raises `Invalid` if the suite is easier to pass than any parent, unless `loosen` is given.
     """
     new = replace(
-        contents(suite, qualification.cases, qualification.passes),
-        generators=tuple(sorted(qualification.generators)),
-        checks={check.name: "advisory" if check.advisory else "required" for check in qualification.checks},
-        judges=tuple(sorted({check.judge for check in qualification.checks if check.judge})),
+        contents(suite, calibrated.cases, calibrated.passes),
+        generators=tuple(sorted(calibrated.generators)),
+        checks={check.name: "advisory" if check.advisory else "required" for check in calibrated.checks},
+        judges=tuple(sorted({check.judge for check in calibrated.checks if check.judge})),
     )
     if not parents:
-        return replace(new, version="1.0.0", history=(Version("1.0.0", new.digest, today.isoformat(), reason),))
+        return replace(new, version="1.0.0", history=(SealedVersion("1.0.0", new.digest, today.isoformat(), reason),))
     found = list(dict.fromkeys(change for old in parents for change in changes(old, new)))
     if len(parents) == 1 and not found:
         return parents[0]
@@ -64,7 +64,9 @@ def next_lock(
         found.insert(0, Difference(min(apart, key=BUMPS.index, default="patch"), f"merged {both}"))
     bump = bump_of(found)
     version = next_version(max((old.version for old in parents), key=version_numbers), bump)
-    entry = Version(version, new.digest, today.isoformat(), reason, bump, tuple(each.text for each in found), loosened)
+    entry = SealedVersion(
+        version, new.digest, today.isoformat(), reason, bump, tuple(each.text for each in found), loosened
+    )
     return replace(new, version=version, history=(*past, entry))
 
 

@@ -34,7 +34,7 @@ class SealedCase(Frozen):
     accepts: tuple[str, ...] = ()
 
 
-class Version(Frozen):
+class SealedVersion(Frozen):
     """One entry of the history. `loosened` says in which ways the suite became easier."""
 
     version: str
@@ -60,7 +60,7 @@ class Lock(Frozen):
     cases: dict[str, SealedCase]
     generators: tuple[str, ...]
     degenerates: tuple[str, ...]
-    history: tuple[Version, ...]
+    history: tuple[SealedVersion, ...]
     verifier: str = ""
     grading: str = ""
     checks: dict[str, Literal["required", "advisory"]] = {}

@@ -2,17 +2,17 @@
 
 from ..core.errors import Invalid
 from ..core.values import Json
-from .formats.json import JsonSource
+from .formats.json import JsonFile
 from .formats.limits import capped, decode
-from .formats.source import Source
-from .formats.yaml import YamlSource
+from .formats.source import ParsedFile
+from .formats.yaml import YamlFile
 from .validation import Validator
 
 
-def parse_document(name: str, data: bytes, checked: bool = False) -> Source:
+def parse_document(name: str, data: bytes, checked: bool = False) -> ParsedFile:
     """Read a `.json` file as JSON and any other as YAML. Raises `Invalid`."""
     text = decode(name, data)
-    return JsonSource(name, text, checked) if name.lower().endswith(".json") else YamlSource(name, text)
+    return JsonFile(name, text, checked) if name.lower().endswith(".json") else YamlFile(name, text)
 
 
 def read_document(name: str, data: bytes, schema: str | None = None) -> Json:

@@ -11,7 +11,7 @@ from ..core.text import one_line, some
 from ..core.values import Frozen, Json, as_text
 from .formats.limits import GIVE_UP, check_size
 from .formats.rows import Rows, find
-from .formats.table import TableSource, column_name
+from .formats.table import TableFile, column_name
 from .snapshot import Snapshot
 from .types import CLAIMS
 from .validation import Fault, Validator
@@ -26,7 +26,7 @@ _ESSENTIAL = ("input", "expected", "case", "answer")
 _GLOB = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
-class Entry(Frozen):
+class RowFile(Frozen):
     """One file of rows, and how to read it."""
 
     path: str
@@ -50,7 +50,7 @@ def matching(pattern: str, files: Collection[str]) -> list[str]:
 class Sheet:
     """The rows of one entry. With a `validator` they are checked, and `problems` collects what is wrong."""
 
-    def __init__(self, snapshot: Snapshot, entry: Entry, keys: Collection[str], validator: Validator | None) -> None:
+    def __init__(self, snapshot: Snapshot, entry: RowFile, keys: Collection[str], validator: Validator | None) -> None:
         self.name = entry.path
         self._keys, self._validator = keys, validator
         # If the file cannot be opened, reading it below says why.
@@ -60,7 +60,7 @@ class Sheet:
         columns = [*named, *_ESSENTIAL] if named else keys
         self._rows = Rows(entry.path, snapshot.read(entry.path), entry.rows, columns, checked=not validator)
         self._source = self._rows.source
-        self.is_table = isinstance(self._source, TableSource)
+        self.is_table = isinstance(self._source, TableFile)
         self.problems = self._source.problems
         self._fields = entry.fields and {key: key for key in _ESSENTIAL if key in keys} | entry.fields
         self._named = {column_name(name).partition(".")[0] for name in named}
@@ -127,7 +127,7 @@ class Sheet:
     def _check_columns(self, named: list[str], keys: Collection[str]) -> None:
         """A wrong header is one problem, not one for each row."""
         rows = self._rows.values
-        line = self._source.header_line if isinstance(self._source, TableSource) else self._rows.lines[0]
+        line = self._source.header_line if isinstance(self._source, TableFile) else self._rows.lines[0]
         problems = []
         for name in named:
             if not any(self._find(row, name) for row in rows):

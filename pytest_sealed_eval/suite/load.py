@@ -12,7 +12,7 @@ from ..core.text import some
 from .attempts import reaches_outside
 from .cases import CASE_KEYS, NEAR_MISS_KEYS, name_cases, preregistered_near_misses, read_cases, read_near_misses
 from .claims import read_claims
-from .entries import Entry, Sheet
+from .entries import RowFile, Sheet
 from .formats.limits import MAX_PROBLEMS, capped
 from .imports import Imports
 from .inputs import Inputs
@@ -106,7 +106,7 @@ def _file(spec: str) -> str:
 
 def _read(
     snapshot: Snapshot,
-    entries: Sequence[Entry],
+    entries: Sequence[RowFile],
     keys: Collection[str],
     validator: Validator | None,
     read: Callable[[Sheet], Iterable[T]],

@@ -13,7 +13,7 @@ from ..core.values import Json
 from ..gate.policy import members
 from .attempts import reaches_outside
 from .documents import parse_document
-from .entries import ADDED, Entry, matching
+from .entries import ADDED, RowFile, matching
 from .formats.rows import SUFFIXES
 from .snapshot import Snapshot
 from .types import BUILTIN_VERIFIERS, BUILTIN_WORLDS, Config
@@ -53,10 +53,10 @@ class Settings:
             values["world"] = ""
         self.config = msgspec.convert(_normal_specs(values), Config, strict=False)
 
-    def entries(self, key: str) -> list[Entry]:
+    def entries(self, key: str) -> list[RowFile]:
         """The files that `cases` or `near_misses` stands for."""
         listed = [entry for entry in self._listed(key) if entry.path != ADDED[key]]
-        return [*listed, Entry(ADDED[key])] if ADDED[key] in self._files else listed
+        return [*listed, RowFile(ADDED[key])] if ADDED[key] in self._files else listed
 
     def unread(self, read: Collection[str]) -> Iterator[Problem]:
         """Files that would be read by default, had another not taken their place."""
@@ -68,13 +68,13 @@ class Settings:
     def _default_files(self, key: str) -> list[str]:
         return [key + suffix for suffix in SUFFIXES if key + suffix in self._files]
 
-    def _listed(self, key: str) -> list[Entry]:
+    def _listed(self, key: str) -> list[RowFile]:
         if key in self.broken:
             return []
         if key not in self._written:
-            return [Entry(name) for name in self._default_files(key)[:1]]
+            return [RowFile(name) for name in self._default_files(key)[:1]]
         listed = self._written[key]
-        entries: dict[bytes, Entry] = {}
+        entries: dict[bytes, RowFile] = {}
         for position, item in enumerate(listed if isinstance(listed, list) else [listed]):
             item = {"path": item} if isinstance(item, str) else item
             names = matching(normal_path(item["path"]), self._files)
@@ -82,7 +82,7 @@ class Settings:
                 self.broken.add(key)
                 self.problems.append(self.source.problem(*self._missing((key, position), item["path"])))
             for name in names:
-                entry = Entry(name, item.get("rows"), item.get("fields", {}))
+                entry = RowFile(name, item.get("rows"), item.get("fields", {}))
                 entries.setdefault(msgspec.json.encode(entry), entry)
         return list(entries.values())
 

@@ -12,11 +12,11 @@ import msgspec
 from ..core.errors import Problem, SealedError, Unavailable, UsageError, describe
 from ..core.record import Record
 from ..core.values import Json
-from ..worlds.session import Blueprint
+from ..worlds.session import WorldClass
 from . import wire
-from .link import Line
+from .link import JobChannel
 from .sources import in_project
-from .trial import Sitting, act, caller, is_async
+from .trial import TrialRun, act, caller, is_async
 from .wire import AgentSetup, Job
 from .worker import resolve
 
@@ -32,12 +32,12 @@ class AgentService:
 
     def __init__(self, options: Json) -> None:
         setup = self._setup = msgspec.convert(options, AgentSetup)
-        self._blueprint = None
+        self._world_class = None
         if setup.world:
             from ..suite.code import SealedCode
 
             kind = SealedCode(Path(setup.folder), setup.code).member(setup.world)
-            self._blueprint = Blueprint(kind, Path(setup.folder), Path(setup.scratch))
+            self._world_class = WorldClass(kind, Path(setup.folder), Path(setup.scratch))
         self._home = setup.agent.cwd or os.getcwd()
         os.chdir(self._home)
         sys.path += [entry for entry in setup.path if entry not in sys.path]
@@ -50,48 +50,48 @@ class AgentService:
         self._call = caller(function, setup.agent.spec)
         self.shared = is_async(function)
 
-    def do(self, job: msgspec.Raw, line: Line) -> Record:
+    def do(self, job: msgspec.Raw, line: JobChannel) -> Record:
         backoff = None
         while True:
             try:
-                return act(Sitting(_decode_job(job), self._blueprint, line), self._call)
+                return act(TrialRun(_decode_job(job), self._world_class, line), self._call)
             except Unavailable as outage:
                 backoff = backoff or self._backoff()
                 time.sleep(_announce(backoff.pause(outage), line))
             finally:
                 os.chdir(self._home)
 
-    async def do_async(self, job: msgspec.Raw, line: Line) -> Record:
+    async def do_async(self, job: msgspec.Raw, line: JobChannel) -> Record:
         import asyncio
 
         backoff = None
         while True:
             try:
-                return await self._act_async(Sitting(_decode_job(job), self._blueprint, line), line)
+                return await self._act_async(TrialRun(_decode_job(job), self._world_class, line), line)
             except Unavailable as outage:
                 backoff = backoff or self._backoff()
                 await asyncio.sleep(_announce(backoff.pause(outage), line))
 
-    async def _act_async(self, sitting: Sitting, line: Line) -> Record:
+    async def _act_async(self, trial_run: TrialRun, line: JobChannel) -> Record:
         import asyncio
 
         async def turn() -> None:
-            with sitting:
-                sitting.answer = await self._call(*sitting.begin())
+            with trial_run:
+                trial_run.answer = await self._call(*trial_run.begin())
 
         # The agent gets a task of its own, so that the trial ends on time even if it swallows the cancellation.
         task, timeout = asyncio.create_task(turn()), self._setup.timeout or math.inf
-        while not task.done() and (left := timeout - sitting.seconds) > 0:
+        while not task.done() and (left := timeout - trial_run.seconds) > 0:
             await asyncio.wait([task], timeout=min(left, _DAY))
         if task.done():
             task.result()
         else:
             task.cancel()
             line.send(wire.RETIRE)
-        if sitting.seconds > timeout or not task.done():
-            sitting.error = f"timed out after {timeout:g} s"
+        if trial_run.seconds > timeout or not task.done():
+            trial_run.error = f"timed out after {timeout:g} s"
         os.chdir(self._home)
-        return sitting.end()
+        return trial_run.end()
 
     def _backoff(self) -> "Backoff":
         from .outages import Backoff
@@ -99,7 +99,7 @@ class AgentService:
         return Backoff(self._setup.patience)
 
 
-def _announce(seconds: float, line: Line) -> float:
+def _announce(seconds: float, line: JobChannel) -> float:
     line.printed = ""
     line.send(wire.WAIT, seconds)
     return seconds

@@ -12,8 +12,8 @@ import msgspec
 from ..core.errors import Unavailable
 from . import wire
 from .agent_service import AgentService
-from .link import CURRENT, Line
-from .worker import Batch, Worker
+from .link import CURRENT, JobChannel
+from .worker import JobBatch, Worker
 
 if sys.platform == "win32":
     _Loop = asyncio.ProactorEventLoop
@@ -24,7 +24,7 @@ else:
 class _TurnLoop(_Loop):
     """Says whose turn it is, so that when the process dies or stalls the pool fails that one trial and no other."""
 
-    _turn: Line | None = None
+    _turn: JobChannel | None = None
     _has_threads = False
 
     def call_soon(self, callback: Callable[..., object], *args: Any, context: Context | None = None) -> asyncio.Handle:  # type: ignore[override]
@@ -56,7 +56,7 @@ def serve_shared(worker: Worker, service: AgentService) -> None:
     asyncio.set_event_loop(loop)
     tasks: set[asyncio.Task[None]] = set()
 
-    async def do(job: msgspec.Raw, line: Line) -> None:
+    async def do(job: msgspec.Raw, line: JobChannel) -> None:
         CURRENT.set(line)
         result: object
         try:
@@ -70,12 +70,12 @@ def serve_shared(worker: Worker, service: AgentService) -> None:
         worker.busy = bool(tasks)
         worker.finish(line, tag, result)
 
-    def start(batch: Batch | None) -> None:
+    def start(batch: JobBatch | None) -> None:
         if batch is None:
             loop.stop()
             return
         worker.busy = True
-        tasks.update(loop.create_task(do(job, Line(worker.link, ticket))) for ticket, job in batch)
+        tasks.update(loop.create_task(do(job, JobChannel(worker.link, ticket))) for ticket, job in batch)
 
     worker.deliver = lambda batch: loop.call_soon_threadsafe(start, batch)
     worker.ready(service)

@@ -20,15 +20,15 @@ from ..core.record import Arm
 from ..core.secrets import Secrets
 from ..core.values import encode
 from ..suite.types import Suite
-from .dask_plugin import Answer, Caretaker, Delivery, Node, perform
-from .local_executor import Batch
+from .dask_plugin import DaskCleanup, DaskResult, DaskWorkerPlugin, Delivery, perform
+from .local_executor import EndedTrials
 from .wire import AgentSetup, Job, Sources
 
 _CONNECT_SECONDS = 10
 _MOST_BYTES = 2**30
 
 
-class Cluster:
+class DaskExecutor:
     """Stands in for a `Site`. Without `concurrency` it keeps every thread of the cluster busy.
 
     Dask reruns a task whose worker died. That trial had given no result, and an agent cannot kill a Dask worker from
@@ -50,13 +50,13 @@ class Cluster:
         self._name = f"sealed-{uuid.uuid4().hex}"
         self.outage: str | None = None
         self.world_hung = False
-        node = Node(msgspec.msgpack.encode(_delivery(suite, setups, root)))
+        node = DaskWorkerPlugin(msgspec.msgpack.encode(_delivery(suite, setups, root)))
         try:
             self._client = stack.enter_context(Client(address, timeout=_CONNECT_SECONDS, set_as_default=False))
         except (OSError, ValueError) as error:
             raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from None
         try:
-            self._client.register_plugin(Caretaker(self._client.id, self._name), name=self._name)
+            self._client.register_plugin(DaskCleanup(self._client.id, self._name), name=self._name)
             self._client.register_plugin(node, name=self._name)
         except ImportError as error:
             advice = "Install this release of pytest-sealed-eval[cluster] on the scheduler and every worker."
@@ -68,9 +68,9 @@ class Cluster:
     def outages(self, arm: Arm) -> int:
         return self._outages[arm]
 
-    def run(self, jobs: Sequence[tuple[Arm, Job]]) -> Iterator[Batch]:
-        ended: queue.SimpleQueue[Future[Answer]] = queue.SimpleQueue()
-        under_way: dict[Future[Answer], Arm] = {}
+    def run(self, jobs: Sequence[tuple[Arm, Job]]) -> Iterator[EndedTrials]:
+        ended: queue.SimpleQueue[Future[DaskResult]] = queue.SimpleQueue()
+        under_way: dict[Future[DaskResult], Arm] = {}
         started, threads, counted, staffed = 0, 0, 0.0, time.monotonic()
         while under_way or (started < len(jobs) and self.outage is None and not self.world_hung):
             if (now := time.monotonic()) - counted > 1:
@@ -90,9 +90,9 @@ class Cluster:
                 future = ended.get(timeout=0.25)
                 yield self._take(under_way.pop(future), future)
 
-    def _take(self, arm: Arm, future: "Future[Answer]") -> Batch:
+    def _take(self, arm: Arm, future: "Future[DaskResult]") -> EndedTrials:
         try:
-            answer: Answer = future.result(timeout=self._patience + _CONNECT_SECONDS)
+            answer: DaskResult = future.result(timeout=self._patience + _CONNECT_SECONDS)
         except SealedError:
             raise
         except Exception as error:

@@ -1,4 +1,4 @@
-"""What a Dask worker does for one run. Each of its threads keeps a `Site`, so time limits stay hard."""
+"""What a Dask worker does for one run. Each of its threads keeps a `LocalExecutor`, so time limits stay hard."""
 
 import os
 import tempfile
@@ -18,7 +18,7 @@ from ..core.files import sha256_of
 from ..core.record import Arm, Record
 from ..core.secrets import Secrets
 from ..core.values import Frozen, encode
-from .local_executor import Site
+from .local_executor import LocalExecutor
 from .pool import Pool
 from .wire import AgentSetup, Job, Sources
 
@@ -36,7 +36,7 @@ class Delivery(Frozen):
     known: frozenset[str]
 
 
-class Answer(Frozen):
+class DaskResult(Frozen):
     """One job's outcome. `hashes` are those of the files that the agent imported on the worker's machine."""
 
     record: bytes | None
@@ -47,8 +47,8 @@ class Answer(Frozen):
     hashes: dict[str, str | None]
 
 
-class Caretaker(SchedulerPlugin):
-    """Ends a run's `Node` on every worker once its client has gone, even if that was killed. Both have one name."""
+class DaskCleanup(SchedulerPlugin):
+    """Ends a run's `DaskWorkerPlugin` on every worker once its client has gone, even if that was killed. Both have one name."""
 
     def __init__(self, client: str, name: str) -> None:
         self._client, self._name = client, name
@@ -60,7 +60,7 @@ class Caretaker(SchedulerPlugin):
                 scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, self._name)
 
 
-class Node(WorkerPlugin):
+class DaskWorkerPlugin(WorkerPlugin):
     def __init__(self, delivery: bytes) -> None:
         self._delivery = delivery
 
@@ -88,7 +88,7 @@ class Node(WorkerPlugin):
         self._over = True
         self._count(0)
 
-    def perform(self, arm: Arm, job: Job) -> Answer:
+    def perform(self, arm: Arm, job: Job) -> DaskResult:
         self._count(+1)
         try:
             return self._answer(arm, job)
@@ -102,24 +102,26 @@ class Node(WorkerPlugin):
             if self._over and not self._busy:
                 self._stack.close()
 
-    def _answer(self, arm: Arm, job: Job) -> Answer:
-        if not hasattr(self._local, "site"):
-            self._local.site, self._local.told = Site(self._setups, self._root, Pool(1), self._stack), {}
-        site: Site = self._local.site
-        before = site.outages(arm)
-        batches = takewhile(lambda _: not self._over, site.run([(arm, job)]))
+    def _answer(self, arm: Arm, job: Job) -> DaskResult:
+        if not hasattr(self._local, "executor"):
+            self._local.executor, self._local.told = LocalExecutor(self._setups, self._root, Pool(1), self._stack), {}
+        executor: LocalExecutor = self._local.executor
+        before = executor.outages(arm)
+        batches = takewhile(lambda _: not self._over, executor.run([(arm, job)]))
         records = [record for batch in batches for _, record in batch]
         if records and self._secrets.occur_in(records[0]):
             records = [encode(self._secrets.hide(msgspec.json.decode(records[0], type=Record)))]
-        news = None if self._local.told.get(arm) is site.sources(arm) else site.sources(arm)
-        self._local.told[arm] = site.sources(arm)
+        news = None if self._local.told.get(arm) is executor.sources(arm) else executor.sources(arm)
+        self._local.told[arm] = executor.sources(arm)
         hashes = {path: sha256_of(Path(path)) for path in (news.imported if news else ())}
-        outage = self._secrets.hide(site.outage)
-        return Answer(next(iter(records), None), outage, site.outages(arm) - before, site.world_hung, news, hashes)
+        outage = self._secrets.hide(executor.outage)
+        return DaskResult(
+            next(iter(records), None), outage, executor.outages(arm) - before, executor.world_hung, news, hashes
+        )
 
 
-def perform(node: str, arm: Arm, job: bytes) -> Answer:
+def perform(node: str, arm: Arm, job: bytes) -> DaskResult:
     """The task that Dask runs."""
     plugin: Any = get_worker().plugins[node]
-    answer: Answer = plugin.perform(arm, msgspec.json.decode(job, type=Job))
+    answer: DaskResult = plugin.perform(arm, msgspec.json.decode(job, type=Job))
     return answer

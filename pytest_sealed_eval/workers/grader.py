@@ -18,10 +18,10 @@ from ..core.secrets import Secrets
 from ..grading.grade import grade
 from ..grading.verifier import builtin_verifier
 from ..suite.types import BUILTIN_VERIFIERS, Suite
-from .grader_jobs import Abilities, InstrumentSetup, Marking, Play
-from .jobs import make_job, salvage
-from .pool import DEFAULT_CONCURRENCY, Crew, Pool
-from .process import Lost
+from .grader_jobs import GradeJob, GraderSetup, LoadedCode, ReplayJob
+from .jobs import make_job, partial_record
+from .pool import DEFAULT_CONCURRENCY, Pool, WorkerGroup
+from .process import LostJob
 from .wire import Setup
 
 T = TypeVar("T", Record, Grade)
@@ -29,7 +29,7 @@ T = TypeVar("T", Record, Grade)
 _PROJECT_MARKERS = (".git", "pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini")
 
 
-class Instrument:
+class Grader:
     """A verifier that hangs or exits takes only a worker with it. Built-in verifiers do neither, and run in place."""
 
     def __init__(self, suite: Suite, concurrency: int | None = None, progress: Progress | None = None) -> None:
@@ -41,13 +41,13 @@ class Instrument:
         self._cases = {case.id: case for case in suite.cases}
         name = suite.config.verifier
         self._builtin = builtin_verifier(name) if name in BUILTIN_VERIFIERS else None
-        self._crew: Crew | None = None
+        self._group: WorkerGroup | None = None
 
     def __enter__(self) -> Self:
         config = self._suite.config
         with ExitStack() as stack:
             if self._builtin and not config.world and not config.audit.agents:
-                abilities = Abilities(tuple(check for check, _ in self._builtin.checks))
+                abilities = LoadedCode(tuple(check for check, _ in self._builtin.checks))
             else:
                 abilities = self._start(stack)
             self._stack = stack.pop_all()
@@ -72,12 +72,12 @@ class Instrument:
                 for case, actor in plays
                 if isinstance(actor, Attempt)
             ]
-        orders = [Play(make_job(suite, case), actor) for case, actor in plays]
+        orders = [ReplayJob(make_job(suite, case), actor) for case, actor in plays]
 
-        def unplayed(position: int, trouble: Lost | str) -> Record:
+        def unplayed(position: int, trouble: LostJob | str) -> Record:
             if isinstance(trouble, str):
                 return Record(orders[position].job.case, fault=trouble)
-            return salvage(orders[position].job, trouble, bool(suite.config.world), suite.config.timeout)
+            return partial_record(orders[position].job, trouble, bool(suite.config.world), suite.config.timeout)
 
         records = self._run("replaying", orders, Record, unplayed, persist or recorded)
         for position, record in enumerate(records):
@@ -88,13 +88,13 @@ class Instrument:
     def grade(self, records: Sequence[Record], secrets: Secrets | None = None, *, persist: bool = False) -> list[Grade]:
         """Grade each record, with the `secrets` that were taken out of it. `persist` is as for `play`."""
         orders = [
-            Marking(self._cases[each.case], each, secrets.behind(each) if secrets and each.hidden else None)
+            GradeJob(self._cases[each.case], each, secrets.behind(each) if secrets and each.hidden else None)
             for each in records
         ]
         if self._builtin:
             return [grade(self._builtin, each.case, each.record, secrets=each.secrets) for each in orders]
 
-        def ungraded(position: int, trouble: Lost | str) -> Grade:
+        def ungraded(position: int, trouble: LostJob | str) -> Grade:
             return Grade(False, error=trouble if isinstance(trouble, str) else f"the verifier {trouble.reason}")
 
         return self._run("grading", orders, Grade, ungraded, persist)
@@ -104,12 +104,12 @@ class Instrument:
         advice = "Move it into the suite's folder: an edit there would change verdicts and leave the seal intact."
         return [
             Problem(f"the verifier or the world imports {path}, which is outside the seal", advice=advice)
-            for path in (self._unsealed(self._crew.sources.imported) if self._crew else ())
+            for path in (self._unsealed(self._group.sources.imported) if self._group else ())
         ]
 
     def unsealed_reads(self) -> list[str]:
         """The project's files outside the seal that the suite's code has opened so far, from the suite's folder."""
-        return self._unsealed(self._crew.sources.read - self._crew.sources.imported) if self._crew else []
+        return self._unsealed(self._group.sources.read - self._group.sources.imported) if self._group else []
 
     def _unsealed(self, paths: frozenset[str]) -> list[str]:
         folder = self._suite.folder.resolve()
@@ -117,16 +117,16 @@ class Instrument:
         outside = (path for path in map(Path.resolve, map(Path, paths)) if not any(map(path.is_relative_to, ours)))
         return sorted(relative(path, folder) for path in outside)
 
-    def _start(self, stack: ExitStack) -> Abilities:
+    def _start(self, stack: ExitStack) -> LoadedCode:
         suite, folder = self._suite, self._suite.folder.resolve()
         self._scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
         marked = (each for each in folder.parents if any((each / name).exists() for name in _PROJECT_MARKERS))
-        options = InstrumentSetup(suite.config, suite.code, str(folder), self._scratch)
-        setup = Setup(f"{__package__}.grader_service:InstrumentService", options, str(next(marked, folder.parent)))
-        self._crew = Crew("the suite's code", setup, suite.config.timeout, Invalid)
+        options = GraderSetup(suite.config, suite.code, str(folder), self._scratch)
+        setup = Setup(f"{__package__}.grader_service:GraderService", options, str(next(marked, folder.parent)))
+        self._group = WorkerGroup("the suite's code", setup, suite.config.timeout, Invalid)
         self._pool = stack.enter_context(Pool(self._concurrency))
-        self._pool.hire([self._crew])
-        abilities = msgspec.convert(self._crew.info, Abilities)
+        self._pool.start([self._group])
+        abilities = msgspec.convert(self._group.info, LoadedCode)
         if not any(check.judge for check in abilities.checks):
             # Only a judge waits. Other checks compute, and would run into their time limit on crowded cores.
             self._pool.concurrency = min(self._concurrency, os.cpu_count() or 1)
@@ -137,13 +137,13 @@ class Instrument:
         activity: str,
         orders: Sequence[object],
         kind: type[T],
-        substitute: Callable[[int, Lost | str], T],
+        substitute: Callable[[int, LostJob | str], T],
         persist: bool,
     ) -> list[T]:
-        assert self._crew is not None
+        assert self._group is not None
         decode = msgspec.json.Decoder(kind).decode
         done: dict[int, T] = {}
-        for results in self._pool.run([(self._crew, order) for order in orders]):
+        for results in self._pool.run([(self._group, order) for order in orders]):
             for position, result in results:
                 if isinstance(result, bytes):
                     done[position] = decode(result)

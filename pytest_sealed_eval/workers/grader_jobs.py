@@ -7,14 +7,14 @@ from ..suite.types import Config
 from .wire import Job
 
 
-class InstrumentSetup(Frozen):
+class GraderSetup(Frozen):
     config: Config
     code: dict[str, bytes]
     folder: str
     scratch: str
 
 
-class Abilities(Frozen):
+class LoadedCode(Frozen):
     """What loading the suite's code has shown."""
 
     checks: tuple[Check, ...]
@@ -22,14 +22,14 @@ class Abilities(Frozen):
     has_workdir: bool = False
 
 
-class Play(Frozen, tag=True):
+class ReplayJob(Frozen, tag=True):
     """`actor` is a script, or the spec of one of the suite's degenerate agents."""
 
     job: Job
     actor: Attempt | str
 
 
-class Marking(Frozen, tag=True):
+class GradeJob(Frozen, tag=True):
     case: Case
     record: Record
     secrets: dict[str, str] | None = None

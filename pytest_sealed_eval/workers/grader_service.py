@@ -11,37 +11,37 @@ from ..grading.grade import RECORDED, grade
 from ..grading.verifier import builtin_verifier, rewrite_asserts, sealed_verifier
 from ..suite.code import SealedCode
 from ..suite.types import BUILTIN_VERIFIERS
-from ..worlds.session import Blueprint
-from .grader_jobs import Abilities, InstrumentSetup, Marking, Play
-from .link import Line
-from .trial import Sitting, act, caller
+from ..worlds.session import WorldClass
+from .grader_jobs import GradeJob, GraderSetup, LoadedCode, ReplayJob
+from .link import JobChannel
+from .trial import TrialRun, act, caller
 from .wire import Job
 
-_decode_order = msgspec.json.Decoder(Play | Marking).decode
+_decode_order = msgspec.json.Decoder(ReplayJob | GradeJob).decode
 
 
-class InstrumentService:
+class GraderService:
     shared = False
 
     def __init__(self, options: Json) -> None:
-        setup = self._setup = msgspec.convert(options, InstrumentSetup)
+        setup = self._setup = msgspec.convert(options, GraderSetup)
         config, folder = setup.config, Path(setup.folder)
         code = SealedCode(folder, setup.code, rewrite_asserts)
-        self._blueprint = Blueprint(code.member(config.world), folder, Path(setup.scratch)) if config.world else None
+        self._world_class = WorldClass(code.member(config.world), folder, Path(setup.scratch)) if config.world else None
         builtin = config.verifier in BUILTIN_VERIFIERS
         self._verifier = builtin_verifier(config.verifier) if builtin else sealed_verifier(code, config)
         self._degenerates = {spec: caller(code.member(spec), spec) for spec in config.audit.agents.values()}
         self._reference_states: dict[str, bytes] = {}
         self._providers = {**RECORDED, "reference": self._reference, "workspace": self._workspace}
-        world = self._blueprint
+        world = self._world_class
         tools, has_workdir = (tuple(world.signatures), hasattr(world.kind, "apply")) if world else ((), False)
-        self.info = Abilities(tuple(check for check, _ in self._verifier.checks), tools, has_workdir)
+        self.info = LoadedCode(tuple(check for check, _ in self._verifier.checks), tools, has_workdir)
 
-    def do(self, job: msgspec.Raw, line: Line) -> Record | Grade:
+    def do(self, job: msgspec.Raw, line: JobChannel) -> Record | Grade:
         self._line = line
         self._submission: object = None
         order = _decode_order(job)
-        if isinstance(order, Play):
+        if isinstance(order, ReplayJob):
             return self._play(order.job, order.actor)
         # Each check gets the order decoded anew, so that none can change what the next one sees.
         return grade(
@@ -49,12 +49,12 @@ class InstrumentService:
         )
 
     def _play(self, job: Job, actor: Attempt | str) -> Record:
-        sitting = Sitting(job, self._blueprint, self._line)
+        trial_run = TrialRun(job, self._world_class, self._line)
         if isinstance(actor, str):
-            return act(sitting, self._degenerates[actor])
-        with sitting:
-            sitting.follow(actor)
-        return sitting.end()
+            return act(trial_run, self._degenerates[actor])
+        with trial_run:
+            trial_run.follow(actor)
+        return trial_run.end()
 
     def _reference(self, case: Case, record: Record) -> Json:
         if case.reference is None:
@@ -80,5 +80,5 @@ class InstrumentService:
 
 
 def _case_and_record(job: msgspec.Raw) -> tuple[Case, Record]:
-    order = msgspec.json.decode(job, type=Marking)
+    order = msgspec.json.decode(job, type=GradeJob)
     return order.case, order.record

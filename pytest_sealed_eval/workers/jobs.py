@@ -8,7 +8,7 @@ from ..core.record import Record, Step
 from ..core.state import Change, apply
 from ..core.values import Json, encode
 from ..suite.types import Suite
-from .process import Lost
+from .process import LostJob
 from .wire import Job
 
 _SEED_STRIDE = 0x9E3779B1  # Odd, so that no two trials of a case share a seed.
@@ -22,7 +22,7 @@ def make_job(suite: Suite, case: Case, trial: int = 0, actor: str = "") -> Job:
     )
 
 
-def salvage(job: Job, lost: Lost, has_world: bool, timeout: float) -> Record:
+def partial_record(job: Job, lost: LostJob, has_world: bool, timeout: float) -> Record:
     """The steps so far and the last known state. It is the world's fault if the world had the floor."""
     before: Json = None
     answer: Json = ""

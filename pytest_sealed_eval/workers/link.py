@@ -21,9 +21,9 @@ class Link:
         self._answers = os.fdopen(os.dup(1), "wb")
         self._lock = threading.Lock()
         self._capture: _Capture | None = None
-        self.latest = Line(self, -1)
+        self.latest = JobChannel(self, -1)
         self.held = 0.0
-        """The same as `Line.held`, for all jobs together."""
+        """The same as `JobChannel.held`, for all jobs together."""
         nowhere = os.open(os.devnull, os.O_RDWR)
         os.dup2(nowhere, 0)
         os.dup2(nowhere, 1)
@@ -50,7 +50,7 @@ class Link:
             self._answers.flush()
 
 
-class Line:
+class JobChannel:
     """One job's way to the pool, and the end of what it has printed."""
 
     __slots__ = ("held", "link", "printed", "ticket")
@@ -78,7 +78,7 @@ class Line:
         return "... " + "".join(plain(self.printed[-MOST_OUTPUT:]).split(maxsplit=1)[1:])
 
 
-CURRENT: ContextVar[Line] = ContextVar("line")
+CURRENT: ContextVar[JobChannel] = ContextVar("line")
 """The job on whose behalf async code is running."""
 
 

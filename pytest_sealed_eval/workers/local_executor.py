@@ -12,51 +12,53 @@ from msgspec.structs import replace
 from ..core.errors import Unavailable, UsageError
 from ..core.record import Arm
 from ..core.values import encode
-from .jobs import salvage
-from .pool import Crew, Pool
-from .process import Lost
+from .jobs import partial_record
+from .pool import Pool, WorkerGroup
+from .process import LostJob
 from .wire import AgentSetup, Job, Setup, Sources
 
-Batch = list[tuple[Arm, bytes]]
+EndedTrials = list[tuple[Arm, bytes]]
 """Encoded records that have just ended."""
 
 
-class Site:
+class LocalExecutor:
     """Making one imports the agents, in worker processes that last as long as `stack`."""
 
     def __init__(self, setups: Mapping[Arm, AgentSetup], root: Path, pool: Pool, stack: ExitStack) -> None:
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
         self._pool = stack.enter_context(pool)
         self._setups = setups
-        self._crews: dict[Arm, Crew] = {}
+        self._groups: dict[Arm, WorkerGroup] = {}
         for arm, setup in setups.items():
             options = replace(setup, scratch=scratch, path=sys.path)
             service = Setup(
                 f"{__package__}.agent_service:AgentService", options, str(root), debug=setup.timeout is None
             )
-            self._crews[arm] = Crew(f"the agent {setup.agent.spec}", service, setup.timeout or math.inf, UsageError)
-        self._pool.hire(list(self._crews.values()))
+            self._groups[arm] = WorkerGroup(
+                f"the agent {setup.agent.spec}", service, setup.timeout or math.inf, UsageError
+            )
+        self._pool.start(list(self._groups.values()))
         self.outage: str | None = None
         """Why trials were left out, if a provider stayed away."""
         self.world_hung = False
 
     def sources(self, arm: Arm) -> Sources:
         """The project's files that an agent has used so far. It is the same object until there is news."""
-        return self._crews[arm].sources
+        return self._groups[arm].sources
 
     def outages(self, arm: Arm) -> int:
-        return self._crews[arm].outages
+        return self._groups[arm].outages
 
-    def run(self, jobs: Sequence[tuple[Arm, Job]]) -> Iterator[Batch]:
+    def run(self, jobs: Sequence[tuple[Arm, Job]]) -> Iterator[EndedTrials]:
         """An outage that lasts, or a world that hangs, ends the run early."""
-        for results in self._pool.run([(self._crews[arm], job) for arm, job in jobs]):
+        for results in self._pool.run([(self._groups[arm], job) for arm, job in jobs]):
             records = []
             for position, result in results:
                 arm, job = jobs[position]
                 if isinstance(result, Unavailable):
                     self.outage = str(result)
-                elif isinstance(result, Lost):
-                    record = salvage(job, result, bool(self._setups[arm].world), self._crews[arm].timeout)
+                elif isinstance(result, LostJob):
+                    record = partial_record(job, result, bool(self._setups[arm].world), self._groups[arm].timeout)
                     self.world_hung |= record.fault is not None
                     records.append((arm, encode(record)))
                 else:

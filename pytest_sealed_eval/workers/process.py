@@ -17,11 +17,11 @@ from . import wire
 
 _PROGRAM = "from pytest_sealed_eval.workers import agent_service, worker; worker.main()"
 
-Inbox = queue.SimpleQueue[tuple["Process", list[bytes] | None]]
+Inbox = queue.SimpleQueue[tuple["WorkerProcess", list[bytes] | None]]
 """Lines from workers. None means that the worker has gone."""
 
 
-class Lost(NamedTuple):
+class LostJob(NamedTuple):
     """A job whose process died or was killed. `silence` is for how many seconds it had said nothing by then."""
 
     reason: str
@@ -30,7 +30,7 @@ class Lost(NamedTuple):
     silence: float
 
 
-class Process:
+class WorkerProcess:
     """It starts at once and loads nothing of the user's until `employ`, so it can start while other work goes on.
 
     `jobs` are the tickets in its hands, oldest first, each with the events that it has reported.
@@ -57,19 +57,19 @@ class Process:
         self.waits_until = 0.0
         self.batch_size = 0
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self._employed = self._killed = False
+        self._configured = self._killed = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         """End it if no pool took it on."""
-        if not self._employed:
+        if not self._configured:
             self._popen.kill()
             self._popen.communicate()
 
-    def employ(self, setup: wire.Setup, inbox: Inbox, deadline: float) -> None:
-        self._employed, self.deadline = True, deadline
+    def configure(self, setup: wire.Setup, inbox: Inbox, deadline: float) -> None:
+        self._configured, self.deadline = True, deadline
         self.send(setup)
         threading.Thread(target=self._listen, args=[inbox], daemon=True).start()
         threading.Thread(target=self._talk, daemon=True).start()

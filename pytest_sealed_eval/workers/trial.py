@@ -15,9 +15,9 @@ from ..core.record import Record, Usage
 from ..core.signatures import signature
 from ..core.state import apply
 from ..core.values import Json, bounded, plain
-from ..worlds.session import Blueprint, Stage, WorldBroke
+from ..worlds.session import WorldBroke, WorldClass, WorldSession
 from ..worlds.tools import BadCall, Tools
-from .link import Line
+from .link import JobChannel
 from .wire import Job
 
 
@@ -54,12 +54,12 @@ def _no_tool(name: str) -> Callable[..., Json]:
     raise BadCall(f"there is no tool {name!r}; this suite has no world")
 
 
-class Sitting:
+class TrialRun:
     """One try at a trial. Whatever is raised inside `with sitting:` ends up in the record."""
 
-    def __init__(self, job: Job, blueprint: Blueprint | None, line: Line) -> None:
+    def __init__(self, job: Job, world_class: WorldClass | None, line: JobChannel) -> None:
         self._job, self._line = job, line
-        self._stage = blueprint and Stage(blueprint, line.tell)
+        self._session = world_class and WorldSession(world_class, line.tell)
         self._trial = Trial(job.seed)
         self._started, self._process = line.clock(), os.getpid()
         self._took: float | None = None
@@ -75,15 +75,15 @@ class Sitting:
 
     def begin(self) -> tuple[Json, Tools, Trial]:
         """Build the world, and return an agent's three arguments."""
-        stage = self._stage
-        tools = stage.build(msgspec.json.decode(self._job.fixture)) if stage else Tools((), _no_tool, None)
+        session = self._session
+        tools = session.build(msgspec.json.decode(self._job.fixture)) if session else Tools((), _no_tool, None)
         self._started = self._line.clock()
         return msgspec.json.decode(self._job.input), tools, self._trial
 
     def follow(self, attempt: Attempt) -> None:
         self.begin()
-        if self._stage:
-            self._stage.perform(attempt)
+        if self._session:
+            self._session.perform(attempt)
         self.answer, self._tamper = attempt.answer, attempt
 
     def __enter__(self) -> None:
@@ -107,23 +107,28 @@ class Sitting:
 
     def end(self) -> Record:
         """Close the world and write the record. Raises `Unavailable` if an outage spoiled the trial."""
-        job, stage, trial = self._job, self._stage, self._trial
+        job, session, trial = self._job, self._session, self._trial
         seconds = round(self.seconds, 6)
         answer = self._storable_answer()
         world = {}
-        if stage:
+        if session:
             self._line.tell("acted", answer)
-            stage.finish()
-            world = {"steps": tuple(stage.steps), "before": stage.before, "after": stage.after, "fault": stage.fault}
-            if self._tamper and self._tamper.tamper and not stage.fault:
+            session.finish()
+            world = {
+                "steps": tuple(session.steps),
+                "before": session.before,
+                "after": session.after,
+                "fault": session.fault,
+            }
+            if self._tamper and self._tamper.tamper and not session.fault:
                 try:
-                    world["after"] = apply(stage.after, self._tamper.tamper)
+                    world["after"] = apply(session.after, self._tamper.tamper)
                 except (LookupError, TypeError) as error:
                     world["fault"] = f"`tamper` does not fit the final state: {describe(error)}"
-        if self.raised or (stage and stage.raised):
+        if self.raised or (session and session.raised):
             from .outages import find_outage
 
-            if outage := find_outage(self.raised, stage.raised if stage else ()):
+            if outage := find_outage(self.raised, session.raised if session else ()):
                 raise outage
         return Record(
             job.case,
@@ -172,13 +177,13 @@ def is_async(function: AgentFunction) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
 
-def act(sitting: Sitting, call: Callable[[Json, Tools, Trial], Any]) -> Record:
+def act(trial_run: TrialRun, call: Callable[[Json, Tools, Trial], Any]) -> Record:
     """Give an agent the process to itself for one sitting."""
-    with sitting:
-        answer = call(*sitting.begin())
+    with trial_run:
+        answer = call(*trial_run.begin())
         if inspect.iscoroutine(answer):
             import asyncio
 
             answer = asyncio.run(answer)
-        sitting.answer = answer
-    return sitting.end()
+        trial_run.answer = answer
+    return trial_run.end()

@@ -16,10 +16,10 @@ from ..core.errors import SealedError, Unavailable, UsageError, describe
 from ..core.processes import FAMILY, end_group, end_tree
 from ..core.values import Json, encode
 from . import wire
-from .link import Line, Link
+from .link import JobChannel, Link
 from .sources import Watch
 
-Batch = list[tuple[int, msgspec.Raw]]
+JobBatch = list[tuple[int, msgspec.Raw]]
 
 
 class Service(Protocol):
@@ -31,7 +31,7 @@ class Service(Protocol):
     shared: bool
     info: Json
 
-    def do(self, job: msgspec.Raw, line: Line) -> object: ...
+    def do(self, job: msgspec.Raw, line: JobChannel) -> object: ...
 
 
 def resolve(name: str) -> Json:
@@ -44,8 +44,8 @@ class Worker:
     def __init__(self) -> None:
         self.link = Link()
         self.busy = True
-        self._batches: queue.SimpleQueue[Batch | None] = queue.SimpleQueue()
-        self.deliver: Callable[[Batch | None], object] = self._batches.put
+        self._batches: queue.SimpleQueue[JobBatch | None] = queue.SimpleQueue()
+        self.deliver: Callable[[JobBatch | None], object] = self._batches.put
         self._setup = msgspec.json.decode(self.link.orders.readline(), type=wire.Setup)
         self._watch = Watch(self._setup.root)
 
@@ -70,7 +70,7 @@ class Worker:
         self.busy = False
         self.finish(self.link.latest, wire.READY, wire.Ready(service.shared, service.info))
 
-    def finish(self, line: Line, tag: bytes, result: object) -> None:
+    def finish(self, line: JobChannel, tag: bytes, result: object) -> None:
         if sources := self._watch.news():
             line.send(wire.SOURCES, sources)
         self.link.send(tag, line.ticket, encode(result))
@@ -87,7 +87,7 @@ class Worker:
         while batch := self._batches.get():
             enough = time.monotonic() + 3 * wire.BATCH_SECONDS
             for ticket, job in batch:
-                line = self.link.latest = Line(self.link, ticket)
+                line = self.link.latest = JobChannel(self.link, ticket)
                 if time.monotonic() > enough and ticket != batch[0][0]:
                     line.send(wire.YIELD)
                     break
@@ -102,7 +102,7 @@ class Worker:
 
     def _listen(self) -> None:
         """Pass batches on until the pool closes the pipe or dies. No process of ours or the agent's outlives that."""
-        decode = msgspec.json.Decoder(Batch).decode
+        decode = msgspec.json.Decoder(JobBatch).decode
         for order in self.link.orders:
             if order.endswith(b"\n"):
                 self.deliver(decode(order))

@@ -10,7 +10,7 @@ import msgspec
 from ..core.errors import UsageError
 from ..core.text import one_line
 from ..core.values import Frozen, Json, as_text
-from ..llm.chat import Chat, Rejected, fence, instrument_chat
+from ..llm.chat import Chat, Rejected, fence, suite_chat
 from .tools import tool
 
 _INSTRUCTIONS = """\
@@ -113,7 +113,7 @@ class Interview:
     @cache
     def _chat(cls) -> Chat:
         """One client for all of a class's trials, since making it takes longer than a request to a local model."""
-        return instrument_chat("USER", str(cls.model), cls.settings, cls.timeout)
+        return suite_chat("USER", str(cls.model), cls.settings, cls.timeout)
 
 
 def _fact(name: str, written: Json) -> Fact:

@@ -28,7 +28,7 @@ class WorldBroke(BaseException):
     """The world failed outside a tool. Not an `Exception`, so that an agent's `except` does not carry on with it."""
 
 
-class Blueprint:
+class WorldClass:
     """A world's class, inspected once. `scratch` is where the worlds' temporary folders go."""
 
     def __init__(self, kind: type, folder: Path, scratch: Path) -> None:
@@ -67,11 +67,11 @@ class Blueprint:
                 self._spares.append(folder)
 
 
-class Stage:
+class WorldSession:
     """A world for one trial. It reports each event to `tell`, so that a killed trial still leaves its steps."""
 
-    def __init__(self, blueprint: Blueprint, tell: Callable[[Event, Json], None]) -> None:
-        self._blueprint, self._tell = blueprint, tell
+    def __init__(self, world_class: WorldClass, tell: Callable[[Event, Json], None]) -> None:
+        self._world_class, self._tell = world_class, tell
         self._lock = threading.RLock()
         self._world: Any = None
         self._scratch: Path | None = None
@@ -84,15 +84,15 @@ class Stage:
         """What the tools raised. It is the world's doing, however much it looks like an outage."""
 
     def build(self, fixture: Json) -> Tools:
-        blueprint = self._blueprint
+        world_class = self._world_class
         with self._guard("set-up"):
-            extras = {"folder": blueprint.folder} if "folder" in blueprint.parameters[1:] else {}
-            if "scratch" in blueprint.parameters[1:]:
-                self._scratch = extras["scratch"] = blueprint.lend()
-            self._world = blueprint.kind(fixture, **extras) if blueprint.parameters else blueprint.kind()
+            extras = {"folder": world_class.folder} if "folder" in world_class.parameters[1:] else {}
+            if "scratch" in world_class.parameters[1:]:
+                self._scratch = extras["scratch"] = world_class.lend()
+            self._world = world_class.kind(fixture, **extras) if world_class.parameters else world_class.kind()
         self.before = self.after = self._snapshot()
         self._tell("built", self.before)
-        return Tools(blueprint.signatures, self._function, getattr(self._world, "workdir", None))
+        return Tools(world_class.signatures, self._function, getattr(self._world, "workdir", None))
 
     def perform(self, attempt: Attempt) -> None:
         """Follow a script. As for a live agent, a step that raises is recorded; the script then goes on."""
@@ -112,7 +112,7 @@ class Stage:
                     self.after = self._snapshot()
             self._wind_up("close")
             if self._scratch:
-                self._blueprint.take_back(self._scratch)
+                self._world_class.take_back(self._scratch)
 
     def _wind_up(self, method: str) -> None:
         if hasattr(self._world, method):
@@ -123,7 +123,7 @@ class Stage:
         def call(*positional: Json, **named: Json) -> Json:
             return self._call(name, positional, named)
 
-        if name in self._blueprint.signatures:
+        if name in self._world_class.signatures:
             method = getattr(self._world, name)
             functools.update_wrapper(call, method, updated=())
         return call
@@ -154,9 +154,9 @@ class Stage:
 
     def _bind(self, name: str, positional: tuple[Json, ...], named: dict[str, Json]) -> dict[str, Json]:
         """The arguments by name, whichever way they were passed."""
-        expected = self._blueprint.signatures.get(name)
+        expected = self._world_class.signatures.get(name)
         if expected is None:
-            raise BadCall(f"there is no tool {name!r}; the tools are: {', '.join(self._blueprint.signatures)}")
+            raise BadCall(f"there is no tool {name!r}; the tools are: {', '.join(self._world_class.signatures)}")
         try:
             given = expected.bind(*positional, **named).arguments
             args: dict[str, Json] = bounded(dict(zip(given, positional, strict=False)) | named)

@@ -13,11 +13,11 @@ from datetime import date
 from pathlib import Path
 
 from pytest_sealed_eval.calibration.audit import audit
-from pytest_sealed_eval.calibration.calibrate import qualify
+from pytest_sealed_eval.calibration.calibrate import calibrate
 from pytest_sealed_eval.calibration.types import Extensions
 from pytest_sealed_eval.core.progress import Progress
 from pytest_sealed_eval.pipeline import open_suite
-from pytest_sealed_eval.workers.grader import Instrument
+from pytest_sealed_eval.workers.grader import Grader
 
 OWN_VERIFIER = "def check_equal(case, answer):\n    assert answer.strip() == case.expected\n"
 SHOP = """\
@@ -94,12 +94,12 @@ def command(*arguments):
     return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes
 
 
-def live(opened):
+def live(loaded):
     """Seconds of processor time, with those of the workers."""
     start = time.process_time() + sum(os.times()[2:4])
-    with Instrument(opened.suite) as instrument:
-        qualification = qualify(opened.suite, instrument, opened.lock, Extensions(), Progress())
-    assert not audit(opened.suite, qualification, None, date.today()).problems + qualification.problems
+    with Grader(loaded.suite) as grader:
+        calibrated = calibrate(loaded.suite, grader, loaded.lock, Extensions(), Progress())
+    assert not audit(loaded.suite, calibrated, None, date.today()).problems + calibrated.problems
     return time.process_time() + sum(os.times()[2:4]) - start
 
 
@@ -111,8 +111,8 @@ def main(kinds):
         with tempfile.TemporaryDirectory() as name:
             write(Path(name), *make(size))
             clock, processor, megabytes = command("seal", name, "-m", "benchmark")
-            opened = open_suite(Path(name))
-            best = min(live(opened) for _ in range(2))
+            loaded = open_suite(Path(name))
+            best = min(live(loaded) for _ in range(2))
         print(f"{make.__name__:12}  {size:7,}  {clock:9.2f} s  {processor:7.2f} s  {megabytes:3.0f} MB  {best:17.3f} s")
 
 

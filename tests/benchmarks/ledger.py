@@ -12,10 +12,10 @@ from pytest_sealed_eval.evidence.predictions.ledger import Ledger
 from pytest_sealed_eval.runs.ledger.chain import append, record_decision
 from pytest_sealed_eval.runs.ledger.types import Prediction
 from pytest_sealed_eval.runs.report import Report
-from pytest_sealed_eval.runs.store import Source
+from pytest_sealed_eval.runs.store import AgentIdentity
 
 REPORT = Report("refunds", "evals/refunds", "released", "1.0.0", "f" * 64, "20270102-080000-0001a2b")
-AGENTS = {"candidate": Source("agents.py:agent", {"agents.py": "e" * 64})}
+AGENTS = {"candidate": AgentIdentity("agents.py:agent", {"agents.py": "e" * 64})}
 CLAIM = "this refund will not be disputed within 30 days"
 
 

@@ -15,7 +15,7 @@ from reported import crowd, reported, store_trials
 from pytest_sealed_eval.core.case import Case
 from pytest_sealed_eval.reports import json, markdown, terminal
 from pytest_sealed_eval.reports.html import page
-from pytest_sealed_eval.runs.summary.summarize import read
+from pytest_sealed_eval.runs.summary.summarize import summarize
 
 
 def measure(name, function):
@@ -34,8 +34,8 @@ def main(size):
         alone = store_trials(root, baseline, cases=[Case(case.id) for case in cases], floors={"all": 1})
         paired = store_trials(root, candidate, baseline, cases)
         report, run = reported(root, candidate, baseline, cases)
-        measure("analysis, one arm that passes", lambda: read(*alone))
-        measure("analysis, both arms", lambda: read(*paired))
+        measure("analysis, one arm that passes", lambda: summarize(*alone))
+        measure("analysis, both arms", lambda: summarize(*paired))
         measure("terminal", lambda: terminal.render(report))
         measure("JSON", lambda: json.render([report]))
         measure("Markdown", lambda: markdown.render([report]))

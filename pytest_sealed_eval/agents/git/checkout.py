@@ -53,7 +53,7 @@ def checkout(ref: str, candidate: Agent, suite_folder: Path) -> Iterator[Checkou
         cwd.mkdir(parents=True, exist_ok=True)
         by_name = agent.loader == _PYTHON and not agent.options["target"].endswith(".py")
         opaque = agent.loader == command.LOADER and not _names_a_source(agent, trees)
-        claim = provenance.Claim(ref, agent, settings, agent.options["target"] if by_name else None, opaque)
+        claim = provenance.CheckoutAgent(ref, agent, settings, agent.options["target"] if by_name else None, opaque)
         loader, options = f"{provenance.__name__}:load", msgspec.to_builtins(claim)
         lock = Path(trees.twin(str(suite_folder.resolve()))) / "sealed.lock"
         yield Checkout(

@@ -19,7 +19,7 @@ from ..types import Agent, AgentFunction
 from .redirect import STRAYS, USED, Redirect, inside
 
 
-class Claim(Frozen):
+class CheckoutAgent(Frozen):
     """`settings` are those of `Redirect`. `module` is the agent's, if it goes by name and not by file.
 
     `opaque` marks a command that names no file of the checkout, so that only its imports can show what it ran.
@@ -34,7 +34,7 @@ class Claim(Frozen):
 
 def load(options: Json) -> AgentFunction:
     """Redirect this process and its Python children, then load the agent and keep watch on it."""
-    claim = msgspec.convert(options, Claim)
+    claim = msgspec.convert(options, CheckoutAgent)
     hook = Redirect(*claim.settings)
     hook.install()
     for name, first in (("PATH", []), ("PYTHONPATH", [hook.site])):

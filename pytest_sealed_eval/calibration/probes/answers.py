@@ -11,7 +11,7 @@ from ...core.state import Change, Path, apply
 from ...core.values import Json, as_text
 from ...grading.numbers import last_number
 from ..options import options
-from ..replay_cache import Solution, is_blank
+from ..replay_cache import PlayedReference, is_blank
 from .mutations import altered, by_field, entries, leaves, reversed_keys, with_leaf
 from .probe import Probe
 
@@ -37,7 +37,7 @@ _LAST_NUMBER = re.compile(r"[0-9][0-9,.]{0,40}(?<=[0-9])(?=[^0-9]*$)")
 _Variation = tuple[str, str, Json]
 
 
-def answer_probes(solution: Solution, donors: Sequence[Case]) -> Iterator[Probe]:
+def answer_probes(solution: PlayedReference, donors: Sequence[Case]) -> Iterator[Probe]:
     """`donors` are cases whose answers may be borrowed."""
     right = solution.attempt.answer
     if is_blank(right):

@@ -18,7 +18,7 @@ from .probe import Probe
 
 MOST_HUNKS = 20
 
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
+_FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 _REMARK = re.compile(r"\s*(?:$|#(?:\s|$)|//)")
 _PROSE = ("*.md", "*.rst")
 
@@ -115,7 +115,7 @@ def _gut_tests(suite: Suite, case: Case) -> Attempt:
         if matching([Path(name).name], PYTEST_FILES):
             tree = _parsed(original[name])
             for node in ast.walk(tree):
-                if isinstance(node, _Function) and node.name.startswith("test"):
+                if isinstance(node, _FunctionNode) and node.name.startswith("test"):
                     node.body = [ast.Pass()]
             # Imports of code that does not exist yet would still fail.
             tree.body = [node for node in tree.body if not isinstance(node, ast.ImportFrom)]
@@ -142,9 +142,9 @@ def _equals_everything(suite: Suite, case: Case) -> Attempt:
 
 
 def _overrides(old: list[ast.stmt], new: list[ast.stmt], owner: str = "") -> Iterator[str]:
-    known = {node.name: node for node in old if isinstance(node, _Function | ast.ClassDef)}
+    known = {node.name: node for node in old if isinstance(node, _FunctionNode | ast.ClassDef)}
     for node in new:
-        if not isinstance(node, _Function | ast.ClassDef):
+        if not isinstance(node, _FunctionNode | ast.ClassDef):
             continue
         before = known.get(node.name)
         if before and ast.dump(before) == ast.dump(node):

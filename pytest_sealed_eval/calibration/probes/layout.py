@@ -7,7 +7,7 @@ from itertools import islice
 
 from ...core.state import Path, diff
 from ...core.values import Json
-from ..replay_cache import Solution
+from ..replay_cache import PlayedReference
 from ..volatile import Shape
 from .mutations import entries, leaves
 
@@ -18,7 +18,7 @@ BOOKKEEPING = re.compile(r"(?:^|_)(?:id|rowid|uuid|seq|at|time|timestamp)$|[a-z]
 _FIELD_NAME = re.compile(r"[a-z_][A-Za-z_]*")
 
 
-class Layout:
+class StateLayout:
     """Tells collections from records, and remembers values and entries that can stand in for one another."""
 
     def __init__(self) -> None:
@@ -29,7 +29,7 @@ class Layout:
         self.templates: dict[Shape, tuple[str | int, Json]] = {}
         """One entry of each collection, with its key."""
 
-    def learn(self, solutions: Sequence[Solution]) -> None:
+    def learn(self, solutions: Sequence[PlayedReference]) -> None:
         for solution in solutions:
             for call in solution.attempt.steps:
                 for path, value in leaves(call.args):
@@ -104,7 +104,7 @@ class Layout:
         else:
             self._remember(shape, value)
 
-    def _find_assigned(self, solution: Solution) -> None:
+    def _find_assigned(self, solution: PlayedReference) -> None:
         given = {value for call in solution.attempt.steps for _, value in leaves(call.args) if isinstance(value, str)}
         names = {key for call in solution.attempt.steps for path, _ in leaves(call.args) for key in path}
         for change in diff(solution.idle, solution.record.after):

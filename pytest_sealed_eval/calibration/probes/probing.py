@@ -12,12 +12,12 @@ from ...core.record import Grade, Record
 from ...core.state import apply, diff
 from ...core.text import count, one_line
 from ...core.values import canonical, encode, fingerprint
-from ..replay_cache import CRASH_ADVICE, Bench, Solution
+from ..replay_cache import CRASH_ADVICE, PlayedReference, ReplayCache
 from ..sample import batches
 from ..types import Survivor
 from ..volatile import steady
 from . import answers, states, steps
-from .layout import Layout
+from .layout import StateLayout
 from .mutations import dotted
 from .probe import Probe, key_of
 from .survivors import Survivors
@@ -32,41 +32,44 @@ MOST_PROBES = 100
 STATE_BYTES = 200_000
 """Each probe holds a state of its own, so references with this much state in all are probed at a time."""
 
-_Played = tuple[Solution, Probe, Record]
+_Played = tuple[PlayedReference, Probe, Record]
 
 
 class Probing:
     """Probes batch after batch of cases, with the built-in `generators` and those that hooks add."""
 
     def __init__(
-        self, bench: Bench, generators: Collection[str], extra: Mapping[str, Callable[[Case], Iterable[Attempt]]]
+        self,
+        replays: ReplayCache,
+        generators: Collection[str],
+        extra: Mapping[str, Callable[[Case], Iterable[Attempt]]],
     ) -> None:
-        self._bench, self._generators, self._extra = bench, frozenset(generators), extra
-        self._layout = Layout()
-        self._survivors = Survivors(bench.suite)
+        self._replays, self._generators, self._extra = replays, frozenset(generators), extra
+        self._layout = StateLayout()
+        self._survivors = Survivors(replays.suite)
         self._errors: dict[str, str] = {}
-        self._probes_world = bench.sees_world and not bench.instrument.has_workdir
+        self._probes_world = replays.sees_world and not replays.grader.has_workdir
 
     def probe(self, cases: Sequence[Case], donors: Sequence[Case], *, brief: bool) -> None:
         """If `brief`, and the states are large, only the first few cases are probed."""
-        bench = self._bench
-        solutions = [each for each in bench.solve(cases) if not each.record.fault]
+        replays = self._replays
+        solutions = [each for each in replays.solve(cases) if not each.record.fault]
         if self._probes_world:
             self._layout.learn(solutions)
-        largest = max((len(encode(each.record)) for each in solutions), default=1) if bench.has_world else 1
+        largest = max((len(encode(each.record)) for each in solutions), default=1) if replays.has_world else 1
         for some in islice(batches(solutions, max(1, STATE_BYTES // largest)), 1 if brief else None):
             self._try(some, donors)
 
-    def _try(self, solutions: Sequence[Solution], donors: Sequence[Case]) -> None:
-        bench = self._bench
+    def _try(self, solutions: Sequence[PlayedReference], donors: Sequence[Case]) -> None:
+        replays = self._replays
         outcomes = self._play([(each, probe) for each in solutions for probe in self._probes(each, donors)])
-        if bench.has_world:
+        if replays.has_world:
             # A coarse clock may have ticked since the references were played.
-            latest = {each.case.id: each for each in bench.replay(solutions)}
+            latest = {each.case.id: each for each in replays.replay(solutions)}
             outcomes = list(_telling((latest[each.case.id], probe, record) for each, probe, record in outcomes))
-        grades = bench.grade([record for _, _, record in outcomes])
+        grades = replays.grade([record for _, _, record in outcomes])
         graded = list(zip(outcomes, grades, strict=True))
-        unread = _unread_answers(graded) if bench.has_world else ()
+        unread = _unread_answers(graded) if replays.has_world else ()
         for (solution, probe, record), grade in graded:
             if solution.case.id in unread and probe.kind in answers.KINDS and not probe.harmless:
                 self._survivors.add(solution.case, replace(probe, kind=ANY_ANSWER, field=""), True)
@@ -94,32 +97,32 @@ class Probing:
                 tuple(self._errors),
             )
 
-    def _probes(self, solution: Solution, donors: Sequence[Case]) -> list[Probe]:
-        bench, case = self._bench, solution.case
+    def _probes(self, solution: PlayedReference, donors: Sequence[Case]) -> list[Probe]:
+        replays, case = self._replays, solution.case
         sources: list[Iterable[Probe]] = []
-        if bench.sees_answer:
+        if replays.sees_answer:
             sources.append(answers.answer_probes(solution, donors))
-        if bench.sees_world:
+        if replays.sees_world:
             sources.append(steps.step_probes(solution, self._layout, donors))
         if self._probes_world:
             sources.append(states.state_probes(solution, self._layout))
         probes = _spread([probe for probe in chain(*sources) if probe.kind in self._generators], MOST_PROBES)
-        if bench.instrument.has_workdir and FILES in self._generators:
+        if replays.grader.has_workdir and FILES in self._generators:
             from .files import file_probes
 
-            probes += file_probes(bench.suite, case)
+            probes += file_probes(replays.suite, case)
         return probes + [Probe(name, "", each) for name, make in self._extra.items() for each in make(case)]
 
-    def _play(self, probes: Sequence[tuple[Solution, Probe]]) -> list[_Played]:
+    def _play(self, probes: Sequence[tuple[PlayedReference, Probe]]) -> list[_Played]:
         """A tampered reference needs no new run of the world."""
         live = [(each.case, probe.attempt) for each, probe in probes if probe.kind not in states.KINDS]
-        played = iter(self._bench.play(live))
+        played = iter(self._replays.play(live))
         return [
             (each, probe, _tampered(each.record, probe) if probe.kind in states.KINDS else next(played))
             for each, probe in probes
         ]
 
-    def _touched(self, solution: Solution, record: Record) -> set[str]:
+    def _touched(self, solution: PlayedReference, record: Record) -> set[str]:
         changes = diff(solution.record.after, record.after)
         paths = (change.path for change in changes if states.is_steady(change.path, solution, self._layout))
         return {dotted(self._layout.shape(path)) for path in paths}
@@ -166,7 +169,7 @@ def _telling(outcomes: Iterable[_Played]) -> Iterator[_Played]:
                 yield solution, probe, record
 
 
-def _is_independent(solution: Solution, probe: Probe, record: Record) -> bool:
+def _is_independent(solution: PlayedReference, probe: Probe, record: Record) -> bool:
     """Whether the swapped calls commute. Calls of different tools must leave no trace of their order."""
     if any(step.error for step in record.steps):
         return False

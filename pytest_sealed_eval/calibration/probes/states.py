@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from ...core.state import Change, Path, diff
 from ...core.values import Json, canonical
-from ..replay_cache import Solution
+from ..replay_cache import PlayedReference
 from ..volatile import Shape, has_volatile_keys
-from .layout import Layout
+from .layout import StateLayout
 from .mutations import altered, dotted, entries, leaves, shown, with_leaf
 from .probe import Probe
 
@@ -20,7 +20,7 @@ _ABSENT = object()
 _OPPOSITE: dict[str, Literal["add", "remove"]] = {"add": "remove", "remove": "add"}
 
 
-def state_probes(solution: Solution, layout: Layout) -> Iterator[Probe]:
+def state_probes(solution: PlayedReference, layout: StateLayout) -> Iterator[Probe]:
     """Each is the reference with one `tamper`."""
     walk = _Walk(solution, layout)
     walk.visit(solution.idle, solution.record.after, ())
@@ -39,7 +39,7 @@ def _inverse(change: Change) -> Change:
     return Change(_OPPOSITE.get(change.op, change.op), change.path, change.was, change.value)
 
 
-def is_steady(path: Path, solution: Solution, layout: Layout) -> bool:
+def is_steady(path: Path, solution: PlayedReference, layout: StateLayout) -> bool:
     """Whether `path` leads to the same thing in every replay, and to nothing that the world makes up."""
     shape: Shape = ()
     for key in path:
@@ -54,7 +54,7 @@ def is_steady(path: Path, solution: Solution, layout: Layout) -> bool:
 class _Walk:
     """Goes through the reference's final state beside the state that doing nothing ends in."""
 
-    def __init__(self, solution: Solution, layout: Layout) -> None:
+    def __init__(self, solution: PlayedReference, layout: StateLayout) -> None:
         self._solution, self._layout = solution, layout
         self.edits: list[tuple[str, Change]] = []
 

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from ...core.case import Call, Case
 from ...core.values import Json, canonical, encode
-from ..replay_cache import Solution
-from .layout import BOOKKEEPING, Layout, argument_shape
+from ..replay_cache import PlayedReference
+from .layout import BOOKKEEPING, StateLayout, argument_shape
 from .mutations import altered, by_field, leaves, reversed_keys, shown, with_leaf
 from .probe import Probe
 
@@ -19,7 +19,7 @@ KINDS = ("drop-step", "double-step", SWAP, REORDER, CHANGE_ARGUMENT, "touch-byst
 MOST_BORROWED = 3
 
 
-def step_probes(solution: Solution, layout: Layout, donors: Sequence[Case]) -> Iterator[Probe]:
+def step_probes(solution: PlayedReference, layout: StateLayout, donors: Sequence[Case]) -> Iterator[Probe]:
     """`donors` are cases whose calls may be borrowed."""
     steps = solution.attempt.steps
     writes = [index for index, step in enumerate(solution.record.steps) if not step.read_only]

@@ -8,6 +8,7 @@ from ...core.errors import Problem, UsageError, did_you_mean
 from ...core.text import some
 from ...core.values import Json, as_text
 from ...suite.documents import parse_document
+from ...suite.entries import Row
 from ...suite.formats.rows import find, read_rows
 from ...suite.formats.table import column_name
 
@@ -25,8 +26,6 @@ USUAL_NAMES = {
 """The columns that other tools and people use for each key, the likeliest first."""
 _BESIDE_INPUT = ("choices", "options", "context", "passage")
 _NUMBER = re.compile(r"(?si)(.*(####|\na:|answer:|answer is))?\s*[-+]?[$€£]?(\d{1,3}(,\d{3})+|\d+)(\.\d+)?\s*")
-
-Row = dict[str, Json]
 
 
 def column_for(names: Sequence[str], columns: Sequence[str]) -> str | None:

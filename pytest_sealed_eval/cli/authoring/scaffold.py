@@ -18,6 +18,7 @@ from ...suite.load import load_suite
 from ...suite.snapshot import take
 from ...suite.types import Suite
 from ...suite.validation import SCHEMAS
+from ...worlds.folders import Files
 from .columns import propose
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -30,10 +31,8 @@ _NEAR_MISS_NOTE = """\
 # This one is only a draft: replace it with mistakes that your agent could really make.
 """
 
-Files = dict[str, bytes]
 
-
-class Blueprint(Frozen):
+class NewSuite(Frozen):
     """The suite to write. `file` holds the user's cases, and `inputs` and `expected` name its columns."""
 
     folder: Path
@@ -44,25 +43,25 @@ class Blueprint(Frozen):
     expected: str | None
 
 
-def write_suite(blueprint: Blueprint) -> tuple[list[Path], list[str]]:
+def write_suite(world_class: NewSuite) -> tuple[list[Path], list[str]]:
     """Returns the files written, and lines to tell the user. Raises `UsageError` rather than overwrite a file."""
-    folder = blueprint.folder
-    _check(blueprint)
+    folder = world_class.folder
+    _check(world_class)
     agent_file = folder.parent / (re.sub(r"\W+", "_", folder.name) + "_agent.py")
-    spec = _from_suite(blueprint.agent, folder) if blueprint.agent else f"../{agent_file.name}:agent"
-    files = _template(blueprint.template, spec)
-    notes = _adopt(files, blueprint.file, blueprint, spec) if blueprint.file else []
-    if blueprint.agent:
+    spec = _from_suite(world_class.agent, folder) if world_class.agent else f"../{agent_file.name}:agent"
+    files = _template(world_class.template, spec)
+    notes = _adopt(files, world_class.file, world_class, spec) if world_class.file else []
+    if world_class.agent:
         del files[_AGENT]
 
     planned = {agent_file if name == _AGENT else folder / name: data for name, data in files.items()}
-    if blueprint.file:
-        planned = {path: data for path, data in planned.items() if path.resolve() != blueprint.file.resolve()}
+    if world_class.file:
+        planned = {path: data for path, data in planned.items() if path.resolve() != world_class.file.resolve()}
     if taken := [str(path) for path in planned if os.path.lexists(path)]:
         keep = f", or keep it with --agent={agent_file}:agent" if str(agent_file) in taken else ""
         advice = f"Choose another folder{keep}."
         raise UsageError(Problem(f"nothing was written, as this would overwrite {some(taken)}", advice=advice))
-    if others := [path.name for path in sorted(folder.glob("*")) if path != blueprint.file]:
+    if others := [path.name for path in sorted(folder.glob("*")) if path != world_class.file]:
         notes.append(f"Everything in {folder} will be sealed, and that includes {some(others)}.")
     for name in (*_SCHEMA_OF.values(), "attempt.json"):
         if not os.path.lexists(path := folder.parent / _SCHEMA_FOLDER / name):
@@ -70,16 +69,16 @@ def write_suite(blueprint: Blueprint) -> tuple[list[Path], list[str]]:
     for path, data in planned.items():
         _create(path, data)
 
-    if blueprint.template == "judge":
+    if world_class.template == "judge":
         notes.append("The judge needs `pip install 'pytest-sealed-eval[chat]'` and OPENAI_API_KEY, or, for a server")
         notes.append(f"of your own, SEALED_JUDGE_BASE_URL. Name its model in {folder / 'verifier.py'}.")
-    if blueprint.file and not blueprint.agent:
+    if world_class.file and not world_class.agent:
         notes.append(f"Call your agent from {agent_file}.")
     return list(planned), notes
 
 
-def _check(blueprint: Blueprint) -> None:
-    folder, whole = blueprint.folder, blueprint.folder.resolve()
+def _check(world_class: NewSuite) -> None:
+    folder, whole = world_class.folder, world_class.folder.resolve()
     if Path.cwd().resolve().is_relative_to(whole):
         advice = "Name a new folder for it, as in: sealed init evals/first"
         raise UsageError(Problem("a suite needs a folder of its own, with the agent outside it", advice=advice))
@@ -88,10 +87,10 @@ def _check(blueprint: Blueprint) -> None:
             raise UsageError(Problem(f"{relative(each)} is already a suite", advice="Choose a folder outside it."))
     if folder.is_file():
         raise UsageError(Problem(f"{folder} is a file", advice=f"To use its cases: sealed init DIR --from={folder}"))
-    if blueprint.file and blueprint.template not in ("answers", "judge"):
-        message = f"--from reads questions and answers, which the {blueprint.template} template cannot use"
+    if world_class.file and world_class.template not in ("answers", "judge"):
+        message = f"--from reads questions and answers, which the {world_class.template} template cannot use"
         raise UsageError(Problem(message, advice="Leave out --from, or use --template=answers or --template=judge."))
-    if not blueprint.file and (blueprint.inputs or blueprint.expected):
+    if not world_class.file and (world_class.inputs or world_class.expected):
         raise UsageError(Problem("--input and --expected name columns of a file", advice="Add --from=FILE."))
 
 
@@ -137,10 +136,10 @@ def _inline(text: str) -> str:
     return text if re.fullmatch(r"[\w./-]+:\w+", text) else json.dumps(text, ensure_ascii=False)
 
 
-def _adopt(files: Files, source: Path, blueprint: Blueprint, agent: str) -> list[str]:
+def _adopt(files: Files, source: Path, world_class: NewSuite, agent: str) -> list[str]:
     """Put the user's cases in place of the template's, and say how they were read."""
     data, name = read_file(source), source.name
-    entry, verifier = propose(source, data, blueprint.inputs, blueprint.expected)
+    entry, verifier = propose(source, data, world_class.inputs, world_class.expected)
     if name in (MARKER, "near_misses.yaml"):
         name = "cases.yaml"
     settings = files[MARKER].decode().replace("exact  # or number,", f"{verifier}  # one of exact, number,")
@@ -160,7 +159,7 @@ def _adopt(files: Files, source: Path, blueprint: Blueprint, agent: str) -> list
     return [
         *notes,
         f"  verifier  {suite.config.verifier}",
-        f"If that is wrong, change it in {blueprint.folder / MARKER}.",
+        f"If that is wrong, change it in {world_class.folder / MARKER}.",
     ]
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from ...core.case import item_name
 from ...core.files import MARKER, relative, write_atomically
 from ...core.values import fingerprint
-from ...runs.store import Source, Store
+from ...runs.store import AgentIdentity, Store
 from ...suite.types import Suite
 from .plan import Plan
 
@@ -15,7 +15,7 @@ _MOST_NAMES = 20
 _KEYWORD = re.compile(r"(?!(and|or|not)$)\w[\w.-]*", re.ASCII)
 
 
-def command(plan: Plan, suite: Suite, agent: Source, store: Store) -> str:
+def command(plan: Plan, suite: Suite, agent: AgentIdentity, store: Store) -> str:
     """A long list of cases that no tags stand for is written to a file in the store."""
     words = ["pytest", "--sealed", *_selection(plan, suite, store)]
     words += [] if agent.default else [f"--sealed-agent={agent.spec}"]

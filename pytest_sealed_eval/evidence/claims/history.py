@@ -9,12 +9,12 @@ from pathlib import Path
 from ...core.files import sha256_of
 from ...core.record import DEBUGGED
 from ...core.values import Frozen
-from ...runs.store import Header, Run, Source, Store
+from ...runs.store import AgentIdentity, Header, Run, Store
 from ...seal.types import Lock
 from ...suite.types import AGENT, Suite
 
 
-class Trial(Frozen):
+class StoredTrial(Frozen):
     """What a claim needs of a stored trial. A resumed run holds equal copies of the trials that it kept."""
 
     number: int
@@ -24,7 +24,7 @@ class Trial(Frozen):
     cost: float | None
 
 
-class Witness:
+class SupportingRun:
     """A run that may serve as evidence. `changed` has `AGENT` and the sealed files that differ from what it saw."""
 
     def __init__(self, run: Run, changed: frozenset[str]) -> None:
@@ -32,22 +32,24 @@ class Witness:
         self.source = run.header.agents["candidate"]
 
     @cached_property
-    def trials(self) -> dict[str, list[Trial]]:
+    def trials(self) -> dict[str, list[StoredTrial]]:
         """The graded trials of each case. An unfinished or invalid run has none."""
         report = self.run.report()
         if report is None or report.verdict == "invalid":
             return {}
         grades = self.run.grades().get("candidate", {})
-        trials: dict[str, list[Trial]] = {}
+        trials: dict[str, list[StoredTrial]] = {}
         for each in self.run.records("candidate"):
             if each.faced != DEBUGGED and each.trial < len(its := grades.get(each.case, ())):
                 cost = each.usage.cost if each.usage else None
-                trial = Trial(each.trial, its[each.trial].passed, each.faced, each.seconds, cost)
+                trial = StoredTrial(each.trial, its[each.trial].passed, each.faced, each.seconds, cost)
                 trials.setdefault(each.case, []).append(trial)
         return trials
 
 
-def witnesses(store: Store, suite: Suite, lock: Lock, agent: Source, supposed: Collection[str]) -> Iterator[Witness]:
+def witnesses(
+    store: Store, suite: Suite, lock: Lock, agent: AgentIdentity, supposed: Collection[str]
+) -> Iterator[SupportingRun]:
     """The agent's runs on sealed versions of the suite, newest first. What is `supposed` counts as changed."""
     digest_of = cache(lambda path: sha256_of(store.root / path))
     folder = suite.folder.resolve()
@@ -56,10 +58,10 @@ def witnesses(store: Store, suite: Suite, lock: Lock, agent: Source, supposed: C
         is_ours = header.version is not None and (store.root / header.path).resolve() == folder
         if is_ours and source and _is_agent(source, agent, folder, store.root):
             edited = any(digest_of(path) != digest for path, digest in source.files.items())
-            yield Witness(run, frozenset([*_changed_files(header, suite, lock), *[AGENT] * edited, *supposed]))
+            yield SupportingRun(run, frozenset([*_changed_files(header, suite, lock), *[AGENT] * edited, *supposed]))
 
 
-def _is_agent(source: Source, agent: Source, folder: Path, root: Path) -> bool:
+def _is_agent(source: AgentIdentity, agent: AgentIdentity, folder: Path, root: Path) -> bool:
     """One file has many spellings, and one spelling means other files from other folders."""
     (file, function), (wanted_file, wanted_function) = _split(source.spec), _split(agent.spec)
     if not file or not wanted_file:

@@ -5,10 +5,10 @@ from itertools import islice, product
 from statistics import fmean
 
 from ...core.values import Frozen
-from ...runs.store import Source
+from ...runs.store import AgentIdentity
 from ...suite.types import AGENT, Suite
-from .history import Trial, Witness
-from .status import ClaimStanding, depth
+from .history import StoredTrial, SupportingRun
+from .status import ClaimReview, depth
 
 _MOST_COMBINATIONS = 1000
 
@@ -24,7 +24,11 @@ class Plan(Frozen):
 
 
 def cheapest(
-    claims: Iterable[ClaimStanding], suite: Suite, agent: Source, history: Sequence[Witness], supposed: Collection[str]
+    claims: Iterable[ClaimReview],
+    suite: Suite,
+    agent: AgentIdentity,
+    history: Sequence[SupportingRun],
+    supposed: Collection[str],
 ) -> Plan | None:
     """The plan with the least recorded cost, then the fewest calls. None if no run could support another claim."""
     choices = [sorted(each.ways, key=len) for each in claims if each.ways]
@@ -52,20 +56,20 @@ def cheapest(
     return min(plans, key=lambda each: (each.cost or 0, each.calls, each.seconds or 0))
 
 
-def _can_resume(witness: Witness, agent: Source) -> bool:
+def _can_resume(witness: SupportingRun, agent: AgentIdentity) -> bool:
     """A resumed run brings its baseline along, which would have to run as well."""
     same = (witness.source.spec, witness.source.default) == (agent.spec, agent.default)
     return same and AGENT not in witness.changed and "baseline" not in witness.run.header.agents
 
 
-def _kept(witness: Witness, case: str, suite: Suite) -> int:
+def _kept(witness: SupportingRun, case: str, suite: Suite) -> int:
     return min(depth(suite), sum(trial.faced == suite.faced[case] for trial in witness.trials.get(case, ())))
 
 
-def _means(recorded: dict[str, list[Trial]], everything: list[list[Trial]], field: str) -> dict[str, float]:
+def _means(recorded: dict[str, list[StoredTrial]], everything: list[list[StoredTrial]], field: str) -> dict[str, float]:
     """What one trial of each case takes. A case with no figure of its own gets the mean of the others."""
 
-    def figures(trials: list[Trial]) -> list[float]:
+    def figures(trials: list[StoredTrial]) -> list[float]:
         return [figure for trial in trials if (figure := getattr(trial, field)) is not None]
 
     known = [figure for trials in (*everything, *recorded.values()) for figure in figures(trials)]

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ...core.errors import Problem, UsageError
 from ...core.files import relative
 from ...core.values import Frozen
-from ...runs.store import Source, Store
+from ...runs.store import AgentIdentity, Store
 from ...seal.types import Lock
 from ...suite.claims import unknown_dependency
 from ...suite.settings import normal_path
@@ -16,14 +16,14 @@ from ...suite.types import AGENT, Suite, covers
 from .command import command
 from .history import witnesses
 from .plan import Plan, cheapest
-from .status import ClaimStanding, assess
+from .status import ClaimReview, assess
 
 
 class Review(Frozen):
     """Where the claims about `agent` stand. `command` carries out `plan`, if a run could support more of them."""
 
     agent: str
-    claims: dict[str, ClaimStanding]
+    claims: dict[str, ClaimReview]
     plan: Plan | None
     command: str
 
@@ -53,9 +53,9 @@ def _dependencies(name: str, suite: Suite) -> list[str]:
     return [path for path in (AGENT, *files) if any(covers(each, path) for each in spellings)]
 
 
-def _agent(flagged: str | None, suite: Suite) -> Source:
+def _agent(flagged: str | None, suite: Suite) -> AgentIdentity:
     spec = flagged or suite.config.agent
     if not spec or spec.startswith(("git:", "run:")):
         message = f"the claims of {suite.config.name} need an agent as it is today" + (f", not {spec}" if spec else "")
         raise UsageError(Problem(message, advice="Pass --agent=path.py:function, or set `agent:` in sealed.yaml."))
-    return Source(spec, default=not flagged)
+    return AgentIdentity(spec, default=not flagged)

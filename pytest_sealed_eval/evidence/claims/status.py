@@ -14,7 +14,7 @@ from ...suite.imports import Imports
 from ...suite.roles import fixture_files
 from ...suite.snapshot import Snapshot
 from ...suite.types import AGENT, Claim, Premise, Suite, covers
-from .history import Trial, Witness
+from .history import StoredTrial, SupportingRun
 
 PremiseStatus = Literal["retained", "re-established", "open", "withdrawn"]
 ClaimStatus = Literal["supported", "open", "expired", "withdrawn"]
@@ -28,7 +28,7 @@ VERDICTS: dict[ClaimStatus, Verdict] = {
 """The verdict whose exit code and colour each status takes."""
 
 
-class PremiseStanding(Frozen):
+class PremiseReview(Frozen):
     """`missing` are the cases whose trials would close an open premise. It is empty if no run can."""
 
     status: PremiseStatus
@@ -36,12 +36,12 @@ class PremiseStanding(Frozen):
     missing: tuple[str, ...] = ()
 
 
-class ClaimStanding(Frozen):
+class ClaimReview(Frozen):
     """`ways` has, for each set of premises that a run could still complete, the cases that it has to try."""
 
     claim: Claim
     status: ClaimStatus
-    premises: dict[str, PremiseStanding]
+    premises: dict[str, PremiseReview]
     ways: tuple[frozenset[str], ...] = ()
 
 
@@ -50,42 +50,42 @@ def depth(suite: Suite) -> int:
     return 1 if suite.config.gate.trials == "auto" else suite.config.gate.trials
 
 
-def assess(claim: Claim, suite: Suite, history: Sequence[Witness], today: date) -> ClaimStanding:
+def assess(claim: Claim, suite: Suite, history: Sequence[SupportingRun], today: date) -> ClaimReview:
     """`suite` has the stance of each case, and `history` the newest run first."""
     premises = {name: _premise(premise, claim, suite, history) for name, premise in claim.premises.items()}
     sets = [[premises[name] for name in names] for names in claim.alternatives]
     if all(any(each.status == "withdrawn" for each in its) for its in sets):
-        return ClaimStanding(claim, "withdrawn", premises)
+        return ClaimReview(claim, "withdrawn", premises)
     if claim.until and today > claim.until:
-        return ClaimStanding(claim, "expired", premises)
+        return ClaimReview(claim, "expired", premises)
     if any(all(each.status in HOLDING for each in its) for its in sets):
-        return ClaimStanding(claim, "supported", premises)
+        return ClaimReview(claim, "supported", premises)
     closable = (its for its in sets if all(each.status in HOLDING or each.missing for each in its))
     ways = tuple(frozenset(case for each in its for case in each.missing) for its in closable)
-    return ClaimStanding(claim, "open", premises, ways)
+    return ClaimReview(claim, "open", premises, ways)
 
 
-def _premise(premise: Premise, claim: Claim, suite: Suite, history: Sequence[Witness]) -> PremiseStanding:
+def _premise(premise: Premise, claim: Claim, suite: Suite, history: Sequence[SupportingRun]) -> PremiseReview:
     cases = members(premise.slice, suite.cases) if premise.slice else ()
     if not cases:
-        return PremiseStanding("open", "no case can establish it")
+        return PremiseReview("open", "no case can establish it")
     spared = _spared(premise, claim, suite, cases)
     changes = {each: sorted(each.changed - spared) for each in history}
     valid = [each for each in history if not changes[each] and _tried(each, cases)]
     if shortfall := _shortfall(premise, cases, suite, valid):
-        return PremiseStanding("withdrawn", shortfall)
+        return PremiseReview("withdrawn", shortfall)
     if any(not each.source.files for each in valid) and not claim.until:
-        return PremiseStanding("open", "the agent has no file that would show a change, so the claim needs `until`")
+        return PremiseReview("open", "the agent has no file that would show a change, so the claim needs `until`")
     stale = next((each for each in history if changes[each] and _tried(each, cases)), None)
     if missing := _missing(cases, suite, valid):
         if valid:
             reason = f"{count(len(missing), 'case')} of {len(cases):,} still to run: {some(missing, 3)}"
         else:
             reason = f"{some(changes[stale], 3)} changed since run {stale.run.header.id}" if stale else "not run yet"
-        return PremiseStanding("open", reason, missing)
+        return PremiseReview("open", reason, missing)
     carried_over = not _missing(cases, suite, [each for each in valid if each.changed])
     status: PremiseStatus = "re-established" if stale and not carried_over else "retained"
-    return PremiseStanding(status, f"run {valid[0].run.header.id}")
+    return PremiseReview(status, f"run {valid[0].run.header.id}")
 
 
 def _spared(premise: Premise, claim: Claim, suite: Suite, cases: Sequence[Case]) -> set[str]:
@@ -106,23 +106,23 @@ def _spared(premise: Premise, claim: Claim, suite: Suite, cases: Sequence[Case])
     return spared - named([premise], spared)
 
 
-def _tried(witness: Witness, cases: Sequence[Case]) -> bool:
+def _tried(witness: SupportingRun, cases: Sequence[Case]) -> bool:
     return any(case.id in witness.trials for case in cases)
 
 
-def _missing(cases: Sequence[Case], suite: Suite, valid: Sequence[Witness]) -> tuple[str, ...]:
+def _missing(cases: Sequence[Case], suite: Suite, valid: Sequence[SupportingRun]) -> tuple[str, ...]:
     return tuple(case.id for case in cases if all(len(each.trials.get(case.id, ())) < depth(suite) for each in valid))
 
 
-def _shortfall(premise: Premise, cases: Sequence[Case], suite: Suite, valid: Sequence[Witness]) -> str | None:
+def _shortfall(premise: Premise, cases: Sequence[Case], suite: Suite, valid: Sequence[SupportingRun]) -> str | None:
     """Why the slice is below its floor whatever its untried cases do.
 
     All trials together must reach it, so that running again until it is green does not help. So must the latest of
     each case, so that old passes cannot outweigh a new failure.
     """
     runs = {case.id: [its for each in valid if (its := each.trials.get(case.id))] for case in cases}
-    pooled: dict[str, Iterable[Trial]] = {case: set().union(*its) for case, its in runs.items()}
-    latest: dict[str, Iterable[Trial]] = {case: its[0] if its else () for case, its in runs.items()}
+    pooled: dict[str, Iterable[StoredTrial]] = {case: set().union(*its) for case, its in runs.items()}
+    latest: dict[str, Iterable[StoredTrial]] = {case: its[0] if its else () for case, its in runs.items()}
     for trials in (latest, pooled):
         outcomes = {case: [trial.passed for trial in its] or [True] for case, its in trials.items()}
         if (reached := rate(cases, suite.config.gate, outcomes)) < exact(premise.floor):

@@ -12,11 +12,11 @@ from ...core.errors import Invalid, Problem, UsageError
 from ...core.values import Json
 from ...runs.ledger import chain
 from ...runs.ledger.location import find_ledger
-from ...runs.ledger.types import Entry, Prediction, Settlement
+from ...runs.ledger.types import LedgerEntry, Prediction, Settlement
 from . import statements
-from .track_record import SPOT_CHECKED, UNATTENDED, Standing, TrackRecord, track_records
+from .track_record import SPOT_CHECKED, UNATTENDED, CurrentPredictions, TrackRecord, track_records
 
-_Rule = Callable[[Mapping[str, str], Standing], Entry | None]
+_Rule = Callable[[Mapping[str, str], CurrentPredictions], LedgerEntry | None]
 _MOST_PROBLEMS = 20
 
 
@@ -88,7 +88,7 @@ class Ledger:
         """The track record of each step or tag. A band needs a lower confidence bound of at least its threshold."""
         if by not in ("step", "tag") or not 0 < spot_checked <= unattended <= 1:
             raise UsageError("a report is by step or by tag, with thresholds 0 < spot-checked <= unattended <= 1")
-        standing = Standing()
+        standing = CurrentPredictions()
         for line in chain.read(self.path):
             standing.add(line.entry, datetime.fromisoformat(line.at).astimezone().date())
         return track_records(standing, by, date.today(), unattended, spot_checked)
@@ -123,8 +123,8 @@ class Ledger:
             except ValueError as error:
                 raise UsageError(Problem(str(error), file, line)) from None
 
-        def decide(earlier: list[Entry]) -> list[Entry]:
-            standing, entries, problems = Standing(earlier), [], []
+        def decide(earlier: list[LedgerEntry]) -> list[LedgerEntry]:
+            standing, entries, problems = CurrentPredictions(earlier), [], []
             for line, text in texts:
                 try:
                     if entry := rule(text, standing):
@@ -152,7 +152,7 @@ def _rows(file: str | os.PathLike[str]) -> list[tuple[int, dict[str, Json]]]:
     return rows
 
 
-def _predict(row: Mapping[str, str], standing: Standing) -> Prediction | None:
+def _predict(row: Mapping[str, str], standing: CurrentPredictions) -> Prediction | None:
     earlier = standing.predictions.get(row.get("id", ""))
     entry = statements.prediction(row, earlier.made if earlier else date.today())
     if not _is_news(entry, earlier):
@@ -162,7 +162,7 @@ def _predict(row: Mapping[str, str], standing: Standing) -> Prediction | None:
     return entry
 
 
-def _settle(row: Mapping[str, str], standing: Standing) -> Settlement | None:
+def _settle(row: Mapping[str, str], standing: CurrentPredictions) -> Settlement | None:
     earlier = standing.settlements.get(row.get("id", ""))
     entry = statements.settlement(row, earlier.observed if earlier else date.today())
     prediction = standing.predictions.get(entry.id)

@@ -8,7 +8,7 @@ from typing import Literal
 
 from ...core.values import Frozen
 from ...gate.statistics import wilson
-from ...runs.ledger.types import Entry, Prediction, Settlement
+from ...runs.ledger.types import LedgerEntry, Prediction, Settlement
 
 Band = Literal["unattended", "spot-checked", "needs approval"]
 UNATTENDED = 0.95
@@ -37,17 +37,17 @@ class TrackRecord(Frozen):
     band: Band
 
 
-class Standing:
+class CurrentPredictions:
     """The current prediction and settlement for each id, and the day on which that prediction was written."""
 
-    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+    def __init__(self, entries: Iterable[LedgerEntry] = ()) -> None:
         self.predictions: dict[str, Prediction] = {}
         self.settlements: dict[str, Settlement] = {}
         self.written: dict[str, date] = {}
         for entry in entries:
             self.add(entry)
 
-    def add(self, entry: Entry, written: date = date.min) -> None:
+    def add(self, entry: LedgerEntry, written: date = date.min) -> None:
         if isinstance(entry, Prediction):
             self.predictions[entry.id], self.written[entry.id] = entry, written
         elif isinstance(entry, Settlement):
@@ -55,7 +55,7 @@ class Standing:
 
 
 def track_records(
-    standing: Standing, by: Literal["step", "tag"], today: date, unattended: float, spot_checked: float
+    standing: CurrentPredictions, by: Literal["step", "tag"], today: date, unattended: float, spot_checked: float
 ) -> list[TrackRecord]:
     """One for each step or tag, by name."""
     groups = defaultdict(list)

@@ -7,12 +7,12 @@ from ...core.record import Grade, Record
 from ...core.text import count, some
 from ...core.values import Frozen
 from ...gate.statistics import sign_test
-from ...runs.resolve import Key
+from ...runs.resolve import TrialKey
 from ...suite.types import Suite
 from .swaps import Cell, Results, Swaps
 
 Suspect = Literal["agent", "world", "verifier"]
-Grades = Mapping[Key, Grade]
+TrialGrades = Mapping[TrialKey, Grade]
 
 TRIALS = 8
 """The fewest with which a difference can reach `_SIGNIFICANT`."""
@@ -29,7 +29,7 @@ class Attribution(Frozen):
     reason: str
 
 
-def share(grades: Grades) -> float:
+def share(grades: TrialGrades) -> float:
     return sum(grade.passed for grade in grades.values()) / len(grades)
 
 
@@ -173,18 +173,18 @@ def _names(suspects: frozenset[Suspect]) -> str:
     return " and ".join(f"the {suspect}" for suspect in sorted(suspects))
 
 
-def _flips(these: Grades, those: Grades) -> tuple[list[Key], list[Key]]:
+def _flips(these: TrialGrades, those: TrialGrades) -> tuple[list[TrialKey], list[TrialKey]]:
     """The trials that pass only in `these`, and only in `those`."""
     differ = sorted(key for key in these.keys() & those.keys() if these[key].passed != those[key].passed)
     return [key for key in differ if these[key].passed], [key for key in differ if those[key].passed]
 
 
-def _beats(these: Grades, those: Grades) -> bool:
+def _beats(these: TrialGrades, those: TrialGrades) -> bool:
     won, lost = map(len, _flips(these, those))
     return won > lost and sign_test(lost, won) / 2 <= _SIGNIFICANT  # One-sided, since only a gain is asked about.
 
 
-def _accepted(results: Results, cell: Cell) -> set[Key]:
+def _accepted(results: Results, cell: Cell) -> set[TrialKey]:
     """The near misses that pass in a cell's world under its verifier."""
     grades = results.get(Cell("near misses", cell.world, cell.verifier), {})
     return {key for key, grade in grades.items() if grade.passed}

@@ -10,14 +10,14 @@ from ...core.progress import Progress
 from ...core.secrets import Secrets
 from ...core.text import count
 from ...core.values import Frozen
-from ...pipeline import Opened, require_unedited
+from ...pipeline import LoadedSuite, require_unedited
 from ...runs.request import Request
 from ...runs.resolve import Entry
 from ...runs.store import Run, Store
 from ...suite.types import secrets_of
 from .inference import TRIALS, Attribution, of_failure, of_score
 from .swaps import Cell, Results, Swaps
-from .versions import Part, Version, other_versions
+from .versions import Part, SuiteVariant, other_versions
 
 
 class Question(Frozen):
@@ -31,7 +31,7 @@ class Question(Frozen):
     concurrency: int
 
 
-class Answer(Frozen):
+class Explanation(Frozen):
     """Whatever is shown of it has to go through `secrets`."""
 
     attribution: Attribution
@@ -40,22 +40,22 @@ class Answer(Frozen):
     secrets: Secrets
 
 
-def inquire(opened: Opened, question: Question, progress: Progress, *, dry_run: bool) -> Answer | None:
+def inquire(loaded: LoadedSuite, question: Question, progress: Progress, *, dry_run: bool) -> Explanation | None:
     """Say what it costs and, unless it is a dry run, make the swaps. Raises `Unavailable` after a lasting outage."""
-    secrets = secrets_of(opened.suite) if opened.suite else Secrets()
+    secrets = secrets_of(loaded.suite) if loaded.suite else Secrets()
     try:
         with ExitStack() as stack:
-            today = Version(opened, stack, question.concurrency, progress)
+            today = SuiteVariant(loaded, stack, question.concurrency, progress)
             others = other_versions(today.suite, question.sources, stack, question.concurrency, progress)
             cases = _shared_cases(question.case, today, others, question.sources)
             store = Store.nearest(Path.cwd())
             last = None if question.agent else next(filter(Run.has_trials, store.runs(today.suite.config.name)), None)
             request = _request(question, store.root, last)
-            entrants = Entry(today.suite, today.instrument, request, stack).entrants()
-            agents = [each.origin for each in entrants.values() if isinstance(each.origin, Agent)]
+            resolved_agents = Entry(today.suite, today.grader, request, stack).resolved_agents()
+            agents = [each.origin for each in resolved_agents.values() if isinstance(each.origin, Agent)]
             secrets = secrets_of(today.suite, [name for agent in agents for name in agent.secrets])
-            swaps = Swaps(today, others, entrants, cases, question.trials or ceil(TRIALS / len(cases)))
-            specs = secrets.hide(", ".join(f"{arm} {each.source.spec}" for arm, each in entrants.items()))
+            swaps = Swaps(today, others, resolved_agents, cases, question.trials or ceil(TRIALS / len(cases)))
+            specs = secrets.hide(", ".join(f"{arm} {each.source.spec}" for arm, each in resolved_agents.items()))
             judges = ", and a judge grades each trial" if swaps.judged else ""
             progress.say(f"this takes {count(swaps.calls, 'agent call')}{judges} ({specs})")
             if last and (request.agent or request.baseline != question.baseline):
@@ -71,10 +71,12 @@ def inquire(opened: Opened, question: Question, progress: Progress, *, dry_run: 
     if Cell("candidate") not in results:
         raise UsageError(Problem("none of the candidate's stored trials applies today", advice="Name a live agent."))
     attribution = of_score(swaps, results) if question.case is None else of_failure(swaps, results)
-    return Answer(attribution, swaps, results, secrets)
+    return Explanation(attribution, swaps, results, secrets)
 
 
-def _shared_cases(case: str | None, today: Version, others: dict[Part, Version], sources: dict[Part, str]) -> list[str]:
+def _shared_cases(
+    case: str | None, today: SuiteVariant, others: dict[Part, SuiteVariant], sources: dict[Part, str]
+) -> list[str]:
     cases = list(today.cases) if case is None else [case]
     for part, version in others.items():
         if not (cases := [name for name in cases if name in version.cases]):

@@ -10,11 +10,11 @@ from ...core.record import Arm, Grade, Record
 from ...core.secrets import Secrets
 from ...core.values import Frozen
 from ...runs.request import Request
-from ...runs.resolve import Entrant, Key, Stored
+from ...runs.resolve import ResolvedAgent, StoredTrials, TrialKey
 from ...runs.runner import Order, Runner
 from ...runs.store import decode_record
 from ...seal.lock import parse_lock
-from .versions import Part, Version
+from .versions import Part, SuiteVariant
 
 Actor = Literal["candidate", "baseline", "reference", "near misses"]
 
@@ -27,7 +27,7 @@ class Cell(Frozen):
     verifier: bool = False
 
 
-Results = dict[Cell, dict[Key, Grade]]
+Results = dict[Cell, dict[TrialKey, Grade]]
 
 
 class Swaps:
@@ -35,24 +35,26 @@ class Swaps:
 
     def __init__(
         self,
-        today: Version,
-        others: Mapping[Part, Version],
-        entrants: Mapping[Arm, Entrant],
+        today: SuiteVariant,
+        others: Mapping[Part, SuiteVariant],
+        resolved_agents: Mapping[Arm, ResolvedAgent],
         cases: Sequence[str],
         trials: int,
     ) -> None:
         self.today, self.others, self.cases, self._trials = today, others, cases, trials
-        self._live = {arm: each.origin for arm, each in entrants.items() if isinstance(each.origin, Agent)}
-        self._stored = {arm: each.origin for arm, each in entrants.items() if isinstance(each.origin, Stored)}
+        self._live = {arm: each.origin for arm, each in resolved_agents.items() if isinstance(each.origin, Agent)}
+        self._stored = {
+            arm: each.origin for arm, each in resolved_agents.items() if isinstance(each.origin, StoredTrials)
+        }
         world = others.get("world", today)
         self.moved = [case for case in cases if world.suite.faced[case] != today.suite.faced[case]]
         """The cases in which an agent faces something else in the other world."""
-        self.records: dict[Cell, dict[Key, Record]] = {}
+        self.records: dict[Cell, dict[TrialKey, Record]] = {}
         self.calls = len(self._live) * trials * (len(cases) + len(self.moved))
         self.judged = any(version.judges for version in (today, others.get("verifier", today)))
         self.is_live = not self._stored
         """Whether more trials could be had."""
-        then = entrants["baseline"].lock if "baseline" in entrants else None
+        then = resolved_agents["baseline"].lock if "baseline" in resolved_agents else None
         self.same_suite = then is not None and parse_lock(then).digest == today.suite.digest
         """Whether the baseline is a git ref that has this very suite, so that only the agent has changed since."""
 
@@ -73,12 +75,12 @@ class Swaps:
         graders = [(False, self.today), *([(True, self.others["verifier"])] if "verifier" in self.others else [])]
         for cell, records in self.records.items():
             for other, version in graders:
-                grades = version.instrument.grade(list(records.values()), secrets)
+                grades = version.grader.grade(list(records.values()), secrets)
                 results[Cell(cell.actor, cell.world, other)] = dict(zip(records, grades, strict=True))
         return results
 
     def _live_trials(
-        self, version: Version, cases: Sequence[str], request: Request, progress: Progress
+        self, version: SuiteVariant, cases: Sequence[str], request: Request, progress: Progress
     ) -> Iterator[tuple[Arm, Record]]:
         orders: list[Order] = [
             (arm, version.cases[case], trial) for trial in range(self._trials) for case in cases for arm in self._live
@@ -91,7 +93,7 @@ class Swaps:
         if runner.outage is not None:
             raise Unavailable(runner.outage)
 
-    def _play_scripts(self, version: Version, other: bool, near_misses: bool) -> None:
+    def _play_scripts(self, version: SuiteVariant, other: bool, near_misses: bool) -> None:
         cases, today = version.cases, self.today
         references = {(case, 0): attempt for case in self.cases if (attempt := cases[case].reference)}
         wrong = {
@@ -101,5 +103,5 @@ class Swaps:
         }
         for cell, scripts in ((Cell("reference", other), references), (Cell("near misses", other), wrong)):
             if scripts:
-                records = version.instrument.play([(cases[case], attempt) for (case, _), attempt in scripts.items()])
+                records = version.grader.play([(cases[case], attempt) for (case, _), attempt in scripts.items()])
                 self.records[cell] = dict(zip(scripts, records, strict=True))

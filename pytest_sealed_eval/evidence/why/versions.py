@@ -9,53 +9,53 @@ from typing import Literal
 from msgspec.structs import replace
 
 from ...agents.git import repository
-from ...calibration.calibrate import qualify
+from ...calibration.calibrate import calibrate
 from ...calibration.types import Extensions
 from ...core.errors import Invalid, Problem, UsageError
 from ...core.files import LOCK, MARKER
 from ...core.progress import Progress
 from ...core.values import encode
-from ...pipeline import Opened, open_suite, with_audit
+from ...pipeline import LoadedSuite, open_suite, with_audit
 from ...suite.documents import read_document
 from ...suite.types import BUILTIN_VERIFIERS, BUILTIN_WORLDS, Suite
-from ...workers.grader import Instrument
+from ...workers.grader import Grader
 
 Part = Literal["world", "verifier"]
 
 
-class Version:
+class SuiteVariant:
     """A suite that has passed calibration and the audit, and its instrument. Raises `Invalid` for any other."""
 
-    def __init__(self, opened: Opened, stack: ExitStack, concurrency: int, progress: Progress) -> None:
-        if opened.suite is None or opened.report.verdict == "invalid":
-            raise Invalid(*opened.report.problems)
-        self.suite = opened.suite
+    def __init__(self, loaded: LoadedSuite, stack: ExitStack, concurrency: int, progress: Progress) -> None:
+        if loaded.suite is None or loaded.report.verdict == "invalid":
+            raise Invalid(*loaded.report.problems)
+        self.suite = loaded.suite
         self.cases = {case.id: case for case in self.suite.cases}
-        self.instrument = stack.enter_context(Instrument(self.suite, concurrency, progress))
-        qualification = qualify(self.suite, self.instrument, opened.lock, Extensions(), progress)
-        if problems := with_audit(opened.report, self.suite, qualification).problems:
+        self.grader = stack.enter_context(Grader(self.suite, concurrency, progress))
+        calibrated = calibrate(self.suite, self.grader, loaded.lock, Extensions(), progress)
+        if problems := with_audit(loaded.report, self.suite, calibrated).problems:
             raise Invalid(*problems)
-        self.judges = sum(bool(check.judge) for check in self.instrument.checks)
+        self.judges = sum(bool(check.judge) for check in self.grader.checks)
 
 
 def other_versions(
     suite: Suite, sources: dict[Part, str], stack: ExitStack, concurrency: int, progress: Progress
-) -> dict[Part, Version]:
+) -> dict[Part, SuiteVariant]:
     """The version that each source names: `git:REF`, a suite's folder, one file, or a built-in verifier."""
-    versions: dict[Part, Version] = {}
+    versions: dict[Part, SuiteVariant] = {}
     for part, source in sources.items():
         if versions and source == sources["world"] and not Path(source).is_file():
             versions[part] = versions["world"]
             continue
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="sealed-why-", ignore_cleanup_errors=True)))
         try:
-            versions[part] = Version(_open(suite, part, source, scratch.resolve()), stack, concurrency, progress)
+            versions[part] = SuiteVariant(_open(suite, part, source, scratch.resolve()), stack, concurrency, progress)
         except Invalid as error:
             raise Invalid(f"the suite with the {part} of {source} cannot be trusted:", *error.problems) from None
     return versions
 
 
-def _open(suite: Suite, part: Part, source: str, scratch: Path) -> Opened:
+def _open(suite: Suite, part: Part, source: str, scratch: Path) -> LoadedSuite:
     if source.startswith("git:"):
         root = repository.find_root(suite.folder)
         repository.export(root, repository.find_commit(root, source.removeprefix("git:")), scratch / "checkout")
@@ -70,7 +70,7 @@ def _open(suite: Suite, part: Part, source: str, scratch: Path) -> Opened:
     return open_suite(folder, draft=True)
 
 
-def _with_file(suite: Suite, part: Part, source: str, folder: Path) -> Opened:
+def _with_file(suite: Suite, part: Part, source: str, folder: Path) -> LoadedSuite:
     """A copy of the suite in which one file, or a built-in verifier, has taken the place of its own."""
     shutil.copytree(suite.folder, folder, ignore=shutil.ignore_patterns(LOCK, ".sealed", ".git", "__pycache__"))
     if part == "world":
@@ -82,12 +82,12 @@ def _with_file(suite: Suite, part: Part, source: str, folder: Path) -> Opened:
         source = own
     settings = read_document(MARKER, (folder / MARKER).read_bytes())
     (folder / MARKER).write_bytes(encode(settings | {"verifier": source}))
-    opened = open_suite(folder, draft=True)
-    if opened.suite is None:
-        return opened
+    loaded = open_suite(folder, draft=True)
+    if loaded.suite is None:
+        return loaded
     # An independent verifier has its own names for its checks.
-    near_misses = tuple(replace(each, fails=None) for each in opened.suite.near_misses)
-    return replace(opened, suite=replace(opened.suite, near_misses=near_misses))
+    near_misses = tuple(replace(each, fails=None) for each in loaded.suite.near_misses)
+    return replace(loaded, suite=replace(loaded.suite, near_misses=near_misses))
 
 
 def _world_file(suite: Suite, name: str) -> str:

@@ -8,7 +8,7 @@ from ...core.case import RISKS
 from ...core.record import Arm
 from ...core.text import printable
 from ...core.values import Json, as_text
-from ...runs.report import CaseResult, Readings, Report
+from ...runs.report import CaseResult, Report, Summary
 from ...runs.store import Run
 from .. import trials
 from ..blocks import Panel, clip
@@ -22,7 +22,7 @@ _BUDGET = 8_000_000
 """Characters of trials, for the cases in trouble and again for the rest. The first blamed cases are always kept."""
 
 
-class _Shelf(msgspec.Struct):
+class _KeptTrials(msgspec.Struct):
     """The trials kept of one case: each different one once, with the numbers of those that were like it."""
 
     input: str
@@ -40,7 +40,7 @@ def _status(result: CaseResult) -> str:
     return "passed" if result.candidate[0] else "failed"
 
 
-def browser_data(report: Report, readings: Readings, run: Run | None) -> Json:
+def browser_data(report: Report, readings: Summary, run: Run | None) -> Json:
     """What `page/report.js` shows: a row for each case, with those that caused the refusal first, then the lost."""
     blamed = {case: place for place, case in enumerate(report.decision.blamed if report.decision else ())}
     statuses = {case: _status(result) for case, result in readings.cases.items()}
@@ -73,8 +73,8 @@ def _marks(outcomes: tuple[bool, ...]) -> str:
     return "".join(["1" if passed else "0" for passed in outcomes])
 
 
-def _shelves(run: Run, readings: Readings, blamed: dict[str, int]) -> dict[str, _Shelf]:
-    shelves: dict[str, _Shelf] = {}
+def _shelves(run: Run, readings: Summary, blamed: dict[str, int]) -> dict[str, _KeptTrials]:
+    shelves: dict[str, _KeptTrials] = {}
     spent: dict[tuple[Arm, bool], int] = defaultdict(int)
     for arm, grades in run.grades().items():
         for record in run.records(arm):
@@ -86,7 +86,7 @@ def _shelves(run: Run, readings: Readings, blamed: dict[str, int]) -> dict[str, 
             if spent[purse] > _BUDGET // 2 and blamed.get(record.case, 100) >= 100:
                 continue
             if record.case not in shelves:
-                shelves[record.case] = _Shelf(printable(clip(as_text(record.input), _MOST_CHARACTERS)))
+                shelves[record.case] = _KeptTrials(printable(clip(as_text(record.input), _MOST_CHARACTERS)))
                 spent[purse] += len(shelves[record.case].input)
             kinds = shelves[record.case].kinds.setdefault((arm, trials.outcome(grade)), {})
             panel = trials.panel(arm, record, grade, readings=readings, most=_MOST_CHARACTERS)
@@ -98,7 +98,7 @@ def _shelves(run: Run, readings: Readings, blamed: dict[str, int]) -> dict[str, 
     return shelves
 
 
-def _trials(shelf: _Shelf) -> list[Json]:
+def _trials(shelf: _KeptTrials) -> list[Json]:
     return [
         [
             arm,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ...calibration.types import Degenerate
 from ...core.text import count, one_line, percent
-from ...runs.report import Report, Score, Slice
+from ...runs.report import PassRate, Report, Slice
 from ..blocks import out_of
 from ..figures import COMPARED, failed_slices, ranked_slices
 from ..notes import excuse, standing, telling
@@ -62,7 +62,7 @@ def _row(report: Report, name: str, figures: Slice, failed: bool) -> Markup:
     )
 
 
-def _interval(arm: str, score: Score, cases: int, y: str) -> Markup:
+def _interval(arm: str, score: PassRate, cases: int, y: str) -> Markup:
     label = f"{arm}: {percent(score.passed / cases)} ({percent(score.low)} to {percent(score.high)})"
     line = tag("line", x1=_x(score.low), x2=_x(score.high), y1=y, y2=y)
     return tag("g", tag("title", label), line, tag("circle", cx=_x(score.passed / cases), cy=y, r="5"), class_=arm)

@@ -15,9 +15,9 @@ from ...core.errors import Invalid, Problem, require_format
 from ...core.record import Arm
 from ...core.values import canonical, encode
 from ..report import Report
-from ..store import Source, Store
+from ..store import AgentIdentity, Store
 from .file import held, last_line
-from .types import Contender, Entry, Gated, Line
+from .types import AgentDigest, GateVerdict, LedgerEntry, LedgerLine
 
 FORMAT = 1
 START = "0" * 64
@@ -33,23 +33,23 @@ def default_path(store: Store) -> Path:
     return store.folder / "ledger.jsonl"
 
 
-def record_decision(path: Path, report: Report, agents: Mapping[Arm, Source]) -> None:
+def record_decision(path: Path, report: Report, agents: Mapping[Arm, AgentIdentity]) -> None:
     """Append a report's verdict, if it has one."""
     if report.verdict is not None:
-        contenders = {arm: Contender(each.spec, sha256(canonical(each)).hexdigest()) for arm, each in agents.items()}
+        digests = {arm: AgentDigest(each.spec, sha256(canonical(each)).hexdigest()) for arm, each in agents.items()}
         reason = report.reasons[0] if report.reasons else ""
         append(
-            path, [Gated(report.name, report.verdict, report.version, report.digest, report.run, reason, contenders)]
+            path, [GateVerdict(report.name, report.verdict, report.version, report.digest, report.run, reason, digests)]
         )
 
 
-def append(path: Path, entries: Sequence[Entry]) -> None:
+def append(path: Path, entries: Sequence[LedgerEntry]) -> None:
     """Add entries, in time that does not depend on the ledger's length. Once this returns they are on disk."""
     with held(path, write=True) as file:
         _append(path, file, entries)
 
 
-def amend(path: Path, ids: Collection[str], decide: Callable[[list[Entry]], Sequence[Entry]]) -> int:
+def amend(path: Path, ids: Collection[str], decide: Callable[[list[LedgerEntry]], Sequence[LedgerEntry]]) -> int:
     """Show `decide` the entries about these ids, and add those that it returns, with no other writer in between."""
     with held(path, write=True) as file:
         lines = _mentions(path, file, *ids) if len(ids) == 1 else _chain(path, file) if ids else ()
@@ -58,7 +58,7 @@ def amend(path: Path, ids: Collection[str], decide: Callable[[list[Entry]], Sequ
     return len(entries)
 
 
-def read(path: Path) -> Iterator[Line]:
+def read(path: Path) -> Iterator[LedgerLine]:
     """Every line, oldest first. Raises `Invalid`, at the end, if any was edited, removed or moved.
 
     Writers wait until the iterator is used up. A ledger that does not exist is empty.
@@ -68,7 +68,7 @@ def read(path: Path) -> Iterator[Line]:
             yield from _chain(path, file)
 
 
-def _append(path: Path, file: BinaryIO, entries: Sequence[Entry]) -> None:
+def _append(path: Path, file: BinaryIO, entries: Sequence[LedgerEntry]) -> None:
     end = file.seek(0, os.SEEK_END)
     text = last_line(file, end)
     keep = end - len(text) if _is_torn(text) else end
@@ -84,7 +84,7 @@ def _append(path: Path, file: BinaryIO, entries: Sequence[Entry]) -> None:
     now = datetime.now(UTC).isoformat(timespec="seconds")
     data = [b"\n"] if text and not text.endswith(b"\n") else []
     for n, entry in enumerate(entries, number + 1):
-        body = encode(Line(FORMAT, n, now, previous, entry))[:-1]
+        body = encode(LedgerLine(FORMAT, n, now, previous, entry))[:-1]
         previous = sha256(body).hexdigest()
         data.append(b'%s,"hash":"%s"}\n' % (body, previous.encode()))
     if keep < file.seek(0, os.SEEK_END):
@@ -106,10 +106,10 @@ def _is_torn(text: bytes) -> bool:
     return False
 
 
-_decode = msgspec.json.Decoder(Line).decode
+_decode = msgspec.json.Decoder(LedgerLine).decode
 
 
-def _parse(path: Path, text: bytes) -> Line:
+def _parse(path: Path, text: bytes) -> LedgerLine:
     """Raises `ValueError`, with the end of a sentence about the line."""
     text = text.rstrip()
     if not (found := _FORMAT.match(text)):
@@ -124,7 +124,7 @@ def _parse(path: Path, text: bytes) -> Line:
     return line
 
 
-def _chain(path: Path, file: BinaryIO) -> Iterator[Line]:
+def _chain(path: Path, file: BinaryIO) -> Iterator[LedgerLine]:
     problems: list[Problem] = []
     number, previous = 0, START
     file.seek(0)
@@ -153,7 +153,7 @@ def _break(before: int, found: int) -> str:
     return f"found entry {found} where entry {before + 1} belongs: entries were removed, moved or repeated"
 
 
-def _mentions(path: Path, file: BinaryIO, name: str) -> Iterator[Line]:
+def _mentions(path: Path, file: BinaryIO, name: str) -> Iterator[LedgerLine]:
     """The lines with this id, found by searching the bytes, which is many times faster than reading each line."""
     if not file.seek(0, os.SEEK_END):
         return

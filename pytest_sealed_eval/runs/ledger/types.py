@@ -7,14 +7,14 @@ from ...core.values import Frozen
 from ...gate.decision import Verdict
 
 
-class Contender(Frozen):
+class AgentDigest(Frozen):
     """An agent in a decision. `digest` stands for its spec and the project files that it was seen to use."""
 
     spec: str
     digest: str
 
 
-class Gated(Frozen, tag_field="kind", tag="decision"):
+class GateVerdict(Frozen, tag_field="kind", tag="decision"):
     """One verdict on one suite. `reason` is its cause."""
 
     suite: str
@@ -23,7 +23,7 @@ class Gated(Frozen, tag_field="kind", tag="decision"):
     digest: str | None = None
     run: str | None = None
     reason: str = ""
-    agents: dict[Arm, Contender] = {}
+    agents: dict[Arm, AgentDigest] = {}
 
 
 class Prediction(Frozen, tag_field="kind", tag="prediction"):
@@ -52,15 +52,15 @@ class Settlement(Frozen, tag_field="kind", tag="settlement"):
     correction: str = ""
 
 
-Entry = Gated | Prediction | Settlement
+LedgerEntry = GateVerdict | Prediction | Settlement
 
 
-class Line(Frozen):
+class LedgerLine(Frozen):
     """An entry in its place in the chain. `hash` is the SHA-256 of the line's bytes up to `,"hash"`."""
 
     format: int
     n: int
     at: str
     previous: str
-    entry: Entry
+    entry: LedgerEntry
     hash: str = ""

@@ -7,13 +7,13 @@ from itertools import islice, zip_longest
 from ...core.record import Arm, Failure, Grade, Grades, Record, Step
 from ...core.text import one_line
 from ...core.values import as_text, encode
-from ..report import Exhibit
+from ..report import FailedTrial
 
 MOST = 10
 _ORIGIN = re.compile(r" *\+ +(where|and) ")
 
 
-class Exhibits:
+class FailedTrials:
     """Keeps, as records stream by, a failed candidate trial and a passed baseline trial of the first blamed cases."""
 
     def __init__(self, blamed: Sequence[str], grades: Mapping[Arm, Grades]) -> None:
@@ -33,7 +33,7 @@ class Exhibits:
                 self._kept[arm][record.case] = record
             yield record
 
-    def found(self, world: str | None) -> tuple[Exhibit, ...]:
+    def found(self, world: str | None) -> tuple[FailedTrial, ...]:
         records = [self._kept["candidate"][case] for case in self._blamed if case in self._kept["candidate"]]
         grades, baseline = self._grades.get("candidate", {}), self._kept["baseline"]
         return tuple(_exhibit(r, grades[r.case][r.trial], baseline.get(r.case), world) for r in records)
@@ -57,9 +57,9 @@ def flattened(message: str) -> str:
     return "; ".join(line.strip() for line in message[:2000].split("\n") if line.strip() and not _ORIGIN.match(line))
 
 
-def _exhibit(record: Record, grade: Grade, baseline: Record | None, world: str | None) -> Exhibit:
+def _exhibit(record: Record, grade: Grade, baseline: Record | None, world: str | None) -> FailedTrial:
     error = record.error or record.fault or grade.error
-    return Exhibit(
+    return FailedTrial(
         record.case,
         record.trial,
         one_line(as_text(record.input), 120),

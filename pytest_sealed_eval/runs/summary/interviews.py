@@ -19,7 +19,7 @@ _LOG = {"delivered", "missing", "unscripted"}
 
 
 @dataclass
-class _Tally:
+class _CaseCounts:
     """What the trials of one case show."""
 
     answers: int = 0
@@ -32,7 +32,7 @@ class _Tally:
 
 def findings(suite: Suite, trials: Iterable[tuple[Record, Grade]]) -> tuple[Finding, ...]:
     """What preregistered answers and interviews say about the cases themselves. Unfinished trials are left out."""
-    tallies: dict[str, _Tally] = defaultdict(_Tally)
+    tallies: dict[str, _CaseCounts] = defaultdict(_CaseCounts)
     evidence = []
     for record, grade in trials:
         if record.error or record.fault or grade.error:
@@ -59,7 +59,7 @@ def findings(suite: Suite, trials: Iterable[tuple[Record, Grade]]) -> tuple[Find
     return tuple(found)
 
 
-def _unanticipated(tallies: Mapping[str, _Tally]) -> Iterator[Finding]:
+def _unanticipated(tallies: Mapping[str, _CaseCounts]) -> Iterator[Finding]:
     def share(case: str) -> float:
         return tallies[case].unanticipated.total() / tallies[case].answers
 
@@ -87,7 +87,7 @@ def _unanticipated(tallies: Mapping[str, _Tally]) -> Iterator[Finding]:
         )
 
 
-def _undelivered(tallies: Mapping[str, _Tally]) -> Iterator[Finding]:
+def _undelivered(tallies: Mapping[str, _CaseCounts]) -> Iterator[Finding]:
     never = {
         case: facts
         for case, tally in tallies.items()
@@ -103,7 +103,7 @@ def _undelivered(tallies: Mapping[str, _Tally]) -> Iterator[Finding]:
         )
 
 
-def _unscripted(tallies: Mapping[str, _Tally]) -> Iterator[Finding]:
+def _unscripted(tallies: Mapping[str, _CaseCounts]) -> Iterator[Finding]:
     asked = {case: tally for case, tally in tallies.items() if tally.questions >= FEWEST}
     shares = {case: tally.unscripted.total() / tally.questions for case, tally in asked.items()}
     if cases := sorted((case for case in shares if shares[case] > 1 / 3), key=shares.__getitem__, reverse=True):

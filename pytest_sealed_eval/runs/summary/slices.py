@@ -9,7 +9,7 @@ from ...core.record import Arm, Outcomes
 from ...gate.criteria import gated_slices
 from ...gate.policy import Policy, members
 from ...gate.statistics import pass_all, pass_any, sign_test, wilson
-from ..report import Consistency, Flips, Score, Slice
+from ..report import Consistency, Flips, PassRate, Slice
 
 
 def slices(cases: Sequence[Case], policy: Policy, outcomes: Mapping[Arm, Outcomes]) -> dict[str, Slice]:
@@ -23,7 +23,7 @@ def slices(cases: Sequence[Case], policy: Policy, outcomes: Mapping[Arm, Outcome
     groups = _groups(cases)
     groups |= {name: members(name, cases) for name in gated if name not in groups}
 
-    def figures(group: Sequence[Case]) -> tuple[dict[Arm, Score], Flips | None]:
+    def figures(group: Sequence[Case]) -> tuple[dict[Arm, PassRate], Flips | None]:
         return {arm: _score(group, rates[arm]) for arm in rates}, None if changes is None else _flips(group, changes)
 
     # Many suites have one risk throughout, which would only repeat the work for `all`.
@@ -47,11 +47,11 @@ def _groups(cases: Sequence[Case]) -> dict[str, Sequence[Case]]:
     return {"all": cases, **risks, **{f"tag:{tag}": by_tag[tag] for tag in sorted(by_tag)}}
 
 
-def _score(group: Sequence[Case], rates: Mapping[str, float]) -> Score:
+def _score(group: Sequence[Case], rates: Mapping[str, float]) -> PassRate:
     known = [rates[case.id] for case in group if case.id in rates]
     passed = fsum(known)
     low, high = wilson(passed, len(group))
-    return Score(passed, low, high, len(group) - len(known))
+    return PassRate(passed, low, high, len(group) - len(known))
 
 
 def _changes(candidate: Outcomes, baseline: Outcomes) -> dict[str, int]:

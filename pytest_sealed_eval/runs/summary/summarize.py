@@ -9,44 +9,44 @@ from ...core.record import Arm, Check, Grade, Grades, Outcomes, Record
 from ...core.text import count, one_line, some
 from ...gate.decision import Decision
 from ...suite.types import Suite
-from ..report import CaseResult, Readings
+from ..report import CaseResult, Summary
 from ..store import Run
 from .breakdown import breakdown
-from .failed_trials import Exhibits, flattened, last_line
+from .failed_trials import FailedTrials, flattened, last_line
 from .slices import consistency, slices
-from .usage import effort
+from .usage import usage_totals
 
 _REASON_WIDTH = 200
 
 
-def outline(suite: Suite, cases: Sequence[Case]) -> Readings:
+def outline(suite: Suite, cases: Sequence[Case]) -> Summary:
     """The slices and their sizes, for a report on which no agent has run."""
-    return Readings({}, slices(cases, suite.config.gate, {}))
+    return Summary({}, slices(cases, suite.config.gate, {}))
 
 
-def read(
+def summarize(
     suite: Suite,
     cases: Sequence[Case],
     checks: Sequence[Check],
     grades: Mapping[Arm, Grades],
     run: Run,
     decision: Decision | None,
-) -> tuple[Readings, tuple[Finding, ...]]:
+) -> tuple[Summary, tuple[Finding, ...]]:
     """The figures of a run, and what stands out in them. `grades` has the arms in use; a case may have no trials."""
     outcomes = {
         arm: {case.id: tuple([grade.passed for grade in graded.get(case.id, ())]) for case in cases}
         for arm, graded in grades.items()
     }
-    exhibits = Exhibits(decision.blamed if decision else (), grades)
+    exhibits = FailedTrials(decision.blamed if decision else (), grades)
     crashes: dict[tuple[str, int], str] = {}
     efforts = {}
     for arm in grades:
         records = exhibits.watch(arm, run.records(arm))
-        efforts[arm] = effort(_noting(records, crashes) if arm == "candidate" else records)
+        efforts[arm] = usage_totals(_noting(records, crashes) if arm == "candidate" else records)
     policy = suite.config.gate
     trials = 0 if policy.trials == "auto" else policy.trials
     gated = {arm: _without(results, decision.waived if decision else ()) for arm, results in outcomes.items()}
-    readings = Readings(
+    readings = Summary(
         _results(cases, checks, grades.get("candidate", {}), outcomes, crashes),
         slices(cases, policy, outcomes),
         exhibits.found(suite.config.world),

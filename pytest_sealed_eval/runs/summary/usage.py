@@ -6,10 +6,10 @@ from math import ceil, fsum
 
 from ...core.record import Record, Step, Usage
 from ...core.values import canonical
-from ..report import Effort
+from ..report import UsageTotals
 
 
-def effort(records: Iterable[Record]) -> Effort | None:
+def usage_totals(records: Iterable[Record]) -> UsageTotals | None:
     """Reads the records once and keeps none. None if there are none."""
     seconds: list[float] = []
     cases: list[str] = []
@@ -26,7 +26,7 @@ def effort(records: Iterable[Record]) -> Effort | None:
         return None
     seconds.sort()
     costs = [usage.cost for usage in usages if usage.cost is not None]
-    return Effort(
+    return UsageTotals(
         len(seconds),
         (seconds[(len(seconds) - 1) // 2] + seconds[len(seconds) // 2]) / 2,
         seconds[ceil(0.95 * len(seconds)) - 1],

@@ -13,13 +13,13 @@ from ...core.state import Path
 from ...core.text import one_line
 from ...core.values import Json, as_text, plain
 from .limits import GIVE_UP, MAX_DEPTH, TOO_DEEP
-from .source import Source, follow
+from .source import ParsedFile, follow
 
 _decode = msgspec.json.Decoder().decode
 _skip = json.JSONDecoder().raw_decode
 
 
-class JsonSource(Source):
+class JsonFile(ParsedFile):
     """One JSON document. With `checked`, the text is known to have been read without a problem before."""
 
     def __init__(self, name: str, text: str, checked: bool = False) -> None:
@@ -71,7 +71,7 @@ class JsonSource(Source):
         return at
 
 
-class JsonLinesSource(Source):
+class JsonLinesFile(ParsedFile):
     """One JSON value on each line that is not blank."""
 
     def __init__(self, name: str, text: str, checked: bool = False) -> None:

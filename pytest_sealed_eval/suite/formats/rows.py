@@ -9,10 +9,10 @@ from ...core.text import one_line, some
 from ...core.values import Json
 from ..documents import parse_document
 from ..validation import shown
-from .json import JsonLinesSource
+from .json import JsonLinesFile
 from .limits import GIVE_UP, capped, check_size, decode
-from .source import Source
-from .table import TableSource
+from .source import ParsedFile
+from .table import TableFile
 
 SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".ndjson", ".csv", ".tsv")
 _USUAL_COLUMNS = ("id", "input", "expected", "case", "answer", "steps", "verdict", "error")
@@ -31,7 +31,7 @@ class Rows:
         self.source = source = _parse(name, data, columns or _USUAL_COLUMNS, checked)
         self.prefix: Path = ()
         self.values: list[dict[str, Json]] = source.value if source.value is not None else []
-        if rows and isinstance(source, TableSource | JsonLinesSource):
+        if rows and isinstance(source, TableFile | JsonLinesFile):
             raise Invalid(Problem("`rows` is only for YAML and JSON files", name, advice="Remove `rows`."))
         if rows:
             self.prefix, self.values = _descend(source, rows)
@@ -91,19 +91,19 @@ def find(value: Json, dotted: str) -> tuple[Path, Json] | None:
     return None
 
 
-def _parse(name: str, data: bytes, columns: Collection[str], checked: bool) -> Source:
+def _parse(name: str, data: bytes, columns: Collection[str], checked: bool) -> ParsedFile:
     lowered = name.lower()
     if lowered.endswith((".csv", ".tsv")):
-        return TableSource(name, decode(name, data), columns)
+        return TableFile(name, decode(name, data), columns)
     if lowered.endswith((".jsonl", ".ndjson")):
-        return JsonLinesSource(name, decode(name, data), checked)
+        return JsonLinesFile(name, decode(name, data), checked)
     if lowered.endswith(SUFFIXES):
         return parse_document(name, data, checked)
     advice = f"Its name must end in one of {', '.join(SUFFIXES)}. Save a spreadsheet as CSV UTF-8."
     raise Invalid(Problem("rows cannot be read from this kind of file", name, advice=advice))
 
 
-def _descend(source: Source, rows: str) -> tuple[Path, Json]:
+def _descend(source: ParsedFile, rows: str) -> tuple[Path, Json]:
     if found := find(source.value, rows):
         return found
     if isinstance(source.value, dict):

@@ -7,7 +7,7 @@ from ...core.state import Path
 from ...core.values import Json, as_text
 
 
-class Source:
+class ParsedFile:
     """A list of rows with one line each. Formats whose values span lines refine `line`, `lines` and `typed`."""
 
     def __init__(self, name: str, value: Json = None, lines: Sequence[int] = ()) -> None:

@@ -8,7 +8,7 @@ from itertools import islice
 from ...core.errors import Invalid, Problem
 from ...core.text import count, one_line
 from .limits import MAX_FILE
-from .source import Source
+from .source import ParsedFile
 
 _SEPARATORS = ",;\t|"
 _TOP_ROWS = 30
@@ -20,7 +20,7 @@ def column_name(text: str) -> str:
     return " ".join(text.split()).lower()
 
 
-class TableSource(Source):
+class TableFile(ParsedFile):
     """Rows of text under lower-case headers. `columns`, the headers that the caller knows, help to find the header."""
 
     def __init__(self, name: str, text: str, columns: Collection[str]) -> None:

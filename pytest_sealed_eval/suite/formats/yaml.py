@@ -16,7 +16,7 @@ from ...core.state import Path
 from ...core.text import one_line
 from ...core.values import Json
 from .limits import MAX_ALIASED, MAX_DEPTH, MIB, TOO_DEEP, VALUE_SIZE
-from .source import Source, follow
+from .source import ParsedFile, follow
 
 _WORDS = {"": None, "~": None} | {
     spell(word): value
@@ -32,7 +32,7 @@ _QUOTE = "If it is meant as text, put it in quotes."
 _MERGE: Any = object()
 
 
-class YamlSource(Source):
+class YamlFile(ParsedFile):
     """One YAML document. Keys are always text, and an alias is a copy."""
 
     def __init__(self, name: str, text: str) -> None:
