@@ -2,7 +2,8 @@ import os
 from pathlib import Path
 
 import pytest
-from project import Project
+
+from support.project import Project
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ from ..workers.wire import AgentSetup
 from .request import Request
 
 if TYPE_CHECKING:
-    pass
+    from ..workers.dask_executor import DaskExecutor
 
 Order = tuple[Arm, Case, int]
 

@@ -48,7 +48,7 @@ class DaskResult(Frozen):
 
 
 class DaskCleanup(SchedulerPlugin):
-    """Ends a run's `DaskWorkerPlugin` on every worker once its client has gone, even if that was killed. Both have one name."""
+    """Ends the worker plugin of the same name once the run's client has gone, even if that was killed."""
 
     def __init__(self, client: str, name: str) -> None:
         self._client, self._name = client, name

@@ -15,9 +15,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from agent_service import service
-from chat_server import says, serving
-from project import Project, doubles
+from support.agent_service import service
+from support.chat_server import says, serving
+from support.project import Project, doubles
 
 CASES = 20
 FILES = {

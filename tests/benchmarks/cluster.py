@@ -7,8 +7,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from dask_cluster import DaskCluster
-from project import Project, doubles
+from support.dask_cluster import DaskCluster
+from support.project import Project, doubles
 
 CASES, THREADS, SECONDS = 400, 4, 0.5
 AGENT = f"import time\ndef agent(input):\n    time.sleep({SECONDS})\n    return str(2 * input)"

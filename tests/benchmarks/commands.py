@@ -9,7 +9,7 @@ from tabulate import tabulate
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from project import Project
+from support.project import Project
 
 AGENTS = """
     def old(input):

@@ -10,12 +10,11 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from reported import crowd, reported, store_trials
-
 from pytest_sealed_eval.core.case import Case
 from pytest_sealed_eval.reports import json, markdown, terminal
 from pytest_sealed_eval.reports.html import page
 from pytest_sealed_eval.runs.summary.summarize import summarize
+from support.reported import crowd, reported, store_trials
 
 
 def measure(name, function):

@@ -1,0 +1,177 @@
+"""The adaptive rule on random suites: against a literal reading of docs/gate.md, and under reordering and batching."""
+
+from collections import Counter
+from fractions import Fraction
+from random import Random
+
+import pytest
+
+from benchmarks import gate_simulation as simulation
+from pytest_sealed_eval.core.case import Case
+from pytest_sealed_eval.gate.policy import members
+from support.gates import Played, gate_of
+
+WEIGHTS = {"low": 1, "medium": 3, "high": 9}
+STAKES = [Fraction(1, 10), Fraction(1, 3), Fraction(2, 3), Fraction(1)]
+
+
+class Scenario:
+    def __init__(self, seed):
+        self.random = random = Random(seed)
+        self.suite = [
+            Case(f"c{n}", risk=random.choice(list(WEIGHTS)), tags=("t",) * (n == 0 or random.random() < 0.3))
+            for n in range(random.randint(1, 9))
+        ]
+        floors = {name: random.choice([0.2, 0.5, 0.75, 1]) for name in ("all", "tag:t") if random.random() < 0.3}
+        self.policy = {"floors": floors, "protect": ("tag:t",) * (random.random() < 0.5)}
+        self.paired = not floors or random.random() < 0.7
+        self.trials = {"candidate": {}, "baseline": {}}
+        for case in self.suite:
+            usual = random.choice([1, 1, 1, 0.9, 0.5, 0])
+            for arm, trials in self.trials.items():
+                rate = random.random() if arm == "candidate" and random.random() < 0.2 else usual
+                trials[case.id] = [random.random() < rate for _ in range(120)]
+
+    def play(self, suite=None, stored=None):
+        candidate, baseline = (lambda id, n, arm=arm: self.trials[arm][id][n] for arm in self.trials)
+        return Played(suite or self.suite, candidate, baseline if self.paired else None, stored, **self.policy)
+
+
+class Literal:
+    """One check, with every bettor's wealth multiplied out trial by trial."""
+
+    def __init__(self, family, name, cases, floor=None):
+        self.family, self.name, self.floor = family, name, floor
+        self.weights = {case.id: WEIGHTS[case.risk] for case in cases}
+        size = Fraction(sum(self.weights.values()) ** 2, sum(w * w for w in self.weights.values()))
+        self.margin = Fraction(min(p for p in range(5, 51) if p * p * size >= 2500), 100)
+        self.worse, self.fine = [1] * 4, [1] * 4
+        self.status, self.rounds, self.shortfall = "open", 0, 0
+
+    def update(self, candidate, baseline, alpha):
+        self.rounds += 1
+        for id, weight in self.weights.items():
+            u = Fraction(weight, max(self.weights.values()))
+            d = (self.floor or baseline.get(id, True)) - candidate[id]
+            self.shortfall += u * d
+            if self.floor or id in baseline:
+                self.worse = [x * (1 + s * u * d) for x, s in zip(self.worse, STAKES, strict=True)]
+            payoff = u * (self.margin - d) / (1 - self.margin)
+            self.fine = [x * (1 + s * payoff) for x, s in zip(self.fine, STAKES, strict=True)]
+        if sum(self.worse) >= 4 / alpha:
+            self.status = "failed"
+        elif sum(self.fine) >= 4 * 20:
+            self.status = "failed" if self.floor and self.shortfall > 0 else "cleared"
+
+
+def by_the_book(scenario):
+    """The status and rounds of each check, and the number of trials of each case in each arm."""
+    suite, floors = scenario.suite, scenario.policy["floors"]
+    checks = [Literal("floor", name, members(name, suite), Fraction(str(x))) for name, x in floors.items()]
+    if scenario.paired:
+        names = {"risk:high", *scenario.policy["protect"], *floors} - {"all"}
+        checks += [Literal("slice", name, members(name, suite)) for name in names if members(name, suite)]
+        checks += [Literal("suite", "all", suite), *(Literal("case", c.id, [c]) for c in members("risk:high", suite))]
+    families = Counter(check.family for check in checks)
+    used, failed = Counter(), set()
+
+    def run(arm, ids):
+        used.update((arm, id) for id in ids)
+        return {id: scenario.trials[arm][id][used[arm, id] - 1] for id in ids}
+
+    for number in range(120):
+        going = [check for check in checks if check.status == "open"]
+        if not going or any(check.status == "failed" for check in checks):
+            break
+        first = {case.id for case in suite if number == 0}
+        candidate = run("candidate", first | {id for check in going for id in check.weights})
+        asked = {id for c in going if not c.floor for id in c.weights if len(c.weights) > 1 or id in failed}
+        baseline = run("baseline", first | asked) if scenario.paired else {}
+        failed |= {id for id, passed in candidate.items() if not passed}
+        for check in going:
+            check.update(candidate, baseline, Fraction(1, 20 * len(families) * families[check.family]))
+        for check in checks:
+            if check.floor == 1 and failed & set(check.weights):
+                check.status = "failed"
+    return {(check.family, check.name): (check.status, check.rounds) for check in checks}, used
+
+
+def test_the_gate_follows_the_written_rule_and_asks_for_no_trial_in_vain():
+    verdicts = Counter()
+    for seed in range(250):
+        scenario = Scenario(seed)
+        played, (checks, used) = scenario.play(), by_the_book(scenario)
+        assert {name: (check.status, check.rounds) for name, check in played.checks.items()} == checks, seed
+        assert {(arm, id): len(t) for arm, trials in played.trials.items() for id, t in trials.items()} == used, seed
+        fewest, most = played.bounds
+        assert fewest <= played.calls() <= most, seed
+        assert bool(played.decision.blamed) == (played.verdict == "refused"), seed
+        verdicts[played.verdict] += 1
+    assert min(verdicts["released"], verdicts["refused"]) > 50
+
+
+def test_the_order_of_cases_does_not_matter():
+    for seed in range(60):
+        scenario = Scenario(seed)
+        first, second = scenario.play(), scenario.play(scenario.random.sample(scenario.suite, len(scenario.suite)))
+        assert (first.checks, first.reasons, first.trials) == (second.checks, second.reasons, second.trials), seed
+        assert first.decision.blamed == second.decision.blamed, seed
+
+
+def test_batching_does_not_matter():
+    for seed in range(60):
+        scenario = Scenario(seed)
+        at_once, dripped = (gate_of(scenario.suite, scenario.paired, **scenario.policy) for _ in range(2))
+        at_once.advance(**scenario.trials)
+        given = {arm: {id: [] for id in trials} for arm, trials in scenario.trials.items()}
+        while dripped.wanted():
+            for arm, trials in given.items():
+                for id, so_far in trials.items():
+                    trials[id] = scenario.trials[arm][id][: len(so_far) + scenario.random.choice([0, 0, 1, 3])]
+            dripped.advance(**given)
+        assert at_once.decision() == dripped.decision() == scenario.play().decision, seed
+
+
+def test_a_stored_run_is_decided_as_it_was_live():
+    for seed in range(60):
+        scenario = Scenario(seed)
+        live = scenario.play()
+        stored = {arm: {id: len(each) for id, each in trials.items()} for arm, trials in live.trials.items()}
+        assert scenario.play(stored=stored).decision == live.decision, seed
+
+
+def test_a_stored_arm_is_never_overdrawn_and_no_trial_is_asked_for_in_vain():
+    for seed in range(200):
+        scenario = Scenario(seed)
+        arm = scenario.random.choice(["candidate", "baseline", "baseline"])
+        stored = {arm: {case.id: scenario.random.choice([1, 3, 5, 8, 8, 20, 20]) for case in scenario.suite}}
+        played = scenario.play(stored=stored)
+        assert all(len(trials) <= stored[arm][id] for id, trials in played.trials[arm].items()), seed
+        # With one trial fewer of any case, the gate must still be waiting.
+        for each, trials in played.trials.items():
+            for id in scenario.random.sample(sorted(trials), min(2, len(trials))):
+                gate = gate_of(scenario.suite, scenario.paired, stored, **scenario.policy)
+                gate.advance(**played.trials | {each: trials | {id: trials[id][:-1]}})
+                assert gate.wanted(), seed
+
+
+def test_a_few_simulated_runs():
+    assert simulation.simulate(simulation.unchanged(40, 0.3), 60)["released"] > 0.94
+    assert simulation.simulate(simulation.all_fall, 60)["refused"] > 0.9
+    assert simulation.simulate(simulation.hidden_loss, 10)["refused"] == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("size", [12, 40, 200])
+def test_an_unchanged_agent_is_released_98_times_in_100(size):
+    assert simulation.simulate(simulation.unchanged(size, 0.3), 1000)["released"] >= 0.98
+
+
+@pytest.mark.slow
+def test_an_unchanged_gpt_4o_is_released_97_times_in_100(data):
+    assert simulation.simulate(simulation.tau_bench(data), 1000)["released"] >= 0.97
+
+
+@pytest.mark.slow
+def test_auto_halves_the_calls_of_a_fixed_number_with_equal_power():
+    assert all(float(row[-2]) >= 2 for row in simulation.saving_rows(300, 120))

@@ -1,0 +1,117 @@
+"""Locks, runs and ledgers of format 1, which every later release must open."""
+
+import json
+import shutil
+from hashlib import sha256
+from pathlib import Path
+
+import pytest
+from msgspec import NODEFAULT, inspect
+
+from pytest_sealed_eval import Ledger
+from pytest_sealed_eval.core.record import Grade, Record
+from pytest_sealed_eval.core.values import encode
+from pytest_sealed_eval.evidence.seal_usage import wear
+from pytest_sealed_eval.runs.ledger.types import LedgerLine
+from pytest_sealed_eval.runs.report import Report
+from pytest_sealed_eval.runs.store import Header
+from pytest_sealed_eval.seal.lock import parse_lock
+from pytest_sealed_eval.seal.types import Lock
+from support.in_process import in_process  # noqa: F401
+from support.sealable import Sealable
+
+FORMAT1 = Path(__file__).parents[1] / "format1"
+RUN = json.loads((FORMAT1 / "run/run.json").read_bytes())["id"]
+STORED = {"lock": Lock, "ledger": LedgerLine, "run": Header, "trial": Record, "grade": Grade, "report": Report}
+
+
+@pytest.fixture
+def till(project):
+    """The committed suite and its agents, with the committed refusal as the only stored run."""
+    shutil.copytree(FORMAT1, project.root, dirs_exist_ok=True)
+    shutil.copytree(FORMAT1 / "run", project.root / ".sealed/runs" / RUN)
+    return project
+
+
+def test_the_suite_is_intact_and_is_released_without_reusing_a_trial(till):
+    assert "intact   till 1.0.0" in till.sealed("check", "till").out
+    result = till.pytest("till")
+    assert (result.code, result.report["trials"]) == (0, {"candidate": 3, "baseline": 0, "reused": 0}), result
+
+
+@pytest.mark.parametrize("flag", ["--sealed-agent=run:run", "--sealed-resume=run"])
+def test_the_run_is_graded_anew_with_no_agent_call(till, flag):
+    result = till.pytest("till", flag)
+    trials = result.report["trials"]
+    assert (result.code, trials["candidate"], trials["baseline"]) == (10, 0, 0), result
+    passed = {case: each["candidate"] for case, each in result.report["cases"].items()}
+    assert passed == {"two": [True], "nine": [False], "zero": [False]}
+
+
+@pytest.mark.parametrize("added", [False, True])
+def test_the_run_is_shown_and_reported_even_with_keys_from_a_later_release(till, added):
+    for path in (till.root / ".sealed/runs" / RUN).iterdir() if added else ():
+        for key in (b'"format":', b'"case":', b'"passed":', b'"verdict":', b'"tool":'):
+            path.write_bytes(path.read_bytes().replace(key, b'"added":[1],' + key))
+    summary = till.sealed("show").out
+    assert summary.startswith("REFUSED  till 1.0.0")
+    assert "step 1 had usd=2, the baseline usd=9" in summary
+    trial = till.sealed("show", "nine").out
+    assert all(part in trial for part in ("pay(usd=2)", "+ paid[0]: 2", "wrong amount", "15 tokens"))
+    assert till.sealed("report", "--json=a.json", "--html=a.html", "--markdown=a.md").code == 0
+    (report,) = json.loads((till.root / "a.json").read_bytes())["suites"]
+    assert report["slices"]["all"] == {"cases": 3, "candidate": 1, "baseline": 3, "won": 0, "lost": 2, "p": 0.5}
+    assert "pay(usd=2)" in (till.root / "a.html").read_text("utf-8")
+    assert till.sealed("claims", "till", "--agent=till_agents.py:stingy").code == 10
+
+
+def test_a_lock_with_every_setting_opens_and_needs_no_new_seal(tmp_path):
+    data = (FORMAT1 / "lock.json").read_bytes()
+    (tmp_path / "sealed.lock").write_bytes(data)
+    assert Sealable(tmp_path).seal() == parse_lock(data)
+
+
+def test_a_lock_may_hold_keys_from_a_later_release():
+    data = (FORMAT1 / "lock.json").read_bytes()
+    later = json.loads(data) | {"added": [1]}
+    later["cases"]["a"]["added"] = True
+    del later["checksum"]
+    later["checksum"] = sha256(json.dumps(later, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+    assert parse_lock(json.dumps(later).encode()) == parse_lock(data)
+
+
+def test_the_ledger_opens_and_may_hold_keys_from_a_later_release(tmp_path):
+    ledger = Ledger(shutil.copy(FORMAT1 / "ledger.jsonl", tmp_path))
+    number, last = ledger.verify()
+    assert number == 3
+    entry = {"kind": "decision", "suite": "refunds", "verdict": "released", "digest": "ab" * 32, "added": 1}
+    body = encode({"format": 1, "n": 4, "at": "2027-02-01T00:00:00+00:00", "previous": last, "entry": entry})[:-1]
+    with ledger.path.open("ab") as file:
+        file.write(b'%s,"hash":"%s"}\n' % (body, sha256(body).hexdigest().encode()))
+    assert [(each.name, each.held) for each in ledger.report()] == [("refund", 1)]
+    assert wear(ledger.path)[0].verdicts == {"refused": 1, "released": 1}
+
+
+def keys(kind, path):
+    """Each key that is stored under `path`, with the value that it has when it is left out."""
+    if isinstance(kind, inspect.StructType):
+        for field in kind.fields:
+            name = f"{path}.{kind.tag}.{field.encode_name}" if kind.tag else f"{path}.{field.encode_name}"
+            default = field.default if field.default_factory is NODEFAULT else field.default_factory()
+            yield name, "required" if field.required else encode(default).decode()
+            yield from keys(field.type, name)
+    inner = [getattr(kind, name, None) for name in ("item_type", "value_type")]
+    for each in filter(None, [*inner, *getattr(kind, "types", ())]):
+        yield from keys(each, path)
+
+
+def stored_keys():
+    return dict(pair for name, kind in STORED.items() for pair in keys(inspect.type_info(kind), name))
+
+
+def test_no_stored_key_is_renamed_or_gets_another_default_and_none_becomes_required():
+    """Readers skip keys that they do not know, so a renamed field would lose old data without an error."""
+    then, now = json.loads((FORMAT1 / "keys.json").read_bytes()), stored_keys()
+    assert {key: now.get(key) for key in then} == then
+    parents = {key.rpartition(".")[0] for key in then}
+    assert [key for key in now.keys() - then if now[key] == "required" and key.rpartition(".")[0] in parents] == []
