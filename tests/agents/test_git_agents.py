@@ -24,7 +24,7 @@ import asyncio, inspect, os, pkgutil, sys
 from pathlib import Path
 from pytest_sealed_eval.agents import git, spec
 from pytest_sealed_eval.core.errors import SealedError
-from pytest_sealed_eval.running.trial import Trial, caller
+from pytest_sealed_eval.workers.trial import Trial, caller
 from pytest_sealed_eval.worlds.tools import Tools
 try:
     with git.checkout(sys.argv[2], spec.describe(sys.argv[1], Path.cwd()), Path("suite")) as found:
