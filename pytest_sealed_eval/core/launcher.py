@@ -1,0 +1,144 @@
+"""The one place where a child process is started: a worker, a command agent, code under test, or git."""
+
+import os
+import subprocess
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT, Popen
+from threading import Thread
+from typing import IO
+
+from .processes import end_group, end_tree
+from .values import Frozen
+
+Command = str | Sequence[str]
+"""A program and its arguments, or one text for the shell."""
+
+_CHUNK_BYTES = 2**16
+_LINGER_SECONDS = 1.0
+
+
+class Limits(Frozen):
+    """Bounds on a command that may hang, flood its output or leave children behind.
+
+    `log_bytes` is how much of the end of standard error is kept. A command that writes more than `output_bytes` to
+    standard output is killed; with None, standard output goes into the log as well. A command with a limit of
+    `seconds` gets a process group of its own, which ends with it.
+    """
+
+    log_bytes: int
+    output_bytes: int | None = None
+    seconds: float | None = None
+
+
+class Exited(Frozen):
+    """A command's exit code, standard output and standard error. `output` exceeds its limit if the command did."""
+
+    code: int
+    output: bytes
+    log: bytes
+
+
+def start(
+    command: Command,
+    folder: Path | None,
+    environment: Mapping[str, str],
+    *,
+    stdin: int = PIPE,
+    stderr: int | None = PIPE,
+    own_group: bool = False,
+) -> Popen[bytes]:
+    """Start a process with a pipe from its standard output. Raises `OSError` if it cannot be started.
+
+    With `own_group`, Ctrl-C in the terminal does not reach it, and `end_group` ends it and its children.
+    """
+    return Popen(
+        command,
+        shell=isinstance(command, str),
+        cwd=folder,
+        env=environment,
+        stdin=stdin,
+        stdout=PIPE,
+        stderr=stderr,
+        start_new_session=own_group,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0) if own_group else 0,
+    )
+
+
+def run(
+    command: Command, folder: Path, environment: Mapping[str, str], input: bytes = b"", limits: Limits | None = None
+) -> Exited:
+    """Run a command to its end. Without `limits` it is trusted to end, and all that it writes is kept.
+
+    Raises `TimeoutError` if it outlasts `limits.seconds`, and another `OSError` if it cannot be started.
+    """
+    if limits:
+        return _run_within(limits, command, folder, environment, input)
+    with start(command, folder, environment) as process:
+        try:
+            output, log = process.communicate(input)
+        finally:
+            process.kill()  # Only an interrupt finds it still running.
+    return Exited(process.returncode, output, log)
+
+
+def _run_within(limits: Limits, command: Command, folder: Path, environment: Mapping[str, str], input: bytes) -> Exited:
+    own_group = limits.seconds is not None
+    stdin = PIPE if input else DEVNULL
+    stderr = STDOUT if limits.output_bytes is None else PIPE
+    process = start(command, folder, environment, stdin=stdin, stderr=stderr, own_group=own_group)
+
+    output = bytearray()
+    log: deque[bytes] = deque()
+    if input:
+        _in_thread(_write, process.stdin, input)
+    readers = [_in_thread(_keep_end, process.stderr or process.stdout, log, limits.log_bytes)]
+    if limits.output_bytes is not None:
+        readers.append(_in_thread(_keep_start, process, output, limits.output_bytes))
+
+    try:
+        code = process.wait(limits.seconds)
+    except subprocess.TimeoutExpired:
+        raise TimeoutError(f"timed out after {limits.seconds:.3g} seconds") from None
+    finally:
+        if process.returncode is None:
+            end_tree(process.pid)
+            process.wait()
+        elif own_group:
+            end_group(process.pid)
+    for reader in readers:
+        # A child left in the background may hold the pipe open for ever.
+        reader.join(_LINGER_SECONDS / len(readers))
+    return Exited(code, bytes(output), b"".join(log.copy())[-limits.log_bytes :])
+
+
+def _in_thread(function: Callable[..., None], *arguments: object) -> Thread:
+    thread = Thread(target=function, args=arguments, daemon=True)
+    thread.start()
+    return thread
+
+
+def _write(pipe: IO[bytes], data: bytes) -> None:
+    with suppress(OSError), pipe:  # A command need not read its input.
+        pipe.write(data)
+
+
+def _keep_start(process: Popen[bytes], kept: bytearray, limit: int) -> None:
+    assert process.stdout is not None
+    with process.stdout as pipe:
+        while len(kept) <= limit and (chunk := os.read(pipe.fileno(), _CHUNK_BYTES)):
+            kept += chunk
+        if len(kept) > limit and process.returncode is None:
+            end_tree(process.pid)
+
+
+def _keep_end(pipe: IO[bytes], chunks: deque[bytes], limit: int) -> None:
+    size = 0
+    with pipe:
+        while chunk := os.read(pipe.fileno(), _CHUNK_BYTES):
+            chunks.append(chunk)
+            size += len(chunk)
+            while size - len(chunks[0]) >= limit:
+                size -= len(chunks.popleft())
