@@ -87,7 +87,7 @@ def require_unedited(suite: Suite) -> None:
 def with_audit(report: Report, suite: Suite, calibrated: CalibrationResult, baseline: Outcomes | None = None) -> Report:
     """Add calibration and the degenerate agents to a report. It comes back invalid if either blocks."""
     report = replace(report, calibration=calibrated.calibration)
-    report = replace(report, readings=report.readings or outline(suite, calibrated.cases))
+    report = replace(report, summary=report.summary or outline(suite, calibrated.cases))
     try:
         audited = audit(suite, calibrated, baseline, date.today())
     except Invalid as error:

@@ -83,8 +83,8 @@ def _stoppers(
 ) -> dict[str, tuple[str, ...]]:
     """The slices in which a few cases are all that stands between an agent and a release."""
     failed = [check for check, state in zip(checks, statuses, strict=True) if state == "failed"]
-    failed_slices = {check.subject for check in failed if check.family != "case"}
-    failed_cases = {check.subject for check in failed if check.family == "case"}
+    failed_slices = {check.subject for check in failed if check.kind != "case"}
+    failed_cases = {check.subject for check in failed if check.kind == "case"}
     stoppers = {}
     for name, cases in gated.items():
         missed = tuple(islice((case.id for case in cases if case.id not in passed), FEW + 1))

@@ -53,7 +53,7 @@ def _row(run: Run) -> tuple[str, ...]:
         word = verdict.word(report) if report else "unfinished"
     except Invalid:
         report, word = None, "damaged"
-    if report and report.readings and (everything := report.readings.slices.get("all")):
+    if report and report.summary and (everything := report.summary.slices.get("all")):
         scores = {arm: out_of(score.passed, everything.cases) for arm, score in everything.scores.items()}
     agent = header.agents["candidate"].spec if "candidate" in header.agents else ""
     suite = f"{one_line(header.suite, 30)} {header.version or 'draft'}"

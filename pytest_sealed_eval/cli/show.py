@@ -57,7 +57,7 @@ def _run_with(case: str, runs: Iterable[Run]) -> Run:
     known: dict[str, set[str]] = {}
     for each in runs:
         if report := each.report():
-            results = report.readings.cases if report.readings else {}
+            results = report.summary.cases if report.summary else {}
             tried = {name for name, result in results.items() if result.candidate or result.baseline}
         else:
             tried = {record.case for arm in ARMS for record in each.records(arm)}

@@ -101,15 +101,15 @@ class Adaptive:
         self.counted: dict[Arm, dict[str, list[bool]]] = {arm: {id: [] for id in ids} for arm in arms}
         self.suspects: set[str] = set()
         self.improved = False
-        families = Counter(each.family for each in criteria)
+        families = Counter(each.kind for each in criteria)
         scoring = cache(Scoring)
         self.checks: list[LiveCriterion] = []
         for each in criteria:
             shape = tuple((weight, len(group)) for weight, group in each.groups)
-            shares = len(families) * families[each.family]
+            shares = len(families) * families[each.kind]
             self.checks.append(LiveCriterion(each, scoring(shape, each.floor, each.margin, shares)))
         self.flawless = [check for check in self.checks if check.criterion.floor == 1]
-        self.suite = next((check for check in self.checks if check.criterion.family == "suite"), None)
+        self.suite = next((check for check in self.checks if check.criterion.kind == "suite"), None)
         self.better = self.suite and betting.better(self.suite.scoring.weights)
         self.starved: list[LiveCriterion] = []
         self.open = self._still_open(self.checks)

@@ -24,7 +24,7 @@ Groups = tuple[tuple[int, Sequence[str]], ...]
 class Criterion(Frozen):
     """One check before any trial: these cases against `floor`, or against the baseline if there is none."""
 
-    family: CriterionKind
+    kind: CriterionKind
     subject: str
     ids: Sequence[str]
     groups: Groups

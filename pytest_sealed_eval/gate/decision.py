@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from msgspec import field
+
 from ..core.errors import Finding
 from ..core.values import Frozen
 from .policy import Waiver
@@ -21,9 +23,9 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 class CriterionResult(Frozen):
-    """One check. `subject` is a slice, or a case id. Rates are weighted means of per-case rates, for display."""
+    """One criterion. `subject` is a slice, or a case id. Rates are weighted means of per-case rates, for display."""
 
-    family: CriterionKind
+    kind: CriterionKind = field(name="family")
     subject: str
     status: Status
     cases: int
@@ -39,7 +41,7 @@ class Decision(Frozen):
 
     verdict: Verdict
     reasons: tuple[str, ...]
-    checks: tuple[CriterionResult, ...] = ()
+    criteria: tuple[CriterionResult, ...] = field(default=(), name="checks")
     blamed: tuple[str, ...] = ()
     improved: bool = False
     waived: dict[str, Waiver] = {}

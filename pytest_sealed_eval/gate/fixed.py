@@ -36,7 +36,7 @@ def compare(standing: CountedTrials, checks: Sequence[Criterion], gaps: Sequence
 
 
 def _rose(ruling: CriterionStatus) -> bool:
-    return ruling.criterion.family == "suite" and ruling.status == "cleared" and ruling.candidate != ruling.target
+    return ruling.criterion.kind == "suite" and ruling.status == "cleared" and ruling.candidate != ruling.target
 
 
 def _tallies(check: Criterion, standing: CountedTrials) -> list[tuple[int, int, int, int]]:

@@ -132,7 +132,7 @@ class Gate:
         shallow = [
             depth
             for check in self._criteria
-            if check.family != "case" and (arm == "candidate" or (check.floor is None and len(check.ids) > 1))
+            if check.kind != "case" and (arm == "candidate" or (check.floor is None and len(check.ids) > 1))
             if 0 < (depth := min(stored.get(id, 0) for id in check.ids)) < _depth(len(check.ids))
         ]
         if not shallow:

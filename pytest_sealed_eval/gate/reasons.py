@@ -80,7 +80,7 @@ def _shown(ruling: CriterionStatus, adaptive: bool) -> CriterionResult:
         None if share is None else share.numerator / share.denominator for share in shares
     )
     return CriterionResult(
-        check.family, check.subject, ruling.status, len(check.ids), candidate, base, floor, margin, ruling.rounds
+        check.kind, check.subject, ruling.status, len(check.ids), candidate, base, floor, margin, ruling.rounds
     )
 
 
@@ -113,12 +113,12 @@ def missing(who: str, ids: Sequence[str], trials: int) -> str:
 
 def _gravity(ruling: CriterionStatus) -> tuple[int, Fraction, str]:
     check = ruling.criterion
-    return _CAUSES.index(check.family), (ruling.candidate or Fraction(0)) - (ruling.target or 0), check.subject
+    return _CAUSES.index(check.kind), (ruling.candidate or Fraction(0)) - (ruling.target or 0), check.subject
 
 
 def _refusal(failed: Sequence[CriterionStatus], standing: CountedTrials) -> list[str]:
-    causes = [_shortfall(each, standing) for each in failed if each.criterion.family != "case"]
-    lost = [each for each in failed if each.criterion.family == "case"]
+    causes = [_shortfall(each, standing) for each in failed if each.criterion.kind != "case"]
+    lost = [each for each in failed if each.criterion.kind == "case"]
     if len(lost) == 1:
         causes.append(
             f"The high-risk case {one_line(lost[0].criterion.subject)} was lost ({_counts(lost[0], standing)})"
@@ -197,7 +197,7 @@ def _open(still_open: Sequence[CriterionStatus], standing: CountedTrials) -> str
 def _release(rulings: Sequence[CriterionStatus], improved: bool) -> Iterator[str]:
     yield "The one check cleared." if len(rulings) == 1 else f"All {len(rulings):,} checks cleared."
     for each in rulings:
-        if improved and each.criterion.family == "suite" and each.candidate is not None and each.target is not None:
+        if improved and each.criterion.kind == "suite" and each.candidate is not None and each.target is not None:
             now, before = _percents(each.candidate, each.target)
             weighted = _WEIGHTED if len(each.criterion.groups) > 1 else ""
             yield f"The candidate improved on the baseline, from {before} to {now}{weighted}."
@@ -205,7 +205,7 @@ def _release(rulings: Sequence[CriterionStatus], improved: bool) -> Iterator[str
 
 def _margins(rulings: Sequence[CriterionStatus]) -> str:
     margins = {
-        "each high-risk case" if each.criterion.family == "case" else each.criterion.subject: each.criterion.margin
+        "each high-risk case" if each.criterion.kind == "case" else each.criterion.subject: each.criterion.margin
         for each in rulings
     }
     listed = ", ".join(f"{float(100 * margin):g} points for {one_line(name)}" for name, margin in margins.items())
@@ -220,7 +220,7 @@ def _blamed(failed: Sequence[CriterionStatus], standing: CountedTrials) -> tuple
     def share(outcomes: Outcomes, id: str) -> float:
         return sum(trials) / len(trials) if (trials := outcomes.get(id)) else 1.0
 
-    own = {each.criterion.subject for each in failed if each.criterion.family == "case"}
+    own = {each.criterion.subject for each in failed if each.criterion.kind == "case"}
     losses = dict.fromkeys(own, 0.0)
     for check in (each.criterion for each in failed):
         floor = None if check.floor is None else float(check.floor)

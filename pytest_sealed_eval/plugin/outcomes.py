@@ -27,7 +27,7 @@ class GateOutcome(Frozen):
 def case_reports(gate: GateItem, *, dots: bool) -> Iterator[pytest.TestReport]:
     """A case that caused the refusal is failed, and any other failing case is xfailed."""
     report = gate.report
-    results = report.readings.cases if report and report.readings and report.verdict != "invalid" else {}
+    results = report.summary.cases if report and report.summary and report.verdict != "invalid" else {}
     blamed = frozenset(report.decision.blamed if report and report.decision else ())
     file = gate.location[0]
     for item in gate.selected:

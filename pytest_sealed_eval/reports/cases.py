@@ -16,7 +16,7 @@ from .blocks import Block, Panel, clip
 def case_panels(run: Run, case: str, number: int | None, most: int) -> Iterator[Block]:
     """Trial `number`, from 1, with values cut to `most` characters. Raises `UsageError` if neither arm has it."""
     report, grades = run.report(), run.grades()
-    readings = report.readings if report and report.readings else Summary({})
+    readings = report.summary if report and report.summary else Summary({})
     result = readings.cases.get(case, CaseResult())
     chosen: dict[Arm, tuple[Record, Grade | None]] = {}
     for arm, outcomes in zip(ARMS, (result.candidate, result.baseline), strict=True):

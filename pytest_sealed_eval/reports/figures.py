@@ -15,19 +15,19 @@ COMPARED: tuple[Arm, ...] = ("baseline", "candidate")
 
 def is_partial(report: Report) -> bool:
     """Whether the run stopped with cases of the gate untried, so that its totals say little."""
-    results = report.readings.cases if report.readings and report.verdict not in ("released", "refused") else {}
+    results = report.summary.cases if report.summary and report.verdict not in ("released", "refused") else {}
     waived = report.decision.waived if report.decision else {}
     return any(not result.candidate and case not in waived for case, result in results.items())
 
 
 def failed_slices(report: Report) -> set[str]:
-    checks = report.decision.checks if report.decision else ()
-    return {check.subject for check in checks if check.status == "failed" and check.family != "case"}
+    checks = report.decision.criteria if report.decision else ()
+    return {check.subject for check in checks if check.status == "failed" and check.kind != "case"}
 
 
 def ranked_slices(report: Report, most: int) -> tuple[dict[str, Slice], list[str]]:
     """The slices to show, with those that failed first and `all` last, and the names of all that say something."""
-    slices = report.readings.slices if report.readings else {}
+    slices = report.summary.slices if report.summary else {}
     if not slices:
         return {}, []
     failed = failed_slices(report)
@@ -58,7 +58,7 @@ def slices(report: Report, most: int) -> Iterator[Block]:
     if not shown or not shown["all"].scores:
         return
     arms = [arm for arm in COMPARED if arm in shown["all"].scores]
-    floors = {c.subject: c.floor for c in (report.decision.checks if report.decision else ()) if c.floor is not None}
+    floors = {c.subject: c.floor for c in (report.decision.criteria if report.decision else ()) if c.floor is not None}
     columns: dict[str, list[str]] = {"slice": [one_line(name, 40) for name in shown]}
     for arm in arms:
         columns[arm] = [out_of(figures.scores[arm].passed, figures.cases) for figures in shown.values()]
@@ -87,11 +87,11 @@ def _best_degenerate(report: Report, name: str) -> tuple[str, int]:
 
 def _weighted(report: Report) -> Iterator[Block]:
     """The gate's own rates, where they decided a check and the plain counts would suggest others."""
-    slices = report.readings.slices if report.readings else {}
+    slices = report.summary.slices if report.summary else {}
     rates = {}
-    for check in report.decision.checks if report.decision else ():
+    for check in report.decision.criteria if report.decision else ():
         figures = slices.get(check.subject)
-        if figures and check.candidate is not None and check.family != "case":
+        if figures and check.candidate is not None and check.kind != "case":
             plain = figures.scores["candidate"].passed / figures.cases
             if (check.status == "failed" or plain < (check.floor or 0)) and percent(plain) != percent(check.candidate):
                 rates[check.subject] = f"{percent(check.candidate)} in {one_line(check.subject, 40)}"
@@ -102,12 +102,12 @@ def _weighted(report: Report) -> Iterator[Block]:
 def gate_checks(report: Report, most: int) -> Iterator[Block]:
     """The gate's checks, failed ones first."""
     order = ("failed", "open", "cleared")
-    checks = sorted(report.decision.checks if report.decision else (), key=lambda check: order.index(check.status))
+    checks = sorted(report.decision.criteria if report.decision else (), key=lambda check: order.index(check.status))
     if not checks:
         return
     rows = [
         {
-            "gate check": f"{check.family} {one_line(check.subject, 40)}",
+            "gate check": f"{check.kind} {one_line(check.subject, 40)}",
             "status": check.status,
             "cases": f"{check.cases:,}",
             "floor": "" if check.floor is None else f"{check.floor * 100:g}%",
@@ -128,7 +128,7 @@ def gate_checks(report: Report, most: int) -> Iterator[Block]:
 
 def comparison(report: Report) -> Iterator[Block]:
     """How much the difference between the arms rests on."""
-    everything = report.readings.slices.get("all") if report.readings else None
+    everything = report.summary.slices.get("all") if report.summary else None
     if everything is None:
         return
     for arm, score in everything.scores.items():
@@ -144,11 +144,11 @@ def comparison(report: Report) -> Iterator[Block]:
 
 def _tolerated(report: Report) -> Iterator[Block]:
     """What a release leaves unsaid."""
-    if report.verdict != "released" or not report.readings:
+    if report.verdict != "released" or not report.summary:
         return
     if "baseline" not in report.arms:
         yield Note("No baseline: only floors were checked, so a case that used to pass may have been lost.")
-    failing = {case: result for case, result in report.readings.cases.items() if result.reason}
+    failing = {case: result for case, result in report.summary.cases.items() if result.reason}
     if grave := [case for case, result in failing.items() if result.risk == "high" and not any(result.candidate)]:
         yield Note(f"Released although {count(len(grave), 'high-risk case')} failed every trial: {some(grave)}.", "bad")
     if others := [case for case, result in failing.items() if result.risk != "high" or any(result.candidate)]:
@@ -156,7 +156,7 @@ def _tolerated(report: Report) -> Iterator[Block]:
 
 
 def consistency(report: Report) -> Iterator[Block]:
-    for arm, figures in (report.readings.consistency if report.readings else {}).items():
+    for arm, figures in (report.summary.consistency if report.summary else {}).items():
         last = figures[-1]
         rates = f"pass^{last.k} {percent(last.pass_all)}, pass@{last.k} {percent(last.pass_any)}"
         yield Note(f"The {arm} passes a trial {percent(figures[0].pass_all)} of the time; {rates}.", "quiet")
@@ -168,7 +168,7 @@ def spending(report: Report) -> Iterator[Block]:
         parts = [count(totals.calls, "trial")] if totals.calls or not totals.reused else []
         parts += [count(totals.reused, "stored trial")] if totals.reused else []
         parts += [f"{count(totals.outages, 'outage')} retried"] if totals.outages else []
-        if effort := report.readings and report.readings.effort.get(arm):
+        if effort := report.summary and report.summary.usage.get(arm):
             parts += [f"median {seconds(effort.median_seconds)}"] if effort.median_seconds >= 0.001 else []
             if (effort.input_tokens, effort.output_tokens, effort.tokens, effort.cost) != (None,) * 4:
                 parts += [f"tokens {_tokens(effort)}", f"cost {_cost(effort)}"]
@@ -198,9 +198,7 @@ def money(amount: float) -> str:
 
 
 def effort(report: Report) -> Iterator[Block]:
-    efforts = {
-        arm: report.readings.effort[arm] for arm in COMPARED if report.readings and arm in report.readings.effort
-    }
+    efforts = {arm: report.summary.usage[arm] for arm in COMPARED if report.summary and arm in report.summary.usage}
     rows: dict[str, Callable[[UsageTotals], str]] = {
         "trials": lambda each: f"{each.trials:,}",
         "median time": lambda each: seconds(each.median_seconds),
@@ -221,7 +219,7 @@ def effort(report: Report) -> Iterator[Block]:
 
 def breakdown(report: Report, most: int) -> Iterator[Block]:
     """Each check's pass rate, and what kind of failure the candidate's are."""
-    readings = report.readings or Summary({})
+    readings = report.summary or Summary({})
     ours, theirs = readings.breakdown.get("candidate"), readings.breakdown.get("baseline")
     if ours is None or not (ours.unfinished or any(check.rate < 1 for check in ours.checks)):
         return

@@ -22,12 +22,14 @@ def render(reports: Sequence[Report]) -> str:
 
 
 def _fields(value: object) -> Json:
-    """A struct with all its fields, those at their default too."""
-    return msgspec.structs.asdict(value) if isinstance(value, msgspec.Struct) else msgspec.to_builtins(value)
+    """A struct with all its fields under their stored names, those at their default too."""
+    if isinstance(value, msgspec.Struct):
+        return dict(zip(value.__struct_encode_fields__, msgspec.structs.astuple(value), strict=True))
+    return msgspec.to_builtins(value)
 
 
 def _suite(report: Report) -> Json:
-    readings, decision = report.readings or Summary({}), report.decision
+    readings, decision = report.summary or Summary({}), report.decision
     candidate, baseline = (report.arms.get(arm, ArmTotals("")) for arm in ARMS)
     return {
         "name": report.name,
@@ -54,13 +56,13 @@ def _suite(report: Report) -> Json:
         },
         "gate": decision
         and {
-            "checks": decision.checks,
+            "checks": decision.criteria,
             "blamed": decision.blamed,
             "improved": decision.improved,
             "waived": decision.waived,
         },
         "consistency": readings.consistency,
-        "effort": readings.effort,
+        "effort": readings.usage,
         "breakdown": readings.breakdown,
         "findings": all_findings(report),
         "known_gaps": report.known_gaps,

@@ -60,13 +60,13 @@ def more(everything: Sequence[object], shown: int, noun: str) -> Iterator[Note]:
 
 def exhibits(report: Report, most: int) -> Iterator[Block]:
     """The cases that caused a refusal: the first few in full, and the others by name."""
-    if not (report.readings and report.decision):
+    if not (report.summary and report.decision):
         return
-    shown = report.readings.exhibits[:most]
+    shown = report.summary.failed_trials[:most]
     for exhibit in shown:
-        result = report.readings.cases[exhibit.case]
+        result = report.summary.cases[exhibit.case]
         title = f"{one_line(exhibit.case, 60)} ({result.risk} risk)"
-        rows = tuple(_evidence(exhibit, report.readings))
+        rows = tuple(_evidence(exhibit, report.summary))
         faults = {"error", *(failure.check for failure in exhibit.failures)}
         yield Panel(title, tally(result), rows, tuple(n for n, (label, _) in enumerate(rows) if label in faults))
     named = {exhibit.case for exhibit in shown}

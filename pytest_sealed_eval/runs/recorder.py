@@ -66,7 +66,7 @@ class RunRecorder:
         assert decision is not None
         readings, findings = summarize(self._suite, cases, calibrated.checks, self._grades(), self.run, decision)
         findings += self._case_findings() + self._scored(calibrated)
-        report = replace(report, verdict=decision.verdict, reasons=decision.reasons, readings=readings)
+        report = replace(report, verdict=decision.verdict, reasons=decision.reasons, summary=readings)
         if request.draft or request.debug:
             kind = "A draft" if request.draft else "A debugging run"
             report = replace(report, verdict="undecided", reasons=(f"{kind} cannot release.", *decision.reasons))
@@ -136,7 +136,7 @@ class RunRecorder:
             return seal_command(report)
         if request.selected is not None or request.draft or request.debug:
             return self._command(report)
-        if not decision.checks:
+        if not decision.criteria:
             return self._command(report, baseline=f"run:{report.run}" if request.record else "git:main")
         return self._deepen(report) or "sealed show"
 

@@ -2,6 +2,7 @@
 
 import shlex
 
+from msgspec import field
 from msgspec.structs import replace
 
 from ..calibration.types import Calibration, Degenerate
@@ -160,9 +161,9 @@ class Summary(Frozen):
 
     cases: dict[str, CaseResult]
     slices: dict[str, Slice] = {}
-    exhibits: tuple[FailedTrial, ...] = ()
+    failed_trials: tuple[FailedTrial, ...] = field(default=(), name="exhibits")
     consistency: dict[Arm, tuple[Consistency, ...]] = {}
-    effort: dict[Arm, UsageTotals] = {}
+    usage: dict[Arm, UsageTotals] = field(default_factory=dict, name="effort")
     breakdown: dict[Arm, Breakdown] = {}
     answer_graded: bool = True
     workspace: bool = False
@@ -188,7 +189,7 @@ class Report(Frozen):
     degenerates: dict[str, Degenerate] = {}
     decision: Decision | None = None
     arms: dict[Arm, ArmTotals] = {}
-    readings: Summary | None = None
+    summary: Summary | None = field(default=None, name="readings")
     findings: tuple[Finding, ...] = ()
     known_gaps: tuple[str, ...] = ()
     history: tuple[SealedVersion, ...] = ()

@@ -35,7 +35,7 @@ def test_a_score_survives_ruin_and_huge_wealth():
 def test_two_flawless_agents_cost_102_calls():
     played = Played(cases(12, high=3), agent(), agent())
     assert (played.verdict, played.calls(), played.decision.improved) == ("released", 102, False)
-    assert [check.rounds for check in played.decision.checks] == [4, 4, 6, 6, 6]
+    assert [check.rounds for check in played.decision.criteria] == [4, 4, 6, 6, 6]
     assert played.checks["slice", "risk:high"] == CriterionResult(
         "slice", "risk:high", "cleared", 3, 1, 1, None, 0.29, 4
     )

@@ -18,7 +18,7 @@ def failing(*numbers):
 def test_a_rate_equal_to_its_floor_meets_it():
     played = Played(cases(20), failing(0), floors={"all": 0.95}, trials=1)
     assert (played.verdict, played.reasons, played.decision.blamed) == ("released", ("The one check cleared.",), ())
-    assert played.decision.checks == (CriterionResult("floor", "all", "cleared", 20, 0.95, floor=0.95, rounds=1),)
+    assert played.decision.criteria == (CriterionResult("floor", "all", "cleared", 20, 0.95, floor=0.95, rounds=1),)
 
 
 def test_equal_rates_are_a_tie():
@@ -189,7 +189,7 @@ def test_a_waived_case_may_fail():
 
 def test_a_check_that_lacks_trials_is_open():
     decision = decision_on(cases(2), {"c0": [False]}, outcomes(cases(2)))
-    assert decision.checks == (CriterionResult("suite", "all", "open", 2, baseline=1),)
+    assert decision.criteria == (CriterionResult("suite", "all", "open", 2, baseline=1),)
     assert decision.reasons == ("The candidate has no trial of 1 case: c1.",)
 
 

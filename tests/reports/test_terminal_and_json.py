@@ -195,7 +195,7 @@ def test_an_extra_step_is_named_and_pytests_explanation_is_left_out(tmp_path):
     ours, theirs = (tuple(map(Step, names.split())) for names in ("free book notify", "free notify"))
     report, _ = reported(tmp_path, {"a": [trial(grade, steps=ours)]}, {"a": [trial(steps=theirs)]}, world="w.py:W")
     assert "the baseline did without step 2, book" in render(report)
-    assert report.readings.cases["a"].reason == "exact: assert 2 == 1"
+    assert report.summary.cases["a"].reason == "exact: assert 2 == 1"
 
 
 def test_the_cause_comes_again_after_a_long_audit():

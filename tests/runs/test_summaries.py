@@ -12,7 +12,7 @@ from support.reported import failed, reported, trial
 
 @pytest.fixture
 def readings(tmp_path):
-    return lambda *arms, **options: reported(tmp_path, *arms, **options)[0].readings
+    return lambda *arms, **options: reported(tmp_path, *arms, **options)[0].summary
 
 
 def test_a_slice_sums_the_rates_of_its_cases_and_never_pools_trials(readings):
@@ -63,7 +63,7 @@ def test_flaky_cases_are_named_and_a_saturated_suite_is_noted(tmp_path):
 
 def test_an_unknown_cost_is_not_zero(readings):
     candidate = {"a": [trial(usage=Usage(10, 2, 0.5), seconds=1), trial(usage=Usage(5), seconds=3)]}
-    effort = readings(candidate, {"a": "1"}).effort
+    effort = readings(candidate, {"a": "1"}).usage
     ours = effort["candidate"]
     assert (ours.input_tokens, ours.output_tokens, ours.cost, ours.priced, ours.median_seconds) == (15, 2, 0.5, 1, 2)
     assert (effort["baseline"].cost, effort["baseline"].input_tokens) == (None, None)
@@ -74,7 +74,7 @@ def test_repeats_are_identical_calls_and_reads_that_learnt_nothing(readings):
         return Step("look", result=result, read_only=True)
 
     steps = (look(1), look(1), Step("pay", {"a": 1, "b": 2}), Step("pay", {"b": 2, "a": 1}), Step("pay"), look(2))
-    effort = readings({"a": [trial(steps=steps)], "b": "111"}, world="w").effort["candidate"]
+    effort = readings({"a": [trial(steps=steps)], "b": "111"}, world="w").usage["candidate"]
     assert (effort.steps, effort.repeated_calls, effort.repeated_reads) == (3, 0.5, 0.5)
 
 
@@ -110,7 +110,7 @@ def test_failures_that_come_together_show_as_a_gap_to_the_product(readings):
 def test_an_exhibit_is_a_failed_trial_beside_one_that_the_baseline_passed(readings, steps, divergence):
     candidate = {"a": [trial(answer="good"), trial(False, steps=steps, answer="bad"), trial(False)]}
     baseline = {"a": [trial(False), *[trial(steps=(Step("pay", {"usd": 4000}),))] * 2]}
-    (exhibit,) = readings(candidate, baseline, world="w", trials=3).exhibits
+    (exhibit,) = readings(candidate, baseline, world="w", trials=3).failed_trials
     assert (exhibit.trial, exhibit.answer, exhibit.divergence) == (1, '"bad"', divergence)
 
 
@@ -126,7 +126,7 @@ def test_risks_add_up_to_all_and_the_report_survives_storage(tmp_path, seed):
     cases = [Case(f"c{n}", risk=rng.choice(["low", "medium", "high"])) for n in range(rng.randint(1, 30))]
     arms = [{case.id: "".join(rng.choices("01", k=rng.randint(1, 4))) for case in cases} for _ in range(2)]
     report, _ = reported(tmp_path, *arms, cases=cases)
-    everything, *risks = report.readings.slices.values()
+    everything, *risks = report.summary.slices.values()
     assert sum(each.scores["baseline"].passed for each in risks) == pytest.approx(everything.scores["baseline"].passed)
     assert sum(each.flips.lost for each in risks) == everything.flips.lost
     assert everything.flips.won + everything.flips.lost + everything.flips.unchanged == len(cases)

@@ -54,7 +54,7 @@ class Played:
             self.gate.advance(self.trials["candidate"], self.trials["baseline"])
         self.decision = self.gate.decision()
         self.verdict, self.reasons = self.decision.verdict, self.decision.reasons
-        self.checks = {(check.family, check.subject): check for check in self.decision.checks}
+        self.checks = {(check.kind, check.subject): check for check in self.decision.criteria}
 
     def calls(self, *arms):
         return sum(len(trials) for arm in arms or self.trials for trials in self.trials[arm].values())

@@ -62,7 +62,7 @@ def reported(root, *arms, **options):
         next="" if decision.verdict == "released" else "sealed show",
         decision=decision,
         arms={arm: ArmTotals(f"{arm}.py:agent", sum(map(len, graded.values()))) for arm, graded in grades.items()},
-        readings=readings,
+        summary=readings,
         findings=findings,
     )
     run.finish(report, grades)

@@ -100,9 +100,9 @@ def _folded(title: str, blocks: Iterable[Block]) -> Iterator[Markup]:
 
 
 def _cases(report: Report, run: Run | None) -> Iterator[Markup]:
-    if report.readings and report.readings.cases:
+    if report.summary and report.summary.cases:
         # JSON has `<` only inside strings, where its escape cannot end the element.
-        data = encode(browser_data(report, report.readings, run)).decode().replace("<", "\\u003c")
+        data = encode(browser_data(report, report.summary, run)).decode().replace("<", "\\u003c")
         yield tag(
             "div",
             tag("script", Markup(data), type="application/json"),

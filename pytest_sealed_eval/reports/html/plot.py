@@ -45,8 +45,8 @@ def _row(report: Report, name: str, figures: Slice, failed: bool) -> Markup:
     heights = ("13", "28") if len(arms) == 2 else ("22",)
     marks += (_interval(arm, figures.scores[arm], figures.cases, y) for arm, y in zip(arms, heights, strict=True))
     counts = {arm: out_of(figures.scores[arm].passed, figures.cases) for arm in arms}
-    checks = report.decision.checks if report.decision else ()
-    gated = any(check.subject == name and check.family != "case" for check in checks)
+    checks = report.decision.criteria if report.decision else ()
+    gated = any(check.subject == name and check.kind != "case" for check in checks)
     role = "fell short" if failed else "gated" if gated else ""
     return tag(
         "div",
