@@ -5,15 +5,11 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from glob import glob
 from pathlib import Path
-from subprocess import PIPE, Popen
-from threading import Thread
-from typing import IO
 
+from ..core import launcher
 from ..core.errors import NoAnswer, Problem, Unavailable, UsageError
-from ..core.processes import end_tree
 from ..core.text import shorten
 from ..core.values import Json, as_text
 from . import exchange
@@ -128,44 +124,19 @@ def _locate_script(words: list[str], base: Path) -> None:
 
 
 def _execute(command: str | list[str], request: bytes, folder: Path, env: Mapping[str, str]) -> bytes:
-    shell = isinstance(command, str)
     try:
-        process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, shell=shell, cwd=folder, env=env)
+        exited = launcher.run(command, folder, env, request, launcher.Limits(_KEPT_STDERR, output_bytes=MAX_REPLY))
     except OSError as error:
         advice = "Check that it runs in a terminal. A script needs a #! line that names an installed interpreter."
         raise UsageError(Problem(f"cannot start the agent's command: {error}", advice=advice)) from None
-    stdout, stderr = bytearray(), bytearray()
-
-    def write(pipe: IO[bytes]) -> None:
-        with suppress(OSError), pipe:
-            pipe.write(request)
-
-    def read(pipe: IO[bytes], kept: bytearray) -> None:
-        with pipe:
-            while len(kept) <= MAX_REPLY and (chunk := os.read(pipe.fileno(), 2**16)):
-                kept += chunk
-                del stderr[:-_KEPT_STDERR]
-            if len(kept) > MAX_REPLY and process.returncode is None:
-                end_tree(process.pid)
-
-    threads = [
-        Thread(target=write, args=[process.stdin], daemon=True),
-        Thread(target=read, args=[process.stdout, stdout], daemon=True),
-        Thread(target=read, args=[process.stderr, stderr], daemon=True),
-    ]
-    for thread in threads:
-        thread.start()
-    code = process.wait()
-    for thread in threads[1:]:
-        thread.join(0.5)  # A child left in the background may hold the pipe open for ever.
-    said = stderr.decode(errors="replace")
-    if len(stderr) >= _KEPT_STDERR:
+    said = exited.log.decode(errors="replace")
+    if len(exited.log) >= _KEPT_STDERR:
         said = "".join(said.split(maxsplit=1)[1:])  # The tail of a secret would not be recognised and hidden.
     print(said, end="")
-    if len(stdout) > MAX_REPLY:
+    if len(exited.output) > MAX_REPLY:
         raise NoAnswer(TOO_LONG)
-    _check_exit(code, said, shell=shell)
-    return bytes(stdout)
+    _check_exit(exited.code, said, shell=isinstance(command, str))
+    return exited.output
 
 
 def _check_exit(code: int, said: str, *, shell: bool) -> None:

@@ -12,12 +12,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import monotonic
 
+from ..core import launcher
 from ..core.case import Case
 from ..core.text import some
-from ..core.values import Json
+from ..core.values import Frozen, Json
 from ..worlds.folders import Files, overlay, read_files, relative, write_files
 from ..worlds.workspace import rebuild
-from .commands import Finished, execute
 from .results import NO_TEST, Expected, ReportedTest, read_junit, read_pytest, shortfall
 
 PYTEST_FILES = ("test_*.py", "*_test.py")
@@ -44,6 +44,16 @@ def matching(names: Iterable[str], patterns: Sequence[str]) -> list[str]:
 
 def _any_of(globs: list[str]) -> re.Pattern[str]:
     return re.compile("|".join(map(translate, globs)) or "(?!)", re.IGNORECASE)
+
+
+_KEPT_OUTPUT = 2**20
+
+
+class Finished(Frozen):
+    """A command's exit code, and the last mebibyte of its standard output and standard error together."""
+
+    code: int
+    output: str
 
 
 class Submission:
@@ -183,13 +193,17 @@ class Submission:
         left = max(self._deadline - monotonic(), 0)
         environment = {name: value for name, value in os.environ.items() if name not in _UNSEALED_SETTINGS}
         environment |= {"PWD": str(copy), "PYTHONHASHSEED": "0"}
+        limits = launcher.Limits(_KEPT_OUTPUT, seconds=left if timeout is None else min(timeout, left))
         try:
-            return execute(words, copy, environment, left if timeout is None else min(timeout, left))
+            exited = launcher.run(words, copy, environment, limits=limits)
+        except TimeoutError as error:
+            raise AssertionError(str(error)) from None
         except OSError as error:
             # A program of the workspace is the agent's to break. Any other must be installed.
             if "/" in words[0] and not os.path.isabs(words[0]):
                 raise AssertionError(f"cannot run {words[0]}: {error.strerror}") from None
             raise
+        return Finished(exited.code, exited.log.decode(errors="replace"))
 
     def _omissions(self) -> str:
         omitted = [name for name, content in self._after.items() if isinstance(content, dict) and "omitted" in content]

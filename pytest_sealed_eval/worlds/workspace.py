@@ -2,11 +2,11 @@
 
 import os
 import re
-import subprocess
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..core import launcher
 from ..core.case import Attempt
 from ..core.values import Json
 from .folders import Files, inside, read_files, relative, write_files
@@ -142,8 +142,8 @@ def _patch(root: Path, patch: str) -> None:
     command = ["git", "apply", "--unidiff-zero", "--whitespace=nowarn", "-p1" if prefixed else "-p0"]
     data = (patch.removesuffix("\n") + "\n").encode()
     try:
-        result = subprocess.run(command, input=data, cwd=root, env=environment, capture_output=True)
+        result = launcher.run(command, root, environment, data)
     except FileNotFoundError:
         raise RuntimeError("applying a `patch` needs git: install it, or give `files`") from None
-    if result.returncode:
-        raise ValueError(f"the patch does not apply: {result.stderr.decode(errors='replace').strip()}")
+    if result.code:
+        raise ValueError(f"the patch does not apply: {result.log.decode(errors='replace').strip()}")

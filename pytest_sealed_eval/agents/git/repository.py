@@ -2,10 +2,10 @@
 
 import os
 import shutil
-import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ...core import launcher
 from ...core.errors import Problem, UsageError
 from ...core.text import one_line, some
 
@@ -64,9 +64,9 @@ def _git(folder: Path, *arguments: str, env: dict[str, str] | None = None, check
         raise UsageError(Problem("git: needs the git program, which was not found", advice="Install git."))
     command = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]
     inherited = {name: value for name, value in os.environ.items() if name not in _LOCATION}
-    done = subprocess.run(command, cwd=folder, env=inherited | (env or {}), input=b"", capture_output=True)
-    if check and done.returncode:
-        said = done.stderr.decode(errors="replace").strip()
+    done = launcher.run(command, folder, inherited | (env or {}))
+    if check and done.code:
+        said = done.log.decode(errors="replace").strip()
         advice = "git: needs the agent to be in a repository. Otherwise, name the other agent's file."
         raise UsageError(Problem(f"git {arguments[0]} failed in {folder}: {said}", advice=advice))
-    return os.fsdecode(done.stdout)
+    return os.fsdecode(done.output)
