@@ -3,7 +3,24 @@ from pathlib import Path
 
 import pytest
 
-from support.project import Project
+from support.project import UNWRAPPED, Project
+
+
+def _unwrapped():
+    """Widen the terminal for code that a test runs. A fixture would widen pytest's own progress lines too."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COLUMNS", str(UNWRAPPED))
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup():
+    return (yield from _unwrapped())
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    return (yield from _unwrapped())
 
 
 @pytest.fixture

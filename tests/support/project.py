@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -11,6 +12,9 @@ from textwrap import dedent
 import psutil
 
 REPOSITORY = Path(__file__).parents[2]
+
+UNWRAPPED = 10_000
+"""A terminal width at which no message wraps, whatever paths it holds. A test about wrapping gives its own."""
 
 CASES = [{"id": f"c{n}", "input": n, "expected": str(2 * n)} for n in range(1, 5)]
 AGENT = """
@@ -61,7 +65,9 @@ class Result:
         return only
 
     def __repr__(self):
-        return f"exit {self.code}\n{self.out}"
+        # pytest fills the whole width with its rules and its padding.
+        readable = re.sub(r"([-=_! ])\1{40,}", lambda run: run[1] * 40, self.out)
+        return f"exit {self.code}\n{readable}"
 
 
 class Project:
@@ -70,7 +76,8 @@ class Project:
         # Other installed plugins would only add start-up time; a test that wants one passes `-p`.
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)
-        self.env |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "-p sealed", "COLUMNS": "120"}
+        self.env |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "-p sealed"}
+        self.env["COLUMNS"] = str(UNWRAPPED)
         self.write({"pytest.ini": "[pytest]\n"})
 
     def write(self, files, under="."):
