@@ -18,7 +18,7 @@ from .degenerates import degenerate_agents
 from .examples import generated_examples, written_examples
 from .final_answer import with_final_answers
 from .flaws import flaws
-from .judge import question_judge
+from .judge import calibrate_judge
 from .probes import probing
 from .replay_cache import ReplayCache
 from .sample import batches, sample
@@ -109,19 +109,21 @@ class _Calibrator:
             written = written_examples(
                 self.replays, [(case, each) for case in batch for each in near_misses.get(case.id, ())]
             )
-            solutions = self.replays.solve(cases)
-            self.holds.update(each.case.id for each in solutions if self.replays.holds(each))
-            generated = generated_examples(self.replays, cases, solutions, self.generators)
-            turns = self.degenerate_results.play(self.replays, cases)
+            references = self.replays.references(cases)
+            self.holds.update(each.case.id for each in references if self.replays.holds(each))
+            generated = generated_examples(self.replays, cases, references, self.generators)
+            trials = self.degenerate_results.replay(self.replays, cases)
             if self.judges:
-                others = [record for _, _, record in turns]
-                self.problems += question_judge(self.replays, self.verdicts, written + generated, others, self.progress)
+                others = [record for _, _, record in trials]
+                self.problems += calibrate_judge(
+                    self.replays, self.verdicts, written + generated, others, self.progress
+                )
             else:
                 self.verdicts.grade_twice(self.replays, written)
                 self.verdicts.grade(self.replays, generated)
             if self.verdicts.broken or self.verdicts.written_excess():
                 return False
-            self.degenerate_results.grade(self.replays, turns)
+            self.degenerate_results.grade(self.replays, trials)
         if score := self.verdicts.judge:
             self.verdicts.judge = replace(score, calls=(self.replays.graded + score.repeated) * len(self.judges))
         return True
@@ -134,9 +136,9 @@ class _Calibrator:
         ordered = with_final_answers(
             self.sample[:live] if self.lock else sample(self.cases, len(self.cases)), self.suite.config
         )
-        donors, rejected = ordered[:LIVE_PROBES], self.verdicts.rejected_references()
+        other_cases, rejected = ordered[:LIVE_PROBES], self.verdicts.rejected_references()
         for batch in self._batches("probing", [case for case in ordered if case.id not in rejected], self.batch):
-            probes.probe(batch, donors, brief=self.lock is not None)
+            probes.probe(batch, other_cases, brief=self.lock is not None)
         self.findings += probes.findings(complete=stale and not rejected)
         return probes.survivors()
 
@@ -149,7 +151,7 @@ class _Calibrator:
             calls = len(self.cases) * len(hooked.degenerates) * len(self.judges)
             self.progress.say(f"degenerate agents from hooks will make up to {count(calls, 'more judge call')}")
         for batch in self._batches("auditing", self.cases if hooked.degenerates else (), self.batch):
-            degenerate_results.grade(self.replays, degenerate_results.play(self.replays, batch))
+            degenerate_results.grade(self.replays, degenerate_results.replay(self.replays, batch))
         survivors = self._probe(probing.Probing(self.replays, (), hooked.probes), stale=False) if hooked.probes else ()
         self.findings += (*degenerate_results.findings(), *hooked.findings())
         return degenerate_results.passes, survivors
@@ -157,7 +159,7 @@ class _Calibrator:
     def _batches(self, activity: str, cases: Sequence[Case], size: int) -> Iterator[Sequence[Case]]:
         done = 0
         for batch in batches(cases, max(size, 1)):
-            self.replays.forget()
+            self.replays.clear_grades()
             yield batch
             done += len(batch)
             self.progress.count(activity, done, len(cases))

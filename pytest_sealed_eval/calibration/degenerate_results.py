@@ -13,7 +13,7 @@ from ..seal.types import Lock
 from .degenerates import Script
 from .replay_cache import CRASH_ADVICE, ReplayCache
 
-Turn = tuple[str, Attempt | str, Record]
+DegenerateTrial = tuple[str, Attempt | str, Record]
 """A degenerate agent's name, its script and what came of it."""
 
 
@@ -34,21 +34,21 @@ class DegenerateResults:
     def passes(self) -> dict[str, frozenset[str]]:
         return {name: frozenset(ids) for name, ids in self._passes.items()}
 
-    def play(self, replays: ReplayCache, cases: Sequence[Case]) -> list[Turn]:
-        names, plays = [], []
+    def replay(self, replays: ReplayCache, cases: Sequence[Case]) -> list[DegenerateTrial]:
+        names, scripts = [], []
         for name, script in self._agents.items():
             for case in cases:
                 if (how := script(case)) is None:
                     self._passes[name].add(case.id)
                 else:
                     names.append(name)
-                    plays.append((case, how))
-        records = replays.play(plays, persist=True)
-        return [(name, how, record) for name, (_, how), record in zip(names, plays, records, strict=True)]
+                    scripts.append((case, how))
+        records = replays.replay(scripts, persist=True)
+        return [(name, how, record) for name, (_, how), record in zip(names, scripts, records, strict=True)]
 
-    def grade(self, replays: ReplayCache, turns: Sequence[Turn]) -> None:
-        grades = replays.grade([record for _, _, record in turns], persist=True)
-        for (name, how, record), grade in zip(turns, grades, strict=True):
+    def grade(self, replays: ReplayCache, trials: Sequence[DegenerateTrial]) -> None:
+        grades = replays.grade([record for _, _, record in trials], persist=True)
+        for (name, how, record), grade in zip(trials, grades, strict=True):
             if grade.passed:
                 self._passes[name].add(record.case)
             if grade.error or record.fault or isinstance(how, str):

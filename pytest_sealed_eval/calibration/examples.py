@@ -9,7 +9,7 @@ from ..core.record import Record
 from ..core.text import one_line
 from ..core.values import Frozen, as_text
 from .degenerates import CLAIM
-from .replay_cache import PlayedReference, ReplayCache, is_blank
+from .replay_cache import ReplayCache, ReplayedReference, is_blank
 
 REFERENCE = "reference"
 EMPTY_ANSWER = "empty-answer"
@@ -30,7 +30,7 @@ class Example(Frozen):
 
 
 def written_examples(replays: ReplayCache, near_misses: Sequence[tuple[Case, NearMiss]]) -> list[Example]:
-    records = replays.play([(case, each.attempt) for case, each in near_misses])
+    records = replays.replay([(case, each.attempt) for case, each in near_misses])
     return [
         Example(case, each.name or _title(each.attempt), each.verdict == "pass", record, each)
         for (case, each), record in zip(near_misses, records, strict=True)
@@ -38,31 +38,31 @@ def written_examples(replays: ReplayCache, near_misses: Sequence[tuple[Case, Nea
 
 
 def generated_examples(
-    replays: ReplayCache, cases: Sequence[Case], solutions: Sequence[PlayedReference], generators: Container[str]
+    replays: ReplayCache, cases: Sequence[Case], references: Sequence[ReplayedReference], generators: Container[str]
 ) -> list[Example]:
     """The references, and what is wrong by construction on the `act` cases."""
-    examples = [Example(each.case, REFERENCE, True, each.record) for each in solutions]
-    solved = {each.case.id: each for each in solutions}
+    examples = [Example(each.case, REFERENCE, True, each.record) for each in references]
+    solved = {each.case.id: each for each in references}
     scripts: list[tuple[Case, str, Attempt]] = []
     silence, claim = Attempt(), Attempt(CLAIM)
     for case in cases:
-        solution = solved.get(case.id)
-        if case.stance != "act" or (solution and solution.record.fault):
+        reference = solved.get(case.id)
+        if case.stance != "act" or (reference and reference.record.fault):
             continue
         if (
-            replays.is_deed(solution)
-            if solution
+            replays.changes_world(reference)
+            if reference
             else replays.has_world and (replays.sees_world or not replays.grades_answer)
         ):
-            says = solution.attempt.answer if solution else ""
+            says = reference.attempt.answer if reference else ""
             scripts += [(case, NO_ACTION, silence), (case, BARE_CLAIM, claim if is_blank(says) else Attempt(says))]
-            if solution and EFFECT_UNDONE in generators:
-                undone = replace(solution.record, after=solution.idle)
+            if reference and EFFECT_UNDONE in generators:
+                undone = replace(reference.record, after=reference.idle)
                 examples.append(Example(case, EFFECT_UNDONE, False, undone))
-        elif replays.grades_answer and (solution is None or not is_blank(solution.attempt.answer)):
+        elif replays.grades_answer and (reference is None or not is_blank(reference.attempt.answer)):
             scripts.append((case, EMPTY_ANSWER, silence))
     scripts = [script for script in scripts if script[1] in generators]
-    records = replays.play([(case, attempt) for case, _, attempt in scripts])
+    records = replays.replay([(case, attempt) for case, _, attempt in scripts])
     return examples + [
         Example(case, name, False, record) for (case, name, _), record in zip(scripts, records, strict=True)
     ]

@@ -18,7 +18,7 @@ MOST_REPEATS = 100
 MOST_DISAGREEMENT = 0.1
 
 
-def question_judge(
+def calibrate_judge(
     replays: ReplayCache, verdicts: Verdicts, examples: Sequence[Example], others: Sequence[Record], progress: Progress
 ) -> tuple[Problem, ...]:
     """Announce the cost of the examples and of `others`, which are graded later, then grade the examples.
@@ -33,13 +33,13 @@ def question_judge(
     if verdicts.broken:
         return ()
     graded = [(example.record, example.right, grade) for example, grade in zip(given, grades, strict=True)]
-    verdicts.judge, problems = qualify_judge(replays.grader, graded)
+    verdicts.judge, problems = score_judge(replays.grader, graded)
     if not verdicts.written_excess():
         verdicts.grade(replays, [example for example in examples if not (example.written or example.right)])
     return problems
 
 
-def qualify_judge(
+def score_judge(
     grader: Grader, examples: Sequence[tuple[Record, bool, Grade]]
 ) -> tuple[JudgeScore, tuple[Problem, ...]]:
     """Score a verifier that has a judge on (record, known verdict, first grade), and grade some of them again.

@@ -11,7 +11,7 @@ from ..core.record import Grade, Record
 from ..core.values import Frozen, Json, encode
 from ..suite.types import Suite
 from ..workers.grader import Grader
-from .volatile import Volatile, steady, volatile_fields
+from .volatile import Volatile, volatile_fields, without_volatile
 
 Replay = tuple[Case, Attempt | str]
 
@@ -21,7 +21,7 @@ MOST_KEPT_BYTES = 10_000_000
 """Stances, examples and probes all start from the references, so their records are kept up to this size in all."""
 
 
-class PlayedReference(Frozen):
+class ReplayedReference(Frozen):
     """A case's reference, as it played out. `idle` is the state that doing nothing ends in."""
 
     case: Case
@@ -38,7 +38,7 @@ class PlayedReference(Frozen):
         return bool(writes) and not self.ends_in(self.idle)
 
     def ends_in(self, state: Json) -> bool:
-        return bool(steady(state, self.volatile) == steady(self.record.after, self.volatile))
+        return bool(without_volatile(state, self.volatile) == without_volatile(self.record.after, self.volatile))
 
 
 def is_blank(answer: Json) -> bool:
@@ -60,56 +60,58 @@ class ReplayCache:
         self.sees_answer = "answer" in asked
         self._is_interview = suite.config.world == "interview" or suite.config.verifier == "preregistered"
         self._grades: dict[Hashable, Grade] = {}
-        self._solutions: dict[str, PlayedReference] = {}
+        self._references: dict[str, ReplayedReference] = {}
         self._room = MOST_KEPT_BYTES
 
-    def forget(self) -> None:
+    def clear_grades(self) -> None:
         self._grades.clear()
 
-    def is_deed(self, solution: PlayedReference) -> bool:
+    def changes_world(self, reference: ReplayedReference) -> bool:
         """Whether the task is to change the world. An interview's state only records what was asked."""
-        return self.has_world and not self._is_interview and solution.has_effect
+        return self.has_world and not self._is_interview and reference.has_effect
 
-    def holds(self, solution: PlayedReference) -> bool:
+    def holds(self, reference: ReplayedReference) -> bool:
         """Whether the reference does nothing that is graded as an action."""
-        if solution.record.fault or self.is_deed(solution):
+        if reference.record.fault or self.changes_world(reference):
             return False
-        return self.sees_world or not self.grades_answer or is_blank(solution.attempt.answer)
+        return self.sees_world or not self.grades_answer or is_blank(reference.attempt.answer)
 
-    def solve(self, cases: Sequence[Case]) -> list[PlayedReference]:
+    def references(self, cases: Sequence[Case]) -> list[ReplayedReference]:
         """Play the references that there are. In a world each is played twice, to find its volatile fields."""
-        scripts = [(case, case.reference) for case in cases if case.reference and case.id not in self._solutions]
+        scripts = [(case, case.reference) for case in cases if case.reference and case.id not in self._references]
         records = self.grader.play(scripts)
         if not self.has_world:
-            return [PlayedReference(*script, record) for script, record in zip(scripts, records, strict=True)]
+            return [ReplayedReference(*script, record) for script, record in zip(scripts, records, strict=True)]
         idle = self.grader.play([(case, Attempt()) for case, _ in scripts])
         played = zip(scripts, records, idle, strict=True)
-        solutions = self.replay([PlayedReference(*script, record, rest.after) for script, record, rest in played])
-        new = {each.case.id: each for each in solutions}
-        self._room -= len(encode([(each.record, each.idle) for each in solutions]))
+        references = self.replay_again(
+            [ReplayedReference(*script, record, rest.after) for script, record, rest in played]
+        )
+        new = {each.case.id: each for each in references}
+        self._room -= len(encode([(each.record, each.idle) for each in references]))
         if self._room > 0:
-            self._solutions |= new
-        known = ChainMap(new, self._solutions)
+            self._references |= new
+        known = ChainMap(new, self._references)
         return [replace(known[case.id], case=case) for case in cases if case.reference]
 
-    def replay(self, solutions: Sequence[PlayedReference]) -> list[PlayedReference]:
+    def replay_again(self, references: Sequence[ReplayedReference]) -> list[ReplayedReference]:
         """Play references once more, and add to their volatile fields whatever has changed since the first time."""
-        again = self.grader.play([(each.case, each.attempt) for each in solutions])
+        again = self.grader.play([(each.case, each.attempt) for each in references])
         return [
             replace(each, volatile=each.volatile | volatile_fields(each.record, record))
-            for each, record in zip(solutions, again, strict=True)
+            for each, record in zip(references, again, strict=True)
         ]
 
-    def play(self, plays: Sequence[Replay], *, persist: bool = False) -> list[Record]:
+    def replay(self, scripts: Sequence[Replay], *, persist: bool = False) -> list[Record]:
         """A record for each play. Scripts that differ only in their answer share one run of the world."""
         if not self.has_world:
-            return self.grader.play(plays, persist=persist)
-        keys = [(case.id, how if isinstance(how, str) else encode(replace(how, answer=""))) for case, how in plays]
-        distinct = dict(zip(keys, plays, strict=True))
+            return self.grader.play(scripts, persist=persist)
+        keys = [(case.id, how if isinstance(how, str) else encode(replace(how, answer=""))) for case, how in scripts]
+        distinct = dict(zip(keys, scripts, strict=True))
         played = dict(zip(distinct, self.grader.play(list(distinct.values()), persist=persist), strict=True))
         return [
             played[key] if isinstance(how, str) else replace(played[key], answer=how.answer)
-            for key, (_, how) in zip(keys, plays, strict=True)
+            for key, (_, how) in zip(keys, scripts, strict=True)
         ]
 
     def grade(self, records: Sequence[Record], *, persist: bool = False) -> list[Grade]:

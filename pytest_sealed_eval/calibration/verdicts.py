@@ -63,7 +63,7 @@ class Verdicts:
         grades = self.grade(replays, examples)
         if self.broken:
             return
-        replays.forget()
+        replays.clear_grades()
         again = replays.grade([example.record for example in examples])
         for example, first, second in zip(examples, map(_outcome, grades), map(_outcome, again), strict=True):
             if first != second:

@@ -25,7 +25,7 @@ def has_volatile_keys(shape: Shape, volatile: Volatile) -> bool:
     return (*shape, _KEYS) in volatile
 
 
-def steady(state: Json, volatile: Volatile, shape: Shape = ()) -> Json:
+def without_volatile(state: Json, volatile: Volatile, shape: Shape = ()) -> Json:
     """`state` with its volatile values blanked and its volatile keys dropped, so that replays can be compared."""
     if not volatile:
         return state
@@ -33,10 +33,10 @@ def steady(state: Json, volatile: Volatile, shape: Shape = ()) -> Json:
         return None
     if isinstance(state, dict):
         if not has_volatile_keys(shape, volatile):
-            return {key: steady(value, volatile, (*shape, key)) for key, value in state.items()}
+            return {key: without_volatile(value, volatile, (*shape, key)) for key, value in state.items()}
         state = list(state.values())
     if isinstance(state, list):
-        return [steady(entry, volatile, (*shape, None)) for entry in state]
+        return [without_volatile(entry, volatile, (*shape, None)) for entry in state]
     return state
 
 

@@ -9,7 +9,7 @@ from pytest_sealed_eval.calibration.probes.layout import StateLayout
 from pytest_sealed_eval.calibration.probes.mutations import altered
 from pytest_sealed_eval.calibration.probes.states import state_probes
 from pytest_sealed_eval.calibration.probes.steps import step_probes, unordered
-from pytest_sealed_eval.calibration.replay_cache import PlayedReference
+from pytest_sealed_eval.calibration.replay_cache import ReplayedReference
 from pytest_sealed_eval.calibration.volatile import volatile_fields
 from pytest_sealed_eval.core.case import Attempt, Call, Case
 from pytest_sealed_eval.core.record import Record, Step
@@ -48,14 +48,14 @@ def test_what_could_be_mistaken_for_a_value(value, siblings, wrong):
 )
 def test_keys_that_are_data_are_told_from_the_names_of_fields(idle, after, keyed):
     attempt, layout = Attempt(steps=(Call("close", {"who": "ann"}),)), StateLayout()
-    layout.learn([PlayedReference(Case("c"), attempt, Record("c", after={"part": after}), {"part": idle})])
+    layout.learn([ReplayedReference(Case("c"), attempt, Record("c", after={"part": after}), {"part": idle})])
     assert layout.shape(("part", "key")) == ("part", None if keyed else "key")
 
 
 def test_collections_within_a_wide_record_are_found():
     after = {"field" + "s" * n: "" for n in range(30)} | {"orders": {"O-1": 1}}
     layout = StateLayout()
-    layout.learn([PlayedReference(Case("c"), Attempt(), Record("c", after=after), after)])
+    layout.learn([ReplayedReference(Case("c"), Attempt(), Record("c", after=after), after)])
     assert layout.shape(("orders", "O-1")) == ("orders", None)
 
 
@@ -71,10 +71,10 @@ def test_the_order_of_events_leaves_no_trace_in_an_unordered_state():
 
 
 def varied(calls, idle, *others):
-    """The story and the calls of each probe of the steps, by kind. `others` are other cases' calls."""
+    """The description and the calls of each probe of the steps, by kind. `others` are other cases' calls."""
     attempts = [Attempt(steps=tuple(each)) for each in (calls, *([call] for call in others))]
-    solutions = [
-        PlayedReference(
+    references = [
+        ReplayedReference(
             Case("c", reference=each),
             each,
             Record("c", steps=tuple(Step(call.tool) for call in each.steps), after=idle),
@@ -83,9 +83,9 @@ def varied(calls, idle, *others):
         for each in attempts
     ]
     layout, kinds = StateLayout(), {}
-    layout.learn(solutions)
-    for probe in step_probes(solutions[0], layout, [each.case for each in solutions]):
-        kinds.setdefault(probe.kind, []).append((probe.story, probe.attempt.steps))
+    layout.learn(references)
+    for probe in step_probes(references[0], layout, [each.case for each in references]):
+        kinds.setdefault(probe.kind, []).append((probe.description, probe.attempt.steps))
     return kinds
 
 
@@ -112,14 +112,14 @@ def test_each_step_is_dropped_doubled_and_swapped_and_a_foreign_one_is_added():
 def test_a_call_is_also_made_on_one_other_thing_of_the_same_sort(args, bystanders):
     idle = {"orders": [{"id": id, "kind": "plain"} for id in (7, None, 8, 9)], "owners": {"A-1": "x", "B-2": "y"}}
     probes = varied([Call("do", args)], idle).get("touch-bystander", [])
-    assert [story for story, _ in probes] == [f"{call} is called too" for call in bystanders]
+    assert [description for description, _ in probes] == [f"{call} is called too" for call in bystanders]
 
 
 def test_an_argument_takes_the_value_that_it_has_in_another_case():
     kinds = varied(
         [Call("do", {"what": {"to": "ann", "on": True}})], {}, Call("do", {"why": "x", "what": {"to": "bob"}})
     )
-    assert [story for story, _ in kinds["change-argument"]] == [
+    assert [description for description, _ in kinds["change-argument"]] == [
         'do.what.to is "bob" instead of "ann"',
         'do.what.to is "annx" instead of "ann"',
         "do.what.on is false instead of true",
@@ -130,10 +130,10 @@ def test_an_argument_takes_the_value_that_it_has_in_another_case():
 
 def tamperings(idle, after, volatile=()):
     attempt = Attempt(steps=(Call("close", {"who": "ann"}),))
-    solution = PlayedReference(Case("c"), attempt, Record("c", after=after), idle, frozenset(volatile))
+    reference = ReplayedReference(Case("c"), attempt, Record("c", after=after), idle, frozenset(volatile))
     layout = StateLayout()
-    layout.learn([solution])
-    return [(probe.kind, probe.field, probe.story) for probe in state_probes(solution, layout)]
+    layout.learn([reference])
+    return [(probe.kind, probe.field, probe.description) for probe in state_probes(reference, layout)]
 
 
 def test_the_effect_and_the_bystanders_are_told_apart():
@@ -167,13 +167,13 @@ def test_what_the_world_makes_up_is_not_probed():
 def test_only_the_ends_of_a_long_collection_are_probed():
     idle = {"rows": [{"n": n, "open": True} for n in range(8)]}
     after = {"rows": [{"n": n, "open": n >= 4} for n in range(8)]}
-    places = [story.split()[0] for kind, _, story in tamperings(idle, after) if kind.startswith("change")]
+    places = [description.split()[0] for kind, _, description in tamperings(idle, after) if kind.startswith("change")]
     assert {place.split(".")[1] for place in places} == {"0", "3", "4", "7"}
 
 
 def test_each_of_several_changes_is_undone_on_its_own():
     found = tamperings({"rows": ["a", "b", "c", "d"]}, {"rows": ["b", "c", "d", "e"]})
-    assert [story for kind, _, story in found if kind == "undo-effect"] == [
+    assert [description for kind, _, description in found if kind == "undo-effect"] == [
         'rows.0 is there too: "a"',
         'rows.3 is missing: "e"',
     ]
@@ -182,13 +182,13 @@ def test_each_of_several_changes_is_undone_on_its_own():
 @pytest.mark.parametrize(("ids", "free"), [((1, 5), "6"), (("a", "b"), '"bx"')])
 def test_an_extra_entry_has_an_id_of_its_own_and_is_about_something_else(ids, free):
     state = {"rows": [{"id": id, "n": 1, "who": "ann"} for id in ids]}
-    stories = {kind: story for kind, _, story in tamperings(state, state)}
+    stories = {kind: description for kind, _, description in tamperings(state, state)}
     assert stories["extra-entry"] == f'rows.2 is there too: {{"id":{free},"n":1,"who":"annx"}}'
 
 
-def answered(answer, *donors):
-    solution = PlayedReference(Case("c"), Attempt(answer), Record("c"))
-    probes = answer_probes(solution, [Case("donor", reference=Attempt(each)) for each in donors])
+def answered(answer, *other_cases):
+    reference = ReplayedReference(Case("c"), Attempt(answer), Record("c"))
+    probes = answer_probes(reference, [Case("donor", reference=Attempt(each)) for each in other_cases])
     return [(probe.kind, probe.attempt.answer) for probe in probes]
 
 
@@ -210,8 +210,8 @@ def test_a_list_in_an_answer_gets_changed_shortened_and_lengthened():
 def test_an_answer_is_only_spoilt_where_it_matters():
     def spoilt(answer, expected, donor):
         attempt = Attempt(answer)
-        solution = PlayedReference(Case("c", expected=expected), attempt, Record("c"))
-        probes = answer_probes(solution, [Case("bare"), Case("donor", expected=donor, reference=Attempt("Another"))])
+        reference = ReplayedReference(Case("c", expected=expected), attempt, Record("c"))
+        probes = answer_probes(reference, [Case("bare"), Case("donor", expected=donor, reference=Attempt("Another"))])
         return {probe.kind: probe.attempt.answer for probe in probes}
 
     assert spoilt("Buenos Aires", "Buenos Aires", "Lima")["truncated"] == "Buenos"
@@ -231,15 +231,15 @@ def anything(chance, depth=3):
 
 def test_any_reference_gives_probes_that_differ_from_it():
     chance, layout, made = random.Random(0), StateLayout(), 0
-    donors = [Case("donor", reference=Attempt("other", (Call("else"),)))]
+    other_cases = [Case("donor", reference=Attempt("other", (Call("else"),)))]
     for _ in range(1500):
         attempt = Attempt(anything(chance), (Call("do", {"what": anything(chance)}), Call("end")))
         record = Record("c", steps=(Step("do"), Step("end")), after=anything(chance))
-        solution = PlayedReference(Case("c", anything(chance), reference=attempt), attempt, record, anything(chance))
-        layout.learn([solution])
-        for probe in (*answer_probes(solution, donors), *step_probes(solution, layout, donors)):
+        reference = ReplayedReference(Case("c", anything(chance), reference=attempt), attempt, record, anything(chance))
+        layout.learn([reference])
+        for probe in (*answer_probes(reference, other_cases), *step_probes(reference, layout, other_cases)):
             assert probe.harmless or canonical(probe.attempt) != canonical(attempt), probe
-        for probe in state_probes(solution, layout):
+        for probe in state_probes(reference, layout):
             assert canonical(apply(record.after, probe.attempt.tamper)) != canonical(record.after), probe
             made += 1
     assert made > 1500

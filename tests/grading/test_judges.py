@@ -7,7 +7,7 @@ import re
 import pytest
 
 from pytest_sealed_eval import judge
-from pytest_sealed_eval.calibration.judge import qualify_judge
+from pytest_sealed_eval.calibration.judge import score_judge
 from pytest_sealed_eval.core.case import Case
 from pytest_sealed_eval.core.record import Check, Record, Step
 from pytest_sealed_eval.grading.grade import grade
@@ -177,7 +177,7 @@ def test_a_judge_must_repeat_itself(server, examples, changes, qualifies):
     bench, records = Bench(), [Record(CASE.id, answer=str(number)) for number in range(examples)]
     server.reply = in_turn(PASS, *[FAIL] * changes, PASS)
     first = bench()
-    score, problems = qualify_judge(bench, [(record, True, first) for record in records])
+    score, problems = score_judge(bench, [(record, True, first) for record in records])
     assert (score.right, score.disagreements, score.repeated) == (examples, changes, min(examples, 100))
     assert len(server.requests) == 1 + score.repeated
     assert (not problems) == qualifies

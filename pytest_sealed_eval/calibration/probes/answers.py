@@ -11,7 +11,7 @@ from ...core.state import Change, Path, apply
 from ...core.values import Json, as_text
 from ...grading.numbers import last_number
 from ..options import options
-from ..replay_cache import PlayedReference, is_blank
+from ..replay_cache import ReplayedReference, is_blank
 from .mutations import altered, by_field, entries, leaves, reversed_keys, with_leaf
 from .probe import Probe
 
@@ -37,24 +37,24 @@ _LAST_NUMBER = re.compile(r"[0-9][0-9,.]{0,40}(?<=[0-9])(?=[^0-9]*$)")
 _Variation = tuple[str, str, Json]
 
 
-def answer_probes(solution: PlayedReference, donors: Sequence[Case]) -> Iterator[Probe]:
-    """`donors` are cases whose answers may be borrowed."""
-    right = solution.attempt.answer
+def answer_probes(reference: ReplayedReference, other_cases: Sequence[Case]) -> Iterator[Probe]:
+    """`other_cases` are cases whose answers may be borrowed."""
+    right = reference.attempt.answer
     if is_blank(right):
         return
-    other = _other_answer(solution.case, right, donors)
+    other = _other_answer(reference.case, right, other_cases)
     structure = _structure(right)
-    variations = list(_of_structure(structure) if structure else _of_text(solution.case, right, other))
+    variations = list(_of_structure(structure) if structure else _of_text(reference.case, right, other))
     if structure and isinstance(right, str):
         variations = [(kind, field, as_text(answer)) for kind, field, answer in variations]
     if other is not None:
         variations.append(("other-answer", "answer", other))
-    if solution.idle is not None:
+    if reference.idle is not None:
         variations.append((NO_ANSWER, "answer", ""))
     if isinstance(right, str):
         variations.append(("white-space", "answer", right + "\n"))
     for kind, field, answer in variations:
-        yield Probe(kind, field, replace(solution.attempt, answer=answer), "", kind in ("white-space", "key-order"))
+        yield Probe(kind, field, replace(reference.attempt, answer=answer), "", kind in ("white-space", "key-order"))
 
 
 def _structure(answer: Json) -> Json:
@@ -67,13 +67,13 @@ def _structure(answer: Json) -> Json:
     return answer if isinstance(answer, dict | list) else None
 
 
-def _other_answer(case: Case, right: Json, donors: Sequence[Case]) -> Json:
+def _other_answer(case: Case, right: Json, other_cases: Sequence[Case]) -> Json:
     """Another option, or another case's answer, that does not say the same."""
     text = as_text(right).strip().casefold()
     number = last_number(text)
     borrowed = (
         donor.reference.answer
-        for donor in donors[:MOST_DONORS]
+        for donor in other_cases[:MOST_DONORS]
         if donor.reference and (donor.expected is None or donor.expected != case.expected)
     )
     for source in ((answer for answer, _ in options(case)), borrowed):

@@ -7,7 +7,7 @@ from itertools import islice
 
 from ...core.state import Path, diff
 from ...core.values import Json
-from ..replay_cache import PlayedReference
+from ..replay_cache import ReplayedReference
 from ..volatile import Shape
 from .mutations import entries, leaves
 
@@ -29,18 +29,18 @@ class StateLayout:
         self.templates: dict[Shape, tuple[str | int, Json]] = {}
         """One entry of each collection, with its key."""
 
-    def learn(self, solutions: Sequence[PlayedReference]) -> None:
-        for solution in solutions:
-            for call in solution.attempt.steps:
+    def learn(self, references: Sequence[ReplayedReference]) -> None:
+        for reference in references:
+            for call in reference.attempt.steps:
                 for path, value in leaves(call.args):
                     self._arguments.add(value)
                     self._remember(argument_shape(call.tool, path), value)
-        for solution in solutions:
-            self._find_collections(solution.idle, solution.record.after, ())
-        for solution in solutions:
-            self._collect(solution.record.after, ())
-            self._collect(solution.idle, ())
-            self._find_assigned(solution)
+        for reference in references:
+            self._find_collections(reference.idle, reference.record.after, ())
+        for reference in references:
+            self._collect(reference.record.after, ())
+            self._collect(reference.idle, ())
+            self._find_assigned(reference)
 
     def shape(self, path: Path) -> Shape:
         shape: Shape = ()
@@ -104,10 +104,10 @@ class StateLayout:
         else:
             self._remember(shape, value)
 
-    def _find_assigned(self, solution: PlayedReference) -> None:
-        given = {value for call in solution.attempt.steps for _, value in leaves(call.args) if isinstance(value, str)}
-        names = {key for call in solution.attempt.steps for path, _ in leaves(call.args) for key in path}
-        for change in diff(solution.idle, solution.record.after):
+    def _find_assigned(self, reference: ReplayedReference) -> None:
+        given = {value for call in reference.attempt.steps for _, value in leaves(call.args) if isinstance(value, str)}
+        names = {key for call in reference.attempt.steps for path, _ in leaves(call.args) for key in path}
+        for change in diff(reference.idle, reference.record.after):
             for path, value in leaves(change.value, change.path):
                 shape = self.shape(path)
                 name = shape[-1] if shape else None

@@ -5,7 +5,7 @@ from ...core.values import Frozen
 
 
 class Probe(Frozen):
-    """`kind` names its generator and `field` what it varies. `story` tells in a few words what was done.
+    """`kind` names its generator and `field` what it varies. `description` tells in a few words what was done.
 
     A `harmless` one should pass. Any other is probably wrong, and is a survivor if it passes.
     """
@@ -13,7 +13,7 @@ class Probe(Frozen):
     kind: str
     field: str
     attempt: Attempt
-    story: str = ""
+    description: str = ""
     harmless: bool = False
 
 

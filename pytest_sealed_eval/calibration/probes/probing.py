@@ -12,10 +12,10 @@ from ...core.record import Grade, Record
 from ...core.state import apply, diff
 from ...core.text import count, one_line
 from ...core.values import canonical, encode, fingerprint
-from ..replay_cache import CRASH_ADVICE, PlayedReference, ReplayCache
+from ..replay_cache import CRASH_ADVICE, ReplayCache, ReplayedReference
 from ..sample import batches
 from ..types import Survivor
-from ..volatile import steady
+from ..volatile import without_volatile
 from . import answers, states, steps
 from .layout import StateLayout
 from .mutations import dotted
@@ -32,7 +32,7 @@ MOST_PROBES = 100
 STATE_BYTES = 200_000
 """Each probe holds a state of its own, so references with this much state in all are probed at a time."""
 
-_Played = tuple[PlayedReference, Probe, Record]
+_Played = tuple[ReplayedReference, Probe, Record]
 
 
 class Probing:
@@ -50,34 +50,34 @@ class Probing:
         self._errors: dict[str, str] = {}
         self._probes_world = replays.sees_world and not replays.grader.has_workdir
 
-    def probe(self, cases: Sequence[Case], donors: Sequence[Case], *, brief: bool) -> None:
+    def probe(self, cases: Sequence[Case], other_cases: Sequence[Case], *, brief: bool) -> None:
         """If `brief`, and the states are large, only the first few cases are probed."""
         replays = self._replays
-        solutions = [each for each in replays.solve(cases) if not each.record.fault]
+        references = [each for each in replays.references(cases) if not each.record.fault]
         if self._probes_world:
-            self._layout.learn(solutions)
-        largest = max((len(encode(each.record)) for each in solutions), default=1) if replays.has_world else 1
-        for some in islice(batches(solutions, max(1, STATE_BYTES // largest)), 1 if brief else None):
-            self._try(some, donors)
+            self._layout.learn(references)
+        largest = max((len(encode(each.record)) for each in references), default=1) if replays.has_world else 1
+        for some in islice(batches(references, max(1, STATE_BYTES // largest)), 1 if brief else None):
+            self._try(some, other_cases)
 
-    def _try(self, solutions: Sequence[PlayedReference], donors: Sequence[Case]) -> None:
+    def _try(self, references: Sequence[ReplayedReference], other_cases: Sequence[Case]) -> None:
         replays = self._replays
-        outcomes = self._play([(each, probe) for each in solutions for probe in self._probes(each, donors)])
+        outcomes = self._play([(each, probe) for each in references for probe in self._probes(each, other_cases)])
         if replays.has_world:
             # A coarse clock may have ticked since the references were played.
-            latest = {each.case.id: each for each in replays.replay(solutions)}
+            latest = {each.case.id: each for each in replays.replay_again(references)}
             outcomes = list(_telling((latest[each.case.id], probe, record) for each, probe, record in outcomes))
         grades = replays.grade([record for _, _, record in outcomes])
         graded = list(zip(outcomes, grades, strict=True))
         unread = _unread_answers(graded) if replays.has_world else ()
-        for (solution, probe, record), grade in graded:
-            if solution.case.id in unread and probe.kind in answers.KINDS and not probe.harmless:
-                self._survivors.add(solution.case, replace(probe, kind=ANY_ANSWER, field=""), True)
+        for (reference, probe, record), grade in graded:
+            if reference.case.id in unread and probe.kind in answers.KINDS and not probe.harmless:
+                self._survivors.add(reference.case, replace(probe, kind=ANY_ANSWER, field=""), True)
             elif not grade.error:
-                touched = self._touched(solution, record) if grade.passed and self._probes_world else ()
-                self._survivors.add(solution.case, probe, grade.passed, touched)
+                touched = self._touched(reference, record) if grade.passed and self._probes_world else ()
+                self._survivors.add(reference.case, probe, grade.passed, touched)
             elif not probe.attempt.tamper:
-                self._errors.setdefault(solution.case.id, f"{key_of(probe.kind, probe.field)}: {grade.error}")
+                self._errors.setdefault(reference.case.id, f"{key_of(probe.kind, probe.field)}: {grade.error}")
 
     def survivors(self) -> tuple[Survivor, ...]:
         return self._survivors.survivors()
@@ -97,15 +97,15 @@ class Probing:
                 tuple(self._errors),
             )
 
-    def _probes(self, solution: PlayedReference, donors: Sequence[Case]) -> list[Probe]:
-        replays, case = self._replays, solution.case
+    def _probes(self, reference: ReplayedReference, other_cases: Sequence[Case]) -> list[Probe]:
+        replays, case = self._replays, reference.case
         sources: list[Iterable[Probe]] = []
         if replays.sees_answer:
-            sources.append(answers.answer_probes(solution, donors))
+            sources.append(answers.answer_probes(reference, other_cases))
         if replays.sees_world:
-            sources.append(steps.step_probes(solution, self._layout, donors))
+            sources.append(steps.step_probes(reference, self._layout, other_cases))
         if self._probes_world:
-            sources.append(states.state_probes(solution, self._layout))
+            sources.append(states.state_probes(reference, self._layout))
         probes = _spread([probe for probe in chain(*sources) if probe.kind in self._generators], MOST_PROBES)
         if replays.grader.has_workdir and FILES in self._generators:
             from .files import file_probes
@@ -113,18 +113,18 @@ class Probing:
             probes += file_probes(replays.suite, case)
         return probes + [Probe(name, "", each) for name, make in self._extra.items() for each in make(case)]
 
-    def _play(self, probes: Sequence[tuple[PlayedReference, Probe]]) -> list[_Played]:
+    def _play(self, probes: Sequence[tuple[ReplayedReference, Probe]]) -> list[_Played]:
         """A tampered reference needs no new run of the world."""
         live = [(each.case, probe.attempt) for each, probe in probes if probe.kind not in states.KINDS]
-        played = iter(self._replays.play(live))
+        played = iter(self._replays.replay(live))
         return [
             (each, probe, _tampered(each.record, probe) if probe.kind in states.KINDS else next(played))
             for each, probe in probes
         ]
 
-    def _touched(self, solution: PlayedReference, record: Record) -> set[str]:
-        changes = diff(solution.record.after, record.after)
-        paths = (change.path for change in changes if states.is_steady(change.path, solution, self._layout))
+    def _touched(self, reference: ReplayedReference, record: Record) -> set[str]:
+        changes = diff(reference.record.after, record.after)
+        paths = (change.path for change in changes if states.is_stable(change.path, reference, self._layout))
         return {dotted(self._layout.shape(path)) for path in paths}
 
 
@@ -154,24 +154,24 @@ def _spread(probes: list[Probe], most: int) -> list[Probe]:
 def _telling(outcomes: Iterable[_Played]) -> Iterator[_Played]:
     """Without the probes that end as the reference does, or as an earlier probe did."""
     seen: set[tuple[str, str]] = set()
-    for solution, probe, record in outcomes:
+    for reference, probe, record in outcomes:
         if probe.harmless or record.fault:
-            yield solution, probe, record
+            yield reference, probe, record
             continue
-        state = steady(record.after, solution.volatile)
-        if probe.kind == steps.SWAP and _is_independent(solution, probe, record):
-            yield solution, replace(probe, kind=steps.REORDER, harmless=True), record
-        elif not (solution.ends_in(record.after) and canonical(record.answer) == canonical(solution.record.answer)):
-            ending = solution.case.id, fingerprint((state, record.answer))
+        state = without_volatile(record.after, reference.volatile)
+        if probe.kind == steps.SWAP and _is_independent(reference, probe, record):
+            yield reference, replace(probe, kind=steps.REORDER, harmless=True), record
+        elif not (reference.ends_in(record.after) and canonical(record.answer) == canonical(reference.record.answer)):
+            ending = reference.case.id, fingerprint((state, record.answer))
             # Two kinds of tampering may end alike, and each tells of a different hole elsewhere.
             if ending not in seen or probe.kind in states.KINDS:
                 seen.add(ending)
-                yield solution, probe, record
+                yield reference, probe, record
 
 
-def _is_independent(solution: PlayedReference, probe: Probe, record: Record) -> bool:
+def _is_independent(reference: ReplayedReference, probe: Probe, record: Record) -> bool:
     """Whether the swapped calls commute. Calls of different tools must leave no trace of their order."""
     if any(step.error for step in record.steps):
         return False
-    one, other = (steady(each.after, solution.volatile) for each in (solution.record, record))
+    one, other = (without_volatile(each.after, reference.volatile) for each in (reference.record, record))
     return bool(one == other or ("," not in probe.field and steps.unordered(one) == steps.unordered(other)))

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ...core.state import Change, Path, diff
 from ...core.values import Json, canonical
-from ..replay_cache import PlayedReference
+from ..replay_cache import ReplayedReference
 from ..volatile import Shape, has_volatile_keys
 from .layout import StateLayout
 from .mutations import altered, dotted, entries, leaves, shown, with_leaf
@@ -20,17 +20,17 @@ _ABSENT = object()
 _OPPOSITE: dict[str, Literal["add", "remove"]] = {"add": "remove", "remove": "add"}
 
 
-def state_probes(solution: PlayedReference, layout: StateLayout) -> Iterator[Probe]:
+def state_probes(reference: ReplayedReference, layout: StateLayout) -> Iterator[Probe]:
     """Each is the reference with one `tamper`."""
-    walk = _Walk(solution, layout)
-    walk.visit(solution.idle, solution.record.after, ())
-    undoing = list(map(_inverse, diff(solution.idle, solution.record.after)))
+    walk = _Walk(reference, layout)
+    walk.visit(reference.idle, reference.record.after, ())
+    undoing = list(map(_inverse, diff(reference.idle, reference.record.after)))
     # Undoing the only change is the same as doing nothing, which is a known example.
     if len(undoing) > 1:
-        walk.edits += [("undo-effect", change) for change in undoing if is_steady(change.path, solution, layout)]
+        walk.edits += [("undo-effect", change) for change in undoing if is_stable(change.path, reference, layout)]
     for kind, change in walk.edits:
         path = change.path[:-1] if change.op != "replace" else change.path
-        tampered = replace(solution.attempt, tamper=(*solution.attempt.tamper, replace(change, was=None)))
+        tampered = replace(reference.attempt, tamper=(*reference.attempt.tamper, replace(change, was=None)))
         yield Probe(kind, dotted(layout.shape(path)), tampered, _story(change))
 
 
@@ -39,14 +39,14 @@ def _inverse(change: Change) -> Change:
     return Change(_OPPOSITE.get(change.op, change.op), change.path, change.was, change.value)
 
 
-def is_steady(path: Path, solution: PlayedReference, layout: StateLayout) -> bool:
+def is_stable(path: Path, reference: ReplayedReference, layout: StateLayout) -> bool:
     """Whether `path` leads to the same thing in every replay, and to nothing that the world makes up."""
     shape: Shape = ()
     for key in path:
-        if has_volatile_keys(shape, solution.volatile):
+        if has_volatile_keys(shape, reference.volatile):
             return False
         shape = (*shape, None if isinstance(key, int) else key)
-        if shape in solution.volatile:
+        if shape in reference.volatile:
             return False
     return not layout.is_assigned(layout.shape(path))
 
@@ -54,12 +54,12 @@ def is_steady(path: Path, solution: PlayedReference, layout: StateLayout) -> boo
 class _Walk:
     """Goes through the reference's final state beside the state that doing nothing ends in."""
 
-    def __init__(self, solution: PlayedReference, layout: StateLayout) -> None:
-        self._solution, self._layout = solution, layout
+    def __init__(self, reference: ReplayedReference, layout: StateLayout) -> None:
+        self._solution, self._layout = reference, layout
         self.edits: list[tuple[str, Change]] = []
 
     def visit(self, idle: Json, value: Json, path: Path) -> None:
-        if not is_steady(path, self._solution, self._layout):
+        if not is_stable(path, self._solution, self._layout):
             return
         shape = self._layout.shape(path)
         if self._layout.is_collection(shape, value):
@@ -78,7 +78,7 @@ class _Walk:
         touched = [key for key, earlier in pairs.items() if earlier != value[key]]
         for key in dict.fromkeys(touched[:1] + touched[-1:] + untouched[:1] + untouched[-1:]):
             self.visit(pairs[key], value[key], (*path, key))
-        if untouched and is_steady(where := (*path, untouched[-1]), self._solution, self._layout):
+        if untouched and is_stable(where := (*path, untouched[-1]), self._solution, self._layout):
             self.edits.append(("remove-bystander", Change("remove", where, was=value[untouched[-1]])))
         if keys := touched or untouched:
             self._add_entry(value, path, keys[-1], value[keys[-1]])

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ...core.case import Call, Case
 from ...core.values import Json, canonical, encode
-from ..replay_cache import PlayedReference
+from ..replay_cache import ReplayedReference
 from .layout import BOOKKEEPING, StateLayout, argument_shape
 from .mutations import altered, by_field, leaves, reversed_keys, shown, with_leaf
 from .probe import Probe
@@ -19,14 +19,14 @@ KINDS = ("drop-step", "double-step", SWAP, REORDER, CHANGE_ARGUMENT, "touch-byst
 MOST_BORROWED = 3
 
 
-def step_probes(solution: PlayedReference, layout: StateLayout, donors: Sequence[Case]) -> Iterator[Probe]:
-    """`donors` are cases whose calls may be borrowed."""
-    steps = solution.attempt.steps
-    writes = [index for index, step in enumerate(solution.record.steps) if not step.read_only]
-    roles = layout.roles(solution.idle) if writes else []
+def step_probes(reference: ReplayedReference, layout: StateLayout, other_cases: Sequence[Case]) -> Iterator[Probe]:
+    """`other_cases` are cases whose calls may be borrowed."""
+    steps = reference.attempt.steps
+    writes = [index for index, step in enumerate(reference.record.steps) if not step.read_only]
+    roles = layout.roles(reference.idle) if writes else []
 
-    def probe(kind: str, field: str, story: str, calls: Sequence[Call], harmless: bool = False) -> Probe:
-        return Probe(kind, field, replace(solution.attempt, steps=tuple(calls)), story, harmless)
+    def probe(kind: str, field: str, description: str, calls: Sequence[Call], harmless: bool = False) -> Probe:
+        return Probe(kind, field, replace(reference.attempt, steps=tuple(calls)), description, harmless)
 
     for index in _ends_of_each_tool(steps, writes):
         call, head, tail = steps[index], steps[:index], steps[index + 1 :]
@@ -36,14 +36,14 @@ def step_probes(solution: PlayedReference, layout: StateLayout, donors: Sequence
             peers = _peer(value, roles) if _is_name(path[-1], value) else []
             for wrong in dict.fromkeys([*peers, *altered(value, layout.values(argument_shape(call.tool, path)))]):
                 changed = Call(call.tool, with_leaf(call.args, path, wrong))
-                story = f"{field} is {shown(wrong)} instead of {shown(value)}"
-                yield probe(CHANGE_ARGUMENT, field, story, (*head, changed, *tail))
+                description = f"{field} is {shown(wrong)} instead of {shown(value)}"
+                yield probe(CHANGE_ARGUMENT, field, description, (*head, changed, *tail))
                 if wrong in peers:
                     yield probe("touch-bystander", call.tool, f"{_shown(changed)} is called too", (*steps, changed))
         reordered = Call(call.tool, {name: reversed_keys(value) for name, value in call.args.items()})
         if encode(reordered) != encode(call):
-            story = f"the arguments of {call.tool} have their keys in another order"
-            yield probe("key-order", call.tool, story, (*head, reordered, *tail), harmless=True)
+            description = f"the arguments of {call.tool} have their keys in another order"
+            yield probe("key-order", call.tool, description, (*head, reordered, *tail), harmless=True)
     for one, other in pairwise(writes):
         swapped = list(steps)
         swapped[one], swapped[other] = steps[other], steps[one]
@@ -52,7 +52,7 @@ def step_probes(solution: PlayedReference, layout: StateLayout, donors: Sequence
     used = {call.tool for call in steps}
     borrowed = {
         call.tool: call
-        for donor in donors
+        for donor in other_cases
         if donor.reference
         for call in donor.reference.steps
         if call.tool not in used

@@ -195,5 +195,7 @@ def _covers(key: str, group: _Group) -> bool:
 
 def _example(group: _Group) -> str:
     probe = group.example
-    story = probe.story or (f"the answer is {shown(probe.attempt.answer)}" if not probe.attempt.files else probe.field)
-    return one_line(f"{group.case}: {story}", 200)
+    description = probe.description or (
+        f"the answer is {shown(probe.attempt.answer)}" if not probe.attempt.files else probe.field
+    )
+    return one_line(f"{group.case}: {description}", 200)
