@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..core.errors import Invalid, Problem, UsageError
-from ..suite.documents import read_document
+from ..suite.validation import read_document
 from .types import Agent
 
 SUFFIXES = (".yaml", ".yml")

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import msgspec
 
+from ..core.dotted import find
 from ..core.errors import Problem, did_you_mean
 from ..core.text import one_line, some
 from ..core.values import Frozen, Json
-from ..suite.documents import read_document
 from ..suite.formats.limits import capped
-from ..suite.formats.rows import find, read_file, read_rows
+from ..suite.formats.rows import read_file, read_rows
 from ..suite.formats.table import column_name
+from ..suite.validation import read_document
 
 NumberedRows = list[tuple[int, dict[str, Json]]]
 """Each row with its line."""

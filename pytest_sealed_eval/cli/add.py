@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from ..core.errors import Problem, UsageError
 from ..core.text import count, printable, some
-from ..suite.entries import ADDED
 from ..suite.load import load_suite
+from ..suite.row_files import ADDED
 from ..suite.snapshot import take
 from ..suite.types import Suite
 from .authoring.additions import add

@@ -5,8 +5,8 @@ from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
 
-from .text import shorten
-from .values import Frozen, plain
+from .text import one_line, shorten
+from .values import Frozen, Json, as_text, plain
 
 
 class Problem(Frozen):
@@ -58,6 +58,20 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     known, word = list(known), word.lower()
     close = get_close_matches(word, known, n=1) or [each for each in known if len(word) > 2 and word in each.lower()]
     return f"Did you mean {close[0]!r}?" if close else ""
+
+
+def shown(value: Json) -> str:
+    """A value as a message names it: a scalar on one short line, and a list or mapping by its kind."""
+    match value:
+        case None:
+            return "nothing"
+        case dict():
+            return "a mapping"
+        case list():
+            return "a list"
+        case str():
+            return repr(one_line(value, 60))
+    return one_line(as_text(value), 60)
 
 
 def require_format(found: int, newest: int, file: str) -> None:

@@ -6,7 +6,6 @@ import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from fnmatch import translate
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +13,7 @@ from time import monotonic
 
 from ..core import launcher
 from ..core.case import Case
+from ..core.globs import WORKSPACE_GLOBS, compile_globs
 from ..core.text import some
 from ..core.values import Frozen, Json
 from ..worlds.folders import Files, overlay, read_files, relative, write_files
@@ -37,13 +37,9 @@ _SHARE_OF_TIMEOUT = 0.8
 def matching(names: Iterable[str], patterns: Sequence[str]) -> list[str]:
     """The paths that match a pattern, whatever the case: as a whole, by their name, or by a folder that they are in."""
     globs = [pattern.rstrip("/") for pattern in ([patterns] if isinstance(patterns, str) else patterns)]
-    part = _any_of([glob for glob in globs if "/" not in glob])
-    whole = _any_of([glob + below for glob in globs if "/" in glob for below in ("", "/*")])
+    part = compile_globs([glob for glob in globs if "/" not in glob], WORKSPACE_GLOBS)
+    whole = compile_globs([glob + below for glob in globs if "/" in glob for below in ("", "/*")], WORKSPACE_GLOBS)
     return [name for name in names if whole.match(name) or any(map(part.match, name.split("/")))]
-
-
-def _any_of(globs: list[str]) -> re.Pattern[str]:
-    return re.compile("|".join(map(translate, globs)) or "(?!)", re.IGNORECASE)
 
 
 _KEPT_OUTPUT = 2**20

@@ -8,11 +8,11 @@ from contextlib import suppress
 import msgspec
 
 from ..core.case import Attempt, Call
+from ..core.errors import shown
 from ..core.state import Change
 from ..core.text import one_line
 from ..core.values import Json
 from .formats.json import parse_cell
-from .validation import shown
 
 KEYS = ("answer", "steps", "files", "patch", "tamper")
 STRUCTURED = ("steps", "files", "tamper")

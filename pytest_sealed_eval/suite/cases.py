@@ -11,7 +11,7 @@ from ..core.state import Path
 from ..core.values import Json, as_text, fingerprint
 from . import attempts
 from .attempts import parse_attempt, structure
-from .entries import Row, Sheet
+from .row_files import Row, Sheet
 from .types import BUILTIN_VERIFIERS, Config
 from .validation import Fault
 

@@ -6,15 +6,15 @@ import msgspec
 from msgspec.structs import replace
 
 from ..core.case import Case
-from ..core.errors import Invalid, did_you_mean
+from ..core.errors import Invalid, did_you_mean, shown
 from ..core.state import Path
 from ..core.values import Json
 from ..gate.policy import members
-from .documents import parse_document
+from .formats.documents import parse_document
 from .settings import normal_path
 from .snapshot import Snapshot
 from .types import AGENT, CLAIMS, Claim, covers
-from .validation import Fault, Validator, date_faults, shown
+from .validation import Fault, Validator, date_faults
 
 
 def read_claims(snapshot: Snapshot, cases: Sequence[Case], validate: bool) -> dict[str, Claim]:

@@ -6,21 +6,21 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from ..core.case import Case, NearMiss
-from ..core.errors import Finding, Invalid, Problem, did_you_mean
+from ..core.errors import Finding, Invalid, Problem, did_you_mean, shown
 from ..core.files import MARKER
 from ..core.text import some
 from .attempts import reaches_outside
 from .cases import CASE_KEYS, NEAR_MISS_KEYS, name_cases, preregistered_near_misses, read_cases, read_near_misses
 from .claims import read_claims
-from .entries import RowFile, Sheet
 from .formats.limits import MAX_PROBLEMS, capped
 from .imports import Imports
 from .inputs import Inputs
 from .roles import assign_roles
+from .row_files import RowFile, Sheet
 from .settings import Settings, normal_path
 from .snapshot import Snapshot
 from .types import CLAIMS, Config, Suite
-from .validation import Validator, shown
+from .validation import Validator
 
 T = TypeVar("T")
 

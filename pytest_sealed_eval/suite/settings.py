@@ -6,18 +6,18 @@ from collections.abc import Collection, Iterator
 
 import msgspec
 
-from ..core.errors import Invalid, Problem, did_you_mean
+from ..core.errors import Invalid, Problem, did_you_mean, shown
 from ..core.files import MARKER
 from ..core.state import Path
 from ..core.values import Json
 from ..gate.policy import members
 from .attempts import reaches_outside
-from .documents import parse_document
-from .entries import ADDED, RowFile, matching
+from .formats.documents import parse_document
 from .formats.rows import SUFFIXES
+from .row_files import ADDED, RowFile, matching
 from .snapshot import Snapshot
 from .types import BUILTIN_VERIFIERS, BUILTIN_WORLDS, Config
-from .validation import Fault, Validator, date_faults, shown
+from .validation import Fault, Validator, date_faults
 
 _INSIDE = "Only what is inside the suite's folder is sealed. Move it there."
 

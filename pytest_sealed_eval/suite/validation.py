@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ..core.errors import did_you_mean
+from ..core.errors import Invalid, did_you_mean, shown
 from ..core.state import Path
 from ..core.text import one_line
 from ..core.values import Json
+from .formats.documents import parse_document
+from .formats.limits import capped
 
 SCHEMAS = FilePath(__file__).with_name("schemas")
 
@@ -56,11 +58,15 @@ def _schema(file: str) -> Json:
     return json.loads((SCHEMAS / file).read_bytes())
 
 
-def shown(value: Json) -> str:
-    """A value as a message names it."""
-    if isinstance(value, dict | list) or value is None:
-        return _KINDS["null" if value is None else "object" if isinstance(value, dict) else "array"]
-    return repr(one_line(value, 60)) if isinstance(value, str) else one_line(json.dumps(value), 60)
+def read_document(name: str, data: bytes, schema: str | None = None) -> Json:
+    """The value in a file. Raises `Invalid`, with lines, if it is malformed or does not fit `schemas/<schema>.json`."""
+    try:
+        source = parse_document(name, data)
+    except Invalid as error:
+        raise capped(list(error.problems)) from None
+    if schema and (faults := Validator(schema).faults(source.value)):
+        raise capped([source.problem(*fault) for fault in faults])
+    return source.value
 
 
 def date_faults(path: Path, value: Json) -> Iterator[Fault]:

@@ -6,10 +6,10 @@ import pytest
 
 from pytest_sealed_eval.cli.main import main
 from pytest_sealed_eval.core.case import Attempt, Call
-from pytest_sealed_eval.suite.documents import read_document
 from pytest_sealed_eval.suite.formats.writing import to_yaml
 from pytest_sealed_eval.suite.load import load_suite
 from pytest_sealed_eval.suite.snapshot import take
+from pytest_sealed_eval.suite.validation import read_document
 from support.in_process import in_process  # noqa: F401
 
 WORLD = {"world": "world.py:Shop", "verifier": "verifier.py", "files": {"world.py": "", "verifier.py": ""}}

@@ -8,9 +8,9 @@ from jsonschema import Draft202012Validator
 from referencing import Registry, Resource
 
 from pytest_sealed_eval.cli.main import main
-from pytest_sealed_eval.suite.documents import read_document
 from pytest_sealed_eval.suite.load import load_suite
 from pytest_sealed_eval.suite.snapshot import take
+from pytest_sealed_eval.suite.validation import read_document
 from support.chat_server import says, server  # noqa: F401
 from support.in_process import in_process  # noqa: F401
 

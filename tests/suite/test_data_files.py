@@ -10,9 +10,9 @@ import pytest
 import yaml
 
 from pytest_sealed_eval.core.errors import Invalid
-from pytest_sealed_eval.suite.documents import read_document
 from pytest_sealed_eval.suite.formats.limits import MAX_DEPTH, MAX_LINE
 from pytest_sealed_eval.suite.formats.rows import read_rows
+from pytest_sealed_eval.suite.validation import read_document
 
 
 def refusal(name, text, **options):

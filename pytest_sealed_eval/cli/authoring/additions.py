@@ -8,10 +8,10 @@ from ...core.errors import Problem, SealedError, UsageError
 from ...core.files import write_atomically
 from ...core.values import fingerprint
 from ...suite.cases import default_id
-from ...suite.entries import ADDED, Row
 from ...suite.formats.writing import attempt_row, to_yaml
 from ...suite.inputs import comparable
 from ...suite.load import load_suite
+from ...suite.row_files import ADDED, Row
 from ...suite.snapshot import take
 from ...suite.types import Suite
 from .corrections import Correction

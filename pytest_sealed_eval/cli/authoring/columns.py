@@ -4,13 +4,14 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from ...core.dotted import find
 from ...core.errors import Problem, UsageError, did_you_mean
 from ...core.text import some
 from ...core.values import Json, as_text
-from ...suite.documents import parse_document
-from ...suite.entries import Row
-from ...suite.formats.rows import find, read_rows
+from ...suite.formats.documents import parse_document
+from ...suite.formats.rows import read_rows
 from ...suite.formats.table import column_name
+from ...suite.row_files import Row
 
 USUAL_NAMES = {
     "id": ("id", "case id", "task id", "question id", "name"),

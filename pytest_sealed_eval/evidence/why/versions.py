@@ -16,8 +16,8 @@ from ...core.files import LOCK, MARKER
 from ...core.progress import Progress
 from ...core.values import encode
 from ...pipeline import LoadedSuite, open_suite, with_audit
-from ...suite.documents import read_document
 from ...suite.types import BUILTIN_VERIFIERS, BUILTIN_WORLDS, Suite
+from ...suite.validation import read_document
 from ...workers.grader import Grader
 
 Part = Literal["world", "verifier"]

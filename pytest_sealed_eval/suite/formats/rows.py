@@ -3,12 +3,12 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path as FilePath
 
-from ...core.errors import Invalid, Problem, UsageError, did_you_mean
+from ...core.dotted import find
+from ...core.errors import Invalid, Problem, UsageError, did_you_mean, shown
 from ...core.state import Path
 from ...core.text import one_line, some
 from ...core.values import Json
-from ..documents import parse_document
-from ..validation import shown
+from .documents import parse_document
 from .json import JsonLinesFile
 from .limits import GIVE_UP, capped, check_size, decode
 from .source import ParsedFile
@@ -70,25 +70,6 @@ def read_file(path: FilePath) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise UsageError(Problem(f"cannot be read: {error.strerror}", str(path), advice="Check the path.")) from None
-
-
-def find(value: Json, dotted: str) -> tuple[Path, Json] | None:
-    """The path and the value that `a.b.0` names. A key that itself holds dots wins."""
-    if isinstance(value, list):
-        head, dot, rest = dotted.partition(".")
-        options: list[tuple[str | int, str | None]] = []
-        if head.isdecimal() and len(head) < 10 and int(head) < len(value):
-            options = [(int(head), rest if dot else None)]
-    elif not isinstance(value, dict):
-        return None
-    elif dotted in value:
-        return (dotted,), value[dotted]
-    else:
-        options = [(dotted[:at], dotted[at + 1 :]) for at, c in enumerate(dotted) if c == "." and dotted[:at] in value]
-    for key, remainder in options:
-        if found := ((), value[key]) if remainder is None else find(value[key], remainder):
-            return (key, *found[0]), found[1]
-    return None
 
 
 def _parse(name: str, data: bytes, columns: Collection[str], checked: bool) -> ParsedFile:

@@ -1,16 +1,17 @@
 """The files that `cases` and `near_misses` list, turned into rows with our own keys."""
 
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 
+from ..core.dotted import find
 from ..core.errors import Finding, Invalid, Problem, did_you_mean
 from ..core.files import MARKER
+from ..core.globs import SUITE_GLOBS, compile_globs
 from ..core.state import Path
 from ..core.text import one_line, some
 from ..core.values import Frozen, Json, as_text
 from .formats.limits import GIVE_UP, check_size
-from .formats.rows import Rows, find
+from .formats.rows import Rows
 from .formats.table import TableFile, column_name
 from .snapshot import Snapshot
 from .types import CLAIMS
@@ -23,7 +24,6 @@ ADDED = {"cases": "added_cases.yaml", "near_misses": "added_near_misses.yaml"}
 
 _ESSENTIAL = ("input", "expected", "case", "answer")
 """Keys that come from a column of the same name when `fields` does not mention them."""
-_GLOB = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 class RowFile(Frozen):
@@ -38,12 +38,7 @@ def matching(pattern: str, files: Collection[str]) -> list[str]:
     """The files that a name or a glob stands for, in order."""
     if pattern in files:
         return [pattern]
-    parts = re.findall(r"\*\*/?|\[!?[\w-]+\]|.", pattern, re.DOTALL)
-    pieces = (_GLOB.get(part) or (part.replace("!", "^") if len(part) > 1 else re.escape(part)) for part in parts)
-    try:
-        glob = re.compile("".join(pieces))
-    except re.error:
-        return []
+    glob = compile_globs([pattern], SUITE_GLOBS)
     return sorted(name for name in files if glob.fullmatch(name) and name not in (MARKER, CLAIMS, *ADDED.values()))
 
 
