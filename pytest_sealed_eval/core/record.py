@@ -1,6 +1,7 @@
 """What happened in one trial, and how it was graded."""
 
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 from typing import Literal
 
 from .state import Change
@@ -12,6 +13,12 @@ Axis = Literal["judgment", "evidence"]
 
 DEBUGGED = "debug"
 """What a trial faced that ran under a debugger, with no time limit. It applies to no case."""
+
+PASS = "pass"
+"""The name of the measurement that every grade has: 1 if the trial passed, and 0 if not."""
+
+Exact = int | Fraction
+"""A measured value. It is never a float, so that equal sums tie in whatever order they are added."""
 
 
 class Step(Frozen):
@@ -92,9 +99,19 @@ class Grade(Frozen):
     error: str | None = None
     remarks: dict[str, Json] = {}
 
+    def measurements(self) -> dict[str, Exact]:
+        """What the gate can read of this trial, by name. Each value is from 0 to 1, and higher is better."""
+        return {PASS: int(self.passed)}
+
 
 Outcomes = Mapping[str, Sequence[bool]]
 """For each case id, whether its trials passed, in the order of their numbers."""
+
+MeasuredValues = Mapping[str, Sequence[Exact]]
+"""For each case id, one measurement of its trials, in the order of their numbers. `Outcomes` are those of `PASS`."""
+
+Measurements = Mapping[str, MeasuredValues]
+"""An arm's trials by the name of a measurement, as `Grade.measurements` gives them."""
 
 Grades = Mapping[str, Sequence[Grade]]
 """For each case id, the grades of its trials, in the order of their numbers."""

@@ -1,1 +1,1 @@
-"""Pure functions from outcomes to a decision."""
+"""Pure functions from the measurements of trials to a decision."""

@@ -1,231 +1,231 @@
-"""The adaptive rule: rounds of trials, until one check has failed or all have cleared."""
+"""The adaptive rule: rounds of trials, until one criterion has failed or all have cleared."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from collections.abc import Set as AbstractSet
-from fractions import Fraction
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from operator import add, mul
 
-from ..core.record import Arm, Outcomes
-from . import betting
-from .betting import KINDS, LOST, TIED, WON, Tally
+from ..core.record import PASS, Arm, Exact, Measurements
+from .betting import ROUNDS, BettingRule, Drop, Tally, better, tallied
 from .criteria import Criterion
 from .decision import Status
 
-ROUNDS = 120
-
 Totals = dict[Arm, dict[str, int]]
+"""A number of trials for each arm and case id."""
 StoredDepths = Mapping[Arm, Mapping[str, int]]
+"""For each arm that cannot run more trials, how many it has of each case."""
+
+_TIE = (0, True)
 
 
-class Scoring:
-    """Turns a tally into a status. Checks of one shape share one, and most of them share their tallies too."""
+class _RoundResults:
+    """One measurement of one round's trials, by case id."""
 
-    def __init__(self, shape: Sequence[tuple[int, int]], floor: Fraction | None, margin: Fraction, shares: int) -> None:
-        self.weights, self.sizes = zip(*shape, strict=True)
-        self.floor = floor
-        self.worse = betting.worse(self.weights, floor, shares)
-        self.fine = betting.fine(self.weights, floor, margin)
-        self.status = cache(self._status)
-        self.soonest_failure = cache(self._soonest_failure)
-        self.soonest_clearing = cache(self._soonest_clearing)
-
-    def _status(self, tally: Tally) -> Status:
-        if self.worse.reached(tally):
-            return "failed"
-        if self.fine.reached(tally):
-            return "failed" if self._under_floor(tally) else "cleared"
-        return "open"
-
-    def _under_floor(self, tally: Tally) -> bool:
-        failed, passed = (sum(map(mul, self.weights, tally[kind::KINDS])) for kind in (LOST, TIED))
-        return self.floor is not None and passed < self.floor * (passed + failed)
-
-    def _soonest_failure(self, tally: Tally) -> int:
-        """In how many rounds the check could fail, at the earliest."""
-        rounds = self._rounds_until(self.worse.reached, tally, LOST)
-        return rounds if self.floor is None else min(rounds, self.soonest_clearing(tally, False))
-
-    def _soonest_clearing(self, tally: Tally, paired: bool) -> int:
-        """In how many rounds it could clear, at the earliest. Unless the next round is `paired`, it can only tie."""
-        if paired:
-            return self._rounds_until(self.fine.reached, tally, WON)
-        tally = self._after(tally, TIED)
-        return 1 if self.fine.reached(tally) else 1 + self._rounds_until(self.fine.reached, tally, WON)
-
-    def _rounds_until(self, reached: Callable[[Tally], bool], tally: Tally, kind: int) -> int:
-        for rounds in range(1, ROUNDS):
-            if reached(tally := self._after(tally, kind)):
-                return rounds
-        return ROUNDS
-
-    def _after(self, tally: Tally, kind: int) -> Tally:
-        """The tally after a round in which every trial is of one kind."""
-        counts = list(tally)
-        for group, size in enumerate(self.sizes):
-            counts[KINDS * group + kind] += size
-        return tuple(counts)
+    def __init__(self, candidate: Mapping[str, Exact], baseline: Mapping[str, Exact]) -> None:
+        self.candidate = candidate
+        self.imperfect = {id for id, value in candidate.items() if value < 1}
+        self.drops = {
+            id: (size, id in baseline) for id, value in candidate.items() if (size := baseline.get(id, 1) - value)
+        }
+        """The size of each drop from the baseline, and whether it is paired. Ties, the commonest, are left out."""
 
 
 class LiveCriterion:
-    """One check, and what it has seen."""
+    """One criterion, and what it has seen. `single` says that it holds one case against the baseline."""
 
-    def __init__(self, criterion: Criterion, scoring: Scoring) -> None:
-        self.criterion = criterion
-        self.scoring = scoring
-        self.tally: Tally = (0,) * KINDS * len(criterion.groups)
+    def __init__(self, criterion: Criterion, rule: BettingRule) -> None:
+        self.criterion, self.rule = criterion, rule
+        self.tally: Tally = frozenset()
         self.status: Status = "open"
         self.rounds = 0
         self.single = criterion.floor is None and len(criterion.ids) == 1
 
-    def count(self, lost: AbstractSet[str], won: AbstractSet[str], alone: AbstractSet[str]) -> None:
-        counts: list[int] = []
-        for _, ids in self.criterion.groups:
-            n_lost, n_won, n_alone = (sum(map(kind.__contains__, ids)) if kind else 0 for kind in (lost, won, alone))
-            counts += n_lost, len(ids) - n_lost - n_won - n_alone, n_won, n_alone
-        self.tally = tuple(map(add, self.tally, counts))
+    def count(self, results: _RoundResults) -> None:
+        """Take in a round that has a candidate trial of each of its cases, and update the status."""
+        if self.single:
+            size, paired = results.drops.get(self.criterion.ids[0], _TIE)
+            self.tally = self.rule.add_one(self.tally, size, paired)
+        else:
+            self.tally = tallied([*self.tally, *self._drops(results)])
         self.rounds += 1
-        self.status = self.scoring.status(self.tally)
+        self.status = self.rule.status(self.tally)
+
+    def _drops(self, results: _RoundResults) -> Iterable[tuple[Drop, int]]:
+        floor = self.criterion.floor
+        for weight, ids in self.criterion.groups:
+            if floor is None:
+                for drop, times in Counter(map(results.drops.get, ids)).items():
+                    yield Drop(weight, *(drop or _TIE)), times
+            else:
+                for value, times in Counter(map(results.candidate.__getitem__, ids)).items():
+                    yield Drop(weight, floor - value), times
+
+
+def _live_criteria(criteria: Sequence[Criterion]) -> list[LiveCriterion]:
+    """The allowed wrong refusals are split evenly among the kinds in use, and within a kind among its criteria."""
+    of_kind = Counter(each.kind for each in criteria)
+    shared_rule = cache(BettingRule)
+    live = []
+    for each in criteria:
+        shape = tuple((weight, len(ids)) for weight, ids in each.groups)
+        shares = len(of_kind) * of_kind[each.kind]
+        live.append(LiveCriterion(each, shared_rule(shape, each.floor, each.margin, shares)))
+    return live
 
 
 class Adaptive:
-    """The state of `trials: auto`. `ids` are all cases: each gets a trial in round 1, whether or not it gates."""
+    """The state of `trials: auto`. `ids` are all cases: each gets a trial in round 1, whether or not it gates.
+
+    `counted` has the measurements of the complete rounds, by arm. `out_of_trials` are the criteria that stay open
+    because a stored arm has no more trials. `limit` is the last round.
+    """
 
     def __init__(
         self, ids: Sequence[str], criteria: Sequence[Criterion], arms: Sequence[Arm], stored: StoredDepths
     ) -> None:
-        self.ids, self.stored = ids, stored
+        self._ids, self._stored = ids, stored
+        self._names = {PASS, *(each.measurement for each in criteria)}
         self.rounds = 0
         self.limit = max([ROUNDS, *stored.get("candidate", {}).values()])
-        self.counted: dict[Arm, dict[str, list[bool]]] = {arm: {id: [] for id in ids} for arm in arms}
-        self.suspects: set[str] = set()
         self.improved = False
-        families = Counter(each.kind for each in criteria)
-        scoring = cache(Scoring)
-        self.checks: list[LiveCriterion] = []
-        for each in criteria:
-            shape = tuple((weight, len(group)) for weight, group in each.groups)
-            shares = len(families) * families[each.kind]
-            self.checks.append(LiveCriterion(each, scoring(shape, each.floor, each.margin, shares)))
-        self.flawless = [check for check in self.checks if check.criterion.floor == 1]
-        self.suite = next((check for check in self.checks if check.criterion.kind == "suite"), None)
-        self.better = self.suite and betting.better(self.suite.scoring.weights)
-        self.starved: list[LiveCriterion] = []
-        self.open = self._still_open(self.checks)
+        self.counted: dict[Arm, dict[str, dict[str, list[Exact]]]] = {
+            arm: {name: {id: [] for id in ids} for name in self._names} for arm in arms
+        }
+        self._passes = {arm: counted[PASS] for arm, counted in self.counted.items()}
+        self._imperfect: dict[str, set[str]] = {name: set() for name in self._names}
+        self.criteria = _live_criteria(criteria)
+        self._floors_of_one = [live for live in self.criteria if live.criterion.floor == 1]
+        self._overall = next((live for live in self.criteria if live.criterion.is_overall), None)
+        self._better = self._overall and better(self._overall.criterion.heaviest)
+        self.out_of_trials: list[LiveCriterion] = []
+        self._open = self._still_open(self.criteria)
 
     def wanted(self) -> Totals:
         """The totals that the coming rounds need whatever their outcomes."""
         plan = self._next_round()
-        if (horizon := self._horizon()) > 1:
+        if (certain := self._certain_rounds()) > 1:
             ahead = {}
-            for check in self.open:
-                paired = check.criterion.ids[0] in plan.get("baseline", ())
-                ahead[check] = min(horizon, check.scoring.soonest_clearing(check.tally, paired))
+            for live in self._open:
+                paired = live.criterion.ids[0] in plan.get("baseline", ())
+                ahead[live] = min(certain, live.rule.soonest_clearing(live.tally, paired))
             plan = self._plan(ahead)
-        return {
-            arm: {id: len(self.counted[arm][id]) + more for id, more in trials.items()}
-            for arm, trials in plan.items()
-            if trials
-        }
-
-    def most(self) -> Totals:
-        """The totals if no check were ever decided."""
-        totals = self._plan({})
-        for check in self.open:
-            rounds = self._left(check)
-            for arm, trials in totals.items():
-                if arm == "candidate" or check.criterion.floor is None:
-                    trials |= {id: rounds for id in check.criterion.ids if trials.get(id, 0) < rounds}
+        totals: Totals = {}
+        for arm, trials in plan.items():
+            if trials:
+                counted = self._passes[arm]
+                totals[arm] = {id: len(counted[id]) + more for id, more in trials.items()}
         return totals
 
-    def advance(self, outcomes: Mapping[Arm, Outcomes]) -> None:
-        """Count every further round that `outcomes` holds in full."""
+    def most(self) -> Totals:
+        """The totals if no criterion were ever decided."""
+        totals = self._plan({})
+        for live in self._open:
+            rounds = self._rounds_left(live)
+            for arm, trials in totals.items():
+                if arm == "candidate" or live.criterion.floor is None:
+                    trials |= {id: rounds for id in live.criterion.ids if trials.get(id, 0) < rounds}
+        return totals
+
+    def advance(self, given: Mapping[Arm, Measurements]) -> None:
+        """Count every further round that `given` holds in full."""
         while any((plan := self._next_round()).values()):
             try:
-                results = {
-                    arm: {id: outcomes[arm][id][len(self.counted[arm][id])] for id in ids} for arm, ids in plan.items()
-                }
+                results = {PASS: self._read(given, PASS, plan)}
             except LookupError:
                 return
+            # The passes show that the round is whole, so a value that is missing here is the caller's mistake.
+            results |= {name: self._read(given, name, plan) for name in self._names - {PASS}}
             self._count(results)
 
+    def _read(self, given: Mapping[Arm, Measurements], name: str, plan: Totals) -> dict[Arm, dict[str, Exact]]:
+        """One measurement of the next round's trials. Raises `LookupError` if any is missing."""
+        results: dict[Arm, dict[str, Exact]] = {}
+        for arm, ids in plan.items():
+            values, counted = given[arm].get(name, {}), self._passes[arm]
+            results[arm] = {id: values[id][len(counted[id])] for id in ids}
+        return results
+
     def _next_round(self) -> Totals:
-        return self._plan(dict.fromkeys(self.open, 1))
+        return self._plan(dict.fromkeys(self._open, 1))
 
     def _plan(self, ahead: Mapping[LiveCriterion, int]) -> Totals:
-        """How many more trials each case needs in each arm, for each check to go on for so many rounds."""
-        plan: Totals = {arm: {} if self.rounds else dict.fromkeys(self.ids, 1) for arm in self.counted}
-        for check in sorted(ahead, key=ahead.__getitem__):
-            trials = dict.fromkeys(check.criterion.ids, ahead[check])
+        """How many more trials each case needs in each arm, for each criterion to go on for so many rounds."""
+        plan: Totals = {arm: {} if self.rounds else dict.fromkeys(self._ids, 1) for arm in self.counted}
+        # In rising order, so that a case of several criteria ends with the largest number.
+        for live in sorted(ahead, key=ahead.__getitem__):
+            trials = dict.fromkeys(live.criterion.ids, ahead[live])
             plan["candidate"] |= trials
-            if self._paired(check):
+            if self._wants_baseline(live):
                 plan["baseline"] |= trials
-        for arm in self.stored:
-            plan[arm] = {id: n for id, more in plan[arm].items() if (n := min(more, self._in_store(arm, id)))}
+        for arm in self._stored:
+            available = ((id, min(more, self._in_store(arm, id))) for id, more in plan[arm].items())
+            plan[arm] = {id: more for id, more in available if more}
         return plan
 
-    def _paired(self, check: LiveCriterion) -> bool:
-        """Whether the check itself asks for baseline trials. One case needs none until the candidate has failed it."""
-        return check.criterion.ids[0] in self.suspects if check.single else check.criterion.floor is None
+    def _wants_baseline(self, live: LiveCriterion) -> bool:
+        """A criterion of one case needs no baseline trial until the candidate has scored under 1 on it."""
+        if live.single:
+            return live.criterion.ids[0] in self._imperfect[live.criterion.measurement]
+        return live.criterion.floor is None
 
-    def _count(self, results: Mapping[Arm, Mapping[str, bool]]) -> None:
-        for arm, passed in results.items():
-            counted = self.counted[arm]
-            for id, result in passed.items():
-                counted[id].append(result)
-        candidate, baseline = results["candidate"], results.get("baseline", {})
-        failed = {id for id, passed in candidate.items() if not passed}
-        lost = {id for id in failed if baseline.get(id)}
-        won = {id for id, passed in baseline.items() if not passed} - failed
-        alone = {id for id in failed if id not in baseline}
-        for check in self.open:
-            if check.criterion.floor is None:
-                check.count(lost, won, alone)
-            else:
-                check.count(failed, frozenset(), frozenset())
-        for check in self.flawless:
-            # One failure proves that the rate is under 1, even if it comes after the check has cleared.
-            if not failed.isdisjoint(check.criterion.ids):
-                check.status = "failed"
-        if self.suite and self.better and not self.improved:
-            self.improved = self.better.reached(self.suite.tally)
-        self.suspects |= failed
+    def _count(self, values: Mapping[str, Mapping[Arm, Mapping[str, Exact]]]) -> None:
+        results = {name: self._keep(name, arms) for name, arms in values.items()}
+        for live in self._open:
+            live.count(results[live.criterion.measurement])
+        for live in self._floors_of_one:
+            # One value under 1 proves that the mean is under 1, even if it comes after the criterion has cleared.
+            if not results[live.criterion.measurement].imperfect.isdisjoint(live.criterion.ids):
+                live.status = "failed"
+        if self._overall and self._better and not self.improved:
+            self.improved = self._better.reached(self._overall.tally)
         self.rounds += 1
-        refused = any(check.status == "failed" for check in (*self.open, *self.flawless))
-        self.open = [] if refused or self.rounds == self.limit else self._still_open(self.open)
+        refused = any(live.status == "failed" for live in (*self._open, *self._floors_of_one))
+        self._open = [] if refused or self.rounds == self.limit else self._still_open(self._open)
 
-    def _still_open(self, checks: Iterable[LiveCriterion]) -> list[LiveCriterion]:
-        """The undecided checks that can go on. Those that have run out of stored trials move to `starved`."""
-        checks = [check for check in checks if check.status == "open"]
-        if not self.stored:
-            return checks
-        out = {check for check in checks if not self._left(check)}
-        if out or self.starved:
-            # Nothing can be released now, so a check that can no longer fail would only waste trials.
-            out |= {each for each in checks if each.single and not self._in_store("baseline", each.criterion.ids[0])}
-        self.starved += [check for check in checks if check in out]
-        return [check for check in checks if check not in out]
+    def _keep(self, name: str, arms: Mapping[Arm, Mapping[str, Exact]]) -> _RoundResults:
+        for arm, values in arms.items():
+            counted = self.counted[arm][name]
+            for id, value in values.items():
+                counted[id].append(value)
+        results = _RoundResults(arms["candidate"], arms.get("baseline", {}))
+        self._imperfect[name] |= results.imperfect
+        return results
+
+    def _still_open(self, criteria: Iterable[LiveCriterion]) -> list[LiveCriterion]:
+        """The undecided criteria that can go on. The other undecided ones move to `out_of_trials`."""
+        undecided = [live for live in criteria if live.status == "open"]
+        if not self._stored:
+            return undecided
+        stopped = {live for live in undecided if not self._rounds_left(live)}
+        if stopped or self.out_of_trials:
+            # Nothing can be released now, so a criterion that can no longer fail would only waste trials.
+            singles = (live for live in undecided if live.single)
+            stopped |= {live for live in singles if not self._in_store("baseline", live.criterion.ids[0])}
+        self.out_of_trials += [live for live in undecided if live in stopped]
+        return [live for live in undecided if live not in stopped]
 
     def _in_store(self, arm: Arm, id: str) -> int:
-        return self.stored[arm].get(id, 0) - len(self.counted[arm][id]) if arm in self.stored else ROUNDS
+        """How many more trials of a case an arm can give."""
+        if arm not in self._stored:
+            return ROUNDS
+        return self._stored[arm].get(id, 0) - len(self._passes[arm][id])
 
-    def _left(self, check: LiveCriterion) -> int:
-        """How many more rounds the check can have."""
-        needs_baseline = check.criterion.floor is None and not check.single
-        arms = [arm for arm in self.stored if arm == "candidate" or needs_baseline]
-        return min([self.limit - self.rounds, *(self._in_store(arm, id) for arm in arms for id in check.criterion.ids)])
+    def _rounds_left(self, live: LiveCriterion) -> int:
+        """How many more rounds the criterion can have."""
+        arms = [arm for arm in self._stored if live.criterion.needs(arm)]
+        in_store = (self._in_store(arm, id) for arm in arms for id in live.criterion.ids)
+        return min([self.limit - self.rounds, *in_store])
 
-    def _horizon(self) -> int:
-        """How many rounds are certain to pass before any check fails or runs out of stored trials."""
-        if self.flawless:
+    def _certain_rounds(self) -> int:
+        """How many rounds are certain to pass before any criterion fails or runs out of stored trials."""
+        if self._floors_of_one:
             return 1
-        horizon = self.limit - self.rounds
-        for check in self.open:
-            horizon = min(horizon, check.scoring.soonest_failure(check.tally))
-            if self.stored:
-                spare = check.single and self._in_store("baseline", check.criterion.ids[0])
-                horizon = min(horizon, self._left(check), spare or ROUNDS)
-            if horizon == 1:
+        rounds = self.limit - self.rounds
+        for live in self._open:
+            rounds = min(rounds, live.rule.soonest_failure(live.tally))
+            if self._stored:
+                rounds = min(rounds, self._rounds_left(live), ROUNDS)
+                if live.single and (spare := self._in_store("baseline", live.criterion.ids[0])):
+                    rounds = min(rounds, spare)
+            if rounds == 1:
                 break
-        return horizon
+        return rounds

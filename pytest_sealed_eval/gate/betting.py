@@ -1,66 +1,157 @@
-"""The betting scores of adaptive trials. docs/gate.md has the formulas."""
+"""The betting rule, which settles a criterion from drops between -1 and 1. docs/gate.md has the formulas."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
+from functools import cache
 from math import exp, inf, log, prod
+from typing import NamedTuple
+
+from ..core.record import Exact
+from .decision import Status
 
 STAKES = (Fraction(1, 10), Fraction(1, 3), Fraction(2, 3), Fraction(1))
 ERRORS = 20
 """A wrong refusal, and a wrong release, may each happen once in this many runs."""
 IMPROVED = 1000
-
-Tally = tuple[int, ...]
-"""For each weight in turn, four counts of trials: lost, tied, won, and failed with no baseline trial beside it.
-
-A floor is a baseline that always passes: its failures are `lost` and its passes `tied`.
-"""
-
-LOST, TIED, WON = 0, 1, 2
-KINDS = 4
-"""Positions among the counts of one weight, and how many there are."""
+"""The score at which a report says that the candidate improved."""
+ROUNDS = 120
+"""The most rounds that one run takes."""
 
 _TOO_CLOSE = 1e-6  # far above the rounding error of a sum of logarithms over 120 rounds of a million cases
 
 
+class Drop(NamedTuple):
+    """How far one trial fell short of the floor or of the baseline's trial, from -1 to 1, and its case's weight.
+
+    A trial that is not `paired` had no baseline trial beside it, and its `size` assumes that the baseline scored 1.
+    """
+
+    weight: int
+    size: Exact
+    paired: bool = True
+
+
+Tally = frozenset[tuple[Drop, int]]
+"""Each drop that has come up, and how often. It can be hashed, since most criteria of one case have equal tallies."""
+
+
+def tallied(counts: Iterable[tuple[Drop, int]]) -> Tally:
+    """The tally of drops with their counts, in which one drop may come several times."""
+    totals: Counter[Drop] = Counter()
+    for drop, times in counts:
+        totals[drop] += times
+    return frozenset(totals.items())
+
+
+def net_drop(tally: Tally) -> Exact:
+    """The weighted sum of the drops. It is above 0 if the candidate fell short on the whole."""
+    return sum(drop.weight * drop.size * times for drop, times in tally)
+
+
 class BettingScore:
-    """The mean wealth of four bettors, each of whom stakes a fixed share on every trial."""
+    """The mean wealth of four bettors, who start with 1 and each stake a fixed share of it on every trial.
 
-    def __init__(self, payoffs: Sequence[Fraction], goal: int) -> None:
-        self.goal = goal
-        self.factors = [[1 + stake * payoff for payoff in payoffs] for stake in STAKES]
-        self.logs = [[log(factor) if factor else -inf for factor in row] for row in self.factors]
+    `payoff` gives what a stake of 1 wins on a drop, which must be -1 or more.
+    """
 
-    def value(self, tally: Sequence[int]) -> Fraction:
-        """The exact score, after each payoff has come up as often as `tally` says."""
-        wealth = (prod(factor**times for factor, times in zip(row, tally, strict=True)) for row in self.factors)
-        return Fraction(sum(wealth), len(STAKES))
+    def __init__(self, payoff: Callable[[Drop], Fraction], goal: int) -> None:
+        self._payoff, self._goal = payoff, goal
+        self._log_factors = cache(self._find_log_factors)
 
-    def reached(self, tally: Sequence[int]) -> bool:
+    def value(self, tally: Tally) -> Fraction:
+        """The exact score after the drops in `tally`."""
+        payoffs = [(self._payoff(drop), times) for drop, times in tally]
+        wealths = [prod((1 + stake * payoff) ** times for payoff, times in payoffs) for stake in STAKES]
+        return Fraction(sum(wealths), len(STAKES))
+
+    def reached(self, tally: Tally) -> bool:
         """Exactly `value(tally) >= goal`. The fractions get huge, so logarithms answer wherever they safely can."""
-        logs = [sum(each * times for each, times in zip(row, tally, strict=True) if times) for row in self.logs]
-        top = max(logs)
-        lead = top + log(sum(exp(each - top) for each in logs) / (len(STAKES) * self.goal))
-        return lead > 0 if abs(lead) > _TOO_CLOSE else self.value(tally) >= self.goal
+        log_wealths = [0.0] * len(STAKES)
+        for drop, times in tally:
+            for bettor, log_factor in enumerate(self._log_factors(drop)):
+                log_wealths[bettor] += log_factor * times
+        # Dividing by the largest wealth keeps `exp` from overflowing.
+        largest = max(log_wealths)
+        scaled_mean = sum(exp(each - largest) for each in log_wealths) / len(STAKES)
+        lead = largest + log(scaled_mean / self._goal)
+        if abs(lead) > _TOO_CLOSE:
+            return lead > 0
+        return self.value(tally) >= self._goal
+
+    def _find_log_factors(self, drop: Drop) -> list[float]:
+        payoff = self._payoff(drop)
+        factors = [1 + stake * payoff for stake in STAKES]
+        return [log(factor) if factor else -inf for factor in factors]
 
 
-def _drops(weights: Sequence[int], floor: Fraction | None) -> list[tuple[Fraction, Fraction, bool]]:
-    """`u`, `d` and whether the trial was paired, for each count of a tally."""
-    tie = Fraction(0) if floor is None else floor - 1
-    won = tie - 1 if floor is None else tie  # no trial beats a floor by more than a pass does
-    kinds = ((tie + 1, True), (tie, True), (won, True), (tie + 1, False))
-    return [(Fraction(weight, max(weights)), d, paired) for weight in weights for d, paired in kinds]
+def worse(heaviest: int, shares: int) -> BettingScore:
+    """The score for any drop, of a criterion that has one of `shares` equal parts of the allowed wrong refusals."""
+
+    def payoff(drop: Drop) -> Fraction:
+        return Fraction(drop.weight, heaviest) * drop.size if drop.paired else Fraction(0)
+
+    return BettingScore(payoff, ERRORS * shares)
 
 
-def worse(weights: Sequence[int], floor: Fraction | None, shares: int) -> BettingScore:
-    """Evidence of any drop, for a check that has one of `shares` equal parts of the budget of wrong refusals."""
-    return BettingScore([u * d * paired for u, d, paired in _drops(weights, floor)], ERRORS * shares)
+def fine(heaviest: int, margin: Fraction) -> BettingScore:
+    """The score against a drop as large as the margin. `heaviest` is the largest weight of the criterion's cases."""
+    return BettingScore(lambda drop: Fraction(drop.weight, heaviest) * (margin - drop.size) / (1 - margin), ERRORS)
 
 
-def fine(weights: Sequence[int], floor: Fraction | None, margin: Fraction) -> BettingScore:
-    """Evidence that there is no drop as large as the margin."""
-    return BettingScore([u * (margin - d) / (1 - margin) for u, d, _ in _drops(weights, floor)], ERRORS)
+def better(heaviest: int) -> BettingScore:
+    """The score for a gain over the baseline."""
+    return BettingScore(lambda drop: Fraction(drop.weight, heaviest) * -drop.size, IMPROVED)
 
 
-def better(weights: Sequence[int]) -> BettingScore:
-    """Evidence of a gain over the baseline."""
-    return BettingScore([-u * d for u, d, _ in _drops(weights, None)], IMPROVED)
+class BettingRule:
+    """Says what a tally means for a criterion that has, for each `(weight, size)` in `shape`, so many cases.
+
+    A suite may have thousands of criteria of one shape. They share one rule, which remembers its answers.
+    """
+
+    def __init__(self, shape: Sequence[tuple[int, int]], floor: Fraction | None, margin: Fraction, shares: int) -> None:
+        self._shape, self._floor = shape, floor
+        heaviest = max(weight for weight, _ in shape)
+        self._worse = worse(heaviest, shares)
+        self._fine = fine(heaviest, margin)
+        self.add_one = cache(self._add_one)
+        self.status = cache(self._status)
+        self.soonest_failure = cache(self._soonest_failure)
+        self.soonest_clearing = cache(self._soonest_clearing)
+
+    def _add_one(self, tally: Tally, size: Exact, paired: bool) -> Tally:
+        """The tally of a criterion of one case, after one more round."""
+        ((weight, _),) = self._shape
+        return tallied([*tally, (Drop(weight, size, paired), 1)])
+
+    def _status(self, tally: Tally) -> Status:
+        if self._worse.reached(tally):
+            return "failed"
+        if not self._fine.reached(tally):
+            return "open"
+        under_floor = self._floor is not None and net_drop(tally) > 0
+        return "failed" if under_floor else "cleared"
+
+    def _soonest_failure(self, tally: Tally) -> int:
+        """In how many rounds the criterion could fail, at the earliest."""
+        if self._floor is None:
+            return self._rounds_until(self._worse, tally, 1, 1)
+        # A floor also fails when it would clear with its mean under the floor.
+        by_score = self._rounds_until(self._worse, tally, self._floor, self._floor)
+        return min(by_score, self.soonest_clearing(tally, False))
+
+    def _soonest_clearing(self, tally: Tally, paired: bool) -> int:
+        """In how many rounds it could clear, at the earliest. Unless the next round is `paired`, that can only tie."""
+        if self._floor is not None:
+            return self._rounds_until(self._fine, tally, self._floor - 1, self._floor - 1)
+        return self._rounds_until(self._fine, tally, -1 if paired else 0, -1)
+
+    def _rounds_until(self, score: BettingScore, tally: Tally, first: Exact, later: Exact) -> int:
+        """The rounds that `score` needs, if every case drops by `first` in the next and by `later` from then on."""
+        for rounds in range(1, ROUNDS):
+            size = first if rounds == 1 else later
+            tally = tallied([*tally, *((Drop(weight, size), cases) for weight, cases in self._shape)])
+            if score.reached(tally):
+                return rounds
+        return ROUNDS

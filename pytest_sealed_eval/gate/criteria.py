@@ -1,4 +1,4 @@
-"""Which checks a policy makes of which cases, and the exact rates that they compare."""
+"""Which criteria a policy sets for which cases, and the exact means that they compare."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -6,10 +6,12 @@ from datetime import date
 from fractions import Fraction
 from math import lcm
 
+from msgspec.structs import replace
+
 from ..core.case import RISKS, Case
 from ..core.errors import Invalid, Problem, did_you_mean
 from ..core.files import MARKER
-from ..core.record import Outcomes
+from ..core.record import PASS, Arm, MeasuredValues, Outcomes
 from ..core.values import Frozen
 from .decision import CriterionKind
 from .policy import Policy, Waiver, members
@@ -22,7 +24,10 @@ Groups = tuple[tuple[int, Sequence[str]], ...]
 
 
 class Criterion(Frozen):
-    """One check before any trial: these cases against `floor`, or against the baseline if there is none."""
+    """One condition of a release: the mean of `measurement` over these cases, against `floor` or else the baseline.
+
+    `subject` is a slice's name, or for the kind `case` a case id. `groups` are the cases of `ids`, by weight.
+    """
 
     kind: CriterionKind
     subject: str
@@ -30,32 +35,55 @@ class Criterion(Frozen):
     groups: Groups
     margin: Fraction
     floor: Fraction | None = None
+    measurement: str = PASS
 
-    def target(self, baseline: Outcomes | None) -> Fraction | None:
-        """The rate to reach, or None if the baseline lacks a trial of one of the cases."""
+    @property
+    def is_overall(self) -> bool:
+        """Whether it compares the whole suite's pass rate with the baseline's, and so can show an improvement."""
+        return self.kind == "suite" and self.measurement == PASS
+
+    @property
+    def heaviest(self) -> int:
+        """The largest weight of its cases."""
+        return max(weight for weight, _ in self.groups)
+
+    def needs(self, arm: Arm) -> bool:
+        """Whether it needs an arm's trials in every adaptive round. One case can clear without the baseline's."""
+        return arm == "candidate" or (self.floor is None and len(self.ids) > 1)
+
+    def target(self, baseline: MeasuredValues | None) -> Fraction | None:
+        """The mean to reach, given the baseline's values of its measurement. None if those lack one of the cases."""
         return mean_rate(self.groups, baseline or {}) if self.floor is None else self.floor
 
 
-def criteria(cases: Sequence[Case], policy: Policy, today: date, *, baseline: bool) -> list[Criterion]:
-    """Every check of the gate. Raises `Invalid` if the policy names a slice that has nothing to check."""
+def criteria(
+    cases: Sequence[Case], policy: Policy, today: date, *, baseline: bool, scores: Sequence[str] = ()
+) -> list[Criterion]:
+    """Every criterion of the gate. Raises `Invalid` if the policy cannot be applied to these cases.
+
+    `scores` names the measurements, besides the pass, that are compared with the baseline on each gated slice.
+    """
     gated = in_gate(cases, policy, today)
     if problems := list(_problems(cases, gated, policy)):
         raise Invalid(*problems)
 
-    def of_slice(family: CriterionKind, name: str, floor: Fraction | None = None) -> Criterion:
+    def of_slice(kind: CriterionKind, name: str, floor: Fraction | None = None) -> Criterion:
         groups = by_weight(members(name, gated), policy)
         ids = [id for _, group in groups for id in group]
-        return Criterion(family, name, ids, groups, _margin(name, groups, policy), floor)
+        return Criterion(kind, name, ids, groups, _margin(name, groups, policy), floor)
 
-    found = [of_slice("floor", name, exact(floor)) for name, floor in policy.floors.items()]
-    if baseline:
-        slices = (of_slice("suite" if name == "all" else "slice", name) for name in gated_slices(policy))
-        found += [each for each in slices if each.ids]
-        found += [
-            Criterion("case", case.id, (case.id,), ((1, (case.id,)),), CASE_MARGIN)
-            for case in members(HIGH_RISK, gated)
-        ]
-    return found
+    floors = [of_slice("floor", name, exact(floor)) for name, floor in policy.floors.items()]
+    if not baseline:
+        return floors
+    slices = [of_slice("suite" if name == "all" else "slice", name) for name in gated_slices(policy)]
+    compared = [replace(each, measurement=name) for name in (PASS, *scores) for each in slices if each.ids]
+    high_risk = [_of_case(case.id) for case in members(HIGH_RISK, gated)]
+    return floors + compared + high_risk
+
+
+def _of_case(id: str) -> Criterion:
+    ids = (id,)
+    return Criterion("case", id, ids, groups=((1, ids),), margin=CASE_MARGIN)
 
 
 def _problems(cases: Sequence[Case], gated: Sequence[Case], policy: Policy) -> Iterator[Problem]:
@@ -78,8 +106,8 @@ def _problems(cases: Sequence[Case], gated: Sequence[Case], policy: Policy) -> I
             advice = "Remove a waiver, or take the slice out of the gate."
             yield Problem(f"every case of the gated slice {name} is waived", MARKER, advice=advice)
         else:
-            advice = did_you_mean(name, sorted({f"tag:{tag}" for case in cases for tag in case.tags} - {name}))
-            advice = advice or "Add a case to it, or take it out of the gate."
+            other_tags = {f"tag:{tag}" for case in cases for tag in case.tags} - {name}
+            advice = did_you_mean(name, sorted(other_tags)) or "Add a case to it, or take it out of the gate."
             yield Problem(f"the gated slice {name} has no case", MARKER, advice=advice)
 
 
@@ -120,8 +148,12 @@ def weights(policy: Policy) -> dict[str, int]:
 
 
 def by_weight(cases: Sequence[Case], policy: Policy) -> Groups:
-    groups = ((weight, [case.id for case in cases if case.risk == risk]) for risk, weight in weights(policy).items())
-    return tuple((weight, ids) for weight, ids in groups if ids)
+    """The cases' ids in one group for each risk that any of them has."""
+    groups = []
+    for risk, weight in weights(policy).items():
+        if ids := [case.id for case in cases if case.risk == risk]:
+            groups.append((weight, ids))
+    return tuple(groups)
 
 
 def margin(name: str, members: Sequence[Case], policy: Policy) -> Fraction:
@@ -133,27 +165,32 @@ def _margin(name: str, groups: Groups, policy: Policy) -> Fraction:
     for other, chosen in policy.margins.items():
         if terms(other) == terms(name):
             return exact(chosen)
-    total, squares = (sum(weight**power * len(ids) for weight, ids in groups) for power in (1, 2))
-    return Fraction(next(points for points in range(5, 51) if points**2 * total**2 >= 2500 * squares), 100)
+    total = sum(weight * len(ids) for weight, ids in groups)
+    squares = sum(weight**2 * len(ids) for weight, ids in groups)
+    # The effective size is total² / squares, and the margin is 50 points over its root, rounded up.
+    points = next(points for points in range(5, 51) if points**2 * total**2 >= 50**2 * squares)
+    return Fraction(points, 100)
 
 
 def rate(cases: Sequence[Case], policy: Policy, outcomes: Outcomes) -> Fraction:
     """The risk-weighted mean of per-case pass rates. A case without a trial counts as failed, and no case gives 0."""
-    groups = by_weight(cases, policy)
-    return mean_rate(groups, {case.id: outcomes.get(case.id) or (False,) for case in cases}) or Fraction(0)
+    filled = {case.id: outcomes.get(case.id) or (False,) for case in cases}
+    return mean_rate(by_weight(cases, policy), filled) or Fraction(0)
 
 
-def mean_rate(groups: Groups, outcomes: Outcomes) -> Fraction | None:
-    """The weighted mean of per-case pass rates, or None unless every case has a trial."""
-    if len(groups) == 1 and len(groups[0][1]) == 1:  # a suite may have thousands of checks of one case
-        only = outcomes.get(groups[0][1][0])
+def mean_rate(groups: Groups, values: MeasuredValues) -> Fraction | None:
+    """The weighted mean of each case's own mean, or None unless every case has a trial."""
+    if len(groups) == 1 and len(ids := groups[0][1]) == 1:  # a suite may have thousands of criteria of one case
+        only = values.get(ids[0])
         return Fraction(sum(only), len(only)) if only else None
-    passed, total = Fraction(0), 0
+    weighted_sum, total_weight = Fraction(0), 0
     for weight, ids in groups:
-        trials = [outcomes.get(id, ()) for id in ids]
+        trials = [values.get(id, ()) for id in ids]
         if not all(trials):
             return None
+        # Fractions are slow, so cases with the same sum over the same number of trials are added at once.
         alike = Counter(zip(map(sum, trials), map(len, trials), strict=True))
-        passed += sum(Fraction(weight * times * passes, n) for (passes, n), times in alike.items())
-        total += weight * len(ids)
-    return passed / total if total else None
+        for (case_sum, case_trials), cases in alike.items():
+            weighted_sum += Fraction(weight * cases * case_sum, case_trials)
+        total_weight += weight * len(ids)
+    return weighted_sum / total_weight if total_weight else None

@@ -1,10 +1,11 @@
-"""The fixed rule: observed rates, compared exactly."""
+"""The fixed rule: observed means, compared exactly."""
 
 from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
+from operator import sub
 
-from . import betting
+from .betting import Drop, Tally, better, net_drop, tallied
 from .criteria import Criterion, mean_rate
 from .decision import Decision, Status
 from .reasons import CountedTrials, CriterionStatus, decide
@@ -16,54 +17,51 @@ NOISE = (
 
 
 def status(rate: Fraction | None, target: Fraction | None) -> Status:
-    """The whole rule. A tie clears, and a rate that is unknown for lack of trials keeps the check open."""
+    """The whole rule. A tie clears, and a rate that is unknown for lack of trials keeps the criterion open."""
     if rate is None or target is None:
         return "open"
     return "failed" if rate < target else "cleared"
 
 
-def compare(standing: CountedTrials, checks: Sequence[Criterion], gaps: Sequence[str]) -> Decision:
-    """The decision on `checks`. Any of `gaps`, sentences about missing trials, rules out a release."""
-    rulings = []
-    for check in checks:
-        rate, target = mean_rate(check.groups, standing.candidate), check.target(standing.baseline)
+def compare(counted: CountedTrials, criteria: Sequence[Criterion], gaps: Sequence[str]) -> Decision:
+    """The decision on `criteria`. Any of `gaps`, sentences about missing trials, rules out a release."""
+    statuses = []
+    for criterion in criteria:
+        candidate, baseline = counted.of(criterion.measurement)
+        rate, target = mean_rate(criterion.groups, candidate), criterion.target(baseline)
         state = status(rate, target)
-        rounds = 0 if state == "open" else len(standing.candidate[check.ids[0]])
-        rulings.append(CriterionStatus(check, state, rounds, rate, target))
-    noisy = all(_within_noise(each.criterion, standing) for each in rulings if each.status == "failed")
-    improved = any(_improved(each.criterion, standing) for each in rulings if _rose(each))
-    return decide(standing, rulings, adaptive=False, improved=improved, gaps=gaps, caveat=NOISE if noisy else "")
+        rounds = 0 if state == "open" else len(candidate[criterion.ids[0]])
+        statuses.append(CriterionStatus(criterion, state, rounds, rate, target))
+    noisy = all(_within_noise(each.criterion, counted) for each in statuses if each.status == "failed")
+    improved = any(_improved(each, counted) for each in statuses if each.criterion.is_overall)
+    return decide(counted, statuses, adaptive=False, improved=improved, gaps=gaps, caveat=NOISE if noisy else "")
 
 
-def _rose(ruling: CriterionStatus) -> bool:
-    return ruling.criterion.kind == "suite" and ruling.status == "cleared" and ruling.candidate != ruling.target
-
-
-def _tallies(check: Criterion, standing: CountedTrials) -> list[tuple[int, int, int, int]]:
-    """For each weight: it, and how many trials were lost, tied and won. Against a floor, every failure is lost."""
-    tallies = []
-    for weight, ids in check.groups:
-        if check.floor is None and standing.baseline is not None:
-            pairs = (pair for id in ids for pair in zip(standing.baseline[id], standing.candidate[id], strict=False))
+def _tally(criterion: Criterion, counted: CountedTrials) -> Tally:
+    candidate, baseline = counted.of(criterion.measurement)
+    drops: list[tuple[Drop, int]] = []
+    for weight, ids in criterion.groups:
+        values = [value for id in ids for value in candidate[id]]
+        if criterion.floor is None:
+            baseline_values = [value for id in ids for value in baseline[id]]
+            sizes = Counter(map(sub, baseline_values, values))
+            drops += [(Drop(weight, size), times) for size, times in sizes.items()]
         else:
-            pairs = ((True, passed) for id in ids for passed in standing.candidate[id])
-        seen = Counter(pairs)
-        tallies.append((weight, seen[True, False], seen[True, True] + seen[False, False], seen[False, True]))
-    return tallies
+            drops += [(Drop(weight, criterion.floor - value), times) for value, times in Counter(values).items()]
+    return tallied(drops)
 
 
-def _within_noise(check: Criterion, standing: CountedTrials) -> bool:
+def _within_noise(criterion: Criterion, counted: CountedTrials) -> bool:
     """Whether the shortfall is at most two standard errors, for an agent that is just good enough."""
-    tallies = _tallies(check, standing)
-    if (floor := check.floor) is None:
-        gap = sum(weight * (lost - won) for weight, lost, _, won in tallies)
-        return gap * gap <= 4 * sum(weight**2 * (lost + won) for weight, lost, _, won in tallies)
-    short = sum(weight * (floor * (lost + tied) - tied) for weight, lost, tied, _ in tallies)
-    variance = floor * (1 - floor) * sum(weight**2 * (lost + tied) for weight, lost, tied, _ in tallies)
-    return short * short <= 4 * variance
+    tally, floor = _tally(criterion, counted), criterion.floor
+    if floor is None:
+        variance = sum((drop.weight * drop.size) ** 2 * times for drop, times in tally)
+    else:
+        # Exact for passes, and the most that any value from 0 to 1 with this mean can vary.
+        variance = floor * (1 - floor) * sum(drop.weight**2 * times for drop, times in tally)
+    return net_drop(tally) ** 2 <= 4 * variance
 
 
-def _improved(check: Criterion, standing: CountedTrials) -> bool:
-    tallies = _tallies(check, standing)
-    better = betting.better([weight for weight, *_ in tallies])
-    return better.reached([n for _, *counts in tallies for n in (*counts, 0)])
+def _improved(overall: CriterionStatus, counted: CountedTrials) -> bool:
+    rose = overall.status == "cleared" and overall.candidate != overall.target
+    return rose and better(overall.criterion.heaviest).reached(_tally(overall.criterion, counted))

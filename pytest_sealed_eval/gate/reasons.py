@@ -1,4 +1,4 @@
-"""From the status of each check to a verdict, with its reasons in sentences."""
+"""From the status of each criterion to a verdict, with its reasons in sentences."""
 
 from collections.abc import Iterator, Sequence
 from datetime import date
@@ -6,31 +6,35 @@ from fractions import Fraction
 
 from ..core.case import Case
 from ..core.errors import Finding
-from ..core.record import Outcomes
+from ..core.record import PASS, MeasuredValues, Measurements
 from ..core.text import count, one_line, some
 from ..core.values import Frozen
 from .criteria import Criterion, in_gate, mean_rate, waivers, weights
 from .decision import CriterionResult, Decision, Status, Verdict
 from .policy import Policy
 
-NO_CHECK = "There is nothing to gate against: set `gate.floors` in sealed.yaml, or give --sealed-baseline=SPEC."
+NO_CRITERION = "There is nothing to gate against: set `gate.floors` in sealed.yaml, or give --sealed-baseline=SPEC."
 _CAUSES = ("suite", "slice", "floor", "case")
 _LISTED = 5
 _WEIGHTED = " weighted by risk"
 
 
 class CountedTrials(Frozen):
-    """A suite's cases and policy, with the trials that count."""
+    """A suite's cases and policy, with the trials that count. `baseline` is empty if there is none."""
 
     cases: Sequence[Case]
     policy: Policy
     today: date
-    candidate: Outcomes
-    baseline: Outcomes | None
+    candidate: Measurements
+    baseline: Measurements
+
+    def of(self, measurement: str) -> tuple[MeasuredValues, MeasuredValues]:
+        """The candidate's and the baseline's values of one measurement."""
+        return self.candidate.get(measurement, {}), self.baseline.get(measurement, {})
 
 
 class CriterionStatus(Frozen):
-    """Where one check stands. `target` is its floor or the baseline's rate; a rate is None if trials are missing."""
+    """One criterion's status. `target` is its floor or the baseline's mean; a mean is None if trials are missing."""
 
     criterion: Criterion
     status: Status
@@ -40,102 +44,121 @@ class CriterionStatus(Frozen):
 
 
 def decide(
-    standing: CountedTrials,
-    rulings: Sequence[CriterionStatus],
+    counted: CountedTrials,
+    statuses: Sequence[CriterionStatus],
     *,
     adaptive: bool,
     improved: bool,
     gaps: Sequence[str],
     caveat: str = "",
 ) -> Decision:
-    """One failed check refuses, all cleared release, and anything else is undecided.
+    """One failed criterion refuses, all cleared release, and anything else is undecided.
 
     `gaps` say why the run is not whole, which rules out a release. `caveat` goes after the reasons for a refusal.
     """
-    failed = sorted((each for each in rulings if each.status == "failed"), key=_gravity)
-    still_open = [each for each in rulings if each.status == "open"]
+    failed = sorted((each for each in statuses if each.status == "failed"), key=_worst_first)
+    still_open = [each for each in statuses if each.status == "open"]
     verdict: Verdict
     if failed:
-        verdict, reasons = "refused", [*_refusal(failed, standing), caveat]
-    elif gaps or still_open or not rulings:
-        verdict, reasons = "undecided", [*gaps, _open(still_open, standing) if rulings else NO_CHECK]
+        verdict, reasons = "refused", [*_refusal(failed, counted), caveat]
+    elif gaps or still_open or not statuses:
+        verdict, reasons = "undecided", [*gaps, _open(still_open, counted) if statuses else NO_CRITERION]
     else:
-        verdict, reasons = "released", [*_release(rulings, improved), _margins(rulings) if adaptive else ""]
+        verdict, reasons = "released", [*_release(statuses, improved), _margins(statuses) if adaptive else ""]
+    findings = list(expired(counted.policy, counted.today))
+    if adaptive:
+        findings += _under_floor_since(statuses, counted)
     return Decision(
         verdict,
-        tuple(filter(None, reasons)),
-        tuple(_shown(each, adaptive) for each in rulings),
-        _blamed(failed, standing),
-        improved,
-        waivers(standing.policy, standing.today),
-        (*expired(standing.policy, standing.today), *(_slipped(rulings, standing) if adaptive else ())),
+        reasons=tuple(filter(None, reasons)),
+        criteria=tuple(_displayed(each, adaptive) for each in statuses),
+        blamed=_blamed(failed, counted),
+        improved=improved,
+        waived=waivers(counted.policy, counted.today),
+        findings=tuple(findings),
     )
 
 
-def _shown(ruling: CriterionStatus, adaptive: bool) -> CriterionResult:
-    check = ruling.criterion
-    baseline = ruling.target if check.floor is None else None
-    shares = (ruling.candidate, baseline, check.floor, check.margin if adaptive else None)
-    candidate, base, floor, margin = (
-        None if share is None else share.numerator / share.denominator for share in shares
-    )
+def _displayed(result: CriterionStatus, adaptive: bool) -> CriterionResult:
+    criterion = result.criterion
     return CriterionResult(
-        check.kind, check.subject, ruling.status, len(check.ids), candidate, base, floor, margin, ruling.rounds
+        criterion.kind,
+        criterion.subject,
+        result.status,
+        cases=len(criterion.ids),
+        candidate=_float(result.candidate),
+        baseline=_float(result.target) if criterion.floor is None else None,
+        floor=_float(criterion.floor),
+        margin=_float(criterion.margin) if adaptive else None,
+        rounds=result.rounds,
     )
+
+
+def _float(share: Fraction | None) -> float | None:
+    return None if share is None else share.numerator / share.denominator
 
 
 def expired(policy: Policy, today: date) -> Iterator[Finding]:
+    """A finding for each waiver whose last day has passed."""
     for id, waiver in policy.waive.items():
         if waiver.until < today:
             message = f"The waiver of {one_line(id)} ended on {waiver.until}, so the case is back in the gate."
             yield Finding("expired-waiver", message, "Remove it from `gate.waive`, or give it a later date.", (id,))
 
 
-def _slipped(rulings: Sequence[CriterionStatus], standing: CountedTrials) -> Iterator[Finding]:
-    for ruling in rulings:
-        check = ruling.criterion
-        if check.floor is None or ruling.status != "cleared":
+def _under_floor_since(statuses: Sequence[CriterionStatus], counted: CountedTrials) -> Iterator[Finding]:
+    for result in statuses:
+        criterion = result.criterion
+        if criterion.floor is None or result.status != "cleared":
             continue
-        if (rate := mean_rate(check.groups, standing.candidate)) is not None and rate < check.floor:
-            shown, floor = _percents(rate, check.floor)
+        candidate, _ = counted.of(criterion.measurement)
+        rate = mean_rate(criterion.groups, candidate)
+        if rate is not None and rate < criterion.floor:
+            shown, floor = _percents(rate, criterion.floor)
             yield Finding(
                 "under-floor",
-                f"{one_line(check.subject)} cleared its floor of {floor} in round {ruling.rounds}, but is at {shown} "
-                "with the trials that other checks ran after that.",
+                f"{_name(criterion)} cleared its floor of {floor} in round {result.rounds}, but is at {shown} "
+                "with the trials that other criteria ran after that.",
                 "The agent is close to this floor. To tell more finely, narrow the slice's margin in `gate.margins`.",
             )
 
 
 def missing(who: str, ids: Sequence[str], trials: int) -> str:
+    """The sentence that says that `who`, an arm, has fewer than `trials` trials of these cases."""
     lacks = "no trial" if trials == 1 else f"fewer than {trials:,} trials"
     return f"The {who} has {lacks} of {count(len(ids), 'case')}: {some(ids)}."
 
 
-def _gravity(ruling: CriterionStatus) -> tuple[int, Fraction, str]:
-    check = ruling.criterion
-    return _CAUSES.index(check.kind), (ruling.candidate or Fraction(0)) - (ruling.target or 0), check.subject
+def _worst_first(result: CriterionStatus) -> tuple[int, Fraction, str]:
+    criterion = result.criterion
+    lead = (result.candidate or Fraction(0)) - (result.target or 0)
+    return _CAUSES.index(criterion.kind), lead, criterion.subject
 
 
-def _refusal(failed: Sequence[CriterionStatus], standing: CountedTrials) -> list[str]:
-    causes = [_shortfall(each, standing) for each in failed if each.criterion.kind != "case"]
+def _name(criterion: Criterion, width: int = 100) -> str:
+    subject = one_line(criterion.subject, width)
+    return subject if criterion.measurement == PASS else f"{one_line(criterion.measurement)} of {subject}"
+
+
+def _refusal(failed: Sequence[CriterionStatus], counted: CountedTrials) -> list[str]:
+    causes = [_shortfall(each, counted) for each in failed if each.criterion.kind != "case"]
     lost = [each for each in failed if each.criterion.kind == "case"]
+    ids = [each.criterion.subject for each in lost]
     if len(lost) == 1:
-        causes.append(
-            f"The high-risk case {one_line(lost[0].criterion.subject)} was lost ({_counts(lost[0], standing)})"
-        )
+        causes.append(f"The high-risk case {one_line(ids[0])} was lost ({_counts(lost[0], counted)})")
     elif lost:
-        causes.append(f"{len(lost):,} high-risk cases were lost ({some([each.criterion.subject for each in lost])})")
-    causes[0] += _although(standing)
+        causes.append(f"{len(lost):,} high-risk cases were lost ({some(ids)})")
+    causes[0] += _although(counted)
     return [f"{cause}." for cause in causes]
 
 
-def _shortfall(ruling: CriterionStatus, standing: CountedTrials) -> str:
-    check, now, target = ruling.criterion, ruling.candidate, ruling.target
-    name = "The pass rate" if check.subject == "all" else one_line(check.subject)
+def _shortfall(result: CriterionStatus, counted: CountedTrials) -> str:
+    criterion, now, target = result.criterion, result.candidate, result.target
+    name = "The pass rate" if (criterion.measurement, criterion.subject) == (PASS, "all") else _name(criterion)
     if now is None or target is None:
         return f"{name} has a floor of 100%, and a trial failed"
-    plain, plain_before = _unweighted(check.ids, standing)
-    if check.floor is not None:
+    plain, plain_before = _unweighted(criterion.ids, *counted.of(criterion.measurement))
+    if criterion.floor is not None:
         shown, floor = _percents(now, target)
         return f"{name} is {shown}{'' if now == plain else _WEIGHTED}, under its floor of {floor}"
     # Plain rates are what a reader can count in the table, so they are used wherever they tell the same story.
@@ -144,18 +167,21 @@ def _shortfall(ruling: CriterionStatus, standing: CountedTrials) -> str:
     return f"{name} fell from {before} to {shown}{'' if fell else _WEIGHTED}"
 
 
-def _unweighted(ids: Sequence[str], standing: CountedTrials) -> tuple[Fraction, Fraction]:
-    """The plain pass rates of the candidate and the baseline. Unless both are known, they are given as equal."""
-    now = mean_rate(((1, ids),), standing.candidate)
-    before = None if now is None or not standing.baseline else mean_rate(((1, ids),), standing.baseline)
-    now = now or Fraction(0)
+def _unweighted(ids: Sequence[str], candidate: MeasuredValues, baseline: MeasuredValues) -> tuple[Fraction, Fraction]:
+    """The plain means of the candidate and the baseline. Unless both are known, they are given as equal."""
+    equal_weights = ((1, ids),)
+    now = mean_rate(equal_weights, candidate)
+    if now is None:
+        return Fraction(0), Fraction(0)
+    before = mean_rate(equal_weights, baseline) if baseline else None
     return now, now if before is None else before
 
 
-def _although(standing: CountedTrials) -> str:
-    if standing.baseline is None:
+def _although(counted: CountedTrials) -> str:
+    if not counted.baseline:
         return ""
-    now, before = _unweighted([case.id for case in in_gate(standing.cases, standing.policy, standing.today)], standing)
+    gated = in_gate(counted.cases, counted.policy, counted.today)
+    now, before = _unweighted([case.id for case in gated], *counted.of(PASS))
     points = round(100 * (now - before))
     return f", although the average rose by {count(points, 'point')}" if points > 0 else ""
 
@@ -170,68 +196,74 @@ def _percents(*shares: Fraction) -> list[str]:
     return [f"{value:.{0 if value.is_integer() else places}f}%" for value in rounded]
 
 
-def _counts(ruling: CriterionStatus, standing: CountedTrials) -> str:
-    """Passes and trials in the rounds that the check has seen."""
-    check = ruling.criterion
+def _counts(result: CriterionStatus, counted: CountedTrials) -> str:
+    """The sum of the values, which for the pass is a count, out of the trials that the criterion has seen."""
+    criterion = result.criterion
 
-    def passes(outcomes: Outcomes) -> str:
-        trials = [outcomes.get(id, ())[: ruling.rounds] for id in check.ids]
-        return f"{sum(map(sum, trials)):,}/{sum(map(len, trials)):,}"
+    def out_of_trials(values: MeasuredValues) -> str:
+        seen = [value for id in criterion.ids for value in values.get(id, ())[: result.rounds]]
+        total = f"{float(sum(seen)):,.1f}".removesuffix(".0")
+        return f"{total}/{len(seen):,}"
 
-    against = (
-        f"baseline {passes(standing.baseline or {})}" if check.floor is None else f"floor {_percents(check.floor)[0]}"
-    )
-    return f"{against}, candidate {passes(standing.candidate)}"
+    candidate, baseline = counted.of(criterion.measurement)
+    if criterion.floor is None:
+        return f"baseline {out_of_trials(baseline)}, candidate {out_of_trials(candidate)}"
+    return f"floor {_percents(criterion.floor)[0]}, candidate {out_of_trials(candidate)}"
 
 
-def _open(still_open: Sequence[CriterionStatus], standing: CountedTrials) -> str:
+def _open(still_open: Sequence[CriterionStatus], counted: CountedTrials) -> str:
     if not any(each.rounds for each in still_open):
         return ""
-    listed = sorted(still_open, key=_gravity)[:_LISTED]
-    named = "; ".join(f"{one_line(each.criterion.subject, 60)} ({_counts(each, standing)})" for each in listed)
+    listed = sorted(still_open, key=_worst_first)[:_LISTED]
+    named = "; ".join(f"{_name(each.criterion, 60)} ({_counts(each, counted)})" for each in listed)
     more = f"; and {len(still_open) - _LISTED:,} more" if len(still_open) > _LISTED else ""
     rounds = count(max(each.rounds for each in still_open), "round")
-    return f"{count(len(still_open), 'check')} still open after {rounds}: {named}{more}."
+    criteria = "1 criterion" if len(still_open) == 1 else f"{len(still_open):,} criteria"
+    return f"{criteria} still open after {rounds}: {named}{more}."
 
 
-def _release(rulings: Sequence[CriterionStatus], improved: bool) -> Iterator[str]:
-    yield "The one check cleared." if len(rulings) == 1 else f"All {len(rulings):,} checks cleared."
-    for each in rulings:
-        if improved and each.criterion.kind == "suite" and each.candidate is not None and each.target is not None:
+def _release(statuses: Sequence[CriterionStatus], improved: bool) -> Iterator[str]:
+    yield "The one criterion cleared." if len(statuses) == 1 else f"All {len(statuses):,} criteria cleared."
+    for each in statuses:
+        if improved and each.criterion.is_overall and each.candidate is not None and each.target is not None:
             now, before = _percents(each.candidate, each.target)
             weighted = _WEIGHTED if len(each.criterion.groups) > 1 else ""
             yield f"The candidate improved on the baseline, from {before} to {now}{weighted}."
 
 
-def _margins(rulings: Sequence[CriterionStatus]) -> str:
+def _margins(statuses: Sequence[CriterionStatus]) -> str:
     margins = {
         "each high-risk case" if each.criterion.kind == "case" else each.criterion.subject: each.criterion.margin
-        for each in rulings
+        for each in statuses
     }
     listed = ", ".join(f"{float(100 * margin):g} points for {one_line(name)}" for name, margin in margins.items())
     return f"Margins: {listed}. A smaller drop can go unnoticed."
 
 
-def _blamed(failed: Sequence[CriterionStatus], standing: CountedTrials) -> tuple[str, ...]:
-    """The cases that fall short in a failed check. Those that failed their own check lead, then the heaviest."""
+def _blamed(failed: Sequence[CriterionStatus], counted: CountedTrials) -> tuple[str, ...]:
+    """The cases that fall short in a failed criterion. Those that failed their own lead, then the heaviest."""
     if not failed:
         return ()
 
-    def share(outcomes: Outcomes, id: str) -> float:
-        return sum(trials) / len(trials) if (trials := outcomes.get(id)) else 1.0
-
-    own = {each.criterion.subject for each in failed if each.criterion.kind == "case"}
-    losses = dict.fromkeys(own, 0.0)
-    for check in (each.criterion for each in failed):
-        floor = None if check.floor is None else float(check.floor)
-        for id in check.ids:
-            loss = (share(standing.baseline or {}, id) if floor is None else floor) - share(standing.candidate, id)
+    failed_alone = {each.criterion.subject for each in failed if each.criterion.kind == "case"}
+    losses = dict.fromkeys(failed_alone, 0.0)
+    for criterion in (each.criterion for each in failed):
+        candidate, baseline = counted.of(criterion.measurement)
+        floor = _float(criterion.floor)
+        for id in criterion.ids:
+            target = _case_mean(baseline, id) if floor is None else floor
+            loss = target - _case_mean(candidate, id)
             if loss > losses.get(id, 0):
                 losses[id] = loss
-    weight = weights(standing.policy)
-    ranks = [
-        (case.id not in own, -weight[case.risk] * losses[case.id], case.id)
-        for case in standing.cases
-        if case.id in losses
-    ]
-    return tuple(id for *_, id in sorted(ranks))
+    weight = weights(counted.policy)
+
+    def rank(case: Case) -> tuple[bool, float, str]:
+        return case.id not in failed_alone, -weight[case.risk] * losses[case.id], case.id
+
+    blamed = [case for case in counted.cases if case.id in losses]
+    return tuple(case.id for case in sorted(blamed, key=rank))
+
+
+def _case_mean(values: MeasuredValues, id: str) -> float:
+    trials = values.get(id)
+    return float(sum(trials) / len(trials)) if trials else 1.0

@@ -15,15 +15,17 @@ def wilson(passes: float, n: int) -> tuple[float, float]:
         return 0.0, 1.0
     centre = (passes + _Z**2 / 2) / (n + _Z**2)
     reach = _Z * sqrt(passes * (n - passes) / n + _Z**2 / 4) / (n + _Z**2)
-    return centre - reach, centre + reach if passes < n else 1.0
+    high = centre + reach if passes < n else 1.0
+    return centre - reach, high
 
 
 def sign_test(lost: int, won: int) -> float:
     """The exact two-sided p-value, if a loss and a win are equally likely."""
     fewer, n = min(lost, won), lost + won
-    if n <= _EXACT_UP_TO:
-        return min(1.0, 2 * sum(comb(n, k) for k in range(fewer + 1)) / (1 << n))
-    return min(1.0, 2 * _lower_tail(fewer, n, 0.5))
+    if n > _EXACT_UP_TO:
+        return min(1.0, 2 * _lower_tail(fewer, n, 0.5))
+    as_uneven = sum(comb(n, k) for k in range(fewer + 1))
+    return min(1.0, 2 * as_uneven / (1 << n))
 
 
 def upper_bound(k: int, n: int) -> float:
@@ -33,13 +35,17 @@ def upper_bound(k: int, n: int) -> float:
     low, high = k / n, 1.0
     for _ in range(50):
         middle = (low + high) / 2
-        low, high = (middle, high) if _lower_tail(k, n, middle) > 0.05 else (low, middle)
+        if _lower_tail(k, n, middle) > 0.05:
+            low = middle
+        else:
+            high = middle
     return high
 
 
 def _lower_tail(k: int, n: int, p: float) -> float:
     """The binomial probability of at most `k`. With `k` at most `n * p` the terms only shrink, so few are needed."""
-    term = exp(lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1) + k * log(p) + (n - k) * log1p(-p))
+    log_ways = lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
+    term = exp(log_ways + k * log(p) + (n - k) * log1p(-p))
     total = 0.0
     while total + term > total:
         total += term

@@ -89,7 +89,8 @@ class Comparison:
                 return self._sample(request.selected)
             while (wanted := self._gate.wanted()) and not self.cut_short:
                 self._obtain(wanted)
-                self._gate.advance(self.evidence["candidate"].outcomes, self.outcomes("baseline") or {})
+                measured = {arm: each.measurements for arm, each in self.evidence.items()}
+                self._gate.advance(measured["candidate"], measured.get("baseline", {}))
             while request.record and not self.cut_short:
                 depth = recording_depth(list(self._cases.values()), policy, self.evidence["candidate"].outcomes)
                 if not self._obtain({"candidate": depth}):

@@ -1,11 +1,11 @@
 """One arm's trials: stored as they end, then graded from what was stored."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
 from ..core.errors import Invalid, Problem
-from ..core.record import Arm, Grade, Record
+from ..core.record import Arm, Exact, Grade, Record
 from ..core.secrets import Secrets
 from ..core.text import one_line
 from ..core.values import encode
@@ -17,7 +17,7 @@ _CHUNK = 500
 
 
 class Trials:
-    """`grades` and `outcomes` hold each case's trials from number 0 up to the first that is missing."""
+    """`grades`, `outcomes` and `measurements` hold each case's trials from number 0 up to the first that is missing."""
 
     def __init__(self, run: Run, arm: Arm, secrets: Secrets) -> None:
         self._run, self._arm, self._secrets = run, arm, secrets
@@ -25,6 +25,7 @@ class Trials:
         self._ahead: dict[TrialKey, Grade] = {}
         self.grades: dict[str, list[Grade]] = {}
         self.outcomes: dict[str, list[bool]] = {}
+        self.measurements: dict[str, dict[str, list[Exact]]] = defaultdict(dict)
         self.calls = self.reused = 0
         self.unfinished: Counter[str] = Counter()
         """For each case, the trials that the agent did not finish."""
@@ -76,6 +77,8 @@ class Trials:
         while following := self._ahead.pop((record.case, len(grades)), None):
             grades.append(following)
             outcomes.append(following.passed)
+            for name, value in following.measurements().items():
+                self.measurements[name].setdefault(record.case, []).append(value)
 
     def _problem(self, record: Record, error: str) -> Problem:
         message = f"the {self._arm}'s trial of {one_line(record.case)} has no verdict: {error}"

@@ -19,6 +19,7 @@ from typing import NamedTuple
 from tabulate import tabulate
 
 from pytest_sealed_eval.core.case import Case
+from pytest_sealed_eval.core.record import PASS
 from pytest_sealed_eval.gate.gate import Gate
 from pytest_sealed_eval.gate.policy import Policy
 
@@ -113,7 +114,7 @@ def run(agents, random, rounds):
             for id, total in totals.items():
                 trials, rate = outcomes[arm][id], rates[int(id)]
                 trials += [random.random() < rate for _ in range(min(total, rounds) - len(trials))]
-        gate.advance(outcomes["candidate"], outcomes["baseline"])
+        gate.advance({PASS: outcomes["candidate"]}, {PASS: outcomes["baseline"]})
     return gate.decision().verdict, outcomes
 
 

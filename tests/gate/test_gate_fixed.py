@@ -8,7 +8,7 @@ from pytest_sealed_eval.core.case import Case
 from pytest_sealed_eval.gate.decision import CriterionResult
 from pytest_sealed_eval.gate.fixed import NOISE
 from pytest_sealed_eval.gate.policy import Waiver
-from support.gates import TODAY, Played, agent, cases, decision_on, gate_of, outcomes
+from support.gates import TODAY, Played, advance, agent, cases, decision_on, gate_of, outcomes
 
 
 def failing(*numbers):
@@ -17,14 +17,14 @@ def failing(*numbers):
 
 def test_a_rate_equal_to_its_floor_meets_it():
     played = Played(cases(20), failing(0), floors={"all": 0.95}, trials=1)
-    assert (played.verdict, played.reasons, played.decision.blamed) == ("released", ("The one check cleared.",), ())
+    assert (played.verdict, played.reasons, played.decision.blamed) == ("released", ("The one criterion cleared.",), ())
     assert played.decision.criteria == (CriterionResult("floor", "all", "cleared", 20, 0.95, floor=0.95, rounds=1),)
 
 
 def test_equal_rates_are_a_tie():
     played = Played(cases(3, high=1), failing(1), failing(2), trials=2)
-    assert (played.verdict, played.reasons) == ("released", ("All 3 checks cleared.",))
-    assert played.checks["suite", "all"] == CriterionResult("suite", "all", "cleared", 3, 0.8, 0.8, rounds=2)
+    assert (played.verdict, played.reasons) == ("released", ("All 3 criteria cleared.",))
+    assert played.criteria["suite", "all"] == CriterionResult("suite", "all", "cleared", 3, 0.8, 0.8, rounds=2)
     assert (played.calls(), played.bounds, len(played.batches)) == (12, (12, 12), 1)
 
 
@@ -78,7 +78,7 @@ def test_a_weighted_rate_is_called_so():
     assert Played(suite, agent(), failing(0), trials=20).reasons[1].endswith("from 57% to 100% weighted by risk.")
 
 
-def test_only_cases_of_a_failed_check_are_blamed():
+def test_only_cases_of_a_failed_criterion_are_blamed():
     suite = [Case("b", tags=("t",)), Case("a", tags=("t",)), Case("enough", tags=("t",)), Case("other")]
     played = Played(suite, agent(a="F", b="F", enough="PF", other="F"), floors={"tag:t": 0.5}, trials=2)
     assert played.decision.blamed == ("a", "b")
@@ -118,22 +118,22 @@ def test_an_incomplete_run_is_never_released(arm):
     gate = gate_of(suite, trials=2)
     given = {"candidate": outcomes(suite, 2), "baseline": outcomes(suite, 2)}
     given[arm]["c3"].pop()
-    gate.advance(**given)
+    advance(gate, **given)
     assert gate.wanted() == {arm: {"c3": 2}}
     assert gate.decision().verdict == "undecided"
     assert gate.decision().reasons == (f"The {arm} has fewer than 2 trials of 1 case: c3.",)
 
 
-def test_a_case_outside_every_check_must_run_too():
+def test_a_case_outside_every_criterion_must_run_too():
     gate = gate_of(cases(2, high=1), baseline=False, floors={"risk:high": 1}, trials=1)
-    gate.advance({"c0": [True]}, {})
+    advance(gate, {"c0": [True]}, {})
     assert gate.decision().verdict == "undecided"
     assert gate.decision().reasons == ("The candidate has no trial of 1 case: c1.",)
 
 
 def test_extra_trials_cannot_lift_a_rate():
     gate = gate_of(cases(1), baseline=False, floors={"all": 0.5}, trials=1)
-    gate.advance({"c0": [False, True, True]}, {})
+    advance(gate, {"c0": [False, True, True]}, {})
     assert gate.decision().verdict == "refused"
 
 
@@ -187,7 +187,7 @@ def test_a_waived_case_may_fail():
     assert decision_on(cases(2), outcomes(cases(2), c1="F"), **policy).verdict == "released"
 
 
-def test_a_check_that_lacks_trials_is_open():
+def test_a_criterion_that_lacks_trials_is_open():
     decision = decision_on(cases(2), {"c0": [False]}, outcomes(cases(2)))
     assert decision.criteria == (CriterionResult("suite", "all", "open", 2, baseline=1),)
     assert decision.reasons == ("The candidate has no trial of 1 case: c1.",)

@@ -9,7 +9,7 @@ import pytest
 from benchmarks import gate_simulation as simulation
 from pytest_sealed_eval.core.case import Case
 from pytest_sealed_eval.gate.policy import members
-from support.gates import Played, gate_of
+from support.gates import Played, advance, gate_of
 
 WEIGHTS = {"low": 1, "medium": 3, "high": 9}
 STAKES = [Fraction(1, 10), Fraction(1, 3), Fraction(2, 3), Fraction(1)]
@@ -38,10 +38,10 @@ class Scenario:
 
 
 class Literal:
-    """One check, with every bettor's wealth multiplied out trial by trial."""
+    """One criterion, with every bettor's wealth multiplied out trial by trial."""
 
-    def __init__(self, family, name, cases, floor=None):
-        self.family, self.name, self.floor = family, name, floor
+    def __init__(self, kind, name, cases, floor=None):
+        self.kind, self.name, self.floor = kind, name, floor
         self.weights = {case.id: WEIGHTS[case.risk] for case in cases}
         size = Fraction(sum(self.weights.values()) ** 2, sum(w * w for w in self.weights.values()))
         self.margin = Fraction(min(p for p in range(5, 51) if p * p * size >= 2500), 100)
@@ -65,14 +65,14 @@ class Literal:
 
 
 def by_the_book(scenario):
-    """The status and rounds of each check, and the number of trials of each case in each arm."""
+    """The status and rounds of each criterion, and the number of trials of each case in each arm."""
     suite, floors = scenario.suite, scenario.policy["floors"]
-    checks = [Literal("floor", name, members(name, suite), Fraction(str(x))) for name, x in floors.items()]
+    criteria = [Literal("floor", name, members(name, suite), Fraction(str(x))) for name, x in floors.items()]
     if scenario.paired:
         names = {"risk:high", *scenario.policy["protect"], *floors} - {"all"}
-        checks += [Literal("slice", name, members(name, suite)) for name in names if members(name, suite)]
-        checks += [Literal("suite", "all", suite), *(Literal("case", c.id, [c]) for c in members("risk:high", suite))]
-    families = Counter(check.family for check in checks)
+        criteria += [Literal("slice", name, members(name, suite)) for name in names if members(name, suite)]
+        criteria += [Literal("suite", "all", suite), *(Literal("case", c.id, [c]) for c in members("risk:high", suite))]
+    kinds = Counter(criterion.kind for criterion in criteria)
     used, failed = Counter(), set()
 
     def run(arm, ids):
@@ -80,28 +80,30 @@ def by_the_book(scenario):
         return {id: scenario.trials[arm][id][used[arm, id] - 1] for id in ids}
 
     for number in range(120):
-        going = [check for check in checks if check.status == "open"]
-        if not going or any(check.status == "failed" for check in checks):
+        going = [criterion for criterion in criteria if criterion.status == "open"]
+        if not going or any(criterion.status == "failed" for criterion in criteria):
             break
         first = {case.id for case in suite if number == 0}
-        candidate = run("candidate", first | {id for check in going for id in check.weights})
+        candidate = run("candidate", first | {id for criterion in going for id in criterion.weights})
         asked = {id for c in going if not c.floor for id in c.weights if len(c.weights) > 1 or id in failed}
         baseline = run("baseline", first | asked) if scenario.paired else {}
         failed |= {id for id, passed in candidate.items() if not passed}
-        for check in going:
-            check.update(candidate, baseline, Fraction(1, 20 * len(families) * families[check.family]))
-        for check in checks:
-            if check.floor == 1 and failed & set(check.weights):
-                check.status = "failed"
-    return {(check.family, check.name): (check.status, check.rounds) for check in checks}, used
+        for criterion in going:
+            criterion.update(candidate, baseline, Fraction(1, 20 * len(kinds) * kinds[criterion.kind]))
+        for criterion in criteria:
+            if criterion.floor == 1 and failed & set(criterion.weights):
+                criterion.status = "failed"
+    return {(criterion.kind, criterion.name): (criterion.status, criterion.rounds) for criterion in criteria}, used
 
 
 def test_the_gate_follows_the_written_rule_and_asks_for_no_trial_in_vain():
     verdicts = Counter()
     for seed in range(250):
         scenario = Scenario(seed)
-        played, (checks, used) = scenario.play(), by_the_book(scenario)
-        assert {name: (check.status, check.rounds) for name, check in played.checks.items()} == checks, seed
+        played, (criteria, used) = scenario.play(), by_the_book(scenario)
+        assert {
+            name: (criterion.status, criterion.rounds) for name, criterion in played.criteria.items()
+        } == criteria, seed
         assert {(arm, id): len(t) for arm, trials in played.trials.items() for id, t in trials.items()} == used, seed
         fewest, most = played.bounds
         assert fewest <= played.calls() <= most, seed
@@ -114,7 +116,7 @@ def test_the_order_of_cases_does_not_matter():
     for seed in range(60):
         scenario = Scenario(seed)
         first, second = scenario.play(), scenario.play(scenario.random.sample(scenario.suite, len(scenario.suite)))
-        assert (first.checks, first.reasons, first.trials) == (second.checks, second.reasons, second.trials), seed
+        assert (first.criteria, first.reasons, first.trials) == (second.criteria, second.reasons, second.trials), seed
         assert first.decision.blamed == second.decision.blamed, seed
 
 
@@ -122,13 +124,13 @@ def test_batching_does_not_matter():
     for seed in range(60):
         scenario = Scenario(seed)
         at_once, dripped = (gate_of(scenario.suite, scenario.paired, **scenario.policy) for _ in range(2))
-        at_once.advance(**scenario.trials)
+        advance(at_once, **scenario.trials)
         given = {arm: {id: [] for id in trials} for arm, trials in scenario.trials.items()}
         while dripped.wanted():
             for arm, trials in given.items():
                 for id, so_far in trials.items():
                     trials[id] = scenario.trials[arm][id][: len(so_far) + scenario.random.choice([0, 0, 1, 3])]
-            dripped.advance(**given)
+            advance(dripped, **given)
         assert at_once.decision() == dripped.decision() == scenario.play().decision, seed
 
 
@@ -151,7 +153,7 @@ def test_a_stored_arm_is_never_overdrawn_and_no_trial_is_asked_for_in_vain():
         for each, trials in played.trials.items():
             for id in scenario.random.sample(sorted(trials), min(2, len(trials))):
                 gate = gate_of(scenario.suite, scenario.paired, stored, **scenario.policy)
-                gate.advance(**played.trials | {each: trials | {id: trials[id][:-1]}})
+                advance(gate, **played.trials | {each: trials | {id: trials[id][:-1]}})
                 assert gate.wanted(), seed
 
 

@@ -3,6 +3,7 @@
 from datetime import date
 
 from pytest_sealed_eval.core.case import Case
+from pytest_sealed_eval.core.record import PASS
 from pytest_sealed_eval.gate.gate import Gate
 from pytest_sealed_eval.gate.policy import Policy
 
@@ -27,10 +28,15 @@ def gate_of(suite, baseline=True, stored=None, **policy):
     return Gate(suite, Policy(**policy), baseline=baseline, today=TODAY, stored=stored or {})
 
 
+def advance(gate, candidate, baseline):
+    """Give a gate trials of which only the pass was measured."""
+    gate.advance({PASS: candidate}, {PASS: baseline})
+
+
 def decision_on(suite, candidate, baseline=None, trials=1, **policy):
     """What the fixed rule makes of outcomes that are already there."""
     gate = gate_of(suite, baseline is not None, trials=trials, **policy)
-    gate.advance(candidate, baseline or {})
+    advance(gate, candidate, baseline or {})
     return gate.decision()
 
 
@@ -51,10 +57,10 @@ class Played:
                 for id, total in totals.items():
                     trials = self.trials[arm].setdefault(id, [])
                     trials += [play(id, n) for n in range(len(trials), total)]
-            self.gate.advance(self.trials["candidate"], self.trials["baseline"])
+            advance(self.gate, **self.trials)
         self.decision = self.gate.decision()
         self.verdict, self.reasons = self.decision.verdict, self.decision.reasons
-        self.checks = {(check.kind, check.subject): check for check in self.decision.criteria}
+        self.criteria = {(each.kind, each.subject): each for each in self.decision.criteria}
 
     def calls(self, *arms):
         return sum(len(trials) for arm in arms or self.trials for trials in self.trials[arm].values())

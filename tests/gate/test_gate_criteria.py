@@ -1,4 +1,4 @@
-"""Which checks a policy makes: slices, weights, margins and waivers."""
+"""Which criteria a policy makes: slices, weights, margins and waivers."""
 
 from datetime import date
 from fractions import Fraction
@@ -18,7 +18,7 @@ BOTH_RULES = pytest.mark.parametrize("trials", [1, "auto"])
 
 def test_the_four_families():
     played = Played(TAGGED, agent(), agent(), floors={"all": 0.5, "tag:y": 0.5}, protect=("tag:x",))
-    assert {name: check.cases for name, check in played.checks.items()} == {
+    assert {name: criterion.cases for name, criterion in played.criteria.items()} == {
         ("floor", "all"): 3,
         ("floor", "tag:y"): 1,
         ("suite", "all"): 3,
@@ -35,11 +35,11 @@ def test_a_slice_is_compared_once_however_it_is_spelt():
 
 
 def test_a_suite_needs_no_high_risk_case():
-    assert list(Played(cases(3), agent(), agent()).checks) == [("suite", "all")]
+    assert list(Played(cases(3), agent(), agent()).criteria) == [("suite", "all")]
 
 
 @BOTH_RULES
-def test_with_no_check_every_case_runs_and_nothing_is_released(trials):
+def test_with_no_criterion_every_case_runs_and_nothing_is_released(trials):
     played = Played(cases(3, high=1), agent(), trials=trials)
     assert (played.verdict, played.calls(), played.bounds) == ("undecided", 3, (3, 3))
     assert played.reasons == played.gate.warnings()
@@ -64,7 +64,7 @@ def test_margin_takes_a_chosen_one_however_the_slice_is_spelt():
 def test_a_chosen_margin_applies_to_its_slice_alone():
     suite = [Case("all", risk="high"), *cases(8)]
     played = Played(suite, agent(), agent(), margins={"all": 0.4}, floors={"all": 0.5})
-    assert {name: check.margin for name, check in played.checks.items()} == {
+    assert {name: criterion.margin for name, criterion in played.criteria.items()} == {
         ("floor", "all"): 0.4,
         ("suite", "all"): 0.4,
         ("slice", "risk:high"): 0.5,

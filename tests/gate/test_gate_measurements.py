@@ -1,0 +1,93 @@
+"""The gate on a measurement that takes any value from 0 to 1, while every trial passes."""
+
+from collections import Counter
+from fractions import Fraction
+from random import Random
+
+import pytest
+from msgspec.structs import replace
+
+from pytest_sealed_eval.core.record import PASS, Grade
+from pytest_sealed_eval.core.values import encode
+from pytest_sealed_eval.gate.adaptive import Adaptive
+from pytest_sealed_eval.gate.criteria import criteria
+from pytest_sealed_eval.gate.gate import Gate
+from pytest_sealed_eval.gate.policy import Policy
+from support.gates import TODAY, cases
+
+
+def decision_on(suite, candidate, baseline, **policy):
+    """`candidate` and `baseline` give the f1 of a trial, from its case id and its number."""
+    gate = Gate(suite, Policy(**policy), baseline=True, today=TODAY, scores=["f1"])
+    agents = {"candidate": candidate, "baseline": baseline}
+    measured = {arm: {PASS: {}, "f1": {}} for arm in agents}
+    while wanted := gate.wanted():
+        for arm, totals in wanted.items():
+            for id, total in totals.items():
+                values = measured[arm]["f1"].setdefault(id, [])
+                values += [agents[arm](id, n) for n in range(len(values), total)]
+                measured[arm][PASS][id] = [1] * total
+        gate.advance(**measured)
+    return gate.decision()
+
+
+def always(percent):
+    return lambda id, trial: Fraction(percent, 100)
+
+
+def test_a_grade_offers_its_pass_without_storing_it_twice():
+    assert [Grade(passed).measurements() for passed in (True, False)] == [{PASS: 1}, {PASS: 0}]
+    assert encode(Grade(True)) == b'{"passed":true}'
+
+
+@pytest.mark.parametrize("trials", ["auto", 2])
+def test_a_lower_score_is_refused_although_every_trial_passes(trials):
+    def candidate(id, trial):
+        return Fraction(15 if id == "c7" else 65, 100)
+
+    decision = decision_on(cases(10), candidate, always(95), trials=trials)
+    assert (decision.verdict, decision.reasons[0]) == ("refused", "f1 of all fell from 95% to 60%.")
+    assert decision.blamed[:2] == ("c7", "c0")
+
+
+@pytest.mark.parametrize("trials", ["auto", 2])
+def test_a_higher_score_is_released(trials):
+    assert decision_on(cases(10), always(60), always(40), trials=trials).verdict == "released"
+
+
+@pytest.mark.parametrize(("nudge", "verdict"), [(0, "released"), (Fraction(1, 10**30), "refused")])
+def test_fixed_trials_compare_scores_exactly_in_any_order(nudge, verdict):
+    tenths = [Fraction(1, 10), Fraction(2, 10), Fraction(3, 10)]
+    decision = decision_on(cases(2), lambda id, n: tenths[2 - n] - nudge, lambda id, n: tenths[n], trials=3)
+    assert decision.verdict == verdict
+
+
+@pytest.mark.parametrize(("drop", "verdict"), [(0, "released"), (10, "refused")])
+def test_a_noisy_score_is_told_from_one_that_is_ten_points_lower(drop, verdict):
+    random = Random(0)
+
+    def around(mean):
+        return lambda id, trial: Fraction(mean + random.randrange(-20, 21, 10), 100)
+
+    verdicts = Counter(decision_on(cases(50), around(70 - drop), around(70)).verdict for _ in range(20))
+    assert verdicts[verdict] >= 19
+
+
+@pytest.mark.parametrize(("percent", "status"), [(70, "cleared"), (69, "failed"), (30, "failed")])
+def test_a_floor_reads_the_measurement_that_it_names(percent, status):
+    suite = cases(20)
+    ids = [case.id for case in suite]
+    (floor,) = criteria(suite, Policy(floors={"all": 0.7}), TODAY, baseline=False)
+    rule = Adaptive(ids, [replace(floor, measurement="f1")], ["candidate"], {})
+    passes, f1 = dict.fromkeys(ids, (1,) * 120), dict.fromkeys(ids, (Fraction(percent, 100),) * 120)
+    rule.advance({"candidate": {PASS: passes, "f1": f1}})
+    assert rule.criteria[0].status == status
+
+
+def test_a_score_that_was_not_measured_releases_nothing():
+    passes = {PASS: {"c0": [1]}}
+    fixed = Gate(cases(1), Policy(trials=1), baseline=True, today=TODAY, scores=["f1"])
+    fixed.advance(passes, passes)
+    assert fixed.decision().verdict == "undecided"
+    with pytest.raises(KeyError):
+        Gate(cases(1), Policy(), baseline=True, today=TODAY, scores=["f1"]).advance(passes, passes)
