@@ -3,12 +3,14 @@
 import json
 import re
 from contextlib import suppress
-from typing import Any, TypeAlias, dataclass_transform
+from typing import Annotated, Any, TypeAlias, dataclass_transform
 
 import msgspec
 import xxhash
 
 Json: TypeAlias = Any
+NonEmptyStr = Annotated[str, msgspec.Meta(extra_json_schema={"minLength": 1})]
+"""Text that a user may not leave empty. Only validation enforces it, so code can still use "" for "not given"."""
 
 encode = msgspec.json.Encoder().encode
 canonical = msgspec.json.Encoder(order="sorted").encode

@@ -2,36 +2,58 @@
 
 from collections.abc import Sequence
 from datetime import date
-from typing import Literal
+from typing import Annotated, Literal
 
-import msgspec
+from msgspec import Meta, field
 
 from ..core.case import Case
-from ..core.values import Frozen
+from ..core.values import Frozen, NonEmptyStr
 
 
 class Waiver(Frozen):
     """Leaves a case out of the gate up to and including `until`."""
 
-    reason: str
-    until: date
+    reason: Annotated[NonEmptyStr, Meta(description="Why the case is left out.")]
+    until: Annotated[date, Meta(description="The waiver's last day, such as 2027-03-01.")]
 
 
 class Weights(Frozen):
-    low: float = 1
-    medium: float = 3
-    high: float = 9
+    """What a case of each risk weighs in a pass rate. Only the ratios matter."""
+
+    low: Annotated[float, Meta(gt=0, description="The weight of a low-risk case. The default is 1.")] = 1
+    medium: Annotated[float, Meta(gt=0, description="The weight of a medium-risk case. The default is 3.")] = 3
+    high: Annotated[float, Meta(gt=0, description="The weight of a high-risk case. The default is 9.")] = 9
+
+
+_Floor = Annotated[float, Meta(ge=0, le=1, description="A share from 0 to 1: write 80% as 0.8.")]
+_Margin = Annotated[float, Meta(gt=0, lt=1, description="A share between 0 and 1: write 5 points as 0.05.")]
+_SliceName = Annotated[
+    NonEmptyStr, Meta(description="A slice: all, act, hold, risk:LEVEL or tag:NAME, with no space after the colon.")
+]
+_TrialCount = Annotated[int, Meta(ge=1, description="The number of trials for each case.")]
 
 
 class Policy(Frozen):
     """`gate:` in `sealed.yaml`. Floors and margins are shares from 0 to 1; take `Fraction(str(x))` for exact values."""
 
-    floors: dict[str, float] = {}
-    protect: tuple[str, ...] = ()
-    weights: Weights = msgspec.field(default_factory=Weights)
-    trials: int | Literal["auto"] = "auto"
-    margins: dict[str, float] = {}
-    waive: dict[str, Waiver] = {}
+    floors: Annotated[
+        dict[str, _Floor], Meta(description="The least risk-weighted pass rate of each slice, such as {all: 0.8}.")
+    ] = {}
+    protect: Annotated[
+        tuple[_SliceName, ...], Meta(description='More slices to compare with the baseline, such as ["tag:billing"].')
+    ] = ()
+    weights: Annotated[Weights, Meta(description="What a case of each risk weighs.")] = field(default_factory=Weights)
+    trials: Annotated[
+        _TrialCount | Literal["auto"],
+        Meta(description="auto (the default), or a fixed number of trials for each case."),
+    ] = "auto"
+    margins: Annotated[
+        dict[str, _Margin], Meta(description="For each slice, the drop that adaptive trials must rule out.")
+    ] = {}
+    waive: Annotated[
+        dict[str, Annotated[Waiver, Meta(description="A waiver: {reason, until}.")]],
+        Meta(description="Cases left out of the gate for a time, by id."),
+    ] = {}
 
 
 def members(name: str, cases: Sequence[Case]) -> Sequence[Case]:

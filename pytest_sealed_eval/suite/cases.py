@@ -12,11 +12,12 @@ from ..core.values import Json, as_text, fingerprint
 from . import attempts
 from .attempts import parse_attempt, structure
 from .row_files import Row, Sheet
+from .shapes import WrittenCase, WrittenNearMiss
 from .types import BUILTIN_VERIFIERS, Config
 from .validation import Fault
 
-CASE_KEYS = ("id", "input", "fixture", "expected", "reference", "risk", "tags", "lineage", "stance")
-NEAR_MISS_KEYS = ("case", "answer", "name", "verdict", "fails", "steps", "files", "patch", "tamper")
+CASE_KEYS = WrittenCase.__struct_fields__
+NEAR_MISS_KEYS = WrittenNearMiss.__struct_fields__
 
 _VERDICTS = dict.fromkeys(("true", "yes", "1"), "pass") | dict.fromkeys(("false", "no", "0"), "fail")
 _PLAIN_KEYS = frozenset(("id", "input", "fixture", "expected"))

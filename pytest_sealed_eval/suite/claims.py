@@ -1,4 +1,4 @@
-"""`claims.yaml`."""
+"""Reading `claims.yaml`, and the checks of it that its shape cannot express."""
 
 from collections.abc import Collection, Iterator, Sequence
 
@@ -12,20 +12,17 @@ from ..core.values import Json
 from ..gate.policy import members
 from .formats.documents import parse_document
 from .settings import normal_path
+from .shapes import CLAIMS_FILE
 from .snapshot import Snapshot
 from .types import AGENT, CLAIMS, Claim, covers
-from .validation import Fault, Validator, date_faults
+from .validation import Fault, Validator
 
 
 def read_claims(snapshot: Snapshot, cases: Sequence[Case], validate: bool) -> dict[str, Claim]:
     """The suite's claims, by name. Raises `Invalid` with every problem that they have."""
     source = parse_document(CLAIMS, snapshot.read(CLAIMS))
-    if validate:
-        faults = Validator("claims").faults(source.value) or [
-            fault for name, claim in source.value.items() for fault in _faults(name, claim, snapshot.files, cases)
-        ]
-        if faults:
-            raise Invalid(*(source.problem(*fault) for fault in faults))
+    if validate and (faults := _faults(source.value, snapshot.files, cases)):
+        raise Invalid(*(source.problem(*fault) for fault in faults))
     claims = msgspec.convert(source.value, dict[str, Claim])
     for claim in claims.values():
         for name, premise in claim.premises.items():
@@ -33,17 +30,27 @@ def read_claims(snapshot: Snapshot, cases: Sequence[Case], validate: bool) -> di
     return claims
 
 
-def unknown_dependency(name: str, files: Collection[str]) -> str | None:
-    """Advice, if `name` is neither the agent nor a sealed file or folder."""
+def unknown_dependency(name: str, files: Collection[str]) -> str:
+    """Advice if `name` is neither the agent nor a sealed file or folder, and otherwise ""."""
     if name == AGENT or any(covers(name, file) for file in files):
-        return None
+        return ""
     return did_you_mean(name, [AGENT, *files]) or "Write `agent`, or a path from the suite's folder to a sealed file."
 
 
-def _faults(name: str, claim: Json, files: Collection[str], cases: Sequence[Case]) -> Iterator[Fault]:
+def _faults(claims: Json, files: Collection[str], cases: Sequence[Case]) -> list[Fault]:
+    faults = Validator(CLAIMS_FILE).faults(claims)
+    if not isinstance(claims, dict):
+        return faults
+    # A wrong date does not keep the rest of its claim from being checked.
+    malformed = {fault.path[0] for fault in faults if fault.path and fault.path[1:] != ("until",)}
+    for name, claim in claims.items():
+        if name not in malformed:
+            faults += _premise_faults(name, claim, files, cases)
+    return faults
+
+
+def _premise_faults(name: str, claim: Json, files: Collection[str], cases: Sequence[Case]) -> Iterator[Fault]:
     premises = claim["premises"]
-    if claim.get("until") is not None:
-        yield from date_faults((name, "until"), claim["until"])
     used = [each for alternative in claim.get("any_of", [premises]) for each in alternative]
     for each in dict.fromkeys(used):
         if each not in premises:
@@ -56,8 +63,8 @@ def _faults(name: str, claim: Json, files: Collection[str], cases: Sequence[Case
         if "slice" in premise:
             yield from _slice_faults((*path, "slice"), premise["slice"], cases)
         for position, each in enumerate(premise.get("depends", ())):
-            if how := unknown_dependency(normal_path(each), files):
-                yield Fault((*path, "depends", position), f"the suite has no file or folder {shown(each)}", how)
+            if advice := unknown_dependency(normal_path(each), files):
+                yield Fault((*path, "depends", position), f"the suite has no file or folder {shown(each)}", advice)
 
 
 def _slice_faults(path: Path, name: str, cases: Sequence[Case]) -> Iterator[Fault]:

@@ -18,6 +18,7 @@ from .inputs import Inputs
 from .roles import assign_roles
 from .row_files import RowFile, Sheet
 from .settings import Settings, normal_path
+from .shapes import CASE_ROW, NEAR_MISS_ROW
 from .snapshot import Snapshot
 from .types import CLAIMS, Config, Suite
 from .validation import Validator
@@ -40,7 +41,7 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
     if not sealed:
         problems += settings.unread(data)
 
-    validator = None if sealed else Validator("cases", rows=True)
+    validator = None if sealed else Validator(CASE_ROW)
     cases, faults, findings = _read(
         snapshot, case_files, CASE_KEYS, validator, lambda s: read_cases(s, config, not sealed)
     )
@@ -54,7 +55,7 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
         advice = "Write them in cases.yaml, or list their files under `cases`."
         problems.append(settings.source.problem(("cases",), "the suite has no cases", advice))
 
-    validator = None if sealed else Validator("near-misses", rows=True)
+    validator = None if sealed else Validator(NEAR_MISS_ROW)
     near_misses, faults, more_findings = _read(
         snapshot, near_miss_files, NEAR_MISS_KEYS, validator, lambda sheet: read_near_misses(sheet, config)
     )

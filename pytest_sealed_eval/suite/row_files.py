@@ -133,7 +133,7 @@ class Sheet:
         for name in rows[0] if self.is_table and not named else ():
             if name not in keys:
                 advice = f"{did_you_mean(name, keys)} To choose columns, list the file in {MARKER} with `fields`, as in"
-                advice += f" {{path: {self.name}, fields: {{{list(keys)[1]}: COLUMN}}}}."
+                advice += f" {{path: {self.name}, fields: {{{'input' if 'input' in keys else 'answer'}: COLUMN}}}}."
                 problems.append(Problem(f"unknown column {one_line(name)!r}", self.name, line, advice.strip()))
         if problems:
             raise Invalid(*problems)

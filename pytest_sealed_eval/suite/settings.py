@@ -1,4 +1,4 @@
-"""`sealed.yaml`."""
+"""Reading `sealed.yaml`, and the checks of it that its shape cannot express."""
 
 import posixpath
 import unicodedata
@@ -15,11 +15,15 @@ from .attempts import reaches_outside
 from .formats.documents import parse_document
 from .formats.rows import SUFFIXES
 from .row_files import ADDED, RowFile, matching
+from .shapes import SETTINGS_FILE
 from .snapshot import Snapshot
 from .types import BUILTIN_VERIFIERS, BUILTIN_WORLDS, Config
-from .validation import Fault, Validator, date_faults
+from .validation import Fault, Validator
 
 _INSIDE = "Only what is inside the suite's folder is sealed. Move it there."
+_MOST_COMPARED = 2000
+"""Searching more file names than this for a similar one would be slow."""
+_COMMON_SLICES = ("all", "act", "hold", "risk:low", "risk:medium", "risk:high")
 
 
 def normal_path(path: str) -> str:
@@ -36,18 +40,16 @@ class Settings:
         self._files = snapshot.files
         self.source = parse_document(MARKER, snapshot.read(MARKER))
         written = {} if self.source.value is None else self.source.value
-        faults = Validator("sealed").faults(written) if validate else []
+        faults = Validator(SETTINGS_FILE).faults(written) if validate else []
         if not isinstance(written, dict):
             raise Invalid(*(self.source.problem(*fault) for fault in faults))
         self.broken = {fault.path[0] for fault in faults if fault.path}
         """The top-level keys that could not be used."""
         self._written = {key: value for key, value in written.items() if key not in self.broken and value is not None}
         if validate:
-            faults += self._gate_faults(written.get("gate"))
+            faults += _slice_faults(written.get("gate"))
             faults += self._code_faults()
         self.problems = [self.source.problem(*fault) for fault in faults]
-        if any(fault.path[:2] == ("gate", "waive") for fault in faults):
-            self._written.pop("gate", None)
         values = {"name": snapshot.folder.resolve().name, "verifier": ""} | self._written
         if "world" in self.broken:
             values["world"] = ""
@@ -60,10 +62,13 @@ class Settings:
 
     def unread(self, read: Collection[str]) -> Iterator[Problem]:
         """Files that would be read by default, had another not taken their place."""
-        for key in (key for key in ADDED if key not in self.broken):
-            for name in (name for name in self._default_files(key) if name not in read):
-                advice = f"List it under `{key}` in {MARKER}, with the others. Or rename it, or move it out."
-                yield Problem(f"nothing reads this file, since `{key}` stands for others", name, advice=advice)
+        for key in ADDED:
+            if key in self.broken:
+                continue
+            advice = f"List it under `{key}` in {MARKER}, with the others. Or rename it, or move it out."
+            for name in self._default_files(key):
+                if name not in read:
+                    yield Problem(f"nothing reads this file, since `{key}` stands for others", name, advice=advice)
 
     def _default_files(self, key: str) -> list[str]:
         return [key + suffix for suffix in SUFFIXES if key + suffix in self._files]
@@ -86,24 +91,11 @@ class Settings:
                 entries.setdefault(msgspec.json.encode(entry), entry)
         return list(entries.values())
 
-    def _missing(self, path: Path, file: str, known: Collection[str] = ()) -> Fault:
+    def _missing(self, path: Path, file: str) -> Fault:
         if reaches_outside(file):
             return Fault(path, f"{shown(file)} is outside the suite", _INSIDE)
-        advice = did_you_mean(file, [*known, *list(self._files)[:2000]]) or "Paths start at the suite's folder."
+        advice = did_you_mean(file, list(self._files)[:_MOST_COMPARED]) or "Paths start at the suite's folder."
         return Fault(path, f"no file in the suite matches {shown(file)}", advice)
-
-    def _gate_faults(self, gate: Json) -> Iterator[Fault]:
-        for key, group in gate.items() if isinstance(gate, dict) else ():
-            if key in ("floors", "margins", "protect") and isinstance(group, dict | list):
-                for position, name in enumerate(group):
-                    try:
-                        members(name if isinstance(name, str) else "all", ())
-                    except ValueError as error:
-                        advice = did_you_mean(name, ("all", "act", "hold", "risk:low", "risk:medium", "risk:high"))
-                        path = ("gate", key, name if isinstance(group, dict) else position)
-                        yield Fault(path, str(error), advice or "Join several with +, as in risk:high+act.")
-        for case, waiver in self._written.get("gate", {}).get("waive", {}).items():
-            yield from date_faults(("gate", "waive", case, "until"), waiver["until"])
 
     def _code_faults(self) -> Iterator[Fault]:
         written = self._written
@@ -131,6 +123,23 @@ class Settings:
             yield Fault(path, f"`{path[0]}` cannot be {shown(spec)}", advice)
         elif normal_path(file) not in self._files:
             yield self._missing(path, file)
+
+
+def _slice_faults(gate: Json) -> Iterator[Fault]:
+    """`gate` may not fit its shape. Whatever names of slices it has are checked all the same."""
+    for key in ("floors", "margins", "protect"):
+        slices = gate.get(key) if isinstance(gate, dict) else None
+        if not isinstance(slices, dict | list):
+            continue
+        for position, name in enumerate(slices):
+            if not isinstance(name, str):
+                continue
+            try:
+                members(name, ())
+            except ValueError as error:
+                path = ("gate", key, name if isinstance(slices, dict) else position)
+                advice = did_you_mean(name, _COMMON_SLICES) or "Join several with +, as in risk:high+act."
+                yield Fault(path, str(error), advice)
 
 
 def _normal_specs(values: dict[str, Json]) -> dict[str, Json]:

@@ -1,10 +1,10 @@
-"""Checking a value against the JSON Schemas that ship in the package, in words that a user can act on."""
+"""Checking a value against the shape of its file, in words that a user can act on."""
 
 import json
 from collections.abc import Iterator
 from datetime import date
 from pathlib import Path as FilePath
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
@@ -14,20 +14,23 @@ from ..core.text import one_line
 from ..core.values import Json
 from .formats.documents import parse_document
 from .formats.limits import capped
+from .json_schema import Schema, json_schema
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
 
 SCHEMAS = FilePath(__file__).with_name("schemas")
 
-_KINDS = {
+_TYPE_NAMES = {
     "string": "text",
     "object": "a mapping",
     "array": "a list",
     "integer": "a whole number",
     "number": "a number",
     "boolean": "true or false",
-    "null": "nothing",
 }
 _BOUNDS = {"minimum": "at least", "maximum": "at most", "exclusiveMinimum": "above", "exclusiveMaximum": "below"}
-_OTHER_WORDS = {"question": "input", "prompt": "input", "target": "expected", "answer": "expected", "name": "id"}
+_SYNONYMS = {"question": "input", "prompt": "input", "target": "expected", "answer": "expected", "name": "id"}
 
 
 class Fault(NamedTuple):
@@ -39,100 +42,135 @@ class Fault(NamedTuple):
 
 
 class Validator:
-    """Checks values against `schemas/<name>.json`, or with `rows` against the schema of that list's items."""
+    """Checks values against `shape`, a struct or another type that `json_schema` takes.
 
-    def __init__(self, name: str, rows: bool = False) -> None:
-        from jsonschema import Draft202012Validator
-        from referencing import Registry, Resource
+    Making one imports jsonschema, which is slow, so sealed bytes are read without one.
+    """
 
-        schema = _schema(f"{name}.json")
-        # A registry of our own keeps jsonschema from fetching a reference over the network.
-        registry: Any = Registry().with_resource("attempt.json", Resource.from_contents(_schema("attempt.json")))
-        self._validator = Draft202012Validator(schema["items"] if rows else schema, registry=registry)
+    def __init__(self, shape: object) -> None:
+        from jsonschema import Draft202012Validator, FormatChecker
+
+        formats = FormatChecker(())
+        formats.checks("date", raises=msgspec.ValidationError)(_check_date)
+        schema = json.loads((SCHEMAS / f"{shape}.json").read_bytes()) if isinstance(shape, str) else json_schema(shape)
+        self._validator = Draft202012Validator(schema, format_checker=formats)
 
     def faults(self, value: Json) -> list[Fault]:
+        """Everything that is wrong with `value`. The list is empty if it fits."""
         return [fault for error in self._validator.iter_errors(value) for fault in _explain(error)]
 
 
-def _schema(file: str) -> Json:
-    return json.loads((SCHEMAS / file).read_bytes())
-
-
-def read_document(name: str, data: bytes, schema: str | None = None) -> Json:
-    """The value in a file. Raises `Invalid`, with lines, if it is malformed or does not fit `schemas/<schema>.json`."""
+def read_document(name: str, data: bytes, shape: object = None) -> Json:
+    """The value in a YAML or JSON file. Raises `Invalid`, with lines, if it is malformed or does not fit `shape`."""
     try:
         source = parse_document(name, data)
     except Invalid as error:
         raise capped(list(error.problems)) from None
-    if schema and (faults := Validator(schema).faults(source.value)):
+    if shape is not None and (faults := Validator(shape).faults(source.value)):
         raise capped([source.problem(*fault) for fault in faults])
     return source.value
 
 
-def date_faults(path: Path, value: Json) -> Iterator[Fault]:
-    try:
+def _check_date(value: object) -> bool:
+    # What is not text is reported for its type.
+    if isinstance(value, str):
         msgspec.convert(value, date)
-    except msgspec.ValidationError:
-        yield Fault(path, f"`{path[-1]}` must be a date, not {shown(value)}", "Write it as year-month-day: 2027-03-01.")
+    return True
 
 
-def _explain(error: Any) -> Iterator[Fault]:
-    path, rule, found, schema = tuple(error.absolute_path), error.validator_value, error.instance, error.schema
-    keys = one_line(".".join(key for key in path if isinstance(key, str)))
-    subject = ("an item of " if path and isinstance(path[-1], int) else "") + f"`{keys}`" if keys else "this"
-    within = f" in `{keys}`" if keys else ""
-    about = schema.get("description", "")
-    match error.validator:
-        case "additionalProperties":
-            known = schema.get("properties", {})
-            for key in found:
-                if key not in known:
-                    advice = _key_advice(key, known)
-                    if found[key] is None:
-                        advice += " Between braces, text that holds a comma needs quotes."
-                    yield Fault((*path, key), f"unknown key {shown(key)}{within}", advice)
-        case "required":
-            strangers = [key for key in found if key not in schema.get("properties", found)]
-            for key in rule:
-                # A misspelt key is reported once, as unknown.
-                if key not in found and not did_you_mean(key, strangers):
-                    about = schema.get("properties", {}).get(key, {}).get("description", "")
-                    yield Fault(path, f"`{key}` is missing{within}", f"Add it. {about}".strip())
+def _explain(error: "ValidationError") -> Iterator[Fault]:
+    path = tuple(error.absolute_path)
+    found: Json = error.instance
+    schema: Json = error.schema
+    if error.validator == "additionalProperties":
+        yield from _unknown_keys(path, found, schema)
+    elif error.validator == "required":
+        yield from _missing_keys(path, found, schema)
+    elif error.validator == "format":
+        yield Fault(path, f"`{path[-1]}` must be a date, not {shown(found)}", "Write it as year-month-day: 2027-03-01.")
+    elif error.validator == "anyOf" and (errors := _errors_of_intended_option(error)):
+        for each in errors:
+            yield from _explain(each)
+    else:
+        complaint, advice = _complaint(error, found, schema)
+        yield Fault(path, f"{_subject(path)} {complaint}", advice)
+
+
+def _complaint(error: "ValidationError", found: Json, schema: Schema) -> tuple[str, str]:
+    """The rest of a sentence about a value that breaks one rule, and advice."""
+    rule: Json = error.validator_value
+    description = schema.get("description", "")
+    match str(error.validator):
         case "type":
-            kinds = [_KINDS[kind] for kind in ([rule] if isinstance(rule, str) else rule) if kind != "null"]
-            quote = "Put it in quotes. " if "text" in kinds and isinstance(found, int | float) else ""
-            yield Fault(path, f"{subject} must be {' or '.join(kinds)}, not {shown(found)}", quote + about)
+            allowed = [rule] if isinstance(rule, str) else rule
+            names = [name for kind, name in _TYPE_NAMES.items() if kind in allowed]
+            needs_quotes = "string" in allowed and isinstance(found, int | float)
+            advice = f"Put it in quotes. {description}" if needs_quotes else description
+            return f"must be {' or '.join(names)}, not {shown(found)}", advice
         case "enum":
             words = [word for word in rule if isinstance(word, str)]
             advice = did_you_mean(found, words) if isinstance(found, str) else ""
-            yield Fault(path, f"{subject} must be one of {', '.join(words)}, not {shown(found)}", advice or about)
-        case "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum":
-            yield Fault(path, f"{subject} must be {_BOUNDS[error.validator]} {rule}, not {shown(found)}", about)
+            return f"must be one of {', '.join(words)}, not {shown(found)}", advice or description
+        case bound if bound in _BOUNDS:
+            return f"must be {_BOUNDS[bound]} {rule}, not {shown(found)}", description
         case "minLength" | "minItems" | "minProperties" if not found:
-            yield Fault(path, f"{subject} is empty", about)
-        case "anyOf" | "oneOf" if meant := _meant(error):
-            for each in meant:
-                yield from _explain(each)
-        case "anyOf" | "oneOf" | "pattern" | "const":
-            yield Fault(path, f"{subject} cannot be {shown(found)}", about)
-        case _:
-            yield Fault(path, f"{subject}: {one_line(error.message, 200)}", about)
+            return "is empty", description
+        case "anyOf" | "pattern" | "const":
+            return f"cannot be {shown(found)}", description
+    return f"is not valid: {one_line(error.message, 200)}", description
 
 
-def _key_advice(key: str, known: dict[str, Json]) -> str:
+def _unknown_keys(path: Path, found: dict[str, Json], schema: Schema) -> Iterator[Fault]:
+    known = schema["properties"]
+    for key, value in found.items():
+        if key not in known:
+            advice = _key_advice(key, known)
+            if value is None:
+                advice += " Between braces, text that holds a comma needs quotes."
+            yield Fault((*path, key), f"unknown key {shown(key)}{_within(path)}", advice)
+
+
+def _key_advice(key: str, known: dict[str, Schema]) -> str:
+    if _SYNONYMS.get(key) in known:
+        return did_you_mean(_SYNONYMS[key], known)
     if parents := [f"`{name}`" for name, inner in known.items() if key in inner.get("properties", ())]:
         return f"Indent it under {' or '.join(parents)}."
-    return did_you_mean(_OTHER_WORDS.get(key, key), known) or f"The keys are: {', '.join(known)}."
+    return did_you_mean(key, known) or f"The keys are: {', '.join(known)}."
 
 
-def _meant(error: Any) -> list[Any]:
-    """The errors of the only alternative that is about this kind of value, if there is one."""
-    branches: dict[int, list[Any]] = {}
-    for each in error.context:
-        branches.setdefault(each.relative_schema_path[0], []).append(each)
-    fitting = [
-        errors
-        for errors in branches.values()
-        if not any(each.validator in ("type", "const") and not each.relative_path for each in errors)
-    ]
+def _missing_keys(path: Path, found: dict[str, Json], schema: Schema) -> Iterator[Fault]:
+    known = schema["properties"]
+    unknown = [key for key in found if key not in known]
+    for key in schema["required"]:
+        # A misspelt key is reported once, as unknown.
+        if key not in found and not did_you_mean(key, unknown):
+            advice = f"Add it. {known[key].get('description', '')}".strip()
+            yield Fault(path, f"`{key}` is missing{_within(path)}", advice)
+
+
+def _errors_of_intended_option(error: "ValidationError") -> list["ValidationError"]:
+    """The errors of the only option of an `anyOf` that is about this kind of value, if there is one."""
+    by_option: dict[str | int, list[ValidationError]] = {}
+    for each in error.context or ():
+        by_option.setdefault(each.relative_schema_path[0], []).append(each)
+    fitting = [errors for errors in by_option.values() if not any(map(_is_about_another_kind, errors))]
     return fitting[0] if len(fitting) == 1 else []
+
+
+def _is_about_another_kind(error: "ValidationError") -> bool:
+    return error.validator in ("type", "const") and not error.relative_path
+
+
+def _dotted_keys(path: Path) -> str:
+    return one_line(".".join(key for key in path if isinstance(key, str)))
+
+
+def _subject(path: Path) -> str:
+    if not (keys := _dotted_keys(path)):
+        return "this"
+    return f"an item of `{keys}`" if isinstance(path[-1], int) else f"`{keys}`"
+
+
+def _within(path: Path) -> str:
+    keys = _dotted_keys(path)
+    return f" in `{keys}`" if keys else ""

@@ -1,6 +1,5 @@
 """From a folder to a `Suite`."""
 
-import json
 import random
 import re
 import shutil
@@ -8,13 +7,11 @@ from contextlib import suppress
 from datetime import date
 
 import pytest
-from jsonschema import Draft202012Validator
 
 from pytest_sealed_eval.core.case import Attempt, Call
 from pytest_sealed_eval.core.errors import Invalid
 from pytest_sealed_eval.suite.load import load_suite
 from pytest_sealed_eval.suite.snapshot import take
-from pytest_sealed_eval.suite.validation import SCHEMAS
 
 ANSWERS = {"sealed.yaml": "verifier: exact", "cases.yaml": "- {id: a, input: 1, expected: 2}"}
 WORLD = {
@@ -291,11 +288,6 @@ def test_hidden_tests_are_not_faced(load):
     before, after = load(files), load(files | {"hidden/test_a.py": "1"})
     assert before.faced == after.faced
     assert (after.roles["task/a.py"], after.roles["hidden/test_a.py"]) == ("faced", "grading")
-
-
-@pytest.mark.parametrize("path", sorted(SCHEMAS.glob("*.json")), ids=lambda path: path.name)
-def test_the_schemas_are_valid(path):
-    Draft202012Validator.check_schema(json.loads(path.read_text()))
 
 
 @pytest.mark.parametrize(
