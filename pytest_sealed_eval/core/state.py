@@ -25,7 +25,10 @@ def diff(old: Json, new: Json, path: Path = ()) -> Iterator[Change]:
     if isinstance(old, dict) and isinstance(new, dict):
         yield from (Change("remove", (*path, key), was=old[key]) for key in old if key not in new)
         for key, value in new.items():
-            yield from diff(old[key], value, (*path, key)) if key in old else [Change("add", (*path, key), value)]
+            if key in old:
+                yield from diff(old[key], value, (*path, key))
+            else:
+                yield Change("add", (*path, key), value)
     elif isinstance(old, list) and isinstance(new, list):
         yield from _diff_lists(old, new, path)
     else:
@@ -44,17 +47,25 @@ def _diff_lists(old: list[Json], new: list[Json], path: Path) -> Iterator[Change
     if old and new and len(old) + len(new) > 2:
         blocks = SequenceMatcher(None, list(map(canonical, old)), list(map(canonical, new))).get_opcodes()
     for kind, old_start, old_stop, new_start, new_stop in blocks:
-        gone, come = (old[old_start:old_stop], new[new_start:new_stop]) if kind != "equal" else ([], [])
-        here, shared = start + new_start, min(len(gone), len(come))
-        for offset in range(shared):
-            yield from diff(gone[offset], come[offset], (*path, here + offset))
-        yield from (Change("remove", (*path, here + shared), was=entry) for entry in gone[shared:])
-        yield from (Change("add", (*path, here + offset), come[offset]) for offset in range(shared, len(come)))
+        if kind != "equal":
+            yield from _diff_block(old[old_start:old_stop], new[new_start:new_stop], path, start + new_start)
+
+
+def _diff_block(old: list[Json], new: list[Json], path: Path, start: int) -> Iterator[Change]:
+    """The changes that put the entries `new` in the place of `old`, from position `start` of a list."""
+    edited = min(len(old), len(new))
+    for offset in range(edited):
+        yield from diff(old[offset], new[offset], (*path, start + offset))
+    for entry in old[edited:]:
+        # Each removal moves the next entry into the same position.
+        yield Change("remove", (*path, start + edited), was=entry)
+    for offset in range(edited, len(new)):
+        yield Change("add", (*path, start + offset), new[offset])
 
 
 def apply(state: Json, changes: Iterable[Change]) -> Json:
     """A copy of `state` with the changes made. Raises `LookupError` or `TypeError` if a path does not fit it."""
-    root = {"": plain(state)}
+    root = {"": plain(state)}  # so that a change of the whole state has a holder too
     for change in changes:
         *parents, last = ("", *change.path)
         holder: Json = root

@@ -37,7 +37,10 @@ class CriterionResult(Frozen):
 
 
 class Decision(Frozen):
-    """`reasons` are sentences, the cause first. `blamed` are the cases that caused a refusal, the worst first."""
+    """The gate's verdict on one run.
+
+    `reasons` are sentences, the cause first. `blamed` are the cases that caused a refusal, the worst first.
+    """
 
     verdict: Verdict
     reasons: tuple[str, ...]

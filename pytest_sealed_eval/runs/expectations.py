@@ -49,14 +49,14 @@ def parse_expectations(text: str) -> dict[str, str]:
 def announce(path: Path, expectations: Mapping[str, str], suite: Suite, run_id: str) -> Announced:
     """Write the predictions to the ledger. Raises `UsageError` for a slice with no case in `suite`."""
     name, today = suite.config.name, date.today()
+    # A case whose stance is not derived yet could be in either slice.
+    possible = [
+        Case(case.id, risk=case.risk, tags=case.tags, stance=case.stance or stance)
+        for case in suite.cases
+        for stance in ("act", "hold")
+    ]
     for each in expectations:
-        # A case whose stance is not derived yet could be in either slice.
-        possible = (
-            Case(case.id, risk=case.risk, tags=case.tags, stance=case.stance or stance)
-            for case in suite.cases
-            for stance in ("act", "hold")
-        )
-        if not members(each, list(possible)):
+        if not members(each, possible):
             advice = "Correct the slice, or run only the suite that it is about."
             raise UsageError(Problem(f"--sealed-expect: {name} has no case in {each}", advice=advice))
     predictions = [
@@ -74,17 +74,25 @@ def score(
     findings, settlements = [], []
     for name, expected in announced.expectations.items():
         ids = [case.id for case in members(name, cases) if case.id not in announced.waived]
+        held, note = None, "the run did not try all its cases with both the candidate and a baseline"
         if baseline and ids and all(candidate.get(each) and baseline.get(each) for each in ids):
-            was, now = (
-                sum((Fraction(sum(arm[i]), len(arm[i])) for i in ids), Fraction()) for arm in (baseline, candidate)
-            )
-            # Less than half a case is what one flaky trial among several makes.
-            held: bool | None = expected == ("same" if 2 * abs(now - was) < 1 else "up" if now > was else "down")
+            was, now = _cases_passed(baseline, ids), _cases_passed(candidate, ids)
+            held = expected == _direction(was, now)
             note = f"it went from {round(float(was), 1):g} to {round(float(now), 1):g} of {count(len(ids), 'case')}"
-        else:
-            held, note = None, "the run did not try all its cases with both the candidate and a baseline"
         word = {True: "right", False: "wrong", None: "void"}[held]
         findings.append(Finding(f"prediction-{word}", f"The prediction {name}={expected} was {word}: {note}."))
         settlements.append(Settlement(f"{announced.run}/{name}", held, date.today(), note))
     chain.append(path, settlements)
     return tuple(findings)
+
+
+def _cases_passed(outcomes: Outcomes, ids: Sequence[str]) -> Fraction:
+    rates = (Fraction(sum(outcomes[id]), len(outcomes[id])) for id in ids)
+    return sum(rates, Fraction(0))
+
+
+def _direction(was: Fraction, now: Fraction) -> str:
+    # Less than half a case is what one flaky trial among several makes.
+    if abs(now - was) < Fraction(1, 2):
+        return "same"
+    return "up" if now > was else "down"

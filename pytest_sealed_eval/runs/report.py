@@ -15,7 +15,7 @@ from ..gate.decision import Decision, Verdict
 from ..seal.types import SealedVersion
 
 
-class Side(Frozen):
+class TrialGroup(Frozen):
     """Some of the trials. `rate` is the mean of their cases' pass rates, or None if there is no such trial."""
 
     trials: int = 0
@@ -25,15 +25,15 @@ class Side(Frozen):
 class EvidenceSplit(Frozen):
     """Trials in which the evidence reached the agent, and those in which it did not."""
 
-    arrived: Side
-    missing: Side
+    arrived: TrialGroup
+    missing: TrialGroup
 
     def __str__(self) -> str:
         return f"{_rate(self.arrived)} when the evidence arrived, {_rate(self.missing)} when it did not"
 
 
-def _rate(side: Side) -> str:
-    return "no trial" if side.rate is None else f"{percent(side.rate)} of {count(side.trials, 'trial')}"
+def _rate(group: TrialGroup) -> str:
+    return "no trial" if group.rate is None else f"{percent(group.rate)} of {count(group.trials, 'trial')}"
 
 
 class ArmTotals(Frozen):
@@ -77,6 +77,8 @@ class Flips(Frozen):
 
 
 class Slice(Frozen):
+    """How the arms did on some of the cases. `gated` says that a baseline would be compared on it."""
+
     cases: int
     gated: bool = False
     scores: dict[Arm, PassRate] = {}
@@ -157,7 +159,10 @@ class Breakdown(Frozen):
 
 
 class Summary(Frozen):
-    """What the graded trials show. `slices` has `all`, each risk and tag in use, and each gated slice."""
+    """What the graded trials show. `slices` has `all`, each risk and tag in use, and each gated slice.
+
+    `answer_graded` says that the verifier reads the answer, and `workspace` that the world's state is a set of files.
+    """
 
     cases: dict[str, CaseResult]
     slices: dict[str, Slice] = {}
@@ -170,7 +175,7 @@ class Summary(Frozen):
 
 
 class Report(Frozen):
-    """One suite's verdict with its grounds. A part is missing if the evaluation stopped before it.
+    """One suite's verdict and what it rests on. A part is missing if the evaluation stopped before it.
 
     `path` is the suite's folder as it would be typed in a command. `verdict` is None for a sound suite that was audited
     without an agent. `reasons` are sentences, the cause first, and `next` is the command to run next.
@@ -198,6 +203,7 @@ class Report(Frozen):
 
 
 def invalid(report: Report, problems: tuple[Problem, ...], command: str = "") -> Report:
+    """The report made invalid by at least one problem. `command` is what to run next, by default the audit."""
     more = f" (and {count(len(problems) - 1, 'more problem')})" if len(problems) > 1 else ""
     reason = str(replace(problems[0], advice="")) + more
     command = command or f"sealed audit {shlex.quote(report.path)}"
@@ -205,5 +211,6 @@ def invalid(report: Report, problems: tuple[Problem, ...], command: str = "") ->
 
 
 def seal_command(report: Report, reason: str | None = None, *, loosen: bool = False) -> str:
+    """The command that seals the report's suite, with a stand-in for the reason if none is given."""
     message = shlex.quote(reason) if reason else '"why"'
     return f"sealed seal {shlex.quote(report.path)} -m {message}" + (" --loosen" if loosen else "")

@@ -60,9 +60,11 @@ class Run:
         self.header = self._read("run.json", Header)
 
     def trials(self, arm: Arm) -> Path:
+        """The file of an arm's records, one to a line. It does not exist until the arm has a trial."""
         return self.folder / f"{arm}.jsonl"
 
     def has_trials(self) -> bool:
+        """Whether the run stored any trial of the candidate."""
         path = self.trials("candidate")
         return path.exists() and path.stat().st_size > 0
 
@@ -91,10 +93,12 @@ class Run:
         return self._read("grades.json", dict[Arm, dict[str, list[Grade]]]) if finished else {}
 
     def set_source(self, arm: Arm, source: AgentIdentity) -> None:
+        """Store who an arm's agent is, replacing what the header said of it."""
         self.header = msgspec.structs.replace(self.header, agents=self.header.agents | {arm: source})
         write_atomically(self.folder / "run.json", encode(self.header))
 
     def finish(self, report: Report, grades: dict[Arm, Grades]) -> None:
+        """Store the grades and then the report, which marks the run as finished."""
         write_atomically(self.folder / "grades.json", encode(grades))
         write_atomically(self.folder / "report.json", encode(report))
 
@@ -119,7 +123,8 @@ class Store:
     @classmethod
     def nearest(cls, start: Path) -> "Store":
         """The store in `start` or the closest folder above it; failing that, a new one in `start`."""
-        return cls(next((root for root in (start, *start.parents) if (root / ".sealed").is_dir()), start))
+        stores = (cls(root) for root in (start, *start.parents))
+        return next((store for store in stores if store.folder.is_dir()), cls(start))
 
     def prepare(self) -> Path:
         """Create the folder, which ignores itself in git."""
@@ -131,15 +136,15 @@ class Store:
     def start(
         self, name: str, suite: Path, version: str | None, digest: str, files: dict[str, str], recorded: bool = False
     ) -> Run:
+        """Create a run with no agents or trials yet, for the suite called `name` in the folder `suite`."""
         now = datetime.now(UTC)
         # Ids sort by time, and the random end keeps simultaneous runs apart.
         run_id = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}{os.urandom(2).hex()}"
         folder = self.prepare() / "runs" / run_id
         folder.mkdir(parents=True)
         path = relative(suite, self.root)
-        header = Header(
-            FORMAT, run_id, now.isoformat(timespec="seconds"), name, path, version, digest, files, {}, recorded
-        )
+        started = now.isoformat(timespec="seconds")
+        header = Header(FORMAT, run_id, started, name, path, version, digest, files, agents={}, recorded=recorded)
         write_atomically(folder / "run.json", encode(header))
         return Run(folder)
 
@@ -152,13 +157,14 @@ class Store:
     ) -> Run:
         """The run that `name` means: an id, a run's folder, `last`, or a folder of runs, which means its newest.
 
-        Where it means the newest, runs for which `fits` is false are passed over.
+        Where it means the newest, runs for which `fits` is false are passed over, as are those without
+        trials if `with_trials`. Raises `UsageError` if there is no such run of `suite`.
         """
         if not name:
             raise UsageError("a run's name is empty: give its id, its folder or `last`")
-        place = self.folder / "runs" / ("" if name == "last" else name)
-        if name != "last" and not place.is_dir():
-            place = Path(name)
+        place = self.folder / "runs"
+        if name != "last":
+            place = place / name if (place / name).is_dir() else Path(name)
         if (place / "run.json").exists():
             run = Run(place)
             if suite not in (None, run.header.suite):

@@ -1,11 +1,11 @@
-"""The ledger's file, held by one process at a time."""
+"""The ledger's file, used by one process at a time."""
 
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 from ...core.errors import Invalid, Problem
 from ..store import Store
@@ -24,18 +24,21 @@ else:
     import fcntl
 
     def _lock(descriptor: int, on: bool, write: bool) -> None:
-        fcntl.flock(descriptor, (fcntl.LOCK_EX if write else fcntl.LOCK_SH) if on else fcntl.LOCK_UN)
+        kind = fcntl.LOCK_EX if write else fcntl.LOCK_SH
+        fcntl.flock(descriptor, kind if on else fcntl.LOCK_UN)
 
 
 @contextmanager
-def held(path: Path, *, write: bool = False) -> Iterator[BinaryIO]:
+def locked(path: Path, *, write: bool = False) -> Iterator[BinaryIO]:
     """Open the ledger and keep writers waiting, and readers too if `write`. What was written is on disk afterwards."""
     try:
         if write and not path.parent.is_dir():
             path.parent.mkdir(parents=True, exist_ok=True)
-            if path.parent == (store := Store(path.parent.parent)).folder:
+            store = Store(path.parent.parent)
+            if path.parent == store.folder:
                 store.prepare()
-        with path.open("a+b") if write else path.open("rb") as file:
+        mode: Literal["a+b", "rb"] = "a+b" if write else "rb"
+        with path.open(mode) as file:
             _lock(file.fileno(), True, write)
             try:
                 yield file
@@ -45,9 +48,8 @@ def held(path: Path, *, write: bool = False) -> Iterator[BinaryIO]:
                 os.fsync(file.fileno())
     except OSError as error:
         message = f"the ledger cannot be {'written' if write else 'read'}: {error.strerror}"
-        raise Invalid(
-            Problem(message, str(path), advice="Repair that, or name another file in sealed_ledger.")
-        ) from None
+        advice = "Repair that, or name another file in sealed_ledger."
+        raise Invalid(Problem(message, str(path), advice=advice)) from None
 
 
 def last_line(file: BinaryIO, end: int) -> bytes:

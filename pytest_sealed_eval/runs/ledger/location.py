@@ -5,22 +5,10 @@ from pathlib import Path
 
 from ...core.errors import Problem, UsageError
 from ...core.files import MARKER
-from ...core.values import Json
 from ..store import Store
 from .chain import default_path
 
 KEY = "sealed_ledger"
-
-# In pytest's order, with the section that it reads. The first four configure pytest even without that section.
-_CONFIGURATIONS = {
-    "pytest.toml": "pytest",
-    ".pytest.toml": "pytest",
-    "pytest.ini": "pytest",
-    ".pytest.ini": "pytest",
-    "pyproject.toml": "",
-    "tox.ini": "pytest",
-    "setup.cfg": "tool:pytest",
-}
 
 
 def configured_path(store: Store, setting: str, base: Path) -> Path:
@@ -35,30 +23,29 @@ def configured_path(store: Store, setting: str, base: Path) -> Path:
 
 
 def find_ledger(start: Path) -> Path:
-    """The ledger that pytest would use if it were started in `start`."""
+    """The ledger that pytest would use if it were started in `start`. Raises `UsageError` for a broken setting."""
     start = start.absolute()
-    folders, store = (start, *start.parents), Store.nearest(start)
-    files = (folder / name for folder in folders for name in _CONFIGURATIONS if (folder / name).is_file())
-    found = ((file.parent, settings) for file in files if (settings := _settings(file)) is not None)
-    projects = (folder for name in ("pyproject.toml", "setup.py") for folder in folders if (folder / name).is_file())
-    root, settings = next(found, None) or (next(projects, store.root), {})
+    store = Store.nearest(start)
+    root, setting = _ask_pytest(start)
+    if root is None:
+        with_setup_file = (folder for folder in (start, *start.parents) if (folder / "setup.py").is_file())
+        root = next(with_setup_file, store.root)
     if not (store.folder.is_dir() and store.root.is_relative_to(root)):
         store = Store(root)
-    return configured_path(store, str(settings.get(KEY, "")), root)
+    return configured_path(store, setting, root)
 
 
-def _settings(file: Path) -> dict[str, Json] | None:
-    """The file's settings for pytest, or None if pytest would pass over it."""
-    import tomllib
+def _ask_pytest(start: Path) -> tuple[Path | None, str]:
+    """The folder of pytest's configuration file, if there is one, and the setting in it."""
+    import pytest
 
-    import iniconfig
+    # The public way to a configuration starts a session, which would import the project's plugins and conftest files.
+    from _pytest.config.findpaths import locate_config
 
     try:
-        text = file.read_text(encoding="utf-8")
-        sections: Json = tomllib.loads(text) if file.suffix == ".toml" else iniconfig.IniConfig(file, text).sections
-    except (OSError, ValueError, iniconfig.ParseError) as error:
-        raise UsageError(Problem(f"cannot look for {KEY} in it: {error}", str(file))) from None
-    if section := _CONFIGURATIONS[file.name]:
-        return dict(sections.get(section, {})) if section in sections or "pytest" in file.name else None
-    table = sections.get("tool", {}).get("pytest", {})
-    return dict(table["ini_options"]) if "ini_options" in table else dict(table) or None
+        root, _, settings, *_ = locate_config(start, [start])
+    except (OSError, ValueError, pytest.UsageError, pytest.fail.Exception) as error:
+        advice = "Repair pytest's configuration file."
+        raise UsageError(Problem(f"cannot look for {KEY}: {error}", advice=advice)) from None
+    setting = settings.get(KEY, "")
+    return root, str(getattr(setting, "value", setting))  # pytest 9 wraps each value, and pytest 8 does not

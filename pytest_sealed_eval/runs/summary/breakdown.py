@@ -4,52 +4,64 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from math import prod
 
-from ...core.record import Check, Grades
-from ..report import Breakdown, CheckRate, EvidenceSplit, Side
+from ...core.record import Check, Grade, Grades
+from ..report import Breakdown, CheckRate, EvidenceSplit, TrialGroup
 
 
 def breakdown(checks: Sequence[Check], grades: Grades) -> Breakdown:
-    """Trials with no verdict are left out, since the verifier caught nothing in them."""
-    binding = {check.name for check in checks if not check.advisory}
+    """Each check's pass rate, and why trials failed. Trials with no verdict are left out: nothing was caught."""
+    required = {check.name for check in checks if not check.advisory}
     evidence = {check.name for check in checks if check.axis == "evidence"}
-    lost: dict[str, float] = defaultdict(float)
-    first: Counter[str] = Counter()
-    kinds: Counter[str] = Counter()
+    failure_shares: dict[str, float] = defaultdict(float)
+    first_to_fail: Counter[str] = Counter()
+    causes: Counter[str] = Counter()
     cases, passed = 0, 0.0
     for trials in grades.values():
         if len(trials) == 1 and trials[0].passed and not trials[0].failures:  # By far the commonest.
             cases, passed = cases + 1, passed + 1
             continue
-        finished = [grade for grade in trials if grade.passed or (grade.failures and not grade.error)]
-        if len(finished) < len(trials):
-            kinds["unfinished"] += sum(not (grade.passed or grade.failures or grade.error) for grade in trials)
+        with_verdict = [grade for grade in trials if not grade.error]
+        finished = [grade for grade in with_verdict if _was_checked(grade)]
+        causes["unfinished"] += len(with_verdict) - len(finished)
         if not finished:
             continue
-        # Suspect cases get more trials, so each case has one vote however many it had.
-        cases, share = cases + 1, 1 / len(finished)
+        # Doubtful cases get more trials, so each case has one vote however many it had.
+        cases += 1
+        share = 1 / len(finished)
         for grade in finished:
             for failure in grade.failures:
-                lost[failure.check] += share
+                failure_shares[failure.check] += share
             if grade.passed:
                 passed += share
-            elif failed := [failure.check for failure in grade.failures if failure.check in binding]:
-                first[failed[0]] += 1
-                kinds["judgment" if evidence.isdisjoint(failed) else "evidence"] += 1
-    rates = tuple(
-        CheckRate(check.name, max(0.0, 1 - lost[check.name] / cases), first[check.name], check.axis, check.advisory)
-        for check in (checks if cases else ())
+            elif failed := [failure.check for failure in grade.failures if failure.check in required]:
+                first_to_fail[failed[0]] += 1
+                causes["judgment" if evidence.isdisjoint(failed) else "evidence"] += 1
+    rates = []
+    for check in checks if cases else ():
+        rate = max(0.0, 1 - failure_shares[check.name] / cases)
+        rates.append(CheckRate(check.name, rate, first_to_fail[check.name], check.axis, check.advisory))
+    return Breakdown(
+        checks=tuple(rates),
+        product=prod(check.rate for check in rates if not check.advisory) if cases else 0,
+        observed=passed / max(cases, 1),
+        unfinished=causes["unfinished"],
+        evidence=causes["evidence"],
+        judgment=causes["judgment"],
+        split=split_by_checks(checks, grades),
     )
-    product = prod(check.rate for check in rates if not check.advisory) if cases else 0
-    counts = kinds["unfinished"], kinds["evidence"], kinds["judgment"]
-    return Breakdown(rates, product, passed / max(cases, 1), *counts, split_by_checks(checks, grades))
+
+
+def _was_checked(grade: Grade) -> bool:
+    """No check runs on a trial that the agent did not finish, so that one fails with no failure."""
+    return grade.passed or bool(grade.failures)
 
 
 def split(trials: Iterable[tuple[str, bool, bool]]) -> EvidenceSplit | None:
     """Split trials given as (case id, whether the evidence arrived, whether it passed). None if there are none."""
-    sides: dict[bool, dict[str, list[bool]]] = {True: defaultdict(list), False: defaultdict(list)}
+    groups: dict[bool, dict[str, list[bool]]] = {True: defaultdict(list), False: defaultdict(list)}
     for case, arrived, passed in trials:
-        sides[arrived][case].append(passed)
-    return EvidenceSplit(_side(sides[True]), _side(sides[False])) if any(sides.values()) else None
+        groups[arrived][case].append(passed)
+    return EvidenceSplit(_group(groups[True]), _group(groups[False])) if any(groups.values()) else None
 
 
 def split_by_checks(checks: Sequence[Check], grades: Grades) -> EvidenceSplit | None:
@@ -61,16 +73,16 @@ def split_by_checks(checks: Sequence[Check], grades: Grades) -> EvidenceSplit | 
     judgment = {check.name for check in checks if check.axis == "judgment" and not check.advisory}
     if not evidence or not judgment:
         return None
-    failed = (
-        (case, {failure.check for failure in grade.failures})
-        for case, trials in grades.items()
-        for grade in trials
-        if grade.error is None and (grade.passed or grade.failures)
-    )
-    return split((case, not names & evidence, not names & judgment) for case, names in failed)
+    rows = []
+    for case, trials in grades.items():
+        for grade in trials:
+            if grade.error is None and _was_checked(grade):
+                failed = {failure.check for failure in grade.failures}
+                rows.append((case, evidence.isdisjoint(failed), judgment.isdisjoint(failed)))
+    return split(rows)
 
 
-def _side(outcomes: Mapping[str, Sequence[bool]]) -> Side:
-    # Suspect cases get more trials, so pooling would weigh them more.
+def _group(outcomes: Mapping[str, Sequence[bool]]) -> TrialGroup:
+    # Doubtful cases get more trials, so pooling would weigh them more.
     rates = [sum(trials) / len(trials) for trials in outcomes.values()]
-    return Side(sum(map(len, outcomes.values())), sum(rates) / len(rates) if rates else None)
+    return TrialGroup(sum(map(len, outcomes.values())), sum(rates) / len(rates) if rates else None)

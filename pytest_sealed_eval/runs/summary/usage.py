@@ -1,6 +1,6 @@
 """What an arm's trials consumed: time, steps, tokens and money."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from math import ceil, fsum
 
@@ -10,27 +10,36 @@ from ..report import UsageTotals
 
 
 def usage_totals(records: Iterable[Record]) -> UsageTotals | None:
-    """Reads the records once and keeps none. None if there are none."""
+    """What the records consumed, or None if there are none. It reads them once and keeps none."""
     seconds: list[float] = []
     cases: list[str] = []
     usages: list[Usage] = []
-    steps: dict[str, list[tuple[int, int, int]]] = defaultdict(list)
+    steps: Counter[str] = Counter()
+    repeated_calls: Counter[str] = Counter()
+    repeated_reads: Counter[str] = Counter()
     for record in records:
         seconds.append(record.seconds)
         cases.append(record.case)
         if record.usage:
             usages.append(record.usage)
         if record.steps:
-            steps[record.case].append((len(record.steps), *_repeats(record.steps)))
+            calls, reads = _repeats(record.steps)
+            steps[record.case] += len(record.steps)
+            repeated_calls[record.case] += calls
+            repeated_reads[record.case] += reads
     if not seconds:
         return None
     seconds.sort()
+    trials = Counter(cases)
     costs = [usage.cost for usage in usages if usage.cost is not None]
+    lower_middle, upper_middle = seconds[(len(seconds) - 1) // 2], seconds[len(seconds) // 2]
     return UsageTotals(
-        len(seconds),
-        (seconds[(len(seconds) - 1) // 2] + seconds[len(seconds) // 2]) / 2,
-        seconds[ceil(0.95 * len(seconds)) - 1],
-        *_per_trial(steps, cases),
+        trials=len(seconds),
+        median_seconds=(lower_middle + upper_middle) / 2,
+        p95_seconds=seconds[ceil(0.95 * len(seconds)) - 1],
+        steps=_per_trial(steps, trials),
+        repeated_calls=_per_trial(repeated_calls, trials),
+        repeated_reads=_per_trial(repeated_reads, trials),
         input_tokens=_total(usage.input_tokens for usage in usages),
         output_tokens=_total(usage.output_tokens for usage in usages),
         tokens=_total(usage.tokens for usage in usages),
@@ -46,15 +55,11 @@ def _repeats(steps: Sequence[Step]) -> tuple[int, int]:
     return len(calls) - len(set(calls)), len(reads) - len(set(reads))
 
 
-def _per_trial(counts: dict[str, list[tuple[int, int, int]]], cases: list[str]) -> tuple[float, float, float]:
-    if not counts:
-        return 0, 0, 0
-    trials = Counter(cases)
-    steps, calls, reads = (
-        fsum(row[column] / trials[case] for case, rows in counts.items() for row in rows) / len(trials)
-        for column in range(3)
-    )
-    return steps, calls, reads
+def _per_trial(totals: Counter[str], trials: Counter[str]) -> float:
+    """The mean over cases of each case's total per trial."""
+    if not totals:
+        return 0
+    return fsum(total / trials[case] for case, total in totals.items()) / len(trials)
 
 
 def _total(values: Iterable[int | None]) -> int | None:
