@@ -135,7 +135,17 @@ def seal_suite(folder: Path, reason: str, loosen: bool, concurrency: int, progre
     if loaded.suite is None or calibrated is None:
         return SealResult(report)
     try:
-        lock = next_lock(parents, loaded.suite, calibrated, reason, loosen, date.today())
+        lock = next_lock(
+            parents,
+            loaded.suite,
+            cases=calibrated.cases,
+            checks=calibrated.checks,
+            generators=calibrated.generators,
+            passes=calibrated.passes,
+            reason=reason,
+            loosen=loosen,
+            today=date.today(),
+        )
     except Invalid as error:
         return SealResult(invalid(report, error.problems, seal_command(report, reason, loosen=True)))
     write_lock(folder, lock)

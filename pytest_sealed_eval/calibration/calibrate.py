@@ -170,7 +170,8 @@ class _Calibrator:
         tolerance = self.suite.config.calibration.max_wrong if self.judges else 0
         yield from self.degenerate_results.differences(self.lock, self.sample, tolerance)
         sampled = {case.id for case in self.sample}
-        yield from stances.differences(self.lock, [case for case in self.suite.cases if case.id in sampled], self.holds)
+        cases = [case for case in self.suite.cases if case.id in sampled]
+        yield from stances.differences(self.lock, cases, self.holds, state_is_log=self.suite.world.state.is_log)
 
     def _passes(self) -> dict[str, frozenset[str]]:
         """A run replays only the sample, so it takes the rest on the word of the lock."""

@@ -1,22 +1,22 @@
 """The part of a reference's answer that the verifier reads."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
 from ..core.case import Case
-from ..grading.numbers import last_number
+from ..core.values import Json
+from ..grading.builtins import verifier_traits
 from ..suite.types import Config
 
 
 def with_final_answers(cases: Sequence[Case], config: Config) -> Sequence[Case]:
-    """The cases as probes and degenerate agents take them: under `number`, a worked solution is just its result."""
-    return list(map(_with_result, cases)) if config.verifier == "number" else cases
+    """The cases as probes and degenerate agents take them, with a worked solution cut to the part that is graded."""
+    final_answer = verifier_traits(config.verifier).final_answer
+    return [_with_final_answer(case, final_answer) for case in cases]
 
 
-def _with_result(case: Case) -> Case:
-    reference = case.reference
-    if reference is None or not isinstance(reference.answer, str) or " " not in reference.answer:
+def _with_final_answer(case: Case, final_answer: Callable[[Json], Json]) -> Case:
+    if case.reference is None or (answer := final_answer(case.reference.answer)) is case.reference.answer:
         return case
-    result = last_number(reference.answer)
-    return case if result is None else replace(case, reference=replace(reference, answer=str(result)))
+    return replace(case, reference=replace(case.reference, answer=answer))

@@ -9,7 +9,7 @@ from ..core.text import count, percent, some
 from ..core.values import canonical
 from ..gate.criteria import terms
 from ..gate.statistics import wilson
-from ..suite.types import Config, Suite
+from ..suite.types import Suite
 from .degenerates import NEVER_ACT, OPTION_PICKERS
 from .options import options
 
@@ -18,15 +18,16 @@ Passes = Mapping[str, frozenset[str]]
 
 def flaws(suite: Suite, cases: Sequence[Case], passes: Passes, *, complete: bool) -> Iterator[Finding]:
     """`cases` have their stance. A run that samples them is not `complete`, and skips what takes a look at each."""
-    yield from _silent_holds(cases, passes, suite.config)
+    yield from _silent_holds(cases, passes, suite)
     if complete:
         yield from _unsolved(cases)
         yield from _conflicts(cases, suite.faced)
         yield from _option_bias(cases, passes)
 
 
-def _silent_holds(cases: Sequence[Case], passes: Passes, config: Config) -> Iterator[Finding]:
+def _silent_holds(cases: Sequence[Case], passes: Passes, suite: Suite) -> Iterator[Finding]:
     """Whether holding back is tested at all, and whether it can be told from doing nothing."""
+    config = suite.config
     holds = [case.id for case in cases if case.stance == "hold"]
     silent = tuple(case for case in holds if case in passes.get(NEVER_ACT, ()))
     # Where only the state is graded, a floor that silence cannot meet is the whole repair.
@@ -41,7 +42,7 @@ def _silent_holds(cases: Sequence[Case], passes: Passes, config: Config) -> Iter
             else "Put a floor on `act`, or give holding back a trace that a check requires, such as a `decline` tool.",
             silent,
         )
-    if not holds and config.world and config.world not in ("workspace", "interview"):
+    if not holds and config.world and suite.world.state.needs_hold_cases:
         yield Finding(
             "no-hold",
             "No case rewards holding back, so an agent that acts when it should not loses nothing.",

@@ -9,6 +9,7 @@ from xxhash import xxh3_128_digest
 from ..core.case import Attempt, Case
 from ..core.record import Grade, Record
 from ..core.values import Frozen, Json, encode
+from ..grading.builtins import verifier_traits
 from ..suite.types import Suite
 from ..workers.grader import Grader
 from .volatile import Volatile, volatile_fields, without_volatile
@@ -58,7 +59,7 @@ class ReplayCache:
         asked = {name for check in grader.checks if not check.advisory for name in check.arguments}
         self.sees_world = bool(asked - {"case", "answer"})
         self.sees_answer = "answer" in asked
-        self._is_interview = suite.config.world == "interview" or suite.config.verifier == "preregistered"
+        self._task_is_answer = suite.world.state.is_log or verifier_traits(suite.config.verifier).lists_answers
         self._grades: dict[Hashable, Grade] = {}
         self._references: dict[str, ReplayedReference] = {}
         self._room = MOST_KEPT_BYTES
@@ -68,7 +69,7 @@ class ReplayCache:
 
     def changes_world(self, reference: ReplayedReference) -> bool:
         """Whether the task is to change the world. An interview's state only records what was asked."""
-        return self.has_world and not self._is_interview and reference.has_effect
+        return self.has_world and not self._task_is_answer and reference.has_effect
 
     def holds(self, reference: ReplayedReference) -> bool:
         """Whether the reference does nothing that is graded as an action."""

@@ -25,9 +25,12 @@ def sealed(lock: Lock, cases: Sequence[Case]) -> list[Case]:
     return [replace(case, stance=case.stance or lock.cases[case.id].stance) for case in cases]
 
 
-def differences(lock: Lock, cases: Sequence[Case], holds: Collection[str]) -> Iterator[Problem]:
+def differences(lock: Lock, cases: Sequence[Case], holds: Collection[str], *, state_is_log: bool) -> Iterator[Problem]:
     """Where a stance that was not written would now come out otherwise. `holds` have a reference that does nothing."""
-    unwritten = (case.id for case in cases if not case.stance)
+    unwritten = [case.id for case in cases if not case.stance]
+    if state_is_log:
+        # Locks exist in which writing to the log counted as an action. `act` is the stricter stance, so it stands.
+        unwritten = [id for id in unwritten if lock.cases[id].stance == "hold"]
     if changed := [id for id in unwritten if (lock.cases[id].stance == "hold") != (id in holds)]:
         message = f"the reference has another effect than when the suite was sealed, on {some(changed)}"
         yield Problem(message, LOCK, advice="Look for what the world depends on besides the sealed files.")

@@ -1,16 +1,20 @@
-"""The built-in verifiers.
+"""The built-in verifiers, and their table.
 
-Each takes `(answer, expected)` and gives a verdict on any JSON answer. An `expected` that could not tell right from
-wrong, such as an empty one, raises `ValueError`.
+Each function takes `(answer, expected)` and gives a verdict on any JSON answer. An `expected` that could not tell
+right from wrong, such as an empty one, raises `ValueError`.
 """
+
+from types import MappingProxyType
 
 import msgspec
 
 from ..core.text import one_line
 from ..core.values import Json, as_text
-from .checks import remark
 from .choices import commits, label
 from .numbers import last_number
+from .preregistered import PreregisteredVerifier
+from .preregistered import preregistered as preregistered
+from .verifier import BuiltinVerifier, VerifierTraits, folded, quoted
 
 
 def exact(answer: Json, expected: Json) -> bool:
@@ -25,7 +29,7 @@ def number(answer: Json, expected: Json) -> bool:
     """The last number in the answer has exactly the value of the last number in `expected`."""
     wanted = None if isinstance(expected, list | dict) else last_number(as_text(expected))
     if wanted is None:
-        raise ValueError(f"`expected` must be a number such as 1234.5, but is {_shown(expected)}")
+        raise ValueError(f"`expected` must be a number such as 1234.5, but is {quoted(expected)}")
     return last_number(as_text(answer)) == wanted
 
 
@@ -34,7 +38,7 @@ def choice(answer: Json, expected: Json) -> bool:
     _require(expected)
     option = label(as_text(expected))
     if not option or isinstance(expected, list | dict):
-        raise ValueError(f"`expected` must be one option, such as B or yes, but is {_shown(expected)}")
+        raise ValueError(f"`expected` must be one option, such as B or yes, but is {quoted(expected)}")
     return isinstance(answer, str | int | float) and commits(as_text(answer), option)
 
 
@@ -43,8 +47,8 @@ def contains(answer: Json, expected: Json) -> bool:
     parts = expected if isinstance(expected, list) and expected else [expected]
     for part in parts:
         _require(part)
-    text = "" if answer is None else _folded(answer)
-    return _same(answer, parts) or all(_folded(part) in text for part in parts)
+    text = "" if answer is None else folded(answer)
+    return _same(answer, parts) or all(folded(part) in text for part in parts)
 
 
 def json(answer: Json, expected: Json) -> bool:
@@ -54,50 +58,59 @@ def json(answer: Json, expected: Json) -> bool:
     return _same(answer, expected) or _same(_unfenced(answer), _spelled(expected))
 
 
-def preregistered(answer: Json, expected: Json) -> bool:
-    """The answer is in `expected["accept"]`, whatever the letter case, spacing and final stop.
-
-    An answer that is not in `expected["reject"]` either fails too, and is remarked on as unanticipated.
-    """
-    accept, reject = _registered(expected)
-    said = _phrase(answer)
-    if said not in accept and said not in reject:
-        remark("unanticipated", True)
-    return said in accept
+class _ExactVerifier(BuiltinVerifier):
+    compares_text = True
 
 
-def explain(name: str, answer: Json, expected: Json) -> str:
-    """Why the built-in verifier `name` rejected the answer."""
-    if name == "preregistered":
-        lists = "a rejected answer" if _phrase(answer) in _registered(expected)[1] else "on neither list"
-        return f"{_shown(answer)} is {lists}; accepted: {_shown(expected['accept'])}"
-    if name == "number":
+class _NumberVerifier(BuiltinVerifier):
+    def explain(self, answer: Json, expected: Json) -> str:
         found, wanted = last_number(as_text(answer)), last_number(as_text(expected))
         if found is None:
-            return f"expected {wanted}, got no clear number in {_shown(answer)}"
+            return f"expected {wanted}, got no clear number in {quoted(answer)}"
         return f"expected {wanted}, but the last number is {one_line(str(found), 60)}"
-    if name == "contains":
+
+    def final_answer(self, answer: Json) -> Json:
+        is_worked_solution = isinstance(answer, str) and " " in answer
+        result = last_number(answer) if is_worked_solution else None
+        return answer if result is None else str(result)
+
+
+class _ChoiceVerifier(BuiltinVerifier):
+    compares_text = True
+
+    def explain(self, answer: Json, expected: Json) -> str:
+        return f"expected {quoted(expected)} and no other option, got {quoted(answer)}"
+
+
+class _ContainsVerifier(BuiltinVerifier):
+    compares_text = True
+
+    def explain(self, answer: Json, expected: Json) -> str:
         parts = expected if isinstance(expected, list) else [expected]
         missing = next((part for part in parts if not contains(answer, part)), expected)
-        return f"{_shown(missing)} is not in {_shown(answer)}"
-    return f"expected {_shown(expected)}{' and no other option' if name == 'choice' else ''}, got {_shown(answer)}"
+        return f"{quoted(missing)} is not in {quoted(answer)}"
+
+
+_TABLE = (
+    _ExactVerifier(exact),
+    _NumberVerifier(number),
+    _ChoiceVerifier(choice),
+    _ContainsVerifier(contains),
+    BuiltinVerifier(json),
+    PreregisteredVerifier(preregistered),
+)
+BUILTIN_VERIFIERS = MappingProxyType({verifier.name: verifier for verifier in _TABLE})
+"""Each under the name that `sealed.yaml` gives it."""
+
+
+def verifier_traits(spec: str) -> VerifierTraits:
+    """What is known of the verifier that `sealed.yaml` names: a built-in one, or a file."""
+    return BUILTIN_VERIFIERS.get(spec) or VerifierTraits()
 
 
 def _require(expected: Json) -> None:
     if expected is None or expected == [] or (isinstance(expected, str) and not expected.strip()):
         raise ValueError("`expected` is missing or empty, so there is nothing to compare the answer with")
-
-
-def _registered(expected: Json) -> tuple[set[str], set[str]]:
-    lists = [expected.get("accept"), expected.get("reject", [])] if isinstance(expected, dict) else [None]
-    if not lists[0] or not all(isinstance(each, list) for each in lists):
-        raise ValueError(f"`expected` must be {{accept: [...], reject: [...]}}, but is {_shown(expected)}")
-    accept, reject = ({_phrase(entry) for entry in each or ()} for each in lists)
-    if "" in accept:
-        raise ValueError("`accept` holds an empty answer")
-    if both := accept & reject:
-        raise ValueError(f"{_shown(min(both))} is in both `accept` and `reject`")
-    return accept, reject
 
 
 def _same(one: Json, other: Json) -> bool:
@@ -131,16 +144,3 @@ def _unfenced(answer: Json) -> Json:
     if isinstance(value, str) and value.count("```") == 2:
         return _spelled(value.split("```")[1].removeprefix("json").removeprefix("JSON"))
     return value
-
-
-def _folded(value: Json) -> str:
-    return " ".join(as_text(value).casefold().split())
-
-
-def _phrase(value: Json) -> str:
-    return _folded(value).removesuffix(".")
-
-
-def _shown(value: Json) -> str:
-    text = one_line(as_text(value), 80)
-    return f"'{text}'" if isinstance(value, str) else text

@@ -47,7 +47,7 @@ def grade(
         return UNFINISHED
     remarks: dict[str, Json] = {}
     failures, passed = [], True
-    for position, (check, function) in enumerate(verifier.checks):
+    for position, (check, function, explain) in enumerate(verifier.checks_for(case)):
         if position and copy:
             case, record = copy()
         shown = reveal(record, secrets) if secrets and not check.judge else record
@@ -60,7 +60,7 @@ def grade(
             if result is not False:
                 found = f"{type(result).__name__} {withheld or one_line(repr(result), 60)}"
                 return Grade(False, error=f"{check.name} returned {found}; a check returns None, True or False")
-            failures.append(Failure(check.name, verifier.explain(case, record.answer)))
+            failures.append(Failure(check.name, explain(record.answer, case.expected)))
         except AssertionError as error:
             message = withheld or plain(shorten(str(error), 2000))
             failures.append(Failure(check.name, message, _where(verifier, error)))

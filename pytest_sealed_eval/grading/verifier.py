@@ -1,77 +1,115 @@
-"""A verifier's checks, found and inspected once."""
+"""What a verifier is, and what the rest of the product may know about one."""
 
-import ast
-import subprocess
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal, NamedTuple, Protocol
 
 from ..core.case import Case
-from ..core.errors import Invalid, Problem, did_you_mean
-from ..core.record import Check
-from ..core.signatures import signature
-from ..core.values import Json
-from ..suite.types import Config
-from . import builtins
-
-if TYPE_CHECKING:
-    from ..suite.code import SealedCode
-
-ARGUMENTS = ("case", "before", "after", "steps", "reference", "answer", "workspace")
+from ..core.errors import Finding
+from ..core.record import Check, Grade, Record
+from ..core.text import one_line
+from ..core.values import Json, as_text
 
 
-class Verifier(NamedTuple):
-    """`locate` gives the sealed file and line of an exception; `explain` says why a check returned False."""
+class BoundCheck(NamedTuple):
+    """A check with its function. `explain` says, given the answer and `expected`, why it returned False."""
 
-    checks: tuple[tuple[Check, Callable[..., Any]], ...]
-    locate: Callable[[BaseException], tuple[str, int] | None] = lambda error: None
-    explain: Callable[[Case, Json], str] = lambda case, answer: "returned False"
-
-
-def builtin_verifier(name: str) -> Verifier:
-    compare = getattr(builtins, name)
-    only = (Check(name, ("case", "answer")), lambda case, answer: compare(answer, case.expected))
-    return Verifier((only,), explain=lambda case, answer: builtins.explain(name, answer, case.expected))
+    check: Check
+    function: Callable[..., Any]
+    explain: Callable[[Json, Json], str] = lambda answer, expected: "returned False"
 
 
-def sealed_verifier(code: "SealedCode", config: Config) -> Verifier:
-    """The `check_*` functions of the suite's verifier, in the order of the file. Raises `Invalid`."""
-    checks, problems = [], []
-    for name, function in vars(code.module(config.verifier)).items():
-        if (
-            not name.startswith("check_")
-            or not callable(function)
-            or function in (subprocess.check_call, subprocess.check_output)
-        ):
-            continue
-        parameters = signature(function).parameters.values()
-        arguments = tuple(each.name for each in parameters if each.default is each.empty or each.name in ARGUMENTS)
-        marks = {mark: getattr(function, mark) for mark in ("advisory", "axis", "judge") if hasattr(function, mark)}
-        checks.append((Check(name, arguments, **marks), function))
-        line = getattr(getattr(function, "__code__", None), "co_firstlineno", 0) if "judge" not in marks else 0
-        for argument in arguments:
-            if advice := _objection(argument, config):
-                problems.append(Problem(f"{name} asks for {argument!r}", config.verifier, line, advice))
-    if all(check.advisory for check, _ in checks):
-        advice = "Define a function whose name starts with check_, and that is not advisory."
-        problems.append(Problem("it has no check that can fail a trial", config.verifier, advice=advice))
-    if problems:
-        raise Invalid(*problems)
-    return Verifier(tuple(checks), code.locate)
+class Verifier(Protocol):
+    """All that `grade` needs."""
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        """Every check that any case can get, in the order of reports."""
+
+    def checks_for(self, case: Case) -> Sequence[BoundCheck]:
+        """The checks that grade this case, in the order in which they run."""
+
+    def locate(self, error: BaseException) -> tuple[str, int] | None:
+        """The sealed file and line where a check raised `error`, if it has one."""
 
 
-def _objection(argument: str, config: Config) -> str | None:
-    if argument not in ARGUMENTS:
-        return did_you_mean(argument, ARGUMENTS) or f"A check may ask for: {', '.join(ARGUMENTS)}."
-    if argument == "answer" and not config.grades_answer:
-        return "In a suite with a world, grade the state. If the answer matters too, set `grade_answer: true`."
-    if argument not in ("case", "answer") and config.world is None:
-        return "This suite has no world, so there is only `case` and `answer`."
-    return None
+class ListedAnswer(NamedTuple):
+    """An answer whose verdict a case's `expected` gives in advance."""
+
+    name: str
+    answer: Json
+    verdict: Literal["pass", "fail"]
 
 
-def rewrite_asserts(tree: ast.Module, source: bytes, path: str) -> None:
-    """Give asserts pytest's messages."""
-    if any(isinstance(node, ast.Assert) for node in ast.walk(tree)):
-        from _pytest.assertion import rewrite
+class VerifierTraits:
+    """What is known of a verifier without running it. The defaults assume nothing, and stand for a Python file."""
 
-        rewrite.rewrite_asserts(tree, source, path, None)
+    compares_expected = False
+    """It compares the answer with `expected`. So every case needs one, and it gives the reference's answer."""
+    compares_text = False
+    """It reads `expected` as text, so 1.10 in a file must stay as it was typed."""
+    structured_expected = False
+    """`expected` is a mapping or a list, so text in its place, such as a table's cell, holds JSON."""
+    lists_answers = False
+    """`expected` lists all that passes. One more entry loosens the suite, and the task is the answer, not an action."""
+
+    def expected_fault(self, expected: Json) -> tuple[str, str] | None:
+        """What is wrong with the form of `expected`, and what to do about it."""
+        return None
+
+    def right_answer(self, expected: Json) -> Json:
+        """An answer that passes."""
+        return expected
+
+    def expected_for(self, answer: Json) -> Json:
+        """An `expected` under which this answer passes."""
+        return answer
+
+    def listed_answers(self, expected: Json) -> Iterable[ListedAnswer]:
+        """The answers that count as written near misses of the case."""
+        return ()
+
+    def final_answer(self, answer: Json) -> Json:
+        """The part of a reference's answer that is read. Probes and degenerate agents start from it."""
+        return answer
+
+    def findings(self, case_ids: Sequence[str], trials: Iterable[tuple[Record, Grade]]) -> Iterable[Finding]:
+        """What its remarks on finished trials show about the cases, given their ids in the suite's order."""
+        return ()
+
+
+class BuiltinVerifier(VerifierTraits):
+    """A verifier with one check, `compare(answer, expected)`, which has the name of that function.
+
+    It runs outside the workers, so it must neither hang nor exit. A subclass overrides `explain` and any trait.
+    """
+
+    compares_expected = True
+
+    def __init__(self, compare: Callable[[Json, Json], bool]) -> None:
+        self.compare = compare
+        self.name = compare.__name__
+        check = Check(self.name, ("case", "answer"))
+        self.checks = (check,)
+        self._bound = (BoundCheck(check, lambda case, answer: compare(answer, case.expected), self.explain),)
+
+    def checks_for(self, case: Case) -> Sequence[BoundCheck]:
+        """The one check, for every case."""
+        return self._bound
+
+    def locate(self, error: BaseException) -> None:
+        """None, since no sealed file holds the check."""
+
+    def explain(self, answer: Json, expected: Json) -> str:
+        """Why `compare` rejected the answer."""
+        return f"expected {quoted(expected)}, got {quoted(answer)}"
+
+
+def quoted(value: Json) -> str:
+    """A value on one short line for a message, in quotes if it is text."""
+    text = one_line(as_text(value), 80)
+    return f"'{text}'" if isinstance(value, str) else text
+
+
+def folded(value: Json) -> str:
+    """A value as text, without its letter case and spacing."""
+    return " ".join(as_text(value).casefold().split())

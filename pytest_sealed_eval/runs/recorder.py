@@ -21,6 +21,7 @@ from .request import Request
 from .resolve import ResolvedAgent
 from .rounds import Comparison
 from .store import Run, Store
+from .summary.case_findings import case_findings
 from .summary.summarize import summarize
 
 if TYPE_CHECKING:
@@ -105,13 +106,7 @@ class RunRecorder:
         return {arm: each.grades for arm, each in self._comparison.evidence.items()} if self._comparison else {}
 
     def _case_findings(self) -> tuple[Finding, ...]:
-        config, grades = self._suite.config, self._grades()["candidate"]
-        if not config.world and config.verifier != "preregistered":
-            return ()
-        from .summary.interviews import findings
-
-        counted = (each for each in self.run.records("candidate") if each.trial < len(grades.get(each.case, ())))
-        return findings(self._suite, ((each, grades[each.case][each.trial]) for each in counted))
+        return tuple(case_findings(self._suite, self.run, self._grades()["candidate"]))
 
     def _scored(self, calibrated: CalibrationResult) -> tuple[Finding, ...]:
         if self._announced is None or self._comparison is None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from ..core.case import Case
 from ..core.values import fingerprint
+from ..suite.roles import grading_files
 from ..suite.types import Suite
 from .lock import FORMAT
 from .types import Lock, SealedCase
@@ -33,7 +34,6 @@ def contents(suite: Suite, cases: Iterable[Case], passes: Mapping[str, frozenset
         for case in sorted(cases, key=lambda case: case.id)
     }
     config = suite.config
-    grading = {path: digest for path, digest in suite.files.items() if suite.roles.get(path) == "grading"}
     return Lock(
         format=FORMAT,
         version="0.0.0",
@@ -44,7 +44,7 @@ def contents(suite: Suite, cases: Iterable[Case], passes: Mapping[str, frozenset
         degenerates=degenerates,
         history=(),
         verifier=config.verifier,
-        grading=fingerprint((grading, config.grades_answer)),
+        grading=fingerprint((grading_files(suite), config.grades_answer)),
         timeout=config.timeout,
         gate=config.gate,
         calibration=config.calibration,

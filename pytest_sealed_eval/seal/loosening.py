@@ -11,6 +11,7 @@ from ..core.case import RISKS, Case
 from ..core.text import one_line
 from ..gate.criteria import gated_slices, margin, terms, weights
 from ..gate.policy import members
+from ..grading.builtins import verifier_traits
 from ..suite.types import Claim, Premise, covers
 from .changes import named
 from .types import SAMPLE, SAMPLE_WITH_JUDGE, Lock, SealedCase
@@ -42,7 +43,7 @@ def _case(was: SealedCase, now: SealedCase, verifier: str, same_verifier: bool) 
     newly_accepted = set(now.accepts) - set(was.accepts)
     if gone & newly_accepted:
         yield "turned a near miss from fail to pass in"
-    elif newly_accepted and verifier == "preregistered":
+    elif newly_accepted and verifier_traits(verifier).lists_answers:
         yield "accepted another answer in"
     lost = (gone - newly_accepted) | (set(was.accepts) - _attempts(now.accepts + now.rejects))
     # Near misses must follow a new reference, so there only a smaller number of them counts.

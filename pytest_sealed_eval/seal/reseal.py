@@ -1,14 +1,15 @@
 """From one version of a suite to the next."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..calibration.types import CalibrationResult
+from ..core.case import Case
 from ..core.errors import Invalid, Problem
 from ..core.files import LOCK, write_atomically
+from ..core.record import Check
 from ..suite.types import Suite
 from .changes import BUMPS, Difference, bump_of, changes
 from .contents import contents
@@ -35,17 +36,27 @@ def protect_line_endings(folder: Path) -> None:
 
 
 def next_lock(
-    parents: Sequence[Lock], suite: Suite, calibrated: CalibrationResult, reason: str, loosen: bool, today: date
+    parents: Sequence[Lock],
+    suite: Suite,
+    *,
+    cases: Iterable[Case],
+    checks: Sequence[Check],
+    generators: Iterable[str],
+    passes: Mapping[str, frozenset[str]],
+    reason: str,
+    loosen: bool,
+    today: date,
 ) -> Lock:
     """The lock that follows `parents`, or the only parent itself if nothing changed.
 
-    Raises `Invalid` if the suite is easier to pass than any parent, unless `loosen` is given.
+    `cases` have their stances, `generators` are those that calibration ran, and `passes` has the cases that each
+    degenerate agent passed. Raises `Invalid` if the suite is easier to pass than any parent, unless `loosen` is given.
     """
     new = replace(
-        contents(suite, calibrated.cases, calibrated.passes),
-        generators=tuple(sorted(calibrated.generators)),
-        checks={check.name: "advisory" if check.advisory else "required" for check in calibrated.checks},
-        judges=tuple(sorted({check.judge for check in calibrated.checks if check.judge})),
+        contents(suite, cases, passes),
+        generators=tuple(sorted(generators)),
+        checks={check.name: "advisory" if check.advisory else "required" for check in checks},
+        judges=tuple(sorted({check.judge for check in checks if check.judge})),
     )
     if not parents:
         return replace(new, version="1.0.0", history=(SealedVersion("1.0.0", new.digest, today.isoformat(), reason),))

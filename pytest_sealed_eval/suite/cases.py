@@ -9,11 +9,13 @@ from msgspec.structs import replace
 from ..core.case import Attempt, Case, NearMiss
 from ..core.state import Path
 from ..core.values import Json, as_text, fingerprint
+from ..grading.builtins import verifier_traits
+from ..grading.verifier import VerifierTraits
 from . import attempts
 from .attempts import parse_attempt, structure
 from .row_files import Row, Sheet
 from .shapes import WrittenCase, WrittenNearMiss
-from .types import BUILTIN_VERIFIERS, Config
+from .types import Config
 from .validation import Fault
 
 CASE_KEYS = WrittenCase.__struct_fields__
@@ -28,29 +30,27 @@ _SWALLOWED = re.compile(r"\n\s*expected:.*\s*\Z")
 
 def read_cases(sheet: Sheet, config: Config, validate: bool) -> Iterator[Case]:
     """The cases in one file. Those that were given no id have the id ""."""
-    built_in = config.verifier in BUILTIN_VERIFIERS
-    listed = config.verifier == "preregistered"
-    compares_text = config.verifier in ("exact", "contains", "choice")
-    expected_is_reference = built_in or config.world is None
+    verifier = verifier_traits(config.verifier)
+    expected_is_reference = verifier.compares_expected or config.world is None
 
     def tidy(sheet: Sheet, index: int, row: Row) -> None:
         if sheet.is_table or type(row.get("id")) is not str or not _PLAIN_KEYS.issuperset(row):
             _tidy_case(sheet, index, row)
-        if compares_text and type(row.get("expected")) is float:
+        if verifier.compares_text and type(row.get("expected")) is float:
             if (typed := sheet.text(index, ("expected",), row["expected"])) != as_text(row["expected"]):
                 row["expected"] = typed
-        elif listed and "expected" in row:
+        elif verifier.structured_expected and "expected" in row:
             row["expected"] = structure("expected", row["expected"])
 
     for index, line, row in sheet.read(tidy):
         expected, reference = row.get("expected"), None
-        faults = list(_case_faults(row, config)) if validate else ()
+        faults = list(_case_faults(row, config, verifier)) if validate else ()
         if "reference" in row:
             reference = _attempt(sheet, index, ("reference",), row["reference"], config)
         for fault in faults:
             sheet.report(index, *fault)
         if expected_is_reference and expected is not None and not faults:
-            answer = expected["accept"][0] if listed else expected
+            answer = verifier.right_answer(expected)
             if reference is None:
                 reference = Attempt(answer)
             elif "answer" not in row["reference"]:
@@ -99,16 +99,12 @@ def read_near_misses(sheet: Sheet, config: Config) -> Iterator[NearMiss]:
             yield NearMiss(row["case"], attempt, row.get("name", ""), verdict, row.get("fails"), sheet.name, line)
 
 
-def preregistered_near_misses(cases: Sequence[Case]) -> Iterator[NearMiss]:
-    """Both lists of each case, as attempts that differ from its reference in the answer alone."""
+def listed_near_misses(cases: Sequence[Case], verifier: VerifierTraits) -> Iterator[NearMiss]:
+    """The answers that each case's `expected` lists, as attempts that differ from its reference in the answer alone."""
     for case in cases:
-        for key in ("accept", "reject"):
-            for number, answer in enumerate(case.expected.get(key) or (), 1):
-                attempt = replace(case.reference or Attempt(), answer=answer)
-                name = f"{key}-{number}"
-                yield NearMiss(
-                    case.id, attempt, name, "pass" if key == "accept" else "fail", None, case.file, case.line
-                )
+        for name, answer, verdict in verifier.listed_answers(case.expected):
+            attempt = replace(case.reference or Attempt(), answer=answer)
+            yield NearMiss(case.id, attempt, name, verdict, None, case.file, case.line)
 
 
 def _tidy(sheet: Sheet, index: int, row: Row, texts: Sequence[str], words: Sequence[str]) -> None:
@@ -166,7 +162,7 @@ def _attempt(sheet: Sheet, index: int, path: Path, row: Row, config: Config) -> 
     return attempt
 
 
-def _case_faults(row: Row, config: Config) -> Iterator[Fault]:
+def _case_faults(row: Row, config: Config, verifier: VerifierTraits) -> Iterator[Fault]:
     if config.world is None and row.get("input") is None:
         yield Fault((), "the case has no `input`", "Add what the agent is to be asked, or remove the row.")
     if "expected" not in row:
@@ -176,13 +172,8 @@ def _case_faults(row: Row, config: Config) -> Iterator[Fault]:
                 yield Fault((key, "expected"), f"`expected` is indented under `{key}`, so nothing checks it", advice)
                 return
     expected = row.get("expected")
-    if expected is None and config.verifier in BUILTIN_VERIFIERS:
+    if expected is None and verifier.compares_expected:
         advice = f"The verifier `{config.verifier}` compares the answer with it. Add it, or remove the row."
         yield Fault(("expected",), "the case has no `expected`", advice)
-    elif config.verifier == "preregistered":
-        match expected:
-            case {"accept": [_, *_], **rest} if rest.keys() <= {"reject"} and isinstance(rest.get("reject", []), list):
-                pass
-            case _:
-                advice = "Write expected: {accept: [right answers], reject: [wrong answers]}."
-                yield Fault(("expected",), "`expected` does not have the form that `preregistered` reads", advice)
+    elif fault := verifier.expected_fault(expected):
+        yield Fault(("expected",), *fault)

@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from ..core.errors import Invalid, Problem, SealedError, describe, did_you_mean
-from .types import BUILTIN_WORLDS
+from ..worlds.builtins import BUILTIN_WORLDS, builtin_world
 
 _PACKAGE = "_sealed_suite"
 
@@ -48,8 +48,10 @@ class SealedCode:
 
     def member(self, spec: str) -> Any:
         """What `file.py:name`, or the name of a built-in world, stands for."""
-        path, _, name = BUILTIN_WORLDS.get(spec, spec).rpartition(":")
-        module = import_module(path) if spec in BUILTIN_WORLDS else self.module(path)
+        if spec in BUILTIN_WORLDS:
+            return builtin_world(spec)
+        path, _, name = spec.rpartition(":")
+        module = self.module(path)
         if not hasattr(module, name):
             raise Invalid(Problem(f"it defines no {name!r}", path, advice=did_you_mean(name, vars(module))))
         return getattr(module, name)

@@ -9,13 +9,24 @@ from ..core.errors import Problem
 from .snapshot import Snapshot
 
 
+def absolute_module(file: str, statement: ast.ImportFrom) -> list[str] | None:
+    """The parts of the module that a `from` import in `file` names. None if it lies above the suite's folder."""
+    package = file.split("/")[:-1]
+    levels_up = statement.level - 1
+    if levels_up > len(package):
+        return None
+    base = package[: len(package) - levels_up] if statement.level else []
+    return base + (statement.module.split(".") if statement.module else [])
+
+
 class Imports:
-    """`code` holds the bytes of each file that `closure` has reached."""
+    """`code` holds the bytes of each file that `closure` has reached, and `trees` the syntax of the valid ones."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._edges: dict[str, list[tuple[str, int]]] = {}
         self.code: dict[str, bytes] = {}
+        self.trees: dict[str, ast.Module] = {}
         self.problems: list[Problem] = []
 
     def closure(self, roots: Iterable[str]) -> dict[str, tuple[str, int]]:
@@ -35,32 +46,38 @@ class Imports:
         self.code[file] = self._snapshot.read(file)
         try:
             with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse(self.code[file], file)
+                self.trees[file] = ast.parse(self.code[file], file)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             message = f"this is not valid Python: {getattr(error, 'msg', error)}"
             self.problems.append(Problem(message, file, getattr(error, "lineno", 0) or 0, "Correct the file."))
             return
-        package = file.split("/")[:-1]
-        yield from self._files(package, 1)
-        for node in ast.walk(tree):
+        yield from self._files(file.split("/")[:-1], 1)
+        for node in ast.walk(self.trees[file]):
             if isinstance(node, ast.Import):
                 for alias in node.names:
                     if alias.name.partition(".")[0] not in sys.stdlib_module_names:
                         yield from self._files(alias.name.split("."), node.lineno)
             elif isinstance(node, ast.ImportFrom):
-                if node.level > len(package) + 1:
-                    advice = "Only what is inside the suite's folder is sealed. Move the module there."
-                    self.problems.append(Problem("this import reaches outside the suite", file, node.lineno, advice))
-                    continue
-                base = package[: len(package) + 1 - node.level] if node.level else []
-                module = base + (node.module.split(".") if node.module else [])
-                for alias in node.names if node.level or module[0] not in sys.stdlib_module_names else ():
-                    found = list(self._files([*module, alias.name], node.lineno))
-                    yield from found if found or module else self._files(["__init__"], node.lineno)
+                yield from self._imported_from(file, node)
+
+    def _imported_from(self, file: str, statement: ast.ImportFrom) -> Iterator[tuple[str, int]]:
+        module, line = absolute_module(file, statement), statement.lineno
+        if module is None:
+            advice = "Only what is inside the suite's folder is sealed. Move the module there."
+            self.problems.append(Problem("this import reaches outside the suite", file, line, advice))
+            return
+        if not statement.level and module[0] in sys.stdlib_module_names:
+            return
+        for alias in statement.names:
+            found = list(self._files([*module, alias.name], line))
+            # `from . import name` that names no file takes the name from the top `__init__.py`.
+            yield from found if found or module else self._files(["__init__"], line)
 
     def _files(self, module: list[str], line: int) -> Iterator[tuple[str, int]]:
         """The suite's files that importing `module` runs: its own, and those of the packages around it."""
         for length in range(1, len(module) + 1):
             stem = "/".join(module[:length])
-            found = [name for name in (f"{stem}/__init__.py", f"{stem}.py") if name in self._snapshot.files]
-            yield from ((name, line) for name in found[:1])
+            if f"{stem}/__init__.py" in self._snapshot.files:
+                yield f"{stem}/__init__.py", line
+            elif f"{stem}.py" in self._snapshot.files:
+                yield f"{stem}.py", line

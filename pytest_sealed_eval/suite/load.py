@@ -9,8 +9,10 @@ from ..core.case import Case, NearMiss
 from ..core.errors import Finding, Invalid, Problem, did_you_mean, shown
 from ..core.files import MARKER
 from ..core.text import some
+from ..grading.builtins import verifier_traits
+from ..worlds.world import WorldTraits
 from .attempts import reaches_outside
-from .cases import CASE_KEYS, NEAR_MISS_KEYS, name_cases, preregistered_near_misses, read_cases, read_near_misses
+from .cases import CASE_KEYS, NEAR_MISS_KEYS, listed_near_misses, name_cases, read_cases, read_near_misses
 from .claims import read_claims
 from .formats.limits import MAX_PROBLEMS, capped
 from .imports import Imports
@@ -22,6 +24,7 @@ from .shapes import CASE_ROW, NEAR_MISS_ROW
 from .snapshot import Snapshot
 from .types import CLAIMS, Config, Suite
 from .validation import Validator
+from .world_traits import world_traits
 
 T = TypeVar("T")
 
@@ -41,6 +44,10 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
     if not sealed:
         problems += settings.unread(data)
 
+    imports = Imports(snapshot)
+    world_code = imports.closure([_file(config.world or "")])
+    world = world_traits(config.world, imports, world_code)
+
     validator = None if sealed else Validator(CASE_ROW)
     cases, faults, findings = _read(
         snapshot, case_files, CASE_KEYS, validator, lambda s: read_cases(s, config, not sealed)
@@ -50,7 +57,7 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
     all_read = not faults and "cases" not in settings.broken
     problems += faults
     if not sealed:
-        problems += _case_problems(cases, config, snapshot.files)
+        problems += _case_problems(cases, config, world, snapshot.files)
     if all_read and not cases:
         advice = "Write them in cases.yaml, or list their files under `cases`."
         problems.append(settings.source.problem(("cases",), "the suite has no cases", advice))
@@ -67,8 +74,6 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
         except Invalid as error:
             problems += error.problems
 
-    imports = Imports(snapshot)
-    world_code = imports.closure([_file(config.world or "")])
     imports.closure([config.verifier, *map(_file, config.audit.agents.values())])
     problems += imports.problems
     if config.verifier in world_code:
@@ -82,9 +87,8 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
     if problems:
         raise capped(problems)
 
-    if config.verifier == "preregistered":
-        near_misses += preregistered_near_misses(cases)
-    roles, faced = assign_roles(snapshot.files, config, cases, data, imports.code, world_code)
+    near_misses += listed_near_misses(cases, verifier_traits(config.verifier))
+    roles, faced = assign_roles(snapshot.files, config, world, cases, data, imports.code, world_code)
     return Suite(
         folder=snapshot.folder,
         digest=snapshot.digest,
@@ -98,6 +102,7 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
         faced=faced,
         claims=claims,
         findings=tuple(dict.fromkeys(findings + more_findings)),
+        world=world,
     )
 
 
@@ -126,14 +131,16 @@ def _read(
     return items, problems, findings
 
 
-def _case_problems(cases: Sequence[Case], config: Config, files: Collection[str]) -> Iterator[Problem]:
+def _case_problems(
+    cases: Sequence[Case], config: Config, world: WorldTraits, files: Collection[str]
+) -> Iterator[Problem]:
     first: dict[str, Case] = {}
     folders = {name[:at] for name in files for at, sign in enumerate(name) if sign == "/"}
     for case in cases:
         if (other := first.setdefault(case.id, case)) is not case:
             message = f"the id {shown(case.id)} is already used at {other.file}:{other.line}"
             yield Problem(message, case.file, case.line, "Give each case an id of its own.")
-        fixture, in_workspace = case.fixture, config.world == "workspace"
+        fixture, in_workspace = case.fixture, world.fixture.holds_files
         if isinstance(fixture, str):
             paths = [fixture] if in_workspace or (config.world and fixture.startswith(("../", "..\\"))) else []
         else:

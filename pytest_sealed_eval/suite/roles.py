@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from ..core.case import Case
 from ..core.files import MARKER
 from ..core.values import Json, fingerprint
+from ..worlds.world import WorldTraits
 from .settings import normal_path
-from .types import BUILTIN_WORLDS, CLAIMS, Config, Role
+from .types import CLAIMS, Config, Role, Suite
 
 _NOTES = (".gitattributes", ".gitignore", CLAIMS)
 _LONGEST_PATH = 1024
@@ -15,6 +16,7 @@ _LONGEST_PATH = 1024
 def assign_roles(
     files: Mapping[str, str],
     config: Config,
+    world: WorldTraits,
     cases: Sequence[Case],
     data: Collection[str],
     code: Collection[str],
@@ -25,20 +27,33 @@ def assign_roles(
     fixed |= dict.fromkeys((MARKER, *data), "data")
     fixed |= dict.fromkeys(world_code, "faced")
     named = _NamedFiles({name: digest for name, digest in files.items() if name not in fixed})
-    own = [() if case.fixture is None else named.within(case.fixture) for case in cases]
+    contents_by_case = [() if case.fixture is None else named.within(case.fixture) for case in cases]
+    fixed |= dict.fromkeys(named.used, "faced")
+    fixed |= {name: "notes" for name in files if name not in fixed and _is_note(name)}
 
-    # A world of the suite's own may open any file, so a file that nobody accounts for is faced by every case.
-    others: Role = "faced" if config.world and config.world not in BUILTIN_WORLDS else "grading"
-    roles: dict[str, Role] = {}
-    for name in files:
-        is_note = name in _NOTES or (name.upper().startswith("README") and "/" not in name)
-        roles[name] = fixed.get(name) or ("faced" if name in named.used else "notes" if is_note else others)
-    shared = {name: files[name] for name, role in roles.items() if role == "faced" and name not in named.used}
+    others = [name for name in files if name not in fixed]
+    role_of_others: Role = "faced" if world.opens_any_file else "grading"
+    roles = {name: fixed.get(name, role_of_others) for name in files}
+
+    # With any world of the suite's own, the fingerprint covers the other files whatever their role. Locks and stored
+    # trials hold it in that form.
+    shared = {name: files[name] for name in (*world_code, *others)} if world_code or world.opens_any_file else {}
     common = fingerprint((config.world, float(config.timeout), shared))
     faced = {
-        case.id: fingerprint((common, case.input, case.fixture, each)) for case, each in zip(cases, own, strict=True)
+        case.id: fingerprint((common, case.input, case.fixture, contents))
+        for case, contents in zip(cases, contents_by_case, strict=True)
     }
     return roles, faced
+
+
+def grading_files(suite: Suite) -> dict[str, str]:
+    """The SHA-256 of each file that grades, without those that the `faced` fingerprints already cover."""
+    paths = suite.code if suite.world_code else suite.files
+    return {path: suite.files[path] for path in paths if suite.roles.get(path) == "grading"}
+
+
+def _is_note(name: str) -> bool:
+    return name in _NOTES or (name.upper().startswith("README") and "/" not in name)
 
 
 def fixture_files(files: Mapping[str, str], cases: Sequence[Case]) -> set[str]:

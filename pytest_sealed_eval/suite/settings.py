@@ -11,13 +11,15 @@ from ..core.files import MARKER
 from ..core.state import Path
 from ..core.values import Json
 from ..gate.policy import members
+from ..grading.builtins import BUILTIN_VERIFIERS
+from ..worlds.builtins import BUILTIN_WORLDS
 from .attempts import reaches_outside
 from .formats.documents import parse_document
 from .formats.rows import SUFFIXES
 from .row_files import ADDED, RowFile, matching
 from .shapes import SETTINGS_FILE
 from .snapshot import Snapshot
-from .types import BUILTIN_VERIFIERS, BUILTIN_WORLDS, Config
+from .types import Config
 from .validation import Fault, Validator
 
 _INSIDE = "Only what is inside the suite's folder is sealed. Move it there."

@@ -12,6 +12,9 @@ from ..core.errors import Finding
 from ..core.secrets import Secrets
 from ..core.values import Frozen, NonEmptyStr
 from ..gate.policy import Policy
+from ..grading.builtins import BUILTIN_VERIFIERS
+from ..worlds.builtins import BUILTIN_WORLDS
+from ..worlds.world import WorldTraits
 
 CLAIMS = "claims.yaml"
 AGENT = "agent"
@@ -62,12 +65,6 @@ def covers(dependency: str, path: str) -> bool:
     """Whether `path` is that dependency, or lies in it."""
     return f"{path}/".startswith(f"{dependency}/")
 
-
-BUILTIN_VERIFIERS = ("exact", "number", "choice", "contains", "json", "preregistered")
-BUILTIN_WORLDS = {
-    "workspace": "pytest_sealed_eval.worlds.workspace:Workspace",
-    "interview": "pytest_sealed_eval.worlds.interview:Interview",
-}
 
 Role = Literal["faced", "grading", "data", "notes"]
 """What a file bears on: what agents face, how they are graded, rows and settings (compared by value), or nothing."""
@@ -169,6 +166,8 @@ class Suite(Frozen):
     claims: dict[str, Claim] = {}
     findings: tuple[Finding, ...] = ()
     """What the files hold that was not read."""
+    world: WorldTraits = WorldTraits()
+    """What is known of the world without running it."""
 
 
 def secrets_of(suite: Suite, named: Iterable[str] = ()) -> Secrets:

@@ -15,9 +15,9 @@ from ..core.files import relative
 from ..core.progress import Progress
 from ..core.record import Grade, Record
 from ..core.secrets import Secrets
+from ..grading.builtins import BUILTIN_VERIFIERS
 from ..grading.grade import grade
-from ..grading.verifier import builtin_verifier
-from ..suite.types import BUILTIN_VERIFIERS, Suite
+from ..suite.types import Suite
 from .grader_jobs import GradeJob, GraderSetup, LoadedCode, ReplayJob
 from .jobs import make_job, partial_record
 from .pool import DEFAULT_CONCURRENCY, Pool, WorkerGroup
@@ -39,15 +39,14 @@ class Grader:
             progress or Progress(),
         )
         self._cases = {case.id: case for case in suite.cases}
-        name = suite.config.verifier
-        self._builtin = builtin_verifier(name) if name in BUILTIN_VERIFIERS else None
+        self._builtin = BUILTIN_VERIFIERS.get(suite.config.verifier)
         self._group: WorkerGroup | None = None
 
     def __enter__(self) -> Self:
         config = self._suite.config
         with ExitStack() as stack:
             if self._builtin and not config.world and not config.audit.agents:
-                abilities = LoadedCode(tuple(check for check, _ in self._builtin.checks))
+                abilities = LoadedCode(self._builtin.checks)
             else:
                 abilities = self._start(stack)
             self._stack = stack.pop_all()

@@ -7,10 +7,12 @@ import msgspec
 from ..core.case import Attempt, Case
 from ..core.record import Grade, Record
 from ..core.values import Json, encode
+from ..grading.builtins import BUILTIN_VERIFIERS
+from ..grading.file_verifier import FileVerifier, rewrite_asserts
 from ..grading.grade import RECORDED, grade
-from ..grading.verifier import builtin_verifier, rewrite_asserts, sealed_verifier
+from ..grading.verifier import Verifier
 from ..suite.code import SealedCode
-from ..suite.types import BUILTIN_VERIFIERS
+from ..suite.types import Config
 from ..worlds.session import WorldClass
 from .grader_jobs import GradeJob, GraderSetup, LoadedCode, ReplayJob
 from .link import JobChannel
@@ -28,14 +30,13 @@ class GraderService:
         config, folder = setup.config, Path(setup.folder)
         code = SealedCode(folder, setup.code, rewrite_asserts)
         self._world_class = WorldClass(code.member(config.world), folder, Path(setup.scratch)) if config.world else None
-        builtin = config.verifier in BUILTIN_VERIFIERS
-        self._verifier = builtin_verifier(config.verifier) if builtin else sealed_verifier(code, config)
+        self._verifier = _load_verifier(code, config)
         self._degenerates = {spec: caller(code.member(spec), spec) for spec in config.audit.agents.values()}
         self._reference_states: dict[str, bytes] = {}
         self._providers = {**RECORDED, "reference": self._reference, "workspace": self._workspace}
         world = self._world_class
         tools, has_workdir = (tuple(world.signatures), hasattr(world.kind, "apply")) if world else ((), False)
-        self.info = LoadedCode(tuple(check for check, _ in self._verifier.checks), tools, has_workdir)
+        self.info = LoadedCode(self._verifier.checks, tools, has_workdir)
 
     def do(self, job: msgspec.Raw, line: JobChannel) -> Record | Grade:
         self._line = line
@@ -77,6 +78,13 @@ class GraderService:
             Path(setup.folder), case, record.after, Path(setup.scratch), setup.config.timeout
         )
         return self._submission
+
+
+def _load_verifier(code: SealedCode, config: Config) -> Verifier:
+    if builtin := BUILTIN_VERIFIERS.get(config.verifier):
+        return builtin
+    module, has_world = code.module(config.verifier), config.world is not None
+    return FileVerifier(module, config.verifier, code.locate, has_world=has_world, grades_answer=config.grades_answer)
 
 
 def _case_and_record(job: msgspec.Raw) -> tuple[Case, Record]:

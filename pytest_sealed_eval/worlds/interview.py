@@ -11,7 +11,9 @@ from ..core.errors import UsageError
 from ..core.text import one_line
 from ..core.values import Frozen, Json, as_text
 from ..llm.chat import Chat, Rejected, fence, suite_chat
+from .interview_findings import fact_sheet_findings, had_deciding_facts
 from .tools import tool
+from .world import StateTraits, WorldTraits
 
 _INSTRUCTIONS = """\
 A person knows only these numbered facts.
@@ -39,6 +41,13 @@ class Interview:
     Every reply is text from the sheet, or `unknown`. A model only chooses among the facts, so it cannot invent one.
     The state lists the facts `delivered`, the deciding ones still `missing`, and the `unscripted` questions.
     """
+
+    traits = WorldTraits(
+        state=StateTraits(
+            is_log=True, needs_hold_cases=False, findings=fact_sheet_findings, had_evidence=had_deciding_facts
+        ),
+        opens_any_file=False,
+    )
 
     model: ClassVar[str | None] = None
     """The chat model that matches questions to facts. Without one, keywords do."""

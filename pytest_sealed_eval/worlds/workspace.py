@@ -11,6 +11,7 @@ from ..core.case import Attempt
 from ..core.values import Json
 from .folders import Files, inside, read_files, relative, write_files
 from .tools import tool
+from .world import FixtureTraits, StateTraits, WorldTraits
 
 MOST_BYTES_IN_A_FILE = 2_000_000
 MOST_BYTES = 10_000_000
@@ -25,6 +26,10 @@ _CACHE_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg")
 
 class Workspace:
     """A fresh copy of the fixture, which is a folder in the suite or a mapping of path to text, in `workdir`."""
+
+    traits = WorldTraits(
+        FixtureTraits(holds_files=True), StateTraits(holds_files=True, needs_hold_cases=False), opens_any_file=False
+    )
 
     def __init__(self, fixture: Json, folder: Path, scratch: Path) -> None:
         self._original = read_files(folder, fixture)

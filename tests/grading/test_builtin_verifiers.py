@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_sealed_eval.grading import builtins
+from pytest_sealed_eval.grading.builtins import BUILTIN_VERIFIERS
 from pytest_sealed_eval.grading.checks import REMARKS
-from pytest_sealed_eval.suite.types import BUILTIN_VERIFIERS
 
 LISTS = {"accept": ["Ship it", 4], "reject": ["wait"]}
 USABLE = {"exact": "4", "number": 4, "choice": "B", "contains": "four", "json": {"a": 1}, "preregistered": LISTS}
@@ -129,7 +129,7 @@ def test_an_unusable_expected_is_an_error(name, expected):
     ],
 )
 def test_a_failure_says_what_was_found(name, answer, expected, message):
-    assert builtins.explain(name, answer, expected) == message
+    assert BUILTIN_VERIFIERS[name].explain(answer, expected) == message
 
 
 @pytest.mark.parametrize(("answer", "remarks"), [("ship it", {}), ("wait", {}), ("go", {"unanticipated": True})])
@@ -153,7 +153,7 @@ VALUES = st.recursive(
 def test_any_answer_gets_a_verdict_and_any_usable_expected_passes_itself(value):
     for name, expected in USABLE.items():
         assert isinstance(getattr(builtins, name)(value, expected), bool)
-        assert builtins.explain(name, value, expected)
+        assert BUILTIN_VERIFIERS[name].explain(value, expected)
         with suppress(ValueError):
             assert getattr(builtins, name)(value, value)
 

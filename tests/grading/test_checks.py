@@ -6,8 +6,9 @@ import pytest
 from pytest_sealed_eval import Case, Step
 from pytest_sealed_eval.core.errors import Invalid
 from pytest_sealed_eval.core.record import Check, Failure, Grade, Record
+from pytest_sealed_eval.grading.builtins import BUILTIN_VERIFIERS
+from pytest_sealed_eval.grading.file_verifier import FileVerifier, rewrite_asserts
 from pytest_sealed_eval.grading.grade import grade
-from pytest_sealed_eval.grading.verifier import builtin_verifier, rewrite_asserts, sealed_verifier
 from pytest_sealed_eval.suite.code import SealedCode
 from pytest_sealed_eval.suite.types import Config
 
@@ -22,7 +23,9 @@ def load(tmp_path, monkeypatch):
     def load(source, **settings):
         source = "from pytest_sealed_eval import check, remark\n" + dedent(source).lstrip()
         code = SealedCode(tmp_path, {"verifier.py": source.encode()}, rewrite_asserts)
-        return sealed_verifier(code, Config("verifier.py", "suite", **settings))
+        config = Config("verifier.py", "suite", **settings)
+        suite = {"has_world": config.world is not None, "grades_answer": config.grades_answer}
+        return FileVerifier(code.module("verifier.py"), "verifier.py", code.locate, **suite)
 
     yield load
     for name in [name for name in sys.modules if name.startswith("_sealed_suite")]:
@@ -48,7 +51,7 @@ def test_every_failure_is_kept_and_an_advisory_one_fails_nothing(load):
         def check_style():
             return False
     """)
-    assert verifier.checks[1][0] == Check("check_style", advisory=True, axis="evidence")
+    assert verifier.checks[1] == Check("check_style", advisory=True, axis="evidence")
     failed = grade(verifier, CASE, RECORD)
     assert (failed.passed, failed.error, failed.failures[0].where) == (False, None, "verifier.py:3")
     assert failed.failures[0].message.startswith("assert 5 == 4")
@@ -62,7 +65,7 @@ def test_no_check_can_change_what_the_next_one_sees(load):
 
 def test_remarks_stay_with_their_own_grade(load):
     verifier = load("@check()\ndef check_it(answer):\n    remark(answer, (1,))")
-    assert verifier.checks[0][0] == Check("check_it", ("answer",))
+    assert verifier.checks[0] == Check("check_it", ("answer",))
     grades = [grade(verifier, CASE, Record("c", answer=answer)) for answer in "ab"]
     assert grades == [Grade(True, remarks={"a": [1]}), Grade(True, remarks={"b": [1]})]
 
@@ -86,7 +89,7 @@ def test_an_interrupt_is_no_verdict_at_all(load):
 
 
 def test_an_unfinished_trial_fails_and_a_broken_world_is_an_error():
-    exact = builtin_verifier("exact")
+    exact = BUILTIN_VERIFIERS["exact"]
     assert grade(exact, CASE, Record("c", answer=4)) == Grade(True)
     assert grade(exact, CASE, RECORD) == Grade(False, (Failure("exact", "expected 4, got '5'"),))
     assert grade(exact, CASE, Record("c", answer=4, error="timed out")) == Grade(False)

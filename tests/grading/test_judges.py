@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,8 +11,8 @@ from pytest_sealed_eval import judge
 from pytest_sealed_eval.calibration.judge import score_judge
 from pytest_sealed_eval.core.case import Case
 from pytest_sealed_eval.core.record import Check, Record, Step
+from pytest_sealed_eval.grading.file_verifier import FileVerifier
 from pytest_sealed_eval.grading.grade import grade
-from pytest_sealed_eval.grading.verifier import Verifier
 from pytest_sealed_eval.runs.store import Store
 from support.chat_server import error, in_turn, says
 
@@ -22,12 +23,19 @@ PASS, FAIL = says("It does.\nVERDICT: PASS"), says("It does not.\nVERDICT: FAIL"
 ONE_WORKER = "--concurrency=1"  # each worker imports the SDK, which is most of these tests' time
 
 
+def verifier_of(**checks):
+    return FileVerifier(
+        SimpleNamespace(**checks), "verifier.py", lambda error: None, has_world=True, grades_answer=True
+    )
+
+
 class Bench:
     """Grades in this process, as the instrument does in its workers."""
 
     def __init__(self, rubric="It names {expected.city}.", of="answer", **options):
         self.checks = (Check("check_right", ("case", of), judge="small"),)
-        self.verifier = Verifier(((self.checks[0], judge(rubric, model="small", of=of, **options)),))
+        self.check = judge(rubric, model="small", of=of, **options)
+        self.verifier = verifier_of(check_right=self.check)
 
     def grade(self, records):
         return [grade(self.verifier, CASE, record) for record in records]
@@ -101,9 +109,9 @@ def test_graded_text_cannot_leave_its_fence_or_give_the_verdict(server):
 
 def test_a_judge_never_sees_a_secret_that_other_checks_do(server):
     server.reply = in_turn(PASS)
-    discreet = (Check("check_discreet", ("answer",)), lambda answer: "sk-" not in answer)
+    verifier = verifier_of(check_right=Bench().check, check_discreet=lambda answer: "sk-" not in answer)
     record = Record(CASE.id, answer="Paris [$API_KEY]", hidden=("API_KEY",))
-    graded = grade(Verifier((*Bench().verifier.checks, discreet)), CASE, record, secrets={"[$API_KEY]": "sk-12345678"})
+    graded = grade(verifier, CASE, record, secrets={"[$API_KEY]": "sk-12345678"})
     assert [failure.check for failure in graded.failures] == ["check_discreet"]
     assert fenced(server.requests[0], "answer") == "Paris [$API_KEY]"
 

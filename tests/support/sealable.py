@@ -5,7 +5,6 @@ from datetime import date
 
 from msgspec.structs import replace
 
-from pytest_sealed_eval.calibration.types import Calibration, CalibrationResult
 from pytest_sealed_eval.core.record import Check
 from pytest_sealed_eval.seal.drift import drift
 from pytest_sealed_eval.seal.lock import read_lock, write_lock
@@ -67,8 +66,8 @@ class Sealable:
         suite = load_suite(take(self.folder), sealed=False)
         cases = tuple(replace(case, stance=case.stance or "act") for case in suite.cases)
         passes = {name: frozenset(ids) for name, ids in self.passes.items()}
-        found = CalibrationResult(cases, tuple(self.checks), Calibration(0, 0), tuple(self.generators), passes)
-        lock = next_lock(read_parents(self.folder), suite, found, reason, loosen, TODAY)
+        found = {"cases": cases, "checks": self.checks, "generators": self.generators, "passes": passes}
+        lock = next_lock(read_parents(self.folder), suite, **found, reason=reason, loosen=loosen, today=TODAY)
         write_lock(self.folder, lock)
         return lock
 

@@ -7,6 +7,7 @@ from ...core.case import Attempt, Case
 from ...core.errors import Problem, SealedError, UsageError
 from ...core.files import write_atomically
 from ...core.values import fingerprint
+from ...grading.builtins import verifier_traits
 from ...suite.cases import default_id
 from ...suite.formats.writing import attempt_row, to_yaml
 from ...suite.inputs import comparable
@@ -62,8 +63,7 @@ class _Additions:
             )
         expected = case.expected
         if self._config.grades_answer and expected is None and reference.answer != "":
-            listed = self._config.verifier == "preregistered"
-            expected = {"accept": [reference.answer]} if listed else reference.answer
+            expected = verifier_traits(self._config.verifier).expected_for(reference.answer)
         row = {"id": name, "input": case.input, "fixture": case.fixture, "expected": expected}
         if self._config.world or reference != Attempt(expected):
             row["reference"] = attempt_row(reference)

@@ -115,7 +115,7 @@ def _case_of(record: Record, suite: Suite, run: Run, store: Store) -> Case:
 
 
 def _replay(record: Record, suite: Suite) -> Attempt:
-    if suite.config.world != "workspace":
+    if not suite.world.state.holds_files:
         return Attempt(record.answer, tuple(Call(step.tool, step.args) for step in record.steps))
     if others := [path for path, content in record.after.items() if isinstance(content, dict)]:
         message = f"a near miss holds only text files, and that trial left {some(others)}"

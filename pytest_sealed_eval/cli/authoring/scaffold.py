@@ -11,7 +11,7 @@ from ...core.errors import Problem, UsageError
 from ...core.files import LOCK, MARKER, relative
 from ...core.text import count, some
 from ...core.values import Frozen, Json
-from ...grading import builtins
+from ...grading.builtins import BUILTIN_VERIFIERS
 from ...suite.formats.rows import read_file
 from ...suite.formats.writing import to_yaml
 from ...suite.load import load_suite
@@ -168,7 +168,7 @@ def _wrong_answer(suite: Suite, verifier: str) -> Json:
     right = suite.cases[0].expected
     with suppress(ValueError):  # An `expected` that the verifier cannot use is for calibration to explain.
         for case in suite.cases[1:]:
-            if case.expected is not None and not getattr(builtins, verifier)(case.expected, right):
+            if case.expected is not None and not BUILTIN_VERIFIERS[verifier].compare(case.expected, right):
                 return case.expected
     return "I cannot say."
 

@@ -15,8 +15,9 @@ from ...core.errors import Invalid, Problem, UsageError
 from ...core.files import LOCK, MARKER
 from ...core.progress import Progress
 from ...core.values import encode
+from ...grading.builtins import BUILTIN_VERIFIERS
 from ...pipeline import LoadedSuite, open_suite, with_audit
-from ...suite.types import BUILTIN_VERIFIERS, BUILTIN_WORLDS, Suite
+from ...suite.types import Suite
 from ...suite.validation import read_document
 from ...workers.grader import Grader
 
@@ -95,7 +96,7 @@ def _world_file(suite: Suite, name: str) -> str:
     namesakes = [path for path, role in suite.roles.items() if role == "faced" and PurePosixPath(path).name == name]
     if len(namesakes) == 1:
         return namesakes[0]
-    if namesakes or not name.endswith(".py") or not suite.config.world or suite.config.world in BUILTIN_WORLDS:
+    if namesakes or not name.endswith(".py") or not suite.config.world or not suite.world_code:
         advice = "Copy the suite, make the change there, and name that folder."
         raise UsageError(Problem(f"cannot tell which of the suite's files {name} stands for", advice=advice))
     return suite.config.world.rpartition(":")[0]

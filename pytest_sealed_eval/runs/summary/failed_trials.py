@@ -7,6 +7,7 @@ from itertools import islice, zip_longest
 from ...core.record import Arm, Failure, Grade, Grades, Record, Step
 from ...core.text import one_line
 from ...core.values import as_text, encode
+from ...suite.types import Suite
 from ..report import FailedTrial
 
 MOST = 10
@@ -33,10 +34,10 @@ class FailedTrials:
                 self._kept[arm][record.case] = record
             yield record
 
-    def found(self, world: str | None) -> tuple[FailedTrial, ...]:
+    def found(self, suite: Suite) -> tuple[FailedTrial, ...]:
         records = [self._kept["candidate"][case] for case in self._blamed if case in self._kept["candidate"]]
         grades, baseline = self._grades.get("candidate", {}), self._kept["baseline"]
-        return tuple(_exhibit(r, grades[r.case][r.trial], baseline.get(r.case), world) for r in records)
+        return tuple(_exhibit(r, grades[r.case][r.trial], baseline.get(r.case), suite) for r in records)
 
 
 def call(step: Step) -> str:
@@ -57,7 +58,7 @@ def flattened(message: str) -> str:
     return "; ".join(line.strip() for line in message[:2000].split("\n") if line.strip() and not _ORIGIN.match(line))
 
 
-def _exhibit(record: Record, grade: Grade, baseline: Record | None, world: str | None) -> FailedTrial:
+def _exhibit(record: Record, grade: Grade, baseline: Record | None, suite: Suite) -> FailedTrial:
     error = record.error or record.fault or grade.error
     return FailedTrial(
         record.case,
@@ -66,10 +67,10 @@ def _exhibit(record: Record, grade: Grade, baseline: Record | None, world: str |
         _quoted(record),
         tuple(Failure(each.check, one_line(flattened(each.message), 300), each.where) for each in grade.failures[:5]),
         one_line(last_line(error), 300) if error else None,
-        tuple(one_line(step.tool, 40) for step in record.steps[:50]) if world else None,
+        tuple(one_line(step.tool, 40) for step in record.steps[:50]) if suite.config.world else None,
         _divergence(record.steps, baseline.steps) if baseline else "",
         _quoted(baseline) if baseline else None,
-        tuple(one_line(path, 60) for path in islice(record.after or (), 50)) if world == "workspace" else None,
+        tuple(one_line(path, 60) for path in islice(record.after or (), 50)) if suite.world.state.holds_files else None,
     )
 
 

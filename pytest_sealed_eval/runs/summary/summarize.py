@@ -49,12 +49,12 @@ def summarize(
     readings = Summary(
         _results(cases, checks, grades.get("candidate", {}), outcomes, crashes),
         slices(cases, policy, outcomes),
-        exhibits.found(suite.config.world),
+        exhibits.found(suite),
         {arm: found for arm, results in gated.items() if (found := consistency(results, trials))},
         {arm: found for arm, found in efforts.items() if found},
         {arm: breakdown(checks, graded) for arm, graded in grades.items()},
         suite.config.grades_answer,
-        suite.config.world == "workspace",
+        suite.world.state.holds_files,
     )
     return readings, (*_crashes(crashes), *_flaky(outcomes.get("candidate", {})), *_saturated(outcomes))
 
