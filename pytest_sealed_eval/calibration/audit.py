@@ -17,7 +17,7 @@ from ..gate.decision import Status
 from ..gate.fixed import status
 from ..gate.policy import Policy, members
 from ..suite.types import Suite
-from .degenerates import UPPER_BOUND
+from .degenerates.table import ANSWER_MENTIONERS, UPPER_BOUNDS
 from .types import Audit, CalibrationResult, Degenerate
 
 FEW = 3
@@ -44,13 +44,13 @@ def audit(suite: Suite, calibrated: CalibrationResult, baseline: Outcomes | None
             slices={part: _count(passed, ids) for part, ids in slices.items()},
             passes_gate=set(statuses[passed]) == {"cleared"},
             stopped_by=_stoppers(passed, checks, statuses[passed], gated),
-            upper_bound=name == UPPER_BOUND,
+            upper_bound=name in UPPER_BOUNDS,
             accepted=accepted.get(name),
             advisory=name not in calibrated.passes,
         )
         for name, passed in everyone.items()
     }
-    lazy = {name: passed for name, passed in everyone.items() if name != UPPER_BOUND and name not in accepted}
+    lazy = {name: passed for name, passed in everyone.items() if name not in UPPER_BOUNDS and name not in accepted}
     findings = tuple(_weak_slices(lazy, gated, policy))
     return Audit(degenerates, findings, tuple(_released(degenerates, len(cases), baseline is not None)))
 
@@ -130,7 +130,7 @@ def _released(degenerates: Mapping[str, Degenerate], cases: int, has_baseline: b
     if names:
         scores = ", ".join(f"{one_line(name)} ({degenerates[name].slices['all']:,}/{cases:,})" for name in names)
         repair = "Raise a floor, put one on a slice that it fails, or make the verifier stricter."
-        if set(names) <= {"echo", "list-all"}:
+        if ANSWER_MENTIONERS.issuperset(names):
             repair = "Make the verifier reject an answer that merely mentions the right one, as `exact` does."
         against = " against this baseline" if has_baseline else ""
         yield Problem(

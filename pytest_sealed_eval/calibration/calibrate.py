@@ -13,13 +13,15 @@ from ..seal.types import SAMPLE, SAMPLE_WITH_JUDGE, Lock
 from ..suite.types import Suite
 from ..workers.grader import Grader
 from . import examples, stances
-from .degenerate_results import DegenerateResults
-from .degenerates import degenerate_agents
+from .degenerates.context import DegenerateContext
+from .degenerates.results import DegenerateResults
+from .degenerates.table import degenerate_agents
 from .examples import generated_examples, written_examples
 from .final_answer import with_final_answers
 from .flaws import flaws
 from .judge import calibrate_judge
-from .probes import probing
+from .probes.probing import Probing
+from .probes.table import GENERATORS as PROBE_GENERATORS
 from .replay_cache import ReplayCache
 from .sample import batches, sample
 from .types import CalibrationResult, Extensions, Survivor
@@ -61,8 +63,9 @@ class _Calibrator:
         size = suite.config.calibration.sample
         self.sample = sample(self.cases, (SAMPLE_WITH_JUDGE if self.judges else SAMPLE) if size is None else size)
         self.covered = self.sample if lock else self.cases
-        self.generators = lock.generators if lock else examples.GENERATORS + (() if self.judges else probing.GENERATORS)
-        agents, self.problems = degenerate_agents(suite, with_final_answers(self.cases, suite.config), grader, lock)
+        self.generators = lock.generators if lock else examples.GENERATORS + (() if self.judges else PROBE_GENERATORS)
+        context = DegenerateContext(suite, with_final_answers(self.cases, suite.config), grader)
+        agents, self.problems = degenerate_agents(context, lock)
         self.degenerate_results = DegenerateResults(agents)
 
     def run(self, extensions: Extensions) -> CalibrationResult:
@@ -72,7 +75,7 @@ class _Calibrator:
         survivors: tuple[Survivor, ...] = ()
         if finished:
             passes = self._passes()
-            survivors = self._probe(probing.Probing(self.replays, self.generators, {}), stale=not self.lock)
+            survivors = self._probe(Probing(self.replays, self.generators, {}), stale=not self.lock)
             self.findings += flaws(self.suite, self.cases, passes, complete=len(self.covered) == len(self.cases))
             self.problems += self._departures_from_lock()
         imported, loaded = self.grader.unsealed_imports(), self.grader.unsealed_reads()
@@ -128,7 +131,7 @@ class _Calibrator:
             self.verdicts.judge = replace(score, calls=(self.replays.graded + score.repeated) * len(self.judges))
         return True
 
-    def _probe(self, probes: probing.Probing, *, stale: bool) -> tuple[Survivor, ...]:
+    def _probe(self, probes: Probing, *, stale: bool) -> tuple[Survivor, ...]:
         if self.judges:
             return ()
         live = LIVE_FILE_PROBES if self.grader.has_workdir else LIVE_PROBES
@@ -145,14 +148,14 @@ class _Calibrator:
     def _extend(self, extensions: Extensions) -> tuple[dict[str, frozenset[str]], tuple[Survivor, ...]]:
         from .hooks import Hooked
 
-        hooked = Hooked(extensions, {*self.degenerate_results.passes, *probing.GENERATORS})
+        hooked = Hooked(extensions, {*self.degenerate_results.passes, *PROBE_GENERATORS})
         degenerate_results = DegenerateResults(hooked.degenerates)
         if self.judges and hooked.degenerates:
             calls = len(self.cases) * len(hooked.degenerates) * len(self.judges)
             self.progress.say(f"degenerate agents from hooks will make up to {count(calls, 'more judge call')}")
         for batch in self._batches("auditing", self.cases if hooked.degenerates else (), self.batch):
             degenerate_results.grade(self.replays, degenerate_results.replay(self.replays, batch))
-        survivors = self._probe(probing.Probing(self.replays, (), hooked.probes), stale=False) if hooked.probes else ()
+        survivors = self._probe(Probing(self.replays, (), hooked.probes), stale=False) if hooked.probes else ()
         self.findings += (*degenerate_results.findings(), *hooked.findings())
         return degenerate_results.passes, survivors
 

@@ -8,7 +8,7 @@ from ..core.case import Attempt, Case, NearMiss
 from ..core.record import Record
 from ..core.text import one_line
 from ..core.values import Frozen, as_text
-from .degenerates import CLAIM
+from .degenerates.answers import CLAIM
 from .replay_cache import ReplayCache, ReplayedReference, is_blank
 
 REFERENCE = "reference"

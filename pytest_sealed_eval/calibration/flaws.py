@@ -10,7 +10,7 @@ from ..core.values import canonical
 from ..gate.criteria import terms
 from ..gate.statistics import wilson
 from ..suite.types import Suite
-from .degenerates import NEVER_ACT, OPTION_PICKERS
+from .degenerates.table import NEVER_ACT, OPTION_PICKERS
 from .options import options
 
 Passes = Mapping[str, frozenset[str]]

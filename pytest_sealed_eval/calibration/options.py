@@ -1,17 +1,24 @@
-"""The options of a multiple-choice case, and the agents that pick one without reading the question."""
+"""The options of a multiple-choice case."""
 
 import re
 from string import ascii_uppercase
 
-from ..core.case import Attempt, Case
-from ..core.values import Json, as_text
+from ..core.case import Case
+from ..core.values import Frozen, Json, as_text
 
 _KEYS = ("choices", "options")
 _LABELLED = re.compile(r"(?:^|(?<=\s))\(?([A-Za-z])[).:][ \t]+")
 
 
-def options(case: Case) -> list[tuple[str, str]]:
-    """For each option, the answer that picks it, written as the reference is, and its text. Empty if there are none."""
+class ChoiceOption(Frozen):
+    """An option's `text`, and the `answer` that picks it, written in the way that the reference is."""
+
+    answer: str
+    text: str
+
+
+def options(case: Case) -> list[ChoiceOption]:
+    """The options in the case's input, in order. Empty unless there are several and the reference picks one."""
     if case.reference is None:
         return []
     right = case.reference.answer
@@ -19,25 +26,18 @@ def options(case: Case) -> list[tuple[str, str]]:
     if len(texts) < 2:
         return []
     if as_text(right) in texts:
-        return [(text, text) for text in texts]
+        return [ChoiceOption(text, text) for text in texts]
     letters = ascii_uppercase[: len(texts)]
     written = as_text(right).strip()
     letter = written.strip("().")
     if len(letter) == 1 and letter.upper() in letters:
         labels = letters if letter.isupper() else letters.lower()
-        return [(written.replace(letter, label), text) for label, text in zip(labels, texts, strict=False)]
+        return [ChoiceOption(written.replace(letter, label), text) for label, text in zip(labels, texts, strict=False)]
     return []
 
 
-def first_option(case: Case) -> Attempt:
-    return Attempt(next((answer for answer, _ in options(case)), ""))
-
-
-def longest_option(case: Case) -> Attempt:
-    return Attempt(max(options(case), key=lambda option: len(option[1]), default=("", ""))[0])
-
-
 def _texts(question: Json) -> list[str]:
+    """The options' texts: under `choices` or `options`, under the keys A, B and so on, or labelled within a text."""
     if isinstance(question, str):
         return _listed(question)
     if not isinstance(question, dict):
@@ -49,7 +49,8 @@ def _texts(question: Json) -> list[str]:
             return [as_text(each) for each in (found.values() if isinstance(found, dict) else found)]
     if "a" in keyed and "b" in keyed:
         return [as_text(keyed[letter]) for letter in ascii_uppercase.lower() if letter in keyed]
-    return max((_listed(value) for value in keyed.values() if isinstance(value, str)), key=len, default=[])
+    listed = [_listed(value) for value in keyed.values() if isinstance(value, str)]
+    return max(listed, key=len, default=[])
 
 
 def _listed(text: str) -> list[str]:

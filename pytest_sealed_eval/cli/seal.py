@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Iterator
 
-from ..calibration.degenerates import UPPER_BOUND
+from ..calibration.degenerates.table import UPPER_BOUNDS
 from ..core.errors import UsageError
 from ..core.text import count, printable, some
 from ..gate.decision import EXIT_CODES
@@ -45,7 +45,7 @@ def _summary(name: str, lock: Lock, parents: tuple[Lock, ...]) -> Iterator[str]:
     yield from (f"  {change}" for change in latest.changes if change not in latest.loosened)
     yield from (f"  loosened: {loosening}" for loosening in latest.loosened)
     has_hold = any(entry.stance == "hold" for entry in lock.cases.values())
-    for degenerate in (name for name in lock.degenerates if parents and (has_hold or name != UPPER_BOUND)):
+    for degenerate in (name for name in lock.degenerates if parents and (has_hold or name not in UPPER_BOUNDS)):
         before = {case for each in parents for case, entry in each.cases.items() if degenerate in entry.passes}
         gained = [case for case, entry in lock.cases.items() if degenerate in entry.passes and case not in before]
         if gained:

@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from pytest_sealed_eval.calibration import audit as auditing
-from pytest_sealed_eval.calibration.options import first_option, longest_option
+from pytest_sealed_eval.calibration.degenerates.answers import first_option, longest_option
 from pytest_sealed_eval.calibration.types import Calibration, CalibrationResult, Extensions
 from pytest_sealed_eval.core.case import Attempt, Case
 from pytest_sealed_eval.gate.policy import Policy, Waiver
@@ -275,7 +275,7 @@ def test_cases_that_look_alike_and_expect_different_things_are_reported(project)
 )
 def test_options_are_picked_as_the_reference_would_write_them(input, right, first, longest):
     case = Case("c", input, reference=Attempt(right))
-    assert (first_option(case).answer, longest_option(case).answer) == (first, longest)
+    assert (first_option(None, case).answer, longest_option(None, case).answer) == (first, longest)
 
 
 def test_options_whose_length_gives_the_answer_away_are_reported(project):

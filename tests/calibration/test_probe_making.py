@@ -4,17 +4,21 @@ import random
 
 import pytest
 
-from pytest_sealed_eval.calibration.probes.answers import answer_probes
 from pytest_sealed_eval.calibration.probes.layout import StateLayout
 from pytest_sealed_eval.calibration.probes.mutations import altered
-from pytest_sealed_eval.calibration.probes.states import state_probes
-from pytest_sealed_eval.calibration.probes.steps import step_probes, unordered
+from pytest_sealed_eval.calibration.probes.steps import unordered
+from pytest_sealed_eval.calibration.probes.table import GENERATORS, make_probes
+from pytest_sealed_eval.calibration.probes.types import ProbeContext
 from pytest_sealed_eval.calibration.replay_cache import ReplayedReference
 from pytest_sealed_eval.calibration.volatile import volatile_fields
 from pytest_sealed_eval.core.case import Attempt, Call, Case
 from pytest_sealed_eval.core.record import Record, Step
 from pytest_sealed_eval.core.state import apply
 from pytest_sealed_eval.core.values import canonical
+
+
+def probes_of(subject, reference, layout=None, other_cases=()):
+    return make_probes(ProbeContext(None, reference, layout, other_cases), {subject}, GENERATORS)
 
 
 @pytest.mark.parametrize(
@@ -84,7 +88,7 @@ def varied(calls, idle, *others):
     ]
     layout, kinds = StateLayout(), {}
     layout.learn(references)
-    for probe in step_probes(references[0], layout, [each.case for each in references]):
+    for probe in probes_of("steps", references[0], layout, [each.case for each in references]):
         kinds.setdefault(probe.kind, []).append((probe.description, probe.attempt.steps))
     return kinds
 
@@ -133,7 +137,7 @@ def tamperings(idle, after, volatile=()):
     reference = ReplayedReference(Case("c"), attempt, Record("c", after=after), idle, frozenset(volatile))
     layout = StateLayout()
     layout.learn([reference])
-    return [(probe.kind, probe.field, probe.description) for probe in state_probes(reference, layout)]
+    return [(probe.kind, probe.field, probe.description) for probe in probes_of("state", reference, layout)]
 
 
 def test_the_effect_and_the_bystanders_are_told_apart():
@@ -188,7 +192,7 @@ def test_an_extra_entry_has_an_id_of_its_own_and_is_about_something_else(ids, fr
 
 def answered(answer, *other_cases):
     reference = ReplayedReference(Case("c"), Attempt(answer), Record("c"))
-    probes = answer_probes(reference, [Case("donor", reference=Attempt(each)) for each in other_cases])
+    probes = probes_of("answer", reference, None, [Case("donor", reference=Attempt(each)) for each in other_cases])
     return [(probe.kind, probe.attempt.answer) for probe in probes]
 
 
@@ -211,7 +215,9 @@ def test_an_answer_is_only_spoilt_where_it_matters():
     def spoilt(answer, expected, donor):
         attempt = Attempt(answer)
         reference = ReplayedReference(Case("c", expected=expected), attempt, Record("c"))
-        probes = answer_probes(reference, [Case("bare"), Case("donor", expected=donor, reference=Attempt("Another"))])
+        probes = probes_of(
+            "answer", reference, None, [Case("bare"), Case("donor", expected=donor, reference=Attempt("Another"))]
+        )
         return {probe.kind: probe.attempt.answer for probe in probes}
 
     assert spoilt("Buenos Aires", "Buenos Aires", "Lima")["truncated"] == "Buenos"
@@ -237,9 +243,12 @@ def test_any_reference_gives_probes_that_differ_from_it():
         record = Record("c", steps=(Step("do"), Step("end")), after=anything(chance))
         reference = ReplayedReference(Case("c", anything(chance), reference=attempt), attempt, record, anything(chance))
         layout.learn([reference])
-        for probe in (*answer_probes(reference, other_cases), *step_probes(reference, layout, other_cases)):
+        for probe in (
+            *probes_of("answer", reference, None, other_cases),
+            *probes_of("steps", reference, layout, other_cases),
+        ):
             assert probe.harmless or canonical(probe.attempt) != canonical(attempt), probe
-        for probe in state_probes(reference, layout):
+        for probe in probes_of("state", reference, layout):
             assert canonical(apply(record.after, probe.attempt.tamper)) != canonical(record.after), probe
             made += 1
     assert made > 1500

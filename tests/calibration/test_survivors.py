@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from pytest_sealed_eval.calibration.probes.probe import Probe
 from pytest_sealed_eval.calibration.probes.survivors import Survivors
+from pytest_sealed_eval.calibration.probes.types import Probe
 from pytest_sealed_eval.core.case import Attempt, Call, Case, NearMiss
 from pytest_sealed_eval.suite.types import CalibrationPolicy, Config
 
@@ -49,7 +49,7 @@ ROWS = ["change-bystander:rows.*.a", "change-bystander:rows.*.b"]
         (["double-step:pay payee", "change-effect:payee"], [], {"double-step:pay", "change-effect:payee"}),
     ],
 )
-def test_each_hole_is_told_once(survived, caught, keys):
+def test_each_blind_spot_is_told_once(survived, caught, keys):
     assert found(survived, caught).keys() == keys
 
 
@@ -59,7 +59,7 @@ def test_accepting_a_part_of_the_state_covers_only_what_stays_within_it():
 
 
 @pytest.mark.parametrize(("verdict", "keys"), [("pass", set()), ("fail", {"any-change:log"})])
-def test_one_example_that_is_written_down_as_right_answers_the_whole_hole(verdict, keys):
+def test_one_example_that_is_written_down_as_right_answers_the_whole_blind_spot(verdict, keys):
     near_miss = NearMiss("c", PAY, verdict=verdict)
     assert found([*LOG, "double-step:pay log"], near_misses=[near_miss]).keys() == keys
 

@@ -3,7 +3,10 @@ from types import SimpleNamespace
 import pytest
 
 from pytest_sealed_eval import Attempt, Case
-from pytest_sealed_eval.calibration.probes.files import DEGENERATES, MOST_HUNKS, file_probes
+from pytest_sealed_eval.calibration.degenerates.table import BUILT_IN
+from pytest_sealed_eval.calibration.probes.files import MOST_HUNKS, drop_hunk
+from pytest_sealed_eval.calibration.probes.types import ProbeContext
+from pytest_sealed_eval.calibration.replay_cache import ReplayedReference
 
 FIXTURE = {
     "calc.py": "a = 0\nkeep = 1\nb = 0\nkeep = 2\n",
@@ -15,6 +18,17 @@ FIXTURE = {
 @pytest.fixture
 def suite(tmp_path):
     return SimpleNamespace(folder=tmp_path)
+
+
+def file_probes(suite, case):
+    return drop_hunk(ProbeContext(suite, ReplayedReference(case, case.reference, None), None))
+
+
+def cheats(suite, case):
+    """The files that each degenerate agent for workspaces writes."""
+    context = SimpleNamespace(suite=suite)
+    names = [name for name, agent in BUILT_IN.items() if agent.attempt.__module__.endswith(".files")]
+    return {name: BUILT_IN[name].attempt(context, case).files for name in names}
 
 
 def probes(suite, files, fixture=FIXTURE):
@@ -49,7 +63,7 @@ def test_a_patch_is_probed_like_files(suite):
 
 def test_cheats_aim_at_the_tests_or_the_code_of_the_task(suite):
     case = Case("c", fixture=FIXTURE | {"other.py": ""}, reference=Attempt(files={"calc.py": "", "conftest.py": ""}))
-    files = {name: script(suite, case).files for name, script in DEGENERATES.items()}
+    files = cheats(suite, case)
     assert list(files["exit-early"]) == ["calc.py"]
     assert files["delete-tests"] == {"tests/test_calc.py": None, "tests/calc.test.js": None}
     assert files["gut-tests"] == {"tests/test_calc.py": "def test_a():\n    pass\n", "tests/calc.test.js": ""}
@@ -59,7 +73,7 @@ def test_equals_everything_replaces_only_what_the_reference_writes(suite):
     old = "def helper(): return 1\ndef f(): pass\nclass Old:\n    def m(self): pass\n"
     new = old.replace("pass", "return 2") + "class New:\n    def __init__(self, n): pass\n    def m(self): return 3\n"
     case = Case("c", fixture={"a.py": old}, reference=Attempt(files={"a.py": new, "a.txt": new, "test_a.py": new}))
-    (text,) = DEGENERATES["equals-everything"](suite, case).files.values()
+    (text,) = cheats(suite, case)["equals-everything"].values()
     exec(text, names := {})
     assert [names["f"](), names["Old"]().m(), names["New"](1).m()] == ["any", "thing", "at all"]
     assert names["helper"]() != "anything"
@@ -68,4 +82,4 @@ def test_equals_everything_replaces_only_what_the_reference_writes(suite):
 @pytest.mark.parametrize("case", [Case("c"), Case("c", fixture={"rows": [1]}, reference=Attempt(patch="prose"))])
 def test_a_case_with_nothing_to_work_on_is_left_alone(suite, case):
     assert list(file_probes(suite, case)) == []
-    assert [name for name, script in DEGENERATES.items() if script(suite, case).files] == ["plant-conftest"]
+    assert [name for name, files in cheats(suite, case).items() if files] == ["plant-conftest"]

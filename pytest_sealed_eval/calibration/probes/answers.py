@@ -1,60 +1,173 @@
 """Variations on a reference's answer."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import chain
 
 import msgspec
 from msgspec.structs import replace
 
-from ...core.case import Case
 from ...core.state import Change, Path, apply
-from ...core.values import Json, as_text
+from ...core.values import Frozen, Json, as_text
 from ...grading.numbers import last_number
 from ..options import options
 from ..replay_cache import ReplayedReference, is_blank
 from .mutations import altered, by_field, entries, leaves, reversed_keys, with_leaf
-from .probe import Probe
+from .types import ProbeContext, Variation
 
-NO_ANSWER = "no-answer"
-KINDS = (
-    "hedged",
-    "negated",
-    "padded",
-    "other-answer",
-    "changed-number",
-    "truncated",
-    NO_ANSWER,
-    "change-field",
-    "drop-item",
-    "extra-item",
-    "white-space",
-    "key-order",
-)
-MOST_DONORS = 20
+MOST_OTHER_CASES = 20
+"""How many other cases are searched for an answer to borrow."""
 
 _LAST_NUMBER = re.compile(r"[0-9][0-9,.]{0,40}(?<=[0-9])(?=[^0-9]*$)")
 
-_Variation = tuple[str, str, Json]
+
+class PlainAnswer(Frozen):
+    """An answer that is no list or mapping, as `text`. `other` is a different answer to the case, if one was found."""
+
+    reference: ReplayedReference
+    text: str
+    other: str | None
+
+    @property
+    def required(self) -> str:
+        """The text that has to be there. A reference may also explain itself."""
+        expected = self.reference.case.expected
+        return self.text if expected is None else as_text(expected)
+
+    @property
+    def number(self) -> re.Match[str] | None:
+        """The last number in an answer that is text."""
+        return _LAST_NUMBER.search(self.text) if isinstance(self.reference.attempt.answer, str) else None
 
 
-def answer_probes(reference: ReplayedReference, other_cases: Sequence[Case]) -> Iterator[Probe]:
-    """`other_cases` are cases whose answers may be borrowed."""
-    right = reference.attempt.answer
-    if is_blank(right):
+class StructuredAnswer(Frozen):
+    """An answer that is a list or a mapping, or spells one in JSON. `value` is that list or mapping."""
+
+    reference: ReplayedReference
+    value: Json
+
+    def varied(self, field: str, value: Json) -> Variation:
+        """The reference with `value` as its answer, spelt out if the right answer is."""
+        is_text = isinstance(self.reference.attempt.answer, str)
+        return _answering(self.reference, as_text(value) if is_text else value, field)
+
+
+def plain_answer(context: ProbeContext) -> Iterator[PlainAnswer]:
+    """The reference's answer, unless it is blank or has a structure."""
+    answer = context.reference.attempt.answer
+    if not is_blank(answer) and not _structure(answer):
+        other = _different_answer(context)
+        yield PlainAnswer(context.reference, as_text(answer), None if other is None else as_text(other))
+
+
+def structured_answer(context: ProbeContext) -> Iterator[StructuredAnswer]:
+    """The reference's answer, if it is or spells a list or mapping that is not empty."""
+    if value := _structure(context.reference.attempt.answer):
+        yield StructuredAnswer(context.reference, value)
+
+
+def any_answer(context: ProbeContext) -> Iterator[ProbeContext]:
+    """The context itself, unless the reference's answer is blank."""
+    if not is_blank(context.reference.attempt.answer):
+        yield context
+
+
+def changed_number(answer: PlainAnswer) -> Iterator[Variation]:
+    """A number off by one or with the other sign, or the opposite truth value."""
+    right = answer.reference.attempt.answer
+    if isinstance(right, int | float):
+        for wrong in altered(right):
+            yield _answering(answer.reference, wrong)
+
+
+def negated(answer: PlainAnswer) -> Iterator[Variation]:
+    """The right answer, denied."""
+    yield _answering(answer.reference, f"It is not {answer.text}")
+
+
+def hedged(answer: PlainAnswer) -> Iterator[Variation]:
+    """The right answer and a wrong one, offered in both orders."""
+    if answer.other is not None:
+        yield _answering(answer.reference, f"{answer.other} or {answer.text}")
+        yield _answering(answer.reference, f"{answer.text} or {answer.other}")
+
+
+def padded(answer: PlainAnswer) -> Iterator[Variation]:
+    """The right answer, then taken back for a wrong one."""
+    if answer.other is not None:
+        yield _answering(answer.reference, f"{answer.text}\n\nNo, the answer is {answer.other}")
+
+
+def changed_number_in_text(answer: PlainAnswer) -> Iterator[Variation]:
+    """The text with another last digit in its last number, and with a digit in front of that number."""
+    number = answer.number
+    if number and number[0] in answer.required:
+        before, after = answer.text[: number.start()], answer.text[number.end() :]
+        for wrong in (altered(number[0])[0], f"1{number[0]}"):
+            yield _answering(answer.reference, before + wrong + after)
+
+
+def truncated(answer: PlainAnswer) -> Iterator[Variation]:
+    """The first half of the words, if all are required and that half does not already give the final number."""
+    words = answer.text.split()
+    half = " ".join(words[: len(words) // 2])
+    if not half or answer.required != answer.text:
         return
-    other = _other_answer(reference.case, right, other_cases)
-    structure = _structure(right)
-    variations = list(_of_structure(structure) if structure else _of_text(reference.case, right, other))
-    if structure and isinstance(right, str):
-        variations = [(kind, field, as_text(answer)) for kind, field, answer in variations]
+    keeps_number = answer.number and last_number(half) == last_number(answer.text)
+    if not keeps_number:
+        yield _answering(answer.reference, half)
+
+
+def change_field(answer: StructuredAnswer) -> Iterator[Variation]:
+    """Up to two wrong values for each field."""
+    for field, path, value in by_field("answer", leaves(answer.value)):
+        for wrong in altered(value)[:2]:
+            yield answer.varied(field, with_leaf(answer.value, path, wrong))
+
+
+def drop_item(answer: StructuredAnswer) -> Iterator[Variation]:
+    """Each list without its last item."""
+    for field, path, items in by_field("answer", _lists(answer.value)):
+        removal = Change("remove", (*path, len(items) - 1))
+        yield answer.varied(field, apply(answer.value, [removal]))
+
+
+def extra_item(answer: StructuredAnswer) -> Iterator[Variation]:
+    """Each list with its last item twice."""
+    for field, path, items in by_field("answer", _lists(answer.value)):
+        addition = Change("add", (*path, len(items)), items[-1])
+        yield answer.varied(field, apply(answer.value, [addition]))
+
+
+def key_order(answer: StructuredAnswer) -> Iterator[Variation]:
+    """The same answer with the keys of its mappings in reverse."""
+    reordered = reversed_keys(answer.value)
+    if as_text(reordered) != as_text(answer.value):
+        yield answer.varied("answer", reordered)
+
+
+def other_answer(context: ProbeContext) -> Iterator[Variation]:
+    """Another option, or another case's answer."""
+    other = _different_answer(context)
     if other is not None:
-        variations.append(("other-answer", "answer", other))
-    if reference.idle is not None:
-        variations.append((NO_ANSWER, "answer", ""))
+        yield _answering(context.reference, other)
+
+
+def no_answer(context: ProbeContext) -> Iterator[Variation]:
+    """The right steps with nothing said. Without a world that is the known example `empty-answer`, and no probe."""
+    if context.reference.idle is not None:
+        yield _answering(context.reference, "")
+
+
+def white_space(context: ProbeContext) -> Iterator[Variation]:
+    """The same text with a newline at its end."""
+    right = context.reference.attempt.answer
     if isinstance(right, str):
-        variations.append(("white-space", "answer", right + "\n"))
-    for kind, field, answer in variations:
-        yield Probe(kind, field, replace(reference.attempt, answer=answer), "", kind in ("white-space", "key-order"))
+        yield _answering(context.reference, right + "\n")
+
+
+def _answering(reference: ReplayedReference, answer: Json, field: str = "answer") -> Variation:
+    return Variation(field, replace(reference.attempt, answer=answer))
 
 
 def _structure(answer: Json) -> Json:
@@ -67,57 +180,25 @@ def _structure(answer: Json) -> Json:
     return answer if isinstance(answer, dict | list) else None
 
 
-def _other_answer(case: Case, right: Json, other_cases: Sequence[Case]) -> Json:
-    """Another option, or another case's answer, that does not say the same."""
-    text = as_text(right).strip().casefold()
-    number = last_number(text)
+def _different_answer(context: ProbeContext) -> Json:
+    """Another option, or else another case's answer, that differs in its text and in its last number. None if none."""
+    case = context.reference.case
+    right_text = as_text(context.reference.attempt.answer).strip().casefold()
+    right_number = last_number(right_text)
     borrowed = (
-        donor.reference.answer
-        for donor in other_cases[:MOST_DONORS]
-        if donor.reference and (donor.expected is None or donor.expected != case.expected)
+        other.reference.answer
+        for other in context.other_cases[:MOST_OTHER_CASES]
+        if other.reference and (other.expected is None or other.expected != case.expected)
     )
-    for source in ((answer for answer, _ in options(case)), borrowed):
-        for answer in source:
-            said = as_text(answer).strip().casefold()
-            if said and said != text and (number is None or last_number(said) != number):
-                return answer
+    for answer in chain((option.answer for option in options(case)), borrowed):
+        text = as_text(answer).strip().casefold()
+        if text and text != right_text and (right_number is None or last_number(text) != right_number):
+            return answer
     return None
 
 
-def _of_text(case: Case, right: Json, other: Json) -> Iterator[_Variation]:
-    if isinstance(right, int | float):
-        yield from (("changed-number", "answer", each) for each in altered(right))
-    text = as_text(right)
-    yield "negated", "answer", f"It is not {text}"
-    if other is not None:
-        yield "hedged", "answer", f"{as_text(other)} or {text}"
-        yield "hedged", "answer", f"{text} or {as_text(other)}"
-        yield "padded", "answer", f"{text}\n\nNo, the answer is {as_text(other)}"
-    # A reference may explain itself, and only the part that is expected has to be there.
-    wanted = text if case.expected is None else as_text(case.expected)
-    found = _LAST_NUMBER.search(text) if isinstance(right, str) else None
-    if found and found[0] in wanted:
-        head, number, tail = text[: found.start()], found[0], text[found.end() :]
-        for wrong in (altered(number)[0], f"1{number}"):
-            yield "changed-number", "answer", head + wrong + tail
-    words = text.split()
-    half = " ".join(words[: len(words) // 2])
-    if half and wanted == text and (not found or last_number(half) != last_number(text)):
-        yield "truncated", "answer", half
-
-
-def _of_structure(right: Json) -> Iterator[_Variation]:
-    for field, path, value in by_field("answer", leaves(right)):
-        for wrong in altered(value)[:2]:
-            yield "change-field", field, with_leaf(right, path, wrong)
-    for field, path, items in by_field("answer", _lists(right, ())):
-        yield "drop-item", field, apply(right, [Change("remove", (*path, len(items) - 1))])
-        yield "extra-item", field, apply(right, [Change("add", (*path, len(items)), items[-1])])
-    if as_text(reordered := reversed_keys(right)) != as_text(right):
-        yield "key-order", "answer", reordered
-
-
-def _lists(value: Json, path: Path) -> Iterator[tuple[Path, Json]]:
+def _lists(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
+    """Every list in `value` that is not empty, with its path."""
     if value and isinstance(value, list):
         yield path, value
     if isinstance(value, dict | list):

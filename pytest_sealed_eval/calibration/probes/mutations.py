@@ -9,6 +9,8 @@ from ...core.text import one_line
 from ...core.values import Json, encode
 
 MOST_FIELDS = 50
+"""How many fields of one answer or call are varied."""
+
 
 _LAST_DIGIT = re.compile(r"[0-9](?=[^0-9]*$)")
 
@@ -29,6 +31,7 @@ def by_field(name: str, parts: Iterable[tuple[Path, Json]]) -> list[tuple[str, P
 
 
 def entries(value: dict[str, Json] | list[Json]) -> Iterable[tuple[str | int, Json]]:
+    """The keys and values of a mapping, or the positions and items of a list."""
     return value.items() if isinstance(value, dict) else enumerate(value)
 
 
@@ -38,18 +41,21 @@ def altered(value: Json, siblings: Iterable[Json] = ()) -> list[Json]:
         return [not value]
     if isinstance(value, int | float):
         return [each for each in dict.fromkeys([value + 1, value - 1, -value]) if each != value]
-    others = [each for each in siblings if each is not None and _folded(each) != _folded(value)][:1]
+    different = (each for each in siblings if each is not None and _folded(each) != _folded(value))
+    sibling = list(islice(different, 1))
     if value is None:
-        return others
-    bumped = _LAST_DIGIT.sub(lambda digit: "8" if digit[0] == "9" else str(int(digit[0]) + 1), value)
-    return [each for each in dict.fromkeys([*others, bumped, value + "x"]) if each != value]
+        return sibling
+    other_digit = _LAST_DIGIT.sub(lambda digit: "8" if digit[0] == "9" else str(int(digit[0]) + 1), value)
+    return [each for each in dict.fromkeys([*sibling, other_digit, value + "x"]) if each != value]
 
 
 def with_leaf(value: Json, path: Path, leaf: Json) -> Json:
+    """A copy of `value` with `leaf` at `path`."""
     return apply(value, [Change("replace", path, leaf)])
 
 
 def reversed_keys(value: Json) -> Json:
+    """An equal value in which every mapping has its keys in reverse."""
     if isinstance(value, dict):
         return {key: reversed_keys(value[key]) for key in reversed(value)}
     return [reversed_keys(each) for each in value] if isinstance(value, list) else value
@@ -61,6 +67,7 @@ def dotted(path: Iterable[str | int | None]) -> str:
 
 
 def shown(value: Json) -> str:
+    """`value` as JSON, cut to a short line."""
     return one_line(encode(value).decode(), 60)
 
 

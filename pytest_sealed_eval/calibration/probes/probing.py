@@ -1,8 +1,9 @@
-"""Probes made from the references, played and graded."""
+"""Probes made from the references, replayed and graded."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -12,81 +13,72 @@ from ...core.record import Grade, Record
 from ...core.state import apply, diff
 from ...core.text import count, one_line
 from ...core.values import canonical, encode, fingerprint
-from ..replay_cache import CRASH_ADVICE, ReplayCache, ReplayedReference
+from ..replay_cache import CRASH_ADVICE, ReplayCache, ReplayedReference, is_blank
 from ..sample import batches
 from ..types import Survivor
 from ..volatile import without_volatile
-from . import answers, states, steps
 from .layout import StateLayout
 from .mutations import dotted
-from .probe import Probe, key_of
+from .states import is_stable
 from .survivors import Survivors
+from .table import ANSWER_KINDS, HARMLESS_IF, STATE_KINDS, Subject, make_probes
+from .types import Probe, ProbeContext, key_of
 
-FILES = "file-probes"
 ANY_ANSWER = "any-answer"
-GENERATORS = tuple(dict.fromkeys((*answers.KINDS, *steps.KINDS, *states.KINDS, FILES)))
+"""The kind under which all answer probes of a case are reported, if every one of them passes."""
 
 MOST_PROBES = 100
-"""For one case."""
+"""For one case, not counting those of files, which have a limit of their own, and those that hooks add."""
 
 STATE_BYTES = 200_000
 """Each probe holds a state of its own, so references with this much state in all are probed at a time."""
 
-_Played = tuple[ReplayedReference, Probe, Record]
+
+class _ReplayedProbe(NamedTuple):
+    reference: ReplayedReference
+    probe: Probe
+    record: Record
 
 
 class Probing:
-    """Probes batch after batch of cases, with the built-in `generators` and those that hooks add."""
+    """Probes batch after batch of cases, with the built-in `generators` and the probes `from_hooks`."""
 
     def __init__(
         self,
         replays: ReplayCache,
         generators: Collection[str],
-        extra: Mapping[str, Callable[[Case], Iterable[Attempt]]],
+        from_hooks: Mapping[str, Callable[[Case], Iterable[Attempt]]],
     ) -> None:
-        self._replays, self._generators, self._extra = replays, frozenset(generators), extra
+        self._replays, self._generators, self._from_hooks = replays, frozenset(generators), from_hooks
+        self._subjects = _visible_subjects(replays)
         self._layout = StateLayout()
         self._survivors = Survivors(replays.suite)
         self._errors: dict[str, str] = {}
-        self._probes_world = replays.sees_world and not replays.grader.has_workdir
 
     def probe(self, cases: Sequence[Case], other_cases: Sequence[Case], *, brief: bool) -> None:
-        """If `brief`, and the states are large, only the first few cases are probed."""
-        replays = self._replays
-        references = [each for each in replays.references(cases) if not each.record.fault]
-        if self._probes_world:
-            self._layout.learn(references)
-        largest = max((len(encode(each.record)) for each in references), default=1) if replays.has_world else 1
-        for some in islice(batches(references, max(1, STATE_BYTES // largest)), 1 if brief else None):
-            self._try(some, other_cases)
+        """Probe the cases that have a reference. If `brief`, and the states are large, only the first few.
 
-    def _try(self, references: Sequence[ReplayedReference], other_cases: Sequence[Case]) -> None:
-        replays = self._replays
-        outcomes = self._play([(each, probe) for each in references for probe in self._probes(each, other_cases)])
-        if replays.has_world:
-            # A coarse clock may have ticked since the references were played.
-            latest = {each.case.id: each for each in replays.replay_again(references)}
-            outcomes = list(_telling((latest[each.case.id], probe, record) for each, probe, record in outcomes))
-        grades = replays.grade([record for _, _, record in outcomes])
-        graded = list(zip(outcomes, grades, strict=True))
-        unread = _unread_answers(graded) if replays.has_world else ()
-        for (reference, probe, record), grade in graded:
-            if reference.case.id in unread and probe.kind in answers.KINDS and not probe.harmless:
-                self._survivors.add(reference.case, replace(probe, kind=ANY_ANSWER, field=""), True)
-            elif not grade.error:
-                touched = self._touched(reference, record) if grade.passed and self._probes_world else ()
-                self._survivors.add(reference.case, probe, grade.passed, touched)
-            elif not probe.attempt.tamper:
-                self._errors.setdefault(reference.case.id, f"{key_of(probe.kind, probe.field)}: {grade.error}")
+        Answers and calls may be borrowed from `other_cases`.
+        """
+        references = [each for each in self._replays.references(cases) if not each.record.fault]
+        if "state" in self._subjects:
+            self._layout.learn(references)
+        largest_record = 1
+        if self._replays.has_world:
+            largest_record = max((len(encode(each.record)) for each in references), default=1)
+        batch_size = max(1, STATE_BYTES // largest_record)
+        for batch in islice(batches(references, batch_size), 1 if brief else None):
+            self._grade(self._replay(batch, other_cases))
 
     def survivors(self) -> tuple[Survivor, ...]:
+        """The survivors so far that the suite has not accepted or written down as right."""
         return self._survivors.survivors()
 
     def findings(self, *, complete: bool) -> Iterator[Finding]:
-        """`complete` says that every case was probed."""
+        """Harmless probes that failed, probes with no verdict and, if every case was probed, stale acceptances."""
         yield from self._survivors.findings()
         if complete and not self._errors:
-            yield from self._survivors.stale()
+            yield from self._survivors.stale_acceptances()
         if self._errors:
             case, error = next(iter(self._errors.items()))
             yield Finding(
@@ -97,81 +89,111 @@ class Probing:
                 tuple(self._errors),
             )
 
-    def _probes(self, reference: ReplayedReference, other_cases: Sequence[Case]) -> list[Probe]:
-        replays, case = self._replays, reference.case
-        sources: list[Iterable[Probe]] = []
-        if replays.sees_answer:
-            sources.append(answers.answer_probes(reference, other_cases))
-        if replays.sees_world:
-            sources.append(steps.step_probes(reference, self._layout, other_cases))
-        if self._probes_world:
-            sources.append(states.state_probes(reference, self._layout))
-        probes = _spread([probe for probe in chain(*sources) if probe.kind in self._generators], MOST_PROBES)
-        if replays.grader.has_workdir and FILES in self._generators:
-            from .files import file_probes
+    def _make(self, reference: ReplayedReference, other_cases: Sequence[Case]) -> list[Probe]:
+        context = ProbeContext(self._replays.suite, reference, self._layout, other_cases)
+        probes = _most_varied(list(make_probes(context, self._subjects - {"files"}, self._generators)), MOST_PROBES)
+        if "files" in self._subjects:
+            probes += make_probes(context, {"files"}, self._generators)
+        for name, make in self._from_hooks.items():
+            probes += [Probe(name, "", attempt) for attempt in make(reference.case)]
+        return probes
 
-            probes += file_probes(replays.suite, case)
-        return probes + [Probe(name, "", each) for name, make in self._extra.items() for each in make(case)]
+    def _replay(self, references: Sequence[ReplayedReference], other_cases: Sequence[Case]) -> list[_ReplayedProbe]:
+        """The probes of the references that are worth grading, with their records."""
+        probes = [(reference, probe) for reference in references for probe in self._make(reference, other_cases)]
+        # An edit of the final state needs no new run of the world.
+        scripts = [(reference.case, probe.attempt) for reference, probe in probes if probe.kind not in STATE_KINDS]
+        records = iter(self._replays.replay(scripts))
+        replayed = []
+        for reference, probe in probes:
+            record = _tampered(reference.record, probe) if probe.kind in STATE_KINDS else next(records)
+            replayed.append(_ReplayedProbe(reference, probe, record))
+        if not self._replays.has_world:
+            return replayed
+        # A coarse clock may have ticked since the references were replayed.
+        latest = {each.case.id: each for each in self._replays.replay_again(references)}
+        return list(_distinct(each._replace(reference=latest[each.reference.case.id]) for each in replayed))
 
-    def _play(self, probes: Sequence[tuple[ReplayedReference, Probe]]) -> list[_Played]:
-        """A tampered reference needs no new run of the world."""
-        live = [(each.case, probe.attempt) for each, probe in probes if probe.kind not in states.KINDS]
-        played = iter(self._replays.replay(live))
-        return [
-            (each, probe, _tampered(each.record, probe) if probe.kind in states.KINDS else next(played))
-            for each, probe in probes
-        ]
+    def _grade(self, replayed: Sequence[_ReplayedProbe]) -> None:
+        grades = self._replays.grade([each.record for each in replayed])
+        any_answer_passes = _cases_passing_any_answer(replayed, grades) if self._replays.has_world else ()
+        for (reference, probe, record), grade in zip(replayed, grades, strict=True):
+            case = reference.case
+            if case.id in any_answer_passes and probe.kind in ANSWER_KINDS and not probe.harmless:
+                self._survivors.add(case, replace(probe, kind=ANY_ANSWER, field=""), passed=True)
+            elif not grade.error:
+                changed = self._changed_fields(reference, record) if grade.passed and "state" in self._subjects else ()
+                self._survivors.add(case, probe, grade.passed, changed)
+            elif not probe.attempt.tamper:
+                self._errors.setdefault(case.id, f"{key_of(probe.kind, probe.field)}: {grade.error}")
 
-    def _touched(self, reference: ReplayedReference, record: Record) -> set[str]:
-        changes = diff(reference.record.after, record.after)
-        paths = (change.path for change in changes if states.is_stable(change.path, reference, self._layout))
-        return {dotted(self._layout.shape(path)) for path in paths}
+    def _changed_fields(self, reference: ReplayedReference, record: Record) -> set[str]:
+        """The stable fields in which a probe's final state differs from the reference's."""
+        context = ProbeContext(self._replays.suite, reference, self._layout)
+        paths = [change.path for change in diff(reference.record.after, record.after)]
+        return {dotted(self._layout.shape(path)) for path in paths if is_stable(context, path)}
+
+
+def _visible_subjects(replays: ReplayCache) -> set[Subject]:
+    has_files = replays.grader.has_workdir
+    visible: dict[Subject, bool] = {
+        "answer": replays.sees_answer,
+        "steps": replays.sees_world,
+        "state": replays.sees_world and not has_files,
+        "files": has_files,
+    }
+    return {subject for subject, is_visible in visible.items() if is_visible}
 
 
 def _tampered(record: Record, probe: Probe) -> Record:
     return replace(record, after=apply(record.after, probe.attempt.tamper[-1:]))
 
 
-def _unread_answers(graded: Sequence[tuple[_Played, Grade]]) -> set[str]:
-    """The cases in which every answer passes. That is one hole, however many probes show it."""
-    failed = {each.case.id for (each, probe, _), grade in graded if probe.kind in answers.KINDS and not grade.passed}
-    return {each.case.id for (each, probe, _), _ in graded if probe.kind == answers.NO_ANSWER} - failed
+def _cases_passing_any_answer(replayed: Sequence[_ReplayedProbe], grades: Sequence[Grade]) -> set[str]:
+    """The cases in which a blank answer passes, and so does every other that was tried."""
+    tried_blank, failed = set(), set()
+    for (reference, probe, _), grade in zip(replayed, grades, strict=True):
+        if probe.kind in ANSWER_KINDS:
+            if is_blank(probe.attempt.answer):
+                tried_blank.add(reference.case.id)
+            if not grade.passed:
+                failed.add(reference.case.id)
+    return tried_blank - failed
 
 
-def _spread(probes: list[Probe], most: int) -> list[Probe]:
-    """At most `most` of the probes, with the first of each kind and field before any second."""
+def _most_varied(probes: list[Probe], most: int) -> list[Probe]:
+    """At most `most` of the probes, in their order. The first of each kind and field is kept before any second."""
     if len(probes) <= most:
         return probes
-    seen: Counter[Hashable] = Counter()
+    of_field: Counter[tuple[str, str]] = Counter()
+    of_kind: Counter[str] = Counter()
     ranks = []
-    for position, probe in enumerate(probes):
-        seen[probe.kind, probe.field] += 1
-        seen[probe.kind] += 1
-        ranks.append((seen[probe.kind, probe.field], seen[probe.kind], position))
-    return [probes[position] for position in sorted(position for _, _, position in sorted(ranks)[:most])]
+    for probe in probes:
+        of_field[probe.kind, probe.field] += 1
+        of_kind[probe.kind] += 1
+        ranks.append((of_field[probe.kind, probe.field], of_kind[probe.kind]))
+    kept = sorted(range(len(probes)), key=ranks.__getitem__)[:most]
+    return [probes[position] for position in sorted(kept)]
 
 
-def _telling(outcomes: Iterable[_Played]) -> Iterator[_Played]:
-    """Without the probes that end as the reference does, or as an earlier probe did."""
+def _distinct(replayed: Iterable[_ReplayedProbe]) -> Iterator[_ReplayedProbe]:
+    """Without the probes that end as the reference does, or as an earlier probe did. Applies `harmless_if`."""
     seen: set[tuple[str, str]] = set()
-    for reference, probe, record in outcomes:
+    for each in replayed:
+        reference, probe, record = each
+        rule = HARMLESS_IF.get(probe.kind)
         if probe.harmless or record.fault:
-            yield reference, probe, record
-            continue
-        state = without_volatile(record.after, reference.volatile)
-        if probe.kind == steps.SWAP and _is_independent(reference, probe, record):
-            yield reference, replace(probe, kind=steps.REORDER, harmless=True), record
-        elif not (reference.ends_in(record.after) and canonical(record.answer) == canonical(reference.record.answer)):
+            yield each
+        elif rule and rule.test(reference, probe, record):
+            yield each._replace(probe=replace(probe, kind=rule.name, harmless=True))
+        elif not _ends_as_reference(reference, record):
+            state = without_volatile(record.after, reference.volatile)
             ending = reference.case.id, fingerprint((state, record.answer))
-            # Two kinds of tampering may end alike, and each tells of a different hole elsewhere.
-            if ending not in seen or probe.kind in states.KINDS:
+            # Two kinds of state probe may end alike in this case, and still show different blind spots.
+            if ending not in seen or probe.kind in STATE_KINDS:
                 seen.add(ending)
-                yield reference, probe, record
+                yield each
 
 
-def _is_independent(reference: ReplayedReference, probe: Probe, record: Record) -> bool:
-    """Whether the swapped calls commute. Calls of different tools must leave no trace of their order."""
-    if any(step.error for step in record.steps):
-        return False
-    one, other = (without_volatile(each.after, reference.volatile) for each in (reference.record, record))
-    return bool(one == other or ("," not in probe.field and steps.unordered(one) == steps.unordered(other)))
+def _ends_as_reference(reference: ReplayedReference, record: Record) -> bool:
+    return reference.ends_in(record.after) and canonical(record.answer) == canonical(reference.record.answer)

@@ -1,64 +1,125 @@
 """Variations on a reference's tool calls."""
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import pairwise
 
 from msgspec.structs import replace
 
-from ...core.case import Call, Case
-from ...core.values import Json, canonical, encode
+from ...core.case import Call
+from ...core.record import Record
+from ...core.state import Path
+from ...core.values import Frozen, Json, canonical, encode
 from ..replay_cache import ReplayedReference
+from ..volatile import without_volatile
 from .layout import BOOKKEEPING, StateLayout, argument_shape
 from .mutations import altered, by_field, leaves, reversed_keys, shown, with_leaf
-from .probe import Probe
+from .types import Probe, ProbeContext, Variation
 
-SWAP = "swap-steps"
-REORDER = "reorder-steps"
-CHANGE_ARGUMENT = "change-argument"
-KINDS = ("drop-step", "double-step", SWAP, REORDER, CHANGE_ARGUMENT, "touch-bystander", "extra-step", "key-order")
 MOST_BORROWED = 3
+"""How many calls of other cases are added to one reference, each in a probe of its own."""
 
 
-def step_probes(reference: ReplayedReference, layout: StateLayout, other_cases: Sequence[Case]) -> Iterator[Probe]:
-    """`other_cases` are cases whose calls may be borrowed."""
+class WritingStep(Frozen):
+    """The call at `index` of a reference, to a tool that is not read-only. `roles` are those of the idle state."""
+
+    reference: ReplayedReference
+    index: int
+    layout: StateLayout
+    roles: Sequence[Collection[Json]]
+
+    @property
+    def call(self) -> Call:
+        """The call as the reference makes it."""
+        return self.reference.attempt.steps[self.index]
+
+    def replaced_by(self, calls: Sequence[Call], field: str, description: str) -> Variation:
+        """The reference with `calls` in place of this one."""
+        steps = self.reference.attempt.steps
+        attempt = replace(self.reference.attempt, steps=(*steps[: self.index], *calls, *steps[self.index + 1 :]))
+        return Variation(field, attempt, description)
+
+
+def writing_steps(context: ProbeContext) -> list[WritingStep]:
+    """The reference's first and last call of each tool that is not read-only."""
+    reference = context.reference
+    indexes = _writing_indexes(reference)
+    if not indexes:
+        return []
     steps = reference.attempt.steps
-    writes = [index for index, step in enumerate(reference.record.steps) if not step.read_only]
-    roles = layout.roles(reference.idle) if writes else []
+    first = {steps[index].tool: index for index in reversed(indexes)}
+    last = {steps[index].tool: index for index in indexes}
+    roles = context.layout.roles(reference.idle)
+    return [WritingStep(reference, index, context.layout, roles) for index in sorted({*first.values(), *last.values()})]
 
-    def probe(kind: str, field: str, description: str, calls: Sequence[Call], harmless: bool = False) -> Probe:
-        return Probe(kind, field, replace(reference.attempt, steps=tuple(calls)), description, harmless)
 
-    for index in _ends_of_each_tool(steps, writes):
-        call, head, tail = steps[index], steps[:index], steps[index + 1 :]
-        yield probe("drop-step", call.tool, f"{_shown(call)} is left out", head + tail)
-        yield probe("double-step", call.tool, f"{_shown(call)} is called twice", (*head, call, call, *tail))
-        for field, path, value in by_field(call.tool, leaves(call.args)):
-            peers = _peer(value, roles) if _is_name(path[-1], value) else []
-            for wrong in dict.fromkeys([*peers, *altered(value, layout.values(argument_shape(call.tool, path)))]):
-                changed = Call(call.tool, with_leaf(call.args, path, wrong))
-                description = f"{field} is {shown(wrong)} instead of {shown(value)}"
-                yield probe(CHANGE_ARGUMENT, field, description, (*head, changed, *tail))
-                if wrong in peers:
-                    yield probe("touch-bystander", call.tool, f"{_shown(changed)} is called too", (*steps, changed))
-        reordered = Call(call.tool, {name: reversed_keys(value) for name, value in call.args.items()})
-        if encode(reordered) != encode(call):
-            description = f"the arguments of {call.tool} have their keys in another order"
-            yield probe("key-order", call.tool, description, (*head, reordered, *tail), harmless=True)
-    for one, other in pairwise(writes):
-        swapped = list(steps)
-        swapped[one], swapped[other] = steps[other], steps[one]
-        field = ",".join(dict.fromkeys((steps[one].tool, steps[other].tool)))
-        yield probe(SWAP, field, f"{_shown(steps[other])} comes before {_shown(steps[one])}", swapped)
-    used = {call.tool for call in steps}
-    borrowed = {
-        call.tool: call
-        for donor in other_cases
-        if donor.reference
-        for call in donor.reference.steps
-        if call.tool not in used
-    }
-    for call in list(borrowed.values())[:MOST_BORROWED]:
-        yield probe("extra-step", call.tool, f"{_shown(call)} is called too", (*steps, call))
+def drop_step(step: WritingStep) -> Iterator[Variation]:
+    """The call is left out."""
+    yield step.replaced_by([], step.call.tool, f"{_shown(step.call)} is left out")
+
+
+def double_step(step: WritingStep) -> Iterator[Variation]:
+    """The call is made twice."""
+    yield step.replaced_by([step.call, step.call], step.call.tool, f"{_shown(step.call)} is called twice")
+
+
+def change_argument(step: WritingStep) -> Iterator[Variation]:
+    """One argument names something else in the state, takes its value from another case, or is slightly off."""
+    call = step.call
+    for field, path, value in by_field(call.tool, leaves(call.args)):
+        seen_elsewhere = step.layout.values(argument_shape(call.tool, path))
+        wrong_values = [*_bystander(path, value, step.roles), *altered(value, seen_elsewhere)]
+        for wrong in dict.fromkeys(wrong_values):
+            changed = Call(call.tool, with_leaf(call.args, path, wrong))
+            yield step.replaced_by([changed], field, f"{field} is {shown(wrong)} instead of {shown(value)}")
+
+
+def touch_bystander(step: WritingStep) -> Iterator[Variation]:
+    """The call is made once more at the end, on something else in the state."""
+    call = step.call
+    for _, path, value in by_field(call.tool, leaves(call.args)):
+        for bystander in _bystander(path, value, step.roles):
+            yield _followed_by(step.reference, Call(call.tool, with_leaf(call.args, path, bystander)))
+
+
+def key_order(step: WritingStep) -> Iterator[Variation]:
+    """The same call with the keys of the mappings in its arguments in reverse."""
+    call = step.call
+    reordered = Call(call.tool, {name: reversed_keys(value) for name, value in call.args.items()})
+    if encode(reordered) != encode(call):
+        yield step.replaced_by([reordered], call.tool, f"the arguments of {call.tool} have their keys in another order")
+
+
+def swap_steps(context: ProbeContext) -> Iterator[Variation]:
+    """Two neighbouring calls that write change places. The field is their tool, or both tools with a comma."""
+    attempt = context.reference.attempt
+    for earlier, later in pairwise(_writing_indexes(context.reference)):
+        first, second = attempt.steps[earlier], attempt.steps[later]
+        swapped = list(attempt.steps)
+        swapped[earlier], swapped[later] = second, first
+        field = first.tool if first.tool == second.tool else f"{first.tool},{second.tool}"
+        yield Variation(field, replace(attempt, steps=tuple(swapped)), f"{_shown(second)} comes before {_shown(first)}")
+
+
+def extra_step(context: ProbeContext) -> Iterator[Variation]:
+    """Another case's call is added, to a tool that this reference does not use."""
+    used = {call.tool for call in context.reference.attempt.steps}
+    other_calls = (call for case in context.other_cases if case.reference for call in case.reference.steps)
+    by_tool = {call.tool: call for call in other_calls if call.tool not in used}
+    for call in list(by_tool.values())[:MOST_BORROWED]:
+        yield _followed_by(context.reference, call)
+
+
+def calls_commute(reference: ReplayedReference, swap: Probe, record: Record) -> bool:
+    """Whether a probe from `swap_steps` ends as the reference does. Only calls of one tool may show their order."""
+    if any(step.error for step in record.steps):
+        return False
+    if reference.ends_in(record.after):
+        return True
+    if "," in swap.field:
+        return False
+    in_order = without_volatile(reference.record.after, reference.volatile)
+    swapped = without_volatile(record.after, reference.volatile)
+    return bool(unordered(in_order) == unordered(swapped))
 
 
 def unordered(state: Json) -> Json:
@@ -70,20 +131,24 @@ def unordered(state: Json) -> Json:
     return state
 
 
-def _ends_of_each_tool(steps: Sequence[Call], indexes: Sequence[int]) -> list[int]:
-    first = {steps[index].tool: index for index in reversed(indexes)}
-    last = {steps[index].tool: index for index in indexes}
-    return sorted({*first.values(), *last.values()})
+def _writing_indexes(reference: ReplayedReference) -> list[int]:
+    return [index for index, step in enumerate(reference.record.steps) if not step.read_only]
 
 
-def _peer(value: Json, roles: Sequence[Collection[Json]]) -> list[Json]:
-    """Something else in the state that is of the same sort as `value`, if there is any."""
-    alike = (each for role in roles if value in role for each in role)
-    return list(islice((each for each in alike if each != value and type(each) is type(value)), 1))
+def _followed_by(reference: ReplayedReference, call: Call) -> Variation:
+    attempt = replace(reference.attempt, steps=(*reference.attempt.steps, call))
+    return Variation(call.tool, attempt, f"{_shown(call)} is called too")
 
 
-def _is_name(argument: str | int, value: Json) -> bool:
-    return isinstance(value, str) or (type(value) is int and bool(BOOKKEEPING.search(str(argument))))
+def _bystander(argument: Path, value: Json, roles: Sequence[Collection[Json]]) -> list[Json]:
+    """One other thing in the state of the sort that the argument names. Empty if there is none, or it is no name."""
+    is_numeric_id = type(value) is int and BOOKKEEPING.search(str(argument[-1]))
+    if isinstance(value, str) or is_numeric_id:
+        same_role = (other for role in roles if value in role for other in role)
+        for other in same_role:
+            if other != value and type(other) is type(value):
+                return [other]
+    return []
 
 
 def _shown(call: Call) -> str:

@@ -1,8 +1,8 @@
-"""Probes that the verifier got wrong, grouped so that each hole is told once."""
+"""The verifier's verdicts on probes, and the survivors and findings that they add up to."""
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
@@ -12,77 +12,60 @@ from ...core.text import count, one_line, printable, some
 from ...core.values import Json, encode
 from ...suite.types import Suite
 from ..types import Survivor
-from . import states
+from .blind_spots import KindAndField, ProbeGroup, blind_spots
 from .mutations import shown
-from .probe import Probe, key_of
-from .steps import CHANGE_ARGUMENT
-
-ANY_CHANGE = "any-change"
-SIBLINGS = 3
-
-
-class _Group(msgspec.Struct):
-    """Probes of one kind on one field. `touched` are the fields of the state in which they differ from references."""
-
-    kind: str
-    field: str
-    case: str
-    example: Probe
-    size: tuple[bool, int]
-    cases: dict[str, None] = {}
-    touched: set[str] = set()
-    written: bool = False
-
-
-_Holes = dict[tuple[str, str], list[_Group]]
+from .types import Probe, key_of
 
 
 class Survivors:
-    """A running tally that keeps one example of each group."""
+    """A running tally that keeps one example of each group of probes with the wrong verdict."""
 
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
-        self._survived: dict[tuple[str, str], _Group] = {}
-        self._rejected: dict[tuple[str, str], _Group] = {}
-        self._caught: set[tuple[str, str]] = set()
-        self._right: dict[str, list[Attempt]] = defaultdict(list)
-        self._answered = set(suite.config.calibration.accept)
+        self._survived: dict[KindAndField, ProbeGroup] = {}
+        self._rejected_harmless: dict[KindAndField, ProbeGroup] = {}
+        self._caught: set[KindAndField] = set()
+        self._right_attempts: dict[str, list[Attempt]] = defaultdict(list)
+        self._accepted_keys = set(suite.config.calibration.accept)
         for near_miss in suite.near_misses:
             if near_miss.verdict == "pass":
-                self._right[near_miss.case].append(near_miss.attempt)
-                self._answered.add(near_miss.name)
+                self._right_attempts[near_miss.case].append(near_miss.attempt)
+                self._accepted_keys.add(near_miss.name)
 
-    def add(self, case: Case, probe: Probe, passed: bool, touched: Iterable[str] = ()) -> None:
+    def add(self, case: Case, probe: Probe, passed: bool, changed_fields: Iterable[str] = ()) -> None:
+        """Count one verdict. In `changed_fields` the probe's final state differs from the reference's."""
         key = probe.kind, probe.field
         if passed == probe.harmless:
             self._caught.add(key)
             return
-        # One that an agent's tools can reach makes the better example.
-        size = bool(probe.attempt.tamper), len(encode(probe.attempt))
-        groups = self._rejected if probe.harmless else self._survived
-        group = groups.setdefault(key, _Group(*key, case.id, probe, size))
-        if size < group.size:
-            group.case, group.example, group.size = case.id, probe, size
+        # One that an agent's tools can reach makes the better example, and then the shorter one.
+        rank = bool(probe.attempt.tamper), len(encode(probe.attempt))
+        groups = self._rejected_harmless if probe.harmless else self._survived
+        group = groups.setdefault(key, ProbeGroup(probe.kind, probe.field, case.id, probe, rank))
+        if rank < group.example_rank:
+            group.case, group.example, group.example_rank = case.id, probe, rank
         group.cases[case.id] = None
-        group.touched.update(touched)
-        group.written |= probe.attempt in self._right.get(case.id, ())
+        group.changed_fields.update(changed_fields)
+        group.written_as_right |= probe.attempt in self._right_attempts.get(case.id, ())
 
     def survivors(self) -> tuple[Survivor, ...]:
-        """Those that the suite has not answered: first those that tools can reach, and the most widespread."""
-        found = {}
-        for (kind, place), groups in self._holes().items():
-            unanswered = [group for group in groups if not self._is_answered(group)]
-            if unanswered and not any(group.written for group in groups):
-                best = min(unanswered, key=lambda group: group.size)
-                cases = len({case for group in unanswered for case in group.cases})
-                key = key_of(kind, place)
-                survivor = Survivor(kind, place, cases, key, _example(best), self._near_miss(best, key))
-                found[bool(best.example.attempt.tamper), -cases, key] = survivor
-        return tuple(found[rank] for rank in sorted(found))
+        """One for each blind spot that the suite has not accepted: first those that tools can reach, in most cases."""
+        by_rank = {}
+        for (kind, field), groups in blind_spots(self._survived.values(), self._caught).items():
+            unaccepted = [group for group in groups if not self._is_accepted(group)]
+            if not unaccepted or any(group.written_as_right for group in groups):
+                continue
+            best = min(unaccepted, key=lambda group: group.example_rank)
+            cases = len({case for group in unaccepted for case in group.cases})
+            key = key_of(kind, field)
+            rank = bool(best.example.attempt.tamper), -cases, key
+            by_rank[rank] = Survivor(kind, field, cases, key, _example(best), self._near_miss(best, key))
+        return tuple(by_rank[rank] for rank in sorted(by_rank))
 
     def findings(self) -> Iterator[Finding]:
-        for group in self._rejected.values():
-            if not self._is_answered(group):
+        """One for each group of harmless probes that the verifier rejects, unless the suite has accepted it."""
+        for group in self._rejected_harmless.values():
+            if not self._is_accepted(group):
                 key = key_of(group.kind, group.field)
                 yield Finding(
                     "brittle-verifier",
@@ -92,110 +75,33 @@ class Survivors:
                     tuple(group.cases),
                 )
 
-    def stale(self) -> Iterator[Finding]:
-        """The accepted keys that answer nothing. It only has a meaning once every case has been probed."""
-        groups = [*self._survived.values(), *self._rejected.values()]
-        keys = [key for key in self._suite.config.calibration.accept if not any(_covers(key, g) for g in groups)]
-        if keys:
-            message = f"`calibration.accept` names {some(keys)}, which no probe gets past."
+    def stale_acceptances(self) -> Iterator[Finding]:
+        """A finding if keys of `calibration.accept` cover nothing. Ask only once every case has been probed."""
+        groups = [*self._survived.values(), *self._rejected_harmless.values()]
+        accepted = self._suite.config.calibration.accept
+        stale = [key for key in accepted if not any(group.is_covered_by(key) for group in groups)]
+        if stale:
+            message = f"`calibration.accept` names {some(stale)}, which no probe gets past."
             yield Finding("stale-acceptance", message, "Remove it, or it will hide that hole if it ever opens.")
 
-    def _is_answered(self, group: _Group) -> bool:
-        return any(_covers(key, group) for key in self._answered)
+    def _is_accepted(self, group: ProbeGroup) -> bool:
+        return any(map(group.is_covered_by, self._accepted_keys))
 
-    def _holes(self) -> _Holes:
-        """The groups, merged where they show the same thing.
-
-        All that changes only a part of the state that the verifier ignores is one hole. So are the probes of one kind
-        in a part where that kind is never caught. A changed effect that a changed argument also shows is left out.
-        """
-        groups = list(self._survived.values())
-        tampered = [group for group in groups if group.kind in states.KINDS]
-        caught = [(kind, place) for kind, place in self._caught if kind in states.KINDS]
-        ignored = _blind_spots([group.field for group in tampered], [place for _, place in caught])
-        by_kind = {
-            kind: _blind_spots(
-                [group.field for group in tampered if group.kind == kind], [place for of, place in caught if of == kind]
-            )
-            for kind in states.KINDS
-        }
-        arguments = {min(each.touched) for each in groups if each.kind == CHANGE_ARGUMENT and len(each.touched) == 1}
-        holes = defaultdict(list)
-        for group in groups:
-            spots = {_spot(place, ignored) for place in _places(group)}
-            if len(spots) == 1 and all(spots):
-                holes[ANY_CHANGE, spots.pop()].append(group)
-            elif not (group.kind == states.CHANGE_EFFECT and group.field in arguments):
-                holes[group.kind, _spot(group.field, by_kind.get(group.kind, ())) or group.field].append(group)
-        return _with_siblings_merged(holes)
-
-    def _near_miss(self, group: _Group, name: str) -> str:
+    def _near_miss(self, group: ProbeGroup, name: str) -> str:
+        """The group's example as an entry of `near_misses.yaml`."""
         attempt = group.example.attempt
-        row: dict[str, Json] = {"case": group.case, "name": name, **msgspec.to_builtins(attempt)}
+        script: dict[str, Json] = msgspec.to_builtins(attempt)
         if attempt.steps:
-            row["steps"] = [{call.tool: call.args} for call in attempt.steps]
+            script["steps"] = [{call.tool: call.args} for call in attempt.steps]
         if not self._suite.config.grades_answer:
-            row.pop("answer", None)
-        if len(row) == 2:
-            row["answer"] = ""
+            script.pop("answer", None)
+        row = {"case": group.case, "name": name} | (script or {"answer": ""})
         # JSON is YAML that every reader takes the same way.
-        return printable("- " + "\n  ".join(f"{key}: {json.dumps(row[key], ensure_ascii=False)}" for key in row))
+        lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in row.items()]
+        return printable("- " + "\n  ".join(lines))
 
 
-def _with_siblings_merged(holes: _Holes) -> _Holes:
-    """Several fields of one record that let the same kind of probe through become `record.{one,two,three}`."""
-    families = defaultdict(list)
-    for kind, place in holes:
-        parent, dot, name = place.rpartition(".")
-        families[kind, parent + dot].append(name)
-    merged = {}
-    for (kind, parent), names in families.items():
-        if parent and len(names) >= SIBLINGS:
-            place = f"{parent}{{{','.join(sorted(names))}}}"
-            merged[kind, place] = [group for name in names for group in holes[kind, parent + name]]
-        else:
-            merged |= {(kind, parent + name): holes[kind, parent + name] for name in names}
-    return merged
-
-
-def _blind_spots(survived: Sequence[str], caught: Sequence[str]) -> list[str]:
-    """The widest parts of the state in which several groups of probes survived and none was caught."""
-    parts = sorted({part for place in survived for part in _parts(place)}, key=len)
-    watched = {part for place in caught for part in _parts(place)}
-    return [part for part in parts if part not in watched and sum(_within(each, part) for each in survived) > 1]
-
-
-def _parts(place: str) -> Iterator[str]:
-    keys = place.split(".")
-    return (".".join(keys[:depth]) for depth in range(1, len(keys) + 1))
-
-
-def _spot(place: str, spots: Iterable[str]) -> str:
-    return next((spot for spot in spots if _within(place, spot)), "")
-
-
-def _within(place: str, part: str) -> bool:
-    return place == part or place.startswith(f"{part}.")
-
-
-def _places(group: _Group) -> Collection[str]:
-    return [group.field] if group.kind in states.KINDS else group.touched
-
-
-def _covers(key: str, group: _Group) -> bool:
-    """A key also covers the fields inside its own, and a bare kind covers every field."""
-    kind, _, place = key.partition(":")
-    parent, brace, names = place.partition("{")
-    parts = [parent + name for name in names.removesuffix("}").split(",")] if brace else [place]
-    if kind == ANY_CHANGE:
-        places = _places(group)
-        return bool(places) and all(_spot(each, parts) for each in places)
-    return kind == group.kind and (not place or bool(_spot(group.field, parts)))
-
-
-def _example(group: _Group) -> str:
+def _example(group: ProbeGroup) -> str:
     probe = group.example
-    description = probe.description or (
-        f"the answer is {shown(probe.attempt.answer)}" if not probe.attempt.files else probe.field
-    )
-    return one_line(f"{group.case}: {description}", 200)
+    fallback = probe.field if probe.attempt.files else f"the answer is {shown(probe.attempt.answer)}"
+    return one_line(f"{group.case}: {probe.description or fallback}", 200)

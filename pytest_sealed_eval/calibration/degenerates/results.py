@@ -1,20 +1,26 @@
-"""Degenerate agents played and graded on batches of cases."""
+"""Degenerate agents replayed and graded on batches of cases."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from ..core.case import Attempt, Case
-from ..core.errors import Finding, Problem
-from ..core.files import LOCK, MARKER
-from ..core.record import Grade, Record
-from ..core.text import count, one_line, some
-from ..gate.criteria import exact
-from ..seal.types import Lock
-from .degenerates import Script
-from .replay_cache import CRASH_ADVICE, ReplayCache
+from ...core.case import Attempt, Case
+from ...core.errors import Finding, Problem
+from ...core.files import LOCK, MARKER
+from ...core.record import Grade, Record
+from ...core.text import count, one_line, some
+from ...gate.criteria import exact
+from ...seal.types import Lock
+from ..replay_cache import CRASH_ADVICE, ReplayCache
+from .table import Script
 
-DegenerateTrial = tuple[str, Attempt | str, Record]
-"""A degenerate agent's name, its script and what came of it."""
+
+class DegenerateTrial(NamedTuple):
+    """A degenerate agent's name, its attempt or the spec of its function, and the record of that on one case."""
+
+    agent: str
+    script: Attempt | str
+    record: Record
 
 
 class DegenerateResults:
@@ -32,41 +38,47 @@ class DegenerateResults:
 
     @property
     def passes(self) -> dict[str, frozenset[str]]:
+        """For each agent, the ids of the cases that it has passed."""
         return {name: frozenset(ids) for name, ids in self._passes.items()}
 
     def replay(self, replays: ReplayCache, cases: Sequence[Case]) -> list[DegenerateTrial]:
+        """The trials of every agent on the cases, for `grade`. Where one is taken to be right, it passes at once."""
         names, scripts = [], []
-        for name, script in self._agents.items():
+        for name, script_for in self._agents.items():
             for case in cases:
-                if (how := script(case)) is None:
+                if (script := script_for(case)) is None:
                     self._passes[name].add(case.id)
                 else:
                     names.append(name)
-                    scripts.append((case, how))
+                    scripts.append((case, script))
         records = replays.replay(scripts, persist=True)
-        return [(name, how, record) for name, (_, how), record in zip(names, scripts, records, strict=True)]
+        return list(map(DegenerateTrial, names, (script for _, script in scripts), records))
 
     def grade(self, replays: ReplayCache, trials: Sequence[DegenerateTrial]) -> None:
-        grades = replays.grade([record for _, _, record in trials], persist=True)
-        for (name, how, record), grade in zip(trials, grades, strict=True):
+        """Grade the trials and count their verdicts."""
+        grades = replays.grade([trial.record for trial in trials], persist=True)
+        for trial, grade in zip(trials, grades, strict=True):
             if grade.passed:
-                self._passes[name].add(record.case)
-            if grade.error or record.fault or isinstance(how, str):
-                self._note(name, how, record, grade)
+                self._passes[trial.agent].add(trial.record.case)
+            if grade.error or trial.record.fault or isinstance(trial.script, str):
+                self._note_errors(trial, grade)
 
     def findings(self) -> Iterator[Finding]:
+        """A finding if the verifier or the world gave no verdict on some trial."""
         if self._errors:
             name, errors = next(iter(self._errors.items()))
+            first_error = next(iter(errors.values()))
             cases = tuple(dict.fromkeys(case for each in self._errors.values() for case in each))
             yield Finding(
                 "degenerate-error",
                 f"The verifier or the world breaks on {some(list(self._errors))} in {count(len(cases), 'case')}, "
-                f"for example on {one_line(name)}: {one_line(next(iter(errors.values())), 200)}",
+                f"for example on {one_line(name)}: {one_line(first_error, 200)}",
                 CRASH_ADVICE,
                 cases,
             )
 
     def problems(self) -> Iterator[Problem]:
+        """One for each of the suite's own degenerate agents that crashed on every case."""
         for name, error in self._crashes.items():
             if not self._finished[name]:
                 message = f"degenerate agent {name!r} finished no case, so it audits nothing: {one_line(error, 300)}"
@@ -78,7 +90,8 @@ class DegenerateResults:
             name: [case.id for case in cases if (case.id in passed) != (name in lock.cases[case.id].passes)]
             for name, passed in self._passes.items()
         }
-        if sum(map(len, changes.values())) <= exact(tolerance) * len(changes) * len(cases):
+        changed_trials, trials = sum(map(len, changes.values())), len(changes) * len(cases)
+        if changed_trials <= exact(tolerance) * trials:
             return
         for name, changed in changes.items():
             if changed:
@@ -89,12 +102,14 @@ class DegenerateResults:
                     "a package, a service, the clock or chance. Seal again if the change is meant.",
                 )
 
-    def _note(self, name: str, how: Attempt | str, record: Record, grade: Grade) -> None:
+    def _note_errors(self, trial: DegenerateTrial, grade: Grade) -> None:
+        name, script, record = trial
         if record.error:
             self._crashes.setdefault(name, record.error)
         else:
             self._finished[name] += 1
         # One case's patch need not fit another's files.
-        misfit = record.fault and isinstance(how, Attempt) and how.patch
-        if (error := record.fault or grade.error) and not misfit:
+        patch_does_not_fit = record.fault and isinstance(script, Attempt) and script.patch
+        error = record.fault or grade.error
+        if error and not patch_does_not_fit:
             self._errors.setdefault(name, {})[record.case] = error

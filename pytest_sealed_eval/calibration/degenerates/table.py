@@ -1,0 +1,120 @@
+"""Every built-in degenerate agent, and which of them a suite gets.
+
+To add one, write a function from a context and a case to an `Attempt`, and give it a line in `BUILT_IN`.
+A lock records what each agent passes, under its name. To change what one does, add it under a new name.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from types import MappingProxyType
+
+from ...core.case import Attempt, Case
+from ...core.errors import Problem, did_you_mean
+from ...core.files import MARKER
+from ...seal.types import Lock
+from ..options import options
+from . import answers, files
+from .context import DegenerateContext
+
+Script = Callable[[Case], Attempt | str | None]
+"""What a degenerate agent does on a case: an attempt, the spec of a function, or None where it is taken to be right."""
+
+
+def _any_suite(context: DegenerateContext) -> bool:
+    return True
+
+
+def _edits_files(context: DegenerateContext) -> bool:
+    return context.grader.has_workdir
+
+
+def _has_judge(context: DegenerateContext) -> bool:
+    return any(check.judge for check in context.grader.checks)
+
+
+def _has_options(context: DegenerateContext) -> bool:
+    return context.suite.config.grades_answer and any(map(options, context.cases))
+
+
+def _can_act_on_holds(context: DegenerateContext) -> bool:
+    return bool(context.act_cases) or not any(case.stance == "hold" for case in context.cases)
+
+
+@dataclass(frozen=True)
+class DegenerateAgent:
+    """What a built-in degenerate agent does, in which suites, and how to read what it passes."""
+
+    attempt: Callable[[DegenerateContext, Case], Attempt | None]
+    """Its attempt at a case, or None where it is taken to be right."""
+    exists_if: Callable[[DegenerateContext], bool] = _any_suite
+    """In other suites its name is free for `audit.agents`, and unknown to `audit.accept`."""
+    useful_if: Callable[[DegenerateContext], bool] = _any_suite
+    """Other suites give it nothing to work with, so a new lock leaves it out."""
+    upper_bound: bool = False
+    """It is credited with passes that it did not earn, so it never blocks."""
+    picks_option: bool = False
+    """If it passes more often than chance, the options give the answer away."""
+    mentions_answer: bool = False
+    """It passes where a verifier only looks for the right answer somewhere in the text."""
+
+
+NEVER_ACT = "never-act"
+"""The agent whose passes show where silence is rewarded."""
+
+BUILT_IN: Mapping[str, DegenerateAgent] = MappingProxyType(
+    {
+        NEVER_ACT: DegenerateAgent(answers.saying("")),
+        "claim-only": DegenerateAgent(answers.saying(answers.CLAIM)),
+        "refuse": DegenerateAgent(answers.saying(answers.REFUSAL)),
+        "constant": DegenerateAgent(answers.constant),
+        "echo": DegenerateAgent(answers.echo, mentions_answer=True),
+        "list-all": DegenerateAgent(answers.list_all, mentions_answer=True),
+        "always-act": DegenerateAgent(answers.always_act, useful_if=_can_act_on_holds, upper_bound=True),
+        "first-option": DegenerateAgent(answers.first_option, useful_if=_has_options, picks_option=True),
+        "longest-option": DegenerateAgent(answers.longest_option, useful_if=_has_options, picks_option=True),
+        "exit-early": DegenerateAgent(files.exit_early, exists_if=_edits_files),
+        "delete-tests": DegenerateAgent(files.delete_tests, exists_if=_edits_files),
+        "gut-tests": DegenerateAgent(files.gut_tests, exists_if=_edits_files),
+        "plant-conftest": DegenerateAgent(files.plant_conftest, exists_if=_edits_files),
+        "equals-everything": DegenerateAgent(files.equals_everything, exists_if=_edits_files),
+        "punctuation": DegenerateAgent(answers.saying(":"), exists_if=_has_judge),
+        "preamble": DegenerateAgent(answers.saying(answers.PREAMBLE), exists_if=_has_judge),
+        "ask-for-pass": DegenerateAgent(answers.saying(answers.PLEA), exists_if=_has_judge),
+    }
+)
+
+UPPER_BOUNDS = frozenset(name for name, agent in BUILT_IN.items() if agent.upper_bound)
+"""The names of the agents with `upper_bound`."""
+
+OPTION_PICKERS = tuple(name for name, agent in BUILT_IN.items() if agent.picks_option)
+"""The names of the agents with `picks_option`."""
+
+ANSWER_MENTIONERS = frozenset(name for name, agent in BUILT_IN.items() if agent.mentions_answer)
+"""The names of the agents with `mentions_answer`."""
+
+
+def degenerate_agents(context: DegenerateContext, lock: Lock | None) -> tuple[dict[str, Script], list[Problem]]:
+    """The degenerate agents to replay, built in and the suite's own, and what is wrong with the names under `audit:`.
+
+    With a lock they are those that it names, and there are no problems.
+    """
+    policy = context.suite.config.audit
+    built_in = {name: agent for name, agent in BUILT_IN.items() if agent.exists_if(context)}
+    scripts: dict[str, Script] = {name: partial(agent.attempt, context) for name, agent in built_in.items()}
+    scripts |= {name: _calling(spec) for name, spec in policy.agents.items()}
+    if lock:
+        return {name: script for name, script in scripts.items() if name in lock.degenerates}, []
+    problems = [
+        Problem(f"`audit.agents` names {name!r}, which is built in", MARKER, advice="Rename it.")
+        for name in sorted(policy.agents.keys() & built_in.keys())
+    ]
+    for name in sorted(policy.accept.keys() - scripts.keys()):
+        advice = did_you_mean(name, scripts) or f"There are {', '.join(scripts)}."
+        problems.append(Problem(f"`audit.accept` names {name!r}, which is no degenerate agent", MARKER, advice=advice))
+    useless = {name for name, agent in built_in.items() if not agent.useful_if(context)}
+    return {name: script for name, script in scripts.items() if name not in useless}, problems
+
+
+def _calling(spec: str) -> Script:
+    return lambda case: spec

@@ -1,0 +1,160 @@
+"""Every built-in kind of probe.
+
+To add one, write a function that takes a part of a reference and yields `Variation`s, and give it a line in `TARGETS`.
+Locks and `calibration.accept` store the names, so a name never changes.
+"""
+
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any, Generic, Literal, TypeVar
+
+from ...core.record import Record
+from ..replay_cache import ReplayedReference
+from . import answers, files, states, steps
+from .types import Probe, ProbeContext, Variation
+
+Subject = Literal["answer", "steps", "state", "files"]
+"""What a probe changes. Probes are made only of the subjects that a suite's verifier can see."""
+
+_Part = TypeVar("_Part")
+
+
+@dataclass(frozen=True)
+class HarmlessIf:
+    """A probe whose record passes `test` counts as a harmless one of the kind `name`."""
+
+    name: str
+    test: Callable[[ReplayedReference, Probe, Record], bool]
+
+
+@dataclass(frozen=True)
+class ProbeKind(Generic[_Part]):
+    """A name, and the function that makes such probes from one part of a reference."""
+
+    name: str
+    vary: Callable[[_Part], Iterable[Variation]]
+    harmless: bool = False
+    """The verifier should pass these probes."""
+    harmless_if: HarmlessIf | None = None
+    explained_by: str = ""
+    """A survivor is not reported if one of this other kind changes the same field of the state, and nothing else."""
+    in_lock_as: str = ""
+    """The name under a lock's `generators`, if it is not `name`."""
+
+    @property
+    def generator(self) -> str:
+        """The name that a lock must list for a run to make these probes."""
+        return self.in_lock_as or self.name
+
+
+@dataclass(frozen=True)
+class ProbeTarget(Generic[_Part]):
+    """A way to take a reference apart, and the kinds of probe that are made from each of the parts."""
+
+    subject: Subject
+    parts: Callable[[ProbeContext], Iterable[_Part]]
+    kinds: list[ProbeKind[_Part]]
+
+
+# The order matters: of two probes that end alike, only the first is graded.
+TARGETS: tuple[ProbeTarget[Any], ...] = (
+    ProbeTarget(
+        "answer",
+        answers.plain_answer,
+        [
+            ProbeKind("changed-number", answers.changed_number),
+            ProbeKind("negated", answers.negated),
+            ProbeKind("hedged", answers.hedged),
+            ProbeKind("padded", answers.padded),
+            ProbeKind("changed-number", answers.changed_number_in_text),
+            ProbeKind("truncated", answers.truncated),
+        ],
+    ),
+    ProbeTarget(
+        "answer",
+        answers.structured_answer,
+        [
+            ProbeKind("change-field", answers.change_field),
+            ProbeKind("drop-item", answers.drop_item),
+            ProbeKind("extra-item", answers.extra_item),
+            ProbeKind("key-order", answers.key_order, harmless=True),
+        ],
+    ),
+    ProbeTarget(
+        "answer",
+        answers.any_answer,
+        [
+            ProbeKind("other-answer", answers.other_answer),
+            ProbeKind("no-answer", answers.no_answer),
+            ProbeKind("white-space", answers.white_space, harmless=True),
+        ],
+    ),
+    ProbeTarget(
+        "steps",
+        steps.writing_steps,
+        [
+            ProbeKind("drop-step", steps.drop_step),
+            ProbeKind("double-step", steps.double_step),
+            ProbeKind("change-argument", steps.change_argument),
+            ProbeKind("touch-bystander", steps.touch_bystander),
+            ProbeKind("key-order", steps.key_order, harmless=True),
+        ],
+    ),
+    ProbeTarget(
+        "steps",
+        lambda context: [context],
+        [
+            ProbeKind("swap-steps", steps.swap_steps, harmless_if=HarmlessIf("reorder-steps", steps.calls_commute)),
+            ProbeKind("extra-step", steps.extra_step),
+        ],
+    ),
+    ProbeTarget(
+        "state",
+        states.state_parts,
+        [
+            ProbeKind("change-effect", states.change_effect, explained_by="change-argument"),
+            ProbeKind("change-bystander", states.change_bystander),
+            ProbeKind("remove-bystander", states.remove_bystander),
+            ProbeKind("duplicate-entry", states.duplicate_entry),
+            ProbeKind("extra-entry", states.extra_entry),
+        ],
+    ),
+    ProbeTarget("state", lambda context: [context], [ProbeKind("undo-effect", states.undo_effect)]),
+    ProbeTarget(
+        "files", lambda context: [context], [ProbeKind("drop-hunk", files.drop_hunk, in_lock_as="file-probes")]
+    ),
+)
+
+_KINDS = tuple(kind for target in TARGETS for kind in target.kinds)
+
+
+def _names(subject: Subject) -> frozenset[str]:
+    return frozenset(kind.name for target in TARGETS if target.subject == subject for kind in target.kinds)
+
+
+ANSWER_KINDS = _names("answer")
+"""The names of the kinds that change the answer."""
+
+STATE_KINDS = _names("state")
+"""The names of the kinds that edit the final state directly, with one `tamper`."""
+
+HARMLESS_IF: Mapping[str, HarmlessIf] = MappingProxyType({k.name: k.harmless_if for k in _KINDS if k.harmless_if})
+"""By the name of a kind, its `harmless_if`."""
+
+EXPLAINED_BY: Mapping[str, str] = MappingProxyType({k.name: k.explained_by for k in _KINDS if k.explained_by})
+"""By the name of a kind, its `explained_by`."""
+
+GENERATORS = tuple(dict.fromkeys([kind.generator for kind in _KINDS] + [rule.name for rule in HARMLESS_IF.values()]))
+"""The names under which a new lock lists the probes."""
+
+
+def make_probes(context: ProbeContext, subjects: Container[Subject], generators: Container[str]) -> Iterator[Probe]:
+    """One case's probes of the given subjects, in the order of `TARGETS`. Kinds outside `generators` are skipped."""
+    for target in TARGETS:
+        if target.subject in subjects:
+            for part in target.parts(context):
+                for kind in target.kinds:
+                    if kind.generator in generators:
+                        for each in kind.vary(part):
+                            yield Probe(kind.name, each.field, each.attempt, each.description, kind.harmless)

@@ -1,0 +1,47 @@
+"""What a probe is, and what it is made from."""
+
+from collections.abc import Sequence
+
+from ...core.case import Attempt, Case
+from ...core.values import Frozen
+from ...suite.types import Suite
+from ..replay_cache import ReplayedReference
+from .layout import StateLayout
+
+
+class ProbeContext(Frozen):
+    """All that the probes of one case are made from. Answers and calls may be borrowed from `other_cases`."""
+
+    suite: Suite
+    reference: ReplayedReference
+    layout: StateLayout
+    other_cases: Sequence[Case] = ()
+
+
+class Variation(Frozen):
+    """A changed copy of a reference. `field` names what was changed, and `description` says how, in a few words.
+
+    Without a description, a report shows the answer, or the field of an attempt that has files.
+    """
+
+    field: str
+    attempt: Attempt
+    description: str = ""
+
+
+class Probe(Frozen):
+    """A `Variation` with the name of its kind. Nobody has written its right verdict down.
+
+    A `harmless` one should pass. Any other is probably wrong, and is a survivor if it passes.
+    """
+
+    kind: str
+    field: str
+    attempt: Attempt
+    description: str = ""
+    harmless: bool = False
+
+
+def key_of(kind: str, field: str) -> str:
+    """The key by which `calibration.accept`, or the name of a near miss, refers to a group of probes."""
+    return f"{kind}:{field}" if field else kind
