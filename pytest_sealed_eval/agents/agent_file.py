@@ -1,50 +1,86 @@
-"""An agent file: a command, an HTTP service or a chat model, with its options."""
+"""An agent file: YAML in which one key selects a kind of agent, and the others are that kind's options."""
 
 import os
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
-from ..core.errors import Invalid, Problem, UsageError
+from ..core.errors import Invalid, Problem, UsageError, did_you_mean
 from ..suite.validation import read_document
+from .git.paths import CheckoutPaths
+from .spec import AgentAtRef, LiveSpec
 from .types import Agent
 
-SUFFIXES = (".yaml", ".yml")
-_KINDS = ("command", "url", "model")
+
+def names_agent_file(text: str) -> bool:
+    """Whether a spec with no known prefix is the path of an agent file."""
+    return text.lower().endswith((".yaml", ".yml")) and "://" not in text
 
 
-def describe(path: Path) -> Agent:
-    """The agent in a YAML file. The first of its `files` is that file."""
-    path = Path(os.path.abspath(path))
-    try:
-        agent = _read(path, path.read_bytes())
-    except OSError as error:
-        problem = Problem(f"cannot read the agent file: {error.strerror}", str(path), advice="Check its path.")
-        raise UsageError(problem) from None
-    except Invalid as error:
-        raise UsageError(*error.problems) from None
-    return replace(agent, files=tuple(dict.fromkeys((str(path), *agent.files))))
+class AgentFileSpec(LiveSpec):
+    """The path of an agent file. `kinds` has each kind that such a file can hold, by the key that selects it."""
+
+    kinds: Mapping[str, type[LiveSpec]]
+
+    @property
+    def file(self) -> str:
+        """The agent file's path, as written."""
+        return self.text
+
+    @property
+    def _path(self) -> Path:
+        return Path(os.path.abspath(self.base / self.text))
+
+    def describe(self) -> Agent:
+        """The agent in the file. The first of its `files` is that file."""
+        return _with_file(self._read(self._path).describe(), self._path)
+
+    def source_folder(self, suite_folder: Path) -> Path:
+        """The file's folder. Raises `UsageError` if the kind in the file cannot be checked out."""
+        self._read(self._path).source_folder(suite_folder)
+        return self._path.parent
+
+    def at_ref(self, paths: CheckoutPaths) -> AgentAtRef:
+        """The agent with the kind and the options that the file had at that ref."""
+        path = Path(paths.required_file(str(self._path)))
+        found = self._read(path).at_ref(paths)
+        return replace(found, agent=_with_file(found.agent, path))
+
+    def _read(self, path: Path) -> LiveSpec:
+        name = str(path)
+        try:
+            data = path.read_bytes()
+            document = read_document(name, data)
+            kind = self._kind(document if isinstance(document, dict) else (), name)
+            document = read_document(name, data, kind.file_type)
+        except OSError as error:
+            problem = Problem(f"cannot read the agent file: {error.strerror}", name, advice="Check its path.")
+            raise UsageError(problem) from None
+        except Invalid as error:
+            raise UsageError(*error.problems) from None
+        return kind.from_file(path, msgspec.convert(document, kind.file_type, strict=False))
+
+    def _kind(self, keys: Collection[str], name: str) -> type[LiveSpec]:
+        """The one kind that a file's keys select. Keys that belong to another kind are refused."""
+        selected = [key for key in self.kinds if key in keys]
+        if len(selected) != 1:
+            message = f"the agent file has {' and '.join(selected) or 'no agent'}"
+            raise UsageError(Problem(message, name, 1, self._choices(() if selected else keys)))
+        kind = self.kinds[selected[0]]
+        known = {key for each in self.kinds.values() for key in each.file_type.__struct_fields__}
+        for key in keys:
+            if key in known and key not in kind.file_type.__struct_fields__:
+                raise UsageError(Problem(f"`{key}` has no effect beside `{selected[0]}`", name, advice="Remove it."))
+        return kind
+
+    def _choices(self, maybe_misspelt: Collection[str]) -> str:
+        *others, last = (f"`{key}` ({kind.file_noun})" for key, kind in self.kinds.items())
+        hints = filter(None, (did_you_mean(key, self.kinds) for key in maybe_misspelt))
+        return " ".join([f"Give one of {', '.join(others)} and {last}.", *hints])
 
 
-def _read(path: Path, data: bytes) -> Agent:
-    name = str(path)
-    document = read_document(name, data)
-    kinds = [kind for kind in _KINDS if isinstance(document, dict) and kind in document]
-    if "model" in kinds:
-        from . import chat
-
-        return chat.describe(path, read_document(name, data, "chat-agent"))
-    document = read_document(name, data, "agent")
-    if len(kinds) != 1:
-        advice = "Give one of `command` (a program), `url` (a service) and `model` (a chat model)."
-        raise UsageError(Problem(f"the agent file has {' and '.join(kinds) or 'no agent'}", name, 1, advice))
-    foreign = ("headers",) if "command" in kinds else ("shell", "env", "in_workdir", "files")
-    if unused := [key for key in foreign if key in document]:
-        raise UsageError(Problem(f"`{unused[0]}` has no effect beside `{kinds[0]}`", name, advice="Remove it."))
-    if "url" in kinds:
-        from . import http
-
-        return http.from_options(name, document, name)
-    from . import command
-
-    return command.from_options(name, document, path.parent, name)
+def _with_file(agent: Agent, path: Path) -> Agent:
+    files = dict.fromkeys([str(path), *agent.files])
+    return replace(agent, files=tuple(files))

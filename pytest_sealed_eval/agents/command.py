@@ -3,84 +3,145 @@
 import os
 import re
 import shlex
-import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from glob import glob
 from pathlib import Path
+from typing import Annotated, Self
 
-from ..core import launcher
-from ..core.errors import NoAnswer, Problem, Unavailable, UsageError
-from ..core.text import shorten
-from ..core.values import Json, as_text
-from . import exchange
-from .exchange import MAX_REPLY, TOO_LONG
+import msgspec
+from msgspec import Meta
+from msgspec.structs import replace
+
+from ..core.errors import Problem, UsageError
+from ..core.values import Frozen, Json, as_text
+from .command_process import SCRIPT, execute, find_program, with_absolute_script
+from .exchange import ExchangeOptions, Scalar, agent_function
+from .git.paths import CheckoutPaths
+from .spec import AgentAtRef, LiveSpec, folder_in_repository
+from .templates import check_templates, fill_text, require_variables, secret_variables
 from .types import Agent, AgentFunction
 
-LOADER = f"{__name__}:load"
-TEMPORARY_FAILURE = 75  # EX_TEMPFAIL of sysexits.h
-_KEPT_STDERR = 3000
 _SHELL_SYNTAX = re.compile(r"\|\|?|&&?|;|<|[12]?>>?(&[12]|/dev/null)?")
 _QUOTED = re.compile(r"""\\.|"(\\.|[^"\\])*"|'[^']*'""")
-_INTERPRETER = re.compile(
-    r"(python[\d.]*|node|deno|bun|tsx|(ba|z)?sh|ruby|perl|php|lua|java|go|uv|Rscript|julia)(\.exe)?", re.I
-)
-SCRIPT = re.compile(r"(?!\w+://)[^=*?(){}$;\n]+\.([cm]?[jt]s|py|sh|rb|pl|php|lua|jar|go|R|jl|exs|ps1)")
+_POSSIBLE_PATH = re.compile(r"""(?<=")[^"]+(?=")|(?<=')[^']+(?=')|[^\s="']+""")
 
 
-def describe(command: str, base: Path) -> Agent:
-    return from_options(f"cmd:{command}", {"command": command}, base)
+class CommandFile(ExchangeOptions, kw_only=True):
+    """A program as an agent."""
+
+    command: Annotated[
+        str | list[str | int | float],
+        Meta(description="The program and its arguments. Paths start at this file's folder."),
+    ]
+    env: Annotated[dict[str, Scalar], Meta(description="With command: environment variables to add.")] = {}
+    shell: Annotated[bool, Meta(description="With command: run it through the system's shell.")] = False
+    in_workdir: Annotated[bool, Meta(description="With command: run it in the trial's workspace.")] = False
+    files: Annotated[
+        list[str], Meta(description="With command: globs of the source files that the command does not name itself.")
+    ] = []
 
 
-def from_options(spec: str, options: Mapping[str, Json], base: Path, file: str = "") -> Agent:
-    """The agent that `options` configure. Its paths start at `base`, where it also runs."""
-    exchange.check_options(options, file)
-    words = _words(options["command"], file)
-    if not words:
-        raise UsageError(Problem("the agent's command is empty", file, advice="Write it like cmd:node agent.js."))
-    if options.get("shell"):
-        if not isinstance(options["command"], str) or re.search(r"\{\{\s*[a-z]", options["command"]):
-            advice = 'Write one text, and pass values in `env`, as in `env: {TOOLS: "{{tools_url}}"}`.'
-            raise UsageError(Problem("a shell command can be no list and hold no placeholder", file, advice=advice))
-    elif isinstance(options["command"], str):
-        unquoted = _QUOTED.sub("_", options["command"]).split()
-        if syntax := [word for word in unquoted if _SHELL_SYNTAX.fullmatch(word)] or re.findall(r"^\w+=", words[0]):
-            advice = "To ask for one, write the command in an agent file with `shell: true`."
-            raise UsageError(Problem(f"the command has `{syntax[0]}`, but runs with no shell", file, advice=advice))
-    base = base.absolute()
-    listed = [name for pattern in options.get("files", ()) for name in _matches(base, pattern, file)]
-    files = tuple(dict.fromkeys(named_files([*words, *listed], base)))
-    return Agent(
-        spec, LOADER, {**options, "words": words, "base": str(base)}, files, exchange.secret_variables(options)
-    )
+class _Program(Frozen):
+    """What a worker is sent: the options, the command split into `words`, and the folder where its paths start."""
+
+    options: CommandFile
+    words: list[str]
+    base: str
 
 
-def named_files(words: Iterable[str], base: Path) -> list[str]:
-    """The files that are among a command's words, alone or after `=`."""
-    paths = (os.path.normpath(base / word.rpartition("=")[2]) for word in words)
-    return [path for path in paths if os.path.isfile(path)]
+class CommandSpec(LiveSpec):
+    """`cmd:COMMAND` or, with `from_agent_file`, the path and the options of an agent file with `command`."""
+
+    from_agent_file: CommandFile | None = None
+
+    prefix = "cmd:"
+    runs_in_base = True
+    file_key = "command"
+    file_noun = "a program"
+    file_type = CommandFile
+
+    @classmethod
+    def from_file(cls, path: Path, options: CommandFile) -> Self:
+        """The program that an agent file describes."""
+        return cls(str(path), path.parent, options)
+
+    def describe(self) -> Agent:
+        """The agent. Raises `UsageError` if its options cannot work. Its program is looked for only in the worker."""
+        return self._agent(self._program(self.base))
+
+    def written_from(self, suite_folder: Path) -> str:
+        """The text with each file that it names starting at that folder."""
+        command = _POSSIBLE_PATH.sub(lambda word: self._path_from(suite_folder, word[0]), self.argument)
+        return f"{self.prefix}{command}"
+
+    def source_folder(self, suite_folder: Path) -> Path:
+        """The folder that the command runs in, if that is in a repository."""
+        return folder_in_repository(self.base.absolute()) or suite_folder
+
+    def at_ref(self, paths: CheckoutPaths) -> AgentAtRef:
+        """The command, run in the checkout and with its absolute paths leading there."""
+        program = self._program(Path(paths.in_checkout(str(self.base.absolute()))))
+        options = program.options
+        if options.shell and paths.repository in options.command:
+            advice = "Write its paths relative to the agent file."
+            raise UsageError(Problem(f"the shell command names the working tree, {paths.repository}", advice=advice))
+        words = [_word_at_ref(word, program.base, paths) for word in program.words]
+        env = dict(options.env)
+        for name, value in options.env.items():
+            if isinstance(value, str) and os.path.isabs(value):
+                env[name] = _word_at_ref(value, program.base, paths)
+        if "PYTHONPATH" in env:
+            env["PYTHONPATH"] = os.pathsep.join([paths.site, str(env["PYTHONPATH"])])
+        moved = _Program(replace(options, env=env), words, program.base)
+        return AgentAtRef(self._agent(moved), must_import=not _names_a_source(moved, paths))
+
+    @property
+    def _agent_file(self) -> str:
+        return self.text if self.from_agent_file else ""
+
+    def _program(self, base: Path) -> _Program:
+        options, file = self.from_agent_file or CommandFile(command=self.argument), self._agent_file
+        check_templates(msgspec.to_builtins(options), list(options.env.items()), file)
+        words = _words(options.command, file)
+        if not words:
+            raise UsageError(Problem("the agent's command is empty", file, advice="Write it like cmd:node agent.js."))
+        if options.shell:
+            _check_for_shell(options.command, file)
+        elif isinstance(options.command, str):
+            _check_needs_no_shell(options.command, words[0], file)
+        return _Program(options, words, str(base.absolute()))
+
+    def _agent(self, program: _Program) -> Agent:
+        options, base = program.options, Path(program.base)
+        listed = [name for pattern in options.files for name in _matches(base, pattern, self._agent_file)]
+        files = dict.fromkeys(_named_files([*program.words, *listed], base))
+        secrets = secret_variables(msgspec.to_builtins(options), list(options.env.items()))
+        return Agent(self.text, f"{__name__}:load", msgspec.to_builtins(program), tuple(files), secrets)
 
 
-def load(options: Json) -> AgentFunction:
-    exchange.require_variables(options)
-    base, shell = Path(options["base"]), options.get("shell", False)
-    words = list(options["words"])
-    if not shell:
-        words[0] = _program(exchange.fill_text(words[0], {}), base, options.get("env", {}))
-        _locate_script(words, base)
-    if options.get("in_workdir"):
+def load(document: Json) -> AgentFunction:
+    """In a worker: the function that runs the program. Raises `UsageError` if it, or a variable, is missing."""
+    program = msgspec.convert(document, _Program)
+    options, base, words = program.options, Path(program.base), program.words
+    require_variables(document["options"])
+    if not options.shell:
+        search = fill_text(options.env["PATH"], {}) if "PATH" in options.env else None
+        executable = find_program(fill_text(words[0], {}), base, search)
+        words = with_absolute_script([executable, *words[1:]], base)
+    if options.in_workdir:
         words = [str(base / word) if word.startswith(("./", "../")) else word for word in words]
 
     def send(request: Json, values: Mapping[str, Json]) -> bytes:
-        folder = values["workdir"] if options.get("in_workdir") else base
+        folder = values["workdir"] if options.in_workdir else base
         if folder is None:
             raise UsageError(Problem("`in_workdir` needs a workspace suite", advice="Remove it from the agent file."))
-        added = {name: exchange.fill_text(value, values) for name, value in options.get("env", {}).items()}
-        command = options["command"] if shell else [exchange.fill_text(word, values) for word in words]
+        added = {name: fill_text(value, values) for name, value in options.env.items()}
+        command = as_text(options.command) if options.shell else [fill_text(word, values) for word in words]
         # Python would use the locale's encoding on a pipe, which on Windows is not UTF-8.
         env = {"PYTHONIOENCODING": "utf-8", **os.environ, **added}
-        return _execute(command, f"{as_text(request)}\n".encode(), folder, env)
+        return execute(command, f"{as_text(request)}\n".encode(), folder, env)
 
-    return exchange.converse(options, send, None)
+    return agent_function(options, send)
 
 
 def _words(command: str | Sequence[Json], file: str) -> list[str]:
@@ -99,55 +160,44 @@ def _matches(base: Path, pattern: str, file: str) -> list[str]:
     raise UsageError(Problem(f"`files` lists {pattern!r}, which matches nothing", file, advice=f"It starts at {base}."))
 
 
-def _program(name: str, base: Path, env: Mapping[str, Json]) -> str:
-    search = exchange.fill_text(env["PATH"], {}) if "PATH" in env else None
-    if found := shutil.which(base / name if os.path.dirname(name) else name, path=search):
-        return os.path.abspath(found)
-    if (base / name).is_file():
-        advice = (
-            f"Make it executable and write it as a path, such as ./{Path(name).name}, or name its interpreter first."
-        )
-        raise UsageError(Problem(f"cannot run {base / name}", advice=advice))
-    raise UsageError(Problem(f"found no program {name!r}", advice=f"Install it, or give its path from {base}."))
+def _check_for_shell(command: str | Sequence[Json], file: str) -> None:
+    if not isinstance(command, str) or re.search(r"\{\{\s*[a-z]", command):
+        advice = 'Write one text, and pass values in `env`, as in `env: {TOOLS: "{{tools_url}}"}`.'
+        raise UsageError(Problem("a shell command can be no list and hold no placeholder", file, advice=advice))
 
 
-def _locate_script(words: list[str], base: Path) -> None:
-    """Make the path of an interpreter's script absolute. Without its script it would only fail every trial."""
-    if not _INTERPRETER.fullmatch(Path(words[0]).name):
-        return
-    skipped = ("run", "python", "-u", "-jar")
-    position = next((at for at, word in enumerate(words) if at and word not in skipped), 0)
-    if SCRIPT.fullmatch(script := words[position]):
-        if not (base / script).exists():
-            raise UsageError(Problem(f"found no script {script!r}", advice=f"Give its path from {base}."))
-        words[position] = os.path.normpath(base / script)
+def _check_needs_no_shell(command: str, first_word: str, file: str) -> None:
+    unquoted = _QUOTED.sub("_", command).split()
+    operators = [word for word in unquoted if _SHELL_SYNTAX.fullmatch(word)]
+    assignments = re.findall(r"^\w+=", first_word)
+    if syntax := operators + assignments:
+        advice = "To ask for one, write the command in an agent file with `shell: true`."
+        raise UsageError(Problem(f"the command has `{syntax[0]}`, but runs with no shell", file, advice=advice))
 
 
-def _execute(command: str | list[str], request: bytes, folder: Path, env: Mapping[str, str]) -> bytes:
-    try:
-        exited = launcher.run(command, folder, env, request, launcher.Limits(_KEPT_STDERR, output_bytes=MAX_REPLY))
-    except OSError as error:
-        advice = "Check that it runs in a terminal. A script needs a #! line that names an installed interpreter."
-        raise UsageError(Problem(f"cannot start the agent's command: {error}", advice=advice)) from None
-    said = exited.log.decode(errors="replace")
-    if len(exited.log) >= _KEPT_STDERR:
-        said = "".join(said.split(maxsplit=1)[1:])  # The tail of a secret would not be recognised and hidden.
-    print(said, end="")
-    if len(exited.output) > MAX_REPLY:
-        raise NoAnswer(TOO_LONG)
-    _check_exit(exited.code, said, shell=isinstance(command, str))
-    return exited.output
+def _named_files(words: Iterable[str], base: Path) -> list[str]:
+    """The files that are among a command's words, alone or after `=`."""
+    paths = (os.path.normpath(base / word.rpartition("=")[2]) for word in words)
+    return [path for path in paths if os.path.isfile(path)]
 
 
-def _check_exit(code: int, said: str, *, shell: bool) -> None:
-    how = f"was ended by signal {-code}" if code < 0 else f"exited with {code}"
-    lines = said.strip().splitlines()
-    # Node ends a crash with its stack and version, so the last line is not always the telling one.
-    telling = [line for line in lines if re.match(r"[\w.]*(Error|Exception)\b", line)] or lines
-    message = f"the command {how}" + (f": {shorten(telling[-1], 300)}" if lines else "")
-    if code == TEMPORARY_FAILURE:
-        raise Unavailable(message)
-    if shell and code in (126, 127, 9009):
-        raise UsageError(Problem(message, advice="The shell could not run a program. Install it, or correct its name."))
-    if code:
-        raise NoAnswer(message)
+def _names_a_source(program: _Program, paths: CheckoutPaths) -> bool:
+    """Whether a command runs a file of the checkout. Data that an installed program is given does not count."""
+    runnable = [program.words[0], *filter(SCRIPT.fullmatch, program.words)]
+    return bool(program.options.files) or any(map(paths.holds, _named_files(runnable, Path(program.base))))
+
+
+def _word_at_ref(word: str, base: str, paths: CheckoutPaths) -> str:
+    """Point an absolute path of the project into the checkout, and a relative one to an environment back out of it."""
+    flag, equals, path = word.rpartition("=")
+    today = os.path.normpath(os.path.join(paths.in_working_tree(base), path))
+    if not os.path.dirname(path) or not os.path.lexists(today):
+        return word
+    if os.path.isdir(today):
+        at_ref = paths.in_checkout(today)
+    else:
+        # The folder decides, since the python of a virtual environment is a link that must not be followed.
+        folder, name = os.path.split(today)
+        at_ref = os.path.join(paths.in_checkout(folder), name)
+    already_leads_there = at_ref != today and not os.path.isabs(path)
+    return word if already_leads_there else flag + equals + at_ref

@@ -1,38 +1,46 @@
-"""Attempts that were recorded elsewhere, one row for each trial."""
+"""`replay:FILE`: attempts that were recorded elsewhere, one row for each trial."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 from unicodedata import normalize
 
 import msgspec
 
-from ..core.case import Attempt, Case
+from ..core.case import Case
 from ..core.errors import Invalid, Problem, UsageError, did_you_mean
 from ..core.record import Usage
 from ..core.text import count, one_line, some
-from ..core.values import Frozen, Json, as_text
+from ..core.values import Json, as_text
 from ..suite.attempts import parse_attempt
 from ..suite.formats.limits import capped
 from ..suite.inputs import Inputs
 from .replay_file import NumberedRows, find_layout, read_layout
+from .spec import AgentSpec, SpecContext
+from .types import Replay, Replayed
 
 _ATTEMPT = ("answer", "steps", "files", "patch")
 _USAGE = ("input_tokens", "output_tokens", "cost", "model")
 _COLUMNS = ("case", "input", "trial", *_ATTEMPT, "error", *_USAGE)
 _NO_ERROR = ("", "false", "none", "null", "nan")  # What programs write into an empty cell.
-_STRAYS_SHOWN = 3
+_UNKNOWN_CASES_SHOWN = 3
 _WHOLE = Annotated[int, msgspec.Meta(ge=0, le=2**53)] | None
 _AMOUNT = Annotated[float, msgspec.Meta(ge=0, le=2**53)] | None
 
 
-class Replayed(Frozen):
-    """One trial. With an `error` it has failed, whatever the attempt holds."""
+class ReplaySpec(AgentSpec):
+    """`replay:FILE`."""
 
-    case: str
-    attempt: Attempt
-    error: str | None = None
-    usage: Usage | None = None
+    prefix = "replay:"
+
+    def open(self, context: SpecContext) -> Replay:
+        """The trials in the file, each matched with its case."""
+        path = self.base / self.argument
+        return Replay(read_replay(path, context.cases), replay_sources(path))
+
+    def written_from(self, suite_folder: Path) -> str:
+        """The text with the file's path starting at that folder."""
+        return f"{self.prefix}{self._path_from(suite_folder, self.argument)}"
 
 
 def read_replay(path: Path, cases: Sequence[Case]) -> list[Replayed]:
@@ -68,30 +76,38 @@ def _trials(name: str, rows: NumberedRows, cases: Sequence[Case]) -> list[Replay
         raise Invalid(Problem("the replay has no trial", name, advice="Give it a row of `case` and `answer` for each."))
     ids, inputs = dict.fromkeys(case.id for case in cases), Inputs(cases)
     has_numbers = any("trial" in row for _, row in rows)
-    problems, strays = [], []
+    problems, unknown = [], []
     numbered: dict[tuple[int, str], Replayed] = {}
     for position, (line, row) in enumerate(rows):
         try:
             case = _case(row, ids, inputs)
             trial = _trial(case, row)
-            if (number := _number(row, "trial", _WHOLE) if has_numbers else position) is None:
+            number = _number(row, "trial", _WHOLE) if has_numbers else position
+            if number is None:
                 raise ValueError("the row has no `trial`, which the others have")
         except ValueError as error:
             problems.append(Problem(str(error), name, line, "Correct the row."))
             continue
         if case not in ids:
-            strays.append((line, case))
-        elif numbered.setdefault((number, case), trial) is not trial:
+            unknown.append((line, case))
+        elif (number, case) in numbered:
             message = f"trial {number} of {one_line(case)!r} appears twice"
             problems.append(Problem(message, name, line, "Remove one of the rows, or give it another number."))
-    for line, case in strays[:_STRAYS_SHOWN]:
-        advice = did_you_mean(case[:100], ids) or f"Give a case's input, or its id: {some(list(ids), 2)}."
-        problems.append(Problem(f"the suite has no case {one_line(case)!r}", name, line, advice))
-    if later := strays[_STRAYS_SHOWN:]:
-        problems.append(Problem(f"nor has it the cases of {count(len(later), 'further row')}", name, later[0][0]))
+        else:
+            numbered[number, case] = trial
+    problems += _unknown_cases(name, unknown, ids)
     if problems:
         raise capped(problems)
     return [numbered[key] for key in sorted(numbered)]
+
+
+def _unknown_cases(name: str, unknown: Sequence[tuple[int, str]], ids: Collection[str]) -> Iterator[Problem]:
+    """A problem for each of the first rows whose case the suite lacks, and one for all the rest."""
+    for line, case in unknown[:_UNKNOWN_CASES_SHOWN]:
+        advice = did_you_mean(case[:100], ids) or f"Give a case's input, or its id: {some(list(ids), 2)}."
+        yield Problem(f"the suite has no case {one_line(case)!r}", name, line, advice)
+    if later := unknown[_UNKNOWN_CASES_SHOWN:]:
+        yield Problem(f"nor has it the cases of {count(len(later), 'further row')}", name, later[0][0])
 
 
 def _case(row: Mapping[str, Json], ids: Collection[str], inputs: Inputs) -> str:
@@ -103,7 +119,9 @@ def _case(row: Mapping[str, Json], ids: Collection[str], inputs: Inputs) -> str:
     if key == "case":
         if isinstance(row[key], float):
             raise ValueError(f"`case` is the number {text}, which may not be the id as typed; put it in quotes")
-        if text in ids or (text := normalize("NFC", text.strip())) in ids:
+        if text not in ids:
+            text = normalize("NFC", text.strip())
+        if text in ids:
             return text
     found = inputs.ids(text)
     if len(found) > 1:
@@ -118,16 +136,23 @@ def _trial(case: str, row: Mapping[str, Json]) -> Replayed:
     failed = error.lower() not in _NO_ERROR
     if row.keys().isdisjoint(_ATTEMPT) and not failed:
         raise ValueError("the row has no `answer`, `steps`, `files`, `patch` or `error`")
-    usage = None
-    if not row.keys().isdisjoint(_USAGE):
-        tokens = _number(row, "input_tokens", _WHOLE), _number(row, "output_tokens", _WHOLE)
-        usage = Usage(*tokens, _number(row, "cost", _AMOUNT), as_text(row.get("model") or "") or None)
-    return Replayed(case, parse_attempt(row), error if failed else None, None if usage == Usage() else usage)
+    usage = _usage(row)
+    return Replayed(case, parse_attempt(row), error if failed else None, usage)
+
+
+def _usage(row: Mapping[str, Json]) -> Usage | None:
+    if row.keys().isdisjoint(_USAGE):
+        return None
+    input_tokens, output_tokens = _number(row, "input_tokens", _WHOLE), _number(row, "output_tokens", _WHOLE)
+    model = as_text(row.get("model") or "") or None
+    usage = Usage(input_tokens, output_tokens, _number(row, "cost", _AMOUNT), model)
+    return None if usage == Usage() else usage
 
 
 def _number(row: Mapping[str, Json], column: str, kind: object) -> Json:
     value = row.get(column)
-    value = (value.strip() or None) if isinstance(value, str) else value
+    if isinstance(value, str):
+        value = value.strip() or None
     try:
         return msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError:

@@ -13,7 +13,7 @@ import msgspec
 from ..core.errors import SealedError, import_extra
 from ..core.values import Json, encode
 from ..worlds.session import WorldBroke
-from .exchange import MAX_REPLY
+from .limits import MAX_REPLY
 
 HttpReply = tuple[int, Sequence[tuple[bytes, bytes]], bytes]
 ToolResult = tuple[Json, str | None]

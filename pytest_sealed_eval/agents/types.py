@@ -1,8 +1,11 @@
-"""An agent, as described to the worker process that will load it."""
+"""Where an arm's trials can come from: a live agent, a checkout of one, a replay or a stored run."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+from ..core.case import Attempt
+from ..core.record import Usage
 from ..core.values import Frozen, Json
 
 AgentFunction = Callable[..., Any]
@@ -22,3 +25,36 @@ class Agent(Frozen):
     files: tuple[str, ...] = ()
     secrets: tuple[str, ...] = ()
     cwd: str | None = None
+
+
+class Checkout(Frozen):
+    """A live agent as it was at `commit`. `lock` is the suite's lock at that commit, if it had one."""
+
+    agent: Agent
+    commit: str
+    lock: bytes | None
+
+
+class Replayed(Frozen):
+    """One trial that was recorded elsewhere. With an `error` it has failed, whatever the attempt holds."""
+
+    case: str
+    attempt: Attempt
+    error: str | None = None
+    usage: Usage | None = None
+
+
+class Replay(Frozen):
+    """Trials that were recorded elsewhere, in order, and the files that they were read from."""
+
+    trials: list[Replayed]
+    files: list[Path]
+
+
+class StoredRunName(Frozen):
+    """A run of the store: its id, its folder or `last`."""
+
+    name: str
+
+
+TrialSource = Agent | Checkout | Replay | StoredRunName

@@ -15,7 +15,8 @@ import msgspec
 from ..core.errors import Problem, Unavailable, UsageError, describe, import_extra
 from ..core.text import one_line
 from ..core.values import Frozen, Json, encode, plain
-from .failures import retry_after
+from .failures import Rejected as Rejected
+from .failures import model_error
 
 Message = dict[str, Json]
 
@@ -26,32 +27,21 @@ CONNECT_SECONDS = 5
 
 _OPENAI = "https://api.openai.com/v1"
 _PATH = "/chat/completions"
-# Servers share no code for a request that fails for what it says, rather than for how it is set up.
-_ABOUT_CONTENT = re.compile(
-    r"context[ _](length|limit|size|window)|(?<!max_tokens is )too[ _](long|large)|max_length|too many tokens"
-    r"|maximum (number of tokens|prompt length)|`inputs` tokens|content[ _](filter|policy)|invalid_prompt"
-    r"|tool_use_failed",
-    re.IGNORECASE,
-)
-
-
-class Rejected(Exception):
-    """The endpoint works, but will not take this conversation: it is too long, or was filtered."""
 
 
 class Endpoint(Frozen):
     """Where a model is served. `url` None is OpenAI itself. `key_variable` None sends no key.
 
-    `apart` says that it is not the environment's default, and so gets nothing that was meant for that one.
+    `is_separate` says that it is not the environment's default, and so gets nothing that was meant for that one.
     """
 
     url: str | None
     key_variable: str | None
-    apart: bool = False
+    is_separate: bool = False
 
     def problem(self) -> Problem | None:
         """What must be set before a request is worth sending."""
-        if self.url is not None and not (re.match("https?://", self.url, re.IGNORECASE) and urlsplit(self.url).netloc):
+        if self.url is not None and not _is_http_address(self.url):
             advice = "Give it in full, such as http://localhost:8080/v1."
             return Problem(f"the model's address {one_line(self.url)!r} is not an HTTP address", advice=advice)
         if self.key_variable and not os.environ.get(self.key_variable, "").strip():
@@ -60,13 +50,18 @@ class Endpoint(Frozen):
         return None
 
 
+def _is_http_address(url: str) -> bool:
+    return url.lower().startswith(("http://", "https://")) and bool(urlsplit(url).netloc)
+
+
 def endpoint(url: str | None = None, key_variable: str | None = None) -> Endpoint:
     """The endpoint at `url`, or else the environment's. OPENAI_API_KEY goes to another `url` only when named."""
     if url:
-        return Endpoint(url, key_variable, apart=True)
+        return Endpoint(url, key_variable, is_separate=True)
     url = os.environ.get("OPENAI_BASE_URL") or None
-    keyless = url and not os.environ.get("OPENAI_API_KEY")
-    return Endpoint(url, key_variable or (None if keyless else "OPENAI_API_KEY"))
+    if not key_variable and (url is None or os.environ.get("OPENAI_API_KEY")):
+        key_variable = "OPENAI_API_KEY"
+    return Endpoint(url, key_variable)
 
 
 class _CalledFunction(Frozen):
@@ -75,6 +70,8 @@ class _CalledFunction(Frozen):
 
 
 class ToolCall(Frozen):
+    """A model's request to call a tool. Its arguments are as the model wrote them, and may be malformed."""
+
     function: _CalledFunction
     id: str | None = None
 
@@ -99,9 +96,17 @@ class _TokenDetails(Frozen):
 
 
 class Tokens(Frozen):
+    """What one request consumed. None stands for a count that the server did not give."""
+
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     prompt_tokens_details: _TokenDetails | None = None
+
+    @property
+    def cached(self) -> int:
+        """How many of the prompt's tokens the provider had cached."""
+        details = self.prompt_tokens_details
+        return (details.cached_tokens or 0) if details else 0
 
 
 class _Completion(Frozen):
@@ -153,7 +158,7 @@ class Chat:
             "max_retries": 0,
             # A host that never picks up must be an outage before the suite's time-out makes it a failed trial.
             "timeout": self._openai.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
-            "default_headers": self._own_headers() if where.apart else None,
+            "default_headers": self._own_headers() if where.is_separate else None,
         }
 
     def _own_headers(self) -> dict[str, object]:
@@ -173,16 +178,20 @@ class Chat:
     async def request(self, messages: Sequence[Message], tools: Sequence[Json] = ()) -> Reply:
         """Send one request. `tools` are schemas with a name, a description and parameters."""
         with self._translating_errors():
-            return self._read(await self._async_client.post(_PATH, cast_to=bytes, body=self._body(messages, tools)))
+            data = await self._async_client.post(_PATH, cast_to=bytes, body=self._body(messages, tools))
+        return self._read(data)
 
     def ask(self, messages: Sequence[Message]) -> Reply:
         """Send one request with no tools, and wait for the reply."""
         with self._translating_errors():
-            return self._read(self._client.post(_PATH, cast_to=bytes, body=self._body(messages, ())))
+            data = self._client.post(_PATH, cast_to=bytes, body=self._body(messages, ()))
+        return self._read(data)
 
     def _body(self, messages: Sequence[Message], tools: Sequence[Json]) -> Json:
         body = {**self._settings, "model": self._model, "messages": messages}
-        return body | {"tools": [{"type": "function", "function": tool} for tool in tools]} if tools else body
+        if tools:
+            body["tools"] = [{"type": "function", "function": tool} for tool in tools]
+        return body
 
     @contextmanager
     def _translating_errors(self) -> Iterator[None]:
@@ -200,17 +209,8 @@ class Chat:
     def _explain(self, error: Any) -> Exception:
         said = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
         message = f"{self._model} answered with HTTP {error.status_code}: {self._quote(said or 'no reason given')}"
-        if error.code == "insufficient_quota":
-            return UsageError(Problem(message, advice="Add credit to the account."))
-        # OpenAI gives 429 to one request that is over the account's limit for a minute, which no wait can mend.
-        if error.status_code == 429 and "Request too large" in message:
-            return Rejected(message)
-        if error.status_code in (408, 429) or error.status_code >= 500:
-            return Unavailable(message, retry_after(error.response.headers.get("retry-after")))
-        if error.status_code == 413 or (error.status_code in (400, 422) and _ABOUT_CONTENT.search(str(error.body))):
-            return Rejected(message)
-        suspects = {401: "key", 402: "account", 403: "key", 404: "name and address"}.get(error.status_code, "settings")
-        return UsageError(Problem(message, advice=f"Check the model's {suspects}."))
+        retry_header = error.response.headers.get("retry-after")
+        return model_error(error.status_code, message, code=error.code, body=str(error.body), retry_header=retry_header)
 
     def _read(self, data: bytes) -> Reply:
         body = data.decode(errors="replace")
@@ -246,7 +246,8 @@ class Chat:
 def suite_chat(role: str, model: str, settings: Mapping[str, Json], timeout: float) -> Chat:
     """A model that is part of a suite, at SEALED_<role>_BASE_URL with SEALED_<role>_API_KEY if those are set."""
     key_variable = f"SEALED_{role}_API_KEY"
-    where = endpoint(os.environ.get(f"SEALED_{role}_BASE_URL"), key_variable if os.environ.get(key_variable) else None)
+    url = os.environ.get(f"SEALED_{role}_BASE_URL")
+    where = endpoint(url, key_variable if os.environ.get(key_variable) else None)
     return Chat(model, where, {"temperature": 0, **settings}, timeout)
 
 

@@ -1,18 +1,18 @@
 """From the specs of candidate and baseline to where their trials come from."""
 
 import os
-from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import assert_never
 
-from msgspec.structs import replace
-
-from ..agents.spec import describe
-from ..agents.types import Agent
+from ..agents.kinds import parse_spec
+from ..agents.spec import AgentSpec, SpecContext
+from ..agents.stored_run import stored_run_spec
+from ..agents.types import Agent, Checkout, Replay, StoredRunName
 from ..core.errors import Problem, UsageError
 from ..core.files import relative, sha256_of
-from ..core.record import Arm, Record
+from ..core.record import Arm
 from ..core.text import some
 from ..core.values import Frozen
 from ..suite.types import Suite
@@ -20,168 +20,137 @@ from ..workers.grader import Grader
 from .agent_files import hash_sources
 from .request import Request
 from .store import AgentIdentity, Run, Store
-
-TrialKey = tuple[str, int]
-"""A case id and a trial number."""
-
-
-class StoredTrials(Frozen):
-    """Trials made earlier: how many each case has, and a way to fetch some of them."""
-
-    depth: Mapping[str, int]
-    fetch: Callable[[Container[TrialKey]], Iterable[Record]]
+from .stored_trials import StoredTrials, trials_of_replay, trials_of_run
 
 
 class ResolvedAgent(Frozen):
-    """A live agent, or stored trials. `lock` is the suite's lock at a `git:` ref."""
+    """A live agent, or stored trials. `lock` is the suite's lock at a `git:` ref.
 
-    source: AgentIdentity
+    `stored_run` names the run that the trials come from, if they come from one.
+    """
+
+    identity: AgentIdentity
     origin: Agent | StoredTrials
     lock: bytes | None = None
+    stored_run: str | None = None
 
 
-class Entry:
-    """Resolves a request's specs for one suite. Checkouts last as long as `stack`."""
+def find_resumed(suite: Suite, request: Request) -> Run | None:
+    """The run that the request resumes, if it resumes one. Raises `UsageError` if there is no such run."""
+    return _find_run(request.resume, "candidate", suite, request.root) if request.resume else None
 
-    def __init__(self, suite: Suite, grader: Grader, request: Request, stack: ExitStack) -> None:
-        self._suite, self._grader, self._request, self._stack = suite, grader, request, stack
-        self._store = Store(request.root)
-        resume = request.resume
-        self.resumed = self._find(resume, "candidate") if resume else None
 
-    def resolved_agents(self) -> dict[Arm, ResolvedAgent]:
-        """A resumed run supplies the specs that are not given. Raises `UsageError`."""
-        earlier = self.resumed.header.agents if self.resumed else {}
-        flagged = {arm: source.spec for arm, source in earlier.items() if not source.default}
-        candidate = self._request.agent or flagged.get("candidate")
-        baseline = self._request.baseline or flagged.get("baseline")
-        resolved_agents: dict[Arm, ResolvedAgent] = {"candidate": self._resolved("candidate", candidate, None)}
-        if baseline:
-            resolved_agents["baseline"] = self._resolved("baseline", baseline, candidate)
-            if (
-                "run:last" in (candidate, baseline)
-                and len({each.source.spec for each in resolved_agents.values()}) == 1
-            ):
-                raise UsageError(
-                    f"both arms would be {resolved_agents['baseline'].source.spec}: name one of the runs by its id"
-                )
-        for arm, source in earlier.items():
-            self._require_unchanged(arm, source, resolved_agents[arm].source)
-        return resolved_agents
+def resolve_agents(
+    suite: Suite, grader: Grader, request: Request, stack: ExitStack, resumed: Run | None = None
+) -> dict[Arm, ResolvedAgent]:
+    """The candidate, and the baseline if there is one. No agent is imported. Checkouts last as long as `stack`.
 
-    def _resolved(self, arm: Arm, flagged: str | None, candidate: str | None) -> ResolvedAgent:
-        spec, base = self._spec(flagged)
-        kind, _, rest = spec.partition(":")
-        if kind == "run":
-            run = self._find(rest, arm)
-            name = run.header.id if rest in ("last", run.header.id) else relative(run.folder, Path.cwd())
-            return ResolvedAgent(AgentIdentity(f"run:{name}", default=not flagged), self._stored(run))
-        if kind == "replay":
-            from ..agents.replay import replay_sources
+    A `resumed` run supplies the specs that are not given, and its agents must be unchanged. Raises `UsageError`.
+    """
+    start = request.start or Path.cwd()
+    flagged = _flagged_specs(request, resumed)
+    given = {arm: parse_spec(text, start, request.custom_agent) for arm, text in flagged.items()}
 
-            stored = self._replayed(base / rest)
-            files = hash_sources(replay_sources(base / rest), self._request.root)
-            return ResolvedAgent(AgentIdentity(spec, files, not flagged), stored)
-        if kind == "git":
-            from ..agents.git.checkout import checkout
+    def or_default(spec: AgentSpec | None) -> AgentSpec:
+        return spec or _default_spec(suite, request)
 
-            found = self._stack.enter_context(checkout(rest, self._live(*self._spec(candidate)), self._suite.folder))
-            return ResolvedAgent(AgentIdentity(spec, commit=found.commit), found.agent, found.lock)
-        agent = self._live(spec, base)
-        files = hash_sources(map(Path, agent.files), self._request.root)
-        return ResolvedAgent(AgentIdentity(spec, files, not flagged), agent)
+    def resolve(arm: Arm, candidate: AgentSpec | None) -> ResolvedAgent:
+        context = SpecContext(suite.folder, suite.cases, stack, lambda: or_default(candidate))
+        return _resolve(or_default(given.get(arm)), context, arm, arm not in given, suite, grader, request.root)
 
-    def _find(self, name: str, arm: Arm) -> Run:
-        """As a baseline, the newest run is the newest good one: retrying a job must not lower the bar."""
-        suite, path = self._suite.config.name, relative(self._suite.folder, self._request.root)
+    agents: dict[Arm, ResolvedAgent] = {"candidate": resolve("candidate", None)}
+    if "baseline" in given:
+        agents["baseline"] = resolve("baseline", given.get("candidate"))
+        names_last_run = any(spec.stored_run == "last" for spec in given.values())
+        candidate, baseline = (each.identity.spec for each in agents.values())
+        if names_last_run and candidate == baseline:
+            raise UsageError(f"both arms would be {baseline}: name one of the runs by its id")
+    if resumed:
+        for arm in resumed.header.agents:
+            _require_unchanged(resumed, arm, agents[arm].identity, request.root)
+    return agents
 
-        def find(fits: Callable[[Run], bool]) -> Run:
-            return self._store.find(
-                name, suite, with_trials=True, fits=lambda run: run.header.path == path and fits(run)
-            )
 
-        if arm == "candidate":
-            return find(bool)
-        # Only a recording is deep enough for adaptive trials.
-        adaptive = self._suite.config.gate.trials == "auto"
-        for fits in (_is_recording, _sets_a_standard) if adaptive else (_sets_a_standard,):
-            with suppress(UsageError):
-                return find(fits)
-        return find(lambda run: "baseline" not in run.header.agents)
-
-    def _spec(self, flagged: str | None) -> tuple[str, Path]:
-        if flagged:
-            return flagged, self._request.start or Path.cwd()
-        if self._suite.config.agent:
-            return self._suite.config.agent, self._suite.folder
+def _default_spec(suite: Suite, request: Request) -> AgentSpec:
+    if not suite.config.agent:
         advice = "Pass --sealed-agent=path.py:function, or set `agent:` in sealed.yaml."
-        raise UsageError(Problem(f"the suite {self._suite.config.name} has no agent to run", advice=advice))
-
-    def _live(self, spec: str, base: Path) -> Agent:
-        if spec.startswith(("git:", "run:", "replay:")):
-            raise UsageError(f"git: runs the candidate's spec from another ref, and {spec} is no agent to check out")
-        agent = self._request.custom_agent(spec) or describe(spec, base)
-        file = spec.rpartition(":")[0]
-        if file.endswith(".py") and (base / file).resolve().is_relative_to(self._suite.folder.resolve()):
-            advice = "Move it out: each edit to it would break the seal."
-            raise UsageError(Problem(f"the agent {spec} is inside the suite", advice=advice))
-        return agent
-
-    def _stored(self, run: Run) -> StoredTrials:
-        keys = {(record.case, record.trial) for record in applicable(run, "candidate", self._suite)}
-        depth: Counter[str] = Counter()
-        for case, trial in sorted(keys):
-            depth[case] += trial == depth[case]
-
-        def fetch(wanted: Container[TrialKey]) -> Iterator[Record]:
-            return (each for each in applicable(run, "candidate", self._suite) if (each.case, each.trial) in wanted)
-
-        return StoredTrials(depth, fetch)
-
-    def _replayed(self, path: Path) -> StoredTrials:
-        from ..agents.replay import read_replay
-
-        cases = {case.id: case for case in self._suite.cases}
-        depth: Counter[str] = Counter()
-        rows = {}
-        for row in read_replay(path, self._suite.cases):
-            rows[row.case, depth[row.case]] = row
-            depth[row.case] += 1
-
-        def fetch(wanted: Container[TrialKey]) -> Iterator[Record]:
-            chosen = {key: row for key, row in rows.items() if key in wanted}
-            records = self._grader.play([(cases[row.case], row.attempt) for row in chosen.values()], recorded=True)
-            for ((_, trial), row), record in zip(chosen.items(), records, strict=True):
-                yield replace(record, trial=trial, error=row.error or record.error, usage=row.usage, seconds=0.0)
-
-        return StoredTrials(depth, fetch)
-
-    def _require_unchanged(self, arm: Arm, then: AgentIdentity, now: AgentIdentity) -> None:
-        assert self.resumed is not None
-        edited = [path for path, digest in then.files.items() if sha256_of(self._request.root / path) != digest]
-        edited += [] if now.commit else [path for path in now.files if path not in then.files]
-        if os.path.normpath(then.spec) != os.path.normpath(now.spec):
-            change = f"was {then.spec}, and is now {now.spec}"
-        elif then.commit != now.commit:
-            change = f"was at commit {then.commit}, and is now at {now.commit}"
-        elif edited:
-            change = f"has changed since: {some(edited)}"
-        else:
-            return
-        message = f"cannot resume {self.resumed.header.id}: its {arm} {change}"
-        raise UsageError(Problem(message, advice="Trials of two agents do not add up. Run without --sealed-resume."))
+        raise UsageError(Problem(f"the suite {suite.config.name} has no agent to run", advice=advice))
+    return parse_spec(suite.config.agent, suite.folder, request.custom_agent)
 
 
-def _is_recording(run: Run) -> bool:
-    return run.header.recorded and _sets_a_standard(run)
+def _flagged_specs(request: Request, resumed: Run | None) -> dict[Arm, str]:
+    """The specs that flags give now or, failing that, gave to the resumed run."""
+    earlier = resumed.header.agents if resumed else {}
+    specs = {arm: identity.spec for arm, identity in earlier.items() if not identity.default}
+    if request.agent:
+        specs["candidate"] = request.agent
+    if request.baseline:
+        specs["baseline"] = request.baseline
+    return specs
+
+
+def _resolve(
+    spec: AgentSpec, context: SpecContext, arm: Arm, is_default: bool, suite: Suite, grader: Grader, root: Path
+) -> ResolvedAgent:
+    match source := spec.open(context):
+        case Agent():
+            files = hash_sources(map(Path, source.files), root)
+            return ResolvedAgent(AgentIdentity(spec.text, files, is_default), source)
+        case Checkout():
+            return ResolvedAgent(AgentIdentity(spec.text, commit=source.commit), source.agent, source.lock)
+        case Replay():
+            identity = AgentIdentity(spec.text, hash_sources(source.files, root), is_default)
+            return ResolvedAgent(identity, trials_of_replay(source.trials, suite, grader))
+        case StoredRunName():
+            run = _find_run(source.name, arm, suite, root)
+            name = run.header.id if source.name in ("last", run.header.id) else relative(run.folder, Path.cwd())
+            identity = AgentIdentity(stored_run_spec(name), default=is_default)
+            return ResolvedAgent(identity, trials_of_run(run, suite), stored_run=name)
+    assert_never(source)
+
+
+def _find_run(name: str, arm: Arm, suite: Suite, root: Path) -> Run:
+    """As a baseline, the newest run is the newest good one: retrying a job must not lower the bar."""
+    store, path = Store(root), relative(suite.folder, root)
+
+    def find(fits: Callable[[Run], bool]) -> Run:
+        def is_wanted(run: Run) -> bool:
+            return run.header.path == path and fits(run)
+
+        return store.find(name, suite.config.name, with_trials=True, fits=is_wanted)
+
+    if arm == "candidate":
+        return find(lambda run: True)
+    # Only a recording is deep enough for adaptive trials.
+    if suite.config.gate.trials == "auto":
+        with suppress(UsageError):
+            return find(lambda run: run.header.recorded and _sets_a_standard(run))
+    with suppress(UsageError):
+        return find(_sets_a_standard)
+    return find(lambda run: "baseline" not in run.header.agents)
 
 
 def _sets_a_standard(run: Run) -> bool:
+    """Whether a run was released, or is a valid recording of one agent alone."""
     report = run.report()
-    alone = run.header.recorded and "baseline" not in run.header.agents
-    return report is not None and (report.verdict == "released" or (alone and report.verdict != "invalid"))
+    if report is None:
+        return False
+    recorded_alone = run.header.recorded and "baseline" not in run.header.agents
+    return report.verdict == "released" or (recorded_alone and report.verdict != "invalid")
 
 
-def applicable(run: Run, arm: Arm, suite: Suite) -> Iterator[Record]:
-    """The stored trials in which the agent faced what it would face today."""
-    return (each for each in run.records(arm) if suite.faced.get(each.case) == each.faced and each.fault is None)
+def _require_unchanged(resumed: Run, arm: Arm, now: AgentIdentity, root: Path) -> None:
+    then = resumed.header.agents[arm]
+    edited = [path for path, digest in then.files.items() if sha256_of(root / path) != digest]
+    if not now.commit:
+        edited += [path for path in now.files if path not in then.files]
+    if os.path.normpath(then.spec) != os.path.normpath(now.spec):
+        change = f"was {then.spec}, and is now {now.spec}"
+    elif then.commit != now.commit:
+        change = f"was at commit {then.commit}, and is now at {now.commit}"
+    elif edited:
+        change = f"has changed since: {some(edited)}"
+    else:
+        return
+    message = f"cannot resume {resumed.header.id}: its {arm} {change}"
+    raise UsageError(Problem(message, advice="Trials of two agents do not add up. Run without --sealed-resume."))

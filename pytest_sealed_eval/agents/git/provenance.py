@@ -15,43 +15,42 @@ from msgspec.structs import replace
 
 from ...core.errors import Invalid, Problem, Unavailable, UsageError
 from ...core.values import Frozen, Json
-from ..types import Agent, AgentFunction
-from .redirect import STRAYS, USED, Redirect, inside
+from ..spec import AgentAtRef
+from ..types import AgentFunction
+from .redirect import ESCAPES, USED, Redirect, inside
+
+
+RedirectSettings = tuple[str, str, dict[str, str], list[str]]
+"""The arguments of `Redirect`."""
 
 
 class CheckoutAgent(Frozen):
-    """`settings` are those of `Redirect`. `module` is the agent's, if it goes by name and not by file.
-
-    `opaque` marks a command that names no file of the checkout, so that only its imports can show what it ran.
-    """
+    """The options of `load`: an agent at `ref`, and how to redirect its imports into the checkout."""
 
     ref: str
-    agent: Agent
-    settings: tuple[str, str, dict[str, str], list[str]]
-    module: str | None
-    opaque: bool
+    found: AgentAtRef
+    settings: RedirectSettings
 
 
 def load(options: Json) -> AgentFunction:
     """Redirect this process and its Python children, then load the agent and keep watch on it."""
-    claim = msgspec.convert(options, CheckoutAgent)
-    hook = Redirect(*claim.settings)
+    wanted = msgspec.convert(options, CheckoutAgent)
+    ref, found = wanted.ref, wanted.found
+    hook = Redirect(*wanted.settings)
     hook.install()
-    for name, first in (("PATH", []), ("PYTHONPATH", [hook.site])):
-        folders = filter(None, os.environ.get(name, "").split(os.pathsep))
-        os.environ[name] = os.pathsep.join([*first, *map(hook.twin, folders)])
-    with _watched(hook, claim.ref):
-        function: AgentFunction = pkgutil.resolve_name(claim.agent.loader)(claim.agent.options)
-    if claim.module and not inside(file := str(sys.modules[claim.module].__file__), hook.checkout):
-        message = f"git:{claim.ref} would run today's agent: {claim.module} is not in the repository, but at {file}"
-        raise Invalid(Problem(message, advice="Give the other agent's own spec instead of git:."))
+    _redirect_search_path("PATH", hook)
+    _redirect_search_path("PYTHONPATH", hook, hook.site)
+    with _watched(hook, ref):
+        function: AgentFunction = pkgutil.resolve_name(found.agent.loader)(found.agent.options)
+    if found.module:
+        _require_from_checkout(found.module, hook, ref)
 
     async def finish(pending: Any) -> Any:
-        with _watched(hook, claim.ref):
+        with _watched(hook, ref):
             return await pending
 
     def agent(*arguments: Any, **named: Any) -> Any:
-        with _watched(hook, claim.ref, opaque=claim.opaque):
+        with _watched(hook, ref, must_import=found.must_import):
             answer = function(*arguments, **named)
         return finish(answer) if inspect.iscoroutine(answer) else answer
 
@@ -62,22 +61,35 @@ def load(options: Json) -> AgentFunction:
     return functools.wraps(function, updated=())(async_agent if is_async else agent)
 
 
+def _redirect_search_path(variable: str, hook: Redirect, *first: str) -> None:
+    folders = filter(None, os.environ.get(variable, "").split(os.pathsep))
+    os.environ[variable] = os.pathsep.join([*first, *map(hook.in_checkout, folders)])
+
+
+def _require_from_checkout(module: str, hook: Redirect, ref: str) -> None:
+    file = str(sys.modules[module].__file__)
+    if not inside(file, hook.checkout):
+        message = f"git:{ref} would run today's agent: {module} is not in the repository, but at {file}"
+        raise Invalid(Problem(message, advice="Give the other agent's own spec instead of git:."))
+
+
 @contextmanager
-def _watched(hook: Redirect, ref: str, *, opaque: bool = False) -> Iterator[None]:
+def _watched(hook: Redirect, ref: str, *, must_import: bool = False) -> Iterator[None]:
+    """Raise `Invalid` after the block if today's code was used or, with `must_import`, none of the checkout's."""
     try:
         yield
     except UsageError as error:
-        opaque = False
+        must_import = False
         raise UsageError(*(replace(each, message=f"at git:{ref}, {each.message}") for each in error.problems)) from None
     except Unavailable:
-        opaque = False
+        must_import = False
         raise
     finally:
-        strays = Path(hook.evidence, STRAYS)
-        if strays.exists():
+        escapes = Path(hook.scratch, ESCAPES)
+        if escapes.exists():
             advice = "Commit that file and find it by a relative path, or build that ref yourself and name its agent."
-            lines = dict.fromkeys(strays.read_text("utf-8").splitlines())
+            lines = dict.fromkeys(escapes.read_text("utf-8").splitlines())
             raise Invalid(*(Problem(f"git:{ref} left its checkout: {line}", advice=advice) for line in lines))
-        if opaque and not Path(hook.evidence, USED).exists():
+        if must_import and not Path(hook.scratch, USED).exists():
             advice = "Name its script in the command, or list its sources under `files` in an agent file."
             raise Invalid(Problem(f"nothing shows that the command of git:{ref} ran that ref's code", advice=advice))

@@ -15,14 +15,16 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import spec_from_file_location
 from typing import Any
 
-STRAYS, USED = "strays", "used"
-"""Files in the evidence folder: a line for each thing that came from elsewhere; there once anything was imported."""
+ESCAPES, USED = "escapes", "used"
+"""Files in the scratch folder. The first lists what came from the working tree. The second exists once anything was
+imported from the checkout."""
 
 _INSTALLED = {"site-packages", "dist-packages", "node_modules", "__pycache__", ".git", ".sealed"}
 _PLUGIN = "pytest_sealed_eval"
 
 
 def inside(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or lies below it, going by their text alone."""
     return os.path.normcase(path + os.sep).startswith(os.path.normcase(os.path.join(folder, "")))
 
 
@@ -31,28 +33,33 @@ class Trees:
 
     def __init__(self, repository: str, checkout: str) -> None:
         self.repository, self.checkout = repository, checkout
-        self.evidence = os.path.dirname(checkout)
-        self.site = os.path.join(self.evidence, "site")
+        self.scratch = os.path.dirname(checkout)
+        self.site = os.path.join(self.scratch, "site")
         """The folder of the `sitecustomize`."""
 
     def is_project(self, path: str) -> bool:
         """Whether a real path is in the working tree, and not in an environment that happens to live there."""
-        if not inside(path, self.repository) or inside(path, self.evidence):
+        if not inside(path, self.repository) or inside(path, self.scratch):
             return False
         folder = self.repository
-        for part in os.path.relpath(path, folder).split(os.sep) if path != folder else ():
+        parts = os.path.relpath(path, folder).split(os.sep) if path != folder else []
+        for part in parts:
             folder = os.path.join(folder, part)
-            marked = any(os.path.exists(os.path.join(folder, mark)) for mark in ("pyvenv.cfg", "conda-meta"))
-            if marked or part in _INSTALLED or folder == sys.base_prefix:
+            is_environment = any(os.path.exists(os.path.join(folder, mark)) for mark in ("pyvenv.cfg", "conda-meta"))
+            if is_environment or part in _INSTALLED or folder == sys.base_prefix:
                 return False
         return True
 
-    def twin(self, path: str) -> str:
+    def in_checkout(self, path: str) -> str:
         """Where an absolute path of the project is in the checkout. Any other path stays as it is."""
         real = os.path.realpath(path)
         if not os.path.isabs(path) or not self.is_project(real):
             return path
         return os.path.normpath(os.path.join(self.checkout, os.path.relpath(real, self.repository)))
+
+    def in_working_tree(self, path: str) -> str:
+        """Where a path of the checkout is in the working tree. Any other path stays as it is."""
+        return self.repository + path[len(self.checkout) :] if inside(path, self.checkout) else path
 
 
 class Redirect(Trees):
@@ -71,33 +78,37 @@ class Redirect(Trees):
                     self._copies[os.path.normpath(str(file.locate()))] = root, str(file)
 
     def install(self) -> None:
+        """Redirect this process's imports from now on, and report those of the working tree that came before."""
         for module in list(sys.modules.values()):
             file = getattr(module, "__file__", None)
-            if isinstance(file, str) and self._strays(file):
+            if isinstance(file, str) and self._is_todays_file(file):
                 self._report(f"{file} was imported before the checkout could take its place")
-        sys.path[:] = map(self.twin, sys.path)
+        sys.path[:] = map(self.in_checkout, sys.path)
         sys.meta_path.insert(0, self)
         sys.addaudithook(self._audit)
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: Any = None) -> ModuleSpec | None:
+        """What the other finders find, moved into the checkout. Raises `ImportError` if only today's code has it."""
         if name.partition(".")[0] == _PLUGIN:
             return None
-        others = [finder for finder in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(finder, "find_spec")]
-        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        later_finders = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        specs = (finder.find_spec(name, path, target) for finder in later_finders if hasattr(finder, "find_spec"))
+        spec = next(filter(None, specs), None)
         if spec is None:
             return self._find_missing(name, path)
         if spec.has_location and spec.origin:
             return self._relocate(spec, spec.origin)
         folders = list(spec.submodule_search_locations or ())
-        if (twins := [self.twin(folder) for folder in folders]) != folders:
-            spec.submodule_search_locations = twins
+        moved = [self.in_checkout(folder) for folder in folders]
+        if moved != folders:
+            spec.submodule_search_locations = moved
         return spec
 
     def _find_missing(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
         if path is None and (spec := PathFinder.find_spec(name, self._sources)):
             return spec
         folders = [os.path.abspath(folder) for folder in (sys.path if path is None else path)]
-        today = [self.repository + each[len(self.checkout) :] for each in folders if inside(each, self.checkout)]
+        today = [self.in_working_tree(each) for each in folders if inside(each, self.checkout)]
         # By its last part, as the finder would otherwise tie a namespace package to the parent's path.
         spec = PathFinder.find_spec(name.rpartition(".")[2], today)
         if spec and spec.has_location:
@@ -109,8 +120,8 @@ class Redirect(Trees):
             root, file = copy
             places = [os.path.join(root, file), os.path.join(root, "src", file)]
             places += sorted(glob.glob(os.path.join(glob.escape(root), "*", glob.escape(file))))
-        elif self._strays(origin):
-            places = [self.twin(os.path.abspath(origin))]
+        elif self._is_todays_file(origin):
+            places = [self.in_checkout(os.path.abspath(origin))]
         else:
             if inside(os.path.abspath(origin), self.checkout):
                 self._note(USED)
@@ -124,33 +135,42 @@ class Redirect(Trees):
                     return spec_from_file_location(spec.name, file)
         raise self._report(f"the module {spec.name} is installed ({origin}), but does not exist at that ref")
 
-    def _strays(self, path: str) -> bool:
+    def _is_todays_file(self, path: str) -> bool:
         real = os.path.realpath(path)
         return self.is_project(real) and not any(inside(real, folder) for folder in self._exempt)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         """Catch today's code or prompts that are reached by an absolute path."""
-        if event != "open" or isinstance(arguments[0], int) or arguments[2] & (os.O_WRONLY | os.O_RDWR):
+        if event != "open":
             return
-        path = os.path.abspath(os.fsdecode(arguments[0]))
+        file, _, flags = arguments[:3]
+        if isinstance(file, int) or flags & (os.O_WRONLY | os.O_RDWR):
+            return
+        path = os.path.abspath(os.fsdecode(file))
         if path in self._opened:
             return
         self._opened.add(path)
         if path.endswith(".pyc") and "__pycache__" in path:
-            path = os.path.join(os.path.dirname(os.path.dirname(path)), os.path.basename(path).split(".")[0] + ".py")
-        if os.path.isfile(path) and self._strays(path):
-            twin = self.twin(path)
-            if not filecmp.cmp(path, twin, shallow=False) if os.path.isfile(twin) else path.endswith(".py"):
-                self._report(f"{path} was read from the working tree, and differs at that ref")
+            cache, name = os.path.split(path)
+            path = os.path.join(os.path.dirname(cache), name.split(".")[0] + ".py")
+        if os.path.isfile(path) and self._is_todays_file(path) and self._differs_at_ref(path):
+            self._report(f"{path} was read from the working tree, and differs at that ref")
 
-    def _report(self, stray: str) -> ImportError:
+    def _differs_at_ref(self, path: str) -> bool:
+        """A file that the ref lacks counts only if it is Python, since it may be untracked data."""
+        at_ref = self.in_checkout(path)
+        if os.path.isfile(at_ref):
+            return not filecmp.cmp(path, at_ref, shallow=False)
+        return path.endswith(".py")
+
+    def _report(self, escape: str) -> ImportError:
         """Leave it in a file, since the agent may swallow the error or be another process."""
-        self._note(STRAYS, f"{stray}\n")
-        return ImportError(stray)
+        self._note(ESCAPES, f"{escape}\n")
+        return ImportError(escape)
 
     def _note(self, file: str, text: str = "") -> None:
-        with open(os.path.join(self.evidence, file), "a", encoding="utf-8", errors="backslashreplace") as evidence:
-            evidence.write(text)
+        with open(os.path.join(self.scratch, file), "a", encoding="utf-8", errors="backslashreplace") as notes:
+            notes.write(text)
 
 
 def customize(*settings: Any) -> None:

@@ -1,0 +1,160 @@
+"""Posting a request to an agent's service."""
+
+import ssl
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from functools import lru_cache
+from typing import Any
+from urllib.request import getproxies, proxy_bypass
+
+import httpx2
+
+from ..core.errors import NoAnswer, Problem, Unavailable, UsageError
+from ..core.text import shorten
+from ..llm.failures import service_error
+from .limits import MAX_REPLY, TOO_LONG
+
+CONNECT_SECONDS = 5
+_MOST_REQUESTS = 5
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_HEADERS = {"User-Agent": "pytest-sealed-eval", "Accept-Encoding": "identity", "Connection": "close"}
+
+
+@lru_cache(maxsize=16)
+def parse_address(text: str) -> httpx2.URL:
+    """The URL in `text`. Raises `UsageError` unless it is an HTTP address."""
+    with suppress(httpx2.InvalidURL, UnicodeError):
+        url = httpx2.URL(text)
+        has_host = url.host and "%20" not in url.host
+        has_valid_port = url.port is None or 0 < url.port < 2**16
+        if url.scheme in ("http", "https") and has_host and has_valid_port:
+            return url
+    raise UsageError(Problem(f"{text!r} is not an HTTP address", advice="Write it like http://127.0.0.1:8000/agent."))
+
+
+class ServiceClient:
+    """Opens a connection for each request, so that no POST is lost on a stale one or sent twice.
+
+    It uses transports and no `httpx2.Client`, which would carry one trial's cookies into the next.
+    """
+
+    def __init__(self) -> None:
+        self._transports: dict[tuple[str, str], httpx2.HTTPTransport] = {}
+
+    def post(self, address: str, body: bytes, headers: Mapping[str, str]) -> bytes:
+        """The body of the reply, decompressed. Only a 307 or 308 within the origin is followed.
+
+        Raises `Unavailable` for an outage, `NoAnswer` when the agent failed, and `UsageError` for a mistake in the
+        set-up.
+        """
+        url = parse_address(address)
+        for _ in range(_MOST_REQUESTS):
+            with closing(self._send(url, body, headers)) as response:
+                if not 300 <= response.status_code < 400:
+                    return _read(response)
+                url = _redirect_target(url, response)
+        raise UsageError(Problem("the service redirects in a circle", advice="Give the agent's final address."))
+
+    def _send(self, url: httpx2.URL, body: bytes, headers: Mapping[str, str]) -> httpx2.Response:
+        transport, connection = self._transport(url), _ConnectionState()
+        extensions = {"timeout": connection.timeouts, "trace": connection.on_event}
+        try:
+            request = httpx2.Request("POST", url, headers=_encoded(headers), content=body, extensions=extensions)
+            return transport.handle_request(request)
+        except (httpx2.LocalProtocolError, UnicodeError):
+            advice = "Check `headers`, and the variables that they name, for line breaks and other odd characters."
+            raise UsageError(Problem("the agent's headers cannot be sent", advice=advice)) from None
+        except httpx2.TransportError as error:
+            raise (_broke_off(error) if connection.is_open else _not_connected(url, error)) from None
+
+    def _transport(self, url: httpx2.URL) -> httpx2.HTTPTransport:
+        key = url.scheme, url.netloc.decode()
+        if key not in self._transports:
+            # Reading the trusted authorities takes longer than many trials, and plain HTTP needs none.
+            context = ssl.create_default_context() if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            limits = httpx2.Limits(max_keepalive_connections=0)
+            self._transports[key] = httpx2.HTTPTransport(verify=context, proxy=_proxy(url), limits=limits)
+        return self._transports[key]
+
+
+class _ConnectionState:
+    """Limits the time until the POST can start, a proxy's tunnel included. Then only the suite's time-out counts."""
+
+    def __init__(self) -> None:
+        self.is_open = False
+        self.timeouts: dict[str, float] = dict.fromkeys(("connect", "read", "write"), CONNECT_SECONDS)
+
+    def on_event(self, event: str, details: Mapping[str, Any]) -> None:
+        if event == "http11.send_request_headers.started" and details["request"].method == b"POST":
+            self.is_open = True
+            self.timeouts.clear()
+
+
+def _proxy(url: httpx2.URL) -> str | None:
+    proxy = getproxies().get(url.scheme)
+    if not proxy or url.host in _LOOPBACK or proxy_bypass(url.netloc.decode()):
+        return None
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    if not proxy.lower().startswith(("http://", "https://")):
+        message = f"{url.scheme.upper()}_PROXY is not an HTTP address"
+        raise UsageError(Problem(message, advice="Name an HTTP proxy, or list the agent's host in NO_PROXY."))
+    return proxy
+
+
+def _encoded(headers: Mapping[str, str]) -> list[tuple[bytes, bytes]]:
+    """The standard headers and `headers`. Of those whose names differ only in letter case, the last is sent."""
+    by_name = {name.title(): value for name, value in (*_HEADERS.items(), *headers.items())}
+    return [(name.encode("ascii"), value.strip(" \t").encode("latin-1")) for name, value in by_name.items()]
+
+
+def _redirect_target(url: httpx2.URL, response: httpx2.Response) -> httpx2.URL:
+    location = response.headers.get("Location", "")
+    with suppress(httpx2.InvalidURL, ValueError):
+        target = url.join(location)
+        if response.status_code in (307, 308) and (target.scheme, target.netloc) == (url.scheme, url.netloc):
+            return target
+    advice = "Give the final address. Only 307 and 308 within one origin are followed, to keep credentials there."
+    raise UsageError(Problem(f"the service redirects (HTTP {response.status_code}) to {location}", advice=advice))
+
+
+def _read(response: httpx2.Response) -> bytes:
+    if not response.is_success:
+        raise service_error(response.status_code, _excerpt(response), response.headers.get("Retry-After"))
+    try:
+        body = _first_bytes(response, MAX_REPLY + 1)
+    except httpx2.RequestError as error:
+        raise _broke_off(error) from None
+    if len(body) > MAX_REPLY:
+        raise NoAnswer(TOO_LONG)
+    return body
+
+
+def _first_bytes(response: httpx2.Response, most: int) -> bytes:
+    """The start of the decompressed body. The rest is neither read nor decompressed."""
+    body = bytearray()
+    for chunk in response.iter_bytes():
+        body += chunk
+        if len(body) >= most:
+            break
+    return bytes(body[:most])
+
+
+def _excerpt(response: httpx2.Response) -> str:
+    with suppress(httpx2.RequestError):
+        text = _first_bytes(response, 2000).decode(errors="replace")
+        return " ".join(shorten(text, 300).split())
+    return ""
+
+
+def _broke_off(error: Exception) -> NoAnswer:
+    return NoAnswer(f"the service broke off without a whole reply: {error}")
+
+
+def _not_connected(url: httpx2.URL, error: BaseException) -> Exception:
+    cause: BaseException | None = error
+    while cause is not None and not isinstance(cause, ssl.SSLError):
+        cause = cause.__context__
+    if cause is not None and not isinstance(cause, ssl.SSLEOFError):
+        advice = "Check that it speaks HTTPS. To trust a private authority, set SSL_CERT_FILE."
+        return UsageError(Problem(f"no secure connection to {url.host}: {cause}", advice=advice))
+    return Unavailable(f"no connection to {url.netloc.decode()}: {error}")
