@@ -21,7 +21,8 @@ from ..workers.wire import Sources
 from .agent_files import updated_files
 from .report import ArmTotals
 from .request import Request
-from .resolve import ResolvedAgent, StoredTrials, applicable
+from .resolve import ResolvedAgent
+from .stored_trials import StoredTrials, applicable
 from .runner import Order, Runner
 from .store import Run
 from .trials import Trials
@@ -64,7 +65,7 @@ class Comparison:
 
     def totals(self) -> dict[Arm, ArmTotals]:
         return {
-            arm: ArmTotals(self._resolved_agents[arm].source.spec, each.calls, each.reused, self._outages.get(arm, 0))
+            arm: ArmTotals(self._resolved_agents[arm].identity.spec, each.calls, each.reused, self._outages.get(arm, 0))
             for arm, each in self.evidence.items()
         }
 
@@ -74,8 +75,8 @@ class Comparison:
         self._run, self._secrets = run, secrets
         for arm, resolved in self._resolved_agents.items():
             earlier = resumed.header.agents.get(arm) if resumed else None
-            files = resolved.source.files | (earlier.files if earlier else {})
-            run.set_source(arm, secrets.hide(replace(resolved.source, files=files)))
+            files = resolved.identity.files | (earlier.files if earlier else {})
+            run.set_source(arm, secrets.hide(replace(resolved.identity, files=files)))
             self.evidence[arm] = Trials(run, arm, secrets)
             if resumed and arm in self._live:
                 kept = filter(secrets.can_reveal, applicable(resumed, arm, self._suite))
@@ -124,9 +125,9 @@ class Comparison:
         if resumed:
             kept = count(sum(each.reused for each in self.evidence.values()), "trial")
             baseline = (
-                self._resolved_agents["baseline"].source.spec if "baseline" in self._resolved_agents else "no baseline"
+                self._resolved_agents["baseline"].identity.spec if "baseline" in self._resolved_agents else "no baseline"
             )
-            specs = f"{self._resolved_agents['candidate'].source.spec} against {baseline}"
+            specs = f"{self._resolved_agents['candidate'].identity.spec} against {baseline}"
             self._progress.say(f"resuming {resumed.header.id} ({specs}), keeping {kept}")
         if self._request.selected is not None:
             return

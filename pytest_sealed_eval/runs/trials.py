@@ -10,7 +10,7 @@ from ..core.secrets import Secrets
 from ..core.text import one_line
 from ..core.values import encode
 from ..workers.grader import Grader
-from .resolve import TrialKey
+from .stored_trials import TrialKey
 from .store import Run, decode_record
 
 _CHUNK = 500

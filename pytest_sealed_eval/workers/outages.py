@@ -1,47 +1,10 @@
-"""Telling a provider that is away from an agent that failed, and waiting for it."""
+"""Waiting for a provider that is away."""
 
 import random
-from collections.abc import Iterator, Sequence
 
-from ..core.errors import Unavailable, describe
-from ..llm.failures import AWAY_STATUSES, retry_after
+from ..core.errors import Unavailable
 
-# By name, because an agent imports nothing from the plugin, and the plugin nothing from the agent's HTTP client.
-_AWAY_NAMES = {"Unavailable", "ConnectionRefusedError", "APIConnectionError", "ConnectError", "ConnectTimeout"}
 _LONGEST_PAUSE = 120.0
-
-
-def find_outage(error: BaseException | None, from_tools: Sequence[BaseException]) -> Unavailable | None:
-    """The outage behind an agent's exception, if any. Of what tools raised, only `Unavailable` is one."""
-    for raised in from_tools:
-        if isinstance(raised, Unavailable):
-            return raised
-    causes = list(_causes(error))
-    if any(cause is raised for cause in causes for raised in from_tools):
-        return None
-    for cause in causes:
-        response = getattr(cause, "response", cause)
-        statuses = [getattr(each, name, None) for each in (cause, response) for name in ("status_code", "status")]
-        names = {kind.__name__ for kind in type(cause).__mro__}
-        if names & _AWAY_NAMES or type(cause).__name__ == "ConnectionError" or any(map(_is_away, statuses)):
-            header = getattr(getattr(response, "headers", None), "get", lambda name: None)("retry-after")
-            after = getattr(cause, "retry_after", None) or retry_after(header)
-            return Unavailable(describe(cause), after if isinstance(after, int | float) else None)
-    return None
-
-
-def _is_away(status: object) -> bool:
-    return isinstance(status, int) and status in AWAY_STATUSES
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    """An error and what it was explicitly raised from. A bug in a handler for an outage is still a bug."""
-    for _ in range(10):
-        if error is None:
-            return
-        yield error
-        wrapped = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else getattr(error, "reason", None)
-        error = error.__cause__ or (wrapped if isinstance(wrapped, BaseException) else None)
 
 
 class Backoff:

@@ -126,7 +126,7 @@ class TrialRun:
                 except (LookupError, TypeError) as error:
                     world["fault"] = f"`tamper` does not fit the final state: {describe(error)}"
         if self.raised or (session and session.raised):
-            from .outages import find_outage
+            from ..llm.failures import find_outage
 
             if outage := find_outage(self.raised, session.raised if session else ()):
                 raise outage

@@ -14,12 +14,13 @@ from email.utils import formatdate
 import pytest
 
 from pytest_sealed_eval import tool
-from pytest_sealed_eval.agents import chat
+from pytest_sealed_eval.agents import chat_loop
 from pytest_sealed_eval.core.errors import Unavailable, UsageError
 from pytest_sealed_eval.llm.chat import Chat, Rejected, endpoint
 from pytest_sealed_eval.runs.store import Store
 from pytest_sealed_eval.workers.link import CURRENT
 from pytest_sealed_eval.worlds.session import WorldClass, WorldSession
+from support.agent_calls import load
 from support.chat_server import USAGE, calls, error, in_turn, says
 
 pytest_plugins = ["support.chat_server"]
@@ -50,7 +51,7 @@ class Conversation:
         server.reply = in_turn(*replies)
         self.notes, self.usages = [], []
         self.stage = WorldSession(WorldClass(Till, None, None), lambda *event: None)
-        agent = chat.load({"model": "small", **options})
+        agent = chat_loop.load({"model": "small", **options})
         self.answer = asyncio.run(agent(input, self.stage.build(None), self))
 
     def note(self, **fields):
@@ -125,7 +126,7 @@ def test_a_tool_that_is_away_ends_the_trial_as_an_outage(server):
 
 
 def test_a_model_that_never_stops_calling_tools_hits_the_step_limit(server):
-    with pytest.raises(chat.StepLimit, match="3 steps"):
+    with pytest.raises(chat_loop.StepLimit, match="3 steps"):
         Conversation(server, calls(("add", '{"amount": 1}')), max_steps=3)
     assert len(server.requests) == 3
 
@@ -253,7 +254,7 @@ def test_an_empty_address_in_the_environment_is_no_address(monkeypatch):
 )
 def test_a_file_that_cannot_work_is_refused_before_any_request(server, tmp_path, options, message):
     with pytest.raises(UsageError) as raised:
-        chat.describe(tmp_path / "agent.yaml", {"model": "small", **options})
+        load(tmp_path, {"model": "small", **options})
     assert message in str(raised.value)
     assert "agent.yaml" in str(raised.value)
     assert "sk-pasted" not in str(raised.value)

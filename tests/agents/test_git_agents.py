@@ -12,7 +12,7 @@ import zipfile
 import pytest
 
 from pytest_sealed_eval.agents.git.checkout import checkout
-from pytest_sealed_eval.agents.spec import describe
+from pytest_sealed_eval.agents.kinds import parse_spec
 from pytest_sealed_eval.core.errors import UsageError
 from support.project import Project
 
@@ -22,12 +22,13 @@ pytestmark = pytest.mark.skipif(not shutil.which("git") or os.name == "nt", reas
 CALL = """
 import asyncio, inspect, os, pkgutil, sys
 from pathlib import Path
-from pytest_sealed_eval.agents import git, spec
+from pytest_sealed_eval.agents.git.checkout import checkout
+from pytest_sealed_eval.agents.kinds import parse_spec
 from pytest_sealed_eval.core.errors import SealedError
 from pytest_sealed_eval.workers.trial import Trial, caller
 from pytest_sealed_eval.worlds.tools import Tools
 try:
-    with git.checkout(sys.argv[2], spec.describe(sys.argv[1], Path.cwd()), Path("suite")) as found:
+    with checkout(sys.argv[2], parse_spec(sys.argv[1], Path.cwd()), Path("suite")) as found:
         os.chdir(found.agent.cwd)
         function = pkgutil.resolve_name(found.agent.loader)(found.agent.options)
         answer = caller(function, "")("", Tools((), None, None), Trial(0))
@@ -190,7 +191,7 @@ def test_a_chat_agents_prompt_is_the_refs(repository):
     options = {"model": "m", "base_url": "http://127.0.0.1/v1"}
     repository.commit({"bot.yaml": options | {"system": "Be terse."}})
     repository.write({"bot.yaml": options | {"system": "Be kind."}})
-    with checkout("HEAD", describe("bot.yaml", repository.root), repository.root / "suite") as found:
+    with checkout("HEAD", parse_spec("bot.yaml", repository.root), repository.root / "suite") as found:
         assert "Be terse." in json.dumps(found.agent.options)
 
 
@@ -228,7 +229,7 @@ def test_a_submodule_is_at_the_commit_that_the_ref_pins(repository, tmp_path):
 def test_what_cannot_be_checked_out_is_a_usage_error(repository, ref, spec, message):
     repository.commit({"agent.py": "", "was-service.yaml": {"url": "http://127.0.0.1/"}})
     repository.write({"new.py": "", "was-service.yaml": {"command": "cat"}})
-    with pytest.raises(UsageError, match=message), checkout(ref, describe(spec, repository.root), repository.root):
+    with pytest.raises(UsageError, match=message), checkout(ref, parse_spec(spec, repository.root), repository.root):
         pass
     assert not (repository.root / "made").exists()
 
@@ -239,7 +240,7 @@ def test_a_shallow_clone_is_given_a_fetch_command_that_works(repository, tmp_pat
     repository.commit({"agent.py": "NEW = 1"})
     clone = tmp_path / "clone"
     repository.git("clone", "--depth=1", repository.root.as_uri(), clone)
-    agent = describe("agent.py:agent", clone)
+    agent = parse_spec("agent.py:agent", clone)
     with pytest.raises(UsageError, match="shallow clone") as raised, checkout("main", agent, clone):
         pass
     repository.git(*shlex.split(str(raised.value).rpartition(": git ")[2]), cwd=clone)

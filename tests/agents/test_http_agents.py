@@ -1,3 +1,4 @@
+import gzip
 import re
 import shutil
 import socket
@@ -8,9 +9,10 @@ import time
 
 import pytest
 
-from pytest_sealed_eval.agents import http
+from pytest_sealed_eval.agents import http_client
 from pytest_sealed_eval.core.errors import NoAnswer, Unavailable, UsageError
 from pytest_sealed_eval.workers.trial import Trial
+from pytest_sealed_eval.worlds.tools import Tools
 from support.agent_calls import call, load
 from support.agent_service import service
 from support.project import REPOSITORY
@@ -127,9 +129,65 @@ def test_a_service_that_dies_on_a_case_fails_it(tmp_path, behave):
 
 
 def test_the_limit_on_connecting_does_not_apply_to_a_slow_answer(tmp_path, monkeypatch):
-    monkeypatch.setattr(http, "CONNECT_SECONDS", 0.1)
+    monkeypatch.setattr(http_client, "CONNECT_SECONDS", 0.1)
     with service(lambda request: (time.sleep(0.3), answer_ok(request))) as server:
         assert call(tmp_path, server.url) == "ok"
+
+
+def test_a_compressed_reply_is_read_up_to_the_limit(tmp_path):
+    def compressed(body):
+        return lambda request: request.reply(body, headers={"Content-Encoding": "gzip"})
+
+    with service(compressed(gzip.compress(b'{"answer": "ok"}'))) as server:
+        assert call(tmp_path, server.url) == "ok"
+    with service(compressed(gzip.compress(bytes(17 * 2**20), 1))) as server, pytest.raises(NoAnswer, match="16 MiB"):
+        call(tmp_path, server.url)
+    with service(compressed(b"not gzip")) as server, pytest.raises(NoAnswer, match="broke off"):
+        call(tmp_path, server.url)
+
+
+def test_interim_replies_are_skipped(tmp_path):
+    def behave(request):
+        request.wfile.write(b"HTTP/1.1 102 Processing\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n")
+        answer_ok(request)
+
+    with service(behave) as server:
+        assert call(tmp_path, server.url) == "ok"
+
+
+def test_no_cookie_carries_over_to_the_next_trial(tmp_path):
+    with service(lambda request: request.reply({"answer": 1}, headers={"Set-Cookie": "user=first"})) as server:
+        agent = load(tmp_path, server.url)
+        for seed in range(2):
+            agent("hello", Tools((), None, None), Trial(seed))
+    assert [request.headers["Cookie"] for request in server.requests] == [None, None]
+
+
+def test_a_header_replaces_a_standard_one_and_cannot_hold_a_line_break(tmp_path):
+    with service(answer_ok) as server:
+        call(tmp_path, {"url": server.url, "headers": {"content-type": "text/x-case", "X-Dir": "in {{workdir}}"}})
+        with pytest.raises(UsageError, match="headers cannot be sent"):
+            call(tmp_path, {"url": server.url, "headers": {"X-Note": "a\r\nX-Other: b"}})
+    (request,) = server.requests
+    assert (request.headers.get_all("Content-Type"), request.headers["X-Dir"]) == (["text/x-case"], "in")
+
+
+def test_a_proxy_that_opens_no_tunnel_is_an_outage(tmp_path, monkeypatch):
+    monkeypatch.setattr(http_client, "CONNECT_SECONDS", 0.1)
+    monkeypatch.setattr(http_client, "_LOOPBACK", ())
+    monkeypatch.setenv("no_proxy", "")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        monkeypatch.setenv("https_proxy", address)
+        with pytest.raises(Unavailable, match="no connection"):
+            call(tmp_path, f"https://{address}/agent")
+        assert silent.accept()[0].recv(7) == b"CONNECT"
+
+
+def test_an_index_in_single_braces_is_filled_as_in_a_prompt(tmp_path):
+    template = "{input[0]} {{input[1]}} {other}"
+    with service(lambda request: request.reply(request.body)) as server:
+        assert call(tmp_path, {"url": server.url, "request": template, "answer": None}, ["a", "b"]) == "a b {other}"
 
 
 def test_a_gigabyte_reply_is_not_read(tmp_path):
@@ -166,7 +224,7 @@ def test_a_proxy_is_used_except_for_loopback(tmp_path, monkeypatch):
     with service(lambda request: request.reply({"answer": request.path})) as proxy, service(answer_ok) as server:
         monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/agent"))
         monkeypatch.setenv("no_proxy", "")
-        monkeypatch.setattr(http, "_LOOPBACK", ())
+        monkeypatch.setattr(http_client, "_LOOPBACK", ())
         assert call(tmp_path, server.url) == server.url
         monkeypatch.undo()
         monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/agent"))

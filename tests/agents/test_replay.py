@@ -3,7 +3,8 @@ import json
 
 import pytest
 
-from pytest_sealed_eval.agents.replay import Replayed, read_replay, replay_sources
+from pytest_sealed_eval.agents.replay import read_replay, replay_sources
+from pytest_sealed_eval.agents.types import Replayed
 from pytest_sealed_eval.core.case import Attempt, Call, Case
 from pytest_sealed_eval.core.errors import UsageError
 from pytest_sealed_eval.core.record import Usage

@@ -3,9 +3,13 @@
 import json
 import pkgutil
 
-from pytest_sealed_eval.agents.spec import describe
+from pytest_sealed_eval.agents.kinds import parse_spec
 from pytest_sealed_eval.workers.trial import Trial
 from pytest_sealed_eval.worlds.tools import Tools
+
+
+def describe(spec, folder):
+    return parse_spec(spec, folder).describe()
 
 
 def load(folder, spec):

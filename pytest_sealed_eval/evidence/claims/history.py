@@ -1,11 +1,11 @@
 """The stored runs of one agent on one suite, and what has changed since each."""
 
-import os
 from collections.abc import Collection, Iterator
 from functools import cache, cached_property
 from itertools import takewhile
 from pathlib import Path
 
+from ...agents.kinds import parse_spec
 from ...core.files import sha256_of
 from ...core.record import DEBUGGED
 from ...core.values import Frozen
@@ -63,26 +63,18 @@ def witnesses(
 
 def _is_agent(source: AgentIdentity, agent: AgentIdentity, folder: Path, root: Path) -> bool:
     """One file has many spellings, and one spelling means other files from other folders."""
-    (file, function), (wanted_file, wanted_function) = _split(source.spec), _split(agent.spec)
-    if not file or not wanted_file:
-        return source.spec == agent.spec and (source.default == agent.default or not agent.spec.startswith("cmd:"))
-    wanted = ((folder if agent.default else Path.cwd()) / wanted_file).resolve()
-    starts = (folder,) if source.default else (root, Path.cwd())
+    stored = parse_spec(source.spec, folder)
+    wanted = parse_spec(agent.spec, folder if agent.default else Path.cwd())
+    if stored.file is None or wanted.file is None:
+        has_same_base = source.default == agent.default
+        return source.spec == agent.spec and (has_same_base or not wanted.runs_in_base)
+    file = (wanted.base / wanted.file).resolve()
+    possible_bases = (folder,) if source.default else (root, Path.cwd())
     return (
-        function == wanted_function
-        and any((start / file).resolve() == wanted for start in starts)
-        and any((root / path).resolve() == wanted for path in source.files)
+        stored.text.removeprefix(stored.file) == wanted.text.removeprefix(wanted.file)
+        and any((base / stored.file).resolve() == file for base in possible_bases)
+        and any((root / path).resolve() == file for path in source.files)
     )
-
-
-def _split(spec: str) -> tuple[str, str]:
-    """The file that a spec consists of, if any, and the function in it."""
-    file, _, function = spec.rpartition(":")
-    if spec.startswith(("cmd:", "replay:", "run:", "git:")) or "://" in spec:
-        return "", ""
-    if os.path.splitext(spec)[1].lower() in (".yaml", ".yml"):
-        return spec, ""
-    return (file, function) if file.endswith(".py") else ("", "")
 
 
 def _changed_files(header: Header, suite: Suite, lock: Lock) -> list[str]:

@@ -5,6 +5,7 @@ from datetime import date
 
 from msgspec.structs import replace
 
+from ...agents.kinds import parse_spec
 from ...core.errors import Problem, UsageError
 from ...core.files import relative
 from ...core.values import Frozen
@@ -55,7 +56,7 @@ def _dependencies(name: str, suite: Suite) -> list[str]:
 
 def _agent(flagged: str | None, suite: Suite) -> AgentIdentity:
     spec = flagged or suite.config.agent
-    if not spec or spec.startswith(("git:", "run:")):
+    if not spec or not parse_spec(spec, suite.folder).is_current:
         message = f"the claims of {suite.config.name} need an agent as it is today" + (f", not {spec}" if spec else "")
         raise UsageError(Problem(message, advice="Pass --agent=path.py:function, or set `agent:` in sealed.yaml."))
     return AgentIdentity(spec, default=not flagged)

@@ -7,7 +7,7 @@ from ...core.record import Grade, Record
 from ...core.text import count, some
 from ...core.values import Frozen
 from ...gate.statistics import sign_test
-from ...runs.resolve import TrialKey
+from ...runs.stored_trials import TrialKey
 from ...suite.types import Suite
 from .swaps import Cell, Results, Swaps
 

@@ -12,7 +12,7 @@ from ...core.text import count
 from ...core.values import Frozen
 from ...pipeline import LoadedSuite, require_unedited
 from ...runs.request import Request
-from ...runs.resolve import Entry
+from ...runs.resolve import resolve_agents
 from ...runs.store import Run, Store
 from ...suite.types import secrets_of
 from .inference import TRIALS, Attribution, of_failure, of_score
@@ -51,11 +51,11 @@ def inquire(loaded: LoadedSuite, question: Question, progress: Progress, *, dry_
             store = Store.nearest(Path.cwd())
             last = None if question.agent else next(filter(Run.has_trials, store.runs(today.suite.config.name)), None)
             request = _request(question, store.root, last)
-            resolved_agents = Entry(today.suite, today.grader, request, stack).resolved_agents()
+            resolved_agents = resolve_agents(today.suite, today.grader, request, stack)
             agents = [each.origin for each in resolved_agents.values() if isinstance(each.origin, Agent)]
             secrets = secrets_of(today.suite, [name for agent in agents for name in agent.secrets])
             swaps = Swaps(today, others, resolved_agents, cases, question.trials or ceil(TRIALS / len(cases)))
-            specs = secrets.hide(", ".join(f"{arm} {each.source.spec}" for arm, each in resolved_agents.items()))
+            specs = secrets.hide(", ".join(f"{arm} {each.identity.spec}" for arm, each in resolved_agents.items()))
             judges = ", and a judge grades each trial" if swaps.judged else ""
             progress.say(f"this takes {count(swaps.calls, 'agent call')}{judges} ({specs})")
             if last and (request.agent or request.baseline != question.baseline):

@@ -10,7 +10,8 @@ from ...core.record import Arm, Grade, Record
 from ...core.secrets import Secrets
 from ...core.values import Frozen
 from ...runs.request import Request
-from ...runs.resolve import ResolvedAgent, StoredTrials, TrialKey
+from ...runs.resolve import ResolvedAgent
+from ...runs.stored_trials import StoredTrials, TrialKey
 from ...runs.runner import Order, Runner
 from ...runs.store import decode_record
 from ...seal.lock import parse_lock
