@@ -19,7 +19,7 @@ from .core.values import Frozen
 from .runs.recorder import RunRecorder
 from .runs.report import Report, invalid, seal_command
 from .runs.request import Request
-from .runs.resolve import Entry
+from .runs.resolve import find_resumed, resolve_agents
 from .runs.rounds import Comparison
 from .runs.summary.summarize import outline
 from .seal.lock import read_lock, write_lock
@@ -190,15 +190,16 @@ def _stages(
 ) -> Iterator[Report]:
     """The report after each stage. No stage follows an invalid one, so no agent is imported before the audit."""
     grader = stack.enter_context(Grader(suite, request.concurrency, progress))
-    entry = Entry(suite, grader, request, stack)
-    resolved_agents = entry.resolved_agents()  # Specs are only read, and a typo in one should not cost a judge's calls.
+    resumed = find_resumed(suite, request)
+    # Specs are only read, and a typo in one should not cost a judge's calls.
+    resolved_agents = resolve_agents(suite, grader, request, stack, resumed)
     calibrated = calibrate(suite, grader, loaded.lock, request.extensions, progress)
     yield (report := with_audit(loaded.report, suite, calibrated))
 
     comparison = Comparison(suite, calibrated, grader, resolved_agents, request, progress)
     yield (report := recorder.open(report, resolved_agents, comparison))
 
-    decision = comparison.decide(recorder.run, entry.resumed, recorder.secrets)
+    decision = comparison.decide(recorder.run, resumed, recorder.secrets)
     yield (report := recorder.conclude(replace(report, decision=decision), calibrated))
 
     require_unedited(suite)

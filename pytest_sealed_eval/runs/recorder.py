@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from ..agents.kinds import parse_spec
 from ..agents.types import Agent
 from ..calibration.types import CalibrationResult
 from ..core.errors import Finding, Invalid, Problem, UsageError
@@ -49,7 +50,8 @@ class RunRecorder:
         since = [version for each in resolved_agents.values() for version in _history_since(each, report)]
         if request.expect and "baseline" not in resolved_agents:
             raise UsageError("--sealed-expect predicts against a baseline: add --sealed-baseline=SPEC")
-        if request.expect and (request.resume or resolved_agents["candidate"].source.spec.startswith("run:")):
+        candidate = parse_spec(resolved_agents["candidate"].identity.spec, request.root)
+        if request.expect and (request.resume or candidate.stored_run):
             raise UsageError("--sealed-expect cannot predict trials that are already stored: use it on a fresh run")
         self.run = self._store.start(
             report.name, suite.folder, report.version, suite.digest, suite.files, request.record
@@ -138,8 +140,7 @@ class RunRecorder:
     def _deepen(self, report: Report) -> str | None:
         """The command that adds to a stored run which was too shallow, or which lacks cases."""
         for source in reversed(self.run.header.agents.values()):
-            if source.spec.startswith("run:"):
-                stored = source.spec.removeprefix("run:")
+            if stored := parse_spec(source.spec, self._request.root).stored_run:
                 return self._command(report, agent=None, baseline=None, resume=stored) + " --sealed-record"
         return None
 
@@ -161,7 +162,7 @@ def _history_since(resolved: ResolvedAgent, report: Report) -> list[SealedVersio
     then = parse_lock(resolved.lock)
     if then.digest != report.digest and then.history[-1] not in report.history:
         message = (
-            f"{resolved.source.spec} has another suite as {then.version}, and {report.version} did not rise from it"
+            f"{resolved.identity.spec} has another suite as {then.version}, and {report.version} did not rise from it"
         )
         advice = "Merge or rebase onto that ref, or restore its lock; then seal again, so that the history is whole."
         raise Invalid(Problem(message, LOCK, advice=advice))

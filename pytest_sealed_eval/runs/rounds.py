@@ -22,9 +22,9 @@ from .agent_files import updated_files
 from .report import ArmTotals
 from .request import Request
 from .resolve import ResolvedAgent
-from .stored_trials import StoredTrials, applicable
 from .runner import Order, Runner
 from .store import Run
+from .stored_trials import StoredTrials, applicable
 from .trials import Trials
 
 Wanted = Mapping[Arm, Mapping[str, int]]
@@ -124,10 +124,8 @@ class Comparison:
     def _announce(self, resumed: Run | None) -> None:
         if resumed:
             kept = count(sum(each.reused for each in self.evidence.values()), "trial")
-            baseline = (
-                self._resolved_agents["baseline"].identity.spec if "baseline" in self._resolved_agents else "no baseline"
-            )
-            specs = f"{self._resolved_agents['candidate'].identity.spec} against {baseline}"
+            spec_of = {arm: each.identity.spec for arm, each in self._resolved_agents.items()}
+            specs = f"{spec_of['candidate']} against {spec_of.get('baseline', 'no baseline')}"
             self._progress.say(f"resuming {resumed.header.id} ({specs}), keeping {kept}")
         if self._request.selected is not None:
             return

@@ -10,8 +10,8 @@ from ..core.secrets import Secrets
 from ..core.text import one_line
 from ..core.values import encode
 from ..workers.grader import Grader
-from .stored_trials import TrialKey
 from .store import Run, decode_record
+from .stored_trials import TrialKey
 
 _CHUNK = 500
 

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from pytest_sealed_eval.core.errors import NoAnswer, Unavailable, UsageError
-from support.agent_calls import describe, call, load
+from support.agent_calls import call, describe, load
 from support.project import is_running
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="uses POSIX programs")

@@ -19,7 +19,6 @@ from ..spec import AgentAtRef
 from ..types import AgentFunction
 from .redirect import ESCAPES, USED, Redirect, inside
 
-
 RedirectSettings = tuple[str, str, dict[str, str], list[str]]
 """The arguments of `Redirect`."""
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ...agents.kinds import parse_spec
 from ...core.errors import Problem, UsageError
 from ...core.files import LOCK, MARKER, relative
 from ...core.text import count, some
@@ -25,7 +26,6 @@ _TEMPLATES = Path(__file__).with_name("templates")
 _AGENT = "agent.py"
 _SCHEMA_FOLDER = ".sealed-schemas"
 _SCHEMA_OF = {MARKER: "sealed.json", "cases.yaml": "cases.json", "near_misses.yaml": "near-misses.json"}
-_PATH_IN_A_COMMAND = re.compile(r"""(?<=")[^"]+(?=")|(?<=')[^']+(?=')|[^\s="']+""")
 _NEAR_MISS_NOTE = """\
 # Answers that are almost right. The suite is not sealed unless the verifier rejects them.
 # This one is only a draft: replace it with mistakes that your agent could really make.
@@ -96,27 +96,7 @@ def _check(world_class: NewSuite) -> None:
 
 def _from_suite(spec: str, folder: Path) -> str:
     """An agent spec with its paths starting at the suite."""
-
-    def moved(path: str) -> str:
-        is_ours = os.path.isfile(path) and not os.path.isabs(path)
-        return relative(path, folder) if is_ours else path
-
-    kind, _, rest = spec.partition(":")
-    if kind == "cmd":
-        return "cmd:" + _PATH_IN_A_COMMAND.sub(lambda word: moved(word[0]), rest)
-    if kind == "replay":
-        return f"replay:{moved(rest)}"
-    found = re.fullmatch(r"(?!https?://|git:|run:)(.+\.(?:py|ya?ml))(:[\w.]+)?", spec)
-    if not found:
-        return spec
-    file, function = Path(found[1]), found[2] or ""
-    if not file.is_file() or (file.suffix == ".py" and not function):
-        raise UsageError(
-            Problem(f"found no agent {spec!r}", advice="Name a file and a function: --agent=bot.py:answer")
-        )
-    if file.resolve().is_relative_to(folder.resolve()):
-        raise UsageError(Problem(f"{file} would be inside the suite, and sealed", advice="Choose another folder."))
-    return moved(relative(file)) + function
+    return parse_spec(spec, Path.cwd()).written_from(folder)
 
 
 def _template(name: str, agent: str) -> Files:

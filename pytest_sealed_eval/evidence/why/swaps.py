@@ -11,9 +11,9 @@ from ...core.secrets import Secrets
 from ...core.values import Frozen
 from ...runs.request import Request
 from ...runs.resolve import ResolvedAgent
-from ...runs.stored_trials import StoredTrials, TrialKey
 from ...runs.runner import Order, Runner
 from ...runs.store import decode_record
+from ...runs.stored_trials import StoredTrials, TrialKey
 from ...seal.lock import parse_lock
 from .versions import Part, SuiteVariant
 

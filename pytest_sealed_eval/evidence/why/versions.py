@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from ...agents.git import repository
+from ...agents.git.checkout import GitSpec
 from ...calibration.calibrate import calibrate
 from ...calibration.types import Extensions
 from ...core.errors import Invalid, Problem, UsageError
@@ -57,9 +58,9 @@ def other_versions(
 
 
 def _open(suite: Suite, part: Part, source: str, scratch: Path) -> LoadedSuite:
-    if source.startswith("git:"):
+    if at_ref := GitSpec.parse(source, suite.folder):
         root = repository.find_root(suite.folder)
-        repository.export(root, repository.find_commit(root, source.removeprefix("git:")), scratch / "checkout")
+        repository.export(root, repository.find_commit(root, at_ref.argument), scratch / "checkout")
         folder = scratch / "checkout" / suite.folder.resolve().relative_to(root)
     elif (part == "verifier" and source in BUILTIN_VERIFIERS) or Path(source).is_file():
         return _with_file(suite, part, source, scratch / "suite")
