@@ -68,4 +68,9 @@ _NOT_IN_NODE_IDS = re.compile(
 
 def item_name(case: str) -> str:
     """A case id, with whatever pytest or a terminal would take for syntax percent-encoded."""
-    return _NOT_IN_NODE_IDS.sub(lambda found: "%67" if found[0] == "g" else quote(found[0], safe=""), case)
+    return _NOT_IN_NODE_IDS.sub(_percent_encoded, case)
+
+
+def _percent_encoded(found: re.Match[str]) -> str:
+    # The id `gate` would clash with the gate's own item, and `quote` leaves letters alone.
+    return "%67" if found[0] == "g" else quote(found[0], safe="")

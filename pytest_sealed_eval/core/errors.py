@@ -19,7 +19,8 @@ class Problem(Frozen):
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.line else self.file
-        return (f"{place}: " if place else "") + self.message + (f"\n  {self.advice}" if self.advice else "")
+        first_line = f"{place}: {self.message}" if place else self.message
+        return f"{first_line}\n  {self.advice}" if self.advice else first_line
 
 
 class SealedError(Exception):
@@ -34,7 +35,7 @@ class SealedError(Exception):
 
 
 class Invalid(SealedError):
-    """The instrument cannot be trusted: suite files, seal, calibration, audit, verifier, world or stored evidence."""
+    """The suite cannot be trusted: its files, seal, calibration, audit, verifier, world or stored evidence."""
 
 
 class UsageError(SealedError):
@@ -42,7 +43,7 @@ class UsageError(SealedError):
 
 
 class Unavailable(Exception):
-    """The provider is away. The trial does not count and is tried again, after `retry_after` seconds if given."""
+    """The provider cannot answer now. The trial does not count and starts again, after any `retry_after` seconds."""
 
     def __init__(self, message: str = "the provider is unavailable", retry_after: float | None = None) -> None:
         super().__init__(message)
@@ -56,7 +57,9 @@ class NoAnswer(Exception):
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """Advice that names the closest known word, or nothing."""
     known, word = list(known), word.lower()
-    close = get_close_matches(word, known, n=1) or [each for each in known if len(word) > 2 and word in each.lower()]
+    close = get_close_matches(word, known, n=1)
+    if not close and len(word) > 2:
+        close = [each for each in known if word in each.lower()]
     return f"Did you mean {close[0]!r}?" if close else ""
 
 
@@ -101,7 +104,7 @@ def describe(error: BaseException, most: int = 2000) -> str:
 
 
 class Finding(Frozen):
-    """`kind` is a stable name, `message` one sentence, and `advice` says how to repair it."""
+    """Something to tell the user about a suite or a run. `kind` is a stable name, and `message` one sentence."""
 
     kind: str
     message: str

@@ -40,7 +40,9 @@ def sha256_of(path: Path) -> str | None:
 def relative(path: Path | str, start: Path | str = os.curdir) -> str:
     """A path from `start`, with forward slashes. On Windows, one on another drive stays absolute."""
     path, start = Path(os.path.abspath(path)), Path(os.path.abspath(start))
-    return Path(os.path.relpath(path, start) if path.drive == start.drive else path).as_posix()
+    if path.drive != start.drive:
+        return path.as_posix()
+    return Path(os.path.relpath(path, start)).as_posix()
 
 
 def is_ignored(name: str) -> bool:

@@ -14,6 +14,7 @@ NonEmptyStr = Annotated[str, msgspec.Meta(extra_json_schema={"minLength": 1})]
 
 encode = msgspec.json.Encoder().encode
 canonical = msgspec.json.Encoder(order="sorted").encode
+"""As `encode`, with sorted keys, so that the order of keys does not change the bytes."""
 
 _MOST_BYTES = 16 * 2**20
 _DEEPEST = 100
@@ -46,15 +47,27 @@ def plain(value: object) -> Json:
 
 def bounded(value: object) -> Json:
     """As `plain`, for what an agent makes: it must also be small and shallow enough to store and read back."""
-    copy = value if isinstance(value, str) and len(value) > _MOST_BYTES else plain(value)
-    if len(copy if isinstance(copy, str) else encode(copy)) > _MOST_BYTES:
+    is_long_text = isinstance(value, str) and len(value) > _MOST_BYTES
+    copy = value if is_long_text else plain(value)
+    size = len(copy) if isinstance(copy, str) else len(encode(copy))
+    if size > _MOST_BYTES:
         raise ValueError(f"it is larger than {_MOST_BYTES // 2**20} MiB")
-    level = [copy]
-    for _ in range(_DEEPEST + 1):
-        if not (nested := [each for each in level if isinstance(each, list | dict)]):
-            return copy
-        level = [item for each in nested for item in (each.values() if isinstance(each, dict) else each)]
-    raise ValueError(f"it is nested more than {_DEEPEST} deep")
+    if is_deeper_than(copy, _DEEPEST):
+        raise ValueError(f"it is nested more than {_DEEPEST} deep")
+    return copy
+
+
+def is_deeper_than(value: Json, levels: int) -> bool:
+    """Whether lists and mappings are nested more than `levels` deep. It does not recurse, so any depth is safe."""
+    level = [value]
+    for _ in range(levels + 1):
+        containers = [each for each in level if isinstance(each, list | dict)]
+        if not containers:
+            return False
+        level = []
+        for container in containers:
+            level += container.values() if isinstance(container, dict) else container
+    return True
 
 
 def _builtin(value: Any) -> Json:

@@ -1,5 +1,6 @@
 """The files that `cases` and `near_misses` list, turned into rows with our own keys."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 
@@ -10,7 +11,7 @@ from ..core.globs import SUITE_GLOBS, compile_globs
 from ..core.state import Path
 from ..core.text import one_line, some
 from ..core.values import Frozen, Json, as_text
-from .formats.limits import GIVE_UP, check_size
+from .formats.limits import ENOUGH_PROBLEMS, check_size
 from .formats.rows import Rows
 from .formats.table import TableFile, column_name
 from .snapshot import Snapshot
@@ -24,6 +25,7 @@ ADDED = {"cases": "added_cases.yaml", "near_misses": "added_near_misses.yaml"}
 
 _ESSENTIAL = ("input", "expected", "case", "answer")
 """Keys that come from a column of the same name when `fields` does not mention them."""
+_NEVER_MATCHED = (MARKER, CLAIMS, *ADDED.values())
 
 
 class RowFile(Frozen):
@@ -39,11 +41,11 @@ def matching(pattern: str, files: Collection[str]) -> list[str]:
     if pattern in files:
         return [pattern]
     glob = compile_globs([pattern], SUITE_GLOBS)
-    return sorted(name for name in files if glob.fullmatch(name) and name not in (MARKER, CLAIMS, *ADDED.values()))
+    return sorted(name for name in files if glob.match(name) and name not in _NEVER_MATCHED)
 
 
 class Sheet:
-    """The rows of one entry. With a `validator` they are checked, and `problems` collects what is wrong."""
+    """The rows of one `RowFile`, under our keys. A `validator` checks them, and `problems` has what is wrong."""
 
     def __init__(self, snapshot: Snapshot, entry: RowFile, keys: Collection[str], validator: Validator | None) -> None:
         self.name = entry.path
@@ -51,21 +53,22 @@ class Sheet:
         # If the file cannot be opened, reading it below says why.
         with suppress(OSError), snapshot.locate(entry.path).open("rb") as stream:
             check_size(entry.path, stream)
-        named = [name for each in entry.fields.values() for name in ([each] if isinstance(each, str) else each)]
+        named = _named_columns(entry)
         columns = [*named, *_ESSENTIAL] if named else keys
         self._rows = Rows(entry.path, snapshot.read(entry.path), entry.rows, columns, checked=not validator)
         self._source = self._rows.source
         self.is_table = isinstance(self._source, TableFile)
         self.problems = self._source.problems
-        self._fields = entry.fields and {key: key for key in _ESSENTIAL if key in keys} | entry.fields
-        self._named = {column_name(name).partition(".")[0] for name in named}
+        implied = {key: key for key in _ESSENTIAL if key in keys}
+        self._fields = implied | entry.fields if entry.fields else {}
+        self._used_columns = {re.split(r"[.\[]", column_name(name))[0] for name in named}
         if validator and self._rows.values:
-            self._check_columns(named, keys)
+            self._check_columns(named)
 
     def read(self, tidy: Callable[["Sheet", int, Row], None]) -> Iterator[tuple[int, int, Row]]:
         """The index, line and contents of each row that fits the schema once `tidy` has edited it in place."""
         for index, (line, row) in enumerate(zip(self._rows.lines, self._rows.values, strict=True)):
-            if len(self.problems) >= GIVE_UP:
+            if len(self.problems) >= ENOUGH_PROBLEMS:
                 return
             row = self._select(row) if self._fields else row.copy()
             if self.is_table:
@@ -82,14 +85,19 @@ class Sheet:
 
     def unread(self) -> Iterator[Finding]:
         """Columns that have the name of a key, yet `fields` leaves out. Once sealed, only a risk is still told."""
-        keys = {key for key in self._keys if self._validator or key == "risk"} - self._fields.keys() - self._named
-        for column in sorted(set().union(*self._rows.values)) if self._fields else ():
-            if (key := column_name(column)) in keys:
+        if not self._fields:
+            return
+        keys_to_tell = set(self._keys) if self._validator else {"risk"}.intersection(self._keys)
+        left_out = keys_to_tell - self._fields.keys() - self._used_columns
+        all_columns = set().union(*self._rows.values)
+        for column in sorted(all_columns):
+            if (key := column_name(column)) in left_out:
                 effect = " Every case in it counts as medium risk." if key == "risk" else ""
                 message = f"The column {column!r} of {self.name} is not read, as `fields` leaves it out.{effect}"
                 yield Finding("unread-column", message, f"To read it, add `{key}: {column}` to `fields` in {MARKER}.")
 
     def report(self, index: int, path: Path, message: str, advice: str = "") -> None:
+        """Add a problem with the value at `path` of row `index`, on the line where that value was written."""
         self.problems.append(self._source.problem(self._origin(index, path), message, advice))
 
     def text(self, index: int, path: Path, value: Json) -> Json:
@@ -103,7 +111,11 @@ class Sheet:
         if self._fields and path:
             column = self._fields.get(str(path[0]))
             found = self._find(self._rows.values[index], column) if isinstance(column, str) else None
-            path = (*found[0], *path[1:]) if found else ()
+            if found:
+                column_path, _ = found
+                path = (*column_path, *path[1:])
+            else:
+                path = ()
         return (*self._rows.prefix, index, *path)
 
     def _find(self, row: Row, column: str) -> tuple[Path, Json] | None:
@@ -116,30 +128,45 @@ class Sheet:
                 if found := self._find(row, column):
                     selected[key] = found[1]
             elif parts := {name: found[1] for name in column if (found := self._find(row, name))}:
-                selected[key] = list(_flat(parts.values())) if key == "tags" else parts
+                selected[key] = list(_as_tags(parts.values())) if key == "tags" else parts
         return selected
 
-    def _check_columns(self, named: list[str], keys: Collection[str]) -> None:
+    def _check_columns(self, named: list[str]) -> None:
         """A wrong header is one problem, not one for each row."""
-        rows = self._rows.values
         line = self._source.header_line if isinstance(self._source, TableFile) else self._rows.lines[0]
-        problems = []
+        faults = self._absent_columns(named) if named else self._unknown_columns()
+        if problems := [Problem(fault.message, self.name, line, fault.advice) for fault in faults]:
+            raise Invalid(*problems)
+
+    def _absent_columns(self, named: list[str]) -> Iterator[Fault]:
+        rows = self._rows.values
         for name in named:
             if not any(self._find(row, name) for row in rows):
                 advice = did_you_mean(name, rows[0]) or f"The first row has: {some(list(rows[0]), 12)}."
-                problems.append(
-                    Problem(f"`fields` names {one_line(name)!r}, which no row has", self.name, line, advice)
-                )
-        for name in rows[0] if self.is_table and not named else ():
-            if name not in keys:
-                advice = f"{did_you_mean(name, keys)} To choose columns, list the file in {MARKER} with `fields`, as in"
-                advice += f" {{path: {self.name}, fields: {{{'input' if 'input' in keys else 'answer'}: COLUMN}}}}."
-                problems.append(Problem(f"unknown column {one_line(name)!r}", self.name, line, advice.strip()))
-        if problems:
-            raise Invalid(*problems)
+                yield Fault((), f"`fields` names {one_line(name)!r}, which no row has", advice)
+
+    def _unknown_columns(self) -> Iterator[Fault]:
+        if not self.is_table:
+            return
+        example_key = "input" if "input" in self._keys else "answer"
+        example = f"{{path: {self.name}, fields: {{{example_key}: COLUMN}}}}"
+        how_to_choose = f"To choose columns, list the file in {MARKER} with `fields`, as in {example}."
+        for name in self._rows.values[0]:
+            if name not in self._keys:
+                advice = f"{did_you_mean(name, self._keys)} {how_to_choose}".strip()
+                yield Fault((), f"unknown column {one_line(name)!r}", advice)
 
 
-def _flat(values: Iterable[Json]) -> Iterator[str]:
+def _named_columns(entry: RowFile) -> list[str]:
+    names = []
+    for columns in entry.fields.values():
+        names += [columns] if isinstance(columns, str) else columns
+    return names
+
+
+def _as_tags(values: Iterable[Json]) -> Iterator[str]:
     for value in values:
-        if value is not None:
-            yield from _flat(value) if isinstance(value, list) else [as_text(value)]
+        if isinstance(value, list):
+            yield from _as_tags(value)
+        elif value is not None:
+            yield as_text(value)

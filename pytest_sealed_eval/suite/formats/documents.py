@@ -2,7 +2,7 @@
 
 from .json import JsonFile
 from .limits import decode
-from .source import ParsedFile
+from .parsed_file import ParsedFile
 from .yaml import YamlFile
 
 DOCUMENT_SUFFIXES = (".yaml", ".yml", ".json")

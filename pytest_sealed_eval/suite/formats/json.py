@@ -11,12 +11,12 @@ import msgspec
 from ...core.errors import Invalid, Problem
 from ...core.state import Path
 from ...core.text import one_line
-from ...core.values import Json, as_text, plain
-from .limits import GIVE_UP, MAX_DEPTH, TOO_DEEP
-from .source import ParsedFile, follow
+from ...core.values import Json, as_text, is_deeper_than, plain
+from .limits import ENOUGH_PROBLEMS, FLATTEN, MAX_DEPTH, TOO_DEEP
+from .parsed_file import ParsedFile, value_at
 
 _decode = msgspec.json.Decoder().decode
-_skip = json.JSONDecoder().raw_decode
+_read_value = json.JSONDecoder().raw_decode
 
 
 class JsonFile(ParsedFile):
@@ -28,44 +28,54 @@ class JsonFile(ParsedFile):
         self._children: dict[int, dict[str | int, tuple[int, int]]] = {}
 
     def lines(self, path: Path) -> Sequence[int]:
-        return [line for _, line in self._inside(*self._find(path)).values()]
+        """The line of each item of the list at `path`."""
+        children = self._child_positions(*self._position(path))
+        return [line for _, line in children.values()]
 
     def line(self, path: Path) -> int:
-        return self._find(path)[1]
+        """The line of the value at `path`, or of the nearest value around it."""
+        _, line = self._position(path)
+        return line
 
     def typed(self, path: Path) -> str:
-        return as_text(follow(self._verbatim, path))
+        """The scalar at `path` as it was written."""
+        return as_text(value_at(self._verbatim, path))
 
     @cached_property
     def _verbatim(self) -> Json:
         return json.loads(self._text, parse_float=str)
 
-    def _find(self, path: Path) -> tuple[int, int]:
+    def _position(self, path: Path) -> tuple[int, int]:
         """The offset and the line of the value at `path`, or of the nearest value around it."""
-        start = self._next(0)
+        start = self._skip_separators(0)
         place = start, self._text.count("\n", 0, start) + 1
         for key in path:
-            if key not in (children := self._inside(*place)):
+            if key not in (children := self._child_positions(*place)):
                 break
             place = children[key]
         return place
 
-    def _inside(self, start: int, line: int) -> dict[str | int, tuple[int, int]]:
+    def _child_positions(self, start: int, line: int) -> dict[str | int, tuple[int, int]]:
+        """The offset and the line of each item of the value that starts at offset `start`, on `line`."""
+        if start in self._children:
+            return self._children[start]
         text = self._text
-        if start not in self._children:
-            children = self._children[start] = {}
-            counted, at = start, self._next(start + 1)
-            while text.startswith(("[", "{"), start) and text[at] not in "]}":
-                key: str | int = len(children)
-                if text[start] == "{":
-                    key, end = _skip(text, at)
-                    at = self._next(end)
-                line += text.count("\n", counted, at)
-                children[key] = at, line
-                counted, at = at, self._next(_skip(text, at)[1])
-        return self._children[start]
+        children = self._children[start] = {}
+        if text[start : start + 1] not in ("[", "{"):
+            return children
+        counted_to, at = start, self._skip_separators(start + 1)
+        while text[at] not in "]}":
+            key: str | int = len(children)
+            if text[start] == "{":
+                key, end = _read_value(text, at)
+                at = self._skip_separators(end)
+            line += text.count("\n", counted_to, at)
+            children[key] = at, line
+            _, end = _read_value(text, at)
+            counted_to, at = at, self._skip_separators(end)
+        return children
 
-    def _next(self, at: int) -> int:
+    def _skip_separators(self, at: int) -> int:
         while at < len(self._text) and self._text[at] in " \t\n,:":
             at += 1
         return at
@@ -89,11 +99,13 @@ class JsonLinesFile(ParsedFile):
                     advice = "Name the file .json if it is one document, or put each row on a line of its own."
                     raise Invalid(Problem("a value spans several lines", name, number, advice)) from None
                 self.problems += error.problems
-                if len(self.problems) >= GIVE_UP:
+                if len(self.problems) >= ENOUGH_PROBLEMS:
                     raise Invalid(*self.problems) from None
 
     def typed(self, path: Path) -> str:
-        return as_text(follow(json.loads(self._texts[self.line(path) - 1], parse_float=str), path[1:]))
+        """The scalar at `path` as it was written."""
+        row = json.loads(self._texts[self.line(path) - 1], parse_float=str)
+        return as_text(value_at(row, path[1:]))
 
 
 def parse_cell(text: str) -> Json:
@@ -105,19 +117,14 @@ def parse_cell(text: str) -> Json:
 
 
 def _parse(name: str, text: str, line: int, checked: bool) -> Json:
+    """The value in `text`, which is line `line` of the file, or with 0 all of it. Raises `Invalid`."""
     if checked:
         try:
             return _decode(text)
         except msgspec.DecodeError:
             pass  # A lone surrogate, which only the slower reader below accepts.
     try:
-        value = _strict(text)
-        if text.count("[") + text.count("{") > MAX_DEPTH and _too_deep(value):
-            raise RecursionError
-        try:
-            return _decode(text)
-        except msgspec.DecodeError:
-            return plain(value)
+        return _parse_strictly(text)
     except json.JSONDecodeError as error:
         message = f"this is not valid JSON: {error.msg.removesuffix(' at').lower()} at column {error.colno}"
         advice = "JSON needs double quotes, and allows no comment and no comma after the last item."
@@ -125,20 +132,32 @@ def _parse(name: str, text: str, line: int, checked: bool) -> Json:
             advice = "If the file has one row on each line, name it .jsonl."
         line = line or error.lineno
     except RecursionError:
-        message, advice = TOO_DEEP, "Flatten the value."
+        message, advice = TOO_DEEP, FLATTEN
     except _Refused as error:
         message, advice = error.args
-        line = line or _suspect_line(text)
+        line = line or _refused_line(text)
     except ValueError:
         message, advice = "a number is too large", "If it is meant as text, put it in quotes."
     raise Invalid(Problem(message, name, line, advice))
+
+
+def _parse_strictly(text: str) -> Json:
+    """Python's decoder finds the mistakes. msgspec's gives the value, as it will once the file is sealed."""
+    value = _strict(text)
+    may_be_deep = text.count("[") + text.count("{") > MAX_DEPTH
+    if may_be_deep and is_deeper_than(value, MAX_DEPTH):
+        raise RecursionError
+    try:
+        return _decode(text)
+    except msgspec.DecodeError:
+        return plain(value)
 
 
 class _Refused(Exception):
     """Python would read it and should not: a message and advice."""
 
 
-def _unique(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+def _without_repeated_keys(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
         ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
@@ -146,14 +165,14 @@ def _unique(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
     return mapping
 
 
-def _constant(word: str) -> NoReturn:
+def _refuse_constant(word: str) -> NoReturn:
     raise _Refused(f"{word} is not a number that JSON can hold", "Write null, or put it in quotes.")
 
 
-_strict = json.JSONDecoder(object_pairs_hook=_unique, parse_constant=_constant).decode
+_strict = json.JSONDecoder(object_pairs_hook=_without_repeated_keys, parse_constant=_refuse_constant).decode
 
 
-def _suspect_line(text: str) -> int:
+def _refused_line(text: str) -> int:
     """The first line by whose end `text` has been refused. The decoder's hooks are not told where they are."""
     low, high = 0, len(text)
     while low < high:
@@ -167,11 +186,3 @@ def _suspect_line(text: str) -> int:
             pass
         low = middle + 1
     return text.count("\n", 0, low) + 1
-
-
-def _too_deep(value: Json) -> bool:
-    level = [value]
-    for _ in range(MAX_DEPTH):
-        groups = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
-        level = [item for group in groups for item in group if isinstance(item, dict | list)]
-    return bool(level)

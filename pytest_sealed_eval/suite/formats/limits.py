@@ -1,4 +1,4 @@
-"""How large a data file may be, and the first step of reading one."""
+"""How large a data file may be, and how many of its problems are shown."""
 
 import io
 from typing import BinaryIO
@@ -13,14 +13,17 @@ MAX_ALIASED = 512 * MIB
 """What the aliases of one YAML file may expand to, counting text by its length and each value as `VALUE_SIZE`."""
 VALUE_SIZE = 200
 MAX_PROBLEMS = 50
-GIVE_UP = 1000
+"""The most problems that one error shows."""
+_MAX_REPEATS = 3
+ENOUGH_PROBLEMS = 1000
 """Reading a file stops once it has this many problems."""
 
 TOO_DEEP = f"lists and mappings are nested more than {MAX_DEPTH} levels deep"
+FLATTEN = "Flatten the value."
 
 
 def check_size(name: str, stream: BinaryIO) -> None:
-    """Refuse a file or a line past its limit, holding no more than one line in memory."""
+    """Raise `Invalid` for a file or a line past its limit, holding no more than one line in memory."""
     size = stream.seek(0, io.SEEK_END)
     if size > MAX_FILE:
         message = f"the file is larger than {MAX_FILE // MIB} MiB"
@@ -35,7 +38,7 @@ def check_size(name: str, stream: BinaryIO) -> None:
 
 
 def decode(name: str, data: bytes) -> str:
-    """The text of a UTF-8 file that is within the limits, with `\\n` as its only line ending."""
+    """The text of a UTF-8 file that is within the limits, with `\\n` as its only line ending. Raises `Invalid`."""
     check_size(name, io.BytesIO(data))
     try:
         text = data.decode("utf-8-sig")
@@ -48,13 +51,16 @@ def decode(name: str, data: bytes) -> str:
 
 def capped(problems: list[Problem]) -> Invalid:
     """One error for all of `problems`, in file order. Repeats of a message fold into its first occurrences."""
-    groups: dict[tuple[str, str], list[Problem]] = {}
-    for problem in dict.fromkeys(problems):
-        groups.setdefault((problem.file, problem.message), []).append(problem)
-    shown = [problem for group in groups.values() for problem in group[:3]]
-    files = {file: rank for rank, file in enumerate(dict.fromkeys(problem.file for problem in shown))}
-    shown = sorted(shown, key=lambda problem: (files[problem.file], problem.line))[:MAX_PROBLEMS]
-    if hidden := sum(map(len, groups.values())) - len(shown):
-        more = f"and {'at least ' if len(problems) >= GIVE_UP else ''}{hidden:,} more"
-        shown.append(Problem(more, advice="Fix the problems above, then run this again."))
-    return Invalid(*shown)
+    distinct = list(dict.fromkeys(problems))
+    by_message: dict[tuple[str, str], list[Problem]] = {}
+    for problem in distinct:
+        by_message.setdefault((problem.file, problem.message), []).append(problem)
+    kept = [problem for repeats in by_message.values() for problem in repeats[:_MAX_REPEATS]]
+    files = list(dict.fromkeys(problem.file for problem in kept))
+    kept.sort(key=lambda problem: (files.index(problem.file), problem.line))
+    del kept[MAX_PROBLEMS:]
+    if hidden := len(distinct) - len(kept):
+        stopped_early = len(problems) >= ENOUGH_PROBLEMS
+        more = f"and at least {hidden:,} more" if stopped_early else f"and {hidden:,} more"
+        kept.append(Problem(more, advice="Fix the problems above, then run this again."))
+    return Invalid(*kept)

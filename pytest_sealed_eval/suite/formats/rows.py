@@ -8,13 +8,15 @@ from ...core.errors import Invalid, Problem, UsageError, did_you_mean, shown
 from ...core.state import Path
 from ...core.text import one_line, some
 from ...core.values import Json
-from .documents import parse_document
+from .documents import DOCUMENT_SUFFIXES, parse_document
 from .json import JsonLinesFile
-from .limits import GIVE_UP, capped, check_size, decode
-from .source import ParsedFile
+from .limits import ENOUGH_PROBLEMS, capped, check_size, decode
+from .parsed_file import ParsedFile
 from .table import TableFile
 
-SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".ndjson", ".csv", ".tsv")
+_JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
+_TABLE_SUFFIXES = (".csv", ".tsv")
+SUFFIXES = (*DOCUMENT_SUFFIXES, *_JSON_LINES_SUFFIXES, *_TABLE_SUFFIXES)
 _USUAL_COLUMNS = ("id", "input", "expected", "case", "answer", "steps", "verdict", "error")
 
 
@@ -30,23 +32,28 @@ class Rows:
     ) -> None:
         self.source = source = _parse(name, data, columns or _USUAL_COLUMNS, checked)
         self.prefix: Path = ()
+        """Where in the file the list is."""
         self.values: list[dict[str, Json]] = source.value if source.value is not None else []
         if rows and isinstance(source, TableFile | JsonLinesFile):
             raise Invalid(Problem("`rows` is only for YAML and JSON files", name, advice="Remove `rows`."))
         if rows:
-            self.prefix, self.values = _descend(source, rows)
+            self.prefix, self.values = _find_rows(source, rows)
         if not isinstance(self.values, list):
             message = f"expected a list of rows, found {shown(self.values)}"
             raise Invalid(source.problem(self.prefix, message, _list_advice(self.values, rows)))
         self.lines: Sequence[int] = source.lines(self.prefix) if self.values else ()
-        strays = [] if checked else [index for index, row in enumerate(self.values) if not isinstance(row, dict)]
-        if strays:
-            advice = "Each row maps keys to values, such as {input: 2+2, expected: 4}."
-            found = [
-                ((*self.prefix, index), f"a row is {shown(self.values[index])}, not a mapping")
-                for index in strays[:GIVE_UP]
-            ]
-            raise Invalid(*source.problems, *(source.problem(path, message, advice) for path, message in found))
+        if not checked:
+            self._require_mappings()
+
+    def _require_mappings(self) -> None:
+        advice = "Each row maps keys to values, such as {input: 2+2, expected: 4}."
+        misfits = [(index, row) for index, row in enumerate(self.values) if not isinstance(row, dict)]
+        problems = [
+            self.source.problem((*self.prefix, index), f"a row is {shown(row)}, not a mapping", advice)
+            for index, row in misfits[:ENOUGH_PROBLEMS]
+        ]
+        if problems:
+            raise Invalid(*self.source.problems, *problems)
 
 
 def read_rows(
@@ -63,7 +70,7 @@ def read_rows(
 
 
 def read_file(path: FilePath) -> bytes:
-    """The bytes of a data file that the user named, if it is within the limits."""
+    """The bytes of a data file that the user named. Raises `UsageError`, or `Invalid` if it is too large."""
     try:
         with path.open("rb") as stream:
             check_size(str(path), stream)
@@ -72,19 +79,26 @@ def read_file(path: FilePath) -> bytes:
         raise UsageError(Problem(f"cannot be read: {error.strerror}", str(path), advice="Check the path.")) from None
 
 
+def keys_of_rows(document: Json) -> list[str]:
+    """The keys of a mapping under which a list of mappings stands. Any other value has none."""
+    if not isinstance(document, dict):
+        return []
+    return [key for key, value in document.items() if isinstance(value, list) and value and isinstance(value[0], dict)]
+
+
 def _parse(name: str, data: bytes, columns: Collection[str], checked: bool) -> ParsedFile:
     lowered = name.lower()
-    if lowered.endswith((".csv", ".tsv")):
+    if lowered.endswith(_TABLE_SUFFIXES):
         return TableFile(name, decode(name, data), columns)
-    if lowered.endswith((".jsonl", ".ndjson")):
+    if lowered.endswith(_JSON_LINES_SUFFIXES):
         return JsonLinesFile(name, decode(name, data), checked)
-    if lowered.endswith(SUFFIXES):
+    if lowered.endswith(DOCUMENT_SUFFIXES):
         return parse_document(name, data, checked)
     advice = f"Its name must end in one of {', '.join(SUFFIXES)}. Save a spreadsheet as CSV UTF-8."
     raise Invalid(Problem("rows cannot be read from this kind of file", name, advice=advice))
 
 
-def _descend(source: ParsedFile, rows: str) -> tuple[Path, Json]:
+def _find_rows(source: ParsedFile, rows: str) -> tuple[Path, Json]:
     if found := find(source.value, rows):
         return found
     if isinstance(source.value, dict):
@@ -95,7 +109,7 @@ def _descend(source: ParsedFile, rows: str) -> tuple[Path, Json]:
 
 
 def _list_advice(value: Json, rows: str | None) -> str:
-    for key, inner in value.items() if isinstance(value, dict) else ():
-        if isinstance(inner, list) and inner and isinstance(inner[0], dict):
-            return f"If the rows are under {shown(key)}, add `rows: {one_line(f'{rows}.{key}' if rows else key)}`."
+    if keys := keys_of_rows(value):
+        path = f"{rows}.{keys[0]}" if rows else keys[0]
+        return f"If the rows are under {shown(keys[0])}, add `rows: {one_line(path)}`."
     return "Start each row with `- ` in YAML, or put the rows between [ and ] in JSON."

@@ -8,15 +8,15 @@ from itertools import islice
 from ...core.errors import Invalid, Problem
 from ...core.text import count, one_line
 from .limits import MAX_FILE
-from .source import ParsedFile
+from .parsed_file import ParsedFile
 
-_SEPARATORS = ",;\t|"
 _TOP_ROWS = 30
 """How far down the header may be."""
+_TOP_CHARACTERS = 2**18
 
 
 def column_name(text: str) -> str:
-    """Headers match whatever their letter case and spacing."""
+    """The form in which headers are compared, so that they match whatever their letter case and spacing."""
     return " ".join(text.split()).lower()
 
 
@@ -27,23 +27,16 @@ class TableFile(ParsedFile):
         super().__init__(name)
         csv.field_size_limit(max(MAX_FILE, csv.field_size_limit()))
         known = {column_name(column) for column in columns}
-        separator, header_line, header = _find_header(name, text, known)
-        self.header_line = header_line
+        separator, self.header_line, header = _find_header(name, text, known)
         self.columns = self._name_columns(header, known)
-        spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:] if cell)
-        try:
-            rows = list(_split(name, text, separator, skipinitialspace=spaced, strict=True))
-        except Invalid:
-            if separator != "\t":
-                raise
-            # Spreadsheets quote the cells of a TSV file; most programs write quotation marks as they are.
-            rows = list(_split(name, text, separator, quoting=csv.QUOTE_NONE))
+        rows = _all_rows(name, text, separator, header)
         self.value, self._lines = [], []
         blanks = [""] * len(self.columns)
         for line, cells in rows:
-            if line <= header_line or cells == header:
+            if line <= self.header_line or cells == header:
                 continue
-            if any(map(str.strip, cells[len(self.columns) :])):
+            extra_cells = cells[len(self.columns) :]
+            if any(map(str.strip, extra_cells)):
                 message = f"the row has more cells than the header's {count(len(self.columns), 'column')}"
                 advice = f"Put a cell that holds {separator!r} in double quotes, or give the column a header."
                 self.problems.append(Problem(message, name, line, advice))
@@ -73,11 +66,14 @@ def _find_header(name: str, text: str, known: set[str]) -> tuple[str, int, list[
     """The separator, line and cells of the first top row that has the most known columns, or else several cells."""
     best: tuple[str, int, list[str]] = (",", 0, [])
     best_rank = (-1, False, 0, 0)
-    top = text[: 2**18]
-    for separator in sorted(_SEPARATORS, key=lambda each: (each == "\t") != name.lower().endswith(".tsv")):
+    top = text[:_TOP_CHARACTERS]
+    # Of two separators that fit equally well, the first wins.
+    separators = "\t,;|" if name.lower().endswith(".tsv") else ",;|\t"
+    for separator in separators:
         for line, cells in islice(_split(name, top, separator), _TOP_ROWS):
             names = {column_name(cell.strip().strip('"')) for cell in cells} - {""}
-            rank = (len(names & known), len(names) > 1, -line, len(names))
+            known_columns, has_several_cells = len(names & known), len(names) > 1
+            rank = (known_columns, has_several_cells, -line, len(names))
             if rank > best_rank:
                 best, best_rank = (separator, line, [_unquoted(cell) for cell in cells]), rank
     return best
@@ -86,6 +82,18 @@ def _find_header(name: str, text: str, known: set[str]) -> tuple[str, int, list[
 def _unquoted(cell: str) -> str:
     """The header was split before it was known whether spaces follow the separators, which hides its quotes."""
     return " " + cell.strip().strip('"') if cell.startswith(' "') else cell
+
+
+def _all_rows(name: str, text: str, separator: str, header: list[str]) -> list[tuple[int, list[str]]]:
+    """Every row of the file, in the dialect that its header shows."""
+    has_spaces = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:] if cell)
+    try:
+        return list(_split(name, text, separator, skipinitialspace=has_spaces, strict=True))
+    except Invalid:
+        if separator != "\t":
+            raise
+        # Spreadsheets quote the cells of a TSV file; most programs write quotation marks as they are.
+        return list(_split(name, text, separator, quoting=csv.QUOTE_NONE))
 
 
 def _split(name: str, text: str, separator: str, **dialect: bool | int) -> Iterator[tuple[int, list[str]]]:
@@ -99,6 +107,5 @@ def _split(name: str, text: str, separator: str, **dialect: bool | int) -> Itera
             line = reader.line_num + 1
     except csv.Error as error:
         advice = 'Close each quoted cell, and write a quotation mark inside one as "".'
-        raise Invalid(
-            Problem(f"the quotation marks of this row do not pair up ({error})", name, line, advice)
-        ) from None
+        message = f"the quotation marks of this row do not pair up ({error})"
+        raise Invalid(Problem(message, name, line, advice)) from None

@@ -27,13 +27,14 @@ class ParsedFile:
 
     def typed(self, path: Path) -> str:
         """The scalar at `path` as it was written: `1.10`, where its value is 1.1."""
-        return as_text(follow(self.value, path))
+        return as_text(value_at(self.value, path))
 
     def problem(self, path: Path, message: str, advice: str = "") -> Problem:
+        """A problem on the line of the value at `path`."""
         return Problem(message, self.name, self.line(path), advice)
 
 
-def follow(value: Json, path: Path) -> Json:
+def value_at(value: Json, path: Path) -> Json:
     """The value at `path`. Raises `LookupError` or `TypeError` if there is none."""
     for key in path:
         value = value[key]
