@@ -5,21 +5,25 @@ import signal
 import sys
 from contextlib import suppress
 
-FAMILY = "SEALED_EVAL_WORKER"
+WORKER_MARK = "SEALED_EVAL_WORKER"
 """A variable with a random value for each worker, which everything that the worker starts inherits."""
 
 
-def end_tree(pid: int, family: str | None = None) -> None:
-    """Kill a process and its descendants. `family` also finds those that left its group and lost their parent."""
+def end_tree(pid: int, mark: str | None = None) -> None:
+    """Kill a process and its descendants.
+
+    `mark` is its value of `WORKER_MARK`, by which those are found that left its group and lost their parent.
+    """
     import psutil
 
     descendants = []
     with suppress(psutil.Error):
         descendants = psutil.Process(pid).children(recursive=True)
-    for process in psutil.process_iter() if family else ():
-        with suppress(psutil.Error, OSError):
-            if process.pid != pid and process.environ().get(FAMILY) == family:
-                descendants.append(process)
+    if mark:
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if process.pid != pid and process.environ().get(WORKER_MARK) == mark:
+                    descendants.append(process)
     for process in descendants:
         with suppress(psutil.Error):
             process.kill()

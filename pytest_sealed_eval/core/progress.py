@@ -2,13 +2,13 @@
 
 
 class Progress:
-    """Tells nobody. Front ends subclass it."""
+    """Ignores all that it is told. A front end subclasses it to show progress."""
 
     def say(self, line: str) -> None:
-        """A line that stays, such as what a run will cost."""
+        """Show a line that stays, such as what a run will cost."""
 
     def count(self, activity: str, done: int, total: int) -> None:
-        """How far an activity has come. It is called often, so it must be cheap."""
+        """Show how far an activity has come. It is called often, so it must be cheap."""
 
     def finish(self) -> None:
-        """Nothing more will be counted."""
+        """Clear away the count, since nothing more will be counted."""

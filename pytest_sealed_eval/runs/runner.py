@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from msgspec.structs import replace
 
@@ -11,14 +11,12 @@ from ..core.case import Case
 from ..core.errors import import_extra
 from ..core.record import DEBUGGED, Arm
 from ..suite.types import Suite
+from ..workers.executor import EndedTrials, Executor
 from ..workers.jobs import make_job
-from ..workers.local_executor import EndedTrials, LocalExecutor
+from ..workers.local_executor import LocalExecutor
 from ..workers.pool import DEFAULT_CONCURRENCY, Pool
 from ..workers.wire import AgentSetup
 from .request import Request
-
-if TYPE_CHECKING:
-    from ..workers.dask_executor import DaskExecutor
 
 Order = tuple[Arm, Case, int]
 
@@ -26,7 +24,7 @@ Order = tuple[Arm, Case, int]
 class Runner:
     """Entering it imports the agents, in worker processes."""
 
-    executor: "LocalExecutor | DaskExecutor"
+    executor: Executor
 
     def __init__(self, suite: Suite, agents: Mapping[Arm, Agent], request: Request) -> None:
         self._suite, self._request = suite, request

@@ -5,7 +5,6 @@ import os
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -15,19 +14,23 @@ from ..core.values import Json
 from ..worlds.session import WorldClass
 from . import wire
 from .link import JobChannel
+from .service import import_member
 from .sources import in_project
-from .trial import TrialRun, act, caller, is_async
+from .trial import TrialRun, act, caller, is_async, take_turns
 from .wire import AgentSetup, Job
-from .worker import resolve
-
-if TYPE_CHECKING:
-    from .outages import Backoff
 
 _DAY = 86_400
+_FIRST_PAUSE_SECONDS = 0.1
+_LONGEST_PAUSE_SECONDS = 120.0
 _decode_job = msgspec.json.Decoder(Job).decode
 
 
 class AgentService:
+    """Loads one agent from an `AgentSetup` and runs its trials, side by side if it is async.
+
+    Making one raises `UsageError` if the agent cannot be loaded.
+    """
+
     info = None
 
     def __init__(self, options: Json) -> None:
@@ -42,7 +45,7 @@ class AgentService:
         os.chdir(self._home)
         sys.path += [entry for entry in setup.path if entry not in sys.path]
         try:
-            function = resolve(setup.agent.loader)(setup.agent.options)
+            function = import_member(setup.agent.loader)(setup.agent.options)
         except SealedError:
             raise
         except BaseException as error:
@@ -50,65 +53,80 @@ class AgentService:
         self._call = caller(function, setup.agent.spec)
         self.shared = is_async(function)
 
-    def do(self, job: msgspec.Raw, line: JobChannel) -> Record:
-        backoff = None
+    def do(self, job: msgspec.Raw, channel: JobChannel) -> Record:
+        """Run one trial, from the start again after each outage. Raises `Unavailable` once patience is spent."""
+        backoff = _Backoff(self._setup.patience, channel)
         while True:
             try:
-                return act(TrialRun(_decode_job(job), self._world_class, line), self._call)
+                return act(self._new_trial_run(job, channel), self._call)
             except Unavailable as outage:
-                backoff = backoff or self._backoff()
-                time.sleep(_announce(backoff.pause(outage), line))
+                time.sleep(backoff.announce_pause(outage))
             finally:
                 os.chdir(self._home)
 
-    async def do_async(self, job: msgspec.Raw, line: JobChannel) -> Record:
+    async def do_async(self, job: msgspec.Raw, channel: JobChannel) -> Record:
+        """As `do`, for an async agent."""
         import asyncio
 
-        backoff = None
+        backoff = _Backoff(self._setup.patience, channel)
         while True:
             try:
-                return await self._act_async(TrialRun(_decode_job(job), self._world_class, line), line)
+                return await self._run_in_time(self._new_trial_run(job, channel), channel)
             except Unavailable as outage:
-                backoff = backoff or self._backoff()
-                await asyncio.sleep(_announce(backoff.pause(outage), line))
+                await asyncio.sleep(backoff.announce_pause(outage))
 
-    async def _act_async(self, trial_run: TrialRun, line: JobChannel) -> Record:
+    def _new_trial_run(self, job: msgspec.Raw, channel: JobChannel) -> TrialRun:
+        return TrialRun(_decode_job(job), self._world_class, channel)
+
+    async def _run_in_time(self, trial_run: TrialRun, channel: JobChannel) -> Record:
         import asyncio
 
-        async def turn() -> None:
-            with trial_run:
-                trial_run.answer = await self._call(*trial_run.begin())
-
+        timeout = self._setup.timeout or math.inf
         # The agent gets a task of its own, so that the trial ends on time even if it swallows the cancellation.
-        task, timeout = asyncio.create_task(turn()), self._setup.timeout or math.inf
+        task = asyncio.create_task(take_turns(trial_run, self._call))
         while not task.done() and (left := timeout - trial_run.seconds) > 0:
             await asyncio.wait([task], timeout=min(left, _DAY))
         if task.done():
             task.result()
         else:
             task.cancel()
-            line.send(wire.RETIRE)
+            channel.send(wire.RETIRE)
         if trial_run.seconds > timeout or not task.done():
             trial_run.error = f"timed out after {timeout:g} s"
         os.chdir(self._home)
         return trial_run.end()
 
-    def _backoff(self) -> "Backoff":
-        from .outages import Backoff
 
-        return Backoff(self._setup.patience)
+class _Backoff:
+    """Growing pauses for one trial, until it has waited `patience` seconds in all."""
 
+    def __init__(self, patience: float, channel: JobChannel) -> None:
+        self._seconds_left = patience
+        self._next_pause = _FIRST_PAUSE_SECONDS
+        self._channel = channel
 
-def _announce(seconds: float, line: JobChannel) -> float:
-    line.printed = ""
-    line.send(wire.WAIT, seconds)
-    return seconds
+    def announce_pause(self, outage: Unavailable) -> float:
+        """Tell the pool that the trial starts over, and return after how long. Raises `outage` to give up."""
+        from random import SystemRandom  # Not the global generator, which the agent may have seeded.
+
+        if self._seconds_left <= 0:
+            raise outage
+        jittered = self._next_pause * SystemRandom().uniform(1, 1.5)
+        own_pause = min(jittered, self._seconds_left)
+        seconds = min(max(outage.retry_after or 0, own_pause), _LONGEST_PAUSE_SECONDS)
+        self._seconds_left -= seconds
+        self._next_pause *= 2
+        self._channel.printed = ""
+        self._channel.send(wire.WAIT, seconds)
+        return seconds
 
 
 def _import_problem(spec: str, error: BaseException) -> Problem:
+    """Why an agent did not load, at the last line of the user's own code that ran."""
     import traceback
 
-    frames = traceback.extract_tb(error.__traceback__)
-    frames[:] = [each for each in frames if os.path.isabs(each.filename) and in_project(each.filename)]
-    file, line = (frames[-1].filename, frames[-1].lineno or 0) if frames else ("", 0)
-    return Problem(f"loading the agent {spec} raised {describe(error)}", file, line)
+    message = f"loading the agent {spec} raised {describe(error)}"
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if os.path.isabs(frame.filename) and in_project(frame.filename):
+            return Problem(message, frame.filename, frame.lineno or 0)
+    return Problem(message)

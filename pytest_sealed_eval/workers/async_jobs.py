@@ -3,84 +3,84 @@
 import asyncio
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextvars import Context
 from typing import Any
 
 import msgspec
 
-from ..core.errors import Unavailable
 from . import wire
-from .agent_service import AgentService
-from .link import CURRENT, JobChannel
-from .worker import JobBatch, Worker
+from .link import CURRENT, JobChannel, PoolConnection
 
 if sys.platform == "win32":
-    _Loop = asyncio.ProactorEventLoop
+    _PlatformLoop = asyncio.ProactorEventLoop
 else:
-    _Loop = asyncio.SelectorEventLoop
+    _PlatformLoop = asyncio.SelectorEventLoop
 
 
-class _TurnLoop(_Loop):
-    """Says whose turn it is, so that when the process dies or stalls the pool fails that one trial and no other."""
+class AsyncJobs:
+    """An event loop that awaits `do` for each job that it is given, with `CURRENT` set to that job."""
 
-    _turn: JobChannel | None = None
-    _has_threads = False
+    def __init__(self, connection: PoolConnection, do: Callable[[msgspec.Raw, JobChannel], Awaitable[None]]) -> None:
+        self._connection = connection
+        self._do = do
+        self._tasks: set[asyncio.Task[None]] = set()  # The loop itself holds tasks only weakly.
+        self._loop = _ReportingLoop()
+        asyncio.set_event_loop(self._loop)
+
+    def deliver(self, batch: wire.JobBatch | None) -> None:
+        """Start a batch of jobs, or with None make `run` return. Any thread may call it."""
+        self._loop.call_soon_threadsafe(self._start, batch)
+
+    def run(self) -> None:
+        """Run the loop until None is delivered."""
+        while True:
+            try:
+                return self._loop.run_forever()
+            except (SystemExit, KeyboardInterrupt):
+                continue  # asyncio lets these out of an agent's task; the trial that awaits it fails in the usual way.
+
+    def _start(self, batch: wire.JobBatch | None) -> None:
+        if batch is None:
+            self._loop.stop()
+            return
+        for job_id, job in batch:
+            self._tasks.add(self._loop.create_task(self._run_job(job_id, job)))
+
+    async def _run_job(self, job_id: int, job: msgspec.Raw) -> None:
+        channel = JobChannel(self._connection, job_id)
+        CURRENT.set(channel)
+        await self._do(job, channel)
+        self._tasks.discard(asyncio.current_task())
+
+
+class _ReportingLoop(_PlatformLoop):
+    """Says which job holds the thread, so that if the process dies or stalls the pool fails that trial and no other."""
+
+    _reported_job: JobChannel | None = None
+    _reported_threads = False
 
     def call_soon(self, callback: Callable[..., object], *args: Any, context: Context | None = None) -> asyncio.Handle:  # type: ignore[override]
-        return super().call_soon(self._take_turn, callback, args, context=context)
+        return super().call_soon(self._run_callback, callback, args, context=context)
 
-    def _take_turn(self, callback: Callable[..., object], args: tuple[Any, ...]) -> None:
-        line = CURRENT.get(None)
-        if line is not None and line is not self._turn:
-            self._turn = line
-            line.link.send(wire.TURN, line.ticket)
+    def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> "asyncio.Future[Any]":  # type: ignore[override]
+        if not self._reported_threads and (channel := CURRENT.get(None)):
+            self._reported_threads = True
+            channel.send(wire.THREADS)
+        return super().run_in_executor(executor, func, *args)
+
+    def _run_callback(self, callback: Callable[..., object], args: tuple[Any, ...]) -> None:
+        channel = CURRENT.get(None)
+        if channel is None:
+            callback(*args)
+            return
+        if channel is not self._reported_job:
+            self._reported_job = channel
+            channel.connection.send(wire.RUNNING, channel.job_id)
         started = time.perf_counter()
         try:
             callback(*args)
         finally:
-            if line is not None:
-                seconds = time.perf_counter() - started
-                line.held += seconds
-                line.link.held += seconds
-
-    def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> "asyncio.Future[Any]":  # type: ignore[override]
-        if not self._has_threads and (line := CURRENT.get(None)):
-            self._has_threads = True
-            line.send(wire.THREADS)
-        return super().run_in_executor(executor, func, *args)
-
-
-def serve_shared(worker: Worker, service: AgentService) -> None:
-    loop = _TurnLoop()
-    asyncio.set_event_loop(loop)
-    tasks: set[asyncio.Task[None]] = set()
-
-    async def do(job: msgspec.Raw, line: JobChannel) -> None:
-        CURRENT.set(line)
-        result: object
-        try:
-            tag, result = wire.DONE, await service.do_async(job, line)
-        except Unavailable as error:
-            tag, result = wire.AWAY, str(error)
-        except BaseException as error:
-            worker.abort(error)
-            return
-        tasks.discard(asyncio.current_task())
-        worker.busy = bool(tasks)
-        worker.finish(line, tag, result)
-
-    def start(batch: JobBatch | None) -> None:
-        if batch is None:
-            loop.stop()
-            return
-        worker.busy = True
-        tasks.update(loop.create_task(do(job, JobChannel(worker.link, ticket))) for ticket, job in batch)
-
-    worker.deliver = lambda batch: loop.call_soon_threadsafe(start, batch)
-    worker.ready(service)
-    while True:
-        try:
-            return loop.run_forever()
-        except (SystemExit, KeyboardInterrupt):
-            continue  # asyncio lets these out of an agent's task; the trial that awaits it fails in the usual way.
+            seconds = time.perf_counter() - started
+            channel.thread_seconds += seconds
+            channel.connection.thread_seconds += seconds

@@ -5,9 +5,8 @@ import tempfile
 import threading
 from contextlib import ExitStack
 from hashlib import sha256
-from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from distributed import SchedulerPlugin, WorkerPlugin, get_worker
@@ -26,14 +25,14 @@ from .wire import AgentSetup, Job, Sources
 class Delivery(Frozen):
     """All that a cluster receives: the agents' descriptions, and the world and fixtures with their sealed digests.
 
-    `known` has the SHA-256 of the client's own credentials, which it hides itself.
+    `client_secrets` has the SHA-256 of the client's own credentials, which it hides itself.
     """
 
     setups: dict[Arm, AgentSetup]
     root: str
     digests: dict[str, str]
     contents: dict[str, bytes]
-    known: frozenset[str]
+    client_secrets: frozenset[str]
 
 
 class DaskResult(Frozen):
@@ -54,6 +53,7 @@ class DaskCleanup(SchedulerPlugin):
         self._client, self._name = client, name
 
     def remove_client(self, scheduler: Any, client: str) -> None:
+        """Called by Dask whenever a client goes."""
         if client == self._client:
             scheduler.remove_plugin(self._name)
             if self._name in scheduler.worker_plugins:
@@ -61,11 +61,17 @@ class DaskCleanup(SchedulerPlugin):
 
 
 class DaskWorkerPlugin(WorkerPlugin):
+    """Holds one run's encoded `Delivery` on a Dask worker, and the processes that run its trials."""
+
     def __init__(self, delivery: bytes) -> None:
         self._delivery = delivery
 
     def setup(self, worker: Any) -> None:
-        self._stack, self._lock, self._busy, self._over = ExitStack(), threading.Lock(), 0, False
+        """Unpack the delivery into a temporary folder. Raises `Invalid` if a file is not as it was sealed."""
+        self._stack = ExitStack()
+        self._lock = threading.Lock()
+        self._busy_threads = 0
+        self._run_is_over = False
         delivery = msgspec.msgpack.decode(self._delivery, type=Delivery)
         for path, digest in delivery.digests.items():
             if sha256(delivery.contents[digest]).hexdigest() != digest:
@@ -81,47 +87,63 @@ class DaskWorkerPlugin(WorkerPlugin):
             self._setups[arm] = replace(setup, folder=folder, code=code, agent=replace(setup.agent, cwd=home))
         self._root = Path(delivery.root)
         named = [name for setup in delivery.setups.values() for name in setup.agent.secrets]
-        self._secrets = Secrets(named, lambda value: sha256(value).hexdigest() in delivery.known)
+        self._secrets = Secrets(named, lambda value: sha256(value).hexdigest() in delivery.client_secrets)
         self._local = threading.local()
 
     def teardown(self, worker: Any) -> None:
-        self._over = True
-        self._count(0)
+        """End the run's processes and remove its folder, as soon as no trial uses them."""
+        self._run_is_over = True
+        self._close_if_idle()
 
-    def perform(self, arm: Arm, job: Job) -> DaskResult:
-        self._count(+1)
-        try:
-            return self._answer(arm, job)
-        finally:
-            self._count(-1)
-
-    def _count(self, threads: int) -> None:
-        """A pool serves one thread, so none is closed until every thread has left its own."""
+    def run_job(self, arm: Arm, job: Job) -> DaskResult:
+        """Run one trial on the calling thread's executor, and hide this machine's credentials in the result."""
         with self._lock:
-            self._busy += threads
-            if self._over and not self._busy:
+            self._busy_threads += 1
+        try:
+            return self._run_on_this_thread(arm, job)
+        finally:
+            with self._lock:
+                self._busy_threads -= 1
+            self._close_if_idle()
+
+    def _close_if_idle(self) -> None:
+        # A pool serves one thread, so none is closed until every thread has left its own.
+        with self._lock:
+            if self._run_is_over and not self._busy_threads:
                 self._stack.close()
 
-    def _answer(self, arm: Arm, job: Job) -> DaskResult:
+    def _run_on_this_thread(self, arm: Arm, job: Job) -> DaskResult:
         if not hasattr(self._local, "executor"):
-            self._local.executor, self._local.told = LocalExecutor(self._setups, self._root, Pool(1), self._stack), {}
+            self._local.executor = LocalExecutor(self._setups, self._root, Pool(1), self._stack)
+            self._local.reported_sources = {}
         executor: LocalExecutor = self._local.executor
-        before = executor.outages(arm)
-        batches = takewhile(lambda _: not self._over, executor.run([(arm, job)]))
-        records = [record for batch in batches for _, record in batch]
-        if records and self._secrets.occur_in(records[0]):
-            records = [encode(self._secrets.hide(msgspec.json.decode(records[0], type=Record)))]
-        news = None if self._local.told.get(arm) is executor.sources(arm) else executor.sources(arm)
-        self._local.told[arm] = executor.sources(arm)
-        hashes = {path: sha256_of(Path(path)) for path in (news.imported if news else ())}
-        outage = self._secrets.hide(executor.outage)
+        earlier_outages = executor.outages(arm)
+        record = None
+        for ended in executor.run([(arm, job)]):
+            if self._run_is_over:
+                break
+            if ended:
+                _, record = ended[0]
+        if record and self._secrets.occur_in(record):
+            record = encode(self._secrets.hide(msgspec.json.decode(record, type=Record)))
+        sources = self._unreported_sources(arm, executor.sources(arm))
         return DaskResult(
-            next(iter(records), None), outage, executor.outages(arm) - before, executor.world_hung, news, hashes
+            record=record,
+            outage=self._secrets.hide(executor.outage),
+            outages=executor.outages(arm) - earlier_outages,
+            world_hung=executor.world_hung,
+            sources=sources,
+            hashes={path: sha256_of(Path(path)) for path in sources.imported} if sources else {},
         )
 
+    def _unreported_sources(self, arm: Arm, sources: Sources) -> Sources | None:
+        if self._local.reported_sources.get(arm) is sources:
+            return None
+        self._local.reported_sources[arm] = sources
+        return sources
 
-def perform(node: str, arm: Arm, job: bytes) -> DaskResult:
-    """The task that Dask runs."""
-    plugin: Any = get_worker().plugins[node]
-    answer: DaskResult = plugin.perform(arm, msgspec.json.decode(job, type=Job))
-    return answer
+
+def run_job(plugin_name: str, arm: Arm, job: bytes) -> DaskResult:
+    """The task that Dask runs: one encoded `Job`, on the plugin of that name."""
+    plugin = cast(DaskWorkerPlugin, get_worker().plugins[plugin_name])
+    return plugin.run_job(arm, msgspec.json.decode(job, type=Job))

@@ -15,7 +15,9 @@ _SEED_STRIDE = 0x9E3779B1  # Odd, so that no two trials of a case share a seed.
 
 
 def make_job(suite: Suite, case: Case, trial: int = 0, actor: str = "") -> Job:
-    seed = (xxhash.xxh32_intdigest(f"{actor} {case.id}".encode()) + trial * _SEED_STRIDE) % 2**31
+    """The job for one trial. Its seed depends on the case's id, the trial's number and who acts, and no more."""
+    first_seed = xxhash.xxh32_intdigest(f"{actor} {case.id}".encode())
+    seed = (first_seed + trial * _SEED_STRIDE) % 2**31
     fixture = case.fixture if suite.config.world else None
     return Job(
         case.id, trial, suite.faced[case.id], seed, msgspec.Raw(encode(case.input)), msgspec.Raw(encode(fixture))
@@ -23,26 +25,26 @@ def make_job(suite: Suite, case: Case, trial: int = 0, actor: str = "") -> Job:
 
 
 def partial_record(job: Job, lost: LostJob, has_world: bool, timeout: float) -> Record:
-    """The steps so far and the last known state. It is the world's fault if the world had the floor."""
+    """The steps so far and the last known state. The world is at fault if its code was running."""
     before: Json = None
     answer: Json = ""
     steps: list[Step] = []
-    busy = "set-up" if has_world else None
+    world_call = "set-up" if has_world else None
     for event, value in map(msgspec.json.decode, lost.events):
         if event == "built":
-            before, busy = value, None
+            before, world_call = value, None
         elif event == "called":
             steps.append(msgspec.convert(value, Step))
             # An agent that calls tools without end is mostly killed during a snapshot, but not a long one.
             stuck = not lost.timed_out or lost.silence > timeout / 2
-            busy = "state()" if stuck and not steps[-1].read_only else None
+            world_call = "state()" if stuck and not steps[-1].read_only else None
         elif event == "observed":
-            steps[-1], busy = (
-                msgspec.structs.replace(steps[-1], changes=msgspec.convert(value, tuple[Change, ...])),
-                None,
-            )
+            changes = msgspec.convert(value, tuple[Change, ...])
+            steps[-1] = msgspec.structs.replace(steps[-1], changes=changes)
+            world_call = None
         else:
-            answer, busy = value, "settle(), state() or close()"
+            answer, world_call = value, "settle(), state() or close()"
+    after = apply(before, (change for step in steps for change in step.changes))
     return Record(
         job.case,
         job.trial,
@@ -52,8 +54,8 @@ def partial_record(job: Job, lost: LostJob, has_world: bool, timeout: float) -> 
         answer,
         tuple(steps),
         before,
-        apply(before, (change for step in steps for change in step.changes)),
-        error=None if busy else lost.reason,
-        fault=f"the world's {busy} {lost.reason}" if busy else None,
+        after,
+        error=None if world_call else lost.reason,
+        fault=f"the world's {world_call} {lost.reason}" if world_call else None,
         seconds=timeout if lost.timed_out else 0.0,
     )

@@ -10,84 +10,99 @@ from contextvars import ContextVar
 from ..core.values import Json, encode, plain
 from . import wire
 
-MOST_OUTPUT = 4000
+_KEPT_OUTPUT = 4000
+_NO_JOB = -1
 
 
-class Link:
+class PoolConnection:
     """Takes over standard input and output. From then on user code reads nothing, and what it prints is kept."""
 
     def __init__(self) -> None:
-        self.orders = os.fdopen(os.dup(0), "rb")
-        self._answers = os.fdopen(os.dup(1), "wb")
+        self.incoming = os.fdopen(os.dup(0), "rb")
+        self._outgoing = os.fdopen(os.dup(1), "wb")
         self._lock = threading.Lock()
         self._capture: _Capture | None = None
-        self.latest = JobChannel(self, -1)
-        self.held = 0.0
-        """The same as `JobChannel.held`, for all jobs together."""
+        self.latest_job = JobChannel(self, _NO_JOB)
+        self.thread_seconds = 0.0
+        """The same as `JobChannel.thread_seconds`, for all jobs together."""
         nowhere = os.open(os.devnull, os.O_RDWR)
         os.dup2(nowhere, 0)
         os.dup2(nowhere, 1)
 
     def capture_output(self) -> None:
+        """Keep what Python code prints, with the job that printed it."""
         sys.stdout = sys.stderr = self._capture = _Capture(self)
 
     def keep_capturing(self) -> None:
         """Undo what the last job did to the streams."""
-        if self._capture and not (sys.stdout is sys.stderr is self._capture and not self._capture.closed):
+        if self._capture is None:
+            return
+        replaced = sys.stdout is not self._capture or sys.stderr is not self._capture
+        if replaced or self._capture.closed:
             self.capture_output()
 
     def attach_terminal(self) -> None:
         """Let a debugger talk to the user."""
         os.dup2(2, 1)
+        terminal = "CONIN$" if sys.platform == "win32" else "/dev/tty"
         try:
-            os.dup2(os.open("CONIN$" if sys.platform == "win32" else "/dev/tty", os.O_RDONLY), 0)
+            os.dup2(os.open(terminal, os.O_RDONLY), 0)
         except OSError:
             return  # An editor's debugger needs no terminal.
 
-    def send(self, tag: bytes, ticket: int, payload: bytes = b"") -> None:
+    def send(self, tag: bytes, job_id: int, payload: bytes = b"") -> None:
+        """Send one message to the pool at once. Any thread may call it."""
         with self._lock:
-            self._answers.write(b"%b%d %b\n" % (tag, ticket, payload))
-            self._answers.flush()
+            self._outgoing.write(wire.pack(tag, job_id, payload))
+            self._outgoing.flush()
 
 
 class JobChannel:
     """One job's way to the pool, and the end of what it has printed."""
 
-    __slots__ = ("held", "link", "printed", "ticket")
+    __slots__ = ("connection", "job_id", "printed", "thread_seconds")
 
-    def __init__(self, link: Link, ticket: int) -> None:
-        self.link, self.ticket, self.printed = link, ticket, ""
-        self.held = 0.0
-        """In a shared process, the seconds for which this job has held the thread."""
+    def __init__(self, connection: PoolConnection, job_id: int) -> None:
+        self.connection = connection
+        self.job_id = job_id
+        self.printed = ""
+        self.thread_seconds = 0.0
+        """In a shared process, for how long this job has held the thread."""
 
     def send(self, tag: bytes, value: Json = None) -> None:
-        self.link.send(tag, self.ticket, encode(value))
+        """Send the pool a message about this job."""
+        self.connection.send(tag, self.job_id, encode(value))
 
-    def tell(self, event: str, value: Json) -> None:
-        """Report a trial's event. Set-up, the agent's turn and the last snapshot each get the whole time limit."""
-        self.send(wire.PHASE if event in ("built", "acted") else wire.EVENT, (event, value))
+    def report_event(self, event: str, value: Json) -> None:
+        """Report a trial's event. Set-up, the agent's work and the last snapshot each get the whole time limit."""
+        starts_phase = event in ("built", "acted")
+        self.send(wire.PHASE if starts_phase else wire.EVENT, (event, value))
 
     def clock(self) -> float:
         """Seconds that pass for this job, which stand still while another job holds the thread."""
-        return time.perf_counter() - (self.link.held - self.held)
+        held_by_others = self.connection.thread_seconds - self.thread_seconds
+        return time.perf_counter() - held_by_others
 
     def output(self) -> str:
-        if len(self.printed) <= MOST_OUTPUT:
+        """The end of what the job has printed, as text that can be stored."""
+        if len(self.printed) <= _KEPT_OUTPUT:
             return str(plain(self.printed))
         # The first word may be the tail of a secret, which could no longer be recognised.
-        return "... " + "".join(plain(self.printed[-MOST_OUTPUT:]).split(maxsplit=1)[1:])
+        after_first_word = plain(self.printed[-_KEPT_OUTPUT:]).split(maxsplit=1)[1:]
+        return "... " + "".join(after_first_word)
 
 
-CURRENT: ContextVar[JobChannel] = ContextVar("line")
+CURRENT: ContextVar[JobChannel] = ContextVar("job")
 """The job on whose behalf async code is running."""
 
 
 class _Capture(io.TextIOWrapper):
-    def __init__(self, link: Link) -> None:
+    def __init__(self, connection: PoolConnection) -> None:
         super().__init__(open(1, "wb", closefd=False), encoding="utf-8")  # noqa: SIM115
-        self._link = link
+        self._connection = connection
 
     def write(self, text: str) -> int:
-        line = CURRENT.get(self._link.latest)
-        line.printed = line.printed[-MOST_OUTPUT - 1 :] + text[-MOST_OUTPUT - 1 :]
+        channel = CURRENT.get(self._connection.latest_job)
+        kept = _KEPT_OUTPUT + 1  # One more than is shown, which tells `output` that something was cut.
+        channel.printed = channel.printed[-kept:] + text[-kept:]
         return len(text)

@@ -12,17 +12,17 @@ from msgspec.structs import replace
 from ..core.errors import Unavailable, UsageError
 from ..core.record import Arm
 from ..core.values import encode
+from .executor import EndedTrials
 from .jobs import partial_record
 from .pool import Pool, WorkerGroup
 from .process import LostJob
 from .wire import AgentSetup, Job, Setup, Sources
 
-EndedTrials = list[tuple[Arm, bytes]]
-"""Encoded records that have just ended."""
+_SERVICE = f"{__package__}.agent_service:AgentService"
 
 
 class LocalExecutor:
-    """Making one imports the agents, in worker processes that last as long as `stack`."""
+    """The `Executor` for this machine. Making one imports the agents, in workers that last as long as `stack`."""
 
     def __init__(self, setups: Mapping[Arm, AgentSetup], root: Path, pool: Pool, stack: ExitStack) -> None:
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
@@ -31,26 +31,24 @@ class LocalExecutor:
         self._groups: dict[Arm, WorkerGroup] = {}
         for arm, setup in setups.items():
             options = replace(setup, scratch=scratch, path=sys.path)
-            service = Setup(
-                f"{__package__}.agent_service:AgentService", options, str(root), debug=setup.timeout is None
-            )
-            self._groups[arm] = WorkerGroup(
-                f"the agent {setup.agent.spec}", service, setup.timeout or math.inf, UsageError
-            )
+            service = Setup(_SERVICE, options, str(root), debug=setup.timeout is None)
+            timeout = setup.timeout or math.inf
+            self._groups[arm] = WorkerGroup(f"the agent {setup.agent.spec}", service, timeout, UsageError)
         self._pool.start(list(self._groups.values()))
         self.outage: str | None = None
-        """Why trials were left out, if a provider stayed away."""
         self.world_hung = False
+        """Whether a trial was lost while the world's own code was running."""
 
     def sources(self, arm: Arm) -> Sources:
-        """The project's files that an agent has used so far. It is the same object until there is news."""
+        """The project's files that an arm's workers have used so far."""
         return self._groups[arm].sources
 
     def outages(self, arm: Arm) -> int:
+        """How often a trial of an arm has started over."""
         return self._groups[arm].outages
 
     def run(self, jobs: Sequence[tuple[Arm, Job]]) -> Iterator[EndedTrials]:
-        """An outage that lasts, or a world that hangs, ends the run early."""
+        """Yield records as trials end. An outage that lasts, or a world that hangs, ends the run early."""
         for results in self._pool.run([(self._groups[arm], job) for arm, job in jobs]):
             records = []
             for position, result in results:

@@ -1,10 +1,11 @@
-"""Worker processes under hard time limits, started as the work calls for them."""
+"""Worker processes under hard time limits. The scheduler decides what they do; this carries it out."""
 
+import math
 import os
 import queue
 import time
-from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Self
 
 import msgspec
@@ -13,219 +14,232 @@ from ..core.errors import Invalid, Problem, SealedError, Unavailable, UsageError
 from ..core.values import Json
 from . import wire
 from .process import Inbox, LostJob, WorkerProcess
+from .scheduler import GroupState, Scheduler, WorkerState
 
 JobResult = bytes | LostJob | Unavailable
+"""What a job's service returned, encoded; or why it returned nothing."""
+
+EndedJobs = list[tuple[int, JobResult]]
+"""The ids and results of jobs that have just ended."""
 
 DEFAULT_CONCURRENCY = 4
 
 _LEAST_LOAD_SECONDS = 30
 _SHARED_GRACE_SECONDS = 1
-_WORTH_MORE_WORKERS_SECONDS = 0.5
-_SLOW_JOB_SECONDS = 0.0005
-_LARGEST_BATCH = 1024
+_POLL_SECONDS = 0.25
+_LARGE_BATCH = 16
 
 
 class WorkerGroup:
-    """The workers of one service. If one dies while it loads, `failure` is raised and names `label`."""
+    """The workers of one service, whose jobs get `timeout` seconds each.
+
+    If a worker dies while it loads, `failure` is raised and names `label`.
+    """
 
     def __init__(self, label: str, setup: wire.Setup, timeout: float, failure: type[SealedError]) -> None:
-        self.label, self.setup, self.timeout, self.failure = label, setup, timeout, failure
-        self.shared = False
-        self.apart = False
-        """Jobs that could share a process each get their own, because a crash could not be put down to one."""
+        self.label = label
+        self.setup = setup
+        self.timeout = timeout
+        self.failure = failure
+        self.state = GroupState()
         self.info: Json = None
+        """What the service said of itself once it had loaded."""
         self.sources = wire.Sources()
         self.outages = 0
-        self.waiting: deque[int] = deque()
-        self.slow_pace = 0.0
-        """Seconds for one job in the last batch, or 0 if it was too quick to tell from the round trip."""
-        self.worked = 0.0
-        self.batch_size = 1
+        """How often a job has started over because a provider was away."""
+
+
+@dataclass(eq=False)
+class _RunningWorker:
+    """A worker's process, its time limit, and what it takes to account for a job if the process dies."""
+
+    process: WorkerProcess
+    group: WorkerGroup
+    state: WorkerState
+    deadline: float = math.inf
+    waits_until: float = 0.0
+    timed_out: bool = False
+    has_threads: bool = False
+    running_job: int | None = None
+    events: dict[int, list[bytes]] = field(default_factory=dict)
+
+    def restart_clock(self, now: float) -> None:
+        if self.state.ready:
+            # A shared worker ends its own jobs on time, unless one holds the thread.
+            grace = _SHARED_GRACE_SECONDS if self.state.group.shared else 0
+            self.deadline = max(now, self.waits_until) + self.group.timeout + grace
+
+    def is_overdue(self, now: float) -> bool:
+        occupied = bool(self.state.jobs) or not self.state.ready
+        return occupied and now > self.deadline and not self.timed_out
+
+    def job_at_fault(self) -> int | None:
+        """The job that held the process when it died, if that can be told."""
+        jobs = self.state.jobs
+        if self.has_threads and len(jobs) > 1 and not self.timed_out:
+            return None
+        return self.running_job if self.running_job in jobs else next(iter(jobs), None)
+
+    def kill(self) -> None:
+        self.state.retired = True
+        self.process.kill()
 
 
 class Pool:
-    """Runs at most `concurrency` jobs at a time, over all crews. `spare` was started early, to be the first worker."""
+    """Runs at most `concurrency` jobs at a time, over all groups. Leaving it ends its workers and their children.
 
-    def __init__(self, concurrency: int, spare: WorkerProcess | None = None) -> None:
-        self.concurrency, self._spare = concurrency, spare
+    `first_process` was started ahead of need, and becomes the first worker.
+    """
+
+    def __init__(self, concurrency: int, first_process: WorkerProcess | None = None) -> None:
+        self._scheduler = Scheduler(concurrency, os.cpu_count() or 1)
+        self._unused_process = first_process
         self._inbox: Inbox = queue.SimpleQueue()
-        self._workers: dict[WorkerProcess, WorkerGroup] = {}
-        self._groups: list[WorkerGroup] = []
-        self._jobs: Sequence[tuple[WorkerGroup, object]] = ()
-        self._halted = False
+        self._groups: dict[GroupState, WorkerGroup] = {}
+        self._by_process: dict[WorkerProcess, _RunningWorker] = {}
+        self._by_state: dict[WorkerState, _RunningWorker] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        for worker in self._workers:
-            worker.kill() if worker.jobs else worker.dismiss()
-        for worker, group in self._workers.items():
-            worker.reap()
-            if group.sources.started:
-                worker.kill()  # It is gone, but something that it started may have left its group.
+        for worker in self._by_process.values():
+            if worker.state.jobs:
+                worker.kill()
+            else:
+                worker.process.ask_to_exit()
+        for worker in self._by_process.values():
+            worker.process.wait()
+            if worker.group.sources.started:
+                worker.kill()  # It is gone, but something that it started may have left its process group.
+
+    @property
+    def concurrency(self) -> int:
+        """The most jobs at a time. It may be changed between runs."""
+        return self._scheduler.concurrency
+
+    @concurrency.setter
+    def concurrency(self, jobs: int) -> None:
+        self._scheduler.concurrency = jobs
 
     def start(self, groups: Sequence[WorkerGroup]) -> None:
-        """Start a worker for each crew, and wait until all have loaded. Raises what their loading raised."""
-        self._groups += groups
+        """Start a worker for each group, and wait until all have loaded. Raises what their loading raised."""
         for group in groups:
-            self._spawn(group)
-        while not all(worker.ready for worker in self._workers):
-            self._collect(0.25)
+            self._groups[group.state] = group
+            self._start_worker(self._scheduler.add_group(group.state))
+        while not all(state.ready for state in self._by_state):
+            self._collect(_POLL_SECONDS)
 
-    def run(self, jobs: Sequence[tuple[WorkerGroup, object]]) -> Iterator[list[tuple[int, JobResult]]]:
-        """Start the jobs in order, and yield their positions and results as they end. The list may be empty."""
-        self._jobs, self._halted = jobs, False
-        for ticket, (group, _) in enumerate(jobs):
-            group.waiting.append(ticket)
-        while any(group.waiting for group in self._groups) or any(worker.jobs for worker in self._workers):
-            could_grow = self._dispatch()
-            yield self._collect(wire.BATCH_SECONDS if could_grow else 0.25)
+    def run(self, jobs: Sequence[tuple[WorkerGroup, object]]) -> Iterator[EndedJobs]:
+        """Start the jobs in order, and yield them as they end. A job's id is its position. A list may be empty."""
+        self._scheduler.submit([group.state for group, _ in jobs])
+        while self._scheduler.has_work():
+            now = time.monotonic()
+            plan = self._scheduler.plan(now)
+            for state, job_ids in plan.batches:
+                worker = self._by_state[state]
+                worker.process.has_large_batch = len(job_ids) > _LARGE_BATCH and not state.group.shared
+                worker.process.send([(job_id, jobs[job_id][1]) for job_id in job_ids])
+                if next(iter(state.jobs)) == job_ids[0]:  # It was idle. More work must not extend a job's time.
+                    worker.restart_clock(now)
+            for state in plan.new_workers:
+                self._start_worker(state)
+            yield self._collect(wire.BATCH_SECONDS if plan.blocked else _POLL_SECONDS)
 
     def halt(self) -> None:
         """Start no more jobs of this run. Those under way still end."""
-        self._halted = True
-        for group in self._groups:
-            group.waiting.clear()
+        self._scheduler.halt()
 
-    def _spawn(self, group: WorkerGroup) -> None:
+    def _start_worker(self, state: WorkerState) -> None:
+        group = self._groups[state.group]
+        process = self._unused_process or WorkerProcess(debug=group.setup.debug)
+        self._unused_process = None
         deadline = time.monotonic() + max(group.timeout, _LEAST_LOAD_SECONDS)
-        worker, self._spare = self._spare or WorkerProcess(debug=group.setup.debug), None
-        self._workers[worker] = group
-        worker.configure(group.setup, self._inbox, deadline)
+        self._by_process[process] = self._by_state[state] = _RunningWorker(process, group, state, deadline)
+        process.configure(group.setup, self._inbox)
 
-    def _dispatch(self) -> bool:
-        """Hand out jobs while slots are free. Returns whether a job is left waiting for a worker alone."""
-        loads = (len(worker.jobs) if group.shared else bool(worker.jobs) for worker, group in self._workers.items())
-        free = self.concurrency - sum(loads)
-        while free > 0 and (groups := [group for group in self._groups if group.waiting]):
-            group = min(groups, key=lambda group: group.waiting[0])
-            team = [worker for worker, its in self._workers.items() if its is group and not worker.retired]
-            worker = next((each for each in team if each.ready and (group.shared or not each.jobs)), None)
-            if worker is None:
-                self._grow(group, team, free)
-                return True
-            size = (free if len(groups) == 1 else 1) if group.shared else 1 if group.apart else group.batch_size
-            size = min(size, len(group.waiting))
-            batch = [group.waiting.popleft() for _ in range(size)]
-            worker.send([(ticket, self._jobs[ticket][1]) for ticket in batch])
-            if not worker.jobs:
-                worker.heard = worker.batch_started = time.monotonic()
-                self._restart_clock(worker, group)
-            worker.jobs.update({ticket: [] for ticket in batch})
-            worker.batch_size = 1 if group.shared else size
-            free -= size if group.shared else 1
-        return False
-
-    def _grow(self, group: WorkerGroup, team: list[WorkerProcess], free: int) -> None:
-        """A worker takes a while to start, so more come only for slow jobs, and in steps: one hiccup proves little."""
-        now = time.monotonic()
-        patience = wire.BATCH_SECONDS * (2 if group.batch_size == 1 else 10)
-        stalled = any(each.jobs and now - each.heard > patience for each in team)
-        slow = stalled or group.slow_pace * len(group.waiting) > _WORTH_MORE_WORKERS_SECONDS
-        # Quick jobs compute, so when there have been many they get the idle cores and no more.
-        idle_cores = (os.cpu_count() or 1) - len(team) if group.worked > 2 * _WORTH_MORE_WORKERS_SECONDS else 0
-        if not team or (not group.shared and all(each.ready for each in team)):
-            wanted = 3 * len(team) if slow else min(idle_cores, len(team))
-            for _ in range(min(free, len(group.waiting), wanted) if team else 1):
-                self._spawn(group)
-
-    def _collect(self, patience: float) -> list[tuple[int, JobResult]]:
-        results: list[tuple[int, JobResult]] = []
+    def _collect(self, wait_seconds: float) -> EndedJobs:
+        """Handle all that the workers have sent, waiting a while if there is nothing yet, and apply the time limits."""
         try:
-            messages = [self._inbox.get(timeout=patience)]
+            arrivals = [self._inbox.get(timeout=wait_seconds)]
         except queue.Empty:
-            messages = []
-        messages += [self._inbox.get() for _ in range(self._inbox.qsize())]
-        for worker, lines in messages:
-            if lines is None:
-                results += self._on_exit(worker)
+            arrivals = []
+        arrivals += [self._inbox.get() for _ in range(self._inbox.qsize())]
+
+        ended: EndedJobs = []
+        for process, messages in arrivals:
+            worker = self._by_process[process]
+            if messages is None:
+                ended += self._on_exit(worker)
             elif not worker.timed_out:
-                self._hear(worker, lines, results)
+                ended += self._on_messages(worker, messages)
+
         now = time.monotonic()
-        for worker in self._workers:
-            if (worker.jobs or not worker.ready) and now > worker.deadline and not worker.timed_out:
-                worker.timed_out = True
-                worker.kill()
+        for worker in self._by_process.values():
+            worker.timed_out |= worker.is_overdue(now)
+            finished = worker.state.retired and not worker.state.jobs
             # A child that the agent forked can keep the pipe open after the worker has died.
-            elif (worker.retired and not worker.jobs) or (not messages and worker.has_exited()):
+            died_unnoticed = not arrivals and worker.process.has_exited()
+            if worker.timed_out or finished or died_unnoticed:
                 worker.kill()
-        return results
+        return ended
 
-    def _hear(self, worker: WorkerProcess, lines: list[bytes], results: list[tuple[int, JobResult]]) -> None:
-        group = self._workers[worker]
-        worker.heard = time.monotonic()
-        for line in lines:
-            head, _, payload = line.partition(b" ")
-            tag, ticket = head[:1], int(head[1:])
-            if tag in (wire.DONE, wire.AWAY):
-                if worker.jobs.pop(ticket, None) is not None:
-                    results.append((ticket, payload if tag == wire.DONE else Unavailable(msgspec.json.decode(payload))))
-            elif tag in (wire.EVENT, wire.PHASE):
-                worker.jobs.get(ticket, []).append(payload)
-            else:
-                self._note(worker, group, tag, ticket, payload)
-        if not all(line.startswith(wire.EVENT) for line in lines):
-            self._restart_clock(worker, group)
-        if worker.batch_size and not worker.jobs:
-            seconds = worker.heard - worker.batch_started
-            group.worked += seconds
-            pace = seconds / worker.batch_size
-            group.slow_pace = pace if seconds > wire.BATCH_SECONDS / 2 and pace > _SLOW_JOB_SECONDS else 0.0
-            fitting = wire.BATCH_SECONDS / max(pace, 1e-6)
-            group.batch_size = int(max(1, min(fitting, 8 * worker.batch_size, _LARGEST_BATCH)))
-            worker.batch_size = 0
+    def _on_messages(self, worker: _RunningWorker, messages: list[bytes]) -> EndedJobs:
+        now = worker.state.last_heard = time.monotonic()
+        ended: EndedJobs = []
+        for message in messages:
+            tag, job_id, payload = wire.unpack(message)
+            if tag not in (wire.DONE, wire.UNAVAILABLE):
+                self._on_status(worker, tag, job_id, payload, now)
+            elif job_id in worker.state.jobs:
+                self._scheduler.on_job_end(worker.state, job_id, now)
+                worker.events.pop(job_id, None)
+                result = payload if tag == wire.DONE else Unavailable(msgspec.json.decode(payload))
+                ended.append((job_id, result))
+        # An agent that calls tools without end must still run out of time.
+        if not all(message.startswith(wire.EVENT) for message in messages):
+            worker.restart_clock(now)
+        return ended
 
-    def _note(self, worker: WorkerProcess, group: WorkerGroup, tag: bytes, ticket: int, payload: bytes) -> None:
+    def _on_status(self, worker: _RunningWorker, tag: bytes, job_id: int, payload: bytes, now: float) -> None:
+        group = worker.group
         match tag:
-            case wire.TURN:
-                worker.turn = ticket
+            case wire.EVENT | wire.PHASE if job_id in worker.state.jobs:
+                worker.events.setdefault(job_id, []).append(payload)
+            case wire.RUNNING:
+                worker.running_job = job_id
             case wire.READY:
                 ready = msgspec.json.decode(payload, type=wire.Ready)
-                worker.ready, group.shared, group.info = True, ready.shared and not group.apart, ready.info
+                group.info = ready.info
+                self._scheduler.on_ready(worker.state, can_share=ready.shared)
             case wire.THREADS:
                 worker.has_threads = True
             case wire.SOURCES:
                 group.sources |= msgspec.json.decode(payload, type=wire.Sources)
             case wire.WAIT:
                 group.outages += 1
-                worker.jobs[ticket].clear()
-                worker.waits_until = max(worker.waits_until, worker.heard + float(payload))
-            case wire.YIELD:
-                worker.batch_size -= len(worker.jobs)
-                self._hand_back(worker, group)
+                worker.events.pop(job_id, None)
+                worker.waits_until = max(worker.waits_until, now + float(payload))
+            case wire.BATCH_CUT:
+                self._scheduler.on_batch_cut(worker.state, now)
             case wire.RETIRE:
-                worker.retired = True
+                worker.state.retired = True
             case wire.FATAL:
                 fatal = msgspec.json.decode(payload, type=wire.Fatal)
-                raise (UsageError if fatal.usage else Invalid)(*fatal.problems)
+                raise UsageError(*fatal.problems) if fatal.usage else Invalid(*fatal.problems)
 
-    def _restart_clock(self, worker: WorkerProcess, group: WorkerGroup) -> None:
-        if worker.ready:
-            start = max(time.monotonic(), worker.waits_until)
-            worker.deadline = start + group.timeout + group.shared * _SHARED_GRACE_SECONDS
-
-    def _hand_back(self, worker: WorkerProcess, group: WorkerGroup) -> None:
-        if not self._halted:
-            group.waiting.extendleft(reversed(worker.jobs))
-        worker.jobs.clear()
-
-    def _on_exit(self, worker: WorkerProcess) -> list[tuple[int, JobResult]]:
-        """The job that held the process is lost. The others in its hands were not at fault, and start again."""
-        group = self._workers.pop(worker)
-        silence = time.monotonic() - worker.heard
-        ending = worker.reap()
+    def _on_exit(self, worker: _RunningWorker) -> EndedJobs:
+        """The job that held the process is lost. Its other jobs were not at fault, and start again."""
+        del self._by_process[worker.process], self._by_state[worker.state]
+        group = worker.group
+        silence = time.monotonic() - worker.state.last_heard
+        ending = worker.process.wait()
         worker.kill()
-        reason = f"timed out after {group.timeout:g} s" if worker.timed_out else ending
-        if not worker.ready:
+        if not worker.state.ready:
             raise group.failure(Problem(f"{group.label} {'hung' if worker.timed_out else ending} while loading"))
-        if not worker.jobs:
+        job_id = worker.job_at_fault()
+        self._scheduler.on_exit(worker.state, job_id)
+        if job_id is None:
             return []
-        if worker.has_threads and len(worker.jobs) > 1 and not worker.timed_out:
-            group.apart, group.shared = True, False
-            self._hand_back(worker, group)
-            return []
-        ticket = worker.turn if worker.turn in worker.jobs else next(iter(worker.jobs))
-        lost = LostJob(reason, worker.jobs.pop(ticket), worker.timed_out, silence)
-        self._hand_back(worker, group)
-        return [(ticket, lost)]
+        reason = f"timed out after {group.timeout:g} s" if worker.timed_out else ending
+        return [(job_id, LostJob(reason, worker.events.get(job_id, []), worker.timed_out, silence))]

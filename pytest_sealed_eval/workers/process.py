@@ -1,6 +1,5 @@
 """A pool's handle on one worker process."""
 
-import math
 import os
 import queue
 import signal
@@ -11,18 +10,25 @@ import time
 from contextlib import suppress
 from typing import NamedTuple, Self
 
-from ..core.processes import FAMILY, end_group, end_tree
+from ..core import launcher
+from ..core.processes import WORKER_MARK, end_group, end_tree
 from ..core.values import encode
 from . import wire
 
+# The agent's service is imported before it is asked for, so that a process started ahead of need has it loaded.
 _PROGRAM = "from pytest_sealed_eval.workers import agent_service, worker; worker.main()"
+_READ_BYTES = 2**20
+_READ_PAUSE_SECONDS = 0.001
 
 Inbox = queue.SimpleQueue[tuple["WorkerProcess", list[bytes] | None]]
-"""Lines from workers. None means that the worker has gone."""
+"""Messages from workers. None means that the worker has gone."""
 
 
 class LostJob(NamedTuple):
-    """A job whose process died or was killed. `silence` is for how many seconds it had said nothing by then."""
+    """A job whose process died or was killed, with the events that it had reported.
+
+    `silence` is for how many seconds the process had sent nothing by then.
+    """
 
     reason: str
     events: list[bytes]
@@ -31,67 +37,60 @@ class LostJob(NamedTuple):
 
 
 class WorkerProcess:
-    """It starts at once and loads nothing of the user's until `employ`, so it can start while other work goes on.
+    """It starts at once and loads nothing of the user's until `configure`, so it can start while other work goes on.
 
-    `jobs` are the tickets in its hands, oldest first, each with the events that it has reported.
+    With `debug` it shares the terminal. As a context manager, it ends the process if no pool has configured it.
     """
 
     def __init__(self, *, debug: bool = False) -> None:
-        self._family = os.urandom(8).hex()
-        # Asserts stay on in the helpers that a verifier imports.
-        inherited = {name: value for name, value in os.environ.items() if name != "PYTHONOPTIMIZE"}
-        self._popen = subprocess.Popen(
-            [sys.executable, "-P", "-c", _PROGRAM],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=None if debug else subprocess.DEVNULL,
-            start_new_session=not debug,
-            creationflags=0 if debug else getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-            env=inherited | {FAMILY: self._family},
-        )
-        self.ready = self.retired = self.timed_out = self.has_threads = False
-        self.jobs: dict[int, list[bytes]] = {}
-        self.turn = -1
-        self.deadline = math.inf
-        self.heard = self.batch_started = time.monotonic()
-        self.waits_until = 0.0
-        self.batch_size = 0
+        self._mark = os.urandom(8).hex()
+        environment = os.environ | {WORKER_MARK: self._mark}
+        environment.pop("PYTHONOPTIMIZE", None)  # Asserts stay on in the helpers that a verifier imports.
+        command = [sys.executable, "-P", "-c", _PROGRAM]
+        stderr = None if debug else subprocess.DEVNULL
+        self._popen = launcher.start(command, None, environment, stderr=stderr, own_group=not debug)
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self._configured = self._killed = False
+        self._configured = False
+        self._killed = False
+        self.has_large_batch = False
+        """Its results come so fast that waking for each would cost more than the jobs do, so they are read in bulk."""
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        """End it if no pool took it on."""
         if not self._configured:
             self._popen.kill()
             self._popen.communicate()
 
-    def configure(self, setup: wire.Setup, inbox: Inbox, deadline: float) -> None:
-        self._configured, self.deadline = True, deadline
+    def configure(self, setup: wire.Setup, inbox: Inbox) -> None:
+        """Have it load a service. From now on its messages arrive in `inbox`."""
+        self._configured = True
         self.send(setup)
-        threading.Thread(target=self._listen, args=[inbox], daemon=True).start()
-        threading.Thread(target=self._talk, daemon=True).start()
+        threading.Thread(target=self._read_messages, args=[inbox], daemon=True).start()
+        threading.Thread(target=self._write_messages, daemon=True).start()
 
-    def send(self, order: object) -> None:
-        self._outbox.put(encode(order) + b"\n")
+    def send(self, message: object) -> None:
+        """Send a message as JSON, without waiting for the worker to read it."""
+        self._outbox.put(encode(message) + b"\n")
 
     def has_exited(self) -> bool:
+        """Whether the process has ended, whatever became of its pipes."""
         return self._popen.poll() is not None
 
     def kill(self) -> None:
+        """Kill the process and everything that it started. A second call does nothing."""
         if not self._killed:
-            self.retired = self._killed = True
-            end_tree(self._popen.pid, self._family)
+            self._killed = True
+            end_tree(self._popen.pid, self._mark)
 
-    def dismiss(self) -> None:
-        """Close the pipe, upon which the worker leaves by itself."""
+    def ask_to_exit(self) -> None:
+        """Close the pipe, upon which an idle worker exits by itself."""
         self._outbox.put(None)
 
-    def reap(self) -> str:
-        """Wait until the process and all that it started are gone, and say how it ended."""
-        self.dismiss()
+    def wait(self) -> str:
+        """End the process and its process group, by force if it takes too long, and say how it ended."""
+        self.ask_to_exit()
         try:
             self._popen.wait(wire.EXIT_SECONDS)
         except subprocess.TimeoutExpired:
@@ -100,24 +99,24 @@ class WorkerProcess:
         code = self._popen.wait()
         return f"exited with code {code}" if code >= 0 else f"was killed ({signal.strsignal(-code)})"
 
-    def _talk(self) -> None:
+    def _write_messages(self) -> None:
         # A thread, because a worker that spins without releasing the interpreter lock stops reading.
         assert self._popen.stdin is not None
         with suppress(OSError), self._popen.stdin as pipe:
-            while order := self._outbox.get():
-                pipe.write(order)
+            while message := self._outbox.get():
+                pipe.write(message)
                 pipe.flush()
 
-    def _listen(self, inbox: Inbox) -> None:
+    def _read_messages(self, inbox: Inbox) -> None:
         assert self._popen.stdout is not None
         with self._popen.stdout as pipe:
             pending: list[bytes] = []
-            while chunk := os.read(pipe.fileno(), 2**20):
+            while chunk := os.read(pipe.fileno(), _READ_BYTES):
                 pending.append(chunk)
                 if b"\n" in chunk:
-                    *lines, rest = b"".join(pending).split(b"\n")
-                    pending = [rest]
-                    inbox.put((self, lines))
-                    if self.batch_size > 16:
-                        time.sleep(0.001)  # Waking for each result of a quick batch costs more than the jobs do.
+                    *messages, incomplete = b"".join(pending).split(b"\n")
+                    pending = [incomplete]
+                    inbox.put((self, messages))
+                    if self.has_large_batch:
+                        time.sleep(_READ_PAUSE_SECONDS)
         inbox.put((self, None))

@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections import defaultdict
+from types import ModuleType
 from typing import Any
 
 from ..core.values import plain
@@ -13,36 +15,43 @@ _NOT_THE_PROJECT = {"site-packages", "dist-packages", "__pycache__", ".sealed", 
 _FORKS = {"os.fork", "os.system", "os.posix_spawn"}
 
 
-class Watch:
+class SourceWatcher:
     """Sees imports of anything but installed libraries, files used under `root` and changes to the environment."""
 
     def __init__(self, root: str) -> None:
         self._root = os.path.join(root, "")
-        self._modules = set(sys.modules)
-        self._count = len(sys.modules)
+        self._known_modules = set(sys.modules)
+        self._module_count = len(sys.modules)
         self._seen: set[tuple[str, Any]] = set()
-        self._fresh: list[tuple[str, Any]] = []
-        sys.addaudithook(self._audit)
+        self._unreported: list[tuple[str, Any]] = []
+        """Each entry is a field of `Sources`, and a value for it."""
+        sys.addaudithook(self._on_audit_event)
 
-    def news(self) -> Sources | None:
+    def take_new(self) -> Sources | None:
         """What was first seen since the last call, if anything."""
-        if self._count == len(sys.modules) and not self._fresh:
+        if self._module_count == len(sys.modules) and not self._unreported:
             return None
-        self._count = len(sys.modules)
-        modules = [module for name, module in sys.modules.copy().items() if name not in self._modules]
-        self._modules.update(sys.modules)
-        # Going through `__dict__` keeps lazy modules asleep.
-        files = (object.__getattribute__(each, "__dict__").get("__file__") for each in modules if _is_module(each))
-        imported = {file for file in files if isinstance(file, str) and in_project(file) and os.path.isabs(file)}
-        fresh, self._fresh = self._fresh, []
-        found = {kind: frozenset(value for its, value in fresh if its == kind) for kind, _ in fresh}
-        found["read"] = frozenset(filter(os.path.isfile, found.get("read", ())))
-        sources = Sources(frozenset(imported), **found)
+        imported = self._new_imports()
+        unreported, self._unreported = self._unreported, []
+        found = defaultdict(set)
+        for field, value in unreported:
+            if field != "read" or os.path.isfile(value):
+                found[field].add(value)
+        sources = Sources(imported, **{field: frozenset(values) for field, values in found.items()})
         return sources if sources != Sources() else None
 
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and not isinstance(arguments[0], int):
-            self._note_path("written" if arguments[2] & (os.O_WRONLY | os.O_RDWR) else "read", arguments[0])
+    def _new_imports(self) -> frozenset[str]:
+        modules = sys.modules.copy()
+        files = [_file_of(module) for name, module in modules.items() if name not in self._known_modules]
+        self._known_modules.update(modules)
+        self._module_count = len(modules)
+        return frozenset(file for file in files if isinstance(file, str) and os.path.isabs(file) and in_project(file))
+
+    def _on_audit_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open":
+            path, _, flags = arguments
+            if not isinstance(path, int):
+                self._note_path("written" if flags & (os.O_WRONLY | os.O_RDWR) else "read", path)
         elif event == "subprocess.Popen":
             _, words, folder, _ = arguments
             self._note("started", "")
@@ -53,21 +62,25 @@ class Watch:
         elif event in _FORKS:
             self._note("started", "")
         elif event == "os.putenv":
-            self._note("variables", tuple(plain(os.fsdecode(each)) for each in arguments))
+            name_and_value = tuple(plain(os.fsdecode(each)) for each in arguments)
+            self._note("variables", name_and_value)
 
-    def _note_path(self, kind: str, given: Any) -> None:
+    def _note_path(self, field: str, given: Any) -> None:
         path = os.path.abspath(os.fsdecode(given))
         if path.startswith(self._root) and in_project(path):
-            self._note(kind, path)
+            self._note(field, path)
 
-    def _note(self, kind: str, value: object) -> None:
-        if (kind, value) not in self._seen:
-            self._seen.add((kind, value))
-            self._fresh.append((kind, value))
+    def _note(self, field: str, value: object) -> None:
+        if (field, value) not in self._seen:
+            self._seen.add((field, value))
+            self._unreported.append((field, value))
 
 
-def _is_module(value: object) -> bool:
-    return issubclass(type(value), type(sys))
+def _file_of(module: object) -> object:
+    """A module's `__file__`. Both `isinstance` and plain attribute access would make a lazy module load itself."""
+    if not issubclass(type(module), ModuleType):
+        return None
+    return object.__getattribute__(module, "__dict__").get("__file__")
 
 
 def in_project(path: str) -> bool:

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from collections import deque
 from collections.abc import Callable
 from types import TracebackType
 from typing import Any
@@ -32,7 +33,10 @@ class Trial:
 
     def note(self, value: Json = None, /, **fields: Json) -> None:
         """Keep a JSON value, or some named ones, in the record. The verifier never sees notes."""
-        self._notes += [bounded(each) for each in (value, fields or None) if each is not None]
+        if value is not None:
+            self._notes.append(bounded(value))
+        if fields:
+            self._notes.append(bounded(fields))
 
     def usage(
         self,
@@ -43,11 +47,20 @@ class Trial:
         tokens: int | None = None,
     ) -> None:
         """Add to what this trial has consumed. Whatever is left out stays unknown."""
-        old = self._usage or Usage()
-        pairs = {"input_tokens": input_tokens, "output_tokens": output_tokens, "tokens": tokens, "cost": cost}
-        sums = {name: (getattr(old, name) or 0) + more for name, more in pairs.items() if more is not None}
-        merged = msgspec.structs.asdict(old) | sums | {"model": model or old.model}
-        self._usage = msgspec.convert(plain(merged), Usage)
+        totals = msgspec.structs.asdict(self._usage or Usage())
+        amounts = {"input_tokens": input_tokens, "output_tokens": output_tokens, "tokens": tokens, "cost": cost}
+        for name, amount in amounts.items():
+            if amount is not None:
+                totals[name] = (totals[name] or 0) + amount
+        totals["model"] = model or totals["model"]
+        self._usage = msgspec.convert(plain(totals), Usage)
+
+
+Turn = tuple[Json, Tools, Trial]
+"""What an agent is called with for one user message: that message, the world's tools and the trial."""
+
+AgentCall = Callable[[Json, Tools, Trial], Any]
+"""An agent that takes all the arguments of a `Turn`, and returns its reply or a coroutine that does."""
 
 
 def _no_tool(name: str) -> Callable[..., Json]:
@@ -55,81 +68,83 @@ def _no_tool(name: str) -> Callable[..., Json]:
 
 
 class TrialRun:
-    """One try at a trial. Whatever is raised inside `with sitting:` ends up in the record."""
+    """One try at a trial: `start`, a reply to each `next_turn`, then `end`.
 
-    def __init__(self, job: Job, world_class: WorldClass | None, line: JobChannel) -> None:
-        self._job, self._line = job, line
-        self._session = world_class and WorldSession(world_class, line.tell)
+    All but `end` happens inside `with trial_run:`, which turns what the agent raises into the record's error.
+    """
+
+    def __init__(self, job: Job, world_class: WorldClass | None, channel: JobChannel) -> None:
+        self._job = job
+        self._channel = channel
+        self._session = WorldSession(world_class, channel.report_event) if world_class else None
         self._trial = Trial(job.seed)
-        self._started, self._process = line.clock(), os.getpid()
-        self._took: float | None = None
-        self._tamper: Attempt | None = None
-        self.answer: Json = ""
-        self.raised: BaseException | None = None
+        self._user_messages: deque[Json] = deque([msgspec.json.decode(job.input)])
+        self._process_id = os.getpid()
+        self._started = channel.clock()
+        self._final_seconds: float | None = None
+        self._followed: Attempt | None = None
+        self._answer: Json = ""
+        self._raised: BaseException | None = None
         self.error: str | None = None
+        """Why the agent did not finish, worded to follow "it"."""
 
     @property
     def seconds(self) -> float:
-        """How long the agent has been at it."""
-        return self._line.clock() - self._started if self._took is None else self._took
+        """How long the agent has worked, not counting the world's set-up."""
+        if self._final_seconds is not None:
+            return self._final_seconds
+        return self._channel.clock() - self._started
 
-    def begin(self) -> tuple[Json, Tools, Trial]:
-        """Build the world, and return an agent's three arguments."""
-        session = self._session
-        tools = session.build(msgspec.json.decode(self._job.fixture)) if session else Tools((), _no_tool, None)
-        self._started = self._line.clock()
-        return msgspec.json.decode(self._job.input), tools, self._trial
+    def start(self) -> None:
+        """Build the world, which lasts through all turns, and start the agent's clock."""
+        if self._session:
+            self._tools = self._session.build(msgspec.json.decode(self._job.fixture))
+        else:
+            self._tools = Tools((), _no_tool, None)
+        self._started = self._channel.clock()
+
+    def next_turn(self) -> Turn | None:
+        """The agent's arguments for the user's next message, or None once the user has no more to say."""
+        if not self._user_messages:
+            return None
+        return self._user_messages.popleft(), self._tools, self._trial
+
+    def take_reply(self, reply: Json) -> None:
+        """End a turn. The last reply is the trial's answer."""
+        self._answer = reply
 
     def follow(self, attempt: Attempt) -> None:
-        self.begin()
+        """Start the trial and play a written attempt, in place of all the agent's turns."""
+        self.start()
         if self._session:
             self._session.perform(attempt)
-        self.answer, self._tamper = attempt.answer, attempt
+        self._answer = attempt.answer
+        self._followed = attempt
 
     def __enter__(self) -> None:
         return None
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> bool:
-        if os.getpid() != self._process:
+        if os.getpid() != self._process_id:
             # A child that the agent forked has found its way out of the agent's code, and must not answer for it.
-            os._exit(error.code if isinstance(error, SystemExit) and isinstance(error.code, int) else bool(error))
-        self._took = self.seconds
+            os._exit(_exit_code(error))
+        self._final_seconds = self.seconds
         if isinstance(error, NoAnswer):
-            self.error = f"gave no answer: {describe(error).partition(': ')[2]}"
+            _, _, message = describe(error).partition(": ")
+            self.error = f"gave no answer: {message}"
         elif error is not None and not isinstance(error, WorldBroke | SealedError):
-            import traceback
-
-            self.raised, self.error = error, f"raised {describe(error)}"
-            while trace and trace.tb_frame.f_globals.get("__package__") == __package__:
-                trace = trace.tb_next
-            self._line.printed += "".join(traceback.format_exception(type(error), error, trace))
+            self._raised = error
+            self.error = f"raised {describe(error)}"
+            self._channel.printed += _agent_traceback(error, trace)
         return not isinstance(error, SealedError)
 
     def end(self) -> Record:
         """Close the world and write the record. Raises `Unavailable` if an outage spoiled the trial."""
-        job, session, trial = self._job, self._session, self._trial
+        job, trial = self._job, self._trial
         seconds = round(self.seconds, 6)
         answer = self._storable_answer()
-        world = {}
-        if session:
-            self._line.tell("acted", answer)
-            session.finish()
-            world = {
-                "steps": tuple(session.steps),
-                "before": session.before,
-                "after": session.after,
-                "fault": session.fault,
-            }
-            if self._tamper and self._tamper.tamper and not session.fault:
-                try:
-                    world["after"] = apply(session.after, self._tamper.tamper)
-                except (LookupError, TypeError) as error:
-                    world["fault"] = f"`tamper` does not fit the final state: {describe(error)}"
-        if self.raised or (session and session.raised):
-            from ..llm.failures import find_outage
-
-            if outage := find_outage(self.raised, session.raised if session else ()):
-                raise outage
+        world_fields = self._close_world(self._session, answer) if self._session else {}
+        self._raise_outage()
         return Record(
             job.case,
             job.trial,
@@ -140,50 +155,103 @@ class TrialRun:
             error=self.error,
             notes=tuple(trial._notes),
             usage=trial._usage,
-            output=self._line.output() if self._line.printed else "",
+            output=self._channel.output() if self._channel.printed else "",
             seconds=seconds,
-            **world,
+            **world_fields,
         )
 
     def _storable_answer(self) -> Json:
         try:
-            return bounded(self.answer)
+            return bounded(self._answer)
         except Exception as error:
-            self.error = f"returned a {type(self.answer).__name__} that cannot be stored ({describe(error)})"
+            self.error = f"returned a {type(self._answer).__name__} that cannot be stored ({describe(error)})"
             return ""
 
+    def _close_world(self, session: WorldSession, answer: Json) -> dict[str, Any]:
+        self._channel.report_event("acted", answer)
+        session.finish()
+        after, fault = session.after, session.fault
+        if self._followed and self._followed.tamper and not fault:
+            try:
+                after = apply(after, self._followed.tamper)
+            except (LookupError, TypeError) as error:
+                fault = f"`tamper` does not fit the final state: {describe(error)}"
+        return {"steps": tuple(session.steps), "before": session.before, "after": after, "fault": fault}
 
-def caller(function: AgentFunction, spec: str) -> Callable[[Json, Tools, Trial], Any]:
-    """Adapt an agent to three arguments. It gets `input`, then `tools` and `trial` if it requires or names them."""
+    def _raise_outage(self) -> None:
+        from_tools = self._session.raised if self._session else ()
+        if self._raised or from_tools:
+            from ..llm.failures import find_outage
+
+            if outage := find_outage(self._raised, from_tools):
+                raise outage
+
+
+def _exit_code(error: BaseException | None) -> int:
+    if isinstance(error, SystemExit) and isinstance(error.code, int):
+        return error.code
+    return 0 if error is None else 1
+
+
+def _agent_traceback(error: BaseException, trace: TracebackType | None) -> str:
+    """A traceback that starts in the agent's code."""
+    import traceback
+
+    while trace and trace.tb_frame.f_globals.get("__package__") == __package__:
+        trace = trace.tb_next
+    return "".join(traceback.format_exception(type(error), error, trace))
+
+
+def act(trial_run: TrialRun, call: AgentCall) -> Record:
+    """Run a whole trial, with the process to itself. Raises `Unavailable` if an outage spoiled it."""
+    with trial_run:
+        trial_run.start()
+        while turn := trial_run.next_turn():
+            reply = call(*turn)
+            if inspect.iscoroutine(reply):
+                import asyncio
+
+                reply = asyncio.run(reply)
+            trial_run.take_reply(reply)
+    return trial_run.end()
+
+
+async def take_turns(trial_run: TrialRun, call: AgentCall) -> None:
+    """Run a trial's turns with an async agent. The caller keeps the time limit, and then ends the trial."""
+    with trial_run:
+        trial_run.start()
+        while turn := trial_run.next_turn():
+            trial_run.take_reply(await call(*turn))
+
+
+def caller(function: AgentFunction, spec: str) -> AgentCall:
+    """Adapt an agent to three arguments. It gets `input`, then `tools` and `trial` if it requires or names them.
+
+    Raises `UsageError`, naming `spec`, if its parameters cannot be read that way.
+    """
     try:
-        first, *rest = signature(function).parameters.values()
+        parameters = list(signature(function).parameters.values())
     except ValueError:
-        first, rest = None, []
-    slots = {}
-    for position, parameter in enumerate(rest):
+        parameters = []
+    roles = {}
+    for position, parameter in enumerate(parameters[1:]):
+        required = parameter.default is parameter.empty and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
         if parameter.name in ("tools", "trial"):
-            slots[parameter.name] = parameter.name == "trial"
-        elif parameter.default is parameter.empty and parameter.kind is parameter.POSITIONAL_OR_KEYWORD:
-            slots[parameter.name] = position > 0
-    if first is None or len(set(slots.values())) < len(slots):
+            roles[parameter.name] = parameter.name
+        elif required:
+            roles[parameter.name] = "tools" if position == 0 else "trial"
+    repeats_a_role = len(set(roles.values())) < len(roles)
+    if not parameters or repeats_a_role:
         advice = "An agent takes (input), (input, tools) or (input, tools, trial)."
         raise UsageError(Problem(f"the parameters of {spec} do not fit", advice=advice))
-    if not slots:
-        return lambda input, tools, trial: function(input)
-    return lambda input, tools, trial: function(input, **{name: (tools, trial)[slot] for name, slot in slots.items()})
+
+    def call(input: Json, tools: Tools, trial: Trial) -> Any:
+        offered = {"tools": tools, "trial": trial}
+        return function(input, **{name: offered[role] for name, role in roles.items()})
+
+    return call
 
 
 def is_async(function: AgentFunction) -> bool:
+    """Whether a function or a callable object is declared with `async def`."""
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
-
-
-def act(trial_run: TrialRun, call: Callable[[Json, Tools, Trial], Any]) -> Record:
-    """Give an agent the process to itself for one sitting."""
-    with trial_run:
-        answer = call(*trial_run.begin())
-        if inspect.iscoroutine(answer):
-            import asyncio
-
-            answer = asyncio.run(answer)
-        trial_run.answer = answer
-    return trial_run.end()

@@ -1,7 +1,7 @@
 """What a pool and its workers say to each other.
 
-The pool writes JSON lines: a `Setup`, then batches of `[ticket, job]`. A worker answers in lines of a tag, a ticket, a
-space and JSON.
+The pool writes JSON lines: a `Setup`, then batches of `[job id, job]`. Each message of a worker is one line: a tag, a
+job id, a space and JSON.
 """
 
 import msgspec
@@ -16,18 +16,32 @@ SOURCES = b"S"  # Project files that were used so far: a `Sources`.
 EVENT = b"E"  # Something to keep in case the job is lost.
 PHASE = b"P"  # The same, and the job's clock starts again.
 WAIT = b"W"  # The job starts over after this many seconds.
-TURN = b"T"  # Among jobs that share the process, this one now holds the thread.
-THREADS = b"H"  # Such jobs also use other threads, so the turn no longer tells which of them crashes.
+RUNNING = b"T"  # Among jobs that share the process, this one now holds the thread.
+THREADS = b"H"  # Such jobs also use other threads, so RUNNING no longer tells which of them crashes.
 DONE = b"D"  # The job's result.
-AWAY = b"A"  # The job was given up, because the provider stayed away.
-YIELD = b"Y"  # The rest of the batch is handed back.
-RETIRE = b"Q"  # The process may harbour a runaway job, and should get no more.
+UNAVAILABLE = b"A"  # The job was given up, because the provider stayed away.
+BATCH_CUT = b"Y"  # The batch is taking too long, so the rest of it is returned undone.
+RETIRE = b"Q"  # The process may still be running a job that timed out, and should get no more.
 
 BATCH_SECONDS = 0.02
 """Quick jobs travel in batches of about this much work, because a round trip costs more than an instant trial."""
 
 EXIT_SECONDS = 2.0
 """How long an idle worker gets to run its exit handlers."""
+
+JobBatch = list[tuple[int, msgspec.Raw]]
+"""Jobs with their ids, as a worker receives them."""
+
+
+def pack(tag: bytes, job_id: int, payload: bytes) -> bytes:
+    """A worker's message, with its line ending."""
+    return b"%b%d %b\n" % (tag, job_id, payload)
+
+
+def unpack(message: bytes) -> tuple[bytes, int, bytes]:
+    """The tag, job id and payload of a worker's message, given without its line ending."""
+    head, _, payload = message.partition(b" ")
+    return head[:1], int(head[1:]), payload
 
 
 class Setup(Frozen):
@@ -40,19 +54,25 @@ class Setup(Frozen):
 
 
 class Ready(Frozen):
-    """`shared` says that jobs run side by side in the process."""
+    """A service has loaded. `shared` says that its jobs run side by side in the process."""
 
     shared: bool
     info: Json = None
 
 
 class Fatal(Frozen):
+    """Why a worker cannot go on. `usage` says that the command is at fault, and not the suite."""
+
     usage: bool
     problems: tuple[Problem, ...]
 
 
 class Sources(Frozen):
-    """`started` has the files that commands named, and "" if any process was started. `variables` were set."""
+    """The project's files that a worker has used, by absolute path. `|` gives the union of two.
+
+    `started` has the files that commands named, and "" if any process was started. `variables` has the name and value
+    of each environment variable that was set.
+    """
 
     imported: frozenset[str] = frozenset()
     read: frozenset[str] = frozenset()
@@ -61,7 +81,8 @@ class Sources(Frozen):
     variables: frozenset[tuple[str, str]] = frozenset()
 
     def __or__(self, other: "Sources") -> "Sources":
-        return Sources(*map(frozenset.union, msgspec.structs.astuple(self), msgspec.structs.astuple(other)))
+        pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)
+        return Sources(*(ours | theirs for ours, theirs in pairs))
 
 
 class Job(Frozen, array_like=True):

@@ -7,112 +7,121 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from importlib import import_module
-from typing import Protocol
 
 import msgspec
 
 from ..core.errors import SealedError, Unavailable, UsageError, describe
-from ..core.processes import FAMILY, end_group, end_tree
-from ..core.values import Json, encode
+from ..core.processes import WORKER_MARK, end_group, end_tree
 from . import wire
-from .link import JobChannel, Link
-from .sources import Watch
+from .link import JobChannel, PoolConnection
+from .service import Service, SharedService, import_member
+from .sources import SourceWatcher
 
-JobBatch = list[tuple[int, msgspec.Raw]]
-
-
-class Service(Protocol):
-    """What a worker does. A `shared` service has an async `do_async` as well, and its jobs run side by side.
-
-    Raising `Unavailable` gives a job up; raising `SealedError` ends the whole run.
-    """
-
-    shared: bool
-    info: Json
-
-    def do(self, job: msgspec.Raw, line: JobChannel) -> object: ...
-
-
-def resolve(name: str) -> Json:
-    """What `module:attribute` stands for."""
-    module, _, attribute = name.partition(":")
-    return getattr(import_module(module), attribute)
+_LONGEST_BATCH_SECONDS = 3 * wire.BATCH_SECONDS
 
 
 class Worker:
+    """Making one takes over the process's standard streams, and waits for the pool's `Setup`."""
+
     def __init__(self) -> None:
-        self.link = Link()
-        self.busy = True
-        self._batches: queue.SimpleQueue[JobBatch | None] = queue.SimpleQueue()
-        self.deliver: Callable[[JobBatch | None], object] = self._batches.put
-        self._setup = msgspec.json.decode(self.link.orders.readline(), type=wire.Setup)
-        self._watch = Watch(self._setup.root)
+        self._connection = PoolConnection()
+        self._setup = msgspec.json.decode(self._connection.incoming.readline(), type=wire.Setup)
+        self._watcher = SourceWatcher(self._setup.root)
+        self._loading = True
+        self._running_jobs = 0
+        self._batches: queue.SimpleQueue[wire.JobBatch | None] = queue.SimpleQueue()
+        self._deliver: Callable[[wire.JobBatch | None], object] = self._batches.put
 
     def run(self) -> None:
+        """Load the service and do jobs until the pool closes the pipe. An error is sent to the pool, not raised."""
         if self._setup.debug:
-            self.link.attach_terminal()
+            self._connection.attach_terminal()
         else:
-            self.link.capture_output()
-        threading.Thread(target=self._listen, daemon=True).start()
+            self._connection.capture_output()
+        threading.Thread(target=self._read_batches, daemon=True).start()
         try:
-            service = resolve(self._setup.service)(self._setup.options)
+            service = import_member(self._setup.service)(self._setup.options)
             if service.shared:
-                from .async_jobs import serve_shared
-
-                serve_shared(self, service)
+                self._serve_side_by_side(service)
             else:
-                self._serve(service)
+                self._serve_one_by_one(service)
         except BaseException as error:
-            self.abort(error)
+            self._report_fatal(error)
 
-    def ready(self, service: Service) -> None:
-        self.busy = False
-        self.finish(self.link.latest, wire.READY, wire.Ready(service.shared, service.info))
+    def _serve_one_by_one(self, service: Service) -> None:
+        self._report_ready(service)
+        while batch := self._batches.get():
+            cut_at = time.monotonic() + _LONGEST_BATCH_SECONDS
+            for position, (job_id, job) in enumerate(batch):
+                channel = self._connection.latest_job = JobChannel(self._connection, job_id)
+                if position and time.monotonic() > cut_at:
+                    channel.send(wire.BATCH_CUT)
+                    break
+                self._running_jobs += 1
+                self._connection.keep_capturing()
+                try:
+                    result = service.do(job, channel)
+                except Unavailable as outage:
+                    result = outage
+                self._report_result(channel, result)
 
-    def finish(self, line: JobChannel, tag: bytes, result: object) -> None:
-        if sources := self._watch.news():
-            line.send(wire.SOURCES, sources)
-        self.link.send(tag, line.ticket, encode(result))
+    def _serve_side_by_side(self, service: SharedService) -> None:
+        from .async_jobs import AsyncJobs  # asyncio is slow to import.
 
-    def abort(self, error: BaseException) -> None:
+        async def do(job: msgspec.Raw, channel: JobChannel) -> None:
+            self._running_jobs += 1
+            try:
+                result = await service.do_async(job, channel)
+            except Unavailable as outage:
+                result = outage
+            except BaseException as error:
+                self._report_fatal(error)
+                return
+            self._report_result(channel, result)
+
+        jobs = AsyncJobs(self._connection, do)
+        self._deliver = jobs.deliver
+        self._report_ready(service)
+        jobs.run()
+
+    def _report_ready(self, service: Service) -> None:
+        self._loading = False
+        self._send_after_sources(self._connection.latest_job, wire.READY, wire.Ready(service.shared, service.info))
+
+    def _report_result(self, channel: JobChannel, result: object) -> None:
+        self._running_jobs -= 1
+        if isinstance(result, Unavailable):
+            self._send_after_sources(channel, wire.UNAVAILABLE, str(result))
+        else:
+            self._send_after_sources(channel, wire.DONE, result)
+
+    def _send_after_sources(self, channel: JobChannel, tag: bytes, value: object) -> None:
+        if sources := self._watcher.take_new():
+            channel.send(wire.SOURCES, sources)
+        channel.send(tag, value)
+
+    def _report_fatal(self, error: BaseException) -> None:
         from ..core.secrets import Secrets
 
         known = error if isinstance(error, SealedError) else SealedError(f"a worker process broke: {describe(error)}")
         # Only this process knows the credentials that the agent loaded for itself.
-        self.link.latest.send(wire.FATAL, wire.Fatal(isinstance(error, UsageError), Secrets().hide(known.problems)))
+        problems = Secrets().hide(known.problems)
+        self._connection.latest_job.send(wire.FATAL, wire.Fatal(isinstance(error, UsageError), problems))
 
-    def _serve(self, service: Service) -> None:
-        self.ready(service)
-        while batch := self._batches.get():
-            enough = time.monotonic() + 3 * wire.BATCH_SECONDS
-            for ticket, job in batch:
-                line = self.link.latest = JobChannel(self.link, ticket)
-                if time.monotonic() > enough and ticket != batch[0][0]:
-                    line.send(wire.YIELD)
-                    break
-                self.busy = True
-                self.link.keep_capturing()
-                try:
-                    tag, result = wire.DONE, service.do(job, line)
-                except Unavailable as error:
-                    tag, result = wire.AWAY, str(error)
-                self.busy = False
-                self.finish(line, tag, result)
-
-    def _listen(self) -> None:
+    def _read_batches(self) -> None:
         """Pass batches on until the pool closes the pipe or dies. No process of ours or the agent's outlives that."""
-        decode = msgspec.json.Decoder(JobBatch).decode
-        for order in self.link.orders:
-            if order.endswith(b"\n"):
-                self.deliver(decode(order))
-        if not self.busy:
-            self.deliver(None)
+        decode = msgspec.json.Decoder(wire.JobBatch).decode
+        for message in self._connection.incoming:
+            if message.endswith(b"\n"):
+                self._deliver(decode(message))
+        if not self._loading and not self._running_jobs:
+            self._deliver(None)
             time.sleep(wire.EXIT_SECONDS)
-        end_tree(os.getpid(), os.environ.get(FAMILY))
+        end_tree(os.getpid(), os.environ.get(WORKER_MARK))
 
 
 def main() -> None:
+    """Turn this process into a worker."""
     # Registered first, so it runs after the agent's own exit handlers have flushed their telemetry.
     atexit.register(end_group, os.getpid())
     sys.argv[:] = ["sealed-worker"]

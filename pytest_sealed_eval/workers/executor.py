@@ -1,0 +1,26 @@
+"""What runs live trials: `LocalExecutor` on this machine, or `DaskExecutor` on a cluster."""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from ..core.record import Arm
+from .wire import Job, Sources
+
+EndedTrials = list[tuple[Arm, bytes]]
+"""The encoded records of trials that have just ended."""
+
+
+class Executor(Protocol):
+    """Runs trials of the agents that it was made with, each under the suite's time limit."""
+
+    outage: str | None
+    """Why trials were left out, if a provider or the cluster stayed away."""
+
+    def run(self, jobs: Sequence[tuple[Arm, Job]]) -> Iterator[EndedTrials]:
+        """Yield records as trials end. An outage that lasts, or a world that hangs, ends the run early."""
+
+    def sources(self, arm: Arm) -> Sources:
+        """The project's files that an agent has used so far. It is the same object until it has used another."""
+
+    def outages(self, arm: Arm) -> int:
+        """How often a trial of an agent has started over because its provider was away."""

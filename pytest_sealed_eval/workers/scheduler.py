@@ -1,0 +1,207 @@
+"""Which job goes to which worker, in what batches, and when to start more workers.
+
+Nothing here starts a process or reads a clock. The pool reports what happened and when, and carries out each `Plan`.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from .wire import BATCH_SECONDS
+
+_LARGEST_BATCH = 1024
+_BATCH_GROWTH = 8
+_SLOW_JOB_SECONDS = 0.0005
+_SLOW_BACKLOG_SECONDS = 0.5
+_LONG_RUN_SECONDS = 1.0
+_NEW_WORKERS_FOR_EACH = 3
+
+
+@dataclass(eq=False)
+class GroupState:
+    """The workers of one service, and the ids of the jobs that wait for them, in order."""
+
+    workers: list["WorkerState"] = field(default_factory=list)
+    waiting: deque[int] = field(default_factory=deque)
+    shared: bool = False
+    """Its jobs run side by side in one process."""
+    isolated: bool = False
+    """Its jobs could share a process, but each gets its own, because a crash could not be put down to one."""
+    batch_size: int = 1
+    slow_job_seconds: float = 0.0
+    """Seconds for one job of the last batch, or 0 if that was too quick to tell from the round trip."""
+    worked_seconds: float = 0.0
+
+
+@dataclass(eq=False)
+class WorkerState:
+    """One worker, with the ids of the jobs that it was sent and has not ended, oldest first."""
+
+    group: GroupState
+    ready: bool = False
+    retired: bool = False
+    """It gets no more jobs."""
+    jobs: dict[int, None] = field(default_factory=dict)
+    last_heard: float = 0.0
+    batch_started: float = 0.0
+    batch_ended_jobs: int = 0
+
+
+@dataclass
+class Plan:
+    """Job ids to send to workers, and workers to start. `blocked` says that a job lacks nothing but a worker."""
+
+    batches: list[tuple[WorkerState, list[int]]] = field(default_factory=list)
+    new_workers: list[WorkerState] = field(default_factory=list)
+    blocked: bool = False
+
+
+class Scheduler:
+    """Starts jobs in order, at most `concurrency` at a time over all groups. A batch counts as one job."""
+
+    def __init__(self, concurrency: int, cores: int) -> None:
+        self.concurrency = concurrency
+        self._cores = cores
+        self._groups: list[GroupState] = []
+        self._halted = False
+
+    def add_group(self, group: GroupState) -> WorkerState:
+        """Take on a group, and return its first worker, which is to be started."""
+        self._groups.append(group)
+        return self._add_worker(group)
+
+    def submit(self, groups: Sequence[GroupState]) -> None:
+        """Queue one job for each entry, which names its group. A job's id is its position."""
+        self._halted = False
+        for job_id, group in enumerate(groups):
+            group.waiting.append(job_id)
+
+    def halt(self) -> None:
+        """Drop the jobs that wait, and any that come back, until the next `submit`."""
+        self._halted = True
+        for group in self._groups:
+            group.waiting.clear()
+
+    def has_work(self) -> bool:
+        """Whether any job waits or is under way."""
+        return any(group.waiting or any(worker.jobs for worker in group.workers) for group in self._groups)
+
+    def plan(self, now: float) -> Plan:
+        """Give out jobs while there is room. The scheduler takes the plan as carried out."""
+        plan = Plan()
+        room = self.concurrency - self._running()
+        while room > 0 and (groups := [group for group in self._groups if group.waiting]):
+            group = min(groups, key=lambda group: group.waiting[0])
+            worker = _available_worker(group)
+            if worker is None:
+                plan.new_workers = [self._add_worker(group) for _ in range(self._workers_wanted(group, room, now))]
+                plan.blocked = True
+                break
+            size = min(_batch_size(group, room, alone=len(groups) == 1), len(group.waiting))
+            batch = [group.waiting.popleft() for _ in range(size)]
+            if not worker.jobs:
+                worker.last_heard = worker.batch_started = now
+                worker.batch_ended_jobs = 0
+            worker.jobs.update(dict.fromkeys(batch))
+            plan.batches.append((worker, batch))
+            room -= size if group.shared else 1
+        return plan
+
+    def on_ready(self, worker: WorkerState, *, can_share: bool) -> None:
+        """Note that a worker has loaded its service."""
+        worker.ready = True
+        worker.group.shared = can_share and not worker.group.isolated
+
+    def on_job_end(self, worker: WorkerState, job_id: int, now: float) -> None:
+        """Note that a job has given its result."""
+        del worker.jobs[job_id]
+        worker.batch_ended_jobs += 1
+        if not worker.jobs:
+            _learn_from_batch(worker, now)
+
+    def on_batch_cut(self, worker: WorkerState, now: float) -> None:
+        """Note that a worker has returned the rest of its batch, which was taking too long."""
+        self._requeue(worker)
+        _learn_from_batch(worker, now)
+
+    def on_exit(self, worker: WorkerState, lost_job: int | None) -> None:
+        """Forget a worker that has died. Its jobs wait again, except `lost_job`, which was at fault.
+
+        If it had jobs and none can be blamed, its group's jobs are isolated from now on.
+        """
+        group = worker.group
+        group.workers.remove(worker)
+        if lost_job is not None:
+            del worker.jobs[lost_job]
+        elif worker.jobs:
+            group.isolated, group.shared = True, False
+        self._requeue(worker)
+
+    def _requeue(self, worker: WorkerState) -> None:
+        if not self._halted:
+            worker.group.waiting.extendleft(reversed(worker.jobs))
+        worker.jobs.clear()
+
+    def _add_worker(self, group: GroupState) -> WorkerState:
+        worker = WorkerState(group)
+        group.workers.append(worker)
+        return worker
+
+    def _running(self) -> int:
+        running = 0
+        for group in self._groups:
+            held = [len(worker.jobs) for worker in group.workers if worker.jobs]
+            running += sum(held) if group.shared else len(held)
+        return running
+
+    def _workers_wanted(self, group: GroupState, room: int, now: float) -> int:
+        """A worker takes a while to start, so more come only for slow jobs, and in steps: one delay proves little."""
+        active = [worker for worker in group.workers if not worker.retired]
+        if not active:
+            return 1
+        if group.shared or not all(worker.ready for worker in active):
+            return 0
+        if _is_slow(group, active, now):
+            wanted = _NEW_WORKERS_FOR_EACH * len(active)
+        elif group.worked_seconds > _LONG_RUN_SECONDS:
+            # Quick jobs compute rather than wait, so they get the idle cores and no more.
+            idle_cores = max(self._cores - len(active), 0)
+            wanted = min(idle_cores, len(active))
+        else:
+            wanted = 0
+        return min(wanted, room, len(group.waiting))
+
+
+def _available_worker(group: GroupState) -> WorkerState | None:
+    for worker in group.workers:
+        if worker.ready and not worker.retired and (group.shared or not worker.jobs):
+            return worker
+    return None
+
+
+def _batch_size(group: GroupState, room: int, *, alone: bool) -> int:
+    if group.shared:
+        # Beside another group, jobs go one by one, so that they start in the order in which they were given.
+        return room if alone else 1
+    return 1 if group.isolated else group.batch_size
+
+
+def _is_slow(group: GroupState, active: Sequence[WorkerState], now: float) -> bool:
+    longest_silence = BATCH_SECONDS * (2 if group.batch_size == 1 else 10)
+    stalled = any(worker.jobs and now - worker.last_heard > longest_silence for worker in active)
+    backlog_seconds = group.slow_job_seconds * len(group.waiting)
+    return stalled or backlog_seconds > _SLOW_BACKLOG_SECONDS
+
+
+def _learn_from_batch(worker: WorkerState, now: float) -> None:
+    """Size the group's next batch to take about `BATCH_SECONDS`."""
+    group, jobs = worker.group, worker.batch_ended_jobs
+    if group.shared or not jobs:
+        return
+    seconds = now - worker.batch_started
+    job_seconds = max(seconds / jobs, 1e-6)
+    measurable = seconds > BATCH_SECONDS / 2 and job_seconds > _SLOW_JOB_SECONDS
+    group.slow_job_seconds = job_seconds if measurable else 0.0
+    group.worked_seconds += seconds
+    fitting = int(BATCH_SECONDS / job_seconds)
+    group.batch_size = max(1, min(fitting, _BATCH_GROWTH * jobs, _LARGEST_BATCH))

@@ -1,0 +1,173 @@
+"""The pool's decisions, played against simulated workers on a simulated clock."""
+
+import random
+from dataclasses import dataclass, field
+
+import pytest
+
+from pytest_sealed_eval.workers.scheduler import GroupState, Scheduler
+
+START_SECONDS = 0.05
+ROUND_TRIP_SECONDS = 0.0001
+TICK_SECONDS = 0.02
+
+
+@dataclass
+class History:
+    sent: list = field(default_factory=list)
+    batch_sizes: list = field(default_factory=list)
+    most_running: int = 0
+    seconds: float = 0.0
+
+
+def ready_group(scheduler, *, can_share=False):
+    group = GroupState()
+    scheduler.on_ready(scheduler.add_group(group), can_share=can_share)
+    return group
+
+
+def simulate(scheduler, jobs):
+    """Run `jobs`, each a group and a duration, to the end."""
+    history, now, events = History(), 0.0, []
+    groups = {group for group, _ in jobs}
+    scheduler.submit([group for group, _ in jobs])
+    while scheduler.has_work():
+        plan = scheduler.plan(now)
+        events += [(now + START_SECONDS, worker, None) for worker in plan.new_workers]
+        for worker, batch in plan.batches:
+            history.sent += batch
+            history.batch_sizes.append(len(batch))
+            started = now + ROUND_TRIP_SECONDS
+            for job_id in batch:
+                ends = started + jobs[job_id][1]
+                events.append((ends, worker, job_id))
+                started = started if worker.group.shared else ends
+        running = [len(each.jobs) if group.shared else bool(each.jobs) for group in groups for each in group.workers]
+        history.most_running = max(history.most_running, sum(running))
+
+        events.sort(key=lambda event: event[0])
+        now = min(events[0][0], now + TICK_SECONDS)
+        while events and events[0][0] <= now:
+            _, worker, job_id = events.pop(0)
+            worker.last_heard = now
+            if job_id is None:
+                scheduler.on_ready(worker, can_share=False)
+            else:
+                scheduler.on_job_end(worker, job_id, now)
+    history.seconds = now
+    return history
+
+
+def test_quick_jobs_travel_in_growing_batches_to_one_worker():
+    scheduler = Scheduler(concurrency=64, cores=8)
+    group = ready_group(scheduler)
+    history = simulate(scheduler, [(group, 0.00001)] * 2000)
+    assert history.batch_sizes[:5] == [1, 8, 64, 512, 1024]
+    assert len(group.workers) == 1
+
+
+@pytest.mark.parametrize("seconds", [0.01, 1])
+def test_slow_jobs_get_as_many_workers_as_concurrency_allows(seconds):
+    scheduler = Scheduler(concurrency=16, cores=2)
+    group = ready_group(scheduler)
+    history = simulate(scheduler, [(group, seconds)] * 200)
+    assert len(group.workers) == history.most_running == 16
+    assert history.seconds < 13 * seconds + 0.3
+
+
+def test_a_long_run_of_quick_jobs_gets_the_idle_cores_and_no_more():
+    scheduler = Scheduler(concurrency=64, cores=3)
+    group = ready_group(scheduler)
+    simulate(scheduler, [(group, 0.0004)] * 4000)
+    assert len(group.workers) == 3
+
+
+def test_no_worker_is_started_without_a_job_for_it():
+    scheduler = Scheduler(concurrency=64, cores=2)
+    group = ready_group(scheduler)
+    simulate(scheduler, [(group, 1)] * 3)
+    assert len(group.workers) == 3
+
+
+def test_shared_jobs_fill_one_worker():
+    scheduler = Scheduler(concurrency=8, cores=2)
+    group = ready_group(scheduler, can_share=True)
+    history = simulate(scheduler, [(group, 0.5)] * 20)
+    assert history.batch_sizes == [8, 8, 4]
+    assert len(group.workers) == 1
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_every_job_is_sent_once_in_its_groups_order_and_within_concurrency(seed):
+    chance = random.Random(seed)
+    scheduler = Scheduler(concurrency=chance.randint(1, 6), cores=2)
+    groups = [ready_group(scheduler, can_share=chance.random() < 0.5) for _ in range(2)]
+    jobs = [(chance.choice(groups), chance.choice([0.00001, 0.005, 0.1])) for _ in range(60)]
+    history = simulate(scheduler, jobs)
+    assert sorted(history.sent) == list(range(60))
+    assert history.most_running <= scheduler.concurrency
+    for group in groups:
+        sent = [job_id for job_id in history.sent if jobs[job_id][0] is group]
+        assert sent == sorted(sent)
+
+
+def test_two_groups_take_their_jobs_in_the_order_given():
+    scheduler = Scheduler(concurrency=4, cores=2)
+    first, second = (ready_group(scheduler, can_share=True) for _ in range(2))
+    scheduler.submit([first, second, second, first, first])
+    assert [batch for _, batch in scheduler.plan(0).batches] == [[0], [1], [2], [3]]
+
+
+@pytest.fixture
+def three_of_five_sent():
+    scheduler = Scheduler(concurrency=3, cores=2)
+    group = ready_group(scheduler, can_share=True)
+    scheduler.submit([group] * 5)
+    [(worker, _)] = scheduler.plan(0).batches
+    return scheduler, worker
+
+
+def batches_after_restart(scheduler):
+    [replacement] = scheduler.plan(1).new_workers
+    scheduler.on_ready(replacement, can_share=True)
+    return [batch for _, batch in scheduler.plan(1).batches]
+
+
+def test_a_dead_workers_other_jobs_start_again_first(three_of_five_sent):
+    scheduler, worker = three_of_five_sent
+    scheduler.on_exit(worker, lost_job=1)
+    assert batches_after_restart(scheduler) == [[0, 2, 3]]
+
+
+def test_after_a_crash_that_no_job_can_be_blamed_for_each_runs_alone(three_of_five_sent):
+    scheduler, worker = three_of_five_sent
+    scheduler.on_exit(worker, lost_job=None)
+    assert batches_after_restart(scheduler) == [[0]]
+
+
+def test_a_retired_worker_keeps_its_jobs_and_gets_no_more(three_of_five_sent):
+    scheduler, worker = three_of_five_sent
+    worker.retired = True
+    scheduler.on_job_end(worker, 0, 1)
+    assert batches_after_restart(scheduler) == [[3]]
+    assert list(worker.jobs) == [1, 2]
+
+
+def test_a_halt_drops_the_jobs_that_wait_or_come_back(three_of_five_sent):
+    scheduler, worker = three_of_five_sent
+    scheduler.halt()
+    assert scheduler.has_work()
+    scheduler.on_exit(worker, lost_job=0)
+    assert not scheduler.has_work()
+
+
+def test_the_rest_of_a_batch_that_turned_slow_goes_one_by_one():
+    scheduler = Scheduler(concurrency=1, cores=1)
+    group = ready_group(scheduler)
+    scheduler.submit([group] * 20)
+    [(worker, _)] = scheduler.plan(0).batches
+    scheduler.on_job_end(worker, 0, 0.0001)
+    assert scheduler.plan(0.0001).batches == [(worker, list(range(1, 9)))]
+    scheduler.on_job_end(worker, 1, 1)
+    scheduler.on_batch_cut(worker, 1)
+    assert scheduler.plan(1).batches == [(worker, [2])]
