@@ -18,6 +18,7 @@ from .console import positive, suites_in
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `sealed add`."""
     parser.add_argument("suite", type=Path, help="the suite to add to")
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--from", dest="file", type=Path, metavar="FILE", help="rows of input, draft, sent and reason")
@@ -31,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Append the corrections to the suite's files of added cases and near misses, and say what was added."""
     folder, *others = suites_in(arguments.suite)
     if others:
         raise UsageError(Problem(f"{arguments.suite} holds several suites", advice=f"Name one, such as {folder}."))
@@ -47,8 +49,9 @@ def run(arguments: argparse.Namespace) -> int:
         print("Nothing was added: the suite has all of this already.")
         return 0
     for key, each in rows.items():
-        noun, ids = "case" if key == "cases" else "near miss", [row.get("id") or row["case"] for row in each]
-        lines.append(f"Added {count(len(each), noun)} to {folder / ADDED[key]}: {some(list(dict.fromkeys(ids)))}")
+        noun = "case" if key == "cases" else "near miss"
+        ids = dict.fromkeys(row.get("id") or row["case"] for row in each)
+        lines.append(f"Added {count(len(each), noun)} to {folder / ADDED[key]}: {some(list(ids))}")
     print(printable("\n".join([*lines, f'next: sealed seal {quote(str(folder))} -m "why"'])))
     return 0
 

@@ -15,6 +15,7 @@ from ..suite.snapshot import Snapshot, take
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `sealed check`."""
     parser.add_argument(
         "paths",
         nargs="*",
@@ -26,6 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Say of each suite whether it matches its lock. The exit code is 0 only if all do."""
     # A pre-commit hook passes every staged file, so files outside any suite are no mistake. An empty folder is.
     for path in arguments.paths:
         if path.is_dir() and not find_suites([path]):

@@ -10,6 +10,7 @@ from .authoring.scaffold import NewSuite, write_suite
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `sealed init`."""
     parser.add_argument("folder", type=Path, metavar="DIR", help="the folder of the new suite")
     kinds = ("answers", "tools", "workspace", "judge", "interview")
     parser.add_argument("--template", choices=kinds, default="answers", help="the kind of suite (default: answers)")
@@ -21,12 +22,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Write the new suite, and print its files and the commands to run next."""
     folder = Path(os.path.normpath(arguments.folder))
-    world_class = NewSuite(
+    new_suite = NewSuite(
         folder, arguments.template, arguments.agent, arguments.file, arguments.input, arguments.expected
     )
-    written, notes = write_suite(world_class)
-    lines = ["Wrote", *(f"  {path}" for path in written), *([""] if notes else []), *notes, ""]
+    written, notes = write_suite(new_suite)
+    lines = ["Wrote", *(f"  {path}" for path in written), ""]
+    if notes:
+        lines += [*notes, ""]
     lines += [
         f'next: sealed seal {quote(str(folder))} -m "first version"',
         f"      pytest --sealed {quote(str(folder))}",

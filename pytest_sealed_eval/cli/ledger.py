@@ -13,6 +13,7 @@ from ..evidence.predictions.track_record import SPOT_CHECKED, UNATTENDED
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `sealed ledger`."""
     actions = parser.add_subparsers(required=True, metavar="ACTION")
 
     def add_action(name: str, act: Callable[[Ledger, argparse.Namespace], str]) -> argparse.ArgumentParser:
@@ -51,6 +52,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Carry out the chosen action, and print its result."""
     print(printable(arguments.act(Ledger(arguments.ledger), arguments)))
     return 0
 

@@ -8,42 +8,51 @@ from textwrap import dedent
 from ..core.errors import Invalid
 from ..core.text import one_line
 from ..evidence.seal_usage import wear
-from ..reports import terminal, verdict
-from ..reports.blocks import Note, Table, out_of
+from ..reports.blocks import Note, Table, out_of, positions
+from ..reports.sections import verdict
+from ..reports.text_page import TextPage, screen
 from ..runs.ledger.location import find_ledger
 from ..runs.store import Run, Store
 from .console import positive
 
 _HEADER = ("run", "suite", "verdict", "candidate", "baseline", "agent")
+_MARKED = ("refused", "invalid", "damaged")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `sealed log`."""
     parser.add_argument("--suite", metavar="NAME", help="list only the runs of this suite")
     parser.add_argument("--limit", type=positive, default=20, metavar="N", help="list at most this many (default: 20)")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """List the stored runs, newest first, and how much each suite's latest seal has been used."""
     runs = Store.nearest(Path.cwd()).runs(arguments.suite)
     rows = tuple(map(_row, islice(runs, arguments.limit)))
-    page = terminal.Page(*terminal.screen())
+    page = TextPage(*screen())
     if rows:
-        marked = tuple(position for position, row in enumerate(rows) if row[2] in ("refused", "invalid", "damaged"))
-        page.add([Table(_HEADER, rows, "lllrrl", marked)])
-        page.add([Note("Older runs are left out; --limit=N lists more.", "quiet")] if next(runs, None) else [])
+        verdicts = (row[_HEADER.index("verdict")] for row in rows)
+        page.add([Table(_HEADER, rows, "lllrrl", positions(word in _MARKED for word in verdicts))])
+        if next(runs, None):
+            page.add([Note("Older runs are left out; --limit=N lists more.", "quiet")])
     else:
         of_suite = f" of the suite {arguments.suite!r}" if arguments.suite else ""
         page.add([Note(f"There is no stored run{of_suite} here. Start one with: pytest --sealed")])
     # The runs are printed first, so that a ledger that fails its check does not hide them.
     print(dedent(str(page)), flush=True)
+    _print_seal_usage(arguments.suite)
+    return 0
+
+
+def _print_seal_usage(suite: str | None) -> None:
     newest: dict[str, Note] = {}
     for seal in wear(find_ledger(Path.cwd())):
-        if arguments.suite in (None, seal.suite):
+        if suite in (None, seal.suite):
             newest.setdefault(seal.suite, Note(f"{seal.suite} {seal.version or 'unsealed'}: {seal}."))
     if newest:
-        page = terminal.Page(*terminal.screen())
+        page = TextPage(*screen())
         page.add(newest.values())
         print(f"\n{page}")
-    return 0
 
 
 def _row(run: Run) -> tuple[str, ...]:

@@ -1,16 +1,21 @@
-"""Finds the command that was asked for, and imports no other."""
+"""Finds the command that was asked for, and imports no other.
+
+A command is a line in `COMMANDS` and a module of that name, with `configure(parser)` and `run(arguments)`.
+"""
 
 import argparse
 import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
 from ..core.errors import SealedError, UsageError
 from ..core.memory import rare_collections
 from ..core.text import printable
+from ..reports.wrapping import wrap
 
-_COMMANDS = {
+COMMANDS = {
     "init": "write a small suite and an agent to start from",
     "seal": "calibrate and audit a suite, then write its lock",
     "check": "compare a suite's bytes with its lock",
@@ -26,11 +31,30 @@ _COMMANDS = {
 _INVALID, _USAGE, _INTERRUPTED = 11, 4, 130
 
 
+class _HelpFormatter(argparse.HelpFormatter):
+    """argparse's own wrapping breaks commands, and options and file names at their hyphens."""
+
+    def _split_lines(self, text: str, width: int) -> list[str]:
+        return wrap(text, width)
+
+    def _fill_text(self, text: str, width: int, indent: str) -> str:
+        return "\n".join(wrap(text, width, indent, indent))
+
+
+class _Parser(argparse.ArgumentParser):
+    """Subparsers take their parent's class, but not its formatter."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.formatter_class = _HelpFormatter
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run `sealed` with these arguments, by default those of the process, and return its exit code."""
     words = list(sys.argv[1:] if argv is None else argv)
-    parser = argparse.ArgumentParser(prog="sealed", description="Sealed eval suites. Run them with: pytest --sealed")
+    parser = _Parser(prog="sealed", description="Sealed eval suites. Run them with: pytest --sealed")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for name, summary in _COMMANDS.items():
+    for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if words[:1] == [name]:
             module = import_module(f"{__package__}.{name}")

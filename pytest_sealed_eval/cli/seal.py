@@ -13,6 +13,7 @@ from .console import add_concurrency, add_suite_argument, progress_for, rendered
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `sealed seal`."""
     add_suite_argument(parser)
     add_concurrency(parser)
     parser.add_argument("-m", "--message", required=True, metavar="WHY", help="the reason, for the suite's history")
@@ -20,6 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Seal each suite that is sound, and say what changed. The exit code is 0 only if all were sealed."""
     if not arguments.message.strip():
         raise UsageError('the history needs a reason: -m "why"')
     status = 0
@@ -29,9 +31,9 @@ def run(arguments: argparse.Namespace) -> int:
         if sealed.lock is None:
             status = EXIT_CODES["invalid"]
         else:
-            examined, _, following = text.rpartition("\n")
+            report_text, _, next_command = text.rpartition("\n")
             summary = printable("\n".join(_summary(sealed.report.name, sealed.lock, sealed.parents)))
-            text = f"{examined.rstrip()}\n\n{summary}\n{following}"
+            text = f"{report_text.rstrip()}\n\n{summary}\n{next_command}"
         print(text)
     return status
 
@@ -44,9 +46,19 @@ def _summary(name: str, lock: Lock, parents: tuple[Lock, ...]) -> Iterator[str]:
     yield f"Sealed {name} {lock.version}" + (f", a {latest.bump} bump." if latest.bump else ".")
     yield from (f"  {change}" for change in latest.changes if change not in latest.loosened)
     yield from (f"  loosened: {loosening}" for loosening in latest.loosened)
+    if parents:
+        yield from _degenerate_gains(lock, parents)
+
+
+def _degenerate_gains(lock: Lock, parents: tuple[Lock, ...]) -> Iterator[str]:
     has_hold = any(entry.stance == "hold" for entry in lock.cases.values())
-    for degenerate in (name for name in lock.degenerates if parents and (has_hold or name not in UPPER_BOUNDS)):
-        before = {case for each in parents for case, entry in each.cases.items() if degenerate in entry.passes}
-        gained = [case for case, entry in lock.cases.items() if degenerate in entry.passes and case not in before]
-        if gained:
+    for degenerate in lock.degenerates:
+        if degenerate in UPPER_BOUNDS and not has_hold:
+            continue
+        before = {case for parent in parents for case in _passed_by(degenerate, parent)}
+        if gained := [case for case in _passed_by(degenerate, lock) if case not in before]:
             yield f"  {degenerate} now passes {count(len(gained), 'more case')}: {some(gained)}"
+
+
+def _passed_by(degenerate: str, lock: Lock) -> list[str]:
+    return [case for case, entry in lock.cases.items() if degenerate in entry.passes]

@@ -16,6 +16,7 @@ from .console import add_concurrency, positive, progress_for, suites_in
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `sealed why`."""
     add = parser.add_argument
     add("case", nargs="?", metavar="CASE", help="a case's id (default: the whole suite, against another version)")
     add("--suite", type=Path, default=Path(), metavar="PATH", help="the suite's folder (default: search from here)")
@@ -30,6 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Print the attribution. The exit code is that of an undecided run if it is unresolved, and else 0."""
     question = Question(
         arguments.case,
         _sources(arguments),
@@ -38,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.trials,
         arguments.concurrency,
     )
-    loaded = _loaded(arguments.suite, question.case)
+    loaded = _find_suite(arguments.suite, question.case)
     progress = progress_for(Path(loaded.report.path))
     try:
         answer = inquire(loaded, question, progress, dry_run=arguments.dry_run)
@@ -56,22 +58,28 @@ def run(arguments: argparse.Namespace) -> int:
 def _sources(arguments: argparse.Namespace) -> dict[Part, str]:
     if arguments.against and Path(arguments.against).is_file():
         raise UsageError(Problem("--against takes a whole suite", advice="For one file, use --world or --verifier."))
-    sources = {part: source for part in get_args(Part) if (source := getattr(arguments, part) or arguments.against)}
+    named = {part: getattr(arguments, part) or arguments.against for part in get_args(Part)}
+    sources = {part: source for part, source in named.items() if source}
     if arguments.case is None and (not sources or arguments.baseline):
         advice = "Use `sealed why CASE`, or `sealed why --against=git:REF`."
         raise UsageError(Problem("without a case, it compares two versions of a suite on one agent", advice=advice))
     return sources
 
 
-def _loaded(path: Path, case: str | None) -> LoadedSuite:
+def _case_ids(loaded: LoadedSuite) -> list[str]:
+    return [case.id for case in loaded.suite.cases] if loaded.suite else []
+
+
+def _find_suite(path: Path, case: str | None) -> LoadedSuite:
+    """The one suite that has the case, or else one that could not be read and so might have it."""
     suites = [open_suite(folder) for folder in suites_in(path)]
-    ids = [[each.id for each in loaded.suite.cases] if loaded.suite else [] for loaded in suites]
-    fitting = [loaded for loaded, its in zip(suites, ids, strict=True) if case is None or case in its]
+    fitting = [loaded for loaded in suites if case is None or case in _case_ids(loaded)]
     if len(fitting) > 1:
         paths = some([each.report.path for each in fitting])
         raise UsageError(Problem(f"this could mean several suites: {paths}", advice="Name one with --suite=PATH."))
-    if found := fitting or [each for each in suites if each.suite is None]:
+    unreadable = [loaded for loaded in suites if loaded.suite is None]
+    if found := fitting or unreadable:
         return found[0]
-    known = [name for its in ids for name in its]
+    known = [name for loaded in suites for name in _case_ids(loaded)]
     advice = did_you_mean(case or "", known) or f"The cases are: {some(known)}. A folder goes in --suite=PATH."
     raise UsageError(Problem(f"no suite in {path} has the case {case!r}", advice=advice))

@@ -18,14 +18,19 @@ def one_line(text: str, width: int = 100) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
+    """A number with its noun, in the plural unless it is 1."""
+    if number == 1:
+        return f"1 {noun}"
+    ending = "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{ending}"
 
 
 def percent(share: float) -> str:
     """A share as a percentage that is 0 or 100 only if the share is."""
     share = round(share, 9)
     if 0 < share < 0.005 or 0.995 <= share < 1:
-        return f"{min(max(share, 0.001), 0.999):.1%}"
+        off_the_ends = min(max(share, 0.001), 0.999)
+        return f"{off_the_ends:.1%}"
     return f"{share:.0%}"
 
 

@@ -13,7 +13,7 @@ from ..core.errors import SealedError, describe
 from ..core.files import MARKER, relative
 from ..core.text import printable
 from ..reports import terminal
-from ..reports.files import FORMATS, write_report
+from ..reports.formats import FORMATS
 from ..runs.report import Report
 from ..runs.store import Store
 from .outcomes import GateOutcome
@@ -46,8 +46,8 @@ def write_files(config: pytest.Config, outcomes: Mapping[str, GateOutcome]) -> b
     written = True
     for kind, path in _files(config):
         try:
-            runs = [store.find(report.run) for report in reports if report.run and kind == "html"]
-            write_report(kind, path, reports, runs)
+            runs = (store.find(report.run) for report in reports if report.run)
+            FORMATS[kind].write(path, reports, runs)
         except SealedError as error:
             print(f"\nERROR: --sealed-{kind}: {printable(str(error))}", file=sys.stderr)
             written = False

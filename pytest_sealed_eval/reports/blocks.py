@@ -1,10 +1,13 @@
 """The few shapes in which reports say things, whatever the format. They hold raw text, and each format escapes it."""
 
+from collections.abc import Iterable, Iterator, Sized
 from typing import Literal
 
+from ..core.text import count
 from ..core.values import Frozen
 
 Tone = Literal["plain", "strong", "quiet", "warning", "bad"]
+_ROOM_FOR_NOTICE = 40
 
 
 class Note(Frozen):
@@ -37,15 +40,31 @@ class Table(Frozen):
 Block = Note | Panel | Table
 
 
+def positions(flags: Iterable[bool]) -> tuple[int, ...]:
+    """The positions of the true flags, for the `marked` of a panel or a table."""
+    return tuple(position for position, flag in enumerate(flags) if flag)
+
+
+def more(everything: Sized, shown: int, noun: str) -> Iterator[Note]:
+    """A note that says how many of `everything` were left out, if any were."""
+    left_out = len(everything) - shown
+    if left_out > 0:
+        yield Note(f"... and {count(left_out, 'more ' + noun)}.", "quiet")
+
+
 def clip(text: str, most: int) -> str:
-    """The start and the end of a text that has more than `most` characters."""
-    if len(text) <= most + 40:
+    """The start and the end of a text that has more than `most` characters, with a notice between them."""
+    if len(text) <= most + _ROOM_FOR_NOTICE:
         return text
-    return f"{text[: most - most // 4]} [{len(text) - most:,} characters left out] {text[-(most // 4) :]}"
+    from_end = most // 4
+    return f"{text[: most - from_end]} [{len(text) - most:,} characters left out] {text[-from_end:]}"
 
 
 def out_of(passed: float, cases: int) -> str:
     """A sum of pass rates over its cases. It is shown as a whole number only if it is one."""
     passed = round(passed, 9)
     whole = int(passed)
-    return f"{whole:,}/{cases:,}" if passed == whole else f"{whole + min(max(passed - whole, 0.1), 0.9):,.1f}/{cases:,}"
+    if passed == whole:
+        return f"{whole:,}/{cases:,}"
+    fraction = min(max(passed - whole, 0.1), 0.9)
+    return f"{whole + fraction:,.1f}/{cases:,}"

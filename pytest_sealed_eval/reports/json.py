@@ -8,8 +8,9 @@ import msgspec
 from ..calibration.types import Calibration
 from ..core.record import ARMS
 from ..core.values import Json
+from ..gate.decision import Decision
 from ..runs.report import ArmTotals, Report, Slice, Summary
-from .notes import all_findings
+from .sections.notes import all_findings
 
 FORMAT = 1
 
@@ -29,7 +30,7 @@ def _fields(value: object) -> Json:
 
 
 def _suite(report: Report) -> Json:
-    readings, decision = report.summary or Summary({}), report.decision
+    summary = report.summary or Summary({})
     candidate, baseline = (report.arms.get(arm, ArmTotals("")) for arm in ARMS)
     return {
         "name": report.name,
@@ -49,30 +50,32 @@ def _suite(report: Report) -> Json:
             "reused": candidate.reused + baseline.reused,
         },
         "agents": report.arms,
-        "slices": {name: _slice(figures) for name, figures in readings.slices.items()},
+        "slices": {name: _slice(figures) for name, figures in summary.slices.items()},
         "intervals": {
             name: {arm: (score.low, score.high) for arm, score in figures.scores.items()}
-            for name, figures in readings.slices.items()
+            for name, figures in summary.slices.items()
         },
-        "gate": decision
-        and {
-            "checks": decision.criteria,
-            "blamed": decision.blamed,
-            "improved": decision.improved,
-            "waived": decision.waived,
-        },
-        "consistency": readings.consistency,
-        "effort": readings.usage,
-        "breakdown": readings.breakdown,
+        "gate": _gate(report.decision) if report.decision else None,
+        "consistency": summary.consistency,
+        "effort": summary.usage,
+        "breakdown": summary.breakdown,
         "findings": all_findings(report),
         "known_gaps": report.known_gaps,
         "history": report.history,
         "since_baseline": [entry.version for entry in report.since_baseline],
         "cases": {
-            case: {"candidate": result.candidate, "baseline": result.baseline}
-            for case, result in readings.cases.items()
+            case: {"candidate": result.candidate, "baseline": result.baseline} for case, result in summary.cases.items()
         },
-        "failures": {case: result.reason for case, result in readings.cases.items() if result.reason},
+        "failures": {case: result.reason for case, result in summary.cases.items() if result.reason},
+    }
+
+
+def _gate(decision: Decision) -> Json:
+    return {
+        "checks": decision.criteria,
+        "blamed": decision.blamed,
+        "improved": decision.improved,
+        "waived": decision.waived,
     }
 
 
@@ -80,8 +83,10 @@ def _slice(figures: Slice) -> Json:
     if not figures.scores:
         return {"cases": figures.cases}
     passed = {arm: _number(score.passed) for arm, score in figures.scores.items()}
-    flips = {key: figures.flips and getattr(figures.flips, key) for key in ("won", "lost", "p")}
-    return {"cases": figures.cases, "candidate": None, "baseline": None, **passed, **flips}
+    cells: dict[str, Json] = {"cases": figures.cases, **dict.fromkeys(("candidate", "baseline", "won", "lost", "p"))}
+    if flips := figures.flips:
+        cells |= {"won": flips.won, "lost": flips.lost, "p": flips.p}
+    return {**cells, **passed}
 
 
 def _number(value: float) -> float:

@@ -7,13 +7,14 @@ from textwrap import dedent
 
 from ..core.text import count, one_line, printable
 from ..runs.report import Report
-from . import figures, notes, verdict
 from .blocks import Block, Note, Panel, Table, clip
-from .terminal import Page, tabulated
+from .sections import degenerates, notes, registry, slices, verdict
+from .text_page import TextPage, tabulated
 
 MOST_BYTES = 60_000
 """GitHub takes 65,536 characters in a comment and 1 MiB in a job summary. The rest is left for the user's own words."""
 
+_CLOSING_BYTES = 200
 _SIGNS = {"released": "✅", "sound": "✅", "refused": "❌", "invalid": "⛔", "undecided": "⚠️"}
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.I)
 _LIST_MARKER = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[-+]))")
@@ -25,20 +26,27 @@ def render(reports: Sequence[Report]) -> str:
     """The worst verdict first, in as much detail as fits in `MOST_BYTES`."""
     ordered = verdict.worst_first(reports)
     for most in (20, 5, 2):
-        if len(parts := _fitting(_suite(report, most) for report in ordered)) == len(ordered):
+        parts = _fitting(_suite(report, most) for report in ordered)
+        if len(parts) == len(ordered):
             return "\n\n".join(parts) + "\n"
-    parts = _fitting(
-        (_title(report), *_blocks(islice(verdict.cause(report, 1), 1)), *_next(report)) for report in ordered
-    )
-    rest = f" and {count(len(ordered) - len(parts), 'suite')}" if len(parts) < len(ordered) else ""
+    parts = _fitting(map(_outline, ordered))
+    left_out = len(ordered) - len(parts)
+    rest = f" and {count(left_out, 'suite')}" if left_out else ""
     return "\n\n".join((*parts, f"The details{rest} did not fit here. For all of it, run `sealed report`.\n"))
+
+
+def _outline(report: Report) -> Iterator[str]:
+    yield _title(report)
+    yield from _blocks(islice(verdict.cause(report, 1), 1))
+    yield from _next(report)
 
 
 def _fitting(suites: Iterable[Iterable[str]]) -> list[str]:
     """The first suites that fit, each whole, with room for a closing line."""
-    parts, size = [], 200
+    parts, size = [], _CLOSING_BYTES
     for part in map("\n\n".join, suites):
-        if (size := size + len(part.encode()) + 2) > MOST_BYTES:
+        size += len(part.encode()) + len("\n\n")
+        if size > MOST_BYTES:
             break
         parts.append(part)
     return parts
@@ -49,25 +57,19 @@ def _suite(report: Report, most: int) -> Iterator[str]:
     yield from _blocks(
         chain(
             verdict.cause(report, most),
-            verdict.exhibits(report, min(most, 3)),
-            figures.slices(report, min(most, 10)),
-            figures.comparison(report),
+            verdict.failed_trials(report, min(most, 3)),
+            slices.table(report, min(most, 10)),
+            slices.comparison(report),
             notes.since_baseline(report, most),
             notes.caveats(report),
-            notes.degenerates(report, 2),
+            degenerates.remarks(report, 2),
             notes.findings(report, min(most, 5)),
-        )
+        ),
+        paths=list(verdict.named_paths(report)),
     )
-    folded = {
-        "Gate checks": figures.gate_checks(report, most),
-        "Where runs go wrong": figures.breakdown(report, most),
-        "Trials and cost": chain(figures.spending(report), figures.consistency(report), figures.effort(report)),
-        "Degenerate agents": notes.matrix(report, min(most, 8)),
-        "Calibration": notes.calibration_in_full(report, min(most, 5)),
-    }
-    for title, blocks in folded.items():
-        if body := "\n\n".join(_blocks(blocks)):
-            yield f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
+    for section in registry.SECTIONS:
+        if body := "\n\n".join(_blocks(section.blocks(report, most))):
+            yield f"<details><summary>{_text(section.title)}</summary>\n\n{body}\n\n</details>"
     yield from _next(report)
 
 
@@ -81,7 +83,7 @@ def _next(report: Report) -> Iterator[str]:
         yield f"Next:\n\n{_fenced(one_line(report.next, 2000), 'sh')}"
 
 
-def _blocks(blocks: Iterable[Block]) -> Iterator[str]:
+def _blocks(blocks: Iterable[Block], paths: Sequence[str] = ()) -> Iterator[str]:
     for block in blocks:
         match block:
             case Note():
@@ -90,22 +92,31 @@ def _blocks(blocks: Iterable[Block]) -> Iterator[str]:
                 if block.code:
                     yield _fenced(clip(printable(block.code), 2000), "yaml")
             case Panel():
-                page = Page(110)
+                page = TextPage(110, paths=paths)
                 page.add([block])
                 yield _fenced(dedent(str(page)), "text")
             case Table():
-                rows = [[_text(cell) for cell in row] for row in block.rows]
-                for position in block.marked:
-                    rows[position][0] = f"<strong>{rows[position][0]}</strong>"
-                yield tabulated(Table(tuple(map(_text, block.header)), tuple(map(tuple, rows)), block.align), "pipe")
+                yield _table(block)
+
+
+def _table(table: Table) -> str:
+    rows = [[_text(cell) for cell in row] for row in table.rows]
+    for position in table.marked:
+        rows[position][0] = f"<strong>{rows[position][0]}</strong>"
+    header = tuple(map(_text, table.header))
+    return tabulated(Table(header, tuple(map(tuple, rows)), table.align), "pipe")
 
 
 def _text(text: str) -> str:
     """Text that reads as it was written: no markup, link, mention or line of its own."""
-    lines = (_SHORTHAND.sub("\\g<0>\u2060", line.strip()) for line in printable(clip(text, 1500)).strip().split("\n"))
-    return _LIST_MARKER.sub(r"\1\\", "<br>".join(_MARKUP.sub(r"\\\g<0>", line) for line in lines))
+    lines = []
+    for line in printable(clip(text, 1500)).strip().split("\n"):
+        without_shorthand = _SHORTHAND.sub("\\g<0>\u2060", line.strip())
+        lines.append(_MARKUP.sub(r"\\\g<0>", without_shorthand))
+    return _LIST_MARKER.sub(r"\1\\", "<br>".join(lines))
 
 
 def _fenced(text: str, language: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    longest_inside = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * max(3, longest_inside + 1)
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"

@@ -1,48 +1,56 @@
 """Track records, as terminal text."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ..core.text import count, one_line, percent
 from ..evidence.predictions.track_record import TrackRecord
 from .blocks import Table
-from .terminal import tabulated
+from .text_page import tabulated
 
 _MOST_OVERDUE = 20
 
 
 def render(by: str, records: Sequence[TrackRecord]) -> str:
-    return "\n".join([_table(by, records), *_notes(records)])
-
-
-def _table(by: str, records: Sequence[TrackRecord]) -> str:
-    rows = tuple(
-        (
-            each.name or f"(no {by})",
-            *(f"{number:,}" for number in (each.predictions, each.held, each.missed, each.void, len(each.overdue))),
-            "-" if each.hit_rate is None else percent(each.hit_rate),
-            f"{math.floor(each.lower * 1000) / 1000:.1%}",
-            "-" if each.brier is None else f"{each.brier:.3f}",
-            each.band,
-        )
-        for each in records
-    )
+    """A table with a row for each step or tag, as `by` says, and then what is backdated, corrected or overdue."""
     header = (by, "made", "held", "missed", "void", "overdue", "hit rate", "at least", "Brier", "autonomy")
-    return tabulated(Table(header, rows, "lrrrrrrrrl"), "plain")
+    rows = tuple(_row(by, record) for record in records)
+    table = tabulated(Table(header, rows, "lrrrrrrrrl"), "plain")
+    notes = [*_late_entries(records), *_overdue(records)]
+    return "\n".join([table, "", *notes]) if notes else table
 
 
-def _notes(records: Sequence[TrackRecord]) -> list[str]:
-    lines = [
-        f"{one_line(each.name) or '(none)'}: {number:,} of {count(each.predictions, 'prediction')} {what}"
-        for each in records
-        for number, what in ((each.backdated, "entered after the outcome"), (each.corrected, "corrected"))
-        if number
-    ]
-    overdue = sorted({each for record in records for each in record.overdue}, key=lambda each: (each.due, each.id))
-    if overdue:
-        lines.append(f"{len(overdue):,} overdue, counted as missed in `at least` until settled:")
-        lines += (f"  {each.due}  {one_line(each.id)}  {one_line(each.claim, 70)}" for each in overdue[:_MOST_OVERDUE])
-        if len(overdue) > _MOST_OVERDUE:
-            lines.append(f"  and {len(overdue) - _MOST_OVERDUE:,} more (see --json)")
-        lines.append("next: sealed ledger settle ID held|missed|void")
-    return ["", *lines] if lines else []
+def _row(by: str, record: TrackRecord) -> tuple[str, ...]:
+    counts = (record.predictions, record.held, record.missed, record.void, len(record.overdue))
+    # Rounded down, so that a bound never seems to reach a threshold that it misses.
+    lower = math.floor(record.lower * 1000) / 1000
+    return (
+        record.name or f"(no {by})",
+        *(f"{number:,}" for number in counts),
+        "-" if record.hit_rate is None else percent(record.hit_rate),
+        f"{lower:.1%}",
+        "-" if record.brier is None else f"{record.brier:.3f}",
+        record.band,
+    )
+
+
+def _late_entries(records: Sequence[TrackRecord]) -> Iterator[str]:
+    for record in records:
+        name, total = one_line(record.name) or "(none)", count(record.predictions, "prediction")
+        if record.backdated:
+            yield f"{name}: {record.backdated:,} of {total} entered after the outcome"
+        if record.corrected:
+            yield f"{name}: {record.corrected:,} of {total} corrected"
+
+
+def _overdue(records: Sequence[TrackRecord]) -> Iterator[str]:
+    distinct = {prediction for record in records for prediction in record.overdue}
+    overdue = sorted(distinct, key=lambda prediction: (prediction.due, prediction.id))
+    if not overdue:
+        return
+    yield f"{len(overdue):,} overdue, counted as missed in `at least` until settled:"
+    for prediction in overdue[:_MOST_OVERDUE]:
+        yield f"  {prediction.due}  {one_line(prediction.id)}  {one_line(prediction.claim, 70)}"
+    if len(overdue) > _MOST_OVERDUE:
+        yield f"  and {len(overdue) - _MOST_OVERDUE:,} more (see --json)"
+    yield "next: sealed ledger settle ID held|missed|void"

@@ -1,43 +1,103 @@
-"""One stored trial, step by step, in the words that `sealed show` and the HTML report use."""
+"""Stored trials, step by step, in the words that `sealed show` and the HTML report use."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from shlex import quote
 from textwrap import indent
 
-from ..core.record import Arm, Grade, Record, Step
+from ..core.errors import Problem, UsageError
+from ..core.record import ARMS, Arm, Grade, Record, Step
 from ..core.state import Change, diff
-from ..core.text import count
+from ..core.text import count, some
 from ..core.values import Json, as_text
-from ..runs.report import Summary
+from ..runs.report import CaseResult, Summary
+from ..runs.store import Run
 from ..runs.summary.failed_trials import call
 from .blocks import Panel, clip
-from .figures import money, seconds
+from .sections import verdict
+from .sections.usage import money, seconds
+
+_CHARACTERS_PER_ITEM = 20
+"""A limit on the characters of a value also limits a list of steps, changes or files, to one for this many."""
+
+
+def case_panels(run: Run, case: str, number: int | None, most: int) -> Iterator[Panel]:
+    """A case, then each arm's trial `number` (from 1), with values cut to `most` characters.
+
+    With no number, it takes a trial that the candidate failed and one that the baseline passed, where there are such.
+    Raises `UsageError` if neither arm has the trial.
+    """
+    report, grades, header = run.report(), run.grades(), run.header
+    summary = report.summary if report and report.summary else Summary({})
+    result = summary.cases.get(case, CaseResult())
+    outcomes = dict(zip(ARMS, (result.candidate, result.baseline), strict=True))
+    records: dict[Arm, Record] = {}
+    for arm in ARMS:
+        wanted = _default_trial(arm, outcomes[arm]) if number is None else number - 1
+        matching = (each for each in run.records(arm) if each.case == case and each.trial == wanted)
+        if record := next(matching, None):
+            records[arm] = record
+    if not records:
+        advice = f"See its trials with: sealed show {quote(case)}"
+        raise UsageError(Problem(f"run {header.id} has no trial {number or 1} of the case {case!r}", advice=advice))
+
+    word = verdict.word(report) if report else "unfinished"
+    any_record = next(iter(records.values()))
+    rows = [
+        ("run", f"{header.id}, {header.suite} {header.version or 'draft'}, {word}"),
+        ("input", clip(as_text(any_record.input), most)),
+    ]
+    if result.tags:
+        rows.append(("tags", ", ".join(result.tags)))
+    rows += [(arm, header.agents[arm].spec + _mixed_trials(outcomes[arm])) for arm in ARMS if arm in header.agents]
+    yield Panel(f"{case} ({result.risk} risk)" if report else case, verdict.tally(result), tuple(rows))
+    for arm, record in records.items():
+        grade = grade_of(record, grades.get(arm, {}).get(case, ()))
+        yield panel(arm, record, grade, summary=summary, most=most)
+
+
+def _default_trial(arm: Arm, outcomes: tuple[bool, ...]) -> int:
+    should_pass = arm == "baseline"
+    return outcomes.index(should_pass) if should_pass in outcomes else 0
+
+
+def _mixed_trials(outcomes: tuple[bool, ...]) -> str:
+    failed = [str(number) for number, passed in enumerate(outcomes, 1) if not passed]
+    return f"; failed trials: {some(failed, 20)}" if failed and any(outcomes) else ""
 
 
 def outcome(grade: Grade | None) -> str:
+    """What became of a trial, in a word or two."""
     if grade is None:
         return "not graded"
-    return "no verdict" if grade.error else "passed" if grade.passed else "failed"
+    if grade.error:
+        return "no verdict"
+    return "passed" if grade.passed else "failed"
 
 
 def grade_of(record: Record, grades: Sequence[Grade]) -> Grade | None:
+    """The record's grade among those of its case, or None if the run stopped before grading it."""
     return grades[record.trial] if record.trial < len(grades) else None
 
 
-def panel(arm: Arm, record: Record, grade: Grade | None, *, readings: Summary, most: int) -> Panel:
-    """Values are cut to `most` characters, and the steps and changes to a twentieth as many."""
-    story = list(_edits(record, most) if readings.workspace else _story(record, most))
+def panel(arm: Arm, record: Record, grade: Grade | None, *, summary: Summary, most: int) -> Panel:
+    """What the agent did, what went wrong and what it said. Values are cut to `most` characters."""
+    actions = list(_edits(record, most) if summary.workspace else _steps_and_state(record, most))
     faults = list(_faults(record, grade))
-    rest = list(_rest(record, grade, readings.answer_graded))
-    rows = (*story, *((label, clip(text, most)) for label, text in faults + rest))
+    sayings = list(_sayings(record, grade, summary.answer_graded))
+    rows = actions + [(label, clip(text, most)) for label, text in faults + sayings]
+    marked = range(len(actions), len(actions) + len(faults))
     title = f"{arm}, trial {record.trial + 1}: {outcome(grade)}"
-    return Panel(title, ", ".join(_measures(record)), rows, tuple(range(len(story), len(story) + len(faults))))
+    return Panel(title, ", ".join(_measures(record)), tuple(rows), tuple(marked))
 
 
 def _steps(record: Record, most: int, *, changes: bool) -> Iterator[tuple[str, str]]:
-    shown = most // 20
+    shown = most // _CHARACTERS_PER_ITEM
     for number, step in enumerate(record.steps[:shown], 1):
-        yield f"step {number}", "\n".join([*_step(step, most), *_changes(step.changes if changes else (), most)])
+        lines = list(_step(step, most))
+        if changes:
+            lines += _changes(step.changes, most)
+        yield f"step {number}", "\n".join(lines)
     if len(record.steps) > shown:
         yield "...", count(len(record.steps) - shown, "more step")
 
@@ -45,17 +105,20 @@ def _steps(record: Record, most: int, *, changes: bool) -> Iterator[tuple[str, s
 def _edits(record: Record, most: int) -> Iterator[tuple[str, str]]:
     """A workspace's state is the files that differ from its fixture."""
     yield from _steps(record, most, changes=False)
-    files, shown = list((record.after or {}).items()), most // 20
+    files, shown = list((record.after or {}).items()), most // _CHARACTERS_PER_ITEM
     for path, content in files[:shown]:
-        text = content if isinstance(content, str) else "(no text is kept)"
-        yield ("deleted", path) if content is None else ("wrote", f"{path}\n{indent(clip(text.rstrip(), most), '  ')}")
+        if content is None:
+            yield "deleted", path
+        else:
+            text = clip(content.rstrip(), most) if isinstance(content, str) else "(no text is kept)"
+            yield "wrote", f"{path}\n{indent(text, '  ')}"
     if len(files) > shown:
         yield "...", count(len(files) - shown, "more file")
     if not files:
         yield "changed", "no file"
 
 
-def _story(record: Record, most: int) -> Iterator[tuple[str, str]]:
+def _steps_and_state(record: Record, most: int) -> Iterator[tuple[str, str]]:
     yield from _steps(record, most, changes=True)
     if record.before is None and record.after is None:
         return
@@ -77,7 +140,7 @@ def _step(step: Step, most: int) -> Iterator[str]:
 
 
 def _changes(changes: Sequence[Change], most: int) -> Iterator[str]:
-    shown = most // 20
+    shown = most // _CHARACTERS_PER_ITEM
     for change in changes[:shown]:
         where = _path(change.path)
         if change.op == "add":
@@ -104,18 +167,20 @@ def _faults(record: Record, grade: Grade | None) -> Iterator[tuple[str, str]]:
     if grade and not record.fault:
         errors["verifier error"] = grade.error
     yield from ((label, text) for label, text in errors.items() if text)
-    for failure in grade.failures if grade else ():
-        yield failure.check, f"{failure.message or 'failed'}   {failure.where}".rstrip()
+    if grade:
+        yield from map(verdict.failure_row, grade.failures)
 
 
-def _rest(record: Record, grade: Grade | None, answer_graded: bool) -> Iterator[tuple[str, str]]:
+def _sayings(record: Record, grade: Grade | None, answer_graded: bool) -> Iterator[tuple[str, str]]:
     if not record.error:
-        yield "agent said", (as_text(record.answer) or '""') + ("" if answer_graded else "   (not graded)")
+        answer = as_text(record.answer) or '""'
+        yield "agent said", answer if answer_graded else f"{answer}   (not graded)"
     if record.notes:
         yield "notes", "\n".join(map(as_text, record.notes))
     if record.output:
         yield "output", record.output.rstrip()
-    for name, remark in (grade.remarks if grade else {}).items():
+    remarks = grade.remarks if grade else {}
+    for name, remark in remarks.items():
         yield "remark", f"{name}: {as_text(remark)}"
 
 

@@ -12,8 +12,8 @@ from pytest_sealed_eval.core.errors import Finding, Problem
 from pytest_sealed_eval.core.record import Step, Usage
 from pytest_sealed_eval.gate.policy import Waiver
 from pytest_sealed_eval.reports import json as json_report
-from pytest_sealed_eval.reports.cases import case_panels
 from pytest_sealed_eval.reports.terminal import render
+from pytest_sealed_eval.reports.trials import case_panels
 from pytest_sealed_eval.runs.report import Report
 from pytest_sealed_eval.seal.types import SealedVersion
 from support.reported import crowd, failed, reported, trial

@@ -50,7 +50,7 @@ def store_trials(root, candidate, baseline=None, cases=None, checks=("exact",), 
 def reported(root, *arms, **options):
     """A finished run's report, and the run."""
     *_, grades, run, decision = arguments = store_trials(root, *arms, **options)
-    readings, findings = summarize(*arguments)
+    summary, findings = summarize(*arguments)
     report = Report(
         "demo",
         "evals/demo",
@@ -62,7 +62,7 @@ def reported(root, *arms, **options):
         next="" if decision.verdict == "released" else "sealed show",
         decision=decision,
         arms={arm: ArmTotals(f"{arm}.py:agent", sum(map(len, graded.values()))) for arm, graded in grades.items()},
-        summary=readings,
+        summary=summary,
         findings=findings,
     )
     run.finish(report, grades)

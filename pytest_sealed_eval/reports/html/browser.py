@@ -5,7 +5,7 @@ from collections import defaultdict
 import msgspec
 
 from ...core.case import RISKS
-from ...core.record import Arm
+from ...core.record import ARMS, Arm
 from ...core.text import printable
 from ...core.values import Json, as_text
 from ...runs.report import CaseResult, Report, Summary
@@ -16,42 +16,46 @@ from ..blocks import Panel, clip
 _STATUSES = ("lost", "failed", "flaky", "untried", "won", "passed")
 
 _MOST_CHARACTERS = 2_000
-_MOST_KINDS = 3
+_MOST_DISTINCT = 3
 """How many different trials are kept for each outcome of a case's arm."""
 _BUDGET = 8_000_000
 """Characters of trials, for the cases in trouble and again for the rest. The first blamed cases are always kept."""
+_FIRST_BLAMED = 100
+_PANEL_OVERHEAD = 100
 
 
 class _KeptTrials(msgspec.Struct):
     """The trials kept of one case: each different one once, with the numbers of those that were like it."""
 
     input: str
-    kinds: dict[tuple[Arm, str], dict[object, tuple[Panel, list[int]]]] = {}
+    distinct: dict[tuple[Arm, str], dict[object, tuple[Panel, list[int]]]] = {}
 
 
 def _status(result: CaseResult) -> str:
-    """Lost and won are for cases in which neither arm wavered."""
+    """Lost and won are for cases whose trials all agree within each arm."""
     if not result.candidate:
         return "untried"
     if len(set(result.candidate)) > 1:
         return "flaky"
-    if set(result.baseline) == {not result.candidate[0]}:
-        return "lost" if result.baseline[0] else "won"
-    return "passed" if result.candidate[0] else "failed"
+    passed = result.candidate[0]
+    baseline_differs = set(result.baseline) == {not passed}
+    if baseline_differs:
+        return "won" if passed else "lost"
+    return "passed" if passed else "failed"
 
 
-def browser_data(report: Report, readings: Summary, run: Run | None) -> Json:
-    """What `page/report.js` shows: a row for each case, with those that caused the refusal first, then the lost."""
+def browser_data(report: Report, summary: Summary, run: Run | None) -> Json:
+    """What `report.js` shows: a row for each case, with those that caused the refusal first, then the lost."""
     blamed = {case: place for place, case in enumerate(report.decision.blamed if report.decision else ())}
-    statuses = {case: _status(result) for case, result in readings.cases.items()}
-    shelves = _shelves(run, readings, blamed) if run else {}
+    statuses = {case: _status(result) for case, result in summary.cases.items()}
+    kept_by_case = _keep_trials(run, summary, blamed) if run else {}
 
     def order(case: str) -> tuple[int, int, int]:
-        return blamed.get(case, len(blamed)), _STATUSES.index(statuses[case]), -RISKS.index(readings.cases[case].risk)
+        return blamed.get(case, len(blamed)), _STATUSES.index(statuses[case]), -RISKS.index(summary.cases[case].risk)
 
     rows = []
-    for case in sorted(readings.cases, key=order):
-        result, shelf = readings.cases[case], shelves.get(case)
+    for case in sorted(summary.cases, key=order):
+        result, kept = summary.cases[case], kept_by_case.get(case)
         row = {
             "id": printable(case),
             "status": statuses[case],
@@ -62,8 +66,8 @@ def browser_data(report: Report, readings: Summary, run: Run | None) -> Json:
             "reason": result.reason,
             "blamed": case in blamed,
             "waived": report.decision and case in report.decision.waived,
-            "input": shelf and shelf.input,
-            "trials": shelf and _trials(shelf),
+            "input": kept and kept.input,
+            "trials": kept and _trials(kept),
         }
         rows.append({key: value for key, value in row.items() if value})
     return {"run": report.run, "cases": rows}
@@ -73,41 +77,39 @@ def _marks(outcomes: tuple[bool, ...]) -> str:
     return "".join(["1" if passed else "0" for passed in outcomes])
 
 
-def _shelves(run: Run, readings: Summary, blamed: dict[str, int]) -> dict[str, _KeptTrials]:
-    shelves: dict[str, _KeptTrials] = {}
+def _keep_trials(run: Run, summary: Summary, blamed: dict[str, int]) -> dict[str, _KeptTrials]:
+    """The graded trials that fit in the page, by case."""
+    kept_by_case: dict[str, _KeptTrials] = {}
     spent: dict[tuple[Arm, bool], int] = defaultdict(int)
     for arm, grades in run.grades().items():
         for record in run.records(arm):
-            result = readings.cases.get(record.case)
+            result = summary.cases.get(record.case)
             grade = trials.grade_of(record, grades.get(record.case, ()))
             if result is None or grade is None:
                 continue
-            purse = arm, all(result.candidate)
-            if spent[purse] > _BUDGET // 2 and blamed.get(record.case, 100) >= 100:
+            group = arm, all(result.candidate)
+            always_kept = record.case in blamed and blamed[record.case] < _FIRST_BLAMED
+            if spent[group] > _BUDGET // len(ARMS) and not always_kept:
                 continue
-            if record.case not in shelves:
-                shelves[record.case] = _KeptTrials(printable(clip(as_text(record.input), _MOST_CHARACTERS)))
-                spent[purse] += len(shelves[record.case].input)
-            kinds = shelves[record.case].kinds.setdefault((arm, trials.outcome(grade)), {})
-            panel = trials.panel(arm, record, grade, readings=readings, most=_MOST_CHARACTERS)
-            if panel.rows in kinds:
-                kinds[panel.rows][1].append(record.trial + 1)
-            elif len(kinds) < _MOST_KINDS:
-                kinds[panel.rows] = panel, [record.trial + 1]
-                spent[purse] += 100 + sum(len(text) for _, text in panel.rows)
-    return shelves
+            if record.case not in kept_by_case:
+                text = printable(clip(as_text(record.input), _MOST_CHARACTERS))
+                kept_by_case[record.case] = _KeptTrials(text)
+                spent[group] += len(text)
+            distinct = kept_by_case[record.case].distinct.setdefault((arm, trials.outcome(grade)), {})
+            panel = trials.panel(arm, record, grade, summary=summary, most=_MOST_CHARACTERS)
+            if panel.rows in distinct:
+                _, numbers = distinct[panel.rows]
+                numbers.append(record.trial + 1)
+            elif len(distinct) < _MOST_DISTINCT:
+                distinct[panel.rows] = panel, [record.trial + 1]
+                spent[group] += _PANEL_OVERHEAD + sum(len(text) for _, text in panel.rows)
+    return kept_by_case
 
 
-def _trials(shelf: _KeptTrials) -> list[Json]:
-    return [
-        [
-            arm,
-            outcome,
-            sorted(numbers),
-            printable(panel.aside),
-            [(printable(a), printable(b)) for a, b in panel.rows],
-            panel.marked,
-        ]
-        for (arm, outcome), kinds in sorted(shelf.kinds.items())
-        for panel, numbers in kinds.values()
-    ]
+def _trials(kept: _KeptTrials) -> list[Json]:
+    entries: list[Json] = []
+    for (arm, outcome), distinct in sorted(kept.distinct.items()):
+        for panel, numbers in distinct.values():
+            rows = [(printable(label), printable(value)) for label, value in panel.rows]
+            entries.append([arm, outcome, sorted(numbers), printable(panel.aside), rows, panel.marked])
+    return entries

@@ -10,13 +10,15 @@ from ...core.text import one_line
 from ...core.values import encode
 from ...runs.report import Report
 from ...runs.store import Run
-from .. import figures, notes, verdict
 from ..blocks import Block, Note, Panel, Table, clip
+from ..sections import calibration, degenerates, notes, registry, slices, usage, verdict
 from .browser import browser_data
-from .markup import Markup, tag
+from .markup import Markup, scrolling_table, tag
 from .plot import heat_matrix, plot
 
 _MOST = 200
+_PLACED = (registry.CRITERIA, registry.BREAKDOWN, registry.USAGE, registry.DEGENERATES, registry.CALIBRATION)
+"""The sections that have places of their own in `_sections`. Any other follows them."""
 
 
 def render(reports: Sequence[Report], runs: Mapping[str, Run]) -> str:
@@ -29,10 +31,11 @@ def render(reports: Sequence[Report], runs: Mapping[str, Run]) -> str:
     )
     title = f"{verdict.word(ordered[0]).capitalize()}: {ordered[0].name}" if ordered else "No suite"
     links = (tag("a", _badge(report), report.name, href=f"#suite-{number}") for number, report in enumerate(ordered, 1))
+    suites = (_suite(report, runs.get(report.run or ""), number) for number, report in enumerate(ordered, 1))
     body = tag(
         "body",
         tag("nav", *links, aria_label="Suites") if len(ordered) > 1 else "",
-        tag("main", *(_suite(each, runs.get(each.run or ""), number) for number, each in enumerate(ordered, 1))),
+        tag("main", *suites),
         tag("footer", "Written by pytest-sealed-eval."),
         tag("script", Markup(script)),
     )
@@ -53,42 +56,47 @@ def _badge(report: Report) -> Markup:
 
 
 def _suite(report: Report, run: Run | None, number: int) -> Markup:
-    sections: dict[str, Iterable[Markup]] = {
-        "Slices": chain(
-            plot(report, 12),
-            _blocks(chain(figures.comparison(report), figures.consistency(report))),
-            _folded("Every slice, as a table", figures.slices(report, _MOST * 5)),
-            _folded("Gate checks", figures.gate_checks(report, _MOST)),
-        ),
-        "Findings": _blocks(notes.findings(report, 50)),
-        "Cases": _cases(report, run),
-        "Where runs go wrong": _blocks(figures.breakdown(report, _MOST)),
-        "Degenerate agents": chain(heat_matrix(report, 8), _blocks(notes.degenerates(report, 20))),
-        "Calibration": _blocks(notes.calibration_in_full(report, 25)),
-        "Trials and cost": _blocks(chain(figures.spending(report), figures.effort(report))),
-        "History": _blocks(notes.history(report.history[::-1][:_MOST])),
-    }
-    filled = {title: body for title, parts in sections.items() if (body := list(parts))}
-    anchors = {title: f"{title.lower().replace(' ', '-')}-{number}" for title in filled}
-    return tag(
-        "article",
-        _head(report),
-        tag("nav", *(tag("a", title, href=f"#{anchors[title]}") for title in filled), aria_label="Sections")
-        if len(filled) > 2
-        else "",
-        *(tag("section", tag("h2", title), *body, id=anchors[title]) for title, body in filled.items()),
-        id=f"suite-{number}",
-    )
+    links, sections = [], []
+    for title, parts in _sections(report, run):
+        if body := list(parts):
+            anchor = f"{title.lower().replace(' ', '-')}-{number}"
+            links.append(tag("a", title, href=f"#{anchor}"))
+            sections.append(tag("section", tag("h2", title), *body, id=anchor))
+    contents = tag("nav", *links, aria_label="Sections") if len(links) > 2 else ""
+    return tag("article", _head(report), contents, *sections, id=f"suite-{number}")
+
+
+def _sections(report: Report, run: Run | None) -> Iterator[tuple[str, Iterable[Markup]]]:
+    yield "Slices", _slices(report)
+    yield "Findings", _blocks(notes.findings(report, 50))
+    yield "Cases", _cases(report, run)
+    yield registry.BREAKDOWN.title, _blocks(registry.BREAKDOWN.blocks(report, _MOST))
+    yield registry.DEGENERATES.title, chain(heat_matrix(report, 8), _blocks(degenerates.remarks(report, 20)))
+    yield registry.CALIBRATION.title, _blocks(calibration.in_full(report, 25))
+    yield registry.USAGE.title, _blocks(chain(usage.spending(report), usage.table(report)))
+    newest_first = report.history[::-1]
+    yield "History", _blocks(notes.history(newest_first[:_MOST]))
+    for section in registry.other_than(_PLACED):
+        yield section.title, _blocks(section.blocks(report, _MOST))
+
+
+def _slices(report: Report) -> Iterator[Markup]:
+    yield from plot(report, 12)
+    yield from _blocks(chain(slices.comparison(report), usage.consistency(report)))
+    yield from _folded("Every slice, as a table", slices.table(report, _MOST * 5))
+    yield from _folded(registry.CRITERIA.title, registry.CRITERIA.blocks(report, _MOST))
 
 
 def _head(report: Report) -> Markup:
-    details = filter(None, (report.version, report.digest and report.digest[:8], report.run and f"run {report.run}"))
+    digest = report.digest and report.digest[:8]
+    run = report.run and f"run {report.run}"
+    details = filter(None, (report.version, digest, run))
     return tag(
         "header",
         tag("h1", _badge(report), " ", report.name, " ", tag("small", " · ".join(details))),
         *_blocks(verdict.cause(report, 8)),
         *_folded("The other problems", verdict.problems(report.problems[8:], _MOST * 5)),
-        *_blocks(chain(verdict.exhibits(report, 3), notes.caveats(report), notes.since_baseline(report, 5))),
+        *_blocks(chain(verdict.failed_trials(report, 3), notes.caveats(report), notes.since_baseline(report, 5))),
         tag("p", tag("span", "Next"), tag("code", report.next), class_="next") if report.next else "",
         class_=verdict.word(report),
     )
@@ -120,20 +128,26 @@ def _blocks(blocks: Iterable[Block]) -> Iterator[Markup]:
                 if block.code:
                     yield tag("pre", block.code, tabindex="0")
             case Panel():
-                rows = (
-                    tag("div", tag("dt", label), tag("dd", value), class_="marked" * (position in block.marked))
-                    for position, (label, value) in enumerate(block.rows)
-                )
-                title = tag("p", tag("b", block.title), " ", tag("span", block.aside))
-                yield tag("div", title, tag("dl", *rows), class_="panel")
+                yield _panel(block)
             case Table():
                 yield _table(block)
+
+
+def _panel(panel: Panel) -> Markup:
+    rows = (
+        tag("div", tag("dt", label), tag("dd", value), class_="marked" if position in panel.marked else "")
+        for position, (label, value) in enumerate(panel.rows)
+    )
+    title = tag("p", tag("b", panel.title), " ", tag("span", panel.aside))
+    return tag("div", title, tag("dl", *rows), class_="panel")
 
 
 def _table(table: Table) -> Markup:
     def cells(name: str, row: Sequence[str]) -> Iterator[Markup]:
         return (tag(name, cell, class_=side) for cell, side in zip(row, table.align, strict=True))
 
-    rows = (tag("tr", *cells("td", row), class_="marked" * (n in table.marked)) for n, row in enumerate(table.rows))
-    whole = tag("table", tag("thead", tag("tr", *cells("th", table.header))), tag("tbody", *rows))
-    return tag("div", whole, class_="scroll", tabindex="0")
+    rows = (
+        tag("tr", *cells("td", row), class_="marked" if position in table.marked else "")
+        for position, row in enumerate(table.rows)
+    )
+    return scrolling_table(tag("tr", *cells("th", table.header)), rows)

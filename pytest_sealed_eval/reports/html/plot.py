@@ -2,14 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from math import ceil
 
 from ...calibration.types import Degenerate
 from ...core.text import count, one_line, percent
 from ...runs.report import PassRate, Report, Slice
 from ..blocks import out_of
-from ..figures import COMPARED, failed_slices, ranked_slices
-from ..notes import excuse, standing, telling
-from .markup import Markup, tag
+from ..sections.degenerates import blocks_the_suite, gate_result, worth_showing
+from ..sections.slices import COMPARED, failed_slices, ranked_slices, slice_criteria
+from .markup import Markup, scrolling_table, tag
+
+_TICKS = (0, 25, 50, 75, 100)
+_HEAT_LEVELS = 4
 
 
 def plot(report: Report, most: int) -> Iterator[Markup]:
@@ -20,9 +24,10 @@ def plot(report: Report, most: int) -> Iterator[Markup]:
     arms = [arm for arm in COMPARED if arm in shown["all"].scores]
     failed = failed_slices(report)
     keys = [tag("span", arm, class_=f"key {arm}") for arm in arms]
-    keys += [tag("span", "degenerate agents", class_="key degenerate")] if report.degenerates else []
+    if report.degenerates:
+        keys.append(tag("span", "degenerate agents", class_="key degenerate"))
     left_out = f" The {len(shown)} that matter most, of {len(names):,}." if len(names) > len(shown) else ""
-    ticks = (tag("span", f"{share}%") for share in range(0, 101, 25))
+    ticks = (tag("span", f"{share}%") for share in _TICKS)
     yield tag(
         "figure",
         tag("figcaption", *keys, tag("span", f"Pass rates, with 95% intervals.{left_out}")),
@@ -34,32 +39,35 @@ def plot(report: Report, most: int) -> Iterator[Markup]:
 
 def _row(report: Report, name: str, figures: Slice, failed: bool) -> Markup:
     arms = [arm for arm in COMPARED if arm in figures.scores]
-    marks = [tag("line", x1=f"{x}%", x2=f"{x}%", y1="0", y2="100%", class_="grid") for x in range(0, 101, 25)]
-    alike = defaultdict(list)
-    for agent, degenerate in report.degenerates.items():
-        if name in degenerate.slices and not degenerate.upper_bound:
-            alike[degenerate.slices[name]].append(agent)
-    for passed, agents in alike.items():
-        x, label = _x(passed / figures.cases), f"{', '.join(agents)}: {out_of(passed, figures.cases)}"
-        marks.append(tag("line", tag("title", label), x1=x, x2=x, y1="39", y2="47", class_="degenerate"))
+    marks = [tag("line", x1=f"{x}%", x2=f"{x}%", y1="0", y2="100%", class_="grid") for x in _TICKS]
+    marks += _degenerate_marks(report, name, figures.cases)
     heights = ("13", "28") if len(arms) == 2 else ("22",)
     marks += (_interval(arm, figures.scores[arm], figures.cases, y) for arm, y in zip(arms, heights, strict=True))
     counts = {arm: out_of(figures.scores[arm].passed, figures.cases) for arm in arms}
-    checks = report.decision.criteria if report.decision else ()
-    gated = any(check.subject == name and check.kind != "case" for check in checks)
-    role = "fell short" if failed else "gated" if gated else ""
+    details = [count(figures.cases, "case")]
+    if failed:
+        details.append("fell short")
+    elif any(criterion.subject == name for criterion in slice_criteria(report)):
+        details.append("gated")
     return tag(
         "div",
-        tag(
-            "div",
-            tag("b", one_line(name, 60)),
-            tag("small", " · ".join(filter(None, (count(figures.cases, "case"), role)))),
-            class_="name",
-        ),
+        tag("div", tag("b", one_line(name, 60)), tag("small", " · ".join(details)), class_="name"),
         tag("svg", *marks, role="img", aria_label=", ".join(f"{arm} {text}" for arm, text in counts.items())),
         tag("div", *(tag("span", text, class_=arm) for arm, text in counts.items()), class_="counts"),
         class_="row failed" if failed else "row",
     )
+
+
+def _degenerate_marks(report: Report, name: str, cases: int) -> Iterator[Markup]:
+    """One mark for all the degenerate agents that pass equally many cases of the slice."""
+    agents_by_passed = defaultdict(list)
+    for agent, degenerate in report.degenerates.items():
+        if name in degenerate.slices and not degenerate.upper_bound:
+            agents_by_passed[degenerate.slices[name]].append(agent)
+    for passed, agents in agents_by_passed.items():
+        x = _x(passed / cases)
+        label = f"{', '.join(agents)}: {out_of(passed, cases)}"
+        yield tag("line", tag("title", label), x1=x, x2=x, y1="39", y2="47", class_="degenerate")
 
 
 def _interval(arm: str, score: PassRate, cases: int, y: str) -> Markup:
@@ -82,7 +90,7 @@ def heat_matrix(report: Report, most: int) -> Iterator[Markup]:
         if name not in agent.slices:
             return tag("td")
         passed, cases = agent.slices[name], shown[name].cases
-        return tag("td", out_of(passed, cases), class_=f"heat-{-(-4 * passed // cases)}")
+        return tag("td", out_of(passed, cases), class_=f"heat-{ceil(_HEAT_LEVELS * passed / cases)}")
 
     header = tag(
         "tr",
@@ -98,11 +106,9 @@ def heat_matrix(report: Report, most: int) -> Iterator[Markup]:
             "tr",
             tag("th", name, class_="l", scope="row"),
             *(cell(agent, each) for each in shown),
-            tag("td", standing(agent), class_="l"),
-            class_="marked" * (agent.passes_gate and not excuse(agent)),
+            tag("td", gate_result(agent), class_="l"),
+            class_="marked" if blocks_the_suite(agent) else "",
         )
-        for name, agent in telling(report).items()
+        for name, agent in worth_showing(report).items()
     )
-    yield tag(
-        "div", tag("table", tag("thead", header), tag("tbody", *rows), class_="matrix"), class_="scroll", tabindex="0"
-    )
+    yield scrolling_table(header, rows, "matrix")

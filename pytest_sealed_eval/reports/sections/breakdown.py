@@ -1,0 +1,59 @@
+"""Where the candidate's trials go wrong, check by check."""
+
+from collections.abc import Iterator
+
+from ...core.text import one_line, percent
+from ...runs.report import Breakdown, Report
+from ..blocks import Block, Note, Table, more
+from .slices import COMPARED
+
+_NOTABLE_GAP = 0.05
+
+
+def breakdown(report: Report, most: int) -> Iterator[Block]:
+    """The pass rates of `most` checks, and what kind the candidate's failures are. Nothing if it has none."""
+    by_arm = report.summary.breakdown if report.summary else {}
+    candidate = by_arm.get("candidate")
+    if candidate is None:
+        return
+    failing = [check for check in candidate.checks if check.rate < 1]
+    if not failing and not candidate.unfinished:
+        return
+    if len(candidate.checks) > 1:
+        yield _checks_table(candidate, by_arm.get("baseline"), most)
+        yield from more(candidate.checks, most, "check")
+    if sum(not check.advisory for check in failing) > 1:
+        yield _independence(candidate)
+    if candidate.split:
+        yield Note(f"The judgment checks passed {candidate.split}.")
+    if candidate.evidence or (candidate.unfinished and candidate.judgment):
+        yield _kinds_of_failure(candidate)
+
+
+def _checks_table(candidate: Breakdown, baseline: Breakdown | None, most: int) -> Table:
+    baseline_rates = {check.name: check.rate for check in baseline.checks} if baseline else {}
+    worst_first = sorted(candidate.checks, key=lambda check: (-check.first, check.rate))
+    rows = []
+    for check in worst_first[:most]:
+        kind = "advisory" if check.advisory else check.axis
+        rates = [baseline_rates[check.name], check.rate] if check.name in baseline_rates else [check.rate]
+        first_to_fail = "" if check.advisory else f"{check.first:,}"
+        rows.append((one_line(check.name, 40), kind, *map(percent, rates), first_to_fail))
+    arms = COMPARED if baseline_rates else ("candidate",)
+    return Table(("check", "kind", *arms, "first to fail"), tuple(rows), "ll" + "r" * (len(arms) + 1))
+
+
+def _independence(candidate: Breakdown) -> Note:
+    text = f"The checks' rates multiply to {percent(candidate.product)}, and {percent(candidate.observed)} passed"
+    gap = candidate.observed - candidate.product
+    if gap > _NOTABLE_GAP:
+        return Note(f"{text}: failures come together.")
+    if gap < -_NOTABLE_GAP:
+        return Note(f"{text}: checks fail in different trials.")
+    return Note(f"{text}.")
+
+
+def _kinds_of_failure(candidate: Breakdown) -> Note:
+    kinds = {"on evidence": candidate.evidence, "on judgment": candidate.judgment, "unfinished": candidate.unfinished}
+    listed = ", ".join(f"{trials:,} {kind}" for kind, trials in kinds.items() if trials)
+    return Note(f"Failed trials: {listed}.")

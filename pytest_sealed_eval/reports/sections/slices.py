@@ -1,0 +1,193 @@
+"""Pass rates by slice, the gate's criteria, and what the difference between candidate and baseline rests on."""
+
+from collections.abc import Iterator
+
+from ...core.record import Arm
+from ...core.text import count, one_line, percent, some
+from ...gate.decision import CriterionResult
+from ...runs.report import Report, Slice
+from ..blocks import Block, Note, Table, more, out_of, positions
+
+COMPARED: tuple[Arm, ...] = ("baseline", "candidate")
+"""The arms, in the order of before and after."""
+
+
+def _slices(report: Report) -> dict[str, Slice]:
+    return report.summary.slices if report.summary else {}
+
+
+def _criteria(report: Report) -> tuple[CriterionResult, ...]:
+    return report.decision.criteria if report.decision else ()
+
+
+def slice_criteria(report: Report) -> list[CriterionResult]:
+    """The gate's criteria whose subject is a slice, and not a single case."""
+    return [criterion for criterion in _criteria(report) if criterion.kind != "case"]
+
+
+def failed_slices(report: Report) -> set[str]:
+    """The names of the slices that failed a criterion."""
+    return {criterion.subject for criterion in slice_criteria(report) if criterion.status == "failed"}
+
+
+def is_partial(report: Report) -> bool:
+    """Whether the run stopped with cases of the gate untried, so that its totals say little."""
+    if not report.summary or report.verdict in ("released", "refused"):
+        return False
+    waived = report.decision.waived if report.decision else {}
+    return any(not result.candidate and case not in waived for case, result in report.summary.cases.items())
+
+
+def ranked_slices(report: Report, most: int) -> tuple[dict[str, Slice], list[str]]:
+    """The slices to show, with those that failed first and `all` last, and the names of all that say something."""
+    slices = _slices(report)
+    if not slices:
+        return {}, []
+    failed = failed_slices(report)
+
+    def rank(name: str) -> tuple[float, ...]:
+        return name not in failed, not slices[name].gated, *_worry(report, name)
+
+    def repeats_all(name: str) -> bool:
+        return not slices[name].gated and slices[name].cases >= slices["all"].cases
+
+    names = sorted((name for name in slices if name != "all" and not repeats_all(name)), key=rank)
+    # A line that says "1 more slice" might as well be that slice.
+    kept = names if len(names) == most else names[: most - 1]
+    return {name: slices[name] for name in (*kept, "all")}, [*names, "all"]
+
+
+def _worry(report: Report, name: str) -> tuple[bool, float]:
+    """A sort key that puts the slice with the worst news first, by the best figures that there are."""
+    figures = _slices(report)[name]
+    if flips := figures.flips:
+        return (False, flips.won - flips.lost) if flips.lost else (True, -flips.won)
+    if "candidate" in figures.scores:
+        return False, figures.scores["candidate"].passed - figures.cases
+    _, passed = _best_degenerate(report, name)
+    return False, -passed / figures.cases
+
+
+def _best_degenerate(report: Report, name: str) -> tuple[str, int]:
+    """The degenerate agent that passes most of a slice without being given the answers, and how many cases."""
+    passed = {agent: each.slices.get(name, 0) for agent, each in report.degenerates.items() if not each.upper_bound}
+    return max(passed.items(), key=lambda pair: pair[1], default=("", 0))
+
+
+def table(report: Report, most: int) -> Iterator[Block]:
+    """A row for each of about `most` slices. Nothing if no agent ran."""
+    shown, names = ranked_slices(report, most)
+    if not shown or not shown["all"].scores:
+        return
+    columns = {"slice": [one_line(name, 40) for name in shown]} | _score_columns(shown)
+    floors = {each.subject: each.floor for each in _criteria(report) if each.floor is not None}
+    if floors:
+        columns["floor"] = [_floor(floors.get(name)) for name in shown]
+    align = "l" + "r" * (len(columns) - 1)
+    degenerates = []
+    for name, figures in shown.items():
+        agent, passed = _best_degenerate(report, name)
+        degenerates.append(f"{agent} {out_of(passed, figures.cases)}" if passed else "")
+    if any(degenerates):
+        columns["best degenerate"] = degenerates
+        align += "l"
+    failed = failed_slices(report)
+    rows = tuple(zip(*columns.values(), strict=True))
+    yield Table(tuple(columns), rows, align, positions(name in failed for name in shown))
+    yield from more(names, len(shown), "slice")
+
+
+def _score_columns(shown: dict[str, Slice]) -> dict[str, list[str]]:
+    arms = [arm for arm in COMPARED if arm in shown["all"].scores]
+    columns: dict[str, list[str]] = {}
+    for arm in arms:
+        columns[arm] = [out_of(figures.scores[arm].passed, figures.cases) for figures in shown.values()]
+    if flips := [figures.flips for figures in shown.values() if figures.flips]:
+        columns["won"] = [f"{each.won:,}" for each in flips]
+        columns["lost"] = [f"{each.lost:,}" for each in flips]
+    else:
+        scores = [figures.scores[arms[0]] for figures in shown.values()]
+        columns["95% interval"] = [f"{percent(score.low)} to {percent(score.high)}" for score in scores]
+    return columns
+
+
+def _floor(floor: float | None) -> str:
+    return "" if floor is None else f"{floor * 100:g}%"
+
+
+def criteria_table(report: Report, most: int) -> Iterator[Block]:
+    """The first `most` of the gate's criteria, failed ones first, without the columns that would be empty."""
+    order = ("failed", "open", "cleared")
+    criteria = sorted(_criteria(report), key=lambda criterion: order.index(criterion.status))
+    if not criteria:
+        return
+    rows = [_criterion_cells(criterion) for criterion in criteria[:most]]
+    header = tuple(column for column in rows[0] if any(row[column] for row in rows))
+    body = tuple(tuple(row[column] for column in header) for row in rows)
+    yield Table(header, body, "ll" + "r" * (len(header) - 2), positions(row["status"] == "failed" for row in rows))
+    yield from more(criteria, most, "check")
+    yield Note("The gate's rates are weighted by risk.", "quiet")
+
+
+def _criterion_cells(criterion: CriterionResult) -> dict[str, str]:
+    return {
+        "gate check": f"{criterion.kind} {one_line(criterion.subject, 40)}",
+        "status": criterion.status,
+        "cases": f"{criterion.cases:,}",
+        "floor": _floor(criterion.floor),
+        "baseline": "" if criterion.baseline is None else percent(criterion.baseline),
+        "candidate": "" if criterion.candidate is None else percent(criterion.candidate),
+        "margin": f"{criterion.margin * 100:g} points" if criterion.margin else "",
+        "rounds": str(criterion.rounds),
+    }
+
+
+def comparison(report: Report) -> Iterator[Block]:
+    """Notes on how to read the table of slices, and on how much the difference between the arms rests on."""
+    everything = _slices(report).get("all")
+    if everything is None:
+        return
+    for arm, score in everything.scores.items():
+        if score.untried:
+            yield Note(f"The {arm} has no trial of {count(score.untried, 'case')}, counted above as not passed.")
+    yield from _weighted(report)
+    yield from _tolerated(report)
+    flips = everything.flips
+    if flips and (flips.won or flips.lost):
+        differed = flips.won + flips.lost
+        p = "p < 0.001" if flips.p < 0.001 else f"p = {flips.p:.2g}"
+        paired = count(differed + flips.unchanged, "case")
+        yield Note(f"Won and lost are from round 1, in which {differed:,} of {paired} differed ({p}).")
+
+
+def _weighted(report: Report) -> Iterator[Block]:
+    """The gate's own rates, where they decided a criterion and the plain counts would suggest others."""
+    rates = {}
+    for criterion in slice_criteria(report):
+        figures = _slices(report).get(criterion.subject)
+        if figures is None or criterion.candidate is None:
+            continue
+        unweighted = figures.scores["candidate"].passed / figures.cases
+        decided = criterion.status == "failed" or unweighted < (criterion.floor or 0)
+        if decided and percent(unweighted) != percent(criterion.candidate):
+            rates[criterion.subject] = f"{percent(criterion.candidate)} in {one_line(criterion.subject, 40)}"
+    if rates:
+        yield Note(f"Counts are unweighted. The gate, weighing by risk, saw {some(list(rates.values()), 3)}.", "quiet")
+
+
+def _tolerated(report: Report) -> Iterator[Block]:
+    """The failures that did not stop a release."""
+    if report.verdict != "released" or not report.summary:
+        return
+    if "baseline" not in report.arms:
+        yield Note("No baseline: only floors were checked, so a case that used to pass may have been lost.")
+    grave, others = [], []
+    for case, result in report.summary.cases.items():
+        if result.reason and result.risk == "high" and not any(result.candidate):
+            grave.append(case)
+        elif result.reason:
+            others.append(case)
+    if grave:
+        yield Note(f"Released although {count(len(grave), 'high-risk case')} failed every trial: {some(grave)}.", "bad")
+    if others:
+        yield Note(f"The gate tolerates failures in {count(len(others), 'case')}: {some(others, 3)}.")
