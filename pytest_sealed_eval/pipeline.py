@@ -16,11 +16,12 @@ from .core.files import LOCK, relative
 from .core.progress import Progress
 from .core.record import Outcomes
 from .core.values import Frozen
+from .runs.collector import TrialCollector
 from .runs.recorder import RunRecorder
 from .runs.report import Report, invalid, seal_command
 from .runs.request import Request
 from .runs.resolve import find_resumed, resolve_agents
-from .runs.rounds import Comparison
+from .runs.rounds import Rounds
 from .runs.summary.summarize import outline
 from .seal.lock import read_lock, write_lock
 from .seal.types import Lock
@@ -196,14 +197,16 @@ def _stages(
     calibrated = calibrate(suite, grader, loaded.lock, request.extensions, progress)
     yield (report := with_audit(loaded.report, suite, calibrated))
 
-    comparison = Comparison(suite, calibrated, grader, resolved_agents, request, progress)
-    yield (report := recorder.open(report, resolved_agents, comparison))
+    collector = TrialCollector(suite, calibrated, grader, resolved_agents, request, progress)
+    rounds = Rounds(suite.config.gate, calibrated, collector, request, progress)
+    yield (report := recorder.open(report, collector))
 
-    decision = comparison.decide(recorder.run, resumed, recorder.secrets)
-    yield (report := recorder.conclude(replace(report, decision=decision), calibrated))
+    collector.start(recorder.run, resumed, recorder.secrets)
+    decision = rounds.decide(resumed)
+    yield (report := recorder.conclude(report, decision, calibrated))
 
     require_unedited(suite)
     if late_imports := grader.unsealed_imports():
         raise Invalid(*late_imports)
     if "baseline" in resolved_agents and request.selected is None:
-        yield with_audit(report, suite, calibrated, comparison.outcomes("baseline"))
+        yield with_audit(report, suite, calibrated, collector.outcomes("baseline"))

@@ -24,11 +24,15 @@ from .stored_trials import StoredTrials, trials_of_replay, trials_of_run
 
 
 class ResolvedAgent(Frozen):
-    """A live agent, or stored trials. `lock` is the suite's lock at a `git:` ref."""
+    """A live agent, or stored trials. `lock` is the suite's lock at a `git:` ref.
+
+    `stored_run` names the run that the trials come from, if they come from one.
+    """
 
     identity: AgentIdentity
     origin: Agent | StoredTrials
     lock: bytes | None = None
+    stored_run: str | None = None
 
 
 def find_resumed(suite: Suite, request: Request) -> Run | None:
@@ -101,7 +105,7 @@ def _resolve(
             run = _find_run(source.name, arm, suite, root)
             name = run.header.id if source.name in ("last", run.header.id) else relative(run.folder, Path.cwd())
             identity = AgentIdentity(stored_run_spec(name), default=is_default)
-            return ResolvedAgent(identity, trials_of_run(run, suite))
+            return ResolvedAgent(identity, trials_of_run(run, suite), stored_run=name)
     assert_never(source)
 
 

@@ -92,9 +92,9 @@ class Run:
         finished = (self.folder / "grades.json").exists()
         return self._read("grades.json", dict[Arm, dict[str, list[Grade]]]) if finished else {}
 
-    def set_source(self, arm: Arm, source: AgentIdentity) -> None:
+    def set_agent(self, arm: Arm, identity: AgentIdentity) -> None:
         """Store who an arm's agent is, replacing what the header said of it."""
-        self.header = msgspec.structs.replace(self.header, agents=self.header.agents | {arm: source})
+        self.header = msgspec.structs.replace(self.header, agents=self.header.agents | {arm: identity})
         write_atomically(self.folder / "run.json", encode(self.header))
 
     def finish(self, report: Report, grades: dict[Arm, Grades]) -> None:

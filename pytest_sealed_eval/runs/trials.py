@@ -17,28 +17,33 @@ _CHUNK = 500
 
 
 class Trials:
-    """`grades`, `outcomes` and `measurements` hold each case's trials from number 0 up to the first that is missing."""
+    """The trials of one arm, which may end in any order.
+
+    `grades`, `outcomes` and `measurements` hold each case's trials from number 0 up to the first that is missing.
+    `calls` counts the trials run live, `reused` those taken from a store, and `outages` the calls that were retried.
+    """
 
     def __init__(self, run: Run, arm: Arm, secrets: Secrets) -> None:
         self._run, self._arm, self._secrets = run, arm, secrets
         self._graded_bytes = 0
-        self._ahead: dict[TrialKey, Grade] = {}
+        self._after_gap: dict[TrialKey, Grade] = {}
         self.grades: dict[str, list[Grade]] = {}
         self.outcomes: dict[str, list[bool]] = {}
         self.measurements: dict[str, dict[str, list[Exact]]] = defaultdict(dict)
-        self.calls = self.reused = 0
+        self.calls = self.reused = self.outages = 0
         self.unfinished: Counter[str] = Counter()
         """For each case, the trials that the agent did not finish."""
         self.first_error: str | None = None
 
     def missing(self, wanted: Mapping[str, int]) -> Iterator[TrialKey]:
+        """The trials that are still needed for each case to have the `wanted` total."""
         for case, total in wanted.items():
             for trial in range(len(self.grades.get(case, ())), total):
-                if (case, trial) not in self._ahead:
+                if (case, trial) not in self._after_gap:
                     yield case, trial
 
     def unfinished_share(self) -> float:
-        """A mean over cases, because the arms have different numbers of trials."""
+        """The share of trials that the agent did not finish. It is a mean over cases, whose trials differ in number."""
         if not self.unfinished:
             return 0
         shares = [min(1, self.unfinished[case] / len(trials)) for case, trials in self.outcomes.items() if trials]
@@ -53,6 +58,7 @@ class Trials:
             file.write(lines)
 
     def reuse(self, records: Iterable[Record]) -> None:
+        """Store copies of trials that were made earlier."""
         for chunk in _chunks(records):
             self.keep([encode(record) for record in chunk])
             self.reused += len(chunk)
@@ -64,17 +70,18 @@ class Trials:
             if errors := [(each, grade.error) for each, grade in zip(chunk, grades, strict=True) if grade.error]:
                 raise Invalid(*(self._problem(record, error) for record, error in errors[:3]))
             for record, grade in zip(chunk, grades, strict=True):
-                self._file(record, grade)
+                self._add(record, grade)
         path = self._run.trials(self._arm)
         self._graded_bytes = path.stat().st_size if path.exists() else 0
 
-    def _file(self, record: Record, grade: Grade) -> None:
+    def _add(self, record: Record, grade: Grade) -> None:
         if record.error is not None:
             self.unfinished[record.case] += 1
             self.first_error = self.first_error or record.error
-        self._ahead[record.case, record.trial] = grade
-        grades, outcomes = self.grades.setdefault(record.case, []), self.outcomes.setdefault(record.case, [])
-        while following := self._ahead.pop((record.case, len(grades)), None):
+        self._after_gap[record.case, record.trial] = grade
+        grades = self.grades.setdefault(record.case, [])
+        outcomes = self.outcomes.setdefault(record.case, [])
+        while following := self._after_gap.pop((record.case, len(grades)), None):
             grades.append(following)
             outcomes.append(following.passed)
             for name, value in following.measurements().items():

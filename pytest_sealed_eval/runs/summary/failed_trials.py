@@ -10,7 +10,8 @@ from ...core.values import as_text, encode
 from ...suite.types import Suite
 from ..report import FailedTrial
 
-MOST = 10
+_MOST_CASES = 10
+_ABSENT = object()
 _ORIGIN = re.compile(r" *\+ +(where|and) ")
 
 
@@ -18,31 +19,38 @@ class FailedTrials:
     """Keeps, as records stream by, a failed candidate trial and a passed baseline trial of the first blamed cases."""
 
     def __init__(self, blamed: Sequence[str], grades: Mapping[Arm, Grades]) -> None:
-        self._blamed = blamed[:MOST]
+        self._blamed = blamed[:_MOST_CASES]
         self._grades = grades
         self._kept: dict[Arm, dict[str, Record]] = {"candidate": {}, "baseline": {}}
 
     def watch(self, arm: Arm, records: Iterable[Record]) -> Iterator[Record]:
-        """Pass the records on."""
-        passed = arm == "baseline"
-        wanted = {
-            case: next((n for n, grade in enumerate(self._grades[arm].get(case, ())) if grade.passed == passed), None)
-            for case in self._blamed
-        }
+        """Pass an arm's records on, keeping those to show."""
+        wanted = {case: self._first_to_show(arm, case) for case in self._blamed}
         for record in records:
             if wanted.get(record.case) == record.trial:
                 self._kept[arm][record.case] = record
             yield record
 
     def found(self, suite: Suite) -> tuple[FailedTrial, ...]:
-        records = [self._kept["candidate"][case] for case in self._blamed if case in self._kept["candidate"]]
-        grades, baseline = self._grades.get("candidate", {}), self._kept["baseline"]
-        return tuple(_exhibit(r, grades[r.case][r.trial], baseline.get(r.case), suite) for r in records)
+        """The failed trials that `watch` has kept, in the order of the blamed cases."""
+        found = []
+        for case in self._blamed:
+            if record := self._kept["candidate"].get(case):
+                grade = self._grades["candidate"][case][record.trial]
+                found.append(_shortened(record, grade, self._kept["baseline"].get(case), suite))
+        return tuple(found)
+
+    def _first_to_show(self, arm: Arm, case: str) -> int | None:
+        """The number of the candidate's first failed trial, or of the baseline's first passed one."""
+        should_pass = arm == "baseline"
+        grades = self._grades[arm].get(case, ())
+        return next((number for number, grade in enumerate(grades) if grade.passed == should_pass), None)
 
 
 def call(step: Step) -> str:
     """A step as it would be written in Python, with JSON values."""
-    return f"{step.tool}({', '.join(f'{name}={encode(value).decode()}' for name, value in step.args.items())})"
+    arguments = ", ".join(f"{name}={encode(value).decode()}" for name, value in step.args.items())
+    return f"{step.tool}({arguments})"
 
 
 def last_line(error: str) -> str:
@@ -55,22 +63,29 @@ def flattened(message: str) -> str:
     """A check's message on one line, without pytest's account of where each value came from."""
     if "\n" not in message:
         return message
-    return "; ".join(line.strip() for line in message[:2000].split("\n") if line.strip() and not _ORIGIN.match(line))
+    lines = [line.strip() for line in message[:2000].split("\n") if not _ORIGIN.match(line)]
+    return "; ".join(filter(None, lines))
 
 
-def _exhibit(record: Record, grade: Grade, baseline: Record | None, suite: Suite) -> FailedTrial:
+def _shortened(record: Record, grade: Grade, baseline: Record | None, suite: Suite) -> FailedTrial:
     error = record.error or record.fault or grade.error
+    failures = [Failure(each.check, one_line(flattened(each.message), 300), each.where) for each in grade.failures[:5]]
+    calls = changed = None
+    if suite.config.world:
+        calls = tuple(one_line(step.tool, 40) for step in record.steps[:50])
+    if suite.world.state.holds_files:
+        changed = tuple(one_line(path, 60) for path in islice(record.after or (), 50))
     return FailedTrial(
         record.case,
         record.trial,
-        one_line(as_text(record.input), 120),
-        _quoted(record),
-        tuple(Failure(each.check, one_line(flattened(each.message), 300), each.where) for each in grade.failures[:5]),
-        one_line(last_line(error), 300) if error else None,
-        tuple(one_line(step.tool, 40) for step in record.steps[:50]) if suite.config.world else None,
-        _divergence(record.steps, baseline.steps) if baseline else "",
-        _quoted(baseline) if baseline else None,
-        tuple(one_line(path, 60) for path in islice(record.after or (), 50)) if suite.world.state.holds_files else None,
+        input=one_line(as_text(record.input), 120),
+        answer=_quoted(record),
+        failures=tuple(failures),
+        error=one_line(last_line(error), 300) if error else None,
+        calls=calls,
+        divergence=_divergence(record.steps, baseline.steps) if baseline else "",
+        baseline_answer=_quoted(baseline) if baseline else None,
+        changed=changed,
     )
 
 
@@ -79,6 +94,7 @@ def _quoted(record: Record) -> str:
 
 
 def _divergence(candidate: Sequence[Step], baseline: Sequence[Step]) -> str:
+    """In words, the first step at which the two trials differ."""
     for number, (ours, theirs) in enumerate(zip_longest(candidate, baseline), 1):
         if theirs is None:
             return f"the baseline stopped before step {number}" if number > 1 else "the baseline took none"
@@ -87,7 +103,8 @@ def _divergence(candidate: Sequence[Step], baseline: Sequence[Step]) -> str:
         if ours is None or ours.tool != theirs.tool:
             return f"the baseline called {one_line(theirs.tool, 40)} at step {number}"
         if ours.args != theirs.args:
-            name = next(key for key in theirs.args | ours.args if ours.args.get(key, ...) != theirs.args.get(key, ...))
+            names = theirs.args | ours.args
+            name = next(name for name in names if ours.args.get(name, _ABSENT) != theirs.args.get(name, _ABSENT))
             return f"step {number} had {_argument(ours, name)}, the baseline {_argument(theirs, name)}"
     return "the baseline took the same" if candidate else ""
 

@@ -1,15 +1,16 @@
 """From graded trials to what the reports show."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
 from ...core.case import Case
 from ...core.errors import Finding
 from ...core.record import Arm, Check, Grade, Grades, Outcomes, Record
 from ...core.text import count, one_line, some
 from ...gate.decision import Decision
+from ...gate.policy import Policy
 from ...suite.types import Suite
-from ..report import CaseResult, Summary
+from ..report import CaseResult, Consistency, Summary
 from ..store import Run
 from .breakdown import breakdown
 from .failed_trials import FailedTrials, flattened, last_line
@@ -37,33 +38,45 @@ def summarize(
         arm: {case.id: tuple([grade.passed for grade in graded.get(case.id, ())]) for case in cases}
         for arm, graded in grades.items()
     }
-    exhibits = FailedTrials(decision.blamed if decision else (), grades)
+    failed_trials = FailedTrials(decision.blamed if decision else (), grades)
     crashes: dict[tuple[str, int], str] = {}
-    efforts = {}
+    usage = {}
     for arm in grades:
-        records = exhibits.watch(arm, run.records(arm))
-        efforts[arm] = usage_totals(_noting(records, crashes) if arm == "candidate" else records)
+        # Records can be large, so one pass over them serves the failed trials, the crashes and the usage.
+        records = failed_trials.watch(arm, run.records(arm))
+        if arm == "candidate":
+            records = _noting_crashes(records, crashes)
+        if totals := usage_totals(records):
+            usage[arm] = totals
     policy = suite.config.gate
-    trials = 0 if policy.trials == "auto" else policy.trials
-    gated = {arm: _without(results, decision.waived if decision else ()) for arm, results in outcomes.items()}
-    readings = Summary(
-        _results(cases, checks, grades.get("candidate", {}), outcomes, crashes),
-        slices(cases, policy, outcomes),
-        exhibits.found(suite),
-        {arm: found for arm, results in gated.items() if (found := consistency(results, trials))},
-        {arm: found for arm, found in efforts.items() if found},
-        {arm: breakdown(checks, graded) for arm, graded in grades.items()},
-        suite.config.grades_answer,
-        suite.world.state.holds_files,
+    summary = Summary(
+        cases=_results(cases, checks, grades.get("candidate", {}), outcomes, crashes),
+        slices=slices(cases, policy, outcomes),
+        failed_trials=failed_trials.found(suite),
+        consistency=_consistency_by_arm(outcomes, policy, decision.waived if decision else ()),
+        usage=usage,
+        breakdown={arm: breakdown(checks, graded) for arm, graded in grades.items()},
+        answer_graded=suite.config.grades_answer,
+        workspace=suite.world.state.holds_files,
     )
-    return readings, (*_crashes(crashes), *_flaky(outcomes.get("candidate", {})), *_saturated(outcomes))
+    return summary, (*_crashes(crashes), *_flaky(outcomes.get("candidate", {})), *_saturated(outcomes))
 
 
-def _without(outcomes: Outcomes, waived: Iterable[str]) -> Outcomes:
-    return {case: trials for case, trials in outcomes.items() if trials or case not in waived} if waived else outcomes
+def _consistency_by_arm(
+    outcomes: Mapping[Arm, Outcomes], policy: Policy, waived: Container[str]
+) -> dict[Arm, tuple[Consistency, ...]]:
+    if policy.trials == "auto":
+        return {}
+    found = {}
+    for arm, results in outcomes.items():
+        # A stored arm may lack a waived case.
+        expected = {case: trials for case, trials in results.items() if trials or case not in waived}
+        if figures := consistency(expected, policy.trials):
+            found[arm] = figures
+    return found
 
 
-def _noting(records: Iterable[Record], crashes: dict[tuple[str, int], str]) -> Iterator[Record]:
+def _noting_crashes(records: Iterable[Record], crashes: dict[tuple[str, int], str]) -> Iterator[Record]:
     for record in records:
         if record.error:
             crashes[record.case, record.trial] = one_line(last_line(record.error), _REASON_WIDTH)
@@ -113,6 +126,7 @@ def _flaky(candidate: Outcomes) -> Iterator[Finding]:
 
 
 def _saturated(outcomes: Mapping[Arm, Outcomes]) -> Iterator[Finding]:
-    if len(outcomes) == 2 and all(trials and all(trials) for arm in outcomes.values() for trials in arm.values()):
+    always_passed = (trials and all(trials) for arm in outcomes.values() for trials in arm.values())
+    if "baseline" in outcomes and all(always_passed):
         message = "Both agents passed every case, so this suite can show a regression but not a gain."
         yield Finding("saturated", message, "Add cases that the candidate fails, for instance with `sealed add`.")

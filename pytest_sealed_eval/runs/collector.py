@@ -1,0 +1,162 @@
+"""Getting the trials that are asked for: live or from a store, within the budget."""
+
+import random
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+
+from ..agents.types import Agent
+from ..calibration.types import CalibrationResult
+from ..core.progress import Progress
+from ..core.record import Arm, Grades, Measurements, Outcomes
+from ..core.secrets import Secrets
+from ..core.text import count, one_line
+from ..suite.types import Suite
+from ..workers.grader import Grader
+from ..workers.wire import Sources
+from .agent_files import updated_files
+from .report import ArmTotals
+from .request import Request
+from .resolve import ResolvedAgent
+from .runner import Order, Runner
+from .store import Run
+from .stored_trials import StoredTrials, applicable
+from .trials import Trials
+
+
+class TrialCollector:
+    """The trials of one run's arms. It can only be made for a suite that passed calibration.
+
+    Call `start`, and then `collect` inside `running`. `live` and `stored` are the arms of either sort.
+    """
+
+    def __init__(
+        self,
+        suite: Suite,
+        calibrated: CalibrationResult,
+        grader: Grader,
+        agents: Mapping[Arm, ResolvedAgent],
+        request: Request,
+        progress: Progress,
+    ) -> None:
+        if calibrated.problems:
+            raise ValueError("no agent may run on a suite that failed calibration")
+        self._suite, self._grader, self._request, self._progress = suite, grader, request, progress
+        self._cases = {case.id: case for case in calibrated.cases}
+        self._sources: dict[Arm, Sources] = {}
+        self.agents = agents
+        self.live = {arm: each.origin for arm, each in agents.items() if isinstance(each.origin, Agent)}
+        self.stored = {arm: each.origin for arm, each in agents.items() if isinstance(each.origin, StoredTrials)}
+        self.trials: dict[Arm, Trials] = {}
+        self.cut_short: str | None = None
+        """Why trials that were asked for did not run."""
+
+    def start(self, run: Run, resumed: Run | None, secrets: Secrets) -> None:
+        """Keep trials in `run` from now on, beginning with those of `resumed` that still apply, graded anew."""
+        self._run, self._secrets = run, secrets
+        for arm, agent in self.agents.items():
+            earlier = resumed.header.agents.get(arm) if resumed else None
+            files = agent.identity.files | (earlier.files if earlier else {})
+            run.set_agent(arm, secrets.hide(replace(agent.identity, files=files)))
+            self.trials[arm] = Trials(run, arm, secrets)
+            if resumed and arm in self.live:
+                self._reuse(resumed, arm)
+        self._grade()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Import the live agents, in worker processes that last as long as the block."""
+        with Runner(self._suite, self.live, self._request) as self._runner:
+            yield
+
+    def collect(self, wanted: Mapping[Arm, Mapping[str, int]]) -> bool:
+        """Fetch or run, and grade, until each case has the wanted total or `cut_short` says why not.
+
+        Returns whether any live trial was started. Raises `Invalid` if the world or the verifier breaks.
+        """
+        orders: list[Order] = []
+        for arm, totals in wanted.items():
+            missing = self.trials[arm].missing(totals)
+            if arm in self.live:
+                orders += [(arm, self._cases[case], trial) for case, trial in missing]
+            else:
+                self.trials[arm].reuse(self.stored[arm].fetch(set(missing)))
+        if len(self.live) > 1:
+            # Neither arm may get the better minutes of a provider.
+            random.Random(len(orders)).shuffle(orders)
+        orders.sort(key=_trial_number)
+        orders = self._within_budget(orders)
+        self._run_live(orders)
+        self._grade()
+        return bool(orders)
+
+    def outcomes(self, arm: Arm) -> Outcomes:
+        """Whether an arm's trials so far passed. Empty for an arm that the run lacks."""
+        return self.trials[arm].outcomes if arm in self.trials else {}
+
+    def measurements(self, arm: Arm) -> Measurements:
+        """What was measured of an arm's trials so far. Empty for an arm that the run lacks."""
+        return self.trials[arm].measurements if arm in self.trials else {}
+
+    def grades(self) -> dict[Arm, Grades]:
+        """The grades of each arm's trials so far."""
+        return {arm: trials.grades for arm, trials in self.trials.items()}
+
+    def totals(self) -> dict[Arm, ArmTotals]:
+        """How many calls, stored trials and outages each arm has had so far."""
+        return {
+            arm: ArmTotals(self.agents[arm].identity.spec, trials.calls, trials.reused, trials.outages)
+            for arm, trials in self.trials.items()
+        }
+
+    def _reuse(self, resumed: Run, arm: Arm) -> None:
+        fixed = self._suite.config.gate.trials
+        usable = filter(self._secrets.can_reveal, applicable(resumed, arm, self._suite))
+        self.trials[arm].reuse(record for record in usable if fixed == "auto" or record.trial < fixed)
+
+    def _calls(self) -> int:
+        return sum(trials.calls for trials in self.trials.values())
+
+    def _within_budget(self, orders: list[Order]) -> list[Order]:
+        budget = self._request.budget
+        if budget is None or self._calls() + len(orders) <= budget:
+            return orders
+        self.cut_short = f"The budget of {count(budget, 'trial')} is spent."
+        return orders[: budget - self._calls()]
+
+    def _run_live(self, orders: list[Order]) -> None:
+        runner = self._runner
+        calls_at_end = self._calls() + len(orders)
+        for ended in runner.run(orders):
+            for arm in self.live:
+                trials = self.trials[arm]
+                self._note_sources(arm, runner.executor.sources(arm))
+                trials.outages = runner.executor.outages(arm)
+                if records := [record for owner, record in ended if owner == arm]:
+                    trials.keep(records)
+                    trials.calls += len(records)
+            self._progress.count("trials", self._calls(), calls_at_end)
+        if runner.outage is not None:
+            self.cut_short = f"An outage did not end, so trials are missing ({one_line(runner.outage, 200)})."
+
+    def _grade(self) -> None:
+        for trials in self.trials.values():
+            trials.grade(self._grader)
+
+    def _note_sources(self, arm: Arm, sources: Sources) -> None:
+        """Learn the secrets, and store the files, that the agent has been seen to use since the last call."""
+        seen = self._sources.get(arm, Sources())
+        if sources is seen:
+            return
+        self._sources[arm] = sources
+        self._secrets.learn(sources.variables - seen.variables)
+        known = self._run.header.agents[arm]
+        files = updated_files(known.files, seen, sources, self._request.root, self._suite.folder)
+        if files != known.files and not known.commit:
+            self._run.set_agent(arm, replace(known, files=files))
+
+
+def _trial_number(order: Order) -> int:
+    _, _, trial = order
+    return trial
