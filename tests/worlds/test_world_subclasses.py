@@ -1,0 +1,88 @@
+"""An empty subclass of a built-in world, side by side with that world."""
+
+import re
+
+import pytest
+
+from support.in_process import InProcess
+
+ASKS_ONCE = """
+    def agent(input, tools):
+        tools.ask("Is the moon full?")
+        return "gremlins"
+"""
+WRITES_NOTES = """
+    def agent(input, tools):
+        tools.write_file("notes.txt", "later")
+"""
+FILINGS = """
+    from pytest_sealed_eval import SQLiteWorld, tool
+
+    class Filings(SQLiteWorld):
+        schema = "CREATE TABLE filed (usd INTEGER)"
+
+        @tool
+        def file(self, usd: int):
+            self.db.execute("INSERT INTO filed VALUES (?)", (usd,))
+"""
+STATE_VERIFIER = "def check_state(after, reference):\n    assert after == reference"
+
+
+def interview(project, world):
+    facts = {"lights": {"says": "They are off.", "deciding": True}}
+    cases = [
+        {"id": id, "input": id, "fixture": {"facts": facts}, "expected": answer, "reference": reference}
+        for id, answer in (("c1", "no power"), ("c2", "unplugged"))
+        for reference in [{"steps": [{"ask": {"question": "lights?"}}], "answer": answer}]
+    ]
+    project.suite(cases, agent=ASKS_ONCE, world=world, grade_answer=True, seal=False, gate=gate(3))
+
+
+def workspace(project, world):
+    cases = [{"id": f"c{n}", "fixture": "task", "input": n, "reference": {"files": {"n": str(n)}}} for n in (1, 2)]
+    files = {"verifier.py": STATE_VERIFIER, "task/n": "0", "hidden/test_n.py": ""}
+    near_misses = [{"case": "c1", "files": {"n": "7"}}]
+    project.suite(cases, near_misses, WRITES_NOTES, files, seal=False, world=world, verifier="verifier.py")
+
+
+def sqlite(project, world):
+    cases = [{"id": f"c{n}", "input": n, "reference": {"steps": [{"file": {"usd": n}}]}} for n in (1, 2)]
+    files = {"verifier.py": STATE_VERIFIER, "filings.py": FILINGS}
+    near_misses = [{"case": "c1", "steps": [{"file": {"usd": 7}}]}]
+    agent = "def agent(input, tools):\n    tools.file(0)"
+    project.suite(cases, near_misses, agent, files, seal=False, world=world, verifier="verifier.py")
+
+
+def gate(trials):
+    return {"floors": {"all": 1}, "trials": trials}
+
+
+def observed(root, write_suite, world, subclass):
+    """What a user sees of sealing, a refused run, one of its trials and `sealed add`, without ids and times."""
+    project = InProcess(root)
+    write_suite(project, world)
+    project.write({"world.py": subclass}, "suite")
+    sealing = project.seal()
+    run = project.pytest("-q")
+    assert run.report["verdict"] == "refused", run
+    shown = project.sealed("show", "c1")
+    added = project.sealed("add", "suite", "c1", "--verdict=fail")
+    assert (shown.code, added.code) == (0, 0), (shown, added)
+    rows = [path.read_text() for path in sorted((root / "suite").glob("near_misses*"))]
+    text = "\n".join([sealing.out, run.out, shown.out, added.out, *rows]).replace(run.report["run"], "RUN")
+    return re.sub(r"\b[0-9a-f]{8,}\b|[\d.]+ ?m?s\b|\d+:\d+(:\d+)?", "?", text)
+
+
+@pytest.mark.parametrize(
+    ("write_suite", "world", "base", "sign"),
+    [
+        (interview, "interview", "pytest_sealed_eval import Interview", "never reached the agent"),
+        (workspace, "workspace", "pytest_sealed_eval import Workspace", '"notes.txt": "later"'),
+        (sqlite, "filings.py:Filings", "filings import Filings", "No case rewards holding back"),
+    ],
+)
+def test_an_empty_subclass_behaves_as_its_base(tmp_path, write_suite, world, base, sign):
+    subclass = f"from {base} as Base\n\nclass Mine(Base):\n    pass\n"
+    of_base = observed(tmp_path / "a", write_suite, world, subclass)
+    assert observed(tmp_path / "b", write_suite, "world.py:Mine", subclass) == of_base
+    assert sign in " ".join(of_base.split())
