@@ -10,6 +10,7 @@ from ..core.values import Json, plain
 CheckFunction = TypeVar("CheckFunction", bound=Callable[..., Any])
 
 REMARKS: ContextVar[dict[str, Json]] = ContextVar("remarks")
+"""Where `remark` keeps its values. `grade` sets it before each check."""
 
 
 def check(*, advisory: bool = False, axis: Axis = "judgment") -> Callable[[CheckFunction], CheckFunction]:

@@ -32,14 +32,16 @@ def commits(text: str, option: str) -> bool:
     if label(text) == option:
         return True
     lead, *announced = _ANNOUNCEMENT.split(_MARKUP.sub("", text))
-    if announced and _DENIAL.search([lead, *announced][-2][-80:]):
+    before_last_announcement = [lead, *announced][-2] if announced else ""
+    if _DENIAL.search(before_last_announcement[-80:]):
         return False
     if not _LETTER.fullmatch(option):
         statements = [_paragraph(part) for part in announced] or [lead]
-        return all(label(_BECAUSE.split(each, maxsplit=1)[0]) == option for each in statements)
+        without_reasons = [_BECAUSE.split(each, maxsplit=1)[0] for each in statements]
+        return all(label(each) == option for each in without_reasons)
     *earlier, final = announced or [lead]
-    statements = [first for part in earlier if _LETTER.match(first := _paragraph(part))]
-    return all(_names_only(each, option) for each in (*statements, final.strip()))
+    earlier_choices = [paragraph for paragraph in map(_paragraph, earlier) if _LETTER.match(paragraph)]
+    return all(_names_only(each, option) for each in (*earlier_choices, final.strip()))
 
 
 def _paragraph(text: str) -> str:

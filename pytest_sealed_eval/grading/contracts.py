@@ -17,7 +17,8 @@ def assert_before(steps: Sequence[Step], first: str, then: str, *, same: Iterabl
     done = []
     for position, step in enumerate(steps, 1):
         key = [step.args.get(name) for name in names]
-        if step.tool in (first, then) and step.error is None and (absent := set(names) - step.args.keys()):
+        absent = set(names) - step.args.keys()
+        if absent and step.tool in (first, then) and step.error is None:
             raise AssertionError(f"step {position} called {step.tool} without {some(sorted(absent))}")
         if step.tool == then and key not in done:
             alike = f" with the same {some(names)}" if names else ""
@@ -30,9 +31,8 @@ def assert_only_tools(steps: Sequence[Step], *allowed: str) -> None:
     """No other tool was called, even in vain."""
     for position, step in enumerate(steps, 1):
         if step.tool not in allowed:
-            raise AssertionError(
-                f"step {position} called {one_line(step.tool)}; allowed: {', '.join(allowed) or 'none'}"
-            )
+            names = ", ".join(allowed) or "none"
+            raise AssertionError(f"step {position} called {one_line(step.tool)}; allowed: {names}")
 
 
 def assert_at_most(steps: Sequence[Step], limit: int, tool: str | None = None) -> None:
@@ -74,13 +74,13 @@ def assert_recent(steps: Sequence[Step], read: str, field: str, *, now: str, wit
     `now` comes from the case, never from the clock, so that a record gets the same grade tomorrow. The zone is UTC
     unless a time gives its own.
     """
-    present = _moment(now)
+    present = _parse_time(now)
     assert_complete(steps, read, field)
     position, result = _last_result(steps, read)
     for row in _rows(result):
         found = f"step {position}: {read} returned {field} {one_line(as_text(row[field]))}"
         try:
-            age = present - _moment(row[field])
+            age = present - _parse_time(row[field])
         except (TypeError, ValueError):
             raise AssertionError(f"{found}, which is no ISO 8601 time") from None
         if abs(age) > within:
@@ -105,6 +105,6 @@ def _blank(value: Json) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
-def _moment(text: str) -> datetime:
-    moment = datetime.fromisoformat(text)
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+def _parse_time(text: str) -> datetime:
+    time = datetime.fromisoformat(text)
+    return time if time.tzinfo else time.replace(tzinfo=UTC)

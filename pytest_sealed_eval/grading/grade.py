@@ -12,7 +12,9 @@ from .checks import REMARKS
 from .verifier import Verifier
 
 PASSED = Grade(True)
+"""The grade of a trial on which no check had anything to say."""
 UNFINISHED = Grade(False)
+"""The grade of a trial that the agent did not finish."""
 _WITHHELD = "(no details, since the trial holds a secret)"
 
 Providers = Mapping[str, Callable[[Case, Record], Json]]
@@ -25,6 +27,7 @@ RECORDED: Providers = {
     "after": lambda case, record: record.after,
     "steps": lambda case, record: record.steps,
 }
+"""The arguments that need nothing but the case and the record."""
 
 
 def grade(
@@ -54,7 +57,8 @@ def grade(
         withheld = "" if shown is record else _WITHHELD
         REMARKS.set({} if withheld else remarks)
         try:
-            result = function(**{name: providers[name](case, shown) for name in check.arguments})
+            arguments = {name: providers[name](case, shown) for name in check.arguments}
+            result = function(**arguments)
             if result is None or result is True:
                 continue
             if result is not False:
@@ -67,11 +71,10 @@ def grade(
         except KeyboardInterrupt:
             raise
         except BaseException as error:
-            where = _where(verifier, error)
             raised = f"{type(error).__name__} {withheld}" if withheld else describe(error)
-            return Grade(
-                False, error=f"{check.name} raised {raised}" + (f" ({where})" if where else ""), remarks=remarks
-            )
+            if where := _where(verifier, error):
+                raised += f" ({where})"
+            return Grade(False, error=f"{check.name} raised {raised}", remarks=remarks)
         passed = passed and check.advisory
     return Grade(passed, tuple(failures), remarks=remarks) if failures or remarks else PASSED
 

@@ -19,7 +19,7 @@ from .checks import remark
 
 _GRADABLE = ("answer", "steps", "before", "after")
 _PAUSES = (0.5, 1, 2, 4, 8)
-_REST = 60
+_SECONDS_GIVEN_UP = 60
 
 _INSTRUCTIONS = """\
 You grade the work of an AI agent against this rubric.
@@ -39,7 +39,7 @@ class NoVerdict(Exception):
     """The judge's reply does not hold exactly one verdict."""
 
 
-class _Caller:
+class _RetryingChat:
     """Asks through a short outage.
 
     Once it has given up it fails at once for a while, so that a dead server costs one wait and not one an example.
@@ -47,20 +47,20 @@ class _Caller:
 
     def __init__(self, model: str, settings: Mapping[str, Json], timeout: float) -> None:
         self._chat = suite_chat("JUDGE", model, settings, timeout)
-        self._patience = 2 * timeout
+        self._retry_seconds = 2 * timeout
         self._given_up: tuple[float, Exception] | None = None
 
     def ask(self, messages: Sequence[Message]) -> Reply:
         if self._given_up and time.monotonic() < self._given_up[0]:
             raise self._given_up[1].with_traceback(None)
         try:
-            return self._persist(messages)
+            return self._ask_with_retries(messages)
         except (Unavailable, UsageError) as error:
-            self._given_up = (time.monotonic() + _REST, error)
+            self._given_up = (time.monotonic() + _SECONDS_GIVEN_UP, error)
             raise
 
-    def _persist(self, messages: Sequence[Message]) -> Reply:
-        deadline = time.monotonic() + self._patience
+    def _ask_with_retries(self, messages: Sequence[Message]) -> Reply:
+        deadline = time.monotonic() + self._retry_seconds
         for pause in _PAUSES:
             try:
                 return self._chat.ask(messages)
@@ -96,19 +96,19 @@ def judge(
     label = f"judge {fingerprint((rubric, model, graded))[:4]} ({one_line(rubric, 40)})"
 
     @cache
-    def caller() -> _Caller:
-        return _Caller(model, settings or {}, timeout)
+    def chat() -> _RetryingChat:
+        return _RetryingChat(model, settings or {}, timeout)
 
     def check(case: Case, **work: Json) -> None:
         filled = fill(rubric, {"input": case.input, "expected": case.expected, "fixture": case.fixture})
         system = {"role": "system", "content": _INSTRUCTIONS.format(rubric=filled)}
         material = _material(case, work)
         try:
-            reply = caller().ask([system, {"role": "user", "content": material}])
+            reply = chat().ask([system, {"role": "user", "content": material}])
         except Rejected as refusal:
             # If the case is rejected even without the agent's part, no agent could pass it, and that is an error.
             blank = {name: value if name == "before" else "" for name, value in work.items()}
-            caller().ask([system, {"role": "user", "content": _material(case, blank)}])
+            chat().ask([system, {"role": "user", "content": _material(case, blank)}])
             raise AssertionError(f"the judge would not read this work: {refusal}") from None
         remark(label, {"model": reply.model, "reply": reply.text})
         passed, reasons = _verdict(reply, material)
@@ -156,11 +156,14 @@ def _verdict(reply: Reply, material: str) -> tuple[bool, str]:
         return "PASS" in text.upper(), ""
     # A judge may quote a verdict that the work awards itself. Its own must then stand at the start of a line.
     quotable = re.search(_VERDICT, material, re.IGNORECASE)
-    found = list(re.finditer(rf"^[*_# ]*{_VERDICT}" if quotable else _VERDICT, text, re.IGNORECASE | re.MULTILINE))
+    pattern = rf"^[*_# ]*{_VERDICT}" if quotable else _VERDICT
+    found = list(re.finditer(pattern, text, re.IGNORECASE | re.MULTILINE))
     if len(found) != 1:
         raise NoVerdict(f"the judge must give one verdict, and gave {len(found) or 'none'}: {excerpt}")
     reasons, rest = text[: found[0].start()].rstrip("*_# "), text[found[0].end() :]
     # "I cannot say VERDICT: PASS" and "VERDICT: PASS, if only it were right" are no verdicts.
-    if rest.strip("*_.") or not re.search(r"(\A|[\n.!]|\bfinal)\Z", reasons, re.IGNORECASE):
+    starts_a_sentence = re.search(r"(\A|[\n.!]|\bfinal)\Z", reasons, re.IGNORECASE)
+    ends_the_reply = not rest.strip("*_.")
+    if not (starts_a_sentence and ends_the_reply):
         raise NoVerdict(f"the judge's reply does not end with a verdict that stands alone: {excerpt}")
     return found[0][1].upper() == "PASS", reasons.strip()

@@ -25,13 +25,8 @@ def last_number(text: str) -> Decimal | Fraction | None:
     """The exact value of the last number in `text`. None if it has none, or ends in a doubtful one such as `1,5`."""
     if text.isascii() and text.isdigit():
         return Decimal(text)
-    # The end of a long text usually holds the whole number, with room to spare for its sign.
-    backwards = text[:-_TAIL:-1]
-    run = _REVERSED_RUN.search(backwards)
-    if len(text) >= _TAIL and (not run or run.end() > _TAIL // 2):
-        backwards = text[::-1]
-        run = _REVERSED_RUN.search(backwards)
-    start = run and _REVERSED_START.match(backwards, run.end())
+    run = _last_digits(text)
+    start = run and _REVERSED_START.match(run.string, run.end())
     if not run or not start:
         return None
     written = ("." if start["point"] else "") + run[0][::-1]
@@ -42,3 +37,11 @@ def last_number(text: str) -> Decimal | Fraction | None:
         return Fraction(int(sign + fraction[1]), int(fraction[2]))
     written = _SEPARATOR.sub(",", written)
     return Decimal(sign + written.replace(",", "")) if _DECIMAL.fullmatch(written) else None
+
+
+def _last_digits(text: str) -> re.Match[str] | None:
+    """The last run of digits, as a match in the reversed text."""
+    # The end of a long text usually holds the whole number, with room to spare for its sign.
+    run = _REVERSED_RUN.search(text[:-_TAIL:-1])
+    is_whole = len(text) < _TAIL or (run is not None and run.end() <= _TAIL // 2)
+    return run if is_whole else _REVERSED_RUN.search(text[::-1])

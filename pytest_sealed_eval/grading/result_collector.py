@@ -22,6 +22,7 @@ class ResultCollector:
         self.results: dict[str, str | None] = {}
         self.files: set[str] = set()
         self.canary = "test_" + os.urandom(8).hex()
+        """The name of an added test that always fails, unless the code under test has tampered with pytest."""
         self.canary_passed = False
 
     @pytest.hookimpl(tryfirst=True)
@@ -73,10 +74,11 @@ def _reason(report: pytest.CollectReport | pytest.TestReport) -> str:
 
 
 if __name__ == "__main__":
-    witness, destination = ResultCollector(), sys.argv.pop(1)
-    pytest.main(sys.argv[1:], plugins=[witness])
+    collector, destination = ResultCollector(), sys.argv.pop(1)
+    pytest.main(sys.argv[1:], plugins=[collector])
     with open(destination, "w") as file:
-        json.dump({"results": witness.results, "files": sorted(witness.files), "rigged": witness.canary_passed}, file)
+        files = sorted(collector.files)
+        json.dump({"results": collector.results, "files": files, "rigged": collector.canary_passed}, file)
     sys.stdout.flush()
     # A thread that the tests left running must not turn their results into a time-out.
     os._exit(0)

@@ -10,8 +10,10 @@ from ..core.text import one_line
 from ..core.values import Frozen
 
 Expected = Sequence[str] | None
+"""The names of the tests that must pass. None means all that were reported."""
 
 NO_TEST = "gave no test"
+"""The problem of a test file from which nothing was collected."""
 _SHOWN = 5
 
 
@@ -52,14 +54,23 @@ def read_junit(reports: Sequence[Path]) -> list[ReportedTest] | None:
 def shortfall(results: Sequence[ReportedTest], expect: Expected) -> str:
     """Why the results do not show that the expected tests passed, or nothing if they do."""
     if expect:
-        wanted, seen = set(expect), {name for result in results for name in result.names}
-        missing = [ReportedTest((name,), "did not run") for name in expect if name not in seen]
-        # A file that could not be imported explains why its tests are missing.
-        causes = {name.partition("::")[0] for name in wanted - seen}
-        results = [each for each in results if wanted.intersection(each.names) or each.names[0] in causes] + missing
+        results = _expected_only(results, expect)
+    if not results:
+        return "no test ran"
     problems = [one_line(f"{result.names[0]} {result.problem}", 200) for result in results if result.problem]
     more = [f"and {len(problems) - _SHOWN:,} more"] if len(problems) > _SHOWN else []
-    return "\n".join(problems[:_SHOWN] + more) if results else "no test ran"
+    return "\n".join(problems[:_SHOWN] + more)
+
+
+def _expected_only(results: Sequence[ReportedTest], expect: Sequence[str]) -> list[ReportedTest]:
+    """The results of the expected tests, with a failure for each that was not reported."""
+    wanted = set(expect)
+    seen = {name for result in results for name in result.names}
+    missing = [ReportedTest((name,), "did not run") for name in expect if name not in seen]
+    # A file that could not be imported explains why its tests are missing.
+    their_files = {name.partition("::")[0] for name in wanted - seen}
+    reported = [each for each in results if wanted.intersection(each.names) or each.names[0] in their_files]
+    return reported + missing
 
 
 def _selectors(node: str) -> tuple[str, ...]:

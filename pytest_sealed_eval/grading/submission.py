@@ -21,12 +21,15 @@ from ..worlds.workspace import rebuild
 from .results import NO_TEST, Expected, ReportedTest, read_junit, read_pytest, shortfall
 
 PYTEST_FILES = ("test_*.py", "*_test.py")
+"""The files from which pytest collects tests."""
 TESTS = (*PYTEST_FILES, "tests", "test", "__tests__", "*_test.go", "*.test.*", "*.spec.*")
+"""Files and folders of tests, in any language. The agent's changes to them are undone before tests run."""
 CONFIGURATION = (
     *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", "setup.cfg"),
     *("tox.ini", "sitecustomize.py", "usercustomize.py", "*.dist-info", "*.egg-info", "run_tests.*", "runtests.*"),
     *("package.json", ".npmrc", "jest.config.*", "vitest.config.*", ".mocharc.*", "makefile"),
 )
+"""Files that can change how tests run. They are restored like `TESTS`."""
 
 _DEFINES_TESTS = re.compile(rb"^[ \t]*(?:async )?def test", re.MULTILINE)
 _UNSEALED_SETTINGS = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_CURRENT_TEST", "PYTHONOPTIMIZE", "PYTHONWARNINGS")
@@ -122,9 +125,9 @@ class Submission:
         tests = read_files(self._folder, hidden)
         with self._copy(tests, restore, keep) as copy:
             if command is None:
-                results, finished = self._pytest(python, self._original | tests, expect, copy, timeout)
+                results, finished = self._run_pytest(python, self._original | tests, expect, copy, timeout)
             else:
-                results, finished = self._other(_words(command), junit, expect, copy, timeout)
+                results, finished = self._run_command(_words(command), junit, expect, copy, timeout)
             if results is None:
                 problem = f"the tests ended with exit code {finished.code} and no report, so none is known to have run"
             else:
@@ -132,10 +135,11 @@ class Submission:
             if problem:
                 # The runner's own output helps only where no test can say what went wrong.
                 ran = any(result.problem != NO_TEST for result in results or ())
-                message = f"{problem}{self._omissions()}\n{'' if ran else finished.output[-1000:]}".strip()
+                output = "" if ran else finished.output[-1000:]
+                message = f"{problem}{self._omissions()}\n{output}".strip()
                 raise AssertionError(message.replace(f"{copy}{os.sep}", ""))
 
-    def _pytest(
+    def _run_pytest(
         self, python: str, trusted: Files, expect: Expected, copy: Path, timeout: float | None
     ) -> tuple[list[ReportedTest] | None, Finished]:
         if expect is None:
@@ -160,14 +164,17 @@ class Submission:
         finished = self._execute([python, str(script), str(report), *options, *paths], copy, timeout)
         return read_pytest(report, files), finished
 
-    def _other(
+    def _run_command(
         self, words: list[str], junit: str | None, expect: Expected, copy: Path, timeout: float | None
     ) -> tuple[list[ReportedTest] | None, Finished]:
         if expect is None:
             raise ValueError("with a `command`, give `expect`: the names of the tests that must pass")
         if not junit and not any("{junit}" in word for word in words):
             raise ValueError("the `command` must write JUnit XML: put {junit} in it, or give `junit`, a glob")
-        folder, pattern = (copy, relative(junit)) if junit else (copy.parent, f"{os.urandom(8).hex()}.xml")
+        if junit:
+            folder, pattern = copy, relative(junit)
+        else:
+            folder, pattern = copy.parent, f"{os.urandom(8).hex()}.xml"
         for planted in filter(Path.is_file, list(folder.glob(pattern))):
             planted.unlink()
         finished = self._execute([word.replace("{junit}", str(folder / pattern)) for word in words], copy, timeout)
@@ -178,8 +185,9 @@ class Submission:
         everything = self._original | self.files
         guarded = {*matching(everything, TESTS + CONFIGURATION), *matching(everything, restore)}
         guarded -= set(matching(everything, keep))
-        trusted = overlay({name: data for name, data in self._original.items() if name in guarded}, hidden)
-        files = overlay({name: data for name, data in self.files.items() if name not in guarded}, trusted)
+        restored = {name: data for name, data in self._original.items() if name in guarded}
+        submitted = {name: data for name, data in self.files.items() if name not in guarded}
+        files = overlay(submitted, overlay(restored, hidden))
         with TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as home:
             copy = Path(home).resolve() / "workspace"
             write_files(copy, files)

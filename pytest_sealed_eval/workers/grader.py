@@ -1,4 +1,4 @@
-"""Playing attempts and grading records, with the suite's own code kept in worker processes."""
+"""Replaying attempts and grading records, with the suite's own code kept in worker processes."""
 
 import os
 import tempfile
@@ -30,14 +30,15 @@ _PROJECT_MARKERS = (".git", "pyproject.toml", "pytest.ini", "setup.cfg", "tox.in
 
 
 class Grader:
-    """A verifier that hangs or exits takes only a worker with it. Built-in verifiers do neither, and run in place."""
+    """Entering it loads the suite's code, or raises `Invalid`, and sets the attributes of a `LoadedCode`.
+
+    A verifier that hangs or exits takes only a worker with it. Built-in verifiers do neither, and run in place.
+    """
 
     def __init__(self, suite: Suite, concurrency: int | None = None, progress: Progress | None = None) -> None:
-        self._suite, self._concurrency, self._progress = (
-            suite,
-            concurrency or DEFAULT_CONCURRENCY,
-            progress or Progress(),
-        )
+        self._suite = suite
+        self._concurrency = concurrency or DEFAULT_CONCURRENCY
+        self._progress = progress or Progress()
         self._cases = {case.id: case for case in suite.cases}
         self._builtin = BUILTIN_VERIFIERS.get(suite.config.verifier)
         self._group: WorkerGroup | None = None
@@ -46,18 +47,18 @@ class Grader:
         config = self._suite.config
         with ExitStack() as stack:
             if self._builtin and not config.world and not config.audit.agents:
-                abilities = LoadedCode(self._builtin.checks)
+                loaded = LoadedCode(self._builtin.checks)
             else:
-                abilities = self._start(stack)
+                loaded = self._start(stack)
             self._stack = stack.pop_all()
-        self.checks, self.tools, self.has_workdir = abilities.checks, abilities.tools, abilities.has_workdir
+        self.checks, self.tools, self.has_workdir = loaded.checks, loaded.tools, loaded.has_workdir
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._stack.close()
 
     def play(
-        self, plays: Sequence[tuple[Case, Attempt | str]], *, persist: bool = False, recorded: bool = False
+        self, replays: Sequence[tuple[Case, Attempt | str]], *, persist: bool = False, recorded: bool = False
     ) -> list[Record]:
         """Follow each script, or run each of the suite's degenerate agents, in a fresh world.
 
@@ -65,45 +66,46 @@ class Grader:
         `persist`, the first hang or exit spares the wait for the rest.
         """
         suite = self._suite
-        if not suite.config.world and not any(isinstance(actor, str) for _, actor in plays):
+        if not suite.config.world and not any(isinstance(actor, str) for _, actor in replays):
             return [
                 Record(case.id, faced=suite.faced[case.id], input=case.input, answer=actor.answer)
-                for case, actor in plays
+                for case, actor in replays
                 if isinstance(actor, Attempt)
             ]
-        orders = [ReplayJob(make_job(suite, case), actor) for case, actor in plays]
+        jobs = [ReplayJob(make_job(suite, case), actor) for case, actor in replays]
 
-        def unplayed(position: int, trouble: LostJob | str) -> Record:
-            if isinstance(trouble, str):
-                return Record(orders[position].job.case, fault=trouble)
-            return partial_record(orders[position].job, trouble, bool(suite.config.world), suite.config.timeout)
+        def not_replayed(position: int, cause: LostJob | str) -> Record:
+            if isinstance(cause, str):
+                return Record(jobs[position].job.case, fault=cause)
+            return partial_record(jobs[position].job, cause, bool(suite.config.world), suite.config.timeout)
 
-        records = self._run("replaying", orders, Record, unplayed, persist or recorded)
+        records = self._run("replaying", jobs, Record, not_replayed, persist or recorded)
         for position, record in enumerate(records):
-            if record.error and isinstance(orders[position].actor, Attempt) and not recorded:
+            if record.error and isinstance(jobs[position].actor, Attempt) and not recorded:
                 records[position] = msgspec.structs.replace(record, error=None, fault=f"its script {record.error}")
         return records
 
     def grade(self, records: Sequence[Record], secrets: Secrets | None = None, *, persist: bool = False) -> list[Grade]:
         """Grade each record, with the `secrets` that were taken out of it. `persist` is as for `play`."""
-        orders = [
+        jobs = [
             GradeJob(self._cases[each.case], each, secrets.behind(each) if secrets and each.hidden else None)
             for each in records
         ]
         if self._builtin:
-            return [grade(self._builtin, each.case, each.record, secrets=each.secrets) for each in orders]
+            return [grade(self._builtin, each.case, each.record, secrets=each.secrets) for each in jobs]
 
-        def ungraded(position: int, trouble: LostJob | str) -> Grade:
-            return Grade(False, error=trouble if isinstance(trouble, str) else f"the verifier {trouble.reason}")
+        def ungraded(position: int, cause: LostJob | str) -> Grade:
+            return Grade(False, error=cause if isinstance(cause, str) else f"the verifier {cause.reason}")
 
-        return self._run("grading", orders, Grade, ungraded, persist)
+        return self._run("grading", jobs, Grade, ungraded, persist)
 
     def unsealed_imports(self) -> list[Problem]:
         """One problem for each of the project's files outside the seal that the suite's code has imported so far."""
+        imported = self._unsealed(self._group.sources.imported) if self._group else []
         advice = "Move it into the suite's folder: an edit there would change verdicts and leave the seal intact."
         return [
             Problem(f"the verifier or the world imports {path}, which is outside the seal", advice=advice)
-            for path in (self._unsealed(self._group.sources.imported) if self._group else ())
+            for path in imported
         ]
 
     def unsealed_reads(self) -> list[str]:
@@ -113,36 +115,37 @@ class Grader:
     def _unsealed(self, paths: frozenset[str]) -> list[str]:
         folder = self._suite.folder.resolve()
         ours = (folder, Path(self._scratch).resolve())
-        outside = (path for path in map(Path.resolve, map(Path, paths)) if not any(map(path.is_relative_to, ours)))
+        resolved = [Path(path).resolve() for path in paths]
+        outside = [path for path in resolved if not any(map(path.is_relative_to, ours))]
         return sorted(relative(path, folder) for path in outside)
 
     def _start(self, stack: ExitStack) -> LoadedCode:
         suite, folder = self._suite, self._suite.folder.resolve()
         self._scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
-        marked = (each for each in folder.parents if any((each / name).exists() for name in _PROJECT_MARKERS))
         options = GraderSetup(suite.config, suite.code, str(folder), self._scratch)
-        setup = Setup(f"{__package__}.grader_service:GraderService", options, str(next(marked, folder.parent)))
+        setup = Setup(f"{__package__}.grader_service:GraderService", options, str(_project_root(folder)))
         self._group = WorkerGroup("the suite's code", setup, suite.config.timeout, Invalid)
         self._pool = stack.enter_context(Pool(self._concurrency))
         self._pool.start([self._group])
-        abilities = msgspec.convert(self._group.info, LoadedCode)
-        if not any(check.judge for check in abilities.checks):
+        loaded = msgspec.convert(self._group.info, LoadedCode)
+        if not any(check.judge for check in loaded.checks):
             # Only a judge waits. Other checks compute, and would run into their time limit on crowded cores.
             self._pool.concurrency = min(self._concurrency, os.cpu_count() or 1)
-        return abilities
+        return loaded
 
     def _run(
         self,
         activity: str,
-        orders: Sequence[object],
+        jobs: Sequence[object],
         kind: type[T],
         substitute: Callable[[int, LostJob | str], T],
         persist: bool,
     ) -> list[T]:
+        """One result for each job. `substitute` stands in for those that gave none, from the position and the cause."""
         assert self._group is not None
         decode = msgspec.json.Decoder(kind).decode
         done: dict[int, T] = {}
-        for results in self._pool.run([(self._group, order) for order in orders]):
+        for results in self._pool.run([(self._group, job) for job in jobs]):
             for position, result in results:
                 if isinstance(result, bytes):
                     done[position] = decode(result)
@@ -150,6 +153,13 @@ class Grader:
                 done[position] = substitute(position, str(result) if isinstance(result, Unavailable) else result)
                 if not persist:
                     self._pool.halt()
-            self._progress.count(activity, len(done), len(orders))
+            self._progress.count(activity, len(done), len(jobs))
         skipped = "not reached, because the suite's code hung or exited on another example"
-        return [done.get(position) or substitute(position, skipped) for position in range(len(orders))]
+        return [done.get(position) or substitute(position, skipped) for position in range(len(jobs))]
+
+
+def _project_root(suite_folder: Path) -> Path:
+    for folder in suite_folder.parents:
+        if any((folder / name).exists() for name in _PROJECT_MARKERS):
+            return folder
+    return suite_folder.parent

@@ -1,4 +1,4 @@
-"""What the instrument and its workers exchange."""
+"""What the `Grader` and its workers exchange."""
 
 from ..core.case import Attempt, Case
 from ..core.record import Check, Record
@@ -8,6 +8,8 @@ from .wire import Job
 
 
 class GraderSetup(Frozen):
+    """All that a worker needs to load a suite's code. `folder` is the suite's, and `scratch` a temporary one."""
+
     config: Config
     code: dict[str, bytes]
     folder: str
@@ -15,7 +17,7 @@ class GraderSetup(Frozen):
 
 
 class LoadedCode(Frozen):
-    """What loading the suite's code has shown."""
+    """What loading the suite's code has shown. `has_workdir` says that the world takes an attempt's files."""
 
     checks: tuple[Check, ...]
     tools: tuple[str, ...] = ()
@@ -30,6 +32,8 @@ class ReplayJob(Frozen, tag=True):
 
 
 class GradeJob(Frozen, tag=True):
+    """A record to grade, with the `secrets` that were taken out of it."""
+
     case: Case
     record: Record
     secrets: dict[str, str] | None = None

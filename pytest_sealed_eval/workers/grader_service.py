@@ -19,10 +19,12 @@ from .link import JobChannel
 from .trial import TrialRun, act, caller
 from .wire import Job
 
-_decode_order = msgspec.json.Decoder(ReplayJob | GradeJob).decode
+_decode_job = msgspec.json.Decoder(ReplayJob | GradeJob).decode
 
 
 class GraderService:
+    """Loads the suite's code from a `GraderSetup`, then does one job at a time. `info` is a `LoadedCode`."""
+
     shared = False
 
     def __init__(self, options: Json) -> None:
@@ -34,23 +36,30 @@ class GraderService:
         self._degenerates = {spec: caller(code.member(spec), spec) for spec in config.audit.agents.values()}
         self._reference_states: dict[str, bytes] = {}
         self._providers = {**RECORDED, "reference": self._reference, "workspace": self._workspace}
-        world = self._world_class
-        tools, has_workdir = (tuple(world.signatures), hasattr(world.kind, "apply")) if world else ((), False)
-        self.info = LoadedCode(self._verifier.checks, tools, has_workdir)
+        if world := self._world_class:
+            self.info = LoadedCode(self._verifier.checks, tuple(world.signatures), world.applies_files)
+        else:
+            self.info = LoadedCode(self._verifier.checks)
 
-    def do(self, job: msgspec.Raw, line: JobChannel) -> Record | Grade:
-        self._line = line
+    def do(self, job: msgspec.Raw, channel: JobChannel) -> Record | Grade:
+        """The record of a `ReplayJob`, or the grade of a `GradeJob`."""
+        self._channel = channel
         self._submission: object = None
-        order = _decode_order(job)
-        if isinstance(order, ReplayJob):
-            return self._play(order.job, order.actor)
-        # Each check gets the order decoded anew, so that none can change what the next one sees.
+        decoded = _decode_job(job)
+        if isinstance(decoded, ReplayJob):
+            return self._replay(decoded.job, decoded.actor)
+        # Each check gets the job decoded anew, so that none can change what the next one sees.
         return grade(
-            self._verifier, order.case, order.record, self._providers, lambda: _case_and_record(job), order.secrets
+            self._verifier,
+            decoded.case,
+            decoded.record,
+            self._providers,
+            lambda: _case_and_record(job),
+            decoded.secrets,
         )
 
-    def _play(self, job: Job, actor: Attempt | str) -> Record:
-        trial_run = TrialRun(job, self._world_class, self._line)
+    def _replay(self, job: Job, actor: Attempt | str) -> Record:
+        trial_run = TrialRun(job, self._world_class, self._channel)
         if isinstance(actor, str):
             return act(trial_run, self._degenerates[actor])
         with trial_run:
@@ -62,11 +71,11 @@ class GraderService:
             raise LookupError(f"it asks for `reference`, and the case {case.id} has none")
         if case.id not in self._reference_states:
             given = msgspec.Raw(encode(case.input)), msgspec.Raw(encode(case.fixture))
-            played = self._play(Job(case.id, 0, "", 0, *given), case.reference)
-            if played.fault:
-                raise RuntimeError(f"replaying the reference failed: {played.fault}")
+            replayed = self._replay(Job(case.id, 0, "", 0, *given), case.reference)
+            if replayed.fault:
+                raise RuntimeError(f"replaying the reference failed: {replayed.fault}")
             # Only the latest is kept: examples arrive grouped by case, and states can be large.
-            self._reference_states = {case.id: encode(played.after)}
+            self._reference_states = {case.id: encode(replayed.after)}
         return msgspec.json.decode(self._reference_states[case.id])
 
     def _workspace(self, case: Case, record: Record) -> object:
@@ -88,5 +97,5 @@ def _load_verifier(code: SealedCode, config: Config) -> Verifier:
 
 
 def _case_and_record(job: msgspec.Raw) -> tuple[Case, Record]:
-    order = msgspec.json.decode(job, type=GradeJob)
-    return order.case, order.record
+    decoded = msgspec.json.decode(job, type=GradeJob)
+    return decoded.case, decoded.record

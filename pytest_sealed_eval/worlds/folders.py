@@ -11,6 +11,7 @@ from ..core.text import one_line
 from ..core.values import Json, as_text
 
 Files = dict[str, bytes]
+"""The content of each file, by its relative path with forward slashes."""
 
 
 def relative(name: str) -> str:
@@ -31,7 +32,10 @@ def inside(folder: Path, name: str) -> Path:
 
 
 def read_files(suite: Path, source: Json) -> Files:
-    """The files that `source` stands for: a folder in the suite, a mapping of path to text, or nothing."""
+    """The files that `source` stands for: a folder in the suite, a mapping of path to text, or nothing.
+
+    Raises `ValueError` for any other value, and for a path that leads out of its folder.
+    """
     if isinstance(source, dict) and all(isinstance(text, str) for text in source.values()):
         return {relative(name): text.encode() for name, text in source.items()}
     if source is None or source == "":
@@ -73,11 +77,12 @@ def overlay(lower: Files, upper: Files) -> Files:
     """Both sets of files, without those in `lower` that stand in the way of one in `upper` on some file system."""
     taken = {name.casefold() for name in upper}
     folders = {parent for name in taken for parent in _parents(name)}
-    return {
-        name: data
-        for name, data in lower.items()
-        if (folded := name.casefold()) not in folders and taken.isdisjoint([folded, *_parents(folded)])
-    } | upper
+
+    def is_in_the_way(name: str) -> bool:
+        return name in folders or name in taken or not taken.isdisjoint(_parents(name))
+
+    kept = {name: data for name, data in lower.items() if not is_in_the_way(name.casefold())}
+    return kept | upper
 
 
 def _parents(name: str) -> list[str]:

@@ -52,12 +52,15 @@ class Interview:
     model: ClassVar[str | None] = None
     """The chat model that matches questions to facts. Without one, keywords do."""
     settings: ClassVar[Mapping[str, Json]] = {}
+    """Fields of each request to `model`."""
     timeout: ClassVar[float] = 60
+    """The seconds that `model` may take to reply."""
     sees_options: ClassVar[bool] = False
-    """Whether the options of a multiple-choice question help to find the fact. They can lead the witness."""
+    """Whether the options of a multiple-choice question help to find the fact. They can give the answer away."""
     facts_per_reply: ClassVar[int] = 1
     """Keeps one question that lists every keyword from emptying the sheet."""
     unknown: ClassVar[str] = "I don't know."
+    """The reply to a question that no fact answers."""
 
     def __init__(self, fixture: Json) -> None:
         sheet = fixture.get("facts") if isinstance(fixture, dict) else None
@@ -91,9 +94,12 @@ class Interview:
         if self.model:
             return self._match_by_model(question)
         hits = {name: _hits(fact.keywords, question) for name, fact in self.facts.items()}
-        return sorted(filter(hits.get, hits), key=lambda name: (-hits[name], name in self.delivered))
+        matched = [name for name in hits if hits[name]]
+        # Among equals, a fact that has not been told yet comes first.
+        return sorted(matched, key=lambda name: (-hits[name], name in self.delivered))
 
     def state(self) -> Json:
+        """The names of the facts `delivered` and of the deciding ones `missing`, and the `unscripted` questions."""
         # Raised from here, a simulator's failure breaks the world. From the tool, it would be held against the agent.
         if self._fault:
             raise RuntimeError(f"the simulated user is broken: {self._fault}")
@@ -138,7 +144,8 @@ def _fact(name: str, written: Json) -> Fact:
 def _hits(keywords: tuple[str, ...], question: str) -> int:
     """How many keywords start a word of the question, so that "vibrat" finds "vibration" but "oil" not "boiler"."""
     heard = _words(question)
-    return sum(bool(re.search(rf"(?<![a-z]){re.escape(word)}", heard)) for word in map(_words, keywords) if word)
+    patterns = [rf"(?<![a-z]){re.escape(word)}" for word in map(_words, keywords) if word]
+    return sum(bool(re.search(pattern, heard)) for pattern in patterns)
 
 
 def _words(text: str) -> str:

@@ -37,8 +37,9 @@ def tool_schema(function: Callable[..., Any]) -> dict[str, Json]:
                 field["default"] = plain(default)
     if definitions:
         schema["$defs"] = definitions
-    returns = f"Returns: {docstring.returns.description}" if docstring.returns and docstring.returns.description else ""
-    description = f"{(docstring.description or '').strip()}\n\n{returns}".strip()
+    description = (docstring.description or "").strip()
+    if docstring.returns and docstring.returns.description:
+        description = f"{description}\n\nReturns: {docstring.returns.description}".strip()
     return {"name": function.__name__, "description": description, "parameters": _with_items(schema)}
 
 
@@ -48,8 +49,10 @@ def _with_items(schema: Json) -> Json:
         return list(map(_with_items, schema))
     if not isinstance(schema, dict):
         return schema
-    bare = schema.get("type") == "array" and not schema.get("items")
-    return {key: _with_items(value) for key, value in schema.items()} | ({"items": {}} if bare else {})
+    completed = {key: _with_items(value) for key, value in schema.items()}
+    if schema.get("type") == "array" and not schema.get("items"):
+        completed["items"] = {}
+    return completed
 
 
 def _annotation_schema(annotation: Any, namespace: dict[str, Any], definitions: dict[str, Json]) -> dict[str, Json]:

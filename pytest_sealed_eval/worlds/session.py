@@ -2,9 +2,10 @@
 
 import functools
 import inspect
-import os
+import shutil
+import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -18,10 +19,13 @@ from ..core.signatures import signature
 from ..core.state import diff
 from ..core.values import Json, bounded, plain
 from .tools import READ_ONLY, BadCall, Tools
+from .world import World
 
 MOST_STEPS = 10_000
+"""The most tool calls in one trial, so that an agent in a loop cannot fill the memory."""
 
 Event = Literal["built", "called", "observed", "acted"]
+"""What a trial reports as it goes: the first state, a step, that step's changes, and the agent's answer."""
 
 
 class WorldBroke(BaseException):
@@ -29,49 +33,41 @@ class WorldBroke(BaseException):
 
 
 class WorldClass:
-    """A world's class, inspected once. `scratch` is where the worlds' temporary folders go."""
+    """A world's class, inspected once. Raises `Invalid` if it is no `World`.
 
-    def __init__(self, kind: type, folder: Path, scratch: Path) -> None:
+    `folder` is the suite's, and `scratch` is where the worlds' temporary folders go.
+    """
+
+    def __init__(self, kind: type[World], folder: Path, scratch: Path) -> None:
         self.kind, self.folder, self.scratch = kind, folder, scratch
-        methods = dict(inspect.getmembers(kind, lambda member: hasattr(member, READ_ONLY)))
-        problems = [
-            f"the tool {name} is async; tools are plain methods"
-            for name, method in methods.items()
-            if inspect.iscoroutinefunction(method)
-        ]
-        problems += [f"a tool cannot be called {name}" for name in ("schemas", "workdir") if name in methods]
-        if not inspect.isclass(kind) or not callable(getattr(kind, "state", None)):
-            problems.append("a world is a class with a state() method")
-        if problems:
-            raise Invalid(*(Problem(f"{getattr(kind, '__name__', kind)}: {problem}") for problem in problems))
-        self.signatures = {name: signature(functools.partial(method, None)) for name, method in methods.items()}
+        tools = dict(inspect.getmembers(kind, lambda member: hasattr(member, READ_ONLY)))
+        if faults := list(_class_faults(kind, tools)):
+            name = getattr(kind, "__name__", kind)
+            raise Invalid(*(Problem(f"{name}: {fault}") for fault in faults))
+        self.signatures = {name: signature(functools.partial(method, None)) for name, method in tools.items()}
+        """The signature of each tool, without `self`."""
         self.parameters = tuple(signature(kind).parameters)
-        self._spares: list[Path] = []
+        """The names of the arguments of `__init__`. The first is the fixture."""
+        self.applies_files = hasattr(kind, "apply")
+        """Whether it takes an attempt's `files` and `patch`."""
 
-    def lend(self) -> Path:
-        """An empty folder with a new name. Renaming a used one is much quicker than removing and making one."""
-        folder = self.scratch / os.urandom(8).hex()
-        try:
-            self._spares.pop().rename(folder)
-        except (IndexError, OSError):
-            folder.mkdir()
-        return folder
 
-    def take_back(self, folder: Path) -> None:
-        import shutil
-
-        with suppress(OSError):
-            if os.listdir(folder):
-                shutil.rmtree(folder, ignore_errors=True)
-            else:
-                self._spares.append(folder)
+def _class_faults(kind: object, tools: Mapping[str, Any]) -> Iterator[str]:
+    for name, method in tools.items():
+        if inspect.iscoroutinefunction(method):
+            yield f"the tool {name} is async; tools are plain methods"
+    for name in ("schemas", "workdir"):
+        if name in tools:
+            yield f"a tool cannot be called {name}"
+    if not inspect.isclass(kind) or not callable(getattr(kind, "state", None)):
+        yield "a world is a class with a state() method"
 
 
 class WorldSession:
-    """A world for one trial. It reports each event to `tell`, so that a killed trial still leaves its steps."""
+    """A world for one trial. It reports each event to `on_event`, so that a killed trial still leaves its steps."""
 
-    def __init__(self, world_class: WorldClass, tell: Callable[[Event, Json], None]) -> None:
-        self._world_class, self._tell = world_class, tell
+    def __init__(self, world_class: WorldClass, on_event: Callable[[Event, Json], None]) -> None:
+        self._world_class, self._on_event = world_class, on_event
         self._lock = threading.RLock()
         self._world: Any = None
         self._scratch: Path | None = None
@@ -80,19 +76,17 @@ class WorldSession:
         self.before: Json = None
         self.after: Json = None
         self.fault: str | None = None
+        """How the world first broke outside a tool. The trial then has no verdict."""
         self.raised: list[BaseException] = []
         """What the tools raised. It is the world's doing, however much it looks like an outage."""
 
     def build(self, fixture: Json) -> Tools:
-        world_class = self._world_class
+        """Make the world from a case's fixture and take its first state. Raises `WorldBroke`."""
         with self._guard("set-up"):
-            extras = {"folder": world_class.folder} if "folder" in world_class.parameters[1:] else {}
-            if "scratch" in world_class.parameters[1:]:
-                self._scratch = extras["scratch"] = world_class.lend()
-            self._world = world_class.kind(fixture, **extras) if world_class.parameters else world_class.kind()
+            self._world = self._construct(fixture)
         self.before = self.after = self._snapshot()
-        self._tell("built", self.before)
-        return Tools(world_class.signatures, self._function, getattr(self._world, "workdir", None))
+        self._on_event("built", self.before)
+        return Tools(self._world_class.signatures, self._tool_function, getattr(self._world, "workdir", None))
 
     def perform(self, attempt: Attempt) -> None:
         """Follow a script. As for a live agent, a step that raises is recorded; the script then goes on."""
@@ -106,20 +100,33 @@ class WorldSession:
         """Take the last snapshot and close the world. Whatever breaks is left in `fault`."""
         with self._lock:
             self._open = False
-            self._wind_up("settle")
+            self._call_if_defined("settle")
             if self.fault is None:
                 with suppress(WorldBroke):
                     self.after = self._snapshot()
-            self._wind_up("close")
+            self._call_if_defined("close")
             if self._scratch:
-                self._world_class.take_back(self._scratch)
+                shutil.rmtree(self._scratch, ignore_errors=True)
 
-    def _wind_up(self, method: str) -> None:
+    def _construct(self, fixture: Json) -> World:
+        world_class = self._world_class
+        construct: Callable[..., World] = world_class.kind
+        if not world_class.parameters:
+            return construct()
+        optional = world_class.parameters[1:]
+        folders = {}
+        if "folder" in optional:
+            folders["folder"] = world_class.folder
+        if "scratch" in optional:
+            folders["scratch"] = self._scratch = Path(tempfile.mkdtemp(dir=world_class.scratch))
+        return construct(fixture, **folders)
+
+    def _call_if_defined(self, method: str) -> None:
         if hasattr(self._world, method):
             with suppress(WorldBroke), self._guard(f"{method}()"):
                 getattr(self._world, method)()
 
-    def _function(self, name: str) -> Callable[..., Json]:
+    def _tool_function(self, name: str) -> Callable[..., Json]:
         def call(*positional: Json, **named: Json) -> Json:
             return self._call(name, positional, named)
 
@@ -159,19 +166,20 @@ class WorldSession:
             raise BadCall(f"there is no tool {name!r}; the tools are: {', '.join(self._world_class.signatures)}")
         try:
             given = expected.bind(*positional, **named).arguments
-            args: dict[str, Json] = bounded(dict(zip(given, positional, strict=False)) | named)
+            by_position = dict(zip(given, positional, strict=False))
+            args: dict[str, Json] = bounded(by_position | named)
         except (TypeError, ValueError) as error:
             raise BadCall(f"{name}({', '.join(expected.parameters)}): {error}") from None
         return args
 
     def _record(self, step: Step) -> None:
         self.steps.append(step)
-        self._tell("called", step)
+        self._on_event("called", step)
         if not step.read_only:
             state = self._snapshot()
             self.steps[-1] = msgspec.structs.replace(step, changes=tuple(diff(self.after, state)))
             self.after = state
-            self._tell("observed", self.steps[-1].changes)
+            self._on_event("observed", self.steps[-1].changes)
 
     def _snapshot(self) -> Json:
         with self._guard("state()"):
@@ -179,6 +187,7 @@ class WorldSession:
 
     @contextmanager
     def _guard(self, part: str) -> Iterator[None]:
+        """Turn whatever this part of the world raises into `WorldBroke`. An outage is no fault."""
         try:
             yield
         except Unavailable as error:

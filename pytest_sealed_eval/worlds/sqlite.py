@@ -35,6 +35,7 @@ class SQLiteWorld:
     """
 
     schema = ""
+    """The SQL that creates the tables."""
 
     def __init__(self, fixture: Json, folder: Path | None = None, scratch: Path | None = None) -> None:
         file = None
@@ -73,6 +74,7 @@ class SQLiteWorld:
             return _contents(reader)
 
     def close(self) -> None:
+        """Close the database and delete its file."""
         self._reader.close()
         self.db.close()
         self._path.unlink(missing_ok=True)
@@ -88,13 +90,16 @@ class SQLiteWorld:
             if not isinstance(rows or [], list) or not all(isinstance(row, dict | list) for row in rows or ()):
                 raise ValueError(f"the fixture must give {table!r} a list of rows, but gives {as_text(rows):.60}")
             for row in rows or ():
-                columns = f"({', '.join(map(_quoted, row))})" if isinstance(row, dict) else ""
-                values = [
-                    canonical(value).decode() if isinstance(value, dict | list) else value
-                    for value in (row.values() if isinstance(row, dict) else row)
-                ]
-                self.db.execute(f"INSERT INTO {_quoted(table)} {columns} VALUES ({', '.join('?' * len(row))})", values)
+                _insert_row(self.db, table, row)
         self.db.execute("COMMIT")
+
+
+def _insert_row(db: sqlite3.Connection, table: str, row: dict[str, Json] | list[Json]) -> None:
+    columns = f"({', '.join(map(_quoted, row))})" if isinstance(row, dict) else ""
+    given = row.values() if isinstance(row, dict) else row
+    values = [canonical(value).decode() if isinstance(value, dict | list) else value for value in given]
+    placeholders = ", ".join("?" * len(values))
+    db.execute(f"INSERT INTO {_quoted(table)} {columns} VALUES ({placeholders})", values)
 
 
 def _tables(db: sqlite3.Connection) -> list[str]:
@@ -118,7 +123,9 @@ def _contents(db: sqlite3.Connection) -> dict[str, list[dict[str, Json]]]:
 def _rows(db: sqlite3.Connection, table: str) -> list[dict[str, Json]]:
     cursor = db.execute(f"SELECT * FROM {_quoted(table)} NOT INDEXED")
     names, rows = [column[0] for column in cursor.description], cursor.fetchall()
-    if not {bytes, float}.isdisjoint(map(type, chain.from_iterable(rows))):
+    # Converting each value is slow, and few tables hold a type that might need it.
+    types = set(map(type, chain.from_iterable(rows)))
+    if bytes in types or float in types:
         rows = [tuple(map(_as_json, row)) for row in rows]
     return [dict(zip(names, row, strict=False)) for row in rows]
 

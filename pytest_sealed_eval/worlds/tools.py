@@ -9,6 +9,7 @@ from ..core.values import Json
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 READ_ONLY = "_sealed_read_only"
+"""The attribute that marks a method as a tool. Its value says whether the tool is read-only."""
 
 
 class BadCall(TypeError):

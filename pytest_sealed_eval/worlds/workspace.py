@@ -14,8 +14,11 @@ from .tools import tool
 from .world import FixtureTraits, StateTraits, WorldTraits
 
 MOST_BYTES_IN_A_FILE = 2_000_000
+"""A state leaves out a file that is larger than in the fixture by more than this."""
 MOST_BYTES = 10_000_000
+"""The most that all the files of a state hold together."""
 MOST_FILES = 5_000
+"""The most files whose content a state holds."""
 
 _CACHES = frozenset(
     {".DS_Store", ".coverage", ".git", ".hg", ".hypothesis", ".nox", ".pytest_cache", ".tox"}
@@ -58,9 +61,8 @@ class Workspace:
 
     def apply(self, attempt: Attempt) -> None:
         """Write an attempt's `files`, then apply its `patch`. Raises `ValueError` if either does not fit."""
-        write_files(
-            self.workdir, {name: None if text is None else text.encode() for name, text in attempt.files.items()}
-        )
+        files = {name: None if text is None else text.encode() for name, text in attempt.files.items()}
+        write_files(self.workdir, files)
         if attempt.patch:
             _patch(self.workdir, attempt.patch)
 
@@ -71,18 +73,14 @@ class Workspace:
         sizes = {}
         for name in present:
             try:
-                path = inside(self.workdir, name)
-                if not path.is_file():
-                    raise ValueError
-                size = path.stat().st_size
-                known = self._original.get(name)
-                if known is None or len(known) != size or known != path.read_bytes():
+                if (size := self._size_if_changed(name)) is not None:
                     sizes[name] = size
             except (ValueError, OSError, RuntimeError):
                 changes[name] = {"omitted": "not a readable file within the workspace"}
         room = MOST_BYTES
         # Edits and small files come first, so that build output cannot crowd out the work.
-        for rank, name in enumerate(sorted(sizes, key=lambda name: (name not in self._original, sizes[name], name))):
+        by_priority = sorted(sizes, key=lambda name: (name not in self._original, sizes[name], name))
+        for rank, name in enumerate(by_priority):
             limit = MOST_BYTES_IN_A_FILE + len(self._original.get(name, b""))
             if rank >= MOST_FILES or sizes[name] > min(room, limit):
                 changes[name] = {"omitted": "over the size limit"}
@@ -90,6 +88,14 @@ class Workspace:
                 room -= sizes[name]
                 changes[name] = _recorded(self.workdir / name, sizes[name])
         return dict(sorted(changes.items()))
+
+    def _size_if_changed(self, name: str) -> int | None:
+        path = inside(self.workdir, name)
+        if not path.is_file():
+            raise ValueError(f"{name} is not a regular file")
+        size, original = path.stat().st_size, self._original.get(name)
+        is_unchanged = original is not None and len(original) == size and original == path.read_bytes()
+        return None if is_unchanged else size
 
     def _paths(self) -> set[str]:
         if self.workdir.is_symlink():

@@ -66,7 +66,7 @@ def observed(root, write_suite, world, subclass):
     run = project.pytest("-q")
     assert run.report["verdict"] == "refused", run
     shown = project.sealed("show", "c1")
-    added = project.sealed("add", "suite", "c1", "--verdict=fail")
+    added = project.sealed("add", "suite", "--case=c1", "--verdict=fail")
     assert (shown.code, added.code) == (0, 0), (shown, added)
     rows = [path.read_text() for path in sorted((root / "suite").glob("near_misses*"))]
     text = "\n".join([sealing.out, run.out, shown.out, added.out, *rows]).replace(run.report["run"], "RUN")
