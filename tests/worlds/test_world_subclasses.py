@@ -68,7 +68,7 @@ def observed(root, write_suite, world, subclass):
     shown = project.sealed("show", "c1")
     added = project.sealed("add", "suite", "--case=c1", "--verdict=fail")
     assert (shown.code, added.code) == (0, 0), (shown, added)
-    rows = [path.read_text() for path in sorted((root / "suite").glob("near_misses*"))]
+    rows = [path.read_text() for path in sorted((root / "suite").glob("added_*"))]
     text = "\n".join([sealing.out, run.out, shown.out, added.out, *rows]).replace(run.report["run"], "RUN")
     return re.sub(r"\b[0-9a-f]{8,}\b|[\d.]+ ?m?s\b|\d+:\d+(:\d+)?", "?", text)
 
@@ -77,7 +77,7 @@ def observed(root, write_suite, world, subclass):
     ("write_suite", "world", "base", "sign"),
     [
         (interview, "interview", "pytest_sealed_eval import Interview", "never reached the agent"),
-        (workspace, "workspace", "pytest_sealed_eval import Workspace", '"notes.txt": "later"'),
+        (workspace, "workspace", "pytest_sealed_eval import Workspace", "notes.txt: later"),
         (sqlite, "filings.py:Filings", "filings import Filings", "No case rewards holding back"),
     ],
 )
