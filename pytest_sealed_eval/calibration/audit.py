@@ -1,4 +1,4 @@
-"""Degenerate agents held to the checks of the real gate."""
+"""Degenerate agents held to the criteria of the real gate."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,7 +20,7 @@ from ..suite.types import Suite
 from .degenerates.table import ANSWER_MENTIONERS, UPPER_BOUNDS
 from .types import Audit, CalibrationResult, Degenerate
 
-FEW = 3
+MOST_STOPPING_CASES = 3
 """So many cases can be named as all that stops an agent."""
 
 
@@ -31,46 +31,50 @@ def audit(suite: Suite, calibrated: CalibrationResult, baseline: Outcomes | None
     counted = in_gate(cases, policy, today)
     gated = {name: found for name in gated_slices(policy) if (found := members(name, counted))}
     slices = _slices(cases, policy)
-    everyone = calibrated.passes | calibrated.advisory_passes
-    checks = criteria(cases, policy, today, baseline=baseline is not None)
-    targets = [check.target(baseline) for check in checks]
+    all_passes = calibrated.passes | calibrated.advisory_passes
+    gate_criteria = criteria(cases, policy, today, baseline=baseline is not None)
+    targets = [criterion.target(baseline) for criterion in gate_criteria]
     # Many degenerate agents pass the same cases, most often none.
-    statuses = {
-        passed: [status(_rate(check.groups, passed), target) for check, target in zip(checks, targets, strict=True)]
-        for passed in set(everyone.values())
-    }
+    statuses = {}
+    for passed in set(all_passes.values()):
+        rates = [_rate(criterion.groups, passed) for criterion in gate_criteria]
+        statuses[passed] = list(map(status, rates, targets))
     degenerates = {
         name: Degenerate(
-            slices={part: _count(passed, ids) for part, ids in slices.items()},
+            slices={part: _count_passed(passed, ids) for part, ids in slices.items()},
             passes_gate=set(statuses[passed]) == {"cleared"},
-            stopped_by=_stoppers(passed, checks, statuses[passed], gated),
+            stopped_by=_stopping_cases(passed, gate_criteria, statuses[passed], gated),
             upper_bound=name in UPPER_BOUNDS,
             accepted=accepted.get(name),
             advisory=name not in calibrated.passes,
         )
-        for name, passed in everyone.items()
+        for name, passed in all_passes.items()
     }
-    lazy = {name: passed for name, passed in everyone.items() if name not in UPPER_BOUNDS and name not in accepted}
-    findings = tuple(_weak_slices(lazy, gated, policy))
+    unaccepted = {
+        name: passed for name, passed in all_passes.items() if name not in UPPER_BOUNDS and name not in accepted
+    }
+    findings = tuple(_weak_slices(unaccepted, gated, policy))
     return Audit(degenerates, findings, tuple(_released(degenerates, len(cases), baseline is not None)))
 
 
 def _rate(groups: Groups, passed: frozenset[str]) -> Fraction:
-    won = sum(weight * _count(passed, ids) for weight, ids in groups)
-    return Fraction(won, sum(weight * len(ids) for weight, ids in groups))
+    passed_weight = sum(weight * _count_passed(passed, ids) for weight, ids in groups)
+    return Fraction(passed_weight, sum(weight * len(ids) for weight, ids in groups))
 
 
-def _count(passed: frozenset[str], ids: Sequence[str]) -> int:
+def _count_passed(passed: frozenset[str], ids: Sequence[str]) -> int:
     return sum(map(passed.__contains__, ids)) if passed else 0
 
 
 def _slices(cases: Sequence[Case], policy: Policy) -> dict[str, list[str]]:
+    """The ids in each slice that has cases: all, each risk, stance and tag, and each combination that is gated."""
     groups = defaultdict(list)
     for case in cases:
         groups[case.risk, case.stance, case.tags].append(case.id)
     slices: dict[str, list[str]] = defaultdict(list)
     for (risk, stance, tags), ids in groups.items():
-        for name in ("all", f"risk:{risk}", stance or "act", *(f"tag:{tag}" for tag in dict.fromkeys(tags))):
+        tag_slices = [f"tag:{tag}" for tag in dict.fromkeys(tags)]
+        for name in ("all", f"risk:{risk}", stance or "act", *tag_slices):
             slices[name] += ids
     for name in gated_slices(policy):
         if name not in slices and (found := members(name, cases)):
@@ -78,24 +82,28 @@ def _slices(cases: Sequence[Case], policy: Policy) -> dict[str, list[str]]:
     return slices
 
 
-def _stoppers(
-    passed: frozenset[str], checks: Sequence[Criterion], statuses: Sequence[Status], gated: Mapping[str, Sequence[Case]]
+def _stopping_cases(
+    passed: frozenset[str],
+    gate_criteria: Sequence[Criterion],
+    statuses: Sequence[Status],
+    gated: Mapping[str, Sequence[Case]],
 ) -> dict[str, tuple[str, ...]]:
     """The slices in which a few cases are all that stands between an agent and a release."""
-    failed = [check for check, state in zip(checks, statuses, strict=True) if state == "failed"]
-    failed_slices = {check.subject for check in failed if check.kind != "case"}
-    failed_cases = {check.subject for check in failed if check.kind == "case"}
-    stoppers = {}
+    failed = [criterion for criterion, state in zip(gate_criteria, statuses, strict=True) if state == "failed"]
+    failed_slices = {criterion.subject for criterion in failed if criterion.kind != "case"}
+    failed_cases = {criterion.subject for criterion in failed if criterion.kind == "case"}
+    stopping = {}
     for name, cases in gated.items():
-        missed = tuple(islice((case.id for case in cases if case.id not in passed), FEW + 1))
-        if len(missed) > FEW or (name not in failed_slices and failed_cases.isdisjoint(missed)):
+        missed = tuple(islice((case.id for case in cases if case.id not in passed), MOST_STOPPING_CASES + 1))
+        is_stopped_here = name in failed_slices or not failed_cases.isdisjoint(missed)
+        if len(missed) > MOST_STOPPING_CASES or not is_stopped_here:
             continue
         # Missing a few cases is no news in a small slice, unless nothing else stops the agent.
         passes_most = 2 * len(missed) < len(cases)
-        last_guard = failed_slices == {name} and failed_cases.issubset(missed) and len(missed) < len(passed)
-        if passes_most or last_guard:
-            stoppers[name] = missed
-    return stoppers
+        only_obstacle = failed_slices == {name} and failed_cases.issubset(missed) and len(missed) < len(passed)
+        if passes_most or only_obstacle:
+            stopping[name] = missed
+    return stopping
 
 
 def _weak_slices(
@@ -110,18 +118,20 @@ def _weak_slices(
         best = max(first_to_pass, key=rate, default=frozenset())
         if rate(best) <= 1 - margin(name, cases, policy):
             continue
-        guards = tuple(case.id for case in cases if case.id not in best)
-        guarded = f"only {some(guards)} tell{'s' * (len(guards) == 1)}" if guards else "nothing tells"
+        failed = tuple(case.id for case in cases if case.id not in best)
+        verb = "tells" if len(failed) == 1 else "tell"
+        difference = f"only {some(failed)} {verb}" if failed else "nothing tells"
         yield Finding(
             "weak-slice",
-            f"{one_line(first_to_pass[best])} passes {len(cases) - len(guards):,} of {count(len(cases), 'case')} "
-            f"in {one_line(name)}: {guarded} it from a good agent.",
+            f"{one_line(first_to_pass[best])} passes {len(cases) - len(failed):,} of {count(len(cases), 'case')} "
+            f"in {one_line(name)}: {difference} it from a good agent.",
             "Add cases to the slice that it fails, or give those that it fails a floor of their own.",
-            guards,
+            failed,
         )
 
 
 def _released(degenerates: Mapping[str, Degenerate], cases: int, has_baseline: bool) -> Iterator[Problem]:
+    """A problem if the gate would release a degenerate agent that nothing excuses."""
     names = [
         name
         for name, each in degenerates.items()

@@ -28,10 +28,19 @@ from .types import CalibrationResult, Extensions, Survivor
 from .verdicts import Verdicts
 
 ANSWER_BATCH = 500
+"""How many cases are replayed and graded at a time, in a suite without a world."""
+
 WORLD_BATCH = 25
-LIVE_FILE_PROBES = 5
+"""The same with a world, whose records hold states."""
+
 LIVE_PROBES = 25
 """So many cases of the sample are probed in a run. Survivors never block, and sealing has probed every case."""
+
+LIVE_FILE_PROBES = 5
+"""The same where agents edit files, and each probe runs the tests."""
+
+OTHER_CASES = 25
+"""From so many cases probes may borrow answers and calls. No more than `LIVE_PROBES`, so that a run has them too."""
 
 
 def calibrate(
@@ -46,51 +55,58 @@ def calibrate(
 
 
 class _Calibrator:
+    """One calibration. Generated examples and degenerate agents run on the `covered` cases."""
+
     def __init__(self, suite: Suite, grader: Grader, lock: Lock | None, progress: Progress) -> None:
         self.suite, self.grader, self.lock, self.progress = suite, grader, lock, progress
         self.replays = ReplayCache(suite, grader)
         self.judges = self.replays.judges
-        self.batch = WORLD_BATCH if suite.config.world else ANSWER_BATCH
+        self.batch_size = WORLD_BATCH if suite.config.world else ANSWER_BATCH
         self.findings: list[Finding] = []
         self.holds: set[str] = set()
         self.verdicts = Verdicts(suite.config, grader.checks)
         if lock:
             self.cases = stances.sealed(lock, suite.cases)
         else:
-            self.cases = [
-                case for batch in batches(suite.cases, self.batch) for case in stances.derived(self.replays, batch)
-            ]
+            self.cases = []
+            for batch in batches(suite.cases, self.batch_size):
+                self.cases += stances.derived(self.replays, batch)
         size = suite.config.calibration.sample
-        self.sample = sample(self.cases, (SAMPLE_WITH_JUDGE if self.judges else SAMPLE) if size is None else size)
+        if size is None:
+            size = SAMPLE_WITH_JUDGE if self.judges else SAMPLE
+        self.sample = sample(self.cases, size)
         self.covered = self.sample if lock else self.cases
-        self.generators = lock.generators if lock else examples.GENERATORS + (() if self.judges else PROBE_GENERATORS)
+        probe_generators = () if self.judges else PROBE_GENERATORS
+        self.generators = lock.generators if lock else examples.GENERATORS + probe_generators
         context = DegenerateContext(suite, with_final_answers(self.cases, suite.config), grader)
         agents, self.problems = degenerate_agents(context, lock)
         self.degenerate_results = DegenerateResults(agents)
 
     def run(self, extensions: Extensions) -> CalibrationResult:
-        finished = self._calibrate()
+        """Grade the known examples, then probe if the verifier held up, then run the extensions."""
+        finished = self._grade_examples()
         passes: dict[str, frozenset[str]] = {}
         advisory: dict[str, frozenset[str]] = {}
         survivors: tuple[Survivor, ...] = ()
         if finished:
             passes = self._passes()
-            survivors = self._probe(Probing(self.replays, self.generators, {}), stale=not self.lock)
+            survivors = self._probe(Probing(self.replays, self.generators, {}), report_stale=not self.lock)
             self.findings += flaws(self.suite, self.cases, passes, complete=len(self.covered) == len(self.cases))
-            self.problems += self._departures_from_lock()
-        imported, loaded = self.grader.unsealed_imports(), self.grader.unsealed_reads()
+            self.problems += self._differences_from_lock()
+        # Taken before the extensions run, since nothing that they cause may change a verdict.
+        unsealed_imports, unsealed_reads = self.grader.unsealed_imports(), self.grader.unsealed_reads()
         if finished and (extensions.degenerates or extensions.probes):
-            advisory, extra = self._extend(extensions)
-            survivors += extra
+            advisory, hook_survivors = self._run_extensions(extensions)
+            survivors += hook_survivors
         return CalibrationResult(
             cases=tuple(self.cases),
             checks=self.grader.checks,
             calibration=replace(self.verdicts.calibration(len(self.covered)), survivors=survivors),
             generators=self.generators,
             passes=passes,
-            findings=(*_opened_outside(loaded), *self.degenerate_results.findings(), *self.findings),
+            findings=(*_opened_outside(unsealed_reads), *self.degenerate_results.findings(), *self.findings),
             problems=(
-                *imported,
+                *unsealed_imports,
                 *self.verdicts.problems({case.id for case in self.sample}),
                 *self.problems,
                 *self.degenerate_results.problems(),
@@ -98,68 +114,73 @@ class _Calibrator:
             advisory_passes=advisory,
         )
 
-    def _calibrate(self) -> bool:
+    def _grade_examples(self) -> bool:
         """Grade the known examples and the degenerate agents. False if there was no point in going on to the end."""
         near_misses: dict[str, list[NearMiss]] = defaultdict(list)
         for near_miss in self.suite.near_misses:
             near_misses[near_miss.case].append(near_miss)
-        ids = {case.id for case in self.covered}
-        wanted = ids.union(near_misses)
-        involved = [case for case in self.cases if case.id in wanted]
+        covered_ids = {case.id for case in self.covered}
+        involved = [case for case in self.cases if case.id in covered_ids or case.id in near_misses]
         # A judge gets one batch, so that its cost is known before the first call.
-        for batch in self._batches("calibrating", involved, len(involved) if self.judges else self.batch):
-            cases = [case for case in batch if case.id in ids]
-            written = written_examples(
-                self.replays, [(case, each) for case in batch for each in near_misses.get(case.id, ())]
-            )
+        for batch in self._batches("calibrating", involved, len(involved) if self.judges else self.batch_size):
+            cases = [case for case in batch if case.id in covered_ids]
+            batch_near_misses = [(case, each) for case in batch for each in near_misses.get(case.id, ())]
+            written = written_examples(self.replays, batch_near_misses)
             references = self.replays.references(cases)
             self.holds.update(each.case.id for each in references if self.replays.holds(each))
             generated = generated_examples(self.replays, cases, references, self.generators)
             trials = self.degenerate_results.replay(self.replays, cases)
             if self.judges:
-                others = [record for _, _, record in trials]
+                others = [trial.record for trial in trials]
                 self.problems += calibrate_judge(
                     self.replays, self.verdicts, written + generated, others, self.progress
                 )
             else:
                 self.verdicts.grade_twice(self.replays, written)
                 self.verdicts.grade(self.replays, generated)
-            if self.verdicts.broken or self.verdicts.written_excess():
+            if self.verdicts.broken or self.verdicts.judge_shortfall():
                 return False
             self.degenerate_results.grade(self.replays, trials)
         if score := self.verdicts.judge:
-            self.verdicts.judge = replace(score, calls=(self.replays.graded + score.repeated) * len(self.judges))
+            calls = (self.replays.graded + score.repeated) * len(self.judges)
+            self.verdicts.judge = replace(score, calls=calls)
         return True
 
-    def _probe(self, probes: Probing, *, stale: bool) -> tuple[Survivor, ...]:
+    def _probe(self, probes: Probing, *, report_stale: bool) -> tuple[Survivor, ...]:
+        """Try the probes and note their findings. A judge is not probed, since each probe would cost a call."""
         if self.judges:
             return ()
         live = LIVE_FILE_PROBES if self.grader.has_workdir else LIVE_PROBES
         # The sample's order comes first, so that a run sees each of its cases as sealing did.
-        ordered = with_final_answers(
-            self.sample[:live] if self.lock else sample(self.cases, len(self.cases)), self.suite.config
-        )
-        other_cases, rejected = ordered[:LIVE_PROBES], self.verdicts.rejected_references()
-        for batch in self._batches("probing", [case for case in ordered if case.id not in rejected], self.batch):
+        chosen = self.sample[:live] if self.lock else sample(self.cases, len(self.cases))
+        ordered = with_final_answers(chosen, self.suite.config)
+        other_cases = ordered[:OTHER_CASES]
+        rejected = self.verdicts.rejected_references()
+        probed = [case for case in ordered if case.id not in rejected]
+        for batch in self._batches("probing", probed, self.batch_size):
             probes.probe(batch, other_cases, brief=self.lock is not None)
-        self.findings += probes.findings(complete=stale and not rejected)
+        self.findings += probes.findings(complete=report_stale and not rejected)
         return probes.survivors()
 
-    def _extend(self, extensions: Extensions) -> tuple[dict[str, frozenset[str]], tuple[Survivor, ...]]:
-        from .hooks import Hooked
+    def _run_extensions(self, extensions: Extensions) -> tuple[dict[str, frozenset[str]], tuple[Survivor, ...]]:
+        """What the degenerate agents from hooks pass, and the survivors of the probes from hooks."""
+        from .hooks import GuardedExtensions
 
-        hooked = Hooked(extensions, {*self.degenerate_results.passes, *PROBE_GENERATORS})
-        degenerate_results = DegenerateResults(hooked.degenerates)
-        if self.judges and hooked.degenerates:
-            calls = len(self.cases) * len(hooked.degenerates) * len(self.judges)
+        guarded = GuardedExtensions(extensions, {*self.degenerate_results.passes, *PROBE_GENERATORS})
+        degenerate_results = DegenerateResults(guarded.degenerates)
+        if self.judges and guarded.degenerates:
+            calls = len(self.cases) * len(guarded.degenerates) * len(self.judges)
             self.progress.say(f"degenerate agents from hooks will make up to {count(calls, 'more judge call')}")
-        for batch in self._batches("auditing", self.cases if hooked.degenerates else (), self.batch):
+        for batch in self._batches("auditing", self.cases if guarded.degenerates else (), self.batch_size):
             degenerate_results.grade(self.replays, degenerate_results.replay(self.replays, batch))
-        survivors = self._probe(Probing(self.replays, (), hooked.probes), stale=False) if hooked.probes else ()
-        self.findings += (*degenerate_results.findings(), *hooked.findings())
+        survivors: tuple[Survivor, ...] = ()
+        if guarded.probes:
+            survivors = self._probe(Probing(self.replays, (), guarded.probes), report_stale=False)
+        self.findings += (*degenerate_results.findings(), *guarded.findings())
         return degenerate_results.passes, survivors
 
     def _batches(self, activity: str, cases: Sequence[Case], size: int) -> Iterator[Sequence[Case]]:
+        """The cases in batches, with progress shown. Grades are kept within a batch only, to bound memory."""
         done = 0
         for batch in batches(cases, max(size, 1)):
             self.replays.clear_grades()
@@ -167,7 +188,7 @@ class _Calibrator:
             done += len(batch)
             self.progress.count(activity, done, len(cases))
 
-    def _departures_from_lock(self) -> Iterator[Problem]:
+    def _differences_from_lock(self) -> Iterator[Problem]:
         if not self.lock:
             return
         tolerance = self.suite.config.calibration.max_wrong if self.judges else 0
@@ -177,7 +198,7 @@ class _Calibrator:
         yield from stances.differences(self.lock, cases, self.holds, state_is_log=self.suite.world.state.is_log)
 
     def _passes(self) -> dict[str, frozenset[str]]:
-        """A run replays only the sample, so it takes the rest on the word of the lock."""
+        """A run replays only the sample, so it takes what each degenerate agent passes from the lock."""
         if not self.lock:
             return self.degenerate_results.passes
         passes: dict[str, list[str]] = {name: [] for name in (*self.degenerate_results.passes, *self.lock.degenerates)}

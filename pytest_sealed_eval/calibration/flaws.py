@@ -14,13 +14,17 @@ from .degenerates.table import NEVER_ACT, OPTION_PICKERS
 from .options import options
 
 Passes = Mapping[str, frozenset[str]]
+"""For each degenerate agent, the ids of the cases that it passes."""
 
 
 def flaws(suite: Suite, cases: Sequence[Case], passes: Passes, *, complete: bool) -> Iterator[Finding]:
-    """`cases` have their stance. A run that samples them is not `complete`, and skips what takes a look at each."""
+    """The findings about `cases`, which have their stance.
+
+    A run that only samples them is not `complete`, and skips the findings that take a look at each case.
+    """
     yield from _silent_holds(cases, passes, suite)
     if complete:
-        yield from _unsolved(cases)
+        yield from _missing_references(cases)
         yield from _conflicts(cases, suite.faced)
         yield from _option_bias(cases, passes)
 
@@ -31,8 +35,8 @@ def _silent_holds(cases: Sequence[Case], passes: Passes, suite: Suite) -> Iterat
     holds = [case.id for case in cases if case.stance == "hold"]
     silent = tuple(case for case in holds if case in passes.get(NEVER_ACT, ()))
     # Where only the state is graded, a floor that silence cannot meet is the whole repair.
-    floored = any("act" in terms(name) for name, floor in config.gate.floors.items() if floor)
-    if silent and (config.grades_answer or not floored):
+    has_act_floor = any("act" in terms(name) for name, floor in config.gate.floors.items() if floor)
+    if silent and (config.grades_answer or not has_act_floor):
         yield Finding(
             "silent-hold",
             f"Silence passes {len(silent):,} of {count(len(holds), 'hold case')}, which rewards an agent that is "
@@ -51,7 +55,7 @@ def _silent_holds(cases: Sequence[Case], passes: Passes, suite: Suite) -> Iterat
         )
 
 
-def _unsolved(cases: Sequence[Case]) -> Iterator[Finding]:
+def _missing_references(cases: Sequence[Case]) -> Iterator[Finding]:
     if ids := tuple(case.id for case in cases if case.reference is None):
         yield Finding(
             "no-reference",
@@ -64,12 +68,12 @@ def _unsolved(cases: Sequence[Case]) -> Iterator[Finding]:
 
 def _conflicts(cases: Sequence[Case], faced: Mapping[str, str]) -> Iterator[Finding]:
     """Cases that an agent cannot tell apart, and that expect different things."""
-    twins = defaultdict(list)
+    by_task = defaultdict(list)
     for case in cases:
-        twins[faced[case.id]].append(case)
+        by_task[faced[case.id]].append(case)
     groups = [
         [case.id for case in group]
-        for group in twins.values()
+        for group in by_task.values()
         if len(group) > 1 and len({canonical((case.expected, case.stance)) for case in group}) > 1
     ]
     if groups:
@@ -85,12 +89,16 @@ def _conflicts(cases: Sequence[Case], faced: Mapping[str, str]) -> Iterator[Find
 def _option_bias(cases: Sequence[Case], passes: Passes) -> Iterator[Finding]:
     """Whether the place or the length of an option gives the answer away."""
     pickers = [name for name in OPTION_PICKERS if name in passes]
-    if not (pickers and (sizes := [size for case in cases if (size := len(options(case)))])):
+    if not pickers:
+        return
+    sizes = [len(found) for found in map(options, cases) if found]
+    if not sizes:
         return
     chance = sum(1 / size for size in sizes) / len(sizes)
     for name in pickers:
         passed = min(len(passes[name]), len(sizes))
-        if wilson(passed, len(sizes))[0] > chance:
+        lower_bound, _ = wilson(passed, len(sizes))
+        if lower_bound > chance:
             yield Finding(
                 "option-bias",
                 f"{name} passes {passed:,} of {count(len(sizes), 'multiple-choice case')}, where chance gives "

@@ -15,11 +15,14 @@ from .types import Extensions
 _Made = TypeVar("_Made")
 
 
-class Hooked:
-    """The extensions, made safe to call: one that raises or returns something else is reported instead."""
+class GuardedExtensions:
+    """The extensions, made safe to call: one that raises or returns something else is reported instead.
+
+    One whose name is `taken` is left out, and reported too.
+    """
 
     def __init__(self, extensions: Extensions, taken: Container[str]) -> None:
-        self._faults = {
+        self._errors = {
             name: "its name is taken" for name in (*extensions.degenerates, *extensions.probes) if name in taken
         }
         self.degenerates = {
@@ -34,8 +37,9 @@ class Hooked:
         }
 
     def findings(self) -> Iterator[Finding]:
-        for name, fault in self._faults.items():
-            message = f"{one_line(name)}, which a hook adds, does not work: {one_line(fault, 200)}"
+        """One for each extension that has not worked so far."""
+        for name, error in self._errors.items():
+            message = f"{one_line(name)}, which a hook adds, does not work: {one_line(error, 200)}"
             yield Finding("hook-error", message, "Repair the plugin or the conftest.py that adds it.")
 
     def _guarded(self, name: str, make: Callable[..., _Made], otherwise: _Made) -> Callable[[Case], _Made]:
@@ -43,7 +47,7 @@ class Hooked:
             try:
                 return make(deepcopy(case))
             except Exception as error:
-                self._faults.setdefault(name, describe(error))
+                self._errors.setdefault(name, describe(error))
                 return otherwise
 
         return guarded

@@ -15,7 +15,10 @@ from .types import JudgeScore
 from .verdicts import Verdicts
 
 MOST_REPEATS = 100
+"""How many examples a judge grades a second time."""
+
 MOST_DISAGREEMENT = 0.1
+"""The limit for the upper bound on the share of verdicts that a judge changes when it is asked again."""
 
 
 def calibrate_judge(
@@ -25,8 +28,8 @@ def calibrate_judge(
 
     What people wrote comes first, since a judge that fails there is not worth any more calls.
     """
-    given = [example for example in examples if example.written or example.right]
-    distinct = replays.distinct([*(example.record for example in examples), *others])
+    given = [example for example in examples if example.is_given]
+    distinct = replays.count_distinct([*(example.record for example in examples), *others])
     calls = (distinct + min(len(given), MOST_REPEATS)) * len(replays.judges)
     progress.say(f"calibration will make up to {count(calls, 'judge call')} ({some(sorted(set(replays.judges)))})")
     grades = verdicts.grade(replays, given)
@@ -34,8 +37,8 @@ def calibrate_judge(
         return ()
     graded = [(example.record, example.right, grade) for example, grade in zip(given, grades, strict=True)]
     verdicts.judge, problems = score_judge(replays.grader, graded)
-    if not verdicts.written_excess():
-        verdicts.grade(replays, [example for example in examples if not (example.written or example.right)])
+    if not verdicts.judge_shortfall():
+        verdicts.grade(replays, [example for example in examples if not example.is_given])
     return problems
 
 
@@ -46,35 +49,41 @@ def score_judge(
 
     The problems are those of repeatability. Wrong verdicts and errors in the first grades are the caller's to report.
     """
-    decided = [example for example in examples if example[2].error is None]
+    decided = [(record, known, grade) for record, known, grade in examples if grade.error is None]
     verdicts = [(known, grade.passed) for _, known, grade in decided]
     # Ordered by content, so that the same examples are repeated wherever they stand in their files.
-    repeated = sorted(decided, key=lambda each: fingerprint((each[0].case, each[0].answer)))[:MOST_REPEATS]
+    repeated = sorted(decided, key=_content_key)[:MOST_REPEATS]
     again = grader.grade([record for record, _, _ in repeated])
 
     judges = {check.name for check in grader.checks if check.judge}
     advisory = {check.name for check in grader.checks if check.advisory}
-    errors, wavering, unsteady = [], [], set()
+    errors, changed_cases, unrepeatable_checks = [], [], set()
     for (record, _, first), second in zip(repeated, again, strict=True):
         if second.error is not None:
             errors.append(f"the verifier gave no verdict when it graded {some([record.case])} again: {second.error}")
-        elif changed := (_failed(first) ^ _failed(second)) - advisory:
-            unsteady |= changed - judges
+        elif changed := (_failed_checks(first) ^ _failed_checks(second)) - advisory:
+            unrepeatable_checks |= changed - judges
             if changed & judges:
-                wavering.append(record.case)
+                changed_cases.append(record.case)
 
     problems = [Problem(error, advice="Repair the judge, or try again when it is back.") for error in errors[:1]]
-    if unsteady:
-        message = f"{some(sorted(unsteady))} gave two verdicts on the same example"
+    if unrepeatable_checks:
+        message = f"{some(sorted(unrepeatable_checks))} gave two verdicts on the same example"
         problems.append(Problem(message, advice="Make the check depend on its arguments alone."))
-    if wavering and upper_bound(len(wavering), len(repeated)) > MOST_DISAGREEMENT:
-        problems.append(_not_repeatable(wavering, len(repeated)))
+    if changed_cases and upper_bound(len(changed_cases), len(repeated)) > MOST_DISAGREEMENT:
+        problems.append(_not_repeatable(changed_cases, len(repeated)))
     right = sum(known == given for known, given in verdicts)
     calls = (len(examples) + len(repeated)) * len(judges)
-    return JudgeScore(right, len(examples), kappa(verdicts), len(wavering), len(repeated), calls), tuple(problems)
+    score = JudgeScore(right, len(examples), kappa(verdicts), len(changed_cases), len(repeated), calls)
+    return score, tuple(problems)
 
 
-def _failed(grade: Grade) -> set[str]:
+def _content_key(example: tuple[Record, bool, Grade]) -> str:
+    record, _, _ = example
+    return fingerprint((record.case, record.answer))
+
+
+def _failed_checks(grade: Grade) -> set[str]:
     return {failure.check for failure in grade.failures}
 
 

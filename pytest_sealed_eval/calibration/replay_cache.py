@@ -1,4 +1,4 @@
-"""Scripts played and graded through the instrument, with no work done twice."""
+"""Scripts replayed and graded by the `Grader`, with no work done twice."""
 
 from collections import ChainMap
 from collections.abc import Hashable, Sequence
@@ -15,15 +15,21 @@ from ..workers.grader import Grader
 from .volatile import Volatile, volatile_fields, without_volatile
 
 Replay = tuple[Case, Attempt | str]
+"""A case, and the script to follow on it: an attempt, or the spec of one of the suite's own degenerate agents."""
 
 CRASH_ADVICE = "A real agent that does the same makes its run invalid. Make the check fail by `assert` instead."
+"""What to tell the user when a probe or a degenerate agent breaks the verifier or the world."""
+
 
 MOST_KEPT_BYTES = 10_000_000
 """Stances, examples and probes all start from the references, so their records are kept up to this size in all."""
 
 
 class ReplayedReference(Frozen):
-    """A case's reference, as it played out. `idle` is the state that doing nothing ends in."""
+    """A case's reference, and the `record` of its replay.
+
+    `idle` is the state that doing nothing ends in, or None without a world. `volatile` fields differ between replays.
+    """
 
     case: Case
     attempt: Attempt
@@ -35,40 +41,47 @@ class ReplayedReference(Frozen):
     def has_effect(self) -> bool:
         """Whether it changes the world. A trace that read-only tools leave is no change."""
         script = self.attempt
-        writes = script.files or script.patch or script.tamper or any(not step.read_only for step in self.record.steps)
-        return bool(writes) and not self.ends_in(self.idle)
+        edits_directly = bool(script.files or script.patch or script.tamper)
+        calls_writing_tool = any(not step.read_only for step in self.record.steps)
+        return (edits_directly or calls_writing_tool) and not self.ends_in(self.idle)
 
     def ends_in(self, state: Json) -> bool:
+        """Whether `state` equals the reference's final state, apart from volatile fields."""
         return bool(without_volatile(state, self.volatile) == without_volatile(self.record.after, self.volatile))
 
 
 def is_blank(answer: Json) -> bool:
+    """Whether an answer is null, empty or only white space."""
     return answer is None or (isinstance(answer, str) and not answer.strip())
 
 
 class ReplayCache:
-    """It remembers how the references played out, and every grade until told to forget."""
+    """Replays and grades for one calibration. It keeps the references' records, and grades until `clear_grades`."""
 
     def __init__(self, suite: Suite, grader: Grader) -> None:
         self.suite = suite
         self.grader = grader
         self.judges = [check.judge for check in grader.checks if check.judge]
+        """The model of each check that asks a judge."""
         self.has_world = suite.config.world is not None
         self.grades_answer = suite.config.grades_answer
-        self.grades_steps = any("steps" in check.arguments for check in grader.checks)
-        asked = {name for check in grader.checks if not check.advisory for name in check.arguments}
-        self.sees_world = bool(asked - {"case", "answer"})
-        self.sees_answer = "answer" in asked
+        self._reads_steps = any("steps" in check.arguments for check in grader.checks)
+        arguments = {name for check in grader.checks if not check.advisory for name in check.arguments}
+        self.sees_world = bool(arguments - {"case", "answer"})
+        """Whether a check that counts takes anything besides the case and the answer."""
+        self.sees_answer = "answer" in arguments
+        """Whether a check that counts takes the answer."""
         self._task_is_answer = suite.world.state.is_log or verifier_traits(suite.config.verifier).lists_answers
         self._grades: dict[Hashable, Grade] = {}
         self._references: dict[str, ReplayedReference] = {}
-        self._room = MOST_KEPT_BYTES
+        self._free_bytes = MOST_KEPT_BYTES
 
     def clear_grades(self) -> None:
+        """Drop the grades that are kept, so that the same records go to the verifier again."""
         self._grades.clear()
 
     def changes_world(self, reference: ReplayedReference) -> bool:
-        """Whether the task is to change the world. An interview's state only records what was asked."""
+        """Whether the task is to change the world. A state that is only a log, as in an interview, does not count."""
         return self.has_world and not self._task_is_answer and reference.has_effect
 
     def holds(self, reference: ReplayedReference) -> bool:
@@ -78,25 +91,26 @@ class ReplayCache:
         return self.sees_world or not self.grades_answer or is_blank(reference.attempt.answer)
 
     def references(self, cases: Sequence[Case]) -> list[ReplayedReference]:
-        """Play the references that there are. In a world each is played twice, to find its volatile fields."""
+        """The references that the cases have, in order. In a world each is replayed twice, to find volatile fields."""
         scripts = [(case, case.reference) for case in cases if case.reference and case.id not in self._references]
         records = self.grader.play(scripts)
         if not self.has_world:
             return [ReplayedReference(*script, record) for script, record in zip(scripts, records, strict=True)]
-        idle = self.grader.play([(case, Attempt()) for case, _ in scripts])
-        played = zip(scripts, records, idle, strict=True)
-        references = self.replay_again(
-            [ReplayedReference(*script, record, rest.after) for script, record, rest in played]
-        )
+        idle_records = self.grader.play([(case, Attempt()) for case, _ in scripts])
+        replayed_once = [
+            ReplayedReference(case, attempt, record, idle.after)
+            for (case, attempt), record, idle in zip(scripts, records, idle_records, strict=True)
+        ]
+        references = self.replay_again(replayed_once)
         new = {each.case.id: each for each in references}
-        self._room -= len(encode([(each.record, each.idle) for each in references]))
-        if self._room > 0:
+        self._free_bytes -= len(encode([(each.record, each.idle) for each in references]))
+        if self._free_bytes > 0:
             self._references |= new
         known = ChainMap(new, self._references)
         return [replace(known[case.id], case=case) for case in cases if case.reference]
 
     def replay_again(self, references: Sequence[ReplayedReference]) -> list[ReplayedReference]:
-        """Play references once more, and add to their volatile fields whatever has changed since the first time."""
+        """Replay references once more, and add to their volatile fields whatever has changed since the first time."""
         again = self.grader.play([(each.case, each.attempt) for each in references])
         return [
             replace(each, volatile=each.volatile | volatile_fields(each.record, record))
@@ -104,39 +118,46 @@ class ReplayCache:
         ]
 
     def replay(self, scripts: Sequence[Replay], *, persist: bool = False) -> list[Record]:
-        """A record for each play. Scripts that differ only in their answer share one run of the world."""
+        """A record for each script. Scripts that differ only in their answer share one run of the world."""
         if not self.has_world:
             return self.grader.play(scripts, persist=persist)
-        keys = [(case.id, how if isinstance(how, str) else encode(replace(how, answer=""))) for case, how in scripts]
+        keys = [(case.id, _without_answer(script)) for case, script in scripts]
         distinct = dict(zip(keys, scripts, strict=True))
-        played = dict(zip(distinct, self.grader.play(list(distinct.values()), persist=persist), strict=True))
+        records = self.grader.play(list(distinct.values()), persist=persist)
+        by_key = dict(zip(distinct, records, strict=True))
         return [
-            played[key] if isinstance(how, str) else replace(played[key], answer=how.answer)
-            for key, (_, how) in zip(keys, scripts, strict=True)
+            by_key[key] if isinstance(script, str) else replace(by_key[key], answer=script.answer)
+            for key, (_, script) in zip(keys, scripts, strict=True)
         ]
 
     def grade(self, records: Sequence[Record], *, persist: bool = False) -> list[Grade]:
         """A grade for each record. Records that look the same to the verifier are graded once."""
-        keys = list(map(self._view, records))
+        keys = list(map(self._grade_key, records))
         known = self._grades
         new = {key: record for key, record in zip(keys, records, strict=True) if key not in known}
-        known.update(zip(new, self.grader.grade(list(new.values()), persist=persist), strict=True))
+        grades = self.grader.grade(list(new.values()), persist=persist)
+        known.update(zip(new, grades, strict=True))
         return [known[key] for key in keys]
 
     @property
     def graded(self) -> int:
-        """How many records have gone to the verifier since the bench last forgot."""
+        """How many records have gone to the verifier since the last `clear_grades`."""
         return len(self._grades)
 
-    def distinct(self, records: Sequence[Record]) -> int:
+    def count_distinct(self, records: Sequence[Record]) -> int:
         """How many of the records look different to the verifier."""
-        return len(set(map(self._view, records)))
+        return len(set(map(self._grade_key, records)))
 
-    def _view(self, record: Record) -> Hashable:
+    def _grade_key(self, record: Record) -> Hashable:
+        """All that the verifier can see of a record."""
         answer = record.answer if self.grades_answer else ""
         if not isinstance(answer, str):
             answer = encode(answer)
         if not self.has_world:
             return record.case, answer, record.error
-        seen = encode((record.before, record.after, record.steps if self.grades_steps else ()))
+        seen = encode((record.before, record.after, record.steps if self._reads_steps else ()))
         return record.case, answer, record.error, record.fault, xxh3_128_digest(seen)
+
+
+def _without_answer(script: Attempt | str) -> bytes | str:
+    return script if isinstance(script, str) else encode(replace(script, answer=""))

@@ -17,4 +17,5 @@ def sample(cases: Sequence[Case], size: int) -> list[Case]:
 
 
 def batches(items: Sequence[_Item], size: int) -> Iterator[Sequence[_Item]]:
+    """`items` in order, `size` at a time. The last batch may be shorter."""
     return (items[start : start + size] for start in range(0, len(items), size))

@@ -14,9 +14,8 @@ from .replay_cache import ReplayCache
 
 def derived(replays: ReplayCache, cases: Sequence[Case]) -> list[Case]:
     """The cases, with `hold` filled in where the reference does nothing and `act` elsewhere."""
-    holds = {
-        each.case.id for each in replays.references([case for case in cases if not case.stance]) if replays.holds(each)
-    }
+    references = replays.references([case for case in cases if not case.stance])
+    holds = {each.case.id for each in references if replays.holds(each)}
     return [case if case.stance else replace(case, stance="hold" if case.id in holds else "act") for case in cases]
 
 

@@ -10,6 +10,8 @@ from ..core.values import Frozen
 
 
 class WrongVerdict(Frozen):
+    """The known example `name` of a case, on which the verifier did not say what it had to. `detail` says why."""
+
     case: str
     name: str
     expected: Literal["pass", "fail"]
@@ -45,7 +47,11 @@ class JudgeScore(Frozen):
 
 
 class Calibration(Frozen):
-    """`cases` is how many cases the generated examples covered. `false_accept` is the 95% bound over `lineages`."""
+    """How the verifier did on the known examples and the probes.
+
+    `cases` is how many cases the generated examples covered. `false_accept` is the 95% upper bound on the share of
+    `lineages` in which it passes a wrong near miss.
+    """
 
     examples: int
     cases: int
@@ -63,7 +69,9 @@ class Degenerate(Frozen):
     passes_gate: bool
     stopped_by: dict[str, tuple[str, ...]] = {}
     upper_bound: bool = False
+    """It is credited with passes that it did not earn, so it never blocks."""
     accepted: str | None = None
+    """The reason that `audit.accept` gives for tolerating it."""
     advisory: bool = False
     """It comes from a hook, so it never blocks."""
 

@@ -16,6 +16,8 @@ from .replay_cache import ReplayCache
 from .types import Calibration, JudgeScore, WrongVerdict
 
 MOST_LISTED = 5
+"""How many problems of one sort are spelt out."""
+
 
 _HOLD = "If doing nothing is right there, give the case `stance: hold`."
 _EXPLANATIONS = {
@@ -35,17 +37,18 @@ class Verdicts:
 
     def __init__(self, config: Config, checks: Sequence[Check]) -> None:
         self._max_wrong = exact(config.calibration.max_wrong)
-        self._verifier = config.verifier if config.verifier.endswith(".py") else MARKER
+        self._verifier_file = config.verifier if config.verifier.endswith(".py") else MARKER
         self._checks = checks
         self._written = 0
         self._generated: Counter[str] = Counter()
         self._wrong_written: list[WrongVerdict] = []
         self._wrong_generated: list[WrongVerdict] = []
-        self._mistakes: list[Problem] = []
-        self._said_no: set[str] = set()
-        self._accepted: dict[str, bool] = {}
+        self._unusable: list[Problem] = []
+        self._checks_that_rejected: set[str] = set()
+        self._false_accept_by_lineage: dict[str, bool] = defaultdict(bool)
         self._is_judged = any(check.judge for check in checks)
         self.judge: JudgeScore | None = None
+        """How the judge did, once `calibrate_judge` has scored it."""
         self.broken = False
         """The verifier or the world failed to give a verdict."""
 
@@ -69,38 +72,46 @@ class Verdicts:
             if first != second:
                 message = f"the verifier is not repeatable: {_subject(example)} got {first}, then {second}"
                 advice = "A check must depend only on its arguments: no randomness, clock or state kept between calls."
-                self._mistakes.append(Problem(message, *_place(example), advice))
+                self._unusable.append(Problem(message, *_location(example), advice))
 
     def calibration(self, cases: int) -> Calibration:
-        lineages = len(self._accepted)
+        """The tally so far, without survivors. `cases` is how many cases the generated examples covered."""
+        lineages = len(self._false_accept_by_lineage)
+        false_accepts = sum(self._false_accept_by_lineage.values())
         return Calibration(
             examples=self._written + self._generated.total(),
             cases=cases,
             wrong=(*self._wrong_written, *self._wrong_generated),
-            false_accept=upper_bound(sum(self._accepted.values()), lineages) if lineages else None,
+            false_accept=upper_bound(false_accepts, lineages) if lineages else None,
             lineages=lineages,
             judge=self.judge,
         )
 
     def rejected_references(self) -> set[str]:
+        """The ids of the cases whose reference did not pass."""
         return {wrong.case for wrong in self._wrong_generated if wrong.name == REFERENCE}
 
-    def written_excess(self) -> str:
-        """A judge must be good enough on the near misses alone, since the generated examples are the easy ones."""
-        return self._excess(()) if self._is_judged else ""
+    def judge_shortfall(self) -> str:
+        """Why a judge is not good enough on the near misses alone, or an empty text.
+
+        The generated examples are the easy ones, so they must not make up for it.
+        """
+        return self._too_many_wrong(()) if self._is_judged else ""
 
     def problems(self, sample: Collection[str]) -> Iterator[Problem]:
         """What blocks. The share of wrong verdicts must also hold on `sample`, which is all that later runs see."""
-        yield from self._mistakes[:MOST_LISTED]
-        if len(self._mistakes) > MOST_LISTED:
-            yield Problem(f"{count(len(self._mistakes) - MOST_LISTED, 'more example')} cannot be used either")
+        yield from self._unusable[:MOST_LISTED]
+        if len(self._unusable) > MOST_LISTED:
+            yield Problem(f"{count(len(self._unusable) - MOST_LISTED, 'more example')} cannot be used either")
         if self.broken:
             yield from self._errors()
-        elif excess := self.written_excess() or self._excess(self._generated) or self._excess(sample):
-            yield Problem(excess, self._verifier)
+            return
+        too_many = self.judge_shortfall() or self._too_many_wrong(self._generated) or self._too_many_wrong(sample)
+        if too_many:
+            yield Problem(too_many, self._verifier_file)
             yield from self._written_problems()
             yield from self._generated_problems()
-        elif not self._mistakes:
+        elif not self._unusable:
             yield from self._untested_checks()
 
     def _add(self, example: Example, grade: Grade) -> None:
@@ -109,47 +120,50 @@ class Verdicts:
             self._written += 1
         else:
             self._generated[example.case.id] += 1
-        if (written or example.right) and self._is_miswritten(example):
+        if example.is_given and (mistakes := list(self._script_mistakes(example))):
+            self._unusable += mistakes
             return
         if error := example.record.fault or grade.error:
             self.broken = True
-            self._note(example, "error", error)
+            self._add_wrong(example, "error", error)
             return
         if written and not example.right:
             lineage = example.case.lineage or example.case.id
-            self._accepted[lineage] = grade.passed or self._accepted.get(lineage, False)
-            self._said_no.update(failure.check for failure in grade.failures)
-        if grade.passed != example.right:
-            self._note(example, "pass" if grade.passed else "fail", "" if grade.passed else self._objections(grade))
+            self._false_accept_by_lineage[lineage] |= grade.passed
+            self._checks_that_rejected.update(failure.check for failure in grade.failures)
+        if grade.passed and not example.right:
+            self._add_wrong(example, "pass", "")
+        elif example.right and not grade.passed:
+            self._add_wrong(example, "fail", self._failure_summary(grade))
         elif written and written.fails and all(failure.check != written.fails for failure in grade.failures):
-            self._note(example, "pass", f"{written.fails} has to reject it, and does not")
+            self._add_wrong(example, "pass", f"{written.fails} has to reject it, and does not")
 
-    def _is_miswritten(self, example: Example) -> bool:
-        before = len(self._mistakes)
+    def _script_mistakes(self, example: Example) -> Iterator[Problem]:
+        """What is wrong with the way in which a near miss or a reference is written."""
         for number, step in enumerate(example.record.steps, 1):
             if step.error and step.error.startswith("BadCall"):
                 message = f"step {number} of {_subject(example)} is not a call that the world takes: "
                 advice = "Correct the step. A call that never ran says nothing about the verifier."
-                self._mistakes.append(Problem(message + one_line(step.error, 300), *_place(example), advice))
+                yield Problem(message + one_line(step.error, 300), *_location(example), advice)
         if example.written and (named := example.written.fails):
             names = [check.name for check in self._checks]
             if named not in names:
                 advice = did_you_mean(named, names) or f"Its checks are {some(names)}."
                 message = f"`fails` names {named!r}, which is not a check of the verifier"
-                self._mistakes.append(Problem(message, *_place(example), advice))
-        return len(self._mistakes) > before
+                yield Problem(message, *_location(example), advice)
 
-    def _note(self, example: Example, got: Literal["pass", "fail", "error"], detail: str) -> None:
+    def _add_wrong(self, example: Example, got: Literal["pass", "fail", "error"], detail: str) -> None:
         expected: Literal["pass", "fail"] = "pass" if example.right else "fail"
-        wrong = WrongVerdict(example.case.id, example.name, expected, got, detail, *_place(example))
+        wrong = WrongVerdict(example.case.id, example.name, expected, got, detail, *_location(example))
         (self._wrong_written if example.written else self._wrong_generated).append(wrong)
 
-    def _objections(self, grade: Grade) -> str:
-        binding = {check.name for check in self._checks if not check.advisory}
-        failures = [failure for failure in grade.failures if failure.check in binding]
+    def _failure_summary(self, grade: Grade) -> str:
+        counted = {check.name for check in self._checks if not check.advisory}
+        failures = [failure for failure in grade.failures if failure.check in counted]
         return one_line("; ".join(f"{each.check}: {each.message}".removesuffix(": ") for each in failures), 300)
 
-    def _excess(self, cases: Collection[str]) -> str:
+    def _too_many_wrong(self, cases: Collection[str]) -> str:
+        """A message if `max_wrong` is exceeded on the near misses and the generated examples of `cases`."""
         wrong = len(self._wrong_written) + sum(each.case in cases for each in self._wrong_generated)
         examples = self._written + sum(self._generated[case] for case in cases)
         if wrong <= self._max_wrong * examples:
@@ -196,18 +210,23 @@ class Verdicts:
 
     def _untested_checks(self) -> Iterator[Problem]:
         for check in self._checks:
-            if not check.advisory and check.name not in self._said_no:
+            if not check.advisory and check.name not in self._checks_that_rejected:
                 advice = (
                     "Add a plausible wrong attempt that it must reject to the near misses, as "
                     f"`- {{case: ID, answer: ...}}` or with `steps`, and `fails: {check.name}`."
                 )
                 yield Problem(
-                    f"no written near miss fails {check.name}, so it may accept anything", self._verifier, 0, advice
+                    f"no written near miss fails {check.name}, so it may accept anything",
+                    self._verifier_file,
+                    0,
+                    advice,
                 )
 
 
 def _outcome(grade: Grade) -> str:
-    return "an error" if grade.error else "a pass" if grade.passed else "a fail"
+    if grade.error:
+        return "an error"
+    return "a pass" if grade.passed else "a fail"
 
 
 def _subject(example: Example) -> str:
@@ -215,6 +234,6 @@ def _subject(example: Example) -> str:
     return f"{what} of case {one_line(example.case.id)}"
 
 
-def _place(example: Example) -> tuple[str, int]:
+def _location(example: Example) -> tuple[str, int]:
     source = example.written or example.case
     return source.file, source.line

@@ -9,8 +9,11 @@ Shape = tuple[str | None, ...]
 """A path into a state, with None for any entry of a collection."""
 
 Volatile = frozenset[Shape]
+"""The shapes at which two replays of one script differ."""
+
 
 _KEYS = "\0keys"
+"""Ends the shape of a mapping whose keys are volatile."""
 
 
 def volatile_fields(first: Record, second: Record) -> Volatile:
