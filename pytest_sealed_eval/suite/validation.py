@@ -1,9 +1,7 @@
 """Checking a value against the shape of its file, in words that a user can act on."""
 
-import json
 from collections.abc import Iterator
 from datetime import date
-from pathlib import Path as FilePath
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
@@ -19,7 +17,6 @@ from .json_schema import Schema, json_schema
 if TYPE_CHECKING:
     from jsonschema import ValidationError
 
-SCHEMAS = FilePath(__file__).with_name("schemas")
 
 _TYPE_NAMES = {
     "string": "text",
@@ -52,8 +49,7 @@ class Validator:
 
         formats = FormatChecker(())
         formats.checks("date", raises=msgspec.ValidationError)(_check_date)
-        schema = json.loads((SCHEMAS / f"{shape}.json").read_bytes()) if isinstance(shape, str) else json_schema(shape)
-        self._validator = Draft202012Validator(schema, format_checker=formats)
+        self._validator = Draft202012Validator(json_schema(shape), format_checker=formats)
 
     def faults(self, value: Json) -> list[Fault]:
         """Everything that is wrong with `value`. The list is empty if it fits."""

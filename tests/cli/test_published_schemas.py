@@ -1,9 +1,17 @@
 import json
+import subprocess
+import sys
+from datetime import date
+from pathlib import Path
+from typing import Annotated
 
 import pytest
 from jsonschema import Draft202012Validator
+from msgspec import Meta
 
 from pytest_sealed_eval.cli.authoring.schemas import SCHEMAS, generated_schemas
+from pytest_sealed_eval.core.values import Frozen
+from pytest_sealed_eval.suite.validation import Validator
 
 
 @pytest.mark.parametrize("path", sorted(SCHEMAS.glob("*.json")), ids=lambda path: path.name)
@@ -12,5 +20,39 @@ def test_the_schemas_are_valid(path):
 
 
 def test_the_published_schemas_are_those_of_the_structs():
-    for name, text in generated_schemas().items():
-        assert (SCHEMAS / name).read_text() == text, "run: python -m pytest_sealed_eval.cli.authoring.schemas"
+    published = {path.name: path.read_text() for path in SCHEMAS.glob("*.json")}
+    assert published == generated_schemas(), "run: python -m pytest_sealed_eval.cli.authoring.schemas"
+
+
+class Inner(Frozen):
+    """Not for editors."""
+
+    size: Annotated[int, Meta(ge=1, description="How big.")]
+
+
+class Outer(Frozen):
+    inner: Inner | None = None
+    note: str | None = ""
+    day: date | None = None
+
+
+def test_a_struct_is_all_that_a_new_key_needs():
+    validator = Validator(Outer)
+    assert validator.faults({"inner": {"size": 1}, "note": None, "day": "2027-03-01"}) == []
+    assert validator.faults({"inner": {"size": 0}, "day": "soon", "notes": ""}) == [
+        (("inner", "size"), "`inner.size` must be at least 1, not 0", "How big."),
+        (("day",), "`day` must be a date, not 'soon'", "Write it as year-month-day: 2027-03-01."),
+        (("notes",), "unknown key 'notes'", "Did you mean 'note'?"),
+    ]
+    assert validator.faults({"inner": None}) == [(("inner",), "`inner` must be a mapping, not nothing", "")]
+
+
+def test_a_sealed_suite_loads_without_jsonschema():
+    script = """
+import sys, pathlib
+from pytest_sealed_eval.suite.load import load_suite
+from pytest_sealed_eval.suite.snapshot import take
+assert load_suite(take(pathlib.Path(sys.argv[1])), sealed=True).cases
+assert "jsonschema" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script, Path(__file__).parents[1] / "format1/till"], check=True)

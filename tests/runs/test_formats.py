@@ -100,7 +100,7 @@ def keys(kind, path):
             default = field.default if field.default_factory is NODEFAULT else field.default_factory()
             yield name, "required" if field.required else encode(default).decode()
             yield from keys(field.type, name)
-    inner = [getattr(kind, name, None) for name in ("item_type", "value_type")]
+    inner = [getattr(kind, name, None) for name in ("type", "item_type", "value_type")]
     for each in filter(None, [*inner, *getattr(kind, "types", ())]):
         yield from keys(each, path)
 

@@ -3,13 +3,15 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+import msgspec
+
 from ...core.case import Attempt, Case
 from ...core.errors import Problem, SealedError, UsageError
 from ...core.files import write_atomically
-from ...core.values import fingerprint
+from ...core.values import encode, fingerprint
 from ...grading.builtins import verifier_traits
 from ...suite.cases import default_id
-from ...suite.formats.writing import attempt_row, to_yaml
+from ...suite.formats.writing import to_yaml
 from ...suite.inputs import comparable
 from ...suite.load import load_suite
 from ...suite.row_files import ADDED, Row
@@ -24,7 +26,7 @@ def add(suite: Suite, corrections: Iterable[Correction]) -> dict[str, list[Row]]
     """Append what the suite lacks, all of it or nothing. Returns the new rows of `cases` and of `near_misses`."""
     additions = _Additions(suite)
     for correction in corrections:
-        additions.learn(correction)
+        additions.add(correction)
     if rows := {key: each for key, each in additions.rows.items() if each}:
         _append(suite.folder, rows)
     return rows
@@ -35,19 +37,23 @@ class _Additions:
 
     def __init__(self, suite: Suite) -> None:
         self._config = suite.config
-        self._by_task = {_task(case): case.id for case in reversed(suite.cases)}
-        self._tasks = {case.id: _task(case) for case in suite.cases}
-        self._known = {fingerprint((each.case, each.attempt, each.verdict)) for each in suite.near_misses}
-        self._known |= {fingerprint((case.id, case.reference, "pass")) for case in suite.cases}
+        self._id_by_task = {_task(case): case.id for case in reversed(suite.cases)}
+        self._task_by_id = {case.id: _task(case) for case in suite.cases}
+        self._known_attempts = {fingerprint((each.case, each.attempt, each.verdict)) for each in suite.near_misses}
+        self._known_attempts |= {fingerprint((case.id, case.reference, "pass")) for case in suite.cases}
         self.rows: dict[str, list[Row]] = {"cases": [], "near_misses": []}
 
-    def learn(self, correction: Correction) -> None:
+    def add(self, correction: Correction) -> None:
+        """Add the correction's case if it is new, and the attempts at it as near misses."""
         case, reason = correction.case, " ".join(correction.reason.split())
         task = _task(case)
-        name = case.id if self._tasks.get(case.id) == task else self._by_task.get(task)
+        id_names_this_task = self._task_by_id.get(case.id) == task
+        name = case.id if id_names_this_task else self._id_by_task.get(task)
         if name is None:
-            name = case.id if case.id and case.id not in self._tasks else default_id(case.input, case.fixture)
-            self._tasks[name], self._by_task[task] = task, name
+            id_is_free = case.id and case.id not in self._task_by_id
+            name = case.id if id_is_free else default_id(case.input, case.fixture)
+            self._task_by_id[name] = task
+            self._id_by_task[task] = name
             self._add_case(name, case, correction.sent, reason)
         elif correction.sent:
             self._add_near_miss(name, correction.sent, "pass", reason)
@@ -58,30 +64,40 @@ class _Additions:
         reference = sent or case.reference
         if reference is None:
             message = "the suite does not have this case, and nothing says what is right for it"
-            raise UsageError(
-                Problem(message, advice="Add --correction=TEXT, or --verdict=pass if the trial was right.")
-            )
+            advice = "Add --correction=TEXT, or --verdict=pass if the trial was right."
+            raise UsageError(Problem(message, advice=advice))
         expected = case.expected
         if self._config.grades_answer and expected is None and reference.answer != "":
             expected = verifier_traits(self._config.verifier).expected_for(reference.answer)
         row = {"id": name, "input": case.input, "fixture": case.fixture, "expected": expected}
         if self._config.world or reference != Attempt(expected):
-            row["reference"] = attempt_row(reference)
+            row["reference"] = _attempt_row(reference)
         row["risk"] = None if case.risk == "medium" else case.risk
         row["lineage"] = case.lineage
-        row["tags"] = list(dict.fromkeys(filter(None, [*case.tags, reason]))) or None
+        tags = [tag for tag in (*case.tags, reason) if tag]
+        row["tags"] = list(dict.fromkeys(tags)) or None
         self.rows["cases"].append({key: value for key, value in row.items() if value is not None})
-        self._known.add(fingerprint((name, reference, "pass")))
+        self._known_attempts.add(fingerprint((name, reference, "pass")))
 
     def _add_near_miss(self, case: str, attempt: Attempt, verdict: str, reason: str) -> None:
-        if (key := fingerprint((case, attempt, verdict))) not in self._known:
-            self._known.add(key)
+        if (key := fingerprint((case, attempt, verdict))) not in self._known_attempts:
+            self._known_attempts.add(key)
             named = {"name": reason} if reason else {}
-            self.rows["near_misses"].append({"case": case, **named, **attempt_row(attempt), "verdict": verdict})
+            self.rows["near_misses"].append({"case": case, **named, **_attempt_row(attempt), "verdict": verdict})
 
 
 def _task(case: Case) -> str:
-    return fingerprint((comparable(case.input) if isinstance(case.input, str) else case.input, case.fixture))
+    """A fingerprint of what a case asks, by which the same case is recognised under another id."""
+    asked = comparable(case.input) if isinstance(case.input, str) else case.input
+    return fingerprint((asked, case.fixture))
+
+
+def _attempt_row(attempt: Attempt) -> Row:
+    """An attempt with the keys that `parse_attempt` reads."""
+    row: Row = msgspec.json.decode(encode(attempt))
+    if attempt.steps:
+        row["steps"] = [{call.tool: call.args} for call in attempt.steps]
+    return {key: value for key, value in row.items() if value or key == "answer"}
 
 
 def _append(folder: Path, rows: dict[str, list[Row]]) -> None:
@@ -101,7 +117,6 @@ def _append(folder: Path, rows: dict[str, list[Row]]) -> None:
             else:
                 write_atomically(path, data)
         if isinstance(error, SealedError):
-            raise type(error)(
-                "nothing was added, because the suite would have these problems:", *error.problems
-            ) from None
+            heading = "nothing was added, because the suite would have these problems:"
+            raise type(error)(heading, *error.problems) from None
         raise

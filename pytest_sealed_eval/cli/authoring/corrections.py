@@ -38,7 +38,9 @@ class Correction(Frozen):
 
 
 def read_corrections(file: Path, suite: Suite) -> list[Correction]:
-    rows = read_rows(str(file), read_file(file), columns=[name for names in _COLUMNS.values() for name in names])
+    """A correction for each row of `file`. Raises `UsageError` for a missing column, and `Invalid` for bad rows."""
+    headers = [name for names in _COLUMNS.values() for name in names]
+    rows = read_rows(str(file), read_file(file), columns=headers)
     present = columns_of([row for _, row in rows])
     columns = {key: column for key, names in _COLUMNS.items() if (column := column_for(names, present))}
     if missing := [key for key in ("input", "draft", "sent") if key not in columns]:
@@ -85,26 +87,35 @@ def attempt_of(value: Json, suite: Suite) -> Attempt:
 
 
 def stored_trial(suite: Suite, case: str, name: str | None, number: int | None) -> tuple[Case, Attempt, bool | None]:
-    """A stored trial's case, the trial as an attempt, and whether it passed. By default, the first that failed."""
+    """A stored trial's case, the trial as an attempt, and whether it passed. Raises `UsageError`.
+
+    `name` is the run's, by default this suite's last. `number` counts from 1, and by default is the first that failed.
+    """
     store = Store.nearest(Path.cwd())
-    run = store.find(name or "last", None if name else suite.config.name, with_trials=True)
-    passed = [grade.passed for grade in run.grades().get("candidate", {}).get(case, ())]
-    wanted = number - 1 if number else passed.index(False) if False in passed else 0
+    # A run that the user names may be of another suite.
+    of_suite = None if name else suite.config.name
+    run = store.find(name or "last", of_suite, with_trials=True)
+    grades = run.grades().get("candidate", {}).get(case, ())
+    passed = [grade.passed for grade in grades]
+    first_failure = passed.index(False) if False in passed else 0
+    wanted = number - 1 if number else first_failure
     record = next((each for each in run.records("candidate") if (each.case, each.trial) == (case, wanted)), None)
     if record is None:
-        advice = did_you_mean(case, suite.faced.keys() - {case}) if case not in suite.faced else ""
+        advice = "" if case in suite.faced else did_you_mean(case, suite.faced)
         message = f"run {run.header.id} has no trial {wanted + 1} of the case {one_line(case)!r}"
         raise UsageError(Problem(message, advice=advice or "List the runs with `sealed log`, and name one with --run."))
     if record.error or record.fault:
         message = f"that trial did not finish, so it cannot be replayed: {one_line(record.error or record.fault or '')}"
         raise UsageError(Problem(message, advice="Choose another with --trial=N."))
-    return _case_of(record, suite, run, store), _replay(record, suite), passed[wanted] if wanted < len(passed) else None
+    has_passed = passed[wanted] if wanted < len(passed) else None
+    return _case_of(record, suite, run, store), _as_attempt(record, suite), has_passed
 
 
 def _case_of(record: Record, suite: Suite, run: Run, store: Store) -> Case:
     """The case that a trial faced: in this suite, in the suite that ran it, or else as far as the record tells."""
     origin, folder = suite, store.root / run.header.path
-    if suite.faced.get(record.case) != record.faced and folder.is_dir() and not folder.samefile(suite.folder):
+    ran_in_another_suite = folder.is_dir() and not folder.samefile(suite.folder)
+    if ran_in_another_suite and suite.faced.get(record.case) != record.faced:
         origin = load_suite(take(folder), sealed=False)
     if origin.faced.get(record.case) == record.faced:
         return next(case for case in origin.cases if case.id == record.case)
@@ -114,7 +125,7 @@ def _case_of(record: Record, suite: Suite, run: Run, store: Store) -> Case:
     return Case("" if record.case in suite.faced else record.case, record.input)
 
 
-def _replay(record: Record, suite: Suite) -> Attempt:
+def _as_attempt(record: Record, suite: Suite) -> Attempt:
     if not suite.world.state.holds_files:
         return Attempt(record.answer, tuple(Call(step.tool, step.args) for step in record.steps))
     if others := [path for path, content in record.after.items() if isinstance(content, dict)]:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,12 +19,12 @@ from ...suite.formats.writing import to_yaml
 from ...suite.load import load_suite
 from ...suite.snapshot import take
 from ...suite.types import Suite
-from ...suite.validation import SCHEMAS
 from ...worlds.folders import Files
-from .columns import propose
+from .columns import Proposal, propose
+from .schemas import SCHEMAS
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_AGENT = "agent.py"
+_AGENT_FILE = "agent.py"
 _SCHEMA_FOLDER = ".sealed-schemas"
 _SCHEMA_OF = {MARKER: "sealed.json", "cases.yaml": "cases.json", "near_misses.yaml": "near-misses.json"}
 _NEAR_MISS_NOTE = """\
@@ -43,104 +44,122 @@ class NewSuite(Frozen):
     expected: str | None
 
 
-def write_suite(world_class: NewSuite) -> tuple[list[Path], list[str]]:
-    """Returns the files written, and lines to tell the user. Raises `UsageError` rather than overwrite a file."""
-    folder = world_class.folder
-    _check(world_class)
+def write_suite(new_suite: NewSuite) -> tuple[list[Path], list[str]]:
+    """Write the suite, and return its files and lines to tell the user. Raises `UsageError` rather than overwrite."""
+    _check(new_suite)
+    folder, source = new_suite.folder, new_suite.file
     agent_file = folder.parent / (re.sub(r"\W+", "_", folder.name) + "_agent.py")
-    spec = _from_suite(world_class.agent, folder) if world_class.agent else f"../{agent_file.name}:agent"
-    files = _template(world_class.template, spec)
-    notes = _adopt(files, world_class.file, world_class, spec) if world_class.file else []
-    if world_class.agent:
-        del files[_AGENT]
+    spec = f"../{agent_file.name}:agent"
+    if new_suite.agent:
+        spec = parse_spec(new_suite.agent, Path.cwd()).written_from(folder)
+    files = _template(new_suite.template, spec)
+    notes = _use_own_cases(files, source, new_suite, spec) if source else []
 
-    planned = {agent_file if name == _AGENT else folder / name: data for name, data in files.items()}
-    if world_class.file:
-        planned = {path: data for path, data in planned.items() if path.resolve() != world_class.file.resolve()}
-    if taken := [str(path) for path in planned if os.path.lexists(path)]:
-        keep = f", or keep it with --agent={agent_file}:agent" if str(agent_file) in taken else ""
-        advice = f"Choose another folder{keep}."
-        raise UsageError(Problem(f"nothing was written, as this would overwrite {some(taken)}", advice=advice))
-    if others := [path.name for path in sorted(folder.glob("*")) if path != world_class.file]:
+    agent_code = files.pop(_AGENT_FILE)
+    planned = {} if new_suite.agent else {agent_file: agent_code}
+    planned |= {folder / name: data for name, data in files.items()}
+    if source:
+        # The user's file may be in the folder already.
+        planned = {path: data for path, data in planned.items() if path.resolve() != source.resolve()}
+    _refuse_to_overwrite(planned, agent_file)
+    if others := [path.name for path in sorted(folder.glob("*")) if path != source]:
         notes.append(f"Everything in {folder} will be sealed, and that includes {some(others)}.")
-    for name in (*_SCHEMA_OF.values(), "attempt.json"):
-        if not os.path.lexists(path := folder.parent / _SCHEMA_FOLDER / name):
-            _create(path, (SCHEMAS / name).read_bytes())
+    _copy_schemas(folder.parent / _SCHEMA_FOLDER)
     for path, data in planned.items():
         _create(path, data)
 
-    if world_class.template == "judge":
+    if new_suite.template == "judge":
         notes.append("The judge needs `pip install 'pytest-sealed-eval[chat]'` and OPENAI_API_KEY, or, for a server")
         notes.append(f"of your own, SEALED_JUDGE_BASE_URL. Name its model in {folder / 'verifier.py'}.")
-    if world_class.file and not world_class.agent:
+    if source and not new_suite.agent:
         notes.append(f"Call your agent from {agent_file}.")
     return list(planned), notes
 
 
-def _check(world_class: NewSuite) -> None:
-    folder, whole = world_class.folder, world_class.folder.resolve()
-    if Path.cwd().resolve().is_relative_to(whole):
+def _refuse_to_overwrite(planned: Iterable[Path], agent_file: Path) -> None:
+    if taken := [str(path) for path in planned if os.path.lexists(path)]:
+        keep = f", or keep it with --agent={agent_file}:agent" if str(agent_file) in taken else ""
+        advice = f"Choose another folder{keep}."
+        raise UsageError(Problem(f"nothing was written, as this would overwrite {some(taken)}", advice=advice))
+
+
+def _copy_schemas(target: Path) -> None:
+    for name in _SCHEMA_OF.values():
+        if not os.path.lexists(target / name):
+            _create(target / name, (SCHEMAS / name).read_bytes())
+
+
+def _check(new_suite: NewSuite) -> None:
+    folder, absolute = new_suite.folder, new_suite.folder.resolve()
+    if Path.cwd().resolve().is_relative_to(absolute):
         advice = "Name a new folder for it, as in: sealed init evals/first"
         raise UsageError(Problem("a suite needs a folder of its own, with the agent outside it", advice=advice))
-    for each in (whole, *whole.parents):
+    for each in (absolute, *absolute.parents):
         if (each / MARKER).exists() or (each / LOCK).exists():
             raise UsageError(Problem(f"{relative(each)} is already a suite", advice="Choose a folder outside it."))
     if folder.is_file():
         raise UsageError(Problem(f"{folder} is a file", advice=f"To use its cases: sealed init DIR --from={folder}"))
-    if world_class.file and world_class.template not in ("answers", "judge"):
-        message = f"--from reads questions and answers, which the {world_class.template} template cannot use"
+    if new_suite.file and new_suite.template not in ("answers", "judge"):
+        message = f"--from reads questions and answers, which the {new_suite.template} template cannot use"
         raise UsageError(Problem(message, advice="Leave out --from, or use --template=answers or --template=judge."))
-    if not world_class.file and (world_class.inputs or world_class.expected):
+    if not new_suite.file and (new_suite.inputs or new_suite.expected):
         raise UsageError(Problem("--input and --expected name columns of a file", advice="Add --from=FILE."))
-
-
-def _from_suite(spec: str, folder: Path) -> str:
-    """An agent spec with its paths starting at the suite."""
-    return parse_spec(spec, Path.cwd()).written_from(folder)
 
 
 def _template(name: str, agent: str) -> Files:
     files = {}
     for path in sorted((_TEMPLATES / name).rglob("*.tmpl")):
         file = path.relative_to(_TEMPLATES / name).as_posix().removesuffix(".tmpl")
-        files[file] = _with_schema(file, path.read_text("utf-8").replace("{{agent}}", _inline(agent)))
+        text = path.read_text("utf-8").replace("{{agent}}", _yaml_scalar(agent))
+        files[file] = _with_schema_line(file, text)
     return files
 
 
-def _with_schema(file: str, text: str) -> bytes:
-    pointer = f"# yaml-language-server: $schema=../{_SCHEMA_FOLDER}/{_SCHEMA_OF[file]}\n" if file in _SCHEMA_OF else ""
-    return (pointer + text).encode()
+def _with_schema_line(file: str, text: str) -> bytes:
+    if file in _SCHEMA_OF:
+        text = f"# yaml-language-server: $schema=../{_SCHEMA_FOLDER}/{_SCHEMA_OF[file]}\n{text}"
+    return text.encode()
 
 
-def _inline(text: str) -> str:
+def _yaml_scalar(text: str) -> str:
     return text if re.fullmatch(r"[\w./-]+:\w+", text) else json.dumps(text, ensure_ascii=False)
 
 
-def _adopt(files: Files, source: Path, world_class: NewSuite, agent: str) -> list[str]:
+def _use_own_cases(files: Files, source: Path, new_suite: NewSuite, agent: str) -> list[str]:
     """Put the user's cases in place of the template's, and say how they were read."""
-    data, name = read_file(source), source.name
-    entry, verifier = propose(source, data, world_class.inputs, world_class.expected)
-    if name in (MARKER, "near_misses.yaml"):
-        name = "cases.yaml"
-    settings = files[MARKER].decode().replace("exact  # or number,", f"{verifier}  # one of exact, number,")
+    data = read_file(source)
+    proposal = propose(source, data, new_suite.inputs, new_suite.expected)
+    name = "cases.yaml" if source.name in (MARKER, "near_misses.yaml") else source.name
     del files["cases.yaml"], files["near_misses.yaml"]
-    files |= {MARKER: (settings + to_yaml({"cases": [{"path": name} | entry]})).encode(), name: data}
+    files[MARKER] = _settings_for(files[MARKER].decode(), name, proposal).encode()
+    files[name] = data
     files |= _template("own", agent)
-    with TemporaryDirectory() as trial:
-        for file in files.keys() - {_AGENT}:
-            _create(Path(trial, file), files[file])
-        suite = load_suite(take(Path(trial)), sealed=False)
-    draft = {"case": suite.cases[0].id, "name": "draft", "answer": _wrong_answer(suite, verifier)}
-    files["near_misses.yaml"] = _with_schema("near_misses.yaml", _NEAR_MISS_NOTE + to_yaml([draft]))
+    suite = _load(files)
+    draft = {"case": suite.cases[0].id, "name": "draft", "answer": _wrong_answer(suite, proposal.verifier)}
+    files["near_misses.yaml"] = _with_schema_line("near_misses.yaml", _NEAR_MISS_NOTE + to_yaml([draft]))
 
     notes = [f"Read {count(len(suite.cases), 'case')} from a copy of {source}:"]
-    for key, column in entry["fields"].items():
-        notes.append(f"  {key:9} from {column if isinstance(column, str) else ' and '.join(column)}")
-    return [
-        *notes,
-        f"  verifier  {suite.config.verifier}",
-        f"If that is wrong, change it in {world_class.folder / MARKER}.",
-    ]
+    for key, column in proposal.fields.items():
+        columns = column if isinstance(column, str) else " and ".join(column)
+        notes.append(f"  {key:9} from {columns}")
+    notes.append(f"  verifier  {suite.config.verifier}")
+    notes.append(f"If that is wrong, change it in {new_suite.folder / MARKER}.")
+    return notes
+
+
+def _settings_for(template: str, file: str, proposal: Proposal) -> str:
+    """The template's `sealed.yaml`, made to read `file`. A verifier of the template's own, such as a judge, stays."""
+    settings = template.replace("exact  # or number,", f"{proposal.verifier}  # one of exact, number,")
+    rows = {"rows": proposal.rows} if proposal.rows else {}
+    return settings + to_yaml({"cases": [{"path": file, **rows, "fields": proposal.fields}]})
+
+
+def _load(files: Files) -> Suite:
+    """Read the suite in a temporary folder, so that nothing is written if it has a problem."""
+    with TemporaryDirectory() as folder:
+        for name in files.keys() - {_AGENT_FILE}:
+            _create(Path(folder, name), files[name])
+        return load_suite(take(Path(folder)), sealed=False)
 
 
 def _wrong_answer(suite: Suite, verifier: str) -> Json:

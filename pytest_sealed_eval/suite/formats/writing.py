@@ -2,10 +2,8 @@
 
 import re
 
-import msgspec
 import yaml
 
-from ...core.case import Attempt
 from ...core.values import Json
 from .yaml import NUMBER
 
@@ -35,11 +33,3 @@ def to_yaml(value: Json) -> str:
     """`value` as a YAML document, with its keys in order, and with no aliases and no end marker."""
     text: str = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
     return text.removesuffix("...\n") if text.endswith("\n...\n") else text
-
-
-def attempt_row(attempt: Attempt) -> dict[str, Json]:
-    """An attempt with the keys that `parse_attempt` reads."""
-    row: dict[str, Json] = msgspec.json.decode(msgspec.json.encode(attempt))
-    if attempt.steps:
-        row["steps"] = [{call.tool: call.args} for call in attempt.steps]
-    return {key: value for key, value in row.items() if value or key == "answer"}
