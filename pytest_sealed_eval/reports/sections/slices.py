@@ -131,7 +131,7 @@ def criteria_table(report: Report, most: int) -> Iterator[Block]:
 
 def _criterion_cells(criterion: CriterionResult) -> dict[str, str]:
     return {
-        "gate check": f"{criterion.kind} {one_line(criterion.subject, 40)}",
+        "criterion": f"{criterion.kind} {one_line(criterion.subject, 40)}",
         "status": criterion.status,
         "cases": f"{criterion.cases:,}",
         "floor": _floor(criterion.floor),
