@@ -107,5 +107,5 @@ def _problems(options: ChatFile, where: Endpoint) -> Iterator[Problem]:
         yield Problem(f"prompt: {error}")
     if options.prompt and not any(placeholders(options.prompt)):
         yield Problem("prompt has no placeholder, so the model would never see the case", advice="Add {input} to it.")
-    if any(name.partition(".")[0] == "input" for name in placeholders(options.system or "")):
+    if any(path.partition(".")[0] == "input" for path in placeholders(options.system or "")):
         yield Problem("system is sent as it is, so nothing fills its {input}", advice="Move that part to prompt.")

@@ -20,16 +20,21 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _HEADERS = {"User-Agent": "pytest-sealed-eval", "Accept-Encoding": "identity", "Connection": "close"}
 
 
-@lru_cache(maxsize=16)
 def parse_address(text: str) -> httpx2.URL:
     """The URL in `text`. Raises `UsageError` unless it is an HTTP address."""
+    if url := _http_url(text):
+        return url
+    raise UsageError(Problem(f"{text!r} is not an HTTP address", advice="Write it like http://127.0.0.1:8000/agent."))
+
+
+def _http_url(text: str) -> httpx2.URL | None:
     with suppress(httpx2.InvalidURL, UnicodeError):
         url = httpx2.URL(text)
         has_host = url.host and "%20" not in url.host
         has_valid_port = url.port is None or 0 < url.port < 2**16
         if url.scheme in ("http", "https") and has_host and has_valid_port:
             return url
-    raise UsageError(Problem(f"{text!r} is not an HTTP address", advice="Write it like http://127.0.0.1:8000/agent."))
+    return None
 
 
 class ServiceClient:
@@ -40,6 +45,7 @@ class ServiceClient:
 
     def __init__(self) -> None:
         self._transports: dict[tuple[str, str], httpx2.HTTPTransport] = {}
+        self._parse_address = lru_cache(maxsize=1)(parse_address)
 
     def post(self, address: str, body: bytes, headers: Mapping[str, str]) -> bytes:
         """The body of the reply, decompressed. Only a 307 or 308 within the origin is followed.
@@ -47,7 +53,7 @@ class ServiceClient:
         Raises `Unavailable` for an outage, `NoAnswer` when the agent failed, and `UsageError` for a mistake in the
         set-up.
         """
-        url = parse_address(address)
+        url = self._parse_address(address)
         for _ in range(_MOST_REQUESTS):
             with closing(self._send(url, body, headers)) as response:
                 if not 300 <= response.status_code < 400:
@@ -90,15 +96,15 @@ class _ConnectionState:
             self.timeouts.clear()
 
 
-def _proxy(url: httpx2.URL) -> str | None:
-    proxy = getproxies().get(url.scheme)
-    if not proxy or url.host in _LOOPBACK or proxy_bypass(url.netloc.decode()):
+def _proxy(url: httpx2.URL) -> httpx2.URL | None:
+    named = getproxies().get(url.scheme)
+    if not named or url.host in _LOOPBACK or proxy_bypass(url.netloc.decode()):
         return None
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
-    if not proxy.lower().startswith(("http://", "https://")):
-        message = f"{url.scheme.upper()}_PROXY is not an HTTP address"
-        raise UsageError(Problem(message, advice="Name an HTTP proxy, or list the agent's host in NO_PROXY."))
-    return proxy
+    if proxy := _http_url(named if "://" in named else f"http://{named}"):
+        return proxy
+    # The value is left out, since it may hold a password.
+    message = f"{url.scheme.upper()}_PROXY is not an HTTP address"
+    raise UsageError(Problem(message, advice="Name an HTTP proxy, or list the agent's host in NO_PROXY."))
 
 
 def _encoded(headers: Mapping[str, str]) -> list[tuple[bytes, bytes]]:

@@ -25,8 +25,7 @@ def read_samples(path: Path, cases: Sequence[Case]) -> list[tuple[int, dict[str,
     ids, inputs = {case.id for case in cases}, Inputs(cases)
     rows, problems = [], []
     for sample in log.samples or ():
-        # Cancelling an evaluation marks the samples under way as errors, which says nothing about the agent.
-        if sample.invalidation or (sample.error and sample.error.message.startswith(("CancelledError(", "Cancelled("))):
+        if sample.invalidation or _was_cancelled(sample):
             continue
         case_id = _case_id(sample, inputs)
         if case_id in ids:
@@ -39,17 +38,25 @@ def read_samples(path: Path, cases: Sequence[Case]) -> list[tuple[int, dict[str,
     return rows
 
 
+def _was_cancelled(sample: Any) -> bool:
+    """Cancelling an evaluation marks the samples under way as errors, which says nothing about the agent."""
+    return bool(sample.error and sample.error.message.startswith(("CancelledError(", "Cancelled(")))
+
+
 def _case_id(sample: Any, inputs: Inputs) -> str | None:
     """The input counts for more than the id, because Inspect numbers samples that have none in the order it read."""
-    asked = [sample.input] if isinstance(sample.input, str) else [m.text for m in sample.input if m.role == "user"]
+    if isinstance(sample.input, str):
+        asked = [sample.input]
+    else:
+        asked = [message.text for message in sample.input if message.role == "user"]
     alike = inputs.ids(asked[-1]) if asked else []
     if not alike or str(sample.id) in alike:
         return str(sample.id)
     return alike[0] if len(alike) == 1 else None
 
 
-def _row(sample: Any, model: str) -> dict[str, Json]:
-    """The steps are the tool calls that the model made and Inspect carried out."""
+def _executed_calls(sample: Any) -> list[Any]:
+    """The tool calls that the model made and Inspect carried out. Those in the sample's input are only examples."""
     examples = set() if isinstance(sample.input, str) else {message.id for message in sample.input}
     refused = {
         message.tool_call_id
@@ -57,17 +64,20 @@ def _row(sample: Any, model: str) -> dict[str, Json]:
         if message.role == "tool" and message.error and message.error.type in ("parsing", "approval")
     }
     answered = {message.tool_call_id for message in sample.messages if message.role == "tool"} - refused
-    calls = [
+    return [
         call
         for message in sample.messages
         if message.role == "assistant" and message.id not in examples
         for call in message.tool_calls or ()
         if call.id in answered
     ]
+
+
+def _row(sample: Any, model: str) -> dict[str, Json]:
     row = {
         "trial": sample.epoch,
         "answer": sample.output.completion,
-        "steps": [{"tool": call.function, "args": call.arguments} for call in calls],
+        "steps": [{"tool": call.function, "args": call.arguments} for call in _executed_calls(sample)],
         "error": sample.error and (sample.error.message or "the sample ended with an error"),
     }
     if used := sample.model_usage.get(model):

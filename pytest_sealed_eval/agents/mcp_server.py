@@ -29,11 +29,9 @@ async def reply(
 
     async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
         result, raised = await call(params.name, params.arguments or {})
-        return types.CallToolResult(
-            content=[types.TextContent(type="text", text=raised or as_text(result))],
-            structured_content=None if raised else {"result": result},
-            is_error=bool(raised),
-        )
+        content = types.TextContent(type="text", text=raised or as_text(result))
+        structured = None if raised else {"result": result}
+        return types.CallToolResult(content=[content], structured_content=structured, is_error=bool(raised))
 
     received: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
     received.put_nowait({"type": "http.request", "body": body})

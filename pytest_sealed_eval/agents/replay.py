@@ -107,7 +107,8 @@ def _unknown_cases(name: str, unknown: Sequence[tuple[int, str]], ids: Collectio
         advice = did_you_mean(case[:100], ids) or f"Give a case's input, or its id: {some(list(ids), 2)}."
         yield Problem(f"the suite has no case {one_line(case)!r}", name, line, advice)
     if later := unknown[_UNKNOWN_CASES_SHOWN:]:
-        yield Problem(f"nor has it the cases of {count(len(later), 'further row')}", name, later[0][0])
+        line, _ = later[0]
+        yield Problem(f"nor has it the cases of {count(len(later), 'further row')}", name, line)
 
 
 def _case(row: Mapping[str, Json], ids: Collection[str], inputs: Inputs) -> str:

@@ -16,8 +16,12 @@ from ..worlds.session import WorldBroke
 from .limits import MAX_REPLY
 
 HttpReply = tuple[int, Sequence[tuple[bytes, bytes]], bytes]
+"""Status, headers and body."""
+
 ToolResult = tuple[Json, str | None]
 """The result of a tool, and what it raised."""
+
+_PendingCall = tuple[str, dict[str, Json], asyncio.Future[ToolResult]]
 
 
 def serve(tools: Any, exchange: Callable[[str], bytes]) -> bytes:
@@ -42,13 +46,15 @@ def serve(tools: Any, exchange: Callable[[str], bytes]) -> bytes:
 
 class _ToolServer:
     def __init__(self, tools: Any) -> None:
-        self.calls: asyncio.Queue[tuple[str, dict[str, Json], asyncio.Future[ToolResult]] | None] = asyncio.Queue()
+        self.calls: asyncio.Queue[_PendingCall | None] = asyncio.Queue()
+        """The calls that wait to be run, and then None once the agent has replied."""
         self.interruption: BaseException | None = None
         self._token = secrets.token_urlsafe(24)
         self._tools = tools
         self._connections: set[asyncio.Task[None]] = set()
 
     async def listen(self, exchange: Callable[[str], bytes]) -> bytes:
+        """Take calls on a free port for as long as `exchange` runs, on another thread."""
         try:
             with closing(await asyncio.start_server(self._accept, "127.0.0.1", 0)) as listener:
                 port = listener.sockets[0].getsockname()[1]
@@ -57,6 +63,7 @@ class _ToolServer:
             self.calls.put_nowait(None)
 
     def run_tool(self, name: str, arguments: dict[str, Json]) -> ToolResult:
+        """Call a tool. An error that is not the tool's own is kept as the `interruption`."""
         try:
             return self._tools[name](**arguments), None
         except (SealedError, WorldBroke) as error:
@@ -71,25 +78,27 @@ class _ToolServer:
         return await outcome
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        task = asyncio.create_task(self._converse(reader, writer))
+        task = asyncio.create_task(self._serve_connection(reader, writer))
         task.add_done_callback(lambda _: writer.close())
         task.add_done_callback(self._connections.discard)
         self._connections.add(task)
 
-    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _serve_connection(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         connection = h11.Connection(h11.SERVER)
         with suppress(h11.ProtocolError, ConnectionError):
             while received := await _receive(connection, reader, writer):
-                status, headers, body = await self._reply(*received)
+                request, arguments = received
+                status, headers, body = await self._reply(request, arguments)
                 writer.write(connection.send(h11.Response(status_code=status, headers=list(headers))))
-                if received[0].method != b"HEAD":
+                if request.method != b"HEAD":
                     writer.write(connection.send(h11.Data(body)))
                 writer.write(connection.send(h11.EndOfMessage()))
                 await writer.drain()
                 connection.start_next_cycle()
 
     async def _reply(self, request: h11.Request, body: bytes) -> HttpReply:
-        token, _, name = request.target.partition(b"?")[0].strip(b"/").partition(b"/")
+        path, _, _ = request.target.partition(b"?")
+        token, _, name = path.strip(b"/").partition(b"/")
         if not secrets.compare_digest(token, self._token.encode()):
             return _json(404, error="there are no tools at this address; use the tools_url of the current trial")
         if len(body) > MAX_REPLY:

@@ -34,6 +34,7 @@ class Secrets:
         self._named, self._is_public = frozenset(named), is_public
         self._names: dict[str, str] = {}
         self.stored: list[bytes] = []
+        """Each secret as it would appear inside JSON text."""
         self.learn(os.environ.items())
 
     def learn(self, variables: Iterable[tuple[str, str]]) -> None:
@@ -48,8 +49,9 @@ class Secrets:
             if secret and secret not in _OUR_WORDS:
                 self._names[secret] = name
             # Printed through `repr`, a key of several lines no longer has its line ends.
-            lines = enumerate(map(str.strip, secret.splitlines()), 1)
-            self._names |= {line: f"{name}:{n}" for n, line in lines if len(line) >= _SHORTEST_LINE and line != secret}
+            for number, line in enumerate(map(str.strip, secret.splitlines()), 1):
+                if len(line) >= _SHORTEST_LINE and line != secret:
+                    self._names[line] = f"{name}:{number}"
         self.stored = [_as_stored(value) for value in self._names]
 
     def occur_in(self, stored: bytes) -> bool:
@@ -76,6 +78,7 @@ class Secrets:
         return {f"[${name}]": values[name] for name in record.hidden}
 
     def can_reveal(self, record: Record) -> bool:
+        """Whether every secret that was taken out of a record is known here."""
         return not record.hidden or set(self._names.values()).issuperset(record.hidden)
 
 
@@ -85,13 +88,16 @@ def reveal(record: Record, secrets: Mapping[str, str]) -> Record:
 
 
 def _guess(name: str, value: str) -> str:
+    """The part of a variable that looks like a credential, or nothing. The path of a key file is no secret."""
     if found := _URL_PASSWORD.search(value):
         return str(plain(found[1]))
-    return str(plain(value.strip())) if _CREDENTIAL.search(name) and not os.path.exists(value) else ""
+    is_credential = _CREDENTIAL.search(name) and not os.path.exists(value)
+    return str(plain(value.strip())) if is_credential else ""
 
 
 def _substitute(value: T, table: Mapping[str, str]) -> T:
-    pattern = re.compile("|".join(map(re.escape, sorted(table, key=len, reverse=True))))
+    longest_first = sorted(table, key=len, reverse=True)
+    pattern = re.compile("|".join(map(re.escape, longest_first)))
 
     def walk(part: Json) -> Json:
         match part:

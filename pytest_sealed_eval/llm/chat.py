@@ -27,6 +27,7 @@ CONNECT_SECONDS = 5
 
 _OPENAI = "https://api.openai.com/v1"
 _PATH = "/chat/completions"
+_NO_KEY = "none"
 
 
 class Endpoint(Frozen):
@@ -84,6 +85,10 @@ class _ReplyMessage(Frozen):
     content: str | list[_ContentPart] | None = None
     refusal: str | None = None
     tool_calls: tuple[ToolCall, ...] | None = None
+
+    @property
+    def text(self) -> str | None:
+        return "".join(part.text for part in self.content) if isinstance(self.content, list) else self.content
 
 
 class _Choice(Frozen):
@@ -150,7 +155,7 @@ class Chat:
         self._timeout = timeout
         self._settings = {name: value for name, value in settings.items() if value is not None}
         # The SDK insists on a key, and would fall back on OPENAI_API_KEY. Its retries would hide outages.
-        self._key = os.environ[where.key_variable].strip() if where.key_variable else "none"
+        self._key = os.environ[where.key_variable].strip() if where.key_variable else _NO_KEY
         self._options = {
             # The SDK would take an empty OPENAI_BASE_URL, as CI makes of an unset variable, for an address.
             "base_url": where.url or _OPENAI,
@@ -225,11 +230,9 @@ class Chat:
         except ValueError:
             found = f"{self._model} did not send a chat completion: {self._quote(body)}"
             raise UsageError(Problem(found, advice="Check the model's address. It usually ends in /v1.")) from None
-        content = message.content
-        text = "".join(part.text for part in content) if isinstance(content, list) else content
         cut_short = choice.finish_reason if choice.finish_reason in ("length", "content_filter") else None
         return Reply(
-            text=text or message.refusal or "",
+            text=message.text or message.refusal or "",
             calls=message.tool_calls or (),
             ending="refusal" if message.refusal else cut_short,
             model=completion.model,
@@ -240,7 +243,9 @@ class Chat:
     def _quote(self, said: Json) -> str:
         # The key goes before the text is cut, or a piece of it could stay behind where nothing would recognise it.
         text = said if isinstance(said, str) else encode(said).decode()
-        return one_line(text if self._key == "none" else text.replace(self._key, "[key]"), 300)
+        if self._key != _NO_KEY:
+            text = text.replace(self._key, "[key]")
+        return one_line(text, 300)
 
 
 def suite_chat(role: str, model: str, settings: Mapping[str, Json], timeout: float) -> Chat:

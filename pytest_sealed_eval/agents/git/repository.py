@@ -15,6 +15,7 @@ _SETTINGS = ("core.splitIndex=false", "core.sparseCheckout=false", "core.fsmonit
 
 
 def find_root(folder: Path) -> Path:
+    """The top of the working tree that holds `folder`. Raises `UsageError` if it is in no repository."""
     return Path(_git(folder, "rev-parse", "--show-toplevel").rstrip("\n")).resolve()
 
 
@@ -25,17 +26,23 @@ def find_commit(root: Path, ref: str) -> str:
     for name in (ref, f"refs/remotes/origin/{ref}"):
         if commit := _git(root, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}", check=False).strip():
             return commit
-    message, advice = f"{root} has no commit {one_line(ref)!r}", "Check its spelling."
+    raise UsageError(_missing_commit(root, ref))
+
+
+def _missing_commit(root: Path, ref: str) -> Problem:
+    message = f"{root} has no commit {one_line(ref)!r}"
+    advice = "Check its spelling."
     if branches := _git(root, "for-each-ref", "--sort=-committerdate", "--format=%(refname:short)", "refs/heads"):
         message += f" (its branches: {some(branches.split())})"
     if remotes := _git(root, "remote").split():
-        remote = next(name for name in (ref.partition("/")[0], "origin", remotes[0]) if name in remotes)
+        preferred = (ref.partition("/")[0], "origin", remotes[0])
+        remote = next(name for name in preferred if name in remotes)
         fetch = f'--tags {remote} "+refs/heads/*:refs/remotes/{remote}/*"'
         advice = f"Check its spelling, or fetch it: git fetch {fetch}"
         if _git(root, "rev-parse", "--is-shallow-repository").strip() == "true":
             message += "; it is a shallow clone (actions/checkout needs fetch-depth: 0)"
             advice = f"Fetch the rest: git fetch --unshallow {fetch}"
-    raise UsageError(Problem(message, advice=advice))
+    return Problem(message, advice=advice)
 
 
 def export(root: Path, commit: str, folder: Path) -> list[str]:
@@ -51,11 +58,14 @@ def export(root: Path, commit: str, folder: Path) -> list[str]:
         _git(folder, "checkout-index", "--all", env=places)
     paths = []
     for entry in _git(root, "ls-tree", "-r", "-z", commit).split("\0")[:-1]:
-        _, kind, name, path = entry.replace("\t", " ", 1).split(" ", 3)
+        description, _, path = entry.partition("\t")
+        _, kind, object_id = description.split()
         if kind == "blob":
             paths.append(path)
         elif (root / path / ".git").exists():
-            paths += [f"{path}/{inner}" for inner in export(root / path, find_commit(root / path, name), folder / path)]
+            submodule = root / path
+            exported = export(submodule, find_commit(submodule, object_id), folder / path)
+            paths += [f"{path}/{inner}" for inner in exported]
     return paths
 
 
