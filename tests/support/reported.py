@@ -8,6 +8,8 @@ from pytest_sealed_eval.runs.report import ArmTotals, Report
 from pytest_sealed_eval.runs.store import Store
 from pytest_sealed_eval.runs.summary.summarize import summarize
 from pytest_sealed_eval.suite.types import Config, Suite
+from pytest_sealed_eval.worlds.builtins import BUILTIN_WORLDS, builtin_world
+from pytest_sealed_eval.worlds.world import WorldTraits
 from support.gates import decision_on
 
 DIGEST = "1234e567" * 8
@@ -26,7 +28,8 @@ def store_trials(root, candidate, baseline=None, cases=None, checks=("exact",), 
     """The arguments of `read`. An arm maps case ids to trials: a text of 1s and 0s, or a list made with `trial`."""
     cases = cases or [Case(name) for name in candidate]
     config = Config("exact", "demo", world=world, gate=Policy(**{"trials": 1} | policy))
-    suite = Suite(root, DIGEST, {}, {}, config, tuple(cases), (), {}, (), {})
+    traits = builtin_world(world).traits if world in BUILTIN_WORLDS else WorldTraits()
+    suite = Suite(root, DIGEST, {}, {}, config, tuple(cases), (), {}, (), {}, world=traits)
     run = Store(root).start("demo", root, "1.0.0", DIGEST, {})
     grades = {}
     for arm, given in {"candidate": candidate, "baseline": baseline}.items():
