@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def rare_collections() -> Iterator[None]:
-    """For work that makes many lasting objects, which the collector would otherwise walk again and again."""
+    """Collect garbage less often for a while, in work that makes many lasting objects such as cases and records."""
     usual = gc.get_threshold()
     gc.set_threshold(500_000)
     try:

@@ -28,10 +28,12 @@ _FLAGS: dict[str, tuple[str | None, str]] = {
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    """Declare the hooks that other plugins can implement."""
     pluginmanager.add_hookspecs(hooks)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    """Declare `--sealed`, the options that go with it, and the ini keys."""
     group = parser.getgroup("sealed", "sealed eval suites")
     group.addoption("--sealed", action="store_true", help="run sealed suites, and exit 0 only if all are released.")
     for name, (metavar, text) in _FLAGS.items():
@@ -46,12 +48,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    """Under `--sealed`, register the plugin proper. Without it, refuse the options that would do nothing."""
     if config.getoption("sealed"):
-        sys.meta_path.insert(0, _PlainImports())
-        from ..core.memory import rare_collections
-
-        with rare_collections():
-            from .session import SealedSession
+        finder = _PlainImports()
+        sys.meta_path.insert(0, finder)
+        config.add_cleanup(lambda: sys.meta_path.remove(finder))
+        from .session import SealedSession
 
         config.pluginmanager.register(SealedSession(config), "sealed-session")
     elif given := [name for name in _FLAGS if config.getoption(f"sealed_{name}") is not None]:
@@ -60,6 +62,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collect_directory(path: Path, parent: pytest.Collector) -> "SuiteFolder | None":
+    """Claim the folder of a suite, with or without `--sealed`."""
     # A lock alone counts, so that deleting sealed.yaml does not make a suite vanish.
     if (path / "sealed.yaml").is_file() or (path / "sealed.lock").is_file():
         return SuiteFolder.from_parent(parent, path=path)
@@ -67,6 +70,7 @@ def pytest_collect_directory(path: Path, parent: pytest.Collector) -> "SuiteFold
 
 
 def pytest_report_collectionfinish(config: pytest.Config, items: Sequence[pytest.Item]) -> str | None:
+    """Give a hint if there was nothing to run but suites."""
     return "to run sealed suites, add --sealed" if not items and _SAW_SUITE in config.stash else None
 
 
@@ -74,6 +78,7 @@ class SuiteFolder(pytest.Directory):
     """Keeps pytest from collecting a suite's own files, such as the tests in its fixtures."""
 
     def collect(self) -> Iterable[pytest.Collector]:
+        """The suite itself under `--sealed`, and otherwise nothing."""
         self.config.stash[_SAW_SUITE] = True
         if self.config.getoption("sealed"):
             from .items import SuiteFile
@@ -82,7 +87,10 @@ class SuiteFolder(pytest.Directory):
 
 
 class _PlainImports:
-    """Loads this package from its installed bytecode, where pytest would parse each module to rewrite its asserts."""
+    """Loads this package from its installed bytecode, where pytest would parse each module to rewrite its asserts.
+
+    pytest caches what it rewrites, but in CI every run is the first.
+    """
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         return PathFinder.find_spec(name, path) if name.startswith("pytest_sealed_eval.") else None

@@ -12,18 +12,20 @@ from msgspec.structs import replace
 from ..calibration.types import Extensions
 from ..core.errors import UsageError
 from ..core.progress import Progress
+from ..pipeline import LoadedSuite, evaluate
 from ..reports.progress import TextProgress
 from ..runs.ledger.location import configured_path
+from ..runs.report import Report
 from ..runs.request import Request
 from ..runs.store import Store
-from ..workers.process import WorkerProcess
-from .items import SUITES, GateItem
 
 _PASSED_ON = ("agent", "baseline", "concurrency", "budget", "resume", "record", "draft", "debug", "expect", "cluster")
+_LEAST_VALUES = {"concurrency": 1, "budget": 0}
+_RUN_NOTHING = ("showfixtures", "show_fixtures_per_test", "markers", "cacheshow")
 
 
 def make_request(config: pytest.Config) -> Request:
-    """Raises `pytest.UsageError` for options that cannot be right for any suite."""
+    """What the options ask of every suite. Raises `pytest.UsageError` if no suite could be run with them."""
     given = {name: value for name in _PASSED_ON if (value := config.getoption(f"sealed_{name}")) is not None}
     try:
         given.setdefault("concurrency", config.getini("sealed_concurrency"))
@@ -31,10 +33,11 @@ def make_request(config: pytest.Config) -> Request:
     except (TypeError, ValueError) as error:
         raise pytest.UsageError(f"sealed_concurrency and sealed_patience are numbers: {error}") from None
     for name, value in given.items():
+        too_small = name in _LEAST_VALUES and value is not None and value < _LEAST_VALUES[name]
         # An unset variable in a CI script must not quietly drop the baseline.
-        if value == "" or (type(value) is int and value < (name == "concurrency")):
+        if value == "" or too_small:
             raise pytest.UsageError(f"--sealed-{name} cannot be {value!r}")
-    if any(config.getoption(name, None) for name in ("showfixtures", "show_fixtures_per_test", "markers", "cacheshow")):
+    if any(config.getoption(name, None) for name in _RUN_NOTHING):
         raise pytest.UsageError("this option runs no suite and would exit 0, so leave out --sealed")
     if "debug" in given and ("cluster" in given or config.getoption("numprocesses", None)):
         raise pytest.UsageError("--sealed-debug needs this terminal, so leave out -n and --sealed-cluster")
@@ -46,37 +49,23 @@ def make_request(config: pytest.Config) -> Request:
     return Request(config.rootpath, start=config.invocation_params.dir, patience=patience, ledger=ledger, **given)
 
 
-def evaluate_suite(gate: GateItem) -> None:
-    """Leave the report on the item, or else what was wrong with the command."""
-    config, hook, loaded = gate.config, gate.ihook, gate.parent.loaded
-    selected = frozenset(item.case for item in gate.selected if not item.is_skipped())
+def evaluate_suite(node: pytest.Item, loaded: LoadedSuite, selected: frozenset[str], *, among_others: bool) -> Report:
+    """Evaluate the `selected` cases, with the hooks that apply to `node`. Raises as `evaluate` does."""
+    config, hook = node.config, node.ihook
+    runs_every_case = loaded.suite is not None and len(selected) == len(loaded.suite.cases)
+    degenerates = dict(ChainMap(*hook.pytest_sealed_degenerates(config=config)))
+    probes = dict(ChainMap(*hook.pytest_sealed_probes(config=config)))
     request = replace(
         make_request(config),
-        selected=None if loaded.suite and len(selected) == len(loaded.suite.cases) else selected,
-        among_others=len(config.stash[SUITES]) > 1,
-        extensions=Extensions(
-            dict(ChainMap(*hook.pytest_sealed_degenerates(config=config))),
-            dict(ChainMap(*hook.pytest_sealed_probes(config=config))),
-        ),
+        selected=None if runs_every_case else selected,
+        among_others=among_others,
+        extensions=Extensions(degenerates, probes),
         custom_agent=lambda spec: hook.pytest_sealed_agent(config=config, spec=spec),
     )
     capture = config.pluginmanager.get_plugin("capturemanager")
-    with (
-        _sigterm_interrupts(),
-        WorkerProcess() as spare,
-        capture.global_and_fixture_disabled() if capture else nullcontext(),
-    ):
-        # Imported only now, while the first worker starts on another core.
-        from ..pipeline import Interrupted, evaluate
-
-        try:
-            progress = _progress(config, loaded.report.name, request.debug)
-            gate.report = evaluate(loaded, replace(request, spare=spare), progress)
-        except UsageError as error:
-            gate.misuse = str(error)
-        except Interrupted as interrupt:
-            gate.report = interrupt.report
-            raise KeyboardInterrupt from None
+    uncaptured = capture.global_and_fixture_disabled() if capture else nullcontext()
+    with _sigterm_interrupts(), uncaptured:
+        return evaluate(loaded, request, _progress(config, loaded.report.name, request.debug))
 
 
 @contextmanager

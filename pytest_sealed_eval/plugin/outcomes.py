@@ -21,13 +21,20 @@ class GateOutcome(Frozen):
 
     @property
     def verdict(self) -> Verdict:
-        return (self.report and self.report.verdict) or "undecided"
+        """The report's verdict, or undecided if there is none."""
+        if self.report and self.report.verdict:
+            return self.report.verdict
+        return "undecided"
 
 
 def case_reports(gate: GateItem, *, dots: bool) -> Iterator[pytest.TestReport]:
-    """A case that caused the refusal is failed, and any other failing case is xfailed."""
+    """A report for each selected case. One that caused the refusal is failed, and any other failing one is xfailed.
+
+    Without `dots`, the terminal counts them and prints no mark for each.
+    """
     report = gate.report
-    results = report.summary.cases if report and report.summary and report.verdict != "invalid" else {}
+    summary = report.summary if report and report.verdict != "invalid" else None
+    results = summary.cases if summary else {}
     blamed = frozenset(report.decision.blamed if report and report.decision else ())
     file = gate.location[0]
     for item in gate.selected:
@@ -41,19 +48,22 @@ def case_reports(gate: GateItem, *, dots: bool) -> Iterator[pytest.TestReport]:
         elif all(result.candidate):
             outcome = "passed"
         else:
-            outcome, longrepr, extra["wasxfail"] = "skipped", result.reason, result.reason
+            outcome, longrepr = "skipped", result.reason
+            extra["wasxfail"] = result.reason
         yield pytest.TestReport(item.nodeid, (file, 0, item.name), {}, outcome, longrepr, "call", **extra)  # type: ignore[arg-type]
 
 
 def settle_gate(gate: GateItem, phases: list[pytest.TestReport]) -> None:
     """Make the gate's own reports red unless the suite was released, whatever marks or fixtures made of them."""
     outcome = GateOutcome(gate.report, gate.misuse)
-    main = phases[-2]
+    main = phases[-2]  # The call, or the set-up if that failed. The last is always the teardown.
     vars(main).update(sealed_outcome=encode(outcome).decode())
     if gate.report or gate.misuse:
-        text = terminal.render(gate.report) if gate.report else printable(gate.misuse or "")
-        released = outcome.verdict == "released"
-        main.outcome, main.longrepr = ("passed", None) if released else ("failed", text)
+        if outcome.verdict == "released":
+            main.outcome, main.longrepr = "passed", None
+        else:
+            text = terminal.render(gate.report) if gate.report else printable(gate.misuse or "")
+            main.outcome, main.longrepr = "failed", text
         vars(main).update(sealed_summarised=True)
     elif not main.failed:
         main.outcome, main.longrepr = "failed", "The gate was skipped, so nothing is released."
@@ -61,5 +71,6 @@ def settle_gate(gate: GateItem, phases: list[pytest.TestReport]) -> None:
 
 
 def unreached_gate(nodeid: str, reason: str) -> pytest.TestReport:
+    """A failed report for a gate that never ran."""
     location = (nodeid.partition("::")[0], 0, "gate")
     return pytest.TestReport(nodeid, location, {}, "failed", reason, "call", sealed_summarised=True)

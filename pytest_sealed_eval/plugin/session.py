@@ -1,10 +1,11 @@
 """The plugin proper, which exists only under `--sealed`."""
 
 import gc
-from collections.abc import Generator
+from collections.abc import Collection, Generator
 from pathlib import Path
 
 import msgspec
+import pluggy
 import pytest
 from _pytest.runner import runtestprotocol
 
@@ -28,21 +29,25 @@ class SealedSession:
     """
 
     def __init__(self, config: pytest.Config) -> None:
-        make_request(config)
+        make_request(config)  # Bad options should stop pytest before it collects anything.
         self._config = config
-        self._is_worker = hasattr(config, "workerinput")
+        self._is_xdist_worker = hasattr(config, "workerinput")
         self._gates: list[str] = []
         self._outcomes: dict[str, GateOutcome] = {}
+        self._froze_objects = False
+        config.add_cleanup(self._unfreeze_objects)
         config.stash[SUITES] = {}
-        if not self._is_worker:
+        if not self._is_xdist_worker:
             clear_files(config)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self) -> Generator[None, object, object]:
+        """Keep the garbage collector from walking the cases again and again while they are read."""
         with rare_collections():
             return (yield)
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> SuiteFile | None:
+        """Collect a suite that is named by its `sealed.yaml`."""
         return SuiteFile.of(file_path.parent, parent) if file_path.name == MARKER else None
 
     @pytest.hookimpl(tryfirst=True)
@@ -55,13 +60,16 @@ class SealedSession:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> Generator[None]:
+        """Put each suite last, as its selected cases and then its gate, whatever other plugins did to the items."""
         self._collect_overlooked(session)
         chosen = set(session.items)
         session.items[:] = [item for item in session.items if not isinstance(item, CaseItem | GateItem)]
         for _, suite in sorted(self._config.stash[SUITES].items()):
             if hasattr(suite, "gate"):
                 suite.gate.selected = [case for case in suite.cases if case in chosen]
-                session.items += [suite.gate] if self._is_worker else [*suite.gate.selected, suite.gate]
+                if not self._is_xdist_worker:
+                    session.items += suite.gate.selected
+                session.items.append(suite.gate)
                 self._gates.append(suite.gate.nodeid)
         return (yield)
 
@@ -75,6 +83,7 @@ class SealedSession:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        """Learn which gates must report, since the controller collects nothing itself."""
         self._gates = [nodeid for nodeid in ids if nodeid.endswith(GATE_SUFFIX)]
 
     @pytest.hookimpl(wrapper=True)
@@ -86,12 +95,18 @@ class SealedSession:
             return (yield)
         finally:
             session.items = items
-            if not self._is_worker and not self._config.getoption("collectonly"):
-                # An exit code alone would leave the JUnit XML green.
-                for nodeid in [each for each in self._gates or ["sealed::gate"] if each not in self._outcomes]:
-                    reason = "The gate did not run, so nothing is released." if self._gates else _NO_SUITE
-                    session.testscollected += not self._gates
-                    self._config.hook.pytest_runtest_logreport(report=unreached_gate(nodeid, reason))
+            if not self._is_xdist_worker and not self._config.getoption("collectonly"):
+                self._fail_unreached_gates(session)
+
+    def _fail_unreached_gates(self, session: pytest.Session) -> None:
+        """An exit code alone would leave the JUnit XML green."""
+        log = self._config.hook.pytest_runtest_logreport
+        if not self._gates:
+            session.testscollected += 1
+            log(report=unreached_gate("sealed::gate", _NO_SUITE))
+        for nodeid in self._gates:
+            if nodeid not in self._outcomes:
+                log(report=unreached_gate(nodeid, "The gate did not run, so nothing is released."))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
@@ -105,56 +120,64 @@ class SealedSession:
     def _run_gate(self, item: GateItem, nextitem: pytest.Item | None) -> None:
         phases = runtestprotocol(item, log=False, nextitem=nextitem)
         settle_gate(item, phases)
-        hook = item.ihook
-        if not self._is_worker:
-            dots = len(item.selected) <= _MOST_DOTS or self._config.get_verbosity() > 0
-            item.session.testscollected -= 0 if dots else len(item.selected)
+        if not self._is_xdist_worker:
+            self._log_cases(item)
+        _log_item(item.ihook, phases)
+
+    def _log_cases(self, gate: GateItem) -> None:
+        hook = gate.ihook
+        if len(gate.selected) <= _MOST_DOTS or self._config.get_verbosity() > 0:
+            for report in case_reports(gate, dots=True):
+                _log_item(hook, [report])
+        else:
+            gate.session.testscollected -= len(gate.selected)  # pytest's percentage counts only what it has shown.
             log = hook.pytest_runtest_logreport
-            for report in case_reports(item, dots=dots):
-                if dots:
-                    hook.pytest_runtest_logstart(nodeid=report.nodeid, location=report.location)
+            for report in case_reports(gate, dots=False):
                 log(report=report)
-                if dots:
-                    hook.pytest_runtest_logfinish(nodeid=report.nodeid, location=report.location)
-        hook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-        for report in phases:
-            hook.pytest_runtest_logreport(report=report)
-        hook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
         """Count the cases of a large suite without filling the screen with dots."""
         if getattr(report, "sealed_dot", True):
             return None
-        return "xfailed" if hasattr(report, "wasxfail") else report.outcome, "", ""
+        category = "xfailed" if hasattr(report, "wasxfail") else report.outcome
+        return category, "", ""
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """Keep each gate's outcome. If one reports twice, as under `--dist each`, the worse one stands."""
         if text := getattr(report, "sealed_outcome", None):
-            outcome, earlier = msgspec.json.decode(text, type=GateOutcome), self._outcomes.get(report.nodeid)
+            outcome = msgspec.json.decode(text, type=GateOutcome)
+            earlier = self._outcomes.get(report.nodeid)
             if earlier is None or worst([earlier.verdict, outcome.verdict]) != earlier.verdict:
                 self._outcomes[report.nodeid] = outcome
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._is_worker:
+        """Set the exit code from the verdicts, and write the report files."""
+        if self._is_xdist_worker:
             return
         for suite in self._config.stash[SUITES].values():
             if hasattr(suite, "gate") and (report := suite.gate.report or suite.loaded.report).verdict:
                 self._outcomes.setdefault(suite.gate.nodeid, GateOutcome(report))
         outcomes = self._all_outcomes()
-        verdict, status = worst(each.verdict for each in outcomes.values()), session.exitstatus
-        ordinary = status in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
-        if ordinary and any(each.misuse for each in outcomes.values()):
-            session.exitstatus = pytest.ExitCode.USAGE_ERROR
-        elif (ordinary and verdict != "released") or (
-            status == pytest.ExitCode.INTERRUPTED and verdict in ("invalid", "refused")
-        ):
-            session.exitstatus = EXIT_CODES[verdict]
-        if all(isinstance(item, CaseItem | GateItem) for item in getattr(session, "items", ())):
-            # pytest ends with several full collections, to surface the warnings of ordinary tests. There were none.
-            gc.freeze()
+        session.exitstatus = _exit_status(session.exitstatus, outcomes.values())
+        self._freeze_objects(session)
         if not write_files(self._config, outcomes):
             session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
+
+    def _freeze_objects(self, session: pytest.Session) -> None:
+        """pytest ends with several full collections, to surface warnings of ordinary tests. Spare it if none ran.
+
+        Unfreezing is all or nothing, so this is left out if the program has frozen objects of its own.
+        """
+        only_suites = all(isinstance(item, CaseItem | GateItem) for item in getattr(session, "items", ()))
+        if only_suites and gc.get_freeze_count() == 0:
+            gc.freeze()
+            self._froze_objects = True
+
+    def _unfreeze_objects(self) -> None:
+        if self._froze_objects:
+            gc.unfreeze()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
@@ -166,9 +189,31 @@ class SealedSession:
             return (yield)
         finally:
             failed[:] = everything
-            if not self._is_worker:
+            if not self._is_xdist_worker:
                 print_summary(terminalreporter, self._all_outcomes())
 
     def _all_outcomes(self) -> dict[str, GateOutcome]:
         outcomes = {nodeid: self._outcomes.get(nodeid, GateOutcome()) for nodeid in self._gates}
         return outcomes or {"": GateOutcome(misuse=_NO_SUITE)}
+
+
+def _log_item(hook: pluggy.HookRelay, reports: list[pytest.TestReport]) -> None:
+    """Tell the other plugins about one item, as pytest does when it runs one."""
+    nodeid, location = reports[0].nodeid, reports[0].location
+    hook.pytest_runtest_logstart(nodeid=nodeid, location=location)
+    for report in reports:
+        hook.pytest_runtest_logreport(report=report)
+    hook.pytest_runtest_logfinish(nodeid=nodeid, location=location)
+
+
+def _exit_status(status: int, outcomes: Collection[GateOutcome]) -> int:
+    """pytest's own `status`, unless the gates have something more telling to say."""
+    verdict = worst(outcome.verdict for outcome in outcomes)
+    if status in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED):
+        if any(outcome.misuse for outcome in outcomes):
+            return pytest.ExitCode.USAGE_ERROR
+        if verdict != "released":
+            return EXIT_CODES[verdict]
+    elif status == pytest.ExitCode.INTERRUPTED and verdict in ("invalid", "refused"):
+        return EXIT_CODES[verdict]
+    return status

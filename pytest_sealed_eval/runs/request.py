@@ -8,17 +8,13 @@ import msgspec
 from ..agents.types import Agent
 from ..calibration.types import Extensions
 from ..core.values import Frozen
-from ..workers.process import WorkerProcess
 
 
 class Request(Frozen):
-    """`root` holds the store, and paths in specs begin at `start`. `selected` names the cases to run, if not all.
-
-    `custom_agent` asks the hooks. `among_others` says that more suites run in the same session. `spare` is a worker
-    that is already starting.
-    """
+    """What the user asked for. Most fields are the `--sealed-` options or ini keys of the same name."""
 
     root: Path
+    """The folder that holds the store."""
     agent: str | None = None
     baseline: str | None = None
     concurrency: int | None = None
@@ -28,12 +24,15 @@ class Request(Frozen):
     record: bool = False
     draft: bool = False
     debug: bool = False
-    spare: WorkerProcess | None = None
     among_others: bool = False
+    """More suites run in the same session."""
     expect: str | None = None
     cluster: str | None = None
     start: Path | None = None
+    """The folder at which paths in specs begin."""
     ledger: Path | None = None
     selected: frozenset[str] | None = None
+    """The ids of the cases to run, if not all."""
     extensions: Extensions = msgspec.field(default_factory=Extensions)
     custom_agent: Callable[[str], Agent | None] = lambda spec: None
+    """Asks the hooks what a spec stands for."""

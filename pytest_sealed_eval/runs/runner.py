@@ -15,41 +15,52 @@ from ..workers.executor import EndedTrials, Executor
 from ..workers.jobs import make_job
 from ..workers.local_executor import LocalExecutor
 from ..workers.pool import DEFAULT_CONCURRENCY, Pool
+from ..workers.process import WorkerProcess
 from ..workers.wire import AgentSetup
 from .request import Request
 
 Order = tuple[Arm, Case, int]
+"""A trial to run: by which agent, of which case, and its number."""
 
 
 class Runner:
-    """Entering it imports the agents, in worker processes."""
+    """Runs trials where the request asks. Entering it imports the agents, in workers that last until it is left.
+
+    `first_process` was started ahead of need, and becomes the first worker on this machine.
+    """
 
     executor: Executor
 
-    def __init__(self, suite: Suite, agents: Mapping[Arm, Agent], request: Request) -> None:
-        self._suite, self._request = suite, request
+    def __init__(
+        self, suite: Suite, agents: Mapping[Arm, Agent], request: Request, first_process: WorkerProcess | None = None
+    ) -> None:
+        self._suite = suite
+        self._request = request
+        self._first_process = first_process
         code = {path: suite.code[path] for path in suite.world_code}
-        folder, timeout = str(suite.folder.resolve()), None if request.debug else suite.config.timeout
+        folder = str(suite.folder.resolve())
+        timeout = None if request.debug else suite.config.timeout
         self._setups = {
             arm: AgentSetup(agent, suite.config.world, code, folder, timeout, request.patience)
             for arm, agent in agents.items()
         }
 
     def __enter__(self) -> Self:
-        request = self._request
         with ExitStack() as stack:
-            if request.cluster and self._setups:
-                import_extra("distributed", "cluster")
-                from ..workers.dask_executor import DaskExecutor
-
-                self.executor = DaskExecutor(
-                    request.cluster, self._suite, self._setups, request.root, request.concurrency, stack
-                )
-            else:
-                pool = Pool(1) if request.debug else Pool(request.concurrency or DEFAULT_CONCURRENCY, request.spare)
-                self.executor = LocalExecutor(self._setups, request.root, pool, stack)
+            self.executor = self._start_executor(stack)
             self._stack = stack.pop_all()
         return self
+
+    def _start_executor(self, stack: ExitStack) -> Executor:
+        request = self._request
+        if request.cluster and self._setups:
+            import_extra("distributed", "cluster")
+            from ..workers.dask_executor import DaskExecutor
+
+            return DaskExecutor(request.cluster, self._suite, self._setups, request.root, request.concurrency, stack)
+        # A debugger needs the terminal to itself, which a process that was started ahead does not have.
+        pool = Pool(1) if request.debug else Pool(request.concurrency or DEFAULT_CONCURRENCY, self._first_process)
+        return LocalExecutor(self._setups, request.root, pool, stack)
 
     def __exit__(self, *exception: object) -> None:
         self._stack.close()
@@ -59,9 +70,9 @@ class Runner:
         """Why trials were left out, if a provider or the cluster stayed away."""
         return self.executor.outage
 
-    def run(self, orders: Sequence[Order]) -> Iterator[EndedTrials]:
+    def run(self, trials: Sequence[Order]) -> Iterator[EndedTrials]:
         """Yield encoded records as trials end. An outage that lasts, or a world that hangs, ends the run early."""
-        jobs = [(arm, make_job(self._suite, case, trial, arm)) for arm, case, trial in orders]
+        jobs = [(arm, make_job(self._suite, case, trial, arm)) for arm, case, trial in trials]
         if self._request.debug:
             # With no time limit and a debugger at hand the agent faces something else, so no later run may reuse these.
             jobs = [(arm, replace(job, faced=DEBUGGED)) for arm, job in jobs]

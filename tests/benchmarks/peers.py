@@ -1,7 +1,7 @@
 """Time `pytest --sealed` beside its peers: whole processes, side by side, on the same cases.
 
     pip install . pydantic-evals inspect-ai
-    python tests/benchmarks/peers.py [--repeats N] [--only WORKLOAD ...]
+    python tests/benchmarks/peers.py [--repeats N] [--only WORKLOAD ...] [--peers PEER ...]
 
 Install the package rather than linking it, as users do. Each run starts without `.sealed/`, pytest's cache or logs.
 Only our plugin is loaded in our runs, and no plugin in the runs of plain pytest.
@@ -19,12 +19,14 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
 import yaml
 from tabulate import tabulate
+
+PEERS = ("pydantic-evals", "pytest", "Inspect")
 
 
 @dataclass(frozen=True)
@@ -33,13 +35,14 @@ class Workload:
     suffix: str = "jsonl"
     agent: str = "instant"
     concurrency: int = 64
-    peers: tuple[str, ...] = ("pydantic-evals", "pytest", "Inspect")
+    peers: tuple[str, ...] = PEERS
 
 
 WORKLOADS = {
     "10": Workload(10),
     "1000-half-fail": Workload(1000, agent="half"),
     "10000": Workload(10_000),
+    "10000-async": Workload(10_000, agent="instant_async", peers=("pydantic-evals",)),
     "10000-yaml": Workload(10_000, "yaml", peers=("pydantic-evals",)),
     "2000-sleeping": Workload(2000, agent="sleeping", peers=("pydantic-evals", "Inspect")),
     "200-slow": Workload(200, agent="slow", concurrency=16, peers=("pydantic-evals",)),
@@ -51,6 +54,9 @@ import time
 
 def instant(input):
     return str(sum(map(int, input.split()[2::2])))
+
+async def instant_async(input):
+    return instant(input)
 
 def half(input):
     return instant(input) if int(input.split()[2]) % 2 else "no idea"
@@ -181,8 +187,8 @@ def measure(root, arguments, code, agent="", watch_memory=False):
             while process.returncode is None:
                 with suppress(psutil.Error):
                     parent = psutil.Process(process.pid)
-                    family = [parent, *parent.children(recursive=True)]
-                    peak[0] = max(peak[0], sum(each.memory_info().rss for each in family))
+                    processes = [parent, *parent.children(recursive=True)]
+                    peak[0] = max(peak[0], sum(each.memory_info().rss for each in processes))
                 time.sleep(0.01)
 
         if watch_memory:
@@ -212,8 +218,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
     arguments = parser.parse_args()
-    rows = [row for name in arguments.only for row in compare(name, WORKLOADS[name], arguments.repeats)]
+    rows = []
+    for name in arguments.only:
+        peers = tuple(peer for peer in WORKLOADS[name].peers if peer in arguments.peers)
+        rows += compare(name, replace(WORKLOADS[name], peers=peers), arguments.repeats)
     headers = ["workload", "tool", "median seconds", "times ours", "peak MiB"]
     print(tabulate(rows, headers, "github", floatfmt=("", "", ".2f", ".1f", ".0f"), disable_numparse=[0]))
 

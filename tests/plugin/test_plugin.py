@@ -1,5 +1,7 @@
 """pytest's selections, plugins and reports: none of them gets a green that was not earned."""
 
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -289,3 +291,24 @@ def test_suites_outside_the_rootdir_are_told_apart(ready, sealed_files):
     ready.write({"elsewhere/pytest.ini": "[pytest]"})
     result = ready.pytest("-c", "elsewhere/pytest.ini", "other", "suite")
     assert [(each["name"], each["verdict"]) for each in result.suites] == [("other", "released"), ("suite", "released")]
+
+
+def test_a_program_that_calls_pytest_gets_its_imports_and_collector_back(ready):
+    program = """
+        import gc, signal, sys, pytest
+
+        def settings():
+            return list(sys.meta_path), gc.get_threshold(), gc.get_freeze_count(), signal.getsignal(signal.SIGTERM)
+
+        for own_freeze in (False, True):
+            gc.freeze() if own_freeze else gc.unfreeze()
+            finders, thresholds, frozen, handler = settings()
+            assert pytest.main(["-p", "sealed", "--sealed", "suite"]) == 0
+            if own_freeze or sys.version_info >= (3, 12):
+                # Frozen objects can still be freed, and from Python 3.12 the collector freezes a few by itself.
+                frozen = pytest.approx(frozen, rel=0.05, abs=1000)
+            assert settings() == (finders, thresholds, frozen, handler), settings()
+    """
+    ready.write({"program.py": program})
+    done = subprocess.run([sys.executable, "program.py"], cwd=ready.root, env=ready.env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
