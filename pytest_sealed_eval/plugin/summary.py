@@ -20,6 +20,7 @@ from .outcomes import GateOutcome
 
 
 def print_summary(reporter: pytest.TerminalReporter, outcomes: Mapping[str, GateOutcome]) -> None:
+    """Print the report of each suite, then each distinct mistake in the command."""
     writer = reporter.config.get_terminal_writer()
     reporter.write_sep("=", "sealed")
     verbose = reporter.config.get_verbosity() > 0
@@ -27,7 +28,8 @@ def print_summary(reporter: pytest.TerminalReporter, outcomes: Mapping[str, Gate
         terminal.render(report, width=writer.fullwidth, color=writer.hasmarkup, verbose=verbose)
         for report in _reports(reporter.config, outcomes)
     ]
-    blocks += dict.fromkeys(f"ERROR: {printable(each.misuse)}" for each in outcomes.values() if each.misuse)
+    misuses = dict.fromkeys(outcome.misuse for outcome in outcomes.values() if outcome.misuse)
+    blocks += [f"ERROR: {printable(misuse)}" for misuse in misuses]
     reporter.write_line("\n\n".join(blocks))
 
 

@@ -13,10 +13,10 @@ from ..core.record import Record
 from ..core.values import Json
 from ..worlds.session import WorldClass
 from . import wire
-from .link import JobChannel
+from .connection import JobChannel
 from .service import import_member
 from .sources import in_project
-from .trial import TrialRun, act, caller, is_async, take_turns
+from .trial import TrialRun, adapt_agent, is_async, run_trial, run_turns_async
 from .wire import AgentSetup, Job
 
 _DAY = 86_400
@@ -50,7 +50,7 @@ class AgentService:
             raise
         except BaseException as error:
             raise UsageError(_import_problem(setup.agent.spec, error)) from None
-        self._call = caller(function, setup.agent.spec)
+        self._call = adapt_agent(function, setup.agent.spec)
         self.shared = is_async(function)
 
     def do(self, job: msgspec.Raw, channel: JobChannel) -> Record:
@@ -58,7 +58,7 @@ class AgentService:
         backoff = _Backoff(self._setup.patience, channel)
         while True:
             try:
-                return act(self._new_trial_run(job, channel), self._call)
+                return run_trial(self._new_trial_run(job, channel), self._call)
             except Unavailable as outage:
                 time.sleep(backoff.announce_pause(outage))
             finally:
@@ -83,7 +83,7 @@ class AgentService:
 
         timeout = self._setup.timeout or math.inf
         # The agent gets a task of its own, so that the trial ends on time even if it swallows the cancellation.
-        task = asyncio.create_task(take_turns(trial_run, self._call))
+        task = asyncio.create_task(run_turns_async(trial_run, self._call))
         while not task.done() and (left := timeout - trial_run.seconds) > 0:
             await asyncio.wait([task], timeout=min(left, _DAY))
         if task.done():

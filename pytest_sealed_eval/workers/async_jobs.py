@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from . import wire
-from .link import CURRENT, JobChannel, PoolConnection
+from .connection import CURRENT_JOB, JobChannel, PoolConnection
 
 if sys.platform == "win32":
     _PlatformLoop = asyncio.ProactorEventLoop
@@ -19,7 +19,7 @@ else:
 
 
 class AsyncJobs:
-    """An event loop that awaits `do` for each job that it is given, with `CURRENT` set to that job."""
+    """An event loop that awaits `do` for each job that it is given, with `CURRENT_JOB` set to that job."""
 
     def __init__(self, connection: PoolConnection, do: Callable[[msgspec.Raw, JobChannel], Awaitable[None]]) -> None:
         self._connection = connection
@@ -49,7 +49,7 @@ class AsyncJobs:
 
     async def _run_job(self, job_id: int, job: msgspec.Raw) -> None:
         channel = JobChannel(self._connection, job_id)
-        CURRENT.set(channel)
+        CURRENT_JOB.set(channel)
         await self._do(job, channel)
         self._tasks.discard(asyncio.current_task())
 
@@ -64,13 +64,13 @@ class _ReportingLoop(_PlatformLoop):
         return super().call_soon(self._run_callback, callback, args, context=context)
 
     def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> "asyncio.Future[Any]":  # type: ignore[override]
-        if not self._reported_threads and (channel := CURRENT.get(None)):
+        if not self._reported_threads and (channel := CURRENT_JOB.get(None)):
             self._reported_threads = True
             channel.send(wire.THREADS)
         return super().run_in_executor(executor, func, *args)
 
     def _run_callback(self, callback: Callable[..., object], args: tuple[Any, ...]) -> None:
-        channel = CURRENT.get(None)
+        channel = CURRENT_JOB.get(None)
         if channel is None:
             callback(*args)
             return

@@ -14,9 +14,9 @@ from ..grading.verifier import Verifier
 from ..suite.code import SealedCode
 from ..suite.types import Config
 from ..worlds.session import WorldClass
+from .connection import JobChannel
 from .grader_jobs import GradeJob, GraderSetup, LoadedCode, ReplayJob
-from .link import JobChannel
-from .trial import TrialRun, act, caller
+from .trial import TrialRun, adapt_agent, run_trial
 from .wire import Job
 
 _decode_job = msgspec.json.Decoder(ReplayJob | GradeJob).decode
@@ -33,7 +33,7 @@ class GraderService:
         code = SealedCode(folder, setup.code, rewrite_asserts)
         self._world_class = WorldClass(code.member(config.world), folder, Path(setup.scratch)) if config.world else None
         self._verifier = _load_verifier(code, config)
-        self._degenerates = {spec: caller(code.member(spec), spec) for spec in config.audit.agents.values()}
+        self._degenerates = {spec: adapt_agent(code.member(spec), spec) for spec in config.audit.agents.values()}
         self._reference_states: dict[str, bytes] = {}
         self._providers = {**RECORDED, "reference": self._reference, "workspace": self._workspace}
         if world := self._world_class:
@@ -61,7 +61,7 @@ class GraderService:
     def _replay(self, job: Job, actor: Attempt | str) -> Record:
         trial_run = TrialRun(job, self._world_class, self._channel)
         if isinstance(actor, str):
-            return act(trial_run, self._degenerates[actor])
+            return run_trial(trial_run, self._degenerates[actor])
         with trial_run:
             trial_run.follow(actor)
         return trial_run.end()

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import msgspec
 
 from ..core.values import Json
-from .link import JobChannel
+from .connection import JobChannel
 
 
 class Service(Protocol):

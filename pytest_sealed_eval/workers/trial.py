@@ -18,7 +18,7 @@ from ..core.state import apply
 from ..core.values import Json, bounded, plain
 from ..worlds.session import WorldBroke, WorldClass, WorldSession
 from ..worlds.tools import BadCall, Tools
-from .link import JobChannel
+from .connection import JobChannel
 from .wire import Job
 
 
@@ -202,7 +202,7 @@ def _agent_traceback(error: BaseException, trace: TracebackType | None) -> str:
     return "".join(traceback.format_exception(type(error), error, trace))
 
 
-def act(trial_run: TrialRun, call: AgentCall) -> Record:
+def run_trial(trial_run: TrialRun, call: AgentCall) -> Record:
     """Run a whole trial, with the process to itself. Raises `Unavailable` if an outage spoiled it."""
     with trial_run:
         trial_run.start()
@@ -216,7 +216,7 @@ def act(trial_run: TrialRun, call: AgentCall) -> Record:
     return trial_run.end()
 
 
-async def take_turns(trial_run: TrialRun, call: AgentCall) -> None:
+async def run_turns_async(trial_run: TrialRun, call: AgentCall) -> None:
     """Run a trial's turns with an async agent. The caller keeps the time limit, and then ends the trial."""
     with trial_run:
         trial_run.start()
@@ -224,7 +224,7 @@ async def take_turns(trial_run: TrialRun, call: AgentCall) -> None:
             trial_run.take_reply(await call(*turn))
 
 
-def caller(function: AgentFunction, spec: str) -> AgentCall:
+def adapt_agent(function: AgentFunction, spec: str) -> AgentCall:
     """Adapt an agent to three arguments. It gets `input`, then `tools` and `trial` if it requires or names them.
 
     Raises `UsageError`, naming `spec`, if its parameters cannot be read that way.

@@ -13,7 +13,7 @@ import msgspec
 from ..core.errors import SealedError, Unavailable, UsageError, describe
 from ..core.processes import WORKER_MARK, end_group, end_tree
 from . import wire
-from .link import JobChannel, PoolConnection
+from .connection import JobChannel, PoolConnection
 from .service import Service, SharedService, import_member
 from .sources import SourceWatcher
 

@@ -18,7 +18,7 @@ from pytest_sealed_eval.agents import chat_loop
 from pytest_sealed_eval.core.errors import Unavailable, UsageError
 from pytest_sealed_eval.llm.chat import Chat, Rejected, endpoint
 from pytest_sealed_eval.runs.store import Store
-from pytest_sealed_eval.workers.link import CURRENT
+from pytest_sealed_eval.workers.connection import CURRENT_JOB
 from pytest_sealed_eval.worlds.session import WorldClass, WorldSession
 from support.agent_calls import load
 from support.chat_server import USAGE, calls, error, in_turn, says
@@ -114,9 +114,9 @@ def test_a_bad_call_is_recorded_and_the_model_may_try_again(server, name, argume
 
 
 def test_a_tool_runs_in_the_context_of_its_trial_where_its_output_is_kept(server, monkeypatch):
-    monkeypatch.setattr(Till, "add", tool(lambda self: CURRENT.get()))
+    monkeypatch.setattr(Till, "add", tool(lambda self: CURRENT_JOB.get()))
     context = copy_context()
-    context.run(CURRENT.set, "this trial")
+    context.run(CURRENT_JOB.set, "this trial")
     assert context.run(Conversation, server, calls(("add", "{}")), says("")).stage.steps[0].result == "this trial"
 
 

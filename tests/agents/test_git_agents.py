@@ -25,13 +25,13 @@ from pathlib import Path
 from pytest_sealed_eval.agents.git.checkout import checkout
 from pytest_sealed_eval.agents.kinds import parse_spec
 from pytest_sealed_eval.core.errors import SealedError
-from pytest_sealed_eval.workers.trial import Trial, caller
+from pytest_sealed_eval.workers.trial import Trial, adapt_agent
 from pytest_sealed_eval.worlds.tools import Tools
 try:
     with checkout(sys.argv[2], parse_spec(sys.argv[1], Path.cwd()), Path("suite")) as found:
         os.chdir(found.agent.cwd)
         function = pkgutil.resolve_name(found.agent.loader)(found.agent.options)
-        answer = caller(function, "")("", Tools((), None, None), Trial(0))
+        answer = adapt_agent(function, "")("", Tools((), None, None), Trial(0))
         print(asyncio.run(answer) if inspect.iscoroutinefunction(function) else answer)
 except SealedError as error:
     print(type(error).__name__, error)

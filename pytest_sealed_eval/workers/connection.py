@@ -92,7 +92,7 @@ class JobChannel:
         return "... " + "".join(after_first_word)
 
 
-CURRENT: ContextVar[JobChannel] = ContextVar("job")
+CURRENT_JOB: ContextVar[JobChannel] = ContextVar("job")
 """The job on whose behalf async code is running."""
 
 
@@ -102,7 +102,7 @@ class _Capture(io.TextIOWrapper):
         self._connection = connection
 
     def write(self, text: str) -> int:
-        channel = CURRENT.get(self._connection.latest_job)
+        channel = CURRENT_JOB.get(self._connection.latest_job)
         kept = _KEPT_OUTPUT + 1  # One more than is shown, which tells `output` that something was cut.
         channel.printed = channel.printed[-kept:] + text[-kept:]
         return len(text)
