@@ -49,6 +49,8 @@ def _struct(struct: Schema, structs: dict[str, Schema]) -> Schema:
 
 def _union(options: list[Schema]) -> Schema:
     """Options of different JSON types become one schema, since each of their keywords bears on one type only."""
+    if {"type": "number"} in options:
+        options = [option for option in options if option.get("type") != "integer"]
     if len(options) == 1:
         return options[0]
     types = [option.get("type") for option in options]

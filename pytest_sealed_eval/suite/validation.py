@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 
 _TYPE_NAMES = {
     "string": "text",
-    "object": "a mapping",
-    "array": "a list",
     "integer": "a whole number",
     "number": "a number",
     "boolean": "true or false",
+    "array": "a list",
+    "object": "a mapping",
 }
 _BOUNDS = {"minimum": "at least", "maximum": "at most", "exclusiveMinimum": "above", "exclusiveMaximum": "below"}
 _SYNONYMS = {"question": "input", "prompt": "input", "target": "expected", "answer": "expected", "name": "id"}
@@ -127,11 +127,11 @@ def _unknown_keys(path: Path, found: dict[str, Json], schema: Schema) -> Iterato
 
 
 def _key_advice(key: str, known: dict[str, Schema]) -> str:
-    if _SYNONYMS.get(key) in known:
-        return did_you_mean(_SYNONYMS[key], known)
-    if parents := [f"`{name}`" for name, inner in known.items() if key in inner.get("properties", ())]:
+    synonym = _SYNONYMS.get(key, key)
+    parents = [f"`{name}`" for name, inner in known.items() if key in inner.get("properties", ())]
+    if parents and synonym not in known:
         return f"Indent it under {' or '.join(parents)}."
-    return did_you_mean(key, known) or f"The keys are: {', '.join(known)}."
+    return did_you_mean(synonym, known) or f"The keys are: {', '.join(known)}."
 
 
 def _missing_keys(path: Path, found: dict[str, Json], schema: Schema) -> Iterator[Fault]:
