@@ -7,7 +7,7 @@ from textwrap import dedent
 
 from ..core.errors import Invalid
 from ..core.text import one_line
-from ..evidence.seal_usage import wear
+from ..evidence.seal_usage import seal_usage
 from ..reports.blocks import Note, Table, out_of, positions
 from ..reports.sections import verdict
 from ..reports.text_page import TextPage, screen
@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _print_seal_usage(suite: str | None) -> None:
     newest: dict[str, Note] = {}
-    for seal in wear(find_ledger(Path.cwd())):
+    for seal in seal_usage(find_ledger(Path.cwd())):
         if suite in (None, seal.suite):
             newest.setdefault(seal.suite, Note(f"{seal.suite} {seal.version or 'unsealed'}: {seal}."))
     if newest:

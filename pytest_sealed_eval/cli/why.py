@@ -7,7 +7,7 @@ from typing import get_args
 from ..core.errors import Problem, Unavailable, UsageError, did_you_mean
 from ..core.text import one_line, some
 from ..evidence.why.inference import TRIALS
-from ..evidence.why.question import Question, inquire
+from ..evidence.why.question import Question, explain
 from ..evidence.why.versions import Part
 from ..gate.decision import EXIT_CODES
 from ..pipeline import LoadedSuite, open_suite
@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
     loaded = _find_suite(arguments.suite, question.case)
     progress = progress_for(Path(loaded.report.path))
     try:
-        answer = inquire(loaded, question, progress, dry_run=arguments.dry_run)
+        answer = explain(loaded, question, progress, dry_run=arguments.dry_run)
     except Unavailable as outage:
         progress.say(f"the provider stayed away, so nothing can be said ({one_line(str(outage))})")
         return EXIT_CODES["undecided"]

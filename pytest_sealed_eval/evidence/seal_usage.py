@@ -1,6 +1,6 @@
-"""How often the gate said no, and how worn each seal is."""
+"""How often the gate said no, and how many candidates were tried against each seal."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from pathlib import Path
 
 from ..core.text import count
@@ -25,21 +25,19 @@ class SealUsage(Frozen):
         return f"{refused}; {count(self.candidates, 'candidate')} tried against this seal"
 
 
-def wear(path: Path) -> list[SealUsage]:
+def seal_usage(path: Path) -> list[SealUsage]:
     """One for each seal in the ledger, the most recently used first. Invalid runs are no decisions of the gate."""
-    seals: defaultdict[tuple[str, str], list[GateVerdict]] = defaultdict(list)
+    seals: dict[tuple[str, str], list[GateVerdict]] = {}
     for line in chain.read(path):
-        if isinstance(entry := line.entry, GateVerdict) and entry.digest and entry.verdict != "invalid":
+        entry = line.entry
+        if isinstance(entry, GateVerdict) and entry.digest and entry.verdict != "invalid":
             key = entry.suite, entry.digest
-            seals[key] = seals.pop(key, [])
+            seals[key] = seals.pop(key, [])  # Moves the seal to the end.
             seals[key].append(entry)
-    return [
-        SealUsage(
-            suite,
-            entries[-1].version,
-            digest,
-            dict(Counter(entry.verdict for entry in entries)),
-            len({entry.agents["candidate"].digest for entry in entries if "candidate" in entry.agents}),
-        )
-        for (suite, digest), entries in reversed(seals.items())
-    ]
+    return [_usage(suite, digest, entries) for (suite, digest), entries in reversed(seals.items())]
+
+
+def _usage(suite: str, digest: str, entries: list[GateVerdict]) -> SealUsage:
+    verdicts = Counter(entry.verdict for entry in entries)
+    candidates = {entry.agents["candidate"].digest for entry in entries if "candidate" in entry.agents}
+    return SealUsage(suite, entries[-1].version, digest, dict(verdicts), len(candidates))

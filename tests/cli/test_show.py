@@ -87,7 +87,7 @@ def test_show_says_what_to_do_about_a_wrong_name(stored, arguments, advice):
     assert advice in result.out
 
 
-def test_log_lists_runs_newest_first_with_the_wear_of_each_seal(stored):
+def test_log_lists_runs_newest_first_with_the_usage_of_each_seal(stored):
     project, refusal, release = stored
     _, first, second, *rest = project.sealed("log").out.split("\n")
     assert first.split()[:5] == [release["run"], "doubles", "1.0.0", "released", "4/4"]

@@ -11,7 +11,7 @@ from msgspec import NODEFAULT, inspect
 from pytest_sealed_eval import Ledger
 from pytest_sealed_eval.core.record import Grade, Record
 from pytest_sealed_eval.core.values import encode
-from pytest_sealed_eval.evidence.seal_usage import wear
+from pytest_sealed_eval.evidence.seal_usage import seal_usage
 from pytest_sealed_eval.runs.ledger.types import LedgerLine
 from pytest_sealed_eval.runs.report import Report
 from pytest_sealed_eval.runs.store import Header
@@ -89,7 +89,7 @@ def test_the_ledger_opens_and_may_hold_keys_from_a_later_release(tmp_path):
     with ledger.path.open("ab") as file:
         file.write(b'%s,"hash":"%s"}\n' % (body, sha256(body).hexdigest().encode()))
     assert [(each.name, each.held) for each in ledger.report()] == [("refund", 1)]
-    assert wear(ledger.path)[0].verdicts == {"refused": 1, "released": 1}
+    assert seal_usage(ledger.path)[0].verdicts == {"refused": 1, "released": 1}
 
 
 def keys(kind, path):

@@ -12,7 +12,7 @@ import pytest
 
 from pytest_sealed_eval.core.errors import Invalid, UsageError
 from pytest_sealed_eval.evidence.predictions.ledger import Ledger
-from pytest_sealed_eval.evidence.seal_usage import wear
+from pytest_sealed_eval.evidence.seal_usage import seal_usage
 from pytest_sealed_eval.runs.ledger.chain import append, read, record_decision
 from pytest_sealed_eval.runs.ledger.location import find_ledger
 from pytest_sealed_eval.runs.ledger.types import GateVerdict
@@ -183,9 +183,9 @@ def test_eight_writers_of_which_some_are_killed_lose_no_acknowledged_entry(tmp_p
     assert len(written) == len(set(written))
 
 
-def test_wear_counts_refusals_and_distinct_candidates_for_each_seal(tmp_path):
+def test_seal_usage_counts_refusals_and_distinct_candidates_for_each_seal(tmp_path):
     path = tmp_path / ".sealed/ledger.jsonl"
-    assert wear(path) == []
+    assert seal_usage(path) == []
     for digest, verdict, source in [
         ("old", "refused", "1"),
         ("new", "released", "1"),
@@ -197,7 +197,7 @@ def test_wear_counts_refusals_and_distinct_candidates_for_each_seal(tmp_path):
         agents = {"candidate": AgentIdentity("a.py:f", {"a.py": source}), "baseline": AgentIdentity("b.py:f")}
         record_decision(path, Report("s", "s", verdict, "1.0.0", digest), agents)
     assert len(names(path)) == 5
-    assert [(each.digest, str(each)) for each in wear(path)] == [
+    assert [(each.digest, str(each)) for each in seal_usage(path)] == [
         ("old", "the gate said no in 2 of 3 decisions; 2 candidates tried against this seal"),
         ("new", "the gate said no in 0 of 1 decision; 1 candidate tried against this seal"),
     ]

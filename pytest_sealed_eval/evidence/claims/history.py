@@ -29,7 +29,7 @@ class SupportingRun:
 
     def __init__(self, run: Run, changed: frozenset[str]) -> None:
         self.run, self.changed = run, changed
-        self.source = run.header.agents["candidate"]
+        self.agent = run.header.agents["candidate"]
 
     @cached_property
     def trials(self) -> dict[str, list[StoredTrial]]:
@@ -39,47 +39,53 @@ class SupportingRun:
             return {}
         grades = self.run.grades().get("candidate", {})
         trials: dict[str, list[StoredTrial]] = {}
-        for each in self.run.records("candidate"):
-            if each.faced != DEBUGGED and each.trial < len(its := grades.get(each.case, ())):
-                cost = each.usage.cost if each.usage else None
-                trial = StoredTrial(each.trial, its[each.trial].passed, each.faced, each.seconds, cost)
-                trials.setdefault(each.case, []).append(trial)
+        for record in self.run.records("candidate"):
+            case_grades = grades.get(record.case, ())
+            if record.faced == DEBUGGED or record.trial >= len(case_grades):
+                continue
+            cost = record.usage.cost if record.usage else None
+            trial = StoredTrial(record.trial, case_grades[record.trial].passed, record.faced, record.seconds, cost)
+            trials.setdefault(record.case, []).append(trial)
         return trials
 
 
-def witnesses(
+def supporting_runs(
     store: Store, suite: Suite, lock: Lock, agent: AgentIdentity, supposed: Collection[str]
 ) -> Iterator[SupportingRun]:
     """The agent's runs on sealed versions of the suite, newest first. What is `supposed` counts as changed."""
     digest_of = cache(lambda path: sha256_of(store.root / path))
     folder = suite.folder.resolve()
     for run in store.runs(suite.config.name):
-        header, source = run.header, run.header.agents.get("candidate")
-        is_ours = header.version is not None and (store.root / header.path).resolve() == folder
-        if is_ours and source and _is_agent(source, agent, folder, store.root):
-            edited = any(digest_of(path) != digest for path, digest in source.files.items())
-            yield SupportingRun(run, frozenset([*_changed_files(header, suite, lock), *[AGENT] * edited, *supposed]))
+        header, candidate = run.header, run.header.agents.get("candidate")
+        is_of_suite = header.version is not None and (store.root / header.path).resolve() == folder
+        if not (is_of_suite and candidate and _is_agent(candidate, agent, folder, store.root)):
+            continue
+        changed = {*_changed_files(header, suite, lock), *supposed}
+        if any(digest_of(path) != digest for path, digest in candidate.files.items()):
+            changed.add(AGENT)
+        yield SupportingRun(run, frozenset(changed))
 
 
-def _is_agent(source: AgentIdentity, agent: AgentIdentity, folder: Path, root: Path) -> bool:
+def _is_agent(candidate: AgentIdentity, agent: AgentIdentity, folder: Path, root: Path) -> bool:
     """One file has many spellings, and one spelling means other files from other folders."""
-    stored = parse_spec(source.spec, folder)
+    stored = parse_spec(candidate.spec, folder)
     wanted = parse_spec(agent.spec, folder if agent.default else Path.cwd())
     if stored.file is None or wanted.file is None:
-        has_same_base = source.default == agent.default
-        return source.spec == agent.spec and (has_same_base or not wanted.runs_in_base)
+        has_same_base = candidate.default == agent.default
+        return candidate.spec == agent.spec and (has_same_base or not wanted.runs_in_base)
     file = (wanted.base / wanted.file).resolve()
-    possible_bases = (folder,) if source.default else (root, Path.cwd())
+    possible_bases = (folder,) if candidate.default else (root, Path.cwd())
     return (
         stored.text.removeprefix(stored.file) == wanted.text.removeprefix(wanted.file)
         and any((base / stored.file).resolve() == file for base in possible_bases)
-        and any((root / path).resolve() == file for path in source.files)
+        and any((root / path).resolve() == file for path in candidate.files)
     )
 
 
 def _changed_files(header: Header, suite: Suite, lock: Lock) -> list[str]:
     since = list(takewhile(lambda version: version.digest != header.digest, reversed(lock.history)))
-    if len(since) < len(lock.history) and all(version.bump == "patch" for version in since):
+    is_in_history = len(since) < len(lock.history)
+    if is_in_history and all(version.bump == "patch" for version in since):
         return []  # A patch changes neither what an agent faces nor how it is graded.
     paths = (path for path in header.files.keys() | suite.files.keys() if suite.roles.get(path) != "notes")
     return [path for path in paths if header.files.get(path) != suite.files.get(path)]

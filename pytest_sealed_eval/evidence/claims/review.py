@@ -14,14 +14,13 @@ from ...seal.types import Lock
 from ...suite.claims import unknown_dependency
 from ...suite.settings import normal_path
 from ...suite.types import AGENT, Suite, covers
-from .command import command
-from .history import witnesses
-from .plan import Plan, cheapest
+from .history import supporting_runs
+from .plan import Plan, cheapest, command
 from .status import ClaimReview, assess
 
 
 class Review(Frozen):
-    """Where the claims about `agent` stand. `command` carries out `plan`, if a run could support more of them."""
+    """The status of the claims about `agent`. `command` carries out `plan`, if a run could support more of them."""
 
     agent: str
     claims: dict[str, ClaimReview]
@@ -30,10 +29,15 @@ class Review(Frozen):
 
 
 def review(suite: Suite, lock: Lock, store: Store, spec: str | None, if_changed: Sequence[str]) -> Review:
-    """`spec` is the agent, if not the suite's own. What `if_changed` names is taken to have changed."""
-    suite = replace(suite, cases=tuple(replace(case, stance=lock.cases[case.id].stance) for case in suite.cases))
-    agent, supposed = _agent(spec, suite), [path for name in if_changed for path in _dependencies(name, suite)]
-    history = list(witnesses(store, suite, lock, agent, supposed))
+    """Assess each claim against the stored runs, and plan the next run. Raises `UsageError` if there is no agent.
+
+    `spec` is the agent, if not the suite's own. What `if_changed` names is taken to have changed.
+    """
+    with_stances = tuple(replace(case, stance=lock.cases[case.id].stance) for case in suite.cases)
+    suite = replace(suite, cases=with_stances)
+    agent = _agent(spec, suite)
+    supposed = [path for name in if_changed for path in _dependencies(name, suite)]
+    history = list(supporting_runs(store, suite, lock, agent, supposed))
     claims = {name: assess(claim, suite, history, date.today()) for name, claim in suite.claims.items()}
     plan = cheapest(claims.values(), suite, agent, history, supposed)
     return Review(agent.spec, claims, plan, command(plan, suite, agent, store) if plan else "")

@@ -1,4 +1,4 @@
-"""Where each premise and each claim stands today."""
+"""The status of each premise and each claim today."""
 
 from collections.abc import Iterable, Sequence
 from datetime import date
@@ -37,32 +37,35 @@ class PremiseReview(Frozen):
 
 
 class ClaimReview(Frozen):
-    """`ways` has, for each set of premises that a run could still complete, the cases that it has to try."""
+    """`closing_cases` has, for each set of premises that a run could still complete, the cases to try."""
 
     claim: Claim
     status: ClaimStatus
     premises: dict[str, PremiseReview]
-    ways: tuple[frozenset[str], ...] = ()
+    closing_cases: tuple[frozenset[str], ...] = ()
 
 
-def depth(suite: Suite) -> int:
+def trials_needed(suite: Suite) -> int:
     """How many trials a case needs before it counts as run."""
     return 1 if suite.config.gate.trials == "auto" else suite.config.gate.trials
 
 
 def assess(claim: Claim, suite: Suite, history: Sequence[SupportingRun], today: date) -> ClaimReview:
-    """`suite` has the stance of each case, and `history` the newest run first."""
+    """The status of a claim and its premises. `suite` has each case's stance, and `history` the newest run first."""
     premises = {name: _premise(premise, claim, suite, history) for name, premise in claim.premises.items()}
-    sets = [[premises[name] for name in names] for names in claim.alternatives]
-    if all(any(each.status == "withdrawn" for each in its) for its in sets):
+    alternatives = [[premises[name] for name in names] for names in claim.alternatives]
+    if all(any(premise.status == "withdrawn" for premise in needed) for needed in alternatives):
         return ClaimReview(claim, "withdrawn", premises)
     if claim.until and today > claim.until:
         return ClaimReview(claim, "expired", premises)
-    if any(all(each.status in HOLDING for each in its) for its in sets):
-        return ClaimReview(claim, "supported", premises)
-    closable = (its for its in sets if all(each.status in HOLDING or each.missing for each in its))
-    ways = tuple(frozenset(case for each in its for case in each.missing) for its in closable)
-    return ClaimReview(claim, "open", premises, ways)
+    closing_cases = []
+    for needed in alternatives:
+        unmet = [premise for premise in needed if premise.status not in HOLDING]
+        if not unmet:
+            return ClaimReview(claim, "supported", premises)
+        if all(premise.missing for premise in unmet):
+            closing_cases.append(frozenset(case for premise in unmet for case in premise.missing))
+    return ClaimReview(claim, "open", premises, tuple(closing_cases))
 
 
 def _premise(premise: Premise, claim: Claim, suite: Suite, history: Sequence[SupportingRun]) -> PremiseReview:
@@ -74,14 +77,16 @@ def _premise(premise: Premise, claim: Claim, suite: Suite, history: Sequence[Sup
     valid = [each for each in history if not changes[each] and _tried(each, cases)]
     if shortfall := _shortfall(premise, cases, suite, valid):
         return PremiseReview("withdrawn", shortfall)
-    if any(not each.source.files for each in valid) and not claim.until:
+    if any(not each.agent.files for each in valid) and not claim.until:
         return PremiseReview("open", "the agent has no file that would show a change, so the claim needs `until`")
     stale = next((each for each in history if changes[each] and _tried(each, cases)), None)
     if missing := _missing(cases, suite, valid):
         if valid:
             reason = f"{count(len(missing), 'case')} of {len(cases):,} still to run: {some(missing, 3)}"
+        elif stale:
+            reason = f"{some(changes[stale], 3)} changed since run {stale.run.header.id}"
         else:
-            reason = f"{some(changes[stale], 3)} changed since run {stale.run.header.id}" if stale else "not run yet"
+            reason = "not run yet"
         return PremiseReview("open", reason, missing)
     carried_over = not _missing(cases, suite, [each for each in valid if each.changed])
     status: PremiseStatus = "re-established" if stale and not carried_over else "retained"
@@ -106,12 +111,15 @@ def _spared(premise: Premise, claim: Claim, suite: Suite, cases: Sequence[Case])
     return spared - named([premise], spared)
 
 
-def _tried(witness: SupportingRun, cases: Sequence[Case]) -> bool:
-    return any(case.id in witness.trials for case in cases)
+def _tried(past: SupportingRun, cases: Sequence[Case]) -> bool:
+    return any(case.id in past.trials for case in cases)
 
 
 def _missing(cases: Sequence[Case], suite: Suite, valid: Sequence[SupportingRun]) -> tuple[str, ...]:
-    return tuple(case.id for case in cases if all(len(each.trials.get(case.id, ())) < depth(suite) for each in valid))
+    def has_run(case: Case) -> bool:
+        return any(len(past.trials.get(case.id, ())) >= trials_needed(suite) for past in valid)
+
+    return tuple(case.id for case in cases if not has_run(case))
 
 
 def _shortfall(premise: Premise, cases: Sequence[Case], suite: Suite, valid: Sequence[SupportingRun]) -> str | None:
@@ -120,14 +128,20 @@ def _shortfall(premise: Premise, cases: Sequence[Case], suite: Suite, valid: Seq
     All trials together must reach it, so that running again until it is green does not help. So must the latest of
     each case, so that old passes cannot outweigh a new failure.
     """
-    runs = {case.id: [its for each in valid if (its := each.trials.get(case.id))] for case in cases}
-    pooled: dict[str, Iterable[StoredTrial]] = {case: set().union(*its) for case, its in runs.items()}
-    latest: dict[str, Iterable[StoredTrial]] = {case: its[0] if its else () for case, its in runs.items()}
+    by_run = {case.id: [past.trials[case.id] for past in valid if case.id in past.trials] for case in cases}
+    pooled: dict[str, Iterable[StoredTrial]] = {case: set().union(*runs) for case, runs in by_run.items()}
+    latest: dict[str, Iterable[StoredTrial]] = {case: runs[0] if runs else () for case, runs in by_run.items()}
     for trials in (latest, pooled):
-        outcomes = {case: [trial.passed for trial in its] or [True] for case, its in trials.items()}
-        if (reached := rate(cases, suite.config.gate, outcomes)) < exact(premise.floor):
-            failed = [case for case, its in outcomes.items() if not all(its)]
-            witness = next(each for each in valid if not all(t.passed for t in each.trials.get(failed[0], ())))
+        # An untried case counts as passed, which is the best that it could do.
+        outcomes = {case: [trial.passed for trial in own] or [True] for case, own in trials.items()}
+        reached = rate(cases, suite.config.gate, outcomes)
+        if reached < exact(premise.floor):
+            failed = [case for case, passed in outcomes.items() if not all(passed)]
+            failing_run = next(past.run for past in valid if _has_failure(past, failed[0]))
             against = f"{percent(float(reached))} at best, against a floor of {percent(premise.floor)}"
-            return f"{some(failed, 3)} failed in run {witness.run.header.id}: {against}"
+            return f"{some(failed, 3)} failed in run {failing_run.header.id}: {against}"
     return None
+
+
+def _has_failure(past: SupportingRun, case: str) -> bool:
+    return any(not trial.passed for trial in past.trials.get(case, ()))

@@ -76,7 +76,7 @@ class Ledger:
         rows = _rows(file)
         if not any(key.strip().lower() == "outcome" for _, row in rows for key in row):
             raise UsageError(Problem("no row has an `outcome`", str(file), advice="Write held, missed or void."))
-        return self._enter(lambda row, now: _settle(row, now) if "outcome" in row else None, rows, str(file))
+        return self._enter(_settle_if_known, rows, str(file))
 
     def report(
         self,
@@ -88,10 +88,10 @@ class Ledger:
         """The track record of each step or tag. A band needs a lower confidence bound of at least its threshold."""
         if by not in ("step", "tag") or not 0 < spot_checked <= unattended <= 1:
             raise UsageError("a report is by step or by tag, with thresholds 0 < spot-checked <= unattended <= 1")
-        standing = CurrentPredictions()
+        current = CurrentPredictions()
         for line in chain.read(self.path):
-            standing.add(line.entry, datetime.fromisoformat(line.at).astimezone().date())
-        return track_records(standing, by, date.today(), unattended, spot_checked)
+            current.add(line.entry, datetime.fromisoformat(line.at).astimezone().date())
+        return track_records(current, by, date.today(), unattended, spot_checked)
 
     def verify(self, kept: str | None = None) -> tuple[int, str]:
         """The number of entries and the last hash. Raises `Invalid` if an entry was edited, removed or moved.
@@ -104,7 +104,8 @@ class Ledger:
         wanted = last if kept is None else kept.strip().lower()
         seen = wanted == last
         for line in chain.read(self.path):
-            number, last, seen = line.n, line.hash, seen or line.hash == wanted
+            number, last = line.n, line.hash
+            seen = seen or last == wanted
         if not seen:
             message = f"no entry has the hash {wanted!r}: entries were cut from the end, or the chain was made anew"
             raise Invalid(
@@ -124,11 +125,11 @@ class Ledger:
                 raise UsageError(Problem(str(error), file, line)) from None
 
         def decide(earlier: list[LedgerEntry]) -> list[LedgerEntry]:
-            standing, entries, problems = CurrentPredictions(earlier), [], []
+            current, entries, problems = CurrentPredictions(earlier), [], []
             for line, text in texts:
                 try:
-                    if entry := rule(text, standing):
-                        standing.add(entry)
+                    if entry := rule(text, current):
+                        current.add(entry)
                         entries.append(entry)
                 except (ValueError, OverflowError) as error:
                     problems.append(Problem(str(error), file, line))
@@ -137,7 +138,8 @@ class Ledger:
                 raise UsageError(*problems[:_MOST_PROBLEMS], *summary)
             return entries
 
-        return chain.amend(self.path, () if fresh else {text.get("id", "") for _, text in texts}, decide)
+        ids_to_look_up = () if fresh else {text.get("id", "") for _, text in texts}
+        return chain.amend(self.path, ids_to_look_up, decide)
 
 
 def _rows(file: str | os.PathLike[str]) -> list[tuple[int, dict[str, Json]]]:
@@ -152,28 +154,33 @@ def _rows(file: str | os.PathLike[str]) -> list[tuple[int, dict[str, Json]]]:
     return rows
 
 
-def _predict(row: Mapping[str, str], standing: CurrentPredictions) -> Prediction | None:
-    earlier = standing.predictions.get(row.get("id", ""))
+def _predict(row: Mapping[str, str], current: CurrentPredictions) -> Prediction | None:
+    earlier = current.predictions.get(row.get("id", ""))
     entry = statements.prediction(row, earlier.made if earlier else date.today())
-    if not _is_news(entry, earlier):
+    if not _adds_something(entry, earlier):
         return None
-    if entry.id in standing.settlements:
+    if entry.id in current.settlements:
         raise ValueError(f"{entry.id!r} is settled, so its prediction can no longer be corrected")
     return entry
 
 
-def _settle(row: Mapping[str, str], standing: CurrentPredictions) -> Settlement | None:
-    earlier = standing.settlements.get(row.get("id", ""))
+def _settle(row: Mapping[str, str], current: CurrentPredictions) -> Settlement | None:
+    earlier = current.settlements.get(row.get("id", ""))
     entry = statements.settlement(row, earlier.observed if earlier else date.today())
-    prediction = standing.predictions.get(entry.id)
+    prediction = current.predictions.get(entry.id)
     if prediction is None:
         raise ValueError(f"the ledger has no prediction {entry.id!r}, and a settlement needs an earlier prediction")
     if entry.observed < prediction.made:
         raise ValueError(f"{entry.id!r} was observed on {entry.observed}, before it was made on {prediction.made}")
-    return entry if _is_news(entry, earlier) else None
+    return entry if _adds_something(entry, earlier) else None
 
 
-def _is_news(entry: Prediction | Settlement, earlier: Prediction | Settlement | None) -> bool:
+def _settle_if_known(row: Mapping[str, str], current: CurrentPredictions) -> Settlement | None:
+    return _settle(row, current) if "outcome" in row else None
+
+
+def _adds_something(entry: Prediction | Settlement, earlier: Prediction | Settlement | None) -> bool:
+    """Whether the entry differs from the earlier one. Raises `ValueError` unless `correction` fits that."""
     kind = type(entry).__name__.lower()
     if earlier and replace(earlier, correction="") == replace(entry, correction=""):
         return False

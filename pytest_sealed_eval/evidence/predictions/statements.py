@@ -27,27 +27,30 @@ def cells(row: Mapping[str, Json]) -> dict[str, str]:
             raise ValueError(
                 f"{one_line(key)!r} is not one of {', '.join(FIELDS)}. {did_you_mean(name, FIELDS)}".strip()
             )
-        parts = value if isinstance(value, list | tuple) else [] if value is None else [value]
+        if value is None:
+            continue
+        parts = value if isinstance(value, list | tuple) else [value]
         if text := ",".join(as_text(plain(part)) for part in parts).strip():
             found[name] = text
     return found
 
 
 def prediction(row: Mapping[str, str], made: date) -> Prediction:
-    """`made` is the date to use if the row has none."""
+    """The prediction that a row of `cells` states. `made` is the date to use if the row has none."""
     made = _past_date(row, "made", made)
     if days := re.fullmatch(r"\+?([0-9]{1,5})d", _required(row, "due")):
         due = made + timedelta(int(days[1]))
     elif (due := _date(row, "due")) < made:
         raise ValueError(f"it is due on {due}, before it was made on {made}; give `made` for a prediction of the past")
-    tags = tuple(dict.fromkeys(filter(None, map(str.strip, row.get("tags", "").split(",")))))
+    typed_tags = [tag.strip() for tag in row.get("tags", "").split(",")]
+    tags = tuple(dict.fromkeys(tag for tag in typed_tags if tag))
     confidence = _probability(row["confidence"]) if "confidence" in row else None
     step, correction = row.get("step", ""), row.get("correction", "")
     return Prediction(_required(row, "id"), _required(row, "claim"), made, due, confidence, step, tags, correction)
 
 
 def settlement(row: Mapping[str, str], observed: date) -> Settlement:
-    """`observed` is the date to use if the row has none."""
+    """The settlement that a row of `cells` states. `observed` is the date to use if the row has none."""
     outcome = _required(row, "outcome")
     if outcome.lower() not in _OUTCOMES:
         raise ValueError(f"`outcome` is {one_line(outcome)!r}; expected held, missed or void")
@@ -78,7 +81,8 @@ def _past_date(row: Mapping[str, str], field: str, default: date) -> date:
 
 def _probability(text: str) -> float:
     try:
-        value = float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
+        number = float(text.removesuffix("%").replace(",", "."))
+        value = number / 100 if text.endswith("%") else number
         if 0 <= value <= 1:
             return round(value, 12)
     except ValueError:

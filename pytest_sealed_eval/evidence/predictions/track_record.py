@@ -48,6 +48,7 @@ class CurrentPredictions:
             self.add(entry)
 
     def add(self, entry: LedgerEntry, written: date = date.min) -> None:
+        """Let a prediction or a settlement replace any earlier one with its id. Other entries are passed over."""
         if isinstance(entry, Prediction):
             self.predictions[entry.id], self.written[entry.id] = entry, written
         elif isinstance(entry, Settlement):
@@ -55,34 +56,46 @@ class CurrentPredictions:
 
 
 def track_records(
-    standing: CurrentPredictions, by: Literal["step", "tag"], today: date, unattended: float, spot_checked: float
+    current: CurrentPredictions, by: Literal["step", "tag"], today: date, unattended: float, spot_checked: float
 ) -> list[TrackRecord]:
-    """One for each step or tag, by name."""
+    """One for each step or tag, by name. `unattended` and `spot_checked` are the least `lower` of those bands."""
     groups = defaultdict(list)
-    for each in standing.predictions.values():
-        for name in (each.step,) if by == "step" else each.tags or ("",):
-            groups[name].append(each)
-    records = []
-    for name, group in sorted(groups.items()):
-        pairs = [(each, standing.settlements.get(each.id)) for each in group]
-        settled = [(each, outcome) for each, outcome in pairs if outcome and outcome.held is not None]
-        overdue = tuple(each for each, outcome in pairs if not outcome and each.due < today)
-        held = sum(bool(outcome.held) for _, outcome in settled)
-        errors = [(each.confidence - bool(end.held)) ** 2 for each, end in settled if each.confidence is not None]
-        lower = wilson(held, len(settled) + len(overdue))[0] if held else 0.0
-        record = TrackRecord(
-            name=name,
-            predictions=len(group),
-            held=held,
-            missed=len(settled) - held,
-            void=sum(outcome is not None for _, outcome in pairs) - len(settled),
-            overdue=overdue,
-            backdated=sum(standing.written[each.id] > outcome.observed for each, outcome in settled),
-            corrected=sum(bool(each.correction or (outcome and outcome.correction)) for each, outcome in pairs),
-            hit_rate=held / len(settled) if settled else None,
-            brier=fmean(errors) if errors else None,
-            lower=lower,
-            band="unattended" if lower >= unattended else "spot-checked" if lower >= spot_checked else "needs approval",
-        )
-        records.append(record)
-    return records
+    for prediction in current.predictions.values():
+        names = (prediction.step,) if by == "step" else prediction.tags
+        for name in names or ("",):
+            groups[name].append(prediction)
+    bands: dict[Band, float] = {"unattended": unattended, "spot-checked": spot_checked}
+    return [_track_record(name, group, current, today, bands) for name, group in sorted(groups.items())]
+
+
+def _track_record(
+    name: str, group: list[Prediction], current: CurrentPredictions, today: date, bands: dict[Band, float]
+) -> TrackRecord:
+    pairs = [(prediction, current.settlements.get(prediction.id)) for prediction in group]
+    settled = [(prediction, outcome) for prediction, outcome in pairs if outcome and outcome.held is not None]
+    void = [prediction for prediction, outcome in pairs if outcome and outcome.held is None]
+    overdue = tuple(prediction for prediction, outcome in pairs if not outcome and prediction.due < today)
+    backdated = [prediction for prediction, outcome in settled if current.written[prediction.id] > outcome.observed]
+    corrected = [each for each, outcome in pairs if each.correction or (outcome and outcome.correction)]
+    held = sum(bool(outcome.held) for _, outcome in settled)
+    squared_errors = [
+        (prediction.confidence - bool(outcome.held)) ** 2
+        for prediction, outcome in settled
+        if prediction.confidence is not None
+    ]
+    lower = wilson(held, len(settled) + len(overdue))[0] if held else 0.0
+    reached = [band for band, least in bands.items() if lower >= least]
+    return TrackRecord(
+        name=name,
+        predictions=len(group),
+        held=held,
+        missed=len(settled) - held,
+        void=len(void),
+        overdue=overdue,
+        backdated=len(backdated),
+        corrected=len(corrected),
+        hit_rate=held / len(settled) if settled else None,
+        brier=fmean(squared_errors) if squared_errors else None,
+        lower=lower,
+        band=reached[0] if reached else "needs approval",
+    )

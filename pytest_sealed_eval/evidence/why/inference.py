@@ -23,42 +23,51 @@ _HOW = {"agent": "--baseline=SPEC", "world": "--world=git:REF", "verifier": "--v
 
 
 class Attribution(Frozen):
-    """`none` means that there is nothing to explain."""
+    """A cause, and a sentence or two on why. `none` means that there is nothing to explain."""
 
     cause: Suspect | Literal["joint", "unresolved", "none"]
     reason: str
 
 
-def share(grades: TrialGrades) -> float:
+def pass_rate(grades: TrialGrades) -> float:
+    """The share of the trials that passed. There must be at minimal one."""
     return sum(grade.passed for grade in grades.values()) / len(grades)
 
 
 def of_failure(swaps: Swaps, results: Results) -> Attribution:
     """Whose one case's failure is. A suspect is named only if swapping it, and nothing short of that, cures it."""
     today = results[_TODAY]
-    if share(today) == 1:
+    if pass_rate(today) == 1:
         return Attribution("none", f"The candidate passed all of {count(len(today), 'trial')}.")
-    cells = {_swapped(cell): cell for cell in results if cell.actor in ("candidate", "baseline") and cell != _TODAY}
-    best = max((results[cell] for cell in cells.values()), key=share, default=today)
+    of_agents = [cell for cell in results if cell.actor in ("candidate", "baseline")]
+    cells = {_swapped(cell): cell for cell in of_agents if cell != _TODAY}
+    best = max((results[cell] for cell in cells.values()), key=pass_rate, default=today)
 
     def cures(cell: Cell) -> bool:
-        if cell == Cell("candidate", verifier=True) and not swaps.judged and share(results[cell]) == 1:
+        only_regraded = cell == Cell("candidate", verifier=True) and not swaps.judged
+        if only_regraded and pass_rate(results[cell]) == 1:
             return True  # These are the very same trials, so chance has no part in it.
-        return share(best) >= _MOSTLY and _beats(results[cell], today) and not _beats(best, results[cell])
+        matches_the_best = not _beats(best, results[cell])
+        return pass_rate(best) >= _MOSTLY and _beats(results[cell], today) and matches_the_best
 
     cured = [swapped for swapped, cell in cells.items() if cures(cell)]
-    least = [each for each in cured if not any(other < each for other in cured)]
+    minimal = [each for each in cured if not any(other < each for other in cured)]
     for swapped, cell in cells.items():
-        settled = any(each <= swapped for each in least) or _beats(best, results[cell])
-        if not settled and share(results[cell]) > share(today):
-            return Attribution("unresolved", f"Swapping {_names(swapped)} helps, but not beyond doubt. {_more(swaps)}")
-    if not least:
+        settled = any(each <= swapped for each in minimal) or _beats(best, results[cell])
+        if not settled and pass_rate(results[cell]) > pass_rate(today):
+            return Attribution("unresolved", f"Swapping {_names(swapped)} helps, but not beyond doubt. {_hint(swaps)}")
+    if not minimal:
         return _uncured(swaps, results)
-    if len(least) > 1:
-        ways = " or ".join(map(_names, least))
+    if len(minimal) > 1:
+        ways = " or ".join(map(_names, minimal))
         return Attribution("unresolved", f"Swapping either {ways} cures it, which does not say which is at fault.")
-    (cure,) = least
-    cell = cells[cure]
+    (cure,) = minimal
+    return _of_cure(swaps, results, cells[cure])
+
+
+def _of_cure(swaps: Swaps, results: Results, cell: Cell) -> Attribution:
+    """What follows when this cell is the one smallest swap that cures the failure."""
+    cure = _swapped(cell)
     if _accepted(results, cell) - _accepted(results, _TODAY):
         reason = f"Swapping {_names(cure)} cures it, but lets near misses pass too, so that may only be leniency."
         return Attribution("unresolved", reason)
@@ -79,9 +88,14 @@ def _uncured(swaps: Swaps, results: Results) -> Attribution:
     """With no baseline, the reference stands in for one, provided that the other suspects really were swapped."""
     if Cell("baseline") in results or Cell("reference") not in results:
         ways = [_HOW[part] for part in ("world", "verifier") if part not in swaps.others]
-        ways += [] if Cell("baseline") in results else [_HOW["agent"]]
-        more = _more(swaps) if share(results[_TODAY]) or len(results[_TODAY]) < TRIALS else ""
-        return Attribution("unresolved", f"No swap cures it. {f'Add {some(ways)}.' if ways else more}".strip())
+        if Cell("baseline") not in results:
+            ways.append(_HOW["agent"])
+        if ways:
+            return Attribution("unresolved", f"No swap cures it. Add {some(ways)}.")
+        today = results[_TODAY]
+        if pass_rate(today) > 0 or len(today) < TRIALS:
+            return Attribution("unresolved", f"No swap cures it. {_hint(swaps)}")
+        return Attribution("unresolved", "No swap cures it.")
     doubts = list(_doubts(swaps, results))
     if swaps.today.suite.config.world and not swaps.moved:
         doubts.append(f"a script does not show that an agent can pass in this world. Add {_HOW['agent']}.")
@@ -96,7 +110,7 @@ def _doubts(swaps: Swaps, results: Results) -> Iterator[str]:
     """What stands in the way of blaming the agent."""
     if any(grade.error for cell in results if cell.actor == "candidate" for grade in results[cell].values()):
         yield "a world or a verifier broke on some of the candidate's trials."
-    if any(share(grades) < 1 for cell, grades in results.items() if cell.actor == "reference"):
+    if any(pass_rate(grades) < 1 for cell, grades in results.items() if cell.actor == "reference"):
         yield "the reference does not pass everywhere, so a failure there shows nothing."
     if swaps.moved and Cell("candidate", world=True) not in results:
         yield "stored trials cannot run in another world. Name a live agent."
@@ -128,39 +142,44 @@ def _verifier_differs(swaps: Swaps) -> bool:
 
 
 def of_score(swaps: Swaps, results: Results) -> Attribution:
-    """Which part of the instrument makes one agent's score differ between two versions of a suite."""
+    """Whether the world or the verifier makes one agent's score differ between two versions of a suite."""
     today = results[_TODAY]
     cells = {_swapped(cell): grades for cell, grades in results.items() if cell.actor == "candidate"}
     if any(grade.error for grades in cells.values() for grade in grades.values()):
         return Attribution("unresolved", "A world or a verifier broke on some trials, which leaves them no verdict.")
     if swaps.moved and frozenset({"world"}) not in cells:
         return Attribution("unresolved", "Stored trials cannot run in another world. Name a live agent.")
-    flipped = {swapped: flips for swapped, grades in cells.items() if (flips := _flips(grades, today)) != ([], [])}
+    flips = {swapped: _flips(grades, today) for swapped, grades in cells.items()}
+    flipped = {swapped: (won, lost) for swapped, (won, lost) in flips.items() if won or lost}
     if not flipped:
         return Attribution("none", "Each trial has the same verdict in both versions.")
-    sure = [
-        swapped
-        for swapped, (won, lost) in flipped.items()
-        if sign_test(len(lost), len(won)) <= _SIGNIFICANT or (swapped == {"verifier"} and not swaps.judged)
-    ]
+    sure = []
+    for swapped, (won, lost) in flipped.items():
+        only_regraded = swapped == {"verifier"} and not swaps.judged
+        if only_regraded or sign_test(len(lost), len(won)) <= _SIGNIFICANT:
+            sure.append(swapped)
     if not sure:
-        return Attribution("unresolved", f"Some verdicts differ, but no more than by chance. {_more(swaps)}")
+        return Attribution("unresolved", f"Some verdicts differ, but no more than by chance. {_hint(swaps)}")
     cause = min(sure, key=len)
     won, lost = flipped[cause]
     cases = some(list(dict.fromkeys(case for case, _ in won + lost)))
     effect = f"Swapping {_names(cause)} wins {count(len(won), 'trial')} and loses {len(lost):,}, in {cases}."
     # What is left once that is accounted for, with everything swapped.
-    rest = [len(each) for each in _flips(cells[max(cells, key=len)], cells[cause])]
-    regraded = "verifier" not in cause and not swaps.judged and any(rest)
-    if len(cause) > 1 or regraded or sum(len(each) == 1 for each in sure) > 1 or sign_test(*rest) <= _SIGNIFICANT:
+    all_swapped = cells[max(cells, key=len)]
+    also_won, also_lost = map(len, _flips(all_swapped, cells[cause]))
+    regrading_matters = "verifier" not in cause and not swaps.judged and also_won + also_lost > 0
+    each_matters_alone = sum(len(swapped) == 1 for swapped in sure) > 1
+    rest_is_significant = sign_test(also_won, also_lost) <= _SIGNIFICANT
+    if len(cause) > 1 or regrading_matters or each_matters_alone or rest_is_significant:
         return Attribution("joint", f"The world and the verifier both move the score. {effect}")
-    if abs(rest[0] - rest[1]) >= max(abs(len(won) - len(lost)), 1):
-        return Attribution("unresolved", f"{effect} The other swap moves as much, perhaps by chance. {_more(swaps)}")
+    net_effect = abs(len(won) - len(lost))
+    if abs(also_won - also_lost) >= max(net_effect, 1):
+        return Attribution("unresolved", f"{effect} The other swap moves as much, perhaps by chance. {_hint(swaps)}")
     (suspect,) = cause
     return Attribution(suspect, f"The score moved with the {suspect}, and the agent is the same. {effect}")
 
 
-def _more(swaps: Swaps) -> str:
+def _hint(swaps: Swaps) -> str:
     return "More trials may tell: " + ("raise --trials." if swaps.is_live else "name live agents, not stored trials.")
 
 

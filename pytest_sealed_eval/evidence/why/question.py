@@ -32,7 +32,7 @@ class Question(Frozen):
 
 
 class Explanation(Frozen):
-    """Whatever is shown of it has to go through `secrets`."""
+    """The answer to a question, with the swaps behind it. Whatever is shown of it has to go through `secrets`."""
 
     attribution: Attribution
     swaps: Swaps
@@ -40,7 +40,7 @@ class Explanation(Frozen):
     secrets: Secrets
 
 
-def inquire(loaded: LoadedSuite, question: Question, progress: Progress, *, dry_run: bool) -> Explanation | None:
+def explain(loaded: LoadedSuite, question: Question, progress: Progress, *, dry_run: bool) -> Explanation | None:
     """Say what it costs and, unless it is a dry run, make the swaps. Raises `Unavailable` after a lasting outage."""
     secrets = secrets_of(loaded.suite) if loaded.suite else Secrets()
     try:
@@ -49,16 +49,18 @@ def inquire(loaded: LoadedSuite, question: Question, progress: Progress, *, dry_
             others = other_versions(today.suite, question.sources, stack, question.concurrency, progress)
             cases = _shared_cases(question.case, today, others, question.sources)
             store = Store.nearest(Path.cwd())
-            last = None if question.agent else next(filter(Run.has_trials, store.runs(today.suite.config.name)), None)
+            last = None if question.agent else _last_run(store, today.suite.config.name)
             request = _request(question, store.root, last)
             resolved_agents = resolve_agents(today.suite, today.grader, request, stack)
             agents = [each.origin for each in resolved_agents.values() if isinstance(each.origin, Agent)]
             secrets = secrets_of(today.suite, [name for agent in agents for name in agent.secrets])
-            swaps = Swaps(today, others, resolved_agents, cases, question.trials or ceil(TRIALS / len(cases)))
+            trials = question.trials or ceil(TRIALS / len(cases))
+            swaps = Swaps(today, others, resolved_agents, cases, trials)
             specs = secrets.hide(", ".join(f"{arm} {each.identity.spec}" for arm, each in resolved_agents.items()))
             judges = ", and a judge grades each trial" if swaps.judged else ""
             progress.say(f"this takes {count(swaps.calls, 'agent call')}{judges} ({specs})")
-            if last and (request.agent or request.baseline != question.baseline):
+            took_an_agent = request.agent or request.baseline != question.baseline
+            if last and took_an_agent:
                 progress.say(f"the agents are those of run {last.header.id}; --agent=SPEC names another")
             if dry_run:
                 return None
@@ -74,12 +76,17 @@ def inquire(loaded: LoadedSuite, question: Question, progress: Progress, *, dry_
     return Explanation(attribution, swaps, results, secrets)
 
 
+def _last_run(store: Store, suite: str) -> Run | None:
+    return next((run for run in store.runs(suite) if run.has_trials()), None)
+
+
 def _shared_cases(
     case: str | None, today: SuiteVariant, others: dict[Part, SuiteVariant], sources: dict[Part, str]
 ) -> list[str]:
     cases = list(today.cases) if case is None else [case]
     for part, version in others.items():
-        if not (cases := [name for name in cases if name in version.cases]):
+        cases = [name for name in cases if name in version.cases]
+        if not cases:
             lack = "none of this suite's cases" if case is None else f"no case {case!r}"
             raise UsageError(Problem(f"{sources[part]} has {lack}", advice=f"Name another, or one file: --{part}=FILE"))
     return cases
@@ -87,7 +94,8 @@ def _shared_cases(
 
 def _request(question: Question, root: Path, last: Run | None) -> Request:
     """The question is usually about the last run, so its agents are the default."""
-    flagged = {arm: each.spec for arm, each in (last.header.agents if last else {}).items() if not each.default}
+    last_agents = last.header.agents if last else {}
+    flagged = {arm: agent.spec for arm, agent in last_agents.items() if not agent.default}
     baseline = None if question.case is None else question.baseline or flagged.get("baseline")
     agent = question.agent or flagged.get("candidate")
     return Request(root, agent=agent, baseline=baseline, concurrency=question.concurrency)

@@ -1,6 +1,6 @@
 """Running and grading every combination of agent, world and verifier."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 from ...agents.types import Agent
@@ -32,7 +32,7 @@ Results = dict[Cell, dict[TrialKey, Grade]]
 
 
 class Swaps:
-    """`trials` of each of `cases`, for each entrant. A world that is the same in both versions is run only once."""
+    """`trials` of each of `cases`, for each agent. A world that is the same in both versions is run only once."""
 
     def __init__(
         self,
@@ -55,25 +55,44 @@ class Swaps:
         self.judged = any(version.judges for version in (today, others.get("verifier", today)))
         self.is_live = not self._stored
         """Whether more trials could be had."""
-        then = resolved_agents["baseline"].lock if "baseline" in resolved_agents else None
-        self.same_suite = then is not None and parse_lock(then).digest == today.suite.digest
+        baseline_lock = resolved_agents["baseline"].lock if "baseline" in resolved_agents else None
+        self.same_suite = baseline_lock is not None and parse_lock(baseline_lock).digest == today.suite.digest
         """Whether the baseline is a git ref that has this very suite, so that only the agent has changed since."""
 
     def run(self, request: Request, secrets: Secrets, progress: Progress, *, near_misses: bool) -> Results:
         """Grade the trials, the references and perhaps the near misses. Raises `Unavailable` after a lasting outage."""
-        self._done, unmoved = 0, set(self.cases) - set(self.moved)
-        for other, version in [(False, self.today), *([(True, self.others["world"])] if self.moved else [])]:
-            trials = list(self._live_trials(version, self.moved if other else self.cases, request, progress))
-            wanted = {(case, trial) for case in self.cases for trial in range(self._trials) if not other}
-            trials += [(arm, record) for arm, stored in self._stored.items() for record in stored.fetch(wanted)]
-            for arm in self._live if other else ():
-                trials += [(arm, each) for each in self.records.get(Cell(arm), {}).values() if each.case in unmoved]
-            for arm, record in trials:
-                self.records.setdefault(Cell(arm, other), {})[record.case, record.trial] = secrets.hide(record)
-            self._play_scripts(version, other, near_misses)
+        self._done = 0
+        self._store(self._trials_today(request, progress), secrets, in_other_world=False)
+        self._play_scripts(self.today, False, near_misses)
+        if self.moved:
+            self._store(self._trials_in_other_world(request, progress), secrets, in_other_world=True)
+            self._play_scripts(self.others["world"], True, near_misses)
+        return self._grade(secrets)
 
+    def _trials_today(self, request: Request, progress: Progress) -> Iterator[tuple[Arm, Record]]:
+        yield from self._live_trials(self.today, self.cases, request, progress)
+        wanted = {(case, trial) for case in self.cases for trial in range(self._trials)}
+        for arm, stored in self._stored.items():
+            yield from ((arm, record) for record in stored.fetch(wanted))
+
+    def _trials_in_other_world(self, request: Request, progress: Progress) -> Iterator[tuple[Arm, Record]]:
+        """Only live agents can run there. A case that is the same in both worlds keeps today's trials."""
+        yield from self._live_trials(self.others["world"], self.moved, request, progress)
+        moved = set(self.moved)
+        for arm in self._live:
+            todays = self.records.get(Cell(arm), {}).values()
+            yield from ((arm, record) for record in todays if record.case not in moved)
+
+    def _store(self, trials: Iterable[tuple[Arm, Record]], secrets: Secrets, *, in_other_world: bool) -> None:
+        for arm, record in list(trials):
+            cell_records = self.records.setdefault(Cell(arm, in_other_world), {})
+            cell_records[record.case, record.trial] = secrets.hide(record)
+
+    def _grade(self, secrets: Secrets) -> Results:
+        graders = [(False, self.today)]
+        if "verifier" in self.others:
+            graders.append((True, self.others["verifier"]))
         results: Results = {}
-        graders = [(False, self.today), *([(True, self.others["verifier"])] if "verifier" in self.others else [])]
         for cell, records in self.records.items():
             for other, version in graders:
                 grades = version.grader.grade(list(records.values()), secrets)
@@ -100,7 +119,7 @@ class Swaps:
         wrong = {
             (each.case, position): each.attempt
             for position, each in enumerate(today.suite.near_misses if near_misses else ())
-            if each.verdict == "fail" and all(each.case in its.cases for its in self.others.values())
+            if each.verdict == "fail" and all(each.case in variant.cases for variant in self.others.values())
         }
         for cell, scripts in ((Cell("reference", other), references), (Cell("near misses", other), wrong)):
             if scripts:

@@ -26,7 +26,7 @@ Part = Literal["world", "verifier"]
 
 
 class SuiteVariant:
-    """A suite that has passed calibration and the audit, and its instrument. Raises `Invalid` for any other."""
+    """A suite that has passed calibration and the audit, and its grader. Raises `Invalid` for any other."""
 
     def __init__(self, loaded: LoadedSuite, stack: ExitStack, concurrency: int, progress: Progress) -> None:
         if loaded.suite is None or loaded.report.verdict == "invalid":
@@ -46,7 +46,8 @@ def other_versions(
     """The version that each source names: `git:REF`, a suite's folder, one file, or a built-in verifier."""
     versions: dict[Part, SuiteVariant] = {}
     for part, source in sources.items():
-        if versions and source == sources["world"] and not Path(source).is_file():
+        is_same_suite = "world" in versions and source == sources["world"] and not Path(source).is_file()
+        if is_same_suite:
             versions[part] = versions["world"]
             continue
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="sealed-why-", ignore_cleanup_errors=True)))
@@ -97,7 +98,8 @@ def _world_file(suite: Suite, name: str) -> str:
     namesakes = [path for path, role in suite.roles.items() if role == "faced" and PurePosixPath(path).name == name]
     if len(namesakes) == 1:
         return namesakes[0]
-    if namesakes or not name.endswith(".py") or not suite.config.world or not suite.world_code:
+    could_be_world_code = name.endswith(".py") and bool(suite.world_code)
+    if namesakes or not could_be_world_code or not suite.config.world:
         advice = "Copy the suite, make the change there, and name that folder."
         raise UsageError(Problem(f"cannot tell which of the suite's files {name} stands for", advice=advice))
     return suite.config.world.rpartition(":")[0]
