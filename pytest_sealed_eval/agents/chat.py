@@ -12,13 +12,12 @@ from msgspec.structs import replace
 
 from ..core.errors import Problem, UsageError, import_extra
 from ..core.placeholders import check_placeholders, placeholders
-from ..core.values import Frozen, Json
+from ..core.values import Frozen, Json, NonEmptyStr
 from ..llm.chat import RESERVED, Endpoint, Tokens, endpoint
 from .git.paths import CheckoutPaths
 from .spec import AgentAtRef, LiveSpec
 from .types import Agent
 
-_Text = Annotated[str, Meta(min_length=1)]
 _Price = Annotated[float, Meta(ge=0)]
 
 
@@ -43,14 +42,15 @@ class Prices(Frozen):
 class ChatFile(Frozen):
     """A chat model as an agent."""
 
-    model: Annotated[_Text, Meta(description="The model's name, as the server knows it.")]
-    system: Annotated[_Text | None, Meta(description="The system prompt.")] = None
+    model: Annotated[NonEmptyStr, Meta(description="The model's name, as the server knows it.")]
+    system: Annotated[NonEmptyStr | None, Meta(description="The system prompt.")] = None
     prompt: Annotated[
-        _Text | None, Meta(description="The user's message, with {input} or {input.field}. Default: the input itself.")
+        NonEmptyStr | None,
+        Meta(description="The user's message, with {input} or {input.field}. Default: the input itself."),
     ] = None
     settings: Annotated[dict[str, Json], Meta(description="More fields for each request, such as temperature.")] = {}
     base_url: Annotated[
-        _Text | None,
+        NonEmptyStr | None,
         Meta(description="The address of an OpenAI-compatible server. Default: OPENAI_BASE_URL, or else OpenAI."),
     ] = None
     api_key_env: Annotated[str | None, Meta(description="The name of the environment variable that holds the key.")] = (

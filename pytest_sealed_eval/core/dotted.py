@@ -11,8 +11,8 @@ from .state import Path
 from .text import one_line, some
 from .values import Json, as_text
 
-_SEPARATORS = ".[]"
-_END_OF_KEY = re.compile(r"(?<=.)[.\[\]]|\Z", re.DOTALL)
+_DOTS = "."
+_DOTS_AND_BRACKETS = ".[]"
 _POSITION = re.compile(r"-?\d{1,9}")
 
 
@@ -21,30 +21,20 @@ def keys(path: str) -> list[str]:
     return re.findall(r"[^.\[\]]+", path)
 
 
-def find(value: Json, path: str, *, whole_key_first: bool = True) -> tuple[Path, Json] | None:
+def find(value: Json, path: str) -> tuple[Path, Json] | None:
     """The keys and positions that `path` stands for in `value`, and what is there. None if there is nothing.
 
-    Where a mapping has both the key `a.b` and an `a` that holds `b`, `whole_key_first` chooses the former, as befits
-    the name of a column.
+    This is for the names of columns, so a key that is spelt `a.b` or `a[0]` wins over what an `a` holds.
     """
-    if whole_key_first and isinstance(value, dict) and path in value:
-        return (path,), value[path]
-    if not path.strip(_SEPARATORS):
-        return (), value
-    for key, rest in _first_steps(value, path):
-        if rest is None:
-            return (key,), value[key]
-        if found := find(value[key], rest, whole_key_first=whole_key_first):
-            inner_keys, part = found
-            return (key, *inner_keys), part
-    if path[0] in _SEPARATORS:
-        return find(value, path[1:], whole_key_first=whole_key_first)
-    return None
+    found = _search(value, path, _DOTS, whole_key_first=True)
+    if not found and "[" in path:
+        found = _search(value, path, _DOTS_AND_BRACKETS, whole_key_first=True)
+    return found
 
 
 def follow(value: Json, path: str) -> Json:
     """The part of `value` at `path`, with nested keys tried first. A `LookupError` says what is there instead."""
-    if found := find(value, path, whole_key_first=False):
+    if found := _search(value, path, _DOTS_AND_BRACKETS, whole_key_first=False):
         return found[1]
     for key in keys(path):
         if not (found := find(value, key)):
@@ -53,11 +43,28 @@ def follow(value: Json, path: str) -> Json:
     raise LookupError(_missing(key, value))
 
 
-def _first_steps(value: Json, path: str) -> Iterator[tuple[str | int, str | None]]:
+def _search(value: Json, path: str, separators: str, whole_key_first: bool) -> tuple[Path, Json] | None:
+    if whole_key_first and isinstance(value, dict) and path in value:
+        return (path,), value[path]
+    if not path.strip(separators):
+        return (), value
+    for key, rest in _first_steps(value, path, separators):
+        if rest is None:
+            return (key,), value[key]
+        if found := _search(value[key], rest, separators, whole_key_first):
+            inner_keys, part = found
+            return (key, *inner_keys), part
+    if path[0] in separators:
+        return _search(value, path[1:], separators, whole_key_first)
+    return None
+
+
+def _first_steps(value: Json, path: str, separators: str) -> Iterator[tuple[str | int, str | None]]:
     """Each key or position of `value` that `path` starts with, shortest first, and the rest of the path if any."""
-    for end in _END_OF_KEY.finditer(path):
-        key = path[: end.start()]
-        rest = None if path[end.start() :] in ("", "]") else path[end.end() :]
+    ends = [at for at, sign in enumerate(path) if sign in separators and at > 0]
+    for end in (*ends, len(path)):
+        key = path[:end]
+        rest = None if path[end:] in ("", "]") else path[end + 1 :]
         if isinstance(value, dict) and key in value:
             yield key, rest
         elif isinstance(value, list) and _POSITION.fullmatch(key) and -len(value) <= int(key) < len(value):

@@ -52,6 +52,7 @@ def test_a_column_prefers_the_whole_key_and_a_placeholder_the_nested_one():
     assert find(value, "a.b") == (("a.b",), "whole")
     assert follow(value, "a.b") == "nested"
     assert follow(value, ".") == value
+    assert find({"a": [{"b": 1}], "a[0]": {"b": 2}}, "a[0].b") == (("a[0]", "b"), 2)
 
 
 def test_a_path_that_leads_nowhere_says_what_is_there():
