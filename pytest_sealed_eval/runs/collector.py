@@ -14,12 +14,13 @@ from ..core.secrets import Secrets
 from ..core.text import count, one_line
 from ..suite.types import Suite
 from ..workers.grader import Grader
+from ..workers.process import WorkerProcess
 from ..workers.wire import Sources
 from .agent_files import updated_files
 from .report import ArmTotals
 from .request import Request
 from .resolve import ResolvedAgent
-from .runner import Order, Runner
+from .runner import Runner, WantedTrial
 from .store import Run
 from .stored_trials import StoredTrials, applicable
 from .trials import Trials
@@ -29,6 +30,7 @@ class TrialCollector:
     """The trials of one run's arms. It can only be made for a suite that passed calibration.
 
     Call `start`, and then `collect` inside `running`. `live` and `stored` are the arms of either sort.
+    `first_process` is as for a `Runner`.
     """
 
     def __init__(
@@ -39,10 +41,12 @@ class TrialCollector:
         agents: Mapping[Arm, ResolvedAgent],
         request: Request,
         progress: Progress,
+        first_process: WorkerProcess | None = None,
     ) -> None:
         if calibrated.problems:
             raise ValueError("no agent may run on a suite that failed calibration")
         self._suite, self._grader, self._request, self._progress = suite, grader, request, progress
+        self._first_process = first_process
         self._cases = {case.id: case for case in calibrated.cases}
         self._sources: dict[Arm, Sources] = {}
         self.agents = agents
@@ -67,7 +71,7 @@ class TrialCollector:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Import the live agents, in worker processes that last as long as the block."""
-        with Runner(self._suite, self.live, self._request) as self._runner:
+        with Runner(self._suite, self.live, self._request, self._first_process) as self._runner:
             yield
 
     def collect(self, wanted: Mapping[Arm, Mapping[str, int]]) -> bool:
@@ -75,21 +79,21 @@ class TrialCollector:
 
         Returns whether any live trial was started. Raises `Invalid` if the world or the verifier breaks.
         """
-        orders: list[Order] = []
+        to_run: list[WantedTrial] = []
         for arm, totals in wanted.items():
             missing = self.trials[arm].missing(totals)
             if arm in self.live:
-                orders += [(arm, self._cases[case], trial) for case, trial in missing]
+                to_run += [(arm, self._cases[case], trial) for case, trial in missing]
             else:
                 self.trials[arm].reuse(self.stored[arm].fetch(set(missing)))
         if len(self.live) > 1:
             # Neither arm may get the better minutes of a provider.
-            random.Random(len(orders)).shuffle(orders)
-        orders.sort(key=_trial_number)
-        orders = self._within_budget(orders)
-        self._run_live(orders)
+            random.Random(len(to_run)).shuffle(to_run)
+        to_run.sort(key=_trial_number)
+        to_run = self._within_budget(to_run)
+        self._run_live(to_run)
         self._grade()
-        return bool(orders)
+        return bool(to_run)
 
     def outcomes(self, arm: Arm) -> Outcomes:
         """Whether an arm's trials so far passed. Empty for an arm that the run lacks."""
@@ -118,17 +122,17 @@ class TrialCollector:
     def _calls(self) -> int:
         return sum(trials.calls for trials in self.trials.values())
 
-    def _within_budget(self, orders: list[Order]) -> list[Order]:
+    def _within_budget(self, to_run: list[WantedTrial]) -> list[WantedTrial]:
         budget = self._request.budget
-        if budget is None or self._calls() + len(orders) <= budget:
-            return orders
+        if budget is None or self._calls() + len(to_run) <= budget:
+            return to_run
         self.cut_short = f"The budget of {count(budget, 'trial')} is spent."
-        return orders[: budget - self._calls()]
+        return to_run[: budget - self._calls()]
 
-    def _run_live(self, orders: list[Order]) -> None:
+    def _run_live(self, to_run: list[WantedTrial]) -> None:
         runner = self._runner
-        calls_at_end = self._calls() + len(orders)
-        for ended in runner.run(orders):
+        calls_at_end = self._calls() + len(to_run)
+        for ended in runner.run(to_run):
             for arm in self.live:
                 trials = self.trials[arm]
                 self._note_sources(arm, runner.executor.sources(arm))
@@ -157,6 +161,6 @@ class TrialCollector:
             self._run.set_agent(arm, replace(known, files=files))
 
 
-def _trial_number(order: Order) -> int:
-    _, _, trial = order
+def _trial_number(wanted: WantedTrial) -> int:
+    _, _, trial = wanted
     return trial

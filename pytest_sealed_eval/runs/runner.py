@@ -19,7 +19,7 @@ from ..workers.process import WorkerProcess
 from ..workers.wire import AgentSetup
 from .request import Request
 
-Order = tuple[Arm, Case, int]
+WantedTrial = tuple[Arm, Case, int]
 """A trial to run: by which agent, of which case, and its number."""
 
 
@@ -70,7 +70,7 @@ class Runner:
         """Why trials were left out, if a provider or the cluster stayed away."""
         return self.executor.outage
 
-    def run(self, trials: Sequence[Order]) -> Iterator[EndedTrials]:
+    def run(self, trials: Sequence[WantedTrial]) -> Iterator[EndedTrials]:
         """Yield encoded records as trials end. An outage that lasts, or a world that hangs, ends the run early."""
         jobs = [(arm, make_job(self._suite, case, trial, arm)) for arm, case, trial in trials]
         if self._request.debug:

@@ -11,7 +11,7 @@ from ...core.secrets import Secrets
 from ...core.values import Frozen
 from ...runs.request import Request
 from ...runs.resolve import ResolvedAgent
-from ...runs.runner import Order, Runner
+from ...runs.runner import Runner, WantedTrial
 from ...runs.store import decode_record
 from ...runs.stored_trials import StoredTrials, TrialKey
 from ...seal.lock import parse_lock
@@ -102,11 +102,11 @@ class Swaps:
     def _live_trials(
         self, version: SuiteVariant, cases: Sequence[str], request: Request, progress: Progress
     ) -> Iterator[tuple[Arm, Record]]:
-        orders: list[Order] = [
+        to_run: list[WantedTrial] = [
             (arm, version.cases[case], trial) for trial in range(self._trials) for case in cases for arm in self._live
         ]
         with Runner(version.suite, self._live, request) as runner:
-            for records in runner.run(orders):
+            for records in runner.run(to_run):
                 yield from ((arm, decode_record(record)) for arm, record in records)
                 self._done += len(records)
                 progress.count("trials", self._done, self.calls)
