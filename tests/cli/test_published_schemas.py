@@ -20,8 +20,9 @@ def test_the_schemas_are_valid(path):
 
 
 def test_the_published_schemas_are_those_of_the_structs():
-    published = {path.name: path.read_text() for path in SCHEMAS.glob("*.json")}
-    assert published == generated_schemas(), "run: python -m pytest_sealed_eval.cli.authoring.schemas"
+    published = {path.name: json.loads(path.read_text()) for path in SCHEMAS.glob("*.json")}
+    generated = {name: json.loads(text) for name, text in generated_schemas().items()}
+    assert published == generated, "run: python -m pytest_sealed_eval.cli.authoring.schemas"
 
 
 class Inner(Frozen):
