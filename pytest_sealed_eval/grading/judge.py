@@ -14,7 +14,8 @@ from ..core.errors import Unavailable, UsageError, import_extra
 from ..core.placeholders import check_placeholders, fill, placeholders
 from ..core.text import one_line
 from ..core.values import Json, as_text, fingerprint
-from ..llm.chat import RESERVED, Message, Rejected, Reply, fence, suite_chat
+from ..llm.chat import RESERVED, Message, Reply, fence, suite_chat
+from ..llm.failures import Rejected
 from .checks import remark
 
 _GRADABLE = ("answer", "steps", "before", "after")

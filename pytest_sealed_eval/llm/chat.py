@@ -15,7 +15,6 @@ import msgspec
 from ..core.errors import Problem, Unavailable, UsageError, describe, import_extra
 from ..core.text import one_line
 from ..core.values import Frozen, Json, encode, plain
-from .failures import Rejected as Rejected
 from .failures import model_error
 
 Message = dict[str, Json]

@@ -10,7 +10,8 @@ import msgspec
 from ..core.errors import UsageError
 from ..core.text import one_line
 from ..core.values import Frozen, Json, as_text
-from ..llm.chat import Chat, Rejected, fence, suite_chat
+from ..llm.chat import Chat, fence, suite_chat
+from ..llm.failures import Rejected
 from .interview_findings import fact_sheet_findings, had_deciding_facts
 from .tools import tool
 from .world import StateTraits, WorldTraits

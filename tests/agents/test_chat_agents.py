@@ -16,7 +16,8 @@ import pytest
 from pytest_sealed_eval import tool
 from pytest_sealed_eval.agents import chat_loop
 from pytest_sealed_eval.core.errors import Unavailable, UsageError
-from pytest_sealed_eval.llm.chat import Chat, Rejected, endpoint
+from pytest_sealed_eval.llm.chat import Chat, endpoint
+from pytest_sealed_eval.llm.failures import Rejected
 from pytest_sealed_eval.runs.store import Store
 from pytest_sealed_eval.workers.connection import CURRENT_JOB
 from pytest_sealed_eval.worlds.session import WorldClass, WorldSession
