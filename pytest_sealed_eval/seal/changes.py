@@ -1,6 +1,7 @@
 """What differs between two locks, and which bump that takes."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import get_args
 
 from ..core.text import count, some
@@ -8,6 +9,7 @@ from ..core.values import Frozen
 from .types import Bump, Lock
 
 BUMPS: tuple[Bump, ...] = get_args(Bump)
+"""The largest first, as in a version."""
 _MOST_NAMED = 20
 
 _CASE_FIELDS: tuple[tuple[Bump, str, tuple[str, ...]], ...] = (
@@ -22,6 +24,8 @@ _CASE_FIELDS: tuple[tuple[Bump, str, tuple[str, ...]], ...] = (
 
 
 class Difference(Frozen):
+    """One change, in words for the history, and the bump that it takes."""
+
     bump: Bump
     text: str
 
@@ -29,17 +33,29 @@ class Difference(Frozen):
 def changes(old: Lock, new: Lock) -> list[Difference]:
     """Every difference, the costliest first. It is empty only if `new` would add nothing to `old`."""
     found = [*differences(old, new), *_results(old, new)]
-    found += (
-        Difference("patch", each) for how, paths in files(old.files, new.files) for each in named(how, paths, "file")
-    )
+    for how, paths in changed_files(old.files, new.files):
+        found += _about("patch", how, paths, "file")
     return sorted(found, key=lambda each: BUMPS.index(each.bump))
 
 
 def bump_of(found: Iterable[Difference]) -> Bump:
+    """The largest bump among these, and at least a patch."""
     return min((each.bump for each in found), key=BUMPS.index, default="patch")
 
 
-def files(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[tuple[str, list[str]]]:
+def version_numbers(version: str) -> tuple[int, ...]:
+    """A version in a form that sorts."""
+    return tuple(map(int, version.split(".")))
+
+
+def next_version(version: str, bump: Bump) -> str:
+    """The version after this bump: 1.2.3 after a minor one is 1.3.0."""
+    major, minor, patch = version_numbers(version)
+    bumped = {"major": (major + 1, 0, 0), "minor": (major, minor + 1, 0), "patch": (major, minor, patch + 1)}
+    return ".".join(map(str, bumped[bump]))
+
+
+def changed_files(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[tuple[str, list[str]]]:
     """The paths that were changed, added and removed."""
     yield "changed", [path for path, digest in new.items() if old.get(path, digest) != digest]
     yield "added", [path for path in new if path not in old]
@@ -48,12 +64,12 @@ def files(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[tuple[str,
 
 def differences(old: Lock, new: Lock) -> Iterator[Difference]:
     """The differences in cases, grading and settings, which can be told without running any of the suite's code."""
-    for what, these, those in (("added", new, old), ("removed", old, new)):
-        yield from (Difference("major", each) for each in named(what, [i for i in these.cases if i not in those.cases]))
+    yield from _about("major", "added", [name for name in new.cases if name not in old.cases])
+    yield from _about("major", "removed", [name for name in old.cases if name not in new.cases])
     edited = [(name, old.cases[name], now) for name, now in new.cases.items() if old.cases.get(name, now) != now]
     for bump, what, fields in _CASE_FIELDS:
-        names = [name for name, was, now in edited if any(getattr(was, key) != getattr(now, key) for key in fields)]
-        yield from (Difference(bump, each) for each in named(what, names))
+        read = attrgetter(*fields)
+        yield from _about(bump, what, [name for name, was, now in edited if read(was) != read(now)])
     if old.timeout != new.timeout:
         yield Difference("major", f"changed the timeout from {old.timeout:g} to {new.timeout:g} seconds")
     if (old.verifier, old.grading) != (new.verifier, new.grading):
@@ -64,13 +80,17 @@ def differences(old: Lock, new: Lock) -> Iterator[Difference]:
             if getattr(was, key) != getattr(now, key):
                 yield Difference("patch", f"changed {section}.{key}")
     claims = [name for name in old.claims | new.claims if old.claims.get(name) != new.claims.get(name)]
-    yield from (Difference("patch", each) for each in named("changed", claims, "claim"))
+    yield from _about("patch", "changed", claims, "claim")
 
 
 def named(what: str, names: Sequence[str], noun: str = "case") -> Iterator[str]:
     """One sentence that says `what` happened to these, or none if there are none."""
     if names:
         yield f"{what} {count(len(names), noun)}: {some(names, _MOST_NAMED)}"
+
+
+def _about(bump: Bump, what: str, names: Sequence[str], noun: str = "case") -> list[Difference]:
+    return [Difference(bump, sentence) for sentence in named(what, names, noun)]
 
 
 def _results(old: Lock, new: Lock) -> Iterator[Difference]:
@@ -80,4 +100,4 @@ def _results(old: Lock, new: Lock) -> Iterator[Difference]:
     if (old.generators, old.degenerates) != (new.generators, new.degenerates):
         yield Difference("patch", "changed which generators and degenerate agents run")
     names = [name for name, now in new.cases.items() if old.cases.get(name, now).passes != now.passes]
-    yield from (Difference("patch", each) for each in named("changed which degenerate agents pass", names))
+    yield from _about("patch", "changed which degenerate agents pass", names)

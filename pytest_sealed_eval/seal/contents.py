@@ -15,11 +15,10 @@ def contents(suite: Suite, cases: Iterable[Case], passes: Mapping[str, frozenset
     """A lock without version, history, checks or generators. `cases` are the suite's, with their stances."""
     near_misses: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for each in suite.near_misses:
-        near_misses[each.case, each.verdict].append(
-            fingerprint(each.attempt) + (f":{each.fails}" if each.fails else "")
-        )
+        check = f":{each.fails}" if each.fails else ""
+        near_misses[each.case, each.verdict].append(fingerprint(each.attempt) + check)
     degenerates = tuple(sorted(passes))
-    lines = {
+    sealed_cases = {
         case.id: SealedCase(
             stance=case.stance or "act",
             passes=tuple(name for name in degenerates if case.id in passes[name]),
@@ -39,7 +38,7 @@ def contents(suite: Suite, cases: Iterable[Case], passes: Mapping[str, frozenset
         version="0.0.0",
         digest=suite.digest,
         files=suite.files,
-        cases=lines,
+        cases=sealed_cases,
         generators=(),
         degenerates=degenerates,
         history=(),

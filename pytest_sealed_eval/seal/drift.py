@@ -10,10 +10,9 @@ from ..core.errors import Problem
 from ..core.files import LOCK
 from ..suite.snapshot import Snapshot
 from ..suite.types import Suite
-from .changes import bump_of, differences, files
+from .changes import bump_of, changed_files, differences, next_version
 from .contents import contents
 from .loosening import loosenings
-from .reseal import next_version
 from .types import Lock
 
 _MOST_FILES = 50
@@ -28,10 +27,10 @@ def drift(lock: Lock, snapshot: Snapshot, suite: Suite | None, path: str = "SUIT
     """
     if snapshot.digest == lock.digest:
         return ()
-    problems = list(_files(lock, snapshot))
+    problems = list(_file_problems(lock, snapshot))
     message, flag = f"the suite differs from version {lock.version}", ""
     if suite:
-        new = _unrun(lock, suite)
+        new = _predicted_lock(lock, suite)
         found, loosened = list(differences(lock, new)), loosenings(lock, new)
         problems += (Problem(f"the edit {each.text}") for each in found if each.text not in loosened)
         problems += (Problem(f"this loosens the suite: {each}") for each in loosened)
@@ -42,17 +41,15 @@ def drift(lock: Lock, snapshot: Snapshot, suite: Suite | None, path: str = "SUIT
     return (*problems, Problem(message, LOCK, advice=advice))
 
 
-def _unrun(lock: Lock, suite: Suite) -> Lock:
+def _predicted_lock(lock: Lock, suite: Suite) -> Lock:
     """The next lock, supposing that the suite's code would find what it found before."""
-    cases = (
-        replace(case, stance=lock.cases[case.id].stance) if not case.stance and case.id in lock.cases else case
-        for case in suite.cases
-    )
+    stances = {name: sealed.stance for name, sealed in lock.cases.items()}
+    cases = [replace(case, stance=case.stance or stances.get(case.id)) for case in suite.cases]
     return replace(contents(suite, cases, {}), checks=lock.checks, judges=lock.judges)
 
 
-def _files(lock: Lock, snapshot: Snapshot) -> Iterator[Problem]:
-    for how, paths in files(lock.files, snapshot.files):
+def _file_problems(lock: Lock, snapshot: Snapshot) -> Iterator[Problem]:
+    for how, paths in changed_files(lock.files, snapshot.files):
         for path in paths[:_MOST_FILES]:
             if how == "changed" and _only_line_endings(snapshot, path, lock.files[path]):
                 yield Problem("changed since the seal, in its line endings only", path, advice=_LINE_ENDINGS)

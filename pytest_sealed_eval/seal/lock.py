@@ -14,7 +14,9 @@ from ..core.values import Json, canonical, encode
 from .types import Lock
 
 FORMAT = 1
+"""The format of the locks that this release writes, and the newest that it reads."""
 
+_PART_AFTER_MARKER = {b"<": "ours", b"|": "base", b"=": "theirs", b">": "both"}
 _RESTORE = f"Restore it from version control (git restore {LOCK}). Deleting it and sealing starts a new history."
 
 
@@ -67,13 +69,14 @@ def _read(folder: Path) -> bytes | None:
 
 
 def _sides(data: bytes) -> tuple[bytes, ...]:
+    """Our and their version of a file in a merge conflict, or nothing if there is none."""
     ours, theirs = [], []
     part, size = "both", 0
     for line in data.splitlines(keepends=True):
         # In the diff3 style the common ancestor may hold conflicts of its own, with longer markers.
         marker = re.match(rb"([<|=>])\1{6,}", line)
         if marker and (part == "both" or len(marker[0]) == size):
-            part, size = {b"<": "ours", b"|": "base", b"=": "theirs", b">": "both"}[marker[1]], len(marker[0])
+            part, size = _PART_AFTER_MARKER[marker[1]], len(marker[0])
             continue
         if part in ("both", "ours"):
             ours.append(line)
@@ -112,13 +115,16 @@ def _checksum(values: dict[str, Json]) -> str:
 def _render(values: dict[str, Json]) -> bytes:
     """One line for each file, case, setting and version."""
     first, last = ("format", "version", "digest", "checksum"), ("files", "cases", "history")
+    middle = [name for name in values if name not in first + last]
     sections = []
-    for name in (*first, *(name for name in values if name not in first + last), *last):
+    for name in (*first, *middle, *last):
         value = values[name]
         if isinstance(value, dict):
             text = _block(b"{%s}", [b"%s: %s" % (encode(key), _line(each)) for key, each in value.items()])
+        elif name == "history":
+            text = _block(b"[%s]", list(map(_line, value)))
         else:
-            text = _block(b"[%s]", list(map(_line, value))) if name == "history" else _line(value)
+            text = _line(value)
         sections.append(b"  %s: %s" % (encode(name), text))
     return b"{\n%s\n}\n" % b",\n".join(sections)
 

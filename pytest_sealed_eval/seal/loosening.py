@@ -27,8 +27,10 @@ def _cases(old: Lock, new: Lock) -> Iterator[str]:
     ways = defaultdict(list)
     for name, was in old.cases.items():
         now = new.cases.get(name)
-        if now != was:
-            for way in _case(was, now, new.verifier, old.grading == new.grading) if now else ["removed"]:
+        if now is None:
+            ways["removed"].append(name)
+        elif now != was:
+            for way in _case(was, now, new.verifier, old.grading == new.grading):
                 ways[way].append(name)
     for way, names in ways.items():
         yield from named(way, names)
@@ -48,19 +50,23 @@ def _case(was: SealedCase, now: SealedCase, verifier: str, same_verifier: bool) 
     lost = (gone - newly_accepted) | (set(was.accepts) - _attempts(now.accepts + now.rejects))
     # Near misses must follow a new reference, so there only a smaller number of them counts.
     follows = same_verifier and was.graded != now.graded
-    if lost and (not follows or len(now.rejects) < len(was.rejects) or len(now.accepts) < len(was.accepts)):
+    are_fewer = len(now.rejects) < len(was.rejects) or len(now.accepts) < len(was.accepts)
+    if lost and (are_fewer or not follows):
         yield "removed or rewrote a near miss in"
-    if any(":" in each and each not in now.rejects and each.partition(":")[0] not in gone for each in was.rejects):
+    broken_ties = [each for each in was.rejects if ":" in each and each not in now.rejects]
+    if _attempts(broken_ties) - gone:
         yield "no longer ties a near miss to the same check in"
 
 
 def _attempts(near_misses: Sequence[str]) -> set[str]:
+    """The fingerprints of these near misses, without the names of the checks that they must fail."""
     return {each.partition(":")[0] for each in near_misses}
 
 
 def _floors(old: Lock, new: Lock) -> Iterator[str]:
     for name, was in old.gate.floors.items():
-        now = max((floor for other, floor in new.gate.floors.items() if terms(other) == terms(name)), default=None)
+        of_same_slice = [floor for other, floor in new.gate.floors.items() if terms(other) == terms(name)]
+        now = max(of_same_slice, default=None)
         if now is None:
             yield f"removed the floor of {name}"
         elif now < was:
@@ -77,7 +83,8 @@ def _slices(old: Lock, new: Lock) -> Iterator[str]:
         are = members(name, after)
         yield from named(f"took out of {name}", _left(members(name, before), are, new))
         # A margin also follows the cases and weights of its slice. Those are judged on their own, so they are held.
-        was, now = (margin(name, are, replace(new.gate, margins=lock.gate.margins)) for lock in (old, new))
+        was = margin(name, are, replace(new.gate, margins=old.gate.margins))
+        now = margin(name, are, new.gate)
         if now > was:
             yield f"widened the margin of {name} from {float(was):g} to {float(now):g}"
 
@@ -147,10 +154,14 @@ def _claim(was: Claim, now: Claim, old: Lock, new: Lock) -> Iterator[str]:
         yield "put off its expiry"
     if removed := [name for name in was.premises if name not in now.premises]:
         yield from named("removed", removed, "premise")
-    elif not all(any(set(names) >= set(needed) for needed in was.alternatives) for names in now.alternatives):
+    elif not all(_is_enough(premises, was) for premises in now.alternatives):
         yield "let another set of premises be enough"
     for name in (name for name in was.premises if name in now.premises):
         yield from _premise(name, was.premises[name], now.premises[name], old, new)
+
+
+def _is_enough(premises: Sequence[str], claim: Claim) -> bool:
+    return any(set(premises) >= set(needed) for needed in claim.alternatives)
 
 
 def _premise(name: str, was: Premise, now: Premise, old: Lock, new: Lock) -> Iterator[str]:
@@ -159,6 +170,7 @@ def _premise(name: str, was: Premise, now: Premise, old: Lock, new: Lock) -> Ite
     if was.slice:
         are = members(now.slice, _as_cases(new)) if now.slice else ()
         yield from named(f"took out of {name}", _left(members(was.slice, _as_cases(old)), are, new))
-    kept = was.depends and all(any(covers(each, path) for each in now.depends) for path in was.depends)
-    if now.depends and not kept:
+    # No `depends` means everything.
+    dropped = [path for path in was.depends if not any(covers(each, path) for each in now.depends)]
+    if now.depends and (dropped or not was.depends):
         yield f"made {name} depend on less"

@@ -11,13 +11,10 @@ from ..core.errors import Invalid, Problem
 from ..core.files import LOCK, write_atomically
 from ..core.record import Check
 from ..suite.types import Suite
-from .changes import BUMPS, Difference, bump_of, changes
+from .changes import BUMPS, Difference, bump_of, changes, next_version, version_numbers
 from .contents import contents
-from .lock import read_parents
 from .loosening import loosenings
-from .types import Bump, Lock, SealedVersion
-
-__all__ = ["next_lock", "next_version", "protect_line_endings", "read_parents", "version_numbers"]
+from .types import Lock, SealedVersion
 
 _RULE = b"* -text"
 
@@ -69,23 +66,18 @@ def next_lock(
         raise Invalid(*others, Problem(last, advice="If you mean it, seal with --loosen. The history will say so."))
     past = dict.fromkeys(each for old in parents for each in old.history)
     if len(parents) > 1:
-        # Git has already merged much of each branch into the other's side, so only their histories tell its size.
-        apart = [each.bump for each in past if each.bump and not all(each in old.history for old in parents)]
-        both = " and ".join(f"{old.version} ({old.digest[:8]})" for old in parents)
-        found.insert(0, Difference(min(apart, key=BUMPS.index, default="patch"), f"merged {both}"))
+        found.insert(0, _merge(parents))
     bump = bump_of(found)
     version = next_version(max((old.version for old in parents), key=version_numbers), bump)
-    entry = SealedVersion(
-        version, new.digest, today.isoformat(), reason, bump, tuple(each.text for each in found), loosened
-    )
+    texts = tuple(each.text for each in found)
+    entry = SealedVersion(version, new.digest, today.isoformat(), reason, bump, texts, loosened)
     return replace(new, version=version, history=(*past, entry))
 
 
-def version_numbers(version: str) -> tuple[int, ...]:
-    """A version in a form that sorts."""
-    return tuple(map(int, version.split(".")))
-
-
-def next_version(version: str, bump: Bump) -> str:
-    numbers, place = version_numbers(version), BUMPS.index(bump)
-    return ".".join(map(str, (*numbers[:place], numbers[place] + 1, 0, 0)[:3]))
+def _merge(parents: Sequence[Lock]) -> Difference:
+    # Git has already merged much of each branch into the other's side, so only their histories tell its size.
+    entries = [entry for parent in parents for entry in parent.history]
+    on_one_side = [entry for entry in entries if not all(entry in parent.history for parent in parents)]
+    bump = min((entry.bump for entry in on_one_side if entry.bump), key=BUMPS.index, default="patch")
+    both = " and ".join(f"{parent.version} ({parent.digest[:8]})" for parent in parents)
+    return Difference(bump, f"merged {both}")

@@ -10,10 +10,12 @@ from ..gate.policy import Policy
 from ..suite.types import AuditPolicy, CalibrationPolicy, Claim
 
 Bump = Literal["major", "minor", "patch"]
+"""What an edit changes: what agents face, how they are graded, or anything else."""
 
-# What `calibration.sample` means when a suite leaves it out. Each example costs a model judge a call.
 SAMPLE = 300
+"""What `calibration.sample` means when a suite leaves it out."""
 SAMPLE_WITH_JUDGE = 5
+"""The same with a model judge, where each example costs a call."""
 
 
 class SealedCase(Frozen):

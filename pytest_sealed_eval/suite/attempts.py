@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import msgspec
@@ -14,8 +14,11 @@ from ..core.text import one_line
 from ..core.values import Json
 from .formats.json import parse_cell
 
-KEYS = ("answer", "steps", "files", "patch", "tamper")
+WORLD_KEYS = ("steps", "files", "patch", "tamper")
+"""The keys of an attempt that act on a world."""
+KEYS = ("answer", *WORLD_KEYS)
 STRUCTURED = ("steps", "files", "tamper")
+"""The keys whose values are lists or mappings."""
 
 _OUTCOME = {"result", "error", "changes", "read_only"}
 """What a stored step holds besides its call. Any other key might be the arguments under another name."""
@@ -41,8 +44,7 @@ def parse_attempt(row: Mapping[str, Json]) -> Attempt:
         tamper = msgspec.convert(tamper, tuple[Change, ...]) if tamper else ()
     except msgspec.ValidationError as error:
         raise ValueError(f"`tamper` must be a list of {{op, path, value}}: {error}") from None
-    patched = (path.strip('"') for paths in _PATCHED.findall(patch) for path in paths if path not in ("", "/dev/null"))
-    for path in (*files, *(re.sub("^[ab]/", "", path) for path in patched)):
+    for path in (*files, *_patched_paths(patch)):
         if reaches_outside(path):
             raise ValueError(f"the path {one_line(path)!r} reaches outside the workspace")
     return Attempt(row.get("answer", ""), tuple(map(_call, steps or ())), files, patch, tamper)
@@ -70,6 +72,13 @@ def reaches_outside(path: str) -> bool:
     """Whether a path leaves the folder that it starts in, on any operating system."""
     normal = posixpath.normpath(path.replace("\\", "/"))
     return normal.partition("/")[0] in ("", "..") or bool(re.match("[A-Za-z]:", path))
+
+
+def _patched_paths(patch: str) -> Iterator[str]:
+    for paths in _PATCHED.findall(patch):
+        for path in paths:
+            if path not in ("", "/dev/null"):
+                yield re.sub("^[ab]/", "", path.strip('"'))
 
 
 def _call(step: Json) -> Call:

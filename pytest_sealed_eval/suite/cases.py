@@ -29,15 +29,17 @@ _SWALLOWED = re.compile(r"\n\s*expected:.*\s*\Z")
 
 
 def read_cases(sheet: Sheet, config: Config, validate: bool) -> Iterator[Case]:
-    """The cases in one file. Those that were given no id have the id ""."""
+    """The cases in one file. Those that were given no id have the id "". Faults are reported to `sheet`."""
     verifier = verifier_traits(config.verifier)
     expected_is_reference = verifier.compares_expected or config.world is None
 
     def tidy(sheet: Sheet, index: int, row: Row) -> None:
-        if sheet.is_table or type(row.get("id")) is not str or not _PLAIN_KEYS.issuperset(row):
+        is_tidy = not sheet.is_table and type(row.get("id")) is str and _PLAIN_KEYS.issuperset(row)
+        if not is_tidy:
             _tidy_case(sheet, index, row)
         if verifier.compares_text and type(row.get("expected")) is float:
-            if (typed := sheet.text(index, ("expected",), row["expected"])) != as_text(row["expected"]):
+            typed = sheet.text(index, ("expected",), row["expected"])
+            if typed != as_text(row["expected"]):
                 row["expected"] = typed
         elif verifier.structured_expected and "expected" in row:
             row["expected"] = structure("expected", row["expected"])
@@ -86,11 +88,15 @@ def name_cases(cases: list[Case]) -> None:
 def default_id(input: Json, fixture: Json = None) -> str:
     """The first words of a text input, for people, and a fingerprint."""
     start = input[:32] if isinstance(input, str) else ""
-    words = _WORD.findall((start if start.isascii() else _ACCENT.sub("", normalize("NFD", start))).lower())[:4]
-    return "-".join([*words, fingerprint((input, fixture))[: 8 if words else 12]])
+    if not start.isascii():
+        start = _ACCENT.sub("", normalize("NFD", start))
+    words = _WORD.findall(start.lower())[:4]
+    digits = 8 if words else 12
+    return "-".join([*words, fingerprint((input, fixture))[:digits]])
 
 
 def read_near_misses(sheet: Sheet, config: Config) -> Iterator[NearMiss]:
+    """The near misses in one file, each with its `case` as it was written. Faults are reported to `sheet`."""
     for index, line, row in sheet.read(_tidy_near_miss):
         verdict = row.get("verdict", "fail")
         if verdict == "pass" and "fails" in row:
@@ -108,6 +114,7 @@ def listed_near_misses(cases: Sequence[Case], verifier: VerifierTraits) -> Itera
 
 
 def _tidy(sheet: Sheet, index: int, row: Row, texts: Sequence[str], words: Sequence[str]) -> None:
+    """Drop these keys where they are empty, and read the rest as they were typed; `words` also in lower case."""
     for key in (*texts, *words):
         if (value := row.get(key)) is None:
             row.pop(key, None)
@@ -155,8 +162,8 @@ def _attempt(sheet: Sheet, index: int, path: Path, row: Row, config: Config) -> 
     except ValueError as error:
         sheet.report(index, path, str(error), "Correct the attempt.")
         return None
-    for key in attempts.KEYS[1:] if config.world is None else ():
-        if row.get(key):
+    for key in attempts.WORLD_KEYS:
+        if config.world is None and row.get(key):
             advice = "Give an `answer` instead, or set `world` in sealed.yaml."
             sheet.report(index, (*path, key), f"`{key}` needs a world, and this suite has none", advice)
     return attempt
@@ -167,7 +174,7 @@ def _case_faults(row: Row, config: Config, verifier: VerifierTraits) -> Iterator
         yield Fault((), "the case has no `input`", "Add what the agent is to be asked, or remove the row.")
     if "expected" not in row:
         for key, value in row.items():
-            if "expected" in value if isinstance(value, dict) else isinstance(value, str) and _SWALLOWED.search(value):
+            if _swallows_expected(value):
                 advice = f"Line it up with `{key}`. If it does belong there, give the case an `expected` of its own."
                 yield Fault((key, "expected"), f"`expected` is indented under `{key}`, so nothing checks it", advice)
                 return
@@ -177,3 +184,10 @@ def _case_faults(row: Row, config: Config, verifier: VerifierTraits) -> Iterator
         yield Fault(("expected",), "the case has no `expected`", advice)
     elif fault := verifier.expected_fault(expected):
         yield Fault(("expected",), *fault)
+
+
+def _swallows_expected(value: Json) -> bool:
+    """Whether an `expected` that was indented too far has become part of this mapping or block of text."""
+    if isinstance(value, dict):
+        return "expected" in value
+    return isinstance(value, str) and _SWALLOWED.search(value) is not None

@@ -47,7 +47,7 @@ class SealedCode:
             raise Invalid(Problem(f"importing it raised {describe(error)}", file, line, advice)) from None
 
     def member(self, spec: str) -> Any:
-        """What `file.py:name`, or the name of a built-in world, stands for."""
+        """What `file.py:name`, or the name of a built-in world, stands for. Raises `Invalid`."""
         if spec in BUILTIN_WORLDS:
             return builtin_world(spec)
         path, _, name = spec.rpartition(":")
@@ -61,19 +61,24 @@ class SealedCode:
         places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
         if isinstance(error, SyntaxError):
             places.append((error.filename or "", error.lineno or 0))
-        sealed = self._by_filename
-        return next(((sealed[file], line) for file, line in reversed(places) if file in sealed), None)
-
-    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        is_package = any(other.startswith(f"{name}.") for other in self._paths)
-        if name not in self._paths and not is_package:
-            return None
-        return ModuleSpec(name, self, is_package=is_package or self._paths[name].endswith("__init__.py"))  # type: ignore[arg-type]
-
-    def create_module(self, spec: ModuleSpec) -> None:
+        for file, line in reversed(places):
+            if file in self._by_filename:
+                return self._by_filename[file], line
         return None
 
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        """For the import system: the spec of a sealed file or folder, and None for any other name."""
+        has_members = any(other.startswith(f"{name}.") for other in self._paths)
+        if name not in self._paths and not has_members:
+            return None
+        is_package = has_members or self._paths[name].endswith("__init__.py")
+        return ModuleSpec(name, self, is_package=is_package)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """For the import system: None asks for an ordinary module."""
+
     def exec_module(self, module: ModuleType) -> None:
+        """For the import system: run the module's sealed bytes. A folder without `__init__.py` has none."""
         path = self._paths.get(module.__name__)
         if path is None:
             return

@@ -19,8 +19,9 @@ def find_suites(paths: Sequence[Path]) -> list[Path]:
     found: dict[Path, Path] = {}
     for path in paths:
         whole = Path(os.path.abspath(path))
-        if suite := next((folder for folder in (whole, *whole.parents) if _is_suite(folder)), None):
-            suites = [suite]
+        around = next(filter(_is_suite, (whole, *whole.parents)), None)
+        if around:
+            suites = [around]
         elif os.path.lexists(whole):
             suites = list(_below(whole))
         else:

@@ -13,6 +13,8 @@ def comparable(input: Json) -> str:
 
 
 class Inputs:
+    """An index of cases by their `comparable` inputs."""
+
     def __init__(self, cases: Iterable[Case]) -> None:
         self._ids: dict[str, list[str]] = {}
         for case in cases:

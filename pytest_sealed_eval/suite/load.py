@@ -1,6 +1,6 @@
 """From a snapshot to a `Suite`."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -9,6 +9,7 @@ from ..core.case import Case, NearMiss
 from ..core.errors import Finding, Invalid, Problem, did_you_mean, shown
 from ..core.files import MARKER
 from ..core.text import some
+from ..core.values import Json
 from ..grading.builtins import verifier_traits
 from ..worlds.world import WorldTraits
 from .attempts import reaches_outside
@@ -34,56 +35,51 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
 
     `sealed` says that the bytes match the lock. They were validated when they were sealed, so that is skipped.
     """
+    validate = not sealed
     try:
-        settings = Settings(snapshot, validate=not sealed)
+        settings = Settings(snapshot, validate=validate)
     except Invalid as error:
         raise capped(list(error.problems)) from None
     config, problems = settings.config, settings.problems
     case_files, near_miss_files = settings.entries("cases"), settings.entries("near_misses")
     data = [entry.path for entry in case_files + near_miss_files]
-    if not sealed:
+    if validate:
         problems += settings.unread(data)
 
     imports = Imports(snapshot)
     world_code = imports.closure([_file(config.world or "")])
+    imports.closure([config.verifier, *map(_file, config.audit.agents.values())])
     world = world_traits(config.world, imports, world_code)
 
-    validator = None if sealed else Validator(CASE_ROW)
-    cases, faults, findings = _read(
-        snapshot, case_files, CASE_KEYS, validator, lambda s: read_cases(s, config, not sealed)
+    validator = Validator(CASE_ROW) if validate else None
+    cases, case_faults, case_findings = _read_files(
+        snapshot, case_files, CASE_KEYS, validator, lambda sheet: read_cases(sheet, config, validate)
     )
     name_cases(cases)
     # An id cannot be called unknown while the row that may hold it is unreadable.
-    all_read = not faults and "cases" not in settings.broken
-    problems += faults
-    if not sealed:
+    all_read = not case_faults and "cases" not in settings.broken
+    problems += case_faults
+    if validate:
         problems += _case_problems(cases, config, world, snapshot.files)
     if all_read and not cases:
         advice = "Write them in cases.yaml, or list their files under `cases`."
         problems.append(settings.source.problem(("cases",), "the suite has no cases", advice))
 
-    validator = None if sealed else Validator(NEAR_MISS_ROW)
-    near_misses, faults, more_findings = _read(
+    validator = Validator(NEAR_MISS_ROW) if validate else None
+    near_misses, near_miss_faults, near_miss_findings = _read_files(
         snapshot, near_miss_files, NEAR_MISS_KEYS, validator, lambda sheet: read_near_misses(sheet, config)
     )
-    problems += faults
+    problems += near_miss_faults
     if all_read and cases:
-        problems += _link(near_misses, cases, settings)
+        problems += _link_near_misses(near_misses, cases)
+        problems += _waiver_problems(settings, cases)
         try:
-            claims = read_claims(snapshot, cases, not sealed) if CLAIMS in snapshot.files else {}
+            claims = read_claims(snapshot, cases, validate) if CLAIMS in snapshot.files else {}
         except Invalid as error:
             problems += error.problems
 
-    imports.closure([config.verifier, *map(_file, config.audit.agents.values())])
     problems += imports.problems
-    if config.verifier in world_code:
-        file, line = world_code[config.verifier]
-        message = "the world imports the verifier" if file else "the world and the verifier are in the same file"
-        advice = "An agent's process receives the world and must never see the checks. Share code through a third file."
-        problems.append(Problem(message, file or MARKER, line or settings.source.line(("verifier",)), advice))
-    if "conftest.py" in snapshot.files:
-        advice = "Move it to the folder above."
-        problems.append(Problem("pytest would run this file before the seal is checked", "conftest.py", advice=advice))
+    problems += _code_problems(snapshot, settings, world_code)
     if problems:
         raise capped(problems)
 
@@ -101,7 +97,7 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
         world_code=tuple(sorted(world_code)),
         faced=faced,
         claims=claims,
-        findings=tuple(dict.fromkeys(findings + more_findings)),
+        findings=tuple(dict.fromkeys(case_findings + near_miss_findings)),
         world=world,
     )
 
@@ -110,7 +106,7 @@ def _file(spec: str) -> str:
     return spec.rpartition(":")[0]
 
 
-def _read(
+def _read_files(
     snapshot: Snapshot,
     entries: Sequence[RowFile],
     keys: Collection[str],
@@ -131,52 +127,86 @@ def _read(
     return items, problems, findings
 
 
+def _code_problems(
+    snapshot: Snapshot, settings: Settings, world_code: Mapping[str, tuple[str, int]]
+) -> Iterator[Problem]:
+    if settings.config.verifier in world_code:
+        file, line = world_code[settings.config.verifier]
+        message = "the world imports the verifier" if file else "the world and the verifier are in the same file"
+        advice = "An agent's process receives the world and must never see the checks. Share code through a third file."
+        yield Problem(message, file or MARKER, line or settings.source.line(("verifier",)), advice)
+    if "conftest.py" in snapshot.files:
+        advice = "Move it to the folder above."
+        yield Problem("pytest would run this file before the seal is checked", "conftest.py", advice=advice)
+
+
 def _case_problems(
     cases: Sequence[Case], config: Config, world: WorldTraits, files: Collection[str]
 ) -> Iterator[Problem]:
-    first: dict[str, Case] = {}
+    first_by_id: dict[str, Case] = {}
     folders = {name[:at] for name in files for at, sign in enumerate(name) if sign == "/"}
     for case in cases:
-        if (other := first.setdefault(case.id, case)) is not case:
-            message = f"the id {shown(case.id)} is already used at {other.file}:{other.line}"
+        first = first_by_id.setdefault(case.id, case)
+        if first is not case:
+            message = f"the id {shown(case.id)} is already used at {first.file}:{first.line}"
             yield Problem(message, case.file, case.line, "Give each case an id of its own.")
-        fixture, in_workspace = case.fixture, world.fixture.holds_files
-        if isinstance(fixture, str):
-            paths = [fixture] if in_workspace or (config.world and fixture.startswith(("../", "..\\"))) else []
-        else:
-            paths = list(fixture) if in_workspace and isinstance(fixture, dict) else []
-        if outside := [path for path in paths if reaches_outside(path)]:
-            advice = "Only what is inside the suite's folder is sealed. Move it there."
-            yield Problem(f"`fixture` reaches outside its folder: {some(outside)}", case.file, case.line, advice)
-        elif in_workspace and isinstance(fixture, str) and normal_path(fixture) not in folders:
-            advice = did_you_mean(fixture, sorted(folders)[:200]) or "Name a folder that holds at least one file."
-            yield Problem(f"`fixture` names no folder in the suite: {shown(fixture)}", case.file, case.line, advice)
+        if config.world and (problem := _fixture_problem(case, world, folders)):
+            yield problem
 
 
-def _link(near_misses: list[NearMiss], cases: Sequence[Case], settings: Settings) -> Iterator[Problem]:
-    """Check the case ids in near misses and waivers. A near miss may give a unique input in place of an id."""
+def _fixture_problem(case: Case, world: WorldTraits, folders: Collection[str]) -> Problem | None:
+    fixture = case.fixture
+    if outside := [path for path in _fixture_paths(fixture, world) if reaches_outside(path)]:
+        advice = "Only what is inside the suite's folder is sealed. Move it there."
+        return Problem(f"`fixture` reaches outside its folder: {some(outside)}", case.file, case.line, advice)
+    if world.fixture.holds_files and isinstance(fixture, str) and normal_path(fixture) not in folders:
+        advice = did_you_mean(fixture, sorted(folders)[:200]) or "Name a folder that holds at least one file."
+        return Problem(f"`fixture` names no folder in the suite: {shown(fixture)}", case.file, case.line, advice)
+    return None
+
+
+def _fixture_paths(fixture: Json, world: WorldTraits) -> list[str]:
+    """The texts of a fixture that are surely paths."""
+    if isinstance(fixture, dict):
+        return list(fixture) if world.fixture.holds_files else []
+    if isinstance(fixture, str) and (world.fixture.holds_files or fixture.startswith(("../", "..\\"))):
+        return [fixture]
+    return []
+
+
+def _link_near_misses(near_misses: list[NearMiss], cases: Sequence[Case]) -> Iterator[Problem]:
+    """Check each near miss's case id. A unique input may stand in for one, and is replaced by it in the list."""
     ids = {case.id for case in cases}
-    strays = [position for position, each in enumerate(near_misses) if each.case not in ids]
-    inputs = Inputs(cases if strays else ())
-
-    def advice(name: str, rank: int) -> str:
-        # Searching a large suite for a similar id is slow, so only the first few get it.
-        close = did_you_mean(name[:100], ids) if rank * len(ids) < MAX_PROBLEMS * 1000 else ""
-        return close or f"The ids are: {some([case.id for case in cases[:6]], 6)}{', ...' if len(cases) > 6 else '.'}"
-
+    unlinked = [position for position, each in enumerate(near_misses) if each.case not in ids]
+    inputs = Inputs(cases if unlinked else ())
     unknown = 0
-    for position in strays:
-        each = near_misses[position]
-        match inputs.ids(each.case):
+    for position in unlinked:
+        near_miss = near_misses[position]
+        name, file, line = near_miss.case, near_miss.file, near_miss.line
+        match inputs.ids(name):
             case [only]:
-                near_misses[position] = replace(each, case=only)
+                near_misses[position] = replace(near_miss, case=only)
             case []:
-                yield Problem(
-                    f"no case has the id {shown(each.case)}", each.file, each.line, advice(each.case, unknown)
-                )
+                yield Problem(f"no case has the id {shown(name)}", file, line, _id_advice(name, cases, unknown))
                 unknown += 1
             case several:
-                message = f"several cases have the input {shown(each.case)}"
-                yield Problem(message, each.file, each.line, f"Give one of their ids: {some(several)}.")
-    for rank, name in enumerate(name for name in settings.config.gate.waive if name not in ids):
-        yield settings.source.problem(("gate", "waive", name), f"no case has the id {shown(name)}", advice(name, rank))
+                advice = f"Give one of their ids: {some(several)}."
+                yield Problem(f"several cases have the input {shown(name)}", file, line, advice)
+
+
+def _waiver_problems(settings: Settings, cases: Sequence[Case]) -> Iterator[Problem]:
+    ids = {case.id for case in cases}
+    unknown = [name for name in settings.config.gate.waive if name not in ids]
+    for earlier, name in enumerate(unknown):
+        message = f"no case has the id {shown(name)}"
+        yield settings.source.problem(("gate", "waive", name), message, _id_advice(name, cases, earlier))
+
+
+def _id_advice(name: str, cases: Sequence[Case], earlier: int) -> str:
+    """What to write for an unknown id, after `earlier` others."""
+    # Searching a large suite for a similar id is slow, so only the first few get it.
+    may_search = earlier * len(cases) < MAX_PROBLEMS * 1000
+    if may_search and (similar := did_you_mean(name[:100], {case.id for case in cases})):
+        return similar
+    ending = ", ..." if len(cases) > 6 else "."
+    return f"The ids are: {some([case.id for case in cases[:6]], 6)}{ending}"

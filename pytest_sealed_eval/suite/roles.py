@@ -22,7 +22,10 @@ def assign_roles(
     code: Collection[str],
     world_code: Collection[str],
 ) -> tuple[dict[str, Role], dict[str, str]]:
-    """The role of each file, and the fingerprint of what each case faces."""
+    """The role of each file, and the fingerprint of what each case faces.
+
+    `data` are the files of rows, `code` all the Python that is run, and `world_code` the world's part of it.
+    """
     fixed: dict[str, Role] = dict.fromkeys(code, "grading")
     fixed |= dict.fromkeys((MARKER, *data), "data")
     fixed |= dict.fromkeys(world_code, "faced")
@@ -79,7 +82,9 @@ class _NamedFiles:
 
     def within(self, fixture: Json) -> list[str]:
         """A fingerprint of the contents of each file or folder that a text in `fixture` names."""
-        paths = {normal_path(text) for text in _texts(fixture)} & self._under.keys() if self._under else ()
+        if not self._under:
+            return []
+        paths = {normal_path(text) for text in _texts(fixture)} & self._under.keys()
         for path in paths:
             if path not in self._fingerprints:
                 self._fingerprints[path] = fingerprint(self._under[path])

@@ -30,6 +30,7 @@ class Snapshot(Frozen):
     """The path on disk, for the few files whose name is not stored in NFC."""
 
     def locate(self, path: str) -> Path:
+        """Where a sealed file is on the disk."""
         return self.folder / self.spellings.get(path, path)
 
     def read(self, path: str) -> bytes:
@@ -58,20 +59,23 @@ def take(folder: Path) -> Snapshot:
         hashes = _hashes([top + path for path in on_disk])
     except OSError as error:
         raise Invalid(Problem(f"cannot be read: {error.strerror}", one_line(str(error.filename), 300))) from None
-    files = dict(sorted(zip((normalize("NFC", path) for path in on_disk), hashes, strict=True)))
+    paths = [normalize("NFC", path) for path in on_disk]
+    files = dict(sorted(zip(paths, hashes, strict=True)))
     return Snapshot(folder, files, digest_of(files), spellings)
 
 
 def digest_of(files: dict[str, str]) -> str:
     """The SHA-256 of what `sha256sum` would print for these files, in the order given."""
-    return sha256("".join([f"{digest}  {path}\n" for path, digest in files.items()]).encode()).hexdigest()
+    listing = "".join([f"{digest}  {path}\n" for path, digest in files.items()])
+    return sha256(listing.encode()).hexdigest()
 
 
 def _walk(folder: str, prefix: str, problems: list[Problem]) -> Iterator[str]:
     with os.scandir(folder) as entries:
         for entry in entries:
             name = entry.name
-            if is_ignored(name) or (not prefix and (name in _IGNORED_AT_TOP or name.endswith(TEMPORARY_SUFFIX))):
+            is_ours = not prefix and (name in _IGNORED_AT_TOP or name.endswith(TEMPORARY_SUFFIX))
+            if is_ours or is_ignored(name):
                 continue
             if entry.is_file(follow_symlinks=False):
                 yield prefix + name

@@ -6,8 +6,8 @@ import pytest
 
 from pytest_sealed_eval.core.errors import Invalid
 from pytest_sealed_eval.core.record import Check
+from pytest_sealed_eval.seal.changes import next_version
 from pytest_sealed_eval.seal.lock import read_lock
-from pytest_sealed_eval.seal.reseal import next_version
 from pytest_sealed_eval.seal.types import SealedCase, SealedVersion
 from support.sealable import Sealable
 

@@ -58,7 +58,7 @@ def gate(trials):
 
 
 def observed(root, write_suite, world, subclass):
-    """What a user sees of sealing, a refused run, one of its trials and `sealed add`, without ids and times."""
+    """What a user sees of sealing, a refused run, `show`, `why` and `add`, without ids and times."""
     project = InProcess(root)
     write_suite(project, world)
     project.write({"world.py": subclass}, "suite")
@@ -66,10 +66,12 @@ def observed(root, write_suite, world, subclass):
     run = project.pytest("-q")
     assert run.report["verdict"] == "refused", run
     shown = project.sealed("show", "c1")
+    why = project.sealed("why", "c1", "--trials=1", "--world=suite")
     added = project.sealed("add", "suite", "--case=c1", "--verdict=fail")
     assert (shown.code, added.code) == (0, 0), (shown, added)
+    assert "reference" in why.out, why
     rows = [path.read_text() for path in sorted((root / "suite").glob("added_*"))]
-    text = "\n".join([sealing.out, run.out, shown.out, added.out, *rows]).replace(run.report["run"], "RUN")
+    text = "\n".join([sealing.out, run.out, shown.out, why.out, added.out, *rows]).replace(run.report["run"], "RUN")
     return re.sub(r"\b[0-9a-f]{8,}\b|[\d.]+ ?m?s\b|\d+:\d+(:\d+)?", "?", text)
 
 
