@@ -23,7 +23,7 @@ from .runs.request import Request
 from .runs.resolve import find_resumed, resolve_agents
 from .runs.rounds import Rounds
 from .runs.summary.summarize import outline
-from .seal.lock import read_lock, write_lock
+from .seal.lock import read_lock, read_parents, write_lock
 from .seal.types import Lock
 from .suite.load import load_suite
 from .suite.snapshot import take
@@ -127,7 +127,7 @@ class SealResult(Frozen):
 
 def seal_suite(folder: Path, reason: str, loosen: bool, concurrency: int, progress: Progress) -> SealResult:
     """Examine a suite and, only if it is sound, write its lock."""
-    from .seal.reseal import next_lock, protect_line_endings, read_parents
+    from .seal.reseal import next_lock, protect_line_endings
 
     parents = read_parents(folder)
     protect_line_endings(folder)
