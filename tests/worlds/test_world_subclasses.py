@@ -73,7 +73,7 @@ def observed(root, write_suite, world, subclass):
     rows = [path.read_text() for path in sorted((root / "suite").glob("added_*"))]
     text = "\n".join([sealing.out, run.out, shown.out, why.out, added.out, *rows]).replace(run.report["run"], "RUN")
     # A time too short to matter is left out, together with the words that lead up to it.
-    return re.sub(r"\b[0-9a-f]{8,}\b|(,? +(median|in|took))?,? *[\d.]+ ?m?s\b|\d+:\d+(:\d+)?", "", text)
+    return re.sub(r"\b[0-9a-f]{8,}\b|(,? +(median|in|under))*,? *[\d.]+ ?m?s\b|\d+:\d+(:\d+)?", "", text)
 
 
 @pytest.mark.parametrize(
