@@ -15,7 +15,7 @@ from .changes import BUMPS, Difference, bump_of, changes, next_version, version_
 from .contents import contents
 from .lock import read_parents as read_parents
 from .loosening import loosenings
-from .types import Lock, SealedVersion
+from .types import Bump, Lock, SealedVersion
 
 _RULE = b"* -text"
 
@@ -79,6 +79,7 @@ def _merge(parents: Sequence[Lock]) -> Difference:
     # Git has already merged much of each branch into the other's side, so only their histories tell its size.
     entries = [entry for parent in parents for entry in parent.history]
     on_one_side = [entry for entry in entries if not all(entry in parent.history for parent in parents)]
-    bump = min((entry.bump for entry in on_one_side if entry.bump), key=BUMPS.index, default="patch")
+    bumps = [entry.bump for entry in on_one_side if entry.bump]
+    bump: Bump = min(bumps, key=BUMPS.index, default="patch")
     both = " and ".join(f"{parent.version} ({parent.digest[:8]})" for parent in parents)
     return Difference(bump, f"merged {both}")
