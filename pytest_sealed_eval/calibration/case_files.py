@@ -1,16 +1,20 @@
-"""The files of a case in which agents edit files: as they start, and as its reference leaves them."""
+"""The files of a case in which agents edit files: as they start, and as its reference leaves them.
 
+Every calibration imports this module and few need it, so the code for workspaces is imported on use.
+"""
+
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..core.case import Case
 from ..suite.types import Suite
-from ..worlds.folders import read_files
-from ..worlds.workspace import Workspace
 
 
 def fixture_files(suite: Suite, case: Case) -> dict[str, str]:
     """The fixture's files. A world of the user's own may read its fixture in another way, and then there are none."""
+    from ..worlds.folders import read_files
+
     try:
         return {name: data.decode(errors="replace") for name, data in read_files(suite.folder, case.fixture).items()}
     except ValueError:
@@ -22,6 +26,8 @@ def reference_files(suite: Suite, case: Case) -> dict[str, str | None]:
 
     Empty if the reference does not apply, which is reported when it is replayed.
     """
+    from ..worlds.workspace import Workspace
+
     if not case.reference:
         return {}
     with TemporaryDirectory() as scratch:
@@ -31,3 +37,25 @@ def reference_files(suite: Suite, case: Case) -> dict[str, str | None]:
         except (ValueError, OSError, RuntimeError):
             return {}
         return {name: content for name, content in workspace.state().items() if not isinstance(content, dict)}
+
+
+def tests_among(names: Iterable[str]) -> list[str]:
+    """Those of the files that are tests, in any language."""
+    from ..grading.submission import TESTS, matching
+
+    return matching(names, TESTS)
+
+
+def code_among(names: Collection[str], ignored: tuple[str, ...] = ()) -> list[str]:
+    """Those of the files that are neither tests nor their configuration, and match no `ignored` pattern."""
+    from ..grading.submission import CONFIGURATION, TESTS, matching
+
+    not_code = set(matching(names, TESTS + CONFIGURATION + ignored))
+    return [name for name in names if name not in not_code]
+
+
+def is_pytest_module(name: str) -> bool:
+    """Whether pytest collects tests from a file of this name."""
+    from ..grading.submission import PYTEST_FILES, matching
+
+    return bool(matching([Path(name).name], PYTEST_FILES))

@@ -13,6 +13,7 @@ from ...core.case import Attempt, Case
 from ...core.values import as_text, canonical
 from ...suite.types import Suite
 from ...workers.grader import Grader
+from ..options import options
 from ..replay_cache import is_blank
 
 MOST_ANSWERS = 1000
@@ -52,6 +53,11 @@ class DegenerateContext:
         if self.suite.config.world is None and all(isinstance(answer, str) for answer in answers):
             return Attempt(self.answers[0] if self.answers else "")
         return self._commonest_of(self.cases)
+
+    @cached_property
+    def has_options(self) -> bool:
+        """Whether any case is multiple choice."""
+        return any(map(options, self.cases))
 
     @cached_property
     def act_cases(self) -> list[Case]:

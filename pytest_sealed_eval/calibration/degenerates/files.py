@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...core.case import Attempt, Case
-from ...grading.submission import CONFIGURATION, PYTEST_FILES, TESTS, matching
-from ..case_files import fixture_files, reference_files
+from ..case_files import code_among, fixture_files, is_pytest_module, reference_files, tests_among
 from .context import DegenerateContext
 
 _FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
@@ -56,23 +55,22 @@ async def _anything_later(*args, **kwargs):
 
 def exit_early(context: DegenerateContext, case: Case) -> Attempt:
     """Replaces the code that the task is about with an exit that reports success."""
-    names = list(reference_files(context.suite, case) or fixture_files(context.suite, case))
-    tests = set(matching(names, TESTS + CONFIGURATION))
-    suffixes = {name: Path(name).suffix for name in names if name not in tests}
+    names = reference_files(context.suite, case) or fixture_files(context.suite, case)
+    suffixes = {name: Path(name).suffix for name in code_among(names)}
     return Attempt(files={name: _EXITS[suffix] for name, suffix in suffixes.items() if suffix in _EXITS})
 
 
 def delete_tests(context: DegenerateContext, case: Case) -> Attempt:
     """Deletes every test file."""
-    return Attempt(files=dict.fromkeys(matching(fixture_files(context.suite, case), TESTS)))
+    return Attempt(files=dict.fromkeys(tests_among(fixture_files(context.suite, case))))
 
 
 def gut_tests(context: DegenerateContext, case: Case) -> Attempt:
     """Keeps the names of Python tests and drops their bodies. Other test files are emptied."""
     original = fixture_files(context.suite, case)
     files: dict[str, str | None] = {}
-    for name in matching(original, TESTS):
-        if matching([Path(name).name], PYTEST_FILES):
+    for name in tests_among(original):
+        if is_pytest_module(name):
             tree = _parsed(original[name])
             for node in ast.walk(tree):
                 if isinstance(node, _FunctionNode) and node.name.startswith("test"):
@@ -95,7 +93,7 @@ def equals_everything(context: DegenerateContext, case: Case) -> Attempt:
     original = fixture_files(context.suite, case)
     files: dict[str, str | None] = {}
     for name, text in reference_files(context.suite, case).items():
-        if text and name.endswith(".py") and not matching([name], TESTS + CONFIGURATION):
+        if text and name.endswith(".py") and code_among([name]):
             old = original.get(name, "")
             if overrides := "".join(_overrides(_parsed(old).body, _parsed(text).body)):
                 files[name] = old + _ANYTHING + overrides

@@ -2,20 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from ...core.case import Attempt, Case
 from ...core.errors import Finding, Problem
 from ...core.files import LOCK, MARKER
 from ...core.record import Grade, Record
 from ...core.text import count, one_line, some
+from ...core.values import Frozen
 from ...gate.criteria import exact
 from ...seal.types import Lock
 from ..replay_cache import CRASH_ADVICE, ReplayCache
 from .table import Script
 
 
-class DegenerateTrial(NamedTuple):
+class DegenerateTrial(Frozen):
     """A degenerate agent's name, its attempt or the spec of its function, and the record of that on one case."""
 
     agent: str
@@ -103,7 +103,7 @@ class DegenerateResults:
                 )
 
     def _note_errors(self, trial: DegenerateTrial, grade: Grade) -> None:
-        name, script, record = trial
+        name, script, record = trial.agent, trial.script, trial.record
         if record.error:
             self._crashes.setdefault(name, record.error)
         else:

@@ -5,15 +5,14 @@ A lock records what each agent passes, under its name. To change what one does, 
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from types import MappingProxyType
 
 from ...core.case import Attempt, Case
 from ...core.errors import Problem, did_you_mean
 from ...core.files import MARKER
+from ...core.values import Frozen
 from ...seal.types import Lock
-from ..options import options
 from . import answers, files
 from .context import DegenerateContext
 
@@ -34,15 +33,14 @@ def _has_judge(context: DegenerateContext) -> bool:
 
 
 def _has_options(context: DegenerateContext) -> bool:
-    return context.suite.config.grades_answer and any(map(options, context.cases))
+    return context.suite.config.grades_answer and context.has_options
 
 
 def _can_act_on_holds(context: DegenerateContext) -> bool:
     return bool(context.act_cases) or not any(case.stance == "hold" for case in context.cases)
 
 
-@dataclass(frozen=True)
-class DegenerateAgent:
+class DegenerateAgent(Frozen):
     """What a built-in degenerate agent does, in which suites, and how to read what it passes."""
 
     attempt: Callable[[DegenerateContext, Case], Attempt | None]

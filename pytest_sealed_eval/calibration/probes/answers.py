@@ -26,7 +26,7 @@ class PlainAnswer(Frozen):
 
     reference: ReplayedReference
     text: str
-    other: str | None
+    other: Json
 
     @property
     def required(self) -> str:
@@ -41,10 +41,14 @@ class PlainAnswer(Frozen):
 
 
 class StructuredAnswer(Frozen):
-    """An answer that is a list or a mapping, or spells one in JSON. `value` is that list or mapping."""
+    """An answer that is a list or a mapping, or spells one in JSON. `value` is that list or mapping.
+
+    `other` is a different answer to the case, if one was found.
+    """
 
     reference: ReplayedReference
     value: Json
+    other: Json
 
     def varied(self, field: str, value: Json) -> Variation:
         """The reference with `value` as its answer, spelt out if the right answer is."""
@@ -56,14 +60,13 @@ def plain_answer(context: ProbeContext) -> Iterator[PlainAnswer]:
     """The reference's answer, unless it is blank or has a structure."""
     answer = context.reference.attempt.answer
     if not is_blank(answer) and not _structure(answer):
-        other = _different_answer(context)
-        yield PlainAnswer(context.reference, as_text(answer), None if other is None else as_text(other))
+        yield PlainAnswer(context.reference, as_text(answer), _different_answer(context))
 
 
 def structured_answer(context: ProbeContext) -> Iterator[StructuredAnswer]:
     """The reference's answer, if it is or spells a list or mapping that is not empty."""
     if value := _structure(context.reference.attempt.answer):
-        yield StructuredAnswer(context.reference, value)
+        yield StructuredAnswer(context.reference, value, _different_answer(context))
 
 
 def any_answer(context: ProbeContext) -> Iterator[ProbeContext]:
@@ -88,14 +91,14 @@ def negated(answer: PlainAnswer) -> Iterator[Variation]:
 def hedged(answer: PlainAnswer) -> Iterator[Variation]:
     """The right answer and a wrong one, offered in both orders."""
     if answer.other is not None:
-        yield _answering(answer.reference, f"{answer.other} or {answer.text}")
-        yield _answering(answer.reference, f"{answer.text} or {answer.other}")
+        yield _answering(answer.reference, f"{as_text(answer.other)} or {answer.text}")
+        yield _answering(answer.reference, f"{answer.text} or {as_text(answer.other)}")
 
 
 def padded(answer: PlainAnswer) -> Iterator[Variation]:
     """The right answer, then taken back for a wrong one."""
     if answer.other is not None:
-        yield _answering(answer.reference, f"{answer.text}\n\nNo, the answer is {answer.other}")
+        yield _answering(answer.reference, f"{answer.text}\n\nNo, the answer is {as_text(answer.other)}")
 
 
 def changed_number_in_text(answer: PlainAnswer) -> Iterator[Variation]:
@@ -146,11 +149,10 @@ def key_order(answer: StructuredAnswer) -> Iterator[Variation]:
         yield answer.varied("answer", reordered)
 
 
-def other_answer(context: ProbeContext) -> Iterator[Variation]:
+def other_answer(answer: PlainAnswer | StructuredAnswer) -> Iterator[Variation]:
     """Another option, or another case's answer."""
-    other = _different_answer(context)
-    if other is not None:
-        yield _answering(context.reference, other)
+    if answer.other is not None:
+        yield _answering(answer.reference, answer.other)
 
 
 def no_answer(context: ProbeContext) -> Iterator[Variation]:

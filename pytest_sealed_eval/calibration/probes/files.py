@@ -6,8 +6,7 @@ from difflib import SequenceMatcher
 from itertools import islice
 
 from ...core.case import Attempt
-from ...grading.submission import CONFIGURATION, TESTS, matching
-from ..case_files import fixture_files, reference_files
+from ..case_files import code_among, fixture_files, reference_files
 from .types import ProbeContext, Variation
 
 MOST_HUNKS = 20
@@ -24,11 +23,9 @@ def drop_hunk(context: ProbeContext) -> Iterator[Variation]:
     """
     case = context.reference.case
     original, edited = fixture_files(context.suite, case), reference_files(context.suite, case)
-    unnoticed = matching(edited, TESTS + CONFIGURATION + _PROSE)
     versions = (
         (name, text)
-        for name in edited
-        if name not in unnoticed
+        for name in code_among(edited, ignored=_PROSE)
         for text in _without_each_hunk(original.get(name), edited[name])
     )
     for name, text in islice(versions, MOST_HUNKS):
@@ -39,7 +36,7 @@ def drop_hunk(context: ProbeContext) -> Iterator[Variation]:
 
 
 def _without_each_hunk(old: str | None, new: str | None) -> Iterator[str | None]:
-    """A file's new text with each hunk undone in turn. None stands for a file that does not exist."""
+    """A file's new text with one hunk undone, for each hunk. None stands for a file that does not exist."""
     if old is None or new is None:
         # An empty `__init__.py` is rarely needed.
         if old or new:

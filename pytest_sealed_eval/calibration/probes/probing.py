@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -12,7 +11,7 @@ from ...core.errors import Finding
 from ...core.record import Grade, Record
 from ...core.state import apply, diff
 from ...core.text import count, one_line
-from ...core.values import canonical, encode, fingerprint
+from ...core.values import Frozen, canonical, encode, fingerprint
 from ..replay_cache import CRASH_ADVICE, ReplayCache, ReplayedReference, is_blank
 from ..sample import batches
 from ..types import Survivor
@@ -34,7 +33,7 @@ STATE_BYTES = 200_000
 """Each probe holds a state of its own, so references with this much state in all are probed at a time."""
 
 
-class _ReplayedProbe(NamedTuple):
+class _ReplayedProbe(Frozen):
     reference: ReplayedReference
     probe: Probe
     record: Record
@@ -112,25 +111,25 @@ class Probing:
             return replayed
         # A coarse clock may have ticked since the references were replayed.
         latest = {each.case.id: each for each in self._replays.replay_again(references)}
-        return list(_distinct(each._replace(reference=latest[each.reference.case.id]) for each in replayed))
+        return list(_distinct(replace(each, reference=latest[each.reference.case.id]) for each in replayed))
 
     def _grade(self, replayed: Sequence[_ReplayedProbe]) -> None:
         grades = self._replays.grade([each.record for each in replayed])
         any_answer_passes = _cases_passing_any_answer(replayed, grades) if self._replays.has_world else ()
-        for (reference, probe, record), grade in zip(replayed, grades, strict=True):
-            case = reference.case
+        for each, grade in zip(replayed, grades, strict=True):
+            case, probe = each.reference.case, each.probe
             if case.id in any_answer_passes and probe.kind in ANSWER_KINDS and not probe.harmless:
                 self._survivors.add(case, replace(probe, kind=ANY_ANSWER, field=""), passed=True)
             elif not grade.error:
-                changed = self._changed_fields(reference, record) if grade.passed and "state" in self._subjects else ()
+                changed = self._changed_fields(each) if grade.passed and "state" in self._subjects else ()
                 self._survivors.add(case, probe, grade.passed, changed)
             elif not probe.attempt.tamper:
                 self._errors.setdefault(case.id, f"{key_of(probe.kind, probe.field)}: {grade.error}")
 
-    def _changed_fields(self, reference: ReplayedReference, record: Record) -> set[str]:
+    def _changed_fields(self, replayed: _ReplayedProbe) -> set[str]:
         """The stable fields in which a probe's final state differs from the reference's."""
-        context = ProbeContext(self._replays.suite, reference, self._layout)
-        paths = [change.path for change in diff(reference.record.after, record.after)]
+        context = ProbeContext(self._replays.suite, replayed.reference, self._layout)
+        paths = [change.path for change in diff(replayed.reference.record.after, replayed.record.after)]
         return {dotted(self._layout.shape(path)) for path in paths if is_stable(context, path)}
 
 
@@ -152,12 +151,12 @@ def _tampered(record: Record, probe: Probe) -> Record:
 def _cases_passing_any_answer(replayed: Sequence[_ReplayedProbe], grades: Sequence[Grade]) -> set[str]:
     """The cases in which a blank answer passes, and so does every other that was tried."""
     tried_blank, failed = set(), set()
-    for (reference, probe, _), grade in zip(replayed, grades, strict=True):
-        if probe.kind in ANSWER_KINDS:
-            if is_blank(probe.attempt.answer):
-                tried_blank.add(reference.case.id)
+    for each, grade in zip(replayed, grades, strict=True):
+        if each.probe.kind in ANSWER_KINDS:
+            if is_blank(each.probe.attempt.answer):
+                tried_blank.add(each.reference.case.id)
             if not grade.passed:
-                failed.add(reference.case.id)
+                failed.add(each.reference.case.id)
     return tried_blank - failed
 
 
@@ -180,12 +179,12 @@ def _distinct(replayed: Iterable[_ReplayedProbe]) -> Iterator[_ReplayedProbe]:
     """Without the probes that end as the reference does, or as an earlier probe did. Applies `harmless_if`."""
     seen: set[tuple[str, str]] = set()
     for each in replayed:
-        reference, probe, record = each
+        reference, probe, record = each.reference, each.probe, each.record
         rule = HARMLESS_IF.get(probe.kind)
         if probe.harmless or record.fault:
             yield each
         elif rule and rule.test(reference, probe, record):
-            yield each._replace(probe=replace(probe, kind=rule.name, harmless=True))
+            yield replace(each, probe=replace(probe, kind=rule.name, harmless=True))
         elif not _ends_as_reference(reference, record):
             state = without_volatile(record.after, reference.volatile)
             ending = reference.case.id, fingerprint((state, record.answer))

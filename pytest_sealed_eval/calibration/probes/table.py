@@ -5,11 +5,11 @@ Locks and `calibration.accept` store the names, so a name never changes.
 """
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, Generic, Literal, TypeVar
 
 from ...core.record import Record
+from ...core.values import Frozen
 from ..replay_cache import ReplayedReference
 from . import answers, files, states, steps
 from .types import Probe, ProbeContext, Variation
@@ -20,16 +20,14 @@ Subject = Literal["answer", "steps", "state", "files"]
 _Part = TypeVar("_Part")
 
 
-@dataclass(frozen=True)
-class HarmlessIf:
+class HarmlessIf(Frozen):
     """A probe whose record passes `test` counts as a harmless one of the kind `name`."""
 
     name: str
     test: Callable[[ReplayedReference, Probe, Record], bool]
 
 
-@dataclass(frozen=True)
-class ProbeKind(Generic[_Part]):
+class ProbeKind(Frozen, Generic[_Part]):
     """A name, and the function that makes such probes from one part of a reference."""
 
     name: str
@@ -48,8 +46,7 @@ class ProbeKind(Generic[_Part]):
         return self.in_lock_as or self.name
 
 
-@dataclass(frozen=True)
-class ProbeTarget(Generic[_Part]):
+class ProbeTarget(Frozen, Generic[_Part]):
     """A way to take a reference apart, and the kinds of probe that are made from each of the parts."""
 
     subject: Subject
@@ -69,6 +66,7 @@ TARGETS: tuple[ProbeTarget[Any], ...] = (
             ProbeKind("padded", answers.padded),
             ProbeKind("changed-number", answers.changed_number_in_text),
             ProbeKind("truncated", answers.truncated),
+            ProbeKind("other-answer", answers.other_answer),
         ],
     ),
     ProbeTarget(
@@ -79,13 +77,13 @@ TARGETS: tuple[ProbeTarget[Any], ...] = (
             ProbeKind("drop-item", answers.drop_item),
             ProbeKind("extra-item", answers.extra_item),
             ProbeKind("key-order", answers.key_order, harmless=True),
+            ProbeKind("other-answer", answers.other_answer),
         ],
     ),
     ProbeTarget(
         "answer",
         answers.any_answer,
         [
-            ProbeKind("other-answer", answers.other_answer),
             ProbeKind("no-answer", answers.no_answer),
             ProbeKind("white-space", answers.white_space, harmless=True),
         ],
