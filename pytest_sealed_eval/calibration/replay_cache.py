@@ -88,15 +88,18 @@ class ReplayCache:
         """Whether the reference does nothing that is graded as an action."""
         if reference.record.fault or self.changes_world(reference):
             return False
-        return self.sees_world or not self.grades_answer or is_blank(reference.attempt.answer)
+        if self.sees_world or not self.grades_answer:
+            # Even a log counts as an action where checks read it.
+            return not reference.has_effect
+        return is_blank(reference.attempt.answer)
 
     def references(self, cases: Sequence[Case]) -> list[ReplayedReference]:
         """The references that the cases have, in order. In a world each is replayed twice, to find volatile fields."""
         scripts = [(case, case.reference) for case in cases if case.reference and case.id not in self._references]
-        records = self.grader.play(scripts)
+        records = self.grader.replay(scripts)
         if not self.has_world:
             return [ReplayedReference(*script, record) for script, record in zip(scripts, records, strict=True)]
-        idle_records = self.grader.play([(case, Attempt()) for case, _ in scripts])
+        idle_records = self.grader.replay([(case, Attempt()) for case, _ in scripts])
         replayed_once = [
             ReplayedReference(case, attempt, record, idle.after)
             for (case, attempt), record, idle in zip(scripts, records, idle_records, strict=True)
@@ -111,7 +114,7 @@ class ReplayCache:
 
     def replay_again(self, references: Sequence[ReplayedReference]) -> list[ReplayedReference]:
         """Replay references once more, and add to their volatile fields whatever has changed since the first time."""
-        again = self.grader.play([(each.case, each.attempt) for each in references])
+        again = self.grader.replay([(each.case, each.attempt) for each in references])
         return [
             replace(each, volatile=each.volatile | volatile_fields(each.record, record))
             for each, record in zip(references, again, strict=True)
@@ -120,10 +123,10 @@ class ReplayCache:
     def replay(self, scripts: Sequence[Replay], *, persist: bool = False) -> list[Record]:
         """A record for each script. Scripts that differ only in their answer share one run of the world."""
         if not self.has_world:
-            return self.grader.play(scripts, persist=persist)
+            return self.grader.replay(scripts, persist=persist)
         keys = [(case.id, _without_answer(script)) for case, script in scripts]
         distinct = dict(zip(keys, scripts, strict=True))
-        records = self.grader.play(list(distinct.values()), persist=persist)
+        records = self.grader.replay(list(distinct.values()), persist=persist)
         by_key = dict(zip(distinct, records, strict=True))
         return [
             by_key[key] if isinstance(script, str) else replace(by_key[key], answer=script.answer)

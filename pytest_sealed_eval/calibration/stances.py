@@ -28,8 +28,8 @@ def differences(lock: Lock, cases: Sequence[Case], holds: Collection[str], *, st
     """Where a stance that was not written would now come out otherwise. `holds` have a reference that does nothing."""
     unwritten = [case.id for case in cases if not case.stance]
     if state_is_log:
-        # Locks exist in which writing to the log counted as an action. `act` is the stricter stance, so it stands.
-        unwritten = [id for id in unwritten if lock.cases[id].stance == "hold"]
+        # Locks exist that have `hold` for a reference that writes to the log. They stand until the next seal.
+        unwritten = [id for id in unwritten if lock.cases[id].stance == "act"]
     if changed := [id for id in unwritten if (lock.cases[id].stance == "hold") != (id in holds)]:
         message = f"the reference has another effect than when the suite was sealed, on {some(changed)}"
         yield Problem(message, LOCK, advice="Look for what the world depends on besides the sealed files.")

@@ -55,7 +55,7 @@ def trials_of_replay(replayed: Iterable[Replayed], suite: Suite, grader: Grader)
 
     def fetch(wanted: Container[TrialKey]) -> Iterator[Record]:
         chosen = {key: row for key, row in rows.items() if key in wanted}
-        records = grader.play([(cases[row.case], row.attempt) for row in chosen.values()], recorded=True)
+        records = grader.replay([(cases[row.case], row.attempt) for row in chosen.values()], recorded=True)
         for ((_, trial), row), record in zip(chosen.items(), records, strict=True):
             yield replace(record, trial=trial, error=row.error or record.error, usage=row.usage, seconds=0.0)
 

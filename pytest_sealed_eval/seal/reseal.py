@@ -13,7 +13,6 @@ from ..core.record import Check
 from ..suite.types import Suite
 from .changes import BUMPS, Difference, bump_of, changes, next_version, version_numbers
 from .contents import contents
-from .lock import read_parents as read_parents
 from .loosening import loosenings
 from .types import Bump, Lock, SealedVersion
 

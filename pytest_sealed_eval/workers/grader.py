@@ -57,7 +57,7 @@ class Grader:
     def __exit__(self, *exception: object) -> None:
         self._stack.close()
 
-    def play(
+    def replay(
         self, replays: Sequence[tuple[Case, Attempt | str]], *, persist: bool = False, recorded: bool = False
     ) -> list[Record]:
         """Follow each script, or run each of the suite's degenerate agents, in a fresh world.
@@ -86,7 +86,7 @@ class Grader:
         return records
 
     def grade(self, records: Sequence[Record], secrets: Secrets | None = None, *, persist: bool = False) -> list[Grade]:
-        """Grade each record, with the `secrets` that were taken out of it. `persist` is as for `play`."""
+        """Grade each record, with the `secrets` that were taken out of it. `persist` is as for `replay`."""
         jobs = [
             GradeJob(self._cases[each.case], each, secrets.behind(each) if secrets and each.hidden else None)
             for each in records

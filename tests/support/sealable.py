@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from pytest_sealed_eval.core.record import Check
 from pytest_sealed_eval.seal.drift import drift
-from pytest_sealed_eval.seal.lock import read_lock, write_lock
-from pytest_sealed_eval.seal.reseal import next_lock, read_parents
+from pytest_sealed_eval.seal.lock import read_lock, read_parents, write_lock
+from pytest_sealed_eval.seal.reseal import next_lock
 from pytest_sealed_eval.suite.load import load_suite
 from pytest_sealed_eval.suite.snapshot import take
 

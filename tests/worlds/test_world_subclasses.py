@@ -1,9 +1,12 @@
 """An empty subclass of a built-in world, side by side with that world."""
 
+import json
 import re
 
 import pytest
+from msgspec.structs import replace
 
+from pytest_sealed_eval.seal.lock import read_lock, write_lock
 from support.in_process import InProcess
 
 ASKS_ONCE = """
@@ -36,6 +39,13 @@ def interview(project, world):
         for reference in [{"steps": [{"ask": {"question": "lights?"}}], "answer": answer}]
     ]
     project.suite(cases, agent=ASKS_ONCE, world=world, grade_answer=True, seal=False, gate=gate(3))
+
+
+def graded_interview(project, world):
+    interview(project, world)
+    verifier = "def check_it(case, answer, after):\n    assert not after['missing'] and answer == case.expected"
+    settings = json.loads((project.root / "suite/sealed.yaml").read_text()) | {"verifier": "verifier.py"}
+    project.write({"sealed.yaml": settings, "verifier.py": verifier}, "suite")
 
 
 def workspace(project, world):
@@ -89,3 +99,14 @@ def test_an_empty_subclass_behaves_as_its_base(tmp_path, write_suite, world, bas
     of_base = observed(tmp_path / "a", write_suite, world, subclass)
     assert observed(tmp_path / "b", write_suite, "world.py:Mine", subclass) == of_base
     assert sign in " ".join(of_base.split())
+
+
+def test_asking_is_an_action_where_checks_read_the_state_and_a_lock_that_says_otherwise_stays_valid(tmp_path):
+    project = InProcess(tmp_path)
+    graded_interview(project, "interview")
+    project.seal()
+    lock = read_lock(tmp_path / "suite")
+    assert {case.stance for case in lock.cases.values()} == {"act"}
+    cases = {id: replace(case, stance="hold") for id, case in lock.cases.items()}
+    write_lock(tmp_path / "suite", replace(lock, cases=cases))
+    assert project.pytest().report["verdict"] == "refused"

@@ -123,5 +123,5 @@ class Swaps:
         }
         for cell, scripts in ((Cell("reference", other), references), (Cell("near misses", other), wrong)):
             if scripts:
-                records = version.grader.play([(cases[case], attempt) for (case, _), attempt in scripts.items()])
+                records = version.grader.replay([(cases[case], attempt) for (case, _), attempt in scripts.items()])
                 self.records[cell] = dict(zip(scripts, records, strict=True))
