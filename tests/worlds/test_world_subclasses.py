@@ -107,6 +107,10 @@ def test_asking_is_an_action_where_checks_read_the_state_and_a_lock_that_says_ot
     project.seal()
     lock = read_lock(tmp_path / "suite")
     assert {case.stance for case in lock.cases.values()} == {"act"}
-    cases = {id: replace(case, stance="hold") for id, case in lock.cases.items()}
+    # `always-act` is given the reference of an `act` case only.
+    cases = {
+        id: replace(case, stance="hold", passes=tuple(name for name in case.passes if name != "always-act"))
+        for id, case in lock.cases.items()
+    }
     write_lock(tmp_path / "suite", replace(lock, cases=cases))
     assert project.pytest().report["verdict"] == "refused"

@@ -11,6 +11,7 @@ from ...core.case import item_name
 from ...core.files import MARKER, relative, write_atomically
 from ...core.values import Frozen, fingerprint
 from ...runs.store import AgentIdentity, Store
+from ...suite.roles import grading_files
 from ...suite.types import AGENT, Suite
 from .history import StoredTrial, SupportingRun
 from .status import ClaimReview, trials_needed
@@ -65,7 +66,7 @@ def _best_to_resume(
     supposed: Collection[str],
 ) -> SupportingRun | None:
     """The run that would save the most agent calls. Trials outlive a change to the grading, and no other."""
-    if any(suite.roles.get(path) != "grading" for path in supposed):
+    if not set(supposed) <= grading_files(suite).keys():
         return None
     resumable = (past for past in history if _can_resume(past, agent))
     return max(resumable, key=lambda past: sum(_kept(past, case, suite) for case in wanted), default=None)
