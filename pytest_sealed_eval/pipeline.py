@@ -1,106 +1,120 @@
-"""The steps that every front end takes: open a suite, audit it, seal it, and evaluate an agent on it."""
+"""The steps that every front end takes. Start reading here.
+
+- `open_suite` reads a suite and compares it with its lock. It runs none of the suite's code.
+- `audit_suite` shows that the verifier tells right from wrong, and that no degenerate agent would be released.
+- `seal_suite` does both, and then writes the lock.
+- `evaluate` calibrates and audits an opened suite, runs the agents, and lets the gate decide.
+
+Each step imports its own parts when it is called. Many commands only open a suite, and an evaluation's imports
+overlap with the start of its first worker.
+"""
 
 import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack
 from datetime import date
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from .calibration.audit import audit
-from .calibration.calibrate import calibrate
 from .calibration.types import CalibrationResult, Extensions
 from .core.errors import Invalid, Problem, UsageError
 from .core.files import LOCK, relative
 from .core.progress import Progress
 from .core.record import Outcomes
 from .core.values import Frozen
-from .runs.collector import TrialCollector
-from .runs.recorder import RunRecorder
 from .runs.report import Report, invalid, seal_command
 from .runs.request import Request
-from .runs.resolve import find_resumed, resolve_agents
-from .runs.rounds import Rounds
-from .runs.summary.summarize import outline
 from .seal.lock import read_lock, read_parents, write_lock
 from .seal.types import Lock
 from .suite.load import load_suite
-from .suite.snapshot import take
+from .suite.snapshot import Snapshot, take
 from .suite.types import Suite, secrets_of
-from .workers.grader import Grader
+
+if TYPE_CHECKING:
+    from .runs.recorder import RunRecorder
+    from .workers.process import WorkerProcess
+
+_MOST_EDITS_NAMED = 10
 
 
 class LoadedSuite(Frozen):
-    """`lock` is given only if the bytes match it. `report` is what is known so far, and may already be invalid."""
+    """A suite as it was found. `report` is what is known so far, and may already be invalid.
+
+    `suite` is None if it could not be read, and `lock` is given only if the suite's bytes match it.
+    """
 
     report: Report
     suite: Suite | None = None
     lock: Lock | None = None
 
 
+class SealResult(Frozen):
+    """The report of a sealing, the locks that it started from, and the one that stands now unless it is invalid."""
+
+    report: Report
+    parents: tuple[Lock, ...] = ()
+    lock: Lock | None = None
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with a report that says how to go on."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__()
+        self.report = report
+
+
 def open_suite(folder: Path, *, draft: bool = False) -> LoadedSuite:
-    """Hash and read a suite, running none of its code. A `draft` need not match its lock, or have one."""
-    path = relative(folder)
-    report = Report(folder.resolve().name, path, None)
+    """Hash and read a suite. All that is wrong goes into the report. A `draft` need not match its lock, or have one."""
+    report = Report(folder.resolve().name, relative(folder), None)
     try:
         snapshot = take(folder)
     except Invalid as error:
         return LoadedSuite(invalid(report, error.problems))
-    lock = suite = None
+
     problems: list[Problem] = []
+    lock = None
     try:
         lock = read_lock(folder)
     except Invalid as error:
-        problems += () if draft else error.problems
+        if not draft:
+            problems += error.problems
     intact = lock is not None and lock.digest == snapshot.digest
     report = replace(report, digest=snapshot.digest, history=lock.history if lock else ())
+
+    suite = None
     try:
         suite = load_suite(snapshot, sealed=intact)
         report = replace(report, name=suite.config.name, known_gaps=suite.config.known_gaps, findings=suite.findings)
     except Invalid as error:
         problems += error.problems
-    for inner in [name for name in snapshot.files if name.endswith(f"/{LOCK}")]:
-        problems.append(Problem("a suite inside a suite would never run", inner, advice="Move it beside this one."))
+    problems += _nested_suites(snapshot)
+
+    loosens = False
     if lock and intact:
         report = replace(report, version=lock.version)
     elif lock and not draft:
         from .seal.drift import drift
 
-        problems += drift(lock, snapshot, suite, path)
+        edits = drift(lock, snapshot, suite, report.path)
+        problems += edits.problems
+        loosens = edits.loosens
     elif not draft and not problems:
         problems.append(Problem("the suite has never been sealed", LOCK, advice="To try it first: --sealed-draft"))
+
     if problems:
-        loosen = any("--loosen" in problem.advice for problem in problems)
-        report = invalid(report, tuple(problems), seal_command(report, loosen=loosen) if suite else "")
+        next_command = seal_command(report, loosen=loosens) if suite else ""
+        report = invalid(report, tuple(problems), next_command)
     return LoadedSuite(report, suite, lock if intact else None)
 
 
-def require_unedited(suite: Suite) -> None:
-    """Worlds and verifiers read data files from the disk, so the bytes must be the same at the end as at the start."""
-    files = take(suite.folder).files
-    edited = sorted(path for path in files.keys() | suite.files.keys() if files.get(path) != suite.files.get(path))
-    advice = "Undo the edit or seal it. Worlds, verifiers and agents must not write in the suite's folder."
-    if edited:
-        raise Invalid(*(Problem("it changed during the run", path, advice=advice) for path in edited[:10]))
-
-
-def with_audit(report: Report, suite: Suite, calibrated: CalibrationResult, baseline: Outcomes | None = None) -> Report:
-    """Add calibration and the degenerate agents to a report. It comes back invalid if either blocks."""
-    report = replace(report, calibration=calibrated.calibration)
-    report = replace(report, summary=report.summary or outline(suite, calibrated.cases))
-    try:
-        audited = audit(suite, calibrated, baseline, date.today())
-    except Invalid as error:
-        return invalid(report, calibrated.problems + error.problems)
-    findings = tuple(dict.fromkeys(report.findings + calibrated.findings + audited.findings))
-    report = replace(report, degenerates=audited.degenerates, findings=findings)
-    problems = calibrated.problems + audited.problems
-    return invalid(report, problems) if problems else report
-
-
 def audit_suite(loaded: LoadedSuite, concurrency: int, progress: Progress) -> tuple[Report, CalibrationResult | None]:
-    """Calibrate and audit every case, writing nothing. The qualification is None if the suite is invalid."""
+    """Calibrate and audit every case, writing nothing. The calibration's result is None if the suite is invalid."""
+    from .calibration.calibrate import calibrate
+    from .workers.grader import Grader
+
     report, suite = loaded.report, loaded.suite
     if suite is None:
         return report, None
@@ -113,20 +127,14 @@ def audit_suite(loaded: LoadedSuite, concurrency: int, progress: Progress) -> tu
         return secrets_of(suite).hide(invalid(report, error.problems)), None
     finally:
         progress.finish()
-    command = f"pytest --sealed {shlex.quote(report.path)}" if loaded.lock else seal_command(report)
-    return (report, None) if report.verdict else (replace(report, next=command), calibrated)
-
-
-class SealResult(Frozen):
-    """The report of a sealing, the locks that it started from, and the one that stands now unless it is invalid."""
-
-    report: Report
-    parents: tuple[Lock, ...] = ()
-    lock: Lock | None = None
+    if report.verdict == "invalid":
+        return report, None
+    next_command = _run_command(report) if loaded.lock else seal_command(report)
+    return replace(report, next=next_command), calibrated
 
 
 def seal_suite(folder: Path, reason: str, loosen: bool, concurrency: int, progress: Progress) -> SealResult:
-    """Examine a suite and, only if it is sound, write its lock."""
+    """Audit a suite and, only if it is sound, write its lock. An edit that makes it easier needs `loosen`."""
     from .seal.reseal import next_lock, protect_line_endings
 
     parents = read_parents(folder)
@@ -150,63 +158,115 @@ def seal_suite(folder: Path, reason: str, loosen: bool, concurrency: int, progre
     except Invalid as error:
         return SealResult(invalid(report, error.problems, seal_command(report, reason, loosen=True)))
     write_lock(folder, lock)
-    command = f"pytest --sealed {shlex.quote(report.path)}"
-    return SealResult(replace(report, version=lock.version, history=lock.history, next=command), parents, lock)
-
-
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C, with a report that says how to go on."""
-
-    def __init__(self, report: Report) -> None:
-        super().__init__()
-        self.report = report
+    report = replace(report, version=lock.version, history=lock.history, next=_run_command(report))
+    return SealResult(report, parents, lock)
 
 
 def evaluate(loaded: LoadedSuite, request: Request, progress: Progress) -> Report:
-    """One suite's verdict. Only a request that cannot be carried out raises, with `UsageError`."""
+    """One suite's verdict. Raises `UsageError` for a request that cannot be carried out, and `Interrupted`."""
+    from .workers.process import WorkerProcess
+
     report, suite = loaded.report, loaded.suite
     if suite is None or report.verdict == "invalid":
         return report
-    recorder = RunRecorder(suite, request)
-    try:
-        with ExitStack() as stack:
-            for report in _stages(loaded, suite, request, recorder, progress, stack):
-                if report.verdict == "invalid":
-                    break
-        return recorder.close(report)
-    except Invalid as error:
-        return recorder.close(invalid(report, error.problems))
-    except UsageError as error:
-        raise UsageError(*recorder.secrets.hide(error.problems)) from None
-    except OSError as error:
-        return recorder.unstored(report, error)
-    except KeyboardInterrupt as interrupt:
-        raise Interrupted(recorder.unfinished(report, "The run was interrupted.")) from interrupt
-    finally:
-        progress.finish()
+    # Python takes a while to start, so it does that on another core now. It gets no agent until the audit has passed.
+    with WorkerProcess() as first_process:
+        from .runs.recorder import RunRecorder
+
+        recorder = RunRecorder(suite, request)
+        try:
+            with ExitStack() as stack:
+                for report in _stages(loaded, suite, request, recorder, progress, first_process, stack):
+                    if report.verdict == "invalid":
+                        break
+            return recorder.close(report)
+        except Invalid as error:
+            return recorder.close(invalid(report, error.problems))
+        except UsageError as error:
+            raise UsageError(*recorder.secrets.hide(error.problems)) from None
+        except OSError as error:
+            return recorder.unstored(report, error)
+        except KeyboardInterrupt as interrupt:
+            raise Interrupted(recorder.unfinished(report, "The run was interrupted.")) from interrupt
+        finally:
+            progress.finish()
 
 
 def _stages(
-    loaded: LoadedSuite, suite: Suite, request: Request, recorder: RunRecorder, progress: Progress, stack: ExitStack
+    loaded: LoadedSuite,
+    suite: Suite,
+    request: Request,
+    recorder: "RunRecorder",
+    progress: Progress,
+    first_process: "WorkerProcess",
+    stack: ExitStack,
 ) -> Iterator[Report]:
     """The report after each stage. No stage follows an invalid one, so no agent is imported before the audit."""
+    from .calibration.calibrate import calibrate
+    from .runs.collector import TrialCollector
+    from .runs.resolve import find_resumed, resolve_agents
+    from .runs.rounds import Rounds
+    from .workers.grader import Grader
+
     grader = stack.enter_context(Grader(suite, request.concurrency, progress))
     resumed = find_resumed(suite, request)
     # Specs are only read, and a typo in one should not cost a judge's calls.
     resolved_agents = resolve_agents(suite, grader, request, stack, resumed)
     calibrated = calibrate(suite, grader, loaded.lock, request.extensions, progress)
-    yield (report := with_audit(loaded.report, suite, calibrated))
+    report = with_audit(loaded.report, suite, calibrated)
+    yield report
 
-    collector = TrialCollector(suite, calibrated, grader, resolved_agents, request, progress)
+    collector = TrialCollector(suite, calibrated, grader, resolved_agents, request, progress, first_process)
     rounds = Rounds(suite.config.gate, calibrated, collector, request, progress)
-    yield (report := recorder.open(report, collector))
+    report = recorder.open(report, collector)
+    yield report
 
     collector.start(recorder.run, resumed, recorder.secrets)
     decision = rounds.decide(resumed)
-    yield (report := recorder.conclude(report, decision, calibrated))
+    report = recorder.conclude(report, decision, calibrated)
+    yield report
 
     require_unedited(suite)
     if late_imports := grader.unsealed_imports():
         raise Invalid(*late_imports)
     if "baseline" in resolved_agents and request.selected is None:
+        # Only now is it known whether a degenerate agent would be released against this baseline.
         yield with_audit(report, suite, calibrated, collector.outcomes("baseline"))
+
+
+def with_audit(report: Report, suite: Suite, calibrated: CalibrationResult, baseline: Outcomes | None = None) -> Report:
+    """Add calibration and the degenerate agents to a report. It comes back invalid if either blocks."""
+    from .calibration.audit import audit
+    from .runs.summary.summarize import outline
+
+    report = replace(report, calibration=calibrated.calibration)
+    report = replace(report, summary=report.summary or outline(suite, calibrated.cases))
+    try:
+        audited = audit(suite, calibrated, baseline, date.today())
+    except Invalid as error:
+        return invalid(report, calibrated.problems + error.problems)
+    findings = tuple(dict.fromkeys(report.findings + calibrated.findings + audited.findings))
+    report = replace(report, degenerates=audited.degenerates, findings=findings)
+    problems = calibrated.problems + audited.problems
+    return invalid(report, problems) if problems else report
+
+
+def require_unedited(suite: Suite) -> None:
+    """Raise `Invalid` if a file differs from when the suite was read, since worlds and verifiers read from the disk."""
+    files = take(suite.folder).files
+    paths = files.keys() | suite.files.keys()
+    edited = sorted(path for path in paths if files.get(path) != suite.files.get(path))
+    if edited:
+        advice = "Undo the edit or seal it. Worlds, verifiers and agents must not write in the suite's folder."
+        named = edited[:_MOST_EDITS_NAMED]
+        raise Invalid(*(Problem("it changed during the run", path, advice=advice) for path in named))
+
+
+def _nested_suites(snapshot: Snapshot) -> list[Problem]:
+    locks = [name for name in snapshot.files if name.endswith(f"/{LOCK}")]
+    advice = "Move it beside this one."
+    return [Problem("a suite inside a suite would never run", lock, advice=advice) for lock in locks]
+
+
+def _run_command(report: Report) -> str:
+    return f"pytest --sealed {shlex.quote(report.path)}"

@@ -64,5 +64,5 @@ def _explain(lock: Lock, snapshot: Snapshot, path: str) -> tuple[Problem, ...]:
     try:
         suite = load_suite(snapshot, sealed=False)
     except Invalid as error:
-        return (*error.problems, *drift(lock, snapshot, None, path))
-    return drift(lock, snapshot, suite, path)
+        return (*error.problems, *drift(lock, snapshot, None, path).problems)
+    return drift(lock, snapshot, suite, path).problems

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ..core.errors import Problem
 from ..core.files import LOCK
+from ..core.values import Frozen
 from ..suite.snapshot import Snapshot
 from ..suite.types import Suite
 from .changes import bump_of, changed_files, differences, next_version
@@ -20,15 +21,23 @@ _LARGEST_TEXT = 1 << 24
 _LINE_ENDINGS = "Git probably converted it. Keep `* -text` in the suite's .gitattributes, and check the file out again."
 
 
-def drift(lock: Lock, snapshot: Snapshot, suite: Suite | None, path: str = "SUITE") -> tuple[Problem, ...]:
-    """Nothing if the seal is intact; otherwise the changed files and, given the suite, the cases and the bump.
+class Drift(Frozen):
+    """How a suite differs from its lock. `loosens` says that sealing it again would take `--loosen`."""
+
+    problems: tuple[Problem, ...] = ()
+    loosens: bool = False
+
+
+def drift(lock: Lock, snapshot: Snapshot, suite: Suite | None, path: str = "SUITE") -> Drift:
+    """No problem if the seal is intact; otherwise the changed files and, given the suite, the cases and the bump.
 
     `path` is the suite's folder as it would be typed in a command.
     """
     if snapshot.digest == lock.digest:
-        return ()
+        return Drift()
     problems = list(_file_problems(lock, snapshot))
-    message, flag = f"the suite differs from version {lock.version}", ""
+    message = f"the suite differs from version {lock.version}"
+    loosens = False
     if suite:
         new = _predicted_lock(lock, suite)
         found, loosened = list(differences(lock, new)), loosenings(lock, new)
@@ -36,9 +45,11 @@ def drift(lock: Lock, snapshot: Snapshot, suite: Suite | None, path: str = "SUIT
         problems += (Problem(f"this loosens the suite: {each}") for each in loosened)
         bump = bump_of(found)
         message += f"; sealing it would take a {bump} bump, to {next_version(lock.version, bump)}"
-        flag = " --loosen" if loosened else ""
+        loosens = bool(loosened)
+    flag = " --loosen" if loosens else ""
     advice = f'Undo the edit, or seal it: sealed seal {shlex.quote(path)} -m "why"{flag}'
-    return (*problems, Problem(message, LOCK, advice=advice))
+    problems.append(Problem(message, LOCK, advice=advice))
+    return Drift(tuple(problems), loosens)
 
 
 def _predicted_lock(lock: Lock, suite: Suite) -> Lock:

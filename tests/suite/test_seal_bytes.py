@@ -26,7 +26,7 @@ def suite(tmp_path):
 
 
 def byte_drift(folder):
-    return [str(each) for each in drift(read_lock(folder), take(folder), None)]
+    return [str(each) for each in drift(read_lock(folder), take(folder), None).problems]
 
 
 @pytest.mark.parametrize("large", [0, 1, 3])

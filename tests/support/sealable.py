@@ -74,4 +74,5 @@ class Sealable:
     def drift(self):
         self.write()
         snapshot = take(self.folder)
-        return [str(each) for each in drift(read_lock(self.folder), snapshot, load_suite(snapshot, sealed=False), "s")]
+        edits = drift(read_lock(self.folder), snapshot, load_suite(snapshot, sealed=False), "s")
+        return [str(each) for each in edits.problems]
