@@ -1,6 +1,7 @@
 """The plugin proper, which exists only under `--sealed`."""
 
 import gc
+import sys
 from collections.abc import Collection, Generator
 from pathlib import Path
 
@@ -176,7 +177,8 @@ class SealedSession:
             self._froze_objects = True
 
     def _unfreeze_objects(self) -> None:
-        if self._froze_objects:
+        # Python collects again as it exits, so a process that ends with this run is better left frozen.
+        if self._froze_objects and not _is_whole_program(self._config):
             gc.unfreeze()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -195,6 +197,13 @@ class SealedSession:
     def _all_outcomes(self) -> dict[str, GateOutcome]:
         outcomes = {nodeid: self._outcomes.get(nodeid, GateOutcome()) for nodeid in self._gates}
         return outcomes or {"": GateOutcome(misuse=_NO_SUITE)}
+
+
+def _is_whole_program(config: pytest.Config) -> bool:
+    """Whether this run is the `pytest` command itself, and not a call of `pytest.main` by a program or a test."""
+    program = Path(sys.argv[0] if sys.argv else "")
+    is_pytest = program.stem == "pytest" or program.parts[-2:] == ("pytest", "__main__.py")
+    return is_pytest and list(config.invocation_params.args) == sys.argv[1:]
 
 
 def _log_item(hook: pluggy.HookRelay, reports: list[pytest.TestReport]) -> None:
