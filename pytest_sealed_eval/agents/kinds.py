@@ -6,7 +6,7 @@ from pathlib import Path
 from .agent_file import AgentFileSpec, names_agent_file
 from .chat import ChatSpec
 from .command import CommandSpec
-from .git.checkout import GitSpec
+from .git.spec import GitSpec
 from .hook import HookSpec
 from .http import HttpSpec
 from .python import PythonSpec

@@ -244,6 +244,8 @@ def adapt_agent(function: AgentFunction, spec: str) -> AgentCall:
     if not parameters or repeats_a_role:
         advice = "An agent takes (input), (input, tools) or (input, tools, trial)."
         raise UsageError(Problem(f"the parameters of {spec} do not fit", advice=advice))
+    if not roles:
+        return lambda input, tools, trial: function(input)
 
     def call(input: Json, tools: Tools, trial: Trial) -> Any:
         offered = {"tools": tools, "trial": trial}

@@ -2,8 +2,6 @@
 
 import functools
 import inspect
-import shutil
-import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -106,6 +104,8 @@ class WorldSession:
                     self.after = self._snapshot()
             self._call_if_defined("close")
             if self._scratch:
+                import shutil
+
                 shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _construct(self, fixture: Json) -> World:
@@ -118,6 +118,8 @@ class WorldSession:
         if "folder" in optional:
             folders["folder"] = world_class.folder
         if "scratch" in optional:
+            import tempfile  # With shutil, it would add a tenth to the start of every worker.
+
             folders["scratch"] = self._scratch = Path(tempfile.mkdtemp(dir=world_class.scratch))
         return construct(fixture, **folders)
 

@@ -9,29 +9,12 @@ from tempfile import TemporaryDirectory
 import msgspec
 from msgspec.structs import replace
 
-from ...core.errors import UsageError
 from ...core.files import LOCK
-from ..spec import AgentSpec, LiveSpec, SpecContext
+from ..spec import LiveSpec
 from ..types import Checkout
 from . import provenance, redirect, repository
 from .paths import CheckoutPaths
 from .project_files import link_untracked, python_projects
-
-
-class GitSpec(AgentSpec):
-    """`git:REF`. The candidate's own kind says how it runs from a checkout: see `LiveSpec.at_ref`."""
-
-    prefix = "git:"
-    is_current = False
-
-    def open(self, context: SpecContext) -> Checkout:
-        """The candidate at that ref, in a checkout that lasts as long as the run."""
-        candidate = context.candidate()
-        if not isinstance(candidate, LiveSpec):
-            message = f"git: runs the candidate's spec from another ref, and {candidate.text} is no agent to check out"
-            raise UsageError(message)
-        candidate.open(context)  # A mistake in today's spec must not be put down to the ref.
-        return context.stack.enter_context(checkout(self.argument, candidate, context.suite_folder))
 
 
 @contextmanager
