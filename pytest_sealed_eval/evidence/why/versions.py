@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from ...agents.git import repository
-from ...agents.git.checkout import GitSpec
+from ...agents.git.spec import GitSpec
 from ...calibration.calibrate import calibrate
 from ...calibration.types import Extensions
 from ...core.errors import Invalid, Problem, UsageError
