@@ -16,6 +16,7 @@ from ..core.record import Step
 from ..core.signatures import signature
 from ..core.state import diff
 from ..core.values import Json, bounded, plain
+from .scratch import ScratchFolders
 from .tools import READ_ONLY, BadCall, Tools
 from .world import World
 
@@ -37,7 +38,7 @@ class WorldClass:
     """
 
     def __init__(self, kind: type[World], folder: Path, scratch: Path) -> None:
-        self.kind, self.folder, self.scratch = kind, folder, scratch
+        self.kind, self.folder, self.scratch = kind, folder, ScratchFolders(scratch)
         tools = dict(inspect.getmembers(kind, lambda member: hasattr(member, READ_ONLY)))
         if faults := list(_class_faults(kind, tools)):
             name = getattr(kind, "__name__", kind)
@@ -104,9 +105,7 @@ class WorldSession:
                     self.after = self._snapshot()
             self._call_if_defined("close")
             if self._scratch:
-                import shutil
-
-                shutil.rmtree(self._scratch, ignore_errors=True)
+                self._world_class.scratch.release(self._scratch)
 
     def _construct(self, fixture: Json) -> World:
         world_class = self._world_class
@@ -118,9 +117,7 @@ class WorldSession:
         if "folder" in optional:
             folders["folder"] = world_class.folder
         if "scratch" in optional:
-            import tempfile  # With shutil, it would add a tenth to the start of every worker.
-
-            folders["scratch"] = self._scratch = Path(tempfile.mkdtemp(dir=world_class.scratch))
+            folders["scratch"] = self._scratch = world_class.scratch.acquire()
         return construct(fixture, **folders)
 
     def _call_if_defined(self, method: str) -> None:
