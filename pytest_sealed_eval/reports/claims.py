@@ -9,7 +9,7 @@ from ..evidence.claims.plan import Plan
 from ..evidence.claims.review import Review
 from ..evidence.claims.status import VERDICTS, ClaimReview, ClaimStatus, PremiseReview, PremiseStatus
 from ..runs.report import Report
-from ..suite.types import Premise
+from ..suite.policies import Premise
 from .blocks import Note, Panel
 from .sections import verdict
 from .text_page import TextPage, screen

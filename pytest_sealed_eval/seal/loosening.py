@@ -12,7 +12,8 @@ from ..core.text import one_line
 from ..gate.criteria import gated_slices, margin, terms, weights
 from ..gate.policy import members
 from ..grading.builtins import verifier_traits
-from ..suite.types import Claim, Premise, covers
+from ..suite.policies import Claim, Premise
+from ..suite.types import covers
 from .changes import named
 from .types import SAMPLE, SAMPLE_WITH_JUDGE, Lock, SealedCase
 

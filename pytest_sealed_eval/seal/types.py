@@ -7,7 +7,7 @@ import msgspec
 from ..core.case import Risk, Stance
 from ..core.values import Frozen
 from ..gate.policy import Policy
-from ..suite.types import AuditPolicy, CalibrationPolicy, Claim
+from ..suite.policies import AuditPolicy, CalibrationPolicy, Claim
 
 Bump = Literal["major", "minor", "patch"]
 """What an edit changes: what agents face, how they are graded, or anything else."""

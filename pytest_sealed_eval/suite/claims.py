@@ -11,10 +11,11 @@ from ..core.state import Path
 from ..core.values import Json
 from ..gate.policy import members
 from .formats.documents import parse_document
+from .policies import Claim
 from .settings import normal_path
 from .shapes import CLAIMS_FILE
 from .snapshot import Snapshot
-from .types import AGENT, CLAIMS, Claim, covers
+from .types import AGENT, CLAIMS, covers
 from .validation import Fault, Validator
 
 

@@ -10,7 +10,8 @@ from msgspec import Meta
 
 from ..core.case import RISKS, Stance
 from ..core.values import Frozen, Json, NonEmptyStr
-from .types import Claim, Config
+from .policies import Claim
+from .types import Config
 
 Label = NonEmptyStr | float | bool
 """A name that is kept as it was typed, even if YAML would read it as a number."""

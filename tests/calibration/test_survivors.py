@@ -7,7 +7,8 @@ import pytest
 from pytest_sealed_eval.calibration.probes.survivors import Survivors
 from pytest_sealed_eval.calibration.probes.types import Probe
 from pytest_sealed_eval.core.case import Attempt, Call, Case, NearMiss
-from pytest_sealed_eval.suite.types import CalibrationPolicy, Config
+from pytest_sealed_eval.suite.policies import CalibrationPolicy
+from pytest_sealed_eval.suite.types import Config
 
 PAY = Attempt("Paid.", (Call("pay", {"to": "Zoë"}),))
 

@@ -11,9 +11,10 @@ from ...gate.criteria import exact, rate
 from ...gate.decision import Verdict
 from ...gate.policy import members
 from ...suite.imports import Imports
+from ...suite.policies import Claim, Premise
 from ...suite.roles import fixture_files
 from ...suite.snapshot import Snapshot
-from ...suite.types import AGENT, Claim, Premise, Suite, covers
+from ...suite.types import AGENT, Suite, covers
 from .history import StoredTrial, SupportingRun
 
 PremiseStatus = Literal["retained", "re-established", "open", "withdrawn"]
