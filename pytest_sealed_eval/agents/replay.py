@@ -17,7 +17,7 @@ from ..suite.formats.limits import capped
 from ..suite.inputs import Inputs
 from .replay_file import NumberedRows, find_layout, read_layout
 from .spec import AgentSpec, SpecContext
-from .types import Replay, Replayed
+from .types import Replayed, ReplayedTrials
 
 _ATTEMPT = ("answer", "steps", "files", "patch")
 _USAGE = ("input_tokens", "output_tokens", "cost", "model")
@@ -33,10 +33,10 @@ class ReplaySpec(AgentSpec):
 
     prefix = "replay:"
 
-    def open(self, context: SpecContext) -> Replay:
+    def open(self, context: SpecContext) -> ReplayedTrials:
         """The trials in the file, each matched with its case."""
         path = self.base / self.argument
-        return Replay(read_replay(path, context.cases), replay_sources(path))
+        return ReplayedTrials(read_replay(path, context.cases), replay_sources(path))
 
     def written_from(self, suite_folder: Path) -> str:
         """The text with the file's path starting at that folder."""

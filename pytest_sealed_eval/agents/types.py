@@ -44,7 +44,7 @@ class Replayed(Frozen):
     usage: Usage | None = None
 
 
-class Replay(Frozen):
+class ReplayedTrials(Frozen):
     """Trials that were recorded elsewhere, in order, and the files that they were read from."""
 
     trials: list[Replayed]
@@ -57,4 +57,4 @@ class StoredRunName(Frozen):
     name: str
 
 
-TrialSource = Agent | Checkout | Replay | StoredRunName
+TrialSource = Agent | Checkout | ReplayedTrials | StoredRunName

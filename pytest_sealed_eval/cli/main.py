@@ -41,7 +41,7 @@ class _HelpFormatter(argparse.HelpFormatter):
         return "\n".join(wrap(text, width, indent, indent))
 
 
-class _Parser(argparse.ArgumentParser):
+class _ArgumentParser(argparse.ArgumentParser):
     """Subparsers take their parent's class, but not its formatter."""
 
     def __init__(self, **options: Any) -> None:
@@ -52,7 +52,7 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     """Run `sealed` with these arguments, by default those of the process, and return its exit code."""
     words = list(sys.argv[1:] if argv is None else argv)
-    parser = _Parser(prog="sealed", description="Sealed eval suites. Run them with: pytest --sealed")
+    parser = _ArgumentParser(prog="sealed", description="Sealed eval suites. Run them with: pytest --sealed")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")

@@ -9,7 +9,7 @@ from typing import assert_never
 from ..agents.kinds import parse_spec
 from ..agents.spec import AgentSpec, SpecContext
 from ..agents.stored_run import stored_run_spec
-from ..agents.types import Agent, Checkout, Replay, StoredRunName
+from ..agents.types import Agent, Checkout, ReplayedTrials, StoredRunName
 from ..core.errors import Problem, UsageError
 from ..core.files import relative, sha256_of
 from ..core.record import Arm
@@ -98,7 +98,7 @@ def _resolve(
             return ResolvedAgent(AgentIdentity(spec.text, files, is_default), source)
         case Checkout():
             return ResolvedAgent(AgentIdentity(spec.text, commit=source.commit), source.agent, source.lock)
-        case Replay():
+        case ReplayedTrials():
             identity = AgentIdentity(spec.text, hash_sources(source.files, root), is_default)
             return ResolvedAgent(identity, trials_of_replay(source.trials, suite, grader))
         case StoredRunName():

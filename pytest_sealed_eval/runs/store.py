@@ -47,7 +47,7 @@ class Header(Frozen):
     recorded: bool = False
 
 
-class _Format(Frozen):
+class _FormatNumber(Frozen):
     format: int
 
 
@@ -56,7 +56,7 @@ class Run:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        require_format(self._read("run.json", _Format).format, FORMAT, str(folder))
+        require_format(self._read("run.json", _FormatNumber).format, FORMAT, str(folder))
         self.header = self._read("run.json", Header)
 
     def trials(self, arm: Arm) -> Path:

@@ -26,7 +26,7 @@ class WrittenChange(Frozen):
     was: Annotated[Json, Meta(description="The old value, for people to read.")] = None
 
 
-_Step = Annotated[
+_StepShape = Annotated[
     dict[str, Json] | str, Meta(description="One tool call: {tool_name: {argument: value}}, or the name alone.")
 ]
 _FileText = Annotated[str | None, Meta(description="The file's new text, or null to delete it.")]
@@ -37,7 +37,8 @@ class WrittenAttempt(Frozen, kw_only=True):
 
     answer: Annotated[Json, Meta(description="What the agent says at the end: any value.")] = ""
     steps: Annotated[
-        list[_Step] | None, Meta(description="Tool calls, replayed in a fresh world: [{tool_name: {argument: value}}].")
+        list[_StepShape] | None,
+        Meta(description="Tool calls, replayed in a fresh world: [{tool_name: {argument: value}}]."),
     ] = []
     files: Annotated[
         dict[str, _FileText] | None,

@@ -1,6 +1,6 @@
 """Which job goes to which worker, in what batches, and when to start more workers.
 
-Nothing here starts a process or reads a clock. The pool reports what happened and when, and carries out each `Plan`.
+Nothing here starts a process or reads a clock. The pool reports what happened and when, and carries out each `Dispatch`.
 """
 
 from collections import deque
@@ -48,7 +48,7 @@ class WorkerState:
 
 
 @dataclass
-class Plan:
+class Dispatch:
     """Job ids to send to workers, and workers to start. `blocked` says that a job lacks nothing but a worker."""
 
     batches: list[tuple[WorkerState, list[int]]] = field(default_factory=list)
@@ -86,9 +86,9 @@ class Scheduler:
         """Whether any job waits or is under way."""
         return any(group.waiting or any(worker.jobs for worker in group.workers) for group in self._groups)
 
-    def plan(self, now: float) -> Plan:
+    def plan(self, now: float) -> Dispatch:
         """Give out jobs while there is room. The scheduler takes the plan as carried out."""
-        plan = Plan()
+        plan = Dispatch()
         room = self.concurrency - self._running()
         while room > 0 and (groups := [group for group in self._groups if group.waiting]):
             group = min(groups, key=lambda group: group.waiting[0])
