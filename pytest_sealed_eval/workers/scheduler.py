@@ -1,6 +1,6 @@
 """Which job goes to which worker, in what batches, and when to start more workers.
 
-Nothing here starts a process or reads a clock. The pool reports what happened and when, and carries out each `Dispatch`.
+Nothing here starts a process or reads a clock. The pool reports each event, and carries out each `Dispatch`.
 """
 
 from collections import deque
