@@ -12,13 +12,13 @@ overlap with the start of its first worker.
 import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack
-from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from .calibration.types import CalibrationResult, Extensions
+from .core.dates import utc_today
 from .core.errors import Invalid, Problem, UsageError
 from .core.files import LOCK, relative
 from .core.progress import Progress
@@ -153,7 +153,7 @@ def seal_suite(folder: Path, reason: str, loosen: bool, concurrency: int, progre
             passes=calibrated.passes,
             reason=reason,
             loosen=loosen,
-            today=date.today(),
+            today=utc_today(),
         )
     except Invalid as error:
         return SealResult(invalid(report, error.problems, seal_command(report, reason, loosen=True)))
@@ -242,7 +242,7 @@ def with_audit(report: Report, suite: Suite, calibrated: CalibrationResult, base
     report = replace(report, calibration=calibrated.calibration)
     report = replace(report, summary=report.summary or outline(suite, calibrated.cases))
     try:
-        audited = audit(suite, calibrated, baseline, date.today())
+        audited = audit(suite, calibrated, baseline, utc_today())
     except Invalid as error:
         return invalid(report, calibrated.problems + error.problems)
     findings = tuple(dict.fromkeys(report.findings + calibrated.findings + audited.findings))

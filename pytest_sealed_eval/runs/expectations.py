@@ -1,11 +1,11 @@
 """`--sealed-expect`: predictions about a run, written before its first trial and scored after its last."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date
 from fractions import Fraction
 from pathlib import Path
 
 from ..core.case import Case
+from ..core.dates import utc_today
 from ..core.errors import Finding, Problem, UsageError
 from ..core.record import Outcomes
 from ..core.text import count
@@ -48,7 +48,7 @@ def parse_expectations(text: str) -> dict[str, str]:
 
 def announce(path: Path, expectations: Mapping[str, str], suite: Suite, run_id: str) -> Announced:
     """Write the predictions to the ledger. Raises `UsageError` for a slice with no case in `suite`."""
-    name, today = suite.config.name, date.today()
+    name, today = suite.config.name, utc_today()
     # A case whose stance is not derived yet could be in either slice.
     possible = [
         Case(case.id, risk=case.risk, tags=case.tags, stance=case.stance or stance)
@@ -81,7 +81,7 @@ def score(
             note = f"it went from {round(float(was), 1):g} to {round(float(now), 1):g} of {count(len(ids), 'case')}"
         word = {True: "right", False: "wrong", None: "void"}[held]
         findings.append(Finding(f"prediction-{word}", f"The prediction {name}={expected} was {word}: {note}."))
-        settlements.append(Settlement(f"{announced.run}/{name}", held, date.today(), note))
+        settlements.append(Settlement(f"{announced.run}/{name}", held, utc_today(), note))
     chain.append(path, settlements)
     return tuple(findings)
 

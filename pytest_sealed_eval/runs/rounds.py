@@ -1,8 +1,7 @@
 """Rounds of trials, for as long as the gate wants them."""
 
-from datetime import date
-
 from ..calibration.types import CalibrationResult
+from ..core.dates import utc_today
 from ..core.progress import Progress
 from ..core.text import count
 from ..gate.decision import Decision
@@ -29,7 +28,7 @@ class Rounds:
         self._cases, self._checks = calibrated.cases, calibrated.checks
         depths = {arm: stored.depth for arm, stored in collector.stored.items()}
         has_baseline = "baseline" in collector.agents
-        self._gate = Gate(self._cases, policy, baseline=has_baseline, today=date.today(), stored=depths)
+        self._gate = Gate(self._cases, policy, baseline=has_baseline, today=utc_today(), stored=depths)
 
     def decide(self, resumed: Run | None) -> Decision:
         """Get trials from the started collector until the gate decides, or until no more can be had.

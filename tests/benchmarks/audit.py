@@ -9,12 +9,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from datetime import date
 from pathlib import Path
 
 from pytest_sealed_eval.calibration.audit import audit
 from pytest_sealed_eval.calibration.calibrate import calibrate
 from pytest_sealed_eval.calibration.types import Extensions
+from pytest_sealed_eval.core.dates import utc_today
 from pytest_sealed_eval.core.progress import Progress
 from pytest_sealed_eval.pipeline import open_suite
 from pytest_sealed_eval.workers.grader import Grader
@@ -99,7 +99,7 @@ def live(loaded):
     start = time.process_time() + sum(os.times()[2:4])
     with Grader(loaded.suite) as grader:
         calibrated = calibrate(loaded.suite, grader, loaded.lock, Extensions(), Progress())
-    assert not audit(loaded.suite, calibrated, None, date.today()).problems + calibrated.problems
+    assert not audit(loaded.suite, calibrated, None, utc_today()).problems + calibrated.problems
     return time.process_time() + sum(os.times()[2:4]) - start
 
 

@@ -9,7 +9,6 @@ import argparse
 import csv
 import os
 from collections import Counter, defaultdict
-from datetime import date
 from itertools import count
 from math import comb
 from pathlib import Path
@@ -19,6 +18,7 @@ from typing import NamedTuple
 from tabulate import tabulate
 
 from pytest_sealed_eval.core.case import Case
+from pytest_sealed_eval.core.dates import utc_today
 from pytest_sealed_eval.core.record import PASS
 from pytest_sealed_eval.gate.gate import Gate
 from pytest_sealed_eval.gate.policy import Policy
@@ -104,7 +104,7 @@ SCENARIOS = {
 def run(agents, random, rounds):
     """One run of the gate, cut off after `rounds`. Gives its verdict and the outcomes of every call that it made."""
     cases = [Case(str(n), risk="high" if n < agents.high else "medium") for n in range(len(agents.baseline))]
-    gate = Gate(cases, Policy(), baseline=True, today=date.today())
+    gate = Gate(cases, Policy(), baseline=True, today=utc_today())
     outcomes = {arm: {case.id: [] for case in cases} for arm in ("candidate", "baseline")}
     while wanted := gate.wanted():
         if min(wanted["candidate"].values()) > rounds:

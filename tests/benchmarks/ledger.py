@@ -4,10 +4,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from datetime import date
 from pathlib import Path
 from statistics import median
 
+from pytest_sealed_eval.core.dates import utc_today
 from pytest_sealed_eval.evidence.predictions.ledger import Ledger
 from pytest_sealed_eval.runs.ledger.chain import append, record_decision
 from pytest_sealed_eval.runs.ledger.types import Prediction
@@ -27,7 +27,7 @@ def milliseconds(work, *arguments):
 
 def measure(ledger, size):
     count = ledger.verify()[0] if ledger.path.exists() else 0
-    today = date.today()
+    today = utc_today()
     append(ledger.path, [Prediction(f"p{n}", CLAIM, today, today, 0.9, "refund") for n in range(count, size)])
     command = [sys.executable, "-m", "pytest_sealed_eval.cli", "ledger", "verify", f"--ledger={ledger.path}"]
     verify = min(milliseconds(subprocess.check_output, command) for _ in range(3))

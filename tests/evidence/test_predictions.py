@@ -6,6 +6,7 @@ from datetime import date, datetime, timedelta
 
 import pytest
 
+from pytest_sealed_eval.core.dates import utc_today
 from pytest_sealed_eval.core.errors import Invalid, UsageError
 from pytest_sealed_eval.evidence.predictions.ledger import Ledger
 from pytest_sealed_eval.runs.expectations import announce, parse_expectations, score
@@ -15,7 +16,7 @@ from pytest_sealed_eval.suite.load import load_suite
 from pytest_sealed_eval.suite.snapshot import take
 from support.sealable import Sealable
 
-TODAY = date.today()
+TODAY = utc_today()
 
 
 @pytest.fixture
@@ -31,7 +32,9 @@ def test_hit_rate_brier_score_and_overdue_entries(ledger):
     for confidence, outcome in [(0.9, True), ("80%", "Held"), (0.6, False), (None, "hit"), (0.5, "void")]:
         ledger.settle(ledger.predict("c", due="7d", confidence=confidence, step="s", tags=["x", "y"]), outcome)
     ledger.predict("open", due=TODAY, step="s")
-    ledger.predict("late", id="late", made="2020-01-01", due=datetime(2020, 2, 1, 9), step="s", tags=["x"])
+    ledger.predict(
+        "late", id="late", made="2020-01-01", due=datetime.fromisoformat("2020-02-01T09:00"), step="s", tags=["x"]
+    )
     (record,) = ledger.report()
     assert (record.name, record.predictions, record.held, record.missed, record.void) == ("s", 7, 3, 1, 1)
     assert record.overdue == (Prediction("late", "late", date(2020, 1, 1), date(2020, 2, 1), None, "s", ("x",)),)

@@ -1,11 +1,11 @@
 """One suite's claims, held against its stored runs."""
 
 from collections.abc import Sequence
-from datetime import date
 
 from msgspec.structs import replace
 
 from ...agents.kinds import parse_spec
+from ...core.dates import utc_today
 from ...core.errors import Problem, UsageError
 from ...core.files import relative
 from ...core.values import Frozen
@@ -38,7 +38,7 @@ def review(suite: Suite, lock: Lock, store: Store, spec: str | None, if_changed:
     agent = _agent(spec, suite)
     supposed = [path for name in if_changed for path in _dependencies(name, suite)]
     history = list(supporting_runs(store, suite, lock, agent, supposed))
-    claims = {name: assess(claim, suite, history, date.today()) for name, claim in suite.claims.items()}
+    claims = {name: assess(claim, suite, history, utc_today()) for name, claim in suite.claims.items()}
     plan = cheapest(claims.values(), suite, agent, history, supposed)
     return Review(agent.spec, claims, plan, command(plan, suite, agent, store) if plan else "")
 

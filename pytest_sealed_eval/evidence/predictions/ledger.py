@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Literal
 
 from msgspec.structs import replace
 
+from ...core.dates import utc_today
 from ...core.errors import Invalid, Problem, UsageError
 from ...core.values import Json
 from ...runs.ledger import chain
@@ -90,8 +91,8 @@ class Ledger:
             raise UsageError("a report is by step or by tag, with thresholds 0 < spot-checked <= unattended <= 1")
         current = CurrentPredictions()
         for line in chain.read(self.path):
-            current.add(line.entry, datetime.fromisoformat(line.at).astimezone().date())
-        return track_records(current, by, date.today(), unattended, spot_checked)
+            current.add(line.entry, datetime.fromisoformat(line.at).astimezone(UTC).date())
+        return track_records(current, by, utc_today(), unattended, spot_checked)
 
     def verify(self, kept: str | None = None) -> tuple[int, str]:
         """The number of entries and the last hash. Raises `Invalid` if an entry was edited, removed or moved.
@@ -156,7 +157,7 @@ def _rows(file: str | os.PathLike[str]) -> list[tuple[int, dict[str, Json]]]:
 
 def _predict(row: Mapping[str, str], current: CurrentPredictions) -> Prediction | None:
     earlier = current.predictions.get(row.get("id", ""))
-    entry = statements.prediction(row, earlier.made if earlier else date.today())
+    entry = statements.prediction(row, earlier.made if earlier else utc_today())
     if not _adds_something(entry, earlier):
         return None
     if entry.id in current.settlements:
@@ -166,7 +167,7 @@ def _predict(row: Mapping[str, str], current: CurrentPredictions) -> Prediction 
 
 def _settle(row: Mapping[str, str], current: CurrentPredictions) -> Settlement | None:
     earlier = current.settlements.get(row.get("id", ""))
-    entry = statements.settlement(row, earlier.observed if earlier else date.today())
+    entry = statements.settlement(row, earlier.observed if earlier else utc_today())
     prediction = current.predictions.get(entry.id)
     if prediction is None:
         raise ValueError(f"the ledger has no prediction {entry.id!r}, and a settlement needs an earlier prediction")

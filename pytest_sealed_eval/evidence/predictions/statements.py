@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
+from ...core.dates import utc_today
 from ...core.errors import did_you_mean
 from ...core.text import one_line
 from ...core.values import Json, as_text, plain
@@ -66,15 +67,16 @@ def _required(row: Mapping[str, str], field: str) -> str:
 
 def _date(row: Mapping[str, str], field: str) -> date:
     try:
-        return datetime.fromisoformat(row[field].replace("/", "-")).date()
-    except ValueError:
+        moment = datetime.fromisoformat(row[field].replace("/", "-"))
+        return (moment.astimezone(UTC) if moment.tzinfo else moment).date()
+    except (ValueError, OverflowError):
         raise ValueError(f"`{field}` is {one_line(row[field])!r}; expected a date as YYYY-MM-DD") from None
 
 
 def _past_date(row: Mapping[str, str], field: str, default: date) -> date:
     day = _date(row, field) if field in row else default
     # In another time zone it may be tomorrow already.
-    if day > date.today() + timedelta(1):
+    if day > utc_today() + timedelta(1):
         raise ValueError(f"`{field}` is {day}, which is in the future")
     return day
 
