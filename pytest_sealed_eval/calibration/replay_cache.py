@@ -134,11 +134,14 @@ class ReplayCache:
         ]
 
     def grade(self, records: Sequence[Record], *, persist: bool = False) -> list[Grade]:
-        """A grade for each record. Records that look the same to the verifier are graded once."""
+        """A grade for each record. Records that look the same to the verifier are graded once.
+
+        Most are meant to fail, so their failures may have no message: ask `Grader.explained` for one that is shown.
+        """
         keys = list(map(self._grade_key, records))
         known = self._grades
         new = {key: record for key, record in zip(keys, records, strict=True) if key not in known}
-        grades = self.grader.grade(list(new.values()), persist=persist)
+        grades = self.grader.grade(list(new.values()), persist=persist, explain=False)
         known.update(zip(new, grades, strict=True))
         return [known[key] for key in keys]
 

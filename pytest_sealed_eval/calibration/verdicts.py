@@ -58,7 +58,8 @@ class Verdicts:
             return []
         grades = replays.grade([example.record for example in examples])
         for example, grade in zip(examples, grades, strict=True):
-            self._add(example, grade)
+            is_wrongly_rejected = example.right and not grade.passed
+            self._add(example, replays.grader.explained(example.record, grade) if is_wrongly_rejected else grade)
         return grades
 
     def grade_twice(self, replays: ReplayCache, examples: Sequence[Example]) -> None:
@@ -212,8 +213,9 @@ class Verdicts:
         for check in self._checks:
             if not check.advisory and check.name not in self._checks_that_rejected:
                 advice = (
-                    "Add a plausible wrong attempt that it must reject to the near misses, as "
-                    f"`- {{case: ID, answer: ...}}` or with `steps`, and `fails: {check.name}`."
+                    "Add a plausible wrong attempt that it must reject to the near misses "
+                    "(by default in near_misses.yaml), as `- {case: ID, answer: ...}` or with `steps`, "
+                    f"and `fails: {check.name}`."
                 )
                 yield Problem(
                     f"no written near miss fails {check.name}, so it may accept anything",

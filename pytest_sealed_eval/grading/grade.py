@@ -37,12 +37,13 @@ def grade(
     providers: Providers = RECORDED,
     copy: Callable[[], tuple[Case, Record]] | None = None,
     secrets: Mapping[str, str] | None = None,
+    explain: bool = True,
 ) -> Grade:
     """None or True passes a check, False or a failed assert fails it, and anything else is an error.
 
     `copy` gives the case and the record afresh, for each check after the first. `secrets` were taken out of the record.
     Checks get them back, so that hiding changes no verdict, and in return their words are not kept. A judge is somebody
-    else's service, and never gets them.
+    else's service, and never gets them. Unless `explain`, a check that returns False gets no message.
     """
     if record.fault is not None:
         return Grade(False, error=record.fault)
@@ -50,7 +51,7 @@ def grade(
         return UNFINISHED
     remarks: dict[str, Json] = {}
     failures, passed = [], True
-    for position, (check, function, explain) in enumerate(verifier.checks_for(case)):
+    for position, (check, function, explanation) in enumerate(verifier.checks_for(case)):
         if position and copy:
             case, record = copy()
         shown = reveal(record, secrets) if secrets and not check.judge else record
@@ -64,7 +65,7 @@ def grade(
             if result is not False:
                 found = f"{type(result).__name__} {withheld or one_line(repr(result), 60)}"
                 return Grade(False, error=f"{check.name} returned {found}; a check returns None, True or False")
-            failures.append(Failure(check.name, explain(record.answer, case.expected)))
+            failures.append(Failure(check.name, explanation(record.answer, case.expected) if explain else ""))
         except AssertionError as error:
             message = withheld or plain(shorten(str(error), 2000))
             failures.append(Failure(check.name, message, _where(verifier, error)))

@@ -85,19 +85,28 @@ class Grader:
                 records[position] = msgspec.structs.replace(record, error=None, fault=f"its script {record.error}")
         return records
 
-    def grade(self, records: Sequence[Record], secrets: Secrets | None = None, *, persist: bool = False) -> list[Grade]:
-        """Grade each record, with the `secrets` that were taken out of it. `persist` is as for `replay`."""
+    def grade(
+        self, records: Sequence[Record], secrets: Secrets | None = None, *, persist: bool = False, explain: bool = True
+    ) -> list[Grade]:
+        """Grade each record, with the `secrets` that were taken out of it. `persist` is as for `replay`.
+
+        Unless `explain`, a built-in verifier leaves its messages empty. `explained` fills them in.
+        """
         jobs = [
             GradeJob(self._cases[each.case], each, secrets.behind(each) if secrets and each.hidden else None)
             for each in records
         ]
         if self._builtin:
-            return [grade(self._builtin, each.case, each.record, secrets=each.secrets) for each in jobs]
+            return [grade(self._builtin, job.case, job.record, secrets=job.secrets, explain=explain) for job in jobs]
 
         def ungraded(position: int, cause: LostJob | str) -> Grade:
             return Grade(False, error=cause if isinstance(cause, str) else f"the verifier {cause.reason}")
 
         return self._run("grading", jobs, Grade, ungraded, persist)
+
+    def explained(self, record: Record, given: Grade) -> Grade:
+        """The grade that `record` was `given` without `explain`, with its messages. No worker is asked again."""
+        return self.grade([record])[0] if self._builtin else given
 
     def unsealed_imports(self) -> list[Problem]:
         """One problem for each of the project's files outside the seal that the suite's code has imported so far."""
