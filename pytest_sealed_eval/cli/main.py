@@ -1,6 +1,6 @@
 """Finds the command that was asked for, and imports no other.
 
-A command is a line in `COMMANDS` and a module of that name, with `configure(parser)` and `run(arguments)`.
+A command is a line in `core/commands.py` and a module of that name, with `configure(parser)` and `run(arguments)`.
 """
 
 import argparse
@@ -10,24 +10,12 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
+from ..core.commands import COMMANDS
 from ..core.errors import SealedError, UsageError
 from ..core.memory import rare_collections
 from ..core.text import printable
 from ..reports.wrapping import wrap
 
-COMMANDS = {
-    "init": "write a small suite and an agent to start from",
-    "seal": "calibrate and audit a suite, then write its lock",
-    "check": "compare a suite's bytes with its lock",
-    "audit": "calibrate and audit a suite, sealed or not, and write nothing",
-    "show": "show a stored run, or one of its trials step by step",
-    "log": "list past runs and their verdicts",
-    "report": "write the report of a stored run",
-    "add": "turn a stored trial, or human corrections, into cases",
-    "why": "find out whether a failure is the agent's, the world's or the verifier's",
-    "claims": "say which claims still hold, and what to run next",
-    "ledger": "verify the ledger, and record and score predictions",
-}
 _INVALID, _USAGE, _INTERRUPTED = 11, 4, 130
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from textwrap import TextWrapper
 
+from ..core.commands import COMMANDS
 from ..core.text import printable
 
 Span = tuple[int, int]
@@ -11,7 +12,7 @@ Span = tuple[int, int]
 _CODE = r"`[^`\n]+`"
 _QUOTED = r"""(?:"[^"\n]*"|'[^'\n]*')"""
 _PROGRAM = (
-    r"\b(?:sealed (?:init|seal|check|audit|show|log|report|add|why|claims|ledger)\b"
+    rf"\b(?:sealed (?:{'|'.join(COMMANDS)})\b"
     r"|git (?:fetch|restore|checkout|add|commit)\b|(?:uv )?pip install\b|(?:pytest|python3?) (?=-)|cmd:)"
 )
 # A full stop after a space or a dot is a folder, as in `sealed seal . -m "why"`.

@@ -4,7 +4,7 @@ import random
 import re
 import shlex
 
-from pytest_sealed_eval.cli.main import COMMANDS
+from pytest_sealed_eval.core.commands import COMMANDS
 from pytest_sealed_eval.core.errors import Problem
 from pytest_sealed_eval.reports.terminal import render
 from pytest_sealed_eval.reports.wrapping import wrap
