@@ -34,11 +34,13 @@ class PreregisteredVerifier(BuiltinVerifier):
     lists_answers = True
 
     def explain(self, answer: Json, expected: Json) -> str:
+        """Whether the answer is listed as rejected or not listed at all, and what would have passed."""
         _, reject = _lists(expected)
         place = "a rejected answer" if _phrase(answer) in reject else "on neither list"
         return f"{quoted(answer)} is {place}; accepted: {quoted(expected['accept'])}"
 
     def expected_fault(self, expected: Json) -> tuple[str, str] | None:
+        """A fault unless `accept` is a list with an entry, and the only other key is the list `reject`."""
         match expected:
             case {"accept": [_, *_], **rest} if rest.keys() <= {"reject"} and isinstance(rest.get("reject", []), list):
                 return None
@@ -46,12 +48,15 @@ class PreregisteredVerifier(BuiltinVerifier):
         return f"`expected` does not have the form that `{self.name}` reads", advice
 
     def right_answer(self, expected: Json) -> Json:
+        """The first accepted answer."""
         return expected["accept"][0]
 
     def expected_for(self, answer: Json) -> Json:
+        """Lists that accept only this answer."""
         return {"accept": [answer]}
 
     def listed_answers(self, expected: Json) -> Iterator[ListedAnswer]:
+        """The answers of both lists, named by list and position, such as `reject-2`."""
         for number, answer in enumerate(expected["accept"], 1):
             yield ListedAnswer(f"accept-{number}", answer, "pass")
         for number, answer in enumerate(expected.get("reject") or (), 1):

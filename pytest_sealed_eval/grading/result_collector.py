@@ -27,24 +27,29 @@ class ResultCollector:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_load_initial_conftests(self) -> None:
+        """Make the workspace importable."""
         # Only now, so that no file of the workspace can pose as pytest or as one of its plugins.
         sys.path.insert(0, os.getcwd())
 
     @pytest.hookimpl(wrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, Any]:
+        """Keep every test in this process."""
         # Tests in xdist's workers would be out of sight.
         config.option.numprocesses = 0
         return (yield)
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
+        """Note the file that holds the test."""
         self.files.add(item.nodeid.partition("::")[0])
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        """Note a file that failed to be collected, or was skipped."""
         if not report.passed:
             self.results[report.nodeid] = _reason(report)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
+        """Count each selected test as not run until it reports, and add the canary."""
         yield
         self.results |= {item.nodeid: _NOT_RUN for item in items}
         if items and (module := items[-1].getparent(pytest.Module)):
@@ -52,6 +57,7 @@ class ResultCollector:
             items.append(pytest.Function.from_parent(module, name=self.canary, callobj=_fail))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """Keep a test's first failure or skip, or else its pass."""
         if report.nodeid.endswith(self.canary):
             self.canary_passed |= report.when == "call" and report.passed
         elif self.results.get(report.nodeid) in (None, _NOT_RUN):

@@ -51,9 +51,9 @@ class Conversation:
     def __init__(self, server, *replies, input="Ring it up.", **options):
         server.reply = in_turn(*replies)
         self.notes, self.usages = [], []
-        self.stage = WorldSession(WorldClass(Till, None, None), lambda *event: None)
+        self.session = WorldSession(WorldClass(Till, None, None), lambda *event: None)
         agent = chat_loop.load({"model": "small", **options})
-        self.answer = asyncio.run(agent(input, self.stage.build(None), self))
+        self.answer = asyncio.run(agent(input, self.session.build(None), self))
 
     def note(self, **fields):
         self.notes.append(fields)
@@ -85,7 +85,7 @@ def test_an_input_that_is_a_conversation_is_sent_as_one(server):
 
 def test_parallel_tool_calls_run_in_order_and_each_gets_its_result(server):
     both = calls(("add", '{"amount": 2}'), ("add", '{"amount": 3}'), reasoning_content="two items")
-    assert Conversation(server, both, says("5")).stage.after == [2, 3]
+    assert Conversation(server, both, says("5")).session.after == [2, 3]
     _, echoed, *results = server.requests[1]["messages"]
     assert (echoed["reasoning_content"], len(echoed["tool_calls"])) == ("two items", 2)
     assert results == [
@@ -107,8 +107,8 @@ def test_parallel_tool_calls_run_in_order_and_each_gets_its_result(server):
 )
 def test_a_bad_call_is_recorded_and_the_model_may_try_again(server, name, arguments, told, recorded):
     trial = Conversation(server, calls((name, arguments)), calls(("add", '{"amount": 2}')), says("2"))
-    assert trial.stage.steps[0].error.startswith(recorded)
-    assert trial.stage.after == [2]
+    assert trial.session.steps[0].error.startswith(recorded)
+    assert trial.session.after == [2]
     _, echoed, result = server.requests[1]["messages"]
     assert told in result["content"]
     assert isinstance(json.loads(echoed["tool_calls"][0]["function"]["arguments"]), dict)
@@ -118,7 +118,7 @@ def test_a_tool_runs_in_the_context_of_its_trial_where_its_output_is_kept(server
     monkeypatch.setattr(Till, "add", tool(lambda self: CURRENT_JOB.get()))
     context = copy_context()
     context.run(CURRENT_JOB.set, "this trial")
-    assert context.run(Conversation, server, calls(("add", "{}")), says("")).stage.steps[0].result == "this trial"
+    assert context.run(Conversation, server, calls(("add", "{}")), says("")).session.steps[0].result == "this trial"
 
 
 def test_a_tool_that_is_away_ends_the_trial_as_an_outage(server):

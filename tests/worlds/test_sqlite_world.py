@@ -111,11 +111,11 @@ def test_each_trial_gets_an_empty_scratch_folder_with_a_name_of_its_own(tmp_path
         def state(self):
             return self.seen
 
-    blueprint, seen = WorldClass(Messy, tmp_path, tmp_path), []
+    world_class, seen = WorldClass(Messy, tmp_path, tmp_path), []
     for litter in ([], ["left"], [], []):
-        stage = WorldSession(blueprint, lambda *event: None)
-        stage.build(litter)
-        stage.finish()
-        seen.append(stage.after)
+        session = WorldSession(world_class, lambda *event: None)
+        session.build(litter)
+        session.finish()
+        seen.append(session.after)
     assert (len({name for name, _ in seen}), [found for _, found in seen]) == (4, [[]] * 4)
     assert not list(tmp_path.rglob("left"))

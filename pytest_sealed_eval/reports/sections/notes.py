@@ -1,4 +1,4 @@
-"""What qualifies a verdict: findings, known gaps, waivers and the suite's history."""
+"""What to read beside a verdict: findings, known gaps, waivers and the suite's history."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence

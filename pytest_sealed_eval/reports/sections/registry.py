@@ -22,7 +22,7 @@ class Section(Frozen):
     blocks: Callable[[Report, int], Iterable[Block]]
 
 
-CRITERIA = Section("Gate checks", slices.criteria_table)
+CRITERIA = Section("Gate criteria", slices.criteria_table)
 BREAKDOWN = Section("Where runs go wrong", breakdown.breakdown)
 USAGE = Section("Trials and cost", lambda report, _: usage.in_full(report))
 DEGENERATES = Section("Degenerate agents", lambda report, most: degenerates.table(report, min(most, 8)))

@@ -125,7 +125,7 @@ def criteria_table(report: Report, most: int) -> Iterator[Block]:
     header = tuple(column for column in rows[0] if any(row[column] for row in rows))
     body = tuple(tuple(row[column] for column in header) for row in rows)
     yield Table(header, body, "ll" + "r" * (len(header) - 2), positions(row["status"] == "failed" for row in rows))
-    yield from more(criteria, most, "check")
+    yield from more(criteria, most, "row")
     yield Note("The gate's rates are weighted by risk.", "quiet")
 
 

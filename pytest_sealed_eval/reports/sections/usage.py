@@ -63,7 +63,7 @@ def table(report: Report) -> Iterator[Block]:
             "repeated reads a trial": lambda each: f"{each.repeated_reads:.2f}",
         }
     body = tuple((label, *map(cell, columns.values())) for label, cell in rows.items())
-    yield Table(("effort", *columns), body, "l" + "r" * len(columns))
+    yield Table(("usage", *columns), body, "l" + "r" * len(columns))
 
 
 def seconds(value: float) -> str:
