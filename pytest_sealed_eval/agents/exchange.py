@@ -4,12 +4,11 @@ import json
 import math
 import secrets
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import Annotated, Any
 
 from msgspec import UNSET, Meta, UnsetType, field
 
-from ..core.dotted import follow
+from ..core.dotted import follow, get
 from ..core.errors import NoAnswer
 from ..core.values import Frozen, Json
 from .templates import fill
@@ -108,9 +107,8 @@ def _usage(document: Json, paths: UsagePaths) -> dict[str, Json]:
     """The figures that are there and make sense."""
     used = {}
     for name, kind in (("input_tokens", int), ("output_tokens", int), ("cost", (int, float)), ("model", str)):
-        with suppress(LookupError):
-            value: Json = follow(document, getattr(paths, name))
-            is_in_range = isinstance(value, int | float) and 0 <= value < math.inf
-            if isinstance(value, kind) and (kind is str or is_in_range):
-                used[name] = value
+        value: Json = get(document, getattr(paths, name))
+        is_in_range = isinstance(value, int | float) and 0 <= value < math.inf
+        if isinstance(value, kind) and (kind is str or is_in_range):
+            used[name] = value
     return used

@@ -32,8 +32,16 @@ def find(value: Json, path: str) -> tuple[Path, Json] | None:
     return found
 
 
+def get(value: Json, path: str) -> Json:
+    """Like `follow`, with None for a part that is not there."""
+    found = _search(value, path, _DOTS_AND_BRACKETS, whole_key_first=False)
+    return found[1] if found else None
+
+
 def follow(value: Json, path: str) -> Json:
     """The part of `value` at `path`, with nested keys tried first. A `LookupError` says what is there instead."""
+    if isinstance(value, dict) and path.isidentifier() and path in value:
+        return value[path]
     if found := _search(value, path, _DOTS_AND_BRACKETS, whole_key_first=False):
         return found[1]
     for key in keys(path):
