@@ -9,7 +9,7 @@ from pathlib import Path
 from ..core import launcher
 from ..core.errors import NoAnswer, Problem, Unavailable, UsageError
 from ..core.text import shorten
-from .limits import MAX_REPLY, TOO_LONG
+from .types import MAX_REPLY, TOO_LONG
 
 _INTERPRETER = re.compile(
     r"(python[\d.]*|node|deno|bun|tsx|(ba|z)?sh|ruby|perl|php|lua|java|go|uv|Rscript|julia)(\.exe)?", re.I

@@ -12,7 +12,7 @@ import httpx2
 from ..core.errors import NoAnswer, Problem, Unavailable, UsageError
 from ..core.text import shorten
 from ..llm.failures import service_error
-from .limits import MAX_REPLY, TOO_LONG
+from .types import MAX_REPLY, TOO_LONG
 
 CONNECT_SECONDS = 5
 _MOST_REQUESTS = 5

@@ -9,7 +9,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from ..core.values import Json, as_text
-from .limits import MAX_REPLY
+from .types import MAX_REPLY
 
 
 async def reply(

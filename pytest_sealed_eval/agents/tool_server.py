@@ -13,7 +13,7 @@ import msgspec
 from ..core.errors import SealedError, import_extra
 from ..core.values import Json, encode
 from ..worlds.session import WorldBroke
-from .limits import MAX_REPLY
+from .types import MAX_REPLY
 
 HttpReply = tuple[int, Sequence[tuple[bytes, bytes]], bytes]
 """Status, headers and body."""

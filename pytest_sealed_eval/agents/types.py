@@ -11,6 +11,10 @@ from ..core.values import Frozen, Json
 AgentFunction = Callable[..., Any]
 """Takes `(input)`, `(input, tools)` or `(input, tools, trial)`; sync or async."""
 
+MAX_REPLY = 16 * 2**20
+"""How many bytes an agent in another process may send."""
+TOO_LONG = f"the reply is longer than the limit of {MAX_REPLY // 2**20} MiB"
+
 
 class Agent(Frozen):
     """A live agent. In the worker, `loader` (`module:function`) is called with `options` and returns its function.
