@@ -93,7 +93,7 @@ class CommandSpec(LiveSpec):
         if "PYTHONPATH" in env:
             env["PYTHONPATH"] = os.pathsep.join([paths.site, str(env["PYTHONPATH"])])
         moved = _Program(replace(options, env=env), words, program.base)
-        return AgentAtRef(self._agent(moved), must_import=not _names_a_source(moved, paths))
+        return AgentAtRef(self._agent(moved), must_import=not _names_a_source(moved, paths), program=words[0])
 
     @property
     def _agent_file(self) -> str:

@@ -96,12 +96,13 @@ class AgentAtRef(Frozen):
     """An agent that runs from a checkout, and what must be seen to be sure that it does.
 
     `module` must then be imported from the checkout. `must_import` is for a program that names no file of the
-    checkout, so that only its Python imports can show what it ran.
+    checkout, so that only its Python imports can show what it ran. `program` is the first word of a command.
     """
 
     agent: Agent
     module: str | None = None
     must_import: bool = False
+    program: str | None = None
 
 
 class LiveSpec(AgentSpec):

@@ -1,6 +1,6 @@
 """Where an arm's trials can come from: a live agent, a checkout of one, a replay or a stored run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,11 @@ class Checkout(Frozen):
     agent: Agent
     commit: str
     lock: bytes | None
+    has_own_libraries: bool
+    doubts: Callable[[], list[str]]
+    """After its trials: each reason, with advice, to doubt that what ran was the agent of that commit."""
+    is_same_as: Callable[[Collection[Path]], bool]
+    """After its trials: whether nothing sets it apart from today's agent, which used the given files."""
 
 
 class Replayed(Frozen):

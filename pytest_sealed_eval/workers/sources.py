@@ -1,8 +1,9 @@
-"""Watching which of the project's files a worker imports, reads and writes."""
+"""Watching which of the project's files a worker imports, reads and writes, and what else it depends on."""
 
 import os
 import sys
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
@@ -11,12 +12,13 @@ from .wire import Sources
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _LIBRARIES = (_PACKAGE + os.sep, os.path.dirname(os.__file__) + os.sep)
-_NOT_THE_PROJECT = {"site-packages", "dist-packages", "__pycache__", ".sealed", ".git"}
+_INSTALLED = {"site-packages", "dist-packages"}
+_NOT_THE_PROJECT = {*_INSTALLED, "__pycache__", ".sealed", ".git"}
 _FORKS = {"os.fork", "os.system", "os.posix_spawn"}
 
 
 class SourceWatcher:
-    """Sees imports of anything but installed libraries, files used under `root` and changes to the environment."""
+    """Sees imports, files used under `root`, and the environment variables that are read or set."""
 
     def __init__(self, root: str) -> None:
         self._root = os.path.join(root, "")
@@ -26,6 +28,7 @@ class SourceWatcher:
         self._unreported: list[tuple[str, Any]] = []
         """Each entry is a field of `Sources`, and a value for it."""
         sys.addaudithook(self._on_audit_event)
+        _watch_environment(lambda name: self._note("consulted", plain(name)))
 
     def take_new(self) -> Sources | None:
         """What was first seen since the last call, if anything."""
@@ -42,10 +45,14 @@ class SourceWatcher:
 
     def _new_imports(self) -> frozenset[str]:
         modules = sys.modules.copy()
-        files = [_file_of(module) for name, module in modules.items() if name not in self._known_modules]
+        new = {name: _file_of(module) for name, module in modules.items() if name not in self._known_modules}
+        files = {name: file for name, file in new.items() if isinstance(file, str) and os.path.isabs(file)}
+        for name, file in files.items():
+            if not _INSTALLED.isdisjoint(file.split(os.sep)) and not file.startswith(_PACKAGE + os.sep):
+                self._note("libraries", name.partition(".")[0])
         self._known_modules.update(modules)
         self._module_count = len(modules)
-        return frozenset(file for file in files if isinstance(file, str) and os.path.isabs(file) and in_project(file))
+        return frozenset(filter(in_project, files.values()))
 
     def _on_audit_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
@@ -74,6 +81,24 @@ class SourceWatcher:
         if (field, value) not in self._seen:
             self._seen.add((field, value))
             self._unreported.append((field, value))
+
+
+def _watch_environment(note: Callable[[str], None]) -> None:
+    """Call `note` with each name that is looked up in `os.environ`, and with "" when all of it is gone through."""
+    listed: dict[str, str] = {}
+
+    class WatchedEnvironment(os._Environ):  # type: ignore[type-arg]
+        def __iter__(self) -> Iterator[str]:
+            note("")
+            return (listed.setdefault(name, name) for name in super().__iter__())
+
+        def __getitem__(self, name: str) -> Any:
+            # A copy looks up every name, but with the very objects that it was handed by `__iter__`.
+            if isinstance(name, str) and listed.get(name) is not name:
+                note(name)
+            return super().__getitem__(name)
+
+    os.environ.__class__ = WatchedEnvironment
 
 
 def _file_of(module: object) -> object:

@@ -71,7 +71,8 @@ class Sources(Frozen):
     """The project's files that a worker has used, by absolute path. `|` gives the union of two.
 
     `started` has the files that commands named, and "" if any process was started. `variables` has the name and value
-    of each environment variable that was set.
+    of each environment variable that was set, and `consulted` the name of each that was looked up, with "" if all were
+    gone through. `libraries` has the top-level names of the installed modules that were imported.
     """
 
     imported: frozenset[str] = frozenset()
@@ -79,6 +80,8 @@ class Sources(Frozen):
     written: frozenset[str] = frozenset()
     started: frozenset[str] = frozenset()
     variables: frozenset[tuple[str, str]] = frozenset()
+    consulted: frozenset[str] = frozenset()
+    libraries: frozenset[str] = frozenset()
 
     def __or__(self, other: "Sources") -> "Sources":
         pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)

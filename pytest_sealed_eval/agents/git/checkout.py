@@ -42,7 +42,7 @@ def checkout(ref: str, candidate: LiveSpec, suite_folder: Path) -> Iterator[Chec
 
         options = msgspec.to_builtins(provenance.CheckoutAgent(ref, found, settings))
         agent = replace(found.agent, spec=f"git:{ref}", loader=f"{provenance.__name__}:load", options=options, cwd=cwd)
-        yield Checkout(agent, commit, _lock_at_ref(paths, suite_folder))
+        yield Checkout(agent, commit, _lock_at_ref(paths, suite_folder), False, list, lambda files: False)
 
 
 def _write_sitecustomize(folder: Path, settings: provenance.RedirectSettings) -> None:
