@@ -1,7 +1,7 @@
 """Getting the trials that are asked for: live or from a store, within the budget."""
 
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from msgspec.structs import replace
@@ -21,7 +21,7 @@ from .report import ArmTotals
 from .request import Request
 from .resolve import ResolvedAgent
 from .runner import Runner, WantedTrial
-from .store import Run
+from .store import InterruptedTrial, Run
 from .stored_trials import StoredTrials, applicable
 from .trials import Trials
 
@@ -64,7 +64,10 @@ class TrialCollector:
             files = agent.identity.files | (earlier.files if earlier else {})
             run.set_agent(arm, secrets.hide(replace(agent.identity, files=files)))
             self.trials[arm] = Trials(run, arm, secrets)
-            if resumed and arm in self.live:
+            if arm in self.stored:
+                self._inherit_outages(arm, self.stored[arm].interrupted)
+            elif resumed:
+                self._inherit_outages(arm, resumed.interrupted(arm))
                 self._reuse(resumed, arm)
         self._grade()
 
@@ -119,6 +122,9 @@ class TrialCollector:
         usable = filter(self._secrets.can_reveal, applicable(resumed, arm, self._suite))
         self.trials[arm].reuse(record for record in usable if fixed == "auto" or record.trial < fixed)
 
+    def _inherit_outages(self, arm: Arm, earlier: Iterable[InterruptedTrial]) -> None:
+        self.trials[arm].note_interrupted(each for each in earlier if self._suite.faced.get(each.case) == each.faced)
+
     def _calls(self) -> int:
         return sum(trials.calls for trials in self.trials.values())
 
@@ -137,9 +143,12 @@ class TrialCollector:
                 trials = self.trials[arm]
                 self._note_sources(arm, runner.executor.sources(arm))
                 trials.outages = runner.executor.outages(arm)
+                jobs = (job for owner, job in runner.executor.interrupted if owner == arm)
+                trials.note_interrupted(InterruptedTrial(job.case, job.trial, job.faced) for job in jobs)
                 if records := [record for owner, record in ended if owner == arm]:
                     trials.keep(records)
                     trials.calls += len(records)
+            runner.executor.interrupted.clear()
             self._progress.count("trials", self._calls(), calls_at_end)
         if runner.outage is not None:
             self.cut_short = f"An outage did not end, so trials are missing ({one_line(runner.outage, 200)})."

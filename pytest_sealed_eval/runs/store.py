@@ -47,6 +47,14 @@ class Header(Frozen):
     recorded: bool = False
 
 
+class InterruptedTrial(Frozen):
+    """A trial that met an outage. It has no record if the outage did not end. `faced` is as in a record."""
+
+    case: str
+    trial: int
+    faced: str
+
+
 class _FormatNumber(Frozen):
     format: int
 
@@ -91,6 +99,15 @@ class Run:
         """The grades behind the report: trial `n` of a case has the grade at position `n`."""
         finished = (self.folder / "grades.json").exists()
         return self._read("grades.json", dict[Arm, dict[str, list[Grade]]]) if finished else {}
+
+    def interrupted(self, arm: Arm) -> list[InterruptedTrial]:
+        """An arm's trials that met an outage."""
+        name = f"{arm}-outages.json"
+        return self._read(name, list[InterruptedTrial]) if (self.folder / name).exists() else []
+
+    def set_interrupted(self, arm: Arm, trials: list[InterruptedTrial]) -> None:
+        """Store all of an arm's trials that have met an outage."""
+        write_atomically(self.folder / f"{arm}-outages.json", encode(trials))
 
     def set_agent(self, arm: Arm, identity: AgentIdentity) -> None:
         """Store who an arm's agent is, replacing what the header said of it."""

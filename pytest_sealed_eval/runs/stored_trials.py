@@ -10,17 +10,18 @@ from ..core.record import Arm, Record
 from ..core.values import Frozen
 from ..suite.types import Suite
 from ..workers.grader import Grader
-from .store import Run
+from .store import InterruptedTrial, Run
 
 TrialKey = tuple[str, int]
 """A case id and a trial number."""
 
 
 class StoredTrials(Frozen):
-    """Trials made earlier: how many each case has, and a way to fetch some of them."""
+    """Trials made earlier: how many each case has, a way to fetch some of them, and which met an outage."""
 
     depth: Mapping[str, int]
     fetch: Callable[[Container[TrialKey]], Iterable[Record]]
+    interrupted: tuple[InterruptedTrial, ...] = ()
 
 
 def applicable(run: Run, arm: Arm, suite: Suite) -> Iterator[Record]:
@@ -41,7 +42,7 @@ def trials_of_run(run: Run, suite: Suite) -> StoredTrials:
     def fetch(wanted: Container[TrialKey]) -> Iterator[Record]:
         return (each for each in applicable(run, "candidate", suite) if (each.case, each.trial) in wanted)
 
-    return StoredTrials(depth, fetch)
+    return StoredTrials(depth, fetch, tuple(run.interrupted("candidate")))
 
 
 def trials_of_replay(replayed: Iterable[Replayed], suite: Suite, grader: Grader) -> StoredTrials:

@@ -10,7 +10,7 @@ from ..core.secrets import Secrets
 from ..core.text import one_line
 from ..core.values import encode
 from ..workers.grader import Grader
-from .store import Run, decode_record
+from .store import InterruptedTrial, Run, decode_record
 from .stored_trials import TrialKey
 
 _CHUNK = 500
@@ -34,6 +34,7 @@ class Trials:
         self.unfinished: Counter[str] = Counter()
         """For each case, the trials that the agent did not finish."""
         self.first_error: str | None = None
+        self._interrupted: dict[TrialKey, InterruptedTrial] = {}
 
     def missing(self, wanted: Mapping[str, int]) -> Iterator[TrialKey]:
         """The trials that are still needed for each case to have the `wanted` total."""
@@ -48,6 +49,13 @@ class Trials:
             return 0
         shares = [min(1, self.unfinished[case] / len(trials)) for case, trials in self.outcomes.items() if trials]
         return sum(shares) / len(shares) if shares else 0
+
+    def note_interrupted(self, trials: Iterable[InterruptedTrial]) -> None:
+        """Store that these trials met an outage, so that a later use of the run knows it too."""
+        new = {(each.case, each.trial): each for each in trials}
+        if new.keys() - self._interrupted.keys():
+            self._interrupted |= new
+            self._run.set_interrupted(self._arm, list(self._interrupted.values()))
 
     def keep(self, records: list[bytes]) -> None:
         """Append encoded records. Once this returns, they survive the death of the process."""

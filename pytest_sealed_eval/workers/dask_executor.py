@@ -54,6 +54,7 @@ class DaskExecutor:
         self._outages: Counter[Arm] = Counter()
         self._name = f"sealed-{uuid.uuid4().hex}"
         self.outage: str | None = None
+        self.interrupted: list[tuple[Arm, Job]] = []
         self._world_hung = False
         plugin = DaskWorkerPlugin(msgspec.msgpack.encode(_make_delivery(suite, setups, root)))
         try:
@@ -78,7 +79,7 @@ class DaskExecutor:
     def run(self, jobs: Sequence[tuple[Arm, Job]]) -> Iterator[EndedTrials]:
         """Yield records as trials end. It also ends early if the cluster has had no worker for the run's patience."""
         unsent = deque(jobs)
-        under_way: dict[Future[DaskResult], Arm] = {}
+        under_way: dict[Future[DaskResult], tuple[Arm, Job]] = {}
         ended: queue.SimpleQueue[Future[DaskResult]] = queue.SimpleQueue()
         threads = 0
         counted_at = -math.inf
@@ -98,15 +99,15 @@ class DaskExecutor:
                 # Without `pure=False`, Dask would take two equal trials for one.
                 future = self._client.submit(run_job, self._name, arm, encode(job), pure=False)
                 future.add_done_callback(ended.put)
-                under_way[future] = arm
+                under_way[future] = arm, job
             with suppress(queue.Empty):
                 future = ended.get(timeout=_POLL_SECONDS)
-                yield self._accept_result(under_way.pop(future), future)
+                yield self._accept_result(*under_way.pop(future), future)
 
     def _is_halted(self) -> bool:
         return self.outage is not None or self._world_hung
 
-    def _accept_result(self, arm: Arm, future: "Future[DaskResult]") -> EndedTrials:
+    def _accept_result(self, arm: Arm, job: Job, future: "Future[DaskResult]") -> EndedTrials:
         try:
             result: DaskResult = future.result(timeout=self._patience + _CONNECT_SECONDS)
         except SealedError:
@@ -121,6 +122,8 @@ class DaskExecutor:
         if result.sources:
             self._sources[arm] |= result.sources
         self._outages[arm] += result.outages
+        if result.outages or result.outage:
+            self.interrupted.append((arm, job))
         self.outage = self.outage or result.outage
         self._world_hung |= result.world_hung
         return [(arm, result.record)] if result.record else []

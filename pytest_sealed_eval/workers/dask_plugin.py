@@ -126,6 +126,7 @@ class DaskWorkerPlugin(WorkerPlugin):
                 _, record = ended[0]
         if record and self._secrets.occur_in(record):
             record = encode(self._secrets.hide(msgspec.json.decode(record, type=Record)))
+        executor.interrupted.clear()  # The client tells that from the result's outages.
         sources = self._unreported_sources(arm, executor.sources(arm))
         return DaskResult(
             record=record,

@@ -15,6 +15,8 @@ class Executor(Protocol):
 
     outage: str | None
     """Why trials were left out, if a provider or the cluster stayed away."""
+    interrupted: list[tuple[Arm, Job]]
+    """The jobs that have met an outage, whether or not they ended. Whoever reads it empties it."""
 
     def run(self, jobs: Sequence[tuple[Arm, Job]]) -> Iterator[EndedTrials]:
         """Yield records as trials end. An outage that lasts, or a world that hangs, ends the run early."""

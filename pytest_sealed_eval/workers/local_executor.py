@@ -36,6 +36,7 @@ class LocalExecutor:
             self._groups[arm] = WorkerGroup(f"the agent {setup.agent.spec}", service, timeout, UsageError)
         self._pool.start(list(self._groups.values()))
         self.outage: str | None = None
+        self.interrupted: list[tuple[Arm, Job]] = []
         self.world_hung = False
         """Whether a trial was lost while the world's own code was running."""
 
@@ -50,11 +51,15 @@ class LocalExecutor:
     def run(self, jobs: Sequence[tuple[Arm, Job]]) -> Iterator[EndedTrials]:
         """Yield records as trials end. An outage that lasts, or a world that hangs, ends the run early."""
         for results in self._pool.run([(self._groups[arm], job) for arm, job in jobs]):
+            for group in self._groups.values():
+                self.interrupted += [jobs[position] for position in group.restarted]
+                group.restarted.clear()
             records = []
             for position, result in results:
                 arm, job = jobs[position]
                 if isinstance(result, Unavailable):
                     self.outage = str(result)
+                    self.interrupted.append((arm, job))
                 elif isinstance(result, LostJob):
                     record = partial_record(job, result, bool(self._setups[arm].world), self._groups[arm].timeout)
                     self.world_hung |= record.fault is not None

@@ -47,6 +47,8 @@ class WorkerGroup:
         self.sources = wire.Sources()
         self.outages = 0
         """How often a job has started over because a provider was away."""
+        self.restarted: list[int] = []
+        """The ids of the jobs that have started over for that reason. Whoever reads it empties it."""
 
 
 @dataclass(eq=False)
@@ -218,6 +220,7 @@ class Pool:
                 group.sources |= msgspec.json.decode(payload, type=wire.Sources)
             case wire.WAIT:
                 group.outages += 1
+                group.restarted.append(job_id)
                 worker.events.pop(job_id, None)
                 worker.waits_until = max(worker.waits_until, now + float(payload))
             case wire.BATCH_CUT:
