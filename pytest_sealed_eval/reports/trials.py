@@ -9,10 +9,9 @@ from ..core.errors import Problem, UsageError
 from ..core.record import ARMS, Arm, Grade, Record, Step
 from ..core.state import Change, diff
 from ..core.text import count, some
-from ..core.values import Json, as_text
+from ..core.values import Json, as_text, encode
 from ..runs.report import CaseResult, Summary
 from ..runs.store import Run
-from ..runs.summary.failed_trials import call
 from .blocks import Panel, clip
 from .sections import verdict
 from .sections.usage import money, seconds
@@ -132,7 +131,7 @@ def _steps_and_state(record: Record, most: int) -> Iterator[tuple[str, str]]:
 
 
 def _step(step: Step, most: int) -> Iterator[str]:
-    yield clip(call(step), most)
+    yield clip(_as_call(step), most)
     if step.error:
         yield f"raised {clip(step.error, most)}"
     elif step.result is not None:
@@ -195,3 +194,9 @@ def _measures(record: Record) -> Iterator[str]:
             yield count(sum(tokens), "token")
         if usage.cost is not None:
             yield f"cost {money(usage.cost)}"
+
+
+def _as_call(step: Step) -> str:
+    """A step as it would be written in Python, with JSON values."""
+    arguments = ", ".join(f"{name}={encode(value).decode()}" for name, value in step.args.items())
+    return f"{step.tool}({arguments})"

@@ -47,12 +47,6 @@ class FailedTrials:
         return next((number for number, grade in enumerate(grades) if grade.passed == should_pass), None)
 
 
-def call(step: Step) -> str:
-    """A step as it would be written in Python, with JSON values."""
-    arguments = ", ".join(f"{name}={encode(value).decode()}" for name, value in step.args.items())
-    return f"{step.tool}({arguments})"
-
-
 def last_line(error: str) -> str:
     """The line of an error that names it, whether or not it is a traceback."""
     lines = error.strip().splitlines() or [""]
