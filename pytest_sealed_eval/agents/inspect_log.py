@@ -64,13 +64,9 @@ def _executed_calls(sample: Any) -> list[Any]:
         if message.role == "tool" and message.error and message.error.type in ("parsing", "approval")
     }
     answered = {message.tool_call_id for message in sample.messages if message.role == "tool"} - refused
-    return [
-        call
-        for message in sample.messages
-        if message.role == "assistant" and message.id not in examples
-        for call in message.tool_calls or ()
-        if call.id in answered
-    ]
+    own_messages = [each for each in sample.messages if each.role == "assistant" and each.id not in examples]
+    calls = [call for message in own_messages for call in message.tool_calls or ()]
+    return [call for call in calls if call.id in answered]
 
 
 def _row(sample: Any, model: str) -> dict[str, Json]:

@@ -71,11 +71,12 @@ def _conflicts(cases: Sequence[Case], faced: Mapping[str, str]) -> Iterator[Find
     by_task = defaultdict(list)
     for case in cases:
         by_task[faced[case.id]].append(case)
-    groups = [
-        [case.id for case in group]
-        for group in by_task.values()
-        if len(group) > 1 and len({canonical((case.expected, case.stance)) for case in group}) > 1
-    ]
+    repeated_tasks = [group for group in by_task.values() if len(group) > 1]
+    groups = []
+    for group in repeated_tasks:
+        expectations = {canonical((case.expected, case.stance)) for case in group}
+        if len(expectations) > 1:
+            groups.append([case.id for case in group])
     if groups:
         more = f" So do the cases of {count(len(groups) - 1, 'more group')}." if len(groups) > 1 else ""
         yield Finding(

@@ -102,7 +102,8 @@ def _spared(premise: Premise, claim: Claim, suite: Suite, cases: Sequence[Case])
     """
 
     def named(premises: Iterable[Premise], paths: Iterable[str]) -> set[str]:
-        return {path for path in paths if any(covers(name, path) for each in premises for name in each.depends)}
+        names = [name for each in premises for name in each.depends]
+        return {path for path in paths if any(covers(name, path) for name in names)}
 
     spared = {case.file for case in suite.cases} - {case.file for case in cases}
     if premise.depends:

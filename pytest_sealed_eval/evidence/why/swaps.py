@@ -116,11 +116,11 @@ class Swaps:
     def _play_scripts(self, version: SuiteVariant, other: bool, near_misses: bool) -> None:
         cases, today = version.cases, self.today
         references = {(case, 0): attempt for case in self.cases if (attempt := cases[case].reference)}
-        wrong = {
-            (each.case, position): each.attempt
-            for position, each in enumerate(today.suite.near_misses if near_misses else ())
-            if each.verdict == "fail" and all(each.case in variant.cases for variant in self.others.values())
-        }
+        wrong = {}
+        for position, each in enumerate(today.suite.near_misses if near_misses else ()):
+            is_in_every_version = all(each.case in variant.cases for variant in self.others.values())
+            if each.verdict == "fail" and is_in_every_version:
+                wrong[each.case, position] = each.attempt
         for cell, scripts in ((Cell("reference", other), references), (Cell("near misses", other), wrong)):
             if scripts:
                 records = version.grader.replay([(cases[case], attempt) for (case, _), attempt in scripts.items()])
