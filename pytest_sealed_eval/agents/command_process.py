@@ -3,11 +3,14 @@
 import os
 import re
 import shutil
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
 from ..core import launcher
+from ..core.deadline import TRIAL_DEADLINE
 from ..core.errors import NoAnswer, Problem, Unavailable, UsageError
+from ..core.machine import is_machine_trouble, trouble_in
 from ..core.text import shorten
 from .types import MAX_REPLY, TOO_LONG
 
@@ -21,6 +24,9 @@ _BEFORE_SCRIPT = ("run", "python", "-u", "-jar")
 _TEMPORARY_FAILURE = 75  # EX_TEMPFAIL of sysexits.h
 _SHELL_COULD_NOT_RUN = (126, 127, 9009)
 _KEPT_STDERR = 3000
+_SHARE_OF_TIME = 0.9  # Waiting for output that never comes must not be what times a trial out.
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 def find_program(name: str, base: Path, search: str | None) -> str:
@@ -53,11 +59,16 @@ def with_absolute_script(words: list[str], base: Path) -> list[str]:
 def execute(command: str | list[str], request: bytes, folder: Path, env: Mapping[str, str]) -> bytes:
     """Run words, or a text through the shell, with `request` as its input. Returns its output and prints its log.
 
-    Raises `NoAnswer` if it fails, `Unavailable` if it reports an outage, and `UsageError` if it cannot start.
+    Raises `NoAnswer` if it fails, `Unavailable` for an outage or the machine's trouble, and `UsageError` if it cannot
+    start.
     """
+    late_seconds = _SHARE_OF_TIME * (TRIAL_DEADLINE.get() - time.monotonic())
+    limits = launcher.Limits(_KEPT_STDERR, output_bytes=MAX_REPLY, late_seconds=late_seconds)
     try:
-        exited = launcher.run(command, folder, env, request, launcher.Limits(_KEPT_STDERR, output_bytes=MAX_REPLY))
+        exited = launcher.run(command, folder, {**env, **_proxy_exemptions(env)}, request, limits)
     except OSError as error:
+        if is_machine_trouble(error) or isinstance(error, BlockingIOError):
+            raise Unavailable(f"this machine cannot start the agent's command: {error}") from None
         advice = "Check that it runs in a terminal. A script needs a #! line that names an installed interpreter."
         raise UsageError(Problem(f"cannot start the agent's command: {error}", advice=advice)) from None
     said = exited.log.decode(errors="replace")
@@ -66,8 +77,25 @@ def execute(command: str | list[str], request: bytes, folder: Path, env: Mapping
     print(said, end="")
     if len(exited.output) > MAX_REPLY:
         raise NoAnswer(TOO_LONG)
+    if exited.code or not exited.output.strip():
+        last_output = exited.output[-_KEPT_STDERR:].decode(errors="replace")
+        if trouble := trouble_in(said) or trouble_in(last_output):
+            raise Unavailable(f"the command ran into this machine's limits: {trouble}")
     _check_exit(exited.code, said, shell=isinstance(command, str))
     return exited.output
+
+
+def _proxy_exemptions(env: Mapping[str, str]) -> dict[str, str]:
+    """The variables that keep calls to loopback, and with them the token of the tools, away from a proxy."""
+    if not any(value and name.lower() in _PROXY_VARIABLES for name, value in env.items()):
+        return {}
+    exemptions = {}
+    for name in ("no_proxy", "NO_PROXY"):
+        listed = env.get(name) or env.get(name.swapcase()) or ""
+        hosts = [host.strip() for host in listed.split(",") if host.strip()]
+        # The star stands for every host only where it stands alone.
+        exemptions[name] = "*" if hosts == ["*"] else ",".join(dict.fromkeys([*hosts, *_LOOPBACK]))
+    return exemptions
 
 
 def _check_exit(code: int, said: str, *, shell: bool) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -18,6 +19,8 @@ Command = str | Sequence[str]
 
 _CHUNK_BYTES = 2**16
 _LINGER_SECONDS = 1.0
+_QUIET_SECONDS = 3.0
+_POLL_SECONDS = 0.05
 
 
 class Limits(Frozen):
@@ -26,11 +29,15 @@ class Limits(Frozen):
     `log_bytes` is how much of the end of standard error is kept. A command that writes more than `output_bytes` to
     standard output is killed; with None, standard output goes into the log as well. A command with a limit of
     `seconds` gets a process group of its own, which ends with it.
+
+    A command that succeeds may leave a child to write its output, or a daemon that only holds the pipe. So output is
+    read until the pipe closes or falls quiet, and its beginning is awaited, for at most `late_seconds` from the start.
     """
 
     log_bytes: int
     output_bytes: int | None = None
     seconds: float | None = None
+    late_seconds: float = 0.0
 
 
 class Exited(Frozen):
@@ -49,6 +56,7 @@ def start(
     stdin: int = PIPE,
     stderr: int | None = PIPE,
     own_group: bool = False,
+    pass_fds: Sequence[int] = (),
 ) -> Popen[bytes]:
     """Start a process with a pipe from its standard output. Raises `OSError` if it cannot be started.
 
@@ -62,6 +70,7 @@ def start(
         stdin=stdin,
         stdout=PIPE,
         stderr=stderr,
+        pass_fds=pass_fds,
         start_new_session=own_group,
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0) if own_group else 0,
     )
@@ -86,6 +95,7 @@ def run(
 
 def _run_within(limits: Limits, command: Command, folder: Path, environment: Mapping[str, str], input: bytes) -> Exited:
     own_group = limits.seconds is not None
+    read_until = time.monotonic() + limits.late_seconds
     stdin = PIPE if input else DEVNULL
     stderr = STDOUT if limits.output_bytes is None else PIPE
     process = start(command, folder, environment, stdin=stdin, stderr=stderr, own_group=own_group)
@@ -108,10 +118,22 @@ def _run_within(limits: Limits, command: Command, folder: Path, environment: Map
             process.wait()
         elif own_group:
             end_group(process.pid)
+    if code == 0:
+        _await_late_output(readers[-1], output, read_until)
     for reader in readers:
         # A child left in the background may hold the pipe open for ever.
         reader.join(_LINGER_SECONDS / len(readers))
     return Exited(code, bytes(output), b"".join(log.copy())[-limits.log_bytes :])
+
+
+def _await_late_output(reader: Thread, output: bytearray, until: float) -> None:
+    size, grew_at = 0, time.monotonic()
+    while reader.is_alive() and (now := time.monotonic()) < until - _LINGER_SECONDS:
+        if len(output) > size:
+            size, grew_at = len(output), now
+        elif now - grew_at > _QUIET_SECONDS and output.strip():
+            return
+        reader.join(_POLL_SECONDS)
 
 
 def _in_thread(function: Callable[..., None], *arguments: object) -> Thread:

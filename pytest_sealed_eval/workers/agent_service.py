@@ -76,7 +76,7 @@ class AgentService:
                 await asyncio.sleep(backoff.announce_pause(outage))
 
     def _new_trial_run(self, job: msgspec.Raw, channel: JobChannel) -> TrialRun:
-        return TrialRun(_decode_job(job), self._world_class, channel)
+        return TrialRun(_decode_job(job), self._world_class, channel, self._setup.timeout or math.inf)
 
     async def _run_in_time(self, trial_run: TrialRun, channel: JobChannel) -> Record:
         import asyncio

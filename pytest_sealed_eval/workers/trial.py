@@ -1,9 +1,12 @@
 """From one trial to one record, whoever acts in it."""
 
 import inspect
+import math
 import os
+import time
 from collections import deque
 from collections.abc import Callable
+from pathlib import Path
 from types import TracebackType
 from typing import Any
 
@@ -11,7 +14,9 @@ import msgspec
 
 from ..agents.types import AgentFunction
 from ..core.case import Attempt
-from ..core.errors import NoAnswer, Problem, SealedError, UsageError, describe
+from ..core.deadline import TRIAL_DEADLINE
+from ..core.errors import NoAnswer, Problem, SealedError, Unavailable, UsageError, describe
+from ..core.machine import full_disk, trouble_in
 from ..core.record import Record, Usage
 from ..core.signatures import signature
 from ..core.state import apply
@@ -73,8 +78,11 @@ class TrialRun:
     All but `end` happens inside `with trial_run:`, which turns what the agent raises into the record's error.
     """
 
-    def __init__(self, job: Job, world_class: WorldClass | None, channel: JobChannel) -> None:
+    def __init__(self, job: Job, world_class: WorldClass | None, channel: JobChannel, timeout: float = math.inf) -> None:
         self._job = job
+        self._timeout = timeout
+        self._workdir: Path | None = None
+        self._machine_trouble: str | None = None
         self._channel = channel
         self._session = WorldSession(world_class, channel.report_event) if world_class else None
         self._trial = Trial(job.seed)
@@ -99,9 +107,11 @@ class TrialRun:
         """Build the world, which lasts through all turns, and start the agent's clock."""
         if self._session:
             self._tools = self._session.build(msgspec.json.decode(self._job.fixture))
+            self._workdir = self._tools.workdir
         else:
             self._tools = Tools((), _no_tool, None)
         self._started = self._channel.clock()
+        TRIAL_DEADLINE.set(time.monotonic() + self._timeout)
 
     def next_turn(self) -> Turn | None:
         """The agent's arguments for the user's next message, or None once the user has no more to say."""
@@ -169,8 +179,10 @@ class TrialRun:
 
     def _close_world(self, session: WorldSession, answer: Json) -> dict[str, Any]:
         self._channel.report_event("acted", answer)
+        disk_trouble = full_disk(self._workdir) if self._workdir else None  # Closing the world makes room again.
         session.finish()
         after, fault = session.after, session.fault
+        self._machine_trouble = disk_trouble or (trouble_in(fault) if fault else None)
         if self._followed and self._followed.tamper and not fault:
             try:
                 after = apply(after, self._followed.tamper)
@@ -179,6 +191,8 @@ class TrialRun:
         return {"steps": tuple(session.steps), "before": session.before, "after": after, "fault": fault}
 
     def _raise_outage(self) -> None:
+        if self._machine_trouble:
+            raise Unavailable(f"the world ran into this machine's limits: {self._machine_trouble}")
         from_tools = self._session.raised if self._session else ()
         if self._raised or from_tools:
             from ..llm.failures import find_outage
