@@ -14,6 +14,7 @@ from time import monotonic
 from ..core import launcher
 from ..core.case import Case
 from ..core.globs import WORKSPACE_GLOBS, compile_globs
+from ..core.machine import full_disk, trouble_in
 from ..core.text import some
 from ..core.values import Frozen, Json
 from ..worlds.folders import Files, overlay, read_files, relative, write_files
@@ -66,6 +67,7 @@ class Submission:
             raise ValueError("a check can ask for `workspace` only in a suite with `world: workspace`")
         self.changed = sorted(after)
         self._folder, self._fixture, self._after, self._scratch = folder, case.fixture, after, scratch
+        self._task_files: Files = {}
         self._deadline = monotonic() + _SHARE_OF_TIMEOUT * timeout
 
     @cached_property
@@ -182,6 +184,7 @@ class Submission:
 
     @contextmanager
     def _copy(self, hidden: Files, restore: Sequence[str], keep: Sequence[str]) -> Iterator[Path]:
+        self._task_files = self._original | hidden
         everything = self._original | self.files
         guarded = {*matching(everything, TESTS + CONFIGURATION), *matching(everything, restore)}
         guarded -= set(matching(everything, keep))
@@ -207,7 +210,17 @@ class Submission:
             if "/" in words[0] and not os.path.isabs(words[0]):
                 raise AssertionError(f"cannot run {words[0]}: {error.strerror}") from None
             raise
-        return Finished(exited.code, exited.log.decode(errors="replace"))
+        output = exited.log.decode(errors="replace")
+        if exited.code and (trouble := self._machine_trouble(output, copy)):
+            raise OSError(f"the command ran into this machine's limits: {trouble}")
+        return Finished(exited.code, output)
+
+    def _machine_trouble(self, output: str, copy: Path) -> str | None:
+        reported = trouble_in(output)
+        # A task that is about such errors names them in its own files, and its tests print them when they fail.
+        if reported and not any(trouble_in(data.decode(errors="replace")) for data in self._task_files.values()):
+            return reported
+        return full_disk(copy)
 
     def _omissions(self) -> str:
         omitted = [name for name, content in self._after.items() if isinstance(content, dict) and "omitted" in content]

@@ -6,6 +6,8 @@
 | 408, any other 5xx | outage                    | the agent's             | the agent's              |
 | 401, 403-405, 407  | set-up                    | set-up                  | the agent's              |
 | any other 4xx      | set-up, or `Rejected`     | the agent's             | the agent's              |
+
+The machine's own trouble, such as a full disk (`core/machine.py`), is an outage wherever it is raised.
 """
 
 import math
@@ -16,6 +18,7 @@ from datetime import MAXYEAR
 from email.utils import mktime_tz, parsedate_tz
 
 from ..core.errors import NoAnswer, Problem, Unavailable, UsageError, describe
+from ..core.machine import is_machine_trouble
 
 _OUTAGE_STATUSES = (429, 502, 503, 504, 529)  # 529 is Anthropic's word for overload.
 _SET_UP_STATUSES = (401, 403, 404, 405, 407)
@@ -65,7 +68,15 @@ def service_error(status: int, excerpt: str, retry_header: str | None) -> Except
 
 
 def find_outage(error: BaseException | None, from_tools: Sequence[BaseException]) -> Unavailable | None:
-    """The outage behind an agent's exception, if any. Of what tools raised, only `Unavailable` is one."""
+    """The outage behind an agent's exception, if any. Of what tools raised, only `Unavailable` is one.
+
+    So is the machine's trouble, whoever raised it.
+    """
+    for raised in (error, *from_tools):
+        for cause in _causes(raised):
+            # Code that meets a full disk often raises its own error from the handler, and names no cause.
+            if trouble := next(filter(is_machine_trouble, filter(None, (cause, cause.__context__))), None):
+                return Unavailable(describe(trouble))
     for raised in from_tools:
         if isinstance(raised, Unavailable):
             return raised

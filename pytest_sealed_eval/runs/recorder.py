@@ -98,6 +98,8 @@ class RunRecorder:
         """The report of a run that the system stopped, as by a full disk. It is never a release."""
         if error.errno == errno.EMFILE:
             return self.unfinished(report, f"{error}. Lower --sealed-concurrency, or raise the limit (ulimit -n).")
+        if error.errno is None:
+            return self.unfinished(report, f"{error}. Make room, or raise the limit.")
         reason = f"The run could not be stored in {self._store.folder}: {error}. Make room, or make it writable."
         return self.unfinished(report, reason)
 

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self, TypeVar
@@ -12,6 +12,7 @@ import msgspec
 from ..core.case import Attempt, Case
 from ..core.errors import Invalid, Problem, Unavailable
 from ..core.files import relative
+from ..core.machine import trouble_in
 from ..core.progress import Progress
 from ..core.record import Grade, Record
 from ..core.secrets import Secrets
@@ -80,6 +81,7 @@ class Grader:
             return partial_record(jobs[position].job, cause, bool(suite.config.world), suite.config.timeout)
 
         records = self._run("replaying", jobs, Record, not_replayed, persist or recorded)
+        _raise_machine_trouble(record.fault for record in records)
         for position, record in enumerate(records):
             if record.error and isinstance(jobs[position].actor, Attempt) and not recorded:
                 records[position] = msgspec.structs.replace(record, error=None, fault=f"its script {record.error}")
@@ -102,7 +104,9 @@ class Grader:
         def ungraded(position: int, cause: LostJob | str) -> Grade:
             return Grade(False, error=cause if isinstance(cause, str) else f"the verifier {cause.reason}")
 
-        return self._run("grading", jobs, Grade, ungraded, persist)
+        grades = self._run("grading", jobs, Grade, ungraded, persist)
+        _raise_machine_trouble(each.error for each in grades)
+        return grades
 
     def explained(self, record: Record, given: Grade) -> Grade:
         """The grade that `record` was `given` without `explain`, with its messages. No worker is asked again."""
@@ -165,6 +169,13 @@ class Grader:
             self._progress.count(activity, len(done), len(jobs))
         skipped = "not reached, because the suite's code hung or exited on another example"
         return [done.get(position) or substitute(position, skipped) for position in range(len(jobs))]
+
+
+def _raise_machine_trouble(errors: Iterable[str | None]) -> None:
+    """Raise `OSError`, which leaves a run undecided, if it was the machine that broke and not the suite's code."""
+    for error in filter(None, errors):
+        if trouble := trouble_in(error):
+            raise OSError(f"The suite's code ran into this machine's limits: {trouble}")
 
 
 def _project_root(suite_folder: Path) -> Path:

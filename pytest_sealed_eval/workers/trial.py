@@ -78,7 +78,9 @@ class TrialRun:
     All but `end` happens inside `with trial_run:`, which turns what the agent raises into the record's error.
     """
 
-    def __init__(self, job: Job, world_class: WorldClass | None, channel: JobChannel, timeout: float = math.inf) -> None:
+    def __init__(
+        self, job: Job, world_class: WorldClass | None, channel: JobChannel, timeout: float = math.inf
+    ) -> None:
         self._job = job
         self._timeout = timeout
         self._workdir: Path | None = None
