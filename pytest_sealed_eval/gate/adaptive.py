@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
 from functools import cache
 
-from ..core.record import PASS, Arm, Exact, Measurements
-from .betting import ROUNDS, BettingRule, Drop, Tally, better, tallied
+from ..core.record import PASS, Arm, Exact, MeasuredValues, Measurements
+from .betting import ROUNDS, BettingRule, Drop, Tally, better, net_drop, tallied
 from .criteria import Criterion
 from .decision import Status
+from .lost import LostCases, settling_depth
 
 Totals = dict[Arm, dict[str, int]]
 """A number of trials for each arm and case id."""
@@ -15,6 +17,8 @@ StoredDepths = Mapping[Arm, Mapping[str, int]]
 """For each arm that cannot run more trials, how many it has of each case."""
 
 _TIE = (0, True)
+_STANDARD_ERRORS = 3
+_OVERTIME = 3
 
 
 class _RoundResults:
@@ -30,17 +34,24 @@ class _RoundResults:
 
 
 class LiveCriterion:
-    """One criterion, and what it has seen. `single` says that it holds one case against the baseline."""
+    """One criterion, and what it has seen. `single` says that it holds one case against the baseline.
+
+    `last_round` is set for a floor that has ruled out its margin while under the floor: it goes on until then.
+    """
 
     def __init__(self, criterion: Criterion, rule: BettingRule) -> None:
         self.criterion, self.rule = criterion, rule
         self.tally: Tally = frozenset()
         self.status: Status = "open"
         self.rounds = 0
+        self.last_round: int | None = None
         self.single = criterion.floor is None and len(criterion.ids) == 1
 
-    def count(self, results: _RoundResults) -> None:
-        """Take in a round that has a candidate trial of each of its cases, and update the status."""
+    def count(self, results: _RoundResults, candidate: MeasuredValues) -> None:
+        """Take in a round that has a candidate trial of each of its cases, and update the status.
+
+        `candidate` has all of the candidate's values so far, with those of this round.
+        """
         if self.single:
             size, paired = results.drops.get(self.criterion.ids[0], _TIE)
             self.tally = self.rule.add_one(self.tally, size, paired)
@@ -48,6 +59,28 @@ class LiveCriterion:
             self.tally = tallied([*self.tally, *self._drops(results)])
         self.rounds += 1
         self.status = self.rule.status(self.tally)
+        margin_ruled_out = self.status == "cleared" or (self.status == "open" and self.last_round is not None)
+        if self.criterion.floor is not None and margin_ruled_out:
+            self.last_round = self.last_round or _OVERTIME * self.rounds
+            self.status = self._against_floor(candidate)
+
+    @property
+    def too_close(self) -> bool:
+        """Whether it is a floor that has had all its rounds, and is still missed by less than noise explains."""
+        return self.status == "open" and self.rounds == self.last_round
+
+    def _against_floor(self, candidate: MeasuredValues) -> Status:
+        shortfall = net_drop(self.tally)
+        if shortfall <= 0:
+            return "cleared"
+        if self.rounds == 1:
+            return "open"  # One trial of each case shows nothing of the noise.
+        # Only what varies within a case is noise, so an agent that never varies fails at once.
+        scatter: Exact = 0
+        for weight, ids in self.criterion.groups:
+            scatter += weight**2 * sum(_scatter(candidate[id]) for id in ids)
+        variance = Fraction(scatter, self.rounds - 1)
+        return "failed" if shortfall**2 > _STANDARD_ERRORS**2 * variance else "open"
 
     def _drops(self, results: _RoundResults) -> Iterable[tuple[Drop, int]]:
         floor = self.criterion.floor
@@ -58,6 +91,11 @@ class LiveCriterion:
             else:
                 for value, times in Counter(map(results.candidate.__getitem__, ids)).items():
                     yield Drop(weight, floor - value), times
+
+
+def _scatter(values: Sequence[Exact]) -> Exact:
+    """The sum of squared distances from the mean, times the number of values."""
+    return len(values) * sum(value * value for value in values) - sum(values) ** 2
 
 
 def _live_criteria(criteria: Sequence[Criterion]) -> list[LiveCriterion]:
@@ -76,7 +114,8 @@ class Adaptive:
     """The state of `trials: auto`. `ids` are all cases: each gets a trial in round 1, whether or not it gates.
 
     `counted` has the measurements of the complete rounds, by arm. `out_of_trials` are the criteria that stay open
-    because a stored arm has no more trials. `limit` is the last round.
+    because a stored arm has no more trials. `limit` is the criteria's last round. Once all criteria have cleared
+    against a baseline, `lost_cases` asks for the rounds that follow.
     """
 
     def __init__(
@@ -98,11 +137,12 @@ class Adaptive:
         self._better = self._overall and better(self._overall.criterion.heaviest)
         self.out_of_trials: list[LiveCriterion] = []
         self._open = self._still_open(self.criteria)
+        self.lost_cases: LostCases | None = None
 
     def wanted(self) -> Totals:
         """The totals that the coming rounds need whatever their outcomes."""
         plan = self._next_round()
-        if (certain := self._certain_rounds()) > 1:
+        if self._open and (certain := self._certain_rounds()) > 1:
             ahead = {}
             for live in self._open:
                 paired = live.criterion.ids[0] in plan.get("baseline", ())
@@ -123,7 +163,15 @@ class Adaptive:
             for arm, trials in totals.items():
                 if arm == "candidate" or live.criterion.floor is None:
                     trials |= {id: rounds for id in live.criterion.ids if trials.get(id, 0) < rounds}
+        if self._overall:
+            depth = settling_depth(len(self._overall.criterion.ids))
+            for trials in totals.values():
+                trials |= {id: depth for id in self._overall.criterion.ids if trials.get(id, 0) < depth}
         return totals
+
+    def round_of(self, arm: Arm, id: str, trial: int) -> int:
+        """The round, from 1, of a trial that is not yet counted. A case's wanted trials fill the next rounds."""
+        return self.rounds + 1 + trial - len(self._passes[arm][id])
 
     def advance(self, given: Mapping[Arm, Measurements]) -> None:
         """Count every further round that `given` holds in full."""
@@ -156,6 +204,8 @@ class Adaptive:
             plan["candidate"] |= trials
             if self._wants_baseline(live):
                 plan["baseline"] |= trials
+        if self.lost_cases:
+            plan = {arm: dict.fromkeys(self.lost_cases.unsettled(arm), 1) for arm in plan}
         for arm in self._stored:
             available = ((id, min(more, self._in_store(arm, id))) for id, more in plan[arm].items())
             plan[arm] = {id: more for id, more in available if more}
@@ -170,7 +220,8 @@ class Adaptive:
     def _count(self, values: Mapping[str, Mapping[Arm, Mapping[str, Exact]]]) -> None:
         results = {name: self._keep(name, arms) for name, arms in values.items()}
         for live in self._open:
-            live.count(results[live.criterion.measurement])
+            name = live.criterion.measurement
+            live.count(results[name], self.counted["candidate"][name])
         for live in self._floors_of_one:
             # One value under 1 proves that the mean is under 1, even if it comes after the criterion has cleared.
             if not results[live.criterion.measurement].imperfect.isdisjoint(live.criterion.ids):
@@ -180,6 +231,11 @@ class Adaptive:
         self.rounds += 1
         refused = any(live.status == "failed" for live in (*self._open, *self._floors_of_one))
         self._open = [] if refused or self.rounds == self.limit else self._still_open(self._open)
+        if self.lost_cases:
+            self.lost_cases.update()
+        elif self._overall and not self._open and all(live.status == "cleared" for live in self.criteria):
+            weights = self._overall.criterion.weights
+            self.lost_cases = LostCases(weights, self._passes, settling_depth(len(weights)))
 
     def _keep(self, name: str, arms: Mapping[Arm, Mapping[str, Exact]]) -> _RoundResults:
         for arm, values in arms.items():
@@ -191,8 +247,8 @@ class Adaptive:
         return results
 
     def _still_open(self, criteria: Iterable[LiveCriterion]) -> list[LiveCriterion]:
-        """The undecided criteria that can go on. The other undecided ones move to `out_of_trials`."""
-        undecided = [live for live in criteria if live.status == "open"]
+        """The undecided criteria that can go on. Those that lack stored trials move to `out_of_trials`."""
+        undecided = [live for live in criteria if live.status == "open" and not live.too_close]
         if not self._stored:
             return undecided
         stopped = {live for live in undecided if not self._rounds_left(live)}
@@ -221,7 +277,7 @@ class Adaptive:
             return 1
         rounds = self.limit - self.rounds
         for live in self._open:
-            rounds = min(rounds, live.rule.soonest_failure(live.tally))
+            rounds = 1 if live.last_round else min(rounds, live.rule.soonest_failure(live.tally))
             if self._stored:
                 rounds = min(rounds, self._rounds_left(live), ROUNDS)
                 if live.single and (spare := self._in_store("baseline", live.criterion.ids[0])):

@@ -94,9 +94,9 @@ def worse(heaviest: int, shares: int) -> BettingScore:
     return BettingScore(payoff, ERRORS * shares)
 
 
-def fine(heaviest: int, margin: Fraction) -> BettingScore:
+def fine(heaviest: int, margin: Fraction, goal: int = ERRORS) -> BettingScore:
     """The score against a drop as large as the margin. `heaviest` is the largest weight of the criterion's cases."""
-    return BettingScore(lambda drop: Fraction(drop.weight, heaviest) * (margin - drop.size) / (1 - margin), ERRORS)
+    return BettingScore(lambda drop: Fraction(drop.weight, heaviest) * (margin - drop.size) / (1 - margin), goal)
 
 
 def better(heaviest: int) -> BettingScore:
@@ -128,16 +128,13 @@ class BettingRule:
     def _status(self, tally: Tally) -> Status:
         if self._worse.reached(tally):
             return "failed"
-        if not self._fine.reached(tally):
-            return "open"
-        under_floor = self._floor is not None and net_drop(tally) > 0
-        return "failed" if under_floor else "cleared"
+        return "cleared" if self._fine.reached(tally) else "open"
 
     def _soonest_failure(self, tally: Tally) -> int:
         """In how many rounds the criterion could fail, at the earliest."""
         if self._floor is None:
             return self._rounds_until(self._worse, tally, 1, 1)
-        # A floor also fails when it would clear with its mean under the floor.
+        # A floor can also fail when it would clear with its mean under the floor.
         by_score = self._rounds_until(self._worse, tally, self._floor, self._floor)
         return min(by_score, self.soonest_clearing(tally, False))
 

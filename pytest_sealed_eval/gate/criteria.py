@@ -47,6 +47,11 @@ class Criterion(Frozen):
         """The largest weight of its cases."""
         return max(weight for weight, _ in self.groups)
 
+    @property
+    def weights(self) -> dict[str, int]:
+        """The weight of each of its cases."""
+        return {id: weight for weight, ids in self.groups for id in ids}
+
     def needs(self, arm: Arm) -> bool:
         """Whether it needs an arm's trials in every adaptive round. One case can clear without the baseline's."""
         return arm == "candidate" or (self.floor is None and len(self.ids) > 1)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import field
+from msgspec.structs import replace
 
 from ..core.errors import Finding
 from ..core.values import Frozen
@@ -40,6 +41,7 @@ class Decision(Frozen):
     """The gate's verdict on one run.
 
     `reasons` are sentences, the cause first. `blamed` are the cases that caused a refusal, the worst first.
+    `lost` are those that a release has lost, against others that it won.
     """
 
     verdict: Verdict
@@ -49,3 +51,9 @@ class Decision(Frozen):
     improved: bool = False
     waived: dict[str, Waiver] = {}
     findings: tuple[Finding, ...] = ()
+    lost: tuple[str, ...] = ()
+
+
+def withheld(released: Decision, *reasons: str) -> Decision:
+    """A release that is undecided after all, for these reasons."""
+    return replace(released, verdict="undecided", reasons=reasons, improved=False)

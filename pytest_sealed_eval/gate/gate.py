@@ -7,12 +7,13 @@ from types import MappingProxyType
 
 from ..core.case import Case
 from ..core.record import PASS, Arm, MeasuredValues, Measurements, Outcomes
-from ..core.text import count
+from ..core.text import count, some
 from .adaptive import Adaptive, LiveCriterion, StoredDepths, Totals
 from .betting import ROUNDS
 from .criteria import HIGH_RISK, criteria, gated_slices, in_gate, mean_rate
 from .decision import Decision
 from .fixed import compare
+from .lost import LostCases, settling_depth
 from .policy import Policy, members
 from .reasons import NO_CRITERION, CountedTrials, CriterionStatus, decide, expired, missing
 
@@ -39,14 +40,14 @@ class Gate:
         scores: Sequence[str] = (),
     ) -> None:
         self._cases, self._policy, self._today = cases, policy, today
-        self._criteria = criteria(cases, policy, today, baseline=baseline, scores=scores)
+        self.criteria = criteria(cases, policy, today, baseline=baseline, scores=scores)
         self._arms: tuple[Arm, ...] = ("candidate", "baseline") if baseline else ("candidate",)
         self._stored = {arm: stored[arm] for arm in self._arms if arm in stored}
         self._ids = [case.id for case in cases]
         self._adaptive: Adaptive | None = None
         if policy.trials == "auto":
             self._trials = 1  # the fewest that a case can have
-            self._adaptive = Adaptive(self._ids, self._criteria, self._arms, self._stored)
+            self._adaptive = Adaptive(self._ids, self.criteria, self._arms, self._stored)
         else:
             self._trials = policy.trials
         self._given: dict[Arm, Measurements] = {arm: {} for arm in self._arms}
@@ -67,7 +68,7 @@ class Gate:
     def warnings(self) -> tuple[str, ...]:
         """What a user should hear before any trial is paid for."""
         lines = [finding.message for finding in expired(self._policy, self._today)]
-        if not self._criteria:
+        if not self.criteria:
             lines.append(NO_CRITERION)
         lines += [f"{gap} This run cannot end in a release." for gap in self._missing_in_store()]
         for arm, stored in self._stored.items():
@@ -94,6 +95,20 @@ class Gate:
                 wanted[arm] = short
         return wanted
 
+    def round_of(self, arm: Arm, id: str, trial: int) -> int:
+        """The round, from 1, of a trial that is wanted now. The arms' trials of a case in one round are compared.
+
+        Trials count from 0, and the two of a pair may have different numbers.
+        """
+        return self._adaptive.round_of(arm, id, trial) if self._adaptive else trial + 1
+
+    def counted(self, arm: Arm) -> dict[str, int]:
+        """For each case that gates, how many of an arm's trials a release rests on."""
+        gated = in_gate(self._cases, self._policy, self._today)
+        if self._adaptive:
+            return {case.id: len(self._adaptive.counted[arm][PASS][case.id]) for case in gated}
+        return {case.id: self._trials for case in gated}
+
     def advance(self, candidate: Measurements, baseline: Measurements) -> None:
         """Take all trials so far, each with a value from 0 to 1 for every measurement that a criterion reads.
 
@@ -113,13 +128,21 @@ class Gate:
             for arm, given in self._given.items()
         }
         not_run = [missing(arm, list(totals), self._trials) for arm, totals in self.wanted().items()]
-        return compare(self._counted(whole), self._criteria, gaps=self._missing_in_store() + not_run)
+        decision = compare(self._counted(whole), self.criteria, gaps=self._missing_in_store() + not_run)
+        overall = next((each for each in self.criteria if each.is_overall), None)
+        if overall and decision.verdict == "released":
+            passes = {arm: measurements[PASS] for arm, measurements in whole.items()}
+            return LostCases(overall.weights, passes, self._trials).applied_to(decision)
+        return decision
 
     def _adaptive_decision(self, rule: Adaptive) -> Decision:
         counted = self._counted(rule.counted)
         statuses = [_status(live, counted, rule.rounds) for live in rule.criteria]
         gaps = self._missing_in_store() or self._why_open(rule)
-        return decide(counted, statuses, adaptive=True, improved=rule.improved, gaps=gaps)
+        decision = decide(counted, statuses, adaptive=True, improved=rule.improved, gaps=gaps)
+        if rule.lost_cases and decision.verdict == "released":
+            return rule.lost_cases.applied_to(decision, stored_ran_out=not rule.wanted())
+        return decision
 
     def _counted(self, arms: Mapping[Arm, Measurements]) -> CountedTrials:
         return CountedTrials(self._cases, self._policy, self._today, arms["candidate"], arms.get("baseline", {}))
@@ -138,7 +161,7 @@ class Gate:
     def _shallow(self, arm: Arm) -> list[str]:
         stored = self._stored[arm]
         depths = []
-        for criterion in self._criteria:
+        for criterion in self.criteria:
             if criterion.kind != "case" and criterion.needs(arm):
                 depth = min(stored.get(id, 0) for id in criterion.ids)
                 if 0 < depth < _slice_depth(len(criterion.ids)):
@@ -157,6 +180,11 @@ class Gate:
             return [
                 f"The stored trials ran out before the gate could decide. Set `gate.trials: {depth}` to compare them "
                 "as they are, or store more, as --sealed-record does."
+            ]
+        if close := [live.criterion.subject for live in rule.criteria if live.too_close]:
+            return [
+                f"The candidate is under the floor of {some(close)}, but by less than noise explains. "
+                "Narrow the slice's margin in `gate.margins` for more trials, or set the floor further from its rate."
             ]
         if rule.rounds == rule.limit and any(live.status == "open" for live in rule.criteria):
             return [f"The limit of {rule.limit} rounds was reached. Resume for more, or widen `gate.margins`."]
@@ -183,7 +211,7 @@ def recording_depth(cases: Sequence[Case], policy: Policy, outcomes: Outcomes) -
     """How many trials of each case make a run fit to be a stored baseline. Ask again until `outcomes` has them all."""
     if policy.trials != "auto":
         return {case.id: policy.trials for case in cases}
-    depths = dict.fromkeys((case.id for case in cases), 1)
+    depths = dict.fromkeys((case.id for case in cases), settling_depth(len(cases)))
     for name in gated_slices(policy):
         if inside := members(name, cases):
             depth = _slice_depth(len(inside))

@@ -1,4 +1,4 @@
-"""Figures that are reported beside a decision. None of them gates."""
+"""Figures that are reported beside a decision. None of them decides one."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -40,6 +40,13 @@ def upper_bound(k: int, n: int) -> float:
         else:
             high = middle
     return high
+
+
+def upper_tail(k: int, n: int, p: float) -> float:
+    """The binomial probability of at least `k` events in `n` tries, or 1 where `k` is no more than expected."""
+    if k <= n * p:
+        return 1.0
+    return _lower_tail(n - k, n, 1 - p) if p else 0.0
 
 
 def _lower_tail(k: int, n: int, p: float) -> float:

@@ -120,7 +120,9 @@ class TrialCollector:
     def _reuse(self, resumed: Run, arm: Arm) -> None:
         fixed = self._suite.config.gate.trials
         usable = filter(self._secrets.can_reveal, applicable(resumed, arm, self._suite))
-        self.trials[arm].reuse(record for record in usable if fixed == "auto" or record.trial < fixed)
+        # Trials beyond a fixed number are those of the outage check, which must come to the same result again.
+        keep_all = fixed == "auto" or any(resumed.interrupted(each) for each in self.agents)
+        self.trials[arm].reuse(record for record in usable if keep_all or record.trial < int(fixed))
 
     def _inherit_outages(self, arm: Arm, earlier: Iterable[InterruptedTrial]) -> None:
         self.trials[arm].note_interrupted(each for each in earlier if self._suite.faced.get(each.case) == each.faced)

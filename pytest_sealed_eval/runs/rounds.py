@@ -4,8 +4,9 @@ from ..calibration.types import CalibrationResult
 from ..core.dates import utc_today
 from ..core.progress import Progress
 from ..core.text import count
-from ..gate.decision import Decision
+from ..gate.decision import Decision, withheld
 from ..gate.gate import Gate, recording_depth
+from ..gate.outages import OutageCheck
 from ..gate.policy import Policy
 from .collector import TrialCollector
 from .request import Request
@@ -26,9 +27,9 @@ class Rounds:
     ) -> None:
         self._policy, self._collector, self._request, self._progress = policy, collector, request, progress
         self._cases, self._checks = calibrated.cases, calibrated.checks
-        depths = {arm: stored.depth for arm, stored in collector.stored.items()}
+        self._depths = {arm: stored.depth for arm, stored in collector.stored.items()}
         has_baseline = "baseline" in collector.agents
-        self._gate = Gate(self._cases, policy, baseline=has_baseline, today=utc_today(), stored=depths)
+        self._gate = Gate(self._cases, policy, baseline=has_baseline, today=utc_today(), stored=self._depths)
 
     def decide(self, resumed: Run | None) -> Decision:
         """Get trials from the started collector until the gate decides, or until no more can be had.
@@ -47,16 +48,36 @@ class Rounds:
             while (wanted := gate.wanted()) and not collector.cut_short:
                 collector.collect(wanted)
                 gate.advance(collector.measurements("candidate"), collector.measurements("baseline"))
+            decision = gate.decision()
+            if decision.verdict == "released" and (objection := self._check_outages()):
+                decision = withheld(decision, *objection)
             if self._request.record:
-                self._record_baseline()
-        return vet(gate.decision(), collector.trials, collector.cut_short)
+                decision = self._record_baseline(decision)
+        return vet(decision, gate.criteria, collector.trials, collector.cut_short)
 
-    def _record_baseline(self) -> None:
-        """Run the candidate on until the run is deep enough to be a stored baseline."""
+    def _check_outages(self) -> tuple[str, ...]:
+        """Run on where outages seem to cluster, and return what speaks against a release."""
+        collector = self._collector
+        if not any(trials.interrupted for trials in collector.trials.values()):
+            return ()
+        arms = {arm: trials.outages_among(self._gate.counted(arm)) for arm, trials in collector.trials.items()}
+        # Whoever asks for one trial of each case has chosen to learn nothing of how a single case varies.
+        check = OutageCheck(arms, self._depths, by_case=self._policy.trials != 1)
+        while (wanted := check.wanted()) and not collector.cut_short:
+            collector.collect(wanted)
+            if not collector.cut_short:
+                check.advance({arm: trials.interrupted for arm, trials in collector.trials.items()})
+        return check.objection()
+
+    def _record_baseline(self, decision: Decision) -> Decision:
+        """Run the candidate on until the run is deep enough to be a stored baseline, or else withhold a release."""
         while not self._collector.cut_short:
             depths = recording_depth(self._cases, self._policy, self._collector.outcomes("candidate"))
             if not self._collector.collect({"candidate": depths}):
-                return
+                break
+        if self._collector.cut_short and decision.verdict != "refused":
+            return withheld(decision, "The recording is not deep enough to be a baseline.", *decision.reasons)
+        return decision
 
     def _try_selected(self, selected: frozenset[str]) -> Decision:
         trials = 1 if self._policy.trials == "auto" else self._policy.trials

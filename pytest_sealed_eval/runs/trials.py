@@ -3,17 +3,20 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
+from statistics import median
 
 from ..core.errors import Invalid, Problem
-from ..core.record import Arm, Exact, Grade, Record
+from ..core.record import Arm, Exact, Grade, Record, Usage
 from ..core.secrets import Secrets
 from ..core.text import one_line
 from ..core.values import encode
+from ..gate.outages import ArmOutages
 from ..workers.grader import Grader
 from .store import InterruptedTrial, Run, decode_record
 from .stored_trials import TrialKey
 
 _CHUNK = 500
+_SHORTEST_SECONDS = 0.01
 
 
 class Trials:
@@ -34,7 +37,10 @@ class Trials:
         self.unfinished: Counter[str] = Counter()
         """For each case, the trials that the agent did not finish."""
         self.first_error: str | None = None
-        self._interrupted: dict[TrialKey, InterruptedTrial] = {}
+        self.errors: dict[str, dict[str, None]] = {}
+        """For each case, the different ways in which they ended."""
+        self.interrupted: dict[TrialKey, InterruptedTrial] = {}
+        """The trials that met an outage, in this run or in the one that they came from."""
 
     def missing(self, wanted: Mapping[str, int]) -> Iterator[TrialKey]:
         """The trials that are still needed for each case to have the `wanted` total."""
@@ -53,9 +59,20 @@ class Trials:
     def note_interrupted(self, trials: Iterable[InterruptedTrial]) -> None:
         """Store that these trials met an outage, so that a later use of the run knows it too."""
         new = {(each.case, each.trial): each for each in trials}
-        if new.keys() - self._interrupted.keys():
-            self._interrupted |= new
-            self._run.set_interrupted(self._arm, list(self._interrupted.values()))
+        if new.keys() - self.interrupted.keys():
+            self.interrupted |= new
+            self._run.set_interrupted(self._arm, list(self.interrupted.values()))
+
+    def outages_among(self, counted: Mapping[str, int]) -> ArmOutages:
+        """What the outage check needs to know of each case's first `counted` trials."""
+        lengths: dict[str, list[tuple[float, ...]]] = defaultdict(list)
+        for record in self._run.records(self._arm):
+            if record.trial < counted.get(record.case, 0):
+                lengths[record.case].append(_lengths(record))
+        by_unit = [
+            {case: median(trial[unit] for trial in trials) for case, trials in lengths.items()} for unit in range(3)
+        ]
+        return ArmOutages(counted, by_unit, self.interrupted)
 
     def keep(self, records: list[bytes]) -> None:
         """Append encoded records. Once this returns, they survive the death of the process."""
@@ -86,6 +103,7 @@ class Trials:
         if record.error is not None:
             self.unfinished[record.case] += 1
             self.first_error = self.first_error or record.error
+            self.errors.setdefault(record.case, {})[record.error] = None
         self._after_gap[record.case, record.trial] = grade
         grades = self.grades.setdefault(record.case, [])
         outcomes = self.outcomes.setdefault(record.case, [])
@@ -98,6 +116,13 @@ class Trials:
     def _problem(self, record: Record, error: str) -> Problem:
         message = f"the {self._arm}'s trial of {one_line(record.case)} has no verdict: {error}"
         return Problem(message, advice="The trials are kept. Repair what broke, sealing any edit, and resume the run.")
+
+
+def _lengths(record: Record) -> tuple[float, float, float]:
+    """A trial's seconds, turns and tokens, which all grow with its model calls."""
+    usage = record.usage or Usage()
+    tokens = sum(filter(None, (usage.input_tokens, usage.output_tokens, usage.tokens)))
+    return max(record.seconds, _SHORTEST_SECONDS), len(record.steps) + 1, tokens
 
 
 def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:

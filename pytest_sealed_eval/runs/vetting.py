@@ -1,16 +1,17 @@
 """Whether a comparison can be trusted, on grounds that the gate's measurements do not show."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from ..core.errors import Finding, Invalid, Problem
+from ..core.errors import Invalid, Problem
 from ..core.files import LOCK
 from ..core.record import Arm
-from ..core.text import count, one_line
+from ..gate.criteria import Criterion
 from ..gate.decision import Decision
 from ..seal.lock import parse_lock
 from ..seal.types import SealedVersion
+from .baseline_crashes import vet_baseline_crashes
 from .report import Report
 from .resolve import ResolvedAgent
 from .trials import Trials
@@ -30,30 +31,15 @@ def versions_since(agent: ResolvedAgent, report: Report) -> list[SealedVersion]:
     return [version for version in report.history if version not in then.history]
 
 
-def vet(decision: Decision, trials: Mapping[Arm, Trials], cut_short: str | None) -> Decision:
+def vet(
+    decision: Decision, criteria: Sequence[Criterion], trials: Mapping[Arm, Trials], cut_short: str | None
+) -> Decision:
     """The gate's decision after each rule about how the trials went. A rule may withhold a release, never grant one.
 
-    `cut_short` says why trials that the gate wanted did not run.
+    `cut_short` says why trials that the run wanted did not run.
     """
+    if "baseline" in trials:
+        decision = vet_baseline_crashes(decision, criteria, trials["candidate"], trials["baseline"])
     if decision.verdict == "undecided" and cut_short:
         decision = replace(decision, reasons=(cut_short, *decision.reasons))
-    if "baseline" in trials:
-        decision = _vet_baseline_crashes(decision, trials["candidate"], trials["baseline"])
     return decision
-
-
-def _vet_baseline_crashes(decision: Decision, candidate: Trials, baseline: Trials) -> Decision:
-    """A baseline that crashes more than the candidate is a finding. One that mostly crashes releases nothing."""
-    share = baseline.unfinished_share()
-    always_crashed = share == 1
-    if not baseline.first_error or not (always_crashed or share > candidate.unfinished_share()):
-        return decision
-    total = count(sum(map(len, baseline.outcomes.values())), "trial")
-    error = one_line(baseline.first_error)
-    message = f"The baseline did not finish {baseline.unfinished.total():,} of {total}: it {error}."
-    advice = "They count as failures, which flatters the candidate. Repair the baseline, or name another."
-    candidate_failed = not all(map(all, candidate.outcomes.values()))
-    hides_losses = always_crashed or (share > 1 / 2 and candidate_failed)
-    if decision.verdict == "released" and hides_losses:
-        return replace(decision, verdict="undecided", reasons=(message, advice), improved=False)
-    return replace(decision, findings=(Finding("baseline-errors", message, advice), *decision.findings))

@@ -25,11 +25,15 @@ from pytest_sealed_eval.gate.policy import Policy
 
 
 class Agents(NamedTuple):
-    """Each case's pass rate in both arms. The first `high` cases are high-risk, and weigh 3 to 1."""
+    """Each case's pass rate in both arms. The first `high` cases are high-risk, and weigh 3 to 1.
+
+    With a `floor` on all cases, the baseline does not run.
+    """
 
     high: int
     baseline: list[float]
     candidate: list[float]
+    floor: float | None = None
 
 
 def pass_rates(random, cases, flaky):
@@ -68,6 +72,18 @@ def one_case_falls(cases, to):
     return draw
 
 
+def medium_cases_flip(cases, flaky, lost=1, won=0):
+    def draw(random):
+        rest = pass_rates(random, cases - lost - won, flaky)
+        return Agents(high_risk(cases), rest + [1.0] * lost + [0.0] * won, rest + [0.0] * lost + [1.0] * won)
+
+    return draw
+
+
+def near_floor(cases, rate):
+    return lambda random: Agents(0, [], [rate] * cases, floor=0.8)
+
+
 def all_fall(random):
     rates = pass_rates(random, 40, 0.2)
     return Agents(8, rates, [max(0.0, rate - 0.1) for rate in rates])
@@ -98,16 +114,24 @@ SCENARIOS = {
     "one high-risk case 1 to 0, 200 cases": one_case_falls(200, 0.0),
     "one high-risk case 1 to 0.5, 40 cases": one_case_falls(40, 0.5),
     "all cases 10 points down, 40 cases": all_fall,
+    **{
+        f"one medium-risk case 1 to 0, {cases} cases, {flaky:.0%} flaky": medium_cases_flip(cases, flaky)
+        for cases in (12, 40, 200)
+        for flaky in (0, 0.3)
+    },
+    "two medium-risk cases lost and two won, 40 cases": medium_cases_flip(40, 0.2, lost=2, won=2),
+    **{f"{rate:.0%} at random, floor of 80%, 40 cases": near_floor(40, rate) for rate in (0.82, 0.78, 0.72)},
 }
 
 
 def run(agents, random, rounds):
     """One run of the gate, cut off after `rounds`. Gives its verdict and the outcomes of every call that it made."""
-    cases = [Case(str(n), risk="high" if n < agents.high else "medium") for n in range(len(agents.baseline))]
-    gate = Gate(cases, Policy(), baseline=True, today=utc_today())
+    cases = [Case(str(n), risk="high" if n < agents.high else "medium") for n in range(len(agents.candidate))]
+    policy = Policy(floors={"all": agents.floor} if agents.floor else {})
+    gate = Gate(cases, policy, baseline=not agents.floor, today=utc_today())
     outcomes = {arm: {case.id: [] for case in cases} for arm in ("candidate", "baseline")}
     while wanted := gate.wanted():
-        if min(wanted["candidate"].values()) > rounds:
+        if all(total > rounds for totals in wanted.values() for total in totals.values()):
             break
         for arm, totals in wanted.items():
             rates = getattr(agents, arm)
@@ -120,11 +144,13 @@ def run(agents, random, rounds):
 
 def simulate(draw, runs, rounds=120, seed=0):
     """Means over `runs`: the share of each verdict, the calls, and how often two simpler gates block on one trial."""
-    random, totals = Random(seed), Counter()
-    for _ in range(runs):
+    totals = Counter()
+    for number in range(runs):
+        # With a seed for each run, two versions of the gate meet the same agents.
+        random = Random(f"{seed} {number}")
         agents = draw(random)
         verdict, outcomes = run(agents, random, rounds)
-        drops = [outcomes["baseline"][id][0] - trials[0] for id, trials in outcomes["candidate"].items()]
+        drops = [trials[0] - outcomes["candidate"][id][0] for id, trials in outcomes["baseline"].items() if trials]
         totals[verdict] += 1
         totals["calls"] += sum(len(trials) for arm in outcomes.values() for trials in arm.values())
         totals["lower mean"] += sum(drops) > 0

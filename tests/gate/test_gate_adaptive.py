@@ -238,7 +238,7 @@ def test_a_lone_case_stops_with_its_stored_baseline_once_no_release_is_possible(
 def test_a_stored_candidate_that_runs_out_costs_no_more_baseline_trials():
     suite = cases(2, high=1)
     played = Played(suite, agent(c0="F"), agent(), {"candidate": depth(suite, 2)})
-    assert (played.verdict, played.calls("baseline"), played.bounds) == ("undecided", 4, (4, 4))
+    assert (played.verdict, played.calls("baseline"), played.bounds) == ("undecided", 4, (4, 8))
     assert played.gate.warnings()[0].startswith("The stored candidate has only 2 trials of")
 
 

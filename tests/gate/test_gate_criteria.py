@@ -141,7 +141,7 @@ def test_recording_depth():
     suite = [*cases(396, high=100), *(Case(f"t{n}", tags=("t",)) for n in range(4))]
     seen = {"c0": [True, False], "c1": [False] * 20, "c2": [True] * 19 + [False]}
     depths = recording_depth(suite, Policy(protect=("tag:t",)), seen)
-    assert [depths[id] for id in ("c0", "c1", "c2", "c3", "c100", "t0")] == [60, 20, 60, 20, 6, 60]
+    assert [depths[id] for id in ("c0", "c1", "c2", "c3", "c100", "t0")] == [60, 20, 60, 20, 8, 60]
     assert recording_depth(cases(50, high=9), Policy(), {}) == {f"c{n}": 40 if n < 9 else 17 for n in range(50)}
     assert recording_depth(cases(2), Policy(), {}) == {"c0": 60, "c1": 60}
     assert recording_depth(cases(2, high=1), Policy(trials=3), {}) == {"c0": 3, "c1": 3}

@@ -23,7 +23,8 @@ def test_a_rate_equal_to_its_floor_meets_it():
 
 def test_equal_rates_are_a_tie():
     played = Played(cases(3, high=1), failing(1), failing(2), trials=2)
-    assert (played.verdict, played.reasons) == ("released", ("All 3 criteria cleared.",))
+    lost = "1 case was lost for good: c1 (baseline 2/2, candidate 0/2). What was won weighs at least half as much: c2."
+    assert (played.verdict, played.reasons) == ("released", ("All 3 criteria cleared.", lost))
     assert played.criteria["suite", "all"] == CriterionResult("suite", "all", "cleared", 3, 0.8, 0.8, rounds=2)
     assert (played.calls(), played.bounds, len(played.batches)) == (12, (12, 12), 1)
 

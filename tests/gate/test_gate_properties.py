@@ -3,6 +3,7 @@
 from collections import Counter
 from fractions import Fraction
 from random import Random
+from statistics import variance
 
 import pytest
 
@@ -47,6 +48,7 @@ class Literal:
         self.margin = Fraction(min(p for p in range(5, 51) if p * p * size >= 2500), 100)
         self.worse, self.fine = [1] * 4, [1] * 4
         self.status, self.rounds, self.shortfall = "open", 0, 0
+        self.seen, self.last_round = {id: [] for id in self.weights}, None
 
     def update(self, candidate, baseline, alpha):
         self.rounds += 1
@@ -54,14 +56,23 @@ class Literal:
             u = Fraction(weight, max(self.weights.values()))
             d = (self.floor or baseline.get(id, True)) - candidate[id]
             self.shortfall += u * d
+            self.seen[id].append(Fraction(candidate[id]))
             if self.floor or id in baseline:
                 self.worse = [x * (1 + s * u * d) for x, s in zip(self.worse, STAKES, strict=True)]
             payoff = u * (self.margin - d) / (1 - self.margin)
             self.fine = [x * (1 + s * payoff) for x, s in zip(self.fine, STAKES, strict=True)]
         if sum(self.worse) >= 4 / alpha:
             self.status = "failed"
-        elif sum(self.fine) >= 4 * 20:
-            self.status = "failed" if self.floor and self.shortfall > 0 else "cleared"
+        elif sum(self.fine) >= 4 * 20 or self.last_round:
+            self.last_round = self.last_round or 3 * self.rounds
+            if not self.floor or self.shortfall <= 0:
+                self.status = "cleared"
+            elif self.rounds > 1 and self.shortfall**2 > 9 * self.noise():
+                self.status = "failed"
+
+    def noise(self):
+        heaviest = max(self.weights.values())
+        return sum(Fraction(w, heaviest) ** 2 * self.rounds * variance(self.seen[id]) for id, w in self.weights.items())
 
 
 def by_the_book(scenario):
@@ -81,6 +92,7 @@ def by_the_book(scenario):
 
     for number in range(120):
         going = [criterion for criterion in criteria if criterion.status == "open"]
+        going = [criterion for criterion in going if criterion.rounds != criterion.last_round]
         if not going or any(criterion.status == "failed" for criterion in criteria):
             break
         first = {case.id for case in suite if number == 0}
@@ -93,6 +105,17 @@ def by_the_book(scenario):
         for criterion in criteria:
             if criterion.floor == 1 and failed & set(criterion.weights):
                 criterion.status = "failed"
+
+    def only_passed_by(arm, other):
+        seen = {each: {c.id: scenario.trials[each][c.id][: used[each, c.id]] for c in suite} for each in (arm, other)}
+        return [c.id for c in suite if all(seen[arm][c.id]) and not any(seen[other][c.id])]
+
+    if scenario.paired and all(criterion.status == "cleared" for criterion in criteria):
+        depth = next(k for k in range(20) if len(suite) * 4**-k <= 0.01)
+        for _ in range(depth):
+            lost, won = only_passed_by("baseline", "candidate"), only_passed_by("candidate", "baseline")
+            for arm in scenario.trials:
+                run(arm, [id for id in lost + won if lost and used[arm, id] < depth])
     return {(criterion.kind, criterion.name): (criterion.status, criterion.rounds) for criterion in criteria}, used
 
 
