@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from ..core.case import Case, NearMiss
-from ..core.errors import Finding, Problem
+from ..core.errors import Finding, Invalid, Problem
+from ..core.files import LOCK
 from ..core.progress import Progress
 from ..core.text import count, some
 from ..seal.types import SAMPLE, SAMPLE_WITH_JUDGE, Lock
@@ -51,7 +52,16 @@ def calibrate(
     `lock` must match the suite's bytes. With it, generated examples cover only the sample, and only the generators and
     degenerate agents that it names are run. Without it, everything runs on every case.
     """
+    if lock:
+        _require_sealed_judges(lock, grader)
     return _Calibrator(suite, grader, lock, progress).run(extensions)
+
+
+def _require_sealed_judges(lock: Lock, grader: Grader) -> None:
+    """A run repeats only the tests that the lock names, and a judge needs some of its own."""
+    if unlisted := sorted({model for check in grader.checks for model in check.judges} - set(lock.judges)):
+        message = f"the verifier asks a judge that did not qualify when the suite was sealed: {some(unlisted)}"
+        raise Invalid(Problem(message, LOCK, advice='Seal it again, which tests the judge: sealed seal SUITE -m "why"'))
 
 
 class _Calibrator:

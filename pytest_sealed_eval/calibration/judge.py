@@ -73,7 +73,7 @@ def score_judge(
     if changed_cases and upper_bound(len(changed_cases), len(repeated)) > MOST_DISAGREEMENT:
         problems.append(_not_repeatable(changed_cases, len(repeated)))
     right = sum(known == given for known, given in verdicts)
-    calls = (len(examples) + len(repeated)) * len(judges)
+    calls = (len(examples) + len(repeated)) * sum(len(check.judges) for check in grader.checks)
     score = JudgeScore(right, len(examples), kappa(verdicts), len(changed_cases), len(repeated), calls)
     return score, tuple(problems)
 

@@ -61,8 +61,8 @@ class ReplayCache:
     def __init__(self, suite: Suite, grader: Grader) -> None:
         self.suite = suite
         self.grader = grader
-        self.judges = [check.judge for check in grader.checks if check.judge]
-        """The model of each check that asks a judge."""
+        self.judges = [model for check in grader.checks for model in check.judges]
+        """The model of each judge call that grading one record takes."""
         self.has_world = suite.config.world is not None
         self.grades_answer = suite.config.grades_answer
         self._reads_steps = any("steps" in check.arguments for check in grader.checks)

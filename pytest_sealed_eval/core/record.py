@@ -70,13 +70,19 @@ class Record(Frozen):
 
 
 class Check(Frozen):
-    """One check of a verifier. `judge` names the model that it asks, if any."""
+    """One check of a verifier. `judge` names the model that it asks, and `more_judges` those of later calls."""
 
     name: str
     arguments: tuple[str, ...] = ()
     advisory: bool = False
     axis: Axis = "judgment"
     judge: str | None = None
+    more_judges: tuple[str, ...] = ()
+
+    @property
+    def judges(self) -> tuple[str, ...]:
+        """The model of each call that it makes to grade one record."""
+        return (self.judge, *self.more_judges) if self.judge else ()
 
 
 class Failure(Frozen):

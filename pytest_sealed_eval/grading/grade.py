@@ -9,6 +9,7 @@ from ..core.secrets import reveal
 from ..core.text import one_line, shorten
 from ..core.values import Json, plain
 from .checks import REMARKS
+from .judge_calls import JudgeCalls, UnqualifiedJudge
 from .verifier import Verifier
 
 PASSED = Grade(True)
@@ -38,12 +39,14 @@ def grade(
     copy: Callable[[], tuple[Case, Record]] | None = None,
     secrets: Mapping[str, str] | None = None,
     explain: bool = True,
+    judge_calls: JudgeCalls | None = None,
 ) -> Grade:
     """None or True passes a check, False or a failed assert fails it, and anything else is an error.
 
     `copy` gives the case and the record afresh, for each check after the first. `secrets` were taken out of the record.
     Checks get them back, so that hiding changes no verdict, and in return their words are not kept. A judge is somebody
     else's service, and never gets them. Unless `explain`, a check that returns False gets no message.
+    `judge_calls` says which judges a check may call from its own code; by default, none.
     """
     if record.fault is not None:
         return Grade(False, error=record.fault)
@@ -51,6 +54,7 @@ def grade(
         return UNFINISHED
     remarks: dict[str, Json] = {}
     failures, passed = [], True
+    judge_calls = judge_calls or JudgeCalls()
     for position, (check, function, explanation) in enumerate(verifier.checks_for(case)):
         if position and copy:
             case, record = copy()
@@ -59,7 +63,8 @@ def grade(
         REMARKS.set({} if withheld else remarks)
         try:
             arguments = {name: providers[name](case, shown) for name in check.arguments}
-            result = function(**arguments)
+            with judge_calls.during(check):
+                result = function(**arguments)
             if result is None or result is True:
                 continue
             if result is not False:
@@ -72,7 +77,8 @@ def grade(
         except KeyboardInterrupt:
             raise
         except BaseException as error:
-            raised = f"{type(error).__name__} {withheld}" if withheld else describe(error)
+            is_ours = isinstance(error, UnqualifiedJudge)
+            raised = f"{type(error).__name__} {withheld}" if withheld and not is_ours else describe(error)
             if where := _where(verifier, error):
                 raised += f" ({where})"
             return Grade(False, error=f"{check.name} raised {raised}", remarks=remarks)

@@ -53,7 +53,7 @@ def next_lock(
         contents(suite, cases, passes),
         generators=tuple(sorted(generators)),
         checks={check.name: "advisory" if check.advisory else "required" for check in checks},
-        judges=tuple(sorted({check.judge for check in checks if check.judge})),
+        judges=tuple(sorted({model for check in checks for model in check.judges})),
     )
     if not parents:
         return replace(new, version="1.0.0", history=(SealedVersion("1.0.0", new.digest, today.isoformat(), reason),))

@@ -3,6 +3,7 @@
 from ..core.case import Attempt, Case
 from ..core.record import Check, Record
 from ..core.values import Frozen
+from ..grading.judge_calls import InnerJudge
 from ..suite.types import Config
 from .wire import Job
 
@@ -17,11 +18,15 @@ class GraderSetup(Frozen):
 
 
 class LoadedCode(Frozen):
-    """What loading the suite's code has shown. `has_workdir` says that the world takes an attempt's files."""
+    """What loading the suite's code has shown. `has_workdir` says that the world takes an attempt's files.
+
+    `may_call_judges` says that a check which is no judge itself might call one.
+    """
 
     checks: tuple[Check, ...]
     tools: tuple[str, ...] = ()
     has_workdir: bool = False
+    may_call_judges: bool = False
 
 
 class ReplayJob(Frozen, tag=True):
@@ -32,8 +37,19 @@ class ReplayJob(Frozen, tag=True):
 
 
 class GradeJob(Frozen, tag=True):
-    """A record to grade, with the `secrets` that were taken out of it."""
+    """A record to grade, with the `secrets` that were taken out of it and the `judges` that checks may call.
+
+    With an `assumed` verdict for every judge, the result is the `ReachedJudges` and no model is asked.
+    """
 
     case: Case
     record: Record
     secrets: dict[str, str] | None = None
+    judges: tuple[InnerJudge, ...] = ()
+    assumed: bool | None = None
+
+
+class ReachedJudges(Frozen):
+    """One entry for each call of a judge from inside a check."""
+
+    calls: tuple[InnerJudge, ...] = ()

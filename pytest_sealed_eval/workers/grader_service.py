@@ -1,5 +1,6 @@
 """The service that runs a suite's world and verifier, inside a worker."""
 
+import sys
 from pathlib import Path
 
 import msgspec
@@ -10,12 +11,13 @@ from ..core.values import Json, encode
 from ..grading.builtins import BUILTIN_VERIFIERS
 from ..grading.file_verifier import FileVerifier, rewrite_asserts
 from ..grading.grade import RECORDED, grade
+from ..grading.judge_calls import JudgeCalls
 from ..grading.verifier import Verifier
 from ..suite.code import SealedCode
 from ..suite.types import Config
 from ..worlds.session import WorldClass
 from .connection import JobChannel
-from .grader_jobs import GradeJob, GraderSetup, LoadedCode, ReplayJob
+from .grader_jobs import GradeJob, GraderSetup, LoadedCode, ReachedJudges, ReplayJob
 from .trial import TrialRun, adapt_agent, run_trial
 from .wire import Job
 
@@ -36,27 +38,32 @@ class GraderService:
         self._degenerates = {spec: adapt_agent(code.member(spec), spec) for spec in config.audit.agents.values()}
         self._reference_states: dict[str, bytes] = {}
         self._providers = {**RECORDED, "reference": self._reference, "workspace": self._workspace}
+        checks = self._verifier.checks
+        may_call_judges = _knows_of_judges(setup) and not all(check.judge for check in checks)
         if world := self._world_class:
-            self.info = LoadedCode(self._verifier.checks, tuple(world.signatures), world.applies_files)
+            self.info = LoadedCode(checks, tuple(world.signatures), world.applies_files, may_call_judges)
         else:
-            self.info = LoadedCode(self._verifier.checks)
+            self.info = LoadedCode(checks, may_call_judges=may_call_judges)
 
-    def do(self, job: msgspec.Raw, channel: JobChannel) -> Record | Grade:
-        """The record of a `ReplayJob`, or the grade of a `GradeJob`."""
+    def do(self, job: msgspec.Raw, channel: JobChannel) -> Record | Grade | ReachedJudges:
+        """The record of a `ReplayJob`, or the result of a `GradeJob`."""
         self._channel = channel
         self._submission: object = None
         decoded = _decode_job(job)
         if isinstance(decoded, ReplayJob):
             return self._replay(decoded.job, decoded.actor)
+        judge_calls = JudgeCalls(decoded.judges, decoded.secrets, decoded.assumed)
         # Each check gets the job decoded anew, so that none can change what the next one sees.
-        return grade(
+        graded = grade(
             self._verifier,
             decoded.case,
             decoded.record,
             self._providers,
             lambda: _case_and_record(job),
             decoded.secrets,
+            judge_calls=judge_calls,
         )
+        return graded if decoded.assumed is None else ReachedJudges(tuple(judge_calls.inner))
 
     def _replay(self, job: Job, actor: Attempt | str) -> Record:
         trial_run = TrialRun(job, self._world_class, self._channel)
@@ -87,6 +94,11 @@ class GraderService:
             Path(setup.folder), case, record.after, Path(setup.scratch), setup.config.timeout
         )
         return self._submission
+
+
+def _knows_of_judges(setup: GraderSetup) -> bool:
+    """Whether the suite's code has imported `judge`, or might do so inside a function."""
+    return "pytest_sealed_eval.grading.judge" in sys.modules or any(b"judge" in text for text in setup.code.values())
 
 
 def _load_verifier(code: SealedCode, config: Config) -> Verifier:

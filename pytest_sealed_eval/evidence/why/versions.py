@@ -37,7 +37,7 @@ class SuiteVariant:
         calibrated = calibrate(self.suite, self.grader, loaded.lock, Extensions(), progress)
         if problems := with_audit(loaded.report, self.suite, calibrated).problems:
             raise Invalid(*problems)
-        self.judges = sum(bool(check.judge) for check in self.grader.checks)
+        self.judges = sum(len(check.judges) for check in self.grader.checks)
 
 
 def other_versions(

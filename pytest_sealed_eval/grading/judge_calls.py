@@ -1,0 +1,92 @@
+"""Every call of a judge passes through here, from wherever in a check it comes."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import ClassVar
+
+from ..core.record import Check
+from ..core.values import Frozen
+
+_SHORTEST_PIECE = 12
+
+
+class UnqualifiedJudge(Exception):
+    """A check called a judge that calibration has not tested."""
+
+
+class InnerJudge(Frozen):
+    """A judge that `check` calls from its own code. `place` is the file and line where `judge(...)` made it."""
+
+    check: str
+    model: str
+    place: str
+
+
+class JudgeCalls:
+    """Watches the judges that are called while one record is graded.
+
+    A judge that is no check itself must be `qualified`. With an `assumed` verdict no model is asked, which shows
+    for free which judges a record reaches. `secrets` are the values that the record holds, by their markers.
+    """
+
+    # Not a context variable, which a check's own threads would not inherit. A worker grades one record at a time.
+    active: ClassVar["JudgeCalls | None"] = None
+
+    def __init__(
+        self,
+        qualified: Collection[InnerJudge] = (),
+        secrets: Mapping[str, str] | None = None,
+        assumed: bool | None = None,
+    ) -> None:
+        self._qualified, self._secrets, self._assumed = qualified, secrets or {}, assumed
+        self._check = Check("")
+        self._failure: Exception | None = None
+        self.inner: list[InnerJudge] = []
+        """One entry for each call of a judge that is no check itself."""
+
+    @contextmanager
+    def during(self, check: Check) -> Iterator[None]:
+        """Put every call of a judge in this process down to `check`. A judge's error is raised even if it was caught."""
+        self._check, JudgeCalls.active = check, self
+        try:
+            yield
+        except AssertionError:
+            if self._failure is None:
+                raise
+        finally:
+            JudgeCalls.active = None
+        if self._failure:
+            raise self._failure
+
+    def call(self, model: str, place: str, ask: Callable[[Callable[[str], str]], None]) -> None:
+        """Let a judge `ask` its model, with a function that takes the secrets out of what it sends."""
+        if model != self._check.judge:
+            judge = InnerJudge(self._check.name, model, place)
+            self.inner.append(judge)
+            if self._assumed is None and judge not in self._qualified:
+                self._failure = UnqualifiedJudge(
+                    f"no near miss that must fail reaches the judge at {place} ({model}), so it has not qualified. "
+                    "Add one that this judge must reject, and seal the suite"
+                )
+                raise self._failure
+        if self._assumed is False:
+            raise AssertionError("assumed to fail")
+        if self._assumed is None:
+            try:
+                ask(self._without_secrets)
+            except AssertionError:
+                raise
+            except Exception as error:
+                self._failure = error
+                raise
+
+    def _without_secrets(self, text: str) -> str:
+        """A check may have cut the text short or changed its letter case, so pieces of a secret count too."""
+        for marker, secret in sorted(self._secrets.items(), key=lambda entry: -len(entry[1])):
+            size = min(len(secret), _SHORTEST_PIECE)
+            pieces = "|".join(re.escape(secret[start : start + size]) for start in range(len(secret) - size + 1))
+            # Step along while a piece starts at the next character too, then take the last piece whole.
+            stretch = rf"(?:(?={pieces}).(?={pieces}))*(?:{pieces})"
+            text = marker.join(re.split(stretch, text, flags=re.IGNORECASE | re.DOTALL))
+        return text
