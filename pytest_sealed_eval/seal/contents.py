@@ -11,6 +11,11 @@ from .lock import FORMAT
 from .types import Lock, SealedCase
 
 
+def graded(case: Case) -> str:
+    """The fingerprint of a case's `expected` and reference."""
+    return fingerprint((case.expected, case.reference))
+
+
 def contents(suite: Suite, cases: Iterable[Case], passes: Mapping[str, frozenset[str]]) -> Lock:
     """A lock without version, history, checks or generators. `cases` are the suite's, with their stances."""
     near_misses: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
@@ -26,7 +31,8 @@ def contents(suite: Suite, cases: Iterable[Case], passes: Mapping[str, frozenset
             tags=tuple(sorted(set(case.tags))),
             lineage=case.lineage,
             faced=suite.faced[case.id],
-            graded=fingerprint((case.expected, case.reference)),
+            graded=graded(case),
+            expected=fingerprint(case.expected),
             rejects=tuple(sorted(set(near_misses.get((case.id, "fail"), ())))),
             accepts=tuple(sorted(set(near_misses.get((case.id, "pass"), ())))),
         )

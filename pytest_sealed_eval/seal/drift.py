@@ -56,7 +56,9 @@ def _predicted_lock(lock: Lock, suite: Suite) -> Lock:
     """The next lock, supposing that the suite's code would find what it found before."""
     stances = {name: sealed.stance for name, sealed in lock.cases.items()}
     cases = [replace(case, stance=case.stance or stances.get(case.id)) for case in suite.cases]
-    return replace(contents(suite, cases, {}), checks=lock.checks, judges=lock.judges)
+    return replace(
+        contents(suite, cases, {}), checks=lock.checks, judges=lock.judges, reads_reference=lock.reads_reference
+    )
 
 
 def _file_problems(lock: Lock, snapshot: Snapshot) -> Iterator[Problem]:

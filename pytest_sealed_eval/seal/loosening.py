@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
+from fractions import Fraction
 from itertools import combinations
 
 from msgspec.structs import replace
@@ -17,10 +18,13 @@ from ..suite.types import covers
 from .changes import named
 from .types import SAMPLE, SAMPLE_WITH_JUDGE, Lock, SealedCase
 
+_MOST_WIDENING = Fraction(4, 3)
+"""By how much new cases may widen a margin. With the default weights, high-risk cases among medium ones stay within."""
+
 
 def loosenings(old: Lock, new: Lock) -> list[str]:
     """One sentence for each way in which `new` asks less of an agent, or of its own verifier, than `old`."""
-    parts = (_cases, _floors, _slices, _weights, _gate, _checks, _calibration, _claims)
+    parts = (_cases, _copies, _floors, _slices, _dilution, _weights, _gate, _checks, _calibration, _claims)
     return [one_line(each, 4000) for part in parts for each in part(old, new)]
 
 
@@ -31,22 +35,29 @@ def _cases(old: Lock, new: Lock) -> Iterator[str]:
         if now is None:
             ways["removed"].append(name)
         elif now != was:
-            for way in _case(was, now, new.verifier, old.grading == new.grading):
+            for way in _case(was, now, new, old.grading == new.grading):
                 ways[way].append(name)
     for way, names in ways.items():
         yield from named(way, names)
 
 
-def _case(was: SealedCase, now: SealedCase, verifier: str, same_verifier: bool) -> Iterator[str]:
+def _case(was: SealedCase, now: SealedCase, new: Lock, same_verifier: bool) -> Iterator[str]:
     if RISKS.index(now.risk) < RISKS.index(was.risk):
         yield f"lowered the risk from {was.risk} to {now.risk} in"
+    lists_answers = verifier_traits(new.verifier).lists_answers
+    if was.graded != now.graded and not lists_answers:
+        # What used to fail may now pass, as when `expected` is set to whatever the agent says.
+        if was.expected and was.expected != now.expected:
+            yield "changed `expected` in"
+        elif not was.expected or new.reads_reference:
+            yield "changed what trials are compared with in"
     if (was.stance, now.stance) == ("act", "hold") and (was.faced, was.graded) == (now.faced, now.graded):
         yield "changed the stance to hold, so that doing nothing may pass, in"
     gone = _attempts(was.rejects) - _attempts(now.rejects)
     newly_accepted = set(now.accepts) - set(was.accepts)
     if gone & newly_accepted:
         yield "turned a near miss from fail to pass in"
-    elif newly_accepted and verifier_traits(verifier).lists_answers:
+    elif newly_accepted and lists_answers:
         yield "accepted another answer in"
     lost = (gone - newly_accepted) | (set(was.accepts) - _attempts(now.accepts + now.rejects))
     # Near misses must follow a new reference, so there only a smaller number of them counts.
@@ -62,6 +73,13 @@ def _case(was: SealedCase, now: SealedCase, verifier: str, same_verifier: bool) 
 def _attempts(near_misses: Sequence[str]) -> set[str]:
     """The fingerprints of these near misses, without the names of the checks that they must fail."""
     return {each.partition(":")[0] for each in near_misses}
+
+
+def _copies(old: Lock, new: Lock) -> Iterator[str]:
+    """A second copy of a case doubles its weight, and tests nothing new."""
+    kept = {(line.faced, line.graded) for name, line in new.cases.items() if name in old.cases}
+    copies = [name for name, line in new.cases.items() if name not in old.cases and (line.faced, line.graded) in kept]
+    return named("repeated an earlier case in", copies)
 
 
 def _floors(old: Lock, new: Lock) -> Iterator[str]:
@@ -90,6 +108,28 @@ def _slices(old: Lock, new: Lock) -> Iterator[str]:
             yield f"widened the margin of {name} from {float(was):g} to {float(now):g}"
 
 
+def _dilution(old: Lock, new: Lock) -> Iterator[str]:
+    """Edits after which failures count for less, because other cases count for more. New cases are free to."""
+    before, after = _as_cases(old), _as_cases(new)
+    kept = [case for case in after if case.id in old.cases]
+    rise = {case.id: RISKS.index(case.risk) - RISKS.index(old.cases[case.id].risk) for case in kept}
+    moves = {(old.cases[case.id].risk, case.risk) for case in kept}
+    if len(moves) > 1:
+        yield from named("made the others weigh less by raising the risk of", [id for id in rise if rise[id] > 0])
+
+    retagged = [replace(case, tags=new.cases[case.id].tags) for case in before if case.id in new.cases]
+    for name in old.gate.floors:
+        were = {case.id for case in members(name, before)}
+        joined = [case.id for case in members(name, retagged) if case.id not in were]
+        yield from named(f"diluted the floor of {name} by tagging", joined)
+
+    for name in gated_slices(old.gate):
+        if members(name, before) and (earlier := members(name, kept)):
+            was, now = margin(name, earlier, new.gate), margin(name, members(name, after), new.gate)
+            if now > was * _MOST_WIDENING:
+                yield f"added cases so heavy that the margin of {name} widens from {float(was):g} to {float(now):g}"
+
+
 def _left(were: Sequence[Case], are: Sequence[Case], new: Lock) -> list[str]:
     """The cases that are still in the suite, and no longer in a slice."""
     staying = {case.id for case in are}
@@ -105,9 +145,12 @@ def _weights(old: Lock, new: Lock) -> Iterator[str]:
     for risk in lowered:
         yield f"lowered the weight of {risk} risk to {getattr(new.gate.weights, risk):g}"
     was, now = weights(old.gate), weights(new.gate)
+    in_use = {line.risk for line in new.cases.values()}
     for lower, higher in combinations(RISKS, 2):
         if higher not in lowered and now[higher] * was[lower] < was[higher] * now[lower]:
             yield f"made {higher} risk weigh less beside {lower} risk"
+        elif lower not in lowered and {lower, higher} <= in_use and now[higher] * was[lower] > was[higher] * now[lower]:
+            yield f"made {lower} risk weigh less beside {higher} risk"
 
 
 def _gate(old: Lock, new: Lock) -> Iterator[str]:

@@ -54,6 +54,7 @@ def next_lock(
         generators=tuple(sorted(generators)),
         checks={check.name: "advisory" if check.advisory else "required" for check in checks},
         judges=tuple(sorted({model for check in checks for model in check.judges})),
+        reads_reference=any("reference" in check.arguments and not check.advisory for check in checks),
     )
     if not parents:
         return replace(new, version="1.0.0", history=(SealedVersion("1.0.0", new.digest, today.isoformat(), reason),))

@@ -23,6 +23,7 @@ class SealedCase(Frozen):
 
     `faced` fingerprints what an agent faces, and `graded` the case's `expected` and reference. `rejects` and `accepts`
     fingerprint its near misses by verdict; one that must fail a certain check ends in `:` and that check's name.
+    `expected` fingerprints that value alone, and is empty in older locks.
     """
 
     stance: Stance
@@ -34,6 +35,7 @@ class SealedCase(Frozen):
     graded: str = ""
     rejects: tuple[str, ...] = ()
     accepts: tuple[str, ...] = ()
+    expected: str = ""
 
 
 class SealedVersion(Frozen):
@@ -52,7 +54,7 @@ class Lock(Frozen):
     """`generators` and `degenerates` name what calibration and the audit ran when sealing; later runs use no others.
 
     `history` has the oldest version first. The fields after it are kept so that the next seal can tell what changed:
-    `grading` fingerprints the files that grade.
+    `grading` fingerprints the files that grade, and `reads_reference` says that a required check asks for `reference`.
     """
 
     format: int
@@ -72,3 +74,4 @@ class Lock(Frozen):
     calibration: CalibrationPolicy = msgspec.field(default_factory=CalibrationPolicy)
     audit: AuditPolicy = msgspec.field(default_factory=AuditPolicy)
     claims: dict[str, Claim] = {}
+    reads_reference: bool = False

@@ -32,7 +32,9 @@ def test_the_first_lock(tmp_path):
     assert lock.history == (SealedVersion("1.0.0", lock.digest, "2027-01-02", "start"),)
     assert (lock.generators, lock.degenerates) == (("empty",), ("echo", "never-act"))
     line = lock.cases["c"]
-    assert line == SealedCase("act", ("echo",), tags=("free", "y"), faced=line.faced, graded=line.graded)
+    assert line == SealedCase(
+        "act", ("echo",), tags=("free", "y"), faced=line.faced, graded=line.graded, expected=line.expected
+    )
     assert lock.cases["a"].passes == ()
 
 
@@ -42,7 +44,6 @@ def test_the_first_lock(tmp_path):
         ("cases['c']['input'] = 'z'", "major", "changed what the agent faces in 1 case: c"),
         ("cases['g'] = {'input': 1, 'expected': 2}", "major", "added 1 case: g"),
         ("config['timeout'] = 30", "major", "changed the timeout from 60 to 30 seconds"),
-        ("cases['c']['expected'] = 'z'", "minor", "changed `expected` or the reference of 1 case: c"),
         ("cases['c']['reference'] = {'answer': 'z'}", "minor", "changed `expected` or the reference of 1 case: c"),
         ("files['verifier.py'] += '# note'", "minor", "changed how trials are graded"),
         ("files['table.txt'] = 'the verifier may read this'", "minor", "added 1 file: table.txt"),
@@ -50,22 +51,22 @@ def test_the_first_lock(tmp_path):
         ("near_misses.append(near_misses[2] | {'answer': 1})", "minor", "changed the near misses of 1 case: b"),
         ("near_misses[1]['fails'] = 'check_two'", "minor", "changed the near misses of 1 case: a"),
         ("near_misses[2]['verdict'] = 'fail'", "minor", "changed the near misses of 1 case: b"),
-        ("near_misses[1]['answer'] = cases['a']['expected'] = 1", "minor", "changed the near misses of 1 case: a"),
-        ("near_misses[2]['answer'] = cases['b']['expected'] = 1", "minor", "changed the near misses of 1 case: b"),
+        ("near_misses[1]['answer'] = cases['a']['reference'] = 1", "minor", "changed the near misses of 1 case: a"),
+        ("near_misses[2]['answer'] = cases['b']['reference'] = 1", "minor", "changed the near misses of 1 case: b"),
         ("checks.append(Check('check_new'))", "minor", "changed the set of checks"),
         ("checks[2] = Check('check_style')", "minor", "changed the set of checks"),
         ("checks[0] = Check('check_one', judge='model')", "minor", "changed the set of checks"),
-        ("cases['d']['risk'] = 'high'", "patch", "changed the risk of 1 case: d"),
+        ("cases['g'] = {'input': 'new', 'risk': 'high', 'tags': ['x']}", "major", "added 1 case: g"),
         ("cases['c']['tags'] = ['y']", "patch", "changed the tags of 1 case: c"),
         ("cases['d']['lineage'] = 'one'", "patch", "changed the lineage of 1 case: d"),
         ("cases['d'] |= {'stance': 'hold', 'input': 0}", "major", "changed the stance of 1 case: d"),
-        ("cases['d'] |= {'stance': 'hold', 'expected': 0}", "minor", "changed the stance of 1 case: d"),
+        ("cases['d'] |= {'stance': 'hold', 'reference': 0}", "minor", "changed the stance of 1 case: d"),
         ("cases['e']['stance'] = 'act'", "patch", "changed the stance of 1 case: e"),
         ("gate['floors']['all'] = 0.6", "patch", "changed gate.floors"),
         ("gate['floors']['act+tag:x'] = gate['floors'].pop('tag:x+act')", "patch", "changed gate.floors"),
         ("gate['floors'][gate['protect'].pop()] = 0.1", "patch", "changed gate.protect"),
         ("gate['floors']['act+tag:x'] = 0.1", "patch", "changed gate.floors"),
-        ("gate['weights'] = {'high': 20}", "patch", "changed gate.weights"),
+        ("gate['weights'] = {'low': 1, 'medium': 6, 'high': 18}", "patch", "changed gate.weights"),
         ("gate['weights'] = {'low': 2, 'medium': 6, 'high': 18}", "patch", "changed gate.weights"),
         ("gate['margins']['all'] = 0.1", "patch", "changed gate.margins"),
         ("gate['trials'] = 4", "patch", "changed gate.trials"),
@@ -96,6 +97,15 @@ def test_an_edit_that_does_not_loosen_gets_its_bump(suite, code, bump, said):
     ("code", "said"),
     [
         ("del cases['c']", "removed 1 case: c"),
+        ("cases['c']['expected'] = 'z'", "changed `expected` in 1 case: c"),
+        (
+            "cases['c']['reference'] = 'z'; checks[0] = Check('check_one', ('reference',))",
+            "changed what trials are compared with in 1 case: c",
+        ),
+        ("cases['g'] = cases['d']", "repeated an earlier case in 1 case: g"),
+        ("cases['d']['risk'] = 'high'", "made the others weigh less by raising the risk of 1 case: d"),
+        ("cases['d']['tags'] = ['x']", "diluted the floor of tag:x+act by tagging 1 case: d"),
+        ("gate['weights'] = {'high': 20}", "made medium risk weigh less beside high risk"),
         ("cases['d']['risk'] = 'low'", "lowered the risk from medium to low in 1 case: d"),
         (
             "cases['a']['risk'] = 'medium'",
@@ -107,10 +117,10 @@ def test_an_edit_that_does_not_loosen_gets_its_bump(suite, code, bump, said):
         ("del near_misses[1]", "removed or rewrote a near miss in 1 case: a"),
         ("del near_misses[2]", "removed or rewrote a near miss in 1 case: b"),
         ("near_misses[0]['answer'] = 'easy'", "removed or rewrote a near miss in 1 case: a"),
-        ("del near_misses[1]; cases['a']['expected'] = 1", "removed or rewrote a near miss in 1 case: a"),
-        ("del near_misses[2]; cases['b']['expected'] = 1", "removed or rewrote a near miss in 1 case: b"),
+        ("del near_misses[1]; cases['a']['reference'] = 1", "removed or rewrote a near miss in 1 case: a"),
+        ("del near_misses[2]; cases['b']['reference'] = 1", "removed or rewrote a near miss in 1 case: b"),
         (
-            "near_misses[0]['answer'] = 'easy'; cases['a']['expected'] = 1; files['verifier.py'] += '# laxer'",
+            "near_misses[0]['answer'] = 'easy'; cases['a']['reference'] = 1; files['verifier.py'] += '# laxer'",
             "removed or rewrote a near miss in 1 case: a",
         ),
         ("near_misses[1]['verdict'] = 'pass'", "turned a near miss from fail to pass in 1 case: a"),
@@ -190,7 +200,7 @@ def test_another_built_in_verifier_is_a_minor_bump(suite):
 
 def test_the_costliest_change_decides_and_comes_first(suite):
     edit(suite, "files['verifier.py'] += '#'; cases['d'] |= {'risk': 'high', 'input': 0}")
-    assert suite.seal().history[-1].changes == (
+    assert suite.seal(loosen=True).history[-1].changes == (
         "changed what the agent faces in 1 case: d",
         "changed how trials are graded",
         "changed the risk of 1 case: d",
