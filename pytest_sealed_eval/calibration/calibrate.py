@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from ..core.case import Case, NearMiss
+from ..core.case import Attempt, Case, NearMiss
 from ..core.errors import Finding, Invalid, Problem
 from ..core.files import LOCK
 from ..core.progress import Progress
 from ..core.text import count, some
+from ..seal.contents import graded
 from ..seal.types import SAMPLE, SAMPLE_WITH_JUDGE, Lock
 from ..suite.types import Suite
 from ..workers.grader import Grader
@@ -23,6 +24,7 @@ from .flaws import flaws
 from .judge import calibrate_judge
 from .probes.probing import Probing
 from .probes.table import GENERATORS as PROBE_GENERATORS
+from .raised_steps import false_holds
 from .replay_cache import ReplayCache
 from .sample import batches, sample
 from .types import CalibrationResult, Extensions, Survivor
@@ -64,6 +66,16 @@ def _require_sealed_judges(lock: Lock, grader: Grader) -> None:
         raise Invalid(Problem(message, LOCK, advice='Seal it again, which tests the judge: sealed seal SUITE -m "why"'))
 
 
+def _with_sealed_references(lock: Lock, cases: Sequence[Case]) -> list[Case]:
+    """Locks exist in which `expected` is the reference in spite of `reference: null`. They stand until resealed."""
+
+    def as_sealed(case: Case) -> Case:
+        answered = replace(case, reference=Attempt(case.expected))
+        return answered if graded(answered) == lock.cases[case.id].graded else case
+
+    return [case if case.reference else as_sealed(case) for case in cases]
+
+
 class _Calibrator:
     """One calibration. Generated examples and degenerate agents run on the `covered` cases."""
 
@@ -76,7 +88,7 @@ class _Calibrator:
         self.holds: set[str] = set()
         self.verdicts = Verdicts(suite.config, grader.checks)
         if lock:
-            self.cases = stances.sealed(lock, suite.cases)
+            self.cases = stances.sealed(lock, _with_sealed_references(lock, suite.cases))
         else:
             self.cases = []
             for batch in batches(suite.cases, self.batch_size):
@@ -94,6 +106,7 @@ class _Calibrator:
 
     def run(self, extensions: Extensions) -> CalibrationResult:
         """Grade the known examples, then probe if the verifier held up, then run the extensions."""
+        broken_references = tuple(self._false_holds())
         finished = self._grade_examples()
         passes: dict[str, frozenset[str]] = {}
         advisory: dict[str, frozenset[str]] = {}
@@ -114,15 +127,29 @@ class _Calibrator:
             calibration=replace(self.verdicts.calibration(len(self.covered)), survivors=survivors),
             generators=self.generators,
             passes=passes,
-            findings=(*_opened_outside(unsealed_reads), *self.degenerate_results.findings(), *self.findings),
+            findings=(
+                *_opened_outside(unsealed_reads),
+                *self.verdicts.findings(),
+                *self.degenerate_results.findings(),
+                *self.findings,
+            ),
             problems=(
                 *unsealed_imports,
+                *broken_references,
                 *self.verdicts.problems({case.id for case in self.sample}),
                 *self.problems,
                 *self.degenerate_results.problems(),
             ),
             advisory_passes=advisory,
         )
+
+    def _false_holds(self) -> Iterator[Problem]:
+        """Also outside the sample, since a lock may be older than this rule."""
+        unwritten = {case.id for case in self.suite.cases if not case.stance}
+        holds = [case for case in self.cases if case.stance == "hold" and case.id in unwritten]
+        scripts = [(case, case.reference) for case in holds if case.reference and case.reference.steps]
+        records = self.grader.replay(scripts)
+        return false_holds([(case, record) for (case, _), record in zip(scripts, records, strict=True)])
 
     def _grade_examples(self) -> bool:
         """Grade the known examples and the degenerate agents. False if there was no point in going on to the end."""

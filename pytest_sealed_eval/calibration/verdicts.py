@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Literal
 
-from ..core.errors import Problem, did_you_mean
+from ..core.errors import Finding, Problem, did_you_mean
 from ..core.files import MARKER
 from ..core.record import Check, Grade
 from ..core.text import count, one_line, some
@@ -12,6 +12,7 @@ from ..gate.criteria import exact
 from ..gate.statistics import upper_bound
 from ..suite.types import Config
 from .examples import BARE_CLAIM, EFFECT_UNDONE, EMPTY_ANSWER, NO_ACTION, REFERENCE, Example
+from .raised_steps import raised_step_findings, raised_steps
 from .replay_cache import ReplayCache
 from .types import Calibration, JudgeScore, WrongVerdict
 
@@ -21,7 +22,11 @@ MOST_LISTED = 5
 
 _HOLD = "If doing nothing is right there, give the case `stance: hold`."
 _EXPLANATIONS = {
-    REFERENCE: ("rejects the reference", "Correct the reference, `expected` or the check."),
+    REFERENCE: (
+        "rejects the reference",
+        "Correct the reference, `expected` or the check. Where `expected` is no answer, such as a rubric for a Python "
+        "verifier, give the case a `reference`, or `reference: null`.",
+    ),
     EMPTY_ANSWER: ("passes an empty answer", f"Make a check require the answer. {_HOLD}"),
     NO_ACTION: ("passes an agent that does nothing", f"Make a check require the effect in `after`. {_HOLD}"),
     BARE_CLAIM: (
@@ -44,6 +49,7 @@ class Verdicts:
         self._wrong_written: list[WrongVerdict] = []
         self._wrong_generated: list[WrongVerdict] = []
         self._unusable: list[Problem] = []
+        self._raised: list[tuple[str, str, list[str]]] = []
         self._checks_that_rejected: set[str] = set()
         self._false_accept_by_lineage: dict[str, bool] = defaultdict(bool)
         self._is_judged = any(check.judge for check in checks)
@@ -88,6 +94,10 @@ class Verdicts:
             judge=self.judge,
         )
 
+    def findings(self) -> Iterator[Finding]:
+        """What is odd about the examples, and does not block."""
+        return raised_step_findings(self._raised)
+
     def rejected_references(self) -> set[str]:
         """The ids of the cases whose reference did not pass."""
         return {wrong.case for wrong in self._wrong_generated if wrong.name == REFERENCE}
@@ -124,6 +134,8 @@ class Verdicts:
         if example.is_given and (mistakes := list(self._script_mistakes(example))):
             self._unusable += mistakes
             return
+        if example.is_given and (raised := raised_steps(example.record)):
+            self._raised.append((example.case.id, _subject(example), raised))
         if error := example.record.fault or grade.error:
             self.broken = True
             self._add_wrong(example, "error", error)
@@ -131,13 +143,20 @@ class Verdicts:
         if written and not example.right:
             lineage = example.case.lineage or example.case.id
             self._false_accept_by_lineage[lineage] |= grade.passed
-            self._checks_that_rejected.update(failure.check for failure in grade.failures)
+            self._checks_that_rejected.update(self._tested_by(example, grade))
         if grade.passed and not example.right:
             self._add_wrong(example, "pass", "")
         elif example.right and not grade.passed:
             self._add_wrong(example, "fail", self._failure_summary(grade))
         elif written and written.fails and all(failure.check != written.fails for failure in grade.failures):
             self._add_wrong(example, "pass", f"{written.fails} has to reject it, and does not")
+
+    def _tested_by(self, near_miss: Example, grade: Grade) -> set[str]:
+        """The checks that rejected it. If its steps broke and changed nothing, the state shows none of its mistake."""
+        record, rejecting = near_miss.record, {failure.check for failure in grade.failures}
+        if record.after == record.before and raised_steps(record, writing=True):
+            return rejecting & {check.name for check in self._checks if {"steps", "answer"} & set(check.arguments)}
+        return rejecting
 
     def _script_mistakes(self, example: Example) -> Iterator[Problem]:
         """What is wrong with the way in which a near miss or a reference is written."""
@@ -217,6 +236,8 @@ class Verdicts:
                     "(by default in near_misses.yaml), as `- {case: ID, answer: ...}` or with `steps`, "
                     f"and `fails: {check.name}`."
                 )
+                if self._raised:
+                    advice += " One that changes nothing because a step raises does not count."
                 yield Problem(
                     f"no written near miss fails {check.name}, so it may accept anything",
                     self._verifier_file,

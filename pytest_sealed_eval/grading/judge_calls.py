@@ -47,7 +47,7 @@ class JudgeCalls:
 
     @contextmanager
     def during(self, check: Check) -> Iterator[None]:
-        """Put every call of a judge in this process down to `check`. A judge's error is raised even if it was caught."""
+        """Put every judge call in this process down to `check`. A judge's error is raised even if it was caught."""
         self._check, JudgeCalls.active = check, self
         try:
             yield

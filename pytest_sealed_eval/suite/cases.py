@@ -32,10 +32,15 @@ def read_cases(sheet: Sheet, config: Config, validate: bool) -> Iterator[Case]:
     """The cases in one file. Those that were given no id have the id "". Faults are reported to `sheet`."""
     verifier = verifier_traits(config.verifier)
     expected_is_reference = verifier.compares_expected or config.world is None
+    without_reference: set[int] = set()
 
     def tidy(sheet: Sheet, index: int, row: Row) -> None:
         is_tidy = not sheet.is_table and type(row.get("id")) is str and _PLAIN_KEYS.issuperset(row)
         if not is_tidy:
+            null = (None, "null") if sheet.is_table else (None,)
+            if not verifier.compares_expected and row.get("reference", "") in null:
+                without_reference.add(index)
+                del row["reference"]
             _tidy_case(sheet, index, row)
         if verifier.compares_text and type(row.get("expected")) is float:
             typed = sheet.text(index, ("expected",), row["expected"])
@@ -51,7 +56,7 @@ def read_cases(sheet: Sheet, config: Config, validate: bool) -> Iterator[Case]:
             reference = _attempt(sheet, index, ("reference",), row["reference"], config)
         for fault in faults:
             sheet.report(index, *fault)
-        if expected_is_reference and expected is not None and not faults:
+        if expected_is_reference and expected is not None and not faults and index not in without_reference:
             answer = verifier.right_answer(expected)
             if reference is None:
                 reference = Attempt(answer)
