@@ -26,8 +26,8 @@ def false_holds(references: Sequence[tuple[Case, Record]]) -> Iterator[Problem]:
         "Repair the tool or the step, and seal the suite. If the world is meant to refuse, give the case "
         "`stance: hold`."
     )
-    for case, raised in broken[:_MOST_LISTED]:
-        message = f"the reference of case {one_line(case.id)} does nothing, because {raised}"
+    for case, cause in broken[:_MOST_LISTED]:
+        message = f"the reference of case {one_line(case.id)} does nothing, because {cause}"
         yield Problem(message, case.file, case.line, advice)
     if others := [case.id for case, _ in broken[_MOST_LISTED:]]:
         yield Problem(f"the same holds for {count(len(others), 'more case')}: {some(others)}")

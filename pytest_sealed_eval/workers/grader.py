@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,18 +15,19 @@ from ..core.errors import Invalid, Problem, Unavailable
 from ..core.files import relative
 from ..core.machine import trouble_in
 from ..core.progress import Progress
-from ..core.record import Grade, Record
+from ..core.record import Check, Grade, Record
 from ..core.secrets import Secrets
 from ..grading.builtins import BUILTIN_VERIFIERS
 from ..grading.grade import grade
+from ..grading.judge_calls import InnerJudge
 from ..suite.types import Suite
-from .grader_jobs import GradeJob, GraderSetup, LoadedCode, ReplayJob
+from .grader_jobs import GradeJob, GraderSetup, LoadedCode, ReachedJudges, ReplayJob
 from .jobs import make_job, partial_record
 from .pool import DEFAULT_CONCURRENCY, Pool, WorkerGroup
 from .process import LostJob
 from .wire import Setup
 
-T = TypeVar("T", Record, Grade)
+T = TypeVar("T", Record, Grade, ReachedJudges)
 
 _PROJECT_MARKERS = (".git", "pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini")
 
@@ -43,6 +45,7 @@ class Grader:
         self._cases = {case.id: case for case in suite.cases}
         self._builtin = BUILTIN_VERIFIERS.get(suite.config.verifier)
         self._group: WorkerGroup | None = None
+        self._inner_judges: tuple[InnerJudge, ...] = ()
 
     def __enter__(self) -> Self:
         config = self._suite.config
@@ -51,8 +54,15 @@ class Grader:
                 loaded = LoadedCode(self._builtin.checks)
             else:
                 loaded = self._start(stack)
+            if loaded.may_call_judges:
+                self._inner_judges = self._find_inner_judges()
+            if self._inner_judges:
+                # Fresh workers, since the suite's code may have cached the verdicts that were assumed.
+                stack.close()
+                self._start(stack)
             self._stack = stack.pop_all()
-        self.checks, self.tools, self.has_workdir = loaded.checks, loaded.tools, loaded.has_workdir
+        self.checks = tuple(_with_judges(check, self._inner_judges) for check in loaded.checks)
+        self.tools, self.has_workdir = loaded.tools, loaded.has_workdir
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -95,7 +105,12 @@ class Grader:
         Unless `explain`, a built-in verifier leaves its messages empty. `explained` fills them in.
         """
         jobs = [
-            GradeJob(self._cases[each.case], each, secrets.behind(each) if secrets and each.hidden else None)
+            GradeJob(
+                self._cases[each.case],
+                each,
+                secrets.behind(each) if secrets and each.hidden else None,
+                self._inner_judges,
+            )
             for each in records
         ]
         if self._builtin:
@@ -125,6 +140,22 @@ class Grader:
         """The project's files outside the seal that the suite's code has opened so far, from the suite's folder."""
         return self._unsealed(self._group.sources.read - self._group.sources.imported) if self._group else []
 
+    def _find_inner_judges(self) -> tuple[InnerJudge, ...]:
+        """The judges that checks call on the near misses that must fail, each as often as on any one of them.
+
+        Every run grades all near misses, so these are the judges that calibration tests. No model is asked.
+        """
+        wrong = [(self._cases[each.case], each.attempt) for each in self._suite.near_misses if each.verdict == "fail"]
+        records = self.replay(wrong)
+        most: Counter[InnerJudge] = Counter()
+        for assumed in (True, False):
+            jobs = [GradeJob(self._cases[each.case], each, assumed=assumed) for each in records]
+            for reached in self._run("looking for judges", jobs, ReachedJudges, lambda *_: ReachedJudges(), False):
+                most |= Counter(reached.calls)
+            if not most:
+                break
+        return tuple(most.elements())
+
     def _unsealed(self, paths: frozenset[str]) -> list[str]:
         folder = self._suite.folder.resolve()
         ours = (folder, Path(self._scratch).resolve())
@@ -141,7 +172,7 @@ class Grader:
         self._pool = stack.enter_context(Pool(self._concurrency))
         self._pool.start([self._group])
         loaded = msgspec.convert(self._group.info, LoadedCode)
-        if not any(check.judge for check in loaded.checks):
+        if not self._inner_judges and not any(check.judge for check in loaded.checks):
             # Only a judge waits. Other checks compute, and would run into their time limit on crowded cores.
             self._pool.concurrency = min(self._concurrency, os.cpu_count() or 1)
         return loaded
@@ -176,6 +207,11 @@ def _raise_machine_trouble(errors: Iterable[str | None]) -> None:
     for error in filter(None, errors):
         if trouble := trouble_in(error):
             raise OSError(f"The suite's code ran into this machine's limits: {trouble}")
+
+
+def _with_judges(check: Check, inner: Sequence[InnerJudge]) -> Check:
+    models = (*check.judges, *(judge.model for judge in inner if judge.check == check.name))
+    return msgspec.structs.replace(check, judge=models[0], more_judges=models[1:]) if models else check
 
 
 def _project_root(suite_folder: Path) -> Path:
