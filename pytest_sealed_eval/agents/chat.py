@@ -32,9 +32,9 @@ class Prices(Frozen):
 
     def cost(self, tokens: Tokens) -> float | None:
         """What one reply cost. None if the server did not count its tokens."""
-        if tokens.prompt_tokens is None or tokens.completion_tokens is None:
+        if tokens.prompt_tokens is None or tokens.output is None:
             return None
-        full_price = tokens.prompt_tokens * self.input + tokens.completion_tokens * self.output
+        full_price = tokens.prompt_tokens * self.input + tokens.output * self.output
         saved = 0 if self.cached_input is None else tokens.cached * (self.input - self.cached_input)
         return (full_price - saved) / 1e6
 
@@ -57,7 +57,7 @@ class ChatFile(Frozen):
         None
     )
     max_steps: Annotated[int, Meta(ge=1, description="The most requests in one trial.")] = 20
-    timeout: Annotated[float, Meta(gt=0, description="Seconds after which a silent request counts as an outage.")] = 600
+    timeout: Annotated[float, Meta(gt=0, description="Seconds after which a silent request fails the trial.")] = 600
     prices: Annotated[
         Prices | None, Meta(description="The price of a million tokens. Without it the cost is unknown.")
     ] = None

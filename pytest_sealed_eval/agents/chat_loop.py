@@ -7,11 +7,11 @@ from typing import Any
 
 import msgspec
 
-from ..core.errors import Problem, Unavailable, UsageError
+from ..core.errors import NoAnswer, Problem, Unavailable, UsageError
 from ..core.placeholders import fill
 from ..core.text import count
 from ..core.values import Json, as_text, plain
-from ..llm.chat import Chat, Message, Reply, ToolCall, endpoint
+from ..llm.chat import Chat, Message, Reply, TimedOut, ToolCall, endpoint
 from .chat import ChatFile, Prices
 from .types import AgentFunction
 
@@ -36,7 +36,11 @@ def load(document: Json) -> AgentFunction:
         if not schemas:
             schemas.extend(tools.schemas)
         for steps_left in reversed(range(options.max_steps)):
-            reply = await chat.request(messages, schemas)
+            try:
+                reply = await chat.request(messages, schemas)
+            except TimedOut as silence:
+                # Trying again would keep only the quick replies of a model that sometimes never stops.
+                raise NoAnswer(str(silence)) from None
             _report_usage(reply, options.prices, trial)
             if not reply.calls:
                 return reply.conclusion
@@ -77,7 +81,7 @@ def _is_list_of_messages(input: Json) -> bool:
 def _report_usage(reply: Reply, prices: Prices | None, trial: Any) -> None:
     tokens = reply.tokens
     cost = prices.cost(tokens) if prices else None
-    trial.usage(input_tokens=tokens.prompt_tokens, output_tokens=tokens.completion_tokens, cost=cost, model=reply.model)
+    trial.usage(input_tokens=tokens.prompt_tokens, output_tokens=tokens.output, cost=cost, model=reply.model)
     if reply.ending:
         trial.note(ending=reply.ending)
 

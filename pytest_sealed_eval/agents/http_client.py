@@ -11,7 +11,9 @@ import httpx2
 
 from ..core.errors import NoAnswer, Problem, Unavailable, UsageError
 from ..core.text import shorten
-from ..llm.failures import service_error
+from ..llm.failures import Blame, Callee, find_rule
+from ..llm.provider_reply import ProviderReply
+from ..llm.raised import reply_behind
 from .types import MAX_REPLY, TOO_LONG
 
 CONNECT_SECONDS = 5
@@ -125,7 +127,7 @@ def _redirect_target(url: httpx2.URL, response: httpx2.Response) -> httpx2.URL:
 
 def _read(response: httpx2.Response) -> bytes:
     if not response.is_success:
-        raise service_error(response.status_code, _excerpt(response), response.headers.get("Retry-After"))
+        raise _explain(response)
     try:
         body = _first_bytes(response, MAX_REPLY + 1)
     except httpx2.RequestError as error:
@@ -145,11 +147,17 @@ def _first_bytes(response: httpx2.Response, most: int) -> bytes:
     return bytes(body[:most])
 
 
-def _excerpt(response: httpx2.Response) -> str:
+def _explain(response: httpx2.Response) -> Exception:
+    data = b""
     with suppress(httpx2.RequestError):
-        text = _first_bytes(response, 2000).decode(errors="replace")
-        return " ".join(shorten(text, 300).split())
-    return ""
+        data = _first_bytes(response, 2000)
+    excerpt = " ".join(shorten(data.decode(errors="replace"), 300).split())
+    message = f"HTTP {response.status_code} {excerpt}".strip()
+    reply = ProviderReply.parse(response.status_code, response.headers, data)
+    rule = find_rule(reply, Callee.SERVICE)
+    if rule is None or rule.blame is Blame.AGENT:
+        return NoAnswer(message)
+    return rule.exception(f"the service replied {message}" if rule.blame is Blame.SET_UP else message, reply)
 
 
 def _broke_off(error: Exception) -> NoAnswer:
@@ -163,4 +171,7 @@ def _not_connected(url: httpx2.URL, error: BaseException) -> Exception:
     if cause is not None and not isinstance(cause, ssl.SSLEOFError):
         advice = "Check that it speaks HTTPS. To trust a private authority, set SSL_CERT_FILE."
         return UsageError(Problem(f"no secure connection to {url.host}: {cause}", advice=advice))
-    return Unavailable(f"no connection to {url.netloc.decode()}: {error}")
+    message, reply = f"no connection to {url.netloc.decode()}: {error}", reply_behind(error)
+    rule = find_rule(reply, Callee.SERVICE)
+    # The agent has not been asked yet, so the failure cannot be its own.
+    return rule.exception(message, reply) if rule and rule.blame is Blame.SET_UP else Unavailable(message)

@@ -1,21 +1,22 @@
 """The one client for chat models: any OpenAI-compatible endpoint, through the official SDK."""
 
 import hashlib
-import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import msgspec
 
 from ..core.errors import Problem, Unavailable, UsageError, describe, import_extra
 from ..core.text import one_line
-from ..core.values import Frozen, Json, encode, plain
-from .failures import model_error
+from ..core.values import Frozen, Json, encode
+from .failures import Blame, Callee, find_rule
+from .provider_reply import ProviderReply
+from .raised import reply_behind
 
 Message = dict[str, Json]
 
@@ -27,6 +28,10 @@ CONNECT_SECONDS = 5
 _OPENAI = "https://api.openai.com/v1"
 _PATH = "/chat/completions"
 _NO_KEY = "none"
+
+
+class TimedOut(Unavailable):
+    """A model stayed silent for longer than a request may."""
 
 
 class Endpoint(Frozen):
@@ -104,7 +109,15 @@ class Tokens(Frozen):
 
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    total_tokens: int | None = None
     prompt_tokens_details: _TokenDetails | None = None
+
+    @property
+    def output(self) -> int | None:
+        """How many tokens the model wrote. Some servers count its thinking only in the total."""
+        if self.total_tokens is None or self.prompt_tokens is None:
+            return self.completion_tokens
+        return max(self.completion_tokens or 0, self.total_tokens - self.prompt_tokens)
 
     @property
     def cached(self) -> int:
@@ -117,7 +130,6 @@ class _Completion(Frozen):
     choices: tuple[_Choice, ...] | None = None
     model: str | None = None
     usage: Tokens | None = None
-    error: Json = None
 
 
 class Reply(Frozen):
@@ -143,21 +155,32 @@ class Chat:
     """A model with its settings. `timeout` is the seconds that one request may stay silent.
 
     A request raises `Unavailable` for an outage, `Rejected` for a conversation that the endpoint will not take, and
-    `UsageError` when no request can succeed as things are set up.
+    `UsageError` when no request can succeed as things are set up. `ask` also sends the `preferred` settings, until the
+    model refuses them.
     """
 
-    def __init__(self, model: str, where: Endpoint, settings: Mapping[str, Json], timeout: float) -> None:
+    def __init__(
+        self,
+        model: str,
+        where: Endpoint,
+        settings: Mapping[str, Json],
+        timeout: float,
+        preferred: Mapping[str, Json] | None = None,
+    ) -> None:
         if problem := where.problem():
             raise UsageError(problem)
         self._openai = import_extra("openai", "chat")
         self._model = model
         self._timeout = timeout
         self._settings = {name: value for name, value in settings.items() if value is not None}
+        self._preferred = {name: value for name, value in (preferred or {}).items() if name not in settings}
         # The SDK insists on a key, and would fall back on OPENAI_API_KEY. Its retries would hide outages.
         self._key = os.environ[where.key_variable].strip() if where.key_variable else _NO_KEY
+        # The SDK would take an empty OPENAI_BASE_URL, as CI makes of an unset variable, for an address.
+        address, _, query = (where.url or _OPENAI).partition("?")
         self._options = {
-            # The SDK would take an empty OPENAI_BASE_URL, as CI makes of an unset variable, for an address.
-            "base_url": where.url or _OPENAI,
+            "base_url": address,
+            "default_query": dict(parse_qsl(query, keep_blank_values=True)),
             "api_key": self._key,
             "max_retries": 0,
             # A host that never picks up must be an outage before the suite's time-out makes it a failed trial.
@@ -187,9 +210,16 @@ class Chat:
 
     def ask(self, messages: Sequence[Message]) -> Reply:
         """Send one request with no tools, and wait for the reply."""
-        with self._translating_errors():
-            data = self._client.post(_PATH, cast_to=bytes, body=self._body(messages, ()))
-        return self._read(data)
+        preferred = self._preferred
+        try:
+            with self._translating_errors():
+                data = self._client.post(_PATH, cast_to=bytes, body=self._body(messages, ()) | preferred)
+            return self._read(data)
+        except UsageError as error:
+            if not any(name in str(error).lower() for name in preferred):
+                raise
+        self._preferred = {}
+        return self.ask(messages)
 
     def _body(self, messages: Sequence[Message], tools: Sequence[Json]) -> Json:
         body = {**self._settings, "model": self._model, "messages": messages}
@@ -202,32 +232,35 @@ class Chat:
         try:
             yield
         except self._openai.APIConnectionError as error:
-            cause = error.__cause__ or error
-            if type(cause).__name__ == "ReadTimeout":
-                raise Unavailable(f"{self._model} gave no reply in {self._timeout:g} s") from None
-            place = f"{self._model} at {error.request.url.netloc.decode()}"
-            raise Unavailable(f"no connection to {place} ({self._quote(describe(cause))})") from None
+            raise self._explain_silence(error) from None
         except self._openai.APIStatusError as error:
-            raise self._explain(error) from None
+            self._raise_error(ProviderReply.parse(error.status_code, error.response.headers, error.response.content))
+            raise
 
-    def _explain(self, error: Any) -> Exception:
-        said = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
-        message = f"{self._model} answered with HTTP {error.status_code}: {self._quote(said or 'no reason given')}"
-        retry_header = error.response.headers.get("retry-after")
-        return model_error(error.status_code, message, code=error.code, body=str(error.body), retry_header=retry_header)
+    def _explain_silence(self, error: Any) -> Exception:
+        reply = reply_behind(error)
+        rule = find_rule(reply, Callee.CHAT_MODEL)
+        if rule is None or rule.blame is Blame.AGENT:
+            return TimedOut(f"{self._model} gave no reply in {self._timeout:g} s")
+        place = f"{self._model} at {error.request.url.netloc.decode()}"
+        return rule.exception(f"no connection to {place} ({self._quote(describe(error.__cause__ or error))})", reply)
+
+    def _raise_error(self, reply: ProviderReply) -> None:
+        if (rule := find_rule(reply, Callee.CHAT_MODEL)) and (error := reply.error()):
+            said = self._quote(error.message or "no reason given")
+            raise rule.exception(f"{self._model} answered with HTTP {reply.status}: {said}", reply) from None
 
     def _read(self, data: bytes) -> Reply:
-        body = data.decode(errors="replace")
+        reply = ProviderReply.parse(200, {}, data)
+        self._raise_error(reply)
         try:
-            # A reply that is cut off within a character holds half a surrogate pair, which msgspec would refuse.
-            completion = msgspec.convert(plain(json.loads(body)), _Completion)
+            completion = msgspec.convert(reply.body, _Completion)
             if not completion.choices:
-                # Some gateways report a provider's outage with status 200.
-                raise Unavailable(f"{self._model} sent no answer: {self._quote(completion.error or completion)}")
+                raise Unavailable(f"{self._model} sent no answer: {self._quote(reply.body)}")
             choice = completion.choices[0]
             message = msgspec.convert(choice.message, _ReplyMessage)
         except ValueError:
-            found = f"{self._model} did not send a chat completion: {self._quote(body)}"
+            found = f"{self._model} did not send a chat completion: {self._quote(reply.body)}"
             raise UsageError(Problem(found, advice="Check the model's address. It usually ends in /v1.")) from None
         cut_short = choice.finish_reason if choice.finish_reason in ("length", "content_filter") else None
         return Reply(
@@ -252,7 +285,7 @@ def suite_chat(role: str, model: str, settings: Mapping[str, Json], timeout: flo
     key_variable = f"SEALED_{role}_API_KEY"
     url = os.environ.get(f"SEALED_{role}_BASE_URL")
     where = endpoint(url, key_variable if os.environ.get(key_variable) else None)
-    return Chat(model, where, {"temperature": 0, **settings}, timeout)
+    return Chat(model, where, settings, timeout, preferred={"temperature": 0})
 
 
 def fence(label: str, text: str) -> str:

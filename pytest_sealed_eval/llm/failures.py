@@ -1,132 +1,152 @@
 """Whose failure an error is: an outage, the agent's own, or a mistake in the set-up.
 
-| HTTP status        | From a model that we call | From an agent's service | Raised by a Python agent |
-| ------------------ | ------------------------- | ----------------------- | ------------------------ |
-| 429, 502-504, 529  | outage                    | outage                  | outage                   |
-| 408, any other 5xx | outage                    | the agent's             | the agent's              |
-| 401, 403-405, 407  | set-up                    | set-up                  | the agent's              |
-| any other 4xx      | set-up, or `Rejected`     | the agent's             | the agent's              |
-
-The machine's own trouble, such as a full disk (`core/machine.py`), is an outage wherever it is raised.
+Only an outage is tried again, so only an outage can hide a worse agent. What is in doubt is therefore never one.
 """
 
-import math
 import re
-import time
-from collections.abc import Iterator, Sequence
-from datetime import MAXYEAR
-from email.utils import mktime_tz, parsedate_tz
+from collections.abc import Container
+from enum import Enum, Flag, auto
 
-from ..core.errors import NoAnswer, Problem, Unavailable, UsageError, describe
-from ..core.machine import is_machine_trouble
-
-_OUTAGE_STATUSES = (429, 502, 503, 504, 529)  # 529 is Anthropic's word for overload.
-_SET_UP_STATUSES = (401, 403, 404, 405, 407)
-_WHAT_TO_CHECK = {401: "key", 402: "account", 403: "key", 404: "name and address"}
-# By name, because an agent imports nothing from the plugin, and the plugin nothing from the agent's HTTP client.
-_OUTAGE_CLASSES = {"Unavailable", "ConnectionRefusedError", "APIConnectionError", "ConnectError", "ConnectTimeout"}
-_MOST_CAUSES = 10
-# Servers share no code for a request that fails for what it says, rather than for how it is set up.
-_ABOUT_CONTENT = re.compile(
-    r"context[ _](length|limit|size|window)|(?<!max_tokens is )too[ _](long|large)|max_length|too many tokens"
-    r"|maximum (number of tokens|prompt length)|`inputs` tokens|content[ _](filter|policy)|invalid_prompt"
-    r"|tool_use_failed",
-    re.IGNORECASE,
-)
+from ..core.errors import Problem, Unavailable, UsageError
+from ..core.values import Frozen
+from .provider_reply import NO_REPLY, ProviderReply, ReplyError
 
 
 class Rejected(Exception):
-    """The endpoint works, but will not take this conversation: it is too long, or was filtered."""
+    """The endpoint works, but not on this conversation: it is too long, was filtered, or has a malformed tool call."""
 
 
-def model_error(status: int, message: str, *, code: str | None, body: str, retry_header: str | None) -> Exception:
-    """What to raise, with `message`, for a model's error reply: `Unavailable`, `Rejected` or `UsageError`.
+class Blame(Enum):
+    """An outage is tried again, the agent's failure is a failed trial, and a mistake in the set-up stops the run."""
 
-    `code` is the provider's name for the error, and `body` all that it said.
-    """
-    if code == "insufficient_quota":
-        return UsageError(Problem(message, advice="Add credit to the account."))
-    # OpenAI gives 429 to one request that is over the account's limit for a minute, which no wait can mend.
-    if status == 429 and "Request too large" in message:
-        return Rejected(message)
-    if status in _OUTAGE_STATUSES or status == 408 or status >= 500:
-        return Unavailable(message, retry_after(retry_header))
-    if status == 413 or (status in (400, 422) and _ABOUT_CONTENT.search(body)):
-        return Rejected(message)
-    return UsageError(Problem(message, advice=f"Check the model's {_WHAT_TO_CHECK.get(status, 'settings')}."))
+    OUTAGE = auto()
+    AGENT = auto()
+    SET_UP = auto()
 
 
-def service_error(status: int, excerpt: str, retry_header: str | None) -> Exception:
-    """What to raise for an error reply of an agent's own service: `Unavailable`, `UsageError` or `NoAnswer`."""
-    message = f"HTTP {status} {excerpt}".strip()
-    if status in _OUTAGE_STATUSES:
-        return Unavailable(message, retry_after(retry_header))
-    if status in _SET_UP_STATUSES:
-        advice = "The request did not reach the agent. Check the address and the credentials."
-        return UsageError(Problem(f"the service replied {message}", advice=advice))
-    return NoAnswer(message)
+class Callee(Flag):
+    """Who was called."""
+
+    CHAT_MODEL = auto()
+    """A model to which the plugin writes the requests: a chat agent, a judge or a simulated user."""
+    AGENTS_MODEL = auto()
+    """A model that an agent's own code calls."""
+    SERVICE = auto()
+    """The HTTP service that is the agent."""
+    OTHER = auto()
+    """Anything else that an agent's own code calls."""
 
 
-def find_outage(error: BaseException | None, from_tools: Sequence[BaseException]) -> Unavailable | None:
-    """The outage behind an agent's exception, if any. Of what tools raised, only `Unavailable` is one.
+class Rule(Frozen):
+    """A row of the table. It fits an error from one of `callees`, with one of `statuses`, in which `words` occur."""
 
-    So is the machine's trouble, whoever raised it.
-    """
-    for raised in (error, *from_tools):
-        for cause in _causes(raised):
-            # Code that meets a full disk often raises its own error from the handler, and names no cause.
-            if trouble := next(filter(is_machine_trouble, filter(None, (cause, cause.__context__))), None):
-                return Unavailable(describe(trouble))
-    for raised in from_tools:
-        if isinstance(raised, Unavailable):
-            return raised
-    causes = list(_causes(error))
-    if any(cause is raised for cause in causes for raised in from_tools):
+    callees: Callee
+    statuses: Container[int]
+    words: str
+    blame: Blame
+    advice: str = ""
+    needs_retry_after: bool = False
+
+    def exception(self, message: str, reply: ProviderReply) -> Exception:
+        """What to raise for a reply that this row fits: `Unavailable`, `Rejected` or `UsageError`."""
+        if self.blame is Blame.OUTAGE:
+            return Unavailable(message, reply.retry_after())
+        return Rejected(message) if self.blame is Blame.AGENT else UsageError(Problem(message, advice=self.advice))
+
+
+_MODELS = Callee.CHAT_MODEL | Callee.AGENTS_MODEL
+_ALL = _MODELS | Callee.SERVICE | Callee.OTHER
+_4XX, _5XX, _ERRORS = range(400, 500), range(500, 600), range(300, 600)
+
+_MALFORMED_CALL = (
+    r"error parsing tool call|tool call parsing failed|XML syntax error"  # Ollama
+    r"|Failed to parse (tool call|input at pos)|output that does not match the expected"  # llama.cpp
+    r"|MALFORMED_FUNCTION_CALL|function_call_filter|UNEXPECTED_TOOL_CALL"  # Gemini
+    r"|tool_use_failed|json_validate_failed|output_parse_failed"  # Groq
+    r"|invalid sequence as part of ToolUse"  # Bedrock
+    r"|Invalid \W*messages\[\d+\]\.tool_calls"  # OpenAI, when the model's own call is sent back
+)
+_CREDIT_SPENT = (
+    r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_(exceeded|reached)|billing_hard_limit"
+    r"|credit balance is too low|reached your specified .{0,20}usage limits|credits are depleted|budget_exceeded"
+)
+_BAD_SETTING = r"Invalid \W*(tools|functions|stop|metadata|response_format)\b|max_tokens is too large|requires --jinja"
+_BAD_KEY = r"API_KEY_INVALID|API key not valid|Incorrect API key"
+_OVER_CONTEXT = r"context[ _](length|limit|size|window)"
+_TOO_LONG = (
+    rf"{_OVER_CONTEXT}|too[ _](long|large)|max_length|too many tokens|`inputs` tokens"
+    r"|maximum (number of tokens|prompt length)"
+)
+_FILTERED = r"content[ _](filter|policy)|invalid_prompt|flagged|Content Exists Risk"
+
+# By the names of classes, because the plugin imports nothing from an agent's HTTP client.
+_NOT_CONNECTED = (
+    r"\b(ConnectionRefusedError|ConnectError|ConnectTimeout(Error)?|EndpointConnectionError|ClientConnectorError)\b"
+)
+_TIMED_OUT = r"\b(APITimeoutError|(Read|Write|Pool)Timeout(Error)?)\b"
+_DROPPED = r"\b((Remote)?ProtocolError|ReadError|WriteError|ConnectionClosedError|ServerDisconnectedError)\b"
+_CANNOT_SEND = r"\b(UnsupportedProtocol|LocalProtocolError|NoCredentialsError)\b"
+_UNTRUSTED = r"\bSSLCertVerificationError\b"
+
+_ADD_CREDIT = "Add credit to the account, or raise its spending limit."
+_CHECK_KEY = "Check the model's key."
+_CHECK_SETTINGS = "Check the model's settings and tools."
+_CHECK_PROXY = "Put the proxy's user name and password in HTTPS_PROXY or HTTP_PROXY, or list the host in NO_PROXY."
+_CHECK_SERVICE = "The request did not reach the agent. Check the address and the credentials."
+_CHECK_CERTIFICATE = "To trust a private authority, set SSL_CERT_FILE."
+
+TABLE = (
+    # What the conversation caused, whatever status the server chose for it.
+    Rule(_ALL, _ERRORS, _MALFORMED_CALL, Blame.AGENT),
+    Rule(_MODELS, (500,), _OVER_CONTEXT, Blame.AGENT),
+    Rule(_ALL, (429,), "Request too large", Blame.AGENT),  # One request is over the limit for a whole minute.
+    # What no wait can mend.
+    Rule(_MODELS, _4XX, _CREDIT_SPENT, Blame.SET_UP, _ADD_CREDIT),
+    Rule(_ALL, (429,), _CREDIT_SPENT, Blame.SET_UP, _ADD_CREDIT),
+    Rule(_MODELS, _ERRORS, _BAD_SETTING, Blame.SET_UP, _CHECK_SETTINGS),
+    Rule(_MODELS, (400,), _BAD_KEY, Blame.SET_UP, _CHECK_KEY),
+    # Outages. 529 is Anthropic's status for overload, and AWS throttles with a 400 outside Bedrock.
+    Rule(_ALL, (429, 502, 503, 504, 529), "", Blame.OUTAGE),
+    Rule(Callee.AGENTS_MODEL | Callee.OTHER, (400,), "Throttl(ing|ed)|ThroughputExceeded|ServiceQuota", Blame.OUTAGE),
+    Rule(_MODELS, (408, *_5XX), "", Blame.OUTAGE),
+    Rule(_MODELS, (402,), "", Blame.OUTAGE, needs_retry_after=True),  # OpenRouter, while other requests are settling.
+    # A model will not take this conversation.
+    Rule(_MODELS, (413,), "", Blame.AGENT),
+    Rule(_MODELS, (400, 422), _TOO_LONG, Blame.AGENT),
+    Rule(_MODELS, (400, 403, 422), _FILTERED, Blame.AGENT),
+    # No request can succeed.
+    Rule(_ALL, (407,), "", Blame.SET_UP, _CHECK_PROXY),
+    Rule(_MODELS, (401, 403), "", Blame.SET_UP, _CHECK_KEY),
+    Rule(_MODELS, (402,), "", Blame.SET_UP, _ADD_CREDIT),
+    Rule(_MODELS, (404, 405), "", Blame.SET_UP, "Check the model's name and address."),
+    Rule(Callee.CHAT_MODEL, _ERRORS, "", Blame.SET_UP, _CHECK_SETTINGS),
+    Rule(Callee.SERVICE, (401, 403, 404, 405), "", Blame.SET_UP, _CHECK_SERVICE),
+    # No reply came.
+    Rule(_ALL, (NO_REPLY,), "proxy said 407", Blame.SET_UP, _CHECK_PROXY),
+    Rule(_MODELS | Callee.SERVICE, (NO_REPLY,), "proxy said 40[135]", Blame.SET_UP, _CHECK_PROXY),
+    Rule(_MODELS | Callee.SERVICE, (NO_REPLY,), _UNTRUSTED, Blame.SET_UP, _CHECK_CERTIFICATE),
+    Rule(Callee.OTHER, (NO_REPLY,), _UNTRUSTED, Blame.AGENT),
+    Rule(_MODELS, (NO_REPLY,), _CANNOT_SEND, Blame.SET_UP, "Check the model's address and key."),
+    Rule(_ALL, (NO_REPLY,), _NOT_CONNECTED, Blame.OUTAGE),
+    Rule(_ALL, (NO_REPLY,), _TIMED_OUT, Blame.AGENT),  # The agent chose the limit, and what it asked for.
+    Rule(_MODELS, (NO_REPLY,), _DROPPED, Blame.OUTAGE),
+    Rule(_ALL, (NO_REPLY,), _DROPPED, Blame.AGENT),
+    Rule(_ALL, (NO_REPLY,), r"\b(API)?ConnectionError\b", Blame.OUTAGE),
+)
+"""The first row that fits decides. An error that fits none is the agent's."""
+
+_OTHERWISE = Rule(_ALL, (), "", Blame.AGENT)
+
+
+def find_rule(reply: ProviderReply, callee: Callee) -> Rule | None:
+    """The row that decides whose failure a reply, or an event of a stream, is. None if it holds no error."""
+    error = reply.error()
+    if error is None:
         return None
-    for cause in causes:
-        if _has_outage_class(cause) or _has_outage_status(cause):
-            return Unavailable(describe(cause), _requested_pause(cause))
-    return None
+    return next((rule for rule in TABLE if callee in rule.callees and _fits(rule, reply, error)), _OTHERWISE)
 
 
-def retry_after(header: str | None) -> float | None:
-    """The seconds in a `Retry-After` header, which holds a number or a date. None if it is absent or unreadable."""
-    try:
-        seconds = float(header or "")
-    except ValueError:
-        date = parsedate_tz(header or "")
-        if date is None or date[0] > MAXYEAR:
-            return None
-        seconds = mktime_tz(date) - time.time()
-    return max(seconds, 0) if math.isfinite(seconds) else None
-
-
-def _has_outage_class(error: BaseException) -> bool:
-    # Not the subclasses of ConnectionError: a connection that breaks after it opened is no outage.
-    if type(error).__name__ == "ConnectionError":
-        return True
-    return any(kind.__name__ in _OUTAGE_CLASSES for kind in type(error).__mro__)
-
-
-def _has_outage_status(error: BaseException) -> bool:
-    holders = (error, getattr(error, "response", None))
-    statuses = [getattr(holder, name, None) for holder in holders for name in ("status_code", "status")]
-    return any(isinstance(status, int) and status in _OUTAGE_STATUSES for status in statuses)
-
-
-def _requested_pause(error: BaseException) -> float | None:
-    response = getattr(error, "response", error)
-    get_header = getattr(getattr(response, "headers", None), "get", None)
-    header = get_header("retry-after") if get_header else None
-    seconds = getattr(error, "retry_after", None) or retry_after(header)
-    return seconds if isinstance(seconds, int | float) else None
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    """An error and what it was explicitly raised from. A bug in a handler for an outage is still a bug."""
-    for _ in range(_MOST_CAUSES):
-        if error is None:
-            return
-        yield error
-        wrapped = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else getattr(error, "reason", None)
-        error = error.__cause__ or (wrapped if isinstance(wrapped, BaseException) else None)
+def _fits(rule: Rule, reply: ProviderReply, error: ReplyError) -> bool:
+    if error.status not in rule.statuses or not re.search(rule.words, error.text, re.IGNORECASE):
+        return False
+    return not rule.needs_retry_after or reply.retry_after() is not None

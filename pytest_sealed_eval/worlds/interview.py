@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from typing import ClassVar
 
@@ -10,7 +11,7 @@ import msgspec
 from ..core.errors import UsageError
 from ..core.text import one_line
 from ..core.values import Frozen, Json, as_text
-from ..llm.chat import Chat, fence, suite_chat
+from ..llm.chat import Chat, Message, Reply, fence, suite_chat
 from ..llm.failures import Rejected
 from .interview_findings import fact_sheet_findings, had_deciding_facts
 from .tools import tool
@@ -112,11 +113,11 @@ class Interview:
         sheet = "\n".join(f"{number}. {name}: {self.facts[name].says}" for number, name in names.items())
         system = {"role": "system", "content": _INSTRUCTIONS.format(facts=sheet)}
         try:
-            reply = self._chat().ask([system, {"role": "user", "content": fence("question", question)}])
-        except UsageError as error:
+            reply = self._ask_model(system, question)
+        except (UsageError, Rejected) as error:
             self._fault = str(error)
             return []
-        except Rejected:
+        if reply is None:
             return []
         if not reply.ending and _CHOICE.fullmatch(reply.conclusion.strip()):
             numbers = dict.fromkeys(map(int, re.findall(r"\d+", reply.conclusion)))
@@ -124,6 +125,13 @@ class Interview:
                 return [names[number] for number in numbers]
         self._fault = f'{self.model} must reply with the numbers of facts or NONE, but said "{one_line(reply.text)}"'
         return []
+
+    def _ask_model(self, system: Message, question: str) -> Reply | None:
+        """None if the model will not read this question. Raises `Rejected` if it will not read the facts either."""
+        with suppress(Rejected):
+            return self._chat().ask([system, {"role": "user", "content": fence("question", question)}])
+        self._chat().ask([system, {"role": "user", "content": fence("question", "")}])
+        return None
 
     @classmethod
     @cache
