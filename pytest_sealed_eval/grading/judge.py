@@ -14,12 +14,13 @@ from ..core.errors import Unavailable, UsageError, import_extra
 from ..core.placeholders import check_placeholders, fill, placeholders
 from ..core.text import one_line
 from ..core.values import Json, as_text, fingerprint
+from ..llm.backoff import Backoff
 from ..llm.chat import RESERVED, Message, Reply, fence, suite_chat
 from ..llm.failures import Rejected
 from .checks import remark
 
 _GRADABLE = ("answer", "steps", "before", "after")
-_PAUSES = (0.5, 1, 2, 4, 8)
+_PATIENCE_SECONDS = 30
 _SECONDS_GIVEN_UP = 60
 
 _INSTRUCTIONS = """\
@@ -62,15 +63,15 @@ class _RetryingChat:
 
     def _ask_with_retries(self, messages: Sequence[Message]) -> Reply:
         deadline = time.monotonic() + self._retry_seconds
-        for pause in _PAUSES:
+        backoff = Backoff(_PATIENCE_SECONDS)
+        while True:
             try:
                 return self._chat.ask(messages)
             except Unavailable as outage:
-                seconds = pause if outage.retry_after is None else outage.retry_after
+                seconds = backoff.pause_after(outage)
                 if time.monotonic() + seconds > deadline:
                     raise
                 time.sleep(seconds)
-        return self._chat.ask(messages)
 
 
 def judge(
