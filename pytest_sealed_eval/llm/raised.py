@@ -6,12 +6,17 @@ from contextlib import suppress
 from typing import Any
 
 from ..core.errors import Unavailable, describe
+from ..core.machine import is_machine_trouble
 from .failures import Blame, Callee, find_rule
 from .provider_reply import NO_REPLY, ProviderReply
 
 _MOST_CAUSES = 10
 _MODEL_SDK = re.compile(r"(openai|anthropic|google\.genai|groq|mistralai|cohere|ollama|litellm|together)\b")
-_MODEL_PATH = re.compile(r"(/chat/completions|/v1/responses|/v1/embeddings|:\w*(generate|embed)Contents?)(\?|$)", re.I)
+_MODEL_PATH = re.compile(
+    r"(/chat/completions|/v1/responses|/v1/embeddings|:\w*(generate|embed)Contents?"
+    r"|/model/.+/converse(-stream)?)(\?|$)",
+    re.IGNORECASE,
+)
 _BEDROCK_OPERATIONS = ("Converse", "InvokeModel")
 
 _Causes = Sequence[BaseException]
@@ -20,11 +25,13 @@ _Causes = Sequence[BaseException]
 def find_excuse(error: BaseException | None, from_tools: Sequence[BaseException]) -> Exception | None:
     """The `Unavailable` or `UsageError` behind an agent's exception. None if the failure is the agent's own.
 
-    Of what tools raised, only `Unavailable` is an excuse.
+    Of what tools raised, only `Unavailable` and the machine's own trouble are excuses.
     """
     for raised in from_tools:
         if isinstance(raised, Unavailable):
             return raised
+        if trouble := _machine_trouble(next(_chains(raised))):
+            return trouble
     if error is None:
         return None
     excuses = [_excuse(causes, from_tools) for causes in _chains(error)]
@@ -40,6 +47,8 @@ def reply_behind(error: BaseException) -> ProviderReply:
 
 
 def _excuse(causes: _Causes, from_tools: Sequence[BaseException]) -> Exception | None:
+    if trouble := _machine_trouble(causes):
+        return trouble
     if any(cause is raised for cause in causes for raised in from_tools):
         return None
     for cause in causes:
@@ -53,6 +62,12 @@ def _excuse(causes: _Causes, from_tools: Sequence[BaseException]) -> Exception |
     if rule.blame is Blame.OUTAGE:
         return Unavailable(describe(cause), _own_pause(cause) or reply.retry_after())
     return rule.exception(f"the agent raised {describe(cause)}", reply)
+
+
+def _machine_trouble(causes: _Causes) -> Unavailable | None:
+    # Code that meets a full disk often raises its own error from the handler, and names no cause.
+    suspects = [suspect for cause in causes for suspect in (cause, cause.__context__) if suspect is not None]
+    return next((Unavailable(describe(suspect)) for suspect in suspects if is_machine_trouble(suspect)), None)
 
 
 def _chains(error: BaseException, outer: _Causes = ()) -> Iterator[_Causes]:
@@ -81,7 +96,7 @@ def _innermost_reply(causes: _Causes) -> tuple[BaseException, ProviderReply]:
 def _aws_reply(error: BaseException) -> ProviderReply | None:
     match _attribute(error, "response"):
         case {"Error": dict(stated), **rest}:
-            metadata = rest.get("ResponseMetadata", {})
+            metadata: Any = rest.get("ResponseMetadata", {})
             body = {"error": {"code": stated.get("Code"), "message": stated.get("Message")}}
             # An error within a stream has no status of its own.
             return ProviderReply(metadata.get("HTTPStatusCode", 200), metadata.get("HTTPHeaders", {}), body)

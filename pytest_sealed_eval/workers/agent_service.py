@@ -11,6 +11,7 @@ import msgspec
 from ..core.errors import Problem, SealedError, Unavailable, UsageError, describe
 from ..core.record import Record
 from ..core.values import Json
+from ..llm.backoff import Backoff
 from ..worlds.session import WorldClass
 from . import wire
 from .connection import JobChannel
@@ -20,8 +21,6 @@ from .trial import TrialRun, adapt_agent, is_async, run_trial, run_turns_async
 from .wire import AgentSetup, Job
 
 _DAY = 86_400
-_FIRST_PAUSE_SECONDS = 0.1
-_LONGEST_PAUSE_SECONDS = 120.0
 _decode_job = msgspec.json.Decoder(Job).decode
 
 
@@ -55,12 +54,12 @@ class AgentService:
 
     def do(self, job: msgspec.Raw, channel: JobChannel) -> Record:
         """Run one trial, from the start again after each outage. Raises `Unavailable` once patience is spent."""
-        backoff = _Backoff(self._setup.patience, channel)
+        backoff = Backoff(self._setup.patience)
         while True:
             try:
                 return run_trial(self._new_trial_run(job, channel), self._call)
             except Unavailable as outage:
-                time.sleep(backoff.announce_pause(outage))
+                time.sleep(_announce_pause(backoff.pause_after(outage), channel))
             finally:
                 os.chdir(self._home)
 
@@ -68,12 +67,12 @@ class AgentService:
         """As `do`, for an async agent."""
         import asyncio
 
-        backoff = _Backoff(self._setup.patience, channel)
+        backoff = Backoff(self._setup.patience)
         while True:
             try:
                 return await self._run_in_time(self._new_trial_run(job, channel), channel)
             except Unavailable as outage:
-                await asyncio.sleep(backoff.announce_pause(outage))
+                await asyncio.sleep(_announce_pause(backoff.pause_after(outage), channel))
 
     def _new_trial_run(self, job: msgspec.Raw, channel: JobChannel) -> TrialRun:
         return TrialRun(_decode_job(job), self._world_class, channel, self._setup.timeout or math.inf)
@@ -97,28 +96,11 @@ class AgentService:
         return trial_run.end()
 
 
-class _Backoff:
-    """Growing pauses for one trial, until it has waited `patience` seconds in all."""
-
-    def __init__(self, patience: float, channel: JobChannel) -> None:
-        self._seconds_left = patience
-        self._next_pause = _FIRST_PAUSE_SECONDS
-        self._channel = channel
-
-    def announce_pause(self, outage: Unavailable) -> float:
-        """Tell the pool that the trial starts over, and return after how long. Raises `outage` to give up."""
-        from random import SystemRandom  # Not the global generator, which the agent may have seeded.
-
-        if self._seconds_left <= 0:
-            raise outage
-        jittered = self._next_pause * SystemRandom().uniform(1, 1.5)
-        own_pause = min(jittered, self._seconds_left)
-        seconds = min(max(outage.retry_after or 0, own_pause), _LONGEST_PAUSE_SECONDS)
-        self._seconds_left -= seconds
-        self._next_pause *= 2
-        self._channel.printed = ""
-        self._channel.send(wire.WAIT, seconds)
-        return seconds
+def _announce_pause(seconds: float, channel: JobChannel) -> float:
+    """Tell the pool that the trial starts over after `seconds`, and return them."""
+    channel.printed = ""
+    channel.send(wire.WAIT, seconds)
+    return seconds
 
 
 def _import_problem(spec: str, error: BaseException) -> Problem:

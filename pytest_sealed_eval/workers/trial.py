@@ -151,12 +151,15 @@ class TrialRun:
         return not isinstance(error, SealedError)
 
     def end(self) -> Record:
-        """Close the world and write the record. Raises `Unavailable` if an outage spoiled the trial."""
+        """Close the world and write the record.
+
+        Raises `Unavailable` if an outage spoiled the trial, and `UsageError` if a mistake in the set-up did.
+        """
         job, trial = self._job, self._trial
         seconds = round(self.seconds, 6)
         answer = self._storable_answer()
         world_fields = self._close_world(self._session, answer) if self._session else {}
-        self._raise_outage()
+        self._raise_excuse()
         return Record(
             job.case,
             job.trial,
@@ -192,15 +195,15 @@ class TrialRun:
                 fault = f"`tamper` does not fit the final state: {describe(error)}"
         return {"steps": tuple(session.steps), "before": session.before, "after": after, "fault": fault}
 
-    def _raise_outage(self) -> None:
+    def _raise_excuse(self) -> None:
         if self._machine_trouble:
             raise Unavailable(f"the world ran into this machine's limits: {self._machine_trouble}")
         from_tools = self._session.raised if self._session else ()
         if self._raised or from_tools:
-            from ..llm.failures import find_outage
+            from ..llm.raised import find_excuse
 
-            if outage := find_outage(self._raised, from_tools):
-                raise outage
+            if excuse := find_excuse(self._raised, from_tools):
+                raise excuse
 
 
 def _exit_code(error: BaseException | None) -> int:

@@ -15,7 +15,7 @@ import pytest
 
 from pytest_sealed_eval import tool
 from pytest_sealed_eval.agents import chat_loop
-from pytest_sealed_eval.core.errors import Unavailable, UsageError
+from pytest_sealed_eval.core.errors import NoAnswer, Unavailable, UsageError
 from pytest_sealed_eval.llm.chat import Chat, endpoint
 from pytest_sealed_eval.llm.failures import Rejected
 from pytest_sealed_eval.runs.store import Store
@@ -177,7 +177,7 @@ def test_cost_is_known_only_with_prices_and_tokens(server, usage, prices, tokens
         (error(500, "The server had an error"), Unavailable, "500"),
         ((502, b"<html>Bad gateway</html>", {}), Unavailable, "502"),
         ((200, {"error": {"message": "Provider down"}}, {}), Unavailable, "Provider down"),
-        (None, Unavailable, "no reply in 0.3 s"),
+        (None, NoAnswer, "no reply in 0.3 s"),
         (error(429, "You exceeded your current quota", "insufficient_quota"), UsageError, "credit"),
         (error(401, "Incorrect API key", "invalid_api_key"), UsageError, "key"),
         (error(404, "The model does not exist", "model_not_found"), UsageError, "name and address"),

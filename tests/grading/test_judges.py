@@ -145,15 +145,19 @@ def test_braces_that_are_no_placeholder_stay(server):
     assert 'It is {"city": Paris}, {} or {city}.' in server.requests[0]["messages"][0]["content"]
 
 
-def test_a_short_outage_is_waited_out_and_a_long_one_is_an_error_that_costs_one_wait(server):
+def test_a_short_outage_is_waited_out_and_a_long_one_is_an_error_that_costs_one_wait(server, monkeypatch):
+    pauses = []
+    monkeypatch.setattr("time.sleep", pauses.append)
     busy = error(429, "Rate limit reached", headers={"Retry-After": "0"})
     server.reply = in_turn(busy, busy, PASS, busy)
     grader = JudgeGrader()
     assert grader().passed
+    pauses.clear()
     assert "HTTP 429" in grader().error
+    assert sum(pauses) == pytest.approx(30)
     made = len(server.requests)
     assert "HTTP 429" in grader().error
-    assert len(server.requests) == made == 3 + 6
+    assert len(server.requests) == made == 3 + len(pauses) + 1
 
 
 def short_sighted(request):
