@@ -1,0 +1,120 @@
+"""Recognising a credential by its shape, or by the text around it.
+
+Agents write the text, so every pattern has to take linear time. Repeats are possessive, and a pattern that can fail
+after a repeat either bounds it or cannot start again inside it.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+_QUOTE = r"""\\{0,3}["']"""
+_TOKEN = r"(?:[\w+/~-]|%[0-9A-Fa-f]{2}|[.:](?=\w)){8,}+=*+"
+_PEM_LINES = r"(?:(?:\s|\\{1,2}[nr])*+[A-Za-z0-9+/=]{16,}+)++(?:(?:\s|\\{1,2}[nr])++[A-Za-z0-9+/=]++(?=[\s\\nr]*+-))?"
+_PLACEHOLDER = re.compile(
+    r"^[$%]\(?[A-Za-z_]+\)?[%s]?$|\$\{|\[\$|^[<{\[].*[>}\]]$|\*\*\*|\.\.\.|xxxx|example|placeholder|redacted|changeme"
+    r"|^(your|my|the|db|test)?[_-]?(pass(word|wd)?|pwd|secret|token|postgres|root|admin|guest|user)(123)?$|^your[_-]",
+    re.I,
+)
+_WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]{1,20}+|[A-Z]{1,20}+|\d{1,4}+)\d{0,2}+(?:[-_./ ]++|\Z))++")
+
+
+def looks_random(text: str) -> bool:
+    """Whether text is more than words and small numbers, as `sk-learn-1.5` and `ACCESS_TOKEN` are not."""
+    return not _WORDS.fullmatch(text.lstrip("-_./ "))
+
+
+def _is_password(text: str) -> bool:
+    return not _PLACEHOLDER.search(text)
+
+
+def _is_key(text: str) -> bool:
+    return looks_random(text) and _is_password(text)
+
+
+def _is_key_and_no_code(text: str) -> bool:
+    return any(map(str.isdigit, text)) and _is_key(text)
+
+
+class Shape(NamedTuple):
+    """A kind of credential, which is the only group of `pattern`, if `accepts` agrees.
+
+    Text that holds one also holds one of the `hints` once it is in lower case, even as JSON. They are quick to look for.
+    """
+
+    hints: tuple[str, ...]
+    pattern: str
+    accepts: Callable[[str], bool] = _is_key
+
+
+def _prefixed(prefixes: str, rest: str = r"[A-Za-z0-9]{20,}+") -> Shape:
+    """Keys that start with one of some words. They may be shorter than their issuer makes them, as when cut off."""
+    words = prefixes.split()
+    return Shape(tuple(map(str.lower, words)), rf"{_WORD_START}((?:{'|'.join(map(re.escape, words))}){rest})")
+
+
+SHAPES = (
+    _prefixed("sk-", r"(?=[\w-]{0,40}?[A-Za-z0-9]{16})[\w-]{20,}+"),  # OpenAI, Anthropic, OpenRouter, DeepSeek
+    _prefixed("gsk_ xai- pplx- hf_ r8_"),  # Groq, xAI, Perplexity, Hugging Face, Replicate
+    _prefixed("ghp_ gho_ ghu_ ghs_ ghr_ npm_"),
+    _prefixed("github_pat_ glpat- pypi-AgE lsv2_ tvly- nvapi- hvs.", r"[\w-]{20,}+"),
+    _prefixed("sk_live_ sk_test_ rk_live_ whsec_ shpat_ dop_v1_ lin_api_ ntn_"),
+    _prefixed("AIza ya29. GOCSPX-", r"[\w-]{20,}+"),  # Google
+    _prefixed("AKIA ASIA", r"[A-Z2-7]{16}\b")._replace(accepts=_is_password),  # AWS
+    _prefixed("ABSK", r"[A-Za-z0-9+/]{40,}+=*+"),  # Bedrock
+    _prefixed("dapi", r"[a-f0-9]{32}"),  # Databricks
+    _prefixed("SG.", r"[\w-]{22}\.[\w-]{20,}+"),  # SendGrid
+    _prefixed("xox xapp", r"[abeoprs]?-\d[A-Za-z0-9-]{16,}+"),  # Slack
+    Shape(("eyj",), rf"{_WORD_START}(?<![_-])(eyJ[\w-]{{10,300}}+\.eyJ[\w-]{{10,}}+(?:\.[\w-]++)?)"),  # JWT
+    Shape(("private key",), rf"BEGIN [A-Z ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----({_PEM_LINES})"),
+    Shape(("private key",), rf"\A(?:\.\.\. )?({_PEM_LINES})[\s\\nr]*+-----END [A-Z ]{{0,20}}PRIVATE KEY"),
+    Shape(("/services/t",), r"/services/(T[A-Z0-9]{8,12}/B[A-Z0-9]{8,12}/[A-Za-z0-9]{8,}+)"),  # Slack's webhooks
+    Shape(("hooks.slack",), r"hooks\.slack\.com/(?:workflows|triggers)/([\w/]{20,}+)"),
+    Shape(("webhook",), r"(?:/api/webhooks/\d{10,22}|/IncomingWebhook)/([\w/-]{20,}+)"),  # Discord, Teams
+    # The password of a URL, the same inside another URL, and a key in place of the user, as in Sentry's DSN.
+    Shape(("://",), r"""://[^/:\s"]{0,100}+:([^/\s"]{3,200})@(?=[\w\[])""", _is_password),
+    Shape(("%3a%2f%2f",), r"%3A%2F%2F[\w.-]{0,100}+%3A((?:(?!%2F)[\w.~%-]){3,200}?)%40", _is_password),
+    Shape(("://",), r"://([\w-]{20,200}+):?@"),
+    Shape(
+        ("key=", "token=", "secret=", "sig=", "signature=", "credential=", "key%3d", "token%3d"),
+        r"(?:[?&]|&amp;|%3F|%26)(?i:(?:api|access|auth|subscription|client|refresh|private|x-amz-security)?[_-]?"
+        rf"(?:key|token|secret)|sig|x-(?:amz|goog)-(?:signature|credential))(?:=|%3D)({_TOKEN})",
+    ),
+    # Headers, as they are sent and as a mapping prints.
+    Shape(("bearer",), rf"[Bb]earer(?: |%20)({_TOKEN})"),
+    Shape(
+        ("authorization", "api-key", "subscription-key"),
+        rf"(?i:authorization|api-key|subscription-key)(?:{_QUOTE})?[:=,] ?(?:b?{_QUOTE})?(?:[A-Za-z-]{{3,10}} )?({_TOKEN})",
+    ),
+    # Connection strings of Azure, ODBC and libpq. The last look much like keyword arguments.
+    Shape(("accountkey=", "accesskey="), rf"(?i:AccountKey|AccessKey)=({_TOKEN})"),
+    Shape(
+        ("password=", "pwd="),
+        r"""[;?&](?i:password|pwd)=(\{[^{}\n]{3,200}+(?=\})|[^\s;&"'\\]{3,}+)""",
+        _is_password,
+    ),
+    Shape(
+        ("password=", "pwd="),
+        r"""(?i:password|pwd)=(?!/)([^\s;&"'\\(),\[\]]{8,200}+)(?![(\[])""",
+        _is_key_and_no_code,
+    ),
+)
+
+
+def hinted(text: str) -> list[Shape]:
+    """The shapes that may occur in text, or in any of the texts inside it if it is JSON."""
+    lower = text.lower()
+    return [shape for shape in SHAPES if any(hint in lower for hint in shape.hints)]
+
+
+def find_credentials(text: str, shapes: Iterable[Shape]) -> Iterator[tuple[int, int]]:
+    """Where each credential of these shapes starts and ends, from left to right. None overlaps another."""
+    spans = []
+    for shape in shapes:
+        spans += [found.span(1) for found in re.finditer(shape.pattern, text, re.ASCII) if shape.accepts(found[1])]
+    reached = 0
+    for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if end > reached:
+            yield max(start, reached), end
+            reached = end
