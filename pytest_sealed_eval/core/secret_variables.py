@@ -3,9 +3,9 @@
 import io
 import os
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from .secret_shapes import find_credentials, hinted, looks_random
@@ -48,20 +48,22 @@ def find_env_files(root: Path, folders: Iterable[Path] = ()) -> list[Path]:
 
     What a command reads cannot be seen, so these are taken whether or not an agent opens them.
     """
-    searched = dict.fromkeys(each for folder in (root, *folders) for each in (folder, *folder.parents))
-    waiting = deque([root])
-    for _ in range(_MOST_FOLDERS):
-        if waiting:
-            folder = waiting.popleft()
-            searched[folder] = None
-            waiting += [Path(entry) for entry in _entries(folder) if _is_own_folder(entry)]
-    return [Path(entry) for folder in searched for entry in _entries(folder) if _is_env_file(entry.name)]
+    below = [root]
+    for folder in islice(below, _MOST_FOLDERS):  # The list grows as it is read, level by level.
+        below += [Path(entry) for entry in _entries(folder) if _is_own_folder(entry)]
+    return env_files_around([root, *folders, *below[:_MOST_FOLDERS]])
+
+
+def env_files_around(folders: Iterable[Path]) -> list[Path]:
+    """The `.env` files in some folders and in all those above them, where `load_dotenv` also looks."""
+    searched = dict.fromkeys(each for folder in folders for each in (folder, *folder.parents))
+    return [Path(entry) for folder in searched for entry in _entries(folder) if is_env_file(entry.name)]
 
 
 def variables_in(path: Path) -> list[tuple[str, str]]:
     """The variables of a `.env` file, or the one word in a file such as `api_key.txt`. Any other file has none."""
     with suppress(OSError):
-        if _is_env_file(path.name) and path.is_file():
+        if is_env_file(path.name) and path.is_file():
             return _parse_env(path.read_text("utf-8-sig", "replace"))
         if _CREDENTIAL.search(path.stem) and path.is_file() and path.stat().st_size <= _LARGEST_KEY_FILE:
             words = path.read_text("utf-8-sig", "replace").split()
@@ -79,7 +81,8 @@ def _parse_env(text: str) -> list[tuple[str, str]]:
     return expanded + written
 
 
-def _is_env_file(name: str) -> bool:
+def is_env_file(name: str) -> bool:
+    """Whether a file of this name holds real variables, unlike a template such as `.env.example`."""
     return bool(_ENV_FILE.fullmatch(name)) and not _TEMPLATE.search(name)
 
 

@@ -230,6 +230,11 @@ def found_by_shape(secrets: Mapping[str, str]) -> dict[str, str]:
     return {marker: value for marker, value in secrets.items() if marker.startswith(f"[${_BY_SHAPE}")}
 
 
+def has_marker(text: str) -> bool:
+    """Whether a secret seems to have been taken out of some text."""
+    return bool(_MARKER.search(text))
+
+
 def _marker(name: str) -> str:
     return f"[${name}]"
 
