@@ -202,7 +202,11 @@ class Secrets:
     def _value_of(self, name: str, record: Record) -> str:
         whole = _whole(name)
         value = self._values.get(whole)
-        if value is not None and record.digests.get(whole) in (None, _digest(value)):
+        if digest := record.digests.get(whole):
+            # Which of a name's values gets which number depends on the machine.
+            alike = (each for other, each in self._values.items() if _unnumbered(other) == _unnumbered(whole))
+            value = next((each for each in alike if _digest(each) == digest), None)
+        if value is not None:
             piece = _PIECE.search(name)
             return value[int(piece[1]) : int(piece[2])] if piece else value
         trial = f"the stored trial of {one_line(record.case)}"
@@ -210,7 +214,7 @@ class Secrets:
             message = f"{trial} held text that looks like a credential, which was not stored, so it cannot be regraded"
             advice = "Run the agent afresh. If the text is a made-up key, put it in the suite, and it will be stored."
         else:
-            state = "is not set" if value is None else "has another value now"
+            state = "has another value now" if _unnumbered(whole) in self._values else "is not set"
             message = f"{trial} holds the secret {re.split('[:#]', whole)[0]}, which {state}"
             advice = "Set that variable as it was, so that the trial is graded as it happened, or run the agent afresh."
         raise Invalid(Problem(message, advice=advice))
@@ -242,6 +246,10 @@ def _marker(name: str) -> str:
 def _whole(name: str) -> str:
     """The name of the value that a marker stands for, or for a piece of."""
     return name.rstrip("'").partition("[")[0]
+
+
+def _unnumbered(name: str) -> str:
+    return re.sub(r"#\d+", "", name) if "#" in name else name
 
 
 def _digest(value: str) -> str:

@@ -1,12 +1,15 @@
 """What one evaluation leaves on record: its stored run, its report and its ledger entries."""
 
 import errno
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from ..calibration.types import CalibrationResult
-from ..core.errors import Finding, Invalid, UsageError
+from ..core.errors import Finding, Invalid, Problem, UsageError
+from ..core.secret_variables import env_files_around
+from ..core.secrets import has_marker
 from ..gate.decision import Decision
 from ..suite.types import Suite, secrets_of
 from . import next_command
@@ -37,7 +40,7 @@ class RunRecorder:
         self._ledger = request.ledger or default_path(self._store)
         self._collector: TrialCollector | None = None
         self._announced: Announced | None = None
-        self.secrets = secrets_of(suite)
+        self.secrets = secrets_of(suite, root=request.root)
 
     def open(self, report: Report, collector: TrialCollector) -> Report:
         """Create the stored run for the collector's trials, and write any predictions about it to the ledger.
@@ -46,7 +49,12 @@ class RunRecorder:
         """
         suite, request = self._suite, self._request
         if named := [name for agent in collector.live.values() for name in agent.secrets]:
-            self.secrets = secrets_of(suite, named)
+            self.secrets = secrets_of(suite, named, request.root)
+        agents_folders = {Path(file).parent for agent in collector.live.values() for file in agent.files}
+        self.secrets.learn_files(env_files_around(agents_folders))
+        if request.resume and any(has_marker(agent.spec) for agent in collector.live.values()):
+            message = "the run cannot be resumed, since its agent's spec held a secret, which was not stored"
+            raise UsageError(Problem(message, advice="Give the agent that secret in a variable, and run it afresh."))
         since = [version for agent in collector.agents.values() for version in versions_since(agent, report)]
         if request.expect and "baseline" not in collector.agents:
             raise UsageError("--sealed-expect predicts against a baseline: add --sealed-baseline=SPEC")

@@ -1,6 +1,8 @@
 """A suite, as read from its hashed bytes."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,14 +10,16 @@ from msgspec import Meta, field
 
 from ..core.case import Case, NearMiss
 from ..core.errors import Finding
+from ..core.secret_variables import find_env_files, is_env_file
 from ..core.secrets import Secrets
-from ..core.values import Frozen, NonEmptyStr
+from ..core.values import Frozen, NonEmptyStr, encode
 from ..gate.policy import Policy
 from ..grading.builtins import BUILTIN_VERIFIERS
 from ..worlds.builtins import BUILTIN_WORLDS
 from ..worlds.world import WorldTraits
 from .policies import AuditPolicy, CalibrationPolicy, Claim
 
+_MOST_SEARCHED_BYTES = 2**22
 CLAIMS = "claims.yaml"
 AGENT = "agent"
 
@@ -103,13 +107,25 @@ class Suite(Frozen):
     """What is known of the world without running it."""
 
 
-def secrets_of(suite: Suite, named: Iterable[str] = ()) -> Secrets:
-    """The secrets to hide in a run, with the variables `named`. What the suite's code or rows hold is no secret."""
+def secrets_of(suite: Suite, named: Iterable[str] = (), root: Path | None = None) -> Secrets:
+    """The secrets to hide in a run, with the variables `named` and the `.env` files of the project at `root`.
 
+    What the suite's code, rows or fixtures hold is no secret.
+    """
+
+    @cache
+    def contents() -> list[bytes]:
+        texts = [*suite.code.values(), encode(suite.cases)]
+        for path, role in suite.roles.items():
+            file = suite.folder / path
+            # A `.env` beside the suite's own files is the user's, not a fixture.
+            if role == "data" or (role == "faced" and not (file.parent == suite.folder and is_env_file(file.name))):
+                with suppress(OSError), file.open("rb") as stream:
+                    texts.append(stream.read(_MOST_SEARCHED_BYTES))
+        return texts
+
+    @cache
     def is_public(value: bytes) -> bool:
-        if any(value in code for code in suite.code.values()):
-            return True
-        data_files = (suite.folder / path for path, role in suite.roles.items() if role == "data")
-        return any(value in file.read_bytes() for file in data_files)
+        return any(value in text for text in contents())
 
-    return Secrets(named, is_public)
+    return Secrets(named, is_public, find_env_files(root or Path.cwd(), [suite.folder]))

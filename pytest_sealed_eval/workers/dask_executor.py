@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from ..core.errors import Problem, SealedError, UsageError, describe
 from ..core.files import sha256_of
 from ..core.record import Arm
+from ..core.secret_variables import find_env_files
 from ..core.secrets import Secrets
 from ..core.values import encode
 from ..suite.types import Suite
@@ -148,5 +149,6 @@ def _make_delivery(suite: Suite, setups: Mapping[Arm, AgentSetup], root: Path) -
         agent = replace(setup.agent, cwd=setup.agent.cwd or os.getcwd())
         without_code[arm] = replace(setup, code=dict.fromkeys(setup.code, b""), agent=agent)
     contents = {digest: path.read_bytes() for digest, path in paths.items()}
-    client_secrets = frozenset(sha256(value).hexdigest() for value in Secrets().stored)
+    secrets = Secrets(files=find_env_files(root, [suite.folder]))
+    client_secrets = frozenset(sha256(value).hexdigest() for value in secrets.stored)
     return Delivery(without_code, str(root), digests, contents, client_secrets)

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from ..core.errors import Invalid, Problem
 from ..core.files import sha256_of
 from ..core.record import Arm, Record
+from ..core.secret_variables import find_env_files
 from ..core.secrets import Secrets
 from ..core.values import Frozen, encode
 from .local_executor import LocalExecutor
@@ -87,7 +88,13 @@ class DaskWorkerPlugin(WorkerPlugin):
             self._setups[arm] = replace(setup, folder=folder, code=code, agent=replace(setup.agent, cwd=home))
         self._root = Path(delivery.root)
         named = [name for setup in delivery.setups.values() for name in setup.agent.secrets]
-        self._secrets = Secrets(named, lambda value: sha256(value).hexdigest() in delivery.client_secrets)
+        # The client hides what it can recognise, since only then can it give that back to the checks.
+        self._secrets = Secrets(
+            named,
+            lambda value: sha256(value).hexdigest() in delivery.client_secrets,
+            find_env_files(self._root if self._root.is_dir() else Path.cwd()),
+            by_shape=False,
+        )
         self._local = threading.local()
 
     def teardown(self, worker: Any) -> None:
@@ -130,7 +137,7 @@ class DaskWorkerPlugin(WorkerPlugin):
         sources = self._unreported_sources(arm, executor.sources(arm))
         return DaskResult(
             record=record,
-            outage=self._secrets.hide(executor.outage),
+            outage=outage,
             outages=executor.outages(arm) - earlier_outages,
             world_hung=executor.world_hung,
             sources=sources,

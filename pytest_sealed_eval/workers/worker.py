@@ -101,11 +101,14 @@ class Worker:
         channel.send(tag, value)
 
     def _report_fatal(self, error: BaseException) -> None:
+        from pathlib import Path
+
         from ..core.secrets import Secrets
 
         known = error if isinstance(error, SealedError) else SealedError(f"a worker process broke: {describe(error)}")
         # Only this process knows the credentials that the agent loaded for itself.
-        problems = Secrets().hide(known.problems)
+        sources = self._watcher.take_new() or wire.Sources()
+        problems = Secrets(files=map(Path, sorted(sources.read))).hide(known.problems)
         self._connection.latest_job.send(wire.FATAL, wire.Fatal(isinstance(error, UsageError), problems))
 
     def _read_batches(self) -> None:
