@@ -66,7 +66,9 @@ class Record(Frozen):
     output: str = ""
     seconds: float = 0.0
     hidden: tuple[str, ...] = ()
-    """The variables whose values were taken out of the answer, the steps or the states."""
+    """The names of the secrets that were taken out of the answer, the steps or the states."""
+    digests: dict[str, str] = {}
+    """For those that variables held, a digest that shows whether the variable has changed since."""
 
 
 class Check(Frozen):

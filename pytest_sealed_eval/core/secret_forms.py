@@ -59,7 +59,7 @@ def _find_heads(secret: str, text: str) -> Iterator[tuple[int, int]]:
     """Where text holds the start of a secret that was cut off, and how long that piece is, from left to right."""
     start = text.find(secret[:SHORTEST])
     while start >= 0:
-        length = len(commonprefix([secret, text[start : start + len(secret)]]))
+        length = len(commonprefix([secret, text[start : start + len(secret)]]))  # noqa: RUF071 (they are no paths)
         following = text[start + length : start + length + 4]
         is_marked = not following or following.startswith(_ELLIPSES)
         # A word that goes on differently is another key of the same issuer.

@@ -40,7 +40,7 @@ def _is_key_and_no_code(text: str) -> bool:
 class Shape(NamedTuple):
     """A kind of credential, which is the only group of `pattern`, if `accepts` agrees.
 
-    Text that holds one also holds one of the `hints` once it is in lower case, even as JSON. They are quick to look for.
+    Text that holds one also holds one of the `hints` once it is in lower case, even as JSON. Those are quick to find.
     """
 
     hints: tuple[str, ...]
@@ -85,7 +85,8 @@ SHAPES = (
     Shape(("bearer",), rf"[Bb]earer(?: |%20)({_TOKEN})"),
     Shape(
         ("authorization", "api-key", "subscription-key"),
-        rf"(?i:authorization|api-key|subscription-key)(?:{_QUOTE})?[:=,] ?(?:b?{_QUOTE})?(?:[A-Za-z-]{{3,10}} )?({_TOKEN})",
+        rf"(?i:authorization|api-key|subscription-key)(?:{_QUOTE})?[:=,] ?(?:b?{_QUOTE})?"
+        rf"(?:[A-Za-z-]{{3,10}} )?({_TOKEN})",
     ),
     # Connection strings of Azure, ODBC and libpq. The last look much like keyword arguments.
     Shape(("accountkey=", "accesskey="), rf"(?i:AccountKey|AccessKey)=({_TOKEN})"),

@@ -106,6 +106,10 @@ class Secrets:
             return {}
         return {_marker(name): self._value_of(name, record) for name in record.hidden}
 
+    def can_reveal(self, record: Record) -> bool:
+        """Whether every secret that was taken out of a record is known here."""
+        return all(_whole(name) in self._values for name in record.hidden)
+
     def _add(self, name: str, secret: str) -> None:
         if secret in _OUR_WORDS:
             return
@@ -155,7 +159,7 @@ class Secrets:
     def _hide(
         self, value: T, forms: set[str], shapes: list[Shape], marker: Callable[[str], str], kept: Iterable[str]
     ) -> T:
-        """Whole values go first, since they can be put back in a later run. Pieces go last, or they would split keys."""
+        """Whole values go first, since a later run can put them back. Pieces go last, or they would split keys."""
         found: dict[str, str] = {}
         kept_markers = {_marker(name): name for name in kept}
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from ..core.case import Case
 from ..core.errors import describe
 from ..core.record import Failure, Grade, Record
-from ..core.secrets import reveal
+from ..core.secrets import found_by_shape, reveal
 from ..core.text import one_line, shorten
 from ..core.values import Json, plain
 from .checks import REMARKS
@@ -45,7 +45,7 @@ def grade(
 
     `copy` gives the case and the record afresh, for each check after the first. `secrets` were taken out of the record.
     Checks get them back, so that hiding changes no verdict, and in return their words are not kept. A judge is somebody
-    else's service, and never gets them. Unless `explain`, a check that returns False gets no message.
+    else's service, and gets none that a variable holds. Unless `explain`, a check that returns False gets no message.
     `judge_calls` says which judges a check may call from its own code; by default, none.
     """
     if record.fault is not None:
@@ -58,7 +58,8 @@ def grade(
     for position, (check, function, explanation) in enumerate(verifier.checks_for(case)):
         if position and copy:
             case, record = copy()
-        shown = reveal(record, secrets) if secrets and not check.judge else record
+        given_back = found_by_shape(secrets) if secrets and check.judge else secrets
+        shown = reveal(record, given_back) if given_back else record
         withheld = "" if shown is record else _WITHHELD
         REMARKS.set({} if withheld else remarks)
         try:

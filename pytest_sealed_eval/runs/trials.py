@@ -91,7 +91,7 @@ class Trials:
     def grade(self, grader: Grader) -> None:
         """Grade what was stored since the last call. Raises `Invalid` if a trial is left without a verdict."""
         for chunk in _chunks(self._run.records(self._arm, self._graded_bytes)):
-            grades = grader.grade(chunk, self._secrets)
+            grades = self._secrets.hide(grader.grade(chunk, self._secrets))
             if errors := [(each, grade.error) for each, grade in zip(chunk, grades, strict=True) if grade.error]:
                 raise Invalid(*(self._problem(record, error) for record, error in errors[:3]))
             for record, grade in zip(chunk, grades, strict=True):

@@ -131,10 +131,14 @@ class DaskWorkerPlugin(WorkerPlugin):
                 break
             if ended:
                 _, record = ended[0]
-        if record and self._secrets.occur_in(record):
-            record = encode(self._secrets.hide(msgspec.json.decode(record, type=Record)))
         executor.interrupted.clear()  # The client tells that from the result's outages.
         sources = self._unreported_sources(arm, executor.sources(arm))
+        with self._lock:
+            if sources:
+                self._secrets.learn_files(map(Path, sorted(sources.read)))
+            if record and self._secrets.occur_in(record):
+                record = encode(self._secrets.hide(msgspec.json.decode(record, type=Record)))
+            outage = self._secrets.hide(executor.outage)
         return DaskResult(
             record=record,
             outage=outage,

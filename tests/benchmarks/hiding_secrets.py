@@ -32,7 +32,19 @@ def main():
         print(f"{name}: {milliseconds(secrets, answer, 20):.3f} ms")
 
     starts = [hint for shape in SHAPES for hint in shape.hints]
-    starts += ["eyJ", "eyJa-", "AIza", "SG.", "://a:", "%3A%2F%2Fa%3A", ";pwd={", "?key=", "Bearer ", "[$", token(1)[:9]]
+    starts += [
+        "eyJ",
+        "eyJa-",
+        "AIza",
+        "SG.",
+        "://a:",
+        "%3A%2F%2Fa%3A",
+        ";pwd={",
+        "?key=",
+        "Bearer ",
+        "[$",
+        token(1)[:9],
+    ]
     starts += ["BEGIN PRIVATE KEY-----", "authorization: ", "sk-a-", "eyJaaaaaaaaaaa.eyJ"]
     growth = {}
     for start in starts:
