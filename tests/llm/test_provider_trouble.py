@@ -94,12 +94,12 @@ def test_what_no_request_can_get_past_stops_the_run(project, server, trouble, ad
 
 def test_thinking_tokens_are_paid_for_and_an_address_keeps_its_query(project):
     _, body, _ = says("2", usage={"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 1100})
-    project.suite(doubles(1))
+    project.suite(doubles(2))
     with service(lambda request: request.reply(body)) as server:
         options = {"model": "small", "base_url": f"{server.url}?api-version=1", "prices": {"input": 0, "output": 1000}}
         project.write({"agent.yaml": options})
         result = project.pytest("--sealed-agent=agent.yaml")
-    (record,) = project.records(result.report["run"])
+    record = project.records(result.report["run"])[0]
     found = server.requests[0].path, record["usage"]["output_tokens"], record["usage"]["cost"]
     assert found == ("/agent/chat/completions?api-version=1", 1000, 1)
 
@@ -139,9 +139,10 @@ def test_a_bad_key_in_an_agents_own_sdk_stops_the_run_and_stays_hidden(project, 
 def test_a_service_may_send_early_hints_and_compress_its_reply(project):
     def behave(request):
         request.wfile.write(b"HTTP/1.1 103 Early Hints\r\n\r\n")
-        request.reply(gzip.compress(b'{"answer": "2"}'), headers={"Content-Encoding": "gzip"})
+        body = b'{"answer": "%d"}' % (2 * request.json["input"])
+        request.reply(gzip.compress(body), headers={"Content-Encoding": "gzip"})
 
-    project.suite(doubles(1))
+    project.suite(doubles(2))
     with service(behave) as server:
         result = project.pytest(f"--sealed-agent={server.url}")
     assert result.code == 0, result
@@ -150,7 +151,7 @@ def test_a_service_may_send_early_hints_and_compress_its_reply(project):
 @pytest.mark.parametrize("key", ["url", "base_url"])
 def test_a_proxy_that_wants_a_password_stops_the_run(project, monkeypatch, key):
     monkeypatch.setattr(Request, "do_CONNECT", lambda request: request.reply(b"", 407), raising=False)
-    project.suite(doubles(1))
+    project.suite(doubles(2))
     with service(None) as proxy:
         # Loopback by a name that is not exempt from the proxy.
         address = f"https://127.1:{proxy.server_port}/v1"
