@@ -2,9 +2,11 @@
 
 import inspect
 import re
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from pathlib import Path
 from textwrap import dedent
 
 import msgspec
@@ -18,6 +20,7 @@ from ..llm.backoff import Backoff
 from ..llm.chat import RESERVED, Message, Reply, fence, suite_chat
 from ..llm.failures import Rejected
 from .checks import remark
+from .judge_calls import JudgeCalls
 
 _GRADABLE = ("answer", "steps", "before", "after")
 _PATIENCE_SECONDS = 30
@@ -82,7 +85,7 @@ def judge(
     settings: Mapping[str, Json] | None = None,
     timeout: float = 60,
 ) -> Callable[..., None]:
-    """A check in which `model` decides whether a trial meets `rubric`. Assign it to a `check_*` name.
+    """A check in which `model` decides whether a trial meets `rubric`. Name it `check_*`, or call it in one.
 
     The rubric may hold `{input}`, `{expected}`, `{fixture}` and their fields. The model sees the case's input and
     what `of` names: `answer`, `steps`, `before` or `after`. `settings` are request fields, over a temperature of 0;
@@ -96,21 +99,29 @@ def judge(
     import_extra("openai", "chat")
     # A check does not know its own name, and two rubrics may start alike.
     label = f"judge {fingerprint((rubric, model, graded))[:4]} ({one_line(rubric, 40)})"
+    maker = sys._getframe(1)
+    place = f"{Path(maker.f_code.co_filename).name}:{maker.f_lineno}"
 
     @cache
     def chat() -> _RetryingChat:
         return _RetryingChat(model, settings or {}, timeout)
 
     def check(case: Case, **work: Json) -> None:
+        if calls := JudgeCalls.active:
+            calls.call(model, place, lambda hide: decide(case, work, hide))
+        else:
+            decide(case, work, hide=str)
+
+    def decide(case: Case, work: Mapping[str, Json], hide: Callable[[str], str]) -> None:
         filled = fill(rubric, {"input": case.input, "expected": case.expected, "fixture": case.fixture})
-        system = {"role": "system", "content": _INSTRUCTIONS.format(rubric=filled)}
-        material = _material(case, work)
+        system = {"role": "system", "content": _INSTRUCTIONS.format(rubric=hide(filled))}
+        material = hide(_material(case, work))
         try:
             reply = chat().ask([system, {"role": "user", "content": material}])
         except Rejected as refusal:
             # If the case is rejected even without the agent's part, no agent could pass it, and that is an error.
             blank = {name: value if name == "before" else "" for name, value in work.items()}
-            chat().ask([system, {"role": "user", "content": _material(case, blank)}])
+            chat().ask([system, {"role": "user", "content": hide(_material(case, blank))}])
             raise AssertionError(f"the judge would not read this work: {refusal}") from None
         remark(label, {"model": reply.model, "reply": reply.text})
         passed, reasons = _verdict(reply, material)
