@@ -103,7 +103,7 @@ class Rounds:
             parts.append("it stops once the gate decides, or at --sealed-budget")
         if self._request.record:
             parts.append("more to record a baseline")
-        if judges := sum(bool(check.judge) for check in self._checks):
+        if judges := sum(len(check.judges) for check in self._checks):
             parts.append(f"{count(judges, 'judge call')} for each trial")
         for line in ("; ".join(parts), *self._gate.warnings()):
             self._progress.say(line)

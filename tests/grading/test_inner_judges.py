@@ -75,9 +75,7 @@ def test_a_judge_inside_a_check_qualifies_is_announced_and_gets_no_secret(projec
     assert "2 [$VAULT_TOKEN]" in sent
     assert SECRET[4:14].lower() not in sent.lower()
 
-
-def test_a_judge_that_first_appears_in_a_run_makes_it_invalid_though_the_check_catches_that(project, server, folder):
-    project.seal("suite", "--concurrency=1")
+    # Another judge first appears in this run, and the check catches whatever it raises.
     result = project.pytest("suite", "--sealed-agent=agent.py:essayist", "--sealed-concurrency=1")
     assert result.code == 11, result
     assert "has not qualified" in result.out
