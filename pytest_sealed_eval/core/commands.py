@@ -5,6 +5,7 @@ COMMANDS = {
     "seal": "calibrate and audit a suite, then write its lock",
     "check": "compare a suite's bytes with its lock",
     "audit": "calibrate and audit a suite, sealed or not, and write nothing",
+    "retire": "record that a suite is given up, so that it can be deleted",
     "show": "show a stored run, or one of its trials step by step",
     "log": "list past runs and their verdicts",
     "report": "write the report of a stored run",

@@ -19,7 +19,7 @@ def find_suites(paths: Sequence[Path]) -> list[Path]:
     found: dict[Path, Path] = {}
     for path in paths:
         whole = Path(os.path.abspath(path))
-        around = next(filter(_is_suite, (whole, *whole.parents)), None)
+        around = next(filter(is_suite, (whole, *whole.parents)), None)
         if around:
             suites = [around]
         elif os.path.lexists(whole):
@@ -31,9 +31,15 @@ def find_suites(paths: Sequence[Path]) -> list[Path]:
     return list(found.values())
 
 
-def _is_suite(folder: Path) -> bool:
+def is_suite(folder: Path) -> bool:
+    """Whether a folder holds a suite, sound or not."""
     # A lock alone counts, or deleting `sealed.yaml` would make a broken suite vanish instead of fail.
     return os.path.isfile(folder / MARKER) or os.path.isfile(folder / LOCK)
+
+
+def is_searched(name: str) -> bool:
+    """Whether the search for suites enters a folder of this name."""
+    return name not in _SKIPPED and not name.startswith(".")
 
 
 def _below(top: Path) -> Iterator[Path]:
@@ -41,4 +47,4 @@ def _below(top: Path) -> Iterator[Path]:
         if MARKER in files or LOCK in files:
             yield Path(folder)
             folders.clear()
-        folders[:] = sorted(name for name in folders if name not in _SKIPPED and not name.startswith("."))
+        folders[:] = sorted(filter(is_searched, folders))

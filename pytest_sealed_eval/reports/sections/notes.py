@@ -10,7 +10,7 @@ from ...seal.types import SealedVersion
 from ..blocks import Block, Note, more
 from .degenerates import WEAK_SLICE
 
-_ALWAYS_TOLD = ("prediction-", "baseline-errors")
+_ALWAYS_TOLD = ("prediction-", "suite-", "baseline-errors")
 """How the kinds of finding start that are never left out."""
 
 
