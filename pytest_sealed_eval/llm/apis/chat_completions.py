@@ -1,0 +1,160 @@
+"""OpenAI's Chat Completions, as many other servers speak it too."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from ...core.values import Json, as_text
+from .fields import (
+    arguments_of,
+    at,
+    content_of,
+    count_at,
+    is_address,
+    name_after,
+    numbered_objects,
+    object_at,
+    objects_at,
+    text_at,
+)
+from .limits import FETCHED_FILE, field_limits, hosted_tool_limit
+from .openai_usage import reported_cost, token_counts
+from .types import DONE, JsonObject, JsonPath, ModelReply, RequestedTool, SharingLimit, SentResult
+
+_FAILED = ("error", "abort", "insufficient_system_resource")
+_FIELD_LIMITS = {
+    field: hosted_tool_limit(field, only_reads=True)
+    for field in ("web_search_options", "search_parameters", "data_sources", "plugins")
+}
+
+
+class ChatCompletionsApi:
+    """See `ModelApi`."""
+
+    def serves(self, path: str) -> bool:
+        return path.endswith("/chat/completions")
+
+    def accepts(self, body: JsonObject) -> bool:
+        return isinstance(body.get("messages"), list)
+
+    def model(self, path: str, body: JsonObject) -> str | None:
+        return text_at(body, "model") or name_after("deployments", path)
+
+    def streams(self, path: str, body: JsonObject) -> bool:
+        return body.get("stream") is True
+
+    def tool_history(self, body: JsonObject) -> Iterator[RequestedTool | SentResult]:
+        for message in objects_at(body, "messages"):
+            if message.get("role") in ("tool", "function"):
+                content = content_of(message.get("content"))
+                yield SentResult(content, text_at(message, "tool_call_id"), text_at(message, "name"))
+            else:
+                yield from _tool_calls(message)
+
+    def id_paths(self, body: JsonObject) -> Iterator[JsonPath]:
+        yield ("prompt_cache_key",)
+        for index, message in numbered_objects(body, "messages"):
+            if "tool_call_id" in message:
+                yield "messages", index, "tool_call_id"
+            for number, _ in numbered_objects(message, "tool_calls"):
+                yield "messages", index, "tool_calls", number, "id"
+
+    def sharing_limits(self, body: JsonObject) -> Iterator[SharingLimit]:
+        yield from field_limits(body, _FIELD_LIMITS)
+        for tool in objects_at(body, "tools"):
+            if (kind := text_at(tool, "type")) not in (None, "function", "custom"):
+                yield hosted_tool_limit(str(kind), only_reads=kind in ("web_search", "browser_search"))
+        for message in objects_at(body, "messages"):
+            if message.get("audio"):
+                yield SharingLimit("within_run", "it refers to audio that the provider keeps for a while")
+            if any(is_address(at(part, "image_url", "url")) for part in objects_at(message, "content")):
+                yield FETCHED_FILE
+
+    def read(self, reply: JsonObject) -> ModelReply | None:
+        choices = objects_at(reply, "choices")
+        if not (message := object_at(choices, 0, "message")):
+            return None
+        return _reply(reply, _text(message), _tool_calls(message), complete=not _has_failed(reply, choices))
+
+    def read_stream(self, events: Sequence[Json]) -> ModelReply | None:
+        summary: JsonObject = {}
+        choices: list[JsonObject] = []
+        for event in events:
+            if isinstance(event, dict):
+                summary |= {key: value for key, value in event.items() if value}
+                choices += objects_at(event, "choices")
+        if not choices:
+            return None
+        deltas = [object_at(choice, "delta") for choice in choices if not choice.get("index")]
+        ended = events[-1] == DONE and any(choice.get("finish_reason") for choice in choices)
+        summary.setdefault("usage", at(summary, "x_groq", "usage"))
+        text = "".join(map(_text, deltas))
+        return _reply(summary, text, _streamed_calls(deltas), complete=ended and not _has_failed(summary, choices))
+
+
+def _reply(summary: JsonObject, text: str, calls: Iterator[RequestedTool], complete: bool) -> ModelReply:
+    usage = object_at(summary, "usage")
+    return ModelReply(
+        complete=complete,
+        model=text_at(summary, "model"),
+        text=text,
+        tool_calls=tuple(calls),
+        tokens=token_counts(usage, "prompt_tokens", "completion_tokens"),
+        cost=reported_cost(usage),
+        service_tier=text_at(summary, "service_tier"),
+    )
+
+
+def _has_failed(summary: JsonObject, choices: Sequence[JsonObject]) -> bool:
+    return bool(summary.get("error")) or any(
+        choice.get("error") or choice.get("finish_reason") in _FAILED for choice in choices
+    )
+
+
+def _text(message: JsonObject) -> str:
+    content = message.get("content") or message.get("refusal")
+    if isinstance(content, str):
+        return content
+    return "".join(text_at(part, "text") or "" for part in objects_at(content))
+
+
+def _written_calls(message: JsonObject) -> list[JsonObject]:
+    """The tool calls of a message or a delta, with the older `function_call` in the same form."""
+    if function := message.get("function_call"):
+        return [{"function": function}]
+    return objects_at(message, "tool_calls") if "tool_calls" in message else []
+
+
+def _tool_calls(message: JsonObject) -> Iterator[RequestedTool]:
+    for call in _written_calls(message):
+        if name := text_at(call, "function", "name"):
+            yield RequestedTool(name, arguments_of(at(call, "function", "arguments")), text_at(call, "id"))
+        elif name := text_at(call, "custom", "name"):
+            yield RequestedTool(name, at(call, "custom", "input"), text_at(call, "id"))
+
+
+def _streamed_calls(deltas: Sequence[JsonObject]) -> Iterator[RequestedTool]:
+    calls: list[list[JsonObject]] = []
+    latest: dict[int | None, list[JsonObject]] = {}
+    for delta in deltas:
+        for piece in _written_calls(delta):
+            index = count_at(piece, "index")
+            if index not in latest or _starts_another(piece, latest[index][0]):
+                latest[index] = []
+                calls.append(latest[index])
+            latest[index].append(piece)
+    for pieces in calls:
+        kind, field = ("custom", "input") if pieces[0].get("custom") else ("function", "arguments")
+        name = next(filter(None, (text_at(piece, kind, "name") for piece in pieces)), None)
+        written = "".join(as_text(at(piece, kind, field) or "") for piece in pieces)
+        for call in _tool_calls({"tool_calls": [{kind: {"name": name, field: written}}]}):
+            yield replace(call, id=text_at(pieces[0], "id"))
+
+
+def _starts_another(piece: JsonObject, first: JsonObject) -> bool:
+    """Some servers give all calls one index, or none. Others repeat the id and the name in every piece."""
+    if not text_at(piece, "function", "name"):
+        return False
+    if call_id := text_at(piece, "id"):
+        return call_id != first.get("id")
+    return piece.get("index") is None

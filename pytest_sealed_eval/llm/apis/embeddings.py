@@ -1,0 +1,66 @@
+"""Embeddings, in OpenAI's form and in Google's."""
+
+from collections.abc import Iterator, Sequence
+
+from ...core.values import Json
+from .fields import at, count_at, name_after, object_at, objects_at, text_at
+from .openai_usage import reported_cost
+from .types import JsonObject, JsonPath, ModelReply, RequestedTool, SharingLimit, TokenCounts, SentResult
+
+_VECTOR_PATHS: tuple[JsonPath, ...] = (
+    ("data", 0, "embedding"),
+    ("embedding", "values"),
+    ("embeddings", 0, "values"),
+    ("predictions", 0, "embeddings"),
+)
+
+
+class EmbeddingsApi:
+    """See `ModelApi`. Gemini's `batchEmbedContents` is a call like any other: it answers at once."""
+
+    def serves(self, path: str) -> bool:
+        if path.endswith(":predict"):
+            return "embedding" in (name_after("publishers/google/models", path) or "")
+        return path.endswith(("/embeddings", ":embedContent", ":batchEmbedContents"))
+
+    def accepts(self, body: JsonObject) -> bool:
+        has_requests = at(body, "requests", 0, "content") or at(body, "instances", 0)
+        return isinstance(body.get("input"), str | list) or bool(at(body, "content", "parts") or has_requests)
+
+    def model(self, path: str, body: JsonObject) -> str | None:
+        if path.endswith("/embeddings"):
+            return text_at(body, "model") or name_after("deployments", path)
+        return name_after("models", path)
+
+    def streams(self, path: str, body: JsonObject) -> bool:
+        return False
+
+    def tool_history(self, body: JsonObject) -> Iterator[RequestedTool | SentResult]:
+        return iter(())
+
+    def id_paths(self, body: JsonObject) -> Iterator[JsonPath]:
+        return iter(())
+
+    def sharing_limits(self, body: JsonObject) -> Iterator[SharingLimit]:
+        return iter(())
+
+    def read(self, reply: JsonObject) -> ModelReply | None:
+        if not any(at(reply, *path) for path in _VECTOR_PATHS):
+            return None
+        sent = _input_tokens(reply)
+        tokens = TokenCounts(input=sent, output=0, total=sent)
+        return ModelReply(True, text_at(reply, "model"), tokens=tokens, cost=reported_cost(object_at(reply, "usage")))
+
+    def read_stream(self, events: Sequence[Json]) -> ModelReply | None:
+        return None
+
+
+def _input_tokens(reply: JsonObject) -> int | None:
+    predictions = objects_at(reply, "predictions")
+    return (
+        count_at(reply, "usage", "prompt_tokens")
+        or count_at(reply, "usage", "total_tokens")
+        or count_at(reply, "usageMetadata", "promptTokenCount")
+        or sum(count_at(each, "embeddings", "statistics", "token_count") or 0 for each in predictions)
+        or None
+    )

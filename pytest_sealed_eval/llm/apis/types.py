@@ -1,0 +1,114 @@
+"""A model call in terms that every API shares, and the seam for adding an API."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, Protocol
+
+from ...core.values import Frozen, Json
+
+JsonObject = dict[str, Json]
+JsonPath = tuple[str | int, ...]
+
+DONE = "[DONE]"
+"""The one event of a stream that is not JSON."""
+
+
+class ModelRequest(Frozen):
+    """A request that was recognised. `api` is a key of `APIS`. `url` and `body` are as sent, credentials included."""
+
+    api: str
+    url: str
+    model: str | None
+    streams: bool
+    body: JsonObject
+
+
+class TokenCounts(Frozen):
+    """What one call consumed. None means that the server did not say.
+
+    `input` includes `cached` and `cache_writes`, which in turn includes `hour_cache_writes`. `output` includes
+    `thinking`. `total` may be known when its parts are not.
+    """
+
+    input: int | None = None
+    output: int | None = None
+    total: int | None = None
+    cached: int | None = None
+    cache_writes: int | None = None
+    hour_cache_writes: int | None = None
+    thinking: int | None = None
+
+
+class RequestedTool(Frozen):
+    """A call that a model asks the agent to make. `arguments` stays text where the model wrote no JSON."""
+
+    name: str
+    arguments: Json
+    id: str | None = None
+
+
+class SentResult(Frozen):
+    """What an agent told the model of a call. `name` and `arguments` are None if the request does not give them."""
+
+    content: Json
+    id: str | None = None
+    name: str | None = None
+    arguments: Json = None
+    is_error: bool = False
+
+
+class ModelReply(Frozen):
+    """A reply, or as much as arrived. `text` leaves out thinking. Of several choices, the first is read.
+
+    `complete` says that the server ended it, with no error. A reply that reached its limit of tokens is complete.
+    `cost` is the provider's own figure, in dollars.
+    """
+
+    complete: bool
+    model: str | None = None
+    text: str = ""
+    tool_calls: tuple[RequestedTool, ...] = ()
+    tokens: TokenCounts = TokenCounts()
+    cost: float | None = None
+    service_tier: str | None = None
+
+
+class SharingLimit(Frozen):
+    """Why a reply may not be shared freely.
+
+    With `never`, each request must reach the model. With `within_run`, it rests on something outside the request that
+    may change or expire, so its reply must not be kept for another run.
+    """
+
+    scope: Literal["never", "within_run"]
+    reason: str
+
+
+class ModelApi(Protocol):
+    """One wire format. Its methods take any JSON without raising, and change nothing that they are given."""
+
+    def serves(self, path: str) -> bool:
+        """Whether a POST to this path may be a call, under any prefix."""
+
+    def accepts(self, body: JsonObject) -> bool:
+        """Whether the body is a call too, and not meant for another service with a path like it."""
+
+    def model(self, path: str, body: JsonObject) -> str | None:
+        """The model that is asked for."""
+
+    def streams(self, path: str, body: JsonObject) -> bool:
+        """Whether a stream is asked for."""
+
+    def tool_history(self, body: JsonObject) -> Iterator[RequestedTool | SentResult]:
+        """The earlier tool calls and results that a request holds, in order."""
+
+    def id_paths(self, body: JsonObject) -> Iterator[JsonPath]:
+        """The places where an id only ties parts of a request together. A path may lead to nothing."""
+
+    def sharing_limits(self, body: JsonObject) -> Iterator[SharingLimit]:
+        """What the reply depends on, or brings about, outside the request."""
+
+    def read(self, reply: JsonObject) -> ModelReply | None:
+        """A whole reply. None if it is not one of this API."""
+
+    def read_stream(self, events: Sequence[Json]) -> ModelReply | None:
+        """A stream, from the data of its events. None if it is not one of this API."""
