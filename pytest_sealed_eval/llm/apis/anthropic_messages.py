@@ -9,7 +9,7 @@ from ...core.values import Json
 from .fields import arguments_of, at, content_of, count_at, name_after, numbered_objects, object_at, objects_at, text_at
 from .limits import FETCHED_FILE, field_limits, hosted_tool_limit
 from .openai_usage import reported_cost
-from .types import JsonObject, JsonPath, ModelReply, RequestedTool, SharingLimit, TokenCounts, SentResult
+from .types import JsonObject, JsonPath, ModelReply, RequestedTool, SentResult, SharingLimit, TokenCounts
 
 _FIELD_LIMITS = {
     "mcp_servers": hosted_tool_limit("MCP", only_reads=False),

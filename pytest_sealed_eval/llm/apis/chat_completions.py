@@ -19,7 +19,7 @@ from .fields import (
 )
 from .limits import FETCHED_FILE, field_limits, hosted_tool_limit
 from .openai_usage import reported_cost, token_counts
-from .types import DONE, JsonObject, JsonPath, ModelReply, RequestedTool, SharingLimit, SentResult
+from .types import DONE, JsonObject, JsonPath, ModelReply, RequestedTool, SentResult, SharingLimit
 
 _FAILED = ("error", "abort", "insufficient_system_resource")
 _FIELD_LIMITS = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ...core.values import Json
 from .fields import at, count_at, name_after, object_at, objects_at, text_at
 from .openai_usage import reported_cost
-from .types import JsonObject, JsonPath, ModelReply, RequestedTool, SharingLimit, TokenCounts, SentResult
+from .types import JsonObject, JsonPath, ModelReply, RequestedTool, SentResult, SharingLimit, TokenCounts
 
 _VECTOR_PATHS: tuple[JsonPath, ...] = (
     ("data", 0, "embedding"),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from ...core.values import Json
 from .fields import at, count_at, name_after, numbered_objects, object_at, objects_at, text_at
 from .limits import FETCHED_FILE, field_limits, hosted_tool_limit
-from .types import JsonObject, JsonPath, ModelReply, RequestedTool, SharingLimit, TokenCounts, SentResult
+from .types import JsonObject, JsonPath, ModelReply, RequestedTool, SentResult, SharingLimit, TokenCounts
 
 # A request may spell each field in either way.
 _CALLS = ("functionCall", "function_call")

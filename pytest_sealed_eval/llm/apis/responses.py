@@ -18,7 +18,7 @@ from .fields import (
 )
 from .limits import FETCHED_FILE, field_limits, hosted_tool_limit
 from .openai_usage import reported_cost, token_counts
-from .types import JsonObject, JsonPath, ModelReply, RequestedTool, SharingLimit, SentResult
+from .types import JsonObject, JsonPath, ModelReply, RequestedTool, SentResult, SharingLimit
 
 _FIELD_LIMITS = {
     "conversation": SharingLimit("never", "it adds to a conversation that the provider keeps"),

@@ -1,5 +1,6 @@
 """The makers' SDKs accept the test server's replies, and the readers find in them what the SDKs do."""
 
+import gc
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -67,6 +68,14 @@ class Watched:
         totals = self.server.totals
         assert (totals["input"], totals["output"]) == (100 + last.tokens.input, 30 + last.tokens.output)
         assert totals["connections"] == 1
+
+
+@pytest.fixture(scope="module", autouse=True)
+def without_garbage_collection():
+    """The SDKs define thousands of classes, and collecting meanwhile makes that much slower."""
+    gc.disable()
+    yield
+    gc.enable()
 
 
 @pytest.fixture
