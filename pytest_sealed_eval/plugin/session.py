@@ -10,13 +10,15 @@ import pluggy
 import pytest
 from _pytest.runner import runtestprotocol
 
-from ..core.files import MARKER
+from ..core.files import MARKER, relative
 from ..core.memory import rare_collections
 from ..gate.decision import EXIT_CODES, worst
+from ..runs.report import Report
 from ..suite.discovery import find_suites
 from .evaluating import make_request
 from .items import GATE_SUFFIX, SUITES, CaseItem, GateItem, SuiteFile
 from .outcomes import GateOutcome, case_reports, settle_gate, unreached_gate
+from .paths import path_of, set_aside_missing_suites
 from .summary import clear_files, print_summary, write_files
 
 _MOST_DOTS = 500
@@ -40,6 +42,7 @@ class SealedSession:
         config.stash[SUITES] = {}
         if not self._is_xdist_worker:
             clear_files(config)
+        self._missing = set_aside_missing_suites(config)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self) -> Generator[None, object, object]:
@@ -76,8 +79,7 @@ class SealedSession:
 
     def _collect_overlooked(self, session: pytest.Session) -> None:
         """`--lf`, `--ignore`, `norecursedirs` or a skip can keep pytest from a suite in the paths. It runs no case."""
-        start = self._config.invocation_params.dir
-        paths = [start / argument.partition("::")[0] for argument in self._config.args]
+        paths = [path_of(self._config, argument) for argument in self._config.args]
         for folder in find_suites([path for path in paths if path.exists()]):
             if folder.resolve() not in self._config.stash[SUITES]:
                 list(SuiteFile.of(folder, session).collect())
@@ -102,7 +104,11 @@ class SealedSession:
     def _fail_unreached_gates(self, session: pytest.Session) -> None:
         """An exit code alone would leave the JUnit XML green."""
         log = self._config.hook.pytest_runtest_logreport
-        if not self._gates:
+        lost = self._lost_suites()
+        for nodeid, report in lost.items():
+            session.testscollected += 1
+            log(report=unreached_gate(nodeid, report.reasons[0]))
+        if not self._gates and not lost:
             session.testscollected += 1
             log(report=unreached_gate("sealed::gate", _NO_SUITE))
         for nodeid in self._gates:
@@ -195,8 +201,24 @@ class SealedSession:
                 print_summary(terminalreporter, self._all_outcomes())
 
     def _all_outcomes(self) -> dict[str, GateOutcome]:
-        outcomes = {nodeid: self._outcomes.get(nodeid, GateOutcome()) for nodeid in self._gates}
-        return outcomes or {"": GateOutcome(misuse=_NO_SUITE)}
+        outcomes = {nodeid: self._outcome(nodeid) for nodeid in self._gates}
+        outcomes |= {nodeid: GateOutcome(report) for nodeid, report in self._lost_suites().items()}
+        retired = "".join(f". {relative(each.folder)} was retired" for each in self._missing if each.retired)
+        return outcomes or {"": GateOutcome(misuse=_NO_SUITE + retired)}
+
+    def _outcome(self, nodeid: str) -> GateOutcome:
+        """What a gate reported, with the suites that have moved or were retired since the baseline."""
+        outcome = self._outcomes.get(nodeid, GateOutcome())
+        if not (report := outcome.report):
+            return outcome
+        for missing in self._missing:
+            report = missing.mentioned_in(report, self._config.invocation_params.dir / report.path)
+        return GateOutcome(report, outcome.misuse)
+
+    def _lost_suites(self) -> dict[str, Report]:
+        """An invalid report for each suite of the baseline that nothing accounts for, by the id that its gate had."""
+        root = self._config.rootpath
+        return {relative(each.folder / GATE_SUFFIX, root): each.report() for each in self._missing if each.is_lost}
 
 
 def _is_whole_program(config: pytest.Config) -> bool:

@@ -134,7 +134,7 @@ def test_a_change_to_the_grading_reopens_and_costs_no_call_to_close(project):
     stands(project, 0, low="retained")
     edit(project.root / "suite/cases.jsonl", '"expected": "4"', '"expected": "5"')
     assert project.sealed("claims").code == 11
-    project.seal()
+    project.seal("suite", "--loosen")
     paste(project, stands(project, 12, low="open"))
     stands(project, 10, low="withdrawn")
     assert len(project.lines("calls.log")) == 5
