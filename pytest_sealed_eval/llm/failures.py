@@ -77,7 +77,7 @@ _TOO_LONG = (
     rf"{_OVER_CONTEXT}|too[ _](long|large)|max_length|too many tokens|`inputs` tokens"
     r"|maximum (number of tokens|prompt length)"
 )
-_FILTERED = r"content[ _](filter|policy)|invalid_prompt|flagged|Content Exists Risk"
+_FILTERED = r"content[ _](filter|policy)|invalid_prompt|Content Exists Risk"
 
 # By the names of classes, because the plugin imports nothing from an agent's HTTP client.
 _NOT_CONNECTED = (
@@ -113,7 +113,8 @@ TABLE = (
     # A model will not take this conversation.
     Rule(_MODELS, (413,), "", Blame.AGENT),
     Rule(_MODELS, (400, 422), _TOO_LONG, Blame.AGENT),
-    Rule(_MODELS, (400, 403, 422), _FILTERED, Blame.AGENT),
+    Rule(_MODELS, (400, 422), _FILTERED, Blame.AGENT),
+    Rule(_MODELS, (400, 403), "was flagged|flagged_input", Blame.AGENT),
     # No request can succeed.
     Rule(_ALL, (407,), "", Blame.SET_UP, _CHECK_PROXY),
     Rule(_MODELS, (401, 403), "", Blame.SET_UP, _CHECK_KEY),
@@ -127,6 +128,7 @@ TABLE = (
     Rule(_MODELS | Callee.SERVICE, (NO_REPLY,), _UNTRUSTED, Blame.SET_UP, _CHECK_CERTIFICATE),
     Rule(Callee.OTHER, (NO_REPLY,), _UNTRUSTED, Blame.AGENT),
     Rule(_MODELS, (NO_REPLY,), _CANNOT_SEND, Blame.SET_UP, "Check the model's address and key."),
+    Rule(_ALL, (NO_REPLY,), "missing key", Blame.SET_UP, "Export the model's key."),
     Rule(_ALL, (NO_REPLY,), _NOT_CONNECTED, Blame.OUTAGE),
     Rule(_ALL, (NO_REPLY,), _TIMED_OUT, Blame.AGENT),  # The agent chose the limit, and what it asked for.
     Rule(_MODELS, (NO_REPLY,), _DROPPED, Blame.OUTAGE),

@@ -14,8 +14,13 @@ _MOST_CAUSES = 10
 _MODEL_SDK = re.compile(r"(openai|anthropic|google\.genai|groq|mistralai|cohere|ollama|litellm|together)\b")
 _MODEL_PATH = re.compile(
     r"(/chat/completions|/v1/responses|/v1/embeddings|:\w*(generate|embed)Contents?"
-    r"|/model/.+/converse(-stream)?)(\?|$)",
+    r"|/model/.+/(converse|invoke)[\w-]*)(\?|$)",
     re.IGNORECASE,
+)
+# These SDKs have no class for a missing key.
+_MISSING_KEY = re.compile(
+    r"OpenAIError: (Missing credentials|The api_key client option)|Could not resolve authentication method"
+    r"|ValueError: (No API key was provided|Missing key inputs)"
 )
 _BEDROCK_OPERATIONS = ("Converse", "InvokeModel")
 
@@ -125,6 +130,8 @@ def _no_reply(causes: _Causes) -> ProviderReply:
         refusal = re.search(r"(?:: |failed: )(4\d\d) ", describe(cause))
         if refusal and "ProxyError" in _class_names(cause):
             words.append(f"proxy said {refusal[1]}")
+        if _MISSING_KEY.search(describe(cause)):
+            words.append("missing key")
     return ProviderReply(NO_REPLY, body=" ".join(words))
 
 

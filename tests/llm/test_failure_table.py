@@ -44,6 +44,7 @@ def blame(status, body, callee, headers=None):
         (400, stated("Your credit balance is too low to access the Anthropic API."), SET_UP),
         (400, [stated("API key not valid.", status="INVALID_ARGUMENT")], SET_UP),
         (402, stated("Insufficient Balance"), SET_UP),
+        (403, stated("Your resource has been temporarily blocked. See our content policy."), SET_UP),
         (403, stated("Budget limit exceeded"), SET_UP),
         (429, stated(type="rate_limit_error", details={"error_code": "enforced_spend_limit_reached"}), SET_UP),
         (429, stated("You exceeded your current quota, please check your plan and billing details."), OUTAGE),
@@ -205,6 +206,14 @@ def test_an_error_within_a_stream_is_judged_as_its_status_would_be(call, busy, i
 def test_trouble_with_an_api_that_is_no_model_is_the_agents(status):
     with service(lambda request: status and request.reply({}, status)) as server:
         assert excuse(with_another_api, server.url) is None
+
+
+def test_a_missing_key_is_a_mistake_in_the_set_up(monkeypatch):
+    import openai
+
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    monkeypatch.delenv("OPENAI_ADMIN_KEY", raising=False)
+    assert isinstance(excuse(lambda url: openai.OpenAI(base_url=url), "http://127.0.0.1"), UsageError)
 
 
 def test_an_outage_in_one_task_does_not_excuse_a_bug_in_another():
