@@ -20,7 +20,7 @@ _MODEL_PATH = re.compile(
 # These SDKs have no class for a missing key.
 _MISSING_KEY = re.compile(
     r"OpenAIError: (Missing credentials|The api_key client option)|Could not resolve authentication method"
-    r"|ValueError: (No API key was provided|Missing key inputs)"
+    r"|ValueError: No API key was provided"
 )
 _BEDROCK_OPERATIONS = ("Converse", "InvokeModel")
 
