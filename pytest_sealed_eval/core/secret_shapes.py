@@ -8,7 +8,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+SHORTEST_WORD = 6
+
 _QUOTE = r"""\\{0,3}["']"""
 _TOKEN = r"(?:[\w+/~-]|%[0-9A-Fa-f]{2}|[.:](?=\w)){8,}+=*+"
 _PEM_LINES = r"(?:(?:\s|\\{1,2}[nr])*+[A-Za-z0-9+/=]{16,}+)++(?:(?:\s|\\{1,2}[nr])++[A-Za-z0-9+/=]++(?=[\s\\nr]*+-))?"
@@ -41,6 +42,7 @@ class Shape(NamedTuple):
     """A kind of credential, which is the only group of `pattern`, if `accepts` agrees.
 
     Text that holds one also holds one of the `hints` once it is in lower case, even as JSON. Those are quick to find.
+    A hint has no space, and stands in a word of at least `SHORTEST_WORD` characters.
     """
 
     hints: tuple[str, ...]
@@ -48,10 +50,16 @@ class Shape(NamedTuple):
     accepts: Callable[[str], bool] = _is_key
 
 
+def _at_word_start(prefix: str) -> str:
+    """A pattern for a prefix that starts a word, or follows an escape. Looking behind afterwards is much quicker."""
+    text = re.escape(prefix)
+    return rf"{text}(?:(?<![A-Za-z0-9]{text})|(?<=\\[nrt]{text})|(?<=%[0-9A-F]{{2}}{text}))"
+
+
 def _prefixed(prefixes: str, rest: str = r"[A-Za-z0-9]{20,}+") -> Shape:
     """Keys that start with one of some words. They may be shorter than their issuer makes them, as when cut off."""
     words = prefixes.split()
-    return Shape(tuple(map(str.lower, words)), rf"{_WORD_START}((?:{'|'.join(map(re.escape, words))}){rest})")
+    return Shape(tuple(map(str.lower, words)), rf"((?:{'|'.join(map(_at_word_start, words))}){rest})")
 
 
 SHAPES = (
@@ -66,14 +74,14 @@ SHAPES = (
     _prefixed("dapi", r"[a-f0-9]{32}"),  # Databricks
     _prefixed("SG.", r"[\w-]{22}\.[\w-]{20,}+"),  # SendGrid
     _prefixed("xox xapp", r"[abeoprs]?-\d[A-Za-z0-9-]{16,}+"),  # Slack
-    Shape(("eyj",), rf"{_WORD_START}(?<![_-])(eyJ[\w-]{{10,300}}+\.eyJ[\w-]{{10,}}+(?:\.[\w-]++)?)"),  # JWT
-    Shape(("private key",), rf"BEGIN [A-Z ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----({_PEM_LINES})"),
-    Shape(("private key",), rf"\A(?:\.\.\. )?({_PEM_LINES})[\s\\nr]*+-----END [A-Z ]{{0,20}}PRIVATE KEY"),
+    Shape(("eyj",), rf"({_at_word_start('eyJ')}(?<![_-]eyJ)[\w-]{{10,300}}+\.eyJ[\w-]{{10,}}+(?:\.[\w-]++)?)"),  # JWT
+    Shape(("key-----", "block-----"), rf"BEGIN [A-Z ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----({_PEM_LINES})"),
+    Shape(("key-----", "block-----"), rf"\A(?:\.\.\. )?({_PEM_LINES})[\s\\nr]*+-----END [A-Z ]{{0,20}}PRIVATE KEY"),
     Shape(("/services/t",), r"/services/(T[A-Z0-9]{8,12}/B[A-Z0-9]{8,12}/[A-Za-z0-9]{8,}+)"),  # Slack's webhooks
     Shape(("hooks.slack",), r"hooks\.slack\.com/(?:workflows|triggers)/([\w/]{20,}+)"),
     Shape(("webhook",), r"(?:/api/webhooks/\d{10,22}|/IncomingWebhook)/([\w/-]{20,}+)"),  # Discord, Teams
     # The password of a URL, the same inside another URL, and a key in place of the user, as in Sentry's DSN.
-    Shape(("://",), r"""://[^/:\s"]{0,100}+:([^/\s"]{3,200})@(?=[\w\[])""", _is_password),
+    Shape(("://",), r"""://[^/:\s"]{0,100}+:(?!\d++[?#,])([^/\s"]{3,200})@(?=[\w\[])""", _is_password),
     Shape(("%3a%2f%2f",), r"%3A%2F%2F[\w.-]{0,100}+%3A((?:(?!%2F)[\w.~%-]){3,200}?)%40", _is_password),
     Shape(("://",), r"://([\w-]{20,200}+):?@"),
     Shape(
@@ -101,6 +109,11 @@ SHAPES = (
         _is_key_and_no_code,
     ),
 )
+
+
+def long_words(text: str) -> str:
+    """The different words of a text that are long enough to be hints. Prose shrinks to a fraction, which saves time."""
+    return " ".join([word for word in set(text.split(" ")) if len(word) >= SHORTEST_WORD])
 
 
 def hinted(text: str) -> list[Shape]:

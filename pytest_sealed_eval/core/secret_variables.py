@@ -8,14 +8,17 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from .secret_forms import SHORTEST
 from .secret_shapes import find_credentials, hinted, looks_random
 
 _CREDENTIAL = re.compile(
     r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|COOKIE|AUTHORIZATION|_PWD|(^|_)(PAT|PASS|PW|AUTH))S?($|_)",
     re.I,
 )
+_PASSWORD = re.compile(r"PASS|PW", re.I)
+_SHORTEST_PASSWORD = 6
 _WEBHOOK = re.compile(r"HOOK", re.I)
-_URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/\s]+)@")
+_URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
 _URL_WORD = re.compile(r"[\w%-]{16,}")
 _ENV_FILE = re.compile(r"(\.env([._-].*|rc)?|.*\.env|\.flaskenv|\.dev\.vars|secrets\.toml)")
 _TEMPLATE = re.compile(r"example|sample|template|\.dist$")
@@ -31,6 +34,13 @@ def guess_secrets(name: str, value: str) -> Iterator[tuple[str, str]]:
     elif _CREDENTIAL.search(name) and not os.path.exists(value):
         yield name, value
     yield from secret_parts(name, value)
+
+
+def is_distinct(name: str, secret: str) -> bool:
+    """Whether a guessed secret is unlikely to turn up by chance. A password may be short if it is no word or number."""
+    is_mixed = not secret.isalpha() and any(map(str.isalpha, secret))
+    is_password = is_mixed and _PASSWORD.search(name)
+    return len(secret) >= (_SHORTEST_PASSWORD if is_password else SHORTEST)
 
 
 def secret_parts(name: str, value: str) -> Iterator[tuple[str, str]]:

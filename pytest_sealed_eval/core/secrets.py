@@ -18,8 +18,8 @@ from msgspec.structs import replace
 from .errors import Invalid, Problem
 from .record import Record
 from .secret_forms import SHORTEST, base64_forms, escaped_forms, find_pieces, plain_forms
-from .secret_shapes import Shape, find_credentials, hinted
-from .secret_variables import guess_secrets, secret_parts, variables_in
+from .secret_shapes import SHORTEST_WORD, Shape, find_credentials, hinted, long_words
+from .secret_variables import guess_secrets, is_distinct, secret_parts, variables_in
 from .text import one_line
 from .values import Json, encode, plain
 
@@ -75,7 +75,7 @@ class Secrets:
                 self._add(name, value)
             guess = secret_parts if variable in self._named else guess_secrets
             for part, secret in guess(name, value):
-                if len(secret) >= SHORTEST and not self._is_public(_as_stored(secret)):
+                if is_distinct(name, secret) and not self._is_public(_as_stored(secret)):
                     self._add(part, secret)
 
     def learn_files(self, paths: Iterable[Path]) -> None:
@@ -134,8 +134,13 @@ class Secrets:
             self._hints.setdefault(_as_stored(hint).decode(), set()).add(form)
 
     def _suspects(self, stored: str) -> tuple[set[str], list[Shape]]:
-        forms = {form for hint, forms in self._hints.items() if hint in stored for form in forms}
-        return forms, hinted(stored) if self._by_shape else []
+        words = long_words(stored)
+        forms: set[str] = set()
+        for hint, hinted_forms in self._hints.items():
+            is_long_word = len(hint) >= SHORTEST_WORD and " " not in hint
+            if hint in (words if is_long_word else stored):
+                forms |= hinted_forms
+        return forms, hinted(words) if self._by_shape else []
 
     def _hide_record(self, record: Record, stored: str, forms: set[str], shapes: list[Shape]) -> Record:
         written_by_agent = set(_MARKER.findall(stored)).difference(record.hidden)

@@ -26,8 +26,12 @@ def milliseconds(secrets, answer, repeats):
 def main():
     secrets = Secrets()
     secrets.learn((f"KEY_{n}", token(n)) for n in range(10))
-    prose = Path(__file__).parents[2].joinpath("docs/gate.md").read_text() * 100
-    answers = {"short": "42", "100 kB": prose[:100_000], "100 kB with a key": f"{prose[:100_000]} sk-{token('a')}"}
+    prose = "".join(page.read_text() for page in sorted(Path(__file__).parents[2].glob("docs/*.md")))
+    answers = {
+        "short": "42",
+        "100 kB": prose[:100_000],
+        "100 kB with a key": f"{prose[:100_000]} sk-{token('a')}",
+    }
     for name, answer in answers.items():
         print(f"{name}: {milliseconds(secrets, answer, 20):.3f} ms")
 

@@ -39,10 +39,17 @@ def test_ordinary_text_stays(tmp_path):
         "gpt-4o-mini is true for this conversation in /no/such/folder",
         "Authorization: Bearer YOUR_ACCESS_TOKEN, the bearer responsible, Bearer ${TOKEN}, Authorization: required",
         "postgres://user:password@localhost postgres://app:${DB_PASSWORD}@db redis://u:{pw}@h http://localhost:80/@me",
+        "http://localhost:8080?email=ann@a.invalid",
         "connect(user=name, password=settings.db_password) or password=hash_sha256(text)",
         "ssh://git@github.com/a/b ASIAN MARKETS",
     ]
     assert Secrets(files=[tmp_path / ".env"]).hide(ordinary) == ordinary
+
+
+def test_a_short_password_is_hidden_unless_it_is_a_word():
+    secrets = Secrets()
+    secrets.learn([("MYSQL_PWD", "hunter2"), ("DB_PASSWORD", "secret")])
+    assert secrets.hide("hunter2 is secret") == "[$MYSQL_PWD] is secret"
 
 
 def test_the_end_of_a_private_key_is_hidden_when_its_start_was_cut_off():
