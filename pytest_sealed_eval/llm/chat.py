@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, urlsplit
 import msgspec
 
 from ..core.errors import Problem, Unavailable, UsageError, describe, import_extra
-from ..core.text import one_line
+from ..core.text import one_line, shorten
 from ..core.values import Frozen, Json, encode
 from .failures import Blame, Callee, find_rule
 from .provider_reply import ProviderReply
@@ -277,7 +277,7 @@ class Chat:
         text = said if isinstance(said, str) else encode(said).decode()
         if self._key != _NO_KEY:
             text = text.replace(self._key, "[key]")
-        return one_line(text, 300)
+        return one_line(shorten(text, 300), 400)
 
 
 def suite_chat(role: str, model: str, settings: Mapping[str, Json], timeout: float) -> Chat:

@@ -9,6 +9,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
+from support.agent_service import service
 from support.dask_cluster import DaskCluster
 from support.made_up_keys import leaks, shaped, token
 from support.project import doubles
@@ -96,6 +97,29 @@ def test_a_commands_own_env_file_stays_out_of_its_log(project):
     result = project.pytest("--sealed-agent=cmd:python bot/run.py", *REPORTS)
     assert leaks(project, [key], result.out) == []
     assert "rejected: [$BOT_TOKEN]" in result.out
+
+
+def test_a_services_reply_is_stored_without_the_keys_that_it_quotes(project):
+    keys = ["sk-" + token("reply"), token("address")]
+    project.suite(doubles(2))
+    with service(lambda request: request.reply(f"bad {keys[0]} at redis://a:{keys[1]}@db".encode(), 400)) as server:
+        result = project.pytest(f"--sealed-agent={server.url}", *REPORTS)
+    assert leaks(project, keys, result.out) == []
+    assert "bad [$secret-" in result.out
+
+
+def test_why_hides_a_variable_that_the_agent_sets_itself(project):
+    project.write({"vault": token("vault")})
+    agent = """
+        import os
+
+        def agent(input):
+            os.environ["VAULT_TOKEN"] = open("vault").read()
+            raise ValueError(os.environ["VAULT_TOKEN"])
+    """
+    project.suite(agent=agent)
+    shown = project.sealed("why", "c1").out
+    assert (leaks(project, [token("vault")], shown), "[$VAULT_TOKEN]" in shown) == ([], True), shown
 
 
 def test_settings_that_fail_on_import_do_not_show_a_piece_of_a_key(project):

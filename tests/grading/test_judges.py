@@ -116,6 +116,13 @@ def test_a_judge_never_sees_a_secret_that_other_checks_do(server):
     assert fenced(server.requests[0], "answer") == "Paris [$API_KEY]"
 
 
+def test_a_judge_grades_text_that_only_looks_like_a_key_and_its_words_are_not_kept(server):
+    server.reply = in_turn(PASS)
+    record = Record(CASE.id, answer="Paris [$secret-abc]", hidden=("secret-abc",))
+    graded = grade(verifier_of(check_right=JudgeGrader().check), CASE, record, secrets={"[$secret-abc]": "a1b2"})
+    assert (fenced(server.requests[0], "answer"), graded.passed, graded.remarks) == ("Paris a1b2", True, {})
+
+
 def test_a_judge_of_steps_never_sees_the_answer(server):
     server.reply = in_turn(PASS)
     grader = JudgeGrader(of="steps", settings={"temperature": None, "seed": 1})

@@ -1,6 +1,7 @@
 """Running and grading every combination of agent, world and verifier."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Literal
 
 from ...agents.types import Agent
@@ -61,7 +62,7 @@ class Swaps:
 
     def run(self, request: Request, secrets: Secrets, progress: Progress, *, near_misses: bool) -> Results:
         """Grade the trials, the references and perhaps the near misses. Raises `Unavailable` after a lasting outage."""
-        self._done = 0
+        self._done, self._secrets = 0, secrets
         self._store(self._trials_today(request, progress), secrets, in_other_world=False)
         self._play_scripts(self.today, False, near_misses)
         if self.moved:
@@ -110,6 +111,9 @@ class Swaps:
                 yield from ((arm, decode_record(record)) for arm, record in records)
                 self._done += len(records)
                 progress.count("trials", self._done, self.calls)
+            for sources in map(runner.executor.sources, self._live):
+                self._secrets.learn_files(map(Path, sorted(sources.read)))
+                self._secrets.learn(sorted(sources.variables))
         if runner.outage is not None:
             raise Unavailable(runner.outage)
 
