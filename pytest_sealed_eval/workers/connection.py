@@ -29,6 +29,15 @@ class PoolConnection:
         os.dup2(nowhere, 0)
         os.dup2(nowhere, 1)
 
+    def reconnect(self, incoming: int, outgoing: int) -> None:
+        """In a fork: use these pipes in place of the template's."""
+        for pipe, file in ((incoming, self.incoming), (outgoing, self._outgoing)):
+            os.dup2(pipe, file.fileno(), inheritable=False)
+            os.close(pipe)
+        # The template's reading thread holds the lock of the old file for ever, so it can be neither used nor closed.
+        self._inherited = self.incoming
+        self.incoming = os.fdopen(self._inherited.fileno(), "rb", closefd=False)
+
     def capture_output(self) -> None:
         """Keep what Python code prints, with the job that printed it."""
         sys.stdout = sys.stderr = self._capture = _Capture(self)

@@ -3,6 +3,7 @@
 import os
 import queue
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -14,6 +15,7 @@ from ..core import launcher
 from ..core.processes import WORKER_MARK, end_group, end_tree
 from ..core.values import encode
 from . import wire
+from .template import ForkedProcess
 
 # The agent's service is imported before it is asked for, so that a process started ahead of need has it loaded.
 _PROGRAM = "from pytest_sealed_eval.workers import agent_service, worker; worker.main()"
@@ -39,16 +41,19 @@ class LostJob(NamedTuple):
 class WorkerProcess:
     """It starts at once and loads nothing of the user's until `configure`, so it can start while other work goes on.
 
-    With `debug` it shares the terminal. As a context manager, it ends the process if no pool has configured it.
+    With `debug` it shares the terminal. With a `template` it is a fork of that process, and has its service loaded.
+    As a context manager, it ends the process if no pool has configured it. Raises `OSError` if it cannot start.
     """
 
-    def __init__(self, *, debug: bool = False) -> None:
+    def __init__(self, *, debug: bool = False, template: "WorkerProcess | None" = None) -> None:
         self._mark = os.urandom(8).hex()
-        environment = os.environ | {WORKER_MARK: self._mark}
-        environment.pop("PYTHONOPTIMIZE", None)  # Asserts stay on in the helpers that a verifier imports.
-        command = [sys.executable, "-P", "-c", _PROGRAM]
-        stderr = None if debug else subprocess.DEVNULL
-        self._popen = launcher.start(command, None, environment, stderr=stderr, own_group=not debug)
+        self._control: socket.socket | None = None
+        self._popen: subprocess.Popen[bytes] | ForkedProcess
+        if template and template._control:
+            self._popen = ForkedProcess(template._control, self._mark)
+        else:
+            self._popen = self._start_cold(debug)
+        self.pid = self._popen.pid
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._configured = False
         self._killed = False
@@ -59,20 +64,27 @@ class WorkerProcess:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if not self._configured:
+        if not self._configured and isinstance(self._popen, subprocess.Popen):
             self._popen.kill()
             self._popen.communicate()
+            self.end_forking()
 
     def configure(self, setup: wire.Setup, inbox: Inbox) -> None:
         """Have it load a service. From now on its messages arrive in `inbox`."""
         self._configured = True
-        self.send(setup)
+        if isinstance(self._popen, subprocess.Popen):
+            self.send(setup)
         threading.Thread(target=self._read_messages, args=[inbox], daemon=True).start()
         threading.Thread(target=self._write_messages, daemon=True).start()
 
     def send(self, message: object) -> None:
         """Send a message as JSON, without waiting for the worker to read it."""
         self._outbox.put(encode(message) + b"\n")
+
+    def end_forking(self) -> None:
+        """Let go of the socket over which it would be asked for forks."""
+        if self._control:
+            self._control.close()
 
     def has_exited(self) -> bool:
         """Whether the process has ended, whatever became of its pipes."""
@@ -83,6 +95,10 @@ class WorkerProcess:
         if not self._killed:
             self._killed = True
             end_tree(self._popen.pid, self._mark)
+
+    def kill_group(self) -> None:
+        """Kill the process and its process group, which is much quicker than searching for all that it started."""
+        end_group(self.pid)
 
     def ask_to_exit(self) -> None:
         """Close the pipe, upon which an idle worker exits by itself."""
@@ -97,7 +113,21 @@ class WorkerProcess:
             self.kill()
         end_group(self._popen.pid)
         code = self._popen.wait()
+        self.end_forking()
         return f"exited with code {code}" if code >= 0 else f"was killed ({signal.strsignal(-code)})"
+
+    def _start_cold(self, debug: bool) -> subprocess.Popen[bytes]:
+        environment = os.environ | {WORKER_MARK: self._mark}
+        environment.pop("PYTHONOPTIMIZE", None)  # Asserts stay on in the helpers that a verifier imports.
+        command = [sys.executable, "-P", "-c", _PROGRAM]
+        stderr = None if debug else subprocess.DEVNULL
+        # On macOS, system libraries break in a fork, and Windows has none.
+        if debug or sys.platform != "linux":
+            return launcher.start(command, None, environment, stderr=stderr, own_group=not debug)
+        self._control, its_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with its_end:
+            command.append(str(its_end.fileno()))
+            return launcher.start(command, None, environment, stderr=stderr, own_group=True, pass_fds=[its_end.fileno()])
 
     def _write_messages(self) -> None:
         # A thread, because a worker that spins without releasing the interpreter lock stops reading.

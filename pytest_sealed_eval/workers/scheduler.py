@@ -3,8 +3,9 @@
 Nothing here starts a process or reads a clock. The pool reports each event, and carries out each `Dispatch`.
 """
 
+import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from .wire import BATCH_SECONDS
@@ -15,6 +16,7 @@ _SLOW_JOB_SECONDS = 0.0005
 _SLOW_BACKLOG_SECONDS = 0.5
 _LONG_RUN_SECONDS = 1.0
 _NEW_WORKERS_FOR_EACH = 3
+_MOST_SKIPPED_JOBS = 32
 
 
 @dataclass(eq=False)
@@ -27,6 +29,19 @@ class GroupState:
     """Its jobs run side by side in one process."""
     isolated: bool = False
     """Its jobs could share a process, but each gets its own, because a crash could not be put down to one."""
+    keeps_state: bool = False
+    """A job may leave something behind in its process, so no worker gets two jobs of one case."""
+    starts_cold: bool = True
+    """Each new worker loads the service anew, which is worth doing ahead of need."""
+    one_at_a_time: bool = False
+    """Its service does not load while another process has it loaded."""
+    cases: set[str] = field(default_factory=set)
+    repeats: bool = False
+    """Some case has had a second job."""
+    most_busy: int = 1
+    """The most workers that have had jobs at once."""
+    paused: dict[int, float] = field(default_factory=dict)
+    """When each job that waits out an outage may start again. Until then it counts as running."""
     batch_size: int = 1
     slow_job_seconds: float = 0.0
     """Seconds for one job of the last batch, or 0 if that was too quick to tell from the round trip."""
@@ -41,6 +56,8 @@ class WorkerState:
     ready: bool = False
     retired: bool = False
     """It gets no more jobs."""
+    cases: set[str] = field(default_factory=set)
+    """The cases that it has been given, if its group keeps state."""
     jobs: dict[int, None] = field(default_factory=dict)
     last_heard: float = 0.0
     batch_started: float = 0.0
@@ -49,17 +66,30 @@ class WorkerState:
 
 @dataclass
 class Dispatch:
-    """Job ids to send to workers, and workers to start. `blocked` says that a job lacks nothing but a worker."""
+    """Job ids to send to workers, and workers to start. `blocked` says that a job lacks nothing but a worker.
+
+    `spent_workers` have had all the cases that come next, and are to exit once their jobs have ended. `held_back` says
+    that more workers were wanted than there is memory for.
+    """
 
     batches: list[tuple[WorkerState, list[int]]] = field(default_factory=list)
     new_workers: list[WorkerState] = field(default_factory=list)
+    spent_workers: list[WorkerState] = field(default_factory=list)
     blocked: bool = False
+    held_back: bool = False
 
 
 class Scheduler:
-    """Starts jobs in order, at most `concurrency` at a time over all groups. A batch counts as one job."""
+    """Starts jobs in order, at most `concurrency` at a time over all groups. A batch counts as one job.
 
-    def __init__(self, concurrency: int, cores: int) -> None:
+    A worker passes over the cases that it has had, within a short reach. `most_workers` says how many workers of
+    one group the memory holds, and is not asked until a group wants a second.
+    """
+
+    def __init__(self, concurrency: int, cores: int, most_workers: Callable[[], float] = lambda: math.inf) -> None:
+        self._most_workers = most_workers
+        self._cases: Sequence[str] = ()
+        self._restarted: set[int] = set()
         self.concurrency = concurrency
         self._cores = cores
         self._groups: list[GroupState] = []
@@ -70,41 +100,65 @@ class Scheduler:
         self._groups.append(group)
         return self._add_worker(group)
 
-    def submit(self, groups: Sequence[GroupState]) -> None:
-        """Queue one job for each entry, which names its group. A job's id is its position."""
+    def submit(self, groups: Sequence[GroupState], cases: Sequence[str] = ()) -> None:
+        """Queue one job for each entry, which names its group. A job's id is its position, in `cases` too."""
         self._halted = False
+        self._cases = cases
+        self._restarted.clear()
         for job_id, group in enumerate(groups):
             group.waiting.append(job_id)
+        for group in self._groups:
+            if group.keeps_state and group.starts_cold and not group.repeats:
+                known = len(group.cases)
+                group.cases.update(cases[job_id] for job_id in group.waiting)
+                group.repeats = len(group.cases) < known + len(group.waiting)
 
     def halt(self) -> None:
         """Drop the jobs that wait, and any that come back, until the next `submit`."""
         self._halted = True
         for group in self._groups:
             group.waiting.clear()
+            group.paused.clear()
 
     def has_work(self) -> bool:
         """Whether any job waits or is under way."""
-        return any(group.waiting or any(worker.jobs for worker in group.workers) for group in self._groups)
+        return any(
+            group.waiting or group.paused or any(worker.jobs for worker in group.workers) for group in self._groups
+        )
+
+    def next_restart(self) -> float:
+        """When the first of the paused jobs may start again."""
+        return min((until for group in self._groups for until in group.paused.values()), default=math.inf)
 
     def plan(self, now: float) -> Dispatch:
         """Give out jobs while there is room. The scheduler takes the plan as carried out."""
         plan = Dispatch()
+        self._end_pauses(now)
         room = self.concurrency - self._running()
         while room > 0 and (groups := [group for group in self._groups if group.waiting]):
             group = min(groups, key=lambda group: group.waiting[0])
             worker = _available_worker(group)
             if worker is None:
-                plan.new_workers = [self._add_worker(group) for _ in range(self._workers_wanted(group, room, now))]
+                self._plan_workers(plan, group, self._workers_wanted(group, room, now))
                 plan.blocked = True
                 break
-            size = min(_batch_size(group, room, alone=len(groups) == 1), len(group.waiting))
-            batch = [group.waiting.popleft() for _ in range(size)]
+            batch = self._take_jobs(worker, _batch_size(group, room, alone=len(groups) == 1))
+            if not batch:
+                worker.retired = True
+                plan.spent_workers.append(worker)
+                continue
             if not worker.jobs:
                 worker.last_heard = worker.batch_started = now
                 worker.batch_ended_jobs = 0
             worker.jobs.update(dict.fromkeys(batch))
             plan.batches.append((worker, batch))
-            room -= size if group.shared else 1
+            room -= len(batch) if group.shared else 1
+        for group in self._groups:
+            if group.keeps_state:
+                group.most_busy = max(group.most_busy, sum(bool(worker.jobs) for worker in group.workers))
+                if group.repeats and group.starts_cold and not self._halted:
+                    unused = sum(not worker.cases for worker in group.workers)
+                    self._plan_workers(plan, group, min(group.most_busy, self._cores) - unused)
         return plan
 
     def on_ready(self, worker: WorkerState, *, can_share: bool) -> None:
@@ -119,8 +173,16 @@ class Scheduler:
         if not worker.jobs:
             _learn_from_batch(worker, now)
 
+    def pause(self, group: GroupState, job_id: int, until: float) -> None:
+        """Have a job that ended in an outage start again at `until`, ahead of the jobs that wait."""
+        if not self._halted:
+            group.paused[job_id] = until
+            self._restarted.add(job_id)
+
     def on_batch_cut(self, worker: WorkerState, now: float) -> None:
         """Note that a worker has returned the rest of its batch, which was taking too long."""
+        if worker.group.keeps_state:
+            worker.cases.difference_update(self._cases[job_id] for job_id in worker.jobs)
         self._requeue(worker)
         _learn_from_batch(worker, now)
 
@@ -137,6 +199,40 @@ class Scheduler:
             group.isolated, group.shared = True, False
         self._requeue(worker)
 
+    def _end_pauses(self, now: float) -> None:
+        for group in self._groups:
+            for job_id in [job_id for job_id, until in group.paused.items() if until <= now]:
+                del group.paused[job_id]
+                group.waiting.appendleft(job_id)
+
+    def _take_jobs(self, worker: WorkerState, most: int) -> list[int]:
+        """Take the first jobs that this worker may run from those that wait."""
+        waiting = worker.group.waiting
+        if not worker.group.keeps_state:
+            return [waiting.popleft() for _ in range(min(most, len(waiting)))]
+        taken: list[int] = []
+        skipped: list[int] = []
+        while waiting and len(taken) < most and len(skipped) < _MOST_SKIPPED_JOBS:
+            job_id = waiting.popleft()
+            if self._cases[job_id] not in worker.cases:
+                worker.cases.add(self._cases[job_id])
+                taken.append(job_id)
+                continue
+            skipped.append(job_id)
+            if job_id in self._restarted:
+                break  # Or every other job would be sent into the outage before this one runs out of patience.
+        waiting.extendleft(reversed(skipped))
+        return taken
+
+    def _plan_workers(self, plan: Dispatch, group: GroupState, wanted: int) -> None:
+        for _ in range(wanted):
+            if group.workers and group.one_at_a_time:
+                return
+            if group.workers and len(group.workers) >= self._most_workers():
+                plan.held_back = True
+                return
+            plan.new_workers.append(self._add_worker(group))
+
     def _requeue(self, worker: WorkerState) -> None:
         if not self._halted:
             worker.group.waiting.extendleft(reversed(worker.jobs))
@@ -151,12 +247,15 @@ class Scheduler:
         running = 0
         for group in self._groups:
             held = [len(worker.jobs) for worker in group.workers if worker.jobs]
-            running += sum(held) if group.shared else len(held)
+            running += len(group.paused) + (sum(held) if group.shared else len(held))
         return running
 
     def _workers_wanted(self, group: GroupState, room: int, now: float) -> int:
         """A worker takes a while to start, so more come only for slow jobs, and in steps: one delay proves little."""
         active = [worker for worker in group.workers if not worker.retired]
+        if len(active) < group.most_busy and not group.shared:
+            loading = sum(not worker.ready for worker in active)
+            return min(group.most_busy - len(active), room - loading, len(group.waiting) - loading)
         if not active:
             return 1
         if group.shared or not all(worker.ready for worker in active):

@@ -11,15 +11,15 @@ from ..core.errors import Problem
 from ..core.values import Frozen, Json
 
 READY = b"R"  # The service has loaded: a `Ready`.
+TEMPLATE = b"K"  # The service has loaded, and this process does no jobs but is forked for them.
 FATAL = b"F"  # The work cannot go on: a `Fatal`.
 SOURCES = b"S"  # Project files that were used so far: a `Sources`.
 EVENT = b"E"  # Something to keep in case the job is lost.
 PHASE = b"P"  # The same, and the job's clock starts again.
-WAIT = b"W"  # The job starts over after this many seconds.
 RUNNING = b"T"  # Among jobs that share the process, this one now holds the thread.
 THREADS = b"H"  # Such jobs also use other threads, so RUNNING no longer tells which of them crashes.
 DONE = b"D"  # The job's result.
-UNAVAILABLE = b"A"  # The job was given up, because the provider stayed away.
+UNAVAILABLE = b"A"  # The job met an outage: the message, and the seconds that the provider asked to wait, if any.
 BATCH_CUT = b"Y"  # The batch is taking too long, so the rest of it is returned undone.
 RETIRE = b"Q"  # The process may still be running a job that timed out, and should get no more.
 
@@ -45,12 +45,16 @@ def unpack(message: bytes) -> tuple[bytes, int, bytes]:
 
 
 class Setup(Frozen):
-    """`service` (`module:Class`) is built from `options`. Files that it opens under `root` are watched."""
+    """`service` (`module:Class`) is built from `options`. Files that it opens under `root` are watched.
+
+    With `forks`, the process becomes a template if that is safe.
+    """
 
     service: str
     options: Json
     root: str
     debug: bool = False
+    forks: bool = False
 
 
 class Ready(Frozen):

@@ -3,10 +3,12 @@
 import atexit
 import os
 import queue
+import socket
 import sys
 import threading
 import time
 from collections.abc import Callable
+from typing import Any
 
 import msgspec
 
@@ -14,16 +16,22 @@ from ..core.errors import SealedError, Unavailable, UsageError, describe
 from ..core.processes import WORKER_MARK, end_group, end_tree
 from . import wire
 from .connection import JobChannel, PoolConnection
+from .fork_safety import LoadWatcher
 from .service import Service, SharedService, import_member
 from .sources import SourceWatcher
+from .template import serve_forks
 
 _LONGEST_BATCH_SECONDS = 3 * wire.BATCH_SECONDS
 
 
 class Worker:
-    """Making one takes over the process's standard streams, and waits for the pool's `Setup`."""
+    """Making one takes over the process's standard streams, and waits for the pool's `Setup`.
 
-    def __init__(self) -> None:
+    `control` is the socket over which the pool asks a template for forks, on a system that has them.
+    """
+
+    def __init__(self, control: socket.socket | None) -> None:
+        self._control = control
         self._connection = PoolConnection()
         self._setup = msgspec.json.decode(self._connection.incoming.readline(), type=wire.Setup)
         self._watcher = SourceWatcher(self._setup.root)
@@ -40,13 +48,35 @@ class Worker:
             self._connection.capture_output()
         threading.Thread(target=self._read_batches, daemon=True).start()
         try:
-            service = import_member(self._setup.service)(self._setup.options)
+            service = self._load()
             if service.shared:
                 self._serve_side_by_side(service)
             else:
                 self._serve_one_by_one(service)
         except BaseException as error:
             self._report_fatal(error)
+
+    def _load(self) -> Any:
+        """Load the service. If this process then becomes a template, the call returns in each of its forks."""
+        make_service = import_member(self._setup.service)
+        if self._control is None:
+            return make_service(self._setup.options)
+        with self._control:
+            if not self._setup.forks:
+                return make_service(self._setup.options)
+            with LoadWatcher() as loaded:
+                service = make_service(self._setup.options)
+            if not loaded.can_fork():
+                return service
+            self._loading = False
+            self._send_after_sources(self._connection.latest_job, wire.TEMPLATE, None)
+            request = serve_forks(self._control)
+        self._connection.reconnect(request.incoming, request.outgoing)
+        os.environ[WORKER_MARK] = request.mark
+        self._watcher.take_new()  # The mark is no variable of the agent's.
+        loaded.reseed()
+        threading.Thread(target=self._read_batches, daemon=True).start()
+        return service
 
     def _serve_one_by_one(self, service: Service) -> None:
         self._report_ready(service)
@@ -63,6 +93,7 @@ class Worker:
                     result = service.do(job, channel)
                 except Unavailable as outage:
                     result = outage
+                    cut_at = 0  # The rest of the batch would only run into the same outage.
                 self._report_result(channel, result)
 
     def _serve_side_by_side(self, service: SharedService) -> None:
@@ -91,7 +122,7 @@ class Worker:
     def _report_result(self, channel: JobChannel, result: object) -> None:
         self._running_jobs -= 1
         if isinstance(result, Unavailable):
-            self._send_after_sources(channel, wire.UNAVAILABLE, str(result))
+            self._send_after_sources(channel, wire.UNAVAILABLE, (str(result), result.retry_after))
         else:
             self._send_after_sources(channel, wire.DONE, result)
 
@@ -126,6 +157,9 @@ class Worker:
 def main() -> None:
     """Turn this process into a worker."""
     # Registered first, so it runs after the agent's own exit handlers have flushed their telemetry.
-    atexit.register(end_group, os.getpid())
+    atexit.register(lambda: end_group(os.getpid()))
+    control = socket.socket(fileno=int(sys.argv[1])) if sys.argv[1:] else None
+    if control:
+        control.set_inheritable(False)
     sys.argv[:] = ["sealed-worker"]
-    Worker().run()
+    Worker(control).run()
