@@ -86,7 +86,8 @@ class ChatSpec(LiveSpec):
         if not find_spec("openai"):
             import_extra("openai", "chat")
         secrets = (where.key_variable,) if where.key_variable else ()
-        return Agent(self.text, f"{__package__}.chat_loop:load", msgspec.to_builtins(self.options), secrets=secrets)
+        options = msgspec.to_builtins(self.options)
+        return Agent(self.text, f"{__package__}.chat_loop:load", options, secrets=secrets, stateless=True)
 
     def at_ref(self, paths: CheckoutPaths) -> AgentAtRef:
         """The same agent, since its file is all there is of it."""

@@ -116,7 +116,7 @@ class CommandSpec(LiveSpec):
         listed = [name for pattern in options.files for name in _matches(base, pattern, self._agent_file)]
         files = dict.fromkeys(_named_files([*program.words, *listed], base))
         secrets = secret_variables(msgspec.to_builtins(options), list(options.env.items()))
-        return Agent(self.text, f"{__name__}:load", msgspec.to_builtins(program), tuple(files), secrets)
+        return Agent(self.text, f"{__name__}:load", msgspec.to_builtins(program), tuple(files), secrets, stateless=True)
 
 
 def load(document: Json) -> AgentFunction:

@@ -54,7 +54,8 @@ class HttpSpec(LiveSpec):
         if re.match(r"\w+://[^/?#]*@", options.url):
             advice = 'Send them from an agent file, as in `headers: {Authorization: "Basic ${AGENT_LOGIN}"}`.'
             raise UsageError(Problem("the agent's address holds a user name or password", file, advice=advice))
-        return Agent(self.text, f"{__name__}:load", document, secrets=secret_variables(document, settings))
+        secrets = secret_variables(document, settings)
+        return Agent(self.text, f"{__name__}:load", document, secrets=secrets, stateless=True)
 
     def source_folder(self, suite_folder: Path) -> Path:
         """Raises `UsageError`: no repository holds a running service."""

@@ -20,7 +20,8 @@ class Agent(Frozen):
     """A live agent. In the worker, `loader` (`module:function`) is called with `options` and returns its function.
 
     `files` are source files that the worker cannot see being read, such as a command's script. `secrets` names
-    environment variables whose values must be hidden. The worker starts in `cwd`, if given.
+    environment variables whose values must be hidden. The worker starts in `cwd`, if given. Unless the function
+    is `stateless`, which says that a call leaves nothing behind in the worker, no worker runs a case twice.
     """
 
     spec: str
@@ -29,6 +30,7 @@ class Agent(Frozen):
     files: tuple[str, ...] = ()
     secrets: tuple[str, ...] = ()
     cwd: str | None = None
+    stateless: bool = False
 
 
 class Checkout(Frozen):

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from ..agents.types import Agent
 from ..core.case import Case
 from ..core.errors import import_extra
+from ..core.progress import Progress
 from ..core.record import DEBUGGED, Arm
 from ..suite.types import Suite
 from ..workers.executor import EndedTrials, Executor
@@ -32,10 +33,16 @@ class Runner:
     executor: Executor
 
     def __init__(
-        self, suite: Suite, agents: Mapping[Arm, Agent], request: Request, first_process: WorkerProcess | None = None
+        self,
+        suite: Suite,
+        agents: Mapping[Arm, Agent],
+        request: Request,
+        first_process: WorkerProcess | None = None,
+        progress: Progress | None = None,
     ) -> None:
         self._suite = suite
         self._request = request
+        self._progress = progress or Progress()
         self._first_process = first_process
         code = {path: suite.code[path] for path in suite.world_code}
         folder = str(suite.folder.resolve())
@@ -59,7 +66,8 @@ class Runner:
 
             return DaskExecutor(request.cluster, self._suite, self._setups, request.root, request.concurrency, stack)
         # A debugger needs the terminal to itself, which a process that was started ahead does not have.
-        pool = Pool(1) if request.debug else Pool(request.concurrency or DEFAULT_CONCURRENCY, self._first_process)
+        concurrency = request.concurrency or DEFAULT_CONCURRENCY
+        pool = Pool(1) if request.debug else Pool(concurrency, self._first_process, self._progress.say)
         return LocalExecutor(self._setups, request.root, pool, stack)
 
     def __exit__(self, *exception: object) -> None:

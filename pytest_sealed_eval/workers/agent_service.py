@@ -3,15 +3,13 @@
 import math
 import os
 import sys
-import time
 from pathlib import Path
 
 import msgspec
 
-from ..core.errors import Problem, SealedError, Unavailable, UsageError, describe
+from ..core.errors import Problem, SealedError, UsageError, describe
 from ..core.record import Record
 from ..core.values import Json
-from ..llm.backoff import Backoff
 from ..worlds.session import WorldClass
 from . import wire
 from .connection import JobChannel
@@ -53,26 +51,15 @@ class AgentService:
         self.shared = is_async(function)
 
     def do(self, job: msgspec.Raw, channel: JobChannel) -> Record:
-        """Run one trial, from the start again after each outage. Raises `Unavailable` once patience is spent."""
-        backoff = Backoff(self._setup.patience)
-        while True:
-            try:
-                return run_trial(self._new_trial_run(job, channel), self._call)
-            except Unavailable as outage:
-                time.sleep(_announce_pause(backoff.pause_after(outage), channel))
-            finally:
-                os.chdir(self._home)
+        """Run one trial. Raises `Unavailable` if an outage spoiled it."""
+        try:
+            return run_trial(self._new_trial_run(job, channel), self._call)
+        finally:
+            os.chdir(self._home)
 
     async def do_async(self, job: msgspec.Raw, channel: JobChannel) -> Record:
         """As `do`, for an async agent."""
-        import asyncio
-
-        backoff = Backoff(self._setup.patience)
-        while True:
-            try:
-                return await self._run_in_time(self._new_trial_run(job, channel), channel)
-            except Unavailable as outage:
-                await asyncio.sleep(_announce_pause(backoff.pause_after(outage), channel))
+        return await self._run_in_time(self._new_trial_run(job, channel), channel)
 
     def _new_trial_run(self, job: msgspec.Raw, channel: JobChannel) -> TrialRun:
         return TrialRun(_decode_job(job), self._world_class, channel, self._setup.timeout or math.inf)
@@ -94,13 +81,6 @@ class AgentService:
             trial_run.error = f"timed out after {timeout:g} s"
         os.chdir(self._home)
         return trial_run.end()
-
-
-def _announce_pause(seconds: float, channel: JobChannel) -> float:
-    """Tell the pool that the trial starts over after `seconds`, and return them."""
-    channel.printed = ""
-    channel.send(wire.WAIT, seconds)
-    return seconds
 
 
 def _import_problem(spec: str, error: BaseException) -> Problem:

@@ -129,7 +129,9 @@ def _is_shareable(number: str) -> bool:
     link = f"/proc/self/fd/{number}"
     if os.readlink(link) in _SHAREABLE_DEVICES:
         return True
-    info = dict(line.split(":", 1) for line in Path(f"/proc/self/fdinfo/{number}").read_text().splitlines() if ":" in line)
+    info = dict(
+        line.split(":", 1) for line in Path(f"/proc/self/fdinfo/{number}").read_text().splitlines() if ":" in line
+    )
     flags = int(info["flags"], 8)
     appends_only = flags & os.O_APPEND and flags & os.O_WRONLY
     return bool(appends_only) and os.path.isfile(link) and "lock" not in info

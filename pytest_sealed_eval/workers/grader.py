@@ -22,8 +22,9 @@ from ..grading.grade import grade
 from ..grading.judge_calls import InnerJudge
 from ..suite.types import Suite
 from .grader_jobs import GradeJob, GraderSetup, LoadedCode, ReachedJudges, ReplayJob
+from .group import WorkerGroup
 from .jobs import make_job, partial_record
-from .pool import DEFAULT_CONCURRENCY, Pool, WorkerGroup
+from .pool import DEFAULT_CONCURRENCY, Pool
 from .process import LostJob
 from .wire import Setup
 

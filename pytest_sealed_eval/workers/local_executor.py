@@ -13,8 +13,9 @@ from ..core.errors import Unavailable, UsageError
 from ..core.record import Arm
 from ..core.values import encode
 from .executor import EndedTrials
+from .group import WorkerGroup
 from .jobs import partial_record
-from .pool import Pool, WorkerGroup
+from .pool import Pool
 from .process import LostJob
 from .wire import AgentSetup, Job, Setup, Sources
 
@@ -33,7 +34,14 @@ class LocalExecutor:
             options = replace(setup, scratch=scratch, path=sys.path)
             service = Setup(_SERVICE, options, str(root), debug=setup.timeout is None)
             timeout = setup.timeout or math.inf
-            self._groups[arm] = WorkerGroup(f"the agent {setup.agent.spec}", service, timeout, UsageError)
+            self._groups[arm] = WorkerGroup(
+                f"the agent {setup.agent.spec}",
+                service,
+                timeout,
+                UsageError,
+                patience=setup.patience,
+                keeps_state=not setup.agent.stateless,
+            )
         self._pool.start(list(self._groups.values()))
         self.outage: str | None = None
         self.interrupted: list[tuple[Arm, Job]] = []
@@ -50,7 +58,8 @@ class LocalExecutor:
 
     def run(self, jobs: Sequence[tuple[Arm, Job]]) -> Iterator[EndedTrials]:
         """Yield records as trials end. An outage that lasts, or a world that hangs, ends the run early."""
-        for results in self._pool.run([(self._groups[arm], job) for arm, job in jobs]):
+        cases = [job.case for _, job in jobs]
+        for results in self._pool.run([(self._groups[arm], job) for arm, job in jobs], cases):
             for group in self._groups.values():
                 self.interrupted += [jobs[position] for position in group.restarted]
                 group.restarted.clear()

@@ -1,18 +1,22 @@
 """Worker processes under hard time limits. The scheduler decides what they do; this carries it out."""
 
+import errno
 import math
 import os
 import queue
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
 from typing import Self
 
 import msgspec
+from msgspec.structs import replace
 
-from ..core.errors import Invalid, Problem, SealedError, Unavailable, UsageError
-from ..core.values import Json
+from ..core.errors import Invalid, Problem, Unavailable, UsageError
+from ..core.text import count
+from ..llm.backoff import Backoff
 from . import wire
+from .capacity import free_bytes, largest_size
+from .group import RunningWorker, WorkerGroup
 from .process import Inbox, LostJob, WorkerProcess
 from .scheduler import GroupState, Scheduler, WorkerState
 
@@ -25,95 +29,50 @@ EndedJobs = list[tuple[int, JobResult]]
 DEFAULT_CONCURRENCY = 4
 
 _LEAST_LOAD_SECONDS = 30
-_SHARED_GRACE_SECONDS = 1
 _POLL_SECONDS = 0.25
 _LARGE_BATCH = 16
-
-
-class WorkerGroup:
-    """The workers of one service, whose jobs get `timeout` seconds each.
-
-    If a worker dies while it loads, `failure` is raised and names `label`.
-    """
-
-    def __init__(self, label: str, setup: wire.Setup, timeout: float, failure: type[SealedError]) -> None:
-        self.label = label
-        self.setup = setup
-        self.timeout = timeout
-        self.failure = failure
-        self.state = GroupState()
-        self.info: Json = None
-        """What the service said of itself once it had loaded."""
-        self.sources = wire.Sources()
-        self.outages = 0
-        """How often a job has started over because a provider was away."""
-        self.restarted: list[int] = []
-        """The ids of the jobs that have started over for that reason. Whoever reads it empties it."""
-
-
-@dataclass(eq=False)
-class _RunningWorker:
-    """A worker's process, its time limit, and what it takes to account for a job if the process dies."""
-
-    process: WorkerProcess
-    group: WorkerGroup
-    state: WorkerState
-    deadline: float = math.inf
-    waits_until: float = 0.0
-    timed_out: bool = False
-    has_threads: bool = False
-    running_job: int | None = None
-    events: dict[int, list[bytes]] = field(default_factory=dict)
-
-    def restart_clock(self, now: float) -> None:
-        if self.state.ready:
-            # A shared worker ends its own jobs on time, unless one holds the thread.
-            grace = _SHARED_GRACE_SECONDS if self.state.group.shared else 0
-            self.deadline = max(now, self.waits_until) + self.group.timeout + grace
-
-    def is_overdue(self, now: float) -> bool:
-        occupied = bool(self.state.jobs) or not self.state.ready
-        return occupied and now > self.deadline and not self.timed_out
-
-    def job_at_fault(self) -> int | None:
-        """The job that held the process when it died, if that can be told."""
-        jobs = self.state.jobs
-        if self.has_threads and len(jobs) > 1 and not self.timed_out:
-            return None
-        return self.running_job if self.running_job in jobs else next(iter(jobs), None)
-
-    def kill(self) -> None:
-        self.state.retired = True
-        self.process.kill()
+_SHARE_OF_MEMORY = 0.75  # Workers grow as they work, and pytest needs room too.
 
 
 class Pool:
     """Runs at most `concurrency` jobs at a time, over all groups. Leaving it ends its workers and their children.
 
-    `first_process` was started ahead of need, and becomes the first worker.
+    `first_process` was started ahead of need, and becomes the first worker. `say` is told, in one line, why fewer
+    workers run than `concurrency` allows.
     """
 
-    def __init__(self, concurrency: int, first_process: WorkerProcess | None = None) -> None:
-        self._scheduler = Scheduler(concurrency, os.cpu_count() or 1)
+    def __init__(
+        self,
+        concurrency: int,
+        first_process: WorkerProcess | None = None,
+        say: Callable[[str], None] = lambda line: None,
+    ) -> None:
+        self._scheduler = Scheduler(concurrency, os.cpu_count() or 1, self._most_workers)
+        self._say = say
+        self._workers_in_memory: int | None = None
+        self._memory_notice: str | None = None
+        self._backoffs: dict[int, Backoff] = {}
         self._unused_process = first_process
         self._inbox: Inbox = queue.SimpleQueue()
         self._groups: dict[GroupState, WorkerGroup] = {}
-        self._by_process: dict[WorkerProcess, _RunningWorker] = {}
-        self._by_state: dict[WorkerState, _RunningWorker] = {}
+        self._by_process: dict[WorkerProcess, RunningWorker] = {}
+        self._by_state: dict[WorkerState, RunningWorker] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         for worker in self._by_process.values():
-            if worker.state.jobs:
+            if worker.state.jobs or not worker.state.ready:
                 worker.kill()
             else:
                 worker.process.ask_to_exit()
         for worker in self._by_process.values():
-            worker.process.wait()
-            if worker.group.sources.started:
-                worker.kill()  # It is gone, but something that it started may have left its process group.
+            worker.group.end(worker.process)
+        for group in self._groups.values():
+            if group.template:
+                group.template.kill_group()
+                group.end(group.template)
 
     @property
     def concurrency(self) -> int:
@@ -132,9 +91,13 @@ class Pool:
         while not all(state.ready for state in self._by_state):
             self._collect(_POLL_SECONDS)
 
-    def run(self, jobs: Sequence[tuple[WorkerGroup, object]]) -> Iterator[EndedJobs]:
-        """Start the jobs in order, and yield them as they end. A job's id is its position. A list may be empty."""
-        self._scheduler.submit([group.state for group, _ in jobs])
+    def run(self, jobs: Sequence[tuple[WorkerGroup, object]], cases: Sequence[str] = ()) -> Iterator[EndedJobs]:
+        """Start the jobs in order, and yield them as they end. A job's id is its position. A list may be empty.
+
+        `cases` has each job's case, if a group keeps state.
+        """
+        self._backoffs.clear()
+        self._scheduler.submit([group.state for group, _ in jobs], cases)
         while self._scheduler.has_work():
             now = time.monotonic()
             plan = self._scheduler.plan(now)
@@ -144,20 +107,51 @@ class Pool:
                 worker.process.send([(job_id, jobs[job_id][1]) for job_id in job_ids])
                 if next(iter(state.jobs)) == job_ids[0]:  # It was idle. More work must not extend a job's time.
                     worker.restart_clock(now)
+            for state in plan.spent_workers:
+                self._by_state[state].spent = True
+                self._by_state[state].end_if_done(now)
             for state in plan.new_workers:
                 self._start_worker(state)
-            yield self._collect(wire.BATCH_SECONDS if plan.blocked else _POLL_SECONDS)
+            if plan.held_back and self._memory_notice:
+                self._say(self._memory_notice)
+                self._memory_notice = None
+            longest_wait = wire.BATCH_SECONDS if plan.blocked else _POLL_SECONDS
+            yield self._collect(min(longest_wait, max(self._scheduler.next_restart() - now, 0)))
 
     def halt(self) -> None:
         """Start no more jobs of this run. Those under way still end."""
         self._scheduler.halt()
 
+    def _most_workers(self) -> float:
+        """How many workers of each group the memory holds. It is worked out once, from workers that have loaded."""
+        if self._workers_in_memory is None:
+            sizes = []
+            for group in self._groups.values():
+                loaded = [self._by_state[state].process for state in group.state.workers if state.ready]
+                sizes.append(largest_size(process.pid for process in [*loaded, group.template] if process))
+            if not any(sizes):
+                return math.inf
+            free = free_bytes()
+            most = self._workers_in_memory = 1 + int(_SHARE_OF_MEMORY * free / sum(sizes))
+            if most < self.concurrency:
+                self._memory_notice = (
+                    f"memory allows {count(most, 'worker')} for each agent, which lowers the concurrency of"
+                    f" {self.concurrency} (a worker takes {max(sizes) >> 20:,} MiB, and {free >> 20:,} MiB are free)"
+                )
+        return self._workers_in_memory
+
     def _start_worker(self, state: WorkerState) -> None:
         group = self._groups[state.group]
-        process = self._unused_process or WorkerProcess(debug=group.setup.debug)
+        try:
+            process = self._unused_process or group.new_process()
+        except OSError as error:
+            if error.errno not in (errno.ENOMEM, errno.EAGAIN):
+                raise
+            raise OSError(f"This machine cannot start another process: {error.strerror}") from None
         self._unused_process = None
         deadline = time.monotonic() + max(group.timeout, _LEAST_LOAD_SECONDS)
-        self._by_process[process] = self._by_state[state] = _RunningWorker(process, group, state, deadline)
+        worker = RunningWorker(process, group, state, deadline, group.has_loaded and not group.state.one_at_a_time)
+        self._by_process[process] = self._by_state[state] = worker
         process.configure(group.setup, self._inbox)
 
     def _collect(self, wait_seconds: float) -> EndedJobs:
@@ -170,7 +164,9 @@ class Pool:
 
         ended: EndedJobs = []
         for process, messages in arrivals:
-            worker = self._by_process[process]
+            worker = self._by_process.get(process)
+            if worker is None:
+                continue  # A template has gone, which shows when it is next asked for a fork.
             if messages is None:
                 ended += self._on_exit(worker)
             elif not worker.timed_out:
@@ -179,14 +175,14 @@ class Pool:
         now = time.monotonic()
         for worker in self._by_process.values():
             worker.timed_out |= worker.is_overdue(now)
-            finished = worker.state.retired and not worker.state.jobs
             # A child that the agent forked can keep the pipe open after the worker has died.
             died_unnoticed = not arrivals and worker.process.has_exited()
-            if worker.timed_out or finished or died_unnoticed:
+            if worker.timed_out or died_unnoticed:
                 worker.kill()
+            worker.end_if_done(now)
         return ended
 
-    def _on_messages(self, worker: _RunningWorker, messages: list[bytes]) -> EndedJobs:
+    def _on_messages(self, worker: RunningWorker, messages: list[bytes]) -> EndedJobs:
         now = worker.state.last_heard = time.monotonic()
         ended: EndedJobs = []
         for message in messages:
@@ -196,14 +192,27 @@ class Pool:
             elif job_id in worker.state.jobs:
                 self._scheduler.on_job_end(worker.state, job_id, now)
                 worker.events.pop(job_id, None)
-                result = payload if tag == wire.DONE else Unavailable(msgspec.json.decode(payload))
-                ended.append((job_id, result))
+                if tag == wire.DONE:
+                    ended.append((job_id, payload))
+                else:
+                    ended += self._on_outage(worker.group, job_id, Unavailable(*msgspec.json.decode(payload)), now)
         # An agent that calls tools without end must still run out of time.
         if not all(message.startswith(wire.EVENT) for message in messages):
             worker.restart_clock(now)
         return ended
 
-    def _on_status(self, worker: _RunningWorker, tag: bytes, job_id: int, payload: bytes, now: float) -> None:
+    def _on_outage(self, group: WorkerGroup, job_id: int, outage: Unavailable, now: float) -> EndedJobs:
+        """The job starts again after a pause, or ends in the outage once its patience is spent."""
+        try:
+            seconds = self._backoffs.setdefault(job_id, Backoff(group.patience)).pause_after(outage)
+        except Unavailable:
+            return [(job_id, outage)]
+        group.outages += 1
+        group.restarted.append(job_id)
+        self._scheduler.pause(group.state, job_id, now + seconds)
+        return []
+
+    def _on_status(self, worker: RunningWorker, tag: bytes, job_id: int, payload: bytes, now: float) -> None:
         group = worker.group
         match tag:
             case wire.EVENT | wire.PHASE if job_id in worker.state.jobs:
@@ -212,34 +221,40 @@ class Pool:
                 worker.running_job = job_id
             case wire.READY:
                 ready = msgspec.json.decode(payload, type=wire.Ready)
-                group.info = ready.info
+                group.info, group.has_loaded = ready.info, True
+                group.setup = replace(group.setup, forks=False)
+                worker.process.end_forking()
                 self._scheduler.on_ready(worker.state, can_share=ready.shared)
+            case wire.TEMPLATE:
+                del self._by_process[worker.process]
+                group.adopt_template(worker.process)
+                self._start_worker(worker.state)
             case wire.THREADS:
                 worker.has_threads = True
             case wire.SOURCES:
                 group.sources |= msgspec.json.decode(payload, type=wire.Sources)
-            case wire.WAIT:
-                group.outages += 1
-                group.restarted.append(job_id)
-                worker.events.pop(job_id, None)
-                worker.waits_until = max(worker.waits_until, now + float(payload))
             case wire.BATCH_CUT:
                 self._scheduler.on_batch_cut(worker.state, now)
             case wire.RETIRE:
-                worker.state.retired = True
-            case wire.FATAL:
+                worker.state.retired = worker.holds_late_job = True
+            case wire.FATAL if worker.state.ready or not worker.may_fail_to_load:
                 fatal = msgspec.json.decode(payload, type=wire.Fatal)
                 raise UsageError(*fatal.problems) if fatal.usage else Invalid(*fatal.problems)
 
-    def _on_exit(self, worker: _RunningWorker) -> EndedJobs:
+    def _on_exit(self, worker: RunningWorker) -> EndedJobs:
         """The job that held the process is lost. Its other jobs were not at fault, and start again."""
         del self._by_process[worker.process], self._by_state[worker.state]
         group = worker.group
         silence = time.monotonic() - worker.state.last_heard
-        ending = worker.process.wait()
-        worker.kill()
+        ending = group.end(worker.process)
+        if worker.state.jobs or not worker.spent:
+            worker.kill()
         if not worker.state.ready:
-            raise group.failure(Problem(f"{group.label} {'hung' if worker.timed_out else ending} while loading"))
+            if not worker.may_fail_to_load:
+                raise group.failure(Problem(f"{group.label} {'hung' if worker.timed_out else ending} while loading"))
+            if not group.state.one_at_a_time:
+                self._say(f"{group.label} did not load in a second process, so it gets one process at a time")
+            group.state.one_at_a_time = True
         job_id = worker.job_at_fault()
         self._scheduler.on_exit(worker.state, job_id)
         if job_id is None:

@@ -127,7 +127,9 @@ class WorkerProcess:
         self._control, its_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with its_end:
             command.append(str(its_end.fileno()))
-            return launcher.start(command, None, environment, stderr=stderr, own_group=True, pass_fds=[its_end.fileno()])
+            return launcher.start(
+                command, None, environment, stderr=stderr, own_group=True, pass_fds=[its_end.fileno()]
+            )
 
     def _write_messages(self) -> None:
         # A thread, because a worker that spins without releasing the interpreter lock stops reading.

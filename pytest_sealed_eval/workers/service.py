@@ -16,7 +16,7 @@ class Service(Protocol):
     info: Json
 
     def do(self, job: msgspec.Raw, channel: JobChannel) -> object:
-        """Return the job's result. Raising `Unavailable` gives the job up; anything else ends the whole run."""
+        """Return the job's result. Raising `Unavailable` reports an outage; anything else ends the whole run."""
 
 
 class SharedService(Service, Protocol):

@@ -1,0 +1,121 @@
+"""What a pool knows of the workers of one service, and of each of them."""
+
+import math
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from ..core.errors import SealedError
+from ..core.values import Json
+from . import wire
+from .process import WorkerProcess
+from .scheduler import GroupState, WorkerState
+
+_SHARED_GRACE_SECONDS = 1
+
+
+class WorkerGroup:
+    """The workers of one service, whose jobs get `timeout` seconds each.
+
+    If a worker dies while it loads, `failure` is raised and names `label`. A job that meets an outage starts again,
+    until it has waited `patience` seconds. With `keeps_state`, no worker gets two jobs of one case.
+    """
+
+    def __init__(
+        self,
+        label: str,
+        setup: wire.Setup,
+        timeout: float,
+        failure: type[SealedError],
+        *,
+        patience: float = 0,
+        keeps_state: bool = False,
+    ) -> None:
+        self.label = label
+        self.setup = replace(setup, forks=keeps_state)
+        self.patience = patience
+        self.timeout = timeout
+        self.failure = failure
+        self.state = GroupState(keeps_state=keeps_state)
+        self.template: WorkerProcess | None = None
+        self.has_loaded = False
+        self.info: Json = None
+        """What the service said of itself once it had loaded."""
+        self.sources = wire.Sources()
+        self.outages = 0
+        """How often a job has started over because a provider was away."""
+        self.restarted: list[int] = []
+        """The ids of the jobs that have started over for that reason. Whoever reads it empties it."""
+
+    def new_process(self) -> WorkerProcess:
+        """A fork of the template if there is one that works, or else a process that has yet to load the service."""
+        if self.template and not self.state.starts_cold:
+            try:
+                return WorkerProcess(template=self.template)
+            except OSError:
+                self.state.starts_cold = True
+        return WorkerProcess(debug=self.setup.debug)
+
+    def adopt_template(self, process: WorkerProcess) -> None:
+        """Fork all further workers from a process that has loaded the service."""
+        self.template = process
+        self.state.starts_cold = False
+        self.setup = replace(self.setup, forks=False)
+
+    def end(self, process: WorkerProcess) -> str:
+        """Wait for a process to exit, see to it that nothing it started is left, and say how it ended."""
+        ending = process.wait()
+        if self.sources.started:
+            process.kill()  # It is gone, but something that it started may have left its process group.
+        return ending
+
+
+@dataclass(eq=False)
+class RunningWorker:
+    """A worker's process, its time limit, and what it takes to account for a job if the process dies."""
+
+    process: WorkerProcess
+    group: WorkerGroup
+    state: WorkerState
+    deadline: float = math.inf
+    may_fail_to_load: bool = False
+    """The service has loaded before, so a failure may only mean that another worker holds a lock or a port."""
+    spent: bool = False
+    """It is to exit in its own time once its jobs have ended."""
+    holds_late_job: bool = False
+    exit_deadline: float = math.inf
+    timed_out: bool = False
+    has_threads: bool = False
+    running_job: int | None = None
+    events: dict[int, list[bytes]] = field(default_factory=dict)
+
+    def restart_clock(self, now: float) -> None:
+        if self.state.ready:
+            # A shared worker ends its own jobs on time, unless one holds the thread.
+            grace = _SHARED_GRACE_SECONDS if self.state.group.shared else 0
+            self.deadline = now + self.group.timeout + grace
+
+    def is_overdue(self, now: float) -> bool:
+        occupied = bool(self.state.jobs) or not self.state.ready
+        return occupied and now > self.deadline and not self.timed_out
+
+    def job_at_fault(self) -> int | None:
+        """The job that held the process when it died, if that can be told."""
+        jobs = self.state.jobs
+        if self.has_threads and len(jobs) > 1 and not self.timed_out:
+            return None
+        return self.running_job if self.running_job in jobs else next(iter(jobs), None)
+
+    def end_if_done(self, now: float) -> None:
+        """End a worker that has no jobs and will get none. A spent one first gets to run its exit handlers."""
+        if self.state.jobs or not self.state.retired:
+            return
+        if not self.spent or self.holds_late_job or now > self.exit_deadline:
+            self.kill()
+        elif self.exit_deadline == math.inf:
+            self.exit_deadline = now + wire.EXIT_SECONDS
+            self.process.ask_to_exit()
+
+    def kill(self) -> None:
+        self.state.retired = True
+        self.process.kill()
