@@ -161,7 +161,7 @@ def _numpy_global(numpy_random: Any) -> Any:
 
 
 def _numpy_would_repeat() -> bool:
-    """Whether numpy has an unseeded generator that `reseed` does not reach, or has already drawn from its global one."""
+    """Whether numpy has an unseeded generator that `reseed` does not reach, or has drawn from its global one."""
     numpy_random = sys.modules.get("numpy.random")
     if numpy_random is None:
         return False
