@@ -11,7 +11,7 @@ import httpx2
 
 from ..core.errors import NoAnswer, Problem, Unavailable, UsageError
 from ..core.text import shorten
-from ..llm.failures import Blame, Callee, find_rule
+from ..llm.failures import Blame, Callee, find_row
 from ..llm.provider_reply import ProviderReply
 from ..llm.raised import reply_behind
 from .types import MAX_REPLY, TOO_LONG
@@ -154,10 +154,10 @@ def _explain(response: httpx2.Response) -> Exception:
     excerpt = " ".join(shorten(data.decode(errors="replace"), 300).split())
     message = f"HTTP {response.status_code} {excerpt}".strip()
     reply = ProviderReply.parse(response.status_code, response.headers, data)
-    rule = find_rule(reply, Callee.SERVICE)
-    if rule is None or rule.blame is Blame.AGENT:
+    row = find_row(reply, Callee.SERVICE)
+    if row is None or row.blame is Blame.AGENT:
         return NoAnswer(message)
-    return rule.exception(f"the service replied {message}" if rule.blame is Blame.SET_UP else message, reply)
+    return row.exception(f"the service replied {message}" if row.blame is Blame.SET_UP else message, reply)
 
 
 def _broke_off(error: Exception) -> NoAnswer:
@@ -172,6 +172,6 @@ def _not_connected(url: httpx2.URL, error: BaseException) -> Exception:
         advice = "Check that it speaks HTTPS. To trust a private authority, set SSL_CERT_FILE."
         return UsageError(Problem(f"no secure connection to {url.host}: {cause}", advice=advice))
     message, reply = f"no connection to {url.netloc.decode()}: {error}", reply_behind(error)
-    rule = find_rule(reply, Callee.SERVICE)
+    row = find_row(reply, Callee.SERVICE)
     # The agent has not been asked yet, so the failure cannot be its own.
-    return rule.exception(message, reply) if rule and rule.blame is Blame.SET_UP else Unavailable(message)
+    return row.exception(message, reply) if row and row.blame is Blame.SET_UP else Unavailable(message)

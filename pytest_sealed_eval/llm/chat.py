@@ -14,7 +14,7 @@ import msgspec
 from ..core.errors import Problem, Unavailable, UsageError, describe, import_extra
 from ..core.text import one_line, shorten
 from ..core.values import Frozen, Json, encode
-from .failures import Blame, Callee, find_rule
+from .failures import Blame, Callee, find_row
 from .provider_reply import ProviderReply
 from .raised import reply_behind
 
@@ -239,16 +239,16 @@ class Chat:
 
     def _explain_silence(self, error: Any) -> Exception:
         reply = reply_behind(error)
-        rule = find_rule(reply, Callee.CHAT_MODEL)
-        if rule is None or rule.blame is Blame.AGENT:
+        row = find_row(reply, Callee.CHAT_MODEL)
+        if row is None or row.blame is Blame.AGENT:
             return TimedOut(f"{self._model} gave no reply in {self._timeout:g} s")
         place = f"{self._model} at {error.request.url.netloc.decode()}"
-        return rule.exception(f"no connection to {place} ({self._quote(describe(error.__cause__ or error))})", reply)
+        return row.exception(f"no connection to {place} ({self._quote(describe(error.__cause__ or error))})", reply)
 
     def _raise_error(self, reply: ProviderReply) -> None:
-        if (rule := find_rule(reply, Callee.CHAT_MODEL)) and (error := reply.error()):
+        if (row := find_row(reply, Callee.CHAT_MODEL)) and (error := reply.error()):
             said = self._quote(error.message or "no reason given")
-            raise rule.exception(f"{self._model} answered with HTTP {reply.status}: {said}", reply) from None
+            raise row.exception(f"{self._model} answered with HTTP {reply.status}: {said}", reply) from None
 
     def _read(self, data: bytes) -> Reply:
         reply = ProviderReply.parse(200, {}, data)

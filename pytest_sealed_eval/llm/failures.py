@@ -37,7 +37,7 @@ class Callee(Flag):
     """Anything else that an agent's own code calls."""
 
 
-class Rule(Frozen):
+class Row(Frozen):
     """A row of the table. It fits an error from one of `callees`, with one of `statuses`, in which `words` occur."""
 
     callees: Callee
@@ -97,58 +97,58 @@ _CHECK_CERTIFICATE = "To trust a private authority, set SSL_CERT_FILE."
 
 TABLE = (
     # What the conversation caused, whatever status the server chose for it.
-    Rule(_ALL, _ERRORS, _MALFORMED_CALL, Blame.AGENT),
-    Rule(_MODELS, (500,), _OVER_CONTEXT, Blame.AGENT),
-    Rule(_ALL, (429,), "Request too large", Blame.AGENT),  # One request is over the limit for a whole minute.
+    Row(_ALL, _ERRORS, _MALFORMED_CALL, Blame.AGENT),
+    Row(_MODELS, (500,), _OVER_CONTEXT, Blame.AGENT),
+    Row(_ALL, (429,), "Request too large", Blame.AGENT),  # One request is over the limit for a whole minute.
     # What no wait can mend.
-    Rule(_MODELS, _4XX, _CREDIT_SPENT, Blame.SET_UP, _ADD_CREDIT),
-    Rule(_ALL, (429,), _CREDIT_SPENT, Blame.SET_UP, _ADD_CREDIT),
-    Rule(_MODELS, _ERRORS, _BAD_SETTING, Blame.SET_UP, _CHECK_SETTINGS),
-    Rule(_MODELS, (400,), _BAD_KEY, Blame.SET_UP, _CHECK_KEY),
+    Row(_MODELS, _4XX, _CREDIT_SPENT, Blame.SET_UP, _ADD_CREDIT),
+    Row(_ALL, (429,), _CREDIT_SPENT, Blame.SET_UP, _ADD_CREDIT),
+    Row(_MODELS, _ERRORS, _BAD_SETTING, Blame.SET_UP, _CHECK_SETTINGS),
+    Row(_MODELS, (400,), _BAD_KEY, Blame.SET_UP, _CHECK_KEY),
     # Outages. 529 is Anthropic's status for overload, and AWS throttles with a 400 outside Bedrock.
-    Rule(_ALL, (429, 502, 503, 504, 529), "", Blame.OUTAGE),
-    Rule(Callee.AGENTS_MODEL | Callee.OTHER, (400,), "Throttl(ing|ed)|ThroughputExceeded|ServiceQuota", Blame.OUTAGE),
-    Rule(_MODELS, (408, *_5XX), "", Blame.OUTAGE),
-    Rule(_MODELS, (402,), "", Blame.OUTAGE, needs_retry_after=True),  # OpenRouter, while other requests are settling.
+    Row(_ALL, (429, 502, 503, 504, 529), "", Blame.OUTAGE),
+    Row(Callee.AGENTS_MODEL | Callee.OTHER, (400,), "Throttl(ing|ed)|ThroughputExceeded|ServiceQuota", Blame.OUTAGE),
+    Row(_MODELS, (408, *_5XX), "", Blame.OUTAGE),
+    Row(_MODELS, (402,), "", Blame.OUTAGE, needs_retry_after=True),  # OpenRouter, while other requests are settling.
     # A model will not take this conversation.
-    Rule(_MODELS, (413,), "", Blame.AGENT),
-    Rule(_MODELS, (400, 422), _TOO_LONG, Blame.AGENT),
-    Rule(_MODELS, (400, 422), _FILTERED, Blame.AGENT),
-    Rule(_MODELS, (400, 403), "was flagged|flagged_input", Blame.AGENT),
+    Row(_MODELS, (413,), "", Blame.AGENT),
+    Row(_MODELS, (400, 422), _TOO_LONG, Blame.AGENT),
+    Row(_MODELS, (400, 422), _FILTERED, Blame.AGENT),
+    Row(_MODELS, (400, 403), "was flagged|flagged_input", Blame.AGENT),
     # No request can succeed.
-    Rule(_ALL, (407,), "", Blame.SET_UP, _CHECK_PROXY),
-    Rule(_MODELS, (401, 403), "", Blame.SET_UP, _CHECK_KEY),
-    Rule(_MODELS, (402,), "", Blame.SET_UP, _ADD_CREDIT),
-    Rule(_MODELS, (404, 405), "", Blame.SET_UP, "Check the model's name and address."),
-    Rule(Callee.CHAT_MODEL, _ERRORS, "", Blame.SET_UP, _CHECK_SETTINGS),
-    Rule(Callee.SERVICE, (401, 403, 404, 405), "", Blame.SET_UP, _CHECK_SERVICE),
+    Row(_ALL, (407,), "", Blame.SET_UP, _CHECK_PROXY),
+    Row(_MODELS, (401, 403), "", Blame.SET_UP, _CHECK_KEY),
+    Row(_MODELS, (402,), "", Blame.SET_UP, _ADD_CREDIT),
+    Row(_MODELS, (404, 405), "", Blame.SET_UP, "Check the model's name and address."),
+    Row(Callee.CHAT_MODEL, _ERRORS, "", Blame.SET_UP, _CHECK_SETTINGS),
+    Row(Callee.SERVICE, (401, 403, 404, 405), "", Blame.SET_UP, _CHECK_SERVICE),
     # No reply came.
-    Rule(_ALL, (NO_REPLY,), "proxy said 407", Blame.SET_UP, _CHECK_PROXY),
-    Rule(_MODELS | Callee.SERVICE, (NO_REPLY,), "proxy said 40[135]", Blame.SET_UP, _CHECK_PROXY),
-    Rule(_MODELS | Callee.SERVICE, (NO_REPLY,), _UNTRUSTED, Blame.SET_UP, _CHECK_CERTIFICATE),
-    Rule(Callee.OTHER, (NO_REPLY,), _UNTRUSTED, Blame.AGENT),
-    Rule(_MODELS, (NO_REPLY,), _CANNOT_SEND, Blame.SET_UP, "Check the model's address and key."),
-    Rule(_ALL, (NO_REPLY,), "missing key", Blame.SET_UP, "Export the model's key."),
-    Rule(_ALL, (NO_REPLY,), _NOT_CONNECTED, Blame.OUTAGE),
-    Rule(_ALL, (NO_REPLY,), _TIMED_OUT, Blame.AGENT),  # The agent chose the limit, and what it asked for.
-    Rule(_MODELS, (NO_REPLY,), _DROPPED, Blame.OUTAGE),
-    Rule(_ALL, (NO_REPLY,), _DROPPED, Blame.AGENT),
-    Rule(_ALL, (NO_REPLY,), r"\b(API)?ConnectionError\b", Blame.OUTAGE),
+    Row(_ALL, (NO_REPLY,), "proxy said 407", Blame.SET_UP, _CHECK_PROXY),
+    Row(_MODELS | Callee.SERVICE, (NO_REPLY,), "proxy said 40[135]", Blame.SET_UP, _CHECK_PROXY),
+    Row(_MODELS | Callee.SERVICE, (NO_REPLY,), _UNTRUSTED, Blame.SET_UP, _CHECK_CERTIFICATE),
+    Row(Callee.OTHER, (NO_REPLY,), _UNTRUSTED, Blame.AGENT),
+    Row(_MODELS, (NO_REPLY,), _CANNOT_SEND, Blame.SET_UP, "Check the model's address and key."),
+    Row(_ALL, (NO_REPLY,), "missing key", Blame.SET_UP, "Export the model's key."),
+    Row(_ALL, (NO_REPLY,), _NOT_CONNECTED, Blame.OUTAGE),
+    Row(_ALL, (NO_REPLY,), _TIMED_OUT, Blame.AGENT),  # The agent chose the limit, and what it asked for.
+    Row(_MODELS, (NO_REPLY,), _DROPPED, Blame.OUTAGE),
+    Row(_ALL, (NO_REPLY,), _DROPPED, Blame.AGENT),
+    Row(_ALL, (NO_REPLY,), r"\b(API)?ConnectionError\b", Blame.OUTAGE),
 )
 """The first row that fits decides. An error that fits none is the agent's."""
 
-_OTHERWISE = Rule(_ALL, (), "", Blame.AGENT)
+_OTHERWISE = Row(_ALL, (), "", Blame.AGENT)
 
 
-def find_rule(reply: ProviderReply, callee: Callee) -> Rule | None:
+def find_row(reply: ProviderReply, callee: Callee) -> Row | None:
     """The row that decides whose failure a reply, or an event of a stream, is. None if it holds no error."""
     error = reply.error()
     if error is None:
         return None
-    return next((rule for rule in TABLE if callee in rule.callees and _fits(rule, reply, error)), _OTHERWISE)
+    return next((row for row in TABLE if callee in row.callees and _fits(row, reply, error)), _OTHERWISE)
 
 
-def _fits(rule: Rule, reply: ProviderReply, error: ReplyError) -> bool:
-    if error.status not in rule.statuses or not re.search(rule.words, error.text, re.IGNORECASE):
+def _fits(row: Row, reply: ProviderReply, error: ReplyError) -> bool:
+    if error.status not in row.statuses or not re.search(row.words, error.text, re.IGNORECASE):
         return False
-    return not rule.needs_retry_after or reply.retry_after() is not None
+    return not row.needs_retry_after or reply.retry_after() is not None

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..core.errors import Unavailable, describe
 from ..core.machine import is_machine_trouble
-from .failures import Blame, Callee, find_rule
+from .failures import Blame, Callee, find_row
 from .provider_reply import NO_REPLY, ProviderReply
 
 _MOST_CAUSES = 10
@@ -61,12 +61,12 @@ def _excuse(causes: _Causes, from_tools: Sequence[BaseException]) -> Exception |
         if "Unavailable" in _class_names(cause):
             return Unavailable(describe(cause), _own_pause(cause))
     cause, reply = _innermost_reply(causes)
-    rule = find_rule(reply, Callee.AGENTS_MODEL if any(map(_is_from_model, causes)) else Callee.OTHER)
-    if rule is None or rule.blame is Blame.AGENT:
+    row = find_row(reply, Callee.AGENTS_MODEL if any(map(_is_from_model, causes)) else Callee.OTHER)
+    if row is None or row.blame is Blame.AGENT:
         return None
-    if rule.blame is Blame.OUTAGE:
+    if row.blame is Blame.OUTAGE:
         return Unavailable(describe(cause), _own_pause(cause) or reply.retry_after())
-    return rule.exception(f"the agent raised {describe(cause)}", reply)
+    return row.exception(f"the agent raised {describe(cause)}", reply)
 
 
 def _machine_trouble(causes: _Causes) -> Unavailable | None:

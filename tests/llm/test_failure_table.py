@@ -9,7 +9,7 @@ import httpx2
 import pytest
 
 from pytest_sealed_eval.core.errors import Unavailable, UsageError
-from pytest_sealed_eval.llm.failures import Blame, Callee, find_rule
+from pytest_sealed_eval.llm.failures import Blame, Callee, find_row
 from pytest_sealed_eval.llm.provider_reply import ProviderReply
 from pytest_sealed_eval.llm.raised import find_excuse
 from support.agent_service import service
@@ -26,8 +26,8 @@ def ends(reason, **fields):
 
 
 def blame(status, body, callee, headers=None):
-    rule = find_rule(ProviderReply.parse(status, headers or {}, json.dumps(body).encode()), callee)
-    return rule and rule.blame
+    row = find_row(ProviderReply.parse(status, headers or {}, json.dumps(body).encode()), callee)
+    return row and row.blame
 
 
 @pytest.mark.parametrize(
