@@ -219,6 +219,8 @@ def test_a_key_known_by_its_shape_is_graded_live_and_never_guessed_later(project
     length_suite(project, ["ghp_" + token("shape"), "ordinary"])
     live = project.pytest()
     assert (live.code, leaks(project, [token("shape")], live.out)) == (0, []), live
+    added = project.sealed("add", "suite", "--case=c0", "--verdict=fail", "--reason=a leak")
+    assert (added.code, "held a secret" in added.out) == (4, True), added
     for later in ("--sealed-agent=run:", "--sealed-resume="):
         result = project.pytest(later + live.report["run"])
         assert result.code == 11, result

@@ -107,6 +107,9 @@ def stored_trial(suite: Suite, case: str, name: str | None, number: int | None) 
     if record.error or record.fault:
         message = f"that trial did not finish, so it cannot be replayed: {one_line(record.error or record.fault or '')}"
         raise UsageError(Problem(message, advice="Choose another with --trial=N."))
+    if record.hidden:
+        message = "that trial held a secret, which was not stored, so it cannot be added as it happened"
+        raise UsageError(Problem(message, advice="Write it by hand with a made-up key, or choose another: --trial=N."))
     has_passed = passed[wanted] if wanted < len(passed) else None
     return _case_of(record, suite, run, store), _as_attempt(record, suite), has_passed
 
