@@ -27,6 +27,8 @@ class SourceWatcher:
         self._seen: set[tuple[str, Any]] = set()
         self._unreported: list[tuple[str, Any]] = []
         """Each entry is a field of `Sources`, and a value for it."""
+        self.paused = False
+        """While it is set, nothing is noted, since what happens is the worker's own doing."""
         sys.addaudithook(self._on_audit_event)
         _watch_environment(lambda name: self._note("consulted", plain(name)))
 
@@ -78,7 +80,7 @@ class SourceWatcher:
             self._note(field, path)
 
     def _note(self, field: str, value: object) -> None:
-        if (field, value) not in self._seen:
+        if (field, value) not in self._seen and not self.paused:
             self._seen.add((field, value))
             self._unreported.append((field, value))
 

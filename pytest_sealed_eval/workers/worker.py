@@ -66,17 +66,21 @@ class Worker:
                 return make_service(self._setup.options)
             with LoadWatcher() as loaded:
                 service = make_service(self._setup.options)
-            if not loaded.can_fork():
-                return service
-            self._loading = False
-            self._send_after_sources(self._connection.latest_job, wire.TEMPLATE, None)
-            request = serve_forks(self._control)
+            self._send_sources(self._connection.latest_job)
+            self._watcher.paused = True
+            if loaded.can_fork():
+                self._become_template(self._control)
+                loaded.reseed()
+            self._watcher.paused = False
+            return service
+
+    def _become_template(self, control: socket.socket) -> None:
+        self._loading = False
+        self._connection.latest_job.send(wire.TEMPLATE)
+        request = serve_forks(control)
         self._connection.reconnect(request.incoming, request.outgoing)
         os.environ[WORKER_MARK] = request.mark
-        self._watcher.take_new()  # The mark is no variable of the agent's.
-        loaded.reseed()
         threading.Thread(target=self._read_batches, daemon=True).start()
-        return service
 
     def _serve_one_by_one(self, service: Service) -> None:
         self._report_ready(service)
@@ -127,9 +131,12 @@ class Worker:
             self._send_after_sources(channel, wire.DONE, result)
 
     def _send_after_sources(self, channel: JobChannel, tag: bytes, value: object) -> None:
+        self._send_sources(channel)
+        channel.send(tag, value)
+
+    def _send_sources(self, channel: JobChannel) -> None:
         if sources := self._watcher.take_new():
             channel.send(wire.SOURCES, sources)
-        channel.send(tag, value)
 
     def _report_fatal(self, error: BaseException) -> None:
         from pathlib import Path
