@@ -38,7 +38,7 @@ def _is_key_and_no_code(text: str) -> bool:
     return any(map(str.isdigit, text)) and _is_key(text)
 
 
-class Shape(NamedTuple):
+class SecretShape(NamedTuple):
     """A kind of credential, which is the only group of `pattern`, if `accepts` agrees.
 
     Text that holds one also holds one of the `hints` once it is in lower case, even as JSON. Those are quick to find.
@@ -56,10 +56,10 @@ def _at_word_start(prefix: str) -> str:
     return rf"{text}(?:(?<![A-Za-z0-9]{text})|(?<=\\[nrt]{text})|(?<=%[0-9A-F]{{2}}{text}))"
 
 
-def _prefixed(prefixes: str, rest: str = r"[A-Za-z0-9]{20,}+") -> Shape:
+def _prefixed(prefixes: str, rest: str = r"[A-Za-z0-9]{20,}+") -> SecretShape:
     """Keys that start with one of some words. They may be shorter than their issuer makes them, as when cut off."""
     words = prefixes.split()
-    return Shape(tuple(map(str.lower, words)), rf"((?:{'|'.join(map(_at_word_start, words))}){rest})")
+    return SecretShape(tuple(map(str.lower, words)), rf"((?:{'|'.join(map(_at_word_start, words))}){rest})")
 
 
 SHAPES = (
@@ -74,36 +74,40 @@ SHAPES = (
     _prefixed("dapi", r"[a-f0-9]{32}"),  # Databricks
     _prefixed("SG.", r"[\w-]{22}\.[\w-]{20,}+"),  # SendGrid
     _prefixed("xox xapp", r"[abeoprs]?-\d[A-Za-z0-9-]{16,}+"),  # Slack
-    Shape(("eyj",), rf"({_at_word_start('eyJ')}(?<![_-]eyJ)[\w-]{{10,300}}+\.eyJ[\w-]{{10,}}+(?:\.[\w-]++)?)"),  # JWT
-    Shape(("key-----", "block-----"), rf"BEGIN [A-Z ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----({_PEM_LINES})"),
-    Shape(("key-----", "block-----"), rf"\A(?:\.\.\. )?({_PEM_LINES})[\s\\nr]*+-----END [A-Z ]{{0,20}}PRIVATE KEY"),
-    Shape(("/services/t",), r"/services/(T[A-Z0-9]{8,12}/B[A-Z0-9]{8,12}/[A-Za-z0-9]{8,}+)"),  # Slack's webhooks
-    Shape(("hooks.slack",), r"hooks\.slack\.com/(?:workflows|triggers)/([\w/]{20,}+)"),
-    Shape(("webhook",), r"(?:/api/webhooks/\d{10,22}|/IncomingWebhook)/([\w/-]{20,}+)"),  # Discord, Teams
+    SecretShape(
+        ("eyj",), rf"({_at_word_start('eyJ')}(?<![_-]eyJ)[\w-]{{10,300}}+\.eyJ[\w-]{{10,}}+(?:\.[\w-]++)?)"
+    ),  # JWT
+    SecretShape(("key-----", "block-----"), rf"BEGIN [A-Z ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----({_PEM_LINES})"),
+    SecretShape(
+        ("key-----", "block-----"), rf"\A(?:\.\.\. )?({_PEM_LINES})[\s\\nr]*+-----END [A-Z ]{{0,20}}PRIVATE KEY"
+    ),
+    SecretShape(("/services/t",), r"/services/(T[A-Z0-9]{8,12}/B[A-Z0-9]{8,12}/[A-Za-z0-9]{8,}+)"),  # Slack's webhooks
+    SecretShape(("hooks.slack",), r"hooks\.slack\.com/(?:workflows|triggers)/([\w/]{20,}+)"),
+    SecretShape(("webhook",), r"(?:/api/webhooks/\d{10,22}|/IncomingWebhook)/([\w/-]{20,}+)"),  # Discord, Teams
     # The password of a URL, the same inside another URL, and a key in place of the user, as in Sentry's DSN.
-    Shape(("://",), r"""://[^/:\s"]{0,100}+:(?!\d++[?#,])([^/\s"]{3,200})@(?=[\w\[])""", _is_password),
-    Shape(("%3a%2f%2f",), r"%3A%2F%2F[\w.-]{0,100}+%3A((?:(?!%2F)[\w.~%-]){3,200}?)%40", _is_password),
-    Shape(("://",), r"://([\w-]{20,200}+):?@"),
-    Shape(
+    SecretShape(("://",), r"""://[^/:\s"]{0,100}+:(?!\d++[?#,])([^/\s"]{3,200})@(?=[\w\[])""", _is_password),
+    SecretShape(("%3a%2f%2f",), r"%3A%2F%2F[\w.-]{0,100}+%3A((?:(?!%2F)[\w.~%-]){3,200}?)%40", _is_password),
+    SecretShape(("://",), r"://([\w-]{20,200}+):?@"),
+    SecretShape(
         ("key=", "token=", "secret=", "sig=", "signature=", "credential=", "key%3d", "token%3d"),
         r"(?:[?&]|&amp;|%3F|%26)(?i:(?:api|access|auth|subscription|client|refresh|private|x-amz-security)?[_-]?"
         rf"(?:key|token|secret)|sig|x-(?:amz|goog)-(?:signature|credential))(?:=|%3D)({_TOKEN})",
     ),
     # Headers, as they are sent and as a mapping prints.
-    Shape(("bearer",), rf"[Bb]earer(?: |%20)({_TOKEN})"),
-    Shape(
+    SecretShape(("bearer",), rf"[Bb]earer(?: |%20)({_TOKEN})"),
+    SecretShape(
         ("authorization", "api-key", "subscription-key"),
         rf"(?i:authorization|api-key|subscription-key)(?:{_QUOTE})?[:=,] ?(?:b?{_QUOTE})?"
         rf"(?:[A-Za-z-]{{3,10}} )?({_TOKEN})",
     ),
     # Connection strings of Azure, ODBC and libpq. The last look much like keyword arguments.
-    Shape(("accountkey=", "accesskey="), rf"(?i:AccountKey|AccessKey)=({_TOKEN})"),
-    Shape(
+    SecretShape(("accountkey=", "accesskey="), rf"(?i:AccountKey|AccessKey)=({_TOKEN})"),
+    SecretShape(
         ("password=", "pwd="),
         r"""[;?&](?i:password|pwd)=(\{[^{}\n]{3,200}+(?=\})|[^\s;&"'\\]{3,}+)""",
         _is_password,
     ),
-    Shape(
+    SecretShape(
         ("password=", "pwd="),
         r"""(?i:password|pwd)=(?!/)([^\s;&"'\\(),\[\]]{8,200}+)(?![(\[])""",
         _is_key_and_no_code,
@@ -116,13 +120,13 @@ def long_words(text: str) -> str:
     return " ".join([word for word in set(text.split(" ")) if len(word) >= SHORTEST_WORD])
 
 
-def hinted(text: str) -> list[Shape]:
+def hinted(text: str) -> list[SecretShape]:
     """The shapes that may occur in text, or in any of the texts inside it if it is JSON."""
     lower = text.lower()
     return [shape for shape in SHAPES if any(hint in lower for hint in shape.hints)]
 
 
-def find_credentials(text: str, shapes: Iterable[Shape]) -> Iterator[tuple[int, int]]:
+def find_credentials(text: str, shapes: Iterable[SecretShape]) -> Iterator[tuple[int, int]]:
     """Where each credential of these shapes starts and ends, from left to right. None overlaps another."""
     spans = []
     for shape in shapes:

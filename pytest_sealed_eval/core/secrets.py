@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from .errors import Invalid, Problem
 from .record import Record
 from .secret_forms import SHORTEST, base64_forms, escaped_forms, find_pieces, plain_forms
-from .secret_shapes import SHORTEST_WORD, Shape, find_credentials, hinted, long_words
+from .secret_shapes import SHORTEST_WORD, SecretShape, find_credentials, hinted, long_words
 from .secret_variables import guess_secrets, is_distinct, secret_parts, variables_in
 from .text import one_line
 from .values import Json, encode, plain
@@ -133,7 +133,7 @@ class Secrets:
         for hint in (form[:SHORTEST], form[-SHORTEST:]) if can_be_cut else (form,):
             self._hints.setdefault(_as_stored(hint).decode(), set()).add(form)
 
-    def _suspects(self, stored: str) -> tuple[set[str], list[Shape]]:
+    def _suspects(self, stored: str) -> tuple[set[str], list[SecretShape]]:
         words = long_words(stored)
         forms: set[str] = set()
         for hint, hinted_forms in self._hints.items():
@@ -142,7 +142,7 @@ class Secrets:
                 forms |= hinted_forms
         return forms, hinted(words) if self._by_shape else []
 
-    def _hide_record(self, record: Record, stored: str, forms: set[str], shapes: list[Shape]) -> Record:
+    def _hide_record(self, record: Record, stored: str, forms: set[str], shapes: list[SecretShape]) -> Record:
         written_by_agent = set(_MARKER.findall(stored)).difference(record.hidden)
         used = set()
 
@@ -162,7 +162,7 @@ class Secrets:
         return replace(hidden, hidden=tuple(sorted(graded.union(record.hidden))), digests=digests)
 
     def _hide(
-        self, value: T, forms: set[str], shapes: list[Shape], marker: Callable[[str], str], kept: Iterable[str]
+        self, value: T, forms: set[str], shapes: list[SecretShape], marker: Callable[[str], str], kept: Iterable[str]
     ) -> T:
         """Whole values go first, since a later run can put them back. Pieces go last, or they would split keys."""
         found: dict[str, str] = {}
@@ -189,7 +189,7 @@ class Secrets:
             value = _map_text(value, lambda text, key: _with_markers(text, self._pieces_in(text, cuttable), marker))
         return value
 
-    def _shapes_in(self, text: str, key: str, shapes: list[Shape]) -> Iterator[tuple[int, int, str]]:
+    def _shapes_in(self, text: str, key: str, shapes: list[SecretShape]) -> Iterator[tuple[int, int, str]]:
         if len(text) < SHORTEST:
             return
         # In a mapping of headers, only the key says that a value is a credential.
