@@ -56,6 +56,8 @@ def grade(
     failures, passed = [], True
     judge_calls = judge_calls or JudgeCalls()
     for position, (check, function, explanation) in enumerate(verifier.checks_for(case)):
+        if judge_calls.skips(check):
+            continue
         if position and copy:
             case, record = copy()
         given_back = found_by_shape(secrets) if secrets and check.judge else secrets

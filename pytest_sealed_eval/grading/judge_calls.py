@@ -45,6 +45,10 @@ class JudgeCalls:
         self.inner: list[InnerJudge] = []
         """One entry for each call of a judge that is no check itself."""
 
+    def skips(self, check: Check) -> bool:
+        """Whether there is no point in running a check: one that is a judge itself need not be looked for."""
+        return self._assumed is not None and check.judge is not None
+
     @contextmanager
     def during(self, check: Check) -> Iterator[None]:
         """Put every judge call in this process down to `check`. A judge's error is raised even if it was caught."""

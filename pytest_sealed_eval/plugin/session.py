@@ -203,7 +203,7 @@ class SealedSession:
     def _all_outcomes(self) -> dict[str, GateOutcome]:
         outcomes = {nodeid: self._outcome(nodeid) for nodeid in self._gates}
         outcomes |= {nodeid: GateOutcome(report) for nodeid, report in self._lost_suites().items()}
-        retired = "".join(f". {relative(each.folder)} was retired" for each in self._missing if each.retired)
+        retired = "".join(f"\nThe suite {relative(each.folder)} was retired." for each in self._missing if each.retired)
         return outcomes or {"": GateOutcome(misuse=_NO_SUITE + retired)}
 
     def _outcome(self, nodeid: str) -> GateOutcome:

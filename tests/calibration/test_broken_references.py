@@ -55,7 +55,8 @@ def test_a_sealed_hold_whose_reference_breaks_makes_a_run_invalid_even_outside_t
 
 
 def test_a_near_miss_that_breaks_does_not_test_a_check_of_the_state(project):
-    result = shop(project, [PAY], {"case": "pay", "steps": [{"pay": {"amount": "9"}}]})
+    pay_more = {"id": "more", "input": 5, "reference": {"steps": [{"pay": {"amount": 5}}]}}
+    result = shop(project, [PAY, pay_more], {"case": "pay", "steps": [{"pay": {"amount": "9"}}]})
     assert result.code == 11, result
     assert "no written near miss fails check_paid" in result.out
     assert "step 1 (pay) raised TypeError" in result.out

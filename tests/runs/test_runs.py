@@ -39,7 +39,7 @@ def test_resuming_after_one_input_of_a_thousand_changed_runs_that_case_alone(pro
     first = project.pytest()
     cases[500] |= {"input": 5000, "expected": "10000"}
     project.write({"cases.jsonl": cases}, "suite")
-    project.seal()
+    project.seal("suite", "--loosen")
     stored = project.pytest("--sealed-baseline=run:last", "--sealed-budget=0")
     assert stored.code == 12
     assert "c501" in " ".join(stored.report["reasons"])
