@@ -13,13 +13,16 @@ from ...core.files import LOCK
 from ..spec import LiveSpec
 from ..types import Checkout
 from . import provenance, redirect, repository
+from .differences import Differences
+from .ignored import copy_ignored
+from .libraries import Libraries, libraries_at_ref
 from .paths import CheckoutPaths
 from .project_files import link_untracked, python_projects
 
 
 @contextmanager
 def checkout(ref: str, candidate: LiveSpec, suite_folder: Path) -> Iterator[Checkout]:
-    """Give `candidate` as it was at `ref`, until the block ends. Raises `UsageError`.
+    """Give `candidate` as it was at `ref`, until the block ends. Raises `UsageError`, or its kind `Unproven`.
 
     The agent, or its loader, raises `Invalid` once anything of the working tree has taken the ref's place.
     """
@@ -31,18 +34,23 @@ def checkout(ref: str, candidate: LiveSpec, suite_folder: Path) -> Iterator[Chec
         tracked = repository.export(root, commit, folder)
         paths = CheckoutPaths(str(root), str(folder), ref)
         link_untracked(paths, tracked)
+        ignored = copy_ignored(paths)
         found = candidate.at_ref(paths)
+        cwd = paths.in_checkout(found.agent.cwd or os.getcwd())
+        os.makedirs(cwd, exist_ok=True)
+        libraries = libraries_at_ref(paths, found, tracked, cwd)
 
         plugin_folder = Path(__file__).resolve().parents[2]
         exempt = [str(suite_folder), str(plugin_folder)]
-        settings = (str(root), str(folder), python_projects(folder, tracked), exempt)
+        projects = python_projects(folder, tracked)
+        settings = (str(root), str(folder), projects, exempt, libraries.folder, libraries.hidden)
         _write_sitecustomize(Path(paths.site), settings)
-        cwd = paths.in_checkout(found.agent.cwd or os.getcwd())
-        os.makedirs(cwd, exist_ok=True)
 
         options = msgspec.to_builtins(provenance.CheckoutAgent(ref, found, settings))
         agent = replace(found.agent, spec=f"git:{ref}", loader=f"{provenance.__name__}:load", options=options, cwd=cwd)
-        yield Checkout(agent, commit, _lock_at_ref(paths, suite_folder), False, list, lambda files: False)
+        lock = _lock_at_ref(paths, suite_folder)
+        differences = Differences(paths, commit, tracked, ignored, suite_folder)
+        yield Checkout(agent, commit, lock, libraries != Libraries(), differences.doubts, differences.are_unused)
 
 
 def _write_sitecustomize(folder: Path, settings: provenance.RedirectSettings) -> None:

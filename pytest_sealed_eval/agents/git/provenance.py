@@ -19,7 +19,7 @@ from ..spec import AgentAtRef
 from ..types import AgentFunction
 from .redirect import ESCAPES, USED, Redirect, inside
 
-RedirectSettings = tuple[str, str, dict[str, str], list[str]]
+RedirectSettings = tuple[str, str, dict[str, str], list[str], str, list[str]]
 """The arguments of `Redirect`."""
 
 
@@ -37,7 +37,8 @@ def load(options: Json) -> AgentFunction:
     ref, found = wanted.ref, wanted.found
     hook = Redirect(*wanted.settings)
     hook.install()
-    _redirect_search_path("PATH", hook)
+    programs = [os.path.join(hook.libraries, "bin")] if hook.libraries else []
+    _redirect_search_path("PATH", hook, *programs)
     _redirect_search_path("PYTHONPATH", hook, hook.site)
     with _watched(hook, ref):
         function: AgentFunction = pkgutil.resolve_name(found.agent.loader)(found.agent.options)

@@ -13,11 +13,15 @@ from collections.abc import Mapping, Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import spec_from_file_location
+from types import FrameType
 from typing import Any
 
 ESCAPES, USED = "escapes", "used"
 """Files in the scratch folder. The first lists what came from the working tree. The second exists once anything was
 imported from the checkout."""
+
+LOADED = "loaded"
+"""A file in the scratch folder that lists the compiled libraries that one process needed in two versions."""
 
 _INSTALLED = {"site-packages", "dist-packages", "node_modules", "__pycache__", ".git", ".sealed"}
 _PLUGIN = "pytest_sealed_eval"
@@ -63,10 +67,26 @@ class Trees:
 
 
 class Redirect(Trees):
-    """An import hook. `projects` gives the folder in the checkout of each distribution that is built there."""
+    """An import hook. `projects` gives the folder in the checkout of each distribution that is built there.
 
-    def __init__(self, repository: str, checkout: str, projects: Mapping[str, str], exempt: Sequence[str]) -> None:
+    `libraries` is the folder of the ref's own libraries, if it has any. Its code cannot import the `hidden` ones.
+    The folders in `exempt`, of which the first is the suite's, are today's for both agents.
+    """
+
+    def __init__(
+        self,
+        repository: str,
+        checkout: str,
+        projects: Mapping[str, str],
+        exempt: Sequence[str],
+        libraries: str,
+        hidden: Sequence[str],
+    ) -> None:
         super().__init__(repository, checkout)
+        self.libraries = libraries
+        self._hidden = hidden
+        self._replaced = {name.partition(".")[0] for name in os.listdir(libraries)} - {"", "bin"} if libraries else set()
+        self._compiled: set[str] = set()
         self._exempt = exempt
         self._opened: set[str] = set()
         self._sources = []
@@ -84,6 +104,7 @@ class Redirect(Trees):
             if isinstance(file, str) and self._is_todays_file(file):
                 self._report(f"{file} was imported before the checkout could take its place")
         sys.path[:] = map(self.in_checkout, sys.path)
+        self._forget_todays_libraries()
         sys.meta_path.insert(0, self)
         sys.addaudithook(self._audit)
 
@@ -91,6 +112,12 @@ class Redirect(Trees):
         """What the other finders find, moved into the checkout. Raises `ImportError` if only today's code has it."""
         if name.partition(".")[0] == _PLUGIN:
             return None
+        if name in self._hidden and self._is_asked_by_checkout():
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+        if name in self._compiled:
+            self._note(LOADED, f"{name}\n")
+        if name in self._replaced:
+            self._put_libraries_first()
         later_finders = sys.meta_path[sys.meta_path.index(self) + 1 :]
         specs = (finder.find_spec(name, path, target) for finder in later_finders if hasattr(finder, "find_spec"))
         spec = next(filter(None, specs), None)
@@ -103,6 +130,39 @@ class Redirect(Trees):
         if moved != folders:
             spec.submodule_search_locations = moved
         return spec
+
+    def find_distributions(self, *arguments: Any, **named: Any) -> tuple[()]:
+        """Find none, but see to it that `importlib.metadata` goes on to find the ref's versions."""
+        self._put_libraries_first()
+        return ()
+
+    def _put_libraries_first(self) -> None:
+        """After the project's own folders, and before all others. The agent's loader may have replaced the path."""
+        if self.libraries:
+            others = [folder for folder in sys.path if folder != self.libraries]
+            own = [folder for folder in others if inside(os.path.abspath(folder), self.checkout)]
+            sys.path[:] = [*own, self.libraries, *(folder for folder in others if folder not in own)]
+
+    def _forget_todays_libraries(self) -> None:
+        """The world and this package keep the versions that they have imported, and the agent imports its own."""
+        self._put_libraries_first()
+        for name, module in list(sys.modules.items()):
+            if name.partition(".")[0] in self._replaced or name.partition(".")[0] in self._hidden:
+                file = str(getattr(module, "__file__", ""))
+                if file.endswith((".so", ".pyd")) and name.partition(".")[0] in self._replaced:
+                    self._compiled.add(name.partition(".")[0])
+                del sys.modules[name]
+
+    def _is_asked_by_checkout(self) -> bool:
+        """Whether the nearest caller that is not a library is the ref's code, rather than the world's."""
+        frame: FrameType | None = sys._getframe()
+        while frame := frame and frame.f_back:
+            file = frame.f_code.co_filename
+            if inside(os.path.abspath(file), self.checkout) and not file.startswith("<"):
+                return True
+            if inside(file, self._exempt[0]):
+                return False
+        return False
 
     def _find_missing(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
         if path is None and (spec := PathFinder.find_spec(name, self._sources)):

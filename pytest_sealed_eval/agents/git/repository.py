@@ -1,22 +1,19 @@
 """Reading a commit out of a git repository, without writing to it."""
 
 import os
-import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ...core import launcher
 from ...core.errors import Problem, UsageError
 from ...core.text import one_line, some
-
-# Set inside git's hooks, where they would point every command at the wrong place.
-_LOCATION = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
-_SETTINGS = ("core.splitIndex=false", "core.sparseCheckout=false", "core.fsmonitor=", f"core.hooksPath={os.devnull}")
+from .command import git, run_git
+from .lfs import fill_pointer
 
 
 def find_root(folder: Path) -> Path:
     """The top of the working tree that holds `folder`. Raises `UsageError` if it is in no repository."""
-    return Path(_git(folder, "rev-parse", "--show-toplevel").rstrip("\n")).resolve()
+    return Path(git(folder, "rev-parse", "--show-toplevel").rstrip("\n")).resolve()
 
 
 def find_commit(root: Path, ref: str) -> str:
@@ -24,7 +21,7 @@ def find_commit(root: Path, ref: str) -> str:
     if not ref or ref.startswith("-"):
         raise UsageError(Problem(f"{one_line(ref)!r} is not a git ref", advice="Write it like git:origin/main."))
     for name in (ref, f"refs/remotes/origin/{ref}"):
-        if commit := _git(root, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}", check=False).strip():
+        if commit := git(root, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}", check=False).strip():
             return commit
     raise UsageError(_missing_commit(root, ref))
 
@@ -32,14 +29,14 @@ def find_commit(root: Path, ref: str) -> str:
 def _missing_commit(root: Path, ref: str) -> Problem:
     message = f"{root} has no commit {one_line(ref)!r}"
     advice = "Check its spelling."
-    if branches := _git(root, "for-each-ref", "--sort=-committerdate", "--format=%(refname:short)", "refs/heads"):
+    if branches := git(root, "for-each-ref", "--sort=-committerdate", "--format=%(refname:short)", "refs/heads"):
         message += f" (its branches: {some(branches.split())})"
-    if remotes := _git(root, "remote").split():
+    if remotes := git(root, "remote").split():
         preferred = (ref.partition("/")[0], "origin", remotes[0])
         remote = next(name for name in preferred if name in remotes)
         fetch = f'--tags {remote} "+refs/heads/*:refs/remotes/{remote}/*"'
         advice = f"Check its spelling, or fetch it: git fetch {fetch}"
-        if _git(root, "rev-parse", "--is-shallow-repository").strip() == "true":
+        if git(root, "rev-parse", "--is-shallow-repository").strip() == "true":
             message += "; it is a shallow clone (actions/checkout needs fetch-depth: 0)"
             advice = f"Fetch the rest: git fetch --unshallow {fetch}"
     return Problem(message, advice=advice)
@@ -51,17 +48,19 @@ def export(root: Path, commit: str, folder: Path) -> list[str]:
     `git archive` would leave out what is marked export-ignore, and `git worktree` would leave an entry behind.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    git_folder = _git(root, "rev-parse", "--absolute-git-dir").rstrip("\n")
+    _fetch_missing(root, commit)
+    git_folder = git(root, "rev-parse", "--absolute-git-dir").rstrip("\n")
     with TemporaryDirectory(dir=folder.parent) as scratch:
         places = {"GIT_DIR": git_folder, "GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": os.path.join(scratch, "index")}
-        _git(folder, "read-tree", commit, env=places)
-        _git(folder, "checkout-index", "--all", env=places)
+        git(folder, "read-tree", commit, env=places)
+        git(folder, "checkout-index", "--all", env=places | {"GIT_LFS_SKIP_SMUDGE": "1"})
     paths = []
-    for entry in _git(root, "ls-tree", "-r", "-z", commit).split("\0")[:-1]:
+    for entry in git(root, "ls-tree", "-r", "-z", commit).split("\0")[:-1]:
         description, _, path = entry.partition("\t")
         _, kind, object_id = description.split()
         if kind == "blob":
             paths.append(path)
+            fill_pointer(root, folder, path)
         elif (root / path / ".git").exists():
             submodule = root / path
             exported = export(submodule, find_commit(submodule, object_id), folder / path)
@@ -69,14 +68,42 @@ def export(root: Path, commit: str, folder: Path) -> list[str]:
     return paths
 
 
-def _git(folder: Path, *arguments: str, env: dict[str, str] | None = None, check: bool = True) -> str:
-    if not shutil.which("git"):
-        raise UsageError(Problem("git: needs the git program, which was not found", advice="Install git."))
-    command = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]
-    inherited = {name: value for name, value in os.environ.items() if name not in _LOCATION}
-    done = launcher.run(command, folder, inherited | (env or {}))
-    if check and done.code:
-        said = done.log.decode(errors="replace").strip()
-        advice = "git: needs the agent to be in a repository. Otherwise, name the other agent's file."
-        raise UsageError(Problem(f"git {arguments[0]} failed in {folder}: {said}", advice=advice))
-    return os.fsdecode(done.output)
+def _fetch_missing(root: Path, commit: str) -> None:
+    """In a partial clone, get all that a commit needs at once. Left alone, git would fetch each file by itself."""
+    promisors = git(root, "config", "--get-regexp", r"^remote\..*\.promisor$", "true", check=False).split()
+    if not promisors:
+        return
+    objects = git(root, "rev-list", "--objects", "--no-walk", "--missing=print", commit).splitlines()
+    if missing := "".join(f"{line[1:]}\n" for line in objects if line.startswith("?")):
+        remote = promisors[0].removeprefix("remote.").removesuffix(".promisor")
+        # The clone's own filter would leave out the files of a missing folder.
+        options = ("--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--filter=blob:limit=2g", "--stdin")
+        done = run_git(root, "-c", "fetch.negotiationAlgorithm=noop", "fetch", remote, *options, input=missing.encode())
+        if done.code:
+            message = f"this partial clone lacks files of {commit[:12]}: {one_line(done.log.decode(errors='replace'))}"
+            raise UsageError(Problem(message, advice=f"Make {remote} reachable, or clone without --filter."))
+
+
+def list_files(root: Path, *options: str) -> list[str]:
+    """What `git ls-files` lists with these options, in the working tree and in its submodules."""
+    paths = git(root, "ls-files", "-z", *options).split("\0")[:-1]
+    if (root / ".gitmodules").is_file():
+        entries = git(root, "ls-files", "-z", "--stage").split("\0")
+        for submodule in (entry.partition("\t")[2] for entry in entries if entry.startswith("160000")):
+            if (root / submodule / ".git").exists():
+                paths += [f"{submodule}/{inner}" for inner in list_files(root / submodule, *options)]
+    return paths
+
+
+def having_attribute(root: Path, attribute: str, paths: Sequence[str]) -> set[str]:
+    """The paths for which `.gitattributes` sets an attribute."""
+    listed = os.fsencode("".join(f"{path}\0" for path in paths))
+    fields = os.fsdecode(run_git(root, "check-attr", "-z", "--stdin", attribute, input=listed).output).split("\0")
+    return {path for path, value in zip(fields[::3], fields[2::3], strict=False) if value == "set"}
+
+
+def time_of_parting(root: Path, commit: str) -> float:
+    """A time before which the working tree held nothing that is newer than `commit`, as far as git can tell."""
+    made = git(root, "show", "--no-patch", "--format=%ct", commit).split()[-1:]
+    others = git(root, "log", "--no-show-signature", "--format=%at", f"{commit}...HEAD", check=False).split()
+    return min(map(int, made + others)) + 1  # Git rounds down to the second.

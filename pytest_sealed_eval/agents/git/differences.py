@@ -1,0 +1,140 @@
+"""How a checkout differs from the working tree, and which of those differences its agent met."""
+
+import filecmp
+import os
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from ...core.text import some
+from ..command_process import SCRIPT
+from ..mentions import Mentions
+from . import lfs, repository
+from .ignored import SHARED, IgnoredFiles
+from .paths import CheckoutPaths
+from .redirect import LOADED
+
+_NEVER_READ = 10**9 * 86_400
+"""An access time, in nanoseconds, that no file has by itself. The system replaces it when any program reads the file."""
+
+
+class Differences:
+    """Make it before the ref's agent runs, and ask it afterwards. Paths start at the repository's root."""
+
+    def __init__(
+        self, paths: CheckoutPaths, commit: str, tracked: Sequence[str], ignored: IgnoredFiles, suite: Path
+    ) -> None:
+        self._ref, self._commit, self._tracked, self._ignored = paths.ref, commit, tracked, ignored
+        root, checkout = self._root, self._checkout = Path(paths.repository), Path(paths.checkout)
+        of_either_side = sorted({*tracked, *repository.list_files(root, "--cached")})
+        outside_suite = [path for path in of_either_side if not (root / path).is_relative_to(suite)]
+        self._changed = [path for path in outside_suite if _differ(root / path, checkout / path)]
+        self._untracked = repository.list_files(root, "--others", "--exclude-standard")
+        self._pointers = [path for path in tracked if lfs.pointed_digest(checkout / path)]
+        self._loaded_twice = Path(paths.scratch, LOADED)
+        self._sees_reads = _keeps_access_times(Path(paths.scratch))
+        self._watched = [*tracked, *ignored.copied]
+        for path in self._watched:
+            _mark_unread(checkout / path)
+
+    def doubts(self) -> list[str]:
+        """Each reason, with advice, to think that the agent lacked a file of its commit or used one of today's."""
+        return list(self._doubts())
+
+    def are_unused(self, todays_files: Collection[Path]) -> bool:
+        """Whether neither agent used a file that differs. Today's agent used `todays_files`."""
+        if self._changed and not self._sees_reads:
+            return False
+        used = {os.path.realpath(file) for file in todays_files}
+        used_today = (os.path.realpath(self._root / path) in used for path in (*self._changed, *self._untracked))
+        return not any(used_today) and self._read.isdisjoint(self._changed)
+
+    def _doubts(self) -> Iterator[str]:
+        agent = f"git:{self._ref}"
+        if self._loaded_twice.exists():
+            yield (
+                f"{agent} needs another version of {some(sorted(set(self._loaded_twice.read_text().split())))} than the "
+                "world or this plugin has loaded, and one process cannot hold two of a compiled library. Run the agent "
+                "as a command, or record the baseline at that ref (--sealed-record)."
+            )
+        if pointers := self._used(self._pointers):
+            yield (
+                f"{agent} read Git LFS pointers in place of the real files: {some(pointers)}. "
+                f"Install git-lfs and run: git lfs pull && git lfs fetch origin {self._commit}"
+            )
+        if built := self._maybe_built(self._used(self._ignored.copied)):
+            yield (
+                f"{agent} read today's {some(built)}, which git ignores and which may be built from files that have "
+                f"changed ({some(self._changed, 3)}). If it is not, add the line `{built[0]} {SHARED}` to "
+                ".gitattributes. If it is, commit it, or record the baseline at that ref (--sealed-record)."
+            )
+        if left_out := self._named_but_missing(self._ignored.left_out):
+            yield (
+                f"{agent} names {some(left_out)}, which git ignores and which was not copied, being a program or too "
+                f"large. Give large data the attribute `{SHARED}` in .gitattributes, or record the baseline at that "
+                "ref (--sealed-record)."
+            )
+        if untracked := self._named_but_missing(self._untracked):
+            yield (
+                f"{agent} names {some(untracked)}, which git neither tracks nor ignores, and ran without. "
+                "If it is part of your change, `git add` it. If both agents need it, list it in .gitignore."
+            )
+
+    @cached_property
+    def _read(self) -> set[str]:
+        return {path for path in self._watched if _was_read(self._checkout / path)}
+
+    @cached_property
+    def _sources(self) -> Mentions:
+        """The names in the ref's code or, where reads can be seen, in the part of it that ran."""
+        ran = self._read if self._sees_reads else self._tracked
+        return Mentions(self._checkout / path for path in ran if SCRIPT.fullmatch(path))
+
+    def _used(self, paths: Iterable[str]) -> list[str]:
+        def is_used(path: str) -> bool:
+            if self._sees_reads and not (self._checkout / path).is_symlink():
+                return path in self._read
+            return self._sources.may_mean(Path(path))
+
+        return list(filter(is_used, paths))
+
+    def _named_but_missing(self, paths: Iterable[str]) -> list[str]:
+        missing = [path for path in dict.fromkeys(paths) if not os.path.lexists(self._checkout / path)]
+        data = [path for path in missing if not path.endswith((".py", ".pyc"))]
+        return [path for path in data if self._sources.spells(Path(path))]
+
+    def _maybe_built(self, paths: Sequence[str]) -> list[str]:
+        """Only a file that is older than every change cannot have been built from one."""
+        if not paths or not self._changed:
+            return []
+        changed = [self._root / path for path in self._changed]
+        edits = [file.lstat().st_mtime for file in changed if os.path.lexists(file)]
+        first_change = min([repository.time_of_parting(self._root, self._commit), *edits])
+        shared = repository.having_attribute(self._root, SHARED, paths)
+        files = {path: self._root / path for path in paths if path not in shared}
+        return [path for path, file in files.items() if not file.exists() or file.stat().st_mtime >= first_change]
+
+
+def _differ(today: Path, then: Path) -> bool:
+    if today.is_symlink() and then.is_symlink():
+        return today.readlink() != then.readlink()
+    if today.is_file() and then.is_file():
+        return not filecmp.cmp(today, then, shallow=False)
+    return today.is_file() or then.is_file()
+
+
+def _mark_unread(file: Path) -> None:
+    if file.is_file() and not file.is_symlink():
+        os.utime(file, ns=(_NEVER_READ, file.stat().st_mtime_ns))
+
+
+def _was_read(file: Path) -> bool:
+    return file.is_file() and file.stat().st_atime_ns != _NEVER_READ
+
+
+def _keeps_access_times(folder: Path) -> bool:
+    probe = folder / "probe"
+    probe.write_bytes(b"probe")
+    _mark_unread(probe)
+    probe.read_bytes()
+    return _was_read(probe)

@@ -1,0 +1,174 @@
+"""Giving a ref the libraries that it declared, where they are not today's."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from importlib.metadata import Distribution, distributions
+from pathlib import Path, PurePosixPath
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from ...core.errors import Problem, Unproven
+from ...core.text import some
+from ...core.values import Frozen
+from ..mentions import Mentions
+from ..spec import AgentAtRef
+from .library_cache import BuildFailed, LibraryCache
+from .other_locks import ECOSYSTEMS, PYTHON, Ecosystem, differing_locks
+from .paths import CheckoutPaths
+from .requirements import Declarations, Declared
+
+_RECORD = "Run the suite at that ref with --sealed-record, on its own libraries, and use --sealed-baseline=run:ID."
+
+
+class Libraries(Frozen):
+    """How a ref's libraries differ from those installed. `folder` has its own versions, and it lacks the `hidden`."""
+
+    folder: str = ""
+    hidden: list[str] = []
+    """Top-level modules."""
+
+
+def libraries_at_ref(paths: CheckoutPaths, found: AgentAtRef, tracked: Sequence[str], cwd: str) -> Libraries:
+    """Build what the ref needs, if it declares other libraries than today's tree. Raises `Unproven` if that fails."""
+    today, then = Path(paths.repository), Path(paths.checkout)
+    folders = _folders(then, found, tracked, cwd)
+    program = _program(found, cwd)
+    ecosystems = _ecosystems(found, program)
+    unsupported = [path for each in ecosystems for path in differing_locks(each, today, then, folders)]
+    if PYTHON in ecosystems:
+        old, new = Declarations(then, folders), Declarations(today, folders)
+        unsupported += sorted({file for file, _ in old.others ^ new.others})
+    if unsupported:
+        raise _unproven(paths, f"has other libraries in {some(unsupported)}, which cannot be installed for it")
+    if PYTHON not in ecosystems or old.declared == new.declared:
+        return Libraries()
+    python, search_path = _interpreter(program)
+    installed = {canonicalize_name(each.name): each for each in reversed(_distributions(search_path))}
+    project = (then / old.files[0]).parent if old.files else then
+    try:
+        return _build(paths, old, new, installed, LibraryCache(python, project, old.indexes))
+    except BuildFailed as error:
+        advice = f"If uv needs an index, set UV_DEFAULT_INDEX. Otherwise: {_RECORD}"
+        raise _unproven(paths, f"has other libraries than today, and uv could not install them: {error}", advice) from None
+
+
+def _build(
+    paths: CheckoutPaths, old: Declarations, new: Declarations, installed: Mapping[str, Distribution], cache: LibraryCache
+) -> Libraries:
+    versions = {name: each.version for name, each in installed.items()}
+    names_today = {each.name for each in new.declared}
+
+    def matters(each: Declared) -> bool:
+        """Nobody says which extras and groups are in use, but what is installed shows it."""
+        was_dropped = each.need == "optional" and each.name not in names_today
+        return each.need == "required" or each.name in versions or was_dropped
+
+    before, after = ({(each.name, each.text) for each in side.declared if matters(each)} for side in (old, new))
+    changed = {name for name, _ in before ^ after}
+    if not changed:
+        return Libraries()
+    if not old.files:
+        raise _unproven(paths, f"does not say which libraries it needs, and today's {new.files[0]} does")
+    _require_todays_installed(paths, changed, after, versions)
+
+    # An unchanged line that is not what is installed, as in a file for another platform, applies to neither agent.
+    lines = [each for each in old.declared if each.name in changed or _is_met(each.text, versions) or each.need == "pin"]
+    requirements = {each.text for each in lines if matters(each)}
+    constraints = {each.text for each in lines if each.need == "pin"}
+    preferred = [f"{name}=={version}" for name, version in versions.items()]
+    projects = {name for name, each in installed.items() if _is_editable(each)}
+    requirements = {text for text in requirements if Requirement(text).name not in projects - changed}
+    pins = {Requirement(pin).name: pin for pin in cache.resolve(requirements, constraints, preferred)}
+
+    own = {name: pin for name, pin in pins.items() if "@" in pin or not _is_met(pin, versions)}
+    own = {name: pin for name, pin in own.items() if "@" not in pin or name in changed or name not in versions}
+    _require_proof(paths, changed & pins.keys() - own.keys(), before, after)
+    added = changed & installed.keys() - pins.keys()
+    hidden = _modules(installed[name] for name in added) - _modules(installed[name] for name in pins if name in installed)
+    return Libraries(str(cache.install(own.values())) if own else "", sorted(hidden))
+
+
+def _require_todays_installed(
+    paths: CheckoutPaths, changed: set[str], after: set[tuple[str, str]], versions: Mapping[str, str]
+) -> None:
+    for name in sorted(changed & versions.keys()):
+        texts = sorted(text for each, text in after if each == name)
+        if texts and not all(_is_met(text, versions) for text in texts):
+            message = f"cannot be compared with today's agent, which asks for {some(texts)} but has {versions[name]}"
+            raise _unproven(paths, message, "Install today's dependencies, and run again.")
+
+
+def _require_proof(
+    paths: CheckoutPaths, names: set[str], before: set[tuple[str, str]], after: set[tuple[str, str]]
+) -> None:
+    """These libraries came out as today's version. That is the ref's only if it said so, or no bound has moved."""
+    for name in sorted(names):
+        old, new = ({spec for each, text in side if each == name for spec in Requirement(text).specifier} for side in (before, after))
+        is_pinned = any(spec.operator in ("==", "===") and "*" not in spec.version for spec in old)
+        if not is_pinned and old != new:
+            message = f"does not pin {name}, whose requirement has changed, so its version at that ref is unknown"
+            raise _unproven(paths, message, f"Pin the old version on that ref first. Otherwise: {_RECORD}")
+
+
+def _unproven(paths: CheckoutPaths, what: str, advice: str = _RECORD) -> Unproven:
+    return Unproven(Problem(f"git:{paths.ref} {what}", advice=advice))
+
+
+def _is_met(text: str, versions: Mapping[str, str]) -> bool:
+    requirement = Requirement(text)
+    return requirement.name in versions and requirement.specifier.contains(versions[requirement.name], prereleases=True)
+
+
+def _is_editable(distribution: Distribution) -> bool:
+    return '"editable"' in (distribution.read_text("direct_url.json") or "")
+
+
+def _distributions(search_path: list[str]) -> list[Distribution]:
+    return [each for each in distributions(path=search_path) if each.metadata and "Name" in each.metadata]
+
+
+def _modules(libraries: Iterable[Distribution]) -> set[str]:
+    tops = {file.parts[0] for each in libraries for file in each.files or () if file.suffix in (".py", ".so", ".pyd")}
+    return {top.partition(".")[0] for top in tops} - {""}
+
+
+def _folders(checkout: Path, found: AgentAtRef, tracked: Sequence[str], cwd: str) -> list[str]:
+    """The folders of the agent's files and all above them, from the checkout's root and deepest first."""
+    files = [Path(file) for file in found.agent.files]
+    if found.module:
+        stem = "/" + found.module.replace(".", "/")
+        files += [checkout / path for path in tracked if f"/{path}".endswith((f"{stem}.py", f"{stem}/__init__.py"))]
+    inner = [file.relative_to(checkout) for file in (*files, Path(cwd, "_")) if file.is_relative_to(checkout)]
+    folders = {PurePosixPath(folder.as_posix()) for file in inner for folder in file.parents} | {PurePosixPath()}
+    return [str(folder) for folder in sorted(folders, key=lambda folder: (-len(folder.parts), folder))]
+
+
+def _program(found: AgentAtRef, cwd: str) -> Path | None:
+    if found.program is None:
+        return None
+    name = os.path.join(cwd, found.program) if os.path.dirname(found.program) else found.program
+    return Path(shutil.which(name) or name)
+
+
+def _ecosystems(found: AgentAtRef, program: Path | None) -> list[Ecosystem]:
+    """The languages that an agent runs. A command that shows none may run any."""
+    if program is None:
+        return [PYTHON]
+    files = [program, *map(Path, found.agent.files)]
+    named = Mentions(file for file in files if file.suffix in ("", ".sh", ".yaml", ".yml"))
+    named.add_text(program.name)
+    suffixes = {file.suffix for file in files}
+    shown = [each for each in ECOSYSTEMS if named.words & {*each.programs} or suffixes & {*each.suffixes}]
+    return shown or list(ECOSYSTEMS)
+
+
+def _interpreter(program: Path | None) -> tuple[str, list[str]]:
+    """The Python that runs the agent, and where it finds libraries. A command may have an environment of its own."""
+    prefix = program.parent.parent if program else None
+    if program is None or prefix is None or not (prefix / "pyvenv.cfg").is_file() or prefix.samefile(sys.prefix):
+        return sys.executable, sys.path
+    python = shutil.which("python", path=program.parent) or sys.executable
+    return python, [str(folder) for pattern in ("lib/*/site-packages", "Lib/site-packages") for folder in prefix.glob(pattern)]
