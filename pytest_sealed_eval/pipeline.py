@@ -19,7 +19,7 @@ from msgspec.structs import replace
 
 from .calibration.types import CalibrationResult, Extensions
 from .core.dates import utc_today
-from .core.errors import Invalid, Problem, UsageError
+from .core.errors import Invalid, Problem, Unproven, UsageError
 from .core.files import LOCK, relative
 from .core.progress import Progress
 from .core.record import Outcomes
@@ -182,6 +182,10 @@ def evaluate(loaded: LoadedSuite, request: Request, progress: Progress) -> Repor
             return recorder.close(report)
         except Invalid as error:
             return recorder.close(invalid(report, error.problems))
+        except Unproven as error:
+            reasons = tuple(replace(each, advice="") for each in error.problems)
+            advice = tuple(each.advice for each in error.problems)
+            return recorder.close(replace(report, verdict="undecided", reasons=(*map(str, reasons), *advice)))
         except UsageError as error:
             raise UsageError(*recorder.secrets.hide(error.problems)) from None
         except OSError as error:
@@ -204,6 +208,7 @@ def _stages(
     """The report after each stage. No stage follows an invalid one, so no agent is imported before the audit."""
     from .calibration.calibrate import calibrate
     from .runs.collector import TrialCollector
+    from .runs.provenance import with_provenance
     from .runs.resolve import find_resumed, resolve_agents
     from .runs.rounds import Rounds
     from .workers.grader import Grader
@@ -223,6 +228,7 @@ def _stages(
 
     collector.start(recorder.run, resumed, recorder.secrets)
     decision = rounds.decide(resumed)
+    decision = with_provenance(decision, resolved_agents, recorder.run.header.agents["candidate"], request.root)
     report = recorder.conclude(report, decision, calibrated)
     yield report
 

@@ -42,6 +42,10 @@ class UsageError(SealedError):
     """The command cannot be carried out as given, for example because of a bad agent spec."""
 
 
+class Unproven(UsageError):
+    """A `git:` agent cannot be run as it was at its commit, so no comparison with it can be decided."""
+
+
 class Unavailable(Exception):
     """The provider cannot answer now. The trial does not count and starts again, after any `retry_after` seconds."""
 

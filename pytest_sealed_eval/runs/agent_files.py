@@ -1,11 +1,24 @@
-"""The files that an agent is made of, by which a later run can tell that it has changed."""
+"""What an agent is made of, by which a later run can tell that it has changed."""
 
+import os
+import time
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ..agents.command_process import SCRIPT
-from ..core.files import relative, sha256_of
+from ..agents.mentions import Mentions
+from ..core.files import MARKER, relative, sha256_of
+from ..workers.sources import in_project
 from ..workers.wire import Sources
+from . import fingerprints
+from .store import AgentIdentity
+
+_MOST_FILES_SEARCHED = 50_000
+_LOCKS = ("package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock")
+_OF_ENVIRONMENTS = ("pyvenv.cfg", "conda-meta", MARKER)
 
 
 def hash_sources(paths: Iterable[Path], root: Path) -> dict[str, str]:
@@ -14,18 +27,113 @@ def hash_sources(paths: Iterable[Path], root: Path) -> dict[str, str]:
     return {path: digest for path, digest in sorted(digests.items()) if digest}
 
 
-def updated_files(known: dict[str, str], seen: Sources, now: Sources, root: Path, suite: Path) -> dict[str, str]:
-    """Add what the agent has used since `seen`. A file keeps its first hash, and what the agent writes is output."""
-    used = (now.imported | now.read) - seen.imported - seen.read
-    fresh = [*map(Path, used), *_scripts(now.started - seen.started)]
-    suite_folder = suite.resolve()
-    outside_suite = [path for path in fresh if not path.is_relative_to(suite_folder)]
-    files = hash_sources(outside_suite, root) | known
-    written = {relative(path, root) for path in now.written}
-    return {path: digest for path, digest in files.items() if path not in written}
+class AgentChanges:
+    """Compares stored agents with the files, variables and libraries that are here now."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._file = cache(lambda path: sha256_of(root / path))
+        self._library = cache(fingerprints.of_library)
+        self._variable = cache(fingerprints.of_variable)
+
+    def since(self, then: AgentIdentity) -> list[str]:
+        """The name of each thing that the agent used and that differs now."""
+        variables = then.variables
+        if then.unseen_variables:
+            variables = dict.fromkeys(fingerprints.named_settings(_mentions(then.files, self._root)), "") | variables
+        env_files = then.env_files.items()
+        libraries = [name for name, was in then.libraries.items() if self._library(name) != was]
+        return [
+            *(path for path, was in then.files.items() if self._file(path) != was),
+            *(path for path, was in env_files if fingerprints.of_env_file(self._root / path, then.salt) != was),
+            *(f"${name}" for name, was in variables.items() if self._variable(name, then.salt) != was),
+            *("an installed library" if name == fingerprints.ALL_LIBRARIES else f"the library {name}" for name in libraries),
+        ]
 
 
-def _scripts(named: frozenset[str]) -> Iterator[Path]:
+class AgentUsage:
+    """Adds what the agents of one run are seen to use to their identities. Make it before they start."""
+
+    def __init__(self, root: Path, suite: Path) -> None:
+        self._root, self._suite = root, suite.resolve()
+        self._started = time.time()
+
+    def updated(self, known: AgentIdentity, seen: Sources, now: Sources) -> AgentIdentity:
+        """Add what the agent has used since `seen`. Each thing keeps its first fingerprint."""
+        salt = known.salt or os.urandom(8).hex()
+        used = [] if known.commit else self._new_files(known, seen, now)
+        env_files = [path for path in used if path.name.startswith(".env")]
+        files = hash_sources(set(used) - set(env_files), self._root) | known.files
+        written = {relative(path, self._root) for path in now.written}
+        files = {path: digest for path, digest in files.items() if path not in written}
+        settings = {relative(path, self._root): fingerprints.of_env_file(path, salt) for path in env_files}
+
+        variables, libraries = set(filter(fingerprints.is_setting, now.consulted)), set(now.libraries)
+        unseen_variables = known.unseen_variables or bool(now.started) or "" in now.consulted
+        if unseen_variables:
+            named = _mentions(files, self._root)
+            variables.update(fingerprints.named_settings(named))
+            started_python = any(path.endswith(".py") for path in now.started)
+            if started_python or (now.started and named.imports and not now.imported):
+                libraries |= {fingerprints.ALL_LIBRARIES, *filter(fingerprints.of_library, named.imports)}
+        new_variables = {name: fingerprints.of_variable(name, salt) for name in variables - known.variables.keys()}
+        new_libraries = {name: fingerprints.of_library(name) for name in libraries - known.libraries.keys()}
+        return replace(
+            known,
+            files=files,
+            env_files=settings | known.env_files,
+            variables=dict(sorted((new_variables | known.variables).items())),
+            libraries=dict(sorted((new_libraries | known.libraries).items())),
+            unseen_variables=unseen_variables,
+            salt=salt,
+        )
+
+    def _new_files(self, known: AgentIdentity, seen: Sources, now: Sources) -> list[Path]:
+        used = [*map(Path, (now.imported | now.read) - seen.imported - seen.read)]
+        if started := now.started - seen.started:
+            # A Python agent's own reads are seen. Those of a command, which imports nothing here, are not.
+            of_command = [] if now.imported else [self._root / path for path in known.files]
+            programs = [*filter(SCRIPT.fullmatch, started), *(str(path) for path in of_command if path.suffix != ".py")]
+            scripts = [*_with_siblings(started), *map(Path, programs)]
+            used += [*scripts, *self._named_by(scripts)]
+        return [path for path in used if not path.is_relative_to(self._suite)]
+
+    def _named_by(self, scripts: list[Path]) -> Iterator[Path]:
+        """What another process reads cannot be seen, so every file counts that its scripts, and theirs, name."""
+        named, others = Mentions(), set(self._inputs()) if scripts else set()
+        uses_node = any(script.suffix.endswith(("js", "ts")) for script in scripts)
+        while scripts:
+            named.add(scripts)
+            found = {path for path in others if named.may_mean(path.relative_to(self._root))}
+            others -= found
+            yield from found
+            scripts = [path for path in found if SCRIPT.fullmatch(path.name)]
+        uses_dotenv = "dotenv" in named.words
+        yield from (path for path in others if (uses_node and path.name in _LOCKS) or (uses_dotenv and path.name == ".env"))
+
+    def _inputs(self) -> Iterator[Path]:
+        """The project's files, without logs and those written since the run began, which are the agent's output."""
+        searched = 0
+        for folder, folders, names in os.walk(self._root):
+            folders[:] = [name for name in sorted(folders) if _may_hold_sources(os.path.join(folder, name))]
+            for path in (Path(folder, name) for name in names if not name.endswith(".log")):
+                if path.is_file() and path.stat().st_mtime < self._started:
+                    yield path
+            if (searched := searched + len(names)) > _MOST_FILES_SEARCHED:
+                return
+
+
+def _may_hold_sources(folder: str) -> bool:
+    name = os.path.basename(folder)
+    is_environment_or_suite = any(os.path.exists(os.path.join(folder, mark)) for mark in _OF_ENVIRONMENTS)
+    return in_project(folder) and name != "node_modules" and not name.startswith(".") and not is_environment_or_suite
+
+
+def _mentions(files: Iterable[str], root: Path) -> Mentions:
+    return Mentions(root / path for path in files if SCRIPT.fullmatch(path) or not Path(path).suffix)
+
+
+def _with_siblings(named: frozenset[str]) -> Iterator[Path]:
     """What another process imports cannot be seen, so a script stands for those of its kind in its folder."""
     for script in map(Path, filter(SCRIPT.fullmatch, named)):
         yield from script.parent.glob(f"*{script.suffix}")

@@ -16,7 +16,7 @@ from ..suite.types import Suite
 from ..workers.grader import Grader
 from ..workers.process import WorkerProcess
 from ..workers.wire import Sources
-from .agent_files import updated_files
+from .agent_files import AgentUsage
 from .report import ArmTotals
 from .request import Request
 from .resolve import ResolvedAgent
@@ -49,6 +49,7 @@ class TrialCollector:
         self._first_process = first_process
         self._cases = {case.id: case for case in calibrated.cases}
         self._sources: dict[Arm, Sources] = {}
+        self._usage = AgentUsage(request.root, suite.folder)
         self.agents = agents
         self.live = {arm: each.origin for arm, each in agents.items() if isinstance(each.origin, Agent)}
         self.stored = {arm: each.origin for arm, each in agents.items() if isinstance(each.origin, StoredTrials)}
@@ -61,8 +62,10 @@ class TrialCollector:
         self._run, self._secrets = run, secrets
         for arm, agent in self.agents.items():
             earlier = resumed.header.agents.get(arm) if resumed else None
-            files = agent.identity.files | (earlier.files if earlier else {})
-            run.set_agent(arm, secrets.hide(replace(agent.identity, files=files)))
+            now = secrets.hide(agent.identity)
+            if earlier:
+                now = replace(earlier, spec=now.spec, default=now.default, files=now.files | earlier.files)
+            run.set_agent(arm, now)
             self.trials[arm] = Trials(run, arm, secrets)
             if arm in self.stored:
                 self._inherit_outages(arm, self.stored[arm].interrupted)
@@ -167,9 +170,8 @@ class TrialCollector:
         self._sources[arm] = sources
         self._secrets.learn(sources.variables - seen.variables)
         known = self._run.header.agents[arm]
-        files = updated_files(known.files, seen, sources, self._request.root, self._suite.folder)
-        if files != known.files and not known.commit:
-            self._run.set_agent(arm, replace(known, files=files))
+        if (updated := self._usage.updated(known, seen, sources)) != known:
+            self._run.set_agent(arm, updated)
 
 
 def _trial_number(wanted: WantedTrial) -> int:

@@ -1,7 +1,7 @@
 """From the specs of candidate and baseline to where their trials come from."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import assert_never
@@ -10,14 +10,15 @@ from ..agents.kinds import parse_spec
 from ..agents.spec import AgentSpec, SpecContext
 from ..agents.stored_run import stored_run_spec
 from ..agents.types import Agent, Checkout, ReplayedTrials, StoredRunName
-from ..core.errors import Problem, UsageError
-from ..core.files import relative, sha256_of
+from ..core.errors import Problem, Unproven, UsageError
+from ..core.files import relative
 from ..core.record import Arm
 from ..core.text import some
 from ..core.values import Frozen
+from ..gate.gate import recording_depth
 from ..suite.types import Suite
 from ..workers.grader import Grader
-from .agent_files import hash_sources
+from .agent_files import AgentChanges, hash_sources
 from .request import Request
 from .store import AgentIdentity, Run, Store
 from .stored_trials import StoredTrials, trials_of_replay, trials_of_run
@@ -26,13 +27,15 @@ from .stored_trials import StoredTrials, trials_of_replay, trials_of_run
 class ResolvedAgent(Frozen):
     """A live agent, or stored trials. `lock` is the suite's lock at a `git:` ref.
 
-    `stored_run` names the run that the trials come from, if they come from one.
+    `stored_run` names the run that the trials come from, if they come from one, and `recorded` is its agent.
     """
 
     identity: AgentIdentity
     origin: Agent | StoredTrials
     lock: bytes | None = None
     stored_run: str | None = None
+    recorded: AgentIdentity | None = None
+    checkout: Checkout | None = None
 
 
 def find_resumed(suite: Suite, request: Request) -> Run | None:
@@ -65,10 +68,19 @@ def resolve_agents(
         candidate, baseline = (each.identity.spec for each in agents.values())
         if names_last_run and candidate == baseline:
             raise UsageError(f"both arms would be {baseline}: name one of the runs by its id")
+    if request.cluster:
+        _require_same_libraries(agents.values())
     if resumed:
         for arm in resumed.header.agents:
             _require_unchanged(resumed, arm, agents[arm].identity, request.root)
     return agents
+
+
+def _require_same_libraries(agents: Iterable[ResolvedAgent]) -> None:
+    for agent in agents:
+        if agent.checkout and agent.checkout.has_own_libraries:
+            message = f"{agent.identity.spec} has other libraries than today, which a cluster's workers cannot be given"
+            raise Unproven(Problem(message, advice="Run this comparison without --sealed-cluster."))
 
 
 def _default_spec(suite: Suite, request: Request) -> AgentSpec:
@@ -97,7 +109,8 @@ def _resolve(
             files = hash_sources(map(Path, source.files), root)
             return ResolvedAgent(AgentIdentity(spec.text, files, is_default), source)
         case Checkout():
-            return ResolvedAgent(AgentIdentity(spec.text, commit=source.commit), source.agent, source.lock)
+            identity = AgentIdentity(spec.text, commit=source.commit)
+            return ResolvedAgent(identity, source.agent, source.lock, checkout=source)
         case ReplayedTrials():
             identity = AgentIdentity(spec.text, hash_sources(source.files, root), is_default)
             return ResolvedAgent(identity, trials_of_replay(source.trials, suite, grader))
@@ -105,7 +118,8 @@ def _resolve(
             run = _find_run(source.name, arm, suite, root)
             name = run.header.id if source.name in ("last", run.header.id) else relative(run.folder, Path.cwd())
             identity = AgentIdentity(stored_run_spec(name), default=is_default)
-            return ResolvedAgent(identity, trials_of_run(run, suite), stored_run=name)
+            recorded = run.header.agents.get("candidate")
+            return ResolvedAgent(identity, trials_of_run(run, suite), stored_run=name, recorded=recorded)
     assert_never(source)
 
 
@@ -124,24 +138,35 @@ def _find_run(name: str, arm: Arm, suite: Suite, root: Path) -> Run:
     # Only a recording is deep enough for adaptive trials.
     if suite.config.gate.trials == "auto":
         with suppress(UsageError):
-            return find(lambda run: run.header.recorded and _sets_a_standard(run))
+            return find(lambda run: run.header.recorded and _sets_a_standard(run, suite))
     with suppress(UsageError):
-        return find(_sets_a_standard)
-    return find(lambda run: "baseline" not in run.header.agents)
+        return find(lambda run: _sets_a_standard(run, suite))
+    newest = find(lambda run: True)
+    if (Path(name) / "run.json").exists() or name == newest.header.id:
+        return newest
+    message = f"run:{name} has no run that can be a baseline: each was refused, invalid or incomplete"
+    advice = f"Record the old agent with --sealed-record, or name a run yourself, as in run:{newest.header.id}."
+    raise UsageError(Problem(message, advice=advice))
 
 
-def _sets_a_standard(run: Run) -> bool:
-    """Whether a run was released, or is a valid recording of one agent alone."""
+def _sets_a_standard(run: Run, suite: Suite) -> bool:
+    """Whether a run was released, or is a recording of one agent alone that was not refused. It must be complete."""
     report = run.report()
-    if report is None:
+    if report is None or report.summary is None or report.verdict not in ("released", "undecided"):
         return False
-    recorded_alone = run.header.recorded and "baseline" not in run.header.agents
-    return report.verdict == "released" or (recorded_alone and report.verdict != "invalid")
+    if not run.header.recorded:
+        return report.verdict == "released"
+    if report.verdict == "undecided" and "baseline" in run.header.agents:
+        return False
+    outcomes = {case: result.candidate for case, result in report.summary.cases.items()}
+    cases = [case for case in suite.cases if case.id in outcomes]
+    depths = recording_depth(cases, suite.config.gate, outcomes) if cases else {}
+    return all(len(outcomes[case]) >= depth for case, depth in depths.items())
 
 
 def _require_unchanged(resumed: Run, arm: Arm, now: AgentIdentity, root: Path) -> None:
     then = resumed.header.agents[arm]
-    edited = [path for path, digest in then.files.items() if sha256_of(root / path) != digest]
+    edited = AgentChanges(root).since(then)
     if not now.commit:
         edited += [path for path in now.files if path not in then.files]
     if os.path.normpath(then.spec) != os.path.normpath(now.spec):

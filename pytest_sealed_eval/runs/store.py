@@ -24,12 +24,19 @@ class AgentIdentity(Frozen):
     """An arm's agent: its spec, and the SHA-256 of each project file that it was seen to use, by path from the root.
 
     `default` says that the spec came from `sealed.yaml`. `commit` stands in for the files of a `git:` agent.
+    `variables`, `env_files` and `libraries` hold fingerprints, the first two made with `salt`. `unseen_variables` says
+    that the agent may have read more variables than it was seen to.
     """
 
     spec: str
     files: dict[str, str] = {}
     default: bool = False
     commit: str | None = None
+    variables: dict[str, str] = {}
+    env_files: dict[str, str] = {}
+    libraries: dict[str, str] = {}
+    unseen_variables: bool = False
+    salt: str = ""
 
 
 class Header(Frozen):

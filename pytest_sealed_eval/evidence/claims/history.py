@@ -1,14 +1,14 @@
 """The stored runs of one agent on one suite, and what has changed since each."""
 
 from collections.abc import Collection, Iterator
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 
 from ...agents.kinds import parse_spec
-from ...core.files import sha256_of
 from ...core.record import DEBUGGED
 from ...core.values import Frozen
+from ...runs.agent_files import AgentChanges
 from ...runs.store import AgentIdentity, Header, Run, Store
 from ...seal.types import Lock
 from ...suite.types import AGENT, Suite
@@ -53,7 +53,7 @@ def supporting_runs(
     store: Store, suite: Suite, lock: Lock, agent: AgentIdentity, supposed: Collection[str]
 ) -> Iterator[SupportingRun]:
     """The agent's runs on sealed versions of the suite, newest first. What is `supposed` counts as changed."""
-    digest_of = cache(lambda path: sha256_of(store.root / path))
+    changes = AgentChanges(store.root)
     folder = suite.folder.resolve()
     for run in store.runs(suite.config.name):
         header, candidate = run.header, run.header.agents.get("candidate")
@@ -61,7 +61,7 @@ def supporting_runs(
         if not (is_of_suite and candidate and _is_agent(candidate, agent, folder, store.root)):
             continue
         changed = {*_changed_files(header, suite, lock), *supposed}
-        if any(digest_of(path) != digest for path, digest in candidate.files.items()):
+        if changes.since(candidate):
             changed.add(AGENT)
         yield SupportingRun(run, frozenset(changed))
 

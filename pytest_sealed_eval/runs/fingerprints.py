@@ -1,0 +1,88 @@
+"""Fingerprints of what an agent depends on besides its files: environment variables and installed libraries."""
+
+import hashlib
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+import xxhash
+
+from ..agents.mentions import Mentions
+
+ALL_LIBRARIES = "*"
+"""In place of a module's name: the name and version of everything that is installed."""
+
+_CREDENTIAL = re.compile(
+    r"(KEY|KEY_ID|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|PWD|CREDENTIALS?|(^|_)(PAT|PASS|AUTH|DSN|LOGIN|COOKIE))$", re.I
+)
+_OF_THE_MACHINE = re.compile(
+    r"""_|CI|HOME|USER(NAME|PROFILE)?|LOGNAME|HOSTNAME|SHELL|SHLVL|COLUMNS|LINES|DISPLAY|LANG(UAGE)?|TE?MP(DIR)?
+    |\w*PATH|\w*_PROXY|\w*COLORS?|(COLOR)?TERM\w*|VIRTUAL_ENV\w*|PYTHON\w*|\w*_CA_(BUNDLE|CERTS)|TRACE(PARENT|STATE)
+    |(GITHUB|GITLAB|RUNNER|ACTIONS|CI|CIRCLE|BUILD|BUILDKITE|JENKINS|JOB|SYSTEM|PYTEST|SEALED|XDG|LC|SSH|SSL|CONDA|UV|PIP
+    |OTEL)_(?!\w*MODEL)\w*""",
+    re.I | re.X,
+)
+_CHOOSES_A_MODEL = re.compile(r"\w*(MODEL|MODEL_NAME|MODEL_ID|BASE_URL|API_BASE|API_VERSION|DEPLOYMENT|TEMPERATURE)")
+_PASSING_PARTS = re.compile(r"(?<=://)[^/@\s]*@|(?:(?<=localhost)|(?<=127\.0\.0\.1)):\d+")
+"""The login in an address, and the port of a server that a fixture starts."""
+_LARGEST_HASHED = 2**18
+
+
+def is_setting(name: str) -> bool:
+    """Whether a variable may change an agent's answers. Credentials, and those of the machine or CI job, do not."""
+    return bool(name) and not _CREDENTIAL.search(name) and not _OF_THE_MACHINE.fullmatch(name)
+
+
+def named_settings(named: Mentions) -> Iterator[str]:
+    """The variables, of those that are set, which some code may read without being seen to."""
+    words = {word.upper() for word in named.words}
+    for name in filter(is_setting, os.environ):
+        # A settings class reads APP_MODEL as the prefix "APP_" and the field `model`.
+        splits = ((name[: found.end()], name[found.end() :]) for found in re.finditer("_", name))
+        has_prefix = any(prefix.upper() in words and field.upper() in words for prefix, field in splits)
+        if name.upper() in words or has_prefix or _CHOOSES_A_MODEL.fullmatch(name):
+            yield name
+
+
+def of_variable(name: str, salt: str) -> str:
+    """The fingerprint of a variable's value, or "" if it is unset."""
+    return _of_value(os.environ[name], salt + name) if name in os.environ else ""
+
+
+def of_env_file(path: Path, salt: str) -> str:
+    """The fingerprint of the settings in a `.env` file, or "" if it cannot be read."""
+    try:
+        lines = [line.strip() for line in path.read_text("utf-8", "replace").splitlines()]
+    except OSError:
+        return ""
+    assignments = [line.removeprefix("export ") for line in lines if "=" in line and not line.startswith("#")]
+    return _of_value("\n".join(line for line in assignments if is_setting(line.partition("=")[0].strip())), salt)
+
+
+def _of_value(value: str, salt: str) -> str:
+    """Salted, slow and only 16 bits long: it misses one change in 65,536, and as many wrong guesses fit it."""
+    lasting = os.fsencode(_PASSING_PARTS.sub("", value))
+    return hashlib.pbkdf2_hmac("sha256", lasting, os.fsencode(salt), 10_000, 2).hex()
+
+
+def of_library(module: str) -> str:
+    """The fingerprint of an installed top-level module, wherever it is installed, or "" if it is not."""
+    if module == ALL_LIBRARIES:
+        names = {found.name for folder in sys.path for found in Path(folder).glob("*.dist-info")}
+        return xxhash.xxh3_64_hexdigest(repr(sorted(names)))
+    spec = PathFinder.find_spec(module, [folder for folder in sys.path if folder.endswith("-packages")])
+    if spec is None:
+        return ""
+    digest = xxhash.xxh3_64()
+    folders = map(Path, spec.submodule_search_locations or ())
+    files = [file for folder in folders for file in sorted(folder.rglob("*"))] or [Path(spec.origin or "")]
+    for file in files:
+        if "__pycache__" not in file.parts:
+            with suppress(OSError):
+                size = file.stat().st_size
+                digest.update(file.read_bytes() if size <= _LARGEST_HASHED else str(size).encode())
+    return digest.hexdigest()
