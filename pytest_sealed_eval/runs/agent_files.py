@@ -47,7 +47,10 @@ class AgentChanges:
             *(path for path, was in then.files.items() if self._file(path) != was),
             *(path for path, was in env_files if fingerprints.of_env_file(self._root / path, then.salt) != was),
             *(f"${name}" for name, was in variables.items() if self._variable(name, then.salt) != was),
-            *("an installed library" if name == fingerprints.ALL_LIBRARIES else f"the library {name}" for name in libraries),
+            *(
+                "an installed library" if name == fingerprints.ALL_LIBRARIES else f"the library {name}"
+                for name in libraries
+            ),
         ]
 
 
@@ -109,7 +112,9 @@ class AgentUsage:
             yield from found
             scripts = [path for path in found if SCRIPT.fullmatch(path.name)]
         uses_dotenv = "dotenv" in named.words
-        yield from (path for path in others if (uses_node and path.name in _LOCKS) or (uses_dotenv and path.name == ".env"))
+        yield from (
+            path for path in others if (uses_node and path.name in _LOCKS) or (uses_dotenv and path.name == ".env")
+        )
 
     def _inputs(self) -> Iterator[Path]:
         """The project's files, without logs and those written since the run began, which are the agent's output."""

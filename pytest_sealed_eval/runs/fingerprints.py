@@ -17,7 +17,8 @@ ALL_LIBRARIES = "*"
 """In place of a module's name: the name and version of everything that is installed."""
 
 _CREDENTIAL = re.compile(
-    r"(KEY|KEY_ID|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|PWD|CREDENTIALS?|(^|_)(PAT|PASS|AUTH|DSN|LOGIN|COOKIE))$", re.I
+    r"(KEY|KEY_ID|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|PWD|CREDENTIALS?|(^|_)(PAT|PASS|AUTH|DSN|LOGIN|COOKIE))$",
+    re.I,
 )
 _OF_THE_MACHINE = re.compile(
     r"""_|CI|HOME|USER(NAME|PROFILE)?|LOGNAME|HOSTNAME|SHELL|SHLVL|COLUMNS|LINES|DISPLAY|LANG(UAGE)?|TE?MP(DIR)?
@@ -73,7 +74,7 @@ def of_library(module: str) -> str:
     """The fingerprint of an installed top-level module, wherever it is installed, or "" if it is not."""
     if module == ALL_LIBRARIES:
         names = {found.name for folder in sys.path for found in Path(folder).glob("*.dist-info")}
-        return xxhash.xxh3_64_hexdigest(repr(sorted(names)))
+        return xxhash.xxh3_64_hexdigest(repr(sorted(names)).encode())
     spec = PathFinder.find_spec(module, [folder for folder in sys.path if folder.endswith("-packages")])
     if spec is None:
         return ""

@@ -29,7 +29,9 @@ def with_provenance(
     if "baseline" not in agents or not _are_one(agents["candidate"], agents["baseline"], candidate, root):
         return decision
     spec = agents["baseline"].identity.spec
-    remark = f"The agent was compared with itself: {spec} has the same sources, so this run shows nothing about a change."
+    remark = (
+        f"The agent was compared with itself: {spec} has the same sources, so this run shows nothing about a change."
+    )
     return replace(decision, reasons=(*decision.reasons[:1], remark, *decision.reasons[1:]))
 
 

@@ -4,7 +4,6 @@ import re
 import shlex
 import shutil
 import site
-import subprocess
 import sys
 import venv
 import zipfile
@@ -14,7 +13,7 @@ import pytest
 from pytest_sealed_eval.agents.git.checkout import checkout
 from pytest_sealed_eval.agents.kinds import parse_spec
 from pytest_sealed_eval.core.errors import UsageError
-from support.project import Project
+from support.repository import GitProject
 
 pytestmark = pytest.mark.skipif(not shutil.which("git") or os.name == "nt", reason="needs git and POSIX programs")
 
@@ -49,32 +48,11 @@ BOT = """
 """
 
 
-class Repository(Project):
-    def __init__(self, root):
-        super().__init__(root)
-        self.env = {name: value for name, value in self.env.items() if not name.startswith("GIT_")}
-        self.env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        self.write({".gitignore": ".venv\n.env\nnode_modules\nreport.json\n__pycache__\n*.egg-info\nbuild\n"})
-        self.git("init", "--initial-branch=main")
-
-    def git(self, *arguments, cwd=None):
-        command = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.org", *map(str, arguments)]
-        done = subprocess.run(command, cwd=cwd or self.root, env=self.env, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    def commit(self, files=None):
-        self.write(files or {})
-        self.git("add", "--all")
-        self.git("commit", "--allow-empty", "--message=Change")
-
+class Repository(GitProject):
     def answer(self, spec, ref="HEAD", **options):
         result = self.python("-P", "-c", CALL, spec, ref, **options)
         assert result.code == 0, result
         return result.out.strip()
-
-    def internals(self):
-        return {file: file.read_bytes() for file in (self.root / ".git").rglob("*") if file.is_file()}
 
 
 @pytest.fixture

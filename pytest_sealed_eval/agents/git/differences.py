@@ -15,7 +15,7 @@ from .paths import CheckoutPaths
 from .redirect import LOADED
 
 _NEVER_READ = 10**9 * 86_400
-"""An access time, in nanoseconds, that no file has by itself. The system replaces it when any program reads the file."""
+"""An access time that no file has by itself. The system replaces it when any program reads the file."""
 
 
 class Differences:
@@ -53,9 +53,9 @@ class Differences:
         agent = f"git:{self._ref}"
         if self._loaded_twice.exists():
             yield (
-                f"{agent} needs another version of {some(sorted(set(self._loaded_twice.read_text().split())))} than the "
-                "world or this plugin has loaded, and one process cannot hold two of a compiled library. Run the agent "
-                "as a command, or record the baseline at that ref (--sealed-record)."
+                f"{agent} needs another version of {some(sorted(set(self._loaded_twice.read_text().split())))} than "
+                "the world or this plugin has loaded, and one process cannot hold two of a compiled library. Run the "
+                "agent as a command, or record the baseline at that ref (--sealed-record)."
             )
         if pointers := self._used(self._pointers):
             yield (

@@ -41,7 +41,9 @@ def copy_ignored(trees: Trees) -> IgnoredFiles:
         if fits:
             bytes_left -= sum(files.values())
             files_left -= len(files)
-        missing = [path for file in files if not os.path.lexists(checkout / (path := file.relative_to(root).as_posix()))]
+        missing = [
+            path for file in files if not os.path.lexists(checkout / (path := file.relative_to(root).as_posix()))
+        ]
         linked = set() if fits else repository.having_attribute(root, SHARED, missing)
         for path in missing:
             if (fits or path in linked) and _bring(trees, path, as_link=not fits):

@@ -46,17 +46,23 @@ def libraries_at_ref(paths: CheckoutPaths, found: AgentAtRef, tracked: Sequence[
     if PYTHON not in ecosystems or old.declared == new.declared:
         return Libraries()
     python, search_path = _interpreter(program)
-    installed = {canonicalize_name(each.name): each for each in reversed(_distributions(search_path))}
+    installed = {str(canonicalize_name(each.name)): each for each in reversed(_distributions(search_path))}
     project = (then / old.files[0]).parent if old.files else then
     try:
         return _build(paths, old, new, installed, LibraryCache(python, project, old.indexes))
     except BuildFailed as error:
         advice = f"If uv needs an index, set UV_DEFAULT_INDEX. Otherwise: {_RECORD}"
-        raise _unproven(paths, f"has other libraries than today, and uv could not install them: {error}", advice) from None
+        raise _unproven(
+            paths, f"has other libraries than today, and uv could not install them: {error}", advice
+        ) from None
 
 
 def _build(
-    paths: CheckoutPaths, old: Declarations, new: Declarations, installed: Mapping[str, Distribution], cache: LibraryCache
+    paths: CheckoutPaths,
+    old: Declarations,
+    new: Declarations,
+    installed: Mapping[str, Distribution],
+    cache: LibraryCache,
 ) -> Libraries:
     versions = {name: each.version for name, each in installed.items()}
     names_today = {each.name for each in new.declared}
@@ -75,7 +81,9 @@ def _build(
     _require_todays_installed(paths, changed, after, versions)
 
     # An unchanged line that is not what is installed, as in a file for another platform, applies to neither agent.
-    lines = [each for each in old.declared if each.name in changed or _is_met(each.text, versions) or each.need == "pin"]
+    lines = [
+        each for each in old.declared if each.name in changed or _is_met(each.text, versions) or each.need == "pin"
+    ]
     requirements = {each.text for each in lines if matters(each)}
     constraints = {each.text for each in lines if each.need == "pin"}
     preferred = [f"{name}=={version}" for name, version in versions.items()]
@@ -87,7 +95,9 @@ def _build(
     own = {name: pin for name, pin in own.items() if "@" not in pin or name in changed or name not in versions}
     _require_proof(paths, changed & pins.keys() - own.keys(), before, after)
     added = changed & installed.keys() - pins.keys()
-    hidden = _modules(installed[name] for name in added) - _modules(installed[name] for name in pins if name in installed)
+    hidden = _modules(installed[name] for name in added) - _modules(
+        installed[name] for name in pins if name in installed
+    )
     return Libraries(str(cache.install(own.values())) if own else "", sorted(hidden))
 
 
@@ -106,7 +116,10 @@ def _require_proof(
 ) -> None:
     """These libraries came out as today's version. That is the ref's only if it said so, or no bound has moved."""
     for name in sorted(names):
-        old, new = ({spec for each, text in side if each == name for spec in Requirement(text).specifier} for side in (before, after))
+        old, new = (
+            {spec for each, text in side if each == name for spec in Requirement(text).specifier}
+            for side in (before, after)
+        )
         is_pinned = any(spec.operator in ("==", "===") and "*" not in spec.version for spec in old)
         if not is_pinned and old != new:
             message = f"does not pin {name}, whose requirement has changed, so its version at that ref is unknown"
@@ -171,4 +184,6 @@ def _interpreter(program: Path | None) -> tuple[str, list[str]]:
     if program is None or prefix is None or not (prefix / "pyvenv.cfg").is_file() or prefix.samefile(sys.prefix):
         return sys.executable, sys.path
     python = shutil.which("python", path=program.parent) or sys.executable
-    return python, [str(folder) for pattern in ("lib/*/site-packages", "Lib/site-packages") for folder in prefix.glob(pattern)]
+    return python, [
+        str(folder) for pattern in ("lib/*/site-packages", "Lib/site-packages") for folder in prefix.glob(pattern)
+    ]

@@ -50,7 +50,9 @@ class LibraryCache:
         entry = self._entry(files)
         if not entry.is_dir():
             with self._building(entry, files) as folder:
-                self._uv("install", "--no-deps", "-r", str(folder / "in.txt"), "--target", str(folder / "site-packages"))
+                self._uv(
+                    "install", "--no-deps", "-r", str(folder / "in.txt"), "--target", str(folder / "site-packages")
+                )
                 (folder / "in.txt").unlink()
         return entry / "site-packages"
 

@@ -17,7 +17,9 @@ def _whole(text: str) -> Any:
 def _locked_packages(text: str) -> Any:
     packages = tomllib.loads(text)
     listed = packages.get("package") or packages.get("packages") or []
-    return sorted((each["name"], each.get("version", ""), str(each.get("source") or each.get("vcs"))) for each in listed)
+    return sorted(
+        (each["name"], each.get("version", ""), str(each.get("source") or each.get("vcs"))) for each in listed
+    )
 
 
 def _poetry_dependencies(text: str) -> Any:

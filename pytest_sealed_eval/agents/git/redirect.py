@@ -85,7 +85,9 @@ class Redirect(Trees):
         super().__init__(repository, checkout)
         self.libraries = libraries
         self._hidden = hidden
-        self._replaced = {name.partition(".")[0] for name in os.listdir(libraries)} - {"", "bin"} if libraries else set()
+        self._replaced = (
+            {name.partition(".")[0] for name in os.listdir(libraries)} - {"", "bin"} if libraries else set()
+        )
         self._compiled: set[str] = set()
         self._exempt = exempt
         self._opened: set[str] = set()

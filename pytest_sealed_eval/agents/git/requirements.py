@@ -16,11 +16,12 @@ from ...core.files import relative, sha256_of
 from ...core.values import Frozen
 
 Need = Literal["required", "optional", "pin"]
-"""An extra, a group or a file for developers is optional. A lock or a constraint only pins what something else needs."""
+"""Extras, groups and files for developers are optional. A lock or a constraint only pins what something else needs."""
 
 _INCLUDE = re.compile(r"(-r|--requirement|-c|--constraint)[\s=]*(.+)")
 _INDEX = re.compile(r"(-i|--index-url|--extra-index-url|-f|--find-links)[\s=]*(.+)")
 _EDITABLE = re.compile(r"^(-e|--editable)[\s=]*")
+_LOCAL = re.compile(r"\..*|[^:@]+\.whl")
 _FILES = ("*requirements*.txt", "requirements/*.txt", "requirements.lock")
 _MAIN_FILES = ("requirements.txt", "requirements.lock", "base.txt")
 _UV_SETTINGS = {"constraint-dependencies", "override-dependencies"}
@@ -96,8 +97,8 @@ class Declarations:
             elif "workspace" not in source:
                 self._add_source(name, source, file)
         dynamic = tools.get("setuptools", {}).get("dynamic", {}).get("dependencies", {}).get("file", [])
-        for name in [dynamic] if isinstance(dynamic, str) else dynamic:
-            self._read_requirements(file.parent / name, need)
+        for listed in [dynamic] if isinstance(dynamic, str) else dynamic:
+            self._read_requirements(file.parent / listed, need)
         for pattern in uv.get("workspace", {}).get("members", []):
             for member in sorted(file.parent.glob(pattern)):
                 self._read_project(member / "pyproject.toml", "optional")
@@ -137,7 +138,7 @@ class Declarations:
                 self.indexes.append(f"{index[1]} {(file.parent / index[2]).as_uri() if is_folder else index[2]}")
             elif line == "--no-index":
                 self.indexes.append(line)
-            elif (target := _EDITABLE.sub("", line)).startswith(".") or target.endswith(".whl") and "://" not in target:
+            elif _LOCAL.fullmatch(target := _EDITABLE.sub("", line)):
                 self._add_path(target.partition("[")[0], need, file)
             elif not target.startswith("-"):
                 self._add(re.sub(r"^(\S+://\S+)#egg=([\w.-]+)$", r"\2 @ \1", target), need, file)

@@ -1,0 +1,182 @@
+"""A ref runs on its own libraries. `inflection` 0.3.1 makes "passerbies" of "passerby", and 0.5.1 "passersby"."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from uv import find_uv_bin
+
+from support.repository import GitProject
+
+pytestmark = pytest.mark.skipif(not shutil.which("git") or os.name == "nt", reason="needs git and POSIX programs")
+
+OLD, NEW = "inflection==0.5.1", "inflection==0.3.1"
+CASES = [
+    {"id": "walker", "input": "passerby", "expected": "passersby", "risk": "high"},
+    *({"id": word, "input": word, "expected": f"{word}s"} for word in ("cat", "dog", "hat")),
+]
+AGENT = "import inflection\ndef agent(input):\n    return inflection.pluralize(input)"
+SCRIPT = "import inflection, json, sys\nprint(inflection.pluralize(json.load(sys.stdin)['input']))"
+
+
+def uv(*arguments, cwd=None):
+    return subprocess.run([find_uv_bin(), *map(str, arguments)], cwd=cwd, capture_output=True, text=True)
+
+
+@pytest.fixture(scope="module")
+def todays_libraries(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("today") / "site-packages"
+    if uv("pip", "install", "--python", sys.executable, "--target", folder, NEW).returncode:
+        pytest.skip("needs a package index")
+    return folder
+
+
+@pytest.fixture
+def project(tmp_path, todays_libraries):
+    project = GitProject(tmp_path / "project")
+    project.cache = tmp_path / "cache/pytest-sealed-eval"
+    project.env |= {"PYTHONPATH": str(todays_libraries), "XDG_CACHE_HOME": str(project.cache.parent)}
+    project.env["UV_CACHE_DIR"] = uv("cache", "dir").stdout.strip()
+    project.suite(CASES, agent=AGENT, gate={"floors": {"all": 0.5}, "trials": 1})
+    project.write({"bot.py": SCRIPT})
+    return project
+
+
+def compare(project, *arguments, **options):
+    return project.pytest("suite", "--sealed-baseline=git:main", *arguments, **options)
+
+
+def assert_loss_is_seen(result):
+    assert result.code == 10, result
+    assert result.report["cases"]["walker"] == {"baseline": [True], "candidate": [False]}
+    assert "compared with itself" not in result.out
+
+
+def pyproject(*lines, version=1, dependencies=()):
+    head = f"[project]\nname = 'bot'\nversion = '{version}'\nrequires-python = '>=3.11'"
+    return {"pyproject.toml": "\n".join([head, f"dependencies = {list(dependencies)}", *lines])}
+
+
+def test_a_bump_in_an_included_requirements_file_is_seen_by_functions_and_commands(project):
+    project.commit({"requirements.txt": "-r deps/base.txt", "deps/base.txt": OLD, "package-lock.json": "1"})
+    project.write({"deps/base.txt": NEW, "package-lock.json": "2"})
+    assert_loss_is_seen(compare(project))
+    offline = {"UV_OFFLINE": "1", "UV_NO_CACHE": "1"}
+    assert_loss_is_seen(compare(project, f"--sealed-agent=cmd:{sys.executable} bot.py", env=offline))
+
+
+def test_what_installs_the_same_builds_nothing_and_what_cannot_be_honoured_is_undecided(project):
+    script = "console.log('cats')"
+    project.commit(pyproject(dependencies=["inflection"]) | {"bot.js": script, "yarn.lock": "a@1"})
+    project.write(pyproject("[tool.ruff]\nline-length = 9", version=2, dependencies=["Inflection  "]))
+    assert compare(project).code == 0
+    assert not project.cache.exists()
+
+    project.write({"yarn.lock": "a@2"})
+    result = compare(project, "--sealed-agent=cmd:node bot.js")
+    assert (result.code, "yarn.lock" in result.report["reasons"][0]) == (12, True), result
+
+    project.write(pyproject(dependencies=[NEW]))
+    result = compare(project)
+    assert (result.code, "does not pin inflection" in result.report["reasons"][0]) == (12, True), result
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "files",
+    [
+        lambda pin: pyproject(dependencies=[pin]),
+        lambda pin: pyproject(f"[project.optional-dependencies]\nwords = ['{pin}']"),
+        lambda pin: pyproject(f"[dependency-groups]\nwords = ['{pin}']"),
+        lambda pin: {"requirements.txt": "-c pins.txt\ninflection", "pins.txt": pin},
+        lambda pin: {"requirements.txt": f"{pin}  # words\r\ncolorama==0.0; os_name == 'other'\r\n".encode("utf-16")},
+    ],
+    ids=["dependencies", "extra", "group", "constraint", "powershell"],
+)
+def test_a_bump_is_seen_wherever_it_is_declared(project, files):
+    project.commit(files(OLD) | {"service/agent.py": AGENT})
+    project.write(files(NEW))
+    assert_loss_is_seen(compare(project, "--sealed-agent=service/agent.py:agent"))
+
+
+@pytest.mark.slow
+def test_a_bump_in_the_uv_lock_alone_is_seen(project):
+    project.write(pyproject(dependencies=["inflection"]))
+    assert uv("lock", "--upgrade-package", OLD, cwd=project.root).returncode == 0
+    project.commit()
+    assert uv("lock", "--upgrade-package", NEW, cwd=project.root).returncode == 0
+    assert_loss_is_seen(compare(project))
+
+
+@pytest.mark.slow
+def test_runs_at_once_share_a_cache_in_which_a_killed_build_was_left(project):
+    project.commit({"requirements.txt": OLD})
+    project.write({"requirements.txt": NEW})
+    project.write({"unfinished-killed/site-packages/inflection.py": ""}, project.cache)
+    command = ("-m", "pytest", "--sealed", "suite", "--sealed-baseline=git:main")
+    with ThreadPoolExecutor() as threads:
+        assert [result.code for result in threads.map(lambda _: project.python(*command), range(3))] == [10] * 3
+
+
+@pytest.mark.slow
+def test_a_cluster_cannot_be_given_the_refs_libraries(project):
+    project.commit({"requirements.txt": OLD})
+    project.write({"requirements.txt": NEW})
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        result = compare(project, f"--sealed-cluster=tcp://127.0.0.1:{server.getsockname()[1]}")
+    assert (result.code, "without --sealed-cluster" in result.out) == (12, True), result
+
+
+@pytest.mark.slow
+def test_a_library_that_the_world_has_imported_is_still_the_refs_for_the_agent(project):
+    world = """
+        import inflection
+
+        class World:
+            def __init__(self, fixture):
+                self.state = {"word": ""}
+
+            def write(self, word: str):
+                self.state["word"] = word
+    """
+    verifier = "def check_word(after, expected):\n    assert after['word'] == expected"
+    write = lambda word: [{"tool": "write", "args": {"word": word}}]  # noqa: E731
+    cases = [case | {"reference": {"steps": write(case["expected"])}} for case in CASES]
+    agent = "import inflection\ndef agent(input, tools):\n    tools.write(word=inflection.pluralize(input))"
+    shutil.rmtree(project.root / "suite")
+    settings = {"world": "world.py:World", "verifier": "verifier.py", "gate": {"floors": {"all": 0.5}, "trials": 1}}
+    files = {"world.py": world, "verifier.py": verifier}
+    project.suite(cases, [{"case": "cat", "steps": write("cat")}], agent, files, **settings)
+    project.commit({"requirements.txt": OLD})
+    project.write({"requirements.txt": NEW})
+    assert_loss_is_seen(compare(project))
+
+
+@pytest.mark.slow
+def test_a_console_script_is_the_refs(project):
+    project.write({"run.sh": "pygmentize -V | grep -q 2.15.0 && echo passersby"})
+    project.commit({"requirements.txt": f"{OLD}\npygments==2.15.0"})
+    project.write({"requirements.txt": f"{NEW}\npygments"})
+    result = compare(project, "--sealed-agent=cmd:sh run.sh")
+    assert result.report["cases"]["walker"] == {"baseline": [True], "candidate": [False]}, result
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("then", "now", "reason"),
+    [
+        ({"requirements.txt": "inflection==0.0.99"}, {"requirements.txt": NEW}, "uv could not install"),
+        ({"requirements.txt": NEW}, {"requirements.txt": OLD}, "Install today's dependencies"),
+        ({}, {"requirements.txt": NEW}, "does not say which libraries"),
+        ({"poetry.lock": "[[package]]\nname = 'a'"}, {"poetry.lock": "[[package]]\nname = 'b'"}, "poetry.lock"),
+    ],
+)
+def test_libraries_that_cannot_be_had_leave_the_run_undecided(project, then, now, reason):
+    project.commit(then)
+    project.write(now)
+    result = compare(project)
+    assert (result.code, reason in " ".join(result.report["reasons"])) == (12, True), result

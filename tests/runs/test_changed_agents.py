@@ -1,0 +1,66 @@
+"""Stored trials count only for the agent that made them, and only a sound run is a baseline."""
+
+import sys
+
+import pytest
+
+AGENT = """
+    import os, library
+
+    def agent(input):
+        settings = {name.lower(): value for name, value in os.environ.items()}
+        prefix, field = "SHOP_", "tone"
+        os.environ["SERVICE_API_KEY"], os.getenv("GITHUB_RUN_ID"), os.getenv("STYLE"), open(".env").read()
+        return str(library.FACTOR * input) if os.environ["MODEL"] == "model-of-monday" else settings.get(field)
+"""
+
+
+def refusal(project, run, **changed):
+    result = project.pytest("suite", f"--sealed-resume={run}", env=changed)
+    assert result.code == 4, result
+    return result.out
+
+
+def test_resuming_notices_variables_and_libraries_but_not_a_new_job(project):
+    project.suite(agent=AGENT)
+    project.write({"site-packages/library.py": "FACTOR = 2", ".env": "LEVEL=1\nOTHER_TOKEN=first"})
+    project.env |= {"PYTHONPATH": str(project.root / "site-packages"), "MODEL": "model-of-monday", "SHOP_TONE": "dry"}
+    project.env |= {"SERVICE_API_KEY": "first-key", "GITHUB_RUN_ID": "1", "UNRELATED": "1"}
+    run = project.pytest("suite").report["run"]
+    assert "model-of-monday" not in project.lines(f".sealed/runs/{run}/run.json")[0]
+
+    project.write({".env": "LEVEL=1\nOTHER_TOKEN=second"})
+    new_job = {"SERVICE_API_KEY": "second-key", "GITHUB_RUN_ID": "2", "UNRELATED": "2", "PWD": "/"}
+    resumed = project.pytest("suite", f"--sealed-resume={run}", env=new_job)
+    assert (resumed.code, resumed.report["trials"]["reused"]) == (0, 4), resumed
+
+    assert "$MODEL, $SHOP_TONE, $STYLE" in refusal(project, "last", MODEL="other", STYLE="new", SHOP_TONE="warm")
+    project.write({"site-packages/library.py": "FACTOR = 30", ".env": "LEVEL=2"})
+    assert ".env, the library library" in refusal(project, run)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs sh")
+def test_resuming_notices_what_a_command_and_its_agent_file_use(project):
+    project.suite()
+    script = 'echo call >> calls.txt; echo "$1 $FLAVOUR"; cat prompt.txt parts/*'
+    files = {"bot.sh": script, "prompt.txt": "old", "parts/a.md": "old", "README.md": "old", "calls.txt": ""}
+    project.write(files | {"bot.yaml": {"command": "sh bot.sh ${SIZE}"}})
+    project.env["SIZE"] = "1"
+    run = project.pytest("suite", "--sealed-agent=bot.yaml").report["run"]
+    project.write({"prompt.txt": "new", "parts/a.md": "new", "README.md": "new", "calls.txt": "more"})
+    assert "since: parts/a.md, prompt.txt, $FLAVOUR, $SIZE\n" in refusal(project, run, SIZE="2", FLAVOUR="mint")
+
+
+def test_the_last_run_is_no_baseline_if_it_was_refused_or_cut_short(project):
+    gate = {"floors": {"all": 0.75}, "trials": 1}
+    project.suite(agent="def agent(input):\n    return ''", gate=gate)
+    assert project.pytest("--sealed-record").code == 10
+    project.write({"agent.py": "def agent(input):\n    return str(2 * input) if input > 1 else ''"})
+    result = project.pytest("--sealed-baseline=run:last")
+    assert (result.code, "each was refused, invalid or incomplete" in result.out) == (4, True), result
+
+    project.write({"good.py": "def agent(input):\n    return str(2 * input)"})
+    good = project.pytest("--sealed-record", "--sealed-agent=good.py:agent").report["run"]
+    project.pytest("--sealed-record", "--sealed-budget=2")
+    result = project.pytest("--sealed-baseline=run:last")
+    assert (result.code, result.report["agents"]["baseline"]["spec"]) == (10, f"run:{good}"), result
