@@ -10,7 +10,7 @@ from support.repository import GitProject
 
 pytestmark = pytest.mark.skipif(not shutil.which("git") or os.name == "nt", reason="needs git and POSIX programs")
 
-CASES = [doubles(1)[0] | {"risk": "high"}, *doubles(4)[1:]]
+CASES = [case | {"risk": "high"} for case in doubles(2)] + doubles(4)[2:]
 READER = """
     import os
 

@@ -3,15 +3,15 @@
 import os
 from pathlib import Path
 
-from .repository import _git
+from .command import git
 
 
 def blobs_at(root: Path, commit: str) -> dict[str, str]:
     """The object id of each file of a commit, by its path."""
-    entries = (entry.partition("\t") for entry in _git(root, "ls-tree", "-r", "-z", commit).split("\0")[:-1])
+    entries = (entry.partition("\t") for entry in git(root, "ls-tree", "-r", "-z", commit).split("\0")[:-1])
     return {path: description.split()[2] for description, _, path in entries if description.split()[1] == "blob"}
 
 
 def read_blob(root: Path, object_id: str) -> bytes:
     """A committed file's bytes."""
-    return os.fsencode(_git(root, "cat-file", "blob", object_id))
+    return os.fsencode(git(root, "cat-file", "blob", object_id))
