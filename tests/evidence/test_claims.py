@@ -13,7 +13,7 @@ MOODY = """
     import os
 
     def agent(input):
-        return "no" if os.environ.get("WRONG") == str(input) else str(2 * input)
+        return "no" if os.path.exists(f"wrong-{input}") else str(2 * input)
 """
 
 
@@ -120,7 +120,9 @@ def test_a_change_to_a_file_that_the_agent_reads_reopens_and_is_priced(project):
 def test_a_failure_stands_whatever_passes_before_or_after_it(project):
     suite(project, agent=MOODY)
     project.pytest()
-    failed = project.pytest(LOW[1], env={"WRONG": "2"}).report["run"]
+    project.write({"wrong-2": ""})
+    failed = project.pytest(LOW[1]).report["run"]
+    (project.root / "wrong-2").unlink()
     assert "50% at best, against a floor of 100%" in stands(project, 10, low="withdrawn").out
     assert project.pytest().code == 0
     assert f"c2 failed in run {failed}" in stands(project, 10, low="withdrawn").out
@@ -194,11 +196,14 @@ def test_the_command_works_for_large_slices_and_odd_ids(project, name, trials, o
     stands(project, 0, it="retained")
 
 
-def test_an_agent_without_files_needs_an_expiry(project):
+def test_an_agent_without_files_needs_an_expiry(project, monkeypatch):
     suite(project, files={"claims.yaml": {"a": claim(), "b": claim(dated={"slice": "all"}) | {"until": "2999-01-01"}}})
     project.write({"site-packages/installed.py": AGENT})
     assert project.pytest("--sealed-agent=installed:agent", env={"PYTHONPATH": "site-packages"}).code == 0
+    monkeypatch.syspath_prepend(project.root / "site-packages")
     assert "needs `until`" in stands(project, 12, "--agent=installed:agent", low="open", dated="retained").out
+    project.write({"site-packages/installed.py": MOODY})
+    stands(project, 12, "--agent=installed:agent", low="open", dated="open")
 
 
 def test_sealing_names_every_fault_in_the_claims(project):
