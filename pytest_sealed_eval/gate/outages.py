@@ -20,8 +20,8 @@ from .adaptive import StoredDepths, Totals
 from .betting import ROUNDS, Drop, Tally, fine, tallied, worse
 from .statistics import sign_test, upper_tail
 
-_Trial = tuple[Arm, str, int]
-_Source = tuple[Arm, str]
+_PlannedTrial = tuple[Arm, str, int]
+_ArmCase = tuple[Arm, str]
 
 _CASE_MARGIN = Fraction(1, 2)
 _ARM_MARGIN = Fraction(1, 4)
@@ -48,7 +48,7 @@ class _Suspicion:
     """That a trial from `suspects` meets an outage more often than any of `width` trials from `controls` does."""
 
     def __init__(
-        self, claim: str, suspects: Sequence[_Source], controls: Sequence[_Source], width: int, margin: Fraction
+        self, claim: str, suspects: Sequence[_ArmCase], controls: Sequence[_ArmCase], width: int, margin: Fraction
     ) -> None:
         self.claim = claim
         self._suspects, self._controls, self._width = cycle(suspects), cycle(controls), width
@@ -56,7 +56,7 @@ class _Suspicion:
         self.tally: Tally = frozenset()
         self.rounds = self.hits = 0
 
-    def next_sources(self) -> list[_Source]:
+    def next_sources(self) -> list[_ArmCase]:
         """The suspect, then the controls. As for a high-risk case, those run only once the suspect has been hit."""
         return [next(self._suspects), *islice(self._controls, self._width if self.hits else 0)]
 
@@ -113,13 +113,13 @@ class OutageCheck:
             return (f"Outages may cluster in {self._open[0].claim}, and there were too few trials to rule that out.",)
         return ()
 
-    def _plan(self) -> dict[_Suspicion, list[_Trial]]:
+    def _plan(self) -> dict[_Suspicion, list[_PlannedTrial]]:
         planned = {each: [self._next_trial(*source) for source in each.next_sources()] for each in self._open}
         trials = [trial for each in planned.values() for trial in each]
         ran_out = any(number >= self._stored[arm].get(id, 0) for arm, id, number in trials if arm in self._stored)
         return {} if ran_out or any(each.rounds == ROUNDS for each in self._open) else planned
 
-    def _next_trial(self, arm: Arm, id: str) -> _Trial:
+    def _next_trial(self, arm: Arm, id: str) -> _PlannedTrial:
         self._used[arm][id] += 1
         return arm, id, self._used[arm][id] - 1
 
