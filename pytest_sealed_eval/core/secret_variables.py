@@ -77,7 +77,7 @@ def variables_in(path: Path) -> list[tuple[str, str]]:
             return _parse_env(path.read_text("utf-8-sig", "replace"))
         if _CREDENTIAL.search(path.stem) and path.is_file() and path.stat().st_size <= _LARGEST_KEY_FILE:
             words = path.read_text("utf-8-sig", "replace").split()
-            return [(path.stem, words[0])] if len(words) == 1 else []
+            return [(path.stem, words[0])] if len(words) == 1 and looks_random(words[0]) else []
     return []
 
 

@@ -106,10 +106,6 @@ class Secrets:
             return {}
         return {_marker(name): self._value_of(name, record) for name in record.hidden}
 
-    def can_reveal(self, record: Record) -> bool:
-        """Whether every secret that was taken out of a record is known here."""
-        return all(_whole(name) in self._values for name in record.hidden)
-
     def _add(self, name: str, secret: str) -> None:
         if secret in _OUR_WORDS:
             return

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -122,7 +123,7 @@ class TrialCollector:
 
     def _reuse(self, resumed: Run, arm: Arm) -> None:
         fixed = self._suite.config.gate.trials
-        usable = filter(self._secrets.can_reveal, applicable(resumed, arm, self._suite))
+        usable = applicable(resumed, arm, self._suite)
         # Trials beyond a fixed number are those of the outage check, which must come to the same result again.
         keep_all = fixed == "auto" or any(resumed.interrupted(each) for each in self.agents)
         self.trials[arm].reuse(record for record in usable if keep_all or record.trial < int(fixed))
@@ -156,7 +157,8 @@ class TrialCollector:
             runner.executor.interrupted.clear()
             self._progress.count("trials", self._calls(), calls_at_end)
         if runner.outage is not None:
-            self.cut_short = f"An outage did not end, so trials are missing ({one_line(runner.outage, 200)})."
+            outage = one_line(self._secrets.hide(runner.outage), 200)
+            self.cut_short = f"An outage did not end, so trials are missing ({outage})."
 
     def _grade(self) -> None:
         for trials in self.trials.values():
@@ -168,7 +170,8 @@ class TrialCollector:
         if sources is seen:
             return
         self._sources[arm] = sources
-        self._secrets.learn(sources.variables - seen.variables)
+        self._secrets.learn_files(map(Path, sorted(sources.read - seen.read)))
+        self._secrets.learn(sorted(sources.variables - seen.variables))
         known = self._run.header.agents[arm]
         if (updated := self._usage.updated(known, seen, sources)) != known:
             self._run.set_agent(arm, updated)

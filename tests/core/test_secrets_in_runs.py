@@ -108,18 +108,19 @@ def test_a_services_reply_is_stored_without_the_keys_that_it_quotes(project):
     assert "bad [$secret-" in result.out
 
 
-def test_why_hides_a_variable_that_the_agent_sets_itself(project):
-    project.write({"vault": token("vault")})
+def test_what_an_agent_loads_for_itself_is_hidden_in_runs_and_by_why(project):
+    project.write({"vault": token("vault"), "api_key.txt": token("file") + "\n"})
     agent = """
         import os
 
         def agent(input):
             os.environ["VAULT_TOKEN"] = open("vault").read()
-            raise ValueError(os.environ["VAULT_TOKEN"])
+            raise ValueError(os.environ["VAULT_TOKEN"] + " " + open("api_key.txt").read())
     """
     project.suite(agent=agent)
     shown = project.sealed("why", "c1").out
-    assert (leaks(project, [token("vault")], shown), "[$VAULT_TOKEN]" in shown) == ([], True), shown
+    project.pytest()
+    assert (leaks(project, [token("vault"), token("file")], shown), "[$VAULT_TOKEN]" in shown) == ([], True), shown
 
 
 def test_settings_that_fail_on_import_do_not_show_a_piece_of_a_key(project):

@@ -358,7 +358,7 @@ def test_a_check_sees_a_secret_that_no_file_does(project):
     files = [path.read_text() for path in (project.root / ".sealed").rglob("*") if path.is_file()]
     assert not any("sk-from" in text or "line-of-a-key" in text for text in [result.out, *files])
     resumed = project.pytest("--sealed-resume=last", env={"SIGNING_KEY": ""})
-    assert (resumed.code, resumed.report["trials"]["candidate"]) == (10, 1)
+    assert (resumed.code, resumed.report["trials"]["candidate"]) == (11, 0)
     regraded = project.pytest("--sealed-agent=run:last")
     assert regraded.code == 11
     assert "LOADED_API_KEY" in regraded.report["reasons"][0]
