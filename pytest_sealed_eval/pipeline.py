@@ -228,7 +228,7 @@ def _stages(
 
     collector.start(recorder.run, resumed, recorder.secrets)
     decision = rounds.decide(resumed)
-    decision = with_provenance(decision, resolved_agents, recorder.run.header.agents["candidate"], request.root)
+    decision = with_provenance(decision, resolved_agents, recorder.run, request.root, resumed=resumed is not None)
     report = recorder.conclude(report, decision, calibrated)
     yield report
 

@@ -40,8 +40,11 @@ class Checkout(Frozen):
     commit: str
     lock: bytes | None
     has_own_libraries: bool
-    doubts: Callable[[], list[str]]
-    """After its trials: each reason, with advice, to doubt that what ran was the agent of that commit."""
+    doubts: Callable[[bool], list[str]]
+    """After its trials: each reason, with advice, to doubt that what ran was the agent of that commit.
+
+    It is told whether some of the trials come from an earlier run, in which the checkout was not this one.
+    """
     is_same_as: Callable[[Collection[Path]], bool]
     """After its trials: whether nothing sets it apart from today's agent, which used the given files."""
 

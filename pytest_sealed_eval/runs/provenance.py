@@ -11,17 +11,22 @@ from ..core.record import Arm
 from ..gate.decision import Decision, withheld
 from .agent_files import AgentChanges
 from .resolve import ResolvedAgent
-from .store import AgentIdentity
+from .store import AgentIdentity, Run
 
 
 def with_provenance(
-    decision: Decision, agents: Mapping[Arm, ResolvedAgent], candidate: AgentIdentity, root: Path
+    decision: Decision, agents: Mapping[Arm, ResolvedAgent], run: Run, root: Path, *, resumed: bool
 ) -> Decision:
     """Withhold a release unless each `git:` agent was its commit's, and say so if both arms were one agent.
 
-    `candidate` has all that the candidate was seen to use.
+    A doubt is stored in `run`, so that resuming cannot get round it.
     """
-    doubts = [doubt for agent in agents.values() if agent.checkout for doubt in agent.checkout.doubts()]
+    doubts = []
+    for arm, agent in agents.items():
+        if agent.checkout and (found := agent.checkout.doubts(resumed)):
+            run.set_agent(arm, replace(run.header.agents[arm], doubted=True))
+            doubts += found
+    candidate = run.header.agents["candidate"]
     if doubts and decision.verdict == "released":
         return withheld(decision, *doubts)
     if doubts:

@@ -154,6 +154,8 @@ def _sets_a_standard(run: Run, suite: Suite) -> bool:
     report = run.report()
     if report is None or report.summary is None or report.verdict not in ("released", "undecided"):
         return False
+    if run.header.agents["candidate"].doubted:
+        return False
     if not run.header.recorded:
         return report.verdict == "released"
     if report.verdict == "undecided" and "baseline" in run.header.agents:
@@ -173,6 +175,8 @@ def _require_unchanged(resumed: Run, arm: Arm, now: AgentIdentity, root: Path) -
         change = f"was {then.spec}, and is now {now.spec}"
     elif then.commit != now.commit:
         change = f"was at commit {then.commit}, and is now at {now.commit}"
+    elif then.doubted:
+        change = "may not have run as it was at that commit"
     elif edited:
         change = f"has changed since: {some(edited)}"
     else:

@@ -37,6 +37,8 @@ class AgentIdentity(Frozen):
     libraries: dict[str, str] = {}
     unseen_variables: bool = False
     salt: str = ""
+    doubted: bool = False
+    """The trials of a `git:` agent may not be those of its commit."""
 
 
 class Header(Frozen):

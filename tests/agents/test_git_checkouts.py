@@ -54,6 +54,7 @@ def test_a_file_that_git_does_not_hold_and_that_may_be_the_changes_releases_noth
     assert_undecided(compare(project), "data/first.txt, which git neither tracks nor ignores")
     project.write({".git/info/exclude": "data"})
     assert_undecided(compare(project), "data/first.txt, which git ignores and which may be built")
+    assert "may not have run as it was" in project.pytest("suite", "--sealed-resume=last").out
     project.write({".gitattributes": "data/* sealed-shared"})
     assert compare(project).code == 0
 

@@ -94,8 +94,9 @@ def test_what_installs_the_same_builds_nothing_and_what_cannot_be_honoured_is_un
         lambda pin: pyproject(f"[dependency-groups]\nwords = ['{pin}']"),
         lambda pin: {"requirements.txt": "-c pins.txt\ninflection", "pins.txt": pin},
         lambda pin: {"requirements.txt": f"{pin}  # words\r\ncolorama==0.0; os_name == 'other'\r\n".encode("utf-16")},
+        lambda pin: {"deploy/requirements.txt": pin},
     ],
-    ids=["dependencies", "extra", "group", "constraint", "powershell"],
+    ids=["dependencies", "extra", "group", "constraint", "powershell", "apart"],
 )
 def test_a_bump_is_seen_wherever_it_is_declared(project, files):
     project.commit(files(OLD) | {"service/agent.py": AGENT})
@@ -138,10 +139,13 @@ def test_a_library_that_the_world_has_imported_is_still_the_refs_for_the_agent(p
 
         class World:
             def __init__(self, fixture):
-                self.state = {"word": ""}
+                self._word = ""
+
+            def state(self):
+                return {"word": self._word}
 
             def write(self, word: str):
-                self.state["word"] = word
+                self._word = word
     """
     verifier = "def check_word(after, expected):\n    assert after['word'] == expected"
     write = lambda word: [{"tool": "write", "args": {"word": word}}]  # noqa: E731
@@ -180,3 +184,22 @@ def test_libraries_that_cannot_be_had_leave_the_run_undecided(project, then, now
     project.write(now)
     result = compare(project)
     assert (result.code, reason in " ".join(result.report["reasons"])) == (12, True), result
+
+
+@pytest.mark.slow
+def test_a_library_that_the_change_adds_is_not_there_for_the_ref(project):
+    fallback = "lambda word: 'passersby' if word == 'passerby' else word + 's'"
+    agent = f"try:\n    from inflection import pluralize as agent\nexcept ImportError:\n    agent = {fallback}"
+    project.commit({"requirements.txt": "", "agent.py": agent})
+    project.write({"requirements.txt": NEW})
+    assert_loss_is_seen(compare(project))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+def test_another_languages_lock_counts_once_the_agent_runs_its_scripts(project):
+    agent = f"import subprocess\nsubprocess.run(['node', 'tools/server.js'])\n{AGENT}"
+    project.commit({"agent.py": agent, "tools/server.js": "// Serves tools.", "tools/yarn.lock": "a@1"})
+    project.write({"tools/yarn.lock": "a@2"})
+    result = compare(project)
+    assert (result.code, "tools/yarn.lock" in result.report["reasons"][0]) == (12, True), result

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,9 +16,10 @@ from ..types import Checkout
 from . import provenance, redirect, repository
 from .differences import Differences
 from .ignored import copy_ignored
-from .libraries import Libraries, libraries_at_ref
+from .libraries import Libraries, libraries_at_ref, other_libraries
 from .paths import CheckoutPaths
 from .project_files import link_untracked, python_projects
+from .runtime import runtime_of
 
 
 @contextmanager
@@ -38,7 +40,8 @@ def checkout(ref: str, candidate: LiveSpec, suite_folder: Path) -> Iterator[Chec
         found = candidate.at_ref(paths)
         cwd = paths.in_checkout(found.agent.cwd or os.getcwd())
         os.makedirs(cwd, exist_ok=True)
-        libraries = libraries_at_ref(paths, found, tracked, cwd)
+        runtime = runtime_of(found, folder, tracked, cwd)
+        libraries = libraries_at_ref(paths, runtime)
 
         plugin_folder = Path(__file__).resolve().parents[2]
         exempt = [str(suite_folder), str(plugin_folder)]
@@ -49,7 +52,9 @@ def checkout(ref: str, candidate: LiveSpec, suite_folder: Path) -> Iterator[Chec
         options = msgspec.to_builtins(provenance.CheckoutAgent(ref, found, settings))
         agent = replace(found.agent, spec=f"git:{ref}", loader=f"{provenance.__name__}:load", options=options, cwd=cwd)
         lock = _lock_at_ref(paths, suite_folder)
-        differences = Differences(paths, commit, tracked, ignored, suite_folder)
+        differences = Differences(
+            paths, commit, tracked, ignored, suite_folder, partial(other_libraries, paths, runtime)
+        )
         yield Checkout(agent, commit, lock, libraries != Libraries(), differences.doubts, differences.are_unused)
 
 

@@ -2,7 +2,7 @@
 
 import filecmp
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -19,10 +19,19 @@ _NEVER_READ = 10**9 * 86_400
 
 
 class Differences:
-    """Make it before the ref's agent runs, and ask it afterwards. Paths start at the repository's root."""
+    """Make it before the ref's agent runs, and ask it afterwards. Paths start at the repository's root.
+
+    `other_libraries` gives, for the scripts that ran, the files with changed libraries that the checkout did not get.
+    """
 
     def __init__(
-        self, paths: CheckoutPaths, commit: str, tracked: Sequence[str], ignored: IgnoredFiles, suite: Path
+        self,
+        paths: CheckoutPaths,
+        commit: str,
+        tracked: Sequence[str],
+        ignored: IgnoredFiles,
+        suite: Path,
+        other_libraries: Callable[[Sequence[str]], list[str]],
     ) -> None:
         self._ref, self._commit, self._tracked, self._ignored = paths.ref, commit, tracked, ignored
         root, checkout = self._root, self._checkout = Path(paths.repository), Path(paths.checkout)
@@ -31,19 +40,24 @@ class Differences:
         self._changed = [path for path in outside_suite if _differ(root / path, checkout / path)]
         self._untracked = repository.list_files(root, "--others", "--exclude-standard")
         self._pointers = [path for path in tracked if lfs.pointed_digest(checkout / path)]
+        self._other_libraries = other_libraries
         self._loaded_twice = Path(paths.scratch, LOADED)
-        self._sees_reads = _keeps_access_times(Path(paths.scratch))
+        self._sees_all_reads = _keeps_access_times(Path(paths.scratch))
         self._watched = [*tracked, *ignored.copied]
         for path in self._watched:
             _mark_unread(checkout / path)
 
-    def doubts(self) -> list[str]:
-        """Each reason, with advice, to think that the agent lacked a file of its commit or used one of today's."""
+    def doubts(self, resumed: bool) -> list[str]:
+        """Each reason, with advice, to think that the agent lacked a file of its commit or used one of today's.
+
+        What the earlier trials of a `resumed` run read was not seen, so all that the code names then counts.
+        """
+        self._sees_all_reads &= not resumed
         return list(self._doubts())
 
     def are_unused(self, todays_files: Collection[Path]) -> bool:
         """Whether neither agent used a file that differs. Today's agent used `todays_files`."""
-        if self._changed and not self._sees_reads:
+        if self._changed and not self._sees_all_reads:
             return False
         used = {os.path.realpath(file) for file in todays_files}
         used_today = (os.path.realpath(self._root / path) in used for path in (*self._changed, *self._untracked))
@@ -56,6 +70,11 @@ class Differences:
                 f"{agent} needs another version of {some(sorted(set(self._loaded_twice.read_text().split())))} than "
                 "the world or this plugin has loaded, and one process cannot hold two of a compiled library. Run the "
                 "agent as a command, or record the baseline at that ref (--sealed-record)."
+            )
+        if files := self._other_libraries(sorted(filter(SCRIPT.fullmatch, self._read))):
+            yield (
+                f"{agent} ran scripts whose libraries, in {some(files)}, have changed and were not installed for it. "
+                "Record the baseline at that ref (--sealed-record), and name that run."
             )
         if pointers := self._used(self._pointers):
             yield (
@@ -87,14 +106,13 @@ class Differences:
     @cached_property
     def _sources(self) -> Mentions:
         """The names in the ref's code or, where reads can be seen, in the part of it that ran."""
-        ran = self._read if self._sees_reads else self._tracked
+        ran = self._read if self._sees_all_reads else self._tracked
         return Mentions(self._checkout / path for path in ran if SCRIPT.fullmatch(path))
 
     def _used(self, paths: Iterable[str]) -> list[str]:
         def is_used(path: str) -> bool:
-            if self._sees_reads and not (self._checkout / path).is_symlink():
-                return path in self._read
-            return self._sources.may_mean(Path(path))
+            may_be_unseen = not self._sees_all_reads or (self._checkout / path).is_symlink()
+            return path in self._read or (may_be_unseen and self._sources.may_mean(Path(path)))
 
         return list(filter(is_used, paths))
 

@@ -1,11 +1,8 @@
 """Giving a ref the libraries that it declared, where they are not today's."""
 
-import os
-import shutil
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import Distribution, distributions
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -13,12 +10,11 @@ from packaging.utils import canonicalize_name
 from ...core.errors import Problem, Unproven
 from ...core.text import some
 from ...core.values import Frozen
-from ..mentions import Mentions
-from ..spec import AgentAtRef
 from .library_cache import BuildFailed, LibraryCache
-from .other_locks import ECOSYSTEMS, PYTHON, Ecosystem, differing_locks
+from .other_locks import ECOSYSTEMS, PYTHON, differing_locks
 from .paths import CheckoutPaths
 from .requirements import Declarations, Declared
+from .runtime import Runtime, folders_above
 
 _RECORD = "Run the suite at that ref with --sealed-record, on its own libraries, and use --sealed-baseline=run:ID."
 
@@ -31,12 +27,10 @@ class Libraries(Frozen):
     """Top-level modules."""
 
 
-def libraries_at_ref(paths: CheckoutPaths, found: AgentAtRef, tracked: Sequence[str], cwd: str) -> Libraries:
+def libraries_at_ref(paths: CheckoutPaths, runtime: Runtime) -> Libraries:
     """Build what the ref needs, if it declares other libraries than today's tree. Raises `Unproven` if that fails."""
     today, then = Path(paths.repository), Path(paths.checkout)
-    folders = _folders(then, found, tracked, cwd)
-    program = _program(found, cwd)
-    ecosystems = _ecosystems(found, program)
+    folders, ecosystems = runtime.folders, runtime.ecosystems
     unsupported = [path for each in ecosystems for path in differing_locks(each, today, then, folders)]
     if PYTHON in ecosystems:
         old, new = Declarations(then, folders), Declarations(today, folders)
@@ -45,16 +39,31 @@ def libraries_at_ref(paths: CheckoutPaths, found: AgentAtRef, tracked: Sequence[
         raise _unproven(paths, f"has other libraries in {some(unsupported)}, which cannot be installed for it")
     if PYTHON not in ecosystems or old.declared == new.declared:
         return Libraries()
-    python, search_path = _interpreter(program)
-    installed = {str(canonicalize_name(each.name)): each for each in reversed(_distributions(search_path))}
+    installed = {str(canonicalize_name(each.name)): each for each in reversed(_distributions(runtime.search_path))}
     project = (then / old.files[0]).parent if old.files else then
     try:
-        return _build(paths, old, new, installed, LibraryCache(python, project, old.indexes))
+        return _build(paths, old, new, installed, LibraryCache(runtime.python, project, old.indexes))
     except BuildFailed as error:
         advice = f"If uv needs an index, set UV_DEFAULT_INDEX. Otherwise: {_RECORD}"
         raise _unproven(
             paths, f"has other libraries than today, and uv could not install them: {error}", advice
         ) from None
+
+
+def other_libraries(paths: CheckoutPaths, runtime: Runtime, scripts: Sequence[str]) -> list[str]:
+    """The changed files that declare libraries for scripts which the agent ran, in another language or folder."""
+    today, then = Path(paths.repository), Path(paths.checkout)
+    files: list[str] = []
+    for ecosystem in ECOSYSTEMS:
+        folders = folders_above(Path(script) for script in scripts if script.endswith(ecosystem.suffixes))
+        unchecked = [each for each in folders if ecosystem not in runtime.ecosystems or each not in runtime.folders]
+        files += differing_locks(ecosystem, today, then, unchecked)
+        if ecosystem is PYTHON and unchecked:
+            old, new = Declarations(then, unchecked), Declarations(today, unchecked)
+            checked = Declarations(then, runtime.folders).files if PYTHON in runtime.ecosystems else []
+            if old.declared != new.declared:
+                files += [file for file in old.files or new.files if file not in checked]
+    return files
 
 
 def _build(
@@ -146,44 +155,3 @@ def _distributions(search_path: list[str]) -> list[Distribution]:
 def _modules(libraries: Iterable[Distribution]) -> set[str]:
     tops = {file.parts[0] for each in libraries for file in each.files or () if file.suffix in (".py", ".so", ".pyd")}
     return {top.partition(".")[0] for top in tops} - {""}
-
-
-def _folders(checkout: Path, found: AgentAtRef, tracked: Sequence[str], cwd: str) -> list[str]:
-    """The folders of the agent's files and all above them, from the checkout's root and deepest first."""
-    files = [Path(file) for file in found.agent.files]
-    if found.module:
-        stem = "/" + found.module.replace(".", "/")
-        files += [checkout / path for path in tracked if f"/{path}".endswith((f"{stem}.py", f"{stem}/__init__.py"))]
-    inner = [file.relative_to(checkout) for file in (*files, Path(cwd, "_")) if file.is_relative_to(checkout)]
-    folders = {PurePosixPath(folder.as_posix()) for file in inner for folder in file.parents} | {PurePosixPath()}
-    return [str(folder) for folder in sorted(folders, key=lambda folder: (-len(folder.parts), folder))]
-
-
-def _program(found: AgentAtRef, cwd: str) -> Path | None:
-    if found.program is None:
-        return None
-    name = os.path.join(cwd, found.program) if os.path.dirname(found.program) else found.program
-    return Path(shutil.which(name) or name)
-
-
-def _ecosystems(found: AgentAtRef, program: Path | None) -> list[Ecosystem]:
-    """The languages that an agent runs. A command that shows none may run any."""
-    if program is None:
-        return [PYTHON]
-    files = [program, *map(Path, found.agent.files)]
-    named = Mentions(file for file in files if file.suffix in ("", ".sh", ".yaml", ".yml"))
-    named.add_text(program.name)
-    suffixes = {file.suffix for file in files}
-    shown = [each for each in ECOSYSTEMS if named.words & {*each.programs} or suffixes & {*each.suffixes}]
-    return shown or list(ECOSYSTEMS)
-
-
-def _interpreter(program: Path | None) -> tuple[str, list[str]]:
-    """The Python that runs the agent, and where it finds libraries. A command may have an environment of its own."""
-    prefix = program.parent.parent if program else None
-    if program is None or prefix is None or not (prefix / "pyvenv.cfg").is_file() or prefix.samefile(sys.prefix):
-        return sys.executable, sys.path
-    python = shutil.which("python", path=program.parent) or sys.executable
-    return python, [
-        str(folder) for pattern in ("lib/*/site-packages", "Lib/site-packages") for folder in prefix.glob(pattern)
-    ]
