@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 
 import pytest
 
@@ -101,3 +102,13 @@ def test_the_first_lines_say_when_an_agent_was_compared_with_itself(project):
         assert ITSELF in project.pytest("suite", f"--sealed-baseline={baseline}").out
     project.write({"data/first.txt": "2\n"})
     assert ITSELF not in compare(project).out
+
+
+@pytest.mark.slow
+def test_a_command_that_can_reach_the_working_tree_unseen_releases_nothing(project):
+    script = "import json, sys\nprint(2 * json.load(sys.stdin)['input'])"
+    project.commit({"bot.py": script, "bot.sh": f"{sys.executable} {project.root}/other/../bot.py", "other/a": "old"})
+    project.write({"other/a": "new"})
+    assert_undecided(compare(project, f"--sealed-agent=cmd:{sys.executable} -I bot.py"), "through bot.py")
+    assert_undecided(compare(project, "--sealed-agent=cmd:sh bot.sh"), "through bot.sh")
+    assert compare(project, f"--sealed-agent=cmd:{sys.executable} bot.py").code == 0

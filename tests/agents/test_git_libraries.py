@@ -147,7 +147,7 @@ def test_a_library_that_the_world_has_imported_is_still_the_refs_for_the_agent(p
             def write(self, word: str):
                 self._word = word
     """
-    verifier = "def check_word(after, expected):\n    assert after['word'] == expected"
+    verifier = "def check_word(after, case):\n    assert after['word'] == case.expected"
     write = lambda word: [{"tool": "write", "args": {"word": word}}]  # noqa: E731
     cases = [case | {"reference": {"steps": write(case["expected"])}} for case in CASES]
     agent = "import inflection\ndef agent(input, tools):\n    tools.write(word=inflection.pluralize(input))"

@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ from ..mentions import Mentions
 from . import lfs, repository
 from .ignored import SHARED, IgnoredFiles
 from .paths import CheckoutPaths
-from .redirect import LOADED
+from .redirect import FOLLOWED, LOADED
 
 _NEVER_READ = 10**9 * 86_400
 """An access time that no file has by itself. The system replaces it when any program reads the file."""
@@ -41,6 +42,7 @@ class Differences:
         self._untracked = repository.list_files(root, "--others", "--exclude-standard")
         self._pointers = [path for path in tracked if lfs.pointed_digest(checkout / path)]
         self._other_libraries = other_libraries
+        self._followed = Path(paths.scratch, FOLLOWED)
         self._loaded_twice = Path(paths.scratch, LOADED)
         self._sees_all_reads = _keeps_access_times(Path(paths.scratch))
         self._watched = [*tracked, *ignored.copied]
@@ -70,6 +72,11 @@ class Differences:
                 f"{agent} needs another version of {some(sorted(set(self._loaded_twice.read_text().split())))} than "
                 "the world or this plugin has loaded, and one process cannot hold two of a compiled library. Run the "
                 "agent as a command, or record the baseline at that ref (--sealed-record)."
+            )
+        if self._changed and (scripts := self._unfollowed()):
+            yield (
+                f"{agent} may have run today's code or libraries through {some(scripts)}. A script must not name the "
+                "working tree by its absolute path, and Python must keep PYTHONPATH, so no -I or -E."
             )
         if files := self._other_libraries(sorted(filter(SCRIPT.fullmatch, self._read))):
             yield (
@@ -108,6 +115,16 @@ class Differences:
         """The names in the ref's code or, where reads can be seen, in the part of it that ran."""
         ran = self._read if self._sees_all_reads else self._tracked
         return Mentions(self._checkout / path for path in ran if SCRIPT.fullmatch(path))
+
+    def _unfollowed(self) -> list[str]:
+        """The scripts that ran where no import hook could keep them from the working tree."""
+        scripts = sorted(filter(SCRIPT.fullmatch, self._read))
+        python = [path for path in scripts if path.endswith(".py")]
+        working_tree = re.compile(rb"(?<![\w.])" + re.escape(os.fsencode(self._root)) + rb"(?![\w.-])")
+        naming_it = [
+            path for path in scripts if path not in python and working_tree.search((self._checkout / path).read_bytes())
+        ]
+        return naming_it + ([] if self._followed.exists() else python)
 
     def _used(self, paths: Iterable[str]) -> list[str]:
         def is_used(path: str) -> bool:

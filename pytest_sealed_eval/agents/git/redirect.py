@@ -20,6 +20,9 @@ ESCAPES, USED = "escapes", "used"
 """Files in the scratch folder. The first lists what came from the working tree. The second exists once anything was
 imported from the checkout."""
 
+FOLLOWED = "followed"
+"""A file in the scratch folder that exists once a Python with this hook has opened a module of the checkout."""
+
 LOADED = "loaded"
 """A file in the scratch folder that lists the compiled libraries that one process needed in two versions."""
 
@@ -215,6 +218,8 @@ class Redirect(Trees):
         if path.endswith(".pyc") and "__pycache__" in path:
             cache, name = os.path.split(path)
             path = os.path.join(os.path.dirname(cache), name.split(".")[0] + ".py")
+        if path.endswith(".py") and inside(path, self.checkout):
+            self._note(FOLLOWED)
         if os.path.isfile(path) and self._is_todays_file(path) and self._differs_at_ref(path):
             self._report(f"{path} was read from the working tree, and differs at that ref")
 
