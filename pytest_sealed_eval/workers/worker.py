@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import msgspec
@@ -66,6 +67,8 @@ class Worker:
                 return make_service(self._setup.options)
             with LoadWatcher() as loaded:
                 service = make_service(self._setup.options)
+            if service.shared:
+                import_module(f"{__package__}.async_jobs")  # Once, and not in each fork.
             self._send_sources(self._connection.latest_job)
             self._watcher.paused = True
             if loaded.can_fork():
