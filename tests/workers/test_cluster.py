@@ -33,6 +33,7 @@ AGENT = """
     def agent(input, tools, trial):
         with open("calls.log", "a") as file:
             file.write(f"{os.getpid()}\\n")
+        trial.note(os.getpid())
         time.sleep(60 if input == 5 and trial.seed % 3 == 0 else float(open("pause.txt").read()))
         tools.add(input + (random.Random(trial.seed).random() < 0.3))
 """
@@ -71,6 +72,8 @@ def test_a_cluster_gives_the_local_verdicts_even_when_a_worker_is_killed(project
     assert sorted((each["case"], each.get("trial", 0)) for each in records) == [
         (case["id"], trial) for case in cases for trial in range(3)
     ]
+    cases_and_processes = [(each["case"], *each["notes"]) for each in records if "error" not in each]
+    assert len(set(cases_and_processes)) == len(cases_and_processes)
     assert {each["error"] for each in records if "error" in each} == {"timed out after 2 s"}
     assert {tuple(step["result"]) for each in records for step in each.get("steps", ())} == {("start.txt", "world.py")}
 

@@ -56,7 +56,7 @@ def test_an_agent_cannot_learn_a_case_from_an_earlier_trial_or_an_outage(project
     assert not any(is_running(int(pid)) for pid in [*workers, *project.lines("imports.log")])
 
 
-def test_a_baseline_from_git_cannot_learn_a_case_either(project):
+def test_neither_a_hooks_agent_nor_a_baseline_from_git_can_learn_a_case(project):
     agent = """
         seen = set()
 
@@ -66,11 +66,35 @@ def test_a_baseline_from_git_cannot_learn_a_case_either(project):
             return str(2 * input) if knows or input > 1 else "wrong"
     """
     project.suite(agent=agent, gate={"trials": 2})
+    hook = """
+        from pytest_sealed_eval import Agent
+
+        def pytest_sealed_agent(spec):
+            return Agent(spec, loader="kinds:load") if spec == "mine:" else None
+    """
+    project.write({"conftest.py": hook, "kinds.py": "from agent import agent\nload = lambda options: agent"})
     git = ["git", "-c", "user.name=A", "-c", "user.email=a@example.com"]
     for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "first"]):
         subprocess.run([*git, *arguments], cwd=project.root, check=True)
     result = project.pytest("--sealed-baseline=git:HEAD", "--sealed-concurrency=1")
     assert outcomes(result, "baseline")[0] == [False, False], result
+    result = project.pytest("--sealed-agent=mine:", "--sealed-concurrency=1")
+    assert outcomes(result)[0] == [False, False], result
+
+
+def test_trials_that_start_again_after_a_crash_meet_no_process_twice(project):
+    agent = """
+        import asyncio, os
+
+        async def agent(input):
+            print(os.getpid(), input, file=open("calls.log", "a"), flush=True)
+            await asyncio.sleep(0.05)
+            return os._exit(3) if input == 1 else str(2 * input)
+    """
+    project.suite(agent=agent, gate={"floors": {"all": 0.7}, "trials": 2})
+    result = project.pytest("--sealed-concurrency=8")
+    assert outcomes(result) == [[False] * 2] + [[True] * 2] * 3, result
+    assert len(set(project.lines("calls.log"))) == len(project.lines("calls.log"))
 
 
 def test_an_agent_that_locks_a_file_as_it_loads_gets_one_process_at_a_time(project):

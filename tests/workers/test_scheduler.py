@@ -171,3 +171,44 @@ def test_the_rest_of_a_batch_that_turned_slow_goes_one_by_one():
     scheduler.on_job_end(worker, 1, 1)
     scheduler.on_batch_cut(worker, 1)
     assert scheduler.plan(1).batches == [(worker, [2])]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_no_worker_gets_a_case_twice_and_memory_bounds_their_number(seed):
+    chance = random.Random(seed)
+    most = chance.randint(1, 5)
+    scheduler = Scheduler(concurrency=chance.randint(1, 8), cores=2, most_workers=lambda: most)
+    group = GroupState(keeps_state=True, starts_cold=chance.random() < 0.5)
+    can_share = chance.random() < 0.5
+    scheduler.add_group(group)
+    cases = [f"c{chance.randrange(6)}" for _ in range(60)]
+    scheduler.submit([group] * len(cases), cases)
+    given, done = [], []
+    for now in range(1000):
+        given += [(worker, cases[job_id]) for worker, batch in scheduler.plan(now).batches for job_id in batch]
+        assert len(group.workers) <= most
+        for worker in list(group.workers):
+            scheduler.on_ready(worker, can_share=can_share)
+            for job_id in list(worker.jobs):
+                scheduler.on_job_end(worker, job_id, now)
+                if chance.random() < 0.2:
+                    scheduler.pause(group, job_id, now + 2)
+                else:
+                    done.append(job_id)
+            if worker.retired:
+                scheduler.on_exit(worker, None)
+    assert sorted(done) == list(range(len(cases)))
+    assert len(set(given)) == len(given)
+
+
+def test_a_worker_that_starts_cold_is_started_ahead_of_need_only_once_cases_repeat():
+    scheduler = Scheduler(concurrency=1, cores=2)
+    group = GroupState(keeps_state=True)
+    worker = scheduler.add_group(group)
+    scheduler.on_ready(worker, can_share=False)
+    scheduler.submit([group], ["a"])
+    assert not scheduler.plan(0).new_workers
+    scheduler.on_job_end(worker, 0, 1)
+    scheduler.submit([group] * 2, ["b", "a"])
+    plan = scheduler.plan(1)
+    assert (plan.batches, len(plan.new_workers)) == ([(worker, [0])], 1)
