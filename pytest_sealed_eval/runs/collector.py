@@ -78,7 +78,7 @@ class TrialCollector:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Import the live agents, in worker processes that last as long as the block."""
-        with Runner(self._suite, self.live, self._request, self._first_process) as self._runner:
+        with Runner(self._suite, self.live, self._request, self._first_process, self._progress) as self._runner:
             yield
 
     def collect(self, wanted: Mapping[Arm, Mapping[str, int]]) -> bool:
