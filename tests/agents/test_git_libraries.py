@@ -136,6 +136,7 @@ def test_a_cluster_cannot_be_given_the_refs_libraries(project):
 def test_a_library_that_the_world_has_imported_is_still_the_refs_for_the_agent(project):
     world = """
         import inflection
+        from pytest_sealed_eval import tool
 
         class World:
             def __init__(self, fixture):
@@ -144,6 +145,7 @@ def test_a_library_that_the_world_has_imported_is_still_the_refs_for_the_agent(p
             def state(self):
                 return {"word": self._word}
 
+            @tool
             def write(self, word: str):
                 self._word = word
     """

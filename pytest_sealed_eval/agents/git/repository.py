@@ -48,7 +48,7 @@ def export(root: Path, commit: str, folder: Path) -> list[str]:
     `git archive` would leave out what is marked export-ignore, and `git worktree` would leave an entry behind.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    _fetch_missing(root, commit)
+    fetch_missing(root, commit)
     git_folder = git(root, "rev-parse", "--absolute-git-dir").rstrip("\n")
     with TemporaryDirectory(dir=folder.parent) as scratch:
         places = {"GIT_DIR": git_folder, "GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": os.path.join(scratch, "index")}
@@ -68,7 +68,7 @@ def export(root: Path, commit: str, folder: Path) -> list[str]:
     return paths
 
 
-def _fetch_missing(root: Path, commit: str) -> None:
+def fetch_missing(root: Path, commit: str) -> None:
     """In a partial clone, get all that a commit needs at once. Left alone, git would fetch each file by itself."""
     promisors = git(root, "config", "--get-regexp", r"^remote\..*\.promisor$", "true", check=False).split()
     if not promisors:
