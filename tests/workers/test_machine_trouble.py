@@ -95,11 +95,12 @@ RUNNER = """
     open(sys.argv[1], "w").write('<testsuite><testcase name="three"/></testsuite>')
 """
 CODING_AGENT = f"""
-    import contextlib, os
+    import contextlib
 
     def agent(input, tools):
         with contextlib.suppress(OSError):
-            (tools.workdir / "build.log").write_bytes(bytes(int(os.environ.get("LOG_BYTES", 0))))
+            (tools.workdir / "build.log").write_bytes(bytes(2**21))
+            (tools.workdir / "build.log").unlink()
             (tools.workdir / "calc.py").write_text({FIXED + "# fixed"!r})
 """
 
@@ -135,7 +136,7 @@ def test_a_full_workspace_fails_no_trial_even_if_the_agent_hides_the_error(proje
     except (OSError, subprocess.CalledProcessError):
         pytest.skip("cannot mount a small file system")
     command = [*on_small_disk, sys.executable, "-m", "pytest", "--sealed", "suite", "-o", "sealed_patience=0.1"]
-    env = project.env | {"TMPDIR": str(small), "LOG_BYTES": str(2**21)}
+    env = project.env | {"TMPDIR": str(small)}
     full = subprocess.run(command, cwd=project.root, env=env, capture_output=True, text=True)
     assert full.returncode == 12, full.stdout
     (run,) = (project.root / ".sealed/runs").glob("[0-9]*")
