@@ -13,30 +13,11 @@ from msgspec.structs import replace
 from ..core.errors import Problem, UsageError, import_extra
 from ..core.placeholders import check_placeholders, placeholders
 from ..core.values import Frozen, Json, NonEmptyStr
-from ..llm.chat import RESERVED, Endpoint, Tokens, endpoint
+from ..llm.calls.types import PricesField
+from ..llm.chat import RESERVED, Endpoint, endpoint
 from .git.paths import CheckoutPaths
 from .spec import AgentAtRef, LiveSpec
 from .types import Agent
-
-_Price = Annotated[float, Meta(ge=0)]
-
-
-class Prices(Frozen):
-    """The price of a million tokens."""
-
-    input: Annotated[_Price, Meta(description="Tokens sent.")]
-    output: Annotated[_Price, Meta(description="Tokens received.")]
-    cached_input: Annotated[
-        _Price | None, Meta(description="Tokens sent that the provider had cached. Default: as input.")
-    ] = None
-
-    def cost(self, tokens: Tokens) -> float | None:
-        """What one reply cost. None if the server did not count its tokens."""
-        if tokens.prompt_tokens is None or tokens.output is None:
-            return None
-        full_price = tokens.prompt_tokens * self.input + tokens.output * self.output
-        saved = 0 if self.cached_input is None else tokens.cached * (self.input - self.cached_input)
-        return (full_price - saved) / 1e6
 
 
 class ChatFile(Frozen):
@@ -58,9 +39,7 @@ class ChatFile(Frozen):
     )
     max_steps: Annotated[int, Meta(ge=1, description="The most requests in one trial.")] = 20
     timeout: Annotated[float, Meta(gt=0, description="Seconds after which a silent request fails the trial.")] = 600
-    prices: Annotated[
-        Prices | None, Meta(description="The price of a million tokens. Without it the cost is unknown.")
-    ] = None
+    prices: PricesField = None
 
 
 class ChatSpec(LiveSpec):
@@ -87,7 +66,8 @@ class ChatSpec(LiveSpec):
             import_extra("openai", "chat")
         secrets = (where.key_variable,) if where.key_variable else ()
         options = msgspec.to_builtins(self.options)
-        return Agent(self.text, f"{__package__}.chat_loop:load", options, secrets=secrets, stateless=True)
+        loader = f"{__package__}.chat_loop:load"
+        return Agent(self.text, loader, options, secrets=secrets, stateless=True, prices=self.options.prices)
 
     def at_ref(self, paths: CheckoutPaths) -> AgentAtRef:
         """The same agent, since its file is all there is of it."""

@@ -12,7 +12,7 @@ from ..core.placeholders import fill
 from ..core.text import count
 from ..core.values import Json, as_text, plain
 from ..llm.chat import Chat, Message, Reply, TimedOut, ToolCall, endpoint
-from .chat import ChatFile, Prices
+from .chat import ChatFile
 from .types import AgentFunction
 
 _MOST_TOOL_THREADS = 256
@@ -41,7 +41,8 @@ def load(document: Json) -> AgentFunction:
             except TimedOut as silence:
                 # Trying again would keep only the quick replies of a model that sometimes never stops.
                 raise NoAnswer(str(silence)) from None
-            _report_usage(reply, options.prices, trial)
+            if reply.ending:
+                trial.note(ending=reply.ending)
             if not reply.calls:
                 return reply.conclusion
             if not steps_left:
@@ -76,14 +77,6 @@ def _is_list_of_messages(input: Json) -> bool:
     if not input or not isinstance(input, list):
         return False
     return all(isinstance(each, dict) and "role" in each for each in input)
-
-
-def _report_usage(reply: Reply, prices: Prices | None, trial: Any) -> None:
-    tokens = reply.tokens
-    cost = prices.cost(tokens) if prices else None
-    trial.usage(input_tokens=tokens.prompt_tokens, output_tokens=tokens.output, cost=cost, model=reply.model)
-    if reply.ending:
-        trial.note(ending=reply.ending)
 
 
 def _arguments(call: ToolCall) -> dict[str, Json] | None:

@@ -7,6 +7,7 @@ from typing import Any
 from ..core.case import Attempt
 from ..core.record import Usage
 from ..core.values import Frozen, Json
+from ..llm.calls.types import Prices
 
 AgentFunction = Callable[..., Any]
 """Takes `(input)`, `(input, tools)` or `(input, tools, trial)`; sync or async."""
@@ -22,6 +23,7 @@ class Agent(Frozen):
     `files` are source files that the worker cannot see being read, such as a command's script. `secrets` names
     environment variables whose values must be hidden. The worker starts in `cwd`, if given. Unless the function
     is `stateless`, which says that a call leaves nothing behind in the worker, no worker runs a case twice.
+    `prices` hold for all its model calls.
     """
 
     spec: str
@@ -31,6 +33,7 @@ class Agent(Frozen):
     secrets: tuple[str, ...] = ()
     cwd: str | None = None
     stateless: bool = False
+    prices: Prices | None = None
 
 
 class Checkout(Frozen):

@@ -49,8 +49,12 @@ class Unproven(UsageError):
 class Unavailable(Exception):
     """The provider cannot answer now. The trial does not count and starts again, after any `retry_after` seconds."""
 
-    def __init__(self, message: str = "the provider is unavailable", retry_after: float | None = None) -> None:
+    def __init__(
+        self, message: str = "the provider is unavailable", retry_after: float | None = None, waited: float = 0
+    ) -> None:
         super().__init__(message)
+        self.waited = waited
+        """The seconds of patience that have already been spent on it."""
         self.retry_after = retry_after
 
 

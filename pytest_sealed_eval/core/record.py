@@ -43,6 +43,27 @@ class Usage(Frozen):
     """Those that were not told apart as input or output."""
 
 
+class ModelCall(Frozen):
+    """One call to a model, without its request. `text` is the beginning of the reply, and `tools` those it asked for.
+
+    `seconds` is how long its last request took, and `retries` how many before that met an outage. `error` says, to
+    follow "it", why there is no whole reply. A call that was `refused` got an error status, and consumed nothing.
+    """
+
+    api: str
+    model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    cost: float | None = None
+    seconds: float = 0.0
+    text: str = ""
+    tools: tuple[str, ...] = ()
+    retries: int = 0
+    error: str | None = None
+    refused: bool = False
+
+
 class Record(Frozen):
     """One trial, live or scripted.
 
@@ -69,6 +90,7 @@ class Record(Frozen):
     """The names of the secrets that were taken out of the answer, the steps or the states."""
     digests: dict[str, str] = {}
     """For those that variables held, a digest that shows whether the variable has changed since."""
+    calls: tuple[ModelCall, ...] = ()
 
 
 class Check(Frozen):

@@ -17,6 +17,7 @@ class Backoff:
         """The seconds to wait, which honour the provider's request. Raises `outage` once patience is spent."""
         from random import SystemRandom  # Not the global generator, which the agent may have seeded.
 
+        self._seconds_left -= outage.waited
         if self._seconds_left <= 0:
             raise outage
         jittered = self._next_pause * SystemRandom().uniform(1, 1.5)

@@ -100,36 +100,9 @@ class _Choice(Frozen):
     finish_reason: str | None = None
 
 
-class _TokenDetails(Frozen):
-    cached_tokens: int | None = None
-
-
-class Tokens(Frozen):
-    """What one request consumed. None stands for a count that the server did not give."""
-
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    total_tokens: int | None = None
-    prompt_tokens_details: _TokenDetails | None = None
-
-    @property
-    def output(self) -> int | None:
-        """How many tokens the model wrote. Some servers count its thinking only in the total."""
-        if self.total_tokens is None or self.prompt_tokens is None:
-            return self.completion_tokens
-        return max(self.completion_tokens or 0, self.total_tokens - self.prompt_tokens)
-
-    @property
-    def cached(self) -> int:
-        """How many of the prompt's tokens the provider had cached."""
-        details = self.prompt_tokens_details
-        return (details.cached_tokens or 0) if details else 0
-
-
 class _Completion(Frozen):
     choices: tuple[_Choice, ...] | None = None
     model: str | None = None
-    usage: Tokens | None = None
 
 
 class Reply(Frozen):
@@ -142,7 +115,6 @@ class Reply(Frozen):
     calls: tuple[ToolCall, ...]
     ending: str | None
     model: str | None
-    tokens: Tokens
     message: Message
 
     @property
@@ -268,7 +240,6 @@ class Chat:
             calls=message.tool_calls or (),
             ending="refusal" if message.refusal else cut_short,
             model=completion.model,
-            tokens=completion.usage or Tokens(),
             message=choice.message,
         )
 

@@ -19,6 +19,8 @@ class Request(Frozen):
     baseline: str | None = None
     concurrency: int | None = None
     patience: float = 30
+    rate: float | None = None
+    """The most model requests in a minute."""
     budget: int | None = None
     resume: str | None = None
     record: bool = False

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from tempfile import TemporaryDirectory
 from typing import Self
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from ..core.case import Case
 from ..core.errors import import_extra
 from ..core.progress import Progress
 from ..core.record import DEBUGGED, Arm
+from ..llm.calls.types import CallSettings
 from ..suite.types import Suite
 from ..workers.executor import EndedTrials, Executor
 from ..workers.jobs import make_job
@@ -44,13 +46,7 @@ class Runner:
         self._request = request
         self._progress = progress or Progress()
         self._first_process = first_process
-        code = {path: suite.code[path] for path in suite.world_code}
-        folder = str(suite.folder.resolve())
-        timeout = None if request.debug else suite.config.timeout
-        self._setups = {
-            arm: AgentSetup(agent, suite.config.world, code, folder, timeout, request.patience)
-            for arm, agent in agents.items()
-        }
+        self._agents = agents
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -58,17 +54,29 @@ class Runner:
             self._stack = stack.pop_all()
         return self
 
+    def _setups(self, stack: ExitStack) -> dict[Arm, AgentSetup]:
+        suite, request = self._suite, self._request
+        code = {path: suite.code[path] for path in suite.world_code}
+        folder = str(suite.folder.resolve())
+        timeout = None if request.debug else suite.config.timeout
+        pauses = stack.enter_context(TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
+        calls = CallSettings(pauses, request.patience, request.rate)
+        return {
+            arm: AgentSetup(agent, suite.config.world, code, folder, timeout, calls)
+            for arm, agent in self._agents.items()
+        }
+
     def _start_executor(self, stack: ExitStack) -> Executor:
-        request = self._request
-        if request.cluster and self._setups:
+        request, setups = self._request, self._setups(stack)
+        if request.cluster and setups:
             import_extra("distributed", "cluster")
             from ..workers.dask_executor import DaskExecutor
 
-            return DaskExecutor(request.cluster, self._suite, self._setups, request.root, request.concurrency, stack)
+            return DaskExecutor(request.cluster, self._suite, setups, request.root, request.concurrency, stack)
         # A debugger needs the terminal to itself, which a process that was started ahead does not have.
         concurrency = request.concurrency or DEFAULT_CONCURRENCY
         pool = Pool(1) if request.debug else Pool(concurrency, self._first_process, self._progress.say)
-        return LocalExecutor(self._setups, request.root, pool, stack)
+        return LocalExecutor(setups, request.root, pool, stack)
 
     def __exit__(self, *exception: object) -> None:
         self._stack.close()

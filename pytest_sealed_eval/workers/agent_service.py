@@ -10,12 +10,14 @@ import msgspec
 from ..core.errors import Problem, SealedError, UsageError, describe
 from ..core.record import Record
 from ..core.values import Json
+from ..llm.calls.watcher import CallWatcher
 from ..worlds.session import WorldClass
 from . import wire
 from .connection import JobChannel
 from .service import import_member
 from .sources import in_project
 from .trial import TrialRun, adapt_agent, is_async, run_trial, run_turns_async
+from .trial_calls import TrialCalls
 from .wire import AgentSetup, Job
 
 _DAY = 86_400
@@ -41,12 +43,15 @@ class AgentService:
         self._home = setup.agent.cwd or os.getcwd()
         os.chdir(self._home)
         sys.path += [entry for entry in setup.path if entry not in sys.path]
+        self._watcher = CallWatcher()
         try:
             function = import_member(setup.agent.loader)(setup.agent.options)
         except SealedError:
             raise
         except BaseException as error:
             raise UsageError(_import_problem(setup.agent.spec, error)) from None
+        if setup.agent.prices is None:
+            self._watcher.load_prices()
         self._call = adapt_agent(function, setup.agent.spec)
         self.shared = is_async(function)
 
@@ -62,7 +67,9 @@ class AgentService:
         return await self._run_in_time(self._new_trial_run(job, channel), channel)
 
     def _new_trial_run(self, job: msgspec.Raw, channel: JobChannel) -> TrialRun:
-        return TrialRun(_decode_job(job), self._world_class, channel, self._setup.timeout or math.inf)
+        setup = self._setup
+        calls = TrialCalls(self._watcher, setup, channel)
+        return TrialRun(_decode_job(job), self._world_class, channel, setup.timeout or math.inf, calls)
 
     async def _run_in_time(self, trial_run: TrialRun, channel: JobChannel) -> Record:
         import asyncio

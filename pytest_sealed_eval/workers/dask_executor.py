@@ -50,7 +50,7 @@ class DaskExecutor:
         stack: ExitStack,
     ) -> None:
         self._concurrency = concurrency
-        self._patience = max(setup.patience for setup in setups.values())
+        self._patience = max(setup.calls.patience for setup in setups.values())
         self._sources: dict[Arm, Sources] = dict.fromkeys(setups, Sources())
         self._outages: Counter[Arm] = Counter()
         self._name = f"sealed-{uuid.uuid4().hex}"

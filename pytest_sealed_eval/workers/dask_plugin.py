@@ -81,11 +81,13 @@ class DaskWorkerPlugin(WorkerPlugin):
         for path, digest in delivery.digests.items():
             Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, path).write_bytes(delivery.contents[digest])
+        pauses = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
         self._setups = {}
         for arm, setup in delivery.setups.items():
             code = {path: delivery.contents[delivery.digests[path]] for path in setup.code}
             home = setup.agent.cwd if os.path.isdir(setup.agent.cwd or "") else None
-            self._setups[arm] = replace(setup, folder=folder, code=code, agent=replace(setup.agent, cwd=home))
+            agent, calls = replace(setup.agent, cwd=home), replace(setup.calls, folder=pauses)
+            self._setups[arm] = replace(setup, folder=folder, code=code, agent=agent, calls=calls)
         self._root = Path(delivery.root)
         named = [name for setup in delivery.setups.values() for name in setup.agent.secrets]
         # The client hides what it can recognise, since only then can it give that back to the checks.

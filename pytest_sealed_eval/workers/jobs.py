@@ -4,9 +4,10 @@ import msgspec
 import xxhash
 
 from ..core.case import Case
-from ..core.record import Record, Step
+from ..core.record import ModelCall, Record, Step
 from ..core.state import Change, apply
 from ..core.values import Json, encode
+from ..llm.calls.log import CALL_EVENT, usage_of
 from ..suite.types import Suite
 from .process import LostJob
 from .wire import Job
@@ -25,10 +26,11 @@ def make_job(suite: Suite, case: Case, trial: int = 0, actor: str = "") -> Job:
 
 
 def partial_record(job: Job, lost: LostJob, has_world: bool, timeout: float) -> Record:
-    """The steps so far and the last known state. The world is at fault if its code was running."""
+    """The steps and model calls so far, and the last known state. The world is at fault if its code was running."""
     before: Json = None
     answer: Json = ""
     steps: list[Step] = []
+    numbered_calls: dict[int, ModelCall] = {}
     world_call = "set-up" if has_world else None
     for event, value in map(msgspec.json.decode, lost.events):
         if event == "built":
@@ -38,6 +40,9 @@ def partial_record(job: Job, lost: LostJob, has_world: bool, timeout: float) -> 
             # An agent that calls tools without end is mostly killed during a snapshot, but not a long one.
             stuck = not lost.timed_out or lost.silence > timeout / 2
             world_call = "state()" if stuck and not steps[-1].read_only else None
+        elif event == CALL_EVENT:
+            number, call = msgspec.convert(value, tuple[int, ModelCall])
+            numbered_calls[number] = call
         elif event == "observed":
             changes = msgspec.convert(value, tuple[Change, ...])
             steps[-1] = msgspec.structs.replace(steps[-1], changes=changes)
@@ -45,6 +50,7 @@ def partial_record(job: Job, lost: LostJob, has_world: bool, timeout: float) -> 
         else:
             answer, world_call = value, "settle(), state() or close()"
     after = apply(before, (change for step in steps for change in step.changes))
+    calls = tuple(call for _, call in sorted(numbered_calls.items()))
     return Record(
         job.case,
         job.trial,
@@ -57,5 +63,7 @@ def partial_record(job: Job, lost: LostJob, has_world: bool, timeout: float) -> 
         after,
         error=None if world_call else lost.reason,
         fault=f"the world's {world_call} {lost.reason}" if world_call else None,
+        usage=usage_of(calls),
         seconds=timeout if lost.timed_out else 0.0,
+        calls=calls,
     )

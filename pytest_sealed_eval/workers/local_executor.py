@@ -39,7 +39,7 @@ class LocalExecutor:
                 service,
                 timeout,
                 UsageError,
-                patience=setup.patience,
+                patience=setup.calls.patience,
                 keeps_state=not setup.agent.stateless,
             )
         self._pool.start(list(self._groups.values()))

@@ -52,6 +52,7 @@ class Pool:
         self._workers_in_memory: int | None = None
         self._memory_notice: str | None = None
         self._backoffs: dict[int, Backoff] = {}
+        self._spoiled: dict[int, Unavailable] = {}
         self._unused_process = first_process
         self._inbox: Inbox = queue.SimpleQueue()
         self._groups: dict[GroupState, WorkerGroup] = {}
@@ -97,6 +98,7 @@ class Pool:
         `cases` has each job's case, if a group keeps state.
         """
         self._backoffs.clear()
+        self._spoiled.clear()
         self._scheduler.submit([group.state for group, _ in jobs], cases)
         while self._scheduler.has_work():
             now = time.monotonic()
@@ -192,12 +194,13 @@ class Pool:
             elif job_id in worker.state.jobs:
                 self._scheduler.on_job_end(worker.state, job_id, now)
                 worker.events.pop(job_id, None)
+                self._spoiled.pop(job_id, None)
                 if tag == wire.DONE:
                     ended.append((job_id, payload))
                 else:
                     ended += self._on_outage(worker.group, job_id, Unavailable(*msgspec.json.decode(payload)), now)
         # An agent that calls tools without end must still run out of time.
-        if not all(message.startswith(wire.EVENT) for message in messages):
+        if not all(message.startswith((wire.EVENT, wire.WAITING)) for message in messages):
             worker.restart_clock(now)
         return ended
 
@@ -217,6 +220,10 @@ class Pool:
         match tag:
             case wire.EVENT | wire.PHASE if job_id in worker.state.jobs:
                 worker.events.setdefault(job_id, []).append(payload)
+            case wire.WAITING:
+                worker.deadline += msgspec.json.decode(payload)
+            case wire.SPOILED if job_id in worker.state.jobs:
+                self._spoiled[job_id] = Unavailable(*msgspec.json.decode(payload))
             case wire.RUNNING:
                 worker.running_job = job_id
             case wire.READY:
@@ -259,5 +266,7 @@ class Pool:
         self._scheduler.on_exit(worker.state, job_id)
         if job_id is None:
             return []
+        if outage := self._spoiled.pop(job_id, None):
+            return self._on_outage(group, job_id, outage, time.monotonic())
         reason = f"timed out after {group.timeout:g} s" if worker.timed_out else ending
         return [(job_id, LostJob(reason, worker.events.get(job_id, []), worker.timed_out, silence))]

@@ -17,13 +17,15 @@ from ..core.case import Attempt
 from ..core.deadline import TRIAL_DEADLINE
 from ..core.errors import NoAnswer, Problem, SealedError, Unavailable, UsageError, describe
 from ..core.machine import full_disk, trouble_in
-from ..core.record import Record, Usage
+from ..core.record import Record, Step, Usage
 from ..core.signatures import signature
 from ..core.state import apply
 from ..core.values import Json, bounded, plain
+from ..llm.calls.log import calls_of, usage_of
 from ..worlds.session import WorldBroke, WorldClass, WorldSession
 from ..worlds.tools import BadCall, Tools
 from .connection import JobChannel
+from .trial_calls import TrialCalls
 from .wire import Job
 
 
@@ -76,11 +78,19 @@ class TrialRun:
     """One try at a trial: `start`, a reply to each `next_turn`, then `end`.
 
     All but `end` happens inside `with trial_run:`, which turns what the agent raises into the record's error.
+    Only a live trial has `calls`.
     """
 
     def __init__(
-        self, job: Job, world_class: WorldClass | None, channel: JobChannel, timeout: float = math.inf
+        self,
+        job: Job,
+        world_class: WorldClass | None,
+        channel: JobChannel,
+        timeout: float = math.inf,
+        calls: TrialCalls | None = None,
     ) -> None:
+        self._calls = calls
+        self._clock = calls.log.clock if calls else channel.clock
         self._job = job
         self._timeout = timeout
         self._workdir: Path | None = None
@@ -90,7 +100,7 @@ class TrialRun:
         self._trial = Trial(job.seed)
         self._user_messages: deque[Json] = deque([msgspec.json.decode(job.input)])
         self._process_id = os.getpid()
-        self._started = channel.clock()
+        self._started = self._clock()
         self._final_seconds: float | None = None
         self._followed: Attempt | None = None
         self._answer: Json = ""
@@ -100,19 +110,22 @@ class TrialRun:
 
     @property
     def seconds(self) -> float:
-        """How long the agent has worked, not counting the world's set-up."""
+        """How long the agent has worked, not counting the world's set-up or the wait for a provider."""
         if self._final_seconds is not None:
             return self._final_seconds
-        return self._channel.clock() - self._started
+        return self._clock() - self._started
 
     def start(self) -> None:
         """Build the world, which lasts through all turns, and start the agent's clock."""
         if self._session:
-            self._tools = self._session.build(msgspec.json.decode(self._job.fixture))
+            with calls_of(None):
+                self._tools = self._session.build(msgspec.json.decode(self._job.fixture))
             self._workdir = self._tools.workdir
         else:
             self._tools = Tools((), _no_tool, None)
-        self._started = self._channel.clock()
+        if self._calls:
+            self._calls.start()
+        self._started = self._clock()
         TRIAL_DEADLINE.set(time.monotonic() + self._timeout)
 
     def next_turn(self) -> Turn | None:
@@ -158,7 +171,10 @@ class TrialRun:
         job, trial = self._job, self._trial
         seconds = round(self.seconds, 6)
         answer = self._storable_answer()
-        world_fields = self._close_world(self._session, answer) if self._session else {}
+        if self._calls:
+            self._calls.stop()
+        calls = tuple(self._calls.log.calls) if self._calls else ()
+        world_fields = self._close_world(self._session, answer) if self._session else {"steps": self._own_steps()}
         self._raise_excuse()
         return Record(
             job.case,
@@ -169,11 +185,18 @@ class TrialRun:
             answer,
             error=self.error,
             notes=tuple(trial._notes),
-            usage=trial._usage,
+            usage=trial._usage or usage_of(calls),
             output=self._channel.output() if self._channel.printed else "",
             seconds=seconds,
+            calls=calls,
             **world_fields,
         )
+
+    def _own_steps(self) -> tuple[Step, ...]:
+        """With no world to record them: an attempt's steps as written, or those that the agent's model asked for."""
+        if self._followed:
+            return tuple(Step(call.tool, call.args) for call in self._followed.steps)
+        return self._calls.log.steps() if self._calls else ()
 
     def _storable_answer(self) -> Json:
         try:
@@ -185,7 +208,8 @@ class TrialRun:
     def _close_world(self, session: WorldSession, answer: Json) -> dict[str, Any]:
         self._channel.report_event("acted", answer)
         disk_trouble = full_disk(self._workdir) if self._workdir else None  # Closing the world makes room again.
-        session.finish()
+        with calls_of(None):
+            session.finish()
         after, fault = session.after, session.fault
         self._machine_trouble = disk_trouble or (trouble_in(fault) if fault else None)
         if self._followed and self._followed.tamper and not fault:
@@ -198,12 +222,18 @@ class TrialRun:
     def _raise_excuse(self) -> None:
         if self._machine_trouble:
             raise Unavailable(f"the world ran into this machine's limits: {self._machine_trouble}")
+        log = self._calls.log if self._calls else None
+        if log and log.outage:
+            raise log.outage
         from_tools = self._session.raised if self._session else ()
         if self._raised or from_tools:
             from ..llm.raised import find_excuse
 
             if excuse := find_excuse(self._raised, from_tools):
                 raise excuse
+        # A command's exit code does not tell of a wrong key.
+        if log and log.set_up_error and self.error and not self._raised:
+            raise log.set_up_error
 
 
 def _exit_code(error: BaseException | None) -> int:

@@ -9,6 +9,7 @@ import msgspec
 from ..agents.types import Agent
 from ..core.errors import Problem
 from ..core.values import Frozen, Json
+from ..llm.calls.types import CallSettings
 
 READY = b"R"  # The service has loaded: a `Ready`.
 TEMPLATE = b"K"  # The service has loaded, and this process does no jobs but is forked for them.
@@ -19,7 +20,9 @@ PHASE = b"P"  # The same, and the job's clock starts again.
 RUNNING = b"T"  # Among jobs that share the process, this one now holds the thread.
 THREADS = b"H"  # Such jobs also use other threads, so RUNNING no longer tells which of them crashes.
 DONE = b"D"  # The job's result.
-UNAVAILABLE = b"A"  # The job met an outage: the message, and the seconds that the provider asked to wait, if any.
+UNAVAILABLE = b"A"  # The job met an outage: the arguments of its `Unavailable`.
+SPOILED = b"O"  # The same, but the job still runs. If it is lost, it counts as having met that outage.
+WAITING = b"W"  # The job waits for a provider, so its time limit moves by so many seconds.
 BATCH_CUT = b"Y"  # The batch is taking too long, so the rest of it is returned undone.
 RETIRE = b"Q"  # The process may still be running a job that timed out, and should get no more.
 
@@ -111,7 +114,7 @@ class AgentSetup(Frozen):
     code: dict[str, bytes]
     folder: str
     timeout: float | None
-    patience: float
+    calls: CallSettings
     scratch: str = ""
     path: list[str] = []
     """pytest's `sys.path`, on which a hook's loader is found."""

@@ -129,7 +129,7 @@ class Worker:
     def _report_result(self, channel: JobChannel, result: object) -> None:
         self._running_jobs -= 1
         if isinstance(result, Unavailable):
-            self._send_after_sources(channel, wire.UNAVAILABLE, (str(result), result.retry_after))
+            self._send_after_sources(channel, wire.UNAVAILABLE, (str(result), result.retry_after, result.waited))
         else:
             self._send_after_sources(channel, wire.DONE, result)
 

@@ -16,6 +16,7 @@ from ..core.record import Step
 from ..core.signatures import signature
 from ..core.state import diff
 from ..core.values import Json, bounded, plain
+from ..llm.calls.log import calls_of
 from .scratch import ScratchFolders
 from .tools import READ_ONLY, BadCall, Tools
 from .world import World
@@ -148,7 +149,8 @@ class WorldSession:
             method = getattr(self._world, name)
             read_only = getattr(method, READ_ONLY)
             try:
-                result = method(*plain(positional), **plain(named))
+                with calls_of(None):  # A model that the world asks is not the agent's.
+                    result = method(*plain(positional), **plain(named))
             except Exception as error:
                 self.raised.append(error)
                 self._record(Step(name, args, error=describe(error), read_only=read_only))

@@ -58,3 +58,8 @@ def _listed_cost(tokens: TokenCounts, model: str, url: str, service_tier: str | 
             price = genai_prices.calc_price(usage, model, provider_api_url=provider_url, price_context=context)
             return float(price.total_price)
     return None
+
+
+def load_listed_prices() -> None:
+    """Do now what makes the first use of the table slow."""
+    _listed_cost(TokenCounts(input=1, output=1), "gpt-4o", "https://api.openai.com/v1", None)

@@ -1,0 +1,1 @@
+"""Seeing an agent's model calls. Start at handler.py, through which every call goes."""

@@ -1,0 +1,165 @@
+"""One model call, from its request to its entry in the log."""
+
+import re
+import threading
+import time
+from collections.abc import Callable
+from urllib.parse import parse_qsl, urlsplit
+
+from msgspec.structs import replace
+
+from ...core.errors import Unavailable, UsageError
+from ...core.record import ModelCall
+from ...core.text import one_line, shorten
+from ...core.values import as_text, plain
+from ..apis.cost import cost_of
+from ..apis.events import EventParser
+from ..apis.table import read_reply
+from ..apis.types import ModelReply, ModelRequest
+from ..failures import Callee, find_row
+from ..provider_reply import NO_REPLY, ProviderReply
+from ..raised import reply_behind
+from .log import CallLog
+from .types import HeaderPairs, RawReply, ReplyClaim, StoredReply
+
+_KEPT_TEXT = 300
+_CREDENTIAL_HEADER = re.compile(r"auth|key|token|secret|cookie")
+_SHORTEST_CREDENTIAL = 6
+_UNFINISHED = "was not finished"
+
+
+class Received:
+    """What has come of one request so far. `error` is what the HTTP client raised, before the body or within it."""
+
+    def __init__(self, raw: RawReply | None = None, error: BaseException | None = None, *, ended: bool = True) -> None:
+        self.raw, self.error = raw, error
+        self.ended = ended and error is None
+        """Whether the body was read to its end."""
+
+    def as_provider_reply(self, *, is_stream: bool = False) -> ProviderReply:
+        """For the table of failures. A stream is described by its last event, which is where an error stands."""
+        if isinstance(self.error, Exception):
+            return reply_behind(self.error)
+        if self.raw is None:
+            return ProviderReply(200)  # It was cancelled, which is no failure of the provider's.
+        events = EventParser().feed(self.raw.body[-8192:], final=True) if is_stream else []
+        body = events[-1].data.encode() if events else self.raw.body
+        return ProviderReply.parse(self.raw.status, dict(self.raw.headers), body)
+
+
+class Call:
+    """Making one enters it in the log, as unfinished. Neither the address nor a header ever goes there."""
+
+    def __init__(self, log: CallLog, request: ModelRequest, headers: HeaderPairs) -> None:
+        self.log, self.request, self._headers = log, request, headers
+        self.host = urlsplit(request.url).netloc.rpartition("@")[2]
+        self.claim: ReplyClaim | None = log.replies.claim(request, headers) if log.replies else None
+        self.sent = time.monotonic()
+        """When its latest request went out."""
+        self.so_far: Callable[[], Received] = lambda: Received(ended=False)
+        """Gives what has arrived, for a call that is cut short."""
+        self._ending = threading.Lock()
+        self._entry = ModelCall(request.api, request.model, error=_UNFINISHED)
+        self._number = log.begin(self._entry, lambda: self.end(self.so_far()))
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether its entry in the log is final."""
+        return self._ending.locked()
+
+    def note_retry(self) -> None:
+        """Count a request that met an outage, and is to be sent again."""
+        self._entry = replace(self._entry, retries=self._entry.retries + 1)
+        self.log.update(self._number, self._entry)
+
+    def failure(self, reply: ProviderReply) -> Exception | None:
+        """What the table of failures makes of a reply: `Unavailable`, `Rejected`, `UsageError` or nothing."""
+        row, error = find_row(reply, Callee.AGENTS_MODEL), reply.error()
+        if row is None or error is None:
+            return None
+        model = self.request.model or "the model"
+        if reply.status == NO_REPLY:
+            return row.exception(f"no connection to {model} at {self.host} ({_error_class(reply)})", reply)
+        said = self._without_credentials(as_text(error.message or "no reason given"))
+        return row.exception(f"{model} answered with HTTP {reply.status}: {one_line(shorten(said, 300), 400)}", reply)
+
+    def end_with_stored(self, stored: StoredReply) -> None:
+        """End it with a kept reply, at what that first took."""
+        if self._ending.acquire(blocking=False):
+            reply = read_reply(self.request, stored.raw.status, stored.raw.body)
+            self.log.end(self._number, replace(stored.call, retries=0), self.request, reply)
+            self._settle(None)
+
+    def end(self, received: Received) -> None:
+        """Read what arrived, price it and log it. Only the first end counts."""
+        if not self._ending.acquire(blocking=False):
+            return
+        raw = received.raw
+        reply = read_reply(self.request, raw.status, raw.body) if raw else None
+        entry = replace(self._entry, seconds=round(time.monotonic() - self.sent, 6), error=None)
+        if reply:
+            entry = self._with_reply(entry, reply)
+        # Gemini has no last event, so only the end of the body shows that nothing is missing.
+        is_complete = reply is not None and reply.complete and (received.ended or self.request.api != "gemini")
+        if is_complete:
+            self.log.set_up_error = None
+        else:
+            entry = self._with_failure(entry, received)
+        self.log.end(self._number, entry, self.request, reply)
+        self._settle((StoredReply(raw, entry), reply) if raw and reply and is_complete else None)
+
+    def _settle(self, finished: tuple[StoredReply, ModelReply] | None) -> None:
+        if self.claim:
+            self.claim.settle(finished)
+
+    def _with_reply(self, entry: ModelCall, reply: ModelReply) -> ModelCall:
+        began = time.monotonic()
+        cost = cost_of(reply, self.request.url, self.request.model, self.log.prices)
+        self.log.excuse(past=time.monotonic() - began)  # The table of prices may have had to load.
+        return replace(
+            entry,
+            model=reply.model or entry.model,
+            input_tokens=reply.tokens.input,
+            output_tokens=reply.tokens.output,
+            cached_tokens=reply.tokens.cached or None,
+            cost=cost,
+            text=_beginning(reply.text),
+            tools=tuple(call.name for call in reply.tool_calls),
+        )
+
+    def _with_failure(self, entry: ModelCall, received: Received) -> ModelCall:
+        reply = received.as_provider_reply(is_stream=self.request.streams)
+        failure = self.failure(reply)
+        self.log.set_up_error = failure if isinstance(failure, UsageError) else None
+        if isinstance(failure, Unavailable):
+            # The agent has been handed part of a stream, so the request cannot be sent again behind its back.
+            self.log.give_up(failure)
+        if reply.status == NO_REPLY:
+            return replace(entry, error=f"raised {_error_class(reply)}")
+        if error := reply.error():
+            return replace(entry, error=f"got HTTP {error.status}", refused=reply.status != 200)
+        if reply.status == 200 and received.ended and entry.input_tokens is None and not entry.text:
+            return replace(entry, error="got a reply that could not be read")
+        return replace(entry, error=_UNFINISHED)
+
+    def _without_credentials(self, text: str) -> str:
+        """Some servers repeat the key that they were sent."""
+        address = urlsplit(self.request.url)
+        values = [value for name, value in self._headers if _CREDENTIAL_HEADER.search(name)]
+        values += [value for name, value in parse_qsl(address.query) if _CREDENTIAL_HEADER.search(name.lower())]
+        for value in [*values, address.password or ""]:
+            if len(secret := value.rpartition(" ")[2]) >= _SHORTEST_CREDENTIAL:
+                text = text.replace(secret, "[key]")
+        return text
+
+
+def _error_class(reply: ProviderReply) -> str:
+    """The exception's own message may hold the address, and with it a key."""
+    return str(reply.body).partition(" ")[0]
+
+
+def _beginning(text: str) -> str:
+    if len(text) > _KEPT_TEXT:
+        # The last word may be the head of a secret, which could no longer be recognised.
+        text = re.sub(r"[!-~]*\Z", "", text[:_KEPT_TEXT]) + "..."
+    return str(plain(text))

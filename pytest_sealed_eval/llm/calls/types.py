@@ -1,0 +1,76 @@
+"""What a run says about model calls, a reply as bytes, and the seam for replies that are kept."""
+
+from collections.abc import Sequence
+from typing import Annotated, Protocol
+
+from msgspec import Meta
+
+from ...core.record import ModelCall
+from ...core.values import Frozen
+from ..apis.types import ModelReply, ModelRequest
+
+_Price = Annotated[float, Meta(ge=0)]
+
+HeaderPairs = Sequence[tuple[str, str]]
+"""Names are in lower case."""
+
+
+class Prices(Frozen):
+    """The price of a million tokens."""
+
+    input: Annotated[_Price, Meta(description="Tokens sent.")]
+    output: Annotated[_Price, Meta(description="Tokens received.")]
+    cached_input: Annotated[
+        _Price | None, Meta(description="Tokens sent that the provider had cached. Default: as input.")
+    ] = None
+
+
+PricesField = Annotated[
+    Prices | None,
+    Meta(description="The price of a million tokens, for every model call. Default: the model's public price."),
+]
+"""The key `prices` of an agent file."""
+
+
+class CallSettings(Frozen):
+    """What holds for all calls of a run. `rate` is the most requests in a minute.
+
+    Processes that are given the same `folder` share their pauses and the rate.
+    """
+
+    folder: str
+    patience: float
+    rate: float | None = None
+
+
+class RawReply(Frozen):
+    """A reply as an HTTP client is handed it. `body` is decompressed, and `headers` say nothing of its encoding."""
+
+    status: int
+    headers: HeaderPairs
+    body: bytes
+
+
+class StoredReply(Frozen):
+    """A reply with the record of the call that paid for it."""
+
+    raw: RawReply
+    call: ModelCall
+
+
+class ReplyClaim(Protocol):
+    """One call's business with the kept replies."""
+
+    @property
+    def stored(self) -> StoredReply | None:
+        """What answers in place of the provider, if anything does."""
+
+    def settle(self, finished: tuple[StoredReply, ModelReply] | None) -> None:
+        """Called once, as the call ends. It is offered the reply only if that is complete and holds no error."""
+
+
+class Replies(Protocol):
+    """Kept replies, as one trial or other caller sees them."""
+
+    def claim(self, request: ModelRequest, headers: HeaderPairs) -> ReplyClaim | None:
+        """None for a call that has nothing to do with them. Both arguments hold credentials."""

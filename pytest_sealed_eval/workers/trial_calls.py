@@ -1,0 +1,34 @@
+"""A live trial's model calls, inside a worker."""
+
+from ..core.values import Json
+from ..llm.calls.log import CURRENT_LOG, OUTAGE_EVENT, WAIT_EVENT, CallLog
+from ..llm.calls.watcher import CallWatcher
+from . import wire
+from .connection import JobChannel
+from .wire import AgentSetup
+
+
+class TrialCalls:
+    """Ties a trial's `log` to the process's watcher and to the pool. Calls go into it between `start` and `stop`."""
+
+    def __init__(self, watcher: CallWatcher, setup: AgentSetup, channel: JobChannel) -> None:
+        self._watcher, self._channel = watcher, channel
+        self.log = CallLog(setup.calls, setup.agent.prices, self._report, channel.clock, keeps_steps=not setup.world)
+
+    def start(self) -> None:
+        """Call it in the context in which the agent will run."""
+        CURRENT_LOG.set(self.log)
+        self._watcher.running.add(self.log)
+
+    def stop(self) -> None:
+        """End the calls that are still under way. Calling it again does nothing."""
+        self._watcher.running.discard(self.log)
+        self.log.close()
+
+    def _report(self, event: str, value: Json) -> None:
+        if event == WAIT_EVENT:
+            self._channel.send(wire.WAITING, value)
+        elif event == OUTAGE_EVENT:
+            self._channel.send(wire.SPOILED, value)
+        else:
+            self._channel.report_event(event, value)
