@@ -14,7 +14,17 @@ from ..core.values import Frozen, Json
 from .templates import fill
 from .types import AgentFunction
 
-Send = Callable[[Json, Mapping[str, Json]], bytes]
+
+class StreamedAnswer(Frozen):
+    """What the events of a stream add up to. `usage` holds arguments for `trial.usage`."""
+
+    answer: Json
+    usage: dict[str, Json]
+
+
+Reply = bytes | StreamedAnswer
+
+Send = Callable[[Json, Mapping[str, Json]], Reply]
 """Takes a request and the values of the placeholders, and returns the reply."""
 
 Scalar = str | int | float | bool
@@ -62,7 +72,7 @@ def agent_function(options: ExchangeOptions, send: Send) -> AgentFunction:
     """An agent that gives `send` one request in each trial, serves the tools meanwhile, and reads the reply."""
 
     def agent(input: Json, tools: Any, trial: Any) -> Json:
-        def exchange(tools_url: str | None) -> bytes:
+        def exchange(tools_url: str | None) -> Reply:
             values = {
                 "input": input,
                 "seed": trial.seed,
@@ -78,7 +88,11 @@ def agent_function(options: ExchangeOptions, send: Send) -> AgentFunction:
             reply = serve(tools, exchange)
         else:
             reply = exchange(None)
-        return _read_answer(reply, options, trial)
+        if isinstance(reply, bytes):
+            return _read_answer(reply, options, trial)
+        if reply.usage:
+            trial.usage(**reply.usage)
+        return reply.answer
 
     return agent
 
@@ -94,7 +108,7 @@ def _read_answer(reply: bytes, options: ExchangeOptions, trial: Any) -> Json:
     except (ValueError, RecursionError):
         print(text)
         raise NoAnswer("the reply is not JSON (it is kept as the trial's output)") from None
-    if used := _usage(document, options.usage):
+    if used := usage_in(document, options.usage):
         trial.usage(**used)
     try:
         return follow(document, options.answer)
@@ -103,8 +117,8 @@ def _read_answer(reply: bytes, options: ExchangeOptions, trial: Any) -> Json:
         raise NoAnswer(f"the reply has no answer at `{options.answer}`: {error}") from None
 
 
-def _usage(document: Json, paths: UsagePaths) -> dict[str, Json]:
-    """The figures that are there and make sense."""
+def usage_in(document: Json, paths: UsagePaths) -> dict[str, Json]:
+    """The usage figures that a reply or an event holds, if they make sense."""
     used = {}
     for name, kind in (("input_tokens", int), ("output_tokens", int), ("cost", (int, float)), ("model", str)):
         value: Json = get(document, getattr(paths, name))

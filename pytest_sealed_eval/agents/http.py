@@ -11,8 +11,9 @@ from msgspec import Meta
 
 from ..core.errors import Problem, UsageError
 from ..core.values import Json, as_text
-from .exchange import AnswerPath, ExchangeOptions, Scalar, agent_function
+from .exchange import AnswerPath, ExchangeOptions, Reply, Scalar, agent_function
 from .git.paths import CheckoutPaths
+from .http_stream import StreamOptions
 from .spec import AgentAtRef, LiveSpec
 from .templates import NAMES, check_templates, fill_text, require_variables, secret_variables
 from .types import Agent, AgentFunction
@@ -26,6 +27,13 @@ class HttpFile(ExchangeOptions, kw_only=True):
         dict[str, Scalar], Meta(description="With url: headers to send. Write a credential as ${VARIABLE}.")
     ] = {}
     answer: AnswerPath = "answer"
+    stream: Annotated[
+        str | StreamOptions | None,
+        Meta(
+            description="With url, for a reply of server-sent events: the path to the text in each event, such as "
+            "choices.0.delta.content, or a mapping with `text`."
+        ),
+    ] = None
 
 
 class HttpSpec(LiveSpec):
@@ -78,12 +86,14 @@ def load(document: Json) -> AgentFunction:
     options = msgspec.convert(document, HttpFile)
     require_variables(document)
     parse_address(fill_text(options.url, dict.fromkeys(NAMES)))
-    client = ServiceClient()
+    stream = StreamOptions(options.stream) if isinstance(options.stream, str) else options.stream
+    client = ServiceClient(stream, options.usage)
+    accepted = {"Accept": "text/event-stream"} if stream else {}
 
-    def send(request: Json, values: Mapping[str, Json]) -> bytes:
+    def send(request: Json, values: Mapping[str, Json]) -> Reply:
         content_type = "text/plain; charset=utf-8" if isinstance(request, str) else "application/json"
         headers = {name: fill_text(value, values) for name, value in options.headers.items()}
         url = fill_text(options.url, values)
-        return client.post(url, as_text(request).encode(), {"Content-Type": content_type, **headers})
+        return client.post(url, as_text(request).encode(), {"Content-Type": content_type, **accepted, **headers})
 
     return agent_function(options, send)

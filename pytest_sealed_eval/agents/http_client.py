@@ -1,9 +1,11 @@
 """Posting a request to an agent's service."""
 
+import re
 import ssl
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
@@ -14,10 +16,13 @@ from ..core.text import shorten
 from ..llm.failures import Blame, Callee, find_row
 from ..llm.provider_reply import ProviderReply
 from ..llm.raised import reply_behind
+from .exchange import Reply, UsagePaths
+from .http_stream import StreamOptions, StreamReader, missing_path, read_events
 from .types import MAX_REPLY, TOO_LONG
 
 CONNECT_SECONDS = 5
 _MOST_REQUESTS = 5
+_EVENT_START = re.compile(rb"(\xef\xbb\xbf)?\s*(data|event|id|retry|):")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _HEADERS = {"User-Agent": "pytest-sealed-eval", "Accept-Encoding": "identity", "Connection": "close"}
 
@@ -45,12 +50,13 @@ class ServiceClient:
     It uses transports and no `httpx2.Client`, which would carry one trial's cookies into the next.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, stream: StreamOptions | None, usage_paths: UsagePaths) -> None:
+        self._stream, self._usage_paths = stream, usage_paths
         self._transports: dict[tuple[str, str], httpx2.HTTPTransport] = {}
         self._parse_address = lru_cache(maxsize=1)(parse_address)
 
-    def post(self, address: str, body: bytes, headers: Mapping[str, str]) -> bytes:
-        """The body of the reply, decompressed. Only a 307 or 308 within the origin is followed.
+    def post(self, address: str, body: bytes, headers: Mapping[str, str]) -> Reply:
+        """The reply's decompressed body, or its stream's answer. Only a 307 or 308 within the origin is followed.
 
         Raises `Unavailable` for an outage, `NoAnswer` when the agent failed, and `UsageError` for a mistake in the
         set-up.
@@ -59,9 +65,29 @@ class ServiceClient:
         for _ in range(_MOST_REQUESTS):
             with closing(self._send(url, body, headers)) as response:
                 if not 300 <= response.status_code < 400:
-                    return _read(response)
+                    return self._read(response)
                 url = _redirect_target(url, response)
         raise UsageError(Problem("the service redirects in a circle", advice="Give the agent's final address."))
+
+    def _read(self, response: httpx2.Response) -> Reply:
+        if not response.is_success:
+            raise _explain(response)
+        content_type = response.headers.get("Content-Type", "").lower()
+        chunks = response.iter_bytes()
+        try:
+            if self._stream and "json" not in content_type:
+                shows_cuts = "Content-Length" in response.headers or "Transfer-Encoding" in response.headers
+                return StreamReader(self._stream, self._usage_paths).read(read_events(chunks), shows_cuts)
+            start = next(chunks, b"")
+            # Some services give this type to a stream of bare text, which is a reply like any other.
+            if "text/event-stream" in content_type and _EVENT_START.match(start):
+                raise missing_path(read_events(chain([start], chunks)))
+            body = _first_bytes(chain([start], chunks), MAX_REPLY + 1)
+        except httpx2.RequestError as error:
+            raise _broke_off(error) from None
+        if len(body) > MAX_REPLY:
+            raise NoAnswer(TOO_LONG)
+        return body
 
     def _send(self, url: httpx2.URL, body: bytes, headers: Mapping[str, str]) -> httpx2.Response:
         transport, connection = self._transport(url), _ConnectionState()
@@ -125,22 +151,10 @@ def _redirect_target(url: httpx2.URL, response: httpx2.Response) -> httpx2.URL:
     raise UsageError(Problem(f"the service redirects (HTTP {response.status_code}) to {location}", advice=advice))
 
 
-def _read(response: httpx2.Response) -> bytes:
-    if not response.is_success:
-        raise _explain(response)
-    try:
-        body = _first_bytes(response, MAX_REPLY + 1)
-    except httpx2.RequestError as error:
-        raise _broke_off(error) from None
-    if len(body) > MAX_REPLY:
-        raise NoAnswer(TOO_LONG)
-    return body
-
-
-def _first_bytes(response: httpx2.Response, most: int) -> bytes:
+def _first_bytes(chunks: Iterable[bytes], most: int) -> bytes:
     """The start of the decompressed body. The rest is neither read nor decompressed."""
     body = bytearray()
-    for chunk in response.iter_bytes():
+    for chunk in chunks:
         body += chunk
         if len(body) >= most:
             break
@@ -150,7 +164,7 @@ def _first_bytes(response: httpx2.Response, most: int) -> bytes:
 def _explain(response: httpx2.Response) -> Exception:
     data = b""
     with suppress(httpx2.RequestError):
-        data = _first_bytes(response, 2000)
+        data = _first_bytes(response.iter_bytes(), 2000)
     excerpt = " ".join(shorten(data.decode(errors="replace"), 300).split())
     message = f"HTTP {response.status_code} {excerpt}".strip()
     reply = ProviderReply.parse(response.status_code, response.headers, data)
