@@ -4,7 +4,7 @@ import asyncio
 import secrets
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 import h11
@@ -15,6 +15,7 @@ from ..core.values import Json, encode
 from ..worlds.session import WorldBroke
 from .types import MAX_REPLY
 
+Result = TypeVar("Result")
 HttpReply = tuple[int, Sequence[tuple[bytes, bytes]], bytes]
 """Status, headers and body."""
 
@@ -24,7 +25,7 @@ ToolResult = tuple[Json, str | None]
 _PendingCall = tuple[str, dict[str, Json], asyncio.Future[ToolResult]]
 
 
-def serve(tools: Any, exchange: Callable[[str], bytes]) -> bytes:
+def serve(tools: Any, exchange: Callable[[str], Result]) -> Result:
     """Call `exchange` with the address of `tools`, whose port and token end when it returns.
 
     The tools run on this thread and outside any event loop, just as they do for a Python agent.
@@ -53,7 +54,7 @@ class _ToolServer:
         self._tools = tools
         self._connections: set[asyncio.Task[None]] = set()
 
-    async def listen(self, exchange: Callable[[str], bytes]) -> bytes:
+    async def listen(self, exchange: Callable[[str], Result]) -> Result:
         """Take calls on a free port for as long as `exchange` runs, on another thread."""
         try:
             with closing(await asyncio.start_server(self._accept, "127.0.0.1", 0)) as listener:
