@@ -28,6 +28,7 @@ def test_resuming_notices_variables_and_libraries_but_not_a_new_job(project):
     project.env |= {"SERVICE_API_KEY": "first-key", "GITHUB_RUN_ID": "1", "UNRELATED": "1"}
     run = project.pytest("suite").report["run"]
     assert "model-of-monday" not in project.lines(f".sealed/runs/{run}/run.json")[0]
+    assert "$MODEL" in refusal(project, run, MODEL="other")
 
     project.write({".env": "LEVEL=1\nOTHER_TOKEN=second"})
     new_job = {"SERVICE_API_KEY": "second-key", "GITHUB_RUN_ID": "2", "UNRELATED": "2", "PWD": "/"}
