@@ -1,0 +1,1 @@
+"""Replacing an agent's own functions by the tools of the world."""

@@ -1,0 +1,87 @@
+"""In a worker: which trial the running code belongs to, so that it can reach that trial's tools."""
+
+import functools
+import os
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from ..core.errors import Problem, UsageError
+from ..worlds.tools import Tools
+
+_TOOLS: ContextVar[Tools] = ContextVar("tools")
+
+
+class _Worker:
+    """What holds for a whole process. It is global because a thread that the agent starts inherits no context."""
+
+    def __init__(self) -> None:
+        self.process_id: int | None = None
+        self.only_tools: Tools | None = None
+        self.follows_pools = False
+        self.mistakes: list[Problem] = []
+
+
+_WORKER = _Worker()
+
+
+def current_tools() -> Tools:
+    """The tools of the trial that the calling code runs for: what its agent would get as `tools`.
+
+    It follows a trial into tasks, `asyncio.to_thread` and thread pools, and for a sync agent into any thread.
+    Raises `LookupError` outside a trial. Where the trial cannot be told, it stops the run with a usage error.
+    """
+    if _WORKER.process_id is None:
+        raise LookupError("no trial is running, so there are no tools")
+    if _WORKER.process_id != os.getpid():
+        raise LookupError("a process that the agent forks cannot reach the trial's world; use a thread")
+    tools = _TOOLS.get(_WORKER.only_tools)
+    if tools is None:
+        message = "a tool was called from a thread that belongs to no trial, while async trials share the process"
+        raise refuse(Problem(message, advice="Use asyncio.to_thread or a ThreadPoolExecutor, or name a sync agent."))
+    return tools
+
+
+def enter_trial(tools: Tools, *, is_alone: bool) -> None:
+    """Give this context a trial's tools. `is_alone` says that no other trial runs in the process meanwhile."""
+    _TOOLS.set(tools)
+    _WORKER.process_id = os.getpid()
+    _WORKER.only_tools = tools if is_alone else None
+    if not is_alone and not _WORKER.follows_pools:
+        _WORKER.follows_pools = True
+        _follow_thread_pools()
+
+
+def refuse(problem: Problem) -> UsageError:
+    """The error to raise for a mistake in the set-up. It is also kept, since frameworks swallow what a tool raises."""
+    if problem not in _WORKER.mistakes:
+        _WORKER.mistakes.append(problem)
+    return UsageError(problem)
+
+
+def raise_mistakes() -> None:
+    """Raise `UsageError` if `refuse` has been called in this process."""
+    if _WORKER.mistakes:
+        raise UsageError(*_WORKER.mistakes)
+
+
+def _follow_thread_pools() -> None:
+    from concurrent.futures import ThreadPoolExecutor
+
+    submit = ThreadPoolExecutor.submit
+
+    @functools.wraps(submit)
+    def submit_for_trial(executor: Any, function: Any, /, *positional: Any, **named: Any) -> Any:
+        if tools := _TOOLS.get(None):
+            function = functools.partial(_run_with, tools, function)
+        return submit(executor, function, *positional, **named)
+
+    ThreadPoolExecutor.submit = submit_for_trial  # type: ignore[method-assign,assignment]
+
+
+def _run_with(tools: Tools, function: Callable[..., Any], /, *positional: Any, **named: Any) -> Any:
+    token = _TOOLS.set(tools)
+    try:
+        return function(*positional, **named)
+    finally:
+        _TOOLS.reset(token)
