@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from .agents.running import current_tools as current_tools
     from .agents.types import Agent as Agent
     from .core.case import Attempt as Attempt
     from .core.case import Call as Call
@@ -49,6 +50,7 @@ _EXPORTS = {
     ),
     "grading.judge": ("judge",),
     "grading.submission": ("Submission",),
+    "agents.running": ("current_tools",),
     "agents.types": ("Agent",),
     "core.case": ("Attempt", "Call", "Case"),
     "core.errors": ("Unavailable",),

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ..core.errors import Invalid, Problem, UsageError, did_you_mean
 from ..suite.validation import read_document
 from .git.paths import CheckoutPaths
-from .spec import AgentAtRef, LiveSpec
+from .spec import AgentAtRef, LiveSpec, SpecContext
 from .types import Agent
 
 
@@ -37,6 +37,10 @@ class AgentFileSpec(LiveSpec):
         """The agent in the file. The first of its `files` is that file."""
         return _with_file(self._read(self._path).describe(), self._path)
 
+    def open(self, context: SpecContext) -> Agent:
+        """The agent in the file, if its kind finds nothing wrong with it for this run."""
+        return _with_file(self._read(self._path).open(context), self._path)
+
     def source_folder(self, suite_folder: Path) -> Path:
         """The file's folder. Raises `UsageError` if the kind in the file cannot be checked out."""
         self._read(self._path).source_folder(suite_folder)
@@ -45,7 +49,7 @@ class AgentFileSpec(LiveSpec):
     def at_ref(self, paths: CheckoutPaths) -> AgentAtRef:
         """The agent with the kind and the options that the file had at that ref."""
         path = Path(paths.required_file(str(self._path)))
-        found = self._read(path).at_ref(paths)
+        found = self._read(path).beside_todays(self._read(self._path)).at_ref(paths)
         return replace(found, agent=_with_file(found.agent, path))
 
     def _read(self, path: Path) -> LiveSpec:

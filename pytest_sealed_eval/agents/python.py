@@ -1,19 +1,38 @@
-"""Python functions as agents: `package.module:function` or `path.py:function`."""
+"""Python functions as agents: `package.module:function` or `path.py:function`, alone or in an agent file."""
 
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
+from typing import Annotated, Self
 
 import msgspec
+from msgspec import Meta
 from msgspec.structs import replace
 
 from ..core.errors import Problem, UsageError, did_you_mean
 from ..core.values import Frozen, Json
+from ..llm.calls.types import Prices, PricesField
 from .git.paths import CheckoutPaths
+from .own_tools.types import OwnTool
 from .spec import AgentAtRef, LiveSpec, SpecContext
 from .types import Agent, AgentFunction
+
+
+class PythonFile(Frozen):
+    """A Python function as an agent."""
+
+    python: Annotated[str, Meta(description="The agent: package.module:function or path.py:function.")]
+    tools: Annotated[
+        dict[str, str],
+        Meta(
+            description="With python: the agent's own functions, each with the world's tool that replaces it, "
+            "such as myapp.billing.refund: refund."
+        ),
+    ] = {}
+    prices: PricesField = None
 
 
 class _Function(Frozen):
@@ -23,10 +42,39 @@ class _Function(Frozen):
     is_file: bool
     name: str
     path: list[str]
+    own_tools: tuple[OwnTool, ...] = ()
 
 
 class PythonSpec(LiveSpec):
-    """A function. Any spec that no other kind takes is read as one."""
+    """A function. Any spec that no other kind takes is read as one. Only an `agent_file` gives `own_tools`."""
+
+    agent_file: Path | None = None
+    own_tools: tuple[OwnTool, ...] = ()
+    prices: Prices | None = None
+
+    file_key = "python"
+    file_noun = "a function"
+    file_type = PythonFile
+
+    @classmethod
+    def from_file(cls, path: Path, options: PythonFile) -> Self:
+        """The function that an agent file names. Raises `UsageError` for a key of `tools` that is no dotted name."""
+        own_tools = tuple(OwnTool(name.replace(":", "."), tool) for name, tool in options.tools.items())
+        for own in own_tools:
+            parts = own.function.split(".")
+            if len(parts) < 2 or not all(part.isidentifier() for part in parts) or parts[1:2] == ["py"]:
+                advice = "Write the module and function first, and then the world's tool: myapp.billing.refund: refund"
+                raise UsageError(Problem(f"{own.function!r} in `tools` names no function", str(path), advice=advice))
+        return cls(options.python, path.parent, path, own_tools, options.prices)
+
+    def beside_todays(self, today: LiveSpec) -> Self:
+        """With today's `tools` too: a function that the file did not yet list at that ref must not run either."""
+        if not isinstance(today, PythonSpec):
+            return self
+        by_function = {own.function: own for own in self.own_tools}
+        for own in today.own_tools:
+            by_function[own.function] = replace(own, may_be_absent=own.function not in by_function)
+        return replace(self, own_tools=tuple(by_function.values()))
 
     @property
     def file(self) -> str | None:
@@ -74,12 +122,16 @@ class PythonSpec(LiveSpec):
             target = str((self.base / self.file).resolve())
             if not Path(target).is_file():
                 raise UsageError(Problem(f"the agent {self.text!r} names a file that does not exist: {target}"))
-        folders = dict.fromkeys([str(Path.cwd()), *filter(None, sys.path)])
-        return _Function(target, self.file is not None, name, list(folders))
+        beside_file = [str(self.base)] if self.agent_file else []
+        folders = dict.fromkeys([*beside_file, str(Path.cwd()), *filter(None, sys.path)])
+        return _Function(target, self.file is not None, name, list(folders), self.own_tools)
 
     def _agent(self, function: _Function) -> Agent:
         files = (function.target,) if function.is_file else ()
-        return Agent(self.text, f"{__name__}:load", msgspec.to_builtins(function), files)
+        spec = str(self.agent_file or self.text)
+        world_tools = tuple(own.tool for own in self.own_tools)
+        options = msgspec.to_builtins(function)
+        return Agent(spec, f"{__name__}:load", options, files, prices=self.prices, world_tools=world_tools)
 
 
 def _nearest_spec(spec: str) -> str:
@@ -101,7 +153,10 @@ def load(options: Json) -> AgentFunction:
     libraries = [entry for entry in sys.path if entry.startswith((sys.prefix, sys.base_prefix))]
     sys.path[:] = dict.fromkeys(wanted.path + libraries)
     target = wanted.target
-    found: Json = _import_file(Path(target)) if wanted.is_file else import_module(target)
+    if wanted.is_file:
+        sys.path.insert(0, str(_import_root(Path(target))))
+    rewritten = _replace_own_tools(wanted)
+    found: Json = _import_file(Path(target), rewritten) if wanted.is_file else import_module(target)
     for name in wanted.name.split("."):
         if not hasattr(found, name):
             raise UsageError(Problem(f"{target} defines no {name!r}", advice=did_you_mean(name, dir(found))))
@@ -112,10 +167,24 @@ def load(options: Json) -> AgentFunction:
     return function
 
 
-def _import_file(file: Path) -> ModuleType:
+def _replace_own_tools(wanted: _Function) -> Callable[[str], CodeType | None]:
+    """Put the world's tools in place. What it returns gives the code of a file in which some are."""
+    if not wanted.own_tools:
+        return lambda path: None
+    from .own_tools.install import Replacements
+
+    replacements = Replacements(wanted.own_tools, wanted.target.partition(".")[0])
+    replacements.install()
+    return replacements.code_of
+
+
+def _import_root(file: Path) -> Path:
+    return next(folder for folder in file.parents if not (folder / "__init__.py").exists())
+
+
+def _import_file(file: Path, rewritten: Callable[[str], CodeType | None]) -> ModuleType:
     """Import a file under the name that its own package would use, so that its relative and sibling imports work."""
-    root = next(folder for folder in file.parents if not (folder / "__init__.py").exists())
-    sys.path.insert(0, str(root))
+    root = _import_root(file)
     name = ".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
     if root != file.parent:
         return import_module(name)
@@ -123,5 +192,5 @@ def _import_file(file: Path) -> ModuleType:
     spec = spec_from_file_location(f"_{name}" if name in sys.modules else name, file)
     assert spec is not None
     module = sys.modules[spec.name] = module_from_spec(spec)
-    exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
+    exec(rewritten(str(file)) or compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
     return module

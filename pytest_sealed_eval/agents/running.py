@@ -68,7 +68,7 @@ def raise_mistakes() -> None:
 def _follow_thread_pools() -> None:
     from concurrent.futures import ThreadPoolExecutor
 
-    submit = ThreadPoolExecutor.submit
+    submit: Any = ThreadPoolExecutor.submit
 
     @functools.wraps(submit)
     def submit_for_trial(executor: Any, function: Any, /, *positional: Any, **named: Any) -> Any:
@@ -76,7 +76,7 @@ def _follow_thread_pools() -> None:
             function = functools.partial(_run_with, tools, function)
         return submit(executor, function, *positional, **named)
 
-    ThreadPoolExecutor.submit = submit_for_trial  # type: ignore[method-assign,assignment]
+    ThreadPoolExecutor.submit = submit_for_trial  # type: ignore[method-assign]
 
 
 def _run_with(tools: Tools, function: Callable[..., Any], /, *positional: Any, **named: Any) -> Any:

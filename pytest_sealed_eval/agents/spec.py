@@ -134,6 +134,10 @@ class LiveSpec(AgentSpec):
         """A folder of the git repository that holds the agent. Raises `UsageError` if none can hold it."""
         return folder_in_repository(Path.cwd()) or suite_folder
 
+    def beside_todays(self, today: "LiveSpec") -> "LiveSpec":
+        """This spec, from an agent file at a ref, with whatever of today's file must hold for the older agent too."""
+        return self
+
     def at_ref(self, paths: CheckoutPaths) -> AgentAtRef:
         """The agent as it is in a checkout of its repository. Raises `UsageError` if it cannot be had there."""
         raise UsageError(Problem(f"{self.text} cannot be checked out", advice="Give the other agent's own spec."))

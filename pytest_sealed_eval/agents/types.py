@@ -23,7 +23,7 @@ class Agent(Frozen):
     `files` are source files that the worker cannot see being read, such as a command's script. `secrets` names
     environment variables whose values must be hidden. The worker starts in `cwd`, if given. Unless the function
     is `stateless`, which says that a call leaves nothing behind in the worker, no worker runs a case twice.
-    `prices` hold for all its model calls.
+    `prices` hold for all its model calls. `world_tools` are those that the suite's world must have.
     """
 
     spec: str
@@ -34,6 +34,7 @@ class Agent(Frozen):
     cwd: str | None = None
     stateless: bool = False
     prices: Prices | None = None
+    world_tools: tuple[str, ...] = ()
 
 
 class Checkout(Frozen):

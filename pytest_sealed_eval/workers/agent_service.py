@@ -7,7 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from ..core.errors import Problem, SealedError, UsageError, describe
+from ..agents.types import Agent
+from ..core.errors import Problem, SealedError, UsageError, describe, did_you_mean
 from ..core.record import Record
 from ..core.values import Json
 from ..llm.calls.watcher import CallWatcher
@@ -40,6 +41,7 @@ class AgentService:
 
             kind = SealedCode(Path(setup.folder), setup.code).member(setup.world)
             self._world_class = WorldClass(kind, Path(setup.folder), Path(setup.scratch))
+        _require_tools(setup.agent, self._world_class)
         self._home = setup.agent.cwd or os.getcwd()
         os.chdir(self._home)
         sys.path += [entry for entry in setup.path if entry not in sys.path]
@@ -88,6 +90,19 @@ class AgentService:
             trial_run.error = f"timed out after {timeout:g} s"
         os.chdir(self._home)
         return trial_run.end()
+
+
+def _require_tools(agent: Agent, world_class: WorldClass | None) -> None:
+    """Raise `UsageError` unless the world has each tool that stands in for one of the agent's."""
+    known = list(world_class.signatures) if world_class else []
+    listed = f"Its tools are: {', '.join(known)}." if known else "Give the suite a `world` with that tool."
+    problems = [
+        Problem(f"the suite's world has no tool {name!r}", agent.spec, advice=did_you_mean(name, known) or listed)
+        for name in dict.fromkeys(agent.world_tools)
+        if name not in known
+    ]
+    if problems:
+        raise UsageError(*problems)
 
 
 def _import_problem(spec: str, error: BaseException) -> Problem:

@@ -15,7 +15,9 @@ from ...core.values import Json, plain
 from ..running import current_tools, refuse
 
 
-def call_tool(function: str, tool: str, arguments: dict[str, Any], context: Collection[str], returns: str | None) -> Any:
+def call_tool(
+    function: str, tool: str, arguments: dict[str, Any], context: Collection[str], returns: str | None
+) -> Any:
     """The result of the world's `tool`, as the type that the annotation `returns` names in the caller's module.
 
     `context` names the `arguments` that a framework fills in. Arguments or a result that do not fit stop the run.

@@ -5,18 +5,19 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from importlib.machinery import SourceFileLoader
+from importlib.machinery import PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType
 from typing import Any
 
 from ...core.errors import Problem, UsageError
 from ..running import refuse
-from .locate import NotDefined, find_definitions, find_module
+from .locate import NotDefined, Reexported, find_definitions, find_module
 from .rewrite import replace_body
 from .types import OwnTool
 
 _FRESH_INTERPRETERS = {f"multiprocessing.popen_{way}" for way in ("spawn_posix", "spawn_win32", "forkserver")}
+_MOST_REEXPORTS = 10
 _ONE_PROCESS = "Keep the tools in the agent's process, or run the agent as a command that calls `tools_url`."
 
 
@@ -26,14 +27,18 @@ class Replacements:
     Making one imports nothing. It raises `UsageError`, with every function that cannot be replaced.
     """
 
-    def __init__(self, own_tools: Sequence[OwnTool]) -> None:
+    def __init__(self, own_tools: Sequence[OwnTool], agents_package: str) -> None:
         self._trees: dict[Path, ast.Module] = {}
         self._modules: dict[Path, str] = {}
         self._compiled: list[CodeType] = []
         problems: list[Problem] = []
+        packages = {own.package for own in own_tools if not own.may_be_absent} | {agents_package}
         for own in own_tools:
+            # At a ref, even a search for a package that only today's code has would count as using that code.
+            if own.package not in packages and not PathFinder.find_spec(own.package):
+                continue
             try:
-                self._rewrite(own)
+                self._rewrite(own, own.function)
             except UsageError as error:
                 if not (own.may_be_absent and isinstance(error, NotDefined)):
                     problems += error.problems
@@ -60,11 +65,18 @@ class Replacements:
             return self._compiled[-1]
         return None
 
-    def _rewrite(self, own: OwnTool) -> None:
-        module, file, names = find_module(own.function)
+    def _rewrite(self, own: OwnTool, dotted: str, reexports: int = 0) -> None:
+        module, file, names = find_module(dotted)
         if file not in self._trees:
             self._trees[file] = ast.parse(file.read_bytes(), file)
-        for definition in find_definitions(self._trees[file], module, file, names):
+        try:
+            definitions = find_definitions(self._trees[file], module, file, names)
+        except Reexported as error:
+            if reexports == _MOST_REEXPORTS:
+                raise
+            self._rewrite(own, error.origin, reexports + 1)
+            return
+        for definition in definitions:
             replace_body(definition, own)
         self._modules[file] = module
 

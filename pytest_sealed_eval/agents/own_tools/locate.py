@@ -20,6 +20,12 @@ class NotDefined(UsageError):
     """Nothing has that name."""
 
 
+class Reexported(UsageError):
+    """The name is only imported, from the dotted name `origin`."""
+
+    origin = ""
+
+
 def find_module(dotted: str) -> tuple[str, Path, list[str]]:
     """The name and the file of the module that `dotted` starts with, and the names after it. Raises `UsageError`."""
     module, *names = dotted.split(".")
@@ -49,8 +55,13 @@ def find_definitions(tree: ast.Module, module: str, file: Path, names: Sequence[
         scopes = [node for node in nodes if isinstance(node, _SCOPES) and node.name == name]
         for node in nodes:
             if origin := _imported_from(node, name, module, file, scopes):
-                advice = f"Name it where it is defined: {'.'.join([origin, *names[depth + 1 :]])}"
-                raise _cannot_replace(dotted, f"{name} is imported here", file, node, advice)
+                origin = ".".join([origin, *names[depth + 1 :]])
+                advice = f"Name it where it is defined, such as {origin}."
+                error = _cannot_replace(dotted, f"{name} may be imported here", file, node, advice)
+                if not scopes and sum(bool(_imported_from(each, name, module, file, ())) for each in nodes) == 1:
+                    error = Reexported(*error.problems)
+                    error.origin = origin
+                raise error
             if _is_reassigned(node, name, is_defined=bool(scopes)):
                 advice = f"{_NAME_A_DEF} For a method, name its class."
                 raise _cannot_replace(dotted, f"{name} is assigned here", file, node, advice)

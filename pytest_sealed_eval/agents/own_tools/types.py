@@ -12,3 +12,8 @@ class OwnTool(Frozen):
     function: str
     tool: str
     may_be_absent: bool = False
+
+    @property
+    def package(self) -> str:
+        """The first part of the function's name."""
+        return self.function.partition(".")[0]
