@@ -37,7 +37,7 @@ class Callee(Flag):
     """Anything else that an agent's own code calls."""
 
 
-class Row(Frozen):
+class FailureRow(Frozen):
     """A row of the table. It fits an error from one of `callees`, with one of `statuses`, in which `words` occur."""
 
     callees: Callee
@@ -97,50 +97,54 @@ _CHECK_CERTIFICATE = "To trust a private authority, set SSL_CERT_FILE."
 
 TABLE = (
     # What the conversation caused, whatever status the server chose for it.
-    Row(_ALL, _ERRORS, _MALFORMED_CALL, Blame.AGENT),
-    Row(_MODELS, (500,), _OVER_CONTEXT, Blame.AGENT),
-    Row(_ALL, (429,), "Request too large", Blame.AGENT),  # One request is over the limit for a whole minute.
+    FailureRow(_ALL, _ERRORS, _MALFORMED_CALL, Blame.AGENT),
+    FailureRow(_MODELS, (500,), _OVER_CONTEXT, Blame.AGENT),
+    FailureRow(_ALL, (429,), "Request too large", Blame.AGENT),  # One request is over the limit for a whole minute.
     # What no wait can mend.
-    Row(_MODELS, _4XX, _CREDIT_SPENT, Blame.SET_UP, _ADD_CREDIT),
-    Row(_ALL, (429,), _CREDIT_SPENT, Blame.SET_UP, _ADD_CREDIT),
-    Row(_MODELS, _ERRORS, _BAD_SETTING, Blame.SET_UP, _CHECK_SETTINGS),
-    Row(_MODELS, (400,), _BAD_KEY, Blame.SET_UP, _CHECK_KEY),
+    FailureRow(_MODELS, _4XX, _CREDIT_SPENT, Blame.SET_UP, _ADD_CREDIT),
+    FailureRow(_ALL, (429,), _CREDIT_SPENT, Blame.SET_UP, _ADD_CREDIT),
+    FailureRow(_MODELS, _ERRORS, _BAD_SETTING, Blame.SET_UP, _CHECK_SETTINGS),
+    FailureRow(_MODELS, (400,), _BAD_KEY, Blame.SET_UP, _CHECK_KEY),
     # Outages. 529 is Anthropic's status for overload, and AWS throttles with a 400 outside Bedrock.
-    Row(_ALL, (429, 502, 503, 504, 529), "", Blame.OUTAGE),
-    Row(Callee.AGENTS_MODEL | Callee.OTHER, (400,), "Throttl(ing|ed)|ThroughputExceeded|ServiceQuota", Blame.OUTAGE),
-    Row(_MODELS, (408, *_5XX), "", Blame.OUTAGE),
-    Row(_MODELS, (402,), "", Blame.OUTAGE, needs_retry_after=True),  # OpenRouter, while other requests are settling.
+    FailureRow(_ALL, (429, 502, 503, 504, 529), "", Blame.OUTAGE),
+    FailureRow(
+        Callee.AGENTS_MODEL | Callee.OTHER, (400,), "Throttl(ing|ed)|ThroughputExceeded|ServiceQuota", Blame.OUTAGE
+    ),
+    FailureRow(_MODELS, (408, *_5XX), "", Blame.OUTAGE),
+    FailureRow(
+        _MODELS, (402,), "", Blame.OUTAGE, needs_retry_after=True
+    ),  # OpenRouter, while other requests are settling.
     # A model will not take this conversation.
-    Row(_MODELS, (413,), "", Blame.AGENT),
-    Row(_MODELS, (400, 422), _TOO_LONG, Blame.AGENT),
-    Row(_MODELS, (400, 422), _FILTERED, Blame.AGENT),
-    Row(_MODELS, (400, 403), "was flagged|flagged_input", Blame.AGENT),
+    FailureRow(_MODELS, (413,), "", Blame.AGENT),
+    FailureRow(_MODELS, (400, 422), _TOO_LONG, Blame.AGENT),
+    FailureRow(_MODELS, (400, 422), _FILTERED, Blame.AGENT),
+    FailureRow(_MODELS, (400, 403), "was flagged|flagged_input", Blame.AGENT),
     # No request can succeed.
-    Row(_ALL, (407,), "", Blame.SET_UP, _CHECK_PROXY),
-    Row(_MODELS, (401, 403), "", Blame.SET_UP, _CHECK_KEY),
-    Row(_MODELS, (402,), "", Blame.SET_UP, _ADD_CREDIT),
-    Row(_MODELS, (404, 405), "", Blame.SET_UP, "Check the model's name and address."),
-    Row(Callee.CHAT_MODEL, _ERRORS, "", Blame.SET_UP, _CHECK_SETTINGS),
-    Row(Callee.SERVICE, (401, 403, 404, 405), "", Blame.SET_UP, _CHECK_SERVICE),
+    FailureRow(_ALL, (407,), "", Blame.SET_UP, _CHECK_PROXY),
+    FailureRow(_MODELS, (401, 403), "", Blame.SET_UP, _CHECK_KEY),
+    FailureRow(_MODELS, (402,), "", Blame.SET_UP, _ADD_CREDIT),
+    FailureRow(_MODELS, (404, 405), "", Blame.SET_UP, "Check the model's name and address."),
+    FailureRow(Callee.CHAT_MODEL, _ERRORS, "", Blame.SET_UP, _CHECK_SETTINGS),
+    FailureRow(Callee.SERVICE, (401, 403, 404, 405), "", Blame.SET_UP, _CHECK_SERVICE),
     # No reply came.
-    Row(_ALL, (NO_REPLY,), "proxy said 407", Blame.SET_UP, _CHECK_PROXY),
-    Row(_MODELS | Callee.SERVICE, (NO_REPLY,), "proxy said 40[135]", Blame.SET_UP, _CHECK_PROXY),
-    Row(_MODELS | Callee.SERVICE, (NO_REPLY,), _UNTRUSTED, Blame.SET_UP, _CHECK_CERTIFICATE),
-    Row(Callee.OTHER, (NO_REPLY,), _UNTRUSTED, Blame.AGENT),
-    Row(_MODELS, (NO_REPLY,), _CANNOT_SEND, Blame.SET_UP, "Check the model's address and key."),
-    Row(_ALL, (NO_REPLY,), "missing key", Blame.SET_UP, "Export the model's key."),
-    Row(_ALL, (NO_REPLY,), _NOT_CONNECTED, Blame.OUTAGE),
-    Row(_ALL, (NO_REPLY,), _TIMED_OUT, Blame.AGENT),  # The agent chose the limit, and what it asked for.
-    Row(_MODELS, (NO_REPLY,), _DROPPED, Blame.OUTAGE),
-    Row(_ALL, (NO_REPLY,), _DROPPED, Blame.AGENT),
-    Row(_ALL, (NO_REPLY,), r"\b(API)?ConnectionError\b", Blame.OUTAGE),
+    FailureRow(_ALL, (NO_REPLY,), "proxy said 407", Blame.SET_UP, _CHECK_PROXY),
+    FailureRow(_MODELS | Callee.SERVICE, (NO_REPLY,), "proxy said 40[135]", Blame.SET_UP, _CHECK_PROXY),
+    FailureRow(_MODELS | Callee.SERVICE, (NO_REPLY,), _UNTRUSTED, Blame.SET_UP, _CHECK_CERTIFICATE),
+    FailureRow(Callee.OTHER, (NO_REPLY,), _UNTRUSTED, Blame.AGENT),
+    FailureRow(_MODELS, (NO_REPLY,), _CANNOT_SEND, Blame.SET_UP, "Check the model's address and key."),
+    FailureRow(_ALL, (NO_REPLY,), "missing key", Blame.SET_UP, "Export the model's key."),
+    FailureRow(_ALL, (NO_REPLY,), _NOT_CONNECTED, Blame.OUTAGE),
+    FailureRow(_ALL, (NO_REPLY,), _TIMED_OUT, Blame.AGENT),  # The agent chose the limit, and what it asked for.
+    FailureRow(_MODELS, (NO_REPLY,), _DROPPED, Blame.OUTAGE),
+    FailureRow(_ALL, (NO_REPLY,), _DROPPED, Blame.AGENT),
+    FailureRow(_ALL, (NO_REPLY,), r"\b(API)?ConnectionError\b", Blame.OUTAGE),
 )
 """The first row that fits decides. An error that fits none is the agent's."""
 
-_OTHERWISE = Row(_ALL, (), "", Blame.AGENT)
+_OTHERWISE = FailureRow(_ALL, (), "", Blame.AGENT)
 
 
-def find_row(reply: ProviderReply, callee: Callee) -> Row | None:
+def find_row(reply: ProviderReply, callee: Callee) -> FailureRow | None:
     """The row that decides whose failure a reply, or an event of a stream, is. None if it holds no error."""
     error = reply.error()
     if error is None:
@@ -148,7 +152,7 @@ def find_row(reply: ProviderReply, callee: Callee) -> Row | None:
     return next((row for row in TABLE if callee in row.callees and _fits(row, reply, error)), _OTHERWISE)
 
 
-def _fits(row: Row, reply: ProviderReply, error: ReplyError) -> bool:
+def _fits(row: FailureRow, reply: ProviderReply, error: ReplyError) -> bool:
     if error.status not in row.statuses or not re.search(row.words, error.text, re.IGNORECASE):
         return False
     return not row.needs_retry_after or reply.retry_after() is not None
