@@ -1,31 +1,14 @@
 """The ledger's file, used by one process at a time."""
 
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, Literal
 
 from ...core.errors import Invalid, Problem
+from ...core.file_locks import lock, unlock
 from ..store import Store
-
-# The system's own lock, which a killed process gives up. Importing `filelock` would cost more than many appends.
-if sys.platform == "win32":
-    import msvcrt
-
-    def _lock(descriptor: int, on: bool, write: bool) -> None:
-        # Windows stops others from reading a locked range, so the range lies past the end of the file.
-        position = os.lseek(descriptor, 0, os.SEEK_CUR)
-        os.lseek(descriptor, 2**31 - 2, os.SEEK_SET)
-        msvcrt.locking(descriptor, msvcrt.LK_LOCK if on else msvcrt.LK_UNLCK, 1)
-        os.lseek(descriptor, position, os.SEEK_SET)
-else:
-    import fcntl
-
-    def _lock(descriptor: int, on: bool, write: bool) -> None:
-        kind = fcntl.LOCK_EX if write else fcntl.LOCK_SH
-        fcntl.flock(descriptor, kind if on else fcntl.LOCK_UN)
 
 
 @contextmanager
@@ -39,11 +22,11 @@ def locked(path: Path, *, write: bool = False) -> Iterator[BinaryIO]:
                 store.prepare()
         mode: Literal["a+b", "rb"] = "a+b" if write else "rb"
         with path.open(mode) as file:
-            _lock(file.fileno(), True, write)
+            lock(file.fileno(), write=write)
             try:
                 yield file
             finally:
-                _lock(file.fileno(), False, write)
+                unlock(file.fileno())
             if write:
                 os.fsync(file.fileno())
     except OSError as error:
