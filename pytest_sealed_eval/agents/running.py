@@ -12,7 +12,7 @@ from ..worlds.tools import Tools
 _TOOLS: ContextVar[Tools] = ContextVar("tools")
 
 
-class _Worker:
+class _ProcessState:
     """What holds for a whole process. It is global because a thread that the agent starts inherits no context."""
 
     def __init__(self) -> None:
@@ -22,7 +22,7 @@ class _Worker:
         self.mistakes: list[Problem] = []
 
 
-_WORKER = _Worker()
+_PROCESS = _ProcessState()
 
 
 def current_tools() -> Tools:
@@ -31,11 +31,11 @@ def current_tools() -> Tools:
     It follows a trial into tasks, `asyncio.to_thread` and thread pools, and for a sync agent into any thread.
     Raises `LookupError` outside a trial. Where the trial cannot be told, it stops the run with a usage error.
     """
-    if _WORKER.process_id is None:
+    if _PROCESS.process_id is None:
         raise LookupError("no trial is running, so there are no tools")
-    if _WORKER.process_id != os.getpid():
+    if _PROCESS.process_id != os.getpid():
         raise LookupError("a process that the agent forks cannot reach the trial's world; use a thread")
-    tools = _TOOLS.get(_WORKER.only_tools)
+    tools = _TOOLS.get(_PROCESS.only_tools)
     if tools is None:
         message = "a tool was called from a thread that belongs to no trial, while async trials share the process"
         raise refuse(Problem(message, advice="Use asyncio.to_thread or a ThreadPoolExecutor, or name a sync agent."))
@@ -45,24 +45,24 @@ def current_tools() -> Tools:
 def enter_trial(tools: Tools, *, is_alone: bool) -> None:
     """Give this context a trial's tools. `is_alone` says that no other trial runs in the process meanwhile."""
     _TOOLS.set(tools)
-    _WORKER.process_id = os.getpid()
-    _WORKER.only_tools = tools if is_alone else None
-    if not is_alone and not _WORKER.follows_pools:
-        _WORKER.follows_pools = True
+    _PROCESS.process_id = os.getpid()
+    _PROCESS.only_tools = tools if is_alone else None
+    if not is_alone and not _PROCESS.follows_pools:
+        _PROCESS.follows_pools = True
         _follow_thread_pools()
 
 
 def refuse(problem: Problem) -> UsageError:
     """The error to raise for a mistake in the set-up. It is also kept, since frameworks swallow what a tool raises."""
-    if problem not in _WORKER.mistakes:
-        _WORKER.mistakes.append(problem)
+    if problem not in _PROCESS.mistakes:
+        _PROCESS.mistakes.append(problem)
     return UsageError(problem)
 
 
 def raise_mistakes() -> None:
     """Raise `UsageError` if `refuse` has been called in this process."""
-    if _WORKER.mistakes:
-        raise UsageError(*_WORKER.mistakes)
+    if _PROCESS.mistakes:
+        raise UsageError(*_PROCESS.mistakes)
 
 
 def _follow_thread_pools() -> None:

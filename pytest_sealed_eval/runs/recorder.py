@@ -20,6 +20,7 @@ from .request import Request
 from .store import Run, Store
 from .summary.case_findings import case_findings
 from .summary.summarize import summarize
+from .summary.unseen_tools import unseen_tools
 from .vetting import versions_since
 
 if TYPE_CHECKING:
@@ -76,6 +77,7 @@ class RunRecorder:
         assert collector is not None
         grades = collector.grades()
         summary, findings = summarize(self._suite, calibrated.cases, calibrated.checks, grades, self.run, decision)
+        findings += tuple(unseen_tools(self._suite, self.run))
         findings += tuple(case_findings(self._suite, self.run, grades["candidate"]))
         findings += self._settle_predictions(calibrated, collector)
         report = replace(report, decision=decision, verdict=decision.verdict, reasons=decision.reasons, summary=summary)

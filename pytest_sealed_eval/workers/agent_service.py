@@ -4,20 +4,23 @@ import math
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
+from ..agents.running import enter_trial, raise_mistakes
 from ..agents.types import Agent
 from ..core.errors import Problem, SealedError, UsageError, describe, did_you_mean
 from ..core.record import Record
 from ..core.values import Json
 from ..llm.calls.watcher import CallWatcher
 from ..worlds.session import WorldClass
+from ..worlds.tools import Tools
 from . import wire
 from .connection import JobChannel
 from .service import import_member
 from .sources import in_project
-from .trial import TrialRun, adapt_agent, is_async, run_trial, run_turns_async
+from .trial import Trial, TrialRun, adapt_agent, is_async, run_trial, run_turns_async
 from .trial_calls import TrialCalls
 from .wire import AgentSetup, Job
 
@@ -54,7 +57,7 @@ class AgentService:
             raise UsageError(_import_problem(setup.agent.spec, error)) from None
         if setup.agent.prices is None:
             self._watcher.load_prices()
-        self._call = adapt_agent(function, setup.agent.spec)
+        self._agent = adapt_agent(function, setup.agent.spec)
         self.shared = is_async(function)
 
     def do(self, job: msgspec.Raw, channel: JobChannel) -> Record:
@@ -63,10 +66,18 @@ class AgentService:
             return run_trial(self._new_trial_run(job, channel), self._call)
         finally:
             os.chdir(self._home)
+            raise_mistakes()
 
     async def do_async(self, job: msgspec.Raw, channel: JobChannel) -> Record:
         """As `do`, for an async agent."""
-        return await self._run_in_time(self._new_trial_run(job, channel), channel)
+        try:
+            return await self._run_in_time(self._new_trial_run(job, channel), channel)
+        finally:
+            raise_mistakes()
+
+    def _call(self, input: Json, tools: Tools, trial: Trial) -> Any:
+        enter_trial(tools, is_alone=not self.shared)
+        return self._agent(input, tools, trial)
 
     def _new_trial_run(self, job: msgspec.Raw, channel: JobChannel) -> TrialRun:
         setup = self._setup

@@ -49,7 +49,7 @@ def _arguments_for(tool: Any, function: str, arguments: Mapping[str, Any], conte
         if name in context and not is_named:
             continue
         try:
-            data = plain(value)
+            data = plain(sorted(value, key=repr) if isinstance(value, set | frozenset) else value)
         except ValueError as error:
             if is_named:
                 raise _misfit(function, tool, f"`{name}` is not data ({error})", "Remove that parameter.") from None

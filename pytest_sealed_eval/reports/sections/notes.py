@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from ...core.errors import Finding
 from ...core.text import count, some
 from ...runs.report import Report
+from ...runs.summary.unseen_tools import UNSEEN_TOOLS
 from ...seal.types import SealedVersion
 from ..blocks import Block, Note, more
 from .degenerates import WEAK_SLICE
@@ -15,9 +16,10 @@ _ALWAYS_TOLD = ("prediction-", "suite-", "baseline-errors")
 
 
 def all_findings(report: Report) -> tuple[Finding, ...]:
-    """The gate's findings and then the others, each once."""
+    """Any sign that real tools ran, the gate's findings and then the others, each once."""
     of_gate = report.decision.findings if report.decision else ()
-    return tuple(dict.fromkeys((*of_gate, *report.findings)))
+    urgent = [finding for finding in report.findings if finding.kind == UNSEEN_TOOLS]
+    return tuple(dict.fromkeys((*urgent, *of_gate, *report.findings)))
 
 
 def findings(report: Report, most: int) -> Iterator[Block]:
@@ -26,7 +28,7 @@ def findings(report: Report, most: int) -> Iterator[Block]:
     for finding in all_findings(report):
         if finding.kind.startswith(_ALWAYS_TOLD):
             yield Note(finding.message, advice=finding.advice)
-        elif finding.kind != WEAK_SLICE:
+        elif finding.kind not in (WEAK_SLICE, UNSEEN_TOOLS):
             others.append(finding)
     for finding in _kinds_in_turn(others)[:most]:
         yield Note(finding.message, "warning", finding.advice)

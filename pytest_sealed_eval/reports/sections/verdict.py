@@ -10,6 +10,7 @@ from ...core.record import Failure
 from ...core.text import one_line, some
 from ...gate.decision import EXIT_CODES
 from ...runs.report import CaseResult, FailedTrial, Report, Summary
+from ...runs.summary.unseen_tools import UNSEEN_TOOLS
 from ..blocks import Block, Note, Panel, more, positions
 
 _MOST_REASONS = 6
@@ -43,7 +44,7 @@ def named_paths(report: Report) -> Iterator[str]:
 
 
 def cause(report: Report, most: int) -> Iterator[Block]:
-    """The reasons, without one that only repeats the first problem, and then the first `most` problems."""
+    """The reasons, less one that repeats the first problem; any sign of real tools; and the first `most` problems."""
     reasons = list(report.reasons)
     if report.problems:
         first = _without_advice(report.problems[0])
@@ -55,6 +56,7 @@ def cause(report: Report, most: int) -> Iterator[Block]:
     for position, reason in enumerate(reasons[:_MOST_REASONS]):
         yield Note(reason, "strong" if position == 0 else "plain")
     yield from more(reasons, _MOST_REASONS, "reason")
+    yield from (Note(each.message, "bad", each.advice) for each in report.findings if each.kind == UNSEEN_TOOLS)
     yield from problems(report.problems, most)
 
 

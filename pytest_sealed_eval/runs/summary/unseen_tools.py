@@ -1,0 +1,49 @@
+"""The finding that a model asked for tools which never reached the world, so that the real ones probably ran."""
+
+from collections.abc import Iterable, Iterator
+
+from ...core.errors import Finding
+from ...core.record import Record
+from ...core.text import some
+from ...suite.types import Suite
+from ..store import Run
+
+UNSEEN_TOOLS = "unseen-tools"
+"""The kind of this finding. Reports tell it right under the verdict."""
+
+_FRAMEWORKS_OWN = ("final_result", "final_answer", "transfer_to_", "transfer_back_to_")
+"""How the names start by which frameworks take a structured answer, or hand over to another agent."""
+
+_ADVICE = "List each under `tools` in an agent file, as in `tools: {myapp.billing.refund: refund}`."
+
+
+def unseen_tools(suite: Suite, run: Run) -> Iterator[Finding]:
+    """A finding for each arm whose model asked for such tools. A suite with no world has none."""
+    if suite.config.world is None:
+        return
+    expected = {step.tool for case in suite.cases if case.reference for step in case.reference.steps}
+    for arm in ("candidate", "baseline"):
+        if names := _unseen_names(run.records(arm), expected):
+            message = (
+                f"The {arm}'s model asked for {some(names)}, and the world saw no such call: "
+                "the agent is probably calling its real tools."
+            )
+            yield Finding(UNSEEN_TOOLS, message, _ADVICE)
+
+
+def _unseen_names(records: Iterable[Record], expected: set[str]) -> list[str]:
+    """Tools that were only ever asked for while the world saw nothing, and `expected` ones that it never saw.
+
+    One trial proves little: a framework turns down a call with bad arguments before any tool runs.
+    """
+    asked: set[str] = set()
+    asked_while_active: set[str] = set()
+    seen: set[str] = set()
+    for record in records:
+        names = {name for call in record.calls for name in call.tools if not name.startswith(_FRAMEWORKS_OWN)}
+        seen.update(step.tool for step in record.steps)
+        if record.steps or record.before != record.after:
+            asked_while_active |= names
+        if not record.error:
+            asked |= names
+    return sorted(name for name in asked - seen if name in expected or name not in asked_while_active)
