@@ -14,6 +14,8 @@ from msgspec.structs import replace
 
 from ..core.errors import Problem, UsageError
 from ..core.values import Frozen, Json, as_text
+from ..llm.calls.types import PricesField
+from .command_models import relay_for
 from .command_process import SCRIPT, execute, find_program, with_absolute_script
 from .exchange import ExchangeOptions, Scalar, agent_function
 from .git.paths import CheckoutPaths
@@ -39,6 +41,14 @@ class CommandFile(ExchangeOptions, kw_only=True):
     files: Annotated[
         list[str], Meta(description="With command: globs of the source files that the command does not name itself.")
     ] = []
+    models: Annotated[
+        dict[str, str],
+        Meta(
+            description="With command: for each variable from which the program reads a model's address, that address. "
+            "The calls that it makes there are then seen."
+        ),
+    ] = {}
+    prices: PricesField = None
 
 
 class _Program(Frozen):
@@ -102,6 +112,10 @@ class CommandSpec(LiveSpec):
     def _program(self, base: Path) -> _Program:
         options, file = self.from_agent_file or CommandFile(command=self.argument), self._agent_file
         check_templates(msgspec.to_builtins(options), list(options.env.items()), file)
+        if both := sorted(options.models.keys() & options.env.keys()):
+            raise UsageError(
+                Problem(f"{both[0]} is under both `env` and `models`", file, advice="Remove it from `env`.")
+            )
         words = _words(options.command, file)
         if not words:
             raise UsageError(Problem("the agent's command is empty", file, advice="Write it like cmd:node agent.js."))
@@ -116,7 +130,8 @@ class CommandSpec(LiveSpec):
         listed = [name for pattern in options.files for name in _matches(base, pattern, self._agent_file)]
         files = dict.fromkeys(_named_files([*program.words, *listed], base))
         secrets = secret_variables(msgspec.to_builtins(options), list(options.env.items()))
-        return Agent(self.text, f"{__name__}:load", msgspec.to_builtins(program), tuple(files), secrets, stateless=True)
+        loader, document = f"{__name__}:load", msgspec.to_builtins(program)
+        return Agent(self.text, loader, document, tuple(files), secrets, stateless=True, prices=options.prices)
 
 
 def load(document: Json) -> AgentFunction:
@@ -131,6 +146,8 @@ def load(document: Json) -> AgentFunction:
     if options.in_workdir:
         words = [str(base / word) if word.startswith(("./", "../")) else word for word in words]
 
+    relaying = relay_for(options.models)
+
     def send(request: Json, values: Mapping[str, Json]) -> bytes:
         folder = values["workdir"] if options.in_workdir else base
         if folder is None:
@@ -139,7 +156,8 @@ def load(document: Json) -> AgentFunction:
         command = as_text(options.command) if options.shell else [fill_text(word, values) for word in words]
         # Python would use the locale's encoding on a pipe, which on Windows is not UTF-8.
         env = {"PYTHONIOENCODING": "utf-8", **os.environ, **added}
-        return execute(command, f"{as_text(request)}\n".encode(), folder, env)
+        with relaying() as addresses:
+            return execute(command, f"{as_text(request)}\n".encode(), folder, env | addresses)
 
     return agent_function(options, send)
 

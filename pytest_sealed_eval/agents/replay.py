@@ -138,7 +138,7 @@ def _trial(case: str, row: Mapping[str, Json]) -> Replayed:
     if row.keys().isdisjoint(_ATTEMPT) and not failed:
         raise ValueError("the row has no `answer`, `steps`, `files`, `patch` or `error`")
     usage = _usage(row)
-    return Replayed(case, parse_attempt(row), error if failed else None, usage)
+    return Replayed(case, parse_attempt(row, with_outcomes=True), error if failed else None, usage)
 
 
 def _usage(row: Mapping[str, Json]) -> Usage | None:

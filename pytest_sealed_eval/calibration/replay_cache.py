@@ -67,8 +67,8 @@ class ReplayCache:
         self.grades_answer = suite.config.grades_answer
         self._reads_steps = any("steps" in check.arguments for check in grader.checks)
         arguments = {name for check in grader.checks if not check.advisory for name in check.arguments}
-        self.sees_world = bool(arguments - {"case", "answer"})
-        """Whether a check that counts takes anything besides the case and the answer."""
+        self.sees_world = bool(arguments - {"case", "answer", "usage", "seconds"})
+        """Whether a check that counts takes the steps or anything of the world."""
         self.sees_answer = "answer" in arguments
         """Whether a check that counts takes the answer."""
         self._task_is_answer = suite.world.state.is_log or verifier_traits(suite.config.verifier).lists_answers
@@ -88,6 +88,9 @@ class ReplayCache:
         """Whether the reference does nothing that is graded as an action."""
         if reference.record.fault or self.changes_world(reference):
             return False
+        if self.sees_world and not self.has_world:
+            says_nothing = not self.sees_answer or is_blank(reference.attempt.answer)
+            return says_nothing and not reference.attempt.steps
         if self.sees_world or not self.grades_answer:
             # Even a log counts as an action where checks read it.
             return not reference.has_effect
@@ -160,7 +163,7 @@ class ReplayCache:
         if not isinstance(answer, str):
             answer = encode(answer)
         if not self.has_world:
-            return record.case, answer, record.error
+            return record.case, answer, record.error, encode(record.steps) if self._reads_steps else b""
         seen = encode((record.before, record.after, record.steps if self._reads_steps else ()))
         return record.case, answer, record.error, record.fault, xxh3_128_digest(seen)
 

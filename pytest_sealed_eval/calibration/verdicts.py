@@ -230,7 +230,7 @@ class Verdicts:
 
     def _untested_checks(self) -> Iterator[Problem]:
         for check in self._checks:
-            if not check.advisory and check.name not in self._checks_that_rejected:
+            if not (check.advisory or check.only_limits_usage or check.name in self._checks_that_rejected):
                 advice = (
                     "Add a plausible wrong attempt that it must reject to the near misses "
                     "(by default in near_misses.yaml), as `- {case: ID, answer: ...}` or with `steps`, "

@@ -13,10 +13,12 @@ RISKS: tuple[Risk, ...] = get_args(Risk)
 
 
 class Call(Frozen):
-    """One tool call of a script."""
+    """One tool call of a script. `result` and `error` count only where there is no world to give them."""
 
     tool: str
     args: dict[str, Json] = {}
+    result: Json = None
+    error: str | None = None
 
 
 class Attempt(Frozen):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Literal
 
+from .case import Attempt
 from .state import Change
 from .values import Frozen, Json
 
@@ -32,6 +33,11 @@ class Step(Frozen):
     read_only: bool = False
 
 
+def steps_as_written(attempt: Attempt) -> tuple[Step, ...]:
+    """An attempt's steps in a suite with no world to carry them out."""
+    return tuple(Step(call.tool, call.args, call.result, call.error) for call in attempt.steps)
+
+
 class Usage(Frozen):
     """What a trial consumed. None means unknown, which is not zero."""
 
@@ -41,6 +47,10 @@ class Usage(Frozen):
     model: str | None = None
     tokens: int | None = None
     """Those that were not told apart as input or output."""
+
+
+NO_USAGE = Usage(input_tokens=0, output_tokens=0, cost=0.0, tokens=0)
+"""What a script consumes."""
 
 
 class ModelCall(Frozen):
@@ -107,6 +117,12 @@ class Check(Frozen):
     def judges(self) -> tuple[str, ...]:
         """The model of each call that it makes to grade one record."""
         return (self.judge, *self.more_judges) if self.judge else ()
+
+    @property
+    def only_limits_usage(self) -> bool:
+        """Whether it looks at nothing but what a trial consumed, which no script can show."""
+        looks_at = set(self.arguments) - {"case"}
+        return bool(looks_at) and looks_at <= {"usage", "seconds"}
 
 
 class Failure(Frozen):

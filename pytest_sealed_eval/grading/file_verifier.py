@@ -12,9 +12,10 @@ from ..core.record import Check
 from ..core.signatures import signature
 from .verifier import BoundCheck
 
-ARGUMENTS = ("case", "before", "after", "steps", "reference", "answer", "workspace")
+ARGUMENTS = ("case", "before", "after", "steps", "reference", "answer", "workspace", "usage", "seconds")
 """What a check may ask for, by the names of its parameters."""
 
+_NEED_A_WORLD = ("before", "after", "reference", "workspace")
 _MARKS = ("advisory", "axis", "judge")
 _NOT_CHECKS = (subprocess.check_call, subprocess.check_output)
 
@@ -66,8 +67,8 @@ class FileVerifier:
             return did_you_mean(argument, ARGUMENTS) or f"A check may ask for: {', '.join(ARGUMENTS)}."
         if argument == "answer" and not self._grades_answer:
             return "In a suite with a world, grade the state. If the answer matters too, set `grade_answer: true`."
-        if argument not in ("case", "answer") and not self._has_world:
-            return "This suite has no world, so there is only `case` and `answer`."
+        if argument in _NEED_A_WORLD and not self._has_world:
+            return "This suite has no world, so there is only `case`, `answer`, `steps`, `usage` and `seconds`."
         return None
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from ..core.case import Case
 from ..core.errors import describe
-from ..core.record import Failure, Grade, Record
+from ..core.record import NO_USAGE, Failure, Grade, Record, Usage
 from ..core.secrets import found_by_shape, reveal
 from ..core.text import one_line, shorten
 from ..core.values import Json, plain
@@ -27,6 +27,9 @@ RECORDED: Providers = {
     "before": lambda case, record: record.before,
     "after": lambda case, record: record.after,
     "steps": lambda case, record: record.steps,
+    "usage": lambda case, record: record.usage or Usage(),
+    # Only a script takes no time. Of a trial that was recorded elsewhere, the time is unknown.
+    "seconds": lambda case, record: record.seconds or (0.0 if record.usage == NO_USAGE else None),
 }
 """The arguments that need nothing but the case and the record."""
 

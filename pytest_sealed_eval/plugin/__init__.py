@@ -15,6 +15,7 @@ _FLAGS: dict[str, tuple[str | None, str]] = {
     "baseline": ("SPEC", "the agent, git:REF or run:ID that the candidate must not fall behind."),
     "concurrency": ("N", "trials at a time (default: 4, or what a cluster can take)."),
     "budget": ("TRIALS", "stop, undecided, after this many agent calls for a suite."),
+    "rate": ("N/min", "the most model requests in a minute, over all trials."),
     "resume": ("RUN", "keep every trial of a stored run that still applies, and run only the rest."),
     "record": (None, "run the candidate often enough to serve as a stored baseline."),
     "draft": (None, "run on unsealed edits; cannot release."),
@@ -43,7 +44,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
             kind = int if metavar in ("N", "TRIALS") else str
             group.addoption(f"--sealed-{name}", metavar=metavar, type=kind, help=text)
     parser.addini("sealed_concurrency", "trials at a time.", type="int", default=None)
-    parser.addini("sealed_patience", "seconds that a trial waits out an outage.", type="float", default=30.0)
+    parser.addini("sealed_patience", "seconds for which an outage is waited out.", type="float", default=30.0)
     parser.addini("sealed_ledger", "a file to keep the ledger in, in place of .sealed/ledger.jsonl.")
 
 

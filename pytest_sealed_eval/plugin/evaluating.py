@@ -1,5 +1,6 @@
 """From pytest's options to a request, and from the request to a report."""
 
+import re
 import signal
 import threading
 from collections import ChainMap
@@ -41,12 +42,23 @@ def make_request(config: pytest.Config) -> Request:
         raise pytest.UsageError("this option runs no suite and would exit 0, so leave out --sealed")
     if "debug" in given and ("cluster" in given or config.getoption("numprocesses", None)):
         raise pytest.UsageError("--sealed-debug needs this terminal, so leave out -n and --sealed-cluster")
+    if (rate := config.getoption("sealed_rate")) is not None:
+        given["rate"] = _requests_a_minute(rate)
+        if "cluster" in given or config.getoption("numprocesses", None):
+            raise pytest.UsageError("--sealed-rate holds for one run at a time, so leave out -n and --sealed-cluster")
     try:
         base = config.inipath.parent if config.inipath else config.rootpath
         ledger = configured_path(Store(config.rootpath), config.getini("sealed_ledger"), base)
     except UsageError as error:
         raise pytest.UsageError(str(error)) from None
     return Request(config.rootpath, start=config.invocation_params.dir, patience=patience, ledger=ledger, **given)
+
+
+def _requests_a_minute(text: str) -> float:
+    found = re.fullmatch(r"([0-9]{1,9})/min", text)
+    if not found or not int(found[1]):
+        raise pytest.UsageError(f"--sealed-rate cannot be {text!r}: write it like --sealed-rate=500/min")
+    return int(found[1])
 
 
 def evaluate_suite(node: pytest.Item, loaded: LoadedSuite, selected: frozenset[str], *, among_others: bool) -> Report:

@@ -6,7 +6,7 @@ from shlex import quote
 from textwrap import indent
 
 from ..core.errors import Problem, UsageError
-from ..core.record import ARMS, Arm, Grade, Record, Step
+from ..core.record import ARMS, Arm, Grade, ModelCall, Record, Step
 from ..core.state import Change, diff
 from ..core.text import count, some
 from ..core.values import Json, as_text, encode
@@ -82,6 +82,7 @@ def grade_of(record: Record, grades: Sequence[Grade]) -> Grade | None:
 def panel(arm: Arm, record: Record, grade: Grade | None, *, summary: Summary, most: int) -> Panel:
     """What the agent did, what went wrong and what it said. Values are cut to `most` characters."""
     actions = list(_edits(record, most) if summary.workspace else _steps_and_state(record, most))
+    actions += _model_calls(record, most)
     faults = list(_faults(record, grade))
     sayings = list(_sayings(record, grade, summary.answer_graded))
     rows = actions + [(label, clip(text, most)) for label, text in faults + sayings]
@@ -99,6 +100,36 @@ def _steps(record: Record, most: int, *, changes: bool) -> Iterator[tuple[str, s
         yield f"step {number}", "\n".join(lines)
     if len(record.steps) > shown:
         yield "...", count(len(record.steps) - shown, "more step")
+
+
+def _model_calls(record: Record, most: int) -> Iterator[tuple[str, str]]:
+    shown = most // _CHARACTERS_PER_ITEM
+    for number, call in enumerate(record.calls[:shown], 1):
+        lines = [", ".join(_call_measures(call))]
+        if call.text:
+            lines.append(f"said {_value(call.text, most)}")
+        if call.tools:
+            lines.append(f"asked for {clip(', '.join(call.tools), most)}")
+        if call.error:
+            lines.append(call.error)
+        yield f"model call {number}", "\n".join(lines)
+    if len(record.calls) > shown:
+        yield "...", count(len(record.calls) - shown, "more model call")
+
+
+def _call_measures(call: ModelCall) -> Iterator[str]:
+    yield call.model or "unnamed model"
+    if call.seconds:
+        yield seconds(call.seconds)
+    if call.input_tokens is not None and call.output_tokens is not None:
+        cached = f" ({call.cached_tokens:,} cached)" if call.cached_tokens else ""
+        yield f"tokens {call.input_tokens:,} in{cached} + {call.output_tokens:,} out"
+    elif not call.refused:
+        yield "tokens unknown"
+    if call.cost is not None:
+        yield f"cost {money(call.cost)}"
+    if call.retries:
+        yield f"after {count(call.retries, 'outage')}"
 
 
 def _edits(record: Record, most: int) -> Iterator[tuple[str, str]]:

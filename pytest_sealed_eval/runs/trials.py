@@ -23,7 +23,7 @@ class Trials:
     """The trials of one arm, which may end in any order.
 
     `grades`, `outcomes` and `measurements` hold each case's trials from number 0 up to the first that is missing.
-    `calls` counts the trials run live, `reused` those taken from a store, and `outages` the calls that were retried.
+    `calls` counts the trials run live, `reused` those taken from a store, and `outages` those that started over.
     """
 
     def __init__(self, run: Run, arm: Arm, secrets: Secrets) -> None:
@@ -70,7 +70,7 @@ class Trials:
             if record.trial < counted.get(record.case, 0):
                 lengths[record.case].append(_lengths(record))
         by_unit = [
-            {case: median(trial[unit] for trial in trials) for case, trials in lengths.items()} for unit in range(3)
+            {case: median(trial[unit] for trial in trials) for case, trials in lengths.items()} for unit in range(4)
         ]
         return ArmOutages(counted, by_unit, self.interrupted)
 
@@ -96,6 +96,8 @@ class Trials:
                 raise Invalid(*(self._problem(record, error) for record, error in errors[:3]))
             for record, grade in zip(chunk, grades, strict=True):
                 self._add(record, grade)
+            retried = (each for each in chunk if any(call.retries for call in each.calls))
+            self.note_interrupted(InterruptedTrial(each.case, each.trial, each.faced) for each in retried)
         path = self._run.trials(self._arm)
         self._graded_bytes = path.stat().st_size if path.exists() else 0
 
@@ -118,11 +120,11 @@ class Trials:
         return Problem(message, advice="The trials are kept. Repair what broke, sealing any edit, and resume the run.")
 
 
-def _lengths(record: Record) -> tuple[float, float, float]:
-    """A trial's seconds, turns and tokens, which all grow with its model calls."""
+def _lengths(record: Record) -> tuple[float, float, float, float]:
+    """A trial's model calls and, for those that are not seen, what grows with them: seconds, turns and tokens."""
     usage = record.usage or Usage()
     tokens = sum(filter(None, (usage.input_tokens, usage.output_tokens, usage.tokens)))
-    return max(record.seconds, _SHORTEST_SECONDS), len(record.steps) + 1, tokens
+    return len(record.calls), max(record.seconds, _SHORTEST_SECONDS), len(record.steps) + 1, tokens
 
 
 def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:

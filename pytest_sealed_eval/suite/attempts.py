@@ -11,12 +11,12 @@ from ..core.case import Attempt, Call
 from ..core.errors import shown
 from ..core.state import Change
 from ..core.text import one_line
-from ..core.values import Json
+from ..core.values import Json, as_text
 from .formats.json import parse_cell
 
-WORLD_KEYS = ("steps", "files", "patch", "tamper")
-"""The keys of an attempt that act on a world."""
-KEYS = ("answer", *WORLD_KEYS)
+WORLD_KEYS = ("files", "patch", "tamper")
+"""The keys of an attempt that need a world."""
+KEYS = ("answer", "steps", *WORLD_KEYS)
 STRUCTURED = ("steps", "files", "tamper")
 """The keys whose values are lists or mappings."""
 
@@ -25,10 +25,11 @@ _OUTCOME = {"result", "error", "changes", "read_only"}
 _PATCHED = re.compile(r"^--- ([^\t\n]+).*\n\+\+\+ ([^\t\n]+)|^(?:rename|copy) (?:from|to) (.+)", re.MULTILINE)
 
 
-def parse_attempt(row: Mapping[str, Json]) -> Attempt:
+def parse_attempt(row: Mapping[str, Json], *, with_outcomes: bool = False) -> Attempt:
     """The attempt in a row, whose other keys are ignored. Raises `ValueError`.
 
-    `steps`, `files` and `tamper` may be JSON text, as in a table's cell.
+    `steps`, `files` and `tamper` may be JSON text, as in a table's cell. `with_outcomes` keeps the `result` or
+    `error` that a step is written with.
     """
     steps, files, tamper = (structure(key, row.get(key)) for key in STRUCTURED)
     patch = row.get("patch") or ""
@@ -47,7 +48,8 @@ def parse_attempt(row: Mapping[str, Json]) -> Attempt:
     for path in (*files, *_patched_paths(patch)):
         if reaches_outside(path):
             raise ValueError(f"the path {one_line(path)!r} reaches outside the workspace")
-    return Attempt(row.get("answer", ""), tuple(map(_call, steps or ())), files, patch, tamper)
+    calls = tuple(map(_call_with_outcome if with_outcomes else _call, steps or ()))
+    return Attempt(row.get("answer", ""), calls, files, patch, tamper)
 
 
 def written_attempt(value: Json) -> dict[str, Json] | None:
@@ -56,6 +58,13 @@ def written_attempt(value: Json) -> dict[str, Json] | None:
         with suppress(ValueError):
             value = parse_cell(value)
     return value if isinstance(value, dict) and value.keys() & KEYS else None
+
+
+def written_step(call: Call) -> dict[str, Json]:
+    """A step in the shortest form that `parse_attempt` reads back."""
+    if call.result is None and call.error is None:
+        return {call.tool: call.args}
+    return {"tool": call.tool, "args": call.args} | ({"error": call.error} if call.error else {"result": call.result})
 
 
 def structure(key: str, value: Json) -> Json:
@@ -79,6 +88,14 @@ def _patched_paths(patch: str) -> Iterator[str]:
         for path in paths:
             if path not in ("", "/dev/null"):
                 yield re.sub("^[ab]/", "", path.strip('"'))
+
+
+def _call_with_outcome(step: Json) -> Call:
+    call = _call(step)
+    if not isinstance(step, dict) or step.get("tool") != call.tool:
+        return call
+    error = step.get("error")
+    return Call(call.tool, call.args, step.get("result"), as_text(error) if error else None)
 
 
 def _call(step: Json) -> Call:

@@ -163,7 +163,7 @@ def _tidy_near_miss(sheet: Sheet, index: int, row: Row) -> None:
 
 def _attempt(sheet: Sheet, index: int, path: Path, row: Row, config: Config) -> Attempt | None:
     try:
-        attempt = parse_attempt(row)
+        attempt = parse_attempt(row, with_outcomes=config.world is None)
     except ValueError as error:
         sheet.report(index, path, str(error), "Correct the attempt.")
         return None

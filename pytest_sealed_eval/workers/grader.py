@@ -15,7 +15,7 @@ from ..core.errors import Invalid, Problem, Unavailable
 from ..core.files import relative
 from ..core.machine import trouble_in
 from ..core.progress import Progress
-from ..core.record import Check, Grade, Record
+from ..core.record import NO_USAGE, Check, Grade, Record, steps_as_written
 from ..core.secrets import Secrets
 from ..grading.builtins import BUILTIN_VERIFIERS
 from ..grading.grade import grade
@@ -80,7 +80,14 @@ class Grader:
         suite = self._suite
         if not suite.config.world and not any(isinstance(actor, str) for _, actor in replays):
             return [
-                Record(case.id, faced=suite.faced[case.id], input=case.input, answer=actor.answer)
+                Record(
+                    case.id,
+                    faced=suite.faced[case.id],
+                    input=case.input,
+                    answer=actor.answer,
+                    steps=steps_as_written(actor),
+                    usage=NO_USAGE,
+                )
                 for case, actor in replays
                 if isinstance(actor, Attempt)
             ]
@@ -96,7 +103,7 @@ class Grader:
         for position, record in enumerate(records):
             if record.error and isinstance(jobs[position].actor, Attempt) and not recorded:
                 records[position] = msgspec.structs.replace(record, error=None, fault=f"its script {record.error}")
-        return records
+        return [msgspec.structs.replace(record, usage=NO_USAGE, seconds=0.0) for record in records]
 
     def grade(
         self, records: Sequence[Record], secrets: Secrets | None = None, *, persist: bool = False, explain: bool = True

@@ -17,7 +17,7 @@ from ..core.case import Attempt
 from ..core.deadline import TRIAL_DEADLINE
 from ..core.errors import NoAnswer, Problem, SealedError, Unavailable, UsageError, describe
 from ..core.machine import full_disk, trouble_in
-from ..core.record import Record, Step, Usage
+from ..core.record import Record, Step, Usage, steps_as_written
 from ..core.signatures import signature
 from ..core.state import apply
 from ..core.values import Json, bounded, plain
@@ -195,7 +195,7 @@ class TrialRun:
     def _own_steps(self) -> tuple[Step, ...]:
         """With no world to record them: an attempt's steps as written, or those that the agent's model asked for."""
         if self._followed:
-            return tuple(Step(call.tool, call.args) for call in self._followed.steps)
+            return steps_as_written(self._followed)
         return self._calls.log.steps() if self._calls else ()
 
     def _storable_answer(self) -> Json:

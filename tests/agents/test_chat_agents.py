@@ -22,7 +22,7 @@ from pytest_sealed_eval.runs.store import Store
 from pytest_sealed_eval.workers.connection import CURRENT_JOB
 from pytest_sealed_eval.worlds.session import WorldClass, WorldSession
 from support.agent_calls import load
-from support.chat_server import USAGE, calls, error, in_turn, says
+from support.chat_server import calls, error, in_turn, says
 
 pytest_plugins = ["support.chat_server"]
 
@@ -50,16 +50,13 @@ class Conversation:
 
     def __init__(self, server, *replies, input="Ring it up.", **options):
         server.reply = in_turn(*replies)
-        self.notes, self.usages = [], []
+        self.notes = []
         self.session = WorldSession(WorldClass(Till, None, None), lambda *event: None)
         agent = chat_loop.load({"model": "small", **options})
         self.answer = asyncio.run(agent(input, self.session.build(None), self))
 
     def note(self, **fields):
         self.notes.append(fields)
-
-    def usage(self, **fields):
-        self.usages.append(fields)
 
 
 def test_the_request_holds_the_prompts_settings_and_tools(server):
@@ -149,25 +146,6 @@ def test_a_model_that_never_stops_calling_tools_hits_the_step_limit(server):
 def test_unusual_replies_are_graded_as_a_user_would_get_them(server, reply, answer, notes):
     trial = Conversation(server, reply)
     assert (trial.answer, trial.notes) == (answer, notes)
-
-
-@pytest.mark.parametrize(
-    ("usage", "prices", "tokens", "cost"),
-    [
-        (USAGE, {"input": 2, "output": 10}, 100, 0.0003),
-        (
-            USAGE | {"prompt_tokens_details": {"cached_tokens": 50}},
-            {"input": 2, "output": 10, "cached_input": 0},
-            100,
-            0.0002,
-        ),
-        (USAGE, None, 100, None),
-        (None, {"input": 2, "output": 10}, None, None),
-    ],
-)
-def test_cost_is_known_only_with_prices_and_tokens(server, usage, prices, tokens, cost):
-    (used,) = Conversation(server, says("a", usage=usage), prices=prices).usages
-    assert (used["model"], used["input_tokens"], used["cost"]) == ("small-0613", tokens, cost)
 
 
 @pytest.mark.parametrize(

@@ -181,7 +181,7 @@ PROBLEMS = [
     (cases(""), "the suite has no cases"),
     ({"sealed.yaml": "verifier: exact", "cases.csv": "Question,expected\na,b"}, "cases.csv:1: unknown column"),
     (near_miss("- case: aa"), "near_misses.yaml:1: no case has the id 'aa'", "Did you mean 'a'?"),
-    (near_miss("- case: a\n  steps: [go]"), "near_misses.yaml:2: `steps` needs a world"),
+    (near_miss("- case: a\n  patch: x"), "near_misses.yaml:2: `patch` needs a world"),
     (near_miss("- {case: a, verdict: pass, fails: check_a}"), "`fails` names a check, but the verdict is pass"),
     (near_miss("- {case: a, verdict: maybe}"), "`verdict` must be one of fail, pass, not 'maybe'"),
     (near_miss("- {case: a, files: {'..\\x': y}}", WORKSPACE), "reaches outside the workspace"),

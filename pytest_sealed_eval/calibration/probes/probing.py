@@ -138,7 +138,7 @@ def _visible_subjects(replays: ReplayCache) -> set[Subject]:
     visible: dict[Subject, bool] = {
         "answer": replays.sees_answer,
         "steps": replays.sees_world,
-        "state": replays.sees_world and not has_files,
+        "state": replays.has_world and replays.sees_world and not has_files,
         "files": has_files,
     }
     return {subject for subject, is_visible in visible.items() if is_visible}

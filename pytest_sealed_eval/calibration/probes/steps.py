@@ -69,7 +69,7 @@ def change_argument(step: WritingStep) -> Iterator[Variation]:
         seen_elsewhere = step.layout.values(argument_shape(call.tool, path))
         wrong_values = [*_bystander(path, value, step.roles), *altered(value, seen_elsewhere)]
         for wrong in dict.fromkeys(wrong_values):
-            changed = Call(call.tool, with_leaf(call.args, path, wrong))
+            changed = replace(call, args=with_leaf(call.args, path, wrong))
             yield step.replaced_by([changed], field, f"{field} is {shown(wrong)} instead of {shown(value)}")
 
 
@@ -84,7 +84,7 @@ def touch_bystander(step: WritingStep) -> Iterator[Variation]:
 def key_order(step: WritingStep) -> Iterator[Variation]:
     """The same call with the keys of the mappings in its arguments in reverse."""
     call = step.call
-    reordered = Call(call.tool, {name: reversed_keys(value) for name, value in call.args.items()})
+    reordered = replace(call, args={name: reversed_keys(value) for name, value in call.args.items()})
     if encode(reordered) != encode(call):
         yield step.replaced_by([reordered], call.tool, f"the arguments of {call.tool} have their keys in another order")
 

@@ -10,6 +10,7 @@ from ...core.case import Attempt, Case
 from ...core.errors import Finding
 from ...core.text import count, one_line, printable, some
 from ...core.values import Json, encode
+from ...suite.attempts import written_step
 from ...suite.types import Suite
 from ..types import Survivor
 from .blind_spots import KindAndField, ProbeGroup, blind_spots
@@ -92,7 +93,7 @@ class Survivors:
         attempt = group.example.attempt
         script: dict[str, Json] = msgspec.to_builtins(attempt)
         if attempt.steps:
-            script["steps"] = [{call.tool: call.args} for call in attempt.steps]
+            script["steps"] = list(map(written_step, attempt.steps))
         if not self._suite.config.grades_answer:
             script.pop("answer", None)
         row = {"case": group.case, "name": name} | (script or {"answer": ""})

@@ -10,6 +10,7 @@ from ...core.errors import Problem, SealedError, UsageError
 from ...core.files import write_atomically
 from ...core.values import encode, fingerprint
 from ...grading.builtins import verifier_traits
+from ...suite.attempts import written_step
 from ...suite.cases import default_id
 from ...suite.formats.writing import to_yaml
 from ...suite.inputs import comparable
@@ -96,7 +97,7 @@ def _attempt_row(attempt: Attempt) -> Row:
     """An attempt with the keys that `parse_attempt` reads."""
     row: Row = msgspec.json.decode(encode(attempt))
     if attempt.steps:
-        row["steps"] = [{call.tool: call.args} for call in attempt.steps]
+        row["steps"] = list(map(written_step, attempt.steps))
     return {key: value for key, value in row.items() if value or key == "answer"}
 
 

@@ -129,6 +129,9 @@ def _case_of(record: Record, suite: Suite, run: Run, store: Store) -> Case:
 
 
 def _as_attempt(record: Record, suite: Suite) -> Attempt:
+    if not suite.config.world:
+        calls = tuple(Call(step.tool, step.args, step.result, step.error) for step in record.steps)
+        return Attempt(record.answer, calls if suite.config.verifier.endswith(".py") else ())
     if not suite.world.state.holds_files:
         return Attempt(record.answer, tuple(Call(step.tool, step.args) for step in record.steps))
     if others := [path for path, content in record.after.items() if isinstance(content, dict)]:

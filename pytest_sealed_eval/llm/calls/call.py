@@ -58,14 +58,10 @@ class Call:
         """When its latest request went out."""
         self.so_far: Callable[[], Received] = lambda: Received(ended=False)
         """Gives what has arrived, for a call that is cut short."""
-        self._ending = threading.Lock()
+        self.has_ended = False
+        self._ending = threading.RLock()
         self._entry = ModelCall(request.api, request.model, error=_UNFINISHED)
         self._number = log.begin(self._entry, lambda: self.end(self.so_far()))
-
-    @property
-    def has_ended(self) -> bool:
-        """Whether its entry in the log is final."""
-        return self._ending.locked()
 
     def note_retry(self) -> None:
         """Count a request that met an outage, and is to be sent again."""
@@ -85,15 +81,20 @@ class Call:
 
     def end_with_stored(self, stored: StoredReply) -> None:
         """End it with a kept reply, at what that first took."""
-        if self._ending.acquire(blocking=False):
-            reply = read_reply(self.request, stored.raw.status, stored.raw.body)
-            self.log.end(self._number, replace(stored.call, retries=0), self.request, reply)
-            self._settle(None)
+        self.has_ended = True
+        reply = read_reply(self.request, stored.raw.status, stored.raw.body)
+        self.log.end(self._number, replace(stored.call, retries=0), self.request, reply)
+        self._settle(None)
 
     def end(self, received: Received) -> None:
         """Read what arrived, price it and log it. Only the first end counts."""
-        if not self._ending.acquire(blocking=False):
-            return
+        # A trial that ends while another thread is in here must wait for the entry.
+        with self._ending:
+            if not self.has_ended:
+                self.has_ended = True
+                self._enter_in_log(received)
+
+    def _enter_in_log(self, received: Received) -> None:
         raw = received.raw
         reply = read_reply(self.request, raw.status, raw.body) if raw else None
         entry = replace(self._entry, seconds=round(time.monotonic() - self.sent, 6), error=None)

@@ -60,11 +60,9 @@ def _begin_call(library: Any, request: Any, find_log: Callable[[], CallLog | Non
     url = str(request.url)
     if api_at(request.method, url) is None or (log := find_log()) is None:
         return None
-    try:
-        body = _decompressed(library, request.headers, request.content)
-    except library.RequestNotRead:
+    if not isinstance(request.stream, library.ByteStream):
         return None
-    model_request = read_request(request.method, url, body)
+    model_request = read_request(request.method, url, _decompressed(library, request.headers, request.read()))
     return Call(log, model_request, request.headers.multi_items()) if model_request else None
 
 

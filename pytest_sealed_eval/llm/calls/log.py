@@ -89,10 +89,10 @@ class CallLog:
 
     def end(self, number: int, call: ModelCall, request: ModelRequest, reply: ModelReply | None) -> None:
         """Say how a call ended."""
-        self._unfinished.pop(number, None)
         if self._keeps_steps:
             self._exchanges[number] = request, reply
         self.update(number, call)
+        self._unfinished.pop(number, None)
 
     def give_up(self, outage: Unavailable) -> None:
         """Note an outage that spoils the trial, whatever the agent makes of it."""

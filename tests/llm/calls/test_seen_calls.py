@@ -1,11 +1,15 @@
-"""A Python agent's model calls, seen through `pytest --sealed`."""
+"""An agent's model calls, seen through `pytest --sealed`."""
 
+import dataclasses
+import re
+import sys
+import time
 from math import fsum
 
 import pytest
 
 from support.model_replies import Counts
-from support.model_server import Says, serving_models
+from support.model_server import Fails, Says, serving_models
 from support.project import doubles
 
 TOOL_USER = """
@@ -56,3 +60,155 @@ def test_async_trials_beyond_a_servers_limit_keep_their_own_calls_and_never_rest
     assert server.totals["answered"] == 2 * len(records)
     assert sum(call.get("retries", 0) for record in records for call in record["calls"]) == server.totals["refused"] > 0
     assert fsum(record["usage"]["cost"] for record in records) == pytest.approx(server.totals["cost"])
+
+
+ASKING = """
+    import os, httpx2
+
+    client = httpx2.Client(base_url=os.environ["OPENAI_BASE_URL"], verify=False)
+
+    def ask(text):
+        body = {"model": "small", "messages": [{"role": "user", "content": str(text)}]}
+        return client.post("/chat/completions", json=body).json()["choices"][0]["message"]["content"]
+"""
+
+
+def doubled(conversation):
+    number = int(conversation.said_by("user")[0])
+    return Says(str(2 * number), counts=Counts(number, 1), cost=0.25)
+
+
+def test_threads_a_killed_trial_own_usage_and_a_wait_longer_than_the_time_limit(project):
+    agent = """
+        import threading, time
+        from concurrent.futures import ThreadPoolExecutor
+        from asking import ask
+
+        pool = ThreadPoolExecutor(1)
+
+        def agent(input, trial):
+            if input == 1:
+                thread = threading.Thread(target=ask, args=(input,))
+                thread.start()
+                thread.join()
+            answer = pool.submit(ask, input).result()
+            if input == 2:
+                time.sleep(60)
+            if input == 3:
+                trial.usage(tokens=7)
+            return answer
+    """
+    project.write({"asking.py": ASKING})
+    project.suite(agent=agent, timeout=1)
+    refusals = [Fails(429, headers={"retry-after-ms": "1200"})]
+
+    def script(conversation):
+        return refusals.pop() if refusals and conversation.said_by("user") == ["4"] else doubled(conversation)
+
+    with serving_models(script) as server:
+        result = project.pytest(env=server.environment)
+    records = {record["input"]: record for record in project.records(result.report["run"])}
+    assert records[1]["usage"] == {"input_tokens": 2, "output_tokens": 2, "cost": 0.5, "model": "small"}
+    assert (records[2]["error"], records[2]["calls"][0]["text"]) == ("timed out after 1 s", "4")
+    assert records[2]["usage"]["cost"] == 0.25
+    assert (records[3]["usage"], len(records[3]["calls"])) == ({"tokens": 7}, 1)
+    assert (records[4]["answer"], records[4]["calls"][0]["retries"]) == ("8", 1)
+    assert records[4]["seconds"] < 1
+    shown = project.sealed("show", "c4").out
+    assert re.search(r'model call 1 +small, .*tokens 4 in \+ 1 out, cost 0.25, after 1 outage\n +said "8"', shown)
+
+
+@pytest.mark.parametrize("afterwards", ["return str(2 * input)", "os._exit(1)"])
+def test_a_call_that_is_given_up_is_an_outage_whatever_the_agent_does_next(project, afterwards):
+    agent = f"""
+        import os
+        from asking import ask
+
+        def agent(input):
+            try:
+                return ask(input)
+            except Exception:
+                {afterwards}
+    """
+    project.write({"asking.py": ASKING})
+    project.suite(doubles(2), agent=agent)
+    with serving_models(lambda conversation: Fails(503, "down")) as server:
+        result = project.pytest("-o", "sealed_patience=0.05", "--sealed-concurrency=1", env=server.environment)
+    assert result.report["verdict"] == "undecided", result
+    assert "An outage did not end, so trials are missing (small answered with HTTP 503: down)" in result.out
+    assert (len(server.requests), project.records(result.report["run"])) == (2, [])
+
+
+def test_an_agent_that_makes_no_call_imports_nothing_for_it(project):
+    agent = """
+        import sys
+
+        def agent(input):
+            loaded = {"httpx", "httpx2", "genai_prices", "pytest_sealed_eval.llm.calls.handler"} & sys.modules.keys()
+            return sorted(loaded) or str(2 * input)
+    """
+    project.suite(doubles(2), agent=agent)
+    assert project.pytest().code == 0
+
+
+def test_a_command_is_relayed_by_the_named_variable_alone_at_the_given_rate_and_prices(project):
+    program = """
+        import http.client, json, os, sys, urllib.parse
+
+        assert os.environ["ANTHROPIC_BASE_URL"] == os.environ["OPENAI_BASE_URL"].removesuffix("/v1")
+        address = urllib.parse.urlsplit(os.environ["MY_MODEL"])
+        body = {"model": "small", "messages": [{"role": "user", "content": str(json.load(sys.stdin)["input"])}]}
+        connection = http.client.HTTPConnection(address.netloc)
+        connection.request("POST", f"{address.path}/chat/completions", json.dumps(body))
+        print(json.load(connection.getresponse())["choices"][0]["message"]["content"])
+    """
+    project.suite(doubles(3))
+    arrivals = []
+
+    def script(conversation):
+        arrivals.append(time.monotonic())
+        return dataclasses.replace(doubled(conversation), cost=None)
+
+    with serving_models(script) as server:
+        options = {"command": [sys.executable, "-S", "program.py"], "models": {"MY_MODEL": server.url}}
+        project.write({"program.py": program, "agent.yaml": options | {"prices": {"input": 1e6, "output": 0}}})
+        began = time.monotonic()
+        result = project.pytest("--sealed-agent=agent.yaml", "--sealed-rate=150/min", env=server.environment)
+        assert result.code == 0, result
+        assert max(arrivals) - began >= 0.8
+        costs = {record["input"]: record["usage"]["cost"] for record in project.records(result.report["run"])}
+        assert costs == {1: 1, 2: 2, 3: 3}
+
+        server.script = lambda conversation: Fails(401, "Incorrect API key")
+        result = project.pytest("--sealed-agent=agent.yaml", env=server.environment)
+        assert (result.code, "Check the model's key." in result.out) == (4, True)
+
+
+def test_checks_take_steps_usage_and_seconds_in_a_suite_with_no_world(project):
+    verifier = """
+        def check_answer(case, answer):
+            assert answer == case.expected
+
+        def check_uses_the_tool(case, steps):
+            assert [(step.tool, step.result) for step in steps[:1]] == [("double", case.expected)]
+
+        def check_is_cheap(usage, seconds):
+            assert usage.cost < 0.07 and seconds < 600
+    """
+
+    def reference(case):
+        step = {"tool": "double", "args": {"number": case["input"]}, "result": case["expected"]}
+        return {"answer": case["expected"], "steps": [step]}
+
+    cases = [case | {"reference": reference(case)} for case in doubles(4)]
+    near_misses = [
+        {"case": "c1", "answer": "2", "fails": "check_uses_the_tool"},
+        {"case": "c1", **reference(cases[0]), "answer": "3"},
+    ]
+    project.suite(cases, near_misses, TOOL_USER, {"verifier.py": verifier}, verifier="verifier.py", seal=False)
+    assert "change-argument" in project.seal().out
+    with serving_models(doubling) as server:
+        result = project.pytest(env=server.environment)
+    passed = {id: case["candidate"] for id, case in result.report["cases"].items()}
+    assert passed == {"c1": [True], "c2": [True], "c3": [True], "c4": [False]}, result
+    assert "check_is_cheap" in result.out

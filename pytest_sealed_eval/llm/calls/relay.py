@@ -1,0 +1,151 @@
+"""A relay on loopback through which another program's model calls are seen.
+
+It sends each request on with a watched client, so the calls take the same path as those of a Python agent.
+"""
+
+import secrets
+import socketserver
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from functools import cached_property
+from typing import NamedTuple
+from urllib.parse import unquote, urljoin, urlsplit
+
+import h11
+import httpx2
+
+from ...core.values import encode
+from .log import CURRENT_LOG, CallLog, calls_of
+
+_CONNECT_SECONDS = 5
+_READ_BYTES = 2**16
+_ONE_HOP = (b"connection", b"keep-alive", b"proxy-authorization", b"te", b"trailer", b"transfer-encoding", b"upgrade")
+_NOT_SENT_ON = (*_ONE_HOP, b"host", b"content-length", b"expect", b"accept-encoding")
+
+
+class _Route(NamedTuple):
+    """Requests under `prefix` + `path` at the relay go to the same place under `origin` + `path`."""
+
+    prefix: str
+    origin: str
+    path: str
+    log: CallLog | None
+
+    def holds(self, target: str) -> bool:
+        """Whether a path, with any query, is within the named address."""
+        path = target.partition("?")[0]
+        climbs = ".." in unquote(path).replace("\\", "/").split("/")
+        return f"{path}/".startswith(f"{self.path}/") and not climbs
+
+
+class Relay:
+    """One for a process. It listens from its first use on, and forwards only for the trials under way."""
+
+    def __init__(self) -> None:
+        self._routes: dict[str, _Route] = {}
+
+    @contextmanager
+    def serving(self, addresses: Mapping[str, str]) -> Iterator[dict[str, str]]:
+        """For each name, an unguessable address that stands for the given one, in the running trial, for the block."""
+        routes, relayed = {}, {}
+        for name, address in addresses.items():
+            parts, token = urlsplit(address), secrets.token_hex(16)
+            origin = f"{parts.scheme}://{parts.netloc}"
+            routes[token] = _Route(f"/{token}", origin, parts.path.rstrip("/"), CURRENT_LOG.get(None))
+            relayed[name] = parts._replace(scheme="http", netloc=self._host, path=f"/{token}{parts.path}").geturl()
+        self._routes.update(routes)
+        try:
+            yield relayed
+        finally:
+            for token in routes:
+                del self._routes[token]
+
+    @cached_property
+    def _host(self) -> str:
+        # The program keeps its own time limit for a reply. It follows redirects itself too.
+        timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
+        client = httpx2.Client(timeout=timeout, limits=httpx2.Limits(max_connections=None))
+        server = _Server(self._routes, client)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        return f"127.0.0.1:{server.server_address[1]}"
+
+
+class _Server(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+    request_queue_size = 256
+
+    def __init__(self, routes: Mapping[str, _Route], client: httpx2.Client) -> None:
+        super().__init__(("127.0.0.1", 0), _Connection)
+        self.routes, self.client = routes, client
+
+
+class _Connection(socketserver.StreamRequestHandler):
+    server: _Server
+    disable_nagle_algorithm = True
+
+    def handle(self) -> None:
+        self._http = h11.Connection(h11.SERVER)
+        # A reply that breaks off must break off for the program too, so the connection is simply dropped.
+        with suppress(OSError, h11.ProtocolError, httpx2.HTTPError):
+            while isinstance(head := self._next_event(), h11.Request):
+                self._serve(head)
+                self._http.start_next_cycle()
+
+    def _serve(self, head: h11.Request) -> None:
+        target = head.target.decode()
+        route = self.server.routes.get(target[1:].partition("?")[0].partition("/")[0])
+        body = self._read_body()
+        if route is None or not route.holds(target := target.removeprefix(route.prefix)):
+            self._refuse(404, "the relay forwards only to an address under `models`, while its trial runs")
+            return
+        headers = [(name, value) for name, value in head.headers if name not in _NOT_SENT_ON]
+        # Only an encoding that both the program and the handler can read.
+        takes_gzip = b"gzip" in dict(head.headers).get(b"accept-encoding", b"")
+        headers.append((b"accept-encoding", b"gzip" if takes_gzip else b"identity"))
+        request = httpx2.Request(head.method.decode(), route.origin + target, headers=headers, content=body)
+        try:
+            with calls_of(route.log):
+                response = self.server.client.send(request, stream=True)
+        except httpx2.HTTPError as error:
+            self._refuse(502, f"the relay got no reply ({type(error).__name__})")
+            return
+        with closing(response):
+            self._send(h11.Response(status_code=response.status_code, headers=_reply_headers(response, route)))
+            for chunk in response.iter_raw():
+                self._send(h11.Data(chunk))
+        self._send(h11.EndOfMessage())
+
+    def _read_body(self) -> bytes:
+        if self._http.they_are_waiting_for_100_continue:
+            self._send(h11.InformationalResponse(status_code=100, headers=[]))
+        body = bytearray()
+        while isinstance(event := self._next_event(), h11.Data):
+            body += event.data
+        return bytes(body)
+
+    def _refuse(self, status: int, message: str) -> None:
+        headers = [("content-type", "application/json"), ("x-should-retry", "false")]
+        self._send(h11.Response(status_code=status, headers=headers))
+        self._send(h11.Data(encode({"error": {"message": message}})))
+        self._send(h11.EndOfMessage())
+
+    def _next_event(self) -> object:
+        while (event := self._http.next_event()) is h11.NEED_DATA:
+            self._http.receive_data(self.connection.recv(_READ_BYTES))
+        return event
+
+    def _send(self, event: h11.Event) -> None:
+        self.connection.sendall(self._http.send(event) or b"")
+
+
+def _reply_headers(response: httpx2.Response, route: _Route) -> list[tuple[bytes, bytes]]:
+    """A redirect within the named address leads back to the relay. Any other leads where the server meant it to."""
+    headers = [pair for pair in response.headers.raw if pair[0].lower() not in (*_ONE_HOP, b"location")]
+    if location := response.headers.get("location"):
+        location = urljoin(str(response.request.url), location)
+        target = location.removeprefix(route.origin)
+        if target.startswith("/") and route.holds(target):
+            location = route.prefix + target
+        headers.append((b"location", location.encode()))
+    return headers
