@@ -79,7 +79,8 @@ import asyncio, json, os, httpx
 client = httpx.Client(base_url=os.environ["OPENAI_BASE_URL"])
 
 def ask(messages):
-    return client.post("/chat/completions", json={"model": "small", "messages": messages}).json()["choices"][0]["message"]
+    response = client.post("/chat/completions", json={"model": "small", "messages": messages})
+    return response.json()["choices"][0]["message"]
 
 async def agent(input):
     loop = asyncio.get_running_loop()
