@@ -1,6 +1,7 @@
 """`replay:FILE`: attempts that were recorded elsewhere, one row for each trial."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 from unicodedata import normalize
@@ -123,6 +124,7 @@ def _case(row: Mapping[str, Json], ids: Collection[str], inputs: Inputs) -> str:
         if text not in ids:
             text = normalize("NFC", text.strip())
         if text in ids:
+            _require_same_input(row.get("input"), text, inputs)
             return text
     found = inputs.ids(text)
     if len(found) > 1:
@@ -130,6 +132,16 @@ def _case(row: Mapping[str, Json], ids: Collection[str], inputs: Inputs) -> str:
     if not found and text in ids:
         raise ValueError(f"no case has the input {one_line(text)!r}; an id belongs in `case`")
     return found[0] if found else text
+
+
+def _require_same_input(input: Json, case: str, inputs: Inputs) -> None:
+    """A row that was recorded before its case was edited answers another question."""
+    if input in (None, "") or case in inputs.ids(input):
+        return
+    with suppress(msgspec.DecodeError):  # A table's cell holds a list or a mapping as JSON.
+        if case in inputs.ids(msgspec.json.decode(as_text(input))):
+            return
+    raise ValueError(f"the row's `input` is not that of {one_line(case)!r}: record it again, or leave `input` out")
 
 
 def _trial(case: str, row: Mapping[str, Json]) -> Replayed:

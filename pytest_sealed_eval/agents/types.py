@@ -24,6 +24,7 @@ class Agent(Frozen):
     environment variables whose values must be hidden. The worker starts in `cwd`, if given. Unless the function
     is `stateless`, which says that a call leaves nothing behind in the worker, no worker runs a case twice.
     `prices` hold for all its model calls. `world_tools` are those that the suite's world must have.
+    The code of an agent that `is_service` runs elsewhere, so none of its files can be seen in use.
     """
 
     spec: str
@@ -35,6 +36,7 @@ class Agent(Frozen):
     stateless: bool = False
     prices: Prices | None = None
     world_tools: tuple[str, ...] = ()
+    is_service: bool = False
 
 
 class Checkout(Frozen):

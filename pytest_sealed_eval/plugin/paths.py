@@ -1,4 +1,4 @@
-"""The paths that pytest was asked to run, today and at a `git:` baseline."""
+"""The paths that pytest was asked to run, today and at the baseline."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from ..agents.git.spec import GitSpec
+from ..agents.stored_run import StoredRunSpec
 from ..core.errors import SealedError
 
 if TYPE_CHECKING:
@@ -20,17 +21,18 @@ def path_of(config: pytest.Config, argument: str) -> Path:
 def set_aside_missing_suites(config: pytest.Config) -> "list[MissingSuite]":
     """The baseline's suites that are gone. Arguments that name them are dropped, or pytest would stop at those."""
     baseline = config.getoption("sealed_baseline") or ""
-    if not baseline.startswith(GitSpec.prefix):
+    if not baseline.startswith((GitSpec.prefix, StoredRunSpec.prefix)):
         return []
-    from ..runs.missing_suites import missing_suites
+    from ..runs.missing_suites import missing_from_runs, missing_suites
 
-    ref = baseline.removeprefix(GitSpec.prefix)
+    _, _, name = baseline.partition(":")
     paths = [path_of(config, argument) for argument in config.args]
     if config.args_source != pytest.Config.ArgsSource.ARGS and config.invocation_params.dir == config.rootpath:
         # pytest passes over the entries that match nothing. Of a pattern, the folder before it stands in.
         paths += [config.rootpath / _before_pattern(entry) for entry in config.getini("testpaths")]
     try:
-        missing = missing_suites(ref, paths)
+        is_git = baseline.startswith(GitSpec.prefix)
+        missing = missing_suites(name, paths) if is_git else missing_from_runs(name, paths, config.rootpath)
     except SealedError as error:
         raise pytest.UsageError(str(error)) from None
 

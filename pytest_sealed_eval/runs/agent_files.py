@@ -18,6 +18,7 @@ from .store import AgentIdentity
 
 _MOST_FILES_SEARCHED = 50_000
 _LOCKS = ("package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock")
+_PROMPTS_AND_SETTINGS = (".txt", ".md", ".j2", ".jinja", ".jinja2", ".prompt", ".yaml", ".yml", ".toml")
 _OF_ENVIRONMENTS = ("pyvenv.cfg", "conda-meta", MARKER)
 
 
@@ -44,7 +45,7 @@ class AgentChanges:
         env_files = then.env_files.items()
         libraries = [name for name, was in then.libraries.items() if self._library(name) != was]
         return [
-            *(path for path, was in then.files.items() if self._file(path) != was),
+            *(path for path, was in (then.service_files | then.files).items() if self._file(path) != was),
             *(path for path, was in env_files if fingerprints.of_env_file(self._root / path, then.salt) != was),
             *(f"${name}" for name, was in variables.items() if self._variable(name, then.salt) != was),
             *(
@@ -90,6 +91,15 @@ class AgentUsage:
             unseen_variables=unseen_variables,
             salt=salt,
         )
+
+    def of_service(self) -> dict[str, str]:
+        """The hashes of what a service may be made of: the project's scripts, and the prompts and settings they name.
+
+        Other files are left out, since the service may write to them.
+        """
+        scripts = [path for path in self._inputs() if SCRIPT.fullmatch(path.name)]
+        named = [path for path in self._named_by(scripts) if path.suffix in _PROMPTS_AND_SETTINGS]
+        return hash_sources([*scripts, *named], self._root)
 
     def _new_files(self, known: AgentIdentity, seen: Sources, now: Sources) -> list[Path]:
         used = [*map(Path, (now.imported | now.read) - seen.imported - seen.read)]

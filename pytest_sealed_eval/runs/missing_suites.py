@@ -1,4 +1,4 @@
-"""Suites that a `git:` baseline has, and that are no longer where they were."""
+"""Suites that a `git:` or `run:` baseline has, and that are no longer where they were."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..agents.git import blobs, repository
+from ..agents.stored_run import stored_run_spec
 from ..core.errors import Finding, Invalid, Problem, UsageError
 from ..core.files import LOCK, relative
 from ..core.text import one_line
@@ -17,15 +18,16 @@ from ..seal.retirement import read_retirement, retirement_file
 from ..seal.types import Lock
 from ..suite.discovery import find_suites, is_searched, is_suite
 from .report import Report, invalid
+from .store import Run, Store
 
 
 class MissingSuite(Frozen):
-    """The suite that `ref` has in `folder`. With neither `moved_to` nor `retired`, nothing accounts for it.
+    """The suite that `baseline`, a spec, has in `folder`. With no `moved_to` or `retired`, nothing accounts for it.
 
-    `lock` is the one at the ref, unless that is damaged. `retired` is the recorded reason.
+    `lock` is the one at a git ref, unless that is damaged. `retired` is the recorded reason.
     """
 
-    ref: str
+    baseline: str
     folder: Path
     lock: Lock | None
     moved_to: Path | None = None
@@ -39,7 +41,7 @@ class MissingSuite(Frozen):
     def report(self) -> Report:
         """The invalid report that stands in for a lost suite."""
         path = relative(self.folder)
-        message = f"git:{self.ref} has a suite in {path}, and no suite of this run continues its history"
+        message = f"{self.baseline} has a suite in {path}, and no suite of this run continues its history"
         advice = (
             f"If it was moved or renamed, take its {LOCK} along, seal it there and run the new folder. If it is newer "
             "than this branch, merge or rebase. If it is given up, retire it."
@@ -51,9 +53,9 @@ class MissingSuite(Frozen):
         """The report of the suite in `folder`, with this one's retirement, or with its history if it moved there."""
         path = relative(self.folder)
         if self.retired is not None:
-            finding = Finding("suite-retired", f"The suite {path} was retired since git:{self.ref}: {self.retired}")
+            finding = Finding("suite-retired", f"The suite {path} was retired since {self.baseline}: {self.retired}")
         elif self.lock and self.moved_to == folder.resolve():
-            finding = Finding("suite-moved", f"At git:{self.ref}, this suite is in {path}.")
+            finding = Finding("suite-moved", f"At {self.baseline}, this suite is in {path}.")
             since = tuple(version for version in report.history if version not in self.lock.history)
             report = replace(report, since_baseline=since)
         else:
@@ -65,6 +67,39 @@ def missing_suites(ref: str, paths: Sequence[Path]) -> list[MissingSuite]:
     """The suites that `paths` would mean at `ref`, and whose folder holds no suite today. The paths need not exist."""
     paths = [path.resolve() for path in paths]
     return [each for root, commit in _commits(ref, paths).items() for each in _missing(ref, root, commit, paths)]
+
+
+def missing_from_runs(name: str, paths: Sequence[Path], root: Path) -> list[MissingSuite]:
+    """The same for `run:NAME`: the suites that were recorded or released there, if it is `last` or a folder of runs."""
+    paths = [path.resolve() for path in paths]
+    gone: dict[Path, str] = {}
+    for run in _readable_runs(Store(root).folder / "runs" if name == "last" else Path(name)):
+        folder = (root / run.header.path).resolve()
+        if folder in gone or is_suite(folder) or not any(_means(path, folder) for path in paths):
+            continue
+        if run.header.version and (report := run.report()) and (run.header.recorded or report.verdict == "released"):
+            gone[folder] = run.header.digest
+    today = find_suites(list(filter(Path.exists, paths))) if gone else []
+    missing = []
+    for folder, digest in gone.items():
+        successor = next((each.resolve() for each in today if _once_had(each, digest)), None)
+        retired = None if successor else _reason_for_retiring(folder, None, b"")
+        missing.append(MissingSuite(stored_run_spec(name), folder, None, successor, retired))
+    return missing
+
+
+def _readable_runs(folder: Path) -> Iterator[Run]:
+    """Newest first. A damaged run is reported when a suite looks for its baseline."""
+    for header in sorted(folder.glob("*/run.json"), reverse=True):
+        with suppress(Invalid):
+            yield Run(header.parent)
+
+
+def _once_had(folder: Path, digest: str) -> bool:
+    with suppress(Invalid):
+        if lock := read_lock(folder):
+            return any(digest.startswith(version.digest) for version in lock.history)
+    return False
 
 
 def _commits(ref: str, paths: Sequence[Path]) -> dict[Path, str]:
@@ -93,11 +128,11 @@ def _missing(ref: str, root: Path, commit: str, paths: Sequence[Path]) -> Iterat
             lock = parse_lock(blobs.read_blob(root, committed[folder / LOCK]))
         if successor := next((each for each in new if lock and _continues(each, lock)), None):
             new.remove(successor)
-            yield MissingSuite(ref, folder, lock, moved_to=successor)
+            yield MissingSuite(f"git:{ref}", folder, lock, moved_to=successor)
         else:
             blob = committed.get(retirement_file(folder))
             earlier_record = blobs.read_blob(root, blob) if blob else b""
-            yield MissingSuite(ref, folder, lock, retired=_reason_for_retiring(folder, lock, earlier_record))
+            yield MissingSuite(f"git:{ref}", folder, lock, retired=_reason_for_retiring(folder, lock, earlier_record))
 
 
 def _means(path: Path, suite: Path) -> bool:

@@ -7,7 +7,9 @@ from msgspec.structs import replace
 
 from ..agents.command_process import SCRIPT
 from ..agents.types import Agent
+from ..core.files import relative, sha256_of
 from ..core.record import Arm
+from ..core.text import some
 from ..gate.decision import Decision, withheld
 from .agent_files import AgentChanges
 from .resolve import ResolvedAgent
@@ -17,9 +19,9 @@ from .store import AgentIdentity, Run
 def with_provenance(
     decision: Decision, agents: Mapping[Arm, ResolvedAgent], run: Run, root: Path, *, resumed: bool
 ) -> Decision:
-    """Withhold a release unless each `git:` agent was its commit's, and say so if both arms were one agent.
+    """Withhold a release unless the baseline was the old agent, and say so if both arms were one agent.
 
-    A doubt is stored in `run`, so that resuming cannot get round it.
+    A doubt about a `git:` agent is stored in `run`, so that resuming cannot get round it.
     """
     doubts = []
     for arm, agent in agents.items():
@@ -27,6 +29,8 @@ def with_provenance(
             run.set_agent(arm, replace(run.header.agents[arm], doubted=True))
             doubts += found
     candidate = run.header.agents["candidate"]
+    if "baseline" in agents:
+        doubts += _borrowed_files(agents["baseline"].identity, run.header.agents["baseline"], candidate, root)
     if doubts and decision.verdict == "released":
         return withheld(decision, *doubts)
     if doubts:
@@ -38,6 +42,27 @@ def with_provenance(
         f"The agent was compared with itself: {spec} has the same sources, so this run shows nothing about a change."
     )
     return replace(decision, reasons=(*decision.reasons[:1], remark, *decision.reasons[1:]))
+
+
+def _borrowed_files(named: AgentIdentity, baseline: AgentIdentity, candidate: AgentIdentity, root: Path) -> list[str]:
+    """A doubt if a baseline in a second copy of the project used the candidate's files, and not its own that differ.
+
+    `named` has the files that its spec names, and the other two have all that the agents used.
+    """
+    folders = {folder for path in named.files.keys() - candidate.files.keys() for folder in Path(path).parents}
+    shared = [path for path in baseline.files if path in candidate.files]
+    for folder in sorted(folders):
+        own = {path: relative(root / folder / path, root) for path in shared}
+        unused = [path for path in shared if own[path] not in baseline.files and own[path] not in candidate.files]
+        # The candidate's own script, at the same place in that folder, is what makes the folder a copy.
+        is_copy = any(relative(root / folder / path, root) in named.files for path in candidate.files.keys() - shared)
+        differing = [path for path in unused if sha256_of(root / own[path]) not in (None, baseline.files[path])]
+        if is_copy and differing:
+            return [
+                f"The baseline in {folder} may have used today's {some(differing)} in place of its own.",
+                "Use --sealed-baseline=git:REF, or record the baseline from its own folder with --sealed-record.",
+            ]
+    return []
 
 
 def _are_one(candidate: ResolvedAgent, baseline: ResolvedAgent, used: AgentIdentity, root: Path) -> bool:

@@ -18,7 +18,7 @@ from ..core.values import Frozen
 from ..gate.gate import recording_depth
 from ..suite.types import Suite
 from ..workers.grader import Grader
-from .agent_files import AgentChanges, hash_sources
+from .agent_files import AgentChanges, AgentUsage, hash_sources
 from .request import Request
 from .store import AgentIdentity, Run, Store
 from .stored_trials import StoredTrials, trials_of_replay, trials_of_run
@@ -107,7 +107,8 @@ def _resolve(
     match source := spec.open(context):
         case Agent():
             files = hash_sources(map(Path, source.files), root)
-            return ResolvedAgent(AgentIdentity(spec.text, files, is_default), source)
+            service_files = AgentUsage(root, suite.folder).of_service() if source.is_service else {}
+            return ResolvedAgent(AgentIdentity(spec.text, files, is_default, service_files=service_files), source)
         case Checkout():
             identity = AgentIdentity(spec.text, commit=source.commit)
             return ResolvedAgent(identity, source.agent, source.lock, checkout=source)

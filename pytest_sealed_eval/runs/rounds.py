@@ -3,7 +3,7 @@
 from ..calibration.types import CalibrationResult
 from ..core.dates import utc_today
 from ..core.progress import Progress
-from ..core.text import count
+from ..core.text import count, some
 from ..gate.decision import Decision, withheld
 from ..gate.gate import Gate, recording_depth
 from ..gate.outages import OutageCheck
@@ -51,6 +51,8 @@ class Rounds:
             decision = gate.decision()
             if decision.verdict == "released" and (objection := self._check_outages()):
                 decision = withheld(decision, *objection)
+            if decision.verdict == "released" and (objection := self._check_replays()):
+                decision = withheld(decision, *objection)
             if self._request.record:
                 decision = self._record_baseline(decision)
         return vet(decision, gate.criteria, collector.trials, collector.cut_short)
@@ -68,6 +70,20 @@ class Rounds:
             if not collector.cut_short:
                 check.advance({arm: trials.interrupted for arm, trials in collector.trials.items()})
         return check.objection()
+
+    def _check_replays(self) -> tuple[str, ...]:
+        """What speaks against a release on a replay's first rows. In a file that was appended to, they are stale."""
+        trials = self._policy.trials
+        if trials == "auto":
+            return ()
+        for arm, depth in self._depths.items():
+            is_replay = self._collector.agents[arm].stored_run is None
+            if is_replay and (longer := [id for id in self._gate.counted(arm) if depth[id] > trials]):
+                return (
+                    f"The {arm}'s replay has more than {count(trials, 'row')} of {some(longer)}, which were not read.",
+                    "Remove the rows of earlier agents, or set `gate.trials` to the number of rows of each case.",
+                )
+        return ()
 
     def _record_baseline(self, decision: Decision) -> Decision:
         """Run the candidate on until the run is deep enough to be a stored baseline, or else withhold a release."""

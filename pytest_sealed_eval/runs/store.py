@@ -39,6 +39,8 @@ class AgentIdentity(Frozen):
     salt: str = ""
     doubted: bool = False
     """The trials of a `git:` agent may not be those of its commit."""
+    service_files: dict[str, str] = {}
+    """For a service, the SHA-256 of each project file that it may be made of."""
 
 
 class Header(Frozen):
