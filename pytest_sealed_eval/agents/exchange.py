@@ -22,9 +22,9 @@ class StreamedAnswer(Frozen):
     usage: dict[str, Json]
 
 
-Reply = bytes | StreamedAnswer
+AgentReply = bytes | StreamedAnswer
 
-Send = Callable[[Json, Mapping[str, Json]], Reply]
+Send = Callable[[Json, Mapping[str, Json]], AgentReply]
 """Takes a request and the values of the placeholders, and returns the reply."""
 
 Scalar = str | int | float | bool
@@ -72,7 +72,7 @@ def agent_function(options: ExchangeOptions, send: Send) -> AgentFunction:
     """An agent that gives `send` one request in each trial, serves the tools meanwhile, and reads the reply."""
 
     def agent(input: Json, tools: Any, trial: Any) -> Json:
-        def exchange(tools_url: str | None) -> Reply:
+        def exchange(tools_url: str | None) -> AgentReply:
             values = {
                 "input": input,
                 "seed": trial.seed,

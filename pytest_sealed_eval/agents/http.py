@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from ..core.errors import Problem, UsageError
 from ..core.values import Json, as_text
-from .exchange import AnswerPath, ExchangeOptions, Reply, Scalar, agent_function
+from .exchange import AgentReply, AnswerPath, ExchangeOptions, Scalar, agent_function
 from .git.paths import CheckoutPaths
 from .http_stream import StreamOptions
 from .spec import AgentAtRef, LiveSpec
@@ -90,7 +90,7 @@ def load(document: Json) -> AgentFunction:
     client = ServiceClient(stream, options.usage)
     accepted = {"Accept": "text/event-stream"} if stream else {}
 
-    def send(request: Json, values: Mapping[str, Json]) -> Reply:
+    def send(request: Json, values: Mapping[str, Json]) -> AgentReply:
         content_type = "text/plain; charset=utf-8" if isinstance(request, str) else "application/json"
         headers = {name: fill_text(value, values) for name, value in options.headers.items()}
         url = fill_text(options.url, values)

@@ -16,7 +16,7 @@ from ..core.text import shorten
 from ..llm.failures import Blame, Callee, find_row
 from ..llm.provider_reply import ProviderReply
 from ..llm.raised import reply_behind
-from .exchange import Reply, UsagePaths
+from .exchange import AgentReply, UsagePaths
 from .http_stream import StreamOptions, StreamReader, missing_path, read_events
 from .types import MAX_REPLY, TOO_LONG
 
@@ -55,7 +55,7 @@ class ServiceClient:
         self._transports: dict[tuple[str, str], httpx2.HTTPTransport] = {}
         self._parse_address = lru_cache(maxsize=1)(parse_address)
 
-    def post(self, address: str, body: bytes, headers: Mapping[str, str]) -> Reply:
+    def post(self, address: str, body: bytes, headers: Mapping[str, str]) -> AgentReply:
         """The reply's decompressed body, or its stream's answer. Only a 307 or 308 within the origin is followed.
 
         Raises `Unavailable` for an outage, `NoAnswer` when the agent failed, and `UsageError` for a mistake in the
@@ -69,7 +69,7 @@ class ServiceClient:
                 url = _redirect_target(url, response)
         raise UsageError(Problem("the service redirects in a circle", advice="Give the agent's final address."))
 
-    def _read(self, response: httpx2.Response) -> Reply:
+    def _read(self, response: httpx2.Response) -> AgentReply:
         if not response.is_success:
             raise _explain(response)
         content_type = response.headers.get("Content-Type", "").lower()
