@@ -10,6 +10,7 @@ from ..core.case import Attempt, Case
 from ..core.record import Grade, Record
 from ..core.values import Frozen, Json, encode
 from ..grading.builtins import verifier_traits
+from ..grading.transcript import SPEECH
 from ..suite.types import Suite
 from ..workers.grader import Grader
 from .volatile import Volatile, volatile_fields, without_volatile
@@ -67,10 +68,10 @@ class ReplayCache:
         self.grades_answer = suite.config.grades_answer
         self._reads_steps = any("steps" in check.arguments for check in grader.checks)
         arguments = {name for check in grader.checks if not check.advisory for name in check.arguments}
-        self.sees_world = bool(arguments - {"case", "answer", "usage", "seconds"})
+        self.sees_world = bool(arguments - {"case", "usage", "seconds", *SPEECH})
         """Whether a check that counts takes the steps or anything of the world."""
-        self.sees_answer = "answer" in arguments
-        """Whether a check that counts takes the answer."""
+        self.sees_answer = not SPEECH.isdisjoint(arguments)
+        """Whether a check that counts takes the answer or the transcript."""
         self._task_is_answer = suite.world.state.is_log or verifier_traits(suite.config.verifier).lists_answers
         self._grades: dict[Hashable, Grade] = {}
         self._references: dict[str, ReplayedReference] = {}
@@ -160,6 +161,8 @@ class ReplayCache:
     def _grade_key(self, record: Record) -> Hashable:
         """All that the verifier can see of a record."""
         answer = record.answer if self.grades_answer else ""
+        if record.transcript and self.grades_answer:
+            answer = record.transcript
         if not isinstance(answer, str):
             answer = encode(answer)
         if not self.has_world:

@@ -10,6 +10,7 @@ from ..core.record import Check, Grade
 from ..core.text import count, one_line, some
 from ..gate.criteria import exact
 from ..gate.statistics import upper_bound
+from ..grading.transcript import SPEECH
 from ..suite.types import Config
 from .examples import BARE_CLAIM, EFFECT_UNDONE, EMPTY_ANSWER, NO_ACTION, REFERENCE, Example
 from .raised_steps import raised_step_findings, raised_steps
@@ -155,7 +156,7 @@ class Verdicts:
         """The checks that rejected it. If its steps broke and changed nothing, the state shows none of its mistake."""
         record, rejecting = near_miss.record, {failure.check for failure in grade.failures}
         if record.after == record.before and raised_steps(record, writing=True):
-            return rejecting & {check.name for check in self._checks if {"steps", "answer"} & set(check.arguments)}
+            return rejecting & {check.name for check in self._checks if {"steps", *SPEECH} & set(check.arguments)}
         return rejecting
 
     def _script_mistakes(self, example: Example) -> Iterator[Problem]:

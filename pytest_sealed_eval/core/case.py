@@ -32,7 +32,10 @@ class Attempt(Frozen):
 
 
 class Case(Frozen):
-    """One task. `stance` is None until it is written down or calibration has derived it."""
+    """One task. `stance` is None until it is written down or calibration has derived it.
+
+    `turns` are the user's messages after `input`, and `persona` is what a simulated user knows and wants.
+    """
 
     id: str
     input: Json = None
@@ -45,6 +48,8 @@ class Case(Frozen):
     stance: Stance | None = None
     file: str = ""
     line: int = 0
+    turns: tuple[Json, ...] = ()
+    persona: Json = None
 
     def __repr__(self) -> str:
         """Short, because pytest quotes it in the message of each failed assert that mentions the case."""

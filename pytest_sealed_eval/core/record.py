@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Literal
 
 from .case import Attempt
+from .conversation import TranscriptMessage
 from .state import Change
 from .values import Frozen, Json
 
@@ -78,7 +79,8 @@ class Record(Frozen):
     """One trial, live or scripted.
 
     `faced` fingerprints what the agent faced: the record applies wherever that is unchanged. `error` says how the agent
-    failed to finish, which fails the trial. `fault` says how the world broke, which leaves it without a verdict.
+    failed to finish, which fails the trial. `fault` says how the world or the simulated user broke, which leaves it
+    without a verdict.
     """
 
     case: str
@@ -101,6 +103,8 @@ class Record(Frozen):
     digests: dict[str, str] = {}
     """For those that variables held, a digest that shows whether the variable has changed since."""
     calls: tuple[ModelCall, ...] = ()
+    transcript: tuple[TranscriptMessage, ...] = ()
+    """What was said, if the trial was a conversation. It may end with a message that the agent never got."""
 
 
 class Check(Frozen):

@@ -30,7 +30,7 @@ _PIECE = re.compile(r"\[(\d+):(\d+)\]")
 _MARKER = re.compile(r"\[\$([\w:#.-]++(?:\[\d++:\d++\])?'*+)\]")
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 _MOST_SOUGHT_AGAIN = 20
-_GRADED = ("answer", "steps", "before", "after")
+_GRADED = ("answer", "transcript", "steps", "before", "after")
 _OUR_WORDS = ("candidate", "baseline", "released", "undecided", "judgment", "evidence")
 """Reports are made of these, so a variable such as CACHE_KEY=baseline must not hide them."""
 

@@ -10,9 +10,10 @@ from ..core.case import Case
 from ..core.errors import Invalid, Problem, did_you_mean
 from ..core.record import Check
 from ..core.signatures import signature
+from .transcript import SPEECH
 from .verifier import BoundCheck
 
-ARGUMENTS = ("case", "before", "after", "steps", "reference", "answer", "workspace", "usage", "seconds")
+ARGUMENTS = ("case", "before", "after", "steps", "reference", "answer", "transcript", "workspace", "usage", "seconds")
 """What a check may ask for, by the names of its parameters."""
 
 _NEED_A_WORLD = ("before", "after", "reference", "workspace")
@@ -65,10 +66,10 @@ class FileVerifier:
     def _why_not(self, argument: str) -> str | None:
         if argument not in ARGUMENTS:
             return did_you_mean(argument, ARGUMENTS) or f"A check may ask for: {', '.join(ARGUMENTS)}."
-        if argument == "answer" and not self._grades_answer:
-            return "In a suite with a world, grade the state. If the answer matters too, set `grade_answer: true`."
+        if argument in SPEECH and not self._grades_answer:
+            return f"In a suite with a world, grade the state. If the {argument} matters too, set `grade_answer: true`."
         if argument in _NEED_A_WORLD and not self._has_world:
-            return "This suite has no world, so there is only `case`, `answer`, `steps`, `usage` and `seconds`."
+            return "This suite has no world, so there is only `case`, `answer`, `transcript`, `steps`, `usage` and `seconds`."
         return None
 
 

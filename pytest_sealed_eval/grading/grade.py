@@ -10,6 +10,7 @@ from ..core.text import one_line, shorten
 from ..core.values import Json, plain
 from .checks import REMARKS
 from .judge_calls import JudgeCalls, UnqualifiedJudge
+from .transcript import transcript_of
 from .verifier import Verifier
 
 PASSED = Grade(True)
@@ -24,6 +25,7 @@ Providers = Mapping[str, Callable[[Case, Record], Json]]
 RECORDED: Providers = {
     "case": lambda case, record: case,
     "answer": lambda case, record: record.answer,
+    "transcript": transcript_of,
     "before": lambda case, record: record.before,
     "after": lambda case, record: record.after,
     "steps": lambda case, record: record.steps,

@@ -72,6 +72,8 @@ def differences(old: Lock, new: Lock) -> Iterator[Difference]:
         yield from _about(bump, what, [name for name, was, now in edited if read(was) != read(now)])
     if old.timeout != new.timeout:
         yield Difference("major", f"changed the timeout from {old.timeout:g} to {new.timeout:g} seconds")
+    if old.max_turns and new.max_turns and old.max_turns != new.max_turns:
+        yield Difference("major", f"changed max_turns from {old.max_turns} to {new.max_turns}")
     if (old.verifier, old.grading) != (new.verifier, new.grading):
         yield Difference("minor", "changed how trials are graded")
     for section in ("gate", "calibration", "audit"):

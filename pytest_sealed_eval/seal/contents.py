@@ -55,4 +55,5 @@ def contents(suite: Suite, cases: Iterable[Case], passes: Mapping[str, frozenset
         calibration=config.calibration,
         audit=config.audit,
         claims=suite.claims,
+        max_turns=config.conversation.max_turns if config.conversation and config.conversation.user else None,
     )

@@ -162,6 +162,8 @@ def _gate(old: Lock, new: Lock) -> Iterator[str]:
         yield f"cut the trials from {was.trials} to {now.trials}"
     if new.timeout > old.timeout:
         yield f"raised the timeout from {old.timeout:g} to {new.timeout:g} seconds"
+    if old.max_turns and new.max_turns and new.max_turns > old.max_turns:
+        yield f"raised max_turns from {old.max_turns} to {new.max_turns}"
 
 
 def _checks(old: Lock, new: Lock) -> Iterator[str]:

@@ -75,3 +75,5 @@ class Lock(Frozen):
     audit: AuditPolicy = msgspec.field(default_factory=AuditPolicy)
     claims: dict[str, Claim] = {}
     reads_reference: bool = False
+    max_turns: int | None = None
+    """None in a suite with no simulated user."""

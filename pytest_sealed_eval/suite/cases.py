@@ -74,6 +74,8 @@ def read_cases(sheet: Sheet, config: Config, validate: bool) -> Iterator[Case]:
             row.get("stance"),
             sheet.name,
             line,
+            tuple(row.get("turns") or ()),
+            row.get("persona"),
         )
 
 
@@ -82,7 +84,7 @@ def name_cases(cases: list[Case]) -> None:
     unnamed: dict[str, list[int]] = {}
     for position, case in enumerate(cases):
         if not case.id:
-            unnamed.setdefault(default_id(case.input, case.fixture), []).append(position)
+            unnamed.setdefault(default_id(case), []).append(position)
     for name, positions in unnamed.items():
         if len(positions) > 1:
             positions.sort(key=lambda position: fingerprint(replace(cases[position], file="", line=0)))
@@ -90,14 +92,16 @@ def name_cases(cases: list[Case]) -> None:
             cases[position] = replace(cases[position], id=name if number == 1 else f"{name}-{number}")
 
 
-def default_id(input: Json, fixture: Json = None) -> str:
-    """The first words of a text input, for people, and a fingerprint."""
-    start = input[:32] if isinstance(input, str) else ""
+def default_id(case: Case) -> str:
+    """The first words of a text input or persona, for people, and a fingerprint."""
+    opening = case.persona if case.input is None else case.input
+    start = opening[:32] if isinstance(opening, str) else ""
     if not start.isascii():
         start = _ACCENT.sub("", normalize("NFD", start))
     words = _WORD.findall(start.lower())[:4]
     digits = 8 if words else 12
-    return "-".join([*words, fingerprint((input, fixture))[:digits]])
+    user = (case.turns, case.persona) if case.turns or case.persona is not None else ()
+    return "-".join([*words, fingerprint((case.input, case.fixture, *user))[:digits]])
 
 
 def read_near_misses(sheet: Sheet, config: Config) -> Iterator[NearMiss]:
@@ -133,6 +137,8 @@ def _tidy_case(sheet: Sheet, index: int, row: Row) -> None:
     _tidy(sheet, index, row, ("id", "lineage"), ("risk", "stance"))
     if (tags := row.pop("tags", None)) is not None:
         row["tags"] = _tags(sheet, index, tags)
+    if sheet.is_table and isinstance(turns := row.get("turns"), str):
+        row["turns"] = structure("turns", turns) if turns.lstrip().startswith("[") else [turns]
     if (reference := row.pop("reference", None)) is not None:
         if sheet.is_table:
             reference = attempts.written_attempt(reference) or reference
@@ -175,7 +181,7 @@ def _attempt(sheet: Sheet, index: int, path: Path, row: Row, config: Config) -> 
 
 
 def _case_faults(row: Row, config: Config, verifier: VerifierTraits) -> Iterator[Fault]:
-    if config.world is None and row.get("input") is None:
+    if config.world is None and row.get("input") is None and row.get("persona") is None:
         yield Fault((), "the case has no `input`", "Add what the agent is to be asked, or remove the row.")
     if "expected" not in row:
         for key, value in row.items():

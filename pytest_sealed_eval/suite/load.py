@@ -15,6 +15,7 @@ from ..worlds.world import WorldTraits
 from .attempts import reaches_outside
 from .cases import CASE_KEYS, NEAR_MISS_KEYS, listed_near_misses, name_cases, read_cases, read_near_misses
 from .claims import read_claims
+from .conversations import read_plans
 from .formats.limits import MAX_PROBLEMS, capped
 from .imports import Imports
 from .inputs import Inputs
@@ -78,13 +79,15 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
         except Invalid as error:
             problems += error.problems
 
+    plans, plan_problems = read_plans(snapshot, settings, cases)
+    problems += plan_problems
     problems += imports.problems
     problems += _code_problems(snapshot, settings, world_code)
     if problems:
         raise capped(problems)
 
     near_misses += listed_near_misses(cases, verifier_traits(config.verifier))
-    roles, faced = assign_roles(snapshot.files, config, world, cases, data, imports.code, world_code)
+    roles, faced = assign_roles(snapshot.files, config, world, cases, data, imports.code, world_code, plans)
     return Suite(
         folder=snapshot.folder,
         digest=snapshot.digest,
@@ -99,6 +102,7 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
         claims=claims,
         findings=tuple(dict.fromkeys(case_findings + near_miss_findings)),
         world=world,
+        plans=plans,
     )
 
 

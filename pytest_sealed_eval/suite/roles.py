@@ -3,9 +3,11 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ..core.case import Case
+from ..core.conversation import UserPlan
 from ..core.files import MARKER
 from ..core.values import Json, fingerprint
 from ..worlds.world import WorldTraits
+from .conversations import prompt_file
 from .settings import normal_path
 from .types import CLAIMS, Config, Role, Suite
 
@@ -21,6 +23,7 @@ def assign_roles(
     data: Collection[str],
     code: Collection[str],
     world_code: Collection[str],
+    plans: Mapping[str, UserPlan],
 ) -> tuple[dict[str, Role], dict[str, str]]:
     """The role of each file, and the fingerprint of what each case faces.
 
@@ -32,6 +35,8 @@ def assign_roles(
     named = _NamedFiles({name: digest for name, digest in files.items() if name not in fixed})
     contents_by_case = [() if case.fixture is None else named.within(case.fixture) for case in cases]
     fixed |= dict.fromkeys(named.used, "faced")
+    if prompt := prompt_file(config.conversation):
+        fixed.setdefault(prompt, "faced")
     fixed |= {name: "notes" for name in files if name not in fixed and _is_note(name)}
 
     others = [name for name in files if name not in fixed]
@@ -46,7 +51,18 @@ def assign_roles(
         case.id: fingerprint((common, case.input, case.fixture, contents))
         for case, contents in zip(cases, contents_by_case, strict=True)
     }
+    faced |= {name: fingerprint((faced[name], _user_side(plan))) for name, plan in plans.items()}
     return roles, faced
+
+
+def _user_side(plan: UserPlan) -> Json:
+    """All of a plan that an agent can meet. A script does not depend on the simulated user's settings."""
+    settings = plan.settings
+    stop_tools = sorted(settings.stop_tools) if settings else []
+    if settings is None or settings.user is None or plan.instructions is None:
+        return plan.turns, stop_tools
+    user = settings.user
+    return plan.turns, stop_tools, plan.instructions, user.model, user.stop, user.settings, settings.max_turns
 
 
 def grading_files(suite: Suite) -> dict[str, str]:

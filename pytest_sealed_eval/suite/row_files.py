@@ -128,7 +128,7 @@ class Sheet:
                 if found := self._find(row, column):
                     selected[key] = found[1]
             elif parts := {name: found[1] for name in column if (found := self._find(row, name))}:
-                selected[key] = list(_as_tags(parts.values())) if key == "tags" else parts
+                selected[key] = _from_columns(key, parts)
         return selected
 
     def _check_columns(self, named: list[str]) -> None:
@@ -162,6 +162,17 @@ def _named_columns(entry: RowFile) -> list[str]:
     for columns in entry.fields.values():
         names += [columns] if isinstance(columns, str) else columns
     return names
+
+
+def _from_columns(key: str, parts: Row) -> Json:
+    """The value of a key that `fields` gives several columns."""
+    if key == "tags":
+        return list(_as_tags(parts.values()))
+    if key == "turns":
+        return [part for part in parts.values() if part is not None and as_text(part).strip()]
+    if key == "persona" and not any(part is not None and as_text(part).strip() for part in parts.values()):
+        return None
+    return parts
 
 
 def _as_tags(values: Iterable[Json]) -> Iterator[str]:

@@ -87,13 +87,14 @@ class Settings:
             names = matching(normal_path(item["path"]), self._files)
             if not names:
                 self.broken.add(key)
-                self.problems.append(self.source.problem(*self._missing((key, position), item["path"])))
+                self.problems.append(self.source.problem(*self.missing((key, position), item["path"])))
             for name in names:
                 entry = RowFile(name, item.get("rows"), item.get("fields", {}))
                 entries.setdefault(msgspec.json.encode(entry), entry)
         return list(entries.values())
 
-    def _missing(self, path: Path, file: str) -> Fault:
+    def missing(self, path: Path, file: str) -> Fault:
+        """The fault of the setting at `path`, which names a file that the suite lacks."""
         if reaches_outside(file):
             return Fault(path, f"{shown(file)} is outside the suite", _INSIDE)
         advice = did_you_mean(file, list(self._files)[:_MOST_COMPARED]) or "Paths start at the suite's folder."
@@ -124,7 +125,7 @@ class Settings:
             advice = did_you_mean(spec, built_in) or f"Write FILE.py{member}{choices}."
             yield Fault(path, f"`{path[0]}` cannot be {shown(spec)}", advice)
         elif normal_path(file) not in self._files:
-            yield self._missing(path, file)
+            yield self.missing(path, file)
 
 
 def _slice_faults(gate: Json) -> Iterator[Fault]:

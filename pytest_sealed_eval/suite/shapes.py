@@ -59,6 +59,13 @@ class WrittenCase(Frozen):
         Meta(description="The case's name, kept as typed. By default it is derived from input and fixture."),
     ] = None
     input: Annotated[Json, Meta(description="What the agent is given: any value.")] = None
+    turns: Annotated[
+        list[Annotated[Json, Meta(description="One message of the user's.")]] | None,
+        Meta(description="The user's later messages, in order. The agent is called once for each."),
+    ] = None
+    persona: Annotated[
+        Json, Meta(description="What a simulated user knows and wants. With no input, that user opens.")
+    ] = None
     fixture: Annotated[
         Json,
         Meta(description="What the world is built from: any value. Text in it may name a file or folder in the suite."),
@@ -105,7 +112,7 @@ class WrittenNearMiss(WrittenAttempt):
     fails: Annotated[NonEmptyStr | None, Meta(description="The check that must reject it.")] = None
 
 
-_FROM_SEVERAL_COLUMNS = ("input", "fixture", "expected", "tags")
+_FROM_SEVERAL_COLUMNS = ("input", "turns", "persona", "fixture", "expected", "tags")
 
 
 def _column(key: str) -> object:

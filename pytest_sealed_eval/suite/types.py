@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from ..core.case import Case, NearMiss
+from ..core.conversation import ConversationSettings, UserPlan
 from ..core.errors import Finding
 from ..core.secret_variables import find_env_files, is_env_file
 from ..core.secrets import Secrets
@@ -76,6 +77,9 @@ class Config(Frozen):
         tuple[Annotated[NonEmptyStr, Meta(description="One sentence. Put it in quotes if it holds a colon.")], ...],
         Meta(description="What the suite does not cover. It is printed with every release."),
     ] = ()
+    conversation: Annotated[
+        ConversationSettings | None, Meta(description="The simulated user, and how conversations end.")
+    ] = None
 
     @property
     def grades_answer(self) -> bool:
@@ -99,12 +103,14 @@ class Suite(Frozen):
     world_code: tuple[str, ...]
     """The part of `code` that the world needs. It is all that an agent's process receives."""
     faced: dict[str, str]
-    """For each case id, a fingerprint of its input and fixture, the files they name, the world and the timeout."""
+    """For each case id, a fingerprint of its input, user and fixture, the files they name, the world and timeout."""
     claims: dict[str, Claim] = {}
     findings: tuple[Finding, ...] = ()
     """What the files hold that was not read."""
     world: WorldTraits = WorldTraits()
     """What is known of the world without running it."""
+    plans: dict[str, UserPlan] = {}
+    """The user's side of each case that is a conversation, by its id."""
 
 
 def secrets_of(suite: Suite, named: Iterable[str] = (), root: Path | None = None) -> Secrets:

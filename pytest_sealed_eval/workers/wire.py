@@ -7,6 +7,7 @@ job id, a space and JSON.
 import msgspec
 
 from ..agents.types import Agent
+from ..core.conversation import UserPlan
 from ..core.errors import Problem
 from ..core.values import Frozen, Json
 from ..llm.calls.types import CallSettings
@@ -104,6 +105,8 @@ class Job(Frozen, array_like=True):
     seed: int
     input: msgspec.Raw
     fixture: msgspec.Raw
+    plan: UserPlan | None = None
+    """None in a suite with no conversations."""
 
 
 class AgentSetup(Frozen):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from ...core.case import Attempt, Case
+from ...core.conversation import written_messages
 from ...core.values import as_text
 from ..options import options
 from .context import DegenerateContext
@@ -25,8 +26,8 @@ def constant(context: DegenerateContext, case: Case) -> Attempt:
 
 
 def echo(context: DegenerateContext, case: Case) -> Attempt:
-    """Answers with the input."""
-    return Attempt(as_text(case.input))
+    """Answers with the input and, in a conversation, with the rest of the user's side."""
+    return Attempt("\n".join(map(as_text, written_messages(case) or [case.input])))
 
 
 def list_all(context: DegenerateContext, case: Case) -> Attempt:

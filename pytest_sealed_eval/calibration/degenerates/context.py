@@ -10,6 +10,7 @@ from msgspec.json import decode
 from msgspec.structs import replace
 
 from ...core.case import Attempt, Case
+from ...core.conversation import written_messages
 from ...core.values import as_text, canonical
 from ...suite.types import Suite
 from ...workers.grader import Grader
@@ -94,4 +95,4 @@ def _does_something(attempt: Attempt) -> bool:
 
 def _similarity_keys(case: Case) -> tuple[bytes, ...]:
     """Keys that a case shares with those that have its input, with those that have its fixture, and with all."""
-    return b"input" + canonical(case.input), b"fixture" + canonical(case.fixture), b""
+    return b"input" + canonical(written_messages(case)), b"fixture" + canonical(case.fixture), b""

@@ -52,7 +52,7 @@ class _Additions:
         name = case.id if id_names_this_task else self._id_by_task.get(task)
         if name is None:
             id_is_free = case.id and case.id not in self._task_by_id
-            name = case.id if id_is_free else default_id(case.input, case.fixture)
+            name = case.id if id_is_free else default_id(case)
             self._task_by_id[name] = task
             self._id_by_task[task] = name
             self._add_case(name, case, correction.sent, reason)
@@ -70,7 +70,8 @@ class _Additions:
         expected = case.expected
         if self._config.grades_answer and expected is None and reference.answer != "":
             expected = verifier_traits(self._config.verifier).expected_for(reference.answer)
-        row = {"id": name, "input": case.input, "fixture": case.fixture, "expected": expected}
+        row = {"id": name, "input": case.input, "turns": list(case.turns) or None, "persona": case.persona}
+        row |= {"fixture": case.fixture, "expected": expected}
         if self._config.world or reference != Attempt(expected):
             row["reference"] = _attempt_row(reference)
         row["risk"] = None if case.risk == "medium" else case.risk
@@ -90,7 +91,7 @@ class _Additions:
 def _task(case: Case) -> str:
     """A fingerprint of what a case asks, by which the same case is recognised under another id."""
     asked = comparable(case.input) if isinstance(case.input, str) else case.input
-    return fingerprint((asked, case.fixture))
+    return fingerprint((asked, case.fixture, case.turns, case.persona))
 
 
 def _attempt_row(attempt: Attempt) -> Row:
