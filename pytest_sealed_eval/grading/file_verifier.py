@@ -69,7 +69,7 @@ class FileVerifier:
         if argument in SPEECH and not self._grades_answer:
             return f"In a suite with a world, grade the state. If the {argument} matters too, set `grade_answer: true`."
         if argument in _NEED_A_WORLD and not self._has_world:
-            return "This suite has no world, so there is only `case`, `answer`, `transcript`, `steps`, `usage` and `seconds`."
+            return "This suite has no world, so it has `case`, `answer`, `transcript`, `steps`, `usage` and `seconds`."
         return None
 
 

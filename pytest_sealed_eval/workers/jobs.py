@@ -4,11 +4,13 @@ import msgspec
 import xxhash
 
 from ..core.case import Case
+from ..core.conversation import TranscriptMessage, UserPlan
 from ..core.record import ModelCall, Record, Step
 from ..core.state import Change, apply
 from ..core.values import Json, encode
 from ..llm.calls.log import CALL_EVENT, usage_of
 from ..suite.types import Suite
+from .conversation import SAID_EVENT
 from .process import LostJob
 from .wire import Job
 
@@ -20,16 +22,21 @@ def make_job(suite: Suite, case: Case, trial: int = 0, actor: str = "") -> Job:
     first_seed = xxhash.xxh32_intdigest(f"{actor} {case.id}".encode())
     seed = (first_seed + trial * _SEED_STRIDE) % 2**31
     fixture = case.fixture if suite.config.world else None
-    return Job(
-        case.id, trial, suite.faced[case.id], seed, msgspec.Raw(encode(case.input)), msgspec.Raw(encode(fixture))
-    )
+    given = msgspec.Raw(encode(case.input)), msgspec.Raw(encode(fixture))
+    return Job(case.id, trial, suite.faced[case.id], seed, *given, plan=_plan(suite, case))
+
+
+def _plan(suite: Suite, case: Case) -> UserPlan | None:
+    """In a suite with conversations every case has one, so that an agent is called in the same way for all."""
+    return suite.plans.get(case.id, UserPlan()) if suite.plans else None
 
 
 def partial_record(job: Job, lost: LostJob, has_world: bool, timeout: float) -> Record:
-    """The steps and model calls so far, and the last known state. The world is at fault if its code was running."""
+    """The steps, messages and model calls so far, and the last known state. The world is at fault if it was running."""
     before: Json = None
     answer: Json = ""
     steps: list[Step] = []
+    transcript: list[TranscriptMessage] = []
     numbered_calls: dict[int, ModelCall] = {}
     world_call = "set-up" if has_world else None
     for event, value in map(msgspec.json.decode, lost.events):
@@ -43,6 +50,8 @@ def partial_record(job: Job, lost: LostJob, has_world: bool, timeout: float) -> 
         elif event == CALL_EVENT:
             number, call = msgspec.convert(value, tuple[int, ModelCall])
             numbered_calls[number] = call
+        elif event == SAID_EVENT:
+            transcript.append(msgspec.convert(value, TranscriptMessage))
         elif event == "observed":
             changes = msgspec.convert(value, tuple[Change, ...])
             steps[-1] = msgspec.structs.replace(steps[-1], changes=changes)
@@ -66,4 +75,5 @@ def partial_record(job: Job, lost: LostJob, has_world: bool, timeout: float) -> 
         usage=usage_of(calls),
         seconds=timeout if lost.timed_out else 0.0,
         calls=calls,
+        transcript=tuple(transcript),
     )
