@@ -62,16 +62,23 @@ class CallLog:
         now = self._clock()
         return now - self._excused_seconds + max(self._excused_until - now, 0)
 
-    def excuse(self, *, past: float = 0, coming: float = 0) -> None:
-        """Take the seconds just past, or those to come, off the clock. Calls that wait together are excused once."""
+    def excuse(self, *, past: float = 0, coming: float = 0) -> float:
+        """Take the seconds just past, or those to come, off the clock, and return those that were not off it yet."""
         with self._lock:
             now = self._clock()
             seconds = now + coming - max(now - past, self._excused_until)
             if seconds <= 0:
-                return
+                return 0
             self._excused_seconds += seconds
             self._excused_until = now + coming
         self._report(WAIT_EVENT, seconds)
+        return seconds
+
+    def charge(self, seconds: float) -> None:
+        """Put seconds that were excused back on the clock."""
+        with self._lock:
+            self._excused_seconds -= seconds
+        self._report(WAIT_EVENT, -seconds)
 
     def begin(self, call: ModelCall, cut_short: Callable[[], None]) -> int:
         """Add a call that is under way, and return its number. `cut_short` must end it, if `close` comes first."""

@@ -11,7 +11,7 @@ from ...seal.types import SealedVersion
 from ..blocks import Block, Note, more
 from .degenerates import WEAK_SLICE
 
-_ALWAYS_TOLD = ("prediction-", "suite-", "baseline-errors")
+_ALWAYS_TOLD = ("prediction-", "suite-", "baseline-errors", "replies-", "little-shared")
 """How the kinds of finding start that are never left out."""
 
 

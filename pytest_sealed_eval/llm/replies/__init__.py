@@ -1,0 +1,1 @@
+"""Replies that trials share: within a run through `claims.py`, and between runs through `store.py`."""
