@@ -10,6 +10,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, Self
 
+from .hash_order import uses_hash_order
 from .sources import in_project
 
 _OWN_THREADS = 2  # The main one, and the one that reads from the pool.
@@ -29,6 +30,7 @@ class LoadWatcher:
         """Each generator that was given no seed, and the state that it began in."""
         self._project_drew = False
         self._temporary_paths: list[str] = []
+        self._executed: set[str] = set()
         self._watching = True
         sys.addaudithook(self._on_audit_event)
         self._replaced = [
@@ -71,6 +73,7 @@ class LoadWatcher:
             or any(generator.getstate() != first for generator, first in self._unseeded.items())
             or any(name in sys.modules for name in _NATIVE_RANDOMNESS)
             or _numpy_would_repeat()
+            or any(uses_hash_order(Path(file)) for file in self._executed if in_project(file))
         )
 
     def _noting_draws(self, urandom: Callable[[int], bytes]) -> Callable[[int], bytes]:
@@ -94,6 +97,8 @@ class LoadWatcher:
     def _on_audit_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if self._watching and event in ("tempfile.mkdtemp", "tempfile.mkstemp"):
             self._temporary_paths.append(arguments[0])
+        elif self._watching and event == "exec":
+            self._executed.add(getattr(arguments[0], "co_filename", ""))
 
 
 def fork() -> int:

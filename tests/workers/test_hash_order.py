@@ -1,0 +1,37 @@
+"""An agent whose answers follow the order of a set must vary between trials, as it does between starts."""
+
+import pytest
+
+from pytest_sealed_eval.workers.hash_order import uses_hash_order
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("documents = list(set(found))[:3]", True),
+        ("prompt = ', '.join({tool.name for tool in tools})", True),
+        ("self.rules = set()\nfor rule in self.rules: pass", True),
+        ("best = max(set(votes), key=votes.count)", True),
+        ("first = (set(words) - STOP).pop()", True),
+        ("model = MODELS[hash(input) % 2]", True),
+        ("STOP = {'a', 'the'}\nwords = [word for word in text if word not in STOP]", False),
+        ("documents = sorted(set(found))\nfor each in documents: len(set(each))", False),
+        ("not python (", False),
+    ],
+)
+def test_code_that_follows_the_order_of_a_set_is_recognised(tmp_path, source, expected):
+    (tmp_path / "agent.py").write_text(source)
+    assert uses_hash_order(tmp_path / "agent.py") is expected
+
+
+def test_such_an_agent_gets_another_order_in_each_trial(project):
+    agent = """
+        def agent(input, tools, trial):
+            trial.note("".join(set("abcdefghijklmnop")))
+            return str(2 * input)
+    """
+    project.env.pop("PYTHONHASHSEED", None)
+    project.suite(agent=agent, gate={"floors": {"all": 1}, "trials": 2})
+    result = project.pytest("suite")
+    orders = {str(record["notes"]) for record in project.records(result.report["run"]) if record["case"] == "c1"}
+    assert len(orders) == 2, result
