@@ -1,5 +1,6 @@
 """What an agent is made of, by which a later run can tell that it has changed."""
 
+import hashlib
 import os
 import time
 from collections.abc import Iterable, Iterator
@@ -46,6 +47,7 @@ class AgentChanges:
         libraries = [name for name, was in then.libraries.items() if self._library(name) != was]
         return [
             *(path for path, was in (then.service_files | then.files).items() if self._file(path) != was),
+            *(pattern for pattern, was in then.listings.items() if _of_listing(self._root / pattern) != was),
             *(path for path, was in env_files if fingerprints.of_env_file(self._root / path, then.salt) != was),
             *(f"${name}" for name, was in variables.items() if self._variable(name, then.salt) != was),
             *(
@@ -85,6 +87,7 @@ class AgentUsage:
         return replace(
             known,
             files=files,
+            listings=self._listings(known, now),
             env_files=settings | known.env_files,
             variables=dict(sorted((new_variables | known.variables).items())),
             libraries=dict(sorted((new_libraries | known.libraries).items())),
@@ -100,6 +103,17 @@ class AgentUsage:
         scripts = [path for path in self._inputs() if SCRIPT.fullmatch(path.name)]
         named = [path for path in self._named_by(scripts) if path.suffix in _PROMPTS_AND_SETTINGS]
         return hash_sources([*scripts, *named], self._root)
+
+    def _listings(self, known: AgentIdentity, now: Sources) -> dict[str, str]:
+        """A file that is added where the agent looks for its like changes the agent, unless it writes such files."""
+
+        def patterns(files: Iterable[str]) -> set[str]:
+            found = (Path(file) for file in files if os.path.dirname(file) in now.listed)
+            return {relative(file.with_name(f"*{file.suffix}"), self._root) for file in found if file.suffix}
+
+        new = {pattern: _of_listing(self._root / pattern) for pattern in patterns(now.read) - known.listings.keys()}
+        written = patterns(now.written)
+        return {pattern: names for pattern, names in (new | known.listings).items() if pattern not in written}
 
     def _new_files(self, known: AgentIdentity, seen: Sources, now: Sources) -> list[Path]:
         used = [*map(Path, (now.imported | now.read) - seen.imported - seen.read)]
@@ -136,6 +150,11 @@ class AgentUsage:
                     yield path
             if (searched := searched + len(names)) > _MOST_FILES_SEARCHED:
                 return
+
+
+def _of_listing(pattern: Path) -> str:
+    names = sorted(os.fsencode(path.name) for path in pattern.parent.glob(pattern.name))
+    return hashlib.sha256(b"/".join(names)).hexdigest()
 
 
 def _may_hold_sources(folder: str) -> bool:

@@ -41,6 +41,8 @@ class AgentIdentity(Frozen):
     """The trials of a `git:` agent may not be those of its commit."""
     service_files: dict[str, str] = {}
     """For a service, the SHA-256 of each project file that it may be made of."""
+    listings: dict[str, str] = {}
+    """For each pattern such as `prompts/*.md` that the agent found files by, a hash of the names that matched."""
 
 
 class Header(Frozen):

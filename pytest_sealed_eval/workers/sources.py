@@ -14,6 +14,7 @@ _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _LIBRARIES = (_PACKAGE + os.sep, os.path.dirname(os.__file__) + os.sep)
 _INSTALLED = {"site-packages", "dist-packages"}
 _NOT_THE_PROJECT = {*_INSTALLED, "__pycache__", ".sealed", ".git"}
+_LISTINGS = {"os.listdir", "os.scandir"}
 _FORKS = {"os.fork", "os.system", "os.posix_spawn"}
 
 
@@ -61,6 +62,9 @@ class SourceWatcher:
             path, _, flags = arguments
             if not isinstance(path, int):
                 self._note_path("written" if flags & (os.O_WRONLY | os.O_RDWR) else "read", path)
+        elif event in _LISTINGS and not isinstance(arguments[0], int):
+            if "importlib" not in sys._getframe(1).f_code.co_filename:  # Imports list every folder of the path.
+                self._note_path("listed", arguments[0] or os.curdir)
         elif event == "subprocess.Popen":
             _, words, folder, _ = arguments
             self._note("started", "")
@@ -76,7 +80,7 @@ class SourceWatcher:
 
     def _note_path(self, field: str, given: Any) -> None:
         path = os.path.abspath(os.fsdecode(given))
-        if path.startswith(self._root) and in_project(path):
+        if (path + os.sep).startswith(self._root) and in_project(path):
             self._note(field, path)
 
     def _note(self, field: str, value: object) -> None:

@@ -90,6 +90,8 @@ class Sources(Frozen):
     variables: frozenset[tuple[str, str]] = frozenset()
     consulted: frozenset[str] = frozenset()
     libraries: frozenset[str] = frozenset()
+    listed: frozenset[str] = frozenset()
+    """The folders whose entries were gone through."""
 
     def __or__(self, other: "Sources") -> "Sources":
         pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)

@@ -77,3 +77,19 @@ def test_a_service_is_not_resumed_after_its_code_or_prompt_has_changed(project, 
     result = project.pytest("suite", "--sealed-resume=last")
     assert result.code == 4, result
     assert "app/server.py, prompt.txt" in result.out, result
+
+
+def test_an_agent_is_not_resumed_after_a_folder_that_it_reads_has_gained_a_file(project):
+    agent = """
+        from pathlib import Path
+
+        def agent(input):
+            return str(len([file.read_text() for file in Path("rules").glob("*.md")]) * input)
+    """
+    project.suite(agent=agent)
+    project.write({"rules/a.md": "a", "rules/b.md": "b"})
+    assert project.pytest("suite").code == 0
+    project.write({"rules/c.md": "c"})
+    result = project.pytest("suite", "--sealed-resume=last")
+    assert result.code == 4, result
+    assert "has changed since: rules/*.md" in result.out, result
