@@ -6,6 +6,7 @@ from typing import Literal
 
 from .case import Attempt
 from .conversation import TranscriptMessage
+from .splices import PackedState, Splice
 from .state import Change
 from .values import Frozen, Json
 
@@ -105,6 +106,10 @@ class Record(Frozen):
     calls: tuple[ModelCall, ...] = ()
     transcript: tuple[TranscriptMessage, ...] = ()
     """What was said, if the trial was a conversation. It may end with a message that the agent never got."""
+    start: PackedState | None = None
+    """A large `before`, while the record is sent or stored. See `StateFolder.pack`."""
+    end: tuple[Splice, ...] = ()
+    """What then leads from `start` to `after`."""
 
 
 class Check(Frozen):

@@ -25,10 +25,10 @@ def diff(old: Json, new: Json, path: Path = ()) -> Iterator[Change]:
     if isinstance(old, dict) and isinstance(new, dict):
         yield from (Change("remove", (*path, key), was=old[key]) for key in old if key not in new)
         for key, value in new.items():
-            if key in old:
-                yield from diff(old[key], value, (*path, key))
-            else:
+            if key not in old:
                 yield Change("add", (*path, key), value)
+            elif old[key] is not value:
+                yield from diff(old[key], value, (*path, key))
     elif isinstance(old, list) and isinstance(new, list):
         yield from _diff_lists(old, new, path)
     else:
@@ -63,18 +63,40 @@ def _diff_block(old: list[Json], new: list[Json], path: Path, start: int) -> Ite
         yield Change("add", (*path, start + offset), new[offset])
 
 
+class StateCopy:
+    """A state to edit. It shares with the original every part that is not on the way to an edit."""
+
+    def __init__(self, original: Json) -> None:
+        self._root = [original]  # so that the whole state has a holder too
+        self._copies: dict[int, Json] = {}
+
+    @property
+    def state(self) -> Json:
+        """The state with the edits so far."""
+        return self._root[0]
+
+    def writable(self, path: Path) -> Json:
+        """The part at `path`, which may be changed in place. Raises `LookupError` or `TypeError` if there is none."""
+        holder: Json = self._root
+        for key in (0, *path):
+            part = holder[key]
+            if isinstance(part, dict | list) and id(part) not in self._copies:
+                part = holder[key] = part.copy()
+                self._copies[id(part)] = part
+            holder = part
+        return holder
+
+
 def apply(state: Json, changes: Iterable[Change]) -> Json:
-    """A copy of `state` with the changes made. Raises `LookupError` or `TypeError` if a path does not fit it."""
-    root = {"": plain(state)}  # so that a change of the whole state has a holder too
+    """`state` with the changes made, sharing all else. Raises `LookupError` or `TypeError` if a path does not fit."""
+    copy = StateCopy({"": state})  # so that a change of the whole state has a holder too
     for change in changes:
         *parents, last = ("", *change.path)
-        holder: Json = root
-        for key in parents:
-            holder = holder[key]
+        holder = copy.writable(tuple(parents))
         if change.op == "remove":
             del holder[last]
         elif change.op == "add" and isinstance(holder, list) and isinstance(last, int):
             holder.insert(last, plain(change.value))
         else:
             holder[last] = plain(change.value)
-    return root[""]
+    return copy.state[""]

@@ -69,6 +69,7 @@ def grade(
         shown = reveal(record, given_back) if given_back else record
         withheld = "" if shown is record else _WITHHELD
         REMARKS.set({} if withheld else remarks)
+        arguments = {}  # Those of the last check go first, since a large state is reused only if nothing holds it.
         try:
             arguments = {name: providers[name](case, shown) for name in check.arguments}
             with judge_calls.during(check):

@@ -14,7 +14,9 @@ from ..core.case import Attempt
 from ..core.errors import Invalid, Problem, Unavailable, describe
 from ..core.record import Step
 from ..core.signatures import signature
+from ..core.snapshots import Snapshot, take_snapshot
 from ..core.state import diff
+from ..core.state_folder import StateFolder
 from ..core.values import Json, bounded, plain
 from ..llm.calls.log import calls_of
 from .scratch import ScratchFolders
@@ -40,6 +42,7 @@ class WorldClass:
 
     def __init__(self, kind: type[World], folder: Path, scratch: Path) -> None:
         self.kind, self.folder, self.scratch = kind, folder, ScratchFolders(scratch)
+        self.states = StateFolder(scratch)
         tools = dict(inspect.getmembers(kind, lambda member: hasattr(member, READ_ONLY)))
         if faults := list(_class_faults(kind, tools)):
             name = getattr(kind, "__name__", kind)
@@ -73,18 +76,25 @@ class WorldSession:
         self._scratch: Path | None = None
         self._open = True
         self.steps: list[Step] = []
+        self._latest = Snapshot()
         self.before: Json = None
-        self.after: Json = None
         self.fault: str | None = None
         """How the world first broke outside a tool. The trial then has no verdict."""
         self.raised: list[BaseException] = []
         """What the tools raised. It is the world's doing, however much it looks like an outage."""
 
+    @property
+    def after(self) -> Json:
+        """The last state that was seen. It shares its unchanged parts with `before`."""
+        return self._latest.value
+
     def build(self, fixture: Json) -> Tools:
         """Make the world from a case's fixture and take its first state. Raises `WorldBroke`."""
         with self._guard("set-up"):
             self._world = self._construct(fixture)
-        self.before = self.after = self._snapshot()
+        with self._guard("state()"):
+            self._latest = self._world_class.states.first_snapshot(self._world.state())
+        self.before = self.after
         self._on_event("built", self.before)
         return Tools(self._world_class.signatures, self._tool_function, getattr(self._world, "workdir", None))
 
@@ -103,7 +113,7 @@ class WorldSession:
             self._call_if_defined("settle")
             if self.fault is None:
                 with suppress(WorldBroke):
-                    self.after = self._snapshot()
+                    self._take_snapshot()
             self._call_if_defined("close")
             if self._scratch:
                 self._world_class.scratch.release(self._scratch)
@@ -177,14 +187,14 @@ class WorldSession:
         self.steps.append(step)
         self._on_event("called", step)
         if not step.read_only:
-            state = self._snapshot()
-            self.steps[-1] = msgspec.structs.replace(step, changes=tuple(diff(self.after, state)))
-            self.after = state
+            earlier = self.after
+            self._take_snapshot()
+            self.steps[-1] = msgspec.structs.replace(step, changes=tuple(diff(earlier, self.after)))
             self._on_event("observed", self.steps[-1].changes)
 
-    def _snapshot(self) -> Json:
+    def _take_snapshot(self) -> None:
         with self._guard("state()"):
-            return plain(self._world.state())
+            self._latest = take_snapshot(self._world.state(), self._latest)
 
     @contextmanager
     def _guard(self, part: str) -> Iterator[None]:
