@@ -68,7 +68,9 @@ def main(calls):
     says = Says(TEXT, before_event=lambda number: number == 1 and time.sleep(0.003))
     with serving_models(lambda conversation: says) as server, tempfile.TemporaryDirectory() as folder:
         os.environ["no_proxy"] = "127.0.0.1"
-        log = CallLog(CallSettings(folder, 30), report=lambda *event: os.write(outgoing, encode(event)), keeps_steps=True)
+        log = CallLog(
+            CallSettings(folder, 30), report=lambda *event: os.write(outgoing, encode(event)), keeps_steps=True
+        )
         with calls_of(log), Relay().serving({"relay": server.url}) as relayed, httpx2.Client() as client:
             ways = {"untouched": (server.url, None), "Python": (server.url, log), "relay": (relayed["relay"], None)}
             for name, (measure, body) in rows.items():

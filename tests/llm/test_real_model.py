@@ -67,6 +67,36 @@ def test_a_real_model_is_gated_as_the_agent(project, environment):
     assert all(each.usage.model and each.usage.output_tokens and each.usage.cost is None for each in records)
 
 
+def test_a_real_models_calls_are_seen_whole_and_streamed(project, environment):
+    agent = """
+        import openai
+
+        client = openai.OpenAI(api_key="none")
+
+        def agent(input, trial):
+            request = {"model": "local", "messages": [{"role": "user", "content": input}], "max_tokens": 12}
+            if "France" in input:
+                reply = client.chat.completions.create(**request)
+                text = reply.choices[0].message.content
+            else:
+                *chunks, reply = client.chat.completions.create(
+                    **request, stream=True, stream_options={"include_usage": True}
+                )
+                text = "".join(chunk.choices[0].delta.content or "" for chunk in chunks)
+            trial.note([reply.usage.prompt_tokens, reply.usage.completion_tokens])
+            return text
+    """
+    project.suite(CASES, NEAR_MISSES, agent, verifier="contains", audit={"accept": {"list-all": "it allows lists"}})
+    project.pytest(env=environment, timeout=600)
+    print(project.sealed("show", "Japan"))
+    records = list(Store(project.root).find("last").records("candidate"))
+    assert len(records) == len(CASES)
+    for record in records:
+        (call,) = record.calls
+        assert (call.text, call.error) == (record.answer, None)
+        assert record.notes == ([record.usage.input_tokens, record.usage.output_tokens],)
+
+
 def test_a_tiny_model_does_not_qualify_as_a_judge(project, environment):
     verifier = """
         from pytest_sealed_eval import judge

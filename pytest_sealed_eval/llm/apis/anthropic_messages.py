@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
+from typing_extensions import override
 
 from ...core.values import Json
 from .fields import arguments_of, at, content_of, count_at, name_after, numbered_objects, object_at, objects_at, text_at
 from .limits import FETCHED_FILE, field_limits, hosted_tool_limit
 from .openai_usage import reported_cost
-from .types import JsonObject, JsonPath, ModelReply, RequestedTool, SentResult, SharingLimit, TokenCounts
+from .types import JsonObject, JsonPath, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit, TokenCounts
 
 _FIELD_LIMITS = {
     "mcp_servers": hosted_tool_limit("MCP", only_reads=False),
@@ -22,24 +23,29 @@ _READING_TOOLS = ("web_search_", "web_fetch_")
 _ID_FIELDS = {"tool_use": "id", "tool_result": "tool_use_id"}
 
 
-class AnthropicMessagesApi:
+class AnthropicMessagesApi(ModelApi):
     """See `ModelApi`."""
 
+    @override
     def serves(self, path: str) -> bool:
         is_vertex = path.endswith((":rawPredict", ":streamRawPredict")) and "/publishers/anthropic/" in path
         return path.endswith("/messages") or (is_vertex and "/count-tokens:" not in path)
 
+    @override
     def accepts(self, body: JsonObject) -> bool:
         # Mail and chat services have a /messages too.
         names_model = text_at(body, "model") or text_at(body, "anthropic_version")
         return bool(names_model) and isinstance(body.get("messages"), list)
 
+    @override
     def model(self, path: str, body: JsonObject) -> str | None:
         return text_at(body, "model") or name_after("models", path)
 
+    @override
     def streams(self, path: str, body: JsonObject) -> bool:
         return body.get("stream") is True
 
+    @override
     def tool_history(self, body: JsonObject) -> Iterator[RequestedTool | SentResult]:
         for block in _blocks(body):
             if block.get("type") == "tool_result":
@@ -48,12 +54,14 @@ class AnthropicMessagesApi:
             elif call := _tool_call(block):
                 yield call
 
+    @override
     def id_paths(self, body: JsonObject) -> Iterator[JsonPath]:
         for index, message in numbered_objects(body, "messages"):
             for number, block in numbered_objects(message, "content"):
                 if field := _ID_FIELDS.get(text_at(block, "type") or ""):
                     yield "messages", index, "content", number, field
 
+    @override
     def sharing_limits(self, body: JsonObject) -> Iterator[SharingLimit]:
         yield from field_limits(body, _FIELD_LIMITS)
         for tool in objects_at(body, "tools"):
@@ -63,6 +71,7 @@ class AnthropicMessagesApi:
         if any(at(block, "source", "type") == "url" for block in _blocks(body)):
             yield FETCHED_FILE
 
+    @override
     def read(self, reply: JsonObject) -> ModelReply | None:
         if reply.get("type") != "message":
             return None
@@ -78,6 +87,7 @@ class AnthropicMessagesApi:
             service_tier=text_at(usage, "service_tier"),
         )
 
+    @override
     def read_stream(self, events: Sequence[Json]) -> ModelReply | None:
         message: JsonObject = {}
         usage: JsonObject = {}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
+from typing_extensions import override
 
 from ...core.values import Json, as_text
 from .fields import (
@@ -19,7 +20,7 @@ from .fields import (
 )
 from .limits import FETCHED_FILE, field_limits, hosted_tool_limit
 from .openai_usage import reported_cost, token_counts
-from .types import DONE, JsonObject, JsonPath, ModelReply, RequestedTool, SentResult, SharingLimit
+from .types import DONE, JsonObject, JsonPath, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit
 
 _FAILED = ("error", "abort", "insufficient_system_resource")
 _FIELD_LIMITS = {
@@ -28,21 +29,26 @@ _FIELD_LIMITS = {
 }
 
 
-class ChatCompletionsApi:
+class ChatCompletionsApi(ModelApi):
     """See `ModelApi`."""
 
+    @override
     def serves(self, path: str) -> bool:
         return path.endswith("/chat/completions")
 
+    @override
     def accepts(self, body: JsonObject) -> bool:
         return isinstance(body.get("messages"), list)
 
+    @override
     def model(self, path: str, body: JsonObject) -> str | None:
         return text_at(body, "model") or name_after("deployments", path)
 
+    @override
     def streams(self, path: str, body: JsonObject) -> bool:
         return body.get("stream") is True
 
+    @override
     def tool_history(self, body: JsonObject) -> Iterator[RequestedTool | SentResult]:
         for message in objects_at(body, "messages"):
             if message.get("role") in ("tool", "function"):
@@ -51,6 +57,7 @@ class ChatCompletionsApi:
             else:
                 yield from _tool_calls(message)
 
+    @override
     def id_paths(self, body: JsonObject) -> Iterator[JsonPath]:
         yield ("prompt_cache_key",)
         for index, message in numbered_objects(body, "messages"):
@@ -59,6 +66,7 @@ class ChatCompletionsApi:
             for number, _ in numbered_objects(message, "tool_calls"):
                 yield "messages", index, "tool_calls", number, "id"
 
+    @override
     def sharing_limits(self, body: JsonObject) -> Iterator[SharingLimit]:
         yield from field_limits(body, _FIELD_LIMITS)
         for tool in objects_at(body, "tools"):
@@ -70,12 +78,14 @@ class ChatCompletionsApi:
             if any(is_address(at(part, "image_url", "url")) for part in objects_at(message, "content")):
                 yield FETCHED_FILE
 
+    @override
     def read(self, reply: JsonObject) -> ModelReply | None:
         choices = objects_at(reply, "choices")
         if not (message := object_at(choices, 0, "message")):
             return None
         return _reply(reply, _text(message), _tool_calls(message), complete=not _has_failed(reply, choices))
 
+    @override
     def read_stream(self, events: Sequence[Json]) -> ModelReply | None:
         summary: JsonObject = {}
         choices: list[JsonObject] = []

@@ -14,11 +14,16 @@ class TokenPrices(Protocol):
     """The price of a million tokens, as a user gives it."""
 
     @property
-    def input(self) -> float: ...
+    def input(self) -> float:
+        """Tokens sent."""
+
     @property
-    def output(self) -> float: ...
+    def output(self) -> float:
+        """Tokens received."""
+
     @property
-    def cached_input(self) -> float | None: ...
+    def cached_input(self) -> float | None:
+        """Tokens sent that the provider had cached. None if they cost as much as others."""
 
 
 def cost_of(reply: ModelReply, url: str, asked_model: str | None, prices: TokenPrices | None = None) -> float | None:
@@ -42,7 +47,10 @@ def cost_of(reply: ModelReply, url: str, asked_model: str | None, prices: TokenP
 
 
 def _listed_cost(tokens: TokenCounts, model: str, url: str, service_tier: str | None) -> float | None:
-    import genai_prices
+    try:
+        import genai_prices
+    except ImportError:
+        return None  # It runs on the agent's own pydantic, which at an old git ref may be too old for it.
 
     usage = genai_prices.Usage(
         input_tokens=tokens.input,

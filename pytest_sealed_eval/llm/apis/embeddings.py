@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from typing_extensions import override
+
 from ...core.values import Json
 from .fields import at, count_at, name_after, object_at, objects_at, text_at
 from .openai_usage import reported_cost
-from .types import JsonObject, JsonPath, ModelReply, RequestedTool, SentResult, SharingLimit, TokenCounts
+from .types import JsonObject, JsonPath, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit, TokenCounts
 
 _VECTOR_PATHS: tuple[JsonPath, ...] = (
     ("data", 0, "embedding"),
@@ -15,35 +17,43 @@ _VECTOR_PATHS: tuple[JsonPath, ...] = (
 )
 
 
-class EmbeddingsApi:
+class EmbeddingsApi(ModelApi):
     """See `ModelApi`. Gemini's `batchEmbedContents` is a call like any other: it answers at once."""
 
+    @override
     def serves(self, path: str) -> bool:
         if path.endswith(":predict"):
             return "embedding" in (name_after("publishers/google/models", path) or "")
         return path.endswith(("/embeddings", ":embedContent", ":batchEmbedContents"))
 
+    @override
     def accepts(self, body: JsonObject) -> bool:
         has_requests = at(body, "requests", 0, "content") or at(body, "instances", 0)
         return isinstance(body.get("input"), str | list) or bool(at(body, "content", "parts") or has_requests)
 
+    @override
     def model(self, path: str, body: JsonObject) -> str | None:
         if path.endswith("/embeddings"):
             return text_at(body, "model") or name_after("deployments", path)
         return name_after("models", path)
 
+    @override
     def streams(self, path: str, body: JsonObject) -> bool:
         return False
 
+    @override
     def tool_history(self, body: JsonObject) -> Iterator[RequestedTool | SentResult]:
         return iter(())
 
+    @override
     def id_paths(self, body: JsonObject) -> Iterator[JsonPath]:
         return iter(())
 
+    @override
     def sharing_limits(self, body: JsonObject) -> Iterator[SharingLimit]:
         return iter(())
 
+    @override
     def read(self, reply: JsonObject) -> ModelReply | None:
         if not any(at(reply, *path) for path in _VECTOR_PATHS):
             return None
@@ -51,6 +61,7 @@ class EmbeddingsApi:
         tokens = TokenCounts(input=sent, output=0, total=sent)
         return ModelReply(True, text_at(reply, "model"), tokens=tokens, cost=reported_cost(object_at(reply, "usage")))
 
+    @override
     def read_stream(self, events: Sequence[Json]) -> ModelReply | None:
         return None
 

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from typing_extensions import override
+
 from ...core.values import Json
 from .fields import at, count_at, name_after, numbered_objects, object_at, objects_at, text_at
 from .limits import FETCHED_FILE, field_limits, hosted_tool_limit
-from .types import JsonObject, JsonPath, ModelReply, RequestedTool, SentResult, SharingLimit, TokenCounts
+from .types import JsonObject, JsonPath, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit, TokenCounts
 
 # A request may spell each field in either way.
 _CALLS = ("functionCall", "function_call")
@@ -19,21 +21,26 @@ _HARMLESS_TOOLS = re.compile("function_?declarations|computer_?use|code_?executi
 _READING_TOOLS = re.compile("search|retrieval|url_?context|google_?maps", re.IGNORECASE)
 
 
-class GeminiApi:
+class GeminiApi(ModelApi):
     """See `ModelApi`."""
 
+    @override
     def serves(self, path: str) -> bool:
         return path.endswith((":generateContent", ":streamGenerateContent"))
 
+    @override
     def accepts(self, body: JsonObject) -> bool:
         return isinstance(body.get("contents"), list | dict)
 
+    @override
     def model(self, path: str, body: JsonObject) -> str | None:
         return name_after("(?:models|tunedModels|endpoints)", path)
 
+    @override
     def streams(self, path: str, body: JsonObject) -> bool:
         return path.endswith(":streamGenerateContent")
 
+    @override
     def tool_history(self, body: JsonObject) -> Iterator[RequestedTool | SentResult]:
         for part in _parts(body):
             if call := _tool_call(part):
@@ -44,6 +51,7 @@ class GeminiApi:
                 content = at(response, "error") if is_error else response
                 yield SentResult(content, text_at(result, "id"), text_at(result, "name"), is_error=is_error)
 
+    @override
     def id_paths(self, body: JsonObject) -> Iterator[JsonPath]:
         for index, content in numbered_objects(body, "contents"):
             for number, part in numbered_objects(content, "parts"):
@@ -51,6 +59,7 @@ class GeminiApi:
                     if field in _CALLS or field in _RESULTS:
                         yield "contents", index, "parts", number, field, "id"
 
+    @override
     def sharing_limits(self, body: JsonObject) -> Iterator[SharingLimit]:
         yield from field_limits(body, _FIELD_LIMITS)
         for tool in objects_at(body, "tools") or [object_at(body, "tools")]:
@@ -60,9 +69,11 @@ class GeminiApi:
         if any(_either(part, ("fileData", "file_data")) for part in _parts(body)):
             yield FETCHED_FILE
 
+    @override
     def read(self, reply: JsonObject) -> ModelReply | None:
         return self.read_stream([reply])
 
+    @override
     def read_stream(self, events: Sequence[Json]) -> ModelReply | None:
         summary: JsonObject = {}
         parts: list[JsonObject] = []

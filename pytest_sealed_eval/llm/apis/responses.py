@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
+from typing_extensions import override
 
 from ...core.values import Json
 from .fields import (
@@ -18,7 +19,7 @@ from .fields import (
 )
 from .limits import FETCHED_FILE, field_limits, hosted_tool_limit
 from .openai_usage import reported_cost, token_counts
-from .types import JsonObject, JsonPath, ModelReply, RequestedTool, SentResult, SharingLimit
+from .types import JsonObject, JsonPath, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit
 
 _FIELD_LIMITS = {
     "conversation": SharingLimit("never", "it adds to a conversation that the provider keeps"),
@@ -36,23 +37,28 @@ _BUILT_IN_CALLS = ("computer_call", "local_shell_call", "shell_call", "apply_pat
 _ENDINGS = ("response.completed", "response.incomplete")
 
 
-class ResponsesApi:
+class ResponsesApi(ModelApi):
     """See `ModelApi`."""
 
+    @override
     def serves(self, path: str) -> bool:
         return path.endswith("/responses")
 
+    @override
     def accepts(self, body: JsonObject) -> bool:
         if text_at(body, "prompt", "id") or text_at(body, "previous_response_id"):
             return True
         return bool(text_at(body, "model")) and not body.keys().isdisjoint(("input", "instructions", "conversation"))
 
+    @override
     def model(self, path: str, body: JsonObject) -> str | None:
         return text_at(body, "model") or name_after("deployments", path)
 
+    @override
     def streams(self, path: str, body: JsonObject) -> bool:
         return body.get("stream") is True
 
+    @override
     def tool_history(self, body: JsonObject) -> Iterator[RequestedTool | SentResult]:
         for item in objects_at(body, "input"):
             if (text_at(item, "type") or "").endswith("_call_output"):
@@ -60,6 +66,7 @@ class ResponsesApi:
             elif call := _tool_call(item):
                 yield call
 
+    @override
     def id_paths(self, body: JsonObject) -> Iterator[JsonPath]:
         yield ("prompt_cache_key",)
         # An item's `id` names something that the provider holds. So does `call_id`, unless its call is here too.
@@ -68,6 +75,7 @@ class ResponsesApi:
             if "call_id" in item and text_at(item, "call_id") in calls:
                 yield "input", index, "call_id"
 
+    @override
     def sharing_limits(self, body: JsonObject) -> Iterator[SharingLimit]:
         yield from field_limits(body, _FIELD_LIMITS)
         for tool in objects_at(body, "tools"):
@@ -81,6 +89,7 @@ class ResponsesApi:
             if any(is_address(part.get("image_url") or part.get("file_url")) for part in objects_at(item, "content")):
                 yield FETCHED_FILE
 
+    @override
     def read(self, reply: JsonObject) -> ModelReply | None:
         if not isinstance(reply.get("output"), list):
             return None
@@ -97,6 +106,7 @@ class ResponsesApi:
             service_tier=text_at(reply, "service_tier"),
         )
 
+    @override
     def read_stream(self, events: Sequence[Json]) -> ModelReply | None:
         response: JsonObject = {}
         items, pieces = [], []

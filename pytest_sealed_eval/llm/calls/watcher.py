@@ -1,9 +1,11 @@
 """Seeing the model calls of all code in a process. Nothing is imported or patched until an HTTP client is."""
 
 import functools
+import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from contextvars import copy_context
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -31,7 +33,7 @@ class CallWatcher:
             "google.genai._api_client": _prefer_httpx,
         }
         for name in self._patches.keys() & sys.modules.keys():
-            self._patches.pop(name)(sys.modules[name])
+            self._patches[name](sys.modules[name])
         sys.meta_path.insert(0, self)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
@@ -39,7 +41,8 @@ class CallWatcher:
         if name not in self._patches:
             return None
         others = sys.meta_path[sys.meta_path.index(self) + 1 :]
-        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        finders = (finder for finder in others if hasattr(finder, "find_spec"))
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
         if spec and spec.loader:
             spec.loader = _PatchingLoader(spec.loader, self._patches[name])  # type: ignore[assignment]
         return spec
@@ -73,6 +76,13 @@ class CallWatcher:
         if not self._follows_threads:
             self._follows_threads = True
             self._follow_threads()
+            if hasattr(os, "register_at_fork"):
+                os.register_at_fork(after_in_child=self._leave_trials)
+
+    def _leave_trials(self) -> None:
+        """A child that the agent forks has only copies of the logs, and must not report to the pool."""
+        for log in self.running:
+            log.is_open = False
 
     def _follow_threads(self) -> None:
         from concurrent.futures import ThreadPoolExecutor
@@ -82,8 +92,9 @@ class CallWatcher:
 
         @functools.wraps(start)
         def start_for_trial(thread: threading.Thread) -> None:
-            if self.running and (log := self.current_log()):
-                setattr(thread, _STARTED_FOR, log)
+            # A thread that the agent starts as it loads serves whichever trial is running.
+            if self.running or CURRENT_LOG in copy_context():
+                setattr(thread, _STARTED_FOR, self.current_log())
             start(thread)
 
         @functools.wraps(submit)

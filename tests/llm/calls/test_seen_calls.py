@@ -1,6 +1,7 @@
 """An agent's model calls, seen through `pytest --sealed`."""
 
 import dataclasses
+import itertools
 import re
 import sys
 import time
@@ -212,3 +213,66 @@ def test_checks_take_steps_usage_and_seconds_in_a_suite_with_no_world(project):
     passed = {id: case["candidate"] for id, case in result.report["cases"].items()}
     assert passed == {"c1": [True], "c2": [True], "c3": [True], "c4": [False]}, result
     assert "check_is_cheap" in result.out
+
+
+def test_a_model_that_the_world_asks_is_not_the_agents(project):
+    world = """
+        import threading
+        from pytest_sealed_eval import tool
+        from asking import ask
+
+        class World:
+            total = None
+
+            @tool
+            def double(self, number: int):
+                thread = threading.Thread(target=ask, args=(number,))
+                thread.start()
+                thread.join()
+                self.total = ask(number)
+
+            def state(self):
+                return self.total
+    """
+    agent = "def agent(input, tools):\n    tools.double(input)"
+    verifier = "def check_total(case, after):\n    assert after == case.expected"
+    cases = [case | {"reference": {"steps": [{"double": {"number": case["input"]}}]}} for case in doubles(2)]
+    files = {"world.py": world, "verifier.py": verifier, "asking.py": ASKING}
+    with serving_models(doubled) as server:
+        project.env |= server.environment
+        config = {"world": "world.py:World", "verifier": "verifier.py"}
+        project.suite(cases, [{"case": "c1", "steps": []}], agent, files, **config)
+        result = project.pytest()
+    assert result.code == 0, result
+    assert [record.keys() & {"calls", "usage"} for record in project.records(result.report["run"])] == [set(), set()]
+
+
+@pytest.mark.slow
+def test_retried_calls_that_cluster_in_one_case_release_nothing_but_more_calls_are_no_cluster(project):
+    agent = """
+        from asking import ask
+
+        def agent(input):
+            return ask(input)
+
+        def talkative(input):
+            return [ask(input) for _ in range(8)][-1]
+    """
+    project.write({"asking.py": ASKING})
+    project.suite(doubles(8), agent=agent, gate={"floors": {"all": 1}, "trials": 4})
+    requests = itertools.count()
+
+    def hard_on_case_1(conversation):
+        is_refused = conversation.said_by("user") == ["1"] and next(requests) % 2 == 0
+        return Fails(504) if is_refused else doubled(conversation)
+
+    with serving_models(hard_on_case_1) as server:
+        result = project.pytest("--sealed-concurrency=1", env=server.environment)
+        assert (result.code, result.report["agents"]["candidate"]["outages"]) == (12, 0), result
+        assert "Outages cluster in the candidate's trials of c1" in result.out
+
+        server.script = lambda conversation: Fails(504) if next(requests) % 19 == 0 else doubled(conversation)
+        result = project.pytest(
+            "--sealed-agent=agent.py:talkative", "--sealed-baseline=agent.py:agent", env=server.environment
+        )
+        assert result.code == 0, result
