@@ -2,8 +2,8 @@
 
 python tests/benchmarks/seeing_calls.py [CALLS]
 
-Calls go to a server on loopback in this process, in turn untouched, seen as a Python agent's, and through the relay. Each
-figure is the difference of the medians. A seen call is read, priced from genai-prices and reported down a pipe, as in a worker.
+Calls go to a server on loopback in this process: in turn untouched, seen as a Python agent's, and through the relay.
+Each figure is a difference of medians. As in a worker, a seen call is read, priced and reported down a pipe.
 """
 
 import os
