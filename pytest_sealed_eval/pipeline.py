@@ -24,6 +24,7 @@ from .core.files import LOCK, relative
 from .core.progress import Progress
 from .core.record import Outcomes
 from .core.values import Frozen
+from .llm.calls.types import DEFAULT_PATIENCE, CallSettings
 from .runs.report import Report, invalid, seal_command
 from .runs.request import Request
 from .seal.lock import read_lock, read_parents, write_lock
@@ -112,6 +113,18 @@ def open_suite(folder: Path, *, draft: bool = False) -> LoadedSuite:
 
 def audit_suite(loaded: LoadedSuite, concurrency: int, progress: Progress) -> tuple[Report, CalibrationResult | None]:
     """Calibrate and audit every case, writing nothing. The calibration's result is None if the suite is invalid."""
+    from .llm.calls.meter import Meter
+    from .runs.metering import new_calls_folder
+
+    with ExitStack() as stack:
+        calls = CallSettings(new_calls_folder(stack), DEFAULT_PATIENCE)
+        report, calibrated = _audit(loaded, concurrency, progress, calls)
+        return replace(report, model_calls=Meter(calls).total()), calibrated
+
+
+def _audit(
+    loaded: LoadedSuite, concurrency: int, progress: Progress, calls: CallSettings
+) -> tuple[Report, CalibrationResult | None]:
     from .calibration.calibrate import calibrate
     from .workers.grader import Grader
 
@@ -119,7 +132,7 @@ def audit_suite(loaded: LoadedSuite, concurrency: int, progress: Progress) -> tu
     if suite is None:
         return report, None
     try:
-        with Grader(suite, concurrency, progress) as grader:
+        with Grader(suite, concurrency, progress, calls) as grader:
             calibrated = calibrate(suite, grader, None, Extensions(), progress)
         report = secrets_of(suite).hide(with_audit(report, suite, calibrated))
         require_unedited(suite)
@@ -170,10 +183,14 @@ def evaluate(loaded: LoadedSuite, request: Request, progress: Progress) -> Repor
     if suite is None or report.verdict == "invalid":
         return report
     # Python takes a while to start, so it does that on another core now. It gets no agent until the audit has passed.
-    with WorkerProcess() as first_process:
+    with WorkerProcess() as first_process, ExitStack() as folders:
+        from .llm.calls.meter import CostLimit, Meter
+        from .runs.metering import call_settings
         from .runs.recorder import RunRecorder
 
-        recorder = RunRecorder(suite, request)
+        calls = call_settings(request, folders)
+        request = replace(request, calls_folder=calls.folder)
+        recorder = RunRecorder(suite, request, Meter(calls))
         try:
             with ExitStack() as stack:
                 for report in _stages(loaded, suite, request, recorder, progress, first_process, stack):
@@ -182,6 +199,8 @@ def evaluate(loaded: LoadedSuite, request: Request, progress: Progress) -> Repor
             return recorder.close(report)
         except Invalid as error:
             return recorder.close(invalid(report, error.problems))
+        except CostLimit as limit:
+            return recorder.close(recorder.unfinished(report, str(limit)))
         except Unproven as error:
             reasons = tuple(replace(each, advice="") for each in error.problems)
             advice = tuple(each.advice for each in error.problems)
@@ -208,12 +227,13 @@ def _stages(
     """The report after each stage. No stage follows an invalid one, so no agent is imported before the audit."""
     from .calibration.calibrate import calibrate
     from .runs.collector import TrialCollector
+    from .runs.metering import call_settings
     from .runs.provenance import with_provenance
     from .runs.resolve import find_resumed, resolve_agents
     from .runs.rounds import Rounds
     from .workers.grader import Grader
 
-    grader = stack.enter_context(Grader(suite, request.concurrency, progress))
+    grader = stack.enter_context(Grader(suite, request.concurrency, progress, call_settings(request, stack)))
     resumed = find_resumed(suite, request)
     # Specs are only read, and a typo in one should not cost a judge's calls.
     resolved_agents = resolve_agents(suite, grader, request, stack, resumed)
@@ -227,7 +247,7 @@ def _stages(
     yield report
 
     collector.start(recorder.run, resumed, recorder.secrets)
-    decision = rounds.decide(resumed)
+    decision = rounds.decide(recorder.run, resumed, recorder.spent)
     decision = with_provenance(decision, resolved_agents, recorder.run, request.root, resumed=resumed is not None)
     report = recorder.conclude(report, decision, calibrated)
     yield report

@@ -3,7 +3,6 @@
 import inspect
 import re
 import sys
-import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -12,19 +11,16 @@ from textwrap import dedent
 import msgspec
 
 from ..core.case import Case
-from ..core.errors import Unavailable, UsageError, import_extra
+from ..core.errors import import_extra
 from ..core.placeholders import check_placeholders, fill, placeholders
 from ..core.text import one_line
 from ..core.values import Json, as_text, fingerprint
-from ..llm.backoff import Backoff
-from ..llm.chat import RESERVED, Message, Reply, fence, suite_chat
+from ..llm.chat import RESERVED, Chat, Reply, fence, suite_chat
 from ..llm.failures import Rejected
 from .checks import remark
 from .judge_calls import JudgeCalls
 
 _GRADABLE = ("answer", "steps", "before", "after")
-_PATIENCE_SECONDS = 30
-_SECONDS_GIVEN_UP = 60
 
 _INSTRUCTIONS = """\
 You grade the work of an AI agent against this rubric.
@@ -42,39 +38,6 @@ _VERDICT = r"verdict[*_ ]*:[*_\s]*(pass|fail)(?![^\W_])"
 
 class NoVerdict(Exception):
     """The judge's reply does not hold exactly one verdict."""
-
-
-class _RetryingChat:
-    """Asks through a short outage.
-
-    Once it has given up it fails at once for a while, so that a dead server costs one wait and not one an example.
-    """
-
-    def __init__(self, model: str, settings: Mapping[str, Json], timeout: float) -> None:
-        self._chat = suite_chat("JUDGE", model, settings, timeout)
-        self._retry_seconds = 2 * timeout
-        self._given_up: tuple[float, Exception] | None = None
-
-    def ask(self, messages: Sequence[Message]) -> Reply:
-        if self._given_up and time.monotonic() < self._given_up[0]:
-            raise self._given_up[1].with_traceback(None)
-        try:
-            return self._ask_with_retries(messages)
-        except (Unavailable, UsageError) as error:
-            self._given_up = (time.monotonic() + _SECONDS_GIVEN_UP, error)
-            raise
-
-    def _ask_with_retries(self, messages: Sequence[Message]) -> Reply:
-        deadline = time.monotonic() + self._retry_seconds
-        backoff = Backoff(_PATIENCE_SECONDS)
-        while True:
-            try:
-                return self._chat.ask(messages)
-            except Unavailable as outage:
-                seconds = backoff.pause_after(outage)
-                if time.monotonic() + seconds > deadline:
-                    raise
-                time.sleep(seconds)
 
 
 def judge(
@@ -103,8 +66,8 @@ def judge(
     place = f"{Path(maker.f_code.co_filename).name}:{maker.f_lineno}"
 
     @cache
-    def chat() -> _RetryingChat:
-        return _RetryingChat(model, settings or {}, timeout)
+    def chat() -> Chat:
+        return suite_chat("JUDGE", model, settings or {}, timeout)
 
     def check(case: Case, **work: Json) -> None:
         if calls := JudgeCalls.active:

@@ -14,7 +14,8 @@ _FLAGS: dict[str, tuple[str | None, str]] = {
     "agent": ("SPEC", "the candidate (default: the suite's own `agent`)."),
     "baseline": ("SPEC", "the agent, git:REF or run:ID that the candidate must not fall behind."),
     "concurrency": ("N", "trials at a time (default: 4, or what a cluster can take)."),
-    "budget": ("TRIALS", "stop, undecided, after this many agent calls for a suite."),
+    "budget": ("TRIALS", "stop, undecided, once a suite has started this many trials, restarts included."),
+    "max-cost": ("AMOUNT", "stop, undecided, once model calls have cost this many dollars, over all suites."),
     "rate": ("N/min", "the most model requests in a minute, over all trials."),
     "resume": ("RUN", "keep every trial of a stored run that still applies, and run only the rest."),
     "record": (None, "run the candidate often enough to serve as a stored baseline."),
@@ -57,7 +58,7 @@ def pytest_configure(config: pytest.Config) -> None:
         from .session import SealedSession
 
         config.pluginmanager.register(SealedSession(config), "sealed-session")
-    elif given := [name for name in _FLAGS if config.getoption(f"sealed_{name}") is not None]:
+    elif given := [name for name in _FLAGS if config.getoption(f"--sealed-{name}") is not None]:
         raise pytest.UsageError(f"--sealed-{given[0]} does nothing without --sealed, so add that too")
 
 

@@ -5,7 +5,7 @@ import signal
 import threading
 from collections import ChainMap
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 
 import pytest
 from msgspec.structs import replace
@@ -16,10 +16,12 @@ from ..core.progress import Progress
 from ..pipeline import LoadedSuite, evaluate
 from ..reports.progress import TextProgress
 from ..runs.ledger.location import configured_path
+from ..runs.metering import new_calls_folder
 from ..runs.report import Report
 from ..runs.request import Request
 from ..runs.store import Store
 
+_CALLS_FOLDER = pytest.StashKey[str]()
 _PASSED_ON = ("agent", "baseline", "concurrency", "budget", "resume", "record", "draft", "debug", "expect", "cluster")
 _LEAST_VALUES = {"concurrency": 1, "budget": 0}
 _RUN_NOTHING = ("showfixtures", "show_fixtures_per_test", "markers", "cacheshow")
@@ -46,6 +48,10 @@ def make_request(config: pytest.Config) -> Request:
         given["rate"] = _requests_a_minute(rate)
         if "cluster" in given or config.getoption("numprocesses", None):
             raise pytest.UsageError("--sealed-rate holds for one run at a time, so leave out -n and --sealed-cluster")
+    if (amount := config.getoption("sealed_max_cost")) is not None:
+        given["max_cost"] = _dollars(amount)
+        if config.getoption("numprocesses", None):
+            raise pytest.UsageError("--sealed-max-cost holds for all suites together, so leave out -n")
     try:
         base = config.inipath.parent if config.inipath else config.rootpath
         ledger = configured_path(Store(config.rootpath), config.getini("sealed_ledger"), base)
@@ -61,6 +67,24 @@ def _requests_a_minute(text: str) -> float:
     return int(found[1])
 
 
+def _dollars(text: str) -> float:
+    found = re.fullmatch(r"\$?([0-9]{1,9}(\.[0-9]+)?|\.[0-9]+)", text)
+    if not found or not float(found[1]):
+        raise pytest.UsageError(
+            f"--sealed-max-cost cannot be {text!r}: give dollars above 0, like --sealed-max-cost=5 or 0.50. "
+            "A shell takes a $ for a variable unless it is in single quotes."
+        )
+    return float(found[1])
+
+
+def _calls_folder(config: pytest.Config) -> str:
+    if _CALLS_FOLDER not in config.stash:
+        stack = ExitStack()
+        config.add_cleanup(stack.close)
+        config.stash[_CALLS_FOLDER] = new_calls_folder(stack)
+    return config.stash[_CALLS_FOLDER]
+
+
 def evaluate_suite(node: pytest.Item, loaded: LoadedSuite, selected: frozenset[str], *, among_others: bool) -> Report:
     """Evaluate the `selected` cases, with the hooks that apply to `node`. Raises as `evaluate` does."""
     config, hook = node.config, node.ihook
@@ -71,6 +95,7 @@ def evaluate_suite(node: pytest.Item, loaded: LoadedSuite, selected: frozenset[s
         make_request(config),
         selected=None if runs_every_case else selected,
         among_others=among_others,
+        calls_folder=_calls_folder(config),
         extensions=Extensions(degenerates, probes),
         custom_agent=lambda spec: hook.pytest_sealed_agent(config=config, spec=spec),
     )

@@ -49,6 +49,12 @@ def _suite(report: Report) -> Json:
             "baseline": baseline.calls,
             "reused": candidate.reused + baseline.reused,
         },
+        "model_calls": {
+            "paid": report.model_calls.paid,
+            "shared": report.model_calls.shared,
+            "cost": report.model_calls.known_cost,
+            "unpriced": report.model_calls.unpriced,
+        },
         "agents": report.arms,
         "slices": {name: _slice(figures) for name, figures in summary.slices.items()},
         "intervals": {

@@ -7,6 +7,7 @@ from textwrap import indent
 
 from ..core.errors import Problem, UsageError
 from ..core.record import ARMS, Arm, Grade, ModelCall, Record, Step
+from ..core.spend import money
 from ..core.state import Change, diff
 from ..core.text import count, some
 from ..core.values import Json, as_text, encode
@@ -14,7 +15,7 @@ from ..runs.report import CaseResult, Summary
 from ..runs.store import Run
 from .blocks import Panel, clip
 from .sections import verdict
-from .sections.usage import money, seconds
+from .sections.usage import seconds
 
 _CHARACTERS_PER_ITEM = 20
 """A limit on the characters of a value also limits a list of steps, changes or files, to one for this many."""

@@ -1,5 +1,6 @@
 """Getting the trials that are asked for: live or from a store, within the budget."""
 
+import math
 import random
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -84,7 +85,7 @@ class TrialCollector:
     def collect(self, wanted: Mapping[Arm, Mapping[str, int]]) -> bool:
         """Fetch or run, and grade, until each case has the wanted total or `cut_short` says why not.
 
-        Returns whether any live trial was started. Raises `Invalid` if the world or the verifier breaks.
+        Returns whether any live trial was wanted. Raises `Invalid` if the world or the verifier breaks.
         """
         to_run: list[WantedTrial] = []
         for arm, totals in wanted.items():
@@ -97,10 +98,13 @@ class TrialCollector:
             # Neither arm may get the better minutes of a provider.
             random.Random(len(to_run)).shuffle(to_run)
         to_run.sort(key=_trial_number)
-        to_run = self._within_budget(to_run)
         self._run_live(to_run)
         self._grade()
         return bool(to_run)
+
+    def live_trials(self) -> int:
+        """How many trials have been run and kept, over all arms."""
+        return sum(trials.calls for trials in self.trials.values())
 
     def outcomes(self, arm: Arm) -> Outcomes:
         """Whether an arm's trials so far passed. Empty for an arm that the run lacks."""
@@ -131,20 +135,12 @@ class TrialCollector:
     def _inherit_outages(self, arm: Arm, earlier: Iterable[InterruptedTrial]) -> None:
         self.trials[arm].note_interrupted(each for each in earlier if self._suite.faced.get(each.case) == each.faced)
 
-    def _calls(self) -> int:
-        return sum(trials.calls for trials in self.trials.values())
-
-    def _within_budget(self, to_run: list[WantedTrial]) -> list[WantedTrial]:
-        budget = self._request.budget
-        if budget is None or self._calls() + len(to_run) <= budget:
-            return to_run
-        self.cut_short = f"The budget of {count(budget, 'trial')} is spent."
-        return to_run[: budget - self._calls()]
-
     def _run_live(self, to_run: list[WantedTrial]) -> None:
         runner = self._runner
-        calls_at_end = self._calls() + len(to_run)
-        for ended in runner.run(to_run):
+        calls_at_end = self.live_trials() + len(to_run)
+        budget = self._request.budget
+        starts_left = math.inf if budget is None else budget - runner.executor.starts
+        for ended in runner.run(to_run[: int(min(starts_left, len(to_run)))], starts_left):
             for arm in self.live:
                 trials = self.trials[arm]
                 self._note_sources(arm, runner.executor.sources(arm))
@@ -155,10 +151,15 @@ class TrialCollector:
                     trials.keep(records)
                     trials.calls += len(records)
             runner.executor.interrupted.clear()
-            self._progress.count("trials", self._calls(), calls_at_end)
-        if runner.outage is not None:
+            self._progress.count("trials", self.live_trials(), calls_at_end)
+        is_short = self.live_trials() < calls_at_end
+        if is_short and (reason := runner.meter.stop_reason()):
+            self.cut_short = reason
+        elif runner.outage is not None:
             outage = one_line(self._secrets.hide(runner.outage), 200)
             self.cut_short = f"An outage did not end, so trials are missing ({outage})."
+        elif is_short and budget is not None and runner.executor.starts >= budget:
+            self.cut_short = f"The budget of {count(budget, 'trial')} is spent."
 
     def _grade(self) -> None:
         for trials in self.trials.values():

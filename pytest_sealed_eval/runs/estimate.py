@@ -1,14 +1,18 @@
 """What a run is likely to take, in trials, money and time."""
 
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 
 import msgspec
 
 from ..core.files import write_atomically
-from ..core.spend import money
+from ..core.spend import Spend, money
 from ..core.text import count
-from ..core.values import Frozen, encode
+from ..core.values import Frozen, encode, fingerprint
+from .collector import TrialCollector
+from .request import Request
 from .store import Run
 
 _FILE = "size.json"
@@ -29,11 +33,14 @@ class RunSize(Frozen):
         factor = trials / self.trials
         return RunSize(trials, self.cost and self.cost * factor, self.seconds * factor)
 
+    def cost_and_time(self) -> list[str]:
+        """Each in round figures, if it is known and worth saying."""
+        cost = [f"${money(_two_digits(self.cost))}"] if self.cost else []
+        return cost + ([_duration(self.seconds)] if self.seconds >= _SHORTEST_SECONDS_SHOWN else [])
+
     def described(self, *, exact: bool) -> str:
         """As in "about 1,400 trials, $12.00 and 25 min". `exact` says that the number of trials is certain."""
-        others = [f"${money(_two_digits(self.cost))}"] if self.cost else []
-        if self.seconds >= _SHORTEST_SECONDS_SHOWN:
-            others.append(_duration(self.seconds))
+        others = self.cost_and_time()
         if exact:
             return count(self.trials, "trial") + (f", about {' and '.join(others)}" if others else "")
         *leading, last = f"about {count(int(_two_digits(self.trials)), 'trial')}", *others
@@ -45,13 +52,35 @@ class _StoredSize(Frozen):
     size: RunSize
 
 
-def keep_size(run: Run, kind: str, size: RunSize) -> None:
-    """Store what a whole run took. Runs of the same `kind` are comparable."""
-    write_atomically(run.folder / _FILE, encode(_StoredSize(kind, size)))
+class Estimate:
+    """Measures a run from `start` on. `spent` gives what it has spent so far.
+
+    `last` is what the newest comparable run took: one of the same suite and agent specs that the gate did not refuse.
+    """
+
+    def __init__(self, run: Run, collector: TrialCollector, request: Request, spent: Callable[[], Spend]) -> None:
+        self._run, self._collector, self._spent = run, collector, spent
+        specs = {arm: agent.spec for arm, agent in run.header.agents.items()}
+        self._kind = fingerprint((run.header.digest, specs, request.record))
+        self.last = _last_size(run, self._kind) if collector.live else None
+
+    def start(self) -> None:
+        """Call it when the first trial is about to start."""
+        self._started, self._spent_before = time.monotonic(), self._spent()
+
+    def so_far(self) -> RunSize:
+        """What the trials have taken. The cost is unknown unless every call that ended had a price."""
+        spent = self._spent() - self._spent_before
+        cost = spent.cost if spent.unpriced == spent.unfinished else None
+        return RunSize(self._collector.live_trials(), cost, time.monotonic() - self._started)
+
+    def keep(self) -> None:
+        """Store what the whole run took, for the next one."""
+        if self._collector.live_trials():
+            write_atomically(self._run.folder / _FILE, encode(_StoredSize(self._kind, self.so_far())))
 
 
-def last_size(run: Run, kind: str) -> RunSize | None:
-    """What the newest run of that kind beside `run` took, if there is one."""
+def _last_size(run: Run, kind: str) -> RunSize | None:
     for folder in islice(sorted(run.folder.parent.iterdir(), reverse=True), _MOST_RUNS_SEARCHED):
         with suppress(OSError, ValueError):
             stored = msgspec.json.decode((folder / _FILE).read_bytes(), type=_StoredSize)

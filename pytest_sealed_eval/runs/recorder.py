@@ -10,11 +10,14 @@ from ..calibration.types import CalibrationResult
 from ..core.errors import Finding, Invalid, Problem, UsageError
 from ..core.secret_variables import env_files_around
 from ..core.secrets import has_marker
+from ..core.spend import Spend
 from ..gate.decision import Decision
+from ..llm.calls.meter import Meter
 from ..suite.types import Suite, secrets_of
 from . import next_command
 from .collector import TrialCollector
 from .ledger.chain import default_path, record_decision
+from .metering import unmetered_agents
 from .report import Report, invalid
 from .request import Request
 from .store import Run, Store
@@ -35,13 +38,18 @@ class RunRecorder:
 
     run: Run
 
-    def __init__(self, suite: Suite, request: Request) -> None:
+    def __init__(self, suite: Suite, request: Request, meter: Meter) -> None:
         self._suite, self._request = suite, request
+        self._meter, self._spent_before = meter, meter.total()
         self._store = Store(request.root)
         self._ledger = request.ledger or default_path(self._store)
         self._collector: TrialCollector | None = None
         self._announced: Announced | None = None
         self.secrets = secrets_of(suite, root=request.root)
+
+    def spent(self) -> Spend:
+        """What this evaluation has spent so far."""
+        return self._meter.total() - self._spent_before
 
     def open(self, report: Report, collector: TrialCollector) -> Report:
         """Create the stored run for the collector's trials, and write any predictions about it to the ledger.
@@ -77,6 +85,7 @@ class RunRecorder:
         assert collector is not None
         grades = collector.grades()
         summary, findings = summarize(self._suite, calibrated.cases, calibrated.checks, grades, self.run, decision)
+        findings += tuple(unmetered_agents(request, self.run, collector.live))
         findings += tuple(unseen_tools(self._suite, self.run))
         findings += tuple(case_findings(self._suite, self.run, grades["candidate"]))
         findings += self._settle_predictions(calibrated, collector)
@@ -89,6 +98,7 @@ class RunRecorder:
 
     def close(self, report: Report) -> Report:
         """Store the report and return it, without secrets. A verdict that cannot be put on record does not stand."""
+        report = replace(report, model_calls=self.spent())
         if self._collector is None:
             return self.secrets.hide(report)
         if report.verdict == "invalid" and report.decision is None:
@@ -115,7 +125,7 @@ class RunRecorder:
 
     def unfinished(self, report: Report, reason: str) -> Report:
         """The report of a run that was stopped from outside. The trials that it stored can be resumed."""
-        request = self._request
+        request, report = self._request, replace(report, model_calls=self.spent())
         command = next_command.resume(report, request) if report.run else next_command.rerun(report, request)
         verdict = report.verdict if report.verdict in ("invalid", "refused") else "undecided"
         return self.secrets.hide(replace(report, verdict=verdict, reasons=(reason, *report.reasons), next=command))

@@ -9,6 +9,7 @@ from ..calibration.types import Calibration, Degenerate
 from ..core.case import Risk
 from ..core.errors import Finding, Problem
 from ..core.record import Arm, Axis, Failure
+from ..core.spend import Spend
 from ..core.text import count, percent
 from ..core.values import Frozen
 from ..gate.decision import Decision, Verdict
@@ -200,6 +201,8 @@ class Report(Frozen):
     history: tuple[SealedVersion, ...] = ()
     since_baseline: tuple[SealedVersion, ...] = ()
     """The versions sealed after the one at a `git:` baseline."""
+    model_calls: Spend = Spend()
+    """All that this evaluation spent, whether or not it kept what it paid for."""
 
 
 def invalid(report: Report, problems: tuple[Problem, ...], command: str = "") -> Report:

@@ -8,6 +8,7 @@ import msgspec
 from ..agents.types import Agent
 from ..calibration.types import Extensions
 from ..core.values import Frozen
+from ..llm.calls.types import DEFAULT_PATIENCE
 
 
 class Request(Frozen):
@@ -18,10 +19,13 @@ class Request(Frozen):
     agent: str | None = None
     baseline: str | None = None
     concurrency: int | None = None
-    patience: float = 30
+    patience: float = DEFAULT_PATIENCE
     rate: float | None = None
     """The most model requests in a minute."""
     budget: int | None = None
+    max_cost: float | None = None
+    calls_folder: str | None = None
+    """Where model calls are counted and paced. The suites of one session share it, and with it `max_cost`."""
     resume: str | None = None
     record: bool = False
     draft: bool = False

@@ -1,14 +1,21 @@
 """Rounds of trials, for as long as the gate wants them."""
 
+from collections.abc import Callable
+from functools import partial
+
 from ..calibration.types import CalibrationResult
 from ..core.dates import utc_today
 from ..core.progress import Progress
+from ..core.spend import Spend
 from ..core.text import count, some
 from ..gate.decision import Decision, withheld
+from ..gate.forecast import likely_trials
 from ..gate.gate import Gate, recording_depth
 from ..gate.outages import OutageCheck
 from ..gate.policy import Policy
 from .collector import TrialCollector
+from .estimate import Estimate, RunSize
+from .metering import unmetered_agents
 from .request import Request
 from .store import Run
 from .vetting import vet
@@ -29,12 +36,15 @@ class Rounds:
         self._cases, self._checks = calibrated.cases, calibrated.checks
         self._depths = {arm: stored.depth for arm, stored in collector.stored.items()}
         has_baseline = "baseline" in collector.agents
-        self._gate = Gate(self._cases, policy, baseline=has_baseline, today=utc_today(), stored=self._depths)
+        self._new_gate = partial(
+            Gate, self._cases, policy, baseline=has_baseline, today=utc_today(), stored=self._depths
+        )
+        self._gate = self._new_gate()
 
-    def decide(self, resumed: Run | None) -> Decision:
+    def decide(self, run: Run, resumed: Run | None, spent: Callable[[], Spend]) -> Decision:
         """Get trials from the started collector until the gate decides, or until no more can be had.
 
-        Raises `Invalid` if the world or the verifier breaks.
+        `spent` gives what the run has spent so far. Raises `Invalid` if the world or the verifier breaks.
         """
         collector, gate = self._collector, self._gate
         if resumed:
@@ -43,8 +53,12 @@ class Rounds:
         if self._request.selected is not None:
             with collector.running():
                 return self._try_selected(self._request.selected)
-        self._say_cost()
+        estimate = Estimate(run, collector, self._request, spent)
+        self._say_cost(None if resumed else estimate.last)
         with collector.running():
+            estimate.start()
+            if collector.live and not resumed:
+                self._run_first_round(run, estimate)
             while (wanted := gate.wanted()) and not collector.cut_short:
                 collector.collect(wanted)
                 gate.advance(collector.measurements("candidate"), collector.measurements("baseline"))
@@ -55,7 +69,29 @@ class Rounds:
                 decision = withheld(decision, *objection)
             if self._request.record:
                 decision = self._record_baseline(decision)
+        if not resumed and not collector.cut_short and decision.verdict != "refused":
+            estimate.keep()
         return vet(decision, gate.criteria, collector.trials, collector.cut_short)
+
+    def _run_first_round(self, run: Run, estimate: Estimate) -> None:
+        """Run it apart from the others, and say what it shows of the whole run's cost."""
+        collector, gate = self._collector, self._gate
+        fewest, most = gate.bounds()
+        collector.collect({arm: {id: min(n, 1) for id, n in totals.items()} for arm, totals in gate.wanted().items()})
+        gate.advance(collector.measurements("candidate"), collector.measurements("baseline"))
+        if collector.cut_short or not gate.wanted():
+            return
+        for finding in unmetered_agents(self._request, run, collector.live):
+            self._progress.say(finding.message)
+        if estimate.last or not collector.live_trials():
+            return
+        first = estimate.so_far()
+        if fewest != most:
+            outcomes = {arm: collector.outcomes(arm) for arm in collector.agents}
+            likely = first.scaled_to(likely_trials(self._new_gate, outcomes, list(collector.live)))
+            self._progress.say(f"going by the first round, this run takes {likely.described(exact=False)}")
+        elif (whole := first.scaled_to(most)).cost_and_time():
+            self._progress.say(f"going by the first round, this run takes {whole.described(exact=True)}")
 
     def _check_outages(self) -> tuple[str, ...]:
         """Run on where outages seem to cluster, and return what speaks against a release."""
@@ -111,13 +147,17 @@ class Rounds:
         specs = f"{arms['candidate'].spec} against {baseline}"
         self._progress.say(f"resuming {resumed.header.id} ({specs}), keeping {kept}")
 
-    def _say_cost(self) -> None:
+    def _say_cost(self, last: RunSize | None) -> None:
         fewest, most = self._gate.bounds()
-        span = count(most, "trial") if fewest == most else f"{fewest:,} to {count(most, 'trial')}"
-        parts = [f"this run takes {span}" if self._collector.live else "stored trials only, no agent call"]
+        if not self._collector.live:
+            parts = ["stored trials only, no agent call"]
+        elif last:
+            parts = [f"going by the last run, this run takes {last.described(exact=fewest == most == last.trials)}"]
+        else:
+            parts = [f"this run takes {'' if fewest == most else 'at least '}{count(fewest, 'trial')}"]
         if fewest != most:
             parts.append("it stops once the gate decides, or at --sealed-budget")
-        if self._request.record:
+        if self._request.record and not last:
             parts.append("more to record a baseline")
         if judges := sum(len(check.judges) for check in self._checks):
             parts.append(f"{count(judges, 'judge call')} for each trial")

@@ -1,8 +1,8 @@
 """Live trials of one or two agents, here or on a cluster."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from tempfile import TemporaryDirectory
 from typing import Self
 
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from ..core.case import Case
 from ..core.errors import import_extra
 from ..core.progress import Progress
 from ..core.record import DEBUGGED, Arm
-from ..llm.calls.types import CallSettings
+from ..llm.calls.meter import Meter
 from ..suite.types import Suite
 from ..workers.executor import EndedTrials, Executor
 from ..workers.jobs import make_job
@@ -20,6 +20,7 @@ from ..workers.local_executor import LocalExecutor
 from ..workers.pool import DEFAULT_CONCURRENCY, Pool
 from ..workers.process import WorkerProcess
 from ..workers.wire import AgentSetup
+from .metering import call_settings
 from .request import Request
 
 WantedTrial = tuple[Arm, Case, int]
@@ -59,8 +60,8 @@ class Runner:
         code = {path: suite.code[path] for path in suite.world_code}
         folder = str(suite.folder.resolve())
         timeout = None if request.debug else suite.config.timeout
-        pauses = stack.enter_context(TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
-        calls = CallSettings(pauses, request.patience, request.rate)
+        calls = call_settings(request, stack)
+        self.meter = Meter(calls)
         return {
             arm: AgentSetup(agent, suite.config.world, code, folder, timeout, calls)
             for arm, agent in self._agents.items()
@@ -86,10 +87,10 @@ class Runner:
         """Why trials were left out, if a provider or the cluster stayed away."""
         return self.executor.outage
 
-    def run(self, trials: Sequence[WantedTrial]) -> Iterator[EndedTrials]:
-        """Yield encoded records as trials end. An outage that lasts, or a world that hangs, ends the run early."""
+    def run(self, trials: Sequence[WantedTrial], most_starts: float = math.inf) -> Iterator[EndedTrials]:
+        """Yield encoded records as trials end. It ends early as an `Executor` does."""
         jobs = [(arm, make_job(self._suite, case, trial, arm)) for arm, case, trial in trials]
         if self._request.debug:
             # With no time limit and a debugger at hand the agent faces something else, so no later run may reuse these.
             jobs = [(arm, replace(job, faced=DEBUGGED)) for arm, job in jobs]
-        return self.executor.run(jobs)
+        return self.executor.run(jobs, 0 if self.meter.stop_reason() else most_starts)

@@ -21,8 +21,10 @@ from ..core.record import Arm
 from ..core.secret_variables import find_env_files
 from ..core.secrets import Secrets
 from ..core.values import encode
+from ..llm.calls.meter import Meter
 from ..suite.types import Suite
-from .dask_plugin import DaskCleanup, DaskResult, DaskWorkerPlugin, Delivery, run_job
+from .dask_plugin import DaskCleanup, DaskResult, DaskWorkerPlugin, Delivery, exchange_spend, run_job
+from .dask_spend import ClientMeter
 from .executor import EndedTrials
 from .wire import AgentSetup, Job, Sources
 
@@ -57,6 +59,10 @@ class DaskExecutor:
         self.outage: str | None = None
         self.interrupted: list[tuple[Arm, Job]] = []
         self._world_hung = False
+        self.starts = 0
+        calls = next(iter(setups.values())).calls
+        self._meter, self._has_max_cost = Meter(calls), calls.max_cost is not None
+        self._cluster_meter = ClientMeter(self._meter)
         plugin = DaskWorkerPlugin(msgspec.msgpack.encode(_make_delivery(suite, setups, root)))
         try:
             self._client = stack.enter_context(Client(address, timeout=_CONNECT_SECONDS, set_as_default=False))
@@ -68,6 +74,7 @@ class DaskExecutor:
         except ImportError as error:
             advice = "Install this release of pytest-sealed-eval[cluster] on the scheduler and every worker."
             raise UsageError(Problem(f"the cluster cannot take part: {error}", advice=advice)) from None
+        stack.callback(self._exchange_spend)  # For the trials that are under way when a run is interrupted.
 
     def sources(self, arm: Arm) -> Sources:
         """The project's files that an arm has used so far, on any machine."""
@@ -77,36 +84,62 @@ class DaskExecutor:
         """How often a trial of an arm has started over."""
         return self._outages[arm]
 
-    def run(self, jobs: Sequence[tuple[Arm, Job]]) -> Iterator[EndedTrials]:
+    def run(self, jobs: Sequence[tuple[Arm, Job]], most_starts: float) -> Iterator[EndedTrials]:
         """Yield records as trials end. It also ends early if the cluster has had no worker for the run's patience."""
         unsent = deque(jobs)
-        under_way: dict[Future[DaskResult], tuple[Arm, Job]] = {}
+        under_way: dict[Future[DaskResult], tuple[Arm, Job, float]] = {}
+        last_start = self.starts + most_starts
+
+        def spare_starts() -> float:
+            if last_start == math.inf:
+                return math.inf
+            return last_start - self.starts - sum(allowed for _, _, allowed in under_way.values())
+
+        def may_send() -> bool:
+            return bool(unsent) and spare_starts() > 0 and not self._is_halted()
+
         ended: queue.SimpleQueue[Future[DaskResult]] = queue.SimpleQueue()
         threads = 0
         counted_at = -math.inf
         had_workers_at = time.monotonic()
-        while under_way or (unsent and not self._is_halted()):
+        while under_way or may_send():
             now = time.monotonic()
             if now - counted_at > _RECOUNT_SECONDS:
                 threads, counted_at = self._count_threads(), now
+                if self._has_max_cost:
+                    self._exchange_spend()
                 if threads:
                     had_workers_at = now
                 elif now - had_workers_at > self._patience:
                     self.outage = "the cluster has no worker"
                     return
             most_under_way = self._concurrency or _JOBS_FOR_EACH_THREAD * threads
-            while unsent and threads and len(under_way) < most_under_way and not self._is_halted():
+            while threads and len(under_way) < most_under_way and may_send():
                 arm, job = unsent.popleft()
+                # A worker restarts a trial by itself, so it gets a share of the starts, and returns what is left.
+                allowed = math.inf if last_start == math.inf else max(1, spare_starts() // most_under_way)
+                arguments = self._name, arm, encode(job), allowed, self._cluster_meter.news()
                 # Without `pure=False`, Dask would take two equal trials for one.
-                future = self._client.submit(run_job, self._name, arm, encode(job), pure=False)
+                future = self._client.submit(run_job, *arguments, pure=False)
                 future.add_done_callback(ended.put)
-                under_way[future] = arm, job
+                under_way[future] = arm, job, allowed
             with suppress(queue.Empty):
                 future = ended.get(timeout=_POLL_SECONDS)
-                yield self._accept_result(*under_way.pop(future), future)
+                arm, job, _ = under_way.pop(future)
+                records = self._accept_result(arm, job, future)
+                if not records:
+                    unsent.appendleft((arm, job))  # It has used up its share, unless the run is halted anyway.
+                yield records
+
+    def _exchange_spend(self) -> None:
+        if self._client.status == "running":
+            with suppress(OSError):
+                news = self._client.run(exchange_spend, self._name, self._cluster_meter.news(), on_error="ignore")
+                for spent in news.values():
+                    self._cluster_meter.hear(spent)
 
     def _is_halted(self) -> bool:
-        return self.outage is not None or self._world_hung
+        return self.outage is not None or self._world_hung or self._meter.stop_reason() is not None
 
     def _accept_result(self, arm: Arm, job: Job, future: "Future[DaskResult]") -> EndedTrials:
         try:
@@ -116,6 +149,8 @@ class DaskExecutor:
         except Exception as error:
             self.outage = f"the cluster lost a trial: {describe(error, 200)}"
             return []
+        self.starts += result.starts
+        self._cluster_meter.hear(result.spent)
         for path, digest in result.hashes.items():
             if sha256_of(Path(path)) not in (None, digest):
                 advice = "Give every worker the same checkout, or the verdict would be on another agent."

@@ -18,6 +18,8 @@ from ..core.record import Arm, Record
 from ..core.secret_variables import find_env_files
 from ..core.secrets import Secrets
 from ..core.values import Frozen, encode
+from ..llm.calls.meter import Meter
+from .dask_spend import ClusterSpend, WorkerMeter, WorkerSpend
 from .local_executor import LocalExecutor
 from .pool import Pool
 from .wire import AgentSetup, Job, Sources
@@ -45,6 +47,8 @@ class DaskResult(Frozen):
     world_hung: bool
     sources: Sources | None
     hashes: dict[str, str | None]
+    starts: int
+    spent: WorkerSpend
 
 
 class DaskCleanup(SchedulerPlugin):
@@ -88,6 +92,8 @@ class DaskWorkerPlugin(WorkerPlugin):
             home = setup.agent.cwd if os.path.isdir(setup.agent.cwd or "") else None
             agent, calls = replace(setup.agent, cwd=home), replace(setup.calls, folder=pauses)
             self._setups[arm] = replace(setup, folder=folder, code=code, agent=agent, calls=calls)
+        self._meter = Meter(calls)
+        self._cluster_meter = WorkerMeter(self._meter)
         self._root = Path(delivery.root)
         named = [name for setup in delivery.setups.values() for name in setup.agent.secrets]
         # The client hides what it can recognise, since only then can it give that back to the checks.
@@ -104,12 +110,18 @@ class DaskWorkerPlugin(WorkerPlugin):
         self._run_is_over = True
         self._close_if_idle()
 
-    def run_job(self, arm: Arm, job: Job) -> DaskResult:
+    def exchange_spend(self, news: ClusterSpend) -> WorkerSpend:
+        """Hear what the whole run has spent, and say what this worker has."""
+        with self._lock:
+            self._cluster_meter.hear(news)
+            return self._cluster_meter.news()
+
+    def run_job(self, arm: Arm, job: Job, most_starts: float) -> DaskResult:
         """Run one trial on the calling thread's executor, and hide this machine's credentials in the result."""
         with self._lock:
             self._busy_threads += 1
         try:
-            return self._run_on_this_thread(arm, job)
+            return self._run_on_this_thread(arm, job, most_starts)
         finally:
             with self._lock:
                 self._busy_threads -= 1
@@ -121,14 +133,14 @@ class DaskWorkerPlugin(WorkerPlugin):
             if self._run_is_over and not self._busy_threads:
                 self._stack.close()
 
-    def _run_on_this_thread(self, arm: Arm, job: Job) -> DaskResult:
+    def _run_on_this_thread(self, arm: Arm, job: Job, most_starts: float) -> DaskResult:
         if not hasattr(self._local, "executor"):
             self._local.executor = LocalExecutor(self._setups, self._root, Pool(1), self._stack)
             self._local.reported_sources = {}
         executor: LocalExecutor = self._local.executor
-        earlier_outages = executor.outages(arm)
+        earlier_outages, earlier_starts = executor.outages(arm), executor.starts
         record = None
-        for ended in executor.run([(arm, job)]):
+        for ended in executor.run([(arm, job)], 0 if self._meter.stop_reason() else most_starts):
             if self._run_is_over:
                 break
             if ended:
@@ -141,6 +153,7 @@ class DaskWorkerPlugin(WorkerPlugin):
             if record and self._secrets.occur_in(record):
                 record = encode(self._secrets.hide(msgspec.json.decode(record, type=Record)))
             outage = self._secrets.hide(executor.outage)
+            spent = self._cluster_meter.news()
         return DaskResult(
             record=record,
             outage=outage,
@@ -148,6 +161,8 @@ class DaskWorkerPlugin(WorkerPlugin):
             world_hung=executor.world_hung,
             sources=sources,
             hashes={path: sha256_of(Path(path)) for path in sources.imported} if sources else {},
+            starts=executor.starts - earlier_starts,
+            spent=spent,
         )
 
     def _unreported_sources(self, arm: Arm, sources: Sources) -> Sources | None:
@@ -157,7 +172,13 @@ class DaskWorkerPlugin(WorkerPlugin):
         return sources
 
 
-def run_job(plugin_name: str, arm: Arm, job: bytes) -> DaskResult:
+def run_job(plugin_name: str, arm: Arm, job: bytes, most_starts: float, news: ClusterSpend) -> DaskResult:
     """The task that Dask runs: one encoded `Job`, on the plugin of that name."""
     plugin = cast(DaskWorkerPlugin, get_worker().plugins[plugin_name])
-    return plugin.run_job(arm, msgspec.json.decode(job, type=Job))
+    plugin.exchange_spend(news)
+    return plugin.run_job(arm, msgspec.json.decode(job, type=Job), most_starts)
+
+
+def exchange_spend(plugin_name: str, news: ClusterSpend, dask_worker: Any) -> WorkerSpend:
+    """What the client runs on every worker, beside their tasks. Dask gives `dask_worker`."""
+    return cast(DaskWorkerPlugin, dask_worker.plugins[plugin_name]).exchange_spend(news)

@@ -18,8 +18,15 @@ class Executor(Protocol):
     interrupted: list[tuple[Arm, Job]]
     """The jobs that have met an outage, whether or not they ended. Whoever reads it empties it."""
 
-    def run(self, jobs: Sequence[tuple[Arm, Job]]) -> Iterator[EndedTrials]:
-        """Yield records as trials end. An outage that lasts, or a world that hangs, ends the run early."""
+    @property
+    def starts(self) -> int:
+        """How often a trial has started, restarts included."""
+
+    def run(self, jobs: Sequence[tuple[Arm, Job]], most_starts: float) -> Iterator[EndedTrials]:
+        """Yield records as trials end.
+
+        It ends early for an outage that lasts, a world that hangs, the limit on cost, or after `most_starts`.
+        """
 
     def sources(self, arm: Arm) -> Sources:
         """The project's files that an agent has used so far. It is the same object until it has used another."""

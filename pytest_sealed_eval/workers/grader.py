@@ -20,6 +20,8 @@ from ..core.secrets import Secrets
 from ..grading.builtins import BUILTIN_VERIFIERS
 from ..grading.grade import grade
 from ..grading.judge_calls import InnerJudge
+from ..llm.calls.meter import CostLimit, Meter
+from ..llm.calls.types import DEFAULT_PATIENCE, CallSettings
 from ..suite.types import Suite
 from .grader_jobs import GradeJob, GraderSetup, LoadedCode, ReachedJudges, ReplayJob
 from .group import WorkerGroup
@@ -37,9 +39,17 @@ class Grader:
     """Entering it loads the suite's code, or raises `Invalid`, and sets the attributes of a `LoadedCode`.
 
     A verifier that hangs or exits takes only a worker with it. Built-in verifiers do neither, and run in place.
+    Without `calls`, the model calls of checks are counted nowhere.
     """
 
-    def __init__(self, suite: Suite, concurrency: int | None = None, progress: Progress | None = None) -> None:
+    def __init__(
+        self,
+        suite: Suite,
+        concurrency: int | None = None,
+        progress: Progress | None = None,
+        calls: CallSettings | None = None,
+    ) -> None:
+        self._calls = calls
         self._suite = suite
         self._concurrency = concurrency or DEFAULT_CONCURRENCY
         self._progress = progress or Progress()
@@ -110,7 +120,8 @@ class Grader:
     ) -> list[Grade]:
         """Grade each record, with the `secrets` that were taken out of it. `persist` is as for `replay`.
 
-        Unless `explain`, a built-in verifier leaves its messages empty. `explained` fills them in.
+        Unless `explain`, a built-in verifier leaves its messages empty. `explained` fills them in. Raises
+        `CostLimit` if there was no money left for a judge.
         """
         jobs = [
             GradeJob(
@@ -129,6 +140,8 @@ class Grader:
 
         grades = self._run("grading", jobs, Grade, ungraded, persist)
         _raise_machine_trouble(each.error for each in grades)
+        if self._calls and any(each.error for each in grades) and (reason := Meter(self._calls).stop_reason()):
+            raise CostLimit(reason)
         return grades
 
     def explained(self, record: Record, given: Grade) -> Grade:
@@ -174,7 +187,8 @@ class Grader:
     def _start(self, stack: ExitStack) -> LoadedCode:
         suite, folder = self._suite, self._suite.folder.resolve()
         self._scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
-        options = GraderSetup(suite.config, suite.code, str(folder), self._scratch)
+        calls = self._calls or CallSettings(self._scratch, DEFAULT_PATIENCE)
+        options = GraderSetup(suite.config, suite.code, str(folder), self._scratch, calls)
         setup = Setup(f"{__package__}.grader_service:GraderService", options, str(_project_root(folder)))
         self._group = WorkerGroup("the suite's code", setup, suite.config.timeout, Invalid)
         self._pool = stack.enter_context(Pool(self._concurrency))

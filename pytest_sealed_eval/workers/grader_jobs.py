@@ -4,6 +4,7 @@ from ..core.case import Attempt, Case
 from ..core.record import Check, Record
 from ..core.values import Frozen
 from ..grading.judge_calls import InnerJudge
+from ..llm.calls.types import CallSettings
 from ..suite.types import Config
 from .wire import Job
 
@@ -15,6 +16,7 @@ class GraderSetup(Frozen):
     code: dict[str, bytes]
     folder: str
     scratch: str
+    calls: CallSettings
 
 
 class LoadedCode(Frozen):

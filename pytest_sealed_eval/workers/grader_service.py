@@ -1,6 +1,7 @@
 """The service that runs a suite's world and verifier, inside a worker."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -17,6 +18,7 @@ from ..suite.code import SealedCode
 from ..suite.types import Config
 from ..worlds.session import WorldClass
 from .connection import JobChannel
+from .grader_calls import GraderCalls
 from .grader_jobs import GradeJob, GraderSetup, LoadedCode, ReachedJudges, ReplayJob
 from .trial import TrialRun, adapt_agent, run_trial
 from .wire import Job
@@ -32,6 +34,7 @@ class GraderService:
     def __init__(self, options: Json) -> None:
         setup = self._setup = msgspec.convert(options, GraderSetup)
         config, folder = setup.config, Path(setup.folder)
+        self._calls = GraderCalls(setup.calls)
         code = SealedCode(folder, setup.code, rewrite_asserts)
         self._world_class = WorldClass(code.member(config.world), folder, Path(setup.scratch)) if config.world else None
         self._verifier = _load_verifier(code, config)
@@ -54,7 +57,8 @@ class GraderService:
             return self._replay(decoded.job, decoded.actor)
         judge_calls = JudgeCalls(decoded.judges, decoded.secrets, decoded.assumed)
         # Each check gets the job decoded anew, so that none can change what the next one sees.
-        graded = grade(
+        grade_record = partial(
+            grade,
             self._verifier,
             decoded.case,
             decoded.record,
@@ -63,6 +67,7 @@ class GraderService:
             decoded.secrets,
             judge_calls=judge_calls,
         )
+        graded = self._calls.watch(grade_record, channel)
         return graded if decoded.assumed is None else ReachedJudges(tuple(judge_calls.inner))
 
     def _replay(self, job: Job, actor: Attempt | str) -> Record:

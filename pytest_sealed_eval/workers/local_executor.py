@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ..core.errors import Unavailable, UsageError
 from ..core.record import Arm
 from ..core.values import encode
+from ..llm.calls.meter import Meter
 from .executor import EndedTrials
 from .group import WorkerGroup
 from .jobs import partial_record
@@ -42,11 +43,19 @@ class LocalExecutor:
                 patience=setup.calls.patience,
                 keeps_state=not setup.agent.stateless,
             )
+            if setup.calls.max_cost is not None:
+                self._groups[arm].state.largest_batch = 1  # The limit is looked at between batches.
+        self._meters = {Meter(calls) for calls in {setup.calls for setup in setups.values()}}
         self._pool.start(list(self._groups.values()))
         self.outage: str | None = None
         self.interrupted: list[tuple[Arm, Job]] = []
         self.world_hung = False
         """Whether a trial was lost while the world's own code was running."""
+
+    @property
+    def starts(self) -> int:
+        """How often a trial has started, restarts included."""
+        return self._pool.starts
 
     def sources(self, arm: Arm) -> Sources:
         """The project's files that an arm's workers have used so far."""
@@ -56,10 +65,10 @@ class LocalExecutor:
         """How often a trial of an arm has started over."""
         return self._groups[arm].outages
 
-    def run(self, jobs: Sequence[tuple[Arm, Job]]) -> Iterator[EndedTrials]:
-        """Yield records as trials end. An outage that lasts, or a world that hangs, ends the run early."""
+    def run(self, jobs: Sequence[tuple[Arm, Job]], most_starts: float) -> Iterator[EndedTrials]:
+        """Yield records as trials end. It ends early as an `Executor` does."""
         cases = [job.case for _, job in jobs]
-        for results in self._pool.run([(self._groups[arm], job) for arm, job in jobs], cases):
+        for results in self._pool.run([(self._groups[arm], job) for arm, job in jobs], cases, most_starts):
             for group in self._groups.values():
                 self.interrupted += [jobs[position] for position in group.restarted]
                 group.restarted.clear()
@@ -75,6 +84,6 @@ class LocalExecutor:
                     records.append((arm, encode(record)))
                 else:
                     records.append((arm, result))
-            if self.outage is not None or self.world_hung:
+            if self.outage is not None or self.world_hung or any(meter.stop_reason() for meter in self._meters):
                 self._pool.halt()
             yield records

@@ -84,6 +84,11 @@ class Pool:
     def concurrency(self, jobs: int) -> None:
         self._scheduler.concurrency = jobs
 
+    @property
+    def starts(self) -> int:
+        """How often a job has started, restarts included."""
+        return self._scheduler.starts
+
     def start(self, groups: Sequence[WorkerGroup]) -> None:
         """Start a worker for each group, and wait until all have loaded. Raises what their loading raised."""
         for group in groups:
@@ -92,13 +97,16 @@ class Pool:
         while not all(state.ready for state in self._by_state):
             self._collect(_POLL_SECONDS)
 
-    def run(self, jobs: Sequence[tuple[WorkerGroup, object]], cases: Sequence[str] = ()) -> Iterator[EndedJobs]:
+    def run(
+        self, jobs: Sequence[tuple[WorkerGroup, object]], cases: Sequence[str] = (), most_starts: float = math.inf
+    ) -> Iterator[EndedJobs]:
         """Start the jobs in order, and yield them as they end. A job's id is its position. A list may be empty.
 
-        `cases` has each job's case, if a group keeps state.
+        `cases` has each job's case, if a group keeps state. The run ends early once it has used up `most_starts`.
         """
         self._backoffs.clear()
         self._spoiled.clear()
+        self._scheduler.most_starts = self.starts + most_starts
         self._scheduler.submit([group.state for group, _ in jobs], cases)
         while self._scheduler.has_work():
             now = time.monotonic()

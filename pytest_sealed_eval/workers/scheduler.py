@@ -43,6 +43,7 @@ class GroupState:
     paused: dict[int, float] = field(default_factory=dict)
     """When each job that waits out an outage may start again. Until then it counts as running."""
     batch_size: int = 1
+    largest_batch: int = _LARGEST_BATCH
     slow_job_seconds: float = 0.0
     """Seconds for one job of the last batch, or 0 if that was too quick to tell from the round trip."""
     worked_seconds: float = 0.0
@@ -94,6 +95,9 @@ class Scheduler:
         self._cores = cores
         self._groups: list[GroupState] = []
         self._halted = False
+        self.starts = 0
+        """How often a job has started, restarts included. A job that comes back without having begun is taken off."""
+        self.most_starts = math.inf
 
     def add_group(self, group: GroupState) -> WorkerState:
         """Take on a group, and return its first worker, which is to be started."""
@@ -102,6 +106,7 @@ class Scheduler:
 
     def submit(self, groups: Sequence[GroupState], cases: Sequence[str] = ()) -> None:
         """Queue one job for each entry, which names its group. A job's id is its position, in `cases` too."""
+        self.halt()  # Jobs may have been left for lack of starts.
         self._halted = False
         self._cases = cases
         self._restarted.clear()
@@ -122,9 +127,9 @@ class Scheduler:
 
     def has_work(self) -> bool:
         """Whether any job waits or is under way."""
-        return any(
-            group.waiting or group.paused or any(worker.jobs for worker in group.workers) for group in self._groups
-        )
+        if any(worker.jobs for group in self._groups for worker in group.workers):
+            return True
+        return self._starts_left() > 0 and any(group.waiting or group.paused for group in self._groups)
 
     def next_restart(self) -> float:
         """When the first of the paused jobs may start again."""
@@ -135,14 +140,15 @@ class Scheduler:
         plan = Dispatch()
         self._end_pauses(now)
         room = self.concurrency - self._running()
-        while room > 0 and (groups := [group for group in self._groups if group.waiting]):
+        while room > 0 and self._starts_left() > 0 and (groups := [group for group in self._groups if group.waiting]):
             group = min(groups, key=lambda group: group.waiting[0])
             worker = _available_worker(group)
             if worker is None:
                 self._plan_workers(plan, group, self._workers_wanted(group, room, now))
                 plan.blocked = True
                 break
-            batch = self._take_jobs(worker, _batch_size(group, room, alone=len(groups) == 1))
+            size = min(_batch_size(group, room, alone=len(groups) == 1), self._starts_left())
+            batch = self._take_jobs(worker, int(size))
             if not batch:
                 worker.retired = True
                 plan.spent_workers.append(worker)
@@ -152,6 +158,7 @@ class Scheduler:
                 worker.batch_ended_jobs = 0
             worker.jobs.update(dict.fromkeys(batch))
             plan.batches.append((worker, batch))
+            self.starts += len(batch)
             room -= len(batch) if group.shared else 1
         for group in self._groups:
             if group.keeps_state:
@@ -183,6 +190,7 @@ class Scheduler:
         """Note that a worker has returned the rest of its batch, which was taking too long."""
         if worker.group.keeps_state:
             worker.cases.difference_update(self._cases[job_id] for job_id in worker.jobs)
+        self.starts -= len(worker.jobs)
         self._requeue(worker)
         _learn_from_batch(worker, now)
 
@@ -193,11 +201,16 @@ class Scheduler:
         """
         group = worker.group
         group.workers.remove(worker)
+        if worker.jobs and not group.shared and not group.isolated:
+            self.starts -= len(worker.jobs) - 1  # Only the first of a batch had begun.
         if lost_job is not None:
             del worker.jobs[lost_job]
         elif worker.jobs:
             group.isolated, group.shared = True, False
         self._requeue(worker)
+
+    def _starts_left(self) -> float:
+        return self.most_starts - self.starts
 
     def _end_pauses(self, now: float) -> None:
         for group in self._groups:
@@ -303,4 +316,4 @@ def _learn_from_batch(worker: WorkerState, now: float) -> None:
     group.slow_job_seconds = job_seconds if measurable else 0.0
     group.worked_seconds += seconds
     fitting = int(BATCH_SECONDS / job_seconds)
-    group.batch_size = max(1, min(fitting, _BATCH_GROWTH * jobs, _LARGEST_BATCH))
+    group.batch_size = max(1, min(fitting, _BATCH_GROWTH * jobs, group.largest_batch))

@@ -32,7 +32,8 @@ from .wire import Job
 class Trial:
     """What an agent gets as its third argument."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, on_usage: Callable[[Usage], None] | None = None) -> None:
+        self._on_usage = on_usage
         self.seed = seed
         """A number below 2**31 that is this trial's own, and the same whenever this trial is run."""
         self._notes: list[Json] = []
@@ -61,6 +62,8 @@ class Trial:
                 totals[name] = (totals[name] or 0) + amount
         totals["model"] = model or totals["model"]
         self._usage = msgspec.convert(plain(totals), Usage)
+        if self._on_usage:
+            self._on_usage(self._usage)
 
 
 Turn = tuple[Json, Tools, Trial]
@@ -97,7 +100,7 @@ class TrialRun:
         self._machine_trouble: str | None = None
         self._channel = channel
         self._session = WorldSession(world_class, channel.report_event) if world_class else None
-        self._trial = Trial(job.seed)
+        self._trial = Trial(job.seed, calls.reported.update if calls else None)
         self._user_messages: deque[Json] = deque([msgspec.json.decode(job.input)])
         self._process_id = os.getpid()
         self._started = self._clock()

@@ -5,6 +5,7 @@ from ..llm.calls.log import CURRENT_LOG, OUTAGE_EVENT, WAIT_EVENT, CallLog
 from ..llm.calls.watcher import CallWatcher
 from . import wire
 from .connection import JobChannel
+from .reported_usage import ReportedUsage
 from .wire import AgentSetup
 
 
@@ -14,6 +15,7 @@ class TrialCalls:
     def __init__(self, watcher: CallWatcher, setup: AgentSetup, channel: JobChannel) -> None:
         self._watcher, self._channel = watcher, channel
         self.log = CallLog(setup.calls, setup.agent.prices, self._report, channel.clock, keeps_steps=not setup.world)
+        self.reported = ReportedUsage(self.log)
 
     def start(self) -> None:
         """Call it in the context in which the agent will run."""
@@ -24,6 +26,7 @@ class TrialCalls:
         """End the calls that are still under way. Calling it again does nothing."""
         self._watcher.running.discard(self.log)
         self.log.close()
+        self.reported.close()
 
     def _report(self, event: str, value: Json) -> None:
         if event == WAIT_EVENT:

@@ -16,10 +16,11 @@ from ..apis.cost import cost_of
 from ..apis.events import EventParser
 from ..apis.table import read_reply
 from ..apis.types import ModelReply, ModelRequest
-from ..failures import Callee, find_row
+from ..failures import Blame, Callee, find_row
 from ..provider_reply import NO_REPLY, ProviderReply
 from ..raised import reply_behind
 from .log import CallLog
+from .meter import UNREADABLE, CallCharge, Meter
 from .types import HeaderPairs, RawReply, ReplyClaim, StoredReply
 
 _KEPT_TEXT = 300
@@ -54,6 +55,8 @@ class Call:
         self.log, self.request, self._headers = log, request, headers
         self.host = urlsplit(request.url).netloc.rpartition("@")[2]
         self.claim: ReplyClaim | None = log.replies.claim(request, headers) if log.replies else None
+        self.meter = Meter(log.settings)
+        self.charge = CallCharge(self.meter)
         self.sent = time.monotonic()
         """When its latest request went out."""
         self.so_far: Callable[[], Received] = lambda: Received(ended=False)
@@ -74,6 +77,8 @@ class Call:
         if row is None or error is None:
             return None
         model = self.request.model or "the model"
+        if reply.status == NO_REPLY and row.blame is Blame.AGENT and self.log.settings.silence_is_outage:
+            return Unavailable(f"{model} gave no reply in time")
         if reply.status == NO_REPLY:
             return row.exception(f"no connection to {model} at {self.host} ({_error_class(reply)})", reply)
         said = self._without_credentials(as_text(error.message or "no reason given"))
@@ -83,6 +88,7 @@ class Call:
         """End it with a kept reply, at what that first took."""
         self.has_ended = True
         reply = read_reply(self.request, stored.raw.status, stored.raw.body)
+        self.charge.note_shared()
         self.log.end(self._number, replace(stored.call, retries=0), self.request, reply)
         self._settle(None)
 
@@ -106,6 +112,7 @@ class Call:
             self.log.set_up_error = None
         else:
             entry = self._with_failure(entry, received)
+        self.charge.note_end(entry)
         self.log.end(self._number, entry, self.request, reply)
         self._settle((StoredReply(raw, entry), reply) if raw and reply and is_complete else None)
 
@@ -140,7 +147,7 @@ class Call:
         if error := reply.error():
             return replace(entry, error=f"got HTTP {error.status}", refused=reply.status != 200)
         if reply.status == 200 and received.ended and entry.input_tokens is None and not entry.text:
-            return replace(entry, error="got a reply that could not be read")
+            return replace(entry, error=UNREADABLE)
         return replace(entry, error=_UNFINISHED)
 
     def _without_credentials(self, text: str) -> str:

@@ -68,13 +68,16 @@ def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
 
 
 async def _send_until_answered(call: Call, exchange: Exchange) -> Received | None:
-    """Raises `Unavailable` once patience is spent."""
+    """Raises `Unavailable` once patience is spent, or the run's money."""
     log = call.log
     pacer = Pacer(log.settings, call.host, call.request.model)
     backoff: Backoff | None = None
     failed = 0.0
     while True:
         await _wait_for_turn(call, exchange, pacer)
+        if reason := call.meter.stop_reason():
+            raise Unavailable(reason)
+        call.charge.note_sent()
         call.sent = time.monotonic()
         received = await exchange.send()
         reply = received.as_provider_reply() if received else None
@@ -83,6 +86,7 @@ async def _send_until_answered(call: Call, exchange: Exchange) -> Received | Non
             if outage is None:
                 pacer.note_answer()
             return received
+        call.charge.note_outage()
         log.excuse(past=time.monotonic() - call.sent)
         pacer.note_outage(call.sent, outage.retry_after)
         # While other requests get through, a rate limit is a queue, and no outage that could last.

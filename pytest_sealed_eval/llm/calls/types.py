@@ -9,6 +9,8 @@ from ...core.record import ModelCall
 from ...core.values import Frozen
 from ..apis.types import ModelReply, ModelRequest
 
+DEFAULT_PATIENCE = 30
+
 _Price = Annotated[float, Meta(ge=0)]
 
 HeaderPairs = Sequence[tuple[str, str]]
@@ -35,12 +37,15 @@ PricesField = Annotated[
 class CallSettings(Frozen):
     """What holds for all calls of a run. `rate` is the most requests in a minute.
 
-    Processes that are given the same `folder` share their pauses and the rate.
+    Processes that are given the same `folder` share their pauses, the rate and the count towards `max_cost`.
     """
 
     folder: str
     patience: float
     rate: float | None = None
+    max_cost: float | None = None
+    silence_is_outage: bool = False
+    """Whether a request that times out is sent again. An agent's is not, since the agent chose its limit."""
 
 
 class RawReply(Frozen):

@@ -1,9 +1,9 @@
 """The trials that each arm ran: how many, how consistent, and what they consumed."""
 
 from collections.abc import Callable, Iterator
-from decimal import Decimal
 
 from ...core.record import Arm
+from ...core.spend import Spend, money
 from ...core.text import count, one_line, percent
 from ...runs.report import Report, UsageTotals
 from ..blocks import Block, Note, Table
@@ -29,7 +29,7 @@ def consistency(report: Report) -> Iterator[Block]:
 
 
 def spending(report: Report) -> Iterator[Block]:
-    """One line for each arm: which agent it was, and what it consumed."""
+    """One line for each arm: which agent it was, and what its trials consumed. Then one for all that was spent."""
     for arm, totals in report.arms.items():
         parts = []
         if totals.calls or not totals.reused:
@@ -41,6 +41,8 @@ def spending(report: Report) -> Iterator[Block]:
         if usage := _usage(report).get(arm):
             parts += _consumed(usage)
         yield Note(f"{arm.capitalize()} {one_line(totals.spec, 200)}: {', '.join(parts)}.", "quiet")
+    if report.model_calls.paid or report.model_calls.shared:
+        yield Note(_model_calls(report.model_calls), "quiet")
 
 
 def table(report: Report) -> Iterator[Block]:
@@ -73,12 +75,15 @@ def seconds(value: float) -> str:
     return f"{value * 1000:.0f} ms" if value < 1 else f"{value:,.1f} s"
 
 
-def money(amount: float) -> str:
-    """Two decimals, or two significant digits of a small amount."""
-    if amount >= 0.1:
-        return f"{amount:,.2f}"
-    rounded = Decimal(f"{amount:.2g}")
-    return f"{rounded:f}"
+def _model_calls(spent: Spend) -> str:
+    shared = f", {spent.shared:,} shared" if spent.shared else ""
+    if spent.known_cost is None:
+        cost = "cost unknown"
+    elif spent.unpriced:
+        cost = f"at least ${money(spent.cost)} ({spent.unpriced:,} with no price)"
+    else:
+        cost = f"${money(spent.cost)}"
+    return f"Model calls: {spent.paid:,} paid{shared}, {cost}."
 
 
 def _usage(report: Report) -> dict[Arm, UsageTotals]:
