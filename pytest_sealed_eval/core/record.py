@@ -74,6 +74,8 @@ class ModelCall(Frozen):
     retries: int = 0
     error: str | None = None
     refused: bool = False
+    shared: bool = False
+    """Another call paid for the reply. The tokens, cost and seconds are that call's."""
 
 
 class Record(Frozen):
@@ -104,6 +106,8 @@ class Record(Frozen):
     digests: dict[str, str] = {}
     """For those that variables held, a digest that shows whether the variable has changed since."""
     calls: tuple[ModelCall, ...] = ()
+    round: int = 0
+    """Trials of a case that have the same round share replies. It is 0 for a trial that could not."""
     transcript: tuple[TranscriptMessage, ...] = ()
     """What was said, if the trial was a conversation. It may end with a message that the agent never got."""
     start: PackedState | None = None

@@ -49,6 +49,7 @@ class Secrets:
         files: Iterable[Path] = (),
         *,
         by_shape: bool = True,
+        environment: Mapping[str, str] | None = None,
     ) -> None:
         self._named, self._is_public, self._by_shape = frozenset(named), is_public, by_shape
         self._values: dict[str, str] = {}
@@ -59,7 +60,7 @@ class Secrets:
         """Text that JSON holds wherever it holds a form or a piece of it, and those forms."""
         self._cuttable: set[str] = set()
         self._salt = os.urandom(16)
-        self.learn(os.environ.items())
+        self.learn((os.environ if environment is None else environment).items())
         self.learn_files(files)
 
     @property

@@ -75,5 +75,6 @@ def partial_record(job: Job, lost: LostJob, has_world: bool, timeout: float) -> 
         usage=usage_of(calls),
         seconds=timeout if lost.timed_out else 0.0,
         calls=calls,
+        round=job.round if calls else 0,
         transcript=tuple(transcript),
     )

@@ -11,6 +11,7 @@ from ..core.conversation import UserPlan
 from ..core.errors import Problem
 from ..core.values import Frozen, Json
 from ..llm.calls.types import CallSettings
+from ..llm.replies.types import ReplySettings
 
 READY = b"R"  # The service has loaded: a `Ready`.
 TEMPLATE = b"K"  # The service has loaded, and this process does no jobs but is forked for them.
@@ -109,6 +110,8 @@ class Job(Frozen, array_like=True):
     fixture: msgspec.Raw
     plan: UserPlan | None = None
     """None in a suite with no conversations."""
+    round: int = 0
+    """As in a record."""
 
 
 class AgentSetup(Frozen):
@@ -123,3 +126,4 @@ class AgentSetup(Frozen):
     scratch: str = ""
     path: list[str] = []
     """pytest's `sys.path`, on which a hook's loader is found."""
+    replies: ReplySettings | None = None

@@ -21,7 +21,8 @@ class StoreCopy:
         self._finished: dict[str, set[str]] = {}
         """For each round that was loaded, the entries that need not be looked at again."""
         self._loaded: dict[str, dict[RoundFolder, list[str]]] = defaultdict(dict)
-        self._stored_models: dict[str, set[str | None]] = defaultdict(set)
+        self._stored_models: dict[str, dict[str | None, float]] = defaultdict(dict)
+        """For each name, the models whose replies were loaded, and when each last answered."""
         self._live_models: dict[str, set[str | None]] = defaultdict(set)
         self._added: list[tuple[str, str]] = []
         self.changed_models: list[tuple[str, str]] = []
@@ -38,7 +39,8 @@ class StoreCopy:
             if entry.reply:
                 finished.add(name)
                 self._loaded[entry.asked].setdefault(folder, []).append(name)
-                self._stored_models[entry.asked].add(entry.model)
+                models = self._stored_models[entry.asked]
+                models[entry.model] = max(entry.made, models.get(entry.model, 0))
 
     def was_given_replies(self, folder: RoundFolder) -> bool:
         """Whether the store had replies for a loaded round."""
@@ -59,12 +61,13 @@ class StoreCopy:
                 self._add(folder, path.name, entry)
 
     def expire_changed(self) -> set[RoundFolder]:
-        """Drop the stored replies of each name that a live reply shows to have changed. Returns their rounds."""
-        changed = [asked for asked, live in self._live_models.items() if self._stored_models[asked] - live]
+        """Drop the stored replies of each name that has another model behind it now. Returns their rounds."""
+        changed = [asked for asked, stored in self._stored_models.items() if stored.keys() - self._present(asked)]
         stale: set[RoundFolder] = set()
         for asked in changed:
-            earlier, live = self._stored_models.pop(asked), self._live_models[asked]
-            self.changed_models.append((_first(earlier - live), _first(live)))
+            present = self._present(asked)
+            earlier = self._stored_models.pop(asked).keys() - present
+            self.changed_models.append((_first(earlier), _first(present)))
             for folder, names in self._loaded.pop(asked).items():
                 stale.add(folder)
                 self._finished[folder.key].difference_update(names)
@@ -80,6 +83,11 @@ class StoreCopy:
         with suppress(OSError):
             self._store.remove(added)
         return len(added)
+
+    def _present(self, asked: str) -> set[str | None]:
+        """With no live reply to go by, the latest stored model. Two caches that were merged may hold several."""
+        stored = self._stored_models[asked]
+        return self._live_models[asked] or {max(stored, key=stored.__getitem__)}
 
     def _add(self, folder: RoundFolder, name: str, entry: Entry) -> None:
         try:
