@@ -37,7 +37,7 @@ class ChatFile(Frozen):
     api_key_env: Annotated[str | None, Meta(description="The name of the environment variable that holds the key.")] = (
         None
     )
-    max_steps: Annotated[int, Meta(ge=1, description="The most requests in one trial.")] = 20
+    max_steps: Annotated[int, Meta(ge=1, description="The most requests for one reply to the user.")] = 20
     timeout: Annotated[float, Meta(gt=0, description="Seconds after which a silent request fails the trial.")] = 600
     prices: PricesField = None
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import copy_context
 from typing import Any
 
@@ -31,7 +32,9 @@ def load(document: Json) -> AgentFunction:
     schemas: list[Json] = []
 
     async def agent(input: Json, tools: Any, trial: Any) -> str:
-        messages = _first_messages(options, input)
+        # Unlike `trial.messages`, these hold the tool calls of earlier turns and their results.
+        messages: list[Message] = trial.memory.setdefault("messages", [])
+        messages += [_later_message(options, input)] if messages else _first_messages(options, input)
         # Every trial has a world of the same class, and reading its docstrings takes longer than the rest of a trial.
         if not schemas:
             schemas.extend(tools.schemas)
@@ -44,6 +47,7 @@ def load(document: Json) -> AgentFunction:
             if reply.ending:
                 trial.note(ending=reply.ending)
             if not reply.calls:
+                messages.append({"role": "assistant", "content": reply.conclusion})
                 return reply.conclusion
             if not steps_left:
                 break
@@ -71,6 +75,13 @@ def _first_messages(options: ChatFile, input: Json) -> list[Message]:
     elif _is_list_of_messages(input):
         return [*system, *input]
     return [*system, {"role": "user", "content": as_text(input)}]
+
+
+def _later_message(options: ChatFile, input: Json) -> Message:
+    """A prompt may name fields of the case's input, which a later message need not have. It is then sent as it is."""
+    with suppress(ValueError):
+        input = fill(options.prompt, {"input": input}) if options.prompt else input
+    return {"role": "user", "content": as_text(input)}
 
 
 def _is_list_of_messages(input: Json) -> bool:

@@ -2,16 +2,16 @@
 
 import json
 import math
-import secrets
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
+import msgspec
 from msgspec import UNSET, Meta, UnsetType, field
 
 from ..core.dotted import follow, get
 from ..core.errors import NoAnswer
 from ..core.values import Frozen, Json
-from .templates import fill
+from .templates import fill, require_continuity
 from .types import AgentFunction
 
 
@@ -48,6 +48,9 @@ class UsagePaths(Frozen):
     model: str = "usage.model"
 
 
+_HISTORY = {"messages": "{{messages}}", "session": "{{session}}"}
+
+
 def _standard_request() -> Json:
     return {"input": "{{input}}", "seed": "{{seed}}", "tools_url": "{{tools_url}}", "workdir": "{{workdir}}"}
 
@@ -58,8 +61,8 @@ class ExchangeOptions(Frozen, kw_only=True):
     request: Annotated[
         Json,
         Meta(
-            description="What is sent. {{input}}, {{input.field}}, {{seed}}, {{session}}, {{tools_url}}, {{workdir}} "
-            "and ${VARIABLE} are filled in."
+            description="What is sent. {{input}}, {{input.field}}, {{messages}}, {{seed}}, {{session}}, {{tools_url}}, "
+            "{{workdir}} and ${VARIABLE} are filled in."
         ),
     ] = field(default_factory=_standard_request)
     answer: AnswerPath = UNSET
@@ -69,25 +72,27 @@ class ExchangeOptions(Frozen, kw_only=True):
 
 
 def agent_function(options: ExchangeOptions, send: Send) -> AgentFunction:
-    """An agent that gives `send` one request in each trial, serves the tools meanwhile, and reads the reply."""
+    """An agent that gives `send` one request for each message, serves the tools meanwhile, and reads the reply."""
+    # Only in a suite with conversations, since a service may refuse keys that it does not know.
+    with_history = options.request | _HISTORY if options.request == _standard_request() else options.request
 
     def agent(input: Json, tools: Any, trial: Any) -> Json:
+        request = with_history if trial.may_converse else options.request
+        if trial.may_converse and not trial.messages:
+            require_continuity(msgspec.to_builtins(options) | {"request": request})
+
         def exchange(tools_url: str | None) -> AgentReply:
             values = {
                 "input": input,
+                "messages": trial.messages,
                 "seed": trial.seed,
-                "session": secrets.token_hex(16),
+                "session": trial.session,
                 "tools_url": tools_url,
                 "workdir": str(tools.workdir) if tools.workdir else None,
             }
-            return send(fill(options.request, values), values)
+            return send(fill(request, values), values)
 
-        if list(tools):
-            from .tool_server import serve
-
-            reply = serve(tools, exchange)
-        else:
-            reply = exchange(None)
+        reply = _with_tools(tools, trial, exchange) if list(tools) else exchange(None)
         if isinstance(reply, bytes):
             return _read_answer(reply, options, trial)
         if reply.usage:
@@ -95,6 +100,19 @@ def agent_function(options: ExchangeOptions, send: Send) -> AgentFunction:
         return reply.answer
 
     return agent
+
+
+def _with_tools(tools: Any, trial: Any, exchange: Callable[[str], AgentReply]) -> AgentReply:
+    """Serve the tools during an exchange, at an address that lasts through a conversation."""
+    from .tool_server import ToolServer
+
+    if not trial.may_converse:
+        with ToolServer(tools) as server:
+            return server.serve(exchange)
+    if ToolServer not in trial.memory:
+        trial.memory[ToolServer] = trial.cleanup.enter_context(ToolServer(tools))
+    server = trial.memory[ToolServer]
+    return server.serve(exchange)
 
 
 def _read_answer(reply: bytes, options: ExchangeOptions, trial: Any) -> Json:

@@ -11,20 +11,30 @@ from ..core.placeholders import Placeholder, request_syntax
 from ..core.text import some
 from ..core.values import Json, as_text
 
-NAMES = ("input", "seed", "session", "tools_url", "workdir")
+NAMES = ("input", "messages", "seed", "session", "tools_url", "workdir")
 """The values that placeholders can start at."""
 
 NamedSettings = Sequence[tuple[str, Json]]
 """Headers, query parameters or environment variables: whatever has a name that can mark it as a credential."""
 
 _SYNTAX = request_syntax(NAMES)
+_HISTORY = re.compile(r"\{\{\s*messages\s*\}\}|\{messages\}")
 _CREDENTIAL = re.compile(r"(^key|(api|access|subscription).?key|authorization|cookie|token|secret|password)$", re.I)
 _SHORTEST_SECRET = 8
 
 
 def fill(template: Json, values: Mapping[str, Json]) -> Json:
     """A JSON value with its placeholders and variables filled. Raises `UsageError` if `values` lack one."""
-    return _SYNTAX.fill(template, partial(_value, values))
+    if isinstance(template, dict):
+        return {key: fill(part, values) for key, part in template.items()}
+    if not isinstance(template, list):
+        return _SYNTAX.fill(template, partial(_value, values))
+    filled = []
+    for part in template:
+        # In a list, the earlier messages stand between the others, as chat APIs want them.
+        is_history = isinstance(part, str) and _HISTORY.fullmatch(part)
+        filled += fill(part, values) if is_history else [fill(part, values)]
+    return filled
 
 
 def fill_text(template: Json, values: Mapping[str, Json]) -> str:
@@ -36,6 +46,14 @@ def check_templates(options: Mapping[str, Json], settings: NamedSettings, file: 
     """Raise `UsageError` for unknown placeholders, case text outside `request`, and credentials written out."""
     if problems := [*_plain_credentials(settings, file), *_misplaced_placeholders(options, file)]:
         raise UsageError(*problems)
+
+
+def require_continuity(options: Mapping[str, Json]) -> None:
+    """Raise `UsageError` unless some placeholder lets the agent tie a message to those before it."""
+    if not any(placeholder.name in ("messages", "session") for placeholder in _SYNTAX.find(options)):
+        message = "the suite has conversations, and the agent's `request` would send each message as if it were new"
+        advice = 'Add "{{messages}}" for the earlier messages, or "{{session}}" if the agent remembers them itself.'
+        raise UsageError(Problem(message, advice=advice))
 
 
 def require_variables(template: Json) -> None:
@@ -74,7 +92,7 @@ def _misplaced_placeholders(options: Mapping[str, Json], file: str) -> Iterator[
             if name and name not in NAMES:
                 advice = did_you_mean(name, NAMES) or f"The placeholders are {', '.join(NAMES)}."
                 yield Problem(f"nothing fills {placeholder.written} in `{key}`", file, advice=advice)
-            elif name == "input" and key != "request":
+            elif name in ("input", "messages") and key != "request":
                 advice = "Put it in `request`, which goes to standard input or into the body of the POST."
                 yield Problem(f"{placeholder.written} would splice case text into `{key}`", file, advice=advice)
     if not any(placeholder.name == "input" for placeholder in _SYNTAX.find(options["request"])):

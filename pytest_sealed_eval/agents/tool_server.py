@@ -3,8 +3,8 @@
 import asyncio
 import secrets
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
-from typing import Any, TypeVar
+from contextlib import ExitStack, suppress
+from typing import Any, Self, TypeVar
 from urllib.parse import unquote
 
 import h11
@@ -24,58 +24,67 @@ ToolResult = tuple[Json, str | None]
 
 _PendingCall = tuple[str, dict[str, Json], asyncio.Future[ToolResult]]
 
-
-def serve(tools: Any, exchange: Callable[[str], Result]) -> Result:
-    """Call `exchange` with the address of `tools`, whose port and token end when it returns.
-
-    The tools run on this thread and outside any event loop, just as they do for a Python agent.
-    """
-    server = _ToolServer(tools)
-    with asyncio.Runner() as runner:
-        loop = runner.get_loop()
-        task = loop.create_task(server.listen(exchange))
-        while call := loop.run_until_complete(server.calls.get()):
-            name, arguments, outcome = call
-            if not task.done() and not outcome.done():
-                outcome.set_result(server.run_tool(name, arguments))
-    # The agent only saw an error reply. What lay behind it outranks whatever the agent made of that.
-    if server.interruption:
-        task.exception()
-        raise server.interruption
-    return task.result()
+_TOO_LATE: ToolResult = (None, "the agent has already replied")
 
 
-class _ToolServer:
+class ToolServer:
+    """Serves `tools` on a free port, under a token. Both end when it is left."""
+
     def __init__(self, tools: Any) -> None:
-        self.calls: asyncio.Queue[_PendingCall | None] = asyncio.Queue()
-        """The calls that wait to be run, and then None once the agent has replied."""
-        self.interruption: BaseException | None = None
+        self._calls: asyncio.Queue[_PendingCall | None] = asyncio.Queue()
+        """The calls that wait to be run, and None each time that the agent has replied."""
+        self._interruption: BaseException | None = None
         self._token = secrets.token_urlsafe(24)
         self._tools = tools
         self._connections: set[asyncio.Task[None]] = set()
 
-    async def listen(self, exchange: Callable[[str], Result]) -> Result:
-        """Take calls on a free port for as long as `exchange` runs, on another thread."""
-        try:
-            with closing(await asyncio.start_server(self._accept, "127.0.0.1", 0)) as listener:
-                port = listener.sockets[0].getsockname()[1]
-                return await asyncio.to_thread(exchange, f"http://127.0.0.1:{port}/{self._token}")
-        finally:
-            self.calls.put_nowait(None)
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._loop = stack.enter_context(asyncio.Runner()).get_loop()
+            listener = self._loop.run_until_complete(asyncio.start_server(self._accept, "127.0.0.1", 0))
+            stack.callback(listener.close)
+            self._url = f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}/{self._token}"
+            self._stack = stack.pop_all()
+        return self
 
-    def run_tool(self, name: str, arguments: dict[str, Json]) -> ToolResult:
-        """Call a tool. An error that is not the tool's own is kept as the `interruption`."""
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+
+    def serve(self, exchange: Callable[[str], Result]) -> Result:
+        """Take calls for as long as `exchange`, which is given their address, runs on another thread.
+
+        The tools run on this thread and outside any event loop, just as they do for a Python agent.
+        """
+        task = self._loop.create_task(self._exchange(exchange))
+        while call := self._loop.run_until_complete(self._calls.get()):
+            name, arguments, outcome = call
+            if not outcome.done():
+                outcome.set_result(_TOO_LATE if task.done() else self._run_tool(name, arguments))
+        # The agent only saw an error reply. What lay behind it outranks whatever the agent made of that.
+        if self._interruption:
+            task.exception()
+            raise self._interruption
+        return task.result()
+
+    async def _exchange(self, exchange: Callable[[str], Result]) -> Result:
+        try:
+            return await asyncio.to_thread(exchange, self._url)
+        finally:
+            self._calls.put_nowait(None)
+
+    def _run_tool(self, name: str, arguments: dict[str, Json]) -> ToolResult:
+        """Call a tool. An error that is not the tool's own is kept, for `serve` to raise."""
         try:
             return self._tools[name](**arguments), None
         except (SealedError, WorldBroke) as error:
-            self.interruption = error
+            self._interruption = error
             return None, "the trial was interrupted"
         except Exception as error:
             return None, f"{type(error).__name__}: {error}"
 
     async def _call(self, name: str, arguments: dict[str, Json]) -> ToolResult:
         outcome: asyncio.Future[ToolResult] = asyncio.Future()
-        self.calls.put_nowait((name, arguments, outcome))
+        self._calls.put_nowait((name, arguments, outcome))
         return await outcome
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -124,7 +133,7 @@ class _ToolServer:
         try:
             import_extra("mcp.server.streamable_http_manager", "mcp")
         except SealedError as error:
-            self.interruption = error
+            self._interruption = error
             return _json(501, error=str(error))
         from .mcp_server import reply
 

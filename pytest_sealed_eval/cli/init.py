@@ -12,7 +12,7 @@ from .authoring.scaffold import NewSuite, write_suite
 def configure(parser: argparse.ArgumentParser) -> None:
     """Declare the arguments of `sealed init`."""
     parser.add_argument("folder", type=Path, metavar="DIR", help="the folder of the new suite")
-    kinds = ("answers", "tools", "workspace", "judge", "interview")
+    kinds = ("answers", "tools", "workspace", "judge", "interview", "conversation")
     parser.add_argument("--template", choices=kinds, default="answers", help="the kind of suite (default: answers)")
     parser.add_argument("--agent", metavar="SPEC", help="your own agent, such as bot.py:answer (default: write one)")
     own = parser.add_argument_group("your own cases")

@@ -1,6 +1,6 @@
 """The settings of conversations, and what is said in one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -54,6 +54,11 @@ class TranscriptMessage(Frozen):
     content: Json
     steps: int = 0
 
+    @property
+    def speaker(self) -> str:
+        """What reports call the one who said it."""
+        return "user" if self.role == "user" else "agent"
+
 
 def as_chat(transcript: Sequence[TranscriptMessage]) -> list[dict[str, Json]]:
     """The messages as agents and checks get them."""
@@ -63,3 +68,18 @@ def as_chat(transcript: Sequence[TranscriptMessage]) -> list[dict[str, Json]]:
 def written_messages(case: Case) -> list[Json]:
     """The user's side as far as the case tells it. The persona stands for all that a simulated user would say."""
     return [each for each in (case.input, *case.turns, case.persona) if each is not None]
+
+
+def in_order(transcript: Sequence[TranscriptMessage], steps: int) -> Iterator[TranscriptMessage | int]:
+    """The messages, and between them the positions of the first `steps` tool calls, as they happened."""
+    position = 0
+    for message in transcript:
+        yield from range(position, min(message.steps, steps))
+        position = max(position, message.steps)
+        yield message
+    yield from range(position, steps)
+
+
+def first_message(input: Json, transcript: Sequence[TranscriptMessage]) -> Json:
+    """What the agent was asked first: the input, or else what a simulated user opened with."""
+    return transcript[0].content if transcript else input

@@ -122,19 +122,28 @@ def _case_of(record: Record, suite: Suite, run: Run, store: Store) -> Case:
         origin = load_suite(take(folder), sealed=False)
     if origin.faced.get(record.case) == record.faced:
         return next(case for case in origin.cases if case.id == record.case)
-    if suite.config.world:
+    if suite.config.world or record.transcript:
         message = f"the case {one_line(record.case)!r} or its world has changed since that trial"
         raise UsageError(Problem(message, advice="Run it again with pytest --sealed, then add the new trial."))
     return Case("" if record.case in suite.faced else record.case, record.input)
 
 
+def _as_answer(record: Record, suite: Suite) -> Json:
+    """The last reply or, if the suite's code may read the transcript, all of them."""
+    replies = [message.content for message in record.transcript if message.role == "assistant"]
+    if len(replies) > 1 and any(b"transcript" in code for code in suite.code.values()):
+        return "\n\n".join(map(as_text, replies))
+    return record.answer
+
+
 def _as_attempt(record: Record, suite: Suite) -> Attempt:
+    answer = _as_answer(record, suite)
     if not suite.config.world:
         calls = tuple(Call(step.tool, step.args, step.result, step.error) for step in record.steps)
-        return Attempt(record.answer, calls if suite.config.verifier.endswith(".py") else ())
+        return Attempt(answer, calls if suite.config.verifier.endswith(".py") else ())
     if not suite.world.state.holds_files:
-        return Attempt(record.answer, tuple(Call(step.tool, step.args) for step in record.steps))
+        return Attempt(answer, tuple(Call(step.tool, step.args) for step in record.steps))
     if others := [path for path, content in record.after.items() if isinstance(content, dict)]:
         message = f"a near miss holds only text files, and that trial left {some(others)}"
         raise UsageError(Problem(message, advice="Choose another trial with --trial=N."))
-    return Attempt(record.answer, files=record.after)
+    return Attempt(answer, files=record.after)
