@@ -111,8 +111,8 @@ def _with_tools(tools: Any, trial: Any, exchange: Callable[[str], AgentReply]) -
             return server.serve(exchange)
     if ToolServer not in trial.memory:
         trial.memory[ToolServer] = trial.cleanup.enter_context(ToolServer(tools))
-    server = trial.memory[ToolServer]
-    return server.serve(exchange)
+    kept: ToolServer = trial.memory[ToolServer]
+    return kept.serve(exchange)
 
 
 def _read_answer(reply: bytes, options: ExchangeOptions, trial: Any) -> Json:

@@ -29,7 +29,7 @@ def fill(template: Json, values: Mapping[str, Json]) -> Json:
         return {key: fill(part, values) for key, part in template.items()}
     if not isinstance(template, list):
         return _SYNTAX.fill(template, partial(_value, values))
-    filled = []
+    filled: list[Json] = []
     for part in template:
         # In a list, the earlier messages stand between the others, as chat APIs want them.
         is_history = isinstance(part, str) and _HISTORY.fullmatch(part)

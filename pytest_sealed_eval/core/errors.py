@@ -58,6 +58,14 @@ class Unavailable(Exception):
         self.retry_after = retry_after
 
 
+class NoUser(Exception):
+    """The simulated user gave no message. The trial has no verdict or, with an `outage`, starts again."""
+
+    def __init__(self, message: str, outage: Unavailable | None = None) -> None:
+        super().__init__(message)
+        self.outage = outage
+
+
 class NoAnswer(Exception):
     """A command, service or model gave no usable answer. The trial fails, and our traceback would tell nobody why."""
 

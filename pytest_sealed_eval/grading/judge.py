@@ -20,7 +20,8 @@ from ..llm.failures import Rejected
 from .checks import remark
 from .judge_calls import JudgeCalls
 
-_GRADABLE = ("answer", "steps", "before", "after")
+_OF_THE_CASE = ("input", "expected", "fixture", "persona")
+_GRADABLE = ("answer", "transcript", "steps", "before", "after")
 
 _INSTRUCTIONS = """\
 You grade the work of an AI agent against this rubric.
@@ -50,10 +51,10 @@ def judge(
 ) -> Callable[..., None]:
     """A check in which `model` decides whether a trial meets `rubric`. Name it `check_*`, or call it in one.
 
-    The rubric may hold `{input}`, `{expected}`, `{fixture}` and their fields. The model sees the case's input and
-    what `of` names: `answer`, `steps`, `before` or `after`. `settings` are request fields, over a temperature of 0;
-    None removes one. A reply without exactly one verdict is a verifier error, as is an outage that lasts. Work that
-    the model will not read, because it is too long or is filtered, fails.
+    The rubric may hold `{input}`, `{expected}`, `{fixture}`, `{persona}` and their fields. The model sees the case's
+    input and what `of` names: `answer`, `transcript`, `steps`, `before` or `after`. `settings` are request fields, over
+    a temperature of 0; None removes one. A reply without exactly one verdict is a verifier error, as is an outage that
+    lasts. Work that the model will not read, because it is too long or is filtered, fails.
     """
     rubric = dedent(rubric).strip()
     graded = (of,) if isinstance(of, str) else tuple(of)
@@ -76,7 +77,7 @@ def judge(
             decide(case, work, hide=str)
 
     def decide(case: Case, work: Mapping[str, Json], hide: Callable[[str], str]) -> None:
-        filled = fill(rubric, {"input": case.input, "expected": case.expected, "fixture": case.fixture})
+        filled = fill(rubric, {name: getattr(case, name) for name in _OF_THE_CASE})
         system = {"role": "system", "content": _INSTRUCTIONS.format(rubric=hide(filled))}
         material = hide(_material(case, work))
         try:
@@ -108,16 +109,18 @@ def _validate(rubric: str, model: str, graded: Sequence[str], settings: Mapping[
             f"the rubric holds {{{inside[0]}}}. Remove it: the agent's work is sent apart from the rubric, "
             "so that it cannot pass for instructions."
         )
-    check_placeholders(rubric, ("input", "expected", "fixture"))
+    check_placeholders(rubric, _OF_THE_CASE)
 
 
 def _material(case: Case, work: Mapping[str, Json]) -> str:
-    return "\n\n".join(fence(name, _shown(name, value)) for name, value in {"task": case.input, **work}.items())
+    task = case.persona if case.input is None else case.input
+    return "\n\n".join(fence(name, _shown(name, value)) for name, value in {"task": task, **work}.items())
 
 
 def _shown(name: str, value: Json) -> str:
-    if name == "steps":
-        return "\n".join(as_text(msgspec.to_builtins(step)) for step in value)
+    if name in ("steps", "transcript"):
+        # As JSON, one to a line, so that a reply cannot pass for a message of the user's.
+        return "\n".join(as_text(msgspec.to_builtins(item)) for item in value)
     return as_text(value)
 
 

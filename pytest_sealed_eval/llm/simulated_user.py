@@ -6,7 +6,7 @@ from functools import cache
 import msgspec
 
 from ..core.conversation import TranscriptMessage, UserSettings
-from ..core.errors import Problem, Unavailable, UsageError
+from ..core.errors import NoUser, Problem, SealedError, Unavailable, UsageError, describe
 from ..core.text import one_line
 from ..core.values import as_text, encode
 from .calls.log import CallLog, calls_of
@@ -17,10 +17,6 @@ _GREETING = "Hello. How can I help you?"
 """Many servers want a message to answer before the model's first. The agent has not said it, and never sees it."""
 _SILENCE = "(no reply)"
 _TRIES = 3
-
-
-class UserBroke(BaseException):
-    """The simulated user gave nothing that the agent could answer, which leaves the trial without a verdict."""
 
 
 class SimulatedUser:
@@ -34,7 +30,7 @@ class SimulatedUser:
         return self._settings.stop in message
 
     def next_message(self, transcript: Sequence[TranscriptMessage]) -> str:
-        """What the user says next. Raises `Unavailable`, `UsageError` for a mistake in the set-up, or `UserBroke`."""
+        """What the user says next. Raises `UsageError` for a mistake in the set-up, and `NoUser` for all else."""
         messages: list[Message] = [
             {"role": "system", "content": self._instructions},
             {"role": "user", "content": _GREETING},
@@ -45,7 +41,7 @@ class SimulatedUser:
             flaw = self._flaw(reply, is_opening=not transcript)
             if flaw is None:
                 return reply.conclusion.strip()
-        raise UserBroke(f"the simulated user, {self._settings.model}, {flaw}, in {_TRIES} tries")
+        raise NoUser(f"the simulated user, {self._settings.model}, {flaw}, in {_TRIES} tries")
 
     def _from_the_other_side(self, message: TranscriptMessage) -> Message:
         text = "" if message.content is None else as_text(message.content)
@@ -58,10 +54,11 @@ class SimulatedUser:
             with calls_of(self._log):
                 return _chat(encode(self._settings)).ask(messages)
         except Rejected as refusal:
-            raise UserBroke(f"the simulated user would not read the conversation: {refusal}") from None
+            raise NoUser(f"the simulated user would not read the conversation: {refusal}") from None
         except Unavailable as error:
             outage = self._log.outage or error
-            raise Unavailable(f"the simulated user: {outage}", outage.retry_after, outage.waited) from None
+            message = f"the simulated user: {outage}"
+            raise NoUser(message, Unavailable(message, outage.retry_after, outage.waited)) from None
         except UsageError as error:
             hint = "It is set up by `conversation.user` in sealed.yaml, SEALED_USER_BASE_URL and SEALED_USER_API_KEY."
             problems = (
@@ -69,6 +66,10 @@ class SimulatedUser:
                 for each in error.problems
             )
             raise UsageError(*problems) from None
+        except SealedError:
+            raise
+        except Exception as error:
+            raise NoUser(f"asking the simulated user raised {describe(error)}") from None
 
     def _flaw(self, reply: Reply, *, is_opening: bool) -> str | None:
         text = reply.conclusion.strip()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from shlex import quote
 from textwrap import indent
 
+from ..core.conversation import TranscriptMessage, first_message, in_order
 from ..core.errors import Problem, UsageError
 from ..core.record import ARMS, Arm, Grade, ModelCall, Record, Step
 from ..core.spend import money
@@ -45,7 +46,7 @@ def case_panels(run: Run, case: str, number: int | None, most: int) -> Iterator[
     any_record = next(iter(records.values()))
     rows = [
         ("run", f"{header.id}, {header.suite} {header.version or 'draft'}, {word}"),
-        ("input", clip(as_text(any_record.input), most)),
+        ("input", clip(as_text(first_message(any_record.input, any_record.transcript)), most)),
     ]
     if result.tags:
         rows.append(("tags", ", ".join(result.tags)))
@@ -94,11 +95,15 @@ def panel(arm: Arm, record: Record, grade: Grade | None, *, summary: Summary, mo
 
 def _steps(record: Record, most: int, *, changes: bool) -> Iterator[tuple[str, str]]:
     shown = most // _CHARACTERS_PER_ITEM
-    for number, step in enumerate(record.steps[:shown], 1):
+    for item in in_order(record.transcript, min(len(record.steps), shown)):
+        if isinstance(item, TranscriptMessage):
+            yield item.speaker, clip(as_text(item.content), most) or '""'
+            continue
+        step = record.steps[item]
         lines = list(_step(step, most))
         if changes:
             lines += _changes(step.changes, most)
-        yield f"step {number}", "\n".join(lines)
+        yield f"step {item + 1}", "\n".join(lines)
     if len(record.steps) > shown:
         yield "...", count(len(record.steps) - shown, "more step")
 
@@ -194,7 +199,7 @@ def _value(value: Json, most: int) -> str:
 
 
 def _faults(record: Record, grade: Grade | None) -> Iterator[tuple[str, str]]:
-    errors = {"agent error": record.error, "world fault": record.fault}
+    errors = {"agent error": record.error, "fault": record.fault}
     if grade and not record.fault:
         errors["verifier error"] = grade.error
     yield from ((label, text) for label, text in errors.items() if text)
@@ -203,7 +208,7 @@ def _faults(record: Record, grade: Grade | None) -> Iterator[tuple[str, str]]:
 
 
 def _sayings(record: Record, grade: Grade | None, answer_graded: bool) -> Iterator[tuple[str, str]]:
-    if not record.error:
+    if not record.error and not record.transcript:
         answer = as_text(record.answer) or '""'
         yield "agent said", answer if answer_graded else f"{answer}   (not graded)"
     if record.notes:

@@ -102,6 +102,8 @@ class FailedTrial(Frozen):
     divergence: str = ""
     baseline_answer: str | None = None
     changed: tuple[str, ...] | None = None
+    transcript: tuple[tuple[str, str], ...] = ()
+    """For a conversation, its messages and tool calls in order, each as a label and one line."""
 
 
 class Consistency(Frozen):

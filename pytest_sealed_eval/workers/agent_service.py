@@ -17,10 +17,11 @@ from ..llm.calls.watcher import CallWatcher
 from ..worlds.session import WorldClass
 from ..worlds.tools import Tools
 from . import wire
+from .agent_arguments import Trial, adapt_agent, is_async
 from .connection import JobChannel
 from .service import import_member
 from .sources import in_project
-from .trial import Trial, TrialRun, adapt_agent, is_async, run_trial, run_turns_async
+from .trial import TrialRun, run_trial, run_turns_async
 from .trial_calls import TrialCalls
 from .wire import AgentSetup, Job
 

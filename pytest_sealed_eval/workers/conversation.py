@@ -3,8 +3,8 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from contextvars import copy_context
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ..core.conversation import ConversationSettings, Speaker, TranscriptMessage, UserPlan
@@ -17,6 +17,27 @@ if TYPE_CHECKING:
 
 SAID_EVENT = "said"
 """A message of a conversation, as a `TranscriptMessage`."""
+
+
+class UserThread(threading.Thread):
+    """Asks the simulated user, while the trial keeps telling the pool that this time is not the agent's."""
+
+    def __init__(self, ask: Callable[[], None]) -> None:
+        super().__init__(daemon=True)
+        self._ask, self._trial_context = ask, copy_context()
+        self._error: BaseException | None = None
+
+    def run(self) -> None:
+        """Ask, and keep what that raises."""
+        try:
+            self._trial_context.run(self._ask)
+        except BaseException as error:
+            self._error = error
+
+    def raise_error(self) -> None:
+        """Once it has ended: raise what asking raised, if anything."""
+        if self._error:
+            raise self._error
 
 
 class Conversation:
@@ -44,17 +65,13 @@ class Conversation:
         self.error: str | None = None
         """How the agent failed to bring it to an end, worded to follow "it"."""
 
-    def ask_user(self) -> Future[None] | None:
-        """If the simulated user speaks next, start asking it. The future raises what `next_message` raises.
-
-        It runs on a thread, so that the trial can keep telling the pool that this time is not the agent's.
-        """
+    def ask_user(self) -> UserThread | None:
+        """If the simulated user speaks next, start asking it."""
         if self._pending or self._is_over or self._user is None:
             return None
-        heard: Future[None] = Future()
-        heard.set_running_or_notify_cancel()
-        threading.Thread(target=copy_context().run, args=(self._hear, self._user, heard), daemon=True).start()
-        return heard
+        thread = UserThread(partial(self._hear, self._user))
+        thread.start()
+        return thread
 
     @property
     def has_message(self) -> bool:
@@ -67,27 +84,22 @@ class Conversation:
         self._add("user", message)
         return message
 
-    def add_reply(self, reply: Json) -> None:
+    def add_reply(self, reply: Json, *, is_last: bool) -> None:
         """End the agent's turn."""
         self._add("assistant", reply)
         self._replies += 1
-        if stop_tools := self._settings.stop_tools:
-            self._is_over = any(step.tool in stop_tools and not step.error for step in self._steps())
+        stop_tools = self._settings.stop_tools
+        self._is_over = is_last or any(step.tool in stop_tools and not step.error for step in self._steps())
 
-    def _hear(self, user: "SimulatedUser", heard: Future[None]) -> None:
-        try:
-            message = user.next_message(self.transcript)
-            if user.is_farewell(message):
-                self._end_with(message)
-            elif self._replies >= self._settings.max_turns:
-                self._end_with(message)
-                self.error = f"ran out of turns: the user was not done after {count(self._replies, 'turn')} (max_turns)"
-            else:
-                self._pending.append(message)
-        except BaseException as error:
-            heard.set_exception(error)
+    def _hear(self, user: "SimulatedUser") -> None:
+        message = user.next_message(self.transcript)
+        if user.is_farewell(message):
+            self._end_with(message)
+        elif self._replies >= self._settings.max_turns:
+            self._end_with(message)
+            self.error = f"ran out of turns: the user was not done after {count(self._replies, 'turn')} (max_turns)"
         else:
-            heard.set_result(None)
+            self._pending.append(message)
 
     def _end_with(self, unanswered: str) -> None:
         self._add("user", unanswered)

@@ -17,10 +17,11 @@ from ..grading.verifier import Verifier
 from ..suite.code import SealedCode
 from ..suite.types import Config
 from ..worlds.session import WorldClass
+from .agent_arguments import adapt_agent
 from .connection import JobChannel
 from .grader_calls import GraderCalls
 from .grader_jobs import GradeJob, GraderSetup, LoadedCode, ReachedJudges, ReplayJob
-from .trial import TrialRun, adapt_agent, run_trial
+from .trial import TrialRun, run_trial
 from .wire import Job
 
 _decode_job = msgspec.json.Decoder(ReplayJob | GradeJob).decode

@@ -4,73 +4,32 @@ import inspect
 import math
 import os
 import time
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import TracebackType
 from typing import Any
 
 import msgspec
 
-from ..agents.types import AgentFunction
 from ..core.case import Attempt
+from ..core.conversation import as_chat
 from ..core.deadline import TRIAL_DEADLINE
-from ..core.errors import NoAnswer, Problem, SealedError, Unavailable, UsageError, describe
+from ..core.errors import NoAnswer, NoUser, SealedError, Unavailable, describe
 from ..core.machine import full_disk, trouble_in
-from ..core.record import Record, Step, Usage, steps_as_written
-from ..core.signatures import signature
+from ..core.record import Record, Step, steps_as_written
 from ..core.state import apply
 from ..core.values import Json, bounded, plain
 from ..llm.calls.log import calls_of, usage_of
 from ..worlds.session import WorldBroke, WorldClass, WorldSession
 from ..worlds.tools import BadCall, Tools
+from .agent_arguments import AgentCall, Trial, Turn
 from .connection import JobChannel
+from .conversation import Conversation, UserThread
 from .trial_calls import TrialCalls
 from .wire import Job
 
-
-class Trial:
-    """What an agent gets as its third argument."""
-
-    def __init__(self, seed: int, on_usage: Callable[[Usage], None] | None = None) -> None:
-        self._on_usage = on_usage
-        self.seed = seed
-        """A number below 2**31 that is this trial's own, and the same whenever this trial is run."""
-        self._notes: list[Json] = []
-        self._usage: Usage | None = None
-
-    def note(self, value: Json = None, /, **fields: Json) -> None:
-        """Keep a JSON value, or some named ones, in the record. The verifier never sees notes."""
-        if value is not None:
-            self._notes.append(bounded(value))
-        if fields:
-            self._notes.append(bounded(fields))
-
-    def usage(
-        self,
-        input_tokens: int | None = None,
-        output_tokens: int | None = None,
-        cost: float | None = None,
-        model: str | None = None,
-        tokens: int | None = None,
-    ) -> None:
-        """Add to what this trial has consumed. Whatever is left out stays unknown."""
-        totals = msgspec.structs.asdict(self._usage or Usage())
-        amounts = {"input_tokens": input_tokens, "output_tokens": output_tokens, "tokens": tokens, "cost": cost}
-        for name, amount in amounts.items():
-            if amount is not None:
-                totals[name] = (totals[name] or 0) + amount
-        totals["model"] = model or totals["model"]
-        self._usage = msgspec.convert(plain(totals), Usage)
-        if self._on_usage:
-            self._on_usage(self._usage)
-
-
-Turn = tuple[Json, Tools, Trial]
-"""What an agent is called with for one user message: that message, the world's tools and the trial."""
-
-AgentCall = Callable[[Json, Tools, Trial], Any]
-"""An agent that takes all the arguments of a `Turn`, and returns its reply or a coroutine that does."""
+_TICK_SECONDS = 0.05
+"""How often the wait for a simulated user is taken off the clock."""
 
 
 def _no_tool(name: str) -> Callable[..., Json]:
@@ -78,7 +37,7 @@ def _no_tool(name: str) -> Callable[..., Json]:
 
 
 class TrialRun:
-    """One try at a trial: `start`, a reply to each `next_turn`, then `end`.
+    """One try at a trial: `start`, then `hear_user` and a reply to each `next_turn`, then `end`.
 
     All but `end` happens inside `with trial_run:`, which turns what the agent raises into the record's error.
     Only a live trial has `calls`.
@@ -100,8 +59,11 @@ class TrialRun:
         self._machine_trouble: str | None = None
         self._channel = channel
         self._session = WorldSession(world_class, channel.report_event) if world_class else None
-        self._trial = Trial(job.seed, calls.reported.update if calls else None)
-        self._user_messages: deque[Json] = deque([msgspec.json.decode(job.input)])
+        self._trial = Trial(job.seed, calls.reported.update if calls else None, may_converse=job.plan is not None)
+        user = calls.new_user(job.plan) if calls and job.plan else None
+        input = msgspec.json.decode(job.input)
+        self._conversation = Conversation(input, job.plan, user, self._steps_so_far, channel.report_event)
+        self._user_trouble: NoUser | None = None
         self._process_id = os.getpid()
         self._started = self._clock()
         self._final_seconds: float | None = None
@@ -129,17 +91,32 @@ class TrialRun:
         if self._calls:
             self._calls.start()
         self._started = self._clock()
-        TRIAL_DEADLINE.set(time.monotonic() + self._timeout)
+
+    def hear_user(self) -> Iterator[UserThread]:
+        """Have the simulated user speak, if it is next. Wait briefly for the thread each time that this yields it."""
+        if self._calls and (heard := self._conversation.ask_user()):
+            stopped_at = self._clock()
+            while heard.is_alive():
+                yield heard
+                self._calls.log.excuse(past=self._clock() - stopped_at)
+            self._calls.log.excuse(past=self._clock() - stopped_at)
+            heard.raise_error()
 
     def next_turn(self) -> Turn | None:
         """The agent's arguments for the user's next message, or None once the user has no more to say."""
-        if not self._user_messages:
+        if not self._conversation.has_message:
+            self.error = self.error or self._conversation.error
             return None
-        return self._user_messages.popleft(), self._tools, self._trial
+        TRIAL_DEADLINE.set(time.monotonic() + self._timeout - self.seconds)
+        self._trial.messages = plain(as_chat(self._conversation.transcript))
+        return self._conversation.take_message(), self._tools, self._trial
 
     def take_reply(self, reply: Json) -> None:
         """End a turn. The last reply is the trial's answer."""
         self._answer = reply
+        if self._conversation.keeps_transcript:
+            self._answer = self._storable_answer()
+            self._conversation.add_reply(self._answer, is_last=self.error is not None)
 
     def follow(self, attempt: Attempt) -> None:
         """Start the trial and play a written attempt, in place of all the agent's turns."""
@@ -157,7 +134,10 @@ class TrialRun:
             # A child that the agent forked has found its way out of the agent's code, and must not answer for it.
             os._exit(_exit_code(error))
         self._final_seconds = self.seconds
-        if isinstance(error, NoAnswer):
+        self._trial.cleanup.close()
+        if isinstance(error, NoUser):
+            self._user_trouble = error
+        elif isinstance(error, NoAnswer):
             _, _, message = describe(error).partition(": ")
             self.error = f"gave no answer: {message}"
         elif error is not None and not isinstance(error, WorldBroke | SealedError):
@@ -177,8 +157,11 @@ class TrialRun:
         if self._calls:
             self._calls.stop()
         calls = tuple(self._calls.log.calls) if self._calls else ()
+        world_fields: dict[str, Any]
         world_fields = self._close_world(self._session, answer) if self._session else {"steps": self._own_steps()}
         self._raise_excuse()
+        if self._user_trouble:
+            world_fields["fault"] = world_fields.get("fault") or str(self._user_trouble)
         return Record(
             job.case,
             job.trial,
@@ -192,8 +175,12 @@ class TrialRun:
             output=self._channel.output() if self._channel.printed else "",
             seconds=seconds,
             calls=calls,
+            transcript=tuple(self._conversation.transcript),
             **world_fields,
         )
+
+    def _steps_so_far(self) -> Sequence[Step]:
+        return self._session.steps if self._session else self._own_steps()
 
     def _own_steps(self) -> tuple[Step, ...]:
         """With no world to record them: an attempt's steps as written, or those that the agent's model asked for."""
@@ -225,6 +212,8 @@ class TrialRun:
     def _raise_excuse(self) -> None:
         if self._machine_trouble:
             raise Unavailable(f"the world ran into this machine's limits: {self._machine_trouble}")
+        if self._user_trouble and self._user_trouble.outage:
+            raise self._user_trouble.outage
         log = self._calls.log if self._calls else None
         if log and log.outage:
             raise log.outage
@@ -258,7 +247,7 @@ def run_trial(trial_run: TrialRun, call: AgentCall) -> Record:
     """Run a whole trial, with the process to itself. Raises `Unavailable` if an outage spoiled it."""
     with trial_run:
         trial_run.start()
-        while turn := trial_run.next_turn():
+        while turn := _next_turn(trial_run):
             reply = call(*turn)
             if inspect.iscoroutine(reply):
                 import asyncio
@@ -272,40 +261,19 @@ async def run_turns_async(trial_run: TrialRun, call: AgentCall) -> None:
     """Run a trial's turns with an async agent. The caller keeps the time limit, and then ends the trial."""
     with trial_run:
         trial_run.start()
-        while turn := trial_run.next_turn():
+        while turn := await _next_turn_async(trial_run):
             trial_run.take_reply(await call(*turn))
 
 
-def adapt_agent(function: AgentFunction, spec: str) -> AgentCall:
-    """Adapt an agent to three arguments. It gets `input`, then `tools` and `trial` if it requires or names them.
-
-    Raises `UsageError`, naming `spec`, if its parameters cannot be read that way.
-    """
-    try:
-        parameters = list(signature(function).parameters.values())
-    except ValueError:
-        parameters = []
-    roles = {}
-    for position, parameter in enumerate(parameters[1:]):
-        required = parameter.default is parameter.empty and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
-        if parameter.name in ("tools", "trial"):
-            roles[parameter.name] = parameter.name
-        elif required:
-            roles[parameter.name] = "tools" if position == 0 else "trial"
-    repeats_a_role = len(set(roles.values())) < len(roles)
-    if not parameters or repeats_a_role:
-        advice = "An agent takes (input), (input, tools) or (input, tools, trial)."
-        raise UsageError(Problem(f"the parameters of {spec} do not fit", advice=advice))
-    if not roles:
-        return lambda input, tools, trial: function(input)
-
-    def call(input: Json, tools: Tools, trial: Trial) -> Any:
-        offered = {"tools": tools, "trial": trial}
-        return function(input, **{name: offered[role] for name, role in roles.items()})
-
-    return call
+def _next_turn(trial_run: TrialRun) -> Turn | None:
+    for heard in trial_run.hear_user():
+        heard.join(_TICK_SECONDS)
+    return trial_run.next_turn()
 
 
-def is_async(function: AgentFunction) -> bool:
-    """Whether a function or a callable object is declared with `async def`."""
-    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+async def _next_turn_async(trial_run: TrialRun) -> Turn | None:
+    import asyncio
+
+    for _ in trial_run.hear_user():
+        await asyncio.sleep(_TICK_SECONDS)
+    return trial_run.next_turn()

@@ -1,5 +1,8 @@
 """A live trial's model calls, inside a worker."""
 
+from typing import TYPE_CHECKING
+
+from ..core.conversation import UserPlan
 from ..core.values import Json
 from ..llm.calls.log import CURRENT_LOG, OUTAGE_EVENT, WAIT_EVENT, CallLog
 from ..llm.calls.watcher import CallWatcher
@@ -8,12 +11,16 @@ from .connection import JobChannel
 from .reported_usage import ReportedUsage
 from .wire import AgentSetup
 
+if TYPE_CHECKING:
+    from ..llm.simulated_user import SimulatedUser
+
 
 class TrialCalls:
     """Ties a trial's `log` to the process's watcher and to the pool. Calls go into it between `start` and `stop`."""
 
     def __init__(self, watcher: CallWatcher, setup: AgentSetup, channel: JobChannel) -> None:
         self._watcher, self._channel = watcher, channel
+        self._secrets = setup.agent.secrets
         self.log = CallLog(setup.calls, setup.agent.prices, self._report, channel.clock, keeps_steps=not setup.world)
         self.reported = ReportedUsage(self.log)
 
@@ -27,6 +34,16 @@ class TrialCalls:
         self._watcher.running.discard(self.log)
         self.log.close()
         self.reported.close()
+
+    def new_user(self, plan: UserPlan) -> "SimulatedUser | None":
+        """The plan's simulated user, if it has one. Its calls are shared like the agent's, and logged apart."""
+        if not (plan.instructions and plan.settings and plan.settings.user):
+            return None
+        from ..core.secrets import Secrets
+        from ..llm.simulated_user import SimulatedUser
+
+        log = CallLog(self.log.settings, replies=self.log.replies)
+        return SimulatedUser(plan.settings.user, plan.instructions, log, Secrets(self._secrets, by_shape=False).hide)
 
     def _report(self, event: str, value: Json) -> None:
         if event == WAIT_EVENT:

@@ -32,7 +32,7 @@ def test_a_case_faces_only_the_settings_that_it_can_meet(load):
     def changed(suite):
         return [name for name in suite.faced if suite.faced[name] != first.faced[name]]
 
-    assert changed(load(CASES[:2], conversation=None)) == []
+    assert changed(load(CASES[:2], conversation={})) == []
     assert changed(load(prompt="Be {persona}.")) == ["played"]
     assert changed(load([CASES[0], CASES[1] | {"turns": ["d"]}, CASES[2] | {"persona": "Bo"}])) == ["script", "played"]
     longer = load(conversation={"user": USER, "max_turns": 31})
@@ -62,7 +62,7 @@ def test_turns_and_personas_come_from_tables(load, project):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"conversation": None}, "no simulated user"),
+        ({"conversation": {}}, "no simulated user"),
         ({"conversation": {"user": USER, "max_turns": 1}}, "the case has 2 messages"),
         ({"conversation": {"user": USER | {"prompt": "usr.txt"}}}, "user.txt"),
         ({"conversation": {"user": USER | {"settings": {"stream": True}}}}, "cannot hold 'stream'"),

@@ -5,6 +5,7 @@ from collections import defaultdict
 import msgspec
 
 from ...core.case import RISKS
+from ...core.conversation import first_message
 from ...core.record import ARMS, Arm
 from ...core.text import printable
 from ...core.values import Json, as_text
@@ -92,7 +93,7 @@ def _keep_trials(run: Run, summary: Summary, blamed: dict[str, int]) -> dict[str
             if spent[group] > _BUDGET // len(ARMS) and not always_kept:
                 continue
             if record.case not in kept_by_case:
-                text = printable(clip(as_text(record.input), _MOST_CHARACTERS))
+                text = printable(clip(as_text(first_message(record.input, record.transcript)), _MOST_CHARACTERS))
                 kept_by_case[record.case] = _KeptTrials(text)
                 spent[group] += len(text)
             distinct = kept_by_case[record.case].distinct.setdefault((arm, trials.outcome(grade)), {})

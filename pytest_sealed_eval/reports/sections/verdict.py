@@ -102,13 +102,18 @@ def failure_row(failure: Failure) -> tuple[str, str]:
 
 def _trial_rows(trial: FailedTrial, summary: Summary) -> Iterator[tuple[str, str]]:
     has_world, in_workspace = trial.calls is not None, trial.changed is not None
-    if not has_world:
+    if not has_world and not trial.transcript:
         yield "input", trial.input
     if trial.error:
         yield "error", trial.error
     yield from map(failure_row, trial.failures)
     if in_workspace:
         yield "changed", some(trial.changed or ()) or "no file"
+    if trial.transcript:
+        yield from trial.transcript
+        if trial.divergence:
+            yield "steps", trial.divergence
+        return
     # In a workspace an agent needs no tool to do its work.
     if trial.calls or (has_world and not in_workspace):
         calls = some(trial.calls or (), 4) or "none"

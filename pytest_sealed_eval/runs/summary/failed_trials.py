@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice, zip_longest
 
+from ...core.conversation import TranscriptMessage, first_message, in_order
 from ...core.record import Arm, Failure, Grade, Grades, Record, Step
-from ...core.text import one_line
+from ...core.text import count, one_line
 from ...core.values import as_text, encode
 from ...suite.types import Suite
 from ..report import FailedTrial
 
 _MOST_CASES = 10
+_FIRST_LINES, _LAST_LINES = 4, 10
 _ABSENT = object()
 _ORIGIN = re.compile(r" *\+ +(where|and) ")
 
@@ -72,7 +74,7 @@ def _shortened(record: Record, grade: Grade, baseline: Record | None, suite: Sui
     return FailedTrial(
         record.case,
         record.trial,
-        input=one_line(as_text(record.input), 120),
+        input=one_line(as_text(first_message(record.input, record.transcript)), 120),
         answer=_quoted(record),
         failures=tuple(failures),
         error=one_line(last_line(error), 300) if error else None,
@@ -80,7 +82,26 @@ def _shortened(record: Record, grade: Grade, baseline: Record | None, suite: Sui
         divergence=_divergence(record.steps, baseline.steps) if baseline else "",
         baseline_answer=_quoted(baseline) if baseline else None,
         changed=changed,
+        transcript=_transcript(record) if record.transcript else (),
     )
+
+
+def _transcript(record: Record) -> tuple[tuple[str, str], ...]:
+    """A long conversation loses its middle."""
+
+    def line(item: TranscriptMessage | int) -> tuple[str, str]:
+        if isinstance(item, TranscriptMessage):
+            return item.speaker, one_line(encode(item.content).decode(), 200)
+        step = record.steps[item]
+        call = f"{step.tool}({', '.join(_argument(step, name) for name in step.args)})"
+        return f"step {item + 1}", one_line(call, 120) + (" raised" if step.error else "")
+
+    items = list(in_order(record.transcript, len(record.steps)))
+    left_out = len(items) - _FIRST_LINES - _LAST_LINES
+    if left_out < 2:
+        return tuple(map(line, items))
+    gap = "...", count(left_out, "more line")
+    return (*map(line, items[:_FIRST_LINES]), gap, *map(line, items[-_LAST_LINES:]))
 
 
 def _quoted(record: Record) -> str:
