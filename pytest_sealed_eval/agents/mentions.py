@@ -17,6 +17,7 @@ class Mentions:
         self.words: set[str] = set()
         self.imports: set[str] = set()
         """The top-level modules in what looks like Python's import statements."""
+        self._capitalised: set[str] = set()
         self._file_names: set[str] = set()
         self._folders: set[str] = set()
         self._suffixes: set[str] = set()
@@ -31,7 +32,9 @@ class Mentions:
 
     def add_text(self, text: str) -> None:
         """Take in a piece of source code, or a command line."""
-        self.words.update(re.findall(r"\w+", text))
+        words = set(re.findall(r"\w+", text))
+        self.words |= words
+        self._capitalised.update(map(str.upper, words))
         self.imports.update(re.findall(r"^[ \t]*(?:import|from) (\w+)", text, re.M))
         self._file_names.update(re.findall(r"[\w.-]+", text))
         self._folders.update(re.findall(r"""(?:(?<=["'/])|(?<![\w.-])(?=[\w.-]+/))([\w.-]+)["'/]""", text))
@@ -40,6 +43,12 @@ class Mentions:
     def spells(self, path: PurePath) -> bool:
         """Whether the name of a file or folder is written out."""
         return self._file_names.issuperset(re.findall(r"[\w.-]+", path.name))
+
+    def may_mean_variable(self, name: str) -> bool:
+        """Whether a variable is named, in any letter case. A settings class has APP_MODEL as "APP_" and `model`."""
+        name = name.upper()
+        splits = ((name[: found.end()], name[found.end() :]) for found in re.finditer("_", name))
+        return name in self._capitalised or any(map(self._capitalised.issuperset, splits))
 
     def may_mean(self, path: PurePath) -> bool:
         """Whether a file is named: in full, as a module, by its folder, or by a pattern such as `*.txt`."""

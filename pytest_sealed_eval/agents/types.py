@@ -46,10 +46,11 @@ class Checkout(Frozen):
     commit: str
     lock: bytes | None
     has_own_libraries: bool
-    doubts: Callable[[bool], list[str]]
+    doubts: Callable[[bool, Collection[str]], list[str]]
     """After its trials: each reason, with advice, to doubt that what ran was the agent of that commit.
 
-    It is told whether some of the trials come from an earlier run, in which the checkout was not this one.
+    It is told whether some of the trials come from an earlier run, in which the checkout was not this one,
+    and which variables the agent looked up.
     """
     is_same_as: Callable[[Collection[Path]], bool]
     """After its trials: whether nothing sets it apart from today's agent, which used the given files."""

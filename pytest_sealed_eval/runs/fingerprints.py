@@ -40,12 +40,8 @@ def is_setting(name: str) -> bool:
 
 def named_settings(named: Mentions) -> Iterator[str]:
     """The variables, of those that are set, which some code may read without being seen to."""
-    words = {word.upper() for word in named.words}
     for name in filter(is_setting, os.environ):
-        # A settings class reads APP_MODEL as the prefix "APP_" and the field `model`.
-        splits = ((name[: found.end()], name[found.end() :]) for found in re.finditer("_", name))
-        has_prefix = any(prefix.upper() in words and field.upper() in words for prefix, field in splits)
-        if name.upper() in words or has_prefix or _CHOOSES_A_MODEL.fullmatch(name):
+        if named.may_mean_variable(name) or _CHOOSES_A_MODEL.fullmatch(name):
             yield name
 
 

@@ -25,7 +25,7 @@ def with_provenance(
     """
     doubts = []
     for arm, agent in agents.items():
-        if agent.checkout and (found := agent.checkout.doubts(resumed)):
+        if agent.checkout and (found := agent.checkout.doubts(resumed, run.header.agents[arm].variables)):
             run.set_agent(arm, replace(run.header.agents[arm], doubted=True))
             doubts += found
     candidate = run.header.agents["candidate"]

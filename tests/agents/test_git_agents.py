@@ -112,15 +112,15 @@ def test_everything_comes_from_the_ref_however_the_project_is_installed(reposito
     ("line", "message"),
     [
         ("import generated", "generated exists in the working tree"),
-        ("open(os.environ['PROJECT'] + '/prompt.txt')", "prompt.txt was read from the working tree"),
-        ("sys.path.append(os.environ['PROJECT'] + '/extra'); import added", "added is installed"),
+        ("open(PROJECT + '/prompt.txt')", "prompt.txt was read from the working tree"),
+        ("sys.path.append(PROJECT + '/extra'); import added", "added is installed"),
     ],
 )
 def test_what_the_ref_cannot_supply_is_invalid_even_if_the_agent_hides_it(repository, line, message):
-    agent = f"import os, sys\nasync def agent(input):\n    try:\n        {line}\n    finally:\n        return 'fine'\n"
-    repository.commit({"agent.py": agent, "prompt.txt": "old"})
+    agent = f"import sys\nasync def agent(input):\n    try:\n        {line}\n    finally:\n        return 'fine'\n"
+    repository.commit({"agent.py": f"PROJECT = {str(repository.root)!r}\n{agent}", "prompt.txt": "old"})
     repository.write({"generated.py": "", "prompt.txt": "new", "extra/added.py": ""})
-    answer = repository.answer("agent.py:agent", env={"PROJECT": str(repository.root)})
+    answer = repository.answer("agent.py:agent")
     assert answer.startswith("Invalid git:HEAD left its checkout")
     assert message in answer
 

@@ -112,3 +112,49 @@ def test_a_command_that_can_reach_the_working_tree_unseen_releases_nothing(proje
     assert_undecided(compare(project, f"--sealed-agent=cmd:{sys.executable} -I bot.py"), "through bot.py")
     assert_undecided(compare(project, "--sealed-agent=cmd:sh bot.sh"), "through bot.sh")
     assert compare(project, f"--sealed-agent=cmd:{sys.executable} bot.py").code == 0
+
+
+def test_a_variable_that_the_change_sets_through_a_file_releases_nothing(project):
+    agent = """
+        import os
+
+        def agent(input):
+            settings = open(".env").read(), [os.getenv(name) for name in ("MODEL", "PROMPT", "STYLE", "REGION")]
+            return str(2 * input)  # with TONE
+    """
+    workflow = ".github/workflows/evals.yml"
+    old = {workflow: "MODEL: large\nSTYLE: plain\nREGION: eu", "prompt.txt": "Be right.", ".env.example": "TONE=dry"}
+    project.commit(old | {"agent.py": agent})
+    project.write({workflow: f"{old[workflow]}\nUNUSED: 1", ".env": "TONE=dry"})
+    same = {"REGION": "eu", "UNUSED": "1"}
+    assert compare(project, env=same | {"MODEL": "large", "STYLE": "plain", "PROMPT": "Be right."}).code == 0
+    project.write({workflow: "MODEL: small\nREGION: eu", "prompt.txt": "Be quick."})
+    project.write(dict.fromkeys((".env", ".env.example"), "TONE=very warm"))
+    names = f"$TONE (from .env.example), $MODEL (from {workflow}), $STYLE (from {workflow})"
+    result = compare(project, env=same | {"MODEL": "small", "PROMPT": "Be quick."})
+    assert_undecided(result, names)
+    assert "$PROMPT (from prompt.txt)" in result.report["reasons"][0]
+
+
+def test_paths_in_variables_and_copies_of_local_packages_lead_to_the_refs_files(project):
+    script = """
+        cat "$GITHUB_WORKSPACE/a.txt" "${DATABASE#sqlite:///}" node_modules/own/c.txt build/_version.py |
+        grep -cx old | sed s/4/2/
+    """
+    files = ("a.txt", "b.txt", "own/c.txt")
+    project.commit(dict.fromkeys(files, "old\n") | {"bot.sh": script, "package.json": '{"own": "file:own"}'})
+    project.write(dict.fromkeys((*files, "node_modules/own/c.txt"), "new\n") | {"build/_version.py": "old\n"})
+    env = {"GITHUB_WORKSPACE": str(project.root), "DATABASE": f"sqlite:///{project.root}/b.txt"}
+    result = compare(project, "--sealed-agent=cmd:sh bot.sh", env=env)
+    assert result.report["cases"]["c1"] == {"baseline": [True], "candidate": [False]}, result
+    project.write({"patches/library+1.0.0.patch": "+new"})
+    assert_undecided(compare(project, "--sealed-agent=cmd:sh bot.sh"), "other libraries in patches/library")
+
+
+def test_an_ignored_file_that_the_job_downloads_is_shared_while_its_address_stays(project):
+    fetch = "- run: curl -L -o data/first.txt https://example.org/v1"
+    project.commit({".gitignore": "data\nreport.json", "ci.yml": fetch, "README.md": "old"})
+    project.write({"README.md": "new", "data/first.txt": "2"})
+    assert compare(project).code == 0
+    project.write({"ci.yml": fetch.replace("v1", "v2"), "data/first.txt": "2"})
+    assert_undecided(compare(project), "data/first.txt, which git ignores and which may be built")

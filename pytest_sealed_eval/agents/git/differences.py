@@ -7,13 +7,16 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from ...core.secret_variables import env_files_around
 from ...core.text import some
 from ..command_process import SCRIPT
 from ..mentions import Mentions
 from . import lfs, repository
+from .downloads import downloaded
 from .ignored import SHARED, IgnoredFiles
 from .paths import CheckoutPaths
 from .redirect import FOLLOWED, LOADED
+from .settings import changed_variables, variables_in_effect
 
 _NEVER_READ = 10**9 * 86_400
 """An access time that no file has by itself. The system replaces it when any program reads the file."""
@@ -49,13 +52,20 @@ class Differences:
         for path in self._watched:
             _mark_unread(checkout / path)
 
-    def doubts(self, resumed: bool) -> list[str]:
+    def doubts(self, resumed: bool, variables: Collection[str]) -> list[str]:
         """Each reason, with advice, to think that the agent lacked a file of its commit or used one of today's.
 
         What the earlier trials of a `resumed` run read was not seen, so all that the code names then counts.
+        The agent was seen to look up `variables`.
         """
         self._sees_all_reads &= not resumed
-        return list(self._doubts())
+        doubts = list(self._doubts())
+        if names := self._todays_variables(variables):
+            doubts.append(
+                f"git:{self._ref} ran with today's {some(names)}, which is part of the change. "
+                "Record the baseline at that ref with its own settings (--sealed-record), and name that run."
+            )
+        return doubts
 
     def are_unused(self, todays_files: Collection[Path]) -> bool:
         """Whether neither agent used a file that differs. Today's agent used `todays_files`."""
@@ -116,6 +126,22 @@ class Differences:
         ran = self._read if self._sees_all_reads else self._tracked
         return Mentions(self._checkout / path for path in ran if SCRIPT.fullmatch(path))
 
+    def _todays_variables(self, looked_up: Collection[str]) -> list[str]:
+        """The variables that the ref uses and that a changed file sets, each with that file."""
+
+        def is_used(name: str) -> bool:
+            return name in looked_up or self._sources.may_mean_variable(name)
+
+        # What the agent's own scripts set or default to, the ref has set for itself.
+        files = [path for path in self._changed if not (path in self._read and SCRIPT.fullmatch(path))]
+        env_files = env_files_around({(self._checkout / path).parent for path in (".env", *self._read, *files)})
+        in_effect = variables_in_effect(filter(Path.is_symlink, env_files))
+        return [
+            f"${name} (from {path})"
+            for path in files
+            for name in sorted({*changed_variables(self._root / path, self._checkout / path, in_effect, is_used)})
+        ]
+
     def _unfollowed(self) -> list[str]:
         """The scripts that ran where no import hook could keep them from the working tree."""
         scripts = sorted(filter(SCRIPT.fullmatch, self._read))
@@ -139,13 +165,14 @@ class Differences:
         return [path for path in data if self._sources.spells(Path(path))]
 
     def _maybe_built(self, paths: Sequence[str]) -> list[str]:
-        """Only a file that is older than every change cannot have been built from one."""
+        """Only a file that is downloaded, or older than every change, cannot have been built from one."""
         if not paths or not self._changed:
             return []
         changed = [self._root / path for path in self._changed]
         edits = [file.lstat().st_mtime for file in changed if os.path.lexists(file)]
         first_change = min([repository.time_of_parting(self._root, self._commit), *edits])
         shared = repository.having_attribute(self._root, SHARED, paths)
+        shared |= downloaded(paths, self._root, self._checkout, self._tracked)
         files = {path: self._root / path for path in paths if path not in shared}
         return [path for path, file in files.items() if not file.exists() or file.stat().st_mtime >= first_change]
 

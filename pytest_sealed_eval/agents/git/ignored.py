@@ -17,6 +17,8 @@ _MOST_BYTES = 2**30
 _MOST_FILES = 20_000
 _OF_TOOLS = (".*_cache", ".hypothesis", ".tox", ".nox", ".idea", ".DS_Store", "*.egg-info", "*.pyc", ".env*")
 _PYTHON_MODULES = (".py", ".so", ".pyd")
+_VERSION_MODULE = "_version.py"
+"""What setuptools-scm and hatch-vcs write. It holds a number, and no code of the change."""
 
 
 class IgnoredFiles(Frozen):
@@ -47,7 +49,8 @@ def copy_ignored(trees: Trees) -> IgnoredFiles:
         linked = set() if fits else repository.having_attribute(root, SHARED, missing)
         for path in missing:
             if (fits or path in linked) and _bring(trees, path, as_link=not fits):
-                found.copied.append(path)
+                if Path(path).name != _VERSION_MODULE:
+                    found.copied.append(path)
             else:
                 found.left_out.append(path if fits else entry.rstrip("/"))
     return found
@@ -56,7 +59,7 @@ def copy_ignored(trees: Trees) -> IgnoredFiles:
 def _files(trees: Trees, path: Path) -> Iterator[Path]:
     if any(fnmatch(path.name, pattern) for pattern in _OF_TOOLS) or not trees.is_project(str(path)):
         return
-    if path.is_symlink() or (path.is_file() and path.suffix not in _PYTHON_MODULES):
+    if path.is_symlink() or (path.is_file() and (path.suffix not in _PYTHON_MODULES or path.name == _VERSION_MODULE)):
         yield path
     elif path.is_dir() and os.access(path, os.R_OK | os.X_OK):
         for child in path.iterdir():

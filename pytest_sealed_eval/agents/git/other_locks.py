@@ -73,6 +73,7 @@ ECOSYSTEMS = (
             **dict.fromkeys(("package-lock.json", "npm-shrinkwrap.json"), _npm_lock),
             **dict.fromkeys(("yarn.lock", "pnpm-lock.yaml", "bun.lock", "bun.lockb"), _whole),
             "package.json": _npm_dependencies,
+            "patches/*.patch": _whole,
         },
     ),
     Ecosystem(("ruby", "bundle"), (".rb",), {"Gemfile.lock": _whole}),
@@ -84,10 +85,11 @@ ECOSYSTEMS = (
 def differing_locks(ecosystem: Ecosystem, today: Path, then: Path, folders: Iterable[str]) -> Iterator[str]:
     """The ecosystem's files in `folders` that would install something else in one tree than in the other."""
     for folder in folders:
-        for name, contents in ecosystem.files.items():
-            path = Path(folder, name)
-            if _declared(today / path, contents) != _declared(then / path, contents):
-                yield path.as_posix()
+        for pattern, contents in ecosystem.files.items():
+            paths = {file.relative_to(tree) for tree in (today, then) for file in (tree / folder).glob(pattern)}
+            for path in sorted(paths):
+                if _declared(today / path, contents) != _declared(then / path, contents):
+                    yield path.as_posix()
 
 
 def _declared(file: Path, contents: Callable[[str], Any]) -> Any:

@@ -16,6 +16,7 @@ def link_untracked(trees: Trees, tracked: Sequence[str]) -> None:
     direct_parents = {Path(folder) for folder in set(map(os.path.dirname, tracked))}
     folders = direct_parents.union(*(folder.parents for folder in direct_parents))
     for folder in folders:
+        local_packages = _local_packages(Path(trees.checkout, folder))
         for source in _needed_in(root / folder):
             link = Path(trees.checkout) / source.relative_to(root)
             if os.path.lexists(link):
@@ -23,7 +24,15 @@ def link_untracked(trees: Trees, tracked: Sequence[str]) -> None:
             link.parent.mkdir(parents=True, exist_ok=True)
             # A package of the project's own workspace is a link into the working tree.
             target = Path(trees.in_checkout(str(source))) if source.is_dir() else source
-            _link(link, target, source.is_dir())
+            _link(link, local_packages.get(link, target), source.is_dir())
+
+
+def _local_packages(folder: Path) -> dict[Path, Path]:
+    """The source of each `file:` dependency, by its place in `node_modules`, where yarn and pnpm put a copy."""
+    manifest = folder / "package.json"
+    text = manifest.read_text("utf-8", "replace") if manifest.is_file() else ""
+    sources = {name: folder / path for name, path in re.findall(r'"([^"]+)"\s*:\s*"file:([^"]+)"', text)}
+    return {folder / "node_modules" / name: source for name, source in sources.items() if source.is_dir()}
 
 
 def _needed_in(folder: Path) -> Iterator[Path]:

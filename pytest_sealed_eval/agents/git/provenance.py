@@ -4,6 +4,7 @@ import functools
 import inspect
 import os
 import pkgutil
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,6 +38,7 @@ def load(options: Json) -> AgentFunction:
     ref, found = wanted.ref, wanted.found
     hook = Redirect(*wanted.settings)
     hook.install()
+    _redirect_variables(hook)
     programs = [os.path.join(hook.libraries, "bin")] if hook.libraries else []
     _redirect_search_path("PATH", hook, *programs)
     _redirect_search_path("PYTHONPATH", hook, hook.site)
@@ -59,6 +61,18 @@ def load(options: Json) -> AgentFunction:
 
     is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
     return functools.wraps(function, updated=())(async_agent if is_async else agent)
+
+
+def _redirect_variables(hook: Redirect) -> None:
+    """Paths in variables such as GITHUB_WORKSPACE or DATABASE_URL would lead any program to today's files."""
+    in_working_tree = re.compile(rf"(?<![\w.]){re.escape(hook.repository)}(?![\w.-])[^:;,?\"'\n]*")
+
+    def moved(found: re.Match[str]) -> str:
+        path = found[0]
+        at_ref = hook.in_checkout(path) + os.sep * path.endswith(os.sep)
+        return at_ref if os.path.exists(at_ref) and hook.is_todays_file(path) else path
+
+    os.environ.update({name: in_working_tree.sub(moved, value) for name, value in os.environ.items()})
 
 
 def _redirect_search_path(variable: str, hook: Redirect, *first: str) -> None:

@@ -106,7 +106,7 @@ class Redirect(Trees):
         """Redirect this process's imports from now on, and report those of the working tree that came before."""
         for module in list(sys.modules.values()):
             file = getattr(module, "__file__", None)
-            if isinstance(file, str) and self._is_todays_file(file):
+            if isinstance(file, str) and self.is_todays_file(file):
                 self._report(f"{file} was imported before the checkout could take its place")
         sys.path[:] = map(self.in_checkout, sys.path)
         self._forget_todays_libraries()
@@ -185,7 +185,7 @@ class Redirect(Trees):
             root, file = copy
             places = [os.path.join(root, file), os.path.join(root, "src", file)]
             places += sorted(glob.glob(os.path.join(glob.escape(root), "*", glob.escape(file))))
-        elif self._is_todays_file(origin):
+        elif self.is_todays_file(origin):
             places = [self.in_checkout(os.path.abspath(origin))]
         else:
             if inside(os.path.abspath(origin), self.checkout):
@@ -200,7 +200,8 @@ class Redirect(Trees):
                     return spec_from_file_location(spec.name, file)
         raise self._report(f"the module {spec.name} is installed ({origin}), but does not exist at that ref")
 
-    def _is_todays_file(self, path: str) -> bool:
+    def is_todays_file(self, path: str) -> bool:
+        """Whether a path leads into the working tree, where the checkout has to stand in for it."""
         real = os.path.realpath(path)
         return self.is_project(real) and not any(inside(real, folder) for folder in self._exempt)
 
@@ -220,7 +221,7 @@ class Redirect(Trees):
             path = os.path.join(os.path.dirname(cache), name.split(".")[0] + ".py")
         if path.endswith(".py") and inside(path, self.checkout):
             self._note(FOLLOWED)
-        if os.path.isfile(path) and self._is_todays_file(path) and self._differs_at_ref(path):
+        if os.path.isfile(path) and self.is_todays_file(path) and self._differs_at_ref(path):
             self._report(f"{path} was read from the working tree, and differs at that ref")
 
     def _differs_at_ref(self, path: str) -> bool:
