@@ -2,14 +2,15 @@
 
 python tests/benchmarks/seeing_calls.py [CALLS]
 
-Calls go to a server on loopback in this process: in turn untouched, seen as a Python agent's, and through the relay.
+Calls go to a server on loopback: in turn untouched, seen as a Python agent's, and through the relay.
 Each figure is a difference of medians. As in a worker, a seen call is read, priced and reported down a pipe.
 """
 
+import multiprocessing
 import os
+import subprocess
 import sys
 import tempfile
-import threading
 import time
 from pathlib import Path
 from statistics import median
@@ -49,40 +50,47 @@ def to_the_first_event(client, address, body):
     return seconds
 
 
-def drain(pipe):
-    while os.read(pipe, 2**16):
-        pass
+ROWS = {
+    "whole, 1 kB request": (to_the_end, question(1)),
+    "whole, 100 kB request": (to_the_end, question(100)),
+    "stream, to its first event": (to_the_first_event, question(1) | STREAM),
+    "stream, to its end": (to_the_end, question(1) | STREAM),
+}
+
+
+def serve(addresses):
+    # The pause keeps what is done at a stream's end out of the time to its first event.
+    says = Says(TEXT, before_event=lambda number: number == 1 and time.sleep(0.003))
+    with serving_models(lambda conversation: says) as server:
+        addresses.put(server.url)
+        time.sleep(3600)
+
+
+def compare(client, ways, calls):
+    for name, (measure, body) in ROWS.items():
+        seconds = {way: [] for way in ways}
+        for _ in range(calls):
+            for way, (address, log) in ways.items():
+                with calls_of(log):
+                    seconds[way].append(measure(client, f"{address}/chat/completions", body))
+        untouched = median(seconds.pop("untouched"))
+        added = (f"{way} {1000 * (median(each) - untouched):+.2f} ms" for way, each in seconds.items())
+        print(f"{name}: {', '.join(added)}")
 
 
 def main(calls):
+    os.environ["no_proxy"] = "127.0.0.1"
+    addresses = multiprocessing.Queue()
+    multiprocessing.Process(target=serve, args=(addresses,), daemon=True).start()
+    address = addresses.get()
     CallWatcher()
-    incoming, outgoing = os.pipe()
-    threading.Thread(target=drain, args=(incoming,), daemon=True).start()
-    rows = {
-        "whole, 1 kB request": (to_the_end, question(1)),
-        "whole, 100 kB request": (to_the_end, question(100)),
-        "stream, to its first event": (to_the_first_event, question(1) | STREAM),
-        "stream, to its end": (to_the_end, question(1) | STREAM),
-    }
-    # The pause keeps what is done at a stream's end out of the time to its first event.
-    says = Says(TEXT, before_event=lambda number: number == 1 and time.sleep(0.003))
-    with serving_models(lambda conversation: says) as server, tempfile.TemporaryDirectory() as folder:
-        os.environ["no_proxy"] = "127.0.0.1"
-        log = CallLog(
-            CallSettings(folder, 30), report=lambda *event: os.write(outgoing, encode(event)), keeps_steps=True
-        )
-        with calls_of(log), Relay().serving({"relay": server.url}) as relayed, httpx2.Client() as client:
-            ways = {"untouched": (server.url, None), "Python": (server.url, log), "relay": (relayed["relay"], None)}
-            for name, (measure, body) in rows.items():
-                seconds = {way: [] for way in ways}
-                for _ in range(calls):
-                    for way, (address, seen_by) in ways.items():
-                        with calls_of(seen_by):
-                            seconds[way].append(measure(client, f"{address}/chat/completions", body))
-                untouched = median(seconds.pop("untouched"))
-                added = (f"{way} {1000 * (median(each) - untouched):+.2f} ms" for way, each in seconds.items())
-                print(f"{name}: {', '.join(added)}")
-    assert len(log.calls) == 2 * calls * len(rows)
+    reader = subprocess.Popen("cat", stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, bufsize=0)
+    with reader, tempfile.TemporaryDirectory() as folder, httpx2.Client() as client:
+        log = CallLog(CallSettings(folder, 30), report=lambda *event: reader.stdin.write(encode(event)))
+        with calls_of(log), Relay().serving({"relay": address}) as relayed:
+            ways = {"untouched": (address, None), "Python": (address, log), "relay": (relayed["relay"], None)}
+            compare(client, ways, calls)
+    assert len(log.calls) == 2 * calls * len(ROWS)
     assert all(call.cost for call in log.calls)
 
 
