@@ -48,7 +48,7 @@ class Received:
         return ProviderReply.parse(self.raw.status, dict(self.raw.headers), body)
 
 
-class Call:
+class SeenCall:
     """Making one enters it in the log, as unfinished. Neither the address nor a header ever goes there."""
 
     def __init__(self, log: CallLog, request: ModelRequest, headers: HeaderPairs) -> None:
@@ -61,6 +61,8 @@ class Call:
         """When its latest request went out."""
         self.so_far: Callable[[], Received] = lambda: Received(ended=False)
         """Gives what has arrived, for a call that is cut short."""
+        self.waited = 0.0
+        """The seconds for which it was held back."""
         self.has_ended = False
         self._ending = threading.RLock()
         self._entry = ModelCall(request.api, request.model, error=_UNFINISHED)

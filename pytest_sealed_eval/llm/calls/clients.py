@@ -8,7 +8,7 @@ from contextlib import aclosing, closing, suppress
 from typing import Any
 
 from ..apis.table import api_at, read_request
-from .call import Call, Received
+from .call import Received, SeenCall
 from .handler import handle, run_blocking
 from .log import CallLog, calls_of
 from .types import RawReply
@@ -55,7 +55,7 @@ def patch_clients(library: Any, find_log: Callable[[], CallLog | None]) -> None:
     library.Client.send, library.AsyncClient.send = watched_send, watched_send_async
 
 
-def _begin_call(library: Any, request: Any, find_log: Callable[[], CallLog | None]) -> Call | None:
+def _begin_call(library: Any, request: Any, find_log: Callable[[], CallLog | None]) -> SeenCall | None:
     """None for other traffic, and for a body that comes from an iterator, since reading that would use it up."""
     url = str(request.url)
     if api_at(request.method, url) is None or (log := find_log()) is None:
@@ -63,7 +63,7 @@ def _begin_call(library: Any, request: Any, find_log: Callable[[], CallLog | Non
     if not isinstance(request.stream, library.ByteStream):
         return None
     model_request = read_request(request.method, url, _decompressed(library, request.headers, request.read()))
-    return Call(log, model_request, request.headers.multi_items()) if model_request else None
+    return SeenCall(log, model_request, request.headers.multi_items()) if model_request else None
 
 
 def _decompressed(library: Any, headers: Any, data: bytes) -> bytes:
@@ -134,7 +134,7 @@ class _WatchedBody:
 class _HttpxExchange:
     """What the sync and the async `Exchange` share. `start` sends the request, and returns once the headers are in."""
 
-    def __init__(self, library: Any, body_type: type, request: Any, start: Callable[[], Any], call: Call) -> None:
+    def __init__(self, library: Any, body_type: type, request: Any, start: Callable[[], Any], call: SeenCall) -> None:
         self._library, self._body_type, self._request, self._start = library, body_type, request, start
         self._asks_for_stream = call.request.streams
         self._response: Any = None
@@ -157,7 +157,7 @@ class _HttpxExchange:
                 error.request = self._request
         return self._received()
 
-    def hand_over(self, call: Call) -> Any:
+    def hand_over(self, call: SeenCall) -> Any:
         if self._error:
             raise self._error
         if self._body:

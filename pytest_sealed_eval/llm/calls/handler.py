@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 from ...core.errors import Unavailable
 from ...core.values import encode
 from ..backoff import Backoff
-from .call import Call, Received
+from .call import Received, SeenCall
 from .pacing import Pacer
 from .types import RawReply
 
@@ -29,18 +29,19 @@ class Exchange(Protocol):
     async def sleep(self, seconds: float) -> None:
         """Wait, in the way of the client's caller."""
 
-    def hand_over(self, call: Call) -> Any:
+    def hand_over(self, call: SeenCall) -> Any:
         """Return the latest response, or raise its error. The end of a stream ends `call`."""
 
     def respond(self, reply: RawReply) -> Any:
         """A response of the client's own type, which no server has sent."""
 
 
-async def handle(call: Call, exchange: Exchange) -> Any:
+async def handle(call: SeenCall, exchange: Exchange) -> Any:
     """The response for the agent. An outage is waited out, and once that is given up the trial sends nothing more."""
     if call.claim and (stored := call.claim.stored):
         call.end_with_stored(stored)
         return exchange.respond(stored.raw)
+    began = time.monotonic()
     try:
         received = await _send_until_answered(call, exchange)
     except Unavailable as outage:
@@ -50,6 +51,9 @@ async def handle(call: Call, exchange: Exchange) -> Any:
         call.end(Received(refusal))
         return exchange.respond(refusal)
     except BaseException:
+        # The agent's own time limit does not stand still for a wait, and running out in one is not its failure.
+        if call.waited > (time.monotonic() - began) / 2:
+            call.log.give_up(Unavailable("the agent cancelled a model call that had to wait", waited=call.waited))
         call.end(Received(ended=False))
         raise
     if received:
@@ -67,7 +71,7 @@ def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
     raise RuntimeError("a sync client's call was suspended")
 
 
-async def _send_until_answered(call: Call, exchange: Exchange) -> Received | None:
+async def _send_until_answered(call: SeenCall, exchange: Exchange) -> Received | None:
     """Raises `Unavailable` once patience is spent, or the run's money."""
     log = call.log
     pacer = Pacer(log.settings, call.host, call.request.model)
@@ -100,7 +104,7 @@ async def _send_until_answered(call: Call, exchange: Exchange) -> Received | Non
         await _wait(call, exchange, seconds)
 
 
-async def _wait_for_turn(call: Call, exchange: Exchange, pacer: Pacer) -> None:
+async def _wait_for_turn(call: SeenCall, exchange: Exchange, pacer: Pacer) -> None:
     while True:
         while (seconds := pacer.seconds_paused()) > 0:
             await _wait(call, exchange, min(seconds, _LONGEST_SLEEP_SECONDS))
@@ -111,7 +115,7 @@ async def _wait_for_turn(call: Call, exchange: Exchange, pacer: Pacer) -> None:
             return
 
 
-async def _wait(call: Call, exchange: Exchange, seconds: float) -> None:
+async def _wait(call: SeenCall, exchange: Exchange, seconds: float) -> None:
     """Wait off the trial's clock. Raises `Unavailable` as soon as the trial is spoiled or over."""
     log, until = call.log, time.monotonic() + seconds
     while log.outage is None and log.is_open:
@@ -119,6 +123,7 @@ async def _wait(call: Call, exchange: Exchange, seconds: float) -> None:
         if step <= 0:
             return
         log.excuse(coming=step)
+        call.waited += step
         await exchange.sleep(step)
     raise Unavailable(str(log.outage or "the trial is over"))
 

@@ -65,7 +65,9 @@ class Relay:
     def _host(self) -> str:
         # The program keeps its own time limit for a reply. It follows redirects itself too.
         timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
-        client = httpx2.Client(timeout=timeout, limits=httpx2.Limits(max_connections=None))
+        # As for the program itself, no proxy stands before a model on this machine.
+        direct = dict.fromkeys(("all://127.0.0.1", "all://localhost", "all://[::1]"))
+        client = httpx2.Client(timeout=timeout, mounts=direct, limits=httpx2.Limits(max_connections=None))
         server = _Server(self._routes, client)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         return f"127.0.0.1:{server.server_address[1]}"

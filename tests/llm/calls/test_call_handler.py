@@ -164,22 +164,28 @@ def test_a_stream_that_the_provider_breaks_off_is_an_outage(log, server, client)
     assert len(server.requests) == 1
 
 
-def test_a_cancelled_call_ends_at_once_and_is_no_outage(log, server):
+def test_a_cancelled_call_ends_at_once_and_is_an_outage_only_if_it_was_waiting(log, server):
     server.script = in_turn(None, Fails(429, headers={"retry-after": "100"}))
+
+    outages = []
 
     async def cancel_two():
         async with httpx2.AsyncClient(verify=False) as client:
-            for has_begun in (lambda: server.requests, lambda: log.calls[1:] and log.calls[1].retries):
+            for has_begun in (
+                lambda: server.requests,
+                lambda: log.calls[1:] and time.perf_counter() - log.clock() > 0.3,
+            ):
                 task = asyncio.create_task(client.post(server.chat, json=QUESTION))
                 while not has_begun():
                     await asyncio.sleep(0.005)
                 task.cancel()
                 with pytest.raises(asyncio.CancelledError):
                     await task
+                outages.append(log.outage and str(log.outage))
 
     asyncio.run(cancel_two())
     assert [call.error for call in log.calls] == ["was not finished"] * 2
-    assert log.outage is None
+    assert outages == [None, "the agent cancelled a model call that had to wait"]
 
 
 def test_an_outage_is_waited_out_off_the_clock_and_the_agents_own_failure_is_not(log, server, client):
@@ -244,7 +250,9 @@ def test_a_kept_reply_answers_in_place_of_the_provider(log, server, client):
     assert (len(server.requests), len(kept), log.calls[2]) == (2, 1, log.calls[1])
 
 
-def test_the_relay_forwards_only_to_the_named_address_while_its_trial_runs(log, server, client):
+def test_the_relay_forwards_only_to_the_named_address_while_its_trial_runs(log, server, client, monkeypatch):
+    monkeypatch.setenv("http_proxy", server.root)
+    monkeypatch.setenv("no_proxy", "")
     go_on = threading.Event()
     held = Says("Hello there.", counts=Counts(100, 10), before_event=lambda number: number and go_on.wait(30))
     server.script = in_turn(Fails(429), Sends(b"", 307, {"location": "/v1/new/chat/completions"}), HELLO, held)
