@@ -19,6 +19,7 @@ _FLAGS: dict[str, tuple[str | None, str]] = {
     "rate": ("N/min", "the most model requests in a minute, over all trials."),
     "resume": ("RUN", "keep every trial of a stored run that still applies, and run only the rest."),
     "record": (None, "run the candidate often enough to serve as a stored baseline."),
+    "replies": ("DIR", "keep model replies in this folder, so that later runs pay only for what changed."),
     "draft": (None, "run on unsealed edits; cannot release."),
     "debug": (None, "run one trial at a time with the terminal and no time limit, for a debugger; cannot release."),
     "expect": ("PREDICTIONS", "predict how slices will move, as in tag:x=up,risk:high=same."),
@@ -46,6 +47,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
             group.addoption(f"--sealed-{name}", metavar=metavar, type=kind, help=text)
     parser.addini("sealed_concurrency", "trials at a time.", type="int", default=None)
     parser.addini("sealed_patience", "seconds for which an outage is waited out.", type="float", default=30.0)
+    parser.addini("sealed_replies_days", "days until a kept reply expires.", type="float", default=7.0)
     parser.addini("sealed_ledger", "a file to keep the ledger in, in place of .sealed/ledger.jsonl.")
 
 

@@ -1,5 +1,6 @@
 """From pytest's options to a request, and from the request to a report."""
 
+import os
 import re
 import signal
 import threading
@@ -57,6 +58,7 @@ def make_request(config: pytest.Config) -> Request:
         ledger = configured_path(Store(config.rootpath), config.getini("sealed_ledger"), base)
     except UsageError as error:
         raise pytest.UsageError(str(error)) from None
+    given |= _store_options(config)
     return Request(config.rootpath, start=config.invocation_params.dir, patience=patience, ledger=ledger, **given)
 
 
@@ -83,6 +85,20 @@ def _calls_folder(config: pytest.Config) -> str:
         config.add_cleanup(stack.close)
         config.stash[_CALLS_FOLDER] = new_calls_folder(stack)
     return config.stash[_CALLS_FOLDER]
+
+
+def _store_options(config: pytest.Config) -> dict[str, object]:
+    if (folder := config.getoption("sealed_replies")) is None:
+        return {}
+    if not folder:
+        raise pytest.UsageError("--sealed-replies cannot be ''")
+    try:
+        days = config.getini("sealed_replies_days")
+    except (TypeError, ValueError):
+        days = 0
+    if not days > 0:
+        raise pytest.UsageError("sealed_replies_days must be a number above 0")
+    return {"replies": config.invocation_params.dir / os.path.expanduser(folder), "replies_days": days}
 
 
 def evaluate_suite(node: pytest.Item, loaded: LoadedSuite, selected: frozenset[str], *, among_others: bool) -> Report:

@@ -15,6 +15,7 @@ from ..core.record import Arm, Grades, Measurements, Outcomes
 from ..core.secrets import Secrets
 from ..core.text import count, one_line
 from ..suite.types import Suite
+from ..workers.executor import EndedTrials
 from ..workers.grader import Grader
 from ..workers.process import WorkerProcess
 from ..workers.wire import Sources
@@ -22,7 +23,9 @@ from .agent_files import AgentUsage
 from .report import ArmTotals
 from .request import Request
 from .resolve import ResolvedAgent
+from .round_numbers import RoundOf, in_step
 from .runner import Runner, WantedTrial
+from .sharing import ReplySharing
 from .store import InterruptedTrial, Run
 from .stored_trials import StoredTrials, applicable
 from .trials import Trials
@@ -55,6 +58,7 @@ class TrialCollector:
         self.agents = agents
         self.live = {arm: each.origin for arm, each in agents.items() if isinstance(each.origin, Agent)}
         self.stored = {arm: each.origin for arm, each in agents.items() if isinstance(each.origin, StoredTrials)}
+        self.sharing = ReplySharing(suite, agents, request)
         self.trials: dict[Arm, Trials] = {}
         self.cut_short: str | None = None
         """Why trials that were asked for did not run."""
@@ -74,17 +78,22 @@ class TrialCollector:
             elif resumed:
                 self._inherit_outages(arm, resumed.interrupted(arm))
                 self._reuse(resumed, arm)
+        self.sharing.start(run, secrets)
         self._grade()
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """Import the live agents, in worker processes that last as long as the block."""
-        with Runner(self._suite, self.live, self._request, self._first_process, self._progress) as self._runner:
+        with (
+            self.sharing.running() as replies,
+            Runner(self._suite, self.live, self._request, self._first_process, self._progress, replies) as self._runner,
+        ):
             yield
 
-    def collect(self, wanted: Mapping[Arm, Mapping[str, int]]) -> bool:
+    def collect(self, wanted: Mapping[Arm, Mapping[str, int]], round_of: RoundOf | None = in_step) -> bool:
         """Fetch or run, and grade, until each case has the wanted total or `cut_short` says why not.
 
+        `round_of` says which trials are compared, and so share replies. With None, each call reaches the model.
         Returns whether any live trial was wanted. Raises `Invalid` if the world or the verifier breaks.
         """
         to_run: list[WantedTrial] = []
@@ -98,6 +107,7 @@ class TrialCollector:
             # Neither arm may get the better minutes of a provider.
             random.Random(len(to_run)).shuffle(to_run)
         to_run.sort(key=_trial_number)
+        self.sharing.prepare(to_run, round_of)
         self._run_live(to_run)
         self._grade()
         return bool(to_run)
@@ -137,21 +147,23 @@ class TrialCollector:
 
     def _run_live(self, to_run: list[WantedTrial]) -> None:
         runner = self._runner
-        calls_at_end = self.live_trials() + len(to_run)
+        done = self.live_trials()
+        calls_at_end = done + len(to_run)
         budget = self._request.budget
         starts_left = math.inf if budget is None else budget - runner.executor.starts
-        for ended in runner.run(to_run[: int(min(starts_left, len(to_run)))], starts_left):
+        for ended in runner.run(to_run[: int(min(starts_left, len(to_run)))], starts_left, self.sharing.numbers):
             for arm in self.live:
                 trials = self.trials[arm]
                 self._note_sources(arm, runner.executor.sources(arm))
                 trials.outages = runner.executor.outages(arm)
                 jobs = (job for owner, job in runner.executor.interrupted if owner == arm)
                 trials.note_interrupted(InterruptedTrial(job.case, job.trial, job.faced) for job in jobs)
-                if records := [record for owner, record in ended if owner == arm]:
-                    trials.keep(records)
-                    trials.calls += len(records)
             runner.executor.interrupted.clear()
-            self._progress.count("trials", self.live_trials(), calls_at_end)
+            self._keep(self.sharing.admit(ended))
+            done += len(ended)
+            self._progress.count("trials", done, calls_at_end)
+        admitted, stale = self.sharing.settle()
+        self._keep(admitted)
         is_short = self.live_trials() < calls_at_end
         if is_short and (reason := runner.meter.stop_reason()):
             self.cut_short = reason
@@ -160,6 +172,14 @@ class TrialCollector:
             self.cut_short = f"An outage did not end, so trials are missing ({outage})."
         elif is_short and budget is not None and runner.executor.starts >= budget:
             self.cut_short = f"The budget of {count(budget, 'trial')} is spent."
+        elif stale:
+            self._run_live([(arm, case, trial) for arm, case, trial in to_run if (arm, case.id, trial) in stale])
+
+    def _keep(self, ended: EndedTrials) -> None:
+        for arm in self.live:
+            if records := [record for owner, record in ended if owner == arm]:
+                self.trials[arm].keep(records)
+                self.trials[arm].calls += len(records)
 
     def _grade(self) -> None:
         for trials in self.trials.values():

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping
 
 from ..agents.stored_run import stored_run_spec
+from ..core.files import relative
 from ..core.record import Arm
 from .report import Report, seal_command
 from .request import Request
@@ -30,8 +31,9 @@ def after_decision(report: Report, request: Request, agents: Mapping[Arm, Resolv
     if request.selected is not None or request.draft or request.debug:
         return rerun(report, request)
     if not decision.criteria:
-        baseline = stored_run_spec(report.run) if request.record and report.run else "git:main"
-        return _pytest(report, agent=request.agent, baseline=baseline)
+        # Only a baseline that runs can share the replies that were recorded.
+        baseline = stored_run_spec(report.run) if request.record and report.run and not request.replies else "git:main"
+        return _pytest(report, agent=request.agent, baseline=baseline, replies=_store(request))
     stored_runs = [agent.stored_run for agent in agents.values() if agent.stored_run]
     if stored_runs:
         # It was too shallow or lacked cases, and recording adds to it. Of two stored arms, the baseline comes first.
@@ -41,17 +43,21 @@ def after_decision(report: Report, request: Request, agents: Mapping[Arm, Resolv
 
 def rerun(report: Report, request: Request) -> str:
     """The command that starts a whole, fresh run of the same agents."""
-    return _pytest(report, agent=request.agent, baseline=request.baseline)
+    return _pytest(report, agent=request.agent, baseline=request.baseline, replies=_store(request))
 
 
 def resume(report: Report, request: Request) -> str:
     """The command that goes on from the trials of the report's run."""
-    command = _pytest(report, resume=report.run)
+    command = _pytest(report, resume=report.run, replies=_store(request))
     if request.record:
         command += " --sealed-record"
     if request.draft:
         command += " --sealed-draft"
     return command
+
+
+def _store(request: Request) -> str | None:
+    return relative(request.replies) if request.replies else None
 
 
 def _show(case: str, report: Report, request: Request) -> str:

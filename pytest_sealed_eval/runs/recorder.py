@@ -89,6 +89,7 @@ class RunRecorder:
         findings += tuple(unseen_tools(self._suite, self.run))
         findings += tuple(case_findings(self._suite, self.run, grades["candidate"]))
         findings += self._settle_predictions(calibrated, collector)
+        findings += collector.sharing.conclude(decision.verdict, grades["candidate"])
         report = replace(report, decision=decision, verdict=decision.verdict, reasons=decision.reasons, summary=summary)
         if request.draft or request.debug:
             kind = "A draft" if request.draft else "A debugging run"

@@ -37,6 +37,8 @@ class Request(Frozen):
     start: Path | None = None
     """The folder at which paths in specs begin."""
     ledger: Path | None = None
+    replies: Path | None = None
+    replies_days: float = 7
     selected: frozenset[str] | None = None
     """The ids of the cases to run, if not all."""
     extensions: Extensions = msgspec.field(default_factory=Extensions)

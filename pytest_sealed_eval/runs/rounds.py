@@ -60,7 +60,7 @@ class Rounds:
             if collector.live and not resumed:
                 self._run_first_round(run, estimate)
             while (wanted := gate.wanted()) and not collector.cut_short:
-                collector.collect(wanted)
+                collector.collect(wanted, gate.round_of)
                 gate.advance(collector.measurements("candidate"), collector.measurements("baseline"))
             decision = gate.decision()
             if decision.verdict == "released" and (objection := self._check_outages()):
@@ -102,7 +102,7 @@ class Rounds:
         # Whoever asks for one trial of each case has chosen to learn nothing of how a single case varies.
         check = OutageCheck(arms, self._depths, by_case=self._policy.trials != 1)
         while (wanted := check.wanted()) and not collector.cut_short:
-            collector.collect(wanted)
+            collector.collect(wanted, round_of=None)  # A shared reply can meet no outage.
             if not collector.cut_short:
                 check.advance({arm: trials.interrupted for arm, trials in collector.trials.items()})
         return check.objection()

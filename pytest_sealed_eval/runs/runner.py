@@ -13,6 +13,7 @@ from ..core.errors import import_extra
 from ..core.progress import Progress
 from ..core.record import DEBUGGED, Arm
 from ..llm.calls.meter import Meter
+from ..llm.replies.types import ReplySettings
 from ..suite.types import Suite
 from ..workers.executor import EndedTrials, Executor
 from ..workers.jobs import make_job
@@ -22,6 +23,7 @@ from ..workers.process import WorkerProcess
 from ..workers.wire import AgentSetup
 from .metering import call_settings
 from .request import Request
+from .round_numbers import RoundNumbers
 
 WantedTrial = tuple[Arm, Case, int]
 """A trial to run: by which agent, of which case, and its number."""
@@ -30,7 +32,8 @@ WantedTrial = tuple[Arm, Case, int]
 class Runner:
     """Runs trials where the request asks. Entering it imports the agents, in workers that last until it is left.
 
-    `first_process` was started ahead of need, and becomes the first worker on this machine.
+    `first_process` was started ahead of need, and becomes the first worker on this machine. `replies` has the arms
+    that share replies.
     """
 
     executor: Executor
@@ -42,12 +45,14 @@ class Runner:
         request: Request,
         first_process: WorkerProcess | None = None,
         progress: Progress | None = None,
+        replies: Mapping[Arm, ReplySettings] | None = None,
     ) -> None:
         self._suite = suite
         self._request = request
         self._progress = progress or Progress()
         self._first_process = first_process
         self._agents = agents
+        self._replies = replies or {}
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -63,7 +68,7 @@ class Runner:
         calls = call_settings(request, stack)
         self.meter = Meter(calls)
         return {
-            arm: AgentSetup(agent, suite.config.world, code, folder, timeout, calls)
+            arm: AgentSetup(agent, suite.config.world, code, folder, timeout, calls, replies=self._replies.get(arm))
             for arm, agent in self._agents.items()
         }
 
@@ -87,9 +92,13 @@ class Runner:
         """Why trials were left out, if a provider or the cluster stayed away."""
         return self.executor.outage
 
-    def run(self, trials: Sequence[WantedTrial], most_starts: float = math.inf) -> Iterator[EndedTrials]:
+    def run(
+        self, trials: Sequence[WantedTrial], most_starts: float = math.inf, rounds: RoundNumbers | None = None
+    ) -> Iterator[EndedTrials]:
         """Yield encoded records as trials end. It ends early as an `Executor` does."""
         jobs = [(arm, make_job(self._suite, case, trial, arm)) for arm, case, trial in trials]
+        if rounds and self._replies:
+            jobs = [(arm, replace(job, round=rounds.of(arm, job.case, job.trial))) for arm, job in jobs]
         if self._request.debug:
             # With no time limit and a debugger at hand the agent faces something else, so no later run may reuse these.
             jobs = [(arm, replace(job, faced=DEBUGGED)) for arm, job in jobs]

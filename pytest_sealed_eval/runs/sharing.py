@@ -1,0 +1,167 @@
+"""Shared replies, as a run sees them: which trials share, what the store gives and gets, and what to report."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
+
+from ..agents.types import Agent
+from ..core.errors import Finding, Problem, UsageError
+from ..core.files import relative
+from ..core.record import Arm, Grades, Record
+from ..core.secrets import Secrets
+from ..core.text import count, one_line
+from ..gate.decision import Verdict
+from ..llm.replies.rounds import RoundFolder
+from ..llm.replies.store import ReplyStore
+from ..llm.replies.store_copy import StoreCopy
+from ..llm.replies.types import ReplySettings
+from ..suite.types import Suite
+from ..workers.executor import EndedTrials
+from .request import Request
+from .resolve import ResolvedAgent
+from .round_numbers import RoundNumbers, RoundOf
+from .runner import WantedTrial
+from .store import Run, decode_record
+
+
+class ReplySharing:
+    """Call `start`, and then inside `running` for each batch: `prepare`, `admit` as trials end, and `settle`.
+
+    Making one raises `UsageError` if the request's store cannot be used.
+    """
+
+    def __init__(self, suite: Suite, agents: Mapping[Arm, ResolvedAgent], request: Request) -> None:
+        self._suite, self._request = suite, request
+        self._live = {arm: each.origin for arm, each in agents.items() if isinstance(each.origin, Agent)}
+        # A stored arm's trials are paired by their own count, so the live arm must not get the replies that they had.
+        stored = [each.stored_run or each.identity.spec for arm, each in agents.items() if arm not in self._live]
+        self._series = "".join(stored)
+        can_share = self._live and not request.debug
+        self._store = _open_store(request.replies, suite, request) if request.replies and can_share else None
+        self._is_on = bool(can_share and not request.cluster and (self._store or len(self._live) > 1))
+        self._copy: StoreCopy | None = None
+        self._held: list[tuple[Arm, bytes, Record]] = []
+        self._unrepeatable: set[tuple[str, int]] = set()
+        self._findings: list[Finding] = []
+        self.numbers = RoundNumbers()
+
+    def start(self, run: Run, secrets: Secrets) -> None:
+        """Call it once `run` holds the trials that it resumes."""
+        self._run, self._secrets = run, secrets
+        self._copy = StoreCopy(self._store, secrets) if self._store else None
+        for arm in self._live if self._is_on else ():
+            for record in run.records(arm):
+                self.numbers.note(arm, record.case, record.trial, record.round)
+
+    @contextmanager
+    def running(self) -> Iterator[dict[Arm, ReplySettings]]:
+        """Gives the settings of each arm that shares. The replies of this run alone last as long as the block."""
+        if not self._is_on:
+            yield {}
+            return
+        named = tuple(name for agent in self._live.values() for name in agent.secrets)
+        with TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True) as folder:
+            self._settings = ReplySettings(folder, "candidate", self._series, named, len(self._live) > 1)
+            yield {arm: replace(self._settings, arm=arm) for arm in self._live}
+            if any(Path(folder).iterdir()):
+                from ..llm.replies.unshared import why_little_is_shared
+
+                first_rounds = {case.id: self._folder(case.id, 1) for case in self._suite.cases}
+                self._findings += why_little_is_shared(first_rounds, self._secrets)
+
+    def prepare(self, trials: Sequence[WantedTrial], round_of: RoundOf | None) -> None:
+        """Number the trials that are about to run, and fetch their replies. Without `round_of` they share nothing."""
+        if not self._is_on or round_of is None:
+            return
+        self.numbers.assign(((arm, case.id, trial) for arm, case, trial in trials), round_of)
+        if self._copy:
+            for arm, case, trial in trials:
+                self._copy.load(self._folder(case.id, self.numbers.of(arm, case.id, trial)))
+
+    def admit(self, ended: EndedTrials) -> EndedTrials:
+        """Save the new replies, and return the trials that count. Those that may rest on the store await `settle`."""
+        if self._copy is None:
+            return ended
+        admitted = []
+        for arm, encoded in ended:
+            record = decode_record(encoded)
+            if record.round:
+                folder = self._folder(record.case, record.round)
+                self._copy.save(folder)
+                if arm == "candidate" and (any(call.error for call in record.calls) or folder.has_withheld()):
+                    self._unrepeatable.add((record.case, record.trial))
+                if any(call.shared for call in record.calls) and self._copy.was_given_replies(folder):
+                    self._held.append((arm, encoded, record))
+                    continue
+            admitted.append((arm, encoded))
+        return admitted
+
+    def settle(self) -> tuple[EndedTrials, set[tuple[Arm, str, int]]]:
+        """After a batch: the held trials that count, and those to run again since their model has been replaced."""
+        stale = self._copy.expire_changed() if self._copy else ()
+        held, self._held = self._held, []
+        admitted, again = [], set()
+        for arm, encoded, record in held:
+            if self._folder(record.case, record.round) in stale:
+                again.add((arm, record.case, record.trial))
+            else:
+                admitted.append((arm, encoded))
+        return admitted, again
+
+    def conclude(self, verdict: Verdict, candidate: Grades) -> tuple[Finding, ...]:
+        """Leave the store fit for the next run, and return what the user should hear of shared replies."""
+        if self._copy is None or self._request.replies is None:
+            return tuple(self._findings)
+        store = one_line(relative(self._request.replies))
+        may_be_tried_again = verdict == "refused" or (verdict == "undecided" and not self._request.record)
+        if may_be_tried_again and (cases := self._failed_unrepeatably(candidate)) and self._copy.take_back():
+            message = (
+                f"This run's replies were not kept in {store}, since the candidate failed after a call that cannot be "
+                "kept. Another run would repeat its passes and try its failures again."
+            )
+            self._findings.append(Finding("replies-not-kept", message, cases=cases))
+        return (*self._findings, *self._store_findings(self._copy, store))
+
+    def _store_findings(self, copy: StoreCopy, store: str) -> Iterator[Finding]:
+        for earlier, present in copy.changed_models:
+            message = f"{one_line(present)} now answers in place of {one_line(earlier)}, whose replies were dropped."
+            yield Finding("replies-expired", message)
+        if copy.trouble:
+            message = f"Some replies could not be kept in {store}: {copy.trouble.strerror}."
+            yield Finding("replies-not-kept", message, "Make room, or make it writable.")
+        calls = Counter(call.shared for arm in self._live for each in self._run.records(arm) for call in each.calls)
+        if calls[True] and not calls[False]:
+            message = (
+                f"The replies to the agents' {count(calls[True], 'model call')} all came from {store}, so running the "
+                "same candidate again repeats this verdict."
+            )
+            yield Finding("replies-repeated", message)
+
+    def _failed_unrepeatably(self, candidate: Grades) -> tuple[str, ...]:
+        def has_failed(case: str, trial: int) -> bool:
+            return any(not grade.passed for grade in candidate.get(case, ())[trial : trial + 1])
+
+        return tuple(sorted({case for case, trial in self._unrepeatable if has_failed(case, trial)}))
+
+    def _folder(self, case: str, number: int) -> RoundFolder:
+        return RoundFolder.of(self._settings, case, self._suite.faced[case], number)
+
+
+def _open_store(folder: Path, suite: Suite, request: Request) -> ReplyStore:
+    if request.cluster:
+        message = "--sealed-replies cannot be used with --sealed-cluster, since replies are shared on one machine only"
+        raise UsageError(Problem(message, advice="Leave out one of the two."))
+    if folder.resolve().is_relative_to(suite.folder.resolve()):
+        message = "--sealed-replies names a folder inside the suite, which would break its seal"
+        raise UsageError(Problem(message, advice="Name one outside it, such as .sealed/replies."))
+    try:
+        store = ReplyStore(folder, request.replies_days)
+    except OSError as error:
+        message = f"--sealed-replies cannot write to {one_line(relative(folder))}: {error.strerror}"
+        raise UsageError(Problem(message, advice="Name a folder that can be written to.")) from None
+    store.prune()
+    return store
