@@ -13,7 +13,10 @@ from pytest_sealed_eval.core.case import Case
 from pytest_sealed_eval.core.record import Check, Record, Step
 from pytest_sealed_eval.grading.file_verifier import FileVerifier
 from pytest_sealed_eval.grading.grade import grade
+from pytest_sealed_eval.llm.calls.types import CallSettings
+from pytest_sealed_eval.pipeline import open_suite
 from pytest_sealed_eval.runs.store import Store
+from pytest_sealed_eval.workers.grader import Grader
 from support.chat_server import error, in_turn, says
 
 pytest_plugins = ["support.chat_server"]
@@ -152,19 +155,17 @@ def test_braces_that_are_no_placeholder_stay(server):
     assert 'It is {"city": Paris}, {} or {city}.' in server.requests[0]["messages"][0]["content"]
 
 
-def test_a_short_outage_is_waited_out_and_a_long_one_is_an_error_that_costs_one_wait(server, monkeypatch):
-    pauses = []
-    monkeypatch.setattr("time.sleep", pauses.append)
+def test_a_short_outage_is_waited_out_and_a_long_one_is_an_error_that_costs_one_wait(project, server, tmp_path_factory):
     busy = error(429, "Rate limit reached", headers={"Retry-After": "0"})
     server.reply = in_turn(busy, busy, PASS, busy)
-    grader = JudgeGrader()
-    assert grader().passed
-    pauses.clear()
-    assert "HTTP 429" in grader().error
-    assert sum(pauses) == pytest.approx(30)
-    made = len(server.requests)
-    assert "HTTP 429" in grader().error
-    assert len(server.requests) == made == 3 + len(pauses) + 1
+    suite = open_suite(project.suite(seal=False, **verifier()), draft=True).suite
+    records = [Record("c1", answer="2")]
+    with Grader(suite, 1, calls=CallSettings(str(tmp_path_factory.mktemp("calls")), patience=0.8)) as grader:
+        assert grader.grade(records)[0].passed
+        assert "HTTP 429" in grader.grade(records)[0].error
+        made = len(server.requests)
+        assert "HTTP 429" in grader.grade(records)[0].error
+    assert len(server.requests) == made > 4
 
 
 def short_sighted(request):

@@ -1,10 +1,14 @@
 """What a run says that it spent, against what a server counted, and the limits on it."""
 
+import os
 import re
 import signal
+from unittest.mock import patch
 
 import pytest
 
+from pytest_sealed_eval.plugin.evaluating import _dollars as dollars
+from support.dask_cluster import DaskCluster
 from support.model_server import Fails, Says, serving_models
 from support.project import doubles, wait_until
 
@@ -68,7 +72,7 @@ def with_judge_and_outages(server):
             return Fails(503)
         if conversation.model != "judge":
             return Says("Done.", cost=CENT)
-        task, answer = re.findall(r">\n(.*?)\n</", conversation.body["messages"][1]["content"], re.DOTALL)
+        task, answer = re.findall(r"<\w+-\w+>\n(.*?)\n</", conversation.body["messages"][1]["content"], re.DOTALL)
         return Says("PASS" if answer == str(2 * int(task)) else "FAIL", cost=CENT / 10)
 
     return script
@@ -152,6 +156,34 @@ def test_the_budget_counts_restarts_and_their_reported_usage_is_spent(project):
     assert (result.code, len(project.lines("starts.log"))) == (12, 7), result
     assert result.report["reasons"][0] == "The budget of 7 trials is spent."
     assert result.report["model_calls"] == {"paid": 7, "shared": 0, "cost": 3.5, "unpriced": 0}
+
+
+@pytest.mark.slow
+def test_a_cluster_is_counted_and_keeps_both_limits(project, server, tmp_path_factory):
+    pytest.importorskip("distributed")
+    project.write({"restarting.py": RESTARTING, "runaway.py": RUNAWAY, "loop": ""})
+    project.suite(doubles(4), agent=TROUBLED)
+    with DaskCluster(tmp_path_factory.mktemp("dask")) as cluster:
+        with patch.dict(os.environ, server.environment):
+            cluster.add_workers(2, threads=1)
+        address = f"--sealed-cluster={cluster.address}"
+        troubled = project.pytest(address)
+        assert (troubled.report["model_calls"], server.totals["answered"]) == (counted_by(server), 8), troubled
+
+        restarting = project.pytest(address, "--sealed-agent=restarting.py:agent", "--sealed-budget=7")
+        assert (restarting.code, len(project.lines("starts.log"))) == (12, 7), restarting
+        assert restarting.report["model_calls"]["cost"] == 3.5
+
+        server.totals.clear()
+        runaway = project.pytest(address, "--sealed-agent=runaway.py:agent", "--sealed-max-cost=0.2")
+        assert (runaway.code, runaway.report["model_calls"]) == (12, counted_by(server)), runaway
+        assert 20 <= server.totals["answered"] <= 23
+
+
+@pytest.mark.parametrize("amount", ["", "0", "-1", "five", "nan", "inf", "1,50", "5$", "1e3", "\N{EURO SIGN}5"])
+def test_an_amount_that_is_not_plain_dollars_is_refused(amount):
+    with pytest.raises(pytest.UsageError, match="give dollars above 0"):
+        dollars(amount)
 
 
 def test_a_run_is_estimated_from_its_first_round_and_then_from_the_last_run(project):
