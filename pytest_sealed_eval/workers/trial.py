@@ -60,6 +60,8 @@ class TrialRun:
         self._channel = channel
         self._session = WorldSession(world_class, channel.report_event) if world_class else None
         self._trial = Trial(job.seed, calls.reported.update if calls else None, may_converse=job.plan is not None)
+        if calls:
+            calls.share_replies(job, lambda: timeout - self.seconds)
         user = calls.new_user(job.plan) if calls and job.plan else None
         input = msgspec.json.decode(job.input)
         self._conversation = Conversation(input, job.plan, user, self._steps_so_far, channel.report_event)
@@ -175,6 +177,7 @@ class TrialRun:
             output=self._channel.output() if self._channel.printed else "",
             seconds=seconds,
             calls=calls,
+            round=job.round if calls else 0,
             transcript=tuple(self._conversation.transcript),
             **world_fields,
         )

@@ -4,7 +4,7 @@ import re
 import threading
 import time
 from collections.abc import Callable
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
@@ -19,12 +19,12 @@ from ..apis.types import ModelReply, ModelRequest
 from ..failures import Blame, Callee, find_row
 from ..provider_reply import NO_REPLY, ProviderReply
 from ..raised import reply_behind
+from .credentials import credentials_in
 from .log import CallLog
 from .meter import UNREADABLE, CallCharge, Meter
 from .types import HeaderPairs, RawReply, ReplyClaim, StoredReply
 
 _KEPT_TEXT = 300
-_CREDENTIAL_HEADER = re.compile(r"auth|key|token|secret|cookie")
 _SHORTEST_CREDENTIAL = 6
 _UNFINISHED = "was not finished"
 
@@ -49,12 +49,20 @@ class Received:
 
 
 class SeenCall:
-    """Making one enters it in the log, as unfinished. Neither the address nor a header ever goes there."""
+    """Making one enters it in the log, as unfinished. Neither the address nor a header ever goes there.
 
-    def __init__(self, log: CallLog, request: ModelRequest, headers: HeaderPairs) -> None:
+    `unshared` is the caller's reason, if it has one, why the request must go out even if its reply is known.
+    """
+
+    def __init__(self, log: CallLog, request: ModelRequest, headers: HeaderPairs, unshared: str | None = None) -> None:
         self.log, self.request, self._headers = log, request, headers
         self.host = urlsplit(request.url).netloc.rpartition("@")[2]
-        self.claim: ReplyClaim | None = log.replies.claim(request, headers) if log.replies else None
+        self.claim: ReplyClaim | None = None
+        if log.replies and unshared:
+            log.replies.decline(unshared)
+        elif log.replies:
+            self.claim = log.replies.claim(request, headers)
+        self.stream_began: float | None = None
         self.meter = Meter(log.settings)
         self.charge = CallCharge(self.meter)
         self.sent = time.monotonic()
@@ -91,8 +99,8 @@ class SeenCall:
         self.has_ended = True
         reply = read_reply(self.request, stored.raw.status, stored.raw.body)
         self.charge.note_shared()
-        self.log.end(self._number, replace(stored.call, retries=0), self.request, reply)
-        self._settle(None)
+        self.log.end(self._number, replace(stored.call, retries=0, shared=True), self.request, reply)
+        self._settle((stored, reply) if reply else None)
 
     def end(self, received: Received) -> None:
         """Read what arrived, price it and log it. Only the first end counts."""
@@ -104,6 +112,7 @@ class SeenCall:
 
     def _enter_in_log(self, received: Received) -> None:
         raw = received.raw
+        streamed = time.monotonic() - self.stream_began if self.stream_began else 0
         reply = read_reply(self.request, raw.status, raw.body) if raw else None
         entry = replace(self._entry, seconds=round(time.monotonic() - self.sent, 6), error=None)
         if reply:
@@ -116,7 +125,7 @@ class SeenCall:
             entry = self._with_failure(entry, received)
         self.charge.note_end(entry)
         self.log.end(self._number, entry, self.request, reply)
-        self._settle((StoredReply(raw, entry), reply) if raw and reply and is_complete else None)
+        self._settle((StoredReply(raw, entry, streamed), reply) if raw and reply and is_complete else None)
 
     def _settle(self, finished: tuple[StoredReply, ModelReply] | None) -> None:
         if self.claim:
@@ -154,11 +163,8 @@ class SeenCall:
 
     def _without_credentials(self, text: str) -> str:
         """Some servers repeat the key that they were sent."""
-        address = urlsplit(self.request.url)
-        values = [value for name, value in self._headers if _CREDENTIAL_HEADER.search(name)]
-        values += [value for name, value in parse_qsl(address.query) if _CREDENTIAL_HEADER.search(name.lower())]
-        for value in [*values, address.password or ""]:
-            if len(secret := value.rpartition(" ")[2]) >= _SHORTEST_CREDENTIAL:
+        for secret in credentials_in(self.request.url, self._headers):
+            if len(secret) >= _SHORTEST_CREDENTIAL:
                 text = text.replace(secret, "[key]")
         return text
 

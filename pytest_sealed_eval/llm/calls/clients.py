@@ -11,6 +11,8 @@ from ..apis.table import api_at, read_request
 from .call import Received, SeenCall
 from .handler import handle, run_blocking
 from .log import CallLog, calls_of
+from .own_code import why_unshared
+from .paced_body import PacedBody
 from .types import RawReply
 
 _ENCODING_HEADERS = ("content-encoding", "content-length", "transfer-encoding")
@@ -24,7 +26,7 @@ def patch_clients(library: Any, find_log: Callable[[], CallLog | None]) -> None:
 
     @functools.wraps(send)
     def watched_send(client: Any, request: Any, *, stream: bool = False, **options: Any) -> Any:
-        if (call := _begin_call(library, request, find_log)) is None:
+        if (call := _begin_call(library, client, request, find_log)) is None:
             return send(client, request, stream=stream, **options)
         start = functools.partial(send, client, request, stream=True, **options)
         with calls_of(None):  # A transport may itself use a client, which would count the call twice.
@@ -39,7 +41,7 @@ def patch_clients(library: Any, find_log: Callable[[], CallLog | None]) -> None:
 
     @functools.wraps(send_async)
     async def watched_send_async(client: Any, request: Any, *, stream: bool = False, **options: Any) -> Any:
-        if (call := _begin_call(library, request, find_log)) is None:
+        if (call := _begin_call(library, client, request, find_log)) is None:
             return await send_async(client, request, stream=stream, **options)
         start = functools.partial(send_async, client, request, stream=True, **options)
         with calls_of(None):
@@ -55,7 +57,7 @@ def patch_clients(library: Any, find_log: Callable[[], CallLog | None]) -> None:
     library.Client.send, library.AsyncClient.send = watched_send, watched_send_async
 
 
-def _begin_call(library: Any, request: Any, find_log: Callable[[], CallLog | None]) -> SeenCall | None:
+def _begin_call(library: Any, client: Any, request: Any, find_log: Callable[[], CallLog | None]) -> SeenCall | None:
     """None for other traffic, and for a body that comes from an iterator, since reading that would use it up."""
     url = str(request.url)
     if api_at(request.method, url) is None or (log := find_log()) is None:
@@ -63,7 +65,10 @@ def _begin_call(library: Any, request: Any, find_log: Callable[[], CallLog | Non
     if not isinstance(request.stream, library.ByteStream):
         return None
     model_request = read_request(request.method, url, _decompressed(library, request.headers, request.read()))
-    return SeenCall(log, model_request, request.headers.multi_items()) if model_request else None
+    if model_request is None:
+        return None
+    unshared = why_unshared(client, request) if log.replies else None
+    return SeenCall(log, model_request, request.headers.multi_items(), unshared)
 
 
 def _decompressed(library: Any, headers: Any, data: bytes) -> bytes:
@@ -165,8 +170,12 @@ class _HttpxExchange:
             self._body.on_end = lambda: None if call.has_ended else call.end(self._received())
         return self._response
 
-    def respond(self, reply: RawReply) -> Any:
-        stream = self._body_type(self._library.ByteStream(reply.body))
+    def would_wait(self, seconds: float) -> bool:
+        timeout = self._request.extensions.get("timeout", {}).get("read")
+        return timeout is None or seconds <= timeout
+
+    def respond(self, reply: RawReply, seconds: float = 0) -> Any:
+        stream = self._body_type(PacedBody(reply.body, seconds))
         response = self._library.Response(reply.status, headers=reply.headers, stream=stream, request=self._request)
         response.elapsed = datetime.timedelta()
         return response

@@ -7,16 +7,19 @@ import time
 from collections.abc import Coroutine
 from typing import Any, Protocol, TypeVar
 
+from msgspec.structs import replace
+
 from ...core.errors import Unavailable
 from ...core.values import encode
 from ..backoff import Backoff
 from .call import Received, SeenCall
 from .pacing import Pacer
-from .types import RawReply
+from .types import RawReply, ReplyClaim, StoredReply
 
 T = TypeVar("T")
 
 _LONGEST_SLEEP_SECONDS = 0.1
+_FIRST_LOOK_SECONDS = 0.002
 _TOO_MANY_REQUESTS = 429
 
 
@@ -32,17 +35,19 @@ class Exchange(Protocol):
     def hand_over(self, call: SeenCall) -> Any:
         """Return the latest response, or raise its error. The end of a stream ends `call`."""
 
-    def respond(self, reply: RawReply) -> Any:
-        """A response of the client's own type, which no server has sent."""
+    def respond(self, reply: RawReply, seconds: float = 0) -> Any:
+        """A response of the client's own type, which no server has sent. Its body takes `seconds`: see `PacedBody`."""
+
+    def would_wait(self, seconds: float) -> bool:
+        """Whether the client's own time-out lets a server be silent for so long."""
 
 
 async def handle(call: SeenCall, exchange: Exchange) -> Any:
     """The response for the agent. An outage is waited out, and once that is given up the trial sends nothing more."""
-    if call.claim and (stored := call.claim.stored):
-        call.end_with_stored(stored)
-        return exchange.respond(stored.raw)
     began = time.monotonic()
     try:
+        if call.claim and (stored := await _recall(call, call.claim, exchange)):
+            return exchange.respond(stored.raw, stored.streamed)
         received = await _send_until_answered(call, exchange)
     except Unavailable as outage:
         outage.waited = call.log.settings.patience
@@ -58,6 +63,8 @@ async def handle(call: SeenCall, exchange: Exchange) -> Any:
         raise
     if received:
         call.end(received)
+    else:
+        call.stream_began = time.monotonic()
     return exchange.hand_over(call)
 
 
@@ -69,6 +76,35 @@ def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
         result: T = end.value
         return result
     raise RuntimeError("a sync client's call was suspended")
+
+
+async def _recall(call: SeenCall, claim: ReplyClaim, exchange: Exchange) -> StoredReply | None:
+    """A kept reply, once it is due, with the time that its stream has left. None if the request must be sent.
+
+    The time really passes, so that the agent's own time-outs and its calls in parallel work as with the model.
+    """
+    began, excused = time.monotonic(), 0.0
+    while (recalled := claim.recall()) is None:
+        pause = min(max(_FIRST_LOOK_SECONDS, (time.monotonic() - began) / 20), _LONGEST_SLEEP_SECONDS)
+        # Unless the other trial's request is held back, this is a wait for the model, which the agent has to bear.
+        pacer = Pacer(call.log.settings, call.host, call.request.model)
+        held_back = call.log.settings.rate is not None or pacer.seconds_paused() > 0
+        excused += await _wait(call, exchange, pause, held_back=held_back)
+    waited = time.monotonic() - began
+    # The wait was off the clock, as it might have come to nothing. As much of it as the model took counts after all.
+    if excused:
+        call.log.charge(excused * min(recalled.seconds / waited, 1))
+    stored = recalled.stored
+    if stored and not exchange.would_wait(stored.call.seconds - stored.streamed):
+        return None
+    if stored:
+        call.end_with_stored(stored)
+    due = began + recalled.seconds
+    if (seconds := due - (stored.streamed if stored else 0) - time.monotonic()) > 0:
+        await exchange.sleep(seconds)
+    if stored and stored.streamed:
+        return replace(stored, streamed=max(due - time.monotonic(), _FIRST_LOOK_SECONDS))
+    return stored
 
 
 async def _send_until_answered(call: SeenCall, exchange: Exchange) -> Received | None:
@@ -115,15 +151,15 @@ async def _wait_for_turn(call: SeenCall, exchange: Exchange, pacer: Pacer) -> No
             return
 
 
-async def _wait(call: SeenCall, exchange: Exchange, seconds: float) -> None:
-    """Wait off the trial's clock. Raises `Unavailable` as soon as the trial is spoiled or over."""
-    log, until = call.log, time.monotonic() + seconds
+async def _wait(call: SeenCall, exchange: Exchange, seconds: float, *, held_back: bool = True) -> float:
+    """Wait off the trial's clock, and return the seconds excused. Raises `Unavailable` if it is spoiled or over."""
+    log, until, excused = call.log, time.monotonic() + seconds, 0.0
     while log.outage is None and log.is_open:
         step = min(until - time.monotonic(), _LONGEST_SLEEP_SECONDS)
         if step <= 0:
-            return
-        log.excuse(coming=step)
-        call.waited += step
+            return excused
+        excused += log.excuse(coming=step)
+        call.waited += step if held_back else 0
         await exchange.sleep(step)
     raise Unavailable(str(log.outage or "the trial is over"))
 

@@ -57,18 +57,25 @@ class RawReply(Frozen):
 
 
 class StoredReply(Frozen):
-    """A reply with the record of the call that paid for it."""
+    """A reply with the record of the call that paid for it. A stream went on for the last `streamed` of its seconds."""
 
     raw: RawReply
     call: ModelCall
+    streamed: float = 0.0
+
+
+class Recalled(Frozen):
+    """What an earlier call got for the same request, and the `seconds` that it waited, also if no reply came."""
+
+    stored: StoredReply | None = None
+    seconds: float = 0.0
 
 
 class ReplyClaim(Protocol):
     """One call's business with the kept replies."""
 
-    @property
-    def stored(self) -> StoredReply | None:
-        """What answers in place of the provider, if anything does."""
+    def recall(self) -> Recalled | None:
+        """None while another call is fetching the reply. Ask again until it is not, and no more after that."""
 
     def settle(self, finished: tuple[StoredReply, ModelReply] | None) -> None:
         """Called once, as the call ends. It is offered the reply only if that is complete and holds no error."""
@@ -79,3 +86,6 @@ class Replies(Protocol):
 
     def claim(self, request: ModelRequest, headers: HeaderPairs) -> ReplyClaim | None:
         """None for a call that has nothing to do with them. Both arguments hold credentials."""
+
+    def decline(self, reason: str) -> None:
+        """In place of `claim`, for a call that must not be shared. `reason` follows the word "since"."""

@@ -1,0 +1,137 @@
+"""Shared replies through `pytest --sealed`."""
+
+import itertools
+from collections import Counter
+
+import pytest
+
+from support.made_up_keys import token
+from support.model_server import Fails, Says, serving_models
+from support.project import doubles
+
+AGENT = """
+    import os, time
+    import httpx2
+
+    client = httpx2.Client(base_url=os.environ["OPENAI_BASE_URL"], verify=False)
+
+    def ask(text, **fields):
+        body = {"model": "small", "messages": [{"role": "user", "content": text}], **fields}
+        return client.post("/chat/completions", json=body).json()["choices"][0]["message"]["content"]
+
+    def agent(input, trial):
+        reply = ask(f"{input}", seed=trial.seed)
+        trial.note(reply)
+        return reply.split()[0]
+
+    def dated(input):
+        return ask(f"{input} at {time.time()}").split()[0]
+
+    def reworded(input):
+        return ask(f"{input} please").split()[0]
+"""
+STORE, BASELINE = "--sealed-replies=kept", "--sealed-baseline=agent.py:agent"
+
+
+@pytest.fixture
+def server():
+    """Doubles the number, and adds one that no other reply has."""
+    serials = itertools.count()
+
+    def doubling(conversation):
+        number = int(conversation.said_by("user")[0].split()[0])
+        return Says(f"{2 * number} #{next(serials)}", model=server.model, cost=0.01)
+
+    with serving_models(doubling) as server:
+        server.model = "small-1"
+        yield server
+
+
+def run(project, server, *arguments, code=0, **env):
+    server.requests.clear()
+    result = project.pytest(*arguments, env=server.environment | env)
+    assert result.code == code, result
+    return result
+
+
+def replies(project, result, arm):
+    records = project.records(result.report["run"], arm)
+    return {(each["case"], each.get("trial", 0)): each["notes"][0] for each in records}
+
+
+def test_arms_share_by_default_and_runs_do_not(project, server):
+    project.suite(doubles(2), agent=AGENT, gate={"trials": 2})
+    result = run(project, server, BASELINE)
+    candidate = replies(project, result, "candidate")
+    assert candidate == replies(project, result, "baseline")
+    assert len(set(candidate.values())) == len(server.requests) == 4
+    records = [each for arm in ("candidate", "baseline") for each in project.records(result.report["run"], arm)]
+    assert Counter(each["calls"][0].get("shared", False) for each in records) == {True: 4, False: 4}
+    assert [each["usage"]["cost"] for each in records] == [0.01] * 8
+    assert "could be shared" not in result.out
+
+    result = run(project, server, BASELINE, "--sealed-agent=agent.py:dated")
+    assert len(server.requests) == 8
+    assert "first differ from the baseline's at messages[0].content: \"1 at " in result.out
+
+
+def test_a_store_repeats_a_verdict_until_the_model_changes(project, server):
+    project.suite(doubles(2), agent=AGENT, gate={"trials": 2, "floors": {"all": 1}})
+    recording = run(project, server, STORE, "--sealed-record")
+    result = run(project, server, STORE, BASELINE)
+    assert not server.requests
+    assert replies(project, result, "baseline") == replies(project, recording, "candidate")
+    assert "all came from kept, so running the same candidate again repeats this verdict" in result.out
+
+    server.model = "small-2"
+    result = run(project, server, STORE, BASELINE, "--sealed-agent=agent.py:reworded")
+    assert [each["usage"]["model"] for each in project.records(result.report["run"], "baseline")] == ["small-2"] * 4
+    assert "small-2 now answers in place of small-1" in result.out
+    assert not any(b"small-1" in path.read_bytes() for path in project.root.glob("kept/**/*.reply"))
+
+
+def test_a_store_keeps_no_secret_and_no_passes_of_a_candidate_whose_failures_it_cannot_keep(project, server):
+    project.suite(doubles(3), agent=AGENT, gate={"trials": 1})
+    secret, doubling = f"sk-{token('shaped')}", server.script
+    odd = {"1": f"2 {secret}", "2 please": Fails(400)}
+    server.script = lambda conversation: odd.get(conversation.said_by("user")[0]) or doubling(conversation)
+    run(project, server, STORE, BASELINE)
+    kept = {path: path.read_bytes() for path in project.root.glob("kept/**/*.reply")}
+    assert len(kept) == 2
+    assert secret.encode() not in b"".join(kept.values())
+
+    result = run(project, server, STORE, BASELINE, "--sealed-agent=agent.py:reworded", code=10)
+    assert "This run's replies were not kept" in result.out
+    assert set(project.root.glob("kept/**/*.reply")) == set(kept)
+
+
+@pytest.mark.slow
+def test_a_resumed_run_and_a_stored_baseline_never_reuse_another_rounds_replies(project, server):
+    project.suite(doubles(2), agent=AGENT, gate={"trials": 3})
+    cut = run(project, server, STORE, BASELINE, "--sealed-budget=5", code=12)
+    assert "--sealed-replies=kept" in cut.report["next"]
+    resumed = run(project, server, STORE, f"--sealed-resume={cut.report['run']}")
+    earlier = replies(project, resumed, "candidate")
+    assert earlier == replies(project, resumed, "baseline")
+    assert len(set(earlier.values())) == 6
+    result = run(project, server, STORE, f"--sealed-baseline=run:{resumed.report['run']}")
+    assert set(replies(project, result, "candidate").values()).isdisjoint(earlier.values())
+
+
+@pytest.mark.slow
+def test_a_model_that_is_too_slow_times_out_in_both_arms(project, server):
+    project.suite(doubles(2), agent=AGENT, timeout=2, gate={"trials": 1, "floors": {"all": 1}})
+    first = iter([None])
+    server.script = lambda asked: Says("4") if asked.said_by("user") == ["2"] else next(first, Says("2", delay=0.5))
+    result = run(project, server, BASELINE, code=10)
+    records = [each for arm in ("candidate", "baseline") for each in project.records(result.report["run"], arm)]
+    errors = [each.get("error") for each in records if each["case"] == "c1"]
+    assert errors == ["timed out after 2 s"] * 2
+
+
+@pytest.mark.slow
+def test_a_store_that_cannot_be_used_is_a_usage_error(project, server):
+    project.suite(doubles(2), agent=AGENT)
+    assert "inside the suite" in run(project, server, "--sealed-replies=suite/kept", code=4).out
+    assert "cannot write to agent.py" in run(project, server, "--sealed-replies=agent.py", code=4).out
+    assert "above 0" in run(project, server, STORE, "-o", "sealed_replies_days=0", code=4).out
