@@ -10,6 +10,7 @@ import time
 from contextlib import ExitStack
 from contextvars import copy_context
 from email.utils import formatdate
+from pathlib import Path
 
 import pytest
 
@@ -51,7 +52,7 @@ class Conversation:
     def __init__(self, server, *replies, input="Ring it up.", **options):
         server.reply = in_turn(*replies)
         self.notes = []
-        self.session = WorldSession(WorldClass(Till, None, None), lambda *event: None)
+        self.session = WorldSession(WorldClass(Till, Path(), Path()), lambda *event: None)
         agent = chat_loop.load({"model": "small", **options})
         self.answer = asyncio.run(agent(input, self.session.build(None), self))
 

@@ -1,9 +1,10 @@
 """What seeing a model call adds to it.
 
-python tests/benchmarks/seeing_calls.py [CALLS]
+python tests/benchmarks/seeing_calls.py CALLS [--processor]
 
 Calls go to a server on loopback: in turn untouched, seen as a Python agent's, and through the relay.
 Each figure is a difference of medians. As in a worker, a seen call is read, priced and reported down a pipe.
+With --processor it counts processor time, which other work on the machine disturbs less.
 """
 
 import multiprocessing
@@ -26,6 +27,7 @@ from pytest_sealed_eval.llm.calls.types import CallSettings
 from pytest_sealed_eval.llm.calls.watcher import CallWatcher
 from support.model_server import Says, serving_models
 
+CLOCK = time.process_time if "--processor" in sys.argv else time.perf_counter
 STREAM = {"stream": True, "stream_options": {"include_usage": True}}
 TEXT = "The order has left the warehouse. " * 6
 
@@ -35,17 +37,17 @@ def question(turns):
 
 
 def to_the_end(client, address, body):
-    began = time.perf_counter()
+    began = CLOCK()
     client.post(address, json=body).raise_for_status()
-    return time.perf_counter() - began
+    return CLOCK() - began
 
 
 def to_the_first_event(client, address, body):
-    began = time.perf_counter()
+    began = CLOCK()
     with client.stream("POST", address, json=body) as response:
         chunks = response.iter_raw()
         next(chunks)
-        seconds = time.perf_counter() - began
+        seconds = CLOCK() - began
         list(chunks)
     return seconds
 
@@ -95,4 +97,4 @@ def main(calls):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 200)
+    main(int(sys.argv[1]))
