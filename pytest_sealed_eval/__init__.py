@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from .worlds.interview import Interview as Interview
     from .worlds.sqlite import SQLiteWorld as SQLiteWorld
     from .worlds.tools import tool as tool
+    from .worlds.tools import tool_table as tool_table
     from .worlds.workspace import Workspace as Workspace
 
 _EXPORTS = {
@@ -57,7 +58,7 @@ _EXPORTS = {
     "core.record": ("Step",),
     "worlds.interview": ("Interview",),
     "worlds.sqlite": ("SQLiteWorld",),
-    "worlds.tools": ("tool",),
+    "worlds.tools": ("tool", "tool_table"),
     "worlds.workspace": ("Workspace",),
 }
 

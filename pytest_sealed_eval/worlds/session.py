@@ -3,7 +3,7 @@
 import functools
 import inspect
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -17,11 +17,13 @@ from ..core.signatures import signature
 from ..core.snapshots import Snapshot, take_snapshot
 from ..core.state import diff
 from ..core.state_folder import StateFolder
-from ..core.values import Json, bounded, plain
+from ..core.values import Json, plain
 from ..llm.calls.log import calls_of
+from .event_loop import AwaitedCalls, WorldLoop
 from .scratch import ScratchFolders
-from .tools import READ_ONLY, BadCall, Tools
+from .tools import BadCall, Tools
 from .world import World
+from .world_tools import WorldTool, tools_of
 
 MOST_STEPS = 10_000
 """The most tool calls in one trial, so that an agent in a loop cannot fill the memory."""
@@ -43,25 +45,31 @@ class WorldClass:
     def __init__(self, kind: type[World], folder: Path, scratch: Path) -> None:
         self.kind, self.folder, self.scratch = kind, folder, ScratchFolders(scratch)
         self.states = StateFolder(scratch)
-        tools = dict(inspect.getmembers(kind, lambda member: hasattr(member, READ_ONLY)))
+        tools = list(tools_of(kind))
         if faults := list(_class_faults(kind, tools)):
             name = getattr(kind, "__name__", kind)
             raise Invalid(*(Problem(f"{name}: {fault}") for fault in faults))
-        self.signatures = {name: signature(functools.partial(method, None)) for name, method in tools.items()}
-        """The signature of each tool, without `self`."""
+        self.tools = {each.name: each for each in tools}
+        self.signatures = {each.name: each.signature for each in tools}
+        """The parameters of each tool that an agent fills in."""
+        hooks = [getattr(kind, name, None) for name in ("state", "settle", "close")]
+        is_async = any(each.is_async for each in tools) or any(map(inspect.iscoroutinefunction, hooks))
+        loop = WorldLoop()
+        self.run = loop.run if is_async else loop.run_here
+        """Runs a piece of a world's code. All of an async world's code runs on one event loop."""
         self.parameters = tuple(signature(kind).parameters)
         """The names of the arguments of `__init__`. The first is the fixture."""
         self.applies_files = hasattr(kind, "apply")
         """Whether it takes an attempt's `files` and `patch`."""
 
 
-def _class_faults(kind: object, tools: Mapping[str, Any]) -> Iterator[str]:
-    for name, method in tools.items():
-        if inspect.iscoroutinefunction(method):
-            yield f"the tool {name} is async; tools are plain methods"
-    for name in ("schemas", "workdir"):
-        if name in tools:
+def _class_faults(kind: object, tools: Sequence[WorldTool]) -> Iterator[str]:
+    names = [each.name for each in tools]
+    for name in dict.fromkeys(names):
+        if name in ("schemas", "workdir"):
             yield f"a tool cannot be called {name}"
+        if names.count(name) > 1:
+            yield f"two tools are called {name}; rename one"
     if not inspect.isclass(kind) or not callable(getattr(kind, "state", None)):
         yield "a world is a class with a state() method"
 
@@ -72,6 +80,8 @@ class WorldSession:
     def __init__(self, world_class: WorldClass, on_event: Callable[[Event, Json], None]) -> None:
         self._world_class, self._on_event = world_class, on_event
         self._lock = threading.RLock()
+        self._awaited = AwaitedCalls()
+        self._run = world_class.run
         self._world: Any = None
         self._scratch: Path | None = None
         self._open = True
@@ -91,9 +101,9 @@ class WorldSession:
     def build(self, fixture: Json) -> Tools:
         """Make the world from a case's fixture and take its first state. Raises `WorldBroke`."""
         with self._guard("set-up"):
-            self._world = self._construct(fixture)
+            self._world = self._run(functools.partial(self._construct, fixture))
         with self._guard("state()"):
-            self._latest = self._world_class.states.first_snapshot(self._world.state())
+            self._latest = self._world_class.states.first_snapshot(self._run(self._world.state))
         self.before = self.after
         self._on_event("built", self.before)
         return Tools(self._world_class.signatures, self._tool_function, getattr(self._world, "workdir", None))
@@ -101,13 +111,14 @@ class WorldSession:
     def perform(self, attempt: Attempt) -> None:
         """Follow a script. As for a live agent, a step that raises is recorded; the script then goes on."""
         if attempt.files or attempt.patch:
-            self._world.apply(attempt)
+            self._run(functools.partial(self._world.apply, attempt))
         for call in attempt.steps:
             with suppress(Exception):
                 self._call(call.tool, (), call.args)
 
     def finish(self) -> None:
         """Take the last snapshot and close the world. Whatever breaks is left in `fault`."""
+        self._awaited.wait()
         with self._lock:
             self._open = False
             self._call_if_defined("settle")
@@ -134,16 +145,14 @@ class WorldSession:
     def _call_if_defined(self, method: str) -> None:
         if hasattr(self._world, method):
             with suppress(WorldBroke), self._guard(f"{method}()"):
-                getattr(self._world, method)()
+                self._run(getattr(self._world, method))
 
     def _tool_function(self, name: str) -> Callable[..., Json]:
         def call(*positional: Json, **named: Json) -> Json:
             return self._call(name, positional, named)
 
-        if name in self._world_class.signatures:
-            method = getattr(self._world, name)
-            functools.update_wrapper(call, method, updated=())
-        return call
+        tool = self._world_class.tools.get(name)
+        return tool.for_agent(self._world, call, self._awaited) if tool else call
 
     def _call(self, name: str, positional: tuple[Json, ...], named: dict[str, Json]) -> Json:
         with self._lock:
@@ -152,36 +161,28 @@ class WorldSession:
             if len(self.steps) >= MOST_STEPS:
                 raise RuntimeError(f"a trial may make at most {MOST_STEPS:,} tool calls")
             try:
-                args = self._bind(name, positional, named)
+                tool = self._tool(name)
+                args = tool.by_name(positional, named)
             except BadCall as error:
                 self._record(Step(plain(str(name)), error=describe(error), read_only=True))
                 raise
-            method = getattr(self._world, name)
-            read_only = getattr(method, READ_ONLY)
             try:
                 with calls_of(None):  # A model that the world asks is not the agent's.
-                    result = method(*plain(positional), **plain(named))
+                    result = tool.call(self._world, args, positional, named, self._run)
             except Exception as error:
                 self.raised.append(error)
-                self._record(Step(name, args, error=describe(error), read_only=read_only))
+                self._record(Step(name, args, error=describe(error), read_only=tool.read_only))
                 raise
             with self._guard(f"result of {name}()"):
                 result = plain(result)
-            self._record(Step(name, args, result, read_only=read_only))
+            self._record(Step(name, args, result, read_only=tool.read_only))
             return plain(result)
 
-    def _bind(self, name: str, positional: tuple[Json, ...], named: dict[str, Json]) -> dict[str, Json]:
-        """The arguments by name, whichever way they were passed."""
-        expected = self._world_class.signatures.get(name)
-        if expected is None:
-            raise BadCall(f"there is no tool {name!r}; the tools are: {', '.join(self._world_class.signatures)}")
-        try:
-            given = expected.bind(*positional, **named).arguments
-            by_position = dict(zip(given, positional, strict=False))
-            args: dict[str, Json] = bounded(by_position | named)
-        except (TypeError, ValueError) as error:
-            raise BadCall(f"{name}({', '.join(expected.parameters)}): {error}") from None
-        return args
+    def _tool(self, name: str) -> WorldTool:
+        tools = self._world_class.tools
+        if name not in tools:
+            raise BadCall(f"there is no tool {name!r}; the tools are: {', '.join(tools)}")
+        return tools[name]
 
     def _record(self, step: Step) -> None:
         self.steps.append(step)
@@ -194,7 +195,7 @@ class WorldSession:
 
     def _take_snapshot(self) -> None:
         with self._guard("state()"):
-            self._latest = take_snapshot(self._world.state(), self._latest)
+            self._latest = take_snapshot(self._run(self._world.state), self._latest)
 
     @contextmanager
     def _guard(self, part: str) -> Iterator[None]:

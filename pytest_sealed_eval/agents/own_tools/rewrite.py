@@ -24,10 +24,11 @@ def replace_body(definition: Definition, own: OwnTool) -> None:
     context = [each.arg for each in parameters if _is_context(each)]
     returns = ast.unparse(definition.returns) if definition.returns else None
     call = (
-        f"return __import__({forward.__name__!r}, fromlist=['call_tool']).call_tool("
-        f"{own.function!r}, {own.tool!r}, {{{', '.join(values)}}}, {context!r}, {returns!r})"
+        f"__import__({forward.__name__!r}, fromlist=['ForwardedCall']).ForwardedCall("
+        f"{own.function!r}, {own.tool!r}, {{{', '.join(values)}}}, {context!r}, {returns!r}, (lambda: 0).__globals__)"
     )
-    (statement,) = ast.parse(call).body
+    is_async = isinstance(definition, ast.AsyncFunctionDef)
+    (statement,) = ast.parse(f"return await {call}.awaited_result()" if is_async else f"return {call}.result()").body
     for node in ast.walk(statement):
         if isinstance(node, ast.stmt | ast.expr | ast.keyword):
             node.lineno = node.end_lineno = definition.lineno
