@@ -51,6 +51,7 @@ TRY_EACH = """
         agent = parse_spec("agent.yaml", pathlib.Path.cwd()).describe()
         function = pkgutil.resolve_name(agent.loader)(agent.options)
         is_async = inspect.iscoroutinefunction(function)
+        refund.blocking, refund.aio = refund, lambda **named: asyncio.to_thread(refund, **named)
         running.enter_trial(Tools(["refund"], lambda name: refund, None), is_alone=not is_async)
         answer = asyncio.run(function(17)) if is_async else function(17)
         running.raise_mistakes()
