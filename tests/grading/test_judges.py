@@ -157,7 +157,7 @@ def test_braces_that_are_no_placeholder_stay(server):
 
 def test_a_short_outage_is_waited_out_and_a_long_one_is_an_error_that_costs_one_wait(project, server, tmp_path_factory):
     busy = error(429, "Rate limit reached", headers={"Retry-After": "0"})
-    server.reply = in_turn(busy, busy, PASS, busy)
+    server.reply = in_turn(busy, (200, {"choices": []}, *PASS[2:]), PASS, busy)
     suite = open_suite(project.suite(seal=False, **verifier()), draft=True).suite
     records = [Record("c1", answer="2")]
     with Grader(suite, 1, calls=CallSettings(str(tmp_path_factory.mktemp("calls")), patience=0.8)) as grader:

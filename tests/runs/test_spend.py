@@ -70,6 +70,8 @@ def with_judge_and_outages(server):
     def script(conversation):
         if len(server.requests) % 5 == 0:
             return Fails(503)
+        if conversation.model == "user":
+            return Says("###STOP###", cost=CENT / 100)
         if conversation.model != "judge":
             return Says("Done.", cost=CENT)
         task, answer = re.findall(r"<\w+-\w+>\n(.*?)\n</", conversation.body["messages"][1]["content"], re.DOTALL)
@@ -78,20 +80,36 @@ def with_judge_and_outages(server):
     return script
 
 
-def test_the_report_counts_what_the_server_did_through_outages_restarts_a_kill_and_a_judge(project, server):
+def test_the_report_counts_what_the_server_did_through_outages_restarts_a_kill_a_judge_and_a_user(project, server):
     server.script = with_judge_and_outages(server)
-    project.suite(doubles(3), agent=TROUBLED, seal=False, gate={"floors": {"all": 0.5}, "trials": 2}, **JUDGED)
+    cases = doubles(3)
+    cases[0]["persona"] = "You are brief."
+    project.suite(cases, agent=TROUBLED, seal=False, conversation={"user": {"model": "user"}}, **JUDGED)
     sealing = project.seal("suite", "--concurrency=1")
     assert f"Model calls: {server.totals['answered']} paid, $0.0" in sealing.out
 
     server.totals.clear()
     result = project.pytest("--sealed-concurrency=1", "--sealed-markdown=report.md", "--sealed-html=report.html")
     assert result.report["model_calls"] == counted_by(server), result
-    assert result.report["cases"]["c3"]["candidate"] == [False, True]
+    assert {request.model for request in server.requests} == {"own", "judge", "user"}
+    assert [case["candidate"] for case in result.report["cases"].values()] == [[True], [True], [False]]
     assert result.report["agents"]["candidate"]["outages"] >= 1
     assert result.report["model_calls"]["cost"] > result.report["effort"]["candidate"]["cost"] + CENT
     line = f"Model calls: {server.totals['answered']} paid, "
     assert all(line in text for text in (result.out, *(" ".join(project.lines(f"report.{x}")) for x in ("md", "html"))))
+
+
+@pytest.mark.slow
+def test_shared_replies_and_the_check_of_outages_are_counted_and_the_limit_stops_a_judge(project, server):
+    server.script = with_judge_and_outages(server)
+    project.suite(doubles(3), agent=TROUBLED, gate={"floors": {"all": 0.5}, "trials": 2}, **JUDGED)
+    project.write({"killed": ""})
+    server.totals.clear()
+    result = project.pytest("--sealed-concurrency=1", "--sealed-baseline=agent.py:agent")
+    spent = result.report["model_calls"]
+    assert spent | {"shared": 0} == counted_by(server), result
+    assert spent["shared"] >= 12
+    assert result.report["trials"]["candidate"] > 6
 
     server.totals.clear()
     stopped = project.pytest("--sealed-concurrency=1", "--sealed-agent=run:last", "--sealed-max-cost=0.0025")

@@ -84,9 +84,10 @@ class SeenCall:
     def failure(self, reply: ProviderReply) -> Exception | None:
         """What the table of failures makes of a reply: `Unavailable`, `Rejected`, `UsageError` or nothing."""
         row, error = find_row(reply, Callee.AGENTS_MODEL), reply.error()
-        if row is None or error is None:
-            return None
         model = self.request.model or "the model"
+        if row is None or error is None:
+            is_empty = not self.request.streams and isinstance(reply.body, dict) and not reply.body.get("choices", True)
+            return Unavailable(f"{model} sent no answer") if is_empty and self.log.settings.silence_is_outage else None
         if reply.status == NO_REPLY and row.blame is Blame.AGENT and self.log.settings.silence_is_outage:
             return Unavailable(f"{model} gave no reply in time")
         if reply.status == NO_REPLY:

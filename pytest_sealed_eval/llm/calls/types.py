@@ -45,7 +45,7 @@ class CallSettings(Frozen):
     rate: float | None = None
     max_cost: float | None = None
     silence_is_outage: bool = False
-    """Whether a request that times out is sent again. An agent's is not, since the agent chose its limit."""
+    """Whether a request that times out or gets no answer is sent again. An agent's is not: it chose its limit."""
 
 
 class RawReply(Frozen):
