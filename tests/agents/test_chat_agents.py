@@ -51,7 +51,7 @@ class Conversation:
 
     def __init__(self, server, *replies, input="Ring it up.", **options):
         server.reply = in_turn(*replies)
-        self.notes = []
+        self.notes, self.memory, self.messages = [], {}, []
         self.session = WorldSession(WorldClass(Till, Path(), Path()), lambda *event: None)
         agent = chat_loop.load({"model": "small", **options})
         self.answer = asyncio.run(agent(input, self.session.build(None), self))
