@@ -183,16 +183,15 @@ def main():
         recording = project.passes("unchanged", "--sealed-record", "--sealed-replies=recorded", draw="recording")
         measures, draws = (project.passes, project.passes_with_store), range(arguments.runs)
         tools = server.tools()[: arguments.tools]
-        rows = [
-            ["no request", *(measure("unchanged") for measure in measures)],
-            ["the system prompt", *(fmean(measure("other_prompt", draw=n) for n in draws) for measure in measures)],
-        ]
-        if arguments.release:
-            release = Project(Path(folder, "release"), server, arguments.release)
-            rows.append(["the same, in the release", fmean(release.passes("other_prompt", draw=n) for n in draws)])
+        rows = [["no request", *(measure("unchanged") for measure in measures)]]
         if tools:
             medians = (median(measure("other_tool", tool=each, draw=each) for each in tools) for measure in measures)
             rows.append([f"one tool's result, median of {len(tools)}", *medians])
+        means = (fmean(measure("other_prompt", draw=n) for n in draws) for measure in measures)
+        rows.append(["the system prompt", *means])
+        if arguments.release:
+            release = Project(Path(folder, "release"), server, arguments.release)
+            rows.append(["the same, in the release", fmean(release.passes("other_prompt", draw=n) for n in draws)])
         server.shutdown()
     print(tabulate(rows, ["The change alters", "No store", "Baseline recorded"], "github", floatfmt=".2f"))
     print(f"\nA pass is {server.calls_per_pass:.0f} calls. Recording took {recording:.1f} passes.")
