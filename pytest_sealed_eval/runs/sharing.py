@@ -29,7 +29,8 @@ from .store import Run, decode_record
 
 
 class ReplySharing:
-    """Call `start`, and then inside `running` for each batch: `prepare`, `admit` as trials end, and `settle`.
+    """Call `start`, and then inside `running` for each batch: `prepare`, `admit` as trials end, `settle`,
+    and once they are graded `settle_judges`.
 
     Making one raises `UsageError` if the request's store cannot be used.
     """
@@ -47,6 +48,7 @@ class ReplySharing:
         self._held: list[tuple[Arm, bytes, Record]] = []
         self._unrepeatable: set[tuple[str, int]] = set()
         self._findings: list[Finding] = []
+        self._ungraded: set[RoundFolder] = set()
         self.numbers = RoundNumbers()
 
     def start(self, run: Run, secrets: Secrets) -> None:
@@ -66,7 +68,7 @@ class ReplySharing:
         named = tuple(name for agent in self._live.values() for name in agent.secrets)
         with TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True) as folder:
             self._settings = ReplySettings(folder, "candidate", self._series, named, len(self._live) > 1)
-            yield {arm: replace(self._settings, arm=arm) for arm in self._live}
+            yield {arm: replace(self._settings, caller=arm) for arm in self._live}
             if any(Path(folder).iterdir()):
                 from ..llm.replies.unshared import why_little_is_shared
 
@@ -92,6 +94,7 @@ class ReplySharing:
             if record.round:
                 folder = self._folder(record.case, record.round)
                 self._copy.save(folder)
+                self._ungraded.add(folder)
                 if arm == "candidate" and (any(call.error for call in record.calls) or folder.has_withheld()):
                     self._unrepeatable.add((record.case, record.trial))
                 if any(call.shared for call in record.calls) and self._copy.was_given_replies(folder):
@@ -111,6 +114,22 @@ class ReplySharing:
             else:
                 admitted.append((arm, encoded))
         return admitted, again
+
+    def for_judges(self, arm: Arm) -> ReplySettings | None:
+        """What lets judges share, as they grade the trials that an arm has just run."""
+        if not self._is_on or arm not in self._live:
+            return None
+        return replace(self._settings, caller=f"checks-of-{arm}", notes_requests=False)
+
+    def settle_judges(self) -> str | None:
+        """Save the judges' replies, and say why the grades cannot be compared, if they cannot."""
+        if self._copy is None:
+            return None
+        while self._ungraded:
+            self._copy.save(self._ungraded.pop())
+        if self._copy.expire_changed():
+            return "A judge's model has changed since its replies were stored. Resuming grades every trial anew."
+        return None
 
     def conclude(self, verdict: Verdict, candidate: Grades) -> tuple[Finding, ...]:
         """Leave the store fit for the next run, and return what the user should hear of shared replies."""

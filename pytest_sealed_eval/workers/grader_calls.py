@@ -8,7 +8,7 @@ from ..core.errors import Unavailable
 from ..core.record import Grade
 from ..core.values import Json
 from ..llm.calls.log import WAIT_EVENT, CallLog, calls_of
-from ..llm.calls.types import CallSettings
+from ..llm.calls.types import CallSettings, Replies
 from ..llm.calls.watcher import CallWatcher
 from . import wire
 from .connection import JobChannel
@@ -25,14 +25,14 @@ class GraderCalls:
         self._watcher = CallWatcher()
         self._outage: Unavailable | None = None
 
-    def watch(self, grade: Callable[[], Grade], channel: JobChannel) -> Grade:
+    def watch(self, grade: Callable[[], Grade], channel: JobChannel, replies: Replies | None = None) -> Grade:
         """The result of `grade`. It is an error if a call was given up, whatever a check made of that."""
 
         def report(event: str, value: Json) -> None:
             if event == WAIT_EVENT:
                 channel.send(wire.WAITING, value)
 
-        log = CallLog(self._settings, report=report)
+        log = CallLog(self._settings, report=report, replies=replies)
         log.outage = self._outage
         self._watcher.running.add(log)
         try:

@@ -5,6 +5,7 @@ from ..core.record import Check, Record
 from ..core.values import Frozen
 from ..grading.judge_calls import InnerJudge
 from ..llm.calls.types import CallSettings
+from ..llm.replies.types import ReplySettings
 from ..suite.types import Config
 from .wire import Job
 
@@ -49,6 +50,8 @@ class GradeJob(Frozen, tag=True):
     secrets: dict[str, str] | None = None
     judges: tuple[InnerJudge, ...] = ()
     assumed: bool | None = None
+    replies: ReplySettings | None = None
+    """Given only for a live trial, whose judges may share the replies of its round."""
 
 
 class ReachedJudges(Frozen):

@@ -1,16 +1,13 @@
 """A live trial's model calls, inside a worker."""
 
-import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ..core.conversation import UserPlan
 from ..core.values import Json
-from ..llm.apis.types import ModelRequest
 from ..llm.calls.log import CURRENT_LOG, OUTAGE_EVENT, WAIT_EVENT, CallLog
-from ..llm.calls.types import HeaderPairs, Replies, ReplyClaim
 from ..llm.calls.watcher import CallWatcher
-from ..llm.replies.types import ReplySettings
+from ..llm.replies.on_use import replies_for
 from . import wire
 from .connection import JobChannel
 from .reported_usage import ReportedUsage
@@ -31,8 +28,7 @@ class TrialCalls:
 
     def share_replies(self, job: Job, seconds_left: Callable[[], float]) -> None:
         """Call it first. `seconds_left` tells how far off the trial's time limit is."""
-        if self._replies and job.round:
-            self.log.replies = _RepliesOnUse(self._replies, job, seconds_left)
+        self.log.replies = replies_for(self._replies, job, seconds_left)
 
     def start(self) -> None:
         """Call it in the context in which the agent will run."""
@@ -62,28 +58,3 @@ class TrialCalls:
             self._channel.send(wire.SPOILED, value)
         else:
             self._channel.report_event(event, value)
-
-
-class _RepliesOnUse:
-    """A trial's `Replies`, made at its first model call, so that an agent that makes none imports nothing for them."""
-
-    def __init__(self, settings: ReplySettings, job: Job, seconds_left: Callable[[], float]) -> None:
-        self._settings, self._job, self._seconds_left = settings, job, seconds_left
-        self._lock = threading.Lock()
-        self._replies: Replies | None = None
-
-    def claim(self, request: ModelRequest, headers: HeaderPairs) -> ReplyClaim | None:
-        return self._made().claim(request, headers)
-
-    def decline(self, reason: str) -> None:
-        self._made().decline(reason)
-
-    def _made(self) -> Replies:
-        from ..llm.replies.claims import TrialReplies
-        from ..llm.replies.rounds import RoundFolder
-
-        with self._lock:
-            if self._replies is None:
-                folder = RoundFolder.of(self._settings, self._job.case, self._job.faced, self._job.round)
-                self._replies = TrialReplies(self._settings, folder, self._job.seed, self._seconds_left)
-            return self._replies

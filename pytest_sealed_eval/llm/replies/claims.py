@@ -63,7 +63,7 @@ class TrialReplies:
             return None
         with self._lock:
             try:
-                self._starts = self._starts or self.folder.count_start(self._settings.arm)
+                self._starts = self._starts or self.folder.count_start(self._settings.caller)
                 self._note(key)
             except OSError:
                 return None
@@ -93,7 +93,7 @@ class TrialReplies:
         is_compared = self._settings.notes_requests and self.folder.round == 1 and self._starts == 1
         if is_compared and self._noted < _MOST_NOTED_REQUESTS:
             self._noted += 1
-            self.folder.note_request(self._settings.arm, replace(self.secrets.hide(key), digest=key.digest))
+            self.folder.note_request(self._settings.caller, replace(self.secrets.hide(key), digest=key.digest))
 
 
 class Claim:

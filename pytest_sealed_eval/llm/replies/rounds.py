@@ -29,14 +29,14 @@ class RoundFolder(Frozen):
         key = digest(settings.series, case, faced, round)
         return cls(key, Path(settings.folder, key), round)
 
-    def count_start(self, arm: Arm) -> int:
-        """Note that an arm's trial has started, and return how often it has. Raises `OSError`."""
+    def count_start(self, caller: str) -> int:
+        """Note that a caller has started, and return how often it has. Raises `OSError`."""
         self.path.mkdir(exist_ok=True)
-        return self._append(f"{arm}.starts", b".")
+        return self._append(f"{caller}.starts", b".")
 
-    def note_request(self, arm: Arm, key: RequestKey) -> None:
-        """Add to an arm's `requests`. Raises `OSError`."""
-        self._append(f"{arm}.requests", encode(key) + b"\n")
+    def note_request(self, caller: str, key: RequestKey) -> None:
+        """Add to a caller's `requests`. Raises `OSError`."""
+        self._append(f"{caller}.requests", encode(key) + b"\n")
 
     def requests(self, arm: Arm) -> list[RequestKey]:
         """The requests that were noted of an arm, in order."""

@@ -1,0 +1,54 @@
+"""Shared replies for a caller that may never call a model, and should then import nothing for them."""
+
+import math
+import threading
+from collections.abc import Callable
+from typing import Protocol
+
+from ..apis.types import ModelRequest
+from ..calls.types import HeaderPairs, Replies, ReplyClaim
+from .types import ReplySettings
+
+
+class TrialInRound(Protocol):
+    """A trial's job or its record."""
+
+    @property
+    def case(self) -> str: ...
+    @property
+    def faced(self) -> str: ...
+    @property
+    def round(self) -> int: ...
+    @property
+    def seed(self) -> int: ...
+
+
+def replies_for(
+    settings: ReplySettings | None, trial: TrialInRound, seconds_left: Callable[[], float] = lambda: math.inf
+) -> Replies | None:
+    """None if the trial shares nothing. `seconds_left` tells how far off the caller's time limit is."""
+    return _RepliesOnUse(settings, trial, seconds_left) if settings and trial.round else None
+
+
+class _RepliesOnUse:
+    def __init__(self, settings: ReplySettings, trial: TrialInRound, seconds_left: Callable[[], float]) -> None:
+        self._settings, self._trial, self._seconds_left = settings, trial, seconds_left
+        self._lock = threading.Lock()
+        self._replies: Replies | None = None
+
+    def claim(self, request: ModelRequest, headers: HeaderPairs) -> ReplyClaim | None:
+        return self._made().claim(request, headers)
+
+    def decline(self, reason: str) -> None:
+        self._made().decline(reason)
+
+    def _made(self) -> Replies:
+        from .claims import TrialReplies
+        from .rounds import RoundFolder
+
+        with self._lock:
+            if self._replies is None:
+                trial = self._trial
+                folder = RoundFolder.of(self._settings, trial.case, trial.faced, trial.round)
+                self._replies = TrialReplies(self._settings, folder, trial.seed, self._seconds_left)
+            return self._replies
