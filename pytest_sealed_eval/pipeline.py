@@ -19,7 +19,7 @@ from msgspec.structs import replace
 
 from .calibration.types import CalibrationResult, Extensions
 from .core.dates import utc_today
-from .core.errors import Invalid, Problem, Unproven, UsageError
+from .core.errors import Invalid, NotRegradable, Problem, Unproven, UsageError
 from .core.files import LOCK, relative
 from .core.progress import Progress
 from .core.record import Outcomes
@@ -198,7 +198,7 @@ def evaluate(loaded: LoadedSuite, request: Request, progress: Progress) -> Repor
                         break
             return recorder.close(report)
         except Invalid as error:
-            return recorder.close(invalid(report, error.problems))
+            return recorder.close(invalid(report, error.problems), can_resume=not isinstance(error, NotRegradable))
         except CostLimit as limit:
             return recorder.close(recorder.unfinished(report, str(limit)))
         except Unproven as error:

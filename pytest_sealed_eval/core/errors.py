@@ -38,6 +38,10 @@ class Invalid(SealedError):
     """The suite cannot be trusted: its files, seal, calibration, audit, verifier, world or stored evidence."""
 
 
+class NotRegradable(Invalid):
+    """A stored trial lacks text that its checks need and that nothing can bring back, so resuming is of no use."""
+
+
 class UsageError(SealedError):
     """The command cannot be carried out as given, for example because of a bad agent spec."""
 

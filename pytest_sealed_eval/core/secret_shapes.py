@@ -6,9 +6,10 @@ after a repeat either bounds it or cannot start again inside it.
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
-SHORTEST_WORD = 6
+from .pattern_set import PatternSet
 
 _QUOTE = r"""\\{0,3}["']"""
 _TOKEN = r"(?:[\w+/~-]|%[0-9A-Fa-f]{2}|[.:](?=\w)){8,}+=*+"
@@ -41,11 +42,10 @@ def _is_key_and_no_code(text: str) -> bool:
 class SecretShape(NamedTuple):
     """A kind of credential, which is the only group of `pattern`, if `accepts` agrees.
 
-    Text that holds one also holds one of the `hints` once it is in lower case, even as JSON. Those are quick to find.
-    A hint has no space, and stands in a word of at least `SHORTEST_WORD` characters.
+    Text that holds one also matches `hint`, even as JSON. That is a pattern of RE2, which finds all hints in one pass.
     """
 
-    hints: tuple[str, ...]
+    hint: str
     pattern: str
     accepts: Callable[[str], bool] = _is_key
 
@@ -59,7 +59,8 @@ def _at_word_start(prefix: str) -> str:
 def _prefixed(prefixes: str, rest: str = r"[A-Za-z0-9]{20,}+") -> SecretShape:
     """Keys that start with one of some words. They may be shorter than their issuer makes them, as when cut off."""
     words = prefixes.split()
-    return SecretShape(tuple(map(str.lower, words)), rf"((?:{'|'.join(map(_at_word_start, words))}){rest})")
+    hint = rf"(?:{'|'.join(map(re.escape, words))})[\w.+/-]{{16}}"
+    return SecretShape(hint, rf"((?:{'|'.join(map(_at_word_start, words))}){rest})")
 
 
 SHAPES = (
@@ -75,55 +76,54 @@ SHAPES = (
     _prefixed("SG.", r"[\w-]{22}\.[\w-]{20,}+"),  # SendGrid
     _prefixed("xox xapp", r"[abeoprs]?-\d[A-Za-z0-9-]{16,}+"),  # Slack
     SecretShape(
-        ("eyj",), rf"({_at_word_start('eyJ')}(?<![_-]eyJ)[\w-]{{10,300}}+\.eyJ[\w-]{{10,}}+(?:\.[\w-]++)?)"
+        r"\.eyJ", rf"({_at_word_start('eyJ')}(?<![_-]eyJ)[\w-]{{10,300}}+\.eyJ[\w-]{{10,}}+(?:\.[\w-]++)?)"
     ),  # JWT
-    SecretShape(("key-----", "block-----"), rf"BEGIN [A-Z ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----({_PEM_LINES})"),
+    SecretShape("PRIVATE KEY", rf"BEGIN [A-Z ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----({_PEM_LINES})"),
+    SecretShape("PRIVATE KEY", rf"\A(?:\.\.\. )?({_PEM_LINES})[\s\\nr]*+-----END [A-Z ]{{0,20}}PRIVATE KEY"),
+    SecretShape("/services/T", r"/services/(T[A-Z0-9]{8,12}/B[A-Z0-9]{8,12}/[A-Za-z0-9]{8,}+)"),  # Slack's webhooks
+    SecretShape(r"hooks\.slack", r"hooks\.slack\.com/(?:workflows|triggers)/([\w/]{20,}+)"),
     SecretShape(
-        ("key-----", "block-----"), rf"\A(?:\.\.\. )?({_PEM_LINES})[\s\\nr]*+-----END [A-Z ]{{0,20}}PRIVATE KEY"
-    ),
-    SecretShape(("/services/t",), r"/services/(T[A-Z0-9]{8,12}/B[A-Z0-9]{8,12}/[A-Za-z0-9]{8,}+)"),  # Slack's webhooks
-    SecretShape(("hooks.slack",), r"hooks\.slack\.com/(?:workflows|triggers)/([\w/]{20,}+)"),
-    SecretShape(("webhook",), r"(?:/api/webhooks/\d{10,22}|/IncomingWebhook)/([\w/-]{20,}+)"),  # Discord, Teams
+        "/api/webhooks/|/IncomingWebhook/", r"(?:/api/webhooks/\d{10,22}|/IncomingWebhook)/([\w/-]{20,}+)"
+    ),  # Discord, Teams
     # The password of a URL, the same inside another URL, and a key in place of the user, as in Sentry's DSN.
-    SecretShape(("://",), r"""://[^/:\s"]{0,100}+:(?!\d++[?#,])([^/\s"]{3,200})@(?=[\w\[])""", _is_password),
-    SecretShape(("%3a%2f%2f",), r"%3A%2F%2F[\w.-]{0,100}+%3A((?:(?!%2F)[\w.~%-]){3,200}?)%40", _is_password),
-    SecretShape(("://",), r"://([\w-]{20,200}+):?@"),
+    SecretShape("://[^/ ]*@", r"""://[^/:\s"]{0,100}+:(?!\d++[?#,])([^/\s"]{3,200})@(?=[\w\[])""", _is_password),
+    SecretShape("%3A%2F%2F", r"%3A%2F%2F[\w.-]{0,100}+%3A((?:(?!%2F)[\w.~%-]){3,200}?)%40", _is_password),
+    SecretShape("://[^/ ]*@", r"://([\w-]{20,200}+):?@"),
     SecretShape(
-        ("key=", "token=", "secret=", "sig=", "signature=", "credential=", "key%3d", "token%3d"),
+        r"(?i:key|token|secret|sig|signature|credential)(?:=|%3D)[\w+/~%.:-]{8}",
         r"(?:[?&]|&amp;|%3F|%26)(?i:(?:api|access|auth|subscription|client|refresh|private|x-amz-security)?[_-]?"
         rf"(?:key|token|secret)|sig|x-(?:amz|goog)-(?:signature|credential))(?:=|%3D)({_TOKEN})",
     ),
     # Headers, as they are sent and as a mapping prints.
-    SecretShape(("bearer",), rf"[Bb]earer(?: |%20)({_TOKEN})"),
+    SecretShape(r"[Bb]earer(?: |%20)[\w+/~%.:-]{8}", rf"[Bb]earer(?: |%20)({_TOKEN})"),
     SecretShape(
-        ("authorization", "api-key", "subscription-key"),
+        r"""(?i:authorization|api-key|subscription-key)[\\"']*[:=,]""",
         rf"(?i:authorization|api-key|subscription-key)(?:{_QUOTE})?[:=,] ?(?:b?{_QUOTE})?"
         rf"(?:[A-Za-z-]{{3,10}} )?({_TOKEN})",
     ),
     # Connection strings of Azure, ODBC and libpq. The last look much like keyword arguments.
-    SecretShape(("accountkey=", "accesskey="), rf"(?i:AccountKey|AccessKey)=({_TOKEN})"),
+    SecretShape("(?i:AccountKey|AccessKey)=", rf"(?i:AccountKey|AccessKey)=({_TOKEN})"),
     SecretShape(
-        ("password=", "pwd="),
+        "(?i:password|pwd)=",
         r"""[;?&](?i:password|pwd)=(\{[^{}\n]{3,200}+(?=\})|[^\s;&"'\\]{3,}+)""",
         _is_password,
     ),
     SecretShape(
-        ("password=", "pwd="),
+        "(?i:password|pwd)=",
         r"""(?i:password|pwd)=(?!/)([^\s;&"'\\(),\[\]]{8,200}+)(?![(\[])""",
         _is_key_and_no_code,
     ),
 )
 
 
-def long_words(text: str) -> str:
-    """The different words of a text that are long enough to be hints. Prose shrinks to a fraction, which saves time."""
-    return " ".join([word for word in set(text.split(" ")) if len(word) >= SHORTEST_WORD])
+@cache
+def _hints() -> PatternSet:
+    return PatternSet([shape.hint.encode() for shape in SHAPES])
 
 
 def hinted(text: str) -> list[SecretShape]:
-    """The shapes that may occur in text, or in any of the texts inside it if it is JSON."""
-    lower = text.lower()
-    return [shape for shape in SHAPES if any(hint in lower for hint in shape.hints)]
+    """The shapes that may occur in text."""
+    return [SHAPES[position] for position in _hints().found_in(text.encode(errors="replace"))]
 
 
 def find_credentials(text: str, shapes: Iterable[SecretShape]) -> Iterator[tuple[int, int]]:

@@ -15,10 +15,11 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from .errors import Invalid, Problem
+from .errors import Invalid, NotRegradable, Problem
+from .pattern_set import PatternSet, literal
 from .record import Record
 from .secret_forms import SHORTEST, base64_forms, escaped_forms, find_pieces, plain_forms
-from .secret_shapes import SHORTEST_WORD, SecretShape, find_credentials, hinted, long_words
+from .secret_shapes import SHAPES, SecretShape, find_credentials
 from .secret_variables import guess_secrets, is_distinct, secret_parts, variables_in
 from .text import one_line
 from .values import Json, encode, plain
@@ -30,6 +31,7 @@ _PIECE = re.compile(r"\[(\d+):(\d+)\]")
 _MARKER = re.compile(r"\[\$([\w:#.-]++(?:\[\d++:\d++\])?'*+)\]")
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 _MOST_SOUGHT_AGAIN = 20
+_LONGEST_HINT = 64
 _GRADED = ("answer", "transcript", "steps", "before", "after")
 _OUR_WORDS = ("candidate", "baseline", "released", "undecided", "judgment", "evidence")
 """Reports are made of these, so a variable such as CACHE_KEY=baseline must not hide them."""
@@ -51,13 +53,16 @@ class Secrets:
         by_shape: bool = True,
         environment: Mapping[str, str] | None = None,
     ) -> None:
-        self._named, self._is_public, self._by_shape = frozenset(named), is_public, by_shape
+        self._named, self._is_public = frozenset(named), is_public
+        self._shapes = SHAPES if by_shape else ()
         self._values: dict[str, str] = {}
         """Whatever can be put back, by name."""
         self._names: dict[str, str] = {}
         """The name of each form of each variable's secret."""
-        self._hints: dict[str, set[str]] = {}
+        self._hints: dict[bytes, set[str]] = {}
         """Text that JSON holds wherever it holds a form or a piece of it, and those forms."""
+        self._sought: PatternSet | None = None
+        """The hints of the shapes, and then those of the forms."""
         self._cuttable: set[str] = set()
         self._salt = os.urandom(16)
         self.learn((os.environ if environment is None else environment).items())
@@ -86,17 +91,18 @@ class Secrets:
 
     def occur_in(self, stored: bytes) -> bool:
         """Whether some JSON may hold a secret."""
-        return any(self._suspects(stored.decode()))
+        return any(self._suspects(stored))
 
     def hide(self, value: T) -> T:
         """A copy of text, a JSON value or frozen data, with a marker in place of each secret. Keys count as text.
 
         Hiding twice changes nothing more. A `Record` also lists in `hidden` what its checks will need back.
         """
-        stored = encode(value).decode()
-        forms, shapes = self._suspects(stored)
+        encoded = encode(value)
+        forms, shapes = self._suspects(encoded)
         if not forms and not shapes:
             return value
+        stored = encoded.decode()
         if isinstance(value, Record):
             return self._hide_record(value, stored, forms, shapes)  # type: ignore[return-value]
         return self._hide(value, forms, shapes, _marker, kept=_MARKER.findall(stored))
@@ -128,16 +134,17 @@ class Secrets:
         if can_be_cut:
             self._cuttable.add(form)
         for hint in (form[:SHORTEST], form[-SHORTEST:]) if can_be_cut else (form,):
-            self._hints.setdefault(_as_stored(hint).decode(), set()).add(form)
+            if (stored := _as_stored(hint)[:_LONGEST_HINT]) not in self._hints:
+                self._sought = None
+            self._hints.setdefault(stored, set()).add(form)
 
-    def _suspects(self, stored: str) -> tuple[set[str], list[SecretShape]]:
-        words = long_words(stored)
-        forms: set[str] = set()
-        for hint, hinted_forms in self._hints.items():
-            is_long_word = len(hint) >= SHORTEST_WORD and " " not in hint
-            if hint in (words if is_long_word else stored):
-                forms |= hinted_forms
-        return forms, hinted(words) if self._by_shape else []
+    def _suspects(self, stored: bytes) -> tuple[set[str], list[SecretShape]]:
+        if self._sought is None:
+            self._sought = PatternSet([*(shape.hint.encode() for shape in self._shapes), *map(literal, self._hints)])
+        found, first_form = self._sought.found_in(stored), len(self._shapes)
+        hinted_forms = list(self._hints.values()) if found else []
+        forms = {form for position in found if position >= first_form for form in hinted_forms[position - first_form]}
+        return forms, [self._shapes[position] for position in found if position < first_form]
 
     def _hide_record(self, record: Record, stored: str, forms: set[str], shapes: list[SecretShape]) -> Record:
         written_by_agent = set(_MARKER.findall(stored)).difference(record.hidden)
@@ -219,10 +226,10 @@ class Secrets:
         if name.startswith(_BY_SHAPE):
             message = f"{trial} held text that looks like a credential, which was not stored, so it cannot be regraded"
             advice = "Run the agent afresh. If the text is a made-up key, put it in the suite, and it will be stored."
-        else:
-            state = "has another value now" if _unnumbered(whole) in self._values else "is not set"
-            message = f"{trial} holds the secret {re.split('[:#]', whole)[0]}, which {state}"
-            advice = "Set that variable as it was, so that the trial is graded as it happened, or run the agent afresh."
+            raise NotRegradable(Problem(message, advice=advice))
+        state = "has another value now" if _unnumbered(whole) in self._values else "is not set"
+        message = f"{trial} holds the secret {re.split('[:#]', whole)[0]}, which {state}"
+        advice = "Set that variable as it was, so that the trial is graded as it happened, or run the agent afresh."
         raise Invalid(Problem(message, advice=advice))
 
 

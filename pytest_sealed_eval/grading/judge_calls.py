@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from typing import ClassVar
 
 from ..core.record import Check
+from ..core.secret_forms import SHORTEST, base64_forms, escaped_forms
+from ..core.secrets import found_by_shape
 from ..core.values import Frozen
 
 _SHORTEST_PIECE = 12
@@ -39,7 +41,10 @@ class JudgeCalls:
         secrets: Mapping[str, str] | None = None,
         assumed: bool | None = None,
     ) -> None:
-        self._qualified, self._secrets, self._assumed = qualified, secrets or {}, assumed
+        self._qualified, self._assumed = qualified, assumed
+        # What only looks like a key may be the very thing that a judge has to grade.
+        by_shape = found_by_shape(secrets or {})
+        self._secrets = {marker: secret for marker, secret in (secrets or {}).items() if marker not in by_shape}
         self._check = Check("")
         self._failure: Exception | None = None
         self.inner: list[InnerJudge] = []
@@ -86,10 +91,12 @@ class JudgeCalls:
                 raise
 
     def _without_secrets(self, text: str) -> str:
-        """A check may have cut the text short or changed its letter case, so pieces of a secret count too."""
+        """A check may have encoded or cut the text, or changed its letter case, so pieces of a secret count too."""
         for marker, secret in sorted(self._secrets.items(), key=lambda entry: -len(entry[1])):
             size = min(len(secret), _SHORTEST_PIECE)
-            pieces = "|".join(re.escape(secret[start : start + size]) for start in range(len(secret) - size + 1))
+            encoded = (escaped_forms(secret) | base64_forms(secret)).values() if len(secret) >= SHORTEST else ()
+            cuts = {form[start : start + size] for form in {secret, *encoded} for start in range(len(form) - size + 1)}
+            pieces = "|".join(map(re.escape, sorted(cuts)))
             # Step along while a piece starts at the next character too, then take the last piece whole.
             stretch = rf"(?:(?={pieces}).(?={pieces}))*(?:{pieces})"
             text = marker.join(re.split(stretch, text, flags=re.IGNORECASE | re.DOTALL))

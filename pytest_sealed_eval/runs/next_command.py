@@ -46,6 +46,16 @@ def rerun(report: Report, request: Request) -> str:
     return _pytest(report, agent=request.agent, baseline=request.baseline, replies=_store(request))
 
 
+def afresh(report: Report, agents: Mapping[Arm, ResolvedAgent]) -> str:
+    """The command that runs the agents again, in place of the trials that were resumed or stored."""
+    identities = {arm: agent.recorded or agent.identity for arm, agent in agents.items()}
+    candidate, baseline = identities["candidate"], identities.get("baseline")
+    agent = None if candidate.default else candidate.spec
+    # A stored baseline was the agent of an earlier day, which its spec no longer names.
+    is_stored = "baseline" in agents and agents["baseline"].stored_run
+    return _pytest(report, agent=agent, baseline="git:main" if is_stored else baseline.spec if baseline else None)
+
+
 def resume(report: Report, request: Request) -> str:
     """The command that goes on from the trials of the report's run."""
     command = _pytest(report, resume=report.run, replies=_store(request))

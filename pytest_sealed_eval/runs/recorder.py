@@ -97,12 +97,14 @@ class RunRecorder:
         command = next_command.after_decision(report, request, collector.agents, cut_short=bool(collector.cut_short))
         return replace(report, findings=report.findings + findings, next=command)
 
-    def close(self, report: Report) -> Report:
+    def close(self, report: Report, *, can_resume: bool = True) -> Report:
         """Store the report and return it, without secrets. A verdict that cannot be put on record does not stand."""
         report = replace(report, model_calls=self.spent())
         if self._collector is None:
             return self.secrets.hide(report)
-        if report.verdict == "invalid" and report.decision is None:
+        if not can_resume:
+            report = replace(report, next=next_command.afresh(report, self._collector.agents))
+        elif report.verdict == "invalid" and report.decision is None:
             report = replace(report, next=next_command.resume(report, self._request))
         report = self.secrets.hide(replace(report, arms=self._collector.totals()))
         try:

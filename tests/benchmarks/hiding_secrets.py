@@ -7,7 +7,6 @@ import time
 from pathlib import Path
 
 from pytest_sealed_eval.core.record import Record
-from pytest_sealed_eval.core.secret_shapes import SHAPES
 from pytest_sealed_eval.core.secrets import Secrets
 from pytest_sealed_eval.core.values import encode
 from support.made_up_keys import token
@@ -35,8 +34,8 @@ def main():
     for name, answer in answers.items():
         print(f"{name}: {milliseconds(secrets, answer, 20):.3f} ms")
 
-    starts = [hint for shape in SHAPES for hint in shape.hints]
-    starts += [
+    starts = [
+        *("sk-", "ghp_", "AKIA", "ABSK", "xoxb-", "/services/T", "/api/webhooks/", "://", "password=", "AccountKey="),
         "eyJ",
         "eyJa-",
         "AIza",

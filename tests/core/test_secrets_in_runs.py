@@ -226,6 +226,7 @@ def test_a_key_known_by_its_shape_is_graded_live_and_never_guessed_later(project
         result = project.pytest(later + live.report["run"])
         assert result.code == 11, result
         assert "looks like a credential" in result.report["reasons"][0]
+        assert "next: pytest --sealed suite\n" in result.out
 
 
 def test_a_stored_run_is_regraded_with_the_values_that_it_had_or_not_at_all(project):

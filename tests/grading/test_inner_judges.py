@@ -2,9 +2,12 @@
 
 import json
 import re
+from base64 import b64encode
+from urllib.parse import quote
 
 import pytest
 
+from pytest_sealed_eval.grading.judge_calls import InnerJudge, JudgeCalls
 from support.chat_server import says
 
 pytest_plugins = ["support.chat_server"]
@@ -80,3 +83,11 @@ def test_a_judge_inside_a_check_qualifies_is_announced_and_gets_no_secret(projec
     assert result.code == 11, result
     assert "has not qualified" in result.out
     assert "fine essay" not in json.dumps(server.requests)
+
+
+def test_a_judge_inside_a_check_gets_no_encoded_secret_but_text_that_only_looks_like_one():
+    secret, sent = "Zq8/x+Lp3 v9=Kd7&Tm2", []
+    calls = JudgeCalls([InnerJudge("", "small", "here")], {"[$KEY]": secret, "[$secret-abc]": "sk-a1b2c3d4e5f6"})
+    for text in (quote(secret, safe=""), b64encode(f"me:{secret}!".encode()).decode(), "sk-a1b2c3d4e5f6"):
+        calls.call("small", "here", lambda hide, text=text: sent.append(hide(text)))
+    assert sent == ["[$KEY]", "bWU6[$KEY]Ih", "sk-a1b2c3d4e5f6"]
