@@ -25,6 +25,12 @@ _TEMPLATE = re.compile(r"example|sample|template|\.dist$")
 _OTHERS_FOLDERS = {"node_modules", "site-packages", "venv", "__pycache__"}
 _MOST_FOLDERS = 300
 _LARGEST_KEY_FILE = 4096
+_LARGEST_SETTINGS_FILE = 2**16
+_SETTINGS_FILES = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg")
+_CREDENTIAL_SETTING = re.compile(
+    r"""((?:api|secret|access|private)[_-]?key|secret|password|token)["']?[ \t]*+[:=][ \t]*+["']?([^\s"',]{8,}+)""",
+    re.I,
+)
 
 
 def guess_secrets(name: str, value: str) -> Iterator[tuple[str, str]]:
@@ -46,6 +52,10 @@ def is_distinct(name: str, secret: str) -> bool:
 def secret_parts(name: str, value: str) -> Iterator[tuple[str, str]]:
     """The credentials inside a value such as a URL or a connection string, which an error may quote alone."""
     parts = [value[start:end] for start, end in find_credentials(value, hinted(value))]
+    if value.startswith("{"):
+        parts += [secret for _, secret in _credential_settings(value)]
+    elif _CREDENTIAL.search(name) and "," in value:
+        parts += [key for key in map(str.strip, value.split(",")) if _URL_WORD.fullmatch(key) and looks_random(key)]
     if _WEBHOOK.search(name) and "://" in value:
         after_host = value.split("/", 3)[3:]
         parts += filter(looks_random, _URL_WORD.findall("".join(after_host)))
@@ -71,14 +81,22 @@ def env_files_around(folders: Iterable[Path]) -> list[Path]:
 
 
 def variables_in(path: Path) -> list[tuple[str, str]]:
-    """The variables of a `.env` file, or the one word in a file such as `api_key.txt`. Any other file has none."""
+    """The variables of a `.env` file, the credentials in a file of settings, or the one word in `api_key.txt`."""
     with suppress(OSError):
         if is_env_file(path.name) and path.is_file():
             return _parse_env(path.read_text("utf-8-sig", "replace"))
+        if path.suffix in _SETTINGS_FILES and path.is_file() and path.stat().st_size <= _LARGEST_SETTINGS_FILE:
+            return _credential_settings(path.read_text("utf-8-sig", "replace"))
         if _CREDENTIAL.search(path.stem) and path.is_file() and path.stat().st_size <= _LARGEST_KEY_FILE:
             words = path.read_text("utf-8-sig", "replace").split()
             return [(path.stem, words[0])] if len(words) == 1 and looks_random(words[0]) else []
     return []
+
+
+def _credential_settings(text: str) -> list[tuple[str, str]]:
+    """Settings such as `api_key: ...` in JSON, YAML, TOML or INI, unless they are words or name a variable."""
+    settings = _CREDENTIAL_SETTING.findall(text)
+    return [(name, value) for name, value in settings if looks_random(value) and value[0] not in "$<{[!"]
 
 
 def _parse_env(text: str) -> list[tuple[str, str]]:

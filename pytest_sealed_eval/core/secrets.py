@@ -85,7 +85,7 @@ class Secrets:
                     self._add(part, secret)
 
     def learn_files(self, paths: Iterable[Path]) -> None:
-        """Take in the variables of those files that are `.env` files or hold one key. Others are not read."""
+        """Take in the variables of those files that are `.env` files, settings or one key. Others are not read."""
         for path in paths:
             self.learn(variables_in(path))
 

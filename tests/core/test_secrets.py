@@ -62,3 +62,13 @@ def test_a_record_from_before_digests_gets_its_secrets_back(monkeypatch):
     monkeypatch.setenv("SIGNING_KEY", f"{token(2)}\n{token(3)}")
     record = Record("c1", answer="[$DATABASE_URL] [$SIGNING_KEY:2]", hidden=("DATABASE_URL", "SIGNING_KEY:2"))
     assert reveal(record, Secrets().behind(record)).answer == f"{token(1)} {token(3)}"
+
+
+def test_credentials_in_settings_files_and_inside_lists_and_json_variables_are_hidden(tmp_path):
+    keys = [token(f"inner{n}") for n in range(5)]
+    (tmp_path / "config.yaml").write_text(f"model: Qwen2.5-7B\napi_key: {keys[0]}\ntoken: ${{HUB_TOKEN}}")
+    (tmp_path / "credentials.json").write_text(f'{{"web": {{"client_secret": "{keys[1]}"}}}}')
+    secrets = Secrets(files=tmp_path.iterdir())
+    secrets.learn([("SERVICE", f'{{"password": "{keys[2]}", "id": 1}}'), ("API_KEYS", f"old,{keys[3]},{keys[4]}")])
+    assert [key for key in keys if key in secrets.hide(f"rejected {key} today")] == []
+    assert secrets.hide("Qwen2.5-7B ${HUB_TOKEN}") == "Qwen2.5-7B ${HUB_TOKEN}"
