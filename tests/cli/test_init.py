@@ -35,7 +35,7 @@ def everything_in(project):
 
 
 # The tutorial's test runs the tools template.
-@pytest.mark.parametrize("template", ["answers", "interview", "workspace"])
+@pytest.mark.parametrize("template", ["answers", "interview", "workspace", "conversation"])
 def test_a_template_seals_and_is_released_as_written(project, init, template):
     assert 'next: sealed seal evals/my-first -m "first version"' in init("evals/my-first", f"--template={template}")
     assert "Survivor" not in project.seal("evals/my-first").out
@@ -60,7 +60,7 @@ def test_the_judge_template_is_released_by_a_sound_judge(project, init, server):
     assert project.pytest("suite").report["verdict"] == "released"
 
 
-@pytest.mark.parametrize("template", ["answers", "tools", "workspace", "judge", "interview"])
+@pytest.mark.parametrize("template", ["answers", "tools", "workspace", "judge", "interview", "conversation"])
 def test_yaml_files_point_to_schemas_in_the_project_and_fit_them(project, init, template):
     init("suite", f"--template={template}")
     files = sorted((project.root / "suite").glob("*.yaml"))
