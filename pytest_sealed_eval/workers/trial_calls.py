@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from ..core.conversation import UserPlan
 from ..core.values import Json
 from ..llm.calls.log import CURRENT_LOG, OUTAGE_EVENT, WAIT_EVENT, CallLog
@@ -48,7 +50,7 @@ class TrialCalls:
         from ..core.secrets import Secrets
         from ..llm.simulated_user import SimulatedUser
 
-        log = CallLog(self.log.settings, replies=self.log.replies)
+        log = CallLog(replace(self.log.settings, silence_is_outage=True), replies=self.log.replies)
         return SimulatedUser(plan.settings.user, plan.instructions, log, Secrets(self._secrets, by_shape=False).hide)
 
     def _report(self, event: str, value: Json) -> None:

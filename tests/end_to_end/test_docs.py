@@ -52,6 +52,13 @@ def test_hooks_add_agents_degenerates_probes_and_reporters(project):
     assert "suite was released" in result.out
 
 
+def test_the_conversation_example_is_released(project):
+    project.write(files_in("conversations.md"))
+    project.seal("booking")
+    assert (result := project.pytest("booking")).code == 0, result
+    assert "Sorry, make that Saturday." in project.sealed("show", "changes-the-day").out
+
+
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
 @pytest.mark.parametrize("page", ["ci.md", "tutorial.md"])
 def test_the_workflows_pass_actionlint(project, page):

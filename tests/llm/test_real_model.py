@@ -36,6 +36,8 @@ def environment():
                 "OPENAI_API_KEY": "",
                 "SEALED_JUDGE_BASE_URL": f"{address}/v1",
                 "SEALED_JUDGE_API_KEY": "",
+                "SEALED_USER_BASE_URL": f"{address}/v1",
+                "SEALED_USER_API_KEY": "",
                 "no_proxy": "127.0.0.1",
             }
         finally:
@@ -110,3 +112,19 @@ def test_a_tiny_model_does_not_qualify_as_a_judge(project, environment):
     assert result.code == 11
     assert "NoVerdict" in result.out or "kappa" in result.out
     assert not (project.root / "suite/sealed.lock").exists()
+
+
+def test_a_real_model_plays_the_user(project, environment):
+    cases = [{"id": "France", "persona": "You want to know the capital of France.", "expected": "Paris"}]
+    user = {"model": "local", "settings": {"temperature": 0, "max_tokens": 150}}
+    audit = {"accept": {"constant": "there is one case"}}
+    project.suite(
+        cases, agent="def agent(input): return 'Paris'", audit=audit, conversation={"user": user, "max_turns": 2}
+    )
+    result = project.pytest(env=environment, timeout=600)
+    (record,) = Store(project.root).find("last").records("candidate")
+    print(result, *record.transcript, sep="\n")
+
+    assert [message.role for message in record.transcript[:2]] == ["user", "assistant"]
+    assert record.usage is None
+    assert result.report["model_calls"]["paid"] >= 2
