@@ -1,15 +1,11 @@
 """In a worker: which trial the running code belongs to, so that it can reach that trial's tools."""
 
-import functools
 import os
-from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any
 
 from ..core.errors import Problem, UsageError
+from ..core.trial_value import TrialValue
 from ..worlds.tools import Tools
-
-_TOOLS: ContextVar[Tools] = ContextVar("tools")
 
 
 class _ProcessState:
@@ -17,8 +13,8 @@ class _ProcessState:
 
     def __init__(self) -> None:
         self.process_id: int | None = None
-        self.only_tools: Tools | None = None
-        self.follows_pools = False
+        # A thread that one trial started may serve them all, and a guess would change the wrong world.
+        self.tools: TrialValue[Tools] = TrialValue(ContextVar("tools"), trusts_starter=lambda tools: False)
         self.mistakes: list[Problem] = []
 
 
@@ -35,7 +31,7 @@ def current_tools() -> Tools:
         raise LookupError("no trial is running, so there are no tools")
     if _PROCESS.process_id != os.getpid():
         raise LookupError("a process that the agent forks cannot reach the trial's world; use a thread")
-    tools = _TOOLS.get(_PROCESS.only_tools)
+    tools = _PROCESS.tools.get()
     if tools is None:
         message = "a tool was called from a thread that belongs to no trial, while async trials share the process"
         raise refuse(Problem(message, advice="Use asyncio.to_thread or a ThreadPoolExecutor, or name a sync agent."))
@@ -44,12 +40,12 @@ def current_tools() -> Tools:
 
 def enter_trial(tools: Tools, *, is_alone: bool) -> None:
     """Give this context a trial's tools. `is_alone` says that no other trial runs in the process meanwhile."""
-    _TOOLS.set(tools)
+    _PROCESS.tools.variable.set(tools)
     _PROCESS.process_id = os.getpid()
-    _PROCESS.only_tools = tools if is_alone else None
-    if not is_alone and not _PROCESS.follows_pools:
-        _PROCESS.follows_pools = True
-        _follow_thread_pools()
+    if is_alone:
+        _PROCESS.tools.running = {tools}
+    else:
+        _PROCESS.tools.follow_threads()
 
 
 def refuse(problem: Problem) -> UsageError:
@@ -63,25 +59,3 @@ def raise_mistakes() -> None:
     """Raise `UsageError` if `refuse` has been called in this process."""
     if _PROCESS.mistakes:
         raise UsageError(*_PROCESS.mistakes)
-
-
-def _follow_thread_pools() -> None:
-    from concurrent.futures import ThreadPoolExecutor
-
-    submit: Any = ThreadPoolExecutor.submit
-
-    @functools.wraps(submit)
-    def submit_for_trial(executor: Any, function: Any, /, *positional: Any, **named: Any) -> Any:
-        if tools := _TOOLS.get(None):
-            function = functools.partial(_run_with, tools, function)
-        return submit(executor, function, *positional, **named)
-
-    ThreadPoolExecutor.submit = submit_for_trial  # type: ignore[method-assign]
-
-
-def _run_with(tools: Tools, function: Callable[..., Any], /, *positional: Any, **named: Any) -> Any:
-    token = _TOOLS.set(tools)
-    try:
-        return function(*positional, **named)
-    finally:
-        _TOOLS.reset(token)

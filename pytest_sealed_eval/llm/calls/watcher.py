@@ -1,30 +1,27 @@
 """Seeing the model calls of all code in a process. Nothing is imported or patched until an HTTP client is."""
 
-import functools
 import os
 import sys
-import threading
 from collections.abc import Callable, Sequence
-from contextvars import copy_context
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from .log import CURRENT_LOG, CallLog, calls_of
+from ...core.trial_value import TrialValue
+from .log import CURRENT_LOG, CallLog
 
 _MODEL_SDKS = ("openai", "anthropic", "google.genai")
-_STARTED_FOR = "_sealed_call_log"
 
 
 class CallWatcher:
     """Making one starts the watching, for as long as the process lives. It opens nothing and starts no thread.
 
-    A call belongs to the log that `CURRENT_LOG` names. A thread has no context of its own to say that, so it goes by
-    who started it or gave it the work, or else by the only log that is running.
+    A call belongs to the log that `CURRENT_LOG` names. `TrialValue` says how that is told on a thread.
     """
 
     def __init__(self) -> None:
-        self.running: set[CallLog] = set()
+        self._log = TrialValue(CURRENT_LOG, trusts_starter=lambda log: log.is_open)
+        self.running = self._log.running
         """The logs of the trials under way. Whoever runs one keeps this up to date."""
         self._follows_threads = False
         self._patches: dict[str, Callable[[Any], None]] = {
@@ -56,14 +53,7 @@ class CallWatcher:
 
     def current_log(self) -> CallLog | None:
         """Whose calls the running code makes, if that can be told."""
-        try:
-            log = CURRENT_LOG.get()
-        except LookupError:
-            running = list(self.running)
-            only = running[0] if len(running) == 1 else None
-            log = getattr(threading.current_thread(), _STARTED_FOR, only)
-            if log and not log.is_open:
-                log = only
+        log = self._log.get()
         return log if log and log.is_open else None
 
     def _patch_clients(self, library: ModuleType) -> None:
@@ -75,7 +65,7 @@ class CallWatcher:
             library.AsyncClient.send.is_watched = True
         if not self._follows_threads:
             self._follows_threads = True
-            self._follow_threads()
+            self._log.follow_threads()
             if hasattr(os, "register_at_fork"):
                 os.register_at_fork(after_in_child=self._leave_trials)
 
@@ -83,33 +73,6 @@ class CallWatcher:
         """A child that the agent forks has only copies of the logs, and must not report to the pool."""
         for log in self.running:
             log.is_open = False
-
-    def _follow_threads(self) -> None:
-        from concurrent.futures import ThreadPoolExecutor
-
-        start = threading.Thread.start
-        submit: Callable[..., Any] = ThreadPoolExecutor.submit
-
-        @functools.wraps(start)
-        def start_for_trial(thread: threading.Thread) -> None:
-            # A thread that the agent starts as it loads serves whichever trial is running.
-            if self.running or CURRENT_LOG in copy_context():
-                setattr(thread, _STARTED_FOR, self.current_log())
-            start(thread)
-
-        @functools.wraps(submit)
-        def submit_for_trial(executor: Any, function: Any, /, *positional: Any, **named: Any) -> Any:
-            if self.running:
-                function = functools.partial(_run_for, self.current_log(), function)
-            return submit(executor, function, *positional, **named)
-
-        threading.Thread.start = start_for_trial  # type: ignore[assignment]
-        ThreadPoolExecutor.submit = submit_for_trial  # type: ignore[method-assign]
-
-
-def _run_for(log: CallLog | None, function: Callable[..., Any], /, *positional: Any, **named: Any) -> Any:
-    with calls_of(log):
-        return function(*positional, **named)
 
 
 class _PatchingLoader:
