@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import httpx2
 import pytest
+from msgspec.structs import replace
 
 from pytest_sealed_eval.core.record import Usage
 from pytest_sealed_eval.core.values import encode
@@ -18,7 +19,7 @@ from pytest_sealed_eval.llm.calls.clients import patch_clients
 from pytest_sealed_eval.llm.calls.log import CURRENT_LOG, CallLog, calls_of, usage_of
 from pytest_sealed_eval.llm.calls.pacing import Pacer
 from pytest_sealed_eval.llm.calls.relay import Relay
-from pytest_sealed_eval.llm.calls.types import CallSettings, Prices
+from pytest_sealed_eval.llm.calls.types import CallSettings, Prices, Recalled
 from support.model_replies import Counts
 from support.model_server import Fails, Says, Sends, serving_models
 
@@ -241,13 +242,15 @@ def test_a_kept_reply_answers_in_place_of_the_provider(log, server, client):
     kept = []
 
     def claim(request, headers):
-        return SimpleNamespace(stored=kept[0][0] if kept else None, settle=lambda each: each and kept.append(each))
+        recalled = Recalled(kept[0][0] if kept else None)
+        return SimpleNamespace(recall=lambda: recalled, settle=lambda each: each and kept.append(each))
 
     log.replies = SimpleNamespace(claim=claim)
     server.script = in_turn(Fails(400), HELLO)
     _, live, again = (client.post(server.chat, json=STREAMED) for _ in range(3))
     assert (again.content, again.headers["content-type"]) == (live.content, "text/event-stream")
-    assert (len(server.requests), len(kept), log.calls[2]) == (2, 1, log.calls[1])
+    assert (len(server.requests), log.calls[2]) == (2, replace(log.calls[1], shared=True))
+    assert {reply.text for _, reply in kept} == {"Hello there."}
 
 
 def test_the_relay_forwards_only_to_the_named_address_while_its_trial_runs(log, server, client, monkeypatch):
