@@ -64,17 +64,18 @@ def _call_reprcompare(
     left, right = operands[link : link + 2]
     are_alike = any(isinstance(left, kind) and isinstance(right, kind) for kind in (dict, list))
     if operators[link] == "==" and are_alike and (_is_longer(left, _SMALL) or _is_longer(right, _SMALL)):
-        return _differences(left, right) or explanations[link]
+        # Rewritten code takes the result for a format string.
+        return _differences(left, right).replace("%", "%%") or explanations[link]
     return explanations[link]
 
 
-def _differences(left: Any, right: Any) -> str | None:
+def _differences(left: Any, right: Any) -> str:
     try:
         changes = list(islice(diff(left, right), _MOST_COUNTED + 1))
     except (TypeError, ValueError, RecursionError):
-        return None  # They are not JSON.
+        return ""  # They are not JSON.
     if not changes:
-        return None
+        return ""
     total = f"over {_MOST_COUNTED:,} paths" if len(changes) > _MOST_COUNTED else count(len(changes), "path")
     shown = [_difference(change) for change in changes[:_MOST_SHOWN]]
     more = ["..."] if len(changes) > _MOST_SHOWN else []

@@ -1,6 +1,5 @@
 """A verifier that is a Python file of `check_*` functions."""
 
-import ast
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
@@ -10,6 +9,7 @@ from ..core.case import Case
 from ..core.errors import Invalid, Problem, did_you_mean
 from ..core.record import Check
 from ..core.signatures import signature
+from .assertions import rewrite_asserts as rewrite_asserts
 from .transcript import SPEECH
 from .verifier import BoundCheck
 
@@ -78,11 +78,3 @@ def _describe(name: str, function: Callable[..., Any]) -> Check:
     arguments = tuple(each.name for each in parameters if each.default is each.empty or each.name in ARGUMENTS)
     marks = {mark: getattr(function, mark) for mark in _MARKS if hasattr(function, mark)}
     return Check(name, arguments, **marks)
-
-
-def rewrite_asserts(tree: ast.Module, source: bytes, path: str) -> None:
-    """Give asserts pytest's messages."""
-    if any(isinstance(node, ast.Assert) for node in ast.walk(tree)):
-        from _pytest.assertion import rewrite
-
-        rewrite.rewrite_asserts(tree, source, path, None)

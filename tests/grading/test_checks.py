@@ -2,12 +2,14 @@ import sys
 from textwrap import dedent
 
 import pytest
+from _pytest.assertion import util
 
 from pytest_sealed_eval import Case, Step
 from pytest_sealed_eval.core.errors import Invalid
 from pytest_sealed_eval.core.record import Check, Failure, Grade, Record
+from pytest_sealed_eval.grading.assertions import rewrite_asserts
 from pytest_sealed_eval.grading.builtins import BUILTIN_VERIFIERS
-from pytest_sealed_eval.grading.file_verifier import FileVerifier, rewrite_asserts
+from pytest_sealed_eval.grading.file_verifier import FileVerifier
 from pytest_sealed_eval.grading.grade import grade
 from pytest_sealed_eval.suite.code import SealedCode
 from pytest_sealed_eval.suite.types import Config
@@ -113,3 +115,47 @@ def test_an_unfinished_trial_fails_and_a_broken_world_is_an_error():
 def test_an_unusable_verifier_is_refused(load, source, world, message):
     with pytest.raises(Invalid, match=message):
         load(source, world=world)
+
+
+def bookings(number=50):
+    return {"bookings": {f"B{n}": {"status": "open", "seats": [1, 2, 3], "note": "x" * 200} for n in range(number)}}
+
+
+def failure_of(verifier, before, after):
+    graded = grade(verifier, Case("c", expected=before), Record("c", before=before, after=after))
+    assert graded.error is None
+    (failure,) = graded.failures
+    return failure.message
+
+
+def test_a_failed_comparison_of_large_values_names_the_paths_that_differ(load, monkeypatch):
+    verifier = load("def check_same(before, after):\n    assert after == before", world="w")
+    before, after = bookings(), bookings()
+    after["bookings"]["B7"] |= {"status": "100% {paid}", "seats": [1, 3], "note": "x" * 199 + "\n", "two words": 1}
+    expected = (
+        "assert left == right, but they differ at 4 paths: bookings.B7['two words']: only on the left, 1; "
+        "bookings.B7.status: '100% {paid}' != 'open'; bookings.B7.seats[1]: only on the right, 2; "
+        f"bookings.B7.note: '...{'x' * 20}\\n' != '...{'x' * 21}'"
+    )
+    assert failure_of(verifier, before, after) == expected
+    assert failure_of(verifier, {"a": 1}, {"a": 2}) == "assert {'a': 2} == {'a': 1}"
+    many = failure_of(verifier, bookings(2000), bookings(0))
+    assert "differ at over 1,000 paths" in many
+    assert len(many) < 800
+    monkeypatch.setattr(util, "_reprcompare", None)  # As outside a pytest item.
+    assert failure_of(verifier, before, after) == expected
+
+
+def test_the_text_of_a_large_value_is_never_built(load):
+    shown = []
+
+    class Status:
+        def __repr__(self):
+            shown.append(self)
+            return "open"
+
+    verifier = load("def check_same(case, after):\n    assert after == case.expected, 'changed'", world="w")
+    before = {"first": {"status": Status()}, "paid": 1} | bookings()
+    message = failure_of(verifier, before, before | {"paid": 2})
+    assert message == "changed\nassert left == right, but they differ at 1 path: paid: 2 != 1"
+    assert shown == []
