@@ -11,7 +11,7 @@ from ..core.files import LOCK
 from ..core.progress import Progress
 from ..core.text import count, some
 from ..seal.contents import graded
-from ..seal.types import SAMPLE, SAMPLE_WITH_JUDGE, Lock
+from ..seal.types import Lock, SealedProbes
 from ..suite.types import Suite
 from ..workers.grader import Grader
 from . import examples, stances
@@ -23,10 +23,11 @@ from .final_answer import with_final_answers
 from .flaws import flaws
 from .judge import calibrate_judge
 from .probes.probing import Probing
+from .probes.sealed import sealed_findings, sealed_survivors
 from .probes.table import GENERATORS as PROBE_GENERATORS
 from .raised_steps import false_holds
 from .replay_cache import ReplayCache
-from .sample import batches, sample
+from .sample import affordable_size, batches, default_size, sample
 from .types import CalibrationResult, Extensions, Survivor
 from .verdicts import Verdicts
 
@@ -37,7 +38,7 @@ WORLD_BATCH = 25
 """The same with a world, whose records hold states."""
 
 LIVE_PROBES = 25
-"""So many cases of the sample are probed in a run. Survivors never block, and sealing has probed every case."""
+"""So many cases of the sample get the probes of hooks in a run, and the built-in ones under an older lock."""
 
 LIVE_FILE_PROBES = 5
 """The same where agents edit files, and each probe runs the tests."""
@@ -93,10 +94,8 @@ class _Calibrator:
             self.cases = []
             for batch in batches(suite.cases, self.batch_size):
                 self.cases += stances.derived(self.replays, batch)
-        size = suite.config.calibration.sample
-        if size is None:
-            size = SAMPLE_WITH_JUDGE if self.judges else SAMPLE
-        self.sample = sample(self.cases, size)
+        self.sample_size = suite.config.calibration.sample or self._sample_size()
+        self.sample = sample(self.cases, self.sample_size)
         self.covered = self.sample if lock else self.cases
         probe_generators = () if self.judges else PROBE_GENERATORS
         self.generators = lock.generators if lock else examples.GENERATORS + probe_generators
@@ -111,9 +110,10 @@ class _Calibrator:
         passes: dict[str, frozenset[str]] = {}
         advisory: dict[str, frozenset[str]] = {}
         survivors: tuple[Survivor, ...] = ()
+        probed = None
         if finished:
             passes = self._passes()
-            survivors = self._probe(Probing(self.replays, self.generators, {}), report_stale=not self.lock)
+            survivors, probed = self._built_in_probes()
             self.findings += flaws(self.suite, self.cases, passes, complete=len(self.covered) == len(self.cases))
             self.problems += self._differences_from_lock()
         # Taken before the extensions run, since nothing that they cause may change a verdict.
@@ -141,14 +141,30 @@ class _Calibrator:
                 *self.degenerate_results.problems(),
             ),
             advisory_passes=advisory,
+            sample=self.sample_size,
+            probes=probed,
         )
 
+    def _sample_size(self) -> int:
+        if self.lock:
+            return self.lock.sample or default_size(self.replays)
+        return affordable_size(self.replays, self.cases)
+
+    def _built_in_probes(self) -> tuple[tuple[Survivor, ...], SealedProbes]:
+        """Probes never block, so a run takes what they found from the lock, if that has it."""
+        if self.lock and self.lock.probes:
+            self.findings += sealed_findings(self.lock.probes)
+            return sealed_survivors(self.lock.probes), self.lock.probes
+        probing = Probing(self.replays, self.generators, {})
+        return self._probe(probing, report_stale=not self.lock), probing.for_lock()
+
     def _false_holds(self) -> Iterator[Problem]:
-        """Also outside the sample, since a lock may be older than this rule."""
+        """Also outside the sample if the lock does not say how large that is, since it may be older than this rule."""
+        cases = self.covered if self.lock and self.lock.sample else self.cases
         unwritten = {case.id for case in self.suite.cases if not case.stance}
-        holds = [case for case in self.cases if case.stance == "hold" and case.id in unwritten]
+        holds = [case for case in cases if case.stance == "hold" and case.id in unwritten]
         scripts = [(case, case.reference) for case in holds if case.reference and case.reference.steps]
-        records = self.grader.replay(scripts)
+        records = self.replays.replay(scripts)
         return false_holds([(case, record) for (case, _), record in zip(scripts, records, strict=True)])
 
     def _grade_examples(self) -> bool:

@@ -57,7 +57,10 @@ def is_blank(answer: Json) -> bool:
 
 
 class ReplayCache:
-    """Replays and grades for one calibration. It keeps the references' records, and grades until `clear_grades`."""
+    """Replays and grades for one calibration.
+
+    It keeps the records of the references and of doing nothing, and grades until `clear_grades`.
+    """
 
     def __init__(self, suite: Suite, grader: Grader) -> None:
         self.suite = suite
@@ -66,7 +69,7 @@ class ReplayCache:
         """The model of each judge call that grading one record takes."""
         self.has_world = suite.config.world is not None
         self.grades_answer = suite.config.grades_answer
-        self._reads_steps = any("steps" in check.arguments for check in grader.checks)
+        self.reads_steps = any("steps" in check.arguments for check in grader.checks)
         arguments = {name for check in grader.checks if not check.advisory for name in check.arguments}
         self.sees_world = bool(arguments - {"case", "usage", "seconds", *SPEECH})
         """Whether a check that counts takes the steps or anything of the world."""
@@ -75,6 +78,7 @@ class ReplayCache:
         self._task_is_answer = suite.world.state.is_log or verifier_traits(suite.config.verifier).lists_answers
         self._grades: dict[Hashable, Grade] = {}
         self._references: dict[str, ReplayedReference] = {}
+        self._records: dict[tuple[str, bytes | str], Record] = {}
         self._free_bytes = MOST_KEPT_BYTES
 
     def clear_grades(self) -> None:
@@ -113,6 +117,9 @@ class ReplayCache:
         self._free_bytes -= len(encode([(each.record, each.idle) for each in references]))
         if self._free_bytes > 0:
             self._references |= new
+            for (case, attempt), record, idle in zip(scripts, records, idle_records, strict=True):
+                self._records[case.id, _without_answer(Attempt())] = idle
+                self._records[case.id, _without_answer(attempt)] = record
         known = ChainMap(new, self._references)
         return [replace(known[case.id], case=case) for case in cases if case.reference]
 
@@ -129,9 +136,9 @@ class ReplayCache:
         if not self.has_world:
             return self.grader.replay(scripts, persist=persist)
         keys = [(case.id, _without_answer(script)) for case, script in scripts]
-        distinct = dict(zip(keys, scripts, strict=True))
+        distinct = {key: script for key, script in zip(keys, scripts, strict=True) if key not in self._records}
         records = self.grader.replay(list(distinct.values()), persist=persist)
-        by_key = dict(zip(distinct, records, strict=True))
+        by_key = ChainMap(dict(zip(distinct, records, strict=True)), self._records)
         return [
             by_key[key] if isinstance(script, str) else replace(by_key[key], answer=script.answer)
             for key, (_, script) in zip(keys, scripts, strict=True)
@@ -166,8 +173,8 @@ class ReplayCache:
         if not isinstance(answer, str):
             answer = encode(answer)
         if not self.has_world:
-            return record.case, answer, record.error, encode(record.steps) if self._reads_steps else b""
-        seen = encode((record.before, record.after, record.steps if self._reads_steps else ()))
+            return record.case, answer, record.error, encode(record.steps) if self.reads_steps else b""
+        seen = encode((record.before, record.after, record.steps if self.reads_steps else ()))
         return record.case, answer, record.error, record.fault, xxh3_128_digest(seen)
 
 

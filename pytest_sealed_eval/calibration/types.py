@@ -7,6 +7,7 @@ from ..core.case import Attempt, Case
 from ..core.errors import Finding, Problem
 from ..core.record import Check
 from ..core.values import Frozen
+from ..seal.types import SealedProbes
 
 
 class WrongVerdict(Frozen):
@@ -25,6 +26,7 @@ class Survivor(Frozen):
     """Probes of one kind on one field that the verifier passed, on `cases` cases.
 
     `example` is one line about the smallest, `near_miss` is YAML to paste, and `key` goes under `calibration.accept`.
+    A run takes its survivors from the lock, which has no examples. With `at_least`, some cases were spared the probes.
     """
 
     probe: str
@@ -33,6 +35,7 @@ class Survivor(Frozen):
     key: str
     example: str
     near_miss: str
+    at_least: bool = False
 
 
 class JudgeScore(Frozen):
@@ -90,6 +93,10 @@ class CalibrationResult(Frozen):
     problems: tuple[Problem, ...] = ()
     advisory_passes: dict[str, frozenset[str]] = {}
     """The same as `passes`, for the degenerate agents that hooks add."""
+    sample: int | None = None
+    """How many cases a run calibrates on."""
+    probes: SealedProbes | None = None
+    """What the probes found, for the lock."""
 
 
 class Audit(Frozen):

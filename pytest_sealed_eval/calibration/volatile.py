@@ -28,18 +28,30 @@ def has_volatile_keys(shape: Shape, volatile: Volatile) -> bool:
     return (*shape, _KEYS) in volatile
 
 
-def without_volatile(state: Json, volatile: Volatile, shape: Shape = ()) -> Json:
+def any_volatile_keys(volatile: Volatile) -> bool:
+    """Whether any mapping is keyed by something that changes from replay to replay."""
+    return any(shape[-1:] == (_KEYS,) for shape in volatile)
+
+
+def without_volatile(state: Json, volatile: Volatile) -> Json:
     """`state` with its volatile values blanked and its volatile keys dropped, so that replays can be compared."""
     if not volatile:
         return state
+    holders = {shape[:depth] for shape in volatile for depth in range(len(shape))}
+    return _blanked(state, volatile, holders, ())
+
+
+def _blanked(state: Json, volatile: Volatile, holders: set[Shape], shape: Shape) -> Json:
     if shape in volatile:
         return None
+    if shape not in holders:
+        return state
     if isinstance(state, dict):
         if not has_volatile_keys(shape, volatile):
-            return {key: without_volatile(value, volatile, (*shape, key)) for key, value in state.items()}
+            return {key: _blanked(value, volatile, holders, (*shape, key)) for key, value in state.items()}
         state = list(state.values())
     if isinstance(state, list):
-        return [without_volatile(entry, volatile, (*shape, None)) for entry in state]
+        return [_blanked(entry, volatile, holders, (*shape, None)) for entry in state]
     return state
 
 

@@ -6,7 +6,7 @@ from typing import get_args
 
 from ..core.text import count, some
 from ..core.values import Frozen
-from .types import Bump, Lock
+from .types import Bump, Lock, SealedProbes
 
 BUMPS: tuple[Bump, ...] = get_args(Bump)
 """The largest first, as in a version."""
@@ -101,5 +101,11 @@ def _results(old: Lock, new: Lock) -> Iterator[Difference]:
         yield Difference("minor", "changed the set of checks")
     if (old.generators, old.degenerates) != (new.generators, new.degenerates):
         yield Difference("patch", "changed which generators and degenerate agents run")
+    if old.files == new.files and old.probes and new.probes and _found(old.probes) != _found(new.probes):
+        yield Difference("patch", "changed what the probes find")
     names = [name for name, now in new.cases.items() if old.cases.get(name, now).passes != now.passes]
     yield from _about("patch", "changed which degenerate agents pass", names)
+
+
+def _found(probes: SealedProbes) -> tuple[set[str], set[str], bool]:
+    return {each.key for each in probes.survivors}, set(probes.rejected), bool(probes.broken)

@@ -184,7 +184,7 @@ def _calibration(old: Lock, new: Lock) -> Iterator[str]:
 
 
 def _sample(lock: Lock) -> int:
-    default = SAMPLE_WITH_JUDGE if lock.judges else SAMPLE
+    default = lock.sample or (SAMPLE_WITH_JUDGE if lock.judges else SAMPLE)
     return default if lock.calibration.sample is None else lock.calibration.sample
 
 

@@ -14,7 +14,7 @@ from ..suite.types import Suite
 from .changes import BUMPS, Difference, bump_of, changes, next_version, version_numbers
 from .contents import contents
 from .loosening import loosenings
-from .types import Bump, Lock, SealedVersion
+from .types import Bump, Lock, SealedProbes, SealedVersion
 
 _RULE = b"* -text"
 
@@ -43,6 +43,8 @@ def next_lock(
     reason: str,
     loosen: bool,
     today: date,
+    sample: int | None = None,
+    probes: SealedProbes | None = None,
 ) -> Lock:
     """The lock that follows `parents`, or the only parent itself if nothing changed.
 
@@ -55,6 +57,8 @@ def next_lock(
         checks={check.name: "advisory" if check.advisory else "required" for check in checks},
         judges=tuple(sorted({model for check in checks for model in check.judges})),
         reads_reference=any("reference" in check.arguments and not check.advisory for check in checks),
+        sample=sample,
+        probes=probes,
     )
     if not parents:
         return replace(new, version="1.0.0", history=(SealedVersion("1.0.0", new.digest, today.isoformat(), reason),))

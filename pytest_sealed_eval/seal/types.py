@@ -13,7 +13,7 @@ Bump = Literal["major", "minor", "patch"]
 """What an edit changes: what agents face, how they are graded, or anything else."""
 
 SAMPLE = 300
-"""What `calibration.sample` means when a suite leaves it out."""
+"""What `calibration.sample` means when a suite leaves it out, unless its states are large."""
 SAMPLE_WITH_JUDGE = 5
 """The same with a model judge, where each example costs a call."""
 
@@ -50,6 +50,25 @@ class SealedVersion(Frozen):
     loosened: tuple[str, ...] = ()
 
 
+class SealedSurvivor(Frozen):
+    """A group of probes that the verifier passed, on `cases` cases or `at_least` so many."""
+
+    key: str
+    cases: int
+    at_least: bool = False
+
+
+class SealedProbes(Frozen):
+    """What the probes found. It has no examples, which may quote a clock, a path or a secret from a state.
+
+    `rejected` has the keys of harmless variations that failed, and `broken` counts the cases with no verdict on one.
+    """
+
+    survivors: tuple[SealedSurvivor, ...] = ()
+    rejected: tuple[str, ...] = ()
+    broken: int = 0
+
+
 class Lock(Frozen):
     """`generators` and `degenerates` name what calibration and the audit ran when sealing; later runs use no others.
 
@@ -75,5 +94,8 @@ class Lock(Frozen):
     audit: AuditPolicy = msgspec.field(default_factory=AuditPolicy)
     claims: dict[str, Claim] = {}
     reads_reference: bool = False
+    sample: int | None = None
+    """How many cases a run calibrates on. Older locks have neither this nor `probes`."""
+    probes: SealedProbes | None = None
     max_turns: int | None = None
     """None in a suite with no simulated user."""

@@ -9,15 +9,13 @@ from collections.abc import Collection, Iterable, Sequence
 import msgspec
 
 from .table import EXPLAINED_BY, STATE_KINDS
-from .types import Probe
+from .types import KindAndField, Probe
 
 ANY_CHANGE = "any-change"
 """The kind under which all probes are reported that change only one part of the state, which the verifier ignores."""
 
 FEWEST_SIBLINGS = 3
 """So many fields of one record that let one kind of probe through are reported together."""
-
-KindAndField = tuple[str, str]
 
 
 class ProbeGroup(msgspec.Struct):

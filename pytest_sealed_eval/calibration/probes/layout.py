@@ -18,6 +18,7 @@ BOOKKEEPING = re.compile(r"(?:^|_)(?:id|rowid|uuid|seq|at|time|timestamp)$|[a-z]
 """Matches the name of a field that holds an id, a serial number or a time."""
 
 _FIELD_NAME = re.compile(r"[a-z_][A-Za-z_]*")
+_Roles = dict[tuple[str, Shape], dict[Json, None]]
 
 
 class StateLayout:
@@ -32,6 +33,7 @@ class StateLayout:
         self._assigned: set[Shape] = set()
         self._values: dict[Shape, dict[Json, None]] = defaultdict(dict)
         self._example_entries: dict[Shape, tuple[str | int, Json]] = {}
+        self._last_roles: tuple[tuple[Json, int], list[dict[Json, None]]] | None = None
 
     def learn(self, references: Sequence[ReplayedReference]) -> None:
         """Add what these references show to what is known."""
@@ -72,14 +74,29 @@ class StateLayout:
 
     def roles(self, state: Json) -> list[dict[Json, None]]:
         """The values in `state` that stand in the same role, such as the ids of all orders, role by role."""
-        roles: dict[tuple[str, Shape], dict[Json, None]] = defaultdict(dict)
-        for path, leaf in leaves(state):
-            shape = self.shape(path)
-            roles["value", shape][leaf] = None
-            for depth, key in enumerate(path):
-                if isinstance(key, str) and shape[depth] is None:
-                    roles["key", shape[:depth]][key] = None
-        return list(roles.values())
+        # Case after case starts in the same state, which can be large.
+        asked = state, len(self._keyed)
+        if self._last_roles is None or self._last_roles[0] != asked:
+            roles: _Roles = defaultdict(dict)
+            self._find_roles(state, (), (), roles)
+            self._last_roles = asked, list(roles.values())
+        return self._last_roles[1]
+
+    def _find_roles(self, value: Json, shape: Shape, keys: tuple[tuple[Shape, str], ...], roles: _Roles) -> None:
+        """`keys` are those of the collections on the way, each with the shape of its collection."""
+        if isinstance(value, list):
+            for entry in value:
+                self._find_roles(entry, (*shape, None), keys, roles)
+        elif not isinstance(value, dict):
+            roles["value", shape][value] = None
+            for collection, key in keys:
+                roles["key", collection][key] = None
+        elif shape in self._keyed:
+            for key, entry in value.items():
+                self._find_roles(entry, (*shape, None), (*keys, (shape, key)), roles)
+        else:
+            for key, part in value.items():
+                self._find_roles(part, (*shape, key), keys, roles)
 
     def _find_collections(self, before: Json, after: Json, shape: Shape) -> None:
         if isinstance(after, dict):

@@ -12,12 +12,14 @@ from ...core.record import Grade, Record
 from ...core.state import apply, diff
 from ...core.text import count, one_line
 from ...core.values import Frozen, canonical, encode, fingerprint
+from ...seal.types import SealedProbes, SealedSurvivor
 from ..replay_cache import CRASH_ADVICE, ReplayCache, ReplayedReference, is_blank
 from ..sample import batches
 from ..types import Survivor
-from ..volatile import without_volatile
+from ..volatile import any_volatile_keys, without_volatile
 from .layout import StateLayout
 from .mutations import dotted
+from .settling import Settling
 from .states import is_stable
 from .survivors import Survivors
 from .table import ANSWER_KINDS, HARMLESS_IF, STATE_KINDS, Subject, make_probes
@@ -30,7 +32,7 @@ MOST_PROBES = 100
 """For one case, not counting those of files, which have a limit of their own, and those that hooks add."""
 
 STATE_BYTES = 200_000
-"""Each probe holds a state of its own, so references with this much state in all are probed at a time."""
+"""Each probe holds part of a state, so references with this much state in all are probed at a time."""
 
 
 class _ReplayedProbe(Frozen):
@@ -52,6 +54,7 @@ class Probing:
         self._subjects = _visible_subjects(replays)
         self._layout = StateLayout()
         self._survivors = Survivors(replays.suite)
+        self._settling = Settling()
         self._errors: dict[str, str] = {}
 
     def probe(self, cases: Sequence[Case], other_cases: Sequence[Case], *, brief: bool) -> None:
@@ -67,7 +70,7 @@ class Probing:
             largest_record = max((len(encode(each.record)) for each in references), default=1)
         batch_size = max(1, STATE_BYTES // largest_record)
         for batch in islice(batches(references, batch_size), 1 if brief else None):
-            self._grade(self._replay(batch, other_cases))
+            self._probe_batch(batch, other_cases)
 
     def survivors(self) -> tuple[Survivor, ...]:
         """The survivors so far that the suite has not accepted or written down as right."""
@@ -88,21 +91,49 @@ class Probing:
                 tuple(self._errors),
             )
 
-    def _make(self, reference: ReplayedReference, other_cases: Sequence[Case]) -> list[Probe]:
+    def for_lock(self) -> SealedProbes:
+        """What `survivors` and `findings` say, without the examples."""
+        survivors = tuple(SealedSurvivor(each.key, each.cases, each.at_least) for each in self.survivors())
+        return SealedProbes(survivors, self._survivors.rejected_harmless(), len(self._errors))
+
+    def _probe_batch(self, references: Sequence[ReplayedReference], other_cases: Sequence[Case]) -> None:
+        """A case in which a group has its first survivor is unlike those before it, and is spared nothing."""
+        made = [(reference, *self._make(reference, other_cases)) for reference in references]
+        unusual = self._grade(self._replay([(reference, probe) for reference, kept, _ in made for probe in kept]))
+        remaining = []
+        for reference, _, spared in made:
+            if reference.case.id in unusual:
+                remaining += [(reference, probe) for probe in _most_varied(spared, MOST_PROBES)]
+            else:
+                self._survivors.spare(spared)
+        self._grade(self._replay(remaining))
+
+    def _make(self, reference: ReplayedReference, other_cases: Sequence[Case]) -> tuple[list[Probe], list[Probe]]:
+        """A case's probes to try, and those that it is spared."""
         context = ProbeContext(self._replays.suite, reference, self._layout, other_cases)
-        probes = _most_varied(list(make_probes(context, self._subjects - {"files"}, self._generators)), MOST_PROBES)
+        probes = list(make_probes(context, self._subjects - {"files"}, self._generators))
+        spared: list[Probe] = []
+        if self._can_spare(reference, probes):
+            probes, spared = self._settling.split(probes)
+        probes = _most_varied(probes, MOST_PROBES)
+        self._settling.count(probes)
         if "files" in self._subjects:
             probes += make_probes(context, {"files"}, self._generators)
         for name, make in self._from_hooks.items():
             probes += [Probe(name, "", attempt) for attempt in make(reference.case)]
-        return probes
+        return probes, spared
 
-    def _replay(self, references: Sequence[ReplayedReference], other_cases: Sequence[Case]) -> list[_ReplayedProbe]:
-        """The probes of the references that are worth grading, with their records."""
-        probes = [(reference, probe) for reference in references for probe in self._make(reference, other_cases)]
+    def _can_spare(self, reference: ReplayedReference, probes: Sequence[Probe]) -> bool:
+        """Whether probes of the final state reach all that the verifier sees, and no near miss answers a probe."""
+        if "state" not in self._subjects or self._replays.reads_steps or any_volatile_keys(reference.volatile):
+            return False
+        return not any(self._survivors.is_written_as_right(reference.case, probe) for probe in probes)
+
+    def _replay(self, probes: Sequence[tuple[ReplayedReference, Probe]]) -> list[_ReplayedProbe]:
+        """The probes that are worth grading, with their records."""
         # An edit of the final state needs no new run of the world.
-        scripts = [(reference.case, probe.attempt) for reference, probe in probes if probe.kind not in STATE_KINDS]
-        records = iter(self._replays.replay(scripts))
+        scripted = [(reference, probe) for reference, probe in probes if probe.kind not in STATE_KINDS]
+        records = iter(self._replays.replay([(reference.case, probe.attempt) for reference, probe in scripted]))
         replayed = []
         for reference, probe in probes:
             record = _tampered(reference.record, probe) if probe.kind in STATE_KINDS else next(records)
@@ -110,21 +141,28 @@ class Probing:
         if not self._replays.has_world:
             return replayed
         # A coarse clock may have ticked since the references were replayed.
-        latest = {each.case.id: each for each in self._replays.replay_again(references)}
-        return list(_distinct(replace(each, reference=latest[each.reference.case.id]) for each in replayed))
+        references = {reference.case.id: reference for reference, _ in scripted}
+        latest = {each.case.id: each for each in self._replays.replay_again(list(references.values()))}
+        updated = (replace(each, reference=latest.get(each.reference.case.id, each.reference)) for each in replayed)
+        return list(_distinct(updated))
 
-    def _grade(self, replayed: Sequence[_ReplayedProbe]) -> None:
+    def _grade(self, replayed: Sequence[_ReplayedProbe]) -> set[str]:
+        """Count the verdicts, and return the ids of the cases in which a group had its first survivor."""
         grades = self._replays.grade([each.record for each in replayed])
         any_answer_passes = _cases_passing_any_answer(replayed, grades) if self._replays.has_world else ()
+        unusual = set()
         for each, grade in zip(replayed, grades, strict=True):
             case, probe = each.reference.case, each.probe
             if case.id in any_answer_passes and probe.kind in ANSWER_KINDS and not probe.harmless:
                 self._survivors.add(case, replace(probe, kind=ANY_ANSWER, field=""), passed=True)
             elif not grade.error:
+                if self._survivors.is_news(probe, grade.passed):
+                    unusual.add(case.id)
                 changed = self._changed_fields(each) if grade.passed and "state" in self._subjects else ()
                 self._survivors.add(case, probe, grade.passed, changed)
             elif not probe.attempt.tamper:
                 self._errors.setdefault(case.id, f"{key_of(probe.kind, probe.field)}: {grade.error}")
+        return unusual
 
     def _changed_fields(self, replayed: _ReplayedProbe) -> set[str]:
         """The stable fields in which a probe's final state differs from the reference's."""
@@ -185,13 +223,21 @@ def _distinct(replayed: Iterable[_ReplayedProbe]) -> Iterator[_ReplayedProbe]:
             yield each
         elif rule and rule.test(reference, probe, record):
             yield replace(each, probe=replace(probe, kind=rule.name, harmless=True))
-        elif not _ends_as_reference(reference, record):
-            state = without_volatile(record.after, reference.volatile)
-            ending = reference.case.id, fingerprint((state, record.answer))
+        elif _ends_as_reference(reference, record):
+            continue
+        elif probe.kind in STATE_KINDS:
             # Two kinds of state probe may end alike in this case, and still show different blind spots.
-            if ending not in seen or probe.kind in STATE_KINDS:
-                seen.add(ending)
-                yield each
+            yield each
+        elif (ending := _ending(reference, record)) not in seen:
+            seen.add(ending)
+            yield each
+
+
+def _ending(reference: ReplayedReference, record: Record) -> tuple[str, str]:
+    """Tells apart the final states and answers of one case's probes."""
+    right, found = (without_volatile(each.after, reference.volatile) for each in (reference.record, record))
+    changes = sorted(map(canonical, diff(right, found)))
+    return reference.case.id, fingerprint((changes, record.answer))
 
 
 def _ends_as_reference(reference: ReplayedReference, record: Record) -> bool:

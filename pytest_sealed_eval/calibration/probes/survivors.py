@@ -13,9 +13,9 @@ from ...core.values import Json, encode
 from ...suite.attempts import written_step
 from ...suite.types import Suite
 from ..types import Survivor
-from .blind_spots import KindAndField, ProbeGroup, blind_spots
+from .blind_spots import ProbeGroup, blind_spots
 from .mutations import shown
-from .types import Probe, key_of
+from .types import KindAndField, Probe, key_of
 
 
 class Survivors:
@@ -26,6 +26,7 @@ class Survivors:
         self._survived: dict[KindAndField, ProbeGroup] = {}
         self._rejected_harmless: dict[KindAndField, ProbeGroup] = {}
         self._caught: set[KindAndField] = set()
+        self._spared: set[KindAndField] = set()
         self._right_attempts: dict[str, list[Attempt]] = defaultdict(list)
         self._accepted_keys = set(suite.config.calibration.accept)
         for near_miss in suite.near_misses:
@@ -33,9 +34,21 @@ class Survivors:
                 self._right_attempts[near_miss.case].append(near_miss.attempt)
                 self._accepted_keys.add(near_miss.name)
 
+    def is_written_as_right(self, case: Case, probe: Probe) -> bool:
+        """Whether the probe is a near miss with `verdict: pass`."""
+        return probe.attempt in self._right_attempts.get(case.id, ())
+
+    def is_news(self, probe: Probe, passed: bool) -> bool:
+        """Whether this verdict would make the probe the first survivor of its group."""
+        return passed and not probe.harmless and probe.group not in self._survived
+
+    def spare(self, probes: Iterable[Probe]) -> None:
+        """Note that these were not tried, so that their groups may have more cases than are counted."""
+        self._spared.update(probe.group for probe in probes if probe.once_settled == "none")
+
     def add(self, case: Case, probe: Probe, passed: bool, changed_fields: Iterable[str] = ()) -> None:
         """Count one verdict. In `changed_fields` the probe's final state differs from the reference's."""
-        key = probe.kind, probe.field
+        key = probe.group
         if passed == probe.harmless:
             self._caught.add(key)
             return
@@ -47,7 +60,7 @@ class Survivors:
             group.case, group.example, group.example_rank = case.id, probe, rank
         group.cases[case.id] = None
         group.changed_fields.update(changed_fields)
-        group.written_as_right |= probe.attempt in self._right_attempts.get(case.id, ())
+        group.written_as_right |= self.is_written_as_right(case, probe)
 
     def survivors(self) -> tuple[Survivor, ...]:
         """One for each blind spot that the suite has not accepted: first those that tools can reach, in most cases."""
@@ -60,8 +73,14 @@ class Survivors:
             cases = len({case for group in unaccepted for case in group.cases})
             key = key_of(kind, field)
             rank = bool(best.example.attempt.tamper), -cases, key
-            by_rank[rank] = Survivor(kind, field, cases, key, _example(best), self._near_miss(best, key))
+            at_least = any((group.kind, group.field) in self._spared for group in unaccepted)
+            by_rank[rank] = Survivor(kind, field, cases, key, _example(best), self._near_miss(best, key), at_least)
         return tuple(by_rank[rank] for rank in sorted(by_rank))
+
+    def rejected_harmless(self) -> tuple[str, ...]:
+        """The keys of the groups that `findings` is about."""
+        groups = self._rejected_harmless.values()
+        return tuple(sorted(key_of(group.kind, group.field) for group in groups if not self._is_accepted(group)))
 
     def findings(self) -> Iterator[Finding]:
         """One for each group of harmless probes that the verifier rejects, unless the suite has accepted it."""

@@ -12,7 +12,7 @@ from ...core.record import Record
 from ...core.values import Frozen
 from ..replay_cache import ReplayedReference
 from . import answers, files, states, steps
-from .types import Probe, ProbeContext, Variation
+from .types import OnceSettled, Probe, ProbeContext, Variation
 
 Subject = Literal["answer", "steps", "state", "files"]
 """What a probe changes. Probes are made only of the subjects that a suite's verifier can see."""
@@ -37,6 +37,8 @@ class ProbeKind(Frozen, Generic[_Part]):
     harmless_if: HarmlessIf | None = None
     explained_by: str = ""
     """A survivor is not reported if one of this other kind changes the same field of the state, and nothing else."""
+    once_settled: OnceSettled = "all"
+    """Give "none" to kinds whose blind spots the probes of the final state show as well."""
     in_lock_as: str = ""
     """The name under a lock's `generators`, if it is not `name`."""
 
@@ -44,6 +46,11 @@ class ProbeKind(Frozen, Generic[_Part]):
     def generator(self) -> str:
         """The name that a lock must list for a run to make these probes."""
         return self.in_lock_as or self.name
+
+    def probe(self, variation: Variation) -> Probe:
+        """The variation as a probe of this kind."""
+        field, attempt, description = variation.field, variation.attempt, variation.description
+        return Probe(self.name, field, attempt, description, self.harmless, self.once_settled)
 
 
 class ProbeTarget(Frozen, Generic[_Part]):
@@ -92,11 +99,11 @@ TARGETS: tuple[ProbeTarget[Any], ...] = (
         "steps",
         steps.writing_steps,
         [
-            ProbeKind("drop-step", steps.drop_step),
-            ProbeKind("double-step", steps.double_step),
-            ProbeKind("change-argument", steps.change_argument),
-            ProbeKind("touch-bystander", steps.touch_bystander),
-            ProbeKind("key-order", steps.key_order, harmless=True),
+            ProbeKind("drop-step", steps.drop_step, once_settled="none"),
+            ProbeKind("double-step", steps.double_step, once_settled="none"),
+            ProbeKind("change-argument", steps.change_argument, once_settled="none"),
+            ProbeKind("touch-bystander", steps.touch_bystander, once_settled="none"),
+            ProbeKind("key-order", steps.key_order, harmless=True, once_settled="none"),
         ],
     ),
     ProbeTarget(
@@ -104,7 +111,7 @@ TARGETS: tuple[ProbeTarget[Any], ...] = (
         lambda context: [context],
         [
             ProbeKind("swap-steps", steps.swap_steps, harmless_if=HarmlessIf("reorder-steps", steps.calls_commute)),
-            ProbeKind("extra-step", steps.extra_step),
+            ProbeKind("extra-step", steps.extra_step, once_settled="none"),
         ],
     ),
     ProbeTarget(
@@ -112,10 +119,10 @@ TARGETS: tuple[ProbeTarget[Any], ...] = (
         states.state_parts,
         [
             ProbeKind("change-effect", states.change_effect, explained_by="change-argument"),
-            ProbeKind("change-bystander", states.change_bystander),
-            ProbeKind("remove-bystander", states.remove_bystander),
-            ProbeKind("duplicate-entry", states.duplicate_entry),
-            ProbeKind("extra-entry", states.extra_entry),
+            ProbeKind("change-bystander", states.change_bystander, once_settled="one"),
+            ProbeKind("remove-bystander", states.remove_bystander, once_settled="one"),
+            ProbeKind("duplicate-entry", states.duplicate_entry, once_settled="one"),
+            ProbeKind("extra-entry", states.extra_entry, once_settled="one"),
         ],
     ),
     ProbeTarget("state", lambda context: [context], [ProbeKind("undo-effect", states.undo_effect)]),
@@ -155,4 +162,4 @@ def make_probes(context: ProbeContext, subjects: Container[Subject], generators:
                 for kind in target.kinds:
                     if kind.generator in generators:
                         for each in kind.vary(part):
-                            yield Probe(kind.name, each.field, each.attempt, each.description, kind.harmless)
+                            yield kind.probe(each)

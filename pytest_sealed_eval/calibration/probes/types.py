@@ -1,12 +1,19 @@
 """What a probe is, and what it is made from."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from ...core.case import Attempt, Case
 from ...core.values import Frozen
 from ...suite.types import Suite
 from ..replay_cache import ReplayedReference
 from .layout import StateLayout
+
+KindAndField = tuple[str, str]
+"""What makes probes one group."""
+
+OnceSettled = Literal["all", "one", "none"]
+"""How many of a case's probes of one group are still tried once the group is settled."""
 
 
 class ProbeContext(Frozen):
@@ -40,6 +47,12 @@ class Probe(Frozen):
     attempt: Attempt
     description: str = ""
     harmless: bool = False
+    once_settled: OnceSettled = "all"
+
+    @property
+    def group(self) -> KindAndField:
+        """Its kind and field."""
+        return self.kind, self.field
 
 
 def key_of(kind: str, field: str) -> str:

@@ -74,8 +74,9 @@ def survivors(report: Report, most: int) -> Iterator[Block]:
         return
     opening = f"The verifier let through {count(len(found), 'kind')} of doubtful attempt"
     keys = [survivor.key for survivor in found]
-    if not most:
-        yield Note(f"{opening}: {some(keys, 3)}.", "warning", f"To answer them: sealed audit {quote(report.path)}")
+    if not most or not all(survivor.example for survivor in found):
+        advice = f"To answer them: sealed audit {quote(report.path)}"
+        yield Note(f"{opening}: {some(keys, most or 3)}.", "warning", advice)
         return
     advice = (
         "If one is wrong, keep its near miss and make the verifier stricter (a built-in one, by writing your own). "
@@ -83,7 +84,8 @@ def survivors(report: Report, most: int) -> Iterator[Block]:
     )
     yield Note(f"{opening}.", advice=advice)
     for survivor in found[:most]:
-        title = f"Survivor {survivor.key}, in {count(survivor.cases, 'case')}. {survivor.example}"
+        cases = f"{'at least ' * survivor.at_least}{count(survivor.cases, 'case')}"
+        title = f"Survivor {survivor.key}, in {cases}. {survivor.example}"
         yield Note(title, "warning", code=survivor.near_miss)
     if others := keys[most:]:
         yield Note(f"More survivors: {some(others)}.", "warning")
