@@ -79,6 +79,7 @@ class ReplayCache:
         self._grades: dict[Hashable, Grade] = {}
         self._references: dict[str, ReplayedReference] = {}
         self._records: dict[tuple[str, bytes | str], Record] = {}
+        self._counted_starts: set[str] = set()
         self._free_bytes = MOST_KEPT_BYTES
 
     def clear_grades(self) -> None:
@@ -114,7 +115,7 @@ class ReplayCache:
         ]
         references = self.replay_again(replayed_once)
         new = {each.case.id: each for each in references}
-        self._free_bytes -= len(encode([(each.record, each.idle) for each in references]))
+        self._free_bytes -= self.grader.states.bytes_held([*records, *idle_records], self._counted_starts)
         if self._free_bytes > 0:
             self._references |= new
             for (case, attempt), record, idle in zip(scripts, records, idle_records, strict=True):
@@ -174,7 +175,8 @@ class ReplayCache:
             answer = encode(answer)
         if not self.has_world:
             return record.case, answer, record.error, encode(record.steps) if self.reads_steps else b""
-        seen = encode((record.before, record.after, record.steps if self.reads_steps else ()))
+        packed = self.grader.states.pack(record)
+        seen = encode((packed.before, packed.after, packed.start, packed.end, record.steps if self.reads_steps else ()))
         return record.case, answer, record.error, record.fault, xxh3_128_digest(seen)
 
 

@@ -56,7 +56,8 @@ class StateFolder:
 
     def pack(self, record: Record) -> Record:
         """The record with `start` and `end` in place of `before` and `after`, if it starts in a large state."""
-        if not can_splice(record.before, record.after) or not (start := self.pack_start(record.before)):
+        start = self.pack_start(record.before) if can_splice(record.before, record.after) else None
+        if not start:
             return record
         end = tuple(splices_between(record.before, record.after))
         return replace(record, before=None, after=None, start=start, end=end)
@@ -75,10 +76,18 @@ class StateFolder:
         """The state that `pack_start` was given."""
         return spliced(self._decoded(packed.digest), packed.splices)
 
-    def bytes_held(self, records: Iterable[Record]) -> int:
-        """The size of the records as JSON, with each large starting state counted once."""
-        packed = list(map(self.pack, records))
-        return len(encode(packed)) + sum(map(self.size, {each.start.digest for each in packed if each.start}))
+    def bytes_held(self, records: Iterable[Record], counted: set[str]) -> int:
+        """The size of the records as JSON, and of those starting states that it adds to `counted`.
+
+        The first to be counted is free, since it is in memory anyway.
+        """
+        size = 0
+        for record in map(self.pack, records):
+            size += len(encode(record))
+            if record.start and record.start.digest not in counted:
+                size += self.size(record.start.digest) if counted else 0
+                counted.add(record.start.digest)
+        return size
 
     def size(self, digest: str) -> int:
         """How many bytes a starting state has."""

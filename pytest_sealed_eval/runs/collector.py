@@ -102,7 +102,7 @@ class TrialCollector:
             if arm in self.live:
                 to_run += [(arm, self._cases[case], trial) for case, trial in missing]
             else:
-                self.trials[arm].reuse(self.stored[arm].fetch(set(missing)))
+                self.trials[arm].reuse(self.stored[arm].fetch(set(missing)), self._grader.states)
         if len(self.live) > 1:
             # Neither arm may get the better minutes of a provider.
             random.Random(len(to_run)).shuffle(to_run)
@@ -140,7 +140,8 @@ class TrialCollector:
         usable = applicable(resumed, arm, self._suite)
         # Trials beyond a fixed number are those of the outage check, which must come to the same result again.
         keep_all = fixed == "auto" or any(resumed.interrupted(each) for each in self.agents)
-        self.trials[arm].reuse(record for record in usable if keep_all or record.trial < int(fixed))
+        kept = (record for record in usable if keep_all or record.trial < int(fixed))
+        self.trials[arm].reuse(kept, self._grader.states)
 
     def _inherit_outages(self, arm: Arm, earlier: Iterable[InterruptedTrial]) -> None:
         self.trials[arm].note_interrupted(each for each in earlier if self._suite.faced.get(each.case) == each.faced)
@@ -178,7 +179,7 @@ class TrialCollector:
     def _keep(self, ended: EndedTrials) -> None:
         for arm in self.live:
             if records := [record for owner, record in ended if owner == arm]:
-                self.trials[arm].keep(records)
+                self.trials[arm].keep(records, self._runner.executor.states)
                 self.trials[arm].calls += len(records)
 
     def _grade(self) -> None:

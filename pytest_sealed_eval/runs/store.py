@@ -11,10 +11,20 @@ import msgspec
 from ..core.errors import Invalid, Problem, UsageError, require_format
 from ..core.files import relative, write_atomically
 from ..core.record import Arm, Grade, Grades, Record
+from ..core.splices import PackedState
+from ..core.state_folder import StateFolder
 from ..core.values import Frozen, encode
 from .report import Report
 
-FORMAT = 1
+FORMAT = 2
+"""The newest format that this release reads. A run has it only once it holds a packed record."""
+
+CHUNK_BYTES = 4_000_000
+"""Records are stored and graded about so many bytes at a time, besides one starting state."""
+
+_UNPACKED_FORMAT = 1
+_MOST_IN_CHUNK = 500
+_COPIED_SHARE = 1 / 100  # Unpacking copies the lists and mappings on the way to each change.
 T = TypeVar("T")
 
 decode_record = msgspec.json.Decoder(Record).decode
@@ -79,6 +89,7 @@ class Run:
         self.folder = folder
         require_format(self._read("run.json", _FormatNumber).format, FORMAT, str(folder))
         self.header = self._read("run.json", Header)
+        self.states = StateFolder(folder)
 
     def trials(self, arm: Arm) -> Path:
         """The file of an arm's records, one to a line. It does not exist until the arm has a trial."""
@@ -91,6 +102,35 @@ class Run:
 
     def records(self, arm: Arm, offset: int = 0) -> Iterator[Record]:
         """An arm's trials in the order in which they ended, from a byte offset. They are read one at a time."""
+        return (record for record, _, _ in self._read_records(arm, offset))
+
+    def chunks(self, arm: Arm, offset: int) -> Iterator[list[Record]]:
+        """The same records in lists that take little memory, however many there are and however large."""
+        chunk: list[Record] = []
+        starts: set[str] = set()
+        size = 0.0
+        for record, length, start in self._read_records(arm, offset):
+            chunk.append(record)
+            size += length
+            if start:
+                is_another = starts and start.digest not in starts
+                size += self.states.size(start.digest) * (1 if is_another else _COPIED_SHARE)
+                starts.add(start.digest)
+            if size >= CHUNK_BYTES or len(chunk) >= _MOST_IN_CHUNK:
+                yield chunk
+                chunk, size, starts = [], 0, set()
+        if chunk:
+            yield chunk
+
+    def append(self, arm: Arm, records: list[bytes]) -> None:
+        """Store encoded records, packed for `states`. Once this returns, they survive the death of the process."""
+        if self.header.format < FORMAT and self.states.folder.exists():
+            self._set_header(msgspec.structs.replace(self.header, format=FORMAT))
+        with self.trials(arm).open("ab") as file:
+            file.write(b"\n".join([*records, b""]))
+
+    def _read_records(self, arm: Arm, offset: int) -> Iterator[tuple[Record, int, PackedState | None]]:
+        """Each record, with the length of its line and the starting state that it was packed with."""
         path = self.trials(arm)
         if not path.exists():
             return
@@ -100,7 +140,8 @@ class Run:
                 if not line.endswith(b"\n"):
                     return  # The writer was killed in the middle of this line.
                 try:
-                    yield decode_record(line)
+                    packed = decode_record(line)
+                    yield self.states.unpack(packed), len(line), packed.start
                 except ValueError as error:
                     raise _damaged(path, error, number) from None
 
@@ -124,13 +165,16 @@ class Run:
 
     def set_agent(self, arm: Arm, identity: AgentIdentity) -> None:
         """Store who an arm's agent is, replacing what the header said of it."""
-        self.header = msgspec.structs.replace(self.header, agents=self.header.agents | {arm: identity})
-        write_atomically(self.folder / "run.json", encode(self.header))
+        self._set_header(msgspec.structs.replace(self.header, agents=self.header.agents | {arm: identity}))
 
     def finish(self, report: Report, grades: dict[Arm, Grades]) -> None:
         """Store the grades and then the report, which marks the run as finished."""
         write_atomically(self.folder / "grades.json", encode(grades))
         write_atomically(self.folder / "report.json", encode(report))
+
+    def _set_header(self, header: Header) -> None:
+        self.header = header
+        write_atomically(self.folder / "run.json", encode(header))
 
     def _read(self, name: str, kind: type[T]) -> T:
         try:
@@ -174,7 +218,9 @@ class Store:
         folder.mkdir(parents=True)
         path = relative(suite, self.root)
         started = now.isoformat(timespec="seconds")
-        header = Header(FORMAT, run_id, started, name, path, version, digest, files, agents={}, recorded=recorded)
+        header = Header(
+            _UNPACKED_FORMAT, run_id, started, name, path, version, digest, files, agents={}, recorded=recorded
+        )
         write_atomically(folder / "run.json", encode(header))
         return Run(folder)
 

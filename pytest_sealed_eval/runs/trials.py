@@ -2,20 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
 from statistics import median
 
 from ..core.errors import Invalid, Problem
 from ..core.record import Arm, Exact, Grade, Record, Usage
 from ..core.secrets import Secrets
+from ..core.state_folder import StateFolder
+from ..core.state_secrets import RecordHider
 from ..core.text import one_line
 from ..core.values import encode
 from ..gate.outages import ArmOutages
 from ..workers.grader import Grader
-from .store import InterruptedTrial, Run, decode_record
+from .store import CHUNK_BYTES, InterruptedTrial, Run
 from .stored_trials import TrialKey
 
-_CHUNK = 500
 _SHORTEST_SECONDS = 0.01
 
 
@@ -29,6 +29,7 @@ class Trials:
     def __init__(self, run: Run, arm: Arm, secrets: Secrets) -> None:
         self._run, self._arm, self._secrets = run, arm, secrets
         self._graded_bytes = 0
+        self._hiders: dict[StateFolder, RecordHider] = {}
         self._after_gap: dict[TrialKey, Grade] = {}
         self.grades: dict[str, list[Grade]] = {}
         self.outcomes: dict[str, list[bool]] = {}
@@ -74,23 +75,21 @@ class Trials:
         ]
         return ArmOutages(counted, by_unit, self.interrupted)
 
-    def keep(self, records: list[bytes]) -> None:
-        """Append encoded records. Once this returns, they survive the death of the process."""
-        lines = b"\n".join([*records, b""])
-        if self._secrets.occur_in(lines):
-            lines = b"".join(encode(self._secrets.hide(decode_record(each))) + b"\n" for each in records)
-        with self._run.trials(self._arm).open("ab") as file:
-            file.write(lines)
+    def keep(self, records: list[bytes], states: StateFolder) -> None:
+        """Append encoded records that are packed for `states`. They then survive the death of the process."""
+        if states not in self._hiders:
+            self._hiders[states] = RecordHider(self._secrets, states, self._run.states)
+        self._run.append(self._arm, self._hiders[states].hide(records))
 
-    def reuse(self, records: Iterable[Record]) -> None:
-        """Store copies of trials that were made earlier."""
-        for chunk in _chunks(records):
-            self.keep([encode(record) for record in chunk])
+    def reuse(self, records: Iterable[Record], states: StateFolder) -> None:
+        """Store copies of trials that were made earlier. `states` is a temporary folder, which may hold secrets."""
+        for chunk in _chunks(encode(states.pack(record)) for record in records):
+            self.keep(chunk, states)
             self.reused += len(chunk)
 
     def grade(self, grader: Grader) -> None:
         """Grade what was stored since the last call. Raises `Invalid` if a trial is left without a verdict."""
-        for chunk in _chunks(self._run.records(self._arm, self._graded_bytes)):
+        for chunk in self._run.chunks(self._arm, self._graded_bytes):
             grades = self._secrets.hide(grader.grade(chunk, self._secrets))
             if errors := [(each, grade.error) for each, grade in zip(chunk, grades, strict=True) if grade.error]:
                 raise Invalid(*(self._problem(record, error) for record, error in errors[:3]))
@@ -127,7 +126,13 @@ def _lengths(record: Record) -> tuple[float, float, float, float]:
     return len(record.calls), max(record.seconds, _SHORTEST_SECONDS), len(record.steps) + 1, tokens
 
 
-def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
-    rest = iter(records)
-    while chunk := list(islice(rest, _CHUNK)):
+def _chunks(records: Iterable[bytes]) -> Iterator[list[bytes]]:
+    chunk, size = [], 0
+    for record in records:
+        chunk.append(record)
+        size += len(record)
+        if size >= CHUNK_BYTES:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
         yield chunk

@@ -64,7 +64,7 @@ class AgentService:
     def do(self, job: msgspec.Raw, channel: JobChannel) -> Record:
         """Run one trial. Raises `Unavailable` if an outage spoiled it."""
         try:
-            return run_trial(self._new_trial_run(job, channel), self._call)
+            return self._packed(run_trial(self._new_trial_run(job, channel), self._call))
         finally:
             os.chdir(self._home)
             raise_mistakes()
@@ -72,9 +72,12 @@ class AgentService:
     async def do_async(self, job: msgspec.Raw, channel: JobChannel) -> Record:
         """As `do`, for an async agent."""
         try:
-            return await self._run_in_time(self._new_trial_run(job, channel), channel)
+            return self._packed(await self._run_in_time(self._new_trial_run(job, channel), channel))
         finally:
             raise_mistakes()
+
+    def _packed(self, record: Record) -> Record:
+        return self._world_class.states.pack(record) if self._world_class else record
 
     def _call(self, input: Json, tools: Tools, trial: Trial) -> Any:
         enter_trial(tools, is_alone=not self.shared)

@@ -3,6 +3,7 @@
 import math
 import os
 import queue
+import tempfile
 import time
 import uuid
 from collections import Counter, deque
@@ -20,6 +21,7 @@ from ..core.files import sha256_of
 from ..core.record import Arm
 from ..core.secret_variables import find_env_files
 from ..core.secrets import Secrets
+from ..core.state_folder import StateFolder
 from ..core.values import encode
 from ..llm.calls.meter import Meter
 from ..suite.types import Suite
@@ -30,6 +32,7 @@ from .wire import AgentSetup, Job, Sources
 
 _CONNECT_SECONDS = 10
 _MOST_BYTES = 2**30
+_MOST_KNOWN = 16
 _POLL_SECONDS = 0.25
 _RECOUNT_SECONDS = 1
 _JOBS_FOR_EACH_THREAD = 2  # One runs while the next is on its way.
@@ -60,6 +63,9 @@ class DaskExecutor:
         self.interrupted: list[tuple[Arm, Job]] = []
         self._world_hung = False
         self.starts = 0
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
+        self.states = StateFolder(Path(scratch))
+        self._known_states: deque[str] = deque(maxlen=_MOST_KNOWN)
         calls = next(iter(setups.values())).calls
         self._meter, self._has_max_cost = Meter(calls), calls.max_cost is not None
         self._cluster_meter = ClientMeter(self._meter)
@@ -118,7 +124,8 @@ class DaskExecutor:
                 arm, job = unsent.popleft()
                 # A worker restarts a trial by itself, so it gets a share of the starts, and returns what is left.
                 allowed = math.inf if last_start == math.inf else max(1, spare_starts() // most_under_way)
-                arguments = self._name, arm, encode(job), allowed, self._cluster_meter.news()
+                known = frozenset(self._known_states)
+                arguments = self._name, arm, encode(job), allowed, self._cluster_meter.news(), known
                 # Without `pure=False`, Dask would take two equal trials for one.
                 future = self._client.submit(run_job, *arguments, pure=False)
                 future.add_done_callback(ended.put)
@@ -149,6 +156,8 @@ class DaskExecutor:
         except Exception as error:
             self.outage = f"the cluster lost a trial: {describe(error, 200)}"
             return []
+        if result.start:
+            self._known_states.append(self.states.write(result.start))
         self.starts += result.starts
         self._cluster_meter.hear(result.spent)
         for path, digest in result.hashes.items():

@@ -3,6 +3,7 @@
 import os
 import tempfile
 import threading
+from collections.abc import Container
 from contextlib import ExitStack
 from hashlib import sha256
 from pathlib import Path
@@ -17,7 +18,9 @@ from ..core.files import sha256_of
 from ..core.record import Arm, Record
 from ..core.secret_variables import find_env_files
 from ..core.secrets import Secrets
-from ..core.values import Frozen, encode
+from ..core.state_folder import StateFolder
+from ..core.state_secrets import RecordHider
+from ..core.values import Frozen
 from ..llm.calls.meter import Meter
 from .dask_spend import ClusterSpend, WorkerMeter, WorkerSpend
 from .local_executor import LocalExecutor
@@ -49,6 +52,8 @@ class DaskResult(Frozen):
     hashes: dict[str, str | None]
     starts: int
     spent: WorkerSpend
+    start: bytes | None
+    """The record's large starting state, unless the client has it."""
 
 
 class DaskCleanup(SchedulerPlugin):
@@ -86,6 +91,8 @@ class DaskWorkerPlugin(WorkerPlugin):
             Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, path).write_bytes(delivery.contents[digest])
         pauses = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
+        hidden = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
+        self._states = StateFolder(Path(hidden))
         self._setups = {}
         for arm, setup in delivery.setups.items():
             code = {path: delivery.contents[delivery.digests[path]] for path in setup.code}
@@ -116,12 +123,15 @@ class DaskWorkerPlugin(WorkerPlugin):
             self._cluster_meter.hear(news)
             return self._cluster_meter.news()
 
-    def run_job(self, arm: Arm, job: Job, most_starts: float) -> DaskResult:
-        """Run one trial on the calling thread's executor, and hide this machine's credentials in the result."""
+    def run_job(self, arm: Arm, job: Job, most_starts: float, known: Container[str]) -> DaskResult:
+        """Run one trial on the calling thread's executor, and hide this machine's credentials in the result.
+
+        `known` has the digests of starting states that need not be sent again.
+        """
         with self._lock:
             self._busy_threads += 1
         try:
-            return self._run_on_this_thread(arm, job, most_starts)
+            return self._run_on_this_thread(arm, job, most_starts, known)
         finally:
             with self._lock:
                 self._busy_threads -= 1
@@ -133,9 +143,10 @@ class DaskWorkerPlugin(WorkerPlugin):
             if self._run_is_over and not self._busy_threads:
                 self._stack.close()
 
-    def _run_on_this_thread(self, arm: Arm, job: Job, most_starts: float) -> DaskResult:
+    def _run_on_this_thread(self, arm: Arm, job: Job, most_starts: float, known: Container[str]) -> DaskResult:
         if not hasattr(self._local, "executor"):
             self._local.executor = LocalExecutor(self._setups, self._root, Pool(1), self._stack)
+            self._local.hider = RecordHider(self._secrets, self._local.executor.states, self._states)
             self._local.reported_sources = {}
         executor: LocalExecutor = self._local.executor
         earlier_outages, earlier_starts = executor.outages(arm), executor.starts
@@ -150,10 +161,11 @@ class DaskWorkerPlugin(WorkerPlugin):
         with self._lock:
             if sources:
                 self._secrets.learn_files(map(Path, sorted(sources.read)))
-            if record and self._secrets.occur_in(record):
-                record = encode(self._secrets.hide(msgspec.json.decode(record, type=Record)))
+            if record:
+                [record] = self._local.hider.hide([record])
             outage = self._secrets.hide(executor.outage)
             spent = self._cluster_meter.news()
+        start = msgspec.json.decode(record, type=Record).start if record else None
         return DaskResult(
             record=record,
             outage=outage,
@@ -163,6 +175,7 @@ class DaskWorkerPlugin(WorkerPlugin):
             hashes={path: sha256_of(Path(path)) for path in sources.imported} if sources else {},
             starts=executor.starts - earlier_starts,
             spent=spent,
+            start=self._states.read(start.digest) if start and start.digest not in known else None,
         )
 
     def _unreported_sources(self, arm: Arm, sources: Sources) -> Sources | None:
@@ -172,11 +185,13 @@ class DaskWorkerPlugin(WorkerPlugin):
         return sources
 
 
-def run_job(plugin_name: str, arm: Arm, job: bytes, most_starts: float, news: ClusterSpend) -> DaskResult:
+def run_job(
+    plugin_name: str, arm: Arm, job: bytes, most_starts: float, news: ClusterSpend, known: Container[str]
+) -> DaskResult:
     """The task that Dask runs: one encoded `Job`, on the plugin of that name."""
     plugin = cast(DaskWorkerPlugin, get_worker().plugins[plugin_name])
     plugin.exchange_spend(news)
-    return plugin.run_job(arm, msgspec.json.decode(job, type=Job), most_starts)
+    return plugin.run_job(arm, msgspec.json.decode(job, type=Job), most_starts, known)
 
 
 def exchange_spend(plugin_name: str, news: ClusterSpend, dask_worker: Any) -> WorkerSpend:

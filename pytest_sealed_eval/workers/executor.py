@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from ..core.record import Arm
+from ..core.state_folder import StateFolder
 from .wire import Job, Sources
 
 EndedTrials = list[tuple[Arm, bytes]]
@@ -13,6 +14,8 @@ EndedTrials = list[tuple[Arm, bytes]]
 class Executor(Protocol):
     """Runs trials of the agents that it was made with, each under the suite's time limit."""
 
+    states: StateFolder
+    """What its records are packed for."""
     outage: str | None
     """Why trials were left out, if a provider or the cluster stayed away."""
     interrupted: list[tuple[Arm, Job]]

@@ -17,6 +17,7 @@ from ..core.machine import trouble_in
 from ..core.progress import Progress
 from ..core.record import NO_USAGE, Check, Grade, Record, steps_as_written
 from ..core.secrets import Secrets
+from ..core.state_folder import StateFolder
 from ..grading.builtins import BUILTIN_VERIFIERS
 from ..grading.grade import grade
 from ..grading.judge_calls import InnerJudge
@@ -39,7 +40,7 @@ class Grader:
     """Entering it loads the suite's code, or raises `Invalid`, and sets the attributes of a `LoadedCode`.
 
     A verifier that hangs or exits takes only a worker with it. Built-in verifiers do neither, and run in place.
-    Without `calls`, the model calls of checks are counted nowhere.
+    Without `calls`, the model calls of checks are counted nowhere. It shares the folder `states` with its workers.
     """
 
     def __init__(
@@ -62,6 +63,7 @@ class Grader:
         config = self._suite.config
         with ExitStack() as stack:
             if self._builtin and not config.world and not config.audit.agents:
+                self._make_scratch(stack)
                 loaded = LoadedCode(self._builtin.checks)
             else:
                 loaded = self._start(stack)
@@ -106,9 +108,11 @@ class Grader:
         def not_replayed(position: int, cause: LostJob | str) -> Record:
             if isinstance(cause, str):
                 return Record(jobs[position].job.case, fault=cause)
-            return partial_record(jobs[position].job, cause, bool(suite.config.world), suite.config.timeout)
+            states = self.states if suite.config.world else None
+            return partial_record(jobs[position].job, cause, states, suite.config.timeout)
 
-        records = self._run("replaying", jobs, Record, not_replayed, persist or recorded)
+        packed = self._run("replaying", jobs, Record, not_replayed, persist or recorded)
+        records = list(map(self.states.unpack, packed))
         _raise_machine_trouble(record.fault for record in records)
         for position, record in enumerate(records):
             if record.error and isinstance(jobs[position].actor, Attempt) and not recorded:
@@ -126,7 +130,7 @@ class Grader:
         jobs = [
             GradeJob(
                 self._cases[each.case],
-                each,
+                each if self._builtin else self.states.pack(each),
                 secrets.behind(each) if secrets and each.hidden else None,
                 self._inner_judges,
             )
@@ -170,7 +174,7 @@ class Grader:
         records = self.replay(wrong)
         most: Counter[InnerJudge] = Counter()
         for assumed in (True, False):
-            jobs = [GradeJob(self._cases[each.case], each, assumed=assumed) for each in records]
+            jobs = [GradeJob(self._cases[each.case], self.states.pack(each), assumed=assumed) for each in records]
             for reached in self._run("looking for judges", jobs, ReachedJudges, lambda *_: ReachedJudges(), False):
                 most |= Counter(reached.calls)
             if not most:
@@ -184,9 +188,13 @@ class Grader:
         outside = [path for path in resolved if not any(map(path.is_relative_to, ours))]
         return sorted(relative(path, folder) for path in outside)
 
+    def _make_scratch(self, stack: ExitStack) -> None:
+        self._scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
+        self.states = StateFolder(Path(self._scratch))
+
     def _start(self, stack: ExitStack) -> LoadedCode:
         suite, folder = self._suite, self._suite.folder.resolve()
-        self._scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
+        self._make_scratch(stack)
         calls = self._calls or CallSettings(self._scratch, DEFAULT_PATIENCE)
         options = GraderSetup(suite.config, suite.code, str(folder), self._scratch, calls)
         setup = Setup(f"{__package__}.grader_service:GraderService", options, str(_project_root(folder)))

@@ -5,10 +5,12 @@ from functools import partial
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from ..core.case import Attempt, Case
 from ..core.record import Grade, Record
-from ..core.values import Json, encode
+from ..core.state_folder import StateFolder
+from ..core.values import Json, encode, plain
 from ..grading.builtins import BUILTIN_VERIFIERS
 from ..grading.file_verifier import FileVerifier, rewrite_asserts
 from ..grading.grade import RECORDED, grade
@@ -21,10 +23,12 @@ from .agent_arguments import adapt_agent
 from .connection import JobChannel
 from .grader_calls import GraderCalls
 from .grader_jobs import GradeJob, GraderSetup, LoadedCode, ReachedJudges, ReplayJob
+from .grader_states import CheckStates
 from .trial import TrialRun, run_trial
 from .wire import Job
 
 _decode_job = msgspec.json.Decoder(ReplayJob | GradeJob).decode
+_KEPT_REFERENCES = 32  # Calibration goes back and forth among a batch of cases.
 
 
 class GraderService:
@@ -40,8 +44,16 @@ class GraderService:
         self._world_class = WorldClass(code.member(config.world), folder, Path(setup.scratch)) if config.world else None
         self._verifier = _load_verifier(code, config)
         self._degenerates = {spec: adapt_agent(code.member(spec), spec) for spec in config.audit.agents.values()}
-        self._reference_states: dict[str, bytes] = {}
-        self._providers = {**RECORDED, "reference": self._reference, "workspace": self._workspace}
+        self._references: dict[str, bytes] = {}
+        self._states = self._world_class.states if self._world_class else StateFolder(Path(setup.scratch))
+        self._for_checks = CheckStates(self._states)
+        self._providers = {
+            **RECORDED,
+            "before": self._for_checks.before,
+            "after": self._for_checks.after,
+            "reference": self._reference,
+            "workspace": self._workspace,
+        }
         checks = self._verifier.checks
         may_call_judges = _knows_of_judges(setup) and not all(check.judge for check in checks)
         if world := self._world_class:
@@ -55,21 +67,32 @@ class GraderService:
         self._submission: object = None
         decoded = _decode_job(job)
         if isinstance(decoded, ReplayJob):
-            return self._replay(decoded.job, decoded.actor)
+            return self._states.pack(self._replay(decoded.job, decoded.actor))
         judge_calls = JudgeCalls(decoded.judges, decoded.secrets, decoded.assumed)
         # Each check gets the job decoded anew, so that none can change what the next one sees.
         grade_record = partial(
             grade,
             self._verifier,
             decoded.case,
-            decoded.record,
+            self._record_of(decoded),
             self._providers,
-            lambda: _case_and_record(job),
+            partial(self._case_and_record, job),
             decoded.secrets,
             judge_calls=judge_calls,
         )
         graded = self._calls.watch(grade_record, channel)
         return graded if decoded.assumed is None else ReachedJudges(tuple(judge_calls.inner))
+
+    def _case_and_record(self, job: msgspec.Raw) -> tuple[Case, Record]:
+        decoded = msgspec.json.decode(job, type=GradeJob)
+        return decoded.case, self._record_of(decoded)
+
+    def _record_of(self, job: GradeJob) -> Record:
+        """Secrets are put back all over the states, so a record that had some gets whole copies."""
+        if not (job.secrets and job.record.start):
+            return job.record
+        record = self._states.unpack(job.record)
+        return replace(record, before=plain(record.before), after=plain(record.after))
 
     def _replay(self, job: Job, actor: Attempt | str) -> Record:
         trial_run = TrialRun(job, self._world_class, self._channel)
@@ -82,14 +105,16 @@ class GraderService:
     def _reference(self, case: Case, record: Record) -> Json:
         if case.reference is None:
             raise LookupError(f"it asks for `reference`, and the case {case.id} has none")
-        if case.id not in self._reference_states:
+        if case.id not in self._references:
             given = msgspec.Raw(encode(case.input)), msgspec.Raw(encode(case.fixture))
             replayed = self._replay(Job(case.id, 0, "", 0, *given), case.reference)
             if replayed.fault:
                 raise RuntimeError(f"replaying the reference failed: {replayed.fault}")
-            # Only the latest is kept: examples arrive grouped by case, and states can be large.
-            self._reference_states = {case.id: encode(replayed.after)}
-        return msgspec.json.decode(self._reference_states[case.id])
+            if len(self._references) >= _KEPT_REFERENCES:
+                del self._references[next(iter(self._references))]
+            packed = self._states.pack(replayed)
+            self._references[case.id] = encode(Record(case.id, after=packed.after, start=packed.start, end=packed.end))
+        return self._for_checks.reference(msgspec.json.decode(self._references[case.id], type=Record))
 
     def _workspace(self, case: Case, record: Record) -> object:
         from ..grading.submission import Submission
@@ -97,7 +122,7 @@ class GraderService:
         setup = self._setup
         # One for all checks of a record, since they share its time limit.
         self._submission = self._submission or Submission(
-            Path(setup.folder), case, record.after, Path(setup.scratch), setup.config.timeout
+            Path(setup.folder), case, self._states.unpack(record).after, Path(setup.scratch), setup.config.timeout
         )
         return self._submission
 
@@ -112,8 +137,3 @@ def _load_verifier(code: SealedCode, config: Config) -> Verifier:
         return builtin
     module, has_world = code.module(config.verifier), config.world is not None
     return FileVerifier(module, config.verifier, code.locate, has_world=has_world, grades_answer=config.grades_answer)
-
-
-def _case_and_record(job: msgspec.Raw) -> tuple[Case, Record]:
-    decoded = msgspec.json.decode(job, type=GradeJob)
-    return decoded.case, decoded.record

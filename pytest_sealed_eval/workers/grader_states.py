@@ -6,9 +6,11 @@ from contextlib import suppress
 
 import msgspec
 
+from ..core.case import Case
+from ..core.record import Record
 from ..core.splices import Splice, spliced
 from ..core.state_folder import StateFolder
-from ..core.values import Json
+from ..core.values import Json, encode
 
 
 class ReusedState:
@@ -42,3 +44,30 @@ class ReusedState:
         with suppress(ValueError):
             return marshal.dumps(self._start) == self._image
         return False
+
+
+class CheckStates:
+    """The arguments `before`, `after` and `reference` of checks. No two of them share a part."""
+
+    def __init__(self, states: StateFolder) -> None:
+        self._before, self._after, self._reference = (ReusedState(states) for _ in range(3))
+
+    def before(self, case: Case, record: Record) -> Json:
+        """The first state of a record, packed or not, that was decoded for this check."""
+        return self._before.get(record.start.digest, record.start.splices) if record.start else record.before
+
+    def after(self, case: Case, record: Record) -> Json:
+        """The last state of the same."""
+        return _last_state(self._after, record)
+
+    def reference(self, record: Record) -> Json:
+        """The last state of a reference's record."""
+        return _last_state(self._reference, record)
+
+
+def _last_state(reused: ReusedState, record: Record) -> Json:
+    if not record.start:
+        return record.after
+    # `before` has the entries that the first splices put.
+    first = msgspec.json.decode(encode(record.start.splices), type=tuple[Splice, ...])
+    return reused.get(record.start.digest, first + record.end)

@@ -6,7 +6,9 @@ import xxhash
 from ..core.case import Case
 from ..core.conversation import TranscriptMessage, UserPlan
 from ..core.record import ModelCall, Record, Step
+from ..core.splices import PackedState
 from ..core.state import Change, apply
+from ..core.state_folder import StateFolder
 from ..core.values import Json, encode
 from ..llm.calls.log import CALL_EVENT, usage_of
 from ..suite.types import Suite
@@ -31,17 +33,22 @@ def _plan(suite: Suite, case: Case) -> UserPlan | None:
     return suite.plans.get(case.id, UserPlan()) if suite.plans else None
 
 
-def partial_record(job: Job, lost: LostJob, has_world: bool, timeout: float) -> Record:
-    """The steps, messages and model calls so far, and the last known state. The world is at fault if it was running."""
+def partial_record(job: Job, lost: LostJob, states: StateFolder | None, timeout: float) -> Record:
+    """The steps, messages and model calls so far, and the last known state. The world is at fault if it was running.
+
+    `states` is the worker's folder, or None if there is no world.
+    """
     before: Json = None
     answer: Json = ""
     steps: list[Step] = []
     transcript: list[TranscriptMessage] = []
     numbered_calls: dict[int, ModelCall] = {}
-    world_call = "set-up" if has_world else None
+    world_call = "set-up" if states else None
     for event, value in map(msgspec.json.decode, lost.events):
-        if event == "built":
-            before, world_call = value, None
+        if event == "packed" and states:
+            before = states.unpack_start(msgspec.convert(value, PackedState))
+        elif event == "built":
+            before, world_call = before or value, None
         elif event == "called":
             steps.append(msgspec.convert(value, Step))
             # An agent that calls tools without end is mostly killed during a snapshot, but not a long one.

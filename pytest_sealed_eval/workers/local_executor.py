@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from ..core.errors import Unavailable, UsageError
 from ..core.record import Arm
+from ..core.state_folder import StateFolder
 from ..core.values import encode
 from ..llm.calls.meter import Meter
 from .executor import EndedTrials
@@ -28,6 +29,7 @@ class LocalExecutor:
 
     def __init__(self, setups: Mapping[Arm, AgentSetup], root: Path, pool: Pool, stack: ExitStack) -> None:
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
+        self.states = StateFolder(Path(scratch))
         self._pool = stack.enter_context(pool)
         self._setups = setups
         self._groups: dict[Arm, WorkerGroup] = {}
@@ -79,9 +81,10 @@ class LocalExecutor:
                     self.outage = str(result)
                     self.interrupted.append((arm, job))
                 elif isinstance(result, LostJob):
-                    record = partial_record(job, result, bool(self._setups[arm].world), self._groups[arm].timeout)
+                    states = self.states if self._setups[arm].world else None
+                    record = partial_record(job, result, states, self._groups[arm].timeout)
                     self.world_hung |= record.fault is not None
-                    records.append((arm, encode(record)))
+                    records.append((arm, encode(self.states.pack(record))))
                 else:
                     records.append((arm, result))
             if self.outage is not None or self.world_hung or any(meter.stop_reason() for meter in self._meters):

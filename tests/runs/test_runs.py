@@ -120,10 +120,10 @@ def test_a_damaged_or_newer_run_is_refused(project):
     result = project.pytest(f"--sealed-resume={folder}")
     assert result.code == 11
     assert "candidate.jsonl:1" in result.report["reasons"][0]
-    (folder / "run.json").write_text(json.dumps({"format": 2}))
+    (folder / "run.json").write_text(json.dumps({"format": 3}))
     result = project.pytest(f"--sealed-agent=run:{folder}")
     assert result.code == 11
-    assert "format 2" in result.out
+    assert "format 3" in result.out
 
 
 def test_a_store_that_cannot_be_written_is_never_green(project):

@@ -108,7 +108,7 @@ class Swaps:
         ]
         with Runner(version.suite, self._live, request) as runner:
             for records in runner.run(to_run):
-                yield from ((arm, decode_record(record)) for arm, record in records)
+                yield from ((arm, runner.executor.states.unpack(decode_record(record))) for arm, record in records)
                 self._done += len(records)
                 progress.count("trials", self._done, self.calls)
             for sources in map(runner.executor.sources, self._live):

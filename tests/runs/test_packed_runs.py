@@ -1,0 +1,103 @@
+"""Runs whose starting state is large, and so is stored once."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from pytest_sealed_eval.runs.store import Store
+from support.in_process import in_process  # noqa: F401
+
+FORMAT2 = Path(__file__).parents[1] / "format2"
+WORLD = """
+    import os
+    from pytest_sealed_eval import tool
+
+    class World:
+        def __init__(self, fixture):
+            self.db = {"orders": {f"o{n}": {"paid": 1, "note": "n" * 200} for n in range(100)}, "for": fixture}
+            if token := os.environ.get("SHOP_TOKEN"):
+                self.db["token"] = token
+
+        @tool
+        def pay(self, id):
+            self.db["orders"][id] = {"note": "paid", "paid": 1.0}
+
+        def state(self):
+            return self.db
+"""
+VERIFIER = """
+    import json, os
+
+    def check_and_spoil(before, after, reference):
+        is_right = after == reference
+        for state in (before, after, reference):
+            state["orders"]["o99"].pop("note")
+            state["for"].append("spoiled")
+        return is_right
+
+    def check_exact(case, before, after):
+        assert after["for"] == before["for"] == [case.id]
+        assert after.get("token") == os.environ.get("SHOP_TOKEN")
+        assert json.dumps(before["orders"]["o99"]) == json.dumps({"paid": 1, "note": "n" * 200})
+        assert json.dumps(after["orders"][case.id]) == '{"note": "paid", "paid": 1.0}'
+"""
+AGENT = """
+    import os
+
+    def run(input, tools):
+        tools.pay(id=input)
+        if input == "o2":
+            os._exit(1)
+"""
+
+
+def shop(project):
+    cases = [
+        {"id": id, "input": id, "fixture": [id], "reference": {"steps": [{"pay": {"id": id}}]}}
+        for id in ("o0", "o1", "o2")
+    ]
+    near_misses = [{"case": "o0", "steps": [{"pay": {"id": "o1"}}]}]
+    files = {"world.py": WORLD, "verifier.py": VERIFIER}
+    project.suite(cases, near_misses, files=files, world="world.py:World", verifier="verifier.py")
+    project.write({"agent.py": AGENT})
+
+
+def passed(result):
+    return {case: each["candidate"] for case, each in result.report["cases"].items()}
+
+
+@pytest.mark.parametrize("token", ["", "Zq8vT2mXw91LpRk4"])
+def test_a_large_state_is_stored_once_and_graded_as_it_was(project, monkeypatch, token):
+    if token:
+        monkeypatch.setenv("SHOP_TOKEN", token)
+    shop(project)
+    for flag in ["--sealed-agent=agent.py:run", *(["--sealed-agent=run:last"] if token else [])]:
+        result = project.pytest("suite", flag, "--sealed-concurrency=1")
+        assert passed(result) == {"o0": [True], "o1": [True], "o2": [False]}, result
+        run = Store(project.root).find("last")
+        [start] = run.states.folder.iterdir()
+        assert run.header.format == 2
+        assert run.trials("candidate").stat().st_size < start.stat().st_size / 5
+        assert not token or token not in start.read_text()
+        killed = next(record for record in run.records("candidate") if record.case == "o2")
+        assert (killed.before["for"], killed.after["orders"]["o2"]["note"]) == (["o2"], "paid")
+
+
+def test_a_run_of_format_2_is_shown_regraded_and_compared_with(project):
+    shutil.copytree(FORMAT2, project.root, dirs_exist_ok=True)
+    assert "paid" in project.sealed("show", "o1", "--run=run").out
+    result = project.pytest("suite", "--sealed-agent=run:run", "--sealed-baseline=run:run")
+    assert passed(result) == {"o0": [True], "o1": [True], "o2": [False]}, result
+    [start] = (project.root / "run/states").iterdir()
+    start.write_text(json.dumps({"orders": {}}))
+    result = project.pytest("suite", "--sealed-agent=run:run")
+    assert (result.code, f"{start.name} does not match its digest" in result.out) == (11, True), result
+
+
+def test_a_run_with_small_states_keeps_format_1(project):
+    shutil.copytree(FORMAT2.with_name("format1"), project.root, dirs_exist_ok=True)
+    project.pytest("till", "--sealed-agent=run:run")
+    run = Store(project.root).find("last")
+    assert (run.has_trials(), run.header.format, run.states.folder.exists()) == (True, 1, False)
