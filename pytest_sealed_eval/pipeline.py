@@ -167,6 +167,8 @@ def seal_suite(folder: Path, reason: str, loosen: bool, concurrency: int, progre
             reason=reason,
             loosen=loosen,
             today=utc_today(),
+            sample=calibrated.sample,
+            probes=secrets_of(loaded.suite).hide(calibrated.probes),
         )
     except Invalid as error:
         return SealResult(invalid(report, error.problems, seal_command(report, reason, loosen=True)))

@@ -28,8 +28,8 @@ from .world_tools import WorldTool, tools_of
 MOST_STEPS = 10_000
 """The most tool calls in one trial, so that an agent in a loop cannot fill the memory."""
 
-Event = Literal["built", "called", "observed", "acted"]
-"""What a trial reports as it goes: the first state, a step, that step's changes, and the agent's answer."""
+Event = Literal["packed", "built", "called", "observed", "acted"]
+"""What a trial reports as it goes: a large first state or a small one, a step, its changes, and the answer."""
 
 
 class WorldBroke(BaseException):
@@ -104,8 +104,11 @@ class WorldSession:
             self._world = self._run(functools.partial(self._construct, fixture))
         with self._guard("state()"):
             self._latest = self._world_class.states.first_snapshot(self._run(self._world.state))
+            packed = self._world_class.states.pack_start(self.after)
         self.before = self.after
-        self._on_event("built", self.before)
+        if packed:
+            self._on_event("packed", packed)
+        self._on_event("built", None if packed else self.before)
         return Tools(self._world_class.signatures, self._tool_function, getattr(self._world, "workdir", None))
 
     def perform(self, attempt: Attempt) -> None:

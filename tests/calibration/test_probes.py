@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 import yaml
 
 from pytest_sealed_eval.calibration.probes.probing import MOST_PROBES
@@ -204,11 +205,12 @@ def test_an_answer_that_goes_unread_is_one_survivor(project):
     assert {key: each.cases for key, each in found.items()} == {"any-answer": 2}
 
 
-def test_sealing_probes_every_case_and_a_run_the_first_of_its_sample(project):
+def test_a_run_takes_survivors_from_the_lock_and_under_an_older_one_probes_a_few_cases(project):
     folder = project.suite(doubles(40), verifier="number", seal=False)
     assert survivors(audit(folder))["negated:answer"].cases == 40
-    seal(folder)
-    assert survivors(live(folder))["negated:answer"].cases == 25
+    lock = seal(folder)
+    assert survivors(live(folder))["negated:answer"].cases == 40
+    assert survivors(live(folder, replace(lock, probes=None)))["negated:answer"].cases == 25
 
 
 def test_an_acceptance_is_stale_only_once_every_case_was_probed(project):
@@ -222,12 +224,12 @@ def test_an_acceptance_is_stale_only_once_every_case_was_probed(project):
     assert "stale-acceptance" not in findings(audit(project.suite(cases, calibration=calibration, seal=False)))
 
 
-def test_a_large_state_is_probed_on_every_case_when_sealing_and_on_few_in_a_run(project):
+def test_a_large_state_is_probed_on_every_case_when_sealing_and_on_few_under_an_older_lock(project):
     code = NOTEBOOK.replace('{"notes": self.notes}', '{"notes": self.notes, "manual": "x" * 60_000}')
     folder = notebook(project, cases=[note_case("a", "milk"), note_case("b", "tea")], code=code)
     assert survivors(audit(folder))["change-bystander:manual"].cases == 2
-    seal(folder)
-    assert survivors(live(folder))["change-bystander:manual"].cases == 1
+    older = replace(seal(folder), probes=None)
+    assert survivors(live(folder, older))["change-bystander:manual"].cases == 1
 
 
 def test_an_order_of_calls_that_raises_is_not_taken_for_harmless(project):

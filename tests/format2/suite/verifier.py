@@ -1,4 +1,6 @@
-import json, os
+import json
+import os
+
 
 def check_and_spoil(before, after, reference):
     is_right = after == reference
@@ -6,6 +8,7 @@ def check_and_spoil(before, after, reference):
         state["orders"]["o99"].pop("note")
         state["for"].append("spoiled")
     return is_right
+
 
 def check_exact(case, before, after):
     assert after["for"] == before["for"] == [case.id]

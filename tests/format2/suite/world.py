@@ -1,5 +1,7 @@
 import os
+
 from pytest_sealed_eval import tool
+
 
 class World:
     def __init__(self, fixture):
