@@ -1,6 +1,6 @@
 import pytest
-from msgspec.structs import replace
 import yaml
+from msgspec.structs import replace
 
 from pytest_sealed_eval.calibration.probes.probing import MOST_PROBES
 from pytest_sealed_eval.calibration.types import Extensions
