@@ -12,6 +12,7 @@ from ..core.state_secrets import RecordHider
 from ..core.text import one_line
 from ..core.values import encode
 from ..gate.outages import ArmOutages
+from ..llm.replies.types import ReplySettings
 from ..workers.grader import Grader
 from .store import CHUNK_BYTES, InterruptedTrial, Run
 from .stored_trials import TrialKey
@@ -87,10 +88,10 @@ class Trials:
             self.keep(chunk, states)
             self.reused += len(chunk)
 
-    def grade(self, grader: Grader) -> None:
+    def grade(self, grader: Grader, replies: ReplySettings | None = None) -> None:
         """Grade what was stored since the last call. Raises `Invalid` if a trial is left without a verdict."""
         for chunk in self._run.chunks(self._arm, self._graded_bytes):
-            grades = self._secrets.hide(grader.grade(chunk, self._secrets))
+            grades = self._secrets.hide(grader.grade(chunk, self._secrets, replies=replies))
             if errors := [(each, grade.error) for each, grade in zip(chunk, grades, strict=True) if grade.error]:
                 raise Invalid(*(self._problem(record, error) for record, error in errors[:3]))
             for record, grade in zip(chunk, grades, strict=True):

@@ -14,6 +14,7 @@ from ..core.errors import Problem, SealedError, UsageError, describe, did_you_me
 from ..core.record import Record
 from ..core.values import Json
 from ..llm.calls.watcher import CallWatcher
+from ..llm.replies.on_use import preload_sharing
 from ..worlds.session import WorldClass
 from ..worlds.tools import Tools
 from . import wire
@@ -58,6 +59,8 @@ class AgentService:
             raise UsageError(_import_problem(setup.agent.spec, error)) from None
         if setup.agent.prices is None:
             self._watcher.load_prices()
+        if setup.replies:
+            preload_sharing()
         self._agent = adapt_agent(function, setup.agent.spec)
         self.shared = is_async(function)
 

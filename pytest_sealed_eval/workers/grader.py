@@ -23,6 +23,7 @@ from ..grading.grade import grade
 from ..grading.judge_calls import InnerJudge
 from ..llm.calls.meter import CostLimit, Meter
 from ..llm.calls.types import DEFAULT_PATIENCE, CallSettings
+from ..llm.replies.types import ReplySettings
 from ..suite.types import Suite
 from .grader_jobs import GradeJob, GraderSetup, LoadedCode, ReachedJudges, ReplayJob
 from .group import WorkerGroup
@@ -120,12 +121,18 @@ class Grader:
         return [msgspec.structs.replace(record, usage=NO_USAGE, seconds=0.0) for record in records]
 
     def grade(
-        self, records: Sequence[Record], secrets: Secrets | None = None, *, persist: bool = False, explain: bool = True
+        self,
+        records: Sequence[Record],
+        secrets: Secrets | None = None,
+        *,
+        persist: bool = False,
+        explain: bool = True,
+        replies: ReplySettings | None = None,
     ) -> list[Grade]:
         """Grade each record, with the `secrets` that were taken out of it. `persist` is as for `replay`.
 
         Unless `explain`, a built-in verifier leaves its messages empty. `explained` fills them in. Raises
-        `CostLimit` if there was no money left for a judge.
+        `CostLimit` if there was no money left for a judge. Judges share replies only if given `replies`.
         """
         jobs = [
             GradeJob(
@@ -133,6 +140,7 @@ class Grader:
                 each if self._builtin else self.states.pack(each),
                 secrets.behind(each) if secrets and each.hidden else None,
                 self._inner_judges,
+                replies=replies,
             )
             for each in records
         ]

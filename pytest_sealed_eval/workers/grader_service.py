@@ -16,6 +16,7 @@ from ..grading.file_verifier import FileVerifier, rewrite_asserts
 from ..grading.grade import RECORDED, grade
 from ..grading.judge_calls import JudgeCalls
 from ..grading.verifier import Verifier
+from ..llm.replies.on_use import replies_for
 from ..suite.code import SealedCode
 from ..suite.types import Config
 from ..worlds.session import WorldClass
@@ -80,7 +81,7 @@ class GraderService:
             decoded.secrets,
             judge_calls=judge_calls,
         )
-        graded = self._calls.watch(grade_record, channel)
+        graded = self._calls.watch(grade_record, channel, replies_for(decoded.replies, decoded.record))
         return graded if decoded.assumed is None else ReachedJudges(tuple(judge_calls.inner))
 
     def _case_and_record(self, job: msgspec.Raw) -> tuple[Case, Record]:

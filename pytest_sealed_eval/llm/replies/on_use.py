@@ -1,6 +1,7 @@
 """Shared replies for a caller that may never call a model, and should then import nothing for them."""
 
 import math
+import sys
 import threading
 from collections.abc import Callable
 from typing import Protocol
@@ -28,6 +29,12 @@ def replies_for(
 ) -> Replies | None:
     """None if the trial shares nothing. `seconds_left` tells how far off the caller's time limit is."""
     return _RepliesOnUse(settings, trial, seconds_left) if settings and trial.round else None
+
+
+def preload_sharing() -> None:
+    """Import what sharing needs if an HTTP client is loaded, so that forks of this process need not each do it."""
+    if "httpx2" in sys.modules or "httpx" in sys.modules:
+        from . import claims  # noqa: F401
 
 
 class _RepliesOnUse:
