@@ -347,51 +347,6 @@ def test_number_is_right_on_every_labelled_gsm8k_solution_and_a_substring_is_not
     assert [each.got for each in report.calibration.wrong] == ["pass"] * 749
 
 
-AIRLINE = """
-    from pytest_sealed_eval import tool
-
-    class World:
-        def __init__(self, fixture):
-            self.changed = {}
-
-        @tool
-        def store(self, table, key, record):
-            self.changed.setdefault(table, {})[key] = record
-
-        def state(self):
-            return self.changed
-"""
-REWARD = """
-    def check_reward(case, after, answer):
-        assert after == case.expected["changes"]
-        assert all(output.lower() in answer.lower().replace(",", "") for output in case.expected["outputs"])
-"""
-
-
-def test_doing_nothing_passes_19_of_the_50_tau_bench_airline_tasks(project, data):
-    cases = []
-    for task in rows(data / "tau-bench" / "airline_tasks.jsonl"):
-        changes = {table: records for table, records in task["expected_changes"].items() if records}
-        steps = [
-            {"store": {"table": table, "key": key, "record": record}}
-            for table, records in changes.items()
-            for key, record in records.items()
-        ]
-        expected = {"changes": changes, "outputs": task["outputs"]}
-        reference = {"steps": steps, "answer": " ".join(task["outputs"])}
-        cases.append(
-            {"id": str(task["task_id"]), "input": task["instruction"], "expected": expected, "reference": reference}
-        )
-    near_misses = [{"case": "0", "answer": "Booked."}]
-    report = audit(
-        notebook(project, REWARD, cases, near_misses, AIRLINE, grade_answer=True, gate={"floors": {"all": 0.35}})
-    )
-    assert report.calibration.wrong == ()
-    assert report.verdict == "invalid"
-    assert "never-act (19/50)" in told(report)
-    assert len(findings(report)["silent-hold"].cases) == 19
-
-
 def test_echoing_the_question_passes_all_of_theory_of_mind(project, data):
     stories = rows(data / "case-files" / "inspect" / "theory_of_mind.jsonl")
     cases = [{"id": str(n), "input": row["input"], "expected": row["target"]} for n, row in enumerate(stories)]

@@ -11,6 +11,7 @@ import pytest
 from pydantic import BaseModel
 
 from pytest_sealed_eval import Attempt, Call, tool, tool_table
+from pytest_sealed_eval.agents.tool_server import ToolServer
 from pytest_sealed_eval.core.errors import Invalid
 from pytest_sealed_eval.worlds.session import WorldClass, WorldSession
 from pytest_sealed_eval.worlds.tools import BadCall
@@ -73,6 +74,20 @@ def test_an_async_world_stays_on_one_loop_whoever_calls_it(start):
     later, tools = start(Ledger)
     assert tools.pay(1) == loop
     later.finish()
+
+
+def test_an_async_tool_is_served_over_mcp(start):
+    mcp = pytest.importorskip("mcp")
+    session, tools = start(Ledger)
+
+    async def client(url):
+        async with mcp.Client(url) as connection:
+            return (await connection.call_tool("pay", {"cents": 1})).is_error
+
+    with ToolServer(tools) as server:
+        assert server.serve(lambda url: asyncio.run(client(url))) is False
+    session.finish()
+    assert session.after == [1]
 
 
 def test_a_call_that_nobody_awaits_is_still_graded(start):
