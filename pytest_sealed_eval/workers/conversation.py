@@ -2,12 +2,14 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextvars import copy_context
 from functools import partial
 from typing import TYPE_CHECKING
 
 from ..core.conversation import ConversationSettings, Speaker, TranscriptMessage, UserPlan
+from ..core.errors import Invalid, Problem, did_you_mean
+from ..core.files import MARKER
 from ..core.record import Step
 from ..core.text import count
 from ..core.values import Json, plain
@@ -17,6 +19,14 @@ if TYPE_CHECKING:
 
 SAID_EVENT = "said"
 """A message of a conversation, as a `TranscriptMessage`."""
+
+
+def require_stop_tools(settings: ConversationSettings | None, tools: Collection[str]) -> None:
+    """Raise `Invalid` unless each of the `stop_tools` is among the world's `tools`."""
+    for name in settings.stop_tools if settings else ():
+        if name not in tools:
+            advice = did_you_mean(name, tools) or f"Its tools are: {', '.join(tools)}."
+            raise Invalid(Problem(f"the world has no tool {name!r}, which `stop_tools` lists", MARKER, advice=advice))
 
 
 class UserThread(threading.Thread):

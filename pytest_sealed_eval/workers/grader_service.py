@@ -22,6 +22,7 @@ from ..suite.types import Config
 from ..worlds.session import WorldClass
 from .agent_arguments import adapt_agent
 from .connection import JobChannel
+from .conversation import require_stop_tools
 from .grader_calls import GraderCalls
 from .grader_jobs import GradeJob, GraderSetup, LoadedCode, ReachedJudges, ReplayJob
 from .grader_states import CheckStates
@@ -58,6 +59,7 @@ class GraderService:
         checks = self._verifier.checks
         may_call_judges = _knows_of_judges(setup) and not all(check.judge for check in checks)
         if world := self._world_class:
+            require_stop_tools(config.conversation, world.signatures)
             self.info = LoadedCode(checks, tuple(world.signatures), world.applies_files, may_call_judges)
         else:
             self.info = LoadedCode(checks, may_call_judges=may_call_judges)

@@ -187,11 +187,12 @@ def test_a_simulated_user_is_shared_retried_and_off_the_agents_clock(project, se
         pytest.param(says(""), "invalid", "the simulated user, shopper, said nothing", marks=pytest.mark.slow),
         pytest.param(says("###STOP###"), "invalid", "before it began", marks=pytest.mark.slow),
         pytest.param(error(503, "Down"), "undecided", "the simulated user", marks=pytest.mark.slow),
+        pytest.param(None, "undecided", "the simulated user", marks=pytest.mark.slow, id="silent"),
         pytest.param(error(401, "Wrong key"), None, "SEALED_USER_API_KEY", marks=pytest.mark.slow),
     ],
 )
 def test_only_running_out_of_turns_counts_against_the_agent(project, server, reply, verdict, words):  # noqa: F811
-    basket(project, SIMULATED, conversation={"user": {"model": "shopper"}, "max_turns": 2})
+    basket(project, SIMULATED, conversation={"user": {"model": "shopper", "timeout": 2}, "max_turns": 2})
     server.reply = in_turn(reply)
     result = project.pytest("-o", "sealed_patience=0.2")
     assert words in result.out
