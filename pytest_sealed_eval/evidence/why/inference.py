@@ -125,7 +125,7 @@ def _known_wrong(swaps: Swaps, results: Results) -> bool:
     """Whether each failed trial is unfinished or equals a written near miss, which takes no verifier to see."""
 
     def outcome(record: Record) -> object:
-        answer = record.answer if swaps.today.suite.config.grades_answer else None
+        answer = (record.answer, record.transcript) if swaps.today.suite.config.grades_answer else None
         return record.case, answer, record.after, [(step.tool, step.args) for step in record.steps]
 
     wrong = list(map(outcome, swaps.records.get(Cell("near misses"), {}).values()))
