@@ -145,15 +145,18 @@ class ReplayCache:
             for key, (_, script) in zip(keys, scripts, strict=True)
         ]
 
-    def grade(self, records: Sequence[Record], *, persist: bool = False) -> list[Grade]:
+    def grade(self, records: Sequence[Record], *, persist: bool = False, verdicts_only: bool = False) -> list[Grade]:
         """A grade for each record. Records that look the same to the verifier are graded once.
 
         Most are meant to fail, so their failures may have no message: ask `Grader.explained` for one that is shown.
+        With `verdicts_only` even that has none, so such calls come last before `clear_grades`.
         """
+        if self.has_world:
+            records = list(map(self.grader.states.pack, records))
         keys = list(map(self._grade_key, records))
         known = self._grades
         new = {key: record for key, record in zip(keys, records, strict=True) if key not in known}
-        grades = self.grader.grade(list(new.values()), persist=persist, explain=False)
+        grades = self.grader.grade(list(new.values()), persist=persist, explain=False, verdicts_only=verdicts_only)
         known.update(zip(new, grades, strict=True))
         return [known[key] for key in keys]
 
@@ -175,8 +178,8 @@ class ReplayCache:
             answer = encode(answer)
         if not self.has_world:
             return record.case, answer, record.error, encode(record.steps) if self.reads_steps else b""
-        packed = self.grader.states.pack(record)
-        seen = encode((packed.before, packed.after, packed.start, packed.end, record.steps if self.reads_steps else ()))
+        record = self.grader.states.pack(record)
+        seen = encode((record.before, record.after, record.start, record.end, record.steps if self.reads_steps else ()))
         return record.case, answer, record.error, record.fault, xxh3_128_digest(seen)
 
 

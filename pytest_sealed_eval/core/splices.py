@@ -5,6 +5,7 @@ A `Change` is for checks and people, and so overlooks the order of keys, and 1 a
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import compress
 from operator import is_not
 from typing import Annotated
 
@@ -49,19 +50,20 @@ def splices_between(old: Json, new: Json, path: Path = ()) -> Iterator[Splice]:
 
 
 def _mapping_splices(old: dict[str, Json], new: dict[str, Json], path: Path) -> Iterator[Splice]:
-    keys = list(new)
+    keys, values, old_values = list(new), list(new.values()), list(old.values())
     blocks = _blocks(list(old), keys)
     # All that goes is dropped first, since a key that moves cannot be in two places meanwhile.
     for kind, old_start, old_stop, _, _ in reversed(blocks):
         if kind in ("delete", "replace"):
             yield Splice(path, old_start, old_stop - old_start, {})
-    for kind, _, _, start, stop in blocks:
+    for kind, old_start, old_stop, start, stop in blocks:
         if kind in ("insert", "replace"):
             yield Splice(path, start, 0, {key: new[key] for key in keys[start:stop]})
         elif kind == "equal":
-            for position, key in enumerate(keys[start:stop], start):
-                if old[key] is not new[key]:
-                    yield from _entry_splices(old[key], new[key], key, Splice(path, position, 1, {key: new[key]}))
+            unshared = map(is_not, old_values[old_start:old_stop], values[start:stop])
+            for position in compress(range(start, stop), unshared):
+                key = keys[position]
+                yield from _entry_splices(old[key], new[key], key, Splice(path, position, 1, {key: new[key]}))
 
 
 def _list_splices(old: list[Json], new: list[Json], path: Path) -> Iterator[Splice]:

@@ -7,6 +7,7 @@ module in place of pytest's, so the text does not depend on whether a pytest ite
 import ast
 import reprlib
 from collections.abc import Sequence
+from contextvars import ContextVar
 from itertools import islice
 from typing import Any
 
@@ -14,6 +15,9 @@ import msgspec
 
 from ..core.state import Change, diff
 from ..core.text import count
+
+WORDED = ContextVar("worded", default=True)
+"""Whether anybody will read the message of an assert that fails now. Wording it can take longer than the check."""
 
 _PYTEST_HELPERS = "_pytest.assertion.rewrite"
 _MOST_SHOWN = 5
@@ -47,6 +51,8 @@ def __getattr__(name: str) -> Any:
 
 
 def _saferepr(value: object) -> str:
+    if not WORDED.get():
+        return ""
     from _pytest._io.saferepr import saferepr
 
     if callable(value) and hasattr(value, "__self__"):
@@ -59,6 +65,8 @@ def _call_reprcompare(
     operators: Sequence[str], results: Sequence[object], explanations: Sequence[str], operands: Sequence[object]
 ) -> str:
     """Explain the first link of a chain of comparisons that failed, or else its last."""
+    if not WORDED.get():
+        return ""
     last = len(operators) - 1
     link = next((number for number in range(last) if results[number] is not True), last)
     left, right = operands[link : link + 2]

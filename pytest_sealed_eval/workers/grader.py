@@ -127,12 +127,14 @@ class Grader:
         *,
         persist: bool = False,
         explain: bool = True,
+        verdicts_only: bool = False,
         replies: ReplySettings | None = None,
     ) -> list[Grade]:
         """Grade each record, with the `secrets` that were taken out of it. `persist` is as for `replay`.
 
-        Unless `explain`, a built-in verifier leaves its messages empty. `explained` fills them in. Raises
-        `CostLimit` if there was no money left for a judge. Judges share replies only if given `replies`.
+        Unless `explain`, a built-in verifier leaves its messages empty. `explained` fills them in. With
+        `verdicts_only`, failed asserts are not worded either, for good. Raises `CostLimit` if there was no money left
+        for a judge. Judges share replies only if given `replies`.
         """
         jobs = [
             GradeJob(
@@ -140,6 +142,7 @@ class Grader:
                 each if self._builtin else self.states.pack(each),
                 secrets.behind(each) if secrets and each.hidden else None,
                 self._inner_judges,
+                verdict_only=verdicts_only,
                 replies=replies,
             )
             for each in records

@@ -50,6 +50,8 @@ class GradeJob(Frozen, tag=True):
     secrets: dict[str, str] | None = None
     judges: tuple[InnerJudge, ...] = ()
     assumed: bool | None = None
+    verdict_only: bool = False
+    """Failed asserts are not worded."""
     replies: ReplySettings | None = None
     """Given only for a live trial, whose judges may share the replies of its round."""
 

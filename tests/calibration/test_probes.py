@@ -3,7 +3,9 @@ import yaml
 from msgspec.structs import replace
 
 from pytest_sealed_eval.calibration.probes.probing import MOST_PROBES
+from pytest_sealed_eval.calibration.sample import sample
 from pytest_sealed_eval.calibration.types import Extensions
+from pytest_sealed_eval.core.case import Case
 from support.blind_spots import BANK, DESK, RELEASES, WORLDS, exposure, write
 from support.calibrated import (
     NOTEBOOK,
@@ -263,3 +265,66 @@ def test_a_verifier_that_minds_the_key_order_of_an_argument_is_reported(project)
     """
     report = audit(notebook(project, verifier, [note_case("a", {"x": 1, "y": 2})], code=code))
     assert "key-order:write" in findings(report)["brittle-verifier"].message
+
+
+LEDGER = """
+    from pytest_sealed_eval import tool
+
+    class World:
+        def __init__(self, fixture):
+            self.db = {"paid": {}, "owners": {"a1": {"name": "Ann"}}, "manual": ["page " * 20] * (fixture or 0)}
+
+        @tool
+        def pay(self, account, cents):
+            self.db["paid"][account] = cents
+
+        def state(self):
+            return self.db
+"""
+BLIND_IN_SOME_CASES = """
+    def check_all(case, before, after):
+        blind = case.expected["blind"]
+        assert list(after["paid"]) == ["a1"]
+        assert blind == "cents" or after["paid"]["a1"] == case.expected["cents"]
+        assert blind == "owners" or after["owners"] == before["owners"]
+        assert blind == "manual" or after["manual"] == before["manual"]
+"""
+
+
+@pytest.mark.parametrize("pages", [1, 200], ids=["small", "large"])
+def test_a_blind_spot_in_one_case_of_100_is_found_early_late_and_in_the_middle(project, pages):
+    order = [case.id for case in sample([Case(f"c{n}") for n in range(100)], 100)]
+    ids = {"owners": order[0], "manual": order[50], "cents": order[99]}
+    blind = {id: part for part, id in ids.items()}
+    cases = [
+        {
+            "id": id,
+            "input": id,
+            "fixture": pages,
+            "expected": {"cents": n, "blind": blind.get(id)},
+            "reference": {"steps": [{"pay": {"account": "a1", "cents": n}}]},
+        }
+        for n, id in enumerate(order)
+    ]
+    near_misses = [{"case": order[1], "steps": [{"pay": {"account": "a1", "cents": 7}}]}]
+    found = survivors(audit(notebook(project, BLIND_IN_SOME_CASES, cases, near_misses, code=LEDGER)))
+    in_case = {
+        part: [key for key, each in found.items() if each.example.startswith(f"{id}:")] for part, id in ids.items()
+    }
+    # The probes of the steps were settled long before the last case, which got them since it was unlike the others.
+    assert in_case["cents"] == ["change-argument:pay.cents"]
+    assert found["change-argument:pay.cents"].at_least
+    assert all(in_case[part] and all(part in key for key in in_case[part]) for part in ("owners", "manual"))
+    assert sum(map(len, in_case.values())) == len(found)
+
+
+def test_the_sample_is_sized_by_the_states_and_is_the_same_at_each_seal(project, monkeypatch):
+    monkeypatch.setattr("pytest_sealed_eval.calibration.sample.SAMPLE_VALUES", 450)
+    state = '{"notes": self.notes, "rows": [0] * 100, "id": "x" * __import__("random").randrange(9000)}'
+    code = NOTEBOOK.replace('{"notes": self.notes}', state)
+    folder = notebook(project, cases=[note_case(f"c{n}", f"note {n}") for n in range(6)], code=code)
+    lock = seal(folder)
+    (folder / "sealed.lock").unlink()
+    assert (seal(folder), lock.sample) == (lock, 4)
+    now = live(folder)
+    assert (now.calibration.cases, list(survivors(now))) == (4, ["any-change:rows"])

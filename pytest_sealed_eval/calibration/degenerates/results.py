@@ -56,7 +56,7 @@ class DegenerateResults:
 
     def grade(self, replays: ReplayCache, trials: Sequence[DegenerateTrial]) -> None:
         """Grade the trials and count their verdicts."""
-        grades = replays.grade([trial.record for trial in trials], persist=True)
+        grades = replays.grade([trial.record for trial in trials], persist=True, verdicts_only=True)
         for trial, grade in zip(trials, grades, strict=True):
             if grade.passed:
                 self._passes[trial.agent].add(trial.record.case)

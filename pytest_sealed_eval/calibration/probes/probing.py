@@ -101,11 +101,11 @@ class Probing:
         made = [(reference, *self._make(reference, other_cases)) for reference in references]
         unusual = self._grade(self._replay([(reference, probe) for reference, kept, _ in made for probe in kept]))
         remaining = []
-        for reference, _, spared in made:
+        for reference, kept, spared in made:
             if reference.case.id in unusual:
                 remaining += [(reference, probe) for probe in _most_varied(spared, MOST_PROBES)]
             else:
-                self._survivors.spare(spared)
+                self._survivors.spare({probe.group for probe in spared} - {probe.group for probe in kept})
         self._grade(self._replay(remaining))
 
     def _make(self, reference: ReplayedReference, other_cases: Sequence[Case]) -> tuple[list[Probe], list[Probe]]:
@@ -114,7 +114,8 @@ class Probing:
         probes = list(make_probes(context, self._subjects - {"files"}, self._generators))
         spared: list[Probe] = []
         if self._can_spare(reference, probes):
-            probes, spared = self._settling.split(probes)
+            is_large = self._replays.grader.states.pack_start(reference.record.before) is not None
+            probes, spared = self._settling.split(probes, large_state=is_large)
         probes = _most_varied(probes, MOST_PROBES)
         self._settling.count(probes)
         if "files" in self._subjects:
@@ -148,7 +149,7 @@ class Probing:
 
     def _grade(self, replayed: Sequence[_ReplayedProbe]) -> set[str]:
         """Count the verdicts, and return the ids of the cases in which a group had its first survivor."""
-        grades = self._replays.grade([each.record for each in replayed])
+        grades = self._replays.grade([each.record for each in replayed], verdicts_only=True)
         any_answer_passes = _cases_passing_any_answer(replayed, grades) if self._replays.has_world else ()
         unusual = set()
         for each, grade in zip(replayed, grades, strict=True):

@@ -42,9 +42,9 @@ class Survivors:
         """Whether this verdict would make the probe the first survivor of its group."""
         return passed and not probe.harmless and probe.group not in self._survived
 
-    def spare(self, probes: Iterable[Probe]) -> None:
-        """Note that these were not tried, so that their groups may have more cases than are counted."""
-        self._spared.update(probe.group for probe in probes if probe.once_settled == "none")
+    def spare(self, groups: Iterable[KindAndField]) -> None:
+        """Note that a case had none of these groups, which may so have more cases than are counted."""
+        self._spared.update(groups)
 
     def add(self, case: Case, probe: Probe, passed: bool, changed_fields: Iterable[str] = ()) -> None:
         """Count one verdict. In `changed_fields` the probe's final state differs from the reference's."""

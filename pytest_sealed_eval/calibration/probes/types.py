@@ -12,8 +12,8 @@ from .layout import StateLayout
 KindAndField = tuple[str, str]
 """What makes probes one group."""
 
-OnceSettled = Literal["all", "one", "none"]
-"""How many of a case's probes of one group are still tried once the group is settled."""
+OnceSettled = Literal["all", "effect", "bystander", "none"]
+"""Which of a case's probes of one group are still tried once the group is settled. See `Settling.split`."""
 
 
 class ProbeContext(Frozen):
