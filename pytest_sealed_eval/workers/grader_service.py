@@ -11,6 +11,7 @@ from ..core.case import Attempt, Case
 from ..core.record import Grade, Record
 from ..core.state_folder import StateFolder
 from ..core.values import Json, encode, plain
+from ..grading.assertions import WORDED
 from ..grading.builtins import BUILTIN_VERIFIERS
 from ..grading.file_verifier import FileVerifier, rewrite_asserts
 from ..grading.grade import RECORDED, grade
@@ -70,7 +71,9 @@ class GraderService:
         self._submission: object = None
         decoded = _decode_job(job)
         if isinstance(decoded, ReplayJob):
+            WORDED.set(True)
             return self._states.pack(self._replay(decoded.job, decoded.actor))
+        WORDED.set(not decoded.verdict_only)
         judge_calls = JudgeCalls(decoded.judges, decoded.secrets, decoded.assumed)
         # Each check gets the job decoded anew, so that none can change what the next one sees.
         grade_record = partial(

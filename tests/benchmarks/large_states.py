@@ -1,6 +1,6 @@
 """Seal and run a suite whose state is a whole database, in a world that takes no care of its size.
 
-SEALED_EVAL_DATA=... python tests/benchmarks/large_states.py [CASES [COPIES [TRIALS ...]]]
+SEALED_EVAL_DATA=... python tests/benchmarks/large_states.py [CASES [COPIES [TRIALS]]]
 
 The state is COPIES times the 2.3 MB of reservations in tau-bench's airline database. The tools are our own.
 """
@@ -32,7 +32,8 @@ class World:
     def cancel(self, id):
         reservation = self.db["reservations"][id]
         reservation["status"] = "cancelled"
-        reservation["payment_history"] += [each | {"amount": -each["amount"]} for each in reservation["payment_history"]]
+        payments = reservation["payment_history"]
+        payments += [each | {"amount": -each["amount"]} for each in payments]
 
     @tool
     def add_bags(self, id, bags):
@@ -53,7 +54,7 @@ def run(input, tools):
 """
 
 
-def write(root, cases, copies):
+def write(root, cases, copies, trials):
     source = Path(os.environ["SEALED_EVAL_DATA"], "tau-bench/airline_database/reservations.json")
     one = json.loads(source.read_text())
     ids = list(one)
@@ -70,7 +71,7 @@ def write(root, cases, copies):
         "suite/verifier.py": "def check_database(after, reference):\n    assert after == reference\n",
         "suite/cases.jsonl": "".join(json.dumps(row) + "\n" for row in rows),
         "suite/near_misses.yaml": json.dumps([{"case": "c0", "steps": steps(1)}]),
-        "suite/sealed.yaml": json.dumps(config | {"gate": {"floors": {"all": 0.9}, "trials": 1}}),
+        "suite/sealed.yaml": json.dumps(config | {"gate": {"floors": {"all": 0.9}, "trials": trials}}),
         "agent.py": AGENT,
         "pytest.ini": "",
     }
@@ -100,22 +101,19 @@ def seal(root):
     print("seal:", measure(root, "pytest_sealed_eval.cli", "seal", "suite", "-m", "benchmark"), flush=True)
 
 
-def run(root, trials):
-    (root / "starts.log").unlink(missing_ok=True)
+def run(root):
     start = time.time()
-    options = ["--sealed-agent=agent.py:run", f"--sealed-trials={trials}"]
-    cost = measure(root, "pytest", "--sealed", "suite", *options)
+    cost = measure(root, "pytest", "--sealed", "suite", "--sealed-agent=agent.py:run")
     starts = list(map(float, (root / "starts.log").read_text().split()))
     stored = sum(file.stat().st_size for file in max((root / ".sealed/runs").iterdir()).rglob("*"))
     print(f"{len(starts)} trials: {cost}; first after {min(starts) - start:.1f} s; stores {stored / 1e6:.1f} MB")
 
 
-def main(cases=115, copies=1, *trials):
+def main(cases=115, copies=1, trials=1):
     with tempfile.TemporaryDirectory() as name:
-        write(Path(name), cases, copies)
+        write(Path(name), cases, copies, trials)
         seal(Path(name))
-        for each in trials or [1]:
-            run(Path(name), each)
+        run(Path(name))
 
 
 if __name__ == "__main__":
