@@ -2,6 +2,7 @@
 
 import math
 import random
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +21,7 @@ from ..workers.grader import Grader
 from ..workers.process import WorkerProcess
 from ..workers.wire import Sources
 from .agent_files import AgentUsage
+from .disk_caches import note_caches
 from .report import ArmTotals
 from .request import Request
 from .resolve import ResolvedAgent
@@ -84,11 +86,13 @@ class TrialCollector:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Import the live agents, in worker processes that last as long as the block."""
+        started = time.time()
         with (
             self.sharing.running() as replies,
             Runner(self._suite, self.live, self._request, self._first_process, self._progress, replies) as self._runner,
         ):
             yield
+        note_caches(self._run, self._sources, self._request.root, started)
 
     def collect(self, wanted: Mapping[Arm, Mapping[str, int]], round_of: RoundOf | None = in_step) -> bool:
         """Fetch or run, and grade, until each case has the wanted total or `cut_short` says why not.

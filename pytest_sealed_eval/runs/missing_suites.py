@@ -18,7 +18,7 @@ from ..seal.retirement import read_retirement, retirement_file
 from ..seal.types import Lock
 from ..suite.discovery import find_suites, is_searched, is_suite
 from .report import Report, invalid
-from .store import Run, Store
+from .store import Store
 
 
 class MissingSuite(Frozen):
@@ -73,7 +73,7 @@ def missing_from_runs(name: str, paths: Sequence[Path], root: Path) -> list[Miss
     """The same for `run:NAME`: the suites that were recorded or released there, if it is `last` or a folder of runs."""
     paths = [path.resolve() for path in paths]
     gone: dict[Path, str] = {}
-    for run in _readable_runs(Store(root).folder / "runs" if name == "last" else Path(name)):
+    for run in Store(root).readable_runs(None if name == "last" else Path(name)):
         folder = (root / run.header.path).resolve()
         if folder in gone or is_suite(folder) or not any(_means(path, folder) for path in paths):
             continue
@@ -82,17 +82,12 @@ def missing_from_runs(name: str, paths: Sequence[Path], root: Path) -> list[Miss
     today = find_suites(list(filter(Path.exists, paths))) if gone else []
     missing = []
     for folder, digest in gone.items():
+        if name == "last" and repository.is_of_other_branches(root, folder / LOCK):
+            continue  # One store serves every branch that is checked out here.
         successor = next((each.resolve() for each in today if _once_had(each, digest)), None)
         retired = None if successor else _reason_for_retiring(folder, None, b"")
         missing.append(MissingSuite(stored_run_spec(name), folder, None, successor, retired))
     return missing
-
-
-def _readable_runs(folder: Path) -> Iterator[Run]:
-    """Newest first. A damaged run is reported when a suite looks for its baseline."""
-    for header in sorted(folder.glob("*/run.json"), reverse=True):
-        with suppress(Invalid):
-            yield Run(header.parent)
 
 
 def _once_had(folder: Path, digest: str) -> bool:

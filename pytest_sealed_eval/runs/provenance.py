@@ -28,9 +28,15 @@ def with_provenance(
         if agent.checkout and (found := agent.checkout.doubts(resumed, run.header.agents[arm].variables)):
             run.set_agent(arm, replace(run.header.agents[arm], doubted=True))
             doubts += found
+        doubts += _stale_trials(arm, agent, run.header.agents[arm])
     candidate = run.header.agents["candidate"]
     if "baseline" in agents:
         doubts += _borrowed_files(agents["baseline"].identity, run.header.agents["baseline"], candidate, root)
+    elif candidate.needs_baseline:
+        doubts += [
+            f"{candidate.spec} was not released against its baseline, and floors alone cannot overrule that.",
+            "Add --sealed-baseline, or regrade both arms with --sealed-resume.",
+        ]
     if doubts and decision.verdict == "released":
         return withheld(decision, *doubts)
     if doubts:
@@ -42,6 +48,17 @@ def with_provenance(
         f"The agent was compared with itself: {spec} has the same sources, so this run shows nothing about a change."
     )
     return replace(decision, reasons=(*decision.reasons[:1], remark, *decision.reasons[1:]))
+
+
+def _stale_trials(arm: Arm, agent: ResolvedAgent, used: AgentIdentity) -> list[str]:
+    if used.caches:
+        return [
+            f"The {arm} seems to answer from a cache in {some(used.caches)}, so its trials repeat earlier replies.",
+            "Turn that cache off for evals, and run afresh. The arms already share replies where that is sound.",
+        ]
+    if agent.stored_run and used.doubted:
+        return [f"The agent of {used.spec} may not have run as it was at its commit. Run it afresh."]
+    return []
 
 
 def _borrowed_files(named: AgentIdentity, baseline: AgentIdentity, candidate: AgentIdentity, root: Path) -> list[str]:

@@ -6,6 +6,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import assert_never
 
+from msgspec.structs import replace
+
 from ..agents.kinds import parse_spec
 from ..agents.spec import AgentSpec, SpecContext
 from ..agents.stored_run import stored_run_spec
@@ -118,10 +120,18 @@ def _resolve(
         case StoredRunName():
             run = _find_run(source.name, arm, suite, root)
             name = run.header.id if source.name in ("last", run.header.id) else relative(run.folder, Path.cwd())
-            identity = AgentIdentity(stored_run_spec(name), default=is_default)
             recorded = run.header.agents.get("candidate")
+            identity = _with_objections(AgentIdentity(stored_run_spec(name), default=is_default), run)
             return ResolvedAgent(identity, trials_of_run(run, suite), stored_run=name, recorded=recorded)
     assert_never(source)
+
+
+def _with_objections(identity: AgentIdentity, run: Run) -> AgentIdentity:
+    """What spoke against a run's trials goes with them, however often they are regraded."""
+    then, report = run.header.agents.get("candidate", identity), run.report()
+    was_released = report is not None and report.verdict == "released"
+    needs_baseline = not was_released and (then.needs_baseline or "baseline" in run.header.agents)
+    return replace(identity, caches=then.caches, doubted=then.doubted, needs_baseline=needs_baseline)
 
 
 def _find_run(name: str, arm: Arm, suite: Suite, root: Path) -> Run:
@@ -155,7 +165,8 @@ def _sets_a_standard(run: Run, suite: Suite) -> bool:
     report = run.report()
     if report is None or report.summary is None or report.verdict not in ("released", "undecided"):
         return False
-    if run.header.agents["candidate"].doubted:
+    agent = run.header.agents["candidate"]
+    if agent.doubted or agent.caches or (agent.needs_baseline and report.verdict != "released"):
         return False
     if not run.header.recorded:
         return report.verdict == "released"
@@ -178,6 +189,8 @@ def _require_unchanged(resumed: Run, arm: Arm, now: AgentIdentity, root: Path) -
         change = f"was at commit {then.commit}, and is now at {now.commit}"
     elif then.doubted:
         change = "may not have run as it was at that commit"
+    elif then.caches:
+        change = f"seems to have answered from a cache in {some(then.caches)}"
     elif edited:
         change = f"has changed since: {some(edited)}"
     else:

@@ -6,6 +6,7 @@ from functools import partial
 from ..calibration.types import CalibrationResult
 from ..core.dates import utc_today
 from ..core.progress import Progress
+from ..core.record import Arm, Measurements
 from ..core.spend import Spend
 from ..core.text import count, some
 from ..gate.decision import Decision, withheld
@@ -111,7 +112,7 @@ class Rounds:
         """What speaks against a release on a replay's first rows. In a file that was appended to, they are stale."""
         trials = self._policy.trials
         if trials == "auto":
-            return ()
+            return self._check_last_rows()
         for arm, depth in self._depths.items():
             is_replay = self._collector.agents[arm].stored_run is None
             if is_replay and (longer := [id for id in self._gate.counted(arm) if depth[id] > trials]):
@@ -120,6 +121,30 @@ class Rounds:
                     "Remove the rows of earlier agents, or set `gate.trials` to the number of rows of each case.",
                 )
         return ()
+
+    def _check_last_rows(self) -> tuple[str, ...]:
+        """Adaptive trials may leave rows unread, so a replay must also be released when it is read from its end."""
+        collector = self._collector
+        replays = {arm: depth for arm, depth in self._depths.items() if collector.agents[arm].stored_run is None}
+        if not any(depth[id] > read for arm, depth in replays.items() for id, read in self._gate.counted(arm).items()):
+            return ()
+
+        def from_end(arm: Arm) -> Measurements:
+            step = -1 if arm in replays else 1
+            measured = collector.measurements(arm).items()
+            return {name: {id: values[::step] for id, values in cases.items()} for name, cases in measured}
+
+        collector.collect(replays)
+        gate = self._new_gate()
+        while (wanted := gate.wanted()) and not collector.cut_short:
+            collector.collect(wanted, round_of=None)
+            gate.advance(from_end("candidate"), from_end("baseline"))
+        if (decision := gate.decision()).verdict == "released":
+            return ()
+        return (
+            f"The replay's first rows would be released, but read from its end it is {decision.verdict}.",
+            "If the file was appended to, remove the rows of earlier agents.",
+        )
 
     def _record_baseline(self, decision: Decision) -> Decision:
         """Run the candidate on until the run is deep enough to be a stored baseline, or else withhold a release."""

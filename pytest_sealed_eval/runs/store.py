@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
@@ -53,6 +54,12 @@ class AgentIdentity(Frozen):
     """For a service, the SHA-256 of each project file that it may be made of."""
     listings: dict[str, str] = {}
     """For each pattern such as `prompts/*.md` that the agent found files by, a hash of the names that matched."""
+    kept: tuple[str, ...] = ()
+    """The files that it read and that trials write, in this run or an earlier one."""
+    caches: tuple[str, ...] = ()
+    """Files from which its trials seem to have been answered."""
+    needs_baseline: bool = False
+    """Its trials come from a run that had a baseline and was not released."""
 
 
 class Header(Frozen):
@@ -227,6 +234,12 @@ class Store:
     def runs(self, suite: str | None = None) -> Iterator[Run]:
         """The stored runs, newest first."""
         return _runs_in(self.folder / "runs", suite)
+
+    def readable_runs(self, folder: Path | None = None) -> Iterator[Run]:
+        """The runs here or in `folder`, newest first, without those that are damaged."""
+        for header in sorted((folder or self.folder / "runs").glob("*/run.json"), reverse=True):
+            with suppress(Invalid):
+                yield Run(header.parent)
 
     def find(
         self, name: str, suite: str | None = None, *, with_trials: bool = False, fits: Callable[[Run], bool] = bool

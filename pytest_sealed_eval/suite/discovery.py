@@ -7,14 +7,17 @@ from pathlib import Path
 from ..core.errors import Problem, UsageError
 from ..core.files import LOCK, MARKER, relative
 
-_SKIPPED = frozenset({"node_modules", "__pycache__", "site-packages"})
+_OF_PACKAGES = ("node_modules", "__pycache__", "site-packages", ".venv", ".tox", ".nox", ".cache")
+_SKIPPED = frozenset({*_OF_PACKAGES, ".git", ".hg", ".svn", ".sealed"})
+_MARKS_OF_TOOLS = frozenset({".git", "pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"})
 
 
 def find_suites(paths: Sequence[Path]) -> list[Path]:
     """The suites that the paths mean, each once, in order. Raises `UsageError` for a path that does not exist.
 
     A path in a suite means that suite, even if the file has been deleted, and any other folder means the suites below
-    it. The search skips hidden folders and installed packages. A relative path gives relative folders.
+    it. The search skips installed packages, and the checkouts, environments and caches in hidden folders. A relative
+    path gives relative folders.
     """
     found: dict[Path, Path] = {}
     for path in paths:
@@ -39,12 +42,15 @@ def is_suite(folder: Path) -> bool:
 
 def is_searched(name: str) -> bool:
     """Whether the search for suites enters a folder of this name."""
-    return name not in _SKIPPED and not name.startswith(".")
+    return name not in _SKIPPED
 
 
 def _below(top: Path) -> Iterator[Path]:
     for folder, folders, files in os.walk(top):
-        if MARKER in files or LOCK in files:
+        is_marked = not _MARKS_OF_TOOLS.isdisjoint((*folders, *files))
+        if is_marked and any(part.startswith(".") for part in Path(folder).relative_to(top).parts):
+            folders.clear()
+        elif MARKER in files or LOCK in files:
             yield Path(folder)
             folders.clear()
         folders[:] = sorted(filter(is_searched, folders))

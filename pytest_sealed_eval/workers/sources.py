@@ -4,8 +4,9 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from ..core.values import plain
 from .wire import Sources
@@ -14,6 +15,7 @@ _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _LIBRARIES = (_PACKAGE + os.sep, os.path.dirname(os.__file__) + os.sep)
 _INSTALLED = {"site-packages", "dist-packages"}
 _NOT_THE_PROJECT = {*_INSTALLED, "__pycache__", ".sealed", ".git"}
+_DEVICES = ("/dev/", "/proc/", "/sys/")
 _LISTINGS = {"os.listdir", "os.scandir"}
 _FORKS = {"os.fork", "os.system", "os.posix_spawn"}
 
@@ -28,6 +30,9 @@ class SourceWatcher:
         self._seen: set[tuple[str, Any]] = set()
         self._unreported: list[tuple[str, Any]] = []
         """Each entry is a field of `Sources`, and a value for it."""
+        self._overwritten: set[str] = set()
+        self._databases: dict[str, object] = {}
+        """The SQLite files that have not been written to, each as it was when it was first opened."""
         self.paused = False
         """While it is set, nothing is noted, since what happens is the worker's own doing."""
         sys.addaudithook(self._on_audit_event)
@@ -35,6 +40,10 @@ class SourceWatcher:
 
     def take_new(self) -> Sources | None:
         """What was first seen since the last call, if anything."""
+        for path in [path for path, was in self._databases.copy().items() if _database_state(path) != was]:
+            del self._databases[path]
+            self._note_path("written", path)
+            self._note_path("written", f"{path}-wal")
         if self._module_count == len(sys.modules) and not self._unreported:
             return None
         imported = self._new_imports()
@@ -62,6 +71,9 @@ class SourceWatcher:
             path, _, flags = arguments
             if not isinstance(path, int):
                 self._note_path("written" if flags & (os.O_WRONLY | os.O_RDWR) else "read", path)
+                self._note_data(os.path.abspath(os.fsdecode(path)), flags, sys._getframe().f_back)
+        elif event == "sqlite3.connect":
+            self._note_database(os.fsdecode(arguments[0]), sys._getframe().f_back)
         elif event in _LISTINGS and not isinstance(arguments[0], int):
             if "importlib" not in sys._getframe(1).f_code.co_filename:  # Imports list every folder of the path.
                 self._note_path("listed", arguments[0] or os.curdir)
@@ -78,6 +90,24 @@ class SourceWatcher:
             name_and_value = tuple(plain(os.fsdecode(each)) for each in arguments)
             self._note("variables", name_and_value)
 
+    def _note_data(self, path: str, flags: int, caller: FrameType | None) -> None:
+        if flags & (os.O_TRUNC | os.O_EXCL):
+            self._overwritten.add(path)
+        is_read = not flags & os.O_WRONLY and path not in self._overwritten
+        if is_read and in_project(path) and not path.startswith(_DEVICES) and _is_agents_doing(caller):
+            self._note("loaded", path)
+
+    def _note_database(self, name: str, caller: FrameType | None) -> None:
+        """SQLite opens its files unseen, and the same way for reading as for writing."""
+        path = os.path.abspath(unquote(urlsplit(name).path) if name.startswith("file:") else name)
+        if name in ("", ":memory:") or not _is_agents_doing(caller):
+            return
+        self._note_data(path, os.O_RDWR, caller)
+        self._databases.setdefault(path, _database_state(path))
+        self._note_path("read", path)
+        if _file_state(f"{path}-wal"):
+            self._note_path("read", f"{path}-wal")
+
     def _note_path(self, field: str, given: Any) -> None:
         path = os.path.abspath(os.fsdecode(given))
         if (path + os.sep).startswith(self._root) and in_project(path):
@@ -87,6 +117,31 @@ class SourceWatcher:
         if (field, value) not in self._seen and not self.paused:
             self._seen.add((field, value))
             self._unreported.append((field, value))
+
+
+def _is_agents_doing(frame: FrameType | None) -> bool:
+    """Whether the nearest caller outside the standard library is neither an import nor this package."""
+    while frame:
+        file = frame.f_code.co_filename
+        if file.startswith((_PACKAGE + os.sep, "<frozen importlib")):
+            return False
+        if not file.startswith((*_LIBRARIES, "<frozen")) or not _INSTALLED.isdisjoint(file.split(os.sep)):
+            return True
+        frame = frame.f_back
+    return True
+
+
+def _database_state(path: str) -> object:
+    return _file_state(path), _file_state(f"{path}-wal")
+
+
+def _file_state(path: str) -> tuple[int, int] | None:
+    """A file's size and time of change, or None if it is empty or missing."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return (status.st_size, status.st_mtime_ns) if status.st_size else None
 
 
 def _watch_environment(note: Callable[[str], None]) -> None:

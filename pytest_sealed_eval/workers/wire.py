@@ -93,6 +93,8 @@ class Sources(Frozen):
     libraries: frozenset[str] = frozenset()
     listed: frozenset[str] = frozenset()
     """The folders whose entries were gone through."""
+    loaded: frozenset[str] = frozenset()
+    """The data files, also outside the project, that the agent tried to read before it had written them anew."""
 
     def __or__(self, other: "Sources") -> "Sources":
         pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)

@@ -2,7 +2,10 @@
 
 import json
 import shutil
+import sqlite3
+import subprocess
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -93,3 +96,88 @@ def test_an_agent_is_not_resumed_after_a_folder_that_it_reads_has_gained_a_file(
     result = project.pytest("suite", "--sealed-resume=last")
     assert result.code == 4, result
     assert "has changed since: rules/*.md" in result.out, result
+
+
+def test_a_replay_that_was_appended_to_is_read_from_both_ends(project):
+    project.suite(gate={"floors": {"all": 0.5}})
+    right = [{"case": f"c{n}", "answer": str(2 * n)} for n in range(1, 5)]
+    wrong = [row | {"answer": "wrong"} for row in right]
+    project.write({"deep.jsonl": right * 20, "appended.jsonl": right * 10 + wrong * 10})
+    assert project.pytest("suite", "--sealed-agent=replay:deep.jsonl").code == 0
+    result = project.pytest("suite", "--sealed-agent=replay:appended.jsonl")
+    assert result.code == 12, result
+    assert "read from its end it is refused" in result.out, result
+
+
+def test_a_refused_run_is_not_released_by_regrading_it_without_its_baseline(project):
+    project.suite(gate={"floors": {"all": 0.5}, "trials": 1})
+    project.write({"worse.py": "def agent(input): return str(2 * input if input > 1 else 0)"})
+    assert project.pytest("suite").code == 0
+    compare = ("suite", "--sealed-agent=worse.py:agent", "--sealed-baseline=run:last")
+    assert project.pytest(*compare).report["verdict"] == "refused"
+    for flags in ([], ["--sealed-record"]):  # The second regrades the first regrading.
+        result = project.pytest("suite", "--sealed-agent=run:last", *flags)
+        assert result.code == 12, result
+        assert "floors alone cannot overrule" in result.out, result
+    assert project.pytest(*compare).report["verdict"] == "refused"
+
+
+def test_a_suite_in_a_hidden_folder_runs_unless_the_folder_is_a_tools(project):
+    project.suite()
+    project.write({".trees/copy/.git": "", ".env3/pyvenv.cfg": ""})
+    project.suite(folder=".evals/moved", name="moved", timeout=60)
+    project.write({".evals/agent.py": "def agent(input): return 'wrong'"})
+    for copy in (".trees/copy/suite", ".env3/suite"):
+        shutil.copytree(project.root / "suite", project.root / copy)
+    result = project.pytest()
+    assert sorted(each["verdict"] for each in result.suites) == ["refused", "released"], result
+
+
+def test_a_suite_of_another_branch_is_not_missed_but_a_deleted_one_is(project):
+    def git(*words):
+        identity = ("-c", "user.name=A", "-c", "user.email=a@example.com")
+        subprocess.run(["git", *identity, *words], cwd=project.root, check=True, capture_output=True)
+
+    project.suite()
+    git("init", "-b", "main")
+    git("add", "suite")
+    git("commit", "-m", "One suite")
+    git("switch", "-c", "feature")
+    project.suite(folder="other", timeout=60)
+    git("add", "other")
+    git("commit", "-m", "Another")
+    assert project.pytest().code == 0
+    git("switch", "main")
+    result = project.pytest("--sealed-baseline=run:last")
+    assert result.code == 0, result
+    git("switch", "feature")
+    git("rm", "-r", "other")
+    git("commit", "-m", "Delete it")
+    assert project.pytest("--sealed-baseline=run:last").code == 11
+
+
+def test_an_agent_is_not_resumed_after_a_database_that_it_only_reads_has_changed(project):
+    agent = """
+        import sqlite3
+
+        def agent(input):
+            with sqlite3.connect("traces.db") as traces:
+                traces.execute("create table if not exists seen (input)")
+                traces.execute("insert into seen values (?)", [input])
+            (factor,) = sqlite3.connect("file:rules.db?mode=ro", uri=True).execute("select * from rules").fetchone()
+            return str(factor * input)
+    """
+
+    def execute(name, statement):
+        with closing(sqlite3.connect(project.root / name, isolation_level=None)) as database:
+            database.execute(statement)
+
+    project.suite(agent=agent)
+    execute("rules.db", "create table rules as select 2 as factor")
+    assert project.pytest("suite").code == 0
+    execute("traces.db", "delete from seen")
+    execute("rules.db", "update rules set factor = 3")
+    result = project.pytest("suite", "--sealed-resume=last")
+    assert result.code == 4, result
+    assert "has changed since: rules.db" in result.out, result
+    assert "traces.db" not in result.out, result

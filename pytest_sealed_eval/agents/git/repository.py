@@ -102,6 +102,20 @@ def having_attribute(root: Path, attribute: str, paths: Sequence[str]) -> set[st
     return {path for path, value in zip(fields[::3], fields[2::3], strict=False) if value == "set"}
 
 
+def is_of_other_branches(folder: Path, file: Path) -> bool:
+    """Whether the repository around `folder` has had a file, but provably never in the history of `HEAD`."""
+    try:
+        if git(folder, "rev-parse", "--is-shallow-repository").strip() == "true":
+            return False
+        here, anywhere = (
+            git(folder, "--literal-pathspecs", "rev-list", "-1", "--full-history", *commits, "--", str(file))
+            for commits in (["HEAD"], ["--all", "--reflog"])
+        )
+    except UsageError:
+        return False
+    return bool(anywhere) and not here
+
+
 def time_of_parting(root: Path, commit: str) -> float:
     """A time before which the working tree held nothing that is newer than `commit`, as far as git can tell."""
     made = git(root, "show", "--no-patch", "--format=%ct", commit).split()[-1:]
