@@ -122,15 +122,16 @@ def test_a_refused_run_is_not_released_by_regrading_it_without_its_baseline(proj
     assert project.pytest(*compare).report["verdict"] == "refused"
 
 
-def test_a_suite_in_a_hidden_folder_runs_unless_the_folder_is_a_tools(project):
+def test_a_suite_in_a_hidden_folder_is_not_passed_over_unless_the_folder_is_a_tools(project):
     project.suite()
     project.write({".trees/copy/.git": "", ".env3/pyvenv.cfg": ""})
     project.suite(folder=".evals/moved", name="moved", timeout=60)
-    project.write({".evals/agent.py": "def agent(input): return 'wrong'"})
+    shutil.copy(project.root / "agent.py", project.root / ".evals")
     for copy in (".trees/copy/suite", ".env3/suite"):
         shutil.copytree(project.root / "suite", project.root / copy)
     result = project.pytest()
-    assert sorted(each["verdict"] for each in result.suites) == ["refused", "released"], result
+    assert sorted(each["verdict"] for each in result.suites) == ["released", "undecided"], result
+    assert "pytest --sealed .evals/moved" in result.out, result
 
 
 def test_a_suite_of_another_branch_is_not_missed_but_a_deleted_one_is(project):
