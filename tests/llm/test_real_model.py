@@ -116,7 +116,8 @@ def test_a_tiny_model_does_not_qualify_as_a_judge(project, environment):
 
 def test_a_real_model_plays_the_user(project, environment):
     cases = [{"id": "France", "persona": "You want to know the capital of France.", "expected": "Paris"}]
-    user = {"model": "local", "settings": {"temperature": 0, "max_tokens": 40}, "timeout": 300}
+    # So small a model never ends a message by itself.
+    user = {"model": "local", "settings": {"temperature": 0, "max_tokens": 40, "stop": [".", "?", "!"]}, "timeout": 300}
     audit = {"accept": dict.fromkeys(("constant", "list-all"), "there is one case")}
     project.suite(
         cases, agent="def agent(input): return 'Paris'", audit=audit, conversation={"user": user, "max_turns": 2}
