@@ -56,6 +56,8 @@ def _stale_trials(arm: Arm, agent: ResolvedAgent, used: AgentIdentity) -> list[s
             f"The {arm} seems to answer from a cache in {some(used.caches)}, so its trials repeat earlier replies.",
             "Turn that cache off for evals, and run afresh. The arms already share replies where that is sound.",
         ]
+    if agent.stored_run and used.stale_rows:
+        return [f"{used.spec} is of a replay that seems to have been appended to. Gate the replay itself."]
     if agent.stored_run and used.doubted:
         return [f"The agent of {used.spec} may not have run as it was at its commit. Run it afresh."]
     return []

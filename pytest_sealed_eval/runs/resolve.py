@@ -131,7 +131,9 @@ def _with_objections(identity: AgentIdentity, run: Run) -> AgentIdentity:
     then, report = run.header.agents.get("candidate", identity), run.report()
     was_released = report is not None and report.verdict == "released"
     needs_baseline = not was_released and (then.needs_baseline or "baseline" in run.header.agents)
-    return replace(identity, caches=then.caches, doubted=then.doubted, needs_baseline=needs_baseline)
+    return replace(
+        identity, caches=then.caches, doubted=then.doubted, stale_rows=then.stale_rows, needs_baseline=needs_baseline
+    )
 
 
 def _find_run(name: str, arm: Arm, suite: Suite, root: Path) -> Run:

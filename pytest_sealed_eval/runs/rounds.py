@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
+from msgspec.structs import replace
+
 from ..calibration.types import CalibrationResult
 from ..core.dates import utc_today
 from ..core.progress import Progress
@@ -36,6 +38,7 @@ class Rounds:
         self._policy, self._collector, self._request, self._progress = policy, collector, request, progress
         self._cases, self._checks = calibrated.cases, calibrated.checks
         self._depths = {arm: stored.depth for arm, stored in collector.stored.items()}
+        self._replays = {arm: depth for arm, depth in self._depths.items() if not collector.agents[arm].stored_run}
         has_baseline = "baseline" in collector.agents
         self._new_gate = partial(
             Gate, self._cases, policy, baseline=has_baseline, today=utc_today(), stored=self._depths
@@ -68,6 +71,8 @@ class Rounds:
                 decision = withheld(decision, *objection)
             if decision.verdict == "released" and (objection := self._check_replays()):
                 decision = withheld(decision, *objection)
+                for arm in self._replays:
+                    run.set_agent(arm, replace(run.header.agents[arm], stale_rows=True))
             if self._request.record:
                 decision = self._record_baseline(decision)
         if not resumed and not collector.cut_short and decision.verdict != "refused":
@@ -113,9 +118,8 @@ class Rounds:
         trials = self._policy.trials
         if trials == "auto":
             return self._check_last_rows()
-        for arm, depth in self._depths.items():
-            is_replay = self._collector.agents[arm].stored_run is None
-            if is_replay and (longer := [id for id in self._gate.counted(arm) if depth[id] > trials]):
+        for arm, depth in self._replays.items():
+            if longer := [id for id in self._gate.counted(arm) if depth[id] > trials]:
                 return (
                     f"The {arm}'s replay has more than {count(trials, 'row')} of {some(longer)}, which were not read.",
                     "Remove the rows of earlier agents, or set `gate.trials` to the number of rows of each case.",
@@ -124,8 +128,7 @@ class Rounds:
 
     def _check_last_rows(self) -> tuple[str, ...]:
         """Adaptive trials may leave rows unread, so a replay must also be released when it is read from its end."""
-        collector = self._collector
-        replays = {arm: depth for arm, depth in self._depths.items() if collector.agents[arm].stored_run is None}
+        collector, replays = self._collector, self._replays
         if not any(depth[id] > read for arm, depth in replays.items() for id, read in self._gate.counted(arm).items()):
             return ()
 

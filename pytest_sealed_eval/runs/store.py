@@ -58,6 +58,8 @@ class AgentIdentity(Frozen):
     """The files that it read and that trials write, in this run or an earlier one."""
     caches: tuple[str, ...] = ()
     """Files from which its trials seem to have been answered."""
+    stale_rows: bool = False
+    """Its trials are the first rows of a replay that seems to have been appended to."""
     needs_baseline: bool = False
     """Its trials come from a run that had a baseline and was not released."""
 

@@ -1,6 +1,8 @@
 """What a pool knows of the workers of one service, and of each of them."""
 
 import math
+import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -12,6 +14,9 @@ from .process import WorkerProcess
 from .scheduler import GroupState, WorkerState
 
 _SHARED_GRACE_SECONDS = 1
+_TEMPLATE_LIFE = 5
+"""Forks share their template's hash seed, so it is replaced after so many times the seconds that it took to load."""
+_SHORTEST_TEMPLATE_SECONDS = 2
 
 
 class WorkerGroup:
@@ -38,6 +43,8 @@ class WorkerGroup:
         self.failure = failure
         self.state = GroupState(keeps_state=keeps_state)
         self.template: WorkerProcess | None = None
+        self._template_expires = math.inf
+        self._old_templates: list[WorkerProcess] = []
         self.has_loaded = False
         self.info: Json = None
         """What the service said of itself once it had loaded."""
@@ -47,20 +54,36 @@ class WorkerGroup:
         self.restarted: list[int] = []
         """The ids of the jobs that have started over for that reason. Whoever reads it empties it."""
 
-    def new_process(self) -> WorkerProcess:
-        """A fork of the template if there is one that works, or else a process that has yet to load the service."""
+    def new_process(self) -> tuple[WorkerProcess, wire.Setup]:
+        """A fork of the template if there is one that works, or else a process that has yet to load the service.
+
+        Once the template has expired, one such process is to become the next. Other workers go on while it loads.
+        """
         if self.template and not self.state.starts_cold:
             try:
-                return WorkerProcess(template=self.template)
+                if time.monotonic() > self._template_expires:
+                    self._template_expires = math.inf
+                    return WorkerProcess(), replace(self.setup, forks=True)
+                return WorkerProcess(template=self.template), self.setup
             except OSError:
                 self.state.starts_cold = True
-        return WorkerProcess(debug=self.setup.debug)
+        return WorkerProcess(debug=self.setup.debug), self.setup
 
-    def adopt_template(self, process: WorkerProcess) -> None:
+    def adopt_template(self, process: WorkerProcess, load_seconds: float) -> None:
         """Fork all further workers from a process that has loaded the service."""
+        self._old_templates += [self.template] if self.template else []
         self.template = process
+        self._template_expires = time.monotonic() + max(_TEMPLATE_LIFE * load_seconds, _SHORTEST_TEMPLATE_SECONDS)
         self.state.starts_cold = False
         self.setup = replace(self.setup, forks=False)
+
+    def end_old_templates(self, workers: Iterable[WorkerProcess]) -> None:
+        """End the templates that were replaced, and of which none of `workers` is a fork."""
+        in_use = {worker.template for worker in workers}
+        for template in [each for each in self._old_templates if each not in in_use]:
+            self._old_templates.remove(template)
+            template.kill_group()
+            self.end(template)
 
     def end(self, process: WorkerProcess) -> str:
         """Wait for a process to exit, see to it that nothing it started is left, and say how it ended."""
@@ -80,6 +103,7 @@ class RunningWorker:
     deadline: float = math.inf
     may_fail_to_load: bool = False
     """The service has loaded before, so a failure may only mean that another worker holds a lock or a port."""
+    started: float = field(default_factory=time.monotonic)
     spent: bool = False
     """It is to exit in its own time once its jobs have ended."""
     holds_late_job: bool = False

@@ -71,6 +71,7 @@ class Pool:
         for worker in self._by_process.values():
             worker.group.end(worker.process)
         for group in self._groups.values():
+            group.end_old_templates(())
             if group.template:
                 group.template.kill_group()
                 group.end(group.template)
@@ -153,7 +154,7 @@ class Pool:
     def _start_worker(self, state: WorkerState) -> None:
         group = self._groups[state.group]
         try:
-            process = self._unused_process or group.new_process()
+            process, setup = (self._unused_process, group.setup) if self._unused_process else group.new_process()
         except OSError as error:
             if error.errno not in (errno.ENOMEM, errno.EAGAIN):
                 raise
@@ -162,7 +163,7 @@ class Pool:
         deadline = time.monotonic() + max(group.timeout, _LEAST_LOAD_SECONDS)
         worker = RunningWorker(process, group, state, deadline, group.has_loaded and not group.state.one_at_a_time)
         self._by_process[process] = self._by_state[state] = worker
-        process.configure(group.setup, self._inbox)
+        process.configure(setup, self._inbox)
 
     def _collect(self, wait_seconds: float) -> EndedJobs:
         """Handle all that the workers have sent, waiting a while if there is nothing yet, and apply the time limits."""
@@ -242,7 +243,7 @@ class Pool:
                 self._scheduler.on_ready(worker.state, can_share=ready.shared)
             case wire.TEMPLATE:
                 del self._by_process[worker.process]
-                group.adopt_template(worker.process)
+                group.adopt_template(worker.process, now - worker.started)
                 self._start_worker(worker.state)
             case wire.THREADS:
                 worker.has_threads = True
@@ -262,6 +263,7 @@ class Pool:
         group = worker.group
         silence = time.monotonic() - worker.state.last_heard
         ending = group.end(worker.process)
+        group.end_old_templates(self._by_process)
         if worker.state.jobs or not worker.spent:
             worker.kill()
         if not worker.state.ready:

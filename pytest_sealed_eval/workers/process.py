@@ -54,6 +54,7 @@ class WorkerProcess:
         else:
             self._popen = self._start_cold(debug)
         self.pid = self._popen.pid
+        self.template = template
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._configured = False
         self._killed = False

@@ -107,6 +107,8 @@ def test_a_replay_that_was_appended_to_is_read_from_both_ends(project):
     result = project.pytest("suite", "--sealed-agent=replay:appended.jsonl")
     assert result.code == 12, result
     assert "read from its end it is refused" in result.out, result
+    regraded = project.pytest("suite", "--sealed-agent=run:last")
+    assert regraded.code == 12, regraded
 
 
 def test_a_refused_run_is_not_released_by_regrading_it_without_its_baseline(project):

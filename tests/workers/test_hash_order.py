@@ -35,3 +35,25 @@ def test_such_an_agent_gets_another_order_in_each_trial(project):
     result = project.pytest("suite")
     orders = {str(record["notes"]) for record in project.records(result.report["run"]) if record["case"] == "c1"}
     assert len(orders) == 2, result
+
+
+def test_forks_change_their_hash_seed_in_the_course_of_a_run(project):
+    agent = """
+        import os, time
+
+        with open("imports.log", "a") as log:
+            print(os.getpid(), file=log)
+
+        def agent(input, tools, trial):
+            trial.note([os.getppid(), "abc".__hash__()])  # As a library would, unseen in the agent's source.
+            if str(os.getppid()) == open("imports.log").readline().strip():
+                time.sleep(0.25)  # Only until the first template is replaced.
+            return str(2 * input)
+    """
+    project.env.pop("PYTHONHASHSEED", None)
+    project.suite(agent=agent, gate={"floors": {"all": 1}, "trials": 30})
+    result = project.pytest("suite", "--sealed-concurrency=1")
+    assert result.code == 0, result
+    notes = [record["notes"][0] for record in project.records(result.report["run"]) if record["case"] == "c1"]
+    assert len({order for _, order in notes}) > 1
+    assert {str(parent) for parent, _ in notes} <= set(project.lines("imports.log"))
