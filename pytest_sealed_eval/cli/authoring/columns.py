@@ -8,8 +8,8 @@ from ...core.dotted import find
 from ...core.errors import Problem, UsageError, did_you_mean
 from ...core.text import some
 from ...core.values import Frozen, Json, as_text
-from ...suite.formats.documents import DOCUMENT_SUFFIXES, parse_document
-from ...suite.formats.rows import keys_of_rows, read_rows
+from ...suite.formats.documents import DOCUMENT_SUFFIXES
+from ...suite.formats.rows import keys_of_rows, parse_rows, read_rows
 from ...suite.formats.table import column_name
 from ...suite.row_files import Row
 
@@ -40,8 +40,12 @@ class Proposal(Frozen):
 
 def column_for(names: Sequence[str], columns: Sequence[str]) -> str | None:
     """The column that has the first of `names`, whatever its letter case and however its words are joined."""
-    spelled = {column_name(re.sub("[_-]", " ", column)): column for column in reversed(columns)}
-    return next((spelled[name] for name in names if name in spelled), None)
+    spelled = {_joined(column): column for column in reversed(columns)}
+    return next((spelled[name] for name in map(_joined, names) if name in spelled), None)
+
+
+def _joined(name: str) -> str:
+    return re.sub("[ _-]", "", column_name(name))
 
 
 def columns_of(rows: Sequence[Row]) -> list[str]:
@@ -81,7 +85,7 @@ def propose(file: Path, data: bytes, inputs: Sequence[str], expected: str | None
 
 def _usual_headers() -> list[str]:
     names = [name for group in USUAL_NAMES.values() for name in group]
-    return names + [name.replace(" ", "_") for name in names]
+    return [name.replace(" ", joint) for name in names for joint in (" ", "_", "")]
 
 
 def _chosen_column(name: str, rows: Sequence[Row], file: Path) -> str:
@@ -112,7 +116,7 @@ def _rows_key(file: Path, data: bytes) -> str | None:
     """The key of the longest list of mappings, if the file is one mapping."""
     if file.suffix.lower() not in DOCUMENT_SUFFIXES:
         return None
-    document = parse_document(str(file), data).value
+    document = parse_rows(str(file), data, None, ()).value
     return max(keys_of_rows(document), key=lambda key: len(document[key]), default=None)
 
 

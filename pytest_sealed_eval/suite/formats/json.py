@@ -1,6 +1,7 @@
 """JSON and JSON Lines."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
@@ -17,6 +18,8 @@ from .parsed_file import ParsedFile, value_at
 
 _decode = msgspec.json.Decoder().decode
 _read_value = json.JSONDecoder().raw_decode
+ROW_ON_EACH_LINE = re.compile(r"\s*\{.*\}[ \t]*\n\s*\{")
+"""How JSON Lines start, and no JSON document does."""
 
 
 class JsonFile(ParsedFile):
@@ -129,7 +132,7 @@ def _parse(name: str, text: str, line: int, checked: bool) -> Json:
         message = f"this is not valid JSON: {error.msg.removesuffix(' at').lower()} at column {error.colno}"
         advice = "JSON needs double quotes, and allows no comment and no comma after the last item."
         if error.msg == "Extra data" and not line:
-            advice = "If the file has one row on each line, name it .jsonl."
+            advice = "Put the rows between [ and ] with commas between them, or each on a line of its own."
         line = line or error.lineno
     except RecursionError:
         message, advice = TOO_DEEP, FLATTEN

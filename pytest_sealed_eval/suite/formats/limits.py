@@ -1,6 +1,7 @@
 """How large a data file may be, and how many of its problems are shown."""
 
 import io
+import json
 from typing import BinaryIO
 
 from ...core.errors import Invalid, Problem
@@ -20,6 +21,7 @@ ENOUGH_PROBLEMS = 1000
 
 TOO_DEEP = f"lists and mappings are nested more than {MAX_DEPTH} levels deep"
 FLATTEN = "Flatten the value."
+_SPLIT = "Split it into several files."
 
 
 def check_size(name: str, stream: BinaryIO) -> None:
@@ -27,9 +29,9 @@ def check_size(name: str, stream: BinaryIO) -> None:
     size = stream.seek(0, io.SEEK_END)
     if size > MAX_FILE:
         message = f"the file is larger than {MAX_FILE // MIB} MiB"
-        raise Invalid(Problem(message, name, advice="Split it into several files."))
-    # A JSON document is often written on one line, so only the limit on files applies to it.
-    if size > MAX_LINE and not name.lower().endswith(".json"):
+        raise Invalid(Problem(message, name, advice=_SPLIT))
+    # A JSON document is often written on one line, and a compressed file has no lines.
+    if size > MAX_LINE and not name.lower().endswith((".json", ".xlsx", ".parquet")):
         stream.seek(0)
         for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE + 1), b""), 1):
             if len(line) > MAX_LINE:
@@ -37,15 +39,24 @@ def check_size(name: str, stream: BinaryIO) -> None:
                 raise Invalid(Problem(f"the line is longer than {MAX_LINE // MIB} MiB", name, number, advice))
 
 
+def check_unpacked(name: str, size: int) -> None:
+    """Raise `Invalid` if a compressed file holds more than a plain one may."""
+    if size > MAX_FILE:
+        raise Invalid(Problem(f"the file unpacks to more than {MAX_FILE // MIB} MiB", name, advice=_SPLIT))
+
+
 def decode(name: str, data: bytes) -> str:
-    """The text of a UTF-8 file that is within the limits, with `\\n` as its only line ending. Raises `Invalid`."""
+    """The text of a YAML or JSON file within the limits, with `\\n` as its only line ending. Raises `Invalid`."""
     check_size(name, io.BytesIO(data))
     try:
-        text = data.decode("utf-8-sig")
+        return with_newlines(data.decode(json.detect_encoding(data)))
     except UnicodeDecodeError as error:
-        advice = 'Save it as UTF-8 (in Excel: "CSV UTF-8").'
         line = data.count(b"\n", 0, error.start) + 1
-        raise Invalid(Problem("the file is not UTF-8 text", name, line, advice)) from None
+        raise Invalid(Problem("the file is not UTF-8 text", name, line, "Save it as UTF-8.")) from None
+
+
+def with_newlines(text: str) -> str:
+    """The text with `\\n` as its only line ending."""
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 

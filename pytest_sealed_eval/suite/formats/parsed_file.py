@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ...core.errors import Problem
+from ...core.errors import Finding, Problem
 from ...core.state import Path
 from ...core.values import Json, as_text
 
@@ -15,6 +15,8 @@ class ParsedFile:
         self.value = value
         self.problems: list[Problem] = []
         """Rows that could not be read. They are missing from `value`."""
+        self.findings: list[Finding] = []
+        """What had to be assumed in order to read it."""
         self._lines = lines
 
     def lines(self, path: Path) -> Sequence[int]:

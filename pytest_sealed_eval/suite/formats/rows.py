@@ -1,4 +1,4 @@
-"""A file of rows, in any of the five formats."""
+"""A file of rows, in any format."""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path as FilePath
@@ -9,34 +9,33 @@ from ...core.state import Path
 from ...core.text import one_line, some
 from ...core.values import Json
 from .documents import DOCUMENT_SUFFIXES, parse_document
-from .json import JsonLinesFile
+from .json import ROW_ON_EACH_LINE, JsonFile, JsonLinesFile
 from .limits import ENOUGH_PROBLEMS, capped, check_size, decode
+from .parquet import read_parquet
 from .parsed_file import ParsedFile
-from .table import TableFile
+from .table import column_name, read_csv
+from .xlsx import read_xlsx
 
-_JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
-_TABLE_SUFFIXES = (".csv", ".tsv")
-SUFFIXES = (*DOCUMENT_SUFFIXES, *_JSON_LINES_SUFFIXES, *_TABLE_SUFFIXES)
+USUAL_SUFFIXES = (*DOCUMENT_SUFFIXES, ".jsonl", ".ndjson", ".csv", ".tsv")
+SUFFIXES = (*USUAL_SUFFIXES, ".xlsx", ".parquet", ".txt")
 _USUAL_COLUMNS = ("id", "input", "expected", "case", "answer", "steps", "verdict", "error")
 
 
 class Rows:
     """The mappings in one file, and their lines. Raises `Invalid` unless at least some of the file can be read.
 
-    `rows` is the dotted path of the list inside a YAML or JSON document, and `columns` are headers that a table may
-    have. With `checked`, the same bytes are known to have been read without a problem before.
+    `rows` is the dotted path of the list inside a YAML or JSON document, or the name of a workbook's sheet. `columns`
+    are headers that a table may have. With `checked`, the same bytes were read without a problem before.
     """
 
     def __init__(
         self, name: str, data: bytes, rows: str | None = None, columns: Collection[str] = (), checked: bool = False
     ) -> None:
-        self.source = source = _parse(name, data, columns or _USUAL_COLUMNS, checked)
+        self.source = source = parse_rows(name, data, rows, columns, checked)
         self.prefix: Path = ()
         """Where in the file the list is."""
         self.values: list[dict[str, Json]] = source.value if source.value is not None else []
-        if rows and isinstance(source, TableFile | JsonLinesFile):
-            raise Invalid(Problem("`rows` is only for YAML and JSON files", name, advice="Remove `rows`."))
-        if rows:
+        if rows and name.lower().endswith(DOCUMENT_SUFFIXES):
             self.prefix, self.values = _find_rows(source, rows)
         if not isinstance(self.values, list):
             message = f"expected a list of rows, found {shown(self.values)}"
@@ -86,15 +85,30 @@ def keys_of_rows(document: Json) -> list[str]:
     return [key for key, value in document.items() if isinstance(value, list) and value and isinstance(value[0], dict)]
 
 
-def _parse(name: str, data: bytes, columns: Collection[str], checked: bool) -> ParsedFile:
+def parse_rows(name: str, data: bytes, rows: str | None, columns: Collection[str], checked: bool = False) -> ParsedFile:
+    """The whole file, in the format that its name's ending stands for. See `Rows` for the arguments."""
     lowered = name.lower()
-    if lowered.endswith(_TABLE_SUFFIXES):
-        return TableFile(name, decode(name, data), columns)
-    if lowered.endswith(_JSON_LINES_SUFFIXES):
-        return JsonLinesFile(name, decode(name, data), checked)
+    known = {column_name(column) for column in columns or _USUAL_COLUMNS}
+    if lowered.endswith(".json"):
+        text = decode(name, data)
+        return (JsonLinesFile if ROW_ON_EACH_LINE.match(text) else JsonFile)(name, text, checked)
     if lowered.endswith(DOCUMENT_SUFFIXES):
         return parse_document(name, data, checked)
-    advice = f"Its name must end in one of {', '.join(SUFFIXES)}. Save a spreadsheet as CSV UTF-8."
+    try:
+        if lowered.endswith(".xlsx"):
+            return read_xlsx(name, data, rows, known)
+        if rows:
+            raise Invalid(Problem("`rows` is only for YAML, JSON and .xlsx files", name, advice="Remove `rows`."))
+        if lowered.endswith(".parquet"):
+            return read_parquet(name, data)
+    except ImportError as error:
+        advice = f"Run: pip install 'pytest-sealed-eval[{lowered.rpartition('.')[2]}]'"
+        raise Invalid(Problem(f"reading this file needs {error.name}", name, advice=advice)) from None
+    if lowered.endswith((".csv", ".tsv", ".txt")):
+        return read_csv(name, data, known)
+    if lowered.endswith((".jsonl", ".ndjson")):
+        return JsonLinesFile(name, decode(name, data), checked)
+    advice = f"Its name must end in one of {', '.join(SUFFIXES)}. Save a spreadsheet as .xlsx or CSV."
     raise Invalid(Problem("rows cannot be read from this kind of file", name, advice=advice))
 
 

@@ -1,18 +1,22 @@
-"""CSV and TSV, as spreadsheets and people write them."""
+"""Tables, and CSV and TSV as spreadsheets and people write them."""
 
 import csv
 import io
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
-from ...core.errors import Invalid, Problem
+from ...core.errors import Finding, Invalid, Problem
 from ...core.text import count, one_line
-from .limits import MAX_FILE
+from .limits import MAX_FILE, check_size, with_newlines
 from .parsed_file import ParsedFile
 
-_TOP_ROWS = 30
+NumberedCells = tuple[int, list[str]]
+
+TOP_ROWS = 30
 """How far down the header may be."""
 _TOP_CHARACTERS = 2**18
+_WESTERN = "windows-1252"
+_SAVE_AS_UTF8 = 'Save it as UTF-8 (in Excel: "CSV UTF-8").'
 
 
 def column_name(text: str) -> str:
@@ -21,22 +25,21 @@ def column_name(text: str) -> str:
 
 
 class TableFile(ParsedFile):
-    """Rows of text under lower-case headers. `columns`, the headers that the caller knows, help to find the header."""
+    """Rows of text under lower-case headers. `known` are the headers that the caller reads."""
 
-    def __init__(self, name: str, text: str, columns: Collection[str]) -> None:
+    def __init__(
+        self, name: str, rows: Iterable[NumberedCells], head: NumberedCells, known: Collection[str], separator: str = ""
+    ) -> None:
         super().__init__(name)
-        csv.field_size_limit(max(MAX_FILE, csv.field_size_limit()))
-        known = {column_name(column) for column in columns}
-        separator, self.header_line, header = _find_header(name, text, known)
+        self.header_line, header = head
         self.columns = self._name_columns(header, known)
-        rows = _all_rows(name, text, separator, header)
         self.value, self._lines = [], []
         blanks = [""] * len(self.columns)
         for line, cells in rows:
             if line <= self.header_line or cells == header:
                 continue
             extra_cells = cells[len(self.columns) :]
-            if any(map(str.strip, extra_cells)):
+            if separator and any(map(str.strip, extra_cells)):
                 message = f"the row has more cells than the header's {count(len(self.columns), 'column')}"
                 advice = f"Put a cell that holds {separator!r} in double quotes, or give the column a header."
                 self.problems.append(Problem(message, name, line, advice))
@@ -62,19 +65,43 @@ class TableFile(ParsedFile):
         return names
 
 
+def read_csv(name: str, data: bytes, known: set[str]) -> TableFile:
+    """A table with any of the usual separators, in UTF-8, UTF-16 or Windows-1252. Raises `Invalid`."""
+    from bs4.dammit import UnicodeDammit
+
+    check_size(name, io.BytesIO(data))
+    # This goes by the byte-order mark and then by this order. Statistical detectors misread short files.
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", _WESTERN])
+    encoding = decoded.original_encoding or "utf-8"
+    if decoded.contains_replacement_characters or not encoding.startswith(("utf-", _WESTERN)):
+        raise Invalid(Problem("the file is not text in UTF-8, UTF-16 or Windows-1252", name, advice=_SAVE_AS_UTF8))
+    text = with_newlines(decoded.unicode_markup or "")
+    csv.field_size_limit(max(MAX_FILE, csv.field_size_limit()))
+    separator, line, header = _find_header(name, text, known)
+    table = TableFile(name, _all_rows(name, text, separator, header), (line, header), known, separator)
+    if encoding == _WESTERN:
+        sample = next((one_line(word, 40) for word in text.split() if not word.isascii()), "")
+        message = f"{name} is not UTF-8, so it is read as Western European (Windows-1252), as in {sample!r}."
+        table.findings.append(Finding("encoding", message, f"Is that garbled? {_SAVE_AS_UTF8}"))
+    return table
+
+
+def header_rank(line: int, cells: list[str], known: set[str]) -> tuple[int, bool, int, int]:
+    """Highest for the row that is likeliest to be the header. It starts with the number of known columns."""
+    names = {column_name(cell.strip().strip('"')) for cell in cells} - {""}
+    return len(names & known), len(names) > 1, -line, len(names)
+
+
 def _find_header(name: str, text: str, known: set[str]) -> tuple[str, int, list[str]]:
     """The separator, line and cells of the first top row that has the most known columns, or else several cells."""
     best: tuple[str, int, list[str]] = (",", 0, [])
     best_rank = (-1, False, 0, 0)
     top = text[:_TOP_CHARACTERS]
     # Of two separators that fit equally well, the first wins.
-    separators = "\t,;|" if name.lower().endswith(".tsv") else ",;|\t"
+    separators = "\t,;|" if name.lower().endswith((".tsv", ".txt")) else ",;|\t"
     for separator in separators:
-        for line, cells in islice(_split(name, top, separator), _TOP_ROWS):
-            names = {column_name(cell.strip().strip('"')) for cell in cells} - {""}
-            known_columns, has_several_cells = len(names & known), len(names) > 1
-            rank = (known_columns, has_several_cells, -line, len(names))
-            if rank > best_rank:
+        for line, cells in islice(_split(name, top, separator), TOP_ROWS):
+            if (rank := header_rank(line, cells, known)) > best_rank:
                 best, best_rank = (separator, line, [_unquoted(cell) for cell in cells]), rank
     return best
 
