@@ -65,6 +65,7 @@ def _suite(report: Report) -> Json:
         "consistency": summary.consistency,
         "effort": summary.usage,
         "breakdown": summary.breakdown,
+        "labels": summary.labels,
         "findings": all_findings(report),
         "known_gaps": report.known_gaps,
         "history": report.history,

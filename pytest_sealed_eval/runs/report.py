@@ -161,6 +161,19 @@ class Breakdown(Frozen):
     split: EvidenceSplit | None = None
 
 
+class LabelRates(Frozen):
+    """One label. Its `cases` were `answered` with each label or with `no_label`; a case's trials share its one count.
+
+    `precision` is None if no answer gave the label, and `recall` if none of its cases was tried.
+    """
+
+    cases: int
+    precision: float | None
+    recall: float | None
+    answered: dict[str, float]
+    no_label: float
+
+
 class Summary(Frozen):
     """What the graded trials show. `slices` has `all`, each risk and tag in use, and each gated slice.
 
@@ -175,6 +188,7 @@ class Summary(Frozen):
     breakdown: dict[Arm, Breakdown] = {}
     answer_graded: bool = True
     workspace: bool = False
+    labels: dict[Arm, dict[str, LabelRates]] = {}
 
 
 class Report(Frozen):

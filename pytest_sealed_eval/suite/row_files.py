@@ -34,6 +34,7 @@ class RowFile(Frozen):
     path: str
     rows: str | None = None
     fields: dict[str, str | list[str]] = {}
+    json_columns: list[str] = []
 
 
 def matching(pattern: str, files: Collection[str]) -> list[str]:
@@ -59,6 +60,8 @@ class Sheet:
         self._source = self._rows.source
         self.is_table = isinstance(self._source, TableFile)
         self.problems = self._source.problems
+        if isinstance(self._source, TableFile):
+            self._source.parse_json(entry.json_columns)
         implied = {key: key for key in _ESSENTIAL if key in keys}
         self._fields = implied | entry.fields if entry.fields else {}
         self._used_columns = {re.split(r"[.\[]", column_name(name))[0] for name in named}
@@ -84,7 +87,12 @@ class Sheet:
                 yield index, line, row
 
     def unread(self) -> Iterator[Finding]:
-        """Columns that have the name of a key, yet `fields` leaves out. Once sealed, only a risk is still told."""
+        """Columns that have the name of a key, yet `fields` leaves out. Once sealed, only a risk is still told.
+
+        Before sealing, also what had to be assumed to read the file.
+        """
+        if self._validator:
+            yield from self._source.findings
         if not self._fields:
             return
         keys_to_tell = set(self._keys) if self._validator else {"risk"}.intersection(self._keys)

@@ -15,7 +15,7 @@ from ..grading.builtins import BUILTIN_VERIFIERS
 from ..worlds.builtins import BUILTIN_WORLDS
 from .attempts import reaches_outside
 from .formats.documents import parse_document
-from .formats.rows import SUFFIXES
+from .formats.rows import SUFFIXES, USUAL_SUFFIXES
 from .row_files import ADDED, RowFile, matching
 from .shapes import SETTINGS_FILE
 from .snapshot import Snapshot
@@ -68,18 +68,23 @@ class Settings:
             if key in self.broken:
                 continue
             advice = f"List it under `{key}` in {MARKER}, with the others. Or rename it, or move it out."
-            for name in self._default_files(key):
+            for name in self._default_files(key, any_format=key not in self._written):
                 if name not in read:
                     yield Problem(f"nothing reads this file, since `{key}` stands for others", name, advice=advice)
 
-    def _default_files(self, key: str) -> list[str]:
-        return [key + suffix for suffix in SUFFIXES if key + suffix in self._files]
+    def _default_files(self, key: str, any_format: bool) -> list[str]:
+        """The files named after `key`. A workbook or a text file beside a usual one may be its source, or notes."""
+        usual = [key + suffix for suffix in USUAL_SUFFIXES if key + suffix in self._files]
+        if usual or not any_format:
+            return usual
+        return [name for suffix in SUFFIXES for name in self._files if name.lower() == key + suffix]
 
     def _listed(self, key: str) -> list[RowFile]:
         if key in self.broken:
             return []
         if key not in self._written:
-            return [RowFile(name) for name in self._default_files(key)[:1]]
+            # A suite can be sealed with no file of near misses, and must not then come to read one.
+            return [RowFile(name) for name in self._default_files(key, any_format=key == "cases")[:1]]
         listed = self._written[key]
         entries: dict[bytes, RowFile] = {}
         for position, item in enumerate(listed if isinstance(listed, list) else [listed]):
@@ -89,7 +94,7 @@ class Settings:
                 self.broken.add(key)
                 self.problems.append(self.source.problem(*self.missing((key, position), item["path"])))
             for name in names:
-                entry = RowFile(name, item.get("rows"), item.get("fields", {}))
+                entry = RowFile(name, item.get("rows"), item.get("fields", {}), item.get("json_columns", []))
                 entries.setdefault(msgspec.json.encode(entry), entry)
         return list(entries.values())
 

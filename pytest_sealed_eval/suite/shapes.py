@@ -126,13 +126,15 @@ def _files_of(row: type[Frozen]) -> object:
     """The type of a setting that lists files of such rows. Its `fields` has a key for each key of the row."""
     columns: Json = [(key, _column(key), "") for key in row.__struct_fields__]
     fields: Json = msgspec.defstruct(f"{row.__name__}Fields", columns)
-    about_path = "A file in the suite, or a glob: YAML, JSON, JSON Lines, CSV or TSV."
-    about_rows = "The key that holds the list of rows. Dots lead into nested mappings."
+    about_path = "A file in the suite, or a glob: YAML, JSON, JSON Lines, CSV, TSV, .xlsx or Parquet."
+    about_rows = "The key that holds the list of rows. Dots lead into nested mappings. In a workbook, the sheet."
+    about_json = "Columns of a table whose cells hold JSON, such as text in quotes."
     about_fields = "Which column holds each key. Dots lead into nested values. Other columns are ignored."
     keys: Json = [
         ("path", Annotated[NonEmptyStr, Meta(description=about_path)]),
         ("rows", Annotated[NonEmptyStr, Meta(description=about_rows)], ""),
         ("fields", Annotated[fields | None, Meta(description=about_fields)], None),
+        ("json_columns", Annotated[list[NonEmptyStr], Meta(description=about_json)], []),
     ]
     file: Json = NonEmptyStr | msgspec.defstruct(f"{row.__name__}File", keys)
     return list[Annotated[file, Meta(description="A file name, a glob, or {path, rows, fields}.")]] | file

@@ -9,8 +9,10 @@ from ...core.errors import Problem, UsageError, did_you_mean
 from ...core.text import some
 from ...core.values import Frozen, Json, as_text
 from ...suite.formats.documents import DOCUMENT_SUFFIXES
-from ...suite.formats.rows import keys_of_rows, parse_rows, read_rows
-from ...suite.formats.table import column_name
+from ...suite.formats.json import parse_cell
+from ...suite.formats.limits import capped
+from ...suite.formats.rows import Rows, keys_of_rows, parse_rows
+from ...suite.formats.table import TableFile, column_name
 from ...suite.row_files import Row
 
 USUAL_NAMES = {
@@ -31,11 +33,12 @@ _CHOICE = re.compile(r"\(?[A-Ja-j]\)?|(?i:yes|no)")
 
 
 class Proposal(Frozen):
-    """`rows` and `fields` for an entry of `cases` in `sealed.yaml`, and the built-in verifier that fits its answers."""
+    """The parts of an entry of `cases` in `sealed.yaml`, and the built-in verifier that fits its answers."""
 
     rows: str | None
     fields: dict[str, str | list[str]]
     verifier: str
+    json_columns: list[str] = []
 
 
 def column_for(names: Sequence[str], columns: Sequence[str]) -> str | None:
@@ -60,7 +63,10 @@ def propose(file: Path, data: bytes, inputs: Sequence[str], expected: str | None
     """
     chosen = [*inputs, expected] if expected else inputs
     rows_key = _rows_key(file, data)
-    rows = [row for _, row in read_rows(str(file), data, rows_key, chosen or _usual_headers())]
+    table = Rows(str(file), data, rows_key, chosen or _usual_headers())
+    if table.source.problems:
+        raise capped(table.source.problems)
+    rows = table.values
     if not rows:
         raise UsageError(Problem("the file has no rows", str(file), advice="Give it a header and a row for each case."))
     columns = columns_of(rows)
@@ -79,8 +85,22 @@ def propose(file: Path, data: bytes, inputs: Sequence[str], expected: str | None
         guessed["id"] = None
 
     fields = guessed | {"input": inputs[0] if len(inputs) == 1 else inputs, "expected": expected}
+    json_columns = []
+    if isinstance(table.source, TableFile):
+        json_columns = [column for column in columns if column in (*inputs, expected) and _holds_json(column, rows)]
+        table.source.parse_json(json_columns)
     answers = [found[1] for row in rows if (found := find(row, expected))]
-    return Proposal(rows_key, {key: column for key, column in fields.items() if column}, _verifier_for(answers))
+    named = {key: column for key, column in fields.items() if column}
+    return Proposal(rows_key, named, _verifier_for(answers), json_columns)
+
+
+def _holds_json(column: str, rows: Sequence[Row]) -> bool:
+    """Whether every cell that is filled is JSON, and not only numbers and words such as true."""
+    try:
+        values = [parse_cell(row[column]) for row in rows if row[column].strip()]
+    except ValueError:
+        return False
+    return any(isinstance(value, str | list | dict) for value in values)
 
 
 def _usual_headers() -> list[str]:

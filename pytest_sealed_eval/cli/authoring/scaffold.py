@@ -142,6 +142,8 @@ def _use_own_cases(files: Files, source: Path, new_suite: NewSuite, agent: str) 
     for key, column in proposal.fields.items():
         columns = column if isinstance(column, str) else " and ".join(column)
         notes.append(f"  {key:9} from {columns}")
+    if proposal.json_columns:
+        notes.append(f"  JSON      in the cells of {' and '.join(proposal.json_columns)}")
     notes.append(f"  verifier  {suite.config.verifier}")
     notes.append(f"If that is wrong, change it in {new_suite.folder / MARKER}.")
     return notes
@@ -151,7 +153,8 @@ def _settings_for(template: str, file: str, proposal: Proposal) -> str:
     """The template's `sealed.yaml`, made to read `file`. A verifier of the template's own, such as a judge, stays."""
     settings = template.replace("exact  # or number,", f"{proposal.verifier}  # one of exact, number,")
     rows = {"rows": proposal.rows} if proposal.rows else {}
-    return settings + to_yaml({"cases": [{"path": file, **rows, "fields": proposal.fields}]})
+    cells = {"json_columns": proposal.json_columns} if proposal.json_columns else {}
+    return settings + to_yaml({"cases": [{"path": file, **rows, "fields": proposal.fields, **cells}]})
 
 
 def _load(files: Files) -> Suite:

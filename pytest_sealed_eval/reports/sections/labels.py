@@ -27,7 +27,9 @@ def labels(report: Report, most: int) -> Iterator[Block]:
         wrong = {repr(one_line(other, 40)): cases for other, cases in rates.answered.items() if other != name}
         for answer, cases in (wrong | {"with no label": rates.no_label}).items():
             if cases:
-                confusions.append((cases, f"{one_line(name, 40)!r} was answered {answer} in {out_of(cases, rates.cases)}"))
+                confusions.append(
+                    (cases, f"{one_line(name, 40)!r} was answered {answer} in {out_of(cases, rates.cases)}")
+                )
     if confusions:
         confusions.sort(key=lambda confusion: -confusion[0])
         yield Note(f"Confused: {'; '.join(text for _, text in confusions[:most])}.")

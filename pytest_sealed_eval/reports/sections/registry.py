@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable
 from ...core.values import Frozen
 from ...runs.report import Report
 from ..blocks import Block
-from . import breakdown, calibration, degenerates, slices, usage
+from . import breakdown, calibration, degenerates, labels, slices, usage
 
 
 class Section(Frozen):
@@ -24,11 +24,12 @@ class Section(Frozen):
 
 CRITERIA = Section("Gate criteria", slices.criteria_table)
 BREAKDOWN = Section("Where runs go wrong", breakdown.breakdown)
+LABELS = Section("Precision and recall", labels.labels)
 USAGE = Section("Trials and cost", lambda report, _: usage.in_full(report))
 DEGENERATES = Section("Degenerate agents", lambda report, most: degenerates.table(report, min(most, 8)))
 CALIBRATION = Section("Calibration", lambda report, most: calibration.in_full(report, min(most, 5)))
 
-SECTIONS = (CRITERIA, BREAKDOWN, USAGE, DEGENERATES, CALIBRATION)
+SECTIONS = (CRITERIA, BREAKDOWN, LABELS, USAGE, DEGENERATES, CALIBRATION)
 
 
 def other_than(placed: Collection[Section]) -> list[Section]:

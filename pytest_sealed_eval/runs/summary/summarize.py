@@ -14,6 +14,7 @@ from ..report import CaseResult, Consistency, Summary
 from ..store import Run
 from .breakdown import breakdown
 from .failed_trials import FailedTrials, flattened, last_line
+from .labels import label_rates, labels_of
 from .slices import consistency, slices
 from .usage import usage_totals
 
@@ -49,6 +50,7 @@ def summarize(
         if totals := usage_totals(records):
             usage[arm] = totals
     policy = suite.config.gate
+    labels = labels_of(cases, suite.config)
     summary = Summary(
         cases=_results(cases, checks, grades.get("candidate", {}), outcomes, crashes),
         slices=slices(cases, policy, outcomes),
@@ -58,6 +60,7 @@ def summarize(
         breakdown={arm: breakdown(checks, graded) for arm, graded in grades.items()},
         answer_graded=suite.config.grades_answer,
         workspace=suite.world.state.holds_files,
+        labels={arm: label_rates(labels, suite.config, grades[arm], run.records(arm)) for arm in grades if labels},
     )
     return summary, (*_crashes(crashes), *_flaky(outcomes.get("candidate", {})), *_saturated(outcomes))
 

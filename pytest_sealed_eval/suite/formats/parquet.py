@@ -39,7 +39,9 @@ def read_parquet(name: str, data: bytes) -> ParsedFile:
                 cells = {key: _as_json(value) for key, value in row.items() if not key.startswith("__index_level_")}
                 rows.append({key: value for key, value in cells.items() if value is not None})
     except UnicodeDecodeError:
-        raise Invalid(Problem("the row holds bytes that are not text", name, len(rows) + 1, "Drop that column.")) from None
+        raise Invalid(
+            Problem("the row holds bytes that are not text", name, len(rows) + 1, "Drop that column.")
+        ) from None
     except (pyarrow.ArrowException, OSError, ValueError, KeyError, OverflowError) as error:
         message = f"this cannot be read as Parquet: {one_line(str(error))}"
         raise Invalid(Problem(message, name, advice="Export or download it again.")) from None

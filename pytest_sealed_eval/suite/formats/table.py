@@ -5,8 +5,9 @@ import io
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
-from ...core.errors import Finding, Invalid, Problem
+from ...core.errors import Finding, Invalid, Problem, did_you_mean
 from ...core.text import count, one_line
+from .json import parse_cell
 from .limits import MAX_FILE, check_size, with_newlines
 from .parsed_file import ParsedFile
 
@@ -48,6 +49,20 @@ class TableFile(ParsedFile):
             row.pop("", None)
             self.value.append(row)
             self._lines.append(line)
+
+    def parse_json(self, columns: Iterable[str]) -> None:
+        """Replace the cells of these columns by the JSON that they hold. Numbers stay as they were typed."""
+        for column in dict.fromkeys(map(column_name, columns)):
+            if column not in self.columns:
+                message = f"`json_columns` names {one_line(column)!r}, which is not a column"
+                raise Invalid(Problem(message, self.name, self.header_line, did_you_mean(column, self.columns)))
+            for index, row in enumerate(self.value):
+                try:
+                    if row[column].strip() and not isinstance(value := parse_cell(row[column]), float):
+                        row[column] = value
+                except ValueError as error:
+                    advice = "Correct the cell, or take its column out of `json_columns`."
+                    self.problems.append(self.problem((index,), f"in {one_line(column)!r}, {error}", advice))
 
     def _name_columns(self, header: list[str], known: Collection[str]) -> list[str]:
         """A column with no header, such as a data frame's index, has the name "" and is left out of the rows."""

@@ -36,7 +36,7 @@ def read_xlsx(name: str, data: bytes, sheet: str | None, known: set[str]) -> Tab
         raise Invalid(Problem(message, name, advice="Save it again as .xlsx, without a password.")) from None
     tables, matches = {}, {}
     for title, (rows, problems) in sheets.items():
-        head = max(rows[:TOP_ROWS], key=lambda row: header_rank(*row, known), default=(0, []))
+        head = max(rows[:TOP_ROWS], key=lambda row: header_rank(row[0], row[1], known), default=(0, []))
         tables[title] = rows, head, problems
         # Two known columns make a sheet as likely as any, so that none with rows is passed over in silence.
         matches[title] = min(header_rank(*head, known)[0], 2), bool(rows)
@@ -50,7 +50,9 @@ def read_xlsx(name: str, data: bytes, sheet: str | None, known: set[str]) -> Tab
     return table
 
 
-def _sheets(name: str, data: bytes, wanted: str | None) -> Iterator[tuple[str, tuple[list[NumberedCells], list[Problem]]]]:
+def _sheets(
+    name: str, data: bytes, wanted: str | None
+) -> Iterator[tuple[str, tuple[list[NumberedCells], list[Problem]]]]:
     from openpyxl import load_workbook
 
     archive = ZipFile(io.BytesIO(data))
@@ -93,7 +95,9 @@ def _rows(
             message = f"the formula in {cell.coordinate} has no stored result"
             problems.append(Problem(message, name, cell.row, "Recalculate and save the workbook in a spreadsheet."))
         elif isinstance(value, int | float) and abs(value) >= 10**_DIGITS_KEPT:
-            message = f"the number in {cell.coordinate} is longer than the {_DIGITS_KEPT} digits that a spreadsheet keeps"
+            message = (
+                f"the number in {cell.coordinate} is longer than the {_DIGITS_KEPT} digits that a spreadsheet keeps"
+            )
             problems.append(Problem(message, name, cell.row, "Format the column as text, and enter the number again."))
         if value is not None and (text := _typed(value, cell.number_format)).strip():
             rows.setdefault(cell.row, {})[cell.column] = text
