@@ -81,7 +81,8 @@ class TrialCollector:
                 self._inherit_outages(arm, resumed.interrupted(arm))
                 self._reuse(resumed, arm)
         self.sharing.start(run, secrets)
-        self._grade()
+        for trials in self.trials.values():
+            trials.grade(self._grader)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -187,8 +188,9 @@ class TrialCollector:
                 self.trials[arm].calls += len(records)
 
     def _grade(self) -> None:
-        for trials in self.trials.values():
-            trials.grade(self._grader)
+        for arm, trials in self.trials.items():
+            trials.grade(self._grader, self.sharing.for_judges(arm))
+        self.sharing.settle_judges()
 
     def _note_sources(self, arm: Arm, sources: Sources) -> None:
         """Learn the secrets, and store the files, that the agent has been seen to use since the last call."""

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from msgspec.structs import replace
 
 from ..agents.types import Agent
-from ..core.errors import Finding, Problem, UsageError
+from ..core.errors import Finding, Invalid, Problem, UsageError
 from ..core.files import relative
 from ..core.record import Arm, Grades, Record
 from ..core.secrets import Secrets
@@ -121,15 +121,15 @@ class ReplySharing:
             return None
         return replace(self._settings, caller=f"checks-of-{arm}", notes_requests=False)
 
-    def settle_judges(self) -> str | None:
-        """Save the judges' replies, and say why the grades cannot be compared, if they cannot."""
+    def settle_judges(self) -> None:
+        """Save the judges' replies. Raises `Invalid` if the grades may come from two models."""
         if self._copy is None:
-            return None
+            return
         while self._ungraded:
             self._copy.save(self._ungraded.pop())
         if self._copy.expire_changed():
-            return "A judge's model has changed since its replies were stored. Resuming grades every trial anew."
-        return None
+            message = "a judge's model has changed since its replies were stored, so the grades cannot be compared"
+            raise Invalid(Problem(message, advice="The trials are kept. Resume the run, which grades them anew."))
 
     def conclude(self, verdict: Verdict, candidate: Grades) -> tuple[Finding, ...]:
         """Leave the store fit for the next run, and return what the user should hear of shared replies."""

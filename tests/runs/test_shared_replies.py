@@ -1,6 +1,7 @@
 """Shared replies through `pytest --sealed`."""
 
 import itertools
+import re
 from collections import Counter
 
 import pytest
@@ -135,3 +136,32 @@ def test_a_store_that_cannot_be_used_is_a_usage_error(project, server):
     assert "inside the suite" in run(project, server, "--sealed-replies=suite/kept", code=4).out
     assert "cannot write to agent.py" in run(project, server, "--sealed-replies=agent.py", code=4).out
     assert "above 0" in run(project, server, STORE, "-o", "sealed_replies_days=0", code=4).out
+
+
+@pytest.mark.slow
+def test_judges_share_within_a_round_and_a_changed_judge_decides_nothing(project, server):
+    doubling, judge = server.script, ["judge-1"]
+
+    def script(conversation):
+        if conversation.model != "judge":
+            return doubling(conversation)
+        task, answer = re.findall(r"<\w+-\w+>\n(.*?)\n</", conversation.said_by("user")[0], re.DOTALL)
+        return Says("PASS" if answer.strip() == str(2 * int(task)) else "FAIL", model=judge[0], cost=0)
+
+    def judged(*arguments, **options):
+        result = run(project, server, BASELINE, *arguments, **options)
+        return result, sum(each.model == "judge" for each in server.requests)
+
+    server.script = script
+    project.env |= server.environment
+    verifier = "from pytest_sealed_eval import judge\ncheck_right = judge('{expected}', model='judge')"
+    agent = f"{AGENT}\n    def padded(input, trial):\n        return agent(input, trial) + ' '\n"
+    project.suite(doubles(3), agent=agent, gate={"trials": 2}, verifier="verifier.py", files={"verifier.py": verifier})
+    _, cold = judged(STORE)
+    _, calibrating = judged(STORE)
+    assert cold - calibrating == 6
+
+    judge[0] = "judge-2"
+    result, _ = judged(STORE, "--sealed-agent=agent.py:padded", code=11)
+    assert "a judge's model has changed" in result.out
+    run(project, server, STORE, f"--sealed-resume={result.report['run']}")
