@@ -56,7 +56,7 @@ def _silent_holds(cases: Sequence[Case], passes: Passes, suite: Suite) -> Iterat
 
 
 def _missing_references(cases: Sequence[Case]) -> Iterator[Finding]:
-    if ids := tuple(case.id for case in cases if case.reference is None):
+    if ids := tuple(case.id for case in cases if case.reference is None and not case.assertions):
         yield Finding(
             "no-reference",
             f"There is no reference for {len(ids):,} of {count(len(cases), 'case')}, so nothing shows that the "

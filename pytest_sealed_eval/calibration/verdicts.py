@@ -52,6 +52,7 @@ class Verdicts:
         self._unusable: list[Problem] = []
         self._raised: list[tuple[str, str, list[str]]] = []
         self._checks_that_rejected: set[str] = set()
+        self._models_that_rejected: set[str | None] = set()
         self._false_accept_by_lineage: dict[str, bool] = defaultdict(bool)
         self._is_judged = any(check.judge for check in checks)
         self.judge: JudgeScore | None = None
@@ -125,6 +126,7 @@ class Verdicts:
             yield from self._generated_problems()
         elif not self._unusable:
             yield from self._untested_checks()
+            yield from self._untested_assertions()
 
     def _add(self, example: Example, grade: Grade) -> None:
         written = example.written
@@ -144,7 +146,10 @@ class Verdicts:
         if written and not example.right:
             lineage = example.case.lineage or example.case.id
             self._false_accept_by_lineage[lineage] |= grade.passed
-            self._checks_that_rejected.update(self._tested_by(example, grade))
+            tested = self._tested_by(example, grade)
+            self._checks_that_rejected |= tested
+            rejecting = [each for each in example.case.assertions if each.name in tested]
+            self._models_that_rejected.update(each.options.get("model") for each in rejecting)
         if grade.passed and not example.right:
             self._add_wrong(example, "pass", "")
         elif example.right and not grade.passed:
@@ -229,8 +234,19 @@ class Verdicts:
                 message = f"the verifier {fault} on {where}: {first.detail}".removesuffix(": ")
                 yield Problem(message, first.file, first.line, advice)
 
+    def _untested_assertions(self) -> Iterator[Problem]:
+        """Assertions run our code, so they need no near miss each. But the suite needs one, and so does each model."""
+        advice = "Add a plausible wrong answer to near_misses.yaml, as `- {case: ID, answer: ...}`"
+        assertions = [check for check in self._checks if check.is_assertion]
+        for model, name in {model: check.name for check in reversed(assertions) for model in check.judges}.items():
+            if model not in self._models_that_rejected:
+                message = f"no written near miss is rejected by the model {one_line(model)}, so it has not qualified"
+                yield Problem(message, MARKER, advice=f"{advice}, with `fails: {name}`.")
+        if assertions and not self._checks_that_rejected:
+            yield Problem("no written near miss fails, so the assertions may accept anything", MARKER, 0, f"{advice}.")
+
     def _untested_checks(self) -> Iterator[Problem]:
-        for check in self._checks:
+        for check in (each for each in self._checks if not each.is_assertion):
             if not (check.advisory or check.only_limits_usage or check.name in self._checks_that_rejected):
                 advice = (
                     "Add a plausible wrong attempt that it must reject to the near misses "

@@ -31,10 +31,21 @@ class Attempt(Frozen):
     tamper: tuple[Change, ...] = ()
 
 
+class Assertion(Frozen):
+    """One item of `assert`. `name` is its check's, and `negated` says that its kind was written with `not-`."""
+
+    name: str
+    kind: str
+    value: Json = None
+    negated: bool = False
+    options: dict[str, Json] = {}
+
+
 class Case(Frozen):
     """One task. `stance` is None until it is written down or calibration has derived it.
 
     `turns` are the user's messages after `input`, and `persona` is what a simulated user knows and wants.
+    `assertions` start with those that `sealed.yaml` gives to every case.
     """
 
     id: str
@@ -50,6 +61,7 @@ class Case(Frozen):
     line: int = 0
     turns: tuple[Json, ...] = ()
     persona: Json = None
+    assertions: tuple[Assertion, ...] = ()
 
     def __repr__(self) -> str:
         """Short, because pytest quotes it in the message of each failed assert that mentions the case."""

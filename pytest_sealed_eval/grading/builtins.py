@@ -22,7 +22,7 @@ def exact(answer: Json, expected: Json) -> bool:
     _require(expected)
     if isinstance(answer, str) and isinstance(expected, str):
         return answer.strip() == expected.strip()
-    return _same(_spelled(answer), _spelled(expected))
+    return same(_spelled(answer), _spelled(expected))
 
 
 def number(answer: Json, expected: Json) -> bool:
@@ -48,14 +48,14 @@ def contains(answer: Json, expected: Json) -> bool:
     for part in parts:
         _require(part)
     text = "" if answer is None else folded(answer)
-    return _same(answer, parts) or all(folded(part) in text for part in parts)
+    return same(answer, parts) or all(folded(part) in text for part in parts)
 
 
 def json(answer: Json, expected: Json) -> bool:
     """The same JSON value, whatever the key order. Text is parsed, and may hold the value in one code fence."""
     if expected != []:
         _require(expected)
-    return _same(answer, expected) or _same(_unfenced(answer), _spelled(expected))
+    return same(answer, expected) or same(_unfenced(answer), _spelled(expected))
 
 
 class _ExactVerifier(BuiltinVerifier):
@@ -113,7 +113,7 @@ def _require(expected: Json) -> None:
         raise ValueError("`expected` is missing or empty, so there is nothing to compare the answer with")
 
 
-def _same(one: Json, other: Json) -> bool:
+def same(one: Json, other: Json) -> bool:
     """Equality as JSON has it, where true is not 1."""
     if one != other:
         return False

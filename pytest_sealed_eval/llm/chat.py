@@ -105,6 +105,14 @@ class _Completion(Frozen):
     model: str | None = None
 
 
+class _Embedding(Frozen):
+    embedding: list[float]
+
+
+class _Embeddings(Frozen):
+    data: tuple[_Embedding]
+
+
 class Reply(Frozen):
     """One answer of a model. `message` is as it came, since some servers want their own fields sent back.
 
@@ -192,6 +200,17 @@ class Chat:
                 raise
         self._preferred = {}
         return self.ask(messages)
+
+    def embed(self, text: str) -> list[float]:
+        """The embedding of a text, from a model that makes them."""
+        with self._translating_errors():
+            data = self._client.post("/embeddings", cast_to=bytes, body={"model": self._model, "input": text})
+        reply = ProviderReply.parse(200, {}, data)
+        self._raise_error(reply)
+        try:
+            return msgspec.convert(reply.body, _Embeddings).data[0].embedding
+        except ValueError:
+            raise UsageError(f"{self._model} did not send an embedding: {self._quote(reply.body)}") from None
 
     def _body(self, messages: Sequence[Message], tools: Sequence[Json]) -> Json:
         body = {**self._settings, "model": self._model, "messages": messages}

@@ -15,6 +15,7 @@ _MOST_NAMED = 20
 _CASE_FIELDS: tuple[tuple[Bump, str, tuple[str, ...]], ...] = (
     ("major", "changed what the agent faces in", ("faced",)),
     ("minor", "changed `expected` or the reference of", ("graded",)),
+    ("minor", "changed the assertions of", ("assertions",)),
     ("minor", "changed the near misses of", ("rejects", "accepts")),
     ("patch", "changed the risk of", ("risk",)),
     ("patch", "changed the tags of", ("tags",)),

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
+from msgspec.structs import replace
+
 from ..core.case import Case
 from ..core.values import fingerprint
 from ..suite.roles import grading_files
@@ -33,6 +35,7 @@ def contents(suite: Suite, cases: Iterable[Case], passes: Mapping[str, frozenset
             faced=suite.faced[case.id],
             graded=graded(case),
             expected=fingerprint(case.expected),
+            assertions=tuple(sorted({fingerprint(replace(each, name="")) for each in case.assertions})),
             rejects=tuple(sorted(set(near_misses.get((case.id, "fail"), ())))),
             accepts=tuple(sorted(set(near_misses.get((case.id, "pass"), ())))),
         )

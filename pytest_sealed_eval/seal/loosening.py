@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from fractions import Fraction
 from itertools import combinations
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -51,6 +52,8 @@ def _case(was: SealedCase, now: SealedCase, new: Lock, same_verifier: bool) -> I
             yield "changed `expected` in"
         elif not was.expected or new.reads_reference:
             yield "changed what trials are compared with in"
+    if not set(was.assertions) <= set(now.assertions):
+        yield "removed or changed an assertion in"
     if (was.stance, now.stance) == ("act", "hold") and (was.faced, was.graded) == (now.faced, now.graded):
         yield "changed the stance to hold, so that doing nothing may pass, in"
     gone = _attempts(was.rejects) - _attempts(now.rejects)
@@ -77,8 +80,9 @@ def _attempts(near_misses: Sequence[str]) -> set[str]:
 
 def _copies(old: Lock, new: Lock) -> Iterator[str]:
     """A second copy of a case doubles its weight, and tests nothing new."""
-    kept = {(line.faced, line.graded) for name, line in new.cases.items() if name in old.cases}
-    copies = [name for name, line in new.cases.items() if name not in old.cases and (line.faced, line.graded) in kept]
+    task = attrgetter("faced", "graded", "assertions")
+    kept = {task(line) for name, line in new.cases.items() if name in old.cases}
+    copies = [name for name, line in new.cases.items() if name not in old.cases and task(line) in kept]
     return named("repeated an earlier case in", copies)
 
 

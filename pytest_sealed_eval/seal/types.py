@@ -23,7 +23,7 @@ class SealedCase(Frozen):
 
     `faced` fingerprints what an agent faces, and `graded` the case's `expected` and reference. `rejects` and `accepts`
     fingerprint its near misses by verdict; one that must fail a certain check ends in `:` and that check's name.
-    `expected` fingerprints that value alone, and is empty in older locks.
+    `expected` fingerprints that value alone, and is empty in older locks. `assertions` fingerprint one each.
     """
 
     stance: Stance
@@ -36,6 +36,7 @@ class SealedCase(Frozen):
     rejects: tuple[str, ...] = ()
     accepts: tuple[str, ...] = ()
     expected: str = ""
+    assertions: tuple[str, ...] = ()
 
 
 class SealedVersion(Frozen):

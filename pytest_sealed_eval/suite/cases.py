@@ -6,23 +6,26 @@ from unicodedata import normalize
 
 from msgspec.structs import replace
 
-from ..core.case import Attempt, Case, NearMiss
+from ..core.case import Assertion, Attempt, Case, NearMiss
 from ..core.state import Path
 from ..core.values import Json, as_text, fingerprint
+from ..grading.assertions.kinds import arguments
 from ..grading.builtins import verifier_traits
 from ..grading.verifier import VerifierTraits
 from . import attempts
+from .assertions import KEY as ASSERT
+from .assertions import assertion_faults, read_assertions, tidied
 from .attempts import parse_attempt, structure
 from .row_files import Row, Sheet
 from .shapes import WrittenCase, WrittenNearMiss
 from .types import Config
 from .validation import Fault
 
-CASE_KEYS = WrittenCase.__struct_fields__
+CASE_KEYS = WrittenCase.__struct_encode_fields__
 NEAR_MISS_KEYS = WrittenNearMiss.__struct_fields__
 
 _VERDICTS = dict.fromkeys(("true", "yes", "1"), "pass") | dict.fromkeys(("false", "no", "0"), "fail")
-_PLAIN_KEYS = frozenset(("id", "input", "fixture", "expected"))
+_PLAIN_KEYS = frozenset(("id", "input", "fixture", "expected", ASSERT))
 _WORD = re.compile("[a-z0-9]+")  # Not \w, which would let an id change with Python's version of Unicode.
 _ACCENT = re.compile("[\u0300-\u036f]")
 _SWALLOWED = re.compile(r"\n\s*expected:.*\s*\Z")
@@ -38,10 +41,13 @@ def read_cases(sheet: Sheet, config: Config, validate: bool) -> Iterator[Case]:
         is_tidy = not sheet.is_table and type(row.get("id")) is str and _PLAIN_KEYS.issuperset(row)
         if not is_tidy:
             null = (None, "null") if sheet.is_table else (None,)
-            if not verifier.compares_expected and row.get("reference", "") in null:
+            may_have_none = not verifier.compares_expected or config.assertions or row.get(ASSERT)
+            if may_have_none and row.get("reference", "") in null:
                 without_reference.add(index)
                 del row["reference"]
             _tidy_case(sheet, index, row)
+        if written := row.pop(ASSERT, None):
+            row[ASSERT] = tidied(written, lambda path: sheet.text(index, path, 0))
         if verifier.compares_text and type(row.get("expected")) is float:
             typed = sheet.text(index, ("expected",), row["expected"])
             if typed != as_text(row["expected"]):
@@ -51,11 +57,20 @@ def read_cases(sheet: Sheet, config: Config, validate: bool) -> Iterator[Case]:
 
     for index, line, row in sheet.read(tidy):
         expected, reference = row.get("expected"), None
-        faults = list(_case_faults(row, config, verifier)) if validate else ()
+        faults = list(_case_faults(row, config, verifier)) if validate else []
         if "reference" in row:
             reference = _attempt(sheet, index, ("reference",), row["reference"], config)
+        assertions: tuple[Assertion, ...] = ()
+        if written := [*config.assertions, *row.get(ASSERT, ())]:
+            subject = Case("", row.get("input"), row.get("fixture"), expected, persona=row.get("persona"))
+            if validate:
+                faults += [each._replace(path=()) for each in assertion_faults(config.assertions, config, subject)]
+                faults += assertion_faults(row.get(ASSERT, ()), config, subject)
+            assertions = () if faults else read_assertions(written, config, subject)
         for fault in faults:
             sheet.report(index, *fault)
+        if reference is None and any("steps" in arguments(each) and not each.negated for each in assertions):
+            without_reference.add(index)  # An answer alone makes no call.
         if expected_is_reference and expected is not None and not faults and index not in without_reference:
             answer = verifier.right_answer(expected)
             if reference is None:
@@ -76,6 +91,7 @@ def read_cases(sheet: Sheet, config: Config, validate: bool) -> Iterator[Case]:
             line,
             tuple(row.get("turns") or ()),
             row.get("persona"),
+            assertions,
         )
 
 

@@ -10,7 +10,7 @@ from ..core.errors import Finding, Invalid, Problem, did_you_mean, shown
 from ..core.files import MARKER
 from ..core.text import some
 from ..core.values import Json
-from ..grading.builtins import verifier_traits
+from ..grading.builtins import BUILTIN_VERIFIERS, verifier_traits
 from ..worlds.world import WorldTraits
 from .attempts import reaches_outside
 from .cases import CASE_KEYS, NEAR_MISS_KEYS, listed_near_misses, name_cases, read_cases, read_near_misses
@@ -62,6 +62,8 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
     problems += case_faults
     if validate:
         problems += _case_problems(cases, config, world, snapshot.files)
+    if validate and all_read and not config.verifier and settings.broken.isdisjoint(("verifier", "assert")):
+        problems += _unchecked(cases, settings)
     if all_read and not cases:
         advice = "Write them in cases.yaml, or list their files under `cases`."
         problems.append(settings.source.problem(("cases",), "the suite has no cases", advice))
@@ -156,6 +158,18 @@ def _case_problems(
             yield Problem(message, case.file, case.line, "Give each case an id of its own.")
         if config.world and (problem := _fixture_problem(case, world, folders)):
             yield problem
+
+
+def _unchecked(cases: Sequence[Case], settings: Settings) -> Iterator[Problem]:
+    """In a suite with no verifier, a case without assertions would pass whatever the agent did."""
+    unchecked = [case for case in cases if not case.assertions]
+    if len(unchecked) == len(cases):
+        advice = f"Add it: a Python file of check_* functions, or one of {', '.join(BUILTIN_VERIFIERS)}."
+        yield settings.source.problem((), "`verifier` is missing", f"{advice} Or give each case an `assert`.")
+        return
+    for case in unchecked:
+        advice = f"Give it an `assert`, or set `verifier` or `assert` in {MARKER}."
+        yield Problem(f"nothing checks the case {shown(case.id)}", case.file, case.line, advice)
 
 
 def _fixture_problem(case: Case, world: WorldTraits, folders: Collection[str]) -> Problem | None:

@@ -13,7 +13,7 @@ from ..core.conversation import ConversationSettings, UserPlan
 from ..core.errors import Finding
 from ..core.secret_variables import find_env_files, is_env_file
 from ..core.secrets import Secrets
-from ..core.values import Frozen, NonEmptyStr, encode
+from ..core.values import Frozen, Json, NonEmptyStr, encode
 from ..gate.policy import Policy
 from ..grading.builtins import BUILTIN_VERIFIERS
 from ..worlds.builtins import BUILTIN_WORLDS
@@ -36,6 +36,13 @@ Role = Literal["faced", "grading", "data", "notes"]
 """What a file bears on: what agents face, how they are graded, rows and settings (compared by value), or nothing."""
 
 
+class AssertModels(Frozen):
+    """The default model of each kind of assertion that asks one."""
+
+    rubric: Annotated[NonEmptyStr, Meta(description="The chat model that judges `rubric`.")] = ""
+    similar: Annotated[NonEmptyStr, Meta(description="The embedding model of `similar`.")] = ""
+
+
 class Config(Frozen):
     """The settings in `sealed.yaml`, with `name` filled in. A field added here is a new key of that file."""
 
@@ -45,7 +52,7 @@ class Config(Frozen):
             description=f"A Python file of check_* functions, or one of {', '.join(BUILTIN_VERIFIERS)}.",
             examples=["verifier.py", *BUILTIN_VERIFIERS],
         ),
-    ]
+    ] = ""
     name: Annotated[NonEmptyStr, Meta(description="What reports call the suite. The default is the folder's name.")] = (
         ""
     )
@@ -80,6 +87,8 @@ class Config(Frozen):
     conversation: Annotated[
         ConversationSettings | None, Meta(description="The simulated user, and how conversations end.")
     ] = None
+    assertions: Json = field(default=(), name="assert")
+    assert_models: Annotated[AssertModels, Meta(description="The models that assertions ask.")] = AssertModels()
 
     @property
     def grades_answer(self) -> bool:

@@ -18,6 +18,7 @@ from ..core.progress import Progress
 from ..core.record import NO_USAGE, Check, Grade, Record, steps_as_written
 from ..core.secrets import Secrets
 from ..core.state_folder import StateFolder
+from ..grading.assertions.verifier import WithAssertions, assertion_checks, need_workers
 from ..grading.builtins import BUILTIN_VERIFIERS
 from ..grading.grade import grade
 from ..grading.judge_calls import InnerJudge
@@ -40,7 +41,8 @@ _PROJECT_MARKERS = (".git", "pyproject.toml", "pytest.ini", "setup.cfg", "tox.in
 class Grader:
     """Entering it loads the suite's code, or raises `Invalid`, and sets the attributes of a `LoadedCode`.
 
-    A verifier that hangs or exits takes only a worker with it. Built-in verifiers do neither, and run in place.
+    A verifier that hangs or exits takes only a worker with it. Built-in verifiers do neither, and run in place,
+    as do most assertions.
     Without `calls`, the model calls of checks are counted nowhere. It shares the folder `states` with its workers.
     """
 
@@ -56,7 +58,10 @@ class Grader:
         self._concurrency = concurrency or DEFAULT_CONCURRENCY
         self._progress = progress or Progress()
         self._cases = {case.id: case for case in suite.cases}
-        self._builtin = BUILTIN_VERIFIERS.get(suite.config.verifier)
+        self._assertion_checks = assertion_checks(suite.cases)
+        builtin = BUILTIN_VERIFIERS.get(suite.config.verifier)
+        runs_in_place = (builtin or not suite.config.verifier) and not need_workers(suite.cases)
+        self._builtin = WithAssertions(builtin, has_world=bool(suite.config.world)) if runs_in_place else None
         self._group: WorkerGroup | None = None
         self._inner_judges: tuple[InnerJudge, ...] = ()
 
@@ -68,6 +73,9 @@ class Grader:
                 loaded = LoadedCode(self._builtin.checks)
             else:
                 loaded = self._start(stack)
+            if shared := {check.name for check in loaded.checks} & {check.name for check in self._assertion_checks}:
+                message = f"an assertion and a function of the verifier are both named {min(shared)}"
+                raise Invalid(Problem(message, config.verifier, advice="Rename one of them."))
             if loaded.may_call_judges:
                 self._inner_judges = self._find_inner_judges()
             if self._inner_judges:
@@ -76,6 +84,7 @@ class Grader:
                 self._start(stack)
             self._stack = stack.pop_all()
         self.checks = tuple(_with_judges(check, self._inner_judges) for check in loaded.checks)
+        self.checks += self._assertion_checks
         self.tools, self.has_workdir = loaded.tools, loaded.has_workdir
         return self
 
@@ -213,7 +222,7 @@ class Grader:
         self._pool = stack.enter_context(Pool(self._concurrency))
         self._pool.start([self._group])
         loaded = msgspec.convert(self._group.info, LoadedCode)
-        if not self._inner_judges and not any(check.judge for check in loaded.checks):
+        if not self._inner_judges and not any(check.judge for check in loaded.checks + self._assertion_checks):
             # Only a judge waits. Other checks compute, and would run into their time limit on crowded cores.
             self._pool.concurrency = min(self._concurrency, os.cpu_count() or 1)
         return loaded

@@ -12,6 +12,7 @@ from ..core.record import Grade, Record
 from ..core.state_folder import StateFolder
 from ..core.values import Json, encode, plain
 from ..grading.assertions import WORDED
+from ..grading.assertions.verifier import WithAssertions
 from ..grading.builtins import BUILTIN_VERIFIERS
 from ..grading.file_verifier import FileVerifier, rewrite_asserts
 from ..grading.grade import RECORDED, grade
@@ -45,7 +46,7 @@ class GraderService:
         self._calls = GraderCalls(setup.calls)
         code = SealedCode(folder, setup.code, rewrite_asserts)
         self._world_class = WorldClass(code.member(config.world), folder, Path(setup.scratch)) if config.world else None
-        self._verifier = _load_verifier(code, config)
+        self._verifier = WithAssertions(_load_verifier(code, config), has_world=bool(config.world))
         self._degenerates = {spec: adapt_agent(code.member(spec), spec) for spec in config.audit.agents.values()}
         self._references: dict[str, bytes] = {}
         self._states = self._world_class.states if self._world_class else StateFolder(Path(setup.scratch))
@@ -138,8 +139,8 @@ def _knows_of_judges(setup: GraderSetup) -> bool:
     return "pytest_sealed_eval.grading.judge" in sys.modules or any(b"judge" in text for text in setup.code.values())
 
 
-def _load_verifier(code: SealedCode, config: Config) -> Verifier:
-    if builtin := BUILTIN_VERIFIERS.get(config.verifier):
-        return builtin
+def _load_verifier(code: SealedCode, config: Config) -> Verifier | None:
+    if not config.verifier or config.verifier in BUILTIN_VERIFIERS:
+        return BUILTIN_VERIFIERS.get(config.verifier)
     module, has_world = code.module(config.verifier), config.world is not None
     return FileVerifier(module, config.verifier, code.locate, has_world=has_world, grades_answer=config.grades_answer)

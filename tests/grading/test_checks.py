@@ -7,7 +7,7 @@ from _pytest.assertion import util
 from pytest_sealed_eval import Case, Step
 from pytest_sealed_eval.core.errors import Invalid
 from pytest_sealed_eval.core.record import Check, Failure, Grade, Record
-from pytest_sealed_eval.grading.assertions import rewrite_asserts
+from pytest_sealed_eval.grading.assert_messages import rewrite_asserts
 from pytest_sealed_eval.grading.builtins import BUILTIN_VERIFIERS
 from pytest_sealed_eval.grading.file_verifier import FileVerifier
 from pytest_sealed_eval.grading.grade import grade

@@ -1,0 +1,1 @@
+"""Checks that are written as data, under `assert`. `kinds.py` has their table."""

@@ -1,0 +1,79 @@
+"""Users' regular expressions, under a time limit. RE2 would need none, but has no lookarounds or backreferences."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from ...core.case import Assertion
+from ...core.values import Json
+from ..verifier import quoted
+from .texts import text_of
+from .types import Observation
+
+SECONDS = 2.0
+"""The processor time that one search may take."""
+
+_SPACE = r"\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
+_IN_A_CLASS = {r"\s": f"[{_SPACE}]", r"\S": f"[^{_SPACE}]"}
+_OUTSIDE = _IN_A_CLASS | {".": r"[^\n\r\u2028\u2029]", "$": r"\Z", "[^]": "(?s:.)", "[]": "(?!)", r"\k<": r"\g<"}
+_ESCAPE = r"\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|c[A-Za-z]|k<|.)"
+_TOKEN = re.compile(rf"{_ESCAPE}|\[(?:\\.|[^\]\\])*\]|\{{\d+(?:,\d*)?\}}|.", re.DOTALL)
+_CLASS_TOKEN = re.compile(rf"{_ESCAPE}|--|.", re.DOTALL)
+_BEYOND_16_BITS = re.compile("[\U00010000-\U0010ffff]")
+
+
+def matches(assertion: Assertion, answer: Json) -> Observation:
+    """The pattern matches somewhere in the answer."""
+    return search(assertion.value, text_of(answer), javascript=assertion.options.get("dialect") == "javascript"), ""
+
+
+def search(pattern: str, text: str, *, javascript: bool) -> bool:
+    """Raises `ValueError` for a malformed pattern, and `TimeoutError` for a search that takes too long."""
+    try:
+        return bool(_compiled(pattern, javascript).search(_code_units(text) if javascript else text, timeout=SECONDS))
+    except TimeoutError:
+        advice = "Rewrite it so that no text can match a repeated part in several ways"
+        raise TimeoutError(f"the pattern {quoted(pattern)} took over {SECONDS:g} seconds. {advice}") from None
+
+
+@lru_cache(maxsize=1024)
+def _compiled(pattern: str, javascript: bool) -> Any:
+    import regex
+
+    try:
+        if javascript:
+            return regex.compile("".join(map(_translated, _TOKEN.findall(_code_units(pattern)))), regex.ASCII | regex.V1)
+        return regex.compile(pattern)
+    except regex.error as error:
+        raise ValueError(f"{quoted(pattern)} is no regular expression: {error.msg}") from None
+
+
+def _translated(token: str) -> str:
+    """One token of a JavaScript pattern that has no flags, with the same meaning for `regex`."""
+    if token in _OUTSIDE:
+        return _OUTSIDE[token]
+    if token.startswith("[") and len(token) > 1:
+        members = _CLASS_TOKEN.findall(token[1:-1])
+        return f"[{''.join(_IN_A_CLASS.get(each) or _character(each, '[&|~:') for each in members)}]"
+    return _character(token, "{")
+
+
+def _character(token: str, plain_in_javascript: str) -> str:
+    if token == "--":
+        return r"-\-"
+    if token in plain_in_javascript:
+        return f"\\{token}"
+    if token.startswith(r"\c") and len(token) == 3:
+        return chr(ord(token[2]) % 32)
+    is_needless_escape = len(token) == 2 and token[1].isalpha() and token[1] not in "bBdDwWfnrtv"
+    return token[1] if is_needless_escape else token
+
+
+def _code_units(text: str) -> str:
+    """JavaScript sees an emoji as two characters."""
+
+    def pair(found: re.Match[str]) -> str:
+        high, low = divmod(ord(found[0]) - 0x10000, 0x400)
+        return chr(0xD800 + high) + chr(0xDC00 + low)
+
+    return _BEYOND_16_BITS.sub(pair, text)

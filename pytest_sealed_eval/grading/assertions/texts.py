@@ -1,0 +1,79 @@
+"""Assertions on the answer's text."""
+
+from collections.abc import Callable
+
+from ...core.case import Assertion
+from ...core.values import Json, encode
+from ..builtins import BUILTIN_VERIFIERS
+from ..verifier import folded
+from .types import Observation
+
+_FORMS: dict[str | None, Callable[[str], str]] = {None: folded, "verbatim": str, "lowercase": str.lower}
+
+
+def text_of(answer: Json) -> str:
+    """Text as it is, null as nothing, and any other value as JSON without spaces."""
+    if isinstance(answer, str):
+        return answer
+    return "" if answer is None else encode(answer).decode()
+
+
+def listed(value: Json) -> list[Json]:
+    """A list as it is, and any other value as a list of one."""
+    return value if isinstance(value, list) else [value]
+
+
+def as_verifier(assertion: Assertion, answer: Json) -> Observation:
+    """The verdict of the built-in verifier of the same name, with the value for `expected`."""
+    verifier = BUILTIN_VERIFIERS[assertion.kind]
+    if verifier.compare(answer, assertion.value):
+        return True, ""
+    if assertion.negated:
+        return False, ""
+    raise AssertionError(verifier.explain(answer, assertion.value))
+
+
+def exact(assertion: Assertion, answer: Json) -> Observation:
+    """The whole answer is the value."""
+    if "compare" not in assertion.options:
+        return as_verifier(assertion, answer)
+    form = _FORMS[assertion.options["compare"]]
+    return form(text_of(answer)) == form(text_of(assertion.value)), ""
+
+
+def contains(assertion: Assertion, answer: Json) -> Observation:
+    """Each of the texts is in the answer."""
+    if "compare" not in assertion.options:
+        return as_verifier(assertion, answer)
+    text, parts = _comparable(assertion, answer)
+    return all(part in text for part in parts), ""
+
+
+def contains_any(assertion: Assertion, answer: Json) -> Observation:
+    """One of the texts is in the answer."""
+    text, parts = _comparable(assertion, answer)
+    return any(part in text for part in parts), ""
+
+
+def starts_with(assertion: Assertion, answer: Json) -> Observation:
+    """The answer starts with one of the texts."""
+    text, parts = _comparable(assertion, answer)
+    return text.startswith(tuple(parts)), ""
+
+
+def validate_expected(assertion: Assertion) -> None:
+    """A built-in verifier raises `ValueError` for an unusable `expected`, whatever the answer."""
+    if "compare" not in assertion.options:
+        BUILTIN_VERIFIERS[assertion.kind].compare("", assertion.value)
+
+
+def validate_parts(assertion: Assertion) -> None:
+    """An empty text is in every answer."""
+    _, parts = _comparable(assertion, "")
+    if not parts or not all(parts):
+        raise ValueError("it is empty, or holds an empty text")
+
+
+def _comparable(assertion: Assertion, answer: Json) -> tuple[str, list[str]]:
+    form = _FORMS[assertion.options.get("compare")]
+    return form(text_of(answer)), [form(text_of(part)) for part in listed(assertion.value)]

@@ -1,0 +1,75 @@
+"""A suite's verifier, if it has one, with each case's assertions as further checks."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache, partial
+
+from msgspec.structs import replace
+
+from ...core.case import Assertion, Case
+from ...core.record import Check, Usage
+from ...core.values import Json
+from ..verifier import BoundCheck, Verifier, quoted
+from .kinds import KINDS, arguments
+from .types import Undecided
+
+_MOST_TIMEOUTS = 3
+"""After so many, a check is not tried again, or a large suite would wait for each trial in turn."""
+
+
+class WithAssertions:
+    """`checks` are those of `verifier` alone. `assertion_checks` gives the rest, from the cases."""
+
+    def __init__(self, verifier: Verifier | None, *, has_world: bool) -> None:
+        self._verifier, self._has_world = verifier, has_world
+        self.checks = verifier.checks if verifier else ()
+        self._timeouts: dict[str, list[str]] = {}
+
+    def checks_for(self, case: Case) -> Sequence[BoundCheck]:
+        """The verifier's checks, then the case's assertions."""
+        own = self._verifier.checks_for(case) if self._verifier else ()
+        return [*own, *[BoundCheck(_check_of(each), partial(self._run, each)) for each in case.assertions]]
+
+    def locate(self, error: BaseException) -> tuple[str, int] | None:
+        """The place in the verifier's file, if the error came from there."""
+        return self._verifier.locate(error) if self._verifier else None
+
+    def _run(self, assertion: Assertion, **given: Json) -> None:
+        kind = KINDS[assertion.kind]
+        if self._timeouts and len(earlier := self._timeouts.get(assertion.name, [])) >= _MOST_TIMEOUTS:
+            raise TimeoutError(earlier[0])
+        try:
+            holds, found = kind.test(assertion, **given)
+        except TimeoutError as error:
+            self._timeouts.setdefault(assertion.name, []).append(str(error))
+            raise
+        if holds == assertion.negated:
+            must = f"must not {kind.must}" if assertion.negated else f"must {kind.must}"
+            value = f" {quoted(assertion.value)}" if kind.needs_value else ""
+            raise AssertionError(f"{must}{value}, but {found or 'got ' + quoted(given['answer'])}")
+        if not self._has_world and given.get("steps") == () and given.get("usage") == Usage():
+            raise Undecided("no model call was seen, so the agent's tool calls are unknown. Give the suite a world")
+
+
+def assertion_checks(cases: Iterable[Case]) -> tuple[Check, ...]:
+    """One check for each name that an assertion has, with the arguments and models of all that share it."""
+    merged: dict[str, Check] = {}
+    for check in dict.fromkeys(_check_of(each) for case in cases for each in case.assertions):
+        first = merged.get(check.name, check)
+        judge, *more = dict.fromkeys(first.judges + check.judges) or (None,)
+        asked = tuple(dict.fromkeys(first.arguments + check.arguments))
+        merged[check.name] = replace(first, arguments=asked, judge=judge, more_judges=tuple(filter(None, more)))
+    return tuple(merged.values())
+
+
+def need_workers(cases: Iterable[Case]) -> bool:
+    """Whether an assertion asks a model or might hang. The others can run in any process."""
+    return any("model" in each.options or KINDS[each.kind].may_hang(each) for case in cases for each in case.assertions)
+
+
+def _check_of(assertion: Assertion) -> Check:
+    return _check(assertion.name, arguments(assertion), assertion.options.get("model"))
+
+
+@lru_cache(maxsize=1024)
+def _check(name: str, asked: tuple[str, ...], model: str | None) -> Check:
+    return Check(name, asked, judge=model, is_assertion=True)
