@@ -5,11 +5,12 @@ from pathlib import Path
 
 import msgspec
 
-from ...core.case import Attempt, Case
+from ...core.case import Assertion, Attempt, Case
 from ...core.errors import Problem, SealedError, UsageError
 from ...core.files import write_atomically
-from ...core.values import encode, fingerprint
+from ...core.values import Json, encode, fingerprint
 from ...grading.builtins import verifier_traits
+from ...suite.assertions import as_written, read_assertions
 from ...suite.attempts import written_step
 from ...suite.cases import default_id
 from ...suite.formats.writing import to_yaml
@@ -74,12 +75,21 @@ class _Additions:
         row |= {"fixture": case.fixture, "expected": expected}
         if self._config.world or reference != Attempt(expected):
             row["reference"] = _attempt_row(reference)
+        own = self._own_assertions(case, expected)
+        row["assert"] = list(map(as_written, own)) or None
         row["risk"] = None if case.risk == "medium" else case.risk
         row["lineage"] = case.lineage
         tags = [tag for tag in (*case.tags, reason) if tag]
         row["tags"] = list(dict.fromkeys(tags)) or None
         self.rows["cases"].append({key: value for key, value in row.items() if value is not None})
         self._known_attempts.add(fingerprint((name, reference, "pass")))
+
+    def _own_assertions(self, case: Case, expected: Json) -> list[Assertion]:
+        """Those that `sealed.yaml` does not give it. A case that nothing else would check must get the right answer."""
+        shared = read_assertions(self._config.assertions, self._config, case)
+        own = [each for each in case.assertions if each not in shared]
+        is_checked = own or shared or self._config.verifier
+        return own if is_checked or expected is None else [Assertion("exact", "exact", expected)]
 
     def _add_near_miss(self, case: str, attempt: Attempt, verdict: str, reason: str) -> None:
         if (key := fingerprint((case, attempt, verdict))) not in self._known_attempts:

@@ -7,6 +7,7 @@ from ...core.errors import Problem, UsageError, did_you_mean
 from ...core.record import Record
 from ...core.text import one_line, some
 from ...core.values import Frozen, Json, as_text
+from ...grading.assertions.verifier import assertion_checks
 from ...runs.store import Run, Store
 from ...suite.attempts import parse_attempt, written_attempt
 from ...suite.formats.limits import capped
@@ -140,7 +141,8 @@ def _as_attempt(record: Record, suite: Suite) -> Attempt:
     answer = _as_answer(record, suite)
     if not suite.config.world:
         calls = tuple(Call(step.tool, step.args, step.result, step.error) for step in record.steps)
-        return Attempt(answer, calls if suite.config.verifier.endswith(".py") else ())
+        asserts_steps = any("steps" in check.arguments for check in assertion_checks(suite.cases))
+        return Attempt(answer, calls if asserts_steps or suite.config.verifier.endswith(".py") else ())
     if not suite.world.state.holds_files:
         return Attempt(answer, tuple(Call(step.tool, step.args) for step in record.steps))
     if others := [path for path, content in record.after.items() if isinstance(content, dict)]:

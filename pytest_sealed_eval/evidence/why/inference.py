@@ -136,7 +136,8 @@ def _known_wrong(swaps: Swaps, results: Results) -> bool:
 def _verifier_differs(swaps: Swaps) -> bool:
     def grading(suite: Suite) -> object:
         files = {path: digest for path, digest in suite.files.items() if suite.roles[path] == "grading"}
-        return suite.config.verifier, files, [case.expected for case in suite.cases if case.id in swaps.cases]
+        cases = [(case.expected, case.assertions) for case in suite.cases if case.id in swaps.cases]
+        return suite.config.verifier, files, cases
 
     return grading(swaps.today.suite) != grading(swaps.others.get("verifier", swaps.today).suite)
 

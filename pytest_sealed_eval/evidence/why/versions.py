@@ -80,7 +80,7 @@ def _with_file(suite: Suite, part: Part, source: str, folder: Path) -> LoadedSui
         shutil.copyfile(source, folder / _world_file(suite, Path(source).name))
         return open_suite(folder, draft=True)
     if source not in BUILTIN_VERIFIERS:
-        own = "other_verifier.py" if suite.config.verifier in BUILTIN_VERIFIERS else suite.config.verifier
+        own = suite.config.verifier if suite.config.verifier.endswith(".py") else "other_verifier.py"
         shutil.copyfile(source, folder / own)
         source = own
     settings = read_document(MARKER, (folder / MARKER).read_bytes())
