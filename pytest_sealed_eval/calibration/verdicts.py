@@ -10,6 +10,7 @@ from ..core.record import Check, Grade
 from ..core.text import count, one_line, some
 from ..gate.criteria import exact
 from ..gate.statistics import upper_bound
+from ..grading.assertions.types import AssertionCheck
 from ..grading.transcript import SPEECH
 from ..suite.types import Config
 from .examples import BARE_CLAIM, EFFECT_UNDONE, EMPTY_ANSWER, NO_ACTION, REFERENCE, Example
@@ -237,7 +238,7 @@ class Verdicts:
     def _untested_assertions(self) -> Iterator[Problem]:
         """Assertions run our code, so they need no near miss each. But the suite needs one, and so does each model."""
         advice = "Add a plausible wrong answer to near_misses.yaml, as `- {case: ID, answer: ...}`"
-        assertions = [check for check in self._checks if check.is_assertion]
+        assertions = [check for check in self._checks if isinstance(check, AssertionCheck)]
         for model, name in {model: check.name for check in reversed(assertions) for model in check.judges}.items():
             if model not in self._models_that_rejected:
                 message = f"no written near miss is rejected by the model {one_line(model)}, so it has not qualified"
@@ -246,7 +247,7 @@ class Verdicts:
             yield Problem("no written near miss fails, so the assertions may accept anything", MARKER, 0, f"{advice}.")
 
     def _untested_checks(self) -> Iterator[Problem]:
-        for check in (each for each in self._checks if not each.is_assertion):
+        for check in (each for each in self._checks if not isinstance(each, AssertionCheck)):
             if not (check.advisory or check.only_limits_usage or check.name in self._checks_that_rejected):
                 advice = (
                     "Add a plausible wrong attempt that it must reject to the near misses "

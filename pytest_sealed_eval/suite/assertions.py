@@ -51,7 +51,7 @@ def tidied(written: Json, typed: Typed, path: Path = (KEY,)) -> Json:
         return _from_cell(written)
     if not isinstance(written, list):
         return [_with_typed_text(written, typed, path)]
-    items = []
+    items: list[Json] = []
     for position, item in enumerate(written):
         items += _from_cell(item) if isinstance(item, str) else [_with_typed_text(item, typed, (*path, position))]
     return items
@@ -110,7 +110,7 @@ def read_assertions(items: Sequence[Json], config: Config, case: Case) -> tuple[
 
 
 def _assertion(item: Json, config: Config, case: Case) -> Assertion:
-    options = {item: None} if isinstance(item, str) else dict(item)
+    options: dict[str, Json] = {item: None} if isinstance(item, str) else dict(item)
     written = next(key for key in options if key in _WRITTEN_KINDS)
     kind, negated = _WRITTEN_KINDS[written]
     value = options.pop(written)

@@ -13,6 +13,8 @@ from ..core.values import Json
 from ..gate.policy import members
 from ..grading.builtins import BUILTIN_VERIFIERS
 from ..worlds.builtins import BUILTIN_WORLDS
+from .assertions import KEY as ASSERT
+from .assertions import assertion_faults, tidied
 from .attempts import reaches_outside
 from .formats.documents import parse_document
 from .formats.rows import SUFFIXES, USUAL_SUFFIXES
@@ -42,6 +44,11 @@ class Settings:
         self._files = snapshot.files
         self.source = parse_document(MARKER, snapshot.read(MARKER))
         written = {} if self.source.value is None else self.source.value
+        if isinstance(written, dict) and ASSERT in written:
+            try:
+                written = written | {ASSERT: tidied(written[ASSERT] or [], self.source.typed)}
+            except ValueError as error:
+                raise Invalid(self.source.problem((ASSERT,), str(error))) from None
         faults = Validator(SETTINGS_FILE).faults(written) if validate else []
         if not isinstance(written, dict):
             raise Invalid(*(self.source.problem(*fault) for fault in faults))
@@ -52,10 +59,14 @@ class Settings:
             faults += _slice_faults(written.get("gate"))
             faults += self._code_faults()
         self.problems = [self.source.problem(*fault) for fault in faults]
-        values = {"name": snapshot.folder.resolve().name, "verifier": ""} | self._written
+        values = {"name": snapshot.folder.resolve().name} | self._written
         if "world" in self.broken:
             values["world"] = ""
         self.config = msgspec.convert(_normal_specs(values), Config, strict=False)
+        if validate and (faults := list(assertion_faults(self.config.assertions, self.config, None))):
+            self.problems += [self.source.problem(*fault) for fault in faults]
+            self.broken.add(ASSERT)
+            self.config = msgspec.structs.replace(self.config, assertions=())
 
     def entries(self, key: str) -> list[RowFile]:
         """The files that `cases` or `near_misses` stands for."""

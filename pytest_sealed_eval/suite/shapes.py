@@ -10,11 +10,17 @@ from msgspec import Meta
 
 from ..core.case import RISKS, Stance
 from ..core.values import Frozen, Json, NonEmptyStr
+from .assertions import ASSERT_SHAPE
 from .policies import Claim
 from .types import Config
 
 Label = NonEmptyStr | float | bool
 """A name that is kept as it was typed, even if YAML would read it as a number."""
+
+if TYPE_CHECKING:
+    _Assertions = Json
+else:
+    _Assertions = ASSERT_SHAPE
 
 
 class WrittenChange(Frozen):
@@ -93,6 +99,7 @@ class WrittenCase(Frozen):
         Stance | None,
         Meta(description="Whether it is right to act or to hold back. By default it follows from the reference."),
     ] = None
+    assertions: _Assertions = msgspec.field(default=[], name="assert")
 
 
 class WrittenNearMiss(WrittenAttempt):
@@ -112,7 +119,7 @@ class WrittenNearMiss(WrittenAttempt):
     fails: Annotated[NonEmptyStr | None, Meta(description="The check that must reject it.")] = None
 
 
-_FROM_SEVERAL_COLUMNS = ("input", "turns", "persona", "fixture", "expected", "tags")
+_FROM_SEVERAL_COLUMNS = ("input", "turns", "persona", "fixture", "expected", "tags", "assert")
 
 
 def _column(key: str) -> object:
@@ -124,7 +131,7 @@ def _column(key: str) -> object:
 
 def _files_of(row: type[Frozen]) -> object:
     """The type of a setting that lists files of such rows. Its `fields` has a key for each key of the row."""
-    columns: Json = [(key, _column(key), "") for key in row.__struct_fields__]
+    columns: Json = [(key, _column(key), "") for key in row.__struct_encode_fields__]
     fields: Json = msgspec.defstruct(f"{row.__name__}Fields", columns)
     about_path = "A file in the suite, or a glob: YAML, JSON, JSON Lines, CSV, TSV, .xlsx or Parquet."
     about_rows = "The key that holds the list of rows. Dots lead into nested mappings. In a workbook, the sheet."
@@ -157,6 +164,7 @@ class WrittenSettings(Config):
     near_misses: Annotated[
         _NearMissFiles, Meta(description="The files of near misses: names, globs or {path, rows, fields}.")
     ] = "near_misses.yaml"
+    assertions: _Assertions = msgspec.field(default=[], name="assert")
 
 
 SETTINGS_FILE = Annotated[WrittenSettings, Meta(description="The settings of a sealed suite.")]

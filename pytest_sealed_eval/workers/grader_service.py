@@ -11,7 +11,7 @@ from ..core.case import Attempt, Case
 from ..core.record import Grade, Record
 from ..core.state_folder import StateFolder
 from ..core.values import Json, encode, plain
-from ..grading.assertions import WORDED
+from ..grading.assert_messages import WORDED
 from ..grading.assertions.verifier import WithAssertions
 from ..grading.builtins import BUILTIN_VERIFIERS
 from ..grading.file_verifier import FileVerifier, rewrite_asserts

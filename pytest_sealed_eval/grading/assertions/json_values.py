@@ -75,7 +75,9 @@ def _objects(text: str, lenient: bool) -> Iterator[Json]:
             value, end = (_decode_leniently if lenient else _DECODER.raw_decode)(text, start.start())
         except (ValueError, RecursionError):
             if (in_vain := in_vain + 1) > _MOST_STARTS:
-                raise AssertionError(f"over {_MOST_STARTS} braces in the answer open no JSON, so it was not read") from None
+                raise AssertionError(
+                    f"over {_MOST_STARTS} braces in the answer open no JSON, so it was not read"
+                ) from None
         else:
             yield value
 

@@ -42,10 +42,12 @@ def _compiled(pattern: str, javascript: bool) -> Any:
 
     try:
         if javascript:
-            return regex.compile("".join(map(_translated, _TOKEN.findall(_code_units(pattern)))), regex.ASCII | regex.V1)
+            return regex.compile(
+                "".join(map(_translated, _TOKEN.findall(_code_units(pattern)))), regex.ASCII | regex.V1
+            )
         return regex.compile(pattern)
     except regex.error as error:
-        raise ValueError(f"{quoted(pattern)} is no regular expression: {error.msg}") from None
+        raise ValueError(f"{quoted(pattern)} is no regular expression: {error}") from None
 
 
 def _translated(token: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ...core.case import Assertion
+from ...core.record import Check
 
 Observation = tuple[bool, str]
 """Whether an assertion holds, before any `not-`, and what was found. With an empty text, the answer is quoted."""
@@ -11,6 +12,12 @@ Observation = tuple[bool, str]
 
 class Undecided(Exception):
     """It is not known whether an assertion holds. That is a verifier error, so it passes neither way."""
+
+
+class AssertionCheck(Check):
+    """The assertions of one name. Unlike a verifier's check, it grades only some `cases`."""
+
+    cases: frozenset[str] = frozenset()
 
 
 class Kind(NamedTuple):

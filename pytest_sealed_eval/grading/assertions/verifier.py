@@ -1,16 +1,15 @@
 """A suite's verifier, if it has one, with each case's assertions as further checks."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache, partial
-
-from msgspec.structs import replace
 
 from ...core.case import Assertion, Case
 from ...core.record import Check, Usage
 from ...core.values import Json
 from ..verifier import BoundCheck, Verifier, quoted
 from .kinds import KINDS, arguments
-from .types import Undecided
+from .types import AssertionCheck, Undecided
 
 _MOST_TIMEOUTS = 3
 """After so many, a check is not tried again, or a large suite would wait for each trial in turn."""
@@ -50,15 +49,22 @@ class WithAssertions:
             raise Undecided("no model call was seen, so the agent's tool calls are unknown. Give the suite a world")
 
 
-def assertion_checks(cases: Iterable[Case]) -> tuple[Check, ...]:
+def assertion_checks(cases: Iterable[Case]) -> tuple[AssertionCheck, ...]:
     """One check for each name that an assertion has, with the arguments and models of all that share it."""
-    merged: dict[str, Check] = {}
-    for check in dict.fromkeys(_check_of(each) for case in cases for each in case.assertions):
-        first = merged.get(check.name, check)
-        judge, *more = dict.fromkeys(first.judges + check.judges) or (None,)
-        asked = tuple(dict.fromkeys(first.arguments + check.arguments))
-        merged[check.name] = replace(first, arguments=asked, judge=judge, more_judges=tuple(filter(None, more)))
-    return tuple(merged.values())
+    by_name: dict[str, dict[str, Check]] = defaultdict(dict)
+    for case in cases:
+        for each in case.assertions:
+            by_name[each.name][case.id] = _check_of(each)
+    return tuple(_merged(name, by_case) for name, by_case in by_name.items())
+
+
+def _merged(name: str, by_case: Mapping[str, Check]) -> AssertionCheck:
+    distinct = set(by_case.values())
+    asked = tuple(sorted({argument for check in distinct for argument in check.arguments}))
+    models = tuple(sorted({check.judge for check in distinct if check.judge}))
+    return AssertionCheck(
+        name, asked, judge=min(models, default=None), more_judges=models[1:], cases=frozenset(by_case)
+    )
 
 
 def need_workers(cases: Iterable[Case]) -> bool:
@@ -72,4 +78,4 @@ def _check_of(assertion: Assertion) -> Check:
 
 @lru_cache(maxsize=1024)
 def _check(name: str, asked: tuple[str, ...], model: str | None) -> Check:
-    return Check(name, asked, judge=model, is_assertion=True)
+    return Check(name, asked, judge=model)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import prod
 
 from ...core.record import Check, Grade, Grades
+from ...grading.assertions.types import AssertionCheck
 from ..report import Breakdown, CheckRate, EvidenceSplit, TrialGroup
 
 
@@ -15,10 +16,12 @@ def breakdown(checks: Sequence[Check], grades: Grades) -> Breakdown:
     failure_shares: dict[str, float] = defaultdict(float)
     first_to_fail: Counter[str] = Counter()
     causes: Counter[str] = Counter()
-    cases, passed = 0, 0.0
-    for trials in grades.values():
+    checked: set[str] = set()
+    passed = 0.0
+    for case, trials in grades.items():
         if len(trials) == 1 and trials[0].passed and not trials[0].failures:  # By far the commonest.
-            cases, passed = cases + 1, passed + 1
+            checked.add(case)
+            passed += 1
             continue
         with_verdict = [grade for grade in trials if not grade.error]
         finished = [grade for grade in with_verdict if _was_checked(grade)]
@@ -26,7 +29,7 @@ def breakdown(checks: Sequence[Check], grades: Grades) -> Breakdown:
         if not finished:
             continue
         # Doubtful cases get more trials, so each case has one vote however many it had.
-        cases += 1
+        checked.add(case)
         share = 1 / len(finished)
         for grade in finished:
             for failure in grade.failures:
@@ -36,13 +39,15 @@ def breakdown(checks: Sequence[Check], grades: Grades) -> Breakdown:
             elif failed := [failure.check for failure in grade.failures if failure.check in required]:
                 first_to_fail[failed[0]] += 1
                 causes["judgment" if evidence.isdisjoint(failed) else "evidence"] += 1
-    rates = []
-    for check in checks if cases else ():
-        rate = max(0.0, 1 - failure_shares[check.name] / cases)
+    rates, cases = [], len(checked)
+    for check in checks:
+        if not (own_cases := len(checked & check.cases) if isinstance(check, AssertionCheck) else cases):
+            continue
+        rate = max(0.0, 1 - failure_shares[check.name] / own_cases)
         rates.append(CheckRate(check.name, rate, first_to_fail[check.name], check.axis, check.advisory))
     return Breakdown(
         checks=tuple(rates),
-        product=prod(check.rate for check in rates if not check.advisory) if cases else 0,
+        product=prod(max(0.0, 1 - failure_shares[name] / cases) for name in sorted(required)) if cases else 0,
         observed=passed / max(cases, 1),
         unfinished=causes["unfinished"],
         evidence=causes["evidence"],
