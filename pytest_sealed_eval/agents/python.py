@@ -137,7 +137,7 @@ class PythonSpec(LiveSpec):
 def _nearest_spec(spec: str) -> str:
     if spec.endswith(".py"):
         return f"Name the function too: {spec}:FUNCTION"
-    if spec.lower().endswith((".jsonl", ".json", ".csv", ".tsv", ".eval")):
+    if spec.lower().endswith((".jsonl", ".json", ".csv", ".tsv", ".xlsx", ".parquet", ".eval")):
         return f"For recorded attempts, write replay:{spec}"
     if " " in spec:
         return f"For a program, write cmd:{spec}"

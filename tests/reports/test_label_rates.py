@@ -7,8 +7,15 @@ from pytest_sealed_eval.runs.summary.labels import labels_of
 from pytest_sealed_eval.suite.types import Config
 
 AGENT = """
-def agent(input, tools, trial):
-    return {0: "dog", 1: ["cat", "dog"][trial.number % 2], 5: "no idea"}.get(input, "cat" if input < 3 else "dog")
+import os
+
+def agent(input):
+    if input == 1:
+        try:
+            os.mkdir("asked")
+        except FileExistsError:
+            return "dog"
+    return ["dog", "cat", "cat", "dog", "dog", "no idea"][input]
 """
 
 

@@ -1,12 +1,13 @@
 """Precision and recall, for a suite whose expected answers are a few labels."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 
 from ...core.case import Case
 from ...core.record import Grades, Record
-from ...core.values import Json, as_text
+from ...core.values import as_text
 from ...grading.builtins import BUILTIN_VERIFIERS
 from ...grading.verifier import folded
 from ...suite.types import Config
@@ -36,12 +37,15 @@ def label_rates(
 ) -> dict[str, LabelRates]:
     """The figures of each label, over the graded trials. Empty if no answer gives any label."""
     builtin = BUILTIN_VERIFIERS.get(config.verifier)
-    gives: Callable[[Json, str], bool] = builtin.compare if builtin else lambda one, other: folded(one) == folded(other)
     names = sorted(set(labels.values()))
 
     @cache
     def label_in(answer: str) -> str | None:
-        found = [name for name in names if gives(answer, name)]
+        found = []
+        for name in names:
+            with suppress(ValueError):  # The verifier cannot use this `expected`, which the grades report.
+                if builtin.compare(answer, name) if builtin else folded(answer) == folded(name):
+                    found.append(name)
         return found[0] if len(found) == 1 else None
 
     answers: dict[str, dict[int, str | None]] = defaultdict(dict)

@@ -119,8 +119,10 @@ def _typed(value: object, number_format: str) -> str:
             return _number(value, number_format)
         case datetime() if value.time() == time() and "h" not in number_format.lower():
             return str(value.date())
-        case datetime() | time():
+        case datetime():
             text = str(value)
+        case time():
+            text = str(value) if "hh" in number_format.lower() else str(value).removeprefix("0")
         case timedelta():
             minutes, seconds = divmod(round(value.total_seconds()), 60)
             text = f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
@@ -139,5 +141,7 @@ def _number(value: float, number_format: str) -> str:
     if "%" in form["after"]:
         number = number.scaleb(2)
     whole, _, decimals = format(number, ",f" if "," in form["whole"] else "f").partition(".")
-    digits = whole.zfill(form["whole"].count("0")) + "." + decimals.ljust(len(form["decimals"] or ""), "0")
+    # Spreadsheets give this format to a typed 12.5% by themselves.
+    places = 0 if number_format == "0.00%" else len(form["decimals"] or "")
+    digits = whole.zfill(form["whole"].count("0")) + "." + decimals.ljust(places, "0")
     return f"{sign}{form['before']}{digits.removesuffix('.')}{form['after']}".strip()
