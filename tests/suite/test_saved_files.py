@@ -50,6 +50,10 @@ def test_a_short_western_table_reads_the_same_in_each_encoding(encoding):
             assert read_rows(name, data) == [(2, {"input": "q", "expected": word})]
 
 
+def test_an_empty_table_has_no_rows():
+    assert read_rows("a.csv", b"") == read_rows("a.csv", "".encode("utf-8-sig")) == []
+
+
 def test_utf8_is_never_taken_for_anything_else():
     text = "cafÃ© \x1b$B <meta charset=koi8-r>"
     assert read_rows("a.csv", f"input\n{text}".encode()) == [(2, {"input": text})]

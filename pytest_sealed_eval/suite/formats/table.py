@@ -1,5 +1,6 @@
 """Tables, and CSV and TSV as spreadsheets and people write them."""
 
+import codecs
 import csv
 import io
 from collections.abc import Collection, Iterable, Iterator
@@ -85,6 +86,8 @@ def read_csv(name: str, data: bytes, known: set[str]) -> TableFile:
     from bs4.dammit import UnicodeDammit
 
     check_size(name, io.BytesIO(data))
+    if data in (b"", codecs.BOM_UTF8):
+        return TableFile(name, (), (0, []), known)
     # This goes by the byte-order mark and then by this order. Statistical detectors misread short files.
     decoded = UnicodeDammit(data, user_encodings=["utf-8", _WESTERN])
     encoding = decoded.original_encoding or "utf-8"
