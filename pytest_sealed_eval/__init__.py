@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from .grading.contracts import assert_only_tools as assert_only_tools
     from .grading.contracts import assert_recent as assert_recent
     from .grading.judge import judge as judge
+    from .grading.scores import score as score
     from .grading.submission import Submission as Submission
     from .worlds.interview import Interview as Interview
     from .worlds.sqlite import SQLiteWorld as SQLiteWorld
@@ -50,6 +51,7 @@ _EXPORTS = {
         "assert_recent",
     ),
     "grading.judge": ("judge",),
+    "grading.scores": ("score",),
     "grading.submission": ("Submission",),
     "agents.running": ("current_tools",),
     "agents.types": ("Agent",),

@@ -1,11 +1,12 @@
 """What happened in one trial, and how it was graded."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import Literal
 
 from .case import Attempt
 from .conversation import TranscriptMessage
+from .scores import Range, Ranges, to_share
 from .splices import PackedState, Splice
 from .state import Change
 from .values import Frozen, Json
@@ -117,7 +118,10 @@ class Record(Frozen):
 
 
 class Check(Frozen):
-    """One check of a verifier. `judge` names the model that it asks, and `more_judges` those of later calls."""
+    """One check of a verifier. `judge` names the model that it asks, and `more_judges` those of later calls.
+
+    With a `range` it is a score: it gives each trial a number, and fails none.
+    """
 
     name: str
     arguments: tuple[str, ...] = ()
@@ -125,6 +129,7 @@ class Check(Frozen):
     axis: Axis = "judgment"
     judge: str | None = None
     more_judges: tuple[str, ...] = ()
+    range: Range | None = None
 
     @property
     def judges(self) -> tuple[str, ...]:
@@ -136,6 +141,11 @@ class Check(Frozen):
         """Whether it looks at nothing but what a trial consumed, which no script can show."""
         looks_at = set(self.arguments) - {"case"}
         return bool(looks_at) and looks_at <= {"usage", "seconds"}
+
+
+def score_ranges(checks: Iterable[Check]) -> dict[str, Range]:
+    """The scores among a verifier's checks."""
+    return {check.name: check.range for check in checks if check.range}
 
 
 class Failure(Frozen):
@@ -151,16 +161,21 @@ class Grade(Frozen):
 
     With an `error` there is no verdict: `passed` is False, yet nothing was caught. `failures` includes advisory checks,
     and is empty when the agent did not finish. `remarks` is what checks chose to keep, such as a judge's reply.
+    `scores` are in their own units.
     """
 
     passed: bool
     failures: tuple[Failure, ...] = ()
     error: str | None = None
     remarks: dict[str, Json] = {}
+    scores: dict[str, float] = {}
 
-    def measurements(self) -> dict[str, Exact]:
+    def measurements(self, ranges: Ranges) -> dict[str, Exact]:
         """What the gate can read of this trial, by name. Each value is from 0 to 1, and higher is better."""
-        return {PASS: int(self.passed)}
+        measured: dict[str, Exact] = {PASS: int(self.passed)}
+        for name, range in ranges.items():
+            measured[name] = to_share(self.scores[name], range)
+        return measured
 
 
 Outcomes = Mapping[str, Sequence[bool]]

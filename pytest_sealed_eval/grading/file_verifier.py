@@ -1,4 +1,4 @@
-"""A verifier that is a Python file of `check_*` functions."""
+"""A verifier that is a Python file of `check_*` functions and scores."""
 
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
@@ -10,6 +10,7 @@ from ..core.errors import Invalid, Problem, did_you_mean
 from ..core.record import Check
 from ..core.signatures import signature
 from .assertions import rewrite_asserts as rewrite_asserts
+from .scores import MARK
 from .transcript import SPEECH
 from .verifier import BoundCheck
 
@@ -24,7 +25,7 @@ _NOT_CHECKS = (subprocess.check_call, subprocess.check_output)
 class FileVerifier:
     """The checks of `module`, which is the suite's file `path`, in the order of the file.
 
-    Raises `Invalid` if none can fail a trial, or if one asks for what the suite cannot give.
+    Raises `Invalid` if none can fail or score a trial, or if one asks for what the suite cannot give.
     """
 
     def __init__(
@@ -41,7 +42,7 @@ class FileVerifier:
         self._bound = [
             BoundCheck(_describe(name, function), function)
             for name, function in vars(module).items()
-            if name.startswith("check_") and callable(function) and function not in _NOT_CHECKS
+            if _is_check(name, function) or _is_score(name, function)
         ]
         self.checks = tuple(each.check for each in self._bound)
         if problems := list(self._problems()):
@@ -56,11 +57,14 @@ class FileVerifier:
             # A judge's function is ours, so its line says nothing about the file.
             code = None if check.judge else getattr(function, "__code__", None)
             line = code.co_firstlineno if code else 0
+            if check.range and (check.advisory or check.name.startswith("check_")):
+                repair = "A score fails no trial and always gates. Give it a name without check_, and no `advisory`."
+                yield Problem(f"{check.name} is both a check and a score", self._path, line, repair)
             for argument in check.arguments:
                 if advice := self._why_not(argument):
                     yield Problem(f"{check.name} asks for {argument!r}", self._path, line, advice)
         if all(check.advisory for check in self.checks):
-            advice = "Define a function whose name starts with check_, and that is not advisory."
+            advice = "Define a function whose name starts with check_, and that is not advisory, or a @score."
             yield Problem("it has no check that can fail a trial", self._path, advice=advice)
 
     def _why_not(self, argument: str) -> str | None:
@@ -73,8 +77,17 @@ class FileVerifier:
         return None
 
 
+def _is_check(name: str, function: object) -> bool:
+    return name.startswith("check_") and callable(function) and function not in _NOT_CHECKS
+
+
+def _is_score(name: str, function: object) -> bool:
+    """A private name is for a judge with a scale that a check calls."""
+    return not name.startswith("_") and callable(function) and MARK in getattr(function, "__dict__", ())
+
+
 def _describe(name: str, function: Callable[..., Any]) -> Check:
     parameters = signature(function).parameters.values()
     arguments = tuple(each.name for each in parameters if each.default is each.empty or each.name in ARGUMENTS)
     marks = {mark: getattr(function, mark) for mark in _MARKS if hasattr(function, mark)}
-    return Check(name, arguments, **marks)
+    return Check(name, arguments, range=getattr(function, MARK, None), **marks)

@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping
 
 from ..core.case import Case
 from ..core.errors import describe
-from ..core.record import NO_USAGE, Failure, Grade, Record, Usage
+from ..core.record import NO_USAGE, Check, Failure, Grade, Record, Usage
 from ..core.secrets import found_by_shape, reveal
 from ..core.text import one_line, shorten
 from ..core.values import Json, plain
 from .checks import REMARKS
 from .judge_calls import JudgeCalls, UnqualifiedJudge
+from .scores import within
 from .transcript import transcript_of
 from .verifier import Verifier
 
@@ -48,6 +49,8 @@ def grade(
 ) -> Grade:
     """None or True passes a check, False or a failed assert fails it, and anything else is an error.
 
+    A score must return a number in its range. A failed assert, or a trial that did not finish, gets its lowest.
+
     `copy` gives the case and the record afresh, for each check after the first. `secrets` were taken out of the record.
     Checks get them back, so that hiding changes no verdict, and in return their words are not kept. A judge is somebody
     else's service, and gets none that a variable holds. Unless `explain`, a check that returns False gets no message.
@@ -56,8 +59,10 @@ def grade(
     if record.fault is not None:
         return Grade(False, error=record.fault)
     if record.error is not None:
-        return UNFINISHED
+        lowest = {check.name: check.range[0] for check in verifier.checks if check.range}
+        return Grade(False, scores=lowest) if lowest else UNFINISHED
     remarks: dict[str, Json] = {}
+    scores: dict[str, float] = {}
     failures, passed = [], True
     judge_calls = judge_calls or JudgeCalls()
     for position, (check, function, explanation) in enumerate(verifier.checks_for(case)):
@@ -74,14 +79,21 @@ def grade(
             arguments = {name: providers[name](case, shown) for name in check.arguments}
             with judge_calls.during(check):
                 result = function(**arguments)
+            if check.range:
+                if (value := within(result, check.range)) is None:
+                    return _wrong_result(check, result, withheld)
+                scores[check.name] = value
+                continue
             if result is None or result is True:
                 continue
             if result is not False:
-                found = f"{type(result).__name__} {withheld or one_line(repr(result), 60)}"
-                return Grade(False, error=f"{check.name} returned {found}; a check returns None, True or False")
+                return _wrong_result(check, result, withheld)
             failures.append(Failure(check.name, explanation(record.answer, case.expected) if explain else ""))
         except AssertionError as error:
             message = withheld or plain(shorten(str(error), 2000))
+            if check.range:
+                scores[check.name], remarks[check.name] = check.range[0], message
+                continue
             failures.append(Failure(check.name, message, _where(verifier, error)))
         except KeyboardInterrupt:
             raise
@@ -92,7 +104,16 @@ def grade(
                 raised += f" ({where})"
             return Grade(False, error=f"{check.name} raised {raised}", remarks=remarks)
         passed = passed and check.advisory
-    return Grade(passed, tuple(failures), remarks=remarks) if failures or remarks else PASSED
+    return Grade(passed, tuple(failures), remarks=remarks, scores=scores) if failures or remarks or scores else PASSED
+
+
+def _wrong_result(check: Check, result: object, withheld: str) -> Grade:
+    found = f"{type(result).__name__} {withheld or one_line(repr(result), 60)}"
+    allowed = "a check returns None, True or False"
+    if check.range:
+        low, high = check.range
+        allowed = f"this score returns a number from {low:g} to {high:g}, unless @score(range=...) says otherwise"
+    return Grade(False, error=f"{check.name} returned {found}; {allowed}")
 
 
 def _where(verifier: Verifier, error: BaseException) -> str:

@@ -68,8 +68,11 @@ class JudgeCalls:
         if self._failure:
             raise self._failure
 
-    def call(self, model: str, place: str, ask: Callable[[Callable[[str], str]], None]) -> None:
-        """Let a judge `ask` its model, with a function that takes the secrets out of what it sends."""
+    def call(self, model: str, place: str, ask: Callable[[Callable[[str], str]], float | None]) -> float | None:
+        """Let a judge `ask` its model, with a function that takes the secrets out of what it sends.
+
+        Returns what `ask` does, or None if a pass is assumed.
+        """
         if model != self._check.judge:
             judge = InnerJudge(self._check.name, model, place)
             self.inner.append(judge)
@@ -83,12 +86,13 @@ class JudgeCalls:
             raise AssertionError("assumed to fail")
         if self._assumed is None:
             try:
-                ask(self._without_secrets)
+                return ask(self._without_secrets)
             except AssertionError:
                 raise
             except Exception as error:
                 self._failure = error
                 raise
+        return None
 
     def _without_secrets(self, text: str) -> str:
         """A check may have encoded or cut the text, or changed its letter case, so pieces of a secret count too."""

@@ -112,7 +112,7 @@ class Trials:
         while following := self._after_gap.pop((record.case, len(grades)), None):
             grades.append(following)
             outcomes.append(following.passed)
-            for name, value in following.measurements().items():
+            for name, value in following.measurements({}).items():
                 self.measurements[name].setdefault(record.case, []).append(value)
 
     def _problem(self, record: Record, error: str) -> Problem:

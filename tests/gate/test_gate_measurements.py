@@ -36,7 +36,7 @@ def always(percent):
 
 
 def test_a_grade_offers_its_pass_without_storing_it_twice():
-    assert [Grade(passed).measurements() for passed in (True, False)] == [{PASS: 1}, {PASS: 0}]
+    assert [Grade(passed).measurements({}) for passed in (True, False)] == [{PASS: 1}, {PASS: 0}]
     assert encode(Grade(True)) == b'{"passed":true}'
 
 

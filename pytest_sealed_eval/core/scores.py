@@ -1,0 +1,44 @@
+"""Scores: in their own units for people, and as exact shares of their range for the gate."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from fractions import Fraction
+from functools import lru_cache
+from math import lcm
+
+Range = tuple[float, float]
+"""A score's lowest and highest value."""
+Ranges = Mapping[str, Range]
+"""A suite's scores, by name."""
+
+UNIT: Range = (0.0, 1.0)
+
+_GRID = lcm(*range(1, 23), 10**6)
+"""Scores count in steps of one over this. Thirds, sevenths and six decimals stay exact, and sums stay small."""
+
+
+@lru_cache(maxsize=2**16)
+def to_share(value: float, range: Range) -> Fraction:
+    """Where a value lies in its range, from 0 to 1. The rounding errors of floats are gone, so 0.1 + 0.2 is 0.3."""
+    low, high = range
+    bottom = round(low * _GRID)
+    return Fraction(round(value * _GRID) - bottom, round(high * _GRID) - bottom)
+
+
+def from_share(share: Fraction, range: Range) -> float:
+    """The value in a score's own units."""
+    low, high = map(Fraction, map(str, range))
+    return float(low + share * (high - low))
+
+
+def figures(*values: float) -> list[str]:
+    """The values with three significant digits, or as many more as keep different ones apart."""
+    digits = 3
+    while len({f"{value:.{digits}g}" for value in values}) < len(set(values)):
+        digits += 1
+    return [f"{Decimal(f'{value:.{digits}g}'):,f}" for value in values]
+
+
+def figure(value: float) -> str:
+    """One value with three significant digits."""
+    return figures(value)[0]
