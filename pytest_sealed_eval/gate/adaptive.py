@@ -1,14 +1,13 @@
 """The adaptive rule: rounds of trials, until one criterion has failed or all have cleared."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from fractions import Fraction
-from functools import cache
 
-from ..core.record import PASS, Arm, Exact, MeasuredValues, Measurements
-from .betting import ROUNDS, BettingRule, Drop, Tally, better, net_drop, tallied
+from ..core.record import PASS, Arm, Exact, Measurements
+from ..core.usage import Consumed
+from .betting import ROUNDS, better
 from .criteria import Criterion
-from .decision import Status
+from .limits import MOST_ROUNDS, LimitCriterion, LiveLimit
+from .live import LiveCriterion, RoundResults, go_live
 from .lost import LostCases, settling_depth
 
 Totals = dict[Arm, dict[str, int]]
@@ -16,110 +15,22 @@ Totals = dict[Arm, dict[str, int]]
 StoredDepths = Mapping[Arm, Mapping[str, int]]
 """For each arm that cannot run more trials, how many it has of each case."""
 
-_TIE = (0, True)
-_STANDARD_ERRORS = 3
-_OVERTIME = 3
-
-
-class _RoundResults:
-    """One measurement of one round's trials, by case id."""
-
-    def __init__(self, candidate: Mapping[str, Exact], baseline: Mapping[str, Exact]) -> None:
-        self.candidate = candidate
-        self.imperfect = {id for id, value in candidate.items() if value < 1}
-        self.drops = {
-            id: (size, id in baseline) for id, value in candidate.items() if (size := baseline.get(id, 1) - value)
-        }
-        """The size of each drop from the baseline, and whether it is paired. Ties, the commonest, are left out."""
-
-
-class LiveCriterion:
-    """One criterion, and what it has seen. `single` says that it holds one case against the baseline.
-
-    `last_round` is set for a floor that has ruled out its margin while under the floor: it goes on until then.
-    """
-
-    def __init__(self, criterion: Criterion, rule: BettingRule) -> None:
-        self.criterion, self.rule = criterion, rule
-        self.tally: Tally = frozenset()
-        self.status: Status = "open"
-        self.rounds = 0
-        self.last_round: int | None = None
-        self.single = criterion.floor is None and len(criterion.ids) == 1
-
-    def count(self, results: _RoundResults, candidate: MeasuredValues) -> None:
-        """Take in a round that has a candidate trial of each of its cases, and update the status.
-
-        `candidate` has all of the candidate's values so far, with those of this round.
-        """
-        if self.single:
-            size, paired = results.drops.get(self.criterion.ids[0], _TIE)
-            self.tally = self.rule.add_one(self.tally, size, paired)
-        else:
-            self.tally = tallied([*self.tally, *self._drops(results)])
-        self.rounds += 1
-        self.status = self.rule.status(self.tally)
-        margin_ruled_out = self.status == "cleared" or (self.status == "open" and self.last_round is not None)
-        if self.criterion.floor is not None and margin_ruled_out:
-            self.last_round = self.last_round or _OVERTIME * self.rounds
-            self.status = self._against_floor(candidate)
-
-    @property
-    def too_close(self) -> bool:
-        """Whether it is a floor that has had all its rounds, and is still missed by less than noise explains."""
-        return self.status == "open" and self.rounds == self.last_round
-
-    def _against_floor(self, candidate: MeasuredValues) -> Status:
-        shortfall = net_drop(self.tally)
-        if shortfall <= 0:
-            return "cleared"
-        if self.rounds == 1:
-            return "open"  # One trial of each case shows nothing of the noise.
-        # Only what varies within a case is noise, so an agent that never varies fails at once.
-        scatter: Exact = 0
-        for weight, ids in self.criterion.groups:
-            scatter += weight**2 * sum(_scatter(candidate[id]) for id in ids)
-        variance = Fraction(scatter, self.rounds - 1)
-        return "failed" if shortfall**2 > _STANDARD_ERRORS**2 * variance else "open"
-
-    def _drops(self, results: _RoundResults) -> Iterable[tuple[Drop, int]]:
-        floor = self.criterion.floor
-        for weight, ids in self.criterion.groups:
-            if floor is None:
-                for drop, times in Counter(map(results.drops.get, ids)).items():
-                    yield Drop(weight, *(drop or _TIE)), times
-            else:
-                for value, times in Counter(map(results.candidate.__getitem__, ids)).items():
-                    yield Drop(weight, floor - value), times
-
-
-def _scatter(values: Sequence[Exact]) -> Exact:
-    """The sum of squared distances from the mean, times the number of values."""
-    return len(values) * sum(value * value for value in values) - sum(values) ** 2
-
-
-def _live_criteria(criteria: Sequence[Criterion]) -> list[LiveCriterion]:
-    """The allowed wrong refusals are split evenly among the kinds in use, and within a kind among its criteria."""
-    of_kind = Counter(each.kind for each in criteria)
-    shared_rule = cache(BettingRule)
-    live = []
-    for each in criteria:
-        shape = tuple((weight, len(ids)) for weight, ids in each.groups)
-        shares = len(of_kind) * of_kind[each.kind]
-        live.append(LiveCriterion(each, shared_rule(shape, each.floor, each.margin, shares)))
-    return live
-
 
 class Adaptive:
     """The state of `trials: auto`. `ids` are all cases: each gets a trial in round 1, whether or not it gates.
 
     `counted` has the measurements of the complete rounds, by arm. `out_of_trials` are the criteria that stay open
     because a stored arm has no more trials. `limit` is the criteria's last round. Once all criteria have cleared
-    against a baseline, `lost_cases` asks for the rounds that follow.
+    against a baseline, `lost_cases` ask for the rounds that follow. Each of `limits` asks while it is exceeded.
     """
 
     def __init__(
-        self, ids: Sequence[str], criteria: Sequence[Criterion], arms: Sequence[Arm], stored: StoredDepths
+        self,
+        ids: Sequence[str],
+        criteria: Sequence[Criterion],
+        arms: Sequence[Arm],
+        stored: StoredDepths,
+        limits: Sequence[LimitCriterion] = (),
     ) -> None:
         self._ids, self._stored = ids, stored
         self._names = {PASS, *(each.measurement for each in criteria)}
@@ -131,13 +42,15 @@ class Adaptive:
         }
         self._passes = {arm: counted[PASS] for arm, counted in self.counted.items()}
         self._imperfect: dict[str, set[str]] = {name: set() for name in self._names}
-        self.criteria = _live_criteria(criteria)
+        self.criteria, self.limits = go_live(criteria, limits)
+        self._wholes = [each for each in criteria if each.kind == "suite"]
+        self._refused = False
         self._floors_of_one = [live for live in self.criteria if live.criterion.floor == 1]
         self._overall = next((live for live in self.criteria if live.criterion.is_overall), None)
         self._better = self._overall and better(self._overall.criterion.heaviest)
         self.out_of_trials: list[LiveCriterion] = []
         self._open = self._still_open(self.criteria)
-        self.lost_cases: LostCases | None = None
+        self.lost_cases: list[LostCases] = []
 
     def wanted(self) -> Totals:
         """The totals that the coming rounds need whatever their outcomes."""
@@ -163,8 +76,11 @@ class Adaptive:
             for arm, trials in totals.items():
                 if arm == "candidate" or live.criterion.floor is None:
                     trials |= {id: rounds for id in live.criterion.ids if trials.get(id, 0) < rounds}
+        for limit in self.limits:
+            for arm in limit.criterion.arms:
+                totals[arm] |= {id: MOST_ROUNDS for id in limit.criterion.ids if totals[arm].get(id, 0) < MOST_ROUNDS}
         if self._overall:
-            depth = settling_depth(len(self._overall.criterion.ids))
+            depth = self._settling_depth()
             for trials in totals.values():
                 trials |= {id: depth for id in self._overall.criterion.ids if trials.get(id, 0) < depth}
         return totals
@@ -173,8 +89,8 @@ class Adaptive:
         """The round, from 1, of a trial that is not yet counted. A case's wanted trials fill the next rounds."""
         return self.rounds + 1 + trial - len(self._passes[arm][id])
 
-    def advance(self, given: Mapping[Arm, Measurements]) -> None:
-        """Count every further round that `given` holds in full."""
+    def advance(self, given: Mapping[Arm, Measurements], consumed: Mapping[Arm, Consumed]) -> None:
+        """Count every further round that `given` holds in full. `consumed` has what the limits read."""
         while any((plan := self._next_round()).values()):
             try:
                 results = {PASS: self._read(given, PASS, plan)}
@@ -182,7 +98,15 @@ class Adaptive:
                 return
             # The passes show that the round is whole, so a value that is missing here is the caller's mistake.
             results |= {name: self._read(given, name, plan) for name in self._names - {PASS}}
-            self._count(results)
+            self._count(results, consumed)
+
+    def lacks_stored_trials(self, limit: LiveLimit) -> bool:
+        """Whether a stored arm cannot give the limit another round."""
+        arms = [arm for arm in limit.criterion.arms if arm in self._stored]
+        return not all(self._in_store(arm, id) for arm in arms for id in limit.criterion.ids)
+
+    def _settling_depth(self) -> int:
+        return settling_depth(len(self._wholes[0].ids), scores=len(self._wholes) - 1)
 
     def _read(self, given: Mapping[Arm, Measurements], name: str, plan: Totals) -> dict[Arm, dict[str, Exact]]:
         """One measurement of the next round's trials. Raises `LookupError` if any is missing."""
@@ -204,8 +128,12 @@ class Adaptive:
             plan["candidate"] |= trials
             if self._wants_baseline(live):
                 plan["baseline"] |= trials
-        if self.lost_cases:
-            plan = {arm: dict.fromkeys(self.lost_cases.unsettled(arm), 1) for arm in plan}
+        for rule in () if self._refused else self.lost_cases:
+            plan = {arm: dict.fromkeys(rule.unsettled(arm), 1) | trials for arm, trials in plan.items()}
+        for limit in () if self._refused else self.limits:
+            if limit.wants_trials and not self.lacks_stored_trials(limit):
+                for arm in limit.criterion.arms:
+                    plan[arm] = dict.fromkeys(limit.criterion.ids, 1) | plan[arm]
         for arm in self._stored:
             available = ((id, min(more, self._in_store(arm, id))) for id, more in plan[arm].items())
             plan[arm] = {id: more for id, more in available if more}
@@ -217,7 +145,7 @@ class Adaptive:
             return live.criterion.ids[0] in self._imperfect[live.criterion.measurement]
         return live.criterion.floor is None
 
-    def _count(self, values: Mapping[str, Mapping[Arm, Mapping[str, Exact]]]) -> None:
+    def _count(self, values: Mapping[str, Mapping[Arm, Mapping[str, Exact]]], consumed: Mapping[Arm, Consumed]) -> None:
         results = {name: self._keep(name, arms) for name, arms in values.items()}
         for live in self._open:
             name = live.criterion.measurement
@@ -229,20 +157,22 @@ class Adaptive:
         if self._overall and self._better and not self.improved:
             self.improved = self._better.reached(self._overall.tally)
         self.rounds += 1
-        refused = any(live.status == "failed" for live in (*self._open, *self._floors_of_one))
-        self._open = [] if refused or self.rounds == self.limit else self._still_open(self._open)
-        if self.lost_cases:
-            self.lost_cases.update()
-        elif self._overall and not self._open and all(live.status == "cleared" for live in self.criteria):
-            weights = self._overall.criterion.weights
-            self.lost_cases = LostCases(weights, self._passes, settling_depth(len(weights)))
+        for limit in self.limits:
+            limit.count(consumed, self._passes, values[PASS])
+        self._refused = any(live.status == "failed" for live in (*self._open, *self._floors_of_one))
+        self._refused |= any(limit.status == "failed" for limit in self.limits)
+        self._open = [] if self._refused or self.rounds == self.limit else self._still_open(self._open)
+        for rule in self.lost_cases:
+            rule.update()
+        if not self.lost_cases and not self._open and all(live.status == "cleared" for live in self.criteria):
+            self.lost_cases = [LostCases(whole, self.counted, self._settling_depth()) for whole in self._wholes]
 
-    def _keep(self, name: str, arms: Mapping[Arm, Mapping[str, Exact]]) -> _RoundResults:
+    def _keep(self, name: str, arms: Mapping[Arm, Mapping[str, Exact]]) -> RoundResults:
         for arm, values in arms.items():
             counted = self.counted[arm][name]
             for id, value in values.items():
                 counted[id].append(value)
-        results = _RoundResults(arms["candidate"], arms.get("baseline", {}))
+        results = RoundResults(arms["candidate"], arms.get("baseline", {}))
         self._imperfect[name] |= results.imperfect
         return results
 
@@ -273,7 +203,7 @@ class Adaptive:
 
     def _certain_rounds(self) -> int:
         """How many rounds are certain to pass before any criterion fails or runs out of stored trials."""
-        if self._floors_of_one:
+        if self._floors_of_one or self.limits:
             return 1
         rounds = self.limit - self.rounds
         for live in self._open:

@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from functools import cache
 from math import exp, inf, log, prod
+from operator import add
 from typing import NamedTuple
 
-from ..core.record import Exact
+from ..core.record import Exact, MeasuredValues
 from .decision import Status
 
 STAKES = (Fraction(1, 10), Fraction(1, 3), Fraction(2, 3), Fraction(1))
+_STAKE_RATIOS = tuple(stake.as_integer_ratio() for stake in STAKES)
 ERRORS = 20
 """A wrong refusal, and a wrong release, may each happen once in this many runs."""
 IMPROVED = 1000
@@ -18,6 +20,7 @@ IMPROVED = 1000
 ROUNDS = 120
 """The most rounds that one run takes."""
 
+_STANDARD_ERRORS = 3
 _TOO_CLOSE = 1e-6  # far above the rounding error of a sum of logarithms over 120 rounds of a million cases
 
 
@@ -49,6 +52,22 @@ def net_drop(tally: Tally) -> Exact:
     return sum(drop.weight * drop.size * times for drop, times in tally)
 
 
+def beyond_noise(
+    shortfall: Exact, groups: Iterable[tuple[int, Sequence[str]]], values: MeasuredValues, rounds: int
+) -> bool:
+    """Whether a weighted sum of drops over two or more rounds is above three standard errors.
+
+    Only what varies within a case is noise, so for an agent that never varies any shortfall is.
+    """
+    scatter = sum(weight**2 * sum(_scatter(values[id]) for id in ids) for weight, ids in groups)
+    return shortfall > 0 and shortfall**2 > _STANDARD_ERRORS**2 * Fraction(scatter, rounds - 1)
+
+
+def _scatter(values: Sequence[Exact]) -> Exact:
+    """The sum of squared distances from the mean, times the number of values."""
+    return len(values) * sum(value * value for value in values) - sum(values) ** 2
+
+
 class BettingScore:
     """The mean wealth of four bettors, who start with 1 and each stake a fixed share of it on every trial.
 
@@ -67,21 +86,38 @@ class BettingScore:
 
     def reached(self, tally: Tally) -> bool:
         """Exactly `value(tally) >= goal`. The fractions get huge, so logarithms answer wherever they safely can."""
+        lead = self._lead(self._log_wealths(tally))
+        return lead > 0 if abs(lead) > _TOO_CLOSE else self.value(tally) >= self._goal
+
+    def rounds_to_goal(self, tally: Tally, first: Tally, later: Tally) -> int:
+        """The rounds that it needs, if the next one brings the drops of `first` and each further one `later`."""
+        log_wealths = list(map(add, self._log_wealths(tally), self._log_wealths(first)))
+        gains = self._log_wealths(later)
+        for rounds in range(1, ROUNDS):
+            # A doubt counts as reached, since it is safe to look ahead too little.
+            if self._lead(log_wealths) > -_TOO_CLOSE:
+                return rounds
+            log_wealths = list(map(add, log_wealths, gains))
+        return ROUNDS
+
+    def _log_wealths(self, tally: Tally) -> list[float]:
         log_wealths = [0.0] * len(STAKES)
         for drop, times in tally:
             for bettor, log_factor in enumerate(self._log_factors(drop)):
                 log_wealths[bettor] += log_factor * times
+        return log_wealths
+
+    def _lead(self, log_wealths: Sequence[float]) -> float:
+        """The logarithm of the score over its goal."""
         # Dividing by the largest wealth keeps `exp` from overflowing.
         largest = max(log_wealths)
         scaled_mean = sum(exp(each - largest) for each in log_wealths) / len(STAKES)
-        lead = largest + log(scaled_mean / self._goal)
-        if abs(lead) > _TOO_CLOSE:
-            return lead > 0
-        return self.value(tally) >= self._goal
+        return largest + log(scaled_mean / self._goal)
 
     def _find_log_factors(self, drop: Drop) -> list[float]:
-        payoff = self._payoff(drop)
-        factors = [1 + stake * payoff for stake in STAKES]
+        # `1 + stake * payoff` in whole numbers, since each trial of a score may bring a new drop.
+        won, per = self._payoff(drop).as_integer_ratio()
+        factors = [(whole * per + part * won) / (whole * per) for part, whole in _STAKE_RATIOS]
         return [log(factor) if factor else -inf for factor in factors]
 
 
@@ -146,9 +182,7 @@ class BettingRule:
 
     def _rounds_until(self, score: BettingScore, tally: Tally, first: Exact, later: Exact) -> int:
         """The rounds that `score` needs, if every case drops by `first` in the next and by `later` from then on."""
-        for rounds in range(1, ROUNDS):
-            size = first if rounds == 1 else later
-            tally = tallied([*tally, *((Drop(weight, size), cases) for weight, cases in self._shape)])
-            if score.reached(tally):
-                return rounds
-        return ROUNDS
+        return score.rounds_to_goal(tally, self._round_of(first), self._round_of(later))
+
+    def _round_of(self, size: Exact) -> Tally:
+        return tallied((Drop(weight, size), cases) for weight, cases in self._shape)

@@ -7,6 +7,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from ..core.errors import Finding
+from ..core.record import PASS
 from ..core.values import Frozen
 from .policy import Waiver
 
@@ -14,7 +15,8 @@ Verdict = Literal["released", "refused", "invalid", "undecided"]
 EXIT_CODES: dict[Verdict, int] = {"invalid": 11, "refused": 10, "undecided": 12, "released": 0}
 """From worst to best."""
 
-CriterionKind = Literal["floor", "suite", "slice", "case"]
+CriterionKind = Literal["floor", "suite", "slice", "case", "limit"]
+Statistic = Literal["ratio", "mean", "p95"]
 Status = Literal["cleared", "failed", "open"]
 
 
@@ -24,7 +26,10 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 class CriterionResult(Frozen):
-    """One criterion. `subject` is a slice, or a case id. Rates are weighted means of per-case rates, for display."""
+    """One criterion. `subject` is a slice, or a case id. Rates are weighted means of per-case rates, for display.
+
+    `measurement` is the pass, a score's name or, for a limit, a quantity. Figures are in its own units.
+    """
 
     kind: CriterionKind = field(name="family")
     subject: str
@@ -35,6 +40,9 @@ class CriterionResult(Frozen):
     floor: float | None = None
     margin: float | None = None
     rounds: int = 0
+    measurement: str = PASS
+    statistic: Statistic | None = None
+    limit: float | None = None
 
 
 class Decision(Frozen):

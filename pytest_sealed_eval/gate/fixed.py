@@ -8,7 +8,7 @@ from operator import sub
 from .betting import Drop, Tally, better, net_drop, tallied
 from .criteria import Criterion, mean_rate
 from .decision import Decision, Status
-from .reasons import CountedTrials, CriterionStatus, decide
+from .reasons import CountedTrials, CriterionStatus, LimitStatus, decide
 
 NOISE = (
     "If the agent is random, noise alone could cause a gap this small; "
@@ -16,25 +16,31 @@ NOISE = (
 )
 
 
-def status(rate: Fraction | None, target: Fraction | None) -> Status:
+def status(rate: Fraction | None, target: Fraction | None, slack: Fraction | int = 0) -> Status:
     """The whole rule. A tie clears, and a rate that is unknown for lack of trials keeps the criterion open."""
     if rate is None or target is None:
         return "open"
-    return "failed" if rate < target else "cleared"
+    return "failed" if rate < target and target - rate > slack else "cleared"
 
 
-def compare(counted: CountedTrials, criteria: Sequence[Criterion], gaps: Sequence[str]) -> Decision:
-    """The decision on `criteria`. Any of `gaps`, sentences about missing trials, rules out a release."""
+def compare(
+    counted: CountedTrials, criteria: Sequence[Criterion], limits: Sequence[LimitStatus], gaps: Sequence[str]
+) -> Decision:
+    """The decision on `criteria` and `limits`. Any of `gaps`, sentences about missing trials, rules out a release."""
     statuses = []
     for criterion in criteria:
         candidate, baseline = counted.of(criterion.measurement)
         rate, target = mean_rate(criterion.groups, candidate), criterion.target(baseline)
-        state = status(rate, target)
+        state = status(rate, target, criterion.slack)
         rounds = 0 if state == "open" else len(candidate[criterion.ids[0]])
         statuses.append(CriterionStatus(criterion, state, rounds, rate, target))
-    noisy = all(_within_noise(each.criterion, counted) for each in statuses if each.status == "failed")
+    failed = [each.criterion for each in statuses if each.status == "failed"]
+    over_a_limit = any(each.result.status == "failed" for each in limits)
+    noisy = not over_a_limit and all(_within_noise(each, counted) for each in failed)
     improved = any(_improved(each, counted) for each in statuses if each.criterion.is_overall)
-    return decide(counted, statuses, adaptive=False, improved=improved, gaps=gaps, caveat=NOISE if noisy else "")
+    return decide(
+        counted, statuses, limits, adaptive=False, improved=improved, gaps=gaps, caveat=NOISE if noisy else ""
+    )
 
 
 def _tally(criterion: Criterion, counted: CountedTrials) -> Tally:

@@ -5,17 +5,23 @@ from datetime import date
 from math import ceil, sqrt
 from types import MappingProxyType
 
+from msgspec.structs import replace
+
 from ..core.case import Case
 from ..core.record import PASS, Arm, MeasuredValues, Measurements, Outcomes
+from ..core.scores import Ranges
 from ..core.text import count, some
-from .adaptive import Adaptive, LiveCriterion, StoredDepths, Totals
+from ..core.usage import Consumed
+from .adaptive import Adaptive, StoredDepths, Totals
 from .betting import ROUNDS
-from .criteria import HIGH_RISK, criteria, gated_slices, in_gate, mean_rate
+from .criteria import HIGH_RISK, NO_SCORES, criteria, gated_slices, in_gate, mean_rate
 from .decision import Decision
 from .fixed import compare
-from .lost import LostCases, settling_depth
+from .limits import LimitCriterion, LiveLimit, stated_limits
+from .live import LiveCriterion
+from .lost import LostCases, after_losses, settling_depth
 from .policy import Policy, members
-from .reasons import NO_CRITERION, CountedTrials, CriterionStatus, decide, expired, missing
+from .reasons import NO_CRITERION, CountedTrials, CriterionStatus, LimitStatus, decide, expired, missing
 
 _DEEPEST = 60
 _HIGH_RISK_DEPTH = 20
@@ -24,9 +30,8 @@ _HIGH_RISK_DEPTH = 20
 class Gate:
     """Use it as `while wanted := gate.wanted(): ...; gate.advance(...)`, then ask for the `decision()`.
 
-    `stored` has an entry for each arm that cannot run more trials, with how many each case has. `scores` names the
-    measurements, besides the pass, to compare with the baseline. Raises `Invalid` if the policy cannot be applied to
-    these cases.
+    `stored` has an entry for each arm that cannot run more trials, with how many each case has. `scores` are the
+    verifier's. Raises `Invalid` if the policy cannot be applied to these cases and scores.
     """
 
     def __init__(
@@ -37,17 +42,23 @@ class Gate:
         baseline: bool,
         today: date,
         stored: StoredDepths = MappingProxyType({}),
-        scores: Sequence[str] = (),
+        scores: Ranges = NO_SCORES,
     ) -> None:
         self._cases, self._policy, self._today = cases, policy, today
         self.criteria = criteria(cases, policy, today, baseline=baseline, scores=scores)
         self._arms: tuple[Arm, ...] = ("candidate", "baseline") if baseline else ("candidate",)
         self._stored = {arm: stored[arm] for arm in self._arms if arm in stored}
         self._ids = [case.id for case in cases]
+        self._limits = [
+            LimitCriterion(quantity, statistic, most, [case.id for case in in_gate(cases, policy, today)])
+            for (quantity, statistic), most in stated_limits(policy).items()
+            if baseline or statistic != "ratio"
+        ]
+        self._consumed: Mapping[Arm, Consumed] = {}
         self._adaptive: Adaptive | None = None
         if policy.trials == "auto":
             self._trials = 1  # the fewest that a case can have
-            self._adaptive = Adaptive(self._ids, self.criteria, self._arms, self._stored)
+            self._adaptive = Adaptive(self._ids, self.criteria, self._arms, self._stored, self._limits)
         else:
             self._trials = policy.trials
         self._given: dict[Arm, Measurements] = {arm: {} for arm in self._arms}
@@ -109,18 +120,25 @@ class Gate:
             return {case.id: len(self._adaptive.counted[arm][PASS][case.id]) for case in gated}
         return {case.id: self._trials for case in gated}
 
-    def advance(self, candidate: Measurements, baseline: Measurements) -> None:
+    def advance(
+        self, candidate: Measurements, baseline: Measurements, consumed: Mapping[Arm, Consumed] = MappingProxyType({})
+    ) -> None:
         """Take all trials so far, each with a value from 0 to 1 for every measurement that a criterion reads.
 
-        Only complete rounds count, so it does not matter how the trials are batched.
+        `consumed` is for the limits. Only complete rounds count, so it does not matter how the trials are batched.
         """
         self._given = {arm: candidate if arm == "candidate" else baseline for arm in self._arms}
+        self._consumed = consumed
         if self._adaptive:
-            self._adaptive.advance(self._given)
+            self._adaptive.advance(self._given, consumed)
 
     def decision(self) -> Decision:
         """The verdict on the trials counted so far."""
-        return self._adaptive_decision(self._adaptive) if self._adaptive else self._fixed_decision()
+        decision = self._adaptive_decision(self._adaptive) if self._adaptive else self._fixed_decision()
+        if decision.verdict == "released" and len(self._limits) < len(stated_limits(self._policy)):
+            unchecked = "With no baseline, no `ratio` in `gate.limits` was checked."
+            return replace(decision, reasons=(*decision.reasons, unchecked))
+        return decision
 
     def _fixed_decision(self) -> Decision:
         whole = {
@@ -128,20 +146,25 @@ class Gate:
             for arm, given in self._given.items()
         }
         not_run = [missing(arm, list(totals), self._trials) for arm, totals in self.wanted().items()]
-        decision = compare(self._counted(whole), self.criteria, gaps=self._missing_in_store() + not_run)
-        overall = next((each for each in self.criteria if each.is_overall), None)
-        if overall and decision.verdict == "released":
-            passes = {arm: measurements[PASS] for arm, measurements in whole.items()}
-            return LostCases(overall.weights, passes, self._trials).applied_to(decision)
+        limits = [LiveLimit(each) for each in self._limits]
+        for limit in limits:
+            limit.take(self._consumed, {arm: measurements.get(PASS, {}) for arm, measurements in whole.items()})
+        gaps = self._missing_in_store() + not_run
+        decision = compare(self._counted(whole), self.criteria, _limit_statuses(limits), gaps)
+        if decision.verdict == "released":
+            rules = (LostCases(each, whole, self._trials) for each in self.criteria if each.kind == "suite")
+            return after_losses(decision, rules)
         return decision
 
     def _adaptive_decision(self, rule: Adaptive) -> Decision:
         counted = self._counted(rule.counted)
         statuses = [_status(live, counted, rule.rounds) for live in rule.criteria]
         gaps = self._missing_in_store() or self._why_open(rule)
-        decision = decide(counted, statuses, adaptive=True, improved=rule.improved, gaps=gaps)
+        decision = decide(
+            counted, statuses, _limit_statuses(rule.limits), adaptive=True, improved=rule.improved, gaps=gaps
+        )
         if rule.lost_cases and decision.verdict == "released":
-            return rule.lost_cases.applied_to(decision, stored_ran_out=not rule.wanted())
+            return after_losses(decision, rule.lost_cases, stored_ran_out=not rule.wanted())
         return decision
 
     def _counted(self, arms: Mapping[Arm, Measurements]) -> CountedTrials:
@@ -174,7 +197,7 @@ class Gate:
     def _why_open(self, rule: Adaptive) -> list[str]:
         if not rule.rounds:
             return ["The first round is not complete, so no trial counts yet."]
-        if rule.out_of_trials:
+        if rule.out_of_trials or any(each.wants_trials and rule.lacks_stored_trials(each) for each in rule.limits):
             gated = in_gate(self._cases, self._policy, self._today)
             depth = min(stored[case.id] for stored in self._stored.values() for case in gated)
             return [
@@ -189,6 +212,10 @@ class Gate:
         if rule.rounds == rule.limit and any(live.status == "open" for live in rule.criteria):
             return [f"The limit of {rule.limit} rounds was reached. Resume for more, or widen `gate.margins`."]
         return []
+
+
+def _limit_statuses(limits: Sequence[LiveLimit]) -> list[LimitStatus]:
+    return [LimitStatus(each.result(), tuple(each.reasons())) for each in limits]
 
 
 def _first(n: int, values: MeasuredValues) -> MeasuredValues:
@@ -207,18 +234,21 @@ def _status(live: LiveCriterion, counted: CountedTrials, rounds: int) -> Criteri
     return CriterionStatus(criterion, live.status, live.rounds, rate, target)
 
 
-def recording_depth(cases: Sequence[Case], policy: Policy, outcomes: Outcomes) -> dict[str, int]:
-    """How many trials of each case make a run fit to be a stored baseline. Ask again until `outcomes` has them all."""
+def recording_depth(cases: Sequence[Case], policy: Policy, outcomes: Outcomes, scores: int = 0) -> dict[str, int]:
+    """How many trials of each case make a run fit to be a stored baseline. Ask again until `outcomes` has them all.
+
+    `scores` is how many the verifier has.
+    """
     if policy.trials != "auto":
         return {case.id: policy.trials for case in cases}
-    depths = dict.fromkeys((case.id for case in cases), settling_depth(len(cases)))
+    depths = dict.fromkeys((case.id for case in cases), settling_depth(len(cases), scores))
     for name in gated_slices(policy):
         if inside := members(name, cases):
             depth = _slice_depth(len(inside))
             depths |= {case.id: depth for case in inside if depths[case.id] < depth}
     for case in members(HIGH_RISK, cases):
         mixed = len(set(outcomes.get(case.id, ())[:_HIGH_RISK_DEPTH])) > 1
-        depths[case.id] = max(depths[case.id], _DEEPEST if mixed else _HIGH_RISK_DEPTH)
+        depths[case.id] = max(depths[case.id], _DEEPEST if mixed or scores else _HIGH_RISK_DEPTH)
     return depths
 
 

@@ -1,12 +1,16 @@
 """Cases lost for good, which refuse a release although their drop lies inside the margins."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
 from itertools import count as numbers
+from math import comb
 
 from msgspec.structs import replace
 
-from ..core.record import Arm, MeasuredValues
-from ..core.text import count, some
+from ..core.record import PASS, Arm, MeasuredValues, Measurements
+from ..core.scores import figure, from_share
+from ..core.text import count, one_line, some
+from .criteria import LARGE_DROP, Criterion, mean_rate
 from .decision import Decision, withheld
 
 _CHANCE = 100
@@ -15,35 +19,47 @@ _WON_WORTH = 2
 _MOST_FOLLOWED = 20
 
 
-def settling_depth(cases: int) -> int:
-    """The trials in each arm that settle a case as lost or won. Luck gives a round that look 1 time in 4 at most."""
-    return next(depth for depth in numbers(1) if 4**depth >= _CHANCE * cases)
+def settling_depth(cases: int, scores: int = 0) -> int:
+    """The trials in each arm that settle a case as lost or won.
+
+    Luck gives a round of passes that look 1 time in 4 at most. Of all the ways to deal a score's values out to the
+    two arms, at most one gives every high value to the baseline.
+    """
+
+    def luck(depth: int) -> Fraction:
+        return Fraction(1, 4**depth) + Fraction(scores, comb(2 * depth, depth))
+
+    return next(depth for depth in numbers(1) if _CHANCE * cases * luck(depth) <= 1)
 
 
 class LostCases:
     """The cases that the baseline passed in every trial and the candidate in none (lost), and the reverse (won).
 
-    `weights` has the cases that gate. `passes` may grow: call `update` whenever it has. A case is settled once it has
-    `depth` trials in each arm.
+    For a score, lost means that the candidate's best trial is at most half of the baseline's worst, and is a quarter
+    of the range below it. That is the same rule, since a pass is 1 and a failure 0.
+
+    `whole` is the criterion that compares one measurement on all cases. `arms` may grow: call `update` whenever it
+    has. A case is settled once it has `depth` trials in each arm.
     """
 
-    def __init__(self, weights: Mapping[str, int], passes: Mapping[Arm, MeasuredValues], depth: int) -> None:
-        self._weights, self._passes, self.depth = weights, passes, depth
-        self.lost = self.won = list(weights)
+    def __init__(self, whole: Criterion, arms: Mapping[Arm, Measurements], depth: int) -> None:
+        self._whole, self._weights, self.depth = whole, whole.weights, depth
+        self._values: dict[Arm, MeasuredValues] = {arm: each[whole.measurement] for arm, each in arms.items()}
+        self.lost = self.won = list(self._weights)
         self.update()
         # So many flips in both directions are a noisy or a much changed agent, which the criteria have judged.
         self._skipped = len(self.lost) > _MOST_FOLLOWED and not self._outweigh(self.lost, self.won)
 
     def update(self) -> None:
         """Drop each case that has had a contrary trial."""
-        self.lost = [id for id in self.lost if self._passes_only_in("baseline", "candidate", id)]
-        self.won = [id for id in self.won if self._passes_only_in("candidate", "baseline", id)]
+        self.lost = [id for id in self.lost if self._is_far_ahead("baseline", "candidate", id)]
+        self.won = [id for id in self.won if self._is_far_ahead("candidate", "baseline", id)]
 
     def unsettled(self, arm: Arm) -> list[str]:
         """The cases of which the rule wants another trial in an arm."""
         if self._skipped or not self.lost:
             return []
-        return [id for id in (*self.lost, *self.won) if len(self._passes[arm][id]) < self.depth]
+        return [id for id in (*self.lost, *self.won) if len(self._values[arm][id]) < self.depth]
 
     def applied_to(self, released: Decision, *, stored_ran_out: bool = False) -> Decision:
         """What becomes of a release. It is undecided while the unsettled cases could still tip the balance."""
@@ -56,18 +72,22 @@ class LostCases:
             advice = "Repair the agent, or accept a loss for a time under `gate.waive`."
             return replace(released, verdict="refused", reasons=(reason, advice), blamed=surely_lost, improved=False)
         if self._skipped or not self._outweigh(lost, self._settled(self.won)):
-            return replace(released, reasons=(*released.reasons, f"{self._named(lost)}. {self._offset()}"), lost=lost)
+            reasons = [*released.reasons, f"{self._named(lost)}. {self._offset()}"]
+            return replace(released, reasons=tuple(reasons), lost=tuple(dict.fromkeys(released.lost + lost)))
         reasons = [f"{self._named(lost)}. It takes {self.depth} trials in each arm to settle that."]
         if stored_ran_out:
             reasons.append("The stored trials ran out. Store more, as --sealed-record does.")
         return withheld(released, *reasons)
 
-    def _passes_only_in(self, passing: Arm, failing: Arm, id: str) -> bool:
-        passed, failed = self._passes[passing].get(id), self._passes[failing].get(id)
-        return bool(passed and failed and all(passed) and not any(failed))
+    def _is_far_ahead(self, leading: Arm, trailing: Arm, id: str) -> bool:
+        ahead, behind = self._values[leading].get(id), self._values[trailing].get(id)
+        if not ahead or not behind:
+            return False
+        worst, best = min(ahead), max(behind)
+        return worst > best and worst >= 2 * best and worst - best >= LARGE_DROP
 
     def _settled(self, ids: Iterable[str]) -> list[str]:
-        return [id for id in ids if all(len(passes[id]) >= self.depth for passes in self._passes.values())]
+        return [id for id in ids if all(len(values[id]) >= self.depth for values in self._values.values())]
 
     def _outweigh(self, lost: Iterable[str], won: Iterable[str]) -> bool:
         return sum(self._weights[id] for id in lost) > _WON_WORTH * sum(self._weights[id] for id in won)
@@ -78,12 +98,33 @@ class LostCases:
             state = ("was lost" if one else "were lost") + (" for good" if self.depth > 1 else "")
         else:
             state = "looks lost" if one else "look lost"
-        baseline, candidate = (sum(len(self._passes[arm][id]) for id in lost) for arm in ("baseline", "candidate"))
-        counts = f"baseline {baseline:,}/{baseline:,}, candidate 0/{candidate:,}"
-        return f"{count(len(lost), 'case')} {state}: {some(lost, _MOST_FOLLOWED)} ({counts})"
+        return f"{count(len(lost), 'case')} {state}: {some(lost, _MOST_FOLLOWED)} ({self._counts(lost)})"
+
+    def _counts(self, lost: Sequence[str]) -> str:
+        arms = self._values["baseline"], self._values["candidate"]
+        if self._whole.measurement == PASS:
+            baseline, candidate = (sum(len(values[id]) for id in lost) for values in arms)
+            return f"baseline {baseline:,}/{baseline:,}, candidate 0/{candidate:,}"
+        means = (mean_rate(((1, lost),), values) or Fraction(0) for values in arms)
+        before, now = (figure(from_share(mean, self._whole.range)) for mean in means)
+        return f"{one_line(self._whole.measurement)}: baseline {before}, candidate {now}"
 
     def _offset(self) -> str:
         if not self.won:
             return "No case was won."
         enough = "less than half as much" if self._outweigh(self.lost, self.won) else "at least half as much"
         return f"What was won weighs {enough}: {some(self.won)}."
+
+
+def after_losses(released: Decision, rules: Iterable[LostCases], *, stored_ran_out: bool = False) -> Decision:
+    """What becomes of a release under each measurement's rule. A case won in one makes up for no loss in another."""
+    undecided = None
+    for rule in rules:
+        decision = rule.applied_to(released, stored_ran_out=stored_ran_out)
+        if decision.verdict == "refused":
+            return decision
+        if decision.verdict == "released":
+            released = decision
+        else:
+            undecided = undecided or decision
+    return undecided or released

@@ -33,6 +33,39 @@ _SliceName = Annotated[
 _TrialCount = Annotated[int, Meta(ge=1, description="The number of trials for each case.")]
 
 
+class ScorePolicy(Frozen):
+    """One entry of `gate.scores`. Its numbers are in the score's own units."""
+
+    floors: Annotated[
+        dict[str, Annotated[float, Meta(description="A value of the score.")]],
+        Meta(description="The least risk-weighted mean of each slice, such as {all: 0.7}."),
+    ] = {}
+    margins: Annotated[
+        dict[str, Annotated[float, Meta(gt=0, description="A drop, in the score's own units.")]],
+        Meta(description="For each slice, the drop that adaptive trials must rule out."),
+    ] = {}
+
+
+_Most = Annotated[float, Meta(gt=0, lt=1e15)] | None
+
+
+class Limit(Frozen):
+    """The most of one quantity that the candidate's trials may consume."""
+
+    ratio: Annotated[_Most, Meta(description="The most for the mean, as a multiple of the baseline's mean.")] = None
+    mean: Annotated[_Most, Meta(description="The most for the mean of a trial.")] = None
+    p95: Annotated[_Most, Meta(description="The most for 95% of the trials.")] = None
+
+
+class Limits(Frozen):
+    """`gate.limits`."""
+
+    cost: Annotated[Limit, Meta(description="A trial's cost, such as {ratio: 1.25}.")] = Limit()
+    seconds: Annotated[Limit, Meta(description="A trial's time, such as {p95: 8}.")] = Limit()
+    tokens: Annotated[Limit, Meta(description="A trial's input and output tokens together.")] = Limit()
+    steps: Annotated[Limit, Meta(description="A trial's tool calls.")] = Limit()
+
+
 class Policy(Frozen):
     """`gate:` in `sealed.yaml`. Floors and margins are shares from 0 to 1; take `Fraction(str(x))` for exact values."""
 
@@ -54,6 +87,16 @@ class Policy(Frozen):
         dict[str, Annotated[Waiver, Meta(description="A waiver: {reason, until}.")]],
         Meta(description="Cases left out of the gate for a time, by id."),
     ] = {}
+    scores: Annotated[
+        dict[str, Annotated[ScorePolicy, Meta(description="A score's {floors, margins}.")]],
+        Meta(description="Floors and margins for the verifier's scores, by name."),
+    ] = {}
+    limits: Annotated[Limits, Meta(description="Limits on cost, seconds, tokens and steps.")] = Limits()
+
+    @property
+    def named_slices(self) -> tuple[str, ...]:
+        """The slices that are protected or have a floor, for the pass rate or for a score."""
+        return (*self.protect, *self.floors, *(name for each in self.scores.values() for name in each.floors))
 
 
 def members(name: str, cases: Sequence[Case]) -> Sequence[Case]:

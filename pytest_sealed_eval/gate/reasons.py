@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from datetime import date
 from fractions import Fraction
+from math import fsum
 
 from ..core.case import Case
 from ..core.errors import Finding
 from ..core.record import PASS, MeasuredValues, Measurements
+from ..core.scores import figure, figures, from_share
 from ..core.text import count, one_line, some
 from ..core.values import Frozen
 from .criteria import Criterion, in_gate, mean_rate, waivers, weights
@@ -43,9 +45,17 @@ class CriterionStatus(Frozen):
     target: Fraction | None = None
 
 
+class LimitStatus(Frozen):
+    """One limit's result, with the sentences that say why it has not cleared."""
+
+    result: CriterionResult
+    reasons: tuple[str, ...]
+
+
 def decide(
     counted: CountedTrials,
     statuses: Sequence[CriterionStatus],
+    limits: Sequence[LimitStatus],
     *,
     adaptive: bool,
     improved: bool,
@@ -58,20 +68,26 @@ def decide(
     """
     failed = sorted((each for each in statuses if each.status == "failed"), key=_worst_first)
     still_open = [each for each in statuses if each.status == "open"]
+    exceeded = [reason for each in limits if each.result.status == "failed" for reason in each.reasons]
+    open_limits = [each for each in limits if each.result.status == "open"]
     verdict: Verdict
-    if failed:
-        verdict, reasons = "refused", [*_refusal(failed, counted), caveat]
-    elif gaps or still_open or not statuses:
-        verdict, reasons = "undecided", [*gaps, _open(still_open, counted) if statuses else NO_CRITERION]
+    if failed or exceeded:
+        verdict, reasons = "refused", [*(_refusal(failed, counted) if failed else ()), *exceeded, caveat]
+    elif gaps or still_open or open_limits or not statuses:
+        doubts = dict.fromkeys(reason for each in open_limits for reason in each.reasons)
+        verdict, reasons = "undecided", [*gaps, *doubts, _open(still_open, counted) if statuses else NO_CRITERION]
     else:
-        verdict, reasons = "released", [*_release(statuses, improved), _margins(statuses) if adaptive else ""]
+        verdict, reasons = (
+            "released",
+            [*_release(statuses, len(limits), improved), _margins(statuses) if adaptive else ""],
+        )
     findings = list(expired(counted.policy, counted.today))
     if adaptive:
         findings += _under_floor_since(statuses, counted)
     return Decision(
         verdict,
         reasons=tuple(filter(None, reasons)),
-        criteria=tuple(_displayed(each, adaptive) for each in statuses),
+        criteria=(*(_displayed(each, adaptive) for each in statuses), *(each.result for each in limits)),
         blamed=_blamed(failed, counted),
         improved=improved,
         waived=waivers(counted.policy, counted.today),
@@ -81,17 +97,27 @@ def decide(
 
 def _displayed(result: CriterionStatus, adaptive: bool) -> CriterionResult:
     criterion = result.criterion
+
+    def shown(share: Fraction | None) -> float | None:
+        return _float(share) if share is None or criterion.measurement == PASS else from_share(share, criterion.range)
+
     return CriterionResult(
         criterion.kind,
         criterion.subject,
         result.status,
         cases=len(criterion.ids),
-        candidate=_float(result.candidate),
-        baseline=_float(result.target) if criterion.floor is None else None,
-        floor=_float(criterion.floor),
-        margin=_float(criterion.margin) if adaptive else None,
+        candidate=shown(result.candidate),
+        baseline=shown(result.target) if criterion.floor is None else None,
+        floor=shown(criterion.floor),
+        margin=_own_margin(criterion) if adaptive else None,
         rounds=result.rounds,
+        measurement=criterion.measurement,
     )
+
+
+def _own_margin(criterion: Criterion) -> float:
+    low, high = criterion.range
+    return round(float(criterion.margin) * (high - low), 12)
 
 
 def _float(share: Fraction | None) -> float | None:
@@ -114,7 +140,7 @@ def _under_floor_since(statuses: Sequence[CriterionStatus], counted: CountedTria
         candidate, _ = counted.of(criterion.measurement)
         rate = mean_rate(criterion.groups, candidate)
         if rate is not None and rate < criterion.floor:
-            shown, floor = _percents(rate, criterion.floor)
+            shown, floor = _figures(criterion, rate, criterion.floor)
             yield Finding(
                 "under-floor",
                 f"{_name(criterion)} cleared its floor of {floor} in round {result.rounds}, but is at {shown} "
@@ -143,27 +169,31 @@ def _name(criterion: Criterion, width: int = 100) -> str:
 def _refusal(failed: Sequence[CriterionStatus], counted: CountedTrials) -> list[str]:
     causes = [_shortfall(each, counted) for each in failed if each.criterion.kind != "case"]
     lost = [each for each in failed if each.criterion.kind == "case"]
-    ids = [each.criterion.subject for each in lost]
-    if len(lost) == 1:
-        causes.append(f"The high-risk case {one_line(ids[0])} was lost ({_counts(lost[0], counted)})")
+    ids = list(dict.fromkeys(each.criterion.subject for each in lost))
+    if len(ids) == 1:
+        what = "" if lost[0].criterion.measurement == PASS else f"{one_line(lost[0].criterion.measurement)}: "
+        causes.append(f"The high-risk case {one_line(ids[0])} was lost ({what}{_counts(lost[0], counted)})")
     elif lost:
-        causes.append(f"{len(lost):,} high-risk cases were lost ({some(ids)})")
-    causes[0] += _although(counted)
+        causes.append(f"{len(ids):,} high-risk cases were lost ({some(ids)})")
+    if failed[0].criterion.measurement == PASS:
+        causes[0] += _although(counted)
     return [f"{cause}." for cause in causes]
 
 
 def _shortfall(result: CriterionStatus, counted: CountedTrials) -> str:
     criterion, now, target = result.criterion, result.candidate, result.target
-    name = "The pass rate" if (criterion.measurement, criterion.subject) == (PASS, "all") else _name(criterion)
+    name = _name(criterion)
+    if criterion.subject == "all":
+        name = "The pass rate" if criterion.measurement == PASS else f"The mean {one_line(criterion.measurement)}"
     if now is None or target is None:
-        return f"{name} has a floor of 100%, and a trial failed"
+        return f"{name} has a floor of {_figures(criterion, Fraction(1))[0]}, and a trial failed"
     plain, plain_before = _unweighted(criterion.ids, *counted.of(criterion.measurement))
     if criterion.floor is not None:
-        shown, floor = _percents(now, target)
+        shown, floor = _figures(criterion, now, target)
         return f"{name} is {shown}{'' if now == plain else _WEIGHTED}, under its floor of {floor}"
     # Plain rates are what a reader can count in the table, so they are used wherever they tell the same story.
     fell = plain < plain_before
-    shown, before = _percents(plain, plain_before) if fell else _percents(now, target)
+    shown, before = _figures(criterion, plain, plain_before) if fell else _figures(criterion, now, target)
     return f"{name} fell from {before} to {shown}{'' if fell else _WEIGHTED}"
 
 
@@ -186,6 +216,13 @@ def _although(counted: CountedTrials) -> str:
     return f", although the average rose by {count(points, 'point')}" if points > 0 else ""
 
 
+def _figures(criterion: Criterion, *shares: Fraction) -> list[str]:
+    """Pass rates as percentages, and scores in their own units."""
+    if criterion.measurement == PASS:
+        return _percents(*shares)
+    return figures(*(from_share(share, criterion.range) for share in shares))
+
+
 def _percents(*shares: Fraction) -> list[str]:
     """Percentages with as few decimals as keep different shares, 0% and 100% apart."""
     distinct = {*shares, Fraction(0), Fraction(1)}
@@ -197,18 +234,19 @@ def _percents(*shares: Fraction) -> list[str]:
 
 
 def _counts(result: CriterionStatus, counted: CountedTrials) -> str:
-    """The sum of the values, which for the pass is a count, out of the trials that the criterion has seen."""
+    """The passes out of the trials that the criterion has seen, or the mean of their scores."""
     criterion = result.criterion
 
     def out_of_trials(values: MeasuredValues) -> str:
         seen = [value for id in criterion.ids for value in values.get(id, ())[: result.rounds]]
-        total = f"{float(sum(seen)):,.1f}".removesuffix(".0")
-        return f"{total}/{len(seen):,}"
+        if criterion.measurement == PASS or not seen:
+            return f"{int(sum(seen)):,}/{len(seen):,}"
+        return _figures(criterion, Fraction(sum(seen), len(seen)))[0]
 
     candidate, baseline = counted.of(criterion.measurement)
     if criterion.floor is None:
         return f"baseline {out_of_trials(baseline)}, candidate {out_of_trials(candidate)}"
-    return f"floor {_percents(criterion.floor)[0]}, candidate {out_of_trials(candidate)}"
+    return f"floor {_figures(criterion, criterion.floor)[0]}, candidate {out_of_trials(candidate)}"
 
 
 def _open(still_open: Sequence[CriterionStatus], counted: CountedTrials) -> str:
@@ -222,8 +260,9 @@ def _open(still_open: Sequence[CriterionStatus], counted: CountedTrials) -> str:
     return f"{criteria} still open after {rounds}: {named}{more}."
 
 
-def _release(statuses: Sequence[CriterionStatus], improved: bool) -> Iterator[str]:
-    yield "The one criterion cleared." if len(statuses) == 1 else f"All {len(statuses):,} criteria cleared."
+def _release(statuses: Sequence[CriterionStatus], limits: int, improved: bool) -> Iterator[str]:
+    criteria = len(statuses) + limits
+    yield "The one criterion cleared." if criteria == 1 else f"All {criteria:,} criteria cleared."
     for each in statuses:
         if improved and each.criterion.is_overall and each.candidate is not None and each.target is not None:
             now, before = _percents(each.candidate, each.target)
@@ -232,11 +271,17 @@ def _release(statuses: Sequence[CriterionStatus], improved: bool) -> Iterator[st
 
 
 def _margins(statuses: Sequence[CriterionStatus]) -> str:
-    margins = {
-        "each high-risk case" if each.criterion.kind == "case" else each.criterion.subject: each.criterion.margin
-        for each in statuses
+    criteria = {
+        (each.measurement, "each high-risk case" if each.kind == "case" else each.subject): each
+        for each in (status.criterion for status in statuses)
     }
-    listed = ", ".join(f"{float(100 * margin):g} points for {one_line(name)}" for name, margin in margins.items())
+
+    def size(criterion: Criterion) -> str:
+        if criterion.measurement == PASS:
+            return f"{float(100 * criterion.margin):g} points"
+        return f"{figure(_own_margin(criterion))} of {one_line(criterion.measurement)}"
+
+    listed = ", ".join(f"{size(each)} for {one_line(name)}" for (_, name), each in criteria.items())
     return f"Margins: {listed}. A smaller drop can go unnoticed."
 
 
@@ -266,4 +311,4 @@ def _blamed(failed: Sequence[CriterionStatus], counted: CountedTrials) -> tuple[
 
 def _case_mean(values: MeasuredValues, id: str) -> float:
     trials = values.get(id)
-    return float(sum(trials) / len(trials)) if trials else 1.0
+    return fsum(trials) / len(trials) if trials else 1.0

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 
 from msgspec.structs import replace
 
 from ..core.errors import Finding
+from ..core.record import Exact
 from ..core.text import count, one_line, some
 from ..gate.criteria import Criterion, mean_rate
 from ..gate.decision import Decision, withheld
@@ -13,6 +15,8 @@ from .trials import Trials
 
 _ADVICE = "They count as failures, which flatters the candidate. Repair the baseline, or name another."
 _STEADY_CRASHES = 3
+_POOR = Fraction(1, 2)
+"""A case can be lost only at this share of a measurement's range, or less. For the pass, that is a failure."""
 _FOLDERS_AND_NUMBERS = re.compile(r"""[^\s'"]*[/\\]|\b[0-9a-f]*\d[0-9a-f]*\b""")
 
 
@@ -29,7 +33,9 @@ def vet_baseline_crashes(
     share = baseline.unfinished_share()
     worse_than_candidate = share > candidate.unfinished_share()
     if decision.verdict == "released":
-        candidate_failed = not all(map(all, candidate.outcomes.values()))
+        candidate_failed = any(
+            min(values) < 1 for cases in candidate.measurements.values() for values in cases.values()
+        )
         if share == 1 or (share > 1 / 2 and worse_than_candidate and candidate_failed):
             return withheld(decision, message, _ADVICE)
         if ids := next(_hiding_a_loss(decision, criteria, candidate, baseline), None):
@@ -49,7 +55,7 @@ def _hiding_a_loss(
     gated = {id for each in compared for id in each.ids}
     crashed = gated.intersection(_crashed_cases(candidate, baseline))
     # No baseline could have beaten a candidate that always passed, so a change that repairs a crash is released.
-    if failed_too := sorted(id for id in crashed if not all(candidate.outcomes[id])):
+    if failed_too := sorted(id for id in crashed if any(min(values) <= _POOR for values in _measured(candidate, id))):
         yield failed_too
     if crashed and decision.lost:
         yield sorted(crashed)
@@ -78,9 +84,15 @@ def _crashed_cases(candidate: Trials, baseline: Trials) -> Iterator[str]:
         # An error that strikes at random may have met the candidate in another case.
         is_steady = crashes >= max(len(passes), _STEADY_CRASHES)
         shared = set(map(_gist, candidate.errors.get(id, ()))) if is_steady else anywhere
-        lost_but_for_crashes = crashes >= passes.count(False) and not any(candidate.outcomes.get(id, ()))
+        always_poor = any(max(values) <= _POOR for values in _measured(candidate, id))
+        lost_but_for_crashes = crashes >= passes.count(False) and always_poor
         if (2 * crashes > len(passes) or lost_but_for_crashes) and not shared.issuperset(map(_gist, errors)):
             yield id
+
+
+def _measured(arm: Trials, id: str) -> Iterator[Sequence[Exact]]:
+    """A case's passes, and its values of each score."""
+    return (cases.get(id) or (0,) for cases in arm.measurements.values())
 
 
 def _gist(error: str) -> str:

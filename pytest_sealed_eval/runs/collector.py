@@ -12,9 +12,10 @@ from msgspec.structs import replace
 from ..agents.types import Agent
 from ..calibration.types import CalibrationResult
 from ..core.progress import Progress
-from ..core.record import Arm, Grades, Measurements, Outcomes
+from ..core.record import Arm, Grades, Measurements, Outcomes, score_ranges
 from ..core.secrets import Secrets
 from ..core.text import count, one_line
+from ..core.usage import Consumed
 from ..suite.types import Suite
 from ..workers.executor import EndedTrials
 from ..workers.grader import Grader
@@ -58,6 +59,7 @@ class TrialCollector:
         self._sources: dict[Arm, Sources] = {}
         self._usage = AgentUsage(request.root, suite.folder)
         self.agents = agents
+        self.scores = score_ranges(calibrated.checks)
         self.live = {arm: each.origin for arm, each in agents.items() if isinstance(each.origin, Agent)}
         self.stored = {arm: each.origin for arm, each in agents.items() if isinstance(each.origin, StoredTrials)}
         self.sharing = ReplySharing(suite, agents, request)
@@ -74,7 +76,7 @@ class TrialCollector:
             if earlier:
                 now = replace(earlier, spec=now.spec, default=now.default, files=now.files | earlier.files)
             run.set_agent(arm, now)
-            self.trials[arm] = Trials(run, arm, secrets)
+            self.trials[arm] = Trials(run, arm, secrets, self._suite.config, self.scores)
             if arm in self.stored:
                 self._inherit_outages(arm, self.stored[arm].interrupted)
             elif resumed:
@@ -128,6 +130,10 @@ class TrialCollector:
     def measurements(self, arm: Arm) -> Measurements:
         """What was measured of an arm's trials so far. Empty for an arm that the run lacks."""
         return self.trials[arm].measurements if arm in self.trials else {}
+
+    def consumed(self) -> dict[Arm, Consumed]:
+        """What each arm's trials so far consumed, of the quantities that have a limit."""
+        return {arm: trials.consumed for arm, trials in self.trials.items()}
 
     def grades(self) -> dict[Arm, Grades]:
         """The grades of each arm's trials so far."""

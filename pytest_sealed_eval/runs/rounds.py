@@ -1,14 +1,15 @@
 """Rounds of trials, for as long as the gate wants them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from ..calibration.types import CalibrationResult
 from ..core.dates import utc_today
 from ..core.progress import Progress
-from ..core.record import Arm, Measurements
+from ..core.record import ARMS, Arm
 from ..core.spend import Spend
 from ..core.text import count, some
 from ..gate.decision import Decision, withheld
@@ -22,6 +23,9 @@ from .metering import unmetered_agents
 from .request import Request
 from .store import Run
 from .vetting import vet
+
+K = TypeVar("K")
+V = TypeVar("V")
 
 
 class Rounds:
@@ -41,7 +45,13 @@ class Rounds:
         self._replays = {arm: depth for arm, depth in self._depths.items() if not collector.agents[arm].stored_run}
         has_baseline = "baseline" in collector.agents
         self._new_gate = partial(
-            Gate, self._cases, policy, baseline=has_baseline, today=utc_today(), stored=self._depths
+            Gate,
+            self._cases,
+            policy,
+            baseline=has_baseline,
+            today=utc_today(),
+            stored=self._depths,
+            scores=collector.scores,
         )
         self._gate = self._new_gate()
 
@@ -65,7 +75,7 @@ class Rounds:
                 self._run_first_round(run, estimate)
             while (wanted := gate.wanted()) and not collector.cut_short:
                 collector.collect(wanted, gate.round_of)
-                gate.advance(collector.measurements("candidate"), collector.measurements("baseline"))
+                self._advance()
             decision = gate.decision()
             if decision.verdict == "released" and (objection := self._check_outages()):
                 decision = withheld(decision, *objection)
@@ -79,12 +89,18 @@ class Rounds:
             estimate.keep()
         return vet(decision, gate.criteria, collector.trials, collector.cut_short)
 
+    def _advance(self) -> None:
+        collector = self._collector
+        self._gate.advance(
+            collector.measurements("candidate"), collector.measurements("baseline"), collector.consumed()
+        )
+
     def _run_first_round(self, run: Run, estimate: Estimate) -> None:
         """Run it apart from the others, and say what it shows of the whole run's cost."""
         collector, gate = self._collector, self._gate
         fewest, most = gate.bounds()
         collector.collect({arm: {id: min(n, 1) for id, n in totals.items()} for arm, totals in gate.wanted().items()})
-        gate.advance(collector.measurements("candidate"), collector.measurements("baseline"))
+        self._advance()
         if collector.cut_short or not gate.wanted():
             return
         for finding in unmetered_agents(self._request, run, collector.live):
@@ -93,8 +109,8 @@ class Rounds:
             return
         first = estimate.so_far()
         if fewest != most:
-            outcomes = {arm: collector.outcomes(arm) for arm in collector.agents}
-            likely = first.scaled_to(likely_trials(self._new_gate, outcomes, list(collector.live)))
+            measured = {arm: collector.measurements(arm) for arm in collector.agents}
+            likely = first.scaled_to(likely_trials(self._new_gate, measured, list(collector.live)))
             self._progress.say(f"going by the first round, this run takes {likely.described(exact=False)}")
         elif (whole := first.scaled_to(most)).cost_and_time():
             self._progress.say(f"going by the first round, this run takes {whole.described(exact=True)}")
@@ -132,16 +148,16 @@ class Rounds:
         if not any(depth[id] > read for arm, depth in replays.items() for id, read in self._gate.counted(arm).items()):
             return ()
 
-        def from_end(arm: Arm) -> Measurements:
+        def from_end(arm: Arm, measured: Mapping[K, Mapping[str, Sequence[V]]]) -> dict[K, dict[str, Sequence[V]]]:
             step = -1 if arm in replays else 1
-            measured = collector.measurements(arm).items()
-            return {name: {id: values[::step] for id, values in cases.items()} for name, cases in measured}
+            return {name: {id: values[::step] for id, values in cases.items()} for name, cases in measured.items()}
 
         collector.collect(replays)
         gate = self._new_gate()
         while (wanted := gate.wanted()) and not collector.cut_short:
             collector.collect(wanted, round_of=None)
-            gate.advance(from_end("candidate"), from_end("baseline"))
+            candidate, baseline = (from_end(arm, collector.measurements(arm)) for arm in ARMS)
+            gate.advance(candidate, baseline, {arm: from_end(arm, each) for arm, each in collector.consumed().items()})
         if (decision := gate.decision()).verdict == "released":
             return ()
         return (
@@ -152,7 +168,8 @@ class Rounds:
     def _record_baseline(self, decision: Decision) -> Decision:
         """Run the candidate on until the run is deep enough to be a stored baseline, or else withhold a release."""
         while not self._collector.cut_short:
-            depths = recording_depth(self._cases, self._policy, self._collector.outcomes("candidate"))
+            outcomes, scores = self._collector.outcomes("candidate"), len(self._collector.scores)
+            depths = recording_depth(self._cases, self._policy, outcomes, scores)
             if not self._collector.collect({"candidate": depths}):
                 break
         if self._collector.cut_short and decision.verdict != "refused":

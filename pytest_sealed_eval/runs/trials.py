@@ -6,13 +6,17 @@ from statistics import median
 
 from ..core.errors import Invalid, Problem
 from ..core.record import Arm, Exact, Grade, Record, Usage
+from ..core.scores import Ranges
 from ..core.secrets import Secrets
 from ..core.state_folder import StateFolder
 from ..core.state_secrets import RecordHider
 from ..core.text import one_line
+from ..core.usage import Quantity, amounts
 from ..core.values import encode
+from ..gate.limits import stated_limits
 from ..gate.outages import ArmOutages
 from ..llm.replies.types import ReplySettings
+from ..suite.types import Config
 from ..workers.grader import Grader
 from .store import CHUNK_BYTES, InterruptedTrial, Run
 from .stored_trials import TrialKey
@@ -24,17 +28,23 @@ class Trials:
     """The trials of one arm, which may end in any order.
 
     `grades`, `outcomes` and `measurements` hold each case's trials from number 0 up to the first that is missing.
+    So does `consumed`, for the quantities that have a limit.
     `calls` counts the trials run live, `reused` those taken from a store, and `outages` those that started over.
     """
 
-    def __init__(self, run: Run, arm: Arm, secrets: Secrets) -> None:
+    def __init__(self, run: Run, arm: Arm, secrets: Secrets, config: Config, scores: Ranges) -> None:
         self._run, self._arm, self._secrets = run, arm, secrets
+        self._scores, self._has_world = scores, config.world is not None
+        self._amounts: dict[TrialKey, dict[Quantity, int | None]] = {}
         self._graded_bytes = 0
         self._hiders: dict[StateFolder, RecordHider] = {}
         self._after_gap: dict[TrialKey, Grade] = {}
         self.grades: dict[str, list[Grade]] = {}
         self.outcomes: dict[str, list[bool]] = {}
         self.measurements: dict[str, dict[str, list[Exact]]] = defaultdict(dict)
+        self.consumed: dict[Quantity, dict[str, list[int | None]]] = {
+            each: {} for each, _ in stated_limits(config.gate)
+        }
         self.calls = self.reused = self.outages = 0
         self.unfinished: Counter[str] = Counter()
         """For each case, the trials that the agent did not finish."""
@@ -107,12 +117,18 @@ class Trials:
             self.first_error = self.first_error or record.error
             self.errors.setdefault(record.case, {})[record.error] = None
         self._after_gap[record.case, record.trial] = grade
+        if self.consumed:
+            self._amounts[record.case, record.trial] = amounts(record, has_world=self._has_world)
         grades = self.grades.setdefault(record.case, [])
         outcomes = self.outcomes.setdefault(record.case, [])
         while following := self._after_gap.pop((record.case, len(grades)), None):
+            if self.consumed:
+                used = self._amounts.pop((record.case, len(grades)))
+                for quantity, cases in self.consumed.items():
+                    cases.setdefault(record.case, []).append(used[quantity])
             grades.append(following)
             outcomes.append(following.passed)
-            for name, value in following.measurements({}).items():
+            for name, value in following.measurements(self._scores).items():
                 self.measurements[name].setdefault(record.case, []).append(value)
 
     def _problem(self, record: Record, error: str) -> Problem:

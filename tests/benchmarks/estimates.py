@@ -8,6 +8,7 @@ import sys
 from functools import partial
 from statistics import median
 
+from pytest_sealed_eval.core.record import PASS
 from pytest_sealed_eval.gate.forecast import likely_trials
 from support.gates import Played, cases, gate_of
 
@@ -28,7 +29,7 @@ def estimate_and_trials(rate_of, high, seed):
         return chance.random() < rates[id]
 
     played = Played(suite, agent, agent)
-    first = {arm: {id: trials[:1] for id, trials in outcomes.items()} for arm, outcomes in played.trials.items()}
+    first = {arm: {PASS: {id: trials[:1] for id, trials in own.items()}} for arm, own in played.trials.items()}
     return likely_trials(partial(gate_of, suite), first, list(first)), played.calls()
 
 

@@ -15,10 +15,12 @@ from pytest_sealed_eval.gate.gate import Gate
 from pytest_sealed_eval.gate.policy import Policy
 from support.gates import TODAY, cases
 
+F1 = {"f1": (0, 1)}
+
 
 def decision_on(suite, candidate, baseline, **policy):
     """`candidate` and `baseline` give the f1 of a trial, from its case id and its number."""
-    gate = Gate(suite, Policy(**policy), baseline=True, today=TODAY, scores=["f1"])
+    gate = Gate(suite, Policy(**policy), baseline=True, today=TODAY, scores=F1)
     agents = {"candidate": candidate, "baseline": baseline}
     measured = {arm: {PASS: {}, "f1": {}} for arm in agents}
     while wanted := gate.wanted():
@@ -46,7 +48,7 @@ def test_a_lower_score_is_refused_although_every_trial_passes(trials):
         return Fraction(15 if id == "c7" else 65, 100)
 
     decision = decision_on(cases(10), candidate, always(95), trials=trials)
-    assert (decision.verdict, decision.reasons[0]) == ("refused", "f1 of all fell from 95% to 60%.")
+    assert (decision.verdict, decision.reasons[0]) == ("refused", "The mean f1 fell from 0.95 to 0.6.")
     assert decision.blamed[:2] == ("c7", "c0")
 
 
@@ -80,14 +82,14 @@ def test_a_floor_reads_the_measurement_that_it_names(percent, status):
     (floor,) = criteria(suite, Policy(floors={"all": 0.7}), TODAY, baseline=False)
     rule = Adaptive(ids, [replace(floor, measurement="f1")], ["candidate"], {})
     passes, f1 = dict.fromkeys(ids, (1,) * 120), dict.fromkeys(ids, (Fraction(percent, 100),) * 120)
-    rule.advance({"candidate": {PASS: passes, "f1": f1}})
+    rule.advance({"candidate": {PASS: passes, "f1": f1}}, {})
     assert rule.criteria[0].status == status
 
 
 def test_a_score_that_was_not_measured_releases_nothing():
     passes = {PASS: {"c0": [1]}}
-    fixed = Gate(cases(1), Policy(trials=1), baseline=True, today=TODAY, scores=["f1"])
+    fixed = Gate(cases(1), Policy(trials=1), baseline=True, today=TODAY, scores=F1)
     fixed.advance(passes, passes)
     assert fixed.decision().verdict == "undecided"
     with pytest.raises(KeyError):
-        Gate(cases(1), Policy(), baseline=True, today=TODAY, scores=["f1"]).advance(passes, passes)
+        Gate(cases(1), Policy(), baseline=True, today=TODAY, scores=F1).advance(passes, passes)

@@ -1,0 +1,38 @@
+"""What a trial consumed, in the form that limits read."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from .record import Record, Usage
+
+Quantity = Literal["cost", "seconds", "tokens", "steps"]
+
+UNITS = 10**12
+"""An amount is a whole number of parts, so many to one, so that sums are exact."""
+
+Consumed = Mapping[Quantity, Mapping[str, Sequence[int | None]]]
+"""For each quantity and case id, the amounts of an arm's trials, in the order of their numbers. None is unknown."""
+
+
+def in_units(number: float) -> int:
+    """A number of dollars, seconds, tokens or steps as an amount."""
+    return round(number * UNITS)
+
+
+def amounts(record: Record, *, has_world: bool) -> dict[Quantity, int | None]:
+    """What a trial consumed. One that did not finish has failed, and counts with as much as is known of it."""
+    usage = record.usage or Usage()
+    tokens = [each for each in (usage.input_tokens, usage.output_tokens, usage.tokens) if each is not None]
+    known: dict[Quantity, float | None] = {
+        "cost": usage.cost,
+        "seconds": record.seconds or None,
+        "tokens": sum(tokens) if tokens else None,
+        "steps": len(record.steps) if has_world or record.steps or record.calls else None,
+    }
+    unknown = None if record.error is None else 0
+    return {quantity: unknown if number is None else in_units(number) for quantity, number in known.items()}
+
+
+def with_unit(quantity: str, figure: str) -> str:
+    """As in "$0.02", "1.5 s" and "300 tokens"."""
+    return {"cost": f"${figure}", "seconds": f"{figure} s"}.get(quantity, f"{figure} {quantity}")
