@@ -46,7 +46,7 @@ def read_cases(sheet: Sheet, config: Config, validate: bool) -> Iterator[Case]:
                 without_reference.add(index)
                 del row["reference"]
             _tidy_case(sheet, index, row)
-        if written := row.pop(ASSERT, None):
+        if (written := row.pop(ASSERT, None)) is not None:
             row[ASSERT] = tidied(written, lambda path: sheet.text(index, path, 0))
         if verifier.compares_text and type(row.get("expected")) is float:
             typed = sheet.text(index, ("expected",), row["expected"])

@@ -176,7 +176,9 @@ def _from_columns(key: str, parts: Row) -> Json:
     """The value of a key that `fields` gives several columns."""
     if key == "tags":
         return list(_as_tags(parts.values()))
-    if key in ("turns", "assert"):
+    if key == "assert":
+        return [as_text(part) for part in parts.values() if part is not None]
+    if key == "turns":
         return [part for part in parts.values() if part is not None and as_text(part).strip()]
     if key == "persona" and not any(part is not None and as_text(part).strip() for part in parts.values()):
         return None

@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+PATHS = ("/v1/chat/completions", "/v1/embeddings")
 USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
 
 
@@ -71,7 +72,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append(request)
         self.server.headers = self.headers
         self.server.keys.add(self.headers["Authorization"].removeprefix("Bearer "))
-        reply = self.server.reply(request) if self.path == "/v1/chat/completions" else error(404, "Invalid URL")
+        reply = self.server.reply(request) if self.path in PATHS else error(404, "Invalid URL")
         if reply is None:
             self.server.closing.wait()
             self.close_connection = True

@@ -21,7 +21,7 @@ from .types import Observation, Undecided
 _MOST_STARTS = 200
 """Reading from each of more opening braces than this, in vain, would take too long."""
 _LONGEST_LENIENT = 100_000
-_TEXT_OR_COMMENT = re.compile(r"""("(?:\\.|[^"\\\n])*"|(?<!\w)'[^'\n]*'|\w+://)|//""")
+_TEXT_OR_COMMENT = re.compile(r"""("(?:\\.|[^"\\\n])*"|(?<!\w)'[^'\n]*')|//""")
 
 
 def _refuse(constant: str) -> None:
@@ -54,11 +54,11 @@ def validate_schema(assertion: Assertion) -> None:
         _validator(encode(assertion.value))
 
 
-def has_untimed_patterns(assertion: Assertion) -> bool:
-    """jsonschema matches the names of properties with `re`, as it does all patterns under an inner `$schema`."""
+def may_hang(assertion: Assertion) -> bool:
+    """YAML can be slow to read, and jsonschema uses `re` for names of properties and under an inner `$schema`."""
     schema = assertion.value or {}
     inner = encode({key: value for key, value in schema.items() if key != "$schema"})
-    return b'"patternProperties"' in inner or b'"$schema"' in inner
+    return "lenient" in assertion.options or b'"patternProperties"' in inner or b'"$schema"' in inner
 
 
 def _whole(answer: Json) -> Iterator[Json]:

@@ -24,7 +24,7 @@ _SCHEMA = Kind(
     dict[str, Json],
     validate=json_values.validate_schema,
     needs_value=False,
-    may_hang=json_values.has_untimed_patterns,
+    may_hang=json_values.may_hang,
 )
 
 KINDS: Mapping[str, Kind] = MappingProxyType(
@@ -36,6 +36,7 @@ KINDS: Mapping[str, Kind] = MappingProxyType(
         "exact": _VERIFIER._replace(test=texts.exact, options=("compare",), is_text=True),
         "json": _VERIFIER._replace(test=json_values.equals, options=("compare",)),
         "contains": _TEXTS._replace(takes_expected=True),
+        "contains-all": _TEXTS._replace(test=texts.contains_all, must="contain all of"),
         "contains-any": _TEXTS._replace(test=texts.contains_any, must="contain any of"),
         "starts-with": _TEXTS._replace(test=texts.starts_with, must="start with"),
         "regex": Kind(

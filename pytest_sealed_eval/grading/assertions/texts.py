@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ...core.case import Assertion
 from ...core.values import Json, encode
 from ..builtins import BUILTIN_VERIFIERS
-from ..verifier import folded
+from ..verifier import folded, quoted
 from .types import Observation
 
 _FORMS: dict[str | None, Callable[[str], str]] = {None: folded, "verbatim": str, "lowercase": str.lower}
@@ -42,11 +42,15 @@ def exact(assertion: Assertion, answer: Json) -> Observation:
 
 
 def contains(assertion: Assertion, answer: Json) -> Observation:
+    """Each of the texts is in the answer. Under `not-`, any: whoever forbids a list means each text in it."""
+    return (contains_any if assertion.negated else contains_all)(assertion, answer)
+
+
+def contains_all(assertion: Assertion, answer: Json) -> Observation:
     """Each of the texts is in the answer."""
-    if "compare" not in assertion.options:
-        return as_verifier(assertion, answer)
     text, parts = _comparable(assertion, answer)
-    return all(part in text for part in parts), ""
+    missing = [part for part in parts if part not in text]
+    return not missing, f"{quoted(missing[0])} is not in {quoted(answer)}" if missing and len(parts) > 1 else ""
 
 
 def contains_any(assertion: Assertion, answer: Json) -> Observation:

@@ -1,0 +1,210 @@
+"""Checks that are written as data: what each kind means, how mistakes are told, and a suite's life with them."""
+
+import json
+import re
+
+import pytest
+
+from pytest_sealed_eval.core.errors import Invalid
+from pytest_sealed_eval.core.record import Record, Step, Usage
+from pytest_sealed_eval.grading.assertions import models, patterns
+from pytest_sealed_eval.grading.assertions.verifier import WithAssertions, need_workers
+from pytest_sealed_eval.grading.grade import grade
+from pytest_sealed_eval.suite.load import load_suite
+from pytest_sealed_eval.suite.snapshot import take
+from support.chat_server import error, in_turn, says
+from support.in_process import in_process  # noqa: F401
+from support.project import REPOSITORY
+
+pytest_plugins = ["support.chat_server"]
+
+MODELS = "assert_models: {rubric: small, similar: vectors}"
+
+
+def load(project, cases, settings="", name="cases.yaml"):
+    project.write({"sealed.yaml": settings, name: cases}, "suite")
+    suite = load_suite(take(project.root / "suite"), sealed=False)
+    assert load_suite(take(project.root / "suite"), sealed=True).cases == suite.cases
+    return suite
+
+
+def grader(project, item):
+    """Grades with the assertion and with its opposite, which must fail where it passes and the reverse."""
+    opposite = re.sub(r"^(\{?)", r"\1not-", item)
+    cases = load(project, f"- {{input: q, assert: [{item}]}}\n- {{input: r, assert: [{opposite}]}}", MODELS).cases
+    verifier = WithAssertions(None, has_world=False)
+    return lambda answer="", **fields: [grade(verifier, case, Record("c", answer=answer, **fields)) for case in cases]
+
+
+def outcomes(grades):
+    return ["error" if each.error else each.passed for each in grades]
+
+
+@pytest.mark.parametrize(
+    ("item", "passing", "failing"),
+    [
+        ("{exact: 1.10}", [" 1.10\n"], ["1.1"]),
+        ("{exact: Yes, compare: verbatim}", ["Yes"], ["Yes\n", "yes"]),
+        ("{number: 1200}", ["3 x 400 = $1,200"], ["1200, or 1300"]),
+        ("{choice: B}", ["Answer: (b)"], ["B or C"]),
+        ("{preregistered: {accept: [ship]}}", ["Ship."], ["wait"]),
+        ("{json: {a: 1}}", ['```json\n{"a": 1.0}```'], ['{"a": true}']),
+        ("{json: {a: 1}, compare: verbatim}", [' {"a": 1.0}', {"a": 1}], ['```json\n{"a": 1}```', '{"a": true}']),
+        ("{contains: New York}", ["in new\nyork"], ["York", None]),
+        ("{contains: 'A b', compare: verbatim}", ["A b"], ["a b", "A  b"]),
+        ("{contains: '\"a\":1', compare: verbatim}", [{"a": 1}], [{"a": 2}]),
+        ("{contains: Straße, compare: lowercase}", ["STRAßE"], ["STRASSE"]),
+        ("{contains-all: [a, 007]}", ["007 A"], ["a 7"]),
+        ("{contains-any: [a, b]}", ["B"], ["c"]),
+        ("{starts-with: dear}", ["\nDear Sir"], ["My dear"]),
+        ("{starts-with: Dear, compare: verbatim}", ["Dear Sir"], [" Dear", "dear"]),
+        (r"{regex: '(?<!no )(\w)\1$'}", ["aa\n", "éé"], ["no aa", "aA"]),
+        (r"{regex: '^(?<x>\w)\k<x>.[^\s\d]\s$', dialect: javascript}", ["aa-b\xa0"], ["aa-b \n", "éé-b ", "aa\rb "]),
+        (r"{regex: '^..{,2}[[&&]\A$', dialect: javascript}", ["😀{,2}&A"], ["ab"]),
+        ("is-json", [" 1 ", "null", {"a": 1}], ["NaN", "{a: 1}", "```json\n1\n```", "", "[" * 10**5]),
+        (
+            "{is-json: {items: {$ref: '#/$defs/a'}, $defs: {a: {format: email, pattern: 'x$'}}}}",
+            ['["a@x"]'],
+            ['["ax"]', '["a@x\\n"]'],
+        ),
+        ("{contains-json: {required: [a]}}", ['{x} {"b": 1} {"a": "}"}'], ['{"b": {"a": 1}}', "{a: 1}", "[1]"]),
+        ("{contains-json: {required: [a]}, lenient: true}", ["So {a: 'x', // y\n}", '{"a": {"b": 1'], ["{b: 1}", "{"]),
+    ],
+)
+def test_each_kind_and_its_opposite(project, item, passing, failing):
+    graded = grader(project, item)
+    assert [outcomes(graded(answer)) for answer in passing] == [[True, False]] * len(passing)
+    assert [outcomes(graded(answer)) for answer in failing] == [[False, True]] * len(failing)
+
+
+def test_forbidding_a_list_forbids_each_item(project):
+    assert outcomes(grader(project, "{contains: [a, b]}")("a")) == [False, False]
+    assert outcomes(grader(project, "{calls: [a, b]}")(steps=(Step("a"),))) == [False, False]
+
+
+def test_calls_and_limits_never_pass_on_what_is_unknown(project):
+    calls = grader(project, "{calls: find, args: {order: 1}}")
+    assert outcomes(calls(steps=(Step("find", {"order": 1, "fast": True}),))) == [True, False]
+    assert outcomes(calls(steps=(Step("find", {"order": True}),))) == [False, True]
+    assert outcomes(calls(usage=Usage(input_tokens=5))) == [False, True]
+    assert outcomes(calls()) == [False, "error"]
+    cost, seconds = grader(project, "{max-cost: 0.5}"), grader(project, "{max-seconds: 2}")
+    assert outcomes(cost(usage=Usage(cost=0.5))) == outcomes(seconds(seconds=2)) == [True, False]
+    assert outcomes(cost(usage=Usage(cost=0.6))) == outcomes(seconds(seconds=3)) == [False, True]
+    assert outcomes(cost()) == outcomes(seconds()) == ["error", "error"]
+
+
+@pytest.mark.parametrize("item", ["{regex: '(a|aa)+$'}", "{is-json: {pattern: '(a|aa)+$'}}"])
+def test_a_slow_pattern_is_an_error_and_is_soon_left_alone(project, monkeypatch, item):
+    monkeypatch.setattr(patterns, "SECONDS", 0.01)
+    graded = grader(project, item)
+    for _ in range(3):
+        assert all("the pattern '(a|aa)+$' took over" in each.error for each in graded(json.dumps("a" * 200 + "b")))
+    assert outcomes(graded('"b"')) == ["error", "error"]
+    assert need_workers(load(project, "- {input: q, assert: [is-json: {patternProperties: {a: {}}}]}").cases)
+
+
+def test_a_model_that_gives_no_verdict_passes_nothing(project, server):
+    for cached in (models._judge, models._client, models._embedding):
+        cached.cache_clear()
+    rubric, too_long = grader(project, "{rubric: 'Answers {input}.'}"), error(400, "long", "context_length_exceeded")
+    for reply, expected in [("PASS", [True, False]), ("FAIL", [False, True]), ("Hard to say.", ["error", "error"])]:
+        server.reply = in_turn(says(reply))
+        assert outcomes(rubric("x")) == expected
+    assert "Answers q." in server.requests[0]["messages"][0]["content"]
+    server.reply = lambda request: too_long if "xxx" in str(request) else says("PASS")
+    assert outcomes(rubric("xxx")) == [False, False]
+
+    vectors = {"cat": [2, 0], "kitten": [4, 3], "dog": [3, 4], "void": [0, 0]}
+    server.reply = lambda request: (
+        (200, {"data": [{"embedding": vectors[request["input"]]}]}, {}) if request["input"] in vectors else too_long
+    )
+    similar = grader(project, "{similar: cat, threshold: 0.8}")
+    found = [outcomes(similar(answer)) for answer in ("kitten", "dog", "", "void", "xxx")]
+    assert found == [[True, False], [False, True], [False, True], ["error", "error"], [False, False]]
+
+
+def test_cells_read_as_yaml_does(project):
+    items = r"[{contains: 1.10}, {regex: '[a]: #\d'}, is-json, {max-cost: 0.1}, {contains-any: [a, 07]}, {exact: A}]"
+    (case,) = load(project, f"- {{input: q, assert: {items}}}").cases
+    table = 'input,a,b,c\nq,"contains: 1.10\nregex: [a]: #\\d\nis-json\nmax-cost: 0.1",,"contains-any: [a, 07]"'
+    settings = "cases: {path: t.csv, fields: {assert: [a, b, c]}}"
+    (project.root / "suite/cases.yaml").unlink()
+    assert load(project, table, settings, "t.csv").cases[0].assertions == case.assertions[:-1]
+    assert load(project, f'input,assert\nq,"{items}"', "cases: t.csv", "t.csv").cases[0].assertions == case.assertions
+
+
+def test_mistakes_get_a_file_a_line_and_advice(project):
+    mistakes = {
+        "contians: a": "Did you mean 'contains'?",
+        "is_json": "Did you mean 'is-json'?",
+        "not-exact": "`not-exact` has no value",
+        "number": "has no value, and the case no `expected`",
+        "contains:": "must be text",
+        "contains: ' '": "holds an empty text",
+        "number: many": "must be a number",
+        "{contains: a, regex: b}": "are in one item",
+        "{regex: a, compare: verbatim}": "`regex` has no option `compare`",
+        "regex: (": "is no regular expression",
+        "rubric: Is kind.": "names no model",
+        "{rubric: 'Says {expected}', model: m}": "{expected} is null",
+        "is-json: {type: text}": "its schema is malformed",
+        "is-json: {items: {$ref: other.json}}": "none is fetched",
+        "is-json: {format: postcode}": "nothing checks the format",
+    }
+    with pytest.raises(Invalid) as raised:
+        load(project, "".join(f"- input: {n}\n  assert:\n    - {item}\n" for n, item in enumerate(mistakes)))
+    found = {(problem.file, problem.line): str(problem) for problem in raised.value.problems}
+    for number, words in enumerate(mistakes.values(), 1):
+        assert words in found["cases.yaml", 3 * number]
+    for cases, settings, words in [
+        ("- {input: a, assert: is-json}\n- {id: b, input: b}", "", "cases.yaml:2: nothing checks the case 'b'"),
+        ("- {input: a}", "", "`verifier` is missing"),
+        ("- {input: a}", "assert:\n  - is-json\n  - regex: (", "sealed.yaml:3: `regex` cannot be used"),
+        ("- {input: a}", "world: workspace\nassert: [is-json]", "Set `grade_answer: true`"),
+    ]:
+        with pytest.raises(Invalid, match=re.escape(words)):
+            load(project, cases, settings)
+
+
+def test_the_example_is_sealed_run_added_to_and_graded_again(project):
+    page = (REPOSITORY / "docs/assertions.md").read_text("utf-8")
+    files = dict(re.findall(r'^```\w+ title="([^"]+)"\n(.*?)^```$', page, re.MULTILINE | re.DOTALL))
+    agent = "def agent(input):\n    return {'status': 1} if 'JSON' in input else 'Sent.'"
+    project.write(files | {"agent.py": agent, "orders/near_misses.yaml": "[]"})
+    assert "no written near miss fails" in project.sealed("seal", "orders", "-m", "first").out
+    project.write(files)
+    project.seal("orders")
+    refused = project.pytest("orders", "--sealed-agent=agent.py:agent")
+    assert refused.code == 10, refused
+    assert "must contain 'shipped', but got 'Sent.'" in refused.out
+    assert re.search(r"\n  contains +judgment +0%", refused.out), "the rate is among the cases that have the check"
+    why = project.sealed("why", "status", "--verifier=exact")
+    assert "Traceback" not in why.out, why
+
+    project.write({"orders/cases.yaml": files["orders/cases.yaml"] + "    - contains: status\n"})
+    assert "1.1.0" in project.seal("orders").out
+    cases = (project.root / "orders/cases.yaml").read_text()
+    project.write({"orders/cases.yaml": cases.replace("contains: shipped", "contains-any: [shipped, sent]")})
+    assert "removed or changed an assertion in 1 case: status" in project.sealed("seal", "orders", "-m", "wider").out
+    project.seal("orders", "--loosen")
+    regraded = project.pytest("orders", "--sealed-agent=run:last")
+    assert regraded.report["slices"]["all"], regraded
+
+    project.write({"other/sealed.yaml": "", "other/cases.yaml": "- {input: a, assert: is-json}"})
+    project.write({"fixes.csv": "input,draft,sent\nb,wrong,right"})
+    assert project.sealed("add", "other", "--from=fixes.csv").code == 0
+    assert "exact: right" in (project.root / "other/added_cases.yaml").read_text()
+    project.seal("other")
+
+
+def test_the_model_of_a_rubric_must_reject_a_near_miss(project, server):
+    server.reply = lambda request: says("PASS" if "kindly" in request["messages"][1]["content"] else "FAIL")
+    cases = [{"id": "a", "input": "a", "assert": [{"rubric": "Is kind.", "model": "small"}]}]
+    cases += [{"id": "b", "input": "b", "assert": [{"contains": "x"}]}]
+    verifier = {"verifier.py": "def check_calm(answer):\n    return '!' not in answer"}
+    project.suite(cases, [{"case": "b", "answer": "x!"}], files=verifier, verifier="verifier.py", seal=False)
+    result = project.sealed("seal", "suite", "-m", "first", "--concurrency=1")
+    assert "no written near miss is rejected by the model small" in result.out
+    project.write({"suite/near_misses.jsonl": [{"case": "a", "answer": "No!", "fails": "rubric"}]})
+    assert "ask-for-pass" in project.seal("suite", "--concurrency=1").out
