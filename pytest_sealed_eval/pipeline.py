@@ -22,7 +22,7 @@ from .core.dates import utc_today
 from .core.errors import Invalid, NotRegradable, Problem, Unproven, UsageError
 from .core.files import LOCK, relative
 from .core.progress import Progress
-from .core.record import Outcomes
+from .core.record import Measurements
 from .core.values import Frozen
 from .llm.calls.types import DEFAULT_PATIENCE, CallSettings
 from .runs.report import Report, invalid, seal_command
@@ -164,6 +164,7 @@ def seal_suite(folder: Path, reason: str, loosen: bool, concurrency: int, progre
             checks=calibrated.checks,
             generators=calibrated.generators,
             passes=calibrated.passes,
+            scores=calibrated.scores,
             reason=reason,
             loosen=loosen,
             today=utc_today(),
@@ -259,10 +260,12 @@ def _stages(
         raise Invalid(*late_imports)
     if "baseline" in resolved_agents and request.selected is None:
         # Only now is it known whether a degenerate agent would be released against this baseline.
-        yield with_audit(report, suite, calibrated, collector.outcomes("baseline"))
+        yield with_audit(report, suite, calibrated, collector.measurements("baseline"))
 
 
-def with_audit(report: Report, suite: Suite, calibrated: CalibrationResult, baseline: Outcomes | None = None) -> Report:
+def with_audit(
+    report: Report, suite: Suite, calibrated: CalibrationResult, baseline: Measurements | None = None
+) -> Report:
     """Add calibration and the degenerate agents to a report. It comes back invalid if either blocks."""
     from .calibration.audit import audit
     from .runs.summary.summarize import outline

@@ -10,21 +10,23 @@ from itertools import islice
 from ..core.case import Case
 from ..core.errors import Finding, Problem
 from ..core.files import MARKER
-from ..core.record import Outcomes
+from ..core.record import PASS, Measurements, score_ranges
+from ..core.scores import Range, figure, from_share, to_share
 from ..core.text import count, one_line, some
-from ..gate.criteria import Criterion, Groups, by_weight, criteria, gated_slices, in_gate, margin
+from ..gate.criteria import Criterion, Groups, by_weight, criteria, gated_slices, in_gate, margin, mean_rate
 from ..gate.decision import Status
 from ..gate.fixed import status
 from ..gate.policy import Policy, members
 from ..suite.types import Suite
 from .degenerates.table import ANSWER_MENTIONERS, UPPER_BOUNDS
+from .scores import with_top_scores
 from .types import Audit, CalibrationResult, Degenerate
 
 MOST_STOPPING_CASES = 3
 """So many cases can be named as all that stops an agent."""
 
 
-def audit(suite: Suite, calibrated: CalibrationResult, baseline: Outcomes | None, today: date) -> Audit:
+def audit(suite: Suite, calibrated: CalibrationResult, baseline: Measurements | None, today: date) -> Audit:
     """Score each degenerate agent on every slice, and judge it by the floors and the baseline's observed rates."""
     policy, accepted = suite.config.gate, suite.config.audit.accept
     cases = calibrated.cases
@@ -32,29 +34,58 @@ def audit(suite: Suite, calibrated: CalibrationResult, baseline: Outcomes | None
     gated = {name: found for name in gated_slices(policy) if (found := members(name, counted))}
     slices = _slices(cases, policy)
     all_passes = calibrated.passes | calibrated.advisory_passes
-    gate_criteria = criteria(cases, policy, today, baseline=baseline is not None)
-    targets = [criterion.target(baseline) for criterion in gate_criteria]
-    # Many degenerate agents pass the same cases, most often none.
+    ranges = score_ranges(calibrated.checks)
+    gate_criteria = criteria(cases, policy, today, baseline=baseline is not None, scores=ranges)
+    targets = [criterion.target((baseline or {}).get(criterion.measurement)) for criterion in gate_criteria]
+
+    def statuses_of(agent: str) -> list[Status]:
+        scores = calibrated.scores.get(agent, {})
+        return [
+            status(_mean(criterion, all_passes[agent], scores), target, criterion.slack)
+            for criterion, target in zip(gate_criteria, targets, strict=True)
+        ]
+
+    def mean_scores(agent: str) -> dict[str, float]:
+        scores = calibrated.scores.get(agent, {})
+        return {name: from_share(_mean_score(whole, scores, name, range), range) for name, range in ranges.items()}
+
+    # Many degenerate agents pass the same cases, most often none, and get the lowest scores.
+    alike: dict[frozenset[str] | str, list[Status]] = {}
     statuses = {}
-    for passed in set(all_passes.values()):
-        rates = [_rate(criterion.groups, passed) for criterion in gate_criteria]
-        statuses[passed] = list(map(status, rates, targets))
+    for name, passed in all_passes.items():
+        key = name if calibrated.scores.get(name) else passed
+        statuses[name] = alike[key] = alike.get(key) or statuses_of(name)
+    whole = by_weight(counted, policy) if ranges else ()
+    solved = with_top_scores(all_passes, calibrated.scores, ranges)
     degenerates = {
         name: Degenerate(
             slices={part: _count_passed(passed, ids) for part, ids in slices.items()},
-            passes_gate=set(statuses[passed]) == {"cleared"},
-            stopped_by=_stopping_cases(passed, gate_criteria, statuses[passed], gated),
+            passes_gate=set(statuses[name]) == {"cleared"},
+            stopped_by=_stopping_cases(passed, gate_criteria, statuses[name], gated),
             upper_bound=name in UPPER_BOUNDS,
             accepted=accepted.get(name),
             advisory=name not in calibrated.passes,
+            scores=mean_scores(name),
         )
-        for name, passed in all_passes.items()
+        for name, passed in solved.items()
     }
-    unaccepted = {
-        name: passed for name, passed in all_passes.items() if name not in UPPER_BOUNDS and name not in accepted
-    }
+    unaccepted = {name: passed for name, passed in solved.items() if name not in UPPER_BOUNDS and name not in accepted}
     findings = tuple(_weak_slices(unaccepted, gated, policy))
     return Audit(degenerates, findings, tuple(_released(degenerates, len(cases), baseline is not None)))
+
+
+def _mean(criterion: Criterion, passed: frozenset[str], scores: Mapping[str, Mapping[str, float]]) -> Fraction:
+    if criterion.measurement == PASS:
+        return _rate(criterion.groups, passed)
+    return _mean_score(criterion.groups, scores, criterion.measurement, criterion.range)
+
+
+def _mean_score(groups: Groups, scores: Mapping[str, Mapping[str, float]], name: str, range: Range) -> Fraction:
+    if not scores:
+        return Fraction(0)
+    given = ((id, scores.get(id, {}).get(name)) for _, ids in groups for id in ids)
+    shares = {id: (0 if value is None else to_share(value, range),) for id, value in given}
+    return mean_rate(groups, shares) or Fraction(0)
 
 
 def _rate(groups: Groups, passed: frozenset[str]) -> Fraction:
@@ -130,6 +161,11 @@ def _weak_slices(
         )
 
 
+def _result(agent: Degenerate, cases: int) -> str:
+    scores = ", ".join(f"{one_line(name)} {figure(mean)}" for name, mean in agent.scores.items())
+    return scores or f"{agent.slices['all']:,}/{cases:,}"
+
+
 def _released(degenerates: Mapping[str, Degenerate], cases: int, has_baseline: bool) -> Iterator[Problem]:
     """A problem if the gate would release a degenerate agent that nothing excuses."""
     names = [
@@ -138,10 +174,12 @@ def _released(degenerates: Mapping[str, Degenerate], cases: int, has_baseline: b
         if each.passes_gate and not (each.upper_bound or each.advisory or each.accepted is not None)
     ]
     if names:
-        scores = ", ".join(f"{one_line(name)} ({degenerates[name].slices['all']:,}/{cases:,})" for name in names)
+        scores = ", ".join(f"{one_line(name)} ({_result(degenerates[name], cases)})" for name in names)
         repair = "Raise a floor, put one on a slice that it fails, or make the verifier stricter."
         if ANSWER_MENTIONERS.issuperset(names):
             repair = "Make the verifier reject an answer that merely mentions the right one, as `exact` does."
+        if score := next(iter(degenerates[names[0]].scores), None):
+            repair = f"Set a floor that it misses, as in `gate: {{scores: {{{score}: {{floors: {{all: N}}}}}}}}`."
         against = " against this baseline" if has_baseline else ""
         yield Problem(
             f"the gate would release{against} an agent that does not do the task: {scores}",

@@ -28,6 +28,7 @@ from .probes.table import GENERATORS as PROBE_GENERATORS
 from .raised_steps import false_holds
 from .replay_cache import ReplayCache
 from .sample import affordable_size, batches, default_size, sample
+from .scores import with_top_scores
 from .types import CalibrationResult, Extensions, Survivor
 from .verdicts import Verdicts
 
@@ -77,6 +78,15 @@ def _with_sealed_references(lock: Lock, cases: Sequence[Case]) -> list[Case]:
     return [case if case.reference else as_sealed(case) for case in cases]
 
 
+def _sealed_scores(lock: Lock) -> dict[str, dict[str, dict[str, float]]]:
+    """A run replays only the sample, so it takes what each degenerate agent scores from the lock."""
+    scores: dict[str, dict[str, dict[str, float]]] = defaultdict(dict)
+    for case, sealed in lock.cases.items() if lock.scores else ():
+        for agent, given in sealed.scores.items():
+            scores[agent][case] = given
+    return dict(scores)
+
+
 class _Calibrator:
     """One calibration. Generated examples and degenerate agents run on the `covered` cases."""
 
@@ -101,7 +111,8 @@ class _Calibrator:
         self.generators = lock.generators if lock else examples.GENERATORS + probe_generators
         context = DegenerateContext(suite, with_final_answers(self.cases, suite.config), grader)
         agents, self.problems = degenerate_agents(context, lock)
-        self.degenerate_results = DegenerateResults(agents)
+        self.degenerate_results = DegenerateResults(agents, self.replays.scores)
+        self.scores = _sealed_scores(lock) if lock else self.degenerate_results.scores
 
     def run(self, extensions: Extensions) -> CalibrationResult:
         """Grade the known examples, then probe if the verifier held up, then run the extensions."""
@@ -114,7 +125,8 @@ class _Calibrator:
         if finished:
             passes = self._passes()
             survivors, probed = self._built_in_probes()
-            self.findings += flaws(self.suite, self.cases, passes, complete=len(self.covered) == len(self.cases))
+            solved = with_top_scores(passes, self.scores, self.replays.scores)
+            self.findings += flaws(self.suite, self.cases, solved, complete=len(self.covered) == len(self.cases))
             self.problems += self._differences_from_lock()
         # Taken before the extensions run, since nothing that they cause may change a verdict.
         unsealed_imports, unsealed_reads = self.grader.unsealed_imports(), self.grader.unsealed_reads()
@@ -143,6 +155,7 @@ class _Calibrator:
             advisory_passes=advisory,
             sample=self.sample_size,
             probes=probed,
+            scores=self.scores,
         )
 
     def _sample_size(self) -> int:
@@ -220,7 +233,7 @@ class _Calibrator:
         from .hooks import GuardedExtensions
 
         guarded = GuardedExtensions(extensions, {*self.degenerate_results.passes, *PROBE_GENERATORS})
-        degenerate_results = DegenerateResults(guarded.degenerates)
+        degenerate_results = DegenerateResults(guarded.degenerates, self.replays.scores)
         if self.judges and guarded.degenerates:
             calls = len(self.cases) * len(guarded.degenerates) * len(self.judges)
             self.progress.say(f"degenerate agents from hooks will make up to {count(calls, 'more judge call')}")
@@ -230,6 +243,7 @@ class _Calibrator:
         if guarded.probes:
             survivors = self._probe(Probing(self.replays, (), guarded.probes), report_stale=False)
         self.findings += (*degenerate_results.findings(), *guarded.findings())
+        self.scores |= degenerate_results.scores
         return degenerate_results.passes, survivors
 
     def _batches(self, activity: str, cases: Sequence[Case], size: int) -> Iterator[Sequence[Case]]:
@@ -245,7 +259,7 @@ class _Calibrator:
         if not self.lock:
             return
         tolerance = self.suite.config.calibration.max_wrong if self.judges else 0
-        yield from self.degenerate_results.differences(self.lock, self.sample, tolerance)
+        yield from self.degenerate_results.differences(self.lock, self.sample, tolerance, judged=bool(self.judges))
         sampled = {case.id for case in self.sample}
         cases = [case for case in self.suite.cases if case.id in sampled]
         yield from stances.differences(self.lock, cases, self.holds, state_is_log=self.suite.world.state.is_log)

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from ..core.errors import Problem
 from ..core.progress import Progress
-from ..core.record import Grade, Record
+from ..core.record import Grade, Record, score_ranges
+from ..core.scores import Ranges, to_share
 from ..core.text import count, percent, some
 from ..core.values import fingerprint
+from ..gate.criteria import LARGE_DROP
 from ..gate.statistics import kappa, upper_bound
 from ..workers.grader import Grader
 from .examples import Example
@@ -57,11 +59,12 @@ def score_judge(
 
     judges = {check.name for check in grader.checks if check.judge}
     advisory = {check.name for check in grader.checks if check.advisory}
+    ranges = score_ranges(grader.checks)
     errors, changed_cases, unrepeatable_checks = [], [], set()
     for (record, _, first), second in zip(repeated, again, strict=True):
         if second.error is not None:
             errors.append(f"the verifier gave no verdict when it graded {some([record.case])} again: {second.error}")
-        elif changed := (_failed_checks(first) ^ _failed_checks(second)) - advisory:
+        elif changed := _changed(first, second, ranges, judges) - advisory:
             unrepeatable_checks |= changed - judges
             if changed & judges:
                 changed_cases.append(record.case)
@@ -81,6 +84,16 @@ def score_judge(
 def _content_key(example: tuple[Record, bool, Grade]) -> str:
     record, _, _ = example
     return fingerprint((record.case, record.answer))
+
+
+def _changed(first: Grade, second: Grade, ranges: Ranges, judges: set[str]) -> set[str]:
+    """The checks that gave another verdict, and the scores that moved. A judge's may move a little."""
+    changed = (_failed_checks(first) ^ _failed_checks(second)) - ranges.keys()
+    for name, range in ranges.items():
+        moved = abs(to_share(first.scores[name], range) - to_share(second.scores[name], range))
+        if moved > (LARGE_DROP if name in judges else 0):
+            changed.add(name)
+    return changed
 
 
 def _failed_checks(grade: Grade) -> set[str]:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from xxhash import xxh3_128_digest
 
 from ..core.case import Attempt, Case
-from ..core.record import Grade, Record
+from ..core.record import Grade, Record, score_ranges
 from ..core.values import Frozen, Json, encode
 from ..grading.builtins import verifier_traits
 from ..grading.transcript import SPEECH
@@ -67,6 +67,8 @@ class ReplayCache:
         self.grader = grader
         self.judges = [model for check in grader.checks for model in check.judges]
         """The model of each judge call that grading one record takes."""
+        self.scores = score_ranges(grader.checks)
+        self._reference_scores: dict[str, dict[str, float]] = {}
         self.has_world = suite.config.world is not None
         self.grades_answer = suite.config.grades_answer
         self.reads_steps = any("steps" in check.arguments for check in grader.checks)
@@ -123,6 +125,15 @@ class ReplayCache:
                 self._records[case.id, _without_answer(attempt)] = record
         known = ChainMap(new, self._references)
         return [replace(known[case.id], case=case) for case in cases if case.reference]
+
+    def reference_scores(self, cases: Sequence[Case]) -> list[dict[str, float]]:
+        """What each case's reference scores. It is empty if there is none, or if it gets no verdict."""
+        known = self._reference_scores
+        new = {case.id: case for case in cases if case.id not in known}
+        records = [each.record for each in self.references(list(new.values()))]
+        known |= {id: {} for id in new}
+        known |= {record.case: grade.scores for record, grade in zip(records, self.grade(records), strict=True)}
+        return [known[case.id] for case in cases]
 
     def replay_again(self, references: Sequence[ReplayedReference]) -> list[ReplayedReference]:
         """Replay references once more, and add to their volatile fields whatever has changed since the first time."""

@@ -7,7 +7,7 @@ from ..core.case import Attempt, Case
 from ..core.errors import Finding, Problem
 from ..core.record import Check
 from ..core.values import Frozen
-from ..seal.types import SealedProbes
+from ..seal.types import DegenerateScores, SealedProbes
 
 
 class WrongVerdict(Frozen):
@@ -77,6 +77,8 @@ class Degenerate(Frozen):
     """The reason that `audit.accept` gives for tolerating it."""
     advisory: bool = False
     """It comes from a hook, so it never blocks."""
+    scores: dict[str, float] = {}
+    """Its mean of each score, weighted by risk. With scores, it passes a case only by getting the highest of each."""
 
 
 class CalibrationResult(Frozen):
@@ -97,6 +99,7 @@ class CalibrationResult(Frozen):
     """How many cases a run calibrates on."""
     probes: SealedProbes | None = None
     """What the probes found, for the lock."""
+    scores: DegenerateScores = {}
 
 
 class Audit(Frozen):

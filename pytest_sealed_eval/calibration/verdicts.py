@@ -6,7 +6,7 @@ from typing import Literal
 
 from ..core.errors import Finding, Problem, did_you_mean
 from ..core.files import MARKER
-from ..core.record import Check, Grade
+from ..core.record import Check, Grade, score_ranges
 from ..core.text import count, one_line, some
 from ..gate.criteria import exact
 from ..gate.statistics import upper_bound
@@ -16,12 +16,17 @@ from ..suite.types import Config
 from .examples import BARE_CLAIM, EFFECT_UNDONE, EMPTY_ANSWER, NO_ACTION, REFERENCE, Example
 from .raised_steps import raised_step_findings, raised_steps
 from .replay_cache import ReplayCache
+from .scores import verdict_on
 from .types import Calibration, JudgeScore, WrongVerdict
 
 MOST_LISTED = 5
 """How many problems of one sort are spelt out."""
 
 
+_SCORED_NEAR_MISS = (
+    "A near miss must score under its case's reference on every score, and fail a check if there is any. "
+    "If it is meant for just one score or check, name that in `fails`."
+)
 _HOLD = "If doing nothing is right there, give the case `stance: hold`."
 _EXPLANATIONS = {
     REFERENCE: (
@@ -45,7 +50,7 @@ class Verdicts:
     def __init__(self, config: Config, checks: Sequence[Check]) -> None:
         self._max_wrong = exact(config.calibration.max_wrong)
         self._verifier_file = config.verifier if config.verifier.endswith(".py") else MARKER
-        self._checks = checks
+        self._checks, self._scores = checks, score_ranges(checks)
         self._written = 0
         self._generated: Counter[str] = Counter()
         self._wrong_written: list[WrongVerdict] = []
@@ -65,11 +70,21 @@ class Verdicts:
         """Grade the examples and count their verdicts. Once the verifier has broken, it is spared the rest."""
         if self.broken:
             return []
-        grades = replays.grade([example.record for example in examples])
-        for example, grade in zip(examples, grades, strict=True):
+        graded = self._graded(replays, examples)
+        for example, (grade, why_passed) in zip(examples, graded, strict=True):
             is_wrongly_rejected = example.right and not grade.passed
-            self._add(example, replays.grader.explained(example.record, grade) if is_wrongly_rejected else grade)
-        return grades
+            explained = replays.grader.explained(example.record, grade) if is_wrongly_rejected else grade
+            self._add(example, explained, why_passed)
+        return [grade for grade, _ in graded]
+
+    def _graded(self, replays: ReplayCache, examples: Sequence[Example]) -> list[tuple[Grade, str]]:
+        grades = replays.grade([example.record for example in examples])
+        if not self._scores:
+            return [(grade, "") for grade in grades]
+        references = replays.reference_scores([example.case for example in examples])
+        return [
+            verdict_on(*each, self._scores, self._checks) for each in zip(examples, grades, references, strict=True)
+        ]
 
     def grade_twice(self, replays: ReplayCache, examples: Sequence[Example]) -> None:
         """As `grade`, and the second verdict on each example must be the same as the first."""
@@ -77,7 +92,7 @@ class Verdicts:
         if self.broken:
             return
         replays.clear_grades()
-        again = replays.grade([example.record for example in examples])
+        again = [grade for grade, _ in self._graded(replays, examples)]
         for example, first, second in zip(examples, map(_outcome, grades), map(_outcome, again), strict=True):
             if first != second:
                 message = f"the verifier is not repeatable: {_subject(example)} got {first}, then {second}"
@@ -129,7 +144,7 @@ class Verdicts:
             yield from self._untested_checks()
             yield from self._untested_assertions()
 
-    def _add(self, example: Example, grade: Grade) -> None:
+    def _add(self, example: Example, grade: Grade, why_passed: str) -> None:
         written = example.written
         if written:
             self._written += 1
@@ -152,7 +167,7 @@ class Verdicts:
             rejecting = [each for each in example.case.assertions if each.name in tested]
             self._models_that_rejected.update(each.options.get("model") for each in rejecting)
         if grade.passed and not example.right:
-            self._add_wrong(example, "pass", "")
+            self._add_wrong(example, "pass", why_passed)
         elif example.right and not grade.passed:
             self._add_wrong(example, "fail", self._failure_summary(grade))
         elif written and written.fails and all(failure.check != written.fails for failure in grade.failures):
@@ -222,6 +237,7 @@ class Verdicts:
             else:
                 message = subject if wrong.detail else f"{subject} must fail, but the verifier passes it"
                 advice = "Make a check reject it. If it is in fact right, give it `verdict: pass`."
+                advice = _SCORED_NEAR_MISS if self._scores else advice
             yield Problem(f"{message}: {wrong.detail}".removesuffix(": "), wrong.file, wrong.line, advice)
         if (more := len(self._wrong_written) - MOST_LISTED) > 0:
             advice = "`sealed audit SUITE --json=FILE` lists them all."
@@ -267,7 +283,8 @@ class Verdicts:
 def _outcome(grade: Grade) -> str:
     if grade.error:
         return "an error"
-    return "a pass" if grade.passed else "a fail"
+    scores = ", ".join(f"{name} {value:.9g}" for name, value in grade.scores.items())
+    return ("a pass" if grade.passed else "a fail") + (f" ({scores})" if scores else "")
 
 
 def _subject(example: Example) -> str:

@@ -115,7 +115,7 @@ def _problems(cases: Sequence[Case], gated: Sequence[Case], policy: Policy) -> I
     if min(weights(policy).values()) <= 0:
         yield Problem("every weight in gate.weights must be above 0", MARKER, advice="To leave a case out, waive it.")
     yield from _margin_problems(policy.margins, policy, width=1)
-    for name in dict.fromkeys(["all", *policy.named_slices]):
+    for name in dict.fromkeys(["all", *policy.protect, *policy.slices_with_floors]):
         try:
             if members(name, gated):
                 continue
@@ -163,7 +163,7 @@ def _width(range: Range) -> Fraction:
 def gated_slices(policy: Policy) -> list[str]:
     """The slices that are compared with a baseline, each once, `all` first. `risk:high` is there even if empty."""
     names: dict[frozenset[str], str] = {}
-    for name in ("all", HIGH_RISK, *policy.named_slices):
+    for name in ("all", HIGH_RISK, *policy.protect, *policy.slices_with_floors):
         names.setdefault(terms(name), name)
     return list(names.values())
 

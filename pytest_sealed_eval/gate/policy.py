@@ -94,9 +94,9 @@ class Policy(Frozen):
     limits: Annotated[Limits, Meta(description="Limits on cost, seconds, tokens and steps.")] = Limits()
 
     @property
-    def named_slices(self) -> tuple[str, ...]:
-        """The slices that are protected or have a floor, for the pass rate or for a score."""
-        return (*self.protect, *self.floors, *(name for each in self.scores.values() for name in each.floors))
+    def slices_with_floors(self) -> list[str]:
+        """The slices that have a floor, for the pass rate or for a score."""
+        return list(dict.fromkeys((*self.floors, *(name for each in self.scores.values() for name in each.floors))))
 
 
 def members(name: str, cases: Sequence[Case]) -> Sequence[Case]:

@@ -100,12 +100,16 @@ def _results(old: Lock, new: Lock) -> Iterator[Difference]:
     """What calibration and the audit found, which a newer release can change although no file did."""
     if (old.checks, old.judges) != (new.checks, new.judges):
         yield Difference("minor", "changed the set of checks")
+    if old.scores != new.scores:
+        yield Difference("minor", "changed the set of scores, or a range")
     if (old.generators, old.degenerates) != (new.generators, new.degenerates):
         yield Difference("patch", "changed which generators and degenerate agents run")
     if old.files == new.files and old.probes and new.probes and _found(old.probes) != _found(new.probes):
         yield Difference("patch", "changed what the probes find")
     names = [name for name, now in new.cases.items() if old.cases.get(name, now).passes != now.passes]
     yield from _about("patch", "changed which degenerate agents pass", names)
+    names = [name for name, now in new.cases.items() if old.cases.get(name, now).scores != now.scores]
+    yield from _about("patch", "changed what degenerate agents score on", names)
 
 
 def _found(probes: SealedProbes) -> tuple[set[str], set[str], bool]:

@@ -10,7 +10,7 @@ from ..core.values import fingerprint
 from ..suite.roles import grading_files
 from ..suite.types import Suite
 from .lock import FORMAT
-from .types import Lock, SealedCase
+from .types import DegenerateScores, Lock, SealedCase
 
 
 def graded(case: Case) -> str:
@@ -18,17 +18,21 @@ def graded(case: Case) -> str:
     return fingerprint((case.expected, case.reference))
 
 
-def contents(suite: Suite, cases: Iterable[Case], passes: Mapping[str, frozenset[str]]) -> Lock:
+def contents(
+    suite: Suite, cases: Iterable[Case], passes: Mapping[str, frozenset[str]], scores: DegenerateScores
+) -> Lock:
     """A lock without version, history, checks or generators. `cases` are the suite's, with their stances."""
     near_misses: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for each in suite.near_misses:
         check = f":{each.fails}" if each.fails else ""
         near_misses[each.case, each.verdict].append(fingerprint(each.attempt) + check)
     degenerates = tuple(sorted(passes))
+    scored = [name for name in degenerates if scores.get(name)]
     sealed_cases = {
         case.id: SealedCase(
             stance=case.stance or "act",
             passes=tuple(name for name in degenerates if case.id in passes[name]),
+            scores={name: scores[name][case.id] for name in scored if case.id in scores[name]},
             risk=case.risk,
             tags=tuple(sorted(set(case.tags))),
             lineage=case.lineage,

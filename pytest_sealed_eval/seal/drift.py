@@ -57,7 +57,11 @@ def _predicted_lock(lock: Lock, suite: Suite) -> Lock:
     stances = {name: sealed.stance for name, sealed in lock.cases.items()}
     cases = [replace(case, stance=case.stance or stances.get(case.id)) for case in suite.cases]
     return replace(
-        contents(suite, cases, {}), checks=lock.checks, judges=lock.judges, reads_reference=lock.reads_reference
+        contents(suite, cases, {}, {}),
+        checks=lock.checks,
+        scores=lock.scores,
+        judges=lock.judges,
+        reads_reference=lock.reads_reference,
     )
 
 

@@ -17,6 +17,7 @@ from ..grading.builtins import verifier_traits
 from ..suite.policies import Claim, Premise
 from ..suite.types import covers
 from .changes import named
+from .gate_loosening import floors, limits, margins, scores
 from .types import SAMPLE, SAMPLE_WITH_JUDGE, Lock, SealedCase
 
 _MOST_WIDENING = Fraction(4, 3)
@@ -25,7 +26,20 @@ _MOST_WIDENING = Fraction(4, 3)
 
 def loosenings(old: Lock, new: Lock) -> list[str]:
     """One sentence for each way in which `new` asks less of an agent, or of its own verifier, than `old`."""
-    parts = (_cases, _copies, _floors, _slices, _dilution, _weights, _gate, _checks, _calibration, _claims)
+    parts = (
+        _cases,
+        _copies,
+        floors,
+        scores,
+        limits,
+        _slices,
+        _dilution,
+        _weights,
+        _gate,
+        _checks,
+        _calibration,
+        _claims,
+    )
     return [one_line(each, 4000) for part in parts for each in part(old, new)]
 
 
@@ -86,16 +100,6 @@ def _copies(old: Lock, new: Lock) -> Iterator[str]:
     return named("repeated an earlier case in", copies)
 
 
-def _floors(old: Lock, new: Lock) -> Iterator[str]:
-    for name, was in old.gate.floors.items():
-        of_same_slice = [floor for other, floor in new.gate.floors.items() if terms(other) == terms(name)]
-        now = max(of_same_slice, default=None)
-        if now is None:
-            yield f"removed the floor of {name}"
-        elif now < was:
-            yield f"lowered the floor of {name} from {was:g} to {now:g}"
-
-
 def _slices(old: Lock, new: Lock) -> Iterator[str]:
     before, after = _as_cases(old), _as_cases(new)
     gated = set(map(terms, gated_slices(new.gate)))
@@ -105,11 +109,7 @@ def _slices(old: Lock, new: Lock) -> Iterator[str]:
             continue
         are = members(name, after)
         yield from named(f"took out of {name}", _left(members(name, before), are, new))
-        # A margin also follows the cases and weights of its slice. Those are judged on their own, so they are held.
-        was = margin(name, are, replace(new.gate, margins=old.gate.margins))
-        now = margin(name, are, new.gate)
-        if now > was:
-            yield f"widened the margin of {name} from {float(was):g} to {float(now):g}"
+        yield from margins(old, new, name, are)
 
 
 def _dilution(old: Lock, new: Lock) -> Iterator[str]:
@@ -122,7 +122,7 @@ def _dilution(old: Lock, new: Lock) -> Iterator[str]:
         yield from named("made the others weigh less by raising the risk of", [id for id in rise if rise[id] > 0])
 
     retagged = [replace(case, tags=new.cases[case.id].tags) for case in before if case.id in new.cases]
-    for name in old.gate.floors:
+    for name in old.gate.slices_with_floors:
         were = {case.id for case in members(name, before)}
         joined = [case.id for case in members(name, retagged) if case.id not in were]
         yield from named(f"diluted the floor of {name} by tagging", joined)

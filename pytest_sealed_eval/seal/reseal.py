@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from ..core.case import Case
 from ..core.errors import Invalid, Problem
 from ..core.files import LOCK, write_atomically
-from ..core.record import Check
+from ..core.record import Check, score_ranges
 from ..suite.types import Suite
 from .changes import BUMPS, Difference, bump_of, changes, next_version, version_numbers
 from .contents import contents
 from .loosening import loosenings
-from .types import Bump, Lock, SealedProbes, SealedVersion
+from .types import Bump, DegenerateScores, Lock, SealedProbes, SealedVersion
 
 _RULE = b"* -text"
 
@@ -45,6 +45,7 @@ def next_lock(
     today: date,
     sample: int | None = None,
     probes: SealedProbes | None = None,
+    scores: DegenerateScores | None = None,
 ) -> Lock:
     """The lock that follows `parents`, or the only parent itself if nothing changed.
 
@@ -52,9 +53,10 @@ def next_lock(
     degenerate agent passed. Raises `Invalid` if the suite is easier to pass than any parent, unless `loosen` is given.
     """
     new = replace(
-        contents(suite, cases, passes),
+        contents(suite, cases, passes, scores or {}),
         generators=tuple(sorted(generators)),
-        checks={check.name: "advisory" if check.advisory else "required" for check in checks},
+        checks={check.name: "advisory" if check.advisory else "required" for check in checks if not check.range},
+        scores=score_ranges(checks),
         judges=tuple(sorted({model for check in checks for model in check.judges})),
         reads_reference=any("reference" in check.arguments and not check.advisory for check in checks),
         sample=sample,

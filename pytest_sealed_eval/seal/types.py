@@ -1,16 +1,21 @@
 """The contents of `sealed.lock`."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 import msgspec
 
 from ..core.case import Risk, Stance
+from ..core.scores import Range
 from ..core.values import Frozen
 from ..gate.policy import Policy
 from ..suite.policies import AuditPolicy, CalibrationPolicy, Claim
 
 Bump = Literal["major", "minor", "patch"]
 """What an edit changes: what agents face, how they are graded, or anything else."""
+
+DegenerateScores = Mapping[str, Mapping[str, dict[str, float]]]
+"""For each degenerate agent and case id, the scores that are above the lowest."""
 
 SAMPLE = 300
 """What `calibration.sample` means when a suite leaves it out, unless its states are large."""
@@ -24,6 +29,7 @@ class SealedCase(Frozen):
     `faced` fingerprints what an agent faces, and `graded` the case's `expected` and reference. `rejects` and `accepts`
     fingerprint its near misses by verdict; one that must fail a certain check ends in `:` and that check's name.
     `expected` fingerprints that value alone, and is empty in older locks. `assertions` fingerprint one each.
+    `scores` has, for each degenerate agent, those of its scores that are above the lowest.
     """
 
     stance: Stance
@@ -37,6 +43,7 @@ class SealedCase(Frozen):
     accepts: tuple[str, ...] = ()
     expected: str = ""
     assertions: tuple[str, ...] = ()
+    scores: dict[str, dict[str, float]] = {}
 
 
 class SealedVersion(Frozen):
@@ -95,6 +102,7 @@ class Lock(Frozen):
     audit: AuditPolicy = msgspec.field(default_factory=AuditPolicy)
     claims: dict[str, Claim] = {}
     reads_reference: bool = False
+    scores: dict[str, Range] = {}
     sample: int | None = None
     """How many cases a run calibrates on. Older locks have neither this nor `probes`."""
     probes: SealedProbes | None = None

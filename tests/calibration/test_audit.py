@@ -8,6 +8,7 @@ from pytest_sealed_eval.calibration import audit as auditing
 from pytest_sealed_eval.calibration.degenerates.answers import first_option, longest_option
 from pytest_sealed_eval.calibration.types import Calibration, CalibrationResult, Extensions
 from pytest_sealed_eval.core.case import Attempt, Case
+from pytest_sealed_eval.core.record import PASS
 from pytest_sealed_eval.gate.policy import Policy, Waiver
 from pytest_sealed_eval.suite.types import Config, Suite
 from support.calibrated import NOTES_MATCH, answers, audit, findings, live, note_case, notebook, seal, survivors, told
@@ -29,7 +30,7 @@ def audited(cases, passed, baseline=None, others=(), **policy):
     suite = Suite(None, "", {}, {}, Config("exact", "suite", gate=Policy(**policy)), cases, (), {}, (), {})
     passes = {name: frozenset(ids) for name, ids in (dict(others) | {"lazy": passed}).items()}
     calibrated = CalibrationResult(tuple(cases), (), Calibration(0, 0), (), passes)
-    return auditing.audit(suite, calibrated, baseline, TODAY)
+    return auditing.audit(suite, calibrated, None if baseline is None else {PASS: baseline}, TODAY)
 
 
 def test_each_degenerate_agent_passes_what_its_name_says(project):

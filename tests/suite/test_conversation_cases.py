@@ -37,7 +37,7 @@ def test_a_case_faces_only_the_settings_that_it_can_meet(load):
     assert changed(load([CASES[0], CASES[1] | {"turns": ["d"]}, CASES[2] | {"persona": "Bo"}])) == ["script", "played"]
     longer = load(conversation={"user": USER, "max_turns": 31})
     assert changed(longer) == ["played"]
-    old, new = (contents(suite, suite.cases, {}) for suite in (first, longer))
+    old, new = (contents(suite, suite.cases, {}, {}) for suite in (first, longer))
     assert (loosenings(old, new), loosenings(new, old)) == (["raised max_turns from 30 to 31"], [])
 
 

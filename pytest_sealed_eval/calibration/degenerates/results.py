@@ -7,12 +7,16 @@ from ...core.case import Attempt, Case
 from ...core.errors import Finding, Problem
 from ...core.files import LOCK, MARKER
 from ...core.record import Grade, Record
+from ...core.scores import Ranges
 from ...core.text import count, one_line, some
 from ...core.values import Frozen
-from ...gate.criteria import exact
+from ...gate.criteria import LARGE_DROP, exact
 from ...seal.types import Lock
 from ..replay_cache import CRASH_ADVICE, ReplayCache
 from .table import Script
+
+_ROUNDING = 1e-6
+"""The share of its range by which a score may differ between two machines."""
 
 
 class DegenerateTrial(Frozen):
@@ -29,8 +33,10 @@ class DegenerateResults:
     A trial without a verdict is not a pass, since it would not release a real agent either. It is reported.
     """
 
-    def __init__(self, agents: Mapping[str, Script]) -> None:
-        self._agents = agents
+    def __init__(self, agents: Mapping[str, Script], ranges: Ranges) -> None:
+        self._agents, self._ranges = agents, ranges
+        self.scores: dict[str, dict[str, dict[str, float]]] = {name: {} for name in agents}
+        """For each agent and case id, the scores that are above the lowest."""
         self._passes: dict[str, set[str]] = {name: set() for name in agents}
         self._errors: dict[str, dict[str, str]] = {}
         self._finished: Counter[str] = Counter()
@@ -48,6 +54,7 @@ class DegenerateResults:
             for case in cases:
                 if (script := script_for(case)) is None:
                     self._passes[name].add(case.id)
+                    self._note_scores(name, case.id, {score: high for score, (_, high) in self._ranges.items()})
                 else:
                     names.append(name)
                     scripts.append((case, script))
@@ -60,6 +67,8 @@ class DegenerateResults:
         for trial, grade in zip(trials, grades, strict=True):
             if grade.passed:
                 self._passes[trial.agent].add(trial.record.case)
+            if grade.scores:
+                self._note_scores(trial.agent, trial.record.case, grade.scores)
             if grade.error or trial.record.fault or isinstance(trial.script, str):
                 self._note_errors(trial, grade)
 
@@ -84,12 +93,19 @@ class DegenerateResults:
                 message = f"degenerate agent {name!r} finished no case, so it audits nothing: {one_line(error, 300)}"
                 yield Problem(message, MARKER, advice="Repair it, or take it out of `audit.agents`.")
 
-    def differences(self, lock: Lock, cases: Sequence[Case], tolerance: float) -> Iterator[Problem]:
+    def differences(self, lock: Lock, cases: Sequence[Case], tolerance: float, *, judged: bool) -> Iterator[Problem]:
         """Where the agents no longer fare as they did when the suite was sealed, beyond a share of all their trials."""
-        changes = {
-            name: [case.id for case in cases if (case.id in passed) != (name in lock.cases[case.id].passes)]
-            for name, passed in self._passes.items()
-        }
+        allowed = LARGE_DROP if judged else _ROUNDING
+
+        def has_changed(agent: str, case: str) -> bool:
+            sealed = lock.cases[case]
+            was, now = sealed.scores.get(agent, {}), self.scores[agent].get(case, {})
+            return (case in self._passes[agent]) != (agent in sealed.passes) or any(
+                abs(was.get(name, low) - now.get(name, low)) > allowed * (high - low)
+                for name, (low, high) in self._ranges.items()
+            )
+
+        changes = {name: [case.id for case in cases if has_changed(name, case.id)] for name in self._passes}
         changed_trials, trials = sum(map(len, changes.values())), len(changes) * len(cases)
         if changed_trials <= exact(tolerance) * trials:
             return
@@ -101,6 +117,10 @@ class DegenerateResults:
                     advice="The sealed files are the same, so look for what else the verifier or the world depends on: "
                     "a package, a service, the clock or chance. Seal again if the change is meant.",
                 )
+
+    def _note_scores(self, agent: str, case: str, scores: Mapping[str, float]) -> None:
+        if above := {name: value for name, value in scores.items() if value > self._ranges[name][0]}:
+            self.scores[agent][case] = above
 
     def _note_errors(self, trial: DegenerateTrial, grade: Grade) -> None:
         name, script, record = trial.agent, trial.script, trial.record

@@ -15,6 +15,7 @@ from ...core.values import Frozen, canonical, encode, fingerprint
 from ...seal.types import SealedProbes, SealedSurvivor
 from ..replay_cache import CRASH_ADVICE, ReplayCache, ReplayedReference, is_blank
 from ..sample import batches
+from ..scores import against_reference
 from ..types import Survivor
 from ..volatile import any_volatile_keys, without_volatile
 from .layout import StateLayout
@@ -149,7 +150,11 @@ class Probing:
 
     def _grade(self, replayed: Sequence[_ReplayedProbe]) -> set[str]:
         """Count the verdicts, and return the ids of the cases in which a group had its first survivor."""
+        ranges = self._replays.scores
+        references = self._replays.reference_scores([each.reference.case for each in replayed]) if ranges else ()
         grades = self._replays.grade([each.record for each in replayed], verdicts_only=True)
+        if ranges:
+            grades = [against_reference(*pair, ranges) for pair in zip(grades, references, strict=True)]
         any_answer_passes = _cases_passing_any_answer(replayed, grades) if self._replays.has_world else ()
         unusual = set()
         for each, grade in zip(replayed, grades, strict=True):
