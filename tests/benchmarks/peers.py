@@ -36,6 +36,7 @@ class Workload:
     agent: str = "instant"
     concurrency: int = 64
     peers: tuple[str, ...] = PEERS
+    assertions: bool = False
 
 
 WORKLOADS = {
@@ -43,6 +44,7 @@ WORKLOADS = {
     "1000-half-fail": Workload(1000, agent="half"),
     "10000": Workload(10_000),
     "10000-async": Workload(10_000, agent="instant_async", peers=("pydantic-evals",)),
+    "10000-assertions": Workload(10_000, agent="instant_async", peers=("pydantic-evals",), assertions=True),
     "10000-yaml": Workload(10_000, "yaml", peers=("pydantic-evals",)),
     "2000-sleeping": Workload(2000, agent="sleeping", peers=("pydantic-evals", "Inspect")),
     "200-slow": Workload(200, agent="slow", concurrency=16, peers=("pydantic-evals",)),
@@ -86,6 +88,33 @@ else:
     dataset = Dataset(name="sums", cases=cases, evaluators=[EqualsExpected()])
 report = dataset.evaluate_sync(agent, max_concurrency=concurrency, progress=False)
 assert len(report.cases) == len(dataset.cases) and report.averages().assertions >= 0.5
+"""
+SCORE = """
+from pytest_sealed_eval import score
+
+@score
+def closeness(case, answer):
+    return sum(one == other for one, other in zip(str(answer), case.expected)) / len(case.expected)
+"""
+PYDANTIC_EVALS_WITH_ASSERTIONS = """
+import json, sys
+from dataclasses import dataclass
+import agents
+from pydantic_evals import Case, Dataset
+from pydantic_evals.evaluators import Contains, EqualsExpected, Evaluator, MaxDuration
+
+@dataclass
+class Closeness(Evaluator):
+    async def evaluate(self, ctx):
+        return sum(one == other for one, other in zip(str(ctx.output), ctx.expected_output)) / len(ctx.expected_output)
+
+cases = [
+    Case(name=row["id"], inputs=row["input"], expected_output=row["expected"], evaluators=[Contains(row["expected"])])
+    for row in map(json.loads, open("suite/cases.jsonl"))
+]
+dataset = Dataset(name="sums", cases=cases, evaluators=[EqualsExpected(), MaxDuration(60), Closeness()])
+report = dataset.evaluate_sync(getattr(agents, sys.argv[1]), max_concurrency=int(sys.argv[3]), progress=False)
+assert len(report.cases) == len(cases) and report.averages().assertions == report.averages().scores["Closeness"] == 1
 """
 PYTEST = """
 import json, os
@@ -145,6 +174,11 @@ def prepare(root, workload):
         "suite/sealed.yaml": json.dumps(settings),
         "suite/near_misses.yaml": "- {case: q1, answer: '80'}\n",
     }
+    if workload.assertions:
+        rows = [row | {"assert": [{"contains": row["expected"]}]} for row in rows]
+        settings |= {"verifier": "verifier.py", "assert": ["exact", {"max-seconds": 60}]}
+        files["suite/sealed.yaml"], files["suite/verifier.py"] = json.dumps(settings), SCORE
+        files["with_pydantic_evals.py"] = PYDANTIC_EVALS_WITH_ASSERTIONS
     if workload.suffix == "yaml":
         files["suite/cases.yaml"] = yaml.safe_dump(rows)
         files["dataset.yaml"] = yaml.safe_dump({"name": "sums", "cases": theirs, "evaluators": ["EqualsExpected"]})

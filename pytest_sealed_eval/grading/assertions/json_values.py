@@ -86,6 +86,10 @@ def _decode_leniently(text: str, start: int) -> tuple[Json, int]:
     """Up to the matching brace, as YAML with `//` comments. Braces that are left open are closed."""
     import yaml
 
+    class Loader(yaml.SafeLoader):
+        def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
+            return {str(key): value for key, value in self.construct_pairs(node, deep)}
+
     piece, depth = text[start : start + _LONGEST_LENIENT], 0
     for brace in re.finditer("[{}]", piece):
         depth += 1 if brace[0] == "{" else -1
@@ -98,7 +102,7 @@ def _decode_leniently(text: str, start: int) -> tuple[Json, int]:
     with suppress(ValueError):
         return _DECODER.decode(closed), start + len(piece)
     try:
-        value = yaml.safe_load(_TEXT_OR_COMMENT.sub(lambda found: found[1] or "#", closed).replace("\t", " "))
+        value = yaml.load(_TEXT_OR_COMMENT.sub(lambda found: found[1] or "#", closed).replace("\t", " "), Loader)
     except yaml.YAMLError as error:
         raise ValueError(str(error)) from None
     return value, start + len(piece)

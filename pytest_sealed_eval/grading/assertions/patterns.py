@@ -15,8 +15,9 @@ SECONDS = 2.0
 
 _SPACE = r"\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
 _IN_A_CLASS = {r"\s": f"[{_SPACE}]", r"\S": f"[^{_SPACE}]"}
-_OUTSIDE = _IN_A_CLASS | {".": r"[^\n\r\u2028\u2029]", "$": r"\Z", "[^]": "(?s:.)", "[]": "(?!)", r"\k<": r"\g<"}
-_ESCAPE = r"\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|c[A-Za-z]|k<|.)"
+_OUTSIDE = _IN_A_CLASS | {".": r"[^\n\r\u2028\u2029]", "$": r"\Z", "[^]": "(?s:.)", "[]": "(?!)"}
+_ESCAPE = r"\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|c[A-Za-z]|k<\w+>|[1-9][0-9]*|.)"
+_BACKREFERENCE = re.compile(r"\\(?:k<(\w+)>|([1-9][0-9]*))")
 _TOKEN = re.compile(rf"{_ESCAPE}|\[(?:\\.|[^\]\\])*\]|\{{\d+(?:,\d*)?\}}|.", re.DOTALL)
 _CLASS_TOKEN = re.compile(rf"{_ESCAPE}|--|.", re.DOTALL)
 _BEYOND_16_BITS = re.compile("[\U00010000-\U0010ffff]")
@@ -54,6 +55,9 @@ def _translated(token: str) -> str:
     """One token of a JavaScript pattern that has no flags, with the same meaning for `regex`."""
     if token in _OUTSIDE:
         return _OUTSIDE[token]
+    if reference := _BACKREFERENCE.fullmatch(token):
+        group = reference[1] or reference[2]
+        return rf"(?({group})\g<{group}>)"  # A group that took no part stands for no text.
     if token.startswith("[") and len(token) > 1:
         members = _CLASS_TOKEN.findall(token[1:-1])
         return f"[{''.join(_IN_A_CLASS.get(each) or _character(each, '[&|~:') for each in members)}]"
