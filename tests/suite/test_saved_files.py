@@ -130,10 +130,10 @@ def test_parquet_keeps_nested_values_and_leaves_out_missing_ones():
         id=[2**62 + 1, None],
         input=[{"turns": ["a"], "on": date(2024, 1, 5)}, None],
         expected=[Decimal("1.10"), None],
-        score=[float("nan"), 0.5],
+        score=pyarrow.array([float("nan"), 0.1], "float32"),
     )
     first = {"id": 2**62 + 1, "input": {"turns": ["a"], "on": "2024-01-05"}, "expected": "1.10"}
-    assert read_rows("a.parquet", data) == [(1, first), (2, {"score": 0.5})]
+    assert read_rows("a.parquet", data) == [(1, first), (2, {"score": 0.1})]
     with pytest.raises(Invalid, match="parquet:2: the row holds bytes"):
         read_rows("a.parquet", parquet_file(input=[b"text", b"\xff"]))
 

@@ -2,7 +2,10 @@
 
 import io
 import math
+from collections.abc import Iterator
 from datetime import datetime, time
+from itertools import accumulate
+from typing import Any
 
 import msgspec
 
@@ -12,7 +15,7 @@ from ...core.values import Json
 from .limits import MAX_FILE, check_unpacked
 from .parsed_file import ParsedFile
 
-_BATCH_ROWS = 1024
+_BATCH_ROWS = 64
 _POINTER_SIZE = 8
 
 
@@ -27,14 +30,12 @@ def read_parquet(name: str, data: bytes) -> ParsedFile:
         groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
         chunks = [group.column(index) for group in groups for index in range(group.num_columns)]
         check_unpacked(name, sum(chunk.total_uncompressed_size + chunk.num_values * _POINTER_SIZE for chunk in chunks))
-        # A repeated value is stored once, so only reading shows the true size. No one batch may go far past the limit.
+        # A repeated value is stored once, so only a first reading, of which nothing is kept, shows the true size.
         largest_row = max([1, *(group.total_byte_size for group in groups)])
-        batches, size = [], 0
-        for batch in file.iter_batches(max(1, min(_BATCH_ROWS, MAX_FILE // largest_row)), use_threads=False):
-            size += batch.nbytes
+        batch_rows = max(1, min(_BATCH_ROWS, MAX_FILE // largest_row))
+        for size in accumulate(batch.nbytes for batch in _batches(file, batch_rows)):
             check_unpacked(name, size)
-            batches.append(batch)
-        for batch in batches:
+        for batch in _batches(file, batch_rows):
             for row in batch.to_pylist(maps_as_pydicts="strict"):
                 cells = {key: _as_json(value) for key, value in row.items() if not key.startswith("__index_level_")}
                 rows.append({key: value for key, value in cells.items() if value is not None})
@@ -46,6 +47,17 @@ def read_parquet(name: str, data: bytes) -> ParsedFile:
         message = f"this cannot be read as Parquet: {one_line(str(error))}"
         raise Invalid(Problem(message, name, advice="Export or download it again.")) from None
     return ParsedFile(name, rows, range(1, len(rows) + 1))
+
+
+def _batches(file: Any, size: int) -> Iterator[Any]:
+    for batch in file.iter_batches(size, use_threads=False):
+        for index, field in enumerate(batch.schema):
+            if field.type == "float32":
+                # By way of text, since 0.1 would otherwise become 0.10000000149.
+                batch = batch.set_column(index, field.name, batch[index].cast("string").cast("float64"))
+            elif hasattr(batch[index], "dictionary_decode"):
+                batch = batch.set_column(index, field.name, batch[index].dictionary_decode())
+        yield batch
 
 
 def _as_json(value: object) -> Json:
