@@ -10,7 +10,6 @@ from ..core.values import Frozen, Json
 from .schemas import read_schema, tool_schema
 
 Method = TypeVar("Method", bound=Callable[..., Any])
-Schema = Mapping[str, Json]
 
 OPTIONS = "_sealed_tool"
 """The attribute that marks a method as a tool, and holds its `ToolOptions`."""
@@ -43,14 +42,14 @@ class ToolTable(Frozen):
 def tool(method: Method, /) -> Method: ...
 @overload
 def tool(
-    *, read_only: bool = False, schema: Schema | None = None, convert: bool | None = None
+    *, read_only: bool = False, schema: Mapping[str, Json] | None = None, convert: bool | None = None
 ) -> Callable[[Method], Method]: ...
 def tool(
     method: Method | None = None,
     /,
     *,
     read_only: bool = False,
-    schema: Schema | None = None,
+    schema: Mapping[str, Json] | None = None,
     convert: bool | None = None,
 ) -> Method | Callable[[Method], Method]:
     """Let agents call this method of a world, which may be async.
@@ -71,7 +70,7 @@ def tool(
 
 def tool_table(
     functions: Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]],
-    schemas: Iterable[Schema] = (),
+    schemas: Iterable[Mapping[str, Json]] = (),
     *,
     bind: str | Iterable[str] = (),
     read_only: Collection[str] = (),
