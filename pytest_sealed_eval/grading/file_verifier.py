@@ -9,7 +9,6 @@ from ..core.case import Case
 from ..core.errors import Invalid, Problem, did_you_mean
 from ..core.record import Check
 from ..core.signatures import signature
-from .assert_messages import rewrite_asserts as rewrite_asserts
 from .scores import MARK
 from .transcript import SPEECH
 from .verifier import BoundCheck

@@ -11,10 +11,10 @@ from ..core.case import Attempt, Case
 from ..core.record import Grade, Record
 from ..core.state_folder import StateFolder
 from ..core.values import Json, encode, plain
-from ..grading.assert_messages import WORDED
+from ..grading.assert_messages import WORDED, rewrite_asserts
 from ..grading.assertions.verifier import WithAssertions
 from ..grading.builtins import BUILTIN_VERIFIERS
-from ..grading.file_verifier import FileVerifier, rewrite_asserts
+from ..grading.file_verifier import FileVerifier
 from ..grading.grade import RECORDED, grade
 from ..grading.judge_calls import JudgeCalls
 from ..grading.verifier import Verifier
