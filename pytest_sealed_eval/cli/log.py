@@ -6,6 +6,7 @@ from pathlib import Path
 from textwrap import dedent
 
 from ..core.errors import Invalid
+from ..core.scores import figure
 from ..core.text import one_line
 from ..evidence.seal_usage import seal_usage
 from ..reports.blocks import Note, Table, out_of, positions
@@ -64,6 +65,9 @@ def _row(run: Run) -> tuple[str, ...]:
         report, word = None, "damaged"
     if report and report.summary and (everything := report.summary.slices.get("all")):
         scores = {arm: out_of(score.passed, everything.cases) for arm, score in everything.scores.items()}
+        if report.summary.passes_are_trivial:
+            name, first = next(iter(report.summary.scores.items()))
+            scores = {arm: f"{one_line(name, 12)} {figure(mean)}" for arm, mean in first.slices["all"].items()}
     agent = header.agents["candidate"].spec if "candidate" in header.agents else ""
     suite = f"{one_line(header.suite, 30)} {header.version or 'draft'}"
     return header.id, suite, word, scores.get("candidate", ""), scores.get("baseline", ""), one_line(agent, 60)

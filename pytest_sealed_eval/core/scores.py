@@ -34,7 +34,9 @@ def from_share(share: Fraction, range: Range) -> float:
 def figures(*values: float) -> list[str]:
     """The values with three significant digits, or as many more as keep different ones apart."""
     digits = 3
-    while len({f"{value:.{digits}g}" for value in values}) < len(set(values)):
+    # Beyond twelve digits, two means differ only by the rounding of floats.
+    distinct = len({f"{value:.12g}" for value in values})
+    while len({f"{value:.{digits}g}" for value in values}) < distinct:
         digits += 1
     return [f"{Decimal(f'{value:.{digits}g}'):,f}" for value in values]
 

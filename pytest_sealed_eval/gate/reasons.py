@@ -276,12 +276,15 @@ def _margins(statuses: Sequence[CriterionStatus]) -> str:
         for each in (status.criterion for status in statuses)
     }
 
+    order = list(dict.fromkeys((PASS, *(measurement for measurement, _ in criteria))))
+    by_measurement = sorted(criteria.items(), key=lambda item: order.index(item[1].measurement))
+
     def size(criterion: Criterion) -> str:
         if criterion.measurement == PASS:
             return f"{float(100 * criterion.margin):g} points"
         return f"{figure(_own_margin(criterion))} of {one_line(criterion.measurement)}"
 
-    listed = ", ".join(f"{size(each)} for {one_line(name)}" for (_, name), each in criteria.items())
+    listed = ", ".join(f"{size(each)} for {one_line(name)}" for (_, name), each in by_measurement)
     return f"Margins: {listed}. A smaller drop can go unnoticed."
 
 

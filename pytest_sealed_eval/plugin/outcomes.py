@@ -9,6 +9,7 @@ from ..core.text import printable
 from ..core.values import Frozen, encode
 from ..gate.decision import Verdict
 from ..reports import terminal
+from ..reports.sections import scores
 from ..runs.report import Report
 from .items import GateItem
 
@@ -44,7 +45,7 @@ def case_reports(gate: GateItem, *, dots: bool) -> Iterator[pytest.TestReport]:
         if result is None or not result.candidate:
             outcome, longrepr = "skipped", (str(item.path), 0, "Skipped: the case did not run")
         elif item.case in blamed:
-            outcome, longrepr = "failed", result.reason or "it fell behind the baseline"
+            outcome, longrepr = "failed", result.reason or scores.of_case(result) or "it fell behind the baseline"
         elif all(result.candidate):
             outcome = "passed"
         else:
@@ -58,6 +59,13 @@ def settle_gate(gate: GateItem, phases: list[pytest.TestReport]) -> None:
     outcome = GateOutcome(gate.report, gate.misuse)
     main = phases[-2]  # The call, or the set-up if that failed. The last is always the teardown.
     vars(main).update(sealed_outcome=encode(outcome).decode())
+    if gate.report and gate.report.summary:
+        # JUnit XML takes a test's properties from its teardown.
+        phases[-1].user_properties += [
+            (f"{name}.{arm}", mean)
+            for name, score in gate.report.summary.scores.items()
+            for arm, mean in score.slices["all"].items()
+        ]
     if gate.report or gate.misuse:
         if outcome.verdict == "released":
             main.outcome, main.longrepr = "passed", None

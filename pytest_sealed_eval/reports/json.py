@@ -61,6 +61,7 @@ def _suite(report: Report) -> Json:
             name: {arm: (score.low, score.high) for arm, score in figures.scores.items()}
             for name, figures in summary.slices.items()
         },
+        "scores": {name: _score(name, summary) for name in summary.scores},
         "gate": _gate(report.decision) if report.decision else None,
         "consistency": summary.consistency,
         "effort": summary.usage,
@@ -75,6 +76,11 @@ def _suite(report: Report) -> Json:
         },
         "failures": {case: result.reason for case, result in summary.cases.items() if result.reason},
     }
+
+
+def _score(name: str, summary: Summary) -> Json:
+    cases = {case: result.scores[name] for case, result in summary.cases.items()}
+    return {"range": summary.scores[name].range, "slices": summary.scores[name].slices, "cases": cases}
 
 
 def _gate(decision: Decision) -> Json:

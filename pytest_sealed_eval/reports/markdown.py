@@ -8,7 +8,7 @@ from textwrap import dedent
 from ..core.text import count, one_line, printable
 from ..runs.report import Report
 from .blocks import Block, Note, Panel, Table, clip
-from .sections import degenerates, notes, registry, slices, verdict
+from .sections import degenerates, notes, registry, scores, slices, verdict
 from .text_page import TextPage, tabulated
 
 MOST_BYTES = 60_000
@@ -60,6 +60,7 @@ def _suite(report: Report, most: int) -> Iterator[str]:
             verdict.failed_trials(report, min(most, 3)),
             slices.table(report, min(most, 10)),
             slices.comparison(report),
+            scores.in_full(report, min(most, 10)),
             notes.since_baseline(report, most),
             notes.caveats(report),
             degenerates.remarks(report, 2),

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ..runs.report import Report
 from .blocks import Block
-from .sections import breakdown, calibration, degenerates, notes, registry, slices, usage, verdict
+from .sections import breakdown, calibration, degenerates, notes, registry, scores, slices, usage, verdict
 from .text_page import TextPage
 
 _OUT_OF_SIGHT = 20
@@ -43,6 +43,8 @@ def _brief(report: Report) -> Iterator[Iterable[Block]]:
     yield verdict.failed_trials(report, 2 if many_blamed else 3)
     if not slices.is_partial(report):
         yield slices.table(report, 6)
+        yield scores.table(report, 6)
+        yield scores.limits(report)
         yield chain(slices.comparison(report), breakdown.breakdown(report, 3) if many_blamed else ())
     yield notes.since_baseline(report, 3)
     remarks = chain(calibration.survivors(report, 0), notes.findings(report, 3), degenerates.remarks(report, 2))
@@ -59,6 +61,8 @@ def _brief(report: Report) -> Iterator[Iterable[Block]]:
 def _detailed(report: Report) -> Iterator[Iterable[Block]]:
     yield verdict.failed_trials(report, 10)
     yield slices.table(report, 30)
+    yield scores.table(report, 30)
+    yield scores.limits(report)
     yield chain(slices.comparison(report), usage.consistency(report), usage.spending(report))
     yield slices.criteria_table(report, 10)
     yield breakdown.breakdown(report, 20)

@@ -8,12 +8,14 @@ from textwrap import indent
 from ..core.conversation import TranscriptMessage, first_message, in_order
 from ..core.errors import Problem, UsageError
 from ..core.record import ARMS, Arm, Grade, ModelCall, Record, Step
+from ..core.scores import figure
 from ..core.spend import money
 from ..core.state import Change, diff
 from ..core.text import count, some
 from ..core.values import Json, as_text, encode
 from ..runs.report import CaseResult, Summary
 from ..runs.store import Run
+from ..runs.summary.failed_trials import most_telling
 from .blocks import Panel, clip
 from .sections import verdict
 from .sections.usage import seconds
@@ -25,7 +27,7 @@ _CHARACTERS_PER_ITEM = 20
 def case_panels(run: Run, case: str, number: int | None, most: int) -> Iterator[Panel]:
     """A case, then each arm's trial `number` (from 1), with values cut to `most` characters.
 
-    With no number, it takes a trial that the candidate failed and one that the baseline passed, where there are such.
+    With no number, it takes the candidate's worst trial and the baseline's best.
     Raises `UsageError` if neither arm has the trial.
     """
     report, grades, header = run.report(), run.grades(), run.header
@@ -34,7 +36,7 @@ def case_panels(run: Run, case: str, number: int | None, most: int) -> Iterator[
     outcomes = dict(zip(ARMS, (result.candidate, result.baseline), strict=True))
     records: dict[Arm, Record] = {}
     for arm in ARMS:
-        wanted = _default_trial(arm, outcomes[arm]) if number is None else number - 1
+        wanted = most_telling(arm, grades.get(arm, {}).get(case, ())) if number is None else number - 1
         matching = (each for each in run.records(arm) if each.case == case and each.trial == wanted)
         if record := next(matching, None):
             records[arm] = record
@@ -51,15 +53,10 @@ def case_panels(run: Run, case: str, number: int | None, most: int) -> Iterator[
     if result.tags:
         rows.append(("tags", ", ".join(result.tags)))
     rows += [(arm, header.agents[arm].spec + _mixed_trials(outcomes[arm])) for arm in ARMS if arm in header.agents]
-    yield Panel(f"{case} ({result.risk} risk)" if report else case, verdict.tally(result), tuple(rows))
+    yield Panel(f"{case} ({result.risk} risk)" if report else case, verdict.tally(result, summary), tuple(rows))
     for arm, record in records.items():
         grade = grade_of(record, grades.get(arm, {}).get(case, ()))
         yield panel(arm, record, grade, summary=summary, most=most)
-
-
-def _default_trial(arm: Arm, outcomes: tuple[bool, ...]) -> int:
-    should_pass = arm == "baseline"
-    return outcomes.index(should_pass) if should_pass in outcomes else 0
 
 
 def _mixed_trials(outcomes: tuple[bool, ...]) -> str:
@@ -211,6 +208,8 @@ def _sayings(record: Record, grade: Grade | None, answer_graded: bool) -> Iterat
     if not record.error and not record.transcript:
         answer = as_text(record.answer) or '""'
         yield "agent said", answer if answer_graded else f"{answer}   (not graded)"
+    if grade and grade.scores:
+        yield "scores", ", ".join(f"{name} {figure(value)}" for name, value in grade.scores.items())
     if record.notes:
         yield "notes", "\n".join(map(as_text, record.notes))
     if record.output:

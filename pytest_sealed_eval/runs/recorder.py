@@ -90,7 +90,9 @@ class RunRecorder:
         findings += tuple(case_findings(self._suite, self.run, grades["candidate"]))
         findings += self._settle_predictions(calibrated, collector)
         findings += collector.sharing.conclude(decision.verdict, grades["candidate"])
-        report = replace(report, decision=decision, verdict=decision.verdict, reasons=decision.reasons, summary=summary)
+        doubled = summary.doubled if decision.verdict == "released" else ()
+        reasons = (*decision.reasons[:1], *doubled, *decision.reasons[1:])
+        report = replace(report, decision=decision, verdict=decision.verdict, reasons=reasons, summary=summary)
         if request.draft or request.debug:
             kind = "A draft" if request.draft else "A debugging run"
             report = replace(report, verdict="undecided", reasons=(f"{kind} cannot release.", *decision.reasons))

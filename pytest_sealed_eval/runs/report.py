@@ -9,11 +9,15 @@ from ..calibration.types import Calibration, Degenerate
 from ..core.case import Risk
 from ..core.errors import Finding, Problem
 from ..core.record import Arm, Axis, Failure
+from ..core.scores import Range
 from ..core.spend import Spend
 from ..core.text import count, percent
 from ..core.values import Frozen
 from ..gate.decision import Decision, Verdict
 from ..seal.types import SealedVersion
+
+Means = dict[Arm, float]
+"""A score's mean in each arm that has trials."""
 
 
 class TrialGroup(Frozen):
@@ -54,6 +58,14 @@ class CaseResult(Frozen):
     reason: str = ""
     risk: Risk = "medium"
     tags: tuple[str, ...] = ()
+    scores: dict[str, Means] = {}
+
+
+class ScoreSummary(Frozen):
+    """One score, with its means on each gated slice. They are over the cases that were tried, and are unweighted."""
+
+    range: Range
+    slices: dict[str, Means]
 
 
 class PassRate(Frozen):
@@ -189,6 +201,11 @@ class Summary(Frozen):
     answer_graded: bool = True
     workspace: bool = False
     labels: dict[Arm, dict[str, LabelRates]] = {}
+    scores: dict[str, ScoreSummary] = {}
+    passes_are_trivial: bool = False
+    """The suite has no check and every trial finished, so only the scores say anything."""
+    doubled: tuple[str, ...] = ()
+    """Sentences about cost or time that has doubled, and has no limit."""
 
 
 class Report(Frozen):

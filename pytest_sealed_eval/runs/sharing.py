@@ -162,7 +162,8 @@ class ReplySharing:
 
     def _failed_unrepeatably(self, candidate: Grades) -> tuple[str, ...]:
         def has_failed(case: str, trial: int) -> bool:
-            return any(not grade.passed for grade in candidate.get(case, ())[trial : trial + 1])
+            # Another try could raise any score.
+            return any(not grade.passed or grade.scores for grade in candidate.get(case, ())[trial : trial + 1])
 
         return tuple(sorted({case for case, trial in self._unrepeatable if has_failed(case, trial)}))
 

@@ -13,6 +13,7 @@ from ...runs.report import CaseResult, Report, Summary
 from ...runs.store import Run
 from .. import trials
 from ..blocks import Panel, clip
+from ..sections import scores
 
 _STATUSES = ("lost", "failed", "flaky", "untried", "won", "passed")
 
@@ -64,7 +65,7 @@ def browser_data(report: Report, summary: Summary, run: Run | None) -> Json:
             "candidate": _marks(result.candidate),
             "baseline": _marks(result.baseline),
             "tags": [printable(each) for each in result.tags],
-            "reason": result.reason,
+            "reason": "; ".join(filter(None, (result.reason, scores.of_case(result)))),
             "blamed": case in blamed,
             "waived": report.decision and case in report.decision.waived,
             "input": kept and kept.input,

@@ -11,7 +11,7 @@ from ...core.values import encode
 from ...runs.report import Report
 from ...runs.store import Run
 from ..blocks import Block, Note, Panel, Table, clip
-from ..sections import calibration, degenerates, notes, registry, slices, usage, verdict
+from ..sections import calibration, degenerates, notes, registry, scores, slices, usage, verdict
 from .browser import browser_data
 from .markup import Markup, scrolling_table, tag
 from .plot import heat_matrix, plot
@@ -82,6 +82,7 @@ def _sections(report: Report, run: Run | None) -> Iterator[tuple[str, Iterable[M
 
 def _slices(report: Report) -> Iterator[Markup]:
     yield from plot(report, 12)
+    yield from _blocks(scores.in_full(report, _MOST))
     yield from _blocks(chain(slices.comparison(report), usage.consistency(report)))
     yield from _folded("Every slice, as a table", slices.table(report, _MOST * 5))
     yield from _folded(registry.CRITERIA.title, registry.CRITERIA.blocks(report, _MOST))

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from math import ceil
 
 from ...calibration.types import Degenerate
+from ...core.scores import figure
 from ...core.text import count, one_line, percent
 from ...runs.report import PassRate, Report, Slice
 from ..blocks import out_of
-from ..sections.degenerates import blocks_the_suite, gate_result, worth_showing
-from ..sections.slices import COMPARED, failed_slices, ranked_slices, slice_criteria
+from ..sections.degenerates import blocks_the_suite, gate_result, score_names, worth_showing
+from ..sections.slices import COMPARED, failed_slices, has_pass_rates, ranked_slices, slice_criteria
 from .markup import Markup, scrolling_table, tag
 
 _TICKS = (0, 25, 50, 75, 100)
@@ -19,7 +20,7 @@ _HEAT_LEVELS = 4
 def plot(report: Report, most: int) -> Iterator[Markup]:
     """For each slice, the pass rates of baseline and candidate with their intervals, among the degenerate agents'."""
     shown, names = ranked_slices(report, most)
-    if not shown or not shown["all"].scores:
+    if not has_pass_rates(report):
         return
     arms = [arm for arm in COMPARED if arm in shown["all"].scores]
     failed = failed_slices(report)
@@ -95,7 +96,7 @@ def heat_matrix(report: Report, most: int) -> Iterator[Markup]:
     header = tag(
         "tr",
         tag("th", "agent", class_="l"),
-        *(tag("th", one_line(name, 30)) for name in shown),
+        *(tag("th", one_line(name, 30)) for name in (*shown, *score_names(report))),
         tag("th", "gate", class_="l"),
     )
     yield tag(
@@ -106,6 +107,7 @@ def heat_matrix(report: Report, most: int) -> Iterator[Markup]:
             "tr",
             tag("th", name, class_="l", scope="row"),
             *(cell(agent, each) for each in shown),
+            *(tag("td", figure(mean)) for mean in agent.scores.values()),
             tag("td", gate_result(agent), class_="l"),
             class_="marked" if blocks_the_suite(agent) else "",
         )

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ...calibration.types import Degenerate
 from ...core.errors import Finding
+from ...core.scores import figure
 from ...core.text import one_line, some
 from ...runs.report import Report
 from ..blocks import Block, Note, Table, more, out_of, positions
@@ -17,6 +18,11 @@ WEAK_SLICE = "weak-slice"
 def worth_showing(report: Report) -> dict[str, Degenerate]:
     """The degenerate agents by name. With no `hold` case, the upper bound is right by definition, and is left out."""
     return {name: each for name, each in report.degenerates.items() if "hold" in each.slices or not each.upper_bound}
+
+
+def score_names(report: Report) -> list[str]:
+    """The scores, of which each degenerate agent has a mean."""
+    return next((list(agent.scores) for agent in report.degenerates.values()), [])
 
 
 def blocks_the_suite(agent: Degenerate) -> bool:
@@ -53,9 +59,11 @@ def table(report: Report, most: int) -> Iterator[Block]:
     rows = []
     for name, agent in agents.items():
         passed = [out_of(agent.slices[each], shown[each].cases) if each in agent.slices else "" for each in shown]
-        rows.append((one_line(name, 30), *passed, gate_result(agent)))
-    header = ("degenerate", *(one_line(name, 24) for name in shown), "gate")
-    yield Table(header, tuple(rows), "l" + "r" * len(shown) + "l", positions(map(blocks_the_suite, agents.values())))
+        rows.append((one_line(name, 30), *passed, *map(figure, agent.scores.values()), gate_result(agent)))
+    header = ("degenerate", *(one_line(name, 24) for name in (*shown, *score_names(report))), "gate")
+    yield Table(
+        header, tuple(rows), "l" + "r" * (len(header) - 2) + "l", positions(map(blocks_the_suite, agents.values()))
+    )
     yield from more(names, len(shown), "slice")
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from ...core.record import Arm
+from ...core.record import PASS, Arm
+from ...core.scores import figure
 from ...core.text import count, one_line, percent, some
 from ...gate.decision import CriterionResult
 from ...runs.report import Report, Slice
@@ -21,13 +22,19 @@ def _criteria(report: Report) -> tuple[CriterionResult, ...]:
 
 
 def slice_criteria(report: Report) -> list[CriterionResult]:
-    """The gate's criteria whose subject is a slice, and not a single case."""
-    return [criterion for criterion in _criteria(report) if criterion.kind != "case"]
+    """The gate's criteria on the pass rate of a slice."""
+    return [each for each in _criteria(report) if each.kind != "case" and each.measurement == PASS]
 
 
 def failed_slices(report: Report) -> set[str]:
     """The names of the slices that failed a criterion."""
     return {criterion.subject for criterion in slice_criteria(report) if criterion.status == "failed"}
+
+
+def has_pass_rates(report: Report) -> bool:
+    """Whether an agent ran, in a suite where passing says something."""
+    everything = _slices(report).get("all")
+    return bool(everything and everything.scores and report.summary and not report.summary.passes_are_trivial)
 
 
 def is_partial(report: Report) -> bool:
@@ -77,10 +84,10 @@ def _best_degenerate(report: Report, name: str) -> tuple[str, int]:
 def table(report: Report, most: int) -> Iterator[Block]:
     """A row for each of about `most` slices. Nothing if no agent ran."""
     shown, names = ranked_slices(report, most)
-    if not shown or not shown["all"].scores:
+    if not has_pass_rates(report):
         return
     columns = {"slice": [one_line(name, 40) for name in shown]} | _score_columns(shown)
-    floors = {each.subject: each.floor for each in _criteria(report) if each.floor is not None}
+    floors = {each.subject: each.floor for each in slice_criteria(report) if each.floor is not None}
     if floors:
         columns["floor"] = [_floor(floors.get(name)) for name in shown]
     align = "l" + "r" * (len(columns) - 1)
@@ -118,7 +125,8 @@ def _floor(floor: float | None) -> str:
 def criteria_table(report: Report, most: int) -> Iterator[Block]:
     """The first `most` of the gate's criteria, failed ones first, without the columns that would be empty."""
     order = ("failed", "open", "cleared")
-    criteria = sorted(_criteria(report), key=lambda criterion: order.index(criterion.status))
+    without_limits = (each for each in _criteria(report) if each.kind != "limit")
+    criteria = sorted(without_limits, key=lambda criterion: order.index(criterion.status))
     if not criteria:
         return
     rows = [_criterion_cells(criterion) for criterion in criteria[:most]]
@@ -130,7 +138,7 @@ def criteria_table(report: Report, most: int) -> Iterator[Block]:
 
 
 def _criterion_cells(criterion: CriterionResult) -> dict[str, str]:
-    return {
+    cells = {
         "criterion": f"{criterion.kind} {one_line(criterion.subject, 40)}",
         "status": criterion.status,
         "cases": f"{criterion.cases:,}",
@@ -140,6 +148,12 @@ def _criterion_cells(criterion: CriterionResult) -> dict[str, str]:
         "margin": f"{criterion.margin * 100:g} points" if criterion.margin else "",
         "rounds": str(criterion.rounds),
     }
+    if criterion.measurement != PASS:
+        cells["criterion"] += f", {one_line(criterion.measurement, 40)}"
+        for column in ("floor", "baseline", "candidate", "margin"):
+            value = getattr(criterion, column)
+            cells[column] = "" if value is None else figure(value)
+    return cells
 
 
 def comparison(report: Report) -> Iterator[Block]:

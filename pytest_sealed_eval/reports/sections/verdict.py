@@ -12,6 +12,7 @@ from ...gate.decision import EXIT_CODES
 from ...runs.report import CaseResult, FailedTrial, Report, Summary
 from ...runs.summary.unseen_tools import UNSEEN_TOOLS
 from ..blocks import Block, Note, Panel, more, positions
+from . import scores
 
 _MOST_REASONS = 6
 
@@ -83,16 +84,17 @@ def failed_trials(report: Report, most: int) -> Iterator[Block]:
         title = f"{one_line(trial.case, 60)} ({result.risk} risk)"
         rows = tuple(_trial_rows(trial, report.summary))
         faults = {"error", *(failure.check for failure in trial.failures)}
-        yield Panel(title, tally(result), rows, positions(label in faults for label, _ in rows))
+        yield Panel(title, tally(result, report.summary), rows, positions(label in faults for label, _ in rows))
     named = {trial.case for trial in shown}
     if others := [case for case in report.decision.blamed if case not in named]:
         yield Note(f"{'Also fell short' if shown else 'Fell short'}: {some(others)}.")
 
 
-def tally(result: CaseResult) -> str:
-    """How many trials of a case each arm passed, for the arms that tried it."""
+def tally(result: CaseResult, summary: Summary) -> str:
+    """How many trials of a case each arm passed, and its mean scores, for the arms that tried it."""
     arms = {"baseline": result.baseline, "candidate": result.candidate}
-    return ", ".join(f"{arm} {sum(trials)}/{len(trials)}" for arm, trials in arms.items() if trials)
+    passes = ", ".join(f"{arm} {sum(trials)}/{len(trials)}" for arm, trials in arms.items() if trials)
+    return "; ".join(filter(None, ("" if summary.passes_are_trivial else passes, scores.of_case(result))))
 
 
 def failure_row(failure: Failure) -> tuple[str, str]:

@@ -43,10 +43,21 @@ class FailedTrials:
         return tuple(found)
 
     def _first_to_show(self, arm: Arm, case: str) -> int | None:
-        """The number of the candidate's first failed trial, or of the baseline's first passed one."""
+        """The number of the candidate's first failed trial, or of the baseline's first passed one.
+
+        With scores it is the candidate's worst trial, and the baseline's best.
+        """
         should_pass = arm == "baseline"
         grades = self._grades[arm].get(case, ())
+        if grades and grades[0].scores:
+            return most_telling(arm, grades)
         return next((number for number, grade in enumerate(grades) if grade.passed == should_pass), None)
+
+
+def most_telling(arm: Arm, grades: Sequence[Grade]) -> int:
+    """The number of the candidate's worst trial or of the baseline's best, by the pass and then by each score."""
+    ranks = [(grade.passed, *grade.scores.values()) for grade in grades]
+    return ranks.index(max(ranks) if arm == "baseline" else min(ranks)) if ranks else 0
 
 
 def last_line(error: str) -> str:

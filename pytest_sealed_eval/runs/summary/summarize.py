@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
 from ...core.case import Case
 from ...core.errors import Finding
-from ...core.record import Arm, Check, Grade, Grades, Outcomes, Record
+from ...core.record import Arm, Check, Grade, Grades, Outcomes, Record, score_ranges
 from ...core.text import count, one_line, some
 from ...gate.decision import Decision
 from ...gate.policy import Policy
@@ -13,8 +13,10 @@ from ...suite.types import Suite
 from ..report import CaseResult, Consistency, Summary
 from ..store import Run
 from .breakdown import breakdown
+from .doubled import FirstTrials
 from .failed_trials import FailedTrials, flattened, last_line
 from .labels import label_rates, labels_of
+from .scores import case_means, score_summaries
 from .slices import consistency, slices
 from .usage import usage_totals
 
@@ -42,27 +44,39 @@ def summarize(
     failed_trials = FailedTrials(decision.blamed if decision else (), grades)
     crashes: dict[tuple[str, int], str] = {}
     usage = {}
+    first_trials = FirstTrials()
     for arm in grades:
         # Records can be large, so one pass over them serves the failed trials, the crashes and the usage.
         records = failed_trials.watch(arm, run.records(arm))
         if arm == "candidate":
             records = _noting_crashes(records, crashes)
+        if "baseline" in grades:
+            records = first_trials.watch(arm, records)
         if totals := usage_totals(records):
             usage[arm] = totals
     policy = suite.config.gate
     labels = labels_of(cases, suite.config)
+    ranges = score_ranges(checks)
+    results = _results(cases, checks, grades, outcomes, crashes)
+    only_scores = bool(ranges) and all(check.range for check in checks)
     summary = Summary(
-        cases=_results(cases, checks, grades.get("candidate", {}), outcomes, crashes),
+        cases=results,
         slices=slices(cases, policy, outcomes),
         failed_trials=failed_trials.found(suite),
         consistency=_consistency_by_arm(outcomes, policy, decision.waived if decision else ()),
         usage=usage,
-        breakdown={arm: breakdown(checks, graded) for arm, graded in grades.items()},
+        breakdown={
+            arm: breakdown([each for each in checks if not each.range], graded) for arm, graded in grades.items()
+        },
         answer_graded=suite.config.grades_answer,
         workspace=suite.world.state.holds_files,
         labels={arm: label_rates(labels, suite.config, grades[arm], run.records(arm)) for arm in grades if labels},
+        scores=score_summaries(cases, policy, ranges, {id: each.scores for id, each in results.items() if ranges}),
+        passes_are_trivial=only_scores and all(all(trials) for arm in outcomes.values() for trials in arm.values()),
+        doubled=tuple(first_trials.doubled(policy.limits)),
     )
-    return summary, (*_crashes(crashes), *_flaky(outcomes.get("candidate", {})), *_saturated(outcomes))
+    saturated = () if ranges else _saturated(outcomes)
+    return summary, (*_crashes(crashes), *_flaky(outcomes.get("candidate", {})), *saturated)
 
 
 def _consistency_by_arm(
@@ -89,19 +103,21 @@ def _noting_crashes(records: Iterable[Record], crashes: dict[tuple[str, int], st
 def _results(
     cases: Sequence[Case],
     checks: Sequence[Check],
-    grades: Grades,
+    grades: Mapping[Arm, Grades],
     outcomes: Mapping[Arm, Mapping[str, tuple[bool, ...]]],
     crashes: Mapping[tuple[str, int], str],
 ) -> dict[str, CaseResult]:
     advisory = {check.name for check in checks if check.advisory}
     candidate, baseline = outcomes.get("candidate", {}), outcomes.get("baseline", {})
+    ranges = score_ranges(checks)
     results = {}
     for case in cases:
         trials, reason = candidate.get(case.id, ()), ""
         if False in trials:
             trial = trials.index(False)
-            reason = crashes.get((case.id, trial)) or _reason(grades[case.id][trial], advisory)
-        results[case.id] = CaseResult(trials, baseline.get(case.id, ()), reason, case.risk, case.tags)
+            reason = crashes.get((case.id, trial)) or _reason(grades["candidate"][case.id][trial], advisory)
+        means = case_means(case.id, grades, ranges) if ranges else {}
+        results[case.id] = CaseResult(trials, baseline.get(case.id, ()), reason, case.risk, case.tags, means)
     return results
 
 

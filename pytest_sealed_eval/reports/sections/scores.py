@@ -1,0 +1,89 @@
+"""Mean scores by slice, and the limits on what trials consume."""
+
+from collections.abc import Iterator
+
+from ...core.scores import figure, figures
+from ...core.text import one_line
+from ...core.usage import with_unit
+from ...gate.decision import CriterionResult
+from ...runs.report import CaseResult, Report
+from ..blocks import Block, Table, more, positions
+from .slices import COMPARED
+
+
+def in_full(report: Report, most: int) -> Iterator[Block]:
+    """Both tables. Nothing for a suite with neither."""
+    yield from table(report, most)
+    yield from limits(report)
+
+
+def _criteria(report: Report) -> tuple[CriterionResult, ...]:
+    return report.decision.criteria if report.decision else ()
+
+
+def table(report: Report, most: int) -> Iterator[Block]:
+    """The means of `most` scores and slices, those that failed first."""
+    if not report.summary or not report.summary.scores:
+        return
+    on_slices = [each for each in _criteria(report) if each.kind not in ("case", "limit")]
+    floors = {(each.measurement, each.subject): each.floor for each in on_slices if each.floor is not None}
+    failed = {(each.measurement, each.subject) for each in on_slices if each.status == "failed"}
+    rows: dict[tuple[str, str], dict[str, str]] = {}
+    for score, summary in report.summary.scores.items():
+        for name, means in summary.slices.items():
+            shown = dict(zip(means, figures(*means.values()), strict=True))
+            rows[score, name] = {
+                "score": one_line(score, 40),
+                "slice": one_line(name, 40),
+                **{str(arm): shown.get(arm, "") for arm in COMPARED},
+                "floor": f"{floors[score, name]:g}" if (score, name) in floors else "",
+                "range": "{:g} to {:g}".format(*summary.range),
+                "best degenerate": _best_degenerate(report, score, summary.range[0]) if name == "all" else "",
+            }
+    kept = sorted(rows, key=lambda key: (key not in failed, key[1] != "all"))[:most]
+    yield _table([rows[key] for key in kept], [key in failed for key in kept])
+    yield from more(rows, most, "row")
+
+
+def _best_degenerate(report: Report, score: str, lowest: float) -> str:
+    means = {name: each.scores.get(score, lowest) for name, each in report.degenerates.items() if not each.upper_bound}
+    best = max(means, key=means.__getitem__, default=None)
+    return f"{one_line(best, 30)} {figure(means[best])}" if best and means[best] > lowest else ""
+
+
+def limits(report: Report) -> Iterator[Block]:
+    """Each limit, with what was observed."""
+    if found := [each for each in _criteria(report) if each.kind == "limit"]:
+        yield _table(list(map(_limit_cells, found)), [each.status == "failed" for each in found])
+
+
+def _limit_cells(limit: CriterionResult) -> dict[str, str]:
+    def amount(value: float | None) -> str:
+        return "unknown" if value is None else with_unit(limit.measurement, figure(value))
+
+    is_ratio = limit.statistic == "ratio"
+    return {
+        "limit": f"{limit.measurement}, {'mean' if is_ratio else limit.statistic}",
+        "status": limit.status,
+        "baseline": amount(limit.baseline) if is_ratio else "",
+        "candidate": amount(limit.candidate),
+        "at most": f"{limit.limit:g} times" if is_ratio else with_unit(limit.measurement, f"{limit.limit:g}"),
+    }
+
+
+def _table(rows: list[dict[str, str]], failed: list[bool]) -> Table:
+    """Without the columns that would be empty."""
+    header = tuple(column for column in rows[0] if any(row[column] for row in rows))
+    body = tuple(tuple(row[column] for column in header) for row in rows)
+    return Table(header, body, "ll" + "r" * (len(header) - 2), positions(failed))
+
+
+def of_case(result: CaseResult) -> str:
+    """A case's mean scores, as in "f1: baseline 0.95, candidate 0.55"."""
+    parts = []
+    for name, means in result.scores.items():
+        arms = [arm for arm in COMPARED if arm in means]
+        shown = figures(*(means[arm] for arm in arms))
+        if arms:
+            parts.append(f"{one_line(name, 40)}: {', '.join(map(' '.join, zip(arms, shown, strict=True)))}")
+    return "; ".join(parts)
