@@ -1,6 +1,8 @@
 """The service that runs a suite's world and verifier, inside a worker."""
 
+import math
 import sys
+import time
 from functools import partial
 from pathlib import Path
 
@@ -32,7 +34,8 @@ from .trial import TrialRun, run_trial
 from .wire import Job
 
 _decode_job = msgspec.json.Decoder(ReplayJob | GradeJob).decode
-_KEPT_REFERENCES = 32  # Calibration goes back and forth among a batch of cases.
+_REFERENCE_BYTES = 4_000_000
+_REFERENCE_SECONDS = 10
 
 
 class GraderService:
@@ -48,7 +51,8 @@ class GraderService:
         self._world_class = WorldClass(code.member(config.world), folder, Path(setup.scratch)) if config.world else None
         self._verifier = WithAssertions(_load_verifier(code, config), has_world=bool(config.world))
         self._degenerates = {spec: adapt_agent(code.member(spec), spec) for spec in config.audit.agents.values()}
-        self._references: dict[str, bytes] = {}
+        self._references: dict[str, tuple[float, bytes]] = {}
+        self._reference_bytes = 0
         self._states = self._world_class.states if self._world_class else StateFolder(Path(setup.scratch))
         self._for_checks = CheckStates(self._states)
         self._providers = {
@@ -75,6 +79,8 @@ class GraderService:
             WORDED.set(True)
             return self._states.pack(self._replay(decoded.job, decoded.actor))
         WORDED.set(not decoded.verdict_only)
+        # A state may hold the date, so a trial is compared with a recent replay. A probe is made from an old one.
+        self._reference_seconds = math.inf if decoded.verdict_only else _REFERENCE_SECONDS
         judge_calls = JudgeCalls(decoded.judges, decoded.secrets, decoded.assumed)
         # Each check gets the job decoded anew, so that none can change what the next one sees.
         grade_record = partial(
@@ -112,16 +118,19 @@ class GraderService:
     def _reference(self, case: Case, record: Record) -> Json:
         if case.reference is None:
             raise LookupError(f"it asks for `reference`, and the case {case.id} has none")
-        if case.id not in self._references:
+        replayed_at, encoded = self._references.get(case.id, (0, b""))
+        if not encoded or time.monotonic() - replayed_at > self._reference_seconds:
             given = msgspec.Raw(encode(case.input)), msgspec.Raw(encode(case.fixture))
             replayed = self._replay(Job(case.id, 0, "", 0, *given), case.reference)
             if replayed.fault:
                 raise RuntimeError(f"replaying the reference failed: {replayed.fault}")
-            if len(self._references) >= _KEPT_REFERENCES:
-                del self._references[next(iter(self._references))]
             packed = self._states.pack(replayed)
-            self._references[case.id] = encode(Record(case.id, after=packed.after, start=packed.start, end=packed.end))
-        return self._for_checks.reference(msgspec.json.decode(self._references[case.id], type=Record))
+            encoded = encode(Record(case.id, after=packed.after, start=packed.start, end=packed.end))
+            if self._reference_bytes > _REFERENCE_BYTES:
+                self._references, self._reference_bytes = {}, 0
+            self._references[case.id] = time.monotonic(), encoded
+            self._reference_bytes += len(encoded)
+        return self._for_checks.reference(msgspec.json.decode(encoded, type=Record))
 
     def _workspace(self, case: Case, record: Record) -> object:
         from ..grading.submission import Submission
