@@ -94,7 +94,7 @@ from pytest_sealed_eval import score
 
 @score
 def closeness(case, answer):
-    return sum(one == other for one, other in zip(str(answer), case.expected)) / len(case.expected)
+    return 1 / (1 + abs(len(str(answer)) - len(case.expected)))
 """
 PYDANTIC_EVALS_WITH_ASSERTIONS = """
 import json, sys
@@ -106,7 +106,7 @@ from pydantic_evals.evaluators import Contains, EqualsExpected, Evaluator, MaxDu
 @dataclass
 class Closeness(Evaluator):
     async def evaluate(self, ctx):
-        return sum(one == other for one, other in zip(str(ctx.output), ctx.expected_output)) / len(ctx.expected_output)
+        return 1 / (1 + abs(len(str(ctx.output)) - len(ctx.expected_output)))
 
 cases = [
     Case(name=row["id"], inputs=row["input"], expected_output=row["expected"], evaluators=[Contains(row["expected"])])

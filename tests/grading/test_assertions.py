@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 
@@ -178,9 +179,9 @@ def test_the_example_is_sealed_run_added_to_and_graded_again(project):
     refused = project.pytest("orders", "--sealed-agent=agent.py:agent")
     assert refused.code == 10, refused
     assert "must contain 'shipped', but got 'Sent.'" in refused.out
-    assert re.search(r"\n  contains +judgment +0%", refused.out), "the rate is among the cases that have the check"
-    why = project.sealed("why", "status", "--verifier=exact")
-    assert "Traceback" not in why.out, why
+    rates = {check["name"]: check["rate"] for check in refused.report["breakdown"]["candidate"]["checks"]}
+    assert rates == {"no-card-number": 1, "max-seconds": 1, "contains": 0, "not-contains": 1, "is-json": 1}
+    shutil.copytree(project.root / "orders", project.root / "before")
 
     project.write({"orders/cases.yaml": files["orders/cases.yaml"] + "    - contains: status\n"})
     assert "1.1.0" in project.seal("orders").out
@@ -189,7 +190,9 @@ def test_the_example_is_sealed_run_added_to_and_graded_again(project):
     assert "removed or changed an assertion in 1 case: status" in project.sealed("seal", "orders", "-m", "wider").out
     project.seal("orders", "--loosen")
     regraded = project.pytest("orders", "--sealed-agent=run:last")
-    assert regraded.report["slices"]["all"], regraded
+    assert {check["rate"] for check in regraded.report["breakdown"]["candidate"]["checks"]} == {1}, regraded
+    why = project.sealed("why", "status", "--suite=before", "--verifier=orders", "--agent=agent.py:agent")
+    assert why.out.startswith("VERIFIER"), why
 
     project.write({"other/sealed.yaml": "", "other/cases.yaml": "- {input: a, assert: is-json}"})
     project.write({"fixes.csv": "input,draft,sent\nb,wrong,right"})
@@ -198,13 +201,13 @@ def test_the_example_is_sealed_run_added_to_and_graded_again(project):
     project.seal("other")
 
 
-def test_the_model_of_a_rubric_must_reject_a_near_miss(project, server):
+@pytest.mark.parametrize("case", ["b", pytest.param("a", marks=pytest.mark.slow)])
+def test_the_model_of_a_rubric_must_reject_a_near_miss(project, server, case):
     server.reply = lambda request: says("PASS" if "kindly" in request["messages"][1]["content"] else "FAIL")
     cases = [{"id": "a", "input": "a", "assert": [{"rubric": "Is kind.", "model": "small"}]}]
     cases += [{"id": "b", "input": "b", "assert": [{"contains": "x"}]}]
     verifier = {"verifier.py": "def check_calm(answer):\n    return '!' not in answer"}
-    project.suite(cases, [{"case": "b", "answer": "x!"}], files=verifier, verifier="verifier.py", seal=False)
+    project.suite(cases, [{"case": case, "answer": "x!"}], files=verifier, verifier="verifier.py", seal=False)
     result = project.sealed("seal", "suite", "-m", "first", "--concurrency=1")
-    assert "no written near miss is rejected by the model small" in result.out
-    project.write({"suite/near_misses.jsonl": [{"case": "a", "answer": "No!", "fails": "rubric"}]})
-    assert "ask-for-pass" in project.seal("suite", "--concurrency=1").out
+    assert ("no written near miss is rejected by the model small" in result.out) == (case == "b")
+    assert (result.code == 0) == (case == "a"), result
