@@ -19,7 +19,7 @@ from ..gate.fixed import status
 from ..gate.policy import Policy, members
 from ..suite.types import Suite
 from .degenerates.table import ANSWER_MENTIONERS, UPPER_BOUNDS
-from .scores import with_top_scores
+from .scores import unfounded_claims, with_top_scores
 from .types import Audit, CalibrationResult, Degenerate
 
 MOST_STOPPING_CASES = 3
@@ -71,7 +71,8 @@ def audit(suite: Suite, calibrated: CalibrationResult, baseline: Measurements | 
     }
     unaccepted = {name: passed for name, passed in solved.items() if name not in UPPER_BOUNDS and name not in accepted}
     findings = tuple(_weak_slices(unaccepted, gated, policy))
-    return Audit(degenerates, findings, tuple(_released(degenerates, len(cases), baseline is not None)))
+    released = _released(degenerates, len(cases), baseline is not None)
+    return Audit(degenerates, findings, (*released, *unfounded_claims(suite, calibrated.checks)))
 
 
 def _mean(criterion: Criterion, passed: frozenset[str], scores: Mapping[str, Mapping[str, float]]) -> Fraction:

@@ -1,14 +1,16 @@
 """What scores mean for calibration: a wrong attempt must score under its case's reference."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from ..core.case import Case
+from ..core.errors import Problem
 from ..core.record import Check, Failure, Grade
 from ..core.scores import Ranges, figures, to_share
 from ..grading.assertions.types import AssertionCheck
 from ..seal.types import DegenerateScores
+from ..suite.types import CLAIMS, Suite
 from .examples import Example
 
 Scores = Mapping[str, float]
@@ -62,6 +64,13 @@ def _is_checked(case: Case, checks: Sequence[Check]) -> bool:
 def _comparison(name: str, grade: Grade, reference: Scores) -> str:
     given, right = figures(grade.scores[name], reference[name])
     return f"{name} gives it {given}, and the reference {right}"
+
+
+def unfounded_claims(suite: Suite, checks: Sequence[Check]) -> Iterator[Problem]:
+    """A problem if the suite makes claims and has only scores, so that any trial that finishes would support them."""
+    if suite.claims and all(check.range or check.advisory for check in checks):
+        advice = "Add a check that says when a trial is good enough, such as one that asserts a least score."
+        yield Problem("claims rest on pass rates, and this suite has scores but no check", CLAIMS, advice=advice)
 
 
 def with_top_scores(

@@ -197,7 +197,8 @@ class Gate:
     def _why_open(self, rule: Adaptive) -> list[str]:
         if not rule.rounds:
             return ["The first round is not complete, so no trial counts yet."]
-        if rule.out_of_trials or any(each.wants_trials and rule.lacks_stored_trials(each) for each in rule.limits):
+        exceeded = (each for each in rule.limits if each.status == "open" and each.wants_trials)
+        if rule.out_of_trials or any(map(rule.lacks_stored_trials, exceeded)):
             gated = in_gate(self._cases, self._policy, self._today)
             depth = min(stored[case.id] for stored in self._stored.values() for case in gated)
             return [

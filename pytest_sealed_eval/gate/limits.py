@@ -7,7 +7,7 @@ weigh the evidence, and with fixed trials the same exact comparison decides.
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import accumulate
-from math import lcm
+from math import fsum, lcm
 
 from msgspec.structs import asdict
 
@@ -27,6 +27,8 @@ _SHORTEST_COMPARED = in_units(0.01)
 """For a ratio of seconds, the baseline's trials count as at least this long. Below it, time is the machine's noise."""
 _ROUNDS_FOR_NOISE = 10
 """After so many rounds over a limit, what varies within each case is known well enough to be evidence too."""
+_ROUNDS_FOR_LUCK = 3
+"""A few dear trials can sway a mean. So for this many rounds, a ratio that the typical case exceeds gets more."""
 MOST_ROUNDS = 30
 
 _HOW_TO_MEASURE = {
@@ -75,11 +77,14 @@ class LiveLimit:
         self._tally: Tally = frozenset()
         self._seen: dict[Arm, dict[str, list[int]]] = {arm: {id: [] for id in criterion.ids} for arm in criterion.arms}
         self._drops: dict[str, list[Exact]] = {id: [] for id in criterion.ids}
+        self._relative_excess = 0.0
         self._unmeasured: dict[Arm, dict[str, None]] = {}
 
     @property
     def wants_trials(self) -> bool:
         """Whether another round could settle it."""
+        if self.status == "cleared":
+            return self._relative_excess > 0 and self.rounds < _ROUNDS_FOR_LUCK
         return self.status == "open" and not self._unmeasured and self.rounds < MOST_ROUNDS
 
     def take(self, consumed: Mapping[Arm, Consumed], totals: Mapping[Arm, Mapping[str, Sequence[object]]]) -> None:
@@ -137,6 +142,7 @@ class LiveLimit:
             scale: Exact = allowed
         else:
             drops = {id: own[-1] - allowed[id][-1] for id, own in used.items()}
+            self._relative_excess += fsum(drop / (used[id][-1] + allowed[id][-1]) for id, drop in drops.items() if drop)
             # Where a drop is as likely as its opposite, knowing the largest of their sizes tells nothing of the signs.
             scale = max(max(drop, -drop) for drop in drops.values())
         for id, drop in drops.items():

@@ -10,13 +10,14 @@ from msgspec.structs import replace
 from ..core.record import PASS, Arm, MeasuredValues, Measurements
 from ..core.scores import figure, from_share
 from ..core.text import count, one_line, some
-from .criteria import LARGE_DROP, Criterion, mean_rate
+from .criteria import Criterion, mean_rate
 from .decision import Decision, withheld
 
 _CHANCE = 100
 """Luck makes some case of an unchanged agent look lost in at most one of this many runs."""
 _WON_WORTH = 2
 _MOST_FOLLOWED = 20
+_LEAST_LEAD = Fraction(1, 10)
 
 
 def settling_depth(cases: int, scores: int = 0) -> int:
@@ -35,8 +36,8 @@ def settling_depth(cases: int, scores: int = 0) -> int:
 class LostCases:
     """The cases that the baseline passed in every trial and the candidate in none (lost), and the reverse (won).
 
-    For a score, lost means that the candidate's best trial is at most half of the baseline's worst, and is a quarter
-    of the range below it. That is the same rule, since a pass is 1 and a failure 0.
+    For a score, lost means that the baseline's worst trial is above twice the candidate's best, by a tenth of the
+    range or more. That is the same rule, since a pass is 1 and a failure 0.
 
     `whole` is the criterion that compares one measurement on all cases. `arms` may grow: call `update` whenever it
     has. A case is settled once it has `depth` trials in each arm.
@@ -84,7 +85,7 @@ class LostCases:
         if not ahead or not behind:
             return False
         worst, best = min(ahead), max(behind)
-        return worst > best and worst >= 2 * best and worst - best >= LARGE_DROP
+        return worst > best and worst - 2 * best >= _LEAST_LEAD
 
     def _settled(self, ids: Iterable[str]) -> list[str]:
         return [id for id in ids if all(len(values[id]) >= self.depth for values in self._values.values())]

@@ -10,7 +10,7 @@ import csv
 import os
 from collections import Counter, defaultdict
 from itertools import count
-from math import comb
+from math import comb, exp
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -20,8 +20,10 @@ from tabulate import tabulate
 from pytest_sealed_eval.core.case import Case
 from pytest_sealed_eval.core.dates import utc_today
 from pytest_sealed_eval.core.record import PASS
+from pytest_sealed_eval.core.scores import UNIT, to_share
+from pytest_sealed_eval.core.usage import in_units
 from pytest_sealed_eval.gate.gate import Gate
-from pytest_sealed_eval.gate.policy import Policy
+from pytest_sealed_eval.gate.policy import Limit, Limits, Policy
 
 
 class Agents(NamedTuple):
@@ -158,6 +160,73 @@ def simulate(draw, runs, rounds=120, seed=0):
     return Counter({name: total / runs for name, total in totals.items()})
 
 
+def noisy_score(drop=0.0, collapsed=False):
+    """Each case has its own mean, from 0.4 to 0.8, and each trial lies up to 0.3 to either side of that."""
+
+    def draw(random):
+        means = [random.uniform(0.4, 0.8) for _ in range(MEASURED_CASES)]
+
+        def trial(arm, case):
+            value = means[case] + random.uniform(-0.3, 0.3)
+            if arm == "candidate":
+                value = 0 if collapsed and case == MEASURED_CASES - 1 else value - drop
+            return min(value, 1)
+
+        return "score", trial
+
+    return draw
+
+
+def varying_cost(times, within):
+    """Costs are log-normal. Cases differ with a sigma of 1, and a case's trials with one of `within`."""
+
+    def draw(random):
+        typical = [0.01 * exp(random.gauss(0, 1)) for _ in range(MEASURED_CASES)]
+        factor = {"candidate": times, "baseline": 1}
+        return "cost", lambda arm, case: factor[arm] * typical[case] * exp(random.gauss(0, within))
+
+    return draw
+
+
+MEASURED_CASES = 50
+MEASURED = {
+    "score unchanged": noisy_score(),
+    "score 10 points lower": noisy_score(0.1),
+    "score of one medium-risk case falls to 0": noisy_score(collapsed=True),
+    **{
+        f"cost {label}, sigma {within:g} within a case": varying_cost(times, within)
+        for within in (0.5, 1)
+        for label, times in (("unchanged", 1), ("doubled", 2))
+    },
+}
+
+
+def run_measured(kind, trial, high):
+    """One run in which every trial passes, with a score or with `ratio: 1.3` on cost. Gives its verdict and calls."""
+    cases = [Case(str(n), risk="high" if n < high else "medium") for n in range(MEASURED_CASES)]
+    policy = Policy(limits=Limits(cost=Limit(ratio=1.3))) if kind == "cost" else Policy()
+    gate = Gate(cases, policy, baseline=True, today=utc_today(), scores={kind: UNIT} if kind == "score" else {})
+    convert = in_units if kind == "cost" else lambda value: to_share(value, UNIT)
+    arms = {arm: {name: {case.id: [] for case in cases} for name in (PASS, kind)} for arm in ("candidate", "baseline")}
+    while wanted := gate.wanted():
+        for arm, totals in wanted.items():
+            for id, total in totals.items():
+                values = arms[arm][kind][id]
+                values += [convert(trial(arm, int(id))) for _ in range(len(values), total)]
+                arms[arm][PASS][id] = [1] * total
+        gate.advance(arms["candidate"], arms["baseline"], arms)
+    return gate.decision().verdict, sum(len(trials) for arm in arms.values() for trials in arm[PASS].values())
+
+
+def measured_rows(scenarios, runs):
+    for name, draw in scenarios.items():
+        for high in (0, high_risk(MEASURED_CASES)):
+            results = [run_measured(*draw(Random(number)), high) for number in range(runs)]
+            verdicts = Counter(verdict for verdict, _ in results)
+            shares = [f"{100 * verdicts[verdict] / runs:.1f}" for verdict in ("released", "refused", "undecided")]
+            yield name, high, *shares, f"{sum(calls for _, calls in results) / runs:,.0f}"
+
+
 def fixed_trials(high, power):
     """The fewest trials per arm with which Fisher's exact test catches one case's fall from 1 to 0.5 that often.
 
@@ -202,6 +271,9 @@ def main():
     if chosen := {name: draw for name, draw in scenarios.items() if options.only in name}:
         headers = ["Scenario", "Released %", "Refused %", "Undecided %", "Calls", "Lower mean %", "Any flip %"]
         print(tabulate(verdict_rows(chosen, options.runs, options.rounds), headers, "github", disable_numparse=True))
+    if chosen := {name: draw for name, draw in MEASURED.items() if options.only in name}:
+        headers = ["Scenario", "High-risk cases", "Released %", "Refused %", "Undecided %", "Calls"]
+        print("\n" + tabulate(measured_rows(chosen, options.runs), headers, "github", disable_numparse=True))
     if options.only in ("", "fixed"):
         headers = ["Cases", "Runs", "Power %", "Calls, auto", "N", "Calls, fixed", "Saving", "Saving, N if high-risk"]
         print("\n" + tabulate(saving_rows(options.runs, options.rounds), headers, "github", disable_numparse=True))

@@ -7,12 +7,14 @@ from random import Random
 import pytest
 from msgspec.structs import replace
 
+from pytest_sealed_eval.core.errors import Invalid
 from pytest_sealed_eval.core.record import PASS, Grade
+from pytest_sealed_eval.core.scores import UNIT, to_share
 from pytest_sealed_eval.core.values import encode
 from pytest_sealed_eval.gate.adaptive import Adaptive
 from pytest_sealed_eval.gate.criteria import criteria
 from pytest_sealed_eval.gate.gate import Gate
-from pytest_sealed_eval.gate.policy import Policy
+from pytest_sealed_eval.gate.policy import Policy, ScorePolicy
 from support.gates import TODAY, cases
 
 F1 = {"f1": (0, 1)}
@@ -93,3 +95,63 @@ def test_a_score_that_was_not_measured_releases_nothing():
     assert fixed.decision().verdict == "undecided"
     with pytest.raises(KeyError):
         Gate(cases(1), Policy(), baseline=True, today=TODAY, scores=F1).advance(passes, passes)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ([0.1, 0.2, 0.3], [0.3, 0.2, 0.1]),
+        ([0.1 + 0.2] * 3, [0.3] * 3),
+        ([1 / 3] * 3, [0, 0, 1]),
+        ([0.7, 0.1, 0], [0.8, 0, 0]),
+    ],
+)
+def test_floats_that_are_equal_but_for_rounding_tie(ours, theirs):
+    def giving(values):
+        return lambda id, trial: to_share(values[trial], UNIT)
+
+    for candidate, baseline in ((ours, theirs), (theirs, ours)):
+        assert decision_on(cases(2), giving(candidate), giving(baseline), trials=3).verdict == "released"
+
+
+@pytest.mark.parametrize("trials", ["auto", 1])
+@pytest.mark.parametrize(("percent", "verdict"), [(5, "refused"), (30, "released")])
+def test_a_case_whose_score_collapses_is_lost_although_the_mean_rises(trials, percent, verdict):
+    def candidate(id, trial):
+        return Fraction(percent if id == "c7" else 55, 100)
+
+    decision = decision_on(cases(50), candidate, always(50), trials=trials)
+    assert decision.verdict == verdict
+    if verdict == "refused":
+        assert decision.blamed == ("c7",)
+        assert "c7 (f1: baseline 0.5, candidate 0.05)" in decision.reasons[0]
+
+
+@pytest.mark.parametrize("trials", ["auto", 1])
+@pytest.mark.parametrize(("percent", "verdict"), [(10, "refused"), (79, "released")])
+def test_no_gain_makes_up_for_a_high_risk_case_whose_score_collapses(trials, percent, verdict):
+    def candidate(id, trial):
+        return Fraction(percent, 100) if id == "c0" else 1
+
+    def baseline(id, trial):
+        return Fraction(80 if id == "c0" else 20, 100)
+
+    decision = decision_on(cases(10, high=3), candidate, baseline, trials=trials)
+    assert (decision.verdict, decision.blamed) == (verdict, ("c0",) * (verdict == "refused"))
+
+
+def test_floors_and_margins_are_in_the_score_s_own_units():
+    def criteria_for(name="marks", **settings):
+        policy = Policy(scores={name: ScorePolicy(**settings)})
+        return criteria(cases(50), policy, TODAY, baseline=False, scores={"marks": (1, 5)})
+
+    (floor,) = criteria_for(floors={"all": 4}, margins={"all": 0.2})
+    assert (floor.floor, floor.margin) == (Fraction(3, 4), Fraction(1, 20))
+    for mistake, message in [
+        ({"name": "mark"}, "not a score of the verifier"),
+        ({"floors": {"all": 0.7}}, "goes from 1 to 5"),
+        ({"floors": {"tag:none": 2}}, "has no case"),
+        ({"margins": {"all": 4}}, "below 4"),
+    ]:
+        with pytest.raises(Invalid, match=message):
+            criteria_for(**mistake)

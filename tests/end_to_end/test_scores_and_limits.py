@@ -1,0 +1,49 @@
+"""The example of docs/scores.md, from an empty folder."""
+
+import re
+
+from support.in_process import in_process  # noqa: F401
+from support.project import REPOSITORY
+
+OTHERS = """
+    from agent import agent
+
+    def worse(input, tools, trial):
+        return agent(input, tools, trial).split()[0] + " other"
+
+    def dear(input, tools, trial):
+        answer = agent(input, tools, trial)
+        trial.usage(cost=0.198)
+        return answer
+"""
+
+
+def test_the_example_refuses_a_lower_score_and_a_higher_cost(project):
+    page = (REPOSITORY / "docs/scores.md").read_text("utf-8")
+    files = dict(re.findall(r'^```\w+ title="([^"]+)"\n(.*?)^```$', page, re.MULTILINE | re.DOTALL))
+    project.write(files | {"others.py": OTHERS})
+    project.seal("keywords")
+    recorded = project.pytest("keywords", "--sealed-record")
+    assert recorded.code == 0, recorded
+    baseline = f"--sealed-baseline=run:{recorded.report['run']}"
+
+    reports = ["--junitxml=junit.xml", "--sealed-html=page.html", "--sealed-markdown=page.md"]
+    worse = project.pytest("keywords", "--sealed-agent=others.py:worse", baseline, *reports)
+    assert worse.code == 10, worse
+    assert "The mean f1 fell from 1 to 0.333." in worse.report["reasons"]
+    assert worse.report["scores"]["f1"]["cases"]["rent"] == {"candidate": round(1 / 3, 12), "baseline": 1}
+    written = [(project.root / name).read_text("utf-8") for name in ("junit.xml", "page.html", "page.md")]
+    for text in (worse.out, project.sealed("show", "rent").out, *written):
+        assert "f1: baseline 1, candidate 0.333" in text
+
+    dear = project.pytest("keywords", "--sealed-agent=others.py:dear", baseline)
+    assert dear.code == 10, dear
+    assert "100 times the baseline's $0.002" in dear.report["reasons"][0]
+
+    project.write({"keywords/sealed.yaml": files["keywords/sealed.yaml"].partition("  limits:")[0]})
+    assert "removed the limit on cost" in project.sealed("seal", "keywords", "-m", "no limit").out
+    project.seal("keywords", "--loosen")
+    unlimited = project.pytest("keywords", "--sealed-agent=others.py:dear", baseline)
+    assert unlimited.code == 0, unlimited
+    assert unlimited.report["reasons"][1].startswith("Cost has doubled or more: from $0.002 to $0.2 a trial")
+    assert "Time has doubled" not in unlimited.out
