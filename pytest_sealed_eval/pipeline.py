@@ -126,7 +126,7 @@ def _audit(
     loaded: LoadedSuite, concurrency: int, progress: Progress, calls: CallSettings
 ) -> tuple[Report, CalibrationResult | None]:
     from .calibration.calibrate import calibrate
-    from .workers.grader import Grader
+    from .workers.graders.grader import Grader
 
     report, suite = loaded.report, loaded.suite
     if suite is None:
@@ -231,10 +231,10 @@ def _stages(
     from .calibration.calibrate import calibrate
     from .runs.collector import TrialCollector
     from .runs.metering import call_settings
-    from .runs.provenance import with_provenance
     from .runs.resolve import find_resumed, resolve_agents
     from .runs.rounds import Rounds
-    from .workers.grader import Grader
+    from .runs.vetting.provenance import with_provenance
+    from .workers.graders.grader import Grader
 
     grader = stack.enter_context(Grader(suite, request.concurrency, progress, call_settings(request, stack)))
     resumed = find_resumed(suite, request)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from .agent_file import AgentFileSpec, names_agent_file
 from .chat import ChatSpec
-from .command import CommandSpec
+from .external.command import CommandSpec
+from .external.http import HttpSpec
 from .git.spec import GitSpec
 from .hook import HookSpec
-from .http import HttpSpec
 from .python import PythonSpec
 from .replay import ReplaySpec
 from .spec import AgentSpec, LiveSpec

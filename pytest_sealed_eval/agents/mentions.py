@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path, PurePath
 
-from .command_process import SCRIPT
+from .external.command_process import SCRIPT
 
 _MOST_BYTES = 2**20
 

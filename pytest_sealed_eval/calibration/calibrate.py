@@ -13,7 +13,7 @@ from ..core.text import count, some
 from ..seal.contents import graded
 from ..seal.types import Lock, SealedProbes
 from ..suite.types import Suite
-from ..workers.grader import Grader
+from ..workers.graders.grader import Grader
 from . import examples, stances
 from .degenerates.context import DegenerateContext
 from .degenerates.results import DegenerateResults

@@ -10,7 +10,7 @@ from ..core.text import count, percent, some
 from ..core.values import fingerprint
 from ..gate.criteria import LARGE_DROP
 from ..gate.statistics import kappa, upper_bound
-from ..workers.grader import Grader
+from ..workers.graders.grader import Grader
 from .examples import Example
 from .replay_cache import ReplayCache
 from .types import JudgeScore

@@ -12,7 +12,7 @@ from ..core.values import Frozen, Json, encode
 from ..grading.builtins import verifier_traits
 from ..grading.transcript import SPEECH
 from ..suite.types import Suite
-from ..workers.grader import Grader
+from ..workers.graders.grader import Grader
 from .volatile import Volatile, volatile_fields, without_volatile
 
 Replay = tuple[Case, Attempt | str]

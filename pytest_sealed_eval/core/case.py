@@ -4,7 +4,7 @@ import re
 from typing import Literal, get_args
 from urllib.parse import quote
 
-from .state import Change
+from .states.changes import Change
 from .values import Frozen, Json
 
 Risk = Literal["low", "medium", "high"]

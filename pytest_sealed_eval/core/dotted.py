@@ -7,7 +7,7 @@ such as `.`, names the whole value.
 import re
 from collections.abc import Iterator
 
-from .state import Path
+from .states.changes import Path
 from .text import one_line, some
 from .values import Json, as_text
 

@@ -7,8 +7,8 @@ from typing import Literal
 from .case import Attempt
 from .conversation import TranscriptMessage
 from .scores import Range, Ranges, to_share
-from .splices import PackedState, Splice
-from .state import Change
+from .states.changes import Change
+from .states.splices import PackedState, Splice
 from .values import Frozen, Json
 
 Arm = Literal["candidate", "baseline"]

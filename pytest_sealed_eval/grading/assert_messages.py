@@ -13,7 +13,7 @@ from typing import Any
 
 import msgspec
 
-from ..core.state import Change, diff
+from ..core.states.changes import Change, diff
 from ..core.text import count
 
 WORDED = ContextVar("worded", default=True)

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from typing import ClassVar
 
 from ..core.record import Check
-from ..core.secret_forms import SHORTEST, base64_forms, escaped_forms
-from ..core.secrets import found_by_shape
+from ..core.secrets.forms import SHORTEST, base64_forms, escaped_forms
+from ..core.secrets.hiding import found_by_shape
 from ..core.values import Frozen
 
 _SHORTEST_PIECE = 12

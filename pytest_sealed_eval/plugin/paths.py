@@ -10,7 +10,7 @@ from ..agents.stored_run import StoredRunSpec
 from ..core.errors import SealedError
 
 if TYPE_CHECKING:
-    from ..runs.missing_suites import MissingSuite
+    from ..runs.vetting.missing_suites import MissingSuite
 
 
 def path_of(config: pytest.Config, argument: str) -> Path:
@@ -23,7 +23,7 @@ def set_aside_missing_suites(config: pytest.Config) -> "list[MissingSuite]":
     baseline = config.getoption("sealed_baseline") or ""
     if not baseline.startswith((GitSpec.prefix, StoredRunSpec.prefix)):
         return []
-    from ..runs.missing_suites import missing_from_runs, missing_suites
+    from ..runs.vetting.missing_suites import missing_from_runs, missing_suites
 
     _, _, name = baseline.partition(":")
     paths = [path_of(config, argument) for argument in config.args]

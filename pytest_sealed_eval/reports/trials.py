@@ -10,7 +10,7 @@ from ..core.errors import Problem, UsageError
 from ..core.record import ARMS, Arm, Grade, ModelCall, Record, Step
 from ..core.scores import figure
 from ..core.spend import money
-from ..core.state import Change, diff
+from ..core.states.changes import Change, diff
 from ..core.text import count, some
 from ..core.values import Json, as_text, encode
 from ..runs.report import CaseResult, Summary

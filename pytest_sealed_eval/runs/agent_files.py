@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..agents.command_process import SCRIPT
+from ..agents.external.command_process import SCRIPT
 from ..agents.mentions import Mentions
 from ..core.files import MARKER, relative, sha256_of
 from ..workers.sources import in_project

@@ -13,16 +13,15 @@ from ..agents.types import Agent
 from ..calibration.types import CalibrationResult
 from ..core.progress import Progress
 from ..core.record import Arm, Grades, Measurements, Outcomes, score_ranges
-from ..core.secrets import Secrets
+from ..core.secrets.hiding import Secrets
 from ..core.text import count, one_line
 from ..core.usage import Consumed
 from ..suite.types import Suite
 from ..workers.executor import EndedTrials
-from ..workers.grader import Grader
+from ..workers.graders.grader import Grader
 from ..workers.process import WorkerProcess
 from ..workers.wire import Sources
 from .agent_files import AgentUsage
-from .disk_caches import note_caches
 from .report import ArmTotals
 from .request import Request
 from .resolve import ResolvedAgent
@@ -32,6 +31,7 @@ from .sharing import ReplySharing
 from .store import InterruptedTrial, Run
 from .stored_trials import StoredTrials, applicable
 from .trials import Trials
+from .vetting.disk_caches import note_caches
 
 
 class TrialCollector:

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from ..calibration.types import CalibrationResult
 from ..core.errors import Finding, Invalid, Problem, UsageError
-from ..core.secret_variables import env_files_around
-from ..core.secrets import has_marker
+from ..core.secrets.hiding import has_marker
+from ..core.secrets.variables import env_files_around
 from ..core.spend import Spend
 from ..gate.decision import Decision
 from ..llm.calls.meter import Meter
@@ -24,7 +24,7 @@ from .store import Run, Store
 from .summary.case_findings import case_findings
 from .summary.summarize import summarize
 from .summary.unseen_tools import unseen_tools
-from .vetting import versions_since
+from .vetting.comparison import versions_since
 
 if TYPE_CHECKING:
     from .expectations import Announced

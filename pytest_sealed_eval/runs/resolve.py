@@ -19,7 +19,7 @@ from ..core.text import some
 from ..core.values import Frozen
 from ..gate.gate import recording_depth
 from ..suite.types import Suite
-from ..workers.grader import Grader
+from ..workers.graders.grader import Grader
 from .agent_files import AgentChanges, AgentUsage, hash_sources
 from .request import Request
 from .store import AgentIdentity, Run, Store

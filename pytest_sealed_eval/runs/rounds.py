@@ -22,7 +22,7 @@ from .estimate import Estimate, RunSize
 from .metering import unmetered_agents
 from .request import Request
 from .store import Run
-from .vetting import vet
+from .vetting.comparison import vet
 
 K = TypeVar("K")
 V = TypeVar("V")

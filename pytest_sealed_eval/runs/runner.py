@@ -76,7 +76,7 @@ class Runner:
         request, setups = self._request, self._setups(stack)
         if request.cluster and setups:
             import_extra("distributed", "cluster")
-            from ..workers.dask_executor import DaskExecutor
+            from ..workers.dask.executor import DaskExecutor
 
             return DaskExecutor(request.cluster, self._suite, setups, request.root, request.concurrency, stack)
         # A debugger needs the terminal to itself, which a process that was started ahead does not have.

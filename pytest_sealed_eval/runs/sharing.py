@@ -12,7 +12,7 @@ from ..agents.types import Agent
 from ..core.errors import Finding, Invalid, Problem, UsageError
 from ..core.files import relative
 from ..core.record import Arm, Grades, Record
-from ..core.secrets import Secrets
+from ..core.secrets.hiding import Secrets
 from ..core.text import count, one_line
 from ..gate.decision import Verdict
 from ..llm.replies.rounds import RoundFolder

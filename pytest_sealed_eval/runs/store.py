@@ -12,8 +12,8 @@ import msgspec
 from ..core.errors import Invalid, Problem, UsageError, require_format
 from ..core.files import relative, write_atomically
 from ..core.record import Arm, Grade, Grades, Record
-from ..core.splices import PackedState
-from ..core.state_folder import StateFolder
+from ..core.states.folder import StateFolder
+from ..core.states.splices import PackedState
 from ..core.values import Frozen, encode
 from .report import Report
 

@@ -9,7 +9,7 @@ from ..agents.types import Replayed
 from ..core.record import Arm, Record
 from ..core.values import Frozen
 from ..suite.types import Suite
-from ..workers.grader import Grader
+from ..workers.graders.grader import Grader
 from .store import InterruptedTrial, Run
 
 TrialKey = tuple[str, int]

@@ -7,9 +7,9 @@ from statistics import median
 from ..core.errors import Invalid, Problem
 from ..core.record import Arm, Exact, Grade, Record, Usage
 from ..core.scores import Ranges
-from ..core.secrets import Secrets
-from ..core.state_folder import StateFolder
-from ..core.state_secrets import RecordHider
+from ..core.secrets.hiding import Secrets
+from ..core.secrets.packed_records import RecordHider
+from ..core.states.folder import StateFolder
 from ..core.text import one_line
 from ..core.usage import Quantity, amounts
 from ..core.values import encode
@@ -17,7 +17,7 @@ from ..gate.limits import stated_limits
 from ..gate.outages import ArmOutages
 from ..llm.replies.types import ReplySettings
 from ..suite.types import Config
-from ..workers.grader import Grader
+from ..workers.graders.grader import Grader
 from .store import CHUNK_BYTES, InterruptedTrial, Run
 from .stored_trials import TrialKey
 

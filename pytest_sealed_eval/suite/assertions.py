@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ..core.case import Assertion, Case
 from ..core.errors import Invalid, did_you_mean, shown
 from ..core.placeholders import check_placeholders, fill
-from ..core.state import Path
+from ..core.states.changes import Path
 from ..core.values import Json
 from ..grading.assertions.kinds import KINDS, OPTIONS, arguments
 from ..grading.transcript import SPEECH

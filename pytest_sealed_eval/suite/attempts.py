@@ -9,7 +9,7 @@ import msgspec
 
 from ..core.case import Attempt, Call
 from ..core.errors import shown
-from ..core.state import Change
+from ..core.states.changes import Change
 from ..core.text import one_line
 from ..core.values import Json, as_text
 from .formats.json import parse_cell

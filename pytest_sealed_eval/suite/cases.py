@@ -7,7 +7,7 @@ from unicodedata import normalize
 from msgspec.structs import replace
 
 from ..core.case import Assertion, Attempt, Case, NearMiss
-from ..core.state import Path
+from ..core.states.changes import Path
 from ..core.values import Json, as_text, fingerprint
 from ..grading.assertions.kinds import arguments
 from ..grading.builtins import verifier_traits

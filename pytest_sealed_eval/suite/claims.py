@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ..core.case import Case
 from ..core.errors import Invalid, did_you_mean, shown
-from ..core.state import Path
+from ..core.states.changes import Path
 from ..core.values import Json
 from ..gate.policy import members
 from .formats.documents import parse_document

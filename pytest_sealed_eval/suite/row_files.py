@@ -8,7 +8,7 @@ from ..core.dotted import find
 from ..core.errors import Finding, Invalid, Problem, did_you_mean
 from ..core.files import MARKER
 from ..core.globs import SUITE_GLOBS, compile_globs
-from ..core.state import Path
+from ..core.states.changes import Path
 from ..core.text import one_line, some
 from ..core.values import Frozen, Json, as_text
 from .formats.limits import ENOUGH_PROBLEMS, check_size

@@ -8,7 +8,7 @@ import msgspec
 
 from ..core.errors import Invalid, Problem, did_you_mean, shown
 from ..core.files import MARKER
-from ..core.state import Path
+from ..core.states.changes import Path
 from ..core.values import Json
 from ..gate.policy import members
 from ..grading.builtins import BUILTIN_VERIFIERS

@@ -11,8 +11,8 @@ from msgspec import Meta, field
 from ..core.case import Case, NearMiss
 from ..core.conversation import ConversationSettings, UserPlan
 from ..core.errors import Finding
-from ..core.secret_variables import find_env_files, is_env_file
-from ..core.secrets import Secrets
+from ..core.secrets.hiding import Secrets
+from ..core.secrets.variables import find_env_files, is_env_file
 from ..core.values import Frozen, Json, NonEmptyStr, encode
 from ..gate.policy import Policy
 from ..grading.builtins import BUILTIN_VERIFIERS

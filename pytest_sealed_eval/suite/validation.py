@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 
 from ..core.errors import Invalid, did_you_mean, shown
-from ..core.state import Path
+from ..core.states.changes import Path
 from ..core.text import one_line
 from ..core.values import Json
 from .formats.documents import parse_document

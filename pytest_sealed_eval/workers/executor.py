@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from ..core.record import Arm
-from ..core.state_folder import StateFolder
+from ..core.states.folder import StateFolder
 from .wire import Job, Sources
 
 EndedTrials = list[tuple[Arm, bytes]]

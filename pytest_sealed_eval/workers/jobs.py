@@ -6,9 +6,9 @@ import xxhash
 from ..core.case import Case
 from ..core.conversation import TranscriptMessage, UserPlan
 from ..core.record import ModelCall, Record, Step
-from ..core.splices import PackedState
-from ..core.state import Change, apply
-from ..core.state_folder import StateFolder
+from ..core.states.changes import Change, apply
+from ..core.states.folder import StateFolder
+from ..core.states.splices import PackedState
 from ..core.values import Json, encode
 from ..llm.calls.log import CALL_EVENT, usage_of
 from ..suite.types import Suite

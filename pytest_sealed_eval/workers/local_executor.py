@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ..core.errors import Unavailable, UsageError
 from ..core.record import Arm
-from ..core.state_folder import StateFolder
+from ..core.states.folder import StateFolder
 from ..core.values import encode
 from ..llm.calls.meter import Meter
 from .executor import EndedTrials

@@ -15,7 +15,7 @@ from ..core import launcher
 from ..core.processes import WORKER_MARK, end_group, end_tree
 from ..core.values import encode
 from . import wire
-from .forked_process import ForkedProcess
+from .forking.process import ForkedProcess
 
 # The agent's service is imported before it is asked for, so that a process started ahead of need has it loaded.
 _PROGRAM = "from pytest_sealed_eval.workers import agent_service, worker; worker.main()"

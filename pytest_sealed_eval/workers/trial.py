@@ -17,7 +17,7 @@ from ..core.deadline import TRIAL_DEADLINE
 from ..core.errors import NoAnswer, NoUser, SealedError, Unavailable, describe
 from ..core.machine import full_disk, trouble_in
 from ..core.record import Record, Step, steps_as_written
-from ..core.state import apply
+from ..core.states.changes import apply
 from ..core.values import Json, bounded, plain
 from ..llm.calls.log import calls_of, usage_of
 from ..worlds.session import WorldBroke, WorldClass, WorldSession
@@ -241,7 +241,7 @@ def _agent_traceback(error: BaseException, trace: TracebackType | None) -> str:
     """A traceback that starts in the agent's code."""
     import traceback
 
-    while trace and trace.tb_frame.f_globals.get("__package__") == __package__:
+    while trace and str(trace.tb_frame.f_globals.get("__package__")).startswith(str(__package__)):
         trace = trace.tb_next
     return "".join(traceback.format_exception(type(error), error, trace))
 

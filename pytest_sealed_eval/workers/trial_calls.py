@@ -47,7 +47,7 @@ class TrialCalls:
         """The plan's simulated user, if it has one. Its calls are shared like the agent's, and logged apart."""
         if not (plan.instructions and plan.settings and plan.settings.user):
             return None
-        from ..core.secrets import Secrets
+        from ..core.secrets.hiding import Secrets
         from ..llm.simulated_user import SimulatedUser
 
         log = CallLog(replace(self.log.settings, silence_is_outage=True), replies=self.log.replies)

@@ -17,10 +17,10 @@ from ..core.errors import SealedError, Unavailable, UsageError, describe
 from ..core.processes import WORKER_MARK, end_group, end_tree
 from . import wire
 from .connection import JobChannel, PoolConnection
-from .fork_safety import LoadWatcher
+from .forking.safety import LoadWatcher
+from .forking.template import serve_forks
 from .service import Service, SharedService, import_member
 from .sources import SourceWatcher
-from .template import serve_forks
 
 _LONGEST_BATCH_SECONDS = 3 * wire.BATCH_SECONDS
 
@@ -144,7 +144,7 @@ class Worker:
     def _report_fatal(self, error: BaseException) -> None:
         from pathlib import Path
 
-        from ..core.secrets import Secrets
+        from ..core.secrets.hiding import Secrets
 
         known = error if isinstance(error, SealedError) else SealedError(f"a worker process broke: {describe(error)}")
         # Only this process knows the credentials that the agent loaded for itself.

@@ -14,9 +14,9 @@ from ..core.case import Attempt
 from ..core.errors import Invalid, Problem, Unavailable, describe
 from ..core.record import Step
 from ..core.signatures import signature
-from ..core.snapshots import Snapshot, take_snapshot
-from ..core.state import diff
-from ..core.state_folder import StateFolder
+from ..core.states.changes import diff
+from ..core.states.folder import StateFolder
+from ..core.states.snapshots import Snapshot, take_snapshot
 from ..core.values import Json, plain
 from ..llm.calls.log import calls_of
 from .event_loop import AwaitedCalls, WorldLoop

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from pytest_sealed_eval.agents import http_client
+from pytest_sealed_eval.agents.external import http_client
 from pytest_sealed_eval.core.errors import NoAnswer, Unavailable, UsageError
 from pytest_sealed_eval.workers.agent_arguments import Trial
 from pytest_sealed_eval.worlds.tools import Tools

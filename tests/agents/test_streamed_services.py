@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from pytest_sealed_eval.agents import http_stream
+from pytest_sealed_eval.agents.external import http_stream
 from pytest_sealed_eval.core.errors import NoAnswer, Unavailable, UsageError
 from pytest_sealed_eval.core.record import Usage
 from pytest_sealed_eval.workers.agent_arguments import Trial

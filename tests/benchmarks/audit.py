@@ -17,7 +17,7 @@ from pytest_sealed_eval.calibration.types import Extensions
 from pytest_sealed_eval.core.dates import utc_today
 from pytest_sealed_eval.core.progress import Progress
 from pytest_sealed_eval.pipeline import open_suite
-from pytest_sealed_eval.workers.grader import Grader
+from pytest_sealed_eval.workers.graders.grader import Grader
 
 OWN_VERIFIER = "def check_equal(case, answer):\n    assert answer.strip() == case.expected\n"
 SHOP = """\

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from pytest_sealed_eval.core.record import Record
-from pytest_sealed_eval.core.secrets import Secrets
+from pytest_sealed_eval.core.secrets.hiding import Secrets
 from pytest_sealed_eval.core.values import encode
 from support.made_up_keys import token
 

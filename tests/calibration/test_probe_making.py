@@ -13,7 +13,7 @@ from pytest_sealed_eval.calibration.replay_cache import ReplayedReference
 from pytest_sealed_eval.calibration.volatile import volatile_fields
 from pytest_sealed_eval.core.case import Attempt, Call, Case
 from pytest_sealed_eval.core.record import Record, Step
-from pytest_sealed_eval.core.state import apply
+from pytest_sealed_eval.core.states.changes import apply
 from pytest_sealed_eval.core.values import canonical
 
 

@@ -9,12 +9,12 @@ import msgspec
 import pytest
 
 from pytest_sealed_eval.core.record import Record
-from pytest_sealed_eval.core.secrets import Secrets
-from pytest_sealed_eval.core.snapshots import Snapshot, take_snapshot
-from pytest_sealed_eval.core.state_folder import StateFolder
-from pytest_sealed_eval.core.state_secrets import RecordHider
+from pytest_sealed_eval.core.secrets.hiding import Secrets
+from pytest_sealed_eval.core.secrets.packed_records import RecordHider
+from pytest_sealed_eval.core.states.folder import StateFolder
+from pytest_sealed_eval.core.states.snapshots import Snapshot, take_snapshot
 from pytest_sealed_eval.core.values import encode, plain
-from pytest_sealed_eval.workers.grader_states import ReusedState
+from pytest_sealed_eval.workers.graders.states import ReusedState
 
 LOOKALIKES = [0, 0.0, -0.0, False, 1, 1.0, True, None, "", "1", 2**70, "é\n"]
 

@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from pytest_sealed_eval.core.record import Record
-from pytest_sealed_eval.core.secrets import Secrets, reveal
+from pytest_sealed_eval.core.secrets.hiding import Secrets, reveal
 from support.made_up_keys import shaped, token
 
 

@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_sealed_eval.core.state import Change, apply, diff
+from pytest_sealed_eval.core.states.changes import Change, apply, diff
 
 STATES = st.recursive(
     st.none() | st.integers(0, 3) | st.sampled_from("ab"),

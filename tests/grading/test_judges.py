@@ -16,7 +16,7 @@ from pytest_sealed_eval.grading.grade import grade
 from pytest_sealed_eval.llm.calls.types import CallSettings
 from pytest_sealed_eval.pipeline import open_suite
 from pytest_sealed_eval.runs.store import Store
-from pytest_sealed_eval.workers.grader import Grader
+from pytest_sealed_eval.workers.graders.grader import Grader
 from support.chat_server import error, in_turn, says
 
 pytest_plugins = ["support.chat_server"]

@@ -9,7 +9,7 @@ from pytest_sealed_eval.calibration.types import Calibration, Degenerate, Surviv
 from pytest_sealed_eval.core.case import Case
 from pytest_sealed_eval.core.errors import Problem
 from pytest_sealed_eval.core.record import Step
-from pytest_sealed_eval.core.state import Change
+from pytest_sealed_eval.core.states.changes import Change
 from pytest_sealed_eval.reports.html.page import render
 from pytest_sealed_eval.runs.report import Report
 from pytest_sealed_eval.seal.types import SealedVersion

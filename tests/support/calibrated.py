@@ -4,7 +4,7 @@ from pytest_sealed_eval.calibration.calibrate import calibrate
 from pytest_sealed_eval.calibration.types import Extensions
 from pytest_sealed_eval.core.progress import Progress
 from pytest_sealed_eval.pipeline import audit_suite, open_suite, seal_suite
-from pytest_sealed_eval.workers.grader import Grader
+from pytest_sealed_eval.workers.graders.grader import Grader
 
 NOTEBOOK = """
     from pytest_sealed_eval import tool

@@ -162,7 +162,7 @@ def test_a_process_is_not_forked_if_its_copies_would_share_or_repeat_something(p
     check = """
         import os, sys, threading
         import asyncio, numpy
-        from pytest_sealed_eval.workers.fork_safety import LoadWatcher
+        from pytest_sealed_eval.workers.forking.safety import LoadWatcher
 
         for code in sys.argv[1:]:
             if os.fork() == 0:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_sealed_eval.workers.hash_order import uses_hash_order
+from pytest_sealed_eval.workers.forking.hash_order import uses_hash_order
 
 
 @pytest.mark.parametrize(

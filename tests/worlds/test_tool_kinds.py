@@ -11,7 +11,7 @@ import pytest
 from pydantic import BaseModel
 
 from pytest_sealed_eval import Attempt, Call, tool, tool_table
-from pytest_sealed_eval.agents.tool_server import ToolServer
+from pytest_sealed_eval.agents.external.tool_server import ToolServer
 from pytest_sealed_eval.core.errors import Invalid
 from pytest_sealed_eval.worlds.session import WorldClass, WorldSession
 from pytest_sealed_eval.worlds.tools import BadCall

@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from ...core.secret_variables import env_files_around
+from ...core.secrets.variables import env_files_around
 from ...core.text import some
-from ..command_process import SCRIPT
+from ..external.command_process import SCRIPT
 from ..mentions import Mentions
 from . import lfs, repository
 from .downloads import downloaded

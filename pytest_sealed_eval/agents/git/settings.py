@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ...core.secret_variables import variables_in
+from ...core.secrets.variables import variables_in
 
 _ASSIGNMENT = re.compile(
     r"""\b([A-Z][A-Z0-9_]*+)["'\]]*+(?:[ \t]*+(?:[:?]?=|[:,])|\s++value:)[ \t]*+"""

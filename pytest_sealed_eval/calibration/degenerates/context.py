@@ -13,7 +13,7 @@ from ...core.case import Attempt, Case
 from ...core.conversation import written_messages
 from ...core.values import as_text, canonical
 from ...suite.types import Suite
-from ...workers.grader import Grader
+from ...workers.graders.grader import Grader
 from ..options import options
 from ..replay_cache import is_blank
 

@@ -7,7 +7,7 @@ from itertools import chain
 import msgspec
 from msgspec.structs import replace
 
-from ...core.state import Change, Path, apply
+from ...core.states.changes import Change, Path, apply
 from ...core.values import Frozen, Json, as_text
 from ...grading.numbers import last_number
 from ..options import options

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from ...core.state import Path, diff
+from ...core.states.changes import Path, diff
 from ...core.values import Json
 from ..replay_cache import ReplayedReference
 from ..volatile import Shape

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from ...core.state import Change, Path, apply
+from ...core.states.changes import Change, Path, apply
 from ...core.text import one_line
 from ...core.values import Json, encode
 

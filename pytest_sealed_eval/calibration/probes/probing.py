@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ...core.case import Attempt, Case
 from ...core.errors import Finding
 from ...core.record import Grade, Record
-from ...core.state import apply, diff
+from ...core.states.changes import apply, diff
 from ...core.text import count, one_line
 from ...core.values import Frozen, canonical, encode, fingerprint
 from ...seal.types import SealedProbes, SealedSurvivor

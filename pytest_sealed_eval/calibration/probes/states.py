@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from ...core.state import Change, Path, diff
+from ...core.states.changes import Change, Path, diff
 from ...core.values import Frozen, Json, canonical
 from ..volatile import Shape, has_volatile_keys
 from .mutations import altered, dotted, entries, leaves, shown, with_leaf

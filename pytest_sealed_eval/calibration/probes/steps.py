@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ...core.case import Call
 from ...core.record import Record
-from ...core.state import Path
+from ...core.states.changes import Path
 from ...core.values import Frozen, Json, canonical, encode
 from ..replay_cache import ReplayedReference
 from ..volatile import without_volatile

@@ -7,7 +7,7 @@ from pathlib import Path
 from ...agents.types import Agent
 from ...core.errors import Invalid, Problem, Unavailable, UsageError
 from ...core.progress import Progress
-from ...core.secrets import Secrets
+from ...core.secrets.hiding import Secrets
 from ...core.text import count
 from ...core.values import Frozen
 from ...pipeline import LoadedSuite, require_unedited

@@ -8,7 +8,7 @@ from ...agents.types import Agent
 from ...core.errors import Unavailable
 from ...core.progress import Progress
 from ...core.record import Arm, Grade, Record
-from ...core.secrets import Secrets
+from ...core.secrets.hiding import Secrets
 from ...core.values import Frozen
 from ...runs.request import Request
 from ...runs.resolve import ResolvedAgent

@@ -20,7 +20,7 @@ from ...grading.builtins import BUILTIN_VERIFIERS
 from ...pipeline import LoadedSuite, open_suite, with_audit
 from ...suite.types import Suite
 from ...suite.validation import read_document
-from ...workers.grader import Grader
+from ...workers.graders.grader import Grader
 
 Part = Literal["world", "verifier"]
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ...core.file_locks import try_lock, unlock
-from ...core.secrets import Secrets
+from ...core.secrets.hiding import Secrets
 from ...core.values import Json
 from ..apis.keys import RequestKey, request_key, sharing_limit
 from ..apis.types import ModelReply, ModelRequest

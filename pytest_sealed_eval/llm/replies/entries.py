@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from ...core.files import write_atomically
-from ...core.secrets import Secrets
+from ...core.secrets.hiding import Secrets
 from ...core.values import Frozen, Json
 from ..apis.events import EventParser
 from ..calls.types import StoredReply

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 
-from ...core.secrets import Secrets
+from ...core.secrets.hiding import Secrets
 from .entries import Entry, entry_files, holds_secret, read_entry, write_entry
 from .rounds import RoundFolder
 from .store import ReplyStore

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from ...core.errors import Finding
-from ...core.secrets import Secrets
+from ...core.secrets.hiding import Secrets
 from ...core.text import one_line
 from ..apis.difference import first_difference
 from ..apis.keys import RequestKey

@@ -10,7 +10,7 @@ from typing import NoReturn
 import msgspec
 
 from ...core.errors import Invalid, Problem
-from ...core.state import Path
+from ...core.states.changes import Path
 from ...core.text import one_line
 from ...core.values import Json, as_text, is_deeper_than, plain
 from .limits import ENOUGH_PROBLEMS, FLATTEN, MAX_DEPTH, TOO_DEEP

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ...core.errors import Finding, Problem
-from ...core.state import Path
+from ...core.states.changes import Path
 from ...core.values import Json, as_text
 
 

@@ -5,7 +5,7 @@ from pathlib import Path as FilePath
 
 from ...core.dotted import find
 from ...core.errors import Invalid, Problem, UsageError, did_you_mean, shown
-from ...core.state import Path
+from ...core.states.changes import Path
 from ...core.text import one_line, some
 from ...core.values import Json
 from .documents import DOCUMENT_SUFFIXES, parse_document

@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from ...core.errors import Invalid, Problem
-from ...core.state import Path
+from ...core.states.changes import Path
 from ...core.text import one_line
 from ...core.values import Json
 from .limits import FLATTEN, MAX_ALIASED, MAX_DEPTH, MIB, TOO_DEEP, VALUE_SIZE

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx2
 import pytest
 
-from pytest_sealed_eval.core.secrets import Secrets
+from pytest_sealed_eval.core.secrets.hiding import Secrets
 from pytest_sealed_eval.llm.calls.clients import patch_clients
 from pytest_sealed_eval.llm.calls.log import CURRENT_LOG, CallLog, calls_of
 from pytest_sealed_eval.llm.calls.types import CallSettings, Prices

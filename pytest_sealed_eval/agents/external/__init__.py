@@ -1,0 +1,1 @@
+"""Agents outside the worker: commands and HTTP services."""

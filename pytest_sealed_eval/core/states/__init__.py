@@ -1,0 +1,1 @@
+"""A world's states: how they are copied, compared and kept."""

@@ -1,0 +1,45 @@
+"""Whether a comparison can be trusted, on grounds that the gate's measurements do not show."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from ...core.errors import Invalid, Problem
+from ...core.files import LOCK
+from ...core.record import Arm
+from ...gate.criteria import Criterion
+from ...gate.decision import Decision
+from ...seal.lock import parse_lock
+from ...seal.types import SealedVersion
+from ..report import Report
+from ..resolve import ResolvedAgent
+from ..trials import Trials
+from .baseline_crashes import vet_baseline_crashes
+
+
+def versions_since(agent: ResolvedAgent, report: Report) -> list[SealedVersion]:
+    """The versions sealed since an agent's git ref. Raises `Invalid` unless today's suite descends from the ref's."""
+    if agent.lock is None or report.version is None:
+        return []
+    then = parse_lock(agent.lock)
+    if then.digest != report.digest and then.history[-1] not in report.history:
+        message = (
+            f"{agent.identity.spec} has another suite as {then.version}, and {report.version} did not rise from it"
+        )
+        advice = "Merge or rebase onto that ref, or restore its lock; then seal again, so that the history is whole."
+        raise Invalid(Problem(message, LOCK, advice=advice))
+    return [version for version in report.history if version not in then.history]
+
+
+def vet(
+    decision: Decision, criteria: Sequence[Criterion], trials: Mapping[Arm, Trials], cut_short: str | None
+) -> Decision:
+    """The gate's decision after each rule about how the trials went. A rule may withhold a release, never grant one.
+
+    `cut_short` says why trials that the run wanted did not run.
+    """
+    if "baseline" in trials:
+        decision = vet_baseline_crashes(decision, criteria, trials["candidate"], trials["baseline"])
+    if decision.verdict == "undecided" and cut_short:
+        decision = replace(decision, reasons=(cut_short, *decision.reasons))
+    return decision

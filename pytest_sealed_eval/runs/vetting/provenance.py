@@ -1,0 +1,101 @@
+"""What is known, once the trials are over, of whether the two arms were the agents that they were meant to be."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ...agents.external.command_process import SCRIPT
+from ...agents.types import Agent
+from ...core.files import relative, sha256_of
+from ...core.record import Arm
+from ...core.text import some
+from ...gate.decision import Decision, withheld
+from ..agent_files import AgentChanges
+from ..resolve import ResolvedAgent
+from ..store import AgentIdentity, Run
+
+
+def with_provenance(
+    decision: Decision, agents: Mapping[Arm, ResolvedAgent], run: Run, root: Path, *, resumed: bool
+) -> Decision:
+    """Withhold a release unless the baseline was the old agent, and say so if both arms were one agent.
+
+    A doubt about a `git:` agent is stored in `run`, so that resuming cannot get round it.
+    """
+    doubts = []
+    for arm, agent in agents.items():
+        if agent.checkout and (found := agent.checkout.doubts(resumed, run.header.agents[arm].variables)):
+            run.set_agent(arm, replace(run.header.agents[arm], doubted=True))
+            doubts += found
+        doubts += _stale_trials(arm, agent, run.header.agents[arm])
+    candidate = run.header.agents["candidate"]
+    if "baseline" in agents:
+        doubts += _borrowed_files(agents["baseline"].identity, run.header.agents["baseline"], candidate, root)
+    elif candidate.needs_baseline:
+        doubts += [
+            f"{candidate.spec} was not released against its baseline, and floors alone cannot overrule that.",
+            "Add --sealed-baseline, or regrade both arms with --sealed-resume.",
+        ]
+    if doubts and decision.verdict == "released":
+        return withheld(decision, *doubts)
+    if doubts:
+        return replace(decision, reasons=(*decision.reasons, *doubts))
+    if "baseline" not in agents or not _are_one(agents["candidate"], agents["baseline"], candidate, root):
+        return decision
+    spec = agents["baseline"].identity.spec
+    remark = (
+        f"The agent was compared with itself: {spec} has the same sources, so this run shows nothing about a change."
+    )
+    return replace(decision, reasons=(*decision.reasons[:1], remark, *decision.reasons[1:]))
+
+
+def _stale_trials(arm: Arm, agent: ResolvedAgent, used: AgentIdentity) -> list[str]:
+    if used.caches:
+        return [
+            f"The {arm} seems to answer from a cache in {some(used.caches)}, so its trials repeat earlier replies.",
+            "Turn that cache off for evals, and run afresh. The arms already share replies where that is sound.",
+        ]
+    if agent.stored_run and used.stale_rows:
+        return [f"{used.spec} is of a replay that seems to have been appended to. Gate the replay itself."]
+    if agent.stored_run and used.doubted:
+        return [f"The agent of {used.spec} may not have run as it was at its commit. Run it afresh."]
+    return []
+
+
+def _borrowed_files(named: AgentIdentity, baseline: AgentIdentity, candidate: AgentIdentity, root: Path) -> list[str]:
+    """A doubt if a baseline in a second copy of the project used the candidate's files, and not its own that differ.
+
+    `named` has the files that its spec names, and the other two have all that the agents used.
+    """
+    folders = {folder for path in named.files.keys() - candidate.files.keys() for folder in Path(path).parents}
+    shared = [path for path in baseline.files if path in candidate.files]
+    for folder in sorted(folders):
+        own = {path: relative(root / folder / path, root) for path in shared}
+        unused = [path for path in shared if own[path] not in baseline.files and own[path] not in candidate.files]
+        # The candidate's own script, at the same place in that folder, is what makes the folder a copy.
+        is_copy = any(relative(root / folder / path, root) in named.files for path in candidate.files.keys() - shared)
+        differing = [path for path in unused if sha256_of(root / own[path]) not in (None, baseline.files[path])]
+        if is_copy and differing:
+            return [
+                f"The baseline in {folder} may have used today's {some(differing)} in place of its own.",
+                "Use --sealed-baseline=git:REF, or record the baseline from its own folder with --sealed-record.",
+            ]
+    return []
+
+
+def _are_one(candidate: ResolvedAgent, baseline: ResolvedAgent, used: AgentIdentity, root: Path) -> bool:
+    if candidate.checkout:
+        return baseline.checkout is not None and baseline.checkout.commit == candidate.checkout.commit
+    if not isinstance(candidate.origin, Agent):
+        return candidate.identity.spec == baseline.identity.spec
+    if checkout := baseline.checkout:
+        return not checkout.has_own_libraries and checkout.is_same_as([root / path for path in used.files])
+    if isinstance(baseline.origin, Agent):
+        return (candidate.origin.loader, candidate.origin.options) == (baseline.origin.loader, baseline.origin.options)
+    then = baseline.recorded
+    # Without a script there may be a service, and without a salt the run is from before variables were compared.
+    if then is None or not then.salt or not any(map(SCRIPT.fullmatch, then.files)):
+        return False
+    is_same_spec = (then.spec, then.default) == (used.spec, used.default)
+    return is_same_spec and then.files.keys() == used.files.keys() and not AgentChanges(root).since(then)

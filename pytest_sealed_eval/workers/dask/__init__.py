@@ -1,0 +1,1 @@
+"""Live trials on a Dask cluster."""

@@ -1,0 +1,271 @@
+"""Replaying attempts and grading records, with the suite's own code kept in worker processes."""
+
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self, TypeVar
+
+import msgspec
+
+from ...core.case import Attempt, Case
+from ...core.errors import Invalid, Problem, Unavailable
+from ...core.files import relative
+from ...core.machine import trouble_in
+from ...core.progress import Progress
+from ...core.record import NO_USAGE, Check, Grade, Record, steps_as_written
+from ...core.secrets.hiding import Secrets
+from ...core.states.folder import StateFolder
+from ...grading.assertions.verifier import WithAssertions, assertion_checks, need_workers
+from ...grading.builtins import BUILTIN_VERIFIERS
+from ...grading.grade import grade
+from ...grading.judge_calls import InnerJudge
+from ...llm.calls.meter import CostLimit, Meter
+from ...llm.calls.types import DEFAULT_PATIENCE, CallSettings
+from ...llm.replies.types import ReplySettings
+from ...suite.types import Suite
+from ..group import WorkerGroup
+from ..jobs import make_job, partial_record
+from ..pool import DEFAULT_CONCURRENCY, Pool
+from ..process import LostJob
+from ..wire import Setup
+from .jobs import GradeJob, GraderSetup, LoadedCode, ReachedJudges, ReplayJob
+
+T = TypeVar("T", Record, Grade, ReachedJudges)
+
+_PROJECT_MARKERS = (".git", "pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini")
+
+
+class Grader:
+    """Entering it loads the suite's code, or raises `Invalid`, and sets the attributes of a `LoadedCode`.
+
+    A verifier that hangs or exits takes only a worker with it. Built-in verifiers do neither, and run in place,
+    as do most assertions.
+    Without `calls`, the model calls of checks are counted nowhere. It shares the folder `states` with its workers.
+    """
+
+    def __init__(
+        self,
+        suite: Suite,
+        concurrency: int | None = None,
+        progress: Progress | None = None,
+        calls: CallSettings | None = None,
+    ) -> None:
+        self._calls = calls
+        self._suite = suite
+        self._concurrency = concurrency or DEFAULT_CONCURRENCY
+        self._progress = progress or Progress()
+        self._cases = {case.id: case for case in suite.cases}
+        self._assertion_checks = assertion_checks(suite.cases)
+        builtin = BUILTIN_VERIFIERS.get(suite.config.verifier)
+        runs_in_place = (builtin or not suite.config.verifier) and not need_workers(suite.cases)
+        self._builtin = WithAssertions(builtin, has_world=bool(suite.config.world)) if runs_in_place else None
+        self._group: WorkerGroup | None = None
+        self._inner_judges: tuple[InnerJudge, ...] = ()
+
+    def __enter__(self) -> Self:
+        config = self._suite.config
+        with ExitStack() as stack:
+            if self._builtin and not config.world and not config.audit.agents:
+                self._make_scratch(stack)
+                loaded = LoadedCode(self._builtin.checks)
+            else:
+                loaded = self._start(stack)
+            if shared := {check.name for check in loaded.checks} & {check.name for check in self._assertion_checks}:
+                message = f"an assertion and a function of the verifier are both named {min(shared)}"
+                raise Invalid(Problem(message, config.verifier, advice="Rename one of them."))
+            if loaded.may_call_judges:
+                self._inner_judges = self._find_inner_judges()
+            if self._inner_judges:
+                # Fresh workers, since the suite's code may have cached the verdicts that were assumed.
+                stack.close()
+                self._start(stack)
+            self._stack = stack.pop_all()
+        self.checks = tuple(_with_judges(check, self._inner_judges) for check in loaded.checks)
+        self.checks += self._assertion_checks
+        self.tools, self.has_workdir = loaded.tools, loaded.has_workdir
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+
+    def replay(
+        self, replays: Sequence[tuple[Case, Attempt | str]], *, persist: bool = False, recorded: bool = False
+    ) -> list[Record]:
+        """Follow each script, or run each of the suite's degenerate agents, in a fresh world.
+
+        A script that cannot be followed is a fault of the suite, unless it was `recorded` from an agent. Unless
+        `persist`, the first hang or exit spares the wait for the rest.
+        """
+        suite = self._suite
+        if not suite.config.world and not any(isinstance(actor, str) for _, actor in replays):
+            return [
+                Record(
+                    case.id,
+                    faced=suite.faced[case.id],
+                    input=case.input,
+                    answer=actor.answer,
+                    steps=steps_as_written(actor),
+                    usage=NO_USAGE,
+                )
+                for case, actor in replays
+                if isinstance(actor, Attempt)
+            ]
+        jobs = [ReplayJob(make_job(suite, case), actor) for case, actor in replays]
+
+        def not_replayed(position: int, cause: LostJob | str) -> Record:
+            if isinstance(cause, str):
+                return Record(jobs[position].job.case, fault=cause)
+            states = self.states if suite.config.world else None
+            return partial_record(jobs[position].job, cause, states, suite.config.timeout)
+
+        packed = self._run("replaying", jobs, Record, not_replayed, persist or recorded)
+        records = list(map(self.states.unpack, packed))
+        _raise_machine_trouble(record.fault for record in records)
+        for position, record in enumerate(records):
+            if record.error and isinstance(jobs[position].actor, Attempt) and not recorded:
+                records[position] = msgspec.structs.replace(record, error=None, fault=f"its script {record.error}")
+        return [msgspec.structs.replace(record, usage=NO_USAGE, seconds=0.0) for record in records]
+
+    def grade(
+        self,
+        records: Sequence[Record],
+        secrets: Secrets | None = None,
+        *,
+        persist: bool = False,
+        explain: bool = True,
+        verdicts_only: bool = False,
+        replies: ReplySettings | None = None,
+    ) -> list[Grade]:
+        """Grade each record, with the `secrets` that were taken out of it. `persist` is as for `replay`.
+
+        Unless `explain`, a built-in verifier leaves its messages empty. `explained` fills them in. With
+        `verdicts_only`, failed asserts are not worded either, for good. Raises `CostLimit` if there was no money left
+        for a judge. Judges share replies only if given `replies`.
+        """
+        jobs = [
+            GradeJob(
+                self._cases[each.case],
+                each if self._builtin else self.states.pack(each),
+                secrets.behind(each) if secrets and each.hidden else None,
+                self._inner_judges,
+                verdict_only=verdicts_only,
+                replies=replies,
+            )
+            for each in records
+        ]
+        if self._builtin:
+            return [grade(self._builtin, job.case, job.record, secrets=job.secrets, explain=explain) for job in jobs]
+
+        def ungraded(position: int, cause: LostJob | str) -> Grade:
+            return Grade(False, error=cause if isinstance(cause, str) else f"the verifier {cause.reason}")
+
+        grades = self._run("grading", jobs, Grade, ungraded, persist)
+        _raise_machine_trouble(each.error for each in grades)
+        if self._calls and any(each.error for each in grades) and (reason := Meter(self._calls).stop_reason()):
+            raise CostLimit(reason)
+        return grades
+
+    def explained(self, record: Record, given: Grade) -> Grade:
+        """The grade that `record` was `given` without `explain`, with its messages. No worker is asked again."""
+        return self.grade([record])[0] if self._builtin else given
+
+    def unsealed_imports(self) -> list[Problem]:
+        """One problem for each of the project's files outside the seal that the suite's code has imported so far."""
+        imported = self._unsealed(self._group.sources.imported) if self._group else []
+        advice = "Move it into the suite's folder: an edit there would change verdicts and leave the seal intact."
+        return [
+            Problem(f"the verifier or the world imports {path}, which is outside the seal", advice=advice)
+            for path in imported
+        ]
+
+    def unsealed_reads(self) -> list[str]:
+        """The project's files outside the seal that the suite's code has opened so far, from the suite's folder."""
+        return self._unsealed(self._group.sources.read - self._group.sources.imported) if self._group else []
+
+    def _find_inner_judges(self) -> tuple[InnerJudge, ...]:
+        """The judges that checks call on the near misses that must fail, each as often as on any one of them.
+
+        Every run grades all near misses, so these are the judges that calibration tests. No model is asked.
+        """
+        wrong = [(self._cases[each.case], each.attempt) for each in self._suite.near_misses if each.verdict == "fail"]
+        records = self.replay(wrong)
+        most: Counter[InnerJudge] = Counter()
+        for assumed in (True, False):
+            jobs = [GradeJob(self._cases[each.case], self.states.pack(each), assumed=assumed) for each in records]
+            for reached in self._run("looking for judges", jobs, ReachedJudges, lambda *_: ReachedJudges(), False):
+                most |= Counter(reached.calls)
+            if not most:
+                break
+        return tuple(most.elements())
+
+    def _unsealed(self, paths: frozenset[str]) -> list[str]:
+        folder = self._suite.folder.resolve()
+        ours = (folder, Path(self._scratch).resolve())
+        resolved = [Path(path).resolve() for path in paths]
+        outside = [path for path in resolved if not any(map(path.is_relative_to, ours))]
+        return sorted(relative(path, folder) for path in outside)
+
+    def _make_scratch(self, stack: ExitStack) -> None:
+        self._scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
+        self.states = StateFolder(Path(self._scratch))
+
+    def _start(self, stack: ExitStack) -> LoadedCode:
+        suite, folder = self._suite, self._suite.folder.resolve()
+        self._make_scratch(stack)
+        calls = self._calls or CallSettings(self._scratch, DEFAULT_PATIENCE)
+        options = GraderSetup(suite.config, suite.code, str(folder), self._scratch, calls)
+        setup = Setup(f"{__package__}.service:GraderService", options, str(_project_root(folder)))
+        self._group = WorkerGroup("the suite's code", setup, suite.config.timeout, Invalid)
+        self._pool = stack.enter_context(Pool(self._concurrency))
+        self._pool.start([self._group])
+        loaded = msgspec.convert(self._group.info, LoadedCode)
+        if not self._inner_judges and not any(check.judge for check in loaded.checks + self._assertion_checks):
+            # Only a judge waits. Other checks compute, and would run into their time limit on crowded cores.
+            self._pool.concurrency = min(self._concurrency, os.cpu_count() or 1)
+        return loaded
+
+    def _run(
+        self,
+        activity: str,
+        jobs: Sequence[object],
+        kind: type[T],
+        substitute: Callable[[int, LostJob | str], T],
+        persist: bool,
+    ) -> list[T]:
+        """One result for each job. `substitute` stands in for those that gave none, from the position and the cause."""
+        assert self._group is not None
+        decode = msgspec.json.Decoder(kind).decode
+        done: dict[int, T] = {}
+        for results in self._pool.run([(self._group, job) for job in jobs]):
+            for position, result in results:
+                if isinstance(result, bytes):
+                    done[position] = decode(result)
+                    continue
+                done[position] = substitute(position, str(result) if isinstance(result, Unavailable) else result)
+                if not persist:
+                    self._pool.halt()
+            self._progress.count(activity, len(done), len(jobs))
+        skipped = "not reached, because the suite's code hung or exited on another example"
+        return [done.get(position) or substitute(position, skipped) for position in range(len(jobs))]
+
+
+def _raise_machine_trouble(errors: Iterable[str | None]) -> None:
+    """Raise `OSError`, which leaves a run undecided, if it was the machine that broke and not the suite's code."""
+    for error in filter(None, errors):
+        if trouble := trouble_in(error):
+            raise OSError(f"The suite's code ran into this machine's limits: {trouble}")
+
+
+def _with_judges(check: Check, inner: Sequence[InnerJudge]) -> Check:
+    models = (*check.judges, *(judge.model for judge in inner if judge.check == check.name))
+    return msgspec.structs.replace(check, judge=models[0], more_judges=models[1:]) if models else check
+
+
+def _project_root(suite_folder: Path) -> Path:
+    for folder in suite_folder.parents:
+        if any((folder / name).exists() for name in _PROJECT_MARKERS):
+            return folder
+    return suite_folder.parent

@@ -1,0 +1,62 @@
+"""What the `Grader` and its workers exchange."""
+
+from ...core.case import Attempt, Case
+from ...core.record import Check, Record
+from ...core.values import Frozen
+from ...grading.judge_calls import InnerJudge
+from ...llm.calls.types import CallSettings
+from ...llm.replies.types import ReplySettings
+from ...suite.types import Config
+from ..wire import Job
+
+
+class GraderSetup(Frozen):
+    """All that a worker needs to load a suite's code. `folder` is the suite's, and `scratch` a temporary one."""
+
+    config: Config
+    code: dict[str, bytes]
+    folder: str
+    scratch: str
+    calls: CallSettings
+
+
+class LoadedCode(Frozen):
+    """What loading the suite's code has shown. `has_workdir` says that the world takes an attempt's files.
+
+    `may_call_judges` says that a check which is no judge itself might call one.
+    """
+
+    checks: tuple[Check, ...]
+    tools: tuple[str, ...] = ()
+    has_workdir: bool = False
+    may_call_judges: bool = False
+
+
+class ReplayJob(Frozen, tag=True):
+    """`actor` is a script, or the spec of one of the suite's degenerate agents."""
+
+    job: Job
+    actor: Attempt | str
+
+
+class GradeJob(Frozen, tag=True):
+    """A record to grade, with the `secrets` that were taken out of it and the `judges` that checks may call.
+
+    With an `assumed` verdict for every judge, the result is the `ReachedJudges` and no model is asked.
+    """
+
+    case: Case
+    record: Record
+    secrets: dict[str, str] | None = None
+    judges: tuple[InnerJudge, ...] = ()
+    assumed: bool | None = None
+    verdict_only: bool = False
+    """Failed asserts are not worded."""
+    replies: ReplySettings | None = None
+    """Given only for a live trial, whose judges may share the replies of its round."""
+
+
+class ReachedJudges(Frozen):
+    """One entry for each call of a judge from inside a check."""
+
+    calls: tuple[InnerJudge, ...] = ()

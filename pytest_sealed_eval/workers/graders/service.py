@@ -1,0 +1,155 @@
+"""The service that runs a suite's world and verifier, inside a worker."""
+
+import math
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from ...core.case import Attempt, Case
+from ...core.record import Grade, Record
+from ...core.states.folder import StateFolder
+from ...core.values import Json, encode, plain
+from ...grading.assert_messages import WORDED, rewrite_asserts
+from ...grading.assertions.verifier import WithAssertions
+from ...grading.builtins import BUILTIN_VERIFIERS
+from ...grading.file_verifier import FileVerifier
+from ...grading.grade import RECORDED, grade
+from ...grading.judge_calls import JudgeCalls
+from ...grading.verifier import Verifier
+from ...llm.replies.on_use import replies_for
+from ...suite.code import SealedCode
+from ...suite.types import Config
+from ...worlds.session import WorldClass
+from ..agent_arguments import adapt_agent
+from ..connection import JobChannel
+from ..conversation import require_stop_tools
+from ..trial import TrialRun, run_trial
+from ..wire import Job
+from .calls import GraderCalls
+from .jobs import GradeJob, GraderSetup, LoadedCode, ReachedJudges, ReplayJob
+from .states import CheckStates
+
+_decode_job = msgspec.json.Decoder(ReplayJob | GradeJob).decode
+_REFERENCE_BYTES = 4_000_000
+_REFERENCE_SECONDS = 10
+
+
+class GraderService:
+    """Loads the suite's code from a `GraderSetup`, then does one job at a time. `info` is a `LoadedCode`."""
+
+    shared = False
+
+    def __init__(self, options: Json) -> None:
+        setup = self._setup = msgspec.convert(options, GraderSetup)
+        config, folder = setup.config, Path(setup.folder)
+        self._calls = GraderCalls(setup.calls)
+        code = SealedCode(folder, setup.code, rewrite_asserts)
+        self._world_class = WorldClass(code.member(config.world), folder, Path(setup.scratch)) if config.world else None
+        self._verifier = WithAssertions(_load_verifier(code, config), has_world=bool(config.world))
+        self._degenerates = {spec: adapt_agent(code.member(spec), spec) for spec in config.audit.agents.values()}
+        self._references: dict[str, tuple[float, bytes]] = {}
+        self._reference_bytes = 0
+        self._states = self._world_class.states if self._world_class else StateFolder(Path(setup.scratch))
+        self._for_checks = CheckStates(self._states)
+        self._providers = {
+            **RECORDED,
+            "before": self._for_checks.before,
+            "after": self._for_checks.after,
+            "reference": self._reference,
+            "workspace": self._workspace,
+        }
+        checks = self._verifier.checks
+        may_call_judges = _knows_of_judges(setup) and not all(check.judge for check in checks)
+        if world := self._world_class:
+            require_stop_tools(config.conversation, world.signatures)
+            self.info = LoadedCode(checks, tuple(world.signatures), world.applies_files, may_call_judges)
+        else:
+            self.info = LoadedCode(checks, may_call_judges=may_call_judges)
+
+    def do(self, job: msgspec.Raw, channel: JobChannel) -> Record | Grade | ReachedJudges:
+        """The record of a `ReplayJob`, or the result of a `GradeJob`."""
+        self._channel = channel
+        self._submission: object = None
+        decoded = _decode_job(job)
+        if isinstance(decoded, ReplayJob):
+            WORDED.set(True)
+            return self._states.pack(self._replay(decoded.job, decoded.actor))
+        WORDED.set(not decoded.verdict_only)
+        # A state may hold the date, so a trial is compared with a recent replay. A probe is made from an old one.
+        self._reference_seconds = math.inf if decoded.verdict_only else _REFERENCE_SECONDS
+        judge_calls = JudgeCalls(decoded.judges, decoded.secrets, decoded.assumed)
+        # Each check gets the job decoded anew, so that none can change what the next one sees.
+        grade_record = partial(
+            grade,
+            self._verifier,
+            decoded.case,
+            self._record_of(decoded),
+            self._providers,
+            partial(self._case_and_record, job),
+            decoded.secrets,
+            judge_calls=judge_calls,
+        )
+        graded = self._calls.watch(grade_record, channel, replies_for(decoded.replies, decoded.record))
+        return graded if decoded.assumed is None else ReachedJudges(tuple(judge_calls.inner))
+
+    def _case_and_record(self, job: msgspec.Raw) -> tuple[Case, Record]:
+        decoded = msgspec.json.decode(job, type=GradeJob)
+        return decoded.case, self._record_of(decoded)
+
+    def _record_of(self, job: GradeJob) -> Record:
+        """Secrets are put back all over the states, so a record that had some gets whole copies."""
+        if not (job.secrets and job.record.start):
+            return job.record
+        record = self._states.unpack(job.record)
+        return replace(record, before=plain(record.before), after=plain(record.after))
+
+    def _replay(self, job: Job, actor: Attempt | str) -> Record:
+        trial_run = TrialRun(job, self._world_class, self._channel)
+        if isinstance(actor, str):
+            return run_trial(trial_run, self._degenerates[actor])
+        with trial_run:
+            trial_run.follow(actor)
+        return trial_run.end()
+
+    def _reference(self, case: Case, record: Record) -> Json:
+        if case.reference is None:
+            raise LookupError(f"it asks for `reference`, and the case {case.id} has none")
+        replayed_at, encoded = self._references.get(case.id, (0, b""))
+        if not encoded or time.monotonic() - replayed_at > self._reference_seconds:
+            given = msgspec.Raw(encode(case.input)), msgspec.Raw(encode(case.fixture))
+            replayed = self._replay(Job(case.id, 0, "", 0, *given), case.reference)
+            if replayed.fault:
+                raise RuntimeError(f"replaying the reference failed: {replayed.fault}")
+            packed = self._states.pack(replayed)
+            encoded = encode(Record(case.id, after=packed.after, start=packed.start, end=packed.end))
+            if self._reference_bytes > _REFERENCE_BYTES:
+                self._references, self._reference_bytes = {}, 0
+            self._references[case.id] = time.monotonic(), encoded
+            self._reference_bytes += len(encoded)
+        return self._for_checks.reference(msgspec.json.decode(encoded, type=Record))
+
+    def _workspace(self, case: Case, record: Record) -> object:
+        from ...grading.submission import Submission
+
+        setup = self._setup
+        # One for all checks of a record, since they share its time limit.
+        self._submission = self._submission or Submission(
+            Path(setup.folder), case, self._states.unpack(record).after, Path(setup.scratch), setup.config.timeout
+        )
+        return self._submission
+
+
+def _knows_of_judges(setup: GraderSetup) -> bool:
+    """Whether the suite's code has imported `judge`, or might do so inside a function."""
+    return "pytest_sealed_eval.grading.judge" in sys.modules or any(b"judge" in text for text in setup.code.values())
+
+
+def _load_verifier(code: SealedCode, config: Config) -> Verifier | None:
+    if not config.verifier or config.verifier in BUILTIN_VERIFIERS:
+        return BUILTIN_VERIFIERS.get(config.verifier)
+    module, has_world = code.module(config.verifier), config.world is not None
+    return FileVerifier(module, config.verifier, code.locate, has_world=has_world, grades_answer=config.grades_answer)
