@@ -23,7 +23,7 @@ _QUIET_SECONDS = 3.0
 _POLL_SECONDS = 0.05
 
 
-class Limits(Frozen):
+class ProcessLimits(Frozen):
     """Bounds on a command that may hang, flood its output or leave children behind.
 
     `log_bytes` is how much of the end of standard error is kept. A command that writes more than `output_bytes` to
@@ -77,7 +77,11 @@ def start(
 
 
 def run(
-    command: Command, folder: Path, environment: Mapping[str, str], input: bytes = b"", limits: Limits | None = None
+    command: Command,
+    folder: Path,
+    environment: Mapping[str, str],
+    input: bytes = b"",
+    limits: ProcessLimits | None = None,
 ) -> Exited:
     """Run a command to its end. Without `limits` it is trusted to end, and all that it writes is kept.
 
@@ -93,7 +97,9 @@ def run(
     return Exited(process.returncode, output, log)
 
 
-def _run_within(limits: Limits, command: Command, folder: Path, environment: Mapping[str, str], input: bytes) -> Exited:
+def _run_within(
+    limits: ProcessLimits, command: Command, folder: Path, environment: Mapping[str, str], input: bytes
+) -> Exited:
     own_group = limits.seconds is not None
     read_until = time.monotonic() + limits.late_seconds
     stdin = PIPE if input else DEVNULL

@@ -200,7 +200,7 @@ class Submission:
         left = max(self._deadline - monotonic(), 0)
         environment = {name: value for name, value in os.environ.items() if name not in _UNSEALED_SETTINGS}
         environment |= {"PWD": str(copy), "PYTHONHASHSEED": "0"}
-        limits = launcher.Limits(_KEPT_OUTPUT, seconds=left if timeout is None else min(timeout, left))
+        limits = launcher.ProcessLimits(_KEPT_OUTPUT, seconds=left if timeout is None else min(timeout, left))
         try:
             exited = launcher.run(words, copy, environment, limits=limits)
         except TimeoutError as error:

@@ -114,12 +114,14 @@ class RunningWorker:
     events: dict[int, list[bytes]] = field(default_factory=dict)
 
     def restart_clock(self, now: float) -> None:
+        """Give a worker that has loaded its whole time limit again."""
         if self.state.ready:
             # A shared worker ends its own jobs on time, unless one holds the thread.
             grace = _SHARED_GRACE_SECONDS if self.state.group.shared else 0
             self.deadline = now + self.group.timeout + grace
 
     def is_overdue(self, now: float) -> bool:
+        """Whether it has run out of time for loading or for a job, and has not yet been timed out."""
         occupied = bool(self.state.jobs) or not self.state.ready
         return occupied and now > self.deadline and not self.timed_out
 
@@ -141,5 +143,6 @@ class RunningWorker:
             self.process.ask_to_exit()
 
     def kill(self) -> None:
+        """End its process at once, and give it no more jobs."""
         self.state.retired = True
         self.process.kill()

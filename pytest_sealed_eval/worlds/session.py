@@ -16,7 +16,7 @@ from ..core.record import Step
 from ..core.signatures import signature
 from ..core.states.changes import diff
 from ..core.states.folder import StateFolder
-from ..core.states.snapshots import Snapshot, take_snapshot
+from ..core.states.snapshots import StateSnapshot, take_snapshot
 from ..core.values import Json, plain
 from ..llm.calls.log import calls_of
 from .event_loop import AwaitedCalls, WorldLoop
@@ -86,7 +86,7 @@ class WorldSession:
         self._scratch: Path | None = None
         self._open = True
         self.steps: list[Step] = []
-        self._latest = Snapshot()
+        self._latest = StateSnapshot()
         self.before: Json = None
         self.fault: str | None = None
         """How the world first broke outside a tool. The trial then has no verdict."""

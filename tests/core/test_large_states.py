@@ -12,7 +12,7 @@ from pytest_sealed_eval.core.record import Record
 from pytest_sealed_eval.core.secrets.hiding import Secrets
 from pytest_sealed_eval.core.secrets.packed_records import RecordHider
 from pytest_sealed_eval.core.states.folder import StateFolder
-from pytest_sealed_eval.core.states.snapshots import Snapshot, take_snapshot
+from pytest_sealed_eval.core.states.snapshots import StateSnapshot, take_snapshot
 from pytest_sealed_eval.core.values import encode, plain
 from pytest_sealed_eval.workers.graders.states import ReusedState
 
@@ -84,7 +84,7 @@ def test_checks_see_the_bytes_that_the_world_had(tmp_path):
 
 
 def test_a_snapshot_converts_and_refuses_what_a_plain_copy_does():
-    earlier = take_snapshot(database() | {"x": None, "y": [1]}, Snapshot())
+    earlier = take_snapshot(database() | {"x": None, "y": [1]}, StateSnapshot())
     for odd in [(1,), {1: 2}, date(2020, 1, 2), "\ud800"]:
         state = database() | {"x": None, "y": odd}
         snapshot = take_snapshot(state, earlier)

@@ -63,7 +63,7 @@ def execute(command: str | list[str], request: bytes, folder: Path, env: Mapping
     start.
     """
     late_seconds = _SHARE_OF_TIME * (TRIAL_DEADLINE.get() - time.monotonic())
-    limits = launcher.Limits(_KEPT_STDERR, output_bytes=MAX_REPLY, late_seconds=late_seconds)
+    limits = launcher.ProcessLimits(_KEPT_STDERR, output_bytes=MAX_REPLY, late_seconds=late_seconds)
     try:
         exited = launcher.run(command, folder, {**env, **_proxy_exemptions(env)}, request, limits)
     except OSError as error:

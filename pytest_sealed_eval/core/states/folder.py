@@ -14,7 +14,7 @@ from xxhash import xxh3_128_hexdigest
 from ..files import write_atomically
 from ..record import Record
 from ..values import Json, encode
-from .snapshots import Snapshot, take_snapshot
+from .snapshots import StateSnapshot, take_snapshot
 from .splices import PackedState, Splice, can_splice, spliced, splices_between
 
 LARGE_STATE = 16_384
@@ -35,11 +35,11 @@ class StateFolder:
         self.folder = parent / "states"
         self._decoded = lru_cache(_MOST_DECODED)(lambda digest: msgspec.json.decode(self.read(digest)))
         self._writing = threading.Lock()
-        self._first = Snapshot()
+        self._first = StateSnapshot()
         self._last_packed: tuple[Json, PackedState | None] = None, None
         self._last_start: str | None = None
 
-    def first_snapshot(self, state: object) -> Snapshot:
+    def first_snapshot(self, state: object) -> StateSnapshot:
         """A snapshot of a new world's state, which shares what it can with that of the world before it."""
         self._first = snapshot = take_snapshot(state, self._first)
         return snapshot

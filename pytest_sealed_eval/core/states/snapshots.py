@@ -14,14 +14,14 @@ _split_mapping = msgspec.json.Decoder(dict[str, Raw]).decode
 _split_list = msgspec.json.Decoder(list[Raw]).decode
 
 
-class Snapshot(Frozen):
+class StateSnapshot(Frozen):
     """A state as a JSON value, and the same `encoded`."""
 
     value: Json = None
     encoded: bytes = b"null"
 
 
-def take_snapshot(state: object, earlier: Snapshot) -> Snapshot:
+def take_snapshot(state: object, earlier: StateSnapshot) -> StateSnapshot:
     """What `plain` makes of `state`, with the very objects of `earlier` where the bytes are the same.
 
     Raises `ValueError` as `plain` does.
@@ -33,8 +33,8 @@ def take_snapshot(state: object, earlier: Snapshot) -> Snapshot:
     return _following(earlier, encode(plain(state)))
 
 
-def _following(earlier: Snapshot, encoded: bytes) -> Snapshot:
-    return Snapshot(_decode_sharing(Raw(encoded), earlier.value, Raw(earlier.encoded)), encoded)
+def _following(earlier: StateSnapshot, encoded: bytes) -> StateSnapshot:
+    return StateSnapshot(_decode_sharing(Raw(encoded), earlier.value, Raw(earlier.encoded)), encoded)
 
 
 def _decode_sharing(new: Raw, old_value: Json, old: Raw) -> Json:

@@ -14,7 +14,7 @@ import msgspec
 from ..values import Frozen, Json, encode
 from .changes import Path, StateCopy
 
-_Block = tuple[str, int, int, int, int]
+_Opcode = tuple[str, int, int, int, int]
 """As `SequenceMatcher.get_opcodes` gives them."""
 
 
@@ -68,7 +68,7 @@ def _mapping_splices(old: dict[str, Json], new: dict[str, Json], path: Path) -> 
 
 def _list_splices(old: list[Json], new: list[Json], path: Path) -> Iterator[Splice]:
     stayed_in_place = len(old) == len(new) and sum(map(is_not, old, new)) <= 2 + len(old) // 8
-    blocks: Sequence[_Block] = [("replace", 0, len(old), 0, len(new))]
+    blocks: Sequence[_Opcode] = [("replace", 0, len(old), 0, len(new))]
     if not stayed_in_place:
         blocks = _blocks(list(map(encode, old)), list(map(encode, new)))
     for kind, old_start, old_stop, start, stop in blocks:
@@ -87,7 +87,7 @@ def _entry_splices(old: Json, new: Json, key: str | int, replacement: Splice) ->
     return splices_between(old, new, (*replacement.path, key)) if can_splice(old, new) else (replacement,)
 
 
-def _blocks(old: Sequence[Hashable], new: Sequence[Hashable]) -> Sequence[_Block]:
+def _blocks(old: Sequence[Hashable], new: Sequence[Hashable]) -> Sequence[_Opcode]:
     if old == new:
         return [("equal", 0, len(old), 0, len(new))]
     return SequenceMatcher(None, old, new).get_opcodes()

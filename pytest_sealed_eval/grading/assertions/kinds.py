@@ -12,8 +12,8 @@ from ..builtins import BUILTIN_VERIFIERS
 from . import conduct, json_values, models, patterns, texts
 from .types import Kind
 
-_Scalar = NonEmptyStr | float | bool
-_Texts = _Scalar | Annotated[list[Annotated[_Scalar, Meta(description="One text.")]], Meta(min_length=1)]
+_TextOrLiteral = NonEmptyStr | float | bool
+_Texts = _TextOrLiteral | Annotated[list[Annotated[_TextOrLiteral, Meta(description="One text.")]], Meta(min_length=1)]
 _Amount = Annotated[float, Meta(ge=0)]
 
 _VERIFIER = Kind(texts.as_verifier, "be", Json, validate=texts.validate_expected, takes_expected=True)
@@ -42,7 +42,7 @@ KINDS: Mapping[str, Kind] = MappingProxyType(
         "regex": Kind(
             patterns.matches,
             "match",
-            _Scalar,
+            _TextOrLiteral,
             ("dialect",),
             validate=lambda assertion: patterns.matches(assertion, ""),
             is_text=True,

@@ -52,7 +52,7 @@ class TrialReplies:
         """What the variables of the agent's process hold."""
         return Secrets(self._settings.secrets, by_shape=False, environment=_environment())
 
-    def claim(self, request: ModelRequest, headers: HeaderPairs) -> "Claim | None":
+    def claim(self, request: ModelRequest, headers: HeaderPairs) -> "FileClaim | None":
         """None for a request that has to reach the model."""
         limit = sharing_limit(request)
         if limit and limit.scope == "never":
@@ -75,7 +75,7 @@ class TrialReplies:
             self._names.add(name)
         blank = Entry(digest(key.address, request.model), 0, 0, lasting=limit is None)
         credentials = [each for each in credentials_in(request.url, headers) if len(each) >= _SHORTEST_CREDENTIAL]
-        return Claim(self, self.folder.path / name, blank, credentials)
+        return FileClaim(self, self.folder.path / name, blank, credentials)
 
     def decline(self, reason: str) -> None:
         """Note why a call is not shared."""
@@ -96,7 +96,7 @@ class TrialReplies:
             self.folder.note_request(self._settings.caller, replace(self.secrets.hide(key), digest=key.digest))
 
 
-class Claim:
+class FileClaim:
     """The `ReplyClaim` of one call. Its lock is the system's own, which a killed process gives up."""
 
     def __init__(self, trial: TrialReplies, path: Path, blank: Entry, credentials: list[str]) -> None:

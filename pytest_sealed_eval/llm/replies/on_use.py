@@ -15,13 +15,20 @@ class TrialInRound(Protocol):
     """A trial's job or its record."""
 
     @property
-    def case(self) -> str: ...
+    def case(self) -> str:
+        """The case's id."""
+
     @property
-    def faced(self) -> str: ...
+    def faced(self) -> str:
+        """The fingerprint of what the agent is shown of the case."""
+
     @property
-    def round(self) -> int: ...
+    def round(self) -> int:
+        """The number that trials which share replies have in common."""
+
     @property
-    def seed(self) -> int: ...
+    def seed(self) -> int:
+        """The trial's seed."""
 
 
 def replies_for(
