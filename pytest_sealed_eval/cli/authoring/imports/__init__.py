@@ -1,0 +1,1 @@
+"""Suites from the files of other tools: promptfoo and pydantic-evals."""
