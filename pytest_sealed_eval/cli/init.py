@@ -17,6 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--agent", metavar="SPEC", help="your own agent, such as bot.py:answer (default: write one)")
     own = parser.add_argument_group("your own cases")
     own.add_argument("--from", dest="file", type=Path, metavar="FILE", help="CSV, TSV, JSON, JSON Lines or YAML")
+    own.description = "FILE may also be a promptfoo config or test sheet, or a pydantic-evals dataset."
     own.add_argument("--input", action="append", default=[], metavar="COLUMN", help="the input; repeat it for several")
     own.add_argument("--expected", metavar="COLUMN", help="the expected answer")
 

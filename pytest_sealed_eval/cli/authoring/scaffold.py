@@ -21,6 +21,9 @@ from ...suite.snapshot import take
 from ...suite.types import Suite
 from ...worlds.folders import Files
 from .columns import Proposal, propose
+from .imports.sources import import_file
+from .imports.suite_files import SuiteFiles, agent_notes
+from .imports.types import Imported
 from .schemas import SCHEMAS
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -52,13 +55,16 @@ def write_suite(new_suite: NewSuite) -> tuple[list[Path], list[str]]:
     spec = f"../{agent_file.name}:agent"
     if new_suite.agent:
         spec = parse_spec(new_suite.agent, Path.cwd()).written_from(folder)
-    files = _template(new_suite.template, spec)
-    notes = _use_own_cases(files, source, new_suite, spec) if source else []
-
-    agent_code = files.pop(_AGENT_FILE)
-    planned = {} if new_suite.agent else {agent_file: agent_code}
-    planned |= {folder / name: data for name, data in files.items()}
-    if source:
+    imported = import_file(source) if source else None
+    if source and imported:
+        planned, notes = _imported_files(imported, source, new_suite, agent_file, spec)
+    else:
+        files = _template(new_suite.template, spec)
+        notes = _use_own_cases(files, source, new_suite, spec) if source else []
+        agent_code = files.pop(_AGENT_FILE)
+        planned = {} if new_suite.agent else {agent_file: agent_code}
+        planned |= {folder / name: data for name, data in files.items()}
+    if source and not imported:
         # The user's file may be in the folder already.
         planned = {path: data for path, data in planned.items() if path.resolve() != source.resolve()}
     _refuse_to_overwrite(planned, agent_file)
@@ -71,9 +77,31 @@ def write_suite(new_suite: NewSuite) -> tuple[list[Path], list[str]]:
     if new_suite.template == "judge":
         notes.append("The judge needs `pip install 'pytest-sealed-eval[chat]'` and OPENAI_API_KEY, or, for a server")
         notes.append(f"of your own, SEALED_JUDGE_BASE_URL. Name its model in {folder / 'verifier.py'}.")
-    if source and not new_suite.agent:
+    if source and not imported and not new_suite.agent:
         notes.append(f"Call your agent from {agent_file}.")
     return list(planned), notes
+
+
+def _imported_files(
+    imported: Imported, source: Path, new_suite: NewSuite, agent_file: Path, spec: str
+) -> tuple[dict[Path, bytes], list[str]]:
+    """The suite that another tool's file describes, with the agents beside it, and lines to tell the user."""
+    if new_suite.inputs or new_suite.expected or new_suite.template != "answers":
+        message = f"this file of {imported.tool} has checks of its own, which would be lost"
+        raise UsageError(Problem(message, str(source), advice="Leave out --input, --expected and --template."))
+    agents: dict[Path, bytes] = {}
+    advice = []
+    if not new_suite.agent:
+        for number, keys in enumerate(imported.agents, 1):
+            agents[agent_file.with_name(f"{agent_file.stem}_{number}.yaml")] = to_yaml(keys).encode()
+        advice = list(agent_notes(imported, list(agents), agent_file))
+        if agents:
+            spec = f"../{next(iter(agents)).name}"
+        else:
+            agents[agent_file] = _template("own", spec)[_AGENT_FILE]
+    suite = SuiteFiles(imported, spec)
+    files = {new_suite.folder / name: _with_schema_line(name, text) for name, text in suite.texts.items()}
+    return agents | files, [*suite.notes(source, new_suite.folder), *advice]
 
 
 def _refuse_to_overwrite(planned: Iterable[Path], agent_file: Path) -> None:

@@ -34,6 +34,8 @@ class TableFile(ParsedFile):
     ) -> None:
         super().__init__(name)
         self.header_line, header = head
+        self.header = header
+        """The headers as they were typed."""
         self.columns = self._name_columns(header, known)
         self.value, self._lines = [], []
         blanks = [""] * len(self.columns)

@@ -15,11 +15,18 @@ _READ_KEYS = ("tests", "defaultTest", "scenarios", "prompts", "providers", "targ
 _LEFT_KEYS = {
     "extensions": "hooks may change tests and results",
     "redteam": "attacks are not generated here: import the file that `promptfoo redteam generate` writes",
-    "derivedMetrics": "write them as scores",
     "env": "set these variables yourself, and check where the agent and the judge are served",
 }
 _TEST_KEYS = ("description", "vars", "assert", "options", "threshold", "metadata", "assertScoringFunction")
-_OPTIONS = ("provider", "rubricPrompt", "disableVarExpansion", "transform", "postprocess", "runSerially")
+_OPTIONS = (
+    "provider",
+    "rubricPrompt",
+    "disableVarExpansion",
+    "transform",
+    "postprocess",
+    "runSerially",
+    "disableDefaultAsserts",
+)
 _OBSTACLES = {
     "threshold": "a test's `threshold` lets its assertions make up for each other: keep those that must hold",
     "assertScoringFunction": "an `assertScoringFunction` decides the verdict: write it as a check",
@@ -32,8 +39,10 @@ def is_config(document: Json) -> bool:
     """Whether a document is a config. It may leave out its prompts and providers, or its tests."""
     if not isinstance(document, dict):
         return False
-    has_agent = "providers" in document or "targets" in document
-    return has_agent or "defaultTest" in document or are_tests(document.get("tests"))
+    has_prompt = any(isinstance(each, str) for each in listed(document.get("prompts")))
+    has_agent = has_prompt or "providers" in document or "targets" in document
+    is_whole = has_agent and not document.keys().isdisjoint(("prompts", "tests", "scenarios", "redteam"))
+    return is_whole or "defaultTest" in document or are_tests(document.get("tests"))
 
 
 def are_tests(rows: Json) -> bool:
@@ -64,8 +73,12 @@ def import_config(config: dict[str, Json], folder: Path) -> Imported:
         for variables in inputs:
             filled = test | {"vars": variables}
             defaults = None if test["options"].get("disableDefaultAsserts") else default.get("assert")
-            shared, items = (list(translate(each, filled, folder, modules, obstacle)) for each in (defaults, own.get("assert")))
+            shared, items = (
+                list(translate(each, filled, folder, modules, obstacle)) for each in (defaults, own.get("assert"))
+            )
             cases.append(ImportedCase(name, variables, shared, items + gaps))
+    if not cases:
+        leftovers += translate(default.get("assert"), default, folder, modules, "it has no test to apply to")
     agents, agent_gaps = read_agents(config, folder, [case.input for case in cases])
     return Imported("promptfoo", cases, leftovers, _MODELS, unused, modules, agents, agent_gaps)
 

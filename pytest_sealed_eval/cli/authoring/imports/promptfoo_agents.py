@@ -38,7 +38,7 @@ def openai_model(provider: Json) -> tuple[str, dict[str, Json]]:
     return found[1] or found[2], config
 
 
-def read_agents(config: dict[str, Json], folder: Path, inputs: Sequence[Json]) -> tuple[dict[str, Json], list[str]]:
+def read_agents(config: dict[str, Json], folder: Path, inputs: Sequence[Json]) -> tuple[list[Json], list[str]]:
     """An agent for each pair of a prompt and a provider that can be carried, and the reasons for the others."""
     gaps: list[str] = []
 
@@ -53,10 +53,7 @@ def read_agents(config: dict[str, Json], folder: Path, inputs: Sequence[Json]) -
     texts = carried(list(written) if isinstance(written, dict) else listed(written), lambda each: _texts(each, folder))
     prompts = list(carried(list(texts), lambda text: [_prompt(text, inputs)]))
     providers = list(carried(listed(config.get("providers", config.get("targets"))), lambda each: [_provider(each)]))
-    agents = {}
-    for number, (prompt, provider) in enumerate(product(prompts, providers), 1):
-        agents[f"{number}. {provider['model']}: {one_line(prompt['prompt'], 50)}"] = provider | prompt
-    return agents, list(dict.fromkeys(gaps))
+    return [provider | prompt for prompt, provider in product(prompts, providers)], list(dict.fromkeys(gaps))
 
 
 def _provider(provider: Json) -> dict[str, Json]:

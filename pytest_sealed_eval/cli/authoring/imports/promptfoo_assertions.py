@@ -18,7 +18,11 @@ from .types import CHECK, Item, NotCarried, leftover, with_plain_braces
 
 _KEYS = ("type", "value", "threshold", "weight", "metric", "provider", "config", "description", "rubricPrompt")
 _DRAFT_7 = "http://json-schema.org/draft-07/schema#"
-_MORE_CONTEXT = re.compile(r"\b(prompt|logProbs|provider|providerResponse|trace|metadata|test(?!\())\b")
+_CONTEXT_KEYS = "prompt|logProbs|provider|providerResponse|trace|metadata|test"
+_MORE_CONTEXT = re.compile(rf"""(?:(?<!vars)(?:\.|\[|\.get\()['"]?|[{{,]\s*)({_CONTEXT_KEYS})\b(?!\()""")
+"""Such a key as a field, an index or a part of a pattern, unless it is a variable's name."""
+_LAST_STATEMENT = re.compile(r"""((?:const|let|var)\s.*;)((?:[^;'"`\n]|'[^']*'|"[^"]*"|`[^`]*`)+);*""")
+_FACTUALITY = "The answer does not disagree on facts with this reference, though it may say more or less: "
 
 
 class WrittenAssertion(Frozen):
@@ -99,7 +103,7 @@ def _is_plain_negation(kind: str, value: Json) -> bool:
         return not value
     if kind == "similar":
         return isinstance(value, str)
-    return kind in ("exact", "contains", "contains-any", "starts-with", "regex")
+    return kind in ("exact", "contains", "contains-any", "starts-with", "regex", "rubric")
 
 
 def _parts(assertion: WrittenAssertion) -> list[str]:
@@ -142,12 +146,12 @@ def _model(assertion: WrittenAssertion, role: str) -> Item:
     return {"model": model} if ("embedding" in model) == (role == "embedding") else {}
 
 
-def _rubric(assertion: WrittenAssertion) -> Item:
+def _rubric(assertion: WrittenAssertion, opening: str = "") -> Item:
     if assertion.option("rubricPrompt"):
         raise NotCarried("a `rubricPrompt` has no equal: put what it asks for in a `rubric`")
     if assertion.keys.get("threshold"):
         raise NotCarried("a `rubric` passes or fails, and has no `threshold`: say in it what is good enough")
-    return {"rubric": with_plain_braces(assertion.text), **_model(assertion, "text")}
+    return {"rubric": with_plain_braces(opening + assertion.text), **_model(assertion, "text")}
 
 
 def _similar(assertion: WrittenAssertion) -> Item:
@@ -164,12 +168,25 @@ def _limit(assertion: WrittenAssertion) -> Json:
 def _arguments(assertion: WrittenAssertion, code: str) -> Item:
     """What a check of the user's code needs besides that code."""
     if "context" in code and (more := _MORE_CONTEXT.search(code)):
-        raise NotCarried(f"the code seems to read `{more[0]}` from its context, which has only `vars` and `config` here")
+        raise NotCarried(
+            f"the code seems to read `{more[1]}` from its context, which has only `vars` and `config` here"
+        )
     return {key: assertion.keys[key] for key in ("threshold", "config") if key in assertion.keys}
 
 
 def _javascript(assertion: WrittenAssertion) -> Item:
-    code = assertion.text.rstrip()
+    written = assertion.keys.get("value")
+    if is_file(written) and (found := re.fullmatch(rf"{FILE}(.+\.c?js)(?::(\w+))?", written)):
+        script = read_text(assertion.folder / found[1])
+        if re.search(r"(?m)\b(require|import)\(|^(import|export)\b", script):
+            raise NotCarried(f"{found[1]} uses modules: write it as a check")
+        exported = f"module.exports.{found[2]}" if found[2] else "(module.exports.default ?? module.exports)"
+        code = f"const module = {{exports: {{}}}}, exports = module.exports;\n{{\n{script}\n}}\n"
+        code += f"return {exported}(output, context);"
+    else:
+        code = assertion.text.rstrip()
+    if statements := _LAST_STATEMENT.fullmatch(code):
+        code = f"{statements[1]}\nreturn {statements[2].strip()}"
     return {CHECK: "javascript", "code": code, **_arguments(assertion, code)}
 
 
@@ -207,6 +224,9 @@ _TRANSLATIONS: Mapping[str, Callable[[WrittenAssertion], Item]] = MappingProxyTy
         "is-json": lambda each: {"is-json": _schema(each)},
         "contains-json": lambda each: {"contains-json": _schema(each), "lenient": True},
         "llm-rubric": _rubric,
+        "model-graded-closedqa": lambda each: _rubric(each, "The answer meets this criterion: "),
+        "factuality": lambda each: _rubric(each, _FACTUALITY),
+        "model-graded-factuality": lambda each: _rubric(each, _FACTUALITY),
         "similar": _similar,
         "cost": lambda each: {"max-cost": _limit(each)},
         "latency": lambda each: {"max-seconds": _limit(each) / 1000},

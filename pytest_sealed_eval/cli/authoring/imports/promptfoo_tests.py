@@ -1,7 +1,9 @@
 """promptfoo's tests, from a config, a sheet or another file, and their variables."""
 
 import json
+import mimetypes
 import re
+from base64 import b64encode
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -22,8 +24,8 @@ _KINDS = """
     context-relevance conversation-relevance cost equals factuality finish-reason g-eval gleu guardrails
     icontains(?:-all|-any)? is-(?:html|json|refusal|sql|xml|valid-[a-z-]+) javascript latency levenshtein llm-rubric
     meteor model-graded-[a-z]+ moderation perplexity(?:-score)? pi python regex rouge-n ruby search-rubric
-    similar(?::(?:cosine|dot|euclidean))? skill-used starts-with tool-call-f1 trace-[a-z-]+ trajectory:[a-z0-9-]+ webhook
-    word-count fn eval grade
+    similar(?::(?:cosine|dot|euclidean))? skill-used starts-with tool-call-f1 trace-[a-z-]+ trajectory:[a-z0-9-]+
+    agent-rubric webhook word-count fn eval grade
 """
 _CELL = re.compile(rf"(not-)?({'|'.join(_KINDS.split())})(?:\((\d+(?:\.\d+)?)\))?(?::(.*))?", re.DOTALL)
 _OLDER_NAMES = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
@@ -138,4 +140,8 @@ def _loaded(value: Json, folder: Path) -> Json:
     path = files(value, folder)[0]
     if path.suffix in (".yaml", ".yml"):
         return json.dumps(read_data(path), ensure_ascii=False, separators=(",", ":"))
+    media_type = mimetypes.guess_type(path.name)[0] or ""
+    if media_type.startswith(("image/", "audio/", "video/")):
+        prefix = f"data:{media_type};base64," if media_type.startswith("image/") else ""
+        return prefix + b64encode(read_file(path)).decode()
     return read_text(path).strip()

@@ -44,7 +44,7 @@ def files(reference: str, folder: Path) -> list[Path]:
 
 
 def read_text(path: Path) -> str:
-    """Raises `NotCarried` for a picture, a sound or any other file that is no text."""
+    """Raises `NotCarried` for a file that is no text."""
     try:
         if path.suffix.lower() != ".pdf":
             return decode(path.name, read_file(path))

@@ -11,12 +11,13 @@ from ....core.text import count, one_line, some
 from ....core.values import Json
 from ....suite.assertions import ASSERT_SHAPE, assertion_faults
 from ....suite.formats.writing import to_yaml
-from ....suite.policies import AssertModels
-from ....suite.types import Config
+from ....suite.types import AssertModels, Config
 from ....suite.validation import Validator
 from .types import CHECK, LEFTOVER, Imported, Item, leftover
 
 _TEMPLATES = Path(__file__).with_name("templates")
+_ANY_ANSWER = {"regex": r"\S", "name": "not-blank"}
+"""The least that a case may ask for."""
 _NEAR_MISS_NOTE = """\
 # Write at least one answer that is almost right, but that must fail. The suite is not sealed without it.
 # Take the marks off the lines below, and put in a mistake that your agent could really make.
@@ -35,10 +36,14 @@ class SuiteFiles:
         is_same = bool(cases) and all(case.shared == cases[0].shared for case in cases)
         shared = self._usable(cases[0].shared if is_same else []) + imported.leftovers
         own = [self._usable(case.own if is_same else case.shared + case.own) for case in cases]
-        for items, case in zip(own, cases, strict=True):
-            if not items and not case.shared:
-                items.append(leftover("the case has no assertion, so any answer would pass: give it one"))
+        unchecked = [items for items, case in zip(own, cases, strict=True) if not case.own and not case.shared]
+        if len(unchecked) == len(cases):
+            shared.append(leftover("no case has an assertion, so any answer would pass: write some"))
+            unchecked = []
         self._items = [item for items in (shared, *own) for item in items]
+        self._unchecked = len(unchecked)
+        for items in unchecked:
+            items.append(_ANY_ANSWER)
         self.leftovers = Counter(item[LEFTOVER]["why"] for item in self._items if LEFTOVER in item)
         self._has_checks = any(CHECK in item for item in self._items)
         self._models = {kind: model for kind, model in imported.models.items() if any(self._asking(kind))}
@@ -81,6 +86,8 @@ class SuiteFiles:
         imported = self._imported
         carried = count(len(self._items) - self.leftovers.total(), "assertion")
         yield f"Imported {count(len(imported.cases), 'case')} and {carried} from {source} ({imported.tool})."
+        if self._unchecked:
+            yield f"{count(self._unchecked, 'case')} had no assertion, and got `not-blank`, which any text passes."
         if imported.unused:
             yield f"Not copied, since they decide no verdict: {', '.join(dict.fromkeys(imported.unused))}."
         if self.leftovers:
@@ -97,6 +104,18 @@ class SuiteFiles:
             yield "- For those models, run `pip install 'pytest-sealed-eval[chat]'` and set OPENAI_API_KEY."
         if any(item.get(CHECK) == "javascript" for item in self._items):
             yield "- Have `node` on the PATH, here and in CI. It runs your JavaScript assertions."
+
+
+def agent_notes(imported: Imported, agent_files: Sequence[Path], stub: Path) -> Iterator[str]:
+    """How to run the agents that were written, or else where to call one's own."""
+    yield "\nBefore you run it:"
+    if agent_files:
+        yield f"- The agent is {agent_files[0]}. It needs `pip install 'pytest-sealed-eval[chat]'` and its API key."
+    else:
+        yield f"- Call your agent from {stub}. It gets each case's `input`."
+    if agent_files[1:]:
+        yield f"- Each other prompt and provider has a file too. Compare one with --sealed-baseline={agent_files[1]}."
+    yield from (f"  No agent file was written where {one_line(why, 200)}." for why in imported.agent_gaps)
 
 
 def _unique(names: Sequence[str]) -> Iterator[str]:

@@ -38,8 +38,8 @@ class Imported(Frozen):
     """The keys that were not copied, since they decide no verdict."""
     modules: dict[str, str] = {}
     """The user's Python, by module name."""
-    agents: dict[str, Json] = {}
-    """The content of each agent file, by a description of it."""
+    agents: list[Json] = []
+    """The content of each agent file."""
     agent_gaps: list[str] = []
     """Why there are no more agent files."""
 

@@ -1,0 +1,125 @@
+# What promptfoo 0.121.20 said of each assertion on each output, with these variables: 1 for a pass, 0 for a failure.
+vars: {word: bonjour, n: 42, user: {says: monde}}
+groups:
+- outputs:
+  - "Bonjour le monde"
+  - "bonjour"
+  - " bonjour "
+  - "bonjour\n"
+  - "BONJOUR,  MONDE"
+  - ""
+  - "42"
+  - "42.0"
+  - "It is 4.5, true"
+  - "Straße İ ΟΔΟΣ"
+  - "STRASSE"
+  - "٤٢"
+  - "a\nbonjour\nb"
+  - "été {x}"
+  verdicts:
+  - ["01000000000000", {"type": "equals", "value": "bonjour"}]
+  - ["10111111111111", {"type": "not-equals", "value": "bonjour"}]
+  - ["00000010000000", {"type": "equals", "value": 42.0}]
+  - ["00000100000000", {"type": "equals", "value": ""}]
+  - ["01000000000000", {"type": "equals", "value": "{{ word }}"}]
+  - ["01110000000010", {"type": "contains", "value": "bonjour"}]
+  - ["10000000000000", {"type": "contains", "value": "le monde"}]
+  - ["00000000100000", {"type": "contains", "value": 4.5}]
+  - ["00000011000000", {"type": "contains", "value": "{{n}}"}]
+  - ["10000000000000", {"type": "contains", "value": "{{user.says}}{{missing}}"}]
+  - ["00000000000001", {"type": "contains", "value": "{x}"}]
+  - ["01111111111111", {"type": "not-contains", "value": "Bonjour"}]
+  - ["11111000000010", {"type": "icontains", "value": "BonJour"}]
+  - ["00000000010000", {"type": "icontains", "value": "straße"}]
+  - ["00000000010000", {"type": "icontains", "value": "οδος"}]
+  - ["00000000000000", {"type": "icontains", "value": ", monde"}]
+  - ["01110111111111", {"type": "not-icontains", "value": "MONDE"}]
+  - ["10000011000000", {"type": "contains-any", "value": ["monde", 42]}]
+  - ["10000000100000", {"type": "contains-any", "value": "monde, true"}]
+  - ["00001111111101", {"type": "not-contains-any", "value": ["monde", "{{word}}"]}]
+  - ["10001000000001", {"type": "icontains-any", "value": "MONDE,ÉTÉ"}]
+  - ["10000000000000", {"type": "contains-all", "value": ["Bonjour", "monde"]}]
+  - ["01111111111111", {"type": "not-contains-all", "value": ["onjour", "monde"]}]
+  - ["10001000000000", {"type": "icontains-all", "value": "bonjour , monde"}]
+  - ["01110111111111", {"type": "not-icontains-all", "value": ["bonjour", "monde"]}]
+  - ["01010000000000", {"type": "starts-with", "value": "bonjour"}]
+  - ["11011111111111", {"type": "not-starts-with", "value": " "}]
+  - ["01000000000000", {"type": "regex", "value": "^bonjour$"}]
+  - ["00000010000000", {"type": "regex", "value": "^\\d+$"}]
+  - ["00000000000000", {"type": "regex", "value": "^\\w+ \\{"}]
+  - ["00000000000001", {"type": "regex", "value": "a.bonjour|\\bt\\b"}]
+  - ["00000000001000", {"type": "regex", "value": "(?<letter>s|S)\\k<letter>"}]
+  - ["00000000000010", {"type": "regex", "value": "a[^]b"}]
+  - ["11110111111111", {"type": "not-regex", "value": "\\s{2}"}]
+- outputs:
+  - "{\"a\": 1}"
+  - " {\"a\": 1.0} "
+  - "{\"a\": true}"
+  - "{\"a\": \"1\"}"
+  - "{\"b\": 2, \"a\": 1}"
+  - "[1, 2]"
+  - "[{\"a\": 1}]"
+  - "```json\n{\"a\": 1}\n```"
+  - "See {\"b\": 1} and {\"a\": 2}."
+  - "{a: 1}"
+  - "{'a': 1}"
+  - "{\"a\": 1"
+  - "{\"a\": 1,}"
+  - "{\"b\": {\"a\": 1}}"
+  - "null"
+  - "NaN"
+  - "plain"
+  - "{}"
+  - "{word}"
+  verdicts:
+  - ["1111111000000110010", {"type": "is-json"}]
+  - ["0000000111111001101", {"type": "not-is-json"}]
+  - ["1100100000000000000", {"type": "is-json", "value": {"type": "object", "required": ["a"], "properties": {"a": {"type": "integer"}}}}]
+  - ["0000010000000000000", {"type": "is-json", "value": "type: array\nitems: [{type: number}]"}]
+  - ["1111101111111100011", {"type": "contains-json"}]
+  - ["0000010000000011100", {"type": "not-contains-json"}]
+  - ["1100101111111000000", {"type": "contains-json", "value": {"required": ["a"], "properties": {"a": {"type": "number"}}}}]
+  - ["1100000000000000000", {"type": "equals", "value": {"a": 1}}]
+  - ["0000010000000000000", {"type": "equals", "value": [1, 2]}]
+  - ["1000000000000000000", {"type": "equals", "value": "{\"a\": 1}"}]
+  - ["1111101000000100000", {"type": "assert-set", "assert": [{"type": "is-json"}, {"type": "contains", "value": "a", "weight": 3}]}]
+- outputs:
+  - "bonjour"
+  - "{\"a\": 1}"
+  - ""
+  - "0.5"
+  verdicts:
+  - ["1000", {"type": "python", "value": "output == context['vars']['word']"}]
+  - ["1100", {"type": "python", "value": "len(output) / 10", "threshold": 0.7}]
+  - ["1101", {"type": "python", "value": "len(output)"}]
+  - ["1111", {"type": "python", "value": "len(output)", "threshold": 0}]
+  - ["0100", {"type": "python", "value": "json.loads(output)['a'] == 1"}]
+  - ["0001", {"type": "python", "value": "output"}]
+  - ["1101", {"type": "python", "value": "'True' if output else None"}]
+  - ["0000", {"type": "python", "value": "if not output:\n  return False\nreturn math.floor(len(output) / 4) == {{ n }} - 41\n"}]
+  - ["1100", {"type": "python", "value": "{'pass_': bool(output), 'score': len(output), 'reason': 'r'}", "threshold": 7}]
+  - ["0000", {"type": "python", "value": "{'pass': bool(output)}"}]
+  - ["1100", {"type": "python", "value": "len(output) > context['config']['least']", "config": {"least": 3}}]
+- outputs:
+  - "bonjour"
+  - "{\"a\": 1}"
+  verdicts:
+  - ["10", {"type": "javascript", "value": "output === context.vars.word"}]
+  - ["01", {"type": "javascript", "value": "JSON.parse(output).a === 1\n"}]
+  - ["01", {"type": "javascript", "value": "output.length / 10", "threshold": 0.75}]
+  - ["01", {"type": "javascript", "value": "output.length - 7"}]
+  - ["01", {"type": "javascript", "value": "output.length - 8", "threshold": 0}]
+  - ["00", {"type": "javascript", "value": "output.match(/bon/)"}]
+  - ["11", {"type": "javascript", "value": "console.log('x');\nreturn {pass: output.includes('{{word}}'), score: 0, reason: ''};"}]
+  - ["00", {"type": "javascript", "value": "({pass: output.length > context.config.least})", "config": {"least": 7}}]
+  - ["10", {"type": "javascript", "value": "const n = output.length; n === 7"}]
+- outputs:
+  - "{\"a\": \"Oui\", \"b\": [1, \"x\"]}"
+  - "{\"a\": \"non\"}"
+  - "plain"
+  verdicts:
+  - ["100", {"type": "equals", "value": "Oui", "transform": "JSON.parse(output).a"}]
+  - ["010", {"type": "not-icontains", "value": "OUI", "transform": "JSON.parse(output).a"}]
+  - ["100", {"type": "contains-all", "value": ["[1,\"x\"", "]"], "transform": "JSON.parse(output).b"}]
+  - ["100", {"type": "javascript", "value": "output.length === 2", "transform": "JSON.parse(output).b"}]
+  - ["010", {"type": "python", "value": "output['a'] == 'non'", "transform": "JSON.parse(output)"}]
