@@ -96,7 +96,7 @@ groups:
   - ["0100", {"type": "python", "value": "json.loads(output)['a'] == 1"}]
   - ["0001", {"type": "python", "value": "output"}]
   - ["1101", {"type": "python", "value": "'True' if output else None"}]
-  - ["0000", {"type": "python", "value": "if not output:\n  return False\nreturn math.floor(len(output) / 4) == {{ n }} - 41\n"}]
+  - ["1000", {"type": "python", "value": "if not output:\n  return False\nreturn len(output) // 4 == {{ n }} - 41\n"}]
   - ["1100", {"type": "python", "value": "{'pass_': bool(output), 'score': len(output), 'reason': 'r'}", "threshold": 7}]
   - ["0000", {"type": "python", "value": "{'pass': bool(output)}"}]
   - ["1100", {"type": "python", "value": "len(output) > context['config']['least']", "config": {"least": 3}}]
@@ -110,7 +110,7 @@ groups:
   - ["01", {"type": "javascript", "value": "output.length - 7"}]
   - ["01", {"type": "javascript", "value": "output.length - 8", "threshold": 0}]
   - ["00", {"type": "javascript", "value": "output.match(/bon/)"}]
-  - ["11", {"type": "javascript", "value": "console.log('x');\nreturn {pass: output.includes('{{word}}'), score: 0, reason: ''};"}]
+  - ["10", {"type": "javascript", "value": "console.log('x');\nreturn {pass: output.includes('{{word}}'), score: 0, reason: 'r'};"}]
   - ["00", {"type": "javascript", "value": "({pass: output.length > context.config.least})", "config": {"least": 7}}]
   - ["10", {"type": "javascript", "value": "const n = output.length; n === 7"}]
 - outputs:

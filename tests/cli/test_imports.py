@@ -57,7 +57,10 @@ def verdicts(project, monkeypatch):
         del sys.modules[name]
 
 
-@pytest.mark.parametrize("group", KNOWN["groups"])
+# Each verdict of the fourth group starts node.
+@pytest.mark.parametrize(
+    "group", [pytest.param(each, marks=[pytest.mark.slow] * (at == 3)) for at, each in enumerate(KNOWN["groups"])]
+)
 def test_verdicts_are_those_of_promptfoo(project, verdicts, group):
     tests = [{"vars": KNOWN["vars"], "assert": [assertion]} for _, assertion in group["verdicts"]]
     if "`node`" in imported(project, {"tests.json": tests}) and not shutil.which("node"):

@@ -23,15 +23,12 @@ _OPTIONS = (
     "rubricPrompt",
     "disableVarExpansion",
     "transform",
-    "postprocess",
     "runSerially",
     "disableDefaultAsserts",
 )
 _OBSTACLES = {
     "threshold": "a test's `threshold` lets its assertions make up for each other: keep those that must hold",
     "assertScoringFunction": "an `assertScoringFunction` decides the verdict: write it as a check",
-    "transform": "a `transform` changes the output first: do that in the agent, or in a check",
-    "postprocess": "`postprocess` changes the output first: do that in the agent, or in a check",
 }
 
 
@@ -64,7 +61,7 @@ def import_config(config: dict[str, Json], folder: Path) -> Imported:
         unused += ["metadata"] if test.get("metadata") else []
         left = [key for key in test if key not in _TEST_KEYS] + [key for key in test["options"] if key not in _OPTIONS]
         gaps = [leftover(f"a test's `{key}` has no equal") for key in left]
-        obstacle = next((why for key, why in _OBSTACLES.items() if test.get(key) or test["options"].get(key)), "")
+        obstacle = next((why for key, why in _OBSTACLES.items() if test.get(key)), "")
         try:
             inputs = combinations(test, folder)
         except NotCarried as why:

@@ -16,7 +16,19 @@ from .promptfoo_tests import Test, without_providers
 from .promptfoo_values import FILE, as_javascript, is_file, listed, read_text, read_value, render
 from .types import CHECK, Item, NotCarried, leftover, with_plain_braces
 
-_KEYS = ("type", "value", "threshold", "weight", "metric", "provider", "config", "description", "rubricPrompt")
+_KEYS = (
+    "type",
+    "value",
+    "threshold",
+    "weight",
+    "metric",
+    "provider",
+    "config",
+    "description",
+    "rubricPrompt",
+    "transform",
+)
+_TEXT_KINDS = ("exact", "contains", "contains-all", "contains-any", "starts-with")
 _DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 _CONTEXT_KEYS = "prompt|logProbs|provider|providerResponse|trace|metadata|test"
 _MORE_CONTEXT = re.compile(rf"""(?:(?<!vars)(?:\.|\[|\.get\()['"]?|[{{,]\s*)({_CONTEXT_KEYS})\b(?!\()""")
@@ -94,7 +106,32 @@ def _translate(assertion: WrittenAssertion) -> Item:
             raise NotCarried(f"in promptfoo, this `{written}` is not simply the opposite of `{kind}`")
         ours = f"not-{ours}"
     name = {"name": render(as_text(keys["metric"]), assertion.test["vars"])} if keys.get("metric") else {}
-    return {ours: value, **dict(options), **name}
+    return _after_transforms({ours: value, **dict(options)}, assertion) | name
+
+
+def _after_transforms(item: Item, assertion: WrittenAssertion) -> Item:
+    """A transform is JavaScript, so only the verifier can run it, and must then make the comparison as well."""
+    transforms = [
+        as_text(each["transform"]) for each in (assertion.test["options"], assertion.keys) if each.get("transform")
+    ]
+    (written, value), *_ = item.items()
+    kind = written.removeprefix("not-")
+    if not transforms or kind in ("max-cost", "max-seconds"):
+        return item
+    if any(is_file(code) or "context" in code for code in transforms) or kind not in (CHECK, *_TEXT_KINDS):
+        raise NotCarried("this `transform` of the output cannot be carried: do it in the agent, or in a check")
+    if kind != CHECK:
+        if kind != "exact" and not (value and all(listed(value))):
+            raise NotCarried("its value is empty")
+        flags = {"lowercase": item["compare"] == "lowercase", "negated": written != kind}
+        item = {CHECK: "text", "kind": kind, "parts": listed(value), **flags}
+    return item | {"transforms": [_body(code) for code in transforms]}
+
+
+def _body(javascript: str) -> str:
+    """One line is an expression, and several are a function's body. One line may also start with declarations."""
+    statements = _LAST_STATEMENT.fullmatch(javascript)
+    return f"{statements[1]}\nreturn {statements[2].strip()}" if statements else javascript
 
 
 def _is_plain_negation(kind: str, value: Json) -> bool:
@@ -103,7 +140,7 @@ def _is_plain_negation(kind: str, value: Json) -> bool:
         return not value
     if kind == "similar":
         return isinstance(value, str)
-    return kind in ("exact", "contains", "contains-any", "starts-with", "regex", "rubric")
+    return kind in (*_TEXT_KINDS, "regex", "rubric")
 
 
 def _parts(assertion: WrittenAssertion) -> list[str]:
@@ -185,9 +222,7 @@ def _javascript(assertion: WrittenAssertion) -> Item:
         code += f"return {exported}(output, context);"
     else:
         code = assertion.text.rstrip()
-    if statements := _LAST_STATEMENT.fullmatch(code):
-        code = f"{statements[1]}\nreturn {statements[2].strip()}"
-    return {CHECK: "javascript", "code": code, **_arguments(assertion, code)}
+    return {CHECK: "javascript", "code": _body(code), **_arguments(assertion, code)}
 
 
 def _python(assertion: WrittenAssertion) -> Item:
@@ -198,7 +233,7 @@ def _python(assertion: WrittenAssertion) -> Item:
     else:
         body = assertion.text if "\n" in assertion.text else f"return {assertion.text}"
         arguments = _arguments(assertion, body)
-        code = f"import json\nimport math\n\n\ndef {function}(output, context):\n{indent(body, '    ').rstrip()}\n"
+        code = f"import json\n\n\ndef {function}(output, context):\n{indent(body, '    ').rstrip()}\n"
     try:
         with warnings.catch_warnings(action="ignore"):
             ast.parse(code)
@@ -215,8 +250,8 @@ _TRANSLATIONS: Mapping[str, Callable[[WrittenAssertion], Item]] = MappingProxyTy
         "equals": _equals,
         "contains": lambda each: {"contains": each.text, "compare": "verbatim"},
         "icontains": lambda each: {"contains": each.text, "compare": "lowercase"},
-        "contains-all": lambda each: {"contains": _parts(each), "compare": "verbatim"},
-        "icontains-all": lambda each: {"contains": _parts(each), "compare": "lowercase"},
+        "contains-all": lambda each: {"contains-all": _parts(each), "compare": "verbatim"},
+        "icontains-all": lambda each: {"contains-all": _parts(each), "compare": "lowercase"},
         "contains-any": lambda each: {"contains-any": _parts(each), "compare": "verbatim"},
         "icontains-any": lambda each: {"contains-any": _parts(each), "compare": "lowercase"},
         "starts-with": lambda each: {"starts-with": each.text, "compare": "verbatim"},

@@ -102,8 +102,8 @@ class SuiteFiles:
         if models := sorted({model for kind in self._models for model in self._asking(kind)}):
             yield f"  Each model that grades must reject one: {some(models)}."
             yield "- For those models, run `pip install 'pytest-sealed-eval[chat]'` and set OPENAI_API_KEY."
-        if any(item.get(CHECK) == "javascript" for item in self._items):
-            yield "- Have `node` on the PATH, here and in CI. It runs your JavaScript assertions."
+        if any(item.get(CHECK) == "javascript" or "transforms" in item for item in self._items):
+            yield "- Have `node` on the PATH, here and in CI. It runs your JavaScript."
 
 
 def agent_notes(imported: Imported, agent_files: Sequence[Path], stub: Path) -> Iterator[str]:
