@@ -27,6 +27,8 @@ _TYPE_NAMES = {
     "object": "a mapping",
 }
 _BOUNDS = {"minimum": "at least", "maximum": "at most", "exclusiveMinimum": "above", "exclusiveMaximum": "below"}
+LEFTOVER = "port_or_delete"
+"""The key by which an import stops a suite from being sealed while a part of its source is missing."""
 _SYNONYMS = {"question": "input", "prompt": "input", "target": "expected", "answer": "expected", "name": "id"}
 
 
@@ -119,7 +121,10 @@ def _complaint(error: "ValidationError", found: Json, schema: Schema) -> tuple[s
 def _unknown_keys(path: Path, found: dict[str, Json], schema: Schema) -> Iterator[Fault]:
     known = schema["properties"]
     for key, value in found.items():
-        if key not in known:
+        if key == LEFTOVER:
+            advice = "Write what it describes as an assertion or a check, or do without. Then delete it."
+            yield Fault((*path, key), f"an import left `{LEFTOVER}` here, for what it could not carry over", advice)
+        elif key not in known:
             advice = _key_advice(key, known)
             if value is None:
                 advice += " Between braces, text that holds a comma needs quotes."

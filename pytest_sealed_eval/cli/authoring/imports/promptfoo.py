@@ -52,7 +52,7 @@ def import_config(config: dict[str, Json], folder: Path) -> Imported:
     """Translate a config, whose files are named from `folder`."""
     leftovers = [leftover(f"the config has `{key}`: {why}") for key, why in _LEFT_KEYS.items() if config.get(key)]
     unused = [key for key in config if key not in (*_READ_KEYS, *_LEFT_KEYS)]
-    default = next(read_tests(config.get("defaultTest"), folder, leftovers), {"vars": {}, "options": {}})
+    default: Test = next(read_tests(config.get("defaultTest"), folder, leftovers), {"vars": {}, "options": {}})
     modules: dict[str, str] = {}
     cases: list[ImportedCase] = []
     for number, own in enumerate(list(_tests(config, folder, leftovers)), 1):

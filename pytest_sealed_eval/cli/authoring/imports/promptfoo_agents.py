@@ -10,7 +10,7 @@ from pathlib import Path
 from ....core.dotted import find
 from ....core.text import one_line
 from ....core.values import Json, as_text
-from .promptfoo_values import files, is_file, listed, read_data, read_text, substitute
+from .promptfoo_values import files, is_file, listed, read_data, read_text, render, substitute
 from .types import NotCarried, with_plain_braces
 
 _OPENAI = re.compile(r"openai:(?:chat:|embeddings?:)(.+)|openai:((?:ft:.+|[^:]+))")
@@ -76,7 +76,7 @@ def _texts(entry: Json, folder: Path) -> list[str]:
         raise NotCarried("a prompt is more than a text or a file")
     if not is_file(entry) and not _PROMPT_FILE.fullmatch(entry):
         return [entry]
-    texts = []
+    texts: list[str] = []
     for path in files(entry, folder):
         if path.suffix == ".txt":
             texts += filter(None, map(str.strip, re.split(r"(?m)^\s*---\s*$", read_text(path))))
@@ -93,6 +93,8 @@ def _prompt(text: str, inputs: Sequence[Json]) -> dict[str, str]:
     def placeholder(name: str) -> str:
         if not all((found := find(each, name)) and isinstance(found[1], str | int) for each in inputs):
             raise NotCarried(f"a prompt names `{name}`, which is not text in every test")
+        if text.strip().endswith("}}") and any(render(text, each).lstrip().startswith("[") for each in inputs):
+            raise NotCarried("a variable may hold messages")
         return f"{{{{input.{name}}}}}"
 
     messages: Json = [{"role": "user", "content": text}]

@@ -212,8 +212,8 @@ def _arguments(assertion: WrittenAssertion, code: str) -> Item:
 
 
 def _javascript(assertion: WrittenAssertion) -> Item:
-    written = assertion.keys.get("value")
-    if is_file(written) and (found := re.fullmatch(rf"{FILE}(.+\.c?js)(?::(\w+))?", written)):
+    written = as_text(assertion.keys.get("value"))
+    if found := re.fullmatch(rf"{FILE}(.+\.c?js)(?::(\w+))?", written):
         script = read_text(assertion.folder / found[1])
         if re.search(r"(?m)\b(require|import)\(|^(import|export)\b", script):
             raise NotCarried(f"{found[1]} uses modules: write it as a check")
@@ -226,8 +226,8 @@ def _javascript(assertion: WrittenAssertion) -> Item:
 
 
 def _python(assertion: WrittenAssertion) -> Item:
-    written, function = assertion.keys.get("value"), "get_assert"
-    if is_file(written) and (found := re.fullmatch(rf"{FILE}(.+\.py)(?::(\w+))?", written)):
+    written, function = as_text(assertion.keys.get("value")), "get_assert"
+    if found := re.fullmatch(rf"{FILE}(.+\.py)(?::(\w+))?", written):
         code, function = read_text(assertion.folder / found[1]), found[2] or function
         arguments = _arguments(assertion, code + " context")
     else:

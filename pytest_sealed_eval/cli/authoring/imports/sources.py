@@ -3,6 +3,7 @@
 from glob import escape
 from pathlib import Path
 
+from ....core.errors import Invalid
 from ....suite.formats.rows import parse_rows, read_file
 from .promptfoo import are_tests, import_config, is_config
 from .promptfoo_values import read_data
@@ -12,7 +13,12 @@ from .types import Imported
 
 def import_file(path: Path) -> Imported | None:
     """The file in our terms, or None if it is a plain file of cases. Raises `SealedError` if it cannot be read."""
-    source = parse_rows(str(path), read_file(path), None, ("__expected", "__expected1"))
+    try:
+        source = parse_rows(str(path), read_file(path), None, ("__expected", "__expected1"))
+    except Invalid as error:
+        if "__expected" in str(error):
+            raise
+        return None  # A plain table may have its header elsewhere. If not, its own reader says the same.
     document = source.value
     if is_dataset(document):
         return import_dataset(document)

@@ -12,8 +12,8 @@ from ....core.values import Json
 from ....suite.assertions import ASSERT_SHAPE, assertion_faults
 from ....suite.formats.writing import to_yaml
 from ....suite.types import AssertModels, Config
-from ....suite.validation import Validator
-from .types import CHECK, LEFTOVER, Imported, Item, leftover
+from ....suite.validation import LEFTOVER, Validator
+from .types import CHECK, Imported, Item, leftover
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _ANY_ANSWER = {"regex": r"\S", "name": "not-blank"}

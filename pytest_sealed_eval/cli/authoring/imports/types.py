@@ -1,9 +1,8 @@
 """What an import makes of another tool's file."""
 
 from ....core.values import Frozen, Json
+from ....suite.validation import LEFTOVER
 
-LEFTOVER = "port_or_delete"
-"""No kind of assertion has this name, so a suite that holds it cannot be sealed."""
 CHECK = "check"
 """The key of an item that names a function of the generated verifier, beside that function's arguments."""
 
