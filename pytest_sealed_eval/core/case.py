@@ -10,6 +10,8 @@ from .values import Frozen, Json
 Risk = Literal["low", "medium", "high"]
 Stance = Literal["act", "hold"]
 RISKS: tuple[Risk, ...] = get_args(Risk)
+RUBRIC_FIELDS = ("input", "expected", "fixture", "persona")
+"""The fields of a case that the placeholders of a rubric may name."""
 
 
 class Call(Frozen):
@@ -62,6 +64,11 @@ class Case(Frozen):
     turns: tuple[Json, ...] = ()
     persona: Json = None
     assertions: tuple[Assertion, ...] = ()
+
+    @property
+    def rubric_values(self) -> dict[str, Json]:
+        """What the placeholders of a rubric are filled with."""
+        return {name: getattr(self, name) for name in RUBRIC_FIELDS}
 
     def __repr__(self) -> str:
         """Short, because pytest quotes it in the message of each failed assert that mentions the case."""

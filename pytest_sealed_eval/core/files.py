@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 from pathlib import Path
 
 MARKER = "sealed.yaml"
@@ -16,7 +17,8 @@ _IGNORED_PREFIXES = ("~$", ".~lock.")
 
 def write_atomically(path: Path, data: bytes, *, durable: bool = False) -> None:
     """Replace `path` so that a crash leaves the old file or the new one. `durable` extends that to a power cut."""
-    temporary = path.with_name(f".{path.name}.{os.getpid()}{TEMPORARY_SUFFIX}")
+    # No other thread of any process has this id, so writers of one file never share a draft.
+    temporary = path.with_name(f".{path.name}.{threading.get_native_id()}{TEMPORARY_SUFFIX}")
     try:
         with temporary.open("wb") as file:
             file.write(data)

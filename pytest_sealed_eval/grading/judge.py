@@ -10,7 +10,7 @@ from textwrap import dedent
 
 import msgspec
 
-from ..core.case import Case
+from ..core.case import RUBRIC_FIELDS, Case
 from ..core.errors import import_extra
 from ..core.placeholders import check_placeholders, fill, placeholders
 from ..core.scores import Range
@@ -22,7 +22,6 @@ from .checks import remark
 from .judge_calls import JudgeCalls
 from .scores import MARK, valid_range, within
 
-_OF_THE_CASE = ("input", "expected", "fixture", "persona")
 _GRADABLE = ("answer", "transcript", "steps", "before", "after")
 
 _INSTRUCTIONS = """\
@@ -87,7 +86,7 @@ def judge(
         return decide(case, work, hide=str)
 
     def decide(case: Case, work: Mapping[str, Json], hide: Callable[[str], str]) -> float | None:
-        filled = fill(rubric, {name: getattr(case, name) for name in _OF_THE_CASE})
+        filled = fill(rubric, case.rubric_values)
         system = {
             "role": "system",
             "content": _INSTRUCTIONS.format(rubric=hide(filled), outcome=outcome, ending=ending),
@@ -127,7 +126,7 @@ def _validate(rubric: str, model: str, graded: Sequence[str], settings: Mapping[
             f"the rubric holds {{{inside[0]}}}. Remove it: the agent's work is sent apart from the rubric, "
             "so that it cannot pass for instructions."
         )
-    check_placeholders(rubric, _OF_THE_CASE)
+    check_placeholders(rubric, RUBRIC_FIELDS)
 
 
 def _material(case: Case, work: Mapping[str, Json]) -> str:

@@ -13,7 +13,7 @@ from ..core.scores import Range
 from ..core.spend import Spend
 from ..core.text import count, percent
 from ..core.values import Frozen
-from ..gate.decision import Decision, Verdict
+from ..gate.decision import CriterionResult, Decision, Verdict
 from ..seal.types import SealedVersion
 
 Means = dict[Arm, float]
@@ -236,6 +236,11 @@ class Report(Frozen):
     """The versions sealed after the one at a `git:` baseline."""
     model_calls: Spend = Spend()
     """All that this evaluation spent, whether or not it kept what it paid for."""
+
+    @property
+    def criteria(self) -> tuple[CriterionResult, ...]:
+        """The criteria of the gate's decision, or none if it made no decision."""
+        return self.decision.criteria if self.decision else ()
 
 
 def invalid(report: Report, problems: tuple[Problem, ...], command: str = "") -> Report:

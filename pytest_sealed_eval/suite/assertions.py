@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec import Meta, defstruct
 from msgspec.structs import replace
 
-from ..core.case import Assertion, Case
+from ..core.case import RUBRIC_FIELDS, Assertion, Case
 from ..core.errors import Invalid, did_you_mean, shown
 from ..core.placeholders import check_placeholders, fill
 from ..core.states.changes import Path
@@ -24,7 +24,6 @@ Typed = Callable[[Path], Json]
 """Gives the scalar at a path of the row as it was typed."""
 
 _WRITTEN_KINDS = {f"{'not-' * negated}{kind}": (kind, negated) for negated in (False, True) for kind in KINDS}
-_OF_THE_CASE = ("input", "expected", "fixture", "persona")
 
 
 def _shape() -> Json:
@@ -164,9 +163,9 @@ def _faults(item: Json, config: Config, case: Case | None) -> Iterator[Fault]:
     try:
         kind.validate(assertion)
         if "case" in asked:
-            check_placeholders(assertion.value, _OF_THE_CASE)
+            check_placeholders(assertion.value, RUBRIC_FIELDS)
         if "case" in asked and case:
-            fill(assertion.value, {name: getattr(case, name) for name in _OF_THE_CASE})
+            fill(assertion.value, case.rubric_values)
     except ValueError as error:
         yield Fault((), f"{subject} cannot be used: {str(error).replace('`expected`', 'its value')}")
 

@@ -174,7 +174,7 @@ def test_a_header_replaces_a_standard_one_and_cannot_hold_a_line_break(tmp_path)
 
 def test_a_proxy_that_opens_no_tunnel_is_an_outage(tmp_path, monkeypatch):
     monkeypatch.setattr(http_client, "CONNECT_SECONDS", 0.1)
-    monkeypatch.setattr(http_client, "_LOOPBACK", ())
+    monkeypatch.setattr(http_client, "LOOPBACK", ())
     monkeypatch.setenv("no_proxy", "")
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"127.0.0.1:{silent.getsockname()[1]}"
@@ -224,7 +224,7 @@ def test_a_proxy_is_used_except_for_loopback(tmp_path, monkeypatch):
     with service(lambda request: request.reply({"answer": request.path})) as proxy, service(answer_ok) as server:
         monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/agent"))
         monkeypatch.setenv("no_proxy", "")
-        monkeypatch.setattr(http_client, "_LOOPBACK", ())
+        monkeypatch.setattr(http_client, "LOOPBACK", ())
         assert call(tmp_path, server.url) == server.url
         monkeypatch.undo()
         monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/agent"))

@@ -12,7 +12,7 @@ from ...core.deadline import TRIAL_DEADLINE
 from ...core.errors import NoAnswer, Problem, Unavailable, UsageError
 from ...core.machine import is_machine_trouble, trouble_in
 from ...core.text import shorten
-from ..types import MAX_REPLY, TOO_LONG
+from ..types import LOOPBACK, MAX_REPLY, TOO_LONG
 
 _INTERPRETER = re.compile(
     r"(python[\d.]*|node|deno|bun|tsx|(ba|z)?sh|ruby|perl|php|lua|java|go|uv|Rscript|julia)(\.exe)?", re.I
@@ -26,7 +26,6 @@ _SHELL_COULD_NOT_RUN = (126, 127, 9009)
 _KEPT_STDERR = 3000
 _SHARE_OF_TIME = 0.9  # Waiting for output that never comes must not be what times a trial out.
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 def find_program(name: str, base: Path, search: str | None) -> str:
@@ -94,7 +93,7 @@ def _proxy_exemptions(env: Mapping[str, str]) -> dict[str, str]:
         listed = env.get(name) or env.get(name.swapcase()) or ""
         hosts = [host.strip() for host in listed.split(",") if host.strip()]
         # The star stands for every host only where it stands alone.
-        exemptions[name] = "*" if hosts == ["*"] else ",".join(dict.fromkeys([*hosts, *_LOOPBACK]))
+        exemptions[name] = "*" if hosts == ["*"] else ",".join(dict.fromkeys([*hosts, *LOOPBACK]))
     return exemptions
 
 

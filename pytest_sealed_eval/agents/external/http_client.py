@@ -16,14 +16,13 @@ from ...core.text import shorten
 from ...llm.failures import Blame, Callee, find_row
 from ...llm.provider_reply import ProviderReply
 from ...llm.raised import reply_behind
-from ..types import MAX_REPLY, TOO_LONG
+from ..types import LOOPBACK, MAX_REPLY, TOO_LONG
 from .exchange import AgentReply, UsagePaths
 from .http_stream import StreamOptions, StreamReader, missing_path, read_events
 
 CONNECT_SECONDS = 5
 _MOST_REQUESTS = 5
 _EVENT_START = re.compile(rb"(\xef\xbb\xbf)?\s*(data|event|id|retry|):")
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _HEADERS = {"User-Agent": "pytest-sealed-eval", "Accept-Encoding": "identity", "Connection": "close"}
 
 
@@ -126,7 +125,7 @@ class _ConnectionState:
 
 def _proxy(url: httpx2.URL) -> httpx2.URL | None:
     named = getproxies().get(url.scheme)
-    if not named or url.host in _LOOPBACK or proxy_bypass(url.netloc.decode()):
+    if not named or url.host in LOOPBACK or proxy_bypass(url.netloc.decode()):
         return None
     if proxy := _http_url(named if "://" in named else f"http://{named}"):
         return proxy

@@ -11,13 +11,12 @@ from ...core.dotted import get
 from ...core.errors import NoAnswer, Problem, UsageError, did_you_mean
 from ...core.text import one_line, some
 from ...core.values import Frozen, Json, as_text
-from ...llm.apis.events import EventParser
+from ...llm.apis.events import DONE, EventParser
 from ...llm.failures import Blame, Callee, find_row
 from ..types import MAX_REPLY, TOO_LONG
 from .exchange import StreamedAnswer, UsagePaths, usage_in
 from .stream_formats import StreamEvent, StreamFormat, format_of
 
-_DONE = "[DONE]"
 _EVENTS_SHOWN = 20
 
 
@@ -90,8 +89,8 @@ class StreamReader:
         table of failures says.
         """
         for event in events:
-            if event.data.strip() == _DONE:
-                self._has_ended = self._has_ended or self._options.end in (None, _DONE)
+            if event.data.strip() == DONE:
+                self._has_ended = self._has_ended or self._options.end in (None, DONE)
                 break
             self._take(event)
             if self._is_named_end(event):

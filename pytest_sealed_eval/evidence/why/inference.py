@@ -30,7 +30,7 @@ class Attribution(Frozen):
 
 
 def pass_rate(grades: TrialGrades) -> float:
-    """The share of the trials that passed. There must be at minimal one."""
+    """The share of the trials that passed. There must be at least one."""
     return sum(grade.passed for grade in grades.values()) / len(grades)
 
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from typing_extensions import override
 
 from ...core.values import Json, as_text
+from .events import DONE
 from .fields import (
     arguments_of,
     at,
@@ -20,7 +21,7 @@ from .fields import (
 )
 from .limits import FETCHED_FILE, field_limits, hosted_tool_limit
 from .openai_usage import reported_cost, token_counts
-from .types import DONE, JsonObject, JsonPath, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit
+from .types import JsonObject, JsonPath, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit
 
 _FAILED = ("error", "abort", "insufficient_system_resource")
 _FIELD_LIMITS = {

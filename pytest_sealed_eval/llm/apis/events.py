@@ -8,6 +8,9 @@ import io
 
 from ...core.values import Frozen
 
+DONE = "[DONE]"
+"""The one event of a stream that is not JSON."""
+
 
 class ServerEvent(Frozen):
     """One event. `name` is its `event` field."""

@@ -13,10 +13,10 @@ from ...core.values import Json, plain
 from .anthropic_messages import AnthropicMessagesApi
 from .chat_completions import ChatCompletionsApi
 from .embeddings import EmbeddingsApi
-from .events import EventParser
+from .events import DONE, EventParser
 from .gemini import GeminiApi
 from .responses import ResponsesApi
-from .types import DONE, ModelApi, ModelReply, ModelRequest
+from .types import ModelApi, ModelReply, ModelRequest
 
 APIS: Mapping[str, ModelApi] = MappingProxyType(
     {

@@ -8,9 +8,6 @@ from ...core.values import Frozen, Json
 JsonObject = dict[str, Json]
 JsonPath = tuple[str | int, ...]
 
-DONE = "[DONE]"
-"""The one event of a stream that is not JSON."""
-
 
 class ModelRequest(Frozen):
     """A request that was recognised. `api` is a key of `APIS`. `url` and `body` are as sent, credentials included."""

@@ -6,7 +6,6 @@ Times are those of `time.monotonic`, which is the same in all processes of a mac
 
 import math
 import os
-import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +13,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from ...core.files import write_atomically
 from ...core.values import Frozen, encode, fingerprint
 from .types import CallSettings
 
@@ -87,7 +87,5 @@ class Pacer:
 
     def _write(self, pause: _Pause) -> None:
         # Of two writers at one moment, one is lost. Its own call still waits as long as it was asked to.
-        draft = Path(f"{self._file}-{os.getpid()}-{threading.get_ident()}")
         with suppress(OSError):
-            draft.write_bytes(encode(pause))
-            draft.replace(self._file)
+            write_atomically(Path(self._file), encode(pause))

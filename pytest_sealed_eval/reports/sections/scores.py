@@ -17,15 +17,11 @@ def in_full(report: Report, most: int) -> Iterator[Block]:
     yield from limits(report)
 
 
-def _criteria(report: Report) -> tuple[CriterionResult, ...]:
-    return report.decision.criteria if report.decision else ()
-
-
 def table(report: Report, most: int) -> Iterator[Block]:
     """The means of `most` scores and slices, those that failed first."""
     if not report.summary or not report.summary.scores:
         return
-    on_slices = [each for each in _criteria(report) if each.kind not in ("case", "limit")]
+    on_slices = [each for each in report.criteria if each.kind not in ("case", "limit")]
     floors = {(each.measurement, each.subject): each.floor for each in on_slices if each.floor is not None}
     failed = {(each.measurement, each.subject) for each in on_slices if each.status == "failed"}
     rows: dict[tuple[str, str], dict[str, str]] = {}
@@ -53,7 +49,7 @@ def _best_degenerate(report: Report, score: str, lowest: float) -> str:
 
 def limits(report: Report) -> Iterator[Block]:
     """Each limit, with what was observed."""
-    if found := [each for each in _criteria(report) if each.kind == "limit"]:
+    if found := [each for each in report.criteria if each.kind == "limit"]:
         yield _table(list(map(_limit_cells, found)), [each.status == "failed" for each in found])
 
 

@@ -17,13 +17,9 @@ def _slices(report: Report) -> dict[str, Slice]:
     return report.summary.slices if report.summary else {}
 
 
-def _criteria(report: Report) -> tuple[CriterionResult, ...]:
-    return report.decision.criteria if report.decision else ()
-
-
 def slice_criteria(report: Report) -> list[CriterionResult]:
     """The gate's criteria on the pass rate of a slice."""
-    return [each for each in _criteria(report) if each.kind != "case" and each.measurement == PASS]
+    return [each for each in report.criteria if each.kind != "case" and each.measurement == PASS]
 
 
 def failed_slices(report: Report) -> set[str]:
@@ -125,7 +121,7 @@ def _floor(floor: float | None) -> str:
 def criteria_table(report: Report, most: int) -> Iterator[Block]:
     """The first `most` of the gate's criteria, failed ones first, without the columns that would be empty."""
     order = ("failed", "open", "cleared")
-    without_limits = (each for each in _criteria(report) if each.kind != "limit")
+    without_limits = (each for each in report.criteria if each.kind != "limit")
     criteria = sorted(without_limits, key=lambda criterion: order.index(criterion.status))
     if not criteria:
         return
