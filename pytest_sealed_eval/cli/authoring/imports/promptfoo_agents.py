@@ -30,7 +30,7 @@ def openai_model(provider: Json) -> tuple[str, dict[str, Json]]:
     if not (found := _OPENAI.fullmatch(name)) or "id" not in keys or name == "openai:chat":
         # An address may hold a key after its host.
         shown = one_line(re.sub(r"^(https?|wss?)://.*", r"\1", name), 60)
-        raise NotCarried(f"the provider {shown} is not an OpenAI chat or embedding model")
+        raise NotCarried(f"the provider {shown} is not one of OpenAI's plain APIs")
     if other := sorted(keys.keys() - {"id", "label", "config", "delay"}):
         raise NotCarried(f"the provider {name} has `{other[0]}`")
     if not isinstance(config := keys.get("config") or {}, dict):

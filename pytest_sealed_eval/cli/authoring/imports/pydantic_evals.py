@@ -5,6 +5,7 @@ from inspect import signature
 from types import MappingProxyType
 
 from ....core.values import Json, as_text
+from ....grading.assertions.texts import listed
 from .types import CHECK, Imported, ImportedCase, Item, NotCarried, leftover, with_plain_braces
 
 _JSON_TYPES = ("str", "int", "float", "bool", "list", "dict", "NoneType")
@@ -29,7 +30,7 @@ def import_dataset(dataset: dict[str, Json]) -> Imported:
         name = as_text(case.get("name") or f"Case {number}")
         cases.append(ImportedCase(name, case.get("inputs"), shared, own, expected))
     why = "an evaluator of the whole report has no equal: use the gate's floors"
-    leftovers = [leftover(why, each) for each in dataset.get("report_evaluators") or ()]
+    leftovers = [leftover(why, each) for each in listed(dataset.get("report_evaluators") or [])]
     unused = [key for key in dataset if key not in _DATASET_KEYS]
     unused += [key for case in dataset["cases"] for key in case if key not in _CASE_KEYS and case[key] is not None]
     return Imported("pydantic-evals", cases, leftovers, {"rubric": "gpt-5.2"}, unused)
@@ -37,7 +38,7 @@ def import_dataset(dataset: dict[str, Json]) -> Imported:
 
 def _items(evaluators: Json, expected: Json) -> list[Item]:
     items = []
-    for evaluator in evaluators if isinstance(evaluators, list) else [evaluators]:
+    for evaluator in listed(evaluators):
         try:
             items.append(_translate(evaluator, expected))
         except NotCarried as why:

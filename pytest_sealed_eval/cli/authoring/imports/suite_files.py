@@ -115,7 +115,7 @@ def agent_notes(imported: Imported, agent_files: Sequence[Path], stub: Path) -> 
         yield f"- Call your agent from {stub}. It gets each case's `input`."
     if agent_files[1:]:
         yield f"- Each other prompt and provider has a file too. Compare one with --sealed-baseline={agent_files[1]}."
-    yield from (f"  No agent file was written where {one_line(why, 200)}." for why in imported.agent_gaps)
+    yield from (f"  No agent file for a part of it: {one_line(why, 200)}." for why in imported.agent_gaps)
 
 
 def _unique(names: Sequence[str]) -> Iterator[str]:
