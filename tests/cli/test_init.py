@@ -127,7 +127,10 @@ def test_other_tools_files_need_no_options(project, init, data):
     files = [file for file in sorted((data / "case-files").glob("*/*")) if file.suffix]
     for number, file in enumerate(files):
         init(f"suite{number}", f"--from={file}")
-    assert [len(suite_in(project, f"suite{number}").cases) for number in range(5)] == [20, 1, 1, 100, 10]
+    assert [len(suite_in(project, f"suite{number}").cases) for number in range(4)] == [20, 1, 1, 100]
+    # The last has evaluators, of which some must be ported before the suite can be read.
+    imported = (project.root / "suite4/cases.yaml").read_text()
+    assert (imported.count("\n- id: "), imported.count("port_or_delete")) == (10, 10)
 
 
 def test_the_files_of_a_command_are_found_from_the_suite(project, init):
