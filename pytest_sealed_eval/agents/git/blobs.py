@@ -4,14 +4,13 @@ import os
 from pathlib import Path
 
 from .command import git
-from .repository import fetch_missing
+from .repository import fetch_missing, tree_entries
 
 
 def blobs_at(root: Path, commit: str) -> dict[str, str]:
     """The object id of each file of a commit, by its path."""
     fetch_missing(root, commit)
-    entries = (entry.partition("\t") for entry in git(root, "ls-tree", "-r", "-z", commit).split("\0")[:-1])
-    return {path: description.split()[2] for description, _, path in entries if description.split()[1] == "blob"}
+    return {path: object_id for path, kind, object_id in tree_entries(root, commit) if kind == "blob"}
 
 
 def read_blob(root: Path, object_id: str) -> bytes:

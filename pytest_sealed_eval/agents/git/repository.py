@@ -1,7 +1,7 @@
 """Reading a commit out of a git repository, without writing to it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -55,9 +55,7 @@ def export(root: Path, commit: str, folder: Path) -> list[str]:
         git(folder, "read-tree", commit, env=places)
         git(folder, "checkout-index", "--all", env=places | {"GIT_LFS_SKIP_SMUDGE": "1"})
     paths = []
-    for entry in git(root, "ls-tree", "-r", "-z", commit).split("\0")[:-1]:
-        description, _, path = entry.partition("\t")
-        _, kind, object_id = description.split()
+    for path, kind, object_id in tree_entries(root, commit):
         if kind == "blob":
             paths.append(path)
             fill_pointer(root, folder, path)
@@ -66,6 +64,14 @@ def export(root: Path, commit: str, folder: Path) -> list[str]:
             exported = export(submodule, find_commit(submodule, object_id), folder / path)
             paths += [f"{path}/{inner}" for inner in exported]
     return paths
+
+
+def tree_entries(root: Path, commit: str) -> Iterator[tuple[str, str, str]]:
+    """The path, kind and object id of each file (a `blob`) and each submodule of a commit."""
+    for entry in git(root, "ls-tree", "-r", "-z", commit).split("\0")[:-1]:
+        description, _, path = entry.partition("\t")
+        _, kind, object_id = description.split()
+        yield path, kind, object_id
 
 
 def fetch_missing(root: Path, commit: str) -> None:
