@@ -11,9 +11,9 @@ from ..core.case import Case
 from ..core.errors import Finding, Problem
 from ..core.files import MARKER
 from ..core.record import PASS, Measurements, score_ranges
-from ..core.scores import Range, figure, from_share, to_share
+from ..core.scores import Range, figure, from_share, sum_of_shares
 from ..core.text import count, one_line, some
-from ..gate.criteria import Criterion, Groups, by_weight, criteria, gated_slices, in_gate, margin, mean_rate
+from ..gate.criteria import Criterion, Groups, by_weight, criteria, gated_slices, in_gate, margin
 from ..gate.decision import Status
 from ..gate.fixed import status
 from ..gate.policy import Policy, members
@@ -82,11 +82,10 @@ def _mean(criterion: Criterion, passed: frozenset[str], scores: Mapping[str, Map
 
 
 def _mean_score(groups: Groups, scores: Mapping[str, Mapping[str, float]], name: str, range: Range) -> Fraction:
-    if not scores:
-        return Fraction(0)
-    given = ((id, scores.get(id, {}).get(name)) for _, ids in groups for id in ids)
-    shares = {id: (0 if value is None else to_share(value, range),) for id, value in given}
-    return mean_rate(groups, shares) or Fraction(0)
+    total = Fraction(0)
+    for weight, ids in groups if scores else ():
+        total += weight * sum_of_shares([scores[id].get(name, range[0]) for id in ids if id in scores], range)
+    return total / sum(weight * len(ids) for weight, ids in groups)
 
 
 def _rate(groups: Groups, passed: frozenset[str]) -> Fraction:

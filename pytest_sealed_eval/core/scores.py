@@ -1,6 +1,6 @@
 """Scores: in their own units for people, and as exact shares of their range for the gate."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
@@ -20,9 +20,14 @@ _GRID = lcm(*range(1, 23), 10**6)
 @lru_cache(maxsize=2**16)
 def to_share(value: float, range: Range) -> Fraction:
     """Where a value lies in its range, from 0 to 1. The rounding errors of floats are gone, so 0.1 + 0.2 is 0.3."""
+    return sum_of_shares((value,), range)
+
+
+def sum_of_shares(values: Sequence[float], range: Range) -> Fraction:
+    """The sum of `to_share` over many values, without a fraction for each."""
     low, high = range
     bottom = round(low * _GRID)
-    return Fraction(round(value * _GRID) - bottom, round(high * _GRID) - bottom)
+    return Fraction(sum([round(value * _GRID) - bottom for value in values]), round(high * _GRID) - bottom)
 
 
 def from_share(share: Fraction, range: Range) -> float:

@@ -125,14 +125,22 @@ def worse(heaviest: int, shares: int) -> BettingScore:
     """The score for any drop, of a criterion that has one of `shares` equal parts of the allowed wrong refusals."""
 
     def payoff(drop: Drop) -> Fraction:
-        return Fraction(drop.weight, heaviest) * drop.size if drop.paired else Fraction(0)
+        size, per = drop.size.as_integer_ratio()
+        return Fraction(drop.weight * size if drop.paired else 0, heaviest * per)
 
     return BettingScore(payoff, ERRORS * shares)
 
 
 def fine(heaviest: int, margin: Fraction, goal: int = ERRORS) -> BettingScore:
     """The score against a drop as large as the margin. `heaviest` is the largest weight of the criterion's cases."""
-    return BettingScore(lambda drop: Fraction(drop.weight, heaviest) * (margin - drop.size) / (1 - margin), goal)
+    allowed, whole = margin.as_integer_ratio()
+
+    def payoff(drop: Drop) -> Fraction:
+        """`weight / heaviest * (margin - size) / (1 - margin)`, as one fraction since those are slow."""
+        size, per = drop.size.as_integer_ratio()
+        return Fraction(drop.weight * (allowed * per - size * whole), heaviest * per * (whole - allowed))
+
+    return BettingScore(payoff, goal)
 
 
 def better(heaviest: int) -> BettingScore:

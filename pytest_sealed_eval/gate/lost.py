@@ -85,7 +85,8 @@ class LostCases:
         if not ahead or not behind:
             return False
         worst, best = min(ahead), max(behind)
-        return worst > best and worst - 2 * best >= _LEAST_LEAD
+        # Floats dismiss most cases, and are quicker.
+        return float(worst) > 2 * float(best) and worst - 2 * best >= _LEAST_LEAD
 
     def _settled(self, ids: Iterable[str]) -> list[str]:
         return [id for id in ids if all(len(values[id]) >= self.depth for values in self._values.values())]
