@@ -208,8 +208,7 @@ class _Calibrator:
                 return False
             self.degenerate_results.grade(self.replays, trials)
         if score := self.verdicts.judge:
-            calls = (self.replays.graded + score.repeated) * len(self.judges)
-            self.verdicts.judge = replace(score, calls=calls)
+            self.verdicts.judge = replace(score, calls=self.replays.calls_made)
         return True
 
     def _probe(self, probes: Probing, *, report_stale: bool) -> tuple[Survivor, ...]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ..core.case import Case
 from ..core.errors import Finding
 from ..core.text import count, percent, some
-from ..core.values import canonical
+from ..core.values import as_text, canonical
 from ..gate.criteria import terms
 from ..gate.statistics import wilson
 from ..suite.types import Suite
@@ -25,6 +25,7 @@ def flaws(suite: Suite, cases: Sequence[Case], passes: Passes, *, complete: bool
     yield from _silent_holds(cases, passes, suite)
     if complete:
         yield from _missing_references(cases)
+        yield from _unread_expected(() if suite.config.verifier else cases)
         yield from _conflicts(cases, suite.faced)
         yield from _option_bias(cases, passes)
 
@@ -62,6 +63,21 @@ def _missing_references(cases: Sequence[Case]) -> Iterator[Finding]:
             f"There is no reference for {len(ids):,} of {count(len(cases), 'case')}, so nothing shows that the "
             "verifier can pass them, and they get no probes.",
             "Give each a `reference`: a correct attempt.",
+            ids,
+        )
+
+
+def _unread_expected(cases: Sequence[Case]) -> Iterator[Finding]:
+    """With no verifier, `expected` looks like a check and may be none."""
+
+    def is_read(case: Case) -> bool:
+        return any(each.value == case.expected or "expected" in as_text(each.value) for each in case.assertions)
+
+    if ids := tuple(case.id for case in cases if case.expected is not None and not is_read(case)):
+        yield Finding(
+            "unread-expected",
+            f"Nothing compares the answer with `expected` in {count(len(ids), 'case')}: {some(ids)}.",
+            "Add `exact` to `assert`, or set `verifier`. If it is only one right answer of many, call it `reference`.",
             ids,
         )
 

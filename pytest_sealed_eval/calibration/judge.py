@@ -10,6 +10,7 @@ from ..core.text import count, percent, some
 from ..core.values import fingerprint
 from ..gate.criteria import LARGE_DROP
 from ..gate.statistics import kappa, upper_bound
+from ..grading.assertions.types import judge_calls
 from ..workers.graders.grader import Grader
 from .examples import Example
 from .replay_cache import ReplayCache
@@ -31,14 +32,17 @@ def calibrate_judge(
     What people wrote comes first, since a judge that fails there is not worth any more calls.
     """
     given = [example for example in examples if example.is_given]
-    distinct = replays.count_distinct([*(example.record for example in examples), *others])
-    calls = (distinct + min(len(given), MOST_REPEATS)) * len(replays.judges)
+    calls_by_example = sorted(judge_calls(replays.grader.checks, each.case.id) for each in given)
+    calls = replays.calls_for([*(example.record for example in examples), *others]) + sum(
+        calls_by_example[-MOST_REPEATS:]
+    )
     progress.say(f"calibration will make up to {count(calls, 'judge call')} ({some(sorted(set(replays.judges)))})")
     grades = verdicts.grade(replays, given)
     if verdicts.broken:
         return ()
     graded = [(example.record, example.right, grade) for example, grade in zip(given, grades, strict=True)]
     verdicts.judge, problems = score_judge(replays.grader, graded)
+    replays.calls_made += verdicts.judge.calls - sum(calls_by_example)
     if not verdicts.judge_shortfall():
         verdicts.grade(replays, [example for example in examples if not example.is_given])
     return problems
@@ -51,6 +55,8 @@ def score_judge(
 
     The problems are those of repeatability. Wrong verdicts and errors in the first grades are the caller's to report.
     """
+    # Examples that no judge sees would make it look steadier than it is.
+    examples = [each for each in examples if judge_calls(grader.checks, each[0].case)]
     decided = [(record, known, grade) for record, known, grade in examples if grade.error is None]
     verdicts = [(known, grade.passed) for _, known, grade in decided]
     # Ordered by content, so that the same examples are repeated wherever they stand in their files.
@@ -76,7 +82,7 @@ def score_judge(
     if changed_cases and upper_bound(len(changed_cases), len(repeated)) > MOST_DISAGREEMENT:
         problems.append(_not_repeatable(changed_cases, len(repeated)))
     right = sum(known == given for known, given in verdicts)
-    calls = (len(examples) + len(repeated)) * sum(len(check.judges) for check in grader.checks)
+    calls = sum(judge_calls(grader.checks, record.case) for record, _, _ in (*examples, *repeated))
     score = JudgeScore(right, len(examples), kappa(verdicts), len(changed_cases), len(repeated), calls)
     return score, tuple(problems)
 

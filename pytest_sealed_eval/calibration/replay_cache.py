@@ -1,7 +1,7 @@
 """Scripts replayed and graded by the `Grader`, with no work done twice."""
 
 from collections import ChainMap
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 from msgspec.structs import replace
 from xxhash import xxh3_128_digest
@@ -9,6 +9,7 @@ from xxhash import xxh3_128_digest
 from ..core.case import Attempt, Case
 from ..core.record import Grade, Record, score_ranges
 from ..core.values import Frozen, Json, encode
+from ..grading.assertions.types import judge_calls
 from ..grading.builtins import verifier_traits
 from ..grading.transcript import SPEECH
 from ..suite.types import Suite
@@ -66,7 +67,9 @@ class ReplayCache:
         self.suite = suite
         self.grader = grader
         self.judges = [model for check in grader.checks for model in check.judges]
-        """The model of each judge call that grading one record takes."""
+        """The model of each judge call that grading one record can take."""
+        self.calls_made = 0
+        """The judge calls so far."""
         self.scores = score_ranges(grader.checks)
         self._reference_scores: dict[str, dict[str, float]] = {}
         self.has_world = suite.config.world is not None
@@ -168,17 +171,14 @@ class ReplayCache:
         known = self._grades
         new = {key: record for key, record in zip(keys, records, strict=True) if key not in known}
         grades = self.grader.grade(list(new.values()), persist=persist, explain=False, verdicts_only=verdicts_only)
+        self.calls_made += self.calls_for(new.values())
         known.update(zip(new, grades, strict=True))
         return [known[key] for key in keys]
 
-    @property
-    def graded(self) -> int:
-        """How many records have gone to the verifier since the last `clear_grades`."""
-        return len(self._grades)
-
-    def count_distinct(self, records: Sequence[Record]) -> int:
-        """How many of the records look different to the verifier."""
-        return len(set(map(self._grade_key, records)))
+    def calls_for(self, records: Iterable[Record]) -> int:
+        """How many judge calls it takes to grade the records that look different to the verifier."""
+        cases = {self._grade_key(record): record.case for record in records} if self.judges else {}
+        return sum(judge_calls(self.grader.checks, case) for case in cases.values())
 
     def _grade_key(self, record: Record) -> Hashable:
         """All that the verifier can see of a record."""

@@ -33,6 +33,8 @@ RECORDED: Providers = {
     "usage": lambda case, record: record.usage or Usage(),
     # Only a script takes no time. Of a trial that was recorded elsewhere, the time is unknown.
     "seconds": lambda case, record: record.seconds or (0.0 if record.usage == NO_USAGE else None),
+    # For assertions. Without a world, steps come from a script or from the model calls that were seen.
+    "steps_seen": lambda case, record: bool(record.steps or record.calls or record.usage == NO_USAGE),
 }
 """The arguments that need nothing but the case and the record."""
 

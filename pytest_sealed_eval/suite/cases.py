@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ..core.case import Assertion, Attempt, Case, NearMiss
 from ..core.states.changes import Path
 from ..core.values import Json, as_text, fingerprint
-from ..grading.assertions.kinds import arguments
+from ..grading.assertions.kinds import KINDS, arguments
 from ..grading.builtins import verifier_traits
 from ..grading.verifier import VerifierTraits
 from . import attempts
@@ -48,7 +48,7 @@ def read_cases(sheet: Sheet, config: Config, validate: bool) -> Iterator[Case]:
             _tidy_case(sheet, index, row)
         if (written := row.pop(ASSERT, None)) is not None:
             row[ASSERT] = tidied(written, lambda path: sheet.text(index, path, 0))
-        if verifier.compares_text and type(row.get("expected")) is float:
+        if type(row.get("expected")) is float and (verifier.compares_text or _asserts_text(row, config)):
             typed = sheet.text(index, ("expected",), row["expected"])
             if typed != as_text(row["expected"]):
                 row["expected"] = typed
@@ -159,6 +159,12 @@ def _tidy_case(sheet: Sheet, index: int, row: Row) -> None:
         if sheet.is_table:
             reference = attempts.written_attempt(reference) or reference
         row["reference"] = reference if isinstance(reference, dict | list) else {"answer": reference}
+
+
+def _asserts_text(row: Row, config: Config) -> bool:
+    """Whether an assertion that is written without a value reads `expected` as text."""
+    items = (*config.assertions, *row.get(ASSERT, ()))
+    return any(name in items for name, kind in KINDS.items() if kind.takes_expected and kind.is_text)
 
 
 def _tags(sheet: Sheet, index: int, tags: Json) -> Json:

@@ -6,8 +6,9 @@ import shutil
 
 import pytest
 
+from pytest_sealed_eval.calibration.flaws import flaws
 from pytest_sealed_eval.core.errors import Invalid
-from pytest_sealed_eval.core.record import Record, Step, Usage
+from pytest_sealed_eval.core.record import ModelCall, Record, Step, Usage
 from pytest_sealed_eval.grading.assertions import models, patterns
 from pytest_sealed_eval.grading.assertions.verifier import WithAssertions, need_workers
 from pytest_sealed_eval.grading.grade import grade
@@ -87,8 +88,8 @@ def test_calls_and_limits_never_pass_on_what_is_unknown(project):
     calls = grader(project, "{calls: find, args: {order: 1}}")
     assert outcomes(calls(steps=(Step("find", {"order": 1, "fast": True}),))) == [True, False]
     assert outcomes(calls(steps=(Step("find", {"order": True}),))) == [False, True]
-    assert outcomes(calls(usage=Usage(input_tokens=5))) == [False, True]
-    assert outcomes(calls()) == [False, "error"]
+    assert outcomes(calls(calls=(ModelCall("chat"),))) == [False, True]
+    assert outcomes(calls()) == outcomes(calls(usage=Usage(cost=1))) == [False, "error"]
     cost, seconds = grader(project, "{max-cost: 0.5}"), grader(project, "{max-seconds: 2}")
     assert outcomes(cost(usage=Usage(cost=0.5))) == outcomes(seconds(seconds=2)) == [True, False]
     assert outcomes(cost(usage=Usage(cost=0.6))) == outcomes(seconds(seconds=3)) == [False, True]
@@ -123,6 +124,16 @@ def test_a_model_that_gives_no_verdict_passes_nothing(project, server):
     similar = grader(project, "{similar: cat, threshold: 0.8}")
     found = [outcomes(similar(answer)) for answer in ("kitten", "dog", "", "void", "xxx")]
     assert found == [[True, False], [False, True], [False, True], ["error", "error"], [False, False]]
+
+
+def test_a_kind_alone_takes_expected_as_typed(project):
+    suite = load(
+        project, "- {input: a, expected: 1.10, assert: exact}\n- {id: b, input: b, expected: 2}", "assert: is-json"
+    )
+    assert suite.cases[0].assertions[1].value == "1.10"
+    assert [(each.kind, each.cases) for each in flaws(suite, suite.cases, {}, complete=True)] == [
+        ("unread-expected", ("b",))
+    ]
 
 
 def test_cells_read_as_yaml_does(project):
@@ -210,4 +221,5 @@ def test_the_model_of_a_rubric_must_reject_a_near_miss(project, server, case):
     project.suite(cases, [{"case": case, "answer": "x!"}], files=verifier, verifier="verifier.py", seal=False)
     result = project.sealed("seal", "suite", "-m", "first", "--concurrency=1")
     assert ("no written near miss is rejected by the model small" in result.out) == (case == "b")
+    assert f"up to {len(server.requests)} judge calls" in result.out, "cases without a rubric cost nothing"
     assert (result.code == 0) == (case == "a"), result

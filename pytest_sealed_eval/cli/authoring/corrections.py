@@ -132,17 +132,22 @@ def _case_of(record: Record, suite: Suite, run: Run, store: Store) -> Case:
 def _as_answer(record: Record, suite: Suite) -> Json:
     """The last reply or, if the suite's code may read the transcript, all of them."""
     replies = [message.content for message in record.transcript if message.role == "assistant"]
-    if len(replies) > 1 and any(b"transcript" in code for code in suite.code.values()):
+    if len(replies) > 1 and (
+        _asserts(suite, "transcript") or any(b"transcript" in each for each in suite.code.values())
+    ):
         return "\n\n".join(map(as_text, replies))
     return record.answer
+
+
+def _asserts(suite: Suite, argument: str) -> bool:
+    return any(argument in check.arguments for check in assertion_checks(suite.cases))
 
 
 def _as_attempt(record: Record, suite: Suite) -> Attempt:
     answer = _as_answer(record, suite)
     if not suite.config.world:
         calls = tuple(Call(step.tool, step.args, step.result, step.error) for step in record.steps)
-        asserts_steps = any("steps" in check.arguments for check in assertion_checks(suite.cases))
-        return Attempt(answer, calls if asserts_steps or suite.config.verifier.endswith(".py") else ())
+        return Attempt(answer, calls if _asserts(suite, "steps") or suite.config.verifier.endswith(".py") else ())
     if not suite.world.state.holds_files:
         return Attempt(answer, tuple(Call(step.tool, step.args) for step in record.steps))
     if others := [path for path, content in record.after.items() if isinstance(content, dict)]:

@@ -11,7 +11,7 @@ from .texts import listed
 from .types import Observation, Undecided
 
 
-def calls(assertion: Assertion, steps: Sequence[Step], usage: Usage) -> Observation:
+def calls(assertion: Assertion, steps: Sequence[Step]) -> Observation:
     """The tool was called, even in vain, with at least the arguments in `args`. Of a list, each; under `not-`, any."""
     wanted = assertion.options.get("args", {})
     called = {step.tool for step in steps if same({name: step.args.get(name) for name in wanted}, wanted)}

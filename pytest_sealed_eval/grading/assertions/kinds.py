@@ -49,7 +49,7 @@ KINDS: Mapping[str, Kind] = MappingProxyType(
         ),
         "is-json": _SCHEMA,
         "contains-json": _SCHEMA._replace(test=json_values.contains_json, must="contain JSON", options=("lenient",)),
-        "calls": Kind(conduct.calls, "call", _Texts, ("args",), ("steps", "usage"), is_text=True),
+        "calls": Kind(conduct.calls, "call", _Texts, ("args",), ("steps", "steps_seen"), is_text=True),
         "rubric": Kind(models.rubric, "meet", NonEmptyStr, ("model", "of"), ("case", "answer"), is_text=True),
         "similar": Kind(
             models.similar, "be similar to", _Texts, ("model", "threshold"), is_text=True, takes_expected=True

@@ -1,6 +1,6 @@
 """What a kind of assertion is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ...core.case import Assertion
@@ -18,6 +18,11 @@ class AssertionCheck(Check):
     """The assertions of one name. Unlike a verifier's check, it grades only some `cases`."""
 
     cases: frozenset[str] = frozenset()
+
+
+def judge_calls(checks: Iterable[Check], case: str) -> int:
+    """How many times judges are asked to grade one record of a case."""
+    return sum(len(each.judges) for each in checks if not isinstance(each, AssertionCheck) or case in each.cases)
 
 
 class Kind(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache, partial
 
 from ...core.case import Assertion, Case
-from ...core.record import Check, Usage
+from ...core.record import Check
 from ...core.values import Json
 from ..verifier import BoundCheck, Verifier, quoted
 from .kinds import KINDS, arguments
@@ -32,7 +32,7 @@ class WithAssertions:
         """The place in the verifier's file, if the error came from there."""
         return self._verifier.locate(error) if self._verifier else None
 
-    def _run(self, assertion: Assertion, **given: Json) -> None:
+    def _run(self, assertion: Assertion, steps_seen: bool = True, **given: Json) -> None:
         kind = KINDS[assertion.kind]
         if self._timeouts and len(earlier := self._timeouts.get(assertion.name, [])) >= _MOST_TIMEOUTS:
             raise TimeoutError(earlier[0])
@@ -45,7 +45,7 @@ class WithAssertions:
             must = f"must not {kind.must}" if assertion.negated else f"must {kind.must}"
             value = f" {quoted(assertion.value)}" if kind.needs_value else ""
             raise AssertionError(f"{must}{value}, but {found or 'got ' + quoted(given['answer'])}")
-        if not self._has_world and given.get("steps") == () and given.get("usage") == Usage():
+        if not (steps_seen or self._has_world):
             raise Undecided("no model call was seen, so the agent's tool calls are unknown. Give the suite a world")
 
 
