@@ -57,9 +57,9 @@ def verdicts(project, monkeypatch):
         del sys.modules[name]
 
 
-# Each verdict of the fourth group starts node.
+# From the fourth group on, each verdict starts node.
 @pytest.mark.parametrize(
-    "group", [pytest.param(each, marks=[pytest.mark.slow] * (at == 3)) for at, each in enumerate(KNOWN["groups"])]
+    "group", [pytest.param(each, marks=[pytest.mark.slow] * (at >= 3)) for at, each in enumerate(KNOWN["groups"])]
 )
 def test_verdicts_are_those_of_promptfoo(project, verdicts, group):
     tests = [{"vars": KNOWN["vars"], "assert": [assertion]} for _, assertion in group["verdicts"]]
@@ -106,6 +106,15 @@ def test_verdicts_are_those_of_pydantic_evals(project, verdicts):
 
     real = evals.Dataset[object, object, object].from_dict(dataset)
     assert verdicts(answers) == ["".join(theirs(case, answer) for answer in answers) for case in real.cases]
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
+def test_a_javascript_file_is_run_on_the_transformed_answer(project, verdicts):
+    assertion = {"type": "javascript", "value": "file://short.js:short", "transform": "output.trim()"}
+    imported(
+        project, {"tests.json": [{"assert": [assertion]}], "short.js": "exports.short = (text) => text.length < 3"}
+    )
+    assert verdicts(["  ab  ", "abc"]) == ["10"]
 
 
 def test_a_sheet_keeps_its_assertions_and_the_letter_case_of_its_columns(project, verdicts):
