@@ -23,6 +23,14 @@ def test_no_files_import_each_other_in_a_circle():
     assert len(in_order) == len(TREES)
 
 
+def test_each_path_in_the_architecture_page_exists():
+    page = (REPOSITORY / "docs" / "architecture.md").read_text("utf-8")
+    paths = re.findall(r"`(\w+/[\w/]*(?:\.py)?)`", page)
+    assert {"core/", "tests/support/project.py"} <= set(paths)
+    starts = {path: REPOSITORY if path.startswith("tests/") else REPOSITORY / PACKAGE for path in paths}
+    assert [path for path, start in starts.items() if not (start / path).exists()] == []
+
+
 def defined_names(tree):
     for node in tree.body:
         match node:
