@@ -27,7 +27,7 @@ def test_each_path_in_the_architecture_page_exists():
     page = (REPOSITORY / "docs" / "architecture.md").read_text("utf-8")
     paths = re.findall(r"`(\w+/[\w/]*(?:\.py)?)`", page)
     assert {"core/", "tests/support/project.py"} <= set(paths)
-    starts = {path: REPOSITORY if path.startswith("tests/") else REPOSITORY / PACKAGE for path in paths}
+    starts = {path: REPOSITORY if path.startswith(("tests/", PACKAGE)) else REPOSITORY / PACKAGE for path in paths}
     assert [path for path, start in starts.items() if not (start / path).exists()] == []
 
 
