@@ -4,6 +4,7 @@ A command is a line in `core/commands.py` and a module of that name, with `confi
 """
 
 import argparse
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -39,7 +40,14 @@ class _ArgumentParser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run `sealed` with these arguments, by default those of the process, and return its exit code."""
-    words = list(sys.argv[1:] if argv is None else argv)
+    with rare_collections():
+        code = _run(list(sys.argv[1:] if argv is None else argv))
+        if argv is None:
+            gc.freeze()  # The process ends here, and Python would first look through every object for garbage.
+    return code
+
+
+def _run(words: list[str]) -> int:
     parser = _ArgumentParser(prog="sealed", description="Sealed eval suites. Run them with: pytest --sealed")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for name, summary in COMMANDS.items():
@@ -54,8 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with rare_collections():
-            return int(module.run(arguments))
+        return int(module.run(arguments))
     except (SealedError, OSError) as error:
         if not isinstance(error, BrokenPipeError):
             print(f"sealed {words[0]}: {printable(str(error))}", file=sys.stderr)

@@ -1,7 +1,6 @@
 """The few ways in which things go wrong."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
 
@@ -76,6 +75,8 @@ class NoAnswer(Exception):
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """Advice that names the closest known word, or nothing."""
+    from difflib import get_close_matches
+
     known, word = list(known), word.lower()
     close = get_close_matches(word, known, n=1)
     if not close and len(word) > 2:

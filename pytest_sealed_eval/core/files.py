@@ -1,6 +1,5 @@
 """The names of a suite's own files, and writing and hashing whole files."""
 
-import hashlib
 import os
 import threading
 from pathlib import Path
@@ -32,6 +31,8 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = False) -> None:
 
 def sha256_of(path: Path) -> str | None:
     """The file's hash, or None if it cannot be read."""
+    import hashlib
+
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()

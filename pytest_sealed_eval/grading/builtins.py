@@ -10,7 +10,6 @@ import msgspec
 
 from ..core.text import one_line
 from ..core.values import Json, as_text
-from .choices import commits, label
 from .numbers import last_number
 from .preregistered import PreregisteredVerifier
 from .preregistered import preregistered as preregistered
@@ -35,6 +34,8 @@ def number(answer: Json, expected: Json) -> bool:
 
 def choice(answer: Json, expected: Json) -> bool:
     """The answer commits to the expected option, a letter or a few words, and to no other."""
+    from .choices import commits, label
+
     _require(expected)
     option = label(as_text(expected))
     if not option or isinstance(expected, list | dict):

@@ -16,7 +16,6 @@ from ..core.text import one_line, shorten
 from ..core.values import Frozen, Json, encode
 from .failures import Blame, Callee, find_row
 from .provider_reply import ProviderReply
-from .raised import reply_behind
 
 Message = dict[str, Json]
 
@@ -229,6 +228,8 @@ class Chat:
             raise
 
     def _explain_silence(self, error: Any) -> Exception:
+        from .raised import reply_behind
+
         reply = reply_behind(error)
         row = find_row(reply, Callee.CHAT_MODEL)
         if row is None or row.blame is Blame.AGENT:

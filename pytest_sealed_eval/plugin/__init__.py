@@ -57,7 +57,10 @@ def pytest_configure(config: pytest.Config) -> None:
         finder = _PlainImports()
         sys.meta_path.insert(0, finder)
         config.add_cleanup(lambda: sys.meta_path.remove(finder))
-        from .session import SealedSession
+        from ..core.memory import rare_collections
+
+        with rare_collections():
+            from .session import SealedSession
 
         config.pluginmanager.register(SealedSession(config), "sealed-session")
     elif given := [name for name in _FLAGS if config.getoption(f"--sealed-{name}") is not None]:

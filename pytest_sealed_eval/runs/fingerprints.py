@@ -16,32 +16,29 @@ from ..agents.mentions import Mentions
 ALL_LIBRARIES = "*"
 """In place of a module's name: the name and version of everything that is installed."""
 
-_CREDENTIAL = re.compile(
-    r"(KEY|KEY_ID|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|PWD|CREDENTIALS?|(^|_)(PAT|PASS|AUTH|DSN|LOGIN|COOKIE))$",
-    re.I,
+_CREDENTIAL = (
+    r"(?i)(KEY|KEY_ID|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|PWD|CREDENTIALS?|(^|_)(PAT|PASS|AUTH|DSN|LOGIN|COOKIE))$"
 )
-_OF_THE_MACHINE = re.compile(
-    r"""_|CI|HOME|USER(NAME|PROFILE)?|LOGNAME|HOSTNAME|SHELL|SHLVL|COLUMNS|LINES|DISPLAY|LANG(UAGE)?|TE?MP(DIR)?
+_OF_THE_MACHINE = r"""(?ix)
+    _|CI|HOME|USER(NAME|PROFILE)?|LOGNAME|HOSTNAME|SHELL|SHLVL|COLUMNS|LINES|DISPLAY|LANG(UAGE)?|TE?MP(DIR)?
     |\w*PATH|\w*_PROXY|\w*COLORS?|(COLOR)?TERM\w*|VIRTUAL_ENV\w*|PYTHON\w*|\w*_CA_(BUNDLE|CERTS)|TRACE(PARENT|STATE)
     |(GITHUB|GITLAB|RUNNER|ACTIONS|CI|CIRCLE|BUILD|BUILDKITE|JENKINS|JOB|SYSTEM|PYTEST|SEALED|XDG|LC|SSH|SSL|CONDA|UV|PIP
-    |OTEL)_(?!\w*MODEL)\w*""",
-    re.I | re.X,
-)
-_CHOOSES_A_MODEL = re.compile(r"\w*(MODEL|MODEL_NAME|MODEL_ID|BASE_URL|API_BASE|API_VERSION|DEPLOYMENT|TEMPERATURE)")
-_PASSING_PARTS = re.compile(r"(?<=://)[^/@\s]*@|(?:(?<=localhost)|(?<=127\.0\.0\.1)):\d+")
+    |OTEL)_(?!\w*MODEL)\w*"""
+_CHOOSES_A_MODEL = r"\w*(MODEL|MODEL_NAME|MODEL_ID|BASE_URL|API_BASE|API_VERSION|DEPLOYMENT|TEMPERATURE)"
+_PASSING_PARTS = r"(?<=://)[^/@\s]*@|(?:(?<=localhost)|(?<=127\.0\.0\.1)):\d+"
 """The login in an address, and the port of a server that a fixture starts."""
 _LARGEST_HASHED = 2**18
 
 
 def is_setting(name: str) -> bool:
     """Whether a variable may change an agent's answers. Credentials, and those of the machine or CI job, do not."""
-    return bool(name) and not _CREDENTIAL.search(name) and not _OF_THE_MACHINE.fullmatch(name)
+    return bool(name) and not re.search(_CREDENTIAL, name) and not re.fullmatch(_OF_THE_MACHINE, name)
 
 
 def named_settings(named: Mentions) -> Iterator[str]:
     """The variables, of those that are set, which some code may read without being seen to."""
     for name in filter(is_setting, os.environ):
-        if named.may_mean_variable(name) or _CHOOSES_A_MODEL.fullmatch(name):
+        if named.may_mean_variable(name) or re.fullmatch(_CHOOSES_A_MODEL, name):
             yield name
 
 
@@ -62,7 +59,7 @@ def of_env_file(path: Path, salt: str) -> str:
 
 def _of_value(value: str, salt: str) -> str:
     """Salted, slow and only 16 bits long: it misses one change in 65,536, and as many wrong guesses fit it."""
-    lasting = os.fsencode(_PASSING_PARTS.sub("", value))
+    lasting = os.fsencode(re.sub(_PASSING_PARTS, "", value))
     return hashlib.pbkdf2_hmac("sha256", lasting, os.fsencode(salt), 10_000, 2).hex()
 
 

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from statistics import median
 
 from ..core.errors import Invalid, Problem
 from ..core.record import Arm, Exact, Grade, Record, Usage
@@ -77,6 +76,8 @@ class Trials:
 
     def outages_among(self, counted: Mapping[str, int]) -> ArmOutages:
         """What the outage check needs to know of each case's first `counted` trials."""
+        from statistics import median
+
         lengths: dict[str, list[tuple[float, ...]]] = defaultdict(list)
         for record in self._run.records(self._arm):
             if record.trial < counted.get(record.case, 0):

@@ -8,7 +8,6 @@ from ..core.errors import Problem
 from ..core.files import MARKER
 from ..core.placeholders import check_placeholders, fill, placeholders
 from ..core.values import Json, as_text
-from ..llm.chat import RESERVED
 from .settings import Settings, normal_path
 from .snapshot import Snapshot
 
@@ -78,6 +77,8 @@ def _instructions(prompt: str, persona: Json, stop: str) -> str:
 
 
 def _settings_problems(settings: Settings, user: UserSettings) -> Iterator[Problem]:
+    from ..llm.chat import RESERVED
+
     for name in sorted(user.settings.keys() & RESERVED):
         path = ("conversation", "user", "settings", name)
         yield settings.source.problem(path, f"`settings` cannot hold {name!r}", "Remove it.")

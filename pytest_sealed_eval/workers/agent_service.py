@@ -4,7 +4,7 @@ import math
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -15,7 +15,6 @@ from ..core.record import Record
 from ..core.values import Json
 from ..llm.calls.watcher import CallWatcher
 from ..llm.replies.on_use import preload_sharing
-from ..worlds.session import WorldClass
 from ..worlds.tools import Tools
 from . import wire
 from .agent_arguments import Trial, adapt_agent, is_async
@@ -25,6 +24,9 @@ from .sources import in_project
 from .trial import TrialRun, run_trial, run_turns_async
 from .trial_calls import TrialCalls
 from .wire import AgentSetup, Job
+
+if TYPE_CHECKING:
+    from ..worlds.session import WorldClass
 
 _DAY = 86_400
 _decode_job = msgspec.json.Decoder(Job).decode
@@ -43,6 +45,7 @@ class AgentService:
         self._world_class = None
         if setup.world:
             from ..suite.code import SealedCode
+            from ..worlds.session import WorldClass
 
             kind = SealedCode(Path(setup.folder), setup.code).member(setup.world)
             self._world_class = WorldClass(kind, Path(setup.folder), Path(setup.scratch))
@@ -110,7 +113,7 @@ class AgentService:
         return trial_run.end()
 
 
-def _require_tools(agent: Agent, world_class: WorldClass | None) -> None:
+def _require_tools(agent: Agent, world_class: "WorldClass | None") -> None:
     """Raise `UsageError` unless the world has each tool that stands in for one of the agent's."""
     known = list(world_class.signatures) if world_class else []
     listed = f"Its tools are: {', '.join(known)}." if known else "Give the suite a `world` with that tool."

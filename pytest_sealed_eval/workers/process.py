@@ -18,7 +18,11 @@ from . import wire
 from .forking.process import ForkedProcess
 
 # The agent's service is imported before it is asked for, so that a process started ahead of need has it loaded.
-_PROGRAM = "from pytest_sealed_eval.workers import agent_service, worker; worker.main()"
+# What is imported lasts, so the garbage collector is kept from it.
+_PROGRAM = (
+    "import gc; gc.disable(); from pytest_sealed_eval.workers import agent_service, worker; "
+    "gc.freeze(); gc.enable(); worker.main()"
+)
 _READ_BYTES = 2**20
 _READ_PAUSE_SECONDS = 0.001
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -20,13 +20,16 @@ from ..core.record import Record, Step, steps_as_written
 from ..core.states.changes import apply
 from ..core.values import Json, bounded, plain
 from ..llm.calls.log import calls_of, usage_of
-from ..worlds.session import WorldBroke, WorldClass, WorldSession
 from ..worlds.tools import BadCall, Tools
+from ..worlds.world import WorldBroke
 from .agent_arguments import AgentCall, Trial, Turn
 from .connection import JobChannel
 from .conversation import Conversation, UserThread
 from .trial_calls import TrialCalls
 from .wire import Job
+
+if TYPE_CHECKING:
+    from ..worlds.session import WorldClass, WorldSession
 
 _TICK_SECONDS = 0.05
 """How often the wait for a simulated user is taken off the clock."""
@@ -46,7 +49,7 @@ class TrialRun:
     def __init__(
         self,
         job: Job,
-        world_class: WorldClass | None,
+        world_class: "WorldClass | None",
         channel: JobChannel,
         timeout: float = math.inf,
         calls: TrialCalls | None = None,
@@ -58,7 +61,11 @@ class TrialRun:
         self._workdir: Path | None = None
         self._machine_trouble: str | None = None
         self._channel = channel
-        self._session = WorldSession(world_class, channel.report_event) if world_class else None
+        self._session = None
+        if world_class:
+            from ..worlds.session import WorldSession
+
+            self._session = WorldSession(world_class, channel.report_event)
         self._trial = Trial(job.seed, calls.reported.update if calls else None, may_converse=job.plan is not None)
         if calls:
             calls.share_replies(job, lambda: timeout - self.seconds)
@@ -198,7 +205,7 @@ class TrialRun:
             self.error = f"returned a {type(self._answer).__name__} that cannot be stored ({describe(error)})"
             return ""
 
-    def _close_world(self, session: WorldSession, answer: Json) -> dict[str, Any]:
+    def _close_world(self, session: "WorldSession", answer: Json) -> dict[str, Any]:
         self._channel.report_event("acted", answer)
         disk_trouble = full_disk(self._workdir) if self._workdir else None  # Closing the world makes room again.
         with calls_of(None):

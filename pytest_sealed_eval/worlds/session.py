@@ -22,7 +22,7 @@ from ..llm.calls.log import calls_of
 from .event_loop import AwaitedCalls, WorldLoop
 from .scratch import ScratchFolders
 from .tools import BadCall, Tools
-from .world import World
+from .world import World, WorldBroke
 from .world_tools import WorldTool, tools_of
 
 MOST_STEPS = 10_000
@@ -30,10 +30,6 @@ MOST_STEPS = 10_000
 
 Event = Literal["packed", "built", "called", "observed", "acted"]
 """What a trial reports as it goes: a large first state or a small one, a step, its changes, and the answer."""
-
-
-class WorldBroke(BaseException):
-    """The world failed outside a tool. Not an `Exception`, so that an agent's `except` does not carry on with it."""
 
 
 class WorldClass:

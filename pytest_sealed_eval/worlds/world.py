@@ -8,6 +8,10 @@ from ..core.record import Record
 from ..core.values import Frozen, Json
 
 
+class WorldBroke(BaseException):
+    """The world failed outside a tool. Not an `Exception`, so that an agent's `except` does not carry on with it."""
+
+
 class World(Protocol):
     """What an agent acts on in one trial. Its `@tool` methods are the agent's tools.
 

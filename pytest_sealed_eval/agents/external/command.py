@@ -23,9 +23,9 @@ from .command_process import SCRIPT, execute, find_program, with_absolute_script
 from .exchange import ExchangeOptions, Scalar, agent_function
 from .templates import check_templates, fill_text, require_variables, secret_variables
 
-_SHELL_SYNTAX = re.compile(r"\|\|?|&&?|;|<|[12]?>>?(&[12]|/dev/null)?")
-_QUOTED = re.compile(r"""\\.|"(\\.|[^"\\])*"|'[^']*'""")
-_POSSIBLE_PATH = re.compile(r"""(?<=")[^"]+(?=")|(?<=')[^']+(?=')|[^\s="']+""")
+_SHELL_SYNTAX = r"\|\|?|&&?|;|<|[12]?>>?(&[12]|/dev/null)?"
+_QUOTED = r"""\\.|"(\\.|[^"\\])*"|'[^']*'"""
+_POSSIBLE_PATH = r"""(?<=")[^"]+(?=")|(?<=')[^']+(?=')|[^\s="']+"""
 
 
 class CommandFile(ExchangeOptions, kw_only=True):
@@ -81,7 +81,7 @@ class CommandSpec(LiveSpec):
 
     def written_from(self, suite_folder: Path) -> str:
         """The text with each file that it names starting at that folder."""
-        command = _POSSIBLE_PATH.sub(lambda word: self._path_from(suite_folder, word[0]), self.argument)
+        command = re.sub(_POSSIBLE_PATH, lambda word: self._path_from(suite_folder, word[0]), self.argument)
         return f"{self.prefix}{command}"
 
     def source_folder(self, suite_folder: Path) -> Path:
@@ -185,8 +185,8 @@ def _check_for_shell(command: str | Sequence[Json], file: str) -> None:
 
 
 def _check_needs_no_shell(command: str, first_word: str, file: str) -> None:
-    unquoted = _QUOTED.sub("_", command).split()
-    operators = [word for word in unquoted if _SHELL_SYNTAX.fullmatch(word)]
+    unquoted = re.sub(_QUOTED, "_", command).split()
+    operators = [word for word in unquoted if re.fullmatch(_SHELL_SYNTAX, word)]
     assignments = re.findall(r"^\w+=", first_word)
     if syntax := operators + assignments:
         advice = "To ask for one, write the command in an agent file with `shell: true`."

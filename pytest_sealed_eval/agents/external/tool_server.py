@@ -12,7 +12,7 @@ import msgspec
 
 from ...core.errors import SealedError, import_extra
 from ...core.values import Json, encode
-from ...worlds.session import WorldBroke
+from ...worlds.world import WorldBroke
 from ..types import MAX_REPLY
 
 Result = TypeVar("Result")

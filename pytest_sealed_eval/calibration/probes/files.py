@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from itertools import islice
 
 from ...core.case import Attempt
@@ -43,6 +42,8 @@ def _without_each_hunk(old: str | None, new: str | None) -> Iterator[str | None]
             yield old
         return
     old_lines, new_lines = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    from difflib import SequenceMatcher
+
     for operation, old_start, old_end, new_start, new_end in SequenceMatcher(None, old_lines, new_lines).get_opcodes():
         removed, added = old_lines[old_start:old_end], new_lines[new_start:new_end]
         if operation != "equal" and not all(map(_BLANK_OR_COMMENT.match, removed + added)):

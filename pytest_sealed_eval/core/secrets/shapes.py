@@ -14,10 +14,9 @@ from .pattern_set import PatternSet
 _QUOTE = r"""\\{0,3}["']"""
 _TOKEN = r"(?:[\w+/~-]|%[0-9A-Fa-f]{2}|[.:](?=\w)){8,}+=*+"
 _PEM_LINES = r"(?:(?:\s|\\{1,2}[nr])*+[A-Za-z0-9+/=]{16,}+)++(?:(?:\s|\\{1,2}[nr])++[A-Za-z0-9+/=]++(?=[\s\\nr]*+-))?"
-_PLACEHOLDER = re.compile(
-    r"^[$%]\(?[A-Za-z_]+\)?[%s]?$|\$\{|\[\$|^[<{\[].*[>}\]]$|\*\*\*|\.\.\.|xxxx|example|placeholder|redacted|changeme"
-    r"|^(your|my|the|db|test)?[_-]?(pass(word|wd)?|pwd|secret|token|postgres|root|admin|guest|user)(123)?$|^your[_-]",
-    re.I,
+_PLACEHOLDER = (
+    r"(?i)^[$%]\(?[A-Za-z_]+\)?[%s]?$|\$\{|\[\$|^[<{\[].*[>}\]]$|\*\*\*|\.\.\.|xxxx|example|placeholder|redacted|changeme"
+    r"|^(your|my|the|db|test)?[_-]?(pass(word|wd)?|pwd|secret|token|postgres|root|admin|guest|user)(123)?$|^your[_-]"
 )
 _WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]{1,20}+|[A-Z]{1,20}+|\d{1,4}+)\d{0,2}+(?:[-_./ ]++|\Z))++")
 
@@ -28,7 +27,7 @@ def looks_random(text: str) -> bool:
 
 
 def _is_password(text: str) -> bool:
-    return not _PLACEHOLDER.search(text)
+    return not re.search(_PLACEHOLDER, text)
 
 
 def _is_key(text: str) -> bool:

@@ -1,7 +1,6 @@
 """Changes between two states of a world."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from difflib import SequenceMatcher
 from typing import Literal
 
 from ..values import Frozen, Json, canonical, plain
@@ -45,6 +44,8 @@ def _diff_lists(old: list[Json], new: list[Json], path: Path) -> Iterator[Change
     old, new = old[start:old_end], new[start:new_end]
     blocks: Sequence[tuple[str, int, int, int, int]] = [("replace", 0, len(old), 0, len(new))]
     if old and new and len(old) + len(new) > 2:
+        from difflib import SequenceMatcher
+
         blocks = SequenceMatcher(None, list(map(canonical, old)), list(map(canonical, new))).get_opcodes()
     for kind, old_start, old_stop, new_start, new_stop in blocks:
         if kind != "equal":

@@ -4,7 +4,6 @@ A `Change` is for checks and people, and so overlooks the order of keys, and 1 a
 """
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from difflib import SequenceMatcher
 from itertools import compress
 from operator import is_not
 from typing import Annotated
@@ -90,6 +89,8 @@ def _entry_splices(old: Json, new: Json, key: str | int, replacement: Splice) ->
 def _blocks(old: Sequence[Hashable], new: Sequence[Hashable]) -> Sequence[_Opcode]:
     if old == new:
         return [("equal", 0, len(old), 0, len(new))]
+    from difflib import SequenceMatcher
+
     return SequenceMatcher(None, old, new).get_opcodes()
 
 

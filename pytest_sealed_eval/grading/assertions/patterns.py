@@ -17,10 +17,10 @@ _SPACE = r"\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
 _IN_A_CLASS = {r"\s": f"[{_SPACE}]", r"\S": f"[^{_SPACE}]"}
 _OUTSIDE = _IN_A_CLASS | {".": r"[^\n\r\u2028\u2029]", "$": r"\Z", "[^]": "(?s:.)", "[]": "(?!)"}
 _ESCAPE = r"\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|c[A-Za-z]|k<\w+>|[1-9][0-9]*|.)"
-_BACKREFERENCE = re.compile(r"\\(?:k<(\w+)>|([1-9][0-9]*))")
-_TOKEN = re.compile(rf"{_ESCAPE}|\[(?:\\.|[^\]\\])*\]|\{{\d+(?:,\d*)?\}}|.", re.DOTALL)
-_CLASS_TOKEN = re.compile(rf"{_ESCAPE}|--|.", re.DOTALL)
-_BEYOND_16_BITS = re.compile("[\U00010000-\U0010ffff]")
+_BACKREFERENCE = r"\\(?:k<(\w+)>|([1-9][0-9]*))"
+_TOKEN = rf"(?s){_ESCAPE}|\[(?:\\.|[^\]\\])*\]|\{{\d+(?:,\d*)?\}}|."
+_CLASS_TOKEN = rf"(?s){_ESCAPE}|--|."
+_BEYOND_16_BITS = "[\U00010000-\U0010ffff]"
 
 
 def matches(assertion: Assertion, answer: Json) -> Observation:
@@ -44,7 +44,7 @@ def _compiled(pattern: str, javascript: bool) -> Any:
     try:
         if javascript:
             return regex.compile(
-                "".join(map(_translated, _TOKEN.findall(_code_units(pattern)))), regex.ASCII | regex.V1
+                "".join(map(_translated, re.findall(_TOKEN, _code_units(pattern)))), regex.ASCII | regex.V1
             )
         return regex.compile(pattern)
     except regex.error as error:
@@ -55,11 +55,11 @@ def _translated(token: str) -> str:
     """One token of a JavaScript pattern that has no flags, with the same meaning for `regex`."""
     if token in _OUTSIDE:
         return _OUTSIDE[token]
-    if reference := _BACKREFERENCE.fullmatch(token):
+    if reference := re.fullmatch(_BACKREFERENCE, token):
         group = reference[1] or reference[2]
         return rf"(?({group})\g<{group}>)"  # A group that took no part stands for no text.
     if token.startswith("[") and len(token) > 1:
-        members = _CLASS_TOKEN.findall(token[1:-1])
+        members = re.findall(_CLASS_TOKEN, token[1:-1])
         return f"[{''.join(_IN_A_CLASS.get(each) or _character(each, '[&|~:') for each in members)}]"
     return _character(token, "{")
 
@@ -82,4 +82,4 @@ def _code_units(text: str) -> str:
         high, low = divmod(ord(found[0]) - 0x10000, 0x400)
         return chr(0xD800 + high) + chr(0xDC00 + low)
 
-    return _BEYOND_16_BITS.sub(pair, text)
+    return re.sub(_BEYOND_16_BITS, pair, text)

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice, zip_longest
+from typing import TYPE_CHECKING
 
 from ...core.conversation import TranscriptMessage, first_message, in_order
 from ...core.record import Arm, Failure, Grade, Grades, Record, Step
 from ...core.text import count, one_line
 from ...core.values import as_text, encode
-from ...suite.types import Suite
 from ..report import FailedTrial
+
+if TYPE_CHECKING:
+    from ...suite.types import Suite
 
 _MOST_CASES = 10
 _FIRST_LINES, _LAST_LINES = 4, 10
@@ -33,7 +36,7 @@ class FailedTrials:
                 self._kept[arm][record.case] = record
             yield record
 
-    def found(self, suite: Suite) -> tuple[FailedTrial, ...]:
+    def found(self, suite: "Suite") -> tuple[FailedTrial, ...]:
         """The failed trials that `watch` has kept, in the order of the blamed cases."""
         found = []
         for case in self._blamed:
@@ -74,7 +77,7 @@ def flattened(message: str) -> str:
     return "; ".join(filter(None, lines))
 
 
-def _shortened(record: Record, grade: Grade, baseline: Record | None, suite: Suite) -> FailedTrial:
+def _shortened(record: Record, grade: Grade, baseline: Record | None, suite: "Suite") -> FailedTrial:
     error = record.error or record.fault or grade.error
     failures = [Failure(each.check, one_line(flattened(each.message), 300), each.where) for each in grade.failures[:5]]
     calls = changed = None

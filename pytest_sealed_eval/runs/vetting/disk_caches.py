@@ -6,7 +6,6 @@ model calls go missing too or, where no call is seen, if it holds the answers.
 
 import json
 import os
-import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import closing, suppress
@@ -114,6 +113,8 @@ def _holds_answers(files: Iterable[Path], answers: Counter[str], *, has_grown: b
 
 
 def _content(file: Path) -> bytes:
+    import sqlite3
+
     with suppress(OSError, sqlite3.Error):
         if Path(f"{file}-wal").exists() and file.stat().st_size < _MOST_BYTES:
             with closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro", uri=True)) as database:

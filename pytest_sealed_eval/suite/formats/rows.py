@@ -11,10 +11,8 @@ from ...core.values import Json
 from .documents import DOCUMENT_SUFFIXES, parse_document
 from .json import ROW_ON_EACH_LINE, JsonFile, JsonLinesFile
 from .limits import ENOUGH_PROBLEMS, capped, check_size, decode
-from .parquet import read_parquet
 from .parsed_file import ParsedFile
 from .table import column_name, read_csv
-from .xlsx import read_xlsx
 
 USUAL_SUFFIXES = (*DOCUMENT_SUFFIXES, ".jsonl", ".ndjson", ".csv", ".tsv")
 SUFFIXES = (*USUAL_SUFFIXES, ".xlsx", ".parquet", ".txt")
@@ -96,10 +94,14 @@ def parse_rows(name: str, data: bytes, rows: str | None, columns: Collection[str
         return parse_document(name, data, checked)
     try:
         if lowered.endswith(".xlsx"):
+            from .xlsx import read_xlsx
+
             return read_xlsx(name, data, rows, known)
         if rows:
             raise Invalid(Problem("`rows` is only for YAML, JSON and .xlsx files", name, advice="Remove `rows`."))
         if lowered.endswith(".parquet"):
+            from .parquet import read_parquet
+
             return read_parquet(name, data)
     except ImportError as error:
         advice = f"Run: pip install 'pytest-sealed-eval[{lowered.rpartition('.')[2]}]'"

@@ -1,0 +1,43 @@
+"""A feature that a run does not use costs it no import."""
+
+PACKAGE = "pytest_sealed_eval"
+NOWHERE = {
+    *("asyncio", "bs4", "distributed", "dotenv", "genai_prices", "h11", "httpx2", "jsonschema", "openai", "openpyxl"),
+    *("psutil", "pydantic", "regex", "sqlite3", "ssl"),
+    *(f"{PACKAGE}.{name}" for name in ("llm.calls.handler", "llm.raised", "llm.simulated_user", "worlds.session")),
+    *(f"{PACKAGE}.{name}" for name in ("grading.choices", "grading.judge", "reports.html", "suite.formats.xlsx")),
+}
+NOT_IN_A_WORKER = {
+    *("difflib", "hashlib", "pytest", "re2", "subprocess", "tempfile", "yaml"),
+    *(f"{PACKAGE}.{name}" for name in ("calibration", "gate", "grading", "runs", "suite")),
+}
+
+
+def test_a_plain_run_imports_nothing_heavy(project):
+    project.suite(
+        agent="""
+        import sys
+
+        def agent(input):
+            with open("worker.log", "w") as file:
+                print(*sys.modules, sep="\\n", file=file)
+            return str(2 * input)
+        """
+    )
+    conftest = """
+        import sys
+
+        def pytest_unconfigure():
+            with open("pytest.log", "w") as file:
+                print(*sys.modules, sep="\\n", file=file)
+        """
+    project.write({"conftest.py": conftest})
+
+    result = project.pytest()
+
+    assert result.code == 0, result
+    in_pytest, in_worker = set(project.lines("pytest.log")), set(project.lines("worker.log"))
+    assert f"{PACKAGE}.pipeline" in in_pytest
+    assert f"{PACKAGE}.workers.trial" in in_worker
+    assert in_pytest & NOWHERE == set()
+    assert in_worker & (NOWHERE | NOT_IN_A_WORKER) == set()
