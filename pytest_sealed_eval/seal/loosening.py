@@ -164,6 +164,8 @@ def _gate(old: Lock, new: Lock) -> Iterator[str]:
     yield from named("extended the waiver of", longer)
     if now.trials != "auto" and (was.trials == "auto" or now.trials < was.trials):
         yield f"cut the trials from {was.trials} to {now.trials}"
+    if now.trials == "auto" and was.trials != "auto":
+        yield f"changed the trials from {was.trials} to auto, which lets a drop within the margins pass"
     if new.timeout > old.timeout:
         yield f"raised the timeout from {old.timeout:g} to {new.timeout:g} seconds"
     if old.max_turns and new.max_turns and new.max_turns > old.max_turns:

@@ -70,7 +70,6 @@ def test_the_first_lock(tmp_path):
         ("gate['weights'] = {'low': 2, 'medium': 6, 'high': 18}", "patch", "changed gate.weights"),
         ("gate['margins']['all'] = 0.1", "patch", "changed gate.margins"),
         ("gate['trials'] = 4", "patch", "changed gate.trials"),
-        ("gate['trials'] = 'auto'", "patch", "changed gate.trials"),
         ("gate['waive']['f']['until'] = '2027-02-01'", "patch", "changed gate.waive"),
         ("gate['waive'].clear()", "patch", "changed gate.waive"),
         ("config['calibration']['sample'] = 300", "patch", "changed calibration.sample"),
@@ -140,6 +139,7 @@ def test_an_edit_that_does_not_loosen_gets_its_bump(suite, code, bump, said):
         ("gate['waive']['e'] = gate['waive']['f']", "waived 1 case: e"),
         ("gate['waive']['f']['until'] = '2027-03-02'", "extended the waiver of 1 case: f"),
         ("gate['trials'] = 2", "cut the trials from 3 to 2"),
+        ("gate['trials'] = 'auto'", "changed the trials from 3 to auto, which lets a drop within the margins pass"),
         ("config['timeout'] = 61", "raised the timeout from 60 to 61 seconds"),
         ("del checks[1]", "removed 1 check: check_two"),
         ("checks[1] = Check('check_two', advisory=True)", "made advisory 1 check: check_two"),
@@ -164,7 +164,7 @@ def test_a_loosening_needs_the_flag_and_stays_in_the_history(suite, code, said):
 
 def test_giving_up_adaptive_trials_loosens(suite):
     suite.gate["trials"] = "auto"
-    suite.seal()
+    suite.seal(loosen=True)
     suite.gate["trials"] = 50
     assert suite.seal(loosen=True).history[-1].loosened == ("cut the trials from auto to 50",)
 

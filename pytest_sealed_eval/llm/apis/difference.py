@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from ...core.text import one_line, printable
 from ...core.values import Json, encode
-from .keys import RequestKey
+from .keys import HASHED, RequestKey
 from .types import JsonPath
 
 _ABSENT = object()
@@ -37,7 +37,8 @@ def first_difference(one: RequestKey, other: RequestKey, hide: Callable[[str], s
         path, left, right = (*path, step), _child(left, step), _child(right, step)
     written_path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
     where = one_line(hide(written_path.removeprefix(".")) or "body")
-    if any(_CREDENTIAL_NAME.fullmatch(str(step)) for step in path):
+    is_hashed = any(isinstance(value, str) and HASHED in value for value in (left, right))
+    if is_hashed or any(_CREDENTIAL_NAME.fullmatch(str(step)) for step in path):
         return f"{where}: the values differ"
     if isinstance(left, dict) and isinstance(right, dict):
         return f"{where}: the same fields in another order"

@@ -10,14 +10,23 @@ from .fields import text_at
 from .table import APIS
 from .types import JsonObject, JsonPath, ModelRequest, SharingLimit
 
-_CREDENTIAL_PARAMETERS = ("key", "api_key", "api-key", "apikey", "access_token", "subscription-key")
-_PLAIN_PARAMETERS = ("alt", "api-version", "beta")
-_PLAIN_HEADERS = (
-    *("anthropic-version", "anthropic-beta", "x-anthropic-beta", "openai-beta", "api-version"),
-    *("azureml-model-deployment", "x-ms-model-mesh-model-name", "extra-parameters", "x-portkey-provider"),
+CREDENTIAL_NAME = re.compile(r"auth|key|token|secret|cookie")
+"""Found in the lower-case name of a header or a parameter that holds a credential."""
+HASHED = "sha256-"
+"""Begins what stands in a key for a value that may be secret."""
+
+_PLAIN_FIELDS = ("alt", "api-version", "beta", "anthropic-version", "anthropic-beta", "openai-beta")
+# Any other header may tell a gateway which model, prompt or guardrail to use.
+_IGNORED_HEADER = re.compile(
+    r"accept-encoding|connection|content-(length|encoding)|cookie|(x-amz-)?date|user-agent|idempotency-key"
+    r"|x-stainless-.*|x-goog-api-client|x-server-timeout|amz-sdk-.*|x-amz-(content-sha256|security-token)"
+    r"|traceparent|tracestate|baggage|newrelic|b3|x-b3-.*|x-datadog-.*|x-cloud-trace-context"
+    r"|.*-trace|.*(request|correlation|trace|span)-id"
 )
-# These tell a gateway where to send a request, and may hold a credential as well.
-_HASHED_HEADERS = ("x-portkey-config", "x-portkey-custom-host", "helicone-target-url")
+# Each process gets its own: a JWT, a token of Google's, a signature or token of AWS.
+_SHORT_LIVED = re.compile(r"Bearer (eyJ|ya29\.|bedrock-api-key-)|AWS4-")
+_CREDENTIAL_DIGITS = 4
+"""Enough to tell a wrong key from the right one, and too few to confirm a guess."""
 
 _UUID4 = "[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"
 # Those of pydantic-ai, of the OpenAI Agents SDK, and of LangChain and Google's ADK. All are random, and say nothing.
@@ -49,7 +58,9 @@ def request_key(
 
     Only the order of the outermost fields is ignored. Further in, as in a schema, a model sees the order.
     """
-    address, kept_headers = _address(request.url), _kept_headers(headers)
+    elsewhere = {"url-secret": urlsplit(request.url).password, "body-key": text_at(request.body, "api_key")}
+    credentials = [(name, value) for name, value in elsewhere.items() if value]
+    address, kept_headers = _address(request.url), _kept_headers([*headers, *credentials])
     body = {field: request.body[field] for field in sorted(request.body) if field != "api_key"}
     found = ((path, text_at(body, *path)) for path in APIS[request.api].id_paths(body))
     ids = {path: text for path, text in found if text and _CLIENT_ID.fullmatch(text) and text not in issued_ids}
@@ -73,11 +84,9 @@ def sharing_limit(request: ModelRequest) -> SharingLimit | None:
 
 def _address(url: str) -> str:
     parts = urlsplit(url)
-    # A parameter that is not known may change the reply, and may just as well be a credential.
     parameters = [
-        (name, value if name in _PLAIN_PARAMETERS else _hashed(value))
+        (name, _stand_in(name.lower(), value))
         for name, value in parse_qsl(parts.query, keep_blank_values=True, errors="surrogateescape")
-        if name.lower() not in _CREDENTIAL_PARAMETERS
     ]
     query = urlencode(sorted(parameters, key=lambda parameter: parameter[0]), errors="backslashreplace")
     host = parts.netloc.rpartition("@")[2].lower()
@@ -88,13 +97,19 @@ def _kept_headers(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
     kept: dict[str, list[str]] = {}
     for written_name, value in headers:
         name = written_name.lower()
-        if name in _PLAIN_HEADERS or name in _HASHED_HEADERS:
-            kept.setdefault(name, []).append(value if name in _PLAIN_HEADERS else _hashed(value))
+        if not _IGNORED_HEADER.fullmatch(name):
+            kept.setdefault(name, []).append(_stand_in(name, value))
     return {name: ", ".join(kept[name]) for name in sorted(kept)}
 
 
-def _hashed(text: str) -> str:
-    return "sha256-" + hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]
+def _stand_in(name: str, value: str) -> str:
+    """What a key has for a header or a parameter. One that is not known may change the reply, or be a secret."""
+    if name in _PLAIN_FIELDS:
+        return value
+    if _SHORT_LIVED.match(value):
+        return "a short-lived token"
+    digest = hashlib.sha256(value.encode(errors="surrogatepass")).hexdigest()
+    return HASHED + (digest[:_CREDENTIAL_DIGITS] if CREDENTIAL_NAME.search(name) else digest)
 
 
 def _quoted(ids: set[str], data: bytes) -> set[str]:

@@ -1,15 +1,13 @@
 """The credentials that a request carries."""
 
-import re
 from urllib.parse import parse_qsl, urlsplit
 
+from ..apis.keys import CREDENTIAL_NAME
 from .types import HeaderPairs
-
-_CREDENTIAL_NAME = re.compile(r"auth|key|token|secret|cookie")
 
 
 def credentials_in(url: str, headers: HeaderPairs) -> list[str]:
     """Each without a scheme such as `Bearer`. Some may be empty."""
     address = urlsplit(url)
-    values = [value for name, value in (*headers, *parse_qsl(address.query)) if _CREDENTIAL_NAME.search(name.lower())]
+    values = [value for name, value in (*headers, *parse_qsl(address.query)) if CREDENTIAL_NAME.search(name.lower())]
     return [value.rpartition(" ")[2] for value in (*values, address.password or "")]

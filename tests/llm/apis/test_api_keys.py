@@ -44,8 +44,13 @@ def test_the_key_holds_no_credential():
     url = URLS["gemini"].replace("//", "//me:SECRET@") + "?key=SECRET&alt=sse&unknown=SECRET"
     headers = dict.fromkeys(["Authorization", "x-api-key", "x-goog-api-key", "cookie", "x-portkey-config"], "SECRET")
     assert "SECRET" not in repr(key("gemini", url, headers, api_key="SECRET"))
-    with_credentials = key("gemini", URLS["gemini"] + "?key=a", {"x-api-key": "a", "x-stainless-retry-count": "1"})
-    assert with_credentials == key("gemini")
+    assert len(key("chat", headers={"Authorization": "SECRET"}).headers["authorization"]) == len("sha256-ffff")
+
+
+def test_headers_that_are_new_in_each_request_or_process_do_not_change_the_key():
+    names = ["x-stainless-retry-count", "traceparent", "sentry-trace", "X-Request-ID", "Cookie", "Idempotency-Key"]
+    one, other = (dict.fromkeys(names, value) | {"Authorization": f"Bearer eyJ{value}"} for value in "12")
+    assert key("chat", headers=one) == key("chat", headers=other)
 
 
 def test_whatever_can_change_a_reply_changes_the_key():
@@ -54,6 +59,10 @@ def test_whatever_can_change_a_reply_changes_the_key():
         key("chat", URLS["chat"].replace("models.", "other.")),
         *(key("chat", f"{URLS['chat']}?{name}={value}") for name in ("api-version", "routing_key") for value in "12"),
         *(key("chat", headers={"Anthropic-Beta": value}) for value in "12"),
+        *(key("chat", headers={name: value}) for name in ("x-prompt-version", "Authorization") for value in "12"),
+        *(key("chat", f"{URLS['chat']}?key={value}") for value in "12"),
+        *(key("chat", URLS["chat"].replace("//", f"//me:{value}@")) for value in "12"),
+        *(key("chat", api_key=value) for value in "12"),
         *(key("chat", seed=value) for value in (1, True, "1", None)),
         key("chat", schema={"a": 1, "b": 2}),
         key("chat", schema={"b": 2, "a": 1}),
@@ -79,6 +88,7 @@ def test_the_first_difference():
     assert first_difference(key("chat"), key("chat", seed=1)) == "seed: nothing against 1"
     beta = key("chat", headers={"anthropic-beta": "x"})
     assert first_difference(beta, key("chat")) == 'headers.anthropic-beta: "x" against nothing'
+    assert first_difference(key("chat", headers={"x-route": "a"}), key("chat")) == "headers.x-route: the values differ"
 
 
 def image(url):
