@@ -131,6 +131,7 @@ def _with_objections(identity: AgentIdentity, run: Run) -> AgentIdentity:
     then, report = run.header.agents.get("candidate", identity), run.report()
     was_released = report is not None and report.verdict == "released"
     needs_baseline = not was_released and (then.needs_baseline or "baseline" in run.header.agents)
+    identity = replace(identity, made_in=run.header.made_in)
     return replace(
         identity, caches=then.caches, doubted=then.doubted, stale_rows=then.stale_rows, needs_baseline=needs_baseline
     )
@@ -144,7 +145,7 @@ def _find_run(name: str, arm: Arm, suite: Suite, root: Path) -> Run:
         def is_wanted(run: Run) -> bool:
             return run.header.path == path and fits(run)
 
-        return store.find(name, suite.config.name, with_trials=True, fits=is_wanted)
+        return store.find(name, suite.config.name, with_trials=True, by_trials=arm == "baseline", fits=is_wanted)
 
     if arm == "candidate":
         return find(lambda run: True)

@@ -95,7 +95,9 @@ class ReplySharing:
                 folder = self._folder(record.case, record.round)
                 self._copy.save(folder)
                 self._ungraded.add(folder)
-                if arm == "candidate" and (any(call.error for call in record.calls) or folder.has_withheld()):
+                # The cause of a new error may be mended outside the request, as by a change to an account.
+                met_new_error = any(call.error and not call.shared for call in record.calls)
+                if arm == "candidate" and (met_new_error or folder.has_withheld()):
                     self._unrepeatable.add((record.case, record.trial))
                 if any(call.shared for call in record.calls) and self._copy.was_given_replies(folder):
                     self._held.append((arm, encoded, record))

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,6 +16,7 @@ from ..core.record import Arm, Grade, Grades, Record
 from ..core.states.folder import StateFolder
 from ..core.states.splices import PackedState
 from ..core.values import Frozen, encode
+from ..suite.discovery import is_suite
 from .report import Report
 
 FORMAT = 2
@@ -24,6 +26,7 @@ CHUNK_BYTES = 4_000_000
 """Records are stored and graded about so many bytes at a time, besides one starting state."""
 
 _UNPACKED_FORMAT = 1
+_RECENT_RUNS = 100
 _MOST_IN_CHUNK = 500
 _COPIED_SHARE = 1 / 100  # Unpacking copies the lists and mappings on the way to each change.
 T = TypeVar("T")
@@ -62,10 +65,15 @@ class AgentIdentity(Frozen):
     """Its trials are the first rows of a replay that seems to have been appended to."""
     needs_baseline: bool = False
     """Its trials come from a run that had a baseline and was not released."""
+    made_in: str = ""
+    """If its trials come from a stored run, the id of the run that first made them."""
 
 
 class Header(Frozen):
-    """`run.json`. `files` is the suite's manifest at the time, and `path` its folder from the project's root."""
+    """`run.json`. `files` is the suite's manifest at the time, and `path` its folder from the project's root.
+
+    `beside` has the folders of the suites that had run lately and were still there, so were not moved to `path`.
+    """
 
     format: int
     id: str
@@ -77,6 +85,13 @@ class Header(Frozen):
     files: dict[str, str]
     agents: dict[Arm, AgentIdentity]
     recorded: bool = False
+    beside: tuple[str, ...] = ()
+
+    @property
+    def made_in(self) -> str:
+        """The id of the run that made the candidate's trials. Ids sort by time."""
+        candidate = self.agents.get("candidate")
+        return (candidate and candidate.made_in) or self.id
 
 
 class InterruptedTrial(Frozen):
@@ -227,9 +242,9 @@ class Store:
         folder.mkdir(parents=True)
         path = relative(suite, self.root)
         started = now.isoformat(timespec="seconds")
-        header = Header(
-            _UNPACKED_FORMAT, run_id, started, name, path, version, digest, files, agents={}, recorded=recorded
-        )
+        others = {run.header.path for run in islice(self.readable_runs(), _RECENT_RUNS)} - {path}
+        beside = tuple(sorted(other for other in others if is_suite(self.root / other)))
+        header = Header(_UNPACKED_FORMAT, run_id, started, name, path, version, digest, files, {}, recorded, beside)
         write_atomically(folder / "run.json", encode(header))
         return Run(folder)
 
@@ -244,12 +259,19 @@ class Store:
                 yield Run(header.parent)
 
     def find(
-        self, name: str, suite: str | None = None, *, with_trials: bool = False, fits: Callable[[Run], bool] = bool
+        self,
+        name: str,
+        suite: str | None = None,
+        *,
+        with_trials: bool = False,
+        by_trials: bool = False,
+        fits: Callable[[Run], bool] = bool,
     ) -> Run:
         """The run that `name` means: an id, a run's folder, `last`, or a folder of runs, which means its newest.
 
         Where it means the newest, runs for which `fits` is false are passed over, as are those without
-        trials if `with_trials`. Raises `UsageError` if there is no such run of `suite`.
+        trials if `with_trials`. With `by_trials`, a regraded run is as old as its trials.
+        Raises `UsageError` if there is no such run of `suite`.
         """
         if not name:
             raise UsageError("a run's name is empty: give its id, its folder or `last`")
@@ -262,9 +284,15 @@ class Store:
                 message = f"run {name} is of the suite {run.header.suite!r}, not {suite!r}"
                 raise UsageError(Problem(message, advice="Name that suite's folder alone, or use `last`."))
             return run
+        newest: Run | None = None
         for run in _runs_in(place, suite):
-            if (not with_trials or run.has_trials()) and fits(run):
-                return run
+            is_newer = newest is None or run.header.made_in > newest.header.made_in
+            if is_newer and (not with_trials or run.has_trials()) and fits(run):
+                newest = run
+            if newest and (not by_trials or newest.header.made_in >= run.header.id):
+                break
+        if newest:
+            return newest
         of_suite = f" of the suite {suite!r}" if suite else ""
         if name == "last":
             raise UsageError(Problem(f"there is no stored run{of_suite} yet", advice="Start one: pytest --sealed"))

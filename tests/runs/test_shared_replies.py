@@ -28,6 +28,12 @@ AGENT = """
     def dated(input):
         return ask(f"{input} at {time.time()}").split()[0]
 
+    def retrying(input, trial):
+        try:
+            return agent(input, trial)
+        except KeyError:
+            return agent(input, trial)
+
     def reworded(input):
         return ask(f"{input} please").split()[0]
 """
@@ -104,6 +110,17 @@ def test_a_store_keeps_no_secret_and_no_passes_of_a_candidate_whose_failures_it_
     result = run(project, server, STORE, BASELINE, "--sealed-agent=agent.py:reworded", code=10)
     assert "This run's replies were not kept" in result.out
     assert set(project.root.glob("kept/**/*.reply")) == set(kept)
+
+
+def test_a_store_does_not_hide_the_errors_that_only_the_baseline_gets_past(project, server):
+    project.suite(doubles(2), agent=AGENT, gate={"trials": 1})
+    errors, doubling = iter([Fails(400, code="tool_use_failed")]), server.script
+    server.script = lambda conversation: next(errors, None) or doubling(conversation)
+    baseline = "--sealed-baseline=agent.py:retrying"
+    run(project, server, STORE, baseline, "--sealed-agent=agent.py:retrying")
+    result = run(project, server, STORE, baseline, code=10)
+    assert not server.requests
+    assert "now answers in place of" not in result.out
 
 
 @pytest.mark.slow

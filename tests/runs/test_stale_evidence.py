@@ -42,8 +42,8 @@ def test_a_baseline_in_a_second_checkout_must_not_read_todays_prompt(project):
 
 
 def test_a_suite_that_a_stored_baseline_has_must_be_retired(project):
-    project.suite(folder="kept")
-    project.suite(folder="deleted", timeout=60)
+    project.suite(folder="deleted")
+    shutil.copytree(project.root / "deleted", project.root / "kept")  # A copy has its original's history.
     assert project.pytest("--sealed-record").code == 0
     shutil.rmtree(project.root / "deleted")
 
@@ -122,6 +122,16 @@ def test_a_refused_run_is_not_released_by_regrading_it_without_its_baseline(proj
         assert result.code == 12, result
         assert "floors alone cannot overrule" in result.out, result
     assert project.pytest(*compare).report["verdict"] == "refused"
+
+
+def test_regrading_an_old_run_does_not_make_it_the_newest_baseline(project):
+    project.suite(gate={"floors": {"all": 0.5}, "trials": 1})
+    project.write({"worse.py": "def agent(input): return str(2 * input if input > 1 else 0)"})
+    old = project.pytest("suite", "--sealed-agent=worse.py:agent").report["run"]
+    assert project.pytest("suite").code == 0
+    assert project.pytest("suite", f"--sealed-agent=run:{old}").code == 0
+    result = project.pytest("suite", "--sealed-agent=worse.py:agent", "--sealed-baseline=run:last")
+    assert result.code == 10, result
 
 
 def test_a_suite_in_a_hidden_folder_is_not_passed_over_unless_the_folder_is_a_tools(project):

@@ -38,8 +38,12 @@ def changed_variables(
         return
     new, old = _assignments(new_text, in_effect), _assignments(old_text, in_effect)
     yield from (name for name, _ in (new - old) & in_effect if is_used(name))
+    # A value such as `${{ vars.MODEL }}` cannot be compared with what is in effect.
+    computed = {name for name, value in new if value.startswith("$")} & dict(in_effect).keys()
+    as_before = {name for name, _ in old & in_effect}
+    yield from filter(is_used, (computed - as_before) & {name for name, value in old - new if value[0] != "$"})
     # A variable that is dropped matters only if the file's others show that it is applied.
-    if new & in_effect:
+    if new & in_effect or computed:
         dropped = dict(old).keys() - dict(new).keys() - dict(in_effect).keys()
         yield from filter(is_used, dropped)
 

@@ -16,17 +16,18 @@ from ..apis.cost import cost_of
 from ..apis.events import EventParser
 from ..apis.table import read_reply
 from ..apis.types import ModelReply, ModelRequest
-from ..failures import Blame, Callee, find_row
+from ..failures import Blame, Callee, Rejected, find_row
 from ..provider_reply import NO_REPLY, ProviderReply
 from ..raised import reply_behind
 from .credentials import credentials_in
 from .log import CallLog
 from .meter import UNREADABLE, CallCharge, Meter
-from .types import HeaderPairs, RawReply, ReplyClaim, StoredReply
+from .types import CallResult, HeaderPairs, RawReply, ReplyClaim, StoredReply
 
 _KEPT_TEXT = 300
 _SHORTEST_CREDENTIAL = 6
 _UNFINISHED = "was not finished"
+_TIMED_OUT = "raised ReadTimeout"
 
 
 class Received:
@@ -67,6 +68,8 @@ class SeenCall:
         self.charge = CallCharge(self.meter)
         self.sent = time.monotonic()
         """When its latest request went out."""
+        self.silence = 0.0
+        """How long that request waited for the head of its reply."""
         self.so_far: Callable[[], Received] = lambda: Received(ended=False)
         """Gives what has arrived, for a call that is cut short."""
         self.waited = 0.0
@@ -101,7 +104,15 @@ class SeenCall:
         reply = read_reply(self.request, stored.raw.status, stored.raw.body)
         self.charge.note_shared()
         self.log.end(self._number, replace(stored.call, retries=0, shared=True), self.request, reply)
-        self._settle((stored, reply) if reply else None)
+        self._settle(CallResult(stored, reply))
+
+    def end_timed_out(self, seconds: float) -> None:
+        """End it as its client would have after so long, since the reply is known to take longer."""
+        self.has_ended = True
+        self.charge.note_shared()
+        entry = replace(self._entry, seconds=seconds, error=_TIMED_OUT, shared=True)
+        self.log.end(self._number, entry, self.request, None)
+        self._settle(CallResult())
 
     def end(self, received: Received) -> None:
         """Read what arrived, price it and log it. Only the first end counts."""
@@ -126,11 +137,23 @@ class SeenCall:
             entry = self._with_failure(entry, received)
         self.charge.note_end(entry)
         self.log.end(self._number, entry, self.request, reply)
-        self._settle((StoredReply(raw, entry, streamed), reply) if raw and reply and is_complete else None)
+        if raw and (is_complete or self._is_rejection(received)):
+            self._settle(CallResult(StoredReply(raw, entry, streamed), reply, self.silence))
+        elif entry.error == _TIMED_OUT and not self.stream_began:
+            self._settle(CallResult(silence=entry.seconds))
+        else:
+            self._settle(None)
 
-    def _settle(self, finished: tuple[StoredReply, ModelReply] | None) -> None:
+    def _is_rejection(self, received: Received) -> bool:
+        """Whether the model gave an agent an error to deal with. Asking again in its place would hide how it does."""
+        reply = received.as_provider_reply(is_stream=self.request.streams)
+        error = reply.error()
+        is_error = error is not None and error.status >= 400
+        return is_error and not self.log.settings.silence_is_outage and isinstance(self.failure(reply), Rejected)
+
+    def _settle(self, result: CallResult | None) -> None:
         if self.claim:
-            self.claim.settle(finished)
+            self.claim.settle(result)
 
     def _with_reply(self, entry: ModelCall, reply: ModelReply) -> ModelCall:
         began = time.monotonic()

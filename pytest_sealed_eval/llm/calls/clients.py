@@ -2,10 +2,11 @@
 
 import datetime
 import functools
+import math
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import aclosing, closing, suppress
-from typing import Any
+from typing import Any, NoReturn
 
 from ..apis.table import api_at, read_request
 from .call import Received, SeenCall
@@ -141,7 +142,7 @@ class _HttpxExchange:
 
     def __init__(self, library: Any, body_type: type, request: Any, start: Callable[[], Any], call: SeenCall) -> None:
         self._library, self._body_type, self._request, self._start = library, body_type, request, start
-        self._asks_for_stream = call.request.streams
+        self._call = call
         self._response: Any = None
         self._body: _WatchedBody | None = None
         self._error: Exception | None = None
@@ -150,10 +151,12 @@ class _HttpxExchange:
         self._response = self._body = self._error = None
         try:
             response = self._response = await self._open()
+            # Connecting has a limit of its own, and this client has shown that it waits as long as was needed.
+            self._call.silence = min(time.monotonic() - self._call.sent, self.read_timeout())
             if not response.is_closed:  # A hook or a mock may have read it already.
                 self._body = response.stream = self._body_type(response.stream)
                 is_event_stream = "event-stream" in response.headers.get("content-type", "")
-                if response.status_code == 200 and (self._asks_for_stream or is_event_stream):
+                if response.status_code == 200 and (self._call.request.streams or is_event_stream):
                     return None
                 await self._read_ahead(response.stream)
         except Exception as error:
@@ -170,9 +173,12 @@ class _HttpxExchange:
             self._body.on_end = lambda: None if call.has_ended else call.end(self._received())
         return self._response
 
-    def would_wait(self, seconds: float) -> bool:
+    def read_timeout(self) -> float:
         timeout = self._request.extensions.get("timeout", {}).get("read")
-        return timeout is None or seconds <= timeout
+        return math.inf if timeout is None else float(timeout)
+
+    def time_out(self) -> NoReturn:
+        raise self._library.ReadTimeout("timed out", request=self._request)
 
     def respond(self, reply: RawReply, seconds: float = 0) -> Any:
         stream = self._body_type(PacedBody(reply.body, seconds))

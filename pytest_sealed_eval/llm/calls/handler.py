@@ -5,7 +5,7 @@ It is written once, as a coroutine. For a sync client nothing in it suspends, an
 
 import time
 from collections.abc import Coroutine
-from typing import Any, Protocol, TypeVar
+from typing import Any, NoReturn, Protocol, TypeVar
 
 from msgspec.structs import replace
 
@@ -38,8 +38,11 @@ class Exchange(Protocol):
     def respond(self, reply: RawReply, seconds: float = 0) -> Any:
         """A response of the client's own type, which no server has sent. Its body takes `seconds`: see `PacedBody`."""
 
-    def would_wait(self, seconds: float) -> bool:
-        """Whether the client's own time-out lets a server be silent for so long."""
+    def read_timeout(self) -> float:
+        """For how many seconds the client lets a server be silent."""
+
+    def time_out(self) -> NoReturn:
+        """Raise what the client raises once they have passed."""
 
 
 async def handle(call: SeenCall, exchange: Exchange) -> Any:
@@ -95,8 +98,11 @@ async def _recall(call: SeenCall, claim: ReplyClaim, exchange: Exchange) -> Stor
     if excused:
         call.log.charge(excused * min(recalled.seconds / waited, 1))
     stored = recalled.stored
-    if stored and not exchange.would_wait(stored.call.seconds - stored.streamed):
-        return None
+    # Sending the request instead would give a client with a short time-out a second draw for each slow reply.
+    if recalled.silence > (timeout := exchange.read_timeout()) and not call.log.settings.silence_is_outage:
+        call.end_timed_out(timeout)
+        await exchange.sleep(max(began + timeout - time.monotonic(), 0))
+        exchange.time_out()
     if stored:
         call.end_with_stored(stored)
     due = began + recalled.seconds

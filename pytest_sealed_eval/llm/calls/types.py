@@ -65,10 +65,22 @@ class StoredReply(Frozen):
 
 
 class Recalled(Frozen):
-    """What an earlier call got for the same request, and the `seconds` that it waited, also if no reply came."""
+    """What an earlier call got for the same request, and the `seconds` that it waited, also if no reply came.
+
+    For the first `silence` of them, the server sent nothing.
+    """
 
     stored: StoredReply | None = None
     seconds: float = 0.0
+    silence: float = 0.0
+
+
+class CallResult(Frozen):
+    """What a model made of a request: an answer, an error that the agent has to bear, or only `silence` for so long."""
+
+    stored: StoredReply | None = None
+    reply: ModelReply | None = None
+    silence: float = 0.0
 
 
 class ReplyClaim(Protocol):
@@ -77,8 +89,8 @@ class ReplyClaim(Protocol):
     def recall(self) -> Recalled | None:
         """None while another call is fetching the reply. Ask again until it is not, and no more after that."""
 
-    def settle(self, finished: tuple[StoredReply, ModelReply] | None) -> None:
-        """Called once, as the call ends. It is offered the reply only if that is complete and holds no error."""
+    def settle(self, result: CallResult | None) -> None:
+        """Called once, as the call ends. None if it was cut short, or met an outage or a mistake in the set-up."""
 
 
 class Replies(Protocol):

@@ -17,9 +17,9 @@ from ...core.file_locks import try_lock, unlock
 from ...core.secrets.hiding import Secrets
 from ...core.values import Json
 from ..apis.keys import RequestKey, request_key, sharing_limit
-from ..apis.types import ModelReply, ModelRequest
+from ..apis.types import ModelRequest
 from ..calls.credentials import credentials_in
-from ..calls.types import HeaderPairs, RawReply, Recalled, StoredReply
+from ..calls.types import CallResult, HeaderPairs, RawReply, Recalled, StoredReply
 from .entries import Entry, digest, holds_secret, read_entry, reply_texts, write_entry
 from .rounds import RoundFolder
 from .types import ReplySettings
@@ -29,6 +29,8 @@ _MOST_STARTS = 2
 _MOST_NOTED_REQUESTS = 30
 _SHORTEST_CREDENTIAL = 12
 """A shorter one is a placeholder such as "ollama", which a reply may well hold."""
+_KEPT_HEADERS = ("content-type", "x-should-retry")
+"""The others name accounts and set cookies."""
 _LAST_SECONDS = 0.1
 _SPARE_SECONDS = 5
 
@@ -82,12 +84,12 @@ class TrialReplies:
         if self.folder.round == 1:
             self.folder.note_unshared(reason)
 
-    def note_end(self, name: str, reply: ModelReply | None) -> None:
-        """Take in how a claim ended. A request that failed is not counted as sent, so that its retry can be shared."""
-        if reply:
-            self._issued_ids.update(call.id for call in reply.tool_calls if call.id)
-        else:
+    def note_end(self, name: str, result: CallResult | None) -> None:
+        """Take in how a claim ended. A request with no result is not counted as sent, so its retry can be shared."""
+        if result is None:
             self._names.discard(name)
+        elif result.reply:
+            self._issued_ids.update(call.id for call in result.reply.tool_calls if call.id)
 
     def _note(self, key: RequestKey) -> None:
         is_compared = self._settings.notes_requests and self.folder.round == 1 and self._starts == 1
@@ -121,26 +123,29 @@ class FileClaim:
             entry = read_entry(self._path)
         if entry and entry.reply:
             self._release()
-            return Recalled(entry.reply, entry.seconds)
-        self._waited_before = entry.seconds if entry else 0
+            return Recalled(entry.reply, entry.seconds, entry.silence)
+        if entry:
+            self._waited_before, self._blank = entry.seconds, replace(self._blank, silence=entry.silence)
         if self._trial.seconds_left() < math.inf:
             threading.Thread(target=self._note_overrun, args=(self._trial.seconds_left(),), daemon=True).start()
-        return Recalled(None, self._waited_before)
+        return Recalled(None, self._waited_before, self._blank.silence)
 
-    def settle(self, finished: tuple[StoredReply, ModelReply] | None) -> None:
-        """Leave the reply for the others, if this call was the one to fetch it, and let them go on."""
+    def settle(self, result: CallResult | None) -> None:
+        """Leave the result for the others, if this call was the one to fetch it, and let them go on."""
         self._settled.set()
-        if finished and self._lock is not None:
-            self._keep(finished[0])
+        if result and (result.stored or result.silence) and self._lock is not None:
+            self._keep(result.stored, result.silence)
         self._release()
-        self._trial.note_end(self._path.name, finished[1] if finished else None)
+        self._trial.note_end(self._path.name, result)
 
-    def _keep(self, stored: StoredReply) -> None:
-        raw, seconds = stored.raw, self._waited_before + stored.call.seconds
-        # The other headers name accounts and set cookies.
-        raw = RawReply(raw.status, [pair for pair in raw.headers if pair[0] == "content-type"], raw.body)
-        entry = replace(self._blank, made=time.time(), seconds=seconds, reply=replace(stored, raw=raw))
-        texts = reply_texts(raw.body) if self._credentials else []
+    def _keep(self, stored: StoredReply | None, silence: float) -> None:
+        if stored:
+            headers = [pair for pair in stored.raw.headers if pair[0] in _KEPT_HEADERS]
+            stored = replace(stored, raw=RawReply(stored.raw.status, headers, stored.raw.body))
+        seconds = self._waited_before + (stored.call.seconds if stored else silence)
+        silence = max(silence, self._blank.silence)
+        entry = replace(self._blank, made=time.time(), seconds=seconds, reply=stored, silence=silence)
+        texts = reply_texts(stored.raw.body) if stored and self._credentials else []
         echoes_credential = any(credential in text for credential in self._credentials for text in texts)
         if echoes_credential or holds_secret(entry, self._trial.secrets):
             self._trial.folder.note_withheld()

@@ -18,10 +18,10 @@ _CHECKSUM_BYTES = 32
 
 
 class Entry(Frozen):
-    """What came of one request in one round. Without a `reply`, its trial ran out of time after waiting `seconds`.
+    """What came of one request in one round. Without a `reply`, its caller ran out of time after waiting `seconds`.
 
-    `asked` is a digest of the address and the model's name, and `made` a Unix time. An entry that is not `lasting`
-    rests on something outside its request, and holds for one run only.
+    `silence` is as in `Recalled`. `asked` is a digest of the address and the model's name, and `made` a Unix time.
+    An entry that is not `lasting` rests on something outside its request, and holds for one run only.
     """
 
     asked: str
@@ -29,6 +29,12 @@ class Entry(Frozen):
     seconds: float
     reply: StoredReply | None = None
     lasting: bool = True
+    silence: float = 0.0
+
+    @property
+    def is_answer(self) -> bool:
+        """Whether it has a reply that is no error. Only that shows which model is behind a name."""
+        return self.reply is not None and self.reply.call.error is None
 
     @property
     def model(self) -> str | None:

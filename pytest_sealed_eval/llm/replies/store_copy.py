@@ -39,6 +39,7 @@ class StoreCopy:
             if entry.reply:
                 finished.add(name)
                 self._loaded[entry.asked].setdefault(folder, []).append(name)
+            if entry.is_answer:
                 models = self._stored_models[entry.asked]
                 models[entry.model] = max(entry.made, models.get(entry.model, 0))
 
@@ -54,6 +55,7 @@ class StoreCopy:
                 continue
             if entry.reply:
                 finished.add(path.name)
+            if entry.is_answer:
                 self._live_models[entry.asked].add(entry.model)
             if holds_secret(entry, self._secrets):
                 folder.note_withheld()

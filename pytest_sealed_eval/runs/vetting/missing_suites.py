@@ -73,8 +73,10 @@ def missing_from_runs(name: str, paths: Sequence[Path], root: Path) -> list[Miss
     """The same for `run:NAME`: the suites that were recorded or released there, if it is `last` or a folder of runs."""
     paths = [path.resolve() for path in paths]
     gone: dict[Path, str] = {}
+    side_by_side: set[frozenset[Path]] = set()
     for run in Store(root).readable_runs(None if name == "last" else Path(name)):
         folder = (root / run.header.path).resolve()
+        side_by_side.update(frozenset((folder, (root / other).resolve())) for other in run.header.beside)
         if folder in gone or is_suite(folder) or not any(_means(path, folder) for path in paths):
             continue
         if run.header.version and (report := run.report()) and (run.header.recorded or report.verdict == "released"):
@@ -84,7 +86,9 @@ def missing_from_runs(name: str, paths: Sequence[Path], root: Path) -> list[Miss
     for folder, digest in gone.items():
         if name == "last" and repository.is_of_other_branches(root, folder / LOCK):
             continue  # One store serves every branch that is checked out here.
-        successor = next((each.resolve() for each in today if _once_had(each, digest)), None)
+        # A copy shares its original's history, so a suite that was there at the same time does not succeed it.
+        new = [each.resolve() for each in today if frozenset((folder, each.resolve())) not in side_by_side]
+        successor = next((each for each in new if _once_had(each, digest)), None)
         retired = None if successor else _reason_for_retiring(folder, None, b"")
         missing.append(MissingSuite(stored_run_spec(name), folder, None, successor, retired))
     return missing

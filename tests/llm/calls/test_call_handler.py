@@ -242,15 +242,15 @@ def test_a_kept_reply_answers_in_place_of_the_provider(log, server, client):
     kept = []
 
     def claim(request, headers):
-        recalled = Recalled(kept[0][0] if kept else None)
+        recalled = Recalled(kept[0].stored if kept else None)
         return SimpleNamespace(recall=lambda: recalled, settle=lambda each: each and kept.append(each))
 
     log.replies = SimpleNamespace(claim=claim)
-    server.script = in_turn(Fails(400), HELLO)
+    server.script = in_turn(Fails(401), HELLO)
     _, live, again = (client.post(server.chat, json=STREAMED) for _ in range(3))
     assert (again.content, again.headers["content-type"]) == (live.content, "text/event-stream")
     assert (len(server.requests), log.calls[2]) == (2, replace(log.calls[1], shared=True))
-    assert {reply.text for _, reply in kept} == {"Hello there."}
+    assert {each.reply.text for each in kept} == {"Hello there."}
 
 
 def test_the_relay_forwards_only_to_the_named_address_while_its_trial_runs(log, server, client, monkeypatch):

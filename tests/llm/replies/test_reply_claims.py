@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import httpx2
 import pytest
@@ -26,6 +27,7 @@ from support.project import wait_until
 
 HOLDER = """
 import sys, time
+import httpx2
 from pytest_sealed_eval.llm.apis.table import read_request
 from pytest_sealed_eval.llm.replies.claims import TrialReplies
 from pytest_sealed_eval.llm.replies.rounds import RoundFolder
@@ -34,7 +36,8 @@ from pytest_sealed_eval.llm.replies.types import ReplySettings
 settings = ReplySettings(sys.argv[1])
 trial = TrialReplies(settings, RoundFolder.of(settings, "c1", "faced", 1), 0, lambda: float("inf"))
 body = b'{"model": "small", "messages": [{"role": "user", "content": "Hi"}]}'
-trial.claim(read_request("POST", sys.argv[2], body), []).recall()
+headers = httpx2.Client(verify=False).build_request("POST", sys.argv[2], json={}).headers.multi_items()
+trial.claim(read_request("POST", sys.argv[2], body), headers).recall()
 print("claimed", flush=True)
 time.sleep(60)
 """
@@ -103,7 +106,7 @@ def test_a_trial_that_starts_over_gets_its_replies_once_more(trials):
     assert [said(trials.ask(trials.new())) for _ in range(3)] == ["0", "0", "1"]
 
 
-@pytest.mark.parametrize("first", [Says("Late.", delay=0.15), Fails(400, delay=0.15)])
+@pytest.mark.parametrize("first", [Says("Late.", delay=0.15), Fails(401, delay=0.15)])
 def test_the_second_waits_for_the_first_and_is_charged_only_a_reply(trials, first):
     replies = iter([first, "Own."])
     trials.server.script = lambda _: next(replies)
@@ -137,7 +140,7 @@ def test_a_killed_first_does_not_hold_up_the_second_whose_clock_stands_still(tri
 
 def test_a_call_that_outlasted_its_trial_is_charged_to_the_next(trials):
     replies, answering = iter([None, "Quick."]), threading.Event()
-    trials.server.script = lambda _: next(replies) or (answering.wait() and Fails(400))
+    trials.server.script = lambda _: next(replies) or (answering.wait() and Fails(401))
     candidate, baseline = trials.new(seconds=0.25), trials.new("baseline")
     with ThreadPoolExecutor() as pool:
         pool.submit(trials.ask, candidate)
@@ -153,20 +156,33 @@ def test_a_call_that_outlasted_its_trial_is_charged_to_the_next(trials):
     assert kept.seconds > kept.reply.call.seconds
 
 
-def test_a_reply_that_the_client_would_not_have_waited_for_is_not_served(trials):
-    replies = iter([Says("Slow.", delay=0.15), Fails(400)])
+@pytest.mark.parametrize("first_timeout", [None, 0.1])
+def test_a_reply_that_the_client_would_not_have_waited_for_times_out_and_only_its_retry_is_sent(trials, first_timeout):
+    replies = iter([Says("Slow.", delay=0.3), "Retried."])
     trials.server.script = lambda _: next(replies)
     candidate, baseline = trials.pair()
-    trials.ask(baseline)
-    trials.ask(candidate, options={"timeout": 0.1})
-    assert not candidate.calls[0].shared
+    with suppress(httpx2.ReadTimeout):
+        trials.ask(baseline, options={"timeout": first_timeout})
+    with pytest.raises(httpx2.ReadTimeout):
+        trials.ask(candidate, options={"timeout": 0.1})
+    assert (candidate.calls[0].shared, candidate.calls[0].error) == (True, "raised ReadTimeout")
+    assert said(trials.ask(candidate)) == "Retried."
 
 
-def test_errors_and_broken_streams_are_not_kept_and_a_retry_is_shared(trials):
-    replies = iter([Fails(400), "Second try.", Says("Cut short.", cut_after=2), "Whole."])
+def test_a_models_rejection_meets_both_arms_and_so_does_its_retry(trials):
+    replies = iter([Fails(400, code="tool_use_failed"), "Second try."])
+    trials.server.script = lambda _: next(replies)
+    for trial in trials.pair():
+        assert "tool_use_failed" in trials.ask(trial).text
+        assert said(trials.ask(trial)) == "Second try."
+    assert [(call.shared, call.refused) for call in trial.calls] == [(True, True), (True, False)]
+
+
+def test_mistakes_in_the_set_up_and_broken_streams_are_not_kept_and_a_retry_is_shared(trials):
+    replies = iter([Fails(401), "Second try.", Says("Cut short.", cut_after=2), "Whole."])
     trials.server.script = lambda _: next(replies)
     candidate, baseline = trials.pair()
-    assert trials.ask(candidate).status_code == 400
+    assert trials.ask(candidate).status_code == 401
     assert said(trials.ask(candidate)) == said(trials.ask(baseline)) == "Second try."
     with pytest.raises(httpx2.HTTPError):
         trials.ask(candidate, stream=True)
@@ -178,7 +194,8 @@ def test_a_stream_is_served_as_a_stream(trials):
     candidate, baseline = trials.pair()
     first = trials.ask(candidate, stream=True)
     began = time.monotonic()
-    with calls_of(baseline), trials.client.stream("POST", trials.url, content=first.request.content) as second:
+    same = {"content": first.request.content, "headers": first.request.headers}
+    with calls_of(baseline), trials.client.stream("POST", trials.url, **same) as second:
         events = list(second.iter_bytes())
     assert time.monotonic() - began >= candidate.calls[0].seconds - 0.001
     assert len(events) > 2
