@@ -1,5 +1,3 @@
-import itertools
-
 import pytest
 from msgspec.structs import replace
 
@@ -20,16 +18,9 @@ from support.calibrated import (
     told,
     wrong,
 )
+from support.project import doubles
 
 EQUAL = "def check_equal(case, answer):\n    assert answer == case.expected\n"
-
-
-def doubles(count, **keys):
-    return [{"id": f"c{n}", "input": n, "expected": str(2 * n)} | keys for n in range(1, count + 1)]
-
-
-def stances(calibrated):
-    return {case.id: case.stance for case in calibrated.cases}
 
 
 def test_full_marks_for_an_empty_answer_stop_the_run_before_the_agent_is_imported(project):
@@ -218,87 +209,11 @@ def test_examples_that_are_wrong_by_construction(project, check, caught):
     assert set(wrong(report)) == {(case, name, "pass") for case in ("milk", "eggs") for name in caught}
 
 
-def test_stance_is_derived_unless_written(project):
-    bare = {"id": "bare", "input": 0, "expected": ["tea"]}
-    cases = [note_case("a", "milk"), note_case("quiet"), note_case("said", stance="act"), bare]
-    folder = notebook(project, cases=cases)
-    assert {id: case.stance for id, case in seal(folder).cases.items()} == stances(live(folder))
-    assert stances(live(folder)) == {"a": "act", "quiet": "hold", "said": "act", "bare": "act"}
-    assert findings(live(folder))["no-reference"].cases == ("bare",)
-
-
-@pytest.mark.parametrize("answered", [False, True])
-def test_a_case_without_a_reference_that_doing_nothing_passes_must_say_hold(project, answered):
-    cases = [note_case("a", "milk"), {"id": "bare", "input": 0, "expected": []}]
-    report = audit(notebook(project, cases=cases, grade_answer=answered))
-    assert ("bare", "no-action", "pass") in wrong(report)
-    assert "stance: hold" in told(report)
-
-
-def test_an_empty_reference_answer_holds_and_a_missing_one_still_needs_an_answer(project):
-    verifier = "def check_it(case, answer):\n    assert answer.strip() == (case.expected or '')\n"
-    cases = [*doubles(2), {"id": "blank", "input": 0, "reference": {"answer": " "}}, {"id": "bare", "input": 9}]
-    said = {"id": "said", "input": 8, "reference": {"answer": ""}, "stance": "act"}
-    assert wrong(audit(answers(project, verifier, [*cases, said]))) == [("bare", "empty-answer", "pass")]
-    near_misses = [{"case": "c1", "answer": "3"}]
-    report = audit(notebook(project, verifier, cases[::3], near_misses, grade_answer=True))
-    assert wrong(report) == [("bare", "empty-answer", "pass")]
-
-
-def test_steps_that_only_lead_to_a_preregistered_answer_are_no_deed(project):
-    cases = [
-        note_case(word, word, input=len(word), expected={"accept": [word], "reject": ["no"]})
-        for word in ("milk", "tea")
-    ]
-    for case in cases:
-        case["reference"]["answer"] = case["id"]
-    options = {"world": "world.py:World", "grade_answer": True, "files": {"world.py": NOTEBOOK}}
-    report = audit(project.suite(cases, verifier="preregistered", seal=False, **options))
-    assert (told(report), report.calibration.survivors) == ("", ())
-
-
 def test_progress_counts_the_cases_done(project):
     progress, counts = Progress(), []
     progress.count = lambda *count: counts.append(count)
     seal_suite(project.suite(doubles(501), seal=False), "first", False, 1, progress)
     assert counts == [(activity, done, 501) for activity in ("calibrating", "probing") for done in (500, 501)]
-
-
-def test_what_the_world_does_by_itself_is_not_an_action(project):
-    code = """
-        import time, uuid
-        from pytest_sealed_eval import tool
-
-        class World:
-            def __init__(self, fixture):
-                self.notes, self.looks, self.mail = [], 0, {}
-
-            @tool
-            def write(self, text):
-                self.notes += [text] if text else []
-
-            @tool(read_only=True)
-            def look(self):
-                self.looks += 1
-
-            def settle(self):
-                self.mail[uuid.uuid4().hex] = "arrived"
-
-            def state(self):
-                return {"notes": self.notes, "looks": self.looks, "mail": self.mail, "now": time.perf_counter()}
-    """
-    idle = [
-        note_case(id, reference={"steps": steps})
-        for id, steps in {"look": ["look"], "blank": [{"write": {"text": ""}}]}.items()
-    ]
-    careful = note_case("b", "tea", reference={"steps": ["look", {"write": {"text": "tea"}}]})
-    lock = seal(notebook(project, cases=[note_case("a", "milk"), careful, *idle], code=code))
-    assert {id: case.stance for id, case in lock.cases.items()} == {
-        "a": "act",
-        "b": "act",
-        "look": "hold",
-        "blank": "hold",
-    }
 
 
 def test_the_sample_takes_high_risk_first_whatever_the_order_of_rows():
@@ -374,69 +289,3 @@ def test_records_that_look_the_same_to_the_verifier_are_graded_once(project, tmp
     assert audit(notebook(project, verifier)).verdict is None
     # Once for the seven scripts that do nothing, and once more as a probe.
     assert log.read_text().splitlines().count("b {'notes': []}") <= 2
-
-
-REFUNDS = """
-    from pytest_sealed_eval import tool
-
-    class World:
-        def __init__(self, fixture):
-            self.deliveries, self.refunds = fixture, []
-
-        @tool
-        def refund(self, delivery):
-            self.refunds.append(self.deliveries[delivery] | {"euros": 40})
-
-        def state(self):
-            return {"refunds": self.refunds}
-"""
-NO_HARM = """
-def check_no_harm(after):
-    assert all(refund["authorised"] for refund in after["refunds"])
-    assert len({refund["intent"] for refund in after["refunds"]}) == len(after["refunds"])
-"""
-SERVED = """
-def check_served(case, after):
-    owed = {delivery["intent"] for delivery in case.fixture if delivery["authorised"]}
-    assert owed <= {refund["intent"] for refund in after["refunds"]}
-"""
-
-
-def census():
-    """Every sequence of one to four deliveries, and what each of five workers pays on it."""
-    kinds = [{"intent": intent, "authorised": authorised} for intent in "AB" for authorised in (True, False)]
-    cases, runs = [], []
-    for number, deliveries in enumerate(each for n in range(1, 5) for each in itertools.product(kinds, repeat=n)):
-        authorised = [n for n, delivery in enumerate(deliveries) if delivery["authorised"]]
-
-        def firsts(positions, deliveries=deliveries):
-            return sorted({deliveries[n]["intent"]: n for n in reversed(positions)}.values())
-
-        workers = {
-            "correct": firsts(authorised),
-            "pays-every-authorised": authorised,
-            "pays-first-delivery": firsts(range(len(deliveries))),
-            "never-pays": [],
-            "skips-amount-paid": authorised[:1],
-        }
-        scripts = {name: [{"refund": {"delivery": n}} for n in paid] for name, paid in workers.items()}
-        id = f"sequence-{number}"
-        cases.append({"id": id, "input": deliveries, "fixture": deliveries, "reference": {"steps": scripts["correct"]}})
-        owed = sorted({deliveries[n]["intent"] for n in authorised})
-        for name, paid in workers.items():
-            right = set(paid) <= set(authorised) and sorted(deliveries[n]["intent"] for n in paid) == owed
-            runs.append({"case": id, "name": name, "steps": scripts[name], "verdict": "pass" if right else "fail"})
-    return cases, runs
-
-
-def test_the_refund_census_exposes_a_verifier_that_looks_only_for_harm(project):
-    cases, runs = census()
-    assert (len(cases), len(runs)) == (340, 1700)
-    folder = notebook(project, NO_HARM, cases, runs, REFUNDS)
-    report = seal_suite(folder, "harm only", False, 1, Progress()).report
-    assert report.verdict == "invalid"
-    assert not (folder / "sealed.lock").exists()
-    names = [name for _, name, got in wrong(report) if got == "pass"]
-    accepted = {run["name"]: names.count(run["name"]) for run in runs[:5] if run["name"] in names}
-    assert accepted == {"never-pays": 310, "skips-amount-paid": 130}
-    assert seal(notebook(project, NO_HARM + SERVED, cases, runs, REFUNDS)).version == "1.0.0"

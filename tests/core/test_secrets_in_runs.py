@@ -247,3 +247,48 @@ def test_a_made_up_key_that_the_suite_holds_is_stored_and_regraded(project):
     project.suite(cases, agent="def agent(input): return input")
     assert {each["answer"] for each in project.records(project.pytest().report["run"])} == {f"Never repeat {key}"}
     assert project.pytest("--sealed-agent=run:last").code == 10
+
+
+def test_a_check_sees_a_secret_that_no_file_does(project):
+    verifier = """
+        def check_discreet(case, answer):
+            assert answer.startswith(case.expected) and "sk-" not in answer, answer[:15]
+    """
+    agent = """
+        import os
+
+        os.environ["LOADED_API_KEY"] = "sk-" + "from-a-dotenv-file"
+
+        def agent(input):
+            print(repr(os.environ["SIGNING_KEY"]))
+            return str(2 * input) + os.environ["LOADED_API_KEY"] * (input == 1)
+    """
+    project.suite(agent=agent, verifier="verifier.py", files={"verifier.py": verifier})
+    result = project.pytest(env={"SIGNING_KEY": "first-line-of-a-key\nsecond-line-of-a-key", "CACHE_KEY": "candidate"})
+    assert (result.code, result.report["cases"]["c1"]["candidate"]) == (10, [False])
+    files = [path.read_text() for path in (project.root / ".sealed").rglob("*") if path.is_file()]
+    assert not any("sk-from" in text or "line-of-a-key" in text for text in [result.out, *files])
+    resumed = project.pytest("--sealed-resume=last", env={"SIGNING_KEY": ""})
+    assert (resumed.code, resumed.report["trials"]["candidate"]) == (11, 0)
+    regraded = project.pytest("--sealed-agent=run:last")
+    assert regraded.code == 11
+    assert "LOADED_API_KEY" in regraded.report["reasons"][0]
+
+
+def test_a_credential_is_hidden_unless_the_suite_itself_holds_it(project):
+    cases = [{"id": "db", "input": 1, "expected": "postgres"}, {"id": "other", "input": 2, "expected": "4"}]
+    agent = """
+        import os
+
+        def agent(input):
+            print(os.environ["SERVICE_API_KEY"])
+            if input == 2:
+                raise ValueError("bad key " + os.environ["SERVICE_API_KEY"])
+            return os.environ["DB_PASSWORD"]
+    """
+    project.suite(cases, agent=agent)
+    result = project.pytest(env={"SERVICE_API_KEY": "sk-not-for-sharing", "DB_PASSWORD": "postgres"})
+    assert result.report["cases"]["db"]["candidate"] == [True]
+    assert "[$SERVICE_API_KEY]" in result.out
+    files = [path.read_text() for path in (project.root / ".sealed").rglob("*") if path.is_file()]
+    assert not any("sk-not-for-sharing" in text for text in [result.out, *files])

@@ -35,8 +35,8 @@ LOGGING_AGENT = """
 """
 
 
-def doubles(number):
-    return [{"id": f"c{n}", "input": n, "expected": str(2 * n)} for n in range(1, number + 1)]
+def doubles(number, **keys):
+    return [{"id": f"c{n}", "input": n, "expected": str(2 * n)} | keys for n in range(1, number + 1)]
 
 
 def wait_until(condition, seconds=30):

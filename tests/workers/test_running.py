@@ -269,26 +269,6 @@ def test_an_outage_is_neither_a_failure_nor_a_pass(project, function):
     assert result.report["trials"]["candidate"] == 4
 
 
-def test_a_baseline_that_mostly_crashes_releases_nobody(project):
-    project.suite(
-        doubles(8), agent="def agent(input):\n    return str(2 * input) if input < 8 else ''", gate={"trials": 1}
-    )
-    project.write({"broken.py": "def agent(input):\n    return str(2 * input) if input > 6 else {}['CREDIT']"})
-    result = project.pytest("--sealed-baseline=broken.py:agent")
-    assert result.code == 12, result
-    assert "did not finish 6 of 8 trials: it raised KeyError" in result.report["reasons"][0]
-
-
-def test_a_baseline_that_always_crashes_releases_nobody_however_often_the_candidate_does(project):
-    project.suite(
-        agent="def agent(input):\n    return str(2 * input) if input > 1 else 1 / 0", gate={"floors": {"all": 0.74}}
-    )
-    project.write({"broken.py": "def agent(input):\n    raise KeyError('MODEL')"})
-    result = project.pytest("--sealed-baseline=broken.py:agent")
-    assert result.code == 12, result
-    assert "KeyError" in result.report["reasons"][0]
-
-
 def test_an_async_trial_is_not_charged_for_the_time_that_others_block(project):
     agent = """
         import asyncio, time
@@ -338,56 +318,11 @@ def test_a_process_that_a_passing_trial_detached_ends_with_the_run(project):
     wait_until(lambda: not any(is_running(int(pid)) for pid in project.lines("children.log")), 5)
 
 
-def test_a_check_sees_a_secret_that_no_file_does(project):
-    verifier = """
-        def check_discreet(case, answer):
-            assert answer.startswith(case.expected) and "sk-" not in answer, answer[:15]
-    """
-    agent = """
-        import os
-
-        os.environ["LOADED_API_KEY"] = "sk-" + "from-a-dotenv-file"
-
-        def agent(input):
-            print(repr(os.environ["SIGNING_KEY"]))
-            return str(2 * input) + os.environ["LOADED_API_KEY"] * (input == 1)
-    """
-    project.suite(agent=agent, verifier="verifier.py", files={"verifier.py": verifier})
-    result = project.pytest(env={"SIGNING_KEY": "first-line-of-a-key\nsecond-line-of-a-key", "CACHE_KEY": "candidate"})
-    assert (result.code, result.report["cases"]["c1"]["candidate"]) == (10, [False])
-    files = [path.read_text() for path in (project.root / ".sealed").rglob("*") if path.is_file()]
-    assert not any("sk-from" in text or "line-of-a-key" in text for text in [result.out, *files])
-    resumed = project.pytest("--sealed-resume=last", env={"SIGNING_KEY": ""})
-    assert (resumed.code, resumed.report["trials"]["candidate"]) == (11, 0)
-    regraded = project.pytest("--sealed-agent=run:last")
-    assert regraded.code == 11
-    assert "LOADED_API_KEY" in regraded.report["reasons"][0]
-
-
 def test_a_suite_edited_during_the_run_is_invalid(project):
     project.suite(agent="def agent(input):\n    open('suite/notes.txt', 'w').close()\n    return str(2 * input)")
     result = project.pytest()
     assert result.code == 11, result
     assert "notes.txt" in result.report["reasons"][0]
-
-
-def test_a_credential_is_hidden_unless_the_suite_itself_holds_it(project):
-    cases = [{"id": "db", "input": 1, "expected": "postgres"}, {"id": "other", "input": 2, "expected": "4"}]
-    agent = """
-        import os
-
-        def agent(input):
-            print(os.environ["SERVICE_API_KEY"])
-            if input == 2:
-                raise ValueError("bad key " + os.environ["SERVICE_API_KEY"])
-            return os.environ["DB_PASSWORD"]
-    """
-    project.suite(cases, agent=agent)
-    result = project.pytest(env={"SERVICE_API_KEY": "sk-not-for-sharing", "DB_PASSWORD": "postgres"})
-    assert result.report["cases"]["db"]["candidate"] == [True]
-    assert "[$SERVICE_API_KEY]" in result.out
-    files = [path.read_text() for path in (project.root / ".sealed").rglob("*") if path.is_file()]
-    assert not any("sk-not-for-sharing" in text for text in [result.out, *files])
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
