@@ -8,12 +8,13 @@ from math import fsum
 from ..core.case import Case
 from ..core.errors import Finding
 from ..core.record import PASS, MeasuredValues, Measurements
-from ..core.scores import figure, figures, from_share
+from ..core.scores import figure, from_share
 from ..core.text import count, one_line, some
 from ..core.values import Frozen
 from .criteria import Criterion, in_gate, mean_rate, waivers, weights
 from .decision import CriterionResult, Decision, Status, Verdict
 from .policy import Policy
+from .units import in_own_units, own_margin, percents
 
 NO_CRITERION = "There is nothing to gate against: set `gate.floors` in sealed.yaml, or give --sealed-baseline=SPEC."
 _CAUSES = ("suite", "slice", "floor", "case")
@@ -109,15 +110,10 @@ def _displayed(result: CriterionStatus, adaptive: bool) -> CriterionResult:
         candidate=shown(result.candidate),
         baseline=shown(result.target) if criterion.floor is None else None,
         floor=shown(criterion.floor),
-        margin=_own_margin(criterion) if adaptive else None,
+        margin=own_margin(criterion) if adaptive else None,
         rounds=result.rounds,
         measurement=criterion.measurement,
     )
-
-
-def _own_margin(criterion: Criterion) -> float:
-    low, high = criterion.range
-    return round(float(criterion.margin) * (high - low), 12)
 
 
 def _float(share: Fraction | None) -> float | None:
@@ -140,7 +136,7 @@ def _under_floor_since(statuses: Sequence[CriterionStatus], counted: CountedTria
         candidate, _ = counted.of(criterion.measurement)
         rate = mean_rate(criterion.groups, candidate)
         if rate is not None and rate < criterion.floor:
-            shown, floor = _figures(criterion, rate, criterion.floor)
+            shown, floor = in_own_units(criterion, rate, criterion.floor)
             yield Finding(
                 "under-floor",
                 f"{_name(criterion)} cleared its floor of {floor} in round {result.rounds}, but is at {shown} "
@@ -186,14 +182,14 @@ def _shortfall(result: CriterionStatus, counted: CountedTrials) -> str:
     if criterion.subject == "all":
         name = "The pass rate" if criterion.measurement == PASS else f"The mean {one_line(criterion.measurement)}"
     if now is None or target is None:
-        return f"{name} has a floor of {_figures(criterion, Fraction(1))[0]}, and a trial failed"
+        return f"{name} has a floor of {in_own_units(criterion, Fraction(1))[0]}, and a trial failed"
     plain, plain_before = _unweighted(criterion.ids, *counted.of(criterion.measurement))
     if criterion.floor is not None:
-        shown, floor = _figures(criterion, now, target)
+        shown, floor = in_own_units(criterion, now, target)
         return f"{name} is {shown}{'' if now == plain else _WEIGHTED}, under its floor of {floor}"
     # Plain rates are what a reader can count in the table, so they are used wherever they tell the same story.
     fell = plain < plain_before
-    shown, before = _figures(criterion, plain, plain_before) if fell else _figures(criterion, now, target)
+    shown, before = in_own_units(criterion, plain, plain_before) if fell else in_own_units(criterion, now, target)
     return f"{name} fell from {before} to {shown}{'' if fell else _WEIGHTED}"
 
 
@@ -216,23 +212,6 @@ def _although(counted: CountedTrials) -> str:
     return f", although the average rose by {count(points, 'point')}" if points > 0 else ""
 
 
-def _figures(criterion: Criterion, *shares: Fraction) -> list[str]:
-    """Pass rates as percentages, and scores in their own units."""
-    if criterion.measurement == PASS:
-        return _percents(*shares)
-    return figures(*(from_share(share, criterion.range) for share in shares))
-
-
-def _percents(*shares: Fraction) -> list[str]:
-    """Percentages with as few decimals as keep different shares, 0% and 100% apart."""
-    distinct = {*shares, Fraction(0), Fraction(1)}
-    places = 0
-    while len({round(100 * share, places) for share in distinct}) < len(distinct):
-        places += 1
-    rounded = (float(round(100 * share, places)) for share in shares)
-    return [f"{value:.{0 if value.is_integer() else places}f}%" for value in rounded]
-
-
 def _counts(result: CriterionStatus, counted: CountedTrials) -> str:
     """The passes out of the trials that the criterion has seen, or the mean of their scores."""
     criterion = result.criterion
@@ -241,12 +220,12 @@ def _counts(result: CriterionStatus, counted: CountedTrials) -> str:
         seen = [value for id in criterion.ids for value in values.get(id, ())[: result.rounds]]
         if criterion.measurement == PASS or not seen:
             return f"{int(sum(seen)):,}/{len(seen):,}"
-        return _figures(criterion, Fraction(sum(seen), len(seen)))[0]
+        return in_own_units(criterion, Fraction(sum(seen), len(seen)))[0]
 
     candidate, baseline = counted.of(criterion.measurement)
     if criterion.floor is None:
         return f"baseline {out_of_trials(baseline)}, candidate {out_of_trials(candidate)}"
-    return f"floor {_figures(criterion, criterion.floor)[0]}, candidate {out_of_trials(candidate)}"
+    return f"floor {in_own_units(criterion, criterion.floor)[0]}, candidate {out_of_trials(candidate)}"
 
 
 def _open(still_open: Sequence[CriterionStatus], counted: CountedTrials) -> str:
@@ -265,7 +244,7 @@ def _release(statuses: Sequence[CriterionStatus], limits: int, improved: bool) -
     yield "The one criterion cleared." if criteria == 1 else f"All {criteria:,} criteria cleared."
     for each in statuses:
         if improved and each.criterion.is_overall and each.candidate is not None and each.target is not None:
-            now, before = _percents(each.candidate, each.target)
+            now, before = percents(each.candidate, each.target)
             weighted = _WEIGHTED if len(each.criterion.groups) > 1 else ""
             yield f"The candidate improved on the baseline, from {before} to {now}{weighted}."
 
@@ -282,7 +261,7 @@ def _margins(statuses: Sequence[CriterionStatus]) -> str:
     def size(criterion: Criterion) -> str:
         if criterion.measurement == PASS:
             return f"{float(100 * criterion.margin):g} points"
-        return f"{figure(_own_margin(criterion))} of {one_line(criterion.measurement)}"
+        return f"{figure(own_margin(criterion))} of {one_line(criterion.measurement)}"
 
     listed = ", ".join(f"{size(each)} for {one_line(name)}" for (_, name), each in by_measurement)
     return f"Margins: {listed}. A smaller drop can go unnoticed."

@@ -1,4 +1,4 @@
-"""The example of docs/scores.md, from an empty folder."""
+"""Scores and limits from an empty folder, beginning with the example of docs/scores.md."""
 
 import re
 
@@ -47,3 +47,31 @@ def test_the_example_refuses_a_lower_score_and_a_higher_cost(project):
     assert unlimited.code == 0, unlimited
     assert unlimited.report["reasons"][1].startswith("Cost has doubled or more: from $0.002 to $0.2 a trial")
     assert "Time has doubled" not in unlimited.out
+
+
+def test_a_baseline_that_crashed_cannot_hide_a_low_score(project):
+    verifier = """
+        from pytest_sealed_eval import score
+
+        @score(range=(0, 10))
+        def marks(case, answer):
+            return {case.expected: 10, "fair": 8, "poor": 1}.get(answer, 0)
+    """
+    agents = """
+        def crashing(input):
+            assert input != 1
+            return "fair"
+
+        def poor(input):
+            return "poor" if input == 1 else "fair"
+
+        def fair(input):
+            return "fair"
+    """
+    project.suite(agent=agents, verifier="verifier.py", files={"verifier.py": verifier}, gate={"trials": 1})
+    hidden = project.pytest("--sealed-agent=agent.py:poor", "--sealed-baseline=agent.py:crashing")
+    assert hidden.code == 12, hidden
+    assert "c1, which could hide a loss" in hidden.report["reasons"][0]
+    repaired = project.pytest("--sealed-agent=agent.py:fair", "--sealed-baseline=agent.py:crashing")
+    assert repaired.code == 0, repaired
+    assert repaired.report["scores"]["marks"]["cases"]["c1"] == {"candidate": 8, "baseline": 0}
