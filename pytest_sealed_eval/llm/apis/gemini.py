@@ -24,6 +24,8 @@ _READING_TOOLS = re.compile("search|retrieval|url_?context|google_?maps", re.IGN
 class GeminiApi(ModelApi):
     """See `ModelApi`."""
 
+    has_last_event = False
+
     @override
     def serves(self, path: str) -> bool:
         return path.endswith((":generateContent", ":streamGenerateContent"))

@@ -1,7 +1,7 @@
 """A model call in terms that every API shares, and the seam for adding an API."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, Protocol
+from typing import ClassVar, Literal, Protocol
 
 from ...core.values import Frozen, Json
 
@@ -82,6 +82,9 @@ class SharingLimit(Frozen):
 
 class ModelApi(Protocol):
     """One wire format. Its methods take any JSON without raising, and change nothing that they are given."""
+
+    has_last_event: ClassVar[bool] = True
+    """Whether a stream marks its end. If not, only the end of the body shows that nothing is missing."""
 
     def serves(self, path: str) -> bool:
         """Whether a POST to this path may be a call, under any prefix."""

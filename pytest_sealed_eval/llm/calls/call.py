@@ -14,7 +14,7 @@ from ...core.text import one_line, shorten
 from ...core.values import as_text, plain
 from ..apis.cost import cost_of
 from ..apis.events import EventParser
-from ..apis.table import read_reply
+from ..apis.table import APIS, read_reply
 from ..apis.types import ModelReply, ModelRequest
 from ..failures import Blame, Callee, Rejected, find_row
 from ..provider_reply import NO_REPLY, ProviderReply
@@ -129,8 +129,8 @@ class SeenCall:
         entry = replace(self._entry, seconds=round(time.monotonic() - self.sent, 6), error=None)
         if reply:
             entry = self._with_reply(entry, reply)
-        # Gemini has no last event, so only the end of the body shows that nothing is missing.
-        is_complete = reply is not None and reply.complete and (received.ended or self.request.api != "gemini")
+        is_whole = received.ended or APIS[self.request.api].has_last_event
+        is_complete = reply is not None and reply.complete and is_whole
         if is_complete:
             self.log.set_up_error = None
         else:
