@@ -14,6 +14,7 @@ from ..grading.builtins import verifier_traits
 from ..grading.transcript import SPEECH
 from ..suite.types import Suite
 from ..workers.graders.grader import Grader
+from ..workers.jobs import make_job
 from .volatile import Volatile, volatile_fields, without_volatile
 
 Replay = tuple[Case, Attempt | str]
@@ -50,6 +51,10 @@ class ReplayedReference(Frozen):
     def ends_in(self, state: Json) -> bool:
         """Whether `state` equals the reference's final state, apart from volatile fields."""
         return bool(without_volatile(state, self.volatile) == without_volatile(self.record.after, self.volatile))
+
+    def compared_with(self, again: Record) -> "ReplayedReference":
+        """The same, with whatever differs in another replay among its volatile fields."""
+        return replace(self, volatile=self.volatile | volatile_fields(self.record, again))
 
 
 def is_blank(answer: Json) -> bool:
@@ -113,12 +118,15 @@ class ReplayCache:
         records = self.grader.replay(scripts)
         if not self.has_world:
             return [ReplayedReference(*script, record) for script, record in zip(scripts, records, strict=True)]
-        idle_records = self.grader.replay([(case, Attempt()) for case, _ in scripts])
+        idle_records = self._replay_shared([(case, Attempt()) for case, _ in scripts])
         replayed_once = [
             ReplayedReference(case, attempt, record, idle.after)
             for (case, attempt), record, idle in zip(scripts, records, idle_records, strict=True)
         ]
-        references = self.replay_again(replayed_once)
+        again = self.grader.replay(scripts)
+        if self.grader.references:
+            self.grader.references.keep(again)
+        references = list(map(ReplayedReference.compared_with, replayed_once, again))
         new = {each.case.id: each for each in references}
         self._free_bytes -= self.grader.states.bytes_held([*records, *idle_records], self._counted_starts)
         if self._free_bytes > 0:
@@ -141,10 +149,7 @@ class ReplayCache:
     def replay_again(self, references: Sequence[ReplayedReference]) -> list[ReplayedReference]:
         """Replay references once more, and add to their volatile fields whatever has changed since the first time."""
         again = self.grader.replay([(each.case, each.attempt) for each in references])
-        return [
-            replace(each, volatile=each.volatile | volatile_fields(each.record, record))
-            for each, record in zip(references, again, strict=True)
-        ]
+        return list(map(ReplayedReference.compared_with, references, again))
 
     def replay(self, scripts: Sequence[Replay], *, persist: bool = False) -> list[Record]:
         """A record for each script. Scripts that differ only in their answer share one run of the world."""
@@ -152,7 +157,7 @@ class ReplayCache:
             return self.grader.replay(scripts, persist=persist)
         keys = [(case.id, _without_answer(script)) for case, script in scripts]
         distinct = {key: script for key, script in zip(keys, scripts, strict=True) if key not in self._records}
-        records = self.grader.replay(list(distinct.values()), persist=persist)
+        records = self._replay_shared(list(distinct.values()), persist=persist)
         by_key = ChainMap(dict(zip(distinct, records, strict=True)), self._records)
         return [
             by_key[key] if isinstance(script, str) else replace(by_key[key], answer=script.answer)
@@ -179,6 +184,21 @@ class ReplayCache:
         """How many judge calls it takes to grade the records that look different to the verifier."""
         cases = {self._grade_key(record): record.case for record in records} if self.judges else {}
         return sum(judge_calls(self.grader.checks, case) for case in cases.values())
+
+    def _replay_shared(self, scripts: Sequence[Replay], *, persist: bool = False) -> list[Record]:
+        """A world sees only the fixture, so cases with the same one share a run of the same attempt."""
+        keys = [
+            (case.id if isinstance(script, str) else None, encode((case.fixture, script))) for case, script in scripts
+        ]
+        distinct = dict(zip(keys, scripts, strict=True))
+        by_key = dict(zip(distinct, self.grader.replay(list(distinct.values()), persist=persist), strict=True))
+        return [self._as_record_of(case, by_key[key]) for key, (case, _) in zip(keys, scripts, strict=True)]
+
+    def _as_record_of(self, case: Case, record: Record) -> Record:
+        if record.case == case.id:
+            return record
+        job = make_job(self.suite, case)
+        return replace(record, case=case.id, faced=job.faced, seed=job.seed, input=case.input)
 
     def _grade_key(self, record: Record) -> Hashable:
         """All that the verifier can see of a record."""

@@ -1,5 +1,6 @@
 """Replaying attempts and grading records, with the suite's own code kept in worker processes."""
 
+import math
 import os
 import tempfile
 from collections import Counter
@@ -32,6 +33,7 @@ from ..pool import DEFAULT_CONCURRENCY, Pool
 from ..process import LostJob
 from ..wire import Setup
 from .jobs import GradeJob, GraderSetup, LoadedCode, ReachedJudges, ReplayJob
+from .references import RECENT_SECONDS, References
 
 T = TypeVar("T", Record, Grade, ReachedJudges)
 
@@ -64,6 +66,8 @@ class Grader:
         self._builtin = WithAssertions(builtin, has_world=bool(suite.config.world)) if runs_in_place else None
         self._group: WorkerGroup | None = None
         self._inner_judges: tuple[InnerJudge, ...] = ()
+        self.references: References | None = None
+        """None unless a check asks for `reference`."""
 
     def __enter__(self) -> Self:
         config = self._suite.config
@@ -145,6 +149,8 @@ class Grader:
         `verdicts_only`, failed asserts are not worded either, for good. Raises `CostLimit` if there was no money left
         for a judge. Judges share replies only if given `replies`.
         """
+        # A probe is made from an old replay, so it needs no recent one to be compared with.
+        references = self._references_for(records, math.inf if verdicts_only else RECENT_SECONDS)
         jobs = [
             GradeJob(
                 self._cases[each.case],
@@ -153,6 +159,7 @@ class Grader:
                 self._inner_judges,
                 verdict_only=verdicts_only,
                 replies=replies,
+                reference=references.get(each.case),
             )
             for each in records
         ]
@@ -185,6 +192,10 @@ class Grader:
         """The project's files outside the seal that the suite's code has opened so far, from the suite's folder."""
         return self._unsealed(self._group.sources.read - self._group.sources.imported) if self._group else []
 
+    def _references_for(self, records: Sequence[Record], oldest_seconds: float) -> dict[str, Record]:
+        checked = (self._cases[each.case] for each in records if each.fault is None and each.error is None)
+        return self.references.of(checked, oldest_seconds) if self.references else {}
+
     def _find_inner_judges(self) -> tuple[InnerJudge, ...]:
         """The judges that checks call on the near misses that must fail, each as often as on any one of them.
 
@@ -192,9 +203,13 @@ class Grader:
         """
         wrong = [(self._cases[each.case], each.attempt) for each in self._suite.near_misses if each.verdict == "fail"]
         records = self.replay(wrong)
+        references = self._references_for(records, RECENT_SECONDS)
         most: Counter[InnerJudge] = Counter()
         for assumed in (True, False):
-            jobs = [GradeJob(self._cases[each.case], self.states.pack(each), assumed=assumed) for each in records]
+            jobs = [
+                GradeJob(self._cases[each.case], each, assumed=assumed, reference=references.get(each.case))
+                for each in map(self.states.pack, records)
+            ]
             for reached in self._run("looking for judges", jobs, ReachedJudges, lambda *_: ReachedJudges(), False):
                 most |= Counter(reached.calls)
             if not most:
@@ -222,6 +237,8 @@ class Grader:
         self._pool = stack.enter_context(Pool(self._concurrency))
         self._pool.start([self._group])
         loaded = msgspec.convert(self._group.info, LoadedCode)
+        if any("reference" in check.arguments for check in loaded.checks):
+            self.references = References(self.states, self.replay)
         if not self._inner_judges and not any(check.judge for check in loaded.checks + self._assertion_checks):
             # Only a judge waits. Other checks compute, and would run into their time limit on crowded cores.
             self._pool.concurrency = min(self._concurrency, os.cpu_count() or 1)

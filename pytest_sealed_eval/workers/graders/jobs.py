@@ -54,6 +54,8 @@ class GradeJob(Frozen, tag=True):
     """Failed asserts are not worded."""
     replies: ReplySettings | None = None
     """Given only for a live trial, whose judges may share the replies of its round."""
+    reference: Record | None = None
+    """A replay of the case's reference, if it has one and a check asks for it."""
 
 
 class ReachedJudges(Frozen):

@@ -1,8 +1,6 @@
 """The service that runs a suite's world and verifier, inside a worker."""
 
-import math
 import sys
-import time
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ...core.case import Attempt, Case
+from ...core.memory import rare_collections
 from ...core.record import Grade, Record
 from ...core.states.folder import StateFolder
 from ...core.values import Json, encode, plain
@@ -34,8 +33,6 @@ from .jobs import GradeJob, GraderSetup, LoadedCode, ReachedJudges, ReplayJob
 from .states import CheckStates
 
 _decode_job = msgspec.json.Decoder(ReplayJob | GradeJob).decode
-_REFERENCE_BYTES = 4_000_000
-_REFERENCE_SECONDS = 10
 
 
 class GraderService:
@@ -51,8 +48,6 @@ class GraderService:
         self._world_class = WorldClass(code.member(config.world), folder, Path(setup.scratch)) if config.world else None
         self._verifier = WithAssertions(_load_verifier(code, config), has_world=bool(config.world))
         self._degenerates = {spec: adapt_agent(code.member(spec), spec) for spec in config.audit.agents.values()}
-        self._references: dict[str, tuple[float, bytes]] = {}
-        self._reference_bytes = 0
         self._states = self._world_class.states if self._world_class else StateFolder(Path(setup.scratch))
         self._for_checks = CheckStates(self._states)
         self._providers = {
@@ -72,6 +67,11 @@ class GraderService:
 
     def do(self, job: msgspec.Raw, channel: JobChannel) -> Record | Grade | ReachedJudges:
         """The record of a `ReplayJob`, or the result of a `GradeJob`."""
+        # A large state is built and dropped in one job, and collections meanwhile would only walk it again and again.
+        with rare_collections():
+            return self._do(job, channel)
+
+    def _do(self, job: msgspec.Raw, channel: JobChannel) -> Record | Grade | ReachedJudges:
         self._channel = channel
         self._submission: object = None
         decoded = _decode_job(job)
@@ -79,8 +79,7 @@ class GraderService:
             WORDED.set(True)
             return self._states.pack(self._replay(decoded.job, decoded.actor))
         WORDED.set(not decoded.verdict_only)
-        # A state may hold the date, so a trial is compared with a recent replay. A probe is made from an old one.
-        self._reference_seconds = math.inf if decoded.verdict_only else _REFERENCE_SECONDS
+        self._replayed_reference = decoded.reference
         judge_calls = JudgeCalls(decoded.judges, decoded.secrets, decoded.assumed)
         # Each check gets the job decoded anew, so that none can change what the next one sees.
         grade_record = partial(
@@ -116,21 +115,12 @@ class GraderService:
         return trial_run.end()
 
     def _reference(self, case: Case, record: Record) -> Json:
-        if case.reference is None:
+        replayed = self._replayed_reference
+        if replayed is None:
             raise LookupError(f"it asks for `reference`, and the case {case.id} has none")
-        replayed_at, encoded = self._references.get(case.id, (0, b""))
-        if not encoded or time.monotonic() - replayed_at > self._reference_seconds:
-            given = msgspec.Raw(encode(case.input)), msgspec.Raw(encode(case.fixture))
-            replayed = self._replay(Job(case.id, 0, "", 0, *given), case.reference)
-            if replayed.fault:
-                raise RuntimeError(f"replaying the reference failed: {replayed.fault}")
-            packed = self._states.pack(replayed)
-            encoded = encode(Record(case.id, after=packed.after, start=packed.start, end=packed.end))
-            if self._reference_bytes > _REFERENCE_BYTES:
-                self._references, self._reference_bytes = {}, 0
-            self._references[case.id] = time.monotonic(), encoded
-            self._reference_bytes += len(encoded)
-        return self._for_checks.reference(msgspec.json.decode(encoded, type=Record))
+        if replayed.fault:
+            raise RuntimeError(f"replaying the reference failed: {replayed.fault}")
+        return self._for_checks.reference(msgspec.json.decode(encode(replayed), type=Record))
 
     def _workspace(self, case: Case, record: Record) -> object:
         from ...grading.submission import Submission
