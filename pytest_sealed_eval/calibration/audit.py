@@ -7,6 +7,8 @@ from fractions import Fraction
 from functools import partial
 from itertools import islice
 
+from msgspec.structs import replace
+
 from ..core.case import Case
 from ..core.errors import Finding, Problem
 from ..core.files import MARKER
@@ -16,6 +18,7 @@ from ..core.text import count, one_line, some
 from ..gate.criteria import Criterion, Groups, by_weight, criteria, gated_slices, in_gate, margin
 from ..gate.decision import Status
 from ..gate.fixed import status
+from ..gate.lost import LostCases
 from ..gate.policy import Policy, members
 from ..suite.types import Suite
 from .degenerates.table import ANSWER_MENTIONERS, UPPER_BOUNDS
@@ -45,6 +48,13 @@ def audit(suite: Suite, calibrated: CalibrationResult, baseline: Measurements | 
             for criterion, target in zip(gate_criteria, targets, strict=True)
         ]
 
+    def is_released(agent: str) -> bool:
+        if set(statuses[agent]) != {"cleared"}:
+            return False
+        wholes = (criterion for criterion in gate_criteria if criterion.kind == "suite")
+        scores = calibrated.scores.get(agent, {})
+        return not any(_loses_cases(each, all_passes[agent], scores, baseline or {}) for each in wholes)
+
     def mean_scores(agent: str) -> dict[str, float]:
         scores = calibrated.scores.get(agent, {})
         return {name: from_share(_mean_score(whole, scores, name, range), range) for name, range in ranges.items()}
@@ -60,7 +70,7 @@ def audit(suite: Suite, calibrated: CalibrationResult, baseline: Measurements | 
     degenerates = {
         name: Degenerate(
             slices={part: _count_passed(passed, ids) for part, ids in slices.items()},
-            passes_gate=set(statuses[name]) == {"cleared"},
+            passes_gate=is_released(name),
             stopped_by=_stopping_cases(passed, gate_criteria, statuses[name], gated),
             upper_bound=name in UPPER_BOUNDS,
             accepted=accepted.get(name),
@@ -79,6 +89,14 @@ def _mean(criterion: Criterion, passed: frozenset[str], scores: Mapping[str, Map
     if criterion.measurement == PASS:
         return _rate(criterion.groups, passed)
     return _mean_score(criterion.groups, scores, criterion.measurement, criterion.range)
+
+
+def _loses_cases(
+    whole: Criterion, passed: frozenset[str], scores: Mapping[str, Mapping[str, float]], baseline: Measurements
+) -> bool:
+    """Whether the gate refuses an agent for the cases that it loses. It does the same in every trial, so one settles."""
+    values = {id: (_mean(replace(whole, groups=((1, (id,)),)), passed, scores),) for id in whole.ids}
+    return LostCases(whole, {"candidate": {whole.measurement: values}, "baseline": baseline}, depth=1).refuses
 
 
 def _mean_score(groups: Groups, scores: Mapping[str, Mapping[str, float]], name: str, range: Range) -> Fraction:

@@ -62,13 +62,18 @@ class LostCases:
             return []
         return [id for id in (*self.lost, *self.won) if len(self._values[arm][id]) < self.depth]
 
+    @property
+    def refuses(self) -> bool:
+        """Whether the cases that are settled as lost outweigh all that may be won."""
+        return self._outweigh(self._settled(self.lost), self.won)
+
     def applied_to(self, released: Decision, *, stored_ran_out: bool = False) -> Decision:
         """What becomes of a release. It is undecided while the unsettled cases could still tip the balance."""
         if not self.lost:
             return released
         lost = tuple(sorted(self.lost, key=lambda id: (-self._weights[id], id)))
         surely_lost = tuple(self._settled(lost))
-        if self._outweigh(surely_lost, self.won):
+        if self.refuses:
             reason = f"{self._named(surely_lost)}. {self._offset()}"
             advice = "Repair the agent, or accept a loss for a time under `gate.waive`."
             return replace(released, verdict="refused", reasons=(reason, advice), blamed=surely_lost, improved=False)
