@@ -94,7 +94,7 @@ def _mean(criterion: Criterion, passed: frozenset[str], scores: Mapping[str, Map
 def _loses_cases(
     whole: Criterion, passed: frozenset[str], scores: Mapping[str, Mapping[str, float]], baseline: Measurements
 ) -> bool:
-    """Whether the gate refuses an agent for the cases that it loses. It does the same in every trial, so one settles."""
+    """Whether the gate refuses an agent for the cases that it loses. Its trials are alike, so one settles that."""
     values = {id: (_mean(replace(whole, groups=((1, (id,)),)), passed, scores),) for id in whole.ids}
     return LostCases(whole, {"candidate": {whole.measurement: values}, "baseline": baseline}, depth=1).refuses
 

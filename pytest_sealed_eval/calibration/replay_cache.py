@@ -123,7 +123,7 @@ class ReplayCache:
             ReplayedReference(case, attempt, record, idle.after)
             for (case, attempt), record, idle in zip(scripts, records, idle_records, strict=True)
         ]
-        again = self.grader.replay(scripts)
+        again = self.grader.replay(scripts, with_changes=False)
         if self.grader.references:
             self.grader.references.keep(again)
         references = list(map(ReplayedReference.compared_with, replayed_once, again))
@@ -148,7 +148,7 @@ class ReplayCache:
 
     def replay_again(self, references: Sequence[ReplayedReference]) -> list[ReplayedReference]:
         """Replay references once more, and add to their volatile fields whatever has changed since the first time."""
-        again = self.grader.replay([(each.case, each.attempt) for each in references])
+        again = self.grader.replay([(each.case, each.attempt) for each in references], with_changes=False)
         return list(map(ReplayedReference.compared_with, references, again))
 
     def replay(self, scripts: Sequence[Replay], *, persist: bool = False) -> list[Record]:
@@ -191,7 +191,8 @@ class ReplayCache:
             (case.id if isinstance(script, str) else None, encode((case.fixture, script))) for case, script in scripts
         ]
         distinct = dict(zip(keys, scripts, strict=True))
-        by_key = dict(zip(distinct, self.grader.replay(list(distinct.values()), persist=persist), strict=True))
+        records = self.grader.replay(list(distinct.values()), persist=persist, with_changes=self.reads_steps)
+        by_key = dict(zip(distinct, records, strict=True))
         return [self._as_record_of(case, by_key[key]) for key, (case, _) in zip(keys, scripts, strict=True)]
 
     def _as_record_of(self, case: Case, record: Record) -> Record:

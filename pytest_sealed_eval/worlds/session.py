@@ -81,6 +81,7 @@ class WorldSession:
         self._world: Any = None
         self._scratch: Path | None = None
         self._open = True
+        self._notes_changes = True
         self.steps: list[Step] = []
         self._latest = StateSnapshot()
         self.before: Json = None
@@ -107,8 +108,12 @@ class WorldSession:
         self._on_event("built", None if packed else self.before)
         return Tools(self._world_class.signatures, self._tool_function, getattr(self._world, "workdir", None))
 
-    def perform(self, attempt: Attempt) -> None:
-        """Follow a script. As for a live agent, a step that raises is recorded; the script then goes on."""
+    def perform(self, attempt: Attempt, *, with_changes: bool = True) -> None:
+        """Follow a script. As for a live agent, a step that raises is recorded; the script then goes on.
+
+        Unless `with_changes`, its steps do not say what each of them changed, which saves a snapshot for each.
+        """
+        self._notes_changes = with_changes
         if attempt.files or attempt.patch:
             self._run(functools.partial(self._world.apply, attempt))
         for call in attempt.steps:
@@ -127,6 +132,8 @@ class WorldSession:
             self._call_if_defined("close")
             if self._scratch:
                 self._world_class.scratch.release(self._scratch)
+            # The session may wait long for the garbage collector, and both of these can be large.
+            self._world, self._latest = None, StateSnapshot(self.after)
 
     def _construct(self, fixture: Json) -> World:
         world_class = self._world_class
@@ -150,8 +157,8 @@ class WorldSession:
         def call(*positional: Json, **named: Json) -> Json:
             return self._call(name, positional, named)
 
-        tool = self._world_class.tools.get(name)
-        return tool.for_agent(self._world, call, self._awaited) if tool else call
+        tool, world = self._world_class.tools.get(name), self._world
+        return tool.for_agent(world, call, self._awaited) if tool and world is not None else call
 
     def _call(self, name: str, positional: tuple[Json, ...], named: dict[str, Json]) -> Json:
         with self._lock:
@@ -186,11 +193,16 @@ class WorldSession:
     def _record(self, step: Step) -> None:
         self.steps.append(step)
         self._on_event("called", step)
-        if not step.read_only:
+        if step.read_only:
+            return
+        if self._notes_changes:
             earlier = self.after
             self._take_snapshot()
             self.steps[-1] = msgspec.structs.replace(step, changes=tuple(diff(earlier, self.after)))
-            self._on_event("observed", self.steps[-1].changes)
+        else:
+            with self._guard("state()"):
+                self._run(self._world.state)  # The world must get the same calls as in a trial.
+        self._on_event("observed", self.steps[-1].changes)
 
     def _take_snapshot(self) -> None:
         with self._guard("state()"):

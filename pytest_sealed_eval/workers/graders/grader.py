@@ -6,6 +6,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -96,12 +97,17 @@ class Grader:
         self._stack.close()
 
     def replay(
-        self, replays: Sequence[tuple[Case, Attempt | str]], *, persist: bool = False, recorded: bool = False
+        self,
+        replays: Sequence[tuple[Case, Attempt | str]],
+        *,
+        persist: bool = False,
+        recorded: bool = False,
+        with_changes: bool = True,
     ) -> list[Record]:
         """Follow each script, or run each of the suite's degenerate agents, in a fresh world.
 
         A script that cannot be followed is a fault of the suite, unless it was `recorded` from an agent. Unless
-        `persist`, the first hang or exit spares the wait for the rest.
+        `persist`, the first hang or exit spares the wait for the rest. Unless `with_changes`, steps may lack `changes`.
         """
         suite = self._suite
         if not suite.config.world and not any(isinstance(actor, str) for _, actor in replays):
@@ -117,7 +123,7 @@ class Grader:
                 for case, actor in replays
                 if isinstance(actor, Attempt)
             ]
-        jobs = [ReplayJob(make_job(suite, case), actor) for case, actor in replays]
+        jobs = [ReplayJob(make_job(suite, case), actor, with_changes) for case, actor in replays]
 
         def not_replayed(position: int, cause: LostJob | str) -> Record:
             if isinstance(cause, str):
@@ -238,7 +244,7 @@ class Grader:
         self._pool.start([self._group])
         loaded = msgspec.convert(self._group.info, LoadedCode)
         if any("reference" in check.arguments for check in loaded.checks):
-            self.references = References(self.states, self.replay)
+            self.references = References(self.states, partial(self.replay, with_changes=False))
         if not self._inner_judges and not any(check.judge for check in loaded.checks + self._assertion_checks):
             # Only a judge waits. Other checks compute, and would run into their time limit on crowded cores.
             self._pool.concurrency = min(self._concurrency, os.cpu_count() or 1)

@@ -37,6 +37,8 @@ class ReplayJob(Frozen, tag=True):
 
     job: Job
     actor: Attempt | str
+    with_changes: bool = True
+    """Each step of a script says what it changed."""
 
 
 class GradeJob(Frozen, tag=True):

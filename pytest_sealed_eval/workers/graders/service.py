@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ...core.case import Attempt, Case
+from ...core.case import Case
 from ...core.memory import rare_collections
 from ...core.record import Grade, Record
 from ...core.states.folder import StateFolder
@@ -27,7 +27,6 @@ from ..agent_arguments import adapt_agent
 from ..connection import JobChannel
 from ..conversation import require_stop_tools
 from ..trial import TrialRun, run_trial
-from ..wire import Job
 from .calls import GraderCalls
 from .jobs import GradeJob, GraderSetup, LoadedCode, ReachedJudges, ReplayJob
 from .states import CheckStates
@@ -77,7 +76,7 @@ class GraderService:
         decoded = _decode_job(job)
         if isinstance(decoded, ReplayJob):
             WORDED.set(True)
-            return self._states.pack(self._replay(decoded.job, decoded.actor))
+            return self._states.pack(self._replay(decoded))
         WORDED.set(not decoded.verdict_only)
         self._replayed_reference = decoded.reference
         judge_calls = JudgeCalls(decoded.judges, decoded.secrets, decoded.assumed)
@@ -106,8 +105,8 @@ class GraderService:
         record = self._states.unpack(job.record)
         return replace(record, before=plain(record.before), after=plain(record.after))
 
-    def _replay(self, job: Job, actor: Attempt | str) -> Record:
-        trial_run = TrialRun(job, self._world_class, self._channel)
+    def _replay(self, replay: ReplayJob) -> Record:
+        trial_run, actor = TrialRun(replay.job, self._world_class, self._channel), replay.actor
         if isinstance(actor, str):
             return run_trial(trial_run, self._degenerates[actor])
         with trial_run:
