@@ -38,6 +38,8 @@ class Step(Frozen):
 
 def steps_as_written(attempt: Attempt) -> tuple[Step, ...]:
     """An attempt's steps in a suite with no world to carry them out."""
+    if not attempt.steps:
+        return ()
     return tuple(Step(call.tool, call.args, call.result, call.error) for call in attempt.steps)
 
 

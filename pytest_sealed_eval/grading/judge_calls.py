@@ -1,9 +1,8 @@
 """Every call of a judge passes through here, from wherever in a check it comes."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
-from typing import ClassVar
+from collections.abc import Callable, Collection, Mapping
+from typing import ClassVar, Self
 
 from ..core.record import Check
 from ..core.secrets.forms import SHORTEST, base64_forms, escaped_forms
@@ -54,18 +53,17 @@ class JudgeCalls:
         """Whether there is no point in running a check: one that is a judge itself need not be looked for."""
         return self._assumed is not None and check.judge is not None
 
-    @contextmanager
-    def during(self, check: Check) -> Iterator[None]:
-        """Put every judge call in this process down to `check`. A judge's error is raised even if it was caught."""
-        self._check, JudgeCalls.active = check, self
-        try:
-            yield
-        except AssertionError:
-            if self._failure is None:
-                raise
-        finally:
-            JudgeCalls.active = None
-        if self._failure:
+    def during(self, check: Check) -> Self:
+        """For `with`: put all judge calls in this process down to `check`, and raise their errors even if caught."""
+        self._check = check
+        return self
+
+    def __enter__(self) -> None:
+        JudgeCalls.active = self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        JudgeCalls.active = None
+        if self._failure and (error is None or isinstance(error, AssertionError)):
             raise self._failure
 
     def call(self, model: str, place: str, ask: Callable[[Callable[[str], str]], float | None]) -> float | None:

@@ -107,7 +107,7 @@ class Trials:
                 raise Invalid(*(self._problem(record, error) for record, error in errors[:3]))
             for record, grade in zip(chunk, grades, strict=True):
                 self._add(record, grade)
-            retried = (each for each in chunk if any(call.retries for call in each.calls))
+            retried = (each for each in chunk if each.calls and any(call.retries for call in each.calls))
             self.note_interrupted(InterruptedTrial(each.case, each.trial, each.faced) for each in retried)
         path = self._run.trials(self._arm)
         self._graded_bytes = path.stat().st_size if path.exists() else 0

@@ -29,8 +29,6 @@ class Trial:
         """The conversation before the current message, as `{role, content}`. Each turn gets a fresh copy."""
         self.memory: dict[Any, Any] = {}
         """For whatever the agent wants to keep from one turn to the next. It is not stored."""
-        self.cleanup = ExitStack()
-        """What is entered into it is closed when the trial ends."""
         self.may_converse = may_converse
         """Whether the suite has conversations."""
         self._notes: list[Json] = []
@@ -42,6 +40,15 @@ class Trial:
         import uuid
 
         return str(uuid.uuid4())
+
+    @cached_property
+    def cleanup(self) -> ExitStack:
+        """What is entered into it is closed when the trial ends."""
+        return ExitStack()
+
+    def _clean_up(self) -> None:
+        if "cleanup" in vars(self):
+            self.cleanup.close()
 
     def note(self, value: Json = None, /, **fields: Json) -> None:
         """Keep a JSON value, or some named ones, in the record. The verifier never sees notes."""

@@ -16,19 +16,19 @@ from ..core.values import Json
 from ..llm.calls.watcher import CallWatcher
 from ..llm.replies.on_use import preload_sharing
 from ..worlds.tools import Tools
-from . import wire
 from .agent_arguments import Trial, adapt_agent, is_async
 from .connection import JobChannel
 from .service import import_member
 from .sources import in_project
-from .trial import TrialRun, run_trial, run_turns_async
+from .trial import TrialRun, run_trial
 from .trial_calls import TrialCalls
 from .wire import AgentSetup, Job
 
 if TYPE_CHECKING:
+    from asyncio import Future
+
     from ..worlds.session import WorldClass
 
-_DAY = 86_400
 _decode_job = msgspec.json.Decoder(Job).decode
 
 
@@ -75,10 +75,17 @@ class AgentService:
             os.chdir(self._home)
             raise_mistakes()
 
-    async def do_async(self, job: msgspec.Raw, channel: JobChannel) -> Record:
-        """As `do`, for an async agent."""
+    def start(self, job: msgspec.Raw, channel: JobChannel) -> "Future[Record]":
+        """Start one trial of an async agent."""
+        from .async_trial import AsyncTrial  # asyncio is slow to import.
+
+        timeout = self._setup.timeout or math.inf
+        return AsyncTrial(self._new_trial_run(job, channel), self._call, channel, timeout, self._end_async)
+
+    def _end_async(self, trial_run: TrialRun) -> Record:
+        os.chdir(self._home)
         try:
-            return self._packed(await self._run_in_time(self._new_trial_run(job, channel), channel))
+            return self._packed(trial_run.end())
         finally:
             raise_mistakes()
 
@@ -93,24 +100,6 @@ class AgentService:
         setup = self._setup
         calls = TrialCalls(self._watcher, setup, channel)
         return TrialRun(_decode_job(job), self._world_class, channel, setup.timeout or math.inf, calls)
-
-    async def _run_in_time(self, trial_run: TrialRun, channel: JobChannel) -> Record:
-        import asyncio
-
-        timeout = self._setup.timeout or math.inf
-        # The agent gets a task of its own, so that the trial ends on time even if it swallows the cancellation.
-        task = asyncio.create_task(run_turns_async(trial_run, self._call))
-        while not task.done() and (left := timeout - trial_run.seconds) > 0:
-            await asyncio.wait([task], timeout=min(left, _DAY))
-        if task.done():
-            task.result()
-        else:
-            task.cancel()
-            channel.send(wire.RETIRE)
-        if trial_run.seconds > timeout or not task.done():
-            trial_run.error = f"timed out after {timeout:g} s"
-        os.chdir(self._home)
-        return trial_run.end()
 
 
 def _require_tools(agent: Agent, world_class: "WorldClass | None") -> None:

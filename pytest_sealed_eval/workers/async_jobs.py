@@ -3,12 +3,15 @@
 import asyncio
 import sys
 import time
-from collections.abc import Awaitable, Callable
-from contextvars import Context
+from collections import deque
+from collections.abc import Callable
+from contextvars import Context, copy_context
+from functools import partial
 from typing import Any
 
 import msgspec
 
+from ..core.errors import Unavailable
 from . import wire
 from .connection import CURRENT_JOB, JobChannel, PoolConnection
 
@@ -19,18 +22,29 @@ else:
 
 
 class AsyncJobs:
-    """An event loop that awaits `do` for each job that it is given, with `CURRENT_JOB` set to that job."""
+    """An event loop that calls `start` for each job that it is given, with `CURRENT_JOB` set to that job.
 
-    def __init__(self, connection: PoolConnection, do: Callable[[msgspec.Raw, JobChannel], Awaitable[None]]) -> None:
+    `on_result` is told each job's result or outage, and `on_error` whatever else a job raises.
+    """
+
+    def __init__(
+        self,
+        connection: PoolConnection,
+        start: Callable[[msgspec.Raw, JobChannel], asyncio.Future[Any]],
+        on_result: Callable[[JobChannel, object], None],
+        on_error: Callable[[BaseException], None],
+    ) -> None:
         self._connection = connection
-        self._do = do
-        self._tasks: set[asyncio.Task[None]] = set()  # The loop itself holds tasks only weakly.
+        self._start, self._on_result, self._on_error = start, on_result, on_error
+        self._waiting: deque[tuple[int, msgspec.Raw]] = deque()
+        self._cut_at = 0.0
+        self._running: set[asyncio.Future[Any]] = set()
         self._loop = _ReportingLoop()
         asyncio.set_event_loop(self._loop)
 
     def deliver(self, batch: wire.JobBatch | None) -> None:
         """Start a batch of jobs, or with None make `run` return. Any thread may call it."""
-        self._loop.call_soon_threadsafe(self._start, batch)
+        self._loop.call_soon_threadsafe(self._take, batch)
 
     def run(self) -> None:
         """Run the loop until None is delivered."""
@@ -40,18 +54,44 @@ class AsyncJobs:
             except (SystemExit, KeyboardInterrupt):
                 continue  # asyncio lets these out of an agent's task; the trial that awaits it fails in the usual way.
 
-    def _start(self, batch: wire.JobBatch | None) -> None:
+    def _take(self, batch: wire.JobBatch | None) -> None:
         if batch is None:
             self._loop.stop()
             return
-        for job_id, job in batch:
-            self._tasks.add(self._loop.create_task(self._run_job(job_id, job)))
+        for job_id, job in batch.jobs[: batch.at_once]:
+            copy_context().run(self._start_job, job_id, job)
+        self._waiting += batch.jobs[batch.at_once :]
+        self._cut_at = time.monotonic() + wire.LONGEST_BATCH_SECONDS
 
-    async def _run_job(self, job_id: int, job: msgspec.Raw) -> None:
+    def _start_job(self, job_id: int, job: msgspec.Raw) -> None:
         channel = JobChannel(self._connection, job_id)
+        # The callback's context is taken first, so that neither it nor the next job inherits anything of this one.
+        on_end, outside_the_job = partial(self._end_job, channel), copy_context()
         CURRENT_JOB.set(channel)
-        await self._do(job, channel)
-        self._tasks.discard(asyncio.current_task())
+        try:
+            ended = self._start(job, channel)
+        except BaseException as error:
+            self._on_error(error)
+            return
+        self._running.add(ended)
+        ended.add_done_callback(on_end, context=outside_the_job)
+
+    def _end_job(self, channel: JobChannel, ended: asyncio.Future[Any]) -> None:
+        self._running.discard(ended)
+        try:
+            result = ended.result()
+        except Unavailable as outage:
+            result = outage
+            self._cut_at = 0  # The rest of the batch would only run into the same outage.
+        except BaseException as error:
+            self._on_error(error)
+            return
+        if self._waiting and time.monotonic() > self._cut_at:
+            channel.send(wire.BATCH_CUT, [job_id for job_id, _ in self._waiting])
+            self._waiting.clear()
+        self._on_result(channel, result)
+        if self._waiting:
+            self._start_job(*self._waiting.popleft())
 
 
 class _ReportingLoop(_PlatformLoop):

@@ -114,8 +114,8 @@ class Pool:
             plan = self._scheduler.plan(now)
             for state, job_ids in plan.batches:
                 worker = self._by_state[state]
-                worker.process.has_large_batch = len(job_ids) > _LARGE_BATCH and not state.group.shared
-                worker.process.send([(job_id, jobs[job_id][1]) for job_id in job_ids])
+                worker.process.has_large_batch = len(job_ids) > max(_LARGE_BATCH, self._at_once(state))
+                worker.process.send(([(job_id, jobs[job_id][1]) for job_id in job_ids], self._at_once(state)))
                 if next(iter(state.jobs)) == job_ids[0]:  # It was idle. More work must not extend a job's time.
                     worker.restart_clock(now)
             for state in plan.spent_workers:
@@ -132,6 +132,9 @@ class Pool:
     def halt(self) -> None:
         """Start no more jobs of this run. Those under way still end."""
         self._scheduler.halt()
+
+    def _at_once(self, state: WorkerState) -> int:
+        return self.concurrency if state.group.shared else 1
 
     def _most_workers(self) -> float:
         """How many workers of each group the memory holds. It is worked out once, from workers that have loaded."""
@@ -250,7 +253,7 @@ class Pool:
             case wire.SOURCES:
                 group.sources |= msgspec.json.decode(payload, type=wire.Sources)
             case wire.BATCH_CUT:
-                self._scheduler.on_batch_cut(worker.state, now)
+                self._scheduler.on_batch_cut(worker.state, msgspec.json.decode(payload), now)
             case wire.RETIRE:
                 worker.state.retired = worker.holds_late_job = True
             case wire.FATAL if worker.state.ready or not worker.may_fail_to_load:

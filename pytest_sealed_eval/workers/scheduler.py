@@ -83,6 +83,9 @@ class Dispatch:
 class Scheduler:
     """Starts jobs in order, at most `concurrency` at a time over all groups. A batch counts as one job.
 
+    Jobs that share a process each count. If they are quick and nothing else runs, their worker gets more than it may
+    run at once, and starts one as another ends.
+
     A worker passes over the cases that it has had, within a short reach. `most_workers` says how many workers of
     one group the memory holds, and is not asked until a group wants a second.
     """
@@ -147,7 +150,7 @@ class Scheduler:
                 self._plan_workers(plan, group, self._workers_wanted(group, room, now))
                 plan.blocked = True
                 break
-            size = min(_batch_size(group, room, alone=len(groups) == 1), self._starts_left())
+            size = min(self._batch_size(group, room, alone=len(groups) == 1), self._starts_left())
             batch = self._take_jobs(worker, int(size))
             if not batch:
                 worker.retired = True
@@ -186,12 +189,12 @@ class Scheduler:
             group.paused[job_id] = until
             self._restarted.add(job_id)
 
-    def on_batch_cut(self, worker: WorkerState, now: float) -> None:
+    def on_batch_cut(self, worker: WorkerState, job_ids: Sequence[int], now: float) -> None:
         """Note that a worker has returned the rest of its batch, which was taking too long."""
         if worker.group.keeps_state:
-            worker.cases.difference_update(self._cases[job_id] for job_id in worker.jobs)
-        self.starts -= len(worker.jobs)
-        self._requeue(worker)
+            worker.cases.difference_update(self._cases[job_id] for job_id in job_ids)
+        self.starts -= len(job_ids)
+        self._requeue(worker, job_ids)
         _learn_from_batch(worker, now)
 
     def on_exit(self, worker: WorkerState, lost_job: int | None) -> None:
@@ -201,13 +204,21 @@ class Scheduler:
         """
         group = worker.group
         group.workers.remove(worker)
-        if worker.jobs and not group.shared and not group.isolated:
-            self.starts -= len(worker.jobs) - 1  # Only the first of a batch had begun.
+        if not group.isolated:
+            begun = self.concurrency if group.shared else 1
+            self.starts -= max(len(worker.jobs) - begun, 0)
         if lost_job is not None:
             del worker.jobs[lost_job]
         elif worker.jobs:
             group.isolated, group.shared = True, False
-        self._requeue(worker)
+        self._requeue(worker, list(worker.jobs))
+
+    def _batch_size(self, group: GroupState, room: int, *, alone: bool) -> int:
+        if not group.shared:
+            return 1 if group.isolated else group.batch_size
+        if not alone:
+            return 1  # So that the jobs of several groups start in the order in which they were given.
+        return max(room, group.batch_size) if room == self.concurrency else room
 
     def _starts_left(self) -> float:
         return self.most_starts - self.starts
@@ -246,10 +257,11 @@ class Scheduler:
                 return
             plan.new_workers.append(self._add_worker(group))
 
-    def _requeue(self, worker: WorkerState) -> None:
+    def _requeue(self, worker: WorkerState, job_ids: Sequence[int]) -> None:
         if not self._halted:
-            worker.group.waiting.extendleft(reversed(worker.jobs))
-        worker.jobs.clear()
+            worker.group.waiting.extendleft(reversed(job_ids))
+        for job_id in job_ids:
+            del worker.jobs[job_id]
 
     def _add_worker(self, group: GroupState) -> WorkerState:
         worker = WorkerState(group)
@@ -291,13 +303,6 @@ def _available_worker(group: GroupState) -> WorkerState | None:
     return None
 
 
-def _batch_size(group: GroupState, room: int, *, alone: bool) -> int:
-    if group.shared:
-        # Beside another group, jobs go one by one, so that they start in the order in which they were given.
-        return room if alone else 1
-    return 1 if group.isolated else group.batch_size
-
-
 def _is_slow(group: GroupState, active: Sequence[WorkerState], now: float) -> bool:
     longest_silence = BATCH_SECONDS * (2 if group.batch_size == 1 else 10)
     stalled = any(worker.jobs and now - worker.last_heard > longest_silence for worker in active)
@@ -308,7 +313,7 @@ def _is_slow(group: GroupState, active: Sequence[WorkerState], now: float) -> bo
 def _learn_from_batch(worker: WorkerState, now: float) -> None:
     """Size the group's next batch to take about `BATCH_SECONDS`."""
     group, jobs = worker.group, worker.batch_ended_jobs
-    if group.shared or not jobs:
+    if not jobs:
         return
     seconds = now - worker.batch_started
     job_seconds = max(seconds / jobs, 1e-6)

@@ -1,12 +1,15 @@
 """What a worker can be set to do. A `Setup` names a class of this shape, which is built from its options."""
 
 from importlib import import_module
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import msgspec
 
 from ..core.values import Json
 from .connection import JobChannel
+
+if TYPE_CHECKING:
+    from asyncio import Future
 
 
 class Service(Protocol):
@@ -22,8 +25,8 @@ class Service(Protocol):
 class SharedService(Service, Protocol):
     """A service whose jobs run side by side in one process."""
 
-    async def do_async(self, job: msgspec.Raw, channel: JobChannel) -> object:
-        """As `do`, on the worker's event loop."""
+    def start(self, job: msgspec.Raw, channel: JobChannel) -> "Future[Any]":
+        """Start the job on the running event loop. The future gets what `do` would return or raise."""
 
 
 def import_member(name: str) -> Any:

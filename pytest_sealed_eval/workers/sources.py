@@ -40,10 +40,11 @@ class SourceWatcher:
 
     def take_new(self) -> Sources | None:
         """What was first seen since the last call, if anything."""
-        for path in [path for path, was in self._databases.copy().items() if _database_state(path) != was]:
-            del self._databases[path]
-            self._note_path("written", path)
-            self._note_path("written", f"{path}-wal")
+        for path, was in self._databases.copy().items():
+            if _database_state(path) != was:
+                del self._databases[path]
+                self._note_path("written", path)
+                self._note_path("written", f"{path}-wal")
         if self._module_count == len(sys.modules) and not self._unreported:
             return None
         imported = self._new_imports()

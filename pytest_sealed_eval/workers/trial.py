@@ -31,7 +31,7 @@ from .wire import Job
 if TYPE_CHECKING:
     from ..worlds.session import WorldClass, WorldSession
 
-_TICK_SECONDS = 0.05
+TICK_SECONDS = 0.05
 """How often the wait for a simulated user is taken off the clock."""
 
 
@@ -66,8 +66,8 @@ class TrialRun:
             from ..worlds.session import WorldSession
 
             self._session = WorldSession(world_class, channel.report_event)
-        self._trial = Trial(job.seed, calls.reported.update if calls else None, may_converse=job.plan is not None)
-        if calls:
+        self._trial = Trial(job.seed, calls.report_usage if calls else None, may_converse=job.plan is not None)
+        if calls and job.round:
             calls.share_replies(job, lambda: timeout - self.seconds)
         user = calls.new_user(job.plan) if calls and job.plan else None
         input = msgspec.json.decode(job.input)
@@ -117,7 +117,8 @@ class TrialRun:
             self.error = self.error or self._conversation.error
             return None
         TRIAL_DEADLINE.set(time.monotonic() + self._timeout - self.seconds)
-        self._trial.messages = plain(as_chat(self._conversation.transcript))
+        if self._conversation.transcript:
+            self._trial.messages = plain(as_chat(self._conversation.transcript))
         return self._conversation.take_message(), self._tools, self._trial
 
     def take_reply(self, reply: Json) -> None:
@@ -143,7 +144,7 @@ class TrialRun:
             # A child that the agent forked has found its way out of the agent's code, and must not answer for it.
             os._exit(_exit_code(error))
         self._final_seconds = self.seconds
-        self._trial.cleanup.close()
+        self._trial._clean_up()
         if isinstance(error, NoUser):
             self._user_trouble = error
         elif isinstance(error, NoAnswer):
@@ -180,7 +181,7 @@ class TrialRun:
             answer,
             error=self.error,
             notes=tuple(trial._notes),
-            usage=trial._usage or usage_of(calls),
+            usage=trial._usage or (usage_of(calls) if calls else None),
             output=self._channel.output() if self._channel.printed else "",
             seconds=seconds,
             calls=calls,
@@ -267,23 +268,7 @@ def run_trial(trial_run: TrialRun, call: AgentCall) -> Record:
     return trial_run.end()
 
 
-async def run_turns_async(trial_run: TrialRun, call: AgentCall) -> None:
-    """Run a trial's turns with an async agent. The caller keeps the time limit, and then ends the trial."""
-    with trial_run:
-        trial_run.start()
-        while turn := await _next_turn_async(trial_run):
-            trial_run.take_reply(await call(*turn))
-
-
 def _next_turn(trial_run: TrialRun) -> Turn | None:
     for heard in trial_run.hear_user():
-        heard.join(_TICK_SECONDS)
-    return trial_run.next_turn()
-
-
-async def _next_turn_async(trial_run: TrialRun) -> Turn | None:
-    import asyncio
-
-    for _ in trial_run.hear_user():
-        await asyncio.sleep(_TICK_SECONDS)
+        heard.join(TICK_SECONDS)
     return trial_run.next_turn()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from ..core.conversation import UserPlan
+from ..core.record import Usage
 from ..core.values import Json
 from ..llm.calls.log import CURRENT_LOG, OUTAGE_EVENT, WAIT_EVENT, CallLog
 from ..llm.calls.watcher import CallWatcher
@@ -26,7 +27,7 @@ class TrialCalls:
         self._watcher, self._channel, self._replies = watcher, channel, setup.replies
         self._secrets = setup.agent.secrets
         self.log = CallLog(setup.calls, setup.agent.prices, self._report, channel.clock, keeps_steps=not setup.world)
-        self.reported = ReportedUsage(self.log)
+        self._reported: ReportedUsage | None = None
 
     def share_replies(self, job: Job, seconds_left: Callable[[], float]) -> None:
         """Call it first. `seconds_left` tells how far off the trial's time limit is."""
@@ -41,7 +42,13 @@ class TrialCalls:
         """End the calls that are still under way. Calling it again does nothing."""
         self._watcher.running.discard(self.log)
         self.log.close()
-        self.reported.close()
+        if self._reported:
+            self._reported.close()
+
+    def report_usage(self, usage: Usage) -> None:
+        """Take the total that the agent itself reports. Raises `Unavailable` if it spends past the run's limit."""
+        self._reported = self._reported or ReportedUsage(self.log)
+        self._reported.update(usage)
 
     def new_user(self, plan: UserPlan) -> "SimulatedUser | None":
         """The plan's simulated user, if it has one. Its calls are shared like the agent's, and logged apart."""

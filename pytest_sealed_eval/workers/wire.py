@@ -1,6 +1,6 @@
 """What a pool and its workers say to each other.
 
-The pool writes JSON lines: a `Setup`, then batches of `[job id, job]`. Each message of a worker is one line: a tag, a
+The pool writes JSON lines: a `Setup`, then `JobBatch`es. Each message of a worker is one line: a tag, a
 job id, a space and JSON.
 """
 
@@ -25,7 +25,7 @@ DONE = b"D"  # The job's result.
 UNAVAILABLE = b"A"  # The job met an outage: the arguments of its `Unavailable`.
 SPOILED = b"O"  # The same, but the job still runs. If it is lost, it counts as having met that outage.
 WAITING = b"W"  # The job waits for a provider, so its time limit moves by so many seconds.
-BATCH_CUT = b"Y"  # The batch is taking too long, so the rest of it is returned undone.
+BATCH_CUT = b"Y"  # The batch is taking too long, so the jobs with these ids are returned undone.
 RETIRE = b"Q"  # The process may still be running a job that timed out, and should get no more.
 
 BATCH_SECONDS = 0.02
@@ -34,8 +34,15 @@ BATCH_SECONDS = 0.02
 EXIT_SECONDS = 2.0
 """How long an idle worker gets to run its exit handlers."""
 
-JobBatch = list[tuple[int, msgspec.Raw]]
-"""Jobs with their ids, as a worker receives them."""
+LONGEST_BATCH_SECONDS = 3 * BATCH_SECONDS
+"""A job that would start later than this after its batch did is returned undone."""
+
+
+class JobBatch(Frozen, array_like=True):
+    """Jobs with their ids, as a worker receives them. Of jobs that share a process, at most `at_once` run at a time."""
+
+    jobs: list[tuple[int, msgspec.Raw]]
+    at_once: int
 
 
 def pack(tag: bytes, job_id: int, payload: bytes) -> bytes:

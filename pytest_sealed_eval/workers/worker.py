@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -22,7 +22,8 @@ from .forking.template import serve_forks
 from .service import Service, SharedService, import_member
 from .sources import SourceWatcher
 
-_LONGEST_BATCH_SECONDS = 3 * wire.BATCH_SECONDS
+if TYPE_CHECKING:
+    from asyncio import Future
 
 
 class Worker:
@@ -88,11 +89,11 @@ class Worker:
     def _serve_one_by_one(self, service: Service) -> None:
         self._report_ready(service)
         while batch := self._batches.get():
-            cut_at = time.monotonic() + _LONGEST_BATCH_SECONDS
-            for position, (job_id, job) in enumerate(batch):
+            cut_at = time.monotonic() + wire.LONGEST_BATCH_SECONDS
+            for position, (job_id, job) in enumerate(batch.jobs):
                 channel = self._connection.latest_job = JobChannel(self._connection, job_id)
                 if position and time.monotonic() > cut_at:
-                    channel.send(wire.BATCH_CUT)
+                    channel.send(wire.BATCH_CUT, [job_id for job_id, _ in batch.jobs[position:]])
                     break
                 self._running_jobs += 1
                 self._connection.keep_capturing()
@@ -106,18 +107,11 @@ class Worker:
     def _serve_side_by_side(self, service: SharedService) -> None:
         from .async_jobs import AsyncJobs  # asyncio is slow to import.
 
-        async def do(job: msgspec.Raw, channel: JobChannel) -> None:
+        def start(job: msgspec.Raw, channel: JobChannel) -> "Future[Any]":
             self._running_jobs += 1
-            try:
-                result = await service.do_async(job, channel)
-            except Unavailable as outage:
-                result = outage
-            except BaseException as error:
-                self._report_fatal(error)
-                return
-            self._report_result(channel, result)
+            return service.start(job, channel)
 
-        jobs = AsyncJobs(self._connection, do)
+        jobs = AsyncJobs(self._connection, start, self._report_result, self._report_fatal)
         self._deliver = jobs.deliver
         self._report_ready(service)
         jobs.run()

@@ -16,8 +16,12 @@ TICK_SECONDS = 0.02
 class History:
     sent: list = field(default_factory=list)
     batch_sizes: list = field(default_factory=list)
-    most_running: int = 0
+    spans: list = field(default_factory=list)
     seconds: float = 0.0
+
+    @property
+    def most_running(self):
+        return max(sum(start <= at + 1e-9 < end for start, end in self.spans) for at, _ in self.spans)
 
 
 def ready_group(scheduler, *, can_share=False):
@@ -29,7 +33,6 @@ def ready_group(scheduler, *, can_share=False):
 def simulate(scheduler, jobs):
     """Run `jobs`, each a group and a duration, to the end."""
     history, now, events = History(), 0.0, []
-    groups = {group for group, _ in jobs}
     scheduler.submit([group for group, _ in jobs])
     while scheduler.has_work():
         plan = scheduler.plan(now)
@@ -37,13 +40,12 @@ def simulate(scheduler, jobs):
         for worker, batch in plan.batches:
             history.sent += batch
             history.batch_sizes.append(len(batch))
-            started = now + ROUND_TRIP_SECONDS
+            free_at = [now + ROUND_TRIP_SECONDS] * (scheduler.concurrency if worker.group.shared else 1)
             for job_id in batch:
-                ends = started + jobs[job_id][1]
-                events.append((ends, worker, job_id))
-                started = started if worker.group.shared else ends
-        running = [len(each.jobs) if group.shared else bool(each.jobs) for group in groups for each in group.workers]
-        history.most_running = max(history.most_running, sum(running))
+                free_at.sort()
+                free_at[0] += jobs[job_id][1]
+                events.append((free_at[0], worker, job_id))
+                history.spans.append((free_at[0] - jobs[job_id][1], free_at[0]))
 
         events.sort(key=lambda event: event[0])
         now = min(events[0][0], now + TICK_SECONDS)
@@ -95,6 +97,13 @@ def test_shared_jobs_fill_one_worker():
     history = simulate(scheduler, [(group, 0.5)] * 20)
     assert history.batch_sizes == [8, 8, 4]
     assert len(group.workers) == 1
+
+
+def test_quick_shared_jobs_travel_in_large_batches():
+    scheduler = Scheduler(concurrency=4, cores=2)
+    history = simulate(scheduler, [(ready_group(scheduler, can_share=True), 0.00001)] * 400)
+    assert len(history.batch_sizes) < 10
+    assert history.most_running == 4
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -169,7 +178,7 @@ def test_the_rest_of_a_batch_that_turned_slow_goes_one_by_one():
     scheduler.on_job_end(worker, 0, 0.0001)
     assert scheduler.plan(0.0001).batches == [(worker, list(range(1, 9)))]
     scheduler.on_job_end(worker, 1, 1)
-    scheduler.on_batch_cut(worker, 1)
+    scheduler.on_batch_cut(worker, list(worker.jobs), 1)
     assert scheduler.plan(1).batches == [(worker, [2])]
 
 

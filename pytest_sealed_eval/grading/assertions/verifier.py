@@ -26,6 +26,8 @@ class WithAssertions:
     def checks_for(self, case: Case) -> Sequence[BoundCheck]:
         """The verifier's checks, then the case's assertions."""
         own = self._verifier.checks_for(case) if self._verifier else ()
+        if not case.assertions:
+            return own
         return [*own, *[BoundCheck(_check_of(each), partial(self._run, each)) for each in case.assertions]]
 
     def locate(self, error: BaseException) -> tuple[str, int] | None:

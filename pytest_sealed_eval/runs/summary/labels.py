@@ -27,9 +27,11 @@ def labels_of(cases: Sequence[Case], config: Config) -> dict[str, str]:
         if not isinstance(case.expected, str | int | float) or len(text := as_text(case.expected)) > _LONGEST_LABEL:
             return {}
         labels[case.id] = spellings.setdefault(folded(text), text.strip())
+        if len(spellings) > _MOST_LABELS:
+            return {}
     sizes = Counter(labels.values()).values()
     mostly_common = sum(size for size in sizes if size >= _SEVERAL) >= _SHARE_WITH_COMMON_LABEL * len(cases)
-    return labels if config.grades_answer and 2 <= len(sizes) <= _MOST_LABELS and mostly_common else {}
+    return labels if config.grades_answer and len(sizes) >= 2 and mostly_common else {}
 
 
 def label_rates(
