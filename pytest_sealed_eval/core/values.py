@@ -52,7 +52,7 @@ def bounded(value: object) -> Json:
     size = len(copy) if isinstance(copy, str) else len(encode(copy))
     if size > _MOST_BYTES:
         raise ValueError(f"it is larger than {_MOST_BYTES // 2**20} MiB")
-    if is_deeper_than(copy, _DEEPEST):
+    if not isinstance(copy, str) and is_deeper_than(copy, _DEEPEST):
         raise ValueError(f"it is nested more than {_DEEPEST} deep")
     return copy
 

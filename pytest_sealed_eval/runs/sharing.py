@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -15,9 +16,6 @@ from ..core.record import Arm, Grades, Record
 from ..core.secrets.hiding import Secrets
 from ..core.text import count, one_line
 from ..gate.decision import Verdict
-from ..llm.replies.rounds import RoundFolder
-from ..llm.replies.store import ReplyStore
-from ..llm.replies.store_copy import StoreCopy
 from ..llm.replies.types import ReplySettings
 from ..suite.types import Suite
 from ..workers.executor import EndedTrials
@@ -26,6 +24,11 @@ from .resolve import ResolvedAgent
 from .round_numbers import RoundNumbers, RoundOf
 from .runner import WantedTrial
 from .store import Run, decode_record
+
+if TYPE_CHECKING:
+    from ..llm.replies.rounds import RoundFolder
+    from ..llm.replies.store import ReplyStore
+    from ..llm.replies.store_copy import StoreCopy
 
 
 class ReplySharing:
@@ -54,7 +57,10 @@ class ReplySharing:
     def start(self, run: Run, secrets: Secrets) -> None:
         """Call it once `run` holds the trials that it resumes."""
         self._run, self._secrets = run, secrets
-        self._copy = StoreCopy(self._store, secrets) if self._store else None
+        if self._store:
+            from ..llm.replies.store_copy import StoreCopy
+
+            self._copy = StoreCopy(self._store, secrets)
         for arm in self._live if self._is_on else ():
             for record in run.records(arm):
                 self.numbers.note(arm, record.case, record.trial, record.round)
@@ -147,7 +153,7 @@ class ReplySharing:
             self._findings.append(Finding("replies-not-kept", message, cases=cases))
         return (*self._findings, *self._store_findings(self._copy, store))
 
-    def _store_findings(self, copy: StoreCopy, store: str) -> Iterator[Finding]:
+    def _store_findings(self, copy: "StoreCopy", store: str) -> Iterator[Finding]:
         for earlier, present in copy.changed_models:
             message = f"{one_line(present)} now answers in place of {one_line(earlier)}, whose replies were dropped."
             yield Finding("replies-expired", message)
@@ -169,11 +175,15 @@ class ReplySharing:
 
         return tuple(sorted({case for case, trial in self._unrepeatable if has_failed(case, trial)}))
 
-    def _folder(self, case: str, number: int) -> RoundFolder:
+    def _folder(self, case: str, number: int) -> "RoundFolder":
+        from ..llm.replies.rounds import RoundFolder
+
         return RoundFolder.of(self._settings, case, self._suite.faced[case], number)
 
 
-def _open_store(folder: Path, suite: Suite, request: Request) -> ReplyStore:
+def _open_store(folder: Path, suite: Suite, request: Request) -> "ReplyStore":
+    from ..llm.replies.store import ReplyStore
+
     if request.cluster:
         message = "--sealed-replies cannot be used with --sealed-cluster, since replies are shared on one machine only"
         raise UsageError(Problem(message, advice="Leave out one of the two."))

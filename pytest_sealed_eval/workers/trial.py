@@ -5,6 +5,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
@@ -71,7 +72,9 @@ class TrialRun:
             calls.share_replies(job, lambda: timeout - self.seconds)
         user = calls.new_user(job.plan) if calls and job.plan else None
         input = msgspec.json.decode(job.input)
-        self._conversation = Conversation(input, job.plan, user, self._steps_so_far, channel.report_event)
+        # With a method of its own here, a trial would be a cycle, and outlive its end.
+        steps = partial(_steps_so_far, self._session, calls)
+        self._conversation = Conversation(input, job.plan, user, steps, channel.report_event)
         self._user_trouble: NoUser | None = None
         self._process_id = os.getpid()
         self._started = self._clock()
@@ -190,9 +193,6 @@ class TrialRun:
             **world_fields,
         )
 
-    def _steps_so_far(self) -> Sequence[Step]:
-        return self._session.steps if self._session else self._own_steps()
-
     def _own_steps(self) -> tuple[Step, ...]:
         """With no world to record them: an attempt's steps as written, or those that the agent's model asked for."""
         if self._followed:
@@ -237,6 +237,12 @@ class TrialRun:
         # A command's exit code does not tell of a wrong key.
         if log and log.set_up_error and self.error and not self._raised:
             raise log.set_up_error
+
+
+def _steps_so_far(session: "WorldSession | None", calls: TrialCalls | None) -> Sequence[Step]:
+    if session:
+        return session.steps
+    return calls.log.steps() if calls else ()
 
 
 def _exit_code(error: BaseException | None) -> int:

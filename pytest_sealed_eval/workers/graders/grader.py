@@ -23,7 +23,7 @@ from ...core.states.folder import StateFolder
 from ...grading.assertions.verifier import WithAssertions, assertion_checks, need_workers
 from ...grading.builtins import BUILTIN_VERIFIERS
 from ...grading.grade import grade
-from ...grading.judge_calls import InnerJudge
+from ...grading.judge_calls import InnerJudge, JudgeCalls
 from ...llm.calls.meter import CostLimit, Meter
 from ...llm.calls.types import DEFAULT_PATIENCE, CallSettings
 from ...llm.replies.types import ReplySettings
@@ -157,20 +157,25 @@ class Grader:
         """
         # A probe is made from an old replay, so it needs no recent one to be compared with.
         references = self._references_for(records, math.inf if verdicts_only else RECENT_SECONDS)
+        behind = [secrets.behind(each) if secrets and each.hidden else None for each in records]
+        if builtin := self._builtin:
+            no_judges = JudgeCalls()
+            return [
+                grade(builtin, self._cases[each.case], each, secrets=hidden, explain=explain, judge_calls=no_judges)
+                for each, hidden in zip(records, behind, strict=True)
+            ]
         jobs = [
             GradeJob(
                 self._cases[each.case],
-                each if self._builtin else self.states.pack(each),
-                secrets.behind(each) if secrets and each.hidden else None,
+                self.states.pack(each),
+                hidden,
                 self._inner_judges,
                 verdict_only=verdicts_only,
                 replies=replies,
                 reference=references.get(each.case),
             )
-            for each in records
+            for each, hidden in zip(records, behind, strict=True)
         ]
-        if self._builtin:
-            return [grade(self._builtin, job.case, job.record, secrets=job.secrets, explain=explain) for job in jobs]
 
         def ungraded(position: int, cause: LostJob | str) -> Grade:
             return Grade(False, error=cause if isinstance(cause, str) else f"the verifier {cause.reason}")
