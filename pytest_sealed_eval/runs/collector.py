@@ -84,7 +84,7 @@ class TrialCollector:
                 self._reuse(resumed, arm)
         self.sharing.start(run, secrets)
         for trials in self.trials.values():
-            trials.grade(self._grader)
+            trials.accept(trials.new_grades(self._grader))
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -194,9 +194,16 @@ class TrialCollector:
                 self.trials[arm].calls += len(records)
 
     def _grade(self) -> None:
-        for arm, trials in self.trials.items():
-            trials.grade(self._grader, self.sharing.for_judges(arm))
-        self.sharing.settle_judges()
+        # A stored reply of a judge's may turn out to be from a model that has been replaced.
+        grade = Trials.draft_grades if self.sharing.has_store else Trials.new_grades
+        while True:
+            graded = [
+                (each, grade(each, self._grader, self.sharing.for_judges(arm))) for arm, each in self.trials.items()
+            ]
+            if self.sharing.settle_judges():
+                break
+        for trials, grades in graded:
+            trials.accept(grades)
 
     def _note_sources(self, arm: Arm, sources: Sources) -> None:
         """Learn the secrets, and store the files, that the agent has been seen to use since the last call."""

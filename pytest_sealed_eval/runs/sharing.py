@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from ..agents.types import Agent
-from ..core.errors import Finding, Invalid, Problem, UsageError
+from ..core.errors import Finding, Problem, UsageError
 from ..core.files import relative
 from ..core.record import Arm, Grades, Record
 from ..core.secrets.hiding import Secrets
@@ -129,15 +129,21 @@ class ReplySharing:
             return None
         return replace(self._settings, caller=f"checks-of-{arm}", notes_requests=False)
 
-    def settle_judges(self) -> None:
-        """Save the judges' replies. Raises `Invalid` if the grades may come from two models."""
+    @property
+    def has_store(self) -> bool:
+        """Whether replies are kept between runs."""
+        return self._store is not None
+
+    def settle_judges(self) -> bool:
+        """Save the judges' replies. False if the batch must be graded again, since a judge's model was replaced."""
         if self._copy is None:
-            return
-        while self._ungraded:
-            self._copy.save(self._ungraded.pop())
+            return True
+        for folder in self._ungraded:
+            self._copy.save(folder)
         if self._copy.expire_changed():
-            message = "a judge's model has changed since its replies were stored, so the grades cannot be compared"
-            raise Invalid(Problem(message, advice="The trials are kept. Resume the run, which grades them anew."))
+            return False
+        self._ungraded.clear()
+        return True
 
     def conclude(self, verdict: Verdict, candidate: Grades) -> tuple[Finding, ...]:
         """Leave the store fit for the next run, and return what the user should hear of shared replies."""

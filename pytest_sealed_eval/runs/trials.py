@@ -20,6 +20,9 @@ from ..workers.graders.grader import Grader
 from .store import CHUNK_BYTES, InterruptedTrial, Run
 from .stored_trials import TrialKey
 
+GradedChunks = Iterator[tuple[list[Record], list[Grade]]]
+"""Records, a few at a time, with their grades."""
+
 _SHORTEST_SECONDS = 0.01
 
 
@@ -99,10 +102,19 @@ class Trials:
             self.keep(chunk, states)
             self.reused += len(chunk)
 
-    def grade(self, grader: Grader, replies: ReplySettings | None = None) -> None:
-        """Grade what was stored since the last call. Raises `Invalid` if a trial is left without a verdict."""
-        for chunk in self._run.chunks(self._arm, self._graded_bytes):
-            grades = self._secrets.hide(grader.grade(chunk, self._secrets, replies=replies))
+    def new_grades(self, grader: Grader, replies: ReplySettings | None = None) -> GradedChunks:
+        """Grade what was stored since the last `accept`. It is read and graded as the result is gone through."""
+        for chunk in self._ungraded():
+            yield chunk, self._secrets.hide(grader.grade(chunk, self._secrets, replies=replies))
+
+    def draft_grades(self, grader: Grader, replies: ReplySettings | None) -> GradedChunks:
+        """As `new_grades`, but graded at once. The records are read again, since all of them may not fit in memory."""
+        grades = [each for _, each in self.new_grades(grader, replies)]
+        return zip(self._ungraded(), grades, strict=True)
+
+    def accept(self, graded: GradedChunks) -> None:
+        """Let new grades count. Raises `Invalid` if a trial is left without a verdict."""
+        for chunk, grades in graded:
             if errors := [(each, grade.error) for each, grade in zip(chunk, grades, strict=True) if grade.error]:
                 raise Invalid(*(self._problem(record, error) for record, error in errors[:3]))
             for record, grade in zip(chunk, grades, strict=True):
@@ -111,6 +123,9 @@ class Trials:
             self.note_interrupted(InterruptedTrial(each.case, each.trial, each.faced) for each in retried)
         path = self._run.trials(self._arm)
         self._graded_bytes = path.stat().st_size if path.exists() else 0
+
+    def _ungraded(self) -> Iterator[list[Record]]:
+        return self._run.chunks(self._arm, self._graded_bytes)
 
     def _add(self, record: Record, grade: Grade) -> None:
         if record.error is not None:

@@ -156,7 +156,7 @@ def test_a_store_that_cannot_be_used_is_a_usage_error(project, server):
 
 
 @pytest.mark.slow
-def test_judges_share_within_a_round_and_a_changed_judge_decides_nothing(project, server):
+def test_judges_share_within_a_round_and_a_changed_judge_grades_both_arms_again(project, server):
     doubling, judge = server.script, ["judge-1"]
 
     def script(conversation):
@@ -179,6 +179,7 @@ def test_judges_share_within_a_round_and_a_changed_judge_decides_nothing(project
     assert cold - calibrating == 6
 
     judge[0] = "judge-2"
-    result, _ = judged(STORE, "--sealed-agent=agent.py:padded", code=11)
-    assert "a judge's model has changed" in result.out
-    run(project, server, STORE, f"--sealed-resume={result.report['run']}")
+    result, changed = judged(STORE, "--sealed-agent=agent.py:padded")
+    assert "judge-2 now answers in place of judge-1" in result.out
+    assert changed - calibrating == 12
+    assert not any(b"judge-1" in path.read_bytes() for path in project.root.glob("kept/**/*.reply"))
