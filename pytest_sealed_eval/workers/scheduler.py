@@ -215,7 +215,7 @@ class Scheduler:
 
     def _batch_size(self, group: GroupState, room: int, *, alone: bool) -> int:
         if not group.shared:
-            return 1 if group.isolated else group.batch_size
+            return 1 if group.isolated else min(group.batch_size, _even_share(group, room))
         if not alone:
             return 1  # So that the jobs of several groups start in the order in which they were given.
         return max(room, group.batch_size) if room == self.concurrency else room
@@ -301,6 +301,12 @@ def _available_worker(group: GroupState) -> WorkerState | None:
         if worker.ready and not worker.retired and (group.shared or not worker.jobs):
             return worker
     return None
+
+
+def _even_share(group: GroupState, room: int) -> int:
+    """The waiting jobs for each idle worker, so that one does not take them all. Where state is kept, not all may."""
+    idle = sum(worker.ready and not worker.retired and not worker.jobs for worker in group.workers)
+    return math.ceil(len(group.waiting) / (1 if group.keeps_state else min(idle, room)))
 
 
 def _is_slow(group: GroupState, active: Sequence[WorkerState], now: float) -> bool:

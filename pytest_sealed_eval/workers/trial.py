@@ -131,11 +131,11 @@ class TrialRun:
             self._answer = self._storable_answer()
             self._conversation.add_reply(self._answer, is_last=self.error is not None)
 
-    def follow(self, attempt: Attempt) -> None:
+    def follow(self, attempt: Attempt, *, with_changes: bool = True) -> None:
         """Start the trial and play a written attempt, in place of all the agent's turns."""
         self.start()
         if self._session:
-            self._session.perform(attempt)
+            self._session.perform(attempt, with_changes=with_changes)
         self._answer = attempt.answer
         self._followed = attempt
 

@@ -221,3 +221,11 @@ def test_a_worker_that_starts_cold_is_started_ahead_of_need_only_once_cases_repe
     scheduler.submit([group] * 2, ["b", "a"])
     plan = scheduler.plan(1)
     assert (plan.batches, len(plan.new_workers)) == ([(worker, [0])], 1)
+
+
+def test_jobs_that_fit_one_batch_are_shared_out_among_idle_workers():
+    scheduler = Scheduler(2, 2)
+    group = ready_group(scheduler)
+    simulate(scheduler, [(group, 0.0004)] * 10_000)
+    assert len(group.workers) == 2
+    assert simulate(scheduler, [(group, 0.0004)] * 25).batch_sizes == [13, 12]

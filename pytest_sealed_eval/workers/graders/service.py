@@ -110,7 +110,7 @@ class GraderService:
         if isinstance(actor, str):
             return run_trial(trial_run, self._degenerates[actor])
         with trial_run:
-            trial_run.follow(actor)
+            trial_run.follow(actor, with_changes=replay.with_changes)
         return trial_run.end()
 
     def _reference(self, case: Case, record: Record) -> Json:
