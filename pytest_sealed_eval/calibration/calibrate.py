@@ -172,8 +172,9 @@ class _Calibrator:
         return self._probe(probing, report_stale=not self.lock), probing.for_lock()
 
     def _false_holds(self) -> Iterator[Problem]:
-        """Also outside the sample if the lock does not say how large that is, since it may be older than this rule."""
-        cases = self.covered if self.lock and self.lock.sample else self.cases
+        """Also outside the sample, unless that was cut short because the states are large."""
+        is_costly = not self.suite.config.calibration.sample and self.sample_size < default_size(self.replays)
+        cases = self.covered if is_costly else self.cases
         unwritten = {case.id for case in self.suite.cases if not case.stance}
         holds = [case for case in cases if case.stance == "hold" and case.id in unwritten]
         scripts = [(case, case.reference) for case in holds if case.reference and case.reference.steps]
