@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 import msgspec
 from msgspec import Meta
@@ -14,10 +14,12 @@ from ..core.errors import Problem, UsageError, import_extra
 from ..core.placeholders import check_placeholders, placeholders
 from ..core.values import Frozen, Json, NonEmptyStr
 from ..llm.calls.types import PricesField
-from ..llm.chat import RESERVED, Endpoint, endpoint
 from .git.paths import CheckoutPaths
 from .spec import AgentAtRef, LiveSpec
 from .types import Agent
+
+if TYPE_CHECKING:
+    from ..llm.chat import Endpoint
 
 
 class ChatFile(Frozen):
@@ -58,6 +60,8 @@ class ChatSpec(LiveSpec):
 
     def describe(self) -> Agent:
         """The agent. Raises `UsageError` if no trial could run."""
+        from ..llm.chat import endpoint
+
         where = endpoint(self.options.base_url, self.options.api_key_env)
         if problems := [replace(problem, file=self.text) for problem in _problems(self.options, where)]:
             raise UsageError(*problems)
@@ -74,8 +78,10 @@ class ChatSpec(LiveSpec):
         return AgentAtRef(self.describe())
 
 
-def _problems(options: ChatFile, where: Endpoint) -> Iterator[Problem]:
+def _problems(options: ChatFile, where: "Endpoint") -> Iterator[Problem]:
     # A key pasted in place of its variable's name must not be repeated in a message.
+    from ..llm.chat import RESERVED
+
     if options.api_key_env is not None and not re.fullmatch("[A-Z_][A-Z0-9_]*", options.api_key_env):
         yield Problem("api_key_env must name an environment variable, in capitals", advice="Keep keys out of files.")
     elif problem := where.problem():

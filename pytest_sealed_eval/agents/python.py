@@ -6,7 +6,7 @@ from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 import msgspec
 from msgspec import Meta
@@ -15,10 +15,12 @@ from msgspec.structs import replace
 from ..core.errors import Problem, UsageError, did_you_mean
 from ..core.values import Frozen, Json
 from ..llm.calls.types import Prices, PricesField
-from .git.paths import CheckoutPaths
 from .own_tools.types import OwnTool
 from .spec import AgentAtRef, LiveSpec, SpecContext
 from .types import Agent, AgentFunction
+
+if TYPE_CHECKING:
+    from .git.paths import CheckoutPaths
 
 
 class PythonFile(Frozen):
@@ -105,7 +107,7 @@ class PythonSpec(LiveSpec):
         function = self._function()
         return Path(function.target).parent if function.is_file else super().source_folder(suite_folder)
 
-    def at_ref(self, paths: CheckoutPaths) -> AgentAtRef:
+    def at_ref(self, paths: "CheckoutPaths") -> AgentAtRef:
         """The function of the same name, with its file and the project's import path in the checkout."""
         function = self._function()
         function = replace(function, path=[paths.in_checkout(folder) for folder in function.path])

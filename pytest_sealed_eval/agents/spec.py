@@ -5,14 +5,16 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from ..core.case import Case
 from ..core.errors import Problem, UsageError
 from ..core.files import relative
 from ..core.values import Frozen
-from .git.paths import CheckoutPaths
 from .types import Agent, TrialSource
+
+if TYPE_CHECKING:
+    from .git.paths import CheckoutPaths
 
 
 class SpecContext(Frozen):
@@ -138,7 +140,7 @@ class LiveSpec(AgentSpec):
         """This spec, from an agent file at a ref, with whatever of today's file must hold for the older agent too."""
         return self
 
-    def at_ref(self, paths: CheckoutPaths) -> AgentAtRef:
+    def at_ref(self, paths: "CheckoutPaths") -> AgentAtRef:
         """The agent as it is in a checkout of its repository. Raises `UsageError` if it cannot be had there."""
         raise UsageError(Problem(f"{self.text} cannot be checked out", advice="Give the other agent's own spec."))
 

@@ -3,7 +3,6 @@
 import random
 from collections.abc import Callable, Mapping
 from math import sqrt
-from statistics import median_low
 
 from ..core.record import ARMS, PASS, Arm, Exact, MeasuredValues, Measurements
 from .gate import Gate
@@ -18,6 +17,8 @@ def likely_trials(new_gate: Callable[[], Gate], first: Mapping[Arm, Measurements
 
     The same arguments give the same figure.
     """
+    from statistics import median_low
+
     totals: list[int] = []
     while len(totals) < _MOST_SIMULATIONS and sum(totals) < _MOST_SIMULATED_TRIALS:
         outcomes = _simulate(new_gate(), first, random.Random(len(totals)))

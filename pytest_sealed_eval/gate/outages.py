@@ -11,7 +11,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import cycle, islice
 from math import ceil
-from statistics import fmean
 
 from ..core.record import Arm
 from ..core.text import count, one_line
@@ -181,6 +180,8 @@ def _times_as_long(
     suspect: ArmOutages, suspect_ids: Sequence[str], control: ArmOutages, control_ids: Sequence[str]
 ) -> float:
     """How much longer a suspect's trial is than a control's, in the unit that says most. At least 1."""
+    from statistics import fmean
+
     ratio = 1.0
     for suspect_lengths, control_lengths in zip(suspect.lengths, control.lengths, strict=True):
         if control_length := fmean(control_lengths.get(id, 0) for id in control_ids):

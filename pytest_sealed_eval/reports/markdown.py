@@ -9,7 +9,7 @@ from ..core.text import count, one_line, printable
 from ..runs.report import Report
 from .blocks import Block, Note, Panel, Table, clip
 from .sections import degenerates, notes, registry, scores, slices, verdict
-from .text_page import TextPage, tabulated
+from .text_page import TextPage
 
 MOST_BYTES = 60_000
 """GitHub takes 65,536 characters in a comment and 1 MiB in a job summary. The rest is left for the user's own words."""
@@ -101,11 +101,15 @@ def _blocks(blocks: Iterable[Block], paths: Sequence[str] = ()) -> Iterator[str]
 
 
 def _table(table: Table) -> str:
+    from tabulate import tabulate
+
     rows = [[_text(cell) for cell in row] for row in table.rows]
     for position in table.marked:
         rows[position][0] = f"<strong>{rows[position][0]}</strong>"
     header = tuple(map(_text, table.header))
-    return tabulated(Table(header, tuple(map(tuple, rows)), table.align), "pipe")
+    cells = [[one_line(cell, 1000) for cell in row] for row in (header, *rows)]
+    align = ["left" if letter == "l" else "right" for letter in table.align]
+    return tabulate(cells, "firstrow", "pipe", disable_numparse=True, colalign=align)
 
 
 def _text(text: str) -> str:

@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 from collections.abc import Iterable
+from unicodedata import combining, east_asian_width
 
 from ..core.text import one_line, printable
 from .blocks import Block, Note, Panel, Table, clip
@@ -138,18 +139,25 @@ class TextPage:
         self.gap()
 
     def _table(self, table: Table) -> None:
-        header, *rows = tabulated(table, "plain").split("\n")
-        self.line("  " + self.paint(header.rstrip(), "quiet"))
+        header, *rows = table_lines(table)
+        self.line("  " + self.paint(header, "quiet"))
         for position, row in enumerate(rows):
-            self.line("  " + self.paint(row.rstrip(), "bad" if position in table.marked else "plain"))
+            self.line("  " + self.paint(row, "bad" if position in table.marked else "plain"))
 
 
-def tabulated(table: Table, style: str) -> str:
-    """A table as text, in one of tabulate's styles. Cells such as `007` stay text."""
-    from tabulate import tabulate
+def table_lines(table: Table) -> list[str]:
+    """The header and each row, in aligned columns. Importing a library for this would take longer than a small run."""
+    rows = [[one_line(cell, 1000).strip() for cell in row] for row in (table.header, *table.rows)]
+    widths = [max(map(_columns_taken, column)) for column in zip(*rows, strict=True)]
 
-    rows = [[one_line(cell, 1000) for cell in row] for row in (table.header, *table.rows)]
-    align = ["left" if letter == "l" else "right" for letter in table.align]
-    # As a row like the others, the header adds no padding, which keeps a table within 80 columns.
-    headers = () if style == "plain" else "firstrow"
-    return tabulate(rows, headers, style, disable_numparse=True, colalign=align)
+    def padded(cell: str, width: int, side: str) -> str:
+        padding = " " * (width - _columns_taken(cell))
+        return cell + padding if side == "l" else padding + cell
+
+    return ["  ".join(map(padded, row, widths, table.align)).rstrip() for row in rows]
+
+
+def _columns_taken(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(2 if east_asian_width(letter) in "WF" else 1 for letter in text if not combining(letter))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from ..core.text import count, one_line, percent
 from ..evidence.predictions.track_record import TrackRecord
 from .blocks import Table
-from .text_page import tabulated
+from .text_page import table_lines
 
 _MOST_OVERDUE = 20
 
@@ -15,7 +15,7 @@ def render(by: str, records: Sequence[TrackRecord]) -> str:
     """A table with a row for each step or tag, as `by` says, and then what is backdated, corrected or overdue."""
     header = (by, "made", "held", "missed", "void", "overdue", "hit rate", "at least", "Brier", "autonomy")
     rows = tuple(_row(by, record) for record in records)
-    table = tabulated(Table(header, rows, "lrrrrrrrrl"), "plain")
+    table = "\n".join(table_lines(Table(header, rows, "lrrrrrrrrl")))
     notes = [*_late_entries(records), *_overdue(records)]
     return "\n".join([table, "", *notes]) if notes else table
 

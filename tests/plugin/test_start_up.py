@@ -3,13 +3,13 @@
 PACKAGE = "pytest_sealed_eval"
 NOWHERE = {
     *("asyncio", "bs4", "distributed", "dotenv", "genai_prices", "h11", "httpx2", "jsonschema", "openai", "openpyxl"),
-    *("psutil", "pydantic", "regex", "sqlite3", "ssl"),
-    *(f"{PACKAGE}.{name}" for name in ("llm.calls.handler", "llm.raised", "llm.simulated_user", "worlds.session")),
+    *("psutil", "pydantic", "regex", "sqlite3", "ssl", "statistics", "tabulate"),
+    *(f"{PACKAGE}.{name}" for name in ("llm.calls.handler", "llm.chat", "llm.simulated_user", "worlds.session")),
     *(f"{PACKAGE}.{name}" for name in ("grading.choices", "grading.judge", "reports.html", "suite.formats.xlsx")),
 }
 NOT_IN_A_WORKER = {
     *("difflib", "hashlib", "pytest", "re2", "subprocess", "tempfile", "yaml"),
-    *(f"{PACKAGE}.{name}" for name in ("calibration", "gate", "grading", "runs", "suite")),
+    *(f"{PACKAGE}.{name}" for name in ("agents.git", "calibration", "gate", "grading", "runs", "suite")),
 }
 
 

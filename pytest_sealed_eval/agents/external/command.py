@@ -18,8 +18,6 @@ from ...llm.calls.types import PricesField
 from ..git.paths import CheckoutPaths
 from ..spec import AgentAtRef, LiveSpec, folder_in_repository
 from ..types import Agent, AgentFunction
-from .command_models import relay_for
-from .command_process import SCRIPT, execute, find_program, with_absolute_script
 from .exchange import ExchangeOptions, Scalar, agent_function
 from .templates import check_templates, fill_text, require_variables, secret_variables
 
@@ -136,6 +134,9 @@ class CommandSpec(LiveSpec):
 
 def load(document: Json) -> AgentFunction:
     """In a worker: the function that runs the program. Raises `UsageError` if it, or a variable, is missing."""
+    from .command_models import relay_for
+    from .command_process import execute, find_program, with_absolute_script
+
     program = msgspec.convert(document, _Program)
     options, base, words = program.options, Path(program.base), program.words
     require_variables(document["options"])
@@ -201,6 +202,8 @@ def _named_files(words: Iterable[str], base: Path) -> list[str]:
 
 def _names_a_source(program: _Program, paths: CheckoutPaths) -> bool:
     """Whether a command runs a file of the checkout. Data that an installed program is given does not count."""
+    from .command_process import SCRIPT
+
     runnable = [program.words[0], *filter(SCRIPT.fullmatch, program.words)]
     return bool(program.options.files) or any(map(paths.holds, _named_files(runnable, Path(program.base))))
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from math import fsum
-from statistics import median
 
 from ...core.record import ARMS, Arm, Record
 from ...core.scores import figure
@@ -37,6 +36,8 @@ class FirstTrials:
             if now > 0 and now >= 2 * before:
                 yield _sentence("cost", "Cost", now, before)
         if limits.seconds == Limit() and seconds[0]:
+            from statistics import median
+
             now, before = map(median, seconds)
             if now >= 2 * before and now - before >= _NOISE_SECONDS:
                 yield _sentence("seconds", "Time", now, before)
