@@ -122,7 +122,8 @@ def test_a_bad_row_is_named_by_file_and_line(project, row, message):
         ("r.csv", "case,answer\n", "has no trial"),
         ("r.csv", "case,trial,answer\n7,1,a\n7,1,b\n", "r.csv:3: trial 1 of '7' appears twice"),
         ("r.jsonl", '{"case": "7", "answer": ""}\n{"case"', "r.jsonl:2: this is not valid JSON"),
-        ("r.txt", "4", "must end in"),
+        ("r.txt", "4", "has no trial"),
+        ("r.doc", "4", "must end in"),
     ],
 )
 def test_a_bad_file_is_refused(project, name, content, message):

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from pytest_sealed_eval import Interview, judge
+from pytest_sealed_eval.core.case import Case
 from support.agent_service import Request, service
 from support.chat_server import error, in_turn, says
 from support.project import doubles
@@ -167,18 +168,17 @@ def refusing_temperature(answer):
     return lambda request: refusal if "temperature" in request else says(answer)
 
 
-class Doubling:
-    input, expected, fixture = 1, 2, None
+DOUBLING = Case("c1", 1, expected=2)
 
 
 def test_a_judge_drops_its_default_temperature_for_a_model_that_refuses_it(server):
     server.reply = refusing_temperature("VERDICT: PASS")
     check = judge("It is right.", model="small")
-    check(case=Doubling, answer="2")
-    check(case=Doubling, answer="2")
+    check(case=DOUBLING, answer="2")
+    check(case=DOUBLING, answer="2")
     assert ["temperature" in request for request in server.requests] == [True, False, False]
     with pytest.raises(Exception, match="temperature"):
-        judge("It is right.", model="small", settings={"temperature": 0})(case=Doubling, answer="2")
+        judge("It is right.", model="small", settings={"temperature": 0})(case=DOUBLING, answer="2")
 
 
 def simulated_user():

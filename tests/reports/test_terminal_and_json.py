@@ -199,9 +199,17 @@ def test_an_extra_step_is_named_and_pytests_explanation_is_left_out(tmp_path):
 
 
 def test_the_cause_comes_again_after_a_long_audit():
-    survivors = tuple(Survivor("hedged", "answer", 3, f"k{n}", "", "- case: a\n" * 15) for n in range(2))
+    survivors = tuple(Survivor("hedged", "answer", 3, f"k{n}", "It passes.", "- case: a\n" * 15) for n in range(2))
     problems, calibration = (Problem("it loosens", advice="Add --loosen."),), Calibration(9, 2, survivors=survivors)
     text = render(
         Report("demo", "demo", "invalid", problems=problems, calibration=calibration, next="do"), verbose=True
     )
     assert text.endswith("it loosens\n  Add --loosen.\nnext: do")
+
+
+@pytest.mark.parametrize("verbose", [False, True])
+def test_a_run_names_the_survivors_whose_examples_it_does_not_have(verbose):
+    calibration = Calibration(9, 2, survivors=(Survivor("hedged", "answer", 3, "hedged:answer", "", ""),))
+    text = render(Report("demo", "demo", "released", calibration=calibration), verbose=verbose)
+    assert "let through 1 kind of doubtful attempt: hedged:answer" in text
+    assert "sealed audit demo" in text
