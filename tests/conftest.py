@@ -1,9 +1,21 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
 
 from support.project import UNWRAPPED, Project
+
+
+def pytest_configure(config):
+    """Keep all workers busy to the end. In `addopts`, this would stop the examples from running without xdist."""
+    if config.getoption("dist", None) == "load":
+        config.option.dist = "worksteal"
+
+
+def pytest_collection_finish():
+    """What the test modules import lives to the end, so the garbage collector need not go through it again."""
+    gc.freeze()
 
 
 def _unwrapped():

@@ -1,5 +1,7 @@
-"""A user's project in a temporary folder, driven through real processes."""
+"""A user's project in a temporary folder, driven through real processes. Only sealing, which sets tests up, is not."""
 
+import contextlib
+import io
 import json
 import os
 import re
@@ -8,8 +10,11 @@ import sys
 import time
 from pathlib import Path
 from textwrap import dedent
+from unittest.mock import patch
 
 import psutil
+
+from pytest_sealed_eval.cli.main import main
 
 REPOSITORY = Path(__file__).parents[2]
 
@@ -111,12 +116,24 @@ class Project:
         return self.root / folder
 
     def seal(self, folder="suite", *arguments):
-        result = self.sealed("seal", folder, "-m", "for a test", *arguments)
+        result = self.sealed_in_process("seal", folder, "-m", "for a test", *arguments)
         assert result.code == 0, result
         return result
 
     def sealed(self, *arguments, **options):
         return self.python("-m", "pytest_sealed_eval.cli", *arguments, **options)
+
+    def sealed_in_process(self, *arguments, env=None):
+        """Like `sealed`, without the cost of starting Python."""
+        out, err = io.StringIO(), io.StringIO()
+        with (
+            patch.dict(os.environ, self.env | (env or {}), clear=True),
+            contextlib.chdir(self.root),
+            contextlib.redirect_stdout(out),
+            contextlib.redirect_stderr(err),
+        ):
+            code = main(list(map(str, arguments)))
+        return Result(subprocess.CompletedProcess(arguments, code, out.getvalue(), err.getvalue()), None)
 
     def pytest(self, *arguments, **options):
         """Run `pytest --sealed`. The result holds the JSON report."""
