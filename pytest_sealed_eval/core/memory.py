@@ -13,4 +13,8 @@ def rare_collections() -> Iterator[None]:
     try:
         yield
     finally:
+        if gc.get_freeze_count() == 0:  # Unfreezing is all or nothing.
+            # This moves what was made to the oldest generation at once, where two collections would each walk it.
+            gc.freeze()
+            gc.unfreeze()
         gc.set_threshold(*usual)

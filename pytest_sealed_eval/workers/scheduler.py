@@ -15,6 +15,7 @@ _BATCH_GROWTH = 8
 _SLOW_JOB_SECONDS = 0.0005
 _SLOW_BACKLOG_SECONDS = 0.5
 _LONG_RUN_SECONDS = 1.0
+_LONG_RUN_SECONDS_WITH_FORKS = 0.05
 _NEW_WORKERS_FOR_EACH = 3
 _MOST_SKIPPED_JOBS = 32
 
@@ -287,7 +288,7 @@ class Scheduler:
             return 0
         if _is_slow(group, active, now):
             wanted = _NEW_WORKERS_FOR_EACH * len(active)
-        elif group.worked_seconds > _LONG_RUN_SECONDS:
+        elif group.worked_seconds > (_LONG_RUN_SECONDS if group.starts_cold else _LONG_RUN_SECONDS_WITH_FORKS):
             # Quick jobs compute rather than wait, so they get the idle cores and no more.
             idle_cores = max(self._cores - len(active), 0)
             wanted = min(idle_cores, len(active))

@@ -91,6 +91,15 @@ def test_no_worker_is_started_without_a_job_for_it():
     assert len(group.workers) == 3
 
 
+@pytest.mark.parametrize(("starts_cold", "workers"), [(True, 1), (False, 2)])
+def test_quick_jobs_get_an_idle_core_sooner_if_workers_are_forks(starts_cold, workers):
+    scheduler = Scheduler(concurrency=4, cores=2)
+    group = ready_group(scheduler)
+    group.starts_cold = starts_cold
+    simulate(scheduler, [(group, 0.0001)] * 2000)
+    assert len(group.workers) == workers
+
+
 def test_shared_jobs_fill_one_worker():
     scheduler = Scheduler(concurrency=8, cores=2)
     group = ready_group(scheduler, can_share=True)
