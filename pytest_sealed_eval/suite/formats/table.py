@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import re
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
@@ -18,6 +19,7 @@ TOP_ROWS = 30
 """How far down the header may be."""
 _TOP_CHARACTERS = 2**18
 _WESTERN = "windows-1252"
+_CODE_FENCE = re.compile(r"\s*```+\w*\s*")
 _SAVE_AS_UTF8 = 'Save it as UTF-8 (in Excel: "CSV UTF-8").'
 
 
@@ -95,6 +97,8 @@ def read_csv(name: str, data: bytes, known: set[str]) -> TableFile:
     encoding = decoded.original_encoding or "utf-8"
     if decoded.contains_replacement_characters or not encoding.startswith(("utf-", _WESTERN)):
         raise Invalid(Problem("the file is not text in UTF-8, UTF-16 or Windows-1252", name, advice=_SAVE_AS_UTF8))
+    if encoding == _WESTERN:
+        _refuse_partial_utf8(name, data)
     text = with_newlines(decoded.unicode_markup or "")
     csv.field_size_limit(max(MAX_FILE, csv.field_size_limit()))
     separator, line, header = _find_header(name, text, known)
@@ -104,6 +108,18 @@ def read_csv(name: str, data: bytes, known: set[str]) -> TableFile:
         message = f"{name} is not UTF-8, so it is read as Western European (Windows-1252), as in {sample!r}."
         table.findings.append(Finding("encoding", message, f"Is that garbled? {_SAVE_AS_UTF8}"))
     return table
+
+
+def _refuse_partial_utf8(name: str, data: bytes) -> None:
+    """Read as Windows-1252, the part that is UTF-8 would be garbled."""
+    if data.decode(errors="ignore").isascii():
+        return
+    try:
+        data.decode()
+    except UnicodeDecodeError as error:
+        line = len(data[: error.start + 1].splitlines())
+        message = "this line is not UTF-8, although other text in the file is"
+        raise Invalid(Problem(message, name, line, f"Check the file's special characters. {_SAVE_AS_UTF8}")) from None
 
 
 def header_rank(line: int, cells: list[str], known: set[str]) -> tuple[int, bool, int, int]:
@@ -144,12 +160,13 @@ def _all_rows(name: str, text: str, separator: str, header: list[str]) -> list[t
 
 
 def _split(name: str, text: str, separator: str, **dialect: bool | int) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not blank, with the line on which it starts."""
+    """Each row that is neither blank nor a Markdown code fence, with the line on which it starts."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, **dialect)  # type: ignore[arg-type]
     line = 1
     try:
         for cells in reader:
-            if any(map(str.strip, cells)):
+            is_fence = len(cells) == 1 and _CODE_FENCE.fullmatch(cells[0])
+            if any(map(str.strip, cells)) and not is_fence:
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
