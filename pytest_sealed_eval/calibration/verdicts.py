@@ -10,7 +10,7 @@ from ..core.record import Check, Grade, score_ranges
 from ..core.text import count, one_line, some
 from ..gate.criteria import exact
 from ..gate.statistics import upper_bound
-from ..grading.assertions.types import AssertionCheck
+from ..grading.assertions.types import AssertionCheck, judge_calls
 from ..grading.transcript import SPEECH
 from ..suite.types import Config
 from .examples import BARE_CLAIM, EFFECT_UNDONE, EMPTY_ANSWER, NO_ACTION, REFERENCE, Example
@@ -51,7 +51,7 @@ class Verdicts:
         self._max_wrong = exact(config.calibration.max_wrong)
         self._verifier_file = config.verifier if config.verifier.endswith(".py") else MARKER
         self._checks, self._scores = checks, score_ranges(checks)
-        self._written = 0
+        self._written: Counter[str] = Counter()
         self._generated: Counter[str] = Counter()
         self._wrong_written: list[WrongVerdict] = []
         self._wrong_generated: list[WrongVerdict] = []
@@ -104,7 +104,7 @@ class Verdicts:
         lineages = len(self._false_accept_by_lineage)
         false_accepts = sum(self._false_accept_by_lineage.values())
         return Calibration(
-            examples=self._written + self._generated.total(),
+            examples=self._written.total() + self._generated.total(),
             cases=cases,
             wrong=(*self._wrong_written, *self._wrong_generated),
             false_accept=upper_bound(false_accepts, lineages) if lineages else None,
@@ -147,7 +147,7 @@ class Verdicts:
     def _add(self, example: Example, grade: Grade, why_passed: str) -> None:
         written = example.written
         if written:
-            self._written += 1
+            self._written[example.case.id] += 1
         else:
             self._generated[example.case.id] += 1
         if example.is_given and (mistakes := list(self._script_mistakes(example))):
@@ -207,13 +207,17 @@ class Verdicts:
     def _too_many_wrong(self, cases: Collection[str]) -> str:
         """A message if `max_wrong` is exceeded on the near misses and the generated examples of `cases`."""
         wrong = len(self._wrong_written) + sum(each.case in cases for each in self._wrong_generated)
-        examples = self._written + sum(self._generated[case] for case in cases)
-        if wrong <= self._max_wrong * examples:
+        by_case = self._written + Counter({case: self._generated[case] for case in cases})
+        # Cases that no judge sees must not buy it more mistakes.
+        judged = sum(number for case, number in by_case.items() if judge_calls(self._checks, case))
+        most_wrong = int(self._max_wrong * (judged if self._is_judged else by_case.total()))
+        if wrong <= most_wrong:
             return ""
-        allowed = f", and `max_wrong` allows {int(self._max_wrong * examples):,}" if self._max_wrong else ""
+        allowed = f", and `max_wrong` allows {most_wrong:,}" if self._max_wrong else ""
         if self.judge and self.judge.kappa is not None:
             allowed += f" (the judge's kappa is {self.judge.kappa:.2f})"
-        return f"the verifier is wrong on {wrong:,} of {count(examples, 'example')} with a known verdict{allowed}"
+        examples = count(by_case.total(), "example")
+        return f"the verifier is wrong on {wrong:,} of {examples} with a known verdict{allowed}"
 
     def _errors(self) -> Iterator[Problem]:
         groups = defaultdict(list)
