@@ -1,5 +1,6 @@
 """`assert`, as people write it in a case, in a table's cell or in `sealed.yaml`."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Annotated
@@ -24,6 +25,7 @@ Typed = Callable[[Path], Json]
 """Gives the scalar at a path of the row as it was typed."""
 
 _WRITTEN_KINDS = {f"{'not-' * negated}{kind}": (kind, negated) for negated in (False, True) for kind in KINDS}
+_IN_QUOTES = re.compile("[\"'\u201c\u2018].*[\"'\u201d\u2019]")
 
 
 def _shape() -> Json:
@@ -70,8 +72,20 @@ def _from_cell(text: str) -> Json:
             with suppress(ValueError):  # It stays text, and its kind says whether that will do.
                 parsed, typed = _parse(f"{key}: {value}")
                 item = _with_typed_text(parsed, typed, ())
+        if colon and kind and kind.is_text and key.startswith("not-") and item == {key: value}:
+            _refuse_ambiguous(key, value, takes_list=kind.shape == KINDS["contains"].shape)
         items.append(item)
     return items
+
+
+def _refuse_ambiguous(key: str, text: str, *, takes_list: bool) -> None:
+    """No answer holds a text that was misread, so forbidding it would pass them all."""
+    if takes_list and (text.startswith("[") or "," in text or ";" in text):
+        advice = f'Write `{key}: [one, two]`, or `{key}: ["one, with a comma"]`'
+        raise ValueError(f"{shown(text)} may be one text or several. {advice}")
+    if _IN_QUOTES.fullmatch(text):
+        advice = "Remove them, or start the cell with `- ` and write YAML"
+        raise ValueError(f"the quotation marks after `{key}` would be part of its text. {advice}")
 
 
 def _parse(text: str) -> tuple[Json, Typed]:

@@ -56,6 +56,8 @@ def outcomes(grades):
         ("{contains: 'A b', compare: verbatim}", ["A b"], ["a b", "A  b"]),
         ("{contains: '\"a\":1', compare: verbatim}", [{"a": 1}], [{"a": 2}]),
         ("{contains: Straße, compare: lowercase}", ["STRAßE"], ["STRASSE"]),
+        ("{contains: 'say \"hi\" now'}", [{"a": 'say "hi"\nnow'}], [{"a": "say hi now"}]),
+        (r"{regex: '\b\d{4}\b'}", [{"card": "it is:\n1234"}], [{"card": "\\n1234"}]),
         ("{contains-all: [a, 007]}", ["007 A"], ["a 7"]),
         ("{contains-any: [a, b]}", ["B"], ["c"]),
         ("{starts-with: dear}", ["\nDear Sir"], ["My dear"]),
@@ -146,6 +148,21 @@ def test_cells_read_as_yaml_does(project):
     assert load(project, f'input,assert\nq,"{items}"', "cases: t.csv", "t.csv").cases[0].assertions == case.assertions
 
 
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [
+        ('not-contains: "refund"', "the quotation marks after `not-contains` would be part of its text"),
+        ("not-regex: '\\d'", "the quotation marks after `not-regex`"),
+        ("not-contains-any: refund, credit", "may be one text or several"),
+        ("not-contains: [refund", "may be one text or several"),
+        ('- not-regex: "\\bpin\\b"', "is a backspace"),
+    ],
+)
+def test_a_misread_text_is_not_left_to_forbid_nothing(project, cell, message):
+    with pytest.raises(Invalid, match=f"cases.tsv:2: .*{message}"):
+        load(project, f"input\tassert\nq\t{cell}", name="cases.tsv")
+
+
 def test_mistakes_get_a_file_a_line_and_advice(project):
     mistakes = {
         "contians: a": "Did you mean 'contains'?",
@@ -223,3 +240,16 @@ def test_the_model_of_a_rubric_must_reject_a_near_miss(project, server, case):
     assert ("no written near miss is rejected by the model small" in result.out) == (case == "b")
     assert f"up to {len(server.requests)} judge calls" in result.out, "cases without a rubric cost nothing"
     assert (result.code == 0) == (case == "a"), result
+
+
+def test_cases_that_no_judge_sees_do_not_excuse_its_mistakes(project, server):
+    server.reply = lambda request: says("PASS" if "kindly" in request["messages"][1]["content"] else "FAIL")
+    cases = [{"id": "a", "input": "a", "assert": [{"rubric": "Is kind.", "model": "small"}]}]
+    cases += [{"id": "b", "input": "b", "assert": [{"contains": "x"}]}]
+    near_misses = [{"case": "a", "answer": answer} for answer in ("go away", "kindly go away")]
+    near_misses += [{"case": "b", "answer": answer} for answer in "cdefghij"]
+    rows = {"cases.json": json.dumps(cases), "near_misses.json": json.dumps(near_misses)}
+    project.write({"sealed.yaml": "calibration: {max_wrong: 0.2}", **rows}, "suite")
+    result = project.sealed("seal", "suite", "-m", "first", "--concurrency=1")
+    assert "wrong on 1 of 10 examples with a known verdict, and `max_wrong` allows 0" in " ".join(result.out.split())
+    assert result.code == 11

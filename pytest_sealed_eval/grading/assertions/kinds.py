@@ -44,7 +44,7 @@ KINDS: Mapping[str, Kind] = MappingProxyType(
             "match",
             _TextOrLiteral,
             ("dialect",),
-            validate=lambda assertion: patterns.matches(assertion, ""),
+            validate=patterns.validate_pattern,
             is_text=True,
         ),
         "is-json": _SCHEMA,

@@ -7,7 +7,7 @@ from typing import Any
 from ...core.case import Assertion
 from ...core.values import Json
 from ..verifier import quoted
-from .texts import text_of
+from .texts import text_of, unescaped_text_of
 from .types import Observation
 
 SECONDS = 2.0
@@ -25,7 +25,16 @@ _BEYOND_16_BITS = "[\U00010000-\U0010ffff]"
 
 def matches(assertion: Assertion, answer: Json) -> Observation:
     """The pattern matches somewhere in the answer."""
-    return search(assertion.value, text_of(answer), javascript=assertion.options.get("dialect") == "javascript"), ""
+    javascript = assertion.options.get("dialect") == "javascript"
+    text = text_of(answer) if javascript else unescaped_text_of(answer)
+    return search(assertion.value, text, javascript=javascript), ""
+
+
+def validate_pattern(assertion: Assertion) -> None:
+    """Raises `ValueError` for a pattern that is malformed, or that YAML or JSON has changed."""
+    if "\b" in assertion.value:
+        raise ValueError(r"in double quotes, \b is a backspace. Use single quotes, or write \\b")
+    matches(assertion, "")
 
 
 def search(pattern: str, text: str, *, javascript: bool) -> bool:

@@ -1,5 +1,7 @@
 """Assertions on the answer's text."""
 
+import json
+import re
 from collections.abc import Callable
 
 from ...core.case import Assertion
@@ -9,6 +11,7 @@ from ..verifier import folded, quoted
 from .types import Observation
 
 _FORMS: dict[str | None, Callable[[str], str]] = {None: folded, "verbatim": str, "lowercase": str.lower}
+_JSON_ESCAPE = re.compile(r"\\(?:u[0-9a-f]{4}|.)")
 
 
 def text_of(answer: Json) -> str:
@@ -16,6 +19,13 @@ def text_of(answer: Json) -> str:
     if isinstance(answer, str):
         return answer
     return "" if answer is None else encode(answer).decode()
+
+
+def unescaped_text_of(answer: Json) -> str:
+    """As `text_of`, with JSON's escapes undone, so that line breaks and quotes hide nothing from a search."""
+    if isinstance(answer, str):
+        return answer
+    return _JSON_ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), text_of(answer))
 
 
 def listed(value: Json) -> list[Json]:
@@ -80,4 +90,5 @@ def validate_parts(assertion: Assertion) -> None:
 
 def _comparable(assertion: Assertion, answer: Json) -> tuple[str, list[str]]:
     form = _FORMS[assertion.options.get("compare")]
-    return form(text_of(answer)), [form(text_of(part)) for part in listed(assertion.value)]
+    text = text_of(answer) if "compare" in assertion.options else unescaped_text_of(answer)
+    return form(text), [form(text_of(part)) for part in listed(assertion.value)]
