@@ -68,6 +68,11 @@ class AgentSpec(Frozen):
         """The name of the stored run that holds the trials, if they come from one."""
         return None
 
+    @property
+    def git_ref(self) -> str | None:
+        """The ref that the agent is taken from, if it runs from a checkout."""
+        return None
+
     def open(self, context: SpecContext) -> TrialSource:
         """Where the trials come from. Nothing of the agent is imported or run. Raises `UsageError`."""
         raise NotImplementedError

@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from ..agents.git.spec import GitSpec
-from ..agents.stored_run import StoredRunSpec
 from ..core.errors import SealedError
 
 if TYPE_CHECKING:
@@ -20,19 +18,23 @@ def path_of(config: pytest.Config, argument: str) -> Path:
 
 def set_aside_missing_suites(config: pytest.Config) -> "list[MissingSuite]":
     """The baseline's suites that are gone. Arguments that name them are dropped, or pytest would stop at those."""
-    baseline = config.getoption("sealed_baseline") or ""
-    if not baseline.startswith((GitSpec.prefix, StoredRunSpec.prefix)):
+    if not (written := config.getoption("sealed_baseline")):
         return []
+    from ..agents.kinds import parse_spec
     from ..runs.vetting.missing_suites import missing_from_runs, missing_suites
 
-    _, _, name = baseline.partition(":")
+    baseline = parse_spec(written, config.invocation_params.dir)
     paths = [path_of(config, argument) for argument in config.args]
     if config.args_source != pytest.Config.ArgsSource.ARGS and config.invocation_params.dir == config.rootpath:
         # pytest passes over the entries that match nothing. Of a pattern, the folder before it stands in.
         paths += [config.rootpath / _before_pattern(entry) for entry in config.getini("testpaths")]
     try:
-        is_git = baseline.startswith(GitSpec.prefix)
-        missing = missing_suites(name, paths) if is_git else missing_from_runs(name, paths, config.rootpath)
+        if baseline.git_ref is not None:
+            missing = missing_suites(baseline.git_ref, paths)
+        elif baseline.stored_run is not None:
+            missing = missing_from_runs(baseline.stored_run, paths, config.rootpath)
+        else:
+            return []
     except SealedError as error:
         raise pytest.UsageError(str(error)) from None
 

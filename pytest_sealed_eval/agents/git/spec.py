@@ -11,6 +11,11 @@ class GitSpec(AgentSpec):
     prefix = "git:"
     is_current = False
 
+    @property
+    def git_ref(self) -> str:
+        """The ref, as written."""
+        return self.argument
+
     def open(self, context: SpecContext) -> Checkout:
         """The candidate at that ref, in a checkout that lasts as long as the run."""
         from .checkout import checkout  # Slow to import, and most runs have no such agent.
