@@ -15,6 +15,7 @@ from unittest.mock import patch
 import psutil
 
 from pytest_sealed_eval.cli.main import main
+from support.forked_pytest import can_fork, run_forked
 
 REPOSITORY = Path(__file__).parents[2]
 
@@ -135,11 +136,15 @@ class Project:
             code = main(list(map(str, arguments)))
         return Result(subprocess.CompletedProcess(arguments, code, out.getvalue(), err.getvalue()), None)
 
-    def pytest(self, *arguments, **options):
+    def pytest(self, *arguments, env=None, timeout=120):
         """Run `pytest --sealed`. The result holds the JSON report."""
         report = self.root / "report.json"
         report.unlink(missing_ok=True)
-        return self.python("-m", "pytest", "--sealed", f"--sealed-json={report}", *arguments, report=report, **options)
+        words = ["--sealed", f"--sealed-json={report}", *map(str, arguments)]
+        environment = {name: os.fspath(value) for name, value in (self.env | (env or {})).items()}
+        if can_fork(environment):
+            return Result(run_forked(words, self.root, environment, timeout), report)
+        return self.python("-m", "pytest", *words, env=env, report=report, timeout=timeout)
 
     def start(self, *arguments, **options):
         """Start `pytest --sealed` and return its process."""
