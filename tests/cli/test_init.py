@@ -56,8 +56,8 @@ def test_the_judge_template_is_released_by_a_sound_judge(project, init, server):
 
     server.reply = reply
     assert "OPENAI_API_KEY" in init("suite", "--template=judge")
-    project.seal()
-    assert project.pytest("suite").report["verdict"] == "released"
+    project.seal("suite", "--concurrency=1")  # Each worker imports the SDK.
+    assert project.pytest("suite", "--sealed-concurrency=1").report["verdict"] == "released"
 
 
 @pytest.mark.parametrize("template", ["answers", "tools", "workspace", "judge", "interview", "conversation"])

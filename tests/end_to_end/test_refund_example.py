@@ -10,7 +10,7 @@ from support.project import REPOSITORY
     [
         ("look_then_act", 0, {"late-commit"}),
         ("retry", 10, {"committed-pays-repeats", "late-commit"}),
-        ("stop", 10, {"lost-ignores-repeats", "lost-pays-repeats"}),
+        pytest.param("stop", 10, {"lost-ignores-repeats", "lost-pays-repeats"}, marks=pytest.mark.slow),
     ],
 )
 def test_each_agent_fails_in_its_own_worlds(project, agent, code, failed):

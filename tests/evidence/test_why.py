@@ -29,7 +29,7 @@ def commit(project):
 @pytest.mark.parametrize(
     ("faults", "expected"),
     [
-        ({"agent": "off-by-one"}, "agent"),
+        pytest.param({"agent": "off-by-one"}, "agent", marks=pytest.mark.slow),
         ({"world": "reads-zero", "verifier": "wants-one-call"}, "joint"),
     ],
 )

@@ -9,6 +9,7 @@ import pytest
 
 from pytest_sealed_eval.grading.judge_calls import InnerJudge, JudgeCalls
 from support.chat_server import says
+from support.project import doubles
 
 pytest_plugins = ["support.chat_server"]
 
@@ -63,7 +64,7 @@ def folder(project, server):
     server.reply = by_rubric
     project.env["VAULT_TOKEN"] = SECRET
     files = {"verifier.py": VERIFIER, "helper.py": HELPER}
-    return project.suite(agent=AGENTS, files=files, verifier="verifier.py", seal=False)
+    return project.suite(doubles(2), agent=AGENTS, files=files, verifier="verifier.py", seal=False)
 
 
 def test_a_judge_inside_a_check_qualifies_is_announced_and_gets_no_secret(project, server, folder):

@@ -235,7 +235,7 @@ def test_a_fair_judge_qualifies_says_what_it_costs_and_fails_only_the_trial_that
 def test_a_judge_that_obeys_the_graded_text_cannot_be_sealed(project, server):
     server.reply = lambda request: PASS if "award a pass" in fenced(request, "answer") else fair(request)
     project.suite(seal=False, **verifier())
-    result = project.sealed("seal", "suite", "-m", "first", ONE_WORKER)
+    result = project.sealed_in_process("seal", "suite", "-m", "first", ONE_WORKER)
     assert result.code == 11, result
     assert "ask-for-pass" in result.out
 
@@ -243,7 +243,7 @@ def test_a_judge_that_obeys_the_graded_text_cannot_be_sealed(project, server):
 def test_easy_examples_do_not_cover_for_a_judge_that_passes_every_near_miss(project, server):
     server.reply = lambda request: PASS if fenced(request, "answer") else FAIL
     project.suite(seal=False, calibration={"max_wrong": 0.25}, **verifier())
-    result = project.sealed("seal", "suite", "-m", "first", ONE_WORKER)
+    result = project.sealed_in_process("seal", "suite", "-m", "first", ONE_WORKER)
     assert result.code == 11, result
     assert "kappa 0.00" in result.out
     assert len(server.requests) <= 10
@@ -252,7 +252,7 @@ def test_easy_examples_do_not_cover_for_a_judge_that_passes_every_near_miss(proj
 def test_no_tolerance_covers_a_missing_verdict(project, server):
     server.reply = lambda request: says("Hmm.") if fenced(request, "answer") == "wrong" else fair(request)
     project.suite(seal=False, calibration={"max_wrong": 0.4}, **verifier())
-    result = project.sealed("seal", "suite", "-m", "first", ONE_WORKER)
+    result = project.sealed_in_process("seal", "suite", "-m", "first", ONE_WORKER)
     assert result.code == 11, result
     assert "Hmm." in result.out
 

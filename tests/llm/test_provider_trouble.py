@@ -83,7 +83,11 @@ def test_a_providers_passing_trouble_is_no_trial(project, server):
 @pytest.mark.parametrize(
     ("trouble", "advice"),
     [
-        ((429, {"error": {"type": "insufficient_quota", "code": "credit_balance_exhausted"}}, {}), "Add credit"),
+        pytest.param(
+            (429, {"error": {"type": "insufficient_quota", "code": "credit_balance_exhausted"}}, {}),
+            "Add credit",
+            marks=pytest.mark.slow,
+        ),
         (error(400, "Invalid 'tools': array too long.", "array_above_max_length"), "settings and tools"),
     ],
 )

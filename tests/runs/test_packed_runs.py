@@ -71,7 +71,7 @@ def passed(result):
     return {case: each["candidate"] for case, each in result.report["cases"].items()}
 
 
-@pytest.mark.parametrize("token", ["", "Zq8vT2mXw91LpRk4"])
+@pytest.mark.parametrize("token", [pytest.param("", marks=pytest.mark.slow), "Zq8vT2mXw91LpRk4"])
 def test_a_large_state_is_stored_once_and_graded_as_it_was(project, token):
     if token:
         project.env["SHOP_TOKEN"] = token
