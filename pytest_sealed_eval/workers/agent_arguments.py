@@ -65,11 +65,13 @@ class Trial:
         model: str | None = None,
         tokens: int | None = None,
     ) -> None:
-        """Add to what this trial has consumed. Whatever is left out stays unknown."""
+        """Add to what this trial has consumed. Whatever is left out stays unknown. A negative amount is an error."""
         totals = msgspec.structs.asdict(self._usage or Usage())
         amounts = {"input_tokens": input_tokens, "output_tokens": output_tokens, "tokens": tokens, "cost": cost}
         for name, amount in amounts.items():
             if amount is not None:
+                if amount < 0:
+                    raise ValueError(f"trial.usage got {name}={amount}. Leave out an amount that is not known")
                 totals[name] = (totals[name] or 0) + amount
         totals["model"] = model or totals["model"]
         self._usage = msgspec.convert(plain(totals), Usage)

@@ -135,6 +135,10 @@ def test_each_trial_gets_fresh_copies_its_own_seed_and_nothing_of_the_verifier(p
             trial.note(loaded=[name for name in sys.modules if "verifier" in name or ".grading" in name])
             trial.usage(input_tokens=3, tokens=2)
             trial.usage(input_tokens=4, model="m")
+            try:
+                trial.usage(cost=-1)
+            except ValueError as error:
+                trial.note(refused=str(error))
     """
     shelf_suite(project, agent, gate={"floors": {"all": 1}, "trials": 3})
     result = project.pytest("--sealed-concurrency=1")
@@ -142,7 +146,8 @@ def test_each_trial_gets_fresh_copies_its_own_seed_and_nothing_of_the_verifier(p
     records = project.records(result.report["run"])
     assert len({record["seed"] for record in records}) == 6
     assert [record["input"] for record in records] == [[0], [1]] * 3
-    assert records[0]["notes"] == [{"loaded": []}]
+    assert records[0]["notes"][0] == {"loaded": []}
+    assert "trial.usage got cost=-1" in records[0]["notes"][1]["refused"]
     assert records[0]["usage"] == {"input_tokens": 7, "tokens": 2, "model": "m"}
 
 
