@@ -253,3 +253,11 @@ def test_cases_that_no_judge_sees_do_not_excuse_its_mistakes(project, server):
     result = project.sealed("seal", "suite", "-m", "first", "--concurrency=1")
     assert "wrong on 1 of 10 examples with a known verdict, and `max_wrong` allows 0" in " ".join(result.out.split())
     assert result.code == 11
+
+
+def test_init_keeps_a_column_of_assertions(project):
+    project.write({"quiz.csv": "Question,Answer,Assert\nCapital?,Paris,not-contains: London\nRiver?,Seine,\n"})
+    assert project.sealed("init", "suite", "--from=quiz.csv").code == 0
+    capital, river = load_suite(take(project.root / "suite"), sealed=False).cases
+    assert [each.name for each in capital.assertions] == ["not-contains"]
+    assert not river.assertions

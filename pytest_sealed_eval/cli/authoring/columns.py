@@ -25,6 +25,7 @@ USUAL_NAMES = {
     "risk": ("risk",),
     "tags": ("tags", "tag", "category", "topic", "subject"),
     "lineage": ("lineage",),
+    "assert": ("assert",),
 }
 """The columns that other tools and people use for each key, the likeliest first."""
 _BESIDE_INPUT = ("choices", "options", "context", "passage")
