@@ -90,8 +90,16 @@ def observed(root, write_suite, world, subclass):
     ("write_suite", "world", "base", "sign"),
     [
         (interview, "interview", "pytest_sealed_eval import Interview", "never reached the agent"),
-        (workspace, "workspace", "pytest_sealed_eval import Workspace", "notes.txt: later"),
-        (sqlite, "filings.py:Filings", "filings import Filings", "No case rewards holding back"),
+        pytest.param(
+            workspace, "workspace", "pytest_sealed_eval import Workspace", "notes.txt: later", marks=pytest.mark.slow
+        ),
+        pytest.param(
+            sqlite,
+            "filings.py:Filings",
+            "filings import Filings",
+            "No case rewards holding back",
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_an_empty_subclass_behaves_as_its_base(tmp_path, write_suite, world, base, sign):
