@@ -13,7 +13,9 @@ def rare_collections() -> Iterator[None]:
     try:
         yield
     finally:
-        if gc.get_freeze_count() == 0:  # Unfreezing is all or nothing.
+        collection_is_due = gc.get_count()[0] > usual[0]
+        # Unfreezing is all or nothing. Counting what is frozen walks it, which a small job cannot afford.
+        if collection_is_due and gc.get_freeze_count() == 0:
             # This moves what was made to the oldest generation at once, where two collections would each walk it.
             gc.freeze()
             gc.unfreeze()
