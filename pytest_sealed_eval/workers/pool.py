@@ -30,7 +30,7 @@ DEFAULT_CONCURRENCY = 4
 
 _LEAST_LOAD_SECONDS = 30
 _POLL_SECONDS = 0.25
-_LARGE_BATCH = 16
+_LARGE_BATCH = 4
 _SHARE_OF_MEMORY = 0.75  # Workers grow as they work, and pytest needs room too.
 
 

@@ -117,7 +117,9 @@ def _named(cursor: sqlite3.Cursor, row: tuple[Json, ...]) -> dict[str, Json]:
 
 def _contents(db: sqlite3.Connection) -> dict[str, list[dict[str, Json]]]:
     db.text_factory = partial(str, encoding="utf-8", errors="replace")
-    return {table: _rows(db, table) for table in _tables(db)}
+    with db:
+        db.execute("BEGIN")  # One lock for all the tables.
+        return {table: _rows(db, table) for table in _tables(db)}
 
 
 def _rows(db: sqlite3.Connection, table: str) -> list[dict[str, Json]]:
