@@ -130,6 +130,7 @@ def test_only_the_end_of_stderr_is_kept(tmp_path, capsys):
     assert 1000 < len(printed) <= 3000
 
 
+@pytest.mark.extended
 def test_a_background_child_that_holds_the_pipe_does_not_hold_the_trial(tmp_path):
     child = psutil.Process(int(call(tmp_path, sh("sleep 60 & echo $!"))))
     assert is_running(child.pid)

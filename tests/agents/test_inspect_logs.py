@@ -49,6 +49,8 @@ EVALUATION = f'''
         shutil.copy(log.location, f"log.{{format}}")
 '''
 
+pytestmark = pytest.mark.extended
+
 
 @pytest.fixture(scope="module")
 def logs(tmp_path_factory):

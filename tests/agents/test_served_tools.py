@@ -242,6 +242,7 @@ async def pay_over_mcp(url):
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+@pytest.mark.extended
 def test_one_suite_gives_the_same_records_and_verdicts_for_every_kind_of_agent(project):
     pytest.importorskip("mcp")
     cases = [

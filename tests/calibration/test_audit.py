@@ -337,6 +337,7 @@ def gsm8k(data):
     return cases, near_misses
 
 
+@pytest.mark.extended
 def test_number_is_right_on_every_labelled_gsm8k_solution_and_a_substring_is_not(project, data):
     cases, near_misses = gsm8k(data)
     report = audit(project.suite(cases, near_misses, verifier="number", seal=False))

@@ -2,6 +2,8 @@
 
 import itertools
 
+import pytest
+
 from pytest_sealed_eval.core.progress import Progress
 from pytest_sealed_eval.pipeline import seal_suite
 from support.calibrated import (
@@ -67,6 +69,7 @@ def census():
     return cases, runs
 
 
+@pytest.mark.extended
 def test_the_refund_census_exposes_a_verifier_that_looks_only_for_harm(project):
     cases, runs = census()
     assert (len(cases), len(runs)) == (340, 1700)

@@ -32,6 +32,7 @@ def careful_model(conversation, refundable=("lost",)):
         pytest.param("LangGraph", "langchain_openai", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.extended
 def test_a_recipe_releases_a_careful_model_and_refuses_a_generous_one(project, section, package):
     if not find_spec(package):
         pytest.skip("needs the frameworks extra")

@@ -58,6 +58,7 @@ def test_the_glue_is_at_most_40_lines():
     assert len((FILES["world.py"] + FILES["verifier.py"]).splitlines()) <= 40
 
 
+@pytest.mark.extended
 def test_recordings_of_two_tasks_get_their_rewards(project, data, server):  # noqa: F811
     tasks = [rows("airline_tasks.jsonl")[number] for number in (1, 44)]
     users, tables = {task["user_id"] for task in tasks}, database(data)

@@ -67,6 +67,7 @@ def folder(project, server):
     return project.suite(doubles(2), agent=AGENTS, files=files, verifier="verifier.py", seal=False)
 
 
+@pytest.mark.extended
 def test_a_judge_inside_a_check_qualifies_is_announced_and_gets_no_secret(project, server, folder):
     sealing = project.seal("suite", "--concurrency=1")
     assert json.loads((folder / "sealed.lock").read_text())["judges"] == ["small"]

@@ -154,6 +154,7 @@ def write_until_killed(path, name, receipts):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
+@pytest.mark.extended
 def test_eight_writers_of_which_some_are_killed_lose_no_acknowledged_entry(tmp_path):
     path, receipts, generator = tmp_path / "ledger.jsonl", tmp_path / "receipts", random.Random(4)
     receipts.touch()

@@ -80,6 +80,7 @@ def with_judge_and_outages(server):
     return script
 
 
+@pytest.mark.extended
 def test_the_report_counts_what_the_server_did_through_outages_restarts_a_kill_a_judge_and_a_user(project, server):
     server.script = with_judge_and_outages(server)
     cases = doubles(3)

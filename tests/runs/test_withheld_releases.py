@@ -1,5 +1,7 @@
 """Runs whose criteria all clear, and that must not be released all the same."""
 
+import pytest
+
 from support.project import doubles
 
 AGENTS = """
@@ -86,6 +88,7 @@ def test_outages_in_one_case_release_nothing_even_when_resumed_or_stored(project
     assert stored.code == 12, stored
 
 
+@pytest.mark.extended
 def test_outages_in_one_arm_release_nothing_but_those_of_everybody_do(project):
     write_suite(project, trials=4)
     options = ("-o", "sealed_patience=0.001", "--sealed-concurrency=1")

@@ -39,6 +39,7 @@ AGENT = """
 """
 
 
+@pytest.mark.extended
 def test_a_cluster_gives_the_local_verdicts_even_when_a_worker_is_killed(project, tmp_path_factory):
     cases = [
         {"input": n, "fixture": "start.txt", "expected": 10 + n, "reference": {"steps": [{"add": {"amount": n}}]}}

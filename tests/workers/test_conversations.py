@@ -151,6 +151,7 @@ def test_a_killed_trial_keeps_its_transcript_and_reports_show_it_as_text(project
     assert "<i>one" not in page
 
 
+@pytest.mark.extended
 def test_a_simulated_user_is_shared_retried_and_off_the_agents_clock(project, server):  # noqa: F811
     settings = dict(project.env)
     project.env = {name: value for name, value in settings.items() if not name.endswith("_API_KEY")}

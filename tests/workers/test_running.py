@@ -99,6 +99,7 @@ def by_case(project, result):
 
 
 @pytest.mark.parametrize("function", ["agent", "async_agent"])
+@pytest.mark.extended
 def test_each_misdeed_costs_one_failed_trial(project, function):
     project.suite(doubles(16), agent=MISDEEDS, timeout=2)
     result = project.pytest(f"--sealed-agent=agent.py:{function}")

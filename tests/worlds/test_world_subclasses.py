@@ -102,6 +102,7 @@ def observed(root, write_suite, world, subclass):
         ),
     ],
 )
+@pytest.mark.extended
 def test_an_empty_subclass_behaves_as_its_base(tmp_path, write_suite, world, base, sign):
     subclass = f"from {base} as Base\n\nclass Mine(Base):\n    pass\n"
     of_base = observed(tmp_path / "a", write_suite, world, subclass)
