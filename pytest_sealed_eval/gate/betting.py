@@ -1,4 +1,4 @@
-"""The betting rule, which settles a criterion from drops between -1 and 1. docs/gate.md has the formulas."""
+"""The betting rule, which settles a criterion from drops between -1 and 1. docs/reference/gate.md has the formulas."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence

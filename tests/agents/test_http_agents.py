@@ -55,7 +55,7 @@ def test_a_template_is_filled_once_and_keeps_types(tmp_path, monkeypatch):
 
 
 def test_the_agent_files_in_the_docs_work(tmp_path, monkeypatch):
-    support, coder = re.findall(r"(?s)```yaml\n(.*?)```", (REPOSITORY / "docs/agents.md").read_text("utf-8"))
+    support, coder = re.findall(r"(?s)```yaml\n(.*?)```", (REPOSITORY / "docs/reference/agents.md").read_text("utf-8"))
     monkeypatch.setenv("SUPPORT_TOKEN", KEY)
     with service(lambda request: request.reply({"choices": [{"message": request.json["messages"][0]}]})) as server:
         (tmp_path / "support.yaml").write_text(re.sub("https://.*", server.url, support))

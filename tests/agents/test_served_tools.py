@@ -223,7 +223,10 @@ AGENTS = {
                 return "refused"
             return "paid"
     """,
-    "agent.mjs": (REPOSITORY / "docs/agents.md").read_text("utf-8").partition("```js\n")[2].partition("```")[0],
+    "agent.mjs": (REPOSITORY / "docs/reference/agents.md")
+    .read_text("utf-8")
+    .partition("```js\n")[2]
+    .partition("```")[0],
 }
 
 

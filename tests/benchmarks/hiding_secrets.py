@@ -25,7 +25,7 @@ def milliseconds(secrets, answer, repeats):
 def main():
     secrets = Secrets()
     secrets.learn((f"KEY_{n}", token(n)) for n in range(10))
-    prose = "".join(page.read_text() for page in sorted(Path(__file__).parents[2].glob("docs/*.md")))
+    prose = "".join(page.read_text() for page in sorted(Path(__file__).parents[2].glob("docs/**/*.md")))
     answers = {
         "short": "42",
         "100 kB": prose[:100_000],

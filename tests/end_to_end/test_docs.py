@@ -8,7 +8,7 @@ import pytest
 
 from support.project import REPOSITORY, doubles
 
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
 
 
 def files_in(page):
@@ -33,7 +33,7 @@ def test_every_link_leads_somewhere():
 
 
 def test_the_reference_has_every_flag_ini_key_and_command(project):
-    reference = (REPOSITORY / "docs/reference.md").read_text("utf-8")
+    reference = (REPOSITORY / "docs/reference/options.md").read_text("utf-8")
     options = set(re.findall(r"--sealed[\w-]*|\bsealed_\w+", project.python("-m", "pytest", "--help").out))
     commands = {f"sealed {name}" for name in re.findall(r"^    (\w+) ", project.sealed("--help").out, re.MULTILINE)}
     assert len(options) > 10
@@ -44,7 +44,7 @@ def test_the_reference_has_every_flag_ini_key_and_command(project):
 def test_hooks_add_agents_degenerates_probes_and_reporters(project):
     verifier = "def check_digits(case, answer):\n    return sorted(answer) == sorted(case.expected)"
     project.suite(doubles(21), verifier="verifier.py", files={"verifier.py": verifier})
-    project.write(files_in("hooks.md"))
+    project.write(files_in("how-to/hooks.md"))
     result = project.pytest("--sealed-agent=times:2")
     assert result.code == 0, result
     assert result.report["degenerates"]["forty-two"]["slices"]["all"] == 2
@@ -53,14 +53,14 @@ def test_hooks_add_agents_degenerates_probes_and_reporters(project):
 
 
 def test_the_conversation_example_is_released(project):
-    project.write(files_in("conversations.md"))
+    project.write(files_in("how-to/conversations.md"))
     project.seal("booking")
     assert (result := project.pytest("booking")).code == 0, result
     assert "Sorry, make that Saturday." in project.sealed("show", "changes-the-day").out
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
-@pytest.mark.parametrize("page", ["ci.md", "tutorial.md"])
+@pytest.mark.parametrize("page", ["how-to/ci.md", "tutorial.md"])
 def test_the_workflows_pass_actionlint(project, page):
     workflow = ".github/workflows/evals.yml"
     project.write({workflow: files_in(page)[workflow]})

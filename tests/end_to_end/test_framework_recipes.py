@@ -1,4 +1,4 @@
-"""The files and commands of docs/frameworks.md, on the real frameworks."""
+"""The files and commands of docs/how-to/frameworks.md, on the real frameworks."""
 
 import re
 import shlex
@@ -9,7 +9,9 @@ import pytest
 from support.model_server import Says, serving_models
 from support.project import REPOSITORY
 
-SECTIONS = dict(re.findall(r"(?ms)^## (.*?)\n(.*?)(?=^## |\Z)", (REPOSITORY / "docs/frameworks.md").read_text("utf-8")))
+SECTIONS = dict(
+    re.findall(r"(?ms)^## (.*?)\n(.*?)(?=^## |\Z)", (REPOSITORY / "docs/how-to/frameworks.md").read_text("utf-8"))
+)
 
 
 def files_in(section):

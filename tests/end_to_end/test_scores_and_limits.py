@@ -1,4 +1,4 @@
-"""Scores and limits from an empty folder, beginning with the example of docs/scores.md."""
+"""Scores and limits from an empty folder, beginning with the example of docs/how-to/scores.md."""
 
 import re
 
@@ -19,7 +19,7 @@ OTHERS = """
 
 
 def test_the_example_refuses_a_lower_score_and_a_higher_cost(project):
-    page = (REPOSITORY / "docs/scores.md").read_text("utf-8")
+    page = (REPOSITORY / "docs/how-to/scores.md").read_text("utf-8")
     files = dict(re.findall(r'^```\w+ title="([^"]+)"\n(.*?)^```$', page, re.MULTILINE | re.DOTALL))
     project.write(files | {"others.py": OTHERS})
     project.seal("keywords")

@@ -14,7 +14,7 @@ from support.chat_server import says, server  # noqa: F401
 from support.project import REPOSITORY
 from support.recorded_conversations import recorded_user, recordings, rewards_of, rows
 
-PAGE = (REPOSITORY / "docs/tau-bench.md").read_text("utf-8")
+PAGE = (REPOSITORY / "docs/how-to/tau-bench.md").read_text("utf-8")
 FILES = dict(re.findall(r'(?ms)^```\w+ title="airline/([^"]+)"\n(.*?)^```$', PAGE))
 
 

@@ -1,4 +1,4 @@
-"""The adaptive rule on random suites: against a literal reading of docs/gate.md, and under reordering and batching."""
+"""The adaptive rule on random suites: against a literal reading of the manual, and under reordering and batching."""
 
 from collections import Counter
 from fractions import Fraction

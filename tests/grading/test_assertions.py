@@ -197,7 +197,7 @@ def test_mistakes_get_a_file_a_line_and_advice(project):
 
 
 def test_the_example_is_sealed_run_added_to_and_graded_again(project):
-    page = (REPOSITORY / "docs/assertions.md").read_text("utf-8")
+    page = (REPOSITORY / "docs/how-to/assertions.md").read_text("utf-8")
     files = dict(re.findall(r'^```\w+ title="([^"]+)"\n(.*?)^```$', page, re.MULTILINE | re.DOTALL))
     agent = "def agent(input):\n    return {'status': 1} if 'JSON' in input else 'Sent.'"
     project.write(files | {"agent.py": agent, "orders/near_misses.yaml": "[]"})

@@ -1,4 +1,4 @@
-"""A real model as agent and as judge, behind llama.cpp's server. docs/judges.md says how to run this."""
+"""A real model as agent and as judge, behind llama.cpp's server. docs/reference/judges.md says how to run this."""
 
 import os
 import shutil
