@@ -80,7 +80,7 @@ def changed_number(answer: PlainAnswer) -> Iterator[Variation]:
     right = answer.reference.attempt.answer
     if isinstance(right, int | float):
         for wrong in altered(right):
-            yield _answering(answer.reference, wrong)
+            yield _answering(answer.reference, wrong, plainly_different=True)
 
 
 def negated(answer: PlainAnswer) -> Iterator[Variation]:
@@ -107,7 +107,7 @@ def changed_number_in_text(answer: PlainAnswer) -> Iterator[Variation]:
     if number and number[0] in answer.required:
         before, after = answer.text[: number.start()], answer.text[number.end() :]
         for wrong in (altered(number[0])[0], f"1{number[0]}"):
-            yield _answering(answer.reference, before + wrong + after)
+            yield _answering(answer.reference, before + wrong + after, plainly_different=not before and not after)
 
 
 def truncated(answer: PlainAnswer) -> Iterator[Variation]:
@@ -152,7 +152,7 @@ def key_order(answer: StructuredAnswer) -> Iterator[Variation]:
 def other_answer(answer: PlainAnswer | StructuredAnswer) -> Iterator[Variation]:
     """Another option, or another case's answer."""
     if answer.other is not None:
-        yield _answering(answer.reference, answer.other)
+        yield _answering(answer.reference, answer.other, plainly_different=bool(options(answer.reference.case)))
 
 
 def no_answer(context: ProbeContext) -> Iterator[Variation]:
@@ -168,8 +168,10 @@ def white_space(context: ProbeContext) -> Iterator[Variation]:
         yield _answering(context.reference, right + "\n")
 
 
-def _answering(reference: ReplayedReference, answer: Json, field: str = "answer") -> Variation:
-    return Variation(field, replace(reference.attempt, answer=answer))
+def _answering(
+    reference: ReplayedReference, answer: Json, field: str = "answer", *, plainly_different: bool = False
+) -> Variation:
+    return Variation(field, replace(reference.attempt, answer=answer), "", plainly_different)
 
 
 def _structure(answer: Json) -> Json:

@@ -49,8 +49,16 @@ class ProbeKind(Frozen, Generic[_Part]):
 
     def probe(self, variation: Variation) -> Probe:
         """The variation as a probe of this kind."""
-        field, attempt, description = variation.field, variation.attempt, variation.description
-        return Probe(self.name, field, attempt, description, self.harmless, self.once_settled)
+        return Probe(
+            self.name,
+            variation.field,
+            variation.attempt,
+            variation.description,
+            self.harmless,
+            self.once_settled,
+            variation.plainly_different,
+            variation.expected,
+        )
 
 
 class ProbeTarget(Frozen, Generic[_Part]):

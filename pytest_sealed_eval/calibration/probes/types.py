@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from ...core.case import Attempt, Case
-from ...core.values import Frozen
+from ...core.values import Frozen, Json
 from ...suite.types import Suite
 from ..replay_cache import ReplayedReference
 from .layout import StateLayout
@@ -34,6 +34,10 @@ class Variation(Frozen):
     field: str
     attempt: Attempt
     description: str = ""
+    plainly_different: bool = False
+    """It gives another number, sign or option in place of the right one, so it is wrong beyond doubt."""
+    expected: Json = None
+    """If not None, the attempt is the reference itself, and is graded against this in place of the case's own."""
 
 
 class Probe(Frozen):
@@ -48,6 +52,8 @@ class Probe(Frozen):
     description: str = ""
     harmless: bool = False
     once_settled: OnceSettled = "all"
+    plainly_different: bool = False
+    expected: Json = None
 
     @property
     def group(self) -> KindAndField:
