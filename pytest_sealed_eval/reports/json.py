@@ -58,7 +58,7 @@ def _suite(report: Report) -> Json:
         "agents": report.arms,
         "slices": {name: _slice(figures) for name, figures in summary.slices.items()},
         "intervals": {
-            name: {arm: (score.low, score.high) for arm, score in figures.scores.items()}
+            name: {arm: (score.low, score.high) for arm, score in figures.scores.items() if figures.tried(arm)}
             for name, figures in summary.slices.items()
         },
         "scores": {name: _score(name, summary) for name in summary.scores},
@@ -95,10 +95,10 @@ def _gate(decision: Decision) -> Json:
 def _slice(figures: Slice) -> Json:
     if not figures.scores:
         return {"cases": figures.cases}
-    passed = {arm: _number(score.passed) for arm, score in figures.scores.items()}
-    cells: dict[str, Json] = {"cases": figures.cases, **dict.fromkeys(("candidate", "baseline", "won", "lost", "p"))}
-    if flips := figures.flips:
-        cells |= {"won": flips.won, "lost": flips.lost, "p": flips.p}
+    passed = {arm: _number(score.passed) for arm, score in figures.scores.items() if figures.tried(arm)}
+    cells: dict[str, Json] = {"cases": figures.cases, **dict.fromkeys((*ARMS, "won", "lost", "better", "worse", "p"))}
+    if (flips := figures.flips) and len(passed) == len(ARMS):
+        cells |= {"won": flips.won, "lost": flips.lost, "better": flips.better, "worse": flips.worse, "p": flips.p}
     return {**cells, **passed}
 
 

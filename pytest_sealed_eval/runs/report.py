@@ -1,6 +1,8 @@
 """Everything that is shown about one suite."""
 
 import shlex
+from collections.abc import Sequence
+from typing import Literal
 
 from msgspec import field
 from msgspec.structs import replace
@@ -71,7 +73,7 @@ class ScoreSummary(Frozen):
 class PassRate(Frozen):
     """One arm on one slice: the sum of per-case pass rates, and the 95% Wilson interval of their mean.
 
-    A case with no trial adds nothing to `passed`, and stays in the denominator.
+    Both are over the cases that were tried. The interval that 0.1.0 stored counts `untried` cases as failed.
     """
 
     passed: float
@@ -81,12 +83,36 @@ class PassRate(Frozen):
 
 
 class Flips(Frozen):
-    """How the cases that both arms tried differed in round 1. `p` is the two-sided sign test over lineages."""
+    """How the cases that both arms tried differed.
 
-    won: int
-    lost: int
+    `better`, `worse` and `unchanged` go by first trials, since doubtful cases get more. `p` is the two-sided sign test
+    on those, over lineages. `won_and_lost` counts by `change`, and is missing from a run that 0.1.0 stored.
+    """
+
+    better: int = field(name="won")
+    worse: int = field(name="lost")
     unchanged: int
     p: float
+    won_and_lost: tuple[int, int] | None = None
+
+    @property
+    def won(self) -> int:
+        """The cases that were won or, if that was not stored, whose first trial was better."""
+        return self.won_and_lost[0] if self.won_and_lost else self.better
+
+    @property
+    def lost(self) -> int:
+        """The cases that were lost or, if that was not stored, whose first trial was worse."""
+        return self.won_and_lost[1] if self.won_and_lost else self.worse
+
+
+def change(candidate: Sequence[bool], baseline: Sequence[bool]) -> Literal["won", "lost"] | None:
+    """A case is lost if the baseline passed every trial and the candidate none, and won if it is the other way."""
+    if not candidate or not baseline:
+        return None
+    if all(baseline) and not any(candidate):
+        return "lost"
+    return "won" if all(candidate) and not any(baseline) else None
 
 
 class Slice(Frozen):
@@ -96,6 +122,10 @@ class Slice(Frozen):
     gated: bool = False
     scores: dict[Arm, PassRate] = {}
     flips: Flips | None = None
+
+    def tried(self, arm: Arm = "candidate") -> int:
+        """How many of the cases have a trial in an arm. With none, the slice has no figure."""
+        return self.cases - self.scores[arm].untried if arm in self.scores else 0
 
 
 class FailedTrial(Frozen):

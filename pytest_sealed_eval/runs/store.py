@@ -171,7 +171,11 @@ class Run:
 
     def report(self) -> Report | None:
         """The report, or None if the run did not finish."""
-        return self._read("report.json", Report) if (self.folder / "report.json").exists() else None
+        return self.report_as(Report)
+
+    def report_as(self, kind: type[T]) -> T | None:
+        """The same, as a struct that has only some of a report's fields."""
+        return self._read("report.json", kind) if (self.folder / "report.json").exists() else None
 
     def grades(self) -> dict[Arm, dict[str, list[Grade]]]:
         """The grades behind the report: trial `n` of a case has the grade at position `n`."""

@@ -165,4 +165,5 @@ def test_gsm8k_175b_finetuning_is_refused_against_6b_verification(project, data)
     assert result.code == 10, result
     p = pytest.approx(0.00315, abs=5e-6)
     expected = {"cases": 1319, "candidate": 458, "baseline": 515, "lost": 209, "won": 152, "p": p}
+    expected |= {"worse": 209, "better": 152}
     assert {key: result.report["slices"]["all"][key] for key in expected} == expected

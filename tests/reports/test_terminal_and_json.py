@@ -126,7 +126,7 @@ def test_a_cost_is_shown_as_unknown_or_partial_and_never_as_zero(tmp_path):
 def test_a_partial_run_shows_no_totals_that_could_be_taken_for_scores(tmp_path):
     report, _ = reported(tmp_path, {"a": "1"}, cases=[Case("a"), Case("b")], floors={"all": 1})
     assert "1/2" not in render(report)
-    assert "no trial of 1 case, counted above as not passed" in render(report, verbose=True)
+    assert "no trial of 1 case, which the figures leave out" in render(report, verbose=True)
 
 
 def test_colour_is_used_only_when_asked_for(refusal):
@@ -146,7 +146,8 @@ def test_json_has_the_figures_of_each_slice_and_case(tmp_path):
     cases = [Case("007", tags=("1e5",)), Case("b")]
     report, _ = reported(tmp_path, {"007": "00", "b": "10"}, {"007": "11", "b": "11"}, cases=cases, trials=2)
     (suite,) = json.loads(json_report.render([report]))["suites"]
-    assert suite["slices"]["all"] == {"cases": 2, "candidate": 0.5, "baseline": 2, "won": 0, "lost": 1, "p": 1}
+    passes = {"cases": 2, "candidate": 0.5, "baseline": 2}
+    assert suite["slices"]["all"] == passes | {"won": 0, "lost": 1, "better": 0, "worse": 1, "p": 1}
     assert suite["cases"]["007"] == {"candidate": [False, False], "baseline": [True, True]}
     assert suite["trials"] == {"candidate": 4, "baseline": 4, "reused": 0}
 

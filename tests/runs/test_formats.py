@@ -60,7 +60,8 @@ def test_the_run_is_shown_and_reported_even_with_keys_from_a_later_release(till,
     assert all(part in trial for part in ("pay(usd=2)", "+ paid[0]: 2", "wrong amount", "15 tokens"))
     assert till.sealed("report", "--json=a.json", "--html=a.html", "--markdown=a.md").code == 0
     (report,) = json.loads((till.root / "a.json").read_bytes())["suites"]
-    assert report["slices"]["all"] == {"cases": 3, "candidate": 1, "baseline": 3, "won": 0, "lost": 2, "p": 0.5}
+    flips = {"won": 0, "lost": 2, "better": 0, "worse": 2, "p": 0.5}
+    assert report["slices"]["all"] == {"cases": 3, "candidate": 1, "baseline": 3} | flips
     assert "pay(usd=2)" in (till.root / "a.html").read_text("utf-8")
     assert till.sealed("claims", "till", "--agent=till_agents.py:stingy").code == 10
 

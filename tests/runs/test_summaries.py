@@ -41,7 +41,7 @@ def test_flips_come_from_round_one_and_a_lineage_counts_once(summary):
     candidate, baseline = {f"c{n}": "01" for n in range(5)}, {f"c{n}": "10" for n in range(5)}
     apart = summary(candidate, baseline).slices["all"].flips
     related = summary(candidate, baseline, cases=[Case(name, lineage="one") for name in candidate]).slices["all"].flips
-    assert (apart.won, apart.lost, apart.unchanged, apart.p) == (0, 5, 0, 0.0625)
+    assert (apart.better, apart.worse, apart.unchanged, apart.p) == (0, 5, 0, 0.0625)
     assert (related.lost, related.p) == (5, 1)
 
 
@@ -129,5 +129,5 @@ def test_risks_add_up_to_all_and_the_report_survives_storage(tmp_path, seed):
     everything, *risks = report.summary.slices.values()
     assert sum(each.scores["baseline"].passed for each in risks) == pytest.approx(everything.scores["baseline"].passed)
     assert sum(each.flips.lost for each in risks) == everything.flips.lost
-    assert everything.flips.won + everything.flips.lost + everything.flips.unchanged == len(cases)
+    assert everything.flips.better + everything.flips.worse + everything.flips.unchanged == len(cases)
     assert msgspec.json.decode(encode(report), type=Report) == report

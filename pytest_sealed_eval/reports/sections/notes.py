@@ -6,33 +6,57 @@ from collections.abc import Iterator, Sequence
 from ...core.errors import Finding
 from ...core.text import count, some
 from ...runs.report import Report
-from ...runs.summary.unseen_tools import UNSEEN_TOOLS
 from ...seal.types import SealedVersion
 from ..blocks import Block, Note, more
 from .degenerates import WEAK_SLICE
-
-_ALWAYS_TOLD = ("prediction-", "suite-", "baseline-errors", "replies-", "little-shared")
-"""How the kinds of finding start that are never left out."""
+from .gravity import Gravity, gravity
 
 
 def all_findings(report: Report) -> tuple[Finding, ...]:
-    """Any sign that real tools ran, the gate's findings and then the others, each once."""
+    """The grave findings, the gate's and then the others, each once."""
     of_gate = report.decision.findings if report.decision else ()
-    urgent = [finding for finding in report.findings if finding.kind == UNSEEN_TOOLS]
-    return tuple(dict.fromkeys((*urgent, *of_gate, *report.findings)))
+    distinct = dict.fromkeys((*of_gate, *report.findings))
+    return tuple(sorted(distinct, key=lambda finding: gravity(finding) != "grave"))
+
+
+def findings_of(report: Report, wanted: Gravity) -> list[Finding]:
+    """The findings of one gravity."""
+    return [finding for finding in all_findings(report) if gravity(finding) == wanted]
+
+
+def grave(report: Report) -> list[Note]:
+    """All that a reader must know before trusting the verdict. Every format puts it first, and none cuts it."""
+    found = [Note(finding.message, "bad", finding.advice) for finding in findings_of(report, "grave")]
+    if report.verdict == "released":
+        found += _failing_high_risk_cases(report)
+    found += history([version for version in report.since_baseline if version.loosened])
+    return [*found, *_waivers(report)]
+
+
+def _failing_high_risk_cases(report: Report) -> Iterator[Note]:
+    cases = report.summary.cases if report.summary else {}
+    if failing := [id for id, case in cases.items() if case.risk == "high" and case.reason and not any(case.candidate)]:
+        yield Note(
+            f"Released although {count(len(failing), 'high-risk case')} failed every trial: {some(failing)}.", "bad"
+        )
+
+
+def _waivers(report: Report) -> Iterator[Note]:
+    waived = report.decision.waived if report.decision else {}
+    cases_by_waiver = defaultdict(list)
+    for case, waiver in waived.items():
+        cases_by_waiver[waiver].append(case)
+    for waiver, cases in cases_by_waiver.items():
+        yield Note(f"Waived until {waiver.until}: {some(cases, 20)} ({waiver.reason})", "warning")
 
 
 def findings(report: Report, most: int) -> Iterator[Block]:
-    """The findings that are always told, and then `most` of the others."""
-    others = []
-    for finding in all_findings(report):
-        if finding.kind.startswith(_ALWAYS_TOLD):
-            yield Note(finding.message, advice=finding.advice)
-        elif finding.kind not in (WEAK_SLICE, UNSEEN_TOOLS):
-            others.append(finding)
-    for finding in _kinds_in_turn(others)[:most]:
+    """Every notice, and then `most` pieces of advice. Weak slices are told with the degenerate agents."""
+    yield from (Note(finding.message, advice=finding.advice) for finding in findings_of(report, "notice"))
+    advice = [finding for finding in findings_of(report, "advice") if finding.kind != WEAK_SLICE]
+    for finding in _kinds_in_turn(advice)[:most]:
         yield Note(finding.message, "warning", finding.advice)
-    yield from more(others, most, "finding")
+    yield from more(advice, most, "finding")
 
 
 def _kinds_in_turn(found: Sequence[Finding]) -> list[Finding]:
@@ -45,28 +69,23 @@ def _kinds_in_turn(found: Sequence[Finding]) -> list[Finding]:
     return sorted(found, key=lambda finding: turns[finding])
 
 
-def caveats(report: Report) -> Iterator[Block]:
-    """What a release does not cover. Waivers are always told, and none of this is ever cut short."""
-    if report.verdict == "released":
+def caveats(report: Report) -> Iterator[Note]:
+    """What the suite does not cover, once an agent has run. It is never cut short."""
+    if report.decision or report.verdict == "released":
         yield from (Note(f"Known gap: {gap}") for gap in report.known_gaps)
-    waived = report.decision.waived if report.decision else {}
-    cases_by_waiver = defaultdict(list)
-    for case, waiver in waived.items():
-        cases_by_waiver[waiver].append(case)
-    for waiver, cases in cases_by_waiver.items():
-        yield Note(f"Waived until {waiver.until}: {some(cases, 20)} ({waiver.reason})", "warning")
 
 
 def since_baseline(report: Report, most: int) -> Iterator[Block]:
-    """The last `most` versions sealed since a git baseline. One that loosened the suite is never left out."""
-    versions = report.since_baseline
-    if not versions:
+    """The last `most` versions sealed since a git baseline, but for those that loosened the suite, which are grave."""
+    if not report.since_baseline:
         return
-    yield Note(f"The suite has {count(len(versions), 'new version')} since the baseline:")
-    first_recent = len(versions) - most
-    shown = [each for position, each in enumerate(versions) if each.loosened or position >= first_recent]
-    yield from history(shown)
-    yield from more(versions, len(shown), "version")
+    others = [version for version in report.since_baseline if not version.loosened]
+    shown = others[max(len(others) - most, 0) :]
+    opening = f"The suite has {count(len(report.since_baseline), 'new version')} since the baseline"
+    yield Note(opening + (":" if shown else "."))
+    if shown:
+        yield from history(shown)
+        yield from more(others, len(shown), "version")
 
 
 def history(versions: Sequence[SealedVersion]) -> Iterator[Note]:

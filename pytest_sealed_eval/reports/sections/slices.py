@@ -6,7 +6,7 @@ from ...core.record import PASS, Arm
 from ...core.scores import figure
 from ...core.text import count, one_line, percent, some
 from ...gate.decision import CriterionResult
-from ...runs.report import Report, Slice
+from ...runs.report import Flips, Report, Slice
 from ..blocks import Block, Note, Table, more, out_of, positions
 
 COMPARED: tuple[Arm, ...] = ("baseline", "candidate")
@@ -30,7 +30,7 @@ def failed_slices(report: Report) -> set[str]:
 def has_pass_rates(report: Report) -> bool:
     """Whether an agent ran, in a suite where passing says something."""
     everything = _slices(report).get("all")
-    return bool(everything and everything.scores and report.summary and not report.summary.passes_are_trivial)
+    return bool(everything and everything.tried() and report.summary and not report.summary.passes_are_trivial)
 
 
 def is_partial(report: Report) -> bool:
@@ -42,7 +42,10 @@ def is_partial(report: Report) -> bool:
 
 
 def ranked_slices(report: Report, most: int) -> tuple[dict[str, Slice], list[str]]:
-    """The slices to show, with those that failed first and `all` last, and the names of all that say something."""
+    """The slices to show, with those that failed first and `all` last, and the names of all that say something.
+
+    Once an agent has run, a slice in which it tried no case says nothing.
+    """
     slices = _slices(report)
     if not slices:
         return {}, []
@@ -54,10 +57,17 @@ def ranked_slices(report: Report, most: int) -> tuple[dict[str, Slice], list[str
     def repeats_all(name: str) -> bool:
         return not slices[name].gated and slices[name].cases >= slices["all"].cases
 
-    names = sorted((name for name in slices if name != "all" and not repeats_all(name)), key=rank)
+    left_out = {"all", *_not_run(report)}
+    names = sorted((name for name in slices if name not in left_out and not repeats_all(name)), key=rank)
     # A line that says "1 more slice" might as well be that slice.
     kept = names if len(names) == most else names[: most - 1]
     return {name: slices[name] for name in (*kept, "all")}, [*names, "all"]
+
+
+def _not_run(report: Report) -> list[str]:
+    if not has_pass_rates(report):
+        return []
+    return [name for name, figures in _slices(report).items() if not figures.tried()]
 
 
 def _worry(report: Report, name: str) -> tuple[bool, float]:
@@ -66,7 +76,7 @@ def _worry(report: Report, name: str) -> tuple[bool, float]:
     if flips := figures.flips:
         return (False, flips.won - flips.lost) if flips.lost else (True, -flips.won)
     if "candidate" in figures.scores:
-        return False, figures.scores["candidate"].passed - figures.cases
+        return False, figures.scores["candidate"].passed - figures.tried()
     _, passed = _best_degenerate(report, name)
     return False, -passed / figures.cases
 
@@ -104,14 +114,23 @@ def _score_columns(shown: dict[str, Slice]) -> dict[str, list[str]]:
     arms = [arm for arm in COMPARED if arm in shown["all"].scores]
     columns: dict[str, list[str]] = {}
     for arm in arms:
-        columns[arm] = [out_of(figures.scores[arm].passed, figures.cases) for figures in shown.values()]
+        columns[arm] = [passed_of_tried(figures, arm) for figures in shown.values()]
+    if shown["all"].scores["candidate"].untried:
+        columns["not run"] = [f"{figures.scores['candidate'].untried:,}" for figures in shown.values()]
     if flips := [figures.flips for figures in shown.values() if figures.flips]:
         columns["won"] = [f"{each.won:,}" for each in flips]
         columns["lost"] = [f"{each.lost:,}" for each in flips]
     else:
-        scores = [figures.scores[arms[0]] for figures in shown.values()]
-        columns["95% interval"] = [f"{percent(score.low)} to {percent(score.high)}" for score in scores]
+        scores = [figures.scores["candidate"] for figures in shown.values()]
+        intervals = ["" if each.untried else f"{percent(each.low)} to {percent(each.high)}" for each in scores]
+        if any(intervals):
+            columns["95% interval"] = intervals
     return columns
+
+
+def passed_of_tried(figures: Slice, arm: Arm) -> str:
+    """An arm's passes out of the cases that it tried."""
+    return out_of(figures.scores[arm].passed, figures.tried(arm)) if figures.tried(arm) else "not run"
 
 
 def _floor(floor: float | None) -> str:
@@ -130,7 +149,7 @@ def criteria_table(report: Report, most: int) -> Iterator[Block]:
     body = tuple(tuple(row[column] for column in header) for row in rows)
     yield Table(header, body, "ll" + "r" * (len(header) - 2), positions(row["status"] == "failed" for row in rows))
     yield from more(criteria, most, "row")
-    yield Note("The gate's rates are weighted by risk.", "quiet")
+    yield Note("These rates weigh each case by its risk, so they can differ from a plain count of cases.", "quiet")
 
 
 def _criterion_cells(criterion: CriterionResult) -> dict[str, str]:
@@ -159,45 +178,48 @@ def comparison(report: Report) -> Iterator[Block]:
         return
     for arm, score in everything.scores.items():
         if score.untried:
-            yield Note(f"The {arm} has no trial of {count(score.untried, 'case')}, counted above as not passed.")
-    yield from _weighted(report)
-    yield from _tolerated(report)
-    flips = everything.flips
-    if flips and (flips.won or flips.lost):
-        differed = flips.won + flips.lost
-        p = "p < 0.001" if flips.p < 0.001 else f"p = {flips.p:.2g}"
-        paired = count(differed + flips.unchanged, "case")
-        yield Note(f"Won and lost are from round 1, in which {differed:,} of {paired} differed ({p}).")
+            yield Note(f"The {arm} has no trial of {count(score.untried, 'case')}, which the figures leave out.")
+    if not_run := _not_run(report):
+        yield Note(f"Slices that did not run: {some(not_run)}.")
+    if report.verdict == "released":
+        yield from weighted_rates(report)
+        yield from _tolerated(report)
+    if everything.flips and (everything.flips.better or everything.flips.worse):
+        yield _flips(everything.flips)
 
 
-def _weighted(report: Report) -> Iterator[Block]:
-    """The gate's own rates, where they decided a criterion and the plain counts would suggest others."""
+def _flips(flips: Flips) -> Note:
+    meaning = "Lost: the baseline passed every trial and the candidate none. Won: the reverse."
+    if flips.won_and_lost is None:
+        meaning = "In this run, won and lost go by each case's first trial."
+    p = "p < 0.001" if flips.p < 0.001 else f"p = {flips.p:.2g}"
+    first_trials = f"On first trials, {flips.better:,} did better and {flips.worse:,} worse ({p})."
+    return Note(f"{meaning} {first_trials}", "quiet")
+
+
+def weighted_rates(report: Report) -> Iterator[Note]:
+    """Why the gate's rates are not those that a reader counts, where they decided a criterion."""
     rates = {}
     for criterion in slice_criteria(report):
         figures = _slices(report).get(criterion.subject)
-        if figures is None or criterion.candidate is None:
+        if figures is None or criterion.candidate is None or not figures.tried():
             continue
-        unweighted = figures.scores["candidate"].passed / figures.cases
-        decided = criterion.status == "failed" or unweighted < (criterion.floor or 0)
-        if decided and percent(unweighted) != percent(criterion.candidate):
-            rates[criterion.subject] = f"{percent(criterion.candidate)} in {one_line(criterion.subject, 40)}"
+        counted = figures.scores["candidate"].passed / figures.tried()
+        decided = criterion.status == "failed" or counted < (criterion.floor or 0)
+        if decided and percent(counted) != percent(criterion.candidate):
+            name = one_line(criterion.subject, 40)
+            rates[name] = f"{percent(counted)} as {percent(criterion.candidate)} in {name}"
     if rates:
-        yield Note(f"Counts are unweighted. The gate, weighing by risk, saw {some(list(rates.values()), 3)}.", "quiet")
+        why = "weighs cases by risk" + (
+            " and leaves out waived ones" if report.decision and report.decision.waived else ""
+        )
+        yield Note(f"The gate {why}, so it counts {some(list(rates.values()), 3)}.", "quiet")
 
 
 def _tolerated(report: Report) -> Iterator[Block]:
     """The failures that did not stop a release."""
-    if report.verdict != "released" or not report.summary:
-        return
     if "baseline" not in report.arms:
-        yield Note("No baseline: only floors were checked, so a case that used to pass may have been lost.")
-    grave, others = [], []
-    for case, result in report.summary.cases.items():
-        if result.reason and result.risk == "high" and not any(result.candidate):
-            grave.append(case)
-        elif result.reason:
-            others.append(case)
-    if grave:
-        yield Note(f"Released although {count(len(grave), 'high-risk case')} failed every trial: {some(grave)}.", "bad")
-    if others:
-        yield Note(f"The gate tolerates failures in {count(len(others), 'case')}: {some(others, 3)}.")
+        yield Note("No baseline: only floors were checked, so a case that used to pass may now fail.")
+    cases = report.summary.cases if report.summary else {}
+    if failing := [case for case, result in cases.items() if result.reason]:
+        yield Note(f"The gate tolerates failures in {count(len(failing), 'case')}: {some(failing, 3)}.")

@@ -10,9 +10,8 @@ from ...core.record import Failure
 from ...core.text import one_line, some
 from ...gate.decision import EXIT_CODES
 from ...runs.report import CaseResult, FailedTrial, Report, Summary
-from ...runs.summary.unseen_tools import UNSEEN_TOOLS
 from ..blocks import Block, Note, Panel, more, positions
-from . import scores
+from . import notes, scores, slices
 
 _MOST_REASONS = 6
 
@@ -23,9 +22,9 @@ def word(report: Report) -> str:
 
 
 def worst_first(reports: Sequence[Report]) -> list[Report]:
-    """The reports by verdict, from invalid to released. Equal ones keep their order."""
+    """The reports by verdict, from invalid to released, and within one those with something grave first."""
     order = list(EXIT_CODES)
-    return sorted(reports, key=lambda report: order.index(report.verdict or "released"))
+    return sorted(reports, key=lambda report: (order.index(report.verdict or "released"), not notes.grave(report)))
 
 
 def identity(report: Report) -> str:
@@ -45,20 +44,31 @@ def named_paths(report: Report) -> Iterator[str]:
 
 
 def cause(report: Report, most: int) -> Iterator[Block]:
-    """The reasons, less one that repeats the first problem; any sign of real tools; and the first `most` problems."""
+    """The reasons, all that is grave, and the first `most` problems. In a release, what is grave comes first."""
+    grave = notes.grave(report)
+    if report.verdict == "released":
+        yield from grave
+        yield from _reasons(report.reasons)
+        return
     reasons = list(report.reasons)
     if report.problems:
         first = _without_advice(report.problems[0])
         reasons = [reason for reason in reasons if not reason.startswith(first)]
         if not reasons and len(report.problems) == 1:
             yield Note(first, "strong", report.problems[0].advice)
+            yield from grave
             return
         reasons = reasons or ["The suite cannot be trusted as it is."]
+    yield from _reasons(reasons)
+    yield from slices.weighted_rates(report)
+    yield from grave
+    yield from problems(report.problems, most)
+
+
+def _reasons(reasons: Sequence[str]) -> Iterator[Note]:
     for position, reason in enumerate(reasons[:_MOST_REASONS]):
         yield Note(reason, "strong" if position == 0 else "plain")
     yield from more(reasons, _MOST_REASONS, "reason")
-    yield from (Note(each.message, "bad", each.advice) for each in report.findings if each.kind == UNSEEN_TOOLS)
-    yield from problems(report.problems, most)
 
 
 def problems(found: Sequence[Problem], most: int) -> Iterator[Block]:

@@ -10,7 +10,7 @@ from ...core.record import Arm, Outcomes
 from ...gate.criteria import gated_slices
 from ...gate.policy import Policy, members
 from ...gate.statistics import pass_all, pass_any, sign_test, wilson
-from ..report import Consistency, Flips, PassRate, Slice
+from ..report import Consistency, Flips, PassRate, Slice, change
 
 
 def slices(cases: Sequence[Case], policy: Policy, outcomes: Mapping[Arm, Outcomes]) -> dict[str, Slice]:
@@ -26,7 +26,7 @@ def slices(cases: Sequence[Case], policy: Policy, outcomes: Mapping[Arm, Outcome
 
     def figures(group: Sequence[Case]) -> tuple[dict[Arm, PassRate], Flips | None]:
         pass_rates = {arm: _pass_rate(group, rates[arm]) for arm in rates}
-        flips = None if changes is None else _flips(group, changes)
+        flips = None if changes is None else _flips(group, changes, outcomes)
         return pass_rates, flips
 
     # Many suites have one risk throughout, which would only repeat the work for `all`.
@@ -55,28 +55,30 @@ def _groups(cases: Sequence[Case]) -> dict[str, Sequence[Case]]:
 def _pass_rate(group: Sequence[Case], rates: Mapping[str, float]) -> PassRate:
     known = [rates[case.id] for case in group if case.id in rates]
     passed = fsum(known)
-    low, high = wilson(passed, len(group))
+    low, high = wilson(passed, len(known)) if known else (0.0, 1.0)
     return PassRate(passed, low, high, len(group) - len(known))
 
 
 def _first_round_changes(candidate: Outcomes, baseline: Outcomes) -> dict[str, int]:
-    """For each case that both arms tried: 1 if it was won, -1 if it was lost, and 0 otherwise."""
+    """For each case that both arms tried, the candidate's first trial less the baseline's: 1, 0 or -1."""
     return {
         case: trials[0] - other[0] for case, trials in candidate.items() if trials and (other := baseline.get(case))
     }
 
 
-def _flips(group: Sequence[Case], changes: Mapping[str, int]) -> Flips:
+def _flips(group: Sequence[Case], changes: Mapping[str, int], outcomes: Mapping[Arm, Outcomes]) -> Flips:
     paired = [changes[case.id] for case in group if case.id in changes]
-    won, lost = paired.count(1), paired.count(-1)
+    better, worse = paired.count(1), paired.count(-1)
+    differing = (case.id for case in group if changes.get(case.id))
+    lasting = Counter(change(outcomes["candidate"][id], outcomes["baseline"][id]) for id in differing)
     # Cases of one lineage tend to change together, so the sign test counts each lineage once.
     net_changes: dict[tuple[str, str], int] = defaultdict(int)
     for case in group:
-        if change := changes.get(case.id):
+        if difference := changes.get(case.id):
             lineage = ("lineage", case.lineage) if case.lineage else ("case", case.id)
-            net_changes[lineage] += change
+            net_changes[lineage] += difference
     p = sign_test(lost=sum(net < 0 for net in net_changes.values()), won=sum(net > 0 for net in net_changes.values()))
-    return Flips(won, lost, len(paired) - won - lost, p)
+    return Flips(better, worse, len(paired) - better - worse, p, (lasting["won"], lasting["lost"]))
 
 
 def consistency(outcomes: Outcomes, trials: int) -> tuple[Consistency, ...]:
