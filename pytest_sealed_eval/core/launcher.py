@@ -4,13 +4,15 @@ import os
 import subprocess
 import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT, Popen
 from threading import Thread
 from typing import IO
 
+from .confinement.mechanisms import prepare
+from .confinement.types import Confinement, ConfinementError
 from .processes import end_group, end_tree
 from .values import Frozen
 
@@ -57,23 +59,53 @@ def start(
     stderr: int | None = PIPE,
     own_group: bool = False,
     pass_fds: Sequence[int] = (),
+    confinement: Confinement | None = None,
 ) -> Popen[bytes]:
     """Start a process with a pipe from its standard output. Raises `OSError` if it cannot be started.
 
-    With `own_group`, Ctrl-C in the terminal does not reach it, and `end_group` ends it and its children.
+    With `own_group`, Ctrl-C in the terminal does not reach it, and `end_group` ends it and its children. With a
+    `confinement`, `folder` and the program are paths as the process sees them, and `ConfinementError` may be raised.
     """
-    return Popen(
-        command,
-        shell=isinstance(command, str),
-        cwd=folder,
-        env=environment,
-        stdin=stdin,
-        stdout=PIPE,
-        stderr=stderr,
-        pass_fds=pass_fds,
-        start_new_session=own_group,
-        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0) if own_group else 0,
-    )
+    with _confining(confinement, folder) as before_program:
+        return Popen(
+            command,
+            shell=isinstance(command, str),
+            cwd=None if before_program else folder,
+            env=environment,
+            stdin=stdin,
+            stdout=PIPE,
+            stderr=stderr,
+            pass_fds=pass_fds,
+            preexec_fn=before_program,
+            start_new_session=own_group,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0) if own_group else 0,
+        )
+
+
+@contextmanager
+def _confining(confinement: Confinement | None, folder: Path | None) -> Iterator[Callable[[], None] | None]:
+    """What the child calls before it becomes the program, if anything. `Popen` alone would not say why that failed."""
+    if confinement is None or (confinement.mechanism == "none" and not confinement.mounts):
+        yield None
+        return
+    apply = prepare(confinement)
+    reading, writing = os.pipe()
+
+    def in_child() -> None:
+        try:
+            apply(folder)
+        except Exception as error:
+            os.write(writing, os.fsencode(str(error)))
+            raise
+
+    try:
+        yield in_child
+    except subprocess.SubprocessError:
+        os.write(writing, b"\n")  # The read must not wait, even if the child said nothing.
+        raise ConfinementError(os.fsdecode(os.read(reading, _CHUNK_BYTES)).strip()) from None
+    finally:
+        os.close(reading)
+        os.close(writing)
 
 
 def run(
@@ -82,14 +114,15 @@ def run(
     environment: Mapping[str, str],
     input: bytes = b"",
     limits: ProcessLimits | None = None,
+    confinement: Confinement | None = None,
 ) -> Exited:
     """Run a command to its end. Without `limits` it is trusted to end, and all that it writes is kept.
 
-    Raises `TimeoutError` if it outlasts `limits.seconds`, and another `OSError` if it cannot be started.
+    Raises `TimeoutError` if it outlasts `limits.seconds`, and otherwise as `start` does.
     """
     if limits:
-        return _run_within(limits, command, folder, environment, input)
-    with start(command, folder, environment) as process:
+        return _run_within(limits, command, folder, environment, input, confinement)
+    with start(command, folder, environment, confinement=confinement) as process:
         try:
             output, log = process.communicate(input)
         finally:
@@ -98,13 +131,20 @@ def run(
 
 
 def _run_within(
-    limits: ProcessLimits, command: Command, folder: Path, environment: Mapping[str, str], input: bytes
+    limits: ProcessLimits,
+    command: Command,
+    folder: Path,
+    environment: Mapping[str, str],
+    input: bytes,
+    confinement: Confinement | None,
 ) -> Exited:
     own_group = limits.seconds is not None
     read_until = time.monotonic() + limits.late_seconds
     stdin = PIPE if input else DEVNULL
     stderr = STDOUT if limits.output_bytes is None else PIPE
-    process = start(command, folder, environment, stdin=stdin, stderr=stderr, own_group=own_group)
+    process = start(
+        command, folder, environment, stdin=stdin, stderr=stderr, own_group=own_group, confinement=confinement
+    )
 
     output = bytearray()
     log: deque[bytes] = deque()
