@@ -62,6 +62,11 @@ class CaseResult(Frozen):
     tags: tuple[str, ...] = ()
     scores: dict[str, Means] = {}
 
+    @property
+    def change(self) -> Literal["won", "lost"] | None:
+        """Whether the case was won or lost, in the one sense that every report gives those words."""
+        return change(self.candidate, self.baseline)
+
 
 class ScoreSummary(Frozen):
     """One score, with its means on each gated slice. They are over the cases that were tried, and are unweighted."""

@@ -42,7 +42,8 @@ def test_flips_come_from_round_one_and_a_lineage_counts_once(summary):
     apart = summary(candidate, baseline).slices["all"].flips
     related = summary(candidate, baseline, cases=[Case(name, lineage="one") for name in candidate]).slices["all"].flips
     assert (apart.better, apart.worse, apart.unchanged, apart.p) == (0, 5, 0, 0.0625)
-    assert (related.lost, related.p) == (5, 1)
+    assert (related.worse, related.p) == (5, 1)
+    assert apart.lost == 0, "a flaky case is not lost"
 
 
 def test_pass_k_is_given_only_with_fixed_trials(summary):

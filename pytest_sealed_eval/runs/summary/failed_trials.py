@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from ...core.conversation import TranscriptMessage, first_message, in_order
 from ...core.record import Arm, Failure, Grade, Grades, Record, Step
-from ...core.text import count, one_line
-from ...core.values import as_text, encode
+from ...core.text import count, one_line, printable
+from ...core.values import Json, as_text, encode
 from ..report import FailedTrial
 
 if TYPE_CHECKING:
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 _MOST_CASES = 10
 _FIRST_LINES, _LAST_LINES = 4, 10
+_KEPT_START, _CUT, _KEPT_END = 60, " [...] ", 140
+_LINE_BREAK = re.compile(r"[\r\n]\s*")
 _ABSENT = object()
 _ORIGIN = re.compile(r" *\+ +(where|and) ")
 
@@ -88,13 +90,13 @@ def _shortened(record: Record, grade: Grade, baseline: Record | None, suite: "Su
     return FailedTrial(
         record.case,
         record.trial,
-        input=one_line(as_text(first_message(record.input, record.transcript)), 120),
-        answer=_quoted(record),
+        input=_on_one_line(as_text(first_message(record.input, record.transcript))),
+        answer=_quoted(record.answer),
         failures=tuple(failures),
         error=one_line(last_line(error), 300) if error else None,
         calls=calls,
         divergence=_divergence(record.steps, baseline.steps) if baseline else "",
-        baseline_answer=_quoted(baseline) if baseline else None,
+        baseline_answer=_quoted(baseline.answer) if baseline else None,
         changed=changed,
         transcript=_transcript(record) if record.transcript else (),
     )
@@ -105,7 +107,7 @@ def _transcript(record: Record) -> tuple[tuple[str, str], ...]:
 
     def line(item: TranscriptMessage | int) -> tuple[str, str]:
         if isinstance(item, TranscriptMessage):
-            return item.speaker, one_line(encode(item.content).decode(), 200)
+            return item.speaker, _quoted(item.content)
         step = record.steps[item]
         call = f"{step.tool}({', '.join(_argument(step, name) for name in step.args)})"
         return f"step {item + 1}", one_line(call, 120) + (" raised" if step.error else "")
@@ -118,8 +120,16 @@ def _transcript(record: Record) -> tuple[tuple[str, str], ...]:
     return (*map(line, items[:_FIRST_LINES]), gap, *map(line, items[-_LAST_LINES:]))
 
 
-def _quoted(record: Record) -> str:
-    return one_line(encode(record.answer).decode(), 200)
+def _quoted(value: Json) -> str:
+    return f'"{_on_one_line(value)}"' if isinstance(value, str) else _on_one_line(encode(value).decode())
+
+
+def _on_one_line(text: str) -> str:
+    """A long text keeps its start and, since a result usually stands there, more of its end."""
+    line = _LINE_BREAK.sub(" ", text.strip("\r\n"))
+    if len(line) > _KEPT_START + len(_CUT) + _KEPT_END:
+        line = line[:_KEPT_START] + _CUT + line[-_KEPT_END:]
+    return printable(line)
 
 
 def _divergence(candidate: Sequence[Step], baseline: Sequence[Step]) -> str:
