@@ -148,25 +148,27 @@ class Grader:
         explain: bool = True,
         verdicts_only: bool = False,
         replies: ReplySettings | None = None,
+        cases: Sequence[Case] = (),
     ) -> list[Grade]:
         """Grade each record, with the `secrets` that were taken out of it. `persist` is as for `replay`.
 
         Unless `explain`, a built-in verifier leaves its messages empty. `explained` fills them in. With
         `verdicts_only`, failed asserts are not worded either, for good. Raises `CostLimit` if there was no money left
-        for a judge. Judges share replies only if given `replies`.
+        for a judge. Judges share replies only if given `replies`. `cases`, one for each record, replace the suite's.
         """
+        cases = cases or [self._cases[each.case] for each in records]
         # A probe is made from an old replay, so it needs no recent one to be compared with.
         references = self._references_for(records, math.inf if verdicts_only else RECENT_SECONDS)
         behind = [secrets.behind(each) if secrets and each.hidden else None for each in records]
         if builtin := self._builtin:
             no_judges = JudgeCalls()
             return [
-                grade(builtin, self._cases[each.case], each, secrets=hidden, explain=explain, judge_calls=no_judges)
-                for each, hidden in zip(records, behind, strict=True)
+                grade(builtin, case, each, secrets=hidden, explain=explain, judge_calls=no_judges)
+                for case, each, hidden in zip(cases, records, behind, strict=True)
             ]
         jobs = [
             GradeJob(
-                self._cases[each.case],
+                case,
                 self.states.pack(each),
                 hidden,
                 self._inner_judges,
@@ -174,7 +176,7 @@ class Grader:
                 replies=replies,
                 reference=references.get(each.case),
             )
-            for each, hidden in zip(records, behind, strict=True)
+            for case, each, hidden in zip(cases, records, behind, strict=True)
         ]
 
         def ungraded(position: int, cause: LostJob | str) -> Grade:
