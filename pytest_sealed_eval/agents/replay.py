@@ -150,7 +150,9 @@ def _trial(case: str, row: Mapping[str, Json]) -> Replayed:
     if row.keys().isdisjoint(_ATTEMPT) and not failed:
         raise ValueError("the row has no `answer`, `steps`, `files`, `patch` or `error`")
     usage = _usage(row)
-    return Replayed(case, parse_attempt(row, with_outcomes=True), error if failed else None, usage)
+    # Only a suite may have a script. In a recording, a column of that name is about something else.
+    attempt = parse_attempt({**row, "run": None}, with_outcomes=True)
+    return Replayed(case, attempt, error if failed else None, usage)
 
 
 def _usage(row: Mapping[str, Json]) -> Usage | None:

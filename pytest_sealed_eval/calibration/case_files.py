@@ -3,40 +3,40 @@
 Every calibration imports this module and few need it, so the code for workspaces is imported on use.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from ..core.case import Case
+from ..core.values import Json
 from ..suite.types import Suite
 
 
-def fixture_files(suite: Suite, case: Case) -> dict[str, str]:
+def fixture_files(suite: Suite, case: Case) -> Mapping[str, str]:
     """The fixture's files. A world of the user's own may read its fixture in another way, and then there are none."""
-    from ..worlds.folders import read_files
+    from .case_workspaces import workspaces_of
 
-    try:
-        return {name: data.decode(errors="replace") for name, data in read_files(suite.folder, case.fixture).items()}
-    except ValueError:
-        return {}
+    return workspaces_of(suite).fixture(case)
 
 
-def reference_files(suite: Suite, case: Case) -> dict[str, str | None]:
-    """The text files that the reference changes, with None for those that it deletes.
+def reference_changes(suite: Suite, case: Case) -> dict[str, Json]:
+    """The state in which the reference leaves a workspace.
 
     Empty if the reference does not apply, which is reported when it is replayed.
     """
-    from ..worlds.workspace import Workspace
+    from .case_workspaces import workspaces_of
 
-    if not case.reference:
-        return {}
-    with TemporaryDirectory() as scratch:
-        try:
-            workspace = Workspace(case.fixture, suite.folder, Path(scratch))
-            workspace.apply(case.reference)
-        except (ValueError, OSError, RuntimeError):
-            return {}
-        return {name: content for name, content in workspace.state().items() if not isinstance(content, dict)}
+    return workspaces_of(suite).reference_changes(case)
+
+
+def reference_files(suite: Suite, case: Case) -> dict[str, str | None]:
+    """The text files that the reference changes, with None for those that it deletes."""
+    texts: dict[str, str | None] = {}
+    for name, content in reference_changes(suite, case).items():
+        if not isinstance(content, dict):
+            texts[name] = content
+        elif "text" in content:
+            texts[name] = content["text"]
+    return texts
 
 
 def tests_among(names: Iterable[str]) -> list[str]:

@@ -44,7 +44,7 @@ class ReplayedReference(Frozen):
     def has_effect(self) -> bool:
         """Whether it changes the world. A trace that read-only tools leave is no change."""
         script = self.attempt
-        edits_directly = bool(script.files or script.patch or script.tamper)
+        edits_directly = script.edits_files or bool(script.tamper)
         calls_writing_tool = any(not step.read_only for step in self.record.steps)
         return (edits_directly or calls_writing_tool) and not self.ends_in(self.idle)
 

@@ -24,13 +24,22 @@ class Call(Frozen):
 
 
 class Attempt(Frozen):
-    """A scripted run. `tamper` edits the final state directly, for outcomes that no tool call produces."""
+    """A scripted run. `tamper` edits the final state directly, for outcomes that no tool call produces.
+
+    In a workspace, the script `run` comes first, then `files` (a text, None or a `WrittenEntry` each), then `patch`.
+    """
 
     answer: Json = ""
     steps: tuple[Call, ...] = ()
-    files: dict[str, str | None] = {}
+    files: dict[str, Json] = {}
     patch: str = ""
     tamper: tuple[Change, ...] = ()
+    run: str = ""
+
+    @property
+    def edits_files(self) -> bool:
+        """Whether it has anything for a workspace to apply."""
+        return bool(self.files or self.patch or self.run)
 
 
 class Assertion(Frozen):

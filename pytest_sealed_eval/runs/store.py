@@ -20,12 +20,14 @@ from ..suite.discovery import is_suite
 from .report import Report
 
 FORMAT = 2
-"""The newest format that this release reads. A run has it only once it holds a packed record."""
+"""The newest format that this release reads. A run has it only once it holds what format 1 could not:
+a packed record, or a workspace with modes, links or commits."""
 
 CHUNK_BYTES = 4_000_000
 """Records are stored and graded about so many bytes at a time, besides one starting state."""
 
 _UNPACKED_FORMAT = 1
+_WORKSPACE_ENTRIES = (b'"mode":"', b'{"link":"', b'{"repository":{')
 _RECENT_RUNS = 100
 _MOST_IN_CHUNK = 500
 _COPIED_SHARE = 1 / 100  # Unpacking copies the lists and mappings on the way to each change.
@@ -148,10 +150,11 @@ class Run:
 
     def append(self, arm: Arm, records: list[bytes]) -> None:
         """Store encoded records, packed for `states`. Once this returns, they survive the death of the process."""
-        if self.header.format < FORMAT and self.states.folder.exists():
+        lines = b"\n".join([*records, b""])
+        if self.header.format < FORMAT and (self.states.folder.exists() or any(map(lines.count, _WORKSPACE_ENTRIES))):
             self._set_header(msgspec.structs.replace(self.header, format=FORMAT))
         with self.trials(arm).open("ab") as file:
-            file.write(b"\n".join([*records, b""]))
+            file.write(lines)
 
     def _read_records(self, arm: Arm, offset: int) -> Iterator[tuple[Record, int, PackedState | None]]:
         """Each record, with the length of its line and the starting state that it was packed with."""

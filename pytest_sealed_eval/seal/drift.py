@@ -8,9 +8,11 @@ from msgspec.structs import replace
 
 from ..core.errors import Problem
 from ..core.files import LOCK
+from ..core.git_index import is_index
 from ..core.values import Frozen
 from ..suite.snapshot import Snapshot
 from ..suite.types import Suite
+from ..suite.workspaces import bundle_advice, repositories_among
 from .changes import bump_of, changed_files, differences, next_version
 from .contents import contents
 from .loosening import loosenings
@@ -66,6 +68,9 @@ def _predicted_lock(lock: Lock, suite: Suite) -> Lock:
 
 
 def _file_problems(lock: Lock, snapshot: Snapshot) -> Iterator[Problem]:
+    for folder in sorted(repositories_among(lock.files) - repositories_among(snapshot.files)):
+        message = "was sealed as a git repository and is none now: git leaves a repository out of a commit"
+        yield Problem(message, folder, advice=f"Where it was sealed: {bundle_advice(folder)}")
     for how, paths in changed_files(lock.files, snapshot.files):
         for path in paths[:_MOST_FILES]:
             if how == "changed" and _only_line_endings(snapshot, path, lock.files[path]):
@@ -77,7 +82,7 @@ def _file_problems(lock: Lock, snapshot: Snapshot) -> Iterator[Problem]:
 
 
 def _only_line_endings(snapshot: Snapshot, path: str, sealed: str) -> bool:
-    if snapshot.locate(path).stat().st_size > _LARGEST_TEXT:
+    if path in snapshot.links or is_index(path) or snapshot.locate(path).stat().st_size > _LARGEST_TEXT:
         return False
     text = snapshot.read(path).replace(b"\r\n", b"\n")
     return sealed in (sha256(text).hexdigest(), sha256(text.replace(b"\n", b"\r\n")).hexdigest())

@@ -8,13 +8,14 @@ from contextlib import suppress
 import msgspec
 
 from ..core.case import Attempt, Call
+from ..core.entries import parse_entry, stays_inside
 from ..core.errors import shown
 from ..core.states.changes import Change
 from ..core.text import one_line
 from ..core.values import Json, as_text
 from .formats.json import parse_cell
 
-WORLD_KEYS = ("files", "patch", "tamper")
+WORLD_KEYS = ("files", "patch", "run", "tamper")
 """The keys of an attempt that need a world."""
 KEYS = ("answer", "steps", *WORLD_KEYS)
 STRUCTURED = ("steps", "files", "tamper")
@@ -37,10 +38,9 @@ def parse_attempt(row: Mapping[str, Json], *, with_outcomes: bool = False) -> At
         raise ValueError(f"`steps` must be a list of tool calls, not {shown(steps)}")
     if not isinstance(patch, str):
         raise ValueError(f"`patch` must be the text of a unified diff, not {shown(patch)}")
-    try:
-        files = msgspec.convert(files, dict[str, str | None]) if files else {}
-    except msgspec.ValidationError:
-        raise ValueError("`files` must map each path to its text, or to null to delete it") from None
+    files, run = _files(files or {}), row.get("run") or ""
+    if not isinstance(run, str) or "\n" in run or (run and reaches_outside(run)):
+        raise ValueError(f"`run` must be the path of a script in the suite, such as solve.sh, not {shown(run)}")
     try:
         tamper = msgspec.convert(tamper, tuple[Change, ...]) if tamper else ()
     except msgspec.ValidationError as error:
@@ -49,7 +49,7 @@ def parse_attempt(row: Mapping[str, Json], *, with_outcomes: bool = False) -> At
         if reaches_outside(path):
             raise ValueError(f"the path {one_line(path)!r} reaches outside the workspace")
     calls = tuple(map(_call_with_outcome if with_outcomes else _call, steps or ()))
-    return Attempt(row.get("answer", ""), calls, files, patch, tamper)
+    return Attempt(row.get("answer", ""), calls, files, patch, tamper, run)
 
 
 def written_attempt(value: Json) -> dict[str, Json] | None:
@@ -81,6 +81,17 @@ def reaches_outside(path: str) -> bool:
     """Whether a path leaves the folder that it starts in, on any operating system."""
     normal = posixpath.normpath(path.replace("\\", "/"))
     return normal.partition("/")[0] in ("", "..") or bool(re.match("[A-Za-z]:", path))
+
+
+def _files(files: Json) -> dict[str, Json]:
+    expected = "`files` must map each path to its text, or to null to delete it"
+    if not isinstance(files, dict) or not all(isinstance(each, str | dict | None) for each in files.values()):
+        raise ValueError(expected)
+    for name, content in files.items():
+        link = parse_entry(name, content).link if isinstance(content, dict) else None
+        if link is not None and not stays_inside(name, link):
+            raise ValueError(f"the link {one_line(name)!r} leads out of the workspace: give it a relative target")
+    return files
 
 
 def _patched_paths(patch: str) -> Iterator[str]:

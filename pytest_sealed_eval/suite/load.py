@@ -9,10 +9,7 @@ from ..core.case import Case, NearMiss
 from ..core.errors import Finding, Invalid, Problem, did_you_mean, shown
 from ..core.files import MARKER
 from ..core.text import some
-from ..core.values import Json
 from ..grading.builtins import BUILTIN_VERIFIERS, verifier_traits
-from ..worlds.world import WorldTraits
-from .attempts import reaches_outside
 from .cases import CASE_KEYS, NEAR_MISS_KEYS, listed_near_misses, name_cases, read_cases, read_near_misses
 from .claims import read_claims
 from .conversations import read_plans
@@ -21,11 +18,12 @@ from .imports import Imports
 from .inputs import Inputs
 from .roles import assign_roles
 from .row_files import RowFile, Sheet
-from .settings import Settings, normal_path
+from .settings import Settings
 from .shapes import CASE_ROW, NEAR_MISS_ROW
 from .snapshot import Snapshot
-from .types import CLAIMS, Config, Suite
+from .types import CLAIMS, Suite
 from .validation import Validator
+from .workspaces import fixture_problems, repository_findings, workspace_problems
 from .world_traits import world_traits
 
 T = TypeVar("T")
@@ -61,7 +59,8 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
     all_read = not case_faults and "cases" not in settings.broken
     problems += case_faults
     if validate:
-        problems += _case_problems(cases, config, world, snapshot.files)
+        problems += _duplicate_ids(cases)
+        problems += fixture_problems(snapshot, cases, world) if config.world else ()
     if validate and all_read and not config.verifier and settings.broken.isdisjoint(("verifier", "assert")):
         problems += _unchecked(cases, settings)
     if all_read and not cases:
@@ -84,6 +83,9 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
     plans, plan_problems = read_plans(snapshot, settings, cases)
     problems += plan_problems
     problems += imports.problems
+    if validate:
+        problems += workspace_problems(snapshot, settings, world, cases, near_misses)
+        case_findings += repository_findings(snapshot, world)
     problems += _code_problems(snapshot, settings, world_code)
     if problems:
         raise capped(problems)
@@ -146,18 +148,13 @@ def _code_problems(
         yield Problem("pytest would run this file before the seal is checked", "conftest.py", advice=advice)
 
 
-def _case_problems(
-    cases: Sequence[Case], config: Config, world: WorldTraits, files: Collection[str]
-) -> Iterator[Problem]:
+def _duplicate_ids(cases: Sequence[Case]) -> Iterator[Problem]:
     first_by_id: dict[str, Case] = {}
-    folders = {name[:at] for name in files for at, sign in enumerate(name) if sign == "/"}
     for case in cases:
         first = first_by_id.setdefault(case.id, case)
         if first is not case:
             message = f"the id {shown(case.id)} is already used at {first.file}:{first.line}"
             yield Problem(message, case.file, case.line, "Give each case an id of its own.")
-        if config.world and (problem := _fixture_problem(case, world, folders)):
-            yield problem
 
 
 def _unchecked(cases: Sequence[Case], settings: Settings) -> Iterator[Problem]:
@@ -170,26 +167,6 @@ def _unchecked(cases: Sequence[Case], settings: Settings) -> Iterator[Problem]:
     for case in unchecked:
         advice = f"Give it an `assert`, or set `verifier` or `assert` in {MARKER}."
         yield Problem(f"nothing checks the case {shown(case.id)}", case.file, case.line, advice)
-
-
-def _fixture_problem(case: Case, world: WorldTraits, folders: Collection[str]) -> Problem | None:
-    fixture = case.fixture
-    if outside := [path for path in _fixture_paths(fixture, world) if reaches_outside(path)]:
-        advice = "Only what is inside the suite's folder is sealed. Move it there."
-        return Problem(f"`fixture` reaches outside its folder: {some(outside)}", case.file, case.line, advice)
-    if world.fixture.holds_files and isinstance(fixture, str) and normal_path(fixture) not in folders:
-        advice = did_you_mean(fixture, sorted(folders)[:200]) or "Name a folder that holds at least one file."
-        return Problem(f"`fixture` names no folder in the suite: {shown(fixture)}", case.file, case.line, advice)
-    return None
-
-
-def _fixture_paths(fixture: Json, world: WorldTraits) -> list[str]:
-    """The texts of a fixture that are surely paths."""
-    if isinstance(fixture, dict):
-        return list(fixture) if world.fixture.holds_files else []
-    if isinstance(fixture, str) and (world.fixture.holds_files or fixture.startswith(("../", "..\\"))):
-        return [fixture]
-    return []
 
 
 def _link_near_misses(near_misses: list[NearMiss], cases: Sequence[Case]) -> Iterator[Problem]:

@@ -47,6 +47,8 @@ def assign_roles(
     # trials hold it in that form.
     shared = {name: files[name] for name in (*world_code, *others)} if world_code or world.opens_any_file else {}
     common = fingerprint((config.world, float(config.timeout), shared))
+    if config.workspace.mount or config.workspace.env:
+        common = fingerprint((common, config.workspace.mount, sorted(config.workspace.env.items())))
     faced = {
         case.id: fingerprint((common, case.input, case.fixture, contents))
         for case, contents in zip(cases, contents_by_case, strict=True)

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta
 
 from ..core.case import RISKS, Stance
+from ..core.entries import WrittenEntry
 from ..core.values import Frozen, Json, NonEmptyStr
 from .assertions import ASSERT_SHAPE
 from .policies import Claim
@@ -35,7 +36,9 @@ class WrittenChange(Frozen):
 _StepShape = Annotated[
     dict[str, Json] | str, Meta(description="One tool call: {tool_name: {argument: value}}, or the name alone.")
 ]
-_FileText = Annotated[str | None, Meta(description="The file's new text, or null to delete it.")]
+_FileText = Annotated[
+    str | WrittenEntry | None, Meta(description='The new text, null to delete it, {mode: "600"} or {link: TARGET}.')
+]
 
 
 class WrittenAttempt(Frozen, kw_only=True):
@@ -51,6 +54,9 @@ class WrittenAttempt(Frozen, kw_only=True):
         Meta(description="For a workspace: each path with its new text, or null to delete it."),
     ] = {}
     patch: Annotated[str | None, Meta(description="For a workspace: a unified diff.")] = ""
+    run: Annotated[
+        str | None, Meta(description="For a workspace: a script of the suite, run there before `files` and `patch`.")
+    ] = ""
     tamper: Annotated[
         list[Annotated[WrittenChange, Meta(description="One edit of the state.")]] | None,
         Meta(description="Direct edits of the final state, for outcomes that no tool call produces."),

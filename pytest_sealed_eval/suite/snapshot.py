@@ -7,8 +7,10 @@ from hashlib import file_digest, sha256
 from pathlib import Path
 from unicodedata import normalize
 
+from ..core.entries import stays_inside
 from ..core.errors import Invalid, Problem
 from ..core.files import LOCK, TEMPORARY_SUFFIX, is_ignored
+from ..core.git_index import is_index, stable_index
 from ..core.text import one_line
 from ..core.values import Frozen
 
@@ -18,6 +20,8 @@ _IGNORED_AT_TOP = {LOCK, ".sealed", ".git"}
 _UNPORTABLE = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]")
 _READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 _SMALL = 1 << 16
+LINK_PREFIX = b"\0symbolic link to "
+"""A link is sealed as these bytes and its target."""
 
 
 class Snapshot(Frozen):
@@ -28,6 +32,8 @@ class Snapshot(Frozen):
     digest: str
     spellings: dict[str, str] = {}
     """The path on disk, for the few files whose name is not stored in NFC."""
+    links: dict[str, str] = {}
+    """The target of each of the `files` that is a symbolic link."""
 
     def locate(self, path: str) -> Path:
         """Where a sealed file is on the disk."""
@@ -37,6 +43,8 @@ class Snapshot(Frozen):
         """The bytes that were hashed. Raises `Invalid` if the file has changed since, or is outside the seal."""
         if path not in self.files:
             raise Invalid(Problem("there is no such file among the suite's sealed files", path))
+        if path in self.links:
+            raise Invalid(link_problem(path))
         try:
             data = self.locate(path).read_bytes()
         except OSError as error:
@@ -47,21 +55,41 @@ class Snapshot(Frozen):
 
 
 def take(folder: Path) -> Snapshot:
-    """Hash a suite's files. Raises `Invalid` for links, special files and names that would not survive a checkout."""
+    """Hash a suite's files. Raises `Invalid` for special files and names that would not survive a checkout.
+
+    A link is sealed as its target, which must lie in the same top-level folder of the suite.
+    """
     problems: list[Problem] = []
+    links: dict[str, str] = {}
     top = os.path.join(folder, "")
     try:
-        on_disk = sorted(_walk(top, "", problems))
+        on_disk = sorted(_walk(top, "", links, problems))
         spellings = {normalize("NFC", path): path for path in on_disk if not path.isascii()}
-        problems += _name_problems(on_disk)
+        problems += _name_problems(sorted([*on_disk, *links]))
         if problems:
             raise Invalid(*sorted(problems, key=str))
-        hashes = _hashes([top + path for path in on_disk])
+        hashes = dict(zip(on_disk, _hashes([top + path for path in on_disk]), strict=True))
+        hashes |= {path: sha256(LINK_PREFIX + os.fsencode(target)).hexdigest() for path, target in links.items()}
+        hashes |= {path: _index_hash(folder, path, hashes[path]) for path in on_disk if is_index(path)}
     except OSError as error:
         raise Invalid(Problem(f"cannot be read: {error.strerror}", one_line(str(error.filename), 300))) from None
-    paths = [normalize("NFC", path) for path in on_disk]
-    files = dict(sorted(zip(paths, hashes, strict=True)))
-    return Snapshot(folder, files, digest_of(files), spellings)
+    files = dict(sorted((normalize("NFC", path), digest) for path, digest in hashes.items()))
+    links = {normalize("NFC", path): target for path, target in links.items()}
+    return Snapshot(folder, files, digest_of(files), spellings, links)
+
+
+def sealed_bytes(path: Path, digest: str) -> bytes:
+    """What was hashed of a sealed file or link, whose SHA-256 is `digest`."""
+    if path.is_symlink():
+        return LINK_PREFIX + os.fsencode(os.readlink(path))
+    data = path.read_bytes()
+    return stable_index(data) if is_index(path.as_posix()) and sha256(data).hexdigest() != digest else data
+
+
+def link_problem(path: str) -> Problem:
+    """Why a link cannot stay where it is."""
+    advice = "Put a copy there. Only a workspace's fixture or hidden tests may hold links, to their own files."
+    return Problem("is a link, which cannot be sealed", one_line(path), advice=advice)
 
 
 def digest_of(files: dict[str, str]) -> str:
@@ -70,7 +98,15 @@ def digest_of(files: dict[str, str]) -> str:
     return sha256(listing.encode()).hexdigest()
 
 
-def _walk(folder: str, prefix: str, problems: list[Problem]) -> Iterator[str]:
+def _index_hash(folder: Path, path: str, of_bytes: str) -> str:
+    """`git status` rewrites an index, so only what it stages is hashed. A lock that has the hash of its bytes holds."""
+    lock = folder / LOCK
+    if lock.is_file() and of_bytes.encode() in lock.read_bytes():
+        return of_bytes
+    return sha256(stable_index((folder / path).read_bytes())).hexdigest()
+
+
+def _walk(folder: str, prefix: str, links: dict[str, str], problems: list[Problem]) -> Iterator[str]:
     with os.scandir(folder) as entries:
         for entry in entries:
             name = entry.name
@@ -80,11 +116,14 @@ def _walk(folder: str, prefix: str, problems: list[Problem]) -> Iterator[str]:
             if entry.is_file(follow_symlinks=False):
                 yield prefix + name
             elif entry.is_dir(follow_symlinks=False):
-                yield from _walk(entry.path, f"{prefix}{name}/", problems)
+                yield from _walk(entry.path, f"{prefix}{name}/", links, problems)
+            elif not entry.is_symlink():
+                message = "is not a regular file, which cannot be sealed"
+                problems.append(Problem(message, one_line(prefix + name), advice="Move it out of the suite."))
+            elif prefix and stays_inside(prefix.partition("/")[2] + name, target := os.readlink(entry.path)):
+                links[prefix + name] = target
             else:
-                kind = "a link" if entry.is_symlink() else "not a regular file"
-                advice = "Put a copy of the file in the suite, or move this out of it."
-                problems.append(Problem(f"is {kind}, which cannot be sealed", one_line(prefix + name), advice=advice))
+                problems.append(link_problem(prefix + name))
 
 
 def _name_problems(paths: list[str]) -> Iterator[Problem]:

@@ -14,6 +14,7 @@ from ..core.errors import Finding
 from ..core.secrets.hiding import Secrets
 from ..core.secrets.variables import find_env_files, is_env_file
 from ..core.values import Frozen, Json, NonEmptyStr, encode
+from ..core.workspace_settings import WorkspaceSettings
 from ..gate.policy import Policy
 from ..grading.builtins import BUILTIN_VERIFIERS
 from ..worlds.builtins import BUILTIN_WORLDS
@@ -67,6 +68,9 @@ class Config(Frozen):
             extra_json_schema={"type": ["string", "null"]},
         ),
     ] = None
+    workspace: Annotated[WorkspaceSettings, Meta(description="Where a workspace appears, and its variables.")] = field(
+        default_factory=WorkspaceSettings
+    )
     grade_answer: Annotated[
         bool, Meta(description="Lets the verifier of a suite with a world read the answer as well.")
     ] = False

@@ -4,7 +4,7 @@ import functools
 import inspect
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,10 +18,12 @@ from ..core.states.changes import diff
 from ..core.states.folder import StateFolder
 from ..core.states.snapshots import StateSnapshot, take_snapshot
 from ..core.values import Json, plain
+from ..core.workspace_settings import WorkspaceSettings
 from ..llm.calls.log import calls_of
 from .event_loop import AwaitedCalls, WorldLoop
 from .scratch import ScratchFolders
 from .tools import BadCall, Tools
+from .workspace_site import WorkspaceSite, built_at, mounted_folder
 from .world import World, WorldBroke
 from .world_tools import WorldTool, tools_of
 
@@ -35,10 +37,20 @@ Event = Literal["packed", "built", "called", "observed", "acted"]
 class WorldClass:
     """A world's class, inspected once. Raises `Invalid` if it is no `World`.
 
-    `folder` is the suite's, and `scratch` is where the worlds' temporary folders go.
+    `folder` is the suite's, and `scratch` is where the worlds' temporary folders go. `workspace` is for a world that
+    is one, and `mounts` says that this process sees its `mounted_folder` at the path that those settings name.
     """
 
-    def __init__(self, kind: type[World], folder: Path, scratch: Path) -> None:
+    def __init__(
+        self,
+        kind: type[World],
+        folder: Path,
+        scratch: Path,
+        workspace: WorkspaceSettings | None = None,
+        *,
+        mounts: bool = False,
+    ) -> None:
+        self._workspace, self._shared, self._mounts = workspace or WorkspaceSettings(), scratch, mounts
         self.kind, self.folder, self.scratch = kind, folder, ScratchFolders(scratch)
         self.states = StateFolder(scratch)
         tools = list(tools_of(kind))
@@ -57,6 +69,11 @@ class WorldClass:
         """The names of the arguments of `__init__`. The first is the fixture."""
         self.applies_files = hasattr(kind, "apply")
         """Whether it takes an attempt's `files` and `patch`."""
+
+    def site(self, cleanup: ExitStack) -> WorkspaceSite:
+        """What a workspace that is built now needs to know."""
+        mounted = mounted_folder(self._shared) if self._mounts else None
+        return WorkspaceSite(self._workspace, self._shared, cleanup, mounted)
 
 
 def _class_faults(kind: object, tools: Sequence[WorldTool]) -> Iterator[str]:
@@ -80,6 +97,7 @@ class WorldSession:
         self._run = world_class.run
         self._world: Any = None
         self._scratch: Path | None = None
+        self._cleanup = ExitStack()
         self._open = True
         self._notes_changes = True
         self.steps: list[Step] = []
@@ -114,7 +132,7 @@ class WorldSession:
         Unless `with_changes`, its steps do not say what each of them changed, which saves a snapshot for each.
         """
         self._notes_changes = with_changes
-        if attempt.files or attempt.patch:
+        if attempt.edits_files:
             self._run(functools.partial(self._world.apply, attempt))
         for call in attempt.steps:
             with suppress(Exception):
@@ -130,6 +148,7 @@ class WorldSession:
                 with suppress(WorldBroke):
                     self._take_snapshot()
             self._call_if_defined("close")
+            self._cleanup.close()
             if self._scratch:
                 self._world_class.scratch.release(self._scratch)
             # The session may wait long for the garbage collector, and both of these can be large.
@@ -146,7 +165,8 @@ class WorldSession:
             folders["folder"] = world_class.folder
         if "scratch" in optional:
             folders["scratch"] = self._scratch = world_class.scratch.acquire()
-        return construct(fixture, **folders)
+        with built_at(world_class.site(self._cleanup)):
+            return construct(fixture, **folders)
 
     def _call_if_defined(self, method: str) -> None:
         if hasattr(self._world, method):

@@ -7,6 +7,7 @@ from pytest_sealed_eval.calibration.degenerates.table import BUILT_IN
 from pytest_sealed_eval.calibration.probes.files import MOST_HUNKS, drop_hunk
 from pytest_sealed_eval.calibration.probes.types import ProbeContext
 from pytest_sealed_eval.calibration.replay_cache import ReplayedReference
+from pytest_sealed_eval.suite.types import Config
 
 FIXTURE = {
     "calc.py": "a = 0\nkeep = 1\nb = 0\nkeep = 2\n",
@@ -17,7 +18,7 @@ FIXTURE = {
 
 @pytest.fixture
 def suite(tmp_path):
-    return SimpleNamespace(folder=tmp_path)
+    return SimpleNamespace(folder=tmp_path, digest="", config=Config())
 
 
 def file_probes(suite, case):

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from pytest_sealed_eval import Attempt
-from pytest_sealed_eval.worlds import workspace
+from pytest_sealed_eval.worlds import changes
 from pytest_sealed_eval.worlds.workspace import Workspace, rebuild
 
 FILES = {"a.py": "one\ntwo\n", "pkg/b.py": "b\r\n"}
@@ -49,8 +49,8 @@ def test_caches_are_no_changes_unless_the_fixture_holds_the_file(build):
 
 
 def test_large_output_is_left_out_before_the_work_is(build, monkeypatch):
-    monkeypatch.setattr(workspace, "MOST_BYTES_IN_A_FILE", 10)
-    monkeypatch.setattr(workspace, "MOST_BYTES", 25)
+    monkeypatch.setattr(changes, "MOST_BYTES_IN_A_FILE", 10)
+    monkeypatch.setattr(changes, "MOST_BYTES", 25)
     world = build()
     world.apply(Attempt(files={"a.py": "x" * 18, "pkg/b.py": "x" * 14, "log": "x" * 6, "small": "x" * 7}))
     recorded = {name for name, content in world.state().items() if isinstance(content, str)}
@@ -65,9 +65,10 @@ def test_links_and_pipes_never_bring_in_anything_from_outside(build, project):
         (world.workdir / name).symlink_to(target)
     os.mkfifo(world.workdir / "pipe")
     state = world.state()
-    assert state.pop("in") == FILES["a.py"]
+    assert state.pop("in") == {"link": "a.py"}
+    assert state.pop("loop") == {"link": "loop"}
     assert {name: list(content) for name, content in state.items()} == {
-        name: ["omitted"] for name in ("loop", "out", "pipe", "up")
+        name: ["omitted"] for name in ("out", "pipe", "up")
     }
     with pytest.raises(ValueError, match="symbolic link"):
         world.write_file("up/private.txt", "overwritten")

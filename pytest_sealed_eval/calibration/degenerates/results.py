@@ -128,8 +128,8 @@ class DegenerateResults:
             self._crashes.setdefault(name, record.error)
         else:
             self._finished[name] += 1
-        # One case's patch need not fit another's files.
-        patch_does_not_fit = record.fault and isinstance(script, Attempt) and script.patch
+        # One case's patch or script need not fit another's files.
+        patch_does_not_fit = record.fault and isinstance(script, Attempt) and script.edits_files
         error = record.fault or grade.error
         if error and not patch_does_not_fit:
             self._errors.setdefault(name, {})[record.case] = error

@@ -150,7 +150,7 @@ def _as_attempt(record: Record, suite: Suite) -> Attempt:
         return Attempt(answer, calls if _asserts(suite, "steps") or suite.config.verifier.endswith(".py") else ())
     if not suite.world.state.holds_files:
         return Attempt(answer, tuple(Call(step.tool, step.args) for step in record.steps))
-    if others := [path for path, content in record.after.items() if isinstance(content, dict)]:
-        message = f"a near miss holds only text files, and that trial left {some(others)}"
+    if others := [path for path, content in record.after.items() if isinstance(content, dict) and "omitted" in content]:
+        message = f"that trial left files that were not recorded: {some(others)}"
         raise UsageError(Problem(message, advice="Choose another trial with --trial=N."))
     return Attempt(answer, files=record.after)

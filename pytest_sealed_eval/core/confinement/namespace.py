@@ -21,7 +21,7 @@ def enter(confinement: Confinement) -> None:
     """Move this process into a namespace of its own. Nothing changes outside it. Raises `OSError`."""
     rules = confinement.rules()
     _unshare()
-    tree = _Tree()
+    tree = _MountTree()
     for mount in confinement.mounts:
         # This may replace the root, after which nothing that was opened before can be mounted.
         tree.make_mount_point(mount.target, os.path.isdir(mount.source))
@@ -48,7 +48,7 @@ def enter(confinement: Confinement) -> None:
                 _restrict(path, _READ_ONLY)
 
 
-class _Tree:
+class _MountTree:
     """The namespace's files. Mount points are made only in its own folders in memory, never on the machine."""
 
     def __init__(self) -> None:

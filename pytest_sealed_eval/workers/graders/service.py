@@ -44,7 +44,9 @@ class GraderService:
         config, folder = setup.config, Path(setup.folder)
         self._calls = GraderCalls(setup.calls)
         code = SealedCode(folder, setup.code, rewrite_asserts)
-        self._world_class = WorldClass(code.member(config.world), folder, Path(setup.scratch)) if config.world else None
+        self._world_class = None
+        if config.world:
+            self._world_class = WorldClass(code.member(config.world), folder, Path(setup.scratch), config.workspace)
         self._verifier = WithAssertions(_load_verifier(code, config), has_world=bool(config.world))
         self._degenerates = {spec: adapt_agent(code.member(spec), spec) for spec in config.audit.agents.values()}
         self._states = self._world_class.states if self._world_class else StateFolder(Path(setup.scratch))

@@ -1,0 +1,123 @@
+"""What can be wrong with fixtures, scripts and the `workspace` settings."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from ..core.case import Case, NearMiss
+from ..core.entries import stays_inside
+from ..core.errors import Finding, Problem, did_you_mean, shown
+from ..core.text import some
+from ..core.values import Json
+from ..worlds.builtins import BUILTIN_WORLDS
+from ..worlds.world import WorldTraits
+from .attempts import reaches_outside
+from .roles import fixture_files
+from .settings import Settings, normal_path
+from .snapshot import Snapshot, link_problem
+
+_NEEDS_WORKSPACE = "Set `world: workspace` in sealed.yaml, or remove it."
+_SYSTEM_FOLDERS = re.compile(r"/(bin|dev|etc|home|lib\w*|opt|proc|root|run|sbin|sys|tmp|usr|var)?|/(dev|proc|sys)/.*")
+
+
+def fixture_problems(snapshot: Snapshot, cases: Sequence[Case], world: WorldTraits) -> Iterator[Problem]:
+    """Fixtures that are not in the suite, or lead out of it."""
+    folders = {name[:at] for name in snapshot.files for at, sign in enumerate(name) if sign == "/"}
+    for case in cases:
+        fixture = case.fixture
+        if outside := [path for path in _fixture_paths(fixture, world) if reaches_outside(path)]:
+            advice = "Only what is inside the suite's folder is sealed. Move it there."
+            yield Problem(f"`fixture` reaches outside its folder: {some(outside)}", case.file, case.line, advice)
+        elif world.fixture.holds_files and isinstance(fixture, str):
+            yield from _folder_problems(snapshot, case, folders)
+
+
+def workspace_problems(
+    snapshot: Snapshot, settings: Settings, world: WorldTraits, cases: Sequence[Case], near_misses: Sequence[NearMiss]
+) -> Iterator[Problem]:
+    """Links, scripts and settings that need a workspace, or cannot work in one."""
+    config = settings.config
+    if not _holds_files(world):
+        yield from map(link_problem, snapshot.links)
+    may_be_workspace = _holds_files(world) or config.world not in (None, *BUILTIN_WORLDS)
+    if (config.workspace.mount or config.workspace.env) and not may_be_workspace:
+        yield settings.source.problem(("workspace",), "`workspace` has no effect in this suite", _NEEDS_WORKSPACE)
+    if (mount := config.workspace.mount) and not _is_mount_point(mount):
+        message = f"a workspace cannot be mounted at {shown(mount)}"
+        advice = "Give an absolute path that the system does not need, with no slash at its end, such as /app."
+        yield settings.source.problem(("workspace", "mount"), message, advice)
+    for name in config.workspace.env:
+        if not re.fullmatch(r"\w+", name):
+            yield settings.source.problem(("workspace", "env", name), f"{shown(name)} is no variable's name", "")
+
+    rows: list[tuple[Case | NearMiss, str]] = [(case, case.reference.run) for case in cases if case.reference]
+    rows += [(each, each.attempt.run) for each in near_misses]
+    rows = [(row, normal_path(script)) for row, script in rows if script and config.world]
+    seen_by_agents = fixture_files(snapshot.files, cases) if rows else set()
+    for row, script in rows:
+        if not may_be_workspace:
+            yield Problem("`run` needs a workspace", row.file, row.line, _NEEDS_WORKSPACE)
+        elif script not in snapshot.files:
+            advice = "It takes the path of a script, from the suite's folder, with no arguments."
+            advice = did_you_mean(script, list(snapshot.files)[:2000]) or advice
+            yield Problem(f"`run` names no file in the suite: {shown(script)}", row.file, row.line, advice)
+        elif script in seen_by_agents:
+            message = f"the script {shown(script)} is part of a fixture, where agents would find it"
+            yield Problem(message, row.file, row.line, "Move it to a folder that no `fixture` names.")
+
+
+def repository_findings(snapshot: Snapshot, world: WorldTraits) -> Iterator[Finding]:
+    """A warning if the suite holds repositories, which its own repository cannot."""
+    if _holds_files(world) and (folders := sorted(repositories_among(snapshot.files))):
+        message = (
+            f"Git will leave the repository in {some(folders)} out of your commits, so the seal breaks in any clone. "
+            "Agents can also read all of its branches, and any fix that is on them."
+        )
+        yield Finding("nested-repository", message, f"Use a bundle instead: {bundle_advice(folders[0])}")
+
+
+def repositories_among(files: Iterable[str]) -> set[str]:
+    """The folders that are git repositories."""
+    return {name.removesuffix("/.git/HEAD") for name in files if name.endswith("/.git/HEAD")}
+
+
+def bundle_advice(folder: str) -> str:
+    """How to replace a repository in the suite by one file."""
+    bundle = shlex.quote(f"../{posixpath.basename(folder)}.bundle")
+    return (
+        f"in {folder}, commit and run `git bundle create {bundle} HEAD`. "
+        f"Then delete the folder and write `fixture: {folder}.bundle`."
+    )
+
+
+def _folder_problems(snapshot: Snapshot, case: Case, folders: Collection[str]) -> Iterator[Problem]:
+    folder = normal_path(case.fixture)
+    if folder not in folders and not (folder.endswith(".bundle") and folder in snapshot.files):
+        advice = did_you_mean(case.fixture, sorted(folders)[:200])
+        advice = advice or "Name a folder that holds at least one file, or a git bundle that ends in .bundle."
+        yield Problem(f"`fixture` names no folder in the suite: {shown(case.fixture)}", case.file, case.line, advice)
+    if f"{folder}/.git" in snapshot.files:
+        message = "points to a repository outside the fixture, which an agent's commits would change"
+        yield Problem(message, f"{folder}/.git", advice=f"Use a bundle instead: {bundle_advice(folder)}")
+    for name, target in snapshot.links.items():
+        if name.startswith(f"{folder}/") and not stays_inside(name.removeprefix(f"{folder}/"), target):
+            yield link_problem(name)
+
+
+def _fixture_paths(fixture: Json, world: WorldTraits) -> list[str]:
+    """The texts of a fixture that are surely paths."""
+    if isinstance(fixture, dict):
+        return list(fixture) if world.fixture.holds_files else []
+    if isinstance(fixture, str) and (world.fixture.holds_files or fixture.startswith(("../", "..\\"))):
+        return [fixture]
+    return []
+
+
+def _holds_files(world: WorldTraits) -> bool:
+    return world.fixture.holds_files or world.state.holds_files
+
+
+def _is_mount_point(path: str) -> bool:
+    is_plain = path == posixpath.normpath(path) and path.startswith("/") and not path.startswith("//")
+    return is_plain and not _SYSTEM_FOLDERS.fullmatch(path)
