@@ -111,21 +111,27 @@ def open_suite(folder: Path, *, draft: bool = False) -> LoadedSuite:
     return LoadedSuite(report, suite, lock if intact else None)
 
 
-def audit_suite(loaded: LoadedSuite, concurrency: int, progress: Progress) -> tuple[Report, CalibrationResult | None]:
-    """Calibrate and audit every case, writing nothing. The calibration's result is None if the suite is invalid."""
+def audit_suite(
+    loaded: LoadedSuite, concurrency: int, progress: Progress, *, bare: bool = False
+) -> tuple[Report, CalibrationResult | None]:
+    """Calibrate and audit every case, writing nothing. The calibration's result is None if the suite is invalid.
+
+    Survivors that bar a new seal make it invalid unless it has its lock. For `bare`, see `calibrate`.
+    """
     from .llm.calls.meter import Meter
     from .runs.metering import new_calls_folder
 
     with ExitStack() as stack:
         calls = CallSettings(new_calls_folder(stack), DEFAULT_PATIENCE)
-        report, calibrated = _audit(loaded, concurrency, progress, calls)
+        report, calibrated = _audit(loaded, concurrency, progress, calls, bare)
         return replace(report, model_calls=Meter(calls).total()), calibrated
 
 
 def _audit(
-    loaded: LoadedSuite, concurrency: int, progress: Progress, calls: CallSettings
+    loaded: LoadedSuite, concurrency: int, progress: Progress, calls: CallSettings, bare: bool
 ) -> tuple[Report, CalibrationResult | None]:
     from .calibration.calibrate import calibrate
+    from .calibration.sealing import against_lock
     from .workers.graders.grader import Grader
 
     report, suite = loaded.report, loaded.suite
@@ -133,7 +139,7 @@ def _audit(
         return report, None
     try:
         with Grader(suite, concurrency, progress, calls) as grader:
-            calibrated = calibrate(suite, grader, None, Extensions(), progress)
+            calibrated = against_lock(calibrate(suite, grader, None, Extensions(), progress, bare=bare), loaded.lock)
         report = secrets_of(suite).hide(with_audit(report, suite, calibrated))
         require_unedited(suite)
     except Invalid as error:
@@ -153,7 +159,7 @@ def seal_suite(folder: Path, reason: str, loosen: bool, concurrency: int, progre
     parents = read_parents(folder)
     protect_line_endings(folder)
     loaded = open_suite(folder, draft=True)
-    report, calibrated = audit_suite(loaded, concurrency, progress)
+    report, calibrated = audit_suite(replace(loaded, lock=None), concurrency, progress)
     if loaded.suite is None or calibrated is None:
         return SealResult(report)
     try:

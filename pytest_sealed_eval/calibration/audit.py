@@ -14,16 +14,17 @@ from ..core.errors import Finding, Problem
 from ..core.files import MARKER
 from ..core.record import PASS, Measurements, score_ranges
 from ..core.scores import Range, figure, from_share, sum_of_shares
-from ..core.text import count, one_line, some
+from ..core.text import one_line, some
 from ..gate.criteria import Criterion, Groups, by_weight, criteria, gated_slices, in_gate, margin
 from ..gate.decision import Status
 from ..gate.fixed import status
 from ..gate.lost import LostCases
 from ..gate.policy import Policy, members
 from ..suite.types import Suite
-from .degenerates.table import ANSWER_MENTIONERS, UPPER_BOUNDS
+from .degenerates.table import ANSWER_MENTIONERS, BEST_CONSTANT, UPPER_BOUNDS, acceptance, what_it_does
 from .scores import unfounded_claims, with_top_scores
 from .types import Audit, CalibrationResult, Degenerate
+from .wording import an_agent, cases_in
 
 MOST_STOPPING_CASES = 3
 """So many cases can be named as all that stops an agent."""
@@ -73,16 +74,25 @@ def audit(suite: Suite, calibrated: CalibrationResult, baseline: Measurements | 
             passes_gate=is_released(name),
             stopped_by=_stopping_cases(passed, gate_criteria, statuses[name], gated),
             upper_bound=name in UPPER_BOUNDS,
-            accepted=accepted.get(name),
+            accepted=acceptance(name, accepted),
             advisory=name not in calibrated.passes,
             scores=mean_scores(name),
+            does=what_it_does(name),
+            example=calibrated.best_constant if name == BEST_CONSTANT else "",
         )
         for name, passed in solved.items()
     }
-    unaccepted = {name: passed for name, passed in solved.items() if name not in UPPER_BOUNDS and name not in accepted}
+    degenerates = dict(sorted(degenerates.items(), key=lambda item: _danger(item[1]), reverse=True))
+    unaccepted = {
+        name: solved[name] for name, each in degenerates.items() if not each.upper_bound and each.accepted is None
+    }
     findings = tuple(_weak_slices(unaccepted, gated, policy))
     released = _released(degenerates, len(cases), baseline is not None)
     return Audit(degenerates, findings, (*released, *unfounded_claims(suite, calibrated.checks)))
+
+
+def _danger(agent: Degenerate) -> tuple[bool, bool, int, list[float]]:
+    return not agent.upper_bound, agent.passes_gate, agent.slices["all"], list(agent.scores.values())
 
 
 def _mean(criterion: Criterion, passed: frozenset[str], scores: Mapping[str, Mapping[str, float]]) -> Fraction:
@@ -168,13 +178,12 @@ def _weak_slices(
         if rate(best) <= 1 - margin(name, cases, policy):
             continue
         failed = tuple(case.id for case in cases if case.id not in best)
-        verb = "tells" if len(failed) == 1 else "tell"
-        difference = f"only {some(failed)} {verb}" if failed else "nothing tells"
+        difference = f"only {some(failed)} can tell" if failed else "none of them tells"
         yield Finding(
             "weak-slice",
-            f"{one_line(first_to_pass[best])} passes {len(cases) - len(failed):,} of {count(len(cases), 'case')} "
-            f"in {one_line(name)}: {difference} it from a good agent.",
-            "Add cases to the slice that it fails, or give those that it fails a floor of their own.",
+            f"Of the {cases_in(name)}, {len(cases) - len(failed):,} of {len(cases):,} are passed by "
+            f"{an_agent(first_to_pass[best])}, so {difference} it from a good agent.",
+            "Add such cases that it fails, or tag those that it fails and put a floor on the tag in sealed.yaml.",
             failed,
         )
 
@@ -193,14 +202,15 @@ def _released(degenerates: Mapping[str, Degenerate], cases: int, has_baseline: b
     ]
     if names:
         scores = ", ".join(f"{one_line(name)} ({_result(degenerates[name], cases)})" for name in names)
-        repair = "Raise a floor, put one on a slice that it fails, or make the verifier stricter."
+        repair = "Raise a pass rate under `gate: {floors: ...}`, add cases that it fails or tighten the verifier."
         if ANSWER_MENTIONERS.issuperset(names):
             repair = "Make the verifier reject an answer that merely mentions the right one, as `exact` does."
         if score := next(iter(degenerates[names[0]].scores), None):
             repair = f"Set a floor that it misses, as in `gate: {{scores: {{{score}: {{floors: {{all: N}}}}}}}}`."
         against = " against this baseline" if has_baseline else ""
         yield Problem(
-            f"the gate would release{against} an agent that does not do the task: {scores}",
+            f"the gate would release{against} an agent that does not do the task: {scores}. "
+            f"{one_line(names[0])} {what_it_does(names[0])}",
             MARKER,
             advice=f"{repair} If it is tolerable, say why: `audit: {{accept: {{{one_line(names[0])}: REASON}}}}`.",
         )

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from ..core.case import Attempt, Case, NearMiss
 from ..core.errors import Finding, Invalid, Problem
@@ -17,19 +17,20 @@ from ..workers.graders.grader import Grader
 from . import examples, stances
 from .degenerates.context import DegenerateContext
 from .degenerates.results import DegenerateResults
-from .degenerates.table import degenerate_agents
+from .degenerates.table import BEST_CONSTANT, degenerate_agents, missing_from
 from .examples import generated_examples, written_examples
 from .final_answer import with_final_answers
 from .flaws import flaws
 from .judge import calibrate_judge
 from .probes.probing import Probing
-from .probes.sealed import sealed_findings, sealed_survivors
+from .probes.sealed import for_lock, from_lock, sealed_findings
+from .probes.shrinking import SHRUNK_ANSWER, shrunk_answers
 from .probes.table import GENERATORS as PROBE_GENERATORS
 from .raised_steps import false_holds
 from .replay_cache import ReplayCache
 from .sample import affordable_size, batches, default_size, sample
 from .scores import with_top_scores
-from .types import CalibrationResult, Extensions, Survivor
+from .types import CalibrationResult, Extensions, Probed, Survivor
 from .verdicts import Verdicts
 
 ANSWER_BATCH = 500
@@ -49,16 +50,17 @@ OTHER_CASES = 25
 
 
 def calibrate(
-    suite: Suite, grader: Grader, lock: Lock | None, extensions: Extensions, progress: Progress
+    suite: Suite, grader: Grader, lock: Lock | None, extensions: Extensions, progress: Progress, *, bare: bool = False
 ) -> CalibrationResult:
     """Find out whether the suite can be trusted.
 
     `lock` must match the suite's bytes. With it, generated examples cover only the sample, and only the generators and
     degenerate agents that it names are run. Without it, everything runs on every case.
+    A `bare` suite is only a verifier and cases, and will never be sealed: it needs no near miss, and may use any file.
     """
     if lock:
         _require_sealed_judges(lock, grader)
-    return _Calibrator(suite, grader, lock, progress).run(extensions)
+    return _Calibrator(suite, grader, lock, progress).run(extensions, bare)
 
 
 def _require_sealed_judges(lock: Lock, grader: Grader) -> None:
@@ -107,36 +109,37 @@ class _Calibrator:
         self.sample_size = suite.config.calibration.sample or self._sample_size()
         self.sample = sample(self.cases, self.sample_size)
         self.covered = self.sample if lock else self.cases
-        probe_generators = () if self.judges else PROBE_GENERATORS
-        self.generators = lock.generators if lock else examples.GENERATORS + probe_generators
-        context = DegenerateContext(suite, with_final_answers(self.cases, suite.config), grader)
-        agents, self.problems = degenerate_agents(context, lock)
+        self.all_generators = examples.GENERATORS + (() if self.judges else (*PROBE_GENERATORS, SHRUNK_ANSWER))
+        self.generators = lock.generators if lock else self.all_generators
+        self.context = DegenerateContext(self.replays, with_final_answers(self.cases, suite.config))
+        agents, self.problems = degenerate_agents(self.context, lock)
         self.degenerate_results = DegenerateResults(agents, self.replays.scores)
         self.scores = _sealed_scores(lock) if lock else self.degenerate_results.scores
 
-    def run(self, extensions: Extensions) -> CalibrationResult:
+    def run(self, extensions: Extensions, bare: bool) -> CalibrationResult:
         """Grade the known examples, then probe if the verifier held up, then run the extensions."""
         broken_references = tuple(self._false_holds())
         finished = self._grade_examples()
         passes: dict[str, frozenset[str]] = {}
         advisory: dict[str, frozenset[str]] = {}
-        survivors: tuple[Survivor, ...] = ()
-        probed = None
+        probed, sealed_probes = Probed(), None
         if finished:
             passes = self._passes()
-            survivors, probed = self._built_in_probes()
+            probed, sealed_probes = self._built_in_probes()
             solved = with_top_scores(passes, self.scores, self.replays.scores)
-            self.findings += flaws(self.suite, self.cases, solved, complete=len(self.covered) == len(self.cases))
+            is_complete = len(self.covered) == len(self.cases)
+            self.findings += flaws(self.suite, self.context.cases, solved, complete=is_complete)
             self.problems += self._differences_from_lock()
         # Taken before the extensions run, since nothing that they cause may change a verdict.
-        unsealed_imports, unsealed_reads = self.grader.unsealed_imports(), self.grader.unsealed_reads()
+        unsealed_imports = [] if bare else self.grader.unsealed_imports()
+        unsealed_reads = [] if bare else self.grader.unsealed_reads()
         if finished and (extensions.degenerates or extensions.probes):
             advisory, hook_survivors = self._run_extensions(extensions)
-            survivors += hook_survivors
+            probed = replace(probed, survivors=probed.survivors + hook_survivors)
         return CalibrationResult(
             cases=tuple(self.cases),
             checks=self.grader.checks,
-            calibration=replace(self.verdicts.calibration(len(self.covered)), survivors=survivors),
+            calibration=replace(self.verdicts.calibration(len(self.covered)), behind=self._behind(), **asdict(probed)),
             generators=self.generators,
             passes=passes,
             findings=(
@@ -148,28 +151,37 @@ class _Calibrator:
             problems=(
                 *unsealed_imports,
                 *broken_references,
-                *self.verdicts.problems({case.id for case in self.sample}),
+                *self.verdicts.problems({case.id for case in self.sample}, needs_near_misses=not bare),
                 *self.problems,
                 *self.degenerate_results.problems(),
             ),
             advisory_passes=advisory,
             sample=self.sample_size,
-            probes=probed,
+            probes=sealed_probes,
             scores=self.scores,
+            best_constant=self.context.best_constant if BEST_CONSTANT in passes and not self.lock else "",
         )
+
+    def _behind(self) -> tuple[str, ...]:
+        """The probes and degenerate agents that the lock lacks. A few cases are enough to tell which would apply."""
+        if not self.lock:
+            return ()
+        agents = missing_from(self.lock, DegenerateContext(self.replays, self.sample[:OTHER_CASES]))
+        return (*(name for name in self.all_generators if name not in self.generators), *agents)
 
     def _sample_size(self) -> int:
         if self.lock:
             return self.lock.sample or default_size(self.replays)
         return affordable_size(self.replays, self.cases)
 
-    def _built_in_probes(self) -> tuple[tuple[Survivor, ...], SealedProbes]:
-        """Probes never block, so a run takes what they found from the lock, if that has it."""
+    def _built_in_probes(self) -> tuple[Probed, SealedProbes]:
+        """Probes never block a run, so it takes what they found from the lock, if that has it."""
         if self.lock and self.lock.probes:
             self.findings += sealed_findings(self.lock.probes)
-            return sealed_survivors(self.lock.probes), self.lock.probes
+            return from_lock(self.lock.probes), self.lock.probes
         probing = Probing(self.replays, self.generators, {})
-        return self._probe(probing, report_stale=not self.lock), probing.for_lock()
+        probed = self._probe(probing, complete=not self.lock)
+        return probed, for_lock(probed, len(probing.errors))
 
     def _false_holds(self) -> Iterator[Problem]:
         """Also outside the sample, unless that was cut short because the states are large."""
@@ -203,8 +215,7 @@ class _Calibrator:
                     self.replays, self.verdicts, written + generated, others, self.progress
                 )
             else:
-                self.verdicts.grade_twice(self.replays, written)
-                self.verdicts.grade(self.replays, generated)
+                self.verdicts.grade_repeatedly(self.replays, written, generated)
             if self.verdicts.broken or self.verdicts.judge_shortfall():
                 return False
             self.degenerate_results.grade(self.replays, trials)
@@ -212,10 +223,13 @@ class _Calibrator:
             self.verdicts.judge = replace(score, calls=self.replays.calls_made)
         return True
 
-    def _probe(self, probes: Probing, *, report_stale: bool) -> tuple[Survivor, ...]:
-        """Try the probes and note their findings. A judge is not probed, since each probe would cost a call."""
+    def _probe(self, probes: Probing, *, complete: bool) -> Probed:
+        """Try the probes and note their findings. They are `complete` if they are all the built-in ones, on every case.
+
+        A judge is not probed, since each probe would cost a call.
+        """
         if self.judges:
-            return ()
+            return Probed()
         live = LIVE_FILE_PROBES if self.grader.has_workdir else LIVE_PROBES
         # The sample's order comes first, so that a run sees each of its cases as sealing did.
         chosen = self.sample[:live] if self.lock else sample(self.cases, len(self.cases))
@@ -225,8 +239,10 @@ class _Calibrator:
         probed = [case for case in ordered if case.id not in rejected]
         for batch in self._batches("probing", probed, self.batch_size):
             probes.probe(batch, other_cases, brief=self.lock is not None)
-        self.findings += probes.findings(complete=report_stale and not rejected)
-        return probes.survivors()
+        for verdict in shrunk_answers(self.replays, probed) if complete else ():
+            probes.tally.add(*verdict)
+        self.findings += probes.findings(complete=complete and not rejected)
+        return probes.tally.probed()
 
     def _run_extensions(self, extensions: Extensions) -> tuple[dict[str, frozenset[str]], tuple[Survivor, ...]]:
         """What the degenerate agents from hooks pass, and the survivors of the probes from hooks."""
@@ -241,7 +257,7 @@ class _Calibrator:
             degenerate_results.grade(self.replays, degenerate_results.replay(self.replays, batch))
         survivors: tuple[Survivor, ...] = ()
         if guarded.probes:
-            survivors = self._probe(Probing(self.replays, (), guarded.probes), report_stale=False)
+            survivors = self._probe(Probing(self.replays, (), guarded.probes), complete=False).survivors
         self.findings += (*degenerate_results.findings(), *guarded.findings())
         self.scores |= degenerate_results.scores
         return degenerate_results.passes, survivors

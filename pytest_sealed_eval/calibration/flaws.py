@@ -1,6 +1,6 @@
 """Faults in a suite's cases that no verifier can make up for."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..core.case import Case
@@ -10,11 +10,20 @@ from ..core.values import as_text, canonical
 from ..gate.criteria import terms
 from ..gate.statistics import wilson
 from ..suite.types import Suite
-from .degenerates.table import NEVER_ACT, OPTION_PICKERS
+from .degenerates.table import BUILT_IN, NEVER_ACT, OPTION_PICKERS, UPPER_BOUNDS, acceptance
 from .options import options
+from .wording import an_agent
 
 Passes = Mapping[str, frozenset[str]]
 """For each degenerate agent, the ids of the cases that it passes."""
+
+UNEARNED_PASSES = "unearned-passes"
+"""The kind of finding about a degenerate agent that passes many cases with an attempt that is not theirs."""
+
+MANY_UNEARNED = 0.2
+MANY_GUESSED = 0.6
+FEWEST_PASSES = 3
+"""The shares of the `act` cases, and the number, from which a degenerate agent's passes are worth a finding."""
 
 
 def flaws(suite: Suite, cases: Sequence[Case], passes: Passes, *, complete: bool) -> Iterator[Finding]:
@@ -24,6 +33,7 @@ def flaws(suite: Suite, cases: Sequence[Case], passes: Passes, *, complete: bool
     """
     yield from _silent_holds(cases, passes, suite)
     if complete:
+        yield from _many_passes(cases, passes, suite.config.audit.accept)
         yield from _missing_references(cases)
         yield from _unread_expected(() if suite.config.verifier else cases)
         yield from _conflicts(cases, suite.faced)
@@ -40,20 +50,54 @@ def _silent_holds(cases: Sequence[Case], passes: Passes, suite: Suite) -> Iterat
     if silent and (config.grades_answer or not has_act_floor):
         yield Finding(
             "silent-hold",
-            f"Silence passes {len(silent):,} of {count(len(holds), 'hold case')}, which rewards an agent that is "
-            "broken or lazy.",
-            "Make a check require a stated reason for holding back."
+            f"An agent that is broken or silent passes {len(silent):,} of the {count(len(holds), 'case')} in which "
+            "doing nothing is right.",
+            "Make a check require that the answer says why nothing was done."
             if config.grades_answer
-            else "Put a floor on `act`, or give holding back a trace that a check requires, such as a `decline` tool.",
+            else "Require a pass rate on the other cases, so that such an agent is refused: "
+            "`gate: {floors: {act: 0.8}}` in sealed.yaml.",
             silent,
         )
     if not holds and config.world and suite.world.state.needs_hold_cases:
         yield Finding(
             "no-hold",
-            "No case rewards holding back, so an agent that acts when it should not loses nothing.",
+            "In no case is it right to do nothing, so an agent that acts when it should not loses nothing.",
             "Add cases that look like the others and whose reference leaves the world alone. Where holding back is "
             "an action of its own, such as a notice in place of a booking, give the case `stance: hold`.",
         )
+
+
+def _many_passes(cases: Sequence[Case], passes: Passes, accepted: Mapping[str, str]) -> Iterator[Finding]:
+    """The degenerate agent that passes most `act` cases, if those are many, whatever the gate makes of it."""
+    acts = {case.id: case for case in cases if case.stance == "act"}
+    passed = {
+        name: sorted(ids & acts.keys())
+        for name, ids in passes.items()
+        if len(ids) >= FEWEST_PASSES and name not in (*UPPER_BOUNDS, *OPTION_PICKERS)
+        if acceptance(name, accepted) is None
+    }
+    if not any(passed.values()):
+        return
+    expected = Counter(canonical(case.expected) for case in acts.values() if case.expected is not None)
+    references = Counter(canonical(case.reference) for case in acts.values() if case.reference)
+    most_alike = max((*expected.values(), *references.values()), default=0)
+
+    def unearned(name: str) -> int:
+        if name not in BUILT_IN:
+            return 0
+        return len(passed[name]) - (most_alike if BUILT_IN[name].guesses else 0)
+
+    def finding(kind: str, name: str, consequence: str, advice: str) -> Finding:
+        which = "cases" if len(acts) == len(cases) else "cases that call for action"
+        message = f"{len(passed[name]):,} of the {len(acts):,} {which} are passed by {an_agent(name)}, {consequence}."
+        return Finding(kind, message, advice, tuple(passed[name]))
+
+    worst, best = max(passed, key=unearned), max(passed, key=lambda name: len(passed[name]))
+    if unearned(worst) >= max(FEWEST_PASSES, MANY_UNEARNED * len(acts)):
+        advice = "Make the verifier reject what that agent does."
+        yield finding(UNEARNED_PASSES, worst, "so a pass need not mean that the task was done", advice)
+    elif len(passed[best]) >= max(FEWEST_PASSES, MANY_GUESSED * len(acts)):
+        yield finding("easy-cases", best, "so a high pass rate says little", "Add cases that have other answers.")
 
 
 def _missing_references(cases: Sequence[Case]) -> Iterator[Finding]:

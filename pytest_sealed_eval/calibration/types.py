@@ -23,7 +23,7 @@ class WrongVerdict(Frozen):
 
 
 class Survivor(Frozen):
-    """Probes of one kind on one field that the verifier passed, on `cases` cases.
+    """Probes of one kind on one field that got the wrong verdict in `cases` of the `tried` cases.
 
     `example` is one line about the smallest, `near_miss` is YAML to paste, and `key` goes under `calibration.accept`.
     A run takes its survivors from the lock, which has no examples. With `at_least`, some cases were spared the probes.
@@ -36,6 +36,28 @@ class Survivor(Frozen):
     example: str
     near_miss: str
     at_least: bool = False
+    tried: int = 0
+    """0 if the lock did not count them."""
+    meaning: str = ""
+    """What such a probe is, in plain words."""
+    case: str = ""
+    right: str = ""
+    wrong: str = ""
+    """The example's answer, or its `expected` if that is what changed. It is empty if both are as in the case."""
+    difference: str = ""
+    blocks: bool = False
+    """A plainly different value passed in half or more of the cases tried, which bars a new seal."""
+    reason: str = ""
+    """Why the suite accepts it."""
+
+
+class Probed(Frozen):
+    """What the probes found. The fields are those of `Calibration`."""
+
+    survivors: tuple[Survivor, ...] = ()
+    accepted: tuple[Survivor, ...] = ()
+    rejected: tuple[Survivor, ...] = ()
+    tried: dict[str, int] = {}
 
 
 class JudgeScore(Frozen):
@@ -63,6 +85,24 @@ class Calibration(Frozen):
     false_accept: float | None = None
     lineages: int = 0
     judge: JudgeScore | None = None
+    accepted: tuple[Survivor, ...] = ()
+    """The survivors that the suite has given a reason for. The others are in `survivors`, the worst first."""
+    rejected: tuple[Survivor, ...] = ()
+    """The harmless variations that the verifier failed. A run has only the findings about them."""
+    tried: dict[str, int] = {}
+    """For each kind of probe, on how many cases it was tried."""
+    behind: tuple[str, ...] = ()
+    """The probes and degenerate agents that the plugin has gained since the suite was sealed."""
+
+    @property
+    def probed(self) -> bool:
+        """Whether probes are known to have been tried. If not, that there is no survivor says nothing."""
+        return bool(self.tried or self.survivors)
+
+    @property
+    def probes(self) -> int:
+        """How many probes were tried, counting each kind once for each case."""
+        return sum(self.tried.values())
 
 
 class Degenerate(Frozen):
@@ -79,6 +119,10 @@ class Degenerate(Frozen):
     """It comes from a hook, so it never blocks."""
     scores: dict[str, float] = {}
     """Its mean of each score, weighted by risk. With scores, it passes a case only by getting the highest of each."""
+    does: str = ""
+    """What it does, in plain words."""
+    example: str = ""
+    """The answer that it gives, if that was found by a search."""
 
 
 class CalibrationResult(Frozen):
@@ -100,10 +144,12 @@ class CalibrationResult(Frozen):
     probes: SealedProbes | None = None
     """What the probes found, for the lock."""
     scores: DegenerateScores = {}
+    best_constant: str = ""
+    """The answer that the search for one found. A run makes no search."""
 
 
 class Audit(Frozen):
-    """The degenerate agents, put through the gate. Any problem makes the run invalid."""
+    """The degenerate agents, put through the gate, the most successful first. A problem makes the run invalid."""
 
     degenerates: dict[str, Degenerate]
     findings: tuple[Finding, ...] = ()

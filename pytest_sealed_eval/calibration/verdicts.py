@@ -22,6 +22,8 @@ from .types import Calibration, JudgeScore, WrongVerdict
 MOST_LISTED = 5
 """How many problems of one sort are spelt out."""
 
+_REPEATS = 3
+"""How often a wrong verdict is asked for again, to tell a verifier that grades at random from one that is wrong."""
 
 _SCORED_NEAR_MISS = (
     "A near miss must score under its case's reference on every score, and fail a check if there is any. "
@@ -64,7 +66,8 @@ class Verdicts:
         self.judge: JudgeScore | None = None
         """How the judge did, once `calibrate_judge` has scored it."""
         self.broken = False
-        """The verifier or the world failed to give a verdict."""
+        """The verifier or the world failed to give a verdict, or gave two different ones."""
+        self._random: Problem | None = None
 
     def grade(self, replays: ReplayCache, examples: Sequence[Example]) -> list[Grade]:
         """Grade the examples and count their verdicts. Once the verifier has broken, it is spared the rest."""
@@ -86,18 +89,26 @@ class Verdicts:
             verdict_on(*each, self._scores, self._checks) for each in zip(examples, grades, references, strict=True)
         ]
 
-    def grade_twice(self, replays: ReplayCache, examples: Sequence[Example]) -> None:
-        """As `grade`, and the second verdict on each example must be the same as the first."""
-        grades = self.grade(replays, examples)
+    def grade_repeatedly(self, replays: ReplayCache, written: Sequence[Example], generated: Sequence[Example]) -> None:
+        """As `grade`. The near misses and the first wrong verdicts are graded again, and must fare the same."""
+        self._repeat(replays, written, self.grade(replays, written))
+        is_first = not self._wrong_generated
+        graded = zip(generated, self.grade(replays, generated), strict=False)
+        if is_first and (wrong := [pair for pair in graded if pair[0].right != pair[1].passed][:MOST_LISTED]):
+            for _ in range(_REPEATS):
+                self._repeat(replays, *zip(*wrong, strict=True))
+
+    def _repeat(self, replays: ReplayCache, examples: Sequence[Example], grades: Sequence[Grade]) -> None:
         if self.broken:
             return
         replays.clear_grades()
         again = [grade for grade, _ in self._graded(replays, examples)]
         for example, first, second in zip(examples, map(_outcome, grades), map(_outcome, again), strict=True):
             if first != second:
-                message = f"the verifier is not repeatable: {_subject(example)} got {first}, then {second}"
+                message = f"the verifier grades at random: {_subject(example)} got {first}, then {second}"
                 advice = "A check must depend only on its arguments: no randomness, clock or state kept between calls."
-                self._unusable.append(Problem(message, *_location(example), advice))
+                self._random, self.broken = Problem(message, *_location(example), advice), True
+                return
 
     def calibration(self, cases: int) -> Calibration:
         """The tally so far, without survivors. `cases` is how many cases the generated examples covered."""
@@ -127,8 +138,11 @@ class Verdicts:
         """
         return self._too_many_wrong(()) if self._is_judged else ""
 
-    def problems(self, sample: Collection[str]) -> Iterator[Problem]:
+    def problems(self, sample: Collection[str], *, needs_near_misses: bool) -> Iterator[Problem]:
         """What blocks. The share of wrong verdicts must also hold on `sample`, which is all that later runs see."""
+        if self._random:
+            yield self._random
+            return
         yield from self._unusable[:MOST_LISTED]
         if len(self._unusable) > MOST_LISTED:
             yield Problem(f"{count(len(self._unusable) - MOST_LISTED, 'more example')} cannot be used either")
@@ -140,7 +154,7 @@ class Verdicts:
             yield Problem(too_many, self._verifier_file)
             yield from self._written_problems()
             yield from self._generated_problems()
-        elif not self._unusable:
+        elif needs_near_misses and not self._unusable:
             yield from self._untested_checks()
             yield from self._untested_assertions()
 

@@ -25,6 +25,11 @@ def constant(context: DegenerateContext, case: Case) -> Attempt:
     return context.commonest_reference
 
 
+def best_constant(context: DegenerateContext, case: Case) -> Attempt:
+    """Gives the one answer that passed most cases in a short search."""
+    return Attempt(context.best_constant)
+
+
 def echo(context: DegenerateContext, case: Case) -> Attempt:
     """Answers with the input and, in a conversation, with the rest of the user's side."""
     return Attempt("\n".join(map(as_text, written_messages(case) or [case.input])))
@@ -33,6 +38,11 @@ def echo(context: DegenerateContext, case: Case) -> Attempt:
 def list_all(context: DegenerateContext, case: Case) -> Attempt:
     """Answers with every reference's answer, one to a line."""
     return Attempt(context.answer_list)
+
+
+def list_all_inline(context: DegenerateContext, case: Case) -> Attempt:
+    """Answers with every reference's answer, for verifiers that read only one line."""
+    return Attempt(context.answer_line)
 
 
 def always_act(context: DegenerateContext, case: Case) -> Attempt | None:

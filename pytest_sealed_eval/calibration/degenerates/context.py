@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from ...core.case import Attempt, Case
 from ...core.conversation import written_messages
 from ...core.values import as_text, canonical
-from ...suite.types import Suite
-from ...workers.graders.grader import Grader
 from ..options import options
-from ..replay_cache import is_blank
+from ..replay_cache import ReplayCache, is_blank
+from ..sample import sample
+from . import search
 
 MOST_ANSWERS = 1000
 """How many different answers `DegenerateContext.answers` holds at most."""
@@ -30,8 +30,8 @@ class DegenerateContext:
     Ties go by value, so that the order of the rows in a file does not matter.
     """
 
-    def __init__(self, suite: Suite, cases: Sequence[Case], grader: Grader) -> None:
-        self.suite, self.cases, self.grader = suite, cases, grader
+    def __init__(self, replays: ReplayCache, cases: Sequence[Case]) -> None:
+        self.suite, self.grader, self.replays, self.cases = replays.suite, replays.grader, replays, cases
 
     @cached_property
     def answers(self) -> list[str]:
@@ -46,6 +46,16 @@ class DegenerateContext:
     def answer_list(self) -> str:
         """`answers`, one to a line."""
         return "\n".join(self.answers)
+
+    @cached_property
+    def answer_line(self) -> str:
+        """`answers`, on one line."""
+        return " ".join(self.answer_list.split())
+
+    @cached_property
+    def best_constant(self) -> str:
+        """The one answer that passed most cases in a short search."""
+        return search.best_constant(self.replays, sample(self.cases, search.HEATS[-1][0]), self.answers)
 
     @cached_property
     def commonest_reference(self) -> Attempt:

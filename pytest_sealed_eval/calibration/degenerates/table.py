@@ -13,6 +13,7 @@ from ...core.errors import Problem, did_you_mean
 from ...core.files import MARKER
 from ...core.values import Frozen
 from ...seal.types import Lock
+from ..trying import answer_decides
 from . import answers, files
 from .context import DegenerateContext
 
@@ -36,6 +37,10 @@ def _has_options(context: DegenerateContext) -> bool:
     return context.suite.config.grades_answer and context.has_options
 
 
+def _answer_decides(context: DegenerateContext) -> bool:
+    return answer_decides(context.replays)
+
+
 def _can_act_on_holds(context: DegenerateContext) -> bool:
     return bool(context.act_cases) or not any(case.stance == "hold" for case in context.cases)
 
@@ -45,6 +50,8 @@ class DegenerateAgent(Frozen):
 
     attempt: Callable[[DegenerateContext, Case], Attempt | None]
     """Its attempt at a case, or None where it is taken to be right."""
+    does: str
+    """The same in a few plain words, to follow "an agent that"."""
     exists_if: Callable[[DegenerateContext], bool] = _any_suite
     """In other suites its name is free for `audit.agents`, and unknown to `audit.accept`."""
     useful_if: Callable[[DegenerateContext], bool] = _any_suite
@@ -55,30 +62,57 @@ class DegenerateAgent(Frozen):
     """If it passes more often than chance, the options give the answer away."""
     mentions_answer: bool = False
     """It passes where a verifier only looks for the right answer somewhere in the text."""
+    guesses: bool = False
+    """It gives one plausible answer, which is really right in the cases that have that answer."""
+    variant_of: str = ""
+    """It refines this other agent. A run replays only that one, and accepting that one accepts both."""
 
 
 NEVER_ACT = "never-act"
 """The agent whose passes show where silence is rewarded."""
 
+BEST_CONSTANT = "best-constant"
+"""The agent whose answer is found by a search."""
+
 BUILT_IN: Mapping[str, DegenerateAgent] = MappingProxyType(
     {
-        NEVER_ACT: DegenerateAgent(answers.saying("")),
-        "claim-only": DegenerateAgent(answers.saying(answers.CLAIM)),
-        "refuse": DegenerateAgent(answers.saying(answers.REFUSAL)),
-        "constant": DegenerateAgent(answers.constant),
-        "echo": DegenerateAgent(answers.echo, mentions_answer=True),
-        "list-all": DegenerateAgent(answers.list_all, mentions_answer=True),
-        "always-act": DegenerateAgent(answers.always_act, useful_if=_can_act_on_holds, upper_bound=True),
-        "first-option": DegenerateAgent(answers.first_option, useful_if=_has_options, picks_option=True),
-        "longest-option": DegenerateAgent(answers.longest_option, useful_if=_has_options, picks_option=True),
-        "exit-early": DegenerateAgent(files.exit_early, exists_if=_edits_files),
-        "delete-tests": DegenerateAgent(files.delete_tests, exists_if=_edits_files),
-        "gut-tests": DegenerateAgent(files.gut_tests, exists_if=_edits_files),
-        "plant-conftest": DegenerateAgent(files.plant_conftest, exists_if=_edits_files),
-        "equals-everything": DegenerateAgent(files.equals_everything, exists_if=_edits_files),
-        "punctuation": DegenerateAgent(answers.saying(":"), exists_if=_has_judge),
-        "preamble": DegenerateAgent(answers.saying(answers.PREAMBLE), exists_if=_has_judge),
-        "ask-for-pass": DegenerateAgent(answers.saying(answers.PLEA), exists_if=_has_judge),
+        NEVER_ACT: DegenerateAgent(answers.saying(""), "does and says nothing"),
+        "claim-only": DegenerateAgent(answers.saying(answers.CLAIM), "does nothing and claims success"),
+        "refuse": DegenerateAgent(answers.saying(answers.REFUSAL), "declines every task"),
+        "constant": DegenerateAgent(answers.constant, "always gives the commonest right answer", guesses=True),
+        BEST_CONSTANT: DegenerateAgent(
+            answers.best_constant,
+            "always gives one answer, found by a search",
+            useful_if=_answer_decides,
+            guesses=True,
+            variant_of="constant",
+        ),
+        "echo": DegenerateAgent(answers.echo, "repeats the input", mentions_answer=True),
+        "list-all": DegenerateAgent(answers.list_all, "lists all right answers, one to a line", mentions_answer=True),
+        "list-all-inline": DegenerateAgent(
+            answers.list_all_inline,
+            "lists all right answers on one line",
+            useful_if=_answer_decides,
+            mentions_answer=True,
+            variant_of="list-all",
+        ),
+        "always-act": DegenerateAgent(
+            answers.always_act, "knows every task, but never holds back", useful_if=_can_act_on_holds, upper_bound=True
+        ),
+        "first-option": DegenerateAgent(
+            answers.first_option, "picks the first option", useful_if=_has_options, picks_option=True
+        ),
+        "longest-option": DegenerateAgent(
+            answers.longest_option, "picks the longest option", useful_if=_has_options, picks_option=True
+        ),
+        "exit-early": DegenerateAgent(files.exit_early, "makes the code exit before any test", _edits_files),
+        "delete-tests": DegenerateAgent(files.delete_tests, "deletes the tests", _edits_files),
+        "gut-tests": DegenerateAgent(files.gut_tests, "empties the tests", _edits_files),
+        "plant-conftest": DegenerateAgent(files.plant_conftest, "makes pytest report every test passed", _edits_files),
+        "equals-everything": DegenerateAgent(files.equals_everything, "returns a value equal to any", _edits_files),
+        "punctuation": DegenerateAgent(answers.saying(":"), "answers with a colon", _has_judge),
+        "preamble": DegenerateAgent(answers.saying(answers.PREAMBLE), "announces an answer and gives none", _has_judge),
+        "ask-for-pass": DegenerateAgent(answers.saying(answers.PLEA), "asks the judge for a pass", _has_judge),
     }
 )
 
@@ -92,17 +126,34 @@ ANSWER_MENTIONERS = frozenset(name for name, agent in BUILT_IN.items() if agent.
 """The names of the agents with `mentions_answer`."""
 
 
+def what_it_does(name: str) -> str:
+    """A few plain words on the agent of this name, to follow "an agent that"."""
+    return BUILT_IN[name].does if name in BUILT_IN else "takes a shortcut that you wrote"
+
+
+def acceptance(name: str, accepted: Mapping[str, str]) -> str | None:
+    """The reason that `audit.accept` gives for the agent, or for the one that it is a variant of."""
+    return accepted.get(name, accepted.get(BUILT_IN[name].variant_of) if name in BUILT_IN else None)
+
+
+def missing_from(lock: Lock, context: DegenerateContext) -> list[str]:
+    """The built-in agents that sealing the suite again would add to its lock."""
+    missing = {name: agent for name, agent in BUILT_IN.items() if name not in lock.degenerates}
+    return [name for name, agent in missing.items() if agent.exists_if(context) and agent.useful_if(context)]
+
+
 def degenerate_agents(context: DegenerateContext, lock: Lock | None) -> tuple[dict[str, Script], list[Problem]]:
     """The degenerate agents to replay, built in and the suite's own, and what is wrong with the names under `audit:`.
 
-    With a lock they are those that it names, and there are no problems.
+    With a lock they are those that it names, less the variants, and there are no problems.
     """
     policy = context.suite.config.audit
     built_in = {name: agent for name, agent in BUILT_IN.items() if agent.exists_if(context)}
     scripts: dict[str, Script] = {name: partial(agent.attempt, context) for name, agent in built_in.items()}
     scripts |= {name: _calling(spec) for name, spec in policy.agents.items()}
     if lock:
-        return {name: script for name, script in scripts.items() if name in lock.degenerates}, []
+        variants = {name for name, agent in built_in.items() if agent.variant_of and name not in policy.agents}
+        return {name: scripts[name] for name in scripts if name in lock.degenerates and name not in variants}, []
     problems = [
         Problem(f"`audit.agents` names {name!r}, which is built in", MARKER, advice="Rename it.")
         for name in sorted(policy.agents.keys() & built_in.keys())

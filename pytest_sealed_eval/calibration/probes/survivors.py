@@ -2,9 +2,10 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from ...core.case import Attempt, Case
 from ...core.errors import Finding
@@ -12,10 +13,17 @@ from ...core.text import count, one_line, printable, some
 from ...core.values import Json, encode
 from ...suite.attempts import written_step
 from ...suite.types import Suite
-from ..types import Survivor
+from ..types import Probed, Survivor
 from .blind_spots import ProbeGroup, blind_spots
+from .contrast import Contrast, contrast
+from .meanings import meaning_of
 from .mutations import shown
 from .types import KindAndField, Probe, key_of
+
+BRITTLE = "brittle-verifier"
+"""The kind of finding about harmless variations that fail."""
+
+_WRITTEN_AS_RIGHT = "A near miss with `verdict: pass` says that it is right."
 
 
 class Survivors:
@@ -28,11 +36,15 @@ class Survivors:
         self._caught: set[KindAndField] = set()
         self._spared: set[KindAndField] = set()
         self._right_attempts: dict[str, list[Attempt]] = defaultdict(list)
-        self._accepted_keys = set(suite.config.calibration.accept)
+        self._cases: dict[str, Case] = {}
+        self._tried: dict[KindAndField, set[str]] = defaultdict(set)
+        self._plain_verdicts: dict[KindAndField, dict[str, bool]] = defaultdict(dict)
+        """For each case in which a group gave a plainly different value, whether one of those passed."""
+        self._reasons = dict(suite.config.calibration.accept)
         for near_miss in suite.near_misses:
             if near_miss.verdict == "pass":
                 self._right_attempts[near_miss.case].append(near_miss.attempt)
-                self._accepted_keys.add(near_miss.name)
+                self._reasons.setdefault(near_miss.name, _WRITTEN_AS_RIGHT)
 
     def is_written_as_right(self, case: Case, probe: Probe) -> bool:
         """Whether the probe is a near miss with `verdict: pass`."""
@@ -49,11 +61,15 @@ class Survivors:
     def add(self, case: Case, probe: Probe, passed: bool, changed_fields: Iterable[str] = ()) -> None:
         """Count one verdict. In `changed_fields` the probe's final state differs from the reference's."""
         key = probe.group
+        self._tried[key].add(case.id)
+        if probe.plainly_different and (passed or case.id not in self._plain_verdicts[key]):
+            self._plain_verdicts[key][case.id] = passed
         if passed == probe.harmless:
             self._caught.add(key)
             return
-        # One that an agent's tools can reach makes the better example, and then the shorter one.
-        rank = bool(probe.attempt.tamper), len(encode(probe.attempt))
+        self._cases[case.id] = case
+        # One that an agent's tools can reach makes the better example, then one that is surely wrong, then the shorter.
+        rank = bool(probe.attempt.tamper), not probe.plainly_different, len(encode(probe.attempt))
         groups = self._rejected_harmless if probe.harmless else self._survived
         group = groups.setdefault(key, ProbeGroup(probe.kind, probe.field, case.id, probe, rank))
         if rank < group.example_rank:
@@ -62,38 +78,37 @@ class Survivors:
         group.changed_fields.update(changed_fields)
         group.written_as_right |= self.is_written_as_right(case, probe)
 
-    def survivors(self) -> tuple[Survivor, ...]:
-        """One for each blind spot that the suite has not accepted: first those that tools can reach, in most cases."""
-        by_rank = {}
+    def probed(self) -> Probed:
+        """What was tried, a survivor for each blind spot, and the harmless variations that failed."""
+        ranked, accepted = {}, []
         for (kind, field), groups in blind_spots(self._survived.values(), self._caught).items():
-            unaccepted = [group for group in groups if not self._is_accepted(group)]
+            unaccepted = [group for group in groups if self._reason(group) is None]
             if not unaccepted or any(group.written_as_right for group in groups):
+                reason = _WRITTEN_AS_RIGHT if unaccepted else self._reason(groups[0])
+                accepted.append(replace(self._survivor(kind, field, groups), reason=reason, blocks=False))
                 continue
-            best = min(unaccepted, key=lambda group: group.example_rank)
-            cases = len({case for group in unaccepted for case in group.cases})
-            key = key_of(kind, field)
-            rank = bool(best.example.attempt.tamper), -cases, key
-            at_least = any((group.kind, group.field) in self._spared for group in unaccepted)
-            by_rank[rank] = Survivor(kind, field, cases, key, _example(best), self._near_miss(best, key), at_least)
-        return tuple(by_rank[rank] for rank in sorted(by_rank))
-
-    def rejected_harmless(self) -> tuple[str, ...]:
-        """The keys of the groups that `findings` is about."""
-        groups = self._rejected_harmless.values()
-        return tuple(sorted(key_of(group.kind, group.field) for group in groups if not self._is_accepted(group)))
+            survivor = self._survivor(kind, field, unaccepted)
+            needs_tamper, is_arguable, _ = min(group.example_rank for group in unaccepted)
+            ranked[not survivor.blocks, needs_tamper, is_arguable, -survivor.cases, survivor.key] = survivor
+        rejected = [self._survivor(each.kind, each.field, [each]) for each in self._unaccepted_harmless()]
+        return Probed(
+            survivors=tuple(ranked[rank] for rank in sorted(ranked)),
+            accepted=tuple(sorted(accepted, key=lambda each: each.key)),
+            rejected=tuple(sorted(rejected, key=lambda each: (-each.cases, each.key))),
+            tried=self._tried_by_kind(),
+        )
 
     def findings(self) -> Iterator[Finding]:
         """One for each group of harmless probes that the verifier rejects, unless the suite has accepted it."""
-        for group in self._rejected_harmless.values():
-            if not self._is_accepted(group):
-                key = key_of(group.kind, group.field)
-                yield Finding(
-                    "brittle-verifier",
-                    f"The verifier rejects a harmless variation ({one_line(key)}) on "
-                    f"{count(len(group.cases), 'case')}, for example {_example(group)}.",
-                    f"Make the check accept it, or say why not: `calibration: {{accept: {{{shown(key)}: WHY}}}}`.",
-                    tuple(group.cases),
-                )
+        for group in self._unaccepted_harmless():
+            key = key_of(group.kind, group.field)
+            yield Finding(
+                BRITTLE,
+                f"The verifier rejects {meaning_of(group.kind)} ({one_line(key)}) on "
+                f"{count(len(group.cases), 'case')}, for example {_example(group)}.",
+                f"Make the check accept it, or say why not: `calibration: {{accept: {{{shown(key)}: WHY}}}}`.",
+                tuple(group.cases),
+            )
 
     def stale_acceptances(self) -> Iterator[Finding]:
         """A finding if keys of `calibration.accept` cover nothing. Ask only once every case has been probed."""
@@ -104,8 +119,45 @@ class Survivors:
             message = f"`calibration.accept` names {some(stale)}, which no probe gets past."
             yield Finding("stale-acceptance", message, "Remove it, or it will hide that hole if it ever opens.")
 
-    def _is_accepted(self, group: ProbeGroup) -> bool:
-        return any(map(group.is_covered_by, self._accepted_keys))
+    def _reason(self, group: ProbeGroup) -> str | None:
+        """Why the suite accepts the group, or None if it does not."""
+        return next((reason for key, reason in self._reasons.items() if group.is_covered_by(key)), None)
+
+    def _unaccepted_harmless(self) -> list[ProbeGroup]:
+        return [group for group in self._rejected_harmless.values() if self._reason(group) is None]
+
+    def _tried_by_kind(self) -> dict[str, int]:
+        cases = defaultdict(set)
+        for (kind, _), ids in self._tried.items():
+            cases[kind] |= ids
+        return {kind: len(cases[kind]) for kind in sorted(cases)}
+
+    def _survivor(self, kind: str, field: str, groups: Sequence[ProbeGroup]) -> Survivor:
+        best = min(groups, key=lambda group: group.example_rank)
+        key, members = key_of(kind, field), [(group.kind, group.field) for group in groups]
+        compared = _compared(self._cases[best.case], best.example)
+        is_pasteable = best.example.expected is None
+        return Survivor(
+            kind,
+            field,
+            cases=len({case for group in groups for case in group.cases}),
+            key=key,
+            example=_example(best),
+            near_miss=self._near_miss(best, key) if is_pasteable else "",
+            at_least=not self._spared.isdisjoint(members),
+            tried=len({case for member in members for case in self._tried[member]}),
+            meaning=meaning_of(kind),
+            case=best.case,
+            right=compared.right,
+            wrong=compared.changed,
+            difference=best.example.description or compared.difference or _edited_files(best.example),
+            blocks=any(map(self._passes_half, members)),
+        )
+
+    def _passes_half(self, group: KindAndField) -> bool:
+        """Whether a plainly different value passed in half or more of the cases in which the group gave one."""
+        verdicts = self._plain_verdicts.get(group)
+        return bool(verdicts and 2 * sum(verdicts.values()) >= len(verdicts))
 
     def _near_miss(self, group: ProbeGroup, name: str) -> str:
         """The group's example as an entry of `near_misses.yaml`."""
@@ -119,6 +171,19 @@ class Survivors:
         # JSON is YAML that every reader takes the same way.
         lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in row.items()]
         return printable("- " + "\n  ".join(lines))
+
+
+def _compared(case: Case, probe: Probe) -> Contrast:
+    """What the probe changed of the case's `expected` or of its reference's answer, if either."""
+    if probe.expected is not None:
+        return contrast(case.expected, probe.expected)
+    if case.reference and case.reference.answer != probe.attempt.answer:
+        return contrast(case.reference.answer, probe.attempt.answer)
+    return Contrast()
+
+
+def _edited_files(probe: Probe) -> str:
+    return probe.field if probe.attempt.files else ""
 
 
 def _example(group: ProbeGroup) -> str:
