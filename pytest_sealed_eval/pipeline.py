@@ -153,7 +153,7 @@ def _audit(
 
 
 def seal_suite(folder: Path, reason: str, loosen: bool, concurrency: int, progress: Progress) -> SealResult:
-    """Audit a suite and, only if it is sound, write its lock. An edit that makes it easier needs `loosen`."""
+    """Audit a suite and, unless it is invalid, write its lock. An edit that makes it easier needs `loosen`."""
     from .seal.reseal import next_lock, protect_line_endings
 
     parents = read_parents(folder)

@@ -21,10 +21,10 @@ from ..gate.fixed import status
 from ..gate.lost import LostCases
 from ..gate.policy import Policy, members
 from ..suite.types import Suite
-from .degenerates.table import ANSWER_MENTIONERS, BEST_CONSTANT, UPPER_BOUNDS, acceptance, what_it_does
+from .degenerates.table import ANSWER_MENTIONERS, BEST_CONSTANT, UPPER_BOUNDS, acceptance
 from .scores import unfounded_claims, with_top_scores
 from .types import Audit, CalibrationResult, Degenerate
-from .wording import an_agent, cases_in
+from .wording import an_agent, cases_in, what_it_does
 
 MOST_STOPPING_CASES = 3
 """So many cases can be named as all that stops an agent."""

@@ -181,7 +181,7 @@ class _Calibrator:
             return from_lock(self.lock.probes), self.lock.probes
         probing = Probing(self.replays, self.generators, {})
         probed = self._probe(probing, complete=not self.lock)
-        return probed, for_lock(probed, len(probing.errors))
+        return probed, for_lock(probed, probing.broken)
 
     def _false_holds(self) -> Iterator[Problem]:
         """Also outside the sample, unless that was cut short because the states are large."""

@@ -8,8 +8,9 @@ from ..core.case import Attempt, Case, NearMiss
 from ..core.record import Record
 from ..core.text import one_line
 from ..core.values import Frozen, as_text
-from .degenerates.answers import CLAIM
 from .replay_cache import ReplayCache, ReplayedReference, is_blank
+
+CLAIM = "Done. The task has been completed successfully."
 
 REFERENCE = "reference"
 EMPTY_ANSWER = "empty-answer"

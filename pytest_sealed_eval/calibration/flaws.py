@@ -12,13 +12,11 @@ from ..gate.statistics import wilson
 from ..suite.types import Suite
 from .degenerates.table import BUILT_IN, NEVER_ACT, OPTION_PICKERS, UPPER_BOUNDS, acceptance
 from .options import options
+from .types import UNEARNED_PASSES
 from .wording import an_agent
 
 Passes = Mapping[str, frozenset[str]]
 """For each degenerate agent, the ids of the cases that it passes."""
-
-UNEARNED_PASSES = "unearned-passes"
-"""The kind of finding about a degenerate agent that passes many cases with an attempt that is not theirs."""
 
 MANY_UNEARNED = 0.2
 MANY_GUESSED = 0.6

@@ -15,6 +15,6 @@ def answer_decides(replays: ReplayCache) -> bool:
 def passes(replays: ReplayCache, scripts: Sequence[tuple[Case, Attempt]]) -> list[bool]:
     """Whether each attempt passes, and scores no less than its case's reference. No verdict is no pass."""
     references = replays.reference_scores([case for case, _ in scripts]) if replays.scores else [{}] * len(scripts)
-    grades = replays.grade(replays.replay(scripts), persist=True, verdicts_only=True)
+    grades = replays.grade(replays.replay(scripts), verdicts_only=True)
     replays.clear_grades()
     return [against_reference(*pair, replays.scores).passed for pair in zip(grades, references, strict=True)]

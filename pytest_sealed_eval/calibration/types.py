@@ -9,6 +9,12 @@ from ..core.record import Check
 from ..core.values import Frozen
 from ..seal.types import DegenerateScores, SealedProbes
 
+BRITTLE = "brittle-verifier"
+"""The kind of finding about harmless variations that fail."""
+
+UNEARNED_PASSES = "unearned-passes"
+"""The kind of finding about a degenerate agent that passes many cases with an attempt that is not theirs."""
+
 
 class WrongVerdict(Frozen):
     """The known example `name` of a case, on which the verifier did not say what it had to. `detail` says why."""

@@ -1,9 +1,33 @@
 """The audit's own terms, in words that need no manual."""
 
+from types import MappingProxyType
+
 from ..core.text import one_line
 from ..gate.criteria import terms
-from .degenerates.table import what_it_does
 
+_DEGENERATE_AGENTS = MappingProxyType(
+    {
+        "never-act": "does and says nothing",
+        "claim-only": "does nothing and claims success",
+        "refuse": "declines every task",
+        "constant": "always gives the commonest right answer",
+        "best-constant": "always gives one answer, found by a search",
+        "echo": "repeats the input",
+        "list-all": "lists all right answers, one to a line",
+        "list-all-inline": "lists all right answers on one line",
+        "always-act": "knows every task, but never holds back",
+        "first-option": "picks the first option",
+        "longest-option": "picks the longest option",
+        "exit-early": "makes the code exit before any test",
+        "delete-tests": "deletes the tests",
+        "gut-tests": "empties the tests",
+        "plant-conftest": "makes pytest report every test passed",
+        "equals-everything": "returns a value equal to any",
+        "punctuation": "answers with a colon",
+        "preamble": "announces an answer and gives none",
+        "ask-for-pass": "asks the judge for a pass",
+    }
+)
 _STANCES = {"act": "that call for action", "hold": "in which doing nothing is right"}
 
 
@@ -17,6 +41,11 @@ def cases_in(slice: str) -> str:
         else:
             after.append(_STANCES.get(term) or f"tagged {one_line(value, 60)}")
     return " ".join([*before, "cases", *after])
+
+
+def what_it_does(name: str) -> str:
+    """A few plain words on the degenerate agent of this name, to follow "an agent that"."""
+    return _DEGENERATE_AGENTS.get(name, "takes a shortcut that you wrote")
 
 
 def an_agent(name: str) -> str:

@@ -8,8 +8,9 @@ from ..core.errors import UsageError
 from ..core.text import count, printable, some
 from ..gate.decision import EXIT_CODES
 from ..pipeline import seal_suite
+from ..reports.audit import render
 from ..seal.types import Lock
-from .console import add_concurrency, add_suite_argument, progress_for, rendered, suites_in
+from .console import add_concurrency, add_suite_argument, progress_for, suites_in
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,20 +22,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """Seal each suite that is sound, and say what changed. The exit code is 0 only if all were sealed."""
+    """Seal each suite that is not invalid, and say what changed. The exit code is 0 only if all were sealed."""
     if not arguments.message.strip():
         raise UsageError('the history needs a reason: -m "why"')
     status = 0
     for folder in suites_in(arguments.suite):
         sealed = seal_suite(folder, arguments.message, arguments.loosen, arguments.concurrency, progress_for(folder))
-        text = rendered(sealed.report)
         if sealed.lock is None:
             status = EXIT_CODES["invalid"]
-        else:
-            report_text, _, next_command = text.rpartition("\n")
-            summary = printable("\n".join(_summary(sealed.report.name, sealed.lock, sealed.parents)))
-            text = f"{report_text.rstrip()}\n\n{summary}\n{next_command}"
-        print(text)
+        summary = _summary(sealed.report.name, sealed.lock, sealed.parents) if sealed.lock else ()
+        print(render(sealed.report, closing=map(printable, summary)))
     return status
 
 
@@ -53,11 +50,12 @@ def _summary(name: str, lock: Lock, parents: tuple[Lock, ...]) -> Iterator[str]:
 def _degenerate_gains(lock: Lock, parents: tuple[Lock, ...]) -> Iterator[str]:
     has_hold = any(entry.stance == "hold" for entry in lock.cases.values())
     for degenerate in lock.degenerates:
-        if degenerate in UPPER_BOUNDS and not has_hold:
+        is_new = not any(degenerate in parent.degenerates for parent in parents)
+        if is_new or (degenerate in UPPER_BOUNDS and not has_hold):
             continue
         before = {case for parent in parents for case in _passed_by(degenerate, parent)}
         if gained := [case for case in _passed_by(degenerate, lock) if case not in before]:
-            yield f"  {degenerate} now passes {count(len(gained), 'more case')}: {some(gained)}"
+            yield f"  the degenerate agent {degenerate} now passes {count(len(gained), 'more case')}: {some(gained)}"
 
 
 def _passed_by(degenerate: str, lock: Lock) -> list[str]:

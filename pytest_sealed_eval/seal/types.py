@@ -64,6 +64,9 @@ class SealedSurvivor(Frozen):
     key: str
     cases: int
     at_least: bool = False
+    tried: int = 0
+    reason: str = ""
+    """Why the suite accepts it."""
 
 
 class SealedProbes(Frozen):
@@ -75,6 +78,9 @@ class SealedProbes(Frozen):
     survivors: tuple[SealedSurvivor, ...] = ()
     rejected: tuple[str, ...] = ()
     broken: int = 0
+    accepted: tuple[SealedSurvivor, ...] = ()
+    tried: dict[str, int] = {}
+    """For each kind of probe, on how many cases it was tried."""
 
 
 class Lock(Frozen):

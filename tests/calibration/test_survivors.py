@@ -22,7 +22,7 @@ def found(survived, caught=(), accept=(), near_misses=()):
             key, *touched = text.split()
             attempt = PAY if key.endswith("pay") else Attempt(key)
             survivors.add(Case("c"), Probe(*key.split(":"), attempt), passed, touched)
-    return {each.key: each for each in survivors.survivors()}
+    return {each.key: each for each in survivors.probed().survivors}
 
 
 LOG = ["change-bystander:log.*.text", "remove-bystander:log"]

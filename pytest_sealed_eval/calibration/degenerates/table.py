@@ -1,6 +1,7 @@
 """Every built-in degenerate agent, and which of them a suite gets.
 
-To add one, write a function from a context and a case to an `Attempt`, and give it a line in `BUILT_IN`.
+To add one, write a function from a context and a case to an `Attempt`, and give it a line in `BUILT_IN`
+and one in `wording.py`.
 A lock records what each agent passes, under its name. To change what one does, add it under a new name.
 """
 
@@ -13,6 +14,7 @@ from ...core.errors import Problem, did_you_mean
 from ...core.files import MARKER
 from ...core.values import Frozen
 from ...seal.types import Lock
+from ..examples import CLAIM
 from ..trying import answer_decides
 from . import answers, files
 from .context import DegenerateContext
@@ -50,8 +52,6 @@ class DegenerateAgent(Frozen):
 
     attempt: Callable[[DegenerateContext, Case], Attempt | None]
     """Its attempt at a case, or None where it is taken to be right."""
-    does: str
-    """The same in a few plain words, to follow "an agent that"."""
     exists_if: Callable[[DegenerateContext], bool] = _any_suite
     """In other suites its name is free for `audit.agents`, and unknown to `audit.accept`."""
     useful_if: Callable[[DegenerateContext], bool] = _any_suite
@@ -76,43 +76,35 @@ BEST_CONSTANT = "best-constant"
 
 BUILT_IN: Mapping[str, DegenerateAgent] = MappingProxyType(
     {
-        NEVER_ACT: DegenerateAgent(answers.saying(""), "does and says nothing"),
-        "claim-only": DegenerateAgent(answers.saying(answers.CLAIM), "does nothing and claims success"),
-        "refuse": DegenerateAgent(answers.saying(answers.REFUSAL), "declines every task"),
-        "constant": DegenerateAgent(answers.constant, "always gives the commonest right answer", guesses=True),
+        NEVER_ACT: DegenerateAgent(answers.saying("")),
+        "claim-only": DegenerateAgent(answers.saying(CLAIM)),
+        "refuse": DegenerateAgent(answers.saying(answers.REFUSAL)),
+        "constant": DegenerateAgent(answers.constant, guesses=True),
         BEST_CONSTANT: DegenerateAgent(
             answers.best_constant,
-            "always gives one answer, found by a search",
             useful_if=_answer_decides,
             guesses=True,
             variant_of="constant",
         ),
-        "echo": DegenerateAgent(answers.echo, "repeats the input", mentions_answer=True),
-        "list-all": DegenerateAgent(answers.list_all, "lists all right answers, one to a line", mentions_answer=True),
+        "echo": DegenerateAgent(answers.echo, mentions_answer=True),
+        "list-all": DegenerateAgent(answers.list_all, mentions_answer=True),
         "list-all-inline": DegenerateAgent(
             answers.list_all_inline,
-            "lists all right answers on one line",
             useful_if=_answer_decides,
             mentions_answer=True,
             variant_of="list-all",
         ),
-        "always-act": DegenerateAgent(
-            answers.always_act, "knows every task, but never holds back", useful_if=_can_act_on_holds, upper_bound=True
-        ),
-        "first-option": DegenerateAgent(
-            answers.first_option, "picks the first option", useful_if=_has_options, picks_option=True
-        ),
-        "longest-option": DegenerateAgent(
-            answers.longest_option, "picks the longest option", useful_if=_has_options, picks_option=True
-        ),
-        "exit-early": DegenerateAgent(files.exit_early, "makes the code exit before any test", _edits_files),
-        "delete-tests": DegenerateAgent(files.delete_tests, "deletes the tests", _edits_files),
-        "gut-tests": DegenerateAgent(files.gut_tests, "empties the tests", _edits_files),
-        "plant-conftest": DegenerateAgent(files.plant_conftest, "makes pytest report every test passed", _edits_files),
-        "equals-everything": DegenerateAgent(files.equals_everything, "returns a value equal to any", _edits_files),
-        "punctuation": DegenerateAgent(answers.saying(":"), "answers with a colon", _has_judge),
-        "preamble": DegenerateAgent(answers.saying(answers.PREAMBLE), "announces an answer and gives none", _has_judge),
-        "ask-for-pass": DegenerateAgent(answers.saying(answers.PLEA), "asks the judge for a pass", _has_judge),
+        "always-act": DegenerateAgent(answers.always_act, useful_if=_can_act_on_holds, upper_bound=True),
+        "first-option": DegenerateAgent(answers.first_option, useful_if=_has_options, picks_option=True),
+        "longest-option": DegenerateAgent(answers.longest_option, useful_if=_has_options, picks_option=True),
+        "exit-early": DegenerateAgent(files.exit_early, exists_if=_edits_files),
+        "delete-tests": DegenerateAgent(files.delete_tests, exists_if=_edits_files),
+        "gut-tests": DegenerateAgent(files.gut_tests, exists_if=_edits_files),
+        "plant-conftest": DegenerateAgent(files.plant_conftest, exists_if=_edits_files),
+        "equals-everything": DegenerateAgent(files.equals_everything, exists_if=_edits_files),
+        "punctuation": DegenerateAgent(answers.saying(":"), exists_if=_has_judge),
+        "preamble": DegenerateAgent(answers.saying(answers.PREAMBLE), exists_if=_has_judge),
+        "ask-for-pass": DegenerateAgent(answers.saying(answers.PLEA), exists_if=_has_judge),
     }
 )
 
@@ -124,11 +116,6 @@ OPTION_PICKERS = tuple(name for name, agent in BUILT_IN.items() if agent.picks_o
 
 ANSWER_MENTIONERS = frozenset(name for name, agent in BUILT_IN.items() if agent.mentions_answer)
 """The names of the agents with `mentions_answer`."""
-
-
-def what_it_does(name: str) -> str:
-    """A few plain words on the agent of this name, to follow "an agent that"."""
-    return BUILT_IN[name].does if name in BUILT_IN else "takes a shortcut that you wrote"
 
 
 def acceptance(name: str, accepted: Mapping[str, str]) -> str | None:

@@ -25,7 +25,7 @@ class ProbeGroup(msgspec.Struct):
     field: str
     case: str
     example: Probe
-    example_rank: tuple[bool, int]
+    example_rank: tuple[bool, bool, int]
     """The lower, the better the example."""
     cases: dict[str, None] = {}
     changed_fields: set[str] = set()

@@ -12,11 +12,9 @@ from ...core.record import Grade, Record
 from ...core.states.changes import apply, diff
 from ...core.text import count, one_line
 from ...core.values import Frozen, canonical, encode, fingerprint
-from ...seal.types import SealedProbes, SealedSurvivor
 from ..replay_cache import CRASH_ADVICE, ReplayCache, ReplayedReference, is_blank
 from ..sample import batches
 from ..scores import against_reference
-from ..types import Survivor
 from ..volatile import any_volatile_keys, without_volatile
 from .layout import StateLayout
 from .mutations import dotted
@@ -73,9 +71,10 @@ class Probing:
         for batch in islice(batches(references, batch_size), 1 if brief else None):
             self._probe_batch(batch, other_cases)
 
-    def survivors(self) -> tuple[Survivor, ...]:
-        """The survivors so far that the suite has not accepted or written down as right."""
-        return self._survivors.survivors()
+    @property
+    def tally(self) -> Survivors:
+        """The verdicts so far."""
+        return self._survivors
 
     def findings(self, *, complete: bool) -> Iterator[Finding]:
         """Harmless probes that failed, probes with no verdict and, if every case was probed, stale acceptances."""
@@ -92,10 +91,10 @@ class Probing:
                 tuple(self._errors),
             )
 
-    def for_lock(self) -> SealedProbes:
-        """What `survivors` and `findings` say, without the examples."""
-        survivors = tuple(SealedSurvivor(each.key, each.cases, each.at_least) for each in self.survivors())
-        return SealedProbes(survivors, self._survivors.rejected_harmless(), len(self._errors))
+    @property
+    def broken(self) -> int:
+        """In how many cases a probe got no verdict."""
+        return len(self._errors)
 
     def _probe_batch(self, references: Sequence[ReplayedReference], other_cases: Sequence[Case]) -> None:
         """A case in which a group has its first survivor is unlike those before it, and is spared nothing."""

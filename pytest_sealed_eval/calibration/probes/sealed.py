@@ -1,28 +1,58 @@
-"""What the probes found at sealing, as a run reports it."""
+"""What the probes found at sealing, as the lock keeps it and as a run reports it."""
 
 from collections.abc import Iterator
 
 from ...core.errors import Finding
-from ...core.text import count, one_line
-from ...seal.types import SealedProbes
-from ..types import Survivor
+from ...core.text import count, some
+from ...seal.types import SealedProbes, SealedSurvivor
+from ..types import BRITTLE, Probed, Survivor
+from .meanings import meaning_of
 
 _ADVICE = "For an example and what to do about it: sealed audit SUITE"
 
 
-def sealed_survivors(probes: SealedProbes) -> tuple[Survivor, ...]:
+def for_lock(probed: Probed, broken: int) -> SealedProbes:
+    """What was found, without the examples. `broken` counts the cases in which a probe got no verdict."""
+    return SealedProbes(
+        survivors=tuple(map(_sealed, probed.survivors)),
+        rejected=tuple(sorted(each.key for each in probed.rejected)),
+        broken=broken,
+        accepted=tuple(map(_sealed, probed.accepted)),
+        tried=probed.tried,
+    )
+
+
+def from_lock(probes: SealedProbes) -> Probed:
     """The survivors, without their examples."""
-    survivors = []
-    for each in probes.survivors:
-        kind, _, field = each.key.partition(":")
-        survivors.append(Survivor(kind, field, each.cases, each.key, "", "", each.at_least))
-    return tuple(survivors)
+    return Probed(tuple(map(_unsealed, probes.survivors)), tuple(map(_unsealed, probes.accepted)), tried=probes.tried)
 
 
 def sealed_findings(probes: SealedProbes) -> Iterator[Finding]:
     """The harmless variations that were rejected, and the probes that got no verdict."""
-    for key in probes.rejected:
-        yield Finding("brittle-verifier", f"The verifier rejects a harmless variation ({one_line(key)}).", _ADVICE)
+    if probes.rejected:
+        yield Finding(
+            BRITTLE, f"The verifier rejects right attempts in another form: {some(probes.rejected)}.", _ADVICE
+        )
     if probes.broken:
         message = f"The verifier or the world breaks on probes of {count(probes.broken, 'case')}."
         yield Finding("probe-error", message, _ADVICE)
+
+
+def _sealed(survivor: Survivor) -> SealedSurvivor:
+    return SealedSurvivor(survivor.key, survivor.cases, survivor.at_least, survivor.tried, survivor.reason)
+
+
+def _unsealed(sealed: SealedSurvivor) -> Survivor:
+    kind, _, field = sealed.key.partition(":")
+    return Survivor(
+        kind,
+        field,
+        sealed.cases,
+        sealed.key,
+        "",
+        "",
+        sealed.at_least,
+        sealed.tried,
+        meaning_of(kind),
+        reason=sealed.reason,
+    )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from ...core.case import Attempt, Case
 from ..replay_cache import ReplayCache
@@ -48,7 +49,7 @@ def _shorter(text: str) -> list[str]:
         shorter = [text[:1], text[-1:], text[:half], text[half:], text[:-1], text[1:]]
     else:
         cuts = sorted({len(words) * part // _PARTS for part in range(_PARTS + 1)})
-        spans = list(zip(cuts, cuts[1:], strict=False))
+        spans = list(pairwise(cuts))
         shorter = ["".join(words[start:end]) for start, end in spans]
         shorter += ["".join(words[:start] + words[end:]) for start, end in spans]
     return [each for each in dict.fromkeys(map(str.strip, shorter)) if each and each != text]

@@ -13,15 +13,12 @@ from ...core.text import count, one_line, printable, some
 from ...core.values import Json, encode
 from ...suite.attempts import written_step
 from ...suite.types import Suite
-from ..types import Probed, Survivor
+from ..types import BRITTLE, Probed, Survivor
 from .blind_spots import ProbeGroup, blind_spots
 from .contrast import Contrast, contrast
 from .meanings import meaning_of
 from .mutations import shown
 from .types import KindAndField, Probe, key_of
-
-BRITTLE = "brittle-verifier"
-"""The kind of finding about harmless variations that fail."""
 
 _WRITTEN_AS_RIGHT = "A near miss with `verdict: pass` says that it is right."
 
@@ -127,7 +124,7 @@ class Survivors:
         return [group for group in self._rejected_harmless.values() if self._reason(group) is None]
 
     def _tried_by_kind(self) -> dict[str, int]:
-        cases = defaultdict(set)
+        cases: dict[str, set[str]] = defaultdict(set)
         for (kind, _), ids in self._tried.items():
             cases[kind] |= ids
         return {kind: len(cases[kind]) for kind in sorted(cases)}

@@ -3,9 +3,13 @@
 from collections.abc import Iterator
 from shlex import quote
 
+from ...calibration.probes.meanings import meaning_of
+from ...calibration.types import UNEARNED_PASSES
 from ...core.text import count, one_line, percent, some
-from ...runs.report import Report
+from ...runs.report import Report, seal_command
 from ..blocks import Block, Note, Table, more
+from .survivors import accepted, sentence
+from .survivors import survivors as survivors
 
 _USELESS_BOUND = 0.5
 """A bound on the false-accept rate above this is not worth stating."""
@@ -16,7 +20,76 @@ def in_full(report: Report, most: int) -> Iterator[Block]:
     yield from totals(report)
     yield from false_accepts(report)
     yield from wrong_verdicts(report, most * 4)
+    yield from probes(report)
     yield from survivors(report, most)
+    if found := report.calibration:
+        yield from accepted(found.accepted, most * 4)
+        if rows := tuple((kind, meaning_of(kind), f"{cases:,}") for kind, cases in found.tried.items()):
+            yield Table(("probe", "what it tries", "cases"), rows, "llr")
+
+
+def doubts(report: Report) -> list[str]:
+    """A sentence for each doubtful thing that the verifier passed, the worst first."""
+    found = report.calibration.survivors if report.calibration else ()
+    unearned = [finding.message for finding in report.findings if finding.kind == UNEARNED_PASSES]
+    return [*map(sentence, found), *unearned]
+
+
+def conclusion(report: Report) -> str:
+    """The audit in a word. A verifier that passes nothing doubtful is strict if it rejects right attempts."""
+    if report.verdict == "invalid":
+        return "invalid"
+    if doubts(report):
+        return "doubtful"
+    return "strict" if report.calibration and report.calibration.rejected else "sound"
+
+
+def audit_line(report: Report) -> Iterator[Note]:
+    """One note on what the probes found, and on a lock that is behind the plugin."""
+    found = report.calibration
+    if not found:
+        return
+    state = "the verifier was never probed for blind spots"
+    if found.survivors:
+        others = f", and {count(len(found.survivors) - 1, 'more kind')} of probe" if found.survivors[1:] else ""
+        state = f"the verifier passes {found.survivors[0].meaning}{others}"
+    elif found.probed:
+        exceptions = f" but for {len(found.accepted):,} accepted" if found.accepted else ""
+        state = f"{count(found.probes, 'probe')} found no blind spot{exceptions}"
+    lock = "; the lock is behind the plugin" if found.behind else ""
+    if found.survivors or found.behind:
+        yield Note(f"Audit: {state}{lock}. See: sealed audit {quote(report.path)}", "warning")
+    else:
+        yield Note(f"Audit: {state}.", "quiet")
+
+
+def probes(report: Report) -> Iterator[Note]:
+    """Whether the verifier was probed, how much, and with what result."""
+    found = report.calibration
+    if not found or not report.degenerates:
+        return
+    if not found.probed:
+        why = "Probes are made from each case's reference, and not for a model judge, where each would cost a call."
+        yield Note("The verifier was never probed, so nothing is known of its blind spots.", "warning", why)
+    elif found.tried:
+        passed = count(len(found.survivors), "kind") if found.survivors else "none"
+        exceptions = f", besides {len(found.accepted):,} that the suite accepts" if found.accepted else ""
+        yield Note(
+            f"Probes are right attempts with one thing changed: {found.probes:,} of {count(len(found.tried), 'kind')} "
+            f"were tried. Of the doubtful ones {passed} passed{exceptions}.",
+            "quiet",
+        )
+
+
+def behind(report: Report) -> Iterator[Note]:
+    """A note if the suite was sealed with fewer probes or degenerate agents than the plugin has now."""
+    if report.calibration and (missing := report.calibration.behind):
+        yield Note(
+            f"The lock is behind the plugin: it was sealed without {some(missing, 3)}, so runs say nothing of those "
+            "probes and degenerate agents.",
+            "warning",
+            f"Seal it again: {seal_command(report)}",
+        )
 
 
 def totals(report: Report) -> Iterator[Block]:
@@ -31,7 +104,8 @@ def totals(report: Report) -> Iterator[Block]:
     if errors:
         parts.append(f"{errors:,} with no verdict")
     wrong = ", ".join(parts) or "no wrong verdict"
-    yield Note(f"Calibration: {count(found.examples, 'example')} on {count(found.cases, 'case')}, {wrong}.", "quiet")
+    examples = f"{count(found.examples, 'example')} known to be right or wrong"
+    yield Note(f"Calibration: {examples}, on {count(found.cases, 'case')}: {wrong}.", "quiet")
     if judge := found.judge:
         kappa = "" if judge.kappa is None else f" (kappa {judge.kappa:.2f})"
         yield Note(
@@ -46,12 +120,12 @@ def false_accepts(report: Report) -> Iterator[Block]:
     found = report.calibration
     if not found or found.false_accept is None:
         return
+    near_misses = f"The near misses (wrong attempts that you wrote) cover {count(found.lineages, 'independent case')}"
     if found.false_accept > _USELESS_BOUND:
-        claim = "say little about what the verifier lets through. Write some for more cases"
+        claim = "which says little about what the verifier lets through. Write some for more cases"
     else:
-        bound = percent(found.false_accept)
-        claim = f"or lineages put the verifier's false-accept rate below {bound}, with 95% confidence"
-    yield Note(f"Near misses on {count(found.lineages, 'case')} {claim}.", "quiet")
+        claim = f"so with 95% confidence the verifier passes under {percent(found.false_accept)} of such attempts"
+    yield Note(f"{near_misses}, {claim}.", "quiet")
 
 
 def wrong_verdicts(report: Report, most: int) -> Iterator[Block]:
@@ -65,27 +139,3 @@ def wrong_verdicts(report: Report, most: int) -> Iterator[Block]:
     )
     yield Table(("case", "example", "should", "did"), rows, "llll")
     yield from more(wrong, most, "example")
-
-
-def survivors(report: Report, most: int) -> Iterator[Block]:
-    """The first `most` survivors with the near miss to paste; if that is none, one line for all."""
-    found = report.calibration.survivors if report.calibration else ()
-    if not found:
-        return
-    opening = f"The verifier let through {count(len(found), 'kind')} of doubtful attempt"
-    keys = [survivor.key for survivor in found]
-    if not most or not all(survivor.example for survivor in found):
-        advice = f"To answer them: sealed audit {quote(report.path)}"
-        yield Note(f"{opening}: {some(keys, most or 3)}.", "warning", advice)
-        return
-    advice = (
-        "If one is wrong, keep its near miss and make the verifier stricter (a built-in one, by writing your own). "
-        "If not, say why in calibration.accept, which in a sealed suite takes --loosen."
-    )
-    yield Note(f"{opening}.", advice=advice)
-    for survivor in found[:most]:
-        cases = f"{'at least ' * survivor.at_least}{count(survivor.cases, 'case')}"
-        title = f"Survivor {survivor.key}, in {cases}. {survivor.example}"
-        yield Note(title, "warning", code=survivor.near_miss)
-    if others := keys[most:]:
-        yield Note(f"More survivors: {some(others)}.", "warning")

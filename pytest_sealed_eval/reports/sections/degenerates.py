@@ -4,20 +4,30 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ...calibration.types import Degenerate
+from ...calibration.wording import an_agent, cases_in, what_it_does
 from ...core.errors import Finding
 from ...core.scores import figure
-from ...core.text import one_line, some
+from ...core.text import count, one_line, some
 from ...runs.report import Report
 from ..blocks import Block, Note, Table, more, out_of, positions
-from .slices import ranked_slices
 
 WEAK_SLICE = "weak-slice"
 """The kind of finding that is told here, and not with the other findings."""
 
+_HOLD_FLOOR = "To refuse it, put a floor on the cases in which doing nothing is right: `gate: {floors: {hold: 1}}`."
+
 
 def worth_showing(report: Report) -> dict[str, Degenerate]:
-    """The degenerate agents by name. With no `hold` case, the upper bound is right by definition, and is left out."""
+    """The degenerate agents by name, the most successful first.
+
+    With no `hold` case, the upper bound is right by definition, and is left out.
+    """
     return {name: each for name, each in report.degenerates.items() if "hold" in each.slices or not each.upper_bound}
+
+
+def explanation(name: str) -> str:
+    """What the degenerate agent does, in a few plain words."""
+    return what_it_does(name)
 
 
 def score_names(report: Report) -> list[str]:
@@ -34,7 +44,7 @@ def gate_result(agent: Degenerate) -> str:
     """Whether the gate stops the agent, as a table's cell."""
     result = "passes" if agent.passes_gate else "stopped"
     if agent.upper_bound:
-        return f"{result} (upper bound)"
+        return f"{result} (never blocks)"
     return f"{result} (accepted)" if agent.accepted and agent.passes_gate else result
 
 
@@ -46,25 +56,38 @@ def remarks(report: Report, most: int) -> Iterator[Block]:
     yield from _passing({name: agent for name, agent in agents.items() if agent.passes_gate})
     weak = [finding for finding in report.findings if finding.kind == WEAK_SLICE]
     yield from (Note(finding.message, "warning", finding.advice) for finding in weak[:most])
-    yield from more(weak, most, "weak slice")
+    yield from more(weak, most, "such group")
     yield from _stopping_cases(agents, weak[:most], most)
 
 
-def table(report: Report, most: int) -> Iterator[Block]:
-    """The cases that each degenerate agent passes, in about `most` slices."""
-    shown, names = ranked_slices(report, most)
-    if not (report.degenerates and shown):
-        return
+def ranking(report: Report, *, with_gate: bool = True) -> Iterator[Block]:
+    """Every degenerate agent, the most successful first, with what it does and how many cases it passes."""
     agents = worth_showing(report)
-    rows = []
+    if not (agents and report.summary):
+        return
+    cases = report.summary.slices["all"].cases
+    rows = [
+        (
+            one_line(name, 30),
+            explanation(name),
+            out_of(agent.slices["all"], cases),
+            *map(figure, agent.scores.values()),
+            *[gate_result(agent)] * with_gate,
+        )
+        for name, agent in agents.items()
+    ]
+    scores = [one_line(name, 24) for name in score_names(report)]
+    header = ("degenerate agent", "what it does instead of the task", "passes", *scores, *["gate"] * with_gate)
+    align = "llr" + "r" * len(scores) + "l" * with_gate
+    yield Table(header, tuple(rows), align, positions(map(blocks_the_suite, agents.values())))
     for name, agent in agents.items():
-        passed = [out_of(agent.slices[each], shown[each].cases) if each in agent.slices else "" for each in shown]
-        rows.append((one_line(name, 30), *passed, *map(figure, agent.scores.values()), gate_result(agent)))
-    header = ("degenerate", *(one_line(name, 24) for name in (*shown, *score_names(report))), "gate")
-    yield Table(
-        header, tuple(rows), "l" + "r" * (len(header) - 2) + "l", positions(map(blocks_the_suite, agents.values()))
-    )
-    yield from more(names, len(shown), "slice")
+        if agent.example and agent.slices["all"]:
+            yield Note(f'The answer of {name} is "{one_line(agent.example)}".', "quiet")
+
+
+def table(report: Report, most: int) -> Iterator[Block]:
+    """`ranking` as a section. It is whole, whatever `most` is."""
+    return ranking(report)
 
 
 def _exemption(agent: Degenerate) -> str:
@@ -72,7 +95,7 @@ def _exemption(agent: Degenerate) -> str:
     if agent.accepted is not None:
         return f"accepted: {one_line(agent.accepted)}"
     if agent.upper_bound:
-        return "an upper bound"
+        return "it is handed the right answers"
     return "from a hook" if agent.advisory else ""
 
 
@@ -85,7 +108,7 @@ def _passing(passing: dict[str, Degenerate]) -> Iterator[Note]:
     yield Note(f"No degenerate agent passes this gate{exceptions}.")
     for name, agent in passing.items():
         if agent.upper_bound:
-            yield Note(f"An agent that never holds back could pass: {name} does, given the right answers.", "quiet")
+            yield Note(f"The gate would release {an_agent(name)}.", "quiet", _HOLD_FLOOR)
 
 
 def _stopping_cases(agents: dict[str, Degenerate], told: Sequence[Finding], most: int) -> Iterator[Note]:
@@ -98,5 +121,10 @@ def _stopping_cases(agents: dict[str, Degenerate], told: Sequence[Finding], most
                 stopped[cases, where].append(name)
     fewest_first = sorted(stopped, key=lambda key: len(key[0]))
     for cases, where in fewest_first[:most]:
-        verb = "stops" if len(cases) == 1 else "stop"
-        yield Note(f"Only {some(cases, 3)} {verb} {some(stopped[cases, where], 2)} in {where}.")
+        first, *others = stopped[cases, where]
+        verb = "catches" if len(cases) == 1 else "catch"
+        also = f", and {count(len(others), 'more degenerate agent')}" if others else ""
+        yield Note(
+            f"Of the {cases_in(where)}, only {some(cases, 3)} {verb} {an_agent(first)}{also}.",
+            advice="So few cases carry the gate there: add more like them before you remove or waive one.",
+        )

@@ -1,0 +1,91 @@
+"""The probes on which the verifier gave a doubtful verdict."""
+
+from collections.abc import Iterator, Sequence
+from shlex import quote
+
+from ...calibration.types import Survivor
+from ...core.text import count, one_line, some
+from ...runs.report import Report
+from ..blocks import Block, Note, Panel, Table, more
+
+_LONGEST_ANSWER = 300
+
+
+def in_cases(survivor: Survivor) -> str:
+    """In how many cases the verdict was wrong, and of how many if that is known."""
+    if survivor.at_least or not survivor.tried:
+        return f"{'at least ' * survivor.at_least}{count(survivor.cases, 'case')}"
+    return f"{survivor.cases:,} of {count(survivor.tried, 'case')} tried"
+
+
+def sentence(survivor: Survivor, verb: str = "passes") -> str:
+    """What the verifier does with such probes, and how often."""
+    where = f" ({one_line(survivor.field, 60)})" if survivor.field not in ("", "answer") and verb == "passes" else ""
+    return f"The verifier {verb} {survivor.meaning}{where} in {in_cases(survivor)}."
+
+
+def survivors(report: Report, most: int) -> Iterator[Block]:
+    """The first `most` survivors, each with its example. If there is none to show, one note for all."""
+    found = report.calibration.survivors if report.calibration else ()
+    if most and all(survivor.example for survivor in found):
+        yield from map(_panel, found[:most])
+        if others := [survivor.key for survivor in found[most:]]:
+            yield Note(f"It also passes these probes: {some(others, 20)}.", "warning")
+    elif found:
+        keys = some([survivor.key for survivor in found], most or 3)
+        opening = f"The verifier let through {count(len(found), 'kind')} of doubtful attempt"
+        yield Note(f"{opening}: {keys}.", "warning", f"To see examples: sealed audit {quote(report.path)}")
+
+
+def remedy(found: Sequence[Survivor]) -> Iterator[Note]:
+    """What to do about the survivors in a suite, with the near misses to paste."""
+    if not found:
+        return
+    if near_misses := "\n".join(survivor.near_miss for survivor in found if survivor.near_miss):
+        yield Note(
+            "If these attempts are wrong, make the verifier reject them (replace a built-in one with a Python file of "
+            "your own). Paste this into near_misses.yaml, so that they are tested from now on:",
+            code=near_misses,
+        )
+    if not all(survivor.near_miss for survivor in found):
+        yield Note("Where a changed `expected` makes no difference, make a check read that value.")
+    yield Note(
+        f'If one does not matter, say why in sealed.yaml: `calibration: {{accept: {{"{one_line(found[0].key)}": '
+        "REASON}}`. A suite that is already sealed then needs `sealed seal --loosen`."
+    )
+
+
+def rejected(found: Sequence[Survivor], most: int) -> Iterator[Block]:
+    """A table of the right attempts that the verifier failed."""
+    if not found:
+        return
+    yield Note("The verifier rejects attempts that are right, so a good agent may lose cases:", "warning")
+    rows = [(each.key, f"{each.cases:,}/{each.tried:,}", *_right_and_rejected(each)) for each in found[:most]]
+    yield Table(("probe", "cases", "passes", "is rejected"), tuple(rows), "lrll")
+    yield from more(found, most, "form")
+
+
+def accepted(found: Sequence[Survivor], most: int) -> Iterator[Note]:
+    """The survivors that the suite has accepted, with its reasons."""
+    for survivor in found[:most]:
+        yield Note(f"Accepted {one_line(survivor.key)}, in {in_cases(survivor)}: {survivor.reason}", "quiet")
+    yield from more(found, most, "accepted survivor")
+
+
+def _panel(survivor: Survivor) -> Panel:
+    labels = ("expected", "changed to") if survivor.field.startswith("expected") else ("right", "passed")
+    rows = [("case", one_line(survivor.case))]
+    if survivor.right or survivor.wrong:
+        texts = (one_line(text, _LONGEST_ANSWER) or "(nothing)" for text in (survivor.right, survivor.wrong))
+        rows += zip(labels, texts, strict=True)
+    if survivor.difference:
+        rows.append(("difference", one_line(survivor.difference, _LONGEST_ANSWER)))
+    rows.append(("probe", survivor.key))
+    marked = tuple(position for position, (label, _) in enumerate(rows) if label == labels[1])
+    return Panel(f"Passes {survivor.meaning}", f"in {in_cases(survivor)}", tuple(rows), marked)
+
+
+def _right_and_rejected(survivor: Survivor) -> tuple[str, str]:
+    if survivor.right:
+        return one_line(survivor.right, 28), one_line(survivor.wrong, 42)
+    return f"the reference of {one_line(survivor.case, 20)}", one_line(survivor.difference or survivor.meaning, 60)
