@@ -30,6 +30,7 @@ from .raised_steps import false_holds
 from .replay_cache import ReplayCache
 from .sample import affordable_size, batches, default_size, sample
 from .scores import with_top_scores
+from .trying import answer_decides
 from .types import CalibrationResult, Extensions, Probed, Survivor
 from .verdicts import Verdicts
 
@@ -109,7 +110,9 @@ class _Calibrator:
         self.sample_size = suite.config.calibration.sample or self._sample_size()
         self.sample = sample(self.cases, self.sample_size)
         self.covered = self.sample if lock else self.cases
-        self.all_generators = examples.GENERATORS + (() if self.judges else (*PROBE_GENERATORS, SHRUNK_ANSWER))
+        self.all_generators = examples.GENERATORS + (() if self.judges else PROBE_GENERATORS)
+        if answer_decides(self.replays):
+            self.all_generators += (SHRUNK_ANSWER,)
         self.generators = lock.generators if lock else self.all_generators
         self.context = DegenerateContext(self.replays, with_final_answers(self.cases, suite.config))
         agents, self.problems = degenerate_agents(self.context, lock)

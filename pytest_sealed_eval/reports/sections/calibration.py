@@ -75,8 +75,8 @@ def probes(report: Report) -> Iterator[Note]:
         passed = count(len(found.survivors), "kind") if found.survivors else "none"
         exceptions = f", besides {len(found.accepted):,} that the suite accepts" if found.accepted else ""
         yield Note(
-            f"Probes are right attempts with one thing changed: {found.probes:,} of {count(len(found.tried), 'kind')} "
-            f"were tried. Of the doubtful ones {passed} passed{exceptions}.",
+            f"Probes (right attempts with one thing changed): {found.probes:,} tried, in "
+            f"{count(len(found.tried), 'kind')}. Of those that should fail, {passed} passed{exceptions}.",
             "quiet",
         )
 
@@ -85,8 +85,8 @@ def behind(report: Report) -> Iterator[Note]:
     """A note if the suite was sealed with fewer probes or degenerate agents than the plugin has now."""
     if report.calibration and (missing := report.calibration.behind):
         yield Note(
-            f"The lock is behind the plugin: it was sealed without {some(missing, 3)}, so runs say nothing of those "
-            "probes and degenerate agents.",
+            f"The lock is behind the plugin: it was sealed without {some(missing, 3)}, so runs do not "
+            "report what such newer probes and degenerate agents find.",
             "warning",
             f"Seal it again: {seal_command(report)}",
         )

@@ -14,6 +14,7 @@ from ..blocks import Block, Note, Table, more, out_of, positions
 WEAK_SLICE = "weak-slice"
 """The kind of finding that is told here, and not with the other findings."""
 
+_FEW_CASES = "The gate depends on these few cases. Add more like them before you remove or waive one."
 _HOLD_FLOOR = "To refuse it, put a floor on the cases in which doing nothing is right: `gate: {floors: {hold: 1}}`."
 
 
@@ -120,11 +121,12 @@ def _stopping_cases(agents: dict[str, Degenerate], told: Sequence[Finding], most
             if cases and not agent.passes_gate and frozenset(cases) not in named:
                 stopped[cases, where].append(name)
     fewest_first = sorted(stopped, key=lambda key: len(key[0]))
-    for cases, where in fewest_first[:most]:
+    shown = fewest_first[:most]
+    for cases, where in shown:
         first, *others = stopped[cases, where]
         verb = "catches" if len(cases) == 1 else "catch"
         also = f", and {count(len(others), 'more degenerate agent')}" if others else ""
         yield Note(
             f"Of the {cases_in(where)}, only {some(cases, 3)} {verb} {an_agent(first)}{also}.",
-            advice="So few cases carry the gate there: add more like them before you remove or waive one.",
+            advice=_FEW_CASES if (cases, where) == shown[-1] else "",
         )
