@@ -181,7 +181,7 @@ def _weak_slices(
         difference = f"only {some(failed)} can tell" if failed else "none of them tells"
         yield Finding(
             "weak-slice",
-            f"Of the {cases_in(name)}, {len(cases) - len(failed):,} of {len(cases):,} are passed by "
+            f"{len(cases) - len(failed):,} of the {len(cases):,} {cases_in(name)} are passed by "
             f"{an_agent(first_to_pass[best])}, so {difference} it from a good agent.",
             "Add such cases that it fails, or tag those that it fails and put a floor on the tag in sealed.yaml.",
             failed,
@@ -207,10 +207,11 @@ def _released(degenerates: Mapping[str, Degenerate], cases: int, has_baseline: b
             repair = "Make the verifier reject an answer that merely mentions the right one, as `exact` does."
         if score := next(iter(degenerates[names[0]].scores), None):
             repair = f"Set a floor that it misses, as in `gate: {{scores: {{{score}: {{floors: {{all: N}}}}}}}}`."
+        first = one_line(names[0])
         against = " against this baseline" if has_baseline else ""
         yield Problem(
-            f"the gate would release{against} an agent that does not do the task: {scores}. "
-            f"{one_line(names[0])} {what_it_does(names[0])}",
+            f"the gate would release{against} an agent that does not do the task: {scores}",
             MARKER,
-            advice=f"{repair} If it is tolerable, say why: `audit: {{accept: {{{one_line(names[0])}: REASON}}}}`.",
+            advice=f"The agent {first} {what_it_does(names[0])}. {repair} "
+            f"If that is tolerable, say why in sealed.yaml: `audit: {{accept: {{{first}: REASON}}}}`.",
         )

@@ -21,6 +21,9 @@ def words(*expected):
     return [{"id": f"c{n}", "input": f"question {n}", "expected": word} for n, word in enumerate(expected)]
 
 
+COLOURS = words("red", "green", "blue", "pink")
+
+
 def scores(report):
     return {name: each.slices["all"] for name, each in report.degenerates.items()}
 
@@ -36,17 +39,21 @@ def audited(cases, passed, baseline=None, others=(), **policy):
 def test_each_degenerate_agent_passes_what_its_name_says(project):
     cases = words("red", "red", "blue", "question 3", "sorry", "completed")
     report = audit(project.suite(cases, verifier="contains", seal=False))
-    assert scores(report) == dict(zip(SEVEN, [0, 1, 1, 2, 1, 6, 6], strict=True))
-    assert [name for name, each in report.degenerates.items() if each.passes_gate] == ["list-all", "always-act"]
+    variants = {"best-constant": 2, "list-all-inline": 6}
+    assert scores(report) == dict(zip(SEVEN, [0, 1, 1, 2, 1, 6, 6], strict=True)) | variants
+    passing = [name for name, each in report.degenerates.items() if each.passes_gate]
+    assert passing == ["list-all", "list-all-inline", "always-act"]
     (problem,) = report.problems
-    assert problem.message.endswith("an agent that does not do the task: list-all (6/6)")
+    assert problem.message.endswith("an agent that does not do the task: list-all (6/6), list-all-inline (6/6)")
     assert "merely mentions" in problem.advice
     cases = words("question 0", "question 1")
     assert "`exact` does" in told(audit(project.suite(cases, verifier="contains", seal=False)))
 
 
 def test_an_accepted_agent_is_reported_and_does_not_block(project):
-    report = audit(project.suite(verifier="contains", audit={"accept": {"list-all": "answers are short"}}, seal=False))
+    report = audit(
+        project.suite(COLOURS, verifier="contains", audit={"accept": {"list-all": "answers are short"}}, seal=False)
+    )
     assert (report.verdict, "weak-slice" in findings(report)) == (None, False)
     assert (report.degenerates["list-all"].passes_gate, report.degenerates["list-all"].accepted) == (
         True,
@@ -60,7 +67,7 @@ def test_an_unknown_name_under_accept_is_a_problem(project):
 
 
 def test_nobody_passes_a_gate_without_checks(project):
-    report = audit(project.suite(verifier="contains", gate={"trials": 1}, seal=False))
+    report = audit(project.suite(COLOURS, verifier="contains", gate={"trials": 1}, seal=False))
     assert report.verdict is None
     assert not any(each.passes_gate for each in report.degenerates.values())
 
@@ -132,7 +139,7 @@ def test_a_verifier_that_crashes_on_a_degenerate_agent_is_reported(project):
     report = audit(answers(project, verifier, near_misses=[{"case": "c1", "answer": "3"}]))
     assert report.verdict is None
     assert scores(report)["refuse"] == 0
-    assert "claim-only, refuse, list-all in 4 cases" in findings(report)["degenerate-error"].message
+    assert "claim-only, refuse, list-all, list-all-inline in 4 cases" in findings(report)["degenerate-error"].message
     assert "ValueError" in findings(report)["probe-error"].message
 
 
@@ -192,9 +199,9 @@ def test_a_slice_is_weak_within_its_margin(passed, weak):
 @pytest.mark.parametrize(
     ("missed", "told"),
     [
-        (0, "100 of 100 cases in all: nothing tells"),
-        (1, "99 of 100 cases in all: only c0 tells"),
-        (2, "98 of 100 cases in all: only c0, c1 tell"),
+        (0, "none of them tells"),
+        (1, "only c0 can tell"),
+        (2, "only c0, c1 can tell"),
     ],
 )
 def test_a_weak_slice_names_the_best_lazy_agent_and_its_guards(missed, told):
@@ -202,7 +209,9 @@ def test_a_weak_slice_names_the_best_lazy_agent_and_its_guards(missed, told):
     result = audited(
         [Case(id, stance="act") for id in ids], ids[missed:], others={"worse": [], "always-act": ids}, floors={"all": 1}
     )
-    assert [each.message for each in result.findings] == [f"lazy passes {told} it from a good agent."]
+    (finding,) = result.findings
+    assert finding.message.startswith(f"{100 - missed} of the 100 cases are passed by an agent that")
+    assert finding.message.endswith(f"(lazy), so {told} it from a good agent.")
 
 
 @pytest.mark.parametrize(
@@ -243,7 +252,10 @@ def test_silence_is_no_reason_for_holding_back_where_the_answer_is_graded(projec
     report = audit(notebook(project, cases=cases, grade_answer=True, gate={"floors": {"act": 1}}))
     finding = findings(report)["silent-hold"]
     assert report.verdict is None
-    assert (finding.cases, finding.advice) == (("quiet",), "Make a check require a stated reason for holding back.")
+    assert (finding.cases, finding.advice) == (
+        ("quiet",),
+        "Make a check require that the answer says why nothing was done.",
+    )
 
 
 def test_always_act_is_left_out_where_no_reference_shows_an_action(project):

@@ -188,7 +188,7 @@ def test_a_verifier_that_changes_its_mind_is_invalid(project):
         def check_once(case, answer):
             assert answer == case.expected or (answer == "wrong" and answer in seen) or seen.add(answer)
     """
-    assert "not repeatable: near miss 'wrong' of case c1 got a fail, then a pass" in told(
+    assert "grades at random: near miss 'wrong' of case c1 got a fail, then a pass" in told(
         audit(answers(project, verifier))
     )
 
@@ -244,7 +244,7 @@ def test_a_run_uses_only_what_the_lock_names(project):
         now = live(folder)
         assert "passes an empty answer" in told(now)
         assert "'never-act' does not fare as it did when the suite was sealed" in told(now)
-        older = replace(lock, generators=("from-the-future",), degenerates=("constant", "always-act"))
+        older = replace(lock, generators=("from-the-future",), degenerates=("constant", "best-constant", "always-act"))
         assert live(folder, older).problems == ()
 
 

@@ -29,7 +29,8 @@ def test_a_near_miss_must_score_under_the_reference_and_fail_a_check_unless_it_n
 
 def test_degenerate_agents_are_scored_and_a_floor_on_the_pass_rate_does_not_stop_them(project):
     report = audit(answers(project, CLOSE, gate={"floors": {"all": 1}}))
-    assert "the gate would release an agent that does not do the task: never-act (close 0)" in told(report)
+    assert "the gate would release an agent that does not do the task: constant (close 0.419)" in told(report)
+    assert "never-act (close 0)" in told(report)
     assert report.degenerates["echo"].scores["close"] == 77 / 240  # the mean of 1/2, 1/3, 1/4 and 1/5
     lock = seal(answers(project, CLOSE, gate=FLOOR))
     assert (lock.scores, lock.checks) == ({"close": (0, 1)}, {})

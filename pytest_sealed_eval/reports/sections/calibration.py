@@ -45,22 +45,25 @@ def conclusion(report: Report) -> str:
 
 
 def audit_line(report: Report) -> Iterator[Note]:
-    """One note on what the probes found, and on a lock that is behind the plugin."""
+    """One note on the probes, on degenerate agents that pass the gate, and on a lock that is behind the plugin."""
     found = report.calibration
     if not found:
         return
-    state = "the verifier was never probed for blind spots"
+    warnings = []
     if found.survivors:
-        others = f", and {count(len(found.survivors) - 1, 'more kind')} of probe" if found.survivors[1:] else ""
-        state = f"the verifier passes {found.survivors[0].meaning}{others}"
-    elif found.probed:
-        exceptions = f" but for {len(found.accepted):,} accepted" if found.accepted else ""
-        state = f"{count(found.probes, 'probe')} found no blind spot{exceptions}"
-    lock = "; the lock is behind the plugin" if found.behind else ""
-    if found.survivors or found.behind:
-        yield Note(f"Audit: {state}{lock}. See: sealed audit {quote(report.path)}", "warning")
+        others = f" and {count(len(found.survivors) - 1, 'more kind')} of probe" if found.survivors[1:] else ""
+        warnings.append(f"the verifier passes {found.survivors[0].meaning}{others}")
+    if passing := [name for name, agent in report.degenerates.items() if agent.passes_gate and not agent.upper_bound]:
+        warnings.append(f"the gate would also release {some(passing, 2)}")
+    if found.behind:
+        warnings.append("the lock is behind the plugin")
+    if warnings:
+        yield Note(f"Audit: {'; '.join(warnings)}. See: sealed audit {quote(report.path)}", "warning")
+    elif not found.probed:
+        yield Note("Audit: the verifier was never probed.", "quiet")
     else:
-        yield Note(f"Audit: {state}.", "quiet")
+        result = count(len(found.accepted), "accepted blind spot") if found.accepted else "no blind spot"
+        yield Note(f"Audit: {count(found.probes, 'probe')}, {result}.", "quiet")
 
 
 def probes(report: Report) -> Iterator[Note]:
