@@ -26,6 +26,7 @@ def render(report: Report, *, bare: bool = False, closing: Iterable[str] = ()) -
     heading = page.paint(word.upper(), _STYLES[word])
     page.line(f"{heading}  {verdict.identity(report)}")
     page.add(_lead(report, bare, 16))
+    page.add(notes.grave(report))
     end_of_lead = len(page)
     for group in _evidence(report, bare):
         page.gap()
