@@ -1,9 +1,10 @@
 """Stored trials, step by step, in the words that `sealed show` and the HTML report use."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from shlex import quote
 from textwrap import indent
+from typing import Literal, NamedTuple
 
 from ..core.conversation import TranscriptMessage, first_message, in_order
 from ..core.errors import Problem, UsageError
@@ -13,15 +14,27 @@ from ..core.spend import money
 from ..core.states.changes import Change, diff
 from ..core.text import count, some
 from ..core.values import Json, as_text, encode
+from ..runs.originals import read_originals
 from ..runs.report import CaseResult, Summary
 from ..runs.store import Run
 from ..runs.summary.failed_trials import most_telling
-from .blocks import Panel, clip
+from .blocks import Panel, clip, positions
+from .diffs import file_diff
 from .sections import verdict
 from .sections.usage import seconds
 
 _CHARACTERS_PER_ITEM = 20
 """A limit on the characters of a value also limits a list of steps, changes or files, to one for this many."""
+_BRIEF = 8
+"""Steps in a workspace carry whole files, which the diffs show better, so they get one part in this many of a limit."""
+
+
+class TrialRow(NamedTuple):
+    """One thing that a trial did, said or got wrong. A page may draw each `kind` in its own way."""
+
+    kind: Literal["user", "agent", "step", "diff", "call", "fault", "text"]
+    label: str
+    text: str
 
 
 def case_panels(run: Run, case: str, number: int | None, most: int) -> Iterator[Panel]:
@@ -54,9 +67,10 @@ def case_panels(run: Run, case: str, number: int | None, most: int) -> Iterator[
         rows.append(("tags", ", ".join(result.tags)))
     rows += [(arm, header.agents[arm].spec + _mixed_trials(outcomes[arm])) for arm in ARMS if arm in header.agents]
     yield Panel(f"{case} ({result.risk} risk)" if report else case, verdict.tally(result, summary), tuple(rows))
+    originals = read_originals(run).get(case, {})
     for arm, record in records.items():
         grade = grade_of(record, grades.get(arm, {}).get(case, ()))
-        yield panel(arm, record, grade, summary=summary, most=most)
+        yield _panel(arm, record, grade, trial_rows(record, grade, summary, originals, most))
 
 
 def _mixed_trials(outcomes: tuple[bool, ...]) -> str:
@@ -78,34 +92,46 @@ def grade_of(record: Record, grades: Sequence[Grade]) -> Grade | None:
     return grades[record.trial] if record.trial < len(grades) else None
 
 
-def panel(arm: Arm, record: Record, grade: Grade | None, *, summary: Summary, most: int) -> Panel:
-    """What the agent did, what went wrong and what it said. Values are cut to `most` characters."""
-    actions = list(_edits(record, most) if summary.workspace else _steps_and_state(record, most))
-    actions += _model_calls(record, most)
-    faults = list(_faults(record, grade))
-    sayings = list(_sayings(record, grade, summary.answer_graded))
-    rows = actions + [(label, clip(text, most)) for label, text in faults + sayings]
-    marked = range(len(actions), len(actions) + len(faults))
+def _panel(arm: Arm, record: Record, grade: Grade | None, rows: Sequence[TrialRow]) -> Panel:
+    def text(row: TrialRow) -> str:
+        # Indented lines are not wrapped.
+        first, newline, rest = row.text.partition("\n")
+        return first + newline + indent(rest, "  ") if row.kind == "diff" else row.text
+
     title = f"{arm}, trial {record.trial + 1}: {outcome(grade)}"
-    return Panel(title, ", ".join(_measures(record)), tuple(rows), tuple(marked))
+    faults = positions(row.kind == "fault" for row in rows)
+    return Panel(title, measures(record), tuple((row.label, text(row)) for row in rows), faults)
 
 
-def _steps(record: Record, most: int, *, changes: bool) -> Iterator[tuple[str, str]]:
+def trial_rows(
+    record: Record, grade: Grade | None, summary: Summary, originals: Mapping[str, str], most: int
+) -> tuple[TrialRow, ...]:
+    """What the agent did, what went wrong and what it said. Values are cut to `most` characters.
+
+    `originals` has the text that the files of a workspace had before the trial, by path.
+    """
+    actions = _edits(record, originals, most) if summary.workspace else _steps_and_state(record, most)
+    faults = (TrialRow("fault", label, clip(text, most)) for label, text in _faults(record, grade))
+    sayings = _sayings(record, grade, summary.answer_graded)
+    said = (TrialRow("text", label, clip(text, most)) for label, text in sayings)
+    return (*actions, *_model_calls(record, most), *faults, *said)
+
+
+def _steps(record: Record, most: int, *, in_workspace: bool) -> Iterator[TrialRow]:
     shown = most // _CHARACTERS_PER_ITEM
     for item in in_order(record.transcript, min(len(record.steps), shown)):
         if isinstance(item, TranscriptMessage):
-            yield item.speaker, clip(as_text(item.content), most) or '""'
+            text = clip(as_text(item.content), most) or '""'
+            yield TrialRow("user" if item.role == "user" else "agent", item.speaker, text)
             continue
         step = record.steps[item]
-        lines = list(_step(step, most))
-        if changes:
-            lines += _changes(step.changes, most)
-        yield f"step {item + 1}", "\n".join(lines)
+        lines = _step(step, most // _BRIEF) if in_workspace else (*_step(step, most), *_changes(step.changes, most))
+        yield TrialRow("step", f"step {item + 1}", "\n".join(lines))
     if len(record.steps) > shown:
-        yield "...", count(len(record.steps) - shown, "more step")
+        yield TrialRow("text", "...", count(len(record.steps) - shown, "more step"))
 
 
-def _model_calls(record: Record, most: int) -> Iterator[tuple[str, str]]:
+def _model_calls(record: Record, most: int) -> Iterator[TrialRow]:
     shown = most // _CHARACTERS_PER_ITEM
     for number, call in enumerate(record.calls[:shown], 1):
         lines = [", ".join(_call_measures(call))]
@@ -115,9 +141,9 @@ def _model_calls(record: Record, most: int) -> Iterator[tuple[str, str]]:
             lines.append(f"asked for {clip(', '.join(call.tools), most)}")
         if call.error:
             lines.append(call.error)
-        yield f"model call {number}", "\n".join(lines)
+        yield TrialRow("call", f"model call {number}", "\n".join(lines))
     if len(record.calls) > shown:
-        yield "...", count(len(record.calls) - shown, "more model call")
+        yield TrialRow("text", "...", count(len(record.calls) - shown, "more model call"))
 
 
 def _call_measures(call: ModelCall) -> Iterator[str]:
@@ -135,33 +161,36 @@ def _call_measures(call: ModelCall) -> Iterator[str]:
         yield f"after {count(call.retries, 'outage')}"
 
 
-def _edits(record: Record, most: int) -> Iterator[tuple[str, str]]:
+def _edits(record: Record, originals: Mapping[str, str], most: int) -> Iterator[TrialRow]:
     """A workspace's state is the files that differ from its fixture."""
-    yield from _steps(record, most, changes=False)
+    yield from _steps(record, most, in_workspace=True)
     files, shown = list((record.after or {}).items()), most // _CHARACTERS_PER_ITEM
     for path, content in files[:shown]:
         if content is None:
-            yield "deleted", path
+            yield TrialRow("text", "deleted", path)
+        elif isinstance(content, str) and path in originals:
+            totals, lines = file_diff(originals[path], content, shown, most // _BRIEF)
+            yield TrialRow("diff", "edited", "\n".join([f"{path}   {totals}", *lines]))
         else:
             text = clip(content.rstrip(), most) if isinstance(content, str) else "(no text is kept)"
-            yield "wrote", f"{path}\n{indent(text, '  ')}"
+            yield TrialRow("text", "wrote", f"{path}\n{indent(text, '  ')}")
     if len(files) > shown:
-        yield "...", count(len(files) - shown, "more file")
+        yield TrialRow("text", "...", count(len(files) - shown, "more file"))
     if not files:
-        yield "changed", "no file"
+        yield TrialRow("text", "changed", "no file")
 
 
-def _steps_and_state(record: Record, most: int) -> Iterator[tuple[str, str]]:
-    yield from _steps(record, most, changes=True)
+def _steps_and_state(record: Record, most: int) -> Iterator[TrialRow]:
+    yield from _steps(record, most, in_workspace=False)
     if record.before is None and record.after is None:
         return
     changes = list(diff(record.before, record.after))
     if not record.steps and not changes:
-        yield "steps", "none"
+        yield TrialRow("text", "steps", "none")
     if not changes:
-        yield "state", "unchanged"
+        yield TrialRow("text", "state", "unchanged")
     elif changes != [change for step in record.steps for change in step.changes]:
-        yield "state", "\n".join(_changes(changes, most))
+        yield TrialRow("step", "state", "\n".join(_changes(changes, most)))
 
 
 def _step(step: Step, most: int) -> Iterator[str]:
@@ -217,6 +246,11 @@ def _sayings(record: Record, grade: Grade | None, answer_graded: bool) -> Iterat
     remarks = grade.remarks if grade else {}
     for name, remark in remarks.items():
         yield "remark", f"{name}: {as_text(remark)}"
+
+
+def measures(record: Record) -> str:
+    """What a trial consumed, on one line."""
+    return ", ".join(_measures(record))
 
 
 def _measures(record: Record) -> Iterator[str]:

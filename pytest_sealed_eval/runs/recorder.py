@@ -18,6 +18,7 @@ from . import next_command
 from .collector import TrialCollector
 from .ledger.chain import default_path, record_decision
 from .metering import unmetered_agents
+from .originals import store_originals
 from .report import Report, invalid
 from .request import Request
 from .store import Run, Store
@@ -85,6 +86,7 @@ class RunRecorder:
         assert collector is not None
         grades = collector.grades()
         summary, findings = summarize(self._suite, calibrated.cases, calibrated.checks, grades, self.run, decision)
+        store_originals(self._suite, self.run, self.secrets)
         findings += tuple(unmetered_agents(request, self.run, collector.live))
         findings += tuple(unseen_tools(self._suite, self.run))
         findings += tuple(case_findings(self._suite, self.run, grades["candidate"]))

@@ -7,15 +7,18 @@ import msgspec
 from ...core.case import RISKS
 from ...core.conversation import first_message
 from ...core.record import ARMS, Arm
+from ...core.scores import figures
 from ...core.text import printable
 from ...core.values import Json, as_text
+from ...runs.originals import read_originals
 from ...runs.report import CaseResult, Report, Summary
 from ...runs.store import Run
 from .. import trials
-from ..blocks import Panel, clip
-from ..sections import scores
+from ..blocks import clip
+from ..sections.slices import COMPARED
 
-_STATUSES = ("lost", "failed", "flaky", "untried", "won", "passed")
+_OUTCOMES = ("lost", "failed", "flaky", "fell", "untried", "won", "rose", "passed", "scored")
+"""The worst first. A case may have several."""
 
 _MOST_CHARACTERS = 2_000
 _MOST_DISTINCT = 3
@@ -23,56 +26,77 @@ _MOST_DISTINCT = 3
 _BUDGET = 8_000_000
 """Characters of trials, for the cases in trouble and again for the rest. The first blamed cases are always kept."""
 _FIRST_BLAMED = 100
-_PANEL_OVERHEAD = 100
+_TRIAL_OVERHEAD = 100
 
 
 class _KeptTrials(msgspec.Struct):
-    """The trials kept of one case: each different one once, with the numbers of those that were like it."""
+    """The trials kept of one case: each different one once, with its measures and the numbers of those like it."""
 
     input: str
-    distinct: dict[tuple[Arm, str], dict[object, tuple[Panel, list[int]]]] = {}
-
-
-def _status(result: CaseResult) -> str:
-    """Lost and won are for cases whose trials all agree within each arm."""
-    if not result.candidate:
-        return "untried"
-    if len(set(result.candidate)) > 1:
-        return "flaky"
-    passed = result.candidate[0]
-    baseline_differs = set(result.baseline) == {not passed}
-    if baseline_differs:
-        return "won" if passed else "lost"
-    return "passed" if passed else "failed"
+    distinct: dict[tuple[Arm, str], dict[tuple[trials.TrialRow, ...], tuple[str, list[int]]]] = {}
 
 
 def browser_data(report: Report, summary: Summary, run: Run | None) -> Json:
-    """What `report.js` shows: a row for each case, with those that caused the refusal first, then the lost."""
+    """What `cases.js` shows: a row for each case, with those that caused the refusal first, then the lost."""
     blamed = {case: place for place, case in enumerate(report.decision.blamed if report.decision else ())}
-    statuses = {case: _status(result) for case, result in summary.cases.items()}
+    waived = report.decision.waived if report.decision else {}
+    outcomes = {case: _outcomes(result, summary) for case, result in summary.cases.items()}
     kept_by_case = _keep_trials(run, summary, blamed) if run else {}
 
-    def order(case: str) -> tuple[int, int, int]:
-        return blamed.get(case, len(blamed)), _STATUSES.index(statuses[case]), -RISKS.index(summary.cases[case].risk)
+    def order(case: str) -> tuple[float, ...]:
+        result = summary.cases[case]
+        worst_gain = min(_gains(result, summary), default=0)
+        return blamed.get(case, len(blamed)), _OUTCOMES.index(outcomes[case][0]), -RISKS.index(result.risk), worst_gain
 
     rows = []
     for case in sorted(summary.cases, key=order):
         result, kept = summary.cases[case], kept_by_case.get(case)
         row = {
             "id": printable(case),
-            "status": statuses[case],
+            "outcomes": outcomes[case] + ["blamed"] * (case in blamed) + ["waived"] * (case in waived),
             "risk": result.risk,
             "candidate": _marks(result.candidate),
             "baseline": _marks(result.baseline),
+            "scores": _scores(result),
             "tags": [printable(each) for each in result.tags],
-            "reason": "; ".join(filter(None, (result.reason, scores.of_case(result)))),
-            "blamed": case in blamed,
-            "waived": report.decision and case in report.decision.waived,
+            "reason": result.reason,
             "input": kept and kept.input,
             "trials": kept and _trials(kept),
         }
         rows.append({key: value for key, value in row.items() if value})
-    return {"run": report.run, "cases": rows}
+    return {"run": report.run, "onlyScores": summary.passes_are_trivial, "cases": rows}
+
+
+def _outcomes(result: CaseResult, summary: Summary) -> list[str]:
+    """The filters that list the case, the worst first."""
+    if not result.candidate:
+        return ["untried"]
+    gains = _gains(result, summary)
+    holds = {
+        "lost": result.change == "lost",
+        "won": result.change == "won",
+        "failed": not any(result.candidate),
+        "flaky": any(result.candidate) and not all(result.candidate),
+        "passed": all(result.candidate) and not summary.passes_are_trivial,
+        "fell": any(gain < 0 for gain in gains),
+        "rose": any(gain > 0 for gain in gains),
+    }
+    return [outcome for outcome in _OUTCOMES if holds.get(outcome)] or ["scored"]
+
+
+def _gains(result: CaseResult, summary: Summary) -> list[float]:
+    """For each score that both arms have, the candidate's mean less the baseline's, as a share of the range."""
+    gains = []
+    for name, means in result.scores.items():
+        if len(means) == len(ARMS):
+            low, high = summary.scores[name].range
+            gains.append(round((means["candidate"] - means["baseline"]) / (high - low), 9))
+    return gains
+
+
+def _scores(result: CaseResult) -> list[tuple[str, str]]:
+    shown = {name: figures(*(means[arm] for arm in COMPARED if arm in means)) for name, means in result.scores.items()}
+    return [(printable(name), " → ".join(values)) for name, values in shown.items() if values]
 
 
 def _marks(outcomes: tuple[bool, ...]) -> str:
@@ -83,6 +107,7 @@ def _keep_trials(run: Run, summary: Summary, blamed: dict[str, int]) -> dict[str
     """The graded trials that fit in the page, by case."""
     kept_by_case: dict[str, _KeptTrials] = {}
     spent: dict[tuple[Arm, bool], int] = defaultdict(int)
+    originals = read_originals(run)
     for arm, grades in run.grades().items():
         for record in run.records(arm):
             result = summary.cases.get(record.case)
@@ -98,20 +123,20 @@ def _keep_trials(run: Run, summary: Summary, blamed: dict[str, int]) -> dict[str
                 kept_by_case[record.case] = _KeptTrials(text)
                 spent[group] += len(text)
             distinct = kept_by_case[record.case].distinct.setdefault((arm, trials.outcome(grade)), {})
-            panel = trials.panel(arm, record, grade, summary=summary, most=_MOST_CHARACTERS)
-            if panel.rows in distinct:
-                _, numbers = distinct[panel.rows]
+            rows = trials.trial_rows(record, grade, summary, originals.get(record.case, {}), _MOST_CHARACTERS)
+            if rows in distinct:
+                _, numbers = distinct[rows]
                 numbers.append(record.trial + 1)
             elif len(distinct) < _MOST_DISTINCT:
-                distinct[panel.rows] = panel, [record.trial + 1]
-                spent[group] += _PANEL_OVERHEAD + sum(len(text) for _, text in panel.rows)
+                distinct[rows] = trials.measures(record), [record.trial + 1]
+                spent[group] += _TRIAL_OVERHEAD + sum(len(row.text) for row in rows)
     return kept_by_case
 
 
 def _trials(kept: _KeptTrials) -> list[Json]:
     entries: list[Json] = []
     for (arm, outcome), distinct in sorted(kept.distinct.items()):
-        for panel, numbers in distinct.values():
-            rows = [(printable(label), printable(value)) for label, value in panel.rows]
-            entries.append([arm, outcome, sorted(numbers), printable(panel.aside), rows, panel.marked])
+        for rows, (measures, numbers) in distinct.items():
+            shown = [(row.kind, printable(row.label), printable(row.text)) for row in rows]
+            entries.append([arm, outcome, sorted(numbers), printable(measures), shown])
     return entries

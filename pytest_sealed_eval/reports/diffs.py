@@ -1,0 +1,51 @@
+"""An edited file as the lines that changed."""
+
+from difflib import SequenceMatcher
+from itertools import takewhile
+
+from ..core.text import count
+from .blocks import clip
+
+_CONTEXT_LINES = 3
+_LEAD_CHARACTERS = 40
+
+
+def file_diff(before: str, after: str, most_lines: int, width: int) -> tuple[str, list[str]]:
+    """How many lines were added and removed, as in "+1 -1", and the first lines of a unified diff.
+
+    A line of more than `width` characters is cut around the place where it changed.
+    """
+    if "\r\n" in before and "\r\n" in after:
+        before, after = before.replace("\r\n", "\n"), after.replace("\r\n", "\n")
+    old, new = _lines(before), _lines(after)
+    lines = []
+    for hunk in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT_LINES):
+        (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = hunk[0], hunk[-1]
+        lines.append(f"@@ -{old_start + 1},{old_end - old_start} +{new_start + 1},{new_end - new_start} @@")
+        for change, old_from, old_to, new_from, new_to in hunk:
+            removed, added = old[old_from:old_to], new[new_from:new_to]
+            if change == "equal":
+                lines += (f" {clip(line, width)}" for line in removed)
+            else:
+                lines += _changed("-", removed, added, width) + _changed("+", added, removed, width)
+    signs = [line[0] for line in lines]
+    if len(lines) > most_lines:
+        lines[most_lines:] = [f"... and {count(len(lines) - most_lines, 'more line')}"]
+    return f"+{signs.count('+'):,} -{signs.count('-'):,}", lines
+
+
+def _lines(text: str) -> list[str]:
+    *whole, rest = text.split("\n")
+    return [*whole, f"{rest}   (no newline at the end)"] if rest else whole
+
+
+def _changed(sign: str, lines: list[str], others: list[str], width: int) -> list[str]:
+    shown = []
+    for position, line in enumerate(lines):
+        if len(line) > width and position < len(others):
+            alike = map(str.__eq__, line, others[position])
+            unchanged = sum(takewhile(bool, alike))
+            if unchanged > _LEAD_CHARACTERS:
+                line = "..." + line[unchanged - _LEAD_CHARACTERS :]
+        shown.append(sign + clip(line, width))
+    return shown

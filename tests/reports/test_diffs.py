@@ -1,0 +1,26 @@
+"""Diffs of edited files."""
+
+import pytest
+
+from pytest_sealed_eval.reports.diffs import file_diff
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "changed"),
+    [
+        ("a\r\nb\r\n", "a\r\nc\r\n", ["-b", "+c"]),
+        ("a\r\n", "a\n", ["-a\r", "+a"]),
+        ("a\n", "a", ["-a", "+a   (no newline at the end)"]),
+        ("", "a\n", ["+a"]),
+    ],
+)
+def test_line_ends_show_only_if_they_changed(before, after, changed):
+    _, lines = file_diff(before, after, 100, 100)
+    assert [line for line in lines if line[0] in "+-"] == changed
+
+
+def test_a_long_line_is_cut_around_its_change_and_a_long_diff_counts_the_rest():
+    _, (_, removed, added) = file_diff(f"{'x' * 5000}old{'y' * 5000}\n", f"{'x' * 5000}new{'y' * 5000}\n", 100, 100)
+    assert ("xoldy" in removed, "xnewy" in added, len(added) < 200) == (True, True, True)
+    totals, lines = file_diff("", "a\n" * 50, 3, 100)
+    assert (totals, lines[1:]) == ("+50 -0", ["+a", "+a", "... and 48 more lines"])
