@@ -24,12 +24,16 @@ class WorkspaceSettings(Frozen):
         Meta(description="Environment variables for agents, scripts and tests, such as {PYTHONPATH: src}."),
     ] = {}
 
+    def filled_in(self) -> dict[str, str]:
+        """`env`, with each `${NAME}` replaced by this process's variable."""
+        return {name: _VARIABLE.sub(_from_outside, value) for name, value in self.env.items()}
+
     def environment(self, workdir: Path | None) -> dict[str, str]:
         """The variables to lay over this process's own, for a program that works in `workdir`.
 
         Relative entries of a search path start at the workspace. They stay relative if its place is not known.
         """
-        variables = {name: _VARIABLE.sub(_from_outside, value) for name, value in self.env.items()}
+        variables = self.filled_in()
         if start := self.mount or workdir:
             for name in variables.keys() & _SEARCH_PATHS:
                 entries = filter(None, variables[name].split(os.pathsep))

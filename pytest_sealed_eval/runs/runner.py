@@ -68,7 +68,16 @@ class Runner:
         calls = call_settings(request, stack)
         self.meter = Meter(calls)
         return {
-            arm: AgentSetup(agent, suite.config.world, code, folder, timeout, calls, replies=self._replies.get(arm))
+            arm: AgentSetup(
+                agent,
+                suite.config.world,
+                code,
+                folder,
+                timeout,
+                calls,
+                replies=self._replies.get(arm),
+                workspace=suite.config.workspace,
+            )
             for arm, agent in self._agents.items()
         }
 

@@ -20,7 +20,7 @@ _IGNORED_AT_TOP = {LOCK, ".sealed", ".git"}
 _UNPORTABLE = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]")
 _READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 _SMALL = 1 << 16
-LINK_PREFIX = b"\0symbolic link to "
+_LINK_PREFIX = b"\0symbolic link to "
 """A link is sealed as these bytes and its target."""
 
 
@@ -69,7 +69,7 @@ def take(folder: Path) -> Snapshot:
         if problems:
             raise Invalid(*sorted(problems, key=str))
         hashes = dict(zip(on_disk, _hashes([top + path for path in on_disk]), strict=True))
-        hashes |= {path: sha256(LINK_PREFIX + os.fsencode(target)).hexdigest() for path, target in links.items()}
+        hashes |= {path: sha256(_LINK_PREFIX + os.fsencode(target)).hexdigest() for path, target in links.items()}
         hashes |= {path: _index_hash(folder, path, hashes[path]) for path in on_disk if is_index(path)}
     except OSError as error:
         raise Invalid(Problem(f"cannot be read: {error.strerror}", one_line(str(error.filename), 300))) from None
@@ -81,9 +81,18 @@ def take(folder: Path) -> Snapshot:
 def sealed_bytes(path: Path, digest: str) -> bytes:
     """What was hashed of a sealed file or link, whose SHA-256 is `digest`."""
     if path.is_symlink():
-        return LINK_PREFIX + os.fsencode(os.readlink(path))
+        return _LINK_PREFIX + os.fsencode(os.readlink(path))
     data = path.read_bytes()
     return stable_index(data) if is_index(path.as_posix()) and sha256(data).hexdigest() != digest else data
+
+
+def write_sealed(path: Path, data: bytes) -> None:
+    """Make the file or link whose `sealed_bytes` these are."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if data.startswith(_LINK_PREFIX):
+        path.symlink_to(os.fsdecode(data.removeprefix(_LINK_PREFIX)))
+    else:
+        path.write_bytes(data)
 
 
 def link_problem(path: str) -> Problem:

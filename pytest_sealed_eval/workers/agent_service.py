@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+from msgspec.structs import replace
 
 from ..agents.running import enter_trial, raise_mistakes
 from ..agents.types import Agent
@@ -48,7 +49,9 @@ class AgentService:
             from ..worlds.session import WorldClass
 
             kind = SealedCode(Path(setup.folder), setup.code).member(setup.world)
-            self._world_class = WorldClass(kind, Path(setup.folder), Path(setup.scratch))
+            self._world_class = WorldClass(
+                kind, Path(setup.folder), Path(setup.scratch), setup.workspace, mounts=bool(setup.mount)
+            )
         _require_tools(setup.agent, self._world_class)
         self._home = setup.agent.cwd or os.getcwd()
         os.chdir(self._home)
@@ -64,6 +67,8 @@ class AgentService:
             self._watcher.load_prices()
         if setup.replies:
             preload_sharing()
+        # Filled in once, or `${PATH}` would grow with each trial.
+        self._workspace = setup.workspace and replace(setup.workspace, env=setup.workspace.filled_in())
         self._agent = adapt_agent(function, setup.agent.spec)
         self.shared = is_async(function)
 
@@ -93,6 +98,8 @@ class AgentService:
         return self._world_class.states.pack(record) if self._world_class else record
 
     def _call(self, input: Json, tools: Tools, trial: Trial) -> Any:
+        if self._workspace:
+            os.environ.update(self._workspace.environment(tools.workdir))
         enter_trial(tools, is_alone=not self.shared)
         return self._agent(input, tools, trial)
 

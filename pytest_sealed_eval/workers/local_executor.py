@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ..core.confinement.types import Mount
 from ..core.errors import Unavailable, UsageError
 from ..core.record import Arm
 from ..core.states.folder import StateFolder
@@ -35,7 +36,8 @@ class LocalExecutor:
         self._groups: dict[Arm, WorkerGroup] = {}
         for arm, setup in setups.items():
             options = replace(setup, scratch=scratch, path=sys.path)
-            service = Setup(_SERVICE, options, str(root), debug=setup.timeout is None)
+            mount = Mount(scratch, setup.mount) if setup.mount else None
+            service = Setup(_SERVICE, options, str(root), debug=setup.timeout is None, mount=mount)
             timeout = setup.timeout or math.inf
             self._groups[arm] = WorkerGroup(
                 f"the agent {setup.agent.spec}",
@@ -45,6 +47,8 @@ class LocalExecutor:
                 patience=setup.calls.patience,
                 keeps_state=not setup.agent.stateless,
             )
+            if mount or (setup.workspace and setup.workspace.env):
+                self._groups[arm].state.isolated = True  # Trials in one process would share the path and variables.
             if setup.calls.max_cost is not None:
                 self._groups[arm].state.largest_batch = 1  # The limit is looked at between batches.
         self._meters = {Meter(calls) for calls in {setup.calls for setup in setups.values()}}

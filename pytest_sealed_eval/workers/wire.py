@@ -7,9 +7,11 @@ job id, a space and JSON.
 import msgspec
 
 from ..agents.types import Agent
+from ..core.confinement.types import Mount
 from ..core.conversation import UserPlan
 from ..core.errors import Problem
 from ..core.values import Frozen, Json
+from ..core.workspace_settings import WorkspaceSettings
 from ..llm.calls.types import CallSettings
 from ..llm.replies.types import ReplySettings
 
@@ -59,7 +61,8 @@ def unpack(message: bytes) -> tuple[bytes, int, bytes]:
 class Setup(Frozen):
     """`service` (`module:Class`) is built from `options`. Files that it opens under `root` are watched.
 
-    With `forks`, the process becomes a template if that is safe.
+    With `forks`, the process becomes a template if that is safe. With a `mount`, each worker sees a folder of its own
+    under the source at the target.
     """
 
     service: str
@@ -67,6 +70,7 @@ class Setup(Frozen):
     root: str
     debug: bool = False
     forks: bool = False
+    mount: Mount | None = None
 
 
 class Ready(Frozen):
@@ -136,3 +140,9 @@ class AgentSetup(Frozen):
     path: list[str] = []
     """pytest's `sys.path`, on which a hook's loader is found."""
     replies: ReplySettings | None = None
+    workspace: WorkspaceSettings | None = None
+
+    @property
+    def mount(self) -> str | None:
+        """Where the agent's worker shows the workspace. A service runs elsewhere, and gets the real path."""
+        return self.workspace.mount if self.workspace and not self.agent.is_service else None

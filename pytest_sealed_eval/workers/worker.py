@@ -48,8 +48,9 @@ class Worker:
             self._connection.attach_terminal()
         else:
             self._connection.capture_output()
-        threading.Thread(target=self._read_batches, daemon=True).start()
         try:
+            self._mount_workspace()
+            threading.Thread(target=self._read_batches, daemon=True).start()
             service = self._load()
             if service.shared:
                 self._serve_side_by_side(service)
@@ -84,7 +85,14 @@ class Worker:
         request = serve_forks(control)
         self._connection.reconnect(request.incoming, request.outgoing)
         os.environ[WORKER_MARK] = request.mark
+        self._mount_workspace()
         threading.Thread(target=self._read_batches, daemon=True).start()
+
+    def _mount_workspace(self) -> None:
+        if self._setup.mount:
+            from ..worlds.mounting import mount_for_worker
+
+            mount_for_worker(self._setup.mount)
 
     def _serve_one_by_one(self, service: Service) -> None:
         self._report_ready(service)

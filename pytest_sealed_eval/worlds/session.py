@@ -51,6 +51,10 @@ class WorldClass:
         mounts: bool = False,
     ) -> None:
         self._workspace, self._shared, self._mounts = workspace or WorkspaceSettings(), scratch, mounts
+        if self._workspace.mount:
+            from .mounting import require_mountable
+
+            require_mountable(self._workspace.mount, folder, scratch)
         self.kind, self.folder, self.scratch = kind, folder, ScratchFolders(scratch)
         self.states = StateFolder(scratch)
         tools = list(tools_of(kind))

@@ -35,6 +35,10 @@ class Workspace:
         os.umask(os.umask(0o077) | _NO_WRITING_BY_OTHERS)
         self._root = site.mounted or scratch.resolve() / "workspace"
         self.workdir = Path(site.settings.mount or "") if site.mounted else self._root
+        if site.mounted:
+            from .mounting import empty
+
+            empty(site.mounted)
         copy = Copy(self._root, read_tree(folder, fixture, site.shared), site.shared)
         site.cleanup.callback(copy.close)
         self._finder = ChangeFinder(copy, site.settings.mount)

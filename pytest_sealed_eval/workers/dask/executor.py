@@ -24,6 +24,7 @@ from ...core.secrets.variables import find_env_files
 from ...core.states.folder import StateFolder
 from ...core.values import encode
 from ...llm.calls.meter import Meter
+from ...suite.snapshot import sealed_bytes
 from ...suite.types import Suite
 from ..executor import EndedTrials
 from ..wire import AgentSetup, Job, Sources
@@ -185,14 +186,14 @@ class DaskExecutor:
 def _make_delivery(suite: Suite, setups: Mapping[Arm, AgentSetup], root: Path) -> Delivery:
     digests = {path: suite.files[path] for path, role in suite.roles.items() if role == "faced"}
     paths = {digest: suite.folder / path for path, digest in digests.items()}
-    if sum(path.stat().st_size for path in paths.values()) > _MOST_BYTES:
+    if sum(path.lstat().st_size for path in paths.values()) > _MOST_BYTES:
         raise UsageError("the world and fixtures take more than 1 GiB, which is too much to send to a cluster")
     # The bytes of the code travel once, in `contents`, where they are checked like the rest.
     without_code = {}
     for arm, setup in setups.items():
         agent = replace(setup.agent, cwd=setup.agent.cwd or os.getcwd())
         without_code[arm] = replace(setup, code=dict.fromkeys(setup.code, b""), agent=agent)
-    contents = {digest: path.read_bytes() for digest, path in paths.items()}
+    contents = {digest: sealed_bytes(path, digest) for digest, path in paths.items()}
     secrets = Secrets(files=find_env_files(root, [suite.folder]))
     client_secrets = frozenset(sha256(value).hexdigest() for value in secrets.stored)
     return Delivery(without_code, str(root), digests, contents, client_secrets)

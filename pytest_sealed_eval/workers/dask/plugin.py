@@ -22,6 +22,7 @@ from ...core.secrets.variables import find_env_files
 from ...core.states.folder import StateFolder
 from ...core.values import Frozen
 from ...llm.calls.meter import Meter
+from ...suite.snapshot import write_sealed
 from ..local_executor import LocalExecutor
 from ..pool import Pool
 from ..wire import AgentSetup, Job, Sources
@@ -88,8 +89,7 @@ class DaskWorkerPlugin(WorkerPlugin):
                 raise Invalid(Problem("it reached the cluster with other bytes than were sealed", path))
         folder = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
         for path, digest in delivery.digests.items():
-            Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
-            Path(folder, path).write_bytes(delivery.contents[digest])
+            write_sealed(Path(folder, path), delivery.contents[digest])
         pauses = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
         hidden = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
         self._states = StateFolder(Path(hidden))
