@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 
 from ..core.errors import Problem, UsageError
-from ..reports import terminal
 from ..reports.progress import TextProgress
 from ..reports.text_page import screen
 from ..runs.report import Report
@@ -47,5 +46,7 @@ def progress_for(folder: Path) -> TextProgress:
 
 def rendered(report: Report) -> str:
     """The detailed report, in the width and colours of standard output."""
+    from ..reports import terminal
+
     width, color = screen()
     return terminal.render(report, width=width, color=color, verbose=True)

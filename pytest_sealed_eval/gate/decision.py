@@ -15,6 +15,9 @@ Verdict = Literal["released", "refused", "invalid", "undecided"]
 EXIT_CODES: dict[Verdict, int] = {"invalid": 11, "refused": 10, "undecided": 12, "released": 0}
 """From worst to best."""
 
+MARGINS = "Margins: "
+"""How the reason starts that says which drops are too small for the gate to see."""
+
 CriterionKind = Literal["floor", "suite", "slice", "case", "limit"]
 Statistic = Literal["ratio", "mean", "p95"]
 Status = Literal["cleared", "failed", "open"]
@@ -49,7 +52,7 @@ class Decision(Frozen):
     """The gate's verdict on one run.
 
     `reasons` are sentences, the cause first. `blamed` are the cases that caused a refusal, the worst first.
-    `lost` are those that a release has lost, against others that it won.
+    `lost` are those that a release has lost, against others that it won, and `warnings` the reasons that say so.
     """
 
     verdict: Verdict
@@ -60,6 +63,7 @@ class Decision(Frozen):
     waived: dict[str, Waiver] = {}
     findings: tuple[Finding, ...] = ()
     lost: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 def withheld(released: Decision, *reasons: str) -> Decision:

@@ -78,9 +78,14 @@ class LostCases:
             advice = "Repair the agent, or accept a loss for a time under `gate.waive`."
             return replace(released, verdict="refused", reasons=(reason, advice), blamed=surely_lost, improved=False)
         if self._skipped or not self._outweigh(lost, self._settled(self.won)):
-            reasons = [*released.reasons, f"{self._named(lost)}. {self._offset()}"]
-            return replace(released, reasons=tuple(reasons), lost=tuple(dict.fromkeys(released.lost + lost)))
-        reasons = [f"{self._named(lost)}. It takes {self.depth} trials in each arm to settle that."]
+            warning = f"{self._named(lost)}. {self._offset()}"
+            return replace(
+                released,
+                reasons=(*released.reasons, warning),
+                lost=tuple(dict.fromkeys(released.lost + lost)),
+                warnings=(*released.warnings, warning),
+            )
+        reasons = [f"{self._named(lost)}. It takes {self.depth} trials of both candidate and baseline to be sure."]
         if stored_ran_out:
             reasons.append("The stored trials ran out. Store more, as --sealed-record does.")
         return withheld(released, *reasons)

@@ -12,7 +12,7 @@ from ..core.scores import figure, from_share
 from ..core.text import count, one_line, some
 from ..core.values import Frozen
 from .criteria import Criterion, in_gate, mean_rate, waivers, weights
-from .decision import CriterionResult, Decision, Status, Verdict
+from .decision import MARGINS, CriterionResult, Decision, Status, Verdict
 from .policy import Policy
 from .units import in_own_units, own_margin, percents
 
@@ -264,7 +264,7 @@ def _margins(statuses: Sequence[CriterionStatus]) -> str:
         return f"{figure(own_margin(criterion))} of {one_line(criterion.measurement)}"
 
     listed = ", ".join(f"{size(each)} for {one_line(name)}" for (_, name), each in by_measurement)
-    return f"Margins: {listed}. A smaller drop can go unnoticed."
+    return f"{MARGINS}{listed}. A smaller drop can go unnoticed."
 
 
 def _blamed(failed: Sequence[CriterionStatus], counted: CountedTrials) -> tuple[str, ...]:

@@ -6,7 +6,6 @@ import re
 import time
 from collections.abc import Mapping
 from datetime import MAXYEAR
-from email.utils import mktime_tz, parsedate_tz
 from typing import Self
 
 from ..core.values import Frozen, Json, plain
@@ -79,6 +78,8 @@ class ProviderReply(Frozen):
         if (milliseconds := _number(self.headers.get("retry-after-ms"))) is not None:
             return milliseconds / 1000
         if header := self.headers.get("retry-after"):
+            from email.utils import mktime_tz, parsedate_tz
+
             date = parsedate_tz(header)
             return max(mktime_tz(date) - time.time(), 0) if date and date[0] <= MAXYEAR else _number(header)
         delay = re.search(r"retryDelay\W+([\d.]+)s", str(self.body))  # Gemini says it in the body alone.

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..agents.external.command_process import SCRIPT
-from ..agents.mentions import Mentions
+from ..agents.mentions import SCRIPT, Mentions
 from ..core.files import MARKER, relative, sha256_of
 from ..workers.sources import in_project
 from ..workers.wire import Sources

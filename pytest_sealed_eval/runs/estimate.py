@@ -18,6 +18,7 @@ from .store import Run
 _FILE = "size.json"
 _MOST_RUNS_SEARCHED = 200
 _SHORTEST_SECONDS_SHOWN = 30
+_FEWEST_TRIALS_SHOWN = 100
 _MINUTE, _HOUR = 60, 3600
 
 
@@ -37,6 +38,11 @@ class RunSize(Frozen):
         """Each in round figures, if it is known and worth saying."""
         cost = [f"${money(_two_digits(self.cost))}"] if self.cost else []
         return cost + ([_duration(self.seconds)] if self.seconds >= _SHORTEST_SECONDS_SHOWN else [])
+
+    @property
+    def is_slight(self) -> bool:
+        """Whether the run is too short and too cheap, as far as is known, to be worth announcing."""
+        return self.trials < _FEWEST_TRIALS_SHOWN and not self.cost_and_time()
 
     def described(self, *, exact: bool) -> str:
         """As in "about 1,400 trials, $12.00 and 25 min". `exact` says that the number of trials is certain."""

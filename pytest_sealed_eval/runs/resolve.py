@@ -152,9 +152,9 @@ def _find_run(name: str, arm: Arm, suite: Suite, root: Path) -> Run:
     # Only a recording is deep enough for adaptive trials.
     if suite.config.gate.trials == "auto":
         with suppress(UsageError):
-            return find(lambda run: run.header.recorded and _sets_a_standard(run, suite))
+            return find(lambda run: run.header.recorded and sets_a_standard(run, suite))
     with suppress(UsageError):
-        return find(lambda run: _sets_a_standard(run, suite))
+        return find(lambda run: sets_a_standard(run, suite))
     newest = find(lambda run: True)
     if (Path(name) / "run.json").exists() or name == newest.header.id:
         return newest
@@ -163,7 +163,7 @@ def _find_run(name: str, arm: Arm, suite: Suite, root: Path) -> Run:
     raise UsageError(Problem(message, advice=advice))
 
 
-def _sets_a_standard(run: Run, suite: Suite) -> bool:
+def sets_a_standard(run: Run, suite: Suite) -> bool:
     """Whether a run was released, or is a recording of one agent alone that was not refused. It must be complete."""
     report = run.report()
     if report is None or report.summary is None or report.verdict not in ("released", "undecided"):

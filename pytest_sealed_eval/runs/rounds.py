@@ -111,7 +111,8 @@ class Rounds:
         if fewest != most:
             measured = {arm: collector.measurements(arm) for arm in collector.agents}
             likely = first.scaled_to(likely_trials(self._new_gate, measured, list(collector.live)))
-            self._progress.say(f"going by the first round, this run takes {likely.described(exact=False)}")
+            if not likely.is_slight:
+                self._progress.say(f"going by the first round, this run takes {likely.described(exact=False)}")
         elif (whole := first.scaled_to(most)).cost_and_time():
             self._progress.say(f"going by the first round, this run takes {whole.described(exact=True)}")
 
@@ -206,5 +207,8 @@ class Rounds:
             parts.append("more to record a baseline")
         if judges := sum(len(check.judges) for check in self._checks):
             parts.append(f"{count(judges, 'judge call')} for each trial")
-        for line in ("; ".join(parts), *self._gate.warnings()):
+        size = last or RunSize(fewest, None, 0)
+        if judges or self._request.record or not self._collector.live or not size.is_slight:
+            self._progress.say("; ".join(parts))
+        for line in self._gate.warnings():
             self._progress.say(line)

@@ -7,9 +7,14 @@ Descriptions and limits come from `msgspec.Meta`. Three rules differ from msgspe
 - a struct's docstring is for readers of the code, and is left out.
 """
 
+from pathlib import Path
+
 import msgspec
 
 from ..core.values import Json
+
+SCHEMAS = Path(__file__).with_name("schemas")
+"""The folder of the published schemas."""
 
 Schema = dict[str, Json]
 

@@ -90,8 +90,9 @@ def test_show_says_what_to_do_about_a_wrong_name(stored, arguments, advice):
 def test_log_lists_runs_newest_first_with_the_usage_of_each_seal(stored):
     project, refusal, release = stored
     _, first, second, *rest = project.sealed("log").out.split("\n")
-    assert first.split()[:5] == [release["run"], "doubles", "1.0.0", "released", "4/4"]
-    assert second.split() == [refusal["run"], "till", "1.0.0", "refused", "2/3", "3/3", "agents.py:stingy"]
+    assert first.split()[:6] == [release["run"], "doubles", "1.0.0", "released", "100%", "4/4"]
+    assert second.split()[:7] == [refusal["run"], "till", "1.0.0", "refused", "67%", "2/3", "3/3"]
+    assert second.endswith("agents.py:stingy")
     assert "till 1.0.0: the gate said no in 1 of 1 decision; 1 candidate tried against this seal." in rest
 
 

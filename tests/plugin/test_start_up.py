@@ -41,3 +41,16 @@ def test_a_plain_run_imports_nothing_heavy(project):
     assert f"{PACKAGE}.workers.trial" in in_worker
     assert in_pytest & NOWHERE == set()
     assert in_worker & (NOWHERE | NOT_IN_A_WORKER) == set()
+
+
+def test_small_commands_import_neither_pytest_nor_what_runs_agents(project):
+    (project.root / ".sealed").mkdir()
+    script = (
+        "import sys; from pytest_sealed_eval.cli.main import main; "
+        "print(main(['init', 'evals/new']), main(['log']), *sys.modules, file=open('modules.log', 'w'), flush=True)"
+    )
+    project.python("-c", script)
+
+    init, log, *modules = project.lines("modules.log")[0].split()
+    assert (init, log) == ("0", "0")
+    assert {"pytest", "re2", "yaml", f"{PACKAGE}.agents", f"{PACKAGE}.workers"}.isdisjoint(modules)

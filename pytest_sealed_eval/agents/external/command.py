@@ -16,6 +16,7 @@ from ...core.errors import Problem, UsageError
 from ...core.values import Frozen, Json, as_text
 from ...llm.calls.types import PricesField
 from ..git.paths import CheckoutPaths
+from ..mentions import SCRIPT
 from ..spec import AgentAtRef, LiveSpec, folder_in_repository
 from ..types import Agent, AgentFunction
 from .exchange import ExchangeOptions, Scalar, agent_function
@@ -202,8 +203,6 @@ def _named_files(words: Iterable[str], base: Path) -> list[str]:
 
 def _names_a_source(program: _Program, paths: CheckoutPaths) -> bool:
     """Whether a command runs a file of the checkout. Data that an installed program is given does not count."""
-    from .command_process import SCRIPT
-
     runnable = [program.words[0], *filter(SCRIPT.fullmatch, program.words)]
     return bool(program.options.files) or any(map(paths.holds, _named_files(runnable, Path(program.base))))
 

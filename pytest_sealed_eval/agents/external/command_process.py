@@ -12,14 +12,12 @@ from ...core.deadline import TRIAL_DEADLINE
 from ...core.errors import NoAnswer, Problem, Unavailable, UsageError
 from ...core.machine import is_machine_trouble, trouble_in
 from ...core.text import shorten
+from ..mentions import SCRIPT
 from ..types import LOOPBACK, MAX_REPLY, TOO_LONG
 
 _INTERPRETER = re.compile(
     r"(python[\d.]*|node|deno|bun|tsx|(ba|z)?sh|ruby|perl|php|lua|java|go|uv|Rscript|julia)(\.exe)?", re.I
 )
-SCRIPT = re.compile(r"(?!\w+://)[^=*?(){}$;\n]+\.([cm]?[jt]s|py|sh|rb|pl|php|lua|jar|go|R|jl|exs|ps1)")
-"""Matches a word of a command that looks like the path of a source file."""
-
 _BEFORE_SCRIPT = ("run", "python", "-u", "-jar")
 _TEMPORARY_FAILURE = 75  # EX_TEMPFAIL of sysexits.h
 _SHELL_COULD_NOT_RUN = (126, 127, 9009)

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from ...core.secrets.variables import env_files_around
 from ...core.text import some
-from ..external.command_process import SCRIPT
-from ..mentions import Mentions
+from ..mentions import SCRIPT, Mentions
 from . import lfs, repository
 from .downloads import downloaded
 from .ignored import SHARED, IgnoredFiles

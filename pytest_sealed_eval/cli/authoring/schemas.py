@@ -1,16 +1,13 @@
 """The JSON Schemas that editors read. To rewrite them: `python -m pytest_sealed_eval.cli.authoring.schemas`."""
 
 import json
-from pathlib import Path
 
 from ...agents.chat import ChatFile
 from ...agents.kinds import KINDS
 from ...agents.replay_file import ReplayLayout
 from ...agents.spec import LiveSpec
 from ...suite import shapes
-from ...suite.json_schema import Schema, json_schema
-
-SCHEMAS = Path(shapes.__file__).with_name("schemas")
+from ...suite.json_schema import SCHEMAS, Schema, json_schema
 
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
 

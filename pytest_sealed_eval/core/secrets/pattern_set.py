@@ -1,7 +1,5 @@
 """Looking for many patterns in one pass over a text."""
 
-import re2
-
 _MOST_MEMORY = 2**28
 
 
@@ -9,6 +7,8 @@ class PatternSet:
     """Patterns in the syntax of RE2, which match single bytes."""
 
     def __init__(self, patterns: list[bytes]) -> None:
+        import re2
+
         options = re2.Options()
         options.encoding, options.max_mem = re2.Options.Encoding.LATIN1, _MOST_MEMORY
         self._set = re2.Set.SearchSet(options)

@@ -60,10 +60,17 @@ def supporting_runs(
         is_of_suite = header.version is not None and (store.root / header.path).resolve() == folder
         if not (is_of_suite and candidate and _is_agent(candidate, agent, folder, store.root)):
             continue
-        changed = {*_changed_files(header, suite, lock), *supposed}
-        if changes.since(candidate):
-            changed.add(AGENT)
-        yield SupportingRun(run, frozenset(changed))
+        yield as_evidence(run, suite, lock, supposed, agent_changed=bool(changes.since(candidate)))
+
+
+def as_evidence(
+    run: Run, suite: Suite, lock: Lock, supposed: Collection[str] = (), *, agent_changed: bool
+) -> SupportingRun:
+    """A run on a sealed version of the suite, with all that has changed since."""
+    changed = {*_changed_files(run.header, suite, lock), *supposed}
+    if agent_changed:
+        changed.add(AGENT)
+    return SupportingRun(run, frozenset(changed))
 
 
 def _is_agent(candidate: AgentIdentity, agent: AgentIdentity, folder: Path, root: Path) -> bool:

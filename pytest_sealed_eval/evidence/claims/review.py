@@ -33,14 +33,18 @@ def review(suite: Suite, lock: Lock, store: Store, spec: str | None, if_changed:
 
     `spec` is the agent, if not the suite's own. What `if_changed` names is taken to have changed.
     """
-    with_stances = tuple(replace(case, stance=lock.cases[case.id].stance) for case in suite.cases)
-    suite = replace(suite, cases=with_stances)
+    suite = with_stances(suite, lock)
     agent = _agent(spec, suite)
     supposed = [path for name in if_changed for path in _dependencies(name, suite)]
     history = list(supporting_runs(store, suite, lock, agent, supposed))
     claims = {name: assess(claim, suite, history, utc_today()) for name, claim in suite.claims.items()}
     plan = cheapest(claims.values(), suite, agent, history, supposed)
     return Review(agent.spec, claims, plan, command(plan, suite, agent, store) if plan else "")
+
+
+def with_stances(suite: Suite, lock: Lock) -> Suite:
+    """The suite with the stance that sealing found for each case."""
+    return replace(suite, cases=tuple(replace(case, stance=lock.cases[case.id].stance) for case in suite.cases))
 
 
 def require_dependencies(if_changed: Sequence[str], suites: Sequence[Suite]) -> None:

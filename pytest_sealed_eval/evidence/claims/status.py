@@ -69,6 +69,16 @@ def assess(claim: Claim, suite: Suite, history: Sequence[SupportingRun], today: 
     return ClaimReview(claim, "open", premises, tuple(closing_cases))
 
 
+def counts_for_a_claim(past: SupportingRun, suite: Suite) -> bool:
+    """Whether some premise is untouched by all that changed since the run. `suite` has each case's stance."""
+    return any(
+        past.changed <= _spared(premise, claim, suite, members(premise.slice, suite.cases))
+        for claim in suite.claims.values()
+        for premise in claim.premises.values()
+        if premise.slice
+    )
+
+
 def _premise(premise: Premise, claim: Claim, suite: Suite, history: Sequence[SupportingRun]) -> PremiseReview:
     cases = members(premise.slice, suite.cases) if premise.slice else ()
     if not cases:

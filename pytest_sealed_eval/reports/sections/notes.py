@@ -29,8 +29,20 @@ def grave(report: Report) -> list[Note]:
     found = [Note(finding.message, "bad", finding.advice) for finding in findings_of(report, "grave")]
     if report.verdict == "released":
         found += _failing_high_risk_cases(report)
+        found += (Note(reason, "warning") for reason in _grave_reasons(report))
     found += history([version for version in report.since_baseline if version.loosened])
     return [*found, *_waivers(report)]
+
+
+def plain_reasons(report: Report) -> list[str]:
+    """The reasons for a release, less those that `grave` tells."""
+    return [reason for reason in report.reasons if reason not in _grave_reasons(report)]
+
+
+def _grave_reasons(report: Report) -> tuple[str, ...]:
+    """Cases that a release has lost, and cost or time that has doubled."""
+    lost = report.decision.warnings if report.decision else ()
+    return lost + (report.summary.doubled if report.summary else ())
 
 
 def _failing_high_risk_cases(report: Report) -> Iterator[Note]:

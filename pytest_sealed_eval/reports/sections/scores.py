@@ -6,8 +6,8 @@ from ...core.scores import figure, figures
 from ...core.text import one_line
 from ...core.usage import with_unit
 from ...gate.decision import CriterionResult
-from ...runs.report import CaseResult, Report
-from ..blocks import Block, Table, more, positions
+from ...runs.report import CaseResult, Means, Report
+from ..blocks import Block, Note, Table, more, positions
 from .slices import COMPARED
 
 
@@ -27,6 +27,8 @@ def table(report: Report, most: int) -> Iterator[Block]:
     rows: dict[tuple[str, str], dict[str, str]] = {}
     for score, summary in report.summary.scores.items():
         for name, means in summary.slices.items():
+            if not means:
+                continue
             shown = dict(zip(means, figures(*means.values()), strict=True))
             rows[score, name] = {
                 "score": one_line(score, 40),
@@ -36,6 +38,8 @@ def table(report: Report, most: int) -> Iterator[Block]:
                 "range": "{:g} to {:g}".format(*summary.range),
                 "best degenerate": _best_degenerate(report, score, summary.range[0]) if name == "all" else "",
             }
+    if not rows:
+        return
     kept = sorted(rows, key=lambda key: (key not in failed, key[1] != "all"))[:most]
     yield _table([rows[key] for key in kept], [key in failed for key in kept])
     yield from more(rows, most, "row")
@@ -74,10 +78,20 @@ def _table(rows: list[dict[str, str]], failed: list[bool]) -> Table:
     return Table(header, body, "ll" + "r" * (len(header) - 2), positions(failed))
 
 
+def overall(report: Report) -> Iterator[Note]:
+    """Each score's means over all cases, in one sentence."""
+    if report.summary and report.summary.scores:
+        yield Note(f"Mean {_listed({name: each.slices['all'] for name, each in report.summary.scores.items()})}.")
+
+
 def of_case(result: CaseResult) -> str:
     """A case's mean scores, as in "f1: baseline 0.95, candidate 0.55"."""
+    return _listed(result.scores)
+
+
+def _listed(scores: dict[str, Means]) -> str:
     parts = []
-    for name, means in result.scores.items():
+    for name, means in scores.items():
         arms = [arm for arm in COMPARED if arm in means]
         shown = figures(*(means[arm] for arm in arms))
         if arms:

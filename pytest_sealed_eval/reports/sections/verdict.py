@@ -48,7 +48,7 @@ def cause(report: Report, most: int) -> Iterator[Block]:
     grave = notes.grave(report)
     if report.verdict == "released":
         yield from grave
-        yield from _reasons(report.reasons)
+        yield from _reasons(notes.plain_reasons(report))
         return
     reasons = list(report.reasons)
     if report.problems:

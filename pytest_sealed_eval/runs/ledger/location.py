@@ -26,6 +26,8 @@ def find_ledger(start: Path) -> Path:
     """The ledger that pytest would use if it were started in `start`. Raises `UsageError` for a broken setting."""
     start = start.absolute()
     store = Store.nearest(start)
+    if store.root == start and store.folder.is_dir() and not _may_be_set(start):
+        return default_path(store)  # Importing pytest would take longer than all the rest of a command.
     root, setting = _ask_pytest(start)
     if root is None:
         with_setup_file = (folder for folder in (start, *start.parents) if (folder / "setup.py").is_file())
@@ -33,6 +35,18 @@ def find_ledger(start: Path) -> Path:
     if not (store.folder.is_dir() and store.root.is_relative_to(root)):
         store = Store(root)
     return configured_path(store, setting, root)
+
+
+def _may_be_set(start: Path) -> bool:
+    """Whether the setting's name is in any file that pytest might take for its configuration."""
+    try:
+        for folder in (start, *start.parents):
+            names = (name for name in os.listdir(folder) if name.endswith((".ini", ".toml", ".cfg")))
+            if any((folder / name).is_file() and KEY.encode() in (folder / name).read_bytes() for name in names):
+                return True
+    except OSError:
+        return True
+    return False
 
 
 def _ask_pytest(start: Path) -> tuple[Path | None, str]:

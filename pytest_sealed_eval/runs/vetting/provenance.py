@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ...agents.external.command_process import SCRIPT
+from ...agents.mentions import SCRIPT
 from ...agents.types import Agent
 from ...core.files import relative, sha256_of
 from ...core.record import Arm
