@@ -6,7 +6,8 @@ from pathlib import Path
 from shlex import quote
 
 from ..core.text import printable
-from .authoring.scaffold import NewSuite, write_suite
+from .authoring.new_suite import NewSuite
+from .authoring.scaffold import write_suite
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
