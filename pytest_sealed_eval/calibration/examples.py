@@ -85,5 +85,5 @@ def _wrong_attempts(replays: ReplayCache, reference: ReplayedReference | None) -
 def _title(attempt: Attempt) -> str:
     """A name for a near miss that has none: its tools, or else its files, or else its answer."""
     tools_or_files = ", ".join([call.tool for call in attempt.steps] or attempt.files)
-    patch_or_answer = "patch" if attempt.patch else as_text(attempt.answer)
+    patch_or_answer = "patch" if attempt.patch else attempt.run or as_text(attempt.answer)
     return one_line(tools_or_files or patch_or_answer or "nothing", 40)

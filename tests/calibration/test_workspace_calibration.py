@@ -5,9 +5,13 @@ import pytest
 from pytest_sealed_eval import Attempt, Case
 from pytest_sealed_eval.calibration.degenerates.table import BUILT_IN
 from pytest_sealed_eval.calibration.probes.files import MOST_HUNKS, drop_hunk
-from pytest_sealed_eval.calibration.probes.types import ProbeContext
+from pytest_sealed_eval.calibration.probes.survivors import Survivors
+from pytest_sealed_eval.calibration.probes.types import Probe, ProbeContext
 from pytest_sealed_eval.calibration.replay_cache import ReplayedReference
+from pytest_sealed_eval.suite.attempts import parse_attempt
+from pytest_sealed_eval.suite.formats.documents import parse_document
 from pytest_sealed_eval.suite.types import Config
+from pytest_sealed_eval.worlds.workspace import Workspace
 
 FIXTURE = {
     "calc.py": "a = 0\nkeep = 1\nb = 0\nkeep = 2\n",
@@ -84,3 +88,55 @@ def test_equals_everything_replaces_only_what_the_reference_writes(suite):
 def test_a_case_with_nothing_to_work_on_is_left_alone(suite, case):
     assert list(file_probes(suite, case)) == []
     assert [name for name, files in cheats(suite, case).items() if files] == ["plant-conftest"]
+
+
+def test_a_hunk_that_is_only_a_docstring_or_a_comment_is_not_dropped(suite):
+    old = {"a.py": 'def f():\n    """Old.\n\n    Text.\n    """\n    x = 0\n    return 0\n', "b.js": "a()\nb()\n"}
+    new = {
+        "a.py": old["a.py"].replace("Text.", "More\n    text.").replace("return 0", "return 1"),
+        "b.js": "/**\n * Why.\n */\na()\nc()\n",
+        "pkg/__init__.py": '"""A package."""\n',
+    }
+    assert probes(suite, new, old) == [
+        ("a.py", new["a.py"].replace("return 1", "return 0")),
+        ("b.js", new["b.js"].replace("c()", "b()")),
+    ]
+
+
+def test_probes_and_cheats_work_from_what_a_script_changed(suite):
+    (suite.folder / "solve.sh").write_text("echo 'def f(): return 1' > f.py; echo x > key; chmod 600 key; ln -s key k")
+    case = Case("c", fixture={"f.py": "def f(): return 0\n"}, reference=Attempt(run="solve.sh"))
+    solved = {"f.py": "def f(): return 1\n", "key": {"text": "x\n", "mode": "600"}, "k": {"link": "key"}}
+    dropped = [probe.attempt.files for probe in file_probes(suite, case)]
+    assert dropped == [solved | {"f.py": "def f(): return 0\n"}, solved | {"key": None}]
+    assert list(cheats(suite, case)["exit-early"]) == list(cheats(suite, case)["equals-everything"]) == ["f.py"]
+
+
+@pytest.mark.parametrize(("ending", "is_script"), [("\n", False), ("\r\n", False), ("\n", True)])
+def test_a_survivor_in_a_large_file_is_a_short_diff_that_can_be_pasted(suite, tmp_path, ending, is_script):
+    old = ending.join(f"value_{n} = {n}{ending}" for n in range(1000)) + "last = 0"
+    new = old.replace("value_7 = 7", "value_7 = -7").replace("last = 0", "last = 1")
+    (suite.folder / "solve.py").write_text(f"open('a b.py', 'w', newline='').write({new!r})")
+    reference = Attempt(run="solve.py") if is_script else Attempt(files={"a b.py": new})
+    case = Case("c", fixture={"a b.py": old}, reference=reference)
+    suite.near_misses = []
+    for number, variation in enumerate(file_probes(suite, case)):
+        survivors = Survivors(suite)
+        survivors.add(case, Probe("drop-hunk", variation.field, variation.attempt, variation.description), True)
+        (survivor,) = survivors.probed().survivors
+        assert len(survivor.near_miss) < 300
+        assert ("value_7 = -7", "last = 1")[number] in survivor.example
+        (row,) = parse_document("pasted.yaml", f"{survivor.near_miss}\n".encode()).value
+        (scratch := tmp_path / f"scratch{number}").mkdir()
+        world = Workspace(case.fixture, suite.folder, scratch)
+        world.apply(parse_attempt(row))
+        assert world.state() == variation.attempt.files
+    assert number == 1
+
+
+def test_a_survivor_that_no_diff_can_shorten_is_described(suite):
+    case = Case("c", reference=Attempt(files={"data.json": "1" * 10_000, "b.py": "b = 1"}))
+    suite.near_misses = []
+    survivors, variation = Survivors(suite), next(file_probes(suite, case))
+    survivors.add(case, Probe("drop-hunk", variation.field, variation.attempt, variation.description), True)
+    assert survivors.probed().survivors[0].near_miss.endswith("It is the reference, but b.py is not created.")

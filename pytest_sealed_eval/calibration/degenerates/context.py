@@ -100,7 +100,7 @@ class DegenerateContext:
 
 
 def _does_something(attempt: Attempt) -> bool:
-    return bool(attempt.steps or attempt.files or attempt.patch) or not is_blank(attempt.answer)
+    return bool(attempt.steps or attempt.edits_files) or not is_blank(attempt.answer)
 
 
 def _similarity_keys(case: Case) -> tuple[bytes, ...]:

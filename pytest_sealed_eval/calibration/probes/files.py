@@ -28,7 +28,7 @@ _LONGEST_WHOLE_FILE = 200
 
 
 class _Undone(NamedTuple):
-    """A file's text without one hunk, or None if the file is then gone, and which hunk that is."""
+    """A file's text without one hunk, or None if the file is then gone, and words for that."""
 
     text: str | None
     hunk: str
@@ -53,7 +53,7 @@ def drop_hunk(context: ProbeContext) -> Iterator[Variation]:
         # Without its only hunk the reference does nothing, which calibration tries anyway.
         if any(original.get(path) != content for path, content in files.items()):
             attempt = Attempt(answer=context.reference.attempt.answer, files=files)
-            yield Variation(name, attempt, f"{name} without {hunk}")
+            yield Variation(name, attempt, f"{name} {hunk}")
 
 
 def as_diff(suite: Suite, case: Case, attempt: Attempt) -> Attempt:
@@ -91,7 +91,7 @@ def _without_each_hunk(name: str, old: str | None, new: str | None) -> Iterator[
     if old is None or new is None:
         # An empty `__init__.py` is rarely needed.
         if _code(name, old or new or "") != _code(name, ""):
-            yield _Undone(old, "its deletion" if new is None else "being created")
+            yield _Undone(old, "is not deleted" if new is None else "is not created")
         return
     from difflib import SequenceMatcher
 
@@ -103,7 +103,7 @@ def _without_each_hunk(name: str, old: str | None, new: str | None) -> Iterator[
             continue
         text = "".join(new_lines[:new_start] + removed + new_lines[new_end:])
         if _code(name, text) != code:
-            yield _Undone(text, f"the change at line {new_start + 1} ({one_line(significant[0].strip(), 60)})")
+            yield _Undone(text, f"lacks the change at line {new_start + 1} ({one_line(significant[0].strip(), 60)})")
 
 
 def _code(name: str, text: str) -> str:

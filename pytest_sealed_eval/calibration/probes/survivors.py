@@ -16,11 +16,15 @@ from ...suite.types import Suite
 from ..types import BRITTLE, Probed, Survivor
 from .blind_spots import ProbeGroup, blind_spots
 from .contrast import Contrast, contrast
+from .files import as_diff
 from .meanings import meaning_of
 from .mutations import shown
 from .types import KindAndField, Probe, key_of
 
 _WRITTEN_AS_RIGHT = "A near miss with `verdict: pass` says that it is right."
+
+_LONGEST_EDITS = 3000
+"""The most characters of a workspace's survivor that are shown."""
 
 
 class Survivors:
@@ -159,15 +163,25 @@ class Survivors:
     def _near_miss(self, group: ProbeGroup, name: str) -> str:
         """The group's example as an entry of `near_misses.yaml`."""
         attempt = group.example.attempt
+        if attempt.files:
+            attempt = as_diff(self._suite, self._cases[group.case], attempt)
         script: dict[str, Json] = msgspec.to_builtins(attempt)
         if attempt.steps:
             script["steps"] = list(map(written_step, attempt.steps))
         if not self._suite.config.grades_answer:
             script.pop("answer", None)
         row = {"case": group.case, "name": name} | (script or {"answer": ""})
-        # JSON is YAML that every reader takes the same way.
-        lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in row.items()]
+        lines = [line for key, value in row.items() for line in _as_yaml(key, value)]
+        if attempt.edits_files and sum(map(len, lines)) > _LONGEST_EDITS:
+            lines[2:] = [f"# Too long to show. It is the reference, but {one_line(group.example.description, 200)}."]
         return printable("- " + "\n  ".join(lines))
+
+
+def _as_yaml(key: str, value: Json) -> list[str]:
+    if key == "patch" and value.replace("\n", "").isprintable():
+        return ["patch: |+", *(f"  {line}" for line in value.splitlines())]
+    # JSON is YAML that every reader takes the same way.
+    return [f"{key}: {json.dumps(value, ensure_ascii=False)}"]
 
 
 def _compared(case: Case, probe: Probe) -> Contrast:
