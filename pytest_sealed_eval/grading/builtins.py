@@ -1,35 +1,58 @@
 """The built-in verifiers, and their table.
 
 Each function takes `(answer, expected)` and gives a verdict on any JSON answer. An `expected` that could not tell
-right from wrong, such as an empty one, raises `ValueError`.
+right from wrong, such as an empty one, raises `ValueError`. None reads a model's reasoning. Those that look for a
+final answer import their patterns on first use, since compiling them would slow every start.
 """
 
+from decimal import Decimal
+from importlib.util import find_spec
 from types import MappingProxyType
+from typing import TYPE_CHECKING
 
-import msgspec
-
+from ..core.errors import import_extra
+from ..core.reasoning import without_reasoning
 from ..core.text import one_line
 from ..core.values import Json, as_text
-from .numbers import last_number
 from .preregistered import PreregisteredVerifier
 from .preregistered import preregistered as preregistered
-from .verifier import BuiltinVerifier, VerifierTraits, folded, quoted
+from .verifier import BuiltinVerifier, VerifierTraits, concluded, folded, quoted, same, spelled
+
+if TYPE_CHECKING:
+    from .numerals import Number
+
+REVISION = "2"
+"""Raise it with every change that can alter a verdict. Locks keep it, so that a run can tell an upgrade from a fault."""
 
 
 def exact(answer: Json, expected: Json) -> bool:
     """The same text, apart from white space around it, or the same value. Text equals the value that it spells."""
     _require(expected)
     if isinstance(answer, str) and isinstance(expected, str):
-        return answer.strip() == expected.strip()
-    return same(_spelled(answer), _spelled(expected))
+        return expected.strip() in (answer.strip(), without_reasoning(answer).strip())
+    return same(spelled(concluded(answer, expected)), spelled(expected))
 
 
 def number(answer: Json, expected: Json) -> bool:
-    """The last number in the answer has exactly the value of the last number in `expected`."""
-    wanted = None if isinstance(expected, list | dict) else last_number(as_text(expected))
+    """The number that the answer commits to has exactly the value of the one in `expected`."""
+    wanted = _expected_number(expected)
     if wanted is None:
-        raise ValueError(f"`expected` must be a number such as 1234.5, but is {quoted(expected)}")
-    return last_number(as_text(answer)) == wanted
+        raise ValueError(". ".join(_number_fault(expected)))
+    return _number_in(answer) == wanted
+
+
+def math(answer: Json, expected: Json) -> bool:
+    """The expression that the answer commits to equals `expected`, by Math-Verify. It needs the `math` extra.
+
+    Outside the main thread, nothing limits the time that a comparison takes.
+    """
+    from .mathematics import parse_expected, states_expression
+
+    _require(expected)
+    wanted = None if isinstance(expected, list | dict | bool) else parse_expected(as_text(expected))
+    if not wanted:
+        raise ValueError(rf"`expected` must be one expression, such as 2\sqrt{{3}}, but is {quoted(expected)}")
+    return answer is not None and states_expression(as_text(answer), wanted)
 
 
 def choice(answer: Json, expected: Json) -> bool:
@@ -40,7 +63,7 @@ def choice(answer: Json, expected: Json) -> bool:
     option = label(as_text(expected))
     if not option or isinstance(expected, list | dict):
         raise ValueError(f"`expected` must be one option, such as B or yes, but is {quoted(expected)}")
-    return isinstance(answer, str | int | float) and commits(as_text(answer), option)
+    return answer is not None and not isinstance(answer, list) and commits(as_text(answer), option)
 
 
 def contains(answer: Json, expected: Json) -> bool:
@@ -48,32 +71,55 @@ def contains(answer: Json, expected: Json) -> bool:
     parts = expected if isinstance(expected, list) and expected else [expected]
     for part in parts:
         _require(part)
-    text = "" if answer is None else folded(answer)
+    text = "" if answer is None else folded(concluded(answer, expected))
     return same(answer, parts) or all(folded(part) in text for part in parts)
 
 
 def json(answer: Json, expected: Json) -> bool:
-    """The same JSON value, whatever the key order. Text is parsed, and may hold the value in one code fence."""
+    """The same JSON value, whatever the key order. Text is parsed, and may hold the value among other words."""
     if expected != []:
         _require(expected)
-    return same(answer, expected) or same(_unfenced(answer), _spelled(expected))
+    if same(answer, expected) or same(spelled(answer), wanted := spelled(expected)):
+        return True
+    from .documents import states_value
+
+    return isinstance(answer, str) and states_value(answer, wanted)
 
 
 class _ExactVerifier(BuiltinVerifier):
     compares_text = True
+    strict_wording = True
+
+
+class _JsonVerifier(BuiltinVerifier):
+    strict_wording = True
 
 
 class _NumberVerifier(BuiltinVerifier):
     def explain(self, answer: Json, expected: Json) -> str:
-        found, wanted = last_number(as_text(answer)), last_number(as_text(expected))
+        found, wanted = _number_in(answer), _number_in(expected)
         if found is None:
             return f"expected {wanted}, got no clear number in {quoted(answer)}"
-        return f"expected {wanted}, but the last number is {one_line(str(found), 60)}"
+        return f"expected {wanted}, but the answer is {one_line(str(found), 60)}"
+
+    def expected_fault(self, expected: Json) -> tuple[str, str] | None:
+        return _number_fault(expected) if _expected_number(expected) is None else None
 
     def final_answer(self, answer: Json) -> Json:
         is_worked_solution = isinstance(answer, str) and " " in answer
-        result = last_number(answer) if is_worked_solution else None
+        result = _number_in(answer) if is_worked_solution else None
         return answer if result is None else str(result)
+
+
+class _MathVerifier(BuiltinVerifier):
+    compares_text = True
+    may_hang = True
+    packages = ("math-verify", "latex2sympy2-extended", "sympy")
+
+    def require_installed(self) -> None:
+        # Only workers pay for the import.
+        if not find_spec("math_verify"):
+            import_extra("math_verify", "math")
 
 
 class _ChoiceVerifier(BuiltinVerifier):
@@ -95,9 +141,10 @@ class _ContainsVerifier(BuiltinVerifier):
 _TABLE = (
     _ExactVerifier(exact),
     _NumberVerifier(number),
+    _MathVerifier(math),
     _ChoiceVerifier(choice),
     _ContainsVerifier(contains),
-    BuiltinVerifier(json),
+    _JsonVerifier(json),
     PreregisteredVerifier(preregistered),
 )
 BUILTIN_VERIFIERS = MappingProxyType({verifier.name: verifier for verifier in _TABLE})
@@ -114,34 +161,19 @@ def _require(expected: Json) -> None:
         raise ValueError("`expected` is missing or empty, so there is nothing to compare the answer with")
 
 
-def same(one: Json, other: Json) -> bool:
-    """Equality as JSON has it, where true is not 1."""
-    if one != other:
-        return False
-    pairs = [(one, other)]
-    for left, right in pairs:
-        if isinstance(left, dict):
-            pairs.extend((value, right[key]) for key, value in left.items())
-        elif isinstance(left, list):
-            pairs.extend(zip(left, right, strict=True))
-        elif isinstance(left, bool) != isinstance(right, bool):
-            return False
-    return True
+def _number_in(answer: Json) -> "Number | None":
+    text = as_text(answer)
+    if text.isdecimal():
+        return Decimal(text)
+    from .numbers import stated_number
+
+    return stated_number(text)
 
 
-def _spelled(value: Json) -> Json:
-    """The value that a text spells, since table cells and the output of commands are always text."""
-    if not isinstance(value, str):
-        return value
-    text = value.strip()
-    try:
-        return msgspec.json.decode(text.lower() if text in ("True", "TRUE", "False", "FALSE") else text)
-    except (ValueError, RecursionError, msgspec.DecodeError):
-        return text
+def _expected_number(expected: Json) -> "Number | None":
+    return None if isinstance(expected, list | dict) else _number_in(expected)
 
 
-def _unfenced(answer: Json) -> Json:
-    value = _spelled(answer)
-    if isinstance(value, str) and value.count("```") == 2:
-        return _spelled(value.split("```")[1].removeprefix("json").removeprefix("JSON"))
-    return value
+def _number_fault(expected: Json) -> tuple[str, str]:
+    advice = "Write one plain number. For roots, powers and other mathematics, use `verifier: math`."
+    return f"`expected` must be a number such as 1234.5, but is {quoted(expected)}", advice

@@ -1,25 +1,47 @@
-"""Telling whether a text commits to one option, when the other options are not known."""
+"""Telling whether a reply commits to one option, when the other options are not known."""
 
 import re
+from functools import partial
 
-_MARKUP = re.compile(r"[*`$]|\\(?:boxed|text)\b")
-_ANNOUNCEMENT = re.compile(r"\banswer(?: is\b:?|:)", re.IGNORECASE)
-_DENIAL = re.compile(r"(?:\b(?:not|never|wrong|incorrect|doubt)|n['\u2019]t)\b[^.,;:!?\n]*\Z", re.IGNORECASE)
-_REASON = r",? (?:because|since)\b"
+from .statements import ALTERNATIVE, UNCLEAR, Statement, Unclear, final_answer, is_denied, refuses, without_markup
+
+_REASON = r",? (?:because|since|as)\b"
+_IS_RIGHT = r" is (?:also )?(?:the )?(?:correct|right|best|answer)\b"
+_OPTION = r"(?P<option>[A-Za-z]|[0-9]++)"
+_CLOSING = r"[)\]}\"'\uff09]"
 _LETTER = re.compile(
-    r"(?:(?:option|choice) )?+[(\[{\"']*+([a-z]|[0-9]++)"
-    rf"(?:[)\]}}\"']|[.:!](?!\w)| [-\u2013\u2014] |[ \t\r]*+(?:\n|\Z)|{_REASON}| is (?:correct|right)\b)",
+    rf"[\s:>#]*+(?:- )?(?:(?:therefore|thus|clearly|likely|most likely),? )?(?:(?:option|choice|letter):? )?+"
+    rf"[(\[{{\"'\uff08 ]*+{_OPTION}"
+    rf"(?: ?{_CLOSING}|[.:!\u3002](?!\w)| [-\u2013\u2014(]|[ \t\r]*+(?:\n|\Z)|{_REASON}"
+    rf"|(?={_IS_RIGHT}|[,/?]| (?:or|and) ))",
     re.IGNORECASE,
 )
-# Ways to name an option: in brackets, at the head of a line, on its own, or after a word of doubt.
-_MENTION = re.compile(
-    r"(?<!\w[(\[])\b([A-Za-z]|[0-9]{1,2})[)\]]"
-    r"|(?:^|[.,;:/)] ?)([A-Z])(?=[.,:?]?(?: |$))(?! [a-z])"
-    r"|^([a-z]|[0-9]{1,2})(?:[.:] |$)"
-    r"|\b(?i:or|maybe|perhaps|possibly|actually|also|be) (?i:option )?([A-Z]|[b-z]|[0-9]{1,2})\b(?!['\u2019])",
+_NAMED = re.compile(rf"\b(?i:option|choice) \(?(?P<option>[A-Z]|[0-9]++)\b(?!['.]\w){_CLOSING}?|(?<!\S)\(([A-Z])\)")
+_SENTENCE = re.compile(r"\s*+(?:[^.\n]|\.(?=\S))*+")
+
+# The ways in which text after an option puts another beside it.
+_ALONE = rf"(?:{_CLOSING}(?! [a-z])|(?= *+(?:[,;/|?\n]|[.:](?!\w)|\Z|(?:and|or|[A-Z])\b))(?!,? (?:and )?II))"
+_JOINED = re.compile(
+    rf"(?:[\s.,;/|&]|\band\b|\bor\b){{0,12}}+(?i:option )?[(\[]?{_OPTION}{_ALONE}"
+    r"|,? ?(?:and|or|[/&]) ?(?i:option )?\(?([A-Z])\b"
+)
+_OFFERED = re.compile(
+    rf"{ALTERNATIVE}\b(?P<option>[A-Z]|[b-z]|[0-9]{{1,2}})\b(?:{_CLOSING}|{_ALONE}|(?<![AI]) )"
+    rf"|\b([A-Z]|[0-9]{{1,2}})\)?{_IS_RIGHT}"
+)
+_LISTED = re.compile(
+    r"(?<!ption )(?<!hoice )(?<!\S)[(\[]?(?P<option>[A-Za-z]|[0-9]{1,2})[)\]]|^([A-Za-z]|[0-9]{1,2})(?:[.:] |$)",
     re.MULTILINE,
 )
-_BECAUSE = re.compile(_REASON)
+
+_OPPOSITES = {"yes": "no", "no": "yes", "true": "false", "false": "true"}
+_WORDS_END = re.compile(rf"[.,;:!](?:\s|\Z)|\n| [-\u2013\u2014] |{_REASON}")
+_EXPLANATION = re.compile(
+    r"\W*+(?:\Z|(?:because|since|as|the|it|this|that|there|they|both|he|she|we|i|you) \w|(?:[\w'-]++ ){3}\w"
+    r"|(?:explanation|reason|reasoning|confidence):)",
+    re.IGNORECASE,
+)
+_SECOND_THOUGHT = re.compile(r"\W*+(?:or|maybe|perhaps|actually|wait)\b", re.IGNORECASE)
 
 
 def label(text: str) -> str:
@@ -27,31 +49,69 @@ def label(text: str) -> str:
     return " ".join(text.casefold().split()).strip("()[]{}\"'.!*`$ ")
 
 
-def commits(text: str, option: str) -> bool:
-    """Whether `text` chooses `option`, which is a `label`, and nothing else."""
-    if label(text) == option:
+def commits(reply: str, option: str) -> bool:
+    """Whether the reply chooses `option`, which is a `label`, and nothing else."""
+    if len(reply) <= 2 * len(option) + 8 and label(reply) == option:
         return True
-    lead, *announced = _ANNOUNCEMENT.split(_MARKUP.sub("", text))
-    before_last_announcement = [lead, *announced][-2] if announced else ""
-    if _DENIAL.search(before_last_announcement[-80:]):
-        return False
-    if not _LETTER.fullmatch(option):
-        statements = [_paragraph(part) for part in announced] or [lead]
-        without_reasons = [_BECAUSE.split(each, maxsplit=1)[0] for each in statements]
-        return all(label(each) == option for each in without_reasons)
-    *earlier, final = announced or [lead]
-    earlier_choices = [paragraph for paragraph in map(_paragraph, earlier) if _LETTER.match(paragraph)]
-    return all(_names_only(each, option) for each in (*earlier_choices, final.strip()))
+    is_letter = re.fullmatch(_OPTION, option)
+    read = partial(_read_letter, option.isdigit()) if is_letter else partial(_read_words, option)
+    return final_answer(reply, read) == option
 
 
-def _paragraph(text: str) -> str:
-    return text.strip().partition("\n\n")[0]
+def _read_letter(numbered: bool, statement: Statement) -> str | Unclear | None:
+    """The option that a statement starts with or, failing that, names in its one deciding sentence."""
+    text = without_markup(statement.text)
+    chosen = _LETTER.match(text)
+    if not chosen or chosen["option"].isdigit() != numbered:
+        return _named_letter(numbered, text, statement)
+    option, rest = chosen["option"].lower(), text[chosen.end() :] + without_markup(statement.after)
+    # Once the answer is marked, later sentences may go through the other options.
+    listing_end = len(rest) if statement.form == "unmarked" else _first_sentence_end(rest)
+    mentions = [_JOINED.match(rest), *_OFFERED.finditer(rest), *_LISTED.finditer(rest, 0, listing_end)]
+    rivals = {_option(each) for each in mentions if each and _option(each).isdigit() == numbered}
+    return UNCLEAR if rivals - {option} or is_denied("", rest) else option
 
 
-def _names_only(statement: str, option: str) -> bool:
-    chosen = _LETTER.match(statement)
-    if not chosen or statement[chosen.end() :].lstrip().startswith(("?", "is not", "is wrong", "is incorrect")):
-        return False
-    mentioned = ("".join(groups) for groups in _MENTION.findall(statement, chosen.end(1)))
-    rivals = [each for each in mentioned if each.isdigit() == option.isdigit()]
-    return all(each.lower() == option for each in (chosen[1], *rivals))
+def _named_letter(numbered: bool, text: str, statement: Statement) -> str | Unclear | None:
+    """After a mark, as in "45 mL, option C". In a reply with no mark, a last line that is nothing but the option."""
+    if statement.form == "unmarked":
+        earlier, _, last_line = text.rstrip().rpartition("\n")
+        option = label(last_line)
+        is_alone = re.fullmatch(_OPTION, option) and option.isdigit() == numbered
+        return option if is_alone and not _LISTED.search(earlier) and not is_denied(earlier.rstrip()) else None
+    sentence = _SENTENCE.match(text)
+    named = _NAMED.search(text, 0, sentence.end() if sentence else 0)
+    if not named or _option(named).isdigit() != numbered:
+        return None
+    before = text[: named.start()]
+    if re.search(r"\b(?:not|or|either|between)\b|n't", before) or refuses(before):
+        return UNCLEAR
+    return _read_letter(numbered, statement._replace(text=f"({_option(named)}){text[named.end() :]}"))
+
+
+def _read_words(option: str, statement: Statement) -> str | Unclear | None:
+    """The option, if the statement starts with it, and what follows is an explanation and no further option."""
+    text = without_markup(statement.text).strip().lstrip(": ")
+    if not text:
+        return None
+    if option in (label(statement.text), label(text)):
+        rest = ""
+    elif (end := _WORDS_END.search(text, len(option))) and label(text[: end.start()]) == option:
+        rest = text[end.start() :]
+    else:
+        return UNCLEAR
+    after = without_markup(statement.after)
+    opposite = _OPPOSITES.get(option)
+    is_reversed = opposite and re.search(rf"\b{opposite}(?:[.,!]|$)", rest + after, re.IGNORECASE | re.MULTILINE)
+    is_doubted = _SECOND_THOUGHT.match(rest + after) or is_denied("", rest + after) or refuses(rest)
+    return option if _EXPLANATION.match(rest) and not is_reversed and not is_doubted else UNCLEAR
+
+
+def _first_sentence_end(text: str) -> int:
+    """Where the sentence or the paragraph ends, whichever comes first."""
+    end = re.search(r"(?<!\b[A-Z])\.\s|\n *+\n", text)
+    return end.start() if end else len(text)
+
+
+def _option(mention: re.Match[str]) -> str:
+    return "".join(mention.groups("")).lower()

@@ -1,7 +1,6 @@
 """A check or a score that asks a chat model."""
 
 import inspect
-import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
@@ -16,11 +15,12 @@ from ..core.placeholders import check_placeholders, fill, placeholders
 from ..core.scores import Range
 from ..core.text import one_line
 from ..core.values import Json, as_text, fingerprint
-from ..llm.chat import RESERVED, Chat, Reply, fence, suite_chat
+from ..llm.chat import RESERVED, Chat, fence, suite_chat
 from ..llm.failures import Rejected
 from .checks import remark
 from .judge_calls import JudgeCalls
-from .scores import MARK, valid_range, within
+from .judge_replies import read_score, read_verdict
+from .scores import MARK, valid_range
 
 _GRADABLE = ("answer", "transcript", "steps", "before", "after")
 
@@ -37,13 +37,6 @@ Give your reasons briefly. Then end with one line that reads {ending}."""
 _PASS_OR_FAIL = 'either "VERDICT: PASS" or "VERDICT: FAIL"'
 _NUMBER = '"SCORE: N", where N is a number from {0:g} (the worst) to {1:g} (the best)'
 
-_VERDICT = r"verdict[*_ ]*:[*_\s]*(pass|fail)(?![^\W_])"
-_SCORE = r"score[*_ ]*:[*_\s]*(-?[0-9]+(?:\.[0-9]+)?)(?: ?/ ?{high})?(?![^\W_])"
-
-
-class NoVerdict(Exception):
-    """The judge's reply does not hold exactly one verdict."""
-
 
 def judge(
     rubric: str,
@@ -58,7 +51,7 @@ def judge(
 
     The rubric may hold `{input}`, `{expected}`, `{fixture}`, `{persona}` and their fields. The model sees the case's
     input and what `of` names: `answer`, `transcript`, `steps`, `before` or `after`. `settings` are request fields, over
-    a temperature of 0; None removes one. A reply without exactly one verdict is a verifier error, as is an outage that
+    a temperature of 0; None removes one. A reply without one clear verdict is a verifier error, as is an outage that
     lasts. Work that the model will not read, because it is too long or is filtered, fails.
 
     With a `scale`, such as `(1, 5)`, the model gives a number, and the result is a score: name it without `check_`.
@@ -101,9 +94,9 @@ def judge(
             raise AssertionError(f"the judge would not read this work: {refusal}") from None
         remark(label, {"model": reply.model, "reply": reply.text})
         if scale:
-            return _score(reply, material, scale)
-        verdict, reasons = _verdict(reply, material, _VERDICT, alone="pass|fail")
-        if verdict.upper() != "PASS":
+            return read_score(reply, material, scale)
+        passed, reasons = read_verdict(reply, material)
+        if not passed:
             raise AssertionError(f"{model}: {reasons or 'failed, with no reason given'}")
         return None
 
@@ -139,35 +132,3 @@ def _shown(name: str, value: Json) -> str:
         # As JSON, one to a line, so that a reply cannot pass for a message of the user's.
         return "\n".join(as_text(msgspec.to_builtins(item)) for item in value)
     return as_text(value)
-
-
-def _score(reply: Reply, material: str, scale: Range) -> float:
-    low, high = scale
-    number, _ = _verdict(reply, material, _SCORE.format(high=re.escape(f"{high:g}")), alone=r"[0-9]+(\.[0-9]+)?")
-    if (value := within(float(number), scale)) is None:
-        raise NoVerdict(f"the judge gave {one_line(number, 20)}, and its scale goes from {low:g} to {high:g}")
-    return value
-
-
-def _verdict(reply: Reply, material: str, line: str, *, alone: str) -> tuple[str, str]:
-    """The judge's verdict and its reasons. `line` matches a verdict with its label, and `alone` one that is all."""
-    text = reply.conclusion.strip()
-    excerpt = f'"{one_line(text, 160)}"'
-    if reply.ending:
-        ended = "refused" if reply.ending == "refusal" else f"was cut short ({reply.ending})"
-        raise NoVerdict(f"the judge {ended}: {excerpt}")
-    if bare := re.fullmatch(rf"[* ]*({alone})[*. ]*", text, re.IGNORECASE):
-        return bare[1], ""
-    # A judge may quote a verdict that the work awards itself. Its own must then stand at the start of a line.
-    quotable = re.search(line, material, re.IGNORECASE)
-    pattern = rf"^[*_# ]*{line}" if quotable else line
-    found = list(re.finditer(pattern, text, re.IGNORECASE | re.MULTILINE))
-    if len(found) != 1:
-        raise NoVerdict(f"the judge must give one verdict, and gave {len(found) or 'none'}: {excerpt}")
-    reasons, rest = text[: found[0].start()].rstrip("*_# "), text[found[0].end() :]
-    # "I cannot say VERDICT: PASS" and "VERDICT: PASS, if only it were right" are no verdicts.
-    starts_a_sentence = re.search(r"(\A|[\n.!]|\bfinal)\Z", reasons, re.IGNORECASE)
-    ends_the_reply = not rest.strip("*_.")
-    if not (starts_a_sentence and ends_the_reply):
-        raise NoVerdict(f"the judge's reply does not end with a verdict that stands alone: {excerpt}")
-    return found[0][1], reasons.strip()

@@ -1,47 +1,158 @@
-"""Finding the last number in a text."""
+"""The number that a reply gives as its answer."""
 
 import re
+from collections import deque
 from decimal import Decimal
-from fractions import Fraction
+from functools import lru_cache
 
-_TAIL = 64
-_MINUS = "-\u2212\u2013"
-_CURRENCY = "$\u20ac\u00a3\u00a5\u20b9"
-_SEPARATOR = re.compile("[,'\u2019_\u00a0\u2009\u202f]|\\{,\\}|\\\\,")
-
-# Matched against the reversed text, where the last number comes first: digits, with whatever may stand between two.
-_REVERSED_RUN = re.compile("[0-9]++(?:(?:[.,/'\u2019_\u00a0\u2009\u202f]|[-+]?[eE]|\\},\\{|,\\\\|\\{\\})[0-9]++)*+")
-# After a letter, a digit or a bracket, a hyphen joins or subtracts, and a point ends a sentence.
-_REVERSED_START = re.compile(
-    rf"(?P<point>\.(?![\w.]))?(?:\{{carf[dt]?\\)?(?P<minus>(?: ?[{_CURRENCY}]\\?)?[{_MINUS}](?![\w)\]%-]))?"
+from .numerals import NUMERAL, Number, normalized, value_of
+from .statements import (
+    ALTERNATIVE,
+    CONTEXT,
+    UNCLEAR,
+    Statement,
+    Unclear,
+    final_answer,
+    is_alternative,
+    is_denied,
+    is_unfinished,
+    refuses,
 )
-_DECIMAL = re.compile(
-    r"(?:[0-9]*+|[0-9]{1,3}(?:,[0-9]{2}(?=,))*+(?:,[0-9]{3})++)(?:\.[0-9]++)?(?:[eE][-+]?[0-9]{1,4})?"
+
+_PLAIN = re.compile(r"-?[0-9]++(?:\.[0-9]++)?")
+_DIGIT = re.compile(r"[\d\u00bc-\u00be\u2153\u2154]")
+_OBJECT = re.compile(r'\s*+(?:```(?:json)?\s*+)?\{\s*+"')
+_FIELD_VALUE = re.compile(r'": *+("(?:\\.|[^"\\]++)*+"|[-+.\w]++)')
+_SENTENCE_END = re.compile(r"(?<=\S)(?:[.!;](?:\s|\Z)|\u3002| *+\n)|,? (?:because|since)\b")
+_BOLD = re.compile(r"\*\*[^\w*\n]{0,4}+\d[^*\n]{0,40}+(?<!:)\*\*(?!:)")
+_OPENING = re.compile(r"""[\s:="']*+(?:(?:about|approximately|exactly|therefore|thus),? )?(?:- (?=\d))?""")
+_RESULT = re.compile(r"(?:=|\b(?:is|are|be|equals))(?: about| approximately)? *+\Z")
+_OTHER_NUMBER = re.compile(ALTERNATIVE + r"(?=[-.]?\d)")
+
+# What makes a number a piece of something longer, looking from the number outwards. The first reads reversed text.
+_JOINED_BEFORE = re.compile(
+    r"[A-Za-z_]|:\d|\((?:[A-Za-z]|\^)|-"
+    r"| *+\(?(?:[\^{/<>\u00b1\u00f7\u221a\u2260\u2264\u2265]|=[!<>]|[a-z]++\\|[-+*] *+[^\s]|x *+\d"
+    r"|(?:naht (?:erom|ssel|rewef|retaerg)|sunim|sulp|semit|fo toor|ot \d)\b)"
 )
-_FRACTION = re.compile(r"([0-9]{1,50})(?:/|\}\{)([1-9][0-9]{0,49})")
+_JOINED_AFTER = re.compile(
+    r"[A-Za-z_({]|[:!]\d|-\d| *+(?:[\^}\u03c0\u221a<>\u2264\u2265\u00b1]|\\[A-Za-z]|[-+*/x] *+[\d(\\]|[+*] *+[a-z]\b"
+    r"|[-/] ?[a-gi-z]\b|(?:pi|squared|cubed|or (?:more|less|fewer)|to \d++)\b|[xyz]\b)"
+)
+_LIST_GAP = re.compile(r"[%)]?[ ,;|\n]*+(?:and |& )?(?:[-*] )?\(?")
 
 
-def last_number(text: str) -> Decimal | Fraction | None:
-    """The exact value of the last number in `text`. None if it has none, or ends in a doubtful one such as `1,5`."""
-    if text.isascii() and text.isdigit():
-        return Decimal(text)
-    run = _last_digits(text)
-    start = run and _REVERSED_START.match(run.string, run.end())
-    if not run or not start:
+@lru_cache(maxsize=64)
+def stated_number(reply: str) -> Number | None:
+    """The exact value of the number that the reply commits to, or None."""
+    if _PLAIN.fullmatch(reply):
+        return Decimal(reply)
+    return final_answer(reply, _read) if _DIGIT.search(reply) else None
+
+
+def last_number(text: str) -> Number | None:
+    """The exact value of the last number in the text, whatever is said about it. None if it is doubtful."""
+    last = deque(NUMERAL.finditer(normalized(text)), maxlen=1)
+    return value_of(last[0]) if last else None
+
+
+def _read(statement: Statement) -> Number | Unclear | None:
+    if not _DIGIT.search(statement.text):
         return None
-    written = ("." if start["point"] else "") + run[0][::-1]
-    sign = "-" if start["minus"] else ""
-    if written.isdigit():
-        return Decimal(sign + written)
-    if fraction := _FRACTION.fullmatch(written):
-        return Fraction(int(sign + fraction[1]), int(fraction[2]))
-    written = _SEPARATOR.sub(",", written)
-    return Decimal(sign + written.replace(",", "")) if _DECIMAL.fullmatch(written) else None
+    if statement.form != "unmarked":
+        return _read_marked(statement)
+    if _OBJECT.match(statement.text):
+        return _read_fields(statement.text)
+    return UNCLEAR if is_unfinished(statement.text) else _read_unmarked(statement.text)
 
 
-def _last_digits(text: str) -> re.Match[str] | None:
-    """The last run of digits, as a match in the reversed text."""
-    # The end of a long text usually holds the whole number, with room to spare for its sign.
-    run = _REVERSED_RUN.search(text[:-_TAIL:-1])
-    is_whole = len(text) < _TAIL or (run is not None and run.end() <= _TAIL // 2)
-    return run if is_whole else _REVERSED_RUN.search(text[::-1])
+def _read_fields(document: str) -> Number | Unclear | None:
+    """Of JSON with no field for the answer: its only field that is a number, or else its only field."""
+    values = [value.strip('"') for value in _FIELD_VALUE.findall(document)]
+    numbers = [value for value in values if NUMERAL.fullmatch(normalized(value))] or values
+    return _read(Statement(numbers[0], "enclosed")) if len(set(numbers)) == 1 else UNCLEAR
+
+
+def _read_marked(statement: Statement) -> Number | Unclear | None:
+    """The number that the first sentence starts with, or the result that it ends in, or its only number."""
+    # After the equals sign, "- 5" is negative. On a new line it is an item of a list.
+    text = normalized("= " + statement.text.lstrip(" "))
+    start = _end_of(_OPENING.match(text))
+    stop = _SENTENCE_END.search(text, start) if statement.form == "labelled" else None
+    numerals = list(NUMERAL.finditer(text, 0, stop.start() if stop else len(text)))
+    if not numerals:
+        return None
+    first, last = numerals[0], numerals[-1]
+    text += normalized(statement.after)
+    if first.start() <= start and not _is_piece(text, first) and "=" not in text[first.end() : last.start()]:
+        chosen = 0
+    elif _RESULT.search(_before(text, last)) or len({value_of(each) for each in numerals}) == 1:
+        chosen = len(numerals) - 1
+    else:
+        return UNCLEAR
+    numeral = numerals[chosen]
+    neighbours = [*numerals[max(chosen - 1, 0) : chosen], *filter(None, [NUMERAL.search(text, numeral.end())])]
+    is_factorial = statement.form == "enclosed" and statement.text.rstrip().endswith("!")
+    results = {value_of(each) for each in numerals if _RESULT.search(_before(text, each)) and _ends_clause(text, each)}
+    if is_factorial or len(results) > 1 or refuses(text[: stop.start()] if stop else text):
+        return UNCLEAR
+    return _committed(text, numeral, neighbours)
+
+
+def _read_unmarked(reply: str) -> Number | Unclear | None:
+    """The last number or, if its line has one in bold, that one."""
+    last_digit = len(reply) - _end_of(_DIGIT.search(reply[::-1]))
+    line_start = reply.rfind("\n", 0, last_digit) + 1
+    if len(bold := list(_BOLD.finditer(reply, line_start))) == 1:
+        before, after = normalized(reply[line_start : bold[0].start()] + " "), reply[bold[0].end() :]
+        # A sign or an operator outside the bold type belongs to the number, and a later sum may replace it.
+        if re.search(r"(?:\A|[A-Za-z:=]) *+\Z", before[-CONTEXT:]) and not re.search(r"=|\bis\b", after):
+            is_doubted = is_denied(before) or is_alternative(before) or refuses(before)
+            return UNCLEAR if is_doubted else _read_marked(Statement(reply[bold[0].start() :], "labelled"))
+    previous_line_start = reply.rfind("\n", 0, len(reply[:line_start].rstrip())) + 1
+    text = normalized(reply[previous_line_start:])
+    numerals = deque(NUMERAL.finditer(text), maxlen=2)
+    if not numerals:
+        return None
+    last = numerals.pop()
+    sentence_start = max(text.rfind(". ", 0, last.start()), text.rfind("\n", 0, last.start()), 0)
+    return UNCLEAR if refuses(text[sentence_start:]) else _committed(text, last, list(numerals))
+
+
+def _committed(text: str, numeral: re.Match[str], neighbours: list[re.Match[str]]) -> Number | Unclear:
+    """The value, unless it is a piece of an expression, is denied, or is offered beside another."""
+    value, before, after = value_of(numeral), _before(text, numeral), text[numeral.end() :]
+    if value is None or _is_piece(text, numeral) or is_denied(before, after):
+        return UNCLEAR
+    others = [each for each in neighbours if value_of(each) != value]
+    if any(_are_listed(text, numeral, each) for each in others):
+        return UNCLEAR
+    if is_alternative(before) and (others or not neighbours):
+        return UNCLEAR
+    offered = (NUMERAL.match(after, lead.end()) for lead in _OTHER_NUMBER.finditer(after))
+    return UNCLEAR if any(each and value_of(each) != value for each in offered) else value
+
+
+def _is_piece(text: str, numeral: re.Match[str]) -> bool:
+    return bool(_JOINED_BEFORE.match(_before(text, numeral)[::-1]) or _JOINED_AFTER.match(text, numeral.end()))
+
+
+def _are_listed(text: str, one: re.Match[str], other: re.Match[str]) -> bool:
+    """Whether only punctuation parts two numbers. In "In 2020, 18 people came", the second starts a clause."""
+    first, second = sorted((one, other), key=re.Match.start)
+    gap = text[first.end() : second.start()]
+    if "\n" in gap and _before(text, first).rpartition("\n")[2].strip(" -*="):
+        return False
+    return bool(_LIST_GAP.fullmatch(gap)) and (gap.strip() not in (",", "") or gap == " " or _ends_clause(text, second))
+
+
+def _ends_clause(text: str, numeral: re.Match[str]) -> bool:
+    return bool(re.match(r" *+(?:[.,;)\]\n]|(?:and|or)\b|\Z)", text[numeral.end() : numeral.end() + CONTEXT]))
+
+
+def _before(text: str, numeral: re.Match[str]) -> str:
+    return text[max(numeral.start() - CONTEXT, 0) : numeral.start()]
+
+
+def _end_of(match: re.Match[str] | None) -> int:
+    return match.end() if match else 0

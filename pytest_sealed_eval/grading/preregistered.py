@@ -8,7 +8,7 @@ from ..core.record import Grade, Record
 from ..core.text import count, one_line, some
 from ..core.values import Json, as_text
 from .checks import remark
-from .verifier import BuiltinVerifier, ListedAnswer, folded, quoted
+from .verifier import BuiltinVerifier, ListedAnswer, concluded, folded, quoted
 
 _UNANTICIPATED = "unanticipated"
 _FEWEST_ANSWERS = 3
@@ -21,7 +21,7 @@ def preregistered(answer: Json, expected: Json) -> bool:
     An answer that is not in `expected["reject"]` either fails too, and is remarked on as unanticipated.
     """
     accept, reject = _lists(expected)
-    said = _phrase(answer)
+    said = _phrase(concluded(answer, expected))
     if said not in accept and said not in reject:
         remark(_UNANTICIPATED, True)
     return said in accept
@@ -32,11 +32,12 @@ class PreregisteredVerifier(BuiltinVerifier):
 
     structured_expected = True
     lists_answers = True
+    strict_wording = True
 
     def explain(self, answer: Json, expected: Json) -> str:
         """Whether the answer is listed as rejected or not listed at all, and what would have passed."""
         _, reject = _lists(expected)
-        place = "a rejected answer" if _phrase(answer) in reject else "on neither list"
+        place = "a rejected answer" if _phrase(concluded(answer, expected)) in reject else "on neither list"
         return f"{quoted(answer)} is {place}; accepted: {quoted(expected['accept'])}"
 
     def expected_fault(self, expected: Json) -> tuple[str, str] | None:

@@ -1,10 +1,14 @@
 """What a verifier is, and what the rest of the product may know about one."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
+import msgspec
+
 from ..core.case import Case
 from ..core.errors import Finding
+from ..core.reasoning import without_reasoning
 from ..core.record import Check, Grade, Record
 from ..core.text import one_line
 from ..core.values import Json, as_text
@@ -51,6 +55,15 @@ class VerifierTraits:
     """`expected` is a mapping or a list, so text in its place, such as a table's cell, holds JSON."""
     lists_answers = False
     """`expected` lists all that passes. One more entry loosens the suite, and the task is the answer, not an action."""
+    strict_wording = False
+    """It wants one form on purpose, so it is not asked to pass the answer in other words."""
+    may_hang = False
+    """Though built in, it may only run in a worker, which can be killed."""
+    packages: tuple[str, ...] = ()
+    """The libraries whose versions can change its verdicts."""
+
+    def require_installed(self) -> None:
+        """Raises `UsageError`, with the command to install it, if an extra is missing."""
 
     def expected_fault(self, expected: Json) -> tuple[str, str] | None:
         """What is wrong with the form of `expected`, and what to do about it."""
@@ -80,7 +93,8 @@ class VerifierTraits:
 class BuiltinVerifier(VerifierTraits):
     """A verifier with one check, `compare(answer, expected)`, which has the name of that function.
 
-    It runs outside the workers, so it must neither hang nor exit. A subclass overrides `explain` and any trait.
+    Unless `may_hang`, it runs outside the workers, so it must neither hang nor exit. A subclass overrides `explain` and
+    any trait.
     """
 
     compares_expected = True
@@ -113,3 +127,36 @@ def quoted(value: Json) -> str:
 def folded(value: Json) -> str:
     """A value as text, without its letter case and spacing."""
     return " ".join(as_text(value).casefold().split())
+
+
+def concluded(answer: Json, expected: Json) -> Json:
+    """The answer without a model's reasoning, unless `expected` itself holds tags and so may ask for it."""
+    if not isinstance(answer, str) or (conclusion := without_reasoning(answer)) is answer:
+        return answer
+    return answer if re.search(r"</?(?:think|thought|reasoning)|THINK\]", as_text(expected)) else conclusion
+
+
+def same(one: Json, other: Json) -> bool:
+    """Equality as JSON has it, where true is not 1."""
+    if one != other:
+        return False
+    pairs = [(one, other)]
+    for left, right in pairs:
+        if isinstance(left, dict):
+            pairs.extend((value, right[key]) for key, value in left.items())
+        elif isinstance(left, list):
+            pairs.extend(zip(left, right, strict=True))
+        elif isinstance(left, bool) != isinstance(right, bool):
+            return False
+    return True
+
+
+def spelled(value: Json) -> Json:
+    """The value that a text spells, since table cells and the output of commands are always text."""
+    if not isinstance(value, str):
+        return value
+    text = value.strip()
+    try:
+        return msgspec.json.decode(text.lower() if text in ("True", "TRUE", "False", "FALSE") else text)
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        return text

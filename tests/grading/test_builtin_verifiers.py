@@ -22,10 +22,11 @@ RIGHT = {
         ("3 + 4 = 7, so 18.", 18), (18, "18"), ("18.00", "18"), ("$1,234.50", 1234.5), ("1234", "1,234"), (0.1, "0.10"),
         ("12,34,567", 1234567), ("1\u202f234", 1234), ("1'234", 1234), (r"1{,}234", 1234), (r"1\,234", 1234),
         ("it is -5", -5), ("\u22125", -5), ("-$5", -5), ("$-5", -5), ("-\u20ac 5", -5), (r"-\$5", -5), ("+5", 5),
-        ("pages 3-5", 5), ("(2+3)-5", 5), ("- 5", 5), ("about .5", 0.5), ("-.5", -0.5), ("well...5", 5), ("No.5", 5),
+        ("- 5", 5), ("about .5", 0.5), ("-.5", -0.5), ("well...5", 5), ("No.5", 5),
         ("3/4", 0.75), ("-2/6", "-1/3"), (r"-\dfrac{1}{2}", -0.5), ("1e3", 1000), (1e-7, "0.0000001"), ("25%", 25),
-        ("1, 2, 3", 3), ({"total": 7}, 7), ("72", "48 + 24\n#### 72"), ("-0", 0), ("9" * 5000, "9" * 5000),
+        ({"total": 7}, 7), ("72", "48 + 24\n#### 72"), ("-0", 0), ("9" * 5000, "9" * 5000),
     ],
+    "math": [(r"\sqrt{12}", r"2\sqrt{3}"), (0.5, "1/2")],
     "choice": [
         ("B", "B"), ("b.", "(B)"), ("**(B)**", "b"), ("B) Paris", "B"), ("B. Vitamin C", "B"), ("Option B", "B"),
         ("B - Paris", "B"), ("B is correct", "B"), ("B, because A fails", "B"), ("B\n\nIt follows. I checked.", "B"),
@@ -56,8 +57,9 @@ WRONG = {
         ("18, or maybe 19", 18), ("118", 18), ("1.8", 18), ("-18", 18), ("18", -18), ("1,018", 18), ("", 0), (None, 0),
         (True, 1), (False, 0), ("1/2", 2), ("1/0", 0), ("1,5", 5), ("1,5", 15), ("1.2.3", 3), ("1,23", 123), ("1e5", 5),
         ("1234,567", 1234567), (".5", 5), ("0.30000000000000001", 0.3), ("9007199254740993", 9007199254740992),
-        ("1e" + "9" * 30, 1), ("0.333", "1/3"), ("eighteen", 18),
+        ("1e" + "9" * 30, 1), ("0.333", "1/3"), ("eighteen", 18), ("pages 3-5", 5), ("(2+3)-5", 5), ("1, 2, 3", 3),
     ],
+    "math": [(3, r"2\sqrt{3}"), ("", 0), (None, 0)],
     "choice": [
         ("A", "B"), ("", "B"), ("B or C", "B"), ("B, C", "B"), ("B/C", "B"), ("(B) and (C)", "B"), ("B\nA\nC", "B"),
         ("b\nc", "B"), ("B. Or maybe C.", "B"), ("B. C", "B"), ("B) x\nC) y", "B"), ("not B", "B"), ("B?", "B"),
@@ -119,7 +121,7 @@ def test_an_unusable_expected_is_an_error(name, expected):
     ("name", "answer", "expected", "message"),
     [
         ("exact", "a\x1b", 4, r"expected 4, got 'a\x1b'"),
-        ("number", "18 or 19", "so 18", "expected 18, but the last number is 19"),
+        ("number", "18 + 1 = 19", "so 18", "expected 18, but the answer is 19"),
         ("number", "1,5", 5, "expected 5, got no clear number in '1,5'"),
         ("choice", "B or C", "B", "expected 'B' and no other option, got 'B or C'"),
         ("contains", "a", ["a", "b"], "'b' is not in 'a'"),
@@ -168,7 +170,7 @@ def test_a_number_is_read_back_exactly(digits, places):
 
 
 def test_a_number_is_read_whole_however_far_from_the_end():
-    assert all(builtins.number("7" + "x" * gap, 7) for gap in range(130))
+    assert all(builtins.number("7 " + "w" * gap, 7) for gap in range(130))
     assert all(builtins.number("so -$1,234.5" + "." * n, -1234.5) for n in range(200))
 
 

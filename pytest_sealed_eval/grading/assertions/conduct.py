@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from ...core.case import Assertion
 from ...core.record import Step, Usage
 from ...core.text import some
-from ..builtins import same
-from ..verifier import quoted
+from ..verifier import quoted, same
 from .texts import listed
 from .types import Observation, Undecided
 

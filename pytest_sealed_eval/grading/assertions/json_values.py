@@ -12,10 +12,9 @@ import msgspec
 from ...core.case import Assertion
 from ...core.text import one_line
 from ...core.values import Json, encode
-from ..builtins import same
-from ..verifier import quoted
+from ..verifier import quoted, same
 from .patterns import search
-from .texts import as_verifier, text_of
+from .texts import as_verifier, searched, text_of
 from .types import Observation, Undecided
 
 _MOST_STARTS = 200
@@ -45,7 +44,8 @@ def is_json(assertion: Assertion, answer: Json) -> Observation:
 
 def contains_json(assertion: Assertion, answer: Json) -> Observation:
     """Some JSON object in the answer fits the schema, if there is one. Objects inside it are not looked at."""
-    return _any_fits(assertion.value, _objects(text_of(answer), assertion.options.get("lenient", False)))
+    text = text_of(searched(assertion, answer))
+    return _any_fits(assertion.value, _objects(text, assertion.options.get("lenient", False)))
 
 
 def validate_schema(assertion: Assertion) -> None:

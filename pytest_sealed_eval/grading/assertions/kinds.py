@@ -9,6 +9,7 @@ from msgspec import Meta
 from ...core.case import Assertion
 from ...core.values import Json, NonEmptyStr
 from ..builtins import BUILTIN_VERIFIERS
+from ..verifier import VerifierTraits
 from . import conduct, json_values, models, patterns, texts
 from .types import Kind
 
@@ -27,12 +28,18 @@ _SCHEMA = Kind(
     may_hang=json_values.may_hang,
 )
 
+
+def _kind_of(verifier: VerifierTraits) -> Kind:
+    return _VERIFIER._replace(
+        is_text=verifier.compares_text,
+        takes_expected=not verifier.structured_expected,
+        may_hang=lambda assertion: verifier.may_hang,
+    )
+
+
 KINDS: Mapping[str, Kind] = MappingProxyType(
     {
-        **{
-            name: _VERIFIER._replace(is_text=verifier.compares_text, takes_expected=not verifier.structured_expected)
-            for name, verifier in BUILTIN_VERIFIERS.items()
-        },
+        **{name: _kind_of(verifier) for name, verifier in BUILTIN_VERIFIERS.items()},
         "exact": _VERIFIER._replace(test=texts.exact, options=("compare",), is_text=True),
         "json": _VERIFIER._replace(test=json_values.equals, options=("compare",)),
         "contains": _TEXTS._replace(takes_expected=True),

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from ...core.case import Assertion
 from ...core.values import Json, encode
 from ..builtins import BUILTIN_VERIFIERS
-from ..verifier import folded, quoted
+from ..verifier import concluded, folded, quoted
 from .types import Observation
 
 _FORMS: dict[str | None, Callable[[str], str]] = {None: folded, "verbatim": str, "lowercase": str.lower}
@@ -26,6 +26,11 @@ def unescaped_text_of(answer: Json) -> str:
     if isinstance(answer, str):
         return answer
     return _JSON_ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), text_of(answer))
+
+
+def searched(assertion: Assertion, answer: Json) -> Json:
+    """Where to look. A model's reasoning cannot supply what is required, but it can give away what is forbidden."""
+    return answer if assertion.negated else concluded(answer, assertion.value)
 
 
 def listed(value: Json) -> list[Json]:
@@ -90,5 +95,5 @@ def validate_parts(assertion: Assertion) -> None:
 
 def _comparable(assertion: Assertion, answer: Json) -> tuple[str, list[str]]:
     form = _FORMS[assertion.options.get("compare")]
-    text = text_of(answer) if "compare" in assertion.options else unescaped_text_of(answer)
+    text = text_of(answer) if "compare" in assertion.options else unescaped_text_of(searched(assertion, answer))
     return form(text), [form(text_of(part)) for part in listed(assertion.value)]

@@ -1,0 +1,74 @@
+"""The verdict or the score in a judge's reply. Unlike an agent's answer, one that is unclear is an error."""
+
+import re
+
+from ..core.reasoning import without_reasoning
+from ..core.scores import Range
+from ..core.text import one_line
+from ..llm.chat import Reply
+from .scores import within
+from .verifier import spelled
+
+_NUMBER = r"-?[0-9]+(?:\.[0-9]+)?"
+_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
+_EMPHASIS = "*_# "
+_QUOTES = "`\"'"
+_RESERVATION = re.compile(r"\W*(?:but|however|although|unless|if|or|wait|actually|on second)\b", re.IGNORECASE)
+
+
+class NoVerdict(Exception):
+    """The judge's reply holds no verdict, or several that disagree."""
+
+
+def read_verdict(reply: Reply, material: str) -> tuple[bool, str]:
+    """Whether the judge passed `material`, the work that it was shown, and its reasons."""
+    verdict, reasons = _read(reply, material, "verdict", "pass|fail")
+    return verdict == "pass", reasons
+
+
+def read_score(reply: Reply, material: str, scale: Range) -> float:
+    """The number that the judge gave to `material`, which must be on the scale."""
+    low, high = scale
+    number, _ = _read(reply, material, "score", _NUMBER, suffix=rf"(?: ?/ ?{re.escape(f'{high:g}')})?")
+    if (value := within(float(number), scale)) is None:
+        raise NoVerdict(f"the judge gave {one_line(number, 20)}, and its scale goes from {low:g} to {high:g}")
+    return value
+
+
+def _read(reply: Reply, material: str, label: str, value: str, suffix: str = "") -> tuple[str, str]:
+    """The value after the label, in lower case, and the rest of the reply."""
+    line = rf"{label}[*_ \"]*+:[*_\s\"]*+({value}){suffix}(?![^\W_])"
+    # A judge may quote a verdict that the work awards itself, and with it a tag that would hide the judge's own.
+    may_quote = bool(re.search(line, material, re.IGNORECASE))
+    may_quote_tags = may_quote and without_reasoning(material) != material
+    text = (reply.text if may_quote_tags else without_reasoning(reply.text)).strip()
+    excerpt = f'"{one_line(text, 160)}"'
+    if reply.ending:
+        ended = "refused" if reply.ending == "refusal" else f"was cut short ({reply.ending})"
+        raise NoVerdict(f"the judge {ended}: {excerpt}")
+    if bare := re.fullmatch(rf"[* ]*({value})[*. ]*", text, re.IGNORECASE):
+        return bare[1].lower(), ""
+    if not may_quote:
+        text = _as_lines(_FENCE.sub("", text).strip(), label)
+    found = list(re.finditer(rf"^[*_# ]*+{line}" if may_quote else line, text, re.IGNORECASE | re.MULTILINE))
+    if not found:
+        raise NoVerdict(f"the judge must give one verdict, and gave none: {excerpt}")
+    if len({each[1].lower() for each in found}) > 1:
+        raise NoVerdict(f"the judge must give one verdict, and gave {len(found)} that disagree: {excerpt}")
+    decoration = _EMPHASIS if may_quote else _EMPHASIS + _QUOTES
+    before, after = text[: found[-1].start()].rstrip(decoration), text[found[-1].end() :].lstrip(decoration + ".")
+    # "I cannot say VERDICT: PASS" and "VERDICT: PASS, if only it were right" are no verdicts.
+    starts_a_sentence = re.search(r"(\A|[\n.!]|\bfinal)\Z", before, re.IGNORECASE)
+    reasons_follow = not may_quote and after.startswith(("\n", "\r\n")) and not _RESERVATION.match(after)
+    if not starts_a_sentence or (after and not reasons_follow):
+        raise NoVerdict(f"the judge's verdict does not stand alone: {excerpt}")
+    return found[-1][1].lower(), (before + after).strip()
+
+
+def _as_lines(text: str, label: str) -> str:
+    """A reply in JSON as its reasons and then its verdict. Any other reply as it is."""
+    fields = spelled(text)
+    if not isinstance(fields, dict) or len(re.findall(f'"{label}"', text, re.IGNORECASE)) != 1:
+        return text
+    reasons = [str(each) for name, each in fields.items() if name.lower() != label]
+    return "\n".join([*reasons, *(f"{label}: {each}" for name, each in fields.items() if name.lower() == label)])
