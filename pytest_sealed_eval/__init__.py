@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .grading.builtins import contains as contains
     from .grading.builtins import exact as exact
     from .grading.builtins import json as json
+    from .grading.builtins import math as math
     from .grading.builtins import number as number
     from .grading.builtins import preregistered as preregistered
     from .grading.checks import check as check
@@ -40,7 +41,7 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "evidence.predictions.ledger": ("Ledger",),
-    "grading.builtins": ("choice", "contains", "exact", "json", "number", "preregistered"),
+    "grading.builtins": ("choice", "contains", "exact", "json", "math", "number", "preregistered"),
     "grading.checks": ("check", "remark"),
     "grading.contracts": (
         "assert_at_most",

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .numerals import Number
 
 REVISION = "2"
-"""Raise it with every change that can alter a verdict. Locks keep it, so that a run can tell an upgrade from a fault."""
+"""Raise it with every change that can alter a verdict. Locks keep it, to tell an upgrade from a fault."""
 
 
 def exact(answer: Json, expected: Json) -> bool:
@@ -88,11 +88,6 @@ def json(answer: Json, expected: Json) -> bool:
 
 class _ExactVerifier(BuiltinVerifier):
     compares_text = True
-    strict_wording = True
-
-
-class _JsonVerifier(BuiltinVerifier):
-    strict_wording = True
 
 
 class _NumberVerifier(BuiltinVerifier):
@@ -144,7 +139,7 @@ _TABLE = (
     _MathVerifier(math),
     _ChoiceVerifier(choice),
     _ContainsVerifier(contains),
-    _JsonVerifier(json),
+    BuiltinVerifier(json),
     PreregisteredVerifier(preregistered),
 )
 BUILTIN_VERIFIERS = MappingProxyType({verifier.name: verifier for verifier in _TABLE})

@@ -32,7 +32,6 @@ class PreregisteredVerifier(BuiltinVerifier):
 
     structured_expected = True
     lists_answers = True
-    strict_wording = True
 
     def explain(self, answer: Json, expected: Json) -> str:
         """Whether the answer is listed as rejected or not listed at all, and what would have passed."""

@@ -55,8 +55,6 @@ class VerifierTraits:
     """`expected` is a mapping or a list, so text in its place, such as a table's cell, holds JSON."""
     lists_answers = False
     """`expected` lists all that passes. One more entry loosens the suite, and the task is the answer, not an action."""
-    strict_wording = False
-    """It wants one form on purpose, so it is not asked to pass the answer in other words."""
     may_hang = False
     """Though built in, it may only run in a worker, which can be killed."""
     packages: tuple[str, ...] = ()

@@ -12,6 +12,7 @@ from urllib.parse import parse_qsl, urlsplit
 import msgspec
 
 from ..core.errors import Problem, Unavailable, UsageError, describe, import_extra
+from ..core.reasoning import without_reasoning
 from ..core.text import one_line, shorten
 from ..core.values import Frozen, Json, encode
 from .failures import Blame, Callee, find_row
@@ -127,7 +128,7 @@ class Reply(Frozen):
     @property
     def conclusion(self) -> str:
         """The text without the reasoning that some local models put before it."""
-        return re.sub(r"\A\s*<think>.*?</think>\s*", "", self.text, flags=re.DOTALL)
+        return without_reasoning(self.text, ("think",))
 
 
 class Chat:

@@ -39,6 +39,7 @@ def label_rates(
 ) -> dict[str, LabelRates]:
     """The figures of each label, over the graded trials. Empty if no answer gives any label."""
     builtin = BUILTIN_VERIFIERS.get(config.verifier)
+    compare = builtin.compare if builtin and not builtin.may_hang else None
     names = sorted(set(labels.values()))
 
     @cache
@@ -46,7 +47,7 @@ def label_rates(
         found = []
         for name in names:
             with suppress(ValueError):  # The verifier cannot use this `expected`, which the grades report.
-                if builtin.compare(answer, name) if builtin else folded(answer) == folded(name):
+                if compare(answer, name) if compare else folded(answer) == folded(name):
                     found.append(name)
         return found[0] if len(found) == 1 else None
 
