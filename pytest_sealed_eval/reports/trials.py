@@ -14,7 +14,7 @@ from ..core.spend import money
 from ..core.states.changes import Change, diff
 from ..core.text import count, some
 from ..core.values import Json, as_text, encode
-from ..runs.originals import read_originals
+from ..runs.originals import read_originals, written_text
 from ..runs.report import CaseResult, Summary
 from ..runs.store import Run
 from ..runs.summary.failed_trials import most_telling
@@ -165,19 +165,30 @@ def _edits(record: Record, originals: Mapping[str, str], most: int) -> Iterator[
     """A workspace's state is the files that differ from its fixture."""
     yield from _steps(record, most, in_workspace=True)
     files, shown = list((record.after or {}).items()), most // _CHARACTERS_PER_ITEM
-    for path, content in files[:shown]:
-        if content is None:
-            yield TrialRow("text", "deleted", path)
-        elif isinstance(content, str) and path in originals:
-            totals, lines = file_diff(originals[path], content, shown, most // _BRIEF)
-            yield TrialRow("diff", "edited", "\n".join([f"{path}   {totals}", *lines]))
-        else:
-            text = clip(content.rstrip(), most) if isinstance(content, str) else "(no text is kept)"
-            yield TrialRow("text", "wrote", f"{path}\n{indent(text, '  ')}")
+    yield from (_edit(path, content, originals.get(path), most) for path, content in files[:shown])
     if len(files) > shown:
         yield TrialRow("text", "...", count(len(files) - shown, "more file"))
     if not files:
         yield TrialRow("text", "changed", "no file")
+
+
+def _edit(path: str, content: Json, original: str | None, most: int) -> TrialRow:
+    if content is None:
+        return TrialRow("text", "deleted", path)
+    entry, text = content if isinstance(content, dict) else {}, written_text(content)
+    title = f"{path} (mode {entry['mode']})" if "mode" in entry else path
+    if text is not None and original is not None:
+        totals, lines = file_diff(original, text, most // _CHARACTERS_PER_ITEM, most // _BRIEF)
+        return TrialRow("diff", "edited", "\n".join([f"{title}   {totals}", *lines]))
+    if text is not None:
+        return TrialRow("text", "wrote", f"{title}\n{indent(clip(text.rstrip(), most), '  ')}")
+    if "link" in entry:
+        return TrialRow("text", "linked", f"{path} -> {entry['link']}")
+    if "repository" in entry:
+        return TrialRow("text", "changed", f"{path} (commits or other git data)")
+    if "base64" in entry or "omitted" in entry:
+        return TrialRow("text", "wrote", f"{title}\n  ({entry.get('omitted', 'not text')})")
+    return TrialRow("text", "folder" if "folder" in entry else "changed", title)
 
 
 def _steps_and_state(record: Record, most: int) -> Iterator[TrialRow]:

@@ -1,14 +1,16 @@
 """What the files that a workspace's trials edited held before. A run keeps it, so that reports can show diffs."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
 from ..core.files import write_atomically
 from ..core.record import ARMS
 from ..core.secrets.hiding import Secrets
-from ..core.values import Frozen, encode
+from ..core.values import Frozen, Json, encode
 from ..suite.types import Suite
 from .store import Run
 
@@ -22,16 +24,21 @@ class _Originals(Frozen):
     files: dict[str, str]
 
 
+def written_text(content: Json) -> str | None:
+    """The text that a workspace's state has for a path, or None if it has anything else."""
+    text = content.get("text") if isinstance(content, dict) else content
+    return text if isinstance(text, str) else None
+
+
 def store_originals(suite: Suite, run: Run, secrets: Secrets) -> None:
     """Add the fixtures' text of every edited file to the run. It does nothing unless the world is a workspace."""
     if not suite.world.state.holds_files:
         return
-    from ..worlds.folders import read_files
-
     edited: dict[str, set[str]] = defaultdict(set)
     for arm in ARMS:
         for record in run.records(arm):
-            edited[record.case].update(record.after or ())
+            changes = (record.after or {}).items()
+            edited[record.case].update(path for path, content in changes if written_text(content) is not None)
     cases_by_fixture = defaultdict(list)
     for case in suite.cases:
         if edited[case.id]:
@@ -40,11 +47,22 @@ def store_originals(suite: Suite, run: Run, secrets: Secrets) -> None:
     for cases in cases_by_fixture.values():
         paths = set().union(*(edited[case.id] for case in cases))
         # A world of the user's may have another kind of fixture, which is no reason to lose the verdict.
-        with suppress(ValueError):
-            files = read_files(suite.folder, cases[0].fixture)
-            texts = {path: files[path].decode(errors="replace") for path in sorted(paths & files.keys())}
+        with suppress(ValueError, OSError):
+            texts = _texts(suite.folder, cases[0].fixture, sorted(paths))
             originals.append(_Originals([case.id for case in cases], secrets.hide(texts)))
     write_atomically(run.folder / _FILE, encode(originals))
+
+
+def _texts(suite: Path, fixture: Json, paths: Iterable[str]) -> dict[str, str]:
+    from tempfile import TemporaryDirectory
+
+    from ..worlds.trees import File, read_tree
+
+    with TemporaryDirectory() as scratch:
+        tree = read_tree(suite, fixture, Path(scratch))
+        return {
+            path: file.read().decode(errors="replace") for path in paths if isinstance(file := tree.get(path), File)
+        }
 
 
 def read_originals(run: Run) -> dict[str, dict[str, str]]:

@@ -1,8 +1,10 @@
-"""Diffs of edited files."""
+"""How the edits in a workspace are shown."""
 
 import pytest
 
 from pytest_sealed_eval.reports.diffs import file_diff
+from pytest_sealed_eval.reports.trials import case_panels
+from support.reported import reported, trial
 
 
 @pytest.mark.parametrize(
@@ -24,3 +26,24 @@ def test_a_long_line_is_cut_around_its_change_and_a_long_diff_counts_the_rest():
     assert ("xoldy" in removed, "xnewy" in added, len(added) < 200) == (True, True, True)
     totals, lines = file_diff("", "a\n" * 50, 3, 100)
     assert (totals, lines[1:]) == ("+50 -0", ["+a", "+a", "... and 48 more lines"])
+
+
+def test_modes_links_folders_and_commits_are_named(tmp_path):
+    after = {
+        ".git": {"repository": {"HEAD": "never shown"}},
+        "key": {"mode": "600"},
+        "latest": {"link": "v2"},
+        "logo": {"base64": "/w=="},
+        "out": {"folder": True},
+        "run": {"text": "ls\n", "mode": "755"},
+    }
+    _, run = reported(tmp_path, {"a": [trial(after=after)]}, world="workspace", floors={"all": 1})
+    _, panel = case_panels(run, "a", None, 2000)
+    assert panel.rows[:6] == (
+        ("changed", ".git (commits or other git data)"),
+        ("changed", "key (mode 600)"),
+        ("linked", "latest -> v2"),
+        ("wrote", "logo\n  (not text)"),
+        ("folder", "out"),
+        ("wrote", "run (mode 755)\n  ls"),
+    )

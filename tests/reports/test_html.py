@@ -367,3 +367,46 @@ def test_a_conversation_reads_in_order_after_its_fault_with_model_calls_folded(v
     assert page.locator(".opened dt:visible").all_inner_texts() == ["exact", "user", "step 1", "agent"]
     page.get_by_text("1 model call").click()
     assert "small, tokens 12 in + 3 out" in page.inner_text(".call")
+
+
+def test_never_probed_clean_surviving_and_accepted_all_look_different(visit, refusal, worked):
+    page = visit(html=worked[1])
+    clean = switch_to(page, "numbers").locator("[data-section=calibration]")
+    assert re.search(r"\d+ tried.* none passed\.", clean.inner_text())
+    assert clean.locator("tbody tr").count() > 1
+
+    def section(**found):
+        page = visit((replace(refusal[0], calibration=Calibration(9, 4, **found)), None))
+        return page.inner_text("[data-section=calibration]")
+
+    doubled = Survivor("doubled", "rows", 2, "doubled:rows", "", "", tried=3, meaning="a row written twice")
+    assert "never probed" in section()
+    surviving = section(tried={"doubled": 3}, survivors=(doubled,))
+    assert ("a row written twice" in surviving, "never probed" in surviving) == (True, False)
+    assert "rows are merged later" in section(
+        tried={"doubled": 3}, accepted=(replace(doubled, reason="rows are merged later"),)
+    )
+    behind = visit((replace(refusal[0], calibration=Calibration(9, 4, behind=("doubled",))), None))
+    assert "the lock is behind the plugin" in behind.inner_text("header")
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_degenerate_agents_are_ranked_whole_and_explained(visit, worked, width):
+    page = visit(html=worked[1])
+    page.set_viewport_size({"width": width, "height": 800})
+    section = switch_to(page, "numbers").locator("[data-section=degenerate-agents]")
+    passes = [int(text.partition("/")[0]) for text in section.locator(".ranking td[class^=heat]").all_inner_texts()]
+    assert passes == sorted(passes, reverse=True)
+    assert passes[0] > passes[-1]
+    explanations = section.locator(".ranking small").all_inner_texts()
+    assert len(explanations) == len(passes)
+    assert all(" " in each for each in explanations)
+    assert section.locator(".scroll").first.evaluate("box => box.scrollWidth <= box.clientWidth")
+    section.get_by_text("By slice (all 19)").click()
+    assert section.locator(".matrix tbody tr:visible").count() == 19
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_a_suite_edited_after_sealing_says_what_changed(visit, worked):
+    header = visit(html=worked[1]).inner_text("header:visible")
+    assert re.search(r"c3.*expected|expected.*c3", header), header

@@ -16,6 +16,7 @@ const OUTCOMES = {
   passed: "the candidate passed every trial",
   waived: "left out of the gate",
 };
+const REMARKS = { fell: "a score fell", rose: "a score rose" };
 
 const hasOutcome = (row, outcome) => !outcome || row.outcomes.includes(outcome);
 const slicesOf = (row) => [`risk:${row.risk}`, ...(row.tags ?? []).map((tag) => `tag:${tag}`)];
@@ -63,7 +64,7 @@ function passes(agent, marks) {
 
 function caseSummary(row, phrase, onlyScores) {
   const [outcome, ...others] = row.outcomes;
-  const remarks = others.filter((other) => other !== "passed" && other !== "failed");
+  const remarks = others.filter((other) => other !== "passed" && other !== "failed").map((other) => REMARKS[other] ?? other);
   if (row.risk !== "medium") remarks.push(`${row.risk} risk`);
   const tallies = onlyScores ? [] : [passes("baseline", row.baseline), passes("candidate", row.candidate)];
   return element(

@@ -8,7 +8,7 @@ from ...core.scores import figure
 from ...core.text import one_line
 from ...runs.report import Report
 from ..blocks import out_of
-from ..sections.degenerates import blocks_the_suite, gate_result, score_names, worth_showing
+from ..sections.degenerates import blocks_the_suite, explanation, gate_result, score_names, worth_showing
 from ..sections.slices import ranked_slices
 from .elements import folded
 from .markup import Markup, scrolling_table, tag
@@ -30,14 +30,16 @@ def degenerate_tables(report: Report) -> Iterator[Markup]:
     )
     cases = slices["all"].cases
     titles = (tag("th", one_line(title, 30)) for title in ("passes", *score_names(report)))
-    header = tag("tr", tag("th", "agent, the best first", class_="l"), *titles, tag("th", "gate", class_="l"))
+    header = tag(
+        "tr", tag("th", "agent, the most successful first", class_="l"), *titles, tag("th", "gate", class_="l")
+    )
     yield scrolling_table(header, (_ranking_row(name, agent, cases) for name, agent in agents.items()), "ranking")
 
     # Slices are the rows, since there can be any number of them.
     _, ranked = ranked_slices(report, _MOST_SLICES)
     in_order = dict.fromkeys(("all", *ranked, *slices))
     audited = [name for name in in_order if any(name in agent.slices for agent in agents.values())]
-    titles = (tag("th", tag("span", one_line(name, 30))) for name in agents)
+    titles = (tag("th", tag("span", one_line(name, 30)), title=explanation(name)) for name in agents)
     rows = (
         tag(
             "tr",
@@ -54,7 +56,7 @@ def degenerate_tables(report: Report) -> Iterator[Markup]:
 def _ranking_row(name: str, agent: Degenerate, cases: int) -> Markup:
     return tag(
         "tr",
-        tag("th", tag("b", name), class_="l", scope="row"),
+        tag("th", tag("b", name), " ", tag("small", explanation(name)), class_="l", scope="row"),
         _cell(agent.slices.get("all"), cases),
         *(tag("td", figure(mean)) for mean in agent.scores.values()),
         tag("td", gate_result(agent), class_="l"),

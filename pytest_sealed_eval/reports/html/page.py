@@ -11,7 +11,7 @@ from ...core.text import count, one_line
 from ...core.values import encode
 from ...runs.report import Report
 from ...runs.store import Run
-from ..blocks import Block
+from ..blocks import Block, Note
 from ..sections import calibration, degenerates, notes, registry, scores, slices, usage, verdict
 from .browser import browser_data
 from .elements import elements, folded
@@ -105,7 +105,7 @@ def _sections(report: Report, run: Run | None, links: Links) -> Iterator[tuple[s
     yield "Last runs", trends(run, links) if run else ()
     yield registry.BREAKDOWN.title, show(registry.BREAKDOWN.blocks(report, _MOST))
     yield registry.DEGENERATES.title, chain(show(degenerates.remarks(report, 20)), degenerate_tables(report))
-    yield registry.CALIBRATION.title, show(calibration.in_full(report, 25))
+    yield registry.CALIBRATION.title, show(calibration.behind(report), calibration.in_full(report, 25))
     yield registry.USAGE.title, show(usage.spending(report), usage.table(report))
     for section in registry.other_than(_PLACED):
         yield section.title, show(section.blocks(report, _MOST))
@@ -129,6 +129,8 @@ def _head(report: Report, links: Links) -> Markup:
         verdict.failed_trials(report, 3),
         notes.caveats(report),
         notes.since_baseline(report, 5),
+        _agents(report),
+        calibration.audit_line(report),
     )
     return tag(
         "header",
@@ -139,6 +141,12 @@ def _head(report: Report, links: Links) -> Markup:
         tag("p", tag("span", "Next"), tag("code", report.next), class_="next") if report.next else "",
         class_="warning" if report.verdict == "released" and notes.grave(report) else verdict.word(report),
     )
+
+
+def _agents(report: Report) -> Iterator[Note]:
+    if report.arms:
+        agents = (f"{arm.capitalize()}: {one_line(totals.spec, 200)}." for arm, totals in report.arms.items())
+        yield Note(" ".join(agents), "quiet")
 
 
 def _cases(report: Report, run: Run | None) -> Iterator[Markup]:

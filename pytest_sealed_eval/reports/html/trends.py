@@ -15,6 +15,9 @@ from .elements import elements, folded
 from .links import Links
 from .markup import Markup, tag
 
+_LEAST_SECONDS = 0.001
+"""Shorter times are only noise."""
+
 
 class _Series(Frozen):
     """One figure of the candidate in each run, or None where a run lacks it."""
@@ -22,6 +25,8 @@ class _Series(Frozen):
     title: str
     values: list[float | None]
     written: Callable[[float], str]
+    top: float = 0
+    """The least that the axis reaches."""
 
 
 def trends(run: Run, links: Links) -> Iterator[Markup]:
@@ -42,12 +47,13 @@ def trends(run: Run, links: Links) -> Iterator[Markup]:
 
 
 def _series(runs: Sequence[RunFigures]) -> Iterator[_Series]:
-    yield _Series("Pass rate", [each.pass_rate() for each in runs], percent)
+    yield _Series("Pass rate", [each.pass_rate() for each in runs], percent, top=1)
     for name in dict.fromkeys(name for each in reversed(runs) for name in each.scores):
         yield _Series(one_line(name, 40), [each.scores.get(name, {}).get("candidate") for each in runs], figure)
     yield _Series("Cost of the run", [each.cost for each in runs], _dollars)
     yield _Series("Cost of a trial", [each.trial_cost for each in runs], _dollars)
-    yield _Series("Time of a trial", [each.trial_seconds for each in runs], seconds)
+    if any((each.trial_seconds or 0) >= _LEAST_SECONDS for each in runs):
+        yield _Series("Time of a trial", [each.trial_seconds for each in runs], seconds)
 
 
 def _dollars(cost: float) -> str:
@@ -61,7 +67,7 @@ def _is_new_version(earlier: RunFigures, later: RunFigures) -> bool:
 def _chart(series: _Series, runs: Sequence[RunFigures]) -> Markup:
     known = {position: value for position, value in enumerate(series.values) if value is not None}
     # An axis from zero keeps noise from looking like a trend.
-    low, high = min(0, *known.values()), max(0, *known.values())
+    low, high = min(0, *known.values()), max(series.top, *known.values())
 
     def x(position: float) -> str:
         return f"{position / (len(runs) - 1):.2%}"
