@@ -245,7 +245,8 @@ def _faults(record: Record, grade: Grade | None) -> Iterator[tuple[str, str]]:
 
 
 def _sayings(record: Record, grade: Grade | None, answer_graded: bool) -> Iterator[tuple[str, str]]:
-    if not record.error and not record.transcript:
+    said_something = answer_graded or record.answer is not None
+    if said_something and not record.error and not record.transcript:
         answer = as_text(record.answer) or '""'
         yield "agent said", answer if answer_graded else f"{answer}   (not graded)"
     if grade and grade.scores:

@@ -126,7 +126,7 @@ def test_verdict_and_cause_come_first_and_then_the_grounds(visit, refusal):
     assert page.inner_text("h1").startswith("REFUSED")
     assert page.inner_text("h1 + p") == refusal[0].reasons[0]
     assert page.get_by_role("img", name="baseline 2/4, candidate 2/4").is_visible()
-    assert page.locator(".ranking tbody tr").inner_text().split() == ["never-act", "2/4", "stopped"]
+    assert page.locator(".ranking tbody tr").inner_text() == "never-act does and says nothing\t2/4\tstopped"
     assert page.inner_text("pre") == "- case: a"
     assert page.get_by_text("LOOSENED 1.0.1").is_visible()
 
@@ -304,6 +304,8 @@ def test_the_switcher_of_three_suites_stays_in_reach_and_the_title_covers_all(vi
     switch_to(page, "numbers")
     page.evaluate("scrollTo(0, document.body.scrollHeight)")
     assert page.evaluate("scrollY") > 720
+    assert all(map(is_in_view, page.locator(".suites a").all()))
+    page.set_viewport_size({"width": 390, "height": 720})
     assert all(map(is_in_view, page.locator(".suites a").all()))
     heading = switch_to(page, "coding").locator("h1")
     assert ("coding" in heading.inner_text(), is_in_view(heading)) == (True, True)

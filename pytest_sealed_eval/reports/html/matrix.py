@@ -9,7 +9,6 @@ from ...core.text import one_line
 from ...runs.report import Report
 from ..blocks import out_of
 from ..sections.degenerates import blocks_the_suite, explanation, gate_result, score_names, worth_showing
-from ..sections.slices import ranked_slices
 from .elements import folded
 from .markup import Markup, scrolling_table, tag
 
@@ -35,10 +34,13 @@ def degenerate_tables(report: Report) -> Iterator[Markup]:
     )
     yield scrolling_table(header, (_ranking_row(name, agent, cases) for name, agent in agents.items()), "ranking")
 
-    # Slices are the rows, since there can be any number of them.
-    _, ranked = ranked_slices(report, _MOST_SLICES)
-    in_order = dict.fromkeys(("all", *ranked, *slices))
-    audited = [name for name in in_order if any(name in agent.slices for agent in agents.values())]
+    def best_share(name: str) -> float:
+        passed = (agent.slices.get(name, 0) for agent in agents.values() if not agent.upper_bound)
+        return max(passed, default=0) / slices[name].cases
+
+    # Slices are the rows, since there can be any number of them. The easiest to pass come first.
+    audited = [name for name in slices if any(name in agent.slices for agent in agents.values())]
+    audited.sort(key=best_share, reverse=True)
     titles = (tag("th", tag("span", one_line(name, 30)), title=explanation(name)) for name in agents)
     rows = (
         tag(

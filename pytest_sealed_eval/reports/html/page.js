@@ -14,6 +14,8 @@ function draw() {
   view.suite = suite.dataset.suite;
   suites.forEach((each) => (each.hidden = each !== suite));
   switches.forEach((each, position) => (each.ariaCurrent = String(suites[position] === suite)));
+  const current = switches[suites.indexOf(suite)];
+  if (current) current.parentElement.scrollLeft = current.offsetLeft - (innerWidth - current.offsetWidth) / 2;
   const root = suite.querySelector(".browser");
   if (root && !lists.has(suite)) lists.set(suite, new CaseList(root, change));
   const opened = lists.get(suite)?.draw(view);

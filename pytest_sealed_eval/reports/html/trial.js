@@ -30,17 +30,18 @@ function fields(rows) {
   return rows.length ? element("dl", {}, ...rows.map(field)) : null;
 }
 
-// What went wrong comes first, and the model calls, which repeat much of the rest, are folded.
+// What went wrong and what was edited come first, and the model calls, which repeat much of the rest, are folded.
 function trial([arm, outcome, [first, ...alike], measures, rows]) {
-  const [faults, calls] = ["fault", "call"].map((wanted) => rows.filter(([kind]) => kind === wanted));
-  const others = rows.filter(([kind]) => kind !== "fault" && kind !== "call");
+  const placed = ["fault", "diff", "call"];
+  const [faults, diffs, calls] = placed.map((wanted) => rows.filter(([kind]) => kind === wanted));
+  const others = rows.filter(([kind]) => !placed.includes(kind));
   const remarks = [measures, alike.length && `the same in ${alike.length} more`].filter((part) => part);
   const title = element("b", {}, `${arm}, trial ${first}: `, element("span", { className: "outcome" }, outcome));
   return element(
     "div",
     { className: `panel trial ${outcome === "passed" ? "passed" : "failed"}` },
     element("p", {}, title, " ", element("small", {}, remarks.join(" · "))),
-    fields([...faults, ...others]),
+    fields([...faults, ...diffs, ...others]),
     calls.length && element("details", {}, element("summary", {}, counted(calls.length, "model call")), fields(calls)),
   );
 }

@@ -35,6 +35,7 @@ def survivors(report: Report, most: int) -> Iterator[Block]:
         keys = some([survivor.key for survivor in found], most or 3)
         opening = f"The verifier let through {count(len(found), 'kind')} of doubtful attempt"
         yield Note(f"{opening}: {keys}.", "warning", f"To see examples: sealed audit {quote(report.path)}")
+        yield from (Note(sentence(survivor)) for survivor in found[:most] if survivor.meaning)
 
 
 def remedy(found: Sequence[Survivor]) -> Iterator[Note]:
