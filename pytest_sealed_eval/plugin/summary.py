@@ -24,13 +24,11 @@ def print_summary(reporter: pytest.TerminalReporter, outcomes: Mapping[str, Gate
     writer = reporter.config.get_terminal_writer()
     reporter.write_sep("=", "sealed")
     verbose = reporter.config.get_verbosity() > 0
-    blocks = [
-        terminal.render(report, width=writer.fullwidth, color=writer.hasmarkup, verbose=verbose)
-        for report in _reports(reporter.config, outcomes)
-    ]
+    reports = _reports(reporter.config, outcomes)
+    blocks = [terminal.render_all(reports, width=writer.fullwidth, color=writer.hasmarkup, verbose=verbose)]
     misuses = dict.fromkeys(outcome.misuse for outcome in outcomes.values() if outcome.misuse)
     blocks += [f"ERROR: {printable(misuse)}" for misuse in misuses]
-    reporter.write_line("\n\n".join(blocks))
+    reporter.write_line("\n\n".join(filter(None, blocks)))
 
 
 def clear_files(config: pytest.Config) -> None:

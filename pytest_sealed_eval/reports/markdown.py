@@ -8,7 +8,7 @@ from textwrap import dedent
 from ..core.text import count, one_line, printable
 from ..runs.report import Report
 from .blocks import Block, Note, Panel, Table, clip
-from .sections import degenerates, notes, registry, scores, slices, verdict
+from .sections import degenerates, notes, registry, release, scores, slices, usage, verdict
 from .text_page import TextPage
 
 MOST_BYTES = 60_000
@@ -37,7 +37,7 @@ def render(reports: Sequence[Report]) -> str:
 
 def _outline(report: Report) -> Iterator[str]:
     yield _title(report)
-    yield from _blocks(islice(verdict.cause(report, 1), 1))
+    yield from _blocks(dict.fromkeys(chain(islice(verdict.cause(report, 1), 1), notes.grave(report))))
     yield from _next(report)
 
 
@@ -54,29 +54,43 @@ def _fitting(suites: Iterable[Iterable[str]]) -> list[str]:
 
 def _suite(report: Report, most: int) -> Iterator[str]:
     yield _title(report)
-    yield from _blocks(
-        chain(
+    figures = chain(
+        slices.table(report, min(most, 10)),
+        slices.comparison(report),
+        scores.in_full(report, min(most, 10)),
+        notes.since_baseline(report, most),
+    )
+    if report.verdict == "released":
+        yield from _blocks(release.in_brief(report))
+        yield from _folded("Slices", chain(release.left_out(report), figures))
+    else:
+        in_sight = chain(
             verdict.cause(report, most),
             verdict.failed_trials(report, min(most, 3)),
-            slices.table(report, min(most, 10)),
-            slices.comparison(report),
-            scores.in_full(report, min(most, 10)),
-            notes.since_baseline(report, most),
+            figures,
+            usage.spending(report),
+            notes.notices(report),
             notes.caveats(report),
-            degenerates.remarks(report, 2),
-            notes.findings(report, min(most, 5)),
-        ),
-        paths=list(verdict.named_paths(report)),
-    )
+        )
+        yield from _blocks(in_sight, paths=list(verdict.named_paths(report)))
+    yield from _folded("Advice", chain(degenerates.remarks(report, 2), notes.advice(report, most)))
     for section in registry.SECTIONS:
-        if body := "\n\n".join(_blocks(section.blocks(report, most))):
-            yield f"<details><summary>{_text(section.title)}</summary>\n\n{body}\n\n</details>"
+        yield from _folded(section.title, section.blocks(report, most))
     yield from _next(report)
+
+
+def _folded(title: str, blocks: Iterable[Block]) -> Iterator[str]:
+    if body := "\n\n".join(_blocks(blocks)):
+        yield f"<details><summary>{_text(title)}</summary>\n\n{body}\n\n</details>"
 
 
 def _title(report: Report) -> str:
     word = verdict.word(report)
-    return f"## {_SIGNS[word]} {word.capitalize()}: {_text(verdict.identity(report))}"
+    title = f"{word.capitalize()}: {_text(verdict.identity(report))}"
+    if report.verdict != "released":
+        return f"## {_SIGNS[word]} {title}"
+    sign = _SIGNS["undecided" if notes.grave(report) else word]
+    return " · ".join(filter(None, (f"## {sign} {title}", _text(release.compared(report)))))
 
 
 def _next(report: Report) -> Iterator[str]:

@@ -1,13 +1,13 @@
 """A report as terminal text."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from msgspec.structs import replace
 
 from ..runs.report import Report
 from .blocks import Block
-from .sections import breakdown, calibration, degenerates, notes, registry, scores, slices, usage, verdict
+from .sections import breakdown, calibration, degenerates, notes, registry, release, scores, slices, usage, verdict
 from .text_page import TextPage
 
 _OUT_OF_SIGHT = 20
@@ -17,10 +17,15 @@ _PLACED = (registry.CRITERIA, registry.BREAKDOWN, registry.USAGE, registry.DEGEN
 
 
 def render(report: Report, *, width: int = 100, color: bool = False, verbose: bool = False) -> str:
-    """The verdict, its cause, the figures and what to do next: about a screen, unless `verbose`."""
+    """The verdict, its cause, the figures and what to do next: a few lines or a screen, unless `verbose`."""
     page = TextPage(width, color, paths=verdict.named_paths(report))
     word = verdict.word(report)
-    heading = page.paint(word.upper(), word)
+    is_release = report.verdict == "released"
+    heading = page.paint(word.upper(), "undecided" if is_release and notes.grave(report) else word)
+    if is_release and not verbose:
+        page.line(f"{heading}  {verdict.identity(report)}  {release.compared(report)}")
+        page.add(release.in_brief(report), indent="  ")
+        return str(page)
     page.line(f"{heading}  {verdict.identity(report)}")
     page.add(verdict.cause(report, 16 if verbose else 12))
     end_of_cause = len(page)
@@ -38,6 +43,15 @@ def render(report: Report, *, width: int = 100, color: bool = False, verbose: bo
     return str(page)
 
 
+def render_all(reports: Sequence[Report], *, width: int, color: bool, verbose: bool) -> str:
+    """The worst verdict first. Short releases follow each other with no empty line."""
+    texts = []
+    for report in verdict.worst_first(reports):
+        text = render(report, width=width, color=color, verbose=verbose)
+        texts.append(text if report.verdict == "released" and not verbose else f"{text}\n")
+    return "\n".join(texts).removesuffix("\n")
+
+
 def _brief(report: Report) -> Iterator[Iterable[Block]]:
     many_blamed = report.decision is not None and len(report.decision.blamed) > 3
     yield verdict.failed_trials(report, 2 if many_blamed else 3)
@@ -53,7 +67,7 @@ def _brief(report: Report) -> Iterator[Iterable[Block]]:
         usage.spending(report),
         calibration.totals(report),
         # Advice on side issues would compete with the cause. `sealed show` has it.
-        remarks if report.verdict == "released" else (replace(note, advice="") for note in remarks),
+        (replace(note, advice="") for note in remarks),
         notes.caveats(report),
     )
 
@@ -67,7 +81,12 @@ def _detailed(report: Report) -> Iterator[Iterable[Block]]:
     yield slices.criteria_table(report, 10)
     yield breakdown.breakdown(report, 20)
     yield usage.table(report)
-    yield chain(calibration.totals(report), calibration.false_accepts(report))
+    yield chain(
+        calibration.totals(report),
+        calibration.false_accepts(report),
+        calibration.probes(report),
+        calibration.behind(report),
+    )
     if report.problems:
         yield calibration.survivors(report, 0 if report.run else 2)
     else:

@@ -78,9 +78,8 @@ class TextPage:
         if self._lines and self._lines[-1]:
             self._lines.append("")
 
-    def add(self, blocks: Iterable[Block]) -> None:
+    def add(self, blocks: Iterable[Block], indent: str = "") -> None:
         """Add blocks that belong together: notes that follow a panel or a table are indented like it."""
-        indent = ""
         for block in blocks:
             match block:
                 case Note():

@@ -62,13 +62,23 @@ def _waivers(report: Report) -> Iterator[Note]:
         yield Note(f"Waived until {waiver.until}: {some(cases, 20)} ({waiver.reason})", "warning")
 
 
-def findings(report: Report, most: int) -> Iterator[Block]:
-    """Every notice, and then `most` pieces of advice. Weak slices are told with the degenerate agents."""
-    yield from (Note(finding.message, advice=finding.advice) for finding in findings_of(report, "notice"))
-    advice = [finding for finding in findings_of(report, "advice") if finding.kind != WEAK_SLICE]
-    for finding in _kinds_in_turn(advice)[:most]:
+def findings(report: Report, most: int) -> Iterator[Note]:
+    """Every notice, and then `most` pieces of advice."""
+    yield from notices(report)
+    yield from advice(report, most)
+
+
+def notices(report: Report) -> Iterator[Note]:
+    """The facts about a run that are always told."""
+    return (Note(finding.message, advice=finding.advice) for finding in findings_of(report, "notice"))
+
+
+def advice(report: Report, most: int) -> Iterator[Note]:
+    """`most` findings that would improve the suite. Weak slices are told with the degenerate agents."""
+    found = [finding for finding in findings_of(report, "advice") if finding.kind != WEAK_SLICE]
+    for finding in _kinds_in_turn(found)[:most]:
         yield Note(finding.message, "warning", finding.advice)
-    yield from more(advice, most, "finding")
+    yield from more(found, most, "finding")
 
 
 def _kinds_in_turn(found: Sequence[Finding]) -> list[Finding]:

@@ -13,8 +13,7 @@ _MILLISECOND = 0.001
 
 
 def in_full(report: Report) -> Iterator[Block]:
-    """All that this module has to say about a report."""
-    yield from spending(report)
+    """The details behind `spending`, which each format shows by itself."""
     yield from consistency(report)
     yield from table(report)
 
@@ -24,8 +23,11 @@ def consistency(report: Report) -> Iterator[Block]:
     by_arm = report.summary.consistency if report.summary else {}
     for arm, figures in by_arm.items():
         single, most = figures[0], figures[-1]
-        rates = f"pass^{most.k} {percent(most.pass_all)}, pass@{most.k} {percent(most.pass_any)}"
-        yield Note(f"The {arm} passes a trial {percent(single.pass_all)} of the time; {rates}.", "quiet")
+        rates = (
+            f"all of {most.k} trials {percent(most.pass_all)} (pass^{most.k}), "
+            f"and at least one {percent(most.pass_any)} (pass@{most.k})"
+        )
+        yield Note(f"The {arm} passes a trial {percent(single.pass_all)} of the time, {rates}.", "quiet")
 
 
 def spending(report: Report) -> Iterator[Block]:
