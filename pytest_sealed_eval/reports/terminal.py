@@ -7,11 +7,21 @@ from msgspec.structs import replace
 
 from ..runs.report import Report
 from .blocks import Block
-from .sections import breakdown, calibration, degenerates, notes, registry, release, scores, slices, usage, verdict
+from .sections import (
+    breakdown,
+    calibration,
+    degenerates,
+    notes,
+    registry,
+    release,
+    scores,
+    slices,
+    survivors,
+    usage,
+    verdict,
+)
 from .text_page import TextPage
 
-_OUT_OF_SIGHT = 20
-"""After this many lines, the cause of an invalid verdict is given again."""
 _PLACED = (registry.CRITERIA, registry.BREAKDOWN, registry.USAGE, registry.DEGENERATES, registry.CALIBRATION)
 """The sections whose parts have places of their own below. Any other follows them."""
 
@@ -28,16 +38,11 @@ def render(report: Report, *, width: int = 100, color: bool = False, verbose: bo
         return str(page)
     page.line(f"{heading}  {verdict.identity(report)}")
     page.add(verdict.cause(report, 16 if verbose else 12))
-    end_of_cause = len(page)
     placed = _detailed(report) if verbose else _brief(report)
     others = (section.blocks(report, 20 if verbose else 3) for section in registry.other_than(_PLACED))
     for group in chain(placed, others):
         page.gap()
         page.add(group)
-    if report.problems and len(page) - end_of_cause > _OUT_OF_SIGHT:
-        page.gap()
-        page.line(f"{heading}, as said above:")
-        page.add(verdict.cause(report, 3))
     if report.next:
         page.command("next:", report.next)
     return str(page)
@@ -61,7 +66,7 @@ def _brief(report: Report) -> Iterator[Iterable[Block]]:
         yield scores.limits(report)
         yield chain(slices.comparison(report), breakdown.breakdown(report, 3) if many_blamed else ())
     yield notes.since_baseline(report, 3)
-    remarks = chain(calibration.survivors(report, 0), notes.findings(report, 3), degenerates.remarks(report, 2))
+    remarks = chain(survivors.survivors(report, 0), notes.findings(report, 3), degenerates.remarks(report, 2))
     yield chain(
         usage.consistency(report),
         usage.spending(report),
@@ -88,10 +93,12 @@ def _detailed(report: Report) -> Iterator[Iterable[Block]]:
         calibration.behind(report),
     )
     if report.problems:
-        yield calibration.survivors(report, 0 if report.run else 2)
+        yield survivors.survivors(report, 0 if report.run else 2)
     else:
         yield calibration.wrong_verdicts(report, 10)
-        yield calibration.survivors(report, 8)
+        yield survivors.survivors(report, 8)
+        found = report.calibration.survivors if report.calibration else ()
+        yield survivors.remedy([each for each in found[:8] if each.example])
     yield degenerates.table(report, 5)
     yield notes.since_baseline(report, 20)
     yield chain(degenerates.remarks(report, 4), notes.findings(report, 10), notes.caveats(report))

@@ -7,8 +7,8 @@ from pytest_sealed_eval.reports.sections import registry
 from support.reported import reported
 
 
-def test_a_listed_section_shows_once_in_every_format_and_an_empty_one_in_none(tmp_path, monkeypatch):
-    report, _ = reported(tmp_path, {"a": "1"}, floors={"all": 1})
+def test_a_listed_section_shows_once_in_every_format_of_a_refusal_and_an_empty_one_in_none(tmp_path, monkeypatch):
+    report, _ = reported(tmp_path, {"a": "0"}, floors={"all": 1})
     added = registry.Section("Weather", lambda report, most: [Note(f"Sunny over {report.name}")])
     empty = registry.Section("Tides", lambda report, most: [])
     monkeypatch.setattr(registry, "SECTIONS", (*registry.SECTIONS, added, empty))
