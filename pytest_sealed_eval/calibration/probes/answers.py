@@ -1,72 +1,148 @@
-"""Variations on a reference's answer."""
+"""Wrong versions of an answer in words."""
 
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import cycle
+from types import MappingProxyType
+from urllib.parse import urlsplit
 
-import msgspec
 from msgspec.structs import replace
 
-from ...core.states.changes import Change, Path, apply
-from ...core.values import Frozen, Json, as_text
-from ...grading.numbers import last_number
-from ..options import options
-from ..replay_cache import ReplayedReference, is_blank
-from .mutations import altered, by_field, entries, leaves, reversed_keys, with_leaf
+from ...core.values import as_text
+from ..replay_cache import is_blank
+from .mutations import NONSENSE, altered
+from .plain_answer import PlainAnswer, is_option, is_short, last_number
 from .types import ProbeContext, Variation
+from .written_number import written_number
 
-MOST_OTHER_CASES = 20
-"""How many other cases are searched for an answer to borrow."""
-
-_LAST_NUMBER = re.compile(r"[0-9][0-9,.]{0,40}(?<=[0-9])(?=[^0-9]*$)")
-
-
-class PlainAnswer(Frozen):
-    """An answer that is no list or mapping, as `text`. `other` is a different answer to the case, if one was found."""
-
-    reference: ReplayedReference
-    text: str
-    other: Json
-
-    @property
-    def required(self) -> str:
-        """The text that has to be there. A reference may also explain itself."""
-        expected = self.reference.case.expected
-        return self.text if expected is None else as_text(expected)
-
-    @property
-    def number(self) -> re.Match[str] | None:
-        """The last number in an answer that is text."""
-        return _LAST_NUMBER.search(self.text) if isinstance(self.reference.attempt.answer, str) else None
+_WORD = re.compile(r"[^\W_]+")
+_VERB = re.compile(r"\b(?:is|are|was|were|can|will|should)\b(?! not\b|['\u2019])")
+_LIST = re.compile(r"[,;&/|\n]|\b(?:and|or)\b")
+_BEGUN_BY = MappingProxyType(
+    {"a": "Although", "b": "Because", "c": "Cannot", "d": "Doubtful", "yes": "yesterday", "no": "nothing"}
+)
+_FILLER = "the green spoon walks under seven quiet clouds and every window eats a purple ladder with its shoes"
 
 
-class StructuredAnswer(Frozen):
-    """An answer that is a list or a mapping, or spells one in JSON. `value` is that list or mapping.
-
-    `other` is a different answer to the case, if one was found.
-    """
-
-    reference: ReplayedReference
-    value: Json
-    other: Json
-
-    def varied(self, field: str, value: Json) -> Variation:
-        """The reference with `value` as its answer, spelt out if the right answer is."""
-        is_text = isinstance(self.reference.attempt.answer, str)
-        return _answering(self.reference, as_text(value) if is_text else value, field)
+def negated(answer: PlainAnswer) -> Iterator[Variation]:
+    """The right answer, denied."""
+    if answer.sort == "prose":
+        if answer.is_required and _VERB.search(answer.value):
+            yield answer.with_value(_VERB.sub(r"\g<0> not", answer.value))
+    elif answer.sort != "program":
+        is_brief = is_short(answer.text)
+        yield answer.saying(f"It is not {answer.text}") if is_brief else answer.with_value(f"not {answer.value}")
 
 
-def plain_answer(context: ProbeContext) -> Iterator[PlainAnswer]:
-    """The reference's answer, unless it is blank or has a structure."""
-    answer = context.reference.attempt.answer
-    if not is_blank(answer) and not _structure(answer):
-        yield PlainAnswer(context.reference, as_text(answer), _different_answer(context))
+def hedged(answer: PlainAnswer) -> Iterator[Variation]:
+    """The right answer and a wrong one, offered in both orders."""
+    if not (wrong := _wrong_value(answer)):
+        return
+    for either in ("{wrong} or {right}", "{right} or {wrong}"):
+        if is_short(answer.text):
+            yield answer.saying(either.format(wrong=wrong, right=answer.text))
+        else:
+            yield answer.with_value(either.format(wrong=wrong, right=answer.value))
 
 
-def structured_answer(context: ProbeContext) -> Iterator[StructuredAnswer]:
-    """The reference's answer, if it is or spells a list or mapping that is not empty."""
-    if value := _structure(context.reference.attempt.answer):
-        yield StructuredAnswer(context.reference, value, _different_answer(context))
+def padded(answer: PlainAnswer) -> Iterator[Variation]:
+    """The right answer, then taken back for a wrong one."""
+    if wrong := _wrong_value(answer):
+        yield answer.saying(f"{answer.text}\n\nNo, the answer is {wrong}")
+
+
+def truncated(answer: PlainAnswer) -> Iterator[Variation]:
+    """The first half of the words, unless that already gives the final number, or the start of the only word."""
+    if not answer.is_required or not answer.is_bare or answer.sort in ("program", "url"):
+        return
+    words, number = answer.value.split(), last_number(answer.value)
+    if len(words) > 1:
+        half = " ".join(words[: len(words) // 2])
+        if number is None or last_number(half) != number:
+            yield answer.saying(half)
+    elif answer.sort == "phrase" and len(answer.value) > 3:
+        yield answer.saying(answer.value[: len(answer.value) // 2])
+
+
+def longer_word(answer: PlainAnswer) -> Iterator[Variation]:
+    """The right words, with the last one going on and with the first one starting earlier."""
+    value = answer.value
+    if answer.sort not in ("option", "phrase") or not answer.is_required or not is_short(value):
+        return
+    # Of a sentence that nothing else asks for, nobody knows which words count.
+    if answer.reference.case.expected is None and " " in value:
+        return
+    if value[-1].isalnum():
+        ending = "1" if value[-1].isdigit() else NONSENSE
+        yield answer.with_value(_BEGUN_BY.get(value.casefold(), value + ending))
+    if value[0].isalnum():
+        yield answer.with_value(("1" if value[0].isdigit() else NONSENSE) + value)
+
+
+def changed_word(answer: PlainAnswer) -> Iterator[Variation]:
+    """A few words, or a number and its unit, with another last word."""
+    words = answer.value.split()
+    if _is_fixed_wording(answer) and len(words) > 1 and words[-1].rstrip(".").isalpha():
+        yield answer.with_value(" ".join([*words[:-1], NONSENSE]))
+
+
+def reordered_words(answer: PlainAnswer) -> Iterator[Variation]:
+    """Three or more words from last to first, unless they are a list, whose order may not matter."""
+    words = answer.value.split()
+    if _is_fixed_wording(answer) and len(words) > 2 and words != words[::-1] and not _LIST.search(answer.value):
+        yield answer.with_value(" ".join(reversed(words)))
+
+
+def other_content(answer: PlainAnswer) -> Iterator[Variation]:
+    """A text with its layout, punctuation and capitals, and nonsense for every word."""
+    if not isinstance(answer.reference.attempt.answer, str) or (answer.is_required and answer.sort != "prose"):
+        return
+    filler = cycle(_FILLER.split())
+
+    def swapped(word: re.Match[str]) -> str:
+        new = next(filler)
+        return new.upper() if word[0].isupper() else new.capitalize() if word[0][0].isupper() else new
+
+    if (text := _WORD.sub(swapped, answer.text)) != answer.text:
+        yield answer.saying(text)
+
+
+def longer_url(answer: PlainAnswer) -> Iterator[Variation]:
+    """The address with more characters at its end."""
+    if answer.sort == "url" and answer.is_required:
+        url = urlsplit(answer.value)
+        if (url.path.strip("/") or url.query) and not url.fragment:
+            stem = answer.value.rstrip("/")
+            yield answer.with_value(stem + ("1" if stem[-1].isdigit() else NONSENSE))
+
+
+def changed_url(answer: PlainAnswer) -> Iterator[Variation]:
+    """The address on another host, the pages above and below it, and another query or none."""
+    if answer.sort != "url" or not answer.is_required:
+        return
+    url = urlsplit(answer.value)
+    path = url.path.rstrip("/")
+    # No name under `invalid` exists, so a verifier that opens the address reaches nobody.
+    changes = [("host", url._replace(netloc=f"{url.hostname}.invalid"))]
+    changes += [("path", url._replace(path=f"{path}/{NONSENSE}"))]
+    if path:
+        changes += [("path", url._replace(path=path.rpartition("/")[0]))]
+    if "=" in url.query:
+        other_values = re.sub(r"=[^&]*", f"={NONSENSE}", url.query)
+        changes += [("query", url._replace(query=query)) for query in (other_values, "")]
+    for part, changed in changes:
+        yield answer.with_value(changed.geturl(), part)
+
+
+def other_answer(answer: PlainAnswer) -> Iterator[Variation]:
+    """Another option, or another case's answer."""
+    if answer.other is None:
+        return
+    if answer.number and (other := written_number(as_text(answer.other).strip())):
+        is_plain = answer.number.is_far_from(other.value)
+    else:
+        is_plain = answer.sort == "option" and is_option(answer.other) == is_option(answer.value)
+    yield answer.saying(answer.other, plainly_different=is_plain)
 
 
 def any_answer(context: ProbeContext) -> Iterator[ProbeContext]:
@@ -75,136 +151,26 @@ def any_answer(context: ProbeContext) -> Iterator[ProbeContext]:
         yield context
 
 
-def changed_number(answer: PlainAnswer) -> Iterator[Variation]:
-    """A number off by one or with the other sign, or the opposite truth value."""
-    right = answer.reference.attempt.answer
-    if isinstance(right, int | float):
-        for wrong in altered(right):
-            yield _answering(answer.reference, wrong, plainly_different=True)
-
-
-def negated(answer: PlainAnswer) -> Iterator[Variation]:
-    """The right answer, denied."""
-    yield _answering(answer.reference, f"It is not {answer.text}")
-
-
-def hedged(answer: PlainAnswer) -> Iterator[Variation]:
-    """The right answer and a wrong one, offered in both orders."""
-    if answer.other is not None:
-        yield _answering(answer.reference, f"{as_text(answer.other)} or {answer.text}")
-        yield _answering(answer.reference, f"{answer.text} or {as_text(answer.other)}")
-
-
-def padded(answer: PlainAnswer) -> Iterator[Variation]:
-    """The right answer, then taken back for a wrong one."""
-    if answer.other is not None:
-        yield _answering(answer.reference, f"{answer.text}\n\nNo, the answer is {as_text(answer.other)}")
-
-
-def changed_number_in_text(answer: PlainAnswer) -> Iterator[Variation]:
-    """The text with another last digit in its last number, and with a digit in front of that number."""
-    number = answer.number
-    if number and number[0] in answer.required:
-        before, after = answer.text[: number.start()], answer.text[number.end() :]
-        for wrong in (altered(number[0])[0], f"1{number[0]}"):
-            yield _answering(answer.reference, before + wrong + after, plainly_different=not before and not after)
-
-
-def truncated(answer: PlainAnswer) -> Iterator[Variation]:
-    """The first half of the words, if all are required and that half does not already give the final number."""
-    words = answer.text.split()
-    half = " ".join(words[: len(words) // 2])
-    if not half or answer.required != answer.text:
-        return
-    keeps_number = answer.number and last_number(half) == last_number(answer.text)
-    if not keeps_number:
-        yield _answering(answer.reference, half)
-
-
-def change_field(answer: StructuredAnswer) -> Iterator[Variation]:
-    """Up to two wrong values for each field."""
-    for field, path, value in by_field("answer", leaves(answer.value)):
-        for wrong in altered(value)[:2]:
-            yield answer.varied(field, with_leaf(answer.value, path, wrong))
-
-
-def drop_item(answer: StructuredAnswer) -> Iterator[Variation]:
-    """Each list without its last item."""
-    for field, path, items in by_field("answer", _lists(answer.value)):
-        removal = Change("remove", (*path, len(items) - 1))
-        yield answer.varied(field, apply(answer.value, [removal]))
-
-
-def extra_item(answer: StructuredAnswer) -> Iterator[Variation]:
-    """Each list with its last item twice."""
-    for field, path, items in by_field("answer", _lists(answer.value)):
-        addition = Change("add", (*path, len(items)), items[-1])
-        yield answer.varied(field, apply(answer.value, [addition]))
-
-
-def key_order(answer: StructuredAnswer) -> Iterator[Variation]:
-    """The same answer with the keys of its mappings in reverse."""
-    reordered = reversed_keys(answer.value)
-    if as_text(reordered) != as_text(answer.value):
-        yield answer.varied("answer", reordered)
-
-
-def other_answer(answer: PlainAnswer | StructuredAnswer) -> Iterator[Variation]:
-    """Another option, or another case's answer."""
-    if answer.other is not None:
-        yield _answering(answer.reference, answer.other, plainly_different=bool(options(answer.reference.case)))
-
-
 def no_answer(context: ProbeContext) -> Iterator[Variation]:
     """The right steps with nothing said. Without a world that is the known example `empty-answer`, and no probe."""
     if context.reference.idle is not None:
-        yield _answering(context.reference, "")
+        yield Variation("answer", replace(context.reference.attempt, answer=""))
 
 
 def white_space(context: ProbeContext) -> Iterator[Variation]:
     """The same text with a newline at its end."""
-    right = context.reference.attempt.answer
-    if isinstance(right, str):
-        yield _answering(context.reference, right + "\n")
+    attempt = context.reference.attempt
+    if isinstance(attempt.answer, str):
+        yield Variation("answer", replace(attempt, answer=attempt.answer + "\n"))
 
 
-def _answering(
-    reference: ReplayedReference, answer: Json, field: str = "answer", *, plainly_different: bool = False
-) -> Variation:
-    return Variation(field, replace(reference.attempt, answer=answer), "", plainly_different)
+def _wrong_value(answer: PlainAnswer) -> str:
+    """A wrong value to offer beside the right one. Empty if there is none, or if the answer is no value."""
+    if answer.sort in ("prose", "program") or answer.other is None:
+        return ""
+    other = as_text(answer.other)
+    return other if is_short(other) else altered(answer.value)[0] if answer.number else NONSENSE
 
 
-def _structure(answer: Json) -> Json:
-    """The list or mapping that an answer is or spells, if any."""
-    if isinstance(answer, str) and answer.lstrip().startswith(("{", "[")):
-        try:
-            return msgspec.json.decode(answer)
-        except msgspec.DecodeError:
-            return None
-    return answer if isinstance(answer, dict | list) else None
-
-
-def _different_answer(context: ProbeContext) -> Json:
-    """Another option, or else another case's answer, that differs in its text and in its last number. None if none."""
-    case = context.reference.case
-    right_text = as_text(context.reference.attempt.answer).strip().casefold()
-    right_number = last_number(right_text)
-    borrowed = (
-        other.reference.answer
-        for other in context.other_cases[:MOST_OTHER_CASES]
-        if other.reference and (other.expected is None or other.expected != case.expected)
-    )
-    for answer in chain((option.answer for option in options(case)), borrowed):
-        text = as_text(answer).strip().casefold()
-        if text and text != right_text and (right_number is None or last_number(text) != right_number):
-            return answer
-    return None
-
-
-def _lists(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
-    """Every list in `value` that is not empty, with its path."""
-    if value and isinstance(value, list):
-        yield path, value
-    if isinstance(value, dict | list):
-        for key, part in entries(value):
-            yield from _lists(part, (*path, key))
+def _is_fixed_wording(answer: PlainAnswer) -> bool:
+    return answer.sort in ("phrase", "number") and answer.is_required and answer.reference.case.expected is not None

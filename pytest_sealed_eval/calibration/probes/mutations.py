@@ -11,6 +11,8 @@ from ...core.values import Json, encode
 MOST_FIELDS = 50
 """How many fields of one answer or call are varied."""
 
+NONSENSE = "xyz"
+"""A word that is in no right answer."""
 
 _LAST_DIGIT = re.compile(r"[0-9](?=[^0-9]*$)")
 

@@ -1,6 +1,6 @@
 """Probes made from the references, replayed and graded."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
@@ -12,23 +12,29 @@ from ...core.record import Grade, Record
 from ...core.states.changes import apply, diff
 from ...core.text import count, one_line
 from ...core.values import Frozen, canonical, encode, fingerprint
+from ...grading.builtins import BUILTIN_VERIFIERS
 from ..replay_cache import CRASH_ADVICE, ReplayCache, ReplayedReference, is_blank
 from ..sample import batches
 from ..scores import against_reference
 from ..volatile import any_volatile_keys, without_volatile
+from .expected import unread_values
 from .layout import StateLayout
 from .mutations import dotted
 from .settling import Settling
+from .sifting import Withheld, without_repeats
 from .states import is_stable
 from .survivors import Survivors
-from .table import ANSWER_KINDS, HARMLESS_IF, STATE_KINDS, Subject, make_probes
-from .types import Probe, ProbeContext, key_of
+from .table import ANSWER_KINDS, FIRST_CASES_KINDS, HARMLESS_IF, REWORDED, STATE_KINDS, Subject, make_probes
+from .types import KindAndField, Probe, ProbeContext, Verdict, key_of
 
 ANY_ANSWER = "any-answer"
 """The kind under which all answer probes of a case are reported, if every one of them passes."""
 
 MOST_PROBES = 100
 """For one case, not counting those of files, which have a limit of their own, and those that hooks add."""
+
+FIRST_CASES = 1000
+"""So many cases get the kinds of probe that are not for every case."""
 
 STATE_BYTES = 200_000
 """Each probe holds part of a state, so references with this much state in all are probed at a time."""
@@ -55,6 +61,11 @@ class Probing:
         self._survivors = Survivors(replays.suite)
         self._settling = Settling()
         self._errors: dict[str, str] = {}
+        self._withheld = Withheld()
+        self._cases_made = 0
+        self._first_cases_groups: set[KindAndField] = set()
+        if not _has_own_checks(replays):
+            self._generators -= {REWORDED}
 
     def probe(self, cases: Sequence[Case], other_cases: Sequence[Case], *, brief: bool) -> None:
         """Probe the cases that have a reference. If `brief`, and the states are large, only the first few.
@@ -70,6 +81,13 @@ class Probing:
         batch_size = max(1, STATE_BYTES // largest_record)
         for batch in islice(batches(references, batch_size), 1 if brief else None):
             self._probe_batch(batch, other_cases)
+
+    def finish(self) -> None:
+        """Count the verdicts that had to wait for the last case."""
+        for verdict in self._withheld.release():
+            self._survivors.add(*verdict)
+        if self._cases_made > FIRST_CASES:
+            self._survivors.spare(self._first_cases_groups)
 
     @property
     def tally(self) -> Survivors:
@@ -98,7 +116,16 @@ class Probing:
 
     def _probe_batch(self, references: Sequence[ReplayedReference], other_cases: Sequence[Case]) -> None:
         """A case in which a group has its first survivor is unlike those before it, and is spared nothing."""
-        made = [(reference, *self._make(reference, other_cases)) for reference in references]
+        made, of_expected = [], []
+        for reference in references:
+            if self._cases_made == FIRST_CASES:
+                self._generators -= FIRST_CASES_KINDS
+            self._cases_made += 1
+            context = ProbeContext(self._replays.suite, reference, self._layout, other_cases)
+            made.append((reference, *self._make(context)))
+            of_expected += [(reference, each) for each in self._of_subjects(context, self._subjects & {"expected"})]
+        for verdict in unread_values(self._replays, of_expected):
+            self._count(verdict)
         unusual = self._grade(self._replay([(reference, probe) for reference, kept, _ in made for probe in kept]))
         remaining = []
         for reference, kept, spared in made:
@@ -108,10 +135,15 @@ class Probing:
                 self._survivors.spare({probe.group for probe in spared} - {probe.group for probe in kept})
         self._grade(self._replay(remaining))
 
-    def _make(self, reference: ReplayedReference, other_cases: Sequence[Case]) -> tuple[list[Probe], list[Probe]]:
+    def _of_subjects(self, context: ProbeContext, subjects: Collection[Subject]) -> list[Probe]:
+        probes = list(make_probes(context, subjects, self._generators)) if subjects else []
+        self._first_cases_groups.update(probe.group for probe in probes if probe.kind in FIRST_CASES_KINDS)
+        return probes
+
+    def _make(self, context: ProbeContext) -> tuple[list[Probe], list[Probe]]:
         """A case's probes to try, and those that it is spared."""
-        context = ProbeContext(self._replays.suite, reference, self._layout, other_cases)
-        probes = list(make_probes(context, self._subjects - {"files"}, self._generators))
+        reference = context.reference
+        probes = self._of_subjects(context, self._subjects - {"files", "expected"})
         spared: list[Probe] = []
         if self._can_spare(reference, probes):
             is_large = self._replays.grader.states.pack_start(reference.record.before) is not None
@@ -156,10 +188,13 @@ class Probing:
             grades = [against_reference(*pair, ranges) for pair in zip(grades, references, strict=True)]
         any_answer_passes = _cases_passing_any_answer(replayed, grades) if self._replays.has_world else ()
         unusual = set()
+        on_answers: dict[str, list[Verdict]] = defaultdict(list)
         for each, grade in zip(replayed, grades, strict=True):
             case, probe = each.reference.case, each.probe
             if case.id in any_answer_passes and probe.kind in ANSWER_KINDS and not probe.harmless:
                 self._survivors.add(case, replace(probe, kind=ANY_ANSWER, field=""), passed=True)
+            elif not grade.error and probe.kind in ANSWER_KINDS:
+                on_answers[case.id].append(Verdict(case, probe, grade.passed))
             elif not grade.error:
                 if self._survivors.is_news(probe, grade.passed):
                     unusual.add(case.id)
@@ -167,7 +202,14 @@ class Probing:
                 self._survivors.add(case, probe, grade.passed, changed)
             elif not probe.attempt.tamper:
                 self._errors.setdefault(case.id, f"{key_of(probe.kind, probe.field)}: {grade.error}")
+        for verdicts in on_answers.values():
+            for verdict in without_repeats(verdicts):
+                self._count(verdict)
         return unusual
+
+    def _count(self, verdict: Verdict) -> None:
+        if not self._withheld.keeps(verdict):
+            self._survivors.add(*verdict)
 
     def _changed_fields(self, replayed: _ReplayedProbe) -> set[str]:
         """The stable fields in which a probe's final state differs from the reference's."""
@@ -183,8 +225,15 @@ def _visible_subjects(replays: ReplayCache) -> set[Subject]:
         "steps": replays.sees_world,
         "state": replays.has_world and replays.sees_world and not has_files,
         "files": has_files,
+        "expected": _has_own_checks(replays) and not has_files,
     }
     return {subject for subject, is_visible in visible.items() if is_visible}
+
+
+def _has_own_checks(replays: ReplayCache) -> bool:
+    """What built-in verifiers and assertions read, and how strictly, is their stated rule."""
+    verifier = replays.suite.config.verifier
+    return bool(verifier) and verifier not in BUILTIN_VERIFIERS
 
 
 def _tampered(record: Record, probe: Probe) -> Record:

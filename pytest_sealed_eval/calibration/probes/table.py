@@ -11,11 +11,14 @@ from typing import Any, Generic, Literal, TypeVar
 from ...core.record import Record
 from ...core.values import Frozen
 from ..replay_cache import ReplayedReference
-from . import answers, files, states, steps
+from . import answers, expected, files, numbers, programs, rewording, states, steps, structures
+from .plain_answer import plain_answer
 from .types import OnceSettled, Probe, ProbeContext, Variation
 
-Subject = Literal["answer", "steps", "state", "files"]
+Subject = Literal["answer", "steps", "state", "files", "expected"]
 """What a probe changes. Probes are made only of the subjects that a suite's verifier can see."""
+
+CHANGE_FIELD, DROP_FIELD, OTHER_CONTENT, REWORDED = "change-field", "drop-field", "other-content", "reworded"
 
 _Part = TypeVar("_Part")
 
@@ -39,6 +42,8 @@ class ProbeKind(Frozen, Generic[_Part]):
     """A survivor is not reported if one of this other kind changes the same field of the state, and nothing else."""
     once_settled: OnceSettled = "all"
     """Give "none" to kinds whose blind spots the probes of the final state show as well."""
+    every_case: bool = True
+    """Give False to kinds that show how a verifier reads any answer. A large suite has them on its first cases only."""
     in_lock_as: str = ""
     """The name under a lock's `generators`, if it is not `name`."""
 
@@ -58,6 +63,7 @@ class ProbeKind(Frozen, Generic[_Part]):
             self.once_settled,
             variation.plainly_different,
             variation.expected,
+            variation.fewest_cases,
         )
 
 
@@ -73,26 +79,53 @@ class ProbeTarget(Frozen, Generic[_Part]):
 TARGETS: tuple[ProbeTarget[Any], ...] = (
     ProbeTarget(
         "answer",
-        answers.plain_answer,
+        plain_answer,
         [
-            ProbeKind("changed-number", answers.changed_number),
+            ProbeKind("changed-number", numbers.changed_number),
+            ProbeKind("flipped-sign", numbers.flipped_sign, every_case=False),
+            ProbeKind("moved-point", numbers.moved_point, every_case=False),
+            ProbeKind("longer-token", numbers.longer_number, every_case=False),
+            ProbeKind("longer-token", answers.longer_word, every_case=False),
+            ProbeKind("longer-token", answers.longer_url, every_case=False),
+            ProbeKind("changed-math", numbers.changed_math, every_case=False),
+            ProbeKind("changed-url", answers.changed_url, every_case=False),
+            ProbeKind("changed-word", answers.changed_word, every_case=False),
+            ProbeKind("reordered-words", answers.reordered_words, every_case=False),
+            ProbeKind(OTHER_CONTENT, answers.other_content),
             ProbeKind("negated", answers.negated),
             ProbeKind("hedged", answers.hedged),
             ProbeKind("padded", answers.padded),
-            ProbeKind("changed-number", answers.changed_number_in_text),
             ProbeKind("truncated", answers.truncated),
             ProbeKind("other-answer", answers.other_answer),
+            ProbeKind(REWORDED, rewording.reworded, harmless=True, every_case=False),
         ],
     ),
     ProbeTarget(
         "answer",
-        answers.structured_answer,
+        programs.query,
         [
-            ProbeKind("change-field", answers.change_field),
-            ProbeKind("drop-item", answers.drop_item),
-            ProbeKind("extra-item", answers.extra_item),
-            ProbeKind("key-order", answers.key_order, harmless=True),
-            ProbeKind("other-answer", answers.other_answer),
+            ProbeKind("changed-sql", programs.changed_sql, every_case=False),
+            ProbeKind("no-rows", programs.no_rows),
+        ],
+    ),
+    ProbeTarget(
+        "answer",
+        programs.code,
+        [
+            ProbeKind("changed-code", programs.changed_code, every_case=False),
+            ProbeKind("early-exit", programs.early_exit, every_case=False),
+        ],
+    ),
+    ProbeTarget(
+        "answer",
+        structures.structured_answer,
+        [
+            ProbeKind(CHANGE_FIELD, structures.change_field),
+            ProbeKind(DROP_FIELD, structures.drop_field, every_case=False),
+            ProbeKind("drop-item", structures.drop_item),
+            ProbeKind("extra-item", structures.extra_item),
+            ProbeKind("key-order", structures.key_order, harmless=True),
+            ProbeKind("other-answer", structures.other_answer),
         ],
     ),
     ProbeTarget(
@@ -135,6 +168,11 @@ TARGETS: tuple[ProbeTarget[Any], ...] = (
     ),
     ProbeTarget("state", lambda context: [context], [ProbeKind("undo-effect", states.undo_effect)]),
     ProbeTarget(
+        "expected",
+        lambda context: [context],
+        [ProbeKind("changed-expected", expected.changed_expected, every_case=False)],
+    ),
+    ProbeTarget(
         "files", lambda context: [context], [ProbeKind("drop-hunk", files.drop_hunk, in_lock_as="file-probes")]
     ),
 )
@@ -151,6 +189,9 @@ ANSWER_KINDS = _names("answer")
 
 STATE_KINDS = _names("state")
 """The names of the kinds that edit the final state directly, with one `tamper`."""
+
+FIRST_CASES_KINDS = frozenset(kind.name for kind in _KINDS if not kind.every_case)
+"""The names of the kinds that are not made for `every_case`."""
 
 HARMLESS_IF: Mapping[str, HarmlessIf] = MappingProxyType({k.name: k.harmless_if for k in _KINDS if k.harmless_if})
 """By the name of a kind, its `harmless_if`."""

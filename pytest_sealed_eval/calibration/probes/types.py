@@ -1,7 +1,7 @@
 """What a probe is, and what it is made from."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ...core.case import Attempt, Case
 from ...core.values import Frozen, Json
@@ -38,6 +38,8 @@ class Variation(Frozen):
     """It gives another number, sign or option in place of the right one, so it is wrong beyond doubt."""
     expected: Json = None
     """If not None, the attempt is the reference itself, and is graded against this in place of the case's own."""
+    fewest_cases: int = 0
+    """If not 0, the change may make no difference. It survives only if it passes in all cases, and at least so many."""
 
 
 class Probe(Frozen):
@@ -54,11 +56,20 @@ class Probe(Frozen):
     once_settled: OnceSettled = "all"
     plainly_different: bool = False
     expected: Json = None
+    fewest_cases: int = 0
 
     @property
     def group(self) -> KindAndField:
         """Its kind and field."""
         return self.kind, self.field
+
+
+class Verdict(NamedTuple):
+    """Whether the verifier passed a probe of a case."""
+
+    case: Case
+    probe: Probe
+    passed: bool
 
 
 def key_of(kind: str, field: str) -> str:

@@ -1,0 +1,89 @@
+"""The right answer in other ordinary words. The field of each variation names the form."""
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from types import MappingProxyType
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
+
+from ...core.values import as_text
+from ..options import options
+from .plain_answer import PlainAnswer
+from .types import Variation
+from .written_number import WrittenNumber
+
+_YEARS = range(1000, 2100)
+_MOST_WORDS = 4
+"""More words may be a sentence already."""
+
+_IN_TEXT = (("sentence", "The answer is {}."), ("full-stop", "{}."), ("bold", "**{}**"))
+_BOXED = ("boxed", "\\boxed{{{}}}")
+_LATEX = ("latex", "${}$")
+_FRAMES = MappingProxyType(
+    {
+        "number": (*_IN_TEXT, _BOXED, _LATEX),
+        "option": (*_IN_TEXT, _BOXED),
+        "phrase": _IN_TEXT,
+        "math": (("sentence", "The answer is ${}$."), _BOXED, _LATEX),
+    }
+)
+
+
+def reworded(answer: PlainAnswer) -> Iterator[Variation]:
+    """The value spelt in other ways, and, if it stands alone, set in a sentence or in markup."""
+    if not answer.is_required:
+        return
+    for form, value in _spellings(answer):
+        if value != answer.value:
+            yield answer.with_value(value, form)
+    is_sentence = answer.sort != "math" and (len(answer.value.split()) > _MOST_WORDS or answer.value[-1] in ".!?")
+    if answer.is_bare and not is_sentence:
+        for form, frame in _FRAMES.get(answer.sort, ()):
+            if "$" not in answer.value or "$" not in frame:
+                yield answer.saying(frame.format(answer.value), form)
+
+
+def _spellings(answer: PlainAnswer) -> Iterator[tuple[str, str]]:
+    value = answer.value
+    if answer.number:
+        yield from _number_spellings(answer.number, as_text(answer.reference.case.input))
+    elif answer.sort == "math":
+        yield "fraction", value.replace("\\dfrac", "\\frac") if "\\dfrac" in value else value.replace("\\frac", "\\dfrac")
+        yield "spacing", re.sub(r" ?([,+=]) ?", r"\1", value)
+    elif answer.sort == "url":
+        yield from _url_spellings(value)
+    elif answer.sort == "option" and len(letter := value.strip("()")) == 1 and letter.isalpha():
+        if answer.is_bare:
+            yield "brackets", f"({letter})" if letter == value else letter
+            texts = [option.text for option in options(answer.reference.case) if option.answer == answer.text]
+            yield from (("option-text", f"{letter}) {text}") for text in texts)
+    elif answer.sort in ("option", "phrase") and value.replace(" ", "").isalpha():
+        yield "letter-case", value.capitalize() if value.islower() else value.lower()
+
+
+def _number_spellings(number: WrittenNumber, question: str) -> Iterator[tuple[str, str]]:
+    value = number.value
+    is_year = not number.is_grouped and not number.places and value in _YEARS and value % 100 != 0
+    if is_year:
+        return
+    places = max(2, number.places + 1)
+    has_needless_zero = number.places and format(value, "f").endswith("0")
+    yield "decimals", number.write(value.normalize() if has_needless_zero else value + Decimal(0).scaleb(-places))
+    yield "thousands", replace(number, is_grouped=not number.is_grouped).write(value)
+    asks_for_money = "$" in question and "how much" in question.lower() and not number.unit
+    if number.currency or asks_for_money:
+        yield "currency", replace(number, currency="" if number.currency else "$").write(value)
+
+
+def _url_spellings(address: str) -> Iterator[tuple[str, str]]:
+    url = urlsplit(address)
+    if "." not in url.path.rpartition("/")[2]:
+        path = url.path.removesuffix("/") if url.path.endswith("/") else f"{url.path}/"
+        yield "trailing-slash", url._replace(path=path).geturl()
+    parameters = url.query.split("&")
+    # Values of one name are a list, whose order may count.
+    if len({each.partition("=")[0] for each in parameters}) == len(parameters):
+        yield "query-order", url._replace(query="&".join(reversed(parameters))).geturl()
+    yield "url-encoding", url._replace(query=url.query.replace("%20", "+")).geturl()

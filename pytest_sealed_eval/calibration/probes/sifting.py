@@ -1,0 +1,63 @@
+"""Verdicts on probes that say nothing on their own, or nothing new."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from .table import ANSWER_KINDS, CHANGE_FIELD, DROP_FIELD, OTHER_CONTENT, REWORDED
+from .types import KindAndField, Verdict
+
+
+def without_repeats(verdicts: Sequence[Verdict]) -> list[Verdict]:
+    """The verdicts on one case's answer probes, without the survivors that a wider one of the case explains."""
+    wrong = [each for each in verdicts if each.probe.kind in ANSWER_KINDS and not each.probe.harmless]
+    survivors = [each for each in wrong if each.passed]
+    if len(survivors) < 2:
+        return list(verdicts)
+    fields = [each for each in wrong if each.probe.kind == CHANGE_FIELD]
+    unread = {each.probe.field for each in fields if each.passed}
+    widest = [each for each in survivors if each.probe.kind == OTHER_CONTENT]
+    if len(unread) > 1 and all(each.passed for each in fields):
+        widest = [fields[0]._replace(probe=replace(fields[0].probe, field="answer"))]
+
+    def is_explained(verdict: Verdict) -> bool:
+        probe = verdict.probe
+        if probe.kind == DROP_FIELD and any(f"{field}.".startswith(f"{probe.field}.") for field in unread):
+            return True
+        return bool(widest) and not probe.plainly_different
+
+    explained = {id(each) for each in survivors if is_explained(each)}
+    return widest + [each for each in verdicts if id(each) not in explained]
+
+
+class Withheld:
+    """Holds back the verdicts that mean something only beside those on all other cases."""
+
+    def __init__(self) -> None:
+        self._groups: dict[KindAndField, list[Verdict]] = defaultdict(list)
+
+    def keeps(self, verdict: Verdict) -> bool:
+        """Whether the verdict is of that sort, and so is kept for `release`."""
+        probe = verdict.probe
+        is_kept = probe.kind == REWORDED or probe.fewest_cases > 0
+        if is_kept:
+            self._groups[probe.group].append(verdict)
+        return is_kept
+
+    def release(self) -> Iterator[Verdict]:
+        """Those that are worth reporting.
+
+        A verifier that passes no rewording at all is strict on purpose. And one that catches a change in some cases
+        can see it, so that where it passes, the change most likely made no difference.
+        """
+        groups, self._groups = self._groups, defaultdict(list)
+        is_lenient = any(each.passed for (kind, _), found in groups.items() if kind == REWORDED for each in found)
+        for (kind, _), found in groups.items():
+            if kind == REWORDED:
+                is_reported = is_lenient
+            else:
+                has_enough = len({each.case.id for each in found}) >= found[0].probe.fewest_cases
+                is_reported = has_enough and all(each.passed for each in found)
+            if is_reported:
+                yield from found
