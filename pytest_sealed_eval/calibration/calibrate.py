@@ -242,6 +242,7 @@ class _Calibrator:
         probed = [case for case in ordered if case.id not in rejected]
         for batch in self._batches("probing", probed, self.batch_size):
             probes.probe(batch, other_cases, brief=self.lock is not None)
+        probes.finish()
         for verdict in shrunk_answers(self.replays, probed) if complete else ():
             probes.tally.add(*verdict)
         self.findings += probes.findings(complete=complete and not rejected)

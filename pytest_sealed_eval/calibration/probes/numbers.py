@@ -16,7 +16,9 @@ _SIGNED_MATH = re.compile(r"-|(?:[1-9]|\\d?frac|\\sqrt|\\pi)(?!.*(?:\^\{?\\circ|
 _MATH_MUTATIONS = (
     Mutation("bracket", r"^((?:\\left)?)\[(?=.*,)", r"\1("),
     Mutation("bracket", r"^((?:\\left)?)\((?=.*,)(?=.*(?:\]|\\infty))(?! ?-\\infty)", r"\1["),
-    Mutation("order", r"^((?:\\left)?\( ?)([^,()]+), ?(?!\2 ?(?:\\right)?\))([^,()]+?)( ?(?:\\right)?\))$", r"\1\3, \2\4"),
+    Mutation(
+        "order", r"^((?:\\left)?\( ?)([^,()]+), ?(?!\2 ?(?:\\right)?\))([^,()]+?)( ?(?:\\right)?\))$", r"\1\3, \2\4"
+    ),
     Mutation("symbol", r"\\sqrt(?=\{|[2-9])|(?<=[0-9]) ?(?:\\pi|[a-z])\b", ""),
     Mutation("operator", r"(?<=.)\+", "-"),
 )

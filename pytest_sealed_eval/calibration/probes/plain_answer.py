@@ -24,6 +24,9 @@ MOST_OTHER_CASES = 20
 MOST_WORDS = 12
 """A text of more words is prose."""
 
+FEW_WORDS = 4
+"""A text of more words may be a sentence."""
+
 _OPTION = re.compile(r"\(?[a-j]\)?|yes|no|true|false", re.IGNORECASE)
 _URL = re.compile(r"https?://[\w.:-]+(?:[/?#]\S*)?")
 _MATH = re.compile(r"(?<!:)\\[a-z]{2}|.\^|^-?\d+/\d+$|^(?!.*[A-Za-z]{3})(?=.*\d)(?:[(\[].*,|.+[+=]|.*\d[a-z] ?-)")
@@ -80,6 +83,8 @@ def plain_answer(context: ProbeContext) -> Iterator[PlainAnswer]:
     number = written_number(value)
     sort = "program" if is_code else "number" if number else _sort(value, bool(options(case)))
     is_required = bool(stated) or case.expected is None or as_text(case.expected).strip() == whole
+    if sort == "phrase" and not is_required and reference.idle is None and len(value.split()) > FEW_WORDS:
+        sort = "prose"
     is_one_of_several = isinstance(case.expected, dict | list) and value != whole
     is_decisive = is_required and not is_one_of_several and not (case.expected is None and case.assertions)
     yield PlainAnswer(reference, text, value, sort, number, different_answer(context), is_required, is_decisive)
@@ -87,7 +92,7 @@ def plain_answer(context: ProbeContext) -> Iterator[PlainAnswer]:
 
 def is_short(text: str) -> bool:
     """Whether a text can be a value, and is no prose."""
-    return len(text.split(maxsplit=MOST_WORDS)) <= MOST_WORDS and len(text) < 40 * MOST_WORDS
+    return len(text.split(maxsplit=MOST_WORDS)) <= MOST_WORDS and len(text) < 500 and text.strip().count("\n") < 2
 
 
 def is_option(answer: Json) -> bool:
@@ -149,7 +154,7 @@ def _stated_value(text: str, expected: Json) -> str:
 
 
 def _as_token(value: str) -> re.Pattern[str]:
-    """Matches the value where it is no part of a longer word or number. A letter must keep its case, as `a` is a word."""
+    """Matches the value outside longer words and numbers. A letter must keep its case, since `a` is a word."""
     flags = re.IGNORECASE if len(value) > 1 else re.NOFLAG
     return re.compile(rf"(?<!\w)(?<!\d[.,]){re.escape(value)}(?!\w|[.,]\d)", flags)
 

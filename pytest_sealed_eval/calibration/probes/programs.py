@@ -72,7 +72,9 @@ _SQL_MUTATIONS = (
     Mutation("limit", r"\bLIMIT (?=[0-9])", r"\g<0>1"),
     Mutation("distinct", r"\bDISTINCT\b ?", ""),
 )
-_FINAL_ORDER = re.compile(r"\bORDER BY (?:[^(),]|\([^()]*\))+?(?P<way> ASC| DESC|)(?=(?:,[^()]*| LIMIT [^()]*)?$)", re.I)
+_FINAL_ORDER = re.compile(
+    r"\bORDER BY (?:[^(),]|\([^()]*\))+?(?P<way> ASC| DESC|)(?=(?:,[^()]*| LIMIT [^()]*)?$)", re.I
+)
 _CODE_MUTATIONS = tuple(
     Mutation(name, pattern, replacement)
     for name, swaps in {

@@ -10,13 +10,13 @@ from msgspec.structs import replace
 
 from ...core.values import as_text
 from ..options import options
-from .plain_answer import PlainAnswer
+from .plain_answer import FEW_WORDS, PlainAnswer
 from .types import Variation
 from .written_number import WrittenNumber
 
-_YEARS = range(1000, 2100)
-_MOST_WORDS = 4
-"""More words may be a sentence already."""
+_YEARS = range(1001, 2100)
+_ASKS_FOR_NAME = re.compile(r"\b(?:zip|codes?|ids?|phone|pin|version|port|(?:what|which) year|number(?! of))\b", re.I)
+_ASKS_FOR_AMOUNT = re.compile(r"\bhow m(?:any|uch)\b|\$", re.IGNORECASE)
 
 _IN_TEXT = (("sentence", "The answer is {}."), ("full-stop", "{}."), ("bold", "**{}**"))
 _BOXED = ("boxed", "\\boxed{{{}}}")
@@ -35,10 +35,12 @@ def reworded(answer: PlainAnswer) -> Iterator[Variation]:
     """The value spelt in other ways, and, if it stands alone, set in a sentence or in markup."""
     if not answer.is_required:
         return
+    if answer.number and _is_name(answer.number, as_text(answer.reference.case.input)):
+        answer = replace(answer, sort="phrase", number=None)
     for form, value in _spellings(answer):
         if value != answer.value:
             yield answer.with_value(value, form)
-    is_sentence = answer.sort != "math" and (len(answer.value.split()) > _MOST_WORDS or answer.value[-1] in ".!?")
+    is_sentence = answer.sort != "math" and (len(answer.value.split()) > FEW_WORDS or answer.value[-1] in ".!?")
     if answer.is_bare and not is_sentence:
         for form, frame in _FRAMES.get(answer.sort, ()):
             if "$" not in answer.value or "$" not in frame:
@@ -50,7 +52,10 @@ def _spellings(answer: PlainAnswer) -> Iterator[tuple[str, str]]:
     if answer.number:
         yield from _number_spellings(answer.number, as_text(answer.reference.case.input))
     elif answer.sort == "math":
-        yield "fraction", value.replace("\\dfrac", "\\frac") if "\\dfrac" in value else value.replace("\\frac", "\\dfrac")
+        yield (
+            "fraction",
+            value.replace("\\dfrac", "\\frac") if "\\dfrac" in value else value.replace("\\frac", "\\dfrac"),
+        )
         yield "spacing", re.sub(r" ?([,+=]) ?", r"\1", value)
     elif answer.sort == "url":
         yield from _url_spellings(value)
@@ -63,11 +68,15 @@ def _spellings(answer: PlainAnswer) -> Iterator[tuple[str, str]]:
         yield "letter-case", value.capitalize() if value.islower() else value.lower()
 
 
+def _is_name(number: WrittenNumber, question: str) -> bool:
+    """Whether the digits seem to be a year or an id, which nobody writes with commas or decimals."""
+    if number.is_grouped or number.places or number.currency or _ASKS_FOR_AMOUNT.search(question):
+        return False
+    return int(number.value) in _YEARS or bool(_ASKS_FOR_NAME.search(question))
+
+
 def _number_spellings(number: WrittenNumber, question: str) -> Iterator[tuple[str, str]]:
     value = number.value
-    is_year = not number.is_grouped and not number.places and value in _YEARS and value % 100 != 0
-    if is_year:
-        return
     places = max(2, number.places + 1)
     has_needless_zero = number.places and format(value, "f").endswith("0")
     yield "decimals", number.write(value.normalize() if has_needless_zero else value + Decimal(0).scaleb(-places))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from ...core.values import as_text
 from .table import ANSWER_KINDS, CHANGE_FIELD, DROP_FIELD, OTHER_CONTENT, REWORDED
 from .types import KindAndField, Verdict
 
@@ -19,7 +20,8 @@ def without_repeats(verdicts: Sequence[Verdict]) -> list[Verdict]:
     unread = {each.probe.field for each in fields if each.passed}
     widest = [each for each in survivors if each.probe.kind == OTHER_CONTENT]
     if len(unread) > 1 and all(each.passed for each in fields):
-        widest = [fields[0]._replace(probe=replace(fields[0].probe, field="answer"))]
+        shortest = min(fields, key=lambda each: len(as_text(each.probe.attempt.answer)))
+        widest = [shortest._replace(probe=replace(shortest.probe, field="answer"))]
 
     def is_explained(verdict: Verdict) -> bool:
         probe = verdict.probe

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from ...core.states.changes import Change, Path, apply
 from ...core.values import Frozen, Json, as_text
 from ..replay_cache import ReplayedReference
-from .mutations import altered, by_field, entries, leaves, reversed_keys, with_leaf
-from .plain_answer import different_answer, structure
+from .mutations import NONSENSE, altered, by_field, entries, leaves, reversed_keys, with_leaf
+from .plain_answer import different_answer, is_short, structure
 from .types import ProbeContext, Variation
 
 
@@ -35,9 +35,10 @@ def structured_answer(context: ProbeContext) -> Iterator[StructuredAnswer]:
 
 
 def change_field(answer: StructuredAnswer) -> Iterator[Variation]:
-    """Up to two wrong values for each field."""
+    """Up to two wrong values for each field. One more letter does not make prose wrong, so that is replaced."""
     for field, path, value in by_field("answer", leaves(answer.value)):
-        for wrong in altered(value)[:2]:
+        is_prose = isinstance(value, str) and not is_short(value)
+        for wrong in [NONSENSE] if is_prose else altered(value)[:2]:
             yield answer.varied(field, with_leaf(answer.value, path, wrong))
 
 
