@@ -222,7 +222,9 @@ def test_an_answer_is_only_spoilt_where_it_matters():
 
     assert spoilt("Buenos Aires", "Buenos Aires", "Lima")["truncated"] == "Buenos"
     assert spoilt("Buenos Aires", "Buenos Aires", "Lima")["other-answer"] == "Another"
-    assert set(spoilt("Lima, since 1535", "Lima", "Lima")) == {"negated", "white-space"}
+    in_passing = spoilt("Lima, since 1535", "Lima", "Lima")
+    assert set(in_passing) == {"negated", "longer-token", "reworded", "white-space"}
+    assert in_passing["longer-token"] == "xyzLima, since 1535"
 
 
 def anything(chance, depth=3):

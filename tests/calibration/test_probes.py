@@ -66,7 +66,9 @@ def test_a_blind_spot_is_named(project, sound, name, weakness):
 def test_a_pasted_near_miss_blocks_until_the_verifier_rejects_it(project, sound, world, weakness):
     harmless = {key for report in sound.values() for key in survivors(report)}
     found = {
-        key: each for key, each in survivors(audit(write(project, world, weakness))).items() if key not in harmless
+        key: each
+        for key, each in survivors(audit(write(project, world, weakness))).items()
+        if key not in harmless and each.near_miss
     }
     paste = {"pasted.yaml": "\n".join(each.near_miss for each in found.values())}
 
@@ -116,7 +118,11 @@ def test_an_acceptance_answers_only_its_own_survivor(project):
         ("choice", ["A", "B", "C"], set()),
         ("json", [{"a": [1, 2], "b": "x"}, {"a": [3], "b": "y"}], set()),
         ("number", ["18", "18.0", "1,250 dollars"], {"hedged", "negated"}),
-        ("contains", ["18", "7", "Paris"], {"hedged", "negated", "padded", "changed-number"}),
+        (
+            "contains",
+            ["18", "7", "Paris"],
+            {"hedged", "negated", "padded", "longer-token", "flipped-sign", "moved-point"},
+        ),
     ],
 )
 def test_what_gets_past_the_built_in_verifiers(project, verifier, expected, kinds):
@@ -307,12 +313,13 @@ def test_a_blind_spot_in_one_case_of_100_is_found_early_late_and_in_the_middle(p
         for n, id in enumerate(order)
     ]
     near_misses = [{"case": order[1], "steps": [{"pay": {"account": "a1", "cents": 7}}]}]
-    found = survivors(audit(notebook(project, BLIND_IN_SOME_CASES, cases, near_misses, code=LEDGER)))
+    accept = {"accept": {"changed-expected:expected.blind": "It only switches a check off."}}
+    found = survivors(audit(notebook(project, BLIND_IN_SOME_CASES, cases, near_misses, code=LEDGER, calibration=accept)))
     in_case = {
         part: [key for key, each in found.items() if each.example.startswith(f"{id}:")] for part, id in ids.items()
     }
     # The probes of the steps were settled long before the last case, which got them since it was unlike the others.
-    assert in_case["cents"] == ["change-argument:pay.cents"]
+    assert in_case["cents"] == ["change-argument:pay.cents", "changed-expected:expected.cents"]
     assert found["change-argument:pay.cents"].at_least
     assert all(in_case[part] and all(part in key for key in in_case[part]) for part in ("owners", "manual"))
     assert sum(map(len, in_case.values())) == len(found)

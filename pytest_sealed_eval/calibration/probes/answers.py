@@ -142,7 +142,9 @@ def other_answer(answer: PlainAnswer) -> Iterator[Variation]:
         is_plain = answer.number.is_far_from(other.value)
     else:
         is_plain = answer.sort == "option" and is_option(answer.other) == is_option(answer.value)
-    yield answer.saying(answer.other, plainly_different=is_plain)
+    variation = answer.saying(answer.other, plainly_different=is_plain)
+    # Two queries may give the same rows by chance.
+    yield replace(variation, fewest_cases=1) if answer.sort == "program" else variation
 
 
 def any_answer(context: ProbeContext) -> Iterator[ProbeContext]:

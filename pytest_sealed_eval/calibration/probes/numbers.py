@@ -17,7 +17,7 @@ _MATH_MUTATIONS = (
     Mutation("bracket", r"^((?:\\left)?)\[(?=.*,)", r"\1("),
     Mutation("bracket", r"^((?:\\left)?)\((?=.*,)(?=.*(?:\]|\\infty))(?! ?-\\infty)", r"\1["),
     Mutation(
-        "order", r"^((?:\\left)?\( ?)([^,()]+), ?(?!\2 ?(?:\\right)?\))([^,()]+?)( ?(?:\\right)?\))$", r"\1\3, \2\4"
+        "order", r"^((?:\\left)?\( ?+)([^,()]+), ?+(?!\2 ?(?:\\right)?\))([^,()]+?)( ?(?:\\right)?\))$", r"\1\3, \2\4"
     ),
     Mutation("symbol", r"\\sqrt(?=\{|[2-9])|(?<=[0-9]) ?(?:\\pi|[a-z])\b", ""),
     Mutation("operator", r"(?<=.)\+", "-"),
