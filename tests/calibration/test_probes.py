@@ -117,7 +117,7 @@ def test_an_acceptance_answers_only_its_own_survivor(project):
         ("exact", ["18", "7", "Paris"], set()),
         ("choice", ["A", "B", "C"], set()),
         ("json", [{"a": [1, 2], "b": "x"}, {"a": [3], "b": "y"}], set()),
-        ("number", ["18", "18.0", "1,250 dollars"], {"hedged", "negated"}),
+        ("number", ["18", "18.0", "1,250 dollars"], set()),
         (
             "contains",
             ["18", "7", "Paris"],
@@ -214,7 +214,8 @@ def test_an_answer_that_goes_unread_is_one_survivor(project):
 
 
 def test_a_run_takes_survivors_from_the_lock_and_under_an_older_one_probes_a_few_cases(project):
-    folder = project.suite(doubles(40), verifier="number", seal=False)
+    verifier = "def check_last(case, answer):\n    assert answer.split()[-1:] == [case.expected]\n"
+    folder = answers(project, verifier, doubles(40))
     assert survivors(audit(folder))["negated:answer"].cases == 40
     lock = seal(folder)
     assert survivors(live(folder))["negated:answer"].cases == 40
@@ -314,7 +315,9 @@ def test_a_blind_spot_in_one_case_of_100_is_found_early_late_and_in_the_middle(p
     ]
     near_misses = [{"case": order[1], "steps": [{"pay": {"account": "a1", "cents": 7}}]}]
     accept = {"accept": {"changed-expected:expected.blind": "It only switches a check off."}}
-    found = survivors(audit(notebook(project, BLIND_IN_SOME_CASES, cases, near_misses, code=LEDGER, calibration=accept)))
+    found = survivors(
+        audit(notebook(project, BLIND_IN_SOME_CASES, cases, near_misses, code=LEDGER, calibration=accept))
+    )
     in_case = {
         part: [key for key, each in found.items() if each.example.startswith(f"{id}:")] for part, id in ids.items()
     }

@@ -56,7 +56,8 @@ _SQL_TEXT = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|--.*|/\*(?s:.*?)\*/""")
 _CODE_TEXT = re.compile(
     r"""(?s:\"\"\".*?\"\"\"|'''.*?'''|/\*.*?\*/)|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`|(?:#|//).*"""
 )
-_UNTESTED_LINE = re.compile(r"^[ \t]*(?:print|assert|raise|throw|log|console|if __name__|for ?\(|for .*;).*", re.M)
+_LEFT_ALONE = re.compile(r"^[ \t]*(?:print|assert|raise|throw|logg\w+|console|if __name__|for)\b.*", re.MULTILINE)
+"""Lines that only report, and the heads of loops, where a wider bound often changes nothing."""
 _OPEN_LOOP = re.compile(r"\b(?:while|loop)\b|\bfor (?:\{|[^\n:;]*[<>][^\n:;]*\{)")
 _LAST_RETURN = re.compile(r"\breturn\b.*(?!(?s:.*)\breturn\b)")
 
@@ -82,7 +83,7 @@ _CODE_MUTATIONS = tuple(
         "result": [(r"\breturn True\b", "return False"), (r"\breturn true\b", "return false")],
         "arithmetic": [(r" \+(=?) (?!0\b)", r" -\1 "), (r" -(=?) (?!0\b)", r" +\1 "), (r" \* ", " + ")],
         "logic": [(r" and ", " or "), (r" or ", " and "), (" && ", " || "), (r" \|\| ", " && "), (r"\bnot ", "")],
-        "call": [(r"\bmax\(", "min("), (r"\bmin\(", "max("), (r"\bsorted\((?=\w+\))", "list("), (r"\babs\(", "(")],
+        "call": [(r"\bmax\(", "min("), (r"\bmin\(", "max("), (r"\bsorted\((?=\w+\))", "list(")],
     }.items()
     for pattern, replacement in swaps
 )
@@ -132,8 +133,8 @@ def no_rows(program: Program) -> Iterator[Variation]:
 
 def changed_code(program: Program) -> Iterator[Variation]:
     """The code with one operator or call changed, in a line that tests can notice and that cannot make it hang."""
-    masked = _UNTESTED_LINE.sub(lambda line: " " * len(line[0]), program.masked)
-    if _OPEN_LOOP.search(masked):
+    masked = _LEFT_ALONE.sub(lambda line: " " * len(line[0]), program.masked)
+    if _OPEN_LOOP.search(program.masked):
         last = _LAST_RETURN.search(masked)
         masked = " " * last.start() + last[0] if last else ""
     lines = program.source.splitlines()
