@@ -27,6 +27,7 @@ class Agent(Frozen):
     is `stateless`, which says that a call leaves nothing behind in the worker, no worker runs a case twice.
     `prices` hold for all its model calls. `world_tools` are those that the suite's world must have.
     The code of an agent that `is_service` runs elsewhere, so none of its files can be seen in use.
+    For an agent at a git ref, `trees` has the working tree and the temporary checkout that stands in for it.
     """
 
     spec: str
@@ -39,6 +40,7 @@ class Agent(Frozen):
     prices: Prices | None = None
     world_tools: tuple[str, ...] = ()
     is_service: bool = False
+    trees: tuple[str, str] | None = None
 
 
 class Checkout(Frozen):

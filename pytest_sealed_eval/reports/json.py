@@ -56,6 +56,7 @@ def _suite(report: Report) -> Json:
             "unpriced": report.model_calls.unpriced,
         },
         "agents": report.arms,
+        "confinement": report.confinement,
         "slices": {name: _slice(figures) for name, figures in summary.slices.items()},
         "intervals": {
             name: {arm: (score.low, score.high) for arm, score in figures.scores.items() if figures.tried(arm)}

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ..calibration.types import Calibration, Degenerate
 from ..core.case import Risk
+from ..core.confinement.types import Mechanism
 from ..core.errors import Finding, Problem
 from ..core.record import Arm, Axis, Failure
 from ..core.scores import Range
@@ -271,6 +272,8 @@ class Report(Frozen):
     """The versions sealed after the one at a `git:` baseline."""
     model_calls: Spend = Spend()
     """All that this evaluation spent, whether or not it kept what it paid for."""
+    confinement: Mechanism | None = None
+    """What kept the answers from agents and from code under test. None if neither ran."""
 
     @property
     def criteria(self) -> tuple[CriterionResult, ...]:

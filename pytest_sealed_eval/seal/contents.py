@@ -58,6 +58,7 @@ def contents(
         verifier=config.verifier,
         grading=fingerprint((grading_files(suite), config.grades_answer)),
         timeout=config.timeout,
+        confine=config.confine,
         gate=config.gate,
         calibration=config.calibration,
         audit=config.audit,

@@ -168,6 +168,8 @@ def _gate(old: Lock, new: Lock) -> Iterator[str]:
         yield f"changed the trials from {was.trials} to auto, which lets a drop within the margins pass"
     if new.timeout > old.timeout:
         yield f"raised the timeout from {old.timeout:g} to {new.timeout:g} seconds"
+    if old.confine and not new.confine:
+        yield "turned confinement off, so that agents can read the answers"
     if old.max_turns and new.max_turns and new.max_turns > old.max_turns:
         yield f"raised max_turns from {old.max_turns} to {new.max_turns}"
 

@@ -114,3 +114,4 @@ class Lock(Frozen):
     probes: SealedProbes | None = None
     max_turns: int | None = None
     """None in a suite with no simulated user."""
+    confine: bool = True

@@ -79,9 +79,13 @@ def _is_note(name: str) -> bool:
 
 def fixture_files(files: Mapping[str, str], cases: Sequence[Case]) -> set[str]:
     """The files that the fixtures of these cases name."""
+    return named_files(files, [case.fixture for case in cases])
+
+
+def named_files(files: Mapping[str, str], value: Json) -> set[str]:
+    """The files that a text anywhere in `value` names, by their own path or their folder's."""
     named = _NamedFiles(files)
-    for case in cases:
-        named.within(case.fixture)
+    named.within(value)
     return named.used
 
 

@@ -88,6 +88,9 @@ class Config(Frozen):
         tuple[Annotated[NonEmptyStr, Meta(description="One sentence. Put it in quotes if it holds a colon.")], ...],
         Meta(description="What the suite does not cover. It is printed with every release."),
     ] = ()
+    confine: Annotated[
+        bool, Meta(description="Keeps agents and code under test from reading the answers. The default is true.")
+    ] = True
     conversation: Annotated[
         ConversationSettings | None, Meta(description="The simulated user, and how conversations end.")
     ] = None

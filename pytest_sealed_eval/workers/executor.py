@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
+from ..core.confinement.types import Mechanism
 from ..core.record import Arm
 from ..core.states.folder import StateFolder
 from .wire import Job, Sources
@@ -16,6 +17,8 @@ class Executor(Protocol):
 
     states: StateFolder
     """What its records are packed for."""
+    mechanism: Mechanism
+    """The weakest by which a trial so far was confined."""
     outage: str | None
     """Why trials were left out, if a provider or the cluster stayed away."""
     interrupted: list[tuple[Arm, Job]]

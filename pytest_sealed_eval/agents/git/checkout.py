@@ -51,6 +51,7 @@ def checkout(ref: str, candidate: LiveSpec, suite_folder: Path) -> Iterator[Chec
 
         options = msgspec.to_builtins(provenance.CheckoutAgent(ref, found, settings))
         agent = replace(found.agent, spec=f"git:{ref}", loader=f"{provenance.__name__}:load", options=options, cwd=cwd)
+        agent = replace(agent, trees=(paths.repository, paths.checkout))
         lock = _lock_at_ref(paths, suite_folder)
         differences = Differences(
             paths, commit, tracked, ignored, suite_folder, partial(other_libraries, paths, runtime)

@@ -4,6 +4,7 @@ import os
 import stat
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 from ..errors import Problem, UsageError
@@ -12,10 +13,16 @@ from .mechanisms import best_mechanism
 _QUIET_TEMPORARY_FOLDER = "/var/tmp"
 
 
+def private_scratch(stack: ExitStack) -> Path:
+    """A new folder in `private_folder`, which lasts as long as `stack`."""
+    folder = tempfile.TemporaryDirectory(prefix="sealed-", dir=private_folder(), ignore_cleanup_errors=True)
+    return Path(stack.enter_context(folder)).resolve()
+
+
 def private_folder() -> Path:
     """A folder of this user's that every confined process is denied, whichever run it belongs to.
 
-    Make temporary folders in it, and remove them. Raises `UsageError` if somebody else has taken its name.
+    Raises `UsageError` if somebody else has taken its name.
     """
     around = tempfile.gettempdir()
     if sys.platform != "linux":

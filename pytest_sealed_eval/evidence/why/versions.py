@@ -3,7 +3,6 @@
 import shutil
 from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 from typing import Literal
 
 from msgspec.structs import replace
@@ -12,6 +11,7 @@ from ...agents.git import repository
 from ...agents.git.spec import GitSpec
 from ...calibration.calibrate import calibrate
 from ...calibration.types import Extensions
+from ...core.confinement.private import private_scratch
 from ...core.errors import Invalid, Problem, UsageError
 from ...core.files import LOCK, MARKER
 from ...core.progress import Progress
@@ -50,9 +50,9 @@ def other_versions(
         if is_same_suite:
             versions[part] = versions["world"]
             continue
-        scratch = Path(stack.enter_context(TemporaryDirectory(prefix="sealed-why-", ignore_cleanup_errors=True)))
+        scratch = private_scratch(stack)
         try:
-            versions[part] = SuiteVariant(_open(suite, part, source, scratch.resolve()), stack, concurrency, progress)
+            versions[part] = SuiteVariant(_open(suite, part, source, scratch), stack, concurrency, progress)
         except Invalid as error:
             raise Invalid(f"the suite with the {part} of {source} cannot be trusted:", *error.problems) from None
     return versions

@@ -13,6 +13,7 @@ A *notice* is a fact about this run, and is always told. *Advice* would improve 
 _GRAVE = {
     "baseline-errors",
     "cost-not-seen",
+    "denied-file",
     "unconfined",
     "under-floor",
     "unread-expected",

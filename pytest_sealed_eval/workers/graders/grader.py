@@ -2,7 +2,6 @@
 
 import math
 import os
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
@@ -13,6 +12,8 @@ from typing import Self, TypeVar
 import msgspec
 
 from ...core.case import Attempt, Case
+from ...core.confinement.private import private_scratch
+from ...core.confinement.types import Confinement
 from ...core.errors import Invalid, Problem, Unavailable
 from ...core.files import relative
 from ...core.machine import trouble_in
@@ -28,6 +29,7 @@ from ...llm.calls.meter import CostLimit, Meter
 from ...llm.calls.types import DEFAULT_PATIENCE, CallSettings
 from ...llm.replies.types import ReplySettings
 from ...suite.types import Suite
+from ..confining import for_code_under_test
 from ..group import WorkerGroup
 from ..jobs import make_job, partial_record
 from ..pool import DEFAULT_CONCURRENCY, Pool
@@ -237,14 +239,15 @@ class Grader:
         return sorted(relative(path, folder) for path in outside)
 
     def _make_scratch(self, stack: ExitStack) -> None:
-        self._scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
+        self._scratch = str(private_scratch(stack))
         self.states = StateFolder(Path(self._scratch))
 
     def _start(self, stack: ExitStack) -> LoadedCode:
         suite, folder = self._suite, self._suite.folder.resolve()
         self._make_scratch(stack)
         calls = self._calls or CallSettings(self._scratch, DEFAULT_PATIENCE)
-        options = GraderSetup(suite.config, suite.code, str(folder), self._scratch, calls)
+        confinement = for_code_under_test(suite, _project_root(folder)) if suite.config.world else Confinement()
+        options = GraderSetup(suite.config, suite.code, str(folder), self._scratch, calls, confinement)
         setup = Setup(f"{__package__}.service:GraderService", options, str(_project_root(folder)))
         self._group = WorkerGroup("the suite's code", setup, suite.config.timeout, Invalid)
         self._pool = stack.enter_context(Pool(self._concurrency))

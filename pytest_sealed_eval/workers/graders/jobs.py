@@ -1,6 +1,7 @@
 """What the `Grader` and its workers exchange."""
 
 from ...core.case import Attempt, Case
+from ...core.confinement.types import Confinement
 from ...core.record import Check, Record
 from ...core.values import Frozen
 from ...grading.judge_calls import InnerJudge
@@ -18,6 +19,8 @@ class GraderSetup(Frozen):
     folder: str
     scratch: str
     calls: CallSettings
+    confinement: Confinement
+    """What holds for code under test. The worker itself is not confined."""
 
 
 class LoadedCode(Frozen):
