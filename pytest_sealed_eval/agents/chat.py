@@ -71,7 +71,9 @@ class ChatSpec(LiveSpec):
         secrets = (where.key_variable,) if where.key_variable else ()
         options = msgspec.to_builtins(self.options)
         loader = f"{__package__}.chat_loop:load"
-        return Agent(self.text, loader, options, secrets=secrets, stateless=True, prices=self.options.prices)
+        return Agent(
+            self.text, loader, options, secrets=secrets, stateless=True, opens_files=False, prices=self.options.prices
+        )
 
     def at_ref(self, paths: CheckoutPaths) -> AgentAtRef:
         """The same agent, since its file is all there is of it."""

@@ -40,6 +40,8 @@ class Agent(Frozen):
     prices: Prices | None = None
     world_tools: tuple[str, ...] = ()
     is_service: bool = False
+    opens_files: bool = True
+    """False for an agent of which nothing runs here but this package's own code."""
     trees: tuple[str, str] | None = None
 
 

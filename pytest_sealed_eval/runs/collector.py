@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from ..agents.types import Agent
 from ..calibration.types import CalibrationResult
+from ..core.confinement.types import Confinement, Mechanism
 from ..core.progress import Progress
 from ..core.record import Arm, Grades, Measurements, Outcomes, score_ranges
 from ..core.secrets.hiding import Secrets
@@ -31,6 +32,7 @@ from .sharing import ReplySharing
 from .store import InterruptedTrial, Run
 from .stored_trials import StoredTrials, applicable
 from .trials import Trials
+from .vetting.confinement import Denials
 from .vetting.disk_caches import note_caches
 
 
@@ -64,6 +66,9 @@ class TrialCollector:
         self.stored = {arm: each.origin for arm, each in agents.items() if isinstance(each.origin, StoredTrials)}
         self.sharing = ReplySharing(suite, agents, request)
         self.trials: dict[Arm, Trials] = {}
+        self.denials = Denials(Confinement(), [])
+        self.mechanism: Mechanism | None = None
+        """By which the live agents were confined, once they have run."""
         self.cut_short: str | None = None
         """Why trials that were asked for did not run."""
 
@@ -94,7 +99,11 @@ class TrialCollector:
             self.sharing.running() as replies,
             Runner(self._suite, self.live, self._request, self._first_process, self._progress, replies) as self._runner,
         ):
-            yield
+            self.denials = self._runner.denials
+            try:
+                yield
+            finally:
+                self.mechanism = self._runner.executor.mechanism if self.live else None
         note_caches(self._run, self._sources, self._request.root, started)
 
     def collect(self, wanted: Mapping[Arm, Mapping[str, int]], round_of: RoundOf | None = in_step) -> bool:

@@ -26,6 +26,7 @@ from .summary.case_findings import case_findings
 from .summary.summarize import summarize
 from .summary.unseen_tools import unseen_tools
 from .vetting.comparison import versions_since
+from .vetting.confinement import with_confinement
 
 if TYPE_CHECKING:
     from .expectations import Announced
@@ -89,6 +90,7 @@ class RunRecorder:
         store_originals(self._suite, self.run, self.secrets)
         findings += tuple(unmetered_agents(request, self.run, collector.live))
         findings += tuple(unseen_tools(self._suite, self.run))
+        findings += tuple(collector.denials.in_trials(self.run, grades))
         findings += tuple(case_findings(self._suite, self.run, grades["candidate"]))
         findings += self._settle_predictions(calibrated, collector)
         findings += collector.sharing.conclude(decision.verdict, grades["candidate"])
@@ -106,6 +108,10 @@ class RunRecorder:
         report = replace(report, model_calls=self.spent())
         if self._collector is None:
             return self.secrets.hide(report)
+        report = with_confinement(report, self._suite, self._collector.live.values(), self._collector.mechanism)
+        problems = "\n".join(map(str, report.problems))
+        if denial := self._collector.denials.explain(problems, "The agent's process, in which the world runs,"):
+            report = replace(report, findings=(*report.findings, denial))
         if not can_resume:
             report = replace(report, next=next_command.afresh(report, self._collector.agents))
         elif report.verdict == "invalid" and report.decision is None:

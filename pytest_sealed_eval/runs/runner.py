@@ -3,18 +3,21 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Self
 
 from msgspec.structs import replace
 
 from ..agents.types import Agent
 from ..core.case import Case
-from ..core.errors import import_extra
+from ..core.confinement.types import Confinement
+from ..core.errors import Invalid, Problem, UsageError, import_extra
 from ..core.progress import Progress
 from ..core.record import DEBUGGED, Arm
 from ..llm.calls.meter import Meter
 from ..llm.replies.types import ReplySettings
 from ..suite.types import Suite
+from ..workers.confining import for_agents, readable_files, remove_answers
 from ..workers.executor import EndedTrials, Executor
 from ..workers.jobs import make_job
 from ..workers.local_executor import LocalExecutor
@@ -24,6 +27,7 @@ from ..workers.wire import AgentSetup
 from .metering import call_settings
 from .request import Request
 from .round_numbers import RoundNumbers
+from .vetting.confinement import Denials
 
 WantedTrial = tuple[Arm, Case, int]
 """A trial to run: by which agent, of which case, and its number."""
@@ -53,10 +57,16 @@ class Runner:
         self._first_process = first_process
         self._agents = agents
         self._replies = replies or {}
+        self.denials = Denials(Confinement(), [])
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            self.executor = self._start_executor(stack)
+            try:
+                self.executor = self._start_executor(stack)
+            except (UsageError, Invalid) as error:
+                if denial := self.denials.explain(str(error), "The agent's process"):
+                    raise type(error)(*error.problems, Problem(denial.message, advice=denial.advice)) from None
+                raise
             self._stack = stack.pop_all()
         return self
 
@@ -82,16 +92,21 @@ class Runner:
         }
 
     def _start_executor(self, stack: ExitStack) -> Executor:
-        request, setups = self._request, self._setups(stack)
+        suite, request, setups = self._suite, self._request, self._setups(stack)
+        readable = readable_files(suite, self._agents.values(), request.root) if setups else set()
+        confinement = for_agents(suite, readable, request.root, request.replies) if setups else Confinement()
+        self.denials = Denials(confinement, [Path.cwd(), request.root, suite.folder])
+        for agent in self._agents.values():
+            remove_answers(agent, suite, readable)
         if request.cluster and setups:
             import_extra("distributed", "cluster")
             from ..workers.dask.executor import DaskExecutor
 
-            return DaskExecutor(request.cluster, self._suite, setups, request.root, request.concurrency, stack)
+            return DaskExecutor(request.cluster, suite, setups, request.root, request.concurrency, stack, confinement)
         # A debugger needs the terminal to itself, which a process that was started ahead does not have.
         concurrency = request.concurrency or DEFAULT_CONCURRENCY
         pool = Pool(1) if request.debug else Pool(concurrency, self._first_process, self._progress.say)
-        return LocalExecutor(setups, request.root, pool, stack)
+        return LocalExecutor(setups, request.root, pool, stack, confinement)
 
     def __exit__(self, *exception: object) -> None:
         self._stack.close()

@@ -19,10 +19,9 @@ _MOST_FILES_OPENED = 2_000
 _OF_ENVIRONMENTS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 _REPORT_SUFFIXES = (".json", ".html", ".htm", ".md")
 _REPORT_START = re.compile(
-    rb"""\{"format":\d+,"suites":\["""
-    rb"""|<!doctype\ html>\s<html\ lang="en"><head>.{0,99}"Content-Security-Policy"\ content="default-src\ (?:'|&\#x27;)none"""
-    rb"""|\#+\ [^\n]*(?i:released|refused|undecided|invalid|sound)[^\n]*\([0-9a-f]{8}\\?\)""",
-    re.VERBOSE,
+    rb'{"format":\d+,"suites":\['
+    rb'|<!doctype html>\s<html lang="en"><head>.{0,99}"Content-Security-Policy"'
+    rb"|## \S+ (Released|Refused|Undecided|Invalid|Sound): "
 )
 _START_BYTES = 400
 

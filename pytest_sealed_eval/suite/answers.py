@@ -51,7 +51,7 @@ def _from_the_top(path: str) -> list[str]:
 def _named_for_grading(suite: Suite) -> set[str]:
     """The files that `expected`, an attempt or the code that grades names, unless the world's code names them too."""
     attempts = [*(case.reference for case in suite.cases), *(each.attempt for each in suite.near_misses)]
-    scripts = [getattr(attempt, "run", None) for attempt in attempts]
+    scripts = [attempt.run for attempt in attempts if attempt]
     of_grading = _texts_in(code for path, code in suite.code.items() if path not in suite.world_code)
     of_world = _texts_in(suite.code[path] for path in suite.world_code)
     named = named_files(suite.files, [[case.expected for case in suite.cases], scripts, of_grading])

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..agents.external.command_process import SCRIPT
 from ..agents.git.redirect import Trees
+from ..agents.mentions import SCRIPT
 from ..agents.types import Agent
 from ..core.confinement.mechanisms import best_mechanism
 from ..core.confinement.private import private_folder

@@ -17,12 +17,14 @@ class Executor(Protocol):
 
     states: StateFolder
     """What its records are packed for."""
-    mechanism: Mechanism
-    """The weakest by which a trial so far was confined."""
     outage: str | None
     """Why trials were left out, if a provider or the cluster stayed away."""
     interrupted: list[tuple[Arm, Job]]
     """The jobs that have met an outage, whether or not they ended. Whoever reads it empties it."""
+
+    @property
+    def mechanism(self) -> Mechanism:
+        """The weakest by which a trial so far was confined."""
 
     @property
     def starts(self) -> int:

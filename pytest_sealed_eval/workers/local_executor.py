@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..core.confinement.types import Mount
+from ..core.confinement.types import Confinement, Mount
 from ..core.errors import Unavailable, UsageError
 from ..core.record import Arm
 from ..core.states.folder import StateFolder
@@ -28,16 +28,29 @@ _SERVICE = f"{__package__}.agent_service:AgentService"
 class LocalExecutor:
     """The `Executor` for this machine. Making one imports the agents, in workers that last as long as `stack`."""
 
-    def __init__(self, setups: Mapping[Arm, AgentSetup], root: Path, pool: Pool, stack: ExitStack) -> None:
+    def __init__(
+        self, setups: Mapping[Arm, AgentSetup], root: Path, pool: Pool, stack: ExitStack, confinement: Confinement
+    ) -> None:
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
         self.states = StateFolder(Path(scratch))
+        self.mechanism = confinement.mechanism
         self._pool = stack.enter_context(pool)
         self._setups = setups
+        # Landlock may deny what is new in the usual temporary folder, but not in one that exists beforehand.
+        temporary = tempfile.mkdtemp(dir=scratch, prefix="") if self.mechanism == "landlock" else ""
         self._groups: dict[Arm, WorkerGroup] = {}
         for arm, setup in setups.items():
             options = replace(setup, scratch=scratch, path=sys.path)
             mount = Mount(scratch, setup.mount) if setup.mount else None
-            service = Setup(_SERVICE, options, str(root), debug=setup.timeout is None, mount=mount)
+            service = Setup(
+                _SERVICE,
+                options,
+                str(root),
+                debug=setup.timeout is None,
+                mount=mount,
+                confinement=confinement,
+                temporary=temporary,
+            )
             timeout = setup.timeout or math.inf
             self._groups[arm] = WorkerGroup(
                 f"the agent {setup.agent.spec}",

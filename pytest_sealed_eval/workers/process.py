@@ -23,6 +23,7 @@ _PROGRAM = (
     "import gc; gc.disable(); from pytest_sealed_eval.workers import agent_service, worker; "
     "gc.freeze(); gc.enable(); worker.main()"
 )
+_MAY_NAME_THE_SUITE = ("PYTEST_CURRENT_TEST", "PYTEST_ADDOPTS", "OLDPWD")
 _READ_BYTES = 2**20
 _READ_PAUSE_SECONDS = 0.001
 
@@ -124,6 +125,8 @@ class WorkerProcess:
     def _start_cold(self, debug: bool) -> subprocess.Popen[bytes]:
         environment = os.environ | {WORKER_MARK: self._mark}
         environment.pop("PYTHONOPTIMIZE", None)  # Asserts stay on in the helpers that a verifier imports.
+        for name in _MAY_NAME_THE_SUITE:
+            environment.pop(name, None)
         command = [sys.executable, "-P", "-c", _PROGRAM]
         stderr = None if debug else subprocess.DEVNULL
         # On macOS, system libraries break in a fork, and Windows has none.

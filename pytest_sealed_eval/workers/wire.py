@@ -7,7 +7,7 @@ job id, a space and JSON.
 import msgspec
 
 from ..agents.types import Agent
-from ..core.confinement.types import Mount
+from ..core.confinement.types import Confinement, Mount
 from ..core.conversation import UserPlan
 from ..core.errors import Problem
 from ..core.values import Frozen, Json
@@ -70,6 +70,10 @@ class Setup(Frozen):
     root: str
     debug: bool = False
     forks: bool = False
+    confinement: Confinement = Confinement()
+    """It holds before anything is loaded."""
+    temporary: str = ""
+    """A folder to serve as TMPDIR under it."""
     mount: Mount | None = None
 
 

@@ -13,11 +13,13 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from ..core.errors import SealedError, Unavailable, UsageError, describe
+from ..core.confinement.mechanisms import confine
+from ..core.confinement.types import ConfinementError
+from ..core.errors import Problem, SealedError, Unavailable, UsageError, describe
 from ..core.processes import WORKER_MARK, end_group, end_tree
 from . import wire
 from .connection import JobChannel, PoolConnection
-from .forking.safety import LoadWatcher
+from .forking.safety import LoadWatcher, fork
 from .forking.template import serve_forks
 from .service import Service, SharedService, import_member
 from .sources import SourceWatcher
@@ -49,6 +51,7 @@ class Worker:
         else:
             self._connection.capture_output()
         try:
+            self._confine()
             self._mount_workspace()
             threading.Thread(target=self._read_batches, daemon=True).start()
             service = self._load()
@@ -58,6 +61,25 @@ class Worker:
                 self._serve_one_by_one(service)
         except BaseException as error:
             self._report_fatal(error)
+
+    def _confine(self) -> None:
+        """It must come before this process starts a thread."""
+        setup = self._setup
+        if setup.confinement.mechanism == "none":
+            return
+        # A tracing library may have started one with Python itself. A fork leaves that behind.
+        if len(os.listdir("/proc/self/task")) > 1 and (child := fork()):
+            code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+            os._exit(code if code >= 0 else 128 - code)
+        self._watcher.paused = True
+        try:
+            confine(setup.confinement)
+        except ConfinementError as error:
+            advice = "To run the agent all the same, set `confine: false` in sealed.yaml."
+            raise UsageError(Problem(str(error), advice=advice)) from None
+        if setup.temporary:
+            os.environ["TMPDIR"] = setup.temporary
+        self._watcher.paused = False
 
     def _load(self) -> Any:
         """Load the service. If this process then becomes a template, the call returns in each of its forks."""

@@ -157,7 +157,7 @@ def load(document: Json) -> AgentFunction:
         added = {name: fill_text(value, values) for name, value in options.env.items()}
         command = as_text(options.command) if options.shell else [fill_text(word, values) for word in words]
         # Python would use the locale's encoding on a pipe, which on Windows is not UTF-8.
-        env = {"PYTHONIOENCODING": "utf-8", **os.environ, **added}
+        env = {"PYTHONIOENCODING": "utf-8", **os.environ, "PWD": str(folder), **added}
         with relaying() as addresses:
             return execute(command, f"{as_text(request)}\n".encode(), folder, env | addresses)
 

@@ -63,7 +63,9 @@ class HttpSpec(LiveSpec):
             advice = 'Send them from an agent file, as in `headers: {Authorization: "Basic ${AGENT_LOGIN}"}`.'
             raise UsageError(Problem("the agent's address holds a user name or password", file, advice=advice))
         secrets = secret_variables(document, settings)
-        return Agent(self.text, f"{__name__}:load", document, secrets=secrets, stateless=True, is_service=True)
+        return Agent(
+            self.text, f"{__name__}:load", document, secrets=secrets, stateless=True, is_service=True, opens_files=False
+        )
 
     def source_folder(self, suite_folder: Path) -> Path:
         """Raises `UsageError`: no repository holds a running service."""

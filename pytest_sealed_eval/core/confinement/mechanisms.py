@@ -48,6 +48,8 @@ def prepare(confinement: Confinement) -> Callable[[Path | str | None], None]:
             destination = os.path.abspath(folder or os.curdir)
             enter(confinement)
             system.drop_capabilities()
+            while folder is None and not os.path.isdir(destination):
+                destination = os.path.dirname(destination)
             os.chdir(destination)
         except OSError as error:
             raise ConfinementError(f"cannot confine a process ({confinement.mechanism}): {error}") from None

@@ -6,6 +6,7 @@ from typing import Literal
 from ..values import Frozen
 
 Mechanism = Literal["namespace", "landlock", "none"]
+"""The strongest comes first."""
 Access = Literal["hidden", "read_only", "writable"]
 
 

@@ -5,13 +5,18 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from ...core.confinement.types import Confinement, access_to
+from msgspec.structs import replace
+
+from ...agents.types import Agent
+from ...core.confinement.mechanisms import best_mechanism
+from ...core.confinement.types import Confinement, Mechanism, access_to
 from ...core.errors import Finding
 from ...core.files import relative
 from ...core.record import Arm, Grades
 from ...core.text import one_line
 from ...core.values import as_text
 from ...suite.types import Suite
+from ..report import Report
 from ..store import Run
 
 _MISSING = re.compile(r"No such file|FileNotFoundError|ENOENT|[Cc]annot find|does not exist")
@@ -24,12 +29,20 @@ _LAST_CHARACTERS = 4000
 _TURN_OFF = "or set `confine: false` in sealed.yaml."
 
 
-def unconfined(suite: Suite) -> Finding:
-    """The finding of a run whose agent could read the answers."""
-    message = "The agent was not confined, so it could read the suite's answers."
+def with_confinement(report: Report, suite: Suite, agents: Iterable[Agent], mechanism: Mechanism | None) -> Report:
+    """Name the `mechanism` that confined the live agents, if any ran, and say so first if the answers lay open."""
+    runs_submissions = suite.world.state.holds_files
+    if runs_submissions and mechanism != "none":
+        for_tests = best_mechanism() if suite.config.confine else "none"
+        mechanism = mechanism if mechanism and for_tests != "none" else for_tests
+    report = replace(report, confinement=mechanism)
+    if mechanism != "none" or not (runs_submissions or any(agent.opens_files for agent in agents)):
+        return report
+    advice = "Hiding them needs Linux, with user namespaces or Landlock."
     if not suite.config.confine:
-        return Finding("unconfined", message, "To hide them, remove `confine: false` from sealed.yaml.")
-    return Finding("unconfined", message, "Hiding them needs Linux, with user namespaces or Landlock.")
+        advice = "To hide them, remove `confine: false` from sealed.yaml."
+    finding = Finding("unconfined", "The agent was not confined, so it could read the suite's answers.", advice)
+    return replace(report, findings=(*report.findings, finding))
 
 
 class Denials:

@@ -11,11 +11,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from hashlib import sha256
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 from distributed import Client, Future
 from msgspec.structs import replace
 
+from ...core.confinement.types import Confinement, Mechanism
 from ...core.errors import Problem, SealedError, UsageError, describe
 from ...core.files import sha256_of
 from ...core.record import Arm
@@ -26,6 +28,7 @@ from ...core.values import encode
 from ...llm.calls.meter import Meter
 from ...suite.snapshot import sealed_bytes
 from ...suite.types import Suite
+from ..confining import readable_files
 from ..executor import EndedTrials
 from ..wire import AgentSetup, Job, Sources
 from .plugin import DaskCleanup, DaskResult, DaskWorkerPlugin, Delivery, exchange_spend, run_job
@@ -54,6 +57,7 @@ class DaskExecutor:
         root: Path,
         concurrency: int | None,
         stack: ExitStack,
+        confinement: Confinement,
     ) -> None:
         self._concurrency = concurrency
         self._patience = max(setup.calls.patience for setup in setups.values())
@@ -64,13 +68,14 @@ class DaskExecutor:
         self.interrupted: list[tuple[Arm, Job]] = []
         self._world_hung = False
         self.starts = 0
+        self._mechanisms: set[Mechanism] = set()
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
         self.states = StateFolder(Path(scratch))
         self._known_states: deque[str] = deque(maxlen=_MOST_KNOWN)
         calls = next(iter(setups.values())).calls
         self._meter, self._has_max_cost = Meter(calls), calls.max_cost is not None
         self._cluster_meter = ClientMeter(self._meter)
-        plugin = DaskWorkerPlugin(msgspec.msgpack.encode(_make_delivery(suite, setups, root)))
+        plugin = DaskWorkerPlugin(msgspec.msgpack.encode(_make_delivery(suite, setups, root, confinement)))
         try:
             self._client = stack.enter_context(Client(address, timeout=_CONNECT_SECONDS, set_as_default=False))
         except (OSError, ValueError) as error:
@@ -82,6 +87,11 @@ class DaskExecutor:
             advice = "Install this release of pytest-sealed-eval[cluster] on the scheduler and every worker."
             raise UsageError(Problem(f"the cluster cannot take part: {error}", advice=advice)) from None
         stack.callback(self._exchange_spend)  # For the trials that are under way when a run is interrupted.
+
+    @property
+    def mechanism(self) -> Mechanism:
+        """The weakest by which a trial so far was confined, on any machine."""
+        return max(self._mechanisms, key=get_args(Mechanism).index, default="none")
 
     def sources(self, arm: Arm) -> Sources:
         """The project's files that an arm has used so far, on any machine."""
@@ -160,6 +170,7 @@ class DaskExecutor:
         if result.start:
             self._known_states.append(self.states.write(result.start))
         self.starts += result.starts
+        self._mechanisms.add(result.mechanism)
         self._cluster_meter.hear(result.spent)
         for path, digest in result.hashes.items():
             if sha256_of(Path(path)) not in (None, digest):
@@ -183,8 +194,9 @@ class DaskExecutor:
             return 0
 
 
-def _make_delivery(suite: Suite, setups: Mapping[Arm, AgentSetup], root: Path) -> Delivery:
-    digests = {path: suite.files[path] for path, role in suite.roles.items() if role == "faced"}
+def _make_delivery(suite: Suite, setups: Mapping[Arm, AgentSetup], root: Path, confinement: Confinement) -> Delivery:
+    readable = readable_files(suite, [setup.agent for setup in setups.values()], root)
+    digests = {path: suite.files[path] for path, role in suite.roles.items() if role == "faced" and path in readable}
     paths = {digest: suite.folder / path for path, digest in digests.items()}
     if sum(path.lstat().st_size for path in paths.values()) > _MOST_BYTES:
         raise UsageError("the world and fixtures take more than 1 GiB, which is too much to send to a cluster")
@@ -196,4 +208,4 @@ def _make_delivery(suite: Suite, setups: Mapping[Arm, AgentSetup], root: Path) -
     contents = {digest: sealed_bytes(path, digest) for digest, path in paths.items()}
     secrets = Secrets(files=find_env_files(root, [suite.folder]))
     client_secrets = frozenset(sha256(value).hexdigest() for value in secrets.stored)
-    return Delivery(without_code, str(root), digests, contents, client_secrets)
+    return Delivery(without_code, str(root), digests, contents, client_secrets, confinement)

@@ -13,6 +13,7 @@ import msgspec
 from distributed import SchedulerPlugin, WorkerPlugin, get_worker
 from msgspec.structs import replace
 
+from ...core.confinement.types import Confinement, Mechanism
 from ...core.errors import Invalid, Problem
 from ...core.files import sha256_of
 from ...core.record import Arm, Record
@@ -23,6 +24,7 @@ from ...core.states.folder import StateFolder
 from ...core.values import Frozen
 from ...llm.calls.meter import Meter
 from ...suite.snapshot import write_sealed
+from ..confining import on_cluster_worker
 from ..local_executor import LocalExecutor
 from ..pool import Pool
 from ..wire import AgentSetup, Job, Sources
@@ -40,6 +42,7 @@ class Delivery(Frozen):
     digests: dict[str, str]
     contents: dict[str, bytes]
     client_secrets: frozenset[str]
+    confinement: Confinement
 
 
 class DaskResult(Frozen):
@@ -53,6 +56,7 @@ class DaskResult(Frozen):
     hashes: dict[str, str | None]
     starts: int
     spent: WorkerSpend
+    mechanism: Mechanism
     start: bytes | None
     """The record's large starting state, unless the client has it."""
 
@@ -102,6 +106,7 @@ class DaskWorkerPlugin(WorkerPlugin):
         self._meter = Meter(calls)
         self._cluster_meter = WorkerMeter(self._meter)
         self._root = Path(delivery.root)
+        self._confinement = on_cluster_worker(delivery.confinement, self._root)
         named = [name for setup in delivery.setups.values() for name in setup.agent.secrets]
         # The client hides what it can recognise, since only then can it give that back to the checks.
         self._secrets = Secrets(
@@ -145,7 +150,7 @@ class DaskWorkerPlugin(WorkerPlugin):
 
     def _run_on_this_thread(self, arm: Arm, job: Job, most_starts: float, known: Container[str]) -> DaskResult:
         if not hasattr(self._local, "executor"):
-            self._local.executor = LocalExecutor(self._setups, self._root, Pool(1), self._stack)
+            self._local.executor = LocalExecutor(self._setups, self._root, Pool(1), self._stack, self._confinement)
             self._local.hider = RecordHider(self._secrets, self._local.executor.states, self._states)
             self._local.reported_sources = {}
         executor: LocalExecutor = self._local.executor
@@ -175,6 +180,7 @@ class DaskWorkerPlugin(WorkerPlugin):
             hashes={path: sha256_of(Path(path)) for path in sources.imported} if sources else {},
             starts=executor.starts - earlier_starts,
             spent=spent,
+            mechanism=executor.mechanism,
             start=self._states.read(start.digest) if start and start.digest not in known else None,
         )
 
