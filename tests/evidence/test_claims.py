@@ -96,7 +96,7 @@ def test_only_a_real_run_of_the_whole_slice_by_this_agent_counts(project):
 
 
 def test_an_invalid_run_does_not_count(project):
-    suite(project, agent=AGENT + "\n    open('suite/stray.txt', 'w').close()\n")
+    suite(project, agent=AGENT + "\n    open('suite/stray.txt', 'w').close()\n", confine=False)
     assert project.pytest().code == 11
     (project.root / "suite/stray.txt").unlink()
     stands(project, 12, low="open")

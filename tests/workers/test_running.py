@@ -325,7 +325,8 @@ def test_a_process_that_a_passing_trial_detached_ends_with_the_run(project):
 
 
 def test_a_suite_edited_during_the_run_is_invalid(project):
-    project.suite(agent="def agent(input):\n    open('suite/notes.txt', 'w').close()\n    return str(2 * input)")
+    agent = "def agent(input):\n    open('suite/notes.txt', 'w').close()\n    return str(2 * input)"
+    project.suite(agent=agent, confine=False)  # The agent stands in for whoever edits the suite.
     result = project.pytest()
     assert result.code == 11, result
     assert "notes.txt" in result.report["reasons"][0]
