@@ -23,7 +23,7 @@ from .shapes import CASE_ROW, NEAR_MISS_ROW
 from .snapshot import Snapshot
 from .types import CLAIMS, Suite
 from .validation import Validator
-from .workspaces import fixture_problems, repository_findings, workspace_problems
+from .workspaces import fixture_problems, read_patch_files, repository_findings, workspace_problems
 from .world_traits import world_traits
 
 T = TypeVar("T")
@@ -86,6 +86,8 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
     if validate:
         problems += workspace_problems(snapshot, settings, world, cases, near_misses)
         case_findings += repository_findings(snapshot, world)
+    if config.world:
+        problems += read_patch_files(snapshot, cases, near_misses)
     problems += _code_problems(snapshot, settings, world_code)
     if problems:
         raise capped(problems)

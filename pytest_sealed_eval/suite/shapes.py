@@ -53,7 +53,9 @@ class WrittenAttempt(Frozen, kw_only=True):
         dict[str, _FileText] | None,
         Meta(description="For a workspace: each path with its new text, or null to delete it."),
     ] = {}
-    patch: Annotated[str | None, Meta(description="For a workspace: a unified diff.")] = ""
+    patch: Annotated[
+        str | None, Meta(description="For a workspace: a unified diff, or a .patch file in the suite.")
+    ] = ""
     run: Annotated[
         str | None, Meta(description="For a workspace: a script of the suite, run there before `files` and `patch`.")
     ] = ""

@@ -5,7 +5,9 @@ import re
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from ..core.case import Case, NearMiss
+from msgspec.structs import replace
+
+from ..core.case import Attempt, Case, NearMiss
 from ..core.entries import stays_inside
 from ..core.errors import Finding, Problem, did_you_mean, shown
 from ..core.text import some
@@ -18,6 +20,7 @@ from .settings import Settings, normal_path
 from .snapshot import Snapshot, link_problem
 
 _NEEDS_WORKSPACE = "Set `world: workspace` in sealed.yaml, or remove it."
+_PATCH_FILE = re.compile(r".+\.(patch|diff)")
 _SYSTEM_FOLDERS = re.compile(r"/(bin|dev|etc|home|lib\w*|opt|proc|root|run|sbin|sys|tmp|usr|var)?|/(dev|proc|sys)/.*")
 
 
@@ -51,20 +54,43 @@ def workspace_problems(
         if not re.fullmatch(r"\w+", name):
             yield settings.source.problem(("workspace", "env", name), f"{shown(name)} is no variable's name", "")
 
-    rows: list[tuple[Case | NearMiss, str]] = [(case, case.reference.run) for case in cases if case.reference]
-    rows += [(each, each.attempt.run) for each in near_misses]
-    rows = [(row, normal_path(script)) for row, script in rows if script and config.world]
-    seen_by_agents = fixture_files(snapshot.files, cases) if rows else set()
-    for row, script in rows:
+    attempts = _attempts(cases, near_misses) if config.world else []
+    named = [(row, "run", attempt.run) for row, attempt in attempts if attempt.run]
+    named += [(row, "patch", attempt.patch) for row, attempt in attempts if _PATCH_FILE.fullmatch(attempt.patch)]
+    seen_by_agents = fixture_files(snapshot.files, cases) if named else set()
+    for row, key, written in named:
+        path = normal_path(written)
         if not may_be_workspace:
-            yield Problem("`run` needs a workspace", row.file, row.line, _NEEDS_WORKSPACE)
-        elif script not in snapshot.files:
-            advice = "It takes the path of a script, from the suite's folder, with no arguments."
-            advice = did_you_mean(script, list(snapshot.files)[:2000]) or advice
-            yield Problem(f"`run` names no file in the suite: {shown(script)}", row.file, row.line, advice)
-        elif script in seen_by_agents:
-            message = f"the script {shown(script)} is part of a fixture, where agents would find it"
+            yield Problem(f"`{key}` needs a workspace", row.file, row.line, _NEEDS_WORKSPACE)
+        elif path not in snapshot.files:
+            advice = "Give only a path, from the suite's folder."
+            advice = did_you_mean(path, list(snapshot.files)[:2000]) or advice
+            yield Problem(f"`{key}` names no file in the suite: {shown(path)}", row.file, row.line, advice)
+        elif path in seen_by_agents:
+            message = f"{shown(path)} is part of a fixture, where agents would find it"
             yield Problem(message, row.file, row.line, "Move it to a folder that no `fixture` names.")
+
+
+def read_patch_files(snapshot: Snapshot, cases: list[Case], near_misses: list[NearMiss]) -> list[Problem]:
+    """In both lists, replace each `patch` that names a file by that file's text."""
+    problems = []
+
+    def with_text(attempt: Attempt) -> Attempt:
+        if (path := normal_path(attempt.patch)) not in snapshot.files:
+            return attempt
+        try:
+            return replace(attempt, patch=snapshot.read(path).decode("utf-8-sig"))
+        except UnicodeDecodeError:
+            problems.append(Problem("is not UTF-8 text", path, advice="Write it with `git diff --output=FILE`."))
+            return attempt
+
+    for position, case in enumerate(cases):
+        if case.reference and _PATCH_FILE.fullmatch(case.reference.patch):
+            cases[position] = replace(case, reference=with_text(case.reference))
+    for position, near_miss in enumerate(near_misses):
+        if _PATCH_FILE.fullmatch(near_miss.attempt.patch):
+            near_misses[position] = replace(near_miss, attempt=with_text(near_miss.attempt))
+    return problems
 
 
 def repository_findings(snapshot: Snapshot, world: WorldTraits) -> Iterator[Finding]:
@@ -112,6 +138,11 @@ def _fixture_paths(fixture: Json, world: WorldTraits) -> list[str]:
     if isinstance(fixture, str) and (world.fixture.holds_files or fixture.startswith(("../", "..\\"))):
         return [fixture]
     return []
+
+
+def _attempts(cases: Sequence[Case], near_misses: Sequence[NearMiss]) -> list[tuple[Case | NearMiss, Attempt]]:
+    references = [(case, case.reference) for case in cases if case.reference]
+    return [*references, *((each, each.attempt) for each in near_misses)]
 
 
 def _holds_files(world: WorldTraits) -> bool:

@@ -80,15 +80,18 @@ def test_settings_that_cannot_work_are_refused_with_their_line(project, options,
     assert (result.code, message in result.out, "sealed.yaml:1" in result.out) == (11, True, True), result
 
 
-def test_a_script_must_be_in_the_suite_and_out_of_the_agents_sight(project):
+def test_a_script_or_patch_file_must_be_in_the_suite_and_out_of_the_agents_sight(project):
     scripts = ["task/solve.sh", "solve.shh", "../solve.sh"]
     cases = [{"id": f"c{n}", "fixture": "task", "reference": {"run": each}} for n, each in enumerate(scripts)]
-    files = {"task/solve.sh": "", "solve.sh": "", "verifier.py": VERIFIER}
+    cases += [{"id": name, "reference": {"patch": name}} for name in ("absent.patch", "wide.diff")]
+    files = {"wide.diff": "--- a".encode("utf-16"), "task/solve.sh": "", "solve.sh": "", "verifier.py": VERIFIER}
     project.suite(cases, [], files=files, seal=False, world="workspace", verifier="verifier.py")
     out = project.sealed_in_process("seal", "suite", "-m", "first").out
-    assert "cases.jsonl:1: the script" in out
+    assert "cases.jsonl:1: 'task/solve.sh' is part of a fixture" in out
     assert "cases.jsonl:2: `run` names no file" in out
     assert "cases.jsonl:3: `run` must be the path of a script" in out
+    assert "cases.jsonl:4: `patch` names no file" in out
+    assert "wide.diff: is not UTF-8" in out
 
 
 @pytest.mark.skipif(os.name != "posix", reason="search paths differ")
