@@ -48,7 +48,9 @@ def _check(folder: Path) -> bool:
             raise Invalid(Problem("the suite is not sealed", LOCK, advice=advice))
         snapshot = take(folder)
         if snapshot.digest != lock.digest:
-            raise Invalid(*_explain(lock, snapshot, path))
+            from ..runs.vetting.sealed_lines import with_edited_lines
+
+            raise Invalid(*with_edited_lines(_explain(lock, snapshot, path), folder, lock))
     except Invalid as error:
         print(printable(f"INVALID  {path}\n{error}".replace("\n", "\n  ")))
         return False

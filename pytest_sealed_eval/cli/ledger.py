@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     def add_action(name: str, act: Callable[[Ledger, argparse.Namespace], str]) -> argparse.ArgumentParser:
         action = actions.add_parser(name, help=act.__doc__, description=act.__doc__)
         action.set_defaults(act=act)
-        action.add_argument("--ledger", metavar="FILE", help="default: the one that pytest uses here")
+        action.add_argument("--ledger", metavar="FILE", help="the ledger (default: the one that pytest uses here)")
         return action
 
     verify = add_action("verify", _verify)
@@ -30,14 +30,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     predict.add_argument("--due", metavar="DATE", help="when that will be known: YYYY-MM-DD, or days as in 14d")
     predict.add_argument("--confidence", metavar="P", help="the probability that it holds, from 0 to 1")
     predict.add_argument("--step", help="the step of the workflow that it is about")
-    predict.add_argument("--tag", action="append", dest="tags", metavar="TAG", help="may be repeated")
-    predict.add_argument("--id", help="default: a new one")
-    predict.add_argument("--made", metavar="DATE", help="default: today")
+    predict.add_argument("--tag", action="append", dest="tags", metavar="TAG", help="a label; may be repeated")
+    predict.add_argument("--id", help="its name (default: a new one)")
+    predict.add_argument("--made", metavar="DATE", help="when it was made (default: today)")
 
     settle = add_action("settle", _settle)
     settle.add_argument("id", nargs="?", help="the prediction's id")
     settle.add_argument("outcome", nargs="?", help="held, missed or void")
-    settle.add_argument("--observed", metavar="DATE", help="default: today")
+    settle.add_argument("--observed", metavar="DATE", help="when that became known (default: today)")
     settle.add_argument("--note", help="what happened")
 
     for each in (predict, settle):
@@ -45,9 +45,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         each.add_argument("--from", dest="file", metavar="FILE", help="read many from a CSV file")
 
     report = add_action("report", _report)
-    report.add_argument("--by", choices=("step", "tag"), default="step", help="default: step")
+    report.add_argument(
+        "--by", choices=("step", "tag"), default="step", help="how to group predictions (default: step)"
+    )
     for flag, least in (("--unattended", UNATTENDED), ("--spot-checked", SPOT_CHECKED)):
-        report.add_argument(flag, type=float, default=least, metavar="P", help=f"least lower bound (default: {least})")
+        meaning = f"call a step {flag[2:]} if its hit rate is surely this high (default: {least})"
+        report.add_argument(flag, type=float, default=least, metavar="P", help=meaning)
     report.add_argument("--json", action="store_true", help="print JSON")
 
 

@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         answer = explain(loaded, question, progress, dry_run=arguments.dry_run)
     except Unavailable as outage:
-        progress.say(f"the provider stayed away, so nothing can be said ({one_line(str(outage))})")
+        progress.say(f"the provider is down, so nothing can be said; try again later ({one_line(str(outage))})")
         return EXIT_CODES["undecided"]
     finally:
         progress.finish()

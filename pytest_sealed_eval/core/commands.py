@@ -2,9 +2,9 @@
 
 COMMANDS = {
     "init": "write a small suite and an agent to start from",
-    "seal": "calibrate and audit a suite, then write its lock",
-    "check": "compare a suite's bytes with its lock",
-    "audit": "calibrate and audit a suite, sealed or not, and write nothing",
+    "seal": "test a suite's verifier, then record its files in sealed.lock",
+    "check": "say whether a suite was edited since it was sealed",
+    "audit": "find wrong answers that a verifier would pass; writes nothing",
     "retire": "record that a suite is given up, so that it can be deleted",
     "show": "show a stored run, or one of its trials step by step",
     "log": "list past runs with their verdicts, pass rates, scores, cost and time",
@@ -12,7 +12,7 @@ COMMANDS = {
     "report": "write the report of a stored run",
     "add": "turn a stored trial, or human corrections, into cases",
     "why": "find out whether a failure is the agent's, the world's or the verifier's",
-    "claims": "say which claims still hold, and what to run next",
-    "ledger": "verify the ledger, and record and score predictions",
+    "claims": "say which statements in claims.yaml still hold, and what to run next",
+    "ledger": "verify the record of past verdicts, and make and score predictions",
 }
 """Each with its line of help. `cli/` has a module of the same name."""

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_LINE_BREAK = re.compile(r"[\r\n]\s*")
+_CUT = " [...] "
 
 
 def printable(text: str) -> str:
@@ -15,6 +17,15 @@ def one_line(text: str, width: int = 100) -> str:
     """Printable text on one line of at most `width` characters."""
     line = printable(text[: width + 1]).replace("\n", "\\n").replace("\t", "\\t")
     return line if len(line) <= width else line[: width - 3] + "..."
+
+
+def excerpt(text: str, width: int = 200) -> str:
+    """Printable prose on one line. A long text keeps its start and, since a result stands there, more of its end."""
+    line = _LINE_BREAK.sub(" ", text.strip("\r\n"))
+    if len(line) > width + len(_CUT):
+        start = width * 3 // 10
+        line = line[:start] + _CUT + line[start - width :]
+    return printable(line)
 
 
 def count(number: int, noun: str) -> str:

@@ -113,7 +113,11 @@ def _of_case(id: str, measurement: str, range: Range) -> Criterion:
 
 def _problems(cases: Sequence[Case], gated: Sequence[Case], policy: Policy) -> Iterator[Problem]:
     if min(weights(policy).values()) <= 0:
-        yield Problem("every weight in gate.weights must be above 0", MARKER, advice="To leave a case out, waive it.")
+        yield Problem(
+            "every weight in gate.weights must be above 0",
+            MARKER,
+            advice="To leave a case out, list it under `gate.waive`.",
+        )
     yield from _margin_problems(policy.margins, policy, width=1)
     for name in dict.fromkeys(["all", *policy.protect, *policy.slices_with_floors]):
         try:
@@ -151,8 +155,11 @@ def _margin_problems(margins: Mapping[str, float], policy: Policy, width: float,
         if not 0 < value < width:
             yield Problem(f"the margin of {name} is {value}{of}; it must be above 0 and below {width:g}", MARKER)
         elif terms(name) not in map(terms, gated_slices(policy)):
-            advice = did_you_mean(name, gated_slices(policy)) or "Give the slice a floor, or list it under `protect`."
-            yield Problem(f"{name} has a margin{of}, but it is not a gated slice", MARKER, advice=advice)
+            advice = (
+                did_you_mean(name, gated_slices(policy))
+                or "Give the slice a floor in `gate.floors`, or list it under `gate.protect`."
+            )
+            yield Problem(f"{name} has a margin{of}, but the gate does not check that slice", MARKER, advice=advice)
 
 
 def _width(range: Range) -> Fraction:

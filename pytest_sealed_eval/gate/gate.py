@@ -86,7 +86,9 @@ class Gate:
             if self._adaptive:
                 lines += self._shallow(arm)
             elif any(n > self._trials for n in stored.values()):
-                lines.append(f"The stored {arm} has more trials than `gate.trials` ({self._trials}); the first count.")
+                lines.append(
+                    f"The stored {arm} has more trials than `gate.trials` ({self._trials}); only the first are used."
+                )
         return tuple(lines)
 
     def wanted(self) -> Totals:
@@ -196,7 +198,7 @@ class Gate:
 
     def _why_open(self, rule: Adaptive) -> list[str]:
         if not rule.rounds:
-            return ["The first round is not complete, so no trial counts yet."]
+            return ["Not every case has had its first trial, so no trial counts yet."]
         exceeded = (each for each in rule.limits if each.status == "open" and each.wants_trials)
         if rule.out_of_trials or any(map(rule.lacks_stored_trials, exceeded)):
             gated = in_gate(self._cases, self._policy, self._today)
@@ -207,11 +209,14 @@ class Gate:
             ]
         if close := [live.criterion.subject for live in rule.criteria if live.too_close]:
             return [
-                f"The candidate is under the floor of {some(close)}, but by less than noise explains. "
-                "Narrow the slice's margin in `gate.margins` for more trials, or set the floor further from its rate."
+                f"The candidate is under the floor of {some(close)}, but so little that it may be chance. "
+                "For more trials, give the slice a smaller margin in `gate.margins`. Or move the floor."
             ]
         if rule.rounds == rule.limit and any(live.status == "open" for live in rule.criteria):
-            return [f"The limit of {rule.limit} rounds was reached. Resume for more, or widen `gate.margins`."]
+            return [
+                f"The limit of {rule.limit} rounds of trials was reached with no clear result. "
+                "Go on with --sealed-resume=last, or let a larger drop pass in `gate.margins`."
+            ]
         return []
 
 

@@ -191,7 +191,7 @@ class LiveLimit:
             )
         if self.status == "cleared" or self._unmeasured or (now := self._observed("candidate")) is None:
             return
-        doubt = ", but noise could explain that" if self.status == "open" else ""
+        doubt = ", but that may be chance" if self.status == "open" else ""
         yield f"{self._excess(now)}{doubt}."
 
     def _excess(self, now: float) -> str:

@@ -87,7 +87,7 @@ class LostCases:
             )
         reasons = [f"{self._named(lost)}. It takes {self.depth} trials of both candidate and baseline to be sure."]
         if stored_ran_out:
-            reasons.append("The stored trials ran out. Store more, as --sealed-record does.")
+            reasons.append("The stored trials ran out. Store more with --sealed-record.")
         return withheld(released, *reasons)
 
     def _is_far_ahead(self, leading: Arm, trailing: Arm, id: str) -> bool:
@@ -125,7 +125,7 @@ class LostCases:
         if not self.won:
             return "No case was won."
         enough = "less than half as much" if self._outweigh(self.lost, self.won) else "at least half as much"
-        return f"What was won weighs {enough}: {some(self.won)}."
+        return f"The cases that were won count, by their risk, for {enough}: {some(self.won)}."
 
 
 def after_losses(released: Decision, rules: Iterable[LostCases], *, stored_ran_out: bool = False) -> Decision:

@@ -106,10 +106,13 @@ class OutageCheck:
         if found := self._confirmed:
             return (
                 f"Outages cluster in {found.claim}: {found.hits} of {count(found.rounds, 'further trial')} met one.",
-                "The agent may be causing them, and retrying would hide that. Remove the cause, and run afresh.",
+                "The agent may cause these provider errors, and retrying would hide that. Repair that, and run again.",
             )
         if self._open:
-            return (f"Outages may cluster in {self._open[0].claim}, and there were too few trials to rule that out.",)
+            return (
+                f"Outages may cluster in {self._open[0].claim}, and there were too few trials to rule that out.",
+                "The agent may cause these provider errors. Run again, with no --sealed-budget and no stored trials.",
+            )
         return ()
 
     def _plan(self) -> dict[_Suspicion, list[_PlannedTrial]]:

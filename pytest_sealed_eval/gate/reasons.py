@@ -140,8 +140,8 @@ def _under_floor_since(statuses: Sequence[CriterionStatus], counted: CountedTria
             yield Finding(
                 "under-floor",
                 f"{_name(criterion)} cleared its floor of {floor} in round {result.rounds}, but is at {shown} "
-                "with the trials that other criteria ran after that.",
-                "The agent is close to this floor. To tell more finely, narrow the slice's margin in `gate.margins`.",
+                "counting the trials that ran after that.",
+                "The agent is close to this floor. For more trials, give the slice a smaller margin in `gate.margins`.",
             )
 
 
@@ -166,14 +166,22 @@ def _refusal(failed: Sequence[CriterionStatus], counted: CountedTrials) -> list[
     causes = [_shortfall(each, counted) for each in failed if each.criterion.kind != "case"]
     lost = [each for each in failed if each.criterion.kind == "case"]
     ids = list(dict.fromkeys(each.criterion.subject for each in lost))
+    all_lost = all(_is_lost(each, counted) for each in lost)
     if len(ids) == 1:
         what = "" if lost[0].criterion.measurement == PASS else f"{one_line(lost[0].criterion.measurement)}: "
-        causes.append(f"The high-risk case {one_line(ids[0])} was lost ({what}{_counts(lost[0], counted)})")
+        fate = "was lost" if all_lost else "got worse"
+        causes.append(f"The high-risk case {one_line(ids[0])} {fate} ({what}{_counts(lost[0], counted)})")
     elif lost:
-        causes.append(f"{len(ids):,} high-risk cases were lost ({some(ids)})")
+        causes.append(f"{len(ids):,} high-risk cases {'were lost' if all_lost else 'got worse'} ({some(ids)})")
     if failed[0].criterion.measurement == PASS:
         causes[0] += _although(counted)
     return [f"{cause}." for cause in causes]
+
+
+def _is_lost(result: CriterionStatus, counted: CountedTrials) -> bool:
+    """Whether the baseline passed every trial of the criterion's one case, and the candidate none."""
+    candidate, baseline = (values.get(result.criterion.subject, ()) for values in counted.of(PASS))
+    return bool(baseline) and all(baseline) and not any(candidate)
 
 
 def _shortfall(result: CriterionStatus, counted: CountedTrials) -> str:
@@ -235,13 +243,12 @@ def _open(still_open: Sequence[CriterionStatus], counted: CountedTrials) -> str:
     named = "; ".join(f"{_name(each.criterion, 60)} ({_counts(each, counted)})" for each in listed)
     more = f"; and {len(still_open) - _LISTED:,} more" if len(still_open) > _LISTED else ""
     rounds = count(max(each.rounds for each in still_open), "round")
-    criteria = "1 criterion" if len(still_open) == 1 else f"{len(still_open):,} criteria"
-    return f"{criteria} still open after {rounds}: {named}{more}."
+    return f"After {rounds} of trials, the gate can neither pass nor fail {named}{more}."
 
 
 def _release(statuses: Sequence[CriterionStatus], limits: int, improved: bool) -> Iterator[str]:
     criteria = len(statuses) + limits
-    yield "The one criterion cleared." if criteria == 1 else f"All {criteria:,} criteria cleared."
+    yield "The gate's one criterion is met." if criteria == 1 else f"All {criteria:,} criteria of the gate are met."
     for each in statuses:
         if improved and each.criterion.is_overall and each.candidate is not None and each.target is not None:
             now, before = percents(each.candidate, each.target)

@@ -11,18 +11,18 @@ from . import hooks
 
 _SAW_SUITE = pytest.StashKey[bool]()
 _FLAGS: dict[str, tuple[str | None, str]] = {
-    "agent": ("SPEC", "the candidate (default: the suite's own `agent`)."),
-    "baseline": ("SPEC", "the agent, git:REF or run:ID that the candidate must not fall behind."),
+    "agent": ("SPEC", "the agent to test, such as bot.py:answer (default: `agent` in sealed.yaml)."),
+    "baseline": ("SPEC", "what it must not fall behind: another agent, git:REF or a stored run:ID."),
     "concurrency": ("N", "trials at a time (default: 4, or what a cluster can take)."),
     "budget": ("TRIALS", "stop, undecided, once a suite has started this many trials, restarts included."),
     "max-cost": ("AMOUNT", "stop, undecided, once model calls have cost this many dollars, over all suites."),
     "rate": ("N/min", "the most model requests in a minute, over all trials."),
-    "resume": ("RUN", "keep every trial of a stored run that still applies, and run only the rest."),
+    "resume": ("RUN", "go on with a stored run (an id, or last), and run only the trials that it lacks."),
     "record": (None, "run the candidate often enough to serve as a stored baseline."),
     "replies": ("DIR", "keep model replies in this folder, so that later runs pay only for what changed."),
-    "draft": (None, "run on unsealed edits; cannot release."),
-    "debug": (None, "run one trial at a time with the terminal and no time limit, for a debugger; cannot release."),
-    "expect": ("PREDICTIONS", "predict how slices will move, as in tag:x=up,risk:high=same."),
+    "draft": (None, "try a suite without sealing its edits; never exits 0."),
+    "debug": (None, "run one trial at a time with the terminal and no time limit, for a debugger; never exits 0."),
+    "expect": ("PREDICTIONS", "predict how groups of cases will move, as in tag:x=up,risk:high=same."),
     "cluster": ("ADDRESS", "run the trials on this Dask scheduler."),
     "json": ("FILE", "write the report as JSON."),
     "html": ("FILE", "write the report as one HTML file."),
@@ -46,9 +46,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
             kind = int if metavar in ("N", "TRIALS") else str
             group.addoption(f"--sealed-{name}", metavar=metavar, type=kind, help=text)
     parser.addini("sealed_concurrency", "trials at a time.", type="int", default=None)
-    parser.addini("sealed_patience", "seconds for which an outage is waited out.", type="float", default=30.0)
+    parser.addini("sealed_patience", "seconds to keep retrying a provider that is down.", type="float", default=30.0)
     parser.addini("sealed_replies_days", "days until a kept reply expires.", type="float", default=7.0)
-    parser.addini("sealed_ledger", "a file to keep the ledger in, in place of .sealed/ledger.jsonl.")
+    parser.addini("sealed_ledger", "the file that records every verdict, in place of .sealed/ledger.jsonl.")
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -69,7 +69,7 @@ def _tally(statuses: Iterable[str], order: Iterable[str]) -> str:
 
 
 def _price(plan: Plan) -> str:
-    text = f"The cheapest run that can close what is open: {count(len(plan.cases), 'case')}"
+    text = f"The cheapest run that can settle the open premises: {count(len(plan.cases), 'case')}"
     if not plan.calls:
         return f"{text}, graded anew with no agent call."
     parts = [text, count(plan.calls, "agent call")]

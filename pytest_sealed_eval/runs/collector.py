@@ -190,9 +190,12 @@ class TrialCollector:
             self.cut_short = reason
         elif runner.outage is not None:
             outage = one_line(self._secrets.hide(runner.outage), 200)
-            self.cut_short = f"An outage did not end, so trials are missing ({outage})."
+            self.cut_short = (
+                f"An outage did not end, so trials are missing ({outage}). "
+                "Resume once the provider is back, or wait longer: `-o sealed_patience=SECONDS`."
+            )
         elif is_short and budget is not None and runner.executor.starts >= budget:
-            self.cut_short = f"The budget of {count(budget, 'trial')} is spent."
+            self.cut_short = f"The budget of {count(budget, 'trial')} is spent. Resume, or raise --sealed-budget."
         elif stale:
             self._run_live([(arm, case, trial) for arm, case, trial in to_run if (arm, case.id, trial) in stale])
 

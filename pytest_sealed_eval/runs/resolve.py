@@ -69,7 +69,7 @@ def resolve_agents(
         names_last_run = any(spec.stored_run == "last" for spec in given.values())
         candidate, baseline = (each.identity.spec for each in agents.values())
         if names_last_run and candidate == baseline:
-            raise UsageError(f"both arms would be {baseline}: name one of the runs by its id")
+            raise UsageError(f"candidate and baseline would both be {baseline}: name one of the runs by its id")
     if request.cluster:
         _require_same_libraries(agents.values())
     if resumed:

@@ -174,7 +174,7 @@ class Rounds:
             if not self._collector.collect({"candidate": depths}):
                 break
         if self._collector.cut_short and decision.verdict != "refused":
-            return withheld(decision, "The recording is not deep enough to be a baseline.", *decision.reasons)
+            return withheld(decision, "The recording has too few trials to be a baseline.", *decision.reasons)
         return decision
 
     def _try_selected(self, selected: frozenset[str]) -> Decision:
@@ -204,7 +204,7 @@ class Rounds:
         if fewest != most:
             parts.append("it stops once the gate decides, or at --sealed-budget")
         if self._request.record and not last:
-            parts.append("more to record a baseline")
+            parts.append("--sealed-record adds more")
         if judges := sum(len(check.judges) for check in self._checks):
             parts.append(f"{count(judges, 'judge call')} for each trial")
         size = last or RunSize(fewest, None, 0)

@@ -252,4 +252,4 @@ def test_a_run_compares_with_the_ref_prints_the_history_and_leaves_the_repositor
     repository.seal()
     result = repository.pytest("suite", "--sealed-agent=git:main")
     assert result.code == 11, result
-    assert "has another suite as 1.0.0" in result.out
+    assert "has a version 1.0.0 of this suite that is not in the history" in result.out

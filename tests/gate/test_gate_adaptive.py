@@ -47,7 +47,7 @@ def test_two_flawless_agents_cost_102_calls():
         "slice", "risk:high", "cleared", 3, 1, 1, None, 0.29, 4
     )
     assert played.reasons == (
-        "All 5 criteria cleared.",
+        "All 5 criteria of the gate are met.",
         "Margins: 17 points for all, 29 points for risk:high, 50 points for each high-risk case. "
         "A smaller drop can go unnoticed.",
     )
@@ -116,8 +116,9 @@ def test_after_120_rounds_the_open_criteria_are_named_with_their_counts():
     played = Played(cases(2), agent(c0="PF"), agent(c0="FP"), margins={"all": 0.01}, floors={"all": 0.75})
     assert (played.verdict, played.calls()) == ("undecided", played.bounds[1])
     assert played.reasons == (
-        "The limit of 120 rounds was reached. Resume for more, or widen `gate.margins`.",
-        "2 criteria still open after 120 rounds: all (baseline 180/240, candidate 180/240); "
+        "The limit of 120 rounds of trials was reached with no clear result. "
+        "Go on with --sealed-resume=last, or let a larger drop pass in `gate.margins`.",
+        "After 120 rounds of trials, the gate can neither pass nor fail all (baseline 180/240, candidate 180/240); "
         "all (floor 75%, candidate 180/240).",
     )
 
@@ -134,11 +135,11 @@ def test_a_run_that_is_cut_short_is_undecided():
     suite = cases(6, high=6)
     gate = gate_of(suite)
     advance(gate, outcomes(suite, 2), outcomes(suite[1:], 2))
-    assert gate.decision().reasons == ("The first round is not complete, so no trial counts yet.",)
+    assert gate.decision().reasons == ("Not every case has had its first trial, so no trial counts yet.",)
     advance(gate, outcomes(suite, 2, c5="F"), outcomes(suite, 1))
     assert gate.decision().verdict == "undecided"
     assert gate.decision().reasons == (
-        "8 criteria still open after 1 round: all (baseline 6/6, candidate 5/6); "
+        "After 1 round of trials, the gate can neither pass nor fail all (baseline 6/6, candidate 5/6); "
         "risk:high (baseline 6/6, candidate 5/6); c5 (baseline 1/1, candidate 0/1); "
         "c0 (baseline 1/1, candidate 1/1); c1 (baseline 1/1, candidate 1/1); and 3 more.",
     )

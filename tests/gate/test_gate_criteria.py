@@ -90,7 +90,10 @@ def test_a_rate_is_a_weighted_mean_of_cases_and_never_pools_trials():
         ({"protect": ("risk",)}, "'risk' is not a slice: use all, act, hold, risk:low|medium|high or tag:NAME"),
         ({"margins": {"all": 0}}, "the margin of all is 0; it must be above 0 and below 1"),
         ({"margins": {"all": 1}}, "the margin of all is 1; it must be above 0 and below 1"),
-        ({"weights": Weights(low=0)}, "every weight in gate.weights must be above 0\n  To leave a case out, waive it."),
+        (
+            {"weights": Weights(low=0)},
+            "every weight in gate.weights must be above 0\n  To leave a case out, list it under `gate.waive`.",
+        ),
     ],
 )
 def test_a_policy_that_cannot_be_applied(policy, message):

@@ -17,14 +17,22 @@ def failing(*numbers):
 
 def test_a_rate_equal_to_its_floor_meets_it():
     played = Played(cases(20), failing(0), floors={"all": 0.95}, trials=1)
-    assert (played.verdict, played.reasons, played.decision.blamed) == ("released", ("The one criterion cleared.",), ())
+    assert (played.verdict, played.reasons, played.decision.blamed) == (
+        "released",
+        ("The gate's one criterion is met.",),
+        (),
+    )
     assert played.decision.criteria == (CriterionResult("floor", "all", "cleared", 20, 0.95, floor=0.95, rounds=1),)
 
 
 def test_equal_rates_are_a_tie():
     played = Played(cases(3, high=1), failing(1), failing(2), trials=2)
-    lost = "1 case was lost for good: c1 (baseline 2/2, candidate 0/2). What was won weighs at least half as much: c2."
-    assert (played.verdict, played.reasons) == ("released", ("All 3 criteria cleared.", lost))
+    lost = (
+        "1 case was lost for good: c1 (baseline 2/2, candidate 0/2). "
+        "The cases that were won count, by their risk, for at least half as much: c2."
+    )
+    assert played.decision.warnings == (lost,)
+    assert (played.verdict, played.reasons) == ("released", ("All 3 criteria of the gate are met.", lost))
     assert played.criteria["suite", "all"] == CriterionResult("suite", "all", "cleared", 3, 0.8, 0.8, rounds=2)
     assert (played.calls(), played.bounds, len(played.batches)) == (12, (12, 12), 1)
 
@@ -145,7 +153,7 @@ def test_a_stored_arm_that_lacks_cases_names_them():
     assert played.batches[0]["baseline"] == {"c0": 2, "c1": 2, "c2": 1}
     assert played.gate.warnings() == (
         f"{gap} This run cannot end in a release.",
-        "The stored baseline has more trials than `gate.trials` (2); the first count.",
+        "The stored baseline has more trials than `gate.trials` (2); only the first are used.",
     )
 
 

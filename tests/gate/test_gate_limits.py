@@ -72,7 +72,7 @@ def test_an_excess_that_noise_explains_is_undecided():
 
     decision, calls = played({"mean": 1}, candidate, size=10)
     assert (decision.verdict, calls) == ("undecided", 300)
-    assert "but noise could explain that" in decision.reasons[0]
+    assert "but that may be chance" in decision.reasons[0]
 
 
 @pytest.mark.parametrize("trials", ["auto", 1])

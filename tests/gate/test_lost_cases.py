@@ -90,7 +90,7 @@ def test_a_flaky_agent_just_under_its_floor_goes_on_and_a_steady_one_is_refused(
 
     close = Played(suite, just_under, floors=floors)
     assert close.verdict == "undecided"
-    assert "less than noise explains" in close.reasons[0]
+    assert "so little that it may be chance" in close.reasons[0]
     rounds = close.criteria["floor", "all"].rounds
     assert rounds % 3 == 0
     assert Played(suite, lambda id, n: just_under(id, n) or n == rounds // 2, floors=floors).verdict == "released"

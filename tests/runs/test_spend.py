@@ -173,7 +173,7 @@ def test_the_budget_counts_restarts_and_their_reported_usage_is_spent(project):
     project.suite(agent=RESTARTING)
     result = project.pytest("--sealed-budget=7")
     assert (result.code, len(project.lines("starts.log"))) == (12, 7), result
-    assert result.report["reasons"][0] == "The budget of 7 trials is spent."
+    assert result.report["reasons"][0] == "The budget of 7 trials is spent. Resume, or raise --sealed-budget."
     assert result.report["model_calls"] == {"paid": 7, "shared": 0, "cost": 3.5, "unpriced": 0}
 
 

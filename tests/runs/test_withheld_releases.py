@@ -105,6 +105,6 @@ def test_a_recording_that_the_budget_cuts_short_is_undecided_until_it_is_resumed
     write_suite(project, floors={"all": 0.6})
     result = project.pytest("--sealed-record", "--sealed-budget=100")
     assert result.code == 12, result
-    assert "The recording is not deep enough to be a baseline." in result.out
+    assert "The recording has too few trials to be a baseline." in result.out
     assert f"--sealed-resume={result.report['run']} --sealed-record" in result.out
     assert project.pytest("--sealed-resume=last", "--sealed-record").code == 0

@@ -82,7 +82,7 @@ def counts_for_a_claim(past: SupportingRun, suite: Suite) -> bool:
 def _premise(premise: Premise, claim: Claim, suite: Suite, history: Sequence[SupportingRun]) -> PremiseReview:
     cases = members(premise.slice, suite.cases) if premise.slice else ()
     if not cases:
-        return PremiseReview("open", "no case can establish it")
+        return PremiseReview("open", "no case tests it: give it a `slice` that has cases")
     spared = _spared(premise, claim, suite, cases)
     changes = {each: sorted(each.changed - spared) for each in history}
     valid = [each for each in history if not changes[each] and _tried(each, cases)]

@@ -98,7 +98,9 @@ def _uncured(swaps: Swaps, results: Results) -> Attribution:
         return Attribution("unresolved", "No swap cures it.")
     doubts = list(_doubts(swaps, results))
     if swaps.today.suite.config.world and not swaps.moved:
-        doubts.append(f"a script does not show that an agent can pass in this world. Add {_HOW['agent']}.")
+        doubts.append(
+            f"the scripted reference does not show that an agent can pass in this world. Add {_HOW['agent']}."
+        )
     if not _verifier_differs(swaps) and not _known_wrong(swaps, results):
         doubts.append(f"the other verifier is the same as today's. Name another, or add {_HOW['agent']}.")
     if doubts:

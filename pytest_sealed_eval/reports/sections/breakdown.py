@@ -25,7 +25,7 @@ def breakdown(report: Report, most: int) -> Iterator[Block]:
     if sum(not check.advisory for check in failing) > 1:
         yield _independence(candidate)
     if candidate.split:
-        yield Note(f"The judgment checks passed {candidate.split}.")
+        yield Note(f"The checks on what the agent decided passed {candidate.split}.")
     if candidate.evidence or (candidate.unfinished and candidate.judgment):
         yield _kinds_of_failure(candidate)
 
@@ -44,7 +44,7 @@ def _checks_table(candidate: Breakdown, baseline: Breakdown | None, most: int) -
 
 
 def _independence(candidate: Breakdown) -> Note:
-    text = f"The checks' rates multiply to {percent(candidate.product)}, and {percent(candidate.observed)} passed"
+    text = f"If checks failed independently, {percent(candidate.product)} would pass; {percent(candidate.observed)} did"
     gap = candidate.observed - candidate.product
     if gap > _NOTABLE_GAP:
         return Note(f"{text}: failures come together.")
@@ -54,6 +54,10 @@ def _independence(candidate: Breakdown) -> Note:
 
 
 def _kinds_of_failure(candidate: Breakdown) -> Note:
-    kinds = {"on evidence": candidate.evidence, "on judgment": candidate.judgment, "unfinished": candidate.unfinished}
+    kinds = {
+        "lacked evidence": candidate.evidence,
+        "decided wrongly": candidate.judgment,
+        "did not finish": candidate.unfinished,
+    }
     listed = ", ".join(f"{trials:,} {kind}" for kind, trials in kinds.items() if trials)
     return Note(f"Failed trials: {listed}.")

@@ -58,7 +58,7 @@ def cause(report: Report, most: int) -> Iterator[Block]:
             yield Note(first, "strong", report.problems[0].advice)
             yield from grave
             return
-        reasons = reasons or ["The suite cannot be trusted as it is."]
+        reasons = reasons or ["The suite can decide nothing until these problems are repaired."]
     yield from _reasons(reasons)
     yield from slices.weighted_rates(report)
     yield from grave

@@ -10,8 +10,8 @@ from ..store import Run
 from .breakdown import split
 
 _SPLIT_ADVICE = (
-    "A failure with every deciding fact in hand is one of judgment. Without them, look at the questions first. "
-    "A pass without them is a guess, or the fact decides nothing."
+    "Where the agent had every deciding fact and failed, it reasoned badly. Where it lacked one, read its questions. "
+    "If it passed without a fact, it guessed, or that fact should not be marked `deciding`."
 )
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ...core.conversation import TranscriptMessage, first_message, in_order
 from ...core.record import Arm, Failure, Grade, Grades, Record, Step
-from ...core.text import count, one_line, printable
+from ...core.text import count, excerpt, one_line
 from ...core.values import Json, as_text, encode
 from ..report import FailedTrial
 
@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 
 _MOST_CASES = 10
 _FIRST_LINES, _LAST_LINES = 4, 10
-_KEPT_START, _CUT, _KEPT_END = 60, " [...] ", 140
-_LINE_BREAK = re.compile(r"[\r\n]\s*")
 _ABSENT = object()
 _ORIGIN = re.compile(r" *\+ +(where|and) ")
 
@@ -81,7 +79,7 @@ def flattened(message: str) -> str:
 
 def _shortened(record: Record, grade: Grade, baseline: Record | None, suite: "Suite") -> FailedTrial:
     error = record.error or record.fault or grade.error
-    failures = [Failure(each.check, one_line(flattened(each.message), 300), each.where) for each in grade.failures[:5]]
+    failures = [Failure(each.check, excerpt(flattened(each.message), 300), each.where) for each in grade.failures[:5]]
     calls = changed = None
     if suite.config.world:
         calls = tuple(one_line(step.tool, 40) for step in record.steps[:50])
@@ -90,7 +88,7 @@ def _shortened(record: Record, grade: Grade, baseline: Record | None, suite: "Su
     return FailedTrial(
         record.case,
         record.trial,
-        input=_on_one_line(as_text(first_message(record.input, record.transcript))),
+        input=excerpt(as_text(first_message(record.input, record.transcript))),
         answer=_quoted(record.answer),
         failures=tuple(failures),
         error=one_line(last_line(error), 300) if error else None,
@@ -121,15 +119,7 @@ def _transcript(record: Record) -> tuple[tuple[str, str], ...]:
 
 
 def _quoted(value: Json) -> str:
-    return f'"{_on_one_line(value)}"' if isinstance(value, str) else _on_one_line(encode(value).decode())
-
-
-def _on_one_line(text: str) -> str:
-    """A long text keeps its start and, since a result usually stands there, more of its end."""
-    line = _LINE_BREAK.sub(" ", text.strip("\r\n"))
-    if len(line) > _KEPT_START + len(_CUT) + _KEPT_END:
-        line = line[:_KEPT_START] + _CUT + line[-_KEPT_END:]
-    return printable(line)
+    return f'"{excerpt(value)}"' if isinstance(value, str) else excerpt(encode(value).decode())
 
 
 def _divergence(candidate: Sequence[Step], baseline: Sequence[Step]) -> str:

@@ -24,7 +24,8 @@ def versions_since(agent: ResolvedAgent, report: Report) -> list[SealedVersion]:
     then = parse_lock(agent.lock)
     if then.digest != report.digest and then.history[-1] not in report.history:
         message = (
-            f"{agent.identity.spec} has another suite as {then.version}, and {report.version} did not rise from it"
+            f"{agent.identity.spec} has a version {then.version} of this suite that is not in the history of "
+            f"today's {report.version}, so an edit that loosened the suite could go unseen"
         )
         advice = "Merge or rebase onto that ref, or restore its lock; then seal again, so that the history is whole."
         raise Invalid(Problem(message, LOCK, advice=advice))

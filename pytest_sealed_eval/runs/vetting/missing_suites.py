@@ -44,7 +44,7 @@ class MissingSuite(Frozen):
         message = f"{self.baseline} has a suite in {path}, and no suite of this run continues its history"
         advice = (
             f"If it was moved or renamed, take its {LOCK} along, seal it there and run the new folder. If it is newer "
-            "than this branch, merge or rebase. If it is given up, retire it."
+            "than this branch, merge or rebase. If it is given up, record that with `sealed retire`."
         )
         report = Report(self.folder.name, path, None, self.lock.version if self.lock else None)
         return invalid(report, (Problem(message, advice=advice),), f'sealed retire {shlex.quote(path)} -m "why"')

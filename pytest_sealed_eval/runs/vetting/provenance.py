@@ -35,7 +35,7 @@ def with_provenance(
     elif candidate.needs_baseline:
         doubts += [
             f"{candidate.spec} was not released against its baseline, and floors alone cannot overrule that.",
-            "Add --sealed-baseline, or regrade both arms with --sealed-resume.",
+            "Add --sealed-baseline, or regrade candidate and baseline with --sealed-resume.",
         ]
     if doubts and decision.verdict == "released":
         return withheld(decision, *doubts)
@@ -54,10 +54,10 @@ def _stale_trials(arm: Arm, agent: ResolvedAgent, used: AgentIdentity) -> list[s
     if used.caches:
         return [
             f"The {arm} seems to answer from a cache in {some(used.caches)}, so its trials repeat earlier replies.",
-            "Turn that cache off for evals, and run afresh. The arms already share replies where that is sound.",
+            "Turn that cache off for evals, and run again. To pay for fewer calls, use --sealed-replies=DIR.",
         ]
     if agent.stored_run and used.stale_rows:
-        return [f"{used.spec} is of a replay that seems to have been appended to. Gate the replay itself."]
+        return [f"{used.spec} is of a replay that seems to have been appended to. Name its file: replay:FILE."]
     if agent.stored_run and used.doubted:
         return [f"The agent of {used.spec} may not have run as it was at its commit. Run it afresh."]
     return []
