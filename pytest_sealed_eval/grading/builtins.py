@@ -49,10 +49,10 @@ def math(answer: Json, expected: Json) -> bool:
     from .mathematics import parse_expected, states_expression
 
     _require(expected)
-    wanted = None if isinstance(expected, list | dict | bool) else parse_expected(as_text(expected))
+    wanted = None if isinstance(expected, list | dict | bool) else parse_expected(expected)
     if not wanted:
         raise ValueError(rf"`expected` must be one expression, such as 2\sqrt{{3}}, but is {quoted(expected)}")
-    return answer is not None and states_expression(as_text(answer), wanted)
+    return answer is not None and states_expression(answer, wanted)
 
 
 def choice(answer: Json, expected: Json) -> bool:
@@ -166,7 +166,8 @@ def _number_in(answer: Json) -> "Number | None":
 
 
 def _expected_number(expected: Json) -> "Number | None":
-    return None if isinstance(expected, list | dict) else _number_in(expected)
+    is_factorial = isinstance(expected, str) and expected.endswith("!") and " " not in expected
+    return None if is_factorial or isinstance(expected, list | dict) else _number_in(expected)
 
 
 def _number_fault(expected: Json) -> tuple[str, str]:

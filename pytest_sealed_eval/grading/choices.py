@@ -10,13 +10,17 @@ _IS_RIGHT = r" is (?:also )?(?:the )?(?:correct|right|best|answer)\b"
 _OPTION = r"(?P<option>[A-Za-z]|[0-9]++)"
 _CLOSING = r"[)\]}\"'\uff09]"
 _LETTER = re.compile(
-    rf"[\s:>#]*+(?:- )?(?:(?:therefore|thus|clearly|likely|most likely),? )?(?:(?:option|choice|letter):? )?+"
+    rf"[\s:>#]*+(?:- )?(?:(?:therefore|thus|clearly|(?:most )?likely|it is|it's),? )?(?:(?:option|choice|letter):? )?+"
     rf"[(\[{{\"'\uff08 ]*+{_OPTION}"
     rf"(?: ?{_CLOSING}|[.:!\u3002](?!\w)| [-\u2013\u2014(]|[ \t\r]*+(?:\n|\Z)|{_REASON}"
     rf"|(?={_IS_RIGHT}|[,/?]| (?:or|and) ))",
     re.IGNORECASE,
 )
 _NAMED = re.compile(rf"\b(?i:option|choice) \(?(?P<option>[A-Z]|[0-9]++)\b(?!['.]\w){_CLOSING}?|(?<!\S)\(([A-Z])\)")
+_CALLED_RIGHT = re.compile(
+    rf"(?:^|\. |\b(?i:so|therefore|thus|hence),? )(?i:option |choice )?"
+    rf"\(?([A-Z]|[0-9]{{1,2}})\)?{_IS_RIGHT}(?: \w++)?\.?\Z"
+)
 _SENTENCE = re.compile(r"\s*+(?:[^.\n]|\.(?=\S))*+")
 
 # The ways in which text after an option puts another beside it.
@@ -41,6 +45,7 @@ _EXPLANATION = re.compile(
     r"|(?:explanation|reason|reasoning|confidence):)",
     re.IGNORECASE,
 )
+_NEXT_ITEM = re.compile(r"[,;\n] *+(?!\s|(?:because|since|as)\b|\w++:)")
 _SECOND_THOUGHT = re.compile(r"\W*+(?:or|maybe|perhaps|actually|wait)\b", re.IGNORECASE)
 
 
@@ -59,11 +64,15 @@ def commits(reply: str, option: str) -> bool:
 
 
 def _read_letter(numbered: bool, statement: Statement) -> str | Unclear | None:
-    """The option that a statement starts with or, failing that, names in its one deciding sentence."""
+    """The option that a statement starts with or, failing that, plainly names."""
     text = without_markup(statement.text)
     chosen = _LETTER.match(text)
     if not chosen or chosen["option"].isdigit() != numbered:
-        return _named_letter(numbered, text, statement)
+        return (
+            _closing_letter(numbered, text)
+            if statement.form == "unmarked"
+            else _named_letter(numbered, text, statement)
+        )
     option, rest = chosen["option"].lower(), text[chosen.end() :] + without_markup(statement.after)
     # Once the answer is marked, later sentences may go through the other options.
     listing_end = len(rest) if statement.form == "unmarked" else _first_sentence_end(rest)
@@ -72,13 +81,21 @@ def _read_letter(numbered: bool, statement: Statement) -> str | Unclear | None:
     return UNCLEAR if rivals - {option} or is_denied("", rest) else option
 
 
+def _closing_letter(numbered: bool, text: str) -> str | None:
+    """The option that is alone on the last line, or is the only one called right and is so in the last sentence."""
+    earlier, _, last_line = text.rstrip().rpartition("\n")
+    if re.fullmatch(_OPTION, option := label(last_line)):
+        is_clear = not _LISTED.search(earlier) and not is_denied(earlier.rstrip())
+    elif closing := _CALLED_RIGHT.search(last_line):
+        option = _option(closing)
+        is_clear = {_option(each) for each in _OFFERED.finditer(text)} == {option}
+    else:
+        return None
+    return option if is_clear and option.isdigit() == numbered else None
+
+
 def _named_letter(numbered: bool, text: str, statement: Statement) -> str | Unclear | None:
-    """After a mark, as in "45 mL, option C". In a reply with no mark, a last line that is nothing but the option."""
-    if statement.form == "unmarked":
-        earlier, _, last_line = text.rstrip().rpartition("\n")
-        option = label(last_line)
-        is_alone = re.fullmatch(_OPTION, option) and option.isdigit() == numbered
-        return option if is_alone and not _LISTED.search(earlier) and not is_denied(earlier.rstrip()) else None
+    """The option that the sentence after a mark names, as in "45 mL, option C"."""
     sentence = _SENTENCE.match(text)
     named = _NAMED.search(text, 0, sentence.end() if sentence else 0)
     if not named or _option(named).isdigit() != numbered:
@@ -104,7 +121,9 @@ def _read_words(option: str, statement: Statement) -> str | Unclear | None:
     opposite = _OPPOSITES.get(option)
     is_reversed = opposite and re.search(rf"\b{opposite}(?:[.,!]|$)", rest + after, re.IGNORECASE | re.MULTILINE)
     is_doubted = _SECOND_THOUGHT.match(rest + after) or is_denied("", rest + after) or refuses(rest)
-    return option if _EXPLANATION.match(rest) and not is_reversed and not is_doubted else UNCLEAR
+    # After "yes" a comma leads to the reasons. After any other option it may lead to the next of a list.
+    may_be_list = not opposite and _NEXT_ITEM.match(rest)
+    return option if _EXPLANATION.match(rest) and not (is_reversed or is_doubted or may_be_list) else UNCLEAR
 
 
 def _first_sentence_end(text: str) -> int:

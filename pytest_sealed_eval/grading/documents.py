@@ -17,7 +17,7 @@ _RIGHT, _WRONG = "\ue000", "\ue001"
 """Each stands in for one list or mapping, so that the text inside it is not taken for the reply's own words."""
 _STAND_IN = re.compile(f"[{_RIGHT}{_WRONG}]")
 _FENCE = re.compile(r"```(?:json)?(.*?)```", re.DOTALL | re.IGNORECASE)
-_OFFERED = re.compile(rf"[\s`.,]{{0,12}}+(?:or\b|{ALTERNATIVE}(?:json\s)?{_WRONG})")
+_OFFERED = re.compile(rf"\w|, ?[-\d\"]|[\s`.,]{{0,12}}+(?:or\b|{ALTERNATIVE}(?:json\s)?{_WRONG})")
 
 
 def states_value(reply: str, wanted: Json) -> bool:

@@ -4,15 +4,19 @@ import logging
 import re
 import signal
 import threading
+from decimal import Decimal
 from functools import cache, lru_cache, partial
 from types import ModuleType
 from typing import Any
 
 from ..core.errors import import_extra
+from ..core.values import Json, as_text
 from .numbers import stated_number
+from .numerals import Number
 from .statements import UNCLEAR, Statement, Unclear, final_answer, is_alternative, is_denied, refuses
 
 _SECONDS = 5
+_PLACES = 6
 _LONGEST = 1000
 """No answer is longer, and the parser's time grows quickly with length."""
 _MOST_STATEMENTS = 5
@@ -21,20 +25,33 @@ _MOST_STATEMENTS = 5
 _DELIMITED = re.compile(r"\$\$[^$]++\$\$|(?<!\\)\$(?:\\\$|[^$\n])++\$|\\\(.{1,1000}?\\\)|\\\[.{1,1000}?\\\]", re.DOTALL)
 _NOT_WORDS = re.compile(r"\\(?:text|mathrm|mbox|begin|end|operatorname) ?\{[^{}]*+\}|\\[A-Za-z]++")
 _WORD = re.compile(r"\b(?!(?:sin|cos|tan|log|exp|sqrt)\b)(?:[A-Za-z]{3,}|is|or)\b")
-_FORMULA_BEFORE = re.compile(r"(?:\$|\\\))(?:,|,? and)? ?\Z")
+_FORMULA_BEFORE = re.compile(r"(?:\$|\\\))(?:,|,? and)?\s?\Z")
 _FORMULA_AFTER = re.compile(r"[\s,.$\\)]*+or\b|(?:,| and) ?\$")
 _SENTENCE_END = re.compile(r"\.(?:\s|\Z)|\n")
 
 
-def parse_expected(expected: str) -> list[Any]:
+def parse_expected(expected: Json) -> list[Any]:
     """What Math-Verify reads in an expression, or in the final answer of a worked solution. Empty if nothing."""
-    written = final_answer(expected, _expression)
+    written = final_answer(_text(expected), _expression)
     return _parse(written) if written else []
 
 
-def states_expression(reply: str, wanted: list[Any]) -> bool:
+def states_expression(reply: Json, wanted: list[Any]) -> bool:
     """Whether the reply commits to what `parse_expected` gave. One that takes too long to compare does not."""
-    return final_answer(reply, partial(_read, wanted, {})) is True
+    return final_answer(_text(reply), partial(_read, wanted, {})) is True
+
+
+def _text(value: Json) -> str:
+    # To the library, 1e-7 is e minus 7.
+    return f"{Decimal(str(value)):f}" if isinstance(value, float) else as_text(value)
+
+
+def _places(wanted: Any) -> int:
+    """The library rounds decimals to six places, at which all small numbers are equal. Leading zeros do not count."""
+    try:
+        return _PLACES + max(0, -Decimal(float(wanted)).adjusted() - 1)
+    except (TypeError, ValueError, OverflowError):
+        return _PLACES
 
 
 def _read(wanted: list[Any], verdicts: dict[str, bool], statement: Statement) -> bool | Unclear | None:
@@ -44,7 +61,8 @@ def _read(wanted: list[Any], verdicts: dict[str, bool], statement: Statement) ->
     if written not in verdicts:
         if len(verdicts) >= _MOST_STATEMENTS:
             return UNCLEAR
-        verdicts[written] = _library().verify(wanted, _parse(written), timeout_seconds=_time_limit())
+        given, places = _parse(written), _places(wanted[0])
+        verdicts[written] = _library().verify(wanted, given, float_rounding=places, timeout_seconds=_time_limit())
     return verdicts[written]
 
 
@@ -61,19 +79,27 @@ def _expression(statement: Statement) -> str | Unclear | None:
     formulas = list(_DELIMITED.finditer(text))
     if not formulas and _is_formula(text):
         return UNCLEAR if _is_doubted("", statement.after) else text.removesuffix(".")
+    lead, verb, rest = text.rpartition(" is ")
+    if not formulas and "\\" in rest and _is_formula(rest):
+        return UNCLEAR if _is_doubted(lead + verb, "") else rest.removesuffix(".")
     if not formulas or (statement.form == "unmarked" and re.search(r"\d", text[formulas[-1].end() :])):
         number = stated_number(text)
-        return (UNCLEAR if re.search(r"\d", text) else None) if number is None else f"{number}"
+        return (UNCLEAR if re.search(r"\d", text) else None) if number is None else _digits(number)
     formula = formulas[-1 if statement.form == "unmarked" else 0]
     if _is_doubted(text[: formula.start()], text[formula.end() :] + statement.after):
         return UNCLEAR
     return formula[0].strip("$") if formula[0].startswith("$") else formula[0][2:-2]
 
 
+def _digits(number: Number) -> str:
+    return f"{number:f}" if isinstance(number, Decimal) else str(number)
+
+
 def _is_formula(text: str) -> bool:
     """Whether the text is one formula with no words. Several lines are a list, unless LaTeX lays them out."""
     is_one_line = "\n" not in text or "\\begin" in text
-    return bool(text.strip("$\\()[] .:")) and is_one_line and not _WORD.search(_NOT_WORDS.sub(" ", text))
+    has_words = not text.isalpha() and _WORD.search(_NOT_WORDS.sub(" ", text))
+    return bool(text.strip("$\\()[] .:")) and is_one_line and not has_words
 
 
 def _is_doubted(before: str, after: str) -> bool:

@@ -37,7 +37,7 @@ _JOINED_BEFORE = re.compile(
 )
 _JOINED_AFTER = re.compile(
     r"[A-Za-z_({]|[:!]\d|-\d| *+(?:[\^}\u03c0\u221a<>\u2264\u2265\u00b1]|\\[A-Za-z]|[-+*/x] *+[\d(\\]|[+*] *+[a-z]\b"
-    r"|[-/] ?[a-gi-z]\b|(?:pi|squared|cubed|or (?:more|less|fewer)|to \d++)\b|[xyz]\b)"
+    r"|[-/] ?[a-gi-z]\b|(?:and an? (?:half|third|quarter)|pi|squared|cubed|or (?:more|less|fewer)|to \d++)\b|[xyz]\b(?!-[a-z]{2}))"
 )
 _LIST_GAP = re.compile(r"[%)]?[ ,;|\n]*+(?:and |& )?(?:[-*] )?\(?")
 
@@ -138,9 +138,11 @@ def _is_piece(text: str, numeral: re.Match[str]) -> bool:
 
 
 def _are_listed(text: str, one: re.Match[str], other: re.Match[str]) -> bool:
-    """Whether only punctuation parts two numbers. In "In 2020, 18 people came", the second starts a clause."""
+    """Whether two numbers are items of a list. In "In 2020, 18 people came", the second starts a clause."""
     first, second = sorted((one, other), key=re.Match.start)
     gap = text[first.end() : second.start()]
+    if (unit := re.match(r" [a-z]++", gap)) and text.startswith(unit[0], second.end()):
+        return bool(re.fullmatch(r"(?:[,;]| and) ", gap[unit.end() :]))
     if "\n" in gap and _before(text, first).rpartition("\n")[2].strip(" -*="):
         return False
     return bool(_LIST_GAP.fullmatch(gap)) and (gap.strip() not in (",", "") or gap == " " or _ends_clause(text, second))

@@ -27,6 +27,7 @@ _BEFORE_MARKUP = (
     (rf"(?<=-){_CURRENCY} ?|{_CURRENCY}(?=[-\d.])", ""),
     (r"\^ ?\{?\\circ\}?|\\[,;:! ]|\\q?quad\b|~|(?=\\(?:text|mbox|mathrm)\b)", " "),
     (r"\\(?=%)", ""),
+    (r"[-=]>|\\(?:Rightarrow|implies)\b", ":"),
 )
 _AFTER_MARKUP = (
     (r"\\(?:times|cdot)\b", "*"),

@@ -61,31 +61,34 @@ _MARK = re.compile(
     r"|<(?:final_)?answer>(?P<tag>(?:(?!</?(?:final_)?answer>).)*+)</(?:final_)?answer>"
     rf"|\\(?:boxed|fbox) ?\{{(?P<box>{_BALANCED})(?P<closed>\}})?"
     rf"|\b(?:{_NOUN})[*_' ]{{0,4}}+(?:(?<= ){_VERB}[* ]{{0,3}}+:?|[:\uff1a]|(?<=[^ ])(?=\n)(?<![a-z] answer))"
+    r"|\bI(?: would| will|'d|'ll)? (?:choose|pick|select|go with)(?= (?:option |\()?(?-i:[A-Z])\b)|^answer -(?= )"
     rf"|{_CJK_LABEL}|^\#\#\#\#(?= ?[-$]?[\d,./]++ *+$)|^A:(?= [-$]?[\d,./]++\s*+\Z)",
     re.IGNORECASE | re.DOTALL | re.MULTILINE,
 )
 _ESCAPE = re.compile(r'\\(?:[\\"]|n(?![a-z])|u[0-9a-fA-F]{4})')
 
-_FILLERS = (
-    r"(?:\W{0,6}+(?:i|it|its|s|is|be|the|that|this|answer|option|choice|correct|right|final|result|equals?|to|think"
-    r"|believe|say|sure|exactly|really|even|also|maybe|perhaps|possibly|could|might|may|about)\b){0,8}"
+_FILLER = (
+    r"(?:i|it|its|s|is|be|the|that|this|answer|option|choice|correct|right|final|result|equals?|to|think|believe|say"
+    r"|sure|exactly|really|even|also|maybe|perhaps|possibly|could|might|may|about|[a-z](?= ?=))\b"
 )
+_SAME_CLAUSE = rf"(?:[^\w.,;!?\n]{{0,6}}+{_FILLER}){{0,8}}[^\w.,;!?\n]*+\Z"
+"""Only words that say nothing themselves, up to the end."""
 ALTERNATIVE = (
     r"(?i:\b(?:or|maybe|perhaps|possibly|actually|alternatively|wait|no(?=,)|(?:could|might|may)(?: also)? be)\b"
-    rf"{_FILLERS})\W{{0,6}}?"
+    rf"(?:\W{{0,6}}+{_FILLER}){{0,8}})\W{{0,6}}?"
 )
 """The words that lead up to a second value, as a pattern."""
 
 _NEGATION = r"\b(?:not|never|cannot|neither|nor|wrong|incorrect|doubt|except|(?:other|rather) than|instead of)"
-_DENIED = re.compile(rf"(?:{_NEGATION}|n['\u2019]t)\b(?![.,;!\n]){_FILLERS}[^\w.,;!?\n]*+\Z", re.IGNORECASE)
-_OFFERED = re.compile(rf"\bor\b{_FILLERS}\W*+\Z", re.IGNORECASE)
+_DENIED = re.compile(rf"(?:{_NEGATION}|n['\u2019]t)\b{_SAME_CLAUSE}", re.IGNORECASE)
+_OFFERED = re.compile(rf"(?:\bor\b|, (?:maybe|perhaps)\b)[\s,]*+{_SAME_CLAUSE}", re.IGNORECASE)
 _RETRACTED = re.compile(
     r"[^\w.\n?]{0,6}+(?:\?|(?:is|would be|was)(?: not\b|n['\u2019]t| wrong| incorrect| false))", re.IGNORECASE
 )
 _REFUSAL = re.compile(
     r"(?:\bcannot|n['\u2019]t|\bnot|\bunable to|\b(?:no way|impossible|not possible|not able) to)"
     r" (?:be )?(?:tell|know|say|answer|determine|help|solve|calculate|compute|confirm|sure)"
-    r"|\b(?:not enough|insufficient) information|\bno idea|\bI (?:cannot|can['\u2019]t|am unable)",
+    r"|\b(?:not enough|insufficient) information|\bno idea|\bI (?:cannot|can['\u2019]t|am unable)\b(?! be)",
     re.IGNORECASE,
 )
 _LONGEST_PLAN = 300
@@ -109,8 +112,8 @@ def is_denied(before: str, after: str = "") -> bool:
 
 
 def is_alternative(before: str) -> bool:
-    """Whether a value comes after "or"."""
-    return "or" in before.lower() and bool(_OFFERED.search(before[-CONTEXT:]))
+    """Whether a value is offered after another, as by "or"."""
+    return bool(_OFFERED.search(before[-CONTEXT:]))
 
 
 def refuses(text: str) -> bool:
