@@ -37,7 +37,8 @@ _JOINED_BEFORE = re.compile(
 )
 _JOINED_AFTER = re.compile(
     r"[A-Za-z_({]|[:!]\d|-\d| *+(?:[\^}\u03c0\u221a<>\u2264\u2265\u00b1]|\\[A-Za-z]|[-+*/x] *+[\d(\\]|[+*] *+[a-z]\b"
-    r"|[-/] ?[a-gi-z]\b|(?:and an? (?:half|third|quarter)|pi|squared|cubed|or (?:more|less|fewer)|to \d++)\b|[xyz]\b(?!-[a-z]{2}))"
+    r"|[-/] ?[a-gi-z]\b|(?:and an? (?:half|third|quarter)|pi|squared|cubed|or (?:more|less|fewer)|to \d++)\b"
+    r"|[xyz]\b(?!-[a-z]{2}))"
 )
 _LIST_GAP = re.compile(r"[%)]?[ ,;|\n]*+(?:and |& )?(?:[-*] )?\(?")
 

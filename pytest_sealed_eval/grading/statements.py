@@ -167,6 +167,7 @@ def _read_mark(mark: re.Match[str], following: str, read: Reader[_Value], is_nes
         enclosed = mark["box"] if mark["closed"] else ""
     elif mark["field"] is not None:
         enclosed = _ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), mark["field"].strip().strip('"'))
+        following = " " + following.lstrip(" ,}")
     elif mark["tag"] is not None:
         enclosed = mark["tag"]
     else:

@@ -86,6 +86,10 @@ def test_forbidding_a_list_forbids_each_item(project):
     assert outcomes(grader(project, "{calls: [a, b]}")(steps=(Step("a"),))) == [False, False]
 
 
+def test_reasoning_supplies_nothing_that_is_required_but_gives_away_what_is_forbidden(project):
+    assert outcomes(grader(project, "{contains: Paris}")("<think>Paris?</think>Lyon")) == [False, False]
+
+
 def test_calls_and_limits_never_pass_on_what_is_unknown(project):
     calls = grader(project, "{calls: find, args: {order: 1}}")
     assert outcomes(calls(steps=(Step("find", {"order": 1, "fast": True}),))) == [True, False]
