@@ -15,6 +15,7 @@ class WrittenEntry(Frozen, forbid_unknown_fields=True):
 
     text: Annotated[str | None, Meta(description="The file's text.")] = None
     base64: Annotated[str | None, Meta(description="The file's bytes.")] = None
+    zlib: Annotated[str | None, Meta(description="The text that the file holds compressed, as git's do.")] = None
     link: Annotated[str | None, Meta(description="The target of a symbolic link, within the workspace.")] = None
     folder: Annotated[bool, Meta(description="It is a folder.")] = False
     mode: Annotated[
@@ -34,7 +35,7 @@ def parse_entry(name: str, content: Json) -> WrittenEntry:
         entry = msgspec.convert(content, WrittenEntry)
     except msgspec.ValidationError:
         entry = WrittenEntry()
-    kinds = [entry.text, entry.base64, entry.link, entry.folder or None, entry.repository]
+    kinds = [entry.text, entry.base64, entry.zlib, entry.link, entry.folder or None, entry.repository]
     given = sum(kind is not None for kind in kinds)
     if given > 1 or not (given or entry.mode):
         forms = 'a text, {text: ..., mode: "600"}, {mode: "600"}, {link: TARGET} or {folder: true}'

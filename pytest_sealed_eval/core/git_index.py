@@ -40,9 +40,9 @@ def stable_index(data: bytes) -> bytes:
 
 
 def staged_modes(data: bytes) -> dict[str, int]:
-    """The permissions of each regular file in an index, or of none if it cannot be read."""
+    """The mode of each path in an index, or of none if it cannot be read."""
     try:
-        return {each.name.decode(): each.mode & 0o777 for each in _entries(data) if each.mode & 0o777}
+        return {each.name.decode(): each.mode for each in _entries(data)}
     except (ValueError, IndexError, struct.error):
         return {}
 

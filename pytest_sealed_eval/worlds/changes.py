@@ -1,7 +1,9 @@
 """A workspace's state: how a copy differs from its fixture, and back from that to a tree."""
 
 import os
+import re
 import stat
+import zlib
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -11,7 +13,7 @@ from ..core.git_index import is_index, stable_index
 from ..core.values import Json
 from .copies import Copy
 from .folders import relative
-from .trees import FOLDER_MODE, File, Folder, Link, Tree, as_entry, is_git_data, overlay, parents, usual_mode
+from .trees import FOLDER_MODE, File, Folder, Link, Tree, as_entry, is_git_data, parents, usual_mode
 
 MOST_BYTES_IN_A_FILE = 2_000_000
 """A state leaves out a file that is larger than in the fixture by more than this."""
@@ -25,6 +27,7 @@ _CACHES = frozenset(
     | {"__pycache__", "node_modules"}
 )
 _CACHE_MARKERS = frozenset({"CACHEDIR.TAG", "pyvenv.cfg"})
+_GIT_OBJECT = re.compile(r"\.git/objects/[0-9a-f]{2}/")
 _HAS_MODES = os.name == "posix"
 _PERMISSIONS = 0o1777
 _TOO_LARGE = "over the size limit"
@@ -38,7 +41,7 @@ def with_changes(fixture: Tree, changes: Mapping[str, Json]) -> Tree:
     lost_folders = tuple(f"{name}/" for name in gone if is_git_data(name) and flat[name] is not None)
     kept = {name: entry for name, entry in fixture.items() if name not in gone and not name.startswith(lost_folders)}
     changed = {name: as_entry(parse_entry(name, flat[name]), fixture.get(name)) for name in flat.keys() - gone}
-    return overlay(kept, dict(sorted(changed.items()))) if changed else kept
+    return kept | dict(sorted(changed.items()))
 
 
 def flattened(changes: Mapping[str, Json]) -> Iterator[tuple[str, Json]]:
@@ -186,6 +189,8 @@ class ChangeFinder:
         with_mode = {} if mode == expected_mode else {"mode": f"{mode:03o}"}
         if isinstance(original, File) and original.read() == data:
             return with_mode or None
+        if _GIT_OBJECT.search(name) and (text := _decompressed(data)):
+            return {"zlib": text}  # A credential that was committed can be hidden only in plain text.
         try:
             return {"text": data.decode(), **with_mode} if with_mode else data.decode()
         except UnicodeDecodeError:
@@ -208,3 +213,12 @@ class ChangeFinder:
         if not (is_mounted or stays_inside(name, target)):
             return {"omitted": "a link that leads out of the workspace"}
         return None if self._fixture.get(name) == Link(target) else {"link": target}
+
+
+def _decompressed(data: bytes) -> str | None:
+    """The text in zlib data, unless it is no text or is too large."""
+    stream = zlib.decompressobj()
+    with suppress(zlib.error, UnicodeDecodeError):
+        text = stream.decompress(data, MOST_BYTES_IN_A_FILE).decode()
+        return text if stream.eof else None
+    return None

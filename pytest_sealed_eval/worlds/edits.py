@@ -41,7 +41,7 @@ def _put(root: Path, name: str, written: WrittenEntry) -> None:
         return
     if written.folder:
         path.mkdir(exist_ok=True)
-    elif isinstance(entry, File) and (written.text is not None or written.base64 is not None):
+    elif isinstance(entry, File) and written != WrittenEntry(mode=written.mode):
         _write(path, entry.read())
     if entry.mode is not None:
         path.chmod(entry.mode)

@@ -2,9 +2,11 @@
 
 import os
 import posixpath
+import zlib
 from base64 import b64decode
 from collections.abc import Iterator
 from pathlib import Path
+from stat import S_IMODE, S_ISREG
 from unicodedata import normalize
 
 from ..core.entries import WrittenEntry, parse_entry, stays_inside
@@ -18,6 +20,7 @@ from .git import BUNDLE_SUFFIX, unpacked
 FOLDER_MODE = 0o755
 _PROGRAMS = (b"#!", b"\x7fELF")
 _MOST_LINKS = 40
+_SUBMODULE = 0o160000
 
 
 class File(Frozen):
@@ -94,6 +97,8 @@ def as_entry(written: WrittenEntry, earlier: TreeEntry | None = None) -> TreeEnt
         source = written.text.encode()
     elif written.base64 is not None:
         source = b64decode(written.base64)
+    elif written.zlib is not None:
+        source = zlib.compress(written.zlib.encode())
     return File(source, file.mode if mode is None else mode)
 
 
@@ -171,5 +176,7 @@ def _complete_repository(tree: Tree, prefix: str) -> None:
     tree |= {f"{prefix}.git/{name}": Folder() for name in ("objects", "refs")}
     if isinstance(index := tree.get(f"{prefix}.git/index"), File):
         for name, mode in staged_modes(index.read()).items():
-            if isinstance(file := tree.get(prefix + name), File):
-                tree[prefix + name] = File(file.source, mode)
+            if mode == _SUBMODULE:
+                tree.setdefault(prefix + name, Folder())
+            elif S_ISREG(mode) and isinstance(file := tree.get(prefix + name), File):
+                tree[prefix + name] = File(file.source, S_IMODE(mode))

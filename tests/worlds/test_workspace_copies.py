@@ -125,6 +125,7 @@ def test_a_commit_reaches_the_graded_copy_and_looking_around_changes_nothing(tri
     world.write_file("a.py", "1\n")
     trials.git("checkout", "-b", "tests/fix", cwd=world.workdir)
     trials.git("commit", "-am", "Third", cwd=world.workdir)
+    assert {"zlib": "blob 2\x001\n"} in world.state()[".git"]["repository"].values()
     for tidy in (["status"], ["gc", "--quiet"]):
         trials.git(*tidy, cwd=world.workdir)
         state = world.state()
