@@ -7,11 +7,12 @@ from msgspec.structs import asdict, replace
 
 from ..core.case import Attempt, Case, NearMiss
 from ..core.errors import Finding, Invalid, Problem
-from ..core.files import LOCK
+from ..core.files import LOCK, relative
 from ..core.progress import Progress
 from ..core.text import count, some
 from ..seal.contents import graded
 from ..seal.types import Lock, SealedProbes
+from ..seal.upgrades import upgrade
 from ..suite.types import Suite
 from ..workers.graders.grader import Grader
 from . import examples, stances
@@ -99,6 +100,7 @@ class _Calibrator:
         self.judges = self.replays.judges
         self.batch_size = WORLD_BATCH if suite.config.world else ANSWER_BATCH
         self.findings: list[Finding] = []
+        self.upgrade = upgrade(lock, suite, relative(suite.folder)) if lock else None
         self.holds: set[str] = set()
         self.verdicts = Verdicts(suite.config, grader.checks)
         if lock:
@@ -139,6 +141,8 @@ class _Calibrator:
         if finished and (extensions.degenerates or extensions.probes):
             advisory, hook_survivors = self._run_extensions(extensions)
             probed = replace(probed, survivors=probed.survivors + hook_survivors)
+        sampled = {case.id for case in self.sample}
+        wrong_results = [*self.verdicts.problems(sampled, needs_near_misses=not bare), *self.problems]
         return CalibrationResult(
             cases=tuple(self.cases),
             checks=self.grader.checks,
@@ -154,8 +158,8 @@ class _Calibrator:
             problems=(
                 *unsealed_imports,
                 *broken_references,
-                *self.verdicts.problems({case.id for case in self.sample}, needs_near_misses=not bare),
-                *self.problems,
+                *([self.upgrade] if self.upgrade and wrong_results else []),
+                *wrong_results,
                 *self.degenerate_results.problems(),
             ),
             advisory_passes=advisory,
@@ -279,7 +283,9 @@ class _Calibrator:
         if not self.lock:
             return
         tolerance = self.suite.config.calibration.max_wrong if self.judges else 0
-        yield from self.degenerate_results.differences(self.lock, self.sample, tolerance, judged=bool(self.judges))
+        yield from self.degenerate_results.differences(
+            self.lock, self.sample, tolerance, judged=bool(self.judges), upgraded=bool(self.upgrade)
+        )
         sampled = {case.id for case in self.sample}
         cases = [case for case in self.suite.cases if case.id in sampled]
         yield from stances.differences(self.lock, cases, self.holds, state_is_log=self.suite.world.state.is_log)

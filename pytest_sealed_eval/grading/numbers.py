@@ -51,12 +51,6 @@ def stated_number(reply: str) -> Number | None:
     return final_answer(reply, _read) if _DIGIT.search(reply) else None
 
 
-def last_number(text: str) -> Number | None:
-    """The exact value of the last number in the text, whatever is said about it. None if it is doubtful."""
-    last = deque(NUMERAL.finditer(normalized(text)), maxlen=1)
-    return value_of(last[0]) if last else None
-
-
 def _read(statement: Statement) -> Number | Unclear | None:
     if not _DIGIT.search(statement.text):
         return None

@@ -103,7 +103,9 @@ def _results(old: Lock, new: Lock) -> Iterator[Difference]:
     if old.scores != new.scores:
         yield Difference("minor", "changed the set of scores, or a range")
     if (old.generators, old.degenerates) != (new.generators, new.degenerates):
-        yield Difference("patch", "changed which generators and degenerate agents run")
+        yield Difference("patch", "changed which probes and degenerate agents run")
+    if old.files == new.files and old.graded_by != new.graded_by:
+        yield Difference("patch", "upgraded the built-in verifiers or their libraries")
     if old.files == new.files and old.probes and new.probes and _found(old.probes) != _found(new.probes):
         yield Difference("patch", "changed what the probes find")
     names = [name for name, now in new.cases.items() if old.cases.get(name, now).passes != now.passes]

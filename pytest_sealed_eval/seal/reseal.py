@@ -15,6 +15,7 @@ from .changes import BUMPS, Difference, bump_of, changes, next_version, version_
 from .contents import contents
 from .loosening import loosenings
 from .types import Bump, DegenerateScores, Lock, SealedProbes, SealedVersion
+from .upgrades import grader_versions
 
 _RULE = b"* -text"
 
@@ -61,6 +62,7 @@ def next_lock(
         reads_reference=any("reference" in check.arguments and not check.advisory for check in checks),
         sample=sample,
         probes=probes,
+        graded_by=grader_versions(suite),
     )
     if not parents:
         return replace(new, version="1.0.0", history=(SealedVersion("1.0.0", new.digest, today.isoformat(), reason),))

@@ -115,3 +115,5 @@ class Lock(Frozen):
     max_turns: int | None = None
     """None in a suite with no simulated user."""
     confine: bool = True
+    graded_by: dict[str, str] = {}
+    """The versions of what grades from outside the suite: the built-in verifiers and their libraries."""

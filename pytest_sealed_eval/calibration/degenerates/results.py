@@ -18,6 +18,11 @@ from .table import Script
 _ROUNDING = 1e-6
 """The share of its range by which a score may differ between two machines."""
 
+_CHANGED_ADVICE = (
+    "The sealed files are the same, so look for what else the verifier or the world depends on: "
+    "a package, a service, the clock or chance. Seal again if the change is meant."
+)
+
 
 class DegenerateTrial(Frozen):
     """A degenerate agent's name, its attempt or the spec of its function, and the record of that on one case."""
@@ -93,14 +98,20 @@ class DegenerateResults:
                 message = f"degenerate agent {name!r} finished no case, so it audits nothing: {one_line(error, 300)}"
                 yield Problem(message, MARKER, advice="Repair it, or take it out of `audit.agents`.")
 
-    def differences(self, lock: Lock, cases: Sequence[Case], tolerance: float, *, judged: bool) -> Iterator[Problem]:
-        """Where the agents no longer fare as they did when the suite was sealed, beyond a share of all their trials."""
+    def differences(
+        self, lock: Lock, cases: Sequence[Case], tolerance: float, *, judged: bool, upgraded: bool
+    ) -> Iterator[Problem]:
+        """Where the agents no longer fare as they did when the suite was sealed, beyond a share of all their trials.
+
+        Under an `upgraded` verifier they may pass fewer cases, since the lock then only overstates the danger.
+        """
         allowed = LARGE_DROP if judged else _ROUNDING
 
         def has_changed(agent: str, case: str) -> bool:
             sealed = lock.cases[case]
             was, now = sealed.scores.get(agent, {}), self.scores[agent].get(case, {})
-            return (case in self._passes[agent]) != (agent in sealed.passes) or any(
+            passes, passed = case in self._passes[agent], agent in sealed.passes
+            return (passes != passed and (passes or not upgraded)) or any(
                 abs(was.get(name, low) - now.get(name, low)) > allowed * (high - low)
                 for name, (low, high) in self._ranges.items()
             )
@@ -114,8 +125,7 @@ class DegenerateResults:
                 yield Problem(
                     f"degenerate agent {name!r} does not fare as it did when the suite was sealed, on {some(changed)}",
                     LOCK,
-                    advice="The sealed files are the same, so look for what else the verifier or the world depends on: "
-                    "a package, a service, the clock or chance. Seal again if the change is meant.",
+                    advice="" if upgraded else _CHANGED_ADVICE,
                 )
 
     def _note_scores(self, agent: str, case: str, scores: Mapping[str, float]) -> None:

@@ -65,7 +65,10 @@ class Grader:
         self._cases = {case.id: case for case in suite.cases}
         self._assertion_checks = assertion_checks(suite.cases)
         builtin = BUILTIN_VERIFIERS.get(suite.config.verifier)
-        runs_in_place = (builtin or not suite.config.verifier) and not need_workers(suite.cases)
+        if builtin:
+            builtin.require_installed()
+        is_safe = not builtin.may_hang if builtin else not suite.config.verifier
+        runs_in_place = is_safe and not need_workers(suite.cases)
         self._builtin = WithAssertions(builtin, has_world=bool(suite.config.world)) if runs_in_place else None
         self._group: WorkerGroup | None = None
         self._inner_judges: tuple[InnerJudge, ...] = ()
