@@ -87,7 +87,8 @@ def load_suite(snapshot: Snapshot, *, sealed: bool) -> Suite:
         problems += workspace_problems(snapshot, settings, world, cases, near_misses)
         case_findings += repository_findings(snapshot, world)
     if config.world:
-        problems += read_patch_files(snapshot, cases, near_misses)
+        patch_files, patch_problems = read_patch_files(snapshot, cases, near_misses)
+        data, problems = data + patch_files, problems + patch_problems
     problems += _code_problems(snapshot, settings, world_code)
     if problems:
         raise capped(problems)

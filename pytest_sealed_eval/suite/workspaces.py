@@ -71,13 +71,16 @@ def workspace_problems(
             yield Problem(message, row.file, row.line, "Move it to a folder that no `fixture` names.")
 
 
-def read_patch_files(snapshot: Snapshot, cases: list[Case], near_misses: list[NearMiss]) -> list[Problem]:
-    """In both lists, replace each `patch` that names a file by that file's text."""
-    problems = []
+def read_patch_files(
+    snapshot: Snapshot, cases: list[Case], near_misses: list[NearMiss]
+) -> tuple[list[str], list[Problem]]:
+    """In both lists, replace each `patch` that names a file by that file's text. Return the files, and problems."""
+    files, problems = [], []
 
     def with_text(attempt: Attempt) -> Attempt:
         if (path := normal_path(attempt.patch)) not in snapshot.files:
             return attempt
+        files.append(path)
         try:
             return replace(attempt, patch=snapshot.read(path).decode("utf-8-sig"))
         except UnicodeDecodeError:
@@ -90,7 +93,7 @@ def read_patch_files(snapshot: Snapshot, cases: list[Case], near_misses: list[Ne
     for position, near_miss in enumerate(near_misses):
         if _PATCH_FILE.fullmatch(near_miss.attempt.patch):
             near_misses[position] = replace(near_miss, attempt=with_text(near_miss.attempt))
-    return problems
+    return files, problems
 
 
 def repository_findings(snapshot: Snapshot, world: WorldTraits) -> Iterator[Finding]:

@@ -7,6 +7,9 @@ import pytest
 
 from pytest_sealed_eval.core.errors import UsageError
 from pytest_sealed_eval.core.workspace_settings import WorkspaceSettings
+from pytest_sealed_eval.suite.answers import files_for_agents
+from pytest_sealed_eval.suite.load import load_suite
+from pytest_sealed_eval.suite.snapshot import take
 from pytest_sealed_eval.worlds import mounting
 from support.mechanisms import require
 
@@ -100,3 +103,12 @@ def test_search_paths_start_at_the_workspace_and_may_extend_those_outside(monkey
     monkeypatch.delenv("PYTHONPATH", raising=False)
     settings = WorkspaceSettings(env={"PATH": "bin:${PATH}", "PYTHONPATH": "src:${PYTHONPATH}", "NAME": "src"})
     assert settings.environment(Path("/w")) == {"PATH": "/w/bin:/bin", "PYTHONPATH": "/w/src", "NAME": "src"}
+
+
+def test_a_patch_file_is_read_as_part_of_its_row_and_kept_from_agents(project):
+    files = {"world.py": "class World:\n    def state(self): ...", "verifier.py": VERIFIER, "fix.patch": "--- a"}
+    cases = [{"id": "a", "reference": {"patch": "fix.patch"}}]
+    folder = project.suite(cases, [], files=files, seal=False, world="world.py:World", verifier="verifier.py")
+    suite = load_suite(take(folder), sealed=False)
+    assert suite.cases[0].reference.patch == "--- a"
+    assert files_for_agents(suite, (), holds_agent=False) == {"world.py"}
