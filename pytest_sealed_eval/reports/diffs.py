@@ -1,6 +1,6 @@
 """An edited file as the lines that changed."""
 
-from difflib import SequenceMatcher
+from difflib import Match, SequenceMatcher
 from itertools import takewhile
 
 from ..core.text import count
@@ -8,6 +8,31 @@ from .blocks import clip
 
 _CONTEXT_LINES = 3
 _LEAD_CHARACTERS = 40
+_WINDOW_LINES = 2_000
+
+
+class _LineMatcher(SequenceMatcher[str]):
+    """Compares long files a window at a time. Whole, 50,000 lines with many edits would take difflib minutes."""
+
+    def __init__(self, old: list[str], new: list[str]) -> None:
+        super().__init__()
+        self._old, self._new = old, new
+
+    def get_matching_blocks(self) -> list[Match]:
+        blocks = [Match(0, 0, 0)]
+        old_at = new_at = 0
+        while old_at < len(self._old) and new_at < len(self._new):
+            windows = self._old[old_at : old_at + _WINDOW_LINES], self._new[new_at : new_at + _WINDOW_LINES]
+            *found, whole = SequenceMatcher(None, *windows).get_matching_blocks()
+            for block in found:
+                last, start = blocks[-1], (old_at + block.a, new_at + block.b)
+                if start == (last.a + last.size, last.b + last.size):
+                    blocks[-1] = last._replace(size=last.size + block.size)
+                else:
+                    blocks.append(Match(*start, block.size))
+            end = found[-1] if found else whole
+            old_at, new_at = old_at + end.a + end.size, new_at + end.b + end.size
+        return [*blocks, Match(len(self._old), len(self._new), 0)]
 
 
 def file_diff(before: str, after: str, most_lines: int, width: int) -> tuple[str, list[str]]:
@@ -19,7 +44,7 @@ def file_diff(before: str, after: str, most_lines: int, width: int) -> tuple[str
         before, after = before.replace("\r\n", "\n"), after.replace("\r\n", "\n")
     old, new = _lines(before), _lines(after)
     lines = []
-    for hunk in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT_LINES):
+    for hunk in _LineMatcher(old, new).get_grouped_opcodes(_CONTEXT_LINES):
         (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = hunk[0], hunk[-1]
         lines.append(f"@@ -{old_start + 1},{old_end - old_start} +{new_start + 1},{new_end - new_start} @@")
         for change, old_from, old_to, new_from, new_to in hunk:

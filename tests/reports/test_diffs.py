@@ -47,3 +47,15 @@ def test_modes_links_folders_and_commits_are_named(tmp_path):
         ("folder", "out"),
         ("wrote", "run (mode 755)\n  ls"),
     )
+
+
+def test_edits_far_apart_in_a_very_long_file_are_all_found():
+    old = [f"line {n}\n" for n in range(9000)]
+    new = [*old[:10], "added\n", *old[10:1998], *old[2001:8000], "changed\n", *old[8001:]]
+    totals, lines = file_diff("".join(old), "".join(new), 100, 100)
+    assert totals == "+2 -4"
+    assert [line for line in lines if line[0] == "@"] == [
+        "@@ -8,6 +8,7 @@",
+        "@@ -1996,9 +1997,6 @@",
+        "@@ -7998,7 +7996,7 @@",
+    ]

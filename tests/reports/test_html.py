@@ -41,14 +41,26 @@ def browser():
         yield driver.chromium.launch(executable_path=chromium, args=OFFLINE)
 
 
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Open reports. The test fails if the page asks for another file, breaks its own policy or throws."""
-    page, trouble, file = browser.new_page(), [], tmp_path / "report.html"
+@pytest.fixture(scope="module")
+def page(browser):
+    page = browser.new_page()
     page.set_default_timeout(10_000)
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on("request", lambda request: request.url == file.as_uri() or trouble.append(request.url))
+    return page
+
+
+@pytest.fixture
+def visit(page, tmp_path):
+    """Open reports. The test fails if the page asks for another file, breaks its own policy or throws."""
+    trouble, file = [], tmp_path / "report.html"
+    listeners = {
+        "console": lambda message: trouble.append(message.text),
+        "pageerror": lambda error: trouble.append(error),
+        "request": lambda request: request.url.partition("#")[0] == file.as_uri() or trouble.append(request.url),
+    }
+    for event, listener in listeners.items():
+        page.on(event, listener)
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.emulate_media(color_scheme="light")
 
     def visit(*pairs, html=None):
         runs = {report.run: run for report, run in pairs if run}
@@ -57,7 +69,8 @@ def visit(browser, tmp_path):
         return page
 
     yield visit
-    page.close()
+    for event, listener in listeners.items():
+        page.remove_listener(event, listener)
     assert trouble == []
 
 
@@ -127,7 +140,7 @@ def test_verdict_and_cause_come_first_and_then_the_grounds(visit, refusal):
     assert page.inner_text("h1 + p") == refusal[0].reasons[0]
     assert page.get_by_role("img", name="baseline 2/4, candidate 2/4").is_visible()
     assert page.locator(".ranking tbody tr").inner_text() == "never-act does and says nothing\t2/4\tstopped"
-    assert page.inner_text("pre") == "- case: a"
+    assert "doubled:rows" in page.inner_text("[data-section=calibration]")
     assert page.get_by_text("LOOSENED 1.0.1").is_visible()
 
 

@@ -11,7 +11,7 @@ from ...core.text import count, one_line
 from ...core.values import encode
 from ...runs.report import Report
 from ...runs.store import Run
-from ..blocks import Block, Note
+from ..blocks import Block
 from ..sections import calibration, degenerates, notes, registry, scores, slices, usage, verdict
 from .browser import browser_data
 from .elements import elements, folded
@@ -106,7 +106,7 @@ def _sections(report: Report, run: Run | None, links: Links) -> Iterator[tuple[s
     yield registry.BREAKDOWN.title, show(registry.BREAKDOWN.blocks(report, _MOST))
     yield registry.DEGENERATES.title, chain(show(degenerates.remarks(report, 20)), degenerate_tables(report))
     yield registry.CALIBRATION.title, show(calibration.behind(report), calibration.in_full(report, 25))
-    yield registry.USAGE.title, show(usage.spending(report), usage.table(report))
+    yield registry.USAGE.title, show(usage.table(report))
     for section in registry.other_than(_PLACED):
         yield section.title, show(section.blocks(report, _MOST))
     newest_first = report.history[::-1]
@@ -129,7 +129,7 @@ def _head(report: Report, links: Links) -> Markup:
         verdict.failed_trials(report, 3),
         notes.caveats(report),
         notes.since_baseline(report, 5),
-        _agents(report),
+        usage.spending(report),
         calibration.audit_line(report),
     )
     return tag(
@@ -141,12 +141,6 @@ def _head(report: Report, links: Links) -> Markup:
         tag("p", tag("span", "Next"), tag("code", report.next), class_="next") if report.next else "",
         class_="warning" if report.verdict == "released" and notes.grave(report) else verdict.word(report),
     )
-
-
-def _agents(report: Report) -> Iterator[Note]:
-    if report.arms:
-        agents = (f"{arm.capitalize()}: {one_line(totals.spec, 200)}." for arm, totals in report.arms.items())
-        yield Note(" ".join(agents), "quiet")
 
 
 def _cases(report: Report, run: Run | None) -> Iterator[Markup]:
