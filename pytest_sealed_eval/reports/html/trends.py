@@ -9,7 +9,7 @@ from ...core.text import one_line, percent
 from ...core.values import Frozen
 from ...runs.history import RunFigures, history_of
 from ...runs.store import Run
-from ..blocks import Table
+from .. import history
 from ..sections.usage import seconds
 from .elements import elements, folded
 from .links import Links
@@ -43,7 +43,7 @@ def trends(run: Run, links: Links) -> Iterator[Markup]:
         "figcaption", *keys, tag("span", f"The candidate in the last {len(runs)} runs, ending with this one.")
     )
     yield tag("figure", caption, tag("div", *(_chart(series, runs) for series in plotted), class_="trends"))
-    yield from folded("Every run, as a table", elements([_table(plotted, runs)], links))
+    yield from folded("Every run, as a table", elements([history.table(runs[::-1])], links))
 
 
 def _series(runs: Sequence[RunFigures]) -> Iterator[_Series]:
@@ -95,13 +95,3 @@ def _chart(series: _Series, runs: Sequence[RunFigures]) -> Markup:
         tag("svg", *marks, role="img", aria_label=spoken),
         class_="chart",
     )
-
-
-def _table(plotted: Sequence[_Series], runs: Sequence[RunFigures]) -> Table:
-    rows = []
-    for position, run in enumerate(runs):
-        values = ((series.values[position], series.written) for series in plotted)
-        cells = ("" if value is None else written(value) for value, written in values)
-        rows.append((run.header.id, run.header.version or "draft", run.verdict, *cells))
-    header = ("run", "version", "verdict", *(series.title for series in plotted))
-    return Table(header, tuple(reversed(rows)), "lll" + "r" * len(plotted))
