@@ -7,6 +7,8 @@ from ..core.text import count, one_line
 from ..seal.types import Lock
 from .types import CalibrationResult, Survivor
 
+_LONGEST_EXAMPLE = 60
+
 
 def against_lock(calibrated: CalibrationResult, lock: Lock | None) -> CalibrationResult:
     """With a lock, the result says what that lacks. Without one, a survivor that `blocks` is its first problem."""
@@ -21,9 +23,11 @@ def against_lock(calibrated: CalibrationResult, lock: Lock | None) -> Calibratio
 
 def _problem(survivor: Survivor) -> Problem:
     key = one_line(survivor.key)
+    is_short = survivor.right and len(survivor.right + survivor.wrong) <= _LONGEST_EXAMPLE
+    example = f', such as "{one_line(survivor.wrong)}" for "{one_line(survivor.right)}"' if is_short else ""
     return Problem(
         f"the verifier passes {survivor.meaning} in {survivor.cases:,} of {count(survivor.tried, 'case')} tried "
-        f"({key}), so it would release an agent that is wrong",
-        advice="Make the verifier reject it. If such answers are right, say why in sealed.yaml: "
+        f"({key}){example}",
+        advice="Make the verifier reject it, or wrong answers will count as right. If such answers are right, say why in sealed.yaml: "
         f'`calibration: {{accept: {{"{key}": REASON}}}}`.',
     )

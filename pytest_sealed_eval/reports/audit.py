@@ -1,10 +1,13 @@
 """What `sealed audit` and `sealed seal` print: the worst finding first, then the evidence, then what to do."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from ..calibration.types import BRITTLE, UNEARNED_PASSES
+from ..calibration.types import BRITTLE
+from ..core.errors import Problem
+from ..core.files import MARKER
 from ..runs.report import Report
 from .blocks import Block, Note
 from .sections import calibration, degenerates, notes, survivors, usage, verdict
@@ -25,7 +28,8 @@ def render(report: Report, *, bare: bool = False, closing: Iterable[str] = ()) -
     word = calibration.conclusion(report)
     heading = page.paint(word.upper(), _STYLES[word])
     page.line(f"{heading}  {verdict.identity(report)}")
-    page.add(_lead(report, bare, 16))
+    lead = list(_lead(report, bare))
+    page.add(lead)
     page.add(notes.grave(report))
     end_of_lead = len(page)
     for group in _evidence(report, bare):
@@ -34,7 +38,7 @@ def render(report: Report, *, bare: bool = False, closing: Iterable[str] = ()) -
     if len(page) - end_of_lead > _OUT_OF_SIGHT:
         page.gap()
         page.line(f"{heading}, as said above:")
-        page.add(replace(note, advice="") for note in list(_lead(report, bare, 16))[:1] if isinstance(note, Note))
+        page.add(replace(note, advice="") for note in lead[:1] if isinstance(note, Note))
     page.gap()
     for line in closing:
         page.line(line)
@@ -43,13 +47,13 @@ def render(report: Report, *, bare: bool = False, closing: Iterable[str] = ()) -
     return str(page)
 
 
-def _lead(report: Report, bare: bool, most: int) -> Iterator[Block]:
+def _lead(report: Report, bare: bool) -> Iterator[Block]:
     """The problems, or else the worst that was found."""
     found = report.calibration
     if report.problems:
-        first, *others = (replace(each, advice=_advice(each.advice, bare)) for each in report.problems)
+        first, *others = map(_without_settings, report.problems) if bare else report.problems
         yield Note(str(replace(first, advice="")), "strong", first.advice)
-        yield from verdict.problems(others, most)
+        yield from verdict.problems(others, 16)
     elif doubts := calibration.doubts(report):
         is_blocked = found and any(survivor.blocks for survivor in found.survivors)
         advice = "The lock stays valid, but the suite cannot be sealed again until that is repaired or accepted."
@@ -60,33 +64,25 @@ def _lead(report: Report, bare: bool, most: int) -> Iterator[Block]:
         yield Note("The verifier passed nothing doubtful that the audit tried.")
 
 
-def _advice(advice: str, bare: bool) -> str:
-    """For a bare audit, without the sentences about settings, of which it has none."""
-    return ". ".join(each for each in advice.split(". ") if not (bare and "sealed.yaml" in each))
+def _without_settings(problem: Problem) -> Problem:
+    """The problem with no word of sealed.yaml, which the user of a bare audit never sees."""
+    advice = " ".join(sentence for sentence in re.split(r"(?<=\.) ", problem.advice) if MARKER not in sentence)
+    return replace(problem, file="" if problem.file == MARKER else problem.file, advice=advice)
 
 
 def _evidence(report: Report, bare: bool) -> Iterator[Iterable[Block]]:
     found = report.calibration
     if found:
-        yield survivors.survivors(report, _MOST_SURVIVORS)
-        if not bare:
-            yield survivors.remedy(found.survivors[:_MOST_SURVIVORS])
-        yield survivors.rejected(found.rejected, 10)
-        if found.rejected and not bare:
-            key = found.rejected[0].probe
-            yield [
-                Note(
-                    "Make the verifier accept them. If it is strict on purpose, say so in sealed.yaml: "
-                    f"`calibration: {{accept: {{{key}: REASON}}}}`."
-                )
-            ]
+        yield survivors.survivors(report, _MOST_SURVIVORS, with_remedy=not bare)
+        yield survivors.rejected(found.rejected, 10, with_remedy=not bare)
         if not report.problems:
             yield calibration.wrong_verdicts(report, 10)
     yield degenerates.ranking(report, with_gate=not bare)
-    if not bare:
+    # A problem has already said it, if the gate would release one.
+    if not bare and not any(map(degenerates.blocks_the_suite, report.degenerates.values())):
         yield degenerates.remarks(report, 4)
-    by_weight = sorted(report.findings, key=lambda finding: finding.kind != UNEARNED_PASSES)
-    yield notes.findings(replace(report, findings=tuple(each for each in by_weight if each.kind != BRITTLE)), 10)
+    untold = tuple(finding for finding in report.findings if finding.kind != BRITTLE)
+    yield notes.findings(replace(report, findings=untold), 20)
     yield [
         *calibration.totals(report),
         *calibration.false_accepts(report),

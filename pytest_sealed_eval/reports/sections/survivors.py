@@ -24,13 +24,15 @@ def sentence(survivor: Survivor, verb: str = "passes") -> str:
     return f"The verifier {verb} {survivor.meaning}{where} in {in_cases(survivor)}."
 
 
-def survivors(report: Report, most: int) -> Iterator[Block]:
+def survivors(report: Report, most: int, *, with_remedy: bool = True) -> Iterator[Block]:
     """The first `most` survivors, each with its example. If there is none to show, one note for all."""
     found = report.calibration.survivors if report.calibration else ()
     if most and all(survivor.example for survivor in found):
         yield from map(_panel, found[:most])
         if others := [survivor.key for survivor in found[most:]]:
             yield Note(f"It also passes these probes: {some(others, 20)}.", "warning")
+        if found and with_remedy:
+            yield from _remedy(found[:most])
     elif found:
         keys = some([survivor.key for survivor in found], most or 3)
         opening = f"The verifier let through {count(len(found), 'kind')} of doubtful attempt"
@@ -38,10 +40,8 @@ def survivors(report: Report, most: int) -> Iterator[Block]:
         yield from (Note(sentence(survivor)) for survivor in found[:most] if survivor.meaning)
 
 
-def remedy(found: Sequence[Survivor]) -> Iterator[Note]:
+def _remedy(found: Sequence[Survivor]) -> Iterator[Note]:
     """What to do about the survivors in a suite, with the near misses to paste."""
-    if not found:
-        return
     if near_misses := "\n".join(survivor.near_miss for survivor in found if survivor.near_miss):
         yield Note(
             "If these attempts are wrong, make the verifier reject them (replace a built-in one with a Python file of "
@@ -56,7 +56,7 @@ def remedy(found: Sequence[Survivor]) -> Iterator[Note]:
     )
 
 
-def rejected(found: Sequence[Survivor], most: int) -> Iterator[Block]:
+def rejected(found: Sequence[Survivor], most: int, *, with_remedy: bool) -> Iterator[Block]:
     """A table of the right attempts that the verifier failed."""
     if not found:
         return
@@ -64,6 +64,11 @@ def rejected(found: Sequence[Survivor], most: int) -> Iterator[Block]:
     rows = [(each.key, f"{each.cases:,}/{each.tried:,}", *_right_and_rejected(each)) for each in found[:most]]
     yield Table(("probe", "cases", "passes", "is rejected"), tuple(rows), "lrll")
     yield from more(found, most, "form")
+    if with_remedy:
+        yield Note(
+            "Make the verifier accept them. If it is strict on purpose, say so in sealed.yaml: "
+            f"`calibration: {{accept: {{{found[0].probe}: REASON}}}}`."
+        )
 
 
 def accepted(found: Sequence[Survivor], most: int) -> Iterator[Note]:
