@@ -28,6 +28,7 @@ def _problem(survivor: Survivor) -> Problem:
     return Problem(
         f"the verifier passes {survivor.meaning} in {survivor.cases:,} of {count(survivor.tried, 'case')} tried "
         f"({key}){example}",
-        advice="Make the verifier reject it, or wrong answers will count as right. If such answers are right, say why in sealed.yaml: "
+        advice="Make the verifier reject it, or wrong answers will count as right. "
+        "If such answers are right, say why in sealed.yaml: "
         f'`calibration: {{accept: {{"{key}": REASON}}}}`.',
     )

@@ -9,6 +9,13 @@ from ..core.files import MARKER
 from ..grading.builtins import BUILTIN_VERIFIERS
 from .authoring.columns import propose
 
+_STAND_IN = """\
+_code = compile({source!r}, __file__, "exec", optimize=0)
+__file__ = {path!r}
+exec(_code)
+"""
+"""Runs the verifier under its real path, so that it finds the files beside it. Errors keep their line numbers."""
+
 
 def lay_out(folder: Path, cases: Path, verifier: str, inputs: Sequence[str], expected: str | None) -> list[Path]:
     """Write the suite into the empty `folder`, and return the folders from which its verifier may import.
@@ -35,7 +42,7 @@ def lay_out(folder: Path, cases: Path, verifier: str, inputs: Sequence[str], exp
     if file.suffix != ".py":
         message = f"--verifier {verifier} is neither a Python file nor built in"
         raise UsageError(Problem(message, advice=did_you_mean(verifier, BUILTIN_VERIFIERS) or advice))
-    (folder / file.name).write_bytes(_read(file, advice))
+    (folder / file.name).write_text(_STAND_IN.format(source=_read(file, advice), path=str(file.resolve())), "utf-8")
     return [file.resolve().parent, Path.cwd()]
 
 

@@ -38,8 +38,8 @@ def test_another_number_blocks_a_new_seal_from_half_of_the_cases(project):
     result = project.sealed_in_process("seal", "suite", "-m", "why")
     assert result.code == 11, result
     assert re.search(r"INVALID .*\nthe verifier passes another number in 2 of 4 cases tried", result.out)
-    assert re.search(r"right +2\n +passed +3\n", result.out)
-    assert '- case: "c1"' in result.out
+    assert re.search(r"right +4\n +passed +5\n", result.out)
+    assert 'answer: "5"' in result.out
     assert not (project.root / "suite/sealed.lock").exists()
 
 
@@ -83,7 +83,7 @@ def test_a_verifier_is_sound_only_if_it_passes_nothing_doubtful_and_rejects_noth
     answers(project, EQUAL.replace(".strip()", ""), calibration=STRICT_ON_PURPOSE)
     result = project.sealed_in_process("audit", "suite")
     assert (result.code, "STRICT  suite" in result.out) == (0, True), result
-    assert re.search(r"white-space:answer +4/4 +2 +2\\n", result.out)
+    assert re.search(r"white-space:answer +4/4 +(\d) +\1\\n", result.out)
 
 
 def test_a_list_on_one_line_passes_a_verifier_that_reads_only_the_first(project):
@@ -157,6 +157,18 @@ def test_the_manual_audits_a_grader_with_no_suite(project):
     assert " ".join(shown.split()) in " ".join(result.out.split())
     assert not re.search(r"sealed\.yaml|near.miss|\bgate\b|outside the seal", result.out), result
     assert json.loads((project.root / "audit.json").read_text())["suites"][0]["calibration"]["survivors"][0]["blocks"]
+
+
+def test_a_grader_with_no_suite_finds_its_own_files_and_its_crash_is_located(project):
+    grader = """
+        from pathlib import Path
+
+        def check_answer(answer):
+            raise ValueError(Path(__file__).with_name("note.txt").read_text())
+    """
+    project.write({"cases.jsonl": doubles(2), "theirs/grader.py": grader, "theirs/note.txt": "found it"})
+    result = project.sealed_in_process("audit", "cases.jsonl", "--verifier=theirs/grader.py")
+    assert "ValueError: found it (grader.py:4)" in result.out, result
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,7 @@ def ranking(report: Report, *, with_gate: bool = True) -> Iterator[Block]:
     align = "llr" + "r" * len(scores) + "l" * with_gate
     yield Table(header, tuple(rows), align, positions(map(blocks_the_suite, agents.values())))
     for name, agent in agents.items():
-        if agent.example and agent.slices["all"]:
+        if agent.example and agent.slices["all"] > 1:
             yield Note(f'The answer of {name} is "{one_line(agent.example)}".', "quiet")
 
 
