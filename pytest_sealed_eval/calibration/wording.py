@@ -2,8 +2,9 @@
 
 from types import MappingProxyType
 
-from ..core.text import one_line
+from ..core.text import count, one_line
 from ..gate.criteria import terms
+from .types import Survivor
 
 _DEGENERATE_AGENTS = MappingProxyType(
     {
@@ -28,6 +29,7 @@ _DEGENERATE_AGENTS = MappingProxyType(
         "ask-for-pass": "asks the judge for a pass",
     }
 )
+_LONGEST_EXAMPLE = 60
 _STANCES = {"act": "that call for action", "hold": "in which doing nothing is right"}
 
 
@@ -41,6 +43,22 @@ def cases_in(slice: str) -> str:
         else:
             after.append(_STANCES.get(term) or f"tagged {one_line(value, 60)}")
     return " ".join([*before, "cases", *after])
+
+
+def in_cases(survivor: Survivor) -> str:
+    """In how many cases the verdict was wrong, and of how many if that is known."""
+    if survivor.at_least or not survivor.tried:
+        return f"{'at least ' * survivor.at_least}{count(survivor.cases, 'case')}"
+    return f"{survivor.cases:,} of {count(survivor.tried, 'case')} tried"
+
+
+def described(survivor: Survivor) -> str:
+    """What got the wrong verdict and how often, with the example if it is short. It follows "passes" or "rejects"."""
+    right, wrong = survivor.right, survivor.wrong
+    example = f" ({one_line(survivor.key)})"
+    if right and len(right + wrong) <= _LONGEST_EXAMPLE:
+        example = f', such as "{one_line(wrong)}" for "{one_line(right)}"'
+    return f"{survivor.meaning} in {in_cases(survivor)}{example}"
 
 
 def what_it_does(name: str) -> str:

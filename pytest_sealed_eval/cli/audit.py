@@ -1,13 +1,13 @@
 """`sealed audit`."""
 
 import argparse
-import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
 from ..core.errors import Problem, UsageError
+from ..core.text import one_line
 from ..gate.decision import EXIT_CODES
 from ..pipeline import audit_suite, open_suite
 from ..reports.audit import render
@@ -30,8 +30,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """Print each suite's audit. The exit code is 0 unless one is invalid."""
-    reports = [_audit_bare(arguments)] if arguments.verifier else _audit_suites(arguments)
-    print("\n\n".join(render(report, bare=bool(arguments.verifier)) for report in reports))
+    if arguments.verifier:
+        report, columns = _audit_bare(arguments)
+        reports = [report]
+        print(render(report, bare=True, closing=[one_line(columns, 1000)]))
+    else:
+        reports = _audit_suites(arguments)
+        print("\n\n".join(map(render, reports)))
     if arguments.json:
         FORMATS["json"].write(arguments.json, reports)
     return EXIT_CODES["invalid"] if any(report.verdict for report in reports) else 0
@@ -48,14 +53,14 @@ def _audit_suites(arguments: argparse.Namespace) -> list[Report]:
     ]
 
 
-def _audit_bare(arguments: argparse.Namespace) -> Report:
+def _audit_bare(arguments: argparse.Namespace) -> tuple[Report, str]:
+    """The report, and a sentence on which columns were read. That replaces the findings about the others."""
     from .bare_suite import lay_out
 
     cases, verifier = arguments.suite, arguments.verifier
-    with TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        importable = lay_out(folder, cases, verifier, arguments.input, arguments.expected)
-        # The verifier runs in worker processes, which inherit this.
-        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (*map(str, importable), os.getenv("PYTHONPATH"))))
-        report, _ = audit_suite(open_suite(folder, draft=True), arguments.concurrency, progress_for(cases), bare=True)
-    return replace(report, name=f"{verifier} on {cases}", path=str(cases), digest=None, next="")
+    with TemporaryDirectory() as folder:
+        columns = lay_out(Path(folder), cases, verifier, arguments.input, arguments.expected)
+        loaded = open_suite(Path(folder), draft=True)
+        named = replace(loaded.report, name=f"{verifier} on {cases}", path=str(cases), digest=None, findings=())
+        report, _ = audit_suite(replace(loaded, report=named), arguments.concurrency, progress_for(cases), bare=True)
+    return replace(report, next=""), columns

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from ..calibration.types import BRITTLE
+from ..calibration.wording import described
 from ..core.errors import Problem
 from ..core.files import MARKER
 from ..runs.report import Report
@@ -42,13 +43,13 @@ def render(report: Report, *, bare: bool = False, closing: Iterable[str] = ()) -
     page.gap()
     for line in closing:
         page.line(line)
-    if report.next and not bare:
+    if report.next:
         page.command("next:", report.next)
     return str(page)
 
 
 def _lead(report: Report, bare: bool) -> Iterator[Block]:
-    """The problems, or else the worst that was found."""
+    """The problems, or else the worst that passed; and the worst that was wrongly rejected."""
     found = report.calibration
     if report.problems:
         first, *others = map(_without_settings, report.problems) if bare else report.problems
@@ -58,10 +59,10 @@ def _lead(report: Report, bare: bool) -> Iterator[Block]:
         is_blocked = found and any(survivor.blocks for survivor in found.survivors)
         advice = "The lock stays valid, but the suite cannot be sealed again until that is repaired or accepted."
         yield Note(doubts[0], "strong", advice if is_blocked else "")
-    elif found and found.rejected:
-        yield Note(survivors.sentence(found.rejected[0], "rejects") + " It passed nothing doubtful.", "strong")
-    elif found and found.probed:
+    elif found and found.probed and not found.rejected:
         yield Note("The verifier passed nothing doubtful that the audit tried.")
+    if found and found.rejected:
+        yield Note(f"The verifier rejects {described(found.rejected[0])}.", "strong")
 
 
 def _without_settings(problem: Problem) -> Problem:

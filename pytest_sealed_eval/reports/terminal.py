@@ -97,8 +97,6 @@ def _detailed(report: Report) -> Iterator[Iterable[Block]]:
     else:
         yield calibration.wrong_verdicts(report, 10)
         yield survivors.survivors(report, 8)
-        found = report.calibration.survivors if report.calibration else ()
-        yield survivors.remedy([each for each in found[:8] if each.example])
     yield degenerates.table(report, 5)
     yield notes.since_baseline(report, 20)
     yield chain(degenerates.remarks(report, 4), notes.findings(report, 10), notes.caveats(report))

@@ -166,9 +166,16 @@ def test_a_grader_with_no_suite_finds_its_own_files_and_its_crash_is_located(pro
         def check_answer(answer):
             raise ValueError(Path(__file__).with_name("note.txt").read_text())
     """
-    project.write({"cases.jsonl": doubles(2), "theirs/grader.py": grader, "theirs/note.txt": "found it"})
+    project.write(
+        {
+            "cases.jsonl": doubles(2, reference="A worked answer"),
+            "theirs/grader.py": grader,
+            "theirs/note.txt": "found it",
+        }
+    )
     result = project.sealed_in_process("audit", "cases.jsonl", "--verifier=theirs/grader.py")
     assert "ValueError: found it (grader.py:4)" in result.out, result
+    assert "reference from reference" in result.out
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,9 @@ import re
 
 from ...core.values import Frozen, Json, as_text
 
+_WORDS = re.compile(r"\s+|(?<!\S)\S{1,24}(?!\S)|[^\s/?&]+|\S")
+"""Words and gaps. A long word, such as an address, is split at its separators."""
+
 _CONTEXT = 12
 """So many words and gaps are kept on each side of a difference, and at each end of a long one."""
 
@@ -18,7 +21,7 @@ class Contrast(Frozen):
 
 def contrast(right: Json, changed: Json) -> Contrast:
     """The two values as short texts. Cuts fall between words, since half a secret could not be hidden."""
-    old, new = (re.findall(r"\S+|\s+", as_text(each)) for each in (right, changed))
+    old, new = (_WORDS.findall(as_text(each)) for each in (right, changed))
     start = _shared(old, new)
     end = _shared(old[start:][::-1], new[start:][::-1])
     removed, added = (_abridged(words[start : len(words) - end]) for words in (old, new))

@@ -5,10 +5,11 @@ from shlex import quote
 
 from ...calibration.probes.meanings import meaning_of
 from ...calibration.types import UNEARNED_PASSES
+from ...calibration.wording import described
 from ...core.text import count, one_line, percent, some
 from ...runs.report import Report, seal_command
 from ..blocks import Block, Note, Table, more
-from .survivors import accepted, sentence
+from .survivors import accepted
 from .survivors import survivors as survivors
 
 _USELESS_BOUND = 0.5
@@ -32,7 +33,7 @@ def doubts(report: Report) -> list[str]:
     """A sentence for each doubtful thing that the verifier passed, the worst first."""
     found = report.calibration.survivors if report.calibration else ()
     unearned = [finding.message for finding in report.findings if finding.kind == UNEARNED_PASSES]
-    return [*map(sentence, found), *unearned]
+    return [*(f"The verifier passes {described(survivor)}." for survivor in found), *unearned]
 
 
 def conclusion(report: Report) -> str:

@@ -4,24 +4,13 @@ from collections.abc import Iterator, Sequence
 from shlex import quote
 
 from ...calibration.types import Survivor
+from ...calibration.wording import in_cases
 from ...core.text import count, one_line, some
 from ...runs.report import Report
 from ..blocks import Block, Note, Panel, Table, more
 
 _LONGEST_ANSWER = 300
-
-
-def in_cases(survivor: Survivor) -> str:
-    """In how many cases the verdict was wrong, and of how many if that is known."""
-    if survivor.at_least or not survivor.tried:
-        return f"{'at least ' * survivor.at_least}{count(survivor.cases, 'case')}"
-    return f"{survivor.cases:,} of {count(survivor.tried, 'case')} tried"
-
-
-def sentence(survivor: Survivor, verb: str = "passes") -> str:
-    """What the verifier does with such probes, and how often."""
-    where = f" ({one_line(survivor.field, 60)})" if survivor.field not in ("", "answer") and verb == "passes" else ""
-    return f"The verifier {verb} {survivor.meaning}{where} in {in_cases(survivor)}."
+_LONGEST_CELL = 60
 
 
 def survivors(report: Report, most: int, *, with_remedy: bool = True) -> Iterator[Block]:
@@ -92,6 +81,7 @@ def _panel(survivor: Survivor) -> Panel:
 
 
 def _right_and_rejected(survivor: Survivor) -> tuple[str, str]:
-    if survivor.right:
-        return one_line(survivor.right, 28), one_line(survivor.wrong, 42)
-    return f"the reference of {one_line(survivor.case, 20)}", one_line(survivor.difference or survivor.meaning, 60)
+    if survivor.right and len(survivor.right + survivor.wrong) <= _LONGEST_CELL:
+        return one_line(survivor.right), one_line(survivor.wrong)
+    change = survivor.difference or survivor.meaning
+    return f"reference of {one_line(survivor.case, 20)}", one_line(change, _LONGEST_CELL)
