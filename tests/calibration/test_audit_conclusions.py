@@ -133,6 +133,11 @@ def test_a_verifier_that_is_random_only_on_right_answers_is_called_that(project)
     [
         ("8", "18", Contrast("8", "18", "")),
         ("It is 8 km", "It is 18 km", Contrast("It is 8 km", "It is 18 km", '"8" became "18"')),
+        (
+            "https://shop.example/orders/7",
+            "https://shop.example/orders/7/edit",
+            Contrast("https://shop.example/orders/7", "https://shop.example/orders/7/edit", '"/edit" was added'),
+        ),
         ("a a", "a", Contrast("a a", "a", '"a" was left out')),
         ("x " * 99 + "8", "x " * 99 + "9", Contrast("..." + "x " * 6 + "8", "..." + "x " * 6 + "9", '"8" became "9"')),
     ],

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from shlex import quote
 
 from ...calibration.types import Survivor
-from ...calibration.wording import in_cases
+from ...calibration.wording import described, in_cases
 from ...core.text import count, one_line, some
 from ...runs.report import Report
 from ..blocks import Block, Note, Panel, Table, more
@@ -26,7 +26,7 @@ def survivors(report: Report, most: int, *, with_remedy: bool = True) -> Iterato
         keys = some([survivor.key for survivor in found], most or 3)
         opening = f"The verifier let through {count(len(found), 'kind')} of doubtful attempt"
         yield Note(f"{opening}: {keys}.", "warning", f"To see examples: sealed audit {quote(report.path)}")
-        yield from (Note(sentence(survivor)) for survivor in found[:most] if survivor.meaning)
+        yield from (Note(f"It passes {described(each)}.") for each in found[:most] if each.meaning)
 
 
 def _remedy(found: Sequence[Survivor]) -> Iterator[Note]:
