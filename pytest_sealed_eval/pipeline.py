@@ -29,7 +29,6 @@ from .runs.report import Report, invalid, seal_command
 from .runs.request import Request
 from .seal.lock import read_lock, read_parents, write_lock
 from .seal.types import Lock
-from .seal.upgrades import upgrade
 from .suite.load import load_suite
 from .suite.snapshot import Snapshot, take
 from .suite.types import Suite, secrets_of
@@ -91,8 +90,6 @@ def open_suite(folder: Path, *, draft: bool = False) -> LoadedSuite:
         suite = load_suite(snapshot, sealed=intact)
         report = replace(report, name=suite.config.name, known_gaps=suite.config.known_gaps, findings=suite.findings)
     except Invalid as error:
-        if lock and intact and (upgraded := upgrade(lock, None, report.path)):
-            problems.append(upgraded)
         problems += error.problems
     problems += _nested_suites(snapshot)
 

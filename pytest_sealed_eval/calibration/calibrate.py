@@ -7,12 +7,12 @@ from msgspec.structs import asdict, replace
 
 from ..core.case import Attempt, Case, NearMiss
 from ..core.errors import Finding, Invalid, Problem
-from ..core.files import LOCK, relative
+from ..core.files import LOCK
 from ..core.progress import Progress
 from ..core.text import count, some
 from ..seal.contents import graded
 from ..seal.types import Lock, SealedProbes
-from ..seal.upgrades import upgrade
+from ..seal.upgrades import unusable_cases, upgrade
 from ..suite.types import Suite
 from ..workers.graders.grader import Grader
 from . import examples, stances
@@ -100,7 +100,9 @@ class _Calibrator:
         self.judges = self.replays.judges
         self.batch_size = WORLD_BATCH if suite.config.world else ANSWER_BATCH
         self.findings: list[Finding] = []
-        self.upgrade = upgrade(lock, suite, relative(suite.folder)) if lock else None
+        self.upgrade = upgrade(lock, suite) if lock else None
+        if self.upgrade and (unusable := list(unusable_cases(suite))):
+            raise Invalid(self.upgrade, *unusable)
         self.holds: set[str] = set()
         self.verdicts = Verdicts(suite.config, grader.checks)
         if lock:

@@ -10,7 +10,7 @@ from ..core.case import Case
 from ..core.errors import Finding
 from ..core.reasoning import without_reasoning
 from ..core.record import Check, Grade, Record
-from ..core.text import one_line
+from ..core.text import excerpt, one_line
 from ..core.values import Json, as_text
 
 
@@ -118,7 +118,8 @@ class BuiltinVerifier(VerifierTraits):
 
 def quoted(value: Json) -> str:
     """A value on one short line for a message, in quotes if it is text."""
-    text = one_line(as_text(value), 80)
+    whole = as_text(value)
+    text = excerpt(whole, 80) if len(whole) > 80 else one_line(whole)
     return f"'{text}'" if isinstance(value, str) else text
 
 
