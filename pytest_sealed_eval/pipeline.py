@@ -94,13 +94,16 @@ def open_suite(folder: Path, *, draft: bool = False) -> LoadedSuite:
     problems += _nested_suites(snapshot)
 
     loosens = False
+    lead: tuple[str, ...] = ()
     if lock and intact:
         report = replace(report, version=lock.version)
     elif lock and not draft:
+        from .runs.vetting.sealed_lines import with_edited_lines
         from .seal.drift import drift
 
         edits = drift(lock, snapshot, suite, report.path)
-        problems += edits.problems
+        problems += with_edited_lines(edits.problems, folder, lock)
+        lead = (edits.summary,)
         loosens = edits.loosens
     elif not draft and not problems:
         problems.append(Problem("the suite has never been sealed", LOCK, advice="To try it first: --sealed-draft"))
@@ -108,6 +111,7 @@ def open_suite(folder: Path, *, draft: bool = False) -> LoadedSuite:
     if problems:
         next_command = seal_command(report, loosen=loosens) if suite else ""
         report = invalid(report, tuple(problems), next_command)
+        report = replace(report, reasons=(*lead, *report.reasons))
     return LoadedSuite(report, suite, lock if intact else None)
 
 

@@ -24,10 +24,11 @@ _LINE_ENDINGS = "Git probably converted it. Keep `* -text` in the suite's .gitat
 
 
 class Drift(Frozen):
-    """How a suite differs from its lock. `loosens` says that sealing it again would take `--loosen`."""
+    """How a suite differs from its lock, in full and in one sentence. `loosens` says that sealing takes `--loosen`."""
 
     problems: tuple[Problem, ...] = ()
     loosens: bool = False
+    summary: str = ""
 
 
 def drift(lock: Lock, snapshot: Snapshot, suite: Suite | None, path: str = "SUITE") -> Drift:
@@ -39,7 +40,7 @@ def drift(lock: Lock, snapshot: Snapshot, suite: Suite | None, path: str = "SUIT
         return Drift()
     problems = list(_file_problems(lock, snapshot))
     message = f"the suite differs from version {lock.version}"
-    loosens = False
+    loosens, what = False, ""
     if suite:
         new = _predicted_lock(lock, suite)
         found, loosened = list(differences(lock, new)), loosenings(lock, new)
@@ -48,10 +49,11 @@ def drift(lock: Lock, snapshot: Snapshot, suite: Suite | None, path: str = "SUIT
         bump = bump_of(found)
         message += f"; sealing it would take a {bump} bump, to {next_version(lock.version, bump)}"
         loosens = bool(loosened)
+        what = next((f", which {text}" for text in (*loosened, *(each.text for each in found))), "")
     flag = " --loosen" if loosens else ""
     advice = f'Undo the edit, or seal it: sealed seal {shlex.quote(path)} -m "why"{flag}'
     problems.append(Problem(message, LOCK, advice=advice))
-    return Drift(tuple(problems), loosens)
+    return Drift(tuple(problems), loosens, f"The suite was edited after {lock.version} was sealed{what}.")
 
 
 def _predicted_lock(lock: Lock, suite: Suite) -> Lock:

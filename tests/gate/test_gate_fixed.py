@@ -71,7 +71,7 @@ def test_causes_and_blame_come_worst_first():
         "tag:t fell from 100% to 0%.",
         "risk:high fell from 100% to 62%.",
         "tag:t is 0%, under its floor of 50%.",
-        "2 high-risk cases were lost (c1, c0).",
+        "2 high-risk cases got worse (c1, c0).",
     )
     assert played.decision.blamed == ("c1", "c0", "c3", "c2", "low")
 
