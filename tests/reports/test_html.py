@@ -350,6 +350,7 @@ def test_what_is_grave_stands_first_in_a_release(visit, tmp_path):
     page = visit(reported(tmp_path, {"a": "1", "b": "0"}, cases=cases, floors={"all": 0.2}))
     assert page.inner_text("h1 + p") == "Released although 1 high-risk case failed every trial: b."
     assert "1 warning" in page.inner_text("h1")
+    assert "1/2 passed; no baseline" in page.inner_text("header")
 
 
 def test_pass_rate_scores_cost_and_time_are_plotted_over_the_last_runs(visit, tmp_path):

@@ -11,8 +11,8 @@ from ...core.text import count, one_line
 from ...core.values import encode
 from ...runs.report import Report
 from ...runs.store import Run
-from ..blocks import Block
-from ..sections import calibration, degenerates, notes, registry, scores, slices, usage, verdict
+from ..blocks import Block, Note
+from ..sections import calibration, degenerates, notes, registry, release, scores, slices, usage, verdict
 from .browser import browser_data
 from .elements import elements, folded
 from .links import Links
@@ -125,7 +125,9 @@ def _head(report: Report, links: Links) -> Markup:
     digest = report.digest and report.digest[:8]
     run = report.run and f"run {report.run}"
     details = filter(None, (report.version, digest, run))
+    compared = release.compared(report) if report.verdict == "released" else ""
     grounds = chain(
+        [Note(f"{compared[0].upper()}{compared[1:]}.")] if compared else (),
         verdict.failed_trials(report, 3),
         notes.caveats(report),
         notes.since_baseline(report, 5),
