@@ -73,10 +73,15 @@ def test_a_value_is_plainly_different_only_beyond_a_tolerance_and_where_no_other
     def plain(*arguments, **options):
         return {probe.attempt.answer for probe in probes(None, *arguments, **options) if probe.plainly_different}
 
-    assert plain("8") == {"9", "7", "-8", "0.8", "0.08", "18", "81", "8.5"}
+    assert plain("8") == {"9", "7", "-8", "0.8", "0.08", "18", "81"}
     assert plain("1000", other="1002") == {"-1000", "100.0", "10.00", "11000", "10001"}
     assert plain("B", other="C") == {"C"}
     assert plain("Lima", other="Rome") == plain("8", expected={"from": 1, "to": 10}) == set()
+
+
+def test_another_of_the_listed_answers_is_no_probe():
+    assert said("flipped-sign", "3", expected=[3, -3]) == []
+    assert said("other-answer", "A", expected=["A", "B"], question="A. x B. y C. z") == ["C"]
 
 
 def test_a_worked_solution_has_its_result_changed_wherever_it_stands():

@@ -7,9 +7,12 @@ from decimal import Decimal
 from msgspec.structs import replace
 
 from .mutations import altered
-from .plain_answer import PlainAnswer
+from .plain_answer import PlainAnswer, is_listed
 from .programs import Mutation, mutants
 from .types import Variation
+
+_SMALL = 20
+"""Half a unit is more than a usual tolerance of a whole number below this."""
 
 _DIGITS = re.compile(r"[0-9]+")
 _SIGNED_MATH = re.compile(r"-|(?:[1-9]|\\d?frac|\\sqrt|\\pi)(?!.*(?:\^\{?\\circ|\\pm|=))")
@@ -59,9 +62,10 @@ def longer_number(answer: PlainAnswer) -> Iterator[Variation]:
     """The number with a digit before it, and with one after it, where that makes a real difference."""
     if number := answer.number:
         digits = format(abs(number.value), "f")
-        longer = [f"1{digits}"] if number.places else [f"1{digits}", f"{digits}1", f"{digits}.5"]
-        values = (Decimal(each).copy_sign(number.value) for each in longer)
-        yield from _with_numbers(answer, filter(number.is_far_from, values))
+        longer = [f"1{digits}"] if number.places else [f"1{digits}", f"{digits}1"]
+        if not number.places and abs(number.value) < _SMALL:
+            longer.append(f"{digits}.5")
+        yield from _with_numbers(answer, [Decimal(each).copy_sign(number.value) for each in longer])
 
 
 def changed_math(answer: PlainAnswer) -> Iterator[Variation]:
@@ -72,10 +76,10 @@ def changed_math(answer: PlainAnswer) -> Iterator[Variation]:
 
 
 def _with_numbers(answer: PlainAnswer, values: Iterable[Decimal]) -> Iterator[Variation]:
-    """The answer with each of the values that differs from its own. It stays a JSON number if it was one."""
+    """The answer with each of the values that is not right too. It stays a JSON number if it was one."""
     number, right = answer.number, answer.reference.attempt.answer
     for value in values:
-        if number and value != number.value:
+        if number and value != number.value and not is_listed(number.write(value), answer.reference.case.expected):
             variation = answer.with_value(number.write(value), plainly_different=number.is_far_from(value))
             if not isinstance(right, str):
                 typed = int(value) if isinstance(right, int) and value == int(value) else float(value)

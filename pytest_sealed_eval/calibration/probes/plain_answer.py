@@ -100,6 +100,12 @@ def is_option(answer: Json) -> bool:
     return bool(_OPTION.fullmatch(as_text(answer).strip()))
 
 
+def is_listed(text: str, expected: Json) -> bool:
+    """Whether `expected` has the text in a list, which may be one of right answers."""
+    listed = (leaf for path, leaf in leaves(expected) if path and isinstance(path[-1], int))
+    return any(as_text(leaf).strip().casefold() == text.casefold() for leaf in listed)
+
+
 def structure(answer: Json) -> Json:
     """The list or mapping that an answer is or spells, if any."""
     if isinstance(answer, str) and answer.lstrip().startswith(("{", "[")):
@@ -122,7 +128,8 @@ def different_answer(context: ProbeContext) -> Json:
     )
     for answer in chain((option.answer for option in options(case)), borrowed):
         text = as_text(answer).strip().casefold()
-        if text and text != right_text and (right_number is None or last_number(text) != right_number):
+        differs = text != right_text and (right_number is None or last_number(text) != right_number)
+        if text and differs and not is_listed(text, case.expected):
             return answer
     return None
 

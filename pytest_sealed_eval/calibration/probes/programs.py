@@ -48,7 +48,7 @@ class Program(Frozen):
         return Variation(field, attempt, description, fewest_cases=fewest_cases)
 
 
-_FENCED = re.compile(r"^```[\w+]*\n(.*?)^```", re.DOTALL | re.MULTILINE)
+_FENCED = re.compile(r"^```[\w+]*\r?\n(.*?)^```", re.DOTALL | re.MULTILINE)
 _QUERY = re.compile(r"\s*(?:SELECT|WITH|select|with \w+ as)\s.*?\b(?:FROM|from)\b", re.DOTALL)
 _WRITES = re.compile(r"\b(?:INSERT|UPDATE|DELETE|MERGE|INTO)\b|;", re.IGNORECASE)
 _CODE = re.compile(r"^[ \t]*(?:def|func|function|fn) \w+ ?\(|^[ \t]+return\b", re.MULTILINE)

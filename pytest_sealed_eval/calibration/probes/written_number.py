@@ -31,8 +31,8 @@ class WrittenNumber(Frozen):
         return f"{'-' if value < 0 else ''}{self.currency}{digits}{self.unit}"
 
     def is_far_from(self, value: Decimal) -> bool:
-        """Whether the values differ by more than a tolerance or rounding would explain: 5%, and at least 0.1."""
-        return abs(value - self.value) >= max(abs(self.value) / 20, Decimal("0.1"))
+        """Whether the values differ by more than a tolerance or rounding would explain: 10%, and 0.1."""
+        return abs(value - self.value) > max(abs(self.value) / 10, Decimal("0.1"))
 
 
 def written_number(text: str) -> WrittenNumber | None:
