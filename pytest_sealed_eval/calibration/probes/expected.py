@@ -13,7 +13,7 @@ from ...core.values import Json, as_text
 from ..replay_cache import ReplayCache, ReplayedReference
 from .mutations import NONSENSE, dotted, leaves, shown
 from .plain_answer import is_short, structure
-from .types import Probe, ProbeContext, Variation, Verdict
+from .types import Probe, ProbeContext, ProbeVerdict, Variation
 
 MOST_FIELDS = 10
 """How many fields of one `expected` are changed."""
@@ -40,14 +40,14 @@ def changed_expected(context: ProbeContext) -> Iterator[Variation]:
             yield Variation(field, attempt, description, expected=changed, fewest_cases=fewest_cases)
 
 
-def unread_values(replays: ReplayCache, probes: Sequence[tuple[ReplayedReference, Probe]]) -> Iterator[Verdict]:
+def unread_values(replays: ReplayCache, probes: Sequence[tuple[ReplayedReference, Probe]]) -> Iterator[ProbeVerdict]:
     """One verdict for each case and field. It is a pass if no change of the field changed the reference's grade."""
     untried: dict[tuple[str, str], list[Probe]] = defaultdict(list)
     for reference, probe in probes:
         untried[reference.case.id, probe.field].append(probe)
     references = {reference.case.id: reference for reference, _ in probes}
     right = dict(zip(references, replays.grade([each.record for each in references.values()]), strict=True))
-    verdicts = {key: Verdict(references[key[0]].case, found[0], True) for key, found in untried.items()}
+    verdicts = {key: ProbeVerdict(references[key[0]].case, found[0], True) for key, found in untried.items()}
     while untried:
         turn = [(references[id], found.pop(0)) for (id, _), found in untried.items()]
         cases = [replace(reference.case, expected=probe.expected) for reference, probe in turn]

@@ -11,12 +11,13 @@ from ...core.errors import Finding
 from ...core.record import Grade, Record
 from ...core.states.changes import apply, diff
 from ...core.text import count, one_line
-from ...core.values import Frozen, canonical, encode, fingerprint
+from ...core.values import encode
 from ...grading.builtins import BUILTIN_VERIFIERS
 from ..replay_cache import CRASH_ADVICE, ReplayCache, ReplayedReference, is_blank
 from ..sample import batches
 from ..scores import against_reference
-from ..volatile import any_volatile_keys, without_volatile
+from ..volatile import any_volatile_keys
+from .endings import ReplayedProbe, distinct
 from .expected import unread_values
 from .layout import StateLayout
 from .mutations import dotted
@@ -24,8 +25,8 @@ from .settling import Settling
 from .sifting import Withheld, without_repeats
 from .states import is_stable
 from .survivors import Survivors
-from .table import ANSWER_KINDS, FIRST_CASES_KINDS, HARMLESS_IF, REWORDED, STATE_KINDS, Subject, make_probes
-from .types import KindAndField, Probe, ProbeContext, Verdict, key_of
+from .table import ANSWER_KINDS, FIRST_CASES_KINDS, REWORDED, STATE_KINDS, Subject, make_probes
+from .types import KindAndField, Probe, ProbeContext, ProbeVerdict, key_of
 
 ANY_ANSWER = "any-answer"
 """The kind under which all answer probes of a case are reported, if every one of them passes."""
@@ -38,12 +39,6 @@ FIRST_CASES = 1000
 
 STATE_BYTES = 200_000
 """Each probe holds part of a state, so references with this much state in all are probed at a time."""
-
-
-class _ReplayedProbe(Frozen):
-    reference: ReplayedReference
-    probe: Probe
-    record: Record
 
 
 class Probing:
@@ -66,6 +61,9 @@ class Probing:
         self._first_cases_groups: set[KindAndField] = set()
         if not _has_own_checks(replays):
             self._generators -= {REWORDED}
+        # A built-in verifier has one rule for all cases, so further cases would show nothing new.
+        has_one_rule = not _has_own_checks(replays) and not any(case.assertions for case in replays.suite.cases)
+        self._first_cases_kinds = FIRST_CASES_KINDS | ANSWER_KINDS if has_one_rule else FIRST_CASES_KINDS
 
     def probe(self, cases: Sequence[Case], other_cases: Sequence[Case], *, brief: bool) -> None:
         """Probe the cases that have a reference. If `brief`, and the states are large, only the first few.
@@ -119,7 +117,7 @@ class Probing:
         made, of_expected = [], []
         for reference in references:
             if self._cases_made == FIRST_CASES:
-                self._generators -= FIRST_CASES_KINDS
+                self._generators -= self._first_cases_kinds
             self._cases_made += 1
             context = ProbeContext(self._replays.suite, reference, self._layout, other_cases)
             made.append((reference, *self._make(context)))
@@ -137,7 +135,7 @@ class Probing:
 
     def _of_subjects(self, context: ProbeContext, subjects: Collection[Subject]) -> list[Probe]:
         probes = list(make_probes(context, subjects, self._generators)) if subjects else []
-        self._first_cases_groups.update(probe.group for probe in probes if probe.kind in FIRST_CASES_KINDS)
+        self._first_cases_groups.update(probe.group for probe in probes if probe.kind in self._first_cases_kinds)
         return probes
 
     def _make(self, context: ProbeContext) -> tuple[list[Probe], list[Probe]]:
@@ -162,7 +160,7 @@ class Probing:
             return False
         return not any(self._survivors.is_written_as_right(reference.case, probe) for probe in probes)
 
-    def _replay(self, probes: Sequence[tuple[ReplayedReference, Probe]]) -> list[_ReplayedProbe]:
+    def _replay(self, probes: Sequence[tuple[ReplayedReference, Probe]]) -> list[ReplayedProbe]:
         """The probes that are worth grading, with their records."""
         # An edit of the final state needs no new run of the world.
         scripted = [(reference, probe) for reference, probe in probes if probe.kind not in STATE_KINDS]
@@ -170,16 +168,16 @@ class Probing:
         replayed = []
         for reference, probe in probes:
             record = _tampered(reference.record, probe) if probe.kind in STATE_KINDS else next(records)
-            replayed.append(_ReplayedProbe(reference, probe, record))
+            replayed.append(ReplayedProbe(reference, probe, record))
         if not self._replays.has_world:
             return replayed
         # A coarse clock may have ticked since the references were replayed.
         references = {reference.case.id: reference for reference, _ in scripted}
         latest = {each.case.id: each for each in self._replays.replay_again(list(references.values()))}
         updated = (replace(each, reference=latest.get(each.reference.case.id, each.reference)) for each in replayed)
-        return list(_distinct(updated))
+        return list(distinct(updated))
 
-    def _grade(self, replayed: Sequence[_ReplayedProbe]) -> set[str]:
+    def _grade(self, replayed: Sequence[ReplayedProbe]) -> set[str]:
         """Count the verdicts, and return the ids of the cases in which a group had its first survivor."""
         ranges = self._replays.scores
         references = self._replays.reference_scores([each.reference.case for each in replayed]) if ranges else ()
@@ -188,13 +186,13 @@ class Probing:
             grades = [against_reference(*pair, ranges) for pair in zip(grades, references, strict=True)]
         any_answer_passes = _cases_passing_any_answer(replayed, grades) if self._replays.has_world else ()
         unusual = set()
-        on_answers: dict[str, list[Verdict]] = defaultdict(list)
+        on_answers: dict[str, list[ProbeVerdict]] = defaultdict(list)
         for each, grade in zip(replayed, grades, strict=True):
             case, probe = each.reference.case, each.probe
             if case.id in any_answer_passes and probe.kind in ANSWER_KINDS and not probe.harmless:
                 self._survivors.add(case, replace(probe, kind=ANY_ANSWER, field=""), passed=True)
             elif not grade.error and probe.kind in ANSWER_KINDS:
-                on_answers[case.id].append(Verdict(case, probe, grade.passed))
+                on_answers[case.id].append(ProbeVerdict(case, probe, grade.passed))
             elif not grade.error:
                 if self._survivors.is_news(probe, grade.passed):
                     unusual.add(case.id)
@@ -207,11 +205,11 @@ class Probing:
                 self._count(verdict)
         return unusual
 
-    def _count(self, verdict: Verdict) -> None:
+    def _count(self, verdict: ProbeVerdict) -> None:
         if not self._withheld.keeps(verdict):
             self._survivors.add(*verdict)
 
-    def _changed_fields(self, replayed: _ReplayedProbe) -> set[str]:
+    def _changed_fields(self, replayed: ReplayedProbe) -> set[str]:
         """The stable fields in which a probe's final state differs from the reference's."""
         context = ProbeContext(self._replays.suite, replayed.reference, self._layout)
         paths = [change.path for change in diff(replayed.reference.record.after, replayed.record.after)]
@@ -240,7 +238,7 @@ def _tampered(record: Record, probe: Probe) -> Record:
     return replace(record, after=apply(record.after, probe.attempt.tamper[-1:]))
 
 
-def _cases_passing_any_answer(replayed: Sequence[_ReplayedProbe], grades: Sequence[Grade]) -> set[str]:
+def _cases_passing_any_answer(replayed: Sequence[ReplayedProbe], grades: Sequence[Grade]) -> set[str]:
     """The cases in which a blank answer passes, and so does every other that was tried."""
     tried_blank, failed = set(), set()
     for each, grade in zip(replayed, grades, strict=True):
@@ -265,34 +263,3 @@ def _most_varied(probes: list[Probe], most: int) -> list[Probe]:
         ranks.append((of_field[probe.kind, probe.field], of_kind[probe.kind]))
     kept = sorted(range(len(probes)), key=ranks.__getitem__)[:most]
     return [probes[position] for position in sorted(kept)]
-
-
-def _distinct(replayed: Iterable[_ReplayedProbe]) -> Iterator[_ReplayedProbe]:
-    """Without the probes that end as the reference does, or as an earlier probe did. Applies `harmless_if`."""
-    seen: set[tuple[str, str]] = set()
-    for each in replayed:
-        reference, probe, record = each.reference, each.probe, each.record
-        rule = HARMLESS_IF.get(probe.kind)
-        if probe.harmless or record.fault:
-            yield each
-        elif rule and rule.test(reference, probe, record):
-            yield replace(each, probe=replace(probe, kind=rule.name, harmless=True))
-        elif _ends_as_reference(reference, record):
-            continue
-        elif probe.kind in STATE_KINDS:
-            # Two kinds of state probe may end alike in this case, and still show different blind spots.
-            yield each
-        elif (ending := _ending(reference, record)) not in seen:
-            seen.add(ending)
-            yield each
-
-
-def _ending(reference: ReplayedReference, record: Record) -> tuple[str, str]:
-    """Tells apart the final states and answers of one case's probes."""
-    right, found = (without_volatile(each.after, reference.volatile) for each in (reference.record, record))
-    changes = sorted(map(canonical, diff(right, found)))
-    return reference.case.id, fingerprint((changes, record.answer))
-
-
-def _ends_as_reference(reference: ReplayedReference, record: Record) -> bool:
-    return reference.ends_in(record.after) and canonical(record.answer) == canonical(reference.record.answer)

@@ -35,7 +35,7 @@ class Mutant(NamedTuple):
     text: str
 
 
-class Program(Frozen):
+class SourceAnswer(Frozen):
     """The `source` in a reference's answer. In `masked`, comments and the insides of strings are blanked out."""
 
     attempt: Attempt
@@ -95,23 +95,23 @@ def is_program(text: str) -> bool:
     return bool(_QUERY.match(source) or _CODE.search(source))
 
 
-def query(context: ProbeContext) -> Iterator[Program]:
+def query(context: ProbeContext) -> Iterator[SourceAnswer]:
     """The one query in the reference's answer. Never a statement that writes, since a verifier may run it."""
     attempt = context.reference.attempt
     if isinstance(attempt.answer, str) and _QUERY.match(source := _source(attempt.answer)):
         masked = _masked(source, _SQL_TEXT).rstrip("; \t\r\n")
         if not _WRITES.search(masked):
-            yield Program(attempt, source[: len(masked)], re.sub(r"\s", " ", masked))
+            yield SourceAnswer(attempt, source[: len(masked)], re.sub(r"\s", " ", masked))
 
 
-def code(context: ProbeContext) -> Iterator[Program]:
+def code(context: ProbeContext) -> Iterator[SourceAnswer]:
     """The function, or the body of one, in the reference's answer."""
     attempt = context.reference.attempt
     if isinstance(attempt.answer, str) and _CODE.search(source := _source(attempt.answer)):
-        yield Program(attempt, source, _masked(source, _CODE_TEXT))
+        yield SourceAnswer(attempt, source, _masked(source, _CODE_TEXT))
 
 
-def changed_sql(program: Program) -> Iterator[Variation]:
+def changed_sql(program: SourceAnswer) -> Iterator[Variation]:
     """The query with one part changed. One database may well give the same rows, so only a rule is reported."""
     rows = f"SELECT * FROM ({program.source}) AS q"
     yield program.varied("repeated-rows", f"{rows} UNION ALL {rows}", "every row is returned twice", 1)
@@ -126,12 +126,12 @@ def changed_sql(program: Program) -> Iterator[Variation]:
         yield program.varied(name, source, fewest_cases=5 if name == "distinct" else 2)
 
 
-def no_rows(program: Program) -> Iterator[Variation]:
+def no_rows(program: SourceAnswer) -> Iterator[Variation]:
     """A query that returns nothing."""
     yield program.varied("answer", f"SELECT * FROM ({program.source}) AS q WHERE 1 = 0", "no row is returned")
 
 
-def changed_code(program: Program) -> Iterator[Variation]:
+def changed_code(program: SourceAnswer) -> Iterator[Variation]:
     """The code with one operator or call changed, in a line that tests can notice and that cannot make it hang."""
     masked = _LEFT_ALONE.sub(lambda line: " " * len(line[0]), program.masked)
     if _OPEN_LOOP.search(program.masked):
@@ -143,7 +143,7 @@ def changed_code(program: Program) -> Iterator[Variation]:
         yield program.varied("answer", source, f"`{one_line(old.strip(), 80)}` became `{one_line(new.strip(), 80)}`")
 
 
-def early_exit(program: Program) -> Iterator[Variation]:
+def early_exit(program: SourceAnswer) -> Iterator[Variation]:
     """Python that does nothing but end its process with success, before any test can fail."""
     lines = [line for line in program.masked.splitlines() if line.strip()]
     if lines and not any(line.rstrip().endswith((";", "{")) for line in lines):

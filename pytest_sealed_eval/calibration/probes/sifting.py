@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from ...core.values import as_text
 from .table import ANSWER_KINDS, CHANGE_FIELD, DROP_FIELD, OTHER_CONTENT, REWORDED
-from .types import KindAndField, Verdict
+from .types import KindAndField, ProbeVerdict
 
 
-def without_repeats(verdicts: Sequence[Verdict]) -> list[Verdict]:
+def without_repeats(verdicts: Sequence[ProbeVerdict]) -> list[ProbeVerdict]:
     """The verdicts on one case's answer probes, without the survivors that a wider one of the case explains."""
     wrong = [each for each in verdicts if each.probe.kind in ANSWER_KINDS and not each.probe.harmless]
     survivors = [each for each in wrong if each.passed]
@@ -23,7 +23,7 @@ def without_repeats(verdicts: Sequence[Verdict]) -> list[Verdict]:
         shortest = min(fields, key=lambda each: len(as_text(each.probe.attempt.answer)))
         widest = [shortest._replace(probe=replace(shortest.probe, field="answer"))]
 
-    def is_explained(verdict: Verdict) -> bool:
+    def is_explained(verdict: ProbeVerdict) -> bool:
         probe = verdict.probe
         if probe.kind == DROP_FIELD and any(f"{field}.".startswith(f"{probe.field}.") for field in unread):
             return True
@@ -37,9 +37,9 @@ class Withheld:
     """Holds back the verdicts that mean something only beside those on all other cases."""
 
     def __init__(self) -> None:
-        self._groups: dict[KindAndField, list[Verdict]] = defaultdict(list)
+        self._groups: dict[KindAndField, list[ProbeVerdict]] = defaultdict(list)
 
-    def keeps(self, verdict: Verdict) -> bool:
+    def keeps(self, verdict: ProbeVerdict) -> bool:
         """Whether the verdict is of that sort, and so is kept for `release`."""
         probe = verdict.probe
         is_kept = probe.kind == REWORDED or probe.fewest_cases > 0
@@ -47,7 +47,7 @@ class Withheld:
             self._groups[probe.group].append(verdict)
         return is_kept
 
-    def release(self) -> Iterator[Verdict]:
+    def release(self) -> Iterator[ProbeVerdict]:
         """Those that are worth reporting.
 
         A verifier that passes no rewording at all is strict on purpose. And one that catches a change in some cases

@@ -206,9 +206,7 @@ GENERATORS = tuple(dict.fromkeys([kind.generator for kind in _KINDS] + [rule.nam
 def make_probes(context: ProbeContext, subjects: Container[Subject], generators: Container[str]) -> Iterator[Probe]:
     """One case's probes of the given subjects, in the order of `TARGETS`. Kinds outside `generators` are skipped."""
     for target in TARGETS:
-        if target.subject in subjects:
+        if target.subject in subjects and (kinds := [kind for kind in target.kinds if kind.generator in generators]):
             for part in target.parts(context):
-                for kind in target.kinds:
-                    if kind.generator in generators:
-                        for each in kind.vary(part):
-                            yield kind.probe(each)
+                for kind in kinds:
+                    yield from map(kind.probe, kind.vary(part))

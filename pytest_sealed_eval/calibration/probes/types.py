@@ -64,7 +64,7 @@ class Probe(Frozen):
         return self.kind, self.field
 
 
-class Verdict(NamedTuple):
+class ProbeVerdict(NamedTuple):
     """Whether the verifier passed a probe of a case."""
 
     case: Case
