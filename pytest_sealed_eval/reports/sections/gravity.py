@@ -38,7 +38,6 @@ _ADVICE = {
     "unanticipated",
     "undelivered-fact",
     "unearned-passes",
-    "unread-column",
     "unscripted-questions",
     "weak-slice",
 }
