@@ -17,6 +17,8 @@ MOST_BYTES = 60_000
 _CLOSING_BYTES = 200
 _SIGNS = {"released": "✅", "sound": "✅", "refused": "❌", "invalid": "⛔", "undecided": "⚠️"}
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.I)
+_ESCAPED_CODE = re.compile(r"(?<![^\s(])\\`((?:[\w.:/=, -]|\\_)+)\\`(?![^\s).,:;?])")
+"""Escaped backticks around a plain name or command. Anything that could be markup stays escaped."""
 _LIST_MARKER = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[-+]))")
 # GitHub finds mentions, references and emoji after it has removed escapes, so a word joiner has to break them.
 _SHORTHAND = re.compile(r"@(?=\w)|#(?=\d)|(?<=GH)-(?=\d)|(?<!\w):(?=[\w+-]+:)", re.I)
@@ -102,8 +104,8 @@ def _blocks(blocks: Iterable[Block], paths: Sequence[str] = ()) -> Iterator[str]
     for block in blocks:
         match block:
             case Note():
-                text = f"<strong>{_text(block.text)}</strong>" if block.tone == "strong" else _text(block.text)
-                yield text + (f"<br>{_text(block.advice)}" if block.advice else "")
+                text = f"<strong>{_prose(block.text)}</strong>" if block.tone == "strong" else _prose(block.text)
+                yield text + (f"<br>{_prose(block.advice)}" if block.advice else "")
                 if block.code:
                     yield _fenced(clip(printable(block.code), 2000), "yaml")
             case Panel():
@@ -124,6 +126,11 @@ def _table(table: Table) -> str:
     cells = [[one_line(cell, 1000) for cell in row] for row in (header, *rows)]
     align = ["left" if letter == "l" else "right" for letter in table.align]
     return tabulate(cells, "firstrow", "pipe", disable_numparse=True, colalign=align)
+
+
+def _prose(text: str) -> str:
+    """Like `_text`, but a key or a command in backticks shows as code."""
+    return _ESCAPED_CODE.sub(lambda found: "`" + found[1].replace("\\", "") + "`", _text(text))
 
 
 def _text(text: str) -> str:

@@ -92,7 +92,7 @@ def _parse(text: str) -> tuple[Json, Typed]:
     try:
         source = parse_document("cell.yaml", text.encode())
     except Invalid as error:
-        raise ValueError(f"`{KEY}` is no valid YAML: {error.problems[0].message}") from None
+        raise ValueError(f"`{KEY}` is not valid YAML: {error.problems[0].message}") from None
     return source.value, source.typed
 
 
@@ -146,7 +146,7 @@ def _form_faults(item: Json) -> list[Fault]:
     kinds = [key for key in keys if key in _WRITTEN_KINDS]
     if not kinds:
         advice = did_you_mean("".join(keys[:1]), _WRITTEN_KINDS) or f"The kinds are: {', '.join(KINDS)}."
-        return [Fault((), f"{shown(keys[0]) if keys else 'this'} is no kind of assertion", advice)]
+        return [Fault((), f"{shown(keys[0]) if keys else 'this'} is not a kind of assertion", advice)]
     written, *others = kinds
     if others:
         return [Fault((others[0],), f"`{written}` and `{others[0]}` are in one item", "Start each with a dash.")]

@@ -129,7 +129,7 @@ def test_an_evaluator_with_no_equal_is_named_and_stops_sealing(project):
     judge = {"LLMJudge": {"rubric": "Says {it}.", "model": "openai:gpt-4o", "include_expected_output": True}}
     dataset = {"cases": [case], "evaluators": ["Concise", {"MaxDuration": 2}, judge]}
     out = imported(project, {"dataset.json": dataset})
-    assert "Concise has no equal" in out
+    assert "Concise has no equivalent" in out
     assert "IsInstance names a class" in out
     assert written(project, "suite/sealed.yaml")["assert"][1:] == [
         {"max-seconds": 2},

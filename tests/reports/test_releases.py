@@ -92,3 +92,9 @@ def test_a_slice_that_did_not_run_has_no_figure(tmp_path):
         assert "Slices that did not run: tag:idle." in text
     assert '"tag:idle":{"cases":1,"candidate":null' in json.render([report])
     assert '"tag:idle":{}' in json.render([report])
+
+
+def test_markdown_shows_keys_and_commands_as_code_and_nothing_else(tmp_path):
+    report, _ = reported(tmp_path, {"a": "0"}, floors={"all": 1})
+    text = markdown.render([replace(report, reasons=("Set `gate.floors` (`_a`), not `<b>` or ``c``.",))])
+    assert r"Set `gate.floors` (`_a`), not \`\<b\>\` or \`\`c\`\`." in text

@@ -5,7 +5,6 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import chain, islice, product
-from statistics import fmean
 
 from ...core.case import item_name
 from ...core.files import MARKER, relative, write_atomically
@@ -100,8 +99,8 @@ def _means(
     known += chain.from_iterable(by_case.values())
     if not known:
         return {}
-    usual = fmean(known)
-    return {case: fmean(own) if own else usual for case, own in by_case.items()}
+    usual = sum(known) / len(known)
+    return {case: sum(own) / len(own) if own else usual for case, own in by_case.items()}
 
 
 def _total(calls: dict[str, int], means: dict[str, float]) -> float | None:

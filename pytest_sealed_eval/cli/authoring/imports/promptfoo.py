@@ -60,7 +60,7 @@ def import_config(config: dict[str, Json], folder: Path) -> Imported:
         test = _merged(default, own)
         unused += ["metadata"] if test.get("metadata") else []
         left = [key for key in test if key not in _TEST_KEYS] + [key for key in test["options"] if key not in _OPTIONS]
-        gaps = [leftover(f"a test's `{key}` has no equal") for key in left]
+        gaps = [leftover(f"a test's `{key}` has no equivalent") for key in left]
         obstacle = next((why for key, why in _OBSTACLES.items() if test.get(key)), "")
         try:
             inputs = combinations(test, folder)

@@ -34,7 +34,7 @@ def openai_model(provider: Json) -> tuple[str, dict[str, Json]]:
     if other := sorted(keys.keys() - {"id", "label", "config", "delay"}):
         raise NotCarried(f"the provider {name} has `{other[0]}`")
     if not isinstance(config := keys.get("config") or {}, dict):
-        raise NotCarried(f"the `config` of {name} is no mapping")
+        raise NotCarried(f"the `config` of {name} is not a mapping")
     return found[1] or found[2], config
 
 

@@ -63,7 +63,7 @@ class WrittenAssertion(Frozen):
     def text(self) -> str:
         """The value, which must be text or a number."""
         if isinstance(value := self.value, list | None):
-            raise NotCarried("its value is no text")
+            raise NotCarried("its value is not text")
         return as_javascript(value)
 
     def option(self, name: str) -> Json:
@@ -76,7 +76,7 @@ def translate(assertions: Json, test: Test, folder: Path, modules: dict[str, str
     for keys in listed(assertions):
         try:
             if not isinstance(keys, dict):
-                raise NotCarried("an assertion is no mapping")
+                raise NotCarried("an assertion is not a mapping")
             if keys.get("type") == "assert-set" and keys.get("assert"):
                 why = "the `threshold` of an assert-set lets its assertions make up for each other"
                 yield from translate(keys["assert"], test, folder, modules, why if keys.get("threshold") else obstacle)
@@ -93,13 +93,13 @@ def _translate(assertion: WrittenAssertion) -> Item:
     written = as_text(keys.get("type"))
     kind = written.removeprefix("not-")
     if other := next((key for key in keys if key not in _KEYS), None):
-        raise NotCarried(f"an assertion's `{other}` has no equal: write a check")
+        raise NotCarried(f"an assertion's `{other}` has no equivalent: write a check")
     if kind not in _TRANSLATIONS:
-        raise NotCarried(f"`{kind}` has no equal: write a check, or a `rubric`")
+        raise NotCarried(f"`{kind}` has no equivalent: write a check, or a `rubric`")
     if keys.get("weight") == 0:
         raise NotCarried("an assertion of weight 0 never fails: make it a score, or an advisory check")
     if not isinstance(keys.get("threshold", 0), int | float):
-        raise NotCarried("its `threshold` is no number")
+        raise NotCarried("its `threshold` is not a number")
     (ours, value), *options = _TRANSLATIONS[kind](assertion).items()
     if written != kind:
         if not _is_plain_negation(ours, value):
@@ -119,7 +119,7 @@ def _after_transforms(item: Item, assertion: WrittenAssertion) -> Item:
     if not transforms or kind in ("max-cost", "max-seconds"):
         return item
     if any(is_file(code) or "context" in code for code in transforms) or kind not in (CHECK, *_TEXT_KINDS):
-        raise NotCarried("this `transform` of the output cannot be carried: do it in the agent, or in a check")
+        raise NotCarried("this `transform` of the output cannot be imported: do it in the agent, or in a check")
     if kind != CHECK:
         if kind != "exact" and not (value and all(listed(value))):
             raise NotCarried("its value is empty")
@@ -164,7 +164,7 @@ def _schema(assertion: WrittenAssertion) -> Json:
     except Invalid:
         schema = None
     if not isinstance(schema, dict):
-        raise NotCarried("its value is no JSON Schema")
+        raise NotCarried("its value is not a JSON Schema")
     if b'"nullable":true' in encode(schema):
         raise NotCarried("`nullable` is not JSON Schema: add null to the `type`")
     return {"$schema": _DRAFT_7} | schema if schema else {}
@@ -185,7 +185,7 @@ def _model(assertion: WrittenAssertion, role: str) -> Item:
 
 def _rubric(assertion: WrittenAssertion, opening: str = "") -> Item:
     if assertion.option("rubricPrompt"):
-        raise NotCarried("a `rubricPrompt` has no equal: put what it asks for in a `rubric`")
+        raise NotCarried("a `rubricPrompt` has no equivalent: put what it asks for in a `rubric`")
     if assertion.keys.get("threshold"):
         raise NotCarried("a `rubric` passes or fails, and has no `threshold`: say in it what is good enough")
     return {"rubric": with_plain_braces(opening + assertion.text), **_model(assertion, "text")}

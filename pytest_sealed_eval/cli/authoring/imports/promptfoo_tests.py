@@ -90,14 +90,14 @@ def read_tests(written: Json, folder: Path, leftovers: list[Item]) -> Iterator[T
 
 def _with_variables(test: Json, folder: Path) -> Test:
     if not isinstance(test, dict) or not isinstance(test.get("options") or {}, dict):
-        raise NotCarried("a test or its options are no mapping")
+        raise NotCarried("a test or its options are not a mapping")
     if "path" in test:
         raise NotCarried(f"{test['path']} makes them, and an import runs no code")
     variables: Test = {}
     for entry in listed(test.get("vars")):
         for part in map(read_data, files(entry, folder)) if isinstance(entry, str) else [entry]:
             if not isinstance(part, dict) or "$ref" in part:
-                raise NotCarried("`vars` is no mapping")
+                raise NotCarried("`vars` is not a mapping")
             variables |= part
     return test | {"vars": variables, "options": test.get("options") or {}}
 

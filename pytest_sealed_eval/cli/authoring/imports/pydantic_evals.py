@@ -29,7 +29,7 @@ def import_dataset(dataset: dict[str, Json]) -> Imported:
         shared, own = (_items(each.get("evaluators") or [], expected) for each in (dataset, case))
         name = as_text(case.get("name") or f"Case {number}")
         cases.append(ImportedCase(name, case.get("inputs"), shared, own, expected))
-    why = "an evaluator of the whole report has no equal: use the gate's floors"
+    why = "an evaluator of the whole report has no equivalent: use the gate's floors"
     leftovers = [leftover(why, each) for each in listed(dataset.get("report_evaluators") or [])]
     unused = [key for key in dataset if key not in _DATASET_KEYS]
     unused += [key for case in dataset["cases"] for key in case if key not in _CASE_KEYS and case[key] is not None]
@@ -51,13 +51,13 @@ def _translate(evaluator: Json, expected: Json) -> Item:
     is_call = isinstance(evaluator, dict) and len(evaluator) == 1
     name, given = next(iter(evaluator.items())) if is_call else (as_text(evaluator), {})
     if name not in _TRANSLATIONS:
-        raise NotCarried(f"{name} has no equal: write it as a check")
+        raise NotCarried(f"{name} has no equivalent: write it as a check")
     positional, keywords = ((), dict(given)) if isinstance(given, dict) else ((given,), {})
     keywords.pop("evaluation_name", None)
     try:
         call = signature(_TRANSLATIONS[name]).bind(expected, *positional, **keywords)
     except TypeError as error:
-        raise NotCarried(f"{name} cannot be carried with these arguments ({error})") from None
+        raise NotCarried(f"{name} cannot be imported with these arguments ({error})") from None
     return _TRANSLATIONS[name](*call.args, **call.kwargs)
 
 
