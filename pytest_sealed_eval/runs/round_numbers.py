@@ -41,7 +41,8 @@ class RoundNumbers:
             own, others = self._numbers[arm, case], self._numbers[other, case]
             if trial in own:
                 continue
-            number = others.get(round_of(arm, case, trial) - round_of(other, case, 0))
+            # A run with no baseline has no rounds of the other agent to ask for.
+            number = others.get(round_of(arm, case, trial) - round_of(other, case, 0)) if others else None
             # Grading a resumed run anew can pair its trials in another way than before.
             if number is None or number in own.values():
                 used = {*own.values(), *others.values()}
