@@ -55,6 +55,7 @@ class SuiteFiles:
             "verifier": "verifier.py" if self._has_checks else None,
             "assert_models": self._models,
             "assert": [item for item in shared if CHECK not in item],
+            "gate": {"floors": {"all": 1}},  # Both tools count a run with any failed test as failed.
         }
         example = to_yaml([{"case": ids[0] if ids else "ID", "answer": "A WRONG ANSWER"}])
         self.texts = {
