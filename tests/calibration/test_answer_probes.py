@@ -79,7 +79,8 @@ def test_a_value_is_plainly_different_only_beyond_a_tolerance_and_where_no_other
     assert plain("Lima", other="Rome") == plain("8", expected={"from": 1, "to": 10}) == set()
 
 
-def test_another_of_the_listed_answers_is_no_probe():
+def test_another_right_answer_is_no_probe():
+    assert said("other-answer", "0.5", other="\\frac{1}{2}") == []
     assert said("flipped-sign", "3", expected=[3, -3]) == []
     assert said("other-answer", "A", expected=["A", "B"], question="A. x B. y C. z") == ["C"]
 

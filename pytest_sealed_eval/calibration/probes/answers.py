@@ -29,7 +29,7 @@ def negated(answer: PlainAnswer) -> Iterator[Variation]:
     if answer.sort == "prose":
         if answer.is_required and _VERB.search(answer.value):
             yield answer.with_value(_VERB.sub(r"\g<0> not", answer.value))
-    elif answer.sort != "program":
+    elif answer.sort not in ("program", "url"):
         is_brief = is_short(answer.text)
         yield answer.saying(f"It is not {answer.text}") if is_brief else answer.with_value(f"not {answer.value}")
 
@@ -168,7 +168,7 @@ def white_space(context: ProbeContext) -> Iterator[Variation]:
 
 def _wrong_value(answer: PlainAnswer) -> str:
     """A wrong value to offer beside the right one. Empty if there is none, or if the answer is no value."""
-    if answer.sort in ("prose", "program") or answer.other is None:
+    if answer.sort in ("prose", "program", "url") or answer.other is None:
         return ""
     other = as_text(answer.other)
     return other if is_short(other) else altered(answer.value)[0] if answer.number else NONSENSE

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from fractions import Fraction
 from itertools import chain
 from typing import Literal
 
@@ -31,7 +32,7 @@ _OPTION = re.compile(r"\(?[a-j]\)?|yes|no|true|false", re.IGNORECASE)
 _URL = re.compile(r"https?://[\w.:-]+(?:[/?#]\S*)?")
 _MATH = re.compile(r"(?<!:)\\[a-z]{2}|.\^|^-?\d+/\d+$|^(?!.*[A-Za-z]{3})(?=.*\d)(?:[(\[].*,|.+[+=]|.*\d[a-z] ?-)")
 _RESULT = re.compile(r"\\boxed\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})+)\}|(?:#### |^A(?:nswer)?: )(\S+)\s*\Z", re.M)
-_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_NUMBER = re.compile(r"([0-9]{1,50}(?:\.[0-9]{1,50})?)(?:(?:/|\}\{)([1-9][0-9]{0,50}))?")
 
 
 class PlainAnswer(Frozen):
@@ -134,13 +135,13 @@ def different_answer(context: ProbeContext) -> Json:
     return None
 
 
-def last_number(text: str) -> str | None:
-    """The last number in a text, without its sign, commas and needless zeros."""
-    found: list[str] = _NUMBER.findall(text)
+def last_number(text: str) -> Fraction | None:
+    """The size of the last number or fraction in a text, if it has one."""
+    found = _NUMBER.findall(text.replace(",", ""))
     if not found:
         return None
-    digits = found[-1].replace(",", "")
-    return digits.rstrip("0").rstrip(".") if "." in digits else digits
+    numerator, denominator = found[-1]
+    return Fraction(numerator) / int(denominator or 1)
 
 
 def _stated_value(text: str, expected: Json) -> str:
