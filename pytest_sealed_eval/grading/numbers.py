@@ -111,18 +111,19 @@ def _read_unmarked(reply: str) -> Number | Unclear | None:
         return None
     last = numerals.pop()
     sentence_start = max(text.rfind(". ", 0, last.start()), text.rfind("\n", 0, last.start()), 0)
-    return UNCLEAR if refuses(text[sentence_start:]) else _committed(text, last, list(numerals))
+    value = _committed(text, last, list(numerals))
+    return UNCLEAR if value is UNCLEAR or refuses(text[sentence_start:]) else value
 
 
 def _committed(text: str, numeral: re.Match[str], neighbours: list[re.Match[str]]) -> Number | Unclear:
     """The value, unless it is a piece of an expression, is denied, or is offered beside another."""
-    value, before, after = value_of(numeral), _before(text, numeral), text[numeral.end() :]
-    if value is None or _is_piece(text, numeral) or is_denied(before, after):
+    before, after = _before(text, numeral), text[numeral.end() :]
+    if is_denied(before, after) or _is_piece(text, numeral) or (value := value_of(numeral)) is None:
         return UNCLEAR
     others = [each for each in neighbours if value_of(each) != value]
-    if any(_are_listed(text, numeral, each) for each in others):
+    if (others or not neighbours) and is_alternative(before):
         return UNCLEAR
-    if is_alternative(before) and (others or not neighbours):
+    if any(_are_listed(text, numeral, each) for each in others):
         return UNCLEAR
     offered = (NUMERAL.match(after, lead.end()) for lead in _OTHER_NUMBER.finditer(after))
     return UNCLEAR if any(each and value_of(each) != value for each in offered) else value

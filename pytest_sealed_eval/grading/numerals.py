@@ -72,6 +72,8 @@ def normalized(text: str) -> str:
 
 def value_of(numeral: re.Match[str]) -> Number | None:
     """The exact value of a match of `NUMERAL`. None for a doubtful one, such as `1,5` or `1.2.3`."""
+    if numeral[0].isdecimal():
+        return Decimal(numeral[0])
     sign, whole, digits, denominator, exponent, scale = numeral.groups("")
     if not (_GROUPED.fullmatch(digits) and _GROUPED.fullmatch(denominator)) or len(exponent) > 5:
         return None

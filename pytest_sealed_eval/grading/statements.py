@@ -56,13 +56,15 @@ _NOUN = (
 )
 _CJK_LABEL = r"(?:\u7b54\u6848|\u7b54\u3048|\uc815\ub2f5)[\u662f\u4e3a\u306f\uc740:\uff1a]{1,2}"
 _MARK = re.compile(
+    # The first letter alone rules out most places, which makes a search several times faster.
+    r'(?=["<\\#\u7b54\uc815]|\b[abcfimr\u043e])(?:'
     rf'"(?:final[_ ]?)?answer"\s*+:\s*+(?P<field>{_STRING}|(?:[^,{{}}\[\n]|,(?=\d))*+)'
     rf'|"\w++"\s*+:\s*+(?P<other_field>{_STRING})'
     r"|<(?:final_)?answer>(?P<tag>(?:(?!</?(?:final_)?answer>).)*+)</(?:final_)?answer>"
     rf"|\\(?:boxed|fbox) ?\{{(?P<box>{_BALANCED})(?P<closed>\}})?"
     rf"|\b(?:{_NOUN})[*_' ]{{0,4}}+(?:(?<= ){_VERB}[* ]{{0,3}}+:?|[:\uff1a]|(?<=[^ ])(?=\n)(?<![a-z] answer))"
     r"|\bI(?: would| will|'d|'ll)? (?:choose|pick|select|go with)(?= (?:option |\()?(?-i:[A-Z])\b)|^answer -(?= )"
-    rf"|{_CJK_LABEL}|^\#\#\#\#(?= ?[-$]?[\d,./]++ *+$)|^A:(?= [-$]?[\d,./]++\s*+\Z)",
+    rf"|{_CJK_LABEL}|^\#\#\#\#(?= ?[-$]?[\d,./]++ *+$)|^A:(?= [-$]?[\d,./]++\s*+\Z))",
     re.IGNORECASE | re.DOTALL | re.MULTILINE,
 )
 _ESCAPE = re.compile(r'\\(?:[\\"]|n(?![a-z])|u[0-9a-fA-F]{4})')
@@ -80,19 +82,23 @@ ALTERNATIVE = (
 """The words that lead up to a second value, as a pattern."""
 
 _NEGATION = r"\b(?:not|never|cannot|neither|nor|wrong|incorrect|doubt|except|(?:other|rather) than|instead of)"
-_DENIED = re.compile(rf"(?:{_NEGATION}|n['\u2019]t)\b{_SAME_CLAUSE}", re.IGNORECASE)
+_DENIED = re.compile(rf"(?=[ncwideor])(?:{_NEGATION}|n['\u2019]t)\b{_SAME_CLAUSE}", re.IGNORECASE)
 _OFFERED = re.compile(rf"(?:\bor\b|, (?:maybe|perhaps)\b)[\s,]*+{_SAME_CLAUSE}", re.IGNORECASE)
 _RETRACTED = re.compile(
     r"[^\w.\n?]{0,6}+(?:\?|(?:is|would be|was)(?: not\b|n['\u2019]t| wrong| incorrect| false))", re.IGNORECASE
 )
 _REFUSAL = re.compile(
-    r"(?:\bcannot|n['\u2019]t|\bnot|\bunable to|\b(?:no way|impossible|not possible|not able) to)"
+    r"(?=[cnui])(?:(?:\bcannot|n['\u2019]t|\bnot|\bunable to|\b(?:no way|impossible|not possible|not able) to)"
     r" (?:be )?(?:tell|know|say|answer|determine|help|solve|calculate|compute|confirm|sure)"
-    r"|\b(?:not enough|insufficient) information|\bno idea|\bI (?:cannot|can['\u2019]t|am unable)\b(?! be)",
+    r"|\b(?:not enough|insufficient) information|\bno idea|\bI (?:cannot|can['\u2019]t|am unable)\b(?! be))",
     re.IGNORECASE,
 )
 _LONGEST_PLAN = 300
-_PLAN = re.compile(r"\b[Ll]et(?:['\u2019]s| us| me(?! know))\b(?:[^.:!?\n]|\.(?=\S))*+[.:!]?\Z")
+_PLAN = re.compile(
+    r"\b[Ll]et(?:['\u2019]s| us| me)\b(?! (?:now )?(?:know|summari[sz]e|present|format|write))"
+    r"(?:[^.:!?\n]|\.(?=\S))*+[.:!]?\Z"
+)
+_MARKUP_CHARACTER = re.compile(r"[\\$`*_]")
 _MARKUP = re.compile(
     r"\\(?:boxed|text(?:bf|it|rm)?|math(?:bf|rm|it)|mbox) ?\{([^{}]*+)\}"
     r"|\\(?:left|right|displaystyle)\b|\\[()\[\]]|\\?\$|`|\*\*+|(?<!\w)__?|__?(?!\w)"
@@ -128,6 +134,8 @@ def is_unfinished(text: str) -> bool:
 
 def without_markup(text: str) -> str:
     """The text without Markdown's emphasis, and without LaTeX's delimiters and fonts."""
+    if not _MARKUP_CHARACTER.search(text):
+        return text
     return _MARKUP.sub(lambda found: _MARKUP.sub("", found[1] or ""), text)
 
 

@@ -16,7 +16,7 @@ RIGHT = {
         "In 2020, 29 people came.", "29 g of CO2", "The answer is 30. Wait, no.\n\nFinal answer: 29", "0.029 thousand",
         '{"result": 29, "unit": "kg"}', "30 is not correct. The answer is 29.", "Is it 30?</think>29",
         '{"reasoning": "the answer is 3", "answer": "29"}', r"Use \boxed{}. So \boxed{29}", "It is 58/2, or 29.",
-        {"answer": 29}, {"n": 3, "answer": "29", "m": 4},
+        "So it is 29.\n\nLet's summarize.", {"answer": 29}, {"n": 3, "answer": "29", "m": 4},
     ],
     ("choice", "B"): [
         "The correct answer is **B) Paris**.\n\nA) is wrong.\nC) is wrong.", "Paris is it.\n\n**B**", "I choose B.",

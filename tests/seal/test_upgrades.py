@@ -15,9 +15,10 @@ UPGRADE = "an upgrade of pytest-sealed-eval's built-in verifiers has changed its
 def test_degenerate_agents_that_pass_fewer_cases_need_no_new_seal(project):
     folder = project.suite(verifier="number")
     lock = read_lock(folder)
-    cases = lock.cases | {"c4": replace(lock.cases["c4"], passes=("list-all",))}
+    cases = lock.cases | {"c4": replace(lock.cases["c4"], passes=(*lock.cases["c4"].passes, "list-all"))}
     write_lock(folder, replace(lock, cases=cases, graded_by={}))
-    assert project.pytest().code == 0
+    result = project.pytest()
+    assert result.code == 0, result
 
     write_lock(folder, replace(lock, cases=cases))
     result = project.pytest()
