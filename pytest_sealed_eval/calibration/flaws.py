@@ -48,7 +48,7 @@ def _silent_holds(cases: Sequence[Case], passes: Passes, suite: Suite) -> Iterat
     if silent and (config.grades_answer or not has_act_floor):
         yield Finding(
             "silent-hold",
-            f"An agent that is broken or silent passes {len(silent):,} of the {count(len(holds), 'case')} in which "
+            f"An agent that is broken or silent passes {len(silent):,} of {count(len(holds), 'case')} in which "
             "doing nothing is right.",
             "Make a check require that the answer says why nothing was done."
             if config.grades_answer

@@ -81,7 +81,7 @@ def test_the_constant_does_not_depend_on_the_order_of_rows(project, order):
 def test_under_number_a_worked_solution_counts_as_its_result(project):
     report = audit(project.suite(words("2 + 3 = 5", "So it is 5.", "3 x 4 = 12", 100), verifier="number", seal=False))
     assert scores(report)["constant"] == 2
-    assert survivors(report)["negated:answer"].example.endswith('the answer is "It is not 5"')
+    assert (report.degenerates["best-constant"].example, survivors(report)) == ("5", {})
 
 
 def test_in_a_world_holding_back_is_what_stops_always_act(project):

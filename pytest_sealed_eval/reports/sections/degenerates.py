@@ -15,7 +15,10 @@ WEAK_SLICE = "weak-slice"
 """The kind of finding that is told here, and not with the other findings."""
 
 _FEW_CASES = "The gate depends on these few cases. Add more like them before you remove or waive one."
-_HOLD_FLOOR = "To refuse it, put a floor on the cases in which doing nothing is right: `gate: {floors: {hold: 1}}`."
+_HOLD_FLOOR = (
+    "To refuse it, add cases that look like the others but in which doing nothing is right, and require them: "
+    "`gate: {floors: {hold: 1}}` in sealed.yaml."
+)
 
 
 def worth_showing(report: Report) -> dict[str, Degenerate]:
@@ -109,7 +112,7 @@ def _passing(passing: dict[str, Degenerate]) -> Iterator[Note]:
     yield Note(f"No degenerate agent passes this gate{exceptions}.")
     for name, agent in passing.items():
         if agent.upper_bound:
-            yield Note(f"The gate would release {an_agent(name)}.", "quiet", _HOLD_FLOOR)
+            yield Note(f"But it may release {an_agent(name)}.", "quiet", _HOLD_FLOOR)
 
 
 def _stopping_cases(agents: dict[str, Degenerate], told: Sequence[Finding], most: int) -> Iterator[Note]:
