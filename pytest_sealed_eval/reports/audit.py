@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from ..calibration.types import BRITTLE
+from ..calibration.types import BRITTLE, Calibration
 from ..calibration.wording import described
 from ..core.errors import Problem
 from ..core.files import MARKER
@@ -17,6 +17,9 @@ from .text_page import TextPage, screen
 _MOST_SURVIVORS = 8
 _OUT_OF_SIGHT = 30
 """After this many lines, the first one is given again."""
+_RARE = 10
+"""Right attempts that fail in so many times more cases than a survivor passes in are the worse finding."""
+_STILL_VALID = "The lock stays valid, but the suite cannot be sealed again until that is repaired or accepted."
 _STYLES = {"invalid": "invalid", "doubtful": "undecided", "strict": "undecided", "sound": "released"}
 
 
@@ -50,19 +53,21 @@ def render(report: Report, *, bare: bool = False, closing: Iterable[str] = ()) -
 
 def _lead(report: Report, bare: bool) -> Iterator[Block]:
     """The problems, or else the worst that passed; and the worst that was wrongly rejected."""
-    found = report.calibration
+    found = report.calibration or Calibration(0, 0)
+    rejection = [Note(f"The verifier rejects {described(each)}.", "strong") for each in found.rejected[:1]]
     if report.problems:
         first, *others = map(_without_settings, report.problems) if bare else report.problems
         yield Note(str(replace(first, advice="")), "strong", first.advice)
-        yield from verdict.problems(others, 16)
+        yield from (*verdict.problems(others, 16), *rejection)
     elif doubts := calibration.doubts(report):
-        is_blocked = found and any(survivor.blocks for survivor in found.survivors)
-        advice = "The lock stays valid, but the suite cannot be sealed again until that is repaired or accepted."
-        yield Note(doubts[0], "strong", advice if is_blocked else "")
-    elif found and found.probed and not found.rejected:
+        is_blocked = any(survivor.blocks for survivor in found.survivors)
+        doubt = Note(doubts[0], "strong", _STILL_VALID if is_blocked else "")
+        is_rare = found.survivors and rejection and _RARE * found.survivors[0].cases < found.rejected[0].cases
+        yield from (*rejection, doubt) if is_rare and not is_blocked else (doubt, *rejection)
+    elif rejection:
+        yield from rejection
+    elif found.probed:
         yield Note("The verifier passed nothing doubtful that the audit tried.")
-    if found and found.rejected:
-        yield Note(f"The verifier rejects {described(found.rejected[0])}.", "strong")
 
 
 def _without_settings(problem: Problem) -> Problem:

@@ -20,10 +20,10 @@ STRICT_ON_PURPOSE = {"accept": {"reworded": "The format is part of the task."}}
 
 
 def lax_on(*ids):
-    """A verifier that passes any whole number in these cases."""
+    """A verifier that also passes the next number in these cases."""
     return f"""
         def check_number(case, answer):
-            return answer.strip() == case.expected or (case.id in {ids} and answer.isdigit() and len(answer) < 3)
+            return answer.strip() == case.expected or (case.id in {ids} and answer == str(int(case.expected) + 1))
     """
 
 
@@ -45,11 +45,11 @@ def test_another_number_blocks_a_new_seal_from_half_of_the_cases(project):
 
 def test_an_accepted_survivor_seals_and_a_run_tells_it_from_a_clean_verifier(project):
     found = survivors(audit(answers(project, lax_on("c1", "c2"))))
-    folder = answers(project, lax_on("c1", "c2"), calibration={"accept": dict.fromkeys(found, "Any number will do.")})
+    folder = answers(project, lax_on("c1", "c2"), calibration={"accept": dict.fromkeys(found, "Near enough.")})
     seal(folder)
     calibration = live(folder).calibration
     assert (calibration.survivors, calibration.behind, calibration.tried["changed-number"]) == ((), (), 4)
-    assert {(each.key, each.reason) for each in calibration.accepted} == {(key, "Any number will do.") for key in found}
+    assert {(each.key, each.reason) for each in calibration.accepted} == {(key, "Near enough.") for key in found}
     report = replace(open_suite(folder).report, calibration=calibration)
     assert "accepted blind spot" in next(audit_line(report)).text
     unprobed = replace(report, calibration=replace(calibration, tried={}, accepted=()))
