@@ -32,9 +32,9 @@ def texts(*expected):
 
 
 def test_another_number_blocks_a_new_seal_from_half_of_the_cases(project):
-    report = audit(answers(project, lax_on("c1", "c2"), doubles(5)))
+    report = audit(answers(project, lax_on("c1"), doubles(4)))
     assert (conclusion(report), survivors(report)["changed-number:answer"].blocks) == ("doubtful", False)
-    answers(project, lax_on("c1", "c2"), doubles(4))
+    answers(project, lax_on("c1", "c2"), doubles(6))
     result = project.sealed_in_process("seal", "suite", "-m", "why")
     assert result.code == 11, result
     assert re.search(r"INVALID .*\nthe verifier passes another number in 2 of 4 cases tried", result.out)

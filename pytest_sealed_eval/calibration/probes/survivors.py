@@ -138,21 +138,27 @@ class Survivors:
         key, members = key_of(kind, field), [(group.kind, group.field) for group in groups]
         compared = _compared(self._cases[best.case], best.example)
         is_pasteable = best.example.expected is None
+        cases = len({case for group in groups for case in group.cases})
+        tried = len({case for member in members for case in self._tried[member]})
+        blocking = [self._plain_verdicts[member] for member in members if self._passes_half(member)]
+        if blocking and 2 * cases < tried:
+            # The figures must show why it blocks: few of the cases had a plainly different value to try.
+            cases, tried = sum(blocking[0].values()), len(blocking[0])
         return Survivor(
             kind,
             field,
-            cases=len({case for group in groups for case in group.cases}),
+            cases=cases,
             key=key,
             example=_example(best),
             near_miss=self._near_miss(best, key) if is_pasteable else "",
             at_least=not self._spared.isdisjoint(members),
-            tried=len({case for member in members for case in self._tried[member]}),
+            tried=tried,
             meaning=meaning_of(kind),
             case=best.case,
             right=compared.right,
             wrong=compared.changed,
             difference=best.example.description or compared.difference or _edited_files(best.example),
-            blocks=any(map(self._passes_half, members)),
+            blocks=bool(blocking),
         )
 
     def _passes_half(self, group: KindAndField) -> bool:
