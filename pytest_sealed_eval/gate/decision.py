@@ -52,7 +52,7 @@ class Decision(Frozen):
     """The gate's verdict on one run.
 
     `reasons` are sentences, the cause first. `blamed` are the cases that caused a refusal, the worst first.
-    `lost` are those that a release has lost, against others that it won, and `warnings` the reasons that say so.
+    `lost` are those that a release has lost, against others that it won, and `warnings` those reasons that are grave.
     """
 
     verdict: Verdict

@@ -60,7 +60,7 @@ def test_pruning_spares_baselines_and_running_runs_and_leaves_the_ledger_whole(p
     assert stored(project) == [pinned, baseline, running.header.id, newest]
     assert f"Kept {baseline}: it is the baseline for run:last" in pruned.out
     assert project.sealed_in_process("ledger", "verify").code == 0
-    assert "no in 1 of 4 decisions" in project.sealed_in_process("log").out
+    assert "no in 1 of 4 decisions; 2 candidates" in project.sealed_in_process("log").out
 
     (project.root / "suite").rename(project.root / "elsewhere")
     assert "its suite is missing" in project.sealed_in_process("prune", "--keep=1").out

@@ -40,7 +40,7 @@ def plain_reasons(report: Report) -> list[str]:
 
 
 def _grave_reasons(report: Report) -> tuple[str, ...]:
-    """Cases that a release has lost, and cost or time that has doubled."""
+    """Such as cases that a release has lost, and cost or time that has doubled."""
     lost = report.decision.warnings if report.decision else ()
     return lost + (report.summary.doubled if report.summary else ())
 

@@ -38,10 +38,16 @@ def record_decision(path: Path, report: Report, agents: Mapping[Arm, AgentIdenti
     """Append a report's verdict, if it has one."""
     if report.verdict is None:
         return
-    digests = {arm: AgentDigest(each.spec, sha256(canonical(each)).hexdigest()) for arm, each in agents.items()}
+    digests = {arm: AgentDigest(each.spec, _digest(each)) for arm, each in agents.items()}
     reason = report.reasons[0] if report.reasons else ""
     entry = GateVerdict(report.name, report.verdict, report.version, report.digest, report.run, reason, digests)
     append(path, [entry])
+
+
+def _digest(agent: AgentIdentity) -> str:
+    """Without the fingerprints of variables: each run salts them anew, so every run would be another candidate."""
+    lasting = AgentIdentity(agent.spec, agent.files, agent.default, agent.commit, service_files=agent.service_files)
+    return sha256(canonical(lasting)).hexdigest()
 
 
 def append(path: Path, entries: Sequence[LedgerEntry]) -> None:

@@ -47,7 +47,8 @@ def with_provenance(
     remark = (
         f"The agent was compared with itself: {spec} has the same sources, so this run shows nothing about a change."
     )
-    return replace(decision, reasons=(*decision.reasons[:1], remark, *decision.reasons[1:]))
+    reasons = (*decision.reasons[:1], remark, *decision.reasons[1:])
+    return replace(decision, reasons=reasons, warnings=(remark, *decision.warnings))
 
 
 def _stale_trials(arm: Arm, agent: ResolvedAgent, used: AgentIdentity) -> list[str]:
