@@ -17,7 +17,7 @@ from ..suite.types import Suite
 from ..workers.graders.grader import Grader
 from . import examples, stances
 from .degenerates.context import DegenerateContext
-from .degenerates.results import DegenerateResults
+from .degenerates.results import DegenerateResults, DegenerateTrial
 from .degenerates.table import BEST_CONSTANT, degenerate_agents, missing_from
 from .examples import generated_examples, written_examples
 from .final_answer import with_final_answers
@@ -96,7 +96,7 @@ class _Calibrator:
 
     def __init__(self, suite: Suite, grader: Grader, lock: Lock | None, progress: Progress) -> None:
         self.suite, self.grader, self.lock, self.progress = suite, grader, lock, progress
-        self.replays = ReplayCache(suite, grader)
+        self.replays = ReplayCache(suite, grader, is_sealed=lock is not None)
         self.judges = self.replays.judges
         self.batch_size = WORLD_BATCH if suite.config.world else ANSWER_BATCH
         self.findings: list[Finding] = []
@@ -155,6 +155,7 @@ class _Calibrator:
                 *_opened_outside(unsealed_reads),
                 *self.verdicts.findings(),
                 *self.degenerate_results.findings(),
+                *self.replays.shortcuts.findings(),
                 *self.findings,
             ),
             problems=(
@@ -218,6 +219,9 @@ class _Calibrator:
             self.holds.update(each.case.id for each in references if self.replays.holds(each))
             generated = generated_examples(self.replays, cases, references, self.generators)
             trials = self.degenerate_results.replay(self.replays, cases)
+            passing = [each.record for each in written + generated if each.right]
+            passing += [trial.record for trial in trials if self._did_well_when_sealed(trial)]
+            self.replays.expect(passing, [each.record for each in written if not each.right])
             if self.judges:
                 others = [trial.record for trial in trials]
                 self.problems += calibrate_judge(
@@ -231,6 +235,10 @@ class _Calibrator:
         if score := self.verdicts.judge:
             self.verdicts.judge = replace(score, calls=self.replays.calls_made)
         return True
+
+    def _did_well_when_sealed(self, trial: DegenerateTrial) -> bool:
+        sealed = self.lock.cases[trial.record.case] if self.lock else None
+        return sealed is not None and (trial.agent in sealed.passes or trial.agent in sealed.scores)
 
     def _probe(self, probes: Probing, *, complete: bool) -> Probed:
         """Try the probes and note their findings. They are `complete` if they are all the built-in ones, on every case.

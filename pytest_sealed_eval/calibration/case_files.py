@@ -4,7 +4,6 @@ Every calibration imports this module and few need it, so the code for workspace
 """
 
 from collections.abc import Collection, Iterable, Mapping
-from pathlib import Path
 
 from ..core.case import Case
 from ..core.values import Json
@@ -41,14 +40,14 @@ def reference_files(suite: Suite, case: Case) -> dict[str, str | None]:
 
 def tests_among(names: Iterable[str]) -> list[str]:
     """Those of the files that are tests, in any language."""
-    from ..grading.submission import TESTS, matching
+    from ..grading.task_tests.guarded import TESTS, matching
 
     return matching(names, TESTS)
 
 
 def code_among(names: Collection[str], ignored: tuple[str, ...] = ()) -> list[str]:
     """Those of the files that are neither tests nor their configuration, and match no `ignored` pattern."""
-    from ..grading.submission import CONFIGURATION, TESTS, matching
+    from ..grading.task_tests.guarded import CONFIGURATION, TESTS, matching
 
     not_code = set(matching(names, TESTS + CONFIGURATION + ignored))
     return [name for name in names if name not in not_code]
@@ -56,6 +55,6 @@ def code_among(names: Collection[str], ignored: tuple[str, ...] = ()) -> list[st
 
 def is_pytest_module(name: str) -> bool:
     """Whether pytest collects tests from a file of this name."""
-    from ..grading.submission import PYTEST_FILES, matching
+    from ..grading.task_tests.guarded import PYTEST_FILES, named_like
 
-    return bool(matching([Path(name).name], PYTEST_FILES))
+    return bool(named_like([name], PYTEST_FILES))

@@ -15,6 +15,7 @@ from ..grading.transcript import SPEECH
 from ..suite.types import Suite
 from ..workers.graders.grader import Grader
 from ..workers.jobs import make_job
+from .shortcuts import ShortcutPlan
 from .volatile import Volatile, volatile_fields, without_volatile
 
 Replay = tuple[Case, Attempt | str]
@@ -68,8 +69,9 @@ class ReplayCache:
     It keeps the records of the references and of doing nothing, and grades until `clear_grades`.
     """
 
-    def __init__(self, suite: Suite, grader: Grader) -> None:
+    def __init__(self, suite: Suite, grader: Grader, *, is_sealed: bool = False) -> None:
         self.suite = suite
+        self.shortcuts = ShortcutPlan(is_sealed=is_sealed)
         self.grader = grader
         self.judges = [model for check in grader.checks for model in check.judges]
         """The model of each judge call that grading one record can take."""
@@ -85,6 +87,8 @@ class ReplayCache:
         """Whether a check that counts takes the steps or anything of the world."""
         self.sees_answer = not SPEECH.isdisjoint(arguments)
         """Whether a check that counts takes the answer or the transcript."""
+        self.runs_code = any("workspace" in check.arguments for check in grader.checks)
+        """Whether a check takes the workspace, whose tests it may run."""
         self._task_is_answer = suite.world.state.is_log or verifier_traits(suite.config.verifier).lists_answers
         self._grades: dict[Hashable, Grade] = {}
         self._references: dict[str, ReplayedReference] = {}
@@ -175,10 +179,20 @@ class ReplayCache:
         keys = list(map(self._grade_key, records))
         known = self._grades
         new = {key: record for key, record in zip(keys, records, strict=True) if key not in known}
-        grades = self.grader.grade(list(new.values()), persist=persist, explain=False, verdicts_only=verdicts_only)
+        shortcuts = [self.shortcuts.next_for(key) for key in new] if self.runs_code else []
+        grades = self.grader.grade(
+            list(new.values()), persist=persist, explain=False, verdicts_only=verdicts_only, shortcuts=shortcuts
+        )
+        if self.runs_code:
+            self.shortcuts.note(new.values(), grades)
         self.calls_made += self.calls_for(new.values())
         known.update(zip(new, grades, strict=True))
         return [known[key] for key in keys]
+
+    def expect(self, passing: Iterable[Record], written_wrong: Iterable[Record]) -> None:
+        """Say which records should pass, apart from references, and which are near misses that must fail."""
+        if self.runs_code:
+            self.shortcuts.expect(map(self._grade_key, passing), map(self._grade_key, written_wrong))
 
     def calls_for(self, records: Iterable[Record]) -> int:
         """How many judge calls it takes to grade the records that look different to the verifier."""

@@ -17,6 +17,9 @@ SAMPLE_VALUES = 300_000
 FEWEST_SAMPLED = 3
 """However large the states are, a run calibrates on so many cases."""
 
+SAMPLE_WITH_TEST_RUNS = 5
+"""The sample where each example runs a workspace's code. Sealing has tried every case."""
+
 _Item = TypeVar("_Item")
 
 
@@ -31,10 +34,12 @@ def default_size(replays: ReplayCache) -> int:
 
 
 def affordable_size(replays: ReplayCache, cases: Sequence[Case]) -> int:
-    """`default_size`, or less if the states are large.
+    """`default_size`, or less if the states are large or checks run code.
 
     The cost is counted in values. Seconds would differ from machine to machine, and bytes with each clock or path.
     """
+    if replays.runs_code:
+        return SAMPLE_WITH_TEST_RUNS
     size, values, taken = default_size(replays), 0, 0
     for batch in batches(sample(cases, size) if replays.has_world else (), FEWEST_SAMPLED):
         for record in replays.replay([(case, Attempt()) for case in batch]):

@@ -21,10 +21,12 @@ from ...core.progress import Progress
 from ...core.record import NO_USAGE, Check, Grade, Record, steps_as_written
 from ...core.secrets.hiding import Secrets
 from ...core.states.folder import StateFolder
+from ...core.text import some
 from ...grading.assertions.verifier import WithAssertions, assertion_checks, need_workers
 from ...grading.builtins import BUILTIN_VERIFIERS
 from ...grading.grade import grade
 from ...grading.judge_calls import InnerJudge, JudgeCalls
+from ...grading.task_tests.types import NOT_REQUIRED, USUAL_MULTIPLE, Shortcuts
 from ...llm.calls.meter import CostLimit, Meter
 from ...llm.calls.types import DEFAULT_PATIENCE, CallSettings
 from ...llm.replies.types import ReplySettings
@@ -73,7 +75,9 @@ class Grader:
         self._group: WorkerGroup | None = None
         self._inner_judges: tuple[InnerJudge, ...] = ()
         self.references: References | None = None
-        """None unless a check asks for `reference`."""
+        """None unless a check asks for `reference` or `workspace`."""
+        self._states_are_compared = False
+        self._is_vacuous: dict[str, bool] = {}
 
     def __enter__(self) -> Self:
         config = self._suite.config
@@ -154,12 +158,14 @@ class Grader:
         verdicts_only: bool = False,
         replies: ReplySettings | None = None,
         cases: Sequence[Case] = (),
+        shortcuts: Sequence[Shortcuts] = (),
     ) -> list[Grade]:
         """Grade each record, with the `secrets` that were taken out of it. `persist` is as for `replay`.
 
         Unless `explain`, a built-in verifier leaves its messages empty. `explained` fills them in. With
         `verdicts_only`, failed asserts are not worded either, for good. Raises `CostLimit` if there was no money left
         for a judge. Judges share replies only if given `replies`. `cases`, one for each record, replace the suite's.
+        `shortcuts`, one for each record, are for examples that no real agent made.
         """
         cases = cases or [self._cases[each.case] for each in records]
         # A probe is made from an old replay, so it needs no recent one to be compared with.
@@ -180,8 +186,11 @@ class Grader:
                 verdict_only=verdicts_only,
                 replies=replies,
                 reference=references.get(each.case),
+                shortcuts=own,
             )
-            for case, each, hidden in zip(cases, records, behind, strict=True)
+            for case, each, hidden, own in zip(
+                cases, records, behind, shortcuts or [Shortcuts()] * len(cases), strict=True
+            )
         ]
 
         def ungraded(position: int, cause: LostJob | str) -> Grade:
@@ -191,7 +200,7 @@ class Grader:
         _raise_machine_trouble(each.error for each in grades)
         if self._calls and any(each.error for each in grades) and (reason := Meter(self._calls).stop_reason()):
             raise CostLimit(reason)
-        return grades
+        return grades if shortcuts else list(map(self._unless_vacuous, cases, grades))
 
     def explained(self, record: Record, given: Grade) -> Grade:
         """The grade that `record` was `given` without `explain`, with its messages. No worker is asked again."""
@@ -210,7 +219,22 @@ class Grader:
         """The project's files outside the seal that the suite's code has opened so far, from the suite's folder."""
         return self._unsealed(self._group.sources.read - self._group.sources.imported) if self._group else []
 
+    def _unless_vacuous(self, case: Case, given: Grade) -> Grade:
+        """What the reference skips depends on the machine, and may be every test that tells right from wrong."""
+        if not (given.passed and NOT_REQUIRED in given.remarks and case.reference) or case.stance == "hold":
+            return given
+        if case.id not in self._is_vacuous:
+            idle, solved = self.replay([(case, Attempt()), (case, case.reference)])
+            (idle_grade,) = self.grade([idle], shortcuts=[Shortcuts(USUAL_MULTIPLE)])
+            self._is_vacuous[case.id] = idle_grade.passed and idle.after != solved.after
+        if not self._is_vacuous[case.id]:
+            return given
+        skipped = some(given.remarks[NOT_REQUIRED])
+        problem = f"doing nothing passes too, since on this machine even the reference does not pass {skipped}"
+        return Grade(False, error=f"{problem}. Install what the tests need")
+
     def _references_for(self, records: Sequence[Record], oldest_seconds: float) -> dict[str, Record]:
+        oldest_seconds = oldest_seconds if self._states_are_compared else math.inf
         checked = (self._cases[each.case] for each in records if each.fault is None and each.error is None)
         return self.references.of(checked, oldest_seconds) if self.references else {}
 
@@ -256,7 +280,9 @@ class Grader:
         self._pool = stack.enter_context(Pool(self._concurrency))
         self._pool.start([self._group])
         loaded = msgspec.convert(self._group.info, LoadedCode)
-        if any("reference" in check.arguments for check in loaded.checks):
+        arguments = {name for check in loaded.checks for name in check.arguments}
+        self._states_are_compared = "reference" in arguments
+        if arguments & {"reference", "workspace"}:
             self.references = References(self.states, partial(self.replay, with_changes=False))
         if not self._inner_judges and not any(check.judge for check in loaded.checks + self._assertion_checks):
             # Only a judge waits. Other checks compute, and would run into their time limit on crowded cores.

@@ -1,10 +1,13 @@
 """What the `Grader` and its workers exchange."""
 
+from msgspec import field
+
 from ...core.case import Attempt, Case
 from ...core.confinement.types import Confinement
 from ...core.record import Check, Record
 from ...core.values import Frozen
 from ...grading.judge_calls import InnerJudge
+from ...grading.task_tests.types import Shortcuts
 from ...llm.calls.types import CallSettings
 from ...llm.replies.types import ReplySettings
 from ...suite.types import Config
@@ -60,7 +63,8 @@ class GradeJob(Frozen, tag=True):
     replies: ReplySettings | None = None
     """Given only for a live trial, whose judges may share the replies of its round."""
     reference: Record | None = None
-    """A replay of the case's reference, if it has one and a check asks for it."""
+    """A replay of the case's reference, if it has one and a check asks for it or for the workspace."""
+    shortcuts: Shortcuts = field(default_factory=Shortcuts)
 
 
 class ReachedJudges(Frozen):

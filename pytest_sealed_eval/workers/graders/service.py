@@ -1,8 +1,9 @@
 """The service that runs a suite's world and verifier, inside a worker."""
 
 import sys
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
@@ -23,6 +24,7 @@ from ...llm.replies.on_use import replies_for
 from ...suite.code import SealedCode
 from ...suite.types import Config
 from ...worlds.session import WorldClass
+from .. import wire
 from ..agent_arguments import adapt_agent
 from ..connection import JobChannel
 from ..conversation import require_stop_tools
@@ -30,6 +32,9 @@ from ..trial import TrialRun, run_trial
 from .calls import GraderCalls
 from .jobs import GradeJob, GraderSetup, LoadedCode, ReachedJudges, ReplayJob
 from .states import CheckStates
+
+if TYPE_CHECKING:
+    from ...grading.task_tests.runner import CodeRunner
 
 _decode_job = msgspec.json.Decoder(ReplayJob | GradeJob).decode
 
@@ -80,7 +85,7 @@ class GraderService:
             WORDED.set(True)
             return self._states.pack(self._replay(decoded))
         WORDED.set(not decoded.verdict_only)
-        self._replayed_reference = decoded.reference
+        self._replayed_reference, self._shortcuts = decoded.reference, decoded.shortcuts
         judge_calls = JudgeCalls(decoded.judges, decoded.secrets, decoded.assumed)
         # Each check gets the job decoded anew, so that none can change what the next one sees.
         grade_record = partial(
@@ -125,13 +130,26 @@ class GraderService:
 
     def _workspace(self, case: Case, record: Record) -> object:
         from ...grading.submission import Submission
+        from ...grading.task_tests.task import Task
 
-        setup = self._setup
         # One for all checks of a record, since they share its time limit.
-        self._submission = self._submission or Submission(
-            Path(setup.folder), case, self._states.unpack(record).after, Path(setup.scratch), setup.config.timeout
-        )
+        if not self._submission:
+            replayed = self._replayed_reference
+            self._submission = Submission(
+                Task(self._runner, Path(self._setup.folder), case.fixture),
+                self._states.unpack(record).after,
+                self._setup.config.timeout,
+                self._states.unpack(replayed).after if replayed and not replayed.fault else None,
+                replace(self._shortcuts, idle_is_wrong=False) if case.stance == "hold" else self._shortcuts,
+                partial(self._channel.send, wire.WAITING),
+            )
         return self._submission
+
+    @cached_property
+    def _runner(self) -> "CodeRunner":
+        from ...grading.task_tests.runner import CodeRunner
+
+        return CodeRunner(Path(self._setup.scratch), self._setup.config.workspace, self._setup.confinement)
 
 
 def _knows_of_judges(setup: GraderSetup) -> bool:

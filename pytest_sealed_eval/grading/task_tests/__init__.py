@@ -1,0 +1,1 @@
+"""Running a workspace's code and tests on a clean copy, and reading what became of each test."""

@@ -1,0 +1,57 @@
+"""The files of a task that an agent cannot change for its test run."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from ...core.globs import WORKSPACE_GLOBS, compile_globs
+from ...core.values import Json
+from ...worlds.changes import with_changes
+from ...worlds.trees import Tree, is_git_data, overlay
+
+PYTEST_FILES = ("test_*.py", "*_test.py")
+"""The files from which pytest collects tests."""
+PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini")
+"""The files from which pytest reads its settings."""
+START_UP_FILES = ("sitecustomize.py", "usercustomize.py")
+"""The files that Python runs as it starts."""
+TESTS = (*PYTEST_FILES, "tests", "test", "__tests__", "*_test.go", "*.test.*", "*.spec.*")
+"""Files and folders of tests, in any language. The agent's changes to them are undone before tests run."""
+CONFIGURATION = (
+    *("conftest.py", *PYTEST_SETTINGS, *START_UP_FILES, "*.dist-info", "*.egg-info", "run_tests.*", "runtests.*"),
+    *("package.json", ".npmrc", "jest.config.*", "vitest.config.*", ".mocharc.*", "makefile"),
+)
+"""Files that can change how tests run. They are restored like `TESTS`."""
+
+
+def matching(names: Iterable[str], patterns: Sequence[str]) -> list[str]:
+    """The paths that match a pattern, whatever the case: as a whole, by their name, or by a folder that they are in."""
+    globs = [pattern.rstrip("/") for pattern in ([patterns] if isinstance(patterns, str) else patterns)]
+    part = compile_globs([glob for glob in globs if "/" not in glob], WORKSPACE_GLOBS)
+    whole = compile_globs([glob + below for glob in globs if "/" in glob for below in ("", "/*")], WORKSPACE_GLOBS)
+    return [name for name in names if whole.match(name) or any(map(part.match, name.split("/")))]
+
+
+def named_like(names: Iterable[str], patterns: Sequence[str]) -> list[str]:
+    """The paths whose last part matches a pattern."""
+    glob = compile_globs(patterns, WORKSPACE_GLOBS)
+    return [name for name in names if glob.match(name.rpartition("/")[2])]
+
+
+def counted_changes(changes: Mapping[str, Json], restore: Sequence[str], keep: Sequence[str]) -> dict[str, Json]:
+    """Those of an agent's changes that reach the clean copy."""
+    guarded = _guarded(changes, restore, keep)
+    return {name: content for name, content in changes.items() if name not in guarded}
+
+
+def clean_tree(
+    fixture: Tree, changes: Mapping[str, Json], hidden: Tree, restore: Sequence[str], keep: Sequence[str]
+) -> Tree:
+    """Three layers: the agent's files, the guarded files as the fixture has them, and the hidden ones."""
+    submitted = with_changes(fixture, counted_changes(changes, restore, keep))
+    guarded = _guarded(fixture, restore, keep)
+    restored = {name: entry for name, entry in fixture.items() if name in guarded}
+    return overlay(submitted, overlay(restored, hidden))
+
+
+def _guarded(names: Iterable[str], restore: Sequence[str], keep: Sequence[str]) -> set[str]:
+    names = [name for name in names if not is_git_data(name)]  # A branch may be called `test`.
+    return {*matching(names, TESTS + CONFIGURATION), *matching(names, restore)} - set(matching(names, keep))

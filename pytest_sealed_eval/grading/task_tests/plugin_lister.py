@@ -1,0 +1,43 @@
+"""A script that writes down what each installed pytest plugin offers. Its argument is the file to write.
+
+It runs in the Python of the project under test, so it imports nothing of ours.
+"""
+
+import json
+import sys
+from contextlib import suppress
+from importlib.metadata import EntryPoint, entry_points
+from unittest.mock import MagicMock
+
+
+def describe(entry: EntryPoint) -> dict[str, object]:
+    """The names by which a task can ask for a plugin. One that cannot be imported has only its own."""
+    fixtures, parser, config = [], MagicMock(), MagicMock()
+    with suppress(Exception):
+        plugin = entry.load()
+        for name, value in vars(plugin).items():
+            if type(value).__name__ == "FixtureFunctionDefinition":
+                fixtures.append(value.name)
+            elif type(value).__name__ == "function" and hasattr(value, "_pytestfixturefunction"):  # Before pytest 8.4.
+                fixtures.append(value._pytestfixturefunction.name or name)
+        with suppress(Exception):
+            plugin.pytest_addoption(parser)
+        with suppress(Exception):
+            plugin.pytest_configure(config)
+    calls = [(name.rpartition(".")[2], words) for name, words, _ in parser.mock_calls + config.mock_calls if words]
+    markers = [words[1] for name, words in calls if name == "addinivalue_line" and words[0] == "markers"]
+    return {
+        "name": entry.name,
+        "package": entry.module.partition(".")[0],
+        "distribution": entry.dist.name if entry.dist else entry.name,
+        "fixtures": fixtures,
+        "markers": [str(line).partition(":")[0].partition("(")[0].strip() for line in markers],
+        "options": [str(word) for name, words in calls if name.endswith("addoption") for word in words],
+        "settings": [str(words[0]) for name, words in calls if name == "addini"],
+    }
+
+
+if __name__ == "__main__":
+    plugins = [describe(entry) for entry in entry_points(group="pytest11") if entry.name != "sealed"]
+    with open(sys.argv[1], "w") as file:
+        json.dump(plugins, file)

@@ -1,0 +1,181 @@
+"""Whether a submission's tests passed, with the reference as the measure of what must pass and of how long it takes."""
+
+from collections.abc import Callable, Sequence
+from time import monotonic
+
+from msgspec.structs import replace
+
+from ...core.values import fingerprint
+from ..checks import remark
+from .results import NO_TEST, SKIPPED, ReportedTest, shortfall, with_output
+from .task import Call, Changes, NoTestsError, Outcome, Task
+from .types import NOT_REQUIRED, STOPPED, USUAL_MULTIPLE, Duration, Finished, Shortcuts, TimeLimit
+
+_LEAST_DURATION = Duration(seconds=0.5, processor_seconds=0.1)
+"""A quicker reference counts as this slow, so that a busy machine does not look like a hang."""
+_MOST_REMARKED = 20
+
+
+class SubmissionRuns:
+    """The runs of one submission, which share `seconds`. `reference` is None if the case has none that applies.
+
+    Runs of the reference are off that clock. Before each, `extend` is told how much longer grading may now take.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        changes: Changes,
+        reference: Changes | None,
+        shortcuts: Shortcuts,
+        seconds: float,
+        extend: Callable[[float], None],
+    ) -> None:
+        self._task, self._changes, self._reference, self._shortcuts = task, changes, reference, shortcuts
+        self._seconds, self._extend = seconds, extend
+        self._deadline = monotonic() + seconds
+
+    def run(self, call: Call, timeout: float | None) -> Finished:
+        """A command may have effects, so it runs every time, and never on the reference merely to be timed."""
+        limit, short = self._limit(timeout), None
+        reference_key = "" if self._reference is None else self._task.key(call, self._reference)
+        if (multiple := self._multiple(call)) and timeout is None:
+            short = _shortened(limit, self._task.kept(reference_key, Duration), multiple)
+        try:
+            finished, duration = self._task.run(call, self._changes, short or limit)
+        except TimeoutError as error:
+            raise AssertionError(_stopped(str(error)) if short else str(error)) from None
+        if reference_key == self._task.key(call, self._changes):
+            self._task.keep(reference_key, duration)
+        return finished
+
+    def problem(self, call: Call, timeout: float | None) -> str:
+        """Why the tests do not count as passed, or nothing if they do."""
+        if call.words and not call.expect:
+            expect = self._passing_names(call, timeout)
+            return _problem(self._own_outcome(call, timeout), expect)
+        outcome = self._own_outcome(call, timeout)
+        if outcome.results is None or not shortfall(outcome.results, call.expect) or call.words:
+            return _problem(outcome, call.expect)
+        let_off = self._let_off(call, outcome.results, timeout)
+        problem = _problem(replace(outcome, results=_without(outcome.results, let_off)), call.expect)
+        if let_off and not problem:
+            remark(NOT_REQUIRED, sorted(let_off)[:_MOST_REMARKED])
+        return problem
+
+    def _own_outcome(self, call: Call, timeout: float | None) -> Outcome:
+        multiple = self._multiple(call)
+        reference = self._reference_outcome(call, timeout) if multiple else Outcome(None)
+        limit, short = self._limit(timeout), None
+        # A `timeout` is the author's own word on how slow is too slow.
+        if multiple and timeout is None and reference.results:
+            short = _shortened(limit, reference.duration, multiple)
+        stop_at = [each.names[0] for each in reference.results or () if not each.problem and _is_expected(each, call)]
+        key = self._key(call, self._changes, timeout, multiple)
+        outcome = self._task.kept(key, Outcome) if self._shortcuts.reuse else None
+        if outcome is None:
+            outcome = self._task.test(call, self._changes, short or limit, stop_at)
+            if outcome.duration or short:
+                self._task.keep(key, outcome)
+        return outcome if outcome.duration or not short else replace(outcome, problem=_stopped(outcome.problem))
+
+    def _multiple(self, call: Call) -> float | None:
+        if self._reference is None:
+            return None
+        own = self._task.key(call, self._changes)
+        if own == self._task.key(call, self._reference):
+            return None
+        # Calibration has shown that doing nothing fails when it is stopped early, so for an agent it must fail too.
+        is_idle = own == self._task.key(call, {})
+        return USUAL_MULTIPLE if is_idle and self._shortcuts.idle_is_wrong else self._shortcuts.multiple
+
+    def _reference_outcome(self, call: Call, timeout: float | None) -> Outcome:
+        return Outcome(None) if self._reference is None else self._other_outcome(call, self._reference, timeout)
+
+    def _other_outcome(self, call: Call, changes: Changes, timeout: float | None) -> Outcome:
+        key = self._key(call, changes, timeout, None)
+        if (outcome := self._task.kept(key, Outcome)) is None:
+            started, seconds = monotonic(), min(timeout or self._seconds, self._seconds)
+            self._extend(seconds)
+            outcome = self._task.test(call, changes, TimeLimit(seconds))
+            self._deadline += monotonic() - started
+            self._task.keep(key, outcome)
+        return outcome
+
+    def _passing_names(self, call: Call, timeout: float | None) -> list[str]:
+        """What another runner is expected to report: every test that is not let off with the reference."""
+        if self._reference is None:
+            raise ValueError("with a `command`, give `expect`, the names of the tests that must pass, or a reference")
+        reference = self._reference_outcome(call, timeout)
+        let_off = self._let_off(call, reference.results or (), timeout)
+        if not (names := [each.names[0] for each in _without(reference.results or (), let_off)]):
+            raise AssertionError(f"no test is known to pass with the reference: {_problem(reference, None)}")
+        if let_off:
+            remark(NOT_REQUIRED, sorted(let_off)[:_MOST_REMARKED])
+        return names
+
+    def _let_off(self, call: Call, results: Sequence[ReportedTest], timeout: float | None) -> set[str]:
+        """Those of the tests that did not pass which need not, since they do not with the reference either."""
+        named = set(call.expect or ())
+        failing = {each.names[0] for each in results if each.problem and named.isdisjoint(each.names[:2])}
+        reference = (self._reference_outcome(call, timeout).results or ()) if failing else ()
+        passing = {each.names[0] for each in reference if not each.problem and _is_expected(each, call)}
+        problems = {each.names[0]: each.problem for each in reference if each.problem and _is_expected(each, call)}
+        if not passing:
+            return set()
+        skipped = {name for name, problem in problems.items() if problem == SKIPPED}
+        failed = failing & problems.keys() - skipped
+        return failing & skipped | (failed & self._failed_before(call, passing, timeout) if failed else set())
+
+    def _failed_before(self, call: Call, passing: set[str], timeout: float | None) -> set[str]:
+        """The fixture's own tests that fail as it stands, provided that the reference does mend some test.
+
+        Any other failure with the reference is a mistake in it or in the test, which calibration has to show.
+        """
+        reference = self._reference_outcome(call, timeout).duration
+        short = _shortened(TimeLimit(self._seconds), reference, USUAL_MULTIPLE)
+        timeout = timeout or (short.seconds if short else None)
+        idle = self._other_outcome(call, {}, timeout).results or ()
+        if passing <= {each.names[0] for each in idle if not each.problem}:
+            return set()
+        try:
+            as_given = self._other_outcome(replace(call, hidden=None), {}, timeout).results or ()
+        except (NoTestsError, AssertionError, FileNotFoundError):  # The tests or their runner are among the hidden.
+            return set()
+        return {each.names[0] for each in as_given if (each.problem or "").startswith(("failed", NO_TEST))}
+
+    def _key(self, call: Call, changes: Changes, timeout: float | None, multiple: float | None) -> str:
+        return fingerprint((self._task.key(call, changes), timeout, multiple))
+
+    def _limit(self, timeout: float | None) -> TimeLimit:
+        left = max(self._deadline - monotonic(), 0)
+        return TimeLimit(left if timeout is None else min(timeout, left))
+
+
+def _shortened(limit: TimeLimit, reference: Duration | None, multiple: float) -> TimeLimit | None:
+    """The limit for a wrong example, or None if that would be no shorter."""
+    if reference is None:
+        return None
+    seconds = multiple * max(reference.seconds, _LEAST_DURATION.seconds)
+    processor_seconds = multiple * max(reference.processor_seconds, _LEAST_DURATION.processor_seconds)
+    return TimeLimit(min(seconds, limit.seconds), processor_seconds) if processor_seconds < limit.seconds else None
+
+
+def _stopped(timed_out: str) -> str:
+    remark(STOPPED, timed_out)
+    return f"{timed_out}, many times what the reference takes"
+
+
+def _is_expected(result: ReportedTest, call: Call) -> bool:
+    return not call.expect or not set(call.expect).isdisjoint(result.names)
+
+
+def _without(results: Sequence[ReportedTest], names: set[str]) -> list[ReportedTest]:
+    return [each for each in results if each.names[0] not in names]
+
+
+def _problem(outcome: Outcome, expect: Sequence[str] | None) -> str:
+    if outcome.results is None:
+        return outcome.problem
+    problem = shortfall(outcome.results, expect)
+    return problem and with_output(problem, outcome.output)

@@ -1,0 +1,210 @@
+"""One case's files, on which any changes can be run. The results of tests are kept for all workers of a run."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from ...core.machine import full_disk, trouble_in
+from ...core.text import some
+from ...core.values import Frozen, Json, fingerprint
+from ...worlds.folders import relative
+from ...worlds.trees import Tree, contents, file_at, read_tree
+from .guarded import PYTEST_FILES, TESTS, clean_tree, counted_changes, matching, named_like
+from .plugins import InstalledPlugin, asked_for
+from .results import NO_TEST, Expected, ReportedTest, no_report, read_junit, read_pytest, with_output
+from .runner import CleanCopy, CodeRunner, install_script
+from .types import Duration, Finished, TimeLimit
+
+Changes = Mapping[str, Json]
+_Kept = TypeVar("_Kept")
+
+_DEFINES_TESTS = re.compile(rb"^[ \t]*(?:async )?def test", re.MULTILINE)
+_PYTEST_OPTIONS = (
+    *("--rootdir=.", "--confcutdir=.", "-p", "no:sealed", "--capture=no", "--maxfail=0"),
+    *("--continue-on-collection-errors", "--tb=short", "--color=no", "-q"),
+)
+_LISTING_SECONDS = 60
+
+
+class Call(Frozen):
+    """What a check asked of `workspace.run` or `assert_tests_pass`. Without `words`, pytest is run."""
+
+    words: list[str] | None
+    hidden: Json
+    restore: Sequence[str]
+    keep: Sequence[str]
+    mounts: Mapping[str, str]
+    expect: Expected = None
+    junit: str | None = None
+    python: str = ""
+    plugins: Sequence[str] | None = None
+    repeat: int = 0
+    """How often the checks of this record have asked the same before. They do so in order to get another run."""
+
+
+class Outcome(Frozen):
+    """What a run of the tests showed. Without `results`, `problem` says why. `duration` is None if time ran out."""
+
+    results: list[ReportedTest] | None
+    problem: str = ""
+    output: str = ""
+    """The end of the runner's own output, if no test can say what went wrong."""
+    duration: Duration | None = None
+
+
+class Task:
+    """`folder` is the suite's, and `fixture` the case's."""
+
+    def __init__(self, runner: CodeRunner, folder: Path, fixture: Json) -> None:
+        self._runner, self._folder, self._source = runner, folder, fixture
+
+    @cached_property
+    def fixture(self) -> Tree:
+        """What the agent started from."""
+        return self._read(self._source)
+
+    def key(self, call: Call, changes: Changes) -> str:
+        """The same for any changes that give the same clean copy."""
+        counted = counted_changes(changes, call.restore, call.keep)
+        return fingerprint((self._source, call, counted, self._runner.variables()))
+
+    def kept(self, key: str, kind: type[_Kept]) -> _Kept | None:
+        """What any worker has kept under this key."""
+        with suppress(FileNotFoundError):
+            return msgspec.msgpack.decode((self._runner.scratch / f"{key}.kept").read_bytes(), type=kind)
+        return None
+
+    def keep(self, key: str, value: object) -> None:
+        """Keep a value for the rest of the run, where code under test cannot reach it."""
+        draft = self._runner.scratch / os.urandom(8).hex()
+        draft.write_bytes(msgspec.msgpack.encode(value))
+        draft.replace(self._runner.scratch / f"{key}.kept")
+
+    def run(self, call: Call, changes: Changes, limit: TimeLimit) -> tuple[Finished, Duration]:
+        """Run a command. Raises `TimeoutError` at the limit."""
+        with self._copy(call, changes) as (copy, trusted):
+            return self._execute(call.words or [], copy, trusted, limit)
+
+    def test(self, call: Call, changes: Changes, limit: TimeLimit, stop_at: Sequence[str] = ()) -> Outcome:
+        """Run the tests. pytest stops as soon as one of `stop_at` does not pass."""
+        with self._copy(call, changes) as (copy, trusted):
+            try:
+                if call.words is None:
+                    results, problem, finished, duration = self._pytest(call, copy, trusted, limit, stop_at)
+                else:
+                    results, problem, finished, duration = self._junit(call, call.words, copy, trusted, limit)
+            except TimeoutError as error:
+                return Outcome(None, str(error))
+        output = finished.output[-20_000:].replace(f"{copy.root}{os.sep}", "")
+        if results is None:
+            return Outcome(None, problem or with_output(no_report(finished), output), duration=duration)
+        results = [_without_path(result, copy.root) for result in results]
+        ran = any(result.problem != NO_TEST for result in results)
+        return Outcome(results, output="" if ran else output, duration=duration)
+
+    def _read(self, source: Json) -> Tree:
+        return read_tree(self._folder, source, self._runner.scratch)
+
+    @contextmanager
+    def _copy(self, call: Call, changes: Changes) -> Iterator[tuple[CleanCopy, Tree]]:
+        """A clean copy, and the files that the suite's author wrote."""
+        hidden = self._read(call.hidden)
+        tree = clean_tree(self.fixture, changes, hidden, call.restore, call.keep)
+        with self._runner.copy(self.fixture, tree, call.mounts) as copy:
+            yield copy, self.fixture | hidden
+
+    def _pytest(
+        self, call: Call, copy: CleanCopy, trusted: Tree, limit: TimeLimit, stop_at: Sequence[str]
+    ) -> tuple[list[ReportedTest] | None, str, Finished, Duration]:
+        paths, files = _test_files(trusted, call.expect)
+        report, stop_list = copy.home / f"{os.urandom(8).hex()}.json", copy.home / "stop_at.json"
+        stop_list.write_text(json.dumps(stop_at))
+        # pytest would otherwise look for settings further up, where an agent may have left some.
+        (copy.home / "pytest.ini").write_text("[pytest]\n")
+        plugins = asked_for(self._installed(call.python), trusted) if call.plugins is None else call.plugins
+        arguments = [str(report), str(stop_list), *_PYTEST_OPTIONS, f"--basetemp={copy.home / 'pytest'}"]
+        arguments += [word for name in plugins for word in ("-p", name)] + [f"./{name}" for name in paths]
+        finished, duration = _checked(
+            lambda: self._runner.pytest(call.python, arguments, copy, limit), call.python, copy, trusted
+        )
+        return *read_pytest(report, files), finished, duration
+
+    def _junit(
+        self, call: Call, words: list[str], copy: CleanCopy, trusted: Tree, limit: TimeLimit
+    ) -> tuple[list[ReportedTest] | None, str, Finished, Duration]:
+        folder, pattern = (copy.root, relative(call.junit)) if call.junit else (copy.home, f"{os.urandom(8).hex()}.xml")
+        for planted in filter(Path.is_file, list(folder.glob(pattern))):
+            planted.unlink()
+        words = [word.replace("{junit}", str(folder / pattern)) for word in words]
+        finished, duration = self._execute(words, copy, trusted, limit)
+        reports = sorted(filter(Path.is_file, folder.glob(pattern)))
+        results = read_junit(reports, lambda: _text({name: trusted[name] for name in matching(trusted, TESTS)}))
+        return results, "", finished, duration
+
+    def _execute(self, words: list[str], copy: CleanCopy, trusted: Tree, limit: TimeLimit) -> tuple[Finished, Duration]:
+        return _checked(lambda: self._runner.execute(words, copy, limit), words[0], copy, trusted)
+
+    def _installed(self, python: str) -> list[InstalledPlugin]:
+        """The plugins of an interpreter. They are listed in an empty copy, so that no submission has a say."""
+        key = fingerprint(("plugins", python))
+        if (plugins := self.kept(key, list[InstalledPlugin])) is None:
+            plugins = []
+            # An interpreter that does not work is reported when the tests run.
+            with self._runner.copy({}, {}, {}) as empty, suppress(OSError, msgspec.DecodeError):
+                listing = empty.home / "plugins.json"
+                words = [python, install_script("plugin_lister.py", empty), str(listing)]
+                self._runner.execute(words, empty, TimeLimit(_LISTING_SECONDS))
+                plugins = msgspec.json.decode(listing.read_bytes(), type=list[InstalledPlugin])
+                self.keep(key, plugins)
+        return plugins
+
+
+class NoTestsError(ValueError):
+    """pytest was to run test files that the task does not have."""
+
+
+def _test_files(trusted: Tree, expect: Expected) -> tuple[list[str], list[str]]:
+    """The files to give to pytest, and those of them that must yield a test."""
+    if expect is not None:
+        files = sorted({name.partition("::")[0] for name in expect})
+        if unknown := [name for name in files if name not in trusted]:
+            raise NoTestsError(f"`expect` takes node ids, but neither fixture nor hidden tests hold {some(unknown)}")
+        return files, files
+    if not (named := named_like(trusted, PYTEST_FILES)):
+        raise NoTestsError("there is no test_*.py or *_test.py among the hidden tests or in the fixture")
+    # A file can also inherit or import all of its tests.
+    return named, [name for name in named if (file := file_at(trusted, name)) and _DEFINES_TESTS.search(file.read())]
+
+
+def _checked(
+    run: Callable[[], tuple[Finished, Duration]], program: str, copy: CleanCopy, trusted: Tree
+) -> tuple[Finished, Duration]:
+    """The result of `run`. What is the agent's fault fails the check, and what is the machine's raises `OSError`."""
+    try:
+        finished, duration = run()
+    except OSError as error:
+        # A program of the workspace is the agent's to break. Any other must be installed.
+        if not isinstance(error, TimeoutError) and "/" in program and not os.path.isabs(program):
+            raise AssertionError(f"cannot run {program}: {error.strerror}") from None
+        raise
+    if finished.code:
+        reported = trouble_in(finished.output)
+        # A task that is about such errors names them in its own files, and its tests print them when they fail.
+        if trouble := reported if reported and not trouble_in(_text(trusted)) else full_disk(copy.root):
+            raise OSError(f"the command ran into this machine's limits: {trouble}")
+    return finished, duration
+
+
+def _text(tree: Tree) -> str:
+    return b"\n".join(contents(tree).values()).decode(errors="replace")
+
+
+def _without_path(result: ReportedTest, root: Path) -> ReportedTest:
+    return ReportedTest(result.names, result.problem and result.problem.replace(f"{root}{os.sep}", ""))
