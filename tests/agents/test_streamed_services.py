@@ -11,6 +11,7 @@ from support.agent_calls import call
 from support.agent_service import service
 
 CHAT = "choices.0.delta.content"
+PARTS = "candidates.0.content.parts.0.text"
 DONE = "data: [DONE]\n\n"
 
 
@@ -62,6 +63,32 @@ AG_UI = [
     event(type="TEXT_MESSAGE_CONTENT", messageId="m", delta="42"),
     event(type="RUN_FINISHED"),
 ]
+RESPONSES = [
+    event(type="response.created", response={"status": "in_progress", "error": None}),
+    event(type="response.reasoning_summary_text.delta", item_id="r", delta="Hmm."),
+    event(type="response.output_text.delta", item_id="a", delta="Let me look."),
+    event(type="response.function_call_arguments.delta", item_id="f", delta='{"order": 17}'),
+    event(type="response.output_text.delta", item_id="b", delta="42"),
+    event(type="response.output_text.done", item_id="b", text="42"),
+    event(type="response.completed", response={"status": "completed", "error": None}),
+]
+ANTHROPIC = [
+    event(type="message_start", message={"id": "a"}),
+    event(type="content_block_delta", delta={"type": "thinking_delta", "thinking": "Hmm."}),
+    event(type="content_block_delta", delta={"type": "text_delta", "text": "Let me look."}),
+    event(type="content_block_delta", delta={"type": "input_json_delta", "partial_json": '{"order": 17}'}),
+    event(type="message_stop"),
+    event(type="message_start", message={"id": "b"}),
+    event(type="ping"),
+    event(type="content_block_delta", delta={"type": "text_delta", "text": "4"}),
+    event(type="content_block_delta", delta={"type": "text_delta", "text": "2"}),
+    event(type="message_stop"),
+]
+GEMINI = [
+    event(candidates=[{"content": {"parts": [{"text": "Hmm.", "thought": True}, {"text": "4"}]}}]),
+    event(candidates=[{"content": {"parts": [{"functionCall": {"name": "find"}}, {"text": "2"}]}}]),
+    event(candidates=[{"content": {"parts": [{"text": ""}]}, "finishReason": "STOP"}]),
+]
 NAMED = [event(name="thought", text="Hmm."), event(name="token", text="4"), event(name="token", text="2")]
 
 
@@ -72,6 +99,9 @@ NAMED = [event(name="thought", text="Hmm."), event(name="token", text="4"), even
         (CHAT, [chunk("\ud83d"), chunk("\ude00"), DONE], "😀"),
         ("delta", VERCEL, "Let me look.\n\n42"),
         ("delta", AG_UI, "42"),
+        ("delta", RESPONSES, "Let me look.\n\n42"),
+        ("delta.text", ANTHROPIC, "Let me look.\n\n42"),
+        (PARTS, GEMINI, "42"),
         ({"text": "text", "event": "token"}, NAMED, "42"),
         ("text", [event(type="tool", error="not found"), "data: ping\n\n", event(text="42")], "42"),
         ({"text": None, "end": "END"}, ["data: 1.50\r\n\r\n", "data:  a\ndata: b\n\n", "data: END\n\n"], "1.50 a\nb"),
@@ -100,6 +130,9 @@ def test_usage_comes_from_the_last_event_with_it_and_done_ends_an_open_stream(tm
         (CHAT, [chunk("4")], "whole", "cut off before its last event"),
         ("delta", VERCEL[:-1], "whole", "cut off"),
         ("delta", AG_UI[:-1], "whole", "cut off"),
+        ("delta", RESPONSES[:-1], "whole", "cut off"),
+        ("delta.text", ANTHROPIC[:-2], "whole", "cut off"),
+        (PARTS, GEMINI[:-1], "whole", "cut off"),
         ("txet", [event(text="4")], "whole", "no event has text at `txet`"),
         ({"text": "text", "event": "tokens"}, NAMED, "whole", "Did you mean 'token'"),
     ],

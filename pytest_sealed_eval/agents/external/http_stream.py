@@ -77,6 +77,7 @@ class StreamReader:
         self._pieces: list[Json] = []
         self._size = 0
         self._message_id: Json = None
+        self._kept_message_id: Json = None
         self._usage: dict[str, Json] = {}
         self._kinds: dict[str, None] = {}
         self._kinds_with_text: dict[str, None] = {}
@@ -108,32 +109,34 @@ class StreamReader:
         self._kinds |= dict.fromkeys(event.kinds)
         self._usage |= usage_in(event.document, self._usage_paths)
         self._format = self._format or format_of(event)
-        if self._format and self._options.end is None and self._format.is_end(event):
-            self._has_ended = True
+        if self._format and self._format.message_id:
+            self._message_id = get(event.document, self._format.message_id) or self._message_id
         piece = self._text_in(event)
         if piece is not None and piece != "":
             self._keep(piece, event)
+            self._has_ended = False  # A service may pass on several replies of its model, each with a last event.
+        if self._format and self._options.end is None and self._format.is_end(event):
+            self._has_ended = True
 
     def _text_in(self, event: StreamEvent) -> Json:
-        options, known = self._options, self._format
+        options = self._options
+        known = self._format if self._format and self._format.text == options.text else None
         # Reasoning and the arguments of tools stand at the same path as the answer, in events of other kinds.
-        usual_kinds = known.text_kinds if known and known.text == options.text else ()
+        usual_kinds = known.text_kinds if known else ()
         wanted = (options.event,) if options.event else usual_kinds
         if wanted and not set(wanted).intersection(event.kinds):
             return None
         if options.text is None:
             return None if self._is_named_end(event) else event.data
-        return get(event.document, options.text)
+        return known.read_text(event.document) if known and known.read_text else get(event.document, options.text)
 
     def _keep(self, piece: Json, event: StreamEvent) -> None:
         self._kinds_with_text[event.kinds[0]] = None
         if not self._options.join:
             self._pieces, self._size = [], 0
-        if self._format and self._format.message_id:
-            message_id = get(event.document, self._format.message_id) or self._message_id
-            if self._pieces and message_id != self._message_id:
-                self._pieces.append("\n\n")
-            self._message_id = message_id
+        if self._pieces and self._message_id != self._kept_message_id:
+            self._pieces.append("\n\n")
+        self._kept_message_id = self._message_id
         self._pieces.append(piece)
         self._size += len(as_text(piece))
         if self._size > MAX_REPLY:

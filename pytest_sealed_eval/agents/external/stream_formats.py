@@ -1,11 +1,13 @@
 """The events of a service's stream, and what is known about the common formats for them."""
 
 import json
+from collections.abc import Callable
 from typing import Self
 
 from ...core.dotted import get
 from ...core.values import Frozen, Json
 from ...llm.apis.events import ServerEvent
+from ...llm.apis.gemini import GeminiApi
 from ...llm.provider_reply import ProviderReply
 
 _UNNAMED = "message"
@@ -44,7 +46,7 @@ class StreamFormat(Frozen):
     """A format, known by an event that fits `signs`. Its streams are whole only with an event that fits `ends`.
 
     An event fits a word that is its kind, or a path at which it has a value. The answer is at `text`, in events of
-    `text_kinds` if any are listed. A new value at `message_id` starts another message.
+    `text_kinds` if any are listed, or is what `read_text` finds. A new value at `message_id` starts another message.
     """
 
     signs: tuple[str, ...]
@@ -52,6 +54,7 @@ class StreamFormat(Frozen):
     text: str
     text_kinds: tuple[str, ...] = ()
     message_id: str | None = None
+    read_text: Callable[[Json], str | None] | None = None
 
     def is_sign(self, event: StreamEvent) -> bool:
         """Whether only a stream of this format has such an event."""
@@ -64,6 +67,12 @@ class StreamFormat(Frozen):
 
 def _fits(event: StreamEvent, words: tuple[str, ...]) -> bool:
     return any(word in event.kinds or ("." in word and get(event.document, word) is not None) for word in words)
+
+
+def _gemini_text(document: Json) -> str | None:
+    """An event may hold several parts, and thoughts are among them."""
+    reply = GeminiApi().read_stream([document])
+    return reply.text if reply else None
 
 
 _AG_UI_TEXT = ("TEXT_MESSAGE_CONTENT", "TEXT_MESSAGE_CHUNK")
@@ -79,8 +88,13 @@ FORMATS = (
         "item_id",
     ),
     # Anthropic and Gemini
-    StreamFormat(("content_block_start", "content_block_delta"), ("message_stop",), "delta.text"),
-    StreamFormat(("candidates.0.content",), ("candidates.0.finishReason",), "candidates.0.content.parts.0.text"),
+    StreamFormat(("content_block_start", "content_block_delta"), ("message_stop",), "delta.text", (), "message.id"),
+    StreamFormat(
+        ("candidates.0.content",),
+        ("candidates.0.finishReason",),
+        "candidates.0.content.parts.0.text",
+        read_text=_gemini_text,
+    ),
     # The Vercel AI SDK and AG-UI
     StreamFormat(
         ("start-step", "text-start", "text-delta", "reasoning-delta"), ("finish",), "delta", ("text-delta",), "id"
