@@ -71,6 +71,8 @@ def outcomes(grades):
             ['["a@x"]'],
             ['["ax"]', '["a@x\\n"]'],
         ),
+        (r"{is-json: {pattern: '^\p{Lu}[\p{L}\d]+\b.$'}}", ['"Émile😀"'], ['"émile😀"', '"É٣e!"', '"Éé!"']),
+        (r"{is-json: {pattern: '^[\u{1F600}-\ud83d\ude4f]$'}}", ['"😎"'], ['"u"', '"🚀"']),
         ("{contains-json: {required: [a]}}", ['{x} {"b": 1} {"a": "}"}'], ['{"b": {"a": 1}}', "{a: 1}", "[1]"]),
         ("{contains-json: {required: [a]}, lenient: true}", ["So {a: 'x', // y\n}", '{"a": {"b": 1'], ["{b: 1}", "{"]),
     ],

@@ -128,7 +128,7 @@ def _validator(encoded: bytes) -> Any:
     from referencing.jsonschema import DRAFT202012
 
     def pattern(validator: Any, wanted: str, value: Json, schema: Json) -> Iterator[ValidationError]:
-        if isinstance(value, str) and not search(wanted, value, javascript=True):
+        if isinstance(value, str) and not search(wanted, value, "json_schema"):
             yield ValidationError(f"{quoted(value)} does not match {quoted(wanted)}")
 
     schema = msgspec.json.decode(encoded)
@@ -160,6 +160,6 @@ def _require_checkable(resource: Any, resolver: Any, formats: Any) -> None:
     if "format" in schema and schema["format"] not in formats:
         advice = "For the standard ones, pip install 'jsonschema[format-nongpl]'"
         raise ValueError(f"nothing checks the format {quoted(schema['format'])}. {advice}")
-    search(schema.get("pattern", ""), "", javascript=True)
+    search(schema.get("pattern", ""), "", "json_schema")
     for inner in resource.subresources():
         _require_checkable(inner, resolver.in_subresource(inner), formats)
