@@ -104,7 +104,7 @@ class ServiceClient:
         key = url.scheme, url.netloc.decode()
         if key not in self._transports:
             # Reading the trusted authorities takes longer than many trials, and plain HTTP needs none.
-            context = ssl.create_default_context() if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            context = httpx2.create_ssl_context() if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             limits = httpx2.Limits(max_keepalive_connections=0)
             self._transports[key] = httpx2.HTTPTransport(verify=context, proxy=_proxy(url), limits=limits)
         return self._transports[key]
