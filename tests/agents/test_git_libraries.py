@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from uv import find_uv_bin
 
+from pytest_sealed_eval.agents.git.requirements import Declarations
 from support.repository import GitProject
 
 pytestmark = pytest.mark.skipif(not shutil.which("git") or os.name == "nt", reason="needs git and POSIX programs")
@@ -205,3 +206,9 @@ def test_another_languages_lock_counts_once_the_agent_runs_its_scripts(project):
     project.write({"tools/yarn.lock": "a@2"})
     result = compare(project)
     assert (result.code, "tools/yarn.lock" in result.report["reasons"][0]) == (12, True), result
+
+
+def test_a_marker_that_cannot_be_evaluated_must_be_the_same_on_both_sides(tmp_path):
+    line = "pyobjc; platform_version ~= 'Darwin'"
+    (tmp_path / "requirements.txt").write_text(line)
+    assert Declarations(tmp_path, ["."]).others == {("requirements.txt", line)}

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from ...core.errors import Problem, Unproven
@@ -154,10 +154,10 @@ class Declarations:
     def _add(self, text: str, need: Need, file: Path, local: Iterable[str] = ()) -> None:
         try:
             requirement = Requirement(text)
-        except InvalidRequirement:
+            applies = requirement.marker is None or requirement.marker.evaluate({"extra": ""})
+        except ValueError:  # Before version 26, packaging also cannot compare Linux's `platform_release`.
             self.others.add((relative(file, self._root), text))
             return
-        applies = requirement.marker is None or requirement.marker.evaluate({"extra": ""})
         requirement.name, requirement.marker = canonicalize_name(requirement.name), None
         if applies and requirement.name not in local:
             self.declared.add(Declared(requirement.name, str(requirement), need))
