@@ -12,6 +12,7 @@ from ..core.errors import NoAnswer, Problem, Unavailable, UsageError
 from ..core.placeholders import fill
 from ..core.text import count
 from ..core.values import Json, as_text, plain
+from ..llm.apis.fields import arguments_of
 from ..llm.chat import Chat, Message, Reply, TimedOut, ToolCall, endpoint
 from .chat import ChatFile
 from .types import AgentFunction
@@ -92,11 +93,7 @@ def _is_list_of_messages(input: Json) -> bool:
 
 def _arguments(call: ToolCall) -> dict[str, Json] | None:
     """None if the model did not write a JSON object."""
-    written = call.function.arguments or {}
-    try:
-        arguments = msgspec.json.decode(written) if isinstance(written, str) else written
-    except (msgspec.DecodeError, RecursionError):
-        return None
+    arguments = arguments_of(call.function.arguments or None)
     return arguments if isinstance(arguments, dict) else None
 
 

@@ -79,6 +79,8 @@ class ModelCall(Frozen):
     refused: bool = False
     shared: bool = False
     """Another call paid for the reply. The tokens, cost and seconds are that call's."""
+    only_embeds: bool = False
+    """It asked for an embedding."""
 
 
 class Record(Frozen):

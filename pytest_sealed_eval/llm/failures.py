@@ -111,9 +111,7 @@ TABLE = (
         Callee.AGENTS_MODEL | Callee.OTHER, (400,), "Throttl(ing|ed)|ThroughputExceeded|ServiceQuota", Blame.OUTAGE
     ),
     FailureRow(_MODELS, (408, *_5XX), "", Blame.OUTAGE),
-    FailureRow(
-        _MODELS, (402,), "", Blame.OUTAGE, needs_retry_after=True
-    ),  # OpenRouter, while other requests are settling.
+    FailureRow(_MODELS, (402,), "", Blame.OUTAGE, needs_retry_after=True),  # OpenRouter, while other requests settle.
     # A model will not take this conversation.
     FailureRow(_MODELS, (413,), "", Blame.AGENT),
     FailureRow(_MODELS, (400, 422), _TOO_LONG, Blame.AGENT),

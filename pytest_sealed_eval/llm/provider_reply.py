@@ -9,6 +9,7 @@ from datetime import MAXYEAR
 from typing import Self
 
 from ..core.values import Frozen, Json, plain
+from .apis.fields import at
 
 NO_REPLY = 0
 """The status of a request that got no reply. Its body names the classes of the exceptions that were raised."""
@@ -56,17 +57,17 @@ class ProviderReply(Frozen):
         # Gemini wraps errors, and the events of a stream without SSE, in a list.
         body = self.body[-1] if isinstance(self.body, list) and self.body else self.body
         if not 200 <= self.status < 300:
-            return _reply_error(self.status, _field(body, "error") or body, str(body))
-        choice = _field(body, "choices", 0) or _field(body, "candidates", 0)
+            return _reply_error(self.status, at(body, "error") or body, str(body))
+        choice = at(body, "choices", 0) or at(body, "candidates", 0)
         # Gemini's own reason shows through a gateway that calls a malformed tool call an "error".
-        reasons = [_field(choice, name) for name in ("finish_reason", "finishReason", "native_finish_reason")]
+        reasons = [at(choice, name) for name in ("finish_reason", "finishReason", "native_finish_reason")]
         ending = " ".join(str(reason) for reason in reasons if reason)
-        stated = _field(body, "error") or _field(body, "response", "error") or _field(choice, "error")
-        if stated or _field(body, "type") == "error":
+        stated = at(body, "error") or at(body, "response", "error") or at(choice, "error")
+        if stated or at(body, "type") == "error":
             return _reply_error(_status_of(stated or body), stated or body, f"{stated or body} {ending}")
-        if blocked := _field(body, "promptFeedback", "blockReason"):
+        if blocked := at(body, "promptFeedback", "blockReason"):
             return ReplyError(400, f"the prompt was blocked ({blocked})", "content_filter")
-        has_content = any(_field(choice, name) for name in ("message", "delta"))
+        has_content = any(at(choice, name) for name in ("message", "delta"))
         if reasons[0] in _BROKEN_OFF:
             return ReplyError(500, f"it broke off ({ending})", ending)
         if ending.lower().startswith(_WITHHELD) or (ending == "content_filter" and not has_content):
@@ -87,12 +88,12 @@ class ProviderReply(Frozen):
 
 
 def _reply_error(status: int, stated: Json, text: str) -> ReplyError:
-    return ReplyError(status, _field(stated, "message") or stated, text)
+    return ReplyError(status, at(stated, "message") or stated, text)
 
 
 def _status_of(stated: Json) -> int:
     """The status that an error inside a 200 stands for."""
-    labels = [str(label) for name in ("code", "status", "type") if (label := _field(stated, name))]
+    labels = [str(label) for name in ("code", "status", "type") if (label := at(stated, name))]
     for label in labels:
         if re.fullmatch("[45][0-9][0-9]", label):
             return int(label)
@@ -102,16 +103,6 @@ def _status_of(stated: Json) -> int:
             return status
     # A name that is not known to mean an outage must not earn another try.
     return 400 if names else 500
-
-
-def _field(value: Json, *path: str | int) -> Json:
-    """What stands at `path`. None if the value has another shape."""
-    for step in path:
-        try:
-            value = value[step]
-        except (LookupError, TypeError):
-            return None
-    return value
 
 
 def _number(text: str | None) -> float | None:

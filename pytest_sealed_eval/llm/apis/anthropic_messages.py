@@ -9,7 +9,7 @@ from typing_extensions import override
 from ...core.values import Json
 from .fields import arguments_of, at, content_of, count_at, name_after, numbered_objects, object_at, objects_at, text_at
 from .limits import FETCHED_FILE, field_limits, hosted_tool_limit
-from .openai_usage import reported_cost
+from .openai_common import reported_cost
 from .types import JsonObject, JsonPath, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit, TokenCounts
 
 _FIELD_LIMITS = {
@@ -40,10 +40,6 @@ class AnthropicMessagesApi(ModelApi):
     @override
     def model(self, path: str, body: JsonObject) -> str | None:
         return text_at(body, "model") or name_after("models", path)
-
-    @override
-    def streams(self, path: str, body: JsonObject) -> bool:
-        return body.get("stream") is True
 
     @override
     def tool_history(self, body: JsonObject) -> Iterator[RequestedTool | SentResult]:

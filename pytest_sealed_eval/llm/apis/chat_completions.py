@@ -13,16 +13,16 @@ from .fields import (
     content_of,
     count_at,
     is_address,
-    name_after,
     numbered_objects,
     object_at,
     objects_at,
     text_at,
 )
 from .limits import FETCHED_FILE, field_limits, hosted_tool_limit
-from .openai_usage import reported_cost, token_counts
+from .openai_common import asked_model, model_reply
 from .types import JsonObject, JsonPath, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit
 
+_TOKEN_KEYS = ("prompt_tokens", "completion_tokens")
 _FAILED = ("error", "abort", "insufficient_system_resource")
 _FIELD_LIMITS = {
     field: hosted_tool_limit(field, only_reads=True)
@@ -43,11 +43,7 @@ class ChatCompletionsApi(ModelApi):
 
     @override
     def model(self, path: str, body: JsonObject) -> str | None:
-        return text_at(body, "model") or name_after("deployments", path)
-
-    @override
-    def streams(self, path: str, body: JsonObject) -> bool:
-        return body.get("stream") is True
+        return asked_model(path, body)
 
     @override
     def tool_history(self, body: JsonObject) -> Iterator[RequestedTool | SentResult]:
@@ -84,7 +80,8 @@ class ChatCompletionsApi(ModelApi):
         choices = objects_at(reply, "choices")
         if not (message := object_at(choices, 0, "message")):
             return None
-        return _reply(reply, _text(message), _tool_calls(message), complete=not _has_failed(reply, choices))
+        complete = not _has_failed(reply, choices)
+        return model_reply(reply, _TOKEN_KEYS, _text(message), _tool_calls(message), complete=complete)
 
     @override
     def read_stream(self, events: Sequence[Json]) -> ModelReply | None:
@@ -100,20 +97,8 @@ class ChatCompletionsApi(ModelApi):
         ended = events[-1] == DONE and any(choice.get("finish_reason") for choice in choices)
         summary.setdefault("usage", at(summary, "x_groq", "usage"))
         text = "".join(map(_text, deltas))
-        return _reply(summary, text, _streamed_calls(deltas), complete=ended and not _has_failed(summary, choices))
-
-
-def _reply(summary: JsonObject, text: str, calls: Iterator[RequestedTool], complete: bool) -> ModelReply:
-    usage = object_at(summary, "usage")
-    return ModelReply(
-        complete=complete,
-        model=text_at(summary, "model"),
-        text=text,
-        tool_calls=tuple(calls),
-        tokens=token_counts(usage, "prompt_tokens", "completion_tokens"),
-        cost=reported_cost(usage),
-        service_tier=text_at(summary, "service_tier"),
-    )
+        complete = ended and not _has_failed(summary, choices)
+        return model_reply(summary, _TOKEN_KEYS, text, _streamed_calls(deltas), complete=complete)
 
 
 def _has_failed(summary: JsonObject, choices: Sequence[JsonObject]) -> bool:

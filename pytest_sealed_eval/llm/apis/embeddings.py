@@ -6,7 +6,7 @@ from typing_extensions import override
 
 from ...core.values import Json
 from .fields import at, count_at, name_after, object_at, objects_at, text_at
-from .openai_usage import reported_cost
+from .openai_common import asked_model, reported_cost
 from .types import JsonObject, JsonPath, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit, TokenCounts
 
 _VECTOR_PATHS: tuple[JsonPath, ...] = (
@@ -19,6 +19,8 @@ _VECTOR_PATHS: tuple[JsonPath, ...] = (
 
 class EmbeddingsApi(ModelApi):
     """See `ModelApi`. Gemini's `batchEmbedContents` is a call like any other: it answers at once."""
+
+    only_embeds = True
 
     @override
     def serves(self, path: str) -> bool:
@@ -34,7 +36,7 @@ class EmbeddingsApi(ModelApi):
     @override
     def model(self, path: str, body: JsonObject) -> str | None:
         if path.endswith("/embeddings"):
-            return text_at(body, "model") or name_after("deployments", path)
+            return asked_model(path, body)
         return name_after("models", path)
 
     @override

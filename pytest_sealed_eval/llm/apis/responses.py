@@ -11,14 +11,13 @@ from .fields import (
     at,
     content_of,
     is_address,
-    name_after,
     numbered_objects,
     object_at,
     objects_at,
     text_at,
 )
 from .limits import FETCHED_FILE, field_limits, hosted_tool_limit
-from .openai_usage import reported_cost, token_counts
+from .openai_common import asked_model, model_reply
 from .types import JsonObject, JsonPath, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit
 
 _FIELD_LIMITS = {
@@ -52,11 +51,7 @@ class ResponsesApi(ModelApi):
 
     @override
     def model(self, path: str, body: JsonObject) -> str | None:
-        return text_at(body, "model") or name_after("deployments", path)
-
-    @override
-    def streams(self, path: str, body: JsonObject) -> bool:
-        return body.get("stream") is True
+        return asked_model(path, body)
 
     @override
     def tool_history(self, body: JsonObject) -> Iterator[RequestedTool | SentResult]:
@@ -95,16 +90,10 @@ class ResponsesApi(ModelApi):
             return None
         items = objects_at(reply, "output")
         parts = [part for item in items if item.get("type") == "message" for part in objects_at(item, "content")]
-        usage = object_at(reply, "usage")
-        return ModelReply(
-            complete=reply.get("status") in ("completed", "incomplete") and not reply.get("error"),
-            model=text_at(reply, "model"),
-            text="".join(text_at(part, "text") or text_at(part, "refusal") or "" for part in parts),
-            tool_calls=tuple(filter(None, map(_tool_call, items))),
-            tokens=token_counts(usage, "input_tokens", "output_tokens"),
-            cost=reported_cost(usage),
-            service_tier=text_at(reply, "service_tier"),
-        )
+        text = "".join(text_at(part, "text") or text_at(part, "refusal") or "" for part in parts)
+        calls = filter(None, map(_tool_call, items))
+        complete = reply.get("status") in ("completed", "incomplete") and not reply.get("error")
+        return model_reply(reply, ("input_tokens", "output_tokens"), text, calls, complete=complete)
 
     @override
     def read_stream(self, events: Sequence[Json]) -> ModelReply | None:

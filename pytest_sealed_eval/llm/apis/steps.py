@@ -21,7 +21,7 @@ class _TrackedCall:
     result: SentResult | None = None
 
 
-def tool_results(request: ModelRequest) -> list[SentResult]:
+def _tool_results(request: ModelRequest) -> list[SentResult]:
     """Every tool result in a request, old ones too, with the name and arguments of its call if that is there."""
     unanswered: list[RequestedTool] = []
     results: list[SentResult] = []
@@ -50,7 +50,7 @@ def steps_of(calls: Iterable[tuple[ModelRequest, ModelReply | None]]) -> tuple[S
     tracked: list[_TrackedCall] = []
     waiting: list[_TrackedCall] = []
     for request, reply in calls:
-        results = tool_results(request)
+        results = _tool_results(request)
         _assign(results, waiting)
         asked = [
             _TrackedCall(call, bool(reply and reply.complete), [each for each in results if _answers(each, call)])

@@ -85,6 +85,8 @@ class ModelApi(Protocol):
 
     has_last_event: ClassVar[bool] = True
     """Whether a stream marks its end. If not, only the end of the body shows that nothing is missing."""
+    only_embeds: ClassVar[bool] = False
+    """Whether it turns text into numbers, the same each time, and writes nothing."""
 
     def serves(self, path: str) -> bool:
         """Whether a POST to this path may be a call, under any prefix."""
@@ -97,6 +99,7 @@ class ModelApi(Protocol):
 
     def streams(self, path: str, body: JsonObject) -> bool:
         """Whether a stream is asked for."""
+        return body.get("stream") is True
 
     def tool_history(self, body: JsonObject) -> Iterator[RequestedTool | SentResult]:
         """The earlier tool calls and results that a request holds, in order."""

@@ -57,6 +57,7 @@ class SeenCall:
 
     def __init__(self, log: CallLog, request: ModelRequest, headers: HeaderPairs, unshared: str | None = None) -> None:
         self.log, self.request, self._headers = log, request, headers
+        self._api = APIS[request.api]
         self.host = urlsplit(request.url).netloc.rpartition("@")[2]
         self.claim: ReplyClaim | None = None
         if log.replies and unshared:
@@ -76,7 +77,7 @@ class SeenCall:
         """The seconds for which it was held back."""
         self.has_ended = False
         self._ending = threading.RLock()
-        self._entry = ModelCall(request.api, request.model, error=_UNFINISHED)
+        self._entry = ModelCall(request.api, request.model, error=_UNFINISHED, only_embeds=self._api.only_embeds)
         self._number = log.begin(self._entry, lambda: self.end(self.so_far()))
 
     def note_retry(self) -> None:
@@ -129,7 +130,7 @@ class SeenCall:
         entry = replace(self._entry, seconds=round(time.monotonic() - self.sent, 6), error=None)
         if reply:
             entry = self._with_reply(entry, reply)
-        is_whole = received.ended or APIS[self.request.api].has_last_event
+        is_whole = received.ended or self._api.has_last_event
         is_complete = reply is not None and reply.complete and is_whole
         if is_complete:
             self.log.set_up_error = None
@@ -187,9 +188,8 @@ class SeenCall:
 
     def _without_credentials(self, text: str) -> str:
         """Some servers repeat the key that they were sent."""
-        for secret in credentials_in(self.request.url, self._headers):
-            if len(secret) >= _SHORTEST_CREDENTIAL:
-                text = text.replace(secret, "[key]")
+        for secret in credentials_in(self.request.url, self._headers, _SHORTEST_CREDENTIAL):
+            text = text.replace(secret, "[key]")
         return text
 
 

@@ -142,7 +142,7 @@ def usage_of(calls: Sequence[ModelCall]) -> Usage | None:
     served = [call for call in calls if not call.refused]
     if not served:
         return None
-    writers = [call for call in served if call.api != "embeddings"] or served
+    writers = [call for call in served if not call.only_embeds] or served
     return Usage(
         input_tokens=_total([call.input_tokens for call in served], sum),
         output_tokens=_total([call.output_tokens for call in served], sum),

@@ -76,7 +76,7 @@ class TrialReplies:
             name = next(each for each in names if each not in self._names)
             self._names.add(name)
         blank = Entry(digest(key.address, request.model), 0, 0, lasting=limit is None)
-        credentials = [each for each in credentials_in(request.url, headers) if len(each) >= _SHORTEST_CREDENTIAL]
+        credentials = credentials_in(request.url, headers, _SHORTEST_CREDENTIAL)
         return FileClaim(self, self.folder.path / name, blank, credentials)
 
     def decline(self, reason: str) -> None:

@@ -37,7 +37,7 @@ class _ArmTrials:
         self.answers: Counter[str] = Counter()
         for record in (each for each in records if each.error is None):
             # An embedding is the same each time, so a cache of those changes nothing.
-            self.calls[record.case][record.trial] = sum(call.api != "embeddings" for call in record.calls)
+            self.calls[record.case][record.trial] = sum(not call.only_embeds for call in record.calls)
             self.answers[_longest_text(record.answer)[:60]] += 1
         self.called = {case for case, calls in self.calls.items() if any(calls.values())}
         self.silent = {case for case, calls in self.calls.items() if not all(calls.values())}

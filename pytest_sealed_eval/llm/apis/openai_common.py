@@ -1,14 +1,36 @@
-"""The `usage` object of OpenAI's APIs, with what compatible servers add to it."""
+"""What OpenAI's APIs have in common, with what compatible servers add to their `usage`."""
+
+from collections.abc import Iterable
 
 from ...core.values import Json
-from .fields import at, count_at, object_at
-from .types import JsonObject, TokenCounts
+from .fields import at, count_at, name_after, object_at, text_at
+from .types import JsonObject, ModelReply, RequestedTool, TokenCounts
 
 _TICKS_PER_DOLLAR = 10**10
 
 
-def token_counts(usage: JsonObject, input_key: str, output_key: str) -> TokenCounts:
-    """The counts, given what this API calls its input and output tokens."""
+def asked_model(path: str, body: JsonObject) -> str | None:
+    """The model that a request names, or else its deployment at Azure."""
+    return text_at(body, "model") or name_after("deployments", path)
+
+
+def model_reply(
+    reply: JsonObject, token_keys: tuple[str, str], text: str, calls: Iterable[RequestedTool], *, complete: bool
+) -> ModelReply:
+    """A reply with its model and usage. `token_keys` are what this API calls its input and output tokens."""
+    usage = object_at(reply, "usage")
+    return ModelReply(
+        complete=complete,
+        model=text_at(reply, "model"),
+        text=text,
+        tool_calls=tuple(calls),
+        tokens=_token_counts(usage, *token_keys),
+        cost=reported_cost(usage),
+        service_tier=text_at(reply, "service_tier"),
+    )
+
+
+def _token_counts(usage: JsonObject, input_key: str, output_key: str) -> TokenCounts:
     sent, received, total = (count_at(usage, key) for key in (input_key, output_key, "total_tokens"))
     thinking = count_at(usage, f"{output_key}_details", "reasoning_tokens")
     if sent is not None and received is not None:
