@@ -15,8 +15,6 @@ AgentFunction = Callable[..., Any]
 MAX_REPLY = 16 * 2**20
 """How many bytes an agent in another process may send."""
 TOO_LONG = f"the reply is longer than the limit of {MAX_REPLY // 2**20} MiB"
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
-"""The hosts that are reached past any proxy."""
 
 
 class Agent(Frozen):

@@ -12,6 +12,7 @@ from urllib.parse import parse_qsl, urlsplit
 import msgspec
 
 from ..core.errors import Problem, Unavailable, UsageError, describe, import_extra
+from ..core.network import CONNECT_SECONDS
 from ..core.reasoning import without_reasoning
 from ..core.text import one_line, shorten
 from ..core.values import Frozen, Json, encode
@@ -23,7 +24,6 @@ Message = dict[str, Json]
 RESERVED = ("model", "messages", "tools", "stream", "n")
 """Request fields that settings must leave alone."""
 
-CONNECT_SECONDS = 5
 
 _OPENAI = "https://api.openai.com/v1"
 _PATH = "/chat/completions"
@@ -163,7 +163,6 @@ class Chat:
             "default_query": dict(parse_qsl(query, keep_blank_values=True)),
             "api_key": self._key,
             "max_retries": 0,
-            # A host that never picks up must be an outage before the suite's time-out makes it a failed trial.
             "timeout": self._openai.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
             "default_headers": self._own_headers() if where.is_separate else None,
         }

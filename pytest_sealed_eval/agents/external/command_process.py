@@ -11,9 +11,10 @@ from ...core import launcher
 from ...core.deadline import TRIAL_DEADLINE
 from ...core.errors import NoAnswer, Problem, Unavailable, UsageError
 from ...core.machine import is_machine_trouble, trouble_in
+from ...core.network import LOOPBACK
 from ...core.text import shorten
 from ..mentions import SCRIPT
-from ..types import LOOPBACK, MAX_REPLY, TOO_LONG
+from ..types import MAX_REPLY, TOO_LONG
 
 _INTERPRETER = re.compile(
     r"(python[\d.]*|node|deno|bun|tsx|(ba|z)?sh|ruby|perl|php|lua|java|go|uv|Rscript|julia)(\.exe)?", re.I

@@ -12,15 +12,15 @@ from urllib.request import getproxies, proxy_bypass
 import httpx2
 
 from ...core.errors import NoAnswer, Problem, Unavailable, UsageError
+from ...core.network import CONNECT_SECONDS, LOOPBACK
 from ...core.text import shorten
 from ...llm.failures import Blame, Callee, find_row
 from ...llm.provider_reply import ProviderReply
 from ...llm.raised import reply_behind
-from ..types import LOOPBACK, MAX_REPLY, TOO_LONG
+from ..types import MAX_REPLY, TOO_LONG
 from .exchange import AgentReply, UsagePaths
 from .http_stream import StreamOptions, StreamReader, missing_path, read_events
 
-CONNECT_SECONDS = 5
 _MOST_REQUESTS = 5
 _EVENT_START = re.compile(rb"(\xef\xbb\xbf)?\s*(data|event|id|retry|):")
 _HEADERS = {"User-Agent": "pytest-sealed-eval", "Accept-Encoding": "identity", "Connection": "close"}

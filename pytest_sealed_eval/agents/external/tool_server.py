@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any, Self, TypeVar
 from urllib.parse import unquote
@@ -11,12 +11,13 @@ import h11
 import msgspec
 
 from ...core.errors import SealedError, import_extra
+from ...core.http_connection import READ_BYTES, HttpConnection, WireHeaders
 from ...core.values import Json, encode
 from ...worlds.world import WorldBroke
 from ..types import MAX_REPLY
 
 Result = TypeVar("Result")
-HttpReply = tuple[int, Sequence[tuple[bytes, bytes]], bytes]
+HttpReply = tuple[int, WireHeaders, bytes]
 """Status, headers and body."""
 
 ToolResult = tuple[Json, str | None]
@@ -94,17 +95,14 @@ class ToolServer:
         self._connections.add(task)
 
     async def _serve_connection(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        connection = h11.Connection(h11.SERVER)
+        connection = HttpConnection(writer.write, MAX_REPLY)
         with suppress(h11.ProtocolError, ConnectionError):
-            while received := await _receive(connection, reader, writer):
-                request, arguments = received
-                status, headers, body = await self._reply(request, arguments)
-                writer.write(connection.send(h11.Response(status_code=status, headers=list(headers))))
-                if request.method != b"HEAD":
-                    writer.write(connection.send(h11.Data(body)))
-                writer.write(connection.send(h11.EndOfMessage()))
+            while True:
+                while (received := connection.next_request()) is None:
+                    connection.receive(await reader.read(READ_BYTES))
+                status, headers, body = await self._reply(*received)
+                connection.reply(status, headers, [body])
                 await writer.drain()
-                connection.start_next_cycle()
 
     async def _reply(self, request: h11.Request, body: bytes) -> HttpReply:
         path, _, _ = request.target.partition(b"?")
@@ -138,26 +136,6 @@ class ToolServer:
         from .mcp_server import reply
 
         return await reply(self._tools.schemas, self._call, list(request.headers), body)
-
-
-async def _receive(
-    connection: h11.Connection, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
-) -> tuple[h11.Request, bytes] | None:
-    """The next request and its body, cut off past the limit; None when the client has gone."""
-    request, body = None, bytearray()
-    while True:
-        event = connection.next_event()
-        if event is h11.NEED_DATA:
-            if connection.they_are_waiting_for_100_continue:
-                writer.write(connection.send(h11.InformationalResponse(status_code=100, headers=[])))
-            connection.receive_data(await reader.read(2**16))
-        elif isinstance(event, h11.Request):
-            request = event
-        elif isinstance(event, h11.Data):
-            if len(body) <= MAX_REPLY:
-                body += event.data
-        else:
-            return (request, bytes(body)) if request else None
 
 
 def _json(status: int, **fields: Json) -> HttpReply:

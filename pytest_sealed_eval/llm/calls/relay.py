@@ -15,11 +15,11 @@ from urllib.parse import unquote, urljoin, urlsplit
 import h11
 import httpx2
 
+from ...core.http_connection import READ_BYTES, HttpConnection, WireHeaders
+from ...core.network import CONNECT_SECONDS, LOOPBACK
 from ...core.values import encode
 from .log import CURRENT_LOG, CallLog, calls_of
 
-_CONNECT_SECONDS = 5
-_READ_BYTES = 2**16
 _ONE_HOP = (b"connection", b"keep-alive", b"proxy-authorization", b"te", b"trailer", b"transfer-encoding", b"upgrade")
 _NOT_SENT_ON = (*_ONE_HOP, b"host", b"content-length", b"expect", b"accept-encoding")
 
@@ -64,9 +64,9 @@ class Relay:
     @cached_property
     def _host(self) -> str:
         # The program keeps its own time limit for a reply. It follows redirects itself too.
-        timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
+        timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS)
         # As for the program itself, no proxy stands before a model on this machine.
-        direct = dict.fromkeys(("all://127.0.0.1", "all://localhost", "all://[::1]"))
+        direct = dict.fromkeys(str(httpx2.URL(scheme="all", host=host)) for host in LOOPBACK)
         client = httpx2.Client(timeout=timeout, mounts=direct, limits=httpx2.Limits(max_connections=None))
         server = _Server(self._routes, client)
         threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -87,17 +87,17 @@ class _Connection(socketserver.StreamRequestHandler):
     disable_nagle_algorithm = True
 
     def handle(self) -> None:
-        self._http = h11.Connection(h11.SERVER)
+        self._http = HttpConnection(self.connection.sendall)
         # A reply that breaks off must break off for the program too, so the connection is simply dropped.
         with suppress(OSError, h11.ProtocolError, httpx2.HTTPError):
-            while isinstance(head := self._next_event(), h11.Request):
-                self._serve(head)
-                self._http.start_next_cycle()
+            while True:
+                while (received := self._http.next_request()) is None:
+                    self._http.receive(self.connection.recv(READ_BYTES))
+                self._serve(*received)
 
-    def _serve(self, head: h11.Request) -> None:
+    def _serve(self, head: h11.Request, body: bytes) -> None:
         target = head.target.decode()
         route = self.server.routes.get(target[1:].partition("?")[0].partition("/")[0])
-        body = self._read_body()
         if route is None or not route.holds(target := target.removeprefix(route.prefix)):
             self._refuse(404, "the relay forwards only to an address under `models`, while its trial runs")
             return
@@ -113,35 +113,14 @@ class _Connection(socketserver.StreamRequestHandler):
             self._refuse(502, f"the relay got no reply ({type(error).__name__})")
             return
         with closing(response):
-            self._send(h11.Response(status_code=response.status_code, headers=_reply_headers(response, route)))
-            for chunk in response.iter_raw():
-                self._send(h11.Data(chunk))
-        self._send(h11.EndOfMessage())
-
-    def _read_body(self) -> bytes:
-        if self._http.they_are_waiting_for_100_continue:
-            self._send(h11.InformationalResponse(status_code=100, headers=[]))
-        body = bytearray()
-        while isinstance(event := self._next_event(), h11.Data):
-            body += event.data
-        return bytes(body)
+            self._http.reply(response.status_code, _reply_headers(response, route), response.iter_raw())
 
     def _refuse(self, status: int, message: str) -> None:
-        headers = [("content-type", "application/json"), ("x-should-retry", "false")]
-        self._send(h11.Response(status_code=status, headers=headers))
-        self._send(h11.Data(encode({"error": {"message": message}})))
-        self._send(h11.EndOfMessage())
-
-    def _next_event(self) -> object:
-        while (event := self._http.next_event()) is h11.NEED_DATA:
-            self._http.receive_data(self.connection.recv(_READ_BYTES))
-        return event
-
-    def _send(self, event: h11.Event) -> None:
-        self.connection.sendall(self._http.send(event) or b"")
+        headers = [(b"content-type", b"application/json"), (b"x-should-retry", b"false")]
+        self._http.reply(status, headers, [encode({"error": {"message": message}})])
 
 
-def _reply_headers(response: httpx2.Response, route: _Route) -> list[tuple[bytes, bytes]]:
+def _reply_headers(response: httpx2.Response, route: _Route) -> WireHeaders:
     """A redirect within the named address leads back to the relay. Any other leads where the server meant it to."""
     headers = [pair for pair in response.headers.raw if pair[0].lower() not in (*_ONE_HOP, b"location")]
     if location := response.headers.get("location"):
