@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 from importlib.util import find_spec
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 from msgspec import Meta
@@ -53,11 +52,6 @@ class ChatSpec(LiveSpec):
     file_noun = "a chat model"
     file_type = ChatFile
 
-    @classmethod
-    def from_file(cls, path: Path, options: ChatFile) -> Self:
-        """The model that an agent file describes."""
-        return cls(str(path), path.parent, options)
-
     def describe(self) -> Agent:
         """The agent. Raises `UsageError` if no trial could run."""
         from ..llm.chat import endpoint
@@ -81,9 +75,9 @@ class ChatSpec(LiveSpec):
 
 
 def _problems(options: ChatFile, where: "Endpoint") -> Iterator[Problem]:
-    # A key pasted in place of its variable's name must not be repeated in a message.
     from ..llm.chat import RESERVED
 
+    # A key pasted in place of its variable's name must not be repeated in a message.
     if options.api_key_env is not None and not re.fullmatch("[A-Z_][A-Z0-9_]*", options.api_key_env):
         yield Problem("api_key_env must name an environment variable, in capitals", advice="Keep keys out of files.")
     elif problem := where.problem():

@@ -116,7 +116,7 @@ class LiveSpec(AgentSpec):
     """The spec of an agent that is called for each trial. Only `describe` must be written."""
 
     file_key: ClassVar[str | None] = None
-    """The key that selects this kind in an agent file. With one, also give the two below and `from_file`."""
+    """The key that selects this kind in an agent file. With one, also give the two below."""
 
     file_noun: ClassVar[str]
     """What that key names, for messages: "a program"."""
@@ -126,8 +126,11 @@ class LiveSpec(AgentSpec):
 
     @classmethod
     def from_file(cls, path: Path, options: Any) -> "LiveSpec":
-        """The spec of the agent file at an absolute `path`, which holds `options`, a `file_type`."""
-        raise NotImplementedError
+        """The spec of the agent file at an absolute `path`, which holds `options`, a `file_type`.
+
+        By default its `text` is that path, and the kind has a field called `options` to keep them in.
+        """
+        return cls(str(path), path.parent, options=options)  # type: ignore[call-arg]
 
     def describe(self) -> Agent:
         """What a worker needs to load the agent. Nothing of it is imported or run. Raises `UsageError`."""

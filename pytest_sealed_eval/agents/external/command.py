@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from glob import glob
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta
@@ -59,20 +59,15 @@ class _Program(Frozen):
 
 
 class CommandSpec(LiveSpec):
-    """`cmd:COMMAND` or, with `from_agent_file`, the path and the options of an agent file with `command`."""
+    """`cmd:COMMAND` or, with `options`, the path of an agent file with `command`."""
 
-    from_agent_file: CommandFile | None = None
+    options: CommandFile | None = None
 
     prefix = "cmd:"
     runs_in_base = True
     file_key = "command"
     file_noun = "a program"
     file_type = CommandFile
-
-    @classmethod
-    def from_file(cls, path: Path, options: CommandFile) -> Self:
-        """The program that an agent file describes."""
-        return cls(str(path), path.parent, options)
 
     def describe(self) -> Agent:
         """The agent. Raises `UsageError` if its options cannot work. Its program is looked for only in the worker."""
@@ -106,10 +101,10 @@ class CommandSpec(LiveSpec):
 
     @property
     def _agent_file(self) -> str:
-        return self.text if self.from_agent_file else ""
+        return self.text if self.options else ""
 
     def _program(self, base: Path) -> _Program:
-        options, file = self.from_agent_file or CommandFile(command=self.argument), self._agent_file
+        options, file = self.options or CommandFile(command=self.argument), self._agent_file
         check_templates(msgspec.to_builtins(options), list(options.env.items()), file)
         if both := sorted(options.models.keys() & options.env.keys()):
             raise UsageError(

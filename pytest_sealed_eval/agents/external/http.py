@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated
 from urllib.parse import parse_qsl
 
 import msgspec
@@ -37,24 +37,19 @@ class HttpFile(ExchangeOptions, kw_only=True):
 
 
 class HttpSpec(LiveSpec):
-    """A URL or, with `from_agent_file`, the path and the options of an agent file with `url`."""
+    """A URL or, with `options`, the path of an agent file with `url`."""
 
-    from_agent_file: HttpFile | None = None
+    options: HttpFile | None = None
 
     prefix = "(?i:https?://)"
     file_key = "url"
     file_noun = "a service"
     file_type = HttpFile
 
-    @classmethod
-    def from_file(cls, path: Path, options: HttpFile) -> Self:
-        """The service that an agent file describes."""
-        return cls(str(path), path.parent, options)
-
     def describe(self) -> Agent:
         """The agent. Raises `UsageError` for a misplaced placeholder, or a credential that is written out."""
-        options = self.from_agent_file or HttpFile(url=self.text)
-        file = self.text if self.from_agent_file else ""
+        options = self.options or HttpFile(url=self.text)
+        file = self.text if self.options else ""
         document = msgspec.to_builtins(options)
         query = parse_qsl(options.url.partition("?")[2])
         settings = [*options.headers.items(), *query]
