@@ -12,13 +12,11 @@ from pathlib import Path
 import xxhash
 
 from ..agents.mentions import Mentions
+from ..core.secrets.names import only_holds_credential
 
 ALL_LIBRARIES = "*"
 """In place of a module's name: the name and version of everything that is installed."""
 
-_CREDENTIAL = (
-    r"(?i)(KEY|KEY_ID|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|PWD|CREDENTIALS?|(^|_)(PAT|PASS|AUTH|DSN|LOGIN|COOKIE))$"
-)
 _OF_THE_MACHINE = r"""(?ix)
     _|CI|HOME|USER(NAME|PROFILE)?|LOGNAME|HOSTNAME|SHELL|SHLVL|COLUMNS|LINES|DISPLAY|LANG(UAGE)?|TE?MP(DIR)?
     |\w*PATH|\w*_PROXY|\w*COLORS?|(COLOR)?TERM\w*|VIRTUAL_ENV\w*|PYTHON\w*|\w*_CA_(BUNDLE|CERTS)|TRACE(PARENT|STATE)
@@ -32,7 +30,7 @@ _LARGEST_HASHED = 2**18
 
 def is_setting(name: str) -> bool:
     """Whether a variable may change an agent's answers. Credentials, and those of the machine or CI job, do not."""
-    return bool(name) and not re.search(_CREDENTIAL, name) and not re.fullmatch(_OF_THE_MACHINE, name)
+    return bool(name) and not only_holds_credential(name) and not re.fullmatch(_OF_THE_MACHINE, name)
 
 
 def named_settings(named: Mentions) -> Iterator[str]:

@@ -8,6 +8,7 @@ from functools import partial
 from ...core.dotted import follow
 from ...core.errors import Problem, UsageError, did_you_mean
 from ...core.placeholders import Placeholder, request_syntax
+from ...core.secrets.names import is_credential_option
 from ...core.text import some
 from ...core.values import Json, as_text
 
@@ -19,7 +20,6 @@ NamedSettings = Sequence[tuple[str, Json]]
 
 _SYNTAX = request_syntax(NAMES)
 _HISTORY = re.compile(r"\{\{\s*messages\s*\}\}|\{messages\}")
-_CREDENTIAL = re.compile(r"(^key|(api|access|subscription).?key|authorization|cookie|token|secret|password)$", re.I)
 _SHORTEST_SECRET = 8
 
 
@@ -68,11 +68,11 @@ def secret_variables(options: Mapping[str, Json], settings: NamedSettings) -> tu
 
     Hiding `1` or `8080` would change answers, and so verdicts. A credential is hidden however short it is.
     """
-    in_credentials = _variables([value for name, value in settings if _CREDENTIAL.search(name)])
+    in_credentials = _variables([value for name, value in settings if is_credential_option(name)])
 
     def is_secret(name: str) -> bool:
         is_short = 0 < len(os.environ.get(name, "")) < _SHORTEST_SECRET
-        return not is_short or name in in_credentials or bool(_CREDENTIAL.search(name))
+        return not is_short or name in in_credentials or is_credential_option(name)
 
     return tuple(filter(is_secret, _variables(options)))
 
@@ -80,7 +80,7 @@ def secret_variables(options: Mapping[str, Json], settings: NamedSettings) -> tu
 def _plain_credentials(settings: NamedSettings, file: str) -> Iterator[Problem]:
     for name, value in settings:
         is_written_out = len(as_text(value)) >= _SHORTEST_SECRET and not any(_SYNTAX.find(value))
-        if is_written_out and _CREDENTIAL.search(name):
+        if is_written_out and is_credential_option(name):
             advice = 'Name a variable in an agent file, as in `headers: {Authorization: "Bearer ${AGENT_TOKEN}"}`.'
             yield Problem(f"`{name}` holds a credential as plain text", file, advice=advice)
 

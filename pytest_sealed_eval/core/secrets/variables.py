@@ -9,12 +9,9 @@ from itertools import islice
 from pathlib import Path
 
 from .forms import SHORTEST
+from .names import may_hold_credential
 from .shapes import find_credentials, hinted, looks_random
 
-_CREDENTIAL = re.compile(
-    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|COOKIE|AUTHORIZATION|_PWD|(^|_)(PAT|PASS|PW|AUTH))S?($|_)",
-    re.I,
-)
 _PASSWORD = re.compile(r"PASS|PW", re.I)
 _SHORTEST_PASSWORD = 6
 _WEBHOOK = re.compile(r"HOOK", re.I)
@@ -37,7 +34,7 @@ def guess_secrets(name: str, value: str) -> Iterator[tuple[str, str]]:
     """What looks like a credential in a variable, each with a name. The path of a key file is no secret."""
     if found := _URL_PASSWORD.search(value):
         yield name, found[1]
-    elif _CREDENTIAL.search(name) and not os.path.exists(value):
+    elif may_hold_credential(name) and not os.path.exists(value):
         yield name, value
     yield from secret_parts(name, value)
 
@@ -54,7 +51,7 @@ def secret_parts(name: str, value: str) -> Iterator[tuple[str, str]]:
     parts = [value[start:end] for start, end in find_credentials(value, hinted(value))]
     if value.startswith("{"):
         parts += [secret for _, secret in _credential_settings(value)]
-    elif _CREDENTIAL.search(name) and "," in value:
+    elif may_hold_credential(name) and "," in value:
         parts += [key for key in map(str.strip, value.split(",")) if _URL_WORD.fullmatch(key) and looks_random(key)]
     if _WEBHOOK.search(name) and "://" in value:
         after_host = value.split("/", 3)[3:]
@@ -87,7 +84,7 @@ def variables_in(path: Path) -> list[tuple[str, str]]:
             return _parse_env(path.read_text("utf-8-sig", "replace"))
         if path.suffix in _SETTINGS_FILES and path.is_file() and path.stat().st_size <= _LARGEST_SETTINGS_FILE:
             return _credential_settings(path.read_text("utf-8-sig", "replace"))
-        if _CREDENTIAL.search(path.stem) and path.is_file() and path.stat().st_size <= _LARGEST_KEY_FILE:
+        if may_hold_credential(path.stem) and path.is_file() and path.stat().st_size <= _LARGEST_KEY_FILE:
             words = path.read_text("utf-8-sig", "replace").split()
             return [(path.stem, words[0])] if len(words) == 1 and looks_random(words[0]) else []
     return []

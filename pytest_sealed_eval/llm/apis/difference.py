@@ -1,10 +1,10 @@
 """Where two requests first differ, for a user who wonders why their replies were not shared."""
 
 import json
-import re
 from collections.abc import Callable
 from itertools import zip_longest
 
+from ...core.secrets.names import is_credential_field
 from ...core.text import one_line, printable
 from ...core.values import Json, encode
 from .keys import HASHED, RequestKey
@@ -12,9 +12,6 @@ from .types import JsonPath
 
 _ABSENT = object()
 _CONTEXT = 20
-_CREDENTIAL_NAME = re.compile(
-    r".*(key|token|secret|password|credentials?|authorization|connection_string)", re.IGNORECASE
-)
 
 
 def first_difference(one: RequestKey, other: RequestKey, hide: Callable[[str], str] = str) -> str | None:
@@ -38,7 +35,7 @@ def first_difference(one: RequestKey, other: RequestKey, hide: Callable[[str], s
     written_path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
     where = one_line(hide(written_path.removeprefix(".")) or "body")
     is_hashed = any(isinstance(value, str) and HASHED in value for value in (left, right))
-    if is_hashed or any(_CREDENTIAL_NAME.fullmatch(str(step)) for step in path):
+    if is_hashed or any(is_credential_field(str(step)) for step in path):
         return f"{where}: the values differ"
     if isinstance(left, dict) and isinstance(right, dict):
         return f"{where}: the same fields in another order"

@@ -5,13 +5,12 @@ import re
 from collections.abc import Container, Iterable, Mapping
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+from ...core.secrets.names import is_credential_header
 from ...core.values import Frozen, Json, encode
 from .fields import text_at
 from .table import APIS
 from .types import JsonObject, JsonPath, ModelRequest, SharingLimit
 
-CREDENTIAL_NAME = re.compile(r"auth|key|token|secret|cookie")
-"""Found in the lower-case name of a header or a parameter that holds a credential."""
 HASHED = "sha256-"
 """Begins what stands in a key for a value that may be secret."""
 
@@ -109,7 +108,7 @@ def _stand_in(name: str, value: str) -> str:
     if _SHORT_LIVED.match(value):
         return "a short-lived token"
     digest = hashlib.sha256(value.encode(errors="surrogatepass")).hexdigest()
-    return HASHED + (digest[:_CREDENTIAL_DIGITS] if CREDENTIAL_NAME.search(name) else digest)
+    return HASHED + (digest[:_CREDENTIAL_DIGITS] if is_credential_header(name) else digest)
 
 
 def _quoted(ids: set[str], data: bytes) -> set[str]:

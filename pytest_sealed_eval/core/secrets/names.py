@@ -1,0 +1,43 @@
+"""Whether a name says that its value is a credential.
+
+A name can only hint at that, and the safe way to be wrong depends on what follows from the answer. So there is one
+test for each use, and a word that suits one may not suit the others.
+"""
+
+import re
+
+_MAY_HOLD = (
+    r"(?i)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|COOKIE|AUTHORIZATION|_PWD|(^|_)(PAT|PASS|PW|AUTH))"
+    r"S?($|_)"
+)
+_ONLY_HOLDS = (
+    r"(?i)(KEY|KEY_ID|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|PWD|CREDENTIALS?|(^|_)(PAT|PASS|AUTH|DSN|LOGIN|COOKIE))$"
+)
+_IN_AGENT_FILE = r"(?i)(^key|(api|access|subscription).?key|authorization|cookie|token|secret|password)$"
+_IN_HEADER = r"auth|key|token|secret|cookie"
+_IN_BODY = r"(?i).*(key|token|secret|password|credentials?|authorization|connection_string)"
+
+
+def may_hold_credential(variable: str) -> bool:
+    """For hiding a variable's value. A miss would leak it, so the word may stand anywhere, as in `API_KEY_2`."""
+    return bool(re.search(_MAY_HOLD, variable))
+
+
+def only_holds_credential(variable: str) -> bool:
+    """For overlooking a change to a variable. A wrong hit would mix two agents' trials, so `MAX_TOKENS` is none."""
+    return bool(re.search(_ONLY_HOLDS, variable))
+
+
+def is_credential_option(name: str) -> bool:
+    """For refusing a value that is written out in an agent file. A wrong hit bars the run, so `Cache-Key` is none."""
+    return bool(re.search(_IN_AGENT_FILE, name))
+
+
+def is_credential_header(name: str) -> bool:
+    """For keeping a header or parameter of a model call out of what is stored. A miss would leak, so any part fits."""
+    return bool(re.search(_IN_HEADER, name.lower()))
+
+
+def is_credential_field(name: str) -> bool:
+    """For not quoting a field of a model call's body. A miss would show it, but users need to see `max_tokens`."""
+    return bool(re.fullmatch(_IN_BODY, name))
