@@ -12,6 +12,7 @@ from pathlib import Path
 import xxhash
 
 from ..agents.mentions import Mentions
+from ..core.env_files import env_assignments
 from ..core.secrets.names import only_holds_credential
 
 ALL_LIBRARIES = "*"
@@ -48,11 +49,10 @@ def of_variable(name: str, salt: str) -> str:
 def of_env_file(path: Path, salt: str) -> str:
     """The fingerprint of the settings in a `.env` file, or "" if it cannot be read."""
     try:
-        lines = [line.strip() for line in path.read_text("utf-8", "replace").splitlines()]
+        settings = [assignment for name, assignment in env_assignments(path) if is_setting(name)]
     except OSError:
         return ""
-    assignments = [line.removeprefix("export ") for line in lines if "=" in line and not line.startswith("#")]
-    return _of_value("\n".join(line for line in assignments if is_setting(line.partition("=")[0].strip())), salt)
+    return _of_value("\n".join(settings), salt)
 
 
 def _of_value(value: str, salt: str) -> str:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from ..core.secrets.variables import is_env_file
+from ..core.env_files import is_env_file
 from ..core.values import encode
 from .roles import fixture_files, named_files
 from .types import Suite

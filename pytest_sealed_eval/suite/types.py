@@ -10,9 +10,9 @@ from msgspec import Meta, field
 
 from ..core.case import Case, NearMiss
 from ..core.conversation import ConversationSettings, UserPlan
+from ..core.env_files import find_env_files, is_env_file
 from ..core.errors import Finding
 from ..core.secrets.hiding import Secrets
-from ..core.secrets.variables import find_env_files, is_env_file
 from ..core.values import Frozen, Json, NonEmptyStr, encode
 from ..core.workspace_settings import WorkspaceSettings
 from ..gate.policy import Policy

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from ...core.secrets.variables import env_files_around
+from ...core.env_files import env_files_around
 from ...core.text import some
 from ..mentions import SCRIPT, Mentions
 from . import lfs, repository

@@ -1,13 +1,12 @@
 """Which variables hold credentials, in the environment and in a project's `.env` files."""
 
-import io
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
+from ..env_files import env_variables, is_env_file
 from .forms import SHORTEST
 from .names import may_hold_credential
 from .shapes import find_credentials, hinted, looks_random
@@ -17,10 +16,6 @@ _SHORTEST_PASSWORD = 6
 _WEBHOOK = re.compile(r"HOOK", re.I)
 _URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
 _URL_WORD = re.compile(r"[\w%-]{16,}")
-_ENV_FILE = re.compile(r"(\.env([._-].*|rc)?|.*\.env|\.flaskenv|\.dev\.vars|secrets\.toml)")
-_TEMPLATE = re.compile(r"example|sample|template|\.dist$")
-_OTHERS_FOLDERS = {"node_modules", "site-packages", "venv", "__pycache__"}
-_MOST_FOLDERS = 300
 _LARGEST_KEY_FILE = 4096
 _LARGEST_SETTINGS_FILE = 2**16
 _SETTINGS_FILES = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg")
@@ -60,28 +55,11 @@ def secret_parts(name: str, value: str) -> Iterator[tuple[str, str]]:
         yield (name if part == value else f"{name}:part{number}"), part
 
 
-def find_env_files(root: Path, folders: Iterable[Path] = ()) -> list[Path]:
-    """The `.env` files in and above `root` and `folders`, and those in the nearest folders below `root`.
-
-    What a command reads cannot be seen, so these are taken whether or not an agent opens them.
-    """
-    below = [root]
-    for folder in islice(below, _MOST_FOLDERS):  # The list grows as it is read, level by level.
-        below += [Path(entry) for entry in _entries(folder) if _is_own_folder(entry)]
-    return env_files_around([root, *folders, *below[:_MOST_FOLDERS]])
-
-
-def env_files_around(folders: Iterable[Path]) -> list[Path]:
-    """The `.env` files in some folders and in all those above them, where `load_dotenv` also looks."""
-    searched = dict.fromkeys(each for folder in folders for each in (folder, *folder.parents))
-    return [Path(entry) for folder in searched for entry in _entries(folder) if is_env_file(entry.name)]
-
-
 def variables_in(path: Path) -> list[tuple[str, str]]:
     """The variables of a `.env` file, the credentials in a file of settings, or the one word in `api_key.txt`."""
     with suppress(OSError):
         if is_env_file(path.name) and path.is_file():
-            return _parse_env(path.read_text("utf-8-sig", "replace"))
+            return env_variables(path)
         if path.suffix in _SETTINGS_FILES and path.is_file() and path.stat().st_size <= _LARGEST_SETTINGS_FILE:
             return _credential_settings(path.read_text("utf-8-sig", "replace"))
         if may_hold_credential(path.stem) and path.is_file() and path.stat().st_size <= _LARGEST_KEY_FILE:
@@ -94,29 +72,3 @@ def _credential_settings(text: str) -> list[tuple[str, str]]:
     """Settings such as `api_key: ...` in JSON, YAML, TOML or INI, unless they are words or name a variable."""
     settings = _CREDENTIAL_SETTING.findall(text)
     return [(name, value) for name, value in settings if looks_random(value) and value[0] not in "$<{[!"]
-
-
-def _parse_env(text: str) -> list[tuple[str, str]]:
-    # `dotenv_values` would log each line that it cannot read, and keep only the last value of a name.
-    from dotenv.main import resolve_variables
-    from dotenv.parser import parse_stream
-
-    written = [(line.key, line.value) for line in parse_stream(io.StringIO(text)) if line.key and line.value]
-    expanded = [(name, value) for name, value in resolve_variables(written, override=True).items() if value]
-    return expanded + written
-
-
-def is_env_file(name: str) -> bool:
-    """Whether a file of this name holds real variables, unlike a template such as `.env.example`."""
-    return bool(_ENV_FILE.fullmatch(name)) and not _TEMPLATE.search(name)
-
-
-def _is_own_folder(entry: os.DirEntry[str]) -> bool:
-    return entry.is_dir(follow_symlinks=False) and not entry.name.startswith(".") and entry.name not in _OTHERS_FOLDERS
-
-
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
-    try:
-        return sorted(os.scandir(folder), key=lambda entry: entry.name)
-    except OSError:
-        return []

@@ -8,10 +8,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ...agents.git.command import run_git
+from ...core.env_files import env_files_around, is_env_file
 from ...core.errors import Problem, UsageError
 from ...core.files import LOCK
 from ...core.secrets.hiding import Secrets
-from ...core.secrets.variables import env_files_around, is_env_file
 from ...core.text import count
 from ...seal.types import Lock
 

@@ -18,11 +18,11 @@ from distributed import Client, Future
 from msgspec.structs import replace
 
 from ...core.confinement.types import Confinement, Mechanism
+from ...core.env_files import find_env_files
 from ...core.errors import Problem, SealedError, UsageError, describe
 from ...core.files import sha256_of
 from ...core.record import Arm
 from ...core.secrets.hiding import Secrets
-from ...core.secrets.variables import find_env_files
 from ...core.states.folder import StateFolder
 from ...core.values import encode
 from ...llm.calls.meter import Meter

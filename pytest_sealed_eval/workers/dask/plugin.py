@@ -14,12 +14,12 @@ from distributed import SchedulerPlugin, WorkerPlugin, get_worker
 from msgspec.structs import replace
 
 from ...core.confinement.types import Confinement, Mechanism
+from ...core.env_files import find_env_files
 from ...core.errors import Invalid, Problem
 from ...core.files import sha256_of
 from ...core.record import Arm, Record
 from ...core.secrets.hiding import Secrets
 from ...core.secrets.packed_records import RecordHider
-from ...core.secrets.variables import find_env_files
 from ...core.states.folder import StateFolder
 from ...core.values import Frozen
 from ...llm.calls.meter import Meter
