@@ -104,6 +104,7 @@ class TrialCollector:
                 yield
             finally:
                 self.mechanism = self._runner.executor.mechanism if self.live else None
+                self._note_denied_files()
         note_caches(self._run, self._sources, self._request.root, started)
 
     def collect(self, wanted: Mapping[Arm, Mapping[str, int]], round_of: RoundOf | None = in_step) -> bool:
@@ -216,6 +217,12 @@ class TrialCollector:
                 break
         for trials, grades in graded:
             trials.accept(grades)
+
+    def _note_denied_files(self) -> None:
+        for arm, sources in self._sources.items():
+            known = self._run.header.agents[arm]
+            if denied := self._runner.denied_files[arm].used(sources):
+                self._run.set_agent(arm, replace(known, denied=tuple(sorted(denied.union(known.denied)))))
 
     def _note_sources(self, arm: Arm, sources: Sources) -> None:
         """Learn the secrets, and store the files, that the agent has been seen to use since the last call."""

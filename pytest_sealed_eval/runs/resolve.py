@@ -131,7 +131,7 @@ def _with_objections(identity: AgentIdentity, run: Run) -> AgentIdentity:
     then, report = run.header.agents.get("candidate", identity), run.report()
     was_released = report is not None and report.verdict == "released"
     needs_baseline = not was_released and (then.needs_baseline or "baseline" in run.header.agents)
-    identity = replace(identity, made_in=run.header.made_in)
+    identity = replace(identity, made_in=run.header.made_in, denied=then.denied)
     return replace(
         identity, caches=then.caches, doubted=then.doubted, stale_rows=then.stale_rows, needs_baseline=needs_baseline
     )

@@ -28,6 +28,7 @@ from .metering import call_settings
 from .request import Request
 from .round_numbers import RoundNumbers
 from .vetting.confinement import Denials
+from .vetting.denied_files import DeniedFiles
 
 WantedTrial = tuple[Arm, Case, int]
 """A trial to run: by which agent, of which case, and its number."""
@@ -58,6 +59,7 @@ class Runner:
         self._agents = agents
         self._replies = replies or {}
         self.denials = Denials(Confinement(), [])
+        self.denied_files: dict[Arm, DeniedFiles] = {}
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -96,8 +98,10 @@ class Runner:
         readable = readable_files(suite, self._agents.values(), request.root) if setups else set()
         confinement = for_agents(suite, readable, request.root, request.replies) if setups else Confinement()
         self.denials = Denials(confinement, [Path.cwd(), request.root, suite.folder])
-        for agent in self._agents.values():
-            remove_answers(agent, suite, readable)
+        for arm, agent in self._agents.items():
+            self.denied_files[arm] = DeniedFiles(agent, suite, readable, confinement.mechanism)
+            if confinement.mechanism != "none":  # Otherwise the candidate would have files that the baseline lacks.
+                remove_answers(agent, suite, readable)
         if request.cluster and setups:
             import_extra("distributed", "cluster")
             from ..workers.dask.executor import DaskExecutor

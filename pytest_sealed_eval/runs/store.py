@@ -63,6 +63,8 @@ class AgentIdentity(Frozen):
     """The files that it read and that trials write, in this run or an earlier one."""
     caches: tuple[str, ...] = ()
     """Files from which its trials seem to have been answered."""
+    denied: tuple[str, ...] = ()
+    """Files that it uses, and that confinement kept from it."""
     stale_rows: bool = False
     """Its trials are the first rows of a replay that seems to have been appended to."""
     needs_baseline: bool = False

@@ -57,6 +57,12 @@ def _stale_trials(arm: Arm, agent: ResolvedAgent, used: AgentIdentity) -> list[s
             f"The {arm} seems to answer from a cache in {some(used.caches)}, so its trials repeat earlier replies.",
             "Turn that cache off for evals, and run again. To pay for fewer calls, use --sealed-replies=DIR.",
         ]
+    if used.denied and arm == "baseline":
+        return [
+            f"The baseline uses {some(used.denied)}, which it was denied, so it may have done worse than it can.",
+            "Keep an agent's files outside any suite, and those that it writes in a subfolder. To compare with one "
+            "that does not, set `confine: false` in sealed.yaml, and run or record it afresh.",
+        ]
     if agent.stored_run and used.stale_rows:
         return [f"{used.spec} is of a replay that seems to have been appended to. Name its file: replay:FILE."]
     if agent.stored_run and used.doubted:
