@@ -16,12 +16,30 @@ from pytest_sealed_eval.workers.forking.hash_order import uses_hash_order
         ("model = MODELS[hash(input) % 2]", True),
         ("STOP = {'a', 'the'}\nwords = [word for word in text if word not in STOP]", False),
         ("documents = sorted(set(found))\nfor each in documents: len(set(each))", False),
+        ("keys = set(found)\nfor key in table.keys(): pass", False),
         ("not python (", False),
     ],
 )
 def test_code_that_follows_the_order_of_a_set_is_recognised(tmp_path, source, expected):
     (tmp_path / "agent.py").write_text(source)
     assert uses_hash_order(tmp_path / "agent.py") is expected
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("from rules import TOPICS\nprompt = ', '.join(TOPICS)", True),
+        ("import rules\nfirst = list(rules.matching(text))[0]", True),
+        ("from rules import matching\nhits = matching(text)\nfor hit in hits: pass", True),
+        ("import rules\nfirst = sorted(rules.matching(text))[0], text in rules.TOPICS", False),
+        ("found = []\nfor each in found: pass", False),
+    ],
+)
+def test_a_set_from_another_module_is_recognised(tmp_path, source, expected):
+    rules = "TOPICS = {'a', 'b'}\ndef matching(text):\n    found = set(text) & TOPICS\n    return found"
+    (tmp_path / "rules.py").write_text(rules)
+    (tmp_path / "agent.py").write_text(source)
+    assert uses_hash_order(tmp_path / "agent.py", tmp_path / "rules.py") is expected
 
 
 def test_such_an_agent_gets_another_order_in_each_trial(project):

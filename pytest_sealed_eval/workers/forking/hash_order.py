@@ -8,21 +8,40 @@ _SET_METHODS = ("union", "intersection", "difference", "symmetric_difference")
 _KEEP_ORDER = ("list", "tuple", "iter", "enumerate", "zip", "map", "filter", "str", "join", "extend")
 
 
-def uses_hash_order(file: Path) -> bool:
-    """Whether a Python file calls `hash`, or takes the members of a set in order. Only its own sets are recognised."""
+def uses_hash_order(*files: Path) -> bool:
+    """Whether Python files call `hash`, or take in order the members of a set that one of them makes."""
+    modules = list(map(_nodes, files))
+    of_all = {name for nodes in modules for name in _names_of_sets(nodes, set())}
+    for nodes in modules:
+        # A name means another module's set only where it is imported, or is an attribute.
+        borrowed = {_name(node) for node in nodes if isinstance(node, ast.alias | ast.Attribute)}
+        variables = _names_of_sets(nodes, {name for name in of_all if name.removesuffix("()") in borrowed})
+        calls_hash = any(isinstance(node, ast.Call) and _name(node.func) == "hash" for node in nodes)
+        if calls_hash or any(_is_set(each, variables) for node in nodes for each in _taken_in_order(node)):
+            return True
+    return False
+
+
+def _nodes(file: Path) -> list[ast.AST]:
     try:
-        nodes = list(ast.walk(ast.parse(file.read_bytes())))
+        return list(ast.walk(ast.parse(file.read_bytes())))
     except (OSError, SyntaxError, ValueError):
-        return False
-    variables: set[str] = set()
-    for node in nodes:
+        return []
+
+
+def _names_of_sets(nodes: list[ast.AST], known: set[str]) -> set[str]:
+    """With those that are `known`: the variables that are given a set, and as `name()` the functions that return one."""
+    variables = set(known)
+    naming = [node for node in nodes if isinstance(node, ast.Assign | ast.AnnAssign | ast.FunctionDef)]
+    for node in naming * 2:  # A name may be used above the line that shows what it is.
         match node:
             case ast.Assign(targets=[target], value=value) | ast.AnnAssign(target=target, value=value):
                 if _is_set(value, variables):
                     variables.add(_name(target))
-    variables.discard("")
-    calls_hash = any(isinstance(node, ast.Call) and _name(node.func) == "hash" for node in nodes)
-    return calls_hash or any(_is_set(each, variables) for node in nodes for each in _taken_in_order(node))
+            case ast.FunctionDef(name=name, body=[*_, ast.Return(value)]) if _is_set(value, variables):
+                variables.add(f"{name}()")
+        variables.discard("")
+    return variables
 
 
 def _taken_in_order(node: ast.AST) -> list[ast.expr]:
@@ -43,14 +62,14 @@ def _is_set(node: ast.expr | None, variables: set[str]) -> bool:
         case ast.Set() | ast.SetComp():
             return True
         case ast.Call(func=function):
-            return _name(function) in (*_SET_TYPES, *_SET_METHODS)
+            return _name(function) in (*_SET_TYPES, *_SET_METHODS) or f"{_name(function)}()" in variables
         case ast.BinOp(left=left, right=right):
             return _is_set(left, variables) or _is_set(right, variables)
     return _name(node) in variables
 
 
-def _name(node: ast.expr | None) -> str:
+def _name(node: ast.AST | None) -> str:
     match node:
-        case ast.Name(id=name) | ast.Attribute(attr=name):
+        case ast.Name(id=name) | ast.Attribute(attr=name) | ast.alias(name=name):
             return name
     return ""

@@ -73,7 +73,7 @@ class LoadWatcher:
             or any(generator.getstate() != first for generator, first in self._unseeded.items())
             or any(name in sys.modules for name in _NATIVE_RANDOMNESS)
             or _numpy_would_repeat()
-            or any(uses_hash_order(Path(file)) for file in self._executed if in_project(file))
+            or uses_hash_order(*map(Path, filter(in_project, self._executed)))
         )
 
     def _noting_draws(self, urandom: Callable[[int], bytes]) -> Callable[[int], bytes]:
