@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,9 +15,10 @@ from ..core.files import MARKER, relative, sha256_of
 from ..workers.sources import in_project
 from ..workers.wire import Sources
 from . import fingerprints
-from .store import AgentIdentity
+from .store import AgentIdentity, Store
 
 _MOST_FILES_SEARCHED = 50_000
+_RECENT_RUNS = 20
 _LOCKS = ("package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock")
 _PROMPTS_AND_SETTINGS = (".txt", ".md", ".j2", ".jinja", ".jinja2", ".prompt", ".yaml", ".yml", ".toml")
 _OF_ENVIRONMENTS = ("pyvenv.cfg", "conda-meta", MARKER)
@@ -56,6 +58,19 @@ class AgentChanges:
         ]
 
 
+def edited_between_runs(then: AgentIdentity, root: Path) -> list[str]:
+    """The files that an agent reads and writes, and that are neither as its run nor as a recent one left them.
+
+    One that is missing, as in a new CI job, is not among them.
+    """
+    now = {path: sha256_of(root / path) for path, was in then.left.items() if was}
+    edited = {path for path, digest in now.items() if digest not in (None, then.left[path])}
+    for run in islice(Store(root).readable_runs(), _RECENT_RUNS) if edited else ():
+        for agent in run.header.agents.values():
+            edited -= {path for path, was in agent.left.items() if was == now.get(path)}
+    return sorted(edited)
+
+
 class AgentUsage:
     """Adds what the agents of one run are seen to use to their identities. Make it before they start."""
 
@@ -93,6 +108,11 @@ class AgentUsage:
             unseen_variables=unseen_variables,
             salt=salt,
         )
+
+    def at_end(self, known: AgentIdentity, used: Sources) -> AgentIdentity:
+        """Note how the agent has left the files that it reads and then writes, such as a database."""
+        kept = [Path(path) for path in used.written if path.removesuffix("-wal") in used.loaded]
+        return replace(known, left=hash_sources([*kept, *(self._root / path for path in known.left)], self._root))
 
     def of_service(self) -> dict[str, str]:
         """The hashes of what a service may be made of: the project's scripts, and the prompts and settings they name.

@@ -4,7 +4,7 @@ import math
 import random
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -80,6 +80,7 @@ class TrialCollector:
             now = secrets.hide(agent.identity)
             if earlier:
                 now = replace(earlier, spec=now.spec, default=now.default, files=now.files | earlier.files)
+                now = replace(now, left=dict.fromkeys(earlier.left, ""))
             run.set_agent(arm, now)
             self.trials[arm] = Trials(run, arm, secrets, self._suite.config, self.scores)
             if arm in self.stored:
@@ -96,9 +97,11 @@ class TrialCollector:
         """Import the live agents, in worker processes that last as long as the block."""
         started = time.time()
         with (
+            ExitStack() as afterwards,
             self.sharing.running() as replies,
             Runner(self._suite, self.live, self._request, self._first_process, self._progress, replies) as self._runner,
         ):
+            afterwards.callback(self._note_files_left)
             self.denials = self._runner.denials
             try:
                 yield
@@ -217,6 +220,12 @@ class TrialCollector:
                 break
         for trials, grades in graded:
             trials.accept(grades)
+
+    def _note_files_left(self) -> None:
+        for arm in self.live:
+            known = self._run.header.agents[arm]
+            if (updated := self._usage.at_end(known, self._sources.get(arm, Sources()))) != known:
+                self._run.set_agent(arm, updated)
 
     def _note_denied_files(self) -> None:
         for arm, sources in self._sources.items():

@@ -20,7 +20,7 @@ from ..core.values import Frozen
 from ..gate.gate import recording_depth
 from ..suite.types import Suite
 from ..workers.graders.grader import Grader
-from .agent_files import AgentChanges, AgentUsage, hash_sources
+from .agent_files import AgentChanges, AgentUsage, edited_between_runs, hash_sources
 from .request import Request
 from .store import AgentIdentity, Run, Store
 from .stored_trials import StoredTrials, trials_of_replay, trials_of_run
@@ -183,7 +183,7 @@ def sets_a_standard(run: Run, suite: Suite) -> bool:
 
 def _require_unchanged(resumed: Run, arm: Arm, now: AgentIdentity, root: Path) -> None:
     then = resumed.header.agents[arm]
-    edited = AgentChanges(root).since(then)
+    edited = AgentChanges(root).since(then) + edited_between_runs(then, root)
     if not now.commit:
         edited += [path for path in now.files if path not in then.files]
     if os.path.normpath(then.spec) != os.path.normpath(now.spec):

@@ -1,6 +1,8 @@
 """Stored trials count only for the agent that made them, and only a sound run is a baseline."""
 
+import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -50,6 +52,30 @@ def test_resuming_notices_what_a_command_and_its_agent_file_use(project):
     run = project.pytest("suite", "--sealed-agent=bot.yaml").report["run"]
     project.write({"prompt.txt": "new", "parts/a.md": "new", "README.md": "new", "calls.txt": "more"})
     assert "since: parts/a.md, prompt.txt, $FLAVOUR, $SIZE\n" in refusal(project, run, SIZE="2", FLAVOUR="mint")
+
+
+def test_resuming_notices_an_edit_to_a_database_that_the_agent_writes(project):
+    agent = """
+        import contextlib, sqlite3
+
+        def agent(input):
+            with contextlib.closing(sqlite3.connect("data/bot.db", timeout=30)) as database, database:
+                database.execute("insert into calls values (?)", [input])
+                return str(input * database.execute("select factor from settings").fetchone()[0])
+    """
+
+    def edit(script):
+        with closing(sqlite3.connect(project.root / "data/bot.db")) as database:
+            database.executescript(script)
+
+    project.suite(agent=agent)
+    (project.root / "data").mkdir()
+    edit("create table calls (input); create table settings as select 2 as factor")
+    run = project.pytest("suite", "--sealed-budget=3").report["run"]
+    assert project.pytest("suite", f"--sealed-resume={run}").code == 0
+    assert project.pytest("suite", f"--sealed-resume={run}").code == 0  # What another run wrote is no edit.
+    edit("update settings set factor = 3")
+    assert "since: data/bot.db" in refusal(project, "last")
 
 
 def test_the_last_run_is_no_baseline_if_it_was_refused_or_cut_short(project):

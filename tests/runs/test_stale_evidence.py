@@ -188,7 +188,7 @@ def test_an_agent_is_not_resumed_after_a_database_that_it_only_reads_has_changed
     project.suite(agent=agent)
     execute("rules.db", "create table rules as select 2 as factor")
     assert project.pytest("suite").code == 0
-    execute("traces.db", "delete from seen")
+    (project.root / "traces.db").unlink()
     execute("rules.db", "update rules set factor = 3")
     result = project.pytest("suite", "--sealed-resume=last")
     assert result.code == 4, result
