@@ -30,7 +30,7 @@ def _nodes(file: Path) -> list[ast.AST]:
 
 
 def _names_of_sets(nodes: list[ast.AST], known: set[str]) -> set[str]:
-    """With those that are `known`: the variables that are given a set, and as `name()` the functions that return one."""
+    """`known`, the variables that are given a set, and as `name()` the functions that return one."""
     variables = set(known)
     naming = [node for node in nodes if isinstance(node, ast.Assign | ast.AnnAssign | ast.FunctionDef)]
     for node in naming * 2:  # A name may be used above the line that shows what it is.
