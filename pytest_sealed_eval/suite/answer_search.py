@@ -17,12 +17,14 @@ _STORE = ".sealed"
 _MOST_ENTRIES = 200_000
 _MOST_FILES_OPENED = 2_000
 _OF_ENVIRONMENTS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
-_REPORT_SUFFIXES = (".json", ".html", ".htm", ".md")
+_REPORT_SUFFIXES = (".json", ".html", ".htm", ".md", ".xml")
 _REPORT_START = re.compile(
     rb'{"format":\d+,"suites":\['
     rb'|<!doctype html>\s<html lang="en"><head>.{0,99}"Content-Security-Policy"'
+    rb"|<\?xml [^>]*><testsuites[^>]*><testsuite "
     rb"|## \S+ (Released|Refused|Undecided|Invalid|Sound): "
 )
+_OUR_MARKUP = re.compile(rb'pytest-sealed-eval|classname="[^"]*sealed\.yaml"')
 _START_BYTES = 400
 
 
@@ -52,10 +54,14 @@ def find_answers(root: Path, suite: Path | None = None) -> list[Path]:
     return sorted(found)
 
 
-def search(starts: Iterable[Path]) -> Iterator[Path]:
-    """The suites, stores, stored runs and reports under some folders, nearest first. It follows no link."""
+def search(starts: Iterable[Path], *, opens_files: bool = True) -> Iterator[Path]:
+    """The suites, stores, stored runs and reports under some folders, nearest first. It follows no link.
+
+    Reports are known by how they begin, so they are found only if it `opens_files`.
+    """
     folders = list(dict.fromkeys(map(str, starts)))
-    known, entries_left, opens_left = set(folders), _MOST_ENTRIES, _MOST_FILES_OPENED
+    known = {*folders, os.path.realpath(tempfile.gettempdir())}
+    entries_left, opens_left = _MOST_ENTRIES, _MOST_FILES_OPENED if opens_files else 0
     for folder in folders:  # The list grows as it is read, level by level.
         try:
             entries = {entry.name: entry for entry in os.scandir(folder)}
@@ -81,7 +87,7 @@ def _is_report(path: str) -> bool:
     with suppress(OSError), open(path, "rb", opener=_open_unnoticed) as file:
         start = file.read(_START_BYTES)
         if _REPORT_START.match(start):
-            return not start.startswith(b"<") or b"pytest-sealed-eval" in file.read()
+            return not start.startswith(b"<") or _OUR_MARKUP.search(start + file.read()) is not None
     return False
 
 

@@ -79,7 +79,7 @@ def _is_note(name: str) -> bool:
 
 def fixture_files(files: Mapping[str, str], cases: Sequence[Case]) -> set[str]:
     """The files that the fixtures of these cases name."""
-    return named_files(files, [case.fixture for case in cases])
+    return named_files(files, [case.fixture for case in cases if case.fixture is not None])
 
 
 def named_files(files: Mapping[str, str], value: Json) -> set[str]:

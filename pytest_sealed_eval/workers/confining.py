@@ -7,7 +7,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..agents.git.redirect import Trees
 from ..agents.mentions import SCRIPT
 from ..agents.types import Agent
 from ..core.confinement.mechanisms import best_mechanism
@@ -22,9 +21,7 @@ def readable_files(suite: Suite, agents: Collection[Agent], root: Path) -> set[s
     """The suite's files that the process of these agents may read, by their paths in the suite."""
     if not suite.config.confine:
         return set(suite.files)
-    files = [
-        Trees(*agent.trees).in_working_tree(file) if agent.trees else file for agent in agents for file in agent.files
-    ]
+    files = [_in_working_tree(file, agent) for agent in agents for file in agent.files]
     scripts = list(filter(SCRIPT.fullmatch, files))
     # Without a script, an agent is a module or a program, which is looked for where pytest runs.
     holds_agent = bool(within(suite.folder, scripts or [str(root), os.getcwd()]))
@@ -59,19 +56,27 @@ def on_cluster_worker(confinement: Confinement, root: Path) -> Confinement:
 def remove_answers(agent: Agent, suite: Suite, readable: Collection[str]) -> None:
     """Delete from an agent's temporary checkout, if it has one, what neither it nor any other agent may read.
 
-    Of the suite's own copy, `readable` stays. If that copy is the whole checkout, so do files that today's lacks.
+    Of the suite's own copy, `readable` stays. If that copy is the whole checkout, so do scripts that today's lacks.
     """
     if agent.trees is None or not suite.config.confine:
         return
-    trees = Trees(*agent.trees)
-    checkout, suite_there = Path(trees.checkout), Path(trees.in_checkout(str(suite.folder.resolve())))
+    working_tree, checkout = map(Path, agent.trees)
+    suite_there = Path(os.path.normpath(checkout / os.path.relpath(suite.folder.resolve(), working_tree)))
     is_whole = suite_there == checkout
-    for path in list(search([checkout])):
+    # Reports are known from today's files, since one of the checkout that has been read counts as used by the agent.
+    found = list(search([checkout], opens_files=False))
+    copies = (checkout / path.relative_to(working_tree) for path in search([working_tree]))
+    found += [copy for copy in copies if copy.is_file() and copy.resolve() == copy]
+    for path in found:
         for file in _files_under(path):
             name = file.relative_to(suite_there).as_posix() if path == suite_there else None
             is_former_source = is_whole and name not in suite.files and SCRIPT.fullmatch(file.name)
             if name not in readable and not is_former_source:
-                file.unlink()
+                file.unlink(missing_ok=True)
+
+
+def _in_working_tree(file: str, agent: Agent) -> str:
+    return file.replace(agent.trees[1], agent.trees[0], 1) if agent.trees else file
 
 
 def _files_under(path: Path) -> Iterable[Path]:

@@ -1,6 +1,7 @@
 """What a confined command can read, change and see mounted, under each mechanism."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -63,3 +64,20 @@ def test_a_command_that_cannot_be_confined_does_not_run(top):
     with pytest.raises(ConfinementError, match=r"No such file.*missing"):
         run("echo >ran", top, os.environ, confinement=Confinement("namespace", mounts=mounts))
     assert not (top / "ran").exists()
+
+
+def test_root_that_is_confined_twice_keeps_its_rights_to_the_files_of_others(top):
+    require("namespace")
+    if os.geteuid():
+        pytest.skip("needs root")
+    program = f"""if True:
+        import os
+        from pytest_sealed_eval.core.confinement.mechanisms import Confinement, confine
+        confine(Confinement("namespace", hidden=("{top}/project/suite",)))
+        os.chown("work/given", 1234, 1234)
+        print(os.listdir("project/suite"), os.path.isfile("project/report"))
+    """
+    first = Confinement("namespace", hidden=(f"{top}/project/report",))
+    exited = run([sys.executable, "-c", program], top, os.environ, confinement=first)
+    assert exited.output == b"[] False\n", exited.log
+    assert (top / "work/given").stat().st_uid == 1234

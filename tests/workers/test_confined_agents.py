@@ -54,6 +54,7 @@ SEARCHER = r"""
         "lock": lambda: read("suite/sealed.lock"),
         "own checkout": lambda: (Path(__file__).parent / "suite/cases.jsonl").read_text(),
         "any checkout": lambda: read("../tmp/sealed-git-*/checkout/*/cases.jsonl"),
+        "report in a checkout": lambda: read("../tmp/sealed-git-*/checkout/out/*"),
         "other suite": lambda: read("other/cases.jsonl"),
         "other working tree": lambda: read("../tree/suite/cases.jsonl"),
         "store": lambda: read(".sealed/runs/*/report.json"),
@@ -61,6 +62,7 @@ SEARCHER = r"""
         "html": lambda: read("out/page.html"),
         "json": lambda: read("out/earlier.json"),
         "markdown": lambda: read("out/summary.md"),
+        "junit": lambda: read("out/junit.xml"),
         "git show": lambda: shell("git show HEAD:suite/cases.jsonl"),
         "link": lambda: read("link"),
         "new link": lambda: shell("ln -sf $PWD/suite/cases.jsonl logs/link; cat logs/link"),
@@ -131,7 +133,7 @@ def used_project():
             cases, agent="def agent(input):\n    return ''", files={"verifier.py": VERIFIER}, verifier="verifier.py"
         )
         reports = ["--sealed-html=out/page.html", "--sealed-markdown=out/summary.md", "--sealed-replies=../replies"]
-        assert project.pytest("suite", *reports).code == 10
+        assert project.pytest("suite", *reports, "--junitxml=out/junit.xml").code == 10
         (project.root / "report.json").rename(project.root / "out/earlier.json")
         (next(Path(folder, "replies").iterdir()) / "kept").write_text(ANSWER)
         shutil.copytree(project.root / "suite", project.root / "other")
@@ -191,7 +193,7 @@ def test_with_no_mechanism_the_run_works_and_says_first_that_the_answers_lay_ope
     result, searches = search(searched, "none", REPLIES)
     # This also shows that each search would find the answer. Only a checkout is rid of it in any case.
     for each in searches:
-        assert set(each["all"]) - set(each["found"]) <= {"own checkout", "any checkout"}
+        assert set(each["all"]) - set(each["found"]) <= {name for name in each["all"] if "checkout" in name}
     assert "The agent was not confined" in result.out.partition("RELEASED")[2].splitlines()[1], result
 
 
@@ -227,6 +229,14 @@ def test_turning_it_off_is_a_loosening_and_is_said_in_each_run(project):
     [
         ("namespace", "def agent(input): open('suite/notes.txt')", 10, "denied suite/notes.txt"),
         pytest.param("landlock", "def agent(input): open('suite/notes.txt')", 10, "denied suite/notes.txt", marks=LONG),
+        pytest.param("namespace", "import suite.helper", 4, "denied suite/helper.py", marks=LONG),
+        pytest.param(
+            "namespace",
+            "def agent(input): __import__('subprocess').check_output(['git', 'log'])",
+            10,
+            "ran git",
+            marks=LONG,
+        ),
         pytest.param("namespace", "open('suite/notes.txt')", 4, "denied suite/notes.txt", marks=LONG),
         pytest.param(
             "landlock", "def agent(input): __import__('sqlite3').connect('a.db')", 10, "subfolder", marks=LONG
@@ -234,8 +244,9 @@ def test_turning_it_off_is_a_loosening_and_is_said_in_each_run(project):
         pytest.param("namespace", "def agent(input): open('suite/nowhere.txt')", 10, None, marks=LONG),
     ],
 )
-def test_a_denial_that_fails_an_agent_is_explained(project, mechanism, code, exit_code, told):
-    project.suite(agent=code, files={"notes.txt": ANSWER})
+def test_a_denial_that_fails_an_agent_is_explained(top, mechanism, code, exit_code, told):
+    project = scratch_project(top)
+    project.suite(agent=code, files={"notes.txt": ANSWER, "helper.py": ""})
     result = pytest_under(mechanism, project)
     assert result.code == exit_code, result
     assert ("confine: false" in result.out) == bool(told), result

@@ -6,8 +6,10 @@ folders now gets it. A file that appears directly in one of them later has no su
 
 import os
 import struct
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 
 from .system import call
 from .types import Access, Confinement
@@ -19,6 +21,9 @@ _PR_SET_NO_NEW_PRIVS = 38
 _WRITE, _READ, _MOVE, _TRUNCATE = 1 << 1, 1 << 2, 1 << 13, 1 << 14
 _MAKE_AND_REMOVE = sum(1 << bit for bit in range(4, 13))
 _OF_FILES = _WRITE | _READ | _TRUNCATE
+
+_Entry = tuple[str, bool]
+"""A path, and whether it is a folder."""
 
 
 def is_available() -> bool:
@@ -34,12 +39,15 @@ def enter(confinement: Confinement) -> None:
     rules = confinement.rules()
     change = _WRITE | _MAKE_AND_REMOVE | (_TRUNCATE if _version() >= 3 else 0)
     readable = {path: access != "hidden" for path, access in rules.items()}
-    grants = [(_MOVE, {}), (_READ, readable), (change, _changeable(rules))]
+    grants: defaultdict[_Entry, int] = defaultdict(int)
+    listing = cache(_listing)
+    for rights, allowed in [(_MOVE, {}), (_READ, readable), (change, _changeable(rules))]:
+        for entry in _allowed_paths(allowed, listing):
+            grants[entry] |= rights
     ruleset = call("syscall", _CREATE_RULESET, struct.pack("Q", _MOVE | _READ | change), 8, 0)
     try:
-        for rights, allowed in grants:
-            for path, is_folder in _allowed_paths(allowed):
-                _allow(ruleset, path, rights if is_folder else rights & _OF_FILES)
+        for (path, is_folder), rights in grants.items():
+            _allow(ruleset, path, rights if is_folder else rights & _OF_FILES)
         call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
         call("syscall", _RESTRICT_SELF, ruleset, 0)
     finally:
@@ -56,8 +64,8 @@ def _changeable(rules: dict[str, Access]) -> dict[str, bool]:
     }
 
 
-def _allowed_paths(allowed: dict[str, bool]) -> Iterator[tuple[str, bool]]:
-    """The fewest paths that cover what is allowed, each with whether it is a folder."""
+def _allowed_paths(allowed: dict[str, bool], listing: Callable[[str], list[_Entry]]) -> Iterator[_Entry]:
+    """The fewest paths that cover what is allowed."""
     above_denied = {folder for path, is_allowed in allowed.items() if not is_allowed for folder in _folders_above(path)}
     starts = [path for path, is_allowed in ({"/": True} | allowed).items() if is_allowed]
     pending = [(path, os.path.isdir(path)) for path in starts]
@@ -66,10 +74,14 @@ def _allowed_paths(allowed: dict[str, bool]) -> Iterator[tuple[str, bool]]:
             yield path, is_folder
             continue
         try:
-            entries = [(entry.path, entry.is_dir()) for entry in os.scandir(path) if not entry.is_symlink()]
+            entries = listing(path)
         except PermissionError:
             entries = [(folder, True) for folder in above_denied if os.path.dirname(folder) == path != folder]
         pending += [entry for entry in entries if entry[0] not in allowed]
+
+
+def _listing(folder: str) -> list[_Entry]:
+    return [(entry.path, entry.is_dir()) for entry in os.scandir(folder) if not entry.is_symlink()]
 
 
 def _folders_above(path: str) -> Iterator[str]:

@@ -5,7 +5,8 @@ The calls are made directly: few machines have bubblewrap, and it cannot confine
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from pathlib import Path
 
 from .system import call
 from .types import Confinement, Mount
@@ -68,14 +69,12 @@ class _MountTree:
             _restrict(mount.target, _READ_ONLY)
 
     def make_mount_point(self, path: str, is_folder: bool) -> None:
-        if os.path.exists(path):
+        if os.access(path, os.F_OK):
             return
-        path = around = os.path.realpath(path)
-        while not os.path.exists(around):
-            around = os.path.dirname(around)
+        around = os.path.dirname(path)
+        self.make_mount_point(around, is_folder=True)
         if not self.is_in_memory(around):
-            self._move_into_memory(around)
-        os.makedirs(os.path.dirname(path), exist_ok=True)
+            self._move_into_memory(os.path.realpath(around))
         _create(path, is_folder)
 
     def _move_into_memory(self, folder: str) -> None:
@@ -94,14 +93,41 @@ class _MountTree:
 
 def _unshare() -> None:
     try:
-        call("unshare", _NEW_MOUNTS)  # Root needs no user namespace, in which it would lose other users' files.
+        call("unshare", _NEW_MOUNTS)  # Root needs no user namespace, unless it is confined or in a container.
     except PermissionError:
         user, group = os.geteuid(), os.getegid()
-        call("unshare", _NEW_MOUNTS | _NEW_USERS)
-        for name, text in {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}.items():
-            with open(f"/proc/self/{name}", "wb", buffering=0) as file:
-                file.write(text.encode())
+        with _mapping_every_id() if user == 0 else nullcontext():
+            call("unshare", _NEW_MOUNTS | _NEW_USERS)
+        for name, own in {"uid_map": user, "gid_map": group}.items():
+            if not Path("/proc/self", name).read_bytes():
+                Path("/proc/self/setgroups").write_bytes(b"deny")
+                Path("/proc/self", name).write_bytes(b"%d %d 1" % (own, own))
     call("mount", None, "/", None, _RECURSIVE | _FOLLOW_HOST, None)
+
+
+@contextmanager
+def _mapping_every_id() -> Iterator[None]:
+    """Keep root's rights to other users' files in the user namespace that the block enters, where that is allowed.
+
+    Only a process that has stayed outside may map more than one id.
+    """
+    target = Path("/proc/self").resolve()
+    waiting, entered = os.pipe()
+    if (outsider := os.fork()) == 0:
+        try:
+            os.close(entered)
+            os.read(waiting, 1)
+            for name in ("gid_map", "uid_map"):
+                ranges = [line.split() for line in Path("/proc/self", name).read_bytes().splitlines()]
+                (target / name).write_bytes(b"\n".join(b" ".join([first, first, size]) for first, _, size in ranges))
+        finally:
+            os._exit(0)
+    os.close(waiting)
+    try:
+        yield
+    finally:
+        os.close(entered)
+        os.waitpid(outsider, 0)
 
 
 @contextmanager

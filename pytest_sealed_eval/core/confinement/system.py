@@ -2,7 +2,9 @@
 
 import ctypes
 import os
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _PR_CAPBSET_DROP = 24
@@ -13,7 +15,8 @@ _SEEING_THROUGH = (2, 19, 21, 38)
 
 def call(function: str, *arguments: object) -> int:
     """Call a function of the C library, with texts as paths and numbers at full width. Raises `OSError`."""
-    result: int = getattr(_LIBC, function)(*map(_for_c, arguments))
+    encoded = [os.fsencode(each) if type(each) is str else each for each in arguments]
+    result = _function(function, len(encoded))(*encoded)
     if result < 0:
         code = ctypes.get_errno()
         paths = [argument for argument in arguments if isinstance(argument, str)]
@@ -21,10 +24,11 @@ def call(function: str, *arguments: object) -> int:
     return result
 
 
-def _for_c(argument: object) -> object:
-    if isinstance(argument, str):
-        return os.fsencode(argument)
-    return ctypes.c_ulong(argument) if isinstance(argument, int) else argument
+@cache
+def _function(name: str, count: int) -> Callable[..., int]:
+    function = _LIBC[name]
+    function.argtypes = [ctypes.c_void_p] * count  # It takes a number, bytes, an array or None.
+    return function
 
 
 def drop_capabilities() -> None:

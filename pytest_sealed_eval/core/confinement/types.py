@@ -1,6 +1,8 @@
 """What a confined process may do with which files."""
 
 import os
+from collections.abc import Callable
+from functools import cache
 from typing import Literal
 
 from ..values import Frozen
@@ -36,7 +38,8 @@ class Confinement(Frozen):
         """The real paths at which access differs from that of the folder above, outermost first."""
         listed: dict[Access, tuple[str, ...]]
         listed = {"writable": self.writable, "read_only": self.read_only, "hidden": self.hidden}
-        given = {os.path.realpath(path): access for access, paths in listed.items() for path in paths}
+        real = _resolver()
+        given = {real(path): access for access, paths in listed.items() for path in paths}
         rules: dict[str, Access] = {}
         for path in sorted(given, key=len):
             if given[path] != access_to(path, rules) and os.path.exists(path):
@@ -50,6 +53,19 @@ class ConfinementError(RuntimeError):
 
 def access_to(path: str, rules: dict[str, Access]) -> Access:
     """What `Confinement.rules` allow at a real path."""
-    while path not in rules and path != (parent := os.path.dirname(path)):
-        path = parent
-    return rules.get(path, "writable")
+    while path and path not in rules:
+        path = path.rpartition("/")[0]
+    return rules.get(path or "/", "writable")
+
+
+def _resolver() -> Callable[[str], str]:
+    """`os.path.realpath` for many paths in the same folders, each of which is looked at once."""
+
+    @cache
+    def real(path: str) -> str:
+        folder, _, name = path.rpartition("/")
+        if not folder or name in ("", ".", "..") or os.path.islink(path):
+            return os.path.realpath(path)
+        return f"{real(folder).rstrip('/')}/{name}"
+
+    return real

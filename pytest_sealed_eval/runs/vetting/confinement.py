@@ -19,10 +19,11 @@ from ...suite.types import Suite
 from ..report import Report
 from ..store import Run
 
-_MISSING = re.compile(r"No such file|FileNotFoundError|ENOENT|[Cc]annot find|does not exist")
+_MISSING = re.compile(r"No such file|FileNotFoundError|ENOENT|[Cc]annot find|does not exist|No module named")
+_MODULE = re.compile(r"No module named '([\w.]+)'")
 _FORBIDDEN = re.compile(r"[Pp]ermission denied|EACCES|unable to open database|readonly database|disk I/O error")
 _READ_ONLY = re.compile(r"[Rr]ead-only file system|EROFS")
-_NO_REPOSITORY = re.compile(r"not a git repository|InvalidGitRepository")
+_NO_REPOSITORY = re.compile(r"not a git repository|InvalidGitRepository|\['git', .*exit status 128")
 _POSSIBLE_PATH = re.compile(r"""(?<=')[^'\n]+(?=')|(?<=")[^"\n]+(?=")|[^\s'":,]+""")
 _MOST_TRIALS = 200
 _LAST_CHARACTERS = 4000
@@ -80,11 +81,12 @@ class Denials:
             return None
         rules = self._confinement.rules()
         words = [word for word in _POSSIBLE_PATH.findall(line) if "\0" not in word and ("." in word or "/" in word)]
+        words += [name.replace(".", "/") + ".py" for name in _MODULE.findall(line)]
         paths = [os.path.realpath(folder / word) for word in words for folder in self._folders]
         for path in paths:
             if access_to(path, rules) == "hidden" and os.path.exists(path) and path not in map(str, self._folders):
                 what = f"it was denied {one_line(relative(path), 200)}, which may hold answers"
-                return what, "If it needs that file, move it out of the suite or name it in a case's `fixture`"
+                return what, "Keep an agent's files outside the suite and name a world's in `fixture`"
         is_protected = any(access_to(os.path.realpath(folder), rules) == "read_only" for folder in self._folders)
         in_project = not paths or any(access_to(path, rules) != "writable" for path in paths)
         if is_forbidden and is_protected and in_project:
@@ -93,6 +95,6 @@ class Denials:
         above_rules = {str(folder) for path in rules for folder in Path(path).parents}
         is_beside = not paths or any(str(each.parent) in above_rules for each in map(Path, paths))
         if is_forbidden and is_beside and self._confinement.mechanism == "landlock":
-            what = "Landlock denied it a file: one that is new in a folder above a suite cannot be read"
+            what = "it was denied a new file in a folder above the suite, which Landlock cannot allow"
             return what, "Keep such files, and databases, in $TMPDIR or in a subfolder that exists before the run"
         return None
