@@ -1,14 +1,14 @@
 """The adaptive rule: rounds of trials, until one criterion has failed or all have cleared."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ..core.record import PASS, Arm, Exact, Measurements
 from ..core.usage import Consumed
 from .betting import ROUNDS, better
 from .criteria import Criterion
-from .limits import MOST_ROUNDS, LimitCriterion, LiveLimit
-from .live import LiveCriterion, RoundResults, go_live
+from .limits import MOST_ROUNDS, LimitCriterion, TrackedLimit
 from .lost import LostCases, settling_depth
+from .tracked import RoundResults, TrackedCriterion, track
 
 Totals = dict[Arm, dict[str, int]]
 """A number of trials for each arm and case id."""
@@ -42,13 +42,13 @@ class Adaptive:
         }
         self._passes = {arm: counted[PASS] for arm, counted in self.counted.items()}
         self._imperfect: dict[str, set[str]] = {name: set() for name in self._names}
-        self.criteria, self.limits = go_live(criteria, limits)
+        self.criteria, self.limits = track(criteria, limits)
         self._wholes = [each for each in criteria if each.kind == "suite"]
         self._refused = False
-        self._floors_of_one = [live for live in self.criteria if live.criterion.floor == 1]
-        self._overall = next((live for live in self.criteria if live.criterion.is_overall), None)
+        self._floors_of_one = [tracked for tracked in self.criteria if tracked.criterion.floor == 1]
+        self._overall = next((tracked for tracked in self.criteria if tracked.criterion.is_overall), None)
         self._better = self._overall and better(self._overall.criterion.heaviest)
-        self.out_of_trials: list[LiveCriterion] = []
+        self.out_of_trials: list[TrackedCriterion] = []
         self._open = self._still_open(self.criteria)
         self.lost_cases: list[LostCases] = []
 
@@ -57,9 +57,9 @@ class Adaptive:
         plan = self._next_round()
         if self._open and (certain := self._certain_rounds()) > 1:
             ahead = {}
-            for live in self._open:
-                paired = live.criterion.ids[0] in plan.get("baseline", ())
-                ahead[live] = min(certain, live.rule.soonest_clearing(live.tally, paired))
+            for tracked in self._open:
+                paired = tracked.criterion.ids[0] in plan.get("baseline", ())
+                ahead[tracked] = min(certain, tracked.rule.soonest_clearing(tracked.tally, paired))
             plan = self._plan(ahead)
         totals: Totals = {}
         for arm, trials in plan.items():
@@ -71,11 +71,11 @@ class Adaptive:
     def most(self) -> Totals:
         """The totals if no criterion were ever decided."""
         totals = self._plan({})
-        for live in self._open:
-            rounds = self._rounds_left(live)
+        for tracked in self._open:
+            rounds = self._rounds_left(tracked)
             for arm, trials in totals.items():
-                if arm == "candidate" or live.criterion.floor is None:
-                    trials |= {id: rounds for id in live.criterion.ids if trials.get(id, 0) < rounds}
+                if arm == "candidate" or tracked.criterion.floor is None:
+                    trials |= {id: rounds for id in tracked.criterion.ids if trials.get(id, 0) < rounds}
         for limit in self.limits:
             for arm in limit.criterion.arms:
                 totals[arm] |= {id: MOST_ROUNDS for id in limit.criterion.ids if totals[arm].get(id, 0) < MOST_ROUNDS}
@@ -100,7 +100,7 @@ class Adaptive:
             results |= {name: self._read(given, name, plan) for name in self._names - {PASS}}
             self._count(results, consumed)
 
-    def lacks_stored_trials(self, limit: LiveLimit) -> bool:
+    def lacks_stored_trials(self, limit: TrackedLimit) -> bool:
         """Whether a stored arm cannot give the limit another round."""
         arms = [arm for arm in limit.criterion.arms if arm in self._stored]
         return not all(self._in_store(arm, id) for arm in arms for id in limit.criterion.ids)
@@ -119,52 +119,57 @@ class Adaptive:
     def _next_round(self) -> Totals:
         return self._plan(dict.fromkeys(self._open, 1))
 
-    def _plan(self, ahead: Mapping[LiveCriterion, int]) -> Totals:
+    def _plan(self, ahead: Mapping[TrackedCriterion, int]) -> Totals:
         """How many more trials each case needs in each arm, for each criterion to go on for so many rounds."""
         plan: Totals = {arm: {} if self.rounds else dict.fromkeys(self._ids, 1) for arm in self.counted}
         # In rising order, so that a case of several criteria ends with the largest number.
-        for live in sorted(ahead, key=ahead.__getitem__):
-            trials = dict.fromkeys(live.criterion.ids, ahead[live])
+        for tracked in sorted(ahead, key=ahead.__getitem__):
+            trials = dict.fromkeys(tracked.criterion.ids, ahead[tracked])
             plan["candidate"] |= trials
-            if self._wants_baseline(live):
+            if self._wants_baseline(tracked):
                 plan["baseline"] |= trials
-        for rule in () if self._refused else self.lost_cases:
-            plan = {arm: dict.fromkeys(rule.unsettled(arm), 1) | trials for arm, trials in plan.items()}
-        for limit in () if self._refused else self.limits:
-            if limit.wants_trials and not self.lacks_stored_trials(limit):
-                for arm in limit.criterion.arms:
-                    plan[arm] = dict.fromkeys(limit.criterion.ids, 1) | plan[arm]
+        if not self._refused:
+            for arm, trials in plan.items():
+                plan[arm] = dict.fromkeys(self._wanted_beyond_criteria(arm), 1) | trials
         for arm in self._stored:
             available = ((id, min(more, self._in_store(arm, id))) for id, more in plan[arm].items())
             plan[arm] = {id: more for id, more in available if more}
         return plan
 
-    def _wants_baseline(self, live: LiveCriterion) -> bool:
+    def _wanted_beyond_criteria(self, arm: Arm) -> Iterator[str]:
+        """The cases of which a limit, or the rule on lost cases, wants another trial in an arm."""
+        for limit in self.limits:
+            if arm in limit.criterion.arms and limit.wants_trials and not self.lacks_stored_trials(limit):
+                yield from limit.criterion.ids
+        for rule in self.lost_cases:
+            yield from rule.unsettled(arm)
+
+    def _wants_baseline(self, tracked: TrackedCriterion) -> bool:
         """A criterion of one case needs no baseline trial until the candidate has scored under 1 on it."""
-        if live.single:
-            return live.criterion.ids[0] in self._imperfect[live.criterion.measurement]
-        return live.criterion.floor is None
+        if tracked.single:
+            return tracked.criterion.ids[0] in self._imperfect[tracked.criterion.measurement]
+        return tracked.criterion.floor is None
 
     def _count(self, values: Mapping[str, Mapping[Arm, Mapping[str, Exact]]], consumed: Mapping[Arm, Consumed]) -> None:
         results = {name: self._keep(name, arms) for name, arms in values.items()}
-        for live in self._open:
-            name = live.criterion.measurement
-            live.count(results[name], self.counted["candidate"][name])
-        for live in self._floors_of_one:
+        for tracked in self._open:
+            name = tracked.criterion.measurement
+            tracked.count(results[name], self.counted["candidate"][name])
+        for tracked in self._floors_of_one:
             # One value under 1 proves that the mean is under 1, even if it comes after the criterion has cleared.
-            if not results[live.criterion.measurement].imperfect.isdisjoint(live.criterion.ids):
-                live.status = "failed"
+            if not results[tracked.criterion.measurement].imperfect.isdisjoint(tracked.criterion.ids):
+                tracked.status = "failed"
         if self._overall and self._better and not self.improved:
             self.improved = self._better.reached(self._overall.tally)
         self.rounds += 1
         for limit in self.limits:
             limit.count(consumed, self._passes, values[PASS])
-        self._refused = any(live.status == "failed" for live in (*self._open, *self._floors_of_one))
+        self._refused = any(tracked.status == "failed" for tracked in (*self._open, *self._floors_of_one))
         self._refused |= any(limit.status == "failed" for limit in self.limits)
         self._open = [] if self._refused or self.rounds == self.limit else self._still_open(self._open)
         for rule in self.lost_cases:
             rule.update()
-        if not self.lost_cases and not self._open and all(live.status == "cleared" for live in self.criteria):
+        if not self.lost_cases and not self._open and all(tracked.status == "cleared" for tracked in self.criteria):
             self.lost_cases = [LostCases(whole, self.counted, self._settling_depth()) for whole in self._wholes]
 
     def _keep(self, name: str, arms: Mapping[Arm, Mapping[str, Exact]]) -> RoundResults:
@@ -176,18 +181,18 @@ class Adaptive:
         self._imperfect[name] |= results.imperfect
         return results
 
-    def _still_open(self, criteria: Iterable[LiveCriterion]) -> list[LiveCriterion]:
+    def _still_open(self, criteria: Iterable[TrackedCriterion]) -> list[TrackedCriterion]:
         """The undecided criteria that can go on. Those that lack stored trials move to `out_of_trials`."""
-        undecided = [live for live in criteria if live.status == "open" and not live.too_close]
+        undecided = [tracked for tracked in criteria if tracked.status == "open" and not tracked.too_close]
         if not self._stored:
             return undecided
-        stopped = {live for live in undecided if not self._rounds_left(live)}
+        stopped = {tracked for tracked in undecided if not self._rounds_left(tracked)}
         if stopped or self.out_of_trials:
             # Nothing can be released now, so a criterion that can no longer fail would only waste trials.
-            singles = (live for live in undecided if live.single)
-            stopped |= {live for live in singles if not self._in_store("baseline", live.criterion.ids[0])}
-        self.out_of_trials += [live for live in undecided if live in stopped]
-        return [live for live in undecided if live not in stopped]
+            singles = (tracked for tracked in undecided if tracked.single)
+            stopped |= {tracked for tracked in singles if not self._in_store("baseline", tracked.criterion.ids[0])}
+        self.out_of_trials += [tracked for tracked in undecided if tracked in stopped]
+        return [tracked for tracked in undecided if tracked not in stopped]
 
     def _in_store(self, arm: Arm, id: str) -> int:
         """How many more trials of a case an arm can give."""
@@ -195,10 +200,10 @@ class Adaptive:
             return ROUNDS
         return self._stored[arm].get(id, 0) - len(self._passes[arm][id])
 
-    def _rounds_left(self, live: LiveCriterion) -> int:
+    def _rounds_left(self, tracked: TrackedCriterion) -> int:
         """How many more rounds the criterion can have."""
-        arms = [arm for arm in self._stored if live.criterion.needs(arm)]
-        in_store = (self._in_store(arm, id) for arm in arms for id in live.criterion.ids)
+        arms = [arm for arm in self._stored if tracked.criterion.needs(arm)]
+        in_store = (self._in_store(arm, id) for arm in arms for id in tracked.criterion.ids)
         return min([self.limit - self.rounds, *in_store])
 
     def _certain_rounds(self) -> int:
@@ -206,11 +211,11 @@ class Adaptive:
         if self._floors_of_one or self.limits:
             return 1
         rounds = self.limit - self.rounds
-        for live in self._open:
-            rounds = 1 if live.last_round else min(rounds, live.rule.soonest_failure(live.tally))
+        for tracked in self._open:
+            rounds = 1 if tracked.last_round else min(rounds, tracked.rule.soonest_failure(tracked.tally))
             if self._stored:
-                rounds = min(rounds, self._rounds_left(live), ROUNDS)
-                if live.single and (spare := self._in_store("baseline", live.criterion.ids[0])):
+                rounds = min(rounds, self._rounds_left(tracked), ROUNDS)
+                if tracked.single and (spare := self._in_store("baseline", tracked.criterion.ids[0])):
                     rounds = min(rounds, spare)
             if rounds == 1:
                 break

@@ -13,9 +13,9 @@ from .decision import Status
 
 STAKES = (Fraction(1, 10), Fraction(1, 3), Fraction(2, 3), Fraction(1))
 _STAKE_RATIOS = tuple(stake.as_integer_ratio() for stake in STAKES)
-ERRORS = 20
+_ERRORS = 20
 """A wrong refusal, and a wrong release, may each happen once in this many runs."""
-IMPROVED = 1000
+_IMPROVED = 1000
 """The score at which a report says that the candidate improved."""
 ROUNDS = 120
 """The most rounds that one run takes."""
@@ -128,10 +128,10 @@ def worse(heaviest: int, shares: int) -> BettingScore:
         size, per = drop.size.as_integer_ratio()
         return Fraction(drop.weight * size if drop.paired else 0, heaviest * per)
 
-    return BettingScore(payoff, ERRORS * shares)
+    return BettingScore(payoff, _ERRORS * shares)
 
 
-def fine(heaviest: int, margin: Fraction, goal: int = ERRORS) -> BettingScore:
+def fine(heaviest: int, margin: Fraction, goal: int = _ERRORS) -> BettingScore:
     """The score against a drop as large as the margin. `heaviest` is the largest weight of the criterion's cases."""
     allowed, whole = margin.as_integer_ratio()
 
@@ -145,7 +145,7 @@ def fine(heaviest: int, margin: Fraction, goal: int = ERRORS) -> BettingScore:
 
 def better(heaviest: int) -> BettingScore:
     """The score for a gain over the baseline."""
-    return BettingScore(lambda drop: Fraction(drop.weight, heaviest) * -drop.size, IMPROVED)
+    return BettingScore(lambda drop: Fraction(drop.weight, heaviest) * -drop.size, _IMPROVED)
 
 
 class BettingRule:

@@ -18,7 +18,7 @@ from .decision import CriterionKind
 from .policy import Policy, ScorePolicy, Waiver, members
 
 HIGH_RISK = "risk:high"
-CASE_MARGIN = Fraction(1, 2)
+_CASE_MARGIN = Fraction(1, 2)
 LARGE_DROP = Fraction(1, 4)
 """The share of its range by which the score of a single case must move for that to matter."""
 NO_SCORES: Ranges = MappingProxyType({})
@@ -108,7 +108,7 @@ def criteria(
 
 def _of_case(id: str, measurement: str, range: Range) -> Criterion:
     ids = (id,)
-    return Criterion("case", id, ids, ((1, ids),), CASE_MARGIN, measurement=measurement, range=range)
+    return Criterion("case", id, ids, ((1, ids),), _CASE_MARGIN, measurement=measurement, range=range)
 
 
 def _problems(cases: Sequence[Case], gated: Sequence[Case], policy: Policy) -> Iterator[Problem]:

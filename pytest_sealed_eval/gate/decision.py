@@ -1,13 +1,13 @@
 """What the gate decided, and why."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import field
 from msgspec.structs import replace
 
 from ..core.errors import Finding
-from ..core.record import PASS
+from ..core.record import PASS, Exact
 from ..core.values import Frozen
 from .policy import Waiver
 
@@ -26,6 +26,15 @@ Status = Literal["cleared", "failed", "open"]
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
     """The verdict on several suites together. No suite at all releases nothing."""
     return min(verdicts, key=list(EXIT_CODES).index, default="undecided")
+
+
+def change(candidate: Sequence[Exact], baseline: Sequence[Exact]) -> Literal["won", "lost"] | None:
+    """A case is lost if the baseline passed every trial and the candidate none, and won if it is the other way."""
+    if not candidate or not baseline:
+        return None
+    if all(baseline) and not any(candidate):
+        return "lost"
+    return "won" if all(candidate) and not any(baseline) else None
 
 
 class CriterionResult(Frozen):

@@ -17,11 +17,11 @@ from .betting import ROUNDS
 from .criteria import HIGH_RISK, NO_SCORES, criteria, gated_slices, in_gate, mean_rate
 from .decision import Decision
 from .fixed import compare
-from .limits import LimitCriterion, LiveLimit, stated_limits
-from .live import LiveCriterion
+from .limits import LimitCriterion, TrackedLimit, stated_limits
 from .lost import LostCases, after_losses, settling_depth
 from .policy import Policy, members
 from .reasons import NO_CRITERION, CountedTrials, CriterionStatus, LimitStatus, decide, expired, missing
+from .tracked import TrackedCriterion
 
 _DEEPEST = 60
 _HIGH_RISK_DEPTH = 20
@@ -55,12 +55,10 @@ class Gate:
             if baseline or statistic != "ratio"
         ]
         self._consumed: Mapping[Arm, Consumed] = {}
+        self._trials = policy.fewest_trials
         self._adaptive: Adaptive | None = None
         if policy.trials == "auto":
-            self._trials = 1  # the fewest that a case can have
             self._adaptive = Adaptive(self._ids, self.criteria, self._arms, self._stored, self._limits)
-        else:
-            self._trials = policy.trials
         self._given: dict[Arm, Measurements] = {arm: {} for arm in self._arms}
 
     def resume(self, kept: MeasuredValues) -> None:
@@ -148,7 +146,7 @@ class Gate:
             for arm, given in self._given.items()
         }
         not_run = [missing(arm, list(totals), self._trials) for arm, totals in self.wanted().items()]
-        limits = [LiveLimit(each) for each in self._limits]
+        limits = [TrackedLimit(each) for each in self._limits]
         for limit in limits:
             limit.take(self._consumed, {arm: measurements.get(PASS, {}) for arm, measurements in whole.items()})
         gaps = self._missing_in_store() + not_run
@@ -160,7 +158,7 @@ class Gate:
 
     def _adaptive_decision(self, rule: Adaptive) -> Decision:
         counted = self._counted(rule.counted)
-        statuses = [_status(live, counted, rule.rounds) for live in rule.criteria]
+        statuses = [_status(tracked, counted, rule.rounds) for tracked in rule.criteria]
         gaps = self._missing_in_store() or self._why_open(rule)
         decision = decide(
             counted, statuses, _limit_statuses(rule.limits), adaptive=True, improved=rule.improved, gaps=gaps
@@ -207,12 +205,12 @@ class Gate:
                 f"The stored trials ran out before the gate could decide. Set `gate.trials: {depth}` to compare them "
                 "as they are, or store more, as --sealed-record does."
             ]
-        if close := [live.criterion.subject for live in rule.criteria if live.too_close]:
+        if close := [tracked.criterion.subject for tracked in rule.criteria if tracked.too_close]:
             return [
                 f"The candidate is under the floor of {some(close)}, but so little that it may be chance. "
                 "For more trials, give the slice a smaller margin in `gate.margins`. Or move the floor."
             ]
-        if rule.rounds == rule.limit and any(live.status == "open" for live in rule.criteria):
+        if rule.rounds == rule.limit and any(tracked.status == "open" for tracked in rule.criteria):
             return [
                 f"The limit of {rule.limit} rounds of trials was reached with no clear result. "
                 "Go on with --sealed-resume=last, or let a larger drop pass in `gate.margins`."
@@ -220,7 +218,7 @@ class Gate:
         return []
 
 
-def _limit_statuses(limits: Sequence[LiveLimit]) -> list[LimitStatus]:
+def _limit_statuses(limits: Sequence[TrackedLimit]) -> list[LimitStatus]:
     return [LimitStatus(each.result(), tuple(each.reasons())) for each in limits]
 
 
@@ -229,15 +227,15 @@ def _first(n: int, values: MeasuredValues) -> MeasuredValues:
     return {id: trials if len(trials) == n else trials[:n] for id, trials in values.items() if len(trials) >= n}
 
 
-def _status(live: LiveCriterion, counted: CountedTrials, rounds: int) -> CriterionStatus:
+def _status(tracked: TrackedCriterion, counted: CountedTrials, rounds: int) -> CriterionStatus:
     """A criterion keeps the means at which it cleared, although its cases may have run on for other criteria."""
-    criterion = live.criterion
+    criterion = tracked.criterion
     candidate, baseline = counted.of(criterion.measurement)
-    if live.status == "cleared" and live.rounds < rounds:
-        candidate = {id: candidate[id][: live.rounds] for id in criterion.ids}
-        baseline = baseline and {id: baseline[id][: live.rounds] for id in criterion.ids}
+    if tracked.status == "cleared" and tracked.rounds < rounds:
+        candidate = {id: candidate[id][: tracked.rounds] for id in criterion.ids}
+        baseline = baseline and {id: baseline[id][: tracked.rounds] for id in criterion.ids}
     rate, target = mean_rate(criterion.groups, candidate), criterion.target(baseline)
-    return CriterionStatus(criterion, live.status, live.rounds, rate, target)
+    return CriterionStatus(criterion, tracked.status, tracked.rounds, rate, target)
 
 
 def recording_depth(cases: Sequence[Case], policy: Policy, outcomes: Outcomes, scores: int = 0) -> dict[str, int]:

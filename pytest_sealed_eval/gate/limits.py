@@ -63,7 +63,7 @@ def stated_limits(policy: Policy) -> dict[tuple[Quantity, Statistic], float]:
     }
 
 
-class LiveLimit:
+class TrackedLimit:
     """A limit, and the trials that it has seen. It is open while it is exceeded, so it may open again after clearing.
 
     It has one of `shares` equal parts of the allowed wrong refusals.

@@ -94,6 +94,11 @@ class Policy(Frozen):
     limits: Annotated[Limits, Meta(description="Limits on cost, seconds, tokens and steps.")] = Limits()
 
     @property
+    def fewest_trials(self) -> int:
+        """How many trials each case gets at least."""
+        return 1 if self.trials == "auto" else self.trials
+
+    @property
     def slices_with_floors(self) -> list[str]:
         """The slices that have a floor, for the pass rate or for a score."""
         return list(dict.fromkeys((*self.floors, *(name for each in self.scores.values() for name in each.floors))))

@@ -12,7 +12,7 @@ from ..core.scores import figure, from_share
 from ..core.text import count, one_line, some
 from ..core.values import Frozen
 from .criteria import Criterion, in_gate, mean_rate, waivers, weights
-from .decision import MARGINS, CriterionResult, Decision, Status, Verdict
+from .decision import MARGINS, CriterionResult, Decision, Status, Verdict, change
 from .policy import Policy
 from .units import in_own_units, own_margin, percents
 
@@ -78,10 +78,8 @@ def decide(
         doubts = dict.fromkeys(reason for each in open_limits for reason in each.reasons)
         verdict, reasons = "undecided", [*gaps, *doubts, _open(still_open, counted) if statuses else NO_CRITERION]
     else:
-        verdict, reasons = (
-            "released",
-            [*_release(statuses, len(limits), improved), _margins(statuses) if adaptive else ""],
-        )
+        margins = _margins(statuses) if adaptive else ""
+        verdict, reasons = "released", [*_release(statuses, len(limits), improved), margins]
     findings = list(expired(counted.policy, counted.today))
     if adaptive:
         findings += _under_floor_since(statuses, counted)
@@ -181,7 +179,7 @@ def _refusal(failed: Sequence[CriterionStatus], counted: CountedTrials) -> list[
 def _is_lost(result: CriterionStatus, counted: CountedTrials) -> bool:
     """Whether the baseline passed every trial of the criterion's one case, and the candidate none."""
     candidate, baseline = (values.get(result.criterion.subject, ()) for values in counted.of(PASS))
-    return bool(baseline) and all(baseline) and not any(candidate)
+    return change(candidate, baseline) == "lost"
 
 
 def _shortfall(result: CriterionStatus, counted: CountedTrials) -> str:

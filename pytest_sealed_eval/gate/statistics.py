@@ -1,4 +1,4 @@
-"""Figures that are reported beside a decision. None of them decides one."""
+"""Intervals, tests and rates, for reports and to raise suspicions. No criterion rests on them."""
 
 from collections import Counter
 from collections.abc import Iterable

@@ -24,7 +24,9 @@ def call_settings(request: Request, stack: ExitStack) -> CallSettings:
 
 def unmetered_agents(request: Request, run: Run, live: Iterable[Arm]) -> Iterator[Finding]:
     """One finding for each arm that `--sealed-max-cost` was meant to limit, and whose trials show no spend at all."""
-    for arm in live if request.max_cost else ():
+    if not request.max_cost:
+        return
+    for arm in live:
         if run.trials(arm).exists() and not any(record.usage or record.calls for record in run.records(arm)):
             yield Finding(
                 "cost-not-seen",

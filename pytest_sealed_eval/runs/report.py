@@ -1,7 +1,6 @@
 """Everything that is shown about one suite."""
 
 import shlex
-from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import field
@@ -16,7 +15,7 @@ from ..core.scores import Range
 from ..core.spend import Spend
 from ..core.text import count, percent
 from ..core.values import Frozen
-from ..gate.decision import CriterionResult, Decision, Verdict
+from ..gate.decision import CriterionResult, Decision, Verdict, change
 from ..seal.types import SealedVersion
 
 Means = dict[Arm, float]
@@ -110,15 +109,6 @@ class Flips(Frozen):
     def lost(self) -> int:
         """The cases that were lost or, if that was not stored, whose first trial was worse."""
         return self.won_and_lost[1] if self.won_and_lost else self.worse
-
-
-def change(candidate: Sequence[bool], baseline: Sequence[bool]) -> Literal["won", "lost"] | None:
-    """A case is lost if the baseline passed every trial and the candidate none, and won if it is the other way."""
-    if not candidate or not baseline:
-        return None
-    if all(baseline) and not any(candidate):
-        return "lost"
-    return "won" if all(candidate) and not any(baseline) else None
 
 
 class Slice(Frozen):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from itertools import count
 
-from ..core.record import ARMS, Arm
+from ..core.record import Arm
 
 RoundOf = Callable[[Arm, str, int], int]
 """The gate's round for an arm's trial of a case. A case's next trial is in the next round."""
@@ -37,7 +37,7 @@ class RoundNumbers:
     def assign(self, trials: Iterable[tuple[Arm, str, int]], round_of: RoundOf) -> None:
         """Number trials that are about to run."""
         for arm, case, trial in sorted(trials, key=lambda each: round_of(*each)):
-            other = ARMS[arm == ARMS[0]]
+            other: Arm = "baseline" if arm == "candidate" else "candidate"
             own, others = self._numbers[arm, case], self._numbers[other, case]
             if trial in own:
                 continue

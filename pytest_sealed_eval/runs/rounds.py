@@ -178,8 +178,7 @@ class Rounds:
         return decision
 
     def _try_selected(self, selected: frozenset[str]) -> Decision:
-        trials = 1 if self._policy.trials == "auto" else self._policy.trials
-        totals = {case.id: trials for case in self._cases if case.id in selected}
+        totals = {case.id: self._policy.fewest_trials for case in self._cases if case.id in selected}
         self._collector.collect(dict.fromkeys(self._collector.agents, totals))
         reason = f"Only {len(totals):,} of {count(len(self._cases), 'case')} ran, and a partial run decides nothing."
         outcomes = self._collector.outcomes("candidate")

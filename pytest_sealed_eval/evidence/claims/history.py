@@ -14,7 +14,7 @@ from ...seal.types import Lock
 from ...suite.types import AGENT, Suite
 
 
-class StoredTrial(Frozen):
+class SupportingTrial(Frozen):
     """What a claim needs of a stored trial. A resumed run holds equal copies of the trials that it kept."""
 
     number: int
@@ -32,19 +32,19 @@ class SupportingRun:
         self.agent = run.header.agents["candidate"]
 
     @cached_property
-    def trials(self) -> dict[str, list[StoredTrial]]:
+    def trials(self) -> dict[str, list[SupportingTrial]]:
         """The graded trials of each case. An unfinished or invalid run has none."""
         report = self.run.report()
         if report is None or report.verdict == "invalid":
             return {}
         grades = self.run.grades().get("candidate", {})
-        trials: dict[str, list[StoredTrial]] = {}
+        trials: dict[str, list[SupportingTrial]] = {}
         for record in self.run.records("candidate"):
             case_grades = grades.get(record.case, ())
             if record.faced == DEBUGGED or record.trial >= len(case_grades):
                 continue
             cost = record.usage.cost if record.usage else None
-            trial = StoredTrial(record.trial, case_grades[record.trial].passed, record.faced, record.seconds, cost)
+            trial = SupportingTrial(record.trial, case_grades[record.trial].passed, record.faced, record.seconds, cost)
             trials.setdefault(record.case, []).append(trial)
         return trials
 

@@ -12,8 +12,8 @@ from ...core.values import Frozen, fingerprint
 from ...runs.store import AgentIdentity, Store
 from ...suite.roles import grading_files
 from ...suite.types import AGENT, Suite
-from .history import StoredTrial, SupportingRun
-from .status import ClaimReview, trials_needed
+from .history import SupportingRun, SupportingTrial
+from .status import ClaimReview
 
 _MOST_COMBINATIONS = 1000
 _MOST_NAMES = 20
@@ -48,7 +48,7 @@ def cheapest(
     kept = {case: _kept(resumed, case, suite) if resumed else 0 for case in wanted}
 
     def plan(cases: frozenset[str]) -> Plan:
-        calls = {case: trials_needed(suite) - kept[case] for case in cases}
+        calls = {case: suite.config.gate.fewest_trials - kept[case] for case in cases}
         resume = resumed.run.header.id if resumed and any(kept[case] for case in cases) else None
         return Plan(tuple(sorted(cases)), sum(calls.values()), _total(calls, costs), _total(calls, seconds), resume)
 
@@ -79,18 +79,18 @@ def _can_resume(past: SupportingRun, agent: AgentIdentity) -> bool:
 
 def _kept(past: SupportingRun, case: str, suite: Suite) -> int:
     still_valid = sum(trial.faced == suite.faced[case] for trial in past.trials.get(case, ()))
-    return min(trials_needed(suite), still_valid)
+    return min(suite.config.gate.fewest_trials, still_valid)
 
 
 def _means(
-    cases: Collection[str], history: Sequence[SupportingRun], measure: Callable[[StoredTrial], float | None]
+    cases: Collection[str], history: Sequence[SupportingRun], measure: Callable[[SupportingTrial], float | None]
 ) -> dict[str, float]:
     """What one trial of each case takes, or nothing if no trial says. A case with no figure gets the others' mean."""
 
-    def figures(trials: Iterable[StoredTrial]) -> list[float]:
+    def figures(trials: Iterable[SupportingTrial]) -> list[float]:
         return [figure for figure in map(measure, trials) if figure is not None]
 
-    def latest_trials(case: str) -> list[StoredTrial]:
+    def latest_trials(case: str) -> list[SupportingTrial]:
         return next((past.trials[case] for past in history if case in past.trials), [])
 
     by_case = {case: figures(latest_trials(case)) for case in cases}

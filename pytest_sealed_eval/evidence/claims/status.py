@@ -15,11 +15,11 @@ from ...suite.policies import Claim, Premise
 from ...suite.roles import fixture_files
 from ...suite.snapshot import Snapshot
 from ...suite.types import AGENT, Suite, covers
-from .history import StoredTrial, SupportingRun
+from .history import SupportingRun, SupportingTrial
 
 PremiseStatus = Literal["retained", "re-established", "open", "withdrawn"]
 ClaimStatus = Literal["supported", "open", "expired", "withdrawn"]
-HOLDING = ("retained", "re-established")
+_HOLDING = ("retained", "re-established")
 VERDICTS: dict[ClaimStatus, Verdict] = {
     "supported": "released",
     "open": "undecided",
@@ -46,11 +46,6 @@ class ClaimReview(Frozen):
     closing_cases: tuple[frozenset[str], ...] = ()
 
 
-def trials_needed(suite: Suite) -> int:
-    """How many trials a case needs before it counts as run."""
-    return 1 if suite.config.gate.trials == "auto" else suite.config.gate.trials
-
-
 def assess(claim: Claim, suite: Suite, history: Sequence[SupportingRun], today: date) -> ClaimReview:
     """The status of a claim and its premises. `suite` has each case's stance, and `history` the newest run first."""
     premises = {name: _premise(premise, claim, suite, history) for name, premise in claim.premises.items()}
@@ -61,7 +56,7 @@ def assess(claim: Claim, suite: Suite, history: Sequence[SupportingRun], today: 
         return ClaimReview(claim, "expired", premises)
     closing_cases = []
     for needed in alternatives:
-        unmet = [premise for premise in needed if premise.status not in HOLDING]
+        unmet = [premise for premise in needed if premise.status not in _HOLDING]
         if not unmet:
             return ClaimReview(claim, "supported", premises)
         if all(premise.missing for premise in unmet):
@@ -129,7 +124,7 @@ def _tried(past: SupportingRun, cases: Sequence[Case]) -> bool:
 
 def _missing(cases: Sequence[Case], suite: Suite, valid: Sequence[SupportingRun]) -> tuple[str, ...]:
     def has_run(case: Case) -> bool:
-        return any(len(past.trials.get(case.id, ())) >= trials_needed(suite) for past in valid)
+        return any(len(past.trials.get(case.id, ())) >= suite.config.gate.fewest_trials for past in valid)
 
     return tuple(case.id for case in cases if not has_run(case))
 
@@ -141,8 +136,8 @@ def _shortfall(premise: Premise, cases: Sequence[Case], suite: Suite, valid: Seq
     each case, so that old passes cannot outweigh a new failure.
     """
     by_run = {case.id: [past.trials[case.id] for past in valid if case.id in past.trials] for case in cases}
-    pooled: dict[str, Iterable[StoredTrial]] = {case: set().union(*runs) for case, runs in by_run.items()}
-    latest: dict[str, Iterable[StoredTrial]] = {case: runs[0] if runs else () for case, runs in by_run.items()}
+    pooled: dict[str, Iterable[SupportingTrial]] = {case: set().union(*runs) for case, runs in by_run.items()}
+    latest: dict[str, Iterable[SupportingTrial]] = {case: runs[0] if runs else () for case, runs in by_run.items()}
     for trials in (latest, pooled):
         # An untried case counts as passed, which is the best that it could do.
         outcomes = {case: [trial.passed for trial in own] or [True] for case, own in trials.items()}

@@ -17,7 +17,7 @@ from ...runs.store import Run, Store
 from ...suite.types import secrets_of
 from .inference import TRIALS, Attribution, of_failure, of_score
 from .swaps import Cell, Results, Swaps
-from .versions import Part, SuiteVariant, other_versions
+from .versions import Part, SuiteVersion, other_versions
 
 
 class Question(Frozen):
@@ -45,7 +45,7 @@ def explain(loaded: LoadedSuite, question: Question, progress: Progress, *, dry_
     secrets = secrets_of(loaded.suite) if loaded.suite else Secrets()
     try:
         with ExitStack() as stack:
-            today = SuiteVariant(loaded, stack, question.concurrency, progress)
+            today = SuiteVersion(loaded, stack, question.concurrency, progress)
             others = other_versions(today.suite, question.sources, stack, question.concurrency, progress)
             cases = _shared_cases(question.case, today, others, question.sources)
             store = Store.nearest(Path.cwd())
@@ -81,7 +81,7 @@ def _last_run(store: Store, suite: str) -> Run | None:
 
 
 def _shared_cases(
-    case: str | None, today: SuiteVariant, others: dict[Part, SuiteVariant], sources: dict[Part, str]
+    case: str | None, today: SuiteVersion, others: dict[Part, SuiteVersion], sources: dict[Part, str]
 ) -> list[str]:
     cases = list(today.cases) if case is None else [case]
     for part, version in others.items():

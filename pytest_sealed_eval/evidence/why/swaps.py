@@ -16,7 +16,7 @@ from ...runs.runner import Runner, WantedTrial
 from ...runs.store import decode_record
 from ...runs.stored_trials import StoredTrials, TrialKey
 from ...seal.lock import parse_lock
-from .versions import Part, SuiteVariant
+from .versions import Part, SuiteVersion
 
 Actor = Literal["candidate", "baseline", "reference", "near misses"]
 
@@ -37,8 +37,8 @@ class Swaps:
 
     def __init__(
         self,
-        today: SuiteVariant,
-        others: Mapping[Part, SuiteVariant],
+        today: SuiteVersion,
+        others: Mapping[Part, SuiteVersion],
         resolved_agents: Mapping[Arm, ResolvedAgent],
         cases: Sequence[str],
         trials: int,
@@ -101,7 +101,7 @@ class Swaps:
         return results
 
     def _live_trials(
-        self, version: SuiteVariant, cases: Sequence[str], request: Request, progress: Progress
+        self, version: SuiteVersion, cases: Sequence[str], request: Request, progress: Progress
     ) -> Iterator[tuple[Arm, Record]]:
         to_run: list[WantedTrial] = [
             (arm, version.cases[case], trial) for trial in range(self._trials) for case in cases for arm in self._live
@@ -117,12 +117,12 @@ class Swaps:
         if runner.outage is not None:
             raise Unavailable(runner.outage)
 
-    def _play_scripts(self, version: SuiteVariant, other: bool, near_misses: bool) -> None:
+    def _play_scripts(self, version: SuiteVersion, other: bool, near_misses: bool) -> None:
         cases, today = version.cases, self.today
         references = {(case, 0): attempt for case in self.cases if (attempt := cases[case].reference)}
         wrong = {}
         for position, each in enumerate(today.suite.near_misses if near_misses else ()):
-            is_in_every_version = all(each.case in variant.cases for variant in self.others.values())
+            is_in_every_version = all(each.case in other_version.cases for other_version in self.others.values())
             if each.verdict == "fail" and is_in_every_version:
                 wrong[each.case, position] = each.attempt
         for cell, scripts in ((Cell("reference", other), references), (Cell("near misses", other), wrong)):

@@ -25,7 +25,7 @@ from ...workers.graders.grader import Grader
 Part = Literal["world", "verifier"]
 
 
-class SuiteVariant:
+class SuiteVersion:
     """A suite that has passed calibration and the audit, and its grader. Raises `Invalid` for any other."""
 
     def __init__(self, loaded: LoadedSuite, stack: ExitStack, concurrency: int, progress: Progress) -> None:
@@ -42,9 +42,9 @@ class SuiteVariant:
 
 def other_versions(
     suite: Suite, sources: dict[Part, str], stack: ExitStack, concurrency: int, progress: Progress
-) -> dict[Part, SuiteVariant]:
+) -> dict[Part, SuiteVersion]:
     """The version that each source names: `git:REF`, a suite's folder, one file, or a built-in verifier."""
-    versions: dict[Part, SuiteVariant] = {}
+    versions: dict[Part, SuiteVersion] = {}
     for part, source in sources.items():
         is_same_suite = "world" in versions and source == sources["world"] and not Path(source).is_file()
         if is_same_suite:
@@ -52,7 +52,7 @@ def other_versions(
             continue
         scratch = private_scratch(stack)
         try:
-            versions[part] = SuiteVariant(_open(suite, part, source, scratch), stack, concurrency, progress)
+            versions[part] = SuiteVersion(_open(suite, part, source, scratch), stack, concurrency, progress)
         except Invalid as error:
             raise Invalid(f"the suite with the {part} of {source} cannot be trusted:", *error.problems) from None
     return versions

@@ -8,9 +8,10 @@ from math import fsum
 from ...core.case import Case
 from ...core.record import Arm, Outcomes
 from ...gate.criteria import gated_slices
+from ...gate.decision import change
 from ...gate.policy import Policy, members
 from ...gate.statistics import pass_all, pass_any, sign_test, wilson
-from ..report import Consistency, Flips, PassRate, Slice, change
+from ..report import Consistency, Flips, PassRate, Slice
 
 
 def slices(cases: Sequence[Case], policy: Policy, outcomes: Mapping[Arm, Outcomes]) -> dict[str, Slice]:
@@ -55,7 +56,7 @@ def _groups(cases: Sequence[Case]) -> dict[str, Sequence[Case]]:
 def _pass_rate(group: Sequence[Case], rates: Mapping[str, float]) -> PassRate:
     known = [rates[case.id] for case in group if case.id in rates]
     passed = fsum(known)
-    low, high = wilson(passed, len(known)) if known else (0.0, 1.0)
+    low, high = wilson(passed, len(known))
     return PassRate(passed, low, high, len(group) - len(known))
 
 

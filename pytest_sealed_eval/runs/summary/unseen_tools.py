@@ -3,13 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from ...core.errors import Finding
-from ...core.record import Record
+from ...core.record import ARMS, Record
 from ...core.text import some
 from ...suite.types import Suite
 from ..store import Run
-
-UNSEEN_TOOLS = "unseen-tools"
-"""The kind of this finding. Reports tell it right under the verdict."""
 
 _FRAMEWORKS_OWN = ("final_result", "final_answer", "transfer_to_", "transfer_back_to_")
 """How the names start by which frameworks take a structured answer, or hand over to another agent."""
@@ -22,13 +19,13 @@ def unseen_tools(suite: Suite, run: Run) -> Iterator[Finding]:
     if suite.config.world is None:
         return
     expected = {step.tool for case in suite.cases if case.reference for step in case.reference.steps}
-    for arm in ("candidate", "baseline"):
+    for arm in ARMS:
         if names := _unseen_names(run.records(arm), expected):
             message = (
                 f"The {arm}'s model asked for {some(names)}, and the world saw no such call: "
                 "the agent is probably calling its real tools."
             )
-            yield Finding(UNSEEN_TOOLS, message, _ADVICE)
+            yield Finding("unseen-tools", message, _ADVICE)
 
 
 def _unseen_names(records: Iterable[Record], expected: set[str]) -> list[str]:

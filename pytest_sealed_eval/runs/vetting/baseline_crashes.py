@@ -78,15 +78,15 @@ def _crashed_cases(candidate: Trials, baseline: Trials) -> Iterator[str]:
 
     An error that both have is the agent's own, and no sign of a baseline that was badly set up.
     """
-    anywhere = {_gist(error) for errors in candidate.errors.values() for error in errors}
+    anywhere = {_lasting_part(error) for errors in candidate.errors.values() for error in errors}
     for id, errors in baseline.errors.items():
         crashes, passes = baseline.unfinished[id], baseline.outcomes[id]
         # An error that strikes at random may have met the candidate in another case.
         is_steady = crashes >= max(len(passes), _STEADY_CRASHES)
-        shared = set(map(_gist, candidate.errors.get(id, ()))) if is_steady else anywhere
+        shared = set(map(_lasting_part, candidate.errors.get(id, ()))) if is_steady else anywhere
         always_poor = any(max(values) <= _POOR for values in _measured(candidate, id))
         lost_but_for_crashes = crashes >= passes.count(False) and always_poor
-        if (2 * crashes > len(passes) or lost_but_for_crashes) and not shared.issuperset(map(_gist, errors)):
+        if (2 * crashes > len(passes) or lost_but_for_crashes) and not shared.issuperset(map(_lasting_part, errors)):
             yield id
 
 
@@ -95,6 +95,6 @@ def _measured(arm: Trials, id: str) -> Iterator[Sequence[Exact]]:
     return (cases.get(id) or (0,) for cases in arm.measurements.values())
 
 
-def _gist(error: str) -> str:
+def _lasting_part(error: str) -> str:
     """An error without what differs between two checkouts, or two calls, of the same code."""
     return _FOLDERS_AND_NUMBERS.sub("", error)

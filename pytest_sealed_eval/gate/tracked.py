@@ -8,7 +8,7 @@ from ..core.record import Exact, MeasuredValues
 from .betting import BettingRule, Drop, Tally, beyond_noise, net_drop, tallied
 from .criteria import Criterion
 from .decision import Status
-from .limits import LimitCriterion, LiveLimit
+from .limits import LimitCriterion, TrackedLimit
 
 _TIE = (0, True)
 _OVERTIME = 3
@@ -26,7 +26,7 @@ class RoundResults:
         """The size of each drop from the baseline, and whether it is paired. Ties, the commonest, are left out."""
 
 
-class LiveCriterion:
+class TrackedCriterion:
     """One criterion, and what it has seen. `single` says that it holds one case against the baseline.
 
     `last_round` is set for a floor that has ruled out its margin while under the floor: it goes on until then.
@@ -81,16 +81,16 @@ class LiveCriterion:
                     yield Drop(weight, floor - value), times
 
 
-def go_live(
+def track(
     criteria: Sequence[Criterion], limits: Sequence[LimitCriterion]
-) -> tuple[list[LiveCriterion], list[LiveLimit]]:
+) -> tuple[list[TrackedCriterion], list[TrackedLimit]]:
     """The allowed wrong refusals are split evenly among the kinds in use, and within a kind among its criteria."""
     of_kind = Counter(each.kind for each in criteria)
     kinds = len(of_kind) + bool(limits)
     shared_rule = cache(BettingRule)
-    live = []
+    tracked = []
     for each in criteria:
         shape = tuple((weight, len(ids)) for weight, ids in each.groups)
         shares = kinds * of_kind[each.kind]
-        live.append(LiveCriterion(each, shared_rule(shape, each.floor, each.margin, shares)))
-    return live, [LiveLimit(each, kinds * len(limits)) for each in limits]
+        tracked.append(TrackedCriterion(each, shared_rule(shape, each.floor, each.margin, shares)))
+    return tracked, [TrackedLimit(each, kinds * len(limits)) for each in limits]
