@@ -58,6 +58,8 @@ def described(survivor: Survivor) -> str:
     example = f" ({one_line(survivor.key)})"
     if right and len(right + wrong) <= _LONGEST_EXAMPLE:
         example = f', such as "{one_line(wrong)}" for "{one_line(right)}"'
+    elif right and 0 < len(survivor.difference) <= _LONGEST_EXAMPLE:
+        example += f": {one_line(survivor.difference)}"
     return f"{survivor.meaning} in {in_cases(survivor)}{example}"
 
 

@@ -7,6 +7,7 @@ import pytest
 from pytest_sealed_eval.calibration.probes.table import GENERATORS, make_probes
 from pytest_sealed_eval.calibration.probes.types import ProbeContext
 from pytest_sealed_eval.calibration.replay_cache import ReplayedReference
+from pytest_sealed_eval.calibration.wording import described
 from pytest_sealed_eval.core.case import Attempt, Case
 from pytest_sealed_eval.core.record import Record
 from support.calibrated import answers, audit, survivors
@@ -51,6 +52,7 @@ def said(*arguments, **options):
         ("reordered-words", "Oslo to Rome", ["Rome to Oslo"]),
         ("reordered-words", "Oslo and Rome", []),
         ("truncated", "Lisbon", ["Lis"]),
+        ("truncated", "33-yard", []),
         ("drop-field", {"a": 1, "b": None}, [{"b": None}]),
         (
             "changed-url",
@@ -81,6 +83,7 @@ def test_a_value_is_plainly_different_only_beyond_a_tolerance_and_where_no_other
 
 def test_another_right_answer_is_no_probe():
     assert said("other-answer", "0.5", other="\\frac{1}{2}") == []
+    assert said("truncated", "Danish troops", expected=["Danish troops", "Danish"]) == []
     assert said("flipped-sign", "3", expected=[3, -3]) == []
     assert said("other-answer", "A", expected=["A", "B"], question="A. x B. y C. z") == ["C"]
 
@@ -90,7 +93,7 @@ def test_a_worked_solution_has_its_result_changed_wherever_it_stands():
     for expected in ("18", SAME):
         assert said("flipped-sign", solution.format(18), expected) == [solution.format(-18)]
         assert said("negated", solution.format(18), expected) == [solution.format("not 18")]
-        assert said("reworded", solution.format(18), expected) == [solution.format("18.00")]
+        assert said("reworded", solution.format(18), expected) == [solution.format("18.0")]
 
 
 @pytest.mark.parametrize(
@@ -101,11 +104,28 @@ def test_a_worked_solution_has_its_result_changed_wherever_it_stands():
         ("B", "Which? A. red B. blue", {"(B)", "B) blue", "B.", "The answer is B."}),
         ("\\frac{1}{2}", "Half?", {"\\dfrac{1}{2}", "\\boxed{\\frac{1}{2}}", "The answer is $\\frac{1}{2}$."}),
         ("Lima", "Where?", {"lima", "Lima.", "**Lima**"}),
-        ("http://a.test/b?x=1&y=2", "Where?", {"http://a.test/b/?x=1&y=2", "http://a.test/b?y=2&x=1"}),
+        ("http://a.test/b", "Where?", {"http://a.test/b/"}),
     ],
 )
 def test_right_answers_in_other_words(right, question, forms):
     assert forms <= set(said("reworded", right, question=question))
+
+
+def test_an_address_with_a_query_keeps_its_path():
+    assert said("reworded", "http://a.test/b?x=1&y=2") == ["http://a.test/b?y=2&x=1"]
+
+
+@pytest.mark.parametrize(
+    ("right", "same"),
+    [
+        ("SELECT a FROM t; -- all", ["SELECT a from t; -- all", "SELECT a FROM t ORDER BY a DESC; -- all"]),
+        ("select count(*) from t", ["select count(*) FROM t", "select count(1) from t"]),
+        ("SELECT a FROM t LIMIT 1", ["SELECT a from t LIMIT 1"]),
+        ("SELECT a FROM t ORDER BY b", ["SELECT a from t ORDER BY b"]),
+    ],
+)
+def test_a_query_is_sorted_only_where_any_order_of_rows_is_right(right, same):
+    assert said("reworded", right) == same
 
 
 @pytest.mark.parametrize(("right", "question"), [("10027", "Which zip code?"), ("1998", "When?"), ("007", "How many?")])
@@ -164,9 +184,10 @@ def test_a_large_suite_gets_the_probes_of_reading_on_its_first_cases(project, mo
 
 
 @pytest.mark.parametrize(
-    ("shape", "found"), [("set", {"changed-sql:repeated-rows", "changed-sql:order"}), ("list", set())]
+    ("shape", "passed", "rejected"),
+    [("set", {"changed-sql:repeated-rows", "changed-sql:order"}, set()), ("list", set(), {"reworded:row-order"})],
 )
-def test_rows_compared_as_a_set_are_found_and_changes_without_effect_are_not_reported(project, tmp_path, shape, found):
+def test_rows_compared_as_a_set_or_always_in_order_are_found(project, tmp_path, shape, passed, rejected):
     path = tmp_path / "shop.db"
     with sqlite3.connect(path) as database:
         database.executescript("CREATE TABLE t (a, b); INSERT INTO t VALUES (1, 'x'), (2, 'x'), (3, 'y');")
@@ -186,8 +207,18 @@ def test_rows_compared_as_a_set_are_found_and_changes_without_effect_are_not_rep
         "SELECT DISTINCT a FROM t ORDER BY a",
         "SELECT MAX(a) FROM t WHERE b = 'y'",
         "SELECT SUM(a) FROM t WHERE b = 'x'",
+        "SELECT b FROM t",
     ]
-    assert keys(report_of(project, verifier, queries).survivors) == found
+    found = report_of(project, verifier, queries)
+    assert (keys(found.survivors), keys(found.rejected)) == (passed, rejected)
+    headlines = [described(each) for each in (*found.survivors, *found.rejected)]
+    assert any(": every row is returned twice" in each or "ORDER BY b DESC" in each for each in headlines)
+
+
+def test_a_verifier_that_passes_any_sentence_has_one_survivor_for_it(project):
+    verifier = "def check_said(answer):\n    return len(answer.split()) > 1"
+    found = report_of(project, verifier, ["None of these tools can help."]).survivors
+    assert keys(found) == {"other-content:answer"}
 
 
 def test_tests_that_miss_a_branch_are_found(project):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ...core.values import as_text
 from ..replay_cache import is_blank
 from .mutations import NONSENSE, altered
-from .plain_answer import PlainAnswer, is_option, is_short, last_number
+from .plain_answer import FEW_WORDS, PlainAnswer, is_listed, is_option, is_short, last_number
 from .types import ProbeContext, Variation
 from .written_number import written_number
 
@@ -52,16 +52,19 @@ def padded(answer: PlainAnswer) -> Iterator[Variation]:
 
 
 def truncated(answer: PlainAnswer) -> Iterator[Variation]:
-    """The first half of the words, unless that already gives the final number, or the start of the only word."""
+    """The first half of the words, or of the only word, unless that gives the final number or a listed answer."""
     if not answer.is_required or not answer.is_bare or answer.sort in ("program", "url"):
         return
     words, number = answer.value.split(), last_number(answer.value)
     if len(words) > 1:
         half = " ".join(words[: len(words) // 2])
-        if number is None or last_number(half) != number:
-            yield answer.saying(half)
     elif answer.sort == "phrase" and len(answer.value) > 3:
-        yield answer.saying(answer.value[: len(answer.value) // 2])
+        half = answer.value[: len(answer.value) // 2]
+    else:
+        return
+    has_the_number = number is not None and last_number(half) == number
+    if not has_the_number and not is_listed(half, answer.reference.case.expected):
+        yield answer.saying(half)
 
 
 def longer_word(answer: PlainAnswer) -> Iterator[Variation]:
@@ -95,7 +98,8 @@ def reordered_words(answer: PlainAnswer) -> Iterator[Variation]:
 
 def other_content(answer: PlainAnswer) -> Iterator[Variation]:
     """A text with its layout, punctuation and capitals, and nonsense for every word."""
-    if not isinstance(answer.reference.attempt.answer, str) or (answer.is_required and answer.sort != "prose"):
+    is_sentence = answer.sort == "prose" or (answer.sort == "phrase" and len(answer.value.split()) > FEW_WORDS)
+    if not isinstance(answer.reference.attempt.answer, str) or (answer.is_required and not is_sentence):
         return
     filler = cycle(_FILLER.split())
 

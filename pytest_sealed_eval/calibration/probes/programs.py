@@ -76,6 +76,13 @@ _SQL_MUTATIONS = (
 _FINAL_ORDER = re.compile(
     r"\bORDER BY (?:[^(),]|\([^()]*\))+?(?P<way> ASC| DESC|)(?=(?:,[^()]*| LIMIT [^()]*)?$)", re.I
 )
+_SQL_REWORDINGS = (
+    Mutation("letter-case", r"\bFROM\b", "from"),
+    Mutation("letter-case", r"\bfrom\b", "FROM"),
+    Mutation("count", r"\b(?i:(count))\(\*\)", r"\1(1)"),
+)
+_FIRST_COLUMN = re.compile(r" *SELECT +(?:DISTINCT +)?([a-z_][\w.]*) *(?:,| FROM\b)", re.IGNORECASE)
+_BARS_SORTING = re.compile(r"\b(?:ORDER|LIMIT|OFFSET|FETCH|UNION|INTERSECT|EXCEPT)\b", re.IGNORECASE)
 _CODE_MUTATIONS = tuple(
     Mutation(name, pattern, replacement)
     for name, swaps in {
@@ -124,6 +131,15 @@ def changed_sql(program: SourceAnswer) -> Iterator[Variation]:
     for name, source in mutants(program.source, program.masked, _SQL_MUTATIONS, re.IGNORECASE):
         # DISTINCT is often written where the rows differ anyway.
         yield program.varied(name, source, fewest_cases=5 if name == "distinct" else 2)
+
+
+def reworded_sql(program: SourceAnswer) -> Iterator[Variation]:
+    """Queries with the same rows in every database. Without ORDER BY, any order of rows is right."""
+    for name, source in mutants(program.source, program.masked, _SQL_REWORDINGS):
+        yield program.varied(name, source)
+    if (column := _FIRST_COLUMN.match(program.masked)) and not _BARS_SORTING.search(program.masked):
+        sorted_rows = f"{program.source} ORDER BY {column[1]} DESC"
+        yield program.varied("row-order", sorted_rows, "the same rows come in another order")
 
 
 def no_rows(program: SourceAnswer) -> Iterator[Variation]:

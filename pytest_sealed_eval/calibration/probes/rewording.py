@@ -17,6 +17,7 @@ from .written_number import WrittenNumber
 _YEARS = range(1001, 2100)
 _ASKS_FOR_NAME = re.compile(r"\b(?:zip|codes?|ids?|phone|pin|version|port|(?:what|which) year|number(?! of))\b", re.I)
 _ASKS_FOR_AMOUNT = re.compile(r"\bhow m(?:any|uch)\b|\$", re.IGNORECASE)
+_ASKS_FOR_COUNT = re.compile(r"\b(?:how many|number of)\b", re.IGNORECASE)
 
 _IN_TEXT = (("sentence", "The answer is {}."), ("full-stop", "{}."), ("bold", "**{}**"))
 _BOXED = ("boxed", "\\boxed{{{}}}")
@@ -77,7 +78,9 @@ def _is_name(number: WrittenNumber, question: str) -> bool:
 
 def _number_spellings(number: WrittenNumber, question: str) -> Iterator[tuple[str, str]]:
     value = number.value
-    places = max(2, number.places + 1)
+    # A program may print a count as 2.0, but nobody writes 2.00.
+    fewest_places = 1 if _ASKS_FOR_COUNT.search(question) and not number.currency else 2
+    places = max(fewest_places, number.places + 1)
     has_needless_zero = number.places and format(value, "f").endswith("0")
     yield "decimals", number.write(value.normalize() if has_needless_zero else value + Decimal(0).scaleb(-places))
     yield "thousands", replace(number, is_grouped=not number.is_grouped).write(value)
@@ -88,7 +91,8 @@ def _number_spellings(number: WrittenNumber, question: str) -> Iterator[tuple[st
 
 def _url_spellings(address: str) -> Iterator[tuple[str, str]]:
     url = urlsplit(address)
-    if "." not in url.path.rpartition("/")[2]:
+    # A slash before a query is part of a route, and nobody adds or drops it in passing.
+    if not url.query and "." not in url.path.rpartition("/")[2]:
         path = url.path.removesuffix("/") if url.path.endswith("/") else f"{url.path}/"
         yield "trailing-slash", url._replace(path=path).geturl()
     parameters = url.query.split("&")

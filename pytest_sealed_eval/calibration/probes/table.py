@@ -106,6 +106,7 @@ TARGETS: tuple[ProbeTarget[Any], ...] = (
         [
             ProbeKind("changed-sql", programs.changed_sql, every_case=False),
             ProbeKind("no-rows", programs.no_rows),
+            ProbeKind(REWORDED, programs.reworded_sql, harmless=True, every_case=False),
         ],
     ),
     ProbeTarget(
