@@ -5,13 +5,14 @@ import random
 import shutil
 import stat
 from contextlib import ExitStack
+from hashlib import sha256
 
 import pytest
 
 from pytest_sealed_eval import Attempt
 from pytest_sealed_eval.core.git_index import stable_index
 from pytest_sealed_eval.core.workspace_settings import WorkspaceSettings
-from pytest_sealed_eval.suite.snapshot import take
+from pytest_sealed_eval.suite.snapshot import sealed_bytes, take, write_sealed
 from pytest_sealed_eval.worlds import changes
 from pytest_sealed_eval.worlds.changes import changed_paths, with_changes
 from pytest_sealed_eval.worlds.copies import FEWEST_SPARE_FILES, Copy
@@ -168,6 +169,23 @@ def test_git_status_keeps_the_seal_and_staging_breaks_it(trials, version):
     sealed = take(trials.folder).files["task/.git/index"]
     trials.git("rm", "--cached", "a.py", cwd=task)
     assert take(trials.folder).files["task/.git/index"] != sealed
+
+
+def test_a_lock_that_has_the_hash_of_an_index_as_it_is_on_the_disk_stays_valid(trials):
+    of_bytes = sha256((trials.repository() / ".git/index").read_bytes()).hexdigest()
+    assert take(trials.folder).files["task/.git/index"] != of_bytes
+    trials.write({"suite/sealed.lock": {"files": {"task/.git/index": of_bytes}}})
+    assert take(trials.folder).files["task/.git/index"] == of_bytes
+
+
+def test_a_repository_and_its_links_can_be_sent_to_a_cluster(trials):
+    trials.repository()
+    files, sent = take(trials.folder).files, trials.fresh_folder()
+    for path, digest in files.items():
+        data = sealed_bytes(trials.folder / path, digest)
+        assert sha256(data).hexdigest() == digest
+        write_sealed(sent / path, data)
+    assert (take(sent).files, os.readlink(sent / "task/link")) == (files, "a.py")
 
 
 def test_a_repository_in_the_suite_gets_advice_and_a_bundle_survives_a_clone(trials):
