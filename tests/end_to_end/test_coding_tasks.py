@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 import yaml
-
 from end_to_end.test_docs import files_in
+
 from support.mechanisms import require
 from support.repository import GitProject
 

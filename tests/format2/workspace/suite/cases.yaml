@@ -1,0 +1,1 @@
+- {id: tidy, input: Tidy up., fixture: start.bundle, reference: {run: solve.sh}}

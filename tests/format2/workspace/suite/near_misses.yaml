@@ -1,0 +1,1 @@
+- {case: tidy, run: solve.sh, files: {key: {mode: "644"}}}

@@ -1,0 +1,1 @@
+chmod 600 key && ln -s key link && mkdir logs && git add . && git commit -qm Second
