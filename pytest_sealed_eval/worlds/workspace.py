@@ -5,13 +5,13 @@ from pathlib import Path
 
 from ..core.case import Attempt
 from ..core.values import Json
-from .changes import ChangeFinder, with_changes
+from .changes import ChangeFinder
 from .copies import Copy
 from .edits import edit_folder, located
 from .folders import inside
 from .git import apply_patch
 from .tools import tool
-from .trees import File, contents, read_tree
+from .trees import read_tree
 from .workspace_site import current_site
 from .world import FixtureTraits, StateTraits, WorldTraits
 
@@ -81,8 +81,3 @@ class Workspace:
         """A task may name files by the path at which the workspace is mounted."""
         mount = self._site.settings.mount
         return path.removeprefix(f"{mount}/") if mount else path
-
-
-def rebuild(original: dict[str, bytes], changes: dict[str, Json]) -> dict[str, bytes]:
-    """The files of a workspace, from its fixture and its state."""
-    return contents(with_changes({name: File(data) for name, data in original.items()}, changes))

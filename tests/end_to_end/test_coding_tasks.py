@@ -1,15 +1,17 @@
 """The examples of docs/how-to/coding-tasks.md, with made-up stand-ins for the repositories that it clones."""
 
+import re
 import subprocess
 
 import pytest
 import yaml
-from end_to_end.test_docs import files_in
 
 from support.mechanisms import require
+from support.project import REPOSITORY
 from support.repository import GitProject
 
-FILES = files_in("how-to/coding-tasks.md")
+PAGE = (REPOSITORY / "docs/how-to/coding-tasks.md").read_text("utf-8")
+FILES = dict(re.findall(r'^```\w+ title="([^"]+)"\n(.*?)^```$', PAGE, re.MULTILINE | re.DOTALL))
 
 
 def test_the_first_example_is_released(project):

@@ -5,7 +5,9 @@ import pytest
 
 from pytest_sealed_eval import Attempt
 from pytest_sealed_eval.worlds import changes
-from pytest_sealed_eval.worlds.workspace import Workspace, rebuild
+from pytest_sealed_eval.worlds.changes import with_changes
+from pytest_sealed_eval.worlds.trees import File, contents
+from pytest_sealed_eval.worlds.workspace import Workspace
 
 FILES = {"a.py": "one\ntwo\n", "pkg/b.py": "b\r\n"}
 PATCH = "--- {0}pkg/c.py\n+++ {1}pkg/c.py\n@@ -1,2 +1,2 @@\n one\n-two\n+2"
@@ -27,7 +29,7 @@ def test_the_state_is_what_changed_and_rebuilds_the_files(build):
     (world.workdir / "image").write_bytes(b"\xff\x00")
     state = world.state()
     assert state == {"a.py": None, "image": {"base64": "/wA="}, "length.txt": "xyz", "new/é.txt": "", "pkg/b.py": "b\n"}
-    rebuilt = rebuild({"a.py": b"", "same.txt": b"same"}, state)
+    rebuilt = contents(with_changes({"a.py": File(b""), "same.txt": File(b"same")}, state))
     assert rebuilt == {name: (world.workdir / name).read_bytes() for name in world.list_files()}
 
 
@@ -55,7 +57,7 @@ def test_large_output_is_left_out_before_the_work_is(build, monkeypatch):
     world.apply(Attempt(files={"a.py": "x" * 18, "pkg/b.py": "x" * 14, "log": "x" * 6, "small": "x" * 7}))
     recorded = {name for name, content in world.state().items() if isinstance(content, str)}
     assert recorded == {"a.py", "log"}
-    assert "pkg/b.py" not in rebuild({"pkg/b.py": b"b"}, world.state())
+    assert "pkg/b.py" not in with_changes({"pkg/b.py": File(b"b")}, world.state())
 
 
 @posix
