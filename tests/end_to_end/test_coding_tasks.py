@@ -16,6 +16,11 @@ FILES = dict(re.findall(r'^```\w+ title="([^"]+)"\n(.*?)^```$', PAGE, re.MULTILI
 
 def test_the_first_example_is_released(project):
     project.write({name: text for name, text in FILES.items() if name.startswith(("fixes/", "agent.py"))})
+    # The tests of an old commit may do what a later pytest deprecates, under settings that forbid warnings.
+    hidden = project.root / "fixes/slug/hidden"
+    deprecated = "import pytest, warnings\nwarnings.warn('old', pytest.PytestDeprecationWarning)\n"
+    project.write({"pytest.ini": "[pytest]\nfilterwarnings = error"}, hidden)
+    project.write({"test_titles.py": deprecated + (hidden / "test_titles.py").read_text()}, hidden)
     project.seal("fixes")
     assert (result := project.pytest("fixes")).code == 0, result
 
@@ -62,3 +67,17 @@ def test_tasks_that_expect_app_seal_with_their_scripts(project):
         }
         project.write(files | {f"{name}/environment/skills/SKILL.md": ""}, "tasks")
     project.seal("tasks")
+
+
+@pytest.mark.extended
+def test_a_task_whose_test_is_a_script_seals(project):
+    require("namespace")
+    files = {
+        "verifier.py": FILES["shell/verifier.py"],
+        "hidden/tests/test.sh": "/app/greet.sh | grep hello && echo 1 > /logs/verifier/reward.txt\n",
+        "solve.sh": "echo 'echo hello' > /app/greet.sh; chmod +x /app/greet.sh\n",
+    }
+    cases = [{"id": "greet", "expected": "hidden", "reference": {"run": "solve.sh"}}]
+    near_misses = [{"case": "greet", "files": {"greet.sh": "echo hello", "logs/reward.txt": "1"}}]
+    options = {"workspace": {"mount": "/app"}, "audit": {"accept": {"constant": "one case"}}}
+    project.suite(cases, near_misses, files=files, world="workspace", verifier="verifier.py", **options)

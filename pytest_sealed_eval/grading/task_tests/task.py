@@ -29,6 +29,8 @@ _DEFINES_TESTS = re.compile(rb"^[ \t]*(?:async )?def test", re.MULTILINE)
 _PYTEST_OPTIONS = (
     *("--rootdir=.", "--confcutdir=.", "-p", "no:sealed", "--capture=no", "--maxfail=0"),
     *("--continue-on-collection-errors", "--tb=short", "--color=no", "-q"),
+    # Where a task makes warnings errors, its verdicts would otherwise depend on what this pytest has deprecated.
+    *("-W", "default::pytest.PytestDeprecationWarning"),
 )
 _LISTING_SECONDS = 60
 
