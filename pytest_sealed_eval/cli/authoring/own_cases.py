@@ -14,7 +14,6 @@ from ...suite.formats.writing import to_yaml
 from ...suite.load import load_suite
 from ...suite.snapshot import take
 from ...suite.types import Suite
-from ...worlds.folders import Files
 from .columns import Proposal, propose
 from .imports.suite_files import SuiteFiles, agent_notes
 from .imports.types import Imported
@@ -48,7 +47,7 @@ def imported_files(
     return agents | files, [*suite.notes(source, new_suite.folder), *advice]
 
 
-def use_own_cases(files: Files, source: Path, new_suite: NewSuite, agent: str) -> list[str]:
+def use_own_cases(files: dict[str, bytes], source: Path, new_suite: NewSuite, agent: str) -> list[str]:
     """Put the user's cases in place of the template's, and say how they were read."""
     data = read_file(source)
     proposal = propose(source, data, new_suite.inputs, new_suite.expected)
@@ -80,7 +79,7 @@ def _settings_for(template: str, file: str, proposal: Proposal) -> str:
     return settings + to_yaml({"cases": [{"path": file, **rows, "fields": proposal.fields, **cells}]})
 
 
-def _load(files: Files) -> Suite:
+def _load(files: dict[str, bytes]) -> Suite:
     """Read the suite in a temporary folder, so that nothing is written if it has a problem."""
     with TemporaryDirectory() as folder:
         for name in files.keys() - {AGENT_FILE}:
