@@ -48,6 +48,11 @@ def relative(path: Path | str, start: Path | str = os.curdir) -> str:
     return Path(os.path.relpath(path, start)).as_posix()
 
 
+def is_in_a_suite(path: Path) -> bool:
+    """Whether writing to this absolute path would break a seal."""
+    return any((folder / MARKER).exists() for folder in path.parents)
+
+
 def is_ignored(name: str) -> bool:
     """Whether the seal leaves out a file or folder of this name, at any depth."""
     return name in _IGNORED or name.startswith(_IGNORED_PREFIXES)

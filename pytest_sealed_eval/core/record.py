@@ -53,6 +53,12 @@ class Usage(Frozen):
     tokens: int | None = None
     """Those that were not told apart as input or output."""
 
+    @property
+    def all_tokens(self) -> int | None:
+        """The sum of the counts that are known. None if none is."""
+        known = [each for each in (self.input_tokens, self.output_tokens, self.tokens) if each is not None]
+        return sum(known) if known else None
+
 
 NO_USAGE = Usage(input_tokens=0, output_tokens=0, cost=0.0, tokens=0)
 """What a script consumes."""

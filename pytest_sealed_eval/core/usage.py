@@ -22,11 +22,10 @@ def in_units(number: float) -> int:
 def amounts(record: Record, *, has_world: bool) -> dict[Quantity, int | None]:
     """What a trial consumed. One that did not finish has failed, and counts with as much as is known of it."""
     usage = record.usage or Usage()
-    tokens = [each for each in (usage.input_tokens, usage.output_tokens, usage.tokens) if each is not None]
     known: dict[Quantity, float | None] = {
         "cost": usage.cost,
         "seconds": record.seconds or None,
-        "tokens": sum(tokens) if tokens else None,
+        "tokens": usage.all_tokens,
         "steps": len(record.steps) if has_world or record.steps or record.calls else None,
     }
     unknown = None if record.error is None else 0

@@ -10,8 +10,8 @@ from ..core.errors import Invalid
 from ..core.values import Frozen
 from ..pipeline import open_suite
 from ..runs.agent_files import AgentChanges
-from ..runs.resolve import sets_a_standard
-from ..runs.store import Run, Store
+from ..runs.resolve import can_be_baseline
+from ..runs.store import HEADER_FILE, Run, Store
 from ..seal.types import Lock
 from ..suite.discovery import is_suite
 from ..suite.types import Suite
@@ -69,7 +69,7 @@ def delete(run: Run) -> None:
     if run.folder.is_symlink():
         run.folder.unlink()
         return
-    (run.folder / "run.json").unlink()  # From here on no reader takes the folder for a run, whole or damaged.
+    (run.folder / HEADER_FILE).unlink()  # From here on no reader takes the folder for a run, whole or damaged.
     shutil.rmtree(run.folder)
 
 
@@ -78,7 +78,7 @@ def _started(run: Run) -> datetime:
 
 
 def _may_be_running(run: Run, now: datetime) -> bool:
-    if (run.folder / "report.json").exists():
+    if run.is_finished():
         return False
     written = []
     for path in (run.folder, *run.folder.iterdir()):
@@ -116,7 +116,7 @@ def _baselines(runs: Sequence[Run], suite: Suite) -> Iterator[Run]:
     for choice in (by_age, [run for run in by_age if run.header.recorded]):
         for run in choice:
             with suppress(Invalid):
-                if sets_a_standard(run, suite):
+                if can_be_baseline(run, suite):
                     yield run
                     break
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from ..core.errors import SealedError, describe
-from ..core.files import MARKER, relative
+from ..core.files import is_in_a_suite, relative
 from ..core.text import printable
 from ..reports import terminal
 from ..reports.formats import FORMATS
@@ -34,7 +34,7 @@ def print_summary(reporter: pytest.TerminalReporter, outcomes: Mapping[str, Gate
 def clear_files(config: pytest.Config) -> None:
     """Empty the report files, so that a run which is killed does not leave an earlier release in them."""
     for kind, path in _files(config):
-        if any((folder / MARKER).exists() for folder in path.parents):
+        if is_in_a_suite(path):
             raise pytest.UsageError(f"--sealed-{kind} names a file inside a suite, which would break its seal")
         with suppress(OSError):
             os.truncate(path, 0)

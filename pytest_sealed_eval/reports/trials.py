@@ -269,11 +269,10 @@ def _measures(record: Record) -> Iterator[str]:
     if record.seconds:
         yield seconds(record.seconds)
     if usage := record.usage:
-        tokens = [number for number in (usage.input_tokens, usage.output_tokens, usage.tokens) if number is not None]
         if usage.model:
             yield usage.model
-        if tokens:
-            yield count(sum(tokens), "token")
+        if usage.all_tokens is not None:
+            yield count(usage.all_tokens, "token")
         if usage.cost is not None:
             yield f"cost {money(usage.cost)}"
 

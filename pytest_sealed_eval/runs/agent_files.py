@@ -15,7 +15,8 @@ from ..core.files import MARKER, relative, sha256_of
 from ..workers.sources import in_project
 from ..workers.wire import Sources
 from . import fingerprints
-from .store import AgentIdentity, Store
+from .header import AgentIdentity
+from .store import Store
 
 _MOST_FILES_SEARCHED = 50_000
 _RECENT_RUNS = 20
@@ -71,7 +72,7 @@ def edited_between_runs(then: AgentIdentity, root: Path) -> list[str]:
     return sorted(edited)
 
 
-class AgentUsage:
+class SourceTracker:
     """Adds what the agents of one run are seen to use to their identities. Make it before they start."""
 
     def __init__(self, root: Path, suite: Path) -> None:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..agents.types import Agent
 from ..calibration.types import CalibrationResult
 from ..core.confinement.types import Confinement, Mechanism
 from ..core.progress import Progress
@@ -22,15 +21,15 @@ from ..workers.executor import EndedTrials
 from ..workers.graders.grader import Grader
 from ..workers.process import WorkerProcess
 from ..workers.wire import Sources
-from .agent_files import AgentUsage
+from .agent_files import SourceTracker
 from .report import ArmTotals
 from .request import Request
-from .resolve import ResolvedAgent
+from .resolve import ResolvedAgent, live_agents, stored_agents
 from .round_numbers import RoundOf, in_step
 from .runner import Runner, WantedTrial
 from .sharing import ReplySharing
 from .store import InterruptedTrial, Run
-from .stored_trials import StoredTrials, applicable
+from .stored_trials import applicable
 from .trials import Trials
 from .vetting.confinement import Denials
 from .vetting.disk_caches import note_caches
@@ -59,11 +58,11 @@ class TrialCollector:
         self._first_process = first_process
         self._cases = {case.id: case for case in calibrated.cases}
         self._sources: dict[Arm, Sources] = {}
-        self._usage = AgentUsage(request.root, suite.folder)
+        self._tracker = SourceTracker(request.root, suite.folder)
         self.agents = agents
         self.scores = score_ranges(calibrated.checks)
-        self.live = {arm: each.origin for arm, each in agents.items() if isinstance(each.origin, Agent)}
-        self.stored = {arm: each.origin for arm, each in agents.items() if isinstance(each.origin, StoredTrials)}
+        self.live = live_agents(agents)
+        self.stored = stored_agents(agents)
         self.sharing = ReplySharing(suite, agents, request)
         self.trials: dict[Arm, Trials] = {}
         self.denials = Denials(Confinement(), [])
@@ -224,7 +223,7 @@ class TrialCollector:
     def _note_files_left(self) -> None:
         for arm in self.live:
             known = self._run.header.agents[arm]
-            if (updated := self._usage.at_end(known, self._sources.get(arm, Sources()))) != known:
+            if (updated := self._tracker.at_end(known, self._sources.get(arm, Sources()))) != known:
                 self._run.set_agent(arm, updated)
 
     def _note_denied_files(self) -> None:
@@ -242,7 +241,7 @@ class TrialCollector:
         self._secrets.learn_files(map(Path, sorted(sources.read - seen.read)))
         self._secrets.learn(sorted(sources.variables - seen.variables))
         known = self._run.header.agents[arm]
-        if (updated := self._usage.updated(known, seen, sources)) != known:
+        if (updated := self._tracker.updated(known, seen, sources)) != known:
             self._run.set_agent(arm, updated)
 
 

@@ -11,8 +11,9 @@ from ..core.record import Arm
 from ..core.spend import Spend
 from ..core.values import Frozen
 from ..gate.decision import Verdict
+from .header import Header
 from .report import ArmTotals, ScoreSummary, Slice, UsageTotals
-from .store import Header, Run, Store
+from .store import Run, readable_runs_in
 
 
 class RunFigures(Frozen):
@@ -61,7 +62,7 @@ def history_of(run: Run, most: int = 30) -> list[RunFigures]:
 
 def _runs_beside(run: Run) -> Iterator[Run]:
     suite = run.header.suite, run.header.path
-    runs = Store(run.folder).readable_runs(run.folder.parent)
+    runs = readable_runs_in(run.folder.parent)
     return (each for each in runs if (each.header.suite, each.header.path) == suite)
 
 

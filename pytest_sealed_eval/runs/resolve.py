@@ -1,7 +1,7 @@
 """From the specs of candidate and baseline to where their trials come from."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import assert_never
@@ -20,9 +20,10 @@ from ..core.values import Frozen
 from ..gate.gate import recording_depth
 from ..suite.types import Suite
 from ..workers.graders.grader import Grader
-from .agent_files import AgentChanges, AgentUsage, edited_between_runs, hash_sources
+from .agent_files import AgentChanges, SourceTracker, edited_between_runs, hash_sources
+from .header import AgentIdentity
 from .request import Request
-from .store import AgentIdentity, Run, Store
+from .store import HEADER_FILE, Run, Store
 from .stored_trials import StoredTrials, trials_of_replay, trials_of_run
 
 
@@ -38,6 +39,16 @@ class ResolvedAgent(Frozen):
     stored_run: str | None = None
     recorded: AgentIdentity | None = None
     checkout: Checkout | None = None
+
+
+def live_agents(agents: Mapping[Arm, ResolvedAgent]) -> dict[Arm, Agent]:
+    """Those that are called for each trial."""
+    return {arm: each.origin for arm, each in agents.items() if isinstance(each.origin, Agent)}
+
+
+def stored_agents(agents: Mapping[Arm, ResolvedAgent]) -> dict[Arm, StoredTrials]:
+    """Those whose trials were made earlier."""
+    return {arm: each.origin for arm, each in agents.items() if isinstance(each.origin, StoredTrials)}
 
 
 def find_resumed(suite: Suite, request: Request) -> Run | None:
@@ -109,7 +120,7 @@ def _resolve(
     match source := spec.open(context):
         case Agent():
             files = hash_sources(map(Path, source.files), root)
-            service_files = AgentUsage(root, suite.folder).of_service() if source.is_service else {}
+            service_files = SourceTracker(root, suite.folder).of_service() if source.is_service else {}
             return ResolvedAgent(AgentIdentity(spec.text, files, is_default, service_files=service_files), source)
         case Checkout():
             identity = AgentIdentity(spec.text, commit=source.commit)
@@ -152,18 +163,18 @@ def _find_run(name: str, arm: Arm, suite: Suite, root: Path) -> Run:
     # Only a recording is deep enough for adaptive trials.
     if suite.config.gate.trials == "auto":
         with suppress(UsageError):
-            return find(lambda run: run.header.recorded and sets_a_standard(run, suite))
+            return find(lambda run: run.header.recorded and can_be_baseline(run, suite))
     with suppress(UsageError):
-        return find(lambda run: sets_a_standard(run, suite))
+        return find(lambda run: can_be_baseline(run, suite))
     newest = find(lambda run: True)
-    if (Path(name) / "run.json").exists() or name == newest.header.id:
+    if (Path(name) / HEADER_FILE).exists() or name == newest.header.id:
         return newest
     message = f"run:{name} has no run that can be a baseline: each was refused, invalid or incomplete"
     advice = f"Record the old agent with --sealed-record, or name a run yourself, as in run:{newest.header.id}."
     raise UsageError(Problem(message, advice=advice))
 
 
-def sets_a_standard(run: Run, suite: Suite) -> bool:
+def can_be_baseline(run: Run, suite: Suite) -> bool:
     """Whether a run was released, or is a recording of one agent alone that was not refused. It must be complete."""
     report = run.report()
     if report is None or report.summary is None or report.verdict not in ("released", "undecided"):

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from ..agents.types import Agent
 from ..core.errors import Finding, Problem, UsageError
 from ..core.files import relative
 from ..core.record import Arm, Grades, Record
@@ -20,7 +19,7 @@ from ..llm.replies.types import ReplySettings
 from ..suite.types import Suite
 from ..workers.executor import EndedTrials
 from .request import Request
-from .resolve import ResolvedAgent
+from .resolve import ResolvedAgent, live_agents
 from .round_numbers import RoundNumbers, RoundOf
 from .runner import WantedTrial
 from .store import Run, decode_record
@@ -40,7 +39,7 @@ class ReplySharing:
 
     def __init__(self, suite: Suite, agents: Mapping[Arm, ResolvedAgent], request: Request) -> None:
         self._suite, self._request = suite, request
-        self._live = {arm: each.origin for arm, each in agents.items() if isinstance(each.origin, Agent)}
+        self._live = live_agents(agents)
         # A stored arm's trials are paired by their own count, so the live arm must not get the replies that they had.
         stored = [each.stored_run or each.identity.spec for arm, each in agents.items() if arm not in self._live]
         self._series = "".join(stored)
@@ -61,7 +60,9 @@ class ReplySharing:
             from ..llm.replies.store_copy import StoreCopy
 
             self._copy = StoreCopy(self._store, secrets)
-        for arm in self._live if self._is_on else ():
+        if not self._is_on:
+            return
+        for arm in self._live:
             for record in run.records(arm):
                 self.numbers.note(arm, record.case, record.trial, record.round)
 

@@ -17,6 +17,7 @@ from ..core.states.folder import StateFolder
 from ..core.states.splices import PackedState
 from ..core.values import Frozen, encode
 from ..suite.discovery import is_suite
+from .header import AgentIdentity, Header
 from .report import Report
 
 FORMAT = 2
@@ -26,6 +27,8 @@ a packed record, or a workspace with modes, links or commits."""
 CHUNK_BYTES = 4_000_000
 """Records are stored and graded about so many bytes at a time, besides one starting state."""
 
+HEADER_FILE = "run.json"
+"""A folder is a run if it has this file."""
 _UNPACKED_FORMAT = 1
 _WORKSPACE_ENTRIES = (b'"mode":"', b'{"link":"', b'{"repository":{')
 _RECENT_RUNS = 100
@@ -34,70 +37,6 @@ _COPIED_SHARE = 1 / 100  # Unpacking copies the lists and mappings on the way to
 T = TypeVar("T")
 
 decode_record = msgspec.json.Decoder(Record).decode
-
-
-class AgentIdentity(Frozen):
-    """An arm's agent: its spec, and the SHA-256 of each project file that it was seen to use, by path from the root.
-
-    `default` says that the spec came from `sealed.yaml`. `commit` stands in for the files of a `git:` agent.
-    `variables`, `env_files` and `libraries` hold fingerprints, the first two made with `salt`. `unseen_variables` says
-    that the agent may have read more variables than it was seen to.
-    """
-
-    spec: str
-    files: dict[str, str] = {}
-    default: bool = False
-    commit: str | None = None
-    variables: dict[str, str] = {}
-    env_files: dict[str, str] = {}
-    libraries: dict[str, str] = {}
-    unseen_variables: bool = False
-    salt: str = ""
-    doubted: bool = False
-    """The trials of a `git:` agent may not be those of its commit."""
-    service_files: dict[str, str] = {}
-    """For a service, the SHA-256 of each project file that it may be made of."""
-    listings: dict[str, str] = {}
-    """For each pattern such as `prompts/*.md` that the agent found files by, a hash of the names that matched."""
-    kept: tuple[str, ...] = ()
-    """The files that it read and that trials write, in this run or an earlier one."""
-    left: dict[str, str] = {}
-    """For each project file that it reads and then writes, the SHA-256 as the run ended, or "" if it was killed."""
-    caches: tuple[str, ...] = ()
-    """Files from which its trials seem to have been answered."""
-    denied: tuple[str, ...] = ()
-    """Files that it uses, and that confinement kept from it."""
-    stale_rows: bool = False
-    """Its trials are the first rows of a replay that seems to have been appended to."""
-    needs_baseline: bool = False
-    """Its trials come from a run that had a baseline and was not released."""
-    made_in: str = ""
-    """If its trials come from a stored run, the id of the run that first made them."""
-
-
-class Header(Frozen):
-    """`run.json`. `files` is the suite's manifest at the time, and `path` its folder from the project's root.
-
-    `beside` has the folders of the suites that had run lately and were still there, so were not moved to `path`.
-    """
-
-    format: int
-    id: str
-    started: str
-    suite: str
-    path: str
-    version: str | None
-    digest: str
-    files: dict[str, str]
-    agents: dict[Arm, AgentIdentity]
-    recorded: bool = False
-    beside: tuple[str, ...] = ()
-
-    @property
-    def made_in(self) -> str:
-        """The id of the run that made the candidate's trials. Ids sort by time."""
-        candidate = self.agents.get("candidate")
-        return (candidate and candidate.made_in) or self.id
 
 
 class InterruptedTrial(Frozen):
@@ -117,25 +56,29 @@ class Run:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        require_format(self._read("run.json", _FormatNumber).format, FORMAT, str(folder))
-        self.header = self._read("run.json", Header)
+        require_format(self._read(HEADER_FILE, _FormatNumber).format, FORMAT, str(folder))
+        self.header = self._read(HEADER_FILE, Header)
         self.states = StateFolder(folder)
 
     def trials(self, arm: Arm) -> Path:
         """The file of an arm's records, one to a line. It does not exist until the arm has a trial."""
         return self.folder / f"{arm}.jsonl"
 
+    def is_finished(self) -> bool:
+        """Whether the run has its report."""
+        return (self.folder / "report.json").exists()
+
     def has_trials(self) -> bool:
         """Whether the run stored any trial of the candidate."""
         path = self.trials("candidate")
         return path.exists() and path.stat().st_size > 0
 
-    def records(self, arm: Arm, offset: int = 0) -> Iterator[Record]:
-        """An arm's trials in the order in which they ended, from a byte offset. They are read one at a time."""
-        return (record for record, _, _ in self._read_records(arm, offset))
+    def records(self, arm: Arm) -> Iterator[Record]:
+        """An arm's trials in the order in which they ended. They are read one at a time."""
+        return (record for record, _, _ in self._read_records(arm, 0))
 
     def chunks(self, arm: Arm, offset: int) -> Iterator[list[Record]]:
-        """The same records in lists that take little memory, however many there are and however large."""
+        """The same records from a byte offset, in lists that take little memory however large the records are."""
         chunk: list[Record] = []
         starts: set[str] = set()
         size = 0.0
@@ -182,7 +125,7 @@ class Run:
 
     def report_as(self, kind: type[T]) -> T | None:
         """The same, as a struct that has only some of a report's fields."""
-        return self._read("report.json", kind) if (self.folder / "report.json").exists() else None
+        return self._read("report.json", kind) if self.is_finished() else None
 
     def grades(self) -> dict[Arm, dict[str, list[Grade]]]:
         """The grades behind the report: trial `n` of a case has the grade at position `n`."""
@@ -209,7 +152,7 @@ class Run:
 
     def _set_header(self, header: Header) -> None:
         self.header = header
-        write_atomically(self.folder / "run.json", encode(header))
+        write_atomically(self.folder / HEADER_FILE, encode(header))
 
     def _read(self, name: str, kind: type[T]) -> T:
         try:
@@ -256,18 +199,16 @@ class Store:
         others = {run.header.path for run in islice(self.readable_runs(), _RECENT_RUNS)} - {path}
         beside = tuple(sorted(other for other in others if is_suite(self.root / other)))
         header = Header(_UNPACKED_FORMAT, run_id, started, name, path, version, digest, files, {}, recorded, beside)
-        write_atomically(folder / "run.json", encode(header))
+        write_atomically(folder / HEADER_FILE, encode(header))
         return Run(folder)
 
     def runs(self, suite: str | None = None) -> Iterator[Run]:
         """The stored runs, newest first."""
         return _runs_in(self.folder / "runs", suite)
 
-    def readable_runs(self, folder: Path | None = None) -> Iterator[Run]:
-        """The runs here or in `folder`, newest first, without those that are damaged."""
-        for header in sorted((folder or self.folder / "runs").glob("*/run.json"), reverse=True):
-            with suppress(Invalid):
-                yield Run(header.parent)
+    def readable_runs(self) -> Iterator[Run]:
+        """The same, of every suite and without those that are damaged."""
+        return readable_runs_in(self.folder / "runs")
 
     def find(
         self,
@@ -289,7 +230,7 @@ class Store:
         place = self.folder / "runs"
         if name != "last":
             place = place / name if (place / name).is_dir() else Path(name)
-        if (place / "run.json").exists():
+        if (place / HEADER_FILE).exists():
             run = Run(place)
             if suite not in (None, run.header.suite):
                 message = f"run {name} is of the suite {run.header.suite!r}, not {suite!r}"
@@ -310,6 +251,16 @@ class Store:
         raise UsageError(Problem(f"found no stored run {name!r}{of_suite}", advice="List the runs with: sealed log"))
 
 
+def readable_runs_in(folder: Path) -> Iterator[Run]:
+    """The runs in any folder, newest first, without those that are damaged."""
+    for each in _run_folders(folder):
+        with suppress(Invalid):
+            yield Run(each)
+
+
 def _runs_in(folder: Path, suite: str | None) -> Iterator[Run]:
-    runs = (Run(header.parent) for header in sorted(folder.glob("*/run.json"), reverse=True))
-    return (run for run in runs if suite in (None, run.header.suite))
+    return (run for run in map(Run, _run_folders(folder)) if suite in (None, run.header.suite))
+
+
+def _run_folders(folder: Path) -> list[Path]:
+    return sorted((header.parent for header in folder.glob(f"*/{HEADER_FILE}")), reverse=True)

@@ -154,8 +154,7 @@ class Trials:
 
 def _lengths(record: Record) -> tuple[float, float, float, float]:
     """A trial's model calls and, for those that are not seen, what grows with them: seconds, turns and tokens."""
-    usage = record.usage or Usage()
-    tokens = sum(filter(None, (usage.input_tokens, usage.output_tokens, usage.tokens)))
+    tokens = (record.usage or Usage()).all_tokens or 0
     return len(record.calls), max(record.seconds, _SHORTEST_SECONDS), len(record.steps) + 1, tokens
 
 

@@ -9,10 +9,10 @@ from statistics import median
 
 from pytest_sealed_eval.core.dates import utc_today
 from pytest_sealed_eval.evidence.predictions.ledger import Ledger
+from pytest_sealed_eval.runs.header import AgentIdentity
 from pytest_sealed_eval.runs.ledger.chain import append, record_decision
 from pytest_sealed_eval.runs.ledger.types import Prediction
 from pytest_sealed_eval.runs.report import Report
-from pytest_sealed_eval.runs.store import AgentIdentity
 
 REPORT = Report("refunds", "evals/refunds", "released", "1.0.0", "f" * 64, "20270102-080000-0001a2b")
 AGENTS = {"candidate": AgentIdentity("agents.py:agent", {"agents.py": "e" * 64})}

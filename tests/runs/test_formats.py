@@ -12,9 +12,9 @@ from pytest_sealed_eval import Ledger
 from pytest_sealed_eval.core.record import Grade, Record
 from pytest_sealed_eval.core.values import encode
 from pytest_sealed_eval.evidence.seal_usage import seal_usage
+from pytest_sealed_eval.runs.header import Header
 from pytest_sealed_eval.runs.ledger.types import LedgerLine
 from pytest_sealed_eval.runs.report import Report
-from pytest_sealed_eval.runs.store import Header
 from pytest_sealed_eval.seal.lock import parse_lock
 from pytest_sealed_eval.seal.types import Lock
 from support.in_process import in_process  # noqa: F401

@@ -13,11 +13,11 @@ import pytest
 from pytest_sealed_eval.core.errors import Invalid, UsageError
 from pytest_sealed_eval.evidence.predictions.ledger import Ledger
 from pytest_sealed_eval.evidence.seal_usage import seal_usage
+from pytest_sealed_eval.runs.header import AgentIdentity
 from pytest_sealed_eval.runs.ledger.chain import append, read, record_decision
 from pytest_sealed_eval.runs.ledger.location import find_ledger
 from pytest_sealed_eval.runs.ledger.types import GateVerdict
 from pytest_sealed_eval.runs.report import Report
-from pytest_sealed_eval.runs.store import AgentIdentity
 
 
 def add(path, *names, reason=""):

@@ -9,7 +9,8 @@ from ...agents.kinds import parse_spec
 from ...core.record import DEBUGGED
 from ...core.values import Frozen
 from ...runs.agent_files import AgentChanges
-from ...runs.store import AgentIdentity, Header, Run, Store
+from ...runs.header import AgentIdentity, Header
+from ...runs.store import Run, Store
 from ...seal.types import Lock
 from ...suite.types import AGENT, Suite
 

@@ -9,7 +9,8 @@ from itertools import chain, islice, product
 from ...core.case import item_name
 from ...core.files import MARKER, relative, write_atomically
 from ...core.values import Frozen, fingerprint
-from ...runs.store import AgentIdentity, Store
+from ...runs.header import AgentIdentity
+from ...runs.store import Store
 from ...suite.roles import grading_files
 from ...suite.types import AGENT, Suite
 from .history import SupportingRun, SupportingTrial

@@ -9,7 +9,8 @@ from ...core.dates import utc_today
 from ...core.errors import Problem, UsageError
 from ...core.files import relative
 from ...core.values import Frozen
-from ...runs.store import AgentIdentity, Store
+from ...runs.header import AgentIdentity
+from ...runs.store import Store
 from ...seal.types import Lock
 from ...suite.claims import unknown_dependency
 from ...suite.settings import normal_path

@@ -4,7 +4,6 @@ from contextlib import ExitStack
 from math import ceil
 from pathlib import Path
 
-from ...agents.types import Agent
 from ...core.errors import Invalid, Problem, Unavailable, UsageError
 from ...core.progress import Progress
 from ...core.secrets.hiding import Secrets
@@ -12,7 +11,7 @@ from ...core.text import count
 from ...core.values import Frozen
 from ...pipeline import LoadedSuite, require_unedited
 from ...runs.request import Request
-from ...runs.resolve import resolve_agents
+from ...runs.resolve import live_agents, resolve_agents
 from ...runs.store import Run, Store
 from ...suite.types import secrets_of
 from .inference import TRIALS, Attribution, of_failure, of_score
@@ -52,7 +51,7 @@ def explain(loaded: LoadedSuite, question: Question, progress: Progress, *, dry_
             last = None if question.agent else _last_run(store, today.suite.config.name)
             request = _request(question, store.root, last)
             resolved_agents = resolve_agents(today.suite, today.grader, request, stack)
-            agents = [each.origin for each in resolved_agents.values() if isinstance(each.origin, Agent)]
+            agents = live_agents(resolved_agents).values()
             secrets = secrets_of(today.suite, [name for agent in agents for name in agent.secrets])
             trials = question.trials or ceil(TRIALS / len(cases))
             swaps = Swaps(today, others, resolved_agents, cases, trials)

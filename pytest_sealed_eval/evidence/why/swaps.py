@@ -4,17 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from ...agents.types import Agent
 from ...core.errors import Unavailable
 from ...core.progress import Progress
 from ...core.record import Arm, Grade, Record
 from ...core.secrets.hiding import Secrets
 from ...core.values import Frozen
 from ...runs.request import Request
-from ...runs.resolve import ResolvedAgent
+from ...runs.resolve import ResolvedAgent, live_agents, stored_agents
 from ...runs.runner import Runner, WantedTrial
 from ...runs.store import decode_record
-from ...runs.stored_trials import StoredTrials, TrialKey
+from ...runs.stored_trials import TrialKey
 from ...seal.lock import parse_lock
 from .versions import Part, SuiteVersion
 
@@ -44,10 +43,7 @@ class Swaps:
         trials: int,
     ) -> None:
         self.today, self.others, self.cases, self._trials = today, others, cases, trials
-        self._live = {arm: each.origin for arm, each in resolved_agents.items() if isinstance(each.origin, Agent)}
-        self._stored = {
-            arm: each.origin for arm, each in resolved_agents.items() if isinstance(each.origin, StoredTrials)
-        }
+        self._live, self._stored = live_agents(resolved_agents), stored_agents(resolved_agents)
         world = others.get("world", today)
         self.moved = [case for case in cases if world.suite.faced[case] != today.suite.faced[case]]
         """The cases in which an agent faces something else in the other world."""

@@ -14,8 +14,9 @@ import msgspec
 from ...core.errors import Invalid, Problem, require_format
 from ...core.record import Arm
 from ...core.values import canonical, encode
+from ..header import AgentIdentity
 from ..report import Report
-from ..store import AgentIdentity, Store
+from ..store import Store
 from .file import last_line, locked
 from .types import AgentDigest, GateVerdict, LedgerEntry, LedgerLine
 

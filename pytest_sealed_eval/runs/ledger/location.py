@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from ...core.errors import Problem, UsageError
-from ...core.files import MARKER
+from ...core.files import is_in_a_suite
 from ..store import Store
 from .chain import default_path
 
@@ -16,7 +16,7 @@ def configured_path(store: Store, setting: str, base: Path) -> Path:
     if not setting:
         return default_path(store)
     path = Path(os.path.abspath(base / os.path.expanduser(setting)))
-    if store.folder not in path.parents and any((folder / MARKER).exists() for folder in path.parents):
+    if store.folder not in path.parents and is_in_a_suite(path):
         message = f"{KEY} names a file inside a suite, so each run would break the seal"
         raise UsageError(Problem(message, str(path), advice="Name a file outside the suite's folder."))
     return path

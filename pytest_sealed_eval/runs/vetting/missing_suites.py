@@ -18,7 +18,7 @@ from ...seal.retirement import read_retirement, retirement_file
 from ...seal.types import Lock
 from ...suite.discovery import find_suites, is_searched, is_suite
 from ..report import Report, invalid
-from ..store import Store
+from ..store import Store, readable_runs_in
 
 
 class MissingSuite(Frozen):
@@ -74,7 +74,7 @@ def missing_from_runs(name: str, paths: Sequence[Path], root: Path) -> list[Miss
     paths = [path.resolve() for path in paths]
     gone: dict[Path, str] = {}
     side_by_side: set[frozenset[Path]] = set()
-    for run in Store(root).readable_runs(None if name == "last" else Path(name)):
+    for run in Store(root).readable_runs() if name == "last" else readable_runs_in(Path(name)):
         folder = (root / run.header.path).resolve()
         side_by_side.update(frozenset((folder, (root / other).resolve())) for other in run.header.beside)
         if folder in gone or is_suite(folder) or not any(_means(path, folder) for path in paths):

@@ -12,8 +12,9 @@ from ...core.record import Arm
 from ...core.text import some
 from ...gate.decision import Decision, withheld
 from ..agent_files import AgentChanges
+from ..header import AgentIdentity
 from ..resolve import ResolvedAgent
-from ..store import AgentIdentity, Run
+from ..store import Run
 
 
 def with_provenance(

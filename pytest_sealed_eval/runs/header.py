@@ -1,0 +1,68 @@
+"""What a stored run says of its suite and its agents."""
+
+from ..core.record import Arm
+from ..core.values import Frozen
+
+
+class AgentIdentity(Frozen):
+    """An arm's agent: its spec, and the SHA-256 of each project file that it was seen to use, by path from the root.
+
+    `default` says that the spec came from `sealed.yaml`. `commit` stands in for the files of a `git:` agent.
+    `variables`, `env_files` and `libraries` hold fingerprints, the first two made with `salt`. `unseen_variables` says
+    that the agent may have read more variables than it was seen to.
+    """
+
+    spec: str
+    files: dict[str, str] = {}
+    default: bool = False
+    commit: str | None = None
+    variables: dict[str, str] = {}
+    env_files: dict[str, str] = {}
+    libraries: dict[str, str] = {}
+    unseen_variables: bool = False
+    salt: str = ""
+    doubted: bool = False
+    """The trials of a `git:` agent may not be those of its commit."""
+    service_files: dict[str, str] = {}
+    """For a service, the SHA-256 of each project file that it may be made of."""
+    listings: dict[str, str] = {}
+    """For each pattern such as `prompts/*.md` that the agent found files by, a hash of the names that matched."""
+    kept: tuple[str, ...] = ()
+    """The files that it read and that trials write, in this run or an earlier one."""
+    left: dict[str, str] = {}
+    """For each project file that it reads and then writes, the SHA-256 as the run ended, or "" if it was killed."""
+    caches: tuple[str, ...] = ()
+    """Files from which its trials seem to have been answered."""
+    denied: tuple[str, ...] = ()
+    """Files that it uses, and that confinement kept from it."""
+    stale_rows: bool = False
+    """Its trials are the first rows of a replay that seems to have been appended to."""
+    needs_baseline: bool = False
+    """Its trials come from a run that had a baseline and was not released."""
+    made_in: str = ""
+    """If its trials come from a stored run, the id of the run that first made them."""
+
+
+class Header(Frozen):
+    """`run.json`. `files` is the suite's manifest at the time, and `path` its folder from the project's root.
+
+    `beside` has the folders of the suites that had run lately and were still there, so were not moved to `path`.
+    """
+
+    format: int
+    id: str
+    started: str
+    suite: str
+    path: str
+    version: str | None
+    digest: str
+    files: dict[str, str]
+    agents: dict[Arm, AgentIdentity]
+    recorded: bool = False
+    beside: tuple[str, ...] = ()
+
+    @property
+    def made_in(self) -> str:
+        """The id of the run that made the candidate's trials. Ids sort by time."""
+        candidate = self.agents.get("candidate")
+        return (candidate and candidate.made_in) or self.id
