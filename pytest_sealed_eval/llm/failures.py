@@ -59,12 +59,18 @@ _ALL = _MODELS | Callee.SERVICE | Callee.OTHER
 _4XX, _5XX, _ERRORS = range(400, 500), range(500, 600), range(300, 600)
 
 _MALFORMED_CALL = (
-    r"error parsing tool call|tool call parsing failed|XML syntax error"  # Ollama
+    r"error parsing tool call|XML syntax error"  # Ollama
     r"|Failed to parse (tool call|input at pos)|output that does not match the expected"  # llama.cpp
     r"|MALFORMED_FUNCTION_CALL|function_call_filter|UNEXPECTED_TOOL_CALL"  # Gemini
     r"|tool_use_failed|json_validate_failed|output_parse_failed"  # Groq
     r"|invalid sequence as part of ToolUse"  # Bedrock
     r"|Invalid \W*messages\[\d+\]\.tool_calls"  # OpenAI, when the model's own call is sent back
+)
+# For most models, Ollama passes on what its parser said of a tool call, and nothing else. A `<` is a gateway's page.
+_UNPARSED_CALL = (
+    r"failed to parse (JSON|XML)|unexpected end of JSON input|invalid character (?!\W*<\W* looking for beginning)"
+    r"|cannot unmarshal|expected element type|empty function name|mismatched arg_key|\btool \S+ not found"
+    r"|(GLM|Laguna)( JSON)? tool call|Glimmer (function|call|recipient)|invalid tool call arguments"
 )
 _CREDIT_SPENT = (
     r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_(exceeded|reached)|billing_hard_limit"
@@ -98,7 +104,7 @@ _CHECK_CERTIFICATE = "To trust a private authority, set SSL_CERT_FILE."
 TABLE = (
     # What the conversation caused, whatever status the server chose for it.
     FailureRow(_ALL, _ERRORS, _MALFORMED_CALL, Blame.AGENT),
-    FailureRow(_MODELS, (500,), _OVER_CONTEXT, Blame.AGENT),
+    FailureRow(_MODELS, (500,), f"{_UNPARSED_CALL}|{_OVER_CONTEXT}", Blame.AGENT),
     FailureRow(_ALL, (429,), "Request too large", Blame.AGENT),  # One request is over the limit for a whole minute.
     # What no wait can mend.
     FailureRow(_MODELS, _4XX, _CREDIT_SPENT, Blame.SET_UP, _ADD_CREDIT),

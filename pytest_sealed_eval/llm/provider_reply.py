@@ -9,6 +9,7 @@ from datetime import MAXYEAR
 from typing import Self
 
 from ..core.values import Frozen, Json, plain
+from .apis.chat_completions import BROKEN_OFF
 from .apis.fields import at
 
 NO_REPLY = 0
@@ -20,9 +21,9 @@ _STATUS_BY_NAME = (
     (r"authentication|api_key", 401),
     (r"billing|payment", 402),
     (r"permission", 403),
-    (r"server|internal|api_error|overload|unavailable|timeout|deadline|upstream|provider|stream_?error", 500),
+    (r"overload|unavailable", 503),
+    (r"server|internal|api_error|timeout|deadline|upstream|provider|stream_?error", 500),
 )
-_BROKEN_OFF = ("error", "network_error", "insufficient_system_resource", "abort", "aborted")
 _WITHHELD = ("content_filter:", "function_call_filter", "malformed_function_call")
 
 
@@ -68,7 +69,7 @@ class ProviderReply(Frozen):
         if blocked := at(body, "promptFeedback", "blockReason"):
             return ReplyError(400, f"the prompt was blocked ({blocked})", "content_filter")
         has_content = any(at(choice, name) for name in ("message", "delta"))
-        if reasons[0] in _BROKEN_OFF:
+        if reasons[0] in BROKEN_OFF:
             return ReplyError(500, f"it broke off ({ending})", ending)
         if ending.lower().startswith(_WITHHELD) or (ending == "content_filter" and not has_content):
             return ReplyError(400, f"the reply was withheld ({ending})", ending)

@@ -146,6 +146,7 @@ def test_a_stream_without_a_whole_answer_fails_the_trial(tmp_path, stream, event
     ("error", "raised"),
     [
         (event(error={"type": "rate_limit_error"}), Unavailable),
+        (event(name="error", type="error", error={"type": "overloaded_error"}), Unavailable),
         (event(type="RUN_ERROR", message="busy", code="503"), Unavailable),
         (event(name="error", code=429, message="insufficient_quota"), UsageError),
         (event(type="error", errorText="KeyError"), NoAnswer),

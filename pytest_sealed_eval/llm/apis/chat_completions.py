@@ -22,8 +22,10 @@ from .limits import FETCHED_FILE, field_limits, hosted_tool_limit
 from .openai_common import asked_model, model_reply
 from .types import JsonObject, JsonPath, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit
 
+BROKEN_OFF = ("error", "network_error", "insufficient_system_resource", "abort", "aborted")
+"""The values of `finish_reason` by which a provider says that it did not finish."""
+
 _TOKEN_KEYS = ("prompt_tokens", "completion_tokens")
-_FAILED = ("error", "abort", "insufficient_system_resource")
 _FIELD_LIMITS = {
     field: hosted_tool_limit(field, only_reads=True)
     for field in ("web_search_options", "search_parameters", "data_sources", "plugins")
@@ -103,7 +105,7 @@ class ChatCompletionsApi(ModelApi):
 
 def _has_failed(summary: JsonObject, choices: Sequence[JsonObject]) -> bool:
     return bool(summary.get("error")) or any(
-        choice.get("error") or choice.get("finish_reason") in _FAILED for choice in choices
+        choice.get("error") or choice.get("finish_reason") in BROKEN_OFF for choice in choices
     )
 
 

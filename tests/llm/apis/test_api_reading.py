@@ -86,7 +86,7 @@ def test_what_ends_a_reply():
     def chat(ending):
         return reply("chat", {"choices": [{"message": {"content": "a\ud83d"}, "finish_reason": ending}]})
 
-    assert [chat(ending).complete for ending in ("length", "error")] == [True, False]
+    assert [chat(ending).complete for ending in ("length", "error", "network_error")] == [True, False, False]
     states = ("incomplete", "queued", "failed")
     assert [reply("responses", {"output": [], "status": each}).complete for each in states] == [True, False, False]
     assert reply("gemini", {"promptFeedback": {"blockReason": "SAFETY"}}).complete
