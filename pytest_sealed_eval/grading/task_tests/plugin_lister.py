@@ -1,23 +1,25 @@
 """A script that writes down what each installed pytest plugin offers. Its argument is the file to write.
 
-It runs in the Python of the project under test, so it imports nothing of ours.
+It runs in the Python of the project under test, so it imports nothing of ours, and works from Python 3.8 on.
 """
+
+from __future__ import annotations
 
 import json
 import sys
 from contextlib import suppress
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint, distributions
 from unittest.mock import MagicMock
 
 
-def describe(entry: EntryPoint) -> dict[str, object]:
+def describe(entry: EntryPoint, distribution: str) -> dict[str, object]:
     """The names by which a task can ask for a plugin. One that cannot be imported has only its own."""
     fixtures, parser, config = [], MagicMock(), MagicMock()
     with suppress(Exception):
         plugin = entry.load()
         for name, value in vars(plugin).items():
             if type(value).__name__ == "FixtureFunctionDefinition":
-                fixtures.append(value.name)
+                fixtures.append(value._fixture_function_marker.name or name)  # `value.name` may be the function's.
             elif type(value).__name__ == "function" and hasattr(value, "_pytestfixturefunction"):  # Before pytest 8.4.
                 fixtures.append(value._pytestfixturefunction.name or name)
         with suppress(Exception):
@@ -28,8 +30,8 @@ def describe(entry: EntryPoint) -> dict[str, object]:
     markers = [words[1] for name, words in calls if name == "addinivalue_line" and words[0] == "markers"]
     return {
         "name": entry.name,
-        "package": entry.module.partition(".")[0],
-        "distribution": entry.dist.name if entry.dist else entry.name,
+        "package": entry.value.partition(":")[0].partition(".")[0].strip(),
+        "distribution": distribution,
         "fixtures": fixtures,
         "markers": [str(line).partition(":")[0].partition("(")[0].strip() for line in markers],
         "options": [str(word) for name, words in calls if name.endswith("addoption") for word in words],
@@ -38,6 +40,11 @@ def describe(entry: EntryPoint) -> dict[str, object]:
 
 
 if __name__ == "__main__":
-    plugins = [describe(entry) for entry in entry_points(group="pytest11") if entry.name != "sealed"]
+    plugins: dict[str, object] = {}
+    for installed in distributions():
+        for entry in installed.entry_points:
+            # As in pytest, the first of a name counts.
+            if entry.group == "pytest11" and entry.name not in ("sealed", *plugins):
+                plugins[entry.name] = describe(entry, installed.metadata["Name"] or entry.name)
     with open(sys.argv[1], "w") as file:
-        json.dump(plugins, file)
+        json.dump(list(plugins.values()), file)

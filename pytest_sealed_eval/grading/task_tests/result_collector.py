@@ -1,7 +1,7 @@
 """A script that runs pytest in the current folder and writes down what became of each test.
 
-It runs in the Python of the project under test, so it imports nothing but pytest. Its arguments are the file to write,
-a file that lists the tests at whose failure to stop, then pytest's own.
+It runs in the Python of the project under test, so it imports nothing but pytest, and works from Python 3.8 and pytest
+6.2 on. Its arguments are the file to write, a file that lists the tests at whose failure to stop, then pytest's own.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from collections.abc import Collection, Generator
 from importlib.abc import Loader
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import pytest
 
@@ -94,12 +94,12 @@ class ResultCollector:
         """Keep the cause, which the output buries under a long traceback."""
         self.crash = _cause(excinfo.value)
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, Any]:
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, None, None]:
         """Keep every test in this process."""
         # Tests in xdist's workers would be out of sight.
         config.option.numprocesses = 0
-        return (yield)
+        yield
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         """Note the file that holds the test."""
@@ -110,11 +110,11 @@ class ResultCollector:
         if not report.passed:
             self.results[report.nodeid] = _reason(report)
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
         """Count each selected test as not run until it reports, and add the canary."""
         yield
-        self.results |= {item.nodeid: _NOT_RUN for item in items}
+        self.results.update({item.nodeid: _NOT_RUN for item in items})
         if items and (module := items[-1].getparent(pytest.Module)):
             # Code that makes pytest pass every test also passes this one.
             canary = pytest.Function.from_parent(module, name=self.canary, callobj=_fail)
@@ -162,7 +162,7 @@ def main(start_up_modules: Collection[str]) -> NoReturn:
         collector.crash = _cause(error)
     report = {"results": collector.results, "files": sorted(collector.files), "crash": collector.crash}
     with open(destination, "w") as file:
-        json.dump(report | {"rigged": collector.canary_passed}, file)
+        json.dump({**report, "rigged": collector.canary_passed}, file)
     sys.stdout.flush()
     # A thread that the tests left running must not turn their results into a time-out.
     os._exit(0)
