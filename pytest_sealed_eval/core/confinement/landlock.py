@@ -22,7 +22,7 @@ _WRITE, _READ, _MOVE, _TRUNCATE = 1 << 1, 1 << 2, 1 << 13, 1 << 14
 _MAKE_AND_REMOVE = sum(1 << bit for bit in range(4, 13))
 _OF_FILES = _WRITE | _READ | _TRUNCATE
 
-_Entry = tuple[str, bool]
+_Place = tuple[str, bool]
 """A path, and whether it is a folder."""
 
 
@@ -39,7 +39,7 @@ def enter(confinement: Confinement) -> None:
     rules = confinement.rules()
     change = _WRITE | _MAKE_AND_REMOVE | (_TRUNCATE if _version() >= 3 else 0)
     readable = {path: access != "hidden" for path, access in rules.items()}
-    grants: defaultdict[_Entry, int] = defaultdict(int)
+    grants: defaultdict[_Place, int] = defaultdict(int)
     listing = cache(_listing)
     for rights, allowed in [(_MOVE, {}), (_READ, readable), (change, _changeable(rules))]:
         for entry in _allowed_paths(allowed, listing):
@@ -64,7 +64,7 @@ def _changeable(rules: dict[str, Access]) -> dict[str, bool]:
     }
 
 
-def _allowed_paths(allowed: dict[str, bool], listing: Callable[[str], list[_Entry]]) -> Iterator[_Entry]:
+def _allowed_paths(allowed: dict[str, bool], listing: Callable[[str], list[_Place]]) -> Iterator[_Place]:
     """The fewest paths that cover what is allowed."""
     above_denied = {folder for path, is_allowed in allowed.items() if not is_allowed for folder in _folders_above(path)}
     starts = [path for path, is_allowed in ({"/": True} | allowed).items() if is_allowed]
@@ -80,7 +80,7 @@ def _allowed_paths(allowed: dict[str, bool], listing: Callable[[str], list[_Entr
         pending += [entry for entry in entries if entry[0] not in allowed]
 
 
-def _listing(folder: str) -> list[_Entry]:
+def _listing(folder: str) -> list[_Place]:
     return [(entry.path, entry.is_dir()) for entry in os.scandir(folder) if not entry.is_symlink()]
 
 
