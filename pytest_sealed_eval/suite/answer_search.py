@@ -54,14 +54,11 @@ def find_answers(root: Path, suite: Path | None = None) -> list[Path]:
     return sorted(found)
 
 
-def search(starts: Iterable[Path], *, opens_files: bool = True) -> Iterator[Path]:
-    """The suites, stores, stored runs and reports under some folders, nearest first. It follows no link.
-
-    Reports are known by how they begin, so they are found only if it `opens_files`.
-    """
+def search(starts: Iterable[Path]) -> Iterator[Path]:
+    """The suites, stores, stored runs and reports under some folders, nearest first. It follows no link."""
     folders = list(dict.fromkeys(map(str, starts)))
     known = {*folders, os.path.realpath(tempfile.gettempdir())}
-    entries_left, opens_left = _MOST_ENTRIES, _MOST_FILES_OPENED if opens_files else 0
+    entries_left, opens_left = _MOST_ENTRIES, _MOST_FILES_OPENED
     for folder in folders:  # The list grows as it is read, level by level.
         try:
             entries = {entry.name: entry for entry in os.scandir(folder)}

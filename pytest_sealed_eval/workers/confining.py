@@ -63,11 +63,7 @@ def remove_answers(agent: Agent, suite: Suite, readable: Collection[str]) -> Non
     working_tree, checkout = map(Path, agent.trees)
     suite_there = Path(os.path.normpath(checkout / os.path.relpath(suite.folder.resolve(), working_tree)))
     is_whole = suite_there == checkout
-    # Reports are known from today's files, since one of the checkout that has been read counts as used by the agent.
-    found = list(search([checkout], opens_files=False))
-    copies = (checkout / path.relative_to(working_tree) for path in search([working_tree]))
-    found += [copy for copy in copies if copy.is_file() and copy.resolve() == copy]
-    for path in found:
+    for path in list(search([checkout])):
         for file in _files_under(path):
             name = file.relative_to(suite_there).as_posix() if path == suite_there else None
             is_former_source = is_whole and name not in suite.files and SCRIPT.fullmatch(file.name)

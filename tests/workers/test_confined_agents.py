@@ -191,9 +191,9 @@ def test_an_agent_finds_no_answer_and_has_what_it_needs(searched, mechanism, use
 
 def test_with_no_mechanism_the_run_works_and_says_first_that_the_answers_lay_open(searched):
     result, searches = search(searched, "none", REPLIES)
-    # This also shows that each search would find the answer. Only a checkout is rid of it in any case.
+    # This also shows that each search would find the answer.
     for each in searches:
-        assert set(each["all"]) - set(each["found"]) <= {name for name in each["all"] if "checkout" in name}
+        assert each["found"] == each["all"]
     assert "The agent was not confined" in result.out.partition("RELEASED")[2].splitlines()[1], result
 
 
