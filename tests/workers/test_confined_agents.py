@@ -343,6 +343,7 @@ def test_a_world_gets_its_files_and_not_those_that_grade(project):
     assert project.records(result.report["run"])[0]["answer"] == [".gitattributes", "data", "world.py"]
 
 
+@LONG
 def test_an_agent_inside_a_suite_at_the_root_keeps_its_sources(project):
     require("namespace")
     agent = """
@@ -361,6 +362,7 @@ def test_an_agent_inside_a_suite_at_the_root_keeps_its_sources(project):
     assert result.code == 0, result.out
 
 
+@LONG
 def test_a_file_that_an_input_names_can_be_read(project):
     require("namespace")
     cases = [case | {"input": f"Read suite/scans/{case['input']}.txt."} for case in CASES]
