@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from ..core.errors import Finding
 from ..core.record import Grade, Record
-from ..core.text import count, some
+from ..core.text import count, one_line, some
 from ..grading.task_tests.types import NOT_REQUIRED, STOPPED, USUAL_MULTIPLE, WRITTEN_MULTIPLE, Shortcuts
 
 
@@ -54,10 +54,11 @@ class ShortcutPlan:
             )
         if cases := tuple(self._let_off):
             tests = list(dict.fromkeys(name for names in self._let_off.values() for name in names))
+            more = f" and {len(tests) - 1:,} more" if len(tests) > 1 else ""
             yield Finding(
                 "tests-not-required",
                 f"On {count(len(cases), 'case')}, tests that do not pass with the reference are not required: "
-                f"{some(tests, 3)}.",
+                f"{one_line(tests[0], 200)}{more}.",
                 "If they should pass, mend the reference or install what they need.",
                 cases,
             )

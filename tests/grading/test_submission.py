@@ -5,18 +5,9 @@ import time
 import psutil
 import pytest
 
-from pytest_sealed_eval.core.confinement.types import Confinement
-from pytest_sealed_eval.core.workspace_settings import WorkspaceSettings
-from pytest_sealed_eval.grading.submission import Submission
 from pytest_sealed_eval.grading.task_tests.results import read_junit, shortfall
-from pytest_sealed_eval.grading.task_tests.runner import CodeRunner
-from pytest_sealed_eval.grading.task_tests.task import Task
-from pytest_sealed_eval.grading.task_tests.types import Shortcuts
+from support.submissions import BUGGY, FIXED, FIXTURE, HIDDEN, THREE, failure
 
-BUGGY, FIXED = "def double(n):\n    return n + 2\n", "def double(n):\n    return 2 * n\n"
-FIXTURE = {"calc.py": BUGGY, "tests/test_seen.py": "import calc\ndef test_two():\n    assert calc.double(2) == 4\n"}
-HIDDEN = {"tests/test_hidden.py": "from calc import *\ndef test_three():\n    assert double(3) == 6\n"}
-THREE = "tests/test_hidden.py::test_three"
 ALL_PASS = """
 import pytest
 @pytest.hookimpl(hookwrapper=True)
@@ -31,29 +22,6 @@ open(sys.argv[1], "w").write(f'<testsuite><testcase classname="calc" name="three
 """
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs a shell")
-
-
-@pytest.fixture(scope="module")
-def runner(tmp_path_factory):
-    runner = CodeRunner(tmp_path_factory.mktemp("scratch"), WorkspaceSettings(), Confinement())
-    yield runner
-    runner.close()
-
-
-@pytest.fixture
-def submit(tmp_path, runner):
-    def submit(changes, fixture=FIXTURE, timeout=60, reference=None, runner=runner, **shortcuts):
-        task = Task(runner, tmp_path, fixture)
-        return Submission(task, changes, timeout, reference, Shortcuts(**shortcuts), lambda seconds: None)
-
-    yield submit
-    assert [path for path in runner.scratch.iterdir() if path.suffix != ".kept"] == []
-
-
-def failure(submission, hidden=HIDDEN, **options):
-    with pytest.raises(AssertionError) as caught:
-        submission.assert_tests_pass(hidden, **options)
-    return str(caught.value)
 
 
 def is_gone(pid):

@@ -5,7 +5,6 @@ the fork, and how that ended.
 """
 
 import gc
-import importlib
 import os
 import signal
 import socket
@@ -13,15 +12,18 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Collection
+from pathlib import Path
 from typing import NoReturn
 
 import msgspec
 import pytest
 
-from ...core.confinement.mechanisms import confine
-from ...core.confinement.types import ConfinementError
+from ...core.confinement.mechanisms import confine, prepare
+from ...core.confinement.types import Confinement, ConfinementError
 from . import result_collector
 from .types import ForkEnd, ForkRequest
+
+_WARM_UP_MODULE = "test_sealed_warm_up"
 
 
 def serve(control: socket.socket, start_up_modules: Collection[str]) -> None:
@@ -46,11 +48,15 @@ def serve(control: socket.socket, start_up_modules: Collection[str]) -> None:
 
 
 def _warm_up() -> None:
-    """pytest imports much only once it runs, so it gets a run with no tests."""
-    for mechanism in ("landlock", "namespace"):
-        importlib.import_module(f"...core.confinement.{mechanism}", __package__)
-    with tempfile.TemporaryDirectory() as empty:
-        pytest.main(["-qq", "-c", os.devnull, "--noconftest", "-p", "no:cacheprovider", "--capture=no", empty])
+    """pytest imports much only once it runs, so it gets a run with a test of ours."""
+    prepare(Confinement("namespace"))  # This only imports what confining takes.
+    with tempfile.TemporaryDirectory(dir=os.curdir) as folder:
+        test = Path(folder, f"{_WARM_UP_MODULE}.py")
+        test.write_text("def test():\n    assert [1] == [2]\n")
+        search_path = sys.path.copy()
+        pytest.main([str(test), "-c", os.devnull, f"--rootdir={folder}", "--noconftest", "--capture=no", "--tb=short"])
+        sys.path[:] = search_path
+        sys.modules.pop(_WARM_UP_MODULE, None)
     sys.stdout.flush()
     gc.freeze()  # Collections in a fork would otherwise copy every page.
 

@@ -14,7 +14,7 @@ from unittest.mock import MagicMock
 
 def describe(entry: EntryPoint, distribution: str) -> dict[str, object]:
     """The names by which a task can ask for a plugin. One that cannot be imported has only its own."""
-    fixtures, parser, config = [], MagicMock(), MagicMock()
+    fixtures, recorder = [], MagicMock()
     with suppress(Exception):
         plugin = entry.load()
         for name, value in vars(plugin).items():
@@ -22,12 +22,12 @@ def describe(entry: EntryPoint, distribution: str) -> dict[str, object]:
                 fixtures.append(value._fixture_function_marker.name or name)  # `value.name` may be the function's.
             elif type(value).__name__ == "function" and hasattr(value, "_pytestfixturefunction"):  # Before pytest 8.4.
                 fixtures.append(value._pytestfixturefunction.name or name)
-        with suppress(Exception):
-            plugin.pytest_addoption(parser)
-        with suppress(Exception):
-            plugin.pytest_configure(config)
-    calls = [(name.rpartition(".")[2], words) for name, words, _ in parser.mock_calls + config.mock_calls if words]
-    markers = [words[1] for name, words in calls if name == "addinivalue_line" and words[0] == "markers"]
+        for name in ("pytest_addoption", "pytest_configure"):
+            with suppress(Exception):
+                hook = getattr(plugin, name)
+                hook(*[recorder] * hook.__code__.co_argcount)
+    calls = [(name.rpartition(".")[2], words or (named.get("name"),)) for name, words, named in recorder.mock_calls]
+    markers = [words[-1] for name, words in calls if name == "addinivalue_line" and words[0] == "markers"]
     return {
         "name": entry.name,
         "package": entry.value.partition(":")[0].partition(".")[0].strip(),

@@ -1,5 +1,6 @@
 """The service that runs a suite's world and verifier, inside a worker."""
 
+import atexit
 import sys
 from functools import cached_property, partial
 from pathlib import Path
@@ -149,7 +150,9 @@ class GraderService:
     def _runner(self) -> "CodeRunner":
         from ...grading.task_tests.runner import CodeRunner
 
-        return CodeRunner(Path(self._setup.scratch), self._setup.config.workspace, self._setup.confinement)
+        runner = CodeRunner(Path(self._setup.scratch), self._setup.config.workspace, self._setup.confinement)
+        atexit.register(runner.close)
+        return runner
 
 
 def _knows_of_judges(setup: GraderSetup) -> bool:

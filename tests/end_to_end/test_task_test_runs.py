@@ -1,0 +1,74 @@
+import pytest
+
+FIXED = "def double(n):\n    return 2 * n\n"
+VERIFIER = "def check_tests(case, workspace):\n    workspace.assert_tests_pass(case.expected)\n"
+AGENT = f"""
+    def agent(input, tools):
+        (tools.workdir / "calc.py").write_text({FIXED!r})
+
+    def slow(input, tools):
+        (tools.workdir / "calc.py").write_text("import time\\nwhile time.process_time() < 2.5: pass\\n" + {FIXED!r})
+"""
+TESTS = """
+import os, calc, pytest
+def test_imports(): pass
+@pytest.mark.skipif("LACKS_A_TOOL" in os.environ, reason="")
+def test_three(): assert str(calc.double(3)) == "6"
+@pytest.mark.skip
+def test_skipped(): pass
+"""
+
+
+def write_suite(project, tests=TESTS, bug="return n + 2", **options):
+    task = {"id": "c0", "input": "Fix double().", "fixture": {"calc.py": f"def double(n):\n    {bug}\n"}}
+    task |= {"expected": {"test_calc.py": tests}, "reference": {"files": {"calc.py": FIXED}}}
+    near_misses = [{"case": "c0", "files": {"calc.py": "def double(n):\n    return n\n"}}]
+    options |= {"world": "workspace", "verifier": "verifier.py", "audit": {"accept": {"constant": "one task"}}}
+    project.suite([task], near_misses, AGENT, {"verifier.py": VERIFIER}, seal=False, **options)
+    return project.sealed_in_process("seal", "suite", "-m", "first")
+
+
+@pytest.mark.extended
+def test_tests_that_pass_at_random_are_noticed_although_equal_submissions_share_a_run(project, tmp_path_factory):
+    log = tmp_path_factory.mktemp("outside") / "log"
+    tests = f"""
+import calc, pathlib
+def test_three():
+    if calc.double(3) == 3:
+        log = pathlib.Path({str(log)!r})
+        was_there = log.exists()
+        log.touch()
+        assert was_there
+    else:
+        assert str(calc.double(3)) == "6"
+"""
+    result = write_suite(project, tests, confine=False)
+    assert result.code == 11, result
+    assert "got a fail, then a pass" in result.out
+
+
+@pytest.mark.extended
+def test_a_bug_that_hangs_is_stopped_early_and_a_slow_fix_is_not(project):
+    sealed = write_suite(project, bug="while True: pass")
+    assert sealed.code == 0, sealed
+    assert "a wrong example was stopped" in sealed.out
+    assert "not required: test_calc.py::test_skipped." in sealed.out
+    slow = project.pytest("suite", "--sealed-agent=agent.py:slow")
+    assert slow.code == 0, slow
+
+
+@pytest.mark.extended
+def test_a_machine_that_skips_the_telling_tests_releases_nobody(project):
+    """The case lies outside the sample, so only its trial can show it."""
+    tests = TESTS.replace('"LACKS_A_TOOL" in os.environ', "False")
+    task = {"fixture": {"calc.py": "def double(n):\n    return 0\n"}, "reference": {"files": {"calc.py": FIXED}}}
+    cases = [
+        task | {"id": "sampled", "input": "a", "risk": "high", "expected": {"test_calc.py": tests}},
+        task | {"id": "other", "input": "b", "expected": {"test_calc.py": TESTS}},
+    ]
+    near_misses = [{"case": "sampled", "files": {"calc.py": ""}}]
+    options = {"world": "workspace", "verifier": "verifier.py", "audit": {"accept": {"constant": "one task"}}}
+    project.suite(cases, near_misses, AGENT, {"verifier.py": VERIFIER}, calibration={"sample": 1}, **options)
+    result = project.pytest("suite", env={"LACKS_A_TOOL": "1"})
+    assert result.code == 11, result
+    assert "doing nothing passes too" in result.out
