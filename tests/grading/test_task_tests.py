@@ -121,6 +121,8 @@ open(sys.argv[1], "w").write(f'<a><testcase name="{name}"/><testcase name="s"><s
     options = {"hidden": {"run.py": script}, "command": "{python} -S run.py {junit}"}
     submit(SOLVED, reference=SOLVED).assert_tests_pass(**options)
     assert failure(submit({}, reference=SOLVED), **options) == "three did not run"
+    options["hidden"] = {"run.py": script + "\nsys.exit(1)"}
+    assert "some tests may be missing" in failure(submit(SOLVED, reference=SOLVED), **options)
 
 
 def test_jests_names_match_and_its_todos_do_not_pass(tmp_path):

@@ -107,6 +107,10 @@ class SubmissionRuns:
         if self._reference is None:
             raise ValueError("with a `command`, give `expect`, the names of the tests that must pass, or a reference")
         reference = self._reference_outcome(call, timeout)
+        # Jest leaves a file that does not load out of its report, and then nobody would be held to its tests.
+        if reference.code and reference.results and all(each.problem in (None, SKIPPED) for each in reference.results):
+            problem = f"with the reference, the command exits with code {reference.code} but reports no failed test"
+            raise AssertionError(f"{problem}, so some tests may be missing. Mend that, or give `expect`")
         let_off = self._let_off(call, reference.results or (), timeout)
         if not (names := [each.names[0] for each in _without(reference.results or (), let_off)]):
             raise AssertionError(f"no test is known to pass with the reference: {_problem(reference, None)}")

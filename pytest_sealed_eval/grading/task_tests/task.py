@@ -59,6 +59,7 @@ class Outcome(Frozen):
     output: str = ""
     """The end of the runner's own output, if no test can say what went wrong."""
     duration: Duration | None = None
+    code: int = 0
 
 
 class Task:
@@ -109,7 +110,7 @@ class Task:
             return Outcome(None, problem or with_output(no_report(finished), output), duration=duration)
         results = [_without_path(result, copy.root) for result in results]
         ran = any(result.problem != NO_TEST for result in results)
-        return Outcome(results, output="" if ran else output, duration=duration)
+        return Outcome(results, output="" if ran else output, duration=duration, code=finished.code)
 
     def _read(self, source: Json) -> Tree:
         return read_tree(self._folder, source, self._runner.scratch)
