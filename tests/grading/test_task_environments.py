@@ -1,4 +1,4 @@
-"""The pytest and the plugins of a task's own environment, which is often older than the suite's."""
+"""The test runners and plugins of a task's own environment, which is often older than the suite's."""
 
 import subprocess
 import sys
@@ -12,6 +12,7 @@ from pytest_sealed_eval.core.confinement.types import Confinement
 from pytest_sealed_eval.core.workspace_settings import WorkspaceSettings
 from pytest_sealed_eval.grading.submission import Submission
 from pytest_sealed_eval.grading.task_tests.plugin_lister import describe
+from pytest_sealed_eval.grading.task_tests.results import read_junit, shortfall
 from pytest_sealed_eval.grading.task_tests.runner import CodeRunner
 from pytest_sealed_eval.grading.task_tests.task import Task
 from pytest_sealed_eval.grading.task_tests.types import Shortcuts
@@ -24,6 +25,16 @@ def test_a_plugins_fixtures_go_by_the_names_that_pytest_gives_them(tmp_path, mon
     (tmp_path / "made_up_plugin.py").write_text(source)
     monkeypatch.syspath_prepend(tmp_path)
     assert describe(EntryPoint("made_up", "made_up_plugin", "pytest11"), "made-up")["fixtures"] == ["mocker", "spy"]
+
+
+def test_a_report_is_read_as_node_20_writes_it(tmp_path):
+    passed = '<testcase name="says &amp;quot;hi&amp;quot;"/>'
+    failed = '<testcase name="red"><failure message="\x1b[31mno\x00"/></testcase>'
+    (tmp_path / "node.xml").write_text(f"<testsuites>{passed}{failed}</testsuites>")
+    (tmp_path / "wide.xml").write_text('<testsuite><testcase name="да"/></testsuite>', "utf-16")
+    results = read_junit(sorted(tmp_path.iterdir()))
+    assert shortfall(results, ['says "hi"', "да"]) == ""
+    assert shortfall(results, ["red"]) == "red failed: no"
 
 
 @pytest.mark.extended

@@ -1,5 +1,6 @@
 """What a test runner reported, and whether that shows that the expected tests passed."""
 
+import codecs
 import re
 import signal
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,6 +22,7 @@ SKIPPED = "was skipped"
 """The problem of a test that was skipped, expected to fail, or is yet to be written."""
 _SHOWN = 5
 _SHOWN_LINES = 12
+_CONTROL = re.compile(rb"\x1b\[[0-9;]*m|[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _TODO = re.compile(r"""\.todo\(\s*(['"`])(.*?)(?<!\\)\1""")
 _CAUSE = re.compile(r"^(?:E +|INTERNALERROR> )?([\w.]*(?:Error|Exception)\b.*:.*|.*\b(?:error|ERROR|panic): .*)", re.M)
 
@@ -64,7 +66,7 @@ def read_junit(reports: Sequence[Path], test_code: Callable[[], str] = str) -> l
     `test_code` gives the text of the task's tests, which is needed only where a report is unclear.
     """
     try:
-        roots = [ElementTree.parse(report).getroot() for report in reports]
+        roots = [_parse_xml(report.read_bytes()) for report in reports]
     except (OSError, ValueError, LookupError, ElementTree.ParseError):
         return None
     unwritten = {case for root in roots for suite in root.iter("testsuite") for case in _todos(suite, test_code)}
@@ -118,6 +120,12 @@ def _selectors(node: str) -> tuple[str, ...]:
     return (node, *("::".join(parts[:end]) for end in range(len(parts), 0, -1)))
 
 
+def _parse_xml(data: bytes) -> ElementTree.Element:
+    """Node writes an error's colours and control characters as they are, which XML forbids."""
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return ElementTree.fromstring(data if is_utf16 else _CONTROL.sub(b"", data))
+
+
 def _todos(suite: ElementTree.Element, test_code: Callable[[], str]) -> Iterator[ElementTree.Element]:
     """jest-junit writes a `test.todo` as a pass that took no time, and only leaves it out of the suite's count."""
     cases, counted = suite.findall("testcase"), suite.get("tests", "")
@@ -133,6 +141,8 @@ def _junit_result(case: ElementTree.Element, *, is_todo: bool) -> ReportedTest:
     qualified = (f"{group}.{name}", f"{group}::{name}") if group else ()
     # jest-junit repeats the name as the class, and starts both with a space unless the test is in a `describe`.
     names = tuple(each.strip() for each in ((name, *qualified) if group == name else (*qualified, name)))
+    # Node escapes quotes twice.
+    names += tuple(each.replace("&quot;", '"') for each in names if "&quot;" in each)
     for child in case:
         if child.tag in ("failure", "error"):
             return ReportedTest(names, f"failed: {child.get('message') or (child.text or '').strip()}")
