@@ -15,7 +15,7 @@ from ..worlds.folders import relative
 from ..worlds.trees import Tree, contents, file_at
 from .task_tests.results import Expected
 from .task_tests.submission_runs import SubmissionRuns
-from .task_tests.task import Call, Changes, Task
+from .task_tests.task import Changes, RunOptions, Task
 from .task_tests.types import Finished, Shortcuts
 
 # The rest of the suite's time-out is kept in hand, so that a hang fails the trial and does not break the verifier.
@@ -70,7 +70,7 @@ class Submission:
 
         The agent's code can exit with any status, so check the output too. A time-out fails the check.
         """
-        return self._runs.run(Call(_words(command), hidden, restore, keep, mounts or {}), timeout)
+        return self._runs.run(RunOptions(_words(command), hidden, restore, keep, mounts or {}), timeout)
 
     def assert_tests_pass(
         self,
@@ -102,7 +102,7 @@ class Submission:
         if words is not None and not junit and not any("{junit}" in word for word in words):
             raise ValueError("the `command` must write JUnit XML: put {junit} in it, or give `junit`, a glob")
         plugins = [plugins] if isinstance(plugins, str) else plugins
-        call = Call(words, hidden, restore, keep, mounts or {}, expect, junit, str(python), plugins)
+        call = RunOptions(words, hidden, restore, keep, mounts or {}, expect, junit, str(python), plugins)
         asked = fingerprint(call)
         self._calls[asked] += 1
         if problem := self._runs.problem(replace(call, repeat=self._calls[asked] - 1), timeout):

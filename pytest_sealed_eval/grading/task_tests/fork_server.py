@@ -21,7 +21,7 @@ import pytest
 from ...core.confinement.mechanisms import confine, prepare
 from ...core.confinement.types import Confinement, ConfinementError
 from . import result_collector
-from .types import ForkEnd, ForkRequest
+from .types import ForkEnd, PytestRequest
 
 _WARM_UP_MODULE = "test_sealed_warm_up"
 
@@ -31,7 +31,7 @@ def serve(control: socket.socket, start_up_modules: Collection[str]) -> None:
     _warm_up()
     with control.makefile("rb") as lines:
         while descriptors := socket.recv_fds(control, 1, 1)[1]:
-            request = msgspec.json.decode(lines.readline(), type=ForkRequest)
+            request = msgspec.json.decode(lines.readline(), type=PytestRequest)
             reason_in, reason_out = os.pipe()
             if not (pid := os.fork()):
                 os.close(control.detach())
@@ -61,7 +61,7 @@ def _warm_up() -> None:
     gc.freeze()  # Collections in a fork would otherwise copy every page.
 
 
-def _run(request: ForkRequest, output: int, reason: int, start_up_modules: Collection[str]) -> NoReturn:
+def _run(request: PytestRequest, output: int, reason: int, start_up_modules: Collection[str]) -> NoReturn:
     try:
         os.setsid()
         os.dup2(output, 1)

@@ -16,7 +16,7 @@ import msgspec
 from ...core import launcher
 from ...core.confinement.types import ConfinementError
 from ...core.processes import end_group, end_tree
-from .types import KEPT_OUTPUT_BYTES, Finished, ForkEnd, ForkRequest
+from .types import KEPT_OUTPUT_BYTES, Finished, ForkEnd, PytestRequest
 
 CAN_FORK = sys.platform == "linux"
 """macOS has `fork` too, but its system libraries do not survive it."""
@@ -47,7 +47,7 @@ class PytestForks:
             )
         self._replies = self._control.makefile("rb", buffering=0)
 
-    def run(self, request: ForkRequest, seconds: float) -> tuple[Finished, float]:
+    def run(self, request: PytestRequest, seconds: float) -> tuple[Finished, float]:
         """The end of a run, and its processor seconds. Raises `TimeoutError` at either limit, as `launcher.run` does.
 
         Raises `ServerLostError` if the run has not begun, and `ConfinementError`.
@@ -79,7 +79,7 @@ class PytestForks:
         self._server.kill()
         self._server.communicate()
 
-    def _fork(self, request: ForkRequest, output: int) -> int:
+    def _fork(self, request: PytestRequest, output: int) -> int:
         reply = b""
         with suppress(OSError):
             socket.send_fds(self._control, [b"."], [output])

@@ -21,7 +21,7 @@ from ...worlds.folders import inside
 from ...worlds.trees import Tree
 from .forks import CAN_FORK, PytestForks, ServerLostError
 from .guarded import START_UP_FILES, named_like
-from .types import KEPT_OUTPUT_BYTES, Duration, Finished, ForkRequest, TimeLimit
+from .types import KEPT_OUTPUT_BYTES, Duration, Finished, PytestRequest, TimeLimit
 
 _UNSEALED_SETTINGS = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_CURRENT_TEST", "PYTHONOPTIMIZE", "PYTHONWARNINGS")
 _NO_AUTOLOAD = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
@@ -83,7 +83,7 @@ class CodeRunner:
         if CAN_FORK and python == sys.executable and not named_like(copy.tree, START_UP_FILES):
             environment = self._environment(copy) | _NO_AUTOLOAD
             folder, confinement = str(self._folder(copy)), self._confined(copy)
-            request = ForkRequest(words, folder, environment, confinement, limit.processor_seconds)
+            request = PytestRequest(words, folder, environment, confinement, limit.processor_seconds)
             started = monotonic()
             try:
                 finished, processor_seconds = self._current_forks().run(request, limit.seconds)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ...core.values import fingerprint
 from ..checks import remark
 from .results import NO_TEST, SKIPPED, ReportedTest, shortfall, with_output
-from .task import Call, Changes, NoTestsError, Outcome, Task
+from .task import Changes, NoTestsError, Outcome, RunOptions, Task
 from .types import NOT_REQUIRED, STOPPED, USUAL_MULTIPLE, Duration, Finished, Shortcuts, TimeLimit
 
 _LEAST_DURATION = Duration(seconds=0.5, processor_seconds=0.1)
@@ -35,7 +35,7 @@ class SubmissionRuns:
         self._seconds, self._extend = seconds, extend
         self._deadline = monotonic() + seconds
 
-    def run(self, call: Call, timeout: float | None) -> Finished:
+    def run(self, call: RunOptions, timeout: float | None) -> Finished:
         """A command may have effects, so it runs every time, and never on the reference merely to be timed."""
         limit, short = self._limit(timeout), None
         reference_key = "" if self._reference is None else self._task.key(call, self._reference)
@@ -49,7 +49,7 @@ class SubmissionRuns:
             self._task.keep(reference_key, duration)
         return finished
 
-    def problem(self, call: Call, timeout: float | None) -> str:
+    def problem(self, call: RunOptions, timeout: float | None) -> str:
         """Why the tests do not count as passed, or nothing if they do."""
         if call.words and not call.expect:
             expect = self._passing_names(call, timeout)
@@ -63,7 +63,7 @@ class SubmissionRuns:
             remark(NOT_REQUIRED, sorted(let_off)[:_MOST_REMARKED])
         return problem
 
-    def _own_outcome(self, call: Call, timeout: float | None) -> Outcome:
+    def _own_outcome(self, call: RunOptions, timeout: float | None) -> Outcome:
         multiple = self._multiple(call)
         reference = self._reference_outcome(call, timeout) if multiple else Outcome(None)
         limit, short = self._limit(timeout), None
@@ -79,7 +79,7 @@ class SubmissionRuns:
                 self._task.keep(key, outcome)
         return outcome if outcome.duration or not short else replace(outcome, problem=_stopped(outcome.problem))
 
-    def _multiple(self, call: Call) -> float | None:
+    def _multiple(self, call: RunOptions) -> float | None:
         if self._reference is None:
             return None
         own = self._task.key(call, self._changes)
@@ -89,10 +89,10 @@ class SubmissionRuns:
         is_idle = own == self._task.key(call, {})
         return USUAL_MULTIPLE if is_idle and self._shortcuts.idle_is_wrong else self._shortcuts.multiple
 
-    def _reference_outcome(self, call: Call, timeout: float | None) -> Outcome:
+    def _reference_outcome(self, call: RunOptions, timeout: float | None) -> Outcome:
         return Outcome(None) if self._reference is None else self._other_outcome(call, self._reference, timeout)
 
-    def _other_outcome(self, call: Call, changes: Changes, timeout: float | None) -> Outcome:
+    def _other_outcome(self, call: RunOptions, changes: Changes, timeout: float | None) -> Outcome:
         key = self._key(call, changes, timeout, None)
         if (outcome := self._task.kept(key, Outcome)) is None:
             started, seconds = monotonic(), min(timeout or self._seconds, self._seconds)
@@ -102,7 +102,7 @@ class SubmissionRuns:
             self._task.keep(key, outcome)
         return outcome
 
-    def _passing_names(self, call: Call, timeout: float | None) -> list[str]:
+    def _passing_names(self, call: RunOptions, timeout: float | None) -> list[str]:
         """What another runner is expected to report: every test that is not let off with the reference."""
         if self._reference is None:
             raise ValueError("with a `command`, give `expect`, the names of the tests that must pass, or a reference")
@@ -118,7 +118,7 @@ class SubmissionRuns:
             remark(NOT_REQUIRED, sorted(let_off)[:_MOST_REMARKED])
         return names
 
-    def _let_off(self, call: Call, results: Sequence[ReportedTest], timeout: float | None) -> set[str]:
+    def _let_off(self, call: RunOptions, results: Sequence[ReportedTest], timeout: float | None) -> set[str]:
         """Those of the tests that did not pass which need not, since they do not with the reference either."""
         named = set(call.expect or ())
         failing = {each.names[0] for each in results if each.problem and named.isdisjoint(each.names[:2])}
@@ -131,7 +131,7 @@ class SubmissionRuns:
         failed = failing & problems.keys() - skipped
         return failing & skipped | (failed & self._failed_before(call, passing, timeout) if failed else set())
 
-    def _failed_before(self, call: Call, passing: set[str], timeout: float | None) -> set[str]:
+    def _failed_before(self, call: RunOptions, passing: set[str], timeout: float | None) -> set[str]:
         """The fixture's own tests that fail as it stands, provided that the reference does mend some test.
 
         Any other failure with the reference is a mistake in it or in the test, which calibration has to show.
@@ -148,7 +148,7 @@ class SubmissionRuns:
             return set()
         return {each.names[0] for each in as_given if (each.problem or "").startswith(("failed", NO_TEST))}
 
-    def _key(self, call: Call, changes: Changes, timeout: float | None, multiple: float | None) -> str:
+    def _key(self, call: RunOptions, changes: Changes, timeout: float | None, multiple: float | None) -> str:
         return fingerprint((self._task.key(call, changes), timeout, multiple))
 
     def _limit(self, timeout: float | None) -> TimeLimit:
@@ -170,7 +170,7 @@ def _stopped(timed_out: str) -> str:
     return f"{timed_out}, many times what the reference takes"
 
 
-def _is_expected(result: ReportedTest, call: Call) -> bool:
+def _is_expected(result: ReportedTest, call: RunOptions) -> bool:
     return not call.expect or not set(call.expect).isdisjoint(result.names)
 
 

@@ -35,7 +35,7 @@ _PYTEST_OPTIONS = (
 _LISTING_SECONDS = 60
 
 
-class Call(Frozen):
+class RunOptions(Frozen):
     """What a check asked of `workspace.run` or `assert_tests_pass`. Without `words`, pytest is run."""
 
     words: list[str] | None
@@ -73,7 +73,7 @@ class Task:
         """What the agent started from."""
         return self._read(self._source)
 
-    def key(self, call: Call, changes: Changes) -> str:
+    def key(self, call: RunOptions, changes: Changes) -> str:
         """The same for any changes that give the same clean copy."""
         counted = counted_changes(changes, call.restore, call.keep)
         return fingerprint((self._source, call, counted, self._runner.variables()))
@@ -90,12 +90,12 @@ class Task:
         draft.write_bytes(msgspec.msgpack.encode(value))
         draft.replace(self._runner.scratch / f"{key}.kept")
 
-    def run(self, call: Call, changes: Changes, limit: TimeLimit) -> tuple[Finished, Duration]:
+    def run(self, call: RunOptions, changes: Changes, limit: TimeLimit) -> tuple[Finished, Duration]:
         """Run a command. Raises `TimeoutError` at the limit."""
         with self._copy(call, changes) as (copy, trusted):
             return self._execute(call.words or [], copy, trusted, limit)
 
-    def test(self, call: Call, changes: Changes, limit: TimeLimit, stop_at: Sequence[str] = ()) -> Outcome:
+    def test(self, call: RunOptions, changes: Changes, limit: TimeLimit, stop_at: Sequence[str] = ()) -> Outcome:
         """Run the tests. pytest stops as soon as one of `stop_at` does not pass."""
         with self._copy(call, changes) as (copy, trusted):
             try:
@@ -116,7 +116,7 @@ class Task:
         return read_tree(self._folder, source, self._runner.scratch)
 
     @contextmanager
-    def _copy(self, call: Call, changes: Changes) -> Iterator[tuple[CleanCopy, Tree]]:
+    def _copy(self, call: RunOptions, changes: Changes) -> Iterator[tuple[CleanCopy, Tree]]:
         """A clean copy, and the files that the suite's author wrote."""
         hidden = self._read(call.hidden)
         tree = clean_tree(self.fixture, changes, hidden, call.restore, call.keep)
@@ -124,7 +124,7 @@ class Task:
             yield copy, self.fixture | hidden
 
     def _pytest(
-        self, call: Call, copy: CleanCopy, trusted: Tree, limit: TimeLimit, stop_at: Sequence[str]
+        self, call: RunOptions, copy: CleanCopy, trusted: Tree, limit: TimeLimit, stop_at: Sequence[str]
     ) -> tuple[list[ReportedTest] | None, str, Finished, Duration]:
         paths, files = _test_files(trusted, call.expect)
         report, stop_list = copy.home / f"{os.urandom(8).hex()}.json", copy.home / "stop_at.json"
@@ -140,7 +140,7 @@ class Task:
         return *read_pytest(report, files), finished, duration
 
     def _junit(
-        self, call: Call, words: list[str], copy: CleanCopy, trusted: Tree, limit: TimeLimit
+        self, call: RunOptions, words: list[str], copy: CleanCopy, trusted: Tree, limit: TimeLimit
     ) -> tuple[list[ReportedTest] | None, str, Finished, Duration]:
         folder, pattern = (copy.root, relative(call.junit)) if call.junit else (copy.home, f"{os.urandom(8).hex()}.xml")
         for planted in filter(Path.is_file, list(folder.glob(pattern))):

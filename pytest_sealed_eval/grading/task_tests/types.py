@@ -48,7 +48,7 @@ class Duration(Frozen):
     processor_seconds: float
 
 
-class ForkRequest(Frozen):
+class PytestRequest(Frozen):
     """One run of `result_collector.py` with these `arguments`, in `folder` as the confined process sees it."""
 
     arguments: list[str]
