@@ -1,10 +1,8 @@
 """An agent that answers from a cache on disk shows nothing of itself. One that keeps other files is judged as usual."""
 
-import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-
 import pytest
+
+from support.model_server import serving_models
 
 CASES = [{"id": f"c{n}", "input": n, "expected": f"twice that is {2 * n}"} for n in range(1, 9)]
 GATE = {"floors": {"all": 0.5}, "trials": 1}
@@ -59,19 +57,8 @@ AGENTS = """
 
 @pytest.fixture
 def model_url():
-    class Model(BaseHTTPRequestHandler):
-        def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            message = {"role": "assistant", "content": f"twice that is {2 * int(request['messages'][0]['content'])}"}
-            self.send_response(200)
-            self.send_header("Content-Type", "application/json")
-            self.end_headers()
-            self.wfile.write(json.dumps({"choices": [{"message": message, "finish_reason": "stop"}]}).encode())
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Model) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/v1/chat/completions"
-        server.shutdown()
+    with serving_models(lambda asked: f"twice that is {2 * int(asked.said_by('user')[0])}") as server:
+        yield f"{server.url}/chat/completions"
 
 
 def run(project, agent, *flags):

@@ -1,14 +1,13 @@
 """Ordinary changes after which trials no longer speak of the agents, or the suites, that they are taken for."""
 
-import json
 import shutil
 import sqlite3
 import subprocess
-import threading
 from contextlib import closing
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+
+from support.agent_service import service
 
 
 def test_a_replay_that_was_appended_to_or_answers_an_older_input_releases_nothing(project):
@@ -55,24 +54,15 @@ def test_a_suite_that_a_stored_baseline_has_must_be_retired(project):
 
 
 @pytest.fixture
-def service():
-    class Doubler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps({"answer": str(2 * request["input"])}).encode())
-
-    with HTTPServer(("127.0.0.1", 0), Doubler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/"
-        server.shutdown()
+def service_url():
+    with service(lambda request: request.reply({"answer": str(2 * request.json["input"])})) as server:
+        yield server.url
 
 
-def test_a_service_is_not_resumed_after_its_code_or_prompt_has_changed(project, service):
+def test_a_service_is_not_resumed_after_its_code_or_prompt_has_changed(project, service_url):
     project.suite()
     project.write({"app/server.py": "open('prompt.txt'), open('chats.db')", "prompt.txt": "Double.", "chats.db": "1"})
-    assert project.pytest("suite", f"--sealed-agent={service}").code == 0
+    assert project.pytest("suite", f"--sealed-agent={service_url}").code == 0
     project.write({"chats.db": "2"})
     assert project.pytest("suite", "--sealed-resume=last").code == 0
 

@@ -1,11 +1,10 @@
 """A server on loopback that answers as the Chat Completions API is documented to. PYTEST_DONT_REWRITE"""
 
 import json
-import threading
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+
+from support.loopback import LoopbackServer, QuietHandler, openai_environment
 
 PATHS = ("/v1/chat/completions", "/v1/embeddings")
 USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
@@ -37,38 +36,21 @@ def in_turn(*replies):
     return lambda request: left.pop(0) if len(left) > 1 else left[0]
 
 
-class ChatServer(ThreadingHTTPServer):
+class ChatServer(LoopbackServer):
     """`reply(request)` returns (status, body, headers), or None to stay silent until the server closes."""
 
-    request_queue_size = 128
-
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        super().__init__(_Handler)
+        self.url = f"{self.root}/v1"
+        self.environment = openai_environment(self.url)
         self.reply = in_turn(says(""))
-        self.requests = []
         self.keys = set()
         self.headers = None
-        self.closing = threading.Event()
-
-    @property
-    def environment(self):
-        """Sends every kind of model here, whatever the developer's own environment says."""
-        names = ("OPENAI", "SEALED_JUDGE", "SEALED_USER")
-        addresses = {f"{name}_BASE_URL": self.url for name in names}
-        return addresses | {f"{name}_API_KEY": "" for name in names} | {"no_proxy": "127.0.0.1"}
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def handle(self):
-        with suppress(ConnectionError):
-            super().handle()
-
+class _Handler(QuietHandler):
     def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        request = json.loads(self.read_body())
         self.server.requests.append(request)
         self.server.headers = self.headers
         self.server.keys.add(self.headers["Authorization"].removeprefix("Bearer "))
@@ -78,26 +60,11 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         status, body, headers = reply
-        data = body if isinstance(body, bytes) else json.dumps(body).encode()
-        self.send_response(status)
-        for name, value in ({"Content-Type": "application/json", "Content-Length": len(data)} | headers).items():
-            self.send_header(name, str(value))
-        self.end_headers()
-        self.wfile.write(data)
-
-    def log_message(self, *arguments):
-        pass
+        self.reply(body, status, {"Content-Type": "application/json"} | headers)
 
 
-@contextmanager
 def serving():
-    with ChatServer() as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.closing.set()
-            server.shutdown()
+    return ChatServer().running()
 
 
 @pytest.fixture

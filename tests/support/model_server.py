@@ -9,10 +9,9 @@ with serving_models(script) as server: ...
 import json
 import threading
 from collections import Counter
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from support.loopback import LoopbackServer, QuietHandler, openai_environment
 from support.model_replies import STREAMED, WHOLE, Answer, Counts, error
 from support.model_requests import Conversation, Turn, api_of, turns_of
 
@@ -56,7 +55,7 @@ class Sends:
     delay: float = 0
 
 
-class ModelServer(ThreadingHTTPServer):
+class ModelServer(LoopbackServer):
     """`script(conversation)` returns text, `Says`, `Fails`, `Sends`, or None to stay silent until the server closes.
 
     It is called in many threads at once. A request beyond `most_at_once` gets a 429 without reaching it. `requests`
@@ -64,19 +63,14 @@ class ModelServer(ThreadingHTTPServer):
     tokens and the `cost` of those answered. `peak` is the most requests that were served at once.
     """
 
-    request_queue_size = 256
-
     def __init__(self, script, most_at_once=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.root = f"http://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler)
         self.url = f"{self.root}/v1"
         self.script = script
         self.most_at_once = most_at_once
         self.refusal = Fails(429, "Too many requests at once", headers={"retry-after-ms": "20"})
-        self.requests = []
         self.totals = Counter()
         self.peak = 0
-        self.closing = threading.Event()
         self.lock = threading.Lock()
         self._active = 0
         self._responses = {}
@@ -85,11 +79,9 @@ class ModelServer(ThreadingHTTPServer):
     def environment(self):
         """Sends every SDK here with a dummy key, and turns tracing off."""
         addresses = {"ANTHROPIC_BASE_URL": self.root, "GOOGLE_GEMINI_BASE_URL": self.root}
-        addresses |= {f"{name}_BASE_URL": self.url for name in ("OPENAI", "SEALED_JUDGE", "SEALED_USER")}
         keys = {f"{name}_API_KEY": "dummy-key" for name in ("OPENAI", "ANTHROPIC", "GOOGLE")}
-        keys |= {f"{name}_API_KEY": "" for name in ("SEALED_JUDGE", "SEALED_USER")}
         quiet = {"OPENAI_AGENTS_DISABLE_TRACING": "1", "LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false"}
-        return addresses | keys | quiet | {"no_proxy": "127.0.0.1"}
+        return openai_environment(self.url) | addresses | keys | quiet
 
     def conversation(self, api, target, headers, data):
         body = json.loads(data)
@@ -124,18 +116,14 @@ class ModelServer(ThreadingHTTPServer):
         return Answer(number, says.model or conversation.model, says.text, calls, counts, says.cost)
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
+class _Handler(QuietHandler):
     def handle(self):
         with self.server.lock:
             self.server.totals["connections"] += 1
-        with suppress(ConnectionError):
-            super().handle()
+        super().handle()
 
     def do_POST(self):
-        data = self.rfile.read(int(self.headers["Content-Length"]))
+        data = self.read_body()
         if not (api := api_of(self.path)):
             self.wfile.write(_failure(None, Fails(404, "Invalid URL")))
             return
@@ -179,9 +167,6 @@ class _Handler(BaseHTTPRequestHandler):
         self.close_connection = True
         return unsent
 
-    def log_message(self, *arguments):
-        pass
-
 
 def _head(status, headers):
     lines = [f"HTTP/1.1 {status} Status", *(f"{name}: {value}" for name, value in headers.items())]
@@ -197,12 +182,5 @@ def _failure(api, fails):
     return _whole(fails.status, json.dumps(error(api, fails.status, fails.message, fails.code)).encode(), fails.headers)
 
 
-@contextmanager
 def serving_models(script=lambda conversation: "Hello.", most_at_once=None):
-    with ModelServer(script, most_at_once) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.closing.set()
-            server.shutdown()
+    return ModelServer(script, most_at_once).running()
