@@ -107,6 +107,8 @@ class TrialCollector:
             finally:
                 self.mechanism = self._runner.executor.mechanism if self.live else None
                 self._note_denied_files()
+            if self.mechanism == "landlock":  # The agents' temporary folder then ends with their workers.
+                note_caches(self._run, self._sources, self._request.root, started)
         note_caches(self._run, self._sources, self._request.root, started)
 
     def collect(self, wanted: Mapping[Arm, Mapping[str, int]], round_of: RoundOf | None = in_step) -> bool:

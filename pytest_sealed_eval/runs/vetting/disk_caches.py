@@ -84,8 +84,10 @@ def note_caches(run: Run, sources: Mapping[Arm, Sources], root: Path, started: f
 
 def _last_change(file: Path) -> float:
     journal = Path(f"{file}-wal")
-    has_journal = journal.is_file() and journal.stat().st_size > 0
-    return (journal if has_journal else file).stat().st_mtime
+    with suppress(FileNotFoundError):  # A worker that is ending may remove it.
+        has_journal = journal.is_file() and journal.stat().st_size > 0
+        return (journal if has_journal else file).stat().st_mtime
+    return 0
 
 
 def _kept_by_earlier_runs(store: Store, run: Run, files: set[str]) -> tuple[set[str], set[str]]:
