@@ -99,7 +99,7 @@ class Runner:
         confinement = for_agents(suite, readable, request.root, request.replies) if setups else Confinement()
         self.denials = Denials(confinement, [Path.cwd(), request.root, suite.folder])
         for arm, agent in self._agents.items():
-            self.denied_files[arm] = DeniedFiles(agent, suite, readable, confinement.mechanism)
+            self.denied_files[arm] = DeniedFiles(agent, suite, readable, confinement)
             if confinement.mechanism != "none":  # Otherwise the candidate would have files that the baseline lacks.
                 remove_answers(agent, suite, readable)
         if request.cluster and setups:

@@ -1,4 +1,4 @@
-"""Confinement must not flatter a candidate by taking from the baseline a file that it needs."""
+"""Confinement must not flatter a candidate: by denying the baseline a file that it needs, or by hiding a cache."""
 
 import shutil
 
@@ -42,6 +42,9 @@ def repository(tmp_path):
     [
         'known = "".join(each.read_text() for each in (HERE / "suite" / "kb").glob("*.md"))',
         pytest.param(IF_IT_EXISTS, marks=LONG),
+        pytest.param(
+            'top = HERE / "suite"; known = "".join(map(pathlib.Path.read_text, top.glob("kb/*")))', marks=LONG
+        ),
         pytest.param('known = open(os.environ["FAQ"]).read()', marks=LONG),
     ],
 )
@@ -53,6 +56,19 @@ def test_a_ref_that_is_denied_its_file_releases_nothing(repository, reading):
     result = repository.pytest(*AT_MAIN, env={"FAQ": "suite/kb/faq.md"})
     assert result.code == 12, result
     assert "The baseline uses suite/kb/faq.md, which it was denied" in result.out
+
+
+@LONG
+def test_a_baseline_in_a_second_working_tree_is_denied_its_file_too(repository, tmp_path_factory):
+    require("namespace")
+    repository.suite(agent=agent('known = (HERE / "suite/faq.md").read_text()'), files={"faq.md": "four"}, gate=GATE)
+    repository.commit()
+    repository.git("worktree", "add", "--detach", old := tmp_path_factory.mktemp("old"))
+    (repository.root / "suite/faq.md").unlink()
+    repository.suite(agent=WORSE, gate=GATE)
+    result = repository.pytest("suite", f"--sealed-baseline={old}/agent.py:agent")
+    assert result.code == 12, result
+    assert "The baseline uses suite/faq.md, which it was denied" in result.out
 
 
 def test_where_nothing_is_confined_the_ref_keeps_its_files(repository):
@@ -87,3 +103,18 @@ def test_files_that_the_ref_does_not_use_raise_no_doubt(repository):
     result = repository.pytest(*AT_MAIN)
     assert result.code == 0, result
     assert "compared with itself" in result.out
+
+
+def test_a_cache_in_the_temporary_folder_is_noticed_under_landlock(project):
+    source = """
+        import shelve, tempfile
+
+        def agent(input):
+            with shelve.open(f"{tempfile.gettempdir()}/replies") as cache:
+                return cache.setdefault(str(input), f"twice that is {2 * input}")
+    """
+    cases = [{"id": f"c{n}", "input": n, "expected": f"twice that is {2 * n}"} for n in range(1, 9)]
+    project.suite(cases, agent=source, gate=GATE)
+    result = pytest_under("landlock", project, "suite", "--sealed-baseline=agent.py:agent", "--sealed-concurrency=1")
+    assert result.code == 12, result
+    assert "seems to answer from a cache in" in result.report["reasons"][0]

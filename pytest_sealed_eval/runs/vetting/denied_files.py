@@ -12,8 +12,8 @@ from pathlib import Path, PurePosixPath
 
 from ...agents.mentions import SCRIPT
 from ...agents.types import Agent
-from ...core.confinement.types import Mechanism
-from ...core.files import LOCK
+from ...core.confinement.types import Confinement
+from ...core.files import LOCK, MARKER
 from ...suite.answer_search import search
 from ...suite.types import Suite
 from ...workers.wire import Sources
@@ -22,6 +22,8 @@ _QUOTED = re.compile(r"""["'`]([^\s"'`]+)["'`]""")
 _BARE = re.compile(r"[\w.*${}/-]+")
 _COMMENT = re.compile(r"(?:^|\s)(?:#|//).*")
 _JOIN = re.compile(r"""["']\s*(?:/|,|\)\.r?glob\()\s*f?["']""")
+_START = re.compile(r"""(?:(?<=[\w)])\s*/\s*|Path\(|path\.join\(\w+,\s*)["'](?=\w)""")
+"""What shows that the text after it is a path, even if it is one word."""
 _PLACEHOLDER = re.compile(r"\$?\{[^}]*\}|\$\w+")
 _NEED_NO_QUOTES = (".sh", ".yaml", ".yml")
 _MOST_CHARACTERS = 2**20
@@ -33,15 +35,16 @@ class DeniedFiles:
     The files that grade are left out, since no honest agent needs them.
     """
 
-    def __init__(self, agent: Agent, suite: Suite, readable: Collection[str], mechanism: Mechanism) -> None:
-        self._agent = agent
-        own = suite.folder.resolve()
-        self._tree = Path(agent.trees[1]) if agent.trees else None
-        withheld = suite.files.keys() - set(readable)
-        grading = {LOCK, *suite.code, *(path for path, role in suite.roles.items() if role == "data")}
-        found = {} if mechanism == "none" else _suites_in(self._tree) if self._tree else {own: withheld}
-        self._files = {folder: rest for folder, paths in found.items() if (rest := paths - grading)}
-        above = own.parents if mechanism == "landlock" and not self._tree else ()
+    def __init__(self, agent: Agent, suite: Suite, readable: Collection[str], confinement: Confinement) -> None:
+        self._agent, self._readable = agent, set(readable)
+        self._grading = {LOCK, *suite.code, *(path for path, role in suite.roles.items() if role == "data")}
+        self._checkout = Path(agent.trees[1]) if agent.trees else None
+        hidden = confinement.hidden if confinement.mechanism != "none" else ()
+        self._suites = [Path(folder) for folder in hidden if os.path.exists(os.path.join(folder, MARKER))]
+        self._before_removal: dict[Path, set[str]] = {}
+        if self._checkout and hidden:
+            self._before_removal = {each: _files_in(each) for each in search([self._checkout]) if each.is_dir()}
+        above = suite.folder.resolve().parents if confinement.mechanism == "landlock" else ()
         self._entries = {folder: _entries(folder) for folder in above}
         """Landlock lets nobody read a file that is new in one of these folders."""
 
@@ -49,21 +52,35 @@ class DeniedFiles:
         """Those that the agent tried to open or that its code names, as it would to see whether they exist."""
         settings = (path for path in sources.loaded if path.endswith(_NEED_NO_QUOTES))
         scripts = filter(SCRIPT.fullmatch, {*self._agent.files, *sources.imported, *sources.started})
-        patterns = {each for file in (*scripts, *settings) if self._files for each in _paths_in(Path(file))}
+        patterns = {each for file in (*scripts, *settings) if self._suites for each in _paths_in(Path(file))}
         tried = set(map(os.path.realpath, sources.loaded))
         used = set()
-        for folder, paths in self._files.items():
-            top = "" if folder == self._tree else f"{folder.name}/"
-            inner = {each.partition(f"/{top}")[2] for each in patterns if f"/{top}" in each} - {"", "*"}
-            wanted = (path for path in paths if str(folder / path) in tried or _is_matched(path, inner))
-            used |= {top + path for path in wanted if not (self._tree and (folder / path).exists())}
+        for folder in (*self._suites, *self._before_removal):
+            top = "" if folder == self._checkout else f"{folder.name}/"
+            inner = _patterns_under(top, patterns)
+            if inner or any(path.startswith(f"{folder}{os.sep}") for path in tried):
+                denied = self._denied_in(folder)
+                used |= {top + path for path in denied if str(folder / path) in tried or _is_matched(path, inner)}
         read = map(Path, sources.read)
         return used | {file.name for file in read if file.name not in self._entries.get(file.parent, [file.name])}
 
+    def _denied_in(self, folder: Path) -> set[str]:
+        if folder in self._before_removal:
+            return self._before_removal[folder] - _files_in(folder) - self._grading
+        return _files_in(folder) - self._readable - self._grading
 
-def _suites_in(checkout: Path) -> dict[Path, set[str]]:
-    folders = filter(Path.is_dir, search([checkout]))
-    return {each: {file.relative_to(each).as_posix() for file in each.rglob("*") if file.is_file()} for each in folders}
+
+def _files_in(folder: Path) -> set[str]:
+    files = (file for file in folder.rglob("[!.]*") if file.is_file() and "__pycache__" not in file.parts)
+    return {file.relative_to(folder).as_posix() for file in files}
+
+
+def _patterns_under(top: str, patterns: Collection[str]) -> set[str]:
+    """What the patterns name in a folder. If one is the path of that folder, any other may be joined to it."""
+    inner = {each.partition(f"/{top}")[2] for each in patterns}
+    if top and any(f"{each[1:]}/".endswith(f"/{top}") for each in patterns):
+        inner |= {each[1:] for each in patterns}
+    return {each for each in inner if each.strip("*/")}
 
 
 def _entries(folder: Path) -> set[str]:
@@ -77,7 +94,7 @@ def _paths_in(file: Path) -> set[str]:
     with suppress(OSError), file.open(encoding="utf-8", errors="replace") as stream:
         text = _COMMENT.sub("", stream.read(_MOST_CHARACTERS))
         word = _BARE if file.suffix in _NEED_NO_QUOTES else _QUOTED
-        paths = word.findall(text) + word.findall(_JOIN.sub("/", text))
+        paths = word.findall(text) + word.findall(_START.sub('"*/', _JOIN.sub("/", text)))
         return {"/" + _PLACEHOLDER.sub("*", path).strip("/") for path in paths}
     return set()
 
