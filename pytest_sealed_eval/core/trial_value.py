@@ -1,12 +1,16 @@
 """Which trial the running code works for, also on threads, which inherit no context."""
 
 import functools
+import math
 import threading
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar, copy_context
 from typing import Any, Generic, TypeVar
 
 Value = TypeVar("Value")
+
+TRIAL_DEADLINE: ContextVar[float] = ContextVar("deadline", default=math.inf)
+"""When the running trial runs out of time, on the clock of `time.monotonic`."""
 
 _STARTED_FOR = "_sealed_started_for"
 _FOLLOWED: list["TrialValue[Any]"] = []

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from ..core.case import Case
 from ..core.errors import describe
 from ..core.record import NO_USAGE, Check, Failure, Grade, Record, Usage
-from ..core.secrets.hiding import found_by_shape, reveal
+from ..core.secrets.markers import found_by_shape, reveal
 from ..core.text import one_line, shorten
 from ..core.values import Json, plain
 from .checks import REMARKS

@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 from ..core.record import Check
 from ..core.secrets.forms import SHORTEST, base64_forms, escaped_forms
-from ..core.secrets.hiding import found_by_shape
+from ..core.secrets.markers import found_by_shape
 from ..core.values import Frozen
 
 _SHORTEST_PIECE = 12

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ..calibration.types import CalibrationResult
 from ..core.env_files import env_files_around
 from ..core.errors import Finding, Invalid, Problem, UsageError
-from ..core.secrets.hiding import has_marker
+from ..core.secrets.markers import has_marker
 from ..core.spend import Spend
 from ..gate.decision import Decision
 from ..llm.calls.meter import Meter

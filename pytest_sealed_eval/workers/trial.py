@@ -14,11 +14,11 @@ import msgspec
 
 from ..core.case import Attempt
 from ..core.conversation import as_chat
-from ..core.deadline import TRIAL_DEADLINE
 from ..core.errors import NoAnswer, NoUser, SealedError, Unavailable, describe
 from ..core.machine import full_disk, trouble_in
 from ..core.record import Record, Step, steps_as_written
 from ..core.states.changes import apply
+from ..core.trial_value import TRIAL_DEADLINE
 from ..core.values import Json, bounded, plain
 from ..llm.calls.log import calls_of, usage_of
 from ..worlds.tools import BadCall, Tools

@@ -7,7 +7,8 @@ import uuid
 import pytest
 
 from pytest_sealed_eval.core.record import Record
-from pytest_sealed_eval.core.secrets.hiding import Secrets, reveal
+from pytest_sealed_eval.core.secrets.hiding import Secrets
+from pytest_sealed_eval.core.secrets.markers import reveal
 from support.made_up_keys import shaped, token
 
 

@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ...core import launcher
-from ...core.deadline import TRIAL_DEADLINE
 from ...core.errors import NoAnswer, Problem, Unavailable, UsageError
 from ...core.machine import is_machine_trouble, trouble_in
 from ...core.network import LOOPBACK
 from ...core.text import shorten
+from ...core.trial_value import TRIAL_DEADLINE
 from ..mentions import SCRIPT
 from ..types import MAX_REPLY, TOO_LONG
 

@@ -45,9 +45,8 @@ def libraries_at_ref(paths: CheckoutPaths, runtime: Runtime) -> Libraries:
         return _build(paths, old, new, installed, LibraryCache(runtime.python, project, old.indexes))
     except BuildFailed as error:
         advice = f"If uv needs an index, set UV_DEFAULT_INDEX. Otherwise: {_RECORD}"
-        raise _unproven(
-            paths, f"has other libraries than today, and uv could not install them: {error}", advice
-        ) from None
+        what = f"has other libraries than today, and uv could not install them: {error}"
+        raise _unproven(paths, what, advice) from None
 
 
 def other_libraries(paths: CheckoutPaths, runtime: Runtime, scripts: Sequence[str]) -> list[str]:
@@ -100,13 +99,15 @@ def _build(
     requirements = {text for text in requirements if Requirement(text).name not in projects - changed}
     pins = {Requirement(pin).name: pin for pin in cache.resolve(requirements, constraints, preferred)}
 
-    own = {name: pin for name, pin in pins.items() if "@" in pin or not _is_met(pin, versions)}
-    own = {name: pin for name, pin in own.items() if "@" not in pin or name in changed or name not in versions}
-    _require_proof(paths, changed & pins.keys() - own.keys(), before, after)
-    added = changed & installed.keys() - pins.keys()
-    hidden = _modules(installed[name] for name in added) - _modules(
-        installed[name] for name in pins if name in installed
-    )
+    def needs_own_copy(name: str, pin: str) -> bool:
+        is_by_address = "@" in pin  # It has no version to compare with what is installed.
+        return (name in changed or name not in versions) if is_by_address else not _is_met(pin, versions)
+
+    own = {name: pin for name, pin in pins.items() if needs_own_copy(name, pin)}
+    _require_proof(paths, (changed & pins.keys()) - own.keys(), before, after)
+    added_since = [installed[name] for name in (changed & installed.keys()) - pins.keys()]
+    in_both = [installed[name] for name in pins if name in installed]
+    hidden = _modules(added_since) - _modules(in_both)
     return Libraries(str(cache.install(own.values())) if own else "", sorted(hidden))
 
 

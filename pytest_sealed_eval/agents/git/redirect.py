@@ -152,10 +152,11 @@ class Redirect(Trees):
         """The world and this package keep the versions that they have imported, and the agent imports its own."""
         self._put_libraries_first()
         for name, module in list(sys.modules.items()):
-            if name.partition(".")[0] in self._replaced or name.partition(".")[0] in self._hidden:
+            package = name.partition(".")[0]
+            if package in self._replaced or package in self._hidden:
                 file = str(getattr(module, "__file__", ""))
-                if file.endswith((".so", ".pyd")) and name.partition(".")[0] in self._replaced:
-                    self._compiled.add(name.partition(".")[0])
+                if file.endswith((".so", ".pyd")) and package in self._replaced:
+                    self._compiled.add(package)
                 del sys.modules[name]
 
     def _is_asked_by_checkout(self) -> bool:

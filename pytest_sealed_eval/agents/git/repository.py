@@ -48,14 +48,14 @@ def export(root: Path, commit: str, folder: Path) -> list[str]:
     `git archive` would leave out what is marked export-ignore, and `git worktree` would leave an entry behind.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    fetch_missing(root, commit)
+    _fetch_missing(root, commit)
     git_folder = git(root, "rev-parse", "--absolute-git-dir").rstrip("\n")
     with TemporaryDirectory(dir=folder.parent) as scratch:
         places = {"GIT_DIR": git_folder, "GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": os.path.join(scratch, "index")}
         git(folder, "read-tree", commit, env=places)
         git(folder, "checkout-index", "--all", env=places | {"GIT_LFS_SKIP_SMUDGE": "1"})
     paths = []
-    for path, kind, object_id in tree_entries(root, commit):
+    for path, kind, object_id in _tree_entries(root, commit):
         if kind == "blob":
             paths.append(path)
             fill_pointer(root, folder, path)
@@ -66,7 +66,7 @@ def export(root: Path, commit: str, folder: Path) -> list[str]:
     return paths
 
 
-def tree_entries(root: Path, commit: str) -> Iterator[tuple[str, str, str]]:
+def _tree_entries(root: Path, commit: str) -> Iterator[tuple[str, str, str]]:
     """The path, kind and object id of each file (a `blob`) and each submodule of a commit."""
     for entry in git(root, "ls-tree", "-r", "-z", commit).split("\0")[:-1]:
         description, _, path = entry.partition("\t")
@@ -74,7 +74,18 @@ def tree_entries(root: Path, commit: str) -> Iterator[tuple[str, str, str]]:
         yield path, kind, object_id
 
 
-def fetch_missing(root: Path, commit: str) -> None:
+def blobs_at(root: Path, commit: str) -> dict[str, str]:
+    """The object id of each file of a commit, by its path."""
+    _fetch_missing(root, commit)
+    return {path: object_id for path, kind, object_id in _tree_entries(root, commit) if kind == "blob"}
+
+
+def read_blob(root: Path, object_id: str) -> bytes:
+    """A committed file's bytes."""
+    return os.fsencode(git(root, "cat-file", "blob", object_id))
+
+
+def _fetch_missing(root: Path, commit: str) -> None:
     """In a partial clone, get all that a commit needs at once. Left alone, git would fetch each file by itself."""
     promisors = git(root, "config", "--get-regexp", r"^remote\..*\.promisor$", "true", check=False).split()
     if not promisors:

@@ -76,6 +76,5 @@ def _interpreter(program: Path | None) -> tuple[str, list[str]]:
     if program is None or prefix is None or not (prefix / "pyvenv.cfg").is_file() or prefix.samefile(sys.prefix):
         return sys.executable, sys.path
     python = shutil.which("python", path=program.parent) or sys.executable
-    return python, [
-        str(folder) for pattern in ("lib/*/site-packages", "Lib/site-packages") for folder in prefix.glob(pattern)
-    ]
+    folders = (folder for pattern in ("lib/*/site-packages", "Lib/site-packages") for folder in prefix.glob(pattern))
+    return python, list(map(str, folders))

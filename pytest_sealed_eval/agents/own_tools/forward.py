@@ -78,8 +78,8 @@ def _arguments_for(tool: Any, function: str, arguments: Mapping[str, Any], conte
             passed |= data
         else:
             passed[name] = data
-    for name in () if takes_any else passed:
-        if name not in expected.parameters:
+    for name in passed:
+        if name not in expected.parameters and not takes_any:
             hint = did_you_mean(name, expected.parameters.keys() - passed.keys())
             raise _misfit(function, tool, f"it takes no `{name}`", f"Add that parameter to the tool. {hint}".strip())
     try:

@@ -1,8 +1,4 @@
-"""Keeping credentials out of whatever is stored or shown.
-
-`Secrets.hide` is all that most code needs. It puts a marker in place of each secret: `[$NAME]` for a variable's value,
-`[$NAME:url]` for one of its forms, `[$NAME[0:20]]` for a piece, and `[$secret-...]` for one known only by its shape.
-"""
+"""Keeping credentials out of whatever is stored or shown. `Secrets.hide` is all that most code needs."""
 
 import os
 import re
@@ -12,27 +8,24 @@ from itertools import count, islice
 from pathlib import Path
 from typing import TypeVar
 
-import msgspec
 from msgspec.structs import replace
 
 from ..errors import Invalid, NotRegradable, Problem
 from ..record import Record
 from ..text import one_line
-from ..values import Json, encode, plain
+from ..values import encode, plain
 from .forms import SHORTEST, base64_forms, escaped_forms, find_pieces, plain_forms
+from .markers import BY_SHAPE, GRADED, MARKER, map_text, marker_for, substitute, with_markers
 from .pattern_set import PatternSet, literal
 from .shapes import SHAPES, SecretShape, find_credentials
 from .variables import guess_secrets, is_distinct, secret_parts, variables_in
 
 T = TypeVar("T")
 
-_BY_SHAPE = "secret-"
 _PIECE = re.compile(r"\[(\d+):(\d+)\]")
-_MARKER = re.compile(r"\[\$([\w:#.-]++(?:\[\d++:\d++\])?'*+)\]")
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 _MOST_SOUGHT_AGAIN = 20
 _LONGEST_HINT = 64
-_GRADED = ("answer", "transcript", "steps", "before", "after")
 _OUR_WORDS = ("candidate", "baseline", "released", "undecided", "judgment", "evidence")
 """Reports are made of these, so a variable such as CACHE_KEY=baseline must not hide them."""
 
@@ -105,13 +98,13 @@ class Secrets:
         stored = encoded.decode()
         if isinstance(value, Record):
             return self._hide_record(value, stored, forms, shapes)  # type: ignore[return-value]
-        return self._hide(value, forms, shapes, _marker, kept=_MARKER.findall(stored))
+        return self._hide(value, forms, shapes, marker_for, kept=MARKER.findall(stored))
 
     def behind(self, record: Record) -> dict[str, str]:
         """The secrets that a record's checks need back, by their markers. Raises `Invalid` if one is unknown here."""
         if record.error is not None or record.fault is not None:
             return {}
-        return {_marker(name): self._value_of(name, record) for name in record.hidden}
+        return {marker_for(name): self._value_of(name, record) for name in record.hidden}
 
     def _add(self, name: str, secret: str) -> None:
         if secret in _OUR_WORDS:
@@ -147,21 +140,21 @@ class Secrets:
         return forms, [self._shapes[position] for position in found if position < first_form]
 
     def _hide_record(self, record: Record, stored: str, forms: set[str], shapes: list[SecretShape]) -> Record:
-        written_by_agent = set(_MARKER.findall(stored)).difference(record.hidden)
+        written_by_agent = set(MARKER.findall(stored)).difference(record.hidden)
         used = set()
 
         def marker(name: str) -> str:
             while name in written_by_agent:
                 name += "'"
             used.add(name)
-            return _marker(name)
+            return marker_for(name)
 
         ours = {"case": record.case, "faced": record.faced, "hidden": record.hidden, "digests": record.digests}
         hidden = replace(self._hide(record, forms, shapes, marker, kept=record.hidden), **ours)
         if not used:
             return record
-        graded = used.intersection(_MARKER.findall(encode([getattr(hidden, part) for part in _GRADED]).decode()))
-        variables = sorted({_whole(name) for name in graded if not name.startswith(_BY_SHAPE)})
+        graded = used.intersection(MARKER.findall(encode([getattr(hidden, part) for part in GRADED]).decode()))
+        variables = sorted({_whole(name) for name in graded if not name.startswith(BY_SHAPE)})
         digests = record.digests | {name: _digest(self._values[name]) for name in variables}
         return replace(hidden, hidden=tuple(sorted(graded.union(record.hidden))), digests=digests)
 
@@ -170,27 +163,27 @@ class Secrets:
     ) -> T:
         """Whole values go first, since a later run can put them back. Pieces go last, or they would split keys."""
         found: dict[str, str] = {}
-        kept_markers = {_marker(name): name for name in kept}
+        kept_markers = {marker_for(name): name for name in kept}
 
         def hide_shapes(text: str, key: str) -> str:
             spans = list(self._shapes_in(text, key, shapes))
             found.update((text[start:end], name) for start, end, name in spans if end - start >= SHORTEST)
-            return _with_markers(text, spans, marker)
+            return with_markers(text, spans, marker)
 
         def hide_whole(value: T, names: Mapping[str, str]) -> T:
             # A short secret may occur inside a marker, which has to stay as it is.
             around = [each for each in kept_markers if any(secret in each for secret in names)]
-            return _substitute(value, [*names, *around], lambda text: marker(names[text]) if text in names else text)
+            return substitute(value, [*names, *around], lambda text: marker(names[text]) if text in names else text)
 
         if forms:
             value = hide_whole(value, {form: self._names[form] for form in forms})
         if shapes:
-            value = _map_text(value, hide_shapes)
+            value = map_text(value, hide_shapes)
         if found:
             # A password that gave itself away in a URL may also stand alone nearby.
             value = hide_whole(value, dict(islice(found.items(), _MOST_SOUGHT_AGAIN)))
         if cuttable := sorted(forms & self._cuttable):
-            value = _map_text(value, lambda text, key: _with_markers(text, self._pieces_in(text, cuttable), marker))
+            value = map_text(value, lambda text, key: with_markers(text, self._pieces_in(text, cuttable), marker))
         return value
 
     def _shapes_in(self, text: str, key: str, shapes: list[SecretShape]) -> Iterator[tuple[int, int, str]]:
@@ -203,8 +196,8 @@ class Secrets:
             if start >= 0 and not self._is_public(_as_stored(secret := text[start:end])):
                 # The salt is never stored, so the name tells nothing of the value. A digit in it could be misread.
                 letters = blake2b(secret.encode(), key=self._salt, digest_size=6).hexdigest().translate(_AS_LETTERS)
-                self._values[_BY_SHAPE + letters] = secret
-                yield start, end, _BY_SHAPE + letters
+                self._values[BY_SHAPE + letters] = secret
+                yield start, end, BY_SHAPE + letters
 
     def _pieces_in(self, text: str, forms: list[str]) -> Iterator[tuple[int, int, str]]:
         for form in forms:
@@ -223,7 +216,7 @@ class Secrets:
             piece = _PIECE.search(name)
             return value[int(piece[1]) : int(piece[2])] if piece else value
         trial = f"the stored trial of {one_line(record.case)}"
-        if name.startswith(_BY_SHAPE):
+        if name.startswith(BY_SHAPE):
             message = f"{trial} held text that looks like a credential, which was not stored, so it cannot be regraded"
             advice = "Run the agent afresh. If the text is a made-up key, put it in the suite, and it will be stored."
             raise NotRegradable(Problem(message, advice=advice))
@@ -231,29 +224,6 @@ class Secrets:
         message = f"{trial} holds the secret {re.split('[:#]', whole)[0]}, which {state}"
         advice = "Set that variable as it was, so that the trial is graded as it happened, or run the agent afresh."
         raise Invalid(Problem(message, advice=advice))
-
-
-def reveal(record: Record, secrets: Mapping[str, str]) -> Record:
-    """The record as it happened, given what is `behind` it."""
-
-    def put_back(text: str, key: str) -> str:
-        return _MARKER.sub(lambda found: secrets.get(found[0], found[0]), text)
-
-    return replace(record, **{part: _map_text(getattr(record, part), put_back) for part in _GRADED})
-
-
-def found_by_shape(secrets: Mapping[str, str]) -> dict[str, str]:
-    """Those of the secrets `behind` a record that no variable holds, and that may well be ordinary text."""
-    return {marker: value for marker, value in secrets.items() if marker.startswith(f"[${_BY_SHAPE}")}
-
-
-def has_marker(text: str) -> bool:
-    """Whether a secret seems to have been taken out of some text."""
-    return bool(_MARKER.search(text))
-
-
-def _marker(name: str) -> str:
-    return f"[${name}]"
 
 
 def _whole(name: str) -> str:
@@ -268,39 +238,6 @@ def _unnumbered(name: str) -> str:
 def _digest(value: str) -> str:
     """Twelve bits: enough to notice a changed value, and too few to confirm a guess at it."""
     return blake2b(value.encode()).hexdigest()[:3]
-
-
-def _with_markers(text: str, spans: Iterable[tuple[int, int, str]], marker: Callable[[str], str]) -> str:
-    parts, reached = [], 0
-    for start, end, name in sorted(spans, key=lambda span: (span[0], -span[1])):
-        if start >= reached:
-            parts += [text[reached:start], marker(name)]
-            reached = end
-    return "".join([*parts, text[reached:]])
-
-
-def _substitute(value: T, texts: Iterable[str], replacement: Callable[[str], str]) -> T:
-    pattern = re.compile("|".join(map(re.escape, sorted(texts, key=len, reverse=True))))
-    return _map_text(value, lambda text, key: pattern.sub(lambda found: replacement(found[0]), text))
-
-
-def _map_text(value: T, change: Callable[[str, str], str]) -> T:
-    """A copy with each text changed. `change` also gets the key under which a mapping holds the text, or ""."""
-
-    def walk(part: Json, key: Json = "") -> Json:
-        match part:
-            case str():
-                return change(part, str(key))
-            case list() | tuple():
-                return type(part)(map(walk, part))
-            case dict():
-                return {walk(key): walk(item, key) for key, item in part.items()}
-            case msgspec.Struct():
-                return type(part)(**{name: walk(item) for name, item in msgspec.structs.asdict(part).items()})
-        return part
-
-    result: T = walk(value)
-    return result
 
 
 def _as_stored(value: str) -> bytes:

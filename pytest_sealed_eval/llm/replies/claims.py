@@ -20,7 +20,7 @@ from ..apis.keys import RequestKey, request_key, sharing_limit
 from ..apis.types import ModelRequest
 from ..calls.credentials import credentials_in
 from ..calls.types import CallResult, HeaderPairs, RawReply, Recalled, StoredReply
-from .entries import Entry, digest, holds_secret, read_entry, reply_texts, write_entry
+from .entries import ReplyEntry, digest, holds_secret, read_entry, reply_texts, write_entry
 from .rounds import RoundFolder
 from .types import ReplySettings
 
@@ -75,7 +75,7 @@ class TrialReplies:
             names = (f"{digest(key.digest, earlier)}.reply" for earlier in count())
             name = next(each for each in names if each not in self._names)
             self._names.add(name)
-        blank = Entry(digest(key.address, request.model), 0, 0, lasting=limit is None)
+        blank = ReplyEntry(digest(key.address, request.model), 0, 0, lasting=limit is None)
         credentials = credentials_in(request.url, headers, _SHORTEST_CREDENTIAL)
         return FileClaim(self, self.folder.path / name, blank, credentials)
 
@@ -101,7 +101,7 @@ class TrialReplies:
 class FileClaim:
     """The `ReplyClaim` of one call. Its lock is the system's own, which a killed process gives up."""
 
-    def __init__(self, trial: TrialReplies, path: Path, blank: Entry, credentials: list[str]) -> None:
+    def __init__(self, trial: TrialReplies, path: Path, blank: ReplyEntry, credentials: list[str]) -> None:
         self._trial, self._path, self._blank, self._credentials = trial, path, blank, credentials
         self._began = time.monotonic()
         self._lock: int | None = None

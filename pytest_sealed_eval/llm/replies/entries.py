@@ -17,7 +17,7 @@ ENTRY_NAME = re.compile(r"[0-9a-f]{32}\.reply")
 _CHECKSUM_BYTES = 32
 
 
-class Entry(Frozen):
+class ReplyEntry(Frozen):
     """What came of one request in one round. Without a `reply`, its caller ran out of time after waiting `seconds`.
 
     `silence` is as in `Recalled`. `asked` is a digest of the address and the model's name, and `made` a Unix time.
@@ -42,7 +42,7 @@ class Entry(Frozen):
         return self.reply.call.model if self.reply else None
 
 
-_decode = msgspec.msgpack.Decoder(Entry).decode
+_decode = msgspec.msgpack.Decoder(ReplyEntry).decode
 
 
 def digest(*parts: object) -> str:
@@ -50,14 +50,14 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
 
 
-def write_entry(path: Path, entry: Entry) -> None:
+def write_entry(path: Path, entry: ReplyEntry) -> None:
     """Readers see the whole entry or none. Raises `OSError`."""
     data = msgspec.msgpack.encode(entry)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, _checksum(path, data) + data)
 
 
-def read_entry(path: Path) -> Entry | None:
+def read_entry(path: Path) -> ReplyEntry | None:
     """None if the file is missing or damaged, or was written for another request or round."""
     try:
         stored = path.read_bytes()
@@ -72,7 +72,7 @@ def entry_files(folder: Path) -> list[Path]:
     return [path for path in folder.glob("*.reply") if ENTRY_NAME.fullmatch(path.name)]
 
 
-def holds_secret(entry: Entry, secrets: Secrets) -> bool:
+def holds_secret(entry: ReplyEntry, secrets: Secrets) -> bool:
     """Whether a secret stands in the reply, even one that a stream sent in pieces."""
     texts = reply_texts(entry.reply.raw.body) if entry.reply else []
     return secrets.hide(texts) != texts

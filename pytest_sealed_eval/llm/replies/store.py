@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...core.files import TEMPORARY_SUFFIX, write_atomically
-from .entries import ENTRY_NAME, Entry, entry_files, read_entry, write_entry
+from .entries import ENTRY_NAME, ReplyEntry, entry_files, read_entry, write_entry
 
 _OWN_FOLDER = "sealed-replies-1"
 _ROUND_NAME = re.compile(r"[0-9a-f]{32}")
@@ -34,12 +34,12 @@ class ReplyStore:
         self._folder.mkdir(parents=True, exist_ok=True)
         write_atomically(self._folder / ".gitignore", b"*\n")
 
-    def entries(self, round_key: str) -> dict[str, Entry]:
+    def entries(self, round_key: str) -> dict[str, ReplyEntry]:
         """Those of a round that are whole and have not expired."""
         found = ((path.name, self._read(path)) for path in entry_files(self._folder / round_key))
         return {name: entry for name, entry in found if entry}
 
-    def add(self, round_key: str, name: str, entry: Entry) -> bool:
+    def add(self, round_key: str, name: str, entry: ReplyEntry) -> bool:
         """Keep an entry unless the request has a reply already, and say whether it was kept. Raises `OSError`."""
         path = self._folder / round_key / name
         if (earlier := self._read(path)) and earlier.reply:
@@ -80,7 +80,7 @@ class ReplyStore:
         named = (path for path in self._folder.glob("*") if _ROUND_NAME.fullmatch(path.name))
         return (path for path in named if not path.is_symlink())
 
-    def _read(self, path: Path) -> Entry | None:
+    def _read(self, path: Path) -> ReplyEntry | None:
         entry = read_entry(path)
         # A wrong clock must not make an entry last for ever.
         return entry if entry and self._oldest <= entry.made <= time.time() + _HOUR else None

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from ...core.secrets.hiding import Secrets
-from .entries import Entry, entry_files, holds_secret, read_entry, write_entry
+from .entries import ReplyEntry, entry_files, holds_secret, read_entry, write_entry
 from .rounds import RoundFolder
 from .store import ReplyStore
 
@@ -91,7 +91,7 @@ class StoreCopy:
         stored = self._stored_models[asked]
         return self._live_models[asked] or {max(stored, key=stored.__getitem__)}
 
-    def _add(self, folder: RoundFolder, name: str, entry: Entry) -> None:
+    def _add(self, folder: RoundFolder, name: str, entry: ReplyEntry) -> None:
         try:
             if self._store.add(folder.key, name, entry):
                 self._added.append((folder.key, name))

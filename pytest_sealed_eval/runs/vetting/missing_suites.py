@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ...agents.git import blobs, repository
+from ...agents.git import repository
 from ...agents.stored_run import stored_run_spec
 from ...core.errors import Finding, Invalid, Problem, UsageError
 from ...core.files import LOCK, relative
@@ -95,10 +95,14 @@ def missing_from_runs(name: str, paths: Sequence[Path], root: Path) -> list[Miss
 
 
 def _once_had(folder: Path, digest: str) -> bool:
+    lock = _readable_lock(folder)
+    return lock is not None and any(digest.startswith(version.digest) for version in lock.history)
+
+
+def _readable_lock(folder: Path) -> Lock | None:
     with suppress(Invalid):
-        if lock := read_lock(folder):
-            return any(digest.startswith(version.digest) for version in lock.history)
-    return False
+        return read_lock(folder)
+    return None
 
 
 def _commits(ref: str, paths: Sequence[Path]) -> dict[Path, str]:
@@ -114,7 +118,7 @@ def _commits(ref: str, paths: Sequence[Path]) -> dict[Path, str]:
 
 
 def _missing(ref: str, root: Path, commit: str, paths: Sequence[Path]) -> Iterator[MissingSuite]:
-    committed = {root / name: blob for name, blob in blobs.blobs_at(root, commit).items()}
+    committed = {root / name: blob for name, blob in repository.blobs_at(root, commit).items()}
     then = [file.parent for file in committed if file.name == LOCK]
     gone = [folder for folder in then if not is_suite(folder) and any(_means(path, folder) for path in paths)]
     if not gone:
@@ -124,13 +128,13 @@ def _missing(ref: str, root: Path, commit: str, paths: Sequence[Path]) -> Iterat
     for folder in gone:
         lock = None
         with suppress(Invalid):
-            lock = parse_lock(blobs.read_blob(root, committed[folder / LOCK]))
+            lock = parse_lock(repository.read_blob(root, committed[folder / LOCK]))
         if successor := next((each for each in new if lock and _continues(each, lock)), None):
             new.remove(successor)
             yield MissingSuite(f"git:{ref}", folder, lock, moved_to=successor)
         else:
             blob = committed.get(retirement_file(folder))
-            earlier_record = blobs.read_blob(root, blob) if blob else b""
+            earlier_record = repository.read_blob(root, blob) if blob else b""
             yield MissingSuite(f"git:{ref}", folder, lock, retired=_reason_for_retiring(folder, lock, earlier_record))
 
 
@@ -142,10 +146,8 @@ def _means(path: Path, suite: Path) -> bool:
 
 
 def _continues(folder: Path, earlier: Lock) -> bool:
-    with suppress(Invalid):
-        if lock := read_lock(folder):
-            return lock.digest == earlier.digest or earlier.history[-1] in lock.history
-    return False
+    lock = _readable_lock(folder)
+    return lock is not None and (lock.digest == earlier.digest or earlier.history[-1] in lock.history)
 
 
 def _reason_for_retiring(folder: Path, lock: Lock | None, record_at_ref: bytes) -> str | None:

@@ -9,7 +9,7 @@ from random import Random
 
 from pytest_sealed_eval.core.record import ModelCall
 from pytest_sealed_eval.llm.calls.types import RawReply, StoredReply
-from pytest_sealed_eval.llm.replies.entries import Entry, digest
+from pytest_sealed_eval.llm.replies.entries import ReplyEntry, digest
 from pytest_sealed_eval.llm.replies.store import ReplyStore
 from support.project import wait_until
 
@@ -21,14 +21,14 @@ import itertools, sys, time
 from pathlib import Path
 from pytest_sealed_eval.core.record import ModelCall
 from pytest_sealed_eval.llm.calls.types import RawReply, StoredReply
-from pytest_sealed_eval.llm.replies.entries import Entry, digest
+from pytest_sealed_eval.llm.replies.entries import ReplyEntry, digest
 from pytest_sealed_eval.llm.replies.store import ReplyStore
 
 for number in itertools.count():
     store, name = ReplyStore(Path(sys.argv[1]), 7), digest(number) + ".reply"
     store.prune()
     reply = StoredReply(RawReply(200, [], name.encode() * 5000), ModelCall("chat"))
-    store.add(sys.argv[2], name, Entry("asked", time.time(), 1, reply))
+    store.add(sys.argv[2], name, ReplyEntry("asked", time.time(), 1, reply))
 """
 
 
@@ -38,7 +38,7 @@ def name(number):
 
 def entry(text="Hello.", days_old=0, asked="small"):
     reply = StoredReply(RawReply(200, [], text.encode()), ModelCall("chat"))
-    return Entry(asked, time.time() - days_old * DAY, 1, reply)
+    return ReplyEntry(asked, time.time() - days_old * DAY, 1, reply)
 
 
 def bodies(store, round_key=ROUND):
@@ -47,7 +47,7 @@ def bodies(store, round_key=ROUND):
 
 def test_the_first_reply_to_a_request_stands(tmp_path):
     store = ReplyStore(tmp_path, 7)
-    assert store.add(ROUND, name(1), Entry("small", time.time(), 5))
+    assert store.add(ROUND, name(1), ReplyEntry("small", time.time(), 5))
     assert store.add(ROUND, name(1), entry("first"))
     assert not store.add(ROUND, name(1), entry("second"))
     assert bodies(ReplyStore(tmp_path, 7)) == {name(1): "first"}
