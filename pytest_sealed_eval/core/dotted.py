@@ -7,9 +7,8 @@ such as `.`, names the whole value.
 import re
 from collections.abc import Iterator
 
-from .states.changes import Path
 from .text import one_line, some
-from .values import Json, as_text
+from .values import Json, JsonPath, as_text
 
 _DOTS = "."
 _DOTS_AND_BRACKETS = ".[]"
@@ -21,7 +20,7 @@ def keys(path: str) -> list[str]:
     return re.findall(r"[^.\[\]]+", path)
 
 
-def find(value: Json, path: str) -> tuple[Path, Json] | None:
+def find(value: Json, path: str) -> tuple[JsonPath, Json] | None:
     """The keys and positions that `path` stands for in `value`, and what is there. None if there is nothing.
 
     This is for the names of columns, so a key that is spelt `a.b` or `a[0]` wins over what an `a` holds.
@@ -51,7 +50,7 @@ def follow(value: Json, path: str) -> Json:
     raise LookupError(_missing(key, value))
 
 
-def _search(value: Json, path: str, separators: str, whole_key_first: bool) -> tuple[Path, Json] | None:
+def _search(value: Json, path: str, separators: str, whole_key_first: bool) -> tuple[JsonPath, Json] | None:
     if whole_key_first and isinstance(value, dict) and path in value:
         return (path,), value[path]
     if not path.strip(separators):

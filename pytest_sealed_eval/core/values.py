@@ -9,6 +9,8 @@ import msgspec
 import xxhash
 
 Json: TypeAlias = Any
+JsonPath = tuple[str | int, ...]
+"""The keys and positions that lead to a part of a JSON value."""
 NonEmptyStr = Annotated[str, msgspec.Meta(extra_json_schema={"minLength": 1})]
 """Text that a user may not leave empty. Only validation enforces it, so code can still use "" for "not given"."""
 

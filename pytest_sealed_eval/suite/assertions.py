@@ -11,8 +11,7 @@ from msgspec.structs import replace
 from ..core.case import RUBRIC_FIELDS, Assertion, Case
 from ..core.errors import Invalid, did_you_mean, shown
 from ..core.placeholders import check_placeholders, fill
-from ..core.states.changes import Path
-from ..core.values import Json
+from ..core.values import Json, JsonPath
 from ..grading.assertions.kinds import KINDS, OPTIONS, arguments
 from ..grading.transcript import SPEECH
 from .formats.documents import parse_document
@@ -21,7 +20,7 @@ from .validation import Fault
 
 KEY = "assert"
 
-Typed = Callable[[Path], Json]
+Typed = Callable[[JsonPath], Json]
 """Gives the scalar at a path of the row as it was typed."""
 
 _WRITTEN_KINDS = {f"{'not-' * negated}{kind}": (kind, negated) for negated in (False, True) for kind in KINDS}
@@ -46,7 +45,7 @@ ASSERT_SHAPE = _shape()
 """The type of the key, for validation and the JSON Schemas."""
 
 
-def tidied(written: Json, typed: Typed, path: Path = (KEY,)) -> Json:
+def tidied(written: Json, typed: Typed, path: JsonPath = (KEY,)) -> Json:
     """A list with a mapping or a bare kind for each assertion, for the schema to check. Raises `ValueError`."""
     if isinstance(written, str):
         return _from_cell(written)
@@ -96,7 +95,7 @@ def _parse(text: str) -> tuple[Json, Typed]:
     return source.value, source.typed
 
 
-def _with_typed_text(item: Json, typed: Typed, path: Path) -> Json:
+def _with_typed_text(item: Json, typed: Typed, path: JsonPath) -> Json:
     def as_typed(value: Json, *keys: str | int) -> Json:
         if isinstance(value, list):
             return [as_typed(each, *keys, position) for position, each in enumerate(value)]

@@ -7,8 +7,7 @@ from unicodedata import normalize
 from msgspec.structs import replace
 
 from ..core.case import Assertion, Attempt, Case, NearMiss
-from ..core.states.changes import Path
-from ..core.values import Json, as_text, fingerprint
+from ..core.values import Json, JsonPath, as_text, fingerprint
 from ..grading.assertions.kinds import KINDS, arguments
 from ..grading.builtins import verifier_traits
 from ..grading.verifier import VerifierTraits
@@ -189,7 +188,7 @@ def _tidy_near_miss(sheet: Sheet, index: int, row: Row) -> None:
             row[key] = structure(key, row[key])
 
 
-def _attempt(sheet: Sheet, index: int, path: Path, row: Row, config: Config) -> Attempt | None:
+def _attempt(sheet: Sheet, index: int, path: JsonPath, row: Row, config: Config) -> Attempt | None:
     try:
         attempt = parse_attempt(row, with_outcomes=config.world is None)
     except ValueError as error:

@@ -7,8 +7,7 @@ from msgspec.structs import replace
 
 from ..core.case import Case
 from ..core.errors import Invalid, did_you_mean, shown
-from ..core.states.changes import Path
-from ..core.values import Json
+from ..core.values import Json, JsonPath
 from ..gate.policy import members
 from .formats.documents import parse_document
 from .policies import Claim
@@ -68,7 +67,7 @@ def _premise_faults(name: str, claim: Json, files: Collection[str], cases: Seque
                 yield Fault((*path, "depends", position), f"the suite has no file or folder {shown(each)}", advice)
 
 
-def _slice_faults(path: Path, name: str, cases: Sequence[Case]) -> Iterator[Fault]:
+def _slice_faults(path: JsonPath, name: str, cases: Sequence[Case]) -> Iterator[Fault]:
     # Stances are not known before calibration.
     known = "+".join("all" if term.strip() in ("act", "hold") else term for term in name.split("+"))
     try:

@@ -8,9 +8,8 @@ from ..core.dotted import find
 from ..core.errors import Finding, Invalid, Problem, did_you_mean
 from ..core.files import MARKER
 from ..core.globs import SUITE_GLOBS, compile_globs
-from ..core.states.changes import Path
 from ..core.text import one_line, some
-from ..core.values import Frozen, Json, as_text
+from ..core.values import Frozen, Json, JsonPath, as_text
 from .formats.limits import ENOUGH_PROBLEMS, check_size
 from .formats.rows import Rows
 from .formats.table import TableFile, column_name
@@ -104,17 +103,17 @@ class Sheet:
                 message = f"The column {column!r} of {self.name} is not read, as `fields` leaves it out.{effect}"
                 yield Finding("unread-column", message, f"To read it, add `{key}: {column}` to `fields` in {MARKER}.")
 
-    def report(self, index: int, path: Path, message: str, advice: str = "") -> None:
+    def report(self, index: int, path: JsonPath, message: str, advice: str = "") -> None:
         """Add a problem with the value at `path` of row `index`, on the line where that value was written."""
         self.problems.append(self._source.problem(self._origin(index, path), message, advice))
 
-    def text(self, index: int, path: Path, value: Json) -> Json:
+    def text(self, index: int, path: JsonPath, value: Json) -> Json:
         """A scalar as it was typed, so that the id `1.10` does not become `1.1`. Other values stay as they are."""
         if isinstance(value, int | float):
             return self._source.typed(self._origin(index, path))
         return value.strip() if self.is_table and isinstance(value, str) else value
 
-    def _origin(self, index: int, path: Path) -> Path:
+    def _origin(self, index: int, path: JsonPath) -> JsonPath:
         """Where in the file the value at `path` of a row came from."""
         if self._fields and path:
             column = self._fields.get(str(path[0]))
@@ -126,7 +125,7 @@ class Sheet:
                 path = ()
         return (*self._rows.prefix, index, *path)
 
-    def _find(self, row: Row, column: str) -> tuple[Path, Json] | None:
+    def _find(self, row: Row, column: str) -> tuple[JsonPath, Json] | None:
         return find(row, column_name(column) if self.is_table else column)
 
     def _select(self, row: Row) -> Row:

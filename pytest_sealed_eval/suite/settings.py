@@ -8,8 +8,7 @@ import msgspec
 
 from ..core.errors import Invalid, Problem, did_you_mean, shown
 from ..core.files import MARKER
-from ..core.states.changes import Path
-from ..core.values import Json
+from ..core.values import Json, JsonPath
 from ..gate.policy import members
 from ..grading.builtins import BUILTIN_VERIFIERS
 from ..worlds.builtins import BUILTIN_WORLDS
@@ -109,7 +108,7 @@ class Settings:
                 entries.setdefault(msgspec.json.encode(entry), entry)
         return list(entries.values())
 
-    def missing(self, path: Path, file: str) -> Fault:
+    def missing(self, path: JsonPath, file: str) -> Fault:
         """The fault of the setting at `path`, which names a file that the suite lacks."""
         if reaches_outside(file):
             return Fault(path, f"{shown(file)} is outside the suite", _INSIDE)
@@ -134,7 +133,7 @@ class Settings:
             advice = f"Everything in a suite is sealed. Move it beside the suite, and write `agent: ../{agent}`."
             yield Fault(("agent",), f"the agent {shown(file)} is inside the suite", advice)
 
-    def _spec_faults(self, path: Path, spec: str, member: str, built_in: Collection[str]) -> Iterator[Fault]:
+    def _spec_faults(self, path: JsonPath, spec: str, member: str, built_in: Collection[str]) -> Iterator[Fault]:
         file, _, name = spec.rpartition(":") if member else (spec, "", "")
         if not file.endswith(".py") or (member and not name.isidentifier()):
             choices = f", or one of {', '.join(built_in)}" if built_in else ""

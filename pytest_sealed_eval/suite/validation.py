@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 
 from ..core.errors import Invalid, did_you_mean, shown
-from ..core.states.changes import Path
 from ..core.text import one_line
-from ..core.values import Json
+from ..core.values import Json, JsonPath
 from .formats.documents import parse_document
 from .formats.limits import capped
 from .json_schema import Schema, json_schema
@@ -35,7 +34,7 @@ _SYNONYMS = {"question": "input", "prompt": "input", "target": "expected", "answ
 class Fault(NamedTuple):
     """What is wrong at `path` inside a value."""
 
-    path: Path
+    path: JsonPath
     message: str
     advice: str = ""
 
@@ -118,7 +117,7 @@ def _complaint(error: "ValidationError", found: Json, schema: Schema) -> tuple[s
     return f"is not valid: {one_line(error.message, 200)}", description
 
 
-def _unknown_keys(path: Path, found: dict[str, Json], schema: Schema) -> Iterator[Fault]:
+def _unknown_keys(path: JsonPath, found: dict[str, Json], schema: Schema) -> Iterator[Fault]:
     known = schema["properties"]
     for key, value in found.items():
         if key == LEFTOVER:
@@ -139,7 +138,7 @@ def _key_advice(key: str, known: dict[str, Schema]) -> str:
     return did_you_mean(synonym, known) or f"The keys are: {', '.join(known)}."
 
 
-def _missing_keys(path: Path, found: dict[str, Json], schema: Schema) -> Iterator[Fault]:
+def _missing_keys(path: JsonPath, found: dict[str, Json], schema: Schema) -> Iterator[Fault]:
     known = schema["properties"]
     unknown = [key for key in found if key not in known]
     for key in schema["required"]:
@@ -162,16 +161,16 @@ def _is_about_another_kind(error: "ValidationError") -> bool:
     return error.validator in ("type", "const") and not error.relative_path
 
 
-def _dotted_keys(path: Path) -> str:
+def _dotted_keys(path: JsonPath) -> str:
     return one_line(".".join(key for key in path if isinstance(key, str)))
 
 
-def _subject(path: Path) -> str:
+def _subject(path: JsonPath) -> str:
     if not (keys := _dotted_keys(path)):
         return "this"
     return f"an item of `{keys}`" if isinstance(path[-1], int) else f"`{keys}`"
 
 
-def _within(path: Path) -> str:
+def _within(path: JsonPath) -> str:
     keys = _dotted_keys(path)
     return f" in `{keys}`" if keys else ""

@@ -8,8 +8,8 @@ from itertools import islice
 from msgspec.structs import replace
 
 from ...core.record import Grade
-from ...core.states.changes import Change, Path, apply
-from ...core.values import Json, as_text
+from ...core.states.changes import Change, apply
+from ...core.values import Json, JsonPath, as_text
 from ..replay_cache import ReplayCache, ReplayedReference
 from .mutations import NONSENSE, dotted, leaves, shown
 from .plain_answer import is_short, structure
@@ -64,7 +64,7 @@ def _outcome(grade: Grade) -> object:
     return grade.passed, [failure.check for failure in grade.failures], grade.scores
 
 
-def _fields(expected: Json) -> dict[str, list[tuple[Path, Json]]]:
+def _fields(expected: Json) -> dict[str, list[tuple[JsonPath, Json]]]:
     """The values by field, without remarks for people, and without zeros and empty texts, which may mean "none"."""
     fields = defaultdict(list)
     for path, value in leaves(expected):

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from ...core.states.changes import Path, diff
-from ...core.values import Json
+from ...core.states.changes import diff
+from ...core.values import Json, JsonPath
 from ..replay_cache import ReplayedReference
 from ..volatile import Shape
 from .mutations import entries, leaves
@@ -49,7 +49,7 @@ class StateLayout:
             self._collect(reference.idle, ())
             self._find_assigned(reference)
 
-    def shape(self, path: Path) -> Shape:
+    def shape(self, path: JsonPath) -> Shape:
         """`path` with None in place of each key or position of a collection."""
         shape: Shape = ()
         for key in path:
@@ -155,6 +155,6 @@ class StateLayout:
             self._values[shape][value] = None
 
 
-def argument_shape(tool: str, path: Path) -> Shape:
+def argument_shape(tool: str, path: JsonPath) -> Shape:
     """The shape under which the values of a tool's argument are kept, apart from those of the state."""
     return (f"{tool}()", *(key if isinstance(key, str) else None for key in path))

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from ...core.states.changes import Change, Path, apply
+from ...core.states.changes import Change, apply
 from ...core.text import one_line
-from ...core.values import Json, encode
+from ...core.values import Json, JsonPath, encode
 
 MOST_FIELDS = 50
 """How many fields of one answer or call are varied."""
@@ -17,7 +17,7 @@ NONSENSE = "xyz"
 _LAST_DIGIT = re.compile(r"[0-9](?=[^0-9]*$)")
 
 
-def leaves(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
+def leaves(value: Json, path: JsonPath = ()) -> Iterator[tuple[JsonPath, Json]]:
     """Every text, number, truth value and null in `value`, with its path."""
     if isinstance(value, dict | list):
         for key, part in entries(value):
@@ -26,7 +26,7 @@ def leaves(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
         yield path, value
 
 
-def by_field(name: str, parts: Iterable[tuple[Path, Json]]) -> list[tuple[str, Path, Json]]:
+def by_field(name: str, parts: Iterable[tuple[JsonPath, Json]]) -> list[tuple[str, JsonPath, Json]]:
     """One part for each field of `name`: the last, since a verifier that looks at only one looks at the first."""
     fields = {dotted((name, *path)): (path, value) for path, value in parts}
     return [(field, *part) for field, part in islice(fields.items(), MOST_FIELDS)]
@@ -51,7 +51,7 @@ def altered(value: Json, siblings: Iterable[Json] = ()) -> list[Json]:
     return [each for each in dict.fromkeys([*sibling, other_digit, value + "x"]) if each != value]
 
 
-def with_leaf(value: Json, path: Path, leaf: Json) -> Json:
+def with_leaf(value: Json, path: JsonPath, leaf: Json) -> Json:
     """A copy of `value` with `leaf` at `path`."""
     return apply(value, [Change("replace", path, leaf)])
 

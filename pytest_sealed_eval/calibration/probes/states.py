@@ -8,8 +8,8 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from ...core.states.changes import Change, Path, diff
-from ...core.values import Frozen, Json, canonical
+from ...core.states.changes import Change, diff
+from ...core.values import Frozen, Json, JsonPath, canonical
 from ..volatile import Shape, has_volatile_keys
 from .mutations import altered, dotted, entries, leaves, shown, with_leaf
 from .types import ProbeContext, Variation
@@ -25,7 +25,7 @@ class StatePart(Frozen):
     """
 
     context: ProbeContext
-    path: Path
+    path: JsonPath
     value: Json
     idle: Json
     effects: tuple[str | int, ...] = ()
@@ -101,7 +101,7 @@ def undo_effect(context: ProbeContext) -> Iterator[Variation]:
                 yield _tampered(context, inverse)
 
 
-def is_stable(context: ProbeContext, path: Path) -> bool:
+def is_stable(context: ProbeContext, path: JsonPath) -> bool:
     """Whether `path` leads to the same thing in every replay, and to nothing that the world makes up."""
     volatile = context.reference.volatile
     shape: Shape = ()
@@ -114,7 +114,7 @@ def is_stable(context: ProbeContext, path: Path) -> bool:
     return not context.layout.is_assigned(context.layout.shape(path))
 
 
-def _parts(context: ProbeContext, path: Path, value: Json, idle: Json) -> Iterator[StatePart]:
+def _parts(context: ProbeContext, path: JsonPath, value: Json, idle: Json) -> Iterator[StatePart]:
     if not is_stable(context, path):
         return
     if context.layout.is_collection(context.layout.shape(path), value):
@@ -164,7 +164,7 @@ def _unrelated_entry(entry: Json, collection: list[Json]) -> Json:
     if not collection:
         return entry
 
-    def texts_first_id_last(leaf: tuple[Path, Json]) -> tuple[bool, bool]:
+    def texts_first_id_last(leaf: tuple[JsonPath, Json]) -> tuple[bool, bool]:
         path, value = leaf
         return path == ("id",), not isinstance(value, str)
 

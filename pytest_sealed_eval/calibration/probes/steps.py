@@ -7,8 +7,7 @@ from msgspec.structs import replace
 
 from ...core.case import Call
 from ...core.record import Record
-from ...core.states.changes import Path
-from ...core.values import Frozen, Json, canonical, encode
+from ...core.values import Frozen, Json, JsonPath, canonical, encode
 from ..replay_cache import ReplayedReference
 from ..volatile import without_volatile
 from .layout import BOOKKEEPING, StateLayout, argument_shape
@@ -149,7 +148,7 @@ def _followed_by(reference: ReplayedReference, call: Call) -> Variation:
     return Variation(call.tool, attempt, f"{_shown(call)} is called too")
 
 
-def _bystander(argument: Path, value: Json, roles: Sequence[Collection[Json]]) -> list[Json]:
+def _bystander(argument: JsonPath, value: Json, roles: Sequence[Collection[Json]]) -> list[Json]:
     """One other thing in the state of the sort that the argument names. Empty if there is none, or it is no name."""
     is_numeric_id = type(value) is int and BOOKKEEPING.search(str(argument[-1]))
     if isinstance(value, str) or is_numeric_id:

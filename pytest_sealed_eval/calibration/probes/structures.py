@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from ...core.states.changes import Change, Path, apply
-from ...core.values import Frozen, Json, as_text
+from ...core.states.changes import Change, apply
+from ...core.values import Frozen, Json, JsonPath, as_text
 from ..replay_cache import ReplayedReference
 from .mutations import NONSENSE, altered, by_field, entries, leaves, reversed_keys, with_leaf
 from .plain_answer import different_answer, is_short, structure
@@ -77,7 +77,7 @@ def other_answer(answer: StructuredAnswer) -> Iterator[Variation]:
         yield Variation("answer", replace(answer.reference.attempt, answer=answer.other))
 
 
-def _lists(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
+def _lists(value: Json, path: JsonPath = ()) -> Iterator[tuple[JsonPath, Json]]:
     """Every list in `value` that is not empty, with its path."""
     if value and isinstance(value, list):
         yield path, value

@@ -3,21 +3,19 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
-from ..values import Frozen, Json, canonical, plain
-
-Path = tuple[str | int, ...]
+from ..values import Frozen, Json, JsonPath, canonical, plain
 
 
 class Change(Frozen):
     """One edit of a state, as in JSON Patch but with the path as a list. `was` is there for people to read."""
 
     op: Literal["add", "remove", "replace"]
-    path: Path
+    path: JsonPath
     value: Json = None
     was: Json = None
 
 
-def diff(old: Json, new: Json, path: Path = ()) -> Iterator[Change]:
+def diff(old: Json, new: Json, path: JsonPath = ()) -> Iterator[Change]:
     """The changes that, applied in order, turn `old` into `new`."""
     if old == new:
         return
@@ -34,7 +32,7 @@ def diff(old: Json, new: Json, path: Path = ()) -> Iterator[Change]:
         yield Change("replace", path, new, old)
 
 
-def _diff_lists(old: list[Json], new: list[Json], path: Path) -> Iterator[Change]:
+def _diff_lists(old: list[Json], new: list[Json], path: JsonPath) -> Iterator[Change]:
     """Equal entries are lined up first, so that removing one does not read as an edit of all that follow it."""
     start, old_end, new_end = 0, len(old), len(new)
     while start < min(old_end, new_end) and old[start] == new[start]:
@@ -52,7 +50,7 @@ def _diff_lists(old: list[Json], new: list[Json], path: Path) -> Iterator[Change
             yield from _diff_block(old[old_start:old_stop], new[new_start:new_stop], path, start + new_start)
 
 
-def _diff_block(old: list[Json], new: list[Json], path: Path, start: int) -> Iterator[Change]:
+def _diff_block(old: list[Json], new: list[Json], path: JsonPath, start: int) -> Iterator[Change]:
     """The changes that put the entries `new` in the place of `old`, from position `start` of a list."""
     edited = min(len(old), len(new))
     for offset in range(edited):
@@ -76,7 +74,7 @@ class StateCopy:
         """The state with the edits so far."""
         return self._root[0]
 
-    def writable(self, path: Path) -> Json:
+    def writable(self, path: JsonPath) -> Json:
         """The part at `path`, which may be changed in place. Raises `LookupError` or `TypeError` if there is none."""
         holder: Json = self._root
         for key in (0, *path):

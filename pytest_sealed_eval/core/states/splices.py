@@ -10,8 +10,8 @@ from typing import Annotated
 
 import msgspec
 
-from ..values import Frozen, Json, encode
-from .changes import Path, StateCopy
+from ..values import Frozen, Json, JsonPath, encode
+from .changes import StateCopy
 
 _Opcode = tuple[str, int, int, int, int]
 """As `SequenceMatcher.get_opcodes` gives them."""
@@ -20,7 +20,7 @@ _Opcode = tuple[str, int, int, int, int]
 class Splice(Frozen):
     """In the list or mapping at `path`, the entries `put` take the place of `drop` entries from position `at`."""
 
-    path: Path
+    path: JsonPath
     at: int
     drop: int
     put: dict[str, Json] | list[Json]
@@ -38,7 +38,7 @@ def can_splice(old: Json, new: Json) -> bool:
     return type(old) is type(new) and isinstance(old, dict | list)
 
 
-def splices_between(old: Json, new: Json, path: Path = ()) -> Iterator[Splice]:
+def splices_between(old: Json, new: Json, path: JsonPath = ()) -> Iterator[Splice]:
     """The splices that, made in order, give `old` the very bytes of `new`. The two must pass `can_splice`."""
     if old is new:
         return
@@ -48,7 +48,7 @@ def splices_between(old: Json, new: Json, path: Path = ()) -> Iterator[Splice]:
         yield from _list_splices(old, new, path)
 
 
-def _mapping_splices(old: dict[str, Json], new: dict[str, Json], path: Path) -> Iterator[Splice]:
+def _mapping_splices(old: dict[str, Json], new: dict[str, Json], path: JsonPath) -> Iterator[Splice]:
     keys, values, old_values = list(new), list(new.values()), list(old.values())
     blocks = _blocks(list(old), keys)
     # All that goes is dropped first, since a key that moves cannot be in two places meanwhile.
@@ -65,7 +65,7 @@ def _mapping_splices(old: dict[str, Json], new: dict[str, Json], path: Path) -> 
                 yield from _entry_splices(old[key], new[key], key, Splice(path, position, 1, {key: new[key]}))
 
 
-def _list_splices(old: list[Json], new: list[Json], path: Path) -> Iterator[Splice]:
+def _list_splices(old: list[Json], new: list[Json], path: JsonPath) -> Iterator[Splice]:
     stayed_in_place = len(old) == len(new) and sum(map(is_not, old, new)) <= 2 + len(old) // 8
     blocks: Sequence[_Opcode] = [("replace", 0, len(old), 0, len(new))]
     if not stayed_in_place:

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 from typing_extensions import override
 
-from ...core.values import Json
+from ...core.values import Json, JsonPath
 from .fields import arguments_of, at, content_of, count_at, name_after, numbered_objects, object_at, objects_at, text_at
 from .limits import FETCHED_FILE, field_limits, hosted_tool_limit
 from .openai_common import reported_cost
-from .types import JsonObject, JsonPath, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit, TokenCounts
+from .types import JsonObject, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit, TokenCounts
 
 _FIELD_LIMITS = {
     "mcp_servers": hosted_tool_limit("MCP", only_reads=False),

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 from typing_extensions import override
 
-from ...core.values import Json, as_text
+from ...core.values import Json, JsonPath, as_text
 from .events import DONE
 from .fields import (
     arguments_of,
@@ -20,7 +20,7 @@ from .fields import (
 )
 from .limits import FETCHED_FILE, field_limits, hosted_tool_limit
 from .openai_common import asked_model, model_reply
-from .types import JsonObject, JsonPath, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit
+from .types import JsonObject, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit
 
 BROKEN_OFF = ("error", "network_error", "insufficient_system_resource", "abort", "aborted")
 """The values of `finish_reason` by which a provider says that it did not finish."""

@@ -6,9 +6,8 @@ from itertools import zip_longest
 
 from ...core.secrets.names import is_credential_field
 from ...core.text import one_line, printable
-from ...core.values import Json, encode
+from ...core.values import Json, JsonPath, encode
 from .keys import HASHED, RequestKey
-from .types import JsonPath
 
 _ABSENT = object()
 _CONTEXT = 20

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from typing_extensions import override
 
-from ...core.values import Json
+from ...core.values import Json, JsonPath
 from .fields import at, count_at, name_after, object_at, objects_at, text_at
 from .openai_common import asked_model, reported_cost
-from .types import JsonObject, JsonPath, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit, TokenCounts
+from .types import JsonObject, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit, TokenCounts
 
 _VECTOR_PATHS: tuple[JsonPath, ...] = (
     ("data", 0, "embedding"),

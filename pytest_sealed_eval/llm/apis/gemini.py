@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from typing_extensions import override
 
-from ...core.values import Json
+from ...core.values import Json, JsonPath
 from .fields import at, count_at, name_after, numbered_objects, object_at, objects_at, text_at
 from .limits import FETCHED_FILE, field_limits, hosted_tool_limit
-from .types import JsonObject, JsonPath, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit, TokenCounts
+from .types import JsonObject, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit, TokenCounts
 
 # A request may spell each field in either way.
 _CALLS = ("functionCall", "function_call")

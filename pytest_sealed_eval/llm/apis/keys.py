@@ -6,10 +6,10 @@ from collections.abc import Container, Iterable, Mapping
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from ...core.secrets.names import is_credential_header
-from ...core.values import Frozen, Json, encode
+from ...core.values import Frozen, Json, JsonPath, encode
 from .fields import text_at
 from .table import APIS
-from .types import JsonObject, JsonPath, ModelRequest, SharingLimit
+from .types import JsonObject, ModelRequest, SharingLimit
 
 HASHED = "sha256-"
 """Begins what stands in a key for a value that may be secret."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 from typing_extensions import override
 
-from ...core.values import Json
+from ...core.values import Json, JsonPath
 from .fields import (
     arguments_of,
     at,
@@ -18,7 +18,7 @@ from .fields import (
 )
 from .limits import FETCHED_FILE, field_limits, hosted_tool_limit
 from .openai_common import asked_model, model_reply
-from .types import JsonObject, JsonPath, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit
+from .types import JsonObject, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit
 
 _FIELD_LIMITS = {
     "conversation": SharingLimit("never", "it adds to a conversation that the provider keeps"),

@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, Literal, Protocol
 
-from ...core.values import Frozen, Json
+from ...core.values import Frozen, Json, JsonPath
 
 JsonObject = dict[str, Json]
-JsonPath = tuple[str | int, ...]
 
 
 class ModelRequest(Frozen):

@@ -10,9 +10,8 @@ from typing import NoReturn
 import msgspec
 
 from ...core.errors import Invalid, Problem
-from ...core.states.changes import Path
 from ...core.text import one_line
-from ...core.values import Json, as_text, is_deeper_than, plain
+from ...core.values import Json, JsonPath, as_text, is_deeper_than, plain
 from .limits import ENOUGH_PROBLEMS, FLATTEN, MAX_DEPTH, TOO_DEEP
 from .parsed_file import ParsedFile, value_at
 
@@ -30,17 +29,17 @@ class JsonFile(ParsedFile):
         self._text = text
         self._children: dict[int, dict[str | int, tuple[int, int]]] = {}
 
-    def lines(self, path: Path) -> Sequence[int]:
+    def lines(self, path: JsonPath) -> Sequence[int]:
         """The line of each item of the list at `path`."""
         children = self._child_positions(*self._position(path))
         return [line for _, line in children.values()]
 
-    def line(self, path: Path) -> int:
+    def line(self, path: JsonPath) -> int:
         """The line of the value at `path`, or of the nearest value around it."""
         _, line = self._position(path)
         return line
 
-    def typed(self, path: Path) -> str:
+    def typed(self, path: JsonPath) -> str:
         """The scalar at `path` as it was written."""
         return as_text(value_at(self._verbatim, path))
 
@@ -48,7 +47,7 @@ class JsonFile(ParsedFile):
     def _verbatim(self) -> Json:
         return json.loads(self._text, parse_float=str)
 
-    def _position(self, path: Path) -> tuple[int, int]:
+    def _position(self, path: JsonPath) -> tuple[int, int]:
         """The offset and the line of the value at `path`, or of the nearest value around it."""
         start = self._skip_separators(0)
         place = start, self._text.count("\n", 0, start) + 1
@@ -105,7 +104,7 @@ class JsonLinesFile(ParsedFile):
                 if len(self.problems) >= ENOUGH_PROBLEMS:
                     raise Invalid(*self.problems) from None
 
-    def typed(self, path: Path) -> str:
+    def typed(self, path: JsonPath) -> str:
         """The scalar at `path` as it was written."""
         row = json.loads(self._texts[self.line(path) - 1], parse_float=str)
         return as_text(value_at(row, path[1:]))

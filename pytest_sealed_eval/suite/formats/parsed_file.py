@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from ...core.errors import Finding, Problem
-from ...core.states.changes import Path
-from ...core.values import Json, as_text
+from ...core.values import Json, JsonPath, as_text
 
 
 class ParsedFile:
@@ -19,24 +18,24 @@ class ParsedFile:
         """What had to be assumed in order to read it."""
         self._lines = lines
 
-    def lines(self, path: Path) -> Sequence[int]:
+    def lines(self, path: JsonPath) -> Sequence[int]:
         """The line of each item of the list at `path`."""
         return self._lines
 
-    def line(self, path: Path) -> int:
+    def line(self, path: JsonPath) -> int:
         """The line of the value at `path`, or of the nearest value around it."""
         return self._lines[int(path[0])] if path else 0
 
-    def typed(self, path: Path) -> str:
+    def typed(self, path: JsonPath) -> str:
         """The scalar at `path` as it was written: `1.10`, where its value is 1.1."""
         return as_text(value_at(self.value, path))
 
-    def problem(self, path: Path, message: str, advice: str = "") -> Problem:
+    def problem(self, path: JsonPath, message: str, advice: str = "") -> Problem:
         """A problem on the line of the value at `path`."""
         return Problem(message, self.name, self.line(path), advice)
 
 
-def value_at(value: Json, path: Path) -> Json:
+def value_at(value: Json, path: JsonPath) -> Json:
     """The value at `path`. Raises `LookupError` or `TypeError` if there is none."""
     for key in path:
         value = value[key]

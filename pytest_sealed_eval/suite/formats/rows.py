@@ -1,13 +1,12 @@
 """A file of rows, in any format."""
 
 from collections.abc import Collection, Sequence
-from pathlib import Path as FilePath
+from pathlib import Path
 
 from ...core.dotted import find
 from ...core.errors import Invalid, Problem, UsageError, did_you_mean, shown
-from ...core.states.changes import Path
 from ...core.text import one_line, some
-from ...core.values import Json
+from ...core.values import Json, JsonPath
 from .documents import DOCUMENT_SUFFIXES, parse_document
 from .json import ROW_ON_EACH_LINE, JsonFile, JsonLinesFile
 from .limits import ENOUGH_PROBLEMS, capped, check_size, decode
@@ -30,7 +29,7 @@ class Rows:
         self, name: str, data: bytes, rows: str | None = None, columns: Collection[str] = (), checked: bool = False
     ) -> None:
         self.source = source = parse_rows(name, data, rows, columns, checked)
-        self.prefix: Path = ()
+        self.prefix: JsonPath = ()
         """Where in the file the list is."""
         self.values: list[dict[str, Json]] = source.value if source.value is not None else []
         if rows and name.lower().endswith(DOCUMENT_SUFFIXES):
@@ -66,7 +65,7 @@ def read_rows(
     return list(zip(found.lines, found.values, strict=True))
 
 
-def read_file(path: FilePath) -> bytes:
+def read_file(path: Path) -> bytes:
     """The bytes of a data file that the user named. Raises `UsageError`, or `Invalid` if it is too large."""
     try:
         with path.open("rb") as stream:
@@ -114,7 +113,7 @@ def parse_rows(name: str, data: bytes, rows: str | None, columns: Collection[str
     raise Invalid(Problem("rows cannot be read from this kind of file", name, advice=advice))
 
 
-def _find_rows(source: ParsedFile, rows: str) -> tuple[Path, Json]:
+def _find_rows(source: ParsedFile, rows: str) -> tuple[JsonPath, Json]:
     if found := find(source.value, rows):
         return found
     if isinstance(source.value, dict):

@@ -12,9 +12,8 @@ from typing import Any
 import yaml
 
 from ...core.errors import Invalid, Problem
-from ...core.states.changes import Path
 from ...core.text import one_line
-from ...core.values import Json
+from ...core.values import Json, JsonPath
 from .limits import FLATTEN, MAX_ALIASED, MAX_DEPTH, MIB, TOO_DEEP, VALUE_SIZE
 from .parsed_file import ParsedFile, value_at
 
@@ -66,7 +65,7 @@ class YamlFile(ParsedFile):
         if self._aliased:
             _copy_aliases(self.value, set())
 
-    def lines(self, path: Path) -> Sequence[int]:
+    def lines(self, path: JsonPath) -> Sequence[int]:
         """The line of each item of the list at `path`. The items of an alias are all on the alias's line."""
         items = value_at(self.value, path)
         if id(items) not in self._places:
@@ -74,7 +73,7 @@ class YamlFile(ParsedFile):
         _, lines = self._places[id(items)]
         return lines
 
-    def line(self, path: Path) -> int:
+    def line(self, path: JsonPath) -> int:
         """The line of the value at `path`, or of the nearest value around it."""
         line, holder = self._first_line, self.value
         for key in path:
@@ -86,7 +85,7 @@ class YamlFile(ParsedFile):
                 break
         return line
 
-    def typed(self, path: Path) -> str:
+    def typed(self, path: JsonPath) -> str:
         """The scalar at `path` as it was written."""
         holder = value_at(self.value, path[:-1])
         return self._spellings.get((id(holder), path[-1])) or super().typed(path)
