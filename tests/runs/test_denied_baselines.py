@@ -84,6 +84,11 @@ def test_where_nothing_is_confined_the_ref_keeps_its_files(repository):
     [
         ("namespace", IF_IT_EXISTS, "suite/kb/faq.md"),
         ("landlock", '(HERE / "index").write_text("four"); known = (HERE / "index").read_text()', "index"),
+        (
+            "landlock",
+            'os.makedirs("db", 0o777, True); open("db/a", "w").write("four"); known = open("db/a").read()',
+            "db",
+        ),
     ],
 )
 def test_a_recording_that_was_denied_a_file_is_no_baseline(project, mechanism, reading, file):

@@ -46,7 +46,7 @@ class DeniedFiles:
             self._before_removal = {each: _files_in(each) for each in search([self._checkout]) if each.is_dir()}
         above = suite.folder.resolve().parents if confinement.mechanism == "landlock" else ()
         self._entries = {folder: _entries(folder) for folder in above}
-        """Landlock lets nobody read a file that is new in one of these folders."""
+        """Landlock lets nobody read what is new in one of these folders."""
 
     def used(self, sources: Sources) -> set[str]:
         """Those that the agent tried to open or that its code names, as it would to see whether they exist."""
@@ -61,8 +61,12 @@ class DeniedFiles:
             if inner or any(path.startswith(f"{folder}{os.sep}") for path in tried):
                 denied = self._denied_in(folder)
                 used |= {top + path for path in denied if str(folder / path) in tried or _is_matched(path, inner)}
-        read = map(Path, sources.read)
-        return used | {file.name for file in read if file.name not in self._entries.get(file.parent, [file.name])}
+        return used | {name for path in sources.read for name in self._new_entries(Path(path))}
+
+    def _new_entries(self, file: Path) -> list[str]:
+        """The name of the file, or of a folder that holds it, if that is new where Landlock denies what is new."""
+        watched = [each for each in (file, *file.parents[:-1]) if each.parent in self._entries]
+        return [each.name for each in watched if each.name not in self._entries[each.parent]]
 
     def _denied_in(self, folder: Path) -> set[str]:
         if folder in self._before_removal:
