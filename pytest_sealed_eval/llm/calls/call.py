@@ -22,7 +22,7 @@ from ..raised import reply_behind
 from .credentials import credentials_in
 from .log import CallLog
 from .meter import UNREADABLE, CallCharge, Meter
-from .types import CallResult, HeaderPairs, RawReply, ReplyClaim, StoredReply
+from .types import CallResult, HeaderPairs, RawReply, Reservation, StoredReply
 
 _KEPT_TEXT = 300
 _SHORTEST_CREDENTIAL = 6
@@ -59,11 +59,11 @@ class SeenCall:
         self.log, self.request, self._headers = log, request, headers
         self._api = APIS[request.api]
         self.host = urlsplit(request.url).netloc.rpartition("@")[2]
-        self.claim: ReplyClaim | None = None
+        self.reservation: Reservation | None = None
         if log.replies and unshared:
             log.replies.decline(unshared)
         elif log.replies:
-            self.claim = log.replies.claim(request, headers)
+            self.reservation = log.replies.reserve(request, headers)
         self.stream_began: float | None = None
         self.meter = Meter(log.settings)
         self.charge = CallCharge(self.meter)
@@ -153,8 +153,8 @@ class SeenCall:
         return is_error and not self.log.settings.silence_is_outage and isinstance(self.failure(reply), Rejected)
 
     def _settle(self, result: CallResult | None) -> None:
-        if self.claim:
-            self.claim.settle(result)
+        if self.reservation:
+            self.reservation.settle(result)
 
     def _with_reply(self, entry: ModelCall, reply: ModelReply) -> ModelCall:
         began = time.monotonic()

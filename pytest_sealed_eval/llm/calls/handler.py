@@ -14,7 +14,7 @@ from ...core.values import encode
 from ..backoff import Backoff
 from .call import Received, SeenCall
 from .pacing import Pacer
-from .types import RawReply, ReplyClaim, StoredReply
+from .types import RawReply, Reservation, StoredReply
 
 T = TypeVar("T")
 
@@ -49,7 +49,7 @@ async def handle(call: SeenCall, exchange: Exchange) -> Any:
     """The response for the agent. An outage is waited out, and once that is given up the trial sends nothing more."""
     began = time.monotonic()
     try:
-        if call.claim and (stored := await _recall(call, call.claim, exchange)):
+        if call.reservation and (stored := await _recall(call, call.reservation, exchange)):
             return exchange.respond(stored.raw, stored.streamed)
         received = await _send_until_answered(call, exchange)
     except Unavailable as outage:
@@ -81,13 +81,13 @@ def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
     raise RuntimeError("a sync client's call was suspended")
 
 
-async def _recall(call: SeenCall, claim: ReplyClaim, exchange: Exchange) -> StoredReply | None:
+async def _recall(call: SeenCall, reservation: Reservation, exchange: Exchange) -> StoredReply | None:
     """A kept reply, once it is due, with the time that its stream has left. None if the request must be sent.
 
     The time really passes, so that the agent's own time-outs and its calls in parallel work as with the model.
     """
     began, excused = time.monotonic(), 0.0
-    while (recalled := claim.recall()) is None:
+    while (recalled := reservation.recall()) is None:
         pause = min(max(_FIRST_LOOK_SECONDS, (time.monotonic() - began) / 20), _LONGEST_SLEEP_SECONDS)
         # Unless the other trial's request is held back, this is a wait for the model, which the agent has to bear.
         pacer = Pacer(call.log.settings, call.host, call.request.model)

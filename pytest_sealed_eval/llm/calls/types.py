@@ -83,7 +83,7 @@ class CallResult(Frozen):
     silence: float = 0.0
 
 
-class ReplyClaim(Protocol):
+class Reservation(Protocol):
     """One call's business with the kept replies."""
 
     def recall(self) -> Recalled | None:
@@ -96,8 +96,8 @@ class ReplyClaim(Protocol):
 class Replies(Protocol):
     """Kept replies, as one trial or other caller sees them."""
 
-    def claim(self, request: ModelRequest, headers: HeaderPairs) -> ReplyClaim | None:
+    def reserve(self, request: ModelRequest, headers: HeaderPairs) -> Reservation | None:
         """None for a call that has nothing to do with them. Both arguments hold credentials."""
 
     def decline(self, reason: str) -> None:
-        """In place of `claim`, for a call that must not be shared. `reason` follows the word "since"."""
+        """In place of `reserve`, for a call that must not be shared. `reason` follows the word "since"."""

@@ -1,1 +1,1 @@
-"""Replies that trials share: within a run through `claims.py`, and between runs through `store.py`."""
+"""Replies that trials share: within a run through `reservations.py`, and between runs through `store.py`."""

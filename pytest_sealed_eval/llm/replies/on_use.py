@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from ..apis.types import ModelRequest
-from ..calls.types import HeaderPairs, Replies, ReplyClaim
+from ..calls.types import HeaderPairs, Replies, Reservation
 from .types import ReplySettings
 
 
@@ -41,7 +41,7 @@ def replies_for(
 def preload_sharing() -> None:
     """Import what sharing needs if an HTTP client is loaded, so that forks of this process need not each do it."""
     if "httpx2" in sys.modules or "httpx" in sys.modules:
-        from . import claims  # noqa: F401
+        from . import reservations  # noqa: F401
 
 
 class _RepliesOnUse:
@@ -50,14 +50,14 @@ class _RepliesOnUse:
         self._lock = threading.Lock()
         self._replies: Replies | None = None
 
-    def claim(self, request: ModelRequest, headers: HeaderPairs) -> ReplyClaim | None:
-        return self._made().claim(request, headers)
+    def reserve(self, request: ModelRequest, headers: HeaderPairs) -> Reservation | None:
+        return self._made().reserve(request, headers)
 
     def decline(self, reason: str) -> None:
         self._made().decline(reason)
 
     def _made(self) -> Replies:
-        from .claims import TrialReplies
+        from .reservations import TrialReplies
         from .rounds import RoundFolder
 
         with self._lock:

@@ -241,11 +241,11 @@ def test_the_pause_and_the_rate_hold_for_all_who_share_a_folder(tmp_path):
 def test_a_kept_reply_answers_in_place_of_the_provider(log, server, client):
     kept = []
 
-    def claim(request, headers):
+    def reserve(request, headers):
         recalled = Recalled(kept[0].stored if kept else None)
         return SimpleNamespace(recall=lambda: recalled, settle=lambda each: each and kept.append(each))
 
-    log.replies = SimpleNamespace(claim=claim)
+    log.replies = SimpleNamespace(reserve=reserve)
     server.script = in_turn(Fails(401), HELLO)
     _, live, again = (client.post(server.chat, json=STREAMED) for _ in range(3))
     assert (again.content, again.headers["content-type"]) == (live.content, "text/event-stream")

@@ -16,8 +16,8 @@ from pytest_sealed_eval.core.secrets.hiding import Secrets
 from pytest_sealed_eval.llm.calls.clients import patch_clients
 from pytest_sealed_eval.llm.calls.log import CURRENT_LOG, CallLog, calls_of
 from pytest_sealed_eval.llm.calls.types import CallSettings, Prices
-from pytest_sealed_eval.llm.replies.claims import TrialReplies
 from pytest_sealed_eval.llm.replies.entries import read_entry, reply_texts
+from pytest_sealed_eval.llm.replies.reservations import TrialReplies
 from pytest_sealed_eval.llm.replies.rounds import RoundFolder
 from pytest_sealed_eval.llm.replies.types import ReplySettings
 from pytest_sealed_eval.llm.replies.unshared import why_little_is_shared
@@ -29,7 +29,7 @@ HOLDER = """
 import sys, time
 import httpx2
 from pytest_sealed_eval.llm.apis.table import read_request
-from pytest_sealed_eval.llm.replies.claims import TrialReplies
+from pytest_sealed_eval.llm.replies.reservations import TrialReplies
 from pytest_sealed_eval.llm.replies.rounds import RoundFolder
 from pytest_sealed_eval.llm.replies.types import ReplySettings
 
@@ -37,8 +37,8 @@ settings = ReplySettings(sys.argv[1])
 trial = TrialReplies(settings, RoundFolder.of(settings, "c1", "faced", 1), 0, lambda: float("inf"))
 body = b'{"model": "small", "messages": [{"role": "user", "content": "Hi"}]}'
 headers = httpx2.Client(verify=False).build_request("POST", sys.argv[2], json={}).headers.multi_items()
-trial.claim(read_request("POST", sys.argv[2], body), headers).recall()
-print("claimed", flush=True)
+trial.reserve(read_request("POST", sys.argv[2], body), headers).recall()
+print("reserved", flush=True)
 time.sleep(60)
 """
 

@@ -54,7 +54,7 @@ class TrialReplies:
         """What the variables of the agent's process hold."""
         return Secrets(self._settings.secrets, by_shape=False, environment=_environment())
 
-    def claim(self, request: ModelRequest, headers: HeaderPairs) -> "FileClaim | None":
+    def reserve(self, request: ModelRequest, headers: HeaderPairs) -> "FileReservation | None":
         """None for a request that has to reach the model."""
         limit = sharing_limit(request)
         if limit and limit.scope == "never":
@@ -77,7 +77,7 @@ class TrialReplies:
             self._names.add(name)
         blank = ReplyEntry(digest(key.address, request.model), 0, 0, lasting=limit is None)
         credentials = credentials_in(request.url, headers, _SHORTEST_CREDENTIAL)
-        return FileClaim(self, self.folder.path / name, blank, credentials)
+        return FileReservation(self, self.folder.path / name, blank, credentials)
 
     def decline(self, reason: str) -> None:
         """Note why a call is not shared."""
@@ -85,7 +85,7 @@ class TrialReplies:
             self.folder.note_unshared(reason)
 
     def note_end(self, name: str, result: CallResult | None) -> None:
-        """Take in how a claim ended. A request with no result is not counted as sent, so its retry can be shared."""
+        """Take in how a reservation ended. A request with no result counts as not sent, so its retry is shared."""
         if result is None:
             self._names.discard(name)
         elif result.reply:
@@ -98,8 +98,8 @@ class TrialReplies:
             self.folder.note_request(self._settings.caller, replace(self.secrets.hide(key), digest=key.digest))
 
 
-class FileClaim:
-    """The `ReplyClaim` of one call. Its lock is the system's own, which a killed process gives up."""
+class FileReservation:
+    """The `Reservation` of one call. Its lock is the system's own, which a killed process gives up."""
 
     def __init__(self, trial: TrialReplies, path: Path, blank: ReplyEntry, credentials: list[str]) -> None:
         self._trial, self._path, self._blank, self._credentials = trial, path, blank, credentials
