@@ -205,8 +205,8 @@ def test_mistakes_get_a_file_a_line_and_advice(project):
 def test_the_example_is_sealed_run_added_to_and_graded_again(project):
     page = (REPOSITORY / "docs/how-to/assertions.md").read_text("utf-8")
     files = dict(re.findall(r'^```\w+ title="([^"]+)"\n(.*?)^```$', page, re.MULTILINE | re.DOTALL))
-    agent = "def agent(input):\n    return {'status': 1} if 'JSON' in input else 'Sent.'"
-    project.write(files | {"agent.py": agent, "orders/near_misses.yaml": "[]"})
+    files["agent.py"] = "def agent(input):\n    return {'status': 1} if 'JSON' in input else 'Sent.'"
+    project.write(files | {"orders/near_misses.yaml": "[]"})
     assert "no written near miss fails" in project.sealed("seal", "orders", "-m", "first").out
     project.write(files)
     project.seal("orders")
