@@ -66,7 +66,9 @@ def edited_between_runs(then: AgentIdentity, root: Path) -> list[str]:
     """
     now = {path: sha256_of(root / path) for path, was in then.left.items() if was}
     edited = {path for path, digest in now.items() if digest not in (None, then.left[path])}
-    for run in islice(Store(root).readable_runs(), _RECENT_RUNS) if edited else ():
+    if not edited:
+        return []
+    for run in islice(Store(root).readable_runs(), _RECENT_RUNS):
         for agent in run.header.agents.values():
             edited -= {path for path, was in agent.left.items() if was == now.get(path)}
     return sorted(edited)

@@ -49,11 +49,12 @@ def rerun(report: Report, request: Request) -> str:
 def afresh(report: Report, agents: Mapping[Arm, ResolvedAgent]) -> str:
     """The command that runs the agents again, in place of the trials that were resumed or stored."""
     identities = {arm: agent.recorded or agent.identity for arm, agent in agents.items()}
-    candidate, baseline = identities["candidate"], identities.get("baseline")
-    agent = None if candidate.default else candidate.spec
+    agent = None if identities["candidate"].default else identities["candidate"].spec
+    if "baseline" not in agents:
+        return _pytest(report, agent=agent)
     # A stored baseline was the agent of an earlier day, which its spec no longer names.
-    is_stored = "baseline" in agents and agents["baseline"].stored_run
-    return _pytest(report, agent=agent, baseline="git:main" if is_stored else baseline.spec if baseline else None)
+    baseline = "git:main" if agents["baseline"].stored_run else identities["baseline"].spec
+    return _pytest(report, agent=agent, baseline=baseline)
 
 
 def resume(report: Report, request: Request) -> str:

@@ -126,7 +126,8 @@ class Secrets:
         self._names.setdefault(form, name)
         if can_be_cut:
             self._cuttable.add(form)
-        for hint in (form[:SHORTEST], form[-SHORTEST:]) if can_be_cut else (form,):
+        hints = (form[:SHORTEST], form[-SHORTEST:]) if can_be_cut else (form,)
+        for hint in hints:
             if (stored := _as_stored(hint)[:_LONGEST_HINT]) not in self._hints:
                 self._sought = None
             self._hints.setdefault(stored, set()).add(form)

@@ -60,7 +60,8 @@ def _listed_cost(tokens: TokenCounts, model: str, url: str, service_tier: str | 
         cache_write_1h_tokens=tokens.hour_cache_writes or None,
     )
     context = {"service_tier": service_tier} if service_tier else None
-    for provider_url in (url, None) if _CLOSED_MODEL.match(model) else (url,):
+    provider_urls = (url, None) if _CLOSED_MODEL.match(model) else (url,)
+    for provider_url in provider_urls:
         # It raises `ValueError` for counts that contradict each other.
         with suppress(LookupError, ValueError):
             price = genai_prices.calc_price(usage, model, provider_api_url=provider_url, price_context=context)

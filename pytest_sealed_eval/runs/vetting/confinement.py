@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -54,10 +55,12 @@ class Denials:
 
     def in_trials(self, run: Run, grades: Mapping[Arm, Grades]) -> Iterator[Finding]:
         """A finding for each arm that was denied something in a trial that failed."""
-        for arm, of_arm in grades.items() if self._confinement.mechanism != "none" else ():
+        if self._confinement.mechanism == "none":
+            return
+        for arm, of_arm in grades.items():
             failed = {(case, n) for case, each in of_arm.items() for n, grade in enumerate(each) if not grade.passed}
             records = (record for record in run.records(arm) if (record.case, record.trial) in failed)
-            for _, record in zip(range(min(len(failed), _MOST_TRIALS)), records, strict=False):
+            for record in islice(records, min(len(failed), _MOST_TRIALS)):
                 texts = [record.error or "", record.output, as_text(record.answer)]
                 if finding := self.explain("\n".join(text[-_LAST_CHARACTERS:] for text in texts), f"The {arm}"):
                     yield finding

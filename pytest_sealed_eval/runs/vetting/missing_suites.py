@@ -74,7 +74,8 @@ def missing_from_runs(name: str, paths: Sequence[Path], root: Path) -> list[Miss
     paths = [path.resolve() for path in paths]
     gone: dict[Path, str] = {}
     side_by_side: set[frozenset[Path]] = set()
-    for run in Store(root).readable_runs() if name == "last" else readable_runs_in(Path(name)):
+    runs = Store(root).readable_runs() if name == "last" else readable_runs_in(Path(name))
+    for run in runs:
         folder = (root / run.header.path).resolve()
         side_by_side.update(frozenset((folder, (root / other).resolve())) for other in run.header.beside)
         if folder in gone or is_suite(folder) or not any(_means(path, folder) for path in paths):
