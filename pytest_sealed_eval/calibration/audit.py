@@ -23,7 +23,7 @@ from ..gate.policy import Policy, members
 from ..suite.types import Suite
 from .degenerates.table import ANSWER_MENTIONERS, BEST_CONSTANT, UPPER_BOUNDS, acceptance
 from .scores import unfounded_claims, with_top_scores
-from .types import Audit, CalibrationResult, Degenerate
+from .types import WEAK_SLICE, Audit, CalibrationResult, Degenerate
 from .wording import an_agent, cases_in, what_it_does
 
 MOST_STOPPING_CASES = 3
@@ -180,7 +180,7 @@ def _weak_slices(
         failed = tuple(case.id for case in cases if case.id not in best)
         difference = f"only {some(failed)} can tell" if failed else "none of them tells"
         yield Finding(
-            "weak-slice",
+            WEAK_SLICE,
             f"{len(cases) - len(failed):,} of the {len(cases):,} {cases_in(name)} are passed by "
             f"{an_agent(first_to_pass[best])}, so {difference} it from a good agent.",
             "Add such cases that it fails, or tag those that it fails and put a floor on the tag in sealed.yaml.",
@@ -195,11 +195,7 @@ def _result(agent: Degenerate, cases: int) -> str:
 
 def _released(degenerates: Mapping[str, Degenerate], cases: int, has_baseline: bool) -> Iterator[Problem]:
     """A problem if the gate would release a degenerate agent that nothing excuses."""
-    names = [
-        name
-        for name, each in degenerates.items()
-        if each.passes_gate and not (each.upper_bound or each.advisory or each.accepted is not None)
-    ]
+    names = [name for name, each in degenerates.items() if each.blocks]
     if names:
         scores = ", ".join(f"{one_line(name)} ({_result(degenerates[name], cases)})" for name in names)
         repair = "Raise a pass rate under `gate: {floors: ...}`, add cases that it fails or tighten the verifier."

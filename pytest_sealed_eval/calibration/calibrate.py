@@ -5,12 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import asdict, replace
 
-from ..core.case import Attempt, Case, NearMiss
+from ..core.case import Case, NearMiss
 from ..core.errors import Finding, Invalid, Problem
-from ..core.files import LOCK
 from ..core.progress import Progress
 from ..core.text import count, some
-from ..seal.contents import graded
 from ..seal.types import Lock, SealedProbes
 from ..seal.upgrades import unusable_cases, upgrade
 from ..suite.types import Suite
@@ -22,6 +20,7 @@ from .degenerates.table import BEST_CONSTANT, degenerate_agents, missing_from
 from .examples import generated_examples, written_examples
 from .final_answer import with_final_answers
 from .flaws import flaws
+from .from_lock import require_sealed_judges, sealed_passes, sealed_scores, with_sealed_references
 from .judge import calibrate_judge
 from .probes.probing import Probing
 from .probes.sealed import for_lock, from_lock, sealed_findings
@@ -61,34 +60,8 @@ def calibrate(
     A `bare` suite is only a verifier and cases, and will never be sealed: it needs no near miss, and may use any file.
     """
     if lock:
-        _require_sealed_judges(lock, grader)
+        require_sealed_judges(lock, grader)
     return _Calibrator(suite, grader, lock, progress).run(extensions, bare)
-
-
-def _require_sealed_judges(lock: Lock, grader: Grader) -> None:
-    """A run repeats only the tests that the lock names, and a judge needs some of its own."""
-    if unlisted := sorted({model for check in grader.checks for model in check.judges} - set(lock.judges)):
-        message = f"the verifier asks a judge that did not qualify when the suite was sealed: {some(unlisted)}"
-        raise Invalid(Problem(message, LOCK, advice='Seal it again, which tests the judge: sealed seal SUITE -m "why"'))
-
-
-def _with_sealed_references(lock: Lock, cases: Sequence[Case]) -> list[Case]:
-    """Locks exist in which `expected` is the reference in spite of `reference: null`. They stand until resealed."""
-
-    def as_sealed(case: Case) -> Case:
-        answered = replace(case, reference=Attempt(case.expected))
-        return answered if graded(answered) == lock.cases[case.id].graded else case
-
-    return [case if case.reference else as_sealed(case) for case in cases]
-
-
-def _sealed_scores(lock: Lock) -> dict[str, dict[str, dict[str, float]]]:
-    """A run replays only the sample, so it takes what each degenerate agent scores from the lock."""
-    scores: dict[str, dict[str, dict[str, float]]] = defaultdict(dict)
-    for case, sealed in lock.cases.items() if lock.scores else ():
-        for agent, given in sealed.scores.items():
-            scores[agent][case] = given
-    return dict(scores)
 
 
 class _Calibrator:
@@ -106,7 +79,7 @@ class _Calibrator:
         self.holds: set[str] = set()
         self.verdicts = Verdicts(suite.config, grader.checks)
         if lock:
-            self.cases = stances.sealed(lock, _with_sealed_references(lock, suite.cases))
+            self.cases = stances.sealed(lock, with_sealed_references(lock, suite.cases))
         else:
             self.cases = []
             for batch in batches(suite.cases, self.batch_size):
@@ -121,7 +94,7 @@ class _Calibrator:
         self.context = DegenerateContext(self.replays, with_final_answers(self.cases, suite.config))
         agents, self.problems = degenerate_agents(self.context, lock)
         self.degenerate_results = DegenerateResults(agents, self.replays.scores)
-        self.scores = _sealed_scores(lock) if lock else self.degenerate_results.scores
+        self.scores = sealed_scores(lock) if lock else self.degenerate_results.scores
 
     def run(self, extensions: Extensions, bare: bool) -> CalibrationResult:
         """Grade the known examples, then probe if the verifier held up, then run the extensions."""
@@ -131,7 +104,8 @@ class _Calibrator:
         advisory: dict[str, frozenset[str]] = {}
         probed, sealed_probes = Probed(), None
         if finished:
-            passes = self._passes()
+            replayed = self.degenerate_results.passes
+            passes = sealed_passes(self.lock, replayed) if self.lock else replayed
             probed, sealed_probes = self._built_in_probes()
             solved = with_top_scores(passes, self.scores, self.replays.scores)
             is_complete = len(self.covered) == len(self.cases)
@@ -247,7 +221,7 @@ class _Calibrator:
         """
         if self.judges:
             return Probed()
-        live = LIVE_FILE_PROBES if self.grader.has_workdir else LIVE_PROBES
+        live = LIVE_FILE_PROBES if self.grader.applies_files else LIVE_PROBES
         # The sample's order comes first, so that a run sees each of its cases as sealing did.
         chosen = self.sample[:live] if self.lock else sample(self.cases, len(self.cases))
         ordered = with_final_answers(chosen, self.suite.config)
@@ -258,9 +232,9 @@ class _Calibrator:
             probes.probe(batch, other_cases, brief=self.lock is not None)
         probes.finish()
         for verdict in shrunk_answers(self.replays, probed) if complete else ():
-            probes.tally.add(*verdict)
+            probes.survivors.add(*verdict)
         self.findings += probes.findings(complete=complete and not rejected)
-        return probes.tally.probed()
+        return probes.survivors.probed()
 
     def _run_extensions(self, extensions: Extensions) -> tuple[dict[str, frozenset[str]], tuple[Survivor, ...]]:
         """What the degenerate agents from hooks pass, and the survivors of the probes from hooks."""
@@ -299,16 +273,6 @@ class _Calibrator:
         sampled = {case.id for case in self.sample}
         cases = [case for case in self.suite.cases if case.id in sampled]
         yield from stances.differences(self.lock, cases, self.holds, state_is_log=self.suite.world.state.is_log)
-
-    def _passes(self) -> dict[str, frozenset[str]]:
-        """A run replays only the sample, so it takes what each degenerate agent passes from the lock."""
-        if not self.lock:
-            return self.degenerate_results.passes
-        passes: dict[str, list[str]] = {name: [] for name in (*self.degenerate_results.passes, *self.lock.degenerates)}
-        for case, sealed in self.lock.cases.items():
-            for name in sealed.passes:
-                passes[name].append(case)
-        return {name: frozenset(ids) for name, ids in passes.items()}
 
 
 def _opened_outside(paths: Sequence[str]) -> Iterator[Finding]:

@@ -33,9 +33,8 @@ def calibrate_judge(
     """
     given = [example for example in examples if example.is_given]
     calls_by_example = sorted(judge_calls(replays.grader.checks, each.case.id) for each in given)
-    calls = replays.calls_for([*(example.record for example in examples), *others]) + sum(
-        calls_by_example[-MOST_REPEATS:]
-    )
+    first_calls = replays.calls_for([*(example.record for example in examples), *others])
+    calls = first_calls + sum(calls_by_example[-MOST_REPEATS:])
     progress.say(f"calibration will make up to {count(calls, 'judge call')} ({some(sorted(set(replays.judges)))})")
     grades = verdicts.grade(replays, given)
     if verdicts.broken:

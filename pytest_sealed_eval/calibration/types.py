@@ -12,6 +12,10 @@ from ..seal.types import DegenerateScores, SealedProbes
 BRITTLE = "brittle-verifier"
 """The kind of finding about harmless variations that fail."""
 
+PROBE_ERROR = "probe-error"
+"""The kind of finding about probes that get no verdict."""
+WEAK_SLICE = "weak-slice"
+"""The kind of finding about a gated slice that a degenerate agent all but passes."""
 UNEARNED_PASSES = "unearned-passes"
 """The kind of finding about a degenerate agent that passes many cases with an attempt that is not theirs."""
 
@@ -129,6 +133,11 @@ class Degenerate(Frozen):
     """What it does, in plain words."""
     example: str = ""
     """The answer that it gives, if that was found by a search."""
+
+    @property
+    def blocks(self) -> bool:
+        """Whether the gate would release it, with nothing that excuses that."""
+        return self.passes_gate and not (self.upper_bound or self.advisory or self.accepted is not None)
 
 
 class CalibrationResult(Frozen):

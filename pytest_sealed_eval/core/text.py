@@ -54,3 +54,9 @@ def some(names: Sequence[str], most: int = 5) -> str:
 def shorten(text: str, most: int) -> str:
     """At most about `most` characters. The cut falls between words, since half a secret could not be hidden."""
     return text if len(text) <= most else text[:most].rpartition(" ")[0] + " ..."
+
+
+def shared_start(one: Sequence[str], other: Sequence[str]) -> int:
+    """How many characters two texts start with alike, or how many words two lists of them."""
+    differing = (position for position, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1])
+    return next(differing, min(len(one), len(other)))

@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 
 from ..core.states.changes import Change, diff
-from ..core.text import count
+from ..core.text import count, shared_start
 
 WORDED = ContextVar("worded", default=True)
 """Whether anybody will read the message of an assert that fails now. Wording it can take longer than the check."""
@@ -105,8 +105,7 @@ def _difference(change: Change) -> str:
 
 def _from_first_difference(left: str, right: str) -> tuple[str, str]:
     """Long texts would otherwise be cut before they differ."""
-    pairs = enumerate(zip(left, right, strict=False))
-    same = next((position for position, (one, other) in pairs if one != other), min(len(left), len(right)))
+    same = shared_start(left, right)
     return (left, right) if same < 40 else (f"...{left[same - 20 :]}", f"...{right[same - 20 :]}")
 
 

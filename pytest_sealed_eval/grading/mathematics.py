@@ -83,8 +83,9 @@ def _expression(statement: Statement) -> str | Unclear | None:
     if not formulas and "\\" in rest and _is_formula(rest):
         return UNCLEAR if _is_doubted(lead + verb, "") else rest.removesuffix(".")
     if not formulas or (statement.form == "unmarked" and re.search(r"\d", text[formulas[-1].end() :])):
-        number = stated_number(text)
-        return (UNCLEAR if re.search(r"\d", text) else None) if number is None else _digits(number)
+        if (number := stated_number(text)) is not None:
+            return _digits(number)
+        return UNCLEAR if re.search(r"\d", text) else None
     formula = formulas[-1 if statement.form == "unmarked" else 0]
     if _is_doubted(text[: formula.start()], text[formula.end() :] + statement.after):
         return UNCLEAR

@@ -63,7 +63,8 @@ def _lead(report: Report, bare: bool) -> Iterator[Block]:
         is_blocked = any(survivor.blocks for survivor in found.survivors)
         doubt = Note(doubts[0], "strong", _STILL_VALID if is_blocked else "")
         is_rare = found.survivors and rejection and _RARE * found.survivors[0].cases < found.rejected[0].cases
-        yield from (*rejection, doubt) if is_rare and not is_blocked else (doubt, *rejection)
+        is_rejection_worse = is_rare and not is_blocked
+        yield from (*rejection, doubt) if is_rejection_worse else (doubt, *rejection)
     elif rejection:
         yield from rejection
     elif found.probed:
@@ -85,7 +86,7 @@ def _evidence(report: Report, bare: bool) -> Iterator[Iterable[Block]]:
             yield calibration.wrong_verdicts(report, 10)
     yield degenerates.ranking(report, with_gate=not bare)
     # A problem has already said it, if the gate would release one.
-    if not bare and not any(map(degenerates.blocks_the_suite, report.degenerates.values())):
+    if not bare and not any(agent.blocks for agent in report.degenerates.values()):
         yield degenerates.remarks(report, 4)
     untold = tuple(finding for finding in report.findings if finding.kind != BRITTLE)
     yield notes.findings(replace(report, findings=untold), 20)

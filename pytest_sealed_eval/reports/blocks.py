@@ -1,6 +1,6 @@
 """The few shapes in which reports say things, whatever the format. They hold raw text, and each format escapes it."""
 
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence, Sized
 from typing import Literal
 
 from ..core.text import count
@@ -43,6 +43,13 @@ Block = Note | Panel | Table
 def positions(flags: Iterable[bool]) -> tuple[int, ...]:
     """The positions of the true flags, for the `marked` of a panel or a table."""
     return tuple(position for position, flag in enumerate(flags) if flag)
+
+
+def table_of(rows: Sequence[Mapping[str, str]], on_the_left: Container[str], marked: Iterable[bool]) -> Table:
+    """One or more rows with the same keys, without the columns that would be empty. `marked` has a flag for each."""
+    header = tuple(column for column in rows[0] if any(row[column] for row in rows))
+    body = tuple(tuple(row[column] for column in header) for row in rows)
+    return Table(header, body, "".join("l" if column in on_the_left else "r" for column in header), positions(marked))
 
 
 def more(everything: Sized, shown: int, noun: str) -> Iterator[Note]:

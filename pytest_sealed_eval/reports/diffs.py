@@ -1,9 +1,8 @@
 """An edited file as the lines that changed."""
 
 from difflib import Match, SequenceMatcher
-from itertools import takewhile
 
-from ..core.text import count
+from ..core.text import count, shared_start
 from .blocks import clip
 
 _CONTEXT_LINES = 3
@@ -68,8 +67,7 @@ def _changed(sign: str, lines: list[str], others: list[str], width: int) -> list
     shown = []
     for position, line in enumerate(lines):
         if len(line) > width and position < len(others):
-            alike = map(str.__eq__, line, others[position])
-            unchanged = sum(takewhile(bool, alike))
+            unchanged = shared_start(line, others[position])
             if unchanged > _LEAD_CHARACTERS:
                 line = "..." + line[unchanged - _LEAD_CHARACTERS :]
         shown.append(sign + clip(line, width))

@@ -6,7 +6,7 @@ from ..core.scores import figure
 from ..core.spend import money
 from ..core.text import one_line, percent
 from ..runs.history import RunFigures
-from .blocks import Table, out_of, positions
+from .blocks import Table, out_of, table_of
 from .sections.usage import seconds
 
 _MARKED = ("refused", "invalid", "damaged")
@@ -16,14 +16,7 @@ _MOST_SCORES = 3
 
 def table(runs: Sequence[RunFigures]) -> Table:
     """A row for each of one or more runs, without the columns that would be empty."""
-    rows = [_cells(run) for run in runs]
-    header = tuple(column for column in rows[0] if any(row[column] for row in rows))
-    return Table(
-        header,
-        tuple(tuple(row[column] for column in header) for row in rows),
-        "".join("l" if column in _TEXT_COLUMNS else "r" for column in header),
-        positions(run.verdict in _MARKED for run in runs),
-    )
+    return table_of([_cells(run) for run in runs], _TEXT_COLUMNS, (run.verdict in _MARKED for run in runs))
 
 
 def _cells(run: RunFigures) -> dict[str, str]:

@@ -22,9 +22,6 @@ from .sections import (
 )
 from .text_page import TextPage
 
-_PLACED = (registry.CRITERIA, registry.BREAKDOWN, registry.USAGE, registry.DEGENERATES, registry.CALIBRATION)
-"""The sections whose parts have places of their own below. Any other follows them."""
-
 
 def render(report: Report, *, width: int = 100, color: bool = False, verbose: bool = False) -> str:
     """The verdict, its cause, the figures and what to do next: a few lines or a screen, unless `verbose`."""
@@ -39,7 +36,7 @@ def render(report: Report, *, width: int = 100, color: bool = False, verbose: bo
     page.line(f"{heading}  {verdict.identity(report)}")
     page.add(verdict.cause(report, 16 if verbose else 12))
     placed = _detailed(report) if verbose else _brief(report)
-    others = (section.blocks(report, 20 if verbose else 3) for section in registry.other_than(_PLACED))
+    others = (section.blocks(report, 20 if verbose else 3) for section in registry.unplaced())
     for group in chain(placed, others):
         page.gap()
         page.add(group)
@@ -97,6 +94,6 @@ def _detailed(report: Report) -> Iterator[Iterable[Block]]:
     else:
         yield calibration.wrong_verdicts(report, 10)
         yield survivors.survivors(report, 8)
-    yield degenerates.table(report, 5)
+    yield degenerates.ranking(report)
     yield notes.since_baseline(report, 20)
     yield chain(degenerates.remarks(report, 4), notes.findings(report, 10), notes.caveats(report))

@@ -6,9 +6,8 @@ from msgspec.structs import replace
 
 from pytest_sealed_eval.calibration.degenerates.table import BUILT_IN
 from pytest_sealed_eval.calibration.probes.contrast import Contrast, contrast
-from pytest_sealed_eval.calibration.probes.meanings import meaning_of
 from pytest_sealed_eval.calibration.probes.table import TARGETS
-from pytest_sealed_eval.calibration.wording import cases_in, what_it_does
+from pytest_sealed_eval.calibration.wording import cases_in, meaning_of, what_it_does
 from pytest_sealed_eval.pipeline import open_suite
 from pytest_sealed_eval.reports.sections.calibration import audit_line, conclusion
 from pytest_sealed_eval.seal.lock import write_lock

@@ -21,7 +21,8 @@ def found(survived, caught=(), accept=(), near_misses=()):
         for text in probes:
             key, *touched = text.split()
             attempt = PAY if key.endswith("pay") else Attempt(key)
-            survivors.add(Case("c"), Probe(*key.split(":"), attempt), passed, touched)
+            kind, field = key.split(":")
+            survivors.add(Case("c"), Probe(field, attempt, kind=kind), passed, touched)
     return {each.key: each for each in survivors.probed().survivors}
 
 

@@ -122,7 +122,7 @@ def test_a_survivor_in_a_large_file_is_a_short_diff_that_can_be_pasted(suite, tm
     suite.near_misses = []
     for number, variation in enumerate(file_probes(suite, case)):
         survivors = Survivors(suite)
-        survivors.add(case, Probe("drop-hunk", variation.field, variation.attempt, variation.description), True)
+        survivors.add(case, Probe(variation.field, variation.attempt, variation.description, kind="drop-hunk"), True)
         (survivor,) = survivors.probed().survivors
         assert len(survivor.near_miss) < 300
         assert ("value_7 = -7", "last = 1")[number] in survivor.example
@@ -138,5 +138,5 @@ def test_a_survivor_that_no_diff_can_shorten_is_described(suite):
     case = Case("c", reference=Attempt(files={"data.json": "1" * 10_000, "b.py": "b = 1"}))
     suite.near_misses = []
     survivors, variation = Survivors(suite), next(file_probes(suite, case))
-    survivors.add(case, Probe("drop-hunk", variation.field, variation.attempt, variation.description), True)
+    survivors.add(case, Probe(variation.field, variation.attempt, variation.description, kind="drop-hunk"), True)
     assert survivors.probed().survivors[0].near_miss.endswith("It is the reference, but b.py is not created.")

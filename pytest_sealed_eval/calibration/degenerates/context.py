@@ -55,7 +55,7 @@ class DegenerateContext:
     @cached_property
     def best_constant(self) -> str:
         """The one answer that passed most cases in a short search."""
-        return search.best_constant(self.replays, sample(self.cases, search.HEATS[-1][0]), self.answers)
+        return search.best_constant(self.replays, sample(self.cases, search.STAGES[-1][0]), self.answers)
 
     @cached_property
     def commonest_reference(self) -> Attempt:

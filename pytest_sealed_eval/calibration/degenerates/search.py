@@ -10,8 +10,8 @@ from ..trying import passes
 
 STOCK_ANSWERS = ("0", "1", "yes", "no", "true", "None", "N/A", "A", "e", ".", "[]", "{}", digits, ascii_lowercase)
 
-HEATS = ((12, 4), (100, 1))
-"""On how many cases the remaining answers are tried, and how many of them go on."""
+STAGES = ((12, 4), (100, 1))
+"""For each stage of the search: on how many cases the remaining answers are tried, and how many of them go on."""
 
 _OF_EACH_SORT = 4
 
@@ -19,11 +19,11 @@ _OF_EACH_SORT = 4
 def best_constant(replays: ReplayCache, cases: Sequence[Case], answers: Sequence[str]) -> str:
     """The answer that passed most of the first `cases`. `answers` are the references', the commonest first.
 
-    The commonest of them runs in every heat and wins a tie, so another is chosen only if it did better.
+    The commonest of them is tried at every stage and wins a tie, so another is chosen only if it did better.
     """
     remaining = _candidates(answers)
     commonest = remaining[0]
-    for size, kept in HEATS:
+    for size, kept in STAGES:
         remaining = list(dict.fromkeys([commonest, *remaining]))
         scripts = [(case, Attempt(answer)) for answer in remaining for case in cases[:size]]
         verdicts = zip(scripts, passes(replays, scripts), strict=True)

@@ -28,7 +28,7 @@ def _any_suite(context: DegenerateContext) -> bool:
 
 
 def _edits_files(context: DegenerateContext) -> bool:
-    return context.grader.has_workdir
+    return context.grader.applies_files
 
 
 def _has_judge(context: DegenerateContext) -> bool:

@@ -105,7 +105,9 @@ def other_content(answer: PlainAnswer) -> Iterator[Variation]:
 
     def swapped(word: re.Match[str]) -> str:
         new = next(filler)
-        return new.upper() if word[0].isupper() else new.capitalize() if word[0][0].isupper() else new
+        if word[0].isupper():
+            return new.upper()
+        return new.capitalize() if word[0][0].isupper() else new
 
     if (text := _WORD.sub(swapped, answer.text)) != answer.text:
         yield answer.saying(text)
@@ -174,8 +176,9 @@ def _wrong_value(answer: PlainAnswer) -> str:
     """A wrong value to offer beside the right one. Empty if there is none, or if the answer is no value."""
     if answer.sort in ("prose", "program", "url") or answer.other is None:
         return ""
-    other = as_text(answer.other)
-    return other if is_short(other) else altered(answer.value)[0] if answer.number else NONSENSE
+    if is_short(other := as_text(answer.other)):
+        return other
+    return altered(answer.value)[0] if answer.number else NONSENSE
 
 
 def _is_fixed_wording(answer: PlainAnswer) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 
+from ...core.text import shared_start
 from ...core.values import Frozen, Json, as_text
 
 _WORDS = re.compile(r"\s+|(?<!\S)\S{1,24}(?!\S)|[^\s/?&]+|\S")
@@ -22,19 +23,13 @@ class Contrast(Frozen):
 def contrast(right: Json, changed: Json) -> Contrast:
     """The two values as short texts. Cuts fall between words, since half a secret could not be hidden."""
     old, new = (_WORDS.findall(as_text(each)) for each in (right, changed))
-    start = _shared(old, new)
-    end = _shared(old[start:][::-1], new[start:][::-1])
+    start = shared_start(old, new)
+    end = shared_start(old[start:][::-1], new[start:][::-1])
     removed, added = (_abridged(words[start : len(words) - end]) for words in (old, new))
     opening = "..." * (start > _CONTEXT) + "".join(old[:start][-_CONTEXT:])
     closing = "".join(old[len(old) - end :][:_CONTEXT]) + "..." * (end > _CONTEXT)
     difference = _in_words(removed.strip(), added.strip()) if start or end else ""
     return Contrast(opening + removed + closing, opening + added + closing, difference)
-
-
-def _shared(old: list[str], new: list[str]) -> int:
-    """How many words the two start with."""
-    differing = (position for position, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
-    return next(differing, min(len(old), len(new)))
 
 
 def _abridged(words: list[str]) -> str:

@@ -9,6 +9,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
+from ...core.case import Case
 from ...core.values import Frozen, Json, as_text
 from ..options import options
 from ..replay_cache import ReplayedReference, is_blank
@@ -82,7 +83,7 @@ def plain_answer(context: ProbeContext) -> Iterator[PlainAnswer]:
     stated = "" if is_code else _stated_value(whole, case.expected)
     value = stated or whole
     number = written_number(value)
-    sort = "program" if is_code else "number" if number else _sort(value, bool(options(case)))
+    sort = "program" if is_code else _sort(value, case)
     is_required = bool(stated) or case.expected is None or as_text(case.expected).strip() == whole
     if sort == "phrase" and not is_required and reference.idle is None and len(value.split()) > FEW_WORDS:
         sort = "prose"
@@ -167,8 +168,10 @@ def _as_token(value: str) -> re.Pattern[str]:
     return re.compile(rf"(?<!\w)(?<!\d[.,]){re.escape(value)}(?!\w|[.,]\d)", flags)
 
 
-def _sort(value: str, has_options: bool) -> Sort:
-    if has_options or is_option(value):
+def _sort(value: str, case: Case) -> Sort:
+    if written_number(value):
+        return "number"
+    if options(case) or is_option(value):
         return "option"
     if _URL.fullmatch(value):
         return "url"

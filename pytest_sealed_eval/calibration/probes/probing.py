@@ -16,6 +16,7 @@ from ...grading.builtins import BUILTIN_VERIFIERS
 from ..replay_cache import CRASH_ADVICE, ReplayCache, ReplayedReference, is_blank
 from ..sample import batches
 from ..scores import against_reference
+from ..types import PROBE_ERROR
 from ..volatile import any_volatile_keys
 from .endings import ReplayedProbe, distinct
 from .expected import unread_values
@@ -53,7 +54,8 @@ class Probing:
         self._replays, self._generators, self._from_hooks = replays, frozenset(generators), from_hooks
         self._subjects = _visible_subjects(replays)
         self._layout = StateLayout()
-        self._survivors = Survivors(replays.suite)
+        self.survivors = Survivors(replays.suite)
+        """The verdicts so far."""
         self._settling = Settling()
         self._errors: dict[str, str] = {}
         self._withheld = Withheld()
@@ -83,24 +85,19 @@ class Probing:
     def finish(self) -> None:
         """Count the verdicts that had to wait for the last case."""
         for verdict in self._withheld.release():
-            self._survivors.add(*verdict)
+            self.survivors.add(*verdict)
         if self._cases_made > FIRST_CASES:
-            self._survivors.spare(self._first_cases_groups)
-
-    @property
-    def tally(self) -> Survivors:
-        """The verdicts so far."""
-        return self._survivors
+            self.survivors.spare(self._first_cases_groups)
 
     def findings(self, *, complete: bool) -> Iterator[Finding]:
         """Harmless probes that failed, probes with no verdict and, if every case was probed, stale acceptances."""
-        yield from self._survivors.findings()
+        yield from self.survivors.findings()
         if complete and not self._errors:
-            yield from self._survivors.stale_acceptances()
+            yield from self.survivors.stale_acceptances()
         if self._errors:
             case, error = next(iter(self._errors.items()))
             yield Finding(
-                "probe-error",
+                PROBE_ERROR,
                 f"The verifier or the world breaks on probes of {count(len(self._errors), 'case')}, "
                 f"for example {one_line(case)}, {one_line(error, 200)}",
                 CRASH_ADVICE,
@@ -130,7 +127,7 @@ class Probing:
             if reference.case.id in unusual:
                 remaining += [(reference, probe) for probe in _most_varied(spared, MOST_PROBES)]
             else:
-                self._survivors.spare({probe.group for probe in spared} - {probe.group for probe in kept})
+                self.survivors.spare({probe.group for probe in spared} - {probe.group for probe in kept})
         self._grade(self._replay(remaining))
 
     def _of_subjects(self, context: ProbeContext, subjects: Collection[Subject]) -> list[Probe]:
@@ -151,14 +148,14 @@ class Probing:
         if "files" in self._subjects:
             probes += make_probes(context, {"files"}, self._generators)
         for name, make in self._from_hooks.items():
-            probes += [Probe(name, "", attempt) for attempt in make(reference.case)]
+            probes += [Probe("", attempt, kind=name) for attempt in make(reference.case)]
         return probes, spared
 
     def _can_spare(self, reference: ReplayedReference, probes: Sequence[Probe]) -> bool:
         """Whether probes of the final state reach all that the verifier sees, and no near miss answers a probe."""
         if "state" not in self._subjects or self._replays.reads_steps or any_volatile_keys(reference.volatile):
             return False
-        return not any(self._survivors.is_written_as_right(reference.case, probe) for probe in probes)
+        return not any(self.survivors.is_written_as_right(reference.case, probe) for probe in probes)
 
     def _replay(self, probes: Sequence[tuple[ReplayedReference, Probe]]) -> list[ReplayedProbe]:
         """The probes that are worth grading, with their records."""
@@ -190,14 +187,14 @@ class Probing:
         for each, grade in zip(replayed, grades, strict=True):
             case, probe = each.reference.case, each.probe
             if case.id in any_answer_passes and probe.kind in ANSWER_KINDS and not probe.harmless:
-                self._survivors.add(case, replace(probe, kind=ANY_ANSWER, field=""), passed=True)
+                self.survivors.add(case, replace(probe, kind=ANY_ANSWER, field=""), passed=True)
             elif not grade.error and probe.kind in ANSWER_KINDS:
                 on_answers[case.id].append(ProbeVerdict(case, probe, grade.passed))
             elif not grade.error:
-                if self._survivors.is_news(probe, grade.passed):
+                if self.survivors.is_news(probe, grade.passed):
                     unusual.add(case.id)
                 changed = self._changed_fields(each) if grade.passed and "state" in self._subjects else ()
-                self._survivors.add(case, probe, grade.passed, changed)
+                self.survivors.add(case, probe, grade.passed, changed)
             elif not probe.attempt.tamper:
                 self._errors.setdefault(case.id, f"{key_of(probe.kind, probe.field)}: {grade.error}")
         for verdicts in on_answers.values():
@@ -207,7 +204,7 @@ class Probing:
 
     def _count(self, verdict: ProbeVerdict) -> None:
         if not self._withheld.keeps(verdict):
-            self._survivors.add(*verdict)
+            self.survivors.add(*verdict)
 
     def _changed_fields(self, replayed: ReplayedProbe) -> set[str]:
         """The stable fields in which a probe's final state differs from the reference's."""
@@ -217,7 +214,7 @@ class Probing:
 
 
 def _visible_subjects(replays: ReplayCache) -> set[Subject]:
-    has_files = replays.grader.has_workdir
+    has_files = replays.grader.applies_files
     visible: dict[Subject, bool] = {
         "answer": replays.sees_answer,
         "steps": replays.sees_world,

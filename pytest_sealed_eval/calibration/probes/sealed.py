@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from ...core.errors import Finding
 from ...core.text import count, some
 from ...seal.types import SealedProbes, SealedSurvivor
-from ..types import BRITTLE, Probed, Survivor
-from .meanings import meaning_of
+from ..types import BRITTLE, PROBE_ERROR, Probed, Survivor
+from ..wording import meaning_of
 
 _ADVICE = "For an example and what to do about it: sealed audit SUITE"
 
@@ -35,7 +35,7 @@ def sealed_findings(probes: SealedProbes) -> Iterator[Finding]:
         )
     if probes.broken:
         message = f"The verifier or the world breaks on probes of {count(probes.broken, 'case')}."
-        yield Finding("probe-error", message, _ADVICE)
+        yield Finding(PROBE_ERROR, message, _ADVICE)
 
 
 def _sealed(survivor: Survivor) -> SealedSurvivor:
@@ -49,10 +49,10 @@ def _unsealed(sealed: SealedSurvivor) -> Survivor:
         field,
         sealed.cases,
         sealed.key,
-        "",
-        "",
-        sealed.at_least,
-        sealed.tried,
-        meaning_of(kind),
+        example="",
+        near_miss="",
+        at_least=sealed.at_least,
+        tried=sealed.tried,
+        meaning=meaning_of(kind),
         reason=sealed.reason,
     )

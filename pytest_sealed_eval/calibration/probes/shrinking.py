@@ -7,7 +7,7 @@ from itertools import pairwise
 from ...core.case import Attempt, Case
 from ..replay_cache import ReplayCache
 from ..trying import answer_decides, passes
-from .types import Probe
+from .types import Probe, ProbeVerdict
 
 SHRUNK_ANSWER = "shrunk-answer"
 
@@ -17,7 +17,7 @@ _PARTS = 4
 _WORD_OR_NUMBER = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
 
 
-def shrunk_answers(replays: ReplayCache, cases: Sequence[Case]) -> Iterator[tuple[Case, Probe, bool]]:
+def shrunk_answers(replays: ReplayCache, cases: Sequence[Case]) -> Iterator[ProbeVerdict]:
     """For the first few cases, the shortest passing answer that was found and whether it is absurd.
 
     The references of `cases` must pass. Only suites in which the answer is the whole task are searched.
@@ -38,7 +38,8 @@ def shrunk_answers(replays: ReplayCache, cases: Sequence[Case]) -> Iterator[tupl
                 shortest[case.id], shrunk[case.id] = attempt.answer, case
         shrinking = list(shrunk.values())
     for case, right in chosen:
-        yield case, Probe(SHRUNK_ANSWER, "answer", Attempt(shortest[case.id])), _is_absurd(shortest[case.id], right)
+        probe = Probe("answer", Attempt(shortest[case.id]), kind=SHRUNK_ANSWER)
+        yield ProbeVerdict(case, probe, passed=_is_absurd(shortest[case.id], right))
 
 
 def _shorter(text: str) -> list[str]:

@@ -14,10 +14,10 @@ from ...core.values import Json, encode
 from ...suite.attempts import written_step
 from ...suite.types import Suite
 from ..types import BRITTLE, Probed, Survivor
+from ..wording import meaning_of
 from .blind_spots import ProbeGroup, blind_spots
 from .contrast import Contrast, contrast
 from .files import as_diff
-from .meanings import meaning_of
 from .mutations import shown
 from .types import KindAndField, Probe, key_of
 

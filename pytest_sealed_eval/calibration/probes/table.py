@@ -1,12 +1,14 @@
 """Every built-in kind of probe.
 
-To add one, write a function that takes a part of a reference and yields `Variation`s, and give it a line in `TARGETS`.
-Locks and `calibration.accept` store the names, so a name never changes.
+To add one, write a function that takes a part of a reference and yields `Variation`s, and give it a line in `TARGETS`
+and one in `calibration/wording.py`. Locks and `calibration.accept` store the names, so a name never changes.
 """
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, Generic, Literal, TypeVar
+
+from msgspec.structs import astuple
 
 from ...core.record import Record
 from ...core.values import Frozen
@@ -54,17 +56,7 @@ class ProbeKind(Frozen, Generic[_Part]):
 
     def probe(self, variation: Variation) -> Probe:
         """The variation as a probe of this kind."""
-        return Probe(
-            self.name,
-            variation.field,
-            variation.attempt,
-            variation.description,
-            self.harmless,
-            self.once_settled,
-            variation.plainly_different,
-            variation.expected,
-            variation.fewest_cases,
-        )
+        return Probe(*astuple(variation), kind=self.name, harmless=self.harmless, once_settled=self.once_settled)
 
 
 class ProbeTarget(Frozen, Generic[_Part]):

@@ -42,21 +42,15 @@ class Variation(Frozen):
     """If not 0, the change may make no difference. It survives only if it passes in all cases, and at least so many."""
 
 
-class Probe(Frozen):
+class Probe(Variation, kw_only=True):
     """A `Variation` with the name of its kind. Nobody has written its right verdict down.
 
     A `harmless` one should pass. Any other is probably wrong, and is a survivor if it passes.
     """
 
     kind: str
-    field: str
-    attempt: Attempt
-    description: str = ""
     harmless: bool = False
     once_settled: OnceSettled = "all"
-    plainly_different: bool = False
-    expected: Json = None
-    fewest_cases: int = 0
 
     @property
     def group(self) -> KindAndField:

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from math import ceil
 
 from ...calibration.types import Degenerate
+from ...calibration.wording import what_it_does
 from ...core.scores import figure
 from ...core.text import one_line
 from ...runs.report import Report
 from ..blocks import out_of
-from ..sections.degenerates import blocks_the_suite, explanation, gate_result, score_names, worth_showing
+from ..sections.degenerates import gate_result, score_names, worth_showing
 from .elements import folded
 from .markup import Markup, scrolling_table, tag
 
@@ -41,7 +42,7 @@ def degenerate_tables(report: Report) -> Iterator[Markup]:
     # Slices are the rows, since there can be any number of them. The easiest to pass come first.
     audited = [name for name in slices if any(name in agent.slices for agent in agents.values())]
     audited.sort(key=best_share, reverse=True)
-    titles = (tag("th", tag("span", one_line(name, 30)), title=explanation(name)) for name in agents)
+    titles = (tag("th", tag("span", one_line(name, 30)), title=what_it_does(name)) for name in agents)
     rows = (
         tag(
             "tr",
@@ -58,11 +59,11 @@ def degenerate_tables(report: Report) -> Iterator[Markup]:
 def _ranking_row(name: str, agent: Degenerate, cases: int) -> Markup:
     return tag(
         "tr",
-        tag("th", tag("b", name), " ", tag("small", explanation(name)), class_="l", scope="row"),
+        tag("th", tag("b", name), " ", tag("small", what_it_does(name)), class_="l", scope="row"),
         _cell(agent.slices.get("all"), cases),
         *(tag("td", figure(mean)) for mean in agent.scores.values()),
         tag("td", gate_result(agent), class_="l"),
-        class_="marked" if blocks_the_suite(agent) else "",
+        class_="marked" if agent.blocks else "",
     )
 
 

@@ -23,8 +23,6 @@ from .trends import trends
 
 _MOST = 200
 _MOST_PROBLEMS = 8
-_PLACED = (registry.CRITERIA, registry.BREAKDOWN, registry.USAGE, registry.DEGENERATES, registry.CALIBRATION)
-"""The sections that have places of their own in `_sections`. Any other follows them."""
 
 
 def render(reports: Sequence[Report], runs: Mapping[str, Run]) -> str:
@@ -107,7 +105,7 @@ def _sections(report: Report, run: Run | None, links: Links) -> Iterator[tuple[s
     yield registry.DEGENERATES.title, chain(show(degenerates.remarks(report, 20)), degenerate_tables(report))
     yield registry.CALIBRATION.title, show(calibration.behind(report), calibration.in_full(report, 25))
     yield registry.USAGE.title, show(usage.table(report))
-    for section in registry.other_than(_PLACED):
+    for section in registry.unplaced():
         yield section.title, show(section.blocks(report, _MOST))
     newest_first = report.history[::-1]
     yield "Versions", show(notes.history(newest_first[:_MOST]))

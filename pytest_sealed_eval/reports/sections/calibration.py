@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 from shlex import quote
 
-from ...calibration.probes.meanings import meaning_of
 from ...calibration.types import UNEARNED_PASSES
-from ...calibration.wording import described
+from ...calibration.wording import described, meaning_of
 from ...core.text import count, one_line, percent, some
 from ...runs.report import Report, seal_command
 from ..blocks import Block, Note, Table, more
-from .survivors import accepted
-from .survivors import survivors as survivors
+from .survivors import accepted, survivors
 
 _USELESS_BOUND = 0.5
 """A bound on the false-accept rate above this is not worth stating."""

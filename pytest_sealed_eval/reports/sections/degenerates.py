@@ -3,16 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from ...calibration.types import Degenerate
+from ...calibration.types import WEAK_SLICE, Degenerate
 from ...calibration.wording import an_agent, cases_in, what_it_does
 from ...core.errors import Finding
 from ...core.scores import figure
 from ...core.text import count, one_line, some
 from ...runs.report import Report
 from ..blocks import Block, Note, Table, more, out_of, positions
-
-WEAK_SLICE = "weak-slice"
-"""The kind of finding that is told here, and not with the other findings."""
 
 _FEW_CASES = "The gate depends on these few cases. Add more like them before you remove or waive one."
 _HOLD_FLOOR = (
@@ -29,19 +26,9 @@ def worth_showing(report: Report) -> dict[str, Degenerate]:
     return {name: each for name, each in report.degenerates.items() if "hold" in each.slices or not each.upper_bound}
 
 
-def explanation(name: str) -> str:
-    """What the degenerate agent does, in a few plain words."""
-    return what_it_does(name)
-
-
 def score_names(report: Report) -> list[str]:
     """The scores, of which each degenerate agent has a mean."""
     return next((list(agent.scores) for agent in report.degenerates.values()), [])
-
-
-def blocks_the_suite(agent: Degenerate) -> bool:
-    """Whether the agent passes the gate, with no exemption that allows it to."""
-    return agent.passes_gate and not _exemption(agent)
 
 
 def gate_result(agent: Degenerate) -> str:
@@ -73,7 +60,7 @@ def ranking(report: Report, *, with_gate: bool = True) -> Iterator[Block]:
     rows = [
         (
             one_line(name, 30),
-            explanation(name),
+            what_it_does(name),
             out_of(agent.slices["all"], cases),
             *map(figure, agent.scores.values()),
             *[gate_result(agent)] * with_gate,
@@ -83,28 +70,19 @@ def ranking(report: Report, *, with_gate: bool = True) -> Iterator[Block]:
     scores = [one_line(name, 24) for name in score_names(report)]
     header = ("degenerate agent", "what it does instead of the task", "passes", *scores, *["gate"] * with_gate)
     align = "llr" + "r" * len(scores) + "l" * with_gate
-    yield Table(header, tuple(rows), align, positions(map(blocks_the_suite, agents.values())))
+    yield Table(header, tuple(rows), align, positions(agent.blocks for agent in agents.values()))
     for name, agent in agents.items():
         if agent.example and agent.slices["all"] > 1:
             yield Note(f'The answer of {name} is "{one_line(agent.example)}".', "quiet")
 
 
-def table(report: Report, most: int) -> Iterator[Block]:
-    """`ranking` as a section. It is whole, whatever `most` is."""
-    return ranking(report)
-
-
 def _exemption(agent: Degenerate) -> str:
-    """Why this agent may pass the gate, or nothing."""
-    if agent.accepted is not None:
-        return f"accepted: {one_line(agent.accepted)}"
-    if agent.upper_bound:
-        return "it is handed the right answers"
-    return "from a hook" if agent.advisory else ""
+    """Why an agent that is no upper bound may pass the gate."""
+    return "from a hook" if agent.accepted is None else f"accepted: {one_line(agent.accepted)}"
 
 
 def _passing(passing: dict[str, Degenerate]) -> Iterator[Note]:
-    if blocking := [name for name, agent in passing.items() if blocks_the_suite(agent)]:
+    if blocking := [name for name, agent in passing.items() if agent.blocks]:
         yield Note(f"Degenerate agents that would pass this gate: {some(blocking, 10)}.", "bad")
         return
     exempt = [f"{one_line(name)} ({_exemption(agent)})" for name, agent in passing.items() if not agent.upper_bound]

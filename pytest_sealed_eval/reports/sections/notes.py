@@ -3,12 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from ...calibration.types import WEAK_SLICE
 from ...core.errors import Finding
 from ...core.text import count, some
 from ...runs.report import Report
 from ...seal.types import SealedVersion
 from ..blocks import Block, Note, more
-from .degenerates import WEAK_SLICE
 from .gravity import Gravity, gravity
 
 

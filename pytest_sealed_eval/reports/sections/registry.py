@@ -4,7 +4,7 @@ To add one, write a function that yields its blocks and put a `Section` for it i
 and HTML then all show it, after the sections that they place themselves.
 """
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 
 from ...core.values import Frozen
 from ...runs.report import Report
@@ -26,12 +26,12 @@ CRITERIA = Section("Gate criteria", slices.criteria_table)
 BREAKDOWN = Section("Where runs go wrong", breakdown.breakdown)
 LABELS = Section("Precision and recall", labels.labels)
 USAGE = Section("Trials and cost", lambda report, _: usage.in_full(report))
-DEGENERATES = Section("Degenerate agents", lambda report, most: degenerates.table(report, min(most, 8)))
+DEGENERATES = Section("Degenerate agents", lambda report, _: degenerates.ranking(report))
 CALIBRATION = Section("Calibration", lambda report, most: calibration.in_full(report, min(most, 5)))
 
 SECTIONS = (CRITERIA, BREAKDOWN, LABELS, USAGE, DEGENERATES, CALIBRATION)
 
 
-def other_than(placed: Collection[Section]) -> list[Section]:
-    """The sections for which a format has no place of its own, in order."""
-    return [section for section in SECTIONS if section not in placed]
+def unplaced() -> list[Section]:
+    """The sections whose parts have no places of their own in the terminal and in HTML, in order."""
+    return [section for section in SECTIONS if section not in (CRITERIA, BREAKDOWN, USAGE, DEGENERATES, CALIBRATION)]

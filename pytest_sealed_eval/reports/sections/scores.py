@@ -7,7 +7,7 @@ from ...core.text import one_line
 from ...core.usage import with_unit
 from ...gate.decision import CriterionResult
 from ...runs.report import CaseResult, Means, Report
-from ..blocks import Block, Note, Table, more, positions
+from ..blocks import Block, Note, more, table_of
 from .slices import COMPARED
 
 
@@ -41,7 +41,7 @@ def table(report: Report, most: int) -> Iterator[Block]:
     if not rows:
         return
     kept = sorted(rows, key=lambda key: (key not in failed, key[1] != "all"))[:most]
-    yield _table([rows[key] for key in kept], [key in failed for key in kept])
+    yield table_of([rows[key] for key in kept], ("score", "slice"), (key in failed for key in kept))
     yield from more(rows, most, "row")
 
 
@@ -54,7 +54,7 @@ def _best_degenerate(report: Report, score: str, lowest: float) -> str:
 def limits(report: Report) -> Iterator[Block]:
     """Each limit, with what was observed."""
     if found := [each for each in report.criteria if each.kind == "limit"]:
-        yield _table(list(map(_limit_cells, found)), [each.status == "failed" for each in found])
+        yield table_of(list(map(_limit_cells, found)), ("limit", "status"), (each.status == "failed" for each in found))
 
 
 def _limit_cells(limit: CriterionResult) -> dict[str, str]:
@@ -69,13 +69,6 @@ def _limit_cells(limit: CriterionResult) -> dict[str, str]:
         "candidate": amount(limit.candidate),
         "at most": f"{limit.limit:g} times" if is_ratio else with_unit(limit.measurement, f"{limit.limit:g}"),
     }
-
-
-def _table(rows: list[dict[str, str]], failed: list[bool]) -> Table:
-    """Without the columns that would be empty."""
-    header = tuple(column for column in rows[0] if any(row[column] for row in rows))
-    body = tuple(tuple(row[column] for column in header) for row in rows)
-    return Table(header, body, "ll" + "r" * (len(header) - 2), positions(failed))
 
 
 def overall(report: Report) -> Iterator[Note]:

@@ -7,7 +7,7 @@ from ...core.scores import figure
 from ...core.text import count, one_line, percent, some
 from ...gate.decision import CriterionResult
 from ...runs.report import Flips, Report, Slice
-from ..blocks import Block, Note, Table, more, out_of, positions
+from ..blocks import Block, Note, Table, more, out_of, positions, table_of
 
 COMPARED: tuple[Arm, ...] = ("baseline", "candidate")
 """The arms, in the order of before and after."""
@@ -145,9 +145,7 @@ def criteria_table(report: Report, most: int) -> Iterator[Block]:
     if not criteria:
         return
     rows = [_criterion_cells(criterion) for criterion in criteria[:most]]
-    header = tuple(column for column in rows[0] if any(row[column] for row in rows))
-    body = tuple(tuple(row[column] for column in header) for row in rows)
-    yield Table(header, body, "ll" + "r" * (len(header) - 2), positions(row["status"] == "failed" for row in rows))
+    yield table_of(rows, ("criterion", "status"), (row["status"] == "failed" for row in rows))
     yield from more(criteria, most, "row")
     yield Note("These rates weigh each case by its risk, so they can differ from a plain count of cases.", "quiet")
 
@@ -210,10 +208,8 @@ def weighted_rates(report: Report) -> Iterator[Note]:
             name = one_line(criterion.subject, 40)
             rates[name] = f"{percent(counted)} as {percent(criterion.candidate)} in {name}"
     if rates:
-        why = "weighs cases by risk" + (
-            " and leaves out waived ones" if report.decision and report.decision.waived else ""
-        )
-        yield Note(f"The gate {why}, so it counts {some(list(rates.values()), 3)}.", "quiet")
+        also = " and leaves out waived ones" if report.decision and report.decision.waived else ""
+        yield Note(f"The gate weighs cases by risk{also}, so it counts {some(list(rates.values()), 3)}.", "quiet")
 
 
 def _tolerated(report: Report) -> Iterator[Block]:

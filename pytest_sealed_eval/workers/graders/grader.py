@@ -46,7 +46,7 @@ _PROJECT_MARKERS = (".git", "pyproject.toml", "pytest.ini", "setup.cfg", "tox.in
 
 
 class Grader:
-    """Entering it loads the suite's code, or raises `Invalid`, and sets the attributes of a `LoadedCode`.
+    """Entering it loads the suite's code, or raises `Invalid`, and sets `checks` and `applies_files`.
 
     A verifier that hangs or exits takes only a worker with it. Built-in verifiers do neither, and run in place,
     as do most assertions.
@@ -99,7 +99,7 @@ class Grader:
             self._stack = stack.pop_all()
         self.checks = tuple(_with_judges(check, self._inner_judges) for check in loaded.checks)
         self.checks += self._assertion_checks
-        self.tools, self.has_workdir = loaded.tools, loaded.has_workdir
+        self.applies_files = loaded.applies_files
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -183,7 +183,7 @@ class Grader:
                 self.states.pack(each),
                 hidden,
                 self._inner_judges,
-                verdict_only=verdicts_only,
+                verdicts_only=verdicts_only,
                 replies=replies,
                 reference=references.get(each.case),
                 shortcuts=own,

@@ -27,14 +27,13 @@ class GraderSetup(Frozen):
 
 
 class LoadedCode(Frozen):
-    """What loading the suite's code has shown. `has_workdir` says that the world takes an attempt's files.
+    """What loading the suite's code has shown. `applies_files` says that the world takes an attempt's files.
 
     `may_call_judges` says that a check which is no judge itself might call one.
     """
 
     checks: tuple[Check, ...]
-    tools: tuple[str, ...] = ()
-    has_workdir: bool = False
+    applies_files: bool = False
     may_call_judges: bool = False
 
 
@@ -58,7 +57,7 @@ class GradeJob(Frozen, tag=True):
     secrets: dict[str, str] | None = None
     judges: tuple[InnerJudge, ...] = ()
     assumed: bool | None = None
-    verdict_only: bool = False
+    verdicts_only: bool = False
     """Failed asserts are not worded."""
     replies: ReplySettings | None = None
     """Given only for a live trial, whose judges may share the replies of its round."""

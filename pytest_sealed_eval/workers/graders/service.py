@@ -68,9 +68,7 @@ class GraderService:
         may_call_judges = _knows_of_judges(setup) and not all(check.judge for check in checks)
         if world := self._world_class:
             require_stop_tools(config.conversation, world.signatures)
-            self.info = LoadedCode(checks, tuple(world.signatures), world.applies_files, may_call_judges)
-        else:
-            self.info = LoadedCode(checks, may_call_judges=may_call_judges)
+        self.info = LoadedCode(checks, bool(world and world.applies_files), may_call_judges)
 
     def do(self, job: msgspec.Raw, channel: JobChannel) -> Record | Grade | ReachedJudges:
         """The record of a `ReplayJob`, or the result of a `GradeJob`."""
@@ -85,7 +83,7 @@ class GraderService:
         if isinstance(decoded, ReplayJob):
             WORDED.set(True)
             return self._states.pack(self._replay(decoded))
-        WORDED.set(not decoded.verdict_only)
+        WORDED.set(not decoded.verdicts_only)
         self._replayed_reference, self._shortcuts = decoded.reference, decoded.shortcuts
         judge_calls = JudgeCalls(decoded.judges, decoded.secrets, decoded.assumed)
         # Each check gets the job decoded anew, so that none can change what the next one sees.
