@@ -263,7 +263,8 @@ def test_a_check_sees_a_secret_that_no_file_does(project):
             print(repr(os.environ["SIGNING_KEY"]))
             return str(2 * input) + os.environ["LOADED_API_KEY"] * (input == 1)
     """
-    project.suite(agent=agent, verifier="verifier.py", files={"verifier.py": verifier})
+    calibration = {"accept": {"longer-token:answer": "only the start is compared, so that a secret can follow"}}
+    project.suite(agent=agent, verifier="verifier.py", files={"verifier.py": verifier}, calibration=calibration)
     result = project.pytest(env={"SIGNING_KEY": "first-line-of-a-key\nsecond-line-of-a-key", "CACHE_KEY": "candidate"})
     assert (result.code, result.report["cases"]["c1"]["candidate"]) == (10, [False])
     files = [path.read_text() for path in (project.root / ".sealed").rglob("*") if path.is_file()]
