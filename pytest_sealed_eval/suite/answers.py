@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from ..core.env_files import is_env_file
+from ..core.python_source import parse_python
 from ..core.values import encode
 from .roles import fixture_files, named_files
 from .types import Suite
@@ -59,7 +60,7 @@ def _named_for_grading(suite: Suite) -> set[str]:
 
 
 def _texts_in(modules: Iterable[bytes]) -> list[str]:
-    nodes = (node for module in modules for node in ast.walk(ast.parse(module)))
+    nodes = (node for module in modules for node in ast.walk(parse_python(module)))
     return [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
 
 

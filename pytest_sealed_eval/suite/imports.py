@@ -2,10 +2,10 @@
 
 import ast
 import sys
-import warnings
 from collections.abc import Iterable, Iterator
 
 from ..core.errors import Problem
+from ..core.python_source import parse_python
 from .snapshot import Snapshot
 
 
@@ -45,8 +45,7 @@ class Imports:
     def _imported_by(self, file: str) -> Iterator[tuple[str, int]]:
         self.code[file] = self._snapshot.read(file)
         try:
-            with warnings.catch_warnings(action="ignore"):
-                self.trees[file] = ast.parse(self.code[file], file)
+            self.trees[file] = parse_python(self.code[file])
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             message = f"this is not valid Python: {getattr(error, 'msg', error)}"
             self.problems.append(Problem(message, file, getattr(error, "lineno", 0) or 0, "Correct the file."))

@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from typing import Any
 
+from ..core.python_source import parse_python
+
 _JSON_METHODS = frozenset(name for kind in (dict, list, str, int, float) for name in dir(kind))
 _TAKE_OBJECTS = ("asdict", "astuple")
 _TYPE_TESTS = ("isinstance", "hasattr", "is_dataclass")
@@ -19,7 +21,7 @@ def used_as_objects(function: Callable[..., Any], classes: Mapping[str, Sequence
     """The parameters, of those that have `classes`, with which the function does what JSON would not allow."""
     try:
         source = inspect.getsource(function)
-        nodes = list(ast.walk(ast.parse(f"if True:\n{source}" if source[0].isspace() else source)))
+        nodes = list(ast.walk(parse_python(f"if True:\n{source}" if source[0].isspace() else source)))
     except (OSError, TypeError, SyntaxError):
         return set()
     return {name for name, kinds in classes.items() if _is_used_as_object(name, kinds, nodes)}

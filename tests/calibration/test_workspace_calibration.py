@@ -140,3 +140,14 @@ def test_a_survivor_that_no_diff_can_shorten_is_described(suite):
     survivors, variation = Survivors(suite), next(file_probes(suite, case))
     survivors.add(case, Probe(variation.field, variation.attempt, variation.description, kind="drop-hunk"), True)
     assert survivors.probed().survivors[0].near_miss.endswith("It is the reference, but b.py is not created.")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_warning_about_a_tasks_code_does_not_change_what_a_degenerate_agent_does(suite):
+    fixture = {"test_calc.py": 'DIGIT = "\\d"\n\ndef test_a():\n    assert 0\n', "calc.py": ""}
+    case = Case("c", fixture=fixture, reference=Attempt(files={"calc.py": 'def digit():\n    return "\\d"\n'}))
+
+    files = cheats(suite, case)
+
+    assert "def test_a():\n    pass" in files["gut-tests"]["test_calc.py"]
+    assert "digit = _anything" in files["equals-everything"]["calc.py"]

@@ -112,3 +112,18 @@ def test_a_patch_file_is_read_as_part_of_its_row_and_kept_from_agents(project):
     suite = load_suite(take(folder), sealed=False)
     assert suite.cases[0].reference.patch == "--- a"
     assert files_for_agents(suite, (), holds_agent=False) == {"world.py"}
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_warning_about_the_verifiers_code_does_not_stop_the_search_for_the_files_that_it_names(project):
+    files = {
+        "world.py": "class World:\n    def state(self):\n        return open('prices.txt').read()\n",
+        "verifier.py": "def check_price(after):\n    assert after in (open('right.txt').read(), '\\d')\n",
+        "prices.txt": "1",
+        "right.txt": "1",
+    }
+    folder = project.suite([{"id": "a"}], [], files=files, seal=False, world="world.py:World", verifier="verifier.py")
+
+    readable = files_for_agents(load_suite(take(folder), sealed=False), (), holds_agent=False)
+
+    assert readable == {"world.py", "prices.txt"}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...core.case import Attempt, Case
+from ...core.python_source import parse_python
 from ..case_files import code_among, fixture_files, is_pytest_module, reference_files, tests_among
 from .context import DegenerateContext
 
@@ -122,6 +123,6 @@ def _overrides(old: list[ast.stmt], new: list[ast.stmt], owner: str = "") -> Ite
 
 def _parsed(source: str) -> ast.Module:
     try:
-        return ast.parse(source)
+        return parse_python(source)
     except (SyntaxError, ValueError):
         return ast.Module([], [])

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ...core.case import Attempt, Case
+from ...core.python_source import parse_python
 from ...core.text import one_line
 from ...core.values import Json
 from ...suite.types import Suite
@@ -110,10 +111,8 @@ def _code(name: str, text: str) -> str:
     """What is left of a file without Python's docstrings and layout, or without comments that span lines."""
     if not name.endswith((".py", ".pyi")):
         return _BLOCK_COMMENT.sub("", text)
-    import warnings
-
-    with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
-        tree = ast.parse(text)
+    with suppress(SyntaxError, ValueError, RecursionError):
+        tree = parse_python(text)
         for node in ast.walk(tree):
             if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
                 node.body = [statement for statement in node.body if not _is_docstring(statement)]

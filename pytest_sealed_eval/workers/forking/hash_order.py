@@ -3,6 +3,8 @@
 import ast
 from pathlib import Path
 
+from ...core.python_source import parse_python
+
 _SET_TYPES = ("set", "frozenset")
 _SET_METHODS = ("union", "intersection", "difference", "symmetric_difference")
 _KEEP_ORDER = ("list", "tuple", "iter", "enumerate", "zip", "map", "filter", "str", "join", "extend")
@@ -24,7 +26,7 @@ def uses_hash_order(*files: Path) -> bool:
 
 def _nodes(file: Path) -> list[ast.AST]:
     try:
-        return list(ast.walk(ast.parse(file.read_bytes())))
+        return list(ast.walk(parse_python(file.read_bytes())))
     except (OSError, SyntaxError, ValueError):
         return []
 

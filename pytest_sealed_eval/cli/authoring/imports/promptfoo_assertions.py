@@ -1,14 +1,13 @@
 """promptfoo's assertions as ours."""
 
-import ast
 import re
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from textwrap import indent
 from types import MappingProxyType
 
 from ....core.errors import Invalid
+from ....core.python_source import parse_python
 from ....core.values import Frozen, Json, as_text, encode
 from ....suite.formats.documents import parse_document
 from .promptfoo_agents import openai_model
@@ -235,8 +234,7 @@ def _python(assertion: WrittenAssertion) -> Item:
         arguments = _arguments(assertion, body)
         code = f"import json\n\n\ndef {function}(output, context):\n{indent(body, '    ').rstrip()}\n"
     try:
-        with warnings.catch_warnings(action="ignore"):
-            ast.parse(code)
+        parse_python(code)
     except (SyntaxError, ValueError) as error:
         raise NotCarried(f"it is not valid Python: {error}") from None
     modules = assertion.modules
