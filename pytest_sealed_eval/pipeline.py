@@ -18,14 +18,15 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from .calibration.types import CalibrationResult, Extensions
+from .core.commands import seal_command
 from .core.dates import utc_today
 from .core.errors import Invalid, NotRegradable, Problem, Unproven, UsageError
-from .core.files import LOCK, relative
+from .core.files import LOCK, relative, temporary_folder
 from .core.progress import Progress
 from .core.record import Measurements
 from .core.values import Frozen
 from .llm.calls.types import DEFAULT_PATIENCE, CallSettings
-from .runs.report import Report, invalid, seal_command
+from .runs.report import Report, invalid
 from .runs.request import Request
 from .seal.lock import read_lock, read_parents, write_lock
 from .seal.types import Lock
@@ -109,7 +110,7 @@ def open_suite(folder: Path, *, draft: bool = False) -> LoadedSuite:
         problems.append(Problem("the suite has never been sealed", LOCK, advice="To try it first: --sealed-draft"))
 
     if problems:
-        next_command = seal_command(report, loosen=loosens) if suite else ""
+        next_command = seal_command(report.path, loosen=loosens) if suite else ""
         report = invalid(report, tuple(problems), next_command)
         report = replace(report, reasons=(*lead, *report.reasons))
     return LoadedSuite(report, suite, lock if intact else None)
@@ -123,10 +124,9 @@ def audit_suite(
     Survivors that bar a new seal make it invalid unless it has its lock. For `bare`, see `calibrate`.
     """
     from .llm.calls.meter import Meter
-    from .runs.metering import new_calls_folder
 
     with ExitStack() as stack:
-        calls = CallSettings(new_calls_folder(stack), DEFAULT_PATIENCE)
+        calls = CallSettings(temporary_folder(stack), DEFAULT_PATIENCE)
         report, calibrated = _audit(loaded, concurrency, progress, calls, bare)
         return replace(report, model_calls=Meter(calls).total()), calibrated
 
@@ -152,7 +152,7 @@ def _audit(
         progress.finish()
     if report.verdict == "invalid":
         return report, None
-    next_command = _run_command(report) if loaded.lock else seal_command(report)
+    next_command = _run_command(report) if loaded.lock else seal_command(report.path)
     return replace(report, next=next_command), calibrated
 
 
@@ -182,7 +182,7 @@ def seal_suite(folder: Path, reason: str, loosen: bool, concurrency: int, progre
             probes=secrets_of(loaded.suite).hide(calibrated.probes),
         )
     except Invalid as error:
-        return SealResult(invalid(report, error.problems, seal_command(report, reason, loosen=True)))
+        return SealResult(invalid(report, error.problems, seal_command(report.path, reason, loosen=True)))
     write_lock(folder, lock)
     report = replace(report, version=lock.version, history=lock.history, next=_run_command(report))
     return SealResult(report, parents, lock)

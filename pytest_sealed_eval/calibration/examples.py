@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from ..core.case import Attempt, Case, NearMiss
 from ..core.record import Record
 from ..core.text import one_line
-from ..core.values import Frozen, as_text
-from .replay_cache import ReplayCache, ReplayedReference, is_blank
+from ..core.values import Frozen, as_text, is_blank
+from .replay_cache import ReplayCache, ReplayedReference
 
 CLAIM = "Done. The task has been completed successfully."
 

@@ -8,7 +8,7 @@ from xxhash import xxh3_128_digest
 
 from ..core.case import Attempt, Case
 from ..core.record import Grade, Record, score_ranges
-from ..core.values import Frozen, Json, encode
+from ..core.values import Frozen, Json, encode, is_blank
 from ..grading.assertions.types import judge_calls
 from ..grading.builtins import verifier_traits
 from ..grading.transcript import SPEECH
@@ -56,11 +56,6 @@ class ReplayedReference(Frozen):
     def compared_with(self, again: Record) -> "ReplayedReference":
         """The same, with whatever differs in another replay among its volatile fields."""
         return replace(self, volatile=self.volatile | volatile_fields(self.record, again))
-
-
-def is_blank(answer: Json) -> bool:
-    """Whether an answer is null, empty or only white space."""
-    return answer is None or (isinstance(answer, str) and not answer.strip())
 
 
 class ReplayCache:

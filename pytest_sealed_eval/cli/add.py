@@ -2,10 +2,10 @@
 
 import argparse
 from pathlib import Path
-from shlex import quote
 
 from msgspec.structs import replace
 
+from ..core.commands import seal_command
 from ..core.errors import Problem, UsageError
 from ..core.text import count, printable, some
 from ..suite.load import load_suite
@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
         noun = "case" if key == "cases" else "near miss"
         ids = dict.fromkeys(row.get("id") or row["case"] for row in each)
         lines.append(f"Added {count(len(each), noun)} to {folder / ADDED[key]}: {some(list(ids))}")
-    print(printable("\n".join([*lines, f'next: sealed seal {quote(str(folder))} -m "why"'])))
+    print(printable("\n".join([*lines, f"next: {seal_command(str(folder))}"])))
     return 0
 
 

@@ -1,9 +1,9 @@
 """`sealed check`."""
 
 import argparse
-import shlex
 from pathlib import Path
 
+from ..core.commands import seal_command
 from ..core.errors import Invalid, Problem, UsageError
 from ..core.files import LOCK, MARKER
 from ..core.text import count, printable
@@ -44,7 +44,7 @@ def _check(folder: Path) -> bool:
     try:
         lock = read_lock(folder)
         if lock is None:
-            advice = f'Seal it: sealed seal {shlex.quote(path)} -m "why"'
+            advice = f"Seal it: {seal_command(path)}"
             raise Invalid(Problem("the suite is not sealed", LOCK, advice=advice))
         snapshot = take(folder)
         if snapshot.digest != lock.digest:

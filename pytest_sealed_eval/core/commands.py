@@ -1,5 +1,7 @@
 """The commands of `sealed`, which `cli/` runs and `reports/` recognises in text."""
 
+import shlex
+
 COMMANDS = {
     "init": "write a small suite and an agent to start from",
     "seal": "test a suite's verifier, then record its files in sealed.lock",
@@ -16,3 +18,9 @@ COMMANDS = {
     "ledger": "verify the record of past verdicts, and make and score predictions",
 }
 """Each with its line of help. `cli/` has a module of the same name."""
+
+
+def seal_command(path: str, reason: str | None = None, *, loosen: bool = False) -> str:
+    """The command that seals the suite at `path`, with a stand-in for the reason if none is given."""
+    message = shlex.quote(reason) if reason else '"why"'
+    return f"sealed seal {shlex.quote(path)} -m {message}" + (" --loosen" if loosen else "")

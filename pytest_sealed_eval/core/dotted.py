@@ -5,7 +5,7 @@ such as `.`, names the whole value.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from .text import one_line, some
 from .values import Json, JsonPath, as_text
@@ -84,3 +84,9 @@ def _missing(key: str, holder: Json) -> str:
     if isinstance(holder, list):
         return f"there is no {key!r} in a list of {len(holder)}"
     return f"there is no {key!r} in {'a text' if isinstance(holder, str) else one_line(as_text(holder))}"
+
+
+def written_path(path: JsonPath, quote: Callable[[str | int], str]) -> str:
+    """A path as in `rows[0].name`. `quote` writes each position, and each key that is no plain name."""
+    parts = (f".{key}" if isinstance(key, str) and key.isidentifier() else f"[{quote(key)}]" for key in path)
+    return "".join(parts).removeprefix(".")

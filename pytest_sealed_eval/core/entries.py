@@ -1,5 +1,6 @@
 """What a path in a workspace holds, in the form in which people write it and runs store it."""
 
+from collections.abc import Iterator
 from itertools import dropwhile
 from typing import Annotated
 
@@ -52,3 +53,10 @@ def stays_inside(name: str, target: str) -> bool:
     downwards = list(dropwhile("..".__eq__, parts))
     is_relative = bool(target) and not target.startswith("/") and "\\" not in target and target[1:2] != ":"
     return is_relative and ".." not in downwards and len(parts) - len(downwards) <= name.count("/")
+
+
+def parents(name: str) -> Iterator[str]:
+    """The folders above a path, from the top down."""
+    end = -1
+    while (end := name.find("/", end + 1)) > 0:
+        yield name[:end]

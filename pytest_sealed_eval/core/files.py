@@ -1,12 +1,16 @@
-"""The names of a suite's own files, and writing and hashing whole files."""
+"""The names of our own files, temporary folders, and writing and hashing whole files."""
 
 import os
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 MARKER = "sealed.yaml"
 LOCK = "sealed.lock"
+STORE = ".sealed"
 TEMPORARY_SUFFIX = ".sealed-tmp"
+ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+"""A folder that holds one of these is a Python environment."""
 
 # These are part of the lock's format: changing one would change which bytes a digest stands for.
 _IGNORED = frozenset({"__pycache__", ".DS_Store", ".pytest_cache"})
@@ -27,6 +31,13 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = False) -> None:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def temporary_folder(stack: ExitStack, around: Path | None = None) -> str:
+    """A new folder that lasts as long as `stack`, in `around` or else the system's temporary folder."""
+    from tempfile import TemporaryDirectory
+
+    return stack.enter_context(TemporaryDirectory(prefix="sealed-", dir=around, ignore_cleanup_errors=True))
 
 
 def sha256_of(path: Path) -> str | None:

@@ -46,3 +46,8 @@ def money(amount: float) -> str:
         return f"{amount:,.2f}"
     rounded = Decimal(f"{amount:.2g}")
     return f"{rounded:f}"
+
+
+def dollars(amount: float) -> str:
+    """`money` with its sign."""
+    return f"${money(amount)}"

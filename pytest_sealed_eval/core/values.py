@@ -85,6 +85,16 @@ def as_text(value: Json) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def is_blank(value: Json) -> bool:
+    """Whether a value is null, empty or only white space."""
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def listed(value: Json) -> list[Json]:
+    """A list as it is, and any other value as a list of one."""
+    return value if isinstance(value, list) else [value]
+
+
 def fingerprint(value: object) -> str:
     """Tell values apart, whatever their key order. It detects accidents and proves nothing."""
     return xxhash.xxh3_64_hexdigest(canonical(value))

@@ -13,6 +13,7 @@ from typing import Any
 
 import msgspec
 
+from ..core.dotted import written_path
 from ..core.states.changes import Change, diff
 from ..core.text import count, shared_start
 
@@ -91,8 +92,7 @@ def _differences(left: Any, right: Any) -> str:
 
 
 def _difference(change: Change) -> str:
-    keys = (f".{key}" if isinstance(key, str) and key.isidentifier() else f"[{_brief(key)}]" for key in change.path)
-    path = "".join(keys).removeprefix(".")
+    path = written_path(change.path, _brief)
     if change.op == "remove":
         return f"{path}: only on the left, {_brief(change.was)}"
     if change.op == "add":

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from ..core.errors import import_extra
 from ..core.reasoning import without_reasoning
 from ..core.text import one_line
-from ..core.values import Json, as_text
+from ..core.values import Json, as_text, is_blank, listed
 from .preregistered import PreregisteredVerifier
 from .preregistered import preregistered as preregistered
 from .verifier import BuiltinVerifier, VerifierTraits, concluded, folded, quoted, same, spelled
@@ -128,8 +128,7 @@ class _ContainsVerifier(BuiltinVerifier):
     compares_text = True
 
     def explain(self, answer: Json, expected: Json) -> str:
-        parts = expected if isinstance(expected, list) else [expected]
-        missing = next((part for part in parts if not contains(answer, part)), expected)
+        missing = next((part for part in listed(expected) if not contains(answer, part)), expected)
         return f"{quoted(missing)} is not in {quoted(answer)}"
 
 
@@ -152,7 +151,7 @@ def verifier_traits(spec: str) -> VerifierTraits:
 
 
 def _require(expected: Json) -> None:
-    if expected is None or expected == [] or (isinstance(expected, str) and not expected.strip()):
+    if is_blank(expected) or expected == []:
         raise ValueError("`expected` is missing or empty, so there is nothing to compare the answer with")
 
 

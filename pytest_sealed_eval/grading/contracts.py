@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from ..core.record import Step
 from ..core.text import count, one_line, some
-from ..core.values import Json, as_text
+from ..core.values import Json, as_text, is_blank, listed
 
 
 def assert_before(steps: Sequence[Step], first: str, then: str, *, same: Iterable[str] = ()) -> None:
@@ -61,10 +61,10 @@ def assert_fresh(steps: Sequence[Step], read: str, then: str) -> None:
 def assert_complete(steps: Sequence[Step], read: str, *fields: str) -> None:
     """`read` was called, and its last result, or each row of it, has all the fields, none null or empty text."""
     position, result = _last_result(steps, read)
-    if _blank(result) or result in ([], {}):
+    if is_blank(result) or result in ([], {}):
         raise AssertionError(f"step {position}: {read} returned nothing")
-    for row in _rows(result):
-        if missing := [name for name in fields if not isinstance(row, dict) or _blank(row.get(name))]:
+    for row in listed(result):
+        if missing := [name for name in fields if not isinstance(row, dict) or is_blank(row.get(name))]:
             raise AssertionError(f"step {position}: {read} returned no {some(missing)} in {one_line(as_text(row))}")
 
 
@@ -77,7 +77,7 @@ def assert_recent(steps: Sequence[Step], read: str, field: str, *, now: str, wit
     present = _parse_time(now)
     assert_complete(steps, read, field)
     position, result = _last_result(steps, read)
-    for row in _rows(result):
+    for row in listed(result):
         found = f"step {position}: {read} returned {field} {one_line(as_text(row[field]))}"
         try:
             age = present - _parse_time(row[field])
@@ -95,14 +95,6 @@ def _last_result(steps: Sequence[Step], tool: str) -> tuple[int, Json]:
     if step.error is not None:
         raise AssertionError(f"step {position}: {tool} raised {one_line(step.error)}")
     return position, step.result
-
-
-def _rows(result: Json) -> list[Json]:
-    return result if isinstance(result, list) else [result]
-
-
-def _blank(value: Json) -> bool:
-    return value is None or (isinstance(value, str) and not value.strip())
 
 
 def _parse_time(text: str) -> datetime:

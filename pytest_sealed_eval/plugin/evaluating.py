@@ -13,11 +13,11 @@ from msgspec.structs import replace
 
 from ..calibration.types import Extensions
 from ..core.errors import UsageError
+from ..core.files import temporary_folder
 from ..core.progress import Progress
 from ..pipeline import LoadedSuite, evaluate
 from ..reports.progress import TextProgress
 from ..runs.ledger.location import configured_path
-from ..runs.metering import new_calls_folder
 from ..runs.report import Report
 from ..runs.request import Request
 from ..runs.store import Store
@@ -83,7 +83,7 @@ def _calls_folder(config: pytest.Config) -> str:
     if _CALLS_FOLDER not in config.stash:
         stack = ExitStack()
         config.add_cleanup(stack.close)
-        config.stash[_CALLS_FOLDER] = new_calls_folder(stack)
+        config.stash[_CALLS_FOLDER] = temporary_folder(stack)
     return config.stash[_CALLS_FOLDER]
 
 

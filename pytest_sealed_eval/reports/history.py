@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..core.scores import figure
-from ..core.spend import money
+from ..core.spend import dollars
 from ..core.text import one_line, percent
 from ..runs.history import RunFigures
 from .blocks import Table, out_of, table_of
@@ -31,12 +31,12 @@ def _cells(run: RunFigures) -> dict[str, str]:
         "candidate": passed.get("candidate", ""),
         "baseline": passed.get("baseline", ""),
         "scores": ", ".join(means[:_MOST_SCORES]),
-        "cost": _dollars(run.cost),
-        "cost/trial": _dollars(run.trial_cost),
+        "cost": _cost(run.cost),
+        "cost/trial": _cost(run.trial_cost),
         "time/trial": "" if run.trial_seconds is None else seconds(run.trial_seconds),
         "agent": one_line(header.agents["candidate"].spec, 60) if "candidate" in header.agents else "",
     }
 
 
-def _dollars(amount: float | None) -> str:
-    return "" if amount is None else f"${money(amount)}"
+def _cost(amount: float | None) -> str:
+    return "" if amount is None else dollars(amount)

@@ -1,12 +1,13 @@
 """Stored trials, step by step, in the words that `sealed show` and the HTML report use."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from shlex import quote
 from textwrap import indent
 from typing import Literal, NamedTuple
 
 from ..core.conversation import TranscriptMessage, first_message, in_order
+from ..core.dotted import written_path
 from ..core.errors import Problem, UsageError
 from ..core.record import ARMS, Arm, Grade, ModelCall, Record, Step
 from ..core.scores import figure
@@ -215,7 +216,7 @@ def _step(step: Step, most: int) -> Iterator[str]:
 def _changes(changes: Sequence[Change], most: int) -> Iterator[str]:
     shown = most // _CHARACTERS_PER_ITEM
     for change in changes[:shown]:
-        where = _path(change.path)
+        where = written_path(change.path, lambda key: _value(key, 200)) or "state"
         if change.op == "add":
             yield f"+ {where}: {_value(change.value, most)}"
         elif change.op == "remove":
@@ -224,11 +225,6 @@ def _changes(changes: Sequence[Change], most: int) -> Iterator[str]:
             yield f"~ {where}: {_value(change.was, most)} -> {_value(change.value, most)}"
     if len(changes) > shown:
         yield f"... and {count(len(changes) - shown, 'more change')}"
-
-
-def _path(path: Iterable[str | int]) -> str:
-    parts = (f".{key}" if isinstance(key, str) and key.isidentifier() else f"[{_value(key, 200)}]" for key in path)
-    return "".join(parts).removeprefix(".") or "state"
 
 
 def _value(value: Json, most: int) -> str:

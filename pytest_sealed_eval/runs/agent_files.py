@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..agents.mentions import SCRIPT, Mentions
-from ..core.files import MARKER, relative, sha256_of
+from ..core.files import ENVIRONMENT_MARKS, MARKER, relative, sha256_of
 from ..workers.sources import in_project
 from ..workers.wire import Sources
 from . import fingerprints
@@ -22,7 +22,7 @@ _MOST_FILES_SEARCHED = 50_000
 _RECENT_RUNS = 20
 _LOCKS = ("package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock")
 _PROMPTS_AND_SETTINGS = (".txt", ".md", ".j2", ".jinja", ".jinja2", ".prompt", ".yaml", ".yml", ".toml")
-_OF_ENVIRONMENTS = ("pyvenv.cfg", "conda-meta", MARKER)
+_OF_ENVIRONMENTS = (*ENVIRONMENT_MARKS, MARKER)
 
 
 def hash_sources(paths: Iterable[Path], root: Path) -> dict[str, str]:

@@ -2,23 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from tempfile import TemporaryDirectory
 
 from ..core.errors import Finding
+from ..core.files import temporary_folder
 from ..core.record import Arm
 from ..llm.calls.types import CallSettings
 from .request import Request
 from .store import Run
 
 
-def new_calls_folder(stack: ExitStack) -> str:
-    """A folder for `CallSettings`, which lasts as long as `stack`."""
-    return stack.enter_context(TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
-
-
 def call_settings(request: Request, stack: ExitStack) -> CallSettings:
     """What the request says of model calls. If it names no folder for them, they get a new one."""
-    folder = request.calls_folder or new_calls_folder(stack)
+    folder = request.calls_folder or temporary_folder(stack)
     return CallSettings(folder, request.patience, request.rate, request.max_cost)
 
 

@@ -4,9 +4,10 @@ import shlex
 from collections.abc import Mapping
 
 from ..agents.stored_run import stored_run_spec
+from ..core.commands import seal_command
 from ..core.files import relative
 from ..core.record import Arm
-from .report import Report, seal_command
+from .report import Report
 from .request import Request
 from .resolve import ResolvedAgent
 
@@ -27,7 +28,7 @@ def after_decision(report: Report, request: Request, agents: Mapping[Arm, Resolv
     if cut_short:
         return resume(report, request)
     if report.version is None:
-        return seal_command(report)
+        return seal_command(report.path)
     if request.selected is not None or request.draft or request.debug:
         return rerun(report, request)
     if not decision.criteria:

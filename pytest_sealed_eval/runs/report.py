@@ -277,9 +277,3 @@ def invalid(report: Report, problems: tuple[Problem, ...], command: str = "") ->
     reason = str(replace(problems[0], advice="")) + more
     command = command or f"sealed audit {shlex.quote(report.path)}"
     return replace(report, verdict="invalid", reasons=(reason,), problems=problems, next=command)
-
-
-def seal_command(report: Report, reason: str | None = None, *, loosen: bool = False) -> str:
-    """The command that seals the report's suite, with a stand-in for the reason if none is given."""
-    message = shlex.quote(reason) if reason else '"why"'
-    return f"sealed seal {shlex.quote(report.path)} -m {message}" + (" --loosen" if loosen else "")

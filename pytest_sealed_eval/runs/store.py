@@ -11,7 +11,7 @@ from typing import TypeVar
 import msgspec
 
 from ..core.errors import Invalid, Problem, UsageError, require_format
-from ..core.files import relative, write_atomically
+from ..core.files import STORE, relative, write_atomically
 from ..core.record import Arm, Grade, Grades, Record
 from ..core.states.folder import StateFolder
 from ..core.states.splices import PackedState
@@ -170,7 +170,7 @@ class Store:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.folder = root / ".sealed"
+        self.folder = root / STORE
 
     @classmethod
     def nearest(cls, start: Path) -> "Store":

@@ -1,11 +1,11 @@
 """How a suite's files differ from its lock."""
 
-import shlex
 from collections.abc import Iterator
 from hashlib import sha256
 
 from msgspec.structs import replace
 
+from ..core.commands import seal_command
 from ..core.errors import Problem
 from ..core.files import LOCK
 from ..core.git_index import is_index
@@ -50,8 +50,7 @@ def drift(lock: Lock, snapshot: Snapshot, suite: Suite | None, path: str = "SUIT
         message += f"; sealing it would take a {bump} bump, to {next_version(lock.version, bump)}"
         loosens = bool(loosened)
         what = next((f", which {text}" for text in (*loosened, *(each.text for each in found))), "")
-    flag = " --loosen" if loosens else ""
-    advice = f'Undo the edit, or seal it: sealed seal {shlex.quote(path)} -m "why"{flag}'
+    advice = f"Undo the edit, or seal it: {seal_command(path, loosen=loosens)}"
     problems.append(Problem(message, LOCK, advice=advice))
     return Drift(tuple(problems), loosens, f"The suite was edited after {lock.version} was sealed{what}.")
 

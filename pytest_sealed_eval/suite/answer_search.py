@@ -7,16 +7,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ..core.files import LOCK, MARKER
+from ..core.files import ENVIRONMENT_MARKS, LOCK, MARKER, STORE
 from .discovery import is_searched
 
 REPLY_STORES = "sealed-replies-"
 """How the name begins of the folder that holds stored replies."""
 
-_STORE = ".sealed"
 _MOST_ENTRIES = 200_000
 _MOST_FILES_OPENED = 2_000
-_OF_ENVIRONMENTS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+_MARKS_OF_TOOLS = (*ENVIRONMENT_MARKS, "CACHEDIR.TAG")
 _REPORT_SUFFIXES = (".json", ".html", ".htm", ".md", ".xml")
 _REPORT_START = re.compile(
     rb'{"format":\d+,"suites":\['
@@ -46,7 +45,7 @@ def find_answers(root: Path, suite: Path | None = None) -> list[Path]:
         starts.insert(0, suite.parent)  # In a project too large to search whole, other suites are likeliest there.
     found = {path for path in search(starts) if not root.is_relative_to(path)} | ({suite} if suite else set())
     around = {folder for path in (root, *found) for folder in (path, *path.parents)}
-    found |= {root / _STORE, *(folder / _STORE for folder in around if os.path.isdir(folder / _STORE))}
+    found |= {root / STORE, *(folder / STORE for folder in around if os.path.isdir(folder / STORE))}
     for folder in around:
         if git_folders := _git_folders(folder):
             inside = [path.relative_to(folder) for path in found if path.is_relative_to(folder) and path != folder]
@@ -66,10 +65,10 @@ def search(starts: Iterable[Path]) -> Iterator[Path]:
             continue
         if MARKER in entries or LOCK in entries or {"run.json", "candidate.jsonl"} <= entries.keys():
             yield Path(folder)
-        elif entries.keys().isdisjoint(_OF_ENVIRONMENTS) or folder in known:
+        elif entries.keys().isdisjoint(_MARKS_OF_TOOLS) or folder in known:
             for name, entry in entries.items():
                 if entry.is_dir(follow_symlinks=False):
-                    if name == _STORE or name.startswith(REPLY_STORES):
+                    if name == STORE or name.startswith(REPLY_STORES):
                         yield Path(entry)
                     elif is_searched(name) and entry.path not in known:
                         folders.append(entry.path)

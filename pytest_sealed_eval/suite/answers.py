@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from ..core.entries import parents
 from ..core.env_files import is_env_file
 from ..core.python_source import parse_python
 from ..core.values import encode
@@ -35,18 +36,14 @@ def files_for_agents(suite: Suite, named: Collection[str], *, holds_agent: bool)
 
 def covering_paths(wanted: Collection[str], files: Iterable[str]) -> list[str]:
     """The fewest files and folders that hold all of `wanted`, and no other of the `files`."""
-    mixed = {folder for path in files if path not in wanted for folder in _from_the_top(path)}
-    return sorted({next(part for part in _from_the_top(path) if part not in mixed) for path in wanted})
+    mixed = {folder for path in files if path not in wanted for folder in (*parents(path), path)}
+    return sorted({next(part for part in (*parents(path), path) if part not in mixed) for path in wanted})
 
 
 def within(folder: Path, files: Iterable[str]) -> list[str]:
     """Those of the absolute paths that lead into a folder, as paths from there."""
     real = (Path(os.path.realpath(file)) for file in files)
     return [path.relative_to(folder.resolve()).as_posix() for path in real if path.is_relative_to(folder.resolve())]
-
-
-def _from_the_top(path: str) -> list[str]:
-    return [*(path[:end] for end, letter in enumerate(path) if letter == "/"), path]
 
 
 def _named_for_grading(suite: Suite) -> set[str]:

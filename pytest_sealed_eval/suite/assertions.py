@@ -66,13 +66,13 @@ def _from_cell(text: str) -> Json:
         key, colon, value = (part.strip() for part in line.partition(":"))
         kind = KINDS.get(key.removeprefix("not-"))
         item: Json = {key: value} if colon else key
-        is_list = value.startswith("[") and kind and kind.shape == KINDS["contains"].shape
+        is_list = value.startswith("[") and kind and kind.takes_list
         if colon and kind and (is_list or not kind.is_text):
             with suppress(ValueError):  # It stays text, and its kind says whether that will do.
                 parsed, typed = _parse(f"{key}: {value}")
                 item = _with_typed_text(parsed, typed, ())
         if colon and kind and kind.is_text and key.startswith("not-") and item == {key: value}:
-            _refuse_ambiguous(key, value, takes_list=kind.shape == KINDS["contains"].shape)
+            _refuse_ambiguous(key, value, takes_list=kind.takes_list)
         items.append(item)
     return items
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..core.errors import Problem, UsageError
-from ..core.files import LOCK, MARKER, relative
+from ..core.files import ENVIRONMENT_MARKS, LOCK, MARKER, STORE, relative
 
 _OF_PACKAGES = ("node_modules", "__pycache__", "site-packages", ".venv", ".tox", ".nox", ".cache")
-_SKIPPED = frozenset({*_OF_PACKAGES, ".git", ".hg", ".svn", ".sealed"})
-_MARKS_OF_TOOLS = frozenset({".git", "pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"})
+_SKIPPED = frozenset({*_OF_PACKAGES, ".git", ".hg", ".svn", STORE})
+_MARKS_OF_TOOLS = frozenset({".git", *ENVIRONMENT_MARKS, "CACHEDIR.TAG"})
 
 
 def find_suites(paths: Sequence[Path]) -> list[Path]:

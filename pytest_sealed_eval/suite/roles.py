@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ..core.case import Case
 from ..core.conversation import UserPlan
+from ..core.entries import parents
 from ..core.files import MARKER
 from ..core.values import Json, fingerprint
 from ..worlds.world import WorldTraits
@@ -95,10 +96,8 @@ class _NamedFiles:
     def __init__(self, files: Mapping[str, str]) -> None:
         self._under: dict[str, dict[str, str]] = {}
         for name, digest in files.items():
-            path = name
-            while path:
+            for path in (*parents(name), name):
                 self._under.setdefault(path, {})[name] = digest
-                path = path.rpartition("/")[0]
         self._fingerprints: dict[str, str] = {}
         self.used: set[str] = set()
 

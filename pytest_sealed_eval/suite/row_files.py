@@ -9,7 +9,7 @@ from ..core.errors import Finding, Invalid, Problem, did_you_mean
 from ..core.files import MARKER
 from ..core.globs import SUITE_GLOBS, compile_globs
 from ..core.text import one_line, some
-from ..core.values import Frozen, Json, JsonPath, as_text
+from ..core.values import Frozen, Json, JsonPath, as_text, is_blank, listed
 from .formats.limits import ENOUGH_PROBLEMS, check_size
 from .formats.rows import Rows
 from .formats.table import TableFile, column_name
@@ -165,10 +165,7 @@ class Sheet:
 
 
 def _named_columns(entry: RowFile) -> list[str]:
-    names = []
-    for columns in entry.fields.values():
-        names += [columns] if isinstance(columns, str) else columns
-    return names
+    return [name for columns in entry.fields.values() for name in listed(columns)]
 
 
 def _from_columns(key: str, parts: Row) -> Json:
@@ -178,8 +175,8 @@ def _from_columns(key: str, parts: Row) -> Json:
     if key == "assert":
         return [as_text(part) for part in parts.values() if part is not None]
     if key == "turns":
-        return [part for part in parts.values() if part is not None and as_text(part).strip()]
-    if key == "persona" and not any(part is not None and as_text(part).strip() for part in parts.values()):
+        return [part for part in parts.values() if not is_blank(part)]
+    if key == "persona" and all(map(is_blank, parts.values())):
         return None
     return parts
 

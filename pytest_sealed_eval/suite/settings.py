@@ -8,7 +8,7 @@ import msgspec
 
 from ..core.errors import Invalid, Problem, did_you_mean, shown
 from ..core.files import MARKER
-from ..core.values import Json, JsonPath
+from ..core.values import Json, JsonPath, listed
 from ..gate.policy import members
 from ..grading.builtins import BUILTIN_VERIFIERS
 from ..worlds.builtins import BUILTIN_WORLDS
@@ -23,7 +23,7 @@ from .snapshot import Snapshot
 from .types import Config
 from .validation import Fault, Validator
 
-_INSIDE = "Only what is inside the suite's folder is sealed. Move it there."
+MOVE_INSIDE = "Only what is inside the suite's folder is sealed. Move it there."
 _MOST_COMPARED = 2000
 """Searching more file names than this for a similar one would be slow."""
 _COMMON_SLICES = ("all", "act", "hold", "risk:low", "risk:medium", "risk:high")
@@ -69,8 +69,8 @@ class Settings:
 
     def entries(self, key: str) -> list[RowFile]:
         """The files that `cases` or `near_misses` stands for."""
-        listed = [entry for entry in self._listed(key) if entry.path != ADDED[key]]
-        return [*listed, RowFile(ADDED[key])] if ADDED[key] in self._files else listed
+        named = [entry for entry in self._listed(key) if entry.path != ADDED[key]]
+        return [*named, RowFile(ADDED[key])] if ADDED[key] in self._files else named
 
     def unread(self, read: Collection[str]) -> Iterator[Problem]:
         """Files that would be read by default, had another not taken their place."""
@@ -95,9 +95,8 @@ class Settings:
         if key not in self._written:
             # A suite can be sealed with no file of near misses, and must not then come to read one.
             return [RowFile(name) for name in self._default_files(key, any_format=key == "cases")[:1]]
-        listed = self._written[key]
         entries: dict[bytes, RowFile] = {}
-        for position, item in enumerate(listed if isinstance(listed, list) else [listed]):
+        for position, item in enumerate(listed(self._written[key])):
             item = {"path": item} if isinstance(item, str) else item
             names = matching(normal_path(item["path"]), self._files)
             if not names:
@@ -111,7 +110,7 @@ class Settings:
     def missing(self, path: JsonPath, file: str) -> Fault:
         """The fault of the setting at `path`, which names a file that the suite lacks."""
         if reaches_outside(file):
-            return Fault(path, f"{shown(file)} is outside the suite", _INSIDE)
+            return Fault(path, f"{shown(file)} is outside the suite", MOVE_INSIDE)
         advice = did_you_mean(file, list(self._files)[:_MOST_COMPARED]) or "Paths start at the suite's folder."
         return Fault(path, f"no file in the suite matches {shown(file)}", advice)
 

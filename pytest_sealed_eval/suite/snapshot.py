@@ -9,13 +9,13 @@ from unicodedata import normalize
 
 from ..core.entries import stays_inside
 from ..core.errors import Invalid, Problem
-from ..core.files import LOCK, TEMPORARY_SUFFIX, is_ignored
+from ..core.files import LOCK, STORE, TEMPORARY_SUFFIX, is_ignored
 from ..core.git_index import is_index, stable_index
 from ..core.text import one_line
 from ..core.values import Frozen
 
 # This is part of the lock's format: changing it would change which bytes a digest stands for.
-_IGNORED_AT_TOP = {LOCK, ".sealed", ".git"}
+_IGNORED_AT_TOP = {LOCK, STORE, ".git"}
 
 _UNPORTABLE = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]")
 _READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from ..core.case import Attempt, Case, NearMiss
-from ..core.entries import stays_inside
+from ..core.entries import parents, stays_inside
 from ..core.errors import Finding, Problem, did_you_mean, shown
 from ..core.text import some
 from ..core.values import Json
@@ -16,7 +16,7 @@ from ..worlds.builtins import BUILTIN_WORLDS
 from ..worlds.world import WorldTraits
 from .attempts import reaches_outside
 from .roles import fixture_files
-from .settings import Settings, normal_path
+from .settings import MOVE_INSIDE, Settings, normal_path
 from .snapshot import Snapshot, link_problem
 
 _NEEDS_WORKSPACE = "Set `world: workspace` in sealed.yaml, or remove it."
@@ -26,12 +26,11 @@ _SYSTEM_FOLDERS = re.compile(r"/(bin|dev|etc|home|lib\w*|opt|proc|root|run|sbin|
 
 def fixture_problems(snapshot: Snapshot, cases: Sequence[Case], world: WorldTraits) -> Iterator[Problem]:
     """Fixtures that are not in the suite, or lead out of it."""
-    folders = {name[:at] for name in snapshot.files for at, sign in enumerate(name) if sign == "/"}
+    folders = {folder for name in snapshot.files for folder in parents(name)}
     for case in cases:
         fixture = case.fixture
         if outside := [path for path in _fixture_paths(fixture, world) if reaches_outside(path)]:
-            advice = "Only what is inside the suite's folder is sealed. Move it there."
-            yield Problem(f"`fixture` reaches outside its folder: {some(outside)}", case.file, case.line, advice)
+            yield Problem(f"`fixture` reaches outside its folder: {some(outside)}", case.file, case.line, MOVE_INSIDE)
         elif world.fixture.holds_files and isinstance(fixture, str):
             yield from _folder_problems(snapshot, case, folders)
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from ..core.confinement.types import Confinement, Mount
 from ..core.errors import Unavailable, UsageError
+from ..core.files import temporary_folder
 from ..core.record import Arm
 from ..core.states.folder import StateFolder
 from ..core.values import encode
@@ -31,7 +32,7 @@ class LocalExecutor:
     def __init__(
         self, setups: Mapping[Arm, AgentSetup], root: Path, pool: Pool, stack: ExitStack, confinement: Confinement
     ) -> None:
-        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
+        scratch = temporary_folder(stack)
         self.states = StateFolder(Path(scratch))
         self.mechanism = confinement.mechanism
         self._pool = stack.enter_context(pool)

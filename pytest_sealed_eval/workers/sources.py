@@ -8,13 +8,14 @@ from types import FrameType, ModuleType
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from ..core.files import STORE
 from ..core.values import plain
 from .wire import Sources
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _LIBRARIES = (_PACKAGE + os.sep, os.path.dirname(os.__file__) + os.sep)
 _INSTALLED = {"site-packages", "dist-packages"}
-_NOT_THE_PROJECT = {*_INSTALLED, "__pycache__", ".sealed", ".git"}
+_NOT_THE_PROJECT = {*_INSTALLED, "__pycache__", STORE, ".git"}
 _DEVICES = ("/dev/", "/proc/", "/sys/")
 _LISTINGS = {"os.listdir", "os.scandir"}
 _FORKS = {"os.fork", "os.system", "os.posix_spawn"}

@@ -8,12 +8,12 @@ from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from ..core.entries import parse_entry, stays_inside
+from ..core.entries import parents, parse_entry, stays_inside
 from ..core.git_index import is_index, stable_index
 from ..core.values import Json
 from .copies import Copy
 from .folders import relative
-from .trees import FOLDER_MODE, File, Folder, Link, Tree, as_entry, is_git_data, parents, usual_mode
+from .trees import FOLDER_MODE, File, Folder, Link, Tree, as_entry, is_git_data, usual_mode
 
 MOST_BYTES_IN_A_FILE = 2_000_000
 """A state leaves out a file that is larger than in the fixture by more than this."""

@@ -15,8 +15,9 @@ from typing import Self
 
 import msgspec
 
+from ..core.entries import parents
 from ..core.values import Frozen, fingerprint
-from .trees import FOLDER_MODE, File, Folder, Link, Tree, parents, usual_mode
+from .trees import FOLDER_MODE, File, Folder, Link, Tree, usual_mode
 
 FEWEST_SPARE_FILES = 50
 FEWEST_SPARE_BYTES = 2**20

@@ -9,7 +9,7 @@ from pathlib import Path
 from stat import S_IMODE, S_ISREG
 from unicodedata import normalize
 
-from ..core.entries import WrittenEntry, parse_entry, stays_inside
+from ..core.entries import WrittenEntry, parents, parse_entry, stays_inside
 from ..core.files import is_ignored
 from ..core.git_index import is_index, stable_index, staged_modes
 from ..core.text import one_line
@@ -138,13 +138,6 @@ def file_at(tree: Tree, name: str) -> File | None:
 def is_git_data(name: str) -> bool:
     """Whether a path is a `.git` folder, or lies in one."""
     return "/.git/" in f"/{name}/"
-
-
-def parents(name: str) -> Iterator[str]:
-    """The folders above a path, from the top down."""
-    end = -1
-    while (end := name.find("/", end + 1)) > 0:
-        yield name[:end]
 
 
 def _written(name: str, content: Json) -> TreeEntry:

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from ...core.case import Attempt, Case
 from ...core.conversation import written_messages
-from ...core.values import as_text, canonical
+from ...core.values import as_text, canonical, is_blank
 from ..options import options
-from ..replay_cache import ReplayCache, is_blank
+from ..replay_cache import ReplayCache
 from ..sample import sample
 from . import search
 

@@ -8,8 +8,7 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from ...core.values import as_text
-from ..replay_cache import is_blank
+from ...core.values import as_text, is_blank
 from .mutations import NONSENSE, altered
 from .plain_answer import FEW_WORDS, PlainAnswer, is_listed, is_option, is_short, last_number
 from .types import ProbeContext, Variation

@@ -68,7 +68,7 @@ def as_diff(suite: Suite, case: Case, attempt: Attempt) -> Attempt:
     files, run = attempt.files, case.reference.run if case.reference else ""
     changes = reference_changes(suite, case) if run else {}
     if changes and changes.keys() <= files.keys():
-        files = {name: content for name, content in files.items() if content != changes[name]}
+        files = {name: content for name, content in files.items() if (name, content) not in changes.items()}
         before, attempt = changes, replace(attempt, run=run)
     diffs = {
         name: _unified_diff(name, old, new)

@@ -10,9 +10,9 @@ import msgspec
 from msgspec.structs import replace
 
 from ...core.case import Case
-from ...core.values import Frozen, Json, as_text
+from ...core.values import Frozen, Json, as_text, is_blank
 from ..options import options
-from ..replay_cache import ReplayedReference, is_blank
+from ..replay_cache import ReplayedReference
 from .mutations import leaves
 from .programs import is_program
 from .types import ProbeContext, Variation

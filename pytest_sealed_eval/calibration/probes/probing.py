@@ -11,9 +11,9 @@ from ...core.errors import Finding
 from ...core.record import Grade, Record
 from ...core.states.changes import apply, diff
 from ...core.text import count, one_line
-from ...core.values import encode
+from ...core.values import encode, is_blank
 from ...grading.builtins import BUILTIN_VERIFIERS
-from ..replay_cache import CRASH_ADVICE, ReplayCache, ReplayedReference, is_blank
+from ..replay_cache import CRASH_ADVICE, ReplayCache, ReplayedReference
 from ..sample import batches
 from ..scores import against_reference
 from ..types import PROBE_ERROR

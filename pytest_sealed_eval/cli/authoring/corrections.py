@@ -6,7 +6,7 @@ from ...core.case import RISKS, Attempt, Call, Case
 from ...core.errors import Problem, UsageError, did_you_mean
 from ...core.record import Record
 from ...core.text import one_line, some
-from ...core.values import Frozen, Json, as_text
+from ...core.values import Frozen, Json, as_text, is_blank
 from ...grading.assertions.verifier import assertion_checks
 from ...runs.store import Run, Store
 from ...suite.attempts import parse_attempt, written_attempt
@@ -51,7 +51,7 @@ def read_corrections(file: Path, suite: Suite) -> list[Correction]:
         raise UsageError(Problem(f"found no column for {' or '.join(missing)}", str(file), advice=advice))
     corrections, problems = [], []
     for line, row in rows:
-        cells = {key: row[name] for key, name in columns.items() if _filled(row.get(name))}
+        cells = {key: row[name] for key, name in columns.items() if not is_blank(row.get(name))}
         try:
             corrections.append(_correction(cells, suite))
         except ValueError as error:
@@ -59,10 +59,6 @@ def read_corrections(file: Path, suite: Suite) -> list[Correction]:
     if problems:
         raise capped(problems)
     return corrections
-
-
-def _filled(value: Json) -> bool:
-    return value is not None and bool(as_text(value).strip())
 
 
 def _correction(cells: dict[str, Json], suite: Suite) -> Correction:

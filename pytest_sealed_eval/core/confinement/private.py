@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from ..errors import Problem, UsageError
+from ..files import temporary_folder
 from .mechanisms import best_mechanism
 
 _QUIET_TEMPORARY_FOLDER = "/var/tmp"
@@ -15,8 +16,7 @@ _QUIET_TEMPORARY_FOLDER = "/var/tmp"
 
 def private_scratch(stack: ExitStack) -> Path:
     """A new folder in `private_folder`, which lasts as long as `stack`."""
-    folder = tempfile.TemporaryDirectory(prefix="sealed-", dir=private_folder(), ignore_cleanup_errors=True)
-    return Path(stack.enter_context(folder)).resolve()
+    return Path(temporary_folder(stack, private_folder())).resolve()
 
 
 def private_folder() -> Path:

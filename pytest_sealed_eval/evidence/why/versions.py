@@ -13,7 +13,7 @@ from ...calibration.calibrate import calibrate
 from ...calibration.types import Extensions
 from ...core.confinement.private import private_scratch
 from ...core.errors import Invalid, Problem, UsageError
-from ...core.files import LOCK, MARKER
+from ...core.files import LOCK, MARKER, STORE
 from ...core.progress import Progress
 from ...core.values import encode
 from ...grading.builtins import BUILTIN_VERIFIERS
@@ -75,7 +75,7 @@ def _open(suite: Suite, part: Part, source: str, scratch: Path) -> LoadedSuite:
 
 def _with_file(suite: Suite, part: Part, source: str, folder: Path) -> LoadedSuite:
     """A copy of the suite in which one file, or a built-in verifier, has taken the place of its own."""
-    shutil.copytree(suite.folder, folder, ignore=shutil.ignore_patterns(LOCK, ".sealed", ".git", "__pycache__"))
+    shutil.copytree(suite.folder, folder, ignore=shutil.ignore_patterns(LOCK, STORE, ".git", "__pycache__"))
     if part == "world":
         shutil.copyfile(source, folder / _world_file(suite, Path(source).name))
         return open_suite(folder, draft=True)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from ...core.case import Assertion
 from ...core.record import Step, Usage
 from ...core.text import some
+from ...core.values import listed
 from ..verifier import quoted, same
-from .texts import listed
 from .types import Observation, Undecided
 
 

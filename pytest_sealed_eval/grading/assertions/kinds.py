@@ -18,7 +18,9 @@ _Texts = _TextOrLiteral | Annotated[list[Annotated[_TextOrLiteral, Meta(descript
 _Amount = Annotated[float, Meta(ge=0)]
 
 _VERIFIER = Kind(texts.as_verifier, "be", Json, validate=texts.validate_expected, takes_expected=True)
-_TEXTS = Kind(texts.contains, "contain", _Texts, ("compare",), validate=texts.validate_parts, is_text=True)
+_TEXTS = Kind(
+    texts.contains, "contain", _Texts, ("compare",), validate=texts.validate_parts, is_text=True, takes_list=True
+)
 _SCHEMA = Kind(
     json_values.is_json,
     "be JSON",
@@ -56,10 +58,16 @@ KINDS: Mapping[str, Kind] = MappingProxyType(
         ),
         "is-json": _SCHEMA,
         "contains-json": _SCHEMA._replace(test=json_values.contains_json, must="contain JSON", options=("lenient",)),
-        "calls": Kind(conduct.calls, "call", _Texts, ("args",), ("steps", "steps_seen"), is_text=True),
+        "calls": Kind(conduct.calls, "call", _Texts, ("args",), ("steps", "steps_seen"), is_text=True, takes_list=True),
         "rubric": Kind(models.rubric, "meet", NonEmptyStr, ("model", "of"), ("case", "answer"), is_text=True),
         "similar": Kind(
-            models.similar, "be similar to", _Texts, ("model", "threshold"), is_text=True, takes_expected=True
+            models.similar,
+            "be similar to",
+            _Texts,
+            ("model", "threshold"),
+            is_text=True,
+            takes_list=True,
+            takes_expected=True,
         ),
         "max-cost": Kind(conduct.max_cost, "cost at most", _Amount, arguments=("usage",)),
         "max-seconds": Kind(conduct.max_seconds, "take, in seconds, at most", _Amount, arguments=("seconds",)),

@@ -6,9 +6,9 @@ from math import hypot
 from typing import Any
 
 from ...core.case import Assertion, Case
-from ...core.values import Json
+from ...core.values import Json, listed
 from ..checks import remark
-from .texts import listed, text_of
+from .texts import text_of
 from .types import Observation, Undecided
 
 THRESHOLD = 0.75

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from ...core.case import Assertion
-from ...core.values import Json, encode
+from ...core.values import Json, encode, listed
 from ..builtins import BUILTIN_VERIFIERS
 from ..verifier import concluded, folded, quoted
 from .types import Observation
@@ -31,11 +31,6 @@ def unescaped_text_of(answer: Json) -> str:
 def searched(assertion: Assertion, answer: Json) -> Json:
     """Where to look. A model's reasoning cannot supply what is required, but it can give away what is forbidden."""
     return answer if assertion.negated else concluded(answer, assertion.value)
-
-
-def listed(value: Json) -> list[Json]:
-    """A list as it is, and any other value as a list of one."""
-    return value if isinstance(value, list) else [value]
 
 
 def as_verifier(assertion: Assertion, answer: Json) -> Observation:

@@ -40,6 +40,8 @@ class Kind(NamedTuple):
     validate: Callable[[Assertion], object] = lambda assertion: None
     is_text: bool = False
     """The value is text or a list of texts, so 1.10 in a file stays as it was typed."""
+    takes_list: bool = False
+    """In place of one text, it takes several."""
     needs_value: bool = True
     takes_expected: bool = False
     """Written without a value, it takes the case's `expected`."""

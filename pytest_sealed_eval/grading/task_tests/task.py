@@ -11,6 +11,7 @@ from typing import TypeVar
 
 import msgspec
 
+from ...core.files import write_atomically
 from ...core.machine import full_disk, trouble_in
 from ...core.text import some
 from ...core.values import Frozen, Json, fingerprint
@@ -86,9 +87,7 @@ class Task:
 
     def keep(self, key: str, value: object) -> None:
         """Keep a value for the rest of the run, where code under test cannot reach it."""
-        draft = self._runner.scratch / os.urandom(8).hex()
-        draft.write_bytes(msgspec.msgpack.encode(value))
-        draft.replace(self._runner.scratch / f"{key}.kept")
+        write_atomically(self._runner.scratch / f"{key}.kept", msgspec.msgpack.encode(value))
 
     def run(self, call: RunOptions, changes: Changes, limit: TimeLimit) -> tuple[Finished, Duration]:
         """Run a command. Raises `TimeoutError` at the limit."""

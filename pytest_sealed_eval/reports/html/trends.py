@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 from ...core.scores import figure
-from ...core.spend import money
+from ...core.spend import dollars
 from ...core.text import one_line, percent
 from ...core.values import Frozen
 from ...runs.history import RunFigures, history_of
@@ -50,14 +50,10 @@ def _series(runs: Sequence[RunFigures]) -> Iterator[_Series]:
     yield _Series("Pass rate", [each.pass_rate() for each in runs], percent, top=1)
     for name in dict.fromkeys(name for each in reversed(runs) for name in each.scores):
         yield _Series(one_line(name, 40), [each.scores.get(name, {}).get("candidate") for each in runs], figure)
-    yield _Series("Cost of the run", [each.cost for each in runs], _dollars)
-    yield _Series("Cost of a trial", [each.trial_cost for each in runs], _dollars)
+    yield _Series("Cost of the run", [each.cost for each in runs], dollars)
+    yield _Series("Cost of a trial", [each.trial_cost for each in runs], dollars)
     if any((each.trial_seconds or 0) >= _LEAST_SECONDS for each in runs):
         yield _Series("Time of a trial", [each.trial_seconds for each in runs], seconds)
-
-
-def _dollars(cost: float) -> str:
-    return f"${money(cost)}"
 
 
 def _is_new_version(earlier: RunFigures, later: RunFigures) -> bool:

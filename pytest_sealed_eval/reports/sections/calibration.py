@@ -5,8 +5,9 @@ from shlex import quote
 
 from ...calibration.types import UNEARNED_PASSES
 from ...calibration.wording import described, meaning_of
+from ...core.commands import seal_command
 from ...core.text import count, one_line, percent, some
-from ...runs.report import Report, seal_command
+from ...runs.report import Report
 from ..blocks import Block, Note, Table, more
 from .survivors import accepted, survivors
 
@@ -90,7 +91,7 @@ def behind(report: Report) -> Iterator[Note]:
             f"The lock is behind the plugin: it was sealed without {some(missing, 3)}, so runs do not "
             "report what such newer probes and degenerate agents find.",
             "warning",
-            f"Seal it again: {seal_command(report)}",
+            f"Seal it again: {seal_command(report.path)}",
         )
 
 

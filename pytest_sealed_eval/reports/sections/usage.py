@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from ...core.record import Arm
-from ...core.spend import Spend, money
+from ...core.spend import Spend, dollars, money
 from ...core.text import count, one_line, percent
 from ...runs.report import Report, UsageTotals
 from ..blocks import Block, Note, Table
@@ -82,9 +82,9 @@ def _model_calls(spent: Spend) -> str:
     if spent.known_cost is None:
         cost = "cost unknown"
     elif spent.unpriced:
-        cost = f"at least ${money(spent.cost)} ({spent.unpriced:,} with no price)"
+        cost = f"at least {dollars(spent.cost)} ({spent.unpriced:,} with no price)"
     else:
-        cost = f"${money(spent.cost)}"
+        cost = dollars(spent.cost)
     return f"Model calls: {spent.paid:,} paid{shared}, {cost}."
 
 

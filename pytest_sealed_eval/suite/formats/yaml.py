@@ -13,7 +13,7 @@ import yaml
 
 from ...core.errors import Invalid, Problem
 from ...core.text import one_line
-from ...core.values import Json, JsonPath
+from ...core.values import Json, JsonPath, listed
 from .limits import FLATTEN, MAX_ALIASED, MAX_DEPTH, MIB, TOO_DEEP, VALUE_SIZE
 from .parsed_file import ParsedFile, value_at
 
@@ -159,7 +159,7 @@ class YamlFile(ParsedFile):
         return documents
 
     def _mappings_to_merge(self, value: Json, line: int) -> list[dict[str, Json]]:
-        mappings = value if isinstance(value, list) else [value]
+        mappings = listed(value)
         if not all(isinstance(each, dict) for each in mappings):
             raise Invalid(Problem("`<<` takes a mapping or a list of them", self.name, line, "Try `<<: *name`."))
         return mappings

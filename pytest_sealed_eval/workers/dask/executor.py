@@ -3,7 +3,6 @@
 import math
 import os
 import queue
-import tempfile
 import time
 import uuid
 from collections import Counter, deque
@@ -20,7 +19,7 @@ from msgspec.structs import replace
 from ...core.confinement.types import Confinement, Mechanism
 from ...core.env_files import find_env_files
 from ...core.errors import Problem, SealedError, UsageError, describe
-from ...core.files import sha256_of
+from ...core.files import sha256_of, temporary_folder
 from ...core.record import Arm
 from ...core.secrets.hiding import Secrets
 from ...core.states.folder import StateFolder
@@ -69,7 +68,7 @@ class DaskExecutor:
         self._world_hung = False
         self.starts = 0
         self._mechanisms: set[Mechanism] = set()
-        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
+        scratch = temporary_folder(stack)
         self.states = StateFolder(Path(scratch))
         self._known_states: deque[str] = deque(maxlen=_MOST_KNOWN)
         calls = next(iter(setups.values())).calls

@@ -1,7 +1,6 @@
 """What a Dask worker does for one run. Each of its threads keeps a `LocalExecutor`, so time limits stay hard."""
 
 import os
-import tempfile
 import threading
 from collections.abc import Container
 from contextlib import ExitStack
@@ -16,7 +15,7 @@ from msgspec.structs import replace
 from ...core.confinement.types import Confinement, Mechanism
 from ...core.env_files import find_env_files
 from ...core.errors import Invalid, Problem
-from ...core.files import sha256_of
+from ...core.files import sha256_of, temporary_folder
 from ...core.record import Arm, Record
 from ...core.secrets.hiding import Secrets
 from ...core.secrets.packed_records import RecordHider
@@ -91,11 +90,11 @@ class DaskWorkerPlugin(WorkerPlugin):
         for path, digest in delivery.digests.items():
             if sha256(delivery.contents[digest]).hexdigest() != digest:
                 raise Invalid(Problem("it reached the cluster with other bytes than were sealed", path))
-        folder = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
+        folder = temporary_folder(self._stack)
         for path, digest in delivery.digests.items():
             write_sealed(Path(folder, path), delivery.contents[digest])
-        pauses = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
-        hidden = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="sealed-", ignore_cleanup_errors=True))
+        pauses = temporary_folder(self._stack)
+        hidden = temporary_folder(self._stack)
         self._states = StateFolder(Path(hidden))
         self._setups = {}
         for arm, setup in delivery.setups.items():

@@ -7,7 +7,7 @@ from ....core.values import Json, as_text
 from .promptfoo_agents import read_agents
 from .promptfoo_assertions import translate
 from .promptfoo_tests import Test, combinations, read_tests
-from .promptfoo_values import listed
+from .promptfoo_values import items_of
 from .types import Imported, ImportedCase, Item, NotCarried, leftover
 
 _MODELS = {"rubric": "gpt-4.1-2025-04-14", "similar": "text-embedding-3-large"}
@@ -36,7 +36,7 @@ def is_config(document: Json) -> bool:
     """Whether a document is a config. It may leave out its prompts and providers, or its tests."""
     if not isinstance(document, dict):
         return False
-    has_prompt = any(isinstance(each, str) for each in listed(document.get("prompts")))
+    has_prompt = any(isinstance(each, str) for each in items_of(document.get("prompts")))
     has_agent = has_prompt or "providers" in document or "targets" in document
     is_whole = has_agent and not document.keys().isdisjoint(("prompts", "tests", "scenarios", "redteam"))
     return is_whole or "defaultTest" in document or are_tests(document.get("tests"))
@@ -44,7 +44,7 @@ def is_config(document: Json) -> bool:
 
 def are_tests(rows: Json) -> bool:
     """Whether any row is a test with assertions, which have a `type` where ours have none."""
-    assertions = [each for row in listed(rows) if isinstance(row, dict) for each in listed(row.get("assert"))]
+    assertions = [each for row in items_of(rows) if isinstance(row, dict) for each in items_of(row.get("assert"))]
     return any(isinstance(each, dict) and each.keys() & {"type", "$ref"} for each in assertions)
 
 
@@ -87,7 +87,7 @@ def _tests(config: dict[str, Json], folder: Path, leftovers: list[Item]) -> Iter
         tests = list(read_tests(scenario.get("tests") or {}, folder, leftovers))
         for setting in read_tests(scenario.get("config") or {}, folder, leftovers):
             for test in tests:
-                assertions = listed(setting.get("assert")) + listed(test.get("assert"))
+                assertions = items_of(setting.get("assert")) + items_of(test.get("assert"))
                 yield _merged(setting, test) | {"options": test["options"], "assert": assertions}
 
 

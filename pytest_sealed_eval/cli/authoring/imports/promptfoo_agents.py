@@ -10,7 +10,7 @@ from pathlib import Path
 from ....core.dotted import find
 from ....core.text import one_line
 from ....core.values import Json, as_text
-from .promptfoo_values import files, is_file, listed, read_data, read_text, render, substitute
+from .promptfoo_values import files, is_file, items_of, read_data, read_text, render, substitute
 from .types import NotCarried, with_plain_braces
 
 _OPENAI = re.compile(r"openai:(?:chat:|embeddings?:)(.+)|openai:((?:ft:.+|[^:]+))")
@@ -50,9 +50,11 @@ def read_agents(config: dict[str, Json], folder: Path, inputs: Sequence[Json]) -
                 gaps.append(str(why))
 
     written = config.get("prompts")
-    texts = carried(list(written) if isinstance(written, dict) else listed(written), lambda each: _texts(each, folder))
+    texts = carried(
+        list(written) if isinstance(written, dict) else items_of(written), lambda each: _texts(each, folder)
+    )
     prompts = list(carried(list(texts), lambda text: [_prompt(text, inputs)]))
-    providers = list(carried(listed(config.get("providers", config.get("targets"))), lambda each: [_provider(each)]))
+    providers = list(carried(items_of(config.get("providers", config.get("targets"))), lambda each: [_provider(each)]))
     return [provider | prompt for prompt, provider in product(prompts, providers)], list(dict.fromkeys(gaps))
 
 

@@ -12,7 +12,7 @@ from ....core.values import Frozen, Json, as_text, encode
 from ....suite.formats.documents import parse_document
 from .promptfoo_agents import openai_model
 from .promptfoo_tests import Test, without_providers
-from .promptfoo_values import FILE, as_javascript, is_file, listed, read_text, read_value, render
+from .promptfoo_values import FILE, as_javascript, is_file, items_of, read_text, read_value, render
 from .types import CHECK, Item, NotCarried, leftover, with_plain_braces
 
 _KEYS = (
@@ -72,7 +72,7 @@ class WrittenAssertion(Frozen):
 
 def translate(assertions: Json, test: Test, folder: Path, modules: dict[str, str], obstacle: str) -> Iterator[Item]:
     """One item for each assertion. With an `obstacle`, which changes what they all mean, each is left over."""
-    for keys in listed(assertions):
+    for keys in items_of(assertions):
         try:
             if not isinstance(keys, dict):
                 raise NotCarried("an assertion is not a mapping")
@@ -120,10 +120,10 @@ def _after_transforms(item: Item, assertion: WrittenAssertion) -> Item:
     if any(is_file(code) or "context" in code for code in transforms) or kind not in (CHECK, *_TEXT_KINDS):
         raise NotCarried("this `transform` of the output cannot be imported: do it in the agent, or in a check")
     if kind != CHECK:
-        if kind != "exact" and not (value and all(listed(value))):
+        if kind != "exact" and not (value and all(items_of(value))):
             raise NotCarried("its value is empty")
         flags = {"lowercase": item["compare"] == "lowercase", "negated": written != kind}
-        item = {CHECK: "text", "kind": kind, "parts": listed(value), **flags}
+        item = {CHECK: "text", "kind": kind, "parts": items_of(value), **flags}
     return item | {"transforms": [_body(code) for code in transforms]}
 
 

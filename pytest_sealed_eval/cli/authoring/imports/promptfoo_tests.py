@@ -13,7 +13,7 @@ from ....core.values import Json
 from ....suite.formats.documents import DOCUMENT_SUFFIXES
 from ....suite.formats.rows import Rows, read_file
 from ....suite.formats.table import TableFile
-from .promptfoo_values import FILE, SCRIPT, files, is_file, listed, read_data, read_text, render
+from .promptfoo_values import FILE, SCRIPT, files, is_file, items_of, read_data, read_text, render
 from .types import Item, NotCarried, leftover
 
 Test = dict[str, Json]
@@ -76,11 +76,11 @@ def _from_cell(cell: str) -> Item:
 
 def read_tests(written: Json, folder: Path, leftovers: list[Item]) -> Iterator[Test]:
     """The tests that are written or named, with files of variables read. The rest is added to `leftovers`."""
-    for entry in listed(written):
+    for entry in items_of(written):
         try:
             if isinstance(entry, str):
                 for path in files(entry, folder):
-                    tests = listed(read_data(path)) if path.suffix in DOCUMENT_SUFFIXES else read_rows(path)
+                    tests = items_of(read_data(path)) if path.suffix in DOCUMENT_SUFFIXES else read_rows(path)
                     yield from (_with_variables(test, path.parent) for test in tests)
             else:
                 yield _with_variables(entry, folder)
@@ -94,7 +94,7 @@ def _with_variables(test: Json, folder: Path) -> Test:
     if "path" in test:
         raise NotCarried(f"{test['path']} makes them, and an import runs no code")
     variables: Test = {}
-    for entry in listed(test.get("vars")):
+    for entry in items_of(test.get("vars")):
         for part in map(read_data, files(entry, folder)) if isinstance(entry, str) else [entry]:
             if not isinstance(part, dict) or "$ref" in part:
                 raise NotCarried("`vars` is not a mapping")

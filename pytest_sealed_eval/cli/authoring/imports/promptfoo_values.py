@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ....core.dotted import find
 from ....core.errors import SealedError
-from ....core.values import Json, as_text
+from ....core.values import Json, as_text, listed
 from ....suite.formats.documents import DOCUMENT_SUFFIXES, parse_document
 from ....suite.formats.limits import decode
 from ....suite.formats.rows import read_file
@@ -20,9 +20,9 @@ _VARIABLE = re.compile(r"\{\{\s*((?!env\b|(?:true|false|none|null)\b)[A-Za-z_]\w
 _TEMPLATE = re.compile(r"\{[{%#]")
 
 
-def listed(value: Json) -> list[Json]:
+def items_of(value: Json) -> list[Json]:
     """A list as it is, null as an empty one, and any other value as a list of one."""
-    return value if isinstance(value, list) else [] if value is None else [value]
+    return [] if value is None else listed(value)
 
 
 def is_file(value: Json) -> bool:

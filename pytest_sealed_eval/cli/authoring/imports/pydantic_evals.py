@@ -4,8 +4,7 @@ from collections.abc import Callable, Mapping
 from inspect import signature
 from types import MappingProxyType
 
-from ....core.values import Json, as_text
-from ....grading.assertions.texts import listed
+from ....core.values import Json, as_text, listed
 from .types import CHECK, Imported, ImportedCase, Item, NotCarried, leftover, with_plain_braces
 
 _JSON_TYPES = ("str", "int", "float", "bool", "list", "dict", "NoneType")
