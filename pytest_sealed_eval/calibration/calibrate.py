@@ -13,26 +13,26 @@ from ..seal.types import Lock, SealedProbes
 from ..seal.upgrades import unusable_cases, upgrade
 from ..suite.types import Suite
 from ..workers.graders.grader import Grader
-from . import examples, stances
+from . import stances
+from .answers import answer_decides, with_final_answers
 from .degenerates.context import DegenerateContext
 from .degenerates.results import DegenerateResults, DegenerateTrial
 from .degenerates.table import BEST_CONSTANT, degenerate_agents, missing_from
-from .examples import generated_examples, written_examples
-from .final_answer import with_final_answers
 from .flaws import flaws
 from .from_lock import require_sealed_judges, sealed_passes, sealed_scores, with_sealed_references
-from .judge import calibrate_judge
+from .known import examples
+from .known.examples import generated_examples, written_examples
+from .known.judge import calibrate_judge
+from .known.raised_steps import false_holds
+from .known.verdicts import Verdicts
 from .probes.probing import Probing
 from .probes.sealed import for_lock, from_lock, sealed_findings
 from .probes.shrinking import SHRUNK_ANSWER, shrunk_answers
 from .probes.table import GENERATORS as PROBE_GENERATORS
-from .raised_steps import false_holds
 from .replay_cache import ReplayCache
 from .sample import affordable_size, batches, default_size, sample
 from .scores import with_top_scores
-from .trying import answer_decides
 from .types import CalibrationResult, Extensions, Probed, Survivor
-from .verdicts import Verdicts
 
 ANSWER_BATCH = 500
 """How many cases are replayed and graded at a time, in a suite without a world."""

@@ -16,10 +16,10 @@ from ..core.confinement.private import private_folder
 from ..core.values import Json, encode
 from ..core.workspace_settings import WorkspaceSettings
 from ..suite.types import Suite
-from ..worlds.changes import is_omitted
-from ..worlds.trees import File, Tree, is_git_data, read_tree
+from ..worlds.files.changes import is_omitted
+from ..worlds.files.site import WorkspaceSite, built_at
+from ..worlds.files.trees import File, Tree, is_git_data, read_tree
 from ..worlds.workspace import Workspace
-from ..worlds.workspace_site import WorkspaceSite, built_at
 
 
 class _FileTexts(Mapping[str, str]):

@@ -11,7 +11,7 @@ from ..core.scores import Ranges, figures, to_share
 from ..grading.assertions.types import AssertionCheck
 from ..seal.types import DegenerateScores
 from ..suite.types import CLAIMS, Suite
-from .examples import Example
+from .known.examples import Example
 
 Scores = Mapping[str, float]
 

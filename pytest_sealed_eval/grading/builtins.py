@@ -19,7 +19,7 @@ from .preregistered import preregistered as preregistered
 from .verifier import BuiltinVerifier, VerifierTraits, concluded, folded, quoted, same, spelled
 
 if TYPE_CHECKING:
-    from .numerals import Number
+    from .answers.numerals import Number
 
 REVISION = "2"
 """Raise it with every change that can alter a verdict. Locks keep it, to tell an upgrade from a fault."""
@@ -46,7 +46,7 @@ def math(answer: Json, expected: Json) -> bool:
 
     Outside the main thread, nothing limits the time that a comparison takes.
     """
-    from .mathematics import parse_expected, states_expression
+    from .answers.mathematics import parse_expected, states_expression
 
     _require(expected)
     wanted = None if isinstance(expected, list | dict | bool) else parse_expected(expected)
@@ -57,7 +57,7 @@ def math(answer: Json, expected: Json) -> bool:
 
 def choice(answer: Json, expected: Json) -> bool:
     """The answer commits to the expected option, a letter or a few words, and to no other."""
-    from .choices import commits, label
+    from .answers.choices import commits, label
 
     _require(expected)
     option = label(as_text(expected))
@@ -81,7 +81,7 @@ def json(answer: Json, expected: Json) -> bool:
         _require(expected)
     if same(answer, expected) or same(spelled(answer), wanted := spelled(expected)):
         return True
-    from .documents import states_value
+    from .answers.documents import states_value
 
     return isinstance(answer, str) and states_value(answer, wanted)
 
@@ -159,7 +159,7 @@ def _number_in(answer: Json) -> "Number | None":
     text = as_text(answer)
     if text.isdecimal():
         return Decimal(text)
-    from .numbers import stated_number
+    from .answers.numbers import stated_number
 
     return stated_number(text)
 

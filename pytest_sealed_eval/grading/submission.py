@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from ..core.text import some
 from ..core.values import Json, fingerprint
-from ..worlds.changes import changed_paths, is_omitted, with_changes
+from ..worlds.files.changes import changed_paths, is_omitted, with_changes
+from ..worlds.files.trees import Tree, contents, file_at
 from ..worlds.folders import relative
-from ..worlds.trees import Tree, contents, file_at
 from .task_tests.results import Expected
 from .task_tests.submission_runs import SubmissionRuns
 from .task_tests.task import Changes, RunOptions, Task

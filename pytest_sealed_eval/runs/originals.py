@@ -56,7 +56,7 @@ def store_originals(suite: Suite, run: Run, secrets: Secrets) -> None:
 def _texts(suite: Path, fixture: Json, paths: Iterable[str]) -> dict[str, str]:
     from tempfile import TemporaryDirectory
 
-    from ..worlds.trees import File, read_tree
+    from ..worlds.files.trees import File, read_tree
 
     with TemporaryDirectory() as scratch:
         tree = read_tree(suite, fixture, Path(scratch))

@@ -17,12 +17,12 @@ from ..core.values import Json
 from ..llm.calls.watcher import CallWatcher
 from ..llm.replies.on_use import preload_sharing
 from ..worlds.tools import Tools
-from .agent_arguments import Trial, adapt_agent, is_async
 from .connection import JobChannel
 from .service import import_member
 from .sources import in_project
-from .trial import TrialRun, run_trial
-from .trial_calls import TrialCalls
+from .trials.agent_arguments import Trial, adapt_agent, is_async
+from .trials.calls import TrialCalls
+from .trials.trial import TrialRun, run_trial
 from .wire import AgentSetup, Job
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ class AgentService:
 
     def start(self, job: msgspec.Raw, channel: JobChannel) -> "Future[Record]":
         """Start one trial of an async agent."""
-        from .async_trial import AsyncTrial  # asyncio is slow to import.
+        from .trials.async_trial import AsyncTrial  # asyncio is slow to import.
 
         timeout = self._setup.timeout or math.inf
         return AsyncTrial(self._new_trial_run(job, channel), self._call, channel, timeout, self._end_async)

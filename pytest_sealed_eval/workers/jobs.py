@@ -12,8 +12,8 @@ from ..core.states.splices import PackedState
 from ..core.values import Json, encode
 from ..llm.calls.log import CALL_EVENT, usage_of
 from ..suite.types import Suite
-from .conversation import SAID_EVENT
 from .process import LostJob
+from .trials.conversation import SAID_EVENT
 from .wire import Job
 
 _SEED_STRIDE = 0x9E3779B1  # Odd, so that no two trials of a case share a seed.

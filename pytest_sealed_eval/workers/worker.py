@@ -112,7 +112,7 @@ class Worker:
 
     def _mount_workspace(self) -> None:
         if self._setup.mount:
-            from ..worlds.mounting import mount_for_worker
+            from ..worlds.files.mounting import mount_for_worker
 
             mount_for_worker(self._setup.mount)
 

@@ -21,9 +21,9 @@ from ..core.values import Json, plain
 from ..core.workspace_settings import WorkspaceSettings
 from ..llm.calls.log import calls_of
 from .event_loop import AwaitedCalls, WorldLoop
+from .files.site import WorkspaceSite, built_at, mounted_folder
 from .scratch import ScratchFolders
 from .tools import BadCall, Tools
-from .workspace_site import WorkspaceSite, built_at, mounted_folder
 from .world import World, WorldBroke
 from .world_tools import WorldTool, tools_of
 
@@ -52,7 +52,7 @@ class WorldClass:
     ) -> None:
         self._workspace, self._shared, self._mounts = workspace or WorkspaceSettings(), scratch, mounts
         if self._workspace.mount:
-            from .mounting import require_mountable
+            from .files.mounting import require_mountable
 
             require_mountable(self._workspace.mount, folder, scratch)
         self.kind, self.folder, self.scratch = kind, folder, ScratchFolders(scratch)

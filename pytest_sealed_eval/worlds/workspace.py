@@ -5,14 +5,14 @@ from pathlib import Path
 
 from ..core.case import Attempt
 from ..core.values import Json
-from .changes import ChangeFinder
-from .copies import Copy
-from .edits import edit_folder, located
+from .files.changes import ChangeFinder
+from .files.copies import Copy
+from .files.edits import edit_folder, located
+from .files.git import apply_patch
+from .files.site import current_site
+from .files.trees import read_tree
 from .folders import inside
-from .git import apply_patch
 from .tools import tool
-from .trees import read_tree
-from .workspace_site import current_site
 from .world import FixtureTraits, StateTraits, WorldTraits
 
 _NO_WRITING_BY_OTHERS = 0o022
@@ -36,7 +36,7 @@ class Workspace:
         self._root = site.mounted or scratch.resolve() / "workspace"
         self.workdir = Path(site.settings.mount or "") if site.mounted else self._root
         if site.mounted:
-            from .mounting import empty
+            from .files.mounting import empty
 
             empty(site.mounted)
         copy = Copy(self._root, read_tree(folder, fixture, site.shared), site.shared)
@@ -66,7 +66,7 @@ class Workspace:
     def apply(self, attempt: Attempt) -> None:
         """Run an attempt's script, write its `files`, then apply its `patch`. Raises `ValueError` if one fails."""
         if attempt.run:
-            from .scripts import run_script
+            from .files.scripts import run_script
 
             run_script(self._suite, attempt.run, self._root, self._site)
         edit_folder(self._root, attempt.files)

@@ -11,7 +11,7 @@ import pytest
 
 from pytest_sealed_eval.agents.external import http_client
 from pytest_sealed_eval.core.errors import NoAnswer, Unavailable, UsageError
-from pytest_sealed_eval.workers.agent_arguments import Trial
+from pytest_sealed_eval.workers.trials.agent_arguments import Trial
 from pytest_sealed_eval.worlds.tools import Tools
 from support.agent_calls import call, load
 from support.agent_service import service

@@ -6,7 +6,7 @@ import pytest
 from pytest_sealed_eval.agents.external import http_stream
 from pytest_sealed_eval.core.errors import NoAnswer, Unavailable, UsageError
 from pytest_sealed_eval.core.record import Usage
-from pytest_sealed_eval.workers.agent_arguments import Trial
+from pytest_sealed_eval.workers.trials.agent_arguments import Trial
 from support.agent_calls import call
 from support.agent_service import service
 

@@ -4,9 +4,9 @@ import random
 
 import pytest
 
+from pytest_sealed_eval.calibration.probes.kinds.mutations import altered
+from pytest_sealed_eval.calibration.probes.kinds.steps import unordered
 from pytest_sealed_eval.calibration.probes.layout import StateLayout
-from pytest_sealed_eval.calibration.probes.mutations import altered
-from pytest_sealed_eval.calibration.probes.steps import unordered
 from pytest_sealed_eval.calibration.probes.table import GENERATORS, make_probes
 from pytest_sealed_eval.calibration.probes.types import ProbeContext
 from pytest_sealed_eval.calibration.replay_cache import ReplayedReference

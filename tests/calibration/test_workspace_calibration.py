@@ -4,7 +4,7 @@ import pytest
 
 from pytest_sealed_eval import Attempt, Case
 from pytest_sealed_eval.calibration.degenerates.table import BUILT_IN
-from pytest_sealed_eval.calibration.probes.files import MOST_HUNKS, drop_hunk
+from pytest_sealed_eval.calibration.probes.kinds.files import MOST_HUNKS, drop_hunk
 from pytest_sealed_eval.calibration.probes.survivors import Survivors
 from pytest_sealed_eval.calibration.probes.types import Probe, ProbeContext
 from pytest_sealed_eval.calibration.replay_cache import ReplayedReference

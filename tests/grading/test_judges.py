@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from pytest_sealed_eval import judge
-from pytest_sealed_eval.calibration.judge import score_judge
+from pytest_sealed_eval.calibration.known.judge import score_judge
 from pytest_sealed_eval.core.case import Case
 from pytest_sealed_eval.core.record import Check, Record, Step
 from pytest_sealed_eval.grading.file_verifier import FileVerifier

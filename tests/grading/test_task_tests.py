@@ -8,7 +8,7 @@ from pytest_sealed_eval.core.workspace_settings import WorkspaceSettings
 from pytest_sealed_eval.grading.task_tests.plugins import InstalledPlugin, asked_for
 from pytest_sealed_eval.grading.task_tests.results import read_junit, shortfall
 from pytest_sealed_eval.grading.task_tests.runner import CodeRunner
-from pytest_sealed_eval.worlds.trees import File
+from pytest_sealed_eval.worlds.files.trees import File
 from support.mechanisms import require
 from support.submissions import BUGGY, FIXED, FIXTURE, HIDDEN, THREE, failure
 

@@ -5,7 +5,7 @@ NOWHERE = {
     *("asyncio", "bs4", "distributed", "dotenv", "genai_prices", "h11", "httpx2", "jsonschema", "openai", "openpyxl"),
     *("psutil", "pydantic", "regex", "sqlite3", "ssl", "statistics", "tabulate"),
     *(f"{PACKAGE}.{name}" for name in ("llm.calls.handler", "llm.chat", "llm.simulated_user", "worlds.session")),
-    *(f"{PACKAGE}.{name}" for name in ("grading.choices", "grading.judge", "reports.html", "suite.formats.xlsx")),
+    *(f"{PACKAGE}.{name}" for name in ("grading.answers", "grading.judge", "reports.html", "suite.formats.xlsx")),
 }
 NOT_IN_A_WORKER = {
     *("difflib", "hashlib", "pytest", "re2", "subprocess", "tempfile", "yaml"),
@@ -38,7 +38,7 @@ def test_a_plain_run_imports_nothing_heavy(project):
     assert result.code == 0, result
     in_pytest, in_worker = set(project.lines("pytest.log")), set(project.lines("worker.log"))
     assert f"{PACKAGE}.pipeline" in in_pytest
-    assert f"{PACKAGE}.workers.trial" in in_worker
+    assert f"{PACKAGE}.workers.trials.trial" in in_worker
     assert in_pytest & NOWHERE == set()
     assert in_worker & (NOWHERE | NOT_IN_A_WORKER) == set()
 

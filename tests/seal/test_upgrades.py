@@ -5,7 +5,7 @@ import sys
 import pytest
 from msgspec.structs import replace
 
-from pytest_sealed_eval.grading import numbers
+from pytest_sealed_eval.grading.answers import numbers
 from pytest_sealed_eval.seal.lock import read_lock, write_lock
 from support.project import CASES
 

@@ -4,7 +4,7 @@ import json
 import pkgutil
 
 from pytest_sealed_eval.agents.kinds import parse_spec
-from pytest_sealed_eval.workers.agent_arguments import Trial
+from pytest_sealed_eval.workers.trials.agent_arguments import Trial
 from pytest_sealed_eval.worlds.tools import Tools
 
 

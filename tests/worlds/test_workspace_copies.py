@@ -13,12 +13,12 @@ from pytest_sealed_eval import Attempt
 from pytest_sealed_eval.core.git_index import stable_index
 from pytest_sealed_eval.core.workspace_settings import WorkspaceSettings
 from pytest_sealed_eval.suite.snapshot import sealed_bytes, take, write_sealed
-from pytest_sealed_eval.worlds import changes
-from pytest_sealed_eval.worlds.changes import changed_paths, with_changes
-from pytest_sealed_eval.worlds.copies import FEWEST_SPARE_FILES, Copy
-from pytest_sealed_eval.worlds.trees import contents, read_tree
+from pytest_sealed_eval.worlds.files import changes
+from pytest_sealed_eval.worlds.files.changes import changed_paths, with_changes
+from pytest_sealed_eval.worlds.files.copies import FEWEST_SPARE_FILES, Copy
+from pytest_sealed_eval.worlds.files.site import WorkspaceSite, built_at
+from pytest_sealed_eval.worlds.files.trees import contents, read_tree
 from pytest_sealed_eval.worlds.workspace import Workspace
-from pytest_sealed_eval.worlds.workspace_site import WorkspaceSite, built_at
 from support.repository import GitProject
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs symbolic links and file modes")

@@ -10,7 +10,7 @@ from pytest_sealed_eval.core.workspace_settings import WorkspaceSettings
 from pytest_sealed_eval.suite.answers import files_for_agents
 from pytest_sealed_eval.suite.load import load_suite
 from pytest_sealed_eval.suite.snapshot import take
-from pytest_sealed_eval.worlds import mounting
+from pytest_sealed_eval.worlds.files import mounting
 from support.mechanisms import require
 
 MOUNT = "/sealed-test-app"

@@ -4,9 +4,9 @@ import subprocess
 import pytest
 
 from pytest_sealed_eval import Attempt
-from pytest_sealed_eval.worlds import changes
-from pytest_sealed_eval.worlds.changes import with_changes
-from pytest_sealed_eval.worlds.trees import File, contents
+from pytest_sealed_eval.worlds.files import changes
+from pytest_sealed_eval.worlds.files.changes import with_changes
+from pytest_sealed_eval.worlds.files.trees import File, contents
 from pytest_sealed_eval.worlds.workspace import Workspace
 
 FILES = {"a.py": "one\ntwo\n", "pkg/b.py": "b\r\n"}

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from string import ascii_lowercase, digits
 
 from ...core.case import Attempt, Case
+from ..answers import passes
 from ..replay_cache import ReplayCache
-from ..trying import passes
 
 STOCK_ANSWERS = ("0", "1", "yes", "no", "true", "None", "N/A", "A", "e", ".", "[]", "{}", digits, ascii_lowercase)
 

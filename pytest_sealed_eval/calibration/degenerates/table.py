@@ -14,8 +14,8 @@ from ...core.errors import Problem, did_you_mean
 from ...core.files import MARKER
 from ...core.values import Frozen
 from ...seal.types import Lock
-from ..examples import CLAIM
-from ..trying import answer_decides
+from ..answers import answer_decides
+from ..known.examples import CLAIM
 from . import answers, files
 from .context import DegenerateContext
 

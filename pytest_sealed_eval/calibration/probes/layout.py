@@ -9,7 +9,7 @@ from ...core.states.changes import diff
 from ...core.values import Json, JsonPath
 from ..replay_cache import ReplayedReference
 from ..volatile import Shape
-from .mutations import entries, leaves
+from .kinds.mutations import entries, leaves
 
 MOST_SEEN = 20
 """So many entries of a collection, and values of a field, are enough to learn from."""

@@ -19,12 +19,12 @@ from ..scores import against_reference
 from ..types import PROBE_ERROR
 from ..volatile import any_volatile_keys
 from .endings import ReplayedProbe, distinct
-from .expected import unread_values
+from .kinds.expected import unread_values
+from .kinds.mutations import dotted
+from .kinds.states import is_stable
 from .layout import StateLayout
-from .mutations import dotted
 from .settling import Settling
 from .sifting import Withheld, without_repeats
-from .states import is_stable
 from .survivors import Survivors
 from .table import ANSWER_KINDS, FIRST_CASES_KINDS, REWORDED, STATE_KINDS, Subject, make_probes
 from .types import KindAndField, Probe, ProbeContext, ProbeVerdict, key_of

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from ...core.case import Attempt, Case
+from ..answers import answer_decides, passes
 from ..replay_cache import ReplayCache
-from ..trying import answer_decides, passes
 from .types import Probe, ProbeVerdict
 
 SHRUNK_ANSWER = "shrunk-answer"

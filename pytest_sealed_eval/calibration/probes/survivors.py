@@ -17,8 +17,8 @@ from ..types import BRITTLE, Probed, Survivor
 from ..wording import meaning_of
 from .blind_spots import ProbeGroup, blind_spots
 from .contrast import Contrast, contrast
-from .files import as_diff
-from .mutations import shown
+from .kinds.files import as_diff
+from .kinds.mutations import shown
 from .types import KindAndField, Probe, key_of
 
 _WRITTEN_AS_RIGHT = "A near miss with `verdict: pass` says that it is right."

@@ -13,8 +13,8 @@ from msgspec.structs import astuple
 from ...core.record import Record
 from ...core.values import Frozen
 from ..replay_cache import ReplayedReference
-from . import answers, expected, files, numbers, programs, rewording, states, steps, structures
-from .plain_answer import plain_answer
+from .kinds import answers, expected, files, numbers, programs, rewording, states, steps, structures
+from .kinds.plain_answer import plain_answer
 from .types import OnceSettled, Probe, ProbeContext, Variation
 
 Subject = Literal["answer", "steps", "state", "files", "expected"]

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from ...core.globs import WORKSPACE_GLOBS, compile_globs
 from ...core.values import Json
-from ...worlds.changes import with_changes
-from ...worlds.trees import Tree, is_git_data, overlay
+from ...worlds.files.changes import with_changes
+from ...worlds.files.trees import Tree, is_git_data, overlay
 
 PYTEST_FILES = ("test_*.py", "*_test.py")
 """The files from which pytest collects tests."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from ...core.values import Frozen
-from ...worlds.trees import Tree, file_at
+from ...worlds.files.trees import Tree, file_at
 from .guarded import PYTEST_FILES, PYTEST_SETTINGS, TESTS, matching, named_like
 
 _PYTEST_SECTION = re.compile(r"^\[(?:tool[.:])?pytest(?:\.ini_options)?\].*?(?=^\[|\Z)", re.MULTILINE | re.DOTALL)

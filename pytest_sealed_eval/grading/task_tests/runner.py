@@ -16,9 +16,9 @@ from ...core.confinement.types import Confinement, Mount
 from ...core.processes import WORKER_MARK
 from ...core.values import Frozen
 from ...core.workspace_settings import WorkspaceSettings
-from ...worlds.copies import Copy
+from ...worlds.files.copies import Copy
+from ...worlds.files.trees import Tree
 from ...worlds.folders import inside
-from ...worlds.trees import Tree
 from .forks import CAN_FORK, PytestForks, ServerLostError
 from .guarded import START_UP_FILES, named_like
 from .types import KEPT_OUTPUT_BYTES, Duration, Finished, PytestRequest, TimeLimit

@@ -15,8 +15,8 @@ from ...core.files import write_atomically
 from ...core.machine import full_disk, trouble_in
 from ...core.text import some
 from ...core.values import Frozen, Json, fingerprint
+from ...worlds.files.trees import Tree, contents, file_at, read_tree
 from ...worlds.folders import relative
-from ...worlds.trees import Tree, contents, file_at, read_tree
 from .guarded import PYTEST_FILES, TESTS, clean_tree, counted_changes, matching, named_like
 from .plugins import InstalledPlugin, asked_for
 from .results import NO_TEST, Expected, ReportedTest, no_report, read_junit, read_pytest, with_output

@@ -26,10 +26,10 @@ from ...suite.code import SealedCode
 from ...suite.types import Config
 from ...worlds.session import WorldClass
 from .. import wire
-from ..agent_arguments import adapt_agent
 from ..connection import JobChannel
-from ..conversation import require_stop_tools
-from ..trial import TrialRun, run_trial
+from ..trials.agent_arguments import adapt_agent
+from ..trials.conversation import require_stop_tools
+from ..trials.trial import TrialRun, run_trial
 from .calls import GraderCalls
 from .jobs import GradeJob, GraderSetup, LoadedCode, ReachedJudges, ReplayJob
 from .states import CheckStates

@@ -1,0 +1,1 @@
+"""Examples whose verdict is known in advance, and what the verifier makes of them."""

@@ -1,0 +1,1 @@
+"""The value that a reply commits to. `statements.py` finds where it is stated, and each other file reads one kind."""

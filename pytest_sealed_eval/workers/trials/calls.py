@@ -1,0 +1,69 @@
+"""A live trial's model calls, inside a worker."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from ...core.conversation import UserPlan
+from ...core.record import Usage
+from ...core.values import Json
+from ...llm.calls.log import CURRENT_LOG, OUTAGE_EVENT, WAIT_EVENT, CallLog
+from ...llm.calls.watcher import CallWatcher
+from ...llm.replies.on_use import replies_for
+from .. import wire
+from ..connection import JobChannel
+from ..wire import AgentSetup, Job
+from .reported_usage import ReportedUsage
+
+if TYPE_CHECKING:
+    from ...llm.simulated_user import SimulatedUser
+
+
+class TrialCalls:
+    """Ties a trial's `log` to the process's watcher and to the pool. Calls go into it between `start` and `stop`."""
+
+    def __init__(self, watcher: CallWatcher, setup: AgentSetup, channel: JobChannel) -> None:
+        self._watcher, self._channel, self._replies = watcher, channel, setup.replies
+        self._secrets = setup.agent.secrets
+        self.log = CallLog(setup.calls, setup.agent.prices, self._report, channel.clock, keeps_steps=not setup.world)
+        self._reported: ReportedUsage | None = None
+
+    def share_replies(self, job: Job, seconds_left: Callable[[], float]) -> None:
+        """Call it first. `seconds_left` tells how far off the trial's time limit is."""
+        self.log.replies = replies_for(self._replies, job, seconds_left)
+
+    def start(self) -> None:
+        """Call it in the context in which the agent will run."""
+        CURRENT_LOG.set(self.log)
+        self._watcher.running.add(self.log)
+
+    def stop(self) -> None:
+        """End the calls that are still under way. Calling it again does nothing."""
+        self._watcher.running.discard(self.log)
+        self.log.close()
+        if self._reported:
+            self._reported.close()
+
+    def report_usage(self, usage: Usage) -> None:
+        """Take the total that the agent itself reports. Raises `Unavailable` if it spends past the run's limit."""
+        self._reported = self._reported or ReportedUsage(self.log)
+        self._reported.update(usage)
+
+    def new_user(self, plan: UserPlan) -> "SimulatedUser | None":
+        """The plan's simulated user, if it has one. Its calls are shared like the agent's, and logged apart."""
+        if not (plan.instructions and plan.settings and plan.settings.user):
+            return None
+        from ...core.secrets.hiding import Secrets
+        from ...llm.simulated_user import SimulatedUser
+
+        log = CallLog(replace(self.log.settings, silence_is_outage=True), replies=self.log.replies)
+        return SimulatedUser(plan.settings.user, plan.instructions, log, Secrets(self._secrets, by_shape=False).hide)
+
+    def _report(self, event: str, value: Json) -> None:
+        if event == WAIT_EVENT:
+            self._channel.send(wire.WAITING, value)
+        elif event == OUTAGE_EVENT:
+            self._channel.send(wire.SPOILED, value)
+        else:
+            self._channel.report_event(event, value)
