@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from ...core.text import one_line, percent
 from ...runs.report import Breakdown, Report
-from ..blocks import Block, Note, Table, more
-from .slices import COMPARED
+from ..blocks import Block, Note, Table, more, table_of
 
 _NOTABLE_GAP = 0.05
 
@@ -33,14 +32,18 @@ def breakdown(report: Report, most: int) -> Iterator[Block]:
 def _checks_table(candidate: Breakdown, baseline: Breakdown | None, most: int) -> Table:
     baseline_rates = {check.name: check.rate for check in baseline.checks} if baseline else {}
     worst_first = sorted(candidate.checks, key=lambda check: (-check.first, check.rate))
-    rows = []
-    for check in worst_first[:most]:
-        kind = "advisory" if check.advisory else check.axis
-        rates = [baseline_rates[check.name], check.rate] if check.name in baseline_rates else [check.rate]
-        first_to_fail = "" if check.advisory else f"{check.first:,}"
-        rows.append((one_line(check.name, 40), kind, *map(percent, rates), first_to_fail))
-    arms = COMPARED if baseline_rates else ("candidate",)
-    return Table(("check", "kind", *arms, "first to fail"), tuple(rows), "ll" + "r" * (len(arms) + 1))
+    rows = [
+        {
+            "check": one_line(check.name, 40),
+            "kind": "advisory" if check.advisory else check.axis,
+            # An assertion has no rate if the baseline finished none of the cases that have it.
+            "baseline": percent(baseline_rates[check.name]) if check.name in baseline_rates else "",
+            "candidate": percent(check.rate),
+            "first to fail": "" if check.advisory else f"{check.first:,}",
+        }
+        for check in worst_first[:most]
+    ]
+    return table_of(rows, ("check", "kind"), marked=())
 
 
 def _independence(candidate: Breakdown) -> Note:
