@@ -266,7 +266,7 @@ def _stages(
     yield report
 
     require_unedited(suite)
-    if late_imports := grader.unsealed_imports():
+    if late_imports := grader.unsealed().imports():
         raise Invalid(*late_imports)
     if "baseline" in resolved_agents and request.selected is None:
         # Only now is it known whether a degenerate agent would be released against this baseline.

@@ -112,8 +112,8 @@ class _Calibrator:
             self.findings += flaws(self.suite, self.context.cases, solved, complete=is_complete)
             self.problems += self._differences_from_lock()
         # Taken before the extensions run, since nothing that they cause may change a verdict.
-        unsealed_imports = [] if bare else self.grader.unsealed_imports()
-        unsealed_reads = [] if bare else self.grader.unsealed_reads()
+        unsealed_imports = [] if bare else self.grader.unsealed().imports()
+        unsealed_reads = [] if bare else self.grader.unsealed().reads()
         if finished and (extensions.degenerates or extensions.probes):
             advisory, hook_survivors = self._run_extensions(extensions)
             probed = replace(probed, survivors=probed.survivors + hook_survivors)

@@ -102,10 +102,10 @@ class Submission:
         if words is not None and not junit and not any("{junit}" in word for word in words):
             raise ValueError("the `command` must write JUnit XML: put {junit} in it, or give `junit`, a glob")
         plugins = [plugins] if isinstance(plugins, str) else plugins
-        call = RunOptions(words, hidden, restore, keep, mounts or {}, expect, junit, str(python), plugins)
-        asked = fingerprint(call)
+        options = RunOptions(words, hidden, restore, keep, mounts or {}, expect, junit, str(python), plugins)
+        asked = fingerprint(options)
         self._calls[asked] += 1
-        if problem := self._runs.problem(replace(call, repeat=self._calls[asked] - 1), timeout):
+        if problem := self._runs.problem(replace(options, repeat=self._calls[asked] - 1), timeout):
             raise AssertionError(problem + self._omissions())
 
     @cached_property

@@ -11,7 +11,7 @@ from ..core.errors import SealedError
 from ..core.values import Json
 from . import wire
 from .process import WorkerProcess
-from .scheduler import GroupState, WorkerState
+from .scheduler_state import GroupState, WorkerState
 
 _SHARED_GRACE_SECONDS = 1
 _TEMPLATE_LIFE = 5

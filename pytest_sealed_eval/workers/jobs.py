@@ -1,11 +1,11 @@
-"""A trial's job on its way to a worker, and its record if the worker never answers."""
+"""A trial's job on its way to a worker, and its record if no worker answers."""
 
 import msgspec
 import xxhash
 
-from ..core.case import Case
+from ..core.case import Attempt, Case
 from ..core.conversation import TranscriptMessage, UserPlan
-from ..core.record import ModelCall, Record, Step
+from ..core.record import NO_USAGE, ModelCall, Record, Step, steps_as_written
 from ..core.states.changes import Change, apply
 from ..core.states.folder import StateFolder
 from ..core.states.splices import PackedState
@@ -26,6 +26,12 @@ def make_job(suite: Suite, case: Case, trial: int = 0, actor: str = "") -> Job:
     fixture = case.fixture if suite.config.world else None
     given = msgspec.Raw(encode(case.input)), msgspec.Raw(encode(fixture))
     return Job(case.id, trial, suite.faced[case.id], seed, *given, plan=_plan(suite, case))
+
+
+def written_record(suite: Suite, case: Case, attempt: Attempt) -> Record:
+    """The record of an attempt in a suite with no world, which needs no worker."""
+    faced, steps = suite.faced[case.id], steps_as_written(attempt)
+    return Record(case.id, faced=faced, input=case.input, answer=attempt.answer, steps=steps, usage=NO_USAGE)
 
 
 def _plan(suite: Suite, case: Case) -> UserPlan | None:

@@ -18,7 +18,8 @@ from . import wire
 from .capacity import free_bytes, largest_size
 from .group import RunningWorker, WorkerGroup
 from .process import Inbox, LostJob, WorkerProcess
-from .scheduler import GroupState, Scheduler, WorkerState
+from .scheduler import Scheduler
+from .scheduler_state import GroupState, WorkerState
 
 JobResult = bytes | LostJob | Unavailable
 """What a job's service returned, encoded; or why it returned nothing."""

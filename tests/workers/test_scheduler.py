@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from pytest_sealed_eval.workers.scheduler import GroupState, Scheduler
+from pytest_sealed_eval.workers.scheduler import Scheduler
+from pytest_sealed_eval.workers.scheduler_state import GroupState
 
 START_SECONDS = 0.05
 ROUND_TRIP_SECONDS = 0.0001

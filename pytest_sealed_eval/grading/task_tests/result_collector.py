@@ -162,7 +162,7 @@ def main(start_up_modules: Collection[str]) -> NoReturn:
         collector.crash = _cause(error)
     report = {"results": collector.results, "files": sorted(collector.files), "crash": collector.crash}
     with open(destination, "w") as file:
-        json.dump({**report, "rigged": collector.canary_passed}, file)
+        json.dump({**report, "tampered": collector.canary_passed}, file)
     sys.stdout.flush()
     # A thread that the tests left running must not turn their results into a time-out.
     os._exit(0)

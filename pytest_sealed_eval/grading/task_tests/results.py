@@ -37,7 +37,7 @@ class ReportedTest(Frozen):
 class _CollectedResults(Frozen):
     results: dict[str, str | None]
     files: list[str]
-    rigged: bool
+    tampered: bool
     crash: str
 
 
@@ -50,7 +50,7 @@ def read_pytest(report: Path, files: Iterable[str]) -> tuple[list[ReportedTest] 
         collected = msgspec.json.decode(report.read_bytes(), type=_CollectedResults)
     except (OSError, msgspec.DecodeError):
         return None, ""
-    if collected.rigged:
+    if collected.tampered:
         return None, "pytest was tampered with: it passed a test that was made to fail"
     empty = {name: NO_TEST for name in files if name not in collected.files}
     results = [ReportedTest(_selectors(name), problem) for name, problem in (empty | collected.results).items()]

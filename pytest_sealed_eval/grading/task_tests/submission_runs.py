@@ -35,121 +35,124 @@ class SubmissionRuns:
         self._seconds, self._extend = seconds, extend
         self._deadline = monotonic() + seconds
 
-    def run(self, call: RunOptions, timeout: float | None) -> Finished:
+    def run(self, options: RunOptions, timeout: float | None) -> Finished:
         """A command may have effects, so it runs every time, and never on the reference merely to be timed."""
         limit, short = self._limit(timeout), None
-        reference_key = "" if self._reference is None else self._task.key(call, self._reference)
-        if (multiple := self._multiple(call)) and timeout is None:
+        reference_key = "" if self._reference is None else self._task.key(options, self._reference)
+        if (multiple := self._multiple(options)) and timeout is None:
             short = _shortened(limit, self._task.kept(reference_key, Duration), multiple)
         try:
-            finished, duration = self._task.run(call, self._changes, short or limit)
+            finished, duration = self._task.run(options, self._changes, short or limit)
         except TimeoutError as error:
             raise AssertionError(_stopped(str(error)) if short else str(error)) from None
-        if reference_key == self._task.key(call, self._changes):
+        if reference_key == self._task.key(options, self._changes):
             self._task.keep(reference_key, duration)
         return finished
 
-    def problem(self, call: RunOptions, timeout: float | None) -> str:
+    def problem(self, options: RunOptions, timeout: float | None) -> str:
         """Why the tests do not count as passed, or nothing if they do."""
-        if call.words and not call.expect:
-            expect = self._passing_names(call, timeout)
-            return _problem(self._own_outcome(call, timeout), expect)
-        outcome = self._own_outcome(call, timeout)
-        if outcome.results is None or not shortfall(outcome.results, call.expect) or call.words:
-            return _problem(outcome, call.expect)
-        let_off = self._let_off(call, outcome.results, timeout)
-        problem = _problem(replace(outcome, results=_without(outcome.results, let_off)), call.expect)
-        if let_off and not problem:
-            remark(NOT_REQUIRED, sorted(let_off)[:_MOST_REMARKED])
+        if options.words and not options.expect:
+            expect = self._passing_names(options, timeout)
+            return _problem(self._own_outcome(options, timeout), expect)
+        outcome = self._own_outcome(options, timeout)
+        if outcome.results is None or not shortfall(outcome.results, options.expect) or options.words:
+            return _problem(outcome, options.expect)
+        not_required = self._not_required(options, outcome.results, timeout)
+        problem = _problem(replace(outcome, results=_without(outcome.results, not_required)), options.expect)
+        if not_required and not problem:
+            remark(NOT_REQUIRED, sorted(not_required)[:_MOST_REMARKED])
         return problem
 
-    def _own_outcome(self, call: RunOptions, timeout: float | None) -> Outcome:
-        multiple = self._multiple(call)
-        reference = self._reference_outcome(call, timeout) if multiple else Outcome(None)
+    def _own_outcome(self, options: RunOptions, timeout: float | None) -> Outcome:
+        multiple = self._multiple(options)
+        reference = self._reference_outcome(options, timeout) if multiple else Outcome(None)
         limit, short = self._limit(timeout), None
         # A `timeout` is the author's own word on how slow is too slow.
         if multiple and timeout is None and reference.results:
             short = _shortened(limit, reference.duration, multiple)
-        stop_at = [each.names[0] for each in reference.results or () if not each.problem and _is_expected(each, call)]
-        key = self._key(call, self._changes, timeout, multiple)
+        stop_at = [
+            each.names[0] for each in reference.results or () if not each.problem and _is_expected(each, options)
+        ]
+        key = self._key(options, self._changes, timeout, multiple)
         outcome = self._task.kept(key, Outcome) if self._shortcuts.reuse else None
         if outcome is None:
-            outcome = self._task.test(call, self._changes, short or limit, stop_at)
+            outcome = self._task.test(options, self._changes, short or limit, stop_at)
             if outcome.duration or short:
                 self._task.keep(key, outcome)
         return outcome if outcome.duration or not short else replace(outcome, problem=_stopped(outcome.problem))
 
-    def _multiple(self, call: RunOptions) -> float | None:
+    def _multiple(self, options: RunOptions) -> float | None:
         if self._reference is None:
             return None
-        own = self._task.key(call, self._changes)
-        if own == self._task.key(call, self._reference):
+        own = self._task.key(options, self._changes)
+        if own == self._task.key(options, self._reference):
             return None
         # Calibration has shown that doing nothing fails when it is stopped early, so for an agent it must fail too.
-        is_idle = own == self._task.key(call, {})
+        is_idle = own == self._task.key(options, {})
         return USUAL_MULTIPLE if is_idle and self._shortcuts.idle_is_wrong else self._shortcuts.multiple
 
-    def _reference_outcome(self, call: RunOptions, timeout: float | None) -> Outcome:
-        return Outcome(None) if self._reference is None else self._other_outcome(call, self._reference, timeout)
+    def _reference_outcome(self, options: RunOptions, timeout: float | None) -> Outcome:
+        return Outcome(None) if self._reference is None else self._other_outcome(options, self._reference, timeout)
 
-    def _other_outcome(self, call: RunOptions, changes: Changes, timeout: float | None) -> Outcome:
-        key = self._key(call, changes, timeout, None)
+    def _other_outcome(self, options: RunOptions, changes: Changes, timeout: float | None) -> Outcome:
+        key = self._key(options, changes, timeout, None)
         if (outcome := self._task.kept(key, Outcome)) is None:
             started, seconds = monotonic(), min(timeout or self._seconds, self._seconds)
             self._extend(seconds)
-            outcome = self._task.test(call, changes, TimeLimit(seconds))
+            outcome = self._task.test(options, changes, TimeLimit(seconds))
             self._deadline += monotonic() - started
             self._task.keep(key, outcome)
         return outcome
 
-    def _passing_names(self, call: RunOptions, timeout: float | None) -> list[str]:
-        """What another runner is expected to report: every test that is not let off with the reference."""
+    def _passing_names(self, options: RunOptions, timeout: float | None) -> list[str]:
+        """What another runner is expected to report: every test that the reference shows to be required."""
         if self._reference is None:
             raise ValueError("with a `command`, give `expect`, the names of the tests that must pass, or a reference")
-        reference = self._reference_outcome(call, timeout)
+        reference = self._reference_outcome(options, timeout)
         # Jest leaves a file that does not load out of its report, and then nobody would be held to its tests.
         if reference.code and reference.results and all(each.problem in (None, SKIPPED) for each in reference.results):
             problem = f"with the reference, the command exits with code {reference.code} but reports no failed test"
             raise AssertionError(f"{problem}, so some tests may be missing. Mend that, or give `expect`")
-        let_off = self._let_off(call, reference.results or (), timeout)
-        if not (names := [each.names[0] for each in _without(reference.results or (), let_off)]):
+        not_required = self._not_required(options, reference.results or (), timeout)
+        if not (names := [each.names[0] for each in _without(reference.results or (), not_required)]):
             raise AssertionError(f"no test is known to pass with the reference: {_problem(reference, None)}")
-        if let_off:
-            remark(NOT_REQUIRED, sorted(let_off)[:_MOST_REMARKED])
+        if not_required:
+            remark(NOT_REQUIRED, sorted(not_required)[:_MOST_REMARKED])
         return names
 
-    def _let_off(self, call: RunOptions, results: Sequence[ReportedTest], timeout: float | None) -> set[str]:
+    def _not_required(self, options: RunOptions, results: Sequence[ReportedTest], timeout: float | None) -> set[str]:
         """Those of the tests that did not pass which need not, since they do not with the reference either."""
-        named = set(call.expect or ())
+        named = set(options.expect or ())
         failing = {each.names[0] for each in results if each.problem and named.isdisjoint(each.names[:2])}
-        reference = (self._reference_outcome(call, timeout).results or ()) if failing else ()
-        passing = {each.names[0] for each in reference if not each.problem and _is_expected(each, call)}
-        problems = {each.names[0]: each.problem for each in reference if each.problem and _is_expected(each, call)}
+        reference = (self._reference_outcome(options, timeout).results or ()) if failing else ()
+        passing = {each.names[0] for each in reference if not each.problem and _is_expected(each, options)}
+        problems = {each.names[0]: each.problem for each in reference if each.problem and _is_expected(each, options)}
         if not passing:
             return set()
         skipped = {name for name, problem in problems.items() if problem == SKIPPED}
-        failed = failing & problems.keys() - skipped
-        return failing & skipped | (failed & self._failed_before(call, passing, timeout) if failed else set())
+        failed = failing & (problems.keys() - skipped)
+        failed_before = self._failed_before(options, passing, timeout) if failed else set()
+        return (failing & skipped) | (failed & failed_before)
 
-    def _failed_before(self, call: RunOptions, passing: set[str], timeout: float | None) -> set[str]:
+    def _failed_before(self, options: RunOptions, passing: set[str], timeout: float | None) -> set[str]:
         """The fixture's own tests that fail as it stands, provided that the reference does mend some test.
 
         Any other failure with the reference is a mistake in it or in the test, which calibration has to show.
         """
-        reference = self._reference_outcome(call, timeout).duration
+        reference = self._reference_outcome(options, timeout).duration
         short = _shortened(TimeLimit(self._seconds), reference, USUAL_MULTIPLE)
         timeout = timeout or (short.seconds if short else None)
-        idle = self._other_outcome(call, {}, timeout).results or ()
+        idle = self._other_outcome(options, {}, timeout).results or ()
         if passing <= {each.names[0] for each in idle if not each.problem}:
             return set()
         try:
-            as_given = self._other_outcome(replace(call, hidden=None), {}, timeout).results or ()
+            as_given = self._other_outcome(replace(options, hidden=None), {}, timeout).results or ()
         except (NoTestsError, AssertionError, FileNotFoundError):  # The tests or their runner are among the hidden.
             return set()
         return {each.names[0] for each in as_given if (each.problem or "").startswith(("failed", NO_TEST))}
 
-    def _key(self, call: RunOptions, changes: Changes, timeout: float | None, multiple: float | None) -> str:
-        return fingerprint((self._task.key(call, changes), timeout, multiple))
+    def _key(self, options: RunOptions, changes: Changes, timeout: float | None, multiple: float | None) -> str:
+        return fingerprint((self._task.key(options, changes), timeout, multiple))
 
     def _limit(self, timeout: float | None) -> TimeLimit:
         left = max(self._deadline - monotonic(), 0)
@@ -170,8 +173,8 @@ def _stopped(timed_out: str) -> str:
     return f"{timed_out}, many times what the reference takes"
 
 
-def _is_expected(result: ReportedTest, call: RunOptions) -> bool:
-    return not call.expect or not set(call.expect).isdisjoint(result.names)
+def _is_expected(result: ReportedTest, options: RunOptions) -> bool:
+    return not options.expect or not set(options.expect).isdisjoint(result.names)
 
 
 def _without(results: Sequence[ReportedTest], names: set[str]) -> list[ReportedTest]:

@@ -74,10 +74,10 @@ class Task:
         """What the agent started from."""
         return self._read(self._source)
 
-    def key(self, call: RunOptions, changes: Changes) -> str:
+    def key(self, options: RunOptions, changes: Changes) -> str:
         """The same for any changes that give the same clean copy."""
-        counted = counted_changes(changes, call.restore, call.keep)
-        return fingerprint((self._source, call, counted, self._runner.variables()))
+        counted = counted_changes(changes, options.restore, options.keep)
+        return fingerprint((self._source, options, counted, self._runner.variables()))
 
     def kept(self, key: str, kind: type[_Kept]) -> _Kept | None:
         """What any worker has kept under this key."""
@@ -89,19 +89,19 @@ class Task:
         """Keep a value for the rest of the run, where code under test cannot reach it."""
         write_atomically(self._runner.scratch / f"{key}.kept", msgspec.msgpack.encode(value))
 
-    def run(self, call: RunOptions, changes: Changes, limit: TimeLimit) -> tuple[Finished, Duration]:
+    def run(self, options: RunOptions, changes: Changes, limit: TimeLimit) -> tuple[Finished, Duration]:
         """Run a command. Raises `TimeoutError` at the limit."""
-        with self._copy(call, changes) as (copy, trusted):
-            return self._execute(call.words or [], copy, trusted, limit)
+        with self._copy(options, changes) as (copy, trusted):
+            return self._execute(options.words or [], copy, trusted, limit)
 
-    def test(self, call: RunOptions, changes: Changes, limit: TimeLimit, stop_at: Sequence[str] = ()) -> Outcome:
+    def test(self, options: RunOptions, changes: Changes, limit: TimeLimit, stop_at: Sequence[str] = ()) -> Outcome:
         """Run the tests. pytest stops as soon as one of `stop_at` does not pass."""
-        with self._copy(call, changes) as (copy, trusted):
+        with self._copy(options, changes) as (copy, trusted):
             try:
-                if call.words is None:
-                    results, problem, finished, duration = self._pytest(call, copy, trusted, limit, stop_at)
+                if options.words is None:
+                    results, problem, finished, duration = self._pytest(options, copy, trusted, limit, stop_at)
                 else:
-                    results, problem, finished, duration = self._junit(call, call.words, copy, trusted, limit)
+                    results, problem, finished, duration = self._junit(options, options.words, copy, trusted, limit)
             except TimeoutError as error:
                 return Outcome(None, str(error))
         output = finished.output[-20_000:].replace(f"{copy.root}{os.sep}", "")
@@ -115,33 +115,35 @@ class Task:
         return read_tree(self._folder, source, self._runner.scratch)
 
     @contextmanager
-    def _copy(self, call: RunOptions, changes: Changes) -> Iterator[tuple[CleanCopy, Tree]]:
+    def _copy(self, options: RunOptions, changes: Changes) -> Iterator[tuple[CleanCopy, Tree]]:
         """A clean copy, and the files that the suite's author wrote."""
-        hidden = self._read(call.hidden)
-        tree = clean_tree(self.fixture, changes, hidden, call.restore, call.keep)
-        with self._runner.copy(self.fixture, tree, call.mounts) as copy:
+        hidden = self._read(options.hidden)
+        tree = clean_tree(self.fixture, changes, hidden, options.restore, options.keep)
+        with self._runner.copy(self.fixture, tree, options.mounts) as copy:
             yield copy, self.fixture | hidden
 
     def _pytest(
-        self, call: RunOptions, copy: CleanCopy, trusted: Tree, limit: TimeLimit, stop_at: Sequence[str]
+        self, options: RunOptions, copy: CleanCopy, trusted: Tree, limit: TimeLimit, stop_at: Sequence[str]
     ) -> tuple[list[ReportedTest] | None, str, Finished, Duration]:
-        paths, files = _test_files(trusted, call.expect)
+        paths, files = _test_files(trusted, options.expect)
         report, stop_list = copy.home / f"{os.urandom(8).hex()}.json", copy.home / "stop_at.json"
         stop_list.write_text(json.dumps(stop_at))
         # pytest would otherwise look for settings further up, where an agent may have left some.
         (copy.home / "pytest.ini").write_text("[pytest]\n")
-        plugins = asked_for(self._installed(call.python), trusted) if call.plugins is None else call.plugins
+        plugins = asked_for(self._installed(options.python), trusted) if options.plugins is None else options.plugins
         arguments = [str(report), str(stop_list), *_PYTEST_OPTIONS, f"--basetemp={copy.home / 'pytest'}"]
         arguments += [word for name in plugins for word in ("-p", name)] + [f"./{name}" for name in paths]
         finished, duration = _checked(
-            lambda: self._runner.pytest(call.python, arguments, copy, limit), call.python, copy, trusted
+            lambda: self._runner.pytest(options.python, arguments, copy, limit), options.python, copy, trusted
         )
         return *read_pytest(report, files), finished, duration
 
     def _junit(
-        self, call: RunOptions, words: list[str], copy: CleanCopy, trusted: Tree, limit: TimeLimit
+        self, options: RunOptions, words: list[str], copy: CleanCopy, trusted: Tree, limit: TimeLimit
     ) -> tuple[list[ReportedTest] | None, str, Finished, Duration]:
-        folder, pattern = (copy.root, relative(call.junit)) if call.junit else (copy.home, f"{os.urandom(8).hex()}.xml")
+        folder, pattern = (
+            (copy.root, relative(options.junit)) if options.junit else (copy.home, f"{os.urandom(8).hex()}.xml")
+        )
         for planted in filter(Path.is_file, list(folder.glob(pattern))):
             planted.unlink()
         words = [word.replace("{junit}", str(folder / pattern)) for word in words]

@@ -13,7 +13,7 @@ WRITTEN_MULTIPLE = 100
 STOPPED = "stopped early"
 """The name of the remark on a grade for which a run was stopped at such a multiple."""
 NOT_REQUIRED = "tests not required"
-"""The name of the remark that lists the tests which were let off, since they do not pass with the reference."""
+"""The name of the remark that lists the tests which need not pass, since they do not with the reference."""
 
 
 class Shortcuts(Frozen, omit_defaults=True):

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 from typing import Self, TypeVar
 
 import msgspec
@@ -15,10 +14,9 @@ from ...core.case import Attempt, Case
 from ...core.confinement.private import private_scratch
 from ...core.confinement.types import Confinement
 from ...core.errors import Invalid, Problem, Unavailable
-from ...core.files import relative
 from ...core.machine import trouble_in
 from ...core.progress import Progress
-from ...core.record import NO_USAGE, Check, Grade, Record, steps_as_written
+from ...core.record import NO_USAGE, Check, Grade, Record
 from ...core.secrets.hiding import Secrets
 from ...core.states.folder import StateFolder
 from ...core.text import some
@@ -33,16 +31,15 @@ from ...llm.replies.types import ReplySettings
 from ...suite.types import Suite
 from ..confining import for_code_under_test
 from ..group import WorkerGroup
-from ..jobs import make_job, partial_record
+from ..jobs import make_job, partial_record, written_record
 from ..pool import DEFAULT_CONCURRENCY, Pool
 from ..process import LostJob
-from ..wire import Setup
+from ..wire import Setup, Sources
 from .jobs import GradeJob, GraderSetup, LoadedCode, ReachedJudges, ReplayJob
 from .references import RECENT_SECONDS, References
+from .unsealed import UnsealedFiles, project_root
 
 T = TypeVar("T", Record, Grade, ReachedJudges)
-
-_PROJECT_MARKERS = (".git", "pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini")
 
 
 class Grader:
@@ -69,8 +66,8 @@ class Grader:
         builtin = BUILTIN_VERIFIERS.get(suite.config.verifier)
         if builtin:
             builtin.require_installed()
-        is_safe = not builtin.may_hang if builtin else not suite.config.verifier
-        runs_in_place = is_safe and not need_workers(suite.cases)
+        may_hang = builtin.may_hang if builtin else bool(suite.config.verifier)
+        runs_in_place = not may_hang and not need_workers(suite.cases)
         self._builtin = WithAssertions(builtin, has_world=bool(suite.config.world)) if runs_in_place else None
         self._group: WorkerGroup | None = None
         self._inner_judges: tuple[InnerJudge, ...] = ()
@@ -120,18 +117,7 @@ class Grader:
         """
         suite = self._suite
         if not suite.config.world and not any(isinstance(actor, str) for _, actor in replays):
-            return [
-                Record(
-                    case.id,
-                    faced=suite.faced[case.id],
-                    input=case.input,
-                    answer=actor.answer,
-                    steps=steps_as_written(actor),
-                    usage=NO_USAGE,
-                )
-                for case, actor in replays
-                if isinstance(actor, Attempt)
-            ]
+            return [written_record(suite, case, actor) for case, actor in replays if isinstance(actor, Attempt)]
         jobs = [ReplayJob(make_job(suite, case), actor, with_changes) for case, actor in replays]
 
         def not_replayed(position: int, cause: LostJob | str) -> Record:
@@ -177,6 +163,7 @@ class Grader:
                 grade(builtin, case, each, secrets=hidden, explain=explain, judge_calls=no_judges)
                 for case, each, hidden in zip(cases, records, behind, strict=True)
             ]
+        each_shortcuts = shortcuts or [Shortcuts()] * len(cases)
         jobs = [
             GradeJob(
                 case,
@@ -188,9 +175,7 @@ class Grader:
                 reference=references.get(each.case),
                 shortcuts=own,
             )
-            for case, each, hidden, own in zip(
-                cases, records, behind, shortcuts or [Shortcuts()] * len(cases), strict=True
-            )
+            for case, each, hidden, own in zip(cases, records, behind, each_shortcuts, strict=True)
         ]
 
         def ungraded(position: int, cause: LostJob | str) -> Grade:
@@ -206,18 +191,9 @@ class Grader:
         """The grade that `record` was `given` without `explain`, with its messages. No worker is asked again."""
         return self.grade([record])[0] if self._builtin else given
 
-    def unsealed_imports(self) -> list[Problem]:
-        """One problem for each of the project's files outside the seal that the suite's code has imported so far."""
-        imported = self._unsealed(self._group.sources.imported) if self._group else []
-        advice = "Move it into the suite's folder: an edit there would change verdicts and leave the seal intact."
-        return [
-            Problem(f"the verifier or the world imports {path}, which is outside the seal", advice=advice)
-            for path in imported
-        ]
-
-    def unsealed_reads(self) -> list[str]:
-        """The project's files outside the seal that the suite's code has opened so far, from the suite's folder."""
-        return self._unsealed(self._group.sources.read - self._group.sources.imported) if self._group else []
+    def unsealed(self) -> UnsealedFiles:
+        """The project's files outside the seal that the suite's code has used so far."""
+        return UnsealedFiles(self._group.sources if self._group else Sources(), self._suite.folder, self._scratch)
 
     def _unless_vacuous(self, case: Case, given: Grade) -> Grade:
         """What the reference skips depends on the machine, and may be every test that tells right from wrong."""
@@ -258,24 +234,17 @@ class Grader:
                 break
         return tuple(most.elements())
 
-    def _unsealed(self, paths: frozenset[str]) -> list[str]:
-        folder = self._suite.folder.resolve()
-        ours = (folder, Path(self._scratch).resolve())
-        resolved = [Path(path).resolve() for path in paths]
-        outside = [path for path in resolved if not any(map(path.is_relative_to, ours))]
-        return sorted(relative(path, folder) for path in outside)
-
     def _make_scratch(self, stack: ExitStack) -> None:
-        self._scratch = str(private_scratch(stack))
-        self.states = StateFolder(Path(self._scratch))
+        self._scratch = private_scratch(stack)
+        self.states = StateFolder(self._scratch)
 
     def _start(self, stack: ExitStack) -> LoadedCode:
         suite, folder = self._suite, self._suite.folder.resolve()
         self._make_scratch(stack)
-        calls = self._calls or CallSettings(self._scratch, DEFAULT_PATIENCE)
-        confinement = for_code_under_test(suite, _project_root(folder)) if suite.config.world else Confinement()
-        options = GraderSetup(suite.config, suite.code, str(folder), self._scratch, calls, confinement)
-        setup = Setup(f"{__package__}.service:GraderService", options, str(_project_root(folder)))
+        calls = self._calls or CallSettings(str(self._scratch), DEFAULT_PATIENCE)
+        confinement = for_code_under_test(suite, project_root(folder)) if suite.config.world else Confinement()
+        options = GraderSetup(suite.config, suite.code, str(folder), str(self._scratch), calls, confinement)
+        setup = Setup(f"{__package__}.service:GraderService", options, str(project_root(folder)))
         self._group = WorkerGroup("the suite's code", setup, suite.config.timeout, Invalid)
         self._pool = stack.enter_context(Pool(self._concurrency))
         self._pool.start([self._group])
@@ -324,10 +293,3 @@ def _raise_machine_trouble(errors: Iterable[str | None]) -> None:
 def _with_judges(check: Check, inner: Sequence[InnerJudge]) -> Check:
     models = (*check.judges, *(judge.model for judge in inner if judge.check == check.name))
     return msgspec.structs.replace(check, judge=models[0], more_judges=models[1:]) if models else check
-
-
-def _project_root(suite_folder: Path) -> Path:
-    for folder in suite_folder.parents:
-        if any((folder / name).exists() for name in _PROJECT_MARKERS):
-            return folder
-    return suite_folder.parent

@@ -108,13 +108,13 @@ class ChangeFinder:
             is_cache = in_cache or (bool(prefix) and not in_git and not _CACHE_MARKERS.isdisjoint(names))
             for name in names:
                 path = prefix + name
-                is_litter = is_cache or (name in _CACHES and not in_git and not self._is_repository(path))
-                if is_litter and path not in self._fixture and path not in self._folders:
+                is_left_out = is_cache or (name in _CACHES and not in_git and not self._is_repository(path))
+                if is_left_out and path not in self._fixture and path not in self._folders:
                     continue
                 with suppress(OSError):
                     found[path] = status = os.lstat(self._top + path)
                     if stat.S_ISDIR(status.st_mode):
-                        pending.append((f"{path}/", is_litter))
+                        pending.append((f"{path}/", is_left_out))
         return found
 
     def _is_repository(self, path: str) -> bool:
