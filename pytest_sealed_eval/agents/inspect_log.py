@@ -9,7 +9,7 @@ from ..core.errors import Invalid, Problem, describe, import_extra
 from ..core.text import one_line
 from ..core.values import Json, plain
 from ..suite.formats.limits import capped
-from ..suite.inputs import Inputs
+from ..suite.rows.inputs import Inputs
 
 
 def read_samples(path: Path, cases: Sequence[Case]) -> list[tuple[int, dict[str, Json]]]:

@@ -13,9 +13,9 @@ from ..core.errors import Invalid, Problem, UsageError, did_you_mean
 from ..core.record import Usage
 from ..core.text import count, one_line, some
 from ..core.values import Json, as_text
-from ..suite.attempts import parse_attempt
 from ..suite.formats.limits import capped
-from ..suite.inputs import Inputs
+from ..suite.rows.attempts import parse_attempt
+from ..suite.rows.inputs import Inputs
 from .replay_file import NumberedRows, find_layout, read_layout
 from .spec import AgentSpec, SpecContext
 from .types import Replayed, ReplayedTrials

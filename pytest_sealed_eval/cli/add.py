@@ -9,7 +9,7 @@ from ..core.commands import seal_command
 from ..core.errors import Problem, UsageError
 from ..core.text import count, printable, some
 from ..suite.load import load_suite
-from ..suite.row_files import ADDED
+from ..suite.rows.row_files import ADDED
 from ..suite.snapshot import take
 from ..suite.types import Suite
 from .authoring.additions import add

@@ -10,21 +10,21 @@ from ..core.errors import Finding, Invalid, Problem, did_you_mean, shown
 from ..core.files import MARKER
 from ..core.text import some
 from ..grading.builtins import BUILTIN_VERIFIERS, verifier_traits
-from .cases import CASE_KEYS, NEAR_MISS_KEYS, listed_near_misses, name_cases, read_cases, read_near_misses
 from .claims import read_claims
 from .conversations import read_plans
 from .formats.limits import MAX_PROBLEMS, capped
-from .imports import Imports
-from .inputs import Inputs
+from .python.imports import Imports
+from .python.world_traits import world_traits
 from .roles import assign_roles
-from .row_files import RowFile, Sheet
+from .rows.cases import CASE_KEYS, NEAR_MISS_KEYS, listed_near_misses, name_cases, read_cases, read_near_misses
+from .rows.inputs import Inputs
+from .rows.row_files import RowFile, Sheet
 from .settings import Settings
 from .shapes import CASE_ROW, NEAR_MISS_ROW
 from .snapshot import Snapshot
 from .types import CLAIMS, Suite
 from .validation import Validator
 from .workspaces import fixture_problems, read_patch_files, repository_findings, workspace_problems
-from .world_traits import world_traits
 
 T = TypeVar("T")
 

@@ -12,12 +12,12 @@ from ..core.values import Json, JsonPath, listed
 from ..gate.policy import members
 from ..grading.builtins import BUILTIN_VERIFIERS
 from ..worlds.builtins import BUILTIN_WORLDS
-from .assertions import KEY as ASSERT
-from .assertions import assertion_faults, tidied
-from .attempts import reaches_outside
 from .formats.documents import parse_document
 from .formats.rows import SUFFIXES, USUAL_SUFFIXES
-from .row_files import ADDED, RowFile, matching
+from .rows.assertions import KEY as ASSERT
+from .rows.assertions import assertion_faults, tidied
+from .rows.attempts import reaches_outside
+from .rows.row_files import ADDED, RowFile, matching
 from .shapes import SETTINGS_FILE
 from .snapshot import Snapshot
 from .types import Config

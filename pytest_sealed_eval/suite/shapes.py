@@ -11,8 +11,8 @@ from msgspec import Meta
 from ..core.case import RISKS, Stance
 from ..core.entries import WrittenEntry
 from ..core.values import Frozen, Json, NonEmptyStr
-from .assertions import ASSERT_SHAPE
 from .policies import Claim
+from .rows.assertions import ASSERT_SHAPE
 from .types import Config
 
 Label = NonEmptyStr | float | bool

@@ -14,8 +14,8 @@ from ..core.text import some
 from ..core.values import Json
 from ..worlds.builtins import BUILTIN_WORLDS
 from ..worlds.world import WorldTraits
-from .attempts import reaches_outside
 from .roles import fixture_files
+from .rows.attempts import reaches_outside
 from .settings import MOVE_INSIDE, Settings, normal_path
 from .snapshot import Snapshot, link_problem
 

@@ -45,7 +45,7 @@ class AgentService:
         setup = self._setup = msgspec.convert(options, AgentSetup)
         self._world_class = None
         if setup.world:
-            from ..suite.code import SealedCode
+            from ..suite.python.code import SealedCode
             from ..worlds.session import WorldClass
 
             kind = SealedCode(Path(setup.folder), setup.code).member(setup.world)

@@ -8,8 +8,8 @@ from pytest_sealed_eval.calibration.probes.kinds.files import MOST_HUNKS, drop_h
 from pytest_sealed_eval.calibration.probes.survivors import Survivors
 from pytest_sealed_eval.calibration.probes.types import Probe, ProbeContext
 from pytest_sealed_eval.calibration.replay_cache import ReplayedReference
-from pytest_sealed_eval.suite.attempts import parse_attempt
 from pytest_sealed_eval.suite.formats.documents import parse_document
+from pytest_sealed_eval.suite.rows.attempts import parse_attempt
 from pytest_sealed_eval.suite.types import Config
 from pytest_sealed_eval.worlds.workspace import Workspace
 

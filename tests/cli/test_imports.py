@@ -13,8 +13,8 @@ from pytest_sealed_eval.core.record import Record
 from pytest_sealed_eval.grading.assertions.verifier import WithAssertions
 from pytest_sealed_eval.grading.file_verifier import FileVerifier
 from pytest_sealed_eval.grading.grade import grade
-from pytest_sealed_eval.suite.code import SealedCode
 from pytest_sealed_eval.suite.load import load_suite
+from pytest_sealed_eval.suite.python.code import SealedCode
 from pytest_sealed_eval.suite.snapshot import take
 from support.in_process import in_process  # noqa: F401
 

@@ -11,7 +11,7 @@ from pytest_sealed_eval.grading.assert_messages import rewrite_asserts
 from pytest_sealed_eval.grading.builtins import BUILTIN_VERIFIERS
 from pytest_sealed_eval.grading.file_verifier import FileVerifier
 from pytest_sealed_eval.grading.grade import grade
-from pytest_sealed_eval.suite.code import SealedCode
+from pytest_sealed_eval.suite.python.code import SealedCode
 from pytest_sealed_eval.suite.types import Config
 
 CASE = Case("c", expected=4)

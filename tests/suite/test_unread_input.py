@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_sealed_eval.suite.attempts import parse_attempt
+from pytest_sealed_eval.suite.rows.attempts import parse_attempt
 from support.in_process import in_process  # noqa: F401
 
 

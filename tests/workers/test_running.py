@@ -358,3 +358,10 @@ def test_a_debugger_gets_the_terminal_and_no_time_limit(project):
     assert process.wait(30) == 12
     os.close(ours)
     assert project.pytest("--sealed-agent=run:last").report["trials"]["reused"] == 0
+
+
+def test_the_traceback_of_a_crash_starts_in_the_agents_own_code(project):
+    project.suite(agent="def agent(input):\n    raise KeyError(input)\n")
+    output = project.records(project.pytest().report["run"])[0]["output"]
+    assert "agent.py" in output.splitlines()[1]
+    assert "pytest_sealed_eval" not in output

@@ -11,7 +11,7 @@ from ...core.case import Attempt, Case
 from ...core.errors import Finding
 from ...core.text import count, one_line, printable, some
 from ...core.values import Json, encode
-from ...suite.attempts import written_step
+from ...suite.rows.attempts import written_step
 from ...suite.types import Suite
 from ..types import BRITTLE, Probed, Survivor
 from ..wording import meaning_of

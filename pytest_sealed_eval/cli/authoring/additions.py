@@ -10,13 +10,13 @@ from ...core.errors import Problem, SealedError, UsageError
 from ...core.files import write_atomically
 from ...core.values import Json, encode, fingerprint
 from ...grading.builtins import verifier_traits
-from ...suite.assertions import as_written, read_assertions
-from ...suite.attempts import written_step
-from ...suite.cases import default_id
 from ...suite.formats.writing import to_yaml
-from ...suite.inputs import comparable
 from ...suite.load import load_suite
-from ...suite.row_files import ADDED, Row
+from ...suite.rows.assertions import as_written, read_assertions
+from ...suite.rows.attempts import written_step
+from ...suite.rows.cases import default_id
+from ...suite.rows.inputs import comparable
+from ...suite.rows.row_files import ADDED, Row
 from ...suite.snapshot import take
 from ...suite.types import Suite
 from .corrections import Correction

@@ -13,7 +13,7 @@ from ...suite.formats.json import parse_cell
 from ...suite.formats.limits import capped
 from ...suite.formats.rows import Rows, keys_of_rows, parse_rows
 from ...suite.formats.table import TableFile, column_name
-from ...suite.row_files import Row
+from ...suite.rows.row_files import Row
 
 USUAL_NAMES = {
     "id": ("id", "case id", "task id", "question id", "name"),

@@ -9,10 +9,10 @@ from ...core.text import one_line, some
 from ...core.values import Frozen, Json, as_text, is_blank
 from ...grading.assertions.verifier import assertion_checks
 from ...runs.store import Run, Store
-from ...suite.attempts import parse_attempt, written_attempt
 from ...suite.formats.limits import capped
 from ...suite.formats.rows import read_file, read_rows
 from ...suite.load import load_suite
+from ...suite.rows.attempts import parse_attempt, written_attempt
 from ...suite.snapshot import take
 from ...suite.types import Suite
 from .columns import USUAL_NAMES, column_for, columns_of

@@ -10,8 +10,8 @@ from ...core.values import Frozen
 from ...gate.criteria import exact, rate
 from ...gate.decision import Verdict
 from ...gate.policy import members
-from ...suite.imports import Imports
 from ...suite.policies import Claim, Premise
+from ...suite.python.imports import Imports
 from ...suite.roles import fixture_files
 from ...suite.snapshot import Snapshot
 from ...suite.types import AGENT, Suite, covers

@@ -12,7 +12,7 @@ from ...core.env_files import env_files_around, is_env_file
 from ...core.errors import Problem, UsageError
 from ...core.files import LOCK
 from ...core.secrets.hiding import Secrets
-from ...core.text import count
+from ...core.text import count, shared_start
 from ...seal.types import Lock
 
 _MOST_FILES = 5
@@ -55,8 +55,8 @@ def _sealed_bytes(folder: Path, path: str, digest: str) -> bytes | None:
 
 
 def _with_diff(problem: Problem, old: list[str], new: list[str]) -> Problem:
-    start = _common_start(old, new)
-    end = _common_start(old[start:][::-1], new[start:][::-1])
+    start = shared_start(old, new)
+    end = shared_start(old[start:][::-1], new[start:][::-1])
     old, new = old[start : len(old) - end], new[start : len(new) - end]
     if len(old) + len(new) > _MOST_COMPARED or any("\0" in line for line in (*old, *new)):
         return replace(problem, line=start + 1)
@@ -64,17 +64,12 @@ def _with_diff(problem: Problem, old: list[str], new: list[str]) -> Problem:
     if not edits:
         return problem
     # A row of a data file is one long line, whose edit may come late.
-    column = _common_start(old[0], new[0]) if old and new else 0
+    column = shared_start(old[0], new[0]) if old and new else 0
     skipped = column - _WIDTH // 2 if column > _WIDTH * 3 // 4 else 0
     shown = [f"  {line[0]} {_window(line[1:], skipped)}" for line in edits[:_MOST_LINES]]
     if len(edits) > _MOST_LINES:
         shown.append(f"  and {count(len(edits) - _MOST_LINES, 'more line')}")
     return replace(problem, line=start + 1, message="\n".join((problem.message, *shown)))
-
-
-def _common_start(one: list[str] | str, other: list[str] | str) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((position for position, (ours, theirs) in pairs if ours != theirs), min(len(one), len(other)))
 
 
 def _window(line: str, skipped: int) -> str:

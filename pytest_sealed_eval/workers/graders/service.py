@@ -22,7 +22,7 @@ from ...grading.grade import RECORDED, grade
 from ...grading.judge_calls import JudgeCalls
 from ...grading.verifier import Verifier
 from ...llm.replies.on_use import replies_for
-from ...suite.code import SealedCode
+from ...suite.python.code import SealedCode
 from ...suite.types import Config
 from ...worlds.session import WorldClass
 from .. import wire

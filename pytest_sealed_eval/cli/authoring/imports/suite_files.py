@@ -9,8 +9,8 @@ from ....core.case import Case
 from ....core.files import MARKER
 from ....core.text import count, one_line, some
 from ....core.values import Json
-from ....suite.assertions import ASSERT_SHAPE, assertion_faults
 from ....suite.formats.writing import to_yaml
+from ....suite.rows.assertions import ASSERT_SHAPE, assertion_faults
 from ....suite.types import AssertModels, Config
 from ....suite.validation import LEFTOVER, Validator
 from .types import CHECK, Imported, Item, leftover

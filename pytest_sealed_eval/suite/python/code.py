@@ -13,8 +13,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ..core.errors import Invalid, Problem, SealedError, describe, did_you_mean
-from ..worlds.builtins import BUILTIN_WORLDS, builtin_world
+from ...core.errors import Invalid, Problem, SealedError, describe, did_you_mean
+from ...worlds.builtins import BUILTIN_WORLDS, builtin_world
 
 _PACKAGE = "_sealed_suite"
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from unicodedata import normalize
 
-from ..core.case import Case
-from ..core.values import Json, as_text
+from ...core.case import Case
+from ...core.values import Json, as_text
 
 
 def comparable(input: Json) -> str:

@@ -4,18 +4,18 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 
-from ..core.dotted import find
-from ..core.errors import Finding, Invalid, Problem, did_you_mean
-from ..core.files import MARKER
-from ..core.globs import SUITE_GLOBS, compile_globs
-from ..core.text import one_line, some
-from ..core.values import Frozen, Json, JsonPath, as_text, is_blank, listed
-from .formats.limits import ENOUGH_PROBLEMS, check_size
-from .formats.rows import Rows
-from .formats.table import TableFile, column_name
-from .snapshot import Snapshot
-from .types import CLAIMS
-from .validation import Fault, Validator
+from ...core.dotted import find
+from ...core.errors import Finding, Invalid, Problem, did_you_mean
+from ...core.files import MARKER
+from ...core.globs import SUITE_GLOBS, compile_globs
+from ...core.text import one_line, some
+from ...core.values import Frozen, Json, JsonPath, as_text, is_blank, listed
+from ..formats.limits import ENOUGH_PROBLEMS, check_size
+from ..formats.rows import Rows
+from ..formats.table import TableFile, column_name
+from ..snapshot import Snapshot
+from ..types import CLAIMS
+from ..validation import Fault, Validator
 
 Row = dict[str, Json]
 

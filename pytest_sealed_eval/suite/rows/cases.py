@@ -6,19 +6,19 @@ from unicodedata import normalize
 
 from msgspec.structs import replace
 
-from ..core.case import Assertion, Attempt, Case, NearMiss
-from ..core.values import Json, JsonPath, as_text, fingerprint
-from ..grading.assertions.kinds import KINDS, arguments
-from ..grading.builtins import verifier_traits
-from ..grading.verifier import VerifierTraits
+from ...core.case import Assertion, Attempt, Case, NearMiss
+from ...core.values import Json, JsonPath, as_text, fingerprint
+from ...grading.assertions.kinds import KINDS, arguments
+from ...grading.builtins import verifier_traits
+from ...grading.verifier import VerifierTraits
+from ..shapes import WrittenCase, WrittenNearMiss
+from ..types import Config
+from ..validation import Fault
 from . import attempts
 from .assertions import KEY as ASSERT
 from .assertions import assertion_faults, read_assertions, tidied
 from .attempts import parse_attempt, structure
 from .row_files import Row, Sheet
-from .shapes import WrittenCase, WrittenNearMiss
-from .types import Config
-from .validation import Fault
 
 CASE_KEYS = WrittenCase.__struct_encode_fields__
 NEAR_MISS_KEYS = WrittenNearMiss.__struct_fields__

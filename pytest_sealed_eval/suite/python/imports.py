@@ -4,9 +4,9 @@ import ast
 import sys
 from collections.abc import Iterable, Iterator
 
-from ..core.errors import Problem
-from ..core.python_source import parse_python
-from .snapshot import Snapshot
+from ...core.errors import Problem
+from ...core.python_source import parse_python
+from ..snapshot import Snapshot
 
 
 def absolute_module(file: str, statement: ast.ImportFrom) -> list[str] | None:

@@ -4,8 +4,8 @@ import ast
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from ..worlds.builtins import BUILTIN_WORLDS, builtin_world
-from ..worlds.world import FixtureTraits, StateTraits, WorldTraits
+from ...worlds.builtins import BUILTIN_WORLDS, builtin_world
+from ...worlds.world import FixtureTraits, StateTraits, WorldTraits
 from .imports import Imports, absolute_module
 
 _PACKAGE = __name__.partition(".")[0]

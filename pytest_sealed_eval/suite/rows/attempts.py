@@ -7,13 +7,13 @@ from contextlib import suppress
 
 import msgspec
 
-from ..core.case import Attempt, Call
-from ..core.entries import parse_entry, stays_inside
-from ..core.errors import shown
-from ..core.states.changes import Change
-from ..core.text import one_line
-from ..core.values import Json, as_text
-from .formats.json import parse_cell
+from ...core.case import Attempt, Call
+from ...core.entries import parse_entry, stays_inside
+from ...core.errors import shown
+from ...core.states.changes import Change
+from ...core.text import one_line
+from ...core.values import Json, as_text
+from ..formats.json import parse_cell
 
 WORLD_KEYS = ("files", "patch", "run", "tamper")
 """The keys of an attempt that need a world."""

@@ -8,15 +8,15 @@ from typing import Annotated
 from msgspec import Meta, defstruct
 from msgspec.structs import replace
 
-from ..core.case import RUBRIC_FIELDS, Assertion, Case
-from ..core.errors import Invalid, did_you_mean, shown
-from ..core.placeholders import check_placeholders, fill
-from ..core.values import Json, JsonPath
-from ..grading.assertions.kinds import KINDS, OPTIONS, arguments
-from ..grading.transcript import SPEECH
-from .formats.documents import parse_document
-from .types import Config
-from .validation import Fault
+from ...core.case import RUBRIC_FIELDS, Assertion, Case
+from ...core.errors import Invalid, did_you_mean, shown
+from ...core.placeholders import check_placeholders, fill
+from ...core.values import Json, JsonPath
+from ...grading.assertions.kinds import KINDS, OPTIONS, arguments
+from ...grading.transcript import SPEECH
+from ..formats.documents import parse_document
+from ..types import Config
+from ..validation import Fault
 
 KEY = "assert"
 

@@ -1,0 +1,1 @@
+"""A suite's Python files: what their text shows, and how a worker runs them."""
