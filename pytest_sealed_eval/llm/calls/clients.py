@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from ..apis.table import api_at, read_request
 from .call import Received, SeenCall
+from .cookies import ServerCookies
 from .handler import handle, run_blocking
 from .log import CallLog, calls_of
 from .own_code import why_unshared
@@ -24,10 +25,11 @@ def patch_clients(library: Any, find_log: Callable[[], CallLog | None]) -> None:
     send, send_async = library.Client.send, library.AsyncClient.send
     # The library checks the type of a response's stream.
     body_type = type("WatchedBody", (_WatchedBody, library.SyncByteStream, library.AsyncByteStream), {})
+    cookies = ServerCookies(library)
 
     @functools.wraps(send)
     def watched_send(client: Any, request: Any, *, stream: bool = False, **options: Any) -> Any:
-        if (call := _begin_call(library, client, request, find_log)) is None:
+        if (call := _begin_call(library, client, request, find_log, cookies)) is None:
             return send(client, request, stream=stream, **options)
         start = functools.partial(send, client, request, stream=True, **options)
         with calls_of(None):  # A transport may itself use a client, which would count the call twice.
@@ -42,7 +44,7 @@ def patch_clients(library: Any, find_log: Callable[[], CallLog | None]) -> None:
 
     @functools.wraps(send_async)
     async def watched_send_async(client: Any, request: Any, *, stream: bool = False, **options: Any) -> Any:
-        if (call := _begin_call(library, client, request, find_log)) is None:
+        if (call := _begin_call(library, client, request, find_log, cookies)) is None:
             return await send_async(client, request, stream=stream, **options)
         start = functools.partial(send_async, client, request, stream=True, **options)
         with calls_of(None):
@@ -58,7 +60,9 @@ def patch_clients(library: Any, find_log: Callable[[], CallLog | None]) -> None:
     library.Client.send, library.AsyncClient.send = watched_send, watched_send_async
 
 
-def _begin_call(library: Any, client: Any, request: Any, find_log: Callable[[], CallLog | None]) -> SeenCall | None:
+def _begin_call(
+    library: Any, client: Any, request: Any, find_log: Callable[[], CallLog | None], cookies: ServerCookies
+) -> SeenCall | None:
     """None for other traffic, and for a body that comes from an iterator, since reading that would use it up."""
     url = str(request.url)
     if api_at(request.method, url) is None or (log := find_log()) is None:
@@ -69,7 +73,7 @@ def _begin_call(library: Any, client: Any, request: Any, find_log: Callable[[], 
     if model_request is None:
         return None
     unshared = why_unshared(client, request) if log.replies else None
-    return SeenCall(log, model_request, request.headers.multi_items(), unshared)
+    return SeenCall(log, model_request, cookies.with_own(request.headers.multi_items()), unshared)
 
 
 def _decompressed(library: Any, headers: Any, data: bytes) -> bytes:
