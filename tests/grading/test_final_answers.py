@@ -17,6 +17,7 @@ RIGHT = {
         '{"result": 29, "unit": "kg"}', "30 is not correct. The answer is 29.", "Is it 30?</think>29",
         '{"reasoning": "the answer is 3", "answer": "29"}', r"Use \boxed{}. So \boxed{29}", "It is 58/2, or 29.",
         "So it is 29.\n\nLet's summarize.", {"answer": 29}, {"n": 3, "answer": "29", "m": 4},
+        "The answer is 29. Wait, let me check: 20 + 9 = 29.",
     ],
     ("choice", "B"): [
         "The correct answer is **B) Paris**.\n\nA) is wrong.\nC) is wrong.", "Paris is it.\n\n**B**", "I choose B.",
@@ -35,11 +36,14 @@ WRONG = {
         "The answer is 29. Or maybe 17.", "I don't think the answer is 29", "Answer: 17\nAnswer: 29", "29 and a half",
         "Answer: x = 17, y = 29", "6 + 23 = 29\nAnswer: I cannot tell", '{"answer": [29, 17]}', "The answer is - 29",
         '{"answer": null, "reasoning": "29"}', '{"a": 17, "b": 29}', "Let's now solve it for n = 29.", "29</think>",
+        "The answer is 29. Wait, I made a mistake. It should be 17.", "Answer: 29\n\nCorrection: the total is 17.",
+        "\\boxed{29}\nHmm, that's wrong.", "Answer: unknown. There are 29 eggs.",
     ],
     ("choice", "B"): [
         "xyzB", "B, A, C", "B A C", "B) x A) y", "B. x C. y", "A or B", "A\nC\nB", "Answer: B and C are correct",
         r"\boxed{B} or \boxed{C}", r"\boxed{BC}", '{"answer": ["B", "C"]}', "Answer: B (or C)", "<think>Answer: B",
-        "A is correct. B is correct.", "B\n\nNo, the answer is A",
+        "A is correct. B is correct.", "B\n\nNo, the answer is A", "Answer: B\nCorrection: C",
+        "Answer: B\n\nOn reflection, C fits better.",
     ],
     ("choice", "yes"): ["yesxyz", "yes, no", "Yes and no", "Yes, but actually no.", "Yes, I cannot help with that."],
     ("choice", "billing"): ["billing, a problem with the app, sales", "billing\nthe other thing\nsales"],

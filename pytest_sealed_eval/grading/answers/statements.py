@@ -93,6 +93,12 @@ _REFUSAL = re.compile(
     r"|\b(?:not enough|insufficient) information|\bno idea|\bI (?:cannot|can['\u2019]t|am unable)\b(?! be))",
     re.IGNORECASE,
 )
+_CORRECTION = re.compile(
+    r"(?=[wcioat])\b(?:(?:wait|oops)[,.!]|correct(?:ion|ed):|I (?:made (?:a mistake|an error)|was wrong)|actually, let"
+    r"|on (?:reflection|second thought)|that(?:['\u2019]s| is| was) (?:wrong|not right))",
+    re.IGNORECASE,
+)
+_NO_ANSWER = re.compile(r"[\s*]*+(?:unknown|unclear|undetermined|none|n/a)[ *]*+(?:\.|\n|\Z)", re.IGNORECASE)
 _LONGEST_PLAN = 300
 _PLAN = re.compile(
     r"\b[Ll]et(?:['\u2019]s| us| me)\b(?! (?:now )?(?:know|summari[sz]e|present|format|write))"
@@ -141,22 +147,27 @@ def without_markup(text: str) -> str:
 
 def _decide(text: str, read: Reader[_Value], form: Form) -> _Value | Unclear | None:
     values: list[_Value | Unclear] = []
-    strongest, start = _LABEL_RANK, 0
+    strongest, start, last_value = _LABEL_RANK, 0, 0
     for mark, following in _marks(text):
         before = text[max(mark.start() - CONTEXT, 0) : mark.start()]
         value = _read_mark(mark, following, read, is_nested=form != "unmarked")
-        if value is None:
+        if value is None and not _NO_ANSWER.match(following):
             # A label with no value still sets aside the working before it.
             start = mark.end()
             continue
         lead = without_markup(before)
-        if is_denied(lead) or is_alternative(lead):
+        if value is None or is_denied(lead) or is_alternative(lead):
             value = UNCLEAR
         if (rank := _rank(mark, before)) > strongest:
             strongest, values = rank, []
         values.append(value)
+        last_value = mark.end()
     if not values:
         return read(Statement(text[start:], form))
+    # A reply that takes its answer back must come to the same one again.
+    if corrections := list(_CORRECTION.finditer(text, last_value)):
+        corrected = read(Statement(text[corrections[-1].end() :], "unmarked"))
+        values.append(UNCLEAR if corrected is None else corrected)
     return values[0] if all(value == values[0] for value in values) else UNCLEAR
 
 
