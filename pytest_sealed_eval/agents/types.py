@@ -56,6 +56,8 @@ class Checkout(Frozen):
     It is told whether some of the trials come from an earlier run, in which the checkout was not this one,
     and which variables the agent looked up.
     """
+    shared_doubts: Callable[[Collection[str], Collection[Path]], list[str]]
+    """The like, for the files outside the repository that the agents share. Today's agent used the second files."""
     is_same_as: Callable[[Collection[Path]], bool]
     """After its trials: whether nothing sets it apart from today's agent, which used the given files."""
 

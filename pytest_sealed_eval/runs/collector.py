@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ..agents.git.outside import data_outside
 from ..calibration.types import CalibrationResult
 from ..core.confinement.types import Confinement, Mechanism
 from ..core.progress import Progress
@@ -106,7 +107,7 @@ class TrialCollector:
                 yield
             finally:
                 self.mechanism = self._runner.executor.mechanism if self.live else None
-                self._note_denied_files()
+                self._note_denied_and_outside_files()
             if self.mechanism == "landlock":  # The agents' temporary folder then ends with their workers.
                 note_caches(self._run, self._sources, self._request.root, started)
         note_caches(self._run, self._sources, self._request.root, started)
@@ -228,11 +229,13 @@ class TrialCollector:
             if (updated := self._tracker.at_end(known, self._sources.get(arm, Sources()))) != known:
                 self._run.set_agent(arm, updated)
 
-    def _note_denied_files(self) -> None:
+    def _note_denied_and_outside_files(self) -> None:
         for arm, sources in self._sources.items():
-            known = self._run.header.agents[arm]
-            if denied := self._runner.denied_files[arm].used(sources):
-                self._run.set_agent(arm, replace(known, denied=tuple(sorted(denied.union(known.denied)))))
+            known, trees = self._run.header.agents[arm], self.live[arm].trees
+            denied = self._runner.denied_files[arm].used(sources).union(known.denied)
+            outside = {*known.outside, *(data_outside(sources.loaded, trees) if trees else ())}
+            if denied or outside:
+                self._run.set_agent(arm, replace(known, denied=tuple(sorted(denied)), outside=tuple(sorted(outside))))
 
     def _note_sources(self, arm: Arm, sources: Sources) -> None:
         """Learn the secrets, and store the files, that the agent has been seen to use since the last call."""

@@ -29,6 +29,8 @@ class AgentIdentity(Frozen):
     """For each pattern such as `prompts/*.md` that the agent found files by, a hash of the names that matched."""
     kept: tuple[str, ...] = ()
     """The files that it read and that trials write, in this run or an earlier one."""
+    outside: tuple[str, ...] = ()
+    """For a `git:` agent, the data files that it read and that are not in its checkout."""
     left: dict[str, str] = {}
     """For each project file that it reads and then writes, the SHA-256 as the run ended, or "" if it was killed."""
     caches: tuple[str, ...] = ()

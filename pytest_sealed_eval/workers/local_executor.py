@@ -2,7 +2,6 @@
 
 import math
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -16,6 +15,7 @@ from ..core.record import Arm
 from ..core.states.folder import StateFolder
 from ..core.values import encode
 from ..llm.calls.meter import Meter
+from .closed_folders import prepare_folders
 from .executor import EndedTrials
 from .group import WorkerGroup
 from .jobs import partial_record
@@ -37,8 +37,6 @@ class LocalExecutor:
         self.mechanism = confinement.mechanism
         self._pool = stack.enter_context(pool)
         self._setups = setups
-        # Landlock may deny what is new in the usual temporary folder, but not in one that exists beforehand.
-        temporary = tempfile.mkdtemp(dir=scratch, prefix="") if self.mechanism == "landlock" else ""
         self._groups: dict[Arm, WorkerGroup] = {}
         for arm, setup in setups.items():
             options = replace(setup, scratch=scratch, path=sys.path)
@@ -50,7 +48,7 @@ class LocalExecutor:
                 debug=setup.timeout is None,
                 mount=mount,
                 confinement=confinement,
-                temporary=temporary,
+                temporary=prepare_folders(confinement, scratch),
             )
             timeout = setup.timeout or math.inf
             self._groups[arm] = WorkerGroup(

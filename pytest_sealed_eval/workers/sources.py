@@ -74,6 +74,8 @@ class SourceWatcher:
             if not isinstance(path, int):
                 self._note_path("written" if flags & (os.O_WRONLY | os.O_RDWR) else "read", path)
                 self._note_data(os.path.abspath(os.fsdecode(path)), flags, sys._getframe().f_back)
+        elif event == "os.mkdir" and _is_agents_doing(sys._getframe().f_back):
+            self._note("made", os.path.abspath(os.fsdecode(arguments[0])))
         elif event == "sqlite3.connect":
             self._note_database(os.fsdecode(arguments[0]), sys._getframe().f_back)
         elif event in _LISTINGS and not isinstance(arguments[0], int):
@@ -95,9 +97,8 @@ class SourceWatcher:
     def _note_data(self, path: str, flags: int, caller: FrameType | None) -> None:
         if flags & (os.O_TRUNC | os.O_EXCL):
             self._overwritten.add(path)
-        is_read = not flags & os.O_WRONLY and path not in self._overwritten
-        if is_read and in_project(path) and not path.startswith(_DEVICES) and _is_agents_doing(caller):
-            self._note("loaded", path)
+        if not flags & os.O_WRONLY and in_project(path) and not path.startswith(_DEVICES) and _is_agents_doing(caller):
+            self._note("made" if path in self._overwritten else "loaded", path)
 
     def _note_database(self, name: str, caller: FrameType | None) -> None:
         """SQLite opens its files unseen, and the same way for reading as for writing."""

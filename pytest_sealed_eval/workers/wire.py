@@ -110,6 +110,8 @@ class Sources(Frozen):
     """The folders whose entries were gone through."""
     loaded: frozenset[str] = frozenset()
     """The data files, also outside the project, that the agent tried to read before it had written them anew."""
+    made: frozenset[str] = frozenset()
+    """The folders that it tried to make, and the files that it tried to write and then read, wherever they are."""
 
     def __or__(self, other: "Sources") -> "Sources":
         pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)

@@ -119,7 +119,7 @@ def test_a_cache_in_the_temporary_folder_is_noticed_under_landlock(project):
                 return cache.setdefault(str(input), f"twice that is {2 * input}")
     """
     cases = [{"id": f"c{n}", "input": n, "expected": f"twice that is {2 * n}"} for n in range(1, 9)]
-    project.suite(cases, agent=source, gate=GATE)
+    project.suite(cases, agent=source, gate=GATE | {"trials": 2})
     result = pytest_under("landlock", project, "suite", "--sealed-baseline=agent.py:agent", "--sealed-concurrency=1")
     assert result.code == 12, result
     assert "seems to answer from a cache in" in result.report["reasons"][0]

@@ -56,7 +56,8 @@ def checkout(ref: str, candidate: LiveSpec, suite_folder: Path) -> Iterator[Chec
         differences = Differences(
             paths, commit, tracked, ignored, suite_folder, partial(other_libraries, paths, runtime)
         )
-        yield Checkout(agent, commit, lock, libraries != Libraries(), differences.doubts, differences.are_unused)
+        questions = (differences.doubts, differences.shared_doubts, differences.are_unused)
+        yield Checkout(agent, commit, lock, libraries != Libraries(), *questions)
 
 
 def _write_sitecustomize(folder: Path, settings: provenance.RedirectSettings) -> None:

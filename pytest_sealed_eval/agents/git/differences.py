@@ -3,6 +3,7 @@
 import filecmp
 import os
 import re
+import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -11,14 +12,17 @@ from ...core.env_files import env_files_around
 from ...core.text import some
 from ..mentions import SCRIPT, Mentions
 from . import lfs, repository
-from .downloads import downloaded
+from .downloads import RUNS_COMMANDS, downloaded
 from .ignored import SHARED, IgnoredFiles
+from .outside import data_outside
 from .paths import CheckoutPaths
 from .redirect import FOLLOWED, LOADED
 from .settings import changed_variables, variables_in_effect
 
 _NEVER_READ = 10**9 * 86_400
 """An access time that no file has by itself. The system replaces it when any program reads the file."""
+_PROSE = (".md", ".rst")
+_TEST = re.compile(r"(^|/)(tests?/|test_[^/]*\.py$)")
 
 
 class Differences:
@@ -65,6 +69,38 @@ class Differences:
                 "Record the baseline at that ref with its own settings (--sealed-record), and name that run."
             )
         return doubts
+
+    def shared_doubts(self, files: Collection[str], todays_files: Collection[Path]) -> list[str]:
+        """A doubt if a file outside the repository may be built from a change that the agents did not each meet."""
+        files = sorted(data_outside(files, (str(self._root), str(self._checkout))))
+        if not files or not (changed := self._possible_inputs(todays_files)):
+            return []
+        first_change = self._first_change()
+        if not (built := [file for file in files if os.stat(file).st_mtime >= first_change]):
+            return []
+        names = some([os.path.basename(file) for file in built])
+        return [
+            f"Both agents share {names}, which is outside the repository and may be built from files that have "
+            f"changed ({some(changed, 3)}). If it is, record the baseline at git:{self._ref} (--sealed-record). If it "
+            f"is not, date it back: touch -t 200001010000 {shlex.quote(built[0])}"
+        ]
+
+    def _possible_inputs(self, todays_files: Collection[Path]) -> list[str]:
+        """The changed files, except tests, prose that no other script names, and those that each agent used itself."""
+        used_today = {os.path.realpath(file) for file in todays_files}
+        scripts = [path for path in self._tracked if SCRIPT.fullmatch(path) or RUNS_COMMANDS.fullmatch(path)]
+        others = Mentions(self._root / path for path in scripts if not _TEST.search(path))
+
+        def is_own(path: str) -> bool:
+            then, today = self._checkout / path, self._root / path
+            return (path in self._read or not then.exists()) and (
+                os.path.realpath(today) in used_today or not today.exists()
+            )
+
+        def is_unused_prose(path: str) -> bool:
+            return path.endswith(_PROSE) and not others.may_mean(Path(path))
+
+        return [path for path in self._changed if not (_TEST.search(path) or is_own(path) or is_unused_prose(path))]
 
     def are_unused(self, todays_files: Collection[Path]) -> bool:
         """Whether neither agent used a file that differs. Today's agent used `todays_files`."""
@@ -167,13 +203,16 @@ class Differences:
         """Only a file that is downloaded, or older than every change, cannot have been built from one."""
         if not paths or not self._changed:
             return []
-        changed = [self._root / path for path in self._changed]
-        edits = [file.lstat().st_mtime for file in changed if os.path.lexists(file)]
-        first_change = min([repository.time_of_parting(self._root, self._commit), *edits])
+        first_change = self._first_change()
         shared = repository.having_attribute(self._root, SHARED, paths)
         shared |= downloaded(paths, self._root, self._checkout, self._tracked)
         files = {path: self._root / path for path in paths if path not in shared}
         return [path for path, file in files.items() if not file.exists() or file.stat().st_mtime >= first_change]
+
+    def _first_change(self) -> float:
+        changed = [self._root / path for path in self._changed]
+        edits = [file.lstat().st_mtime for file in changed if os.path.lexists(file)]
+        return min([repository.time_of_parting(self._root, self._commit), *edits])
 
 
 def _differ(today: Path, then: Path) -> bool:

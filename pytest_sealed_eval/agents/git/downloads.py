@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
-_RUNS_COMMANDS = re.compile(r".*\.(ya?ml|sh)|(.*/)?(Makefile|[Jj]ustfile|Jenkinsfile)")
+RUNS_COMMANDS = re.compile(r".*\.(ya?ml|sh)|(.*/)?(Makefile|[Jj]ustfile|Jenkinsfile)")
 _DOWNLOAD = re.compile(r"\b(?:curl|wget|(?:hf|huggingface-cli) download|(?:aws s3|gsutil|gcloud storage) cp) .*")
 _BEFORE_TARGET = ("-o", "-O", "-Lo", "-qO", "--output", "--local-dir", ">")
 _SECRET_TO_FILE = re.compile(r"""\becho ["']?\$\{\{ *secrets\.\w+ *\}\}["']? *(?:\| *base64 [-\w]+ *)?> *([\w./-]+)""")
@@ -15,7 +15,7 @@ _SECRET_TO_FILE = re.compile(r"""\becho ["']?\$\{\{ *secrets\.\w+ *\}\}["']? *(?
 
 def downloaded(paths: Iterable[str], root: Path, checkout: Path, tracked: Iterable[str]) -> set[str]:
     """The paths that a job or script fetches from a fixed address or a CI secret, with the same line in both trees."""
-    scripts = list(filter(_RUNS_COMMANDS.fullmatch, tracked))
+    scripts = list(filter(RUNS_COMMANDS.fullmatch, tracked))
     old, new = ({each for script in scripts for each in _fetches(tree / script)} for tree in (checkout, root))
     targets = {PurePosixPath(target) for target, _ in old} - {PurePosixPath(target) for target, _ in old ^ new}
     return {path for path in paths if not targets.isdisjoint([PurePosixPath(path), *PurePosixPath(path).parents[:-1]])}

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Literal
 
 from ..values import Frozen
@@ -45,6 +46,11 @@ class Confinement(Frozen):
             if given[path] != access_to(path, rules) and os.path.exists(path):
                 rules[path] = given[path]
         return rules
+
+    def closed_folders(self) -> set[Path]:
+        """The folders in which nothing that is new can be read. Under Landlock, those above a hidden path."""
+        rules = self.rules() if self.mechanism == "landlock" else {}
+        return {folder for path, access in rules.items() if access == "hidden" for folder in Path(path).parents}
 
 
 class ConfinementError(RuntimeError):

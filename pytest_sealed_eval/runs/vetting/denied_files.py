@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import filterfalse
 from pathlib import Path, PurePosixPath
 
 from ...agents.mentions import SCRIPT
@@ -16,6 +17,7 @@ from ...core.confinement.types import Confinement
 from ...core.files import LOCK, MARKER
 from ...suite.answer_search import search
 from ...suite.types import Suite
+from ...workers.closed_folders import STANDARD_HOME_FOLDERS
 from ...workers.wire import Sources
 
 _QUOTED = re.compile(r"""["'`]([^\s"'`]+)["'`]""")
@@ -44,9 +46,11 @@ class DeniedFiles:
         self._before_removal: dict[Path, set[str]] = {}
         if self._checkout and hidden:
             self._before_removal = {each: _files_in(each) for each in search([self._checkout]) if each.is_dir()}
-        above = suite.folder.resolve().parents if confinement.mechanism == "landlock" else ()
-        self._entries = {folder: _entries(folder) for folder in above}
+        self._entries = {folder: _entries(folder) for folder in confinement.closed_folders()}
         """Landlock lets nobody read what is new in one of these folders."""
+        self._home = Path(os.path.realpath(os.path.expanduser("~")))
+        if self._home in self._entries:
+            self._entries[self._home].update(STANDARD_HOME_FOLDERS)
 
     def used(self, sources: Sources) -> set[str]:
         """Those that the agent tried to open or that its code names, as it would to see whether they exist."""
@@ -61,12 +65,17 @@ class DeniedFiles:
             if inner or any(path.startswith(f"{folder}{os.sep}") for path in tried):
                 denied = self._denied_in(folder)
                 used |= {top + path for path in denied if str(folder / path) in tried or _is_matched(path, inner)}
-        return used | {name for path in sources.read for name in self._new_entries(Path(path))}
+        opened = {*sources.read, *filter(os.path.isfile, tried), *filterfalse(os.path.isdir, sources.made)}
+        if sources.started and self._home in self._entries:  # What another process opens is not seen.
+            parts = {part for pattern in patterns for part in pattern.split("/")}
+            opened.update(str(self._home / name) for name in _entries(self._home) & parts if not name.endswith(".log"))
+        return used | {name for path in opened if self._entries for name in self._new_entries(Path(path).resolve())}
 
     def _new_entries(self, file: Path) -> list[str]:
         """The name of the file, or of a folder that holds it, if that is new where Landlock denies what is new."""
         watched = [each for each in (file, *file.parents[:-1]) if each.parent in self._entries]
-        return [each.name for each in watched if each.name not in self._entries[each.parent]]
+        new = (each.name for each in watched if each.name not in self._entries[each.parent])
+        return [name for name in new if not name.startswith("sealed-")]  # The run makes its own before it confines.
 
     def _denied_in(self, folder: Path) -> set[str]:
         if folder in self._before_removal:

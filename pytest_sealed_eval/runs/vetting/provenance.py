@@ -32,6 +32,7 @@ def with_provenance(
         doubts += _stale_trials(arm, agent, run.header.agents[arm])
     candidate = run.header.agents["candidate"]
     if "baseline" in agents:
+        doubts += _shared_files(agents["baseline"], run, root)
         doubts += _borrowed_files(agents["baseline"].identity, run.header.agents["baseline"], candidate, root)
     elif candidate.needs_baseline:
         doubts += [
@@ -61,14 +62,23 @@ def _stale_trials(arm: Arm, agent: ResolvedAgent, used: AgentIdentity) -> list[s
     if used.denied and arm == "baseline":
         return [
             f"The baseline uses {some(used.denied)}, which it was denied, so it may have done worse than it can.",
-            "Keep an agent's files outside any suite, and those that it writes in a subfolder. To compare with one "
-            "that does not, set `confine: false` in sealed.yaml, and run or record it afresh.",
+            "Keep an agent's files outside any suite, and those that it writes in a folder that exists beforehand. "
+            "To compare with one that does not, set `confine: false` in sealed.yaml, and run or record it afresh.",
         ]
     if agent.stored_run and used.stale_rows:
         return [f"{used.spec} is of a replay that seems to have been appended to. Name its file: replay:FILE."]
     if agent.stored_run and used.doubted:
         return [f"The agent of {used.spec} may not have run as it was at its commit. Run it afresh."]
     return []
+
+
+def _shared_files(baseline: ResolvedAgent, run: Run, root: Path) -> list[str]:
+    """What the candidate reads and trials write counts too, since it may be the baseline that built it."""
+    then, now = run.header.agents["baseline"], run.header.agents["candidate"]
+    if not baseline.checkout or now.commit:
+        return []
+    shared = [*then.outside, *(str(root / path) for path in now.kept)]
+    return baseline.checkout.shared_doubts(shared, [root / path for path in now.files])
 
 
 def _borrowed_files(named: AgentIdentity, baseline: AgentIdentity, candidate: AgentIdentity, root: Path) -> list[str]:

@@ -1,0 +1,35 @@
+"""Files outside the repository, which both agents share although they may have been built from the change."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ...core.secrets.names import only_holds_credential
+
+_SYSTEM = re.compile(
+    r"/(etc|usr/(share|lib|local)|lib|lib64|run|var/run|nix|System|Library|opt/(hostedtoolcache|homebrew))/"
+)
+_DOWNLOADS = re.compile(
+    r"/(huggingface|torch|pip|uv|whisper|ms-playwright|onnx_models|fastembed_cache|llama_index|nltk_data|matplotlib"
+    r"|fontconfig|data-gym-cache|tiktoken\w*|models--[^/]+|\.keras|\.ollama|pytest-sealed-eval)/"
+)
+_CREDENTIALS = re.compile(
+    r"/\.(aws|azure|ssh|kube|docker|config/(gcloud|gh))/|/\.(netrc|env[^/]*|gitconfig)$|\.(pem|crt|key)$"
+    r"|[/._-](credentials?|creds|secrets?|token|key|auth|service.account)(\.\w+)?$",
+    re.IGNORECASE,
+)
+_OF_THIS_RUN = re.compile(r"/sealed-(git-)?\w{8}/")
+
+
+def data_outside(paths: Iterable[str], folders: Iterable[str]) -> Iterator[str]:
+    """The real paths of the files that are in none of `folders`, and are no download, credential or system file."""
+    inside = [os.path.realpath(folder) for folder in (*folders, sys.prefix, sys.base_prefix)]
+    credentials = {value for name, value in os.environ.items() if only_holds_credential(name.removesuffix("_FILE"))}
+    for path in set(filter(os.path.isfile, paths)) - credentials:
+        real = Path(path).resolve()
+        text = real.as_posix()
+        is_known = _SYSTEM.match(text) or any(kind.search(text) for kind in (_DOWNLOADS, _CREDENTIALS, _OF_THIS_RUN))
+        if not is_known and not any(map(real.is_relative_to, inside)):
+            yield str(real)
