@@ -37,7 +37,7 @@ WRONG = {
         "Answer: x = 17, y = 29", "6 + 23 = 29\nAnswer: I cannot tell", '{"answer": [29, 17]}', "The answer is - 29",
         '{"answer": null, "reasoning": "29"}', '{"a": 17, "b": 29}', "Let's now solve it for n = 29.", "29</think>",
         "The answer is 29. Wait, I made a mistake. It should be 17.", "Answer: 29\n\nCorrection: the total is 17.",
-        "\\boxed{29}\nHmm, that's wrong.", "Answer: unknown. There are 29 eggs.",
+        "\\boxed{29}\nHmm, that's wrong.", "Answer: unknown. There are 29 eggs.", "It is 29. Oops, no.",
     ],
     ("choice", "B"): [
         "xyzB", "B, A, C", "B A C", "B) x A) y", "B. x C. y", "A or B", "A\nC\nB", "Answer: B and C are correct",

@@ -163,7 +163,9 @@ def _decide(text: str, read: Reader[_Value], form: Form) -> _Value | Unclear | N
         values.append(value)
         last_value = mark.end()
     if not values:
-        return read(Statement(text[start:], form))
+        if (value := read(Statement(text[start:], form))) is None:
+            return None
+        values.append(value)
     # A reply that takes its answer back must come to the same one again.
     if corrections := list(_CORRECTION.finditer(text, last_value)):
         corrected = read(Statement(text[corrections[-1].end() :], "unmarked"))
