@@ -72,3 +72,19 @@ def test_a_machine_that_skips_the_telling_tests_releases_nobody(project):
     result = project.pytest("suite", env={"LACKS_A_TOOL": "1"})
     assert result.code == 11, result
     assert "doing nothing passes too" in result.out
+
+
+@pytest.mark.extended
+def test_a_solution_cannot_pass_by_having_fewer_tests(project):
+    tests = """
+import calc, pytest
+@pytest.mark.parametrize("n", getattr(calc, "SUPPORTED", [2, 3]))
+def test_double(n): assert str(calc.double(n)) == str(2 * n)
+"""
+    assert write_suite(project, tests).code == 0
+    for supported, body, code in [([2], "4", 10), ([5, 4], "n + n", 0)]:
+        solution = f"SUPPORTED = {supported}\ndef double(n): return {body}"
+        project.write({"agent.py": f"def agent(input, tools): (tools.workdir / 'calc.py').write_text({solution!r})"})
+        result = project.pytest("suite")
+        assert result.code == code, result
+        assert ("test_double: 1 ran, but 2 with the reference" in result.out) == bool(code)

@@ -1,5 +1,6 @@
 """Whether a submission's tests passed, with the reference as the measure of what must pass and of how long it takes."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from time import monotonic
 
@@ -55,13 +56,29 @@ class SubmissionRuns:
             expect = self._passing_names(options, timeout)
             return _problem(self._own_outcome(options, timeout), expect)
         outcome = self._own_outcome(options, timeout)
-        if outcome.results is None or not shortfall(outcome.results, options.expect) or options.words:
+        if outcome.results is None or options.words:
             return _problem(outcome, options.expect)
-        not_required = self._not_required(options, outcome.results, timeout)
+        not_required = (
+            self._not_required(options, outcome.results, timeout)
+            if shortfall(outcome.results, options.expect)
+            else set()
+        )
         problem = _problem(replace(outcome, results=_without(outcome.results, not_required)), options.expect)
+        problem = problem or self._missing_tests(options, outcome.results, timeout)
         if not_required and not problem:
             remark(NOT_REQUIRED, sorted(not_required)[:_MOST_REMARKED])
         return problem
+
+    def _missing_tests(self, options: RunOptions, results: Sequence[ReportedTest], timeout: float | None) -> str:
+        """Tests may be made from the code under test, as from a list in it. Their ids may differ, but not be fewer."""
+        if self._reference is None or self._task.key(options, self._changes) == self._task.key(
+            options, self._reference
+        ):
+            return ""
+        reference = self._reference_outcome(options, timeout).results or ()
+        wanted = Counter(each.names[1] for each in reference if not each.problem and _is_expected(each, options))
+        ran = Counter(each.names[1] for each in results)
+        return "\n".join(f"{name}: {ran[name]} ran, but {wanted[name]} with the reference" for name in wanted - ran)
 
     def _own_outcome(self, options: RunOptions, timeout: float | None) -> Outcome:
         multiple = self._multiple(options)
