@@ -169,10 +169,10 @@ LAST_NUMBER = """
 """
 
 
-def test_a_rejected_wording_is_reported_unless_the_verifier_takes_none(project):
+def test_a_rejected_wording_is_reported_and_only_one_if_the_verifier_takes_none(project):
     assert keys(report_of(project, LAST_NUMBER, ["29", "3000"]).rejected) == {"reworded:decimals"}
     strict = report_of(project, "def check_it(case, answer):\n    return answer.strip() == case.expected", ["29", "3"])
-    assert strict.rejected == strict.survivors == ()
+    assert (keys(strict.rejected), strict.survivors) == ({"reworded:decimals"}, ())
 
 
 def test_a_large_suite_gets_the_probes_of_reading_on_its_first_cases(project, monkeypatch):

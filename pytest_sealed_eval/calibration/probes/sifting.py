@@ -50,16 +50,16 @@ class Withheld:
     def release(self) -> Iterator[ProbeVerdict]:
         """Those that are worth reporting.
 
-        A verifier that passes no rewording at all is strict on purpose. And one that catches a change in some cases
-        can see it, so that where it passes, the change most likely made no difference.
+        A verifier that passes no rewording at all takes one form only, which one group is enough to show. And one that
+        catches a change in some cases can see it, so that where it passes, the change most likely made no difference.
         """
         groups, self._groups = self._groups, defaultdict(list)
-        is_lenient = any(each.passed for (kind, _), found in groups.items() if kind == REWORDED for each in found)
+        rewordings = [found for (kind, _), found in groups.items() if kind == REWORDED]
+        if rewordings and not any(each.passed for found in rewordings for each in found):
+            rewordings = [max(rewordings, key=len)]
+        for found in rewordings:
+            yield from found
         for (kind, _), found in groups.items():
-            if kind == REWORDED:
-                is_reported = is_lenient
-            else:
-                has_enough = len({each.case.id for each in found}) >= found[0].probe.fewest_cases
-                is_reported = has_enough and all(each.passed for each in found)
-            if is_reported:
+            has_enough = len({each.case.id for each in found}) >= found[0].probe.fewest_cases
+            if kind != REWORDED and has_enough and all(each.passed for each in found):
                 yield from found
