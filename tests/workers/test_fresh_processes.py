@@ -149,6 +149,9 @@ UNSAFE = [
     "import subprocess; held = subprocess.Popen(['true'])",
     "import uuid; session = uuid.uuid4()",
     "import random; mood = random.random()",
+    "import random; mood = random.getrandbits(8)",
+    "import random; mood = random.random(); import library",
+    "import library; mood = library.draw()",
     "import random; random.seed(1)",
     "import random; held = random.Random(); mood = held.random()",
     "import numpy; held = numpy.random.default_rng()",
@@ -164,6 +167,7 @@ def test_a_process_is_not_forked_if_its_copies_would_share_or_repeat_something(p
         import asyncio, numpy
         from pytest_sealed_eval.workers.forking.safety import LoadWatcher
 
+        sys.path.append(os.path.abspath("site-packages"))
         for code in sys.argv[1:]:
             if os.fork() == 0:
                 threading.Thread(target=threading.Event().wait, daemon=True).start()
@@ -173,8 +177,16 @@ def test_a_process_is_not_forked_if_its_copies_would_share_or_repeat_something(p
                 os._exit(0)
             os.wait()
     """
-    project.write({"check.py": check})
-    result = project.python("check.py", "import json", *UNSAFE)
+    library = """
+        from random import getrandbits
+
+        own_id = getrandbits(24)
+
+        def draw():
+            return getrandbits(24)
+    """
+    project.write({"check.py": check, "site-packages/library.py": library})
+    result = project.python("check.py", "import json, library", *UNSAFE)
     assert dict(zip(["safe", *UNSAFE], result.out.split(), strict=True)) == {"safe": "True"} | dict.fromkeys(
         UNSAFE, "False"
     )

@@ -36,6 +36,7 @@ class LoadWatcher:
         self._replaced = [
             _replace(os, "urandom", self._noting_draws),
             _replace(random, "_urandom", self._noting_draws),
+            _replace(random, "getrandbits", self._excusing_libraries),
             _replace(random.Random, "seed", self._noting_seeds),
         ]
         return self
@@ -83,6 +84,19 @@ class LoadWatcher:
             return urandom(size)
 
         return noted
+
+    def _excusing_libraries(self, getrandbits: Callable[[int], int]) -> Callable[[int], int]:
+        def excused(bits: int) -> int:
+            # A library may draw an id of its own as it is imported. rich does, and agent frameworks import rich.
+            caller = sys._getframe(1).f_code
+            is_library_import = self._watching and caller.co_name == "<module>" and not in_project(caller.co_filename)
+            is_excused = is_library_import and random.getstate() == self._global_state
+            drawn = getrandbits(bits)
+            if is_excused:
+                self._global_state = random.getstate()
+            return drawn
+
+        return excused
 
     def _noting_seeds(self, seed: Callable[..., None]) -> Callable[..., None]:
         def noted(generator: random.Random, a: Any = None, version: int = 2) -> None:
