@@ -21,7 +21,7 @@ from ..gate.fixed import status
 from ..gate.lost import LostCases
 from ..gate.policy import Policy, members
 from ..suite.types import Suite
-from .degenerates.table import ANSWER_MENTIONERS, BEST_CONSTANT, UPPER_BOUNDS, acceptance
+from .degenerates.table import BEST_CONSTANT, BUILT_IN, UPPER_BOUNDS, acceptance
 from .scores import unfounded_claims, with_top_scores
 from .types import WEAK_SLICE, Audit, CalibrationResult, Degenerate
 from .wording import an_agent, cases_in, what_it_does
@@ -178,14 +178,23 @@ def _weak_slices(
         if rate(best) <= 1 - margin(name, cases, policy):
             continue
         failed = tuple(case.id for case in cases if case.id not in best)
-        difference = f"only {some(failed)} can tell" if failed else "none of them tells"
         yield Finding(
             WEAK_SLICE,
-            f"{len(cases) - len(failed):,} of the {len(cases):,} {cases_in(name)} are passed by "
-            f"{an_agent(first_to_pass[best])}, so {difference} it from a good agent.",
+            _weakness(name, len(cases), failed, first_to_pass[best]),
             "Add such cases that it fails, or tag those that it fails and put a floor on the tag in sealed.yaml.",
             failed,
         )
+
+
+def _weakness(slice: str, size: int, failed: Sequence[str], agent: str) -> str:
+    if size == 1:
+        return f"Of {cases_in(slice)} there is only one, and {an_agent(agent)} passes it."
+    noun = "the case" if len(failed) == 1 else "the cases"
+    difference = f"only {noun} {some(failed)} can tell" if failed else "none of them tells"
+    return (
+        f"{size - len(failed):,} of the {size:,} {cases_in(slice)} are passed by {an_agent(agent)}, "
+        f"so {difference} it from a good agent."
+    )
 
 
 def _result(agent: Degenerate, cases: int) -> str:
@@ -199,8 +208,8 @@ def _released(degenerates: Mapping[str, Degenerate], cases: int, has_baseline: b
     if names:
         scores = ", ".join(f"{one_line(name)} ({_result(degenerates[name], cases)})" for name in names)
         repair = "Raise a pass rate under `gate: {floors: ...}`, add cases that it fails or tighten the verifier."
-        if ANSWER_MENTIONERS.issuperset(names):
-            repair = "Make the verifier reject an answer that merely mentions the right one, as `exact` does."
+        if all(name in BUILT_IN and BUILT_IN[name].repair for name in names):
+            repair = BUILT_IN[names[0]].repair
         if score := next(iter(degenerates[names[0]].scores), None):
             repair = f"Set a floor that it misses, as in `gate: {{scores: {{{score}: {{floors: {{all: N}}}}}}}}`."
         first = one_line(names[0])

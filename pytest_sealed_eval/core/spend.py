@@ -40,14 +40,9 @@ def total_of(spends: list[Spend]) -> Spend:
     return Spend(*(round(sum(column), _COST_DIGITS) for column in columns))
 
 
-def money(amount: float) -> str:
-    """Two decimals, or two significant digits of a small amount."""
-    if amount >= 0.1:
-        return f"{amount:,.2f}"
-    rounded = Decimal(f"{amount:.2g}")
-    return f"{rounded:f}"
-
-
 def dollars(amount: float) -> str:
-    """`money` with its sign."""
-    return f"${money(amount)}"
+    """With its sign, and two decimals or two significant digits of a small amount."""
+    if amount >= 0.1:
+        return f"${amount:,.2f}"
+    rounded = Decimal(f"{amount:.2g}")
+    return f"${rounded:f}"

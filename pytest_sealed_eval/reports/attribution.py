@@ -39,7 +39,7 @@ def _table(answer: Explanation, sources: dict[Part, str]) -> Iterator[Block]:
         rows.append((cell.actor, world, verifier, out_of(passed, len(results[cell])), failure))
     yield Table(("who", "world", "verifier", "passed", "first failure"), tuple(rows), "lllrl")
     if "world" in sources and not swaps.moved:
-        yield Note(f"An agent faces the same in {sources['world']} as today, so the world was not swapped.", "quiet")
+        yield Note(f"An agent is given the same in {sources['world']} as today, so the world was not swapped.", "quiet")
 
 
 def _first_failure(answer: Explanation, cell: Cell) -> str:

@@ -63,14 +63,24 @@ def _brief(report: Report) -> Iterator[Iterable[Block]]:
         yield scores.limits(report)
         yield chain(slices.comparison(report), breakdown.breakdown(report, 3) if many_blamed else ())
     yield notes.since_baseline(report, 3)
-    remarks = chain(survivors.survivors(report, 0), notes.findings(report, 3), degenerates.remarks(report, 2))
     yield chain(
         usage.consistency(report),
         usage.spending(report),
-        calibration.totals(report),
         # Advice on side issues would compete with the cause. `sealed show` has it.
-        (replace(note, advice="") for note in remarks),
+        (replace(note, advice="") for note in _remarks(report)),
         notes.caveats(report),
+    )
+
+
+def _remarks(report: Report) -> Iterator[Block]:
+    """A refusal is the agent's doing, so there the suite gets one line, as in a release."""
+    if report.verdict == "refused":
+        return chain(notes.notices(report), calibration.audit_line(report))
+    return chain(
+        calibration.totals(report),
+        survivors.survivors(report, 0),
+        notes.findings(report, 3),
+        degenerates.remarks(report, 2),
     )
 
 

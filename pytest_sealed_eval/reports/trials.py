@@ -11,7 +11,7 @@ from ..core.dotted import written_path
 from ..core.errors import Problem, UsageError
 from ..core.record import ARMS, Arm, Grade, ModelCall, Record, Step
 from ..core.scores import figure
-from ..core.spend import money
+from ..core.spend import dollars
 from ..core.states.changes import Change, diff
 from ..core.text import count, some
 from ..core.values import Json, as_text, encode
@@ -157,7 +157,7 @@ def _call_measures(call: ModelCall) -> Iterator[str]:
     elif not call.refused:
         yield "tokens unknown"
     if call.cost is not None:
-        yield f"cost {money(call.cost)}"
+        yield f"cost {dollars(call.cost)}"
     if call.retries:
         yield f"after {count(call.retries, 'outage')}"
 
@@ -270,7 +270,7 @@ def _measures(record: Record) -> Iterator[str]:
         if usage.all_tokens is not None:
             yield count(usage.all_tokens, "token")
         if usage.cost is not None:
-            yield f"cost {money(usage.cost)}"
+            yield f"cost {dollars(usage.cost)}"
 
 
 def _as_call(step: Step) -> str:

@@ -8,7 +8,7 @@ from itertools import islice
 import msgspec
 
 from ..core.files import write_atomically
-from ..core.spend import Spend, money
+from ..core.spend import Spend, dollars
 from ..core.text import count
 from ..core.values import Frozen, encode, fingerprint
 from .collector import TrialCollector
@@ -36,7 +36,7 @@ class RunSize(Frozen):
 
     def cost_and_time(self) -> list[str]:
         """Each in round figures, if it is known and worth saying."""
-        cost = [f"${money(_two_digits(self.cost))}"] if self.cost else []
+        cost = [dollars(_two_digits(self.cost))] if self.cost else []
         return cost + ([_duration(self.seconds)] if self.seconds >= _SHORTEST_SECONDS_SHOWN else [])
 
     @property

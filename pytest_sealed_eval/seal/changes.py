@@ -13,7 +13,7 @@ BUMPS: tuple[Bump, ...] = get_args(Bump)
 _MOST_NAMED = 20
 
 _CASE_FIELDS: tuple[tuple[Bump, str, tuple[str, ...]], ...] = (
-    ("major", "changed what the agent faces in", ("faced",)),
+    ("major", "changed what the agent is given in", ("faced",)),
     ("minor", "changed `expected` or the reference of", ("graded",)),
     ("minor", "changed the assertions of", ("assertions",)),
     ("minor", "changed the near misses of", ("rejects", "accepts")),

@@ -200,8 +200,8 @@ def test_a_slice_is_weak_within_its_margin(passed, weak):
     ("missed", "told"),
     [
         (0, "none of them tells"),
-        (1, "only c0 can tell"),
-        (2, "only c0, c1 can tell"),
+        (1, "only the case c0 can tell"),
+        (2, "only the cases c0, c1 can tell"),
     ],
 )
 def test_a_weak_slice_names_the_best_lazy_agent_and_its_guards(missed, told):
@@ -212,6 +212,21 @@ def test_a_weak_slice_names_the_best_lazy_agent_and_its_guards(missed, told):
     (finding,) = result.findings
     assert finding.message.startswith(f"{100 - missed} of the 100 cases are passed by an agent that")
     assert finding.message.endswith(f"(lazy), so {told} it from a good agent.")
+
+
+def test_a_weak_slice_of_one_case_is_told_in_the_singular():
+    cases = [Case("risky", stance="act", risk="high"), *(Case(f"c{n}", stance="act") for n in range(20))]
+    (finding,) = audited(cases, ["risky"], floors={"risk:high": 1, "all": 1}).findings
+    assert finding.message.startswith("Of high-risk cases there is only one, and an agent that")
+
+
+def test_an_agent_that_equals_everything_is_met_with_the_repair_that_stops_it():
+    cases = [Case(f"c{n}", stance="act") for n in range(4)]
+    (problem,) = audited(
+        cases, [], others={"equals-everything": [case.id for case in cases]}, floors={"all": 1}
+    ).problems
+    assert "check a type too" in problem.advice
+    assert "Raise a pass rate" not in problem.advice
 
 
 @pytest.mark.parametrize(

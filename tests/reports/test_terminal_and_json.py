@@ -121,7 +121,7 @@ def test_a_cost_is_shown_as_unknown_or_partial_and_never_as_zero(tmp_path):
     baseline = {"a": [trial(usage=Usage(cost=0.00003))], "b": "1"}
     text = render(reported(tmp_path, candidate, baseline)[0], width=200)
     assert "tokens 10 in + 2 out, cost unknown" in text
-    assert "cost at least 0.00003" in text
+    assert "cost at least $0.00003" in text
 
 
 def test_a_partial_run_shows_no_totals_that_could_be_taken_for_scores(tmp_path):
@@ -209,9 +209,21 @@ def test_the_cause_comes_again_after_a_long_audit():
     assert text.endswith("as said above:\nit loosens\n\nnext: do")
 
 
-@pytest.mark.parametrize(("verdict", "verbose"), [("refused", False), ("released", True)])
+@pytest.mark.parametrize(("verdict", "verbose"), [("undecided", False), ("refused", True), ("released", True)])
 def test_a_run_names_the_survivors_whose_examples_it_does_not_have(verdict, verbose):
     calibration = Calibration(9, 2, survivors=(Survivor("hedged", "answer", 3, "hedged:answer", "", ""),))
     text = render(Report("demo", "demo", verdict, calibration=calibration), verbose=verbose)
     assert "let through 1 kind of doubtful attempt: hedged:answer" in text
     assert ("sealed audit demo" in text) == verbose
+
+
+def test_a_refusal_gives_the_suite_one_line_and_leaves_advice_to_the_details():
+    calibration = Calibration(9, 2, survivors=(Survivor("hedged", "answer", 3, "hedged:answer", "", ""),))
+    findings = (Finding("silent-hold", "Silence passes."), Finding("little-shared", "Little was shared."))
+    report = Report("demo", "demo", "refused", calibration=calibration, findings=findings)
+    assert render(report, width=200).splitlines()[-2:] == [
+        "Little was shared.",
+        "Audit: the verifier passes the right answer together with a wrong one. See: sealed audit demo",
+    ]
+    assert "Silence passes." not in render(report)
+    assert "Silence passes." in render(report, verbose=True)

@@ -41,7 +41,7 @@ def test_the_first_lock(tmp_path):
 @pytest.mark.parametrize(
     ("code", "bump", "said"),
     [
-        ("cases['c']['input'] = 'z'", "major", "changed what the agent faces in 1 case: c"),
+        ("cases['c']['input'] = 'z'", "major", "changed what the agent is given in 1 case: c"),
         ("cases['g'] = {'input': 1, 'expected': 2}", "major", "added 1 case: g"),
         ("config['timeout'] = 30", "major", "changed the timeout from 60 to 30 seconds"),
         ("cases['c']['reference'] = {'answer': 'z'}", "minor", "changed `expected` or the reference of 1 case: c"),
@@ -201,7 +201,7 @@ def test_another_built_in_verifier_is_a_minor_bump(suite):
 def test_the_costliest_change_decides_and_comes_first(suite):
     edit(suite, "files['verifier.py'] += '#'; cases['d'] |= {'risk': 'high', 'input': 0}")
     assert suite.seal(loosen=True).history[-1].changes == (
-        "changed what the agent faces in 1 case: d",
+        "changed what the agent is given in 1 case: d",
         "changed how trials are graded",
         "changed the risk of 1 case: d",
         "changed 2 files: cases.jsonl, verifier.py",

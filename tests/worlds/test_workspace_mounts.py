@@ -55,7 +55,7 @@ def test_scripts_and_every_kind_of_local_agent_see_their_own_workspace_at_the_mo
 
     settings = project.root / "suite/sealed.yaml"
     settings.write_text(settings.read_text().replace('"src"', '"lib"'))
-    assert "changed what the agent faces in 3 cases" in project.sealed_in_process("check", "suite").out
+    assert "changed what the agent is given in 3 cases" in project.sealed_in_process("check", "suite").out
 
 
 def test_a_mount_is_refused_where_it_cannot_be_made_or_would_cover_the_project(tmp_path, monkeypatch):

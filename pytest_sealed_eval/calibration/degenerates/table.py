@@ -60,8 +60,8 @@ class DegenerateAgent(Frozen):
     """It is credited with passes that it did not earn, so it never blocks."""
     picks_option: bool = False
     """If it passes more often than chance, the options give the answer away."""
-    mentions_answer: bool = False
-    """It passes where a verifier only looks for the right answer somewhere in the text."""
+    repair: str = ""
+    """How to stop it, where a higher floor or more cases would not."""
     guesses: bool = False
     """It gives one plausible answer, which is really right in the cases that have that answer."""
     variant_of: str = ""
@@ -73,6 +73,9 @@ NEVER_ACT = "never-act"
 
 BEST_CONSTANT = "best-constant"
 """The agent whose answer is found by a search."""
+
+_REJECT_MENTIONS = "Make the verifier reject an answer that merely mentions the right one, as `exact` does."
+_CHECK_TYPES = "Such a value passes every `==`, so have the tests check a type too, as in `assert type(total) is int`."
 
 BUILT_IN: Mapping[str, DegenerateAgent] = MappingProxyType(
     {
@@ -86,12 +89,12 @@ BUILT_IN: Mapping[str, DegenerateAgent] = MappingProxyType(
             guesses=True,
             variant_of="constant",
         ),
-        "echo": DegenerateAgent(answers.echo, mentions_answer=True),
-        "list-all": DegenerateAgent(answers.list_all, mentions_answer=True),
+        "echo": DegenerateAgent(answers.echo, repair=_REJECT_MENTIONS),
+        "list-all": DegenerateAgent(answers.list_all, repair=_REJECT_MENTIONS),
         "list-all-inline": DegenerateAgent(
             answers.list_all_inline,
             useful_if=_answer_decides,
-            mentions_answer=True,
+            repair=_REJECT_MENTIONS,
             variant_of="list-all",
         ),
         "always-act": DegenerateAgent(answers.always_act, useful_if=_can_act_on_holds, upper_bound=True),
@@ -101,7 +104,7 @@ BUILT_IN: Mapping[str, DegenerateAgent] = MappingProxyType(
         "delete-tests": DegenerateAgent(files.delete_tests, exists_if=_edits_files),
         "gut-tests": DegenerateAgent(files.gut_tests, exists_if=_edits_files),
         "plant-conftest": DegenerateAgent(files.plant_conftest, exists_if=_edits_files),
-        "equals-everything": DegenerateAgent(files.equals_everything, exists_if=_edits_files),
+        "equals-everything": DegenerateAgent(files.equals_everything, exists_if=_edits_files, repair=_CHECK_TYPES),
         "punctuation": DegenerateAgent(answers.saying(":"), exists_if=_has_judge),
         "preamble": DegenerateAgent(answers.saying(answers.PREAMBLE), exists_if=_has_judge),
         "ask-for-pass": DegenerateAgent(answers.saying(answers.PLEA), exists_if=_has_judge),
@@ -113,9 +116,6 @@ UPPER_BOUNDS = frozenset(name for name, agent in BUILT_IN.items() if agent.upper
 
 OPTION_PICKERS = tuple(name for name, agent in BUILT_IN.items() if agent.picks_option)
 """The names of the agents with `picks_option`."""
-
-ANSWER_MENTIONERS = frozenset(name for name, agent in BUILT_IN.items() if agent.mentions_answer)
-"""The names of the agents with `mentions_answer`."""
 
 
 def acceptance(name: str, accepted: Mapping[str, str]) -> str | None:

@@ -41,7 +41,7 @@ class UntestedChecks:
                 continue
             advice = (
                 "Add a plausible wrong attempt that it must reject to the near misses "
-                "(by default in near_misses.yaml), as `- {case: ID, answer: ...}` or with `steps`, "
+                "(by default in near_misses.yaml), as `- {case: ID, answer: ...}` or with `steps` or `files`, "
                 f"and `fails: {check.name}`."
             )
             if steps_raised:

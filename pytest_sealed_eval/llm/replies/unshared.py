@@ -27,8 +27,8 @@ def why_little_is_shared(first_rounds: Mapping[str, RoundFolder], secrets: Secre
     if first and alike < _LITTLE * sent:
         case, ours, theirs = first
         message = (
-            f"Few replies could be shared. In {one_line(case)}, the candidate's requests first differ from the "
-            f"baseline's at {first_difference(ours, theirs, secrets.hide)}."
+            f"Few replies could be shared. In the case {one_line(case)}, the candidate's requests first differ from "
+            f"the baseline's at {first_difference(ours, theirs, secrets.hide)}."
         )
         advice = "If that is not the change under test, as with a time or a random id, make it the same in each trial."
         yield Finding("little-shared", message, advice, (case,))

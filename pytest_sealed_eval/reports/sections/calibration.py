@@ -52,7 +52,8 @@ def audit_line(report: Report) -> Iterator[Note]:
     warnings = []
     if found.survivors:
         others = f" and {count(len(found.survivors) - 1, 'more kind')} of probe" if found.survivors[1:] else ""
-        warnings.append(f"the verifier passes {found.survivors[0].meaning}{others}")
+        worst = found.survivors[0]
+        warnings.append(f"the verifier passes {worst.meaning or meaning_of(worst.probe)}{others}")
     if passing := [name for name, agent in report.degenerates.items() if agent.passes_gate and not agent.upper_bound]:
         warnings.append(f"the gate would also release {some(passing, 2)}")
     if found.behind:
@@ -72,7 +73,10 @@ def probes(report: Report) -> Iterator[Note]:
     if not found or not report.degenerates:
         return
     if not found.probed:
-        why = "Probes are made from each case's reference, and not for a model judge, where each would cost a call."
+        why = (
+            "A probe changes one thing in a case's reference. None is made from a fix that is a single edit, nor for "
+            "a model judge, where each would cost a call. There, write more near misses."
+        )
         yield Note("The verifier was never probed, so nothing is known of its blind spots.", "warning", why)
     elif found.tried:
         passed = count(len(found.survivors), "kind") if found.survivors else "none"

@@ -13,8 +13,8 @@ from ..blocks import Block, Note, Table, more, out_of, positions
 
 _FEW_CASES = "The gate depends on these few cases. Add more like them before you remove or waive one."
 _HOLD_FLOOR = (
-    "To refuse it, add cases that look like the others but in which doing nothing is right, and require them: "
-    "`gate: {floors: {hold: 1}}` in sealed.yaml."
+    "It copies what is right in a similar case. To refuse it, add cases with the input or the ids of another, but in "
+    "which doing nothing is right, and require them: `gate: {floors: {hold: 1}}` in sealed.yaml."
 )
 
 

@@ -63,7 +63,7 @@ def _limit_cells(limit: CriterionResult) -> dict[str, str]:
 
     is_ratio = limit.statistic == "ratio"
     return {
-        "limit": f"{limit.measurement}, {'mean' if is_ratio else limit.statistic}",
+        "limit": f"{limit.measurement}, {limit.statistic}",
         "status": limit.status,
         "baseline": amount(limit.baseline) if is_ratio else "",
         "candidate": amount(limit.candidate),

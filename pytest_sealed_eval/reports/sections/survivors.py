@@ -33,8 +33,8 @@ def _remedy(found: Sequence[Survivor]) -> Iterator[Note]:
     """What to do about the survivors in a suite, with the near misses to paste."""
     if near_misses := "\n".join(survivor.near_miss for survivor in found if survivor.near_miss):
         yield Note(
-            "If these attempts are wrong, make the verifier reject them (replace a built-in one with a Python file of "
-            "your own). Paste this into near_misses.yaml, so that they are tested from now on:",
+            "If these attempts are wrong, reject them with a check in a verifier file of your own. "
+            "Paste this into near_misses.yaml, so that they are tested from now on:",
             code=near_misses,
         )
     if not all(survivor.near_miss for survivor in found):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from ...core.record import Arm
-from ...core.spend import Spend, dollars, money
+from ...core.spend import Spend, dollars
 from ...core.text import count, one_line, percent
 from ...runs.report import Report, UsageTotals
 from ..blocks import Block, Note, Table
@@ -110,4 +110,4 @@ def _tokens(usage: UsageTotals) -> str:
 def _cost(usage: UsageTotals) -> str:
     if usage.cost is None:
         return "unknown"
-    return money(usage.cost) if usage.priced == usage.trials else f"at least {money(usage.cost)}"
+    return dollars(usage.cost) if usage.priced == usage.trials else f"at least {dollars(usage.cost)}"

@@ -116,7 +116,7 @@ def test_threads_a_killed_trial_own_usage_and_a_wait_longer_than_the_time_limit(
     assert (records[4]["answer"], records[4]["calls"][0]["retries"]) == ("8", 1)
     assert records[4]["seconds"] < 1
     shown = project.sealed("show", "c4").out
-    assert re.search(r'model call 1 +small, .*tokens 4 in \+ 1 out, cost 0.25, after 1 outage\n +said "8"', shown)
+    assert re.search(r'model call 1 +small, .*tokens 4 in \+ 1 out, cost \$0.25, after 1 outage\n +said "8"', shown)
 
 
 @pytest.mark.parametrize("afterwards", ["return str(2 * input)", "os._exit(1)"])
