@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import get_args
 
+from ..core.spend import dollars
 from ..core.text import count, one_line
 from ..evidence.claims.plan import Plan
 from ..evidence.claims.review import Review
@@ -75,5 +76,5 @@ def _price(plan: Plan) -> str:
     parts = [text, count(plan.calls, "agent call")]
     if plan.seconds and plan.seconds >= 0.05:
         parts.append(f"about {plan.seconds:,.1f} s of agent time")
-    parts.append("no cost on record" if plan.cost is None else f"a cost of about {plan.cost:,.4g}")
+    parts.append("no cost on record" if plan.cost is None else f"a cost of about {dollars(plan.cost)}")
     return ", ".join(parts) + "."

@@ -73,9 +73,9 @@ def _brief(report: Report) -> Iterator[Iterable[Block]]:
 
 
 def _remarks(report: Report) -> Iterator[Block]:
-    """A refusal is the agent's doing, so there the suite gets one line, as in a release."""
+    """A refusal is the agent's doing, so there the audit gets one line, as in a release."""
     if report.verdict == "refused":
-        return chain(notes.notices(report), calibration.audit_line(report))
+        return chain(notes.findings(report, 3), calibration.audit_line(report))
     return chain(
         calibration.totals(report),
         survivors.survivors(report, 0),

@@ -111,7 +111,7 @@ def test_a_change_to_a_file_that_the_agent_reads_reopens_and_is_priced(project):
     project.write({"factor.txt": "2"})
     suite(project, agent=agent)
     project.pytest()
-    assert "2 agent calls, a cost of about 0.75" in stands(project, 12, "--if-changed=agent", low="open").out
+    assert "2 agent calls, a cost of about $0.75" in stands(project, 12, "--if-changed=agent", low="open").out
     project.write({"factor.txt": "2\n"})
     paste(project, stands(project, 12, low="open"))
     stands(project, 0, low="re-established")

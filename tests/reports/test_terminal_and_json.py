@@ -217,13 +217,13 @@ def test_a_run_names_the_survivors_whose_examples_it_does_not_have(verdict, verb
     assert ("sealed audit demo" in text) == verbose
 
 
-def test_a_refusal_gives_the_suite_one_line_and_leaves_advice_to_the_details():
+def test_a_refusal_gives_the_audit_one_line_and_keeps_findings_that_may_explain_it():
     calibration = Calibration(9, 2, survivors=(Survivor("hedged", "answer", 3, "hedged:answer", "", ""),))
-    findings = (Finding("silent-hold", "Silence passes."), Finding("little-shared", "Little was shared."))
+    findings = (Finding("broken-case", "The case may be broken."),)
     report = Report("demo", "demo", "refused", calibration=calibration, findings=findings)
     assert render(report, width=200).splitlines()[-2:] == [
-        "Little was shared.",
+        "The case may be broken.",
         "Audit: the verifier passes the right answer together with a wrong one. See: sealed audit demo",
     ]
-    assert "Silence passes." not in render(report)
-    assert "Silence passes." in render(report, verbose=True)
+    assert "Calibration:" not in render(report)
+    assert "Calibration:" in render(report, verbose=True)
