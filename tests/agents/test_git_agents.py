@@ -24,7 +24,7 @@ from pathlib import Path
 from pytest_sealed_eval.agents.git.checkout import checkout
 from pytest_sealed_eval.agents.kinds import parse_spec
 from pytest_sealed_eval.core.errors import SealedError
-from pytest_sealed_eval.workers.agent_arguments import Trial, adapt_agent
+from pytest_sealed_eval.workers.trials.agent_arguments import Trial, adapt_agent
 from pytest_sealed_eval.worlds.tools import Tools
 try:
     with checkout(sys.argv[2], parse_spec(sys.argv[1], Path.cwd()), Path("suite")) as found:
