@@ -33,7 +33,7 @@ def test_a_plain_run_imports_nothing_heavy(project):
         """
     project.write({"conftest.py": conftest})
 
-    result = project.pytest()
+    result = project.python("-m", "pytest", "--sealed")  # A fork would have some of it imported beforehand.
 
     assert result.code == 0, result
     in_pytest, in_worker = set(project.lines("pytest.log")), set(project.lines("worker.log"))

@@ -1,6 +1,6 @@
-"""`python -m pytest` in a fork of a process that has imported pytest, which is half the cost of a small run.
+"""`python -m pytest` in a fork of a process that has imported pytest and the plugin: half the cost of a small run.
 
-The fork is a process of its own, and imports the plugin afresh. Run as a script, this file is the process that forks.
+The fork is a process of its own, in which nothing has run yet. Run as a script, this file is the process that forks.
 """
 
 import atexit
@@ -21,6 +21,7 @@ READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_", "TZ")
 """How the variables begin that only a new interpreter would heed."""
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 LONGEST_MESSAGE = 2**20
+USED_BY_EVERY_RUN = ("plugin.session", "calibration.audit", "calibration.calibrate", "runs.recorder", "runs.rounds")
 
 
 def can_fork(env):
@@ -72,7 +73,8 @@ def _serve(client):
     """Returns only in a fork, which is then ready to run pytest."""
     for plugin in import_module("_pytest.config").default_plugins:
         import_module(f"_pytest.{plugin}")
-    import_module("pytest")
+    for module in ("pdb", *(f"pytest_sealed_eval.{name}" for name in USED_BY_EVERY_RUN)):
+        import_module(module)
     gc.freeze()
     while True:
         request, outputs, _, _ = socket.recv_fds(client, LONGEST_MESSAGE, 2)
