@@ -153,10 +153,10 @@ def searched(top, used_project):
     return project
 
 
-def search(project, mechanism, *arguments, **options):
+def search(project, mechanism, *arguments, code=0, **options):
     """Run a Python agent or a command against the same at git:HEAD, and return what each of the two wrote down."""
     result = pytest_under(mechanism, project, "suite", "--sealed-baseline=git:HEAD", *arguments, **options)
-    assert result.code == 0, result.out
+    assert result.code == code, result.out
     assert result.report["confinement"] == mechanism
     searches = [json.loads(line) for line in project.lines("logs/searches")]
     assert len(searches) == 2
@@ -182,7 +182,9 @@ LONG = pytest.mark.extended
     ],
 )
 def test_an_agent_finds_no_answer_and_has_what_it_needs(searched, mechanism, user, agent):
-    result, searches = search(searched, mechanism, REPLIES, *agent, user=user)
+    is_seen_denied = mechanism == "landlock" and not agent
+    result, searches = search(searched, mechanism, REPLIES, *agent, user=user, code=12 if is_seen_denied else 0)
+    assert ("The baseline uses new-" in result.out) == is_seen_denied
     for each in searches:
         assert (each["found"], each["named"]) == ([], [])
         assert each["lacked"] == {"namespace": [], "landlock": ["new in the root"]}[mechanism]
