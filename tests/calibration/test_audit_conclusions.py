@@ -52,7 +52,7 @@ def test_an_accepted_survivor_seals_and_a_run_tells_it_from_a_clean_verifier(pro
     report = replace(open_suite(folder).report, calibration=calibration)
     assert "accepted blind spot" in next(audit_line(report)).text
     unprobed = replace(report, calibration=replace(calibration, tried={}, accepted=()))
-    assert "never probed" in next(audit_line(unprobed)).text
+    assert "no probe applies" in next(audit_line(unprobed)).text
 
 
 def test_a_sealed_suite_stays_valid_and_is_told_that_its_lock_is_behind(project, monkeypatch):

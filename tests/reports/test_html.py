@@ -396,9 +396,9 @@ def test_never_probed_clean_surviving_and_accepted_all_look_different(visit, ref
         return page.inner_text("[data-section=calibration]")
 
     doubled = Survivor("doubled", "rows", 2, "doubled:rows", "", "", tried=3, meaning="a row written twice")
-    assert "never probed" in section()
+    assert "No probe applies" in section()
     surviving = section(tried={"doubled": 3}, survivors=(doubled,))
-    assert ("a row written twice" in surviving, "never probed" in surviving) == (True, False)
+    assert ("a row written twice" in surviving, "No probe applies" in surviving) == (True, False)
     assert "rows are merged later" in section(
         tried={"doubled": 3}, accepted=(replace(doubled, reason="rows are merged later"),)
     )

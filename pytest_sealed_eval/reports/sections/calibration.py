@@ -61,7 +61,7 @@ def audit_line(report: Report) -> Iterator[Note]:
     if warnings:
         yield Note(f"Audit: {'; '.join(warnings)}. See: sealed audit {quote(report.path)}", "warning")
     elif not found.probed:
-        yield Note("Audit: the verifier was never probed.", "quiet")
+        yield Note(f"Audit: {count(found.examples, 'known example')}, and no probe applies.", "quiet")
     else:
         result = count(len(found.accepted), "accepted blind spot") if found.accepted else "no blind spot"
         yield Note(f"Audit: {count(found.probes, 'probe')}, {result}.", "quiet")
@@ -74,10 +74,10 @@ def probes(report: Report) -> Iterator[Note]:
         return
     if not found.probed:
         why = (
-            "A probe changes one thing in a case's reference. None is made from a fix that is a single edit, nor for "
-            "a model judge, where each would cost a call. There, write more near misses."
+            "A probe changes one part of a case's reference. A fix of a single edit has no part to leave out, and for "
+            "a model judge each probe would cost a call."
         )
-        yield Note("The verifier was never probed, so nothing is known of its blind spots.", "warning", why)
+        yield Note("No probe applies here, so it is up to your near misses to find blind spots.", "quiet", why)
     elif found.tried:
         passed = count(len(found.survivors), "kind") if found.survivors else "none"
         exceptions = f", besides {len(found.accepted):,} that the suite accepts" if found.accepted else ""
