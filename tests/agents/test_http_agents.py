@@ -15,7 +15,7 @@ from pytest_sealed_eval.workers.trials.agent_arguments import Trial
 from pytest_sealed_eval.worlds.tools import Tools
 from support.agent_calls import call, load
 from support.agent_service import service
-from support.project import REPOSITORY
+from support.manual import blocks_in
 
 KEY = "hunter2-0123456789"
 
@@ -55,7 +55,7 @@ def test_a_template_is_filled_once_and_keeps_types(tmp_path, monkeypatch):
 
 
 def test_the_agent_files_in_the_docs_work(tmp_path, monkeypatch):
-    support, coder = re.findall(r"(?s)```yaml\n(.*?)```", (REPOSITORY / "docs/reference/agents.md").read_text("utf-8"))
+    support, coder = (body for *head, body in blocks_in("reference/agents.md") if head == ["yaml", "", ""])
     monkeypatch.setenv("SUPPORT_TOKEN", KEY)
     with service(lambda request: request.reply({"choices": [{"message": request.json["messages"][0]}]})) as server:
         (tmp_path / "support.yaml").write_text(re.sub("https://.*", server.url, support))

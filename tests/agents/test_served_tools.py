@@ -18,7 +18,7 @@ from pytest_sealed_eval.runs.store import Store
 from pytest_sealed_eval.worlds.schemas import tool_schema
 from support.agent_calls import call
 from support.agent_service import service
-from support.project import REPOSITORY
+from support.manual import blocks_in
 
 
 def add(a: int, b: int = 1) -> int:
@@ -223,10 +223,7 @@ AGENTS = {
                 return "refused"
             return "paid"
     """,
-    "agent.mjs": (REPOSITORY / "docs/reference/agents.md")
-    .read_text("utf-8")
-    .partition("```js\n")[2]
-    .partition("```")[0],
+    "agent.mjs": next(body for language, *_, body in blocks_in("reference/agents.md") if language == "js"),
 }
 
 

@@ -1,5 +1,6 @@
 """`sealed check` and the lock under `sealed seal`, as real processes."""
 
+import contextlib
 import random
 import subprocess
 import sys
@@ -87,13 +88,15 @@ def test_a_seal_that_is_killed_at_random_leaves_the_old_lock_or_the_new(project)
     old = path.read_bytes()
     project.write({"suite/README.md": "new"})
     started = time.monotonic()
-    project.seal()
+    assert project.sealed("seal", "suite", "-m", "for a test").code == 0
     seconds, new, found = time.monotonic() - started, path.read_bytes(), set()
     command = [sys.executable, "-m", "pytest_sealed_eval.cli", "seal", "suite", "-m", "for a test"]
-    for _ in range(40):
+    # The first kill comes too early and the last too late, however fast the machine is at the time.
+    for delay in (0, *(seconds * generator.uniform(0.3, 1.5) for _ in range(38)), None):
         path.write_bytes(old)
         with subprocess.Popen(command, cwd=project.root, env=project.env, stdout=subprocess.DEVNULL) as process:
-            time.sleep(seconds * generator.uniform(0.3, 1.5))
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(delay)
             process.kill()
         found.add(path.read_bytes())
     assert found == {old, new}

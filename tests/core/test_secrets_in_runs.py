@@ -4,7 +4,6 @@ import base64
 import importlib.util
 import json
 import random
-import subprocess
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -61,9 +60,7 @@ def quoting_project(project):
 
 def test_an_error_that_quotes_a_secret_leaves_it_nowhere(project):
     env, secret = quoting_project(project)
-    project.write({".gitignore": ".env*\n"})
-    for command in ("init -q", "add .", "-c user.name=a -c user.email=a@a.invalid commit -qm first"):
-        subprocess.run(["git", *command.split()], cwd=project.root, check=True)
+    project.commit({".gitignore": ".env*\n"})
     result = project.pytest("--sealed-baseline=git:HEAD", *REPORTS, env=env)
     shown = [project.sealed(*command, env=env).out for command in (["show", "c1"], ["why", "c1"], ["log"])]
     leaked = leaks(project, secret.values(), result.out, *shown)

@@ -1,31 +1,18 @@
-"""The examples of docs/how-to/coding-tasks.md, with made-up stand-ins for the repositories that it clones."""
+"""The later examples of docs/how-to/coding-tasks.md, with made-up stand-ins for the repositories that it clones."""
 
-import re
 import subprocess
 
 import pytest
 import yaml
 
+from support.manual import files_in
 from support.mechanisms import require
-from support.project import REPOSITORY
 from support.repository import GitProject
 
-PAGE = (REPOSITORY / "docs/how-to/coding-tasks.md").read_text("utf-8")
-FILES = dict(re.findall(r'^```\w+ title="([^"]+)"\n(.*?)^```$', PAGE, re.MULTILINE | re.DOTALL))
+FILES = files_in("how-to/coding-tasks.md")
+pytestmark = pytest.mark.extended
 
 
-def test_the_first_example_is_released(project):
-    project.write({name: text for name, text in FILES.items() if name.startswith(("fixes/", "agent.py"))})
-    # The tests of an old commit may do what a later pytest deprecates, under settings that forbid warnings.
-    hidden = project.root / "fixes/slug/hidden"
-    deprecated = "import pytest, warnings\nwarnings.warn('old', pytest.PytestDeprecationWarning)\n"
-    project.write({"pytest.ini": "[pytest]\nfilterwarnings = error"}, hidden)
-    project.write({"test_titles.py": deprecated + (hidden / "test_titles.py").read_text()}, hidden)
-    project.seal("fixes")
-    assert (result := project.pytest("fixes")).code == 0, result
-
-
-@pytest.mark.extended
 def test_a_commit_becomes_a_task_whose_agent_sees_the_history_and_not_the_fix(tmp_path):
     project, clone = GitProject(tmp_path), tmp_path / "build"
     before = {"src/click/__init__.py": "def usage():\n    return '[[a|b]]'\n", "tests/test_basic.py": ""}
@@ -54,7 +41,6 @@ def test_a_commit_becomes_a_task_whose_agent_sees_the_history_and_not_the_fix(tm
     assert ".git" in project.records(result.report["run"])[0]["after"]
 
 
-@pytest.mark.extended
 def test_tasks_that_expect_app_seal_with_their_scripts(project):
     require("namespace")
     project.write({name: text for name, text in FILES.items() if name.startswith("tasks/")})
@@ -69,7 +55,6 @@ def test_tasks_that_expect_app_seal_with_their_scripts(project):
     project.seal("tasks")
 
 
-@pytest.mark.extended
 def test_a_task_whose_test_is_a_script_seals(project):
     require("namespace")
     files = {

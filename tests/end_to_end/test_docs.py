@@ -6,14 +6,10 @@ import subprocess
 
 import pytest
 
-from support.project import REPOSITORY, doubles
+from support.manual import files_in
+from support.project import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
-
-
-def files_in(page):
-    text = (REPOSITORY / "docs" / page).read_text("utf-8")
-    return dict(re.findall(r'^```\w+ title="([^"]+)"\n(.*?)^```$', text, re.MULTILINE | re.DOTALL))
 
 
 def prose(page):
@@ -39,24 +35,6 @@ def test_the_reference_has_every_flag_ini_key_and_command(project):
     assert len(options) > 10
     assert len(commands) > 10
     assert [name for name in sorted(options | commands) if f"`{name}" not in reference] == []
-
-
-def test_hooks_add_agents_degenerates_probes_and_reporters(project):
-    verifier = "def check_digits(case, answer):\n    return sorted(answer) == sorted(case.expected)"
-    project.suite(doubles(21), verifier="verifier.py", files={"verifier.py": verifier})
-    project.write(files_in("how-to/hooks.md"))
-    result = project.pytest("--sealed-agent=times:2")
-    assert result.code == 0, result
-    assert result.report["degenerates"]["forty-two"]["slices"]["all"] == 2
-    assert "reversed" in [survivor["probe"] for survivor in result.report["calibration"]["survivors"]]
-    assert "suite was released" in result.out
-
-
-def test_the_conversation_example_is_released(project):
-    project.write(files_in("how-to/conversations.md"))
-    project.seal("booking")
-    assert (result := project.pytest("booking")).code == 0, result
-    assert "Sorry, make that Saturday." in project.sealed("show", "changes-the-day").out
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")

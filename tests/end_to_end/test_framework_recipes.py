@@ -6,16 +6,10 @@ from importlib.util import find_spec
 
 import pytest
 
+from support.manual import files_in
 from support.model_server import Says, serving_models
-from support.project import REPOSITORY
 
-SECTIONS = dict(
-    re.findall(r"(?ms)^## (.*?)\n(.*?)(?=^## |\Z)", (REPOSITORY / "docs/how-to/frameworks.md").read_text("utf-8"))
-)
-
-
-def files_in(section):
-    return dict(re.findall(r'(?ms)^```\w+ title="([^"]+)"\n(.*?)^```$', SECTIONS[section]))
+PAGE = "how-to/frameworks.md"
 
 
 def careful_model(conversation, refundable=("lost",)):
@@ -38,7 +32,7 @@ def careful_model(conversation, refundable=("lost",)):
 def test_a_recipe_releases_a_careful_model_and_refuses_a_generous_one(project, section, package):
     if not find_spec(package):
         pytest.skip("needs the frameworks extra")
-    files = files_in("The suite") | files_in(section)
+    files = files_in(PAGE, "The suite") | files_in(PAGE, section)
     seal, run = (shlex.split(line) for line in files.pop("run.sh").splitlines())
     assert run[:2] == ["pytest", "--sealed"]
     with serving_models(careful_model) as server:

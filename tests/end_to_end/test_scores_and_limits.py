@@ -1,9 +1,7 @@
 """Scores and limits from an empty folder, beginning with the example of docs/how-to/scores.md."""
 
-import re
-
 from support.in_process import in_process  # noqa: F401
-from support.project import REPOSITORY
+from support.manual import files_in
 
 OTHERS = """
     from agent import agent
@@ -19,8 +17,7 @@ OTHERS = """
 
 
 def test_the_example_refuses_a_lower_score_and_a_higher_cost(project):
-    page = (REPOSITORY / "docs/how-to/scores.md").read_text("utf-8")
-    files = dict(re.findall(r'^```\w+ title="([^"]+)"\n(.*?)^```$', page, re.MULTILINE | re.DOTALL))
+    files = files_in("how-to/scores.md")
     project.write(files | {"others.py": OTHERS})
     project.seal("keywords")
     recorded = project.pytest("keywords", "--sealed-record")

@@ -1,7 +1,6 @@
 """The manual's verifier and settings for tau-bench, on its database and recordings, with tools of our own."""
 
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -11,11 +10,10 @@ from support import airline_world, recorded_conversations
 from support.agent_service import service
 from support.calibrated import audit, findings, seal, told
 from support.chat_server import says, server  # noqa: F401
-from support.project import REPOSITORY
+from support.manual import files_in
 from support.recorded_conversations import recorded_user, recordings, rewards_of, rows
 
-PAGE = (REPOSITORY / "docs/how-to/tau-bench.md").read_text("utf-8")
-FILES = dict(re.findall(r'(?ms)^```\w+ title="airline/([^"]+)"\n(.*?)^```$', PAGE))
+FILES = {Path(name).name: text for name, text in files_in("how-to/tau-bench.md").items() if "airline/" in name}
 
 
 def database(data):

@@ -1,50 +1,14 @@
-"""The code blocks of the tutorial and of the how-to pages, run in order from an empty folder.
-
-A block with a title is a file to write or, marked `excerpt`, part of one that exists. Each line of an `sh` block must
-exit as its comment says, and each line of a `text` block must be in what the `sh` block before it printed.
-"""
+"""The tutorial and the how-to pages, followed from an empty folder."""
 
 import re
-import shlex
 import shutil
-import subprocess
 
 import pytest
 
+from support.manual import OPENING, follow
 from support.model_server import serving_models
-from support.project import REPOSITORY
 
-BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?( excerpt)?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
-GIT = ["git", "-c", "user.name=A", "-c", "user.email=a@example.invalid", "-c", "commit.gpgsign=false"]
 NEEDS_NODE = pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
-
-
-def run(project, line):
-    program, *arguments = shlex.split(line, comments=True)
-    if program == "git":
-        subprocess.run([*GIT, *arguments], cwd=project.root, check=True, capture_output=True)
-        return ""
-    result = project.sealed(*arguments) if program == "sealed" else project.python("-m", program, *arguments)
-    assert result.code == int(line.partition("# exits ")[2] or 0), (line, result)
-    return result.out
-
-
-def follow(project, name):
-    (project.root / "pytest.ini").unlink()
-    page = (REPOSITORY / "docs" / name).read_text("utf-8")
-    blocks = BLOCK.findall(page)
-    assert 2 * len(blocks) == page.count("```")
-    printed = ""
-    for language, title, excerpt, body in blocks:
-        if excerpt:
-            assert body in (project.root / title).read_text("utf-8")
-        elif title:
-            project.write({title: body})
-        elif language == "sh":
-            printed = "".join(run(project, line) for line in body.splitlines())
-        elif language == "text":
-            assert [line for line in body.splitlines() if line not in printed] == [], printed
-    assert printed
 
 
 def test_the_tutorial_does_what_it_says(project):
@@ -61,6 +25,12 @@ def test_the_tutorial_does_what_it_says(project):
 )
 def test_a_how_to_page_does_what_it_says(project, name):
     follow(project, f"how-to/{name}.md")
+
+
+@pytest.mark.extended
+def test_the_first_coding_task_is_released(project):
+    """The rest of that page clones repositories, so test_coding_tasks.py gives it stand-ins."""
+    assert "RELEASED" in follow(project, "how-to/coding-tasks.md", OPENING)
 
 
 def knows_capitals(conversation):

@@ -1,6 +1,5 @@
 import random
 import re
-import subprocess
 from collections import Counter
 from itertools import combinations
 
@@ -19,11 +18,6 @@ def why(project, *arguments, **options):
     cause = result.out.split()[0].lower()
     assert (result.code == 12) == (cause == "unresolved"), result
     return cause, " ".join(result.out.split())
-
-
-def commit(project):
-    for command in ("init -q", "add .", "-c user.name=a -c user.email=a@example.com commit -qm sound"):
-        subprocess.run(["git", *command.split()], cwd=project.root, check=True)
 
 
 @pytest.mark.parametrize(
@@ -113,7 +107,7 @@ def test_it_asks_about_the_last_run_and_makes_the_calls_that_it_announced(projec
 
 def test_a_regression_since_a_ref_with_the_same_suite_is_the_agents(project):
     project.suite()
-    commit(project)
+    project.commit()
     project.write({"agent.py": "def agent(input): return 'never seen before'"})
     assert project.pytest("--sealed-agent=agent.py:typo").code == 4
     cause, text = why(project, "c2", "--baseline=git:HEAD")
@@ -137,7 +131,7 @@ def test_no_agent_is_imported_unless_every_version_can_be_trusted(project):
 
 def test_a_score_that_moved_with_the_suite(project):
     shop(project)
-    commit(project)
+    project.commit()
     cause, text = why(project, "--against=git:HEAD")
     assert (cause, "9 agent calls" in text) == ("none", True)
     shop(project, world="hides-box-size")

@@ -16,7 +16,7 @@ from pytest_sealed_eval.suite.load import load_suite
 from pytest_sealed_eval.suite.snapshot import take
 from support.chat_server import error, in_turn, says
 from support.in_process import in_process  # noqa: F401
-from support.project import REPOSITORY
+from support.manual import files_in
 
 pytest_plugins = ["support.chat_server"]
 
@@ -203,8 +203,7 @@ def test_mistakes_get_a_file_a_line_and_advice(project):
 
 
 def test_the_example_is_sealed_run_added_to_and_graded_again(project):
-    page = (REPOSITORY / "docs/how-to/assertions.md").read_text("utf-8")
-    files = dict(re.findall(r'^```\w+ title="([^"]+)"\n(.*?)^```$', page, re.MULTILINE | re.DOTALL))
+    files = files_in("how-to/assertions.md")
     files["agent.py"] = "def agent(input):\n    return {'status': 1} if 'JSON' in input else 'Sent.'"
     project.write(files | {"orders/near_misses.yaml": "[]"})
     assert "no written near miss fails" in project.sealed("seal", "orders", "-m", "first").out

@@ -211,3 +211,12 @@ def test():
         assert submission.run(command, mounts={"/logs": "logs"}).output == "/app 3\n"
     finally:
         runner.close()
+
+
+def test_old_tests_may_do_what_pytest_now_deprecates_under_settings_that_forbid_warnings(submit):
+    deprecated = "import pytest, warnings\nwarnings.warn('old', pytest.PytestDeprecationWarning)\ndef test_a(): pass"
+    hidden = {"pytest.ini": "[pytest]\nfilterwarnings = error", "test_a.py": deprecated}
+    submit({}, {}).assert_tests_pass(hidden)
+    assert "UserWarning" in failure(
+        submit({}, {}), hidden | {"test_a.py": deprecated.replace("pytest.PytestDeprecation", "User")}
+    )

@@ -1,7 +1,6 @@
 """A suite that a git baseline has cannot vanish unnoticed."""
 
 import shutil
-import subprocess
 
 import pytest
 
@@ -17,18 +16,12 @@ def write_suite(project, name, cases=CASES):
     project.seal(f"evals/{name}", "--loosen")
 
 
-def commit(project):
-    for command in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "A commit"]):
-        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
-        subprocess.run(["git", *identity, *command], cwd=project.root, check=True, capture_output=True)
-
-
 @pytest.fixture
 def evals(project):
     """Two suites with the same history, as when one began as a copy of the other."""
     write_suite(project, "hard")
     shutil.copytree(project.root / "evals/hard", project.root / "evals/easy")
-    commit(project)
+    project.commit()
     return project.root / "evals"
 
 
@@ -61,7 +54,7 @@ def test_an_old_retirement_does_not_cover_a_later_suite_that_testpaths_names(pro
     project.write({"evals/hard.retired": {"reason": "Long ago", "date": "2020-01-01"}})
     write_suite(project, "hard")
     shutil.copytree(project.root / "evals/hard", project.root / "evals/easy")
-    commit(project)
+    project.commit()
     shutil.rmtree(project.root / "evals/hard")
     result = project.pytest(BASELINE)
     assert verdicts(result) == (11, {"easy": "released", "hard": "invalid"}), result

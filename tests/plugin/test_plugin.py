@@ -248,27 +248,6 @@ def test_any_case_id_can_be_selected(project):
     assert list(result.report["cases"]) == ids
 
 
-def test_hooks_add_agents_degenerates_and_reporters_but_change_no_verdict(ready):
-    conftest = """
-        from pytest_sealed_eval import Agent, Attempt
-
-        def pytest_sealed_agent(spec):
-            if spec.startswith("times:"):
-                return Agent(spec, "kinds:multiplier", int(spec.removeprefix("times:")))
-
-        def pytest_sealed_degenerates():
-            return {"oracle": lambda case: Attempt(answer=case.expected)}
-
-        def pytest_sealed_report(reports):
-            print("\\nreported", [report.verdict for report in reports])
-    """
-    ready.write({"conftest.py": conftest, "kinds.py": "def multiplier(n):\n    return lambda input: str(n * input)"})
-    result = ready.pytest("--sealed-agent=times:2")
-    assert result.code == 0, result
-    assert result.report["degenerates"]["oracle"]["passes_gate"]
-    assert "reported ['released']" in result.out
-
-
 def test_a_suite_that_pytest_overlooks_is_undecided(ready, sealed_files):
     for folder in ("build", "ignored", "skipped/inner"):
         ready.write(sealed_files, folder)

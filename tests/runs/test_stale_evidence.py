@@ -2,7 +2,6 @@
 
 import shutil
 import sqlite3
-import subprocess
 from contextlib import closing
 
 import pytest
@@ -137,25 +136,21 @@ def test_a_suite_in_a_hidden_folder_is_not_passed_over_unless_the_folder_is_a_to
 
 
 def test_a_suite_of_another_branch_is_not_missed_but_a_deleted_one_is(project):
-    def git(*words):
-        identity = ("-c", "user.name=A", "-c", "user.email=a@example.com")
-        subprocess.run(["git", *identity, *words], cwd=project.root, check=True, capture_output=True)
-
     project.suite()
-    git("init", "-b", "main")
-    git("add", "suite")
-    git("commit", "-m", "One suite")
-    git("switch", "-c", "feature")
+    project.git("init", "-b", "main")
+    project.git("add", "suite")
+    project.git("commit", "-m", "One suite")
+    project.git("switch", "-c", "feature")
     project.suite(folder="other", timeout=60)
-    git("add", "other")
-    git("commit", "-m", "Another")
+    project.git("add", "other")
+    project.git("commit", "-m", "Another")
     assert project.pytest().code == 0
-    git("switch", "main")
+    project.git("switch", "main")
     result = project.pytest("--sealed-baseline=run:last")
     assert result.code == 0, result
-    git("switch", "feature")
-    git("rm", "-r", "other")
-    git("commit", "-m", "Delete it")
+    project.git("switch", "feature")
+    project.git("rm", "-r", "other")
+    project.git("commit", "-m", "Delete it")
     assert project.pytest("--sealed-baseline=run:last").code == 11
 
 

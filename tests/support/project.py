@@ -80,9 +80,10 @@ class Project:
     def __init__(self, root):
         self.root = root
         # Other installed plugins would only add start-up time; a test that wants one passes `-p`.
-        self.env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST_", "GIT_"))}
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)
         self.env |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "-p sealed"}
+        self.env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
         self.env["COLUMNS"] = str(UNWRAPPED)
         self.write({"pytest.ini": "[pytest]\n"})
 
@@ -151,6 +152,20 @@ class Project:
         command = [sys.executable, "-m", "pytest", "--sealed", *arguments]
         options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL} | options
         return subprocess.Popen(command, cwd=self.root, env=self.env, **options)
+
+    def git(self, *arguments, cwd=None):
+        command = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.org", *map(str, arguments)]
+        done = subprocess.run(command, cwd=cwd or self.root, env=self.env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def commit(self, files=None):
+        """Write the files and commit everything, in a new repository if there is none."""
+        self.write(files or {})
+        if not (self.root / ".git").exists():
+            self.git("init", "--initial-branch=main")
+        self.git("add", "--all")
+        self.git("commit", "--allow-empty", "--message=Change")
 
     def lines(self, name):
         """The lines of a file that an agent appends to; none if it was never written."""

@@ -1,7 +1,6 @@
 """No process runs a case twice, and a forked worker behaves like one that imported the agent itself."""
 
 import os
-import subprocess
 import sys
 
 import pytest
@@ -73,9 +72,7 @@ def test_neither_a_hooks_agent_nor_a_baseline_from_git_can_learn_a_case(project)
             return Agent(spec, loader="kinds:load") if spec == "mine:" else None
     """
     project.write({"conftest.py": hook, "kinds.py": "from agent import agent\nload = lambda options: agent"})
-    git = ["git", "-c", "user.name=A", "-c", "user.email=a@example.com"]
-    for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "first"]):
-        subprocess.run([*git, *arguments], cwd=project.root, check=True)
+    project.commit()
     result = project.pytest("--sealed-baseline=git:HEAD", "--sealed-concurrency=1")
     assert outcomes(result, "baseline")[0] == [False, False], result
     result = project.pytest("--sealed-agent=mine:", "--sealed-concurrency=1")

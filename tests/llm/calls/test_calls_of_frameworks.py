@@ -152,16 +152,11 @@ def test_32_async_trials_at_once(project, package, source):
     assert server.peak > 1
 
 
-def commit(project):
-    for command in ("init", "add .", "-c user.name=A -c user.email=a@example.com commit -m first"):
-        subprocess.run(["git", *command.split()], cwd=project.root, check=True, capture_output=True)
-
-
 def test_a_python_agent_and_its_git_baseline(project):
     pytest.importorskip("pydantic_ai")
     source = TOOL + PYDANTIC_AI % "openai-chat"
     project.suite(agent=source, timeout=120)
-    commit(project)
+    project.commit()
     project.write({"agent.py": source.replace(":small", ":gpt-4o")})
     with serving_models(script) as server:
         result = project.pytest("--sealed-baseline=git:HEAD", env=server.environment)
@@ -177,7 +172,7 @@ def test_a_node_command_and_its_git_baseline(project):
     with serving_models(script, most_at_once=2) as server:
         options = {"command": "node agent.js", "models": {"OPENAI_BASE_URL": server.url}}
         project.write({"agent.js": NODE, "agent.yaml": options})
-        commit(project)
+        project.commit()
         project.write({"agent.js": NODE.replace('"small"', '"large"')})
         result = project.pytest("--sealed-agent=agent.yaml", "--sealed-baseline=git:HEAD", env=server.environment)
     for arm, model in (("candidate", "large"), ("baseline", "small")):
