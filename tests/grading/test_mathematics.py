@@ -26,6 +26,11 @@ def test_small_numbers_are_not_all_equal():
     assert math("0.333333", r"\frac{1}{3}")
 
 
+def test_what_the_library_takes_for_equal_passes_whatever_its_value():
+    pairs = [("9", r"9\%"), ("x=4", "4"), ("(x+1)^2", "x^2+2x+1"), ("(10^{30}+1)-10^{30}", "1")]
+    assert [pair for pair in pairs if not math(f"${pair[0]}$", pair[1])] == []
+
+
 def test_it_works_in_a_thread_and_leaves_another_alarm_running():
     with ThreadPoolExecutor() as pool:
         assert pool.submit(math, r"\sqrt{8}", r"2\sqrt{2}").result()

@@ -1,9 +1,11 @@
 """Whether a reply's final answer equals an expression, as Math-Verify decides it."""
 
+import cmath
 import logging
 import re
 import signal
 import threading
+from contextlib import suppress
 from decimal import Decimal
 from functools import cache, lru_cache, partial
 from types import ModuleType
@@ -21,6 +23,9 @@ _LONGEST = 1000
 """No answer is longer, and the parser's time grows quickly with length."""
 _MOST_STATEMENTS = 5
 """A reply with more different answers than this fails unread, since each may take `_SECONDS`."""
+_FAR_APART = 1e-3
+"""No rounding of the library's bridges such a difference, be it absolute or relative."""
+_LARGEST_EXPONENT = 100
 
 _DELIMITED = re.compile(r"\$\$[^$]++\$\$|(?<!\\)\$(?:\\\$|[^$\n])++\$|\\\(.{1,1000}?\\\)|\\\[.{1,1000}?\\\]", re.DOTALL)
 _NOT_WORDS = re.compile(r"\\(?:text|mathrm|mbox|begin|end|operatorname) ?\{[^{}]*+\}|\\[A-Za-z]++")
@@ -61,9 +66,43 @@ def _read(wanted: list[Any], verdicts: dict[str, bool], statement: Statement) ->
     if written not in verdicts:
         if len(verdicts) >= _MOST_STATEMENTS:
             return UNCLEAR
-        given, places = _parse(written), _places(wanted[0])
-        verdicts[written] = _library().verify(wanted, given, float_rounding=places, timeout_seconds=_time_limit())
+        verdicts[written] = _are_equal(wanted, _parse(written))
     return verdicts[written]
+
+
+def _are_equal(wanted: list[Any], given: list[Any]) -> bool:
+    # The library tries to simplify every difference to zero, which takes a hundred times as long as working it out.
+    one, other = (_approximate(parsed[0]) if parsed else None for parsed in (wanted, given))
+    if one is not None and other is not None and not cmath.isclose(one, other, rel_tol=_FAR_APART, abs_tol=_FAR_APART):
+        return False
+    return bool(_library().verify(wanted, given, float_rounding=_places(wanted[0]), timeout_seconds=_time_limit()))
+
+
+def _approximate(expression: Any) -> complex | None:
+    """The value of plain arithmetic, with a positive number for each variable. None for anything else."""
+    # The library compares a lone variable by its name, since that may be a word.
+    if not _is_arithmetic(expression) or expression.is_Symbol:
+        return None
+    values = {symbol: 1 + sum(symbol.name.encode()) / 97 for symbol in expression.free_symbols}
+    with suppress(ArithmeticError, TypeError, ValueError, RecursionError):
+        value = complex(expression.evalf(subs=values or None, strict=True))
+        return value if cmath.isfinite(value) else None
+    return None
+
+
+def _is_arithmetic(expression: Any) -> bool:
+    """Whether it has only sums, products and small powers, which are quick to work out."""
+    parts = [expression]
+    for part in parts:
+        if not getattr(part, "is_scalar", False):
+            return False
+        if part.is_Pow and part.exp.is_Rational and abs(part.exp) <= _LARGEST_EXPONENT:
+            parts.append(part.base)
+        elif part.is_Add or part.is_Mul:
+            parts += part.args
+        elif not part.is_Atom:
+            return False
+    return True
 
 
 def _expression(statement: Statement) -> str | Unclear | None:
