@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 
 import msgspec
 
@@ -26,19 +26,28 @@ def states_value(reply: str, wanted: Json) -> bool:
     if same(spelled(text), wanted):
         return True
     if isinstance(wanted, list | dict):
-        text = "".join(_with_stand_ins(text, wanted))
+        text = "".join(part if isinstance(part, str) else _stand_in(part, wanted) for part in _parts(text))
     return final_answer(text, partial(_read, wanted)) is True
 
 
-def _with_stand_ins(text: str, wanted: Json) -> Iterator[str]:
-    """The text in pieces. Only outermost brackets count, so a part of a broken value is never taken for the whole."""
+def _stand_in(value: Json, wanted: Json) -> str:
+    return _RIGHT if same(value, wanted) else _WRONG
+
+
+@lru_cache(maxsize=8)  # A degenerate agent gives the same long reply to every case.
+def _parts(text: str) -> tuple[Json, ...]:
+    return tuple(_split(text))
+
+
+def _split(text: str) -> Iterator[Json]:
+    """Words, lists and mappings. Only outermost brackets count, so a part of a broken value is not taken for it."""
     position = 0
     while opening := _BRACKET.search(text, position):
         yield text[position : opening.start()]
         position = _closing(text, opening.start())
         bracketed = text[opening.start() : position]
         try:
-            yield _RIGHT if same(msgspec.json.decode(bracketed), wanted) else _WRONG
+            yield msgspec.json.decode(bracketed)
         except (ValueError, RecursionError, msgspec.DecodeError):
             yield _WRONG if '"' in bracketed else " "
     yield text[position:]
