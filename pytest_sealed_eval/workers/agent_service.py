@@ -63,7 +63,7 @@ class AgentService:
             raise
         except BaseException as error:
             raise UsageError(_import_problem(setup.agent.spec, error)) from None
-        if setup.agent.prices is None:
+        if setup.agent.prices is None and not setup.agent.stateless:
             self._watcher.load_prices()
         if setup.replies:
             preload_sharing()

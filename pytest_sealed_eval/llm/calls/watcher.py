@@ -10,7 +10,7 @@ from typing import Any
 from ...core.trial_value import TrialValue
 from .log import CURRENT_LOG, CallLog
 
-_MODEL_SDKS = ("openai", "anthropic", "google.genai")
+_MODEL_CLIENTS = ("openai", "anthropic", "google.genai", "httpx", "httpx2")
 
 
 class CallWatcher:
@@ -45,8 +45,8 @@ class CallWatcher:
         return spec
 
     def load_prices(self) -> None:
-        """Load the table of prices if a model's SDK is loaded, so that forks of this process need not each do it."""
-        if not sys.modules.keys().isdisjoint(_MODEL_SDKS):
+        """Load the table of prices if a client for models is loaded, so that forks of this process need not each do it."""
+        if not sys.modules.keys().isdisjoint(_MODEL_CLIENTS):
             from ..apis.cost import load_listed_prices
 
             load_listed_prices()
