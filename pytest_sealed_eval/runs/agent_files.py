@@ -4,7 +4,7 @@ import hashlib
 import os
 import time
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
@@ -80,6 +80,9 @@ class SourceTracker:
     def __init__(self, root: Path, suite: Path) -> None:
         self._root, self._suite = root, suite.resolve()
         self._started = time.time()
+        # Each update goes over all the files seen so far, and a suite of workspaces has some for every case.
+        self._relative = cache(partial(relative, start=root))
+        self._like = cache(partial(_pattern_like, root=root))
 
     def updated(self, known: AgentIdentity, seen: Sources, now: Sources) -> AgentIdentity:
         """Add what the agent has used since `seen`. Each thing keeps its first fingerprint."""
@@ -87,7 +90,7 @@ class SourceTracker:
         used = [] if known.commit else self._new_files(known, seen, now)
         env_files = [path for path in used if path.name.startswith(".env")]
         files = hash_sources(set(used) - set(env_files), self._root) | known.files
-        written = {relative(path, self._root) for path in now.written}
+        written = set(map(self._relative, now.written))
         files = {path: digest for path, digest in files.items() if path not in written}
         settings = {relative(path, self._root): fingerprints.of_env_file(path, salt) for path in env_files}
 
@@ -130,8 +133,7 @@ class SourceTracker:
         """A file that is added where the agent looks for its like changes the agent, unless it writes such files."""
 
         def patterns(files: Iterable[str]) -> set[str]:
-            found = (Path(file) for file in files if os.path.dirname(file) in now.listed)
-            return {relative(file.with_name(f"*{file.suffix}"), self._root) for file in found if file.suffix}
+            return {pattern for folder, pattern in map(self._like, files) if pattern and folder in now.listed}
 
         new = {pattern: _of_listing(self._root / pattern) for pattern in patterns(now.read) - known.listings.keys()}
         written = patterns(now.written)
@@ -172,6 +174,12 @@ class SourceTracker:
                     yield path
             if (searched := searched + len(names)) > _MOST_FILES_SEARCHED:
                 return
+
+
+def _pattern_like(file: str, root: Path) -> tuple[str, str | None]:
+    """A file's folder, and the pattern for the files there with its suffix, if it has one."""
+    path = Path(file)
+    return os.path.dirname(file), relative(path.with_name(f"*{path.suffix}"), root) if path.suffix else None
 
 
 def _of_listing(pattern: Path) -> str:

@@ -79,7 +79,8 @@ ENDINGS = {
 PROGRAMS = (
     "SELECT c.name, SUM(o.total) FROM clients c JOIN orders o ON o.client = c.id WHERE o.total > {n} AND o.paid = 1"
     " GROUP BY c.name ORDER BY 2 DESC LIMIT 5",
-    "def largest(items):\n    best = None\n    for item in items:\n        if item < {n} and (best is None or item > best):\n"
+    "def largest(items):\n    best = None\n    for item in items:\n"
+    "        if item < {n} and (best is None or item > best):\n"
     "            best = item + 1\n    return best\n",
 )
 
@@ -87,7 +88,7 @@ PROGRAMS = (
 def working(random, steps=40):
     """The steps of a worked solution, about 4 kB."""
     pairs = [(random.randint(2, 900), random.randint(2, 90)) for _ in range(steps)]
-    step = "{}. **Next month:** she buys {} more boxes at ${} each, and a box is \\( {} \\times {} = {} \\), if I count it.\n"
+    step = "{}. **Next month:** she buys {} boxes at ${} each, which is \\( {} \\times {} = {} \\), if I count it.\n"
     return "".join(step.format(number, a, b, a, b, a * b) for number, (a, b) in enumerate(pairs, 1))
 
 
@@ -139,7 +140,7 @@ def tables(project, size):
     rows, book = doubles(size), openpyxl.Workbook()
     for row in (rows[0], *map(dict.values, rows)):
         book.active.append(list(row))
-    project.suite(seal=False)
+    project.suite(agent="def agent(input):\n    return str(2 * int(input))\n", seal=False)
     settings = json.loads((project.root / "suite/sealed.yaml").read_text())
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), project.root / "rows.parquet")
     book.save(project.root / "rows.xlsx")
@@ -171,10 +172,12 @@ def write_tasks(project, size, verifier, expected, fixture=None):
     ]
     files = {"verifier.py": verifier}
     for n in range(1, 0 if fixture else size + 1):
-        test = f"from calc import scale\n\ndef test_scale():\n    assert scale(3) == {3 * n}\n"
+        test = f"from calc import scale\n\ndef test_scale():\n    assert str(scale(3)) == '{3 * n}'\n"
         files |= {f"tasks/{n}/repo/calc.py": source(0), f"tasks/{n}/tests/test_calc.py": test}
     near_misses = [{"case": "t1", "files": {"calc.py": source(-1)}}]
-    project.suite(cases, near_misses, EDITING_AGENT, files, seal=False, world="workspace", verifier="verifier.py", gate=GATE)
+    project.suite(
+        cases, near_misses, EDITING_AGENT, files, seal=False, world="workspace", verifier="verifier.py", gate=GATE
+    )
 
 
 def tested_tasks(project, size):
@@ -259,7 +262,7 @@ def timed(project, command):
     used, started = processor_seconds(), time.perf_counter()
     result = project.python("-m", {"sealed": "pytest_sealed_eval.cli"}.get(program, program), *arguments, timeout=900)
     seconds = time.perf_counter() - started
-    assert result.code == 0, (command, result)
+    assert result.code == (12 if arguments[0] == "why" else 0), (command, result)
     return f"{seconds:.2f} ({processor_seconds() - used:.2f})"
 
 

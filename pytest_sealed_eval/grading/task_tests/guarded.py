@@ -1,6 +1,8 @@
 """The files of a task that an agent cannot change for its test run."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 from ...core.globs import WORKSPACE_GLOBS, compile_globs
 from ...core.values import Json
@@ -24,10 +26,17 @@ CONFIGURATION = (
 
 def matching(names: Iterable[str], patterns: Sequence[str]) -> list[str]:
     """The paths that match a pattern, whatever the case: as a whole, by their name, or by a folder that they are in."""
-    globs = [pattern.rstrip("/") for pattern in ([patterns] if isinstance(patterns, str) else patterns)]
+    part, whole = _compiled((patterns,) if isinstance(patterns, str) else tuple(patterns))
+    return [name for name in names if whole.match(name) or any(map(part.match, name.split("/")))]
+
+
+@lru_cache(maxsize=64)
+def _compiled(patterns: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """What matches one part of a path, and what matches a whole path."""
+    globs = [pattern.rstrip("/") for pattern in patterns]
     part = compile_globs([glob for glob in globs if "/" not in glob], WORKSPACE_GLOBS)
     whole = compile_globs([glob + below for glob in globs if "/" in glob for below in ("", "/*")], WORKSPACE_GLOBS)
-    return [name for name in names if whole.match(name) or any(map(part.match, name.split("/")))]
+    return part, whole
 
 
 def named_like(names: Iterable[str], patterns: Sequence[str]) -> list[str]:

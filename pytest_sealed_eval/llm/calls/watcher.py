@@ -45,7 +45,7 @@ class CallWatcher:
         return spec
 
     def load_prices(self) -> None:
-        """Load the table of prices if a client for models is loaded, so that forks of this process need not each do it."""
+        """Load the table of prices if an SDK or HTTP client is loaded, so that forks need not each do it."""
         if not sys.modules.keys().isdisjoint(_MODEL_CLIENTS):
             from ..apis.cost import load_listed_prices
 
