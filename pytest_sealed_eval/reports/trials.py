@@ -71,7 +71,7 @@ def case_panels(run: Run, case: str, number: int | None, most: int) -> Iterator[
     originals = read_originals(run).get(case, {})
     for arm, record in records.items():
         grade = grade_of(record, grades.get(arm, {}).get(case, ()))
-        yield _panel(arm, record, grade, trial_rows(record, grade, summary, originals, most))
+        yield _panel(arm, record, outcome(grade, summary), trial_rows(record, grade, summary, originals, most))
 
 
 def _mixed_trials(outcomes: tuple[bool, ...]) -> str:
@@ -79,13 +79,15 @@ def _mixed_trials(outcomes: tuple[bool, ...]) -> str:
     return f"; failed trials: {some(failed, 20)}" if failed and any(outcomes) else ""
 
 
-def outcome(grade: Grade | None) -> str:
+def outcome(grade: Grade | None, summary: Summary) -> str:
     """What became of a trial, in a word or two."""
     if grade is None:
         return "not graded"
     if grade.error:
         return "no verdict"
-    return "passed" if grade.passed else "failed"
+    if not grade.passed:
+        return "failed"
+    return "finished" if summary.passes_are_trivial else "passed"
 
 
 def grade_of(record: Record, grades: Sequence[Grade]) -> Grade | None:
@@ -93,13 +95,13 @@ def grade_of(record: Record, grades: Sequence[Grade]) -> Grade | None:
     return grades[record.trial] if record.trial < len(grades) else None
 
 
-def _panel(arm: Arm, record: Record, grade: Grade | None, rows: Sequence[TrialRow]) -> Panel:
+def _panel(arm: Arm, record: Record, result: str, rows: Sequence[TrialRow]) -> Panel:
     def text(row: TrialRow) -> str:
         # Indented lines are not wrapped.
         first, newline, rest = row.text.partition("\n")
         return first + newline + indent(rest, "  ") if row.kind == "diff" else row.text
 
-    title = f"{arm}, trial {record.trial + 1}: {outcome(grade)}"
+    title = f"{arm}, trial {record.trial + 1}: {result}"
     faults = positions(row.kind == "fault" for row in rows)
     return Panel(title, measures(record), tuple((row.label, text(row)) for row in rows), faults)
 

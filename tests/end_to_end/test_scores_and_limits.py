@@ -33,6 +33,8 @@ def test_the_example_refuses_a_lower_score_and_a_higher_cost(project):
     for text in (worse.out, project.sealed("show", "rent").out, *written):
         assert "f1: baseline 1, candidate 0.333" in text
 
+    assert "candidate, trial 1: finished" in project.sealed("show", "rent").out
+
     dear = project.pytest("keywords", "--sealed-agent=others.py:dear", baseline)
     assert dear.code == 10, dear
     assert "100 times the baseline's $0.002" in dear.report["reasons"][0]

@@ -122,7 +122,7 @@ def _keep_trials(run: Run, summary: Summary, blamed: dict[str, int]) -> dict[str
                 text = printable(clip(as_text(first_message(record.input, record.transcript)), _MOST_CHARACTERS))
                 kept_by_case[record.case] = _KeptTrials(text)
                 spent[group] += len(text)
-            distinct = kept_by_case[record.case].distinct.setdefault((arm, trials.outcome(grade)), {})
+            distinct = kept_by_case[record.case].distinct.setdefault((arm, trials.outcome(grade, summary)), {})
             rows = trials.trial_rows(record, grade, summary, originals.get(record.case, {}), _MOST_CHARACTERS)
             if rows in distinct:
                 _, numbers = distinct[rows]

@@ -39,7 +39,7 @@ function trial([arm, outcome, [first, ...alike], measures, rows]) {
   const title = element("b", {}, `${arm}, trial ${first}: `, element("span", { className: "outcome" }, outcome));
   return element(
     "div",
-    { className: `panel trial ${outcome === "passed" ? "passed" : "failed"}` },
+    { className: `panel trial ${["passed", "finished"].includes(outcome) ? "passed" : "failed"}` },
     element("p", {}, title, " ", element("small", {}, remarks.join(" · "))),
     fields([...faults, ...diffs, ...others]),
     calls.length && element("details", {}, element("summary", {}, counted(calls.length, "model call")), fields(calls)),
