@@ -8,6 +8,11 @@ import pytest
 from support.project import REPOSITORY
 
 
+def files_of(package):
+    """Not only modules: templates, schemas, and the scripts and styles of the HTML report."""
+    return {path.relative_to(package) for path in package.rglob("*") if path.is_file() and path.suffix != ".pyc"}
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_copy_seals_and_gates_a_new_suite(tmp_path, source):
@@ -22,6 +27,8 @@ def test_an_installed_copy_seals_and_gates_a_new_suite(tmp_path, source):
         run("pip", "wheel", "--no-deps", f"--wheel-dir={tmp_path}", REPOSITORY).check_returncode()
         (requirement,) = tmp_path.glob("*.whl")
     run("pip", "install", requirement).check_returncode()
+    installed = next((tmp_path / "venv").glob("**/site-packages/pytest_sealed_eval"))
+    assert files_of(installed) == files_of(REPOSITORY / "pytest_sealed_eval")
     for template in ("answers", "tools", "workspace"):
         run("sealed", "init", template, f"--template={template}").check_returncode()
         run("sealed", "seal", template, "-m", "first").check_returncode()

@@ -1,6 +1,5 @@
 """Runs whose starting state is large, and so is stored once."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -12,7 +11,6 @@ from pytest_sealed_eval.runs.store import CHUNK_BYTES, Store
 from support.dask_cluster import DaskCluster
 from support.in_process import in_process  # noqa: F401
 
-FORMAT2 = Path(__file__).parents[1] / "format2"
 WORLD = """
     import os
     from pytest_sealed_eval import tool
@@ -88,19 +86,8 @@ def test_a_large_state_is_stored_once_and_graded_as_it_was(project, token):
         assert (killed.before["for"], killed.after["orders"]["o2"]["note"]) == (["o2"], "paid")
 
 
-def test_a_run_of_format_2_is_shown_regraded_and_compared_with(project):
-    shutil.copytree(FORMAT2, project.root, dirs_exist_ok=True)
-    assert "paid" in project.sealed("show", "o1", "--run=run").out
-    result = project.pytest("suite", "--sealed-agent=run:run", "--sealed-baseline=run:run")
-    assert passed(result) == {"o0": [True], "o1": [True], "o2": [False]}, result
-    [start] = (project.root / "run/states").iterdir()
-    start.write_text(json.dumps({"orders": {}}))
-    result = project.pytest("suite", "--sealed-agent=run:run")
-    assert (result.code, f"{start.name} does not match its digest" in result.out) == (11, True), result
-
-
 def test_a_run_with_small_states_keeps_format_1(project):
-    shutil.copytree(FORMAT2.with_name("format1"), project.root, dirs_exist_ok=True)
+    shutil.copytree(Path(__file__).parents[1] / "format1", project.root, dirs_exist_ok=True)
     project.pytest("till", "--sealed-agent=run:run")
     run = Store(project.root).find("last")
     assert (run.has_trials(), run.header.format, run.states.folder.exists()) == (True, 1, False)

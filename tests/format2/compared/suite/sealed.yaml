@@ -1,0 +1,3 @@
+verifier: number
+confine: false
+gate: {floors: {all: 1}, trials: 1, limits: {cost: {ratio: 2}}}
