@@ -7,7 +7,6 @@ module in place of pytest's, so the text does not depend on whether a pytest ite
 import ast
 import reprlib
 from collections.abc import Sequence
-from contextvars import ContextVar
 from itertools import islice
 from typing import Any
 
@@ -16,9 +15,7 @@ import msgspec
 from ..core.dotted import written_path
 from ..core.states.changes import Change, diff
 from ..core.text import count, shared_start
-
-WORDED = ContextVar("worded", default=True)
-"""Whether anybody will read the message of an assert that fails now. Wording it can take longer than the check."""
+from .checks import WORDED
 
 _PYTEST_HELPERS = "_pytest.assertion.rewrite"
 _MOST_SHOWN = 5

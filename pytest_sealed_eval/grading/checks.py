@@ -9,6 +9,8 @@ from ..core.values import Json, plain
 
 CheckFunction = TypeVar("CheckFunction", bound=Callable[..., Any])
 
+WORDED = ContextVar("worded", default=True)
+"""Whether anybody will read why a check fails now. Wording that can take longer than the check."""
 REMARKS: ContextVar[dict[str, Json]] = ContextVar("remarks")
 """Where `remark` keeps its values. `grade` sets it before each check."""
 

@@ -8,7 +8,7 @@ from ..core.record import NO_USAGE, Check, Failure, Grade, Record, Usage
 from ..core.secrets.markers import found_by_shape, reveal
 from ..core.text import one_line, shorten
 from ..core.values import Json, plain
-from .checks import REMARKS
+from .checks import REMARKS, WORDED
 from .judge_calls import JudgeCalls, UnqualifiedJudge
 from .scores import within
 from .transcript import transcript_of
@@ -92,11 +92,11 @@ def grade(
                 return _wrong_result(check, result, withheld)
             failures.append(Failure(check.name, explanation(record.answer, case.expected) if explain else ""))
         except AssertionError as error:
-            message = withheld or plain(shorten(str(error), 2000))
+            message = (withheld or plain(shorten(str(error), 2000))) if WORDED.get() else ""
             if check.range:
                 scores[check.name], remarks[check.name] = check.range[0], message
                 continue
-            failures.append(Failure(check.name, message, _where(verifier, error)))
+            failures.append(Failure(check.name, message, _where(verifier, error) if WORDED.get() else ""))
         except KeyboardInterrupt:
             raise
         except BaseException as error:

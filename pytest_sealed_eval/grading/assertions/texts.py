@@ -7,6 +7,7 @@ from collections.abc import Callable
 from ...core.case import Assertion
 from ...core.values import Json, encode, listed
 from ..builtins import BUILTIN_VERIFIERS
+from ..checks import WORDED
 from ..verifier import concluded, folded, quoted
 from .types import Observation
 
@@ -38,7 +39,7 @@ def as_verifier(assertion: Assertion, answer: Json) -> Observation:
     verifier = BUILTIN_VERIFIERS[assertion.kind]
     if verifier.compare(answer, assertion.value):
         return True, ""
-    if assertion.negated:
+    if assertion.negated or not WORDED.get():
         return False, ""
     raise AssertionError(verifier.explain(answer, assertion.value))
 

@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from ...core.case import Assertion, Case
 from ...core.record import Check
 from ...core.values import Json
+from ..checks import WORDED
 from ..verifier import BoundCheck, Verifier, quoted
 from .kinds import KINDS, arguments
 from .types import AssertionCheck, Undecided
@@ -44,6 +45,8 @@ class WithAssertions:
             self._timeouts.setdefault(assertion.name, []).append(str(error))
             raise
         if holds == assertion.negated:
+            if not WORDED.get():
+                raise AssertionError
             must = f"must not {kind.must}" if assertion.negated else f"must {kind.must}"
             value = f" {quoted(assertion.value)}" if kind.needs_value else ""
             raise AssertionError(f"{must}{value}, but {found or 'got ' + quoted(given['answer'])}")

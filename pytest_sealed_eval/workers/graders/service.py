@@ -14,9 +14,10 @@ from ...core.memory import rare_collections
 from ...core.record import Grade, Record
 from ...core.states.folder import StateFolder
 from ...core.values import Json, encode, plain
-from ...grading.assert_messages import WORDED, rewrite_asserts
+from ...grading.assert_messages import rewrite_asserts
 from ...grading.assertions.verifier import WithAssertions
 from ...grading.builtins import BUILTIN_VERIFIERS
+from ...grading.checks import WORDED
 from ...grading.file_verifier import FileVerifier
 from ...grading.grade import RECORDED, grade
 from ...grading.judge_calls import JudgeCalls
@@ -95,6 +96,7 @@ class GraderService:
             self._providers,
             partial(self._case_and_record, job),
             decoded.secrets,
+            explain=not decoded.verdicts_only,
             judge_calls=judge_calls,
         )
         graded = self._calls.watch(grade_record, channel, replies_for(decoded.replies, decoded.record))
