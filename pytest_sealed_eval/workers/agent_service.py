@@ -71,6 +71,10 @@ class AgentService:
         self._workspace = setup.workspace and replace(setup.workspace, env=setup.workspace.filled_in())
         self._agent = adapt_agent(function, setup.agent.spec)
         self.shared = is_async(function)
+        if self.shared:
+            from .trials.async_trial import AsyncTrial  # asyncio is slow to import.
+
+            self._async_trial = AsyncTrial
 
     def do(self, job: msgspec.Raw, channel: JobChannel) -> Record:
         """Run one trial. Raises `Unavailable` if an outage spoiled it."""
@@ -82,10 +86,8 @@ class AgentService:
 
     def start(self, job: msgspec.Raw, channel: JobChannel) -> "Future[Record]":
         """Start one trial of an async agent."""
-        from .trials.async_trial import AsyncTrial  # asyncio is slow to import.
-
         timeout = self._setup.timeout or math.inf
-        return AsyncTrial(self._new_trial_run(job, channel), self._call, channel, timeout, self._end_async)
+        return self._async_trial(self._new_trial_run(job, channel), self._call, channel, timeout, self._end_async)
 
     def _end_async(self, trial_run: TrialRun) -> Record:
         os.chdir(self._home)

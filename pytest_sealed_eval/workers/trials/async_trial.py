@@ -21,7 +21,7 @@ class AsyncTrial(asyncio.Future[Record]):
         super().__init__()
         self._run, self._channel, self._timeout, self._end = run, channel, timeout, end
         self._task = self.get_loop().create_task(self._play(call))
-        self._set_timer(timeout)
+        self._timer = self.get_loop().call_soon(self._check_time)  # A trial that never waits needs no timer.
 
     async def _play(self, call: AgentCall) -> None:
         try:
