@@ -62,6 +62,7 @@ def pyproject(*lines, version=1, dependencies=()):
     return {"pyproject.toml": "\n".join([head, f"dependencies = {list(dependencies)}", *lines])}
 
 
+@pytest.mark.extended
 def test_a_bump_in_an_included_requirements_file_is_seen_by_functions_and_commands(project):
     project.commit({"requirements.txt": "-r deps/base.txt", "deps/base.txt": OLD, "package-lock.json": "1"})
     project.write({"deps/base.txt": NEW, "package-lock.json": "2"})
@@ -70,6 +71,8 @@ def test_a_bump_in_an_included_requirements_file_is_seen_by_functions_and_comman
     assert_loss_is_seen(compare(project, f"--sealed-agent=cmd:{sys.executable} bot.py", env=offline))
 
 
+@pytest.mark.extended
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
 def test_what_installs_the_same_builds_nothing_and_what_cannot_be_honoured_is_undecided(project):
     script = "console.log('cats')"
     project.commit(pyproject(dependencies=["inflection"]) | {"bot.js": script, "yarn.lock": "a@1"})

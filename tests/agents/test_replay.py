@@ -149,6 +149,7 @@ def lines(path):
     return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
 
 
+@pytest.mark.extended
 def test_gsm8k_175b_finetuning_is_refused_against_6b_verification(project, data):
     problems = lines(data / "gsm8k/example_model_solutions.jsonl")
     cases = [

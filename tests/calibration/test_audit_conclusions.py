@@ -1,4 +1,3 @@
-import json
 import re
 
 import pytest
@@ -12,7 +11,7 @@ from pytest_sealed_eval.pipeline import open_suite
 from pytest_sealed_eval.reports.sections.calibration import audit_line, conclusion
 from pytest_sealed_eval.seal.lock import write_lock
 from support.calibrated import answers, audit, findings, live, seal, survivors, told
-from support.project import REPOSITORY, doubles
+from support.project import doubles
 
 EQUAL = "def check_equal(case, answer):\n    return answer.strip() == case.expected\n"
 STRICT_ON_PURPOSE = {"accept": {"reworded": "The format is part of the task."}}
@@ -149,18 +148,6 @@ def test_every_probe_degenerate_agent_and_slice_has_plain_words():
     assert [kind.name for target in TARGETS for kind in target.kinds if "probe" in meaning_of(kind.name)] == []
     assert [name for name in BUILT_IN if what_it_does(name) == what_it_does("mine")] == []
     assert cases_in("hold+tag:late+risk:high") == "high-risk cases tagged late in which doing nothing is right"
-
-
-def test_the_manual_audits_a_grader_with_no_suite(project):
-    page = (REPOSITORY / "docs/how-to/audit-a-grader.md").read_text("utf-8")
-    project.write(dict(re.findall(r'^```\w+ title="([^"]+)"\n(.*?)^```$', page, re.MULTILINE | re.DOTALL)))
-    command = re.search(r"```console\nsealed (.*)", page)[1].split()
-    result = project.sealed(*command, "--json=audit.json")
-    assert result.code == 11, result
-    shown = page.partition("```text\n")[2].partition("```")[0]
-    assert " ".join(shown.split()) in " ".join(result.out.split())
-    assert not re.search(r"sealed\.yaml|near.miss|\bgate\b|outside the seal", result.out), result
-    assert json.loads((project.root / "audit.json").read_text())["suites"][0]["calibration"]["survivors"][0]["blocks"]
 
 
 def test_a_grader_with_no_suite_finds_its_own_files_and_its_crash_is_located(project):

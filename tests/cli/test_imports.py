@@ -69,6 +69,7 @@ def test_verdicts_are_those_of_promptfoo(project, verdicts, group):
     assert [each for each in found if each not in group["verdicts"]] == []
 
 
+@pytest.mark.extended
 def test_verdicts_are_those_of_pydantic_evals(project, verdicts):
     evals = pytest.importorskip("pydantic_evals")
     answers = [

@@ -35,7 +35,9 @@ def everything_in(project):
 
 
 # The tutorial's test runs the tools template.
-@pytest.mark.parametrize("template", ["answers", "interview", "workspace", "conversation"])
+@pytest.mark.parametrize(
+    "template", ["answers", "interview", pytest.param("workspace", marks=pytest.mark.extended), "conversation"]
+)
 def test_a_template_seals_and_is_released_as_written(project, init, template):
     assert 'next: sealed seal evals/my-first -m "first version"' in init("evals/my-first", f"--template={template}")
     assert "Survivor" not in project.seal("evals/my-first").out
@@ -47,6 +49,7 @@ def test_a_template_seals_and_is_released_as_written(project, init, template):
         assert suite.near_misses[-1].attempt.files == suite.cases[0].reference.files
 
 
+@pytest.mark.extended
 def test_the_judge_template_is_released_by_a_sound_judge(project, init, server):  # noqa: F811
     def reply(request):
         system, user = (message["content"] for message in request["messages"])

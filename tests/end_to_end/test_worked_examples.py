@@ -1,5 +1,6 @@
 """The tutorial and the how-to pages, followed from an empty folder."""
 
+import json
 import re
 import shutil
 
@@ -31,6 +32,14 @@ def test_a_how_to_page_does_what_it_says(project, name):
 def test_the_first_coding_task_is_released(project):
     """The rest of that page clones repositories, so test_coding_tasks.py gives it stand-ins."""
     assert "RELEASED" in follow(project, "how-to/coding-tasks.md", OPENING)
+
+
+def test_a_grader_with_no_suite_is_audited_without_a_word_about_suites(project):
+    project.env["COLUMNS"] = "110"  # The page shows wrapped lines.
+    printed = follow(project, "how-to/audit-a-grader.md")
+    assert not re.search(r"sealed\.yaml|near.miss|\bgate\b|outside the seal", " ".join(printed.split())), printed
+    assert project.sealed("audit", "cases.jsonl", "--verifier=grader.py", "--json=audit.json").code == 11
+    assert json.loads((project.root / "audit.json").read_text())["suites"][0]["calibration"]["survivors"][0]["blocks"]
 
 
 def knows_capitals(conversation):

@@ -129,6 +129,7 @@ def test_no_agent_is_imported_unless_every_version_can_be_trusted(project):
     assert not (project.root / "imported.log").exists()
 
 
+@pytest.mark.extended
 def test_a_score_that_moved_with_the_suite(project):
     shop(project)
     project.commit()

@@ -298,6 +298,7 @@ def test_a_judge_that_never_replies_times_out_by_the_suites_limit_beside_pytest_
 @pytest.mark.parametrize(
     ("name", "right", "kappa", "code"), [("GPT-4/Vanilla", 347, 0.6565, 0), ("ChatGPT/Vanilla", 170, -0.1837, 11)]
 )
+@pytest.mark.extended
 def test_the_stored_verdicts_of_llmbar_give_its_published_agreement(project, server, data, name, right, kappa, code):
     """Each pair of outputs is one example: the claim that the first is better, which the gold label settles."""
     pairs = [json.loads(line) for line in (data / "llmbar/cases.jsonl").read_text("utf-8").splitlines()]

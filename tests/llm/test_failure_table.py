@@ -16,6 +16,8 @@ from support.agent_service import service
 
 OUTAGE, AGENT, SET_UP = Blame.OUTAGE, Blame.AGENT, Blame.SET_UP
 
+LONG = pytest.mark.extended  # These SDKs take seconds to import.
+
 
 def stated(message="", **fields):
     return {"error": {"message": message, **fields}}
@@ -165,7 +167,14 @@ def excuse(call, url, **options):
     pytest.fail("nothing was raised")
 
 
-@pytest.mark.parametrize("call", [with_openai, with_anthropic, with_gemini, with_bedrock, with_httpx])
+@pytest.mark.parametrize(
+    "call",
+    [
+        with_openai,
+        with_httpx,
+        *(pytest.param(each, marks=LONG) for each in (with_anthropic, with_gemini, with_bedrock)),
+    ],
+)
 def test_an_sdks_exception_is_judged_by_the_reply_behind_it(call):
     def after(status, message):
         body, headers = {"message": message} | stated(message), {"Content-Type": "application/json", "Retry-After": 7}
@@ -195,8 +204,8 @@ def test_an_sdks_exception_is_judged_by_the_reply_behind_it(call):
     ("call", "busy", "invalid"),
     [
         (with_openai, {"type": "server_error"}, {"type": "invalid_request_error"}),
-        (with_anthropic, {"type": "overloaded_error"}, {"type": "invalid_request_error"}),
-        (with_gemini, {"code": 503}, {"code": 400}),
+        pytest.param(with_anthropic, {"type": "overloaded_error"}, {"type": "invalid_request_error"}, marks=LONG),
+        pytest.param(with_gemini, {"code": 503}, {"code": 400}, marks=LONG),
     ],
 )
 def test_an_error_within_a_stream_is_judged_as_its_status_would_be(call, busy, invalid):

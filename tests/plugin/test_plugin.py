@@ -163,7 +163,9 @@ def test_a_broken_seal_is_invalid_under_any_selection(ready, selection):
     assert not (ready.root / "imported.log").exists()
 
 
-@pytest.mark.parametrize(("python", "selection"), [([], ["-k", "c2"]), (["-O"], [])], ids=str)
+@pytest.mark.parametrize(
+    ("python", "selection"), [([], ["-k", "c2"]), pytest.param(["-O"], [], marks=pytest.mark.extended)], ids=str
+)
 def test_a_verifier_that_goes_soft_stops_the_run_before_the_agent_is_imported(project, python, selection):
     verifier = """
         import os

@@ -178,6 +178,7 @@ def test_it_fits_a_phone_and_follows_the_dark_setting(visit, refusal):
     assert page.evaluate(background) != light
 
 
+@pytest.mark.extended
 def test_ten_thousand_cases_are_drawn_a_page_at_a_time(visit, tmp_path):
     page = visit(reported(tmp_path, *crowd(10_000)))
     assert page.inner_text("[role=status]") == "20 of 10,000 shown"

@@ -17,7 +17,7 @@ AGENTS = """
             return f"twice that is {2 * input}"
         body = json.dumps({"model": "m", "messages": [{"role": "user", "content": str(input)}]}).encode()
         import httpx
-        reply = httpx.post(os.environ["MODEL_URL"], content=body, trust_env=False)
+        reply = httpx.post(os.environ["MODEL_URL"], content=body, trust_env=False, verify=False)
         return reply.json()["choices"][0]["message"]["content"]
 
     def in_sqlite(input):

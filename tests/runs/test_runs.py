@@ -33,6 +33,7 @@ def test_resuming_after_a_verifier_edit_makes_no_agent_call(project):
     assert len(project.lines("calls.log")) == 4
 
 
+@pytest.mark.extended
 def test_resuming_after_one_input_of_a_thousand_changed_runs_that_case_alone(project):
     cases = doubles(1000)
     project.suite(cases, agent=LOGGING_AGENT)

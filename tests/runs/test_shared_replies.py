@@ -112,6 +112,7 @@ def test_a_store_keeps_no_secret_and_no_passes_of_a_candidate_whose_failures_it_
     assert set(project.root.glob("kept/**/*.reply")) == set(kept)
 
 
+@pytest.mark.extended
 def test_a_store_does_not_hide_the_errors_that_only_the_baseline_gets_past(project, server):
     project.suite(doubles(2), agent=AGENT, gate={"trials": 1})
     errors, doubling = iter([Fails(400, code="tool_use_failed")]), server.script

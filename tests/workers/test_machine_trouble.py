@@ -127,6 +127,7 @@ def test_a_disk_that_is_full_while_tests_run_refuses_nobody(project, workspace_s
     assert resumed.code == 0, resumed
 
 
+@pytest.mark.extended
 def test_a_full_workspace_fails_no_trial_even_if_the_agent_hides_the_error(project, workspace_suite):
     small = project.root / "small"
     small.mkdir()

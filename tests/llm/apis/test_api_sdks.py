@@ -129,6 +129,7 @@ def test_responses(watched, stream):
 
 
 @both_ways
+@pytest.mark.extended
 def test_anthropic_messages(watched, stream):
     client = watched.anthropic()
 
@@ -150,6 +151,7 @@ def test_anthropic_messages(watched, stream):
 
 
 @both_ways
+@pytest.mark.extended
 def test_gemini(watched, stream):
     chat = watched.google().chats.create(model="small")
 
@@ -169,6 +171,7 @@ def test_gemini(watched, stream):
     watched.agrees("gemini", stream, chunks[-1].model_version, text, calls, tokens, results)
 
 
+@pytest.mark.extended
 def test_embeddings(watched):
     watched.server.script = lambda conversation: Says(counts=Counts(5, 0))
     from_openai = watched.openai().embeddings.create(model="small", input=["a", "b"])
@@ -179,6 +182,7 @@ def test_embeddings(watched):
     assert read == [("embeddings", "small", True, from_openai.usage.prompt_tokens)] * 2
 
 
+@pytest.mark.extended
 def test_each_sdk_understands_an_error_and_none_is_read_as_a_reply(watched):
     watched.server.script = lambda conversation: Fails(429, "Slow down")
     for ask in (
