@@ -40,6 +40,9 @@ ANSWER_BATCH = 500
 WORLD_BATCH = 25
 """The same with a world, whose records hold states."""
 
+TEST_RUN_BATCH = 100
+"""The same for the examples of a sealed suite whose checks run code. Cores stand idle at the end of each batch."""
+
 LIVE_PROBES = 25
 """So many cases of the sample get the probes of hooks in a run, and the built-in ones under an older lock."""
 
@@ -72,6 +75,8 @@ class _Calibrator:
         self.replays = ReplayCache(suite, grader, is_sealed=lock is not None)
         self.judges = self.replays.judges
         self.batch_size = WORLD_BATCH if suite.config.world else ANSWER_BATCH
+        if lock and lock.probes and self.replays.runs_code:
+            self.batch_size = TEST_RUN_BATCH
         self.findings: list[Finding] = []
         self.upgrade = upgrade(lock, suite) if lock else None
         if self.upgrade and (unusable := list(unusable_cases(suite))):

@@ -77,10 +77,15 @@ class CodeRunner:
         seconds = monotonic() - started
         return Finished(exited.code, exited.log.decode(errors="replace")), Duration(seconds, seconds)
 
+    def prepare_pytest(self, python: str, copy: CleanCopy) -> None:
+        """Let the process that `pytest` will fork start up in the background."""
+        if _can_fork(python, copy):
+            self._current_forks()
+
     def pytest(self, python: str, arguments: list[str], copy: CleanCopy, limit: TimeLimit) -> tuple[Finished, Duration]:
         """Run `result_collector.py` with these arguments, as `execute` runs a command."""
         words = [install_script("result_collector.py", copy), *arguments]
-        if CAN_FORK and python == sys.executable and not named_like(copy.tree, START_UP_FILES):
+        if _can_fork(python, copy):
             environment = self._environment(copy) | _NO_AUTOLOAD
             folder, confinement = str(self._folder(copy)), self._confined(copy)
             request = PytestRequest(words, folder, environment, confinement, limit.processor_seconds)
@@ -126,6 +131,10 @@ def install_script(name: str, copy: CleanCopy) -> str:
     script = copy.home / name
     script.write_bytes(Path(__file__).with_name(name).read_bytes())
     return str(script)
+
+
+def _can_fork(python: str, copy: CleanCopy) -> bool:
+    return CAN_FORK and python == sys.executable and not named_like(copy.tree, START_UP_FILES)
 
 
 def _worker_mark() -> dict[str, str]:

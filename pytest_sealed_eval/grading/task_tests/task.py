@@ -11,6 +11,7 @@ from typing import TypeVar
 
 import msgspec
 
+from ...core.file_locks import lock
 from ...core.files import write_atomically
 from ...core.machine import full_disk, trouble_in
 from ...core.text import some
@@ -130,6 +131,7 @@ class Task:
         stop_list.write_text(json.dumps(stop_at))
         # pytest would otherwise look for settings further up, where an agent may have left some.
         (copy.home / "pytest.ini").write_text("[pytest]\n")
+        self._runner.prepare_pytest(options.python, copy)
         plugins = asked_for(self._installed(options.python), trusted) if options.plugins is None else options.plugins
         arguments = [str(report), str(stop_list), *_PYTEST_OPTIONS, f"--basetemp={copy.home / 'pytest'}"]
         arguments += [word for name in plugins for word in ("-p", name)] + [f"./{name}" for name in paths]
@@ -158,8 +160,11 @@ class Task:
     def _installed(self, python: str) -> list[InstalledPlugin]:
         """The plugins of an interpreter. They are listed in an empty copy, so that no submission has a say."""
         key = fingerprint(("plugins", python))
-        if (plugins := self.kept(key, list[InstalledPlugin])) is None:
-            plugins = []
+        with (self._runner.scratch / f"{key}.lock").open("ab") as turn:
+            with suppress(OSError):  # Importing every plugin can take seconds, so one worker does it for all.
+                lock(turn.fileno(), write=True)
+            if (plugins := self.kept(key, list[InstalledPlugin])) is not None:
+                return plugins
             # An interpreter that does not work is reported when the tests run.
             with self._runner.copy({}, {}, {}) as empty, suppress(OSError, msgspec.DecodeError):
                 listing = empty.home / "plugins.json"
@@ -167,7 +172,7 @@ class Task:
                 self._runner.execute(words, empty, TimeLimit(_LISTING_SECONDS))
                 plugins = msgspec.json.decode(listing.read_bytes(), type=list[InstalledPlugin])
                 self.keep(key, plugins)
-        return plugins
+        return plugins or []
 
 
 class NoTestsError(ValueError):
