@@ -4,6 +4,7 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from pathlib import PurePath
 from types import FrameType, ModuleType
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -32,6 +33,8 @@ class SourceWatcher:
         self._unreported: list[tuple[str, Any]] = []
         """Each entry is a field of `Sources`, and a value for it."""
         self._overwritten: set[str] = set()
+        self._own_folders: set[str] = set()
+        """Those that `tempfile` made. Their names are random, so they hold nothing of another process."""
         self._databases: dict[str, object] = {}
         """The SQLite files that have not been written to, each as it was when it was first opened."""
         self.paused = False
@@ -76,6 +79,8 @@ class SourceWatcher:
                 self._note_data(os.path.abspath(os.fsdecode(path)), flags, sys._getframe().f_back)
         elif event == "os.mkdir" and _is_agents_doing(sys._getframe().f_back):
             self._note("made", os.path.abspath(os.fsdecode(arguments[0])))
+        elif event == "tempfile.mkdtemp" and _is_agents_doing(sys._getframe().f_back):
+            self._own_folders.add(os.path.abspath(os.fsdecode(arguments[0])))
         elif event == "sqlite3.connect":
             self._note_database(os.fsdecode(arguments[0]), sys._getframe().f_back)
         elif event in _LISTINGS and not isinstance(arguments[0], int):
@@ -98,7 +103,8 @@ class SourceWatcher:
         if flags & (os.O_TRUNC | os.O_EXCL):
             self._overwritten.add(path)
         if not flags & os.O_WRONLY and in_project(path) and not path.startswith(_DEVICES) and _is_agents_doing(caller):
-            self._note("made" if path in self._overwritten else "loaded", path)
+            is_own = path in self._overwritten or not self._own_folders.isdisjoint(map(str, PurePath(path).parents))
+            self._note("made" if is_own else "loaded", path)
 
     def _note_database(self, name: str, caller: FrameType | None) -> None:
         """SQLite opens its files unseen, and the same way for reading as for writing."""

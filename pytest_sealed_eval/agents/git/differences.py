@@ -14,7 +14,7 @@ from ..mentions import SCRIPT, Mentions
 from . import lfs, repository
 from .downloads import RUNS_COMMANDS, downloaded
 from .ignored import SHARED, IgnoredFiles
-from .outside import data_outside
+from .outside import SETTINGS, data_outside
 from .paths import CheckoutPaths
 from .redirect import FOLLOWED, LOADED
 from .settings import changed_variables, variables_in_effect
@@ -76,9 +76,10 @@ class Differences:
         if not files or not (changed := self._possible_inputs(todays_files)):
             return []
         first_change = self._first_change()
-        if not (built := [file for file in files if os.stat(file).st_mtime >= first_change]):
+        new = [file for file in files if os.stat(file).st_mtime >= first_change]
+        if not (built := [file for file in new if self._may_come_from(Path(file), changed)]):
             return []
-        names = some([os.path.basename(file) for file in built])
+        names = some(sorted({os.path.basename(file) for file in built}))
         return [
             f"Both agents share {names}, which is outside the repository and may be built from files that have "
             f"changed ({some(changed, 3)}). If it is, record the baseline at git:{self._ref} (--sealed-record). If it "
@@ -86,10 +87,9 @@ class Differences:
         ]
 
     def _possible_inputs(self, todays_files: Collection[Path]) -> list[str]:
-        """The changed files, except tests, prose that no other script names, and those that each agent used itself."""
+        """The changed files, except tests, the likes of a README, and those that each agent used itself."""
         used_today = {os.path.realpath(file) for file in todays_files}
-        scripts = [path for path in self._tracked if SCRIPT.fullmatch(path) or RUNS_COMMANDS.fullmatch(path)]
-        others = Mentions(self._root / path for path in scripts if not _TEST.search(path))
+        others = Mentions(self._scripts)
 
         def is_own(path: str) -> bool:
             then, today = self._checkout / path, self._root / path
@@ -98,9 +98,33 @@ class Differences:
             )
 
         def is_unused_prose(path: str) -> bool:
-            return path.endswith(_PROSE) and not others.may_mean(Path(path))
+            return path.endswith(_PROSE) and "/" not in path and not others.may_mean(Path(path))
 
-        return [path for path in self._changed if not (_TEST.search(path) or is_own(path) or is_unused_prose(path))]
+        # A file beside tracked ones of its kind may be a new document that is not added yet.
+        kinds = {(Path(path).parent, Path(path).suffix) for path in self._tracked if "/" in path}
+        unadded = [path for path in self._untracked if (Path(path).parent, Path(path).suffix) in kinds]
+        changed = [*self._changed, *unadded]
+        return [path for path in changed if not (_TEST.search(path) or is_own(path) or is_unused_prose(path))]
+
+    def _may_come_from(self, file: Path, changed: Sequence[str]) -> bool:
+        """Data may come from anything, and settings from a copy, a script that names them, or what that names."""
+        if not SETTINGS.fullmatch(file.name):
+            return True
+        scripts = {*self._scripts, *(self._root / path for path in changed if not path.endswith(_PROSE))}
+        writers = {script for script in scripts if Mentions([script]).spells(file)}
+        named = Mentions(writers)
+        named.add([script for script in self._scripts if SCRIPT.fullmatch(script.name) and named.spells(script)])
+        sources = (self._root / path for path in changed)
+        return any(
+            each in writers or named.may_mean(each.relative_to(self._root)) or not _differ(each, file)
+            for each in sources
+        )
+
+    @cached_property
+    def _scripts(self) -> list[Path]:
+        """Today's scripts, jobs and Makefiles, without tests."""
+        scripts = (path for path in self._tracked if SCRIPT.fullmatch(path) or RUNS_COMMANDS.fullmatch(path))
+        return [self._root / path for path in scripts if not _TEST.search(path)]
 
     def are_unused(self, todays_files: Collection[Path]) -> bool:
         """Whether neither agent used a file that differs. Today's agent used `todays_files`."""

@@ -20,16 +20,18 @@ _CREDENTIALS = re.compile(
     r"|[/._-](credentials?|creds|secrets?|token|key|auth|service.account)(\.\w+)?$",
     re.IGNORECASE,
 )
+SETTINGS = re.compile(r".*\.(toml|ini|cfg|conf|ya?ml)|\.\w+rc|\.?(config|settings)(\.json)?")
+"""Matches the name of a file of settings, which unlike an index is not built from files at large."""
 _OF_THIS_RUN = re.compile(r"/sealed-(git-)?\w{8}/")
 
 
 def data_outside(paths: Iterable[str], folders: Iterable[str]) -> Iterator[str]:
     """The real paths of the files that are in none of `folders`, and are no download, credential or system file."""
-    inside = [os.path.realpath(folder) for folder in (*folders, sys.prefix, sys.base_prefix)]
+    inside = {Path(folder).resolve() for folder in (*folders, sys.prefix, sys.base_prefix)}
     credentials = {value for name, value in os.environ.items() if only_holds_credential(name.removesuffix("_FILE"))}
     for path in set(filter(os.path.isfile, paths)) - credentials:
         real = Path(path).resolve()
         text = real.as_posix()
         is_known = _SYSTEM.match(text) or any(kind.search(text) for kind in (_DOWNLOADS, _CREDENTIALS, _OF_THIS_RUN))
-        if not is_known and not any(map(real.is_relative_to, inside)):
+        if not is_known and inside.isdisjoint(real.parents):
             yield str(real)
