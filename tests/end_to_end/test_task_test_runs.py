@@ -88,3 +88,23 @@ def test_double(n): assert str(calc.double(n)) == str(2 * n)
         result = project.pytest("suite")
         assert result.code == code, result
         assert ("test_double: 1 ran, but 2 with the reference" in result.out) == bool(code)
+
+
+@pytest.mark.extended
+def test_a_solution_that_passes_only_now_and_then_is_tested_in_every_trial(project, tmp_path_factory):
+    log = tmp_path_factory.mktemp("outside") / "log"
+    assert write_suite(project, confine=False, gate={"floors": {"all": 1}, "trials": 3}).code == 0
+    solution = f"open({str(log)!r}, 'x')\n{FIXED}"
+    project.write({"agent.py": f"def agent(input, tools): (tools.workdir / 'calc.py').write_text({solution!r})"})
+    result = project.pytest("suite", "--sealed-concurrency=1")
+    assert result.code == 10, result
+    assert "FileExistsError" in result.out
+
+
+@pytest.mark.extended
+def test_a_slow_solution_shows_nothing_where_being_slow_is_the_only_bug(project):
+    assert write_suite(project, bug="while __import__('time').process_time() < 2.5: pass\n    return 2 * n").code == 0
+    assert project.pytest("suite").code == 0
+    slow = project.pytest("suite", "--sealed-agent=agent.py:slow")
+    assert slow.code == 11, slow
+    assert "passes too if it gets as much time" in slow.out

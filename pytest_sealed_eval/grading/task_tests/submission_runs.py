@@ -10,10 +10,12 @@ from ...core.values import fingerprint
 from ..checks import remark
 from .results import NO_TEST, SKIPPED, ReportedTest, shortfall, with_output
 from .task import Changes, NoTestsError, Outcome, RunOptions, Task
-from .types import NOT_REQUIRED, STOPPED, USUAL_MULTIPLE, Duration, Finished, Shortcuts, TimeLimit
+from .types import NOT_REQUIRED, SLOW, STOPPED, USUAL_MULTIPLE, Duration, Finished, Shortcuts, TimeLimit
 
 _LEAST_DURATION = Duration(seconds=0.5, processor_seconds=0.1)
 """A quicker reference counts as this slow, so that a busy machine does not look like a hang."""
+_SLOW_MULTIPLE = USUAL_MULTIPLE / 2
+"""Times vary, so a solution that is half as slow as a stopped example may be its equal."""
 _MOST_REMARKED = 20
 
 
@@ -48,6 +50,8 @@ class SubmissionRuns:
             raise AssertionError(_stopped(str(error)) if short else str(error)) from None
         if reference_key == self._task.key(options, self._changes):
             self._task.keep(reference_key, duration)
+        elif timeout is None and self._is_agents_work(options):
+            _remark_if_slow(duration, self._task.kept(reference_key, Duration))
         return finished
 
     def problem(self, options: RunOptions, timeout: float | None) -> str:
@@ -71,9 +75,7 @@ class SubmissionRuns:
 
     def _missing_tests(self, options: RunOptions, results: Sequence[ReportedTest], timeout: float | None) -> str:
         """Tests may be made from the code under test, as from a list in it. Their ids may differ, but not be fewer."""
-        if self._reference is None or self._task.key(options, self._changes) == self._task.key(
-            options, self._reference
-        ):
+        if self._is_reference(options):
             return ""
         reference = self._reference_outcome(options, timeout).results or ()
         wanted = Counter(each.names[1] for each in reference if not each.problem and _is_expected(each, options))
@@ -91,21 +93,31 @@ class SubmissionRuns:
             each.names[0] for each in reference.results or () if not each.problem and _is_expected(each, options)
         ]
         key = self._key(options, self._changes, timeout, multiple)
+        if self._shortcuts.trial and not multiple and not self._is_reference(options):
+            key += f"-{self._shortcuts.trial}"
         outcome = self._task.kept(key, Outcome) if self._shortcuts.reuse else None
         if outcome is None:
             outcome = self._task.test(options, self._changes, short or limit, stop_at)
             if outcome.duration or short:
                 self._task.keep(key, outcome)
+        may_be_slow = outcome.results and _slowness(outcome.duration, _LEAST_DURATION) > _SLOW_MULTIPLE
+        if may_be_slow and timeout is None and self._is_agents_work(options):
+            _remark_if_slow(outcome.duration, self._reference_outcome(options, timeout).duration)
         return outcome if outcome.duration or not short else replace(outcome, problem=_stopped(outcome.problem))
 
-    def _multiple(self, options: RunOptions) -> float | None:
-        if self._reference is None:
-            return None
+    def _is_reference(self, options: RunOptions) -> bool:
         own = self._task.key(options, self._changes)
-        if own == self._task.key(options, self._reference):
+        return self._reference is not None and own == self._task.key(options, self._reference)
+
+    def _is_agents_work(self, options: RunOptions) -> bool:
+        """Whether it gets all the time there is, although the case's wrong examples do not."""
+        return self._shortcuts.idle_is_wrong and not self._multiple(options) and not self._is_reference(options)
+
+    def _multiple(self, options: RunOptions) -> float | None:
+        if self._reference is None or self._is_reference(options):
             return None
         # Calibration has shown that doing nothing fails when it is stopped early, so for an agent it must fail too.
-        is_idle = own == self._task.key(options, {})
+        is_idle = self._task.key(options, self._changes) == self._task.key(options, {})
         return USUAL_MULTIPLE if is_idle and self._shortcuts.idle_is_wrong else self._shortcuts.multiple
 
     def _reference_outcome(self, options: RunOptions, timeout: float | None) -> Outcome:
@@ -183,6 +195,19 @@ def _shortened(limit: TimeLimit, reference: Duration | None, multiple: float) ->
     seconds = multiple * max(reference.seconds, _LEAST_DURATION.seconds)
     processor_seconds = multiple * max(reference.processor_seconds, _LEAST_DURATION.processor_seconds)
     return TimeLimit(min(seconds, limit.seconds), processor_seconds) if processor_seconds < limit.seconds else None
+
+
+def _slowness(own: Duration | None, reference: Duration | None) -> float:
+    """The least multiple at which a run would not have been stopped, or 0 if either time is unknown."""
+    if not own or not reference:
+        return 0
+    on_clock = own.seconds / max(reference.seconds, _LEAST_DURATION.seconds)
+    return max(on_clock, own.processor_seconds / max(reference.processor_seconds, _LEAST_DURATION.processor_seconds))
+
+
+def _remark_if_slow(own: Duration | None, reference: Duration | None) -> None:
+    if (multiple := _slowness(own, reference)) > _SLOW_MULTIPLE:
+        remark(SLOW, round(multiple))
 
 
 def _stopped(timed_out: str) -> str:

@@ -12,6 +12,8 @@ WRITTEN_MULTIPLE = 100
 
 STOPPED = "stopped early"
 """The name of the remark on a grade for which a run was stopped at such a multiple."""
+SLOW = "times the reference's time"
+"""The name of the remark on an agent's solution that was about as slow as a wrong example may be, or slower."""
 NOT_REQUIRED = "tests not required"
 """The name of the remark that lists the tests which need not pass, since they do not with the reference."""
 
@@ -25,6 +27,8 @@ class Shortcuts(Frozen, omit_defaults=True):
     """Whether the result of an equal submission will do."""
     idle_is_wrong: bool = True
     """Whether a submission that changes nothing is stopped early, as a wrong example is."""
+    trial: int = 0
+    """A solution may pass only now and then, so it shares a run only with equal ones of the same trial number."""
 
 
 class Finished(Frozen):

@@ -19,12 +19,11 @@ from ...core.progress import Progress
 from ...core.record import NO_USAGE, Check, Grade, Record
 from ...core.secrets.hiding import Secrets
 from ...core.states.folder import StateFolder
-from ...core.text import some
 from ...grading.assertions.verifier import WithAssertions, assertion_checks, need_workers
 from ...grading.builtins import BUILTIN_VERIFIERS
 from ...grading.grade import grade
 from ...grading.judge_calls import InnerJudge, JudgeCalls
-from ...grading.task_tests.types import NOT_REQUIRED, USUAL_MULTIPLE, Shortcuts
+from ...grading.task_tests.types import Shortcuts
 from ...llm.calls.meter import CostLimit, Meter
 from ...llm.calls.types import DEFAULT_PATIENCE, CallSettings
 from ...llm.replies.types import ReplySettings
@@ -35,6 +34,7 @@ from ..jobs import make_job, partial_record, written_record
 from ..pool import DEFAULT_CONCURRENCY, Pool
 from ..process import LostJob
 from ..wire import Setup, Sources
+from .empty_passes import EmptyPasses
 from .jobs import GradeJob, GraderSetup, LoadedCode, ReachedJudges, ReplayJob
 from .references import RECENT_SECONDS, References
 from .unsealed import UnsealedFiles, project_root
@@ -74,7 +74,7 @@ class Grader:
         self.references: References | None = None
         """None unless a check asks for `reference` or `workspace`."""
         self._states_are_compared = False
-        self._is_vacuous: dict[str, bool] = {}
+        self._empty_passes = EmptyPasses(suite, self.replay, self.grade)
 
     def __enter__(self) -> Self:
         config = self._suite.config
@@ -185,7 +185,7 @@ class Grader:
         _raise_machine_trouble(each.error for each in grades)
         if self._calls and any(each.error for each in grades) and (reason := Meter(self._calls).stop_reason()):
             raise CostLimit(reason)
-        return grades if shortcuts else list(map(self._unless_vacuous, cases, grades))
+        return grades if shortcuts else list(map(self._empty_passes.checked, cases, grades))
 
     def explained(self, record: Record, given: Grade) -> Grade:
         """The grade that `record` was `given` without `explain`, with its messages. No worker is asked again."""
@@ -194,20 +194,6 @@ class Grader:
     def unsealed(self) -> UnsealedFiles:
         """The project's files outside the seal that the suite's code has used so far."""
         return UnsealedFiles(self._group.sources if self._group else Sources(), self._suite.folder, self._scratch)
-
-    def _unless_vacuous(self, case: Case, given: Grade) -> Grade:
-        """What the reference skips depends on the machine, and may be every test that tells right from wrong."""
-        if not (given.passed and NOT_REQUIRED in given.remarks and case.reference) or case.stance == "hold":
-            return given
-        if case.id not in self._is_vacuous:
-            idle, solved = self.replay([(case, Attempt()), (case, case.reference)])
-            (idle_grade,) = self.grade([idle], shortcuts=[Shortcuts(USUAL_MULTIPLE)])
-            self._is_vacuous[case.id] = idle_grade.passed and idle.after != solved.after
-        if not self._is_vacuous[case.id]:
-            return given
-        skipped = some(given.remarks[NOT_REQUIRED])
-        problem = f"doing nothing passes too, since on this machine even the reference does not pass {skipped}"
-        return Grade(False, error=f"{problem}. Install what the tests need")
 
     def _references_for(self, records: Sequence[Record], oldest_seconds: float) -> dict[str, Record]:
         oldest_seconds = oldest_seconds if self._states_are_compared else math.inf

@@ -85,7 +85,8 @@ class GraderService:
             WORDED.set(True)
             return self._states.pack(self._replay(decoded))
         WORDED.set(not decoded.verdicts_only)
-        self._replayed_reference, self._shortcuts = decoded.reference, decoded.shortcuts
+        self._replayed_reference = decoded.reference
+        self._shortcuts = replace(decoded.shortcuts, trial=decoded.record.trial)
         judge_calls = JudgeCalls(decoded.judges, decoded.secrets, decoded.assumed)
         # Each check gets the job decoded anew, so that none can change what the next one sees.
         grade_record = partial(
