@@ -56,6 +56,23 @@ def test_mounts_appear_where_the_machine_has_nothing_and_leave_nothing_behind(to
     assert not deep.parent.exists()
 
 
+@pytest.mark.parametrize("mechanism", ["namespace", "landlock"])
+def test_there_may_be_more_exceptions_than_a_process_can_have_open_files(top, mechanism):
+    require(mechanism)
+    shown = tuple(f"{top}/project/suite/{number}" for number in range(100))
+    for path in shown:
+        Path(path).write_text("given")
+    program = f"""if True:
+        import os, resource
+        from pytest_sealed_eval.core.confinement.mechanisms import Confinement, confine
+        resource.setrlimit(resource.RLIMIT_NOFILE, (50, 50))
+        confine(Confinement({mechanism!r}, hidden=("{top}/project/suite",), read_only={shown!r}))
+        os.system("cat project/suite/99 project/suite/cases")
+    """
+    exited = run([sys.executable, "-c", program], top, os.environ)
+    assert exited.output == b"given", exited.log
+
+
 def test_a_command_that_cannot_be_confined_does_not_run(top):
     mounts = (Mount(f"{top}/missing", f"{top}/target"),)
     with pytest.raises(ConfinementError, match="needs a Linux mount namespace"):

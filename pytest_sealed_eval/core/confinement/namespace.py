@@ -6,10 +6,11 @@ The calls are made directly: few machines have bubblewrap, and it cannot confine
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from functools import cache
 from pathlib import Path
 
 from .system import call
-from .types import Confinement, Mount
+from .types import Access, Confinement, Mount
 
 _NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
 _READ_ONLY, _NO_SETUID, _NO_DEVICES, _NO_PROGRAMS = 1, 2, 4, 8
@@ -26,9 +27,13 @@ def enter(confinement: Confinement) -> None:
     for mount in confinement.mounts:
         # This may replace the root, after which nothing that was opened before can be mounted.
         tree.make_mount_point(mount.target, os.path.isdir(mount.source))
-    shown = [Mount(path, path, access == "read_only") for path, access in rules.items() if access != "hidden"]
     with ExitStack() as stack:
-        sources = {each.source: stack.enter_context(_held(each.source)) for each in (*shown, *confinement.mounts)}
+        hold = cache(lambda path: stack.enter_context(_held(path)))
+        sources = {each.source: hold(each.source) for each in confinement.mounts}
+        for path in (path for path, access in rules.items() if access != "hidden"):
+            # A suite may have an exception for each task, and those are more than a process can hold open.
+            top = _hidden_around(path, rules) or path
+            sources[path] = hold(top) + path.removeprefix(top)
         emptied = []
         for path, access in rules.items():
             if access != "hidden":
@@ -47,6 +52,13 @@ def enter(confinement: Confinement) -> None:
         with suppress(FileNotFoundError):  # It lies under a mount's target.
             if tree.is_in_memory(path):
                 _restrict(path, _READ_ONLY)
+
+
+def _hidden_around(path: str, rules: dict[str, Access]) -> str:
+    """The nearest hidden folder that holds the path, or nothing."""
+    while path and rules.get(path) != "hidden":
+        path = path.rpartition("/")[0]
+    return path
 
 
 class _MountTree:
