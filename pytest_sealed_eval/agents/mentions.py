@@ -53,7 +53,8 @@ class Mentions:
 
     def may_mean(self, path: PurePath) -> bool:
         """Whether a file is named: in full, as a module, by its folder, or by a pattern such as `*.txt`."""
-        is_module = bool(SCRIPT.fullmatch(path.name)) and (path.stem in self.words or path.stem in self._file_names)
-        is_in_package = path.suffix == ".py" and path.parent.name in self.imports
-        is_matched = path.parent.name in self._folders or path.suffix in self._suffixes
+        folder, stem, suffix = path.parent.name, path.stem, path.suffix
+        is_module = (stem in self.words or stem in self._file_names) and bool(SCRIPT.fullmatch(path.name))
+        is_in_package = suffix == ".py" and folder in self.imports
+        is_matched = folder in self._folders or suffix in self._suffixes
         return self.spells(path) or is_module or is_in_package or is_matched

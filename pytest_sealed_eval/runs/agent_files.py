@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from msgspec.structs import replace
 
@@ -125,7 +125,7 @@ class SourceTracker:
 
         Other files are left out, since the service may write to them.
         """
-        scripts = [path for path in self._inputs() if SCRIPT.fullmatch(path.name)]
+        scripts = self._inputs(path for path in self._project_files() if SCRIPT.fullmatch(path.name))
         named = [path for path in self._named_by(scripts) if path.suffix in _PROMPTS_AND_SETTINGS]
         return hash_sources([*scripts, *named], self._root)
 
@@ -151,27 +151,32 @@ class SourceTracker:
 
     def _named_by(self, scripts: list[Path]) -> Iterator[Path]:
         """What another process reads cannot be seen, so every file counts that its scripts, and theirs, name."""
-        named, others = Mentions(), set(self._inputs()) if scripts else set()
+        named, others = Mentions(), set(self._project_files()) if scripts else set()
         uses_node = any(script.suffix.endswith(("js", "ts")) for script in scripts)
         while scripts:
             named.add(scripts)
-            found = {path for path in others if named.may_mean(path.relative_to(self._root))}
-            others -= found
+            meant = set(filter(named.may_mean, others))
+            others -= meant
+            found = self._inputs(meant)
             yield from found
             scripts = [path for path in found if SCRIPT.fullmatch(path.name)]
         uses_dotenv = "dotenv" in named.words
-        yield from (
+        yield from self._inputs(
             path for path in others if (uses_node and path.name in _LOCKS) or (uses_dotenv and path.name == ".env")
         )
 
-    def _inputs(self) -> Iterator[Path]:
-        """The project's files, without logs and those written since the run began, which are the agent's output."""
+    def _inputs(self, paths: Iterable[PurePath]) -> list[Path]:
+        """Of some project files, those not written since the run began. The others are the agent's output."""
+        files = (self._root / path for path in paths)
+        return [file for file in files if file.is_file() and file.stat().st_mtime < self._started]
+
+    def _project_files(self) -> Iterator[PurePath]:
+        """The paths from the root of all but logs. There may be very many, so none is looked at yet."""
         searched = 0
         for folder, folders, names in os.walk(self._root):
             folders[:] = [name for name in sorted(folders) if _may_hold_sources(os.path.join(folder, name))]
-            for path in (Path(folder, name) for name in names if not name.endswith(".log")):
-                if path.is_file() and path.stat().st_mtime < self._started:
-                    yield path
+            from_root = PurePath(folder).relative_to(self._root)
+            yield from (from_root / name for name in names if not name.endswith(".log"))
             if (searched := searched + len(names)) > _MOST_FILES_SEARCHED:
                 return
 

@@ -209,9 +209,10 @@ def large_project(project, size):
             (folder := project.root / top / f"p{n // 1000}" / f"m{n}").mkdir(parents=True)
             for name in ("package.json", *(f"{each}.js" for each in range(19))):
                 os.mknod(folder / name)
-    project.write({".venv/pyvenv.cfg": ""})
+    project.write({".venv/pyvenv.cfg": "", "bot.py": "import json\nprint(2 * json.loads(input())['input'])\n"})
+    project.write({"bot.yaml": {"command": [sys.executable, "./bot.py"]}})
     project.suite(doubles(10))
-    yield RUN
+    yield from (RUN, f"{RUN} --sealed-agent=bot.yaml")
 
 
 def history(project, size):
