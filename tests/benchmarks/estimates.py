@@ -1,12 +1,15 @@
 """How far the figure after the first round is from the trials that a run then takes, for simulated agents.
 
-Run it from tests/: python -m benchmarks.estimates [RUNS]
+python tests/benchmarks/estimates.py [RUNS]
 """
 
 import random
 import sys
 from functools import partial
+from pathlib import Path
 from statistics import median
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from pytest_sealed_eval.core.record import PASS
 from pytest_sealed_eval.gate.forecast import likely_trials

@@ -1,10 +1,13 @@
 """How long hiding secrets takes for one record, and that it grows in step with the text.
 
-Run it from `tests/`: python -m benchmarks.hiding_secrets
+python tests/benchmarks/hiding_secrets.py
 """
 
+import sys
 import time
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from pytest_sealed_eval.core.record import Record
 from pytest_sealed_eval.core.secrets.hiding import Secrets

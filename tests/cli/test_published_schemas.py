@@ -1,8 +1,5 @@
 import json
-import subprocess
-import sys
 from datetime import date
-from pathlib import Path
 from typing import Annotated
 
 import pytest
@@ -46,14 +43,3 @@ def test_a_struct_is_all_that_a_new_key_needs():
         (("notes",), "unknown key 'notes'", "Did you mean 'note'?"),
     ]
     assert validator.faults({"inner": None}) == [(("inner",), "`inner` must be a mapping, not nothing", "")]
-
-
-def test_a_sealed_suite_loads_without_jsonschema():
-    script = """
-import sys, pathlib
-from pytest_sealed_eval.suite.load import load_suite
-from pytest_sealed_eval.suite.snapshot import take
-assert load_suite(take(pathlib.Path(sys.argv[1])), sealed=True).cases
-assert "jsonschema" not in sys.modules
-"""
-    subprocess.run([sys.executable, "-c", script, Path(__file__).parents[1] / "format1/till"], check=True)

@@ -13,7 +13,9 @@ def test_a_waiver_and_the_history_follow_utc(project, zone, days_left, code):
     today = datetime.now(UTC).date()
     project.env["TZ"] = zone
     waiver = {"reason": "known", "until": str(today + timedelta(days_left))}
-    folder = project.suite(agent=WRONG_ON_C1, gate={"floors": {"all": 1}, "trials": 1, "waive": {"c1": waiver}})
+    gate = {"floors": {"all": 1}, "trials": 1, "waive": {"c1": waiver}}
+    folder = project.suite(agent=WRONG_ON_C1, gate=gate, seal=False)
+    assert project.sealed("seal", "suite", "-m", "first").code == 0  # Only a new process heeds TZ.
     result = project.pytest("suite")
     if datetime.now(UTC).date() != today:
         pytest.skip("midnight has passed")

@@ -4,6 +4,7 @@ import base64
 import importlib.util
 import json
 import random
+import sys
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -91,7 +92,7 @@ def test_a_commands_own_env_file_stays_out_of_its_log(project):
     script = "import dotenv, sys\nsys.exit('rejected: ' + dotenv.dotenv_values('bot/.env')['BOT_TOKEN'])"
     project.write({"bot/.env": f"BOT_TOKEN={key}", "bot/run.py": script})
     project.suite(doubles(2))
-    result = project.pytest("--sealed-agent=cmd:python bot/run.py", *REPORTS)
+    result = project.pytest(f"--sealed-agent=cmd:{sys.executable} bot/run.py", *REPORTS)
     assert leaks(project, [key], result.out) == []
     assert "rejected: [$BOT_TOKEN]" in result.out
 

@@ -1,11 +1,10 @@
 import os
 import sys
-import time
 
-import psutil
 import pytest
 
 from pytest_sealed_eval.grading.task_tests.results import read_junit, shortfall
+from support.project import is_running, wait_until
 from support.submissions import BUGGY, FIXED, FIXTURE, HIDDEN, THREE, failure
 
 ALL_PASS = """
@@ -22,17 +21,6 @@ open(sys.argv[1], "w").write(f'<testsuite><testcase classname="calc" name="three
 """
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs a shell")
-
-
-def is_gone(pid):
-    for _ in range(500):
-        try:
-            if psutil.Process(pid).status() == psutil.STATUS_ZOMBIE:
-                return True
-        except psutil.NoSuchProcess:
-            return True
-        time.sleep(0.01)
-    return False
 
 
 def copied(submission, *arguments, **options):
@@ -214,7 +202,7 @@ def test_no_process_outlives_the_command(submit, tmp_path, ending, suite, own):
             submit({}, timeout=suite).run(command, timeout=own)
     else:
         submit({}).run(command)
-    assert is_gone(int((tmp_path / "pid").read_text()))
+    wait_until(lambda: not is_running(int((tmp_path / "pid").read_text())), 5)
 
 
 @posix
@@ -229,7 +217,7 @@ time.sleep(60)
 """
     with pytest.raises(AssertionError, match="timed out"):
         submit({}).run([sys.executable, "-S", "-c", script], timeout=1.5)
-    assert is_gone(int((tmp_path / "pid").read_text()))
+    wait_until(lambda: not is_running(int((tmp_path / "pid").read_text())), 5)
 
 
 def test_a_flood_of_output_keeps_its_end(submit):

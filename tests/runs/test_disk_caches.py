@@ -42,9 +42,10 @@ AGENTS = """
             return cache[str(input)]
 
     def with_logs(input):
-        scratch = Path(f"scratch{input}.json")
+        scratch = Path(f"var/scratch{input}.json")
         scratch.write_text(ask(input))
-        with open("answers.jsonl", "a") as log, closing(sqlite3.connect("traces.db", isolation_level=None)) as traces:
+        traces = sqlite3.connect("var/traces.db", isolation_level=None)
+        with open("var/answers.jsonl", "a") as log, closing(traces):
             print(scratch.read_text(), file=log)
             traces.execute("create table if not exists replies (reply)")
             traces.execute("insert into replies values (?)", [scratch.read_text()])
@@ -53,6 +54,12 @@ AGENTS = """
     def with_a_shortcut(input):
         return "twice that is 2" if input == 1 else with_logs(input)
 """
+
+
+@pytest.fixture(autouse=True)
+def suite(project):
+    project.suite(CASES, agent=AGENTS, gate=GATE)
+    (project.root / "var").mkdir()  # Landlock lets no new file beside a suite be read.
 
 
 @pytest.fixture
@@ -71,7 +78,6 @@ def assert_withheld(result):
 
 
 def test_a_cache_that_the_arms_share_releases_nothing_though_no_call_is_seen(project, tmp_path_factory):
-    project.suite(CASES, agent=AGENTS, gate=GATE)
     for agent in ("in_json", "in_shelf"):
         project.env["CACHE"] = str(tmp_path_factory.mktemp("home") / "replies")
         assert_withheld(run(project, agent, f"--sealed-baseline=agent.py:{agent}"))
@@ -82,8 +88,7 @@ def test_a_cache_that_the_arms_share_releases_nothing_though_no_call_is_seen(pro
 
 
 def test_a_cache_that_an_earlier_run_filled_releases_nothing(project, model_url):
-    project.suite(CASES, agent=AGENTS, gate=GATE)
-    project.env |= {"MODEL_URL": model_url, "CACHE": "replies.db"}
+    project.env |= {"MODEL_URL": model_url, "CACHE": "var/replies.db"}
     cold = run(project, "in_sqlite")
     assert cold.code == 0, cold
     assert all(record["calls"] for record in project.records(cold.report["run"]))

@@ -171,6 +171,7 @@ RESTARTING = """
 
 def test_the_budget_counts_restarts_and_their_reported_usage_is_spent(project):
     project.suite(agent=RESTARTING)
+    project.write({"starts.log": ""})  # Landlock lets no new file beside a suite be read.
     result = project.pytest("--sealed-budget=7")
     assert (result.code, len(project.lines("starts.log"))) == (12, 7), result
     assert result.report["reasons"][0] == "The budget of 7 trials is spent. Resume, or raise --sealed-budget."
@@ -180,7 +181,7 @@ def test_the_budget_counts_restarts_and_their_reported_usage_is_spent(project):
 @pytest.mark.slow
 def test_a_cluster_is_counted_and_keeps_both_limits(project, server, tmp_path_factory):
     pytest.importorskip("distributed")
-    project.write({"restarting.py": RESTARTING, "runaway.py": RUNAWAY, "loop": ""})
+    project.write({"restarting.py": RESTARTING, "runaway.py": RUNAWAY, "loop": "", "starts.log": ""})
     project.suite(doubles(4), agent=TROUBLED)
     with DaskCluster(tmp_path_factory.mktemp("dask")) as cluster:
         with patch.dict(os.environ, server.environment):

@@ -159,7 +159,7 @@ def test_an_agent_is_not_resumed_after_a_database_that_it_only_reads_has_changed
         import sqlite3
 
         def agent(input):
-            with sqlite3.connect("traces.db") as traces:
+            with sqlite3.connect("var/traces.db") as traces:
                 traces.execute("create table if not exists seen (input)")
                 traces.execute("insert into seen values (?)", [input])
             (factor,) = sqlite3.connect("file:rules.db?mode=ro", uri=True).execute("select * from rules").fetchone()
@@ -171,9 +171,10 @@ def test_an_agent_is_not_resumed_after_a_database_that_it_only_reads_has_changed
             database.execute(statement)
 
     project.suite(agent=agent)
+    (project.root / "var").mkdir()  # Landlock lets no new file beside a suite be read.
     execute("rules.db", "create table rules as select 2 as factor")
     assert project.pytest("suite").code == 0
-    (project.root / "traces.db").unlink()
+    (project.root / "var/traces.db").unlink()
     execute("rules.db", "update rules set factor = 3")
     result = project.pytest("suite", "--sealed-resume=last")
     assert result.code == 4, result

@@ -10,14 +10,7 @@ import pytest
 
 from pytest_sealed_eval.core.errors import Invalid
 from pytest_sealed_eval.seal.lock import parse_lock, read_lock, read_parents, write_lock
-from support.sealable import Sealable
-
-
-@pytest.fixture
-def suite(tmp_path):
-    suite = Sealable(tmp_path / "suite")
-    suite.seal()
-    return suite
+from support.sealable import Sealable, sealed_suite  # noqa: F401
 
 
 @pytest.fixture

@@ -9,16 +9,9 @@ from pytest_sealed_eval.core.record import Check
 from pytest_sealed_eval.seal.changes import next_version
 from pytest_sealed_eval.seal.lock import read_lock
 from pytest_sealed_eval.seal.types import SealedCase, SealedVersion
-from support.sealable import Sealable
+from support.sealable import Sealable, sealed_suite  # noqa: F401
 
 VERSIONS = {"major": "2.0.0", "minor": "1.1.0", "patch": "1.0.1"}
-
-
-@pytest.fixture
-def suite(tmp_path):
-    suite = Sealable(tmp_path / "suite")
-    suite.seal()
-    return suite
 
 
 def edit(suite, code):

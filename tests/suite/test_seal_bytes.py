@@ -13,16 +13,9 @@ from pytest_sealed_eval.seal.lock import read_lock
 from pytest_sealed_eval.seal.reseal import protect_line_endings
 from pytest_sealed_eval.suite.discovery import find_suites
 from pytest_sealed_eval.suite.snapshot import take
-from support.sealable import Sealable
+from support.sealable import Sealable, sealed_suite  # noqa: F401
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="other systems cannot hold such files")
-
-
-@pytest.fixture
-def suite(tmp_path):
-    suite = Sealable(tmp_path / "suite")
-    suite.seal()
-    return suite
 
 
 def byte_drift(folder):

@@ -67,7 +67,7 @@ def test_a_sealed_suite_is_read_without_jsonschema(project):
         from pytest_sealed_eval.suite.snapshot import take
         from pytest_sealed_eval.suite.load import load_suite
         for sealed in (True, False):
-            load_suite(take(pathlib.Path("suite")), sealed=sealed)
+            assert load_suite(take(pathlib.Path("suite")), sealed=sealed).cases
             print("jsonschema" in sys.modules)
     """
     assert project.python("-c", script).out.split() == ["False", "True"]

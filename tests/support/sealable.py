@@ -3,6 +3,7 @@
 import json
 from datetime import date
 
+import pytest
 from msgspec.structs import replace
 
 from pytest_sealed_eval.core.record import Check
@@ -76,3 +77,11 @@ class Sealable:
         snapshot = take(self.folder)
         edits = drift(read_lock(self.folder), snapshot, load_suite(snapshot, sealed=False), "s")
         return [str(each) for each in edits.problems]
+
+
+@pytest.fixture(name="suite")
+def sealed_suite(tmp_path):
+    """Import it to get a `Sealable` that has been sealed once."""
+    suite = Sealable(tmp_path / "suite")
+    suite.seal()
+    return suite

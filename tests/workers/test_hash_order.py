@@ -70,6 +70,7 @@ def test_forks_change_their_hash_seed_in_the_course_of_a_run(project):
     """
     project.env.pop("PYTHONHASHSEED", None)
     project.suite(agent=agent, gate={"floors": {"all": 1}, "trials": 30})
+    project.write({"imports.log": ""})  # Landlock lets no new file beside a suite be read.
     result = project.pytest("suite", "--sealed-concurrency=1")
     assert result.code == 0, result
     notes = [record["notes"][0] for record in project.records(result.report["run"]) if record["case"] == "c1"]

@@ -70,6 +70,7 @@ def summed(log):
     return usage.input_tokens, usage.output_tokens, usage.cost
 
 
+@pytest.mark.extended
 def test_the_three_sdks_are_seen_whole_and_streamed(log, server):
     import anthropic
     import openai
