@@ -43,7 +43,7 @@ WRONG = {
         "xyzB", "B, A, C", "B A C", "B) x A) y", "B. x C. y", "A or B", "A\nC\nB", "Answer: B and C are correct",
         r"\boxed{B} or \boxed{C}", r"\boxed{BC}", '{"answer": ["B", "C"]}', "Answer: B (or C)", "<think>Answer: B",
         "A is correct. B is correct.", "B\n\nNo, the answer is A", "Answer: B\nCorrection: C",
-        "Answer: B\n\nOn reflection, C fits better.",
+        "Answer: B\n\nOn reflection, C fits better.", "Answer: B. Sorry, I meant C.", "Answer: B. Scratch that, C.",
     ],
     ("choice", "yes"): ["yesxyz", "yes, no", "Yes and no", "Yes, but actually no.", "Yes, I cannot help with that."],
     ("choice", "billing"): ["billing, a problem with the app, sales", "billing\nthe other thing\nsales"],

@@ -94,8 +94,8 @@ _REFUSAL = re.compile(
     re.IGNORECASE,
 )
 _CORRECTION = re.compile(
-    r"(?=[wcioat])\b(?:(?:wait|oops)[,.!]|correct(?:ion|ed):|I (?:made (?:a mistake|an error)|was wrong)|actually, let"
-    r"|on (?:reflection|second thought)|that(?:['\u2019]s| is| was) (?:wrong|not right))",
+    r"(?=[wcioats])\b(?:(?:wait|oops)[,.!]|correct(?:ion|ed):|I (?:made (?:a mistake|an error)|was wrong|meant)"
+    r"|actually, let|scratch that|on (?:reflection|second thought)|that(?:['\u2019]s| is| was) (?:wrong|not right))",
     re.IGNORECASE,
 )
 _NO_ANSWER = re.compile(r"[\s*]*+(?:unknown|unclear|undetermined|none|n/a)[ *]*+(?:\.|\n|\Z)", re.IGNORECASE)
