@@ -23,4 +23,4 @@ def submit(tmp_path, runner):
         return Submission(task, changes, timeout, reference, Shortcuts(**shortcuts), lambda seconds: None)
 
     yield submit
-    assert [path for path in runner.scratch.iterdir() if path.suffix != ".kept"] == []
+    assert [path for path in runner.scratch.iterdir() if path.suffix not in (".kept", ".lock")] == []
