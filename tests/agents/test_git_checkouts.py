@@ -61,6 +61,7 @@ def test_a_file_that_git_does_not_hold_and_that_may_be_the_changes_releases_noth
 
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
+@pytest.mark.extended
 def test_the_ref_gets_the_content_of_lfs_files_or_releases_nothing(project):
     project.git("lfs", "install", "--local")
     project.git("lfs", "track", "data/*")
@@ -151,6 +152,7 @@ def test_paths_in_variables_and_copies_of_local_packages_lead_to_the_refs_files(
     assert_undecided(compare(project, "--sealed-agent=cmd:sh bot.sh"), "other libraries in patches/library")
 
 
+@pytest.mark.extended
 def test_an_ignored_file_that_the_job_downloads_is_shared_while_its_address_stays(project):
     fetch = "- run: curl -L -o data/first.txt https://example.org/v1"
     project.commit({".gitignore": "data\nreport.json", "ci.yml": fetch, "README.md": "old"})

@@ -54,6 +54,7 @@ def test_resuming_notices_what_a_command_and_its_agent_file_use(project):
     assert "since: parts/a.md, prompt.txt, $FLAVOUR, $SIZE\n" in refusal(project, run, SIZE="2", FLAVOUR="mint")
 
 
+@pytest.mark.extended
 def test_resuming_notices_an_edit_to_a_database_that_the_agent_writes(project):
     agent = """
         import contextlib, sqlite3

@@ -152,6 +152,7 @@ def test_an_agent_that_makes_no_call_imports_nothing_for_it(project):
     assert project.pytest().code == 0
 
 
+@pytest.mark.extended
 def test_a_command_is_relayed_by_the_named_variable_alone_at_the_given_rate_and_prices(project):
     program = """
         import http.client, json, os, sys, urllib.parse
