@@ -203,9 +203,8 @@ def large_fixture(is_bundle, project, size):
 
 
 def large_project(project, size):
-    """As many files of its own as in `node_modules`, and as in a virtual environment."""
-    for top in ("src", "node_modules", ".venv/lib"):
-        for n in range(0, size, 20):
+    for top, files in {"src": size // 2, "node_modules": size // 4, ".venv/lib": size // 4}.items():
+        for n in range(0, files, 20):
             (folder := project.root / top / f"p{n // 1000}" / f"m{n}").mkdir(parents=True)
             for name in ("package.json", *(f"{each}.js" for each in range(19))):
                 os.mknod(folder / name)
@@ -235,17 +234,17 @@ FEATURES = {
     **{name: (partial(final_answers, name), 100, "worked solutions of 4 kB") for name in ("number", "choice", "json")},
     "math": (partial(final_answers, "math"), 20, "worked solutions of 4 kB"),
     "programs": (programs, 100, "answers in SQL and Python, with a Python check"),
-    "grader": (bare_grader, 300, "cases"),
-    "assertions": (assertions, 300, "cases with four assertions and a score"),
+    "grader": (bare_grader, 200, "cases"),
+    "assertions": (assertions, 200, "cases with four assertions and a score"),
     "conversations": (conversations, 40, "cases of 2 to 4 turns"),
     "imports": (imports, 500, "cases"),
-    "tables": (tables, 1000, "rows"),
+    "tables": (tables, 500, "rows"),
     "replies": (shared_replies, 30, "cases of three model calls"),
     "tests": (tested_tasks, 4, "tasks with hidden tests"),
     "tasks": (many_tasks, 40, "tasks with a check of a file"),
-    "fixture": (partial(large_fixture, False), 200, "files for each of 5 tasks"),
-    "bundle": (partial(large_fixture, True), 200, "files for each of 5 tasks"),
-    "project": (large_project, 10_000, "files, and twice as many of libraries"),
+    "fixture": (partial(large_fixture, False), 100, "files for each of 5 tasks"),
+    "bundle": (partial(large_fixture, True), 100, "files for each of 5 tasks"),
+    "project": (large_project, 10_000, "files, half of them in node_modules and .venv"),
     "history": (history, 100, "stored runs of 100 cases"),
 }
 
