@@ -46,10 +46,14 @@ class AgentFileSpec(LiveSpec):
         self._read(self._path).source_folder(suite_folder)
         return self._path.parent
 
+    def unwrapped(self) -> LiveSpec:
+        """The spec in the file."""
+        return self._read(self._path)
+
     def at_ref(self, paths: CheckoutPaths) -> AgentAtRef:
         """The agent with the kind and the options that the file had at that ref."""
         path = Path(paths.required_file(str(self._path)))
-        found = self._read(path).beside_todays(self._read(self._path)).at_ref(paths)
+        found = self._read(path).beside_todays(self.unwrapped()).at_ref(paths)
         return replace(found, agent=_with_file(found.agent, path))
 
     def _read(self, path: Path) -> LiveSpec:

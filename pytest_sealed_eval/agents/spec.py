@@ -21,13 +21,15 @@ class SpecContext(Frozen):
     """The run that a spec is opened for. What a kind enters into `stack` lasts as long as that run.
 
     `candidate` gives the candidate's spec, or for the candidate itself the suite's. It raises `UsageError` if there is
-    none.
+    none. `earlier` gives the agent that the suite names in a checkout, if it names another today. It is None when a
+    flag names the candidate.
     """
 
     suite_folder: Path
     cases: Sequence[Case]
     stack: ExitStack
     candidate: Callable[[], "AgentSpec"]
+    earlier: "Callable[[CheckoutPaths], LiveSpec | None] | None" = None
 
 
 class AgentSpec(Frozen):
@@ -144,8 +146,12 @@ class LiveSpec(AgentSpec):
         """A folder of the git repository that holds the agent. Raises `UsageError` if none can hold it."""
         return folder_in_repository(Path.cwd()) or suite_folder
 
+    def unwrapped(self) -> "LiveSpec":
+        """The spec that an agent file holds. Any other is itself."""
+        return self
+
     def beside_todays(self, today: "LiveSpec") -> "LiveSpec":
-        """This spec, from an agent file at a ref, with whatever of today's file must hold for the older agent too."""
+        """This spec, from a ref, with whatever of today's agent file must hold for the older agent too."""
         return self
 
     def at_ref(self, paths: "CheckoutPaths") -> AgentAtRef:

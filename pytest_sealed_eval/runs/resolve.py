@@ -3,13 +3,15 @@
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import assert_never
 
 from msgspec.structs import replace
 
+from ..agents.git.paths import CheckoutPaths
 from ..agents.kinds import parse_spec
-from ..agents.spec import AgentSpec, SpecContext
+from ..agents.spec import AgentSpec, LiveSpec, SpecContext
 from ..agents.stored_run import stored_run_spec
 from ..agents.types import Agent, Checkout, ReplayedTrials, StoredRunName
 from ..core.errors import Problem, Unproven, UsageError
@@ -70,8 +72,14 @@ def resolve_agents(
     def or_default(spec: AgentSpec | None) -> AgentSpec:
         return spec or _default_spec(suite, request)
 
+    def earlier(paths: CheckoutPaths) -> LiveSpec | None:
+        from .earlier_agent import earlier_agent  # Git's modules are slow to import, and most runs need none.
+
+        return earlier_agent(or_default(None), partial(parse_spec, ask_hooks=request.custom_agent), paths)
+
     def resolve(arm: Arm, candidate: AgentSpec | None) -> ResolvedAgent:
-        context = SpecContext(suite.folder, suite.cases, stack, lambda: or_default(candidate))
+        named = partial(or_default, candidate)
+        context = SpecContext(suite.folder, suite.cases, stack, named, None if candidate else earlier)
         return _resolve(or_default(given.get(arm)), context, arm, arm not in given, suite, grader, request.root)
 
     agents: dict[Arm, ResolvedAgent] = {"candidate": resolve("candidate", None)}

@@ -1,7 +1,7 @@
 """`git:REF`: the candidate as it was at a commit, run from a temporary checkout."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -23,9 +23,12 @@ from .runtime import runtime_of
 
 
 @contextmanager
-def checkout(ref: str, candidate: LiveSpec, suite_folder: Path) -> Iterator[Checkout]:
+def checkout(
+    ref: str, candidate: LiveSpec, suite_folder: Path, earlier: Callable[[CheckoutPaths], LiveSpec | None] | None = None
+) -> Iterator[Checkout]:
     """Give `candidate` as it was at `ref`, until the block ends. Raises `UsageError`, or its kind `Unproven`.
 
+    If `earlier`, as in `SpecContext`, finds that the ref had another agent, that one is given.
     The agent, or its loader, raises `Invalid` once anything of the working tree has taken the ref's place.
     """
     suite_folder = suite_folder.resolve()
@@ -37,7 +40,8 @@ def checkout(ref: str, candidate: LiveSpec, suite_folder: Path) -> Iterator[Chec
         paths = CheckoutPaths(str(root), str(folder), ref)
         link_untracked(paths, tracked)
         ignored = copy_ignored(paths)
-        found = candidate.at_ref(paths)
+        replaced = earlier(paths) if earlier else None
+        found = (replaced.unwrapped().beside_todays(candidate.unwrapped()) if replaced else candidate).at_ref(paths)
         cwd = paths.in_checkout(found.agent.cwd or os.getcwd())
         os.makedirs(cwd, exist_ok=True)
         runtime = runtime_of(found, folder, tracked, cwd)
@@ -56,8 +60,9 @@ def checkout(ref: str, candidate: LiveSpec, suite_folder: Path) -> Iterator[Chec
         differences = Differences(
             paths, commit, tracked, ignored, suite_folder, partial(other_libraries, paths, runtime)
         )
-        questions = (differences.doubts, differences.shared_doubts, differences.are_unused)
-        yield Checkout(agent, commit, lock, libraries != Libraries(), *questions)
+        doubts = partial(differences.doubts, None if earlier else candidate.text)
+        is_same_as = (lambda _: False) if replaced else differences.are_unused
+        yield Checkout(agent, commit, lock, libraries != Libraries(), doubts, differences.shared_doubts, is_same_as)
 
 
 def _write_sitecustomize(folder: Path, settings: provenance.RedirectSettings) -> None:

@@ -17,7 +17,7 @@ from .ignored import SHARED, IgnoredFiles
 from .outside import SETTINGS, data_outside
 from .paths import CheckoutPaths
 from .redirect import FOLLOWED, LOADED
-from .settings import changed_variables, variables_in_effect
+from .settings import changed_variables, switches_agent, variables_in_effect
 
 _NEVER_READ = 10**9 * 86_400
 """An access time that no file has by itself. The system replaces it when any program reads the file."""
@@ -55,11 +55,11 @@ class Differences:
         for path in self._watched:
             _mark_unread(checkout / path)
 
-    def doubts(self, resumed: bool, variables: Collection[str]) -> list[str]:
+    def doubts(self, flagged: str | None, resumed: bool, variables: Collection[str]) -> list[str]:
         """Each reason, with advice, to think that the agent lacked a file of its commit or used one of today's.
 
         What the earlier trials of a `resumed` run read was not seen, so all that the code names then counts.
-        The agent was seen to look up `variables`.
+        The agent was seen to look up `variables`. `flagged` is the candidate's spec, if a flag gave it.
         """
         self._sees_all_reads &= not resumed
         doubts = list(self._doubts())
@@ -67,6 +67,14 @@ class Differences:
             doubts.append(
                 f"git:{self._ref} ran with today's {some(names)}, which is part of the change. "
                 "Record the baseline at that ref with its own settings (--sealed-record), and name that run."
+            )
+        if files := [
+            path for path in self._changed if switches_agent(self._root / path, self._checkout / path, flagged)
+        ]:
+            doubts.append(
+                f"This change gives --sealed-agent another value in {some(files)}, so git:{self._ref} may not have run "
+                "the agent that is being replaced. Give that agent's spec as --sealed-baseline, or record it at that "
+                "ref (--sealed-record). To have such a change compared by itself, name the agent in sealed.yaml."
             )
         return doubts
 

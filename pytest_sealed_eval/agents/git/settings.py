@@ -1,7 +1,8 @@
-"""Variables that a change sets through a file, such as `.env.example` or a workflow, and that so reach the ref too."""
+"""Variables and flags that a change sets through a file, such as a workflow, and that so reach the ref too."""
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,8 @@ _ASSIGNMENT = re.compile(
     r"""(?:"([^"\n]*+)"|'([^'\n]*+)'|([^\s#"']++))"""
 )
 """As `.env` files, shells, YAML, TOML, Makefiles and calls such as `setenv("NAME", "value")` write it."""
+_AGENT_FLAG = re.compile(r"""--sealed-agent(?:=|["',\s]++)(?:"([^"\n]*+)"|'([^'\n]*+)'|([^\s"',]++))""")
+_SEALED_FLAG = re.compile(r"--sealed(?![\w-])")
 _PROSE = (".md", ".rst")
 _SHORTEST_QUOTATION = 40
 _MOST_CHARACTERS = 2**20
@@ -46,6 +49,24 @@ def changed_variables(
     if new & in_effect or computed:
         dropped = dict(old).keys() - dict(new).keys() - dict(in_effect).keys()
         yield from filter(is_used, dropped)
+
+
+def switches_agent(today: Path, then: Path, flagged: str | None) -> bool:
+    """Whether a file's commands run the `flagged` agent, or for None the suite's own, in place of another."""
+    if today.suffix in _PROSE or not (old_text := _text(then)):
+        return False
+    new_text = _text(today)
+    new, old = _agents_run(new_text), _agents_run(old_text)
+    if flagged and flagged in new_text and flagged not in old_text and any("$" in (spec or "") for spec in new):
+        return True
+    return new[flagged] > old[flagged] and any(new[spec] < old[spec] for spec in (*old, None))
+
+
+def _agents_run(text: str) -> Counter[str | None]:
+    """How often each spec is given to `--sealed-agent`. None counts the commands that are left without one."""
+    runs: Counter[str | None] = Counter(map("".join, _AGENT_FLAG.findall(text)))
+    runs[None] = len(_SEALED_FLAG.findall(text)) - runs.total()
+    return runs
 
 
 def _assignments(text: str, in_effect: set[tuple[str, str]]) -> set[tuple[str, str]]:

@@ -1,0 +1,58 @@
+"""A change that puts another agent in the place of the one that was gated."""
+
+import json
+
+import pytest
+
+from support.project import doubles
+
+WORSE = "def cheap(input): return str(2 * input) if input > 1 else ''\n"
+BASELINE = "--sealed-baseline=git:main"
+
+
+@pytest.fixture
+def gated(project):
+    project.suite(doubles(4), gate={"floors": {"all": 0.5}, "trials": 1})
+    project.commit({".gitignore": "report.json\n__pycache__\n", "cheap.py": WORSE, "cheap.yaml": "python: cheap:cheap"})
+    project.git("switch", "--create", "change")
+    return project
+
+
+def name_agent(project, spec, folder="suite"):
+    settings = json.loads((project.root / folder / "sealed.yaml").read_text())
+    project.write({"sealed.yaml": settings | {"agent": spec}}, folder)
+    project.seal(folder)
+
+
+def test_the_baseline_is_the_agent_that_the_suite_named_at_the_ref(gated):
+    name_agent(gated, "../cheap.py:cheap")
+    result = gated.pytest("suite", BASELINE)
+    assert result.code == 10, result
+    assert "compared with itself" not in result.out
+
+
+@pytest.mark.extended
+def test_that_holds_for_a_moved_suite_and_an_agent_that_is_gone(gated):
+    (gated.root / "evals").mkdir()
+    gated.git("mv", "suite", "evals/doubling")
+    gated.git("mv", "agent.py", "bot.py")
+    for spec, code in (("../../cheap.yaml", 10), ("../../bot.py:agent", 0)):
+        name_agent(gated, spec, "evals/doubling")
+        result = gated.pytest("evals", BASELINE)
+        assert result.code == code, result
+
+
+@pytest.mark.extended
+def test_a_change_that_switches_the_flag_is_not_released_but_one_that_adds_a_job_is(gated):
+    plain, cheap = "pytest --sealed suite\n", "pytest --sealed suite --sealed-agent=cheap.py:cheap\n"
+    for before, after, flags, code in (
+        (plain, cheap, ["--sealed-agent=cheap.py:cheap"], 12),
+        (cheap, plain, [], 12),
+        (plain, plain + cheap, ["--sealed-agent=cheap.py:cheap"], 0),
+        (plain + cheap, plain, [], 0),
+    ):
+        gated.commit({"ci.sh": before})
+        gated.write({"ci.sh": after})
+        result = gated.pytest("suite", "--sealed-baseline=git:HEAD", *flags)
+        assert result.code == code, result
+        assert ("gives --sealed-agent another value in ci.sh" in result.out) == bool(code)
