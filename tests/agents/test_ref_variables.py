@@ -22,3 +22,9 @@ def test_a_setting_that_is_dropped_or_now_computed_is_part_of_the_change(tmp_pat
     in_effect = {("OPENAI_API_KEY", "made-up"), *([("MODEL", model)] if model else [])}
     found = changed_variables(tmp_path / "today.yml", tmp_path / "then.yml", in_effect, lambda name: True)
     assert list(found) == doubted
+
+
+def test_a_dockerfile_sets_a_variable_without_an_equals_sign(tmp_path):
+    (tmp_path / "then").write_text("FROM python\nENV MODEL large\n")
+    (tmp_path / "today").write_text("FROM python\nENV MODEL small\n")
+    assert set(changed_variables(tmp_path / "today", tmp_path / "then", {("MODEL", "small")}, bool)) == {"MODEL"}

@@ -14,6 +14,8 @@ _ASSIGNMENT = re.compile(
     r"""(?:"([^"\n]*+)"|'([^'\n]*+)'|([^\s#"']++))"""
 )
 """As `.env` files, shells, YAML, TOML, Makefiles and calls such as `setenv("NAME", "value")` write it."""
+_WITHOUT_SIGN = re.compile(r"^(ENV[ \t]++\w++)[ \t]++", re.MULTILINE)
+"""A Dockerfile may put a space between name and value."""
 _AGENT_FLAG = re.compile(r"""--sealed-agent(?:=|["',\s]++)(?:"([^"\n]*+)"|'([^'\n]*+)'|([^\s"',]++))""")
 _SEALED_FLAG = re.compile(r"--sealed(?![\w-])")
 _PROSE = (".md", ".rst")
@@ -70,7 +72,7 @@ def _agents_run(text: str) -> Counter[str | None]:
 
 
 def _assignments(text: str, in_effect: set[tuple[str, str]]) -> set[tuple[str, str]]:
-    found = set()
+    found, text = set(), _WITHOUT_SIGN.sub(r"\1=", text)
     for match in _ASSIGNMENT.finditer(text):
         name, value = match[1], (match[2] or match[3] or match[4] or "").strip()
         # Only what is in effect shows whether an unquoted value goes on after a space.
