@@ -56,3 +56,14 @@ def test_a_change_that_switches_the_flag_is_not_released_but_one_that_adds_a_job
         result = gated.pytest("suite", "--sealed-baseline=git:HEAD", *flags)
         assert result.code == code, result
         assert ("gives --sealed-agent another value in ci.sh" in result.out) == bool(code)
+
+
+@pytest.mark.extended
+def test_a_setting_that_a_job_copies_from_a_changed_file_is_part_of_the_change(gated):
+    agent = "import os\ndef agent(input): return str(2 * input) if input > 1 or os.environ['MODEL'] == 'large' else ''"
+    for job, code in (("export MODEL=$(jq -r .model bot.json)", 12), ("MODEL=small cat bot.json", 0)):
+        gated.commit({"agent.py": agent, "ci.sh": job, "bot.json": {"model": "large"}})
+        gated.write({"bot.json": {"model": "small"}})
+        result = gated.pytest("suite", "--sealed-baseline=git:HEAD", env={"MODEL": "small"})
+        assert result.code == code, result
+        assert ("$MODEL (from bot.json)" in result.out) == bool(code)

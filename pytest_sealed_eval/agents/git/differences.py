@@ -17,11 +17,12 @@ from .ignored import SHARED, IgnoredFiles
 from .outside import SETTINGS, data_outside
 from .paths import CheckoutPaths
 from .redirect import FOLLOWED, LOADED
-from .settings import changed_variables, switches_agent, variables_in_effect
+from .settings import changed_variables, copied_variables, switching_agent, variables_in_effect
 
 _NEVER_READ = 10**9 * 86_400
 """An access time that no file has by itself. The system replaces it when any program reads the file."""
 _PROSE = (".md", ".rst")
+_SET_UP = ("conftest.py", "noxfile.py")
 _TEST = re.compile(r"(^|/)(tests?/|test_[^/]*\.py$)")
 
 
@@ -68,9 +69,7 @@ class Differences:
                 f"git:{self._ref} ran with today's {some(names)}, which is part of the change. "
                 "Record the baseline at that ref with its own settings (--sealed-record), and name that run."
             )
-        if files := [
-            path for path in self._changed if switches_agent(self._root / path, self._checkout / path, flagged)
-        ]:
+        if files := switching_agent(self._root, self._checkout, self._changed, flagged):
             doubts.append(
                 f"This change gives --sealed-agent another value in {some(files)}, so git:{self._ref} may not have run "
                 "the agent that is being replaced. Give that agent's spec as --sealed-baseline, or record it at that "
@@ -203,11 +202,14 @@ class Differences:
         files = [path for path in self._changed if not (path in self._read and SCRIPT.fullmatch(path))]
         env_files = env_files_around({(self._checkout / path).parent for path in (".env", *self._read, *files)})
         in_effect = variables_in_effect(filter(Path.is_symlink, env_files))
-        return [
-            f"${name} (from {path})"
-            for path in files
-            for name in sorted({*changed_variables(self._root / path, self._checkout / path, in_effect, is_used)})
-        ]
+        used = {(name, value) for name, value in in_effect if is_used(name)}
+        jobs = [self._root / path for path in self._tracked if RUNS_COMMANDS.fullmatch(path) or path.endswith(_SET_UP)]
+
+        def set_from(path: str) -> set[str]:
+            versions = (self._root / path, self._checkout / path)
+            return {*changed_variables(*versions, in_effect, is_used), *copied_variables(*versions, used, jobs)}
+
+        return [f"${name} (from {path})" for path in files for name in sorted(set_from(path))]
 
     def _unfollowed(self) -> list[str]:
         """The scripts that ran where no import hook could keep them from the working tree."""
