@@ -115,7 +115,7 @@ class Pool:
             plan = self._scheduler.plan(now)
             for state, job_ids in plan.batches:
                 worker = self._by_state[state]
-                worker.process.has_large_batch = len(job_ids) > max(_LARGE_BATCH, self._at_once(state))
+                worker.process.has_large_batch = len(state.jobs) > _LARGE_BATCH
                 worker.process.send(([(job_id, jobs[job_id][1]) for job_id in job_ids], self._at_once(state)))
                 if next(iter(state.jobs)) == job_ids[0]:  # It was idle. More work must not extend a job's time.
                     worker.restart_clock(now)
