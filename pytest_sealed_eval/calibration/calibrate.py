@@ -207,7 +207,7 @@ class _Calibrator:
                     self.replays, self.verdicts, written + generated, others, self.progress
                 )
             else:
-                self.verdicts.grade_repeatedly(self.replays, written, generated)
+                self.verdicts.grade_repeatedly(self.replays, written, generated, covered_ids)
             if self.verdicts.broken or self.verdicts.judge_shortfall():
                 return False
             self.degenerate_results.grade(self.replays, trials)

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 from msgspec.structs import replace
 
@@ -207,6 +209,25 @@ def test_examples_that_are_wrong_by_construction(project, check, caught):
         case["reference"]["answer"] = "Noted."
     report = audit(notebook(project, f"def check_it{check}\n", cases, grade_answer=True))
     assert set(wrong(report)) == {(case, name, "pass") for case in ("milk", "eggs") for name in caught}
+
+
+def test_a_run_grades_every_near_miss_and_those_of_its_sample_twice(project, tmp_path_factory):
+    log = tmp_path_factory.mktemp("calls") / "log"
+    verifier = f"""
+        def check_it(case, answer):
+            if answer == "wrong":
+                print(case.id, file=open({str(log)!r}, "a"), flush=True)
+            return answer == case.expected
+    """
+    cases = doubles(4)
+    near_misses = [{"case": case["id"], "answer": "wrong"} for case in cases]
+    project.suite(
+        cases, near_misses, files={"verifier.py": verifier}, verifier="verifier.py", calibration={"sample": 3}
+    )
+    assert sorted(Counter(log.read_text().split()).values()) == [2, 2, 2, 2]
+    log.unlink()
+    assert project.pytest().code == 0
+    assert sorted(Counter(log.read_text().split()).values()) == [1, 2, 2, 2]
 
 
 def test_progress_counts_the_cases_done(project):

@@ -88,9 +88,19 @@ class Verdicts:
             verdict_on(*each, self._scores, self._checks) for each in zip(examples, grades, references, strict=True)
         ]
 
-    def grade_repeatedly(self, replays: ReplayCache, written: Sequence[Example], generated: Sequence[Example]) -> None:
-        """As `grade`. The near misses and the first wrong verdicts are graded again, and must fare the same."""
-        self._repeat(replays, written, self.grade(replays, written))
+    def grade_repeatedly(
+        self, replays: ReplayCache, written: Sequence[Example], generated: Sequence[Example], covered: Collection[str]
+    ) -> None:
+        """As `grade`. Near misses of the `covered` cases and the first wrong verdicts must fare the same a second time.
+
+        For the other near misses of a sealed suite, a right verdict already repeats the two that sealing got.
+        """
+        repeated = [
+            (example, grade)
+            for example, grade in zip(written, self.grade(replays, written), strict=False)
+            if example.case.id in covered or example.right != grade.passed
+        ]
+        self._repeat(replays, [example for example, _ in repeated], [grade for _, grade in repeated])
         is_first = not self._wrong_generated
         graded = zip(generated, self.grade(replays, generated), strict=False)
         if is_first and (wrong := [pair for pair in graded if pair[0].right != pair[1].passed][:MOST_LISTED]):
