@@ -58,6 +58,8 @@ class Checkout(Frozen):
     """
     shared_doubts: Callable[[Collection[str], Collection[Path]], list[str]]
     """The like, for the files outside the repository that the agents share. Today's agent used the second files."""
+    switch_doubts: Callable[[Collection[Path]], list[str]]
+    """The like, for a change that edits an agent, which used the given files, and also makes it the suite's agent."""
     is_same_as: Callable[[Collection[Path]], bool]
     """After its trials: whether nothing sets it apart from today's agent, which used the given files."""
 

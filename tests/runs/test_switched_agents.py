@@ -67,3 +67,37 @@ def test_a_setting_that_a_job_copies_from_a_changed_file_is_part_of_the_change(g
         result = gated.pytest("suite", "--sealed-baseline=git:HEAD", env={"MODEL": "small"})
         assert result.code == code, result
         assert ("$MODEL (from bot.json)" in result.out) == bool(code)
+
+
+@pytest.mark.extended
+def test_a_flag_may_move_into_the_suite_if_the_baseline_is_the_agent_that_it_named(gated):
+    for flagged, named, code in (
+        ("agent.py:agent", "../agent.py:agent", 0),
+        ("agent.py:agent", "../cheap.py:cheap", 10),
+        ("cheap.py:cheap", "../agent.py:agent", 12),
+    ):
+        name_agent(gated, "../agent.py:agent")
+        gated.commit({"ci.sh": f"pytest --sealed suite --sealed-agent={flagged}"})
+        gated.write({"ci.sh": "pytest --sealed suite"})
+        if named != "../agent.py:agent":
+            name_agent(gated, named)
+        result = gated.pytest("suite", "--sealed-baseline=git:HEAD")
+        assert result.code == code, result
+
+
+@pytest.mark.extended
+def test_edits_to_an_agent_cannot_hide_behind_the_stub_that_it_replaces(gated):
+    good = (gated.root / "agent.py").read_text()
+    name_agent(gated, "../cheap.py:cheap")
+    gated.commit()
+    for spec, files, code in (
+        ("../agent.py:agent", {"agent.py": WORSE.replace("cheap", "agent")}, 12),
+        ("../agent.py:agent", {"agent.py": good, "README.md": "A real agent"}, 0),
+        ("../agent.py:adapter", {"agent.py": f"{good}\nadapter = agent\n"}, 0),
+        ("../bot.py:agent", {"bot.py": "from agent import agent"}, 0),
+    ):
+        gated.write(files)
+        name_agent(gated, spec)
+        result = gated.pytest("suite", "--sealed-baseline=git:HEAD")
+        assert result.code == code, result
+        assert any("also edits that agent's agent.py" in reason for reason in result.report["reasons"]) == bool(code)

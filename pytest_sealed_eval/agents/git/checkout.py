@@ -1,6 +1,7 @@
 """`git:REF`: the candidate as it was at a commit, run from a temporary checkout."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -10,7 +11,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 from msgspec.structs import replace
 
-from ...core.files import LOCK
+from ...core.files import LOCK, relative
 from ..spec import LiveSpec
 from ..types import Checkout
 from . import provenance, redirect, repository
@@ -57,12 +58,37 @@ def checkout(
         agent = replace(found.agent, spec=f"git:{ref}", loader=f"{provenance.__name__}:load", options=options, cwd=cwd)
         agent = replace(agent, trees=(paths.repository, paths.checkout))
         lock = _lock_at_ref(paths, suite_folder)
+        has_both = replaced is not None and _is_at_ref(candidate.unwrapped(), paths)
         differences = Differences(
             paths, commit, tracked, ignored, suite_folder, partial(other_libraries, paths, runtime)
         )
-        doubts = partial(differences.doubts, None if earlier else candidate.text)
+        doubts = partial(
+            differences.doubts, None if earlier else candidate.text, _as_flag(replaced or candidate, paths)
+        )
+        switch_doubts = differences.switch_doubts if has_both else (lambda _: [])
         is_same_as = (lambda _: False) if replaced else differences.are_unused
-        yield Checkout(agent, commit, lock, libraries != Libraries(), doubts, differences.shared_doubts, is_same_as)
+        has_own_libraries = libraries != Libraries()
+        yield Checkout(
+            agent, commit, lock, has_own_libraries, doubts, differences.shared_doubts, switch_doubts, is_same_as
+        )
+
+
+def _is_at_ref(spec: LiveSpec, paths: CheckoutPaths) -> bool:
+    """Whether the ref has the files that a spec names, and in them any name that follows its `file`."""
+    files = [Path(paths.in_checkout(file)) for file in spec.describe().files]
+    if not all(file.is_file() for file in files):
+        return False
+    names = re.findall(r"\w+", spec.text.removeprefix(spec.file)) if spec.file else []
+    words = {word for file in files if names for word in re.findall(r"\w+", file.read_text("utf-8", "replace"))}
+    return words.issuperset(names)
+
+
+def _as_flag(spec: LiveSpec, paths: CheckoutPaths) -> str:
+    """A spec of the working tree or the checkout, as `--sealed-agent` would give it in the current folder."""
+    if spec.file is None:
+        return spec.text
+    file, start = (Path(paths.in_checkout(str(path.resolve()))) for path in (spec.base / spec.file, Path.cwd()))
+    return relative(file, start) + spec.text.removeprefix(spec.file)
 
 
 def _write_sitecustomize(folder: Path, settings: provenance.RedirectSettings) -> None:

@@ -56,11 +56,12 @@ class Differences:
         for path in self._watched:
             _mark_unread(checkout / path)
 
-    def doubts(self, flagged: str | None, resumed: bool, variables: Collection[str]) -> list[str]:
+    def doubts(self, flagged: str | None, spec: str, resumed: bool, variables: Collection[str]) -> list[str]:
         """Each reason, with advice, to think that the agent lacked a file of its commit or used one of today's.
 
         What the earlier trials of a `resumed` run read was not seen, so all that the code names then counts.
-        The agent was seen to look up `variables`. `flagged` is the candidate's spec, if a flag gave it.
+        The agent was seen to look up `variables`. `flagged` is the candidate's spec, if a flag gave it,
+        and `spec` is what ran at the ref.
         """
         self._sees_all_reads &= not resumed
         doubts = list(self._doubts())
@@ -69,13 +70,25 @@ class Differences:
                 f"git:{self._ref} ran with today's {some(names)}, which is part of the change. "
                 "Record the baseline at that ref with its own settings (--sealed-record), and name that run."
             )
-        if files := switching_agent(self._root, self._checkout, self._changed, flagged):
+        if files := switching_agent(self._root, self._checkout, self._changed, flagged, spec):
             doubts.append(
                 f"This change gives --sealed-agent another value in {some(files)}, so git:{self._ref} may not have run "
                 "the agent that is being replaced. Give that agent's spec as --sealed-baseline, or record it at that "
                 "ref (--sealed-record). To have such a change compared by itself, name the agent in sealed.yaml."
             )
         return doubts
+
+    def switch_doubts(self, todays_files: Collection[Path]) -> list[str]:
+        """A doubt if today's agent used files that the change edits, and the agent that it replaces did not."""
+        used = {os.path.realpath(file) for file in todays_files}
+        unread = [path for path in self._changed if path not in self._read and (self._checkout / path).exists()]
+        if not (edited := [path for path in unread if os.path.realpath(self._root / path) in used]):
+            return []
+        return [
+            f"This change names another `agent` in sealed.yaml and also edits that agent's {some(edited)}. "
+            f"git:{self._ref} ran the agent that is being replaced, so the edits were compared with nothing. "
+            "Merge the new `agent` and the edits as two changes, or give the baseline's spec in place of git:."
+        ]
 
     def shared_doubts(self, files: Collection[str], todays_files: Collection[Path]) -> list[str]:
         """A doubt if a file outside the repository may be built from a change that the agents did not each meet."""

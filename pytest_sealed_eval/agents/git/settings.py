@@ -70,15 +70,18 @@ def copied_variables(today: Path, then: Path, used: set[tuple[str, str]], jobs: 
             yield from (name for name, _ in written - _assignments(text, used) if name in re.findall(r"\w+", text))
 
 
-def switching_agent(today: Path, then: Path, changed: Iterable[str], flagged: str | None) -> list[str]:
-    """The changed files whose commands run the `flagged` agent, or for None the suite's own, in place of another."""
+def switching_agent(today: Path, then: Path, changed: Iterable[str], flagged: str | None, ran: str = "") -> list[str]:
+    """The changed files whose commands run the `flagged` agent, or for None the suite's own, in place of another.
+
+    The spec that `ran` as the baseline is not another.
+    """
     texts = {path: (_text(today / path), _text(then / path)) for path in changed if not path.endswith(_PROSE)}
     texts = {path: both for path, both in texts.items() if "--sealed" in "".join(both)}
     new_text, old_text = ("\n".join(both[side] for both in texts.values()) for side in (0, 1))
     new, old = _agents_run(new_text), _agents_run(old_text)
     is_computed = any("$" in spec for spec in new.keys() & old.keys() if spec)
     is_new_value = is_computed and flagged and flagged in new_text and flagged not in old_text
-    takes_a_place = new[flagged] > old[flagged] and any(new[spec] < old[spec] for spec in (*old, None))
+    takes_a_place = new[flagged] > old[flagged] and any(new[spec] < old[spec] for spec in {*old, None} - {ran})
     return list(texts) if is_new_value or takes_a_place else []
 
 

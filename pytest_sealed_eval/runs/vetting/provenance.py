@@ -32,7 +32,7 @@ def with_provenance(
         doubts += _stale_trials(arm, agent, run.header.agents[arm])
     candidate = run.header.agents["candidate"]
     if "baseline" in agents:
-        doubts += _shared_files(agents["baseline"], run, root)
+        doubts += _todays_files(agents["baseline"], run, root)
         doubts += _borrowed_files(agents["baseline"].identity, run.header.agents["baseline"], candidate, root)
     elif candidate.needs_baseline:
         doubts += [
@@ -72,13 +72,14 @@ def _stale_trials(arm: Arm, agent: ResolvedAgent, used: AgentIdentity) -> list[s
     return []
 
 
-def _shared_files(baseline: ResolvedAgent, run: Run, root: Path) -> list[str]:
+def _todays_files(baseline: ResolvedAgent, run: Run, root: Path) -> list[str]:
     """What the candidate reads and trials write counts too, since it may be the baseline that built it."""
     then, now = run.header.agents["baseline"], run.header.agents["candidate"]
     if not baseline.checkout or now.commit:
         return []
     shared = [*then.outside, *(str(root / path) for path in now.kept)]
-    return baseline.checkout.shared_doubts(shared, [root / path for path in now.files])
+    used = [root / path for path in now.files]
+    return baseline.checkout.shared_doubts(shared, used) + baseline.checkout.switch_doubts(used)
 
 
 def _borrowed_files(named: AgentIdentity, baseline: AgentIdentity, candidate: AgentIdentity, root: Path) -> list[str]:
