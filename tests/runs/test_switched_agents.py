@@ -101,3 +101,14 @@ def test_edits_to_an_agent_cannot_hide_behind_the_stub_that_it_replaces(gated):
         result = gated.pytest("suite", "--sealed-baseline=git:HEAD")
         assert result.code == code, result
         assert any("also edits that agent's agent.py" in reason for reason in result.report["reasons"]) == bool(code)
+
+
+@pytest.mark.extended
+def test_a_renamed_workflow_sets_nothing_new_unless_it_is_also_edited(gated):
+    agent = "import os\ndef agent(input): return str(2 * input) if os.environ['MODEL'] else ''"
+    gated.commit({"agent.py": agent, ".github/workflows/a.yml": "env:\n  MODEL: large"})
+    gated.git("mv", ".github/workflows/a.yml", ".github/workflows/b.yml")
+    for model, code in (("large", 0), ("small", 12)):
+        gated.write({".github/workflows/b.yml": f"env:\n  MODEL: {model}"})
+        result = gated.pytest("suite", "--sealed-baseline=git:HEAD", env={"MODEL": model})
+        assert result.code == code, result

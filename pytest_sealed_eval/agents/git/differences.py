@@ -23,13 +23,14 @@ _NEVER_READ = 10**9 * 86_400
 """An access time that no file has by itself. The system replaces it when any program reads the file."""
 _PROSE = (".md", ".rst")
 _SET_UP = ("conftest.py", "noxfile.py")
+_WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 _TEST = re.compile(r"(^|/)(tests?/|test_[^/]*\.py$)")
 
 
 class Differences:
     """Make it before the ref's agent runs, and ask it afterwards. Paths start at the repository's root.
 
-    `other_libraries` gives, for the scripts that ran, the files with changed libraries that the checkout did not get.
+    `other_libraries` gives, for the scripts that ran, the changed files whose libraries the checkout did not get.
     """
 
     def __init__(
@@ -39,7 +40,7 @@ class Differences:
         tracked: Sequence[str],
         ignored: IgnoredFiles,
         suite: Path,
-        other_libraries: Callable[[Sequence[str]], list[str]],
+        other_libraries: Callable[[Sequence[str], Sequence[str]], list[str]],
     ) -> None:
         self._ref, self._commit, self._tracked, self._ignored = paths.ref, commit, tracked, ignored
         root, checkout = self._root, self._checkout = Path(paths.repository), Path(paths.checkout)
@@ -167,7 +168,7 @@ class Differences:
                 f"{agent} may have run today's code or libraries through {some(scripts)}. A script must not name the "
                 "working tree by its absolute path, and Python must keep PYTHONPATH, so no -I or -E."
             )
-        if files := self._other_libraries(sorted(filter(SCRIPT.fullmatch, self._read))):
+        if files := self._other_libraries(sorted(filter(SCRIPT.fullmatch, self._read)), self._changed):
             yield (
                 f"{agent} ran scripts whose libraries, in {some(files)}, have changed and were not installed for it. "
                 "Record the baseline at that ref (--sealed-record), and name that run."
@@ -213,6 +214,7 @@ class Differences:
 
         # What the agent's own scripts set or default to, the ref has set for itself.
         files = [path for path in self._changed if not (path in self._read and SCRIPT.fullmatch(path))]
+        files = [path for path in files if not self._is_renamed_workflow(path)]
         env_files = env_files_around({(self._checkout / path).parent for path in (".env", *self._read, *files)})
         in_effect = variables_in_effect(filter(Path.is_symlink, env_files))
         used = {(name, value) for name, value in in_effect if is_used(name)}
@@ -223,6 +225,12 @@ class Differences:
             return {*changed_variables(*versions, in_effect, is_used), *copied_variables(*versions, used, jobs)}
 
         return [f"${name} (from {path})" for path in files for name in sorted(set_from(path))]
+
+    def _is_renamed_workflow(self, path: str) -> bool:
+        """Whether a new workflow has the content of one that is gone. Its name does not decide when it runs."""
+        gone = (each for each in filter(_WORKFLOW.fullmatch, self._changed) if not (self._root / each).exists())
+        is_new = bool(_WORKFLOW.fullmatch(path)) and not (self._checkout / path).exists()
+        return is_new and any(not _differ(self._root / path, self._checkout / each) for each in gone)
 
     def _unfollowed(self) -> list[str]:
         """The scripts that ran where no import hook could keep them from the working tree."""

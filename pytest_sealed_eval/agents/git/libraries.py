@@ -1,5 +1,6 @@
 """Giving a ref the libraries that it declared, where they are not today's."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
@@ -10,6 +11,8 @@ from packaging.utils import canonicalize_name
 from ...core.errors import Problem, Unproven
 from ...core.text import some
 from ...core.values import Frozen
+from ..mentions import Mentions
+from .downloads import RUNS_COMMANDS
 from .library_cache import BuildFailed, LibraryCache
 from .other_locks import ECOSYSTEMS, PYTHON, differing_locks
 from .paths import CheckoutPaths
@@ -17,6 +20,12 @@ from .requirements import Declarations, Declared
 from .runtime import Runtime, folders_above
 
 _RECORD = "Run the suite at that ref with --sealed-record, on its own libraries, and use --sealed-baseline=run:ID."
+_INSTALLS = re.compile(
+    rf"{RUNS_COMMANDS.pattern}|.*((Docker|Container)file[^/]*|tox\.ini|noxfile\.py|constraints[^/]*\.txt)"
+)
+_PIN = re.compile(
+    r"(?<![\w.-])([A-Za-z][\w.-]*+)(?:\[[\w,-]*+\])?==(\d++(?:\.\d++)*+(?:\.\*|\.?(?:a|b|rc|post|dev)\d++)?)"
+)
 
 
 class Libraries(Frozen):
@@ -39,7 +48,7 @@ def libraries_at_ref(paths: CheckoutPaths, runtime: Runtime) -> Libraries:
         raise _unproven(paths, f"has other libraries in {some(unsupported)}, which cannot be installed for it")
     if PYTHON not in ecosystems or old.declared == new.declared:
         return Libraries()
-    installed = {str(canonicalize_name(each.name)): each for each in reversed(_distributions(runtime.search_path))}
+    installed = _installed(runtime)
     project = (then / old.files[0]).parent if old.files else then
     try:
         return _build(paths, old, new, installed, LibraryCache(runtime.python, project, old.indexes))
@@ -49,8 +58,10 @@ def libraries_at_ref(paths: CheckoutPaths, runtime: Runtime) -> Libraries:
         raise _unproven(paths, what, advice) from None
 
 
-def other_libraries(paths: CheckoutPaths, runtime: Runtime, scripts: Sequence[str]) -> list[str]:
-    """The changed files that declare libraries for scripts which the agent ran, in another language or folder."""
+def other_libraries(
+    paths: CheckoutPaths, runtime: Runtime, scripts: Sequence[str], changed: Sequence[str]
+) -> list[str]:
+    """The changed files that declare libraries for scripts which the agent ran, in another language, folder or form."""
     today, then = Path(paths.repository), Path(paths.checkout)
     files: list[str] = []
     for ecosystem in ECOSYSTEMS:
@@ -62,7 +73,39 @@ def other_libraries(paths: CheckoutPaths, runtime: Runtime, scripts: Sequence[st
             checked = Declarations(then, runtime.folders).files if PYTHON in runtime.ecosystems else []
             if old.declared != new.declared:
                 files += [file for file in old.files or new.files if file not in checked]
-    return files
+    return files + _pinned_in_commands(paths, runtime, scripts, changed)
+
+
+def _pinned_in_commands(
+    paths: CheckoutPaths, runtime: Runtime, scripts: Sequence[str], changed: Sequence[str]
+) -> list[str]:
+    """The changed files, such as a Dockerfile, that pinned another version of a library than the scripts ran on."""
+    today, then = Path(paths.repository), Path(paths.checkout)
+    old = {path: _pins(then / path) for path in changed if _INSTALLS.fullmatch(path)}
+    gone = {pin for pins in old.values() for pin in pins}.difference(*(_pins(today / path) for path in old))
+    if not gone:
+        return []
+    gone -= {each.text for each in Declarations(then, runtime.folders).declared}
+    installed = _installed(runtime)
+    named = Mentions(then / script for script in scripts if script.endswith(".py")).words
+    versions = {name: installed[name].version for name in _needed(named, installed)}
+    unmet = {pin for pin in gone if Requirement(pin).name in versions and not _is_met(pin, versions)}
+    return [path for path, pins in old.items() if pins & unmet]
+
+
+def _pins(file: Path) -> set[str]:
+    text = file.read_text("utf-8", "replace") if file.is_file() else ""
+    return {f"{canonicalize_name(name)}=={version}" for name, version in _PIN.findall(text) if name[-1].isalnum()}
+
+
+def _needed(modules: set[str], installed: Mapping[str, Distribution]) -> set[str]:
+    """The libraries that hold those modules, and all that they require. This plugin is always today's."""
+    found = [name for name, each in installed.items() if _modules([each]) & modules - {"pytest_sealed_eval"}]
+    for name in found:
+        lines = (line for line in installed[name].requires or () if "extra" not in line.partition(";")[2])
+        required = {canonicalize_name(re.split(r"[^\w.-]", line)[0]) for line in lines}
+        found.extend(installed.keys() & required - set(found))
+    return set(found)
 
 
 def _build(
@@ -149,8 +192,9 @@ def _is_editable(distribution: Distribution) -> bool:
     return '"editable"' in (distribution.read_text("direct_url.json") or "")
 
 
-def _distributions(search_path: list[str]) -> list[Distribution]:
-    return [each for each in distributions(path=search_path) if each.metadata and "Name" in each.metadata]
+def _installed(runtime: Runtime) -> dict[str, Distribution]:
+    found = [each for each in distributions(path=runtime.search_path) if each.metadata and "Name" in each.metadata]
+    return {canonicalize_name(each.name): each for each in reversed(found)}
 
 
 def _modules(libraries: Iterable[Distribution]) -> set[str]:

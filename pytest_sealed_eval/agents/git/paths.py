@@ -21,6 +21,9 @@ class CheckoutPaths(Trees):
         """Where a file of the working tree is in the checkout. Raises `UsageError` if the ref lacks it."""
         at_ref = self.in_checkout(path)
         if not os.path.isfile(at_ref) or not self.holds(at_ref):
-            advice = "Name a ref that has it, or give the other agent's own spec instead of git:."
+            advice = (
+                "Name a ref that has it, or give the other agent's own spec instead of git:. "
+                "If the agent is new, merge it before its suite, or run this once without a baseline."
+            )
             raise UsageError(Problem(f"{path} does not exist at {self.ref}", advice=advice))
         return at_ref

@@ -55,6 +55,7 @@ class Declarations:
     def _read_folder(self, folder: Path, need: Need) -> None:
         self._read_project(folder / "pyproject.toml", need)
         self._read_lock(folder / "uv.lock")
+        self._read_requirements(folder / "constraints.txt", "pin")
         for file in sorted(file for pattern in _FILES for file in folder.glob(pattern)):
             self._read_requirements(file, need if file.name in _MAIN_FILES else "optional")
 
