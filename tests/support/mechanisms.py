@@ -64,6 +64,8 @@ def _has_user_namespaces():
 
 def _becoming_nobody(project):
     """Give `nobody` the folder around the project, and return what makes a child process that user."""
+    if not Path(sys.prefix).stat().st_mode & stat.S_IXOTH:
+        pytest.skip("an ordinary user cannot enter this virtual environment")
     subprocess.run(["chown", "-hR", f"{NOBODY}:{NOBODY}", project.root.parent], check=True)
     # Python may be installed in root's home. The child then sees that folder with nothing but Python in it.
     needed = [Path(path).resolve() for path in (sys.base_prefix, sys.prefix, REPOSITORY)]
