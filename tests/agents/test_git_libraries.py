@@ -223,6 +223,9 @@ def test_a_pin_outside_the_requirements_counts_if_the_agent_uses_that_library(pr
         ("Dockerfile", f"RUN pip install {OLD}", f"RUN pip install {NEW}", 12),
         ("ci.yml", f"run: pip install '{OLD}'", "run: pip install inflection", 12),
         ("ci.yml", f"run: pip install {NEW} pytest==1.0", f"run: pip install {NEW} pytest=={pytest.__version__}", 0),
+        ("deps.txt", OLD, NEW, 12),
+        ("agent.py", f"# dependencies = ['{OLD}']\n{AGENT}", f"# dependencies = ['{NEW}']\n{AGENT}", 12),
+        ("other/Dockerfile", "RUN pip install inflection==0.4.0", f"RUN pip install {OLD}", 0),
         ("constraints.txt", OLD, NEW, 10),
     ):
         project.commit({file: then})

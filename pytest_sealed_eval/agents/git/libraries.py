@@ -20,9 +20,7 @@ from .requirements import Declarations, Declared
 from .runtime import Runtime, folders_above
 
 _RECORD = "Run the suite at that ref with --sealed-record, on its own libraries, and use --sealed-baseline=run:ID."
-_INSTALLS = re.compile(
-    rf"{RUNS_COMMANDS.pattern}|.*((Docker|Container)file[^/]*|tox\.ini|noxfile\.py|constraints[^/]*\.txt)"
-)
+_INSTALLS = re.compile(rf"{RUNS_COMMANDS.pattern}|.*((Docker|Container)file[^/]*|tox\.ini|noxfile\.py|\.txt|\.in)")
 _PIN = re.compile(
     r"(?<![\w.-])([A-Za-z][\w.-]*+)(?:\[[\w,-]*+\])?==(\d++(?:\.\d++)*+(?:\.\*|\.?(?:a|b|rc|post|dev)\d++)?)"
 )
@@ -73,24 +71,33 @@ def other_libraries(
             checked = Declarations(then, runtime.folders).files if PYTHON in runtime.ecosystems else []
             if old.declared != new.declared:
                 files += [file for file in old.files or new.files if file not in checked]
-    return files + _pinned_in_commands(paths, runtime, scripts, changed)
+    return files + _pinned_elsewhere(paths, runtime, scripts, changed)
 
 
-def _pinned_in_commands(
+def _pinned_elsewhere(
     paths: CheckoutPaths, runtime: Runtime, scripts: Sequence[str], changed: Sequence[str]
 ) -> list[str]:
     """The changed files, such as a Dockerfile, that pinned another version of a library than the scripts ran on."""
     today, then = Path(paths.repository), Path(paths.checkout)
-    old = {path: _pins(then / path) for path in changed if _INSTALLS.fullmatch(path)}
-    gone = {pin for pins in old.values() for pin in pins}.difference(*(_pins(today / path) for path in old))
-    if not gone:
+    old = {path: _pins(then / path) for path in changed if _INSTALLS.fullmatch(path) or path in scripts}
+    new = {pin for path in old for pin in _pins(today / path)}
+    if not (gone := {pin for pins in old.values() for pin in pins} - new):
         return []
-    gone -= {each.text for each in Declarations(then, runtime.folders).declared}
     installed = _installed(runtime)
     named = Mentions(then / script for script in scripts if script.endswith(".py")).words
     versions = {name: installed[name].version for name in _needed(named, installed)}
-    unmet = {pin for pin in gone if Requirement(pin).name in versions and not _is_met(pin, versions)}
-    return [path for path, pins in old.items() if pins & unmet]
+
+    def names(pins: Iterable[str], met: bool | None = None) -> set[str]:
+        return {Requirement(pin).name for pin in pins if met in (None, _is_met(pin, versions))}
+
+    declared_then, declared_today = (
+        [each.text for each in Declarations(root, runtime.folders).declared if "==" in each.text]
+        for root in (then, today)
+    )
+    given_to_each = names(declared_then) & names(declared_today, met=True)
+    of_another_program = names(new) - names(new, met=True)
+    doubted = (names(gone, met=False) & versions.keys()) - given_to_each - of_another_program
+    return [path for path, pins in old.items() if names(pins & gone) & doubted]
 
 
 def _pins(file: Path) -> set[str]:
