@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -46,9 +47,13 @@ def find_answers(root: Path, suite: Path | None = None) -> list[Path]:
     found = {path for path in search(starts) if not root.is_relative_to(path)} | ({suite} if suite else set())
     around = {folder for path in (root, *found) for folder in (path, *path.parents)}
     found |= {root / STORE, *(folder / STORE for folder in around if os.path.isdir(folder / STORE))}
+    found_under: dict[Path, list[Path]] = defaultdict(list)
+    for path in found:
+        for folder in path.parents:
+            found_under[folder].append(path)
     for folder in around:
         if git_folders := _git_folders(folder):
-            inside = [path.relative_to(folder) for path in found if path.is_relative_to(folder) and path != folder]
+            inside = [path.relative_to(folder) for path in found_under[folder]]
             found.update(git_folders, (tree / path for tree in _working_trees(git_folders[-1]) for path in inside))
     return sorted(found)
 

@@ -109,9 +109,11 @@ def main(kinds):
         if kinds and make.__name__ not in kinds:
             continue
         with tempfile.TemporaryDirectory() as name:
-            write(Path(name), *make(size))
-            clock, processor, megabytes = command("seal", name, "-m", "benchmark")
-            loaded = open_suite(Path(name))
+            Path(name, "pytest.ini").write_text("[pytest]\n")  # Else the whole temporary folder is the project.
+            (suite := Path(name, "suite")).mkdir()
+            write(suite, *make(size))
+            clock, processor, megabytes = command("seal", suite, "-m", "benchmark")
+            loaded = open_suite(suite)
             best = min(live(loaded) for _ in range(2))
         print(f"{make.__name__:12}  {size:7,}  {clock:9.2f} s  {processor:7.2f} s  {megabytes:3.0f} MB  {best:17.3f} s")
 
