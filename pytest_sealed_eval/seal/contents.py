@@ -1,11 +1,13 @@
 """What a lock records about a suite."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from typing import cast
 
 from msgspec.structs import replace
 
-from ..core.case import Case
+from ..core.case import Case, Risk
 from ..core.values import fingerprint
 from ..suite.roles import grading_files
 from ..suite.types import Suite
@@ -33,7 +35,8 @@ def contents(
             stance=case.stance or "act",
             passes=tuple(name for name in degenerates if case.id in passes[name]),
             scores={name: scores[name][case.id] for name in scored if case.id in scores[name]},
-            risk=case.risk,
+            # msgspec leaves out a default only if it is the very same object.
+            risk=cast(Risk, sys.intern(case.risk)),
             tags=tuple(sorted(set(case.tags))),
             lineage=case.lineage,
             faced=suite.faced[case.id],

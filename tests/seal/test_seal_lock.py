@@ -174,3 +174,15 @@ def test_both_sides_of_any_merge_can_be_read(suite, tmp_path):
         style = generator.choice([[], ["--diff3"]])
         path.write_bytes(git(tmp_path, "merge-file", "-p", *style, "ours", "base", "theirs").stdout)
         assert [each.history for each in read_parents(suite.folder)] == [each.history for each in sides]
+
+
+def test_sealing_again_leaves_the_lock_as_it_is_where_a_case_states_the_default_risk(project):
+    cases = "- {id: a, input: 1, expected: '2', risk: medium}\n- {id: b, input: 2, expected: '4', risk: Medium}\n"
+    suite = project.suite(files={"cases.yaml": cases}, near_misses=[{"case": "a", "answer": "3"}], seal=False)
+    project.write({"suite/sealed.yaml": {"verifier": "exact", "near_misses": "near_misses.jsonl"}})
+    (suite / "cases.jsonl").unlink()
+    project.seal()
+    first = (suite / "sealed.lock").read_text()
+    project.seal()
+    assert (suite / "sealed.lock").read_text() == first
+    assert '"risk"' not in first
