@@ -39,7 +39,8 @@ def converse(task, trial, prompt="Follow the airline's policy.", changed_tool=No
     messages = [{"role": "system", "content": prompt}, {"role": "user", "content": task}]
     while True:
         body = {"model": "gpt-4o", "messages": messages}
-        reply = client.post("/chat/completions", json=body, headers={"x-draw": str(trial.seed)}).json()
+        # Any other header would count as a difference between the two agents.
+        reply = client.post("/chat/completions", json=body, headers={"x-request-id": str(trial.seed)}).json()
         if "outcome" in reply:
             return reply["outcome"]
         messages.append(reply["choices"][0]["message"])
@@ -118,7 +119,7 @@ class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self):
-        body = self.server.reply(self.rfile.read(int(self.headers["content-length"])), self.headers["x-draw"])
+        body = self.server.reply(self.rfile.read(int(self.headers["content-length"])), self.headers["x-request-id"])
         head = f"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {len(body)}\r\n\r\n"
         self.wfile.write(head.encode() + body)
 
