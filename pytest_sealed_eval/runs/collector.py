@@ -230,12 +230,17 @@ class TrialCollector:
                 self._run.set_agent(arm, updated)
 
     def _note_denied_and_outside_files(self) -> None:
+        """A file that an agent once looked for in vain may be there by now."""
         for arm, sources in self._sources.items():
-            known, trees = self._run.header.agents[arm], self.live[arm].trees
-            denied = self._runner.denied_files[arm].used(sources).union(known.denied)
-            outside = {*known.outside, *(data_outside(sources.loaded, trees) if trees else ())}
+            known = self._run.header.agents[arm]
+            denied = _joined(known.denied, self._runner.denied_files[arm].used(sources))
+            outside = _joined(known.outside, self._outside(arm, sources.loaded))
             if denied or outside:
-                self._run.set_agent(arm, replace(known, denied=tuple(sorted(denied)), outside=tuple(sorted(outside))))
+                self._run.set_agent(arm, replace(known, denied=denied, outside=outside))
+
+    def _outside(self, arm: Arm, files: Iterable[str]) -> Iterable[str]:
+        trees = self.live[arm].trees
+        return data_outside(files, trees) if trees else ()
 
     def _note_sources(self, arm: Arm, sources: Sources) -> None:
         """Learn the secrets, and store the files, that the agent has been seen to use since the last call."""
@@ -246,8 +251,18 @@ class TrialCollector:
         self._secrets.learn_files(map(Path, sorted(sources.read - seen.read)))
         self._secrets.learn(sorted(sources.variables - seen.variables))
         known = self._run.header.agents[arm]
-        if (updated := self._tracker.updated(known, seen, sources)) != known:
+        updated = replace(
+            self._tracker.updated(known, seen, sources),
+            outside=_joined(known.outside, self._outside(arm, sources.loaded - seen.loaded)),
+            services=_joined(known.services, map(self._secrets.hide, sources.services)),
+            unseen=_joined(known.unseen, map(self._secrets.hide, sources.unseen)),
+        )
+        if updated != known:
             self._run.set_agent(arm, updated)
+
+
+def _joined(known: Iterable[str], new: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted({*known, *new}))
 
 
 def _trial_number(wanted: WantedTrial) -> int:

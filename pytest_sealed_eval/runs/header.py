@@ -31,6 +31,10 @@ class AgentIdentity(Frozen):
     """The files that it read and that trials write, in this run or an earlier one."""
     outside: tuple[str, ...] = ()
     """For a `git:` agent, the data files that it read and that are not in its checkout."""
+    services: tuple[str, ...] = ()
+    """Each `host:port` or Unix socket that it tried to connect to, but for seen model calls and the trial's tools."""
+    unseen: tuple[str, ...] = ()
+    """The names of the programs and compiled libraries by which it may have reached more files and services."""
     left: dict[str, str] = {}
     """For each project file that it reads and then writes, the SHA-256 as the run ended, or "" if it was killed."""
     caches: tuple[str, ...] = ()

@@ -14,6 +14,7 @@ from ..agents.types import Agent
 from ..core.errors import Problem, SealedError, UsageError, describe, did_you_mean
 from ..core.record import Record
 from ..core.values import Json
+from ..llm.calls.log import calls_of
 from ..llm.calls.watcher import CallWatcher
 from ..llm.replies.on_use import preload_sharing
 from ..worlds.tools import Tools
@@ -48,7 +49,8 @@ class AgentService:
             from ..suite.python.code import SealedCode
             from ..worlds.session import WorldClass
 
-            kind = SealedCode(Path(setup.folder), setup.code).member(setup.world)
+            with calls_of(None):
+                kind = SealedCode(Path(setup.folder), setup.code).member(setup.world)
             self._world_class = WorldClass(
                 kind, Path(setup.folder), Path(setup.scratch), setup.workspace, mounts=bool(setup.mount)
             )

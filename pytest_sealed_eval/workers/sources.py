@@ -11,6 +11,9 @@ from urllib.parse import unquote, urlsplit
 
 from ..core.files import STORE
 from ..core.values import plain
+from ..llm.calls.log import CURRENT_LOG
+from ..llm.calls.other_requests import REQUEST_EVENT
+from .beyond_files import ServiceNames, only_asks_the_system, program_name, unseen_libraries
 from .wire import Sources
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -19,11 +22,12 @@ _INSTALLED = {"site-packages", "dist-packages"}
 _NOT_THE_PROJECT = {*_INSTALLED, "__pycache__", STORE, ".git"}
 _DEVICES = ("/dev/", "/proc/", "/sys/")
 _LISTINGS = {"os.listdir", "os.scandir"}
-_FORKS = {"os.fork", "os.system", "os.posix_spawn"}
+_STARTS = {"os.fork": None, "os.forkpty": None, "os.system": 0, "os.posix_spawn": 1, "os.spawn": 2}
+"""The events that start a process, each with the position of the command among its arguments."""
 
 
 class SourceWatcher:
-    """Sees imports, files used under `root`, and the environment variables that are read or set."""
+    """Sees imports, files used under `root`, connections, and the environment variables that are read or set."""
 
     def __init__(self, root: str) -> None:
         self._root = os.path.join(root, "")
@@ -37,6 +41,7 @@ class SourceWatcher:
         """Those that `tempfile` made. Their names are random, so they hold nothing of another process."""
         self._databases: dict[str, object] = {}
         """The SQLite files that have not been written to, each as it was when it was first opened."""
+        self._service_names = ServiceNames()
         self.paused = False
         """While it is set, nothing is noted, since what happens is the worker's own doing."""
         sys.addaudithook(self._on_audit_event)
@@ -67,6 +72,8 @@ class SourceWatcher:
         for name, file in files.items():
             if not _INSTALLED.isdisjoint(file.split(os.sep)) and not file.startswith(_PACKAGE + os.sep):
                 self._note("libraries", name.partition(".")[0])
+        for library in unseen_libraries(new):
+            self._note("unseen", library)
         self._known_modules.update(modules)
         self._module_count = len(modules)
         return frozenset(filter(in_project, files.values()))
@@ -88,16 +95,30 @@ class SourceWatcher:
                 self._note_path("listed", arguments[0] or os.curdir)
         elif event == "subprocess.Popen":
             _, words, folder, _ = arguments
-            self._note("started", "")
+            self._note_process(words)
             for word in words if isinstance(words, list) else ():
                 path = os.path.join(os.fsdecode(folder or ""), os.fsdecode(word))
                 if os.path.isfile(path):
                     self._note_path("started", path)
-        elif event in _FORKS:
-            self._note("started", "")
+        elif event in _STARTS:
+            position = _STARTS[event]
+            self._note_process(sys.executable if position is None else arguments[position])
+        elif event == "socket.connect":
+            self._note_service(arguments[1])
+        elif event == REQUEST_EVENT:
+            self._note_service(arguments)
         elif event == "os.putenv":
             name_and_value = tuple(plain(os.fsdecode(each)) for each in arguments)
             self._note("variables", name_and_value)
+
+    def _note_process(self, command: Any) -> None:
+        self._note("started", "")
+        if _works_for_agent():
+            self._note("unseen", plain(program_name(command)))
+
+    def _note_service(self, address: Any) -> None:
+        if _works_for_agent() and (name := self._service_names.of(address)):
+            self._note("services", plain(name))
 
     def _note_data(self, path: str, flags: int, caller: FrameType | None) -> None:
         if flags & (os.O_TRUNC | os.O_EXCL):
@@ -126,6 +147,11 @@ class SourceWatcher:
         if (field, value) not in self._seen and not self.paused:
             self._seen.add((field, value))
             self._unreported.append((field, value))
+
+
+def _works_for_agent() -> bool:
+    """The world and each model call, also a simulated user's, run with no log of calls."""
+    return CURRENT_LOG.get(True) is not None and not only_asks_the_system(sys._getframe())
 
 
 def _is_agents_doing(frame: FrameType | None) -> bool:

@@ -112,6 +112,10 @@ class Sources(Frozen):
     """The data files, also outside the project, that the agent tried to read before it had written them anew."""
     made: frozenset[str] = frozenset()
     """The folders that it tried to make, and the files that it tried to write and then read, wherever they are."""
+    services: frozenset[str] = frozenset()
+    """Each `host:port` or Unix socket that it tried to connect to, but for seen model calls and the trial's tools."""
+    unseen: frozenset[str] = frozenset()
+    """The names of the programs and compiled libraries by which it may have reached more files and services."""
 
     def __or__(self, other: "Sources") -> "Sources":
         pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)

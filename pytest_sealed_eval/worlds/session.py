@@ -236,7 +236,8 @@ class WorldSession:
     def _guard(self, part: str) -> Iterator[None]:
         """Turn whatever this part of the world raises into `WorldBroke`. An outage is no fault."""
         try:
-            yield
+            with calls_of(None):
+                yield
         except Unavailable as error:
             self.raised.append(error)
             raise WorldBroke from error

@@ -13,6 +13,7 @@ from .call import Received, SeenCall
 from .cookies import ServerCookies
 from .handler import handle, run_blocking
 from .log import CallLog, calls_of
+from .other_requests import other_request
 from .own_code import why_unshared
 from .paced_body import PacedBody
 from .types import RawReply
@@ -30,7 +31,8 @@ def patch_clients(library: Any, find_log: Callable[[], CallLog | None]) -> None:
     @functools.wraps(send)
     def watched_send(client: Any, request: Any, *, stream: bool = False, **options: Any) -> Any:
         if (call := _begin_call(library, client, request, find_log, cookies)) is None:
-            return send(client, request, stream=stream, **options)
+            with other_request(client, request):
+                return send(client, request, stream=stream, **options)
         start = functools.partial(send, client, request, stream=True, **options)
         with calls_of(None):  # A transport may itself use a client, which would count the call twice.
             response = run_blocking(handle(call, _SyncExchange(library, body_type, request, start, call)))
@@ -45,7 +47,8 @@ def patch_clients(library: Any, find_log: Callable[[], CallLog | None]) -> None:
     @functools.wraps(send_async)
     async def watched_send_async(client: Any, request: Any, *, stream: bool = False, **options: Any) -> Any:
         if (call := _begin_call(library, client, request, find_log, cookies)) is None:
-            return await send_async(client, request, stream=stream, **options)
+            with other_request(client, request):
+                return await send_async(client, request, stream=stream, **options)
         start = functools.partial(send_async, client, request, stream=True, **options)
         with calls_of(None):
             response = await handle(call, _AsyncExchange(library, body_type, request, start, call))

@@ -3,6 +3,7 @@
 Each test needs its framework installed. For Node, NODE_PATH must lead to the `openai` package.
 """
 
+import json
 import shutil
 import subprocess
 from importlib.util import find_spec
@@ -120,6 +121,9 @@ def assert_each_trial_has_its_own_calls(project, result, arm="candidate"):
     assert result.report["agents"][arm]["outages"] == 0
     records = project.records(result.report["run"], arm)
     assert records
+    header = json.loads((project.root / ".sealed/runs" / result.report["run"] / "run.json").read_text())
+    assert not header["agents"][arm].get("services")
+    assert not header["agents"][arm].get("unseen")
     for record in records:
         number, (step,) = record["input"], record["steps"]
         assert (step["tool"], step["args"]) == ("double", {"number": number})
