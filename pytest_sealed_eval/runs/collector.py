@@ -239,7 +239,7 @@ class TrialCollector:
                 self._run.set_agent(arm, replace(known, denied=denied, outside=outside))
 
     def _outside(self, arm: Arm, files: Iterable[str]) -> Iterable[str]:
-        trees = self.live[arm].trees
+        trees = self.live[arm].trees or next((each.trees for each in self.live.values() if each.trees), None)
         return data_outside(files, trees) if trees else ()
 
     def _note_sources(self, arm: Arm, sources: Sources) -> None:
@@ -255,6 +255,7 @@ class TrialCollector:
             self._tracker.updated(known, seen, sources),
             outside=_joined(known.outside, self._outside(arm, sources.loaded - seen.loaded)),
             services=_joined(known.services, map(self._secrets.hide, sources.services)),
+            local_models=_joined(known.local_models, map(self._secrets.hide, sources.local_models)),
             unseen=_joined(known.unseen, map(self._secrets.hide, sources.unseen)),
         )
         if updated != known:

@@ -30,9 +30,11 @@ class AgentIdentity(Frozen):
     kept: tuple[str, ...] = ()
     """The files that it read and that trials write, in this run or an earlier one."""
     outside: tuple[str, ...] = ()
-    """For a `git:` agent, the data files that it read and that are not in its checkout."""
+    """In a run with a `git:` agent, the data files that it read and that are outside the repository."""
     services: tuple[str, ...] = ()
     """Each `host:port` or Unix socket that it tried to connect to, but for seen model calls and the trial's tools."""
+    local_models: tuple[str, ...] = ()
+    """Each `host:port` on this machine or a private network at which it called a model."""
     unseen: tuple[str, ...] = ()
     """The names of the programs and compiled libraries by which it may have reached more files and services."""
     left: dict[str, str] = {}

@@ -14,8 +14,8 @@ _NO_SERVICE = re.compile(
     r"(/var)?/run/(nscd|systemd|avahi-daemon|dbus)/.*|/var/lib/sss/.*|/dev/log"
     r"|openaipublic\.blob\.core\.windows\.net:443"  # From there tiktoken downloads its tables, and checks their hashes.
 )
-_ASK_THE_SYSTEM = ("platform", "uuid", "ctypes.util")
-"""Modules that start programs such as `uname` to learn about the machine."""
+_NOT_THE_AGENT = ("platform", "uuid", "ctypes.util", "pytest_sealed_eval.llm.simulated_user")
+"""The first three start programs such as `uname` to learn about the machine."""
 _OWN_INPUT_AND_OUTPUT = """
     psycopg psycopg2 MySQLdb mariadb _mysql_connector pyodbc pymssql oracledb cx_Oracle ibm_db couchbase aerospike
     adbc_driver_manager connectorx apsw pysqlite3 libsql libsql_experimental duckdb chdb kuzu lmdb plyvel rocksdict
@@ -62,6 +62,16 @@ class ServiceNames:
         return None if _NO_SERVICE.fullmatch(name) else name
 
 
+def is_local(host: str) -> bool:
+    """Whether a host's name or address is one of this machine or of a private network."""
+    import ipaddress
+
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        return "." not in host or host.endswith((".localhost", ".local", ".internal", ".svc"))
+
+
 def unseen_libraries(modules: Iterable[str]) -> set[str]:
     """Those behind `modules` that open files or connections in compiled code, which raises no audit event."""
     return {_UNSEEN_MODULES[name] for name in modules if name in _UNSEEN_MODULES}
@@ -78,10 +88,10 @@ def program_name(words: Any) -> str:
     return os.path.basename(next(programs, sys.executable).strip("\"'"))
 
 
-def only_asks_the_system(frame: FrameType | None) -> bool:
-    """Whether the running code works for a module such as `platform`, or makes a pair of sockets."""
+def works_for_another(frame: FrameType | None) -> bool:
+    """Whether the running code works for a simulated user or a module such as `platform`, or makes a socket pair."""
     while frame:
-        if frame.f_globals.get("__name__") in _ASK_THE_SYSTEM or frame.f_code.co_name.endswith("socketpair"):
+        if frame.f_globals.get("__name__") in _NOT_THE_AGENT or frame.f_code.co_name.endswith("socketpair"):
             return True
         frame = frame.f_back
     return False

@@ -12,8 +12,8 @@ from urllib.parse import unquote, urlsplit
 from ..core.files import STORE
 from ..core.values import plain
 from ..llm.calls.log import CURRENT_LOG
-from ..llm.calls.other_requests import REQUEST_EVENT
-from .beyond_files import ServiceNames, only_asks_the_system, program_name, unseen_libraries
+from ..llm.calls.other_requests import MODEL_EVENT, REQUEST_EVENT
+from .beyond_files import ServiceNames, is_local, program_name, unseen_libraries, works_for_another
 from .wire import Sources
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -104,9 +104,11 @@ class SourceWatcher:
             position = _STARTS[event]
             self._note_process(sys.executable if position is None else arguments[position])
         elif event == "socket.connect":
-            self._note_service(arguments[1])
+            self._note_address("services", arguments[1])
         elif event == REQUEST_EVENT:
-            self._note_service(arguments)
+            self._note_address("services", arguments)
+        elif event == MODEL_EVENT and is_local(arguments[0]):
+            self._note_address("local_models", arguments)
         elif event == "os.putenv":
             name_and_value = tuple(plain(os.fsdecode(each)) for each in arguments)
             self._note("variables", name_and_value)
@@ -116,9 +118,9 @@ class SourceWatcher:
         if _works_for_agent():
             self._note("unseen", plain(program_name(command)))
 
-    def _note_service(self, address: Any) -> None:
+    def _note_address(self, field: str, address: Any) -> None:
         if _works_for_agent() and (name := self._service_names.of(address)):
-            self._note("services", plain(name))
+            self._note(field, plain(name))
 
     def _note_data(self, path: str, flags: int, caller: FrameType | None) -> None:
         if flags & (os.O_TRUNC | os.O_EXCL):
@@ -150,8 +152,8 @@ class SourceWatcher:
 
 
 def _works_for_agent() -> bool:
-    """The world and each model call, also a simulated user's, run with no log of calls."""
-    return CURRENT_LOG.get(True) is not None and not only_asks_the_system(sys._getframe())
+    """The world runs, and each model call is sent, with no log of calls."""
+    return CURRENT_LOG.get(True) is not None and not works_for_another(sys._getframe())
 
 
 def _is_agents_doing(frame: FrameType | None) -> bool:

@@ -114,6 +114,8 @@ class Sources(Frozen):
     """The folders that it tried to make, and the files that it tried to write and then read, wherever they are."""
     services: frozenset[str] = frozenset()
     """Each `host:port` or Unix socket that it tried to connect to, but for seen model calls and the trial's tools."""
+    local_models: frozenset[str] = frozenset()
+    """Each `host:port` on this machine or a private network at which it called a model."""
     unseen: frozenset[str] = frozenset()
     """The names of the programs and compiled libraries by which it may have reached more files and services."""
 

@@ -87,4 +87,5 @@ def test_a_run_stores_the_agents_own_services_and_unseen_helpers(project):
         f"127.0.0.1:{gateway.server_port}",
         str(project.root / "index.sock"),
     }
+    assert set(stored["local_models"]) == {f"127.0.0.1:{each.server_port}" for each in (model, gateway)}
     assert stored["unseen"] == ["duckdb", "sort"]

@@ -13,7 +13,7 @@ from .call import Received, SeenCall
 from .cookies import ServerCookies
 from .handler import handle, run_blocking
 from .log import CallLog, calls_of
-from .other_requests import other_request
+from .other_requests import MODEL_EVENT, announce, other_request
 from .own_code import why_unshared
 from .paced_body import PacedBody
 from .types import RawReply
@@ -68,9 +68,10 @@ def _begin_call(
 ) -> SeenCall | None:
     """None for other traffic, and for a body that comes from an iterator, since reading that would use it up."""
     url = str(request.url)
-    if api_at(request.method, url) is None or (log := find_log()) is None:
+    if api_at(request.method, url) is None:
         return None
-    if not isinstance(request.stream, library.ByteStream):
+    announce(MODEL_EVENT, client, request)
+    if (log := find_log()) is None or not isinstance(request.stream, library.ByteStream):
         return None
     model_request = read_request(request.method, url, _decompressed(library, request.headers, request.read()))
     if model_request is None:
