@@ -71,12 +71,19 @@ _UNPARSED_CALL = (
     r"failed to parse (JSON|XML)|unexpected end of JSON input|invalid character (?!\W*<\W* looking for beginning)"
     r"|cannot unmarshal|expected element type|empty function name|mismatched arg_key|\btool \S+ not found"
     r"|(GLM|Laguna)( JSON)? tool call|Glimmer (function|call|recipient)|invalid tool call arguments"
+    r"|Invalid diff: |Failed to parse messages"  # llama.cpp, within a stream and when a call is sent back
 )
 _CREDIT_SPENT = (
     r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_(exceeded|reached)|billing_hard_limit"
     r"|credit balance is too low|reached your specified .{0,20}usage limits|credits are depleted|budget_exceeded"
 )
-_BAD_SETTING = r"Invalid \W*(tools|functions|stop|metadata|response_format)\b|max_tokens is too large|requires --jinja"
+_BAD_SETTING = (
+    r"Invalid \W*(tools|functions|stop|metadata|response_format)\b|max_tokens is too large"
+    r"|requires --jinja|Failed to parse tools|JSON schema conversion failed"  # llama.cpp
+    r"|(image|audio) input is not supported|not_supported_error"  # llama.cpp, with a 500 or a 501
+)
+# llama.cpp fails every request under way once they fill its context together, whichever of them ran too long.
+_SHARED_CONTEXT_FULL = r"Context size has been exceeded"
 _BAD_KEY = r"API_KEY_INVALID|API key not valid|Incorrect API key"
 _OVER_CONTEXT = r"context[ _](length|limit|size|window)"
 _TOO_LONG = (
@@ -97,13 +104,18 @@ _UNTRUSTED = r"\bSSLCertVerificationError\b"
 _ADD_CREDIT = "Add credit to the account, or raise its spending limit."
 _CHECK_KEY = "Check the model's key."
 _CHECK_SETTINGS = "Check the model's settings and tools."
+_SEPARATE_CONTEXTS = (
+    "Requests that ran at once filled the context that they share. Give each its own (llama-server --parallel N "
+    "--no-kv-unified), or run with --sealed-concurrency=1."
+)
 _CHECK_PROXY = "Put the proxy's user name and password in HTTPS_PROXY or HTTP_PROXY, or list the host in NO_PROXY."
 _CHECK_SERVICE = "The request did not reach the agent. Check the address and the credentials."
 _CHECK_CERTIFICATE = "To trust a private authority, set SSL_CERT_FILE."
 
 TABLE = (
-    # What the conversation caused, whatever status the server chose for it.
+    # What the conversation caused, whatever status the server chose for it, unless several caused it together.
     FailureRow(_ALL, _ERRORS, _MALFORMED_CALL, Blame.AGENT),
+    FailureRow(_MODELS, (500,), _SHARED_CONTEXT_FULL, Blame.SET_UP, _SEPARATE_CONTEXTS),
     FailureRow(_MODELS, (500,), f"{_UNPARSED_CALL}|{_OVER_CONTEXT}", Blame.AGENT),
     FailureRow(_ALL, (429,), "Request too large", Blame.AGENT),  # One request is over the limit for a whole minute.
     # What no wait can mend.

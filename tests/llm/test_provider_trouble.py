@@ -49,7 +49,7 @@ def test_what_the_conversation_caused_is_never_retried_into_a_pass(project, serv
     troubles = [
         error(500, "error parsing tool call: raw='{', err=unexpected end of JSON input"),
         error(500, "Failed to parse tool call arguments as JSON"),
-        error(500, "Context size has been exceeded."),
+        error(500, "the input length exceeds the context length"),
         error(200, "This endpoint's maximum context length is 8192 tokens", 400),
         None,
     ]
@@ -70,14 +70,18 @@ def test_a_filtered_conversation_fails_one_trial_and_the_run_goes_on(project, se
     assert passed(result) == [False, False, False, True]
 
 
-def test_a_providers_passing_trouble_is_no_trial(project, server):
-    troubles = [
-        *map(cut_off, ["error", "network_error", "insufficient_system_resource", "aborted"]),
-        error(402, "In-flight budget exhausted", 402, {"Retry-After": "0"}),
-    ]
+@pytest.mark.parametrize(
+    "troubles",
+    [
+        list(map(cut_off, ["error", "network_error", "insufficient_system_resource", "aborted"])),
+        [error(402, "In-flight budget exhausted", 402, {"Retry-After": "0"})] * 4,
+    ],
+    ids=["broken off", "402"],
+)
+def test_a_providers_passing_trouble_is_no_trial(project, server, troubles):
     result = run_chat_agent(project, server, troubles)
     assert result.code == 0, result
-    assert (passed(result), len(server.requests)) == ([True] * 5, 10)
+    assert (passed(result), len(server.requests)) == ([True] * 4, 8)
 
 
 @pytest.mark.parametrize(

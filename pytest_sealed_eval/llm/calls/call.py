@@ -46,7 +46,10 @@ class Received:
             return ProviderReply(200)  # It was cancelled, which is no failure of the provider's.
         events = EventParser().feed(self.raw.body[-8192:], final=True) if is_stream else []
         body = events[-1].data.encode() if events else self.raw.body
-        return ProviderReply.parse(self.raw.status, dict(self.raw.headers), body)
+        reply = ProviderReply.parse(self.raw.status, dict(self.raw.headers), body)
+        # In llama.cpp's version of Anthropic's API, only the name of the event says that it is an error.
+        is_bare_error = events and events[-1].name == "error" and reply.error() is None
+        return replace(reply, body={"error": reply.body}) if is_bare_error else reply
 
 
 class SeenCall:
