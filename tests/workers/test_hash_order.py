@@ -4,6 +4,17 @@ import pytest
 
 from pytest_sealed_eval.workers.forking.hash_order import uses_hash_order
 
+RULES = """
+TOPICS = {"a", "b"}
+
+def matching(text):
+    found = set(text) & TOPICS
+    return found
+
+def first(items, skipped=()):
+    return [x for x in items if x not in skipped][0]
+"""
+
 
 @pytest.mark.parametrize(
     ("source", "expected"),
@@ -13,6 +24,7 @@ from pytest_sealed_eval.workers.forking.hash_order import uses_hash_order
         ("self.rules = set()\nfor rule in self.rules: pass", True),
         ("best = max(set(votes), key=votes.count)", True),
         ("first = (set(words) - STOP).pop()", True),
+        ("for key in old.keys() & new: pass", True),
         ("model = MODELS[hash(input) % 2]", True),
         ("STOP = {'a', 'the'}\nwords = [word for word in text if word not in STOP]", False),
         ("documents = sorted(set(found))\nfor each in documents: len(set(each))", False),
@@ -31,13 +43,16 @@ def test_code_that_follows_the_order_of_a_set_is_recognised(tmp_path, source, ex
         ("from rules import TOPICS\nprompt = ', '.join(TOPICS)", True),
         ("import rules\nfirst = list(rules.matching(text))[0]", True),
         ("from rules import matching\nhits = matching(text)\nfor hit in hits: pass", True),
+        ("from rules import TOPICS as topics\nprompt = ', '.join(topics)", True),
+        ("import rules\nrules.first({'a', 'b'})", True),
+        ("import rules\nfound = set(words)\nrules.first(items=found)", True),
+        ("import rules\nrules.first(['a'], {'b'})", False),
         ("import rules\nfirst = sorted(rules.matching(text))[0], text in rules.TOPICS", False),
         ("found = []\nfor each in found: pass", False),
     ],
 )
-def test_a_set_from_another_module_is_recognised(tmp_path, source, expected):
-    rules = "TOPICS = {'a', 'b'}\ndef matching(text):\n    found = set(text) & TOPICS\n    return found"
-    (tmp_path / "rules.py").write_text(rules)
+def test_a_set_is_followed_into_and_out_of_another_module(tmp_path, source, expected):
+    (tmp_path / "rules.py").write_text(RULES)
     (tmp_path / "agent.py").write_text(source)
     assert uses_hash_order(tmp_path / "agent.py", tmp_path / "rules.py") is expected
 
