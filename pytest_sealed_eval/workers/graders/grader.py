@@ -74,6 +74,7 @@ class Grader:
         self.references: References | None = None
         """None unless a check asks for `reference` or `workspace`."""
         self._states_are_compared = False
+        self._confinement: Confinement | None = None
         self._empty_passes = EmptyPasses(suite, self.replay, self.grade)
 
     def __enter__(self) -> Self:
@@ -170,6 +171,7 @@ class Grader:
                 self.states.pack(each),
                 hidden,
                 self._inner_judges,
+                confinement=self._confinement,
                 verdicts_only=verdicts_only,
                 replies=replies,
                 reference=references.get(each.case),
@@ -211,7 +213,13 @@ class Grader:
         most: Counter[InnerJudge] = Counter()
         for assumed in (True, False):
             jobs = [
-                GradeJob(self._cases[each.case], each, assumed=assumed, reference=references.get(each.case))
+                GradeJob(
+                    self._cases[each.case],
+                    each,
+                    assumed=assumed,
+                    confinement=self._confinement,
+                    reference=references.get(each.case),
+                )
                 for each in map(self.states.pack, records)
             ]
             for reached in self._run("looking for judges", jobs, ReachedJudges, lambda *_: ReachedJudges(), False):
@@ -228,8 +236,7 @@ class Grader:
         suite, folder = self._suite, self._suite.folder.resolve()
         self._make_scratch(stack)
         calls = self._calls or CallSettings(str(self._scratch), DEFAULT_PATIENCE)
-        confinement = for_code_under_test(suite, project_root(folder)) if suite.config.world else Confinement()
-        options = GraderSetup(suite.config, suite.code, str(folder), str(self._scratch), calls, confinement)
+        options = GraderSetup(suite.config, suite.code, str(folder), str(self._scratch), calls)
         setup = Setup(f"{__package__}.service:GraderService", options, str(project_root(folder)))
         self._group = WorkerGroup("the suite's code", setup, suite.config.timeout, Invalid)
         self._pool = stack.enter_context(Pool(self._concurrency))
@@ -237,6 +244,8 @@ class Grader:
         loaded = msgspec.convert(self._group.info, LoadedCode)
         arguments = {name for check in loaded.checks for name in check.arguments}
         self._states_are_compared = "reference" in arguments
+        if "workspace" in arguments:
+            self._confinement = for_code_under_test(suite, project_root(folder))
         if arguments & {"reference", "workspace"}:
             self.references = References(self.states, partial(self.replay, with_changes=False))
         if not self._inner_judges and not any(check.judge for check in loaded.checks + self._assertion_checks):

@@ -22,8 +22,6 @@ class GraderSetup(Frozen):
     folder: str
     scratch: str
     calls: CallSettings
-    confinement: Confinement
-    """What holds for code under test. The worker itself is not confined."""
 
 
 class LoadedCode(Frozen):
@@ -57,6 +55,8 @@ class GradeJob(Frozen, tag=True):
     secrets: dict[str, str] | None = None
     judges: tuple[InnerJudge, ...] = ()
     assumed: bool | None = None
+    confinement: Confinement | None = None
+    """What holds for code under test, if a check asks for `workspace`. The worker itself is not confined."""
     verdicts_only: bool = False
     """Failed asserts are not worded."""
     replies: ReplySettings | None = None

@@ -86,6 +86,7 @@ class GraderService:
             return self._states.pack(self._replay(decoded))
         WORDED.set(not decoded.verdicts_only)
         self._replayed_reference = decoded.reference
+        self._confinement = decoded.confinement
         self._shortcuts = replace(decoded.shortcuts, trial=decoded.record.trial)
         judge_calls = JudgeCalls(decoded.judges, decoded.secrets, decoded.assumed)
         # Each check gets the job decoded anew, so that none can change what the next one sees.
@@ -151,7 +152,8 @@ class GraderService:
     def _runner(self) -> "CodeRunner":
         from ...grading.task_tests.runner import CodeRunner
 
-        runner = CodeRunner(Path(self._setup.scratch), self._setup.config.workspace, self._setup.confinement)
+        assert self._confinement is not None, "no check asked for `workspace`"
+        runner = CodeRunner(Path(self._setup.scratch), self._setup.config.workspace, self._confinement)
         atexit.register(runner.close)
         return runner
 
