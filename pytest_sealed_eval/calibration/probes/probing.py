@@ -26,7 +26,7 @@ from .layout import StateLayout
 from .settling import Settling
 from .sifting import Withheld, without_repeats
 from .survivors import Survivors
-from .table import ANSWER_KINDS, FIRST_CASES_KINDS, REWORDED, STATE_KINDS, Subject, make_probes
+from .table import ANSWER_KINDS, FIRST_CASES_KINDS, REWORDING_KINDS, STATE_KINDS, Subject, make_probes
 from .types import KindAndField, Probe, ProbeContext, ProbeVerdict, key_of
 
 ANY_ANSWER = "any-answer"
@@ -62,7 +62,7 @@ class Probing:
         self._cases_made = 0
         self._first_cases_groups: set[KindAndField] = set()
         if not _has_own_checks(replays):
-            self._generators -= {REWORDED}
+            self._generators -= REWORDING_KINDS
         # A built-in verifier has one rule for all cases, so further cases would show nothing new.
         has_one_rule = not _has_own_checks(replays) and not any(case.assertions for case in replays.suite.cases)
         self._first_cases_kinds = FIRST_CASES_KINDS | ANSWER_KINDS if has_one_rule else FIRST_CASES_KINDS

@@ -20,8 +20,6 @@ from .types import OnceSettled, Probe, ProbeContext, Variation
 Subject = Literal["answer", "steps", "state", "files", "expected"]
 """What a probe changes. Probes are made only of the subjects that a suite's verifier can see."""
 
-CHANGE_FIELD, DROP_FIELD, OTHER_CONTENT, REWORDED = "change-field", "drop-field", "other-content", "reworded"
-
 _Part = TypeVar("_Part")
 
 
@@ -42,6 +40,12 @@ class ProbeKind(Frozen, Generic[_Part]):
     harmless_if: HarmlessIf | None = None
     explained_by: str = ""
     """A survivor is not reported if one of this other kind changes the same field of the state, and nothing else."""
+    shows_unread: Literal["field", "answer"] | None = None
+    """A survivor shows that the verifier does not read its field, or any of the answer. It explains narrower ones."""
+    explained_by_unread_field: bool = False
+    """A survivor is not reported if its field, or one inside that, is shown to be unread."""
+    rewords: bool = False
+    """It gives the right answer in another form. Only a suite's own checks are tried on these."""
     once_settled: OnceSettled = "all"
     """Give "none" to kinds whose blind spots the probes of the final state show as well."""
     every_case: bool = True
@@ -83,13 +87,13 @@ TARGETS: tuple[ProbeTarget[Any], ...] = (
             ProbeKind("changed-url", answers.changed_url, every_case=False),
             ProbeKind("changed-word", answers.changed_word, every_case=False),
             ProbeKind("reordered-words", answers.reordered_words, every_case=False),
-            ProbeKind(OTHER_CONTENT, answers.other_content),
+            ProbeKind("other-content", answers.other_content, shows_unread="answer"),
             ProbeKind("negated", answers.negated),
             ProbeKind("hedged", answers.hedged),
             ProbeKind("padded", answers.padded),
             ProbeKind("truncated", answers.truncated),
             ProbeKind("other-answer", answers.other_answer),
-            ProbeKind(REWORDED, rewording.reworded, harmless=True, every_case=False),
+            ProbeKind("reworded", rewording.reworded, harmless=True, rewords=True, every_case=False),
         ],
     ),
     ProbeTarget(
@@ -98,7 +102,7 @@ TARGETS: tuple[ProbeTarget[Any], ...] = (
         [
             ProbeKind("changed-sql", programs.changed_sql, every_case=False),
             ProbeKind("no-rows", programs.no_rows),
-            ProbeKind(REWORDED, programs.reworded_sql, harmless=True, every_case=False),
+            ProbeKind("reworded", programs.reworded_sql, harmless=True, rewords=True, every_case=False),
         ],
     ),
     ProbeTarget(
@@ -113,8 +117,8 @@ TARGETS: tuple[ProbeTarget[Any], ...] = (
         "answer",
         structures.structured_answer,
         [
-            ProbeKind(CHANGE_FIELD, structures.change_field),
-            ProbeKind(DROP_FIELD, structures.drop_field, every_case=False),
+            ProbeKind("change-field", structures.change_field, shows_unread="field"),
+            ProbeKind("drop-field", structures.drop_field, explained_by_unread_field=True, every_case=False),
             ProbeKind("drop-item", structures.drop_item),
             ProbeKind("extra-item", structures.extra_item),
             ProbeKind("key-order", structures.key_order, harmless=True),
@@ -185,6 +189,15 @@ STATE_KINDS = _names("state")
 
 FIRST_CASES_KINDS = frozenset(kind.name for kind in _KINDS if not kind.every_case)
 """The names of the kinds that are not made for `every_case`."""
+
+REWORDING_KINDS = frozenset(kind.name for kind in _KINDS if kind.rewords)
+"""The names of the kinds that give the right answer in another form."""
+
+EXPLAINED_BY_UNREAD_FIELD = frozenset(kind.name for kind in _KINDS if kind.explained_by_unread_field)
+"""The names of the kinds whose survivors an unread field explains."""
+
+SHOWS_UNREAD: Mapping[str, str] = MappingProxyType({k.name: k.shows_unread for k in _KINDS if k.shows_unread})
+"""By the name of a kind, its `shows_unread`."""
 
 HARMLESS_IF: Mapping[str, HarmlessIf] = MappingProxyType({k.name: k.harmless_if for k in _KINDS if k.harmless_if})
 """By the name of a kind, its `harmless_if`."""
