@@ -40,19 +40,19 @@ def drift(lock: Lock, snapshot: Snapshot, suite: Suite | None, path: str = "SUIT
         return Drift()
     problems = list(_file_problems(lock, snapshot))
     message = f"the suite differs from version {lock.version}"
-    loosens, what = False, ""
+    loosens = False
     if suite:
         new = _predicted_lock(lock, suite)
         found, loosened = list(differences(lock, new)), loosenings(lock, new)
         problems += (Problem(f"the edit {each.text}") for each in found if each.text not in loosened)
         problems += (Problem(f"this loosens the suite: {each}") for each in loosened)
         bump = bump_of(found)
-        message += f"; sealing it would take a {bump} bump, to {next_version(lock.version, bump)}"
+        message = f"sealing the edit would take a {bump} bump, to {next_version(lock.version, bump)}"
         loosens = bool(loosened)
-        what = next((f", which {text}" for text in (*loosened, *(each.text for each in found))), "")
     advice = f"Undo the edit, or seal it: {seal_command(path, loosen=loosens)}"
     problems.append(Problem(message, LOCK, advice=advice))
-    return Drift(tuple(problems), loosens, f"The suite was edited after {lock.version} was sealed{what}.")
+    edited = "loosened" if loosens else "edited"
+    return Drift(tuple(problems), loosens, f"The suite was {edited} after {lock.version} was sealed.")
 
 
 def _predicted_lock(lock: Lock, suite: Suite) -> Lock:

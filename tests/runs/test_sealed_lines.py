@@ -19,8 +19,8 @@ def test_an_edit_is_shown_before_and_after_it_is_committed(tmp_path, monkeypatch
 
     assert terminal.render(open_suite(folder).report, width=200) == uncommitted
     _, summary, place, old, new, *_ = uncommitted.split("\n")
-    assert summary.startswith("The suite was edited after 1.0.0 was sealed, which changed")
-    assert summary.endswith("1 case: c2.")
+    assert summary == "The suite was loosened after 1.0.0 was sealed."
+    assert uncommitted.count("changed `expected` in 1 case: c2") == 1
     assert place == "cases.jsonl:2: changed since the seal"
     assert (old.split()[0], new.split()[0]) == ("-", "+")
     assert old.endswith('"expected": "old 2"}')

@@ -139,7 +139,7 @@ def test_drift_names_files_cases_loosenings_and_the_bump(suite):
         "the edit changed what the agent is given in 1 case: c",
         "the edit changed how trials are graded",
         "this loosens the suite: removed 1 case: d",
-        "sealed.lock: the suite differs from version 1.0.0; sealing it would take a major bump, to 2.0.0\n"
+        "sealed.lock: sealing the edit would take a major bump, to 2.0.0\n"
         '  Undo the edit, or seal it: sealed seal s -m "why" --loosen',
     ]
 
