@@ -15,9 +15,6 @@ Verdict = Literal["released", "refused", "invalid", "undecided"]
 EXIT_CODES: dict[Verdict, int] = {"invalid": 11, "refused": 10, "undecided": 12, "released": 0}
 """From worst to best."""
 
-MARGINS = "Margins: "
-"""How the reason starts that says which drops are too small for the gate to see."""
-
 CriterionKind = Literal["floor", "suite", "slice", "case", "limit"]
 Statistic = Literal["ratio", "mean", "p95"]
 Status = Literal["cleared", "failed", "open"]
@@ -62,6 +59,7 @@ class Decision(Frozen):
 
     `reasons` are sentences, the cause first. `blamed` are the cases that caused a refusal, the worst first.
     `lost` are those that a release has lost, against others that it won, and `warnings` those reasons that are grave.
+    `margins` is the reason, if any, that says which drops are too small for the gate to see.
     """
 
     verdict: Verdict
@@ -73,6 +71,7 @@ class Decision(Frozen):
     findings: tuple[Finding, ...] = ()
     lost: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    margins: str = ""
 
 
 def withheld(released: Decision, *reasons: str) -> Decision:

@@ -12,7 +12,7 @@ from ..core.scores import figure, from_share
 from ..core.text import count, one_line, some
 from ..core.values import Frozen
 from .criteria import Criterion, in_gate, mean_rate, waivers, weights
-from .decision import MARGINS, CriterionResult, Decision, Status, Verdict, change
+from .decision import CriterionResult, Decision, Status, Verdict, change
 from .policy import Policy
 from .units import in_own_units, own_margin, percents
 
@@ -72,6 +72,7 @@ def decide(
     exceeded = [reason for each in limits if each.result.status == "failed" for reason in each.reasons]
     open_limits = [each for each in limits if each.result.status == "open"]
     verdict: Verdict
+    margins = ""
     if failed or exceeded:
         verdict, reasons = "refused", [*(_refusal(failed, counted) if failed else ()), *exceeded, caveat]
     elif gaps or still_open or open_limits or not statuses:
@@ -91,6 +92,7 @@ def decide(
         improved=improved,
         waived=waivers(counted.policy, counted.today),
         findings=tuple(findings),
+        margins=margins,
     )
 
 
@@ -269,7 +271,7 @@ def _margins(statuses: Sequence[CriterionStatus]) -> str:
         return f"{figure(own_margin(criterion))} of {one_line(criterion.measurement)}"
 
     listed = ", ".join(f"{size(each)} for {one_line(name)}" for (_, name), each in by_measurement)
-    return f"{MARGINS}{listed}. A smaller drop can go unnoticed."
+    return f"Margins: {listed}. A smaller drop can go unnoticed."
 
 
 def _blamed(failed: Sequence[CriterionStatus], counted: CountedTrials) -> tuple[str, ...]:

@@ -51,6 +51,7 @@ def test_two_flawless_agents_cost_102_calls():
         "Margins: 17 points for all, 29 points for risk:high, 50 points for each high-risk case. "
         "A smaller drop can go unnoticed.",
     )
+    assert played.decision.margins == played.reasons[1]
     assert (played.bounds, played.gate.warnings()) == ((30, 2880), ())
 
 

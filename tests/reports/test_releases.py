@@ -98,3 +98,21 @@ def test_markdown_shows_keys_and_commands_as_code_and_nothing_else(tmp_path):
     report, _ = reported(tmp_path, {"a": "0"}, floors={"all": 1})
     text = markdown.render([replace(report, reasons=("Set `gate.floors` (`_a`), not `<b>` or ``c``.",))])
     assert r"Set `gate.floors` (`_a`), not \`\<b\>\` or \`\`c\`\`." in text
+
+
+def test_a_short_release_gives_its_margins_only_after_a_comparison(tmp_path):
+    def shows_margins(*arms):
+        report, _ = reported(tmp_path, *arms, floors={"all": 1})
+        decision = replace(report.decision, margins="Small drops go unseen.")
+        report = replace(report, decision=decision, reasons=(*report.reasons, decision.margins))
+        return decision.margins in terminal.render(report)
+
+    assert shows_margins({"a": "1"}, {"a": "1"})
+    assert not shows_margins({"a": "1"})
+
+
+@pytest.mark.parametrize(("lost", "ending"), [(1, "1 worse."), (3, "3 worse (p = 0.25).")])
+def test_a_sign_test_is_left_out_where_it_says_nothing(tmp_path, lost, ending):
+    cases = "abc"[:lost]
+    report, _ = reported(tmp_path, dict.fromkeys(cases, "0"), dict.fromkeys(cases, "1"))
+    assert f"0 did better and {ending}" in terminal.render(report, width=200)

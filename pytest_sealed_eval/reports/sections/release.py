@@ -6,7 +6,6 @@ from shlex import quote
 from msgspec.structs import replace
 
 from ...core.text import count
-from ...gate.decision import MARGINS
 from ...runs.report import Report
 from ..blocks import Block, Note
 from . import calibration, notes, scores, slices, usage
@@ -42,8 +41,8 @@ def in_brief(report: Report) -> Iterator[Block]:
 
 def left_out(report: Report) -> list[Note]:
     """The reasons that every release has: that the criteria cleared and, if there was no comparison, their margins."""
-    margins = [reason for reason in report.reasons if reason.startswith(MARGINS) and "baseline" not in report.arms]
-    return [Note(reason) for reason in (*report.reasons[:1], *margins)]
+    margins = report.decision.margins if report.decision and "baseline" not in report.arms else ""
+    return [Note(reason) for reason in (*report.reasons[:1], margins) if reason]
 
 
 def _audit(report: Report) -> Note:

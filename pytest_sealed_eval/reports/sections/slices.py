@@ -191,8 +191,9 @@ def _flips(flips: Flips) -> Note:
     if flips.won_and_lost is None:
         meaning = "In this run, won and lost go by each case's first trial."
     p = "p < 0.001" if flips.p < 0.001 else f"p = {flips.p:.2g}"
-    first_trials = f"On first trials, {flips.better:,} did better and {flips.worse:,} worse ({p})."
-    return Note(f"{meaning} {first_trials}", "quiet")
+    first_trials = f"On first trials, {flips.better:,} did better and {flips.worse:,} worse"
+    is_even = round(flips.p, 2) == 1
+    return Note(f"{meaning} {first_trials}." if is_even else f"{meaning} {first_trials} ({p}).", "quiet")
 
 
 def weighted_rates(report: Report) -> Iterator[Note]:
