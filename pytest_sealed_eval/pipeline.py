@@ -240,6 +240,7 @@ def _stages(
     """The report after each stage. No stage follows an invalid one, so no agent is imported before the audit."""
     from .calibration.calibrate import calibrate
     from .runs.collector import TrialCollector
+    from .runs.commit_recordings import CommitRecordings
     from .runs.metering import call_settings
     from .runs.resolve import find_resumed, resolve_agents
     from .runs.rounds import Rounds
@@ -248,26 +249,29 @@ def _stages(
 
     grader = stack.enter_context(Grader(suite, request.concurrency, progress, call_settings(request, stack)))
     resumed = find_resumed(suite, request)
+    recordings = CommitRecordings(suite.folder, loaded.lock, request)
     # Specs are only read, and a typo in one should not cost a judge's calls.
-    resolved_agents = resolve_agents(suite, grader, request, stack, resumed)
+    resolved_agents = resolve_agents(suite, grader, request, stack, resumed, recordings.has)
     calibrated = calibrate(suite, grader, loaded.lock, request.extensions, progress)
     report = with_audit(loaded.report, suite, calibrated)
     yield report
 
     collector = TrialCollector(suite, calibrated, grader, resolved_agents, request, progress, first_process)
-    rounds = Rounds(suite.config.gate, calibrated, collector, request, progress)
+    rounds = Rounds(suite.config.gate, calibrated, collector, request, progress, recordings)
     report = recorder.open(report, collector)
     yield report
 
     collector.start(recorder.run, resumed, recorder.secrets)
     decision = rounds.decide(recorder.run, resumed, recorder.spent)
-    decision = with_provenance(decision, resolved_agents, recorder.run, request.root, resumed=resumed is not None)
+    decision = with_provenance(decision, resolved_agents, recorder.run, request.root)
     report = recorder.conclude(report, decision, calibrated)
     yield report
 
     require_unedited(suite)
     if late_imports := grader.unsealed().imports():
         raise Invalid(*late_imports)
+    if rounds.has_recorded_todays_agent:
+        recordings.keep(recorder.run, collector.trials["candidate"])
     if "baseline" in resolved_agents and request.selected is None:
         # Only now is it known whether a degenerate agent would be released against this baseline.
         yield with_audit(report, suite, calibrated, collector.measurements("baseline"))

@@ -22,7 +22,7 @@ class SpecContext(Frozen):
 
     `candidate` gives the candidate's spec, or for the candidate itself the suite's. It raises `UsageError` if there is
     none. `earlier` gives the agent that the suite names in a checkout, if it names another today. It is None when a
-    flag names the candidate.
+    flag names the candidate. `is_recorded` says whether a commit's recording is there to compare with.
     """
 
     suite_folder: Path
@@ -30,6 +30,7 @@ class SpecContext(Frozen):
     stack: ExitStack
     candidate: Callable[[], "AgentSpec"]
     earlier: "Callable[[CheckoutPaths], LiveSpec | None] | None" = None
+    is_recorded: Callable[[str], bool] = lambda commit: False
 
 
 class AgentSpec(Frozen):

@@ -43,6 +43,17 @@ class Agent(Frozen):
     trees: tuple[str, str] | None = None
 
 
+class AgentUse(Frozen):
+    """What the two agents of a run were seen to use, as in an `AgentIdentity`. `files` are those of today's agent."""
+
+    files: Collection[Path]
+    variables: Collection[str]
+    outside: Collection[str]
+    services: Collection[str]
+    local_models: Collection[str]
+    unseen: Collection[str]
+
+
 class Checkout(Frozen):
     """A live agent as it was at `commit`. `lock` is the suite's lock at that commit, if it had one."""
 
@@ -50,18 +61,27 @@ class Checkout(Frozen):
     commit: str
     lock: bytes | None
     has_own_libraries: bool
-    doubts: Callable[[bool, Collection[str]], list[str]]
+    doubts: Callable[[bool], list[str]]
     """After its trials: each reason, with advice, to doubt that what ran was the agent of that commit.
 
-    It is told whether some of the trials come from an earlier run, in which the checkout was not this one,
-    and which variables the agent looked up.
+    It is told whether some of the trials come from an earlier run, in which the checkout was not this one.
     """
-    shared_doubts: Callable[[Collection[str], Collection[Path]], list[str]]
-    """The like, for the files outside the repository that the agents share. Today's agent used the second files."""
+    shared_doubts: Callable[[AgentUse], list[str]]
+    """The like, for a change that may have reached it through what it shares with today's agent."""
+    unread_changes: Callable[[AgentUse], list[str]]
+    """At any time: the changed files that can matter, and that neither agent has used."""
     switch_doubts: Callable[[Collection[Path]], list[str]]
     """The like, for a change that edits an agent, which used the given files, and also makes it the suite's agent."""
     is_same_as: Callable[[Collection[Path]], bool]
     """After its trials: whether nothing sets it apart from today's agent, which used the given files."""
+
+
+def how_to_record(ref: str) -> str:
+    """The remedy for every doubt about the agent at a git ref."""
+    return (
+        f"To settle it, run `pytest --sealed --sealed-record` on a clean checkout of {ref}, with that commit's own "
+        "set-up. git: then compares with that recording too."
+    )
 
 
 class Replayed(Frozen):

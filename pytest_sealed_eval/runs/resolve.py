@@ -13,7 +13,7 @@ from ..agents.git.paths import CheckoutPaths
 from ..agents.kinds import parse_spec
 from ..agents.spec import AgentSpec, LiveSpec, SpecContext
 from ..agents.stored_run import stored_run_spec
-from ..agents.types import Agent, Checkout, ReplayedTrials, StoredRunName
+from ..agents.types import Agent, AgentUse, Checkout, ReplayedTrials, StoredRunName
 from ..core.errors import Problem, Unproven, UsageError
 from ..core.files import relative
 from ..core.record import Arm
@@ -53,17 +53,36 @@ def stored_agents(agents: Mapping[Arm, ResolvedAgent]) -> dict[Arm, StoredTrials
     return {arm: each.origin for arm, each in agents.items() if isinstance(each.origin, StoredTrials)}
 
 
+def agent_use(agents: Mapping[Arm, ResolvedAgent], run: Run, root: Path) -> AgentUse:
+    """What the agents have been seen to use so far, in `run` or in the one that their trials come from."""
+    seen = {arm: agent.recorded or run.header.agents[arm] for arm, agent in agents.items()}
+    return AgentUse(
+        files=[root / path for path in seen["candidate"].files],
+        variables={name for each in seen.values() for name in each.variables},
+        outside={file for each in seen.values() for file in each.outside if os.path.isfile(file)},
+        services={address for each in seen.values() for address in each.services},
+        local_models={address for each in seen.values() for address in each.local_models},
+        unseen={name for each in seen.values() for name in each.unseen},
+    )
+
+
 def find_resumed(suite: Suite, request: Request) -> Run | None:
     """The run that the request resumes, if it resumes one. Raises `UsageError` if there is no such run."""
     return _find_run(request.resume, "candidate", suite, request.root) if request.resume else None
 
 
 def resolve_agents(
-    suite: Suite, grader: Grader, request: Request, stack: ExitStack, resumed: Run | None = None
+    suite: Suite,
+    grader: Grader,
+    request: Request,
+    stack: ExitStack,
+    resumed: Run | None = None,
+    is_recorded: Callable[[str], bool] = lambda commit: False,
 ) -> dict[Arm, ResolvedAgent]:
     """The candidate, and the baseline if there is one. No agent is imported. Checkouts last as long as `stack`.
 
     A `resumed` run supplies the specs that are not given, and its agents must be unchanged. Raises `UsageError`.
+    `is_recorded` is as in a `SpecContext`.
     """
     start = request.start or Path.cwd()
     flagged = _flagged_specs(request, resumed)
@@ -80,6 +99,8 @@ def resolve_agents(
     def resolve(arm: Arm, candidate: AgentSpec | None) -> ResolvedAgent:
         named = partial(or_default, candidate)
         context = SpecContext(suite.folder, suite.cases, stack, named, None if candidate else earlier)
+        if arm == "baseline":
+            context = replace(context, is_recorded=is_recorded)
         return _resolve(or_default(given.get(arm)), context, arm, arm not in given, suite, grader, request.root)
 
     agents: dict[Arm, ResolvedAgent] = {"candidate": resolve("candidate", None)}

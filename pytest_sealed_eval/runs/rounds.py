@@ -18,11 +18,13 @@ from ..gate.gate import Gate, recording_depth
 from ..gate.outages import OutageCheck
 from ..gate.policy import Policy
 from .collector import TrialCollector
+from .commit_recordings import CommitRecordings
 from .estimate import Estimate, RunSize
 from .metering import unmetered_agents
 from .request import Request
 from .store import Run
 from .vetting.comparison import vet
+from .vetting.refs import RefCheck
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -38,6 +40,7 @@ class Rounds:
         collector: TrialCollector,
         request: Request,
         progress: Progress,
+        recordings: CommitRecordings,
     ) -> None:
         self._policy, self._collector, self._request, self._progress = policy, collector, request, progress
         self._cases, self._checks = calibrated.cases, calibrated.checks
@@ -54,6 +57,7 @@ class Rounds:
             scores=collector.scores,
         )
         self._gate = self._new_gate()
+        self._refs = RefCheck(collector, recordings, self._gate_against, request.root)
 
     def decide(self, run: Run, resumed: Run | None, spent: Callable[[], Spend]) -> Decision:
         """Get trials from the started collector until the gate decides, or until no more can be had.
@@ -83,11 +87,22 @@ class Rounds:
                 decision = withheld(decision, *objection)
                 for arm in self._replays:
                     run.set_agent(arm, replace(run.header.agents[arm], stale_rows=True))
+            decision = self._refs.vet(decision, run, resumed=resumed is not None)
             if self._request.record:
                 decision = self._record_baseline(decision)
         if not resumed and not collector.cut_short and decision.verdict != "refused":
             estimate.keep()
         return vet(decision, gate.criteria, collector.trials, collector.cut_short)
+
+    @property
+    def has_recorded_todays_agent(self) -> bool:
+        """After `decide`: whether the run is a whole recording of the agent in the working tree."""
+        collector, request = self._collector, self._request
+        is_whole = request.record and request.selected is None and not request.debug and not collector.cut_short
+        return is_whole and "candidate" in collector.live and not collector.agents["candidate"].checkout
+
+    def _gate_against(self, depths: Mapping[str, int]) -> Gate:
+        return self._new_gate(stored={**self._depths, "baseline": depths})
 
     def _advance(self) -> None:
         collector = self._collector

@@ -11,25 +11,32 @@ from tempfile import TemporaryDirectory
 import msgspec
 from msgspec.structs import replace
 
-from ...core.files import LOCK, relative
+from ...core.files import LOCK
 from ..spec import LiveSpec
 from ..types import Checkout
 from . import provenance, redirect, repository
+from .changes import Changes
 from .differences import Differences
 from .ignored import copy_ignored
-from .libraries import Libraries, libraries_at_ref, other_libraries
+from .libraries import Libraries, UnknownLibraries, declaring_files, libraries_at_ref, other_libraries
 from .paths import CheckoutPaths
 from .project_files import link_untracked, python_projects
 from .runtime import runtime_of
+from .surroundings import Surroundings
 
 
 @contextmanager
 def checkout(
-    ref: str, candidate: LiveSpec, suite_folder: Path, earlier: Callable[[CheckoutPaths], LiveSpec | None] | None = None
+    ref: str,
+    candidate: LiveSpec,
+    suite_folder: Path,
+    earlier: Callable[[CheckoutPaths], LiveSpec | None] | None = None,
+    is_recorded: Callable[[str], bool] = lambda commit: False,
 ) -> Iterator[Checkout]:
     """Give `candidate` as it was at `ref`, until the block ends. Raises `UsageError`, or its kind `Unproven`.
 
-    If `earlier`, as in `SpecContext`, finds that the ref had another agent, that one is given.
+    If `earlier`, as in `SpecContext`, finds that the ref had another agent, that one is given. If the commit
+    `is_recorded`, libraries that cannot be had are a doubt and no error, since the recording can settle it.
     The agent, or its loader, raises `Invalid` once anything of the working tree has taken the ref's place.
     """
     suite_folder = suite_folder.resolve()
@@ -46,7 +53,12 @@ def checkout(
         cwd = paths.in_checkout(found.agent.cwd or os.getcwd())
         os.makedirs(cwd, exist_ok=True)
         runtime = runtime_of(found, folder, tracked, cwd)
-        libraries = libraries_at_ref(paths, runtime)
+        try:
+            libraries, lacking = libraries_at_ref(paths, runtime), []
+        except UnknownLibraries as error:
+            if not is_recorded(commit):
+                raise
+            libraries, lacking = Libraries(), [f"{problem.message}." for problem in error.problems]
 
         plugin_folder = Path(__file__).resolve().parents[2]
         exempt = [str(suite_folder), str(plugin_folder)]
@@ -59,17 +71,22 @@ def checkout(
         agent = replace(agent, trees=(paths.repository, paths.checkout))
         lock = _lock_at_ref(paths, suite_folder)
         has_both = replaced is not None and _is_at_ref(candidate.unwrapped(), paths)
+        declarations = {file for tree in (root, folder) for file in declaring_files(tree, runtime)}
         differences = Differences(
             paths, commit, tracked, ignored, suite_folder, partial(other_libraries, paths, runtime)
         )
-        doubts = partial(
-            differences.doubts, None if earlier else candidate.text, _as_flag(replaced or candidate, paths)
-        )
-        switch_doubts = differences.switch_doubts if has_both else (lambda _: [])
-        is_same_as = (lambda _: False) if replaced else differences.are_unused
-        has_own_libraries = libraries != Libraries()
+        changes = Changes(paths, tracked, differences.edited, declarations)
+        surroundings = Surroundings(paths, differences, changes, is_command=found.program is not None)
         yield Checkout(
-            agent, commit, lock, has_own_libraries, doubts, differences.shared_doubts, switch_doubts, is_same_as
+            agent,
+            commit,
+            lock,
+            has_own_libraries=libraries != Libraries(),
+            doubts=lambda resumed: lacking + differences.doubts(resumed),
+            shared_doubts=surroundings.doubts,
+            unread_changes=surroundings.unread,
+            switch_doubts=differences.switch_doubts if has_both else (lambda _: []),
+            is_same_as=(lambda _: False) if replaced else differences.are_unused,
         )
 
 
@@ -81,14 +98,6 @@ def _is_at_ref(spec: LiveSpec, paths: CheckoutPaths) -> bool:
     names = re.findall(r"\w+", spec.text.removeprefix(spec.file)) if spec.file else []
     words = {word for file in files if names for word in re.findall(r"\w+", file.read_text("utf-8", "replace"))}
     return words.issuperset(names)
-
-
-def _as_flag(spec: LiveSpec, paths: CheckoutPaths) -> str:
-    """A spec of the working tree or the checkout, as `--sealed-agent` would give it in the current folder."""
-    if spec.file is None:
-        return spec.text
-    file, start = (Path(paths.in_checkout(str(path.resolve()))) for path in (spec.base / spec.file, Path.cwd()))
-    return relative(file, start) + spec.text.removeprefix(spec.file)
 
 
 def _write_sitecustomize(folder: Path, settings: provenance.RedirectSettings) -> None:

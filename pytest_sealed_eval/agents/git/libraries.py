@@ -1,6 +1,5 @@
 """Giving a ref the libraries that it declared, where they are not today's."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
@@ -11,19 +10,16 @@ from packaging.utils import canonicalize_name
 from ...core.errors import Problem, Unproven
 from ...core.text import some
 from ...core.values import Frozen
-from ..mentions import Mentions
-from .downloads import RUNS_COMMANDS
+from ..types import how_to_record
 from .library_cache import BuildFailed, LibraryCache
 from .other_locks import ECOSYSTEMS, PYTHON, differing_locks
 from .paths import CheckoutPaths
 from .requirements import Declarations, Declared
 from .runtime import Runtime, folders_above
 
-_RECORD = "Run the suite at that ref with --sealed-record, on its own libraries, and use --sealed-baseline=run:ID."
-_INSTALLS = re.compile(rf"{RUNS_COMMANDS.pattern}|.*((Docker|Container)file[^/]*|tox\.ini|noxfile\.py|\.txt|\.in)")
-_PIN = re.compile(
-    r"(?<![\w.-])([A-Za-z][\w.-]*+)(?:\[[\w,-]*+\])?==(\d++(?:\.\d++)*+(?:\.\*|\.?(?:a|b|rc|post|dev)\d++)?)"
-)
+
+class UnknownLibraries(Unproven):
+    """The ref cannot be given the libraries that it had."""
 
 
 class Libraries(Frozen):
@@ -43,7 +39,7 @@ def libraries_at_ref(paths: CheckoutPaths, runtime: Runtime) -> Libraries:
         old, new = Declarations(then, folders), Declarations(today, folders)
         unsupported += sorted({file for file, _ in old.others ^ new.others})
     if unsupported:
-        raise _unproven(paths, f"has other libraries in {some(unsupported)}, which cannot be installed for it")
+        raise _unknown(paths, f"has other libraries in {some(unsupported)}, which cannot be installed for it")
     if PYTHON not in ecosystems or old.declared == new.declared:
         return Libraries()
     installed = _installed(runtime)
@@ -51,14 +47,16 @@ def libraries_at_ref(paths: CheckoutPaths, runtime: Runtime) -> Libraries:
     try:
         return _build(paths, old, new, installed, LibraryCache(runtime.python, project, old.indexes))
     except BuildFailed as error:
-        advice = f"If uv needs an index, set UV_DEFAULT_INDEX. Otherwise: {_RECORD}"
         what = f"has other libraries than today, and uv could not install them: {error}"
-        raise _unproven(paths, what, advice) from None
+        raise _unknown(paths, what, "If uv needs an index, set UV_DEFAULT_INDEX.") from None
 
 
-def other_libraries(
-    paths: CheckoutPaths, runtime: Runtime, scripts: Sequence[str], changed: Sequence[str]
-) -> list[str]:
+def declaring_files(tree: Path, runtime: Runtime) -> list[str]:
+    """The files of a tree from which `libraries_at_ref` reads what to install."""
+    return Declarations(tree, runtime.folders).files if PYTHON in runtime.ecosystems else []
+
+
+def other_libraries(paths: CheckoutPaths, runtime: Runtime, scripts: Sequence[str]) -> list[str]:
     """The changed files that declare libraries for scripts which the agent ran, in another language, folder or form."""
     today, then = Path(paths.repository), Path(paths.checkout)
     files: list[str] = []
@@ -68,51 +66,10 @@ def other_libraries(
         files += differing_locks(ecosystem, today, then, unchecked)
         if ecosystem is PYTHON and unchecked:
             old, new = Declarations(then, unchecked), Declarations(today, unchecked)
-            checked = Declarations(then, runtime.folders).files if PYTHON in runtime.ecosystems else []
+            checked = declaring_files(then, runtime)
             if old.declared != new.declared:
                 files += [file for file in old.files or new.files if file not in checked]
-    return files + _pinned_elsewhere(paths, runtime, scripts, changed)
-
-
-def _pinned_elsewhere(
-    paths: CheckoutPaths, runtime: Runtime, scripts: Sequence[str], changed: Sequence[str]
-) -> list[str]:
-    """The changed files, such as a Dockerfile, that pinned another version of a library than the scripts ran on."""
-    today, then = Path(paths.repository), Path(paths.checkout)
-    old = {path: _pins(then / path) for path in changed if _INSTALLS.fullmatch(path) or path in scripts}
-    new = {pin for path in old for pin in _pins(today / path)}
-    if not (gone := {pin for pins in old.values() for pin in pins} - new):
-        return []
-    installed = _installed(runtime)
-    named = Mentions(then / script for script in scripts if script.endswith(".py")).words
-    versions = {name: installed[name].version for name in _needed(named, installed)}
-
-    def names(pins: Iterable[str], met: bool | None = None) -> set[str]:
-        return {Requirement(pin).name for pin in pins if met in (None, _is_met(pin, versions))}
-
-    declared_then, declared_today = (
-        [each.text for each in Declarations(root, runtime.folders).declared if "==" in each.text]
-        for root in (then, today)
-    )
-    given_to_each = names(declared_then) & names(declared_today, met=True)
-    of_another_program = names(new) - names(new, met=True)
-    doubted = (names(gone, met=False) & versions.keys()) - given_to_each - of_another_program
-    return [path for path, pins in old.items() if names(pins & gone) & doubted]
-
-
-def _pins(file: Path) -> set[str]:
-    text = file.read_text("utf-8", "replace") if file.is_file() else ""
-    return {f"{canonicalize_name(name)}=={version}" for name, version in _PIN.findall(text) if name[-1].isalnum()}
-
-
-def _needed(modules: set[str], installed: Mapping[str, Distribution]) -> set[str]:
-    """The libraries that hold those modules, and all that they require. This plugin is always today's."""
-    found = [name for name, each in installed.items() if _modules([each]) & modules - {"pytest_sealed_eval"}]
-    for name in found:
-        lines = (line for line in installed[name].requires or () if "extra" not in line.partition(";")[2])
-        required = {canonicalize_name(re.split(r"[^\w.-]", line)[0]) for line in lines}
-        found.extend(installed.keys() & required - set(found))
-    return set(found)
+    return files
 
 
 def _build(
@@ -134,9 +91,9 @@ def _build(
     changed = {name for name, _ in before ^ after}
     if not changed:
         return Libraries()
-    if not old.files:
-        raise _unproven(paths, f"does not say which libraries it needs, and today's {new.files[0]} does")
     _require_todays_installed(paths, changed, after, versions)
+    if not old.files:
+        raise _unknown(paths, f"does not say which libraries it needs, and today's {new.files[0]} does")
 
     # An unchanged line that is not what is installed, as in a file for another platform, applies to neither agent.
     lines = [
@@ -168,7 +125,7 @@ def _require_todays_installed(
         texts = sorted(text for each, text in after if each == name)
         if texts and not all(_is_met(text, versions) for text in texts):
             message = f"cannot be compared with today's agent, which asks for {some(texts)} but has {versions[name]}"
-            raise _unproven(paths, message, "Install today's dependencies, and run again.")
+            raise Unproven(Problem(f"git:{paths.ref} {message}", advice="Install today's dependencies, and run again."))
 
 
 def _require_proof(
@@ -183,11 +140,11 @@ def _require_proof(
         is_pinned = any(spec.operator in ("==", "===") and "*" not in spec.version for spec in old)
         if not is_pinned and old != new:
             message = f"does not pin {name}, whose requirement has changed, so its version at that ref is unknown"
-            raise _unproven(paths, message, f"Pin the old version on that ref first. Otherwise: {_RECORD}")
+            raise _unknown(paths, message, "Pin the old version on that ref first.")
 
 
-def _unproven(paths: CheckoutPaths, what: str, advice: str = _RECORD) -> Unproven:
-    return Unproven(Problem(f"git:{paths.ref} {what}", advice=advice))
+def _unknown(paths: CheckoutPaths, what: str, advice: str = "") -> UnknownLibraries:
+    return UnknownLibraries(Problem(f"git:{paths.ref} {what}", advice=f"{advice} {how_to_record(paths.ref)}".strip()))
 
 
 def _is_met(text: str, versions: Mapping[str, str]) -> bool:

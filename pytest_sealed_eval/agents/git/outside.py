@@ -20,8 +20,6 @@ _CREDENTIALS = re.compile(
     r"|[/._-](credentials?|creds|secrets?|token|key|auth|service.account)(\.\w+)?$",
     re.IGNORECASE,
 )
-SETTINGS = re.compile(r".*\.(toml|ini|cfg|conf|ya?ml)|\.\w+rc|\.?(config|settings)(\.json)?")
-"""Matches the name of a file of settings, which unlike an index is not built from files at large."""
 _OF_THIS_RUN = re.compile(r"/sealed-(git-)?\w{8}/")
 
 

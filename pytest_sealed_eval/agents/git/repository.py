@@ -1,7 +1,7 @@
 """Reading a commit out of a git repository, without writing to it."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -138,3 +138,15 @@ def time_of_parting(root: Path, commit: str) -> float:
     made = git(root, "show", "--no-patch", "--format=%ct", commit).split()[-1:]
     others = git(root, "log", "--no-show-signature", "--format=%at", f"{commit}...HEAD", check=False).split()
     return min(map(int, made + others)) + 1  # Git rounds down to the second.
+
+
+def clean_commit(suite: Path, used: Collection[Path] = ()) -> str | None:
+    """The commit that is checked out, if nothing outside `suite` is edited and git tracks or ignores all of `used`."""
+    try:
+        edits = git(suite, "--no-optional-locks", "status", "--porcelain", "--untracked-files=no", ":/", ":!.")
+        root = find_root(suite)
+        untracked = {root / path for path in list_files(root, "--others", "--exclude-standard")} if used else set()
+        is_clean = not edits and untracked.isdisjoint(file.resolve() for file in used)
+        return find_commit(root, "HEAD") if is_clean else None
+    except UsageError:
+        return None

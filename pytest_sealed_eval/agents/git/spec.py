@@ -25,4 +25,5 @@ class GitSpec(AgentSpec):
             message = f"git: runs the candidate's spec from another ref, and {candidate.text} is no agent to check out"
             raise UsageError(message)
         candidate.open(context)  # A mistake in today's spec must not be put down to the ref.
-        return context.stack.enter_context(checkout(self.argument, candidate, context.suite_folder, context.earlier))
+        found = checkout(self.argument, candidate, context.suite_folder, context.earlier, context.is_recorded)
+        return context.stack.enter_context(found)

@@ -1,6 +1,6 @@
 """What is known, once the trials are over, of whether the two arms were the agents that they were meant to be."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -17,37 +17,37 @@ from ..resolve import ResolvedAgent
 from ..store import Run
 
 
-def with_provenance(
-    decision: Decision, agents: Mapping[Arm, ResolvedAgent], run: Run, root: Path, *, resumed: bool
-) -> Decision:
-    """Withhold a release unless the baseline was the old agent, and say so if both arms were one agent.
+def with_provenance(decision: Decision, agents: Mapping[Arm, ResolvedAgent], run: Run, root: Path) -> Decision:
+    """Withhold a release unless the trials are each agent's own, and say so if both arms were one agent.
 
-    A doubt about a `git:` agent is stored in `run`, so that resuming cannot get round it.
+    What only `git:` agents need is in refs.py.
     """
-    doubts = []
-    for arm, agent in agents.items():
-        if agent.checkout and (found := agent.checkout.doubts(resumed, run.header.agents[arm].variables)):
-            run.set_agent(arm, replace(run.header.agents[arm], doubted=True))
-            doubts += found
-        doubts += _stale_trials(arm, agent, run.header.agents[arm])
+    doubts = [each for arm, agent in agents.items() for each in _stale_trials(arm, agent, run.header.agents[arm])]
     candidate = run.header.agents["candidate"]
     if "baseline" in agents:
-        doubts += _todays_files(agents["baseline"], run, root)
         doubts += _borrowed_files(agents["baseline"].identity, run.header.agents["baseline"], candidate, root)
     elif candidate.needs_baseline:
         doubts += [
             f"{candidate.spec} was not released against its baseline, and floors alone cannot overrule that.",
             "Add --sealed-baseline, or regrade candidate and baseline with --sealed-resume.",
         ]
+    if doubts or "baseline" not in agents or not _are_one(agents["candidate"], agents["baseline"], candidate, root):
+        return with_doubts(decision, doubts)
+    return with_itself(decision, agents["baseline"].identity.spec)
+
+
+def with_doubts(decision: Decision, doubts: Sequence[str]) -> Decision:
+    """Any doubt withholds a release, and follows the reasons of another verdict."""
     if doubts and decision.verdict == "released":
         return withheld(decision, *doubts)
-    if doubts:
-        return replace(decision, reasons=(*decision.reasons, *doubts))
-    if "baseline" not in agents or not _are_one(agents["candidate"], agents["baseline"], candidate, root):
-        return decision
-    spec = agents["baseline"].identity.spec
+    return replace(decision, reasons=(*decision.reasons, *doubts))
+
+
+def with_itself(decision: Decision, baseline: str) -> Decision:
+    """Say, in the first lines, that the baseline with this spec is the candidate."""
     remark = (
-        f"The agent was compared with itself: {spec} has the same sources, so this run shows nothing about a change."
+        f"The agent was compared with itself: {baseline} has the same sources, "
+        "so this run shows nothing about a change."
     )
     reasons = (*decision.reasons[:1], remark, *decision.reasons[1:])
     return replace(decision, reasons=reasons, warnings=(remark, *decision.warnings))
@@ -72,16 +72,6 @@ def _stale_trials(arm: Arm, agent: ResolvedAgent, used: AgentIdentity) -> list[s
     return []
 
 
-def _todays_files(baseline: ResolvedAgent, run: Run, root: Path) -> list[str]:
-    """What the candidate reads and trials write counts too, since it may be the baseline that built it."""
-    then, now = run.header.agents["baseline"], run.header.agents["candidate"]
-    if not baseline.checkout or now.commit:
-        return []
-    shared = [*then.outside, *(str(root / path) for path in now.kept)]
-    used = [root / path for path in now.files]
-    return baseline.checkout.shared_doubts(shared, used) + baseline.checkout.switch_doubts(used)
-
-
 def _borrowed_files(named: AgentIdentity, baseline: AgentIdentity, candidate: AgentIdentity, root: Path) -> list[str]:
     """A doubt if a baseline in a second copy of the project used the candidate's files, and not its own that differ.
 
@@ -104,12 +94,10 @@ def _borrowed_files(named: AgentIdentity, baseline: AgentIdentity, candidate: Ag
 
 
 def _are_one(candidate: ResolvedAgent, baseline: ResolvedAgent, used: AgentIdentity, root: Path) -> bool:
-    if candidate.checkout:
-        return baseline.checkout is not None and baseline.checkout.commit == candidate.checkout.commit
+    if candidate.checkout or baseline.checkout:
+        return False
     if not isinstance(candidate.origin, Agent):
         return candidate.identity.spec == baseline.identity.spec
-    if checkout := baseline.checkout:
-        return not checkout.has_own_libraries and checkout.is_same_as([root / path for path in used.files])
     if isinstance(baseline.origin, Agent):
         return (candidate.origin.loader, candidate.origin.options) == (baseline.origin.loader, baseline.origin.options)
     then = baseline.recorded

@@ -1,0 +1,99 @@
+"""How an agent did when it was recorded at a commit, in that commit's own surroundings.
+
+Each is one small file, beside the stored replies if there are any, so that a CI cache carries it to later jobs.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from ..core.files import STORE, relative, write_atomically
+from ..core.record import Grade
+from ..core.usage import Quantity
+from ..core.values import Frozen, encode, fingerprint
+from ..seal.types import Lock
+from .header import AgentIdentity
+from .request import Request
+from .store import Run
+from .trials import Trials
+
+_OWN_FOLDER = "sealed-recordings-1"
+_MOST_KEPT = 30
+
+
+class RecordedCase(Frozen):
+    """A case's trials. `sealed` fingerprints what the agent was given and what graded it."""
+
+    sealed: str
+    grades: list[Grade]
+    consumed: dict[Quantity, list[int | None]] = {}
+
+
+class CommitRecording(Frozen):
+    """`spec` is the agent's, or None if it was the suite's own. `run` is the id of the run that made it."""
+
+    run: str
+    spec: str | None
+    cases: dict[str, RecordedCase]
+
+
+class CommitRecordings:
+    """Those of one suite. A draft, which has no `lock`, finds none and keeps none."""
+
+    def __init__(self, suite: Path, lock: Lock | None, request: Request) -> None:
+        self._suite, self._lock, self._root = suite, lock, request.root
+        places = filter(None, (request.replies, request.root / STORE))
+        self._folders = [place / _OWN_FOLDER / fingerprint(relative(suite, request.root)) for place in places]
+        self._commit = self._clean_commit() if request.record and lock else None
+
+    def has(self, commit: str) -> bool:
+        """Whether any agent was recorded at a commit."""
+        return any(self.of_commit(commit))
+
+    def of_commit(self, commit: str) -> Iterator[CommitRecording]:
+        """The newest first, each with only the cases that are given and graded today as they were then."""
+        files = [file for folder in self._folders if self._lock for file in folder.glob(f"*-{commit}.json")]
+        for file in sorted(files, key=lambda file: file.name, reverse=True):
+            with suppress(OSError, ValueError):
+                found = msgspec.json.decode(file.read_bytes(), type=CommitRecording)
+                cases = {id: case for id, case in found.cases.items() if case.sealed == self._sealed(id)}
+                yield CommitRecording(found.run, found.spec, cases)
+
+    def keep(self, run: Run, trials: Trials) -> None:
+        """Keep a whole recording of today's agent, if one commit was checked out unedited all the while."""
+        agent = run.header.agents["candidate"]
+        used = [self._root / path for path in agent.files]
+        if self._commit is None or agent.caches or self._clean_commit(used) != self._commit:
+            return
+        cases = {
+            id: RecordedCase(
+                self._sealed(id),
+                [Grade(grade.passed, scores=grade.scores) for grade in grades],
+                {quantity: amounts[id] for quantity, amounts in trials.consumed.items()},
+            )
+            for id, grades in trials.grades.items()
+        }
+        folder = self._folders[0]
+        folder.mkdir(parents=True, exist_ok=True)
+        write_atomically(folder.parent / ".gitignore", b"*\n")
+        recording = CommitRecording(run.header.id, flagged_spec(agent), cases)
+        write_atomically(folder / f"{run.header.id}-{self._commit}.json", encode(recording))
+        for file in sorted(folder.glob("*.json"))[:-_MOST_KEPT]:
+            file.unlink(missing_ok=True)
+
+    def _clean_commit(self, used: Sequence[Path] = ()) -> str | None:
+        from ..agents.git.repository import clean_commit  # Slow to import, and most runs record nothing.
+
+        return clean_commit(self._suite, used)
+
+    def _sealed(self, id: str) -> str:
+        if self._lock is None or (case := self._lock.cases.get(id)) is None:
+            return ""
+        return fingerprint((case.faced, case.graded, case.assertions, self._lock.verifier, self._lock.grading))
+
+
+def flagged_spec(agent: AgentIdentity) -> str | None:
+    """The spec that a flag gave, or None for the suite's own agent."""
+    return None if agent.default else agent.spec

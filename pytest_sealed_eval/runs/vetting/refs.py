@@ -1,0 +1,157 @@
+"""Whether a `git:` baseline is as good as the agent of its commit was. In doubt, its recording settles it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from ...agents.types import Checkout, how_to_record
+from ...core.record import Exact, Measurements
+from ...core.text import some
+from ...core.usage import Consumed
+from ...gate.betting import ROUNDS
+from ...gate.decision import Decision, withheld
+from ...gate.gate import Gate
+from ..collector import TrialCollector
+from ..commit_recordings import CommitRecording, CommitRecordings, flagged_spec
+from ..resolve import agent_use
+from ..store import Run
+from .provenance import with_doubts, with_itself
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class RefCheck:
+    """`gate_against` makes the run's gate anew, for a stored baseline with so many trials of each case."""
+
+    def __init__(
+        self,
+        collector: TrialCollector,
+        recordings: CommitRecordings,
+        gate_against: Callable[[Mapping[str, int]], Gate],
+        root: Path,
+    ) -> None:
+        self._collector, self._recordings, self._gate_against, self._root = collector, recordings, gate_against, root
+
+    def vet(self, decision: Decision, run: Run, *, resumed: bool) -> Decision:
+        """Withhold a release while a `git:` agent is in doubt. Call it while the candidate can still run.
+
+        A doubt that nothing can settle is stored in `run`, so that resuming cannot get round it.
+        """
+        checkouts = {arm: agent.checkout for arm, agent in self._collector.agents.items() if agent.checkout}
+        if not checkouts:
+            return decision
+        use = agent_use(self._collector.agents, run, self._root)
+        candidate, baseline = checkouts.get("candidate"), checkouts.get("baseline")
+        if candidate and (doubts := candidate.doubts(resumed) + candidate.shared_doubts(use)):
+            run.set_agent("candidate", replace(run.header.agents["candidate"], doubted=True))
+            return with_doubts(decision, [*doubts, "Check that ref out, and run it there."])
+        if baseline is None:
+            return decision
+        doubts, shared = baseline.doubts(resumed), baseline.shared_doubts(use)
+        if candidate:
+            is_itself = candidate.commit == baseline.commit
+        else:
+            decision = with_doubts(decision, baseline.switch_doubts(use.files))
+            is_itself = not (doubts or shared or baseline.has_own_libraries) and baseline.is_same_as(use.files)
+        if self._could_be_beaten(decision):
+            doubts += shared
+        vetted = self._settled(decision, doubts, baseline, run)
+        return with_itself(vetted, self._baseline) if is_itself and vetted.verdict == decision.verdict else vetted
+
+    @property
+    def _baseline(self) -> str:
+        return self._collector.agents["baseline"].identity.spec
+
+    def _could_be_beaten(self, decision: Decision) -> bool:
+        """Whether a better baseline could change the verdict. None can if the candidate did as well as is possible."""
+        return any(each.statistic == "ratio" for each in decision.criteria) or bool(self._imperfect(decision))
+
+    def _imperfect(self, decision: Decision) -> set[str]:
+        measured = self._collector.measurements("candidate").values()
+        return {id for cases in measured for id, values in cases.items() if min(values) < 1} - decision.waived.keys()
+
+    def _settled(self, decision: Decision, doubts: list[str], baseline: Checkout, run: Run) -> Decision:
+        candidate = self._collector.agents["candidate"]
+        spec = flagged_spec(candidate.recorded or candidate.identity)
+        recordings = list(self._recordings.of_commit(baseline.commit))
+        recording = next((each for each in recordings if each.spec == spec), None)
+        if recording and decision.verdict == "released":
+            return self._against_recording(decision, doubts, recording)
+        if not doubts or recording:
+            return decision
+        run.set_agent("baseline", replace(run.header.agents["baseline"], doubted=True))
+        advice = how_to_record(self._baseline.removeprefix("git:"))
+        if others := sorted({each.spec or "the suite's own agent" for each in recordings}):
+            advice = (
+                f"The recording of that commit is of {some(others)}. If that is being replaced, make it the baseline."
+            )
+        return with_doubts(decision, [*doubts, advice])
+
+    def _against_recording(self, released: Decision, doubts: list[str], recording: CommitRecording) -> Decision:
+        """The candidate must not be refused against the recording, and to settle `doubts` it must be released."""
+        recorded = self._measurements(recording)
+        if not doubts and not _has_fallen(self._collector.measurements("baseline"), recorded):
+            return released
+        second = self._run_gate(recording, recorded)
+        name = f"{self._baseline} as it was recorded ({recording.run})"
+        if second.verdict == "refused":
+            advice = (
+                "Something that both agents share has got worse, such as a variable, a library, a service or the "
+                "model. If this change is not the cause, record that commit again with --sealed-record."
+            )
+            reason = f"The candidate is worse than {name}. {second.reasons[0]}"
+            return replace(withheld(released, reason, *doubts, advice), blamed=second.blamed)
+        if not doubts:
+            return released
+        if second.verdict != "released":
+            return withheld(released, *doubts, f"Comparing with {name} did not settle it. {second.reasons[0]}")
+        if unrecorded := sorted(self._imperfect(released) - recording.cases.keys()):
+            reason = (
+                f"{name} cannot settle it, since the candidate falls short on cases that are new or have changed: "
+                f"{some(unrecorded)}. Merge the edits to the suite as a change of their own."
+            )
+            return withheld(released, *doubts, reason)
+        reasons = (*released.reasons, f"It is also released against {name}.")
+        return replace(released, reasons=reasons, improved=released.improved and second.improved)
+
+    def _run_gate(self, recording: CommitRecording, recorded: Measurements) -> Decision:
+        collector = self._collector
+        depths = dict.fromkeys(collector.outcomes("candidate"), ROUNDS)
+        gate = self._gate_against(depths | {id: len(case.grades) for id, case in recording.cases.items()})
+        consumed = _consumed(recording)
+        while True:
+            now, used = collector.measurements("candidate"), collector.consumed()["candidate"]
+            gate.advance(now, _or_tied(recorded, now), {"candidate": used, "baseline": _or_tied(consumed, used)})
+            wanted = gate.wanted().get("candidate")
+            if not wanted or collector.cut_short:
+                return gate.decision()
+            collector.collect({"candidate": wanted})
+
+    def _measurements(self, recording: CommitRecording) -> Measurements:
+        measurements: dict[str, dict[str, list[Exact]]] = {}
+        for id, case in recording.cases.items():
+            for grade in case.grades:
+                for name, value in grade.measurements(self._collector.scores).items():
+                    measurements.setdefault(name, {}).setdefault(id, []).append(value)
+        return measurements
+
+
+def _consumed(recording: CommitRecording) -> Consumed:
+    quantities = {quantity for case in recording.cases.values() for quantity in case.consumed}
+    return {each: {id: case.consumed[each] for id, case in recording.cases.items()} for each in quantities}
+
+
+def _has_fallen(live: Measurements, recorded: Measurements) -> bool:
+    """Whether the baseline did worse on some case than in the same trials of its recording."""
+    pairs = ((live[name].get(id, ()), then) for name, cases in recorded.items() for id, then in cases.items())
+    return any(sum(now[: len(then)]) < sum(then[: len(now)]) for now, then in pairs)
+
+
+def _or_tied(
+    recorded: Mapping[K, Mapping[str, Sequence[V]]], candidate: Mapping[K, Mapping[str, Sequence[V]]]
+) -> dict[K, dict[str, Sequence[V]]]:
+    """What was recorded, with the candidate's own values for the cases that were not."""
+    return {name: {**cases, **recorded.get(name, {})} for name, cases in candidate.items()}
