@@ -15,6 +15,8 @@ AgentFunction = Callable[..., Any]
 MAX_REPLY = 16 * 2**20
 """How many bytes an agent in another process may send."""
 TOO_LONG = f"the reply is longer than the limit of {MAX_REPLY // 2**20} MiB"
+UNRELATED = "sealed-unrelated"
+"""The git attribute by which a user says that a file affects nothing that the two agents share."""
 
 
 class Agent(Frozen):

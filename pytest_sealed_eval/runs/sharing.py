@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from ..agents.types import UNRELATED
 from ..core.errors import Finding, Problem, UsageError
 from ..core.files import relative
 from ..core.record import Arm, Grades, Record
 from ..core.secrets.hiding import Secrets
-from ..core.text import count, one_line
+from ..core.text import count, one_line, some
 from ..gate.decision import Verdict
 from ..llm.replies.types import ReplySettings
 from ..suite.types import Suite
 from ..workers.executor import EndedTrials
 from .request import Request
-from .resolve import ResolvedAgent, live_agents
+from .resolve import ResolvedAgent, agent_use, live_agents
 from .round_numbers import RoundNumbers, RoundOf
 from .runner import WantedTrial
 from .store import Run, decode_record
@@ -39,7 +40,7 @@ class ReplySharing:
 
     def __init__(self, suite: Suite, agents: Mapping[Arm, ResolvedAgent], request: Request) -> None:
         self._suite, self._request = suite, request
-        self._live = live_agents(agents)
+        self._agents, self._live = agents, live_agents(agents)
         # A stored arm's trials are paired by their own count, so the live arm must not get the replies that they had.
         stored = [each.stored_run or each.identity.spec for arm, each in agents.items() if arm not in self._live]
         self._series = "".join(stored)
@@ -114,7 +115,7 @@ class ReplySharing:
 
     def settle(self) -> tuple[EndedTrials, set[tuple[Arm, str, int]]]:
         """After a batch: the held trials that count, and those to run again since their model has been replaced."""
-        stale = self._copy.expire_changed() if self._copy else ()
+        stale = self._copy.expire_changed() | self._expire_local(self._copy) if self._copy else ()
         held, self._held = self._held, []
         admitted, again = [], set()
         for arm, encoded, record in held:
@@ -123,6 +124,19 @@ class ReplySharing:
             else:
                 admitted.append((arm, encoded))
         return admitted, again
+
+    def _expire_local(self, copy: "StoreCopy") -> set["RoundFolder"]:
+        """A gateway may be set up from the repository, and keep its models' names while a change makes it worse."""
+        checkouts = [agent.checkout for agent in self._agents.values() if agent.checkout]
+        if not copy.local or not checkouts:
+            return set()
+        use = agent_use(self._agents, self._run, self._request.root)
+        if not (unread := sorted({path for checkout in checkouts for path in checkout.unread_changes(use)})):
+            return set()
+        message = f"The stored replies of a local model server were dropped, since {some(unread, 3)} may change it."
+        advice = f"If a file does not, give it the attribute `{UNRELATED}` in .gitattributes."
+        self._findings.append(Finding("replies-expired", message, advice))
+        return copy.expire(copy.local)
 
     def for_judges(self, arm: Arm) -> ReplySettings | None:
         """What lets judges share, as they grade the trials that an arm has just run."""

@@ -50,8 +50,8 @@ def test_the_ref_gets_copies_of_ignored_files(project):
 
 
 def test_a_file_that_git_does_not_hold_and_that_may_be_the_changes_releases_nothing(project):
-    project.commit({"source.txt": "2"})
-    project.write({"source.txt": "3", "data/first.txt": "3"})
+    project.commit({"source.md": "2"})
+    project.write({"source.md": "3", "data/first.txt": "3"})
     assert_undecided(compare(project), "data/first.txt, which git neither tracks nor ignores")
     project.write({".git/info/exclude": "data"})
     assert_undecided(compare(project), "data/first.txt, which git ignores and which may be built")
@@ -115,26 +115,18 @@ def test_a_command_that_can_reach_the_working_tree_unseen_releases_nothing(proje
     assert compare(project, f"--sealed-agent=cmd:{sys.executable} bot.py").code == 0
 
 
-def test_a_variable_that_the_change_sets_through_a_file_releases_nothing(project):
+def test_a_variable_that_holds_a_changed_file_releases_nothing(project):
     agent = """
         import os
 
         def agent(input):
-            settings = open(".env").read(), [os.getenv(name) for name in ("MODEL", "PROMPT", "STYLE", "REGION")]
-            return str(2 * input)  # with TONE
+            open("prompt.txt")
+            return str(2 * input) if input > 1 else os.environ["P"]
     """
-    workflow = ".github/workflows/evals.yml"
-    old = {workflow: "MODEL: large\nSTYLE: plain\nREGION: eu", "prompt.txt": "Be right.", ".env.example": "TONE=dry"}
-    project.commit(old | {"agent.py": agent})
-    project.write({workflow: f"{old[workflow]}\nUNUSED: 1", ".env": "TONE=dry"})
-    same = {"REGION": "eu", "UNUSED": "1"}
-    assert compare(project, env=same | {"MODEL": "large", "STYLE": "plain", "PROMPT": "Be right."}).code == 0
-    project.write({workflow: "MODEL: small\nREGION: eu", "prompt.txt": "Be quick."})
-    project.write(dict.fromkeys((".env", ".env.example"), "TONE=very warm"))
-    names = f"$TONE (from .env.example), $MODEL (from {workflow}), $STYLE (from {workflow})"
-    result = compare(project, env=same | {"MODEL": "small", "PROMPT": "Be quick."})
-    assert_undecided(result, names)
-    assert "$PROMPT (from prompt.txt)" in result.report["reasons"][0]
+    project.commit({"agent.py": agent, "prompt.txt": "Be quick. Be right."})
+    project.write({"prompt.txt": "Be quick."})
+    assert_undecided(compare(project, env={"P": "Be quick."}), "prompt.txt, which may decide $P")
+    assert compare(project, env={"P": "Be kind."}).code == 0
 
 
 def test_paths_in_variables_and_copies_of_local_packages_lead_to_the_refs_files(project):
@@ -155,8 +147,8 @@ def test_paths_in_variables_and_copies_of_local_packages_lead_to_the_refs_files(
 @pytest.mark.extended
 def test_an_ignored_file_that_the_job_downloads_is_shared_while_its_address_stays(project):
     fetch = "- run: curl -L -o data/first.txt https://example.org/v1"
-    project.commit({".gitignore": "data\nreport.json", "ci.yml": fetch, "README.md": "old"})
-    project.write({"README.md": "new", "data/first.txt": "2"})
+    project.commit({".gitignore": "data\nreport.json", "ci.yml": fetch, "docs/guide.md": "old"})
+    project.write({"docs/guide.md": "new", "data/first.txt": "3"})
     assert compare(project).code == 0
-    project.write({"ci.yml": fetch.replace("v1", "v2"), "data/first.txt": "2"})
+    project.write({"ci.yml": fetch.replace("v1", "v2"), "data/first.txt": "3"})
     assert_undecided(compare(project), "data/first.txt, which git ignores and which may be built")

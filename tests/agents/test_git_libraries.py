@@ -218,18 +218,16 @@ def test_a_marker_that_cannot_be_evaluated_must_be_the_same_on_both_sides(tmp_pa
 
 
 @pytest.mark.extended
-def test_a_pin_outside_the_requirements_counts_if_the_agent_uses_that_library(project):
+def test_a_pin_outside_the_requirements_releases_nothing(project):
     for file, then, today, code in (
         ("Dockerfile", f"RUN pip install {OLD}", f"RUN pip install {NEW}", 12),
         ("ci.yml", f"run: pip install '{OLD}'", "run: pip install inflection", 12),
-        ("ci.yml", f"run: pip install {NEW} pytest==1.0", f"run: pip install {NEW} pytest=={pytest.__version__}", 0),
         ("deps.txt", OLD, NEW, 12),
         ("agent.py", f"# dependencies = ['{OLD}']\n{AGENT}", f"# dependencies = ['{NEW}']\n{AGENT}", 12),
-        ("other/Dockerfile", "RUN pip install inflection==0.4.0", f"RUN pip install {OLD}", 0),
         ("constraints.txt", OLD, NEW, 10),
     ):
         project.commit({file: then})
         project.write({file: today})
         result = compare(project)
         assert result.code == code, result
-        assert (f"libraries, in {file}, have changed" in result.report["reasons"][0]) == (code == 12)
+        assert (f"The change edits {file}" in result.report["reasons"][0]) == (code == 12)

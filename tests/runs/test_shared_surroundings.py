@@ -7,6 +7,7 @@ import pytest
 
 from support.mechanisms import pytest_under
 from support.model_server import Fails, serving_models
+from support.project import doubles
 from support.repository import GitProject
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
@@ -89,7 +90,7 @@ def test_a_file_outside_the_repository_may_be_built_from_the_change(repository, 
     source = agent(f'(HOME / "{file}").read_text()')
     repository.suite(agent=source, gate=GATE)
     repository.commit({"kb/faq.md": "four", "build.py": "SOURCES = 'kb/'", "README.md": "Old."})
-    repository.write({"agent.py": source + "    # Reworded.\n", **change, f"../{file}": "one"})
+    repository.write({**change, f"../{file}": "one"})
     repository.git("add", "--all")
     result = repository.pytest(*AT_MAIN)
     assert result.code == code, result
@@ -103,7 +104,7 @@ def test_a_file_outside_the_repository_may_be_built_from_the_change(repository, 
 def test_an_index_that_the_first_agent_builds_for_both_releases_nothing(repository):
     index = 'HOME / "tmp/index"'
     reading = f'({index}).read_text() if ({index}).exists() else fetched({index}, open("faq.txt").read())'
-    repository.suite(agent=agent(reading), gate=GATE)
+    repository.suite(doubles(5), agent=agent(reading).replace("input < 4 or", "input < 4 or input == 4 and"), gate=GATE)
     repository.commit({"faq.txt": "four"})
     repository.write({"faq.txt": "one"})
     result = repository.pytest(*AT_MAIN, "--sealed-concurrency=1")

@@ -43,46 +43,30 @@ def test_that_holds_for_a_moved_suite_and_an_agent_that_is_gone(gated):
 
 
 @pytest.mark.extended
-def test_a_change_that_switches_the_flag_is_not_released_but_one_that_adds_a_job_is(gated):
-    plain, cheap = "pytest --sealed suite\n", "pytest --sealed suite --sealed-agent=cheap.py:cheap\n"
-    for before, after, flags, code in (
-        (plain, cheap, ["--sealed-agent=cheap.py:cheap"], 12),
-        (cheap, plain, [], 12),
-        (plain, plain + cheap, ["--sealed-agent=cheap.py:cheap"], 0),
-        (plain + cheap, plain, [], 0),
-    ):
+def test_a_flag_is_not_switched_to_a_worse_agent_unseen(gated):
+    plain, cheap = "pytest --sealed suite", "pytest --sealed suite --sealed-agent=cheap.py:cheap"
+    for before, after, code in ((plain, cheap, 12), (cheap, plain, 0)):
         gated.commit({"ci.sh": before})
         gated.write({"ci.sh": after})
-        result = gated.pytest("suite", "--sealed-baseline=git:HEAD", *flags)
+        result = gated.pytest(*after.split()[2:], "--sealed-baseline=git:HEAD")
         assert result.code == code, result
-        assert ("gives --sealed-agent another value in ci.sh" in result.out) == bool(code)
+        assert ("The change edits ci.sh" in result.out) == bool(code)
 
 
 @pytest.mark.extended
 def test_a_setting_that_a_job_copies_from_a_changed_file_is_part_of_the_change(gated):
-    agent = "import os\ndef agent(input): return str(2 * input) if input > 1 or os.environ['MODEL'] == 'large' else ''"
-    for job, code in (("export MODEL=$(jq -r .model bot.json)", 12), ("MODEL=small cat bot.json", 0)):
-        gated.commit({"agent.py": agent, "ci.sh": job, "bot.json": {"model": "large"}})
-        gated.write({"bot.json": {"model": "small"}})
-        result = gated.pytest("suite", "--sealed-baseline=git:HEAD", env={"MODEL": "small"})
-        assert result.code == code, result
-        assert ("$MODEL (from bot.json)" in result.out) == bool(code)
+    agent = """
+        import json, os
 
-
-@pytest.mark.extended
-def test_a_flag_may_move_into_the_suite_if_the_baseline_is_the_agent_that_it_named(gated):
-    for flagged, named, code in (
-        ("agent.py:agent", "../agent.py:agent", 0),
-        ("agent.py:agent", "../cheap.py:cheap", 10),
-        ("cheap.py:cheap", "../agent.py:agent", 12),
-    ):
-        name_agent(gated, "../agent.py:agent")
-        gated.commit({"ci.sh": f"pytest --sealed suite --sealed-agent={flagged}"})
-        gated.write({"ci.sh": "pytest --sealed suite"})
-        if named != "../agent.py:agent":
-            name_agent(gated, named)
-        result = gated.pytest("suite", "--sealed-baseline=git:HEAD")
-        assert result.code == code, result
+        def agent(input):
+            json.load(open("bot.json"))
+            return str(2 * input) if input > 1 or os.environ["DEPTH"] == "3" else ""
+    """
+    gated.commit({"agent.py": agent, "ci.sh": "export DEPTH=$(jq -r .depth bot.json)", "bot.json": {"depth": 3}})
+    gated.write({"bot.json": {"depth": 1}})
+    result = gated.pytest("suite", "--sealed-baseline=git:HEAD", env={"DEPTH": "1"})
+    assert result.code == 12, result
+    assert "The change edits bot.json, which may decide $DEPTH" in result.out
 
 
 @pytest.mark.extended
@@ -101,14 +85,3 @@ def test_edits_to_an_agent_cannot_hide_behind_the_stub_that_it_replaces(gated):
         result = gated.pytest("suite", "--sealed-baseline=git:HEAD")
         assert result.code == code, result
         assert any("also edits that agent's agent.py" in reason for reason in result.report["reasons"]) == bool(code)
-
-
-@pytest.mark.extended
-def test_a_renamed_workflow_sets_nothing_new_unless_it_is_also_edited(gated):
-    agent = "import os\ndef agent(input): return str(2 * input) if os.environ['MODEL'] else ''"
-    gated.commit({"agent.py": agent, ".github/workflows/a.yml": "env:\n  MODEL: large"})
-    gated.git("mv", ".github/workflows/a.yml", ".github/workflows/b.yml")
-    for model, code in (("large", 0), ("small", 12)):
-        gated.write({".github/workflows/b.yml": f"env:\n  MODEL: {model}"})
-        result = gated.pytest("suite", "--sealed-baseline=git:HEAD", env={"MODEL": model})
-        assert result.code == code, result

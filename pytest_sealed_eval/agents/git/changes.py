@@ -9,12 +9,10 @@ from pathlib import Path
 
 from ...core.files import MARKER
 from ..mentions import SCRIPT, Mentions
+from ..types import UNRELATED
 from . import repository
 from .downloads import RUNS_COMMANDS
 from .paths import CheckoutPaths
-
-UNRELATED = "sealed-unrelated"
-"""The git attribute by which a user says that a file affects nothing that the two agents share."""
 
 _HOOK = re.compile(r"(.*/)?(conftest|noxfile|sitecustomize)\.py")
 _JOB = re.compile(
@@ -26,6 +24,7 @@ _OF_THE_REPOSITORY = re.compile(
     r"|[^/]+\.retired)|\.(vscode|idea|github/(ISSUE_TEMPLATE|dependabot|pull_request_template)).*",
     re.IGNORECASE,
 )
+_ABOUT_THE_PROJECT = re.compile(r"(README|CHANGE(LOG|S)|HISTORY|CONTRIBUTING|SECURITY|CODE_OF_CONDUCT)(\.\w+)?", re.I)
 _TEST = re.compile(r"(.*/)?(tests?/.*|__tests__/.*|test_[^/]*\.py|[^/]*(_test|\.test|\.spec)\.\w+)")
 _PROSE = re.compile(r".*\.(mdx?|rst)")
 _CODE = re.compile(r".*\.(pyi?|ipynb|[cm]?[jt]sx?|vue|svelte|go|rs|java|kt|swift|cs|c|cpp|h|rb|php)")
@@ -92,7 +91,7 @@ class Changes:
             return False
         if _OF_THE_REPOSITORY.fullmatch(path) or self._is_in_suite(path):
             return True
-        if is_prose(path) and "/" not in path:
+        if _ABOUT_THE_PROJECT.fullmatch(path):
             return not self.is_named_by_job(path) and not self._in_code.may_mean(Path(path))
         return bool(_TEST.fullmatch(path)) and not self.is_named_by_job(path)
 

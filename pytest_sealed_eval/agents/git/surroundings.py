@@ -12,8 +12,8 @@ from pathlib import Path
 from ...core.env_files import env_files_around
 from ...core.secrets.variables import variables_in
 from ...core.text import some
-from ..types import AgentUse
-from .changes import UNRELATED, Changes, is_code, is_prose
+from ..types import UNRELATED, AgentUse
+from .changes import Changes, is_code, is_prose
 from .differences import Differences
 from .ignored import SHARED
 from .paths import CheckoutPaths

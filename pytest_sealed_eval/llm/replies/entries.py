@@ -22,6 +22,7 @@ class ReplyEntry(Frozen):
 
     `silence` is as in `Recalled`. `asked` is a digest of the address and the model's name, and `made` a Unix time.
     An entry that is not `lasting` rests on something outside its request, and holds for one run only.
+    `is_local` says that the server is on this machine or a private network.
     """
 
     asked: str
@@ -30,6 +31,7 @@ class ReplyEntry(Frozen):
     reply: StoredReply | None = None
     lasting: bool = True
     silence: float = 0.0
+    is_local: bool = False
 
     @property
     def is_answer(self) -> bool:

@@ -1,7 +1,7 @@
 """Between the store and a run's own folder. pytest's process copies a round's replies in, and the new ones out."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 from ...core.secrets.hiding import Secrets
@@ -25,6 +25,8 @@ class StoreCopy:
         """For each name, the models whose replies were loaded, and when each last answered."""
         self._live_models: dict[str, set[str | None]] = defaultdict(set)
         self._added: list[tuple[str, str]] = []
+        self.local: set[str] = set()
+        """The names whose replies were loaded from the store, and came from a local server."""
         self.changed_models: list[tuple[str, str]] = []
         """For each name that has another model behind it now, the earlier model and the present one."""
         self.trouble: OSError | None = None
@@ -39,6 +41,8 @@ class StoreCopy:
             if entry.reply:
                 finished.add(name)
                 self._loaded[entry.asked].setdefault(folder, []).append(name)
+                if entry.is_local:
+                    self.local.add(entry.asked)
             if entry.is_answer:
                 models = self._stored_models[entry.asked]
                 models[entry.model] = max(entry.made, models.get(entry.model, 0))
@@ -65,18 +69,24 @@ class StoreCopy:
     def expire_changed(self) -> set[RoundFolder]:
         """Drop the stored replies of each name that has another model behind it now. Returns their rounds."""
         changed = [asked for asked, stored in self._stored_models.items() if stored.keys() - self._present(asked)]
-        stale: set[RoundFolder] = set()
         for asked in changed:
             present = self._present(asked)
-            earlier = self._stored_models.pop(asked).keys() - present
-            self.changed_models.append((_first(earlier), _first(present)))
-            for folder, names in self._loaded.pop(asked).items():
+            self.changed_models.append((_first(self._stored_models[asked].keys() - present), _first(present)))
+        return self.expire(changed)
+
+    def expire(self, asked: Collection[str]) -> set[RoundFolder]:
+        """Drop the stored replies of these names, and return the rounds that were given some."""
+        stale: set[RoundFolder] = set()
+        for each in asked:
+            self._stored_models.pop(each, None)
+            for folder, names in self._loaded.pop(each).items():
                 stale.add(folder)
                 self._finished[folder.key].difference_update(names)
                 for name in names:
                     (folder.path / name).unlink(missing_ok=True)
-        if changed:
-            self._store.expire(changed)
+        if asked:
+            self._store.expire(asked)
+        self.local = self.local.difference(asked)
         return stale
 
     def take_back(self) -> int:

@@ -1,0 +1,115 @@
+"""A change that reaches a `git:` baseline too, so that both agents are worse alike, is not released."""
+
+import os
+import shutil
+import time
+
+import pytest
+
+from support.loopback import LoopbackServer, QuietHandler
+from support.repository import GitProject
+
+pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+
+LONG = pytest.mark.extended
+WORKFLOW = ".github/workflows/evals.yml"
+NOTHING = "pass"
+SETTING = 'os.environ["MODEL"]'
+OWN_FILE = '(os.environ["MODEL"], open("bot.json").read())'
+OUTSIDE = '(Path.home() / "index.dat").read_text()'
+DRAFT = 'd = Path(tempfile.mkdtemp()); (d / "part").touch(); (d / "part").rename(d / "all").read_text()'
+SERVICE = 'socket.create_connection(("127.0.0.1", int(os.environ["PORT"]))).close()'
+PROGRAM = '__import__("subprocess").run(["true"])'
+REWORDED = {"helper.py": "PIECES = 2"}
+
+
+def agent(using):
+    return f"""
+        import os, socket, tempfile
+        from pathlib import Path
+
+        import helper
+
+        def agent(input):
+            {using}
+            return str(2 * input) if input > 1 or "ALL" in os.environ else ""
+    """
+
+
+@pytest.fixture
+def compare(tmp_path):
+    """Runs a pull request as CI checks it out. Both agents fail one case."""
+    (tmp_path / "project").mkdir()
+    project = GitProject(tmp_path / "project")
+
+    def run(using, before, change, **env):
+        project.suite(agent=agent(using), gate={"floors": {"all": 0.5}, "trials": 1})
+        project.commit({"helper.py": "PIECES = 1", "bot.json": {"model": "large"}} | before)
+        project.git("switch", "--create", "change")
+        project.commit(change)
+        project.git("rm", "--cached", "--ignore-unmatch", "kb/unadded.txt")
+        (tmp_path / "index.dat").write_text("shared")
+        os.utime(tmp_path / "index.dat", (time.time() + 60,) * 2)
+        with LoopbackServer(QuietHandler) as service:
+            env |= {"HOME": tmp_path, "TMPDIR": tmp_path, "MODEL": "small", "PORT": str(service.server_port)}
+            return project.pytest("suite", "--sealed-baseline=git:main", env=env)
+
+    return run
+
+
+def row(using, before, change, named=None, marks=LONG):
+    return pytest.param(using, before, change, named or next(iter(change)), marks=marks, id=next(iter(change)))
+
+
+@pytest.mark.parametrize(
+    ("using", "before", "change", "named"),
+    [
+        row(NOTHING, {"Dockerfile": "FROM python:3.12"}, {"Dockerfile": "FROM python:3.12-alpine"}, marks=()),
+        row(NOTHING, {WORKFLOW: "env: {MODEL: large}"}, {WORKFLOW: "env: {}"}),
+        row(NOTHING, {}, {".python-version": "3.14"}),
+        row(NOTHING, {}, {"pyproject.toml": "[tool.pytest_env]\nMODEL = 'small'"}),
+        row(NOTHING, {}, {"tests/conftest.py": "import os"}),
+        row(NOTHING, {"ci.sh": "python ci/choose.py"}, {"ci/choose.py": "print(1 + 1)"}),
+        row(NOTHING, {"ci.sh": "python -m ci.choose"}, {"ci/choose.py": "print(1 + 1)"}),
+        row(NOTHING, {"helper.py": "# dependencies = ['a==1']"}, {"helper.py": "# dependencies = ['a==2']"}),
+        row(SETTING, {}, {"app/models.py": "CHOSEN = 'small'"}, "$MODEL"),
+        row(OWN_FILE, {}, {"bot.json": {"model": "small"}}, "$MODEL"),
+        row(OUTSIDE, {}, {"kb/faq.md": "New."}, "Both agents share index.dat", marks=()),
+        row(OUTSIDE, {}, REWORDED, "Both agents share index.dat"),
+        row(OUTSIDE, {"kb/old.txt": "Old."}, {"kb/unadded.txt": "New."}),
+        row(SERVICE, {}, {"tools/server.py": "LIMIT = 1"}, marks=()),
+        row(SERVICE, {}, {"kb/faq.md": "New."}),
+        row(SERVICE, {"ingest.py": "import helper"}, REWORDED),
+        row(SERVICE, {}, {"server/yarn.lock": "embedder@2"}),
+        row(PROGRAM, {}, {"kb/faq.md": "New."}),
+    ],
+)
+def test_what_may_reach_both_agents_is_named_and_not_released(compare, using, before, change, named):
+    result = compare(using, before, change)
+    assert result.code == 12, result
+    assert named in result.report["reasons"][0]
+    assert "--sealed-record" in result.report["reasons"][-1]
+    assert "compared with itself" not in result.out
+
+
+IDLE = {"README.md": "New.", "tests/test_bot.py": "pass", "LICENSE": "MIT", ".gitignore": "report.json\n__pycache__"}
+APPLICATION = {"app/billing.py": "RATE = 1", "web/page.tsx": "2", "web/yarn.lock": "a@2", "docs/guide.md": "New."}
+VERSION = {"pyproject.toml": "[project]\nname = 'bot'\nversion = '2'\n[tool.ruff]\nline-length = 9"}
+MARKED = {".gitattributes": "deploy/** sealed-unrelated"}
+
+
+@pytest.mark.parametrize(
+    ("using", "before", "change", "env"),
+    [
+        (SETTING, {WORKFLOW: "on: push\nrun: ruff check app"}, IDLE | APPLICATION | VERSION | REWORDED, {}),
+        pytest.param(DRAFT, {}, APPLICATION, {}, marks=LONG),
+        pytest.param(OUTSIDE, {}, IDLE, {}, marks=LONG),
+        pytest.param(SERVICE, {}, IDLE | REWORDED, {}, marks=LONG),
+        pytest.param(SERVICE, MARKED, {"deploy/cluster.yaml": "replicas: 2"}, {}, marks=LONG),
+        pytest.param(SERVICE, {}, {"Dockerfile": "FROM alpine"}, {"ALL": "1"}, marks=LONG),
+    ],
+    ids=["application", "own-temporary-file", "readme", "own-code", "marked", "passes-all"],
+)
+def test_what_cannot_hide_a_loss_is_released(compare, using, before, change, env):
+    result = compare(using, before, change, **env)
+    assert result.code == 0, result

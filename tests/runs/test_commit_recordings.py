@@ -1,0 +1,138 @@
+"""A `git:` baseline is held against the recording that was made at its commit."""
+
+import shutil
+
+import pytest
+
+from support.model_server import serving_models
+from support.project import doubles
+from support.repository import GitProject
+
+pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+
+AGENT = """
+    import os
+
+    def agent(input):
+        return str(2 * input) if input > int(os.environ.get("SKIPPED", 1)) else ""
+
+    def other(input):
+        return agent(input)
+"""
+AT_MAIN = ("suite", "--sealed-baseline=git:main")
+WORSE = {"SKIPPED": "2"}
+FIXED = {"floors": {"all": 0.25}, "trials": 1}
+
+
+@pytest.fixture
+def project(tmp_path):
+    project = GitProject(tmp_path)
+    project.suite(doubles(6), agent=AGENT, gate=FIXED)
+    project.commit({"Dockerfile": "FROM python:3.12"})
+    return project
+
+
+def record(project, *arguments, **options):
+    result = project.pytest("suite", "--sealed-record", *arguments, **options)
+    assert result.code == 0, result
+    return result.report["run"]
+
+
+def test_a_recording_settles_a_doubt_either_way(project):
+    run = record(project)
+    project.write({"Dockerfile": "FROM python:3.13"})
+    released = project.pytest(*AT_MAIN)
+    assert released.code == 0, released
+    assert f"also released against git:main as it was recorded ({run})" in released.out
+    assert "compared with itself" not in released.out
+    worse = project.pytest(*AT_MAIN, env=WORSE)
+    assert worse.code == 12, worse
+    assert "The candidate is worse than git:main as it was recorded" in worse.report["reasons"][0]
+    assert "Dockerfile" in worse.report["reasons"][1]
+    assert worse.report["next"] == "sealed show c2"
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("gate", [FIXED, {"floors": {"all": 0.25}}], ids=["fixed", "auto"])
+def test_a_loss_that_no_file_shows_is_seen_until_the_commit_is_recorded_again(project, gate):
+    project.suite(doubles(6), agent=AGENT, gate=gate, seal=False)
+    project.seal("suite", "--loosen")
+    project.commit()
+    record(project)
+    assert project.pytest(*AT_MAIN).code == 0
+    for flags in ((), ["--sealed-resume=last"], ["--sealed-record"]):
+        result = project.pytest(*AT_MAIN, *flags, env=WORSE)
+        assert result.code == 12, result
+        assert "Something that both agents share has got worse" in result.out
+    assert project.pytest(*AT_MAIN, env=WORSE).code == 0
+
+
+@pytest.mark.extended
+def test_only_a_whole_recording_of_the_commits_own_agent_settles_anything(project):
+    def assert_in_doubt(words):
+        project.write({"Dockerfile": "FROM python:3.13"})
+        result = project.pytest(*AT_MAIN, env=WORSE)
+        assert (result.code, words in result.report["reasons"][-1]) == (12, True), result
+        project.git("checkout", ".")
+
+    project.write({"Dockerfile": "FROM python:3.13"})
+    record(project, env=WORSE)
+    project.git("checkout", ".")
+    project.pytest("suite", env=WORSE)
+    project.pytest("suite", "--sealed-record", "--sealed-budget=5", env=WORSE)
+    project.pytest("suite", "--sealed-record", "-k", "c1", env=WORSE)
+    assert_in_doubt("To settle it")
+    record(project, "--sealed-agent=agent.py:other", env=WORSE)
+    assert_in_doubt("The recording of that commit is of agent.py:other")
+
+
+@pytest.mark.extended
+def test_a_recording_says_nothing_of_a_case_that_has_changed(project):
+    record(project)
+    project.write({"Dockerfile": "FROM python:3.13"})
+    for new, code in (({"id": "c7", "input": 7, "expected": "14"}, 0), ({"id": "c7", "input": 0, "expected": "0"}, 12)):
+        project.suite([*doubles(6), new], agent=AGENT, gate=FIXED, seal=False)
+        project.seal("suite", "--loosen")
+        result = project.pytest(*AT_MAIN)
+        assert result.code == code, result
+        assert ("cases that are new or have changed: c7" in result.out) == bool(code)
+
+
+@pytest.mark.extended
+def test_a_recording_stands_in_for_libraries_that_cannot_be_installed(project):
+    project.commit({"poetry.lock": "[[package]]\nname = 'a'\nversion = '1'"})
+    record(project)
+    project.write({"poetry.lock": "[[package]]\nname = 'a'\nversion = '2'"})
+    assert project.pytest(*AT_MAIN).code == 0
+    worse = project.pytest(*AT_MAIN, env=WORSE)
+    assert (worse.code, "poetry.lock" in worse.report["reasons"][1]) == (12, True), worse
+
+
+@pytest.mark.extended
+def test_the_cache_of_replies_carries_the_recording_and_hides_no_changed_gateway(project):
+    source = """
+        import os, httpx2
+
+        def agent(input):
+            body = {"model": "main", "messages": [{"role": "user", "content": str(input)}]}
+            reply = httpx2.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=body, verify=False)
+            return reply.json()["choices"][0]["message"]["content"]
+    """
+
+    def gateway(conversation):
+        number = int(conversation.said_by("user")[0])
+        return str(2 * number) if number > int(project.lines("gateway.yaml")[0]) else "no idea"
+
+    project.commit({"agent.py": source, "gateway.yaml": "1"})
+    store = "--sealed-replies=.sealed/replies"
+    with serving_models(gateway) as server:
+        record(project, store, env=server.environment)
+        shutil.rmtree(project.root / ".sealed/runs")
+        project.write({"agent.py": f"{source}\n        # Reworded."})
+        assert project.pytest(*AT_MAIN, store, env=server.environment).code == 0
+        assert len(server.requests) == 6
+        project.write({"gateway.yaml": "2"})
+        result = project.pytest(*AT_MAIN, store, env=server.environment)
+    assert result.code == 12, result
+    assert "The candidate is worse than git:main as it was recorded" in result.out
+    assert "The stored replies of a local model server were dropped" in result.out
