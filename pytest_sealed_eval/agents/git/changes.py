@@ -37,7 +37,7 @@ _NAMES_THE_AGENT = re.compile(r"--sealed-(agent|baseline).*")
 _MOST_CHARACTERS = 2**20
 
 
-class Changes:
+class ChangedFiles:
     """Paths start at the repository's root. `declarations` are the files from which the ref got its own libraries."""
 
     def __init__(

@@ -15,7 +15,7 @@ from ...core.files import LOCK
 from ..spec import LiveSpec
 from ..types import Checkout
 from . import provenance, redirect, repository
-from .changes import Changes
+from .changes import ChangedFiles
 from .differences import Differences
 from .ignored import copy_ignored
 from .libraries import Libraries, UnknownLibraries, declaring_files, libraries_at_ref, other_libraries
@@ -75,7 +75,7 @@ def checkout(
         differences = Differences(
             paths, commit, tracked, ignored, suite_folder, partial(other_libraries, paths, runtime)
         )
-        changes = Changes(paths, tracked, differences.edited, declarations)
+        changes = ChangedFiles(paths, tracked, differences.edited, declarations)
         surroundings = Surroundings(paths, differences, changes, is_command=found.program is not None)
         yield Checkout(
             agent,

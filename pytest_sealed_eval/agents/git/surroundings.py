@@ -13,7 +13,7 @@ from ...core.env_files import env_files_around
 from ...core.secrets.variables import variables_in
 from ...core.text import some
 from ..types import UNRELATED, AgentUse
-from .changes import Changes, is_code, is_prose
+from .changes import ChangedFiles, is_code, is_prose
 from .differences import Differences
 from .ignored import SHARED
 from .paths import CheckoutPaths
@@ -26,7 +26,9 @@ _SHORTEST_IN_PROSE = 40
 class Surroundings:
     """Ask for `doubts` after the ref's agent has run its last trial."""
 
-    def __init__(self, paths: CheckoutPaths, differences: Differences, changes: Changes, *, is_command: bool) -> None:
+    def __init__(
+        self, paths: CheckoutPaths, differences: Differences, changes: ChangedFiles, *, is_command: bool
+    ) -> None:
         self._ref, self._root = paths.ref, Path(paths.repository)
         self._differences, self._changes, self._is_command = differences, changes, is_command
 
