@@ -271,7 +271,10 @@ def _stages(
     if late_imports := grader.unsealed().imports():
         raise Invalid(*late_imports)
     if rounds.has_recorded_todays_agent:
-        recordings.keep(recorder.run, collector.trials["candidate"])
+        report = replace(
+            report, findings=report.findings + recordings.keep(recorder.run, collector.trials["candidate"])
+        )
+        yield report
     if "baseline" in resolved_agents and request.selected is None:
         # Only now is it known whether a degenerate agent would be released against this baseline.
         yield with_audit(report, suite, calibrated, collector.measurements("baseline"))

@@ -9,8 +9,10 @@ from pathlib import Path
 
 import msgspec
 
+from ..core.errors import Finding
 from ..core.files import STORE, relative, write_atomically
 from ..core.record import Grade
+from ..core.text import some
 from ..core.usage import Quantity
 from ..core.values import Frozen, encode, fingerprint
 from ..seal.types import Lock
@@ -46,7 +48,7 @@ class CommitRecordings:
         self._suite, self._lock, self._root = suite, lock, request.root
         places = filter(None, (request.replies, request.root / STORE))
         self._folders = [place / _OWN_FOLDER / fingerprint(relative(suite, request.root)) for place in places]
-        self._commit = self._clean_commit() if request.record and lock else None
+        self._at_start = self._working_state() if request.record and lock else None
 
     def has(self, commit: str) -> bool:
         """Whether any agent was recorded at a commit."""
@@ -61,12 +63,16 @@ class CommitRecordings:
                 cases = {id: case for id, case in found.cases.items() if case.sealed == self._sealed(id)}
                 yield CommitRecording(found.run, found.spec, cases)
 
-    def keep(self, run: Run, trials: Trials) -> None:
-        """Keep a whole recording of today's agent, if one commit was checked out unedited all the while."""
+    def keep(self, run: Run, trials: Trials) -> tuple[Finding, ...]:
+        """Keep a whole recording of today's agent, if one commit was checked out all the while, or say why not."""
         agent = run.header.agents["candidate"]
-        used = [self._root / path for path in agent.files]
-        if self._commit is None or agent.caches or self._clean_commit(used) != self._commit:
-            return
+        at_end = self._at_start and self._working_state([self._root / path for path in agent.files])
+        if not self._at_start or not at_end or agent.caches or at_end[0] != self._at_start[0]:
+            return ()
+        commit = at_end[0]
+        if edited := sorted({*self._at_start[1], *at_end[1]}):
+            message = f"A git: baseline will not use this recording, since git has not committed {some(edited, 3)}."
+            return (Finding("recording-of-edits", message, "To record a commit, leave its files as they are."),)
         cases = {
             id: RecordedCase(
                 self._sealed(id),
@@ -79,14 +85,15 @@ class CommitRecordings:
         folder.mkdir(parents=True, exist_ok=True)
         write_atomically(folder.parent / ".gitignore", b"*\n")
         recording = CommitRecording(run.header.id, flagged_spec(agent), cases)
-        write_atomically(folder / f"{run.header.id}-{self._commit}.json", encode(recording))
+        write_atomically(folder / f"{run.header.id}-{commit}.json", encode(recording))
         for file in sorted(folder.glob("*.json"))[:-_MOST_KEPT]:
             file.unlink(missing_ok=True)
+        return ()
 
-    def _clean_commit(self, used: Sequence[Path] = ()) -> str | None:
-        from ..agents.git.repository import clean_commit  # Slow to import, and most runs record nothing.
+    def _working_state(self, used: Sequence[Path] = ()) -> tuple[str, list[str]] | None:
+        from ..agents.git.repository import working_state  # Slow to import, and most runs record nothing.
 
-        return clean_commit(self._suite, used)
+        return working_state(self._suite, used)
 
     def _sealed(self, id: str) -> str:
         if self._lock is None or (case := self._lock.cases.get(id)) is None:

@@ -48,7 +48,7 @@ def test_a_recording_settles_a_doubt_either_way(project):
     worse = project.pytest(*AT_MAIN, env=WORSE)
     assert worse.code == 12, worse
     assert "The candidate is worse than git:main as it was recorded" in worse.report["reasons"][0]
-    assert "Dockerfile" in worse.report["reasons"][1]
+    assert "Dockerfile" in worse.report["reasons"][2]
     assert worse.report["next"] == "sealed show c2"
 
 
@@ -76,7 +76,7 @@ def test_only_a_whole_recording_of_the_commits_own_agent_settles_anything(projec
         project.git("checkout", ".")
 
     project.write({"Dockerfile": "FROM python:3.13"})
-    record(project, env=WORSE)
+    assert "since git has not committed Dockerfile" in project.pytest("suite", "--sealed-record", env=WORSE).out
     project.git("checkout", ".")
     project.pytest("suite", env=WORSE)
     project.pytest("suite", "--sealed-record", "--sealed-budget=5", env=WORSE)
@@ -105,7 +105,7 @@ def test_a_recording_stands_in_for_libraries_that_cannot_be_installed(project):
     project.write({"poetry.lock": "[[package]]\nname = 'a'\nversion = '2'"})
     assert project.pytest(*AT_MAIN).code == 0
     worse = project.pytest(*AT_MAIN, env=WORSE)
-    assert (worse.code, "poetry.lock" in worse.report["reasons"][1]) == (12, True), worse
+    assert (worse.code, "poetry.lock" in worse.report["reasons"][2]) == (12, True), worse
 
 
 @pytest.mark.extended

@@ -140,13 +140,18 @@ def time_of_parting(root: Path, commit: str) -> float:
     return min(map(int, made + others)) + 1  # Git rounds down to the second.
 
 
-def clean_commit(suite: Path, used: Collection[Path] = ()) -> str | None:
-    """The commit that is checked out, if nothing outside `suite` is edited and git tracks or ignores all of `used`."""
+def working_state(suite: Path, used: Collection[Path] = ()) -> tuple[str, list[str]] | None:
+    """The commit that is checked out, and what differs from it: edited files outside `suite`, and new ones of `used`.
+
+    None if the suite is in no repository.
+    """
     try:
-        edits = git(suite, "--no-optional-locks", "status", "--porcelain", "--untracked-files=no", ":/", ":!.")
         root = find_root(suite)
-        untracked = {root / path for path in list_files(root, "--others", "--exclude-standard")} if used else set()
-        is_clean = not edits and untracked.isdisjoint(file.resolve() for file in used)
-        return find_commit(root, "HEAD") if is_clean else None
+        options = ("--porcelain", "-z", "--no-renames", "--untracked-files=no")
+        status = git(suite, "--no-optional-locks", "status", *options, ":/", ":!.")
+        edited = [entry[len("XY ") :] for entry in status.split("\0")[:-1]]
+        files = {file.resolve() for file in used}
+        new = [path for path in list_files(root, "--others", "--exclude-standard") if root / path in files]
+        return find_commit(root, "HEAD"), edited + new
     except UsageError:
         return None

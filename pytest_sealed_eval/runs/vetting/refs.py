@@ -1,37 +1,25 @@
 """Whether a `git:` baseline is as good as the agent of its commit was. In doubt, its recording settles it."""
 
-from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from msgspec.structs import replace
 
 from ...agents.types import Checkout, how_to_record
-from ...core.record import Exact, Measurements
 from ...core.text import some
-from ...core.usage import Consumed
-from ...gate.betting import ROUNDS
 from ...gate.decision import Decision, withheld
-from ...gate.gate import Gate
 from ..collector import TrialCollector
 from ..commit_recordings import CommitRecording, CommitRecordings, flagged_spec
 from ..resolve import agent_use
 from ..store import Run
 from .provenance import with_doubts, with_itself
-
-K = TypeVar("K")
-V = TypeVar("V")
+from .recorded_baseline import GateAgainst, RecordedBaseline
 
 
 class RefCheck:
-    """`gate_against` makes the run's gate anew, for a stored baseline with so many trials of each case."""
+    """Vets the `git:` agents of one run. Paths of their files start at `root`."""
 
     def __init__(
-        self,
-        collector: TrialCollector,
-        recordings: CommitRecordings,
-        gate_against: Callable[[Mapping[str, int]], Gate],
-        root: Path,
+        self, collector: TrialCollector, recordings: CommitRecordings, gate_against: GateAgainst, root: Path
     ) -> None:
         self._collector, self._recordings, self._gate_against, self._root = collector, recordings, gate_against, root
 
@@ -91,11 +79,11 @@ class RefCheck:
         return with_doubts(decision, [*doubts, advice])
 
     def _against_recording(self, released: Decision, doubts: list[str], recording: CommitRecording) -> Decision:
-        """The candidate must not be refused against the recording, and to settle `doubts` it must be released."""
-        recorded = self._measurements(recording)
-        if not doubts and not _has_fallen(self._collector.measurements("baseline"), recorded):
+        """To settle `doubts`, the candidate must be released against the recording. With none, it must not lose."""
+        recorded = RecordedBaseline(recording, self._collector, self._gate_against)
+        if not doubts and not recorded.is_ahead_of(self._collector.measurements("baseline")):
             return released
-        second = self._run_gate(recording, recorded)
+        second = recorded.full_decision() if doubts else recorded.cheap_decision(released)
         name = f"{self._baseline} as it was recorded ({recording.run})"
         if second.verdict == "refused":
             advice = (
@@ -103,11 +91,11 @@ class RefCheck:
                 "model. If this change is not the cause, record that commit again with --sealed-record."
             )
             reason = f"The candidate is worse than {name}. {second.reasons[0]}"
-            return replace(withheld(released, reason, *doubts, advice), blamed=second.blamed)
+            return replace(withheld(released, reason, advice, *doubts), blamed=second.blamed)
+        if second.verdict != "released" and (doubts or self._collector.cut_short):
+            return withheld(released, f"Comparing with {name} was not conclusive. {second.reasons[0]}", *doubts)
         if not doubts:
             return released
-        if second.verdict != "released":
-            return withheld(released, *doubts, f"Comparing with {name} did not settle it. {second.reasons[0]}")
         if unrecorded := sorted(self._imperfect(released) - recording.cases.keys()):
             reason = (
                 f"{name} cannot settle it, since the candidate falls short on cases that are new or have changed: "
@@ -116,42 +104,3 @@ class RefCheck:
             return withheld(released, *doubts, reason)
         reasons = (*released.reasons, f"It is also released against {name}.")
         return replace(released, reasons=reasons, improved=released.improved and second.improved)
-
-    def _run_gate(self, recording: CommitRecording, recorded: Measurements) -> Decision:
-        collector = self._collector
-        depths = dict.fromkeys(collector.outcomes("candidate"), ROUNDS)
-        gate = self._gate_against(depths | {id: len(case.grades) for id, case in recording.cases.items()})
-        consumed = _consumed(recording)
-        while True:
-            now, used = collector.measurements("candidate"), collector.consumed()["candidate"]
-            gate.advance(now, _or_tied(recorded, now), {"candidate": used, "baseline": _or_tied(consumed, used)})
-            wanted = gate.wanted().get("candidate")
-            if not wanted or collector.cut_short:
-                return gate.decision()
-            collector.collect({"candidate": wanted})
-
-    def _measurements(self, recording: CommitRecording) -> Measurements:
-        measurements: dict[str, dict[str, list[Exact]]] = {}
-        for id, case in recording.cases.items():
-            for grade in case.grades:
-                for name, value in grade.measurements(self._collector.scores).items():
-                    measurements.setdefault(name, {}).setdefault(id, []).append(value)
-        return measurements
-
-
-def _consumed(recording: CommitRecording) -> Consumed:
-    quantities = {quantity for case in recording.cases.values() for quantity in case.consumed}
-    return {each: {id: case.consumed[each] for id, case in recording.cases.items()} for each in quantities}
-
-
-def _has_fallen(live: Measurements, recorded: Measurements) -> bool:
-    """Whether the baseline did worse on some case than in the same trials of its recording."""
-    pairs = ((live[name].get(id, ()), then) for name, cases in recorded.items() for id, then in cases.items())
-    return any(sum(now[: len(then)]) < sum(then[: len(now)]) for now, then in pairs)
-
-
-def _or_tied(
-    recorded: Mapping[K, Mapping[str, Sequence[V]]], candidate: Mapping[K, Mapping[str, Sequence[V]]]
-) -> dict[K, dict[str, Sequence[V]]]:
-    """What was recorded, with the candidate's own values for the cases that were not."""
-    return {name: {**cases, **recorded.get(name, {})} for name, cases in candidate.items()}

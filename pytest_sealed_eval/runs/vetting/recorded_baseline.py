@@ -1,0 +1,85 @@
+"""The candidate against a commit's recording, as a second baseline."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
+
+from ...core.record import Arm, Exact, Measurements
+from ...core.usage import Consumed, Quantity
+from ...gate.betting import ROUNDS
+from ...gate.decision import Decision
+from ...gate.gate import Gate
+from ...gate.lost import LostCases, after_losses, settling_depth
+from ..collector import TrialCollector
+from ..commit_recordings import CommitRecording
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+GateAgainst = Callable[[Mapping[str, int]], Gate]
+"""Makes the run's gate anew, for a stored baseline with so many trials of each case."""
+
+
+class RecordedBaseline:
+    """A case that the recording lacks counts as a tie. Asking for a decision may run more trials of the candidate."""
+
+    def __init__(self, recording: CommitRecording, collector: TrialCollector, gate_against: GateAgainst) -> None:
+        self._collector = collector
+        self._measurements: dict[str, dict[str, list[Exact]]] = {}
+        self._consumed: dict[Quantity, dict[str, list[int | None]]] = {}
+        depths = dict.fromkeys(collector.outcomes("candidate"), ROUNDS)
+        for id, case in recording.cases.items():
+            depths[id] = len(case.grades)
+            for quantity, amounts in case.consumed.items():
+                self._consumed.setdefault(quantity, {})[id] = amounts
+            for grade in case.grades:
+                for name, value in grade.measurements(collector.scores).items():
+                    self._measurements.setdefault(name, {}).setdefault(id, []).append(value)
+        self._gate = gate_against(depths)
+
+    def is_ahead_of(self, live: Measurements) -> bool:
+        """Whether it did better on some case than an agent has in the trials of the same numbers."""
+        recorded = self._measurements.items()
+        pairs = ((live[name].get(id, ()), then) for name, cases in recorded for id, then in cases.items())
+        return any(sum(now[: len(then)]) < sum(then[: len(now)]) for now, then in pairs)
+
+    def full_decision(self) -> Decision:
+        """The gate's verdict, with all the trials that it wants."""
+        self._advance()
+        while (wanted := self._gate.wanted().get("candidate")) and not self._collector.cut_short:
+            self._collector.collect({"candidate": wanted})
+            self._advance()
+        return self._gate.decision()
+
+    def cheap_decision(self, released: Decision) -> Decision:
+        """The verdict on the trials in hand or, if those leave it open, `released` unless cases are lost for good."""
+        self._advance()
+        if not self._gate.wanted():
+            return self._gate.decision()
+        collector = self._collector
+        arms: dict[Arm, Measurements] = {
+            "candidate": collector.measurements("candidate"),
+            "baseline": self._measurements,
+        }
+        wholes = [each for each in self._gate.criteria if each.kind == "suite"]
+        rules = [LostCases(each, arms, settling_depth(len(each.ids), len(collector.scores))) for each in wholes]
+        while not collector.cut_short:
+            unsettled = (id for rule in rules for id in rule.unsettled("candidate"))
+            if not collector.collect(
+                {"candidate": {id: len(collector.outcomes("candidate")[id]) + 1 for id in unsettled}}
+            ):
+                break
+            for rule in rules:
+                rule.update()
+        return after_losses(released, rules)
+
+    def _advance(self) -> None:
+        measured, consumed = self._collector.measurements("candidate"), self._collector.consumed()["candidate"]
+        both: dict[Arm, Consumed] = {"candidate": consumed, "baseline": _or_tied(self._consumed, consumed)}
+        self._gate.advance(measured, _or_tied(self._measurements, measured), both)
+
+
+def _or_tied(
+    recorded: Mapping[K, Mapping[str, Sequence[V]]], candidate: Mapping[K, Mapping[str, Sequence[V]]]
+) -> dict[K, dict[str, Sequence[V]]]:
+    """What was recorded, with the candidate's own values for the cases that were not."""
+    return {name: {**cases, **recorded.get(name, {})} for name, cases in candidate.items()}
