@@ -11,8 +11,10 @@ from pathlib import Path, PurePath
 from msgspec.structs import replace
 
 from ..agents.mentions import SCRIPT, Mentions
+from ..core.errors import Problem, UsageError
 from ..core.files import ENVIRONMENT_MARKS, MARKER, relative, sha256_of
-from ..workers.sources import in_project
+from ..core.text import some
+from ..workers.uses import in_project
 from ..workers.wire import Sources
 from . import fingerprints
 from .header import AgentIdentity
@@ -20,6 +22,9 @@ from .store import Store
 
 _MOST_FILES_SEARCHED = 50_000
 _RECENT_RUNS = 20
+_UNKNOWN = ""
+"""In `AgentIdentity.left`, until the run has ended."""
+_OF_NODE = "node_modules/"
 _LOCKS = ("package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock")
 _PROMPTS_AND_SETTINGS = (".txt", ".md", ".j2", ".jinja", ".jinja2", ".prompt", ".yaml", ".yml", ".toml")
 _OF_ENVIRONMENTS = (*ENVIRONMENT_MARKS, MARKER)
@@ -62,9 +67,13 @@ class AgentChanges:
 def edited_between_runs(then: AgentIdentity, root: Path) -> list[str]:
     """The files that an agent reads and writes, and that are neither as its run nor as a recent one left them.
 
-    One that is missing, as in a new CI job, is not among them.
+    One that is missing, as in a new CI job, is not among them. Raises `UsageError` if it cannot be told.
     """
-    now = {path: sha256_of(root / path) for path, was in then.left.items() if was}
+    now = {path: sha256_of(root / path) for path in then.left}
+    if unknown := [path for path, was in then.left.items() if was == _UNKNOWN and now[path]]:
+        message = f"cannot resume a run that was killed while its agent read and wrote {some(unknown)}"
+        advice = "An edit since then could not be told from the agent's own writes. Run without --sealed-resume."
+        raise UsageError(Problem(message, advice=advice))
     edited = {path for path, digest in now.items() if digest not in (None, then.left[path])}
     if not edited:
         return []
@@ -80,6 +89,8 @@ class SourceTracker:
     def __init__(self, root: Path, suite: Path) -> None:
         self._root, self._suite = root, suite.resolve()
         self._started = time.time()
+        self._spelled_out: set[Path] = set()
+        """The files whose names are in the scripts of processes that are not traced."""
         # Each update goes over all the files seen so far, and a suite of workspaces has some for every case.
         self._relative = cache(partial(relative, start=root))
         self._like = cache(partial(_pattern_like, root=root))
@@ -94,19 +105,21 @@ class SourceTracker:
         files = {path: digest for path, digest in files.items() if path not in written}
         settings = {relative(path, self._root): fingerprints.of_env_file(path, salt) for path in env_files}
 
-        variables, libraries = set(filter(fingerprints.is_setting, now.consulted)), set(now.libraries)
+        variables = set(filter(fingerprints.is_setting, now.consulted))
+        libraries = {name for name in now.libraries if not name.startswith(_OF_NODE)}
         unseen_variables = known.unseen_variables or bool(now.started) or "" in now.consulted
         if unseen_variables:
             named = _mentions(files, self._root)
             variables.update(fingerprints.named_settings(named))
             started_python = any(path.endswith(".py") for path in now.started)
-            if started_python or (now.started and named.imports and not now.imported):
+            if now.unseen and (started_python or (now.started and named.imports and not now.imported)):
                 libraries |= {fingerprints.ALL_LIBRARIES, *filter(fingerprints.of_library, named.imports)}
         new_variables = {name: fingerprints.of_variable(name, salt) for name in variables - known.variables.keys()}
         new_libraries = {name: fingerprints.of_library(name) for name in libraries - known.libraries.keys()}
         return replace(
             known,
             files=files,
+            left=dict.fromkeys(map(self._relative, self._kept(now)), _UNKNOWN) | known.left,
             listings=self._listings(known, now),
             env_files=settings | known.env_files,
             variables=dict(sorted((new_variables | known.variables).items())),
@@ -117,8 +130,8 @@ class SourceTracker:
 
     def at_end(self, known: AgentIdentity, used: Sources) -> AgentIdentity:
         """Note how the agent has left the files that it reads and then writes, such as a database."""
-        kept = [Path(path) for path in used.written if path.removesuffix("-wal") in used.loaded]
-        return replace(known, left=hash_sources([*kept, *(self._root / path for path in known.left)], self._root))
+        kept = (self._root / path for path in (*self._kept(used), *known.left))
+        return replace(known, left=hash_sources(kept, self._root))
 
     def of_service(self) -> dict[str, str]:
         """The hashes of what a service may be made of: the project's scripts, and the prompts and settings they name.
@@ -128,6 +141,12 @@ class SourceTracker:
         scripts = self._inputs(path for path in self._project_files() if SCRIPT.fullmatch(path.name))
         named = [path for path in self._named_by(scripts) if path.suffix in _PROMPTS_AND_SETTINGS]
         return hash_sources([*scripts, *named], self._root)
+
+    def _kept(self, now: Sources) -> list[str]:
+        """The files that the agent reads and writes. One that an untraced process names and changes may be such."""
+        changed = self._spelled_out.difference(self._inputs(self._spelled_out)) if now.unseen else ()
+        guessed = [str(path) for path in changed if not path.is_relative_to(self._suite)]
+        return [*(path for path in now.written if path.removesuffix("-wal") in now.loaded), *guessed]
 
     def _listings(self, known: AgentIdentity, now: Sources) -> dict[str, str]:
         """A file that is added where the agent looks for its like changes the agent, unless it writes such files."""
@@ -141,8 +160,11 @@ class SourceTracker:
 
     def _new_files(self, known: AgentIdentity, seen: Sources, now: Sources) -> list[Path]:
         used = [*map(Path, (now.imported | now.read) - seen.imported - seen.read)]
-        if started := now.started - seen.started:
-            # A Python agent's own reads are seen. Those of a command, which imports nothing here, are not.
+        if _uses_node_modules(now) and not _uses_node_modules(seen):
+            used += self._inputs(path for path in self._project_files() if path.name in _LOCKS)
+        started = now.started - seen.started if seen.unseen else now.started
+        if started and now.unseen:
+            # A Python agent's own reads are seen. Those of an untraced command, which imports nothing here, are not.
             of_command = [] if now.imported else [self._root / path for path in known.files]
             programs = [*filter(SCRIPT.fullmatch, started), *(str(path) for path in of_command if path.suffix != ".py")]
             scripts = [*_with_siblings(started), *map(Path, programs)]
@@ -150,7 +172,7 @@ class SourceTracker:
         return [path for path in used if not path.is_relative_to(self._suite)]
 
     def _named_by(self, scripts: list[Path]) -> Iterator[Path]:
-        """What another process reads cannot be seen, so every file counts that its scripts, and theirs, name."""
+        """What an untraced process reads cannot be seen, so every file counts that its scripts, and theirs, name."""
         named, others = Mentions(), set(self._project_files()) if scripts else set()
         uses_node = any(script.suffix.endswith(("js", "ts")) for script in scripts)
         while scripts:
@@ -159,6 +181,7 @@ class SourceTracker:
             others -= meant
             found = self._inputs(meant)
             yield from found
+            self._spelled_out.update(self._root / path for path in meant if named.spells(path))
             scripts = [path for path in found if SCRIPT.fullmatch(path.name)]
         uses_dotenv = "dotenv" in named.words
         yield from self._inputs(
@@ -179,6 +202,10 @@ class SourceTracker:
             yield from (from_root / name for name in names if not name.endswith(".log"))
             if (searched := searched + len(names)) > _MOST_FILES_SEARCHED:
                 return
+
+
+def _uses_node_modules(used: Sources) -> bool:
+    return any(name.startswith(_OF_NODE) for name in used.libraries)
 
 
 def _pattern_like(file: str, root: Path) -> tuple[str, str | None]:
@@ -203,6 +230,6 @@ def _mentions(files: Iterable[str], root: Path) -> Mentions:
 
 
 def _with_siblings(named: frozenset[str]) -> Iterator[Path]:
-    """What another process imports cannot be seen, so a script stands for those of its kind in its folder."""
+    """What an untraced process imports cannot be seen, so a script stands for those of its kind in its folder."""
     for script in map(Path, filter(SCRIPT.fullmatch, named)):
         yield from script.parent.glob(f"*{script.suffix}")

@@ -57,6 +57,7 @@ class Runner:
         self._progress = progress or Progress()
         self._first_process = first_process
         self._agents = agents
+        self._pool: Pool | None = None
         self._replies = replies or {}
         self.denials = Denials(Confinement(), [])
         self.denied_files: dict[Arm, DeniedFiles] = {}
@@ -109,8 +110,13 @@ class Runner:
             return DaskExecutor(request.cluster, suite, setups, request.root, request.concurrency, stack, confinement)
         # A debugger needs the terminal to itself, which a process that was started ahead does not have.
         concurrency = request.concurrency or DEFAULT_CONCURRENCY
-        pool = Pool(1) if request.debug else Pool(concurrency, self._first_process, self._progress.say)
-        return LocalExecutor(setups, request.root, pool, stack, confinement)
+        self._pool = Pool(1) if request.debug else Pool(concurrency, self._first_process, self._progress.say)
+        return LocalExecutor(setups, request.root, self._pool, stack, confinement)
+
+    def end_workers(self) -> None:
+        """End the workers on this machine now. Their temporary files stay until it is left."""
+        if self._pool:
+            self._pool.close()
 
     def __exit__(self, *exception: object) -> None:
         self._stack.close()

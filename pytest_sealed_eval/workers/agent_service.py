@@ -20,10 +20,10 @@ from ..llm.replies.on_use import preload_sharing
 from ..worlds.tools import Tools
 from .connection import JobChannel
 from .service import import_member
-from .sources import in_project
 from .trials.agent_arguments import Trial, adapt_agent, is_async
 from .trials.calls import TrialCalls
 from .trials.trial import TrialRun, run_trial
+from .uses import in_project
 from .wire import AgentSetup, Job
 
 if TYPE_CHECKING:

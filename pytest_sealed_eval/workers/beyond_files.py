@@ -9,6 +9,9 @@ from collections.abc import Iterable
 from types import FrameType
 from typing import Any
 
+from ..core.values import plain
+from ..llm.calls.log import CURRENT_LOG
+
 _NAME_SERVICE_PORTS = (53, 853, 5353)
 _NO_SERVICE = re.compile(
     r"(/var)?/run/(nscd|systemd|avahi-daemon|dbus)/.*|/var/lib/sss/.*|/dev/log"
@@ -62,16 +65,6 @@ class ServiceNames:
         return None if _NO_SERVICE.fullmatch(name) else name
 
 
-def is_local(host: str) -> bool:
-    """Whether a host's name or address is one of this machine or of a private network."""
-    import ipaddress
-
-    try:
-        return not ipaddress.ip_address(host).is_global
-    except ValueError:
-        return "." not in host or host.endswith((".localhost", ".local", ".internal", ".svc"))
-
-
 def unseen_libraries(modules: Iterable[str]) -> set[str]:
     """Those behind `modules` that open files or connections in compiled code, which raises no audit event."""
     return {_UNSEEN_MODULES[name] for name in modules if name in _UNSEEN_MODULES}
@@ -85,13 +78,17 @@ def program_name(words: Any) -> str:
     elif listed[:2] == ["/bin/sh", "-c"]:
         listed = " ".join(listed[2:]).split()
     programs = (word for word in listed if not re.match(r"\w+=", word))
-    return os.path.basename(next(programs, sys.executable).strip("\"'"))
+    name: str = plain(os.path.basename(next(programs, sys.executable).strip("\"'")))
+    return name
 
 
-def works_for_another(frame: FrameType | None) -> bool:
-    """Whether the running code works for a simulated user or a module such as `platform`, or makes a socket pair."""
+def works_for_agent() -> bool:
+    """Whether the running code is not the world's, a model call's, a simulated user's or that of `platform`."""
+    if CURRENT_LOG.get(True) is None:  # The world runs, and each model call is sent, with no log of calls.
+        return False
+    frame: FrameType | None = sys._getframe()
     while frame:
         if frame.f_globals.get("__name__") in _NOT_THE_AGENT or frame.f_code.co_name.endswith("socketpair"):
-            return True
+            return False
         frame = frame.f_back
-    return False
+    return True

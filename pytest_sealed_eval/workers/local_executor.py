@@ -47,6 +47,7 @@ class LocalExecutor:
                 str(root),
                 debug=setup.timeout is None,
                 mount=mount,
+                traces=True,
                 confinement=confinement,
                 temporary=prepare_folders(confinement, scratch),
             )

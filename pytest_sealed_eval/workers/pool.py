@@ -64,6 +64,10 @@ class Pool:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End the workers. A second call does nothing."""
         for worker in self._by_process.values():
             if worker.state.jobs or not worker.state.ready:
                 worker.kill()
@@ -76,6 +80,8 @@ class Pool:
             if group.template:
                 group.template.kill_group()
                 group.end(group.template)
+        self._by_process.clear()
+        self._groups.clear()
 
     @property
     def concurrency(self) -> int:

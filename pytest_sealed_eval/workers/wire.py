@@ -75,6 +75,8 @@ class Setup(Frozen):
     temporary: str = ""
     """A folder to serve as TMPDIR under it."""
     mount: Mount | None = None
+    traces: bool = False
+    """Whether what the processes that it starts use is watched too."""
 
 
 class Ready(Frozen):
@@ -94,9 +96,10 @@ class Fatal(Frozen):
 class Sources(Frozen):
     """The project's files that a worker has used, by absolute path. `|` gives the union of two.
 
-    `started` has the files that commands named, and "" if any process was started. `variables` has the name and value
-    of each environment variable that was set, and `consulted` the name of each that was looked up, with "" if all were
-    gone through. `libraries` has the top-level names of the installed modules that were imported.
+    `started` has the files that commands named or ran, and "" if any process was started. `variables` has the name and
+    value of each environment variable that was set, and `consulted` the name of each that was looked up, with "" if all
+    were gone through. `libraries` has the top-level names of the installed modules that were imported, and
+    `node_modules/NAME` for those of Node.
     """
 
     imported: frozenset[str] = frozenset()

@@ -52,6 +52,8 @@ class Worker:
             self._connection.capture_output()
         try:
             self._confine()
+            if self._setup.traces:
+                self._watcher.trace_processes(is_confined=self._setup.confinement.mechanism != "none")
             self._mount_workspace()
             threading.Thread(target=self._read_batches, daemon=True).start()
             service = self._load()
@@ -71,7 +73,7 @@ class Worker:
         if len(os.listdir("/proc/self/task")) > 1 and (child := fork()):
             code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
             os._exit(code if code >= 0 else 128 - code)
-        self._watcher.paused = True
+        self._watcher.uses.paused = True
         try:
             confine(setup.confinement)
         except ConfinementError as error:
@@ -79,7 +81,7 @@ class Worker:
             raise UsageError(Problem(str(error), advice=advice)) from None
         if setup.temporary:
             os.environ["TMPDIR"] = setup.temporary
-        self._watcher.paused = False
+        self._watcher.uses.paused = False
 
     def _load(self) -> Any:
         """Load the service. If this process then becomes a template, the call returns in each of its forks."""
@@ -94,11 +96,11 @@ class Worker:
             if service.shared:
                 import_module(f"{__package__}.async_jobs")  # Once, and not in each fork.
             self._send_sources(self._connection.latest_job)
-            self._watcher.paused = True
+            self._watcher.uses.paused = True
             if loaded.can_fork():
                 self._become_template(self._control)
                 loaded.reseed()
-            self._watcher.paused = False
+            self._watcher.uses.paused = False
             return service
 
     def _become_template(self, control: socket.socket) -> None:

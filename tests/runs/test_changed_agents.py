@@ -6,6 +6,8 @@ from contextlib import closing
 
 import pytest
 
+from support.tracing import can_trace
+
 AGENT = """
     import os, library
 
@@ -50,7 +52,9 @@ def test_resuming_notices_what_a_command_and_its_agent_file_use(project):
     project.write(files | {"bot.yaml": {"command": "sh bot.sh ${SIZE}"}})
     project.env["SIZE"] = "1"
     run = project.pytest("suite", "--sealed-agent=bot.yaml").report["run"]
-    project.write({"prompt.txt": "new", "parts/a.md": "new", "README.md": "new", "calls.txt": "more"})
+    project.write({"prompt.txt": "new", "parts/a.md": "new", "README.md": "new"})
+    if can_trace():  # Otherwise it cannot be told that the command only writes to it.
+        project.write({"calls.txt": "more"})
     assert "since: parts/a.md, prompt.txt, $FLAVOUR, $SIZE\n" in refusal(project, run, SIZE="2", FLAVOUR="mint")
 
 

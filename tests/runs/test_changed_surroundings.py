@@ -19,7 +19,7 @@ OWN_FILE = '(os.environ["MODEL"], open("bot.json").read())'
 OUTSIDE = '(Path.home() / "index.dat").read_text()'
 DRAFT = 'd = Path(tempfile.mkdtemp()); (d / "part").touch(); (d / "part").rename(d / "all").read_text()'
 SERVICE = 'socket.create_connection(("127.0.0.1", int(os.environ["PORT"]))).close()'
-PROGRAM = '__import__("subprocess").run(["true"])'
+PROGRAM = 'os.system("true")'
 REWORDED = {"helper.py": "PIECES = 2"}
 
 

@@ -13,6 +13,7 @@ from support.dask_cluster import DaskCluster
 from support.mechanisms import NOBODY, pytest_under, require
 from support.project import CASES
 from support.repository import GitProject
+from support.tracing import can_trace
 
 pytestmark = pytest.mark.skipif(not shutil.which("git") or sys.platform != "linux", reason="needs git and Linux")
 
@@ -182,7 +183,7 @@ LONG = pytest.mark.extended
     ],
 )
 def test_an_agent_finds_no_answer_and_has_what_it_needs(searched, mechanism, user, agent):
-    is_seen_denied = mechanism == "landlock" and not agent
+    is_seen_denied = mechanism == "landlock" and (not agent or can_trace())
     result, searches = search(searched, mechanism, REPLIES, *agent, user=user, code=12 if is_seen_denied else 0)
     assert ("The baseline uses new-" in result.out) == is_seen_denied
     for each in searches:

@@ -29,7 +29,7 @@ WORLD = """
 """
 
 AGENT = """
-    import asyncio, os, platform, socket, subprocess, sys, types, urllib.request
+    import asyncio, os, platform, socket, sys, types, urllib.request
     import httpx2
 
     urllib.request.urlopen(os.environ["AT_IMPORT"]).close()
@@ -38,7 +38,7 @@ AGENT = """
     async def agent(input, tools):
         platform.processor()
         tools.look()
-        subprocess.run("LANG=C sort /dev/null", shell=True)
+        os.system("LANG=C sort /dev/null")
         _, writer = await asyncio.open_connection("localhost", int(os.environ["BY_NAME"]))
         writer.close()
         with socket.socket(socket.AF_UNIX) as unix:

@@ -2,11 +2,10 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
-from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from ...core.after_import import patch_after_import
 from ...core.trial_value import TrialValue
 from .log import CURRENT_LOG, CallLog
 
@@ -24,25 +23,8 @@ class CallWatcher:
         self.running = self._log.running
         """The logs of the trials under way. Whoever runs one keeps this up to date."""
         self._follows_threads = False
-        self._patches: dict[str, Callable[[Any], None]] = {
-            "httpx": self._patch_clients,
-            "httpx2": self._patch_clients,
-            "google.genai._api_client": _prefer_httpx,
-        }
-        for name in self._patches.keys() & sys.modules.keys():
-            self._patches[name](sys.modules[name])
-        sys.meta_path.insert(0, self)
-
-    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        """Called by Python for each import. The module is found as usual, and patched once it has run."""
-        if name not in self._patches:
-            return None
-        others = sys.meta_path[sys.meta_path.index(self) + 1 :]
-        finders = (finder for finder in others if hasattr(finder, "find_spec"))
-        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
-        if spec and spec.loader:
-            spec.loader = _PatchingLoader(spec.loader, self._patches[name])  # type: ignore[assignment]
-        return spec
+        patches = dict.fromkeys(("httpx", "httpx2"), self._patch_clients)
+        patch_after_import({**patches, "google.genai._api_client": _prefer_httpx})
 
     def load_prices(self) -> None:
         """Load the table of prices if an SDK or HTTP client is loaded, so that forks need not each do it."""
@@ -73,19 +55,6 @@ class CallWatcher:
         """A child that the agent forks has only copies of the logs, and must not report to the pool."""
         for log in self.running:
             log.is_open = False
-
-
-class _PatchingLoader:
-    def __init__(self, loader: Any, patch: Callable[[Any], None]) -> None:
-        self._loader, self._patch = loader, patch
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._loader, name)
-
-    def exec_module(self, module: Any) -> None:
-        module.__loader__ = module.__spec__.loader = self._loader
-        self._loader.exec_module(module)
-        self._patch(module)
 
 
 def _prefer_httpx(module: Any) -> None:

@@ -55,7 +55,7 @@ class DeniedFiles:
     def used(self, sources: Sources) -> set[str]:
         """Those that the agent tried to open or that its code names, as it would to see whether they exist."""
         settings = (path for path in sources.loaded if path.endswith(_NEED_NO_QUOTES))
-        scripts = filter(SCRIPT.fullmatch, {*self._agent.files, *sources.imported, *sources.started})
+        scripts = filter(SCRIPT.fullmatch, {*self._agent.files, *sources.imported, *sources.started, *sources.loaded})
         patterns = {each for file in (*scripts, *settings) if self._suites for each in _paths_in(Path(file))}
         tried = set(map(os.path.realpath, sources.loaded))
         used = set()
@@ -66,7 +66,7 @@ class DeniedFiles:
                 denied = self._denied_in(folder)
                 used |= {top + path for path in denied if str(folder / path) in tried or _is_matched(path, inner)}
         opened = {*sources.read, *filter(os.path.isfile, tried), *filterfalse(os.path.isdir, sources.made)}
-        if sources.started and self._home in self._entries:  # What another process opens is not seen.
+        if sources.started and sources.unseen and self._home in self._entries:  # What it opens is then not seen.
             parts = {part for pattern in patterns for part in pattern.split("/")}
             opened.update(str(self._home / name) for name in _entries(self._home) & parts if not name.endswith(".log"))
         return used | {name for path in opened if self._entries for name in self._new_entries(Path(path).resolve())}

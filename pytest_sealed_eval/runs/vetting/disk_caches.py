@@ -14,6 +14,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ...agents.mentions import SCRIPT
 from ...core.files import relative
 from ...core.record import Arm, Record
 from ...core.values import Json
@@ -22,7 +23,9 @@ from ...workers.wire import Sources
 from ..store import Run, Store
 
 _EARLIER_RUNS = 20
-_MODEL_CLIENTS = frozenset({"openai", "anthropic"})
+_MODEL_CLIENTS = frozenset(
+    {"openai", "anthropic", *(f"node_modules/{name}" for name in ("openai", "@anthropic-ai", "@ai-sdk"))}
+)
 _TEXTS = (".md", ".txt", ".html", ".log")
 _SHORTEST_ANSWER = 8  # A shorter one turns up in a file by chance.
 _MOST_BYTES = 2**26
@@ -75,7 +78,7 @@ def note_caches(run: Run, sources: Mapping[Arm, Sources], root: Path, started: f
         is_cache = bool(kept) and trials[arm].stopped_calling(called)
         if not is_cache and not trials[arm].called:
             if sources[arm].libraries & _MODEL_CLIENTS:  # Its cache may have been filled outside any run.
-                suspects = kept | {file for file in files if not file.endswith(_TEXTS)}
+                suspects = kept | {file for file in files if not file.endswith(_TEXTS) and not SCRIPT.fullmatch(file)}
             is_cache = _holds_answers([root / file for file in sorted(suspects)], answers, has_grown=bool(changed))
         known = run.header.agents[arm]
         caches = tuple(sorted(suspects)) if is_cache else known.caches

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, Self
 
-from ..sources import in_project
+from ..uses import in_project
 from .hash_order import uses_hash_order
 
 _OWN_THREADS = 2  # The main one, and the one that reads from the pool.

@@ -1,0 +1,1 @@
+"""Seeing which files and services the processes that an agent starts use. Linux only."""
