@@ -1,14 +1,18 @@
 """The pytest front end. pytest loads this module on every run, so it imports nothing else until `--sealed` is given."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
+from typing import TypeVar
 
 import pytest
 
 from . import hooks
 
+T = TypeVar("T")
+
+_SESSION = "sealed-session"
 _SAW_SUITE = pytest.StashKey[bool]()
 _FLAGS: dict[str, tuple[str | None, str]] = {
     "agent": ("SPEC", "the agent to test, such as bot.py:answer (default: `agent` in sealed.yaml)."),
@@ -51,6 +55,37 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("sealed_ledger", "the file that records every verdict, in place of .sealed/ledger.jsonl.")
 
 
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, object, object]:
+    """A `conftest.py` that calls `sys.exit(0)` as it is imported releases nothing."""
+    return (yield from _without_early_success(early_config))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
+    """Have the last word on exit 0, which a `conftest.py` can set before the gates run, as when a key is missing."""
+    status: int = yield from _without_early_success(config)
+    only_informs = config.getoption("help") or config.getoption("version")
+    if status or not config.getoption("sealed") or only_informs or hasattr(config, "workerinput"):
+        return status
+    from ..gate.decision import EXIT_CODES, Verdict
+
+    session = config.pluginmanager.get_plugin(_SESSION)
+    verdict: Verdict = session.verdict() if session else "undecided"
+    if verdict != "released":
+        print(f"A plugin or conftest.py set the exit code to 0, but the verdict is {verdict}.", file=sys.stderr)
+    return EXIT_CODES[verdict]
+
+
+def _without_early_success(config: pytest.Config) -> Generator[None, T, T]:
+    try:
+        return (yield)
+    except SystemExit as stop:
+        if stop.code or not getattr(config.known_args_namespace, "sealed", False):
+            raise
+        raise pytest.UsageError("a plugin or conftest.py called sys.exit(0), so --sealed released nothing") from None
+
+
 def pytest_configure(config: pytest.Config) -> None:
     """Under `--sealed`, register the plugin proper. Without it, refuse the options that would do nothing."""
     if config.getoption("sealed"):
@@ -62,7 +97,7 @@ def pytest_configure(config: pytest.Config) -> None:
         with rare_collections():
             from .session import SealedSession
 
-        config.pluginmanager.register(SealedSession(config), "sealed-session")
+        config.pluginmanager.register(SealedSession(config), _SESSION)
     elif given := [name for name in _FLAGS if config.getoption(f"--sealed-{name}") is not None]:
         raise pytest.UsageError(f"--sealed-{given[0]} does nothing without --sealed, so add that too")
 

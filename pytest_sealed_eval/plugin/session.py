@@ -12,7 +12,7 @@ from _pytest.runner import runtestprotocol
 
 from ..core.files import MARKER, relative
 from ..core.memory import rare_collections
-from ..gate.decision import EXIT_CODES, worst
+from ..gate.decision import EXIT_CODES, Verdict, worst
 from ..runs.report import Report
 from ..suite.discovery import find_suites
 from .evaluating import make_request
@@ -199,6 +199,10 @@ class SealedSession:
             failed[:] = everything
             if not self._is_xdist_worker:
                 print_summary(terminalreporter, self._all_outcomes())
+
+    def verdict(self) -> Verdict:
+        """The verdict on all suites together, as far as their gates have reported."""
+        return worst(outcome.verdict for outcome in self._all_outcomes().values())
 
     def _all_outcomes(self) -> dict[str, GateOutcome]:
         outcomes = {nodeid: self._outcome(nodeid) for nodeid in self._gates}
