@@ -141,13 +141,15 @@ def _audit(
     report, suite = loaded.report, loaded.suite
     if suite is None:
         return report, None
+    secrets = secrets_of(suite)
     try:
-        with Grader(suite, concurrency, progress, calls) as grader:
+        with Grader(suite, concurrency, progress, calls) as grader, ExitStack() as afterwards:
+            afterwards.callback(grader.pass_on_secrets, secrets)
             calibrated = against_lock(calibrate(suite, grader, None, Extensions(), progress, bare=bare), loaded.lock)
-        report = secrets_of(suite).hide(with_audit(report, suite, calibrated))
+        report = secrets.hide(with_audit(report, suite, calibrated))
         require_unedited(suite)
     except Invalid as error:
-        return secrets_of(suite).hide(invalid(report, error.problems)), None
+        return secrets.hide(invalid(report, error.problems)), None
     finally:
         progress.finish()
     if report.verdict == "invalid":
@@ -248,6 +250,7 @@ def _stages(
     from .workers.graders.grader import Grader
 
     grader = stack.enter_context(Grader(suite, request.concurrency, progress, call_settings(request, stack)))
+    stack.callback(lambda: grader.pass_on_secrets(recorder.secrets))  # `open` may replace them.
     resumed = find_resumed(suite, request)
     recordings = CommitRecordings(suite.folder, loaded.lock, request)
     # Specs are only read, and a typo in one should not cost a judge's calls.

@@ -5,7 +5,6 @@ import random
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -21,6 +20,7 @@ from ..suite.types import Suite
 from ..workers.executor import EndedTrials
 from ..workers.graders.grader import Grader
 from ..workers.process import WorkerProcess
+from ..workers.used_secrets import learn_secrets
 from ..workers.wire import Sources
 from .agent_files import SourceTracker
 from .report import ArmTotals
@@ -82,6 +82,8 @@ class TrialCollector:
                 now = replace(earlier, spec=now.spec, default=now.default, files=now.files | earlier.files)
                 now = replace(now, left=dict.fromkeys(earlier.left, ""))
             run.set_agent(arm, now)
+            used = agent.recorded or now  # Stored trials need their secrets back to be graded.
+            secrets.learn_files(self._request.root / path for path in (*used.files, *used.service_files))
             self.trials[arm] = Trials(run, arm, secrets, self._suite.config, self.scores)
             if arm in self.stored:
                 self._inherit_outages(arm, self.stored[arm].interrupted)
@@ -245,11 +247,10 @@ class TrialCollector:
     def _note_sources(self, arm: Arm, sources: Sources) -> None:
         """Learn the secrets, and store the files, that the agent has been seen to use since the last call."""
         seen = self._sources.get(arm, Sources())
-        if sources is seen:
+        if sources is seen or sources == seen:
             return
         self._sources[arm] = sources
-        self._secrets.learn_files(map(Path, sorted(sources.read - seen.read)))
-        self._secrets.learn(sorted(sources.variables - seen.variables))
+        learn_secrets(self._secrets, sources, seen)
         known = self._run.header.agents[arm]
         updated = replace(
             self._tracker.updated(known, seen, sources),
@@ -259,6 +260,7 @@ class TrialCollector:
             unseen=_joined(known.unseen, map(self._secrets.hide, sources.unseen)),
         )
         if updated != known:
+            self._secrets.learn_files(self._request.root / path for path in updated.files if path not in known.files)
             self._run.set_agent(arm, updated)
 
 

@@ -7,8 +7,8 @@ test for each use, and a word that suits one may not suit the others.
 import re
 
 _MAY_HOLD = (
-    r"(?i)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|COOKIE|AUTHORIZATION|_PWD|(^|_)(PAT|PASS|PW|AUTH))"
-    r"S?($|_)"
+    r"(?i)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|COOKIE|AUTHORIZATION|BEARER|_PWD"
+    r"|(^|_)(PAT|PASS|PW|AUTH))S?\d*($|[_.-])"
 )
 _ONLY_HOLDS = (
     r"(?i)(KEY|KEY_ID|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|PWD|CREDENTIALS?|(^|_)(PAT|PASS|AUTH|DSN|LOGIN|COOKIE))$"
@@ -20,7 +20,8 @@ _IN_BODY = r"(?i).*(key|token|secret|password|credentials?|authorization|connect
 
 def may_hold_credential(variable: str) -> bool:
     """For hiding a variable's value. A miss would leak it, so the word may stand anywhere, as in `API_KEY_2`."""
-    return bool(re.search(_MAY_HOLD, variable))
+    words_apart = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", variable)
+    return any(re.search(_MAY_HOLD, name) for name in (variable, words_apart))
 
 
 def only_holds_credential(variable: str) -> bool:

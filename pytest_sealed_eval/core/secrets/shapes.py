@@ -100,6 +100,12 @@ SHAPES = (
         rf"(?i:authorization|api-key|subscription-key)(?:{_QUOTE})?[:=,] ?(?:b?{_QUOTE})?"
         rf"(?:[A-Za-z-]{{3,10}} )?({_TOKEN})",
     ),
+    # Settings and keyword arguments, as they print.
+    SecretShape(
+        r"""(?i:api_?key|secret(?:_?key)?|password)[\\"']*[:=] ?[\\"']""",
+        rf"(?i:api_?key|secret(?:_?key)?|password)(?:{_QUOTE})?[:=] ?{_QUOTE}([\w+/-]{{20,200}}+=*+){_QUOTE}",
+        _is_key_and_no_code,
+    ),
     # Connection strings of Azure, ODBC and libpq. The last look much like keyword arguments.
     SecretShape("(?i:AccountKey|AccessKey)=", rf"(?i:AccountKey|AccessKey)=({_TOKEN})"),
     SecretShape(

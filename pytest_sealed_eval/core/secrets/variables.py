@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..env_files import env_variables, is_env_file
+from .files import credential_settings, credentials_in_file
 from .forms import SHORTEST
 from .names import may_hold_credential
 from .shapes import find_credentials, hinted, looks_random
@@ -16,21 +17,16 @@ _SHORTEST_PASSWORD = 6
 _WEBHOOK = re.compile(r"HOOK", re.I)
 _URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
 _URL_WORD = re.compile(r"[\w%-]{16,}")
-_LARGEST_KEY_FILE = 4096
-_LARGEST_SETTINGS_FILE = 2**16
-_SETTINGS_FILES = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg")
-_CREDENTIAL_SETTING = re.compile(
-    r"""((?:api|secret|access|private)[_-]?key|secret|password|token)["']?[ \t]*+[:=][ \t]*+["']?([^\s"',]{8,}+)""",
-    re.I,
-)
 
 
 def guess_secrets(name: str, value: str) -> Iterator[tuple[str, str]]:
-    """What looks like a credential in a variable, each with a name. The path of a key file is no secret."""
+    """What looks like a credential in a variable, each with a name. Of a key file, it is not the path but the key."""
     if found := _URL_PASSWORD.search(value):
         yield name, found[1]
     elif may_hold_credential(name) and not os.path.exists(value):
         yield name, value
+    elif may_hold_credential(name):
+        yield from ((name, secret) for _, secret in credentials_in_file(Path(value), is_key_file=True))
     yield from secret_parts(name, value)
 
 
@@ -45,7 +41,7 @@ def secret_parts(name: str, value: str) -> Iterator[tuple[str, str]]:
     """The credentials inside a value such as a URL or a connection string, which an error may quote alone."""
     parts = [value[start:end] for start, end in find_credentials(value, hinted(value))]
     if value.startswith("{"):
-        parts += [secret for _, secret in _credential_settings(value)]
+        parts += [secret for _, secret in credential_settings(value)]
     elif may_hold_credential(name) and "," in value:
         parts += [key for key in map(str.strip, value.split(",")) if _URL_WORD.fullmatch(key) and looks_random(key)]
     if _WEBHOOK.search(name) and "://" in value:
@@ -56,19 +52,8 @@ def secret_parts(name: str, value: str) -> Iterator[tuple[str, str]]:
 
 
 def variables_in(path: Path) -> list[tuple[str, str]]:
-    """The variables of a `.env` file, the credentials in a file of settings, or the one word in `api_key.txt`."""
+    """The variables of a `.env` file, or the credentials in any other."""
     with suppress(OSError):
         if is_env_file(path.name) and path.is_file():
             return env_variables(path)
-        if path.suffix in _SETTINGS_FILES and path.is_file() and path.stat().st_size <= _LARGEST_SETTINGS_FILE:
-            return _credential_settings(path.read_text("utf-8-sig", "replace"))
-        if may_hold_credential(path.stem) and path.is_file() and path.stat().st_size <= _LARGEST_KEY_FILE:
-            words = path.read_text("utf-8-sig", "replace").split()
-            return [(path.stem, words[0])] if len(words) == 1 and looks_random(words[0]) else []
-    return []
-
-
-def _credential_settings(text: str) -> list[tuple[str, str]]:
-    """Settings such as `api_key: ...` in JSON, YAML, TOML or INI, unless they are words or name a variable."""
-    settings = _CREDENTIAL_SETTING.findall(text)
-    return [(name, value) for name, value in settings if looks_random(value) and value[0] not in "$<{[!"]
+    return credentials_in_file(path)

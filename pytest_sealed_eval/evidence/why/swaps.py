@@ -1,7 +1,6 @@
 """Running and grading every combination of agent, world and verifier."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Literal
 
 from ...core.errors import Unavailable
@@ -15,6 +14,7 @@ from ...runs.runner import Runner, WantedTrial
 from ...runs.store import decode_record
 from ...runs.stored_trials import TrialKey
 from ...seal.lock import parse_lock
+from ...workers.used_secrets import learn_secrets
 from .versions import Part, SuiteVersion
 
 Actor = Literal["candidate", "baseline", "reference", "near misses"]
@@ -108,8 +108,7 @@ class Swaps:
                 self._done += len(records)
                 progress.count("trials", self._done, self.calls)
             for sources in map(runner.executor.sources, self._live):
-                self._secrets.learn_files(map(Path, sorted(sources.read)))
-                self._secrets.learn(sorted(sources.variables))
+                learn_secrets(self._secrets, sources)
         if runner.outage is not None:
             raise Unavailable(runner.outage)
 

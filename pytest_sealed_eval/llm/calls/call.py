@@ -62,6 +62,7 @@ class SeenCall:
         self.log, self.request, self._headers = log, request, headers
         self._api = APIS[request.api]
         self.host = urlsplit(request.url).netloc.rpartition("@")[2]
+        log.note_keys(credentials_in(request.url, headers, _SHORTEST_CREDENTIAL, only_certain=True))
         self.reservation: Reservation | None = None
         if log.replies and unshared:
             log.replies.decline(unshared)

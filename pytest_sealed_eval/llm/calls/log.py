@@ -8,6 +8,8 @@ from contextvars import ContextVar
 from math import fsum
 from typing import Any
 
+from msgspec.structs import replace
+
 from ...core.errors import Unavailable, UsageError
 from ...core.record import ModelCall, Step, Usage
 from ...core.values import Json
@@ -20,6 +22,8 @@ WAIT_EVENT = "waiting"
 """So many more seconds do not count against the time limit."""
 OUTAGE_EVENT = "outage"
 """A call has met an outage that spoils the trial: the arguments of its `Unavailable`."""
+KEYS_EVENT = "keys"
+"""The credentials that a call carries."""
 
 
 def _ignore(event: str, value: Json) -> None:
@@ -89,6 +93,10 @@ class CallLog:
         self._report(CALL_EVENT, (number, call))
         return number
 
+    def note_keys(self, keys: list[str]) -> None:
+        """Pass on a call's credentials, so that they can be hidden. One from a vault is in no variable or file."""
+        self._report(KEYS_EVENT, keys)
+
     def update(self, number: int, call: ModelCall) -> None:
         """Replace what is known of a call."""
         self.calls[number] = call
@@ -149,6 +157,19 @@ def usage_of(calls: Sequence[ModelCall]) -> Usage | None:
         cost=_total([call.cost for call in served], fsum),
         model=writers[-1].model,
     )
+
+
+def trial_usage(reported: Usage | None, calls: Sequence[ModelCall]) -> Usage | None:
+    """What the agent `reported`, but no less than its calls were seen to consume: it may not report them all."""
+    if reported is None:
+        return usage_of(calls)
+    cost = fsum(call.cost or 0 for call in calls)
+    if reported.cost is not None and reported.cost < cost:
+        reported = replace(reported, cost=cost)
+    input, output = sum(call.input_tokens or 0 for call in calls), sum(call.output_tokens or 0 for call in calls)
+    if reported.all_tokens is not None and reported.all_tokens < input + output:
+        reported = replace(reported, input_tokens=input, output_tokens=output, tokens=None)
+    return reported
 
 
 def _total(amounts: Sequence[float | None], add: Callable[[Any], Any]) -> Any:

@@ -26,6 +26,7 @@ from ...suite.snapshot import write_sealed
 from ..confining import on_cluster_worker
 from ..local_executor import LocalExecutor
 from ..pool import Pool
+from ..used_secrets import learn_secrets
 from ..wire import AgentSetup, Job, Sources
 from .spend import ClusterSpend, WorkerMeter, WorkerSpend
 
@@ -164,7 +165,7 @@ class DaskWorkerPlugin(WorkerPlugin):
         sources = self._unreported_sources(arm, executor.sources(arm))
         with self._lock:
             if sources:
-                self._secrets.learn_files(map(Path, sorted(sources.read)))
+                learn_secrets(self._secrets, sources)
             if record:
                 [record] = self._local.hider.hide([record])
             outage = self._secrets.hide(executor.outage)

@@ -33,6 +33,7 @@ from ..group import WorkerGroup
 from ..jobs import make_job, partial_record, written_record
 from ..pool import DEFAULT_CONCURRENCY, Pool
 from ..process import LostJob
+from ..used_secrets import learn_secrets
 from ..wire import Setup, Sources
 from .empty_passes import EmptyPasses
 from .jobs import GradeJob, GraderSetup, LoadedCode, ReachedJudges, ReplayJob
@@ -196,6 +197,11 @@ class Grader:
     def unsealed(self) -> UnsealedFiles:
         """The project's files outside the seal that the suite's code has used so far."""
         return UnsealedFiles(self._group.sources if self._group else Sources(), self._suite.folder, self._scratch)
+
+    def pass_on_secrets(self, secrets: Secrets) -> None:
+        """Add to `secrets` those that the suite's code has come by, which its messages may quote."""
+        if self._group:
+            learn_secrets(secrets, self._group.sources)
 
     def _references_for(self, records: Sequence[Record], oldest_seconds: float) -> dict[str, Record]:
         oldest_seconds = oldest_seconds if self._states_are_compared else math.inf

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ...core.conversation import UserPlan
 from ...core.record import Usage
 from ...core.values import Json
-from ...llm.calls.log import CURRENT_LOG, OUTAGE_EVENT, WAIT_EVENT, CallLog
+from ...llm.calls.log import CURRENT_LOG, KEYS_EVENT, OUTAGE_EVENT, WAIT_EVENT, CallLog
 from ...llm.calls.watcher import CallWatcher
 from ...llm.replies.on_use import replies_for
 from .. import wire
@@ -28,6 +28,7 @@ class TrialCalls:
         self._secrets = setup.agent.secrets
         self.log = CallLog(setup.calls, setup.agent.prices, self._report, channel.clock, keeps_steps=not setup.world)
         self._reported: ReportedUsage | None = None
+        self._reported_keys: set[str] = set()
 
     def share_replies(self, job: Job, seconds_left: Callable[[], float]) -> None:
         """Call it first. `seconds_left` tells how far off the trial's time limit is."""
@@ -65,5 +66,16 @@ class TrialCalls:
             self._channel.send(wire.WAITING, value)
         elif event == OUTAGE_EVENT:
             self._channel.send(wire.SPOILED, value)
+        elif event == KEYS_EVENT:
+            self._report_keys(set(value) - self._reported_keys)
         else:
             self._channel.report_event(event, value)
+
+    def _report_keys(self, keys: set[str]) -> None:
+        if not keys:
+            return
+        from ...core.secrets.files import is_opaque
+
+        if variables := frozenset(("MODEL_API_KEY", key) for key in keys if is_opaque(key)):
+            self._channel.send(wire.SOURCES, wire.Sources(variables=variables))
+        self._reported_keys.update(keys)

@@ -1,0 +1,102 @@
+"""Credentials that are in no variable: in files, wherever they are, or only in a model call."""
+
+import pytest
+
+from pytest_sealed_eval.core.secrets.hiding import Secrets
+from support.made_up_keys import token
+from support.model_server import serving_models
+
+KEY = token("in a file")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("config.yaml", f"azure_openai_key: {KEY}"),
+        ("config.json", f'{{"azure": {{"key": "{KEY}"}}}}'),
+        ("config.toml", f"dsn = 'https://app:{KEY}@db.invalid/'"),
+        ("app.properties", f"api.key={KEY}"),
+        ("my.cnf", f"passwd = {KEY}"),
+        ("credentials", f"[default]\naws_secret_access_key = {KEY}"),
+        (".netrc", f"machine db.invalid login app password {KEY}"),
+        ("secrets/azure", KEY),
+        ("local_settings.py", f"SEARCH_API_KEY: str = '{KEY}'"),
+    ],
+)
+def test_a_credential_in_a_file_is_hidden(tmp_path, name, text):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text(text)
+    assert KEY not in Secrets(files=[tmp_path / name]).hide(f"rejected {KEY}")
+
+
+def test_data_and_code_stay(tmp_path):
+    folder = tmp_path / "project"
+    folder.mkdir()
+    (folder / "rows.json").write_text(f'[{{"key": "PROJ-1234x", "cache_key": "{token(1)}"}}]')
+    (folder / "code.py").write_text("token = tokenizer2x.encode_v2(text)")
+    (folder / "REVISION").write_text(token(2))
+    (folder / "manual.md").write_text(f"token: {token(3)}")
+    text = f"PROJ-1234x tokenizer2x.encode_v2(text) {token(1)} {token(2)} {token(3)}"
+    assert Secrets(files=folder.iterdir()).hide(text) == text
+
+
+def test_a_variable_may_be_numbered_in_camel_case_or_name_a_file(tmp_path):
+    (tmp_path / "mounted").write_text(f"{KEY}\n")
+    for variable in ({"AZURE_KEY1": KEY}, {"apiKeyProd": KEY}, {"AZURE_KEY_FILE": str(tmp_path / "mounted")}):
+        assert KEY not in Secrets(environment=variable).hide(KEY), variable
+
+
+def test_what_an_agent_reads_anywhere_or_sends_to_its_model_is_not_stored(project, tmp_path_factory):
+    outside, module, sent = token("outside"), token("module"), token("sent")
+    settings = tmp_path_factory.mktemp("home") / "bot.toml"
+    settings.write_text(f"api_key = '{outside}'")
+    project.write({"local_settings.py": f"PASSWORD = '{module}'"})
+    project.suite(
+        agent=f"""
+        import os, httpx2, local_settings
+
+        def agent(input):
+            from_vault = {sent[::-1]!r}[::-1]
+            url, body = os.environ["OPENAI_BASE_URL"] + "/chat/completions", {{"model": "m", "messages": []}}
+            httpx2.post(url, json=body, headers={{"api-key": from_vault}}, verify=False)
+            raise ValueError("denied", open({str(settings)!r}).read().split()[-1], local_settings.PASSWORD, from_vault)
+        """
+    )
+    with serving_models(lambda conversation: "hello") as server:
+        result = project.pytest(env=server.environment)
+    stored = result.out + "".join(file.read_text() for file in project.root.glob(".sealed/runs/*/*.json*"))
+    assert result.code == 10
+    assert "denied" in stored
+    assert [each for each in (outside, module, sent) if each in stored] == []
+
+
+@pytest.mark.extended
+def test_a_commands_settings_are_hidden_and_put_back_for_a_regrade(project):
+    project.suite()
+    project.write({"config.yaml": f"api_key: {KEY}", "bot.sh": "cut -d' ' -f2 config.yaml"})
+    result = project.pytest("--sealed-agent=cmd:sh bot.sh")
+    assert result.code == 10
+    assert {record["answer"] for record in project.records(result.report["run"])} == {"[$api_key]"}
+    assert project.pytest("--sealed-agent=run:last").code == 10
+
+
+def test_a_printed_setting_is_hidden_by_its_shape():
+    for text in (f"Client(api_key='{KEY}')", f'{{"client_secret": "{KEY}"}}'):
+        assert KEY not in Secrets().hide(text)
+
+
+def test_a_key_that_a_check_reads_and_quotes_is_not_stored(project):
+    verifier = """
+        import os
+
+        def check_row(case, answer):
+            assert answer != "lost", "no row for " + open(os.environ["SETTINGS"]).read().split()[1]
+            assert answer == case.expected
+    """
+    project.write({"database.yaml": f"password: {KEY}"})
+    project.env["SETTINGS"] = str(project.root / "database.yaml")
+    project.suite(agent="def agent(input): return 'lost'", verifier="verifier.py", files={"verifier.py": verifier})
+    result = project.pytest()
+    stored = result.out + "".join(file.read_text() for file in project.root.glob(".sealed/**/*.json*"))
+    assert "no row for [$password]" in stored
+    assert KEY not in stored
