@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
+from fractions import Fraction
 
 from ..core.errors import Invalid, Problem
 from ..core.record import Arm, Exact, Grade, Record, Usage
@@ -14,6 +16,7 @@ from ..core.usage import Quantity, amounts
 from ..core.values import encode
 from ..gate.limits import stated_limits
 from ..gate.outages import ArmOutages
+from ..llm.calls.meter import UNREADABLE
 from ..llm.replies.types import ReplySettings
 from ..suite.types import Config
 from ..workers.graders.grader import Grader
@@ -23,6 +26,8 @@ from .stored_trials import TrialKey
 GradedChunks = Iterator[tuple[list[Record], list[Grade]]]
 """Records, a few at a time, with their grades."""
 
+POOR = Fraction(1, 2)
+"""A case can be lost only at this share of a measurement's range, or less. For the pass, that is a failure."""
 _SHORTEST_SECONDS = 0.01
 
 
@@ -53,6 +58,9 @@ class Trials:
         self.first_error: str | None = None
         self.errors: dict[str, dict[str, None]] = {}
         """For each case, the different ways in which they ended."""
+        self._call_errors: set[str] = set()
+        self._caught: list[tuple[str, list[str]]] = []
+        """For each trial that finished and did poorly after errors of its model calls, its case and those errors."""
         self.interrupted: dict[TrialKey, InterruptedTrial] = {}
         """The trials that met an outage, in this run or in the one that they came from."""
 
@@ -69,6 +77,18 @@ class Trials:
             return 0
         shares = [min(1, self.unfinished[case] / len(trials)) for case, trials in self.outcomes.items() if trials]
         return sum(shares) / len(shares) if shares else 0
+
+    def with_caught_errors(self, other: "Trials") -> "Trials":
+        """A copy to read, in which a trial is unfinished too if it failed after a model's error that `other` never met.
+
+        An agent that catches such an error and apologises has done no more than one that crashes.
+        """
+        trials = copy(self)
+        trials.unfinished, trials.errors = self.unfinished.copy(), {id: dict(each) for id, each in self.errors.items()}
+        for case, errors in self._caught:
+            if own := [error for error in errors if error not in other._call_errors]:
+                trials._note_unfinished(case, f"failed after a model call that {own[0]}")
+        return trials
 
     def note_interrupted(self, trials: Iterable[InterruptedTrial]) -> None:
         """Store that these trials met an outage, so that a later use of the run knows it too."""
@@ -127,11 +147,18 @@ class Trials:
     def _ungraded(self) -> Iterator[list[Record]]:
         return self._run.chunks(self._arm, self._graded_bytes)
 
+    def _note_unfinished(self, case: str, error: str) -> None:
+        self.unfinished[case] += 1
+        self.first_error = self.first_error or error
+        self.errors.setdefault(case, {})[error] = None
+
     def _add(self, record: Record, grade: Grade) -> None:
+        call_errors = [call.error for call in record.calls if call.error and call.error != UNREADABLE]
+        self._call_errors.update(call_errors)
         if record.error is not None:
-            self.unfinished[record.case] += 1
-            self.first_error = self.first_error or record.error
-            self.errors.setdefault(record.case, {})[record.error] = None
+            self._note_unfinished(record.case, record.error)
+        elif call_errors and min(grade.measurements(self._scores).values()) <= POOR:
+            self._caught.append((record.case, call_errors))
         self._after_gap[record.case, record.trial] = grade
         if self.consumed:
             self._amounts[record.case, record.trial] = amounts(record, has_world=self._has_world)

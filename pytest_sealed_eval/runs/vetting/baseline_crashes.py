@@ -2,21 +2,18 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 
 from msgspec.structs import replace
 
 from ...core.errors import Finding
-from ...core.record import Exact
+from ...core.record import PASS, Exact
 from ...core.text import count, one_line, some
 from ...gate.criteria import Criterion, mean_rate
 from ...gate.decision import Decision, withheld
-from ..trials import Trials
+from ..trials import POOR, Trials
 
 _ADVICE = "They count as failures, which flatters the candidate. Repair the baseline, or name another."
 _STEADY_CRASHES = 3
-_POOR = Fraction(1, 2)
-"""A case can be lost only at this share of a measurement's range, or less. For the pass, that is a failure."""
 _FOLDERS_AND_NUMBERS = re.compile(r"""[^\s'"]*[/\\]|\b[0-9a-f]*\d[0-9a-f]*\b""")
 
 
@@ -24,6 +21,22 @@ def vet_baseline_crashes(
     decision: Decision, criteria: Sequence[Criterion], candidate: Trials, baseline: Trials
 ) -> Decision:
     """Withhold a release if the baseline's crashes could hide a loss. Otherwise they may be a finding."""
+    baseline = baseline.with_caught_errors(candidate)
+    decision = _vet_unfinished(decision, criteria, candidate, baseline)
+    return _vet_total_failure(decision, candidate, baseline) if decision.verdict == "released" else decision
+
+
+def _vet_total_failure(released: Decision, candidate: Trials, baseline: Trials) -> Decision:
+    """A service whose key is missing may apologise in each trial, with no error to see. Any candidate beats that."""
+    for name, cases in baseline.measurements.items():
+        if not any(map(any, cases.values())) and any(min(each) < 1 for each in candidate.measurements[name].values()):
+            did = "passed no trial" if name == PASS else f"got the lowest {one_line(name)} in every trial"
+            reason = f"The baseline {did}, so it may be broken, and it cannot show what the candidate has lost."
+            return withheld(released, reason, "Repair the baseline. If it is a stub, run this change without one.")
+    return released
+
+
+def _vet_unfinished(decision: Decision, criteria: Sequence[Criterion], candidate: Trials, baseline: Trials) -> Decision:
     if not baseline.first_error:
         return decision
     total = count(sum(map(len, baseline.outcomes.values())), "trial")
@@ -55,7 +68,7 @@ def _hiding_a_loss(
     gated = {id for each in compared for id in each.ids}
     crashed = gated.intersection(_crashed_cases(candidate, baseline))
     # No baseline could have beaten a candidate that always passed, so a change that repairs a crash is released.
-    if failed_too := sorted(id for id in crashed if any(min(values) <= _POOR for values in _measured(candidate, id))):
+    if failed_too := sorted(id for id in crashed if any(min(values) <= POOR for values in _measured(candidate, id))):
         yield failed_too
     if crashed and decision.lost:
         yield sorted(crashed)
@@ -84,7 +97,7 @@ def _crashed_cases(candidate: Trials, baseline: Trials) -> Iterator[str]:
         # An error that strikes at random may have met the candidate in another case.
         is_steady = crashes >= max(len(passes), _STEADY_CRASHES)
         shared = set(map(_lasting_part, candidate.errors.get(id, ()))) if is_steady else anywhere
-        always_poor = any(max(values) <= _POOR for values in _measured(candidate, id))
+        always_poor = any(max(values) <= POOR for values in _measured(candidate, id))
         lost_but_for_crashes = crashes >= passes.count(False) and always_poor
         if (2 * crashes > len(passes) or lost_but_for_crashes) and not shared.issuperset(map(_lasting_part, errors)):
             yield id
