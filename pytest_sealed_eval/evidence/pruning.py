@@ -10,7 +10,7 @@ from ..core.errors import Invalid
 from ..core.values import Frozen
 from ..pipeline import open_suite
 from ..runs.agent_files import AgentChanges
-from ..runs.resolve import can_be_baseline
+from ..runs.baseline_runs import best_since_compared, can_be_baseline
 from ..runs.store import HEADER_FILE, Run, Store
 from ..seal.types import Lock
 from ..suite.discovery import is_suite
@@ -117,7 +117,8 @@ def _baselines(runs: Sequence[Run], suite: Suite) -> Iterator[Run]:
         for run in choice:
             with suppress(Invalid):
                 if can_be_baseline(run, suite):
-                    yield run
+                    best = best_since_compared(run, suite)
+                    yield from (each for each in runs if each.folder == best.folder)
                     break
 
 

@@ -19,10 +19,10 @@ from ..core.files import relative
 from ..core.record import Arm
 from ..core.text import some
 from ..core.values import Frozen
-from ..gate.gate import recording_depth
 from ..suite.types import Suite
 from ..workers.graders.grader import Grader
 from .agent_files import AgentChanges, SourceTracker, edited_between_runs, hash_sources
+from .baseline_runs import best_since_compared, can_be_baseline
 from .header import AgentIdentity
 from .request import Request
 from .store import HEADER_FILE, Run, Store
@@ -194,31 +194,18 @@ def _find_run(name: str, arm: Arm, suite: Suite, root: Path) -> Run:
         with suppress(UsageError):
             return find(lambda run: run.header.recorded and can_be_baseline(run, suite))
     with suppress(UsageError):
-        return find(lambda run: can_be_baseline(run, suite))
+        newest = find(lambda run: can_be_baseline(run, suite))
+        return best_since_compared(newest, suite) if _means_newest(name, newest) else newest
     newest = find(lambda run: True)
-    if (Path(name) / HEADER_FILE).exists() or name == newest.header.id:
+    if not _means_newest(name, newest):
         return newest
     message = f"run:{name} has no run that can be a baseline: each was refused, invalid or incomplete"
     advice = f"Record the old agent with --sealed-record, or name a run yourself, as in run:{newest.header.id}."
     raise UsageError(Problem(message, advice=advice))
 
 
-def can_be_baseline(run: Run, suite: Suite) -> bool:
-    """Whether a run was released, or is a recording of one agent alone that was not refused. It must be complete."""
-    report = run.report()
-    if report is None or report.summary is None or report.verdict not in ("released", "undecided"):
-        return False
-    agent = run.header.agents["candidate"]
-    if agent.doubted or agent.caches or (agent.needs_baseline and report.verdict != "released"):
-        return False
-    if not run.header.recorded:
-        return report.verdict == "released"
-    if report.verdict == "undecided" and "baseline" in run.header.agents:
-        return False
-    outcomes = {case: result.candidate for case, result in report.summary.cases.items()}
-    cases = [case for case in suite.cases if case.id in outcomes]
-    depths = recording_depth(cases, suite.config.gate, outcomes) if cases else {}
-    return all(len(outcomes[case]) >= depth for case, depth in depths.items())
+def _means_newest(name: str, found: Run) -> bool:
+    return not (Path(name) / HEADER_FILE).exists() and name != found.header.id
 
 
 def _require_unchanged(resumed: Run, arm: Arm, now: AgentIdentity, root: Path) -> None:
@@ -231,7 +218,7 @@ def _require_unchanged(resumed: Run, arm: Arm, now: AgentIdentity, root: Path) -
     elif then.commit != now.commit:
         change = f"was at commit {then.commit}, and is now at {now.commit}"
     elif then.doubted:
-        change = "may not have run as it was at that commit"
+        change = "may not have run as it was in the project then"
     elif then.caches:
         change = f"seems to have answered from a cache in {some(then.caches)}"
     elif edited:
