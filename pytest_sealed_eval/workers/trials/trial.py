@@ -20,7 +20,7 @@ from ...core.record import Record, Step, steps_as_written
 from ...core.states.changes import apply
 from ...core.trial_value import TRIAL_DEADLINE
 from ...core.values import Json, bounded, plain
-from ...llm.calls.log import calls_of, usage_of
+from ...llm.calls.log import calls_of, trial_usage
 from ...worlds.tools import BadCall, Tools
 from ...worlds.world import WorldBroke
 from ..connection import JobChannel
@@ -185,7 +185,7 @@ class TrialRun:
             answer,
             error=self.error,
             notes=tuple(trial._notes),
-            usage=trial._usage or (usage_of(calls) if calls else None),
+            usage=trial_usage(trial._usage, calls) if calls else trial._usage,
             output=self._channel.output() if self._channel.printed else "",
             seconds=seconds,
             calls=calls,
