@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from ..core.errors import Problem, UsageError, did_you_mean
 from ..core.values import Frozen, Json
 from ..llm.calls.types import Prices, PricesField
+from .bytecode import ignore_stale_bytecode
 from .own_tools.types import OwnTool
 from .spec import AgentAtRef, LiveSpec, SpecContext
 from .types import Agent, AgentFunction
@@ -157,6 +158,7 @@ def load(options: Json) -> AgentFunction:
     target = wanted.target
     if wanted.is_file:
         sys.path.insert(0, str(_import_root(Path(target))))
+    ignore_stale_bytecode()
     rewritten = _replace_own_tools(wanted)
     found: Json = _import_file(Path(target), rewritten) if wanted.is_file else import_module(target)
     for name in wanted.name.split("."):

@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from importlib.machinery import PathFinder
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
 import xxhash
@@ -61,13 +61,17 @@ def _of_value(value: str, salt: str) -> str:
     return hashlib.pbkdf2_hmac("sha256", lasting, os.fsencode(salt), 10_000, 2).hex()
 
 
+def installed(module: str) -> ModuleSpec | None:
+    """Where a top-level module is installed, if it is."""
+    return PathFinder.find_spec(module, [folder for folder in sys.path if folder.endswith("-packages")])
+
+
 def of_library(module: str) -> str:
     """The fingerprint of an installed top-level module, wherever it is installed, or "" if it is not."""
     if module == ALL_LIBRARIES:
         names = {found.name for folder in sys.path for found in Path(folder).glob("*.dist-info")}
         return xxhash.xxh3_64_hexdigest(repr(sorted(names)).encode())
-    spec = PathFinder.find_spec(module, [folder for folder in sys.path if folder.endswith("-packages")])
-    if spec is None:
+    if (spec := installed(module)) is None:
         return ""
     digest = xxhash.xxh3_64()
     folders = map(Path, spec.submodule_search_locations or ())

@@ -25,8 +25,10 @@ from .store import Run, Store
 from .summary.case_findings import case_findings
 from .summary.summarize import summarize
 from .summary.unseen_tools import unseen_tools
+from .vetting.candidate import vet_candidate
 from .vetting.comparison import versions_since
 from .vetting.confinement import with_confinement
+from .vetting.missing_baseline import vet_missing_baseline
 
 if TYPE_CHECKING:
     from .expectations import Announced
@@ -85,6 +87,10 @@ class RunRecorder:
         """Make the gate's decision the report's verdict, add what the trials show, and settle the predictions."""
         request, collector = self._request, self._collector
         assert collector is not None
+        decision = vet_candidate(decision, collector.agents, self.run, request.root)
+        if "baseline" not in collector.agents and not request.record:
+            measured = collector.measurements("candidate")
+            decision = vet_missing_baseline(decision, self._suite.config.gate, calibrated.cases, measured)
         grades = collector.grades()
         summary, findings = summarize(self._suite, calibrated.cases, calibrated.checks, grades, self.run, decision)
         store_originals(self._suite, self.run, self.secrets)

@@ -42,6 +42,18 @@ def fill_text(template: Json, values: Mapping[str, Json]) -> str:
     return _SYNTAX.fill_text(as_text(template), partial(_value, values))
 
 
+def fill_variables(template: Json) -> Json:
+    """Like `fill`, for the variables alone. The other placeholders, and unset variables, stay as they are written."""
+
+    def value(placeholder: Placeholder) -> Json:
+        is_set = placeholder.is_variable and placeholder.path in os.environ
+        return _value({}, placeholder) if is_set else placeholder.written
+
+    if isinstance(template, dict):
+        return {key: fill_variables(part) for key, part in template.items()}
+    return list(map(fill_variables, template)) if isinstance(template, list) else _SYNTAX.fill(template, value)
+
+
 def check_templates(options: Mapping[str, Json], settings: NamedSettings, file: str) -> None:
     """Raise `UsageError` for unknown placeholders, case text outside `request`, and credentials written out."""
     if problems := [*_plain_credentials(settings, file), *_misplaced_placeholders(options, file)]:

@@ -46,7 +46,7 @@ def cost_of(reply: ModelReply, url: str, asked_model: str | None, prices: TokenP
     return _listed_cost(tokens, model, url, reply.service_tier) if model else None
 
 
-def _listed_cost(tokens: TokenCounts, model: str, url: str, service_tier: str | None) -> float | None:
+def _listed_cost(tokens: TokenCounts, model: str, url: str | None, service_tier: str | None) -> float | None:
     try:
         import genai_prices
     except ImportError:
@@ -67,6 +67,11 @@ def _listed_cost(tokens: TokenCounts, model: str, url: str, service_tier: str | 
             price = genai_prices.calc_price(usage, model, provider_api_url=provider_url, price_context=context)
             return float(price.total_price)
     return None
+
+
+def listed_price(model: str) -> float | None:
+    """The public price of a thousand tokens in and a thousand out, by which to compare models. None if unknown."""
+    return _listed_cost(TokenCounts(input=1000, output=1000), model, None, None)
 
 
 def load_listed_prices() -> None:

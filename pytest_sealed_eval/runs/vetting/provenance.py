@@ -68,7 +68,7 @@ def _stale_trials(arm: Arm, agent: ResolvedAgent, used: AgentIdentity) -> list[s
     if agent.stored_run and used.stale_rows:
         return [f"{used.spec} is of a replay that seems to have been appended to. Name its file: replay:FILE."]
     if agent.stored_run and used.doubted:
-        return [f"The agent of {used.spec} may not have run as it was at its commit. Run it afresh."]
+        return [f"The agent of {used.spec} may not have run as it was in the project then. Run it afresh."]
     return []
 
 
@@ -97,7 +97,8 @@ def _are_one(candidate: ResolvedAgent, baseline: ResolvedAgent, used: AgentIdent
     if candidate.checkout or baseline.checkout:
         return False
     if not isinstance(candidate.origin, Agent):
-        return candidate.identity.spec == baseline.identity.spec
+        same_files = bool(candidate.identity.files) and candidate.identity.files == baseline.identity.files
+        return same_files or candidate.identity.spec == baseline.identity.spec
     if isinstance(baseline.origin, Agent):
         return (candidate.origin.loader, candidate.origin.options) == (baseline.origin.loader, baseline.origin.options)
     then = baseline.recorded

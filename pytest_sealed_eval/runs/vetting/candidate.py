@@ -1,0 +1,35 @@
+"""Whether what ran as the candidate was today's agent, and was measured as such."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ...core.record import Arm
+from ...gate.decision import Decision, withheld
+from ..resolve import ResolvedAgent, live_agents
+from ..store import Run
+from .stale_copies import stale_copies
+from .stale_prices import stale_prices
+
+
+def vet_candidate(decision: Decision, agents: Mapping[Arm, ResolvedAgent], run: Run, root: Path) -> Decision:
+    """Withhold a release if it may not have been. Old code is noted in `run`, so that regrading cannot get round it."""
+    live, used = live_agents(agents), run.header.agents["candidate"]
+    if "candidate" not in live or agents["candidate"].checkout:
+        return decision
+    candidate, baseline = live["candidate"], live.get("baseline")
+    if candidate.is_service:
+        from .services import one_service, stale_service
+
+        doubts = stale_service(candidate, used.service_files, root)
+    else:
+        doubts = stale_copies(agents["candidate"].identity, used, root, root / run.header.path)
+    if doubts:
+        run.set_agent("candidate", replace(used, doubted=True))
+    if baseline:
+        doubts += one_service(candidate, baseline) if candidate.is_service and baseline.is_service else []
+        doubts += stale_prices(decision, candidate, baseline, run)
+    if doubts and decision.verdict == "released":
+        return withheld(decision, *doubts)
+    return replace(decision, reasons=(*decision.reasons, *doubts))

@@ -1,0 +1,84 @@
+"""A service that is not the agent that it is taken for: an old process on the port, or one address for both."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import psutil
+
+from ...agents.external.templates import fill_variables
+from ...agents.mentions import SCRIPT
+from ...agents.types import Agent
+from ...core.files import sha256_of
+from ...core.text import some
+from ...core.values import Json
+
+_LOOPBACK = re.compile(r"(?i)(?<=://)(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\])(?=[:/?]|$)")
+_CLOCK_ERROR = 2
+"""Seconds. The time at which a process started is known no better."""
+_START_UP = 60
+"""Seconds in which a service may write a file of settings, such as one with its port."""
+
+
+def one_service(candidate: Agent, baseline: Agent) -> list[str]:
+    """A doubt, with advice, if both agents send the same requests to the same address."""
+    if _as_sent(candidate) != _as_sent(baseline):
+        return []
+    return [
+        "The candidate and the baseline are one service at one address, so this run shows nothing about a change.",
+        "Start the older service on another port, or record it before the change with --sealed-record.",
+    ]
+
+
+def stale_service(agent: Agent, files: Mapping[str, str], root: Path) -> list[str]:
+    """A doubt, with advice, if the process on this machine that answered cannot have the project's `files`.
+
+    These are hashes by path from `root`. A process that runs in no copy of the project, such as a proxy, is trusted.
+    """
+    url = _as_sent(agent)["url"]
+    with suppress(psutil.Error, OSError, ValueError):
+        port = urlsplit(url).port if _LOOPBACK.search(url) else None
+        for process in _listeners(port) if port else ():
+            folder = _project_of(process, root)
+            if stale := _missed_files(process, folder, files, root):
+                return [
+                    f"The service on port {port} (process {process.pid}, in {folder}) may lack today's {some(stale)}.",
+                    "Stop that process, start the service from this project's folder, and run afresh.",
+                ]
+    return []
+
+
+def _as_sent(agent: Agent) -> Json:
+    options = fill_variables(agent.options)
+    return options | {"url": _LOOPBACK.sub("localhost", options["url"]).rstrip("/")}
+
+
+def _listeners(port: int) -> list[psutil.Process]:
+    """Not pytest itself, in which a fixture may have started the service."""
+    sockets = (each for each in psutil.net_connections("tcp") if each.status == psutil.CONN_LISTEN and each.pid)
+    processes = [psutil.Process(each.pid) for each in sockets if each.laddr and each.laddr.port == port]
+    return [process for process in processes if process != psutil.Process()]
+
+
+def _project_of(process: psutil.Process, root: Path) -> Path:
+    """The folder that a process runs in or, for one below `root` that is no other checkout, `root`."""
+    folder = Path(process.cwd().removesuffix(" (deleted)"))
+    return root if folder.is_relative_to(root.resolve()) and not (folder / ".git").exists() else folder
+
+
+def _missed_files(process: psutil.Process, folder: Path, files: Mapping[str, str], root: Path) -> list[str]:
+    """Those that differ in the process's folder, or were edited after it started."""
+    present = [path for path in files if (folder / path).is_file()]
+    if 2 * len(present) <= len(files):
+        return []
+    # A server that reloads its code starts a new child for that.
+    started = max(each.create_time() for each in (process, *process.children(recursive=True)))
+
+    def is_missed(path: str) -> bool:
+        allowed = _CLOCK_ERROR if SCRIPT.fullmatch(path) else _START_UP
+        return sha256_of(folder / path) != files[path] or (folder / path).stat().st_mtime > started + allowed
+
+    # One that changed during the run is the service's own output.
+    return [path for path in present if sha256_of(root / path) == files[path] and is_missed(path)]

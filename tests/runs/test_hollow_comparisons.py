@@ -1,0 +1,110 @@
+"""Comparisons and limits that would clear without showing anything."""
+
+import pytest
+
+from support.model_server import Counts, Fails, Says, serving_models
+from support.project import doubles
+
+HALF = {"floors": {"all": 0.5}, "trials": 1}
+WORSE = "def agent(input):\n    return str(2 * input) if input > 3 else 'sorry'\n"
+CALLERS = """
+    import os
+    import httpx2
+
+    def ask(model, input):
+        body = {"model": model, "messages": [{"role": "user", "content": str(input)}]}
+        reply = httpx2.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=body, verify=False)
+        return reply.json()["choices"][0]["message"]["content"] if reply.is_success else "sorry"
+
+    def old(input):
+        return ask("old", input)
+
+    def agent(input):
+        return ask("new", input)
+
+    def reports_one_call(input, tools, trial):
+        trial.usage(tokens=20, cost=0.01)
+        return [ask("new", input) for _ in range(3)][-1]
+"""
+
+
+def doubled(conversation):
+    return Says(str(2 * int(conversation.said_by("user")[0])), counts=Counts(10, 10), cost=0.01)
+
+
+def test_a_protected_slice_or_a_ratio_needs_a_baseline_unless_something_else_holds_it(project):
+    cases = [case | {"tags": ["low" if case["input"] <= 3 else "high"]} for case in doubles(10)]
+    limits = {"seconds": {"ratio": 2}}
+    project.suite(cases, agent=WORSE, gate=HALF | {"protect": ["tag:low", "tag:high"], "limits": limits})
+    result = project.pytest()
+    assert result.code == 12
+    low, ratio = result.report["reasons"]
+    assert "fell short in tag:low" in low
+    assert "limit on seconds is a `ratio`" in ratio
+    assert project.pytest("--sealed-record").code == 0
+
+    gate = HALF | {"protect": ["tag:high", "all"], "limits": {"seconds": {"ratio": 2, "mean": 60}}}
+    project.suite(cases, agent=WORSE, gate=gate, folder="held")
+    assert project.pytest("held").code == 0
+
+
+def test_a_baseline_that_passes_nothing_is_beaten_only_by_a_perfect_candidate(project):
+    project.suite(doubles(10), agent=WORSE, gate=HALF)
+    project.write({"others.py": "def broken(input): return 'sorry'\ndef perfect(input): return str(2 * input)"})
+    result = project.pytest("--sealed-baseline=others.py:broken")
+    assert result.code == 12
+    assert "The baseline passed no trial" in result.out
+    assert project.pytest("--sealed-baseline=others.py:broken", "--sealed-agent=others.py:perfect").code == 0
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("new_reply", "code"), [("wrong", 12), (Fails(400), 0), (None, 0)], ids=["hidden loss", "same error", "repaired"]
+)
+def test_a_models_error_that_the_baseline_catches_counts_as_its_crash(project, new_reply, code):
+    def script(conversation):
+        if int(conversation.said_by("user")[0]) > 3:
+            return doubled(conversation)
+        return Fails(400) if conversation.model == "old" else new_reply or doubled(conversation)
+
+    project.suite(doubles(10), agent=CALLERS, gate=HALF)
+    with serving_models(script) as server:
+        result = project.pytest("--sealed-baseline=agent.py:old", env=server.environment)
+    assert result.code == code, result
+    assert ("could hide a loss: it failed after a model call that got HTTP 400" in result.out) == (code == 12)
+
+
+@pytest.mark.extended
+def test_calls_that_an_agent_leaves_out_of_its_own_usage_count(project):
+    project.suite(agent=CALLERS, gate=HALF | {"limits": {"cost": {"mean": 0.02}, "tokens": {"mean": 40}}})
+    with serving_models(doubled) as server:
+        result = project.pytest("--sealed-agent=agent.py:reports_one_call", env=server.environment)
+    assert result.code == 10
+    assert "$0.03" in result.out
+    assert "60 tokens" in result.out
+
+
+@pytest.mark.extended
+def test_a_dearer_model_at_the_old_prices_clears_no_limit_on_cost(project):
+    project.suite(gate=HALF | {"limits": {"cost": {"ratio": 1.2}}})
+    prices = {"input": 0.15, "output": 0.6}
+    project.write({f"{model}.yaml": {"model": model, "prices": prices} for model in ("gpt-4o", "gpt-4o-mini")})
+    with serving_models(lambda conversation: doubled(conversation).text) as server:
+        dearer, cheaper = (
+            project.pytest(f"--sealed-agent={new}.yaml", f"--sealed-baseline={old}.yaml", env=server.environment)
+            for new, old in (("gpt-4o", "gpt-4o-mini"), ("gpt-4o-mini", "gpt-4o"))
+        )
+    assert dearer.code == 12
+    assert "Update `prices`" in dearer.out
+    assert cheaper.code == 0
+
+
+def test_a_change_that_was_tried_on_floors_alone_does_not_become_the_baseline(project):
+    project.suite(doubles(10), gate=HALF)
+    assert project.pytest().code == 0
+    project.write({"agent.py": WORSE})
+    assert project.pytest().code == 0
+    assert project.sealed_in_process("prune", "--keep=1").code == 0
+    assert project.pytest("--sealed-baseline=run:last").code == 10
+    assert project.pytest("--sealed-record").code == 0
+    assert project.pytest("--sealed-baseline=run:last").code == 0

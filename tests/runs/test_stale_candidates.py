@@ -1,0 +1,103 @@
+"""What ran as the candidate must be today's code."""
+
+import os
+import py_compile
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from support.project import doubles
+
+GOOD = "def agent(input):\n    return str(2 * input) if input > 0 else 'x'\n"
+WORSE = GOOD.replace("> 0", "> 3")
+SERVER = """
+    import json
+    from http.server import BaseHTTPRequestHandler, HTTPServer
+    from agent import agent
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"answer": agent(request["input"])}).encode())
+
+    server = HTTPServer(("127.0.0.1", 0), Handler)
+    print(server.server_port, flush=True)
+    server.serve_forever()
+"""
+
+
+@contextmanager
+def serving(folder):
+    command = [sys.executable, "-B", "server.py"]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield f"http://127.0.0.1:{int(process.stdout.readline())}/"
+        finally:
+            process.kill()
+
+
+def test_an_edit_that_keeps_a_modules_size_and_time_is_run(project):
+    project.suite(doubles(10), agent="from helper import agent")
+    helper = project.root / "helper.py"
+    for source in (GOOD, WORSE):
+        helper.write_text(source)
+        os.utime(helper, (1e9, 1e9))
+        if source is GOOD:
+            py_compile.compile(helper)
+    assert project.pytest().code == 10
+
+
+@pytest.mark.parametrize("place", ["site-packages", pytest.param("other/src", marks=pytest.mark.extended)])
+def test_an_older_copy_of_the_project_releases_nothing(project, tmp_path_factory, place):
+    project.suite(doubles(10), agent="from shop.bot import agent")
+    project.write({"src/shop/__init__.py": "", "src/shop/bot.py": GOOD})
+    copy = shutil.copytree(project.root / "src", tmp_path_factory.mktemp("elsewhere") / place)
+    assert project.pytest(env={"PYTHONPATH": copy}).code == 0
+
+    project.write({"src/shop/bot.py": WORSE})
+    stale = project.pytest(env={"PYTHONPATH": copy})
+    assert stale.code == 12
+    assert "lacks today's src/shop/bot.py" in stale.out
+    assert project.pytest("--sealed-agent=run:last").code == 12
+
+
+@pytest.mark.extended
+def test_a_published_library_that_is_named_like_a_folder_is_no_copy(project, tmp_path_factory):
+    project.suite(doubles(10), agent="from shop import agent")
+    project.write({"lib/shop/__init__.py": WORSE, "pyproject.toml": "[project]\nname = 'bot'"})
+    libraries = tmp_path_factory.mktemp("elsewhere") / "site-packages"
+    listed = {"shop-1.dist-info/METADATA": "Name: shop\nVersion: 1", "shop-1.dist-info/RECORD": "shop/__init__.py,,"}
+    project.write({"shop/__init__.py": GOOD, **listed}, libraries)
+    assert project.pytest(env={"PYTHONPATH": libraries}).code == 0
+    project.write({"pyproject.toml": "[project]\nname = 'shop'"})
+    assert project.pytest(env={"PYTHONPATH": libraries}).code == 12
+
+
+@pytest.mark.extended
+def test_a_service_must_run_todays_code_at_an_address_of_its_own(project, tmp_path_factory):
+    project.suite(doubles(10), agent=GOOD, gate={"floors": {"all": 0.5}, "trials": 1})
+    project.write({"server.py": SERVER, "new.yaml": {"url": "${NEW_URL}"}})
+    checkout = shutil.copytree(project.root, tmp_path_factory.mktemp("elsewhere") / "old")
+
+    def compare(candidate, baseline):
+        return project.pytest("--sealed-agent=new.yaml", f"--sealed-baseline={baseline}", env={"NEW_URL": candidate})
+
+    with serving(project.root) as first, serving(checkout) as old:
+        assert compare(first, old).code == 0
+        same = compare(first, first.replace("127.0.0.1", "localhost"))
+        assert same.code == 12
+        assert "one service at one address" in same.out
+
+        time.sleep(2.5)  # An edit counts as later than a process's start only after two seconds.
+        project.write({"agent.py": WORSE})
+        for stale in (compare(first, old), compare(old, first)):
+            assert stale.code == 12
+            assert "may lack today's agent.py" in stale.out
+        with serving(project.root) as restarted:
+            assert compare(restarted, old).code == 10
