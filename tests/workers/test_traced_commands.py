@@ -148,6 +148,20 @@ def test_a_commands_own_services_and_outside_files_are_stored(tmp_path, program,
         assert not agent.get("unseen")
 
 
+@LONG
+def test_a_command_at_a_ref_must_not_read_todays_file(tmp_path):
+    (tmp_path / "project").mkdir()
+    (tmp_path / "link").symlink_to("project")
+    repository = GitProject(tmp_path / "project")
+    repository.suite(gate={"floors": {"all": 0.5}, "trials": 1})
+    script = "[ $input -le $(cat $HOME/link/limit.txt) ] || input=0\n"
+    repository.commit({"bot.sh": READ_INPUT + script + ANSWER, "limit.txt": "4"})
+    repository.write({"limit.txt": "3"})
+    result = repository.pytest("--sealed-agent=cmd:sh bot.sh", "--sealed-baseline=git:main", env={"HOME": tmp_path})
+    assert result.code == 11, result
+    assert "limit.txt was read from the working tree, and differs at that ref" in result.out
+
+
 CACHE_IN_NODE = """
     const fs = require("fs"), { input } = JSON.parse(fs.readFileSync(0, "utf8")), file = process.env.CACHE;
     const cache = fs.existsSync(file) ? JSON.parse(fs.readFileSync(file)) : {};

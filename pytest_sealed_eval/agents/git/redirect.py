@@ -26,6 +26,9 @@ FOLLOWED = "followed"
 LOADED = "loaded"
 """A file in the scratch folder that lists the compiled libraries that one process needed in two versions."""
 
+TRACED_OPEN = "sealed_eval.traced_open"
+"""In a worker, the audit event for a file that one of its processes opens. Its arguments are those of `open`."""
+
 _INSTALLED = {"site-packages", "dist-packages", "node_modules", "__pycache__", ".git", ".sealed"}
 _PLUGIN = "pytest_sealed_eval"
 
@@ -208,7 +211,7 @@ class Redirect(Trees):
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         """Catch today's code or prompts that are reached by an absolute path."""
-        if event != "open":
+        if event not in ("open", TRACED_OPEN):
             return
         file, _, flags = arguments[:3]
         if isinstance(file, int) or flags & (os.O_WRONLY | os.O_RDWR):
@@ -220,7 +223,7 @@ class Redirect(Trees):
         if path.endswith(".pyc") and "__pycache__" in path:
             cache, name = os.path.split(path)
             path = os.path.join(os.path.dirname(cache), name.split(".")[0] + ".py")
-        if path.endswith(".py") and inside(path, self.checkout):
+        if event == "open" and path.endswith(".py") and inside(path, self.checkout):
             self._note(FOLLOWED)
         if os.path.isfile(path) and self.is_todays_file(path) and self._differs_at_ref(path):
             self._report(f"{path} was read from the working tree, and differs at that ref")

@@ -8,6 +8,7 @@ import struct
 import sys
 from contextlib import suppress
 
+from ...agents.git.redirect import TRACED_OPEN
 from ...agents.mentions import SCRIPT
 from ..uses import OwnFiles, Uses, in_project
 from .seccomp import SystemCall
@@ -101,6 +102,7 @@ class ProcessTree:
         elif flags & os.O_RDWR and not flags & (os.O_TRUNC | os.O_EXCL):
             self._uses.note_database(path, self._own)
         else:
+            sys.audit(TRACED_OPEN, path, None, flags)
             self._uses.note_open(path, flags, self._own)
             self._uses.note_data(path, flags, self._own)
             if SCRIPT.fullmatch(path):
