@@ -4,7 +4,7 @@ import math
 import random
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 from msgspec.structs import replace
 
@@ -80,7 +80,6 @@ class TrialCollector:
             now = secrets.hide(agent.identity)
             if earlier:
                 now = replace(earlier, spec=now.spec, default=now.default, files=now.files | earlier.files)
-                now = replace(now, left=dict.fromkeys(earlier.left, ""))
             run.set_agent(arm, now)
             used = agent.recorded or now  # Stored trials need their secrets back to be graded.
             secrets.learn_files(self._request.root / path for path in (*used.files, *used.service_files))
@@ -99,20 +98,18 @@ class TrialCollector:
         """Import the live agents, in worker processes that last as long as the block."""
         started = time.time()
         with (
-            ExitStack() as afterwards,
             self.sharing.running() as replies,
             Runner(self._suite, self.live, self._request, self._first_process, self._progress, replies) as self._runner,
         ):
-            afterwards.callback(self._note_files_left)
             self.denials = self._runner.denials
             try:
                 yield
             finally:
                 self.mechanism = self._runner.executor.mechanism if self.live else None
                 self._note_denied_and_outside_files()
-            if self.mechanism == "landlock":  # The agents' temporary folder then ends with their workers.
-                note_caches(self._run, self._sources, self._request.root, started)
-        note_caches(self._run, self._sources, self._request.root, started)
+                self._runner.end_workers()  # An agent may write its files as it exits.
+                self._note_files_left()
+            note_caches(self._run, self._sources, self._request.root, started)
 
     def collect(self, wanted: Mapping[Arm, Mapping[str, int]], round_of: RoundOf | None = in_step) -> bool:
         """Fetch or run, and grade, until each case has the wanted total or `cut_short` says why not.
