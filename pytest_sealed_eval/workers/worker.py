@@ -168,14 +168,14 @@ class Worker:
             channel.send(wire.SOURCES, sources)
 
     def _report_fatal(self, error: BaseException) -> None:
-        from pathlib import Path
-
         from ..core.secrets.hiding import Secrets
+        from .used_secrets import learn_secrets
 
         known = error if isinstance(error, SealedError) else SealedError(f"a worker process broke: {describe(error)}")
         # Only this process knows the credentials that the agent loaded for itself.
-        sources = self._watcher.take_new() or wire.Sources()
-        problems = Secrets(files=map(Path, sorted(sources.read))).hide(known.problems)
+        secrets = Secrets()
+        learn_secrets(secrets, self._watcher.take_new() or wire.Sources())
+        problems = secrets.hide(known.problems)
         self._connection.latest_job.send(wire.FATAL, wire.Fatal(isinstance(error, UsageError), problems))
 
     def _read_batches(self) -> None:

@@ -80,6 +80,14 @@ def test_a_commands_settings_are_hidden_and_put_back_for_a_regrade(project):
     assert project.pytest("--sealed-agent=run:last").code == 10
 
 
+def test_a_key_from_a_module_is_hidden_when_the_import_fails(project):
+    project.write({"local_settings.py": f"API_KEY = '{KEY}'"})
+    project.suite(agent="import local_settings\nraise ValueError('rejected ' + local_settings.API_KEY)")
+    result = project.pytest()
+    assert "rejected [$API_KEY]" in result.out
+    assert KEY not in result.out
+
+
 def test_a_printed_setting_is_hidden_by_its_shape():
     for text in (f"Client(api_key='{KEY}')", f'{{"client_secret": "{KEY}"}}'):
         assert KEY not in Secrets().hide(text)
