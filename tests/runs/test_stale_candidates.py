@@ -22,7 +22,7 @@ SERVER = """
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-            self.send_response(200)
+            self.send_response(200 if self.headers["cache-control"] == "no-cache" else 400)
             self.end_headers()
             self.wfile.write(json.dumps({"answer": agent(request["input"])}).encode())
 
@@ -101,3 +101,8 @@ def test_a_service_must_run_todays_code_at_an_address_of_its_own(project, tmp_pa
             assert "may lack today's agent.py" in stale.out
         with serving(project.root) as restarted:
             assert compare(restarted, old).code == 10
+            assert compare(restarted, first).code == 10
+            with serving(project.root) as twin:
+                alike = compare(restarted, twin)
+    assert alike.code == 12
+    assert "both today's code" in alike.out

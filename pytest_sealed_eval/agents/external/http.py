@@ -85,12 +85,13 @@ def load(document: Json) -> AgentFunction:
     parse_address(fill_text(options.url, dict.fromkeys(NAMES)))
     stream = StreamOptions(options.stream) if isinstance(options.stream, str) else options.stream
     client = ServiceClient(stream, options.usage)
-    accepted = {"Accept": "text/event-stream"} if stream else {}
+    # A cache that both agents share would give one of them the other's answers.
+    defaults = {"Cache-Control": "no-cache"} | ({"Accept": "text/event-stream"} if stream else {})
 
     def send(request: Json, values: Mapping[str, Json]) -> AgentReply:
         content_type = "text/plain; charset=utf-8" if isinstance(request, str) else "application/json"
         headers = {name: fill_text(value, values) for name, value in options.headers.items()}
         url = fill_text(options.url, values)
-        return client.post(url, as_text(request).encode(), {"Content-Type": content_type, **accepted, **headers})
+        return client.post(url, as_text(request).encode(), {"Content-Type": content_type, **defaults, **headers})
 
     return agent_function(options, send)

@@ -6,9 +6,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ...core.record import Arm
-from ...gate.decision import Decision, withheld
+from ...gate.decision import Decision
 from ..resolve import ResolvedAgent, live_agents
 from ..store import Run
+from .provenance import with_doubts
 from .stale_copies import stale_copies
 from .stale_prices import stale_prices
 
@@ -27,9 +28,8 @@ def vet_candidate(decision: Decision, agents: Mapping[Arm, ResolvedAgent], run: 
         doubts = stale_copies(agents["candidate"].identity, used, root, root / run.header.path)
     if doubts:
         run.set_agent("candidate", replace(used, doubted=True))
-    if baseline:
-        doubts += one_service(candidate, baseline) if candidate.is_service and baseline.is_service else []
+    if baseline and baseline.is_service and candidate.is_service:
+        doubts += one_service(candidate, baseline, used.service_files, root)
+    elif baseline:
         doubts += stale_prices(decision, candidate, baseline, run)
-    if doubts and decision.verdict == "released":
-        return withheld(decision, *doubts)
-    return replace(decision, reasons=(*decision.reasons, *doubts))
+    return with_doubts(decision, doubts)

@@ -1,8 +1,9 @@
 """A service that is not the agent that it is taken for: an old process on the port, or one address for both."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -14,21 +15,31 @@ from ...agents.types import Agent
 from ...core.files import sha256_of
 from ...core.text import some
 from ...core.values import Json
+from ..fingerprints import is_setting
 
 _LOOPBACK = re.compile(r"(?i)(?<=://)(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\])(?=[:/?]|$)")
+_PORT = re.compile(r"""(?<=[:='" ])\d{4,5}(?=[/'" ])""")
 _CLOCK_ERROR = 2
 """Seconds. The time at which a process started is known no better."""
 _START_UP = 60
 """Seconds in which a service may write a file of settings, such as one with its port."""
 
 
-def one_service(candidate: Agent, baseline: Agent) -> list[str]:
-    """A doubt, with advice, if both agents send the same requests to the same address."""
-    if _as_sent(candidate) != _as_sent(baseline):
+def one_service(candidate: Agent, baseline: Agent, files: Collection[str], root: Path) -> list[str]:
+    """A doubt, with advice, if both agents send the same requests to one address, or to two processes that are alike.
+
+    `files` are the project's, by path from `root`.
+    """
+    now, before = _as_sent(candidate), _as_sent(baseline)
+    if now == before:
+        found = "one service at one address"
+    elif _without_ports(now) == _without_ports(before) and _are_alike(now["url"], before["url"], files, root):
+        found = "both today's code, started in the same way"
+    else:
         return []
     return [
-        "The candidate and the baseline are one service at one address, so this run shows nothing about a change.",
-        "Start the older service on another port, or record it before the change with --sealed-record.",
+        f"The candidate and the baseline are {found}, so this run shows nothing about a change.",
+        "Start the older service from a checkout of its own, on another port, or record it with --sealed-record.",
     ]
 
 
@@ -39,12 +50,11 @@ def stale_service(agent: Agent, files: Mapping[str, str], root: Path) -> list[st
     """
     url = _as_sent(agent)["url"]
     with suppress(psutil.Error, OSError, ValueError):
-        port = urlsplit(url).port if _LOOPBACK.search(url) else None
-        for process in _listeners(port) if port else ():
+        for process in _listeners(url):
             folder = _project_of(process, root)
             if stale := _missed_files(process, folder, files, root):
                 return [
-                    f"The service on port {port} (process {process.pid}, in {folder}) may lack today's {some(stale)}.",
+                    f"The candidate's service (process {process.pid}, in {folder}) may lack today's {some(stale)}.",
                     "Stop that process, start the service from this project's folder, and run afresh.",
                 ]
     return []
@@ -55,8 +65,35 @@ def _as_sent(agent: Agent) -> Json:
     return options | {"url": _LOOPBACK.sub("localhost", options["url"]).rstrip("/")}
 
 
-def _listeners(port: int) -> list[psutil.Process]:
-    """Not pytest itself, in which a fixture may have started the service."""
+def _without_ports(value: object) -> str:
+    return _PORT.sub("", repr(value))
+
+
+def _are_alike(candidate_url: str, baseline_url: str, files: Collection[str], root: Path) -> bool:
+    """Whether the baseline's process has today's files, as after it reloaded them, and the candidate's settings."""
+
+    def start_of(process: psutil.Process) -> str:
+        settings = sorted(each for each in process.environ().items() if is_setting(each[0]))
+        return _without_ports((process.cwd(), process.cmdline(), settings))
+
+    with suppress(psutil.Error, OSError, ValueError):
+        for now, before in product(_listeners(candidate_url), _listeners(baseline_url)):
+            if _project_of(before, root) == root and start_of(now) == start_of(before):
+                last_edit = max((root / path).stat().st_mtime for path in files)
+                return last_edit < _started(before) + _CLOCK_ERROR
+    return False
+
+
+def _started(process: psutil.Process) -> float:
+    """A server that reloads its code starts a new child for that."""
+    return float(max(each.create_time() for each in (process, *process.children(recursive=True))))
+
+
+def _listeners(url: str) -> list[psutil.Process]:
+    """Those of an address on loopback, but not pytest itself, in which a fixture may have started the service."""
+    if not _LOOPBACK.search(url):
+        return []
+    port = urlsplit(url).port
     sockets = (each for each in psutil.net_connections("tcp") if each.status == psutil.CONN_LISTEN and each.pid)
     processes = [psutil.Process(each.pid) for each in sockets if each.laddr and each.laddr.port == port]
     return [process for process in processes if process != psutil.Process()]
@@ -73,8 +110,7 @@ def _missed_files(process: psutil.Process, folder: Path, files: Mapping[str, str
     present = [path for path in files if (folder / path).is_file()]
     if 2 * len(present) <= len(files):
         return []
-    # A server that reloads its code starts a new child for that.
-    started = max(each.create_time() for each in (process, *process.children(recursive=True)))
+    started = _started(process)
 
     def is_missed(path: str) -> bool:
         allowed = _CLOCK_ERROR if SCRIPT.fullmatch(path) else _START_UP
