@@ -274,9 +274,10 @@ def _stages(
     if late_imports := grader.unsealed().imports():
         raise Invalid(*late_imports)
     if rounds.has_recorded_todays_agent:
-        report = replace(
-            report, findings=report.findings + recordings.keep(recorder.run, collector.trials["candidate"])
+        remarks = recordings.keep(
+            recorder.run, collector.trials["candidate"], was_released=report.verdict == "released"
         )
+        report = replace(report, findings=report.findings + remarks)
         yield report
     if "baseline" in resolved_agents and request.selected is None:
         # Only now is it known whether a degenerate agent would be released against this baseline.

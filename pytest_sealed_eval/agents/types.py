@@ -70,8 +70,10 @@ class Checkout(Frozen):
     """
     shared_doubts: Callable[[AgentUse], list[str]]
     """The like, for a change that may have reached it through what it shares with today's agent."""
-    unread_changes: Callable[[AgentUse], list[str]]
-    """At any time: the changed files that can matter, and that neither agent has used."""
+    built_files: Callable[[AgentUse], list[str]]
+    """The absolute paths of the shared files that those doubts are about."""
+    server_changes: Callable[[AgentUse, bool], list[str]]
+    """At any time: the changed files that may alter a model server of the user's. It is told whether that is local."""
     switch_doubts: Callable[[Collection[Path]], list[str]]
     """The like, for a change that edits an agent, which used the given files, and also makes it the suite's agent."""
     is_same_as: Callable[[Collection[Path]], bool]
@@ -81,8 +83,8 @@ class Checkout(Frozen):
 def how_to_record(ref: str) -> str:
     """The remedy for every doubt about the agent at a git ref."""
     return (
-        f"To settle it, run `pytest --sealed --sealed-record` on a clean checkout of {ref}, with that commit's own "
-        "set-up. git: then compares with that recording too."
+        f"To settle it, run `pytest --sealed --sealed-record` on a clean checkout of {ref}, after installing, "
+        "building and starting all that the agent uses from that commit. git: then compares with that recording too."
     )
 
 

@@ -6,12 +6,15 @@ Each is one small file, beside the stored replies if there are any, so that a CI
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from statistics import fmean
 
 import msgspec
+from msgspec.structs import replace
 
 from ..core.errors import Finding
 from ..core.files import STORE, relative, write_atomically
 from ..core.record import Grade
+from ..core.scores import Ranges
 from ..core.text import some
 from ..core.usage import Quantity
 from ..core.values import Frozen, encode, fingerprint
@@ -34,11 +37,25 @@ class RecordedCase(Frozen):
 
 
 class CommitRecording(Frozen):
-    """`spec` is the agent's, or None if it was the suite's own. `run` is the id of the run that made it."""
+    """`spec` is the agent's, or None if it was the suite's own. `run` is the id of the run that made it.
+
+    `was_released` is that run's verdict. `files` has a stamp of each file that the agent used.
+    """
 
     run: str
     spec: str | None
     cases: dict[str, RecordedCase]
+    was_released: bool = True
+    files: frozenset[str] = frozenset()
+
+    def has_used(self, file: str) -> bool:
+        """Whether the agent used this file, and nothing has written it since."""
+        return _stamp(Path(file)) in self.files
+
+    def level(self, scores: Ranges) -> float:
+        """How well the agent did: each case's mean of its passes and scores, summed."""
+        graded = (case.grades for case in self.cases.values() if case.grades)
+        return sum(fmean(value for each in grades for value in each.measurements(scores).values()) for grades in graded)
 
 
 class CommitRecordings:
@@ -61,9 +78,9 @@ class CommitRecordings:
             with suppress(OSError, ValueError):
                 found = msgspec.json.decode(file.read_bytes(), type=CommitRecording)
                 cases = {id: case for id, case in found.cases.items() if case.sealed == self._sealed(id)}
-                yield CommitRecording(found.run, found.spec, cases)
+                yield replace(found, cases=cases)
 
-    def keep(self, run: Run, trials: Trials) -> tuple[Finding, ...]:
+    def keep(self, run: Run, trials: Trials, *, was_released: bool) -> tuple[Finding, ...]:
         """Keep a whole recording of today's agent, if one commit was checked out all the while, or say why not."""
         agent = run.header.agents["candidate"]
         at_end = self._at_start and self._working_state([self._root / path for path in agent.files])
@@ -84,7 +101,8 @@ class CommitRecordings:
         folder = self._folders[0]
         folder.mkdir(parents=True, exist_ok=True)
         write_atomically(folder.parent / ".gitignore", b"*\n")
-        recording = CommitRecording(run.header.id, flagged_spec(agent), cases)
+        stamps = frozenset(filter(None, (_stamp(self._root / path) for path in (*agent.files, *agent.outside))))
+        recording = CommitRecording(run.header.id, flagged_spec(agent), cases, was_released, stamps)
         write_atomically(folder / f"{run.header.id}-{commit}.json", encode(recording))
         for file in sorted(folder.glob("*.json"))[:-_MOST_KEPT]:
             file.unlink(missing_ok=True)
@@ -99,6 +117,13 @@ class CommitRecordings:
         if self._lock is None or (case := self._lock.cases.get(id)) is None:
             return ""
         return fingerprint((case.faced, case.graded, case.assertions, self._lock.verifier, self._lock.grading))
+
+
+def _stamp(file: Path) -> str | None:
+    with suppress(OSError):
+        status = file.stat()
+        return fingerprint((str(file.resolve()), status.st_ctime_ns, status.st_mtime_ns))
+    return None
 
 
 def flagged_spec(agent: AgentIdentity) -> str | None:

@@ -115,7 +115,7 @@ class ReplySharing:
 
     def settle(self) -> tuple[EndedTrials, set[tuple[Arm, str, int]]]:
         """After a batch: the held trials that count, and those to run again since their model has been replaced."""
-        stale = self._copy.expire_changed() | self._expire_local(self._copy) if self._copy else ()
+        stale = self._copy.expire_changed() | self._expire_own_servers(self._copy) if self._copy else ()
         held, self._held = self._held, []
         admitted, again = [], set()
         for arm, encoded, record in held:
@@ -125,18 +125,21 @@ class ReplySharing:
                 admitted.append((arm, encoded))
         return admitted, again
 
-    def _expire_local(self, copy: "StoreCopy") -> set["RoundFolder"]:
+    def _expire_own_servers(self, copy: "StoreCopy") -> set["RoundFolder"]:
         """A gateway may be set up from the repository, and keep its models' names while a change makes it worse."""
         checkouts = [agent.checkout for agent in self._agents.values() if agent.checkout]
-        if not copy.local or not checkouts:
+        if not copy.of_own_servers or not checkouts:
             return set()
         use = agent_use(self._agents, self._run, self._request.root)
-        if not (unread := sorted({path for checkout in checkouts for path in checkout.unread_changes(use)})):
-            return set()
-        message = f"The stored replies of a local model server were dropped, since {some(unread, 3)} may change it."
-        advice = f"If a file does not, give it the attribute `{UNRELATED}` in .gitattributes."
-        self._findings.append(Finding("replies-expired", message, advice))
-        return copy.expire(copy.local)
+        stale = set()
+        for is_local in set(copy.of_own_servers.values()):
+            if files := sorted({path for checkout in checkouts for path in checkout.server_changes(use, is_local)}):
+                server = "a local model server" if is_local else "a model gateway"
+                message = f"The stored replies of {server} were dropped, since {some(files, 3)} may change it."
+                advice = f"If no edit to a file ever can, give it the attribute `{UNRELATED}` in .gitattributes."
+                self._findings.append(Finding("replies-expired", message, advice))
+                stale |= copy.expire([name for name, local in copy.of_own_servers.items() if local == is_local])
+        return stale
 
     def for_judges(self, arm: Arm) -> ReplySettings | None:
         """What lets judges share, as they grade the trials that an arm has just run."""

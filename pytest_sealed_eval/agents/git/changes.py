@@ -1,37 +1,46 @@
 """The files that a change edits, sorted by what they can affect. One of an unknown kind can affect anything."""
 
 import re
+import sys
 import tomllib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from types import ModuleType
 
 from ...core.files import MARKER
 from ..mentions import SCRIPT, Mentions
 from ..types import UNRELATED
 from . import repository
-from .downloads import RUNS_COMMANDS
 from .paths import CheckoutPaths
 
 _HOOK = re.compile(r"(.*/)?(conftest|noxfile|sitecustomize)\.py")
-_JOB = re.compile(
-    rf"{RUNS_COMMANDS.pattern}|{_HOOK.pattern}"
-    r"|(.*/)?((Docker|Container)file[^/]*|Procfile|package\.json|pyproject\.toml|(tox|pytest)\.ini|setup\.cfg)"
+_SET_UP = re.compile(
+    r"\.github/workflows/.*|(.*/)?((Docker|Container)file[^/]*|Makefile|[Jj]ustfile|Jenkinsfile|Procfile"
+    r"|pyproject\.toml|(tox|pytest)\.ini|setup\.cfg)"
 )
+"""Files that are meant for a job, even if an agent reads them too."""
+_JOB = re.compile(rf"{_SET_UP.pattern}|{_HOOK.pattern}|.*\.(ya?ml|sh)|(.*/)?package\.json")
 _OF_THE_REPOSITORY = re.compile(
-    r"(.*/)?(\.(git(ignore|attributes|keep)|editorconfig|pre-commit-config\.yaml)|LICEN[CS]E[^/]*|CODEOWNERS"
-    r"|[^/]+\.retired)|\.(vscode|idea|github/(ISSUE_TEMPLATE|dependabot|pull_request_template)).*",
+    r"(.*/)?(\.(git(ignore|attributes|keep)|editorconfig|pre-commit-config\.yaml)|CODEOWNERS|[^/]+\.retired)"
+    r"|\.(vscode|idea)/.*|\.github/(ISSUE_TEMPLATE|dependabot|pull_request_template).*",
     re.IGNORECASE,
 )
-_ABOUT_THE_PROJECT = re.compile(r"(README|CHANGE(LOG|S)|HISTORY|CONTRIBUTING|SECURITY|CODE_OF_CONDUCT)(\.\w+)?", re.I)
-_TEST = re.compile(r"(.*/)?(tests?/.*|__tests__/.*|test_[^/]*\.py|[^/]*(_test|\.test|\.spec)\.\w+)")
+_ABOUT_THE_PROJECT = re.compile(
+    r"(README|CHANGE(LOG|S)|HISTORY|CONTRIBUTING|SECURITY|CODE_OF_CONDUCT|LICEN[CS]E(-\w+)?)(\.(md|rst|txt))?", re.I
+)
+_TEST = re.compile(r"(.*/)?(test_[^/]*\.py|[^/]*_test\.(py|go)|[^/]*\.(test|spec)\.[cm]?[jt]sx?)")
+_AMONG_TESTS = re.compile(r"(.*/)?(tests?|__tests__)/.*")
 _PROSE = re.compile(r".*\.(mdx?|rst)")
 _CODE = re.compile(r".*\.(pyi?|ipynb|[cm]?[jt]sx?|vue|svelte|go|rs|java|kt|swift|cs|c|cpp|h|rb|php)")
 _CONTENT = re.compile(r".*\.(html|s?css|svg|png|jpe?g|gif|webp|ico|woff2?|pdf|csv|tsv|jsonl|parquet|sql|po)")
-_LOCK_FILE = re.compile(r".*(\.lock|-lock\.(json|yaml))")
-_ABOUT_THE_CODE = {"uv", "ruff", "mypy", "pyright", "black", "isort", "coverage", "setuptools"}
+_OF_ANOTHER_LANGUAGE = re.compile(r"(.*/)?((yarn|bun|Gemfile|composer)\.lock|(package|pnpm)-lock\.(json|yaml))")
+"""Lock files that are compared if an agent runs that language."""
+_ABOUT_THE_CODE = {"ruff", "mypy", "pyright", "ty", "pylint", "black", "isort", "coverage", "codespell", "setuptools"}
 """The tables under `tool` in pyproject.toml that start nothing and set no variable."""
+_LIBRARIES_OF_UV = {"dev-dependencies", "constraint-dependencies", "override-dependencies", "sources", "workspace"}
+_IMPORT = re.compile(r"^[ \t]*(?:import|from) (?:[^(\n]*\([^)]*\)|.*)", re.MULTILINE)
 _PIN = re.compile(r"[\w\]]==\d[\w.]*")
 _NAMES_THE_AGENT = re.compile(r"--sealed-(agent|baseline).*")
 _MOST_CHARACTERS = 2**20
@@ -48,27 +57,61 @@ class ChangedFiles:
 
     @cached_property
     def relevant(self) -> list[str]:
-        """All but suites, tests, the likes of a README or a licence, and what the user has marked as unrelated."""
-        unrelated = repository.having_attribute(self._root, UNRELATED, self._changed)
-        return [path for path in self._changed if path not in unrelated and not self._is_idle(path)]
+        """All but suites, tests, the likes of a README or a licence, and the `unrelated`."""
+        return [path for path in self._changed if path not in self.unrelated and not self._is_idle(path)]
+
+    @cached_property
+    def unrelated(self) -> set[str]:
+        """Those that the user has marked. The job that runs the gate cannot be."""
+        marked = repository.having_attribute(self._root, UNRELATED, self._changed)
+        return {path for path in marked if not self.runs_gate(path)}
+
+    @cached_property
+    def imported_by_pytest(self) -> list[str]:
+        """Those that have run in this process, as a plugin, a test module or whatever a conftest.py imports."""
+        # Plain attribute access would make a lazy module load itself.
+        modules = (each for each in sys.modules.copy().values() if issubclass(type(each), ModuleType))
+        files = (object.__getattribute__(module, "__dict__").get("__file__") for module in modules)
+        names = {Path(path).name for path in self._changed}
+        loaded = {Path(file).resolve() for file in files if isinstance(file, str) and Path(file).name in names}
+        return [path for path in self._changed if self._root / path in loaded and path not in self.unrelated]
+
+    def runs_gate(self, path: str) -> bool:
+        """Whether a file is a workflow or script that calls `pytest --sealed`."""
+        return bool(_JOB.fullmatch(path)) and any(re.search(r"--sealed\b", text) for text in self.texts(path))
 
     def sets_up_job(self, path: str) -> bool:
         """Whether a file may decide the variables, programs, libraries or flags with which pytest runs."""
-        if _HOOK.fullmatch(path):
-            return True
         if path.endswith("pyproject.toml"):
-            today, then = map(_job_settings, self.texts(path))
+            today, then = (_job_settings(text, path in self._declarations) for text in self.texts(path))
             return today != then
-        if path in self._declarations or _LOCK_FILE.fullmatch(path):
+        if path in self._declarations or _OF_ANOTHER_LANGUAGE.fullmatch(path):
             return False
-        if is_code(path) or is_prose(path) or _CONTENT.fullmatch(path):
+        if _JOB.fullmatch(path):
+            return True
+        if is_code(path) or is_prose(path) or _CONTENT.fullmatch(path) or _AMONG_TESTS.fullmatch(path):
             return self.is_named_by_job(path)
         return True
 
     def also_sets_up_job(self, path: str) -> bool:
         """The same for a file that an agent reads itself. A script may pin libraries, which a job then installs."""
+        if _HOOK.fullmatch(path) or _SET_UP.fullmatch(path):
+            return self.sets_up_job(path)
         today, then = (set(_PIN.findall(text)) for text in self.texts(path))
-        return bool(_HOOK.fullmatch(path)) or (bool(SCRIPT.fullmatch(path)) and bool(then - today))
+        return bool(SCRIPT.fullmatch(path)) and bool(then - today)
+
+    def is_imported_by_job(self, path: str) -> bool:
+        """Whether a Python script that a job names imports a file, directly or not."""
+        return path in self._imported_by_jobs
+
+    def named_by_others(self, used: Collection[str]) -> list[str]:
+        """The relevant settings and data among the agents' `used` files that another program or a job names too."""
+        if not (data := [path for path in self.relevant if path in used and not is_code(path)]):
+            return []
+        others = (path for path in self._tracked if path not in used and not _TEST.fullmatch(path))
+        programs = (path for path in others if (is_code(path) or _JOB.fullmatch(path)) and not self._is_in_suite(path))
+        text = self._text_of(programs)
+        return [path for path in data if _names(text, path)]
 
     def is_named_by_job(self, path: str) -> bool:
         """Whether a workflow, a shell script or the like names a file, or a Python module that it runs or imports."""
@@ -101,13 +144,25 @@ class ChangedFiles:
 
     @cached_property
     def _jobs(self) -> str:
-        jobs = (path for path in filter(_JOB.fullmatch, self._tracked) if not _LOCK_FILE.fullmatch(path))
-        jobs = (path for path in jobs if _HOOK.fullmatch(path) or not self._is_in_suite(path))
-        # A project's description is no input of a job.
-        lines = re.sub(
-            r"(?m)^(readme|long_description)\b.*", "", "\n".join(read_text(self._root / each) for each in jobs)
-        )
-        return _NAMES_THE_AGENT.sub("", lines)
+        jobs = (path for path in filter(_JOB.fullmatch, self._tracked) if not _OF_ANOTHER_LANGUAGE.fullmatch(path))
+        return self._text_of(path for path in jobs if _HOOK.fullmatch(path) or not self._is_in_suite(path))
+
+    def _text_of(self, paths: Iterable[str]) -> str:
+        """What files say, other than which is the agent and which describes the project."""
+        text = "\n".join(read_text(self._root / path) for path in paths)
+        return _NAMES_THE_AGENT.sub("", re.sub(r"(?m)^(readme|long_description)\b.*", "", text))
+
+    @cached_property
+    def _imported_by_jobs(self) -> set[str]:
+        modules = {path: _module_name(Path(path)) for path in self._tracked if path.endswith(".py")}
+        words = set(re.findall(r"\w+", self._jobs))
+        scripts = {path for path in modules if {modules[path], Path(path).stem} & words and self.is_named_by_job(path)}
+        found: set[str] = set()
+        while scripts:
+            names = set(re.findall(r"\w+", " ".join(_IMPORT.findall(self._text_of(scripts)))))
+            scripts = {path for path, module in modules.items() if module in names} - found
+            found |= scripts
+        return found
 
     @cached_property
     def _in_code(self) -> Mentions:
@@ -135,16 +190,24 @@ def _names(text: str, path: str) -> bool:
     file = Path(path)
     forms = [rf"(?<![\w.-]){re.escape(file.name)}(?![\w-])"]
     if file.suffix == ".py":
-        module = re.escape(file.parent.name if file.stem in ("__init__", "__main__") else file.stem)
+        module = re.escape(_module_name(file))
         forms += [rf"(?:-m|\bimport|\bfrom) [\w., (]{{0,200}}\b{module}\b", rf"\b{module}:[a-z_]"]
     return bool(re.search("|".join(forms), text))
 
 
-def _job_settings(pyproject: str) -> object:
-    """What a pyproject.toml says besides the project's description and its libraries."""
+def _module_name(file: Path) -> str:
+    return file.parent.name if file.stem in ("__init__", "__main__") else file.stem
+
+
+def _job_settings(pyproject: str, are_libraries_installed: bool) -> object:
+    """What a pyproject.toml says besides the project's description, and its libraries if the ref has got those."""
     try:
         document = tomllib.loads(pyproject)
     except tomllib.TOMLDecodeError:
         return pyproject
+    project = document.get("project", {})
     tools = {name: table for name, table in document.get("tool", {}).items() if name not in _ABOUT_THE_CODE}
-    return tools, document.get("project", {}).get("requires-python")
+    libraries = [project.get("dependencies"), project.get("optional-dependencies"), document.get("dependency-groups")]
+    if are_libraries_installed:
+        tools["uv"] = {key: value for key, value in tools.get("uv", {}).items() if key not in _LIBRARIES_OF_UV}
+    return tools, project.get("requires-python"), not are_libraries_installed and any(libraries) and libraries

@@ -84,7 +84,8 @@ def checkout(
             has_own_libraries=libraries != Libraries(),
             doubts=lambda resumed: lacking + differences.doubts(resumed),
             shared_doubts=surroundings.doubts,
-            unread_changes=surroundings.unread,
+            built_files=surroundings.built_files,
+            server_changes=surroundings.of_servers,
             switch_doubts=differences.switch_doubts if has_both else (lambda _: []),
             is_same_as=(lambda _: False) if replaced else differences.are_unused,
         )

@@ -4,18 +4,21 @@ import filecmp
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
 from ...core.text import some
 from ..mentions import SCRIPT, Mentions
 from . import lfs, repository
-from .downloads import downloaded
 from .ignored import SHARED, IgnoredFiles
 from .paths import CheckoutPaths
 from .redirect import FOLLOWED, LOADED
 
-_NEVER_READ = 10**9 * 86_400
+DATED_BACK = datetime(2000, 1, 1, tzinfo=UTC)
+"""The day to which a user sets a file's time, to say that it is not built from the repository."""
+_DAY = 86_400
+_NEVER_READ = 10**9 * _DAY
 """An access time that no file has by itself. The system replaces it when any program reads the file."""
 
 
@@ -52,8 +55,8 @@ class Differences:
     @property
     def edited(self) -> list[str]:
         """The files that differ, and those that look like a part of the change which is not added to git yet."""
-        kinds = {(Path(path).parent, Path(path).suffix) for path in self._tracked if "/" in path}
-        beside_their_like = (path for path in self._untracked if (Path(path).parent, Path(path).suffix) in kinds)
+        kinds = {_kind(path) for path in self._tracked if "/" in path}
+        beside_their_like = (path for path in self._untracked if _kind(path) in kinds)
         hooks = (path for path in self._untracked if Path(path).name == "conftest.py")
         return sorted({*self._differing, *beside_their_like, *hooks})
 
@@ -67,7 +70,7 @@ class Differences:
 
     def switch_doubts(self, todays_files: Collection[Path]) -> list[str]:
         """A doubt if today's agent used files that the change edits, and the agent that it replaces did not."""
-        used = self._from_root(todays_files)
+        used = self.from_root(todays_files)
         unread = [path for path in self._changed if path not in self._read and (self._checkout / path).exists()]
         if not (edited := [path for path in unread if path in used]):
             return []
@@ -79,18 +82,18 @@ class Differences:
 
     def used_by_either(self, todays_files: Collection[Path]) -> set[str]:
         """The files that the ref's agent has read, and `todays_files`."""
-        return self._read.difference(self._ignored.copied) | self._from_root(todays_files)
+        return self._read.difference(self._ignored.copied) | self.from_root(todays_files)
 
     def unused(self, paths: Iterable[str], todays_files: Collection[Path]) -> list[str]:
         """Those of `paths` that neither agent has used. Unlike the others, it may be asked while trials go on."""
-        used = self._from_root(todays_files)
+        used = self.from_root(todays_files)
         return [path for path in paths if path not in used and not _was_read(self._checkout / path)]
 
     def are_unused(self, todays_files: Collection[Path]) -> bool:
         """Whether neither agent used a file that differs. Today's agent used `todays_files`."""
         if self._changed and not self._sees_all_reads:
             return False
-        used_today = self._from_root(todays_files)
+        used_today = self.from_root(todays_files)
         return used_today.isdisjoint((*self._changed, *self._untracked)) and self._read.isdisjoint(self._changed)
 
     def has_own_copy(self, file: Path) -> bool:
@@ -104,18 +107,21 @@ class Differences:
         changed = [self._root / path for path in self._changed]
         edits = [file.lstat().st_mtime for file in changed if os.path.lexists(file)]
         first_change = min([repository.time_of_parting(self._root, self._commit), *edits])
-        return [file for file in files if not os.path.exists(file) or os.stat(file).st_mtime >= first_change]
+        return [file for file in files if not os.path.exists(file) or _time_of_arrival(file) >= first_change]
 
-    def new_ignored_files(self) -> list[str]:
-        """The like of the ignored files that the ref has read, unless they are downloaded or marked as shared."""
-        if not (paths := self._used(self._ignored.copied)):
+    def new_ignored_files(self, todays_files: Collection[Path]) -> list[str]:
+        """The like of the ignored files that either agent has read, unless they are marked as shared.
+
+        If only today's agent reads one, it may be built in place of another that the ref's had to do without.
+        """
+        read_today = self.from_root(todays_files).intersection(self._ignored.copied)
+        if not (paths := sorted(read_today.union(self._used(self._ignored.copied)))):
             return []
         shared = repository.having_attribute(self._root, SHARED, paths)
-        shared |= downloaded(paths, self._root, self._checkout, self._tracked)
         files = {str(self._root / path): path for path in paths if path not in shared}
         return [files[file] for file in self.new_files(files)]
 
-    def _from_root(self, files: Iterable[Path]) -> set[str]:
+    def from_root(self, files: Iterable[Path]) -> set[str]:
         """Each file both as it was named and with its links followed."""
         both = {each for file in files for each in (file.parent.resolve() / file.name, file.resolve())}
         return {file.relative_to(self._root).as_posix() for file in both if file.is_relative_to(self._root)}
@@ -182,6 +188,17 @@ class Differences:
         missing = [path for path in dict.fromkeys(paths) if not os.path.lexists(self._checkout / path)]
         data = [path for path in missing if not path.endswith((".py", ".pyc"))]
         return [path for path in data if self._sources.spells(Path(path))]
+
+
+def _kind(path: str) -> tuple[str, str]:
+    return path.partition("/")[0], Path(path).suffix
+
+
+def _time_of_arrival(file: str) -> float:
+    """A download or an archive gives a file the time at which it was made elsewhere, but cannot set `st_ctime`."""
+    status = os.stat(file)
+    is_dated_back = abs(status.st_mtime - DATED_BACK.timestamp()) < _DAY
+    return 0 if is_dated_back else max(status.st_mtime, status.st_ctime)
 
 
 def _differ(today: Path, then: Path) -> bool:

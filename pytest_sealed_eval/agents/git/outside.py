@@ -12,8 +12,9 @@ _SYSTEM = re.compile(
     r"/(etc|usr/(share|lib|local)|lib|lib64|run|var/run|nix|System|Library|opt/(hostedtoolcache|homebrew))/"
 )
 _DOWNLOADS = re.compile(
-    r"/(huggingface|torch|pip|uv|whisper|ms-playwright|onnx_models|fastembed_cache|llama_index|nltk_data|matplotlib"
-    r"|fontconfig|data-gym-cache|tiktoken\w*|models--[^/]+|\.keras|\.ollama|pytest-sealed-eval)/"
+    r"/(\.cache|\.config|\.local/share|Caches|te?mp)/(huggingface|torch|pip|uv|whisper|llama_index|matplotlib)/"
+    r"|/(ms-playwright|onnx_models|fastembed_cache|nltk_data|fontconfig|data-gym-cache|tiktoken\w*"
+    r"|(models|datasets)--[^/]+|\.keras|\.ollama|pytest-sealed-eval)/"
 )
 _CREDENTIALS = re.compile(
     r"/\.(aws|azure|ssh|kube|docker|config/(gcloud|gh))/|/\.(netrc|env[^/]*|gitconfig)$|\.(pem|crt|key)$"

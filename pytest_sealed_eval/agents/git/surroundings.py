@@ -7,14 +7,19 @@ import os
 import re
 import shlex
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
+
+import psutil
 
 from ...core.env_files import env_files_around
 from ...core.secrets.variables import variables_in
 from ...core.text import some
+from ..mentions import Mentions
 from ..types import UNRELATED, AgentUse
 from .changes import ChangedFiles, is_code, is_prose
-from .differences import Differences
+from .differences import DATED_BACK, Differences
 from .ignored import SHARED
 from .paths import CheckoutPaths
 
@@ -34,27 +39,40 @@ class Surroundings:
 
     def doubts(self, use: AgentUse) -> list[str]:
         """Each way in which the change may have reached the ref's agent, with the remedy if it has not."""
-        if not (changed := self._changes.relevant):
-            return []
         used = self._differences.used_by_either(use.files)
-        unread = [path for path in changed if path not in used]
-        doubts = list(self._of_built_files(use, changed))
-        if set_up := [path for path in changed if self._sets_up_job(path, used)]:
-            doubts.append(self._doubt(set_up, "the variables, programs or flags with which both agents run"))
-        elif variables := self._variables_set(use.variables, changed, used):
-            doubts.append(
-                self._doubt(list(variables), f"{some(sorted(set(variables.values())))}, which both agents use")
-            )
-        elif shared := sorted({*use.services, *use.unseen}):
-            if suspects := changed if self._may_fill_a_service(use, used) else unread:
-                doubts.append(self._doubt(suspects, f"what both agents get from {some(shared, 3)}"))
-        elif use.local_models and unread:
-            doubts.append(self._doubt(unread, f"the model server at {some(sorted(use.local_models), 3)}"))
-        return doubts
+        return [*self._of_built_files(use), *islice(self._of_the_rest(use, used), 1)]
 
-    def unread(self, use: AgentUse) -> list[str]:
-        """The changed files that can matter, and that neither agent has used so far."""
-        return self._differences.unused(self._changes.relevant, use.files)
+    def built_files(self, use: AgentUse) -> list[str]:
+        """The absolute paths of the files outside git that an agent used, and that may be built from the change."""
+        if not self._changes.relevant:
+            return []
+        ignored = [str(self._root / path) for path in self._differences.new_ignored_files(use.files)]
+        return ignored + self._differences.new_files(use.outside)
+
+    def of_servers(self, use: AgentUse, is_local: bool) -> list[str]:
+        """The changed files that may alter a model server. One that is not local is reached only through a job."""
+        unread = self._differences.unused(self._changes.relevant, use.files)
+        used = {*self._differences.from_root(use.files), *self._changes.relevant}.difference(unread)
+        suspects = unread if is_local else filter(self._changes.sets_up_job, unread)
+        return [*suspects, *self._changes.named_by_others(used)]
+
+    def _of_the_rest(self, use: AgentUse, used: Collection[str]) -> Iterator[str]:
+        """The likeliest first."""
+        changed = self._changes.relevant
+        if set_up := [path for path in changed if self._sets_up_job(path, used)]:
+            yield self._doubt(set_up, "the variables, programs or flags with which both agents run")
+        if variables := self._variables_set(use.variables, used):
+            yield self._doubt(list(variables), f"{some(sorted(set(variables.values())))}, which both agents use")
+        if (modules := self._changes.imported_by_pytest) and (names := _set_in_this_process(use.variables)):
+            yield self._doubt(modules, f"{some(names)}, which was set in pytest's own process")
+        if not changed or not (use.services or use.unseen or use.local_models):
+            return
+        suspects = [*(path for path in changed if path not in used), *self._changes.named_by_others(used)]
+        if shared := sorted({*use.services, *use.unseen}):
+            if suspects := changed if self._may_fill_a_service(use, used) else suspects:
+                yield self._doubt(suspects, f"what both agents get from {some(shared, 3)}")
+        elif suspects:
+            yield self._doubt(suspects, f"the model server at {some(sorted(use.local_models), 3)}")
 
     def _sets_up_job(self, path: str, used: Collection[str]) -> bool:
         return self._changes.also_sets_up_job(path) if path in used else self._changes.sets_up_job(path)
@@ -64,42 +82,61 @@ class Surroundings:
         return (self._is_command and bool(use.services)) or self._changes.is_run_by_others(used)
 
     def _doubt(self, files: Sequence[str], what: str) -> str:
-        return (
-            f"The change edits {some(files, 3)}, which may decide {what}. So git:{self._ref} may have got worse too. "
-            f"If it does not, add the line `{_as_pattern(files[0])} {UNRELATED}` to .gitattributes."
+        doubt = (
+            f"The change edits {some(files, 3)}, which may decide {what}. So git:{self._ref} may have got worse too."
         )
+        if any(self._changes.runs_gate(path) or path in self._changes.unrelated for path in files):
+            return doubt
+        line = f"{_as_pattern(files[0])} {UNRELATED}"
+        return f"{doubt} If no edit to such a file ever can, mark each in .gitattributes, as in `{line}`."
 
-    def _of_built_files(self, use: AgentUse, changed: Sequence[str]) -> Iterator[str]:
-        source = f"may be built from files that have changed ({some(changed, 3)})"
-        if built := self._differences.new_ignored_files():
+    def _of_built_files(self, use: AgentUse) -> Iterator[str]:
+        files = list(map(Path, self.built_files(use)))
+        source = f"may be built from files that have changed ({some(self._changes.relevant, 3)})" if files else ""
+        if built := [file.relative_to(self._root).as_posix() for file in files if file.is_relative_to(self._root)]:
             yield (
-                f"git:{self._ref} read today's {some(built)}, which git ignores and which {source}. "
-                f"If it is not, add the line `{_as_pattern(built[0])} {SHARED}` to .gitattributes."
+                f"git:{self._ref} got today's {some(built)}, which git ignores and which {source}. "
+                f"If it is the same for every commit, add `{_as_pattern(built[0])} {SHARED}` to .gitattributes."
             )
-        if built := self._differences.new_files(use.outside):
-            names = some(sorted(set(map(os.path.basename, built))))
+        if outside := [file for file in files if not file.is_relative_to(self._root)]:
+            names = some(sorted({file.name for file in outside}))
             yield (
                 f"Both agents share {names}, which is outside the repository and {source}. "
-                f"If it is not, date it back: touch -t 200001010000 {shlex.quote(built[0])}"
+                f"If it is not, date it back: touch -t {DATED_BACK:%Y%m%d%H%M} {shlex.quote(str(outside[0]))}"
             )
 
-    def _variables_set(self, names: Collection[str], changed: Sequence[str], used: Collection[str]) -> dict[str, str]:
+    def _variables_set(self, names: Collection[str], used: Collection[str]) -> dict[str, str]:
         """For each changed file that has gained the value of a variable which an agent uses, that variable."""
         env_files = env_files_around({(self._root / path).parent for path in (".env", *used)})
         of_today = [file for file in env_files if not self._differences.has_own_copy(file)]
-        variables = [(name, os.environ.get(name, "")) for name in names]
-        variables += [variable for file in of_today for variable in variables_in(file)]
+        variables = [(name, os.environ.get(name, "").strip()) for name in names]
+        variables += [(name, value.strip()) for file in of_today for name, value in variables_in(file)]
         found: dict[str, str] = {}
-        for path in changed:
-            is_input_of_job = self._changes.is_named_by_job(path)
-            # What the agent's own code sets or defaults to, the ref has set for itself.
-            if is_input_of_job or not (path in used and is_code(path)):
-                shortest = 1 if is_input_of_job else _SHORTEST_IN_PROSE if is_prose(path) else _SHORTEST
-                today, then = self._changes.texts(path)
-                telling = [(name, value.strip()) for name, value in variables if len(value.strip()) >= shortest]
-                if gained := sorted(f"${name}" for name, value in telling if _is_gained(value, today, then)):
-                    found[path] = gained[0]
+        for path in [*self._changes.relevant, *sorted(self._changes.unrelated)]:
+            today, then = self._changes.texts(path)
+            gained = [(name, value) for name, value in variables if value and _is_gained(value, today, then)]
+            if telling := sorted(name for name, value in gained if self._may_set(path, name, value, used)):
+                found[path] = f"${telling[0]}"
         return found
+
+    def _may_set(self, path: str, name: str, value: str, used: Collection[str]) -> bool:
+        """Whether it is more than chance that a file has gained the value of a variable."""
+        is_named = not is_prose(path) and Mentions([self._root / path]).may_mean_variable(name)
+        if path in self._changes.unrelated:
+            return is_named
+        if self._changes.is_named_by_job(path) or self._changes.is_imported_by_job(path):
+            return True
+        if path in used and is_code(path):
+            return False  # What the agent's own code sets or defaults to, the ref has set for itself.
+        return is_named or len(value) >= (_SHORTEST_IN_PROSE if is_prose(path) else _SHORTEST)
+
+
+def _set_in_this_process(names: Collection[str]) -> list[str]:
+    """The variables that are not as they were when pytest started. If that cannot be told, all that are set."""
+    at_start = {}
+    with suppress(psutil.Error):
+        at_start = psutil.Process().environ()
+    return [f"${name}" for name in sorted(names) if os.environ.get(name) != at_start.get(name)]
 
 
 def _is_gained(value: str, today: str, then: str) -> bool:

@@ -22,7 +22,8 @@ class ReplyEntry(Frozen):
 
     `silence` is as in `Recalled`. `asked` is a digest of the address and the model's name, and `made` a Unix time.
     An entry that is not `lasting` rests on something outside its request, and holds for one run only.
-    `is_local` says that the server is on this machine or a private network.
+    `is_local` says that the server is on this machine or a private network, and `is_of_provider` that it is
+    nothing that a user can set up.
     """
 
     asked: str
@@ -32,6 +33,7 @@ class ReplyEntry(Frozen):
     lasting: bool = True
     silence: float = 0.0
     is_local: bool = False
+    is_of_provider: bool = False
 
     @property
     def is_answer(self) -> bool:

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from ...core.file_locks import try_lock, unlock
-from ...core.hosts import is_local
+from ...core.hosts import is_local, is_of_provider
 from ...core.secrets.hiding import Secrets
 from ...core.values import Json
 from ..apis.keys import RequestKey, request_key, sharing_limit
@@ -78,7 +78,8 @@ class TrialReplies:
             name = next(each for each in names if each not in self._names)
             self._names.add(name)
         blank = ReplyEntry(digest(key.address, request.model), 0, 0, lasting=limit is None)
-        blank = replace(blank, is_local=is_local(urlsplit(request.url).hostname or ""))
+        host = urlsplit(request.url).hostname or ""
+        blank = replace(blank, is_local=is_local(host), is_of_provider=is_of_provider(host))
         credentials = credentials_in(request.url, headers, _SHORTEST_CREDENTIAL)
         return FileReservation(self, self.folder.path / name, blank, credentials)
 

@@ -25,8 +25,8 @@ class StoreCopy:
         """For each name, the models whose replies were loaded, and when each last answered."""
         self._live_models: dict[str, set[str | None]] = defaultdict(set)
         self._added: list[tuple[str, str]] = []
-        self.local: set[str] = set()
-        """The names whose replies were loaded from the store, and came from a local server."""
+        self.of_own_servers: dict[str, bool] = {}
+        """The names whose replies were loaded and came from no public provider, each with whether it is local."""
         self.changed_models: list[tuple[str, str]] = []
         """For each name that has another model behind it now, the earlier model and the present one."""
         self.trouble: OSError | None = None
@@ -41,8 +41,8 @@ class StoreCopy:
             if entry.reply:
                 finished.add(name)
                 self._loaded[entry.asked].setdefault(folder, []).append(name)
-                if entry.is_local:
-                    self.local.add(entry.asked)
+                if not entry.is_of_provider:
+                    self.of_own_servers[entry.asked] = entry.is_local
             if entry.is_answer:
                 models = self._stored_models[entry.asked]
                 models[entry.model] = max(entry.made, models.get(entry.model, 0))
@@ -79,6 +79,7 @@ class StoreCopy:
         stale: set[RoundFolder] = set()
         for each in asked:
             self._stored_models.pop(each, None)
+            self.of_own_servers.pop(each, None)
             for folder, names in self._loaded.pop(each).items():
                 stale.add(folder)
                 self._finished[folder.key].difference_update(names)
@@ -86,7 +87,6 @@ class StoreCopy:
                     (folder.path / name).unlink(missing_ok=True)
         if asked:
             self._store.expire(asked)
-        self.local = self.local.difference(asked)
         return stale
 
     def take_back(self) -> int:

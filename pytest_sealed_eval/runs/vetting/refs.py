@@ -1,10 +1,12 @@
 """Whether a `git:` baseline is as good as the agent of its commit was. In doubt, its recording settles it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from ...agents.types import Checkout, how_to_record
+from ...agents.types import AgentUse, Checkout, how_to_record
+from ...core.scores import Ranges
 from ...core.text import some
 from ...gate.decision import Decision, withheld
 from ..collector import TrialCollector
@@ -46,7 +48,7 @@ class RefCheck:
             is_itself = not (doubts or shared or baseline.has_own_libraries) and baseline.is_same_as(use.files)
         if self._could_be_beaten(decision):
             doubts += shared
-        vetted = self._settled(decision, doubts, baseline, run)
+        vetted = self._settled(decision, doubts, baseline, run, use)
         return with_itself(vetted, self._baseline) if is_itself and vetted.verdict == decision.verdict else vetted
 
     @property
@@ -61,18 +63,22 @@ class RefCheck:
         measured = self._collector.measurements("candidate").values()
         return {id for cases in measured for id, values in cases.items() if min(values) < 1} - decision.waived.keys()
 
-    def _settled(self, decision: Decision, doubts: list[str], baseline: Checkout, run: Run) -> Decision:
+    def _settled(self, decision: Decision, doubts: list[str], baseline: Checkout, run: Run, use: AgentUse) -> Decision:
         candidate = self._collector.agents["candidate"]
         spec = flagged_spec(candidate.recorded or candidate.identity)
         recordings = list(self._recordings.of_commit(baseline.commit))
-        recording = next((each for each in recordings if each.spec == spec), None)
+        own = [each for each in recordings if each.spec == spec]
+        built = baseline.built_files(use) if doubts and own else []
+        recording = _most_telling(own, built, self._collector.scores) if doubts else next(iter(own), None)
         if recording and decision.verdict == "released":
             return self._against_recording(decision, doubts, recording)
         if not doubts or recording:
             return decision
         run.set_agent("baseline", replace(run.header.agents["baseline"], doubted=True))
         advice = how_to_record(self._baseline.removeprefix("git:"))
-        if others := sorted({each.spec or "the suite's own agent" for each in recordings}):
+        if own:
+            advice = f"{_why_unfit(own[0], built)} {advice}"
+        elif others := sorted({each.spec or "the suite's own agent" for each in recordings}):
             advice = (
                 f"The recording of that commit is of {some(others)}. If that is being replaced, make it the baseline."
             )
@@ -86,9 +92,10 @@ class RefCheck:
         second = recorded.full_decision() if doubts else recorded.cheap_decision(released)
         name = f"{self._baseline} as it was recorded ({recording.run})"
         if second.verdict == "refused":
+            commit = "a newer commit" if doubts else "that commit again"
             advice = (
                 "Something that both agents share has got worse, such as a variable, a library, a service or the "
-                "model. If this change is not the cause, record that commit again with --sealed-record."
+                f"model. If this change is not the cause, record {commit} with --sealed-record."
             )
             reason = f"The candidate is worse than {name}. {second.reasons[0]}"
             return replace(withheld(released, reason, advice, *doubts), blamed=second.blamed)
@@ -104,3 +111,20 @@ class RefCheck:
             return withheld(released, *doubts, reason)
         reasons = (*released.reasons, f"It is also released against {name}.")
         return replace(released, reasons=reasons, improved=released.improved and second.improved)
+
+
+def _most_telling(
+    recordings: Sequence[CommitRecording], built: Sequence[str], scores: Ranges
+) -> CommitRecording | None:
+    """The one that settles a doubt. It is the best, since one that was made on a bad day would let any loss through.
+
+    One that used the same `built` files as this run shares the doubt.
+    """
+    fit = (each for each in recordings if each.was_released and not any(map(each.has_used, built)))
+    return max(fit, key=lambda each: each.level(scores), default=None)
+
+
+def _why_unfit(recording: CommitRecording, built: Sequence[str]) -> str:
+    if same := [Path(file).name for file in built if recording.has_used(file)]:
+        return f"That commit's recording used the very same {some(same)}, so build it anew for each of the two runs."
+    return f"The run that recorded that commit ({recording.run}) was not released, so it may have gone wrong."
