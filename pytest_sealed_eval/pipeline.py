@@ -274,9 +274,7 @@ def _stages(
     if late_imports := grader.unsealed().imports():
         raise Invalid(*late_imports)
     if rounds.has_recorded_todays_agent:
-        remarks = recordings.keep(
-            recorder.run, collector.trials["candidate"], was_released=report.verdict == "released"
-        )
+        remarks = recordings.keep(recorder.run, collector.trials["candidate"], decision)
         report = replace(report, findings=report.findings + remarks)
         yield report
     if "baseline" in resolved_agents and request.selected is None:

@@ -83,8 +83,8 @@ class Checkout(Frozen):
 def how_to_record(ref: str) -> str:
     """The remedy for every doubt about the agent at a git ref."""
     return (
-        f"To settle it, run `pytest --sealed --sealed-record` on a clean checkout of {ref}, after installing, "
-        "building and starting all that the agent uses from that commit. git: then compares with that recording too."
+        f"To settle it, run `pytest --sealed --sealed-record` on a clean checkout of {ref}, with that commit's "
+        "own libraries, variables, services and built files. git: then compares with that recording too."
     )
 
 

@@ -18,6 +18,7 @@ from ..core.scores import Ranges
 from ..core.text import some
 from ..core.usage import Quantity
 from ..core.values import Frozen, encode, fingerprint
+from ..gate.decision import Decision
 from ..seal.types import Lock
 from .header import AgentIdentity
 from .request import Request
@@ -39,13 +40,13 @@ class RecordedCase(Frozen):
 class CommitRecording(Frozen):
     """`spec` is the agent's, or None if it was the suite's own. `run` is the id of the run that made it.
 
-    `was_released` is that run's verdict. `files` has a stamp of each file that the agent used.
+    It `is_sound` unless that run showed something to be wrong. `files` has a stamp of each file that the agent used.
     """
 
     run: str
     spec: str | None
     cases: dict[str, RecordedCase]
-    was_released: bool = True
+    is_sound: bool = True
     files: frozenset[str] = frozenset()
 
     def has_used(self, file: str) -> bool:
@@ -80,7 +81,7 @@ class CommitRecordings:
                 cases = {id: case for id, case in found.cases.items() if case.sealed == self._sealed(id)}
                 yield replace(found, cases=cases)
 
-    def keep(self, run: Run, trials: Trials, *, was_released: bool) -> tuple[Finding, ...]:
+    def keep(self, run: Run, trials: Trials, decision: Decision) -> tuple[Finding, ...]:
         """Keep a whole recording of today's agent, if one commit was checked out all the while, or say why not."""
         agent = run.header.agents["candidate"]
         at_end = self._at_start and self._working_state([self._root / path for path in agent.files])
@@ -101,8 +102,12 @@ class CommitRecordings:
         folder = self._folders[0]
         folder.mkdir(parents=True, exist_ok=True)
         write_atomically(folder.parent / ".gitignore", b"*\n")
+        has_crashed = any(not (each.passed or each.failures) for grades in trials.grades.values() for each in grades)
+        # A run is also undecided if it only had nothing to compare with.
+        is_clean = decision.verdict == "undecided" and not decision.blamed and not has_crashed
+        is_sound = decision.verdict == "released" or is_clean
         stamps = frozenset(filter(None, (_stamp(self._root / path) for path in (*agent.files, *agent.outside))))
-        recording = CommitRecording(run.header.id, flagged_spec(agent), cases, was_released, stamps)
+        recording = CommitRecording(run.header.id, flagged_spec(agent), cases, is_sound, stamps)
         write_atomically(folder / f"{run.header.id}-{commit}.json", encode(recording))
         for file in sorted(folder.glob("*.json"))[:-_MOST_KEPT]:
             file.unlink(missing_ok=True)

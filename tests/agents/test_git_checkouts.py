@@ -145,10 +145,8 @@ def test_paths_in_variables_and_copies_of_local_packages_lead_to_the_refs_files(
 
 
 @pytest.mark.extended
-def test_an_ignored_file_that_the_job_downloads_is_shared_while_its_address_stays(project):
-    fetch = "- run: curl -L -o data/first.txt https://example.org/v1"
+def test_an_ignored_file_in_a_folder_of_downloads_may_still_be_built(project):
+    fetch = "- run: hf download acme/words --local-dir data"
     project.commit({".gitignore": "data\nreport.json", "ci.yml": fetch, "docs/guide.md": "old"})
     project.write({"docs/guide.md": "new", "data/first.txt": "3"})
-    assert compare(project).code == 0
-    project.write({"ci.yml": fetch.replace("v1", "v2"), "data/first.txt": "3"})
     assert_undecided(compare(project), "data/first.txt, which git ignores and which may be built")

@@ -20,6 +20,9 @@ OUTSIDE = '(Path.home() / "index.dat").read_text()'
 DRAFT = 'd = Path(tempfile.mkdtemp()); (d / "part").touch(); (d / "part").rename(d / "all").read_text()'
 SERVICE = 'socket.create_connection(("127.0.0.1", int(os.environ["PORT"]))).close()'
 PROGRAM = 'os.system("true")'
+GATE_JOB = "run: python ci/env.py >> $GITHUB_ENV\nrun: pytest --sealed suite"
+SHARED_FILE = f'open("bot.json").read(); {SERVICE}'
+SETS_VARIABLE = "import os; os.environ['DEPTH'] = str(2 * %d)"
 REWORDED = {"helper.py": "PIECES = 2"}
 
 
@@ -51,7 +54,13 @@ def compare(tmp_path):
         (tmp_path / "index.dat").write_text("shared")
         os.utime(tmp_path / "index.dat", (time.time() + 60,) * 2)
         with LoopbackServer(QuietHandler) as service:
-            env |= {"HOME": tmp_path, "TMPDIR": tmp_path, "MODEL": "small", "PORT": str(service.server_port)}
+            env |= {
+                "HOME": tmp_path,
+                "TMPDIR": tmp_path,
+                "MODEL": "small",
+                "SHORT": "1",
+                "PORT": str(service.server_port),
+            }
             return project.pytest("suite", "--sealed-baseline=git:main", env=env)
 
     return run
@@ -82,6 +91,24 @@ def row(using, before, change, named=None, marks=LONG):
         row(SERVICE, {"ingest.py": "import helper"}, REWORDED),
         row(SERVICE, {}, {"server/yarn.lock": "embedder@2"}),
         row(PROGRAM, {}, {"kb/faq.md": "New."}),
+        row(SERVICE, {}, {"tests/fixtures/seed.sql": "delete from faq"}),
+        row(SERVICE, {}, {"kb/licenses.md": "New."}),
+        row(NOTHING, {}, {"security.yaml": "filter: off"}),
+        row(SHARED_FILE, {"server.py": "open('bot.json')"}, {"bot.json": {"limit": 1}}),
+        row(NOTHING, {}, {"flake.lock": "2"}),
+        row(NOTHING, {}, {"ci/pyproject.toml": "[project]\ndependencies = ['a==2']"}),
+        row(NOTHING, {}, {"pyproject.toml": "[tool.uv]\nexclude-newer = '2020-01-01'"}),
+        row('open("tox.ini").read()', {"tox.ini": "setenv = A=1"}, {"tox.ini": ""}),
+        row(NOTHING, {WORKFLOW: GATE_JOB, "ci/env.py": "from app import limits"}, {"app/limits.py": "N = 2 * 3"}),
+        row(NOTHING, {WORKFLOW: GATE_JOB, ".gitattributes": "*.yml sealed-unrelated"}, {WORKFLOW: f"{GATE_JOB} -q"}),
+        row(SETTING, {".gitattributes": "Dockerfile sealed-unrelated"}, {"Dockerfile": "ENV MODEL=small"}, "$MODEL"),
+        row('os.environ["SHORT"]; open("app.env").read()', {"app.env": "SHORT=5"}, {"app.env": "SHORT=1"}, "$SHORT"),
+        row(
+            'os.environ["DEPTH"]',
+            {"conftest.py": "pytest_plugins = ['settings']", "settings.py": SETS_VARIABLE % 1},
+            {"settings.py": SETS_VARIABLE % 2},
+            "as set in pytest's own process",
+        ),
     ],
 )
 def test_what_may_reach_both_agents_is_named_and_not_released(compare, using, before, change, named):
@@ -93,7 +120,9 @@ def test_what_may_reach_both_agents_is_named_and_not_released(compare, using, be
 
 
 IDLE = {"README.md": "New.", "tests/test_bot.py": "pass", "LICENSE": "MIT", ".gitignore": "report.json\n__pycache__"}
+IDLE |= {".github/SUPPORT.md": "New."}
 APPLICATION = {"app/billing.py": "RATE = 1", "web/page.tsx": "2", "web/yarn.lock": "a@2", "docs/guide.md": "New."}
+APPLICATION |= {"tests/snapshots/page.json": "2", "tests/mocks.py": "pass"}
 VERSION = {"pyproject.toml": "[project]\nname = 'bot'\nversion = '2'\n[tool.ruff]\nline-length = 9"}
 MARKED = {".gitattributes": "deploy/** sealed-unrelated"}
 

@@ -1,6 +1,8 @@
 """A `git:` baseline is held against the recording that was made at its commit."""
 
+import os
 import shutil
+import time
 
 import pytest
 
@@ -136,3 +138,109 @@ def test_the_cache_of_replies_carries_the_recording_and_hides_no_changed_gateway
     assert result.code == 12, result
     assert "The candidate is worse than git:main as it was recorded" in result.out
     assert "The stored replies of a local model server were dropped" in result.out
+
+
+@pytest.mark.extended
+def test_a_recording_from_a_bad_day_settles_no_doubt(project):
+    def reasons():
+        project.write({"Dockerfile": "FROM python:3.13"})
+        result = project.pytest(*AT_MAIN, env=WORSE)
+        project.git("checkout", ".")
+        assert result.code == 12, result
+        return " ".join(result.report["reasons"])
+
+    assert project.pytest("suite", "--sealed-record", env={"SKIPPED": "down"}).code == 10
+    assert "may have gone wrong" in reasons()
+    good = record(project)
+    record(project, env=WORSE)
+    assert f"worse than git:main as it was recorded ({good})" in reasons()
+
+
+@pytest.mark.extended
+def test_a_suite_with_no_floor_can_be_recorded_alone(project):
+    project.suite(doubles(6), agent=AGENT, gate={"floors": {}, "trials": 1}, seal=False)
+    project.seal("suite", "--loosen")
+    project.commit()
+    project.pytest("suite", "--sealed-record")
+    project.write({"Dockerfile": "FROM python:3.13"})
+    assert project.pytest(*AT_MAIN).code == 0
+
+
+def reading(file):
+    """It does worse without the file."""
+    return f"""
+        import os
+
+        def agent(input):
+            skipped = int(open("{file}").read()) if os.path.exists("{file}") else 2
+            return str(2 * input) if input > skipped else ""
+    """
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("index", ["build/index", ".index_cache/index"])
+def test_a_recording_settles_nothing_about_a_built_file_that_it_used_too(project, index):
+    project.commit({"agent.py": reading(index), ".gitignore": "build\n.*_cache\nreport.json", index: "1"})
+    record(project)
+    project.write({"kb/faq.md": "New."})
+    project.git("add", "--all")
+    project.write({index: "1"})
+    assert project.pytest(*AT_MAIN).code == 0
+    shutil.rmtree(project.root / ".sealed")
+
+    project.commit({"kb/faq.md": "Old."})
+    project.git("switch", "--create", "change")
+    project.commit({"kb/faq.md": "Worse."})
+    time.sleep(1)  # Git dates commits to the second.
+    project.write({index: "2"})
+    os.utime(project.root / index, (10**9, 10**9))  # As an archive would.
+    project.git("switch", "main")
+    record(project)
+    project.git("switch", "change")
+    result = project.pytest(*AT_MAIN)
+    assert (result.code, "used the very same index" in result.out) == (12, True), result
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("then", "now", "words"),
+    [("build/old", "build/new", "got today's build/new"), ("index.txt", "index.txt", "may have written index.txt")],
+)
+def test_a_ref_that_lacks_what_its_job_would_have_built_is_in_doubt(project, then, now, words):
+    job = {"ci.sh": "python make.py\npytest --sealed", "make.py": "open('index.txt', 'w')"}
+    project.commit({"agent.py": reading(then), "index.txt": "2", **job})
+    project.write({"agent.py": reading(now).replace("> skipped", "> skipped + 1")})
+    project.write({now: "1"})
+    result = project.pytest(*AT_MAIN)
+    assert (result.code, words in result.out) == (12, True), result
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("host", "used", "changed", "is_dropped"),
+    [
+        ("llm.acme.test", "pass", "gateway.yaml", True),
+        ("llm.acme.test", "pass", "limits.py", False),
+        ("localhost", "open('gateway.yaml').read()", "gateway.yaml", True),
+        ("localhost", "import limits", "limits.py", True),
+    ],
+)
+def test_stored_replies_are_dropped_if_the_change_may_reach_their_server(project, host, used, changed, is_dropped):
+    source = f"""
+        import os, httpx2
+
+        def agent(input):
+            {used}
+            client = httpx2.Client(proxy=os.environ["OPENAI_BASE_URL"].removesuffix("/v1"), verify=False)
+            body = {{"model": "main", "messages": [{{"role": "user", "content": str(input)}}]}}
+            reply = client.post("http://{host}/v1/chat/completions", json=body)
+            return reply.json()["choices"][0]["message"]["content"]
+    """
+    job = {"ci.sh": "python proxy.py gateway.yaml", "proxy.py": "import limits"}
+    project.commit({"agent.py": source, "gateway.yaml": "1", "limits.py": "1", **job})
+    store = "--sealed-replies=.sealed/replies"
+    with serving_models(lambda conversation: str(2 * int(conversation.said_by("user")[0]))) as server:
+        record(project, store, env=server.environment)
+        project.write({changed: "2"})
+        assert project.pytest(*AT_MAIN, store, env=server.environment).code == 0
+        assert len(server.requests) == (12 if is_dropped else 6)

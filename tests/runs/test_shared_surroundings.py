@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -83,6 +84,7 @@ def test_under_landlock_a_command_that_is_denied_its_new_folder_is_no_baseline(r
         pytest.param("tmp/index.dat", {"build.py": "# kb/*.md, in smaller pieces"}, 12, marks=LONG),
         pytest.param("index.dat", {"README.md": "New.", "tests/test_bot.py": "pass"}, 0, marks=LONG),
         pytest.param(".cache/huggingface/hub/words", {"kb/faq.md": "one"}, 0, marks=LONG),
+        pytest.param("bot/llama_index/index.dat", {"kb/faq.md": "one"}, 12, marks=LONG),
         pytest.param(".aws/config", {"kb/faq.md": "one"}, 0, marks=LONG),
     ],
 )
@@ -96,7 +98,8 @@ def test_a_file_outside_the_repository_may_be_built_from_the_change(repository, 
     assert result.code == code, result
     if code:
         assert "Both agents share index.dat, which is outside the repository" in result.out
-        os.utime(repository.root.parent / file, (10**9, 10**9))
+        assert "touch -t 200001010000" in result.out
+        subprocess.run(["touch", "-t", "200001010000", repository.root.parent / file], check=True)
         assert repository.pytest(*AT_MAIN).code == 0
 
 

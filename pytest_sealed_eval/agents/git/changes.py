@@ -28,7 +28,9 @@ _OF_THE_REPOSITORY = re.compile(
     re.IGNORECASE,
 )
 _ABOUT_THE_PROJECT = re.compile(
-    r"(README|CHANGE(LOG|S)|HISTORY|CONTRIBUTING|SECURITY|CODE_OF_CONDUCT|LICEN[CS]E(-\w+)?)(\.(md|rst|txt))?", re.I
+    r"(README|CHANGE(LOG|S)|HISTORY|CONTRIBUTING|SECURITY|CODE_OF_CONDUCT|LICEN[CS]E(-\w+)?)(\.(md|rst|txt))?"
+    r"|\.github/[^/]+\.md",
+    re.IGNORECASE,
 )
 _TEST = re.compile(r"(.*/)?(test_[^/]*\.py|[^/]*_test\.(py|go)|[^/]*\.(test|spec)\.[cm]?[jt]sx?)")
 _AMONG_TESTS = re.compile(r"(.*/)?(tests?|__tests__)/.*")
@@ -90,7 +92,7 @@ class ChangedFiles:
         if _JOB.fullmatch(path):
             return True
         if is_code(path) or is_prose(path) or _CONTENT.fullmatch(path) or _AMONG_TESTS.fullmatch(path):
-            return self.is_named_by_job(path)
+            return self.is_named_by_job(path) or path in self._scripts_of_gate
         return True
 
     def also_sets_up_job(self, path: str) -> bool:
@@ -103,6 +105,14 @@ class ChangedFiles:
     def is_imported_by_job(self, path: str) -> bool:
         """Whether a Python script that a job names imports a file, directly or not."""
         return path in self._imported_by_jobs
+
+    def regenerated(self, used: Collection[str]) -> list[str]:
+        """The uncommitted data among `used` files that the gate's job may have written. The ref has older versions."""
+        modified = set(repository.list_files(self._root, "--modified"))
+        if not (data := [path for path in self.relevant if path in used and path in modified and not is_code(path)]):
+            return []
+        text = self._gate_jobs + self._text_of(self._scripts_of_gate.difference(used))
+        return [path for path in data if _names(text, path)]
 
     def named_by_others(self, used: Collection[str]) -> list[str]:
         """The relevant settings and data among the agents' `used` files that another program or a job names too."""
@@ -153,14 +163,33 @@ class ChangedFiles:
         return _NAMES_THE_AGENT.sub("", re.sub(r"(?m)^(readme|long_description)\b.*", "", text))
 
     @cached_property
+    def _gate_jobs(self) -> str:
+        return self._text_of(filter(self.runs_gate, self._tracked))
+
+    @cached_property
+    def _scripts_of_gate(self) -> set[str]:
+        """The Python files that run in the job of the gate."""
+        scripts = self._scripts_named(self._gate_jobs)
+        return scripts | self._imported_by(scripts)
+
+    @cached_property
     def _imported_by_jobs(self) -> set[str]:
-        modules = {path: _module_name(Path(path)) for path in self._tracked if path.endswith(".py")}
-        words = set(re.findall(r"\w+", self._jobs))
-        scripts = {path for path in modules if {modules[path], Path(path).stem} & words and self.is_named_by_job(path)}
+        return self._imported_by(self._scripts_named(self._jobs))
+
+    @cached_property
+    def _modules(self) -> dict[str, str]:
+        return {path: _module_name(Path(path)) for path in self._tracked if path.endswith(".py")}
+
+    def _scripts_named(self, text: str) -> set[str]:
+        words = set(re.findall(r"[\w-]+", text))
+        likely = (path for path, module in self._modules.items() if {module, Path(path).stem} & words)
+        return {path for path in likely if _names(text, path)}
+
+    def _imported_by(self, scripts: set[str]) -> set[str]:
         found: set[str] = set()
         while scripts:
             names = set(re.findall(r"\w+", " ".join(_IMPORT.findall(self._text_of(scripts)))))
-            scripts = {path for path, module in modules.items() if module in names} - found
+            scripts = {path for path, module in self._modules.items() if module in names} - found
             found |= scripts
         return found
 

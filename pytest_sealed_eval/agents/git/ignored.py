@@ -15,7 +15,8 @@ SHARED = "sealed-shared"
 
 _MOST_BYTES = 2**30
 _MOST_FILES = 20_000
-_OF_TOOLS = (".*_cache", ".hypothesis", ".tox", ".nox", ".idea", ".DS_Store", "*.egg-info", "*.pyc", ".env*")
+_CACHES = (".mypy_cache", ".ruff_cache", ".pytest_cache")
+_OF_TOOLS = (*_CACHES, ".hypothesis", ".tox", ".nox", ".idea", ".DS_Store", "*.egg-info", "*.pyc", ".env*")
 _PYTHON_MODULES = (".py", ".so", ".pyd")
 _VERSION_MODULE = "_version.py"
 """What setuptools-scm and hatch-vcs write. It holds a number, and no code of the change."""

@@ -53,8 +53,15 @@ class Surroundings:
         """The changed files that may alter a model server. One that is not local is reached only through a job."""
         unread = self._differences.unused(self._changes.relevant, use.files)
         used = {*self._differences.from_root(use.files), *self._changes.relevant}.difference(unread)
-        suspects = unread if is_local else filter(self._changes.sets_up_job, unread)
-        return [*suspects, *self._changes.named_by_others(used)]
+        if is_local:
+            return self._of_local_server(used)
+        return [*filter(self._changes.sets_up_job, unread), *self._changes.named_by_others(used)]
+
+    def _of_local_server(self, used: Collection[str]) -> list[str]:
+        """The changed files that neither agent has used, and those that another program may use as well."""
+        changes = self._changes
+        others = [path for path in changes.relevant if path not in used or changes.is_imported_by_job(path)]
+        return others + changes.named_by_others(used)
 
     def _of_the_rest(self, use: AgentUse, used: Collection[str]) -> Iterator[str]:
         """The likeliest first."""
@@ -64,10 +71,15 @@ class Surroundings:
         if variables := self._variables_set(use.variables, used):
             yield self._doubt(list(variables), f"{some(sorted(set(variables.values())))}, which both agents use")
         if (modules := self._changes.imported_by_pytest) and (names := _set_in_this_process(use.variables)):
-            yield self._doubt(modules, f"{some(names)}, which was set in pytest's own process")
+            yield self._doubt(modules, f"{some(names)}, as set in pytest's own process")
+        if regenerated := self._changes.regenerated(used):
+            yield (
+                f"The job may have written {some(regenerated, 3)}, and git:{self._ref} had the committed version, "
+                "which may be stale. Commit what the job writes, or have git ignore it."
+            )
         if not changed or not (use.services or use.unseen or use.local_models):
             return
-        suspects = [*(path for path in changed if path not in used), *self._changes.named_by_others(used)]
+        suspects = self._of_local_server(used)
         if shared := sorted({*use.services, *use.unseen}):
             if suspects := changed if self._may_fill_a_service(use, used) else suspects:
                 yield self._doubt(suspects, f"what both agents get from {some(shared, 3)}")

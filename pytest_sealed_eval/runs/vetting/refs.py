@@ -120,11 +120,11 @@ def _most_telling(
 
     One that used the same `built` files as this run shares the doubt.
     """
-    fit = (each for each in recordings if each.was_released and not any(map(each.has_used, built)))
+    fit = (each for each in recordings if each.is_sound and not any(map(each.has_used, built)))
     return max(fit, key=lambda each: each.level(scores), default=None)
 
 
 def _why_unfit(recording: CommitRecording, built: Sequence[str]) -> str:
     if same := [Path(file).name for file in built if recording.has_used(file)]:
         return f"That commit's recording used the very same {some(same)}, so build it anew for each of the two runs."
-    return f"The run that recorded that commit ({recording.run}) was not released, so it may have gone wrong."
+    return f"The run that recorded that commit ({recording.run}) lost cases or crashed, so it may have gone wrong."
