@@ -54,9 +54,6 @@ def unchanged(input, trial):
     return converse(input, trial)
 
 
-baseline = unchanged
-
-
 def other_tool(input, trial):
     return converse(input, trial, changed_tool=os.environ["CHANGED_TOOL"])
 
@@ -159,7 +156,7 @@ class Project:
     def passes(self, candidate, *options, draw=0, tool=""):
         """What one verdict costs, in passes of one agent over the suite."""
         self.server.draw, self.server.calls = draw, 0
-        agents = [f"--sealed-agent=agent.py:{candidate}", "--sealed-baseline=agent.py:baseline"]
+        agents = [f"--sealed-agent=agent.py:{candidate}", "--sealed-baseline=agent.py:unchanged"]
         code = self.run("pytest", "--sealed", *agents, *options, codes=(0, 10), CHANGED_TOOL=tool)
         shutil.rmtree(self.root / ".sealed" / "runs")
         passes = self.server.calls / self.server.calls_per_pass

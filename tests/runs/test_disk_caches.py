@@ -53,8 +53,6 @@ AGENTS = """
 
     def with_a_shortcut(input):
         return "twice that is 2" if input == 1 else with_logs(input)
-
-    also_with_logs = with_logs
 """
 
 
@@ -85,7 +83,7 @@ def test_a_cache_that_the_arms_share_releases_nothing_though_no_call_is_seen(pro
         assert_withheld(run(project, agent, f"--sealed-baseline=agent.py:{agent}"))
     assert_withheld(project.pytest("suite", "--sealed-agent=run:last", "--sealed-baseline=agent.py:ask"))
     assert project.pytest("suite", "--sealed-resume=last").code != 0
-    healthy = run(project, "with_logs", "--sealed-baseline=agent.py:also_with_logs")
+    healthy = run(project, "with_logs", "--sealed-baseline=agent.py:with_logs")
     assert healthy.code == 0, healthy
 
 

@@ -108,10 +108,3 @@ def test_a_change_that_was_tried_on_floors_alone_does_not_become_the_baseline(pr
     assert project.pytest("--sealed-baseline=run:last").code == 10
     assert project.pytest("--sealed-record").code == 0
     assert project.pytest("--sealed-baseline=run:last").code == 0
-
-
-def test_one_agent_that_is_named_twice_is_not_released(project):
-    project.suite(doubles(10), agent=WORSE, gate=HALF)
-    result = project.pytest("--sealed-baseline=./agent.py:agent")
-    assert result.code == 12
-    assert "no change to the agent could ever show" in result.out

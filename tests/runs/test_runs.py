@@ -19,8 +19,6 @@ NOISY = """
     def agent(input, trial):
         answers = [str(2 * input)] * 6 + [2 * input, "", None, {"a": (1, 2.5)}, "\\ud800"]
         return random.Random(trial.seed).choice(answers)
-
-    unchanged = agent
 """
 
 
@@ -81,12 +79,12 @@ def test_a_regraded_trial_gets_the_verdict_that_it_got_live(project):
 def test_the_verdict_depends_on_neither_order_nor_concurrency_nor_budget(project):
     cases = doubles(12)
     project.suite(cases, agent=NOISY, gate={"floors": {"all": 0.5}})
-    whole = project.pytest("--sealed-baseline=agent.py:unchanged", "--sealed-concurrency=1")
+    whole = project.pytest("--sealed-baseline=agent.py:agent", "--sealed-concurrency=1")
     assert whole.code == 0, whole
     random.Random(0).shuffle(cases)
     project.write({"cases.jsonl": cases}, "suite")
     project.seal()
-    spent = project.pytest("--sealed-baseline=agent.py:unchanged", "--sealed-concurrency=8", "--sealed-budget=37")
+    spent = project.pytest("--sealed-baseline=agent.py:agent", "--sealed-concurrency=8", "--sealed-budget=37")
     assert spent.code == 12
     assert spent.report["trials"]["candidate"] + spent.report["trials"]["baseline"] == 37
     assert f"--sealed-resume={spent.report['run']}" in spent.out

@@ -36,10 +36,8 @@ AGENT = """
 
     def reworded(input):
         return ask(f"{input} please").split()[0]
-
-    unchanged, also_retrying = agent, retrying
 """
-STORE, BASELINE = "--sealed-replies=kept", "--sealed-baseline=agent.py:unchanged"
+STORE, BASELINE = "--sealed-replies=kept", "--sealed-baseline=agent.py:agent"
 
 
 @pytest.fixture
@@ -119,7 +117,7 @@ def test_a_store_does_not_hide_the_errors_that_only_the_baseline_gets_past(proje
     project.suite(doubles(2), agent=AGENT, gate={"trials": 1})
     errors, doubling = iter([Fails(400, code="tool_use_failed")]), server.script
     server.script = lambda conversation: next(errors, None) or doubling(conversation)
-    baseline = "--sealed-baseline=agent.py:also_retrying"
+    baseline = "--sealed-baseline=agent.py:retrying"
     run(project, server, STORE, baseline, "--sealed-agent=agent.py:retrying")
     result = run(project, server, STORE, baseline, code=10)
     assert not server.requests

@@ -91,8 +91,7 @@ def test_a_service_must_run_todays_code_at_an_address_of_its_own(project, tmp_pa
     with serving(project.root) as first, serving(checkout) as old:
         assert compare(first, old).code == 0
         same = compare(first, first.replace("127.0.0.1", "localhost"))
-        assert same.code == 12
-        assert "one service at one address" in same.out
+        assert "compared with itself" in same.report["reasons"][1]
 
         time.sleep(2.5)  # An edit counts as later than a process's start only after two seconds.
         project.write({"agent.py": WORSE})

@@ -35,8 +35,6 @@ AGENTS = """
         return made
 
     away_on_1, away_on_all = away_on(1), away_on(*range(13))
-
-    also_crashes_on_1, also_away_on_all = crashes_on_1, away_on_all
 """
 
 
@@ -74,7 +72,7 @@ def test_a_crash_of_the_baseline_on_one_case_hides_no_loss(project):
 
 def test_a_crash_that_both_agents_share_or_that_the_candidate_repairs_is_released(project):
     write_suite(project, trials=2)
-    assert compare(project, "also_crashes_on_1", "crashes_on_1").code == 0
+    assert compare(project, "crashes_on_1", "crashes_on_1").code == 0
     assert compare(project, "agent", "crashes_on_1").code == 0
 
 
@@ -98,7 +96,7 @@ def test_outages_in_one_arm_release_nothing_but_those_of_everybody_do(project):
     assert result.code == 12, result
     assert "Outages cluster in the candidate's trials:" in result.out
     everybody = project.pytest(
-        "--sealed-agent=agent.py:away_on_all", "--sealed-baseline=agent.py:also_away_on_all", *options
+        "--sealed-agent=agent.py:away_on_all", "--sealed-baseline=agent.py:away_on_all", *options
     )
     assert everybody.code == 0, everybody
 

@@ -197,7 +197,7 @@ def test_a_command_that_answers_from_a_cache_releases_nothing(project, tmp_path_
     project.write({command.split()[-1]: source})
     project.env["CACHE"] = str(tmp_path_factory.mktemp("home") / "replies")
     result = project.pytest(
-        f"--sealed-agent=cmd:{command}", f"--sealed-baseline=cmd:{command} old", "--sealed-concurrency=1"
+        f"--sealed-agent=cmd:{command}", f"--sealed-baseline=cmd:{command}", "--sealed-concurrency=1"
     )
     assert result.code == code, result
     assert ("seems to answer from a cache in" in result.out) == bool(code)

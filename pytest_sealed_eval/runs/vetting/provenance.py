@@ -18,7 +18,7 @@ from ..store import Run
 
 
 def with_provenance(decision: Decision, agents: Mapping[Arm, ResolvedAgent], run: Run, root: Path) -> Decision:
-    """Withhold a release unless the trials are each agent's own, and the arms are not one by their specs.
+    """Withhold a release unless the trials are each agent's own, and say so if both arms were one agent.
 
     What only `git:` agents need is in refs.py.
     """
@@ -33,14 +33,7 @@ def with_provenance(decision: Decision, agents: Mapping[Arm, ResolvedAgent], run
         ]
     if doubts or "baseline" not in agents or not _are_one(agents["candidate"], agents["baseline"], candidate, root):
         return with_doubts(decision, doubts)
-    spec = agents["baseline"].identity.spec
-    if agents["baseline"].stored_run and not agents["candidate"].stored_run:
-        return with_itself(decision, spec)  # A change that leaves the agent alone.
-    doubts = [
-        f"The agent was compared with itself: both are {spec}, so no change to the agent could ever show.",
-        "Name the new agent with --sealed-agent, or compare with an earlier version: --sealed-baseline=git:main.",
-    ]
-    return with_doubts(decision, doubts)
+    return with_itself(decision, agents["baseline"].identity.spec)
 
 
 def with_doubts(decision: Decision, doubts: Sequence[str]) -> Decision:
@@ -107,8 +100,12 @@ def _are_one(candidate: ResolvedAgent, baseline: ResolvedAgent, used: AgentIdent
         same_files = bool(candidate.identity.files) and candidate.identity.files == baseline.identity.files
         return same_files or candidate.identity.spec == baseline.identity.spec
     if isinstance(baseline.origin, Agent):
+        if candidate.origin.is_service and baseline.origin.is_service:
+            from .services import as_sent  # Slow to import, and most agents are no service.
+
+            return bool(as_sent(candidate.origin) == as_sent(baseline.origin))
         now, before = ((each.loader, each.options, each.cwd) for each in (candidate.origin, baseline.origin))
-        return now == before and not candidate.origin.is_service  # For those, see services.py.
+        return now == before
     then = baseline.recorded
     # Without a script there may be a service, and without a salt the run is from before variables were compared.
     if then is None or not then.salt or not any(map(SCRIPT.fullmatch, then.files)):

@@ -1,4 +1,4 @@
-"""A service that is not the agent that it is taken for: an old process on the port, or one address for both."""
+"""A service that is not the agent that it is taken for: an old process on the port, or today's code twice."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -26,19 +26,16 @@ _START_UP = 60
 
 
 def one_service(candidate: Agent, baseline: Agent, files: Collection[str], root: Path) -> list[str]:
-    """A doubt, with advice, if both agents send the same requests to one address, or to two processes that are alike.
+    """A doubt, with advice, if the agents send the same requests to two processes that are alike.
 
     `files` are the project's, by path from `root`.
     """
-    now, before = _as_sent(candidate), _as_sent(baseline)
-    if now == before:
-        found = "one service at one address"
-    elif _without_ports(now) == _without_ports(before) and _are_alike(now["url"], before["url"], files, root):
-        found = "both today's code, started in the same way"
-    else:
+    now, before = as_sent(candidate), as_sent(baseline)
+    differ_in_port = now != before and _without_ports(now) == _without_ports(before)
+    if not differ_in_port or not _are_alike(now["url"], before["url"], files, root):
         return []
     return [
-        f"The candidate and the baseline are {found}, so this run shows nothing about a change.",
+        "The candidate and the baseline are both today's code, started in the same way, so no change could show.",
         "Start the older service from a checkout of its own, on another port, or record it with --sealed-record.",
     ]
 
@@ -48,7 +45,7 @@ def stale_service(agent: Agent, files: Mapping[str, str], root: Path) -> list[st
 
     These are hashes by path from `root`. A process that runs in no copy of the project, such as a proxy, is trusted.
     """
-    url = _as_sent(agent)["url"]
+    url = as_sent(agent)["url"]
     with suppress(psutil.Error, OSError, ValueError):
         for process in _listeners(url):
             folder = _project_of(process, root)
@@ -60,7 +57,8 @@ def stale_service(agent: Agent, files: Mapping[str, str], root: Path) -> list[st
     return []
 
 
-def _as_sent(agent: Agent) -> Json:
+def as_sent(agent: Agent) -> Json:
+    """A service's options with their variables filled in, and with one name for loopback."""
     options = fill_variables(agent.options)
     return options | {"url": _LOOPBACK.sub("localhost", options["url"]).rstrip("/")}
 
