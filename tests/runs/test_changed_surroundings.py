@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import time
 
 import pytest
@@ -142,3 +143,17 @@ MARKED = {".gitattributes": "deploy/** sealed-unrelated"}
 def test_what_cannot_hide_a_loss_is_released(compare, using, before, change, env):
     result = compare(using, before, change, **env)
     assert result.code == 0, result
+
+
+@LONG
+def test_a_command_that_may_call_a_model_is_told_how_to_say_so(tmp_path):
+    script = f"import json, os, socket, sys\n{SERVICE}\nprint(max(4, 2 * json.load(sys.stdin)['input']))"
+    project = GitProject(tmp_path)
+    project.suite(gate={"floors": {"all": 0.5}, "trials": 1})
+    project.commit({"bot.py": script})
+    project.write({"bot.py": f"{script}  # Reworded."})
+    flags = (f"--sealed-agent=cmd:{sys.executable} bot.py", "--sealed-baseline=git:main")
+    with LoopbackServer(QuietHandler) as service:
+        result = project.pytest("suite", *flags, env={"PORT": str(service.server_port)})
+    assert result.code == 12, result
+    assert "`models` in an agent file" in result.report["reasons"][0]

@@ -26,6 +26,7 @@ from .paths import CheckoutPaths
 _SHORTEST = 5
 _SHORTEST_IN_PROSE = 40
 """A shorter value of a variable turns up in such a file by chance."""
+_OF_MODELS = "If that is a model's API, name the variable with its address under `models` in an agent file."
 
 
 class Surroundings:
@@ -82,7 +83,8 @@ class Surroundings:
         suspects = self._of_local_server(used)
         if shared := sorted({*use.services, *use.unseen}):
             if suspects := changed if self._may_fill_a_service(use, used) else suspects:
-                yield self._doubt(suspects, f"what both agents get from {some(shared, 3)}")
+                doubt = self._doubt(suspects, f"what both agents get from {some(shared, 3)}")
+                yield f"{doubt} {_OF_MODELS}" if self._is_command and use.services else doubt
         elif suspects:
             yield self._doubt(suspects, f"the model server at {some(sorted(use.local_models), 3)}")
 
