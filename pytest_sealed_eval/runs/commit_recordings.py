@@ -6,7 +6,6 @@ Each is one small file, beside the stored replies if there are any, so that a CI
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from statistics import fmean
 
 import msgspec
 from msgspec.structs import replace
@@ -56,7 +55,8 @@ class CommitRecording(Frozen):
     def level(self, scores: Ranges) -> float:
         """How well the agent did: each case's mean of its passes and scores, summed."""
         graded = (case.grades for case in self.cases.values() if case.grades)
-        return sum(fmean(value for each in grades for value in each.measurements(scores).values()) for grades in graded)
+        measured = ([value for each in grades for value in each.measurements(scores).values()] for grades in graded)
+        return sum(float(sum(values)) / len(values) for values in measured)
 
 
 class CommitRecordings:
