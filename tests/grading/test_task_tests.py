@@ -220,3 +220,16 @@ def test_old_tests_may_do_what_pytest_now_deprecates_under_settings_that_forbid_
     assert "UserWarning" in failure(
         submit({}, {}), hidden | {"test_a.py": deprecated.replace("pytest.PytestDeprecation", "User")}
     )
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("reference", [{"calc/__init__.py": FIXED}, None])
+def test_an_installed_copy_does_not_stand_in_for_what_the_agent_deleted(submit, tmp_path, monkeypatch, reference):
+    (installed := tmp_path / "installed").mkdir()
+    (installed / "calc.py").write_text(FIXED)
+    monkeypatch.setenv("PYTHONPATH", str(installed))
+    fixture = {"calc/__init__.py": BUGGY, "calc/notes.py": ""}
+    hidden = {"test_a.py": "import calc\ndef test_three(): assert calc.double(3) == 6"}
+    submit({"calc/__init__.py": FIXED, "calc/notes.py": None}, fixture, reference=reference).assert_tests_pass(hidden)
+    with pytest.raises(AssertionError, match="imported calc from outside the workspace"):
+        submit({"calc/__init__.py": None}, fixture, reference=reference).assert_tests_pass(hidden)

@@ -151,9 +151,21 @@ def _cause(error: BaseException) -> str:
     return f"{type(error).__name__}: {error} ({os.path.basename(place.filename)}:{place.lineno})"
 
 
+def _imported(root: str) -> dict[str, bool]:
+    """Each top-level module that was loaded from a file, and whether that is in the workspace."""
+    found = {}
+    for name, module in list(sys.modules.items()):
+        if "." not in name and issubclass(type(module), ModuleType):
+            file = object.__getattribute__(module, "__dict__").get("__file__")  # A lazy module must not load itself.
+            if isinstance(file, str):
+                found[name] = os.path.join(root, file).startswith(root)
+    return found
+
+
 def main(start_up_modules: Collection[str]) -> NoReturn:
     """Run pytest and exit. As in any Python, the workspace cannot replace `start_up_modules`."""
     destination, stop_list = sys.argv.pop(1), sys.argv.pop(1)
+    root = os.path.join(os.getcwd(), "")
     with open(stop_list) as file:
         collector = ResultCollector(set(json.load(file)), start_up_modules)
     try:
@@ -162,7 +174,7 @@ def main(start_up_modules: Collection[str]) -> NoReturn:
         collector.crash = _cause(error)
     report = {"results": collector.results, "files": sorted(collector.files), "crash": collector.crash}
     with open(destination, "w") as file:
-        json.dump({**report, "tampered": collector.canary_passed}, file)
+        json.dump({**report, "tampered": collector.canary_passed, "imported": _imported(root)}, file)
     sys.stdout.flush()
     # A thread that the tests left running must not turn their results into a time-out.
     os._exit(0)

@@ -39,6 +39,7 @@ class _CollectedResults(Frozen):
     files: list[str]
     tampered: bool
     crash: str
+    imported: dict[str, bool]
 
 
 def read_pytest(report: Path, files: Iterable[str]) -> tuple[list[ReportedTest] | None, str]:
@@ -58,6 +59,14 @@ def read_pytest(report: Path, files: Iterable[str]) -> tuple[list[ReportedTest] 
     if collected.crash and (not results or any(result.problem for result in results)):
         return None, f"pytest crashed: {shorten(collected.crash, 1000)}"
     return results, ""
+
+
+def read_imports(report: Path) -> dict[str, bool]:
+    """The top-level modules that a run of pytest loaded, each with whether it came from the workspace."""
+    try:
+        return msgspec.json.decode(report.read_bytes(), type=_CollectedResults).imported
+    except (OSError, msgspec.DecodeError):
+        return {}
 
 
 def read_junit(reports: Sequence[Path], test_code: Callable[[], str] = str) -> list[ReportedTest] | None:

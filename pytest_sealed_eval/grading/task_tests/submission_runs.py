@@ -6,7 +6,9 @@ from time import monotonic
 
 from msgspec.structs import replace
 
+from ...core.text import some
 from ...core.values import fingerprint
+from ...worlds.files.changes import is_omitted
 from ..checks import remark
 from .results import NO_TEST, SKIPPED, ReportedTest, shortfall, with_output
 from .task import Changes, NoTestsError, Outcome, RunOptions, Task
@@ -69,6 +71,7 @@ class SubmissionRuns:
         )
         problem = _problem(replace(outcome, results=_without(outcome.results, not_required)), options.expect)
         problem = problem or self._missing_tests(options, outcome.results, timeout)
+        problem = problem or self._installed_copies(options, outcome, timeout)
         if not_required and not problem:
             remark(NOT_REQUIRED, sorted(not_required)[:_MOST_REMARKED])
         return problem
@@ -81,6 +84,17 @@ class SubmissionRuns:
         wanted = Counter(each.names[1] for each in reference if not each.problem and _is_expected(each, options))
         ran = Counter(each.names[1] for each in results)
         return "\n".join(f"{name}: {ran[name]} ran, but {wanted[name]} with the reference" for name in wanted - ran)
+
+    def _installed_copies(self, options: RunOptions, outcome: Outcome, timeout: float | None) -> str:
+        """Python falls back on an installed copy of a module that is gone, and that may have the fix already."""
+        if self._reference is not None:
+            expected = self._reference_outcome(options, timeout)
+        elif any(content is None or is_omitted(content) for content in self._changes.values()):
+            expected = self._other_outcome(options, {}, timeout)
+        else:
+            return ""
+        names = sorted(name for name, is_own in outcome.imported.items() if not is_own and expected.imported.get(name))
+        return f"the tests imported {some(names)} from outside the workspace, so they did not test it" if names else ""
 
     def _own_outcome(self, options: RunOptions, timeout: float | None) -> Outcome:
         multiple = self._multiple(options)

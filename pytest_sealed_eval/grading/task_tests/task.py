@@ -20,7 +20,7 @@ from ...worlds.files.trees import Tree, contents, file_at, read_tree
 from ...worlds.folders import relative
 from .guarded import PYTEST_FILES, TESTS, clean_tree, counted_changes, matching, named_like
 from .plugins import InstalledPlugin, asked_for
-from .results import NO_TEST, Expected, ReportedTest, no_report, read_junit, read_pytest, with_output
+from .results import NO_TEST, Expected, ReportedTest, no_report, read_imports, read_junit, read_pytest, with_output
 from .runner import CleanCopy, CodeRunner, install_script
 from .types import Duration, Finished, TimeLimit
 
@@ -62,6 +62,8 @@ class Outcome(Frozen):
     """The end of the runner's own output, if no test can say what went wrong."""
     duration: Duration | None = None
     code: int = 0
+    imported: dict[str, bool] = msgspec.field(default_factory=dict)
+    """Under pytest, each top-level module that was loaded, and whether it came from the workspace."""
 
 
 class Task:
@@ -98,19 +100,21 @@ class Task:
     def test(self, options: RunOptions, changes: Changes, limit: TimeLimit, stop_at: Sequence[str] = ()) -> Outcome:
         """Run the tests. pytest stops as soon as one of `stop_at` does not pass."""
         with self._copy(options, changes) as (copy, trusted):
+            report = copy.home / f"{os.urandom(8).hex()}.json"
             try:
                 if options.words is None:
-                    results, problem, finished, duration = self._pytest(options, copy, trusted, limit, stop_at)
+                    results, problem, finished, duration = self._pytest(options, copy, trusted, limit, stop_at, report)
                 else:
                     results, problem, finished, duration = self._junit(options, options.words, copy, trusted, limit)
             except TimeoutError as error:
                 return Outcome(None, str(error))
+            imported = read_imports(report)
         output = finished.output[-20_000:].replace(f"{copy.root}{os.sep}", "")
         if results is None:
             return Outcome(None, problem or with_output(no_report(finished), output), duration=duration)
         results = [_without_path(result, copy.root) for result in results]
         ran = any(result.problem != NO_TEST for result in results)
-        return Outcome(results, output="" if ran else output, duration=duration, code=finished.code)
+        return Outcome(results, output="" if ran else output, duration=duration, code=finished.code, imported=imported)
 
     def _read(self, source: Json) -> Tree:
         return read_tree(self._folder, source, self._runner.scratch)
@@ -124,10 +128,16 @@ class Task:
             yield copy, self.fixture | hidden
 
     def _pytest(
-        self, options: RunOptions, copy: CleanCopy, trusted: Tree, limit: TimeLimit, stop_at: Sequence[str]
+        self,
+        options: RunOptions,
+        copy: CleanCopy,
+        trusted: Tree,
+        limit: TimeLimit,
+        stop_at: Sequence[str],
+        report: Path,
     ) -> tuple[list[ReportedTest] | None, str, Finished, Duration]:
         paths, files = _test_files(trusted, options.expect)
-        report, stop_list = copy.home / f"{os.urandom(8).hex()}.json", copy.home / "stop_at.json"
+        stop_list = copy.home / "stop_at.json"
         stop_list.write_text(json.dumps(stop_at))
         # pytest would otherwise look for settings further up, where an agent may have left some.
         (copy.home / "pytest.ini").write_text("[pytest]\n")
