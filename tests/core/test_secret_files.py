@@ -1,8 +1,13 @@
 """Credentials that are in no variable: in files, wherever they are, or only in a model call."""
 
+from base64 import b64encode
+
 import pytest
 
+from pytest_sealed_eval.core.record import Record
+from pytest_sealed_eval.core.secrets.forms import base64_forms
 from pytest_sealed_eval.core.secrets.hiding import Secrets
+from pytest_sealed_eval.core.secrets.markers import reveal
 from support.made_up_keys import token
 from support.model_server import serving_models
 
@@ -20,6 +25,14 @@ KEY = token("in a file")
         ("credentials", f"[default]\naws_secret_access_key = {KEY}"),
         (".netrc", f"machine db.invalid login app password {KEY}"),
         ("secrets/azure", KEY),
+        (".pgpass", f"db.invalid:5432:shop:app:{KEY}"),
+        ("app.xml", f"<settings><apiKey>{KEY}</apiKey></settings>"),
+        ("web.config", f'<add key="SearchApiKey" value="{KEY}"/>'),
+        ("setup.sh", f"export SEARCH_API_KEY={KEY}"),
+        ("prod.tfvars", f'search_token = "{KEY}"'),
+        ("config.js", f'module.exports = {{apiKey: "{KEY}"}}'),
+        ("config.ts", f"const search = process.env.SEARCH_TOKEN ?? `{KEY}`"),
+        ("config.py", f'search = os.getenv("SEARCH_TOKEN", "{KEY}")'),
         ("local_settings.py", f"SEARCH_API_KEY: str = '{KEY}'"),
     ],
 )
@@ -34,6 +47,7 @@ def test_data_and_code_stay(tmp_path):
     folder.mkdir()
     (folder / "rows.json").write_text(f'[{{"key": "PROJ-1234x", "cache_key": "{token(1)}"}}]')
     (folder / "code.py").write_text("token = tokenizer2x.encode_v2(text)")
+    (folder / "Code.java").write_text("token = tokenizer2x.encode_v2(text)")
     (folder / "REVISION").write_text(token(2))
     (folder / "manual.md").write_text(f"token: {token(3)}")
     text = f"PROJ-1234x tokenizer2x.encode_v2(text) {token(1)} {token(2)} {token(3)}"
@@ -108,3 +122,15 @@ def test_a_key_that_a_check_reads_and_quotes_is_not_stored(project):
     stored = result.out + "".join(file.read_text() for file in project.root.glob(".sealed/**/*.json*"))
     assert "no row for [$password]" in stored
     assert KEY not in stored
+
+
+@pytest.mark.parametrize("offset", range(3))
+def test_keys_in_a_binary_file_of_a_workspace_are_hidden_and_can_be_put_back(offset):
+    shaped = f"sk-{token('shaped')}"
+    data = b"\xff" * offset + f"\0{shaped}\0{KEY}\0".encode() + KEY.encode("utf-16") + f"\0{shaped}x".encode()
+    record = Record("case", after={"session.db": {"base64": b64encode(data).decode()}})
+    secrets = Secrets(environment={"MY_API_KEY": KEY})
+    hidden = secrets.hide(record)
+    stored = hidden.after["session.db"]["base64"]
+    assert [form for key in (KEY, shaped) for form in base64_forms(key).values() if form[:16] in stored] == []
+    assert reveal(hidden, secrets.behind(hidden)).after == record.after

@@ -7,13 +7,19 @@ from .names import may_hold_credential
 from .shapes import find_credentials, hinted, looks_random
 
 _LARGEST_FILE = 2**16
-_SETTINGS_FILES = ("", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".cnf", ".properties")
-_NETRC_FILES = (".netrc", "_netrc")
+_DOCUMENTS = (".md", ".mdx", ".rst", ".txt", ".html", ".htm", ".csv", ".tsv", ".jsonl", ".log", ".pdf")
+_SETTINGS_FILES = ("", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".cnf", ".properties", ".sh")
+"""A value in these needs no quotes. In any other file, what has none may be code."""
 _NETRC_PASSWORD = r"(password)\s++(\S++)"
-_SETTING = r"""(?i)((?:(?:api|secret|access|private)[_.-]?)?key|secret|passw(?:or)?d|token)\d?["']?[ \t]*+[:=][ \t]*+"""
-_VALUE = r"""([^\s"',]{8,}+)"""
-_IN_SETTINGS = rf"""{_SETTING}["']?{_VALUE}"""
-_IN_SOURCE = rf"""{_SETTING}(?:str = )?["']{_VALUE}["']"""
+_PASSWORD_FILES = {".netrc": _NETRC_PASSWORD, "_netrc": _NETRC_PASSWORD, ".pgpass": r"(?m)^(?:[^:\n]*+:){4}()(.+)"}
+_NAME = r"((?:(?:api|secret|access|private)[_.-]?)?key|secret|passw(?:or)?d|token)\d?"
+_ASSIGNED = r"""["']?[ \t]*+[:=][ \t]*+"""
+_BY_DEFAULT = r"""(?:["'],|["']?[])]?\s*+(?:\|\||\?\?|or))\s*+"""
+"""As in `getenv("API_KEY", "...")` and `env.API_KEY || "..."`."""
+_VALUE = r"""([^\s"'`,]{8,}+)"""
+_IN_SETTINGS = rf"""(?i){_NAME}{_ASSIGNED}["']?{_VALUE}"""
+_IN_SOURCE = rf"""(?i){_NAME}(?:{_ASSIGNED}(?:str(?:ing)? = |> )?|{_BY_DEFAULT})["'`]{_VALUE}["'`]"""
+_IN_XML = rf"""(?i){_NAME}(?:>\s*+|["']\s++value=["'])([^\s"'<]{{8,}}+)"""
 _OPAQUE = r"[\w+/-]{20,}+=*"
 _KEYS_OF_DATA = ("cache", "idempotency", "sort", "partition", "primary", "foreign", "public", "row", "object")
 
@@ -21,8 +27,7 @@ _KEYS_OF_DATA = ("cache", "idempotency", "sort", "partition", "primary", "foreig
 def credentials_in_file(path: Path, *, is_key_file: bool = False) -> list[tuple[str, str]]:
     """Each with a name. Documents and large files have none. A key file is also known by its name or its folder's."""
     is_key_file = is_key_file or any(map(may_hold_credential, (path.name, path.parent.name)))
-    is_settings = path.suffix in _SETTINGS_FILES
-    if not (is_key_file or is_settings or path.suffix == ".py"):
+    if path.suffix in _DOCUMENTS and not is_key_file:
         return []
     try:
         if not path.is_file() or path.stat().st_size > _LARGEST_FILE:
@@ -30,11 +35,11 @@ def credentials_in_file(path: Path, *, is_key_file: bool = False) -> list[tuple[
         text = path.read_text("utf-8-sig", "replace")
     except (OSError, ValueError):
         return []
-    if path.suffix == ".py":
-        return credential_settings(text, _IN_SOURCE)
-    if path.name in _NETRC_FILES:
-        return re.findall(_NETRC_PASSWORD, text)
-    found = credential_settings(text)
+    if path.suffix == ".py" or not (is_key_file or path.suffix in _SETTINGS_FILES):
+        return credential_settings(text, _IN_SOURCE) + credential_settings(text, _IN_XML)
+    if path.name in _PASSWORD_FILES:
+        return [("password", password) for _, password in re.findall(_PASSWORD_FILES[path.name], text)]
+    found = credential_settings(text) + credential_settings(text, _IN_SOURCE) + credential_settings(text, _IN_XML)
     if not found and is_key_file and len(text.split()) == 1 and looks_random(text.strip()):
         return [(path.stem if may_hold_credential(path.stem) else "secret", text.strip())]
     # An error may quote the password of a URL or a connection string alone, where it has no shape to be known by.

@@ -2,12 +2,12 @@
 
 import json
 import re
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from os.path import commonprefix
 from urllib.parse import quote, quote_plus, unquote
 
-from .shapes import looks_random
+from .shapes import find_credentials, hinted, looks_random
 
 SHORTEST = 8
 """Shorter text turns up by chance, so it is neither guessed to be a secret nor taken for a form or a piece of one."""
@@ -48,11 +48,23 @@ def escaped_forms(secret: str) -> dict[str, str]:
 def base64_forms(secret: str) -> dict[str, str]:
     """The letters of base64 that the secret alone decides, whatever stands before it, such as `user:`, by suffix."""
     forms = {}
-    for offset in range(3):
-        data = bytes(offset) + secret.encode()
-        first, end = (0, 2, 3)[offset], len(data) * 8 // 6
-        forms[f":base64-{offset}"] = b64encode(data).decode()[first:end]
+    for suffix, encoding in (("", "utf-8"), ("-utf16", "utf-16-le")):
+        for offset in range(3):
+            data = bytes(offset) + secret.encode(encoding).removesuffix(b"\0")
+            first, end = (0, 2, 3)[offset], len(data) * 8 // 6
+            forms[f":base64{suffix}-{offset}"] = b64encode(data).decode()[first:end]
     return forms
+
+
+def find_in_base64(text: str) -> Iterator[tuple[int, int, str]]:
+    """Where a file's bytes in base64 hold a credential of a known shape, and that credential."""
+    for run in re.finditer(r"[A-Za-z0-9+/]{12,}", text):
+        # After a marker, it is not known where a group of four letters starts.
+        for start in range(run.start(), run.start() + (4 if run.start() else 1)):
+            letters = text[start : run.end()]
+            content = b64decode(letters + "A" * (-len(letters) % 4)).decode("latin-1")
+            for first, end in find_credentials(content, hinted(content)):
+                yield start + first * 8 // 6, min(start + end * 8 // 6 + 1, run.end()), content[first:end]
 
 
 def _find_heads(secret: str, text: str) -> Iterator[tuple[int, int]]:

@@ -14,7 +14,7 @@ from ..errors import Invalid, NotRegradable, Problem
 from ..record import Record
 from ..text import one_line
 from ..values import encode, plain
-from .forms import SHORTEST, base64_forms, escaped_forms, find_pieces, plain_forms
+from .forms import SHORTEST, base64_forms, escaped_forms, find_in_base64, find_pieces, plain_forms
 from .markers import BY_SHAPE, GRADED, MARKER, map_text, marker_for, substitute, with_markers
 from .pattern_set import PatternSet, literal
 from .shapes import SHAPES, SecretShape, find_credentials
@@ -26,6 +26,7 @@ _PIECE = re.compile(r"\[(\d+):(\d+)\]")
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 _MOST_SOUGHT_AGAIN = 20
 _LONGEST_HINT = 64
+_BINARY_FILE = b'"base64":"'
 _OUR_WORDS = ("candidate", "baseline", "released", "undecided", "judgment", "evidence")
 """Reports are made of these, so a variable such as CACHE_KEY=baseline must not hide them."""
 
@@ -138,6 +139,8 @@ class Secrets:
         found, first_form = self._sought.found_in(stored), len(self._shapes)
         hinted_forms = list(self._hints.values()) if found else []
         forms = {form for position in found if position >= first_form for form in hinted_forms[position - first_form]}
+        if _BINARY_FILE in stored:
+            return forms, list(self._shapes)
         return forms, [self._shapes[position] for position in found if position < first_form]
 
     def _hide_record(self, record: Record, stored: str, forms: set[str], shapes: list[SecretShape]) -> Record:
@@ -192,9 +195,11 @@ class Secrets:
             return
         # In a mapping of headers, only the key says that a value is a credential.
         before = f"{key}: " if key.lower().endswith(("authorization", "-key")) else ""
-        for start, end in find_credentials(before + text, shapes):
-            start, end = start - len(before), end - len(before)
-            if start >= 0 and not self._is_public(_as_stored(secret := text[start:end])):
+        spans = [(start - len(before), end - len(before)) for start, end in find_credentials(before + text, shapes)]
+        found = [(start, end, text[start:end]) for start, end in spans if start >= 0]
+        for start, end, credential in [*found, *(find_in_base64(text) if key == "base64" else ())]:
+            if not self._is_public(_as_stored(credential)):
+                secret = text[start:end]
                 # The salt is never stored, so the name tells nothing of the value. A digit in it could be misread.
                 letters = blake2b(secret.encode(), key=self._salt, digest_size=6).hexdigest().translate(_AS_LETTERS)
                 self._values[BY_SHAPE + letters] = secret
