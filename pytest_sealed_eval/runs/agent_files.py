@@ -1,5 +1,6 @@
 """What an agent is made of, by which a later run can tell that it has changed."""
 
+import glob
 import hashlib
 import os
 import time
@@ -14,9 +15,9 @@ from ..agents.mentions import SCRIPT, Mentions
 from ..core.errors import Problem, UsageError
 from ..core.files import ENVIRONMENT_MARKS, MARKER, relative, sha256_of
 from ..core.text import some
+from ..workers import fingerprints
 from ..workers.uses import in_project
 from ..workers.wire import Sources
-from . import fingerprints
 from .header import AgentIdentity
 from .store import Store
 
@@ -24,6 +25,7 @@ _MOST_FILES_SEARCHED = 50_000
 _RECENT_RUNS = 20
 _UNKNOWN = ""
 """In `AgentIdentity.left`, until the run has ended."""
+_NOTHING_LISTED = hashlib.sha256().hexdigest()
 _OF_NODE = "node_modules/"
 _LOCKS = ("package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock")
 _PROMPTS_AND_SETTINGS = (".txt", ".md", ".j2", ".jinja", ".jinja2", ".prompt", ".yaml", ".yml", ".toml")
@@ -149,14 +151,22 @@ class SourceTracker:
         return [*(path for path in now.written if path.removesuffix("-wal") in now.loaded), *guessed]
 
     def _listings(self, known: AgentIdentity, now: Sources) -> dict[str, str]:
-        """A file that is added where the agent looks for its like changes the agent, unless it writes such files."""
+        """A file that is added where the agent looks for it or its like changes it, unless it writes such files."""
 
         def patterns(files: Iterable[str]) -> set[str]:
             return {pattern for folder, pattern in map(self._like, files) if pattern and folder in now.listed}
 
         new = {pattern: _of_listing(self._root / pattern) for pattern in patterns(now.read) - known.listings.keys()}
-        written = patterns(now.written)
+        written = patterns(now.written) | {self._pattern_for(path) for path in now.written | now.made}
+        if not known.commit:
+            unread = {path for path in now.loaded - now.read if path.startswith(f"{self._root}{os.sep}")}
+            absent = (path for path in now.missing | unread if not os.path.lexists(path))
+            new |= dict.fromkeys(map(self._pattern_for, absent), _NOTHING_LISTED)
         return {pattern: names for pattern, names in (new | known.listings).items() if pattern not in written}
+
+    def _pattern_for(self, file: str) -> str:
+        folder, name = os.path.split(self._relative(file))
+        return PurePath(folder, glob.escape(name)).as_posix()
 
     def _new_files(self, known: AgentIdentity, seen: Sources, now: Sources) -> list[Path]:
         used = [*map(Path, (now.imported | now.read) - seen.imported - seen.read)]

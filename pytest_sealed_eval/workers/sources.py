@@ -1,8 +1,12 @@
 """Watching which of the project's files a worker imports, reads and writes, and what else it depends on."""
 
+import functools
+import genericpath
 import os
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -31,6 +35,7 @@ class SourceWatcher:
         self._module_count = len(sys.modules)
         sys.addaudithook(self._on_audit_event)
         _watch_environment(lambda name: self.uses.note("consulted", plain(name)))
+        _watch_existence(self._note_missing)
 
     def trace_processes(self, *, is_confined: bool) -> None:
         """From now on, also see what the agent's processes use, where the system allows."""
@@ -100,6 +105,11 @@ class SourceWatcher:
         if may_read_data(path, flags) and is_agents_doing(caller):
             self.uses.note_data(path, flags, self._own)
 
+    def _note_missing(self, path: object, caller: FrameType | None) -> None:
+        if isinstance(path, str | os.PathLike) and is_agents_doing(caller):
+            with suppress(OSError):  # The current folder is gone.
+                self.uses.note_path("missing", _absolute(path))
+
     def _note_database(self, name: str, caller: FrameType | None) -> None:
         """SQLite opens its files without an audit event."""
         path = os.path.abspath(unquote(urlsplit(name).path) if name.startswith("file:") else name)
@@ -132,6 +142,25 @@ def _watch_environment(note: Callable[[str], None]) -> None:
             return super().__getitem__(name)
 
     os.environ.__class__ = WatchedEnvironment
+
+
+def _watch_existence(note: Callable[[object, FrameType | None], None]) -> None:
+    """Call `note` with each file that is asked for and is not there, and with who asked. That raises no audit event."""
+
+    def watched(test: Callable[..., bool]) -> Callable[..., bool]:
+        @functools.wraps(test)
+        def watched_test(path: Any, **options: Any) -> bool:
+            if not (found := test(path, **options)):
+                note(path, sys._getframe().f_back)
+            return found
+
+        return watched_test
+
+    for name in ("exists", "is_file"):
+        setattr(Path, name, watched(getattr(Path, name)))
+    for name in ("exists", "isfile"):
+        setattr(os.path, name, watched(getattr(os.path, name)))
+        setattr(genericpath, name, getattr(os.path, name))  # Where `pickle` looks for it.
 
 
 def _file_of(module: object) -> object:

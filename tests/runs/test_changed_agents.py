@@ -96,3 +96,25 @@ def test_the_last_run_is_no_baseline_if_it_was_refused_or_cut_short(project):
     project.pytest("--sealed-record", "--sealed-budget=2")
     result = project.pytest("--sealed-baseline=run:last")
     assert (result.code, result.report["agents"]["baseline"]["spec"]) == (10, f"run:{good}"), result
+
+
+@pytest.mark.extended
+def test_a_file_that_the_agent_looked_for_in_vain_changes_it_once_it_is_there(project):
+    agent = """
+        import contextlib, os, pathlib
+
+        def agent(input):
+            with contextlib.suppress(OSError):
+                return open("opened.txt").read()
+            if not os.path.exists("own.log"):
+                open("own.log", "w").close()
+            return "" if os.path.exists("flag") or pathlib.Path("prompts/[new].txt").is_file() else str(2 * input)
+    """
+    project.suite(agent=agent)
+    assert project.pytest().code == 0
+    for name in ("opened.txt", "flag", "prompts/[new].txt"):
+        project.write({name: "wrong"})
+        result = project.pytest("--sealed-resume=last")
+        assert (result.code, "has changed since" in result.out) == (4, True), result
+        (project.root / name).unlink()
+    assert project.pytest("--sealed-resume=last").code == 0

@@ -3,10 +3,13 @@
 import importlib.util
 import json
 import socket
+import subprocess
+import sys
 
 import pytest
 
 from support.dask_cluster import DaskCluster
+from support.mechanisms import require
 from support.project import is_running, wait_until
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("distributed"), reason="needs the cluster extra")
@@ -114,3 +117,39 @@ def test_a_cluster_that_is_not_there_or_has_no_worker_is_never_green(project, tm
         result = project.pytest(f"--sealed-cluster={cluster.address}", "-o", "sealed_patience=1")
     assert result.code == 12, result
     assert "the cluster has no worker" in result.out
+
+
+@pytest.mark.extended
+def test_a_worker_must_have_the_same_prompt_library_and_settings(project, tmp_path_factory):
+    require("namespace")
+    agent = """
+        import os, arithmetic, msgspec, yaml
+
+        def agent(input):
+            assert open("here/key.toml").read() and os.environ.get("ONLY_ON_WORKERS")
+            return str(int(open("here/prompt.txt").read()) * int(os.environ.get("FACTOR", 1)) * arithmetic.ONE * input)
+    """
+    project.suite(agent=agent)
+    same = {"prompt.txt": "2", "site-packages/arithmetic.py": "ONE = 1"}
+    project.write(same | {"key.toml": "api_key = 'a1B2c3D4e5F6'"}, "here")
+    project.write(same | {"key.toml": "api_key = 'f6E5d4C3b2A1'"}, "there")
+    here, there = project.root / "here", project.root / "there"
+    with DaskCluster(folder := tmp_path_factory.mktemp("dask")) as cluster:
+        # As on another machine, the worker has files of its own at the same paths.
+        script = f'mount --bind {there} {here} && ONLY_ON_WORKERS=1 exec "$@"'
+        worker = [sys.executable, "-m", "dask", "worker", cluster.address, "--no-nanny", "--no-dashboard"]
+        command = ["unshare", "-rm", "sh", "-c", script, "sh", *worker, "--host=127.0.0.1", "--nthreads=1"]
+        cluster.processes.append(subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL))
+
+        def run(changes, **variables):
+            project.write(same | changes, "here")
+            variables["PYTHONPATH"] = str(here / "site-packages")
+            return project.pytest(f"--sealed-cluster={cluster.address}", env=variables)
+
+        assert (result := run({}, UNUSED="1")).code == 0, result
+        for result, named in [
+            (run({"prompt.txt": "3"}), "prompt.txt"),
+            (run({"site-packages/arithmetic.py": "ONE = 0"}), "library arithmetic"),
+            (run({}, FACTOR="0"), "$FACTOR"),
+        ]:
+            assert (result.code, named in result.out) == (4, True), result

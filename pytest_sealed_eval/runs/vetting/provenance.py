@@ -57,7 +57,8 @@ def _stale_trials(arm: Arm, agent: ResolvedAgent, used: AgentIdentity) -> list[s
     if used.caches:
         return [
             f"The {arm} seems to answer from a cache in {some(used.caches)}, so its trials repeat earlier replies.",
-            "Turn that cache off for evals, and run again. To pay for fewer calls, use --sealed-replies=DIR.",
+            "Turn that cache off for evals, and run again. To pay for fewer calls, use --sealed-replies=DIR. "
+            "If a command calls its model all the same, name the address's variable under `models` in an agent file.",
         ]
     if used.denied and arm == "baseline":
         return [

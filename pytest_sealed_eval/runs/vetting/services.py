@@ -15,7 +15,7 @@ from ...agents.types import Agent
 from ...core.files import sha256_of
 from ...core.text import some
 from ...core.values import Json
-from ..fingerprints import is_setting
+from ...workers.fingerprints import is_setting
 
 _LOOPBACK = re.compile(r"(?i)(?<=://)(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\])(?=[:/?]|$)")
 _PORT = re.compile(r"""(?<=[:='" ])\d{4,5}(?=[/'" ])""")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...core.files import relative, sha256_of
 from ...core.text import some
-from ..fingerprints import installed
+from ...workers.fingerprints import installed
 from ..header import AgentIdentity
 
 _BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")

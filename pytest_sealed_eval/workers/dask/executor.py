@@ -3,6 +3,7 @@
 import math
 import os
 import queue
+import sys
 import time
 import uuid
 from collections import Counter, deque
@@ -19,7 +20,7 @@ from msgspec.structs import replace
 from ...core.confinement.types import Confinement, Mechanism
 from ...core.env_files import find_env_files
 from ...core.errors import Problem, SealedError, UsageError, describe
-from ...core.files import sha256_of, temporary_folder
+from ...core.files import temporary_folder
 from ...core.record import Arm
 from ...core.secrets.hiding import Secrets
 from ...core.states.folder import StateFolder
@@ -30,6 +31,7 @@ from ...suite.types import Suite
 from ..confining import readable_files
 from ..executor import EndedTrials
 from ..wire import AgentSetup, Job, Sources
+from .agent_parts import Machine, client_settings
 from .plugin import DaskCleanup, DaskResult, DaskWorkerPlugin, Delivery, exchange_spend, run_job
 from .spend import ClientMeter
 
@@ -74,7 +76,9 @@ class DaskExecutor:
         calls = next(iter(setups.values())).calls
         self._meter, self._has_max_cost = Meter(calls), calls.max_cost is not None
         self._cluster_meter = ClientMeter(self._meter)
-        plugin = DaskWorkerPlugin(msgspec.msgpack.encode(_make_delivery(suite, setups, root, confinement)))
+        delivery = _make_delivery(suite, setups, root, confinement)
+        self._machine = Machine(root, delivery.search_path, delivery.settings, delivery.salt)
+        plugin = DaskWorkerPlugin(msgspec.msgpack.encode(delivery))
         try:
             self._client = stack.enter_context(Client(address, timeout=_CONNECT_SECONDS, set_as_default=False))
         except (OSError, ValueError) as error:
@@ -171,12 +175,12 @@ class DaskExecutor:
         self.starts += result.starts
         self._mechanisms.add(result.mechanism)
         self._cluster_meter.hear(result.spent)
-        for path, digest in result.hashes.items():
-            if sha256_of(Path(path)) not in (None, digest):
-                advice = "Give every worker the same checkout, or the verdict would be on another agent."
-                raise UsageError(Problem("a Dask worker has other bytes in this file", path, advice=advice))
         if result.sources:
             self._sources[arm] |= result.sources
+        for part, fingerprint in result.parts.items():
+            is_output = any(part.name in used.written for used in self._sources.values())
+            if not is_output and self._machine.fingerprint(part) not in ("", fingerprint):
+                raise UsageError(part.mismatch())
         self._outages[arm] += result.outages
         if result.outages or result.outage:
             self.interrupted.append((arm, job))
@@ -207,4 +211,5 @@ def _make_delivery(suite: Suite, setups: Mapping[Arm, AgentSetup], root: Path, c
     contents = {digest: sealed_bytes(path, digest) for digest, path in paths.items()}
     secrets = Secrets(files=find_env_files(root, [suite.folder]))
     client_secrets = frozenset(sha256(value).hexdigest() for value in secrets.stored)
-    return Delivery(without_code, str(root), digests, contents, client_secrets, confinement)
+    machine = tuple(sys.path), client_settings(), os.urandom(8).hex()
+    return Delivery(without_code, str(root), digests, contents, client_secrets, confinement, *machine)

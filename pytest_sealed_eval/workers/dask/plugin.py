@@ -1,6 +1,7 @@
 """What a Dask worker does for one run. Each of its threads keeps a `LocalExecutor`, so time limits stay hard."""
 
 import os
+import sys
 import threading
 from collections.abc import Container
 from contextlib import ExitStack
@@ -15,7 +16,7 @@ from msgspec.structs import replace
 from ...core.confinement.types import Confinement, Mechanism
 from ...core.env_files import find_env_files
 from ...core.errors import Invalid, Problem
-from ...core.files import sha256_of, temporary_folder
+from ...core.files import temporary_folder
 from ...core.record import Arm, Record
 from ...core.secrets.hiding import Secrets
 from ...core.secrets.packed_records import RecordHider
@@ -28,13 +29,15 @@ from ..local_executor import LocalExecutor
 from ..pool import Pool
 from ..used_secrets import learn_secrets
 from ..wire import AgentSetup, Job, Sources
+from .agent_parts import AgentPart, Machine
 from .spend import ClusterSpend, WorkerMeter, WorkerSpend
 
 
 class Delivery(Frozen):
     """All that a cluster receives: the agents' descriptions, and the world and fixtures with their sealed digests.
 
-    `client_secrets` has the SHA-256 of the client's own credentials, which it hides itself.
+    `client_secrets` has the SHA-256 of the client's own credentials, which it hides itself. `search_path` is its
+    `sys.path`, and `settings` has the names of its variables.
     """
 
     setups: dict[Arm, AgentSetup]
@@ -43,17 +46,20 @@ class Delivery(Frozen):
     contents: dict[str, bytes]
     client_secrets: frozenset[str]
     confinement: Confinement
+    search_path: tuple[str, ...]
+    settings: tuple[str, ...]
+    salt: str
 
 
 class DaskResult(Frozen):
-    """One job's outcome. `hashes` are those of the files that the agent imported on the worker's machine."""
+    """One job's outcome. `parts` has the fingerprint of each thing that the agent used on the worker's machine."""
 
     record: bytes | None
     outage: str | None
     outages: int
     world_hung: bool
     sources: Sources | None
-    hashes: dict[str, str | None]
+    parts: dict[AgentPart, str]
     starts: int
     spent: WorkerSpend
     mechanism: Mechanism
@@ -106,6 +112,7 @@ class DaskWorkerPlugin(WorkerPlugin):
         self._meter = Meter(calls)
         self._cluster_meter = WorkerMeter(self._meter)
         self._root = Path(delivery.root)
+        self._machine = Machine(self._root, [*delivery.search_path, *sys.path], delivery.settings, delivery.salt)
         self._confinement = on_cluster_worker(delivery.confinement, self._root)
         named = [name for setup in delivery.setups.values() for name in setup.agent.secrets]
         # The client hides what it can recognise, since only then can it give that back to the checks.
@@ -177,7 +184,7 @@ class DaskWorkerPlugin(WorkerPlugin):
             outages=executor.outages(arm) - earlier_outages,
             world_hung=executor.world_hung,
             sources=sources,
-            hashes={path: sha256_of(Path(path)) for path in sources.imported} if sources else {},
+            parts={part: self._machine.fingerprint(part) for part in self._machine.parts(sources)} if sources else {},
             starts=executor.starts - earlier_starts,
             spent=spent,
             mechanism=executor.mechanism,
