@@ -80,6 +80,10 @@ class AgentSpec(Frozen):
         """Where the trials come from. Nothing of the agent is imported or run. Raises `UsageError`."""
         raise NotImplementedError
 
+    def as_agent_file(self) -> str | None:
+        """The text of an agent file for `base`, if a new suite needs one in order to run the same agent."""
+        return None
+
     def written_from(self, suite_folder: Path) -> str:
         """The text with its paths starting at a new suite's folder. Raises `UsageError` if it cannot serve there."""
         if self.file is None:

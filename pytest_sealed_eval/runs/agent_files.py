@@ -25,7 +25,8 @@ _MOST_FILES_SEARCHED = 50_000
 _RECENT_RUNS = 20
 _UNKNOWN = ""
 """In `AgentIdentity.left`, until the run has ended."""
-_NOTHING_LISTED = hashlib.sha256().hexdigest()
+NOTHING_LISTED = hashlib.sha256().hexdigest()
+"""In `AgentIdentity.listings`, for a file that was looked for and is not there."""
 _OF_NODE = "node_modules/"
 _LOCKS = ("package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock")
 _PROMPTS_AND_SETTINGS = (".txt", ".md", ".j2", ".jinja", ".jinja2", ".prompt", ".yaml", ".yml", ".toml")
@@ -160,8 +161,9 @@ class SourceTracker:
         written = patterns(now.written) | {self._pattern_for(path) for path in now.written | now.made}
         if not known.commit:
             unread = {path for path in now.loaded - now.read if path.startswith(f"{self._root}{os.sep}")}
-            absent = (path for path in now.missing | unread if not os.path.lexists(path))
-            new |= dict.fromkeys(map(self._pattern_for, absent), _NOTHING_LISTED)
+            for path in (now.asked_for - now.read) | unread:
+                if (pattern := self._pattern_for(path)) not in known.listings and not os.path.isdir(path):
+                    new[pattern] = _of_names([os.path.basename(path)] if os.path.lexists(path) else [])
         return {pattern: names for pattern, names in (new | known.listings).items() if pattern not in written}
 
     def _pattern_for(self, file: str) -> str:
@@ -225,8 +227,11 @@ def _pattern_like(file: str, root: Path) -> tuple[str, str | None]:
 
 
 def _of_listing(pattern: Path) -> str:
-    names = sorted(os.fsencode(path.name) for path in pattern.parent.glob(pattern.name))
-    return hashlib.sha256(b"/".join(names)).hexdigest()
+    return _of_names(path.name for path in pattern.parent.glob(pattern.name))
+
+
+def _of_names(names: Iterable[str]) -> str:
+    return hashlib.sha256(b"/".join(sorted(map(os.fsencode, names)))).hexdigest()
 
 
 def _may_hold_sources(folder: str) -> bool:

@@ -35,7 +35,7 @@ class SourceWatcher:
         self._module_count = len(sys.modules)
         sys.addaudithook(self._on_audit_event)
         _watch_environment(lambda name: self.uses.note("consulted", plain(name)))
-        _watch_existence(self._note_missing)
+        _watch_existence(self._note_asked_for)
 
     def trace_processes(self, *, is_confined: bool) -> None:
         """From now on, also see what the agent's processes use, where the system allows."""
@@ -105,10 +105,10 @@ class SourceWatcher:
         if may_read_data(path, flags) and is_agents_doing(caller):
             self.uses.note_data(path, flags, self._own)
 
-    def _note_missing(self, path: object, caller: FrameType | None) -> None:
+    def _note_asked_for(self, path: object, caller: FrameType | None) -> None:
         if isinstance(path, str | os.PathLike) and is_agents_doing(caller):
             with suppress(OSError):  # The current folder is gone.
-                self.uses.note_path("missing", _absolute(path))
+                self.uses.note_path("asked_for", _absolute(path))
 
     def _note_database(self, name: str, caller: FrameType | None) -> None:
         """SQLite opens its files without an audit event."""
@@ -145,14 +145,13 @@ def _watch_environment(note: Callable[[str], None]) -> None:
 
 
 def _watch_existence(note: Callable[[object, FrameType | None], None]) -> None:
-    """Call `note` with each file that is asked for and is not there, and with who asked. That raises no audit event."""
+    """Call `note` with each path of which it is asked whether it exists, and who asks. That raises no audit event."""
 
     def watched(test: Callable[..., bool]) -> Callable[..., bool]:
         @functools.wraps(test)
         def watched_test(path: Any, **options: Any) -> bool:
-            if not (found := test(path, **options)):
-                note(path, sys._getframe().f_back)
-            return found
+            note(path, sys._getframe().f_back)
+            return test(path, **options)
 
         return watched_test
 

@@ -121,8 +121,8 @@ class Sources(Frozen):
     """Each `host:port` on this machine or a private network at which it called a model."""
     unseen: frozenset[str] = frozenset()
     """The names of the programs and compiled libraries by which it may have reached more files and services."""
-    missing: frozenset[str] = frozenset()
-    """The project's files of which a Python agent asked whether they exist, and that did not."""
+    asked_for: frozenset[str] = frozenset()
+    """The project's files of which a Python agent asked whether they exist."""
 
     def __or__(self, other: "Sources") -> "Sources":
         pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)

@@ -136,7 +136,8 @@ def test_other_tools_files_need_no_options(project, init, data):
     assert (imported.count("\n- id: "), imported.count("port_or_delete")) == (10, 10)
 
 
-def test_the_files_of_a_command_are_found_from_the_suite(project, init):
+def test_a_command_keeps_running_in_the_folder_where_it_was_named(project, init):
     project.write({"my bot.py": "", "rules.txt": ""})
     init("evals/a", "--agent=cmd:python 'my bot.py' --rules=rules.txt -v")
-    assert suite_in(project, "evals/a").config.agent == "cmd:python '../../my bot.py' --rules=../../rules.txt -v"
+    assert suite_in(project, "evals/a").config.agent == "../../a_agent.yaml"
+    assert project.lines("a_agent.yaml")[0].startswith("""command: "python 'my bot.py' --rules=rules.txt -v" """)

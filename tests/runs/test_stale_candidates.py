@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import pytest
 
 from support.project import doubles
+from support.tracing import needs_tracing
 
 GOOD = "def agent(input):\n    return str(2 * input) if input > 0 else 'x'\n"
 WORSE = GOOD.replace("> 0", "> 3")
@@ -105,3 +106,38 @@ def test_a_service_must_run_todays_code_at_an_address_of_its_own(project, tmp_pa
                 alike = compare(restarted, twin)
     assert alike.code == 12
     assert "both today's code" in alike.out
+
+
+@pytest.mark.extended
+@needs_tracing
+def test_an_agent_that_runs_in_the_wrong_folder_and_does_without_its_prompt_is_not_released(project):
+    script = """
+        import json, sys
+
+        try:
+            factor = int(open("prompt.txt").read())
+        except OSError:
+            factor = 2
+        print(factor * json.load(sys.stdin)["input"])
+    """
+    folder = project.suite(seal=False)
+    settings = (folder / "sealed.yaml").read_text()
+    (folder / "sealed.yaml").write_text(settings.replace("../agent.py:agent", f"cmd:{sys.executable} ../bot.py"))
+    project.write({"bot.py": script})
+    project.seal()
+    assert project.pytest().code == 0
+    project.write({"prompt.txt": "3"})
+    result = project.pytest()
+    assert (result.code, "ran without prompt.txt" in result.out) == (12, True), result
+    assert project.pytest(f"--sealed-agent=cmd:{sys.executable} bot.py").code == 10
+
+
+@pytest.mark.extended
+def test_an_agent_may_search_upwards_for_its_project_from_any_folder(project):
+    project.write({"marker.txt": "", "inner/notes.md": ""})
+    search = "import os\nfound = os.path.exists('marker.txt')"
+    for more, code in (("", 12), (" or os.path.exists('../marker.txt')", 0)):
+        project.suite(agent=f"{GOOD}\n{search}{more}\n", seal=bool(code))
+        inside = "import os, sys, pytest; os.chdir('inner'); sys.exit(pytest.main(['--sealed', '../suite']))"
+        result = project.python("-c", inside)
+        assert result.code == code, result

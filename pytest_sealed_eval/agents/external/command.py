@@ -24,7 +24,6 @@ from .templates import check_templates, fill_text, require_variables, secret_var
 
 _SHELL_SYNTAX = r"\|\|?|&&?|;|<|[12]?>>?(&[12]|/dev/null)?"
 _QUOTED = r"""\\.|"(\\.|[^"\\])*"|'[^']*'"""
-_POSSIBLE_PATH = r"""(?<=")[^"]+(?=")|(?<=')[^']+(?=')|[^\s="']+"""
 
 
 class CommandFile(ExchangeOptions, kw_only=True):
@@ -73,10 +72,9 @@ class CommandSpec(LiveSpec):
         """The agent. Raises `UsageError` if its options cannot work. Its program is looked for only in the worker."""
         return self._agent(self._program(self.base))
 
-    def written_from(self, suite_folder: Path) -> str:
-        """The text with each file that it names starting at that folder."""
-        command = re.sub(_POSSIBLE_PATH, lambda word: self._path_from(suite_folder, word[0]), self.argument)
-        return f"{self.prefix}{command}"
+    def as_agent_file(self) -> str:
+        """Named in `sealed.yaml`, the command would run in the suite's folder, away from its files."""
+        return f"command: {msgspec.json.encode(self.argument).decode()}  # runs in this file's folder\n"
 
     def source_folder(self, suite_folder: Path) -> Path:
         """The folder that the command runs in, if that is in a repository."""

@@ -18,10 +18,16 @@ def write_suite(new_suite: NewSuite) -> tuple[list[Path], list[str]]:
     folder, source = new_suite.folder, new_suite.file
     agent_file = folder.parent / (re.sub(r"\W+", "_", folder.name) + "_agent.py")
     spec = f"../{agent_file.name}:agent"
+    for_agent = {}
     if new_suite.agent:
         from ...agents.kinds import parse_spec
 
-        spec = parse_spec(new_suite.agent, Path.cwd()).written_from(folder)
+        named = parse_spec(new_suite.agent, Path.cwd())
+        if text := named.as_agent_file():
+            path = Path(agent_file.name).with_suffix(".yaml")
+            for_agent, spec = {path: text.encode()}, relative(path.absolute(), folder)
+        else:
+            spec = named.written_from(folder)
     imported = None
     if source:
         from .imports.sources import import_file
@@ -39,6 +45,7 @@ def write_suite(new_suite: NewSuite) -> tuple[list[Path], list[str]]:
     if source and not imported:
         # The user's file may be in the folder already.
         planned = {path: data for path, data in planned.items() if path.resolve() != source.resolve()}
+    planned |= for_agent
     _refuse_to_overwrite(planned, agent_file)
     if others := [path.name for path in sorted(folder.glob("*")) if path != source]:
         notes.append(f"Everything in {folder} will be sealed, and that includes {some(others)}.")

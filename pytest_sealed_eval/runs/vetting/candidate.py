@@ -12,6 +12,7 @@ from ..store import Run
 from .provenance import with_doubts
 from .stale_copies import stale_copies
 from .stale_prices import stale_prices
+from .wrong_folder import wrong_folder
 
 
 def vet_candidate(decision: Decision, agents: Mapping[Arm, ResolvedAgent], run: Run, root: Path) -> Decision:
@@ -25,7 +26,8 @@ def vet_candidate(decision: Decision, agents: Mapping[Arm, ResolvedAgent], run: 
 
         doubts = stale_service(candidate, used.service_files, root)
     else:
-        doubts = stale_copies(agents["candidate"].identity, used, root, root / run.header.path)
+        suite = root / run.header.path
+        doubts = stale_copies(agents["candidate"].identity, used, root, suite) or wrong_folder(used, root, suite)
     if doubts:
         run.set_agent("candidate", replace(used, doubted=True))
     if baseline and baseline.is_service and candidate.is_service:

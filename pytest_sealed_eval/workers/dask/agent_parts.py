@@ -49,7 +49,8 @@ class Machine:
     def parts(self, used: Sources) -> Iterator[AgentPart]:
         """What must be the same on both machines. Each may have its own credentials, and its own agent's output."""
         looked_for = {path for path in used.loaded if Path(path).is_relative_to(self._root)}
-        data = (used.read | used.started | used.missing | looked_for) - used.written - used.made - {""}
+        looked_for.update(path for path in used.asked_for if not os.path.lexists(path))
+        data = (used.read | used.started | looked_for) - used.written - used.made - {""}
         files = used.imported | {path for path in data if not _holds_own_credentials(Path(path))}
         yield from (AgentPart("file", path) for path in files)
         variables = used.consulted.intersection(self._settings)
