@@ -29,6 +29,8 @@ class AsyncTrial(asyncio.Future[Record]):
                 self._run.start()
                 while turn := await self._next_turn():
                     self._run.take_reply(await call(*turn))
+            for seconds in self._run.background_pauses():
+                await asyncio.sleep(seconds)
         except BaseException as error:
             self._fail(error)
         self._finish(is_late=self._run.seconds > self._timeout)

@@ -31,9 +31,12 @@ from .conversation import Conversation, UserThread
 
 if TYPE_CHECKING:
     from ...worlds.session import WorldClass, WorldSession
+    from .background import BackgroundWork
 
 TICK_SECONDS = 0.05
 """How often the wait for a simulated user is taken off the clock."""
+_BACKGROUND_SECONDS = 2
+_BACKGROUND_TICK = 0.005
 _WORKERS = str(__package__).rpartition(".")[0]
 
 
@@ -77,6 +80,7 @@ class TrialRun:
         steps = partial(_steps_so_far, self._session, calls)
         self._conversation = Conversation(input, job.plan, user, steps, channel.report_event)
         self._user_trouble: NoUser | None = None
+        self._background: BackgroundWork | None = None
         self._process_id = os.getpid()
         self._started = self._clock()
         self._final_seconds: float | None = None
@@ -103,6 +107,10 @@ class TrialRun:
             self._tools = Tools((), _no_tool, None)
         if self._calls:
             self._calls.start()
+        if self._calls and self._session:
+            from .background import BackgroundWork
+
+            self._background = BackgroundWork()
         self._started = self._clock()
 
     def hear_user(self) -> Iterator[UserThread]:
@@ -131,6 +139,12 @@ class TrialRun:
         if self._conversation.keeps_transcript:
             self._answer = self._storable_answer()
             self._conversation.add_reply(self._answer, is_last=self.error is not None)
+
+    def background_pauses(self) -> Iterator[float]:
+        """Seconds to sleep before `end`, so that what the agent does just after its answer is graded too."""
+        deadline = time.monotonic() + min(_BACKGROUND_SECONDS, self._timeout - self.seconds)
+        while self._background and not (self.error or self._background.is_done()) and time.monotonic() < deadline:
+            yield _BACKGROUND_TICK
 
     def follow(self, attempt: Attempt, *, with_changes: bool = True) -> None:
         """Start the trial and play a written attempt, in place of all the agent's turns."""
@@ -168,6 +182,8 @@ class TrialRun:
         job, trial = self._job, self._trial
         seconds = round(self.seconds, 6)
         answer = self._storable_answer()
+        if self._background:
+            self._background.close()
         if self._calls:
             self._calls.stop()
         calls = tuple(self._calls.log.calls) if self._calls else ()
@@ -272,6 +288,8 @@ def run_trial(trial_run: TrialRun, call: AgentCall) -> Record:
 
                 reply = asyncio.run(reply)
             trial_run.take_reply(reply)
+    for seconds in trial_run.background_pauses():
+        time.sleep(seconds)
     return trial_run.end()
 
 
