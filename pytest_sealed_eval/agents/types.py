@@ -54,6 +54,17 @@ class AgentUse(Frozen):
     services: Collection[str]
     local_models: Collection[str]
     unseen: Collection[str]
+    server_commands: str
+    """The command lines of the visible processes behind those addresses."""
+
+
+class Suspects(Frozen):
+    """What both agents share and a change may have altered. `files` are absolute paths, and `servers` addresses."""
+
+    files: Collection[str] = ()
+    variables: Collection[str] = ()
+    servers: Collection[str] = ()
+    libraries: bool = False
 
 
 class Checkout(Frozen):
@@ -70,8 +81,8 @@ class Checkout(Frozen):
     """
     shared_doubts: Callable[[AgentUse], list[str]]
     """The like, for a change that may have reached it through what it shares with today's agent."""
-    built_files: Callable[[AgentUse], list[str]]
-    """The absolute paths of the shared files that those doubts are about."""
+    suspects: Callable[[AgentUse], Suspects]
+    """What the doubts of both kinds are about, where that is known."""
     server_changes: Callable[[AgentUse, bool], list[str]]
     """At any time: the changed files that may alter a model server of the user's. It is told whether that is local."""
     switch_doubts: Callable[[Collection[Path]], list[str]]

@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from ..agents.types import Suspects
 from ..core.errors import Finding
 from ..core.files import STORE, relative, write_atomically
 from ..core.record import Grade
@@ -20,6 +21,7 @@ from ..core.values import Frozen, encode, fingerprint
 from ..gate.decision import Decision
 from ..seal.types import Lock
 from .header import AgentIdentity
+from .local_set_up import LocalSetUp, local_set_up
 from .request import Request
 from .store import Run
 from .trials import Trials
@@ -47,10 +49,12 @@ class CommitRecording(Frozen):
     cases: dict[str, RecordedCase]
     is_sound: bool = True
     files: frozenset[str] = frozenset()
+    set_up: LocalSetUp | None = None
 
-    def has_used(self, file: str) -> bool:
-        """Whether the agent used this file, and nothing has written it since."""
-        return _stamp(Path(file)) in self.files
+    def shared(self, suspects: Suspects, root: Path) -> list[str]:
+        """Name those of the `suspects` that it used too, just as they are now."""
+        files = [Path(file).name for file in suspects.files if _stamp(Path(file)) in self.files]
+        return [*files, *(self.set_up.unchanged(suspects, root) if self.set_up else ())]
 
     def level(self, scores: Ranges) -> float:
         """How well the agent did: each case's mean of its passes and scores, summed."""
@@ -107,7 +111,8 @@ class CommitRecordings:
         is_clean = decision.verdict == "undecided" and not decision.blamed and not has_crashed
         is_sound = decision.verdict == "released" or is_clean
         stamps = frozenset(filter(None, (_stamp(self._root / path) for path in (*agent.files, *agent.outside))))
-        recording = CommitRecording(run.header.id, flagged_spec(agent), cases, is_sound, stamps)
+        set_up = local_set_up(agent, self._root)
+        recording = CommitRecording(run.header.id, flagged_spec(agent), cases, is_sound, stamps, set_up)
         write_atomically(folder / f"{run.header.id}-{commit}.json", encode(recording))
         for file in sorted(folder.glob("*.json"))[:-_MOST_KEPT]:
             file.unlink(missing_ok=True)

@@ -2,11 +2,13 @@
 
 import os
 import shutil
+import subprocess
 import sys
 import time
 
 import pytest
 
+from pytest_sealed_eval.agents.git.outside import data_outside
 from support.loopback import LoopbackServer, QuietHandler
 from support.repository import GitProject
 
@@ -23,8 +25,13 @@ SERVICE = 'socket.create_connection(("127.0.0.1", int(os.environ["PORT"]))).clos
 PROGRAM = 'os.system("true")'
 GATE_JOB = "run: python ci/env.py >> $GITHUB_ENV\nrun: pytest --sealed suite"
 SHARED_FILE = f'open("bot.json").read(); {SERVICE}'
+SHARED_FOLDER = f'open("kb/a.md").read(); {SERVICE}'
 SETS_VARIABLE = "import os; os.environ['DEPTH'] = str(2 * %d)"
 REWORDED = {"helper.py": "PIECES = 2"}
+
+
+def gate_after(step):
+    return {WORKFLOW: f"run: {step}\nrun: pytest --sealed suite"}
 
 
 def agent(using):
@@ -51,7 +58,7 @@ def compare(tmp_path):
         project.commit({"helper.py": "PIECES = 1", "bot.json": {"model": "large"}} | before)
         project.git("switch", "--create", "change")
         project.commit(change)
-        project.git("rm", "--cached", "--ignore-unmatch", "kb/unadded.txt")
+        project.git("rm", "--cached", "--ignore-unmatch", "kb/unadded.txt", "unadded.md")
         (tmp_path / "index.dat").write_text("shared")
         os.utime(tmp_path / "index.dat", (time.time() + 60,) * 2)
         with LoopbackServer(QuietHandler) as service:
@@ -87,6 +94,7 @@ def row(using, before, change, named=None, marks=LONG):
         row(OUTSIDE, {}, {"kb/faq.md": "New."}, "Both agents share index.dat", marks=()),
         row(OUTSIDE, {}, REWORDED, "Both agents share index.dat"),
         row(OUTSIDE, {"kb/old.txt": "Old."}, {"kb/unadded.txt": "New."}),
+        row(OUTSIDE, {"faq.md": "Old."}, {"unadded.md": "New."}),
         row(SERVICE, {}, {"tools/server.py": "LIMIT = 1"}, marks=()),
         row(SERVICE, {}, {"kb/faq.md": "New."}),
         row(SERVICE, {"ingest.py": "import helper"}, REWORDED),
@@ -96,6 +104,13 @@ def row(using, before, change, named=None, marks=LONG):
         row(SERVICE, {}, {"kb/licenses.md": "New."}),
         row(NOTHING, {}, {"security.yaml": "filter: off"}),
         row(SHARED_FILE, {"server.py": "open('bot.json')"}, {"bot.json": {"limit": 1}}),
+        row(SHARED_FOLDER, {"kb/a.md": "Old.", "ingest.py": "glob('kb/*.md')"}, {"kb/a.md": "New."}),
+        row(SHARED_FOLDER, {"kb/a.md": "Old.", "compose.yml": "volumes: [./kb:/data]"}, {"kb/a.md": "New."}),
+        row(SERVICE, {"server/main.py": "import ab_test"}, {"server/ab_test.py": "SHARE = 1"}),
+        row(NOTHING, {WORKFLOW: GATE_JOB, "ci/env.py": "open('conf/limits.csv')"}, {"conf/limits.csv": "2"}),
+        row(NOTHING, gate_after("node e.js") | {"e.js": "require('./app/limits')"}, {"app/limits.js": "2"}),
+        row(NOTHING, gate_after("sh e.sh") | {"e.sh": "python e.py", "e.py": "import limits"}, {"limits.py": "2"}),
+        row(NOTHING, gate_after("make e") | {"Makefile": "e: ; python e.py", "e.py": "import a"}, {"a.py": "2"}),
         row(NOTHING, {}, {"flake.lock": "2"}),
         row(NOTHING, {}, {"ci/pyproject.toml": "[project]\ndependencies = ['a==2']"}),
         row(NOTHING, {}, {"pyproject.toml": "[tool.uv]\nexclude-newer = '2020-01-01'"}),
@@ -143,6 +158,26 @@ MARKED = {".gitattributes": "deploy/** sealed-unrelated"}
 def test_what_cannot_hide_a_loss_is_released(compare, using, before, change, env):
     result = compare(using, before, change, **env)
     assert result.code == 0, result
+
+
+@LONG
+def test_a_service_that_was_started_by_hand_is_suspected_of_reading_what_its_command_names(tmp_path):
+    project = GitProject(tmp_path)
+    project.suite(agent=agent(SHARED_FILE), gate={"floors": {"all": 0.5}, "trials": 1})
+    project.commit({"helper.py": "", "bot.json": {"limit": 2}})
+    project.write({"bot.json": {"limit": 1}})
+    source = "import socket; s = socket.create_server(('127.0.0.1', 0)); print(s.getsockname()[1]); open(0).read()"
+    command = [sys.executable, "-uc", source, "--config=bot.json"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as service:
+        result = project.pytest("suite", "--sealed-baseline=git:main", env={"PORT": service.stdout.readline().strip()})
+    assert (result.code, "The change edits bot.json" in result.out) == (12, True), result
+
+
+@LONG
+def test_data_under_usr_local_may_be_built_from_the_change(monkeypatch):
+    monkeypatch.setattr(os.path, "isfile", lambda path: True)
+    files = ["/usr/local/share/bot/index", "/usr/local/lib/libz.so", "/usr/local/share/fonts/a.ttf"]
+    assert list(data_outside(files, [])) == files[:1]
 
 
 @LONG

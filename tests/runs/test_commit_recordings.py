@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from support.loopback import LoopbackServer, QuietHandler
 from support.model_server import serving_models
 from support.project import doubles
 from support.repository import GitProject
@@ -23,6 +24,7 @@ AGENT = """
 """
 AT_MAIN = ("suite", "--sealed-baseline=git:main")
 WORSE = {"SKIPPED": "2"}
+IN_CI = {"CI": "true"}
 FIXED = {"floors": {"all": 0.25}, "trials": 1}
 
 
@@ -103,7 +105,7 @@ def test_a_recording_says_nothing_of_a_case_that_has_changed(project):
 @pytest.mark.extended
 def test_a_recording_stands_in_for_libraries_that_cannot_be_installed(project):
     project.commit({"poetry.lock": "[[package]]\nname = 'a'\nversion = '1'"})
-    record(project)
+    record(project, env=IN_CI)
     project.write({"poetry.lock": "[[package]]\nname = 'a'\nversion = '2'"})
     assert project.pytest(*AT_MAIN).code == 0
     worse = project.pytest(*AT_MAIN, env=WORSE)
@@ -128,7 +130,7 @@ def test_the_cache_of_replies_carries_the_recording_and_hides_no_changed_gateway
     project.commit({"agent.py": source, "gateway.yaml": "1"})
     store = "--sealed-replies=.sealed/replies"
     with serving_models(gateway) as server:
-        record(project, store, env=server.environment)
+        record(project, store, env=server.environment | IN_CI)
         shutil.rmtree(project.root / ".sealed/runs")
         project.write({"agent.py": f"{source}\n        # Reworded."})
         assert project.pytest(*AT_MAIN, store, env=server.environment).code == 0
@@ -164,6 +166,40 @@ def test_a_suite_with_no_floor_can_be_recorded_alone(project):
     project.pytest("suite", "--sealed-record")
     project.write({"Dockerfile": "FROM python:3.13"})
     assert project.pytest(*AT_MAIN).code == 0
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("file", "before", "after", "words"),
+    [
+        ("Dockerfile", "ENV SKIPPED=1", "ENV SKIPPED=2", "$SKIPPED"),
+        ("Dockerfile", "ENV STRICT=1", "", "$STRICT"),
+        ("poetry.lock", *(f"[[package]]\nname = 'a'\nversion = '{n}'" for n in (1, 2)), "installed libraries"),
+        ("kb/faq.md", "Old.", "Worse.", "process at"),
+    ],
+)
+def test_a_recording_by_hand_settles_nothing_about_what_it_shares_with_the_change(project, file, before, after, words):
+    using = """
+    import socket
+
+    os.environ.get("STRICT")
+    socket.create_connection(("127.0.0.1", int(os.environ["PORT"]))).close()
+    """
+    project.commit({"agent.py": AGENT + using, file: before})
+    with LoopbackServer(QuietHandler) as service:
+        env = WORSE | {"PORT": str(service.server_port)}
+        record(project, env=env)
+        project.write({file: after})
+        result = project.pytest(*AT_MAIN, env=env)
+    assert (result.code, f"used the very same {words}" in result.out) == (12, True), result
+
+
+@pytest.mark.extended
+def test_a_recording_by_hand_with_the_commits_own_variable_settles_the_doubt(project):
+    project.commit({"Dockerfile": "ENV SKIPPED=2"})
+    record(project, env=WORSE)
+    project.write({"Dockerfile": "ENV SKIPPED=1"})
+    assert project.pytest(*AT_MAIN, env={"SKIPPED": "1"}).code == 0
 
 
 def reading(file):
@@ -240,7 +276,7 @@ def test_stored_replies_are_dropped_if_the_change_may_reach_their_server(project
     project.commit({"agent.py": source, "gateway.yaml": "1", "limits.py": "1", **job})
     store = "--sealed-replies=.sealed/replies"
     with serving_models(lambda conversation: str(2 * int(conversation.said_by("user")[0]))) as server:
-        record(project, store, env=server.environment)
+        record(project, store, env=server.environment | IN_CI)
         project.write({changed: "2"})
         assert project.pytest(*AT_MAIN, store, env=server.environment).code == 0
         assert len(server.requests) == (12 if is_dropped else 6)

@@ -82,6 +82,7 @@ class Project:
         # Other installed plugins would only add start-up time; a test that wants one passes `-p`.
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST_", "GIT_"))}
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)
+        self.env.pop("CI", None)
         self.env |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "-p sealed"}
         self.env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
         self.env["COLUMNS"] = str(UNWRAPPED)

@@ -42,7 +42,12 @@ _OF_ANOTHER_LANGUAGE = re.compile(r"(.*/)?((yarn|bun|Gemfile|composer)\.lock|(pa
 _ABOUT_THE_CODE = {"ruff", "mypy", "pyright", "ty", "pylint", "black", "isort", "coverage", "codespell", "setuptools"}
 """The tables under `tool` in pyproject.toml that start nothing and set no variable."""
 _LIBRARIES_OF_UV = {"dev-dependencies", "constraint-dependencies", "override-dependencies", "sources", "workspace"}
-_IMPORT = re.compile(r"^[ \t]*(?:import|from) (?:[^(\n]*\([^)]*\)|.*)", re.MULTILINE)
+_IMPORT = re.compile(r"^[ \t]*(?:import|from) (?:[^(\n]*\([^)]*\)|.*)|\b(?:require\(|from ['\"]).*", re.MULTILINE)
+_MODULE = re.compile(r".*\.(py|[cm]?[jt]s)")
+_RUNNERS = {"Makefile": "make", "justfile": "just", "Justfile": "just", "tox.ini": "tox", "noxfile.py": "nox"} | {
+    "package.json": r"(npm|yarn|pnpm|bun) (?!ci|install)\w+"
+}
+"""For each file of tasks, the command that runs it without naming it."""
 _PIN = re.compile(r"[\w\]]==\d[\w.]*")
 _NAMES_THE_AGENT = re.compile(r"--sealed-(agent|baseline).*")
 _MOST_CHARACTERS = 2**20
@@ -92,7 +97,7 @@ class ChangedFiles:
         if _JOB.fullmatch(path):
             return True
         if is_code(path) or is_prose(path) or _CONTENT.fullmatch(path) or _AMONG_TESTS.fullmatch(path):
-            return self.is_named_by_job(path) or path in self._scripts_of_gate
+            return self.is_named_by_job(path) or path in self._scripts_of_gate or _names(self._code_of_gate, path)
         return True
 
     def also_sets_up_job(self, path: str) -> bool:
@@ -103,7 +108,7 @@ class ChangedFiles:
         return bool(SCRIPT.fullmatch(path)) and bool(then - today)
 
     def is_imported_by_job(self, path: str) -> bool:
-        """Whether a Python script that a job names imports a file, directly or not."""
+        """Whether a script that a job names imports a file, directly or not."""
         return path in self._imported_by_jobs
 
     def regenerated(self, used: Collection[str]) -> list[str]:
@@ -114,14 +119,27 @@ class ChangedFiles:
         text = self._gate_jobs + self._text_of(self._scripts_of_gate.difference(used))
         return [path for path in data if _names(text, path)]
 
-    def named_by_others(self, used: Collection[str]) -> list[str]:
-        """The relevant settings and data among the agents' `used` files that another program or a job names too."""
+    def named_by_others(self, used: Collection[str], commands: str) -> list[str]:
+        """The relevant settings and data among the agents' `used` files that other programs or `commands` name too."""
         if not (data := [path for path in self.relevant if path in used and not is_code(path)]):
             return []
-        others = (path for path in self._tracked if path not in used and not _TEST.fullmatch(path))
-        programs = (path for path in others if (is_code(path) or _JOB.fullmatch(path)) and not self._is_in_suite(path))
-        text = self._text_of(programs)
+        text = f"{self._other_programs(used)}\n{commands}"
         return [path for path in data if _names(text, path)]
+
+    def in_folders_of_others(self, used: Collection[str], commands: str) -> list[str]:
+        """The like, for those in a folder of data that is named, as when a service indexes or mounts all of it."""
+        if not (data := [path for path in self.relevant if path in used and not is_code(path)]):
+            return []
+        text = f"{self._other_programs(used)}\n{commands}"
+        of_code = {Path(), *(folder for path in used if is_code(path) for folder in Path(path).parents)}
+        folders = {folder for path in data for folder in Path(path).parents} - of_code
+        named = {folder for folder in folders if _names(text, folder.name)}
+        return [path for path in data if named.intersection(Path(path).parents)]
+
+    def edited_words(self, paths: Iterable[str]) -> set[str]:
+        """The words on the lines that these files have gained or lost."""
+        versions = (map(str.splitlines, self.texts(path)) for path in paths)
+        return {word for today, then in versions for line in {*today} ^ {*then} for word in re.findall(r"\w+", line)}
 
     def is_named_by_job(self, path: str) -> bool:
         """Whether a workflow, a shell script or the like names a file, or a Python module that it runs or imports."""
@@ -146,7 +164,14 @@ class ChangedFiles:
             return True
         if _ABOUT_THE_PROJECT.fullmatch(path):
             return not self.is_named_by_job(path) and not self._in_code.may_mean(Path(path))
-        return bool(_TEST.fullmatch(path)) and not self.is_named_by_job(path)
+        if not _TEST.fullmatch(path) or self.is_named_by_job(path):
+            return False
+        return bool(_AMONG_TESTS.fullmatch(path)) or Path(path).stem not in self._in_code.words
+
+    def _other_programs(self, used: Collection[str]) -> str:
+        others = (path for path in self._tracked if path not in used and not _TEST.fullmatch(path))
+        programs = (path for path in others if is_code(path) or _JOB.fullmatch(path))
+        return self._text_of(path for path in programs if not self._is_in_suite(path))
 
     def _is_in_suite(self, path: str) -> bool:
         folders = Path(path).parents
@@ -164,11 +189,22 @@ class ChangedFiles:
 
     @cached_property
     def _gate_jobs(self) -> str:
-        return self._text_of(filter(self.runs_gate, self._tracked))
+        """What the jobs that run the gate say, with the shell scripts and the files of tasks that they go on to run."""
+        text, found = "", set(filter(self.runs_gate, self._tracked))
+        others = {path for path in self._tracked if path.endswith(".sh") or Path(path).name in _RUNNERS}
+        while found:
+            text += f"{self._text_of(found)}\n"
+            others -= found
+            found = {path for path in others if _runs(text, path)}
+        return text
+
+    @cached_property
+    def _code_of_gate(self) -> str:
+        return self._text_of(self._scripts_of_gate)
 
     @cached_property
     def _scripts_of_gate(self) -> set[str]:
-        """The Python files that run in the job of the gate."""
+        """The modules that run in the job of the gate."""
         scripts = self._scripts_named(self._gate_jobs)
         return scripts | self._imported_by(scripts)
 
@@ -178,7 +214,7 @@ class ChangedFiles:
 
     @cached_property
     def _modules(self) -> dict[str, str]:
-        return {path: _module_name(Path(path)) for path in self._tracked if path.endswith(".py")}
+        return {path: _module_name(Path(path)) for path in self._tracked if _MODULE.fullmatch(path)}
 
     def _scripts_named(self, text: str) -> set[str]:
         words = set(re.findall(r"[\w-]+", text))
@@ -188,7 +224,7 @@ class ChangedFiles:
     def _imported_by(self, scripts: set[str]) -> set[str]:
         found: set[str] = set()
         while scripts:
-            names = set(re.findall(r"\w+", " ".join(_IMPORT.findall(self._text_of(scripts)))))
+            names = set(re.findall(r"[\w-]+", " ".join(_IMPORT.findall(self._text_of(scripts)))))
             scripts = {path for path, module in self._modules.items() if module in names} - found
             found |= scripts
         return found
@@ -208,6 +244,11 @@ def is_prose(path: str) -> bool:
     return bool(_PROSE.fullmatch(path))
 
 
+def is_content(path: str) -> bool:
+    """Whether a file is a document, a picture or a table, and not one that describes the project."""
+    return (is_prose(path) or bool(_CONTENT.fullmatch(path))) and not _ABOUT_THE_PROJECT.fullmatch(path)
+
+
 def read_text(file: Path) -> str:
     """The start of a file, or "" if it cannot be read."""
     with suppress(OSError), file.open(encoding="utf-8-sig", errors="replace") as stream:
@@ -224,8 +265,13 @@ def _names(text: str, path: str) -> bool:
     return bool(re.search("|".join(forms), text))
 
 
+def _runs(text: str, path: str) -> bool:
+    runner = _RUNNERS.get(Path(path).name)
+    return bool(runner and re.search(rf"\b{runner}\b", text)) or _names(text, path)
+
+
 def _module_name(file: Path) -> str:
-    return file.parent.name if file.stem in ("__init__", "__main__") else file.stem
+    return file.parent.name if file.name in ("__init__.py", "__main__.py", "index.js", "index.ts") else file.stem
 
 
 def _job_settings(pyproject: str, are_libraries_installed: bool) -> object:

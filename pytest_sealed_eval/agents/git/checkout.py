@@ -84,7 +84,7 @@ def checkout(
             has_own_libraries=libraries != Libraries(),
             doubts=lambda resumed: lacking + differences.doubts(resumed),
             shared_doubts=surroundings.doubts,
-            built_files=surroundings.built_files,
+            suspects=lambda use: replace(surroundings.suspects(use), libraries=bool(lacking or differences.unbuilt)),
             server_changes=surroundings.of_servers,
             switch_doubts=differences.switch_doubts if has_both else (lambda _: []),
             is_same_as=(lambda _: False) if replaced else differences.are_unused,

@@ -11,6 +11,7 @@ from pathlib import Path
 from ...core.text import some
 from ..mentions import SCRIPT, Mentions
 from . import lfs, repository
+from .changes import is_content
 from .ignored import SHARED, IgnoredFiles
 from .paths import CheckoutPaths
 from .redirect import FOLLOWED, LOADED
@@ -55,10 +56,15 @@ class Differences:
     @property
     def edited(self) -> list[str]:
         """The files that differ, and those that look like a part of the change which is not added to git yet."""
-        kinds = {_kind(path) for path in self._tracked if "/" in path}
+        kinds = {_kind(path) for path in self._tracked if "/" in path or is_content(path)}
         beside_their_like = (path for path in self._untracked if _kind(path) in kinds)
         hooks = (path for path in self._untracked if Path(path).name == "conftest.py")
         return sorted({*self._differing, *beside_their_like, *hooks})
+
+    @cached_property
+    def unbuilt(self) -> list[str]:
+        """The changed files that declare libraries for scripts which ran, and that were not installed for the ref."""
+        return self._other_libraries(sorted(filter(SCRIPT.fullmatch, self._read)))
 
     def doubts(self, resumed: bool) -> list[str]:
         """Each reason, with advice, to think that the agent lacked a file of its commit or ran today's code.
@@ -139,7 +145,7 @@ class Differences:
                 f"{agent} may have run today's code or libraries through {some(scripts)}. A script must not name the "
                 "working tree by its absolute path, and Python must keep PYTHONPATH, so no -I or -E."
             )
-        if files := self._other_libraries(sorted(filter(SCRIPT.fullmatch, self._read))):
+        if files := self.unbuilt:
             yield f"{agent} ran scripts whose libraries, in {some(files)}, have changed and were not installed for it."
         if pointers := self._used(self._pointers):
             yield (
@@ -191,7 +197,7 @@ class Differences:
 
 
 def _kind(path: str) -> tuple[str, str]:
-    return path.partition("/")[0], Path(path).suffix
+    return path.partition("/")[0] if "/" in path else "", Path(path).suffix
 
 
 def _time_of_arrival(file: str) -> float:

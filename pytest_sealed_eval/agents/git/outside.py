@@ -9,7 +9,9 @@ from pathlib import Path
 from ...core.secrets.names import only_holds_credential
 
 _SYSTEM = re.compile(
-    r"/(etc|usr/(share|lib|local)|lib|lib64|run|var/run|nix|System|Library|opt/(hostedtoolcache|homebrew))/"
+    r"/(etc|usr/(share|lib)|lib|lib64|run|var/run|nix|System|Library|opt/(hostedtoolcache|homebrew))/"
+    r"|/usr/local/(s?bin|lib(64|exec)?|include|go|cargo|rustup|cuda[^/]*|Cellar|(etc/)?(open)?ssl[^/]*"
+    r"|share/(ca-certificates|fonts|locale|zoneinfo))/"
 )
 _DOWNLOADS = re.compile(
     r"/(\.cache|\.config|\.local/share|Caches|te?mp)/(huggingface|torch|pip|uv|whisper|llama_index|matplotlib)/"

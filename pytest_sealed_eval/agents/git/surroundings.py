@@ -17,7 +17,7 @@ from ...core.env_files import env_files_around
 from ...core.secrets.variables import variables_in
 from ...core.text import some
 from ..mentions import Mentions
-from ..types import UNRELATED, AgentUse
+from ..types import UNRELATED, AgentUse, Suspects
 from .changes import ChangedFiles, is_code, is_prose
 from .differences import DATED_BACK, Differences
 from .ignored import SHARED
@@ -43,7 +43,16 @@ class Surroundings:
         used = self._differences.used_by_either(use.files)
         return [*self._of_built_files(use), *islice(self._of_the_rest(use, used), 1)]
 
-    def built_files(self, use: AgentUse) -> list[str]:
+    def suspects(self, use: AgentUse) -> Suspects:
+        """What those doubts are about."""
+        used = self._differences.used_by_either(use.files)
+        gained = {name for names in self._variables_set(use.variables, used).values() for name in names}
+        set_up = [path for path in self._changes.relevant if self._sets_up_job(path, used)]
+        edited = self._changes.edited_words(set_up).intersection(use.variables)
+        servers = sorted({*use.services, *use.local_models}) if any(self._of_services(use, used)) else []
+        return Suspects(self._built_files(use), sorted(gained | edited), servers)
+
+    def _built_files(self, use: AgentUse) -> list[str]:
         """The absolute paths of the files outside git that an agent used, and that may be built from the change."""
         if not self._changes.relevant:
             return []
@@ -55,14 +64,14 @@ class Surroundings:
         unread = self._differences.unused(self._changes.relevant, use.files)
         used = {*self._differences.from_root(use.files), *self._changes.relevant}.difference(unread)
         if is_local:
-            return self._of_local_server(used)
-        return [*filter(self._changes.sets_up_job, unread), *self._changes.named_by_others(used)]
+            return self._of_local_server(use, used)
+        return [*filter(self._changes.sets_up_job, unread), *self._changes.named_by_others(used, use.server_commands)]
 
-    def _of_local_server(self, used: Collection[str]) -> list[str]:
+    def _of_local_server(self, use: AgentUse, used: Collection[str]) -> list[str]:
         """The changed files that neither agent has used, and those that another program may use as well."""
         changes = self._changes
         others = [path for path in changes.relevant if path not in used or changes.is_imported_by_job(path)]
-        return others + changes.named_by_others(used)
+        return others + changes.named_by_others(used, use.server_commands)
 
     def _of_the_rest(self, use: AgentUse, used: Collection[str]) -> Iterator[str]:
         """The likeliest first."""
@@ -70,7 +79,8 @@ class Surroundings:
         if set_up := [path for path in changed if self._sets_up_job(path, used)]:
             yield self._doubt(set_up, "the variables, programs or flags with which both agents run")
         if variables := self._variables_set(use.variables, used):
-            yield self._doubt(list(variables), f"{some(sorted(set(variables.values())))}, which both agents use")
+            names = sorted({f"${name}" for each in variables.values() for name in each})
+            yield self._doubt(list(variables), f"{some(names)}, which both agents use")
         if (modules := self._changes.imported_by_pytest) and (names := _set_in_this_process(use.variables)):
             yield self._doubt(modules, f"{some(names)}, as set in pytest's own process")
         if regenerated := self._changes.regenerated(used):
@@ -78,10 +88,15 @@ class Surroundings:
                 f"The job may have written {some(regenerated, 3)}, and git:{self._ref} had the committed version, "
                 "which may be stale. Commit what the job writes, or have git ignore it."
             )
+        yield from self._of_services(use, used)
+
+    def _of_services(self, use: AgentUse, used: Collection[str]) -> Iterator[str]:
+        changed = self._changes.relevant
         if not changed or not (use.services or use.unseen or use.local_models):
             return
-        suspects = self._of_local_server(used)
+        suspects = self._of_local_server(use, used)
         if shared := sorted({*use.services, *use.unseen}):
+            suspects = suspects or self._changes.in_folders_of_others(used, use.server_commands)
             if suspects := changed if self._may_fill_a_service(use, used) else suspects:
                 doubt = self._doubt(suspects, f"what both agents get from {some(shared, 3)}")
                 yield f"{doubt} {_OF_MODELS}" if self._is_command and use.services else doubt
@@ -105,7 +120,7 @@ class Surroundings:
         return f"{doubt} If no edit to such a file ever can, mark each in .gitattributes, as in `{line}`."
 
     def _of_built_files(self, use: AgentUse) -> Iterator[str]:
-        files = list(map(Path, self.built_files(use)))
+        files = list(map(Path, self._built_files(use)))
         source = f"may be built from files that have changed ({some(self._changes.relevant, 3)})" if files else ""
         if built := [file.relative_to(self._root).as_posix() for file in files if file.is_relative_to(self._root)]:
             yield (
@@ -119,18 +134,18 @@ class Surroundings:
                 f"If it is not, date it back: touch -t {DATED_BACK:%Y%m%d%H%M} {shlex.quote(str(outside[0]))}"
             )
 
-    def _variables_set(self, names: Collection[str], used: Collection[str]) -> dict[str, str]:
-        """For each changed file that has gained the value of a variable which an agent uses, that variable."""
+    def _variables_set(self, names: Collection[str], used: Collection[str]) -> dict[str, list[str]]:
+        """For each changed file that has gained the values of variables which an agent uses, their names."""
         env_files = env_files_around({(self._root / path).parent for path in (".env", *used)})
         of_today = [file for file in env_files if not self._differences.has_own_copy(file)]
         variables = [(name, os.environ.get(name, "").strip()) for name in names]
         variables += [(name, value.strip()) for file in of_today for name, value in variables_in(file)]
-        found: dict[str, str] = {}
+        found: dict[str, list[str]] = {}
         for path in [*self._changes.relevant, *sorted(self._changes.unrelated)]:
             today, then = self._changes.texts(path)
             gained = [(name, value) for name, value in variables if value and _is_gained(value, today, then)]
             if telling := sorted(name for name, value in gained if self._may_set(path, name, value, used)):
-                found[path] = f"${telling[0]}"
+                found[path] = telling
         return found
 
     def _may_set(self, path: str, name: str, value: str, used: Collection[str]) -> bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ...agents.types import AgentUse, Checkout, how_to_record
+from ...agents.types import AgentUse, Checkout, Suspects, how_to_record
 from ...core.scores import Ranges
 from ...core.text import some
 from ...gate.decision import Decision, withheld
@@ -68,8 +68,9 @@ class RefCheck:
         spec = flagged_spec(candidate.recorded or candidate.identity)
         recordings = list(self._recordings.of_commit(baseline.commit))
         own = [each for each in recordings if each.spec == spec]
-        built = baseline.built_files(use) if doubts and own else []
-        recording = _most_telling(own, built, self._collector.scores) if doubts else next(iter(own), None)
+        suspects = baseline.suspects(use) if doubts and own else Suspects()
+        fit = [each for each in own if each.is_sound and not each.shared(suspects, self._root)]
+        recording = _best(fit, self._collector.scores) if doubts else next(iter(own), None)
         if recording and decision.verdict == "released":
             return self._against_recording(decision, doubts, recording)
         if not doubts or recording:
@@ -77,7 +78,7 @@ class RefCheck:
         run.set_agent("baseline", replace(run.header.agents["baseline"], doubted=True))
         advice = how_to_record(self._baseline.removeprefix("git:"))
         if own:
-            advice = f"{_why_unfit(own[0], built)} {advice}"
+            advice = f"{_why_unfit(own[0], suspects, self._root)} {advice}"
         elif others := sorted({each.spec or "the suite's own agent" for each in recordings}):
             advice = (
                 f"The recording of that commit is of {some(others)}. If that is being replaced, make it the baseline."
@@ -113,18 +114,15 @@ class RefCheck:
         return replace(released, reasons=reasons, improved=released.improved and second.improved)
 
 
-def _most_telling(
-    recordings: Sequence[CommitRecording], built: Sequence[str], scores: Ranges
-) -> CommitRecording | None:
-    """The one that settles a doubt. It is the best, since one that was made on a bad day would let any loss through.
-
-    One that used the same `built` files as this run shares the doubt.
-    """
-    fit = (each for each in recordings if each.is_sound and not any(map(each.has_used, built)))
-    return max(fit, key=lambda each: each.level(scores), default=None)
+def _best(recordings: Sequence[CommitRecording], scores: Ranges) -> CommitRecording | None:
+    """The one that settles a doubt, since one that was made on a bad day would let any loss through."""
+    return max(recordings, key=lambda each: each.level(scores), default=None)
 
 
-def _why_unfit(recording: CommitRecording, built: Sequence[str]) -> str:
-    if same := [Path(file).name for file in built if recording.has_used(file)]:
-        return f"That commit's recording used the very same {some(same)}, so build it anew for each of the two runs."
+def _why_unfit(recording: CommitRecording, suspects: Suspects, root: Path) -> str:
+    if same := recording.shared(suspects, root):
+        return (
+            f"That commit's recording used the very same {some(same)} as this run, so it shares the doubt. "
+            "Set each of the two runs up anew from its own files, or let CI record the commit."
+        )
     return f"The run that recorded that commit ({recording.run}) lost cases or crashed, so it may have gone wrong."

@@ -47,7 +47,7 @@ def stale_service(agent: Agent, files: Mapping[str, str], root: Path) -> list[st
     """
     url = as_sent(agent)["url"]
     with suppress(psutil.Error, OSError, ValueError):
-        for process in _listeners(url):
+        for process in listeners(url):
             folder = _project_of(process, root)
             if stale := _missed_files(process, folder, files, root):
                 return [
@@ -55,6 +55,15 @@ def stale_service(agent: Agent, files: Mapping[str, str], root: Path) -> list[st
                     "Stop that process, start the service from this project's folder, and run afresh.",
                 ]
     return []
+
+
+def commands_at(addresses: Collection[str]) -> str:
+    """The command lines of the visible processes that listen at some `host:port` addresses."""
+    words: list[str] = []
+    for address in addresses:
+        with suppress(psutil.Error, OSError, ValueError):
+            words += [word for process in listeners(f"tcp://{address}") for word in process.cmdline()[1:]]
+    return " ".join(words)
 
 
 def as_sent(agent: Agent) -> Json:
@@ -75,7 +84,7 @@ def _are_alike(candidate_url: str, baseline_url: str, files: Collection[str], ro
         return _without_ports((process.cwd(), process.cmdline(), settings))
 
     with suppress(psutil.Error, OSError, ValueError):
-        for now, before in product(_listeners(candidate_url), _listeners(baseline_url)):
+        for now, before in product(listeners(candidate_url), listeners(baseline_url)):
             if _project_of(before, root) == root and start_of(now) == start_of(before):
                 last_edit = max((root / path).stat().st_mtime for path in files)
                 return last_edit < _started(before) + _CLOCK_ERROR
@@ -87,7 +96,7 @@ def _started(process: psutil.Process) -> float:
     return float(max(each.create_time() for each in (process, *process.children(recursive=True))))
 
 
-def _listeners(url: str) -> list[psutil.Process]:
+def listeners(url: str) -> list[psutil.Process]:
     """Those of an address on loopback, but not pytest itself, in which a fixture may have started the service."""
     if not _LOOPBACK.search(url):
         return []
