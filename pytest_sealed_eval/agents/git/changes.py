@@ -163,10 +163,17 @@ class ChangedFiles:
         if _OF_THE_REPOSITORY.fullmatch(path) or self._is_in_suite(path):
             return True
         if _ABOUT_THE_PROJECT.fullmatch(path):
-            return not self.is_named_by_job(path) and not self._in_code.may_mean(Path(path))
+            return not self.is_named_by_job(path) and not self._may_be_read_by_code(Path(path))
         if not _TEST.fullmatch(path) or self.is_named_by_job(path):
             return False
-        return bool(_AMONG_TESTS.fullmatch(path)) or Path(path).stem not in self._in_code.words
+        return bool(_AMONG_TESTS.fullmatch(path)) or not any(Path(path).stem in text for text in self._code)
+
+    def _may_be_read_by_code(self, file: Path) -> bool:
+        # Taking all the code of a large repository apart would take seconds.
+        parts = list(filter(None, (file.name, file.suffix, file.parent.name)))
+        named = Mentions()
+        named.add_text("\n".join(text for text in self._code if any(part in text for part in parts)))
+        return named.may_mean(file)
 
     def _other_programs(self, used: Collection[str]) -> str:
         others = (path for path in self._tracked if path not in used and not _TEST.fullmatch(path))
@@ -230,8 +237,8 @@ class ChangedFiles:
         return found
 
     @cached_property
-    def _in_code(self) -> Mentions:
-        return Mentions(self._root / path for path in self._tracked if is_code(path) and not _TEST.fullmatch(path))
+    def _code(self) -> list[str]:
+        return [read_text(self._root / path) for path in self._tracked if is_code(path) and not _TEST.fullmatch(path)]
 
 
 def is_code(path: str) -> bool:
