@@ -34,10 +34,12 @@ class LocalSetUp(Frozen):
                 yield f"process at {address}"
 
     def _has_same(self, variable: str, root: Path) -> bool:
-        if variable not in self.variables or self.variables[variable] != fingerprints.of_variable(variable, self.salt):
-            return False
+        if variable in os.environ or self.variables.get(variable):
+            return self.variables.get(variable) == fingerprints.of_variable(variable, self.salt)
+        # A settings class reads a `.env` file without asking for the variable.
+        may_be_used = variable in self.variables or bool(self.env_files)
         files = self.env_files.items()
-        return variable in os.environ or all(fingerprints.of_env_file(root / at, self.salt) == was for at, was in files)
+        return may_be_used and all(fingerprints.of_env_file(root / path, self.salt) == was for path, was in files)
 
     def _has_same_libraries(self, root: Path) -> bool:
         in_python = all(fingerprints.of_library(name) == was for name, was in self.libraries.items())

@@ -174,6 +174,7 @@ def test_a_suite_with_no_floor_can_be_recorded_alone(project):
     [
         ("Dockerfile", "ENV SKIPPED=1", "ENV SKIPPED=2", "$SKIPPED"),
         ("Dockerfile", "ENV STRICT=1", "", "$STRICT"),
+        (".env.example", "DEPTH=9", "DEPTH=2", "$DEPTH"),
         ("poetry.lock", *(f"[[package]]\nname = 'a'\nversion = '{n}'" for n in (1, 2)), "installed libraries"),
         ("kb/faq.md", "Old.", "Worse.", "process at"),
     ],
@@ -182,10 +183,10 @@ def test_a_recording_by_hand_settles_nothing_about_what_it_shares_with_the_chang
     using = """
     import socket
 
-    os.environ.get("STRICT")
+    os.environ.get("STRICT"), open(".env").read()
     socket.create_connection(("127.0.0.1", int(os.environ["PORT"]))).close()
     """
-    project.commit({"agent.py": AGENT + using, file: before})
+    project.commit({"agent.py": AGENT + using, ".env": "DEPTH=2", file: before})
     with LoopbackServer(QuietHandler) as service:
         env = WORSE | {"PORT": str(service.server_port)}
         record(project, env=env)
