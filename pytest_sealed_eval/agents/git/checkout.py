@@ -20,6 +20,7 @@ from .differences import Differences
 from .ignored import copy_ignored
 from .libraries import Libraries, UnknownLibraries, declaring_files, libraries_at_ref, other_libraries
 from .paths import CheckoutPaths
+from .programs import Programs
 from .project_files import link_untracked, python_projects
 from .runtime import runtime_of
 from .surroundings import Surroundings
@@ -75,8 +76,10 @@ def checkout(
         differences = Differences(
             paths, commit, tracked, ignored, suite_folder, partial(other_libraries, paths, runtime)
         )
-        changes = ChangedFiles(paths, tracked, differences.edited, declarations)
-        surroundings = Surroundings(paths, differences, changes, is_command=found.program is not None)
+        edited = differences.edited
+        programs = Programs(paths, sorted({*tracked, *edited}))
+        changes = ChangedFiles(root, edited, declarations, programs)
+        surroundings = Surroundings(paths, differences, changes, programs, is_command=found.program is not None)
         yield Checkout(
             agent,
             commit,

@@ -11,7 +11,7 @@ from pathlib import Path
 from ...core.text import some
 from ..mentions import SCRIPT, Mentions
 from . import lfs, repository
-from .changes import is_content
+from .file_kinds import is_content
 from .ignored import SHARED, IgnoredFiles
 from .paths import CheckoutPaths
 from .redirect import FOLLOWED, LOADED

@@ -18,10 +18,12 @@ from ...core.secrets.variables import variables_in
 from ...core.text import some
 from ..mentions import Mentions
 from ..types import UNRELATED, AgentUse, Suspects
-from .changes import ChangedFiles, is_code, is_prose
+from .changes import ChangedFiles
 from .differences import DATED_BACK, Differences
+from .file_kinds import is_code, is_prose
 from .ignored import SHARED
 from .paths import CheckoutPaths
+from .programs import Programs
 
 _SHORTEST = 5
 _SHORTEST_IN_PROSE = 40
@@ -33,10 +35,17 @@ class Surroundings:
     """Ask for `doubts` after the ref's agent has run its last trial."""
 
     def __init__(
-        self, paths: CheckoutPaths, differences: Differences, changes: ChangedFiles, *, is_command: bool
+        self,
+        paths: CheckoutPaths,
+        differences: Differences,
+        changes: ChangedFiles,
+        programs: Programs,
+        *,
+        is_command: bool,
     ) -> None:
         self._ref, self._root = paths.ref, Path(paths.repository)
-        self._differences, self._changes, self._is_command = differences, changes, is_command
+        self._differences, self._changes, self._programs = differences, changes, programs
+        self._is_command = is_command
 
     def doubts(self, use: AgentUse) -> list[str]:
         """Each way in which the change may have reached the ref's agent, with the remedy if it has not."""
@@ -65,13 +74,16 @@ class Surroundings:
         used = {*self._differences.from_root(use.files), *self._changes.relevant}.difference(unread)
         if is_local:
             return self._of_local_server(use, used)
-        return [*filter(self._changes.sets_up_job, unread), *self._changes.named_by_others(used, use.server_commands)]
+        return [*filter(self._changes.sets_up_job, unread), *self._named_by_others(use, used)]
 
     def _of_local_server(self, use: AgentUse, used: Collection[str]) -> list[str]:
         """The changed files that neither agent has used, and those that another program may use as well."""
-        changes = self._changes
-        others = [path for path in changes.relevant if path not in used or changes.is_imported_by_job(path)]
-        return others + changes.named_by_others(used, use.server_commands)
+        changed = self._changes.relevant
+        others = [path for path in changed if path not in used or self._programs.is_imported_by_job(path)]
+        return others + self._named_by_others(use, used)
+
+    def _named_by_others(self, use: AgentUse, used: Collection[str]) -> list[str]:
+        return self._programs.named_by_others(self._changes.own_data(used), used, use.server_commands)
 
     def _of_the_rest(self, use: AgentUse, used: Collection[str]) -> Iterator[str]:
         """The likeliest first."""
@@ -96,7 +108,8 @@ class Surroundings:
             return
         suspects = self._of_local_server(use, used)
         if shared := sorted({*use.services, *use.unseen}):
-            suspects = suspects or self._changes.in_folders_of_others(used, use.server_commands)
+            own_data = self._changes.own_data(used)
+            suspects = suspects or self._programs.in_folders_of_others(own_data, used, use.server_commands)
             if suspects := changed if self._may_fill_a_service(use, used) else suspects:
                 doubt = self._doubt(suspects, f"what both agents get from {some(shared, 3)}")
                 yield f"{doubt} {_OF_MODELS}" if self._is_command and use.services else doubt
@@ -108,13 +121,13 @@ class Surroundings:
 
     def _may_fill_a_service(self, use: AgentUse, used: Collection[str]) -> bool:
         """Whether the agent's own files may have built what it reads, as when a module writes and reads an index."""
-        return (self._is_command and bool(use.services)) or self._changes.is_run_by_others(used)
+        return (self._is_command and bool(use.services)) or self._programs.is_run_by_others(used)
 
     def _doubt(self, files: Sequence[str], what: str) -> str:
         doubt = (
             f"The change edits {some(files, 3)}, which may decide {what}. So git:{self._ref} may have got worse too."
         )
-        if any(self._changes.runs_gate(path) or path in self._changes.unrelated for path in files):
+        if any(self._programs.runs_gate(path) or path in self._changes.unrelated for path in files):
             return doubt
         line = f"{_as_pattern(files[0])} {UNRELATED}"
         return f"{doubt} If no edit to such a file ever can, mark each in .gitattributes, as in `{line}`."
@@ -142,7 +155,7 @@ class Surroundings:
         variables += [(name, value.strip()) for file in of_today for name, value in variables_in(file)]
         found: dict[str, list[str]] = {}
         for path in [*self._changes.relevant, *sorted(self._changes.unrelated)]:
-            today, then = self._changes.texts(path)
+            today, then = self._programs.texts(path)
             gained = [(name, value) for name, value in variables if value and _is_gained(value, today, then)]
             if telling := sorted(name for name, value in gained if self._may_set(path, name, value, used)):
                 found[path] = telling
@@ -153,7 +166,7 @@ class Surroundings:
         is_named = not is_prose(path) and Mentions([self._root / path]).may_mean_variable(name)
         if path in self._changes.unrelated:
             return is_named
-        if self._changes.is_named_by_job(path) or self._changes.is_imported_by_job(path):
+        if self._programs.is_named_by_job(path) or self._programs.is_imported_by_job(path):
             return True
         if path in used and is_code(path):
             return False  # What the agent's own code sets or defaults to, the ref has set for itself.

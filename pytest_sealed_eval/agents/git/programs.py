@@ -1,0 +1,187 @@
+"""The repository's programs other than the agent, such as jobs and services, and the files that their text names."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from ...core.files import MARKER
+from ..mentions import SCRIPT, Mentions
+from . import file_kinds
+from .file_kinds import is_code
+from .paths import CheckoutPaths
+
+_IMPORT = re.compile(r"^[ \t]*(?:import|from) (?:[^(\n]*\([^)]*\)|.*)|\b(?:require\(|from ['\"]).*", re.MULTILINE)
+_MODULE = re.compile(r".*\.(py|[cm]?[jt]s)")
+_RUNNERS = {"Makefile": "make", "justfile": "just", "Justfile": "just", "tox.ini": "tox", "noxfile.py": "nox"} | {
+    "package.json": r"(npm|yarn|pnpm|bun) (?!ci|install)\w+"
+}
+"""For each file of tasks, the command that runs it without naming it."""
+_NAMES_THE_AGENT = re.compile(r"--sealed-(agent|baseline).*")
+_MOST_CHARACTERS = 2**20
+
+
+class Programs:
+    """Paths start at the repository's root. `files` are those of either side, and `used` those that an agent used."""
+
+    def __init__(self, paths: CheckoutPaths, files: Sequence[str]) -> None:
+        self._root, self._checkout, self._files = Path(paths.repository), Path(paths.checkout), files
+
+    def texts(self, path: str) -> tuple[str, str]:
+        """A file as it is today, and as it was at the ref."""
+        return read_text(self._root / path), read_text(self._checkout / path)
+
+    def is_in_suite(self, path: str) -> bool:
+        """Whether a file belongs to a suite, today or at the ref."""
+        folders = Path(path).parents
+        return any((tree / folder / MARKER).is_file() for tree in (self._root, self._checkout) for folder in folders)
+
+    def runs_gate(self, path: str) -> bool:
+        """Whether a file is a workflow or script that calls `pytest --sealed`."""
+        return bool(file_kinds.JOB.fullmatch(path)) and any(re.search(r"--sealed\b", text) for text in self.texts(path))
+
+    def is_named_by_job(self, path: str) -> bool:
+        """Whether a workflow, a shell script or the like names a file, or a Python module that it runs or imports."""
+        return _names(self._jobs, path)
+
+    def is_imported_by_job(self, path: str) -> bool:
+        """Whether a script that a job names imports a file, directly or not."""
+        return path in self._imported_by_jobs
+
+    def is_used_by_gate(self, path: str) -> bool:
+        """Whether the job that runs the gate imports a file, or runs code that names it."""
+        return path in self._scripts_of_gate or _names(self._code_of_gate, path)
+
+    def named_by_gate(self, paths: Sequence[str], used: Collection[str]) -> list[str]:
+        """Those that the job which runs the gate names, other than in the agent's own code."""
+        text = self._gate_jobs + self._text_of(self._scripts_of_gate.difference(used)) if paths else ""
+        return [path for path in paths if _names(text, path)]
+
+    def named_by_others(self, paths: Sequence[str], used: Collection[str], commands: str) -> list[str]:
+        """Those that a program other than the agent names, or one of the `commands`."""
+        text = f"{self._other_programs(used)}\n{commands}" if paths else ""
+        return [path for path in paths if _names(text, path)]
+
+    def in_folders_of_others(self, paths: Sequence[str], used: Collection[str], commands: str) -> list[str]:
+        """The like, for those in a folder of data that is named, as when a service indexes or mounts all of it."""
+        of_code = {Path(), *(folder for path in used if is_code(path) for folder in Path(path).parents)}
+        folders = {folder for path in paths for folder in Path(path).parents} - of_code
+        named = self.named_by_others([folder.name for folder in folders], used, commands)
+        return [path for path in paths if any(each in folders and each.name in named for each in Path(path).parents)]
+
+    def is_run_by_others(self, used: Collection[str]) -> bool:
+        """Whether one of the scripts among the `used` files also serves a program other than the agent."""
+        scripts = [path for path in used if SCRIPT.fullmatch(path) and not self.is_in_suite(path)]
+        others = (
+            path for path in self._files if is_code(path) and path not in used and not file_kinds.TEST.fullmatch(path)
+        )
+        named = Mentions(self._root / path for path in others if not self.is_in_suite(path))
+        is_program = any("__main__" in read_text(self._root / path) for path in scripts)
+        return is_program or any(self.is_named_by_job(path) or named.may_mean(Path(path)) for path in scripts)
+
+    def may_read(self, file: Path) -> bool:
+        """Whether any code may mean a file: by its name, its folder or a pattern."""
+        # Taking all the code of a large repository apart would take seconds.
+        parts = list(filter(None, (file.name, file.suffix, file.parent.name)))
+        named = Mentions()
+        named.add_text("\n".join(text for text in self._code if any(part in text for part in parts)))
+        return named.may_mean(file)
+
+    def may_import(self, file: Path) -> bool:
+        """Whether any code has the name of a module."""
+        return any(file.stem in text for text in self._code)
+
+    def _other_programs(self, used: Collection[str]) -> str:
+        others = (path for path in self._files if path not in used and not file_kinds.TEST.fullmatch(path))
+        programs = (path for path in others if is_code(path) or file_kinds.JOB.fullmatch(path))
+        return self._text_of(path for path in programs if not self.is_in_suite(path))
+
+    @cached_property
+    def _jobs(self) -> str:
+        jobs = (
+            path
+            for path in filter(file_kinds.JOB.fullmatch, self._files)
+            if not file_kinds.OF_ANOTHER_LANGUAGE.fullmatch(path)
+        )
+        return self._text_of(path for path in jobs if file_kinds.HOOK.fullmatch(path) or not self.is_in_suite(path))
+
+    def _text_of(self, paths: Iterable[str]) -> str:
+        """What files say, other than which is the agent and which describes the project."""
+        text = "\n".join(read_text(self._root / path) for path in paths)
+        return _NAMES_THE_AGENT.sub("", re.sub(r"(?m)^(readme|long_description)\b.*", "", text))
+
+    @cached_property
+    def _gate_jobs(self) -> str:
+        """What the jobs that run the gate say, with the shell scripts and the files of tasks that they go on to run."""
+        text, found = "", set(filter(self.runs_gate, self._files))
+        others = {path for path in self._files if path.endswith(".sh") or Path(path).name in _RUNNERS}
+        while found:
+            text += f"{self._text_of(found)}\n"
+            others -= found
+            found = {path for path in others if _runs(text, path)}
+        return text
+
+    @cached_property
+    def _code_of_gate(self) -> str:
+        return self._text_of(self._scripts_of_gate)
+
+    @cached_property
+    def _scripts_of_gate(self) -> set[str]:
+        """The modules that run in the job of the gate."""
+        scripts = self._scripts_named(self._gate_jobs)
+        return scripts | self._imported_by(scripts)
+
+    @cached_property
+    def _imported_by_jobs(self) -> set[str]:
+        return self._imported_by(self._scripts_named(self._jobs))
+
+    @cached_property
+    def _modules(self) -> dict[str, str]:
+        return {path: _module_name(Path(path)) for path in self._files if _MODULE.fullmatch(path)}
+
+    def _scripts_named(self, text: str) -> set[str]:
+        words = set(re.findall(r"[\w-]+", text))
+        likely = (path for path, module in self._modules.items() if {module, Path(path).stem} & words)
+        return {path for path in likely if _names(text, path)}
+
+    def _imported_by(self, scripts: set[str]) -> set[str]:
+        found: set[str] = set()
+        while scripts:
+            names = set(re.findall(r"[\w-]+", " ".join(_IMPORT.findall(self._text_of(scripts)))))
+            scripts = {path for path, module in self._modules.items() if module in names} - found
+            found |= scripts
+        return found
+
+    @cached_property
+    def _code(self) -> list[str]:
+        return [
+            read_text(self._root / path)
+            for path in self._files
+            if is_code(path) and not file_kinds.TEST.fullmatch(path)
+        ]
+
+
+def read_text(file: Path) -> str:
+    """The start of a file, or "" if it cannot be read."""
+    with suppress(OSError), file.open(encoding="utf-8-sig", errors="replace") as stream:
+        return stream.read(_MOST_CHARACTERS)
+    return ""
+
+
+def _names(text: str, path: str) -> bool:
+    file = Path(path)
+    forms = [rf"(?<![\w.-]){re.escape(file.name)}(?![\w-])"]
+    if file.suffix == ".py":
+        module = re.escape(_module_name(file))
+        forms += [rf"(?:-m|\bimport|\bfrom) [\w., (]{{0,200}}\b{module}\b", rf"\b{module}:[a-z_]"]
+    return bool(re.search("|".join(forms), text))
+
+
+def _runs(text: str, path: str) -> bool:
+    runner = _RUNNERS.get(Path(path).name)
+    return bool(runner and re.search(rf"\b{runner}\b", text)) or _names(text, path)
+
+
+def _module_name(file: Path) -> str:
+    return file.parent.name if file.name in ("__init__.py", "__main__.py", "index.js", "index.ts") else file.stem
