@@ -160,14 +160,11 @@ class SourceTracker:
         new = {pattern: _of_listing(self._root / pattern) for pattern in patterns(now.read) - known.listings.keys()}
         written = patterns(now.written) | {self._pattern_for(path) for path in now.written | now.made}
         if not known.commit:
-            new |= dict.fromkeys(map(self._pattern_for, self._sought_in_vain(now)), NOTHING_LISTED)
+            unread = {path for path in now.loaded - now.read if path.startswith(f"{self._root}{os.sep}")}
+            for path in (now.asked_for - now.read) | unread:
+                if (pattern := self._pattern_for(path)) not in known.listings and not os.path.isdir(path):
+                    new[pattern] = _of_names([os.path.basename(path)] if os.path.lexists(path) else [])
         return {pattern: names for pattern, names in (new | known.listings).items() if pattern not in written}
-
-    def _sought_in_vain(self, now: Sources) -> list[str]:
-        """Not a mark, such as that of the project's root, which the agent found in another folder and did not read."""
-        unread = {path for path in (now.loaded | now.asked_for) - now.read if path.startswith(f"{self._root}{os.sep}")}
-        found = {os.path.basename(path) for path in unread if os.path.lexists(path)}
-        return [path for path in unread if os.path.basename(path) not in found]
 
     def _pattern_for(self, file: str) -> str:
         folder, name = os.path.split(self._relative(file))
@@ -230,8 +227,11 @@ def _pattern_like(file: str, root: Path) -> tuple[str, str | None]:
 
 
 def _of_listing(pattern: Path) -> str:
-    names = sorted(os.fsencode(path.name) for path in pattern.parent.glob(pattern.name))
-    return hashlib.sha256(b"/".join(names)).hexdigest()
+    return _of_names(path.name for path in pattern.parent.glob(pattern.name))
+
+
+def _of_names(names: Iterable[str]) -> str:
+    return hashlib.sha256(b"/".join(sorted(map(os.fsencode, names)))).hexdigest()
 
 
 def _may_hold_sources(folder: str) -> bool:

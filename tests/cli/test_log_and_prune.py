@@ -68,14 +68,15 @@ def test_pruning_spares_baselines_and_running_runs_and_leaves_the_ledger_whole(p
     assert stored(project) == [running.header.id, newest]
 
 
-def test_pruning_does_not_bring_back_a_claim_that_an_old_failure_withdrew(project):
-    agent = "import os\n\ndef agent(input):\n    return os.path.exists('mended') and str(2 * input)\n"
+def test_pruning_does_not_bring_back_a_claim_that_an_old_failure_withdrew(project, tmp_path_factory):
+    mended = tmp_path_factory.mktemp("provider") / "mended"
+    agent = f"import os\n\ndef agent(input):\n    return os.path.exists({str(mended)!r}) and str(2 * input)\n"
     claims = {"doubles": {"says": "It doubles.", "premises": {"all": {"says": "Always.", "slice": "all", "floor": 1}}}}
     project.suite(agent=agent + "# earlier\n", files={"claims.yaml": claims})
     project.pytest()
     project.write({"agent.py": agent})
     failure = project.pytest().report["run"]
-    (project.root / "mended").touch()
+    mended.touch()
     success = project.pytest().report["run"]
 
     pruned = project.sealed_in_process("prune", "--keep=1")

@@ -13,7 +13,7 @@ MOODY = """
     import os
 
     def agent(input):
-        return "no" if os.path.exists(f"wrong-{input}") else str(2 * input)
+        return "no" if os.path.exists(os.path.join(os.getenv("MOODS", ""), f"wrong-{input}")) else str(2 * input)
 """
 
 
@@ -117,12 +117,13 @@ def test_a_change_to_a_file_that_the_agent_reads_reopens_and_is_priced(project):
     stands(project, 0, low="re-established")
 
 
-def test_a_failure_stands_whatever_passes_before_or_after_it(project):
+def test_a_failure_stands_whatever_passes_before_or_after_it(project, tmp_path_factory):
+    project.env["MOODS"] = str(moods := tmp_path_factory.mktemp("moods"))
     suite(project, agent=MOODY)
     project.pytest()
-    project.write({"wrong-2": ""})
+    (moods / "wrong-2").touch()
     failed = project.pytest(LOW[1]).report["run"]
-    (project.root / "wrong-2").unlink()
+    (moods / "wrong-2").unlink()
     assert "50% at best, against a floor of 100%" in stands(project, 10, low="withdrawn").out
     assert project.pytest().code == 0
     assert f"c2 failed in run {failed}" in stands(project, 10, low="withdrawn").out

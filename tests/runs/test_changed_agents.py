@@ -118,3 +118,19 @@ def test_a_file_that_the_agent_looked_for_in_vain_changes_it_once_it_is_there(pr
         assert (result.code, "has changed since" in result.out) == (4, True), result
         (project.root / name).unlink()
     assert project.pytest("--sealed-resume=last").code == 0
+
+
+@pytest.mark.extended
+def test_a_flag_file_that_the_agent_only_asked_for_changes_it_once_it_is_gone(project):
+    agent = """
+        from pathlib import Path
+
+        def agent(input):
+            return str(2 * input) if Path("use_new_model").exists() else "wrong"
+    """
+    project.suite(agent=agent)
+    project.write({"use_new_model": ""})
+    run = project.pytest().report["run"]
+    assert project.pytest(f"--sealed-resume={run}").code == 0
+    (project.root / "use_new_model").unlink()
+    assert "use_new_model" in refusal(project, run)

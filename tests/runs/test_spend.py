@@ -44,7 +44,7 @@ RUNAWAY = (
     ASK
     + """
     def agent(input):
-        while ask(input).is_success and input == 2 and os.path.exists("loop"):
+        while ask(input).is_success and input == 2 and os.path.exists(os.environ["LOOP"]):
             pass
         return str(2 * input)
 """
@@ -60,6 +60,14 @@ def server(project):
     with serving_models(lambda conversation: Says("Done.", cost=CENT)) as server:
         project.env |= server.environment
         yield server
+
+
+@pytest.fixture
+def loop(project, tmp_path_factory):
+    """RUNAWAY loops while this file is there. It is outside the project, so it is no part of the agent."""
+    (file := tmp_path_factory.mktemp("switch") / "loop").touch()
+    project.env["LOOP"] = str(file)
+    return file
 
 
 def counted_by(server):
@@ -118,8 +126,7 @@ def test_shared_replies_and_the_check_of_outages_are_counted_and_the_limit_stops
     assert server.totals["answered"] == 3
 
 
-def test_the_limit_stops_a_runaway_trial_and_later_suites_and_the_run_resumes(project, server):
-    project.write({"loop": ""})
+def test_the_limit_stops_a_runaway_trial_and_later_suites_and_the_run_resumes(project, server, loop):
     for folder in ("first", "second"):
         project.suite(doubles(3), agent=RUNAWAY, folder=folder)
     result = project.pytest("--sealed-max-cost=$0.10", "--sealed-concurrency=1")
@@ -129,7 +136,7 @@ def test_the_limit_stops_a_runaway_trial_and_later_suites_and_the_run_resumes(pr
     assert second["model_calls"]["paid"] == 0
     assert [(record["case"], record.get("error")) for record in project.records(first["run"])] == [("c1", None)]
 
-    (project.root / "loop").unlink()
+    loop.unlink()
     server.totals.clear()
     resumed = project.pytest("first", f"--sealed-resume={first['run']}", "--sealed-max-cost=5")
     assert (resumed.code, resumed.report["model_calls"]) == (0, counted_by(server)), resumed
@@ -179,12 +186,12 @@ def test_the_budget_counts_restarts_and_their_reported_usage_is_spent(project):
 
 
 @pytest.mark.slow
-def test_a_cluster_is_counted_and_keeps_both_limits(project, server, tmp_path_factory):
+def test_a_cluster_is_counted_and_keeps_both_limits(project, server, loop, tmp_path_factory):
     pytest.importorskip("distributed")
-    project.write({"restarting.py": RESTARTING, "runaway.py": RUNAWAY, "loop": "", "starts.log": ""})
+    project.write({"restarting.py": RESTARTING, "runaway.py": RUNAWAY, "starts.log": ""})
     project.suite(doubles(4), agent=TROUBLED)
     with DaskCluster(tmp_path_factory.mktemp("dask")) as cluster:
-        with patch.dict(os.environ, server.environment):
+        with patch.dict(os.environ, server.environment, LOOP=str(loop)):
             cluster.add_workers(2, threads=1)
         address = f"--sealed-cluster={cluster.address}"
         troubled = project.pytest(address)

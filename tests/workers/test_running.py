@@ -250,7 +250,7 @@ OUTAGES = """
         status_code = 429
 
     def agent(input):
-        if os.path.exists("down") or not os.path.exists(f"tried{input}"):
+        if os.path.exists(os.environ["DOWN"]) or not os.path.exists(f"tried{input}"):
             open(f"tried{input}", "w").close()
             raise [Unavailable, RateLimit, ConnectionRefusedError][input % 3]()
         return str(2 * input)
@@ -261,14 +261,15 @@ OUTAGES = """
 
 
 @pytest.mark.parametrize("function", ["agent", "async_agent"])
-def test_an_outage_is_neither_a_failure_nor_a_pass(project, function):
+def test_an_outage_is_neither_a_failure_nor_a_pass(project, function, tmp_path_factory):
     project.suite(agent=OUTAGES)
-    (project.root / "down").touch()
+    (down := tmp_path_factory.mktemp("provider") / "down").touch()
+    project.env["DOWN"] = str(down)
     result = project.pytest(f"--sealed-agent=agent.py:{function}", "-o", "sealed_patience=0.2")
     assert result.code == 12, result
     assert not project.records(result.report["run"])
     assert "--sealed-resume" in result.out
-    for path in [project.root / "down", *project.root.glob("tried*")]:
+    for path in [down, *project.root.glob("tried*")]:
         path.unlink()
     result = project.pytest(f"--sealed-resume={result.report['run']}")
     assert result.code == 0, result

@@ -12,7 +12,7 @@ from ..header import AgentIdentity
 def wrong_folder(used: AgentIdentity, root: Path, suite: Path) -> list[str]:
     """A doubt, with advice, if the agent looked for a file where it may have run, and never at the project's own."""
     absent = [root / pattern for pattern, names in used.listings.items() if names == NOTHING_LISTED]
-    read = {*used.files, *used.env_files, *used.left}
+    read = {*used.files, *used.env_files, *used.left, *used.listings}
     homes = {root, *((root / path).parent for path in used.files)}
     for folder, advice in (
         (suite, "A command in sealed.yaml runs there. Name an agent file with `command` that lies beside its files."),
