@@ -15,7 +15,7 @@ from ..worlds.files.trees import Tree, contents, file_at
 from ..worlds.folders import relative
 from .task_tests.results import Expected
 from .task_tests.submission_runs import SubmissionRuns
-from .task_tests.task import Changes, RunOptions, Task
+from .task_tests.task import RunOptions, Task
 from .task_tests.types import Finished, Shortcuts
 
 # The rest of the suite's time-out is kept in hand, so that a hang fails the trial and does not break the verifier.
@@ -30,14 +30,13 @@ class Submission:
         task: Task,
         after: Json,
         timeout: float,
-        reference: Changes | None,
         shortcuts: Shortcuts,
         extend: Callable[[float], None],
     ) -> None:
         if not isinstance(after, dict):
             raise ValueError("a check can ask for `workspace` only in a suite with `world: workspace`")
         self._task, self._after = task, after
-        self._runs = SubmissionRuns(task, after, reference, shortcuts, _SHARE_OF_TIMEOUT * timeout, extend)
+        self._runs = SubmissionRuns(task, after, shortcuts, _SHARE_OF_TIMEOUT * timeout, extend)
         self._calls: Counter[str] = Counter()
 
     @cached_property

@@ -19,8 +19,8 @@ def runner(tmp_path_factory):
 @pytest.fixture
 def submit(tmp_path, runner):
     def submit(changes, fixture=FIXTURE, timeout=60, reference=None, runner=runner, **shortcuts):
-        task = Task(runner, tmp_path, fixture)
-        return Submission(task, changes, timeout, reference, Shortcuts(**shortcuts), lambda seconds: None)
+        task = Task(runner, tmp_path, fixture, reference)
+        return Submission(task, changes, timeout, Shortcuts(**shortcuts), lambda seconds: None)
 
     yield submit
     assert [path for path in runner.scratch.iterdir() if path.suffix not in (".kept", ".lock")] == []

@@ -49,8 +49,8 @@ def test_an_old_pytest_runs_the_tests_with_its_plugins(tmp_path):
     with closing(CodeRunner(tmp_path / "scratch", WorkspaceSettings(), Confinement())) as runner:
 
         def grade(answer):
-            task, changes = Task(runner, tmp_path, {"calc.py": ""}), {"calc.py": f"ANSWER = {answer}"}
-            submission = Submission(task, changes, 60, None, Shortcuts(), lambda seconds: None)
+            task, changes = Task(runner, tmp_path, {"calc.py": ""}, None), {"calc.py": f"ANSWER = {answer}"}
+            submission = Submission(task, changes, 60, Shortcuts(), lambda seconds: None)
             submission.assert_tests_pass(HIDDEN, python=python)
 
         grade(6)

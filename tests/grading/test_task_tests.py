@@ -1,5 +1,7 @@
 import os
+import shutil
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -229,7 +231,60 @@ def test_an_installed_copy_does_not_stand_in_for_what_the_agent_deleted(submit, 
     (installed / "calc.py").write_text(FIXED)
     monkeypatch.setenv("PYTHONPATH", str(installed))
     fixture = {"calc/__init__.py": BUGGY, "calc/notes.py": ""}
-    hidden = {"test_a.py": "import calc\ndef test_three(): assert calc.double(3) == 6"}
+    searches = f"import os, sys\nsys.path[:0] = [os.getcwd(), {str(installed)!r}]\n"
+    hidden = {"test_a.py": searches + "import calc\ndef test_three(): assert calc.double(3) == 6"}
     submit({"calc/__init__.py": FIXED, "calc/notes.py": None}, fixture, reference=reference).assert_tests_pass(hidden)
     with pytest.raises(AssertionError, match="imported calc from outside the workspace"):
         submit({"calc/__init__.py": None}, fixture, reference=reference).assert_tests_pass(hidden)
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("reference", [{"src/calc.py": FIXED}, None])
+def test_no_runner_and_no_process_of_the_tests_falls_back_on_an_installed_copy(
+    submit, tmp_path, monkeypatch, reference
+):
+    (installed := tmp_path / "installed").mkdir()
+    for name in ("calc", "extra"):
+        (installed / f"{name}.py").write_text(FIXED)
+    monkeypatch.setenv("PYTHONPATH", str(installed))
+    script = "import sys; sys.path.insert(0, 'src'); import calc, extra; assert calc.double(3) == 6\n"
+    hidden = {
+        "check.py": script,
+        "test_unit.py": f"import unittest\n{script}class Test(unittest.TestCase):\n    def test_it(self): pass",
+        "test_child.py": "import subprocess, sys\ndef test_it(): subprocess.check_call([sys.executable, 'check.py'])",
+    }
+
+    def passes(changes):
+        fixture = {"src/calc.py": BUGGY, "examples/extra.py": ""}
+        submission = submit(changes | {"examples/extra.py": None}, fixture, reference=reference)
+        commands = (["check.py"], ["-m", "unittest", "test_unit"])
+        found = [submission.run([sys.executable, *words], hidden).code == 0 for words in commands]
+        with suppress(AssertionError):
+            submission.assert_tests_pass(hidden, expect=["test_child.py"])
+            return [*found, True]
+        return [*found, False]
+
+    assert passes({"src/calc.py": None}) == [False] * 3
+    assert passes({"src/calc.py": None, "old/calc.py": FIXED}) == [False] * 3
+    assert passes({"src/calc.py": None, "src/calc/__init__.py": FIXED}) == [True] * 3
+
+
+@pytest.mark.extended
+def test_an_installed_copy_does_not_stand_in_for_what_the_agent_never_wrote(submit):
+    reference = {"colorsys.py": ""}
+    finished = submit({}, {}, reference=reference).run([sys.executable, "-c", "import colorsys"])
+    assert (finished.code, "colorsys from outside the workspace" in finished.output) == (1, True)
+
+
+@pytest.mark.extended
+@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
+@pytest.mark.parametrize("request_", ["calc", "calc/index.js"])
+def test_node_does_not_fall_back_on_a_package_in_a_folder_above(submit, runner, request_):
+    fixed = "exports.double = n => 2 * n"
+    (installed := runner.scratch / "node_modules/calc").mkdir(parents=True)
+    (installed / "index.js").write_text(fixed)
+    fixture = {"packages/calc/index.js": "", "node_modules/calc": {"link": "../packages/calc"}}
+    command = ["node", "-e", f"require('{request_}').double(3)"]
+    codes = [submit({"packages/calc/index.js": text}, fixture).run(command).code for text in (fixed, None)]
+    shutil.rmtree(installed.parent)
+    assert codes == [0, 1]

@@ -21,6 +21,7 @@ from ...worlds.files.trees import Tree
 from ...worlds.folders import inside
 from .forks import CAN_FORK, PytestForks, ServerLostError
 from .guarded import START_UP_FILES, named_like
+from .installed_copies import block_installed_copies
 from .types import KEPT_OUTPUT_BYTES, Duration, Finished, PytestRequest, TimeLimit
 
 _UNSEALED_SETTINGS = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_CURRENT_TEST", "PYTHONOPTIMIZE", "PYTHONWARNINGS")
@@ -34,6 +35,7 @@ class CleanCopy(Frozen):
     root: Path
     tree: Tree
     mounts: tuple[Mount, ...]
+    variables: dict[str, str]
 
 
 class CodeRunner:
@@ -44,8 +46,11 @@ class CodeRunner:
         self._forks: PytestForks | None = None
 
     @contextmanager
-    def copy(self, fixture: Tree, tree: Tree, mounts: Mapping[str, str]) -> Iterator[CleanCopy]:
-        """A copy of `tree` that lasts for the block. `mounts` maps absolute paths to folders of the copy."""
+    def copy(self, fixture: Tree, tree: Tree, mounts: Mapping[str, str], expected: Tree) -> Iterator[CleanCopy]:
+        """A copy of `tree` that lasts for the block. `mounts` maps absolute paths to folders of the copy.
+
+        No installed module stands in for one of the `expected` files.
+        """
         with TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True) as folder:
             home = Path(folder).resolve()
             (home / "tmp").mkdir()
@@ -58,7 +63,10 @@ class CodeRunner:
                     with suppress(FileExistsError):
                         inside(root, name).mkdir(parents=True)
                     mounted.append(Mount(str(inside(root, name)), target))
-                yield CleanCopy(home, root, tree, tuple(mounted))
+                variables = self.variables() | self._settings.environment(root)
+                roots = {root, Path(self._settings.mount or root)}
+                variables |= block_installed_copies(expected, tree, home, roots, variables)
+                yield CleanCopy(home, root, tree, tuple(mounted), variables)
 
     def variables(self) -> dict[str, str]:
         """The variables that all runs have in common, whichever worker makes them."""
@@ -119,7 +127,8 @@ class CodeRunner:
 
     def _environment(self, copy: CleanCopy) -> dict[str, str]:
         places = {"PWD": str(self._folder(copy)), "TMPDIR": str(copy.home / "tmp")}
-        return self.variables() | _worker_mark() | places | self._settings.environment(copy.root)
+        own = {name: value for name, value in places.items() if name not in self._settings.env}
+        return copy.variables | _worker_mark() | own
 
     def _confined(self, copy: CleanCopy) -> Confinement:
         confinement = replace(self._confinement, writable=(*self._confinement.writable, str(copy.home)))

@@ -22,7 +22,7 @@ _MOST_REMARKED = 20
 
 
 class SubmissionRuns:
-    """The runs of one submission, which share `seconds`. `reference` is None if the case has none that applies.
+    """The runs of one submission, which share `seconds`.
 
     Runs of the reference are off that clock. Before each, `extend` is told how much longer grading may now take.
     """
@@ -31,12 +31,11 @@ class SubmissionRuns:
         self,
         task: Task,
         changes: Changes,
-        reference: Changes | None,
         shortcuts: Shortcuts,
         seconds: float,
         extend: Callable[[float], None],
     ) -> None:
-        self._task, self._changes, self._reference, self._shortcuts = task, changes, reference, shortcuts
+        self._task, self._changes, self._reference, self._shortcuts = task, changes, task.reference, shortcuts
         self._seconds, self._extend = seconds, extend
         self._deadline = monotonic() + seconds
 
@@ -86,7 +85,7 @@ class SubmissionRuns:
         return "\n".join(f"{name}: {ran[name]} ran, but {wanted[name]} with the reference" for name in wanted - ran)
 
     def _installed_copies(self, options: RunOptions, outcome: Outcome, timeout: float | None) -> str:
-        """Python falls back on an installed copy of a module that is gone, and that may have the fix already."""
+        """Tests that put an installed copy first on the search path get past `block_installed_copies`."""
         if self._reference is not None:
             expected = self._reference_outcome(options, timeout)
         elif any(content is None or is_omitted(content) for content in self._changes.values()):

@@ -16,6 +16,7 @@ from ...core.files import write_atomically
 from ...core.machine import full_disk, trouble_in
 from ...core.text import some
 from ...core.values import Frozen, Json, fingerprint
+from ...worlds.files.changes import with_changes
 from ...worlds.files.trees import Tree, contents, file_at, read_tree
 from ...worlds.folders import relative
 from .guarded import PYTEST_FILES, TESTS, clean_tree, counted_changes, matching, named_like
@@ -67,10 +68,11 @@ class Outcome(Frozen):
 
 
 class Task:
-    """`folder` is the suite's, and `fixture` the case's."""
+    """`folder` is the suite's, and `fixture` and `reference` the case's. None stands for no reference that applies."""
 
-    def __init__(self, runner: CodeRunner, folder: Path, fixture: Json) -> None:
+    def __init__(self, runner: CodeRunner, folder: Path, fixture: Json, reference: Changes | None) -> None:
         self._runner, self._folder, self._source = runner, folder, fixture
+        self.reference = reference
 
     @cached_property
     def fixture(self) -> Tree:
@@ -80,7 +82,7 @@ class Task:
     def key(self, options: RunOptions, changes: Changes) -> str:
         """The same for any changes that give the same clean copy."""
         counted = counted_changes(changes, options.restore, options.keep)
-        return fingerprint((self._source, options, counted, self._runner.variables()))
+        return fingerprint((self._source, self.reference, options, counted, self._runner.variables()))
 
     def kept(self, key: str, kind: type[_Kept]) -> _Kept | None:
         """What any worker has kept under this key."""
@@ -124,7 +126,8 @@ class Task:
         """A clean copy, and the files that the suite's author wrote."""
         hidden = self._read(options.hidden)
         tree = clean_tree(self.fixture, changes, hidden, options.restore, options.keep)
-        with self._runner.copy(self.fixture, tree, options.mounts) as copy:
+        expected = with_changes(self.fixture, counted_changes(self.reference or {}, options.restore, options.keep))
+        with self._runner.copy(self.fixture, tree, options.mounts, expected) as copy:
             yield copy, self.fixture | hidden
 
     def _pytest(
@@ -176,7 +179,7 @@ class Task:
             if (plugins := self.kept(key, list[InstalledPlugin])) is not None:
                 return plugins
             # An interpreter that does not work is reported when the tests run.
-            with self._runner.copy({}, {}, {}) as empty, suppress(OSError, msgspec.DecodeError):
+            with self._runner.copy({}, {}, {}, {}) as empty, suppress(OSError, msgspec.DecodeError):
                 listing = empty.home / "plugins.json"
                 words = [python, install_script("plugin_lister.py", empty), str(listing)]
                 self._runner.execute(words, empty, TimeLimit(_LISTING_SECONDS))

@@ -138,11 +138,11 @@ class GraderService:
         # One for all checks of a record, since they share its time limit.
         if not self._submission:
             replayed = self._replayed_reference
+            reference = self._states.unpack(replayed).after if replayed and not replayed.fault else None
             self._submission = Submission(
-                Task(self._runner, Path(self._setup.folder), case.fixture),
+                Task(self._runner, Path(self._setup.folder), case.fixture, reference),
                 self._states.unpack(record).after,
                 self._setup.config.timeout,
-                self._states.unpack(replayed).after if replayed and not replayed.fault else None,
                 replace(self._shortcuts, idle_is_wrong=False) if case.stance == "hold" else self._shortcuts,
                 partial(self._channel.send, wire.WAITING),
             )
