@@ -51,6 +51,8 @@ class Secrets:
         self._shapes = SHAPES if by_shape else ()
         self._values: dict[str, str] = {}
         """Whatever can be put back, by name."""
+        self.known: dict[str, str] = {}
+        """The secrets of variables and files, by name. Another process can `add` them."""
         self._names: dict[str, str] = {}
         """The name of each form of each variable's secret."""
         self._hints: dict[bytes, set[str]] = {}
@@ -72,11 +74,11 @@ class Secrets:
         for variable, given in variables:
             name, value = re.sub(r"[^\w.-]", "_", variable), plain(given.strip())
             if variable in self._named and value:
-                self._add(name, value)
+                self.add(name, value)
             guess = secret_parts if variable in self._named else guess_secrets
             for part, secret in guess(name, value):
                 if is_distinct(name, secret) and not self._is_public(_as_stored(secret)):
-                    self._add(part, secret)
+                    self.add(part, secret)
 
     def learn_files(self, paths: Iterable[Path]) -> None:
         """Take in the variables of those files that are `.env` files, settings or one key. Others are not read."""
@@ -85,7 +87,7 @@ class Secrets:
 
     def occur_in(self, stored: bytes) -> bool:
         """Whether some JSON may hold a secret."""
-        return any(self._suspects(stored))
+        return _BINARY_FILE in stored or any(self._suspects(stored))
 
     def hide(self, value: T) -> T:
         """A copy of text, a JSON value or frozen data, with a marker in place of each secret. Keys count as text.
@@ -94,12 +96,11 @@ class Secrets:
         """
         encoded = encode(value)
         forms, shapes = self._suspects(encoded)
-        if not forms and not shapes:
+        if not forms and not shapes and _BINARY_FILE not in encoded:
             return value
-        stored = encoded.decode()
         if isinstance(value, Record):
-            return self._hide_record(value, stored, forms, shapes)  # type: ignore[return-value]
-        return self._hide(value, forms, shapes, marker_for, kept=MARKER.findall(stored))
+            return self._hide_record(value, encoded, forms, shapes)  # type: ignore[return-value]
+        return self._hide(value, encoded, forms, shapes, marker_for, kept=MARKER.findall(encoded.decode()))
 
     def behind(self, record: Record) -> dict[str, str]:
         """The secrets that a record's checks need back, by their markers. Raises `Invalid` if one is unknown here."""
@@ -107,12 +108,16 @@ class Secrets:
             return {}
         return {marker_for(name): self._value_of(name, record) for name in record.hidden}
 
-    def _add(self, name: str, secret: str) -> None:
+    def add(self, name: str, secret: str) -> None:
+        """Take in a value that is known to be a secret."""
         if secret in _OUR_WORDS:
             return
+        if name.startswith(BY_SHAPE):  # A setting such as `secret-key` must not pass for text that a judge may see.
+            name = name.replace("-", "_", 1)
         # The environment and each `.env` file may give one name another value.
         names = (name if number == 1 else f"{name}#{number}" for number in count(1))
         name = next(each for each in names if self._values.get(each, secret) == secret)
+        self.known[name] = secret
         for suffix, form in plain_forms(secret):
             can_be_cut = len(form) > SHORTEST and "://" not in form
             self._add_form(name + suffix, form, can_be_cut)
@@ -143,8 +148,8 @@ class Secrets:
             return forms, list(self._shapes)
         return forms, [self._shapes[position] for position in found if position < first_form]
 
-    def _hide_record(self, record: Record, stored: str, forms: set[str], shapes: list[SecretShape]) -> Record:
-        written_by_agent = set(MARKER.findall(stored)).difference(record.hidden)
+    def _hide_record(self, record: Record, encoded: bytes, forms: set[str], shapes: list[SecretShape]) -> Record:
+        written_by_agent = set(MARKER.findall(encoded.decode())).difference(record.hidden)
         used = set()
 
         def marker(name: str) -> str:
@@ -154,7 +159,7 @@ class Secrets:
             return marker_for(name)
 
         ours = {"case": record.case, "faced": record.faced, "hidden": record.hidden, "digests": record.digests}
-        hidden = replace(self._hide(record, forms, shapes, marker, kept=record.hidden), **ours)
+        hidden = replace(self._hide(record, encoded, forms, shapes, marker, kept=record.hidden), **ours)
         if not used:
             return record
         graded = used.intersection(MARKER.findall(encode([getattr(hidden, part) for part in GRADED]).decode()))
@@ -163,7 +168,13 @@ class Secrets:
         return replace(hidden, hidden=tuple(sorted(graded.union(record.hidden))), digests=digests)
 
     def _hide(
-        self, value: T, forms: set[str], shapes: list[SecretShape], marker: Callable[[str], str], kept: Iterable[str]
+        self,
+        value: T,
+        encoded: bytes,
+        forms: set[str],
+        shapes: list[SecretShape],
+        marker: Callable[[str], str],
+        kept: Iterable[str],
     ) -> T:
         """Whole values go first, since a later run can put them back. Pieces go last, or they would split keys."""
         found: dict[str, str] = {}
@@ -179,6 +190,16 @@ class Secrets:
             around = [each for each in kept_markers if any(secret in each for secret in names)]
             return substitute(value, [*names, *around], lambda text: marker(names[text]) if text in names else text)
 
+        def hide_file(text: str, key: str) -> str:
+            # A secret cannot be cut out of compressed bytes and put back, so the whole file goes.
+            inside = compressed_texts(text)
+            is_harmless = inside == [] or (inside is not None and self.hide(inside) == inside)
+            return text if is_harmless else marker(self._remember(text))
+
+        if _BINARY_FILE in encoded:
+            from .compressed import compressed_texts
+
+            value = map_text(value, hide_file)
         if forms:
             value = hide_whole(value, {form: self._names[form] for form in forms})
         if shapes:
@@ -199,11 +220,14 @@ class Secrets:
         found = [(start, end, text[start:end]) for start, end in spans if start >= 0]
         for start, end, credential in [*found, *(find_in_base64(text) if key == "base64" else ())]:
             if not self._is_public(_as_stored(credential)):
-                secret = text[start:end]
-                # The salt is never stored, so the name tells nothing of the value. A digit in it could be misread.
-                letters = blake2b(secret.encode(), key=self._salt, digest_size=6).hexdigest().translate(_AS_LETTERS)
-                self._values[BY_SHAPE + letters] = secret
-                yield start, end, BY_SHAPE + letters
+                yield start, end, self._remember(text[start:end])
+
+    def _remember(self, secret: str) -> str:
+        """A name for text that only this run can put back."""
+        # The salt is never stored, so the name tells nothing of the value. A digit in it could be misread.
+        letters = blake2b(secret.encode(), key=self._salt, digest_size=6).hexdigest().translate(_AS_LETTERS)
+        self._values[BY_SHAPE + letters] = secret
+        return BY_SHAPE + letters
 
     def _pieces_in(self, text: str, forms: list[str]) -> Iterator[tuple[int, int, str]]:
         for form in forms:
