@@ -7,6 +7,7 @@ import msgspec
 
 from ..core.conversation import TranscriptMessage, UserSettings
 from ..core.errors import NoUser, Problem, SealedError, Unavailable, UsageError, describe
+from ..core.secrets.hiding import Secrets
 from ..core.text import one_line
 from ..core.values import as_text, encode
 from .calls.log import CallLog, calls_of
@@ -20,10 +21,10 @@ _TRIES = 3
 
 
 class SimulatedUser:
-    """The user of one trial. Its calls go into `log`, and `hide` takes secrets out of what the agent said."""
+    """The user of one trial. Its calls go into `log`, and `secrets` gives those that it must not be told."""
 
-    def __init__(self, settings: UserSettings, instructions: str, log: CallLog, hide: Callable[[str], str]) -> None:
-        self._settings, self._instructions, self._log, self._hide = settings, instructions, log, hide
+    def __init__(self, settings: UserSettings, instructions: str, log: CallLog, secrets: Callable[[], Secrets]) -> None:
+        self._settings, self._instructions, self._log, self._secrets = settings, instructions, log, secrets
 
     def is_farewell(self, message: str) -> bool:
         """Whether a message ends the conversation. Models mostly put the stop word after a last sentence."""
@@ -31,10 +32,11 @@ class SimulatedUser:
 
     def next_message(self, transcript: Sequence[TranscriptMessage]) -> str:
         """What the user says next. Raises `UsageError` for a mistake in the set-up, and `NoUser` for all else."""
+        secrets = self._secrets()
         messages: list[Message] = [
             {"role": "system", "content": self._instructions},
             {"role": "user", "content": _GREETING},
-            *map(self._from_the_other_side, transcript),
+            *(self._from_the_other_side(message, secrets) for message in transcript),
         ]
         for _ in range(_TRIES):
             reply = self._ask(messages)
@@ -43,11 +45,11 @@ class SimulatedUser:
                 return reply.conclusion.strip()
         raise NoUser(f"the simulated user, {self._settings.model}, {flaw}, in {_TRIES} tries")
 
-    def _from_the_other_side(self, message: TranscriptMessage) -> Message:
+    def _from_the_other_side(self, message: TranscriptMessage, secrets: Secrets) -> Message:
         text = "" if message.content is None else as_text(message.content)
         if message.role == "user":
             return {"role": "assistant", "content": text}
-        return {"role": "user", "content": self._hide(text) if text.strip() else _SILENCE}
+        return {"role": "user", "content": secrets.hide(text) if text.strip() else _SILENCE}
 
     def _ask(self, messages: Sequence[Message]) -> Reply:
         try:

@@ -99,7 +99,15 @@ class TrialCollector:
         started = time.time()
         with (
             self.sharing.running() as replies,
-            Runner(self._suite, self.live, self._request, self._first_process, self._progress, replies) as self._runner,
+            Runner(
+                self._suite,
+                self.live,
+                self._request,
+                self._first_process,
+                self._progress,
+                replies,
+                secrets=self._secrets,
+            ) as self._runner,
         ):
             self.denials = self._runner.denials
             try:

@@ -14,6 +14,7 @@ from ..core.confinement.types import Confinement
 from ..core.errors import Invalid, Problem, UsageError, import_extra
 from ..core.progress import Progress
 from ..core.record import DEBUGGED, Arm
+from ..core.secrets.hiding import Secrets
 from ..llm.calls.meter import Meter
 from ..llm.replies.types import ReplySettings
 from ..suite.types import Suite
@@ -38,7 +39,7 @@ class Runner:
     """Runs trials where the request asks. Entering it imports the agents, in workers that last until it is left.
 
     `first_process` was started ahead of need, and becomes the first worker on this machine. `replies` has the arms
-    that share replies.
+    that share replies. A simulated user is told none of the `secrets`.
     """
 
     executor: Executor
@@ -51,7 +52,10 @@ class Runner:
         first_process: WorkerProcess | None = None,
         progress: Progress | None = None,
         replies: Mapping[Arm, ReplySettings] | None = None,
+        *,
+        secrets: Secrets,
     ) -> None:
+        self._secrets = secrets
         self._suite = suite
         self._request = request
         self._progress = progress or Progress()
@@ -80,6 +84,7 @@ class Runner:
         timeout = None if request.debug else suite.config.timeout
         calls = call_settings(request, stack)
         self.meter = Meter(calls)
+        has_user = suite.config.conversation and suite.config.conversation.user
         return {
             arm: AgentSetup(
                 agent,
@@ -90,6 +95,7 @@ class Runner:
                 calls,
                 replies=self._replies.get(arm),
                 workspace=suite.config.workspace,
+                secrets=self._secrets.known if has_user else {},
             )
             for arm, agent in self._agents.items()
         }

@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextvars import ContextVar
 
 from ..core.values import Json, encode, plain
@@ -25,6 +26,8 @@ class PoolConnection:
         self.latest_job = JobChannel(self, _NO_JOB)
         self.thread_seconds = 0.0
         """The same as `JobChannel.thread_seconds`, for all jobs together."""
+        self.used_files: Callable[[], set[str]] = set
+        """Gives the files that the user's code and its processes have used so far."""
         nowhere = os.open(os.devnull, os.O_RDWR)
         os.dup2(nowhere, 0)
         os.dup2(nowhere, 1)

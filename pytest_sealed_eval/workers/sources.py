@@ -50,6 +50,11 @@ class SourceWatcher:
             self._note_imports()
         return self.uses.take_new()
 
+    def files(self) -> set[str]:
+        """The files that have been used so far, wherever they are."""
+        self._note_imports()
+        return self.uses.all_paths("read", "loaded", "imported", "started")
+
     def _note_imports(self) -> None:
         modules = sys.modules.copy()
         new = {name: _file_of(module) for name, module in modules.items() if name not in self._known_modules}

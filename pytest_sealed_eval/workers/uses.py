@@ -63,6 +63,10 @@ class Uses:
                 found[field].add(value)
         return Sources(**{field: frozenset(values) for field, values in found.items()}) if found else None
 
+    def all_paths(self, *fields: str) -> set[str]:
+        """Everything that these fields have been given so far."""
+        return {value for field, value in self._seen.copy() if field in fields}
+
     def note(self, field: str, value: object) -> None:
         """Add a value to a field."""
         if (field, value) not in self._seen and not self.paused:

@@ -158,6 +158,8 @@ class AgentSetup(Frozen):
     """pytest's `sys.path`, on which a hook's loader is found."""
     replies: ReplySettings | None = None
     workspace: WorkspaceSettings | None = None
+    secrets: dict[str, str] = {}
+    """Those known when the run began, to keep from a simulated user. They never leave this machine."""
 
     @property
     def mount(self) -> str | None:

@@ -39,6 +39,7 @@ class Worker:
         self._connection = PoolConnection()
         self._setup = msgspec.json.decode(self._connection.incoming.readline(), type=wire.Setup)
         self._watcher = SourceWatcher(self._setup.root)
+        self._connection.used_files = self._watcher.files
         self._loading = True
         self._running_jobs = 0
         self._batches: queue.SimpleQueue[wire.JobBatch | None] = queue.SimpleQueue()

@@ -12,7 +12,9 @@ import pytest
 from support.agent_service import service
 from support.chat_server import calls, error, in_turn, says, server  # noqa: F401
 from support.dask_cluster import DaskCluster
+from support.made_up_keys import token
 from support.repository import GitProject
+from support.tracing import can_trace
 
 WORLD = """
     from pytest_sealed_eval import tool
@@ -307,3 +309,50 @@ def test_a_stop_tool_ends_a_conversation_and_must_exist(project):
     basket(project, SCRIPTED, conversation={"stop_tools": ["ad"]}, seal=False)
     result = project.sealed("seal", "suite", "-m", "a slip")
     assert (result.code, "no tool 'ad'" in result.out) == (11, True), result
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("says_key", ["python", "command"])
+def test_keys_from_files_reach_neither_the_user_nor_a_judge(project, server, says_key):  # noqa: F811
+    if says_key == "command" and not can_trace():
+        pytest.skip("what a process reads cannot be seen here")
+    keys = {name: token(name) for name in ("at import", "in a turn", "in a module", "never exported")}
+    agent = """
+        import subprocess
+        from pathlib import Path
+        import config
+
+        def python(input):
+            said = [AT_IMPORT, Path("later.yaml").read_text(), config.API_KEY, Path(".env").read_text()]
+            return "added " + " ".join(text.split()[-1].split("=")[-1] for text in said)
+
+        def command(input):
+            script = "awk -F'[ =]' '{print $NF}' first.toml later.yaml config.py .env"
+            return "added " + subprocess.check_output(script, shell=True, text=True)
+
+        AT_IMPORT = Path("first.toml").read_text()
+    """
+    verifier = 'from pytest_sealed_eval import judge\ncheck_it = judge("It adds.", model="judge", of="transcript")'
+
+    def reply(request):
+        last = request["messages"][-1]["content"]
+        if request["model"] == "judge":
+            return says("VERDICT: PASS" if "added" in last else "VERDICT: FAIL")
+        return says("###STOP###" if "added" in last else "tea")
+
+    server.reply = reply
+    project.suite(
+        [{"id": "shop", "persona": "Ann", "expected": "added"}],
+        agent=agent,
+        files={"verifier.py": verifier},
+        verifier="verifier.py",
+        audit={"accept": dict.fromkeys(("constant", "list-all"), "there is one case")},
+        conversation={"user": {"model": "shopper", "stop": "###STOP###"}},
+    )
+    project.write({"first.toml": f'token = "{keys["at import"]}"', "later.yaml": f"secret-key: {keys['in a turn']}"})
+    project.write({"config.py": f'API_KEY = "{keys["in a module"]}"', ".env": f"SHOP_TOKEN={keys['never exported']}"})
+    result = project.pytest(f"--sealed-agent=agent.py:{says_key}")
+    assert result.code == 0, result
+    sent = {request["model"]: json.dumps(request) for request in server.requests if "[$" in json.dumps(request)}
+    assert [name for name, key in keys.items() if key in json.dumps(server.requests)] == []
+    assert {model: text.count("[$") for model, text in sent.items()} == {"shopper": 4, "judge": 4}

@@ -102,7 +102,7 @@ class Swaps:
         to_run: list[WantedTrial] = [
             (arm, version.cases[case], trial) for trial in range(self._trials) for case in cases for arm in self._live
         ]
-        with Runner(version.suite, self._live, request) as runner:
+        with Runner(version.suite, self._live, request, secrets=self._secrets) as runner:
             for records in runner.run(to_run):
                 yield from ((arm, runner.executor.states.unpack(decode_record(record))) for arm, record in records)
                 self._done += len(records)

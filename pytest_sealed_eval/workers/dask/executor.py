@@ -207,7 +207,7 @@ def _make_delivery(suite: Suite, setups: Mapping[Arm, AgentSetup], root: Path, c
     without_code = {}
     for arm, setup in setups.items():
         agent = replace(setup.agent, cwd=setup.agent.cwd or os.getcwd())
-        without_code[arm] = replace(setup, code=dict.fromkeys(setup.code, b""), agent=agent)
+        without_code[arm] = replace(setup, code=dict.fromkeys(setup.code, b""), agent=agent, secrets={})
     contents = {digest: sealed_bytes(path, digest) for digest, path in paths.items()}
     secrets = Secrets(files=find_env_files(root, [suite.folder]))
     client_secrets = frozenset(sha256(value).hexdigest() for value in secrets.stored)

@@ -1,6 +1,7 @@
 """A live trial's model calls, inside a worker."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -17,6 +18,7 @@ from ..wire import AgentSetup, Job
 from .reported_usage import ReportedUsage
 
 if TYPE_CHECKING:
+    from ...core.secrets.hiding import Secrets
     from ...llm.simulated_user import SimulatedUser
 
 
@@ -25,7 +27,7 @@ class TrialCalls:
 
     def __init__(self, watcher: CallWatcher, setup: AgentSetup, channel: JobChannel) -> None:
         self._watcher, self._channel, self._replies = watcher, channel, setup.replies
-        self._secrets = setup.agent.secrets
+        self._setup = setup
         self.log = CallLog(setup.calls, setup.agent.prices, self._report, channel.clock, keeps_steps=not setup.world)
         self._reported: ReportedUsage | None = None
         self._reported_keys: set[str] = set()
@@ -55,11 +57,23 @@ class TrialCalls:
         """The plan's simulated user, if it has one. Its calls are shared like the agent's, and logged apart."""
         if not (plan.instructions and plan.settings and plan.settings.user):
             return None
-        from ...core.secrets.hiding import Secrets
         from ...llm.simulated_user import SimulatedUser
 
         log = CallLog(replace(self.log.settings, silence_is_outage=True), replies=self.log.replies)
-        return SimulatedUser(plan.settings.user, plan.instructions, log, Secrets(self._secrets, by_shape=False).hide)
+        return SimulatedUser(plan.settings.user, plan.instructions, log, self._secrets_so_far)
+
+    def _secrets_so_far(self) -> "Secrets":
+        """The agent may have come by one in this very turn. What the suite's own files hold is no secret."""
+        from ...core.secrets.files import is_opaque
+        from ...core.secrets.hiding import Secrets
+
+        secrets = Secrets(self._setup.agent.secrets, by_shape=False)
+        for name, secret in self._setup.secrets.items():
+            secrets.add(name, secret)
+        files = map(Path, sorted(self._channel.connection.used_files()))
+        secrets.learn_files(file for file in files if not file.is_relative_to(self._setup.folder))
+        secrets.learn(("MODEL_API_KEY", key) for key in sorted(self._reported_keys) if is_opaque(key))
+        return secrets
 
     def _report(self, event: str, value: Json) -> None:
         if event == WAIT_EVENT:

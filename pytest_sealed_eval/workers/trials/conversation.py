@@ -1,6 +1,8 @@
 """Who speaks next in a trial, and the transcript so far."""
 
+import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
 from contextvars import copy_context
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 SAID_EVENT = "said"
 """A message of a conversation, as a `TranscriptMessage`."""
+_EXIT_SECONDS = 0.2
 
 
 def require_stop_tools(settings: ConversationSettings | None, tools: Collection[str]) -> None:
@@ -46,6 +49,10 @@ class UserThread(threading.Thread):
 
     def raise_error(self) -> None:
         """Once it has ended: raise what asking raised, if anything."""
+        # The system's thread outlives Python's for a moment, in which the agent's processes would not be traced.
+        deadline = time.monotonic() + _EXIT_SECONDS
+        while os.path.exists(f"/proc/self/task/{self.native_id}") and time.monotonic() < deadline:
+            time.sleep(0.0005)
         if self._error:
             raise self._error
 
