@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from ..agents.types import Suspects
 from ..core.values import Frozen, fingerprint
 from ..workers import fingerprints
@@ -62,6 +60,8 @@ def _of_node_modules(root: Path) -> str:
 
 
 def _of_server(address: str) -> str:
+    import psutil  # It is slow to import.
+
     with suppress(psutil.Error, OSError, ValueError):
         if ids := sorted({process.pid for process in listeners(f"tcp://{address}")}):
             return fingerprint(ids)
