@@ -9,7 +9,6 @@ from ..agents.types import Suspects
 from ..core.values import Frozen, fingerprint
 from ..workers import fingerprints
 from .header import AgentIdentity
-from .vetting.services import listeners
 
 
 class LocalSetUp(Frozen):
@@ -61,6 +60,8 @@ def _of_node_modules(root: Path) -> str:
 
 def _of_server(address: str) -> str:
     import psutil  # It is slow to import.
+
+    from .vetting.services import listeners
 
     with suppress(psutil.Error, OSError, ValueError):
         if ids := sorted({process.pid for process in listeners(f"tcp://{address}")}):

@@ -27,7 +27,6 @@ from .header import AgentIdentity
 from .request import Request
 from .store import HEADER_FILE, Run, Store
 from .stored_trials import StoredTrials, trials_of_replay, trials_of_run
-from .vetting.services import commands_at
 
 
 class ResolvedAgent(Frozen):
@@ -57,6 +56,8 @@ def stored_agents(agents: Mapping[Arm, ResolvedAgent]) -> dict[Arm, StoredTrials
 def agent_use(agents: Mapping[Arm, ResolvedAgent], run: Run, root: Path) -> AgentUse:
     """What the agents have been seen to use so far, in `run` or in the one that their trials come from."""
     seen = {arm: agent.recorded or run.header.agents[arm] for arm, agent in agents.items()}
+    from .vetting.services import commands_at  # psutil is slow to import.
+
     addresses = {address for each in seen.values() for address in (*each.services, *each.local_models)}
     return AgentUse(
         files=[root / path for path in seen["candidate"].files],
