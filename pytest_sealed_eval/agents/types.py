@@ -59,7 +59,10 @@ class AgentUse(Frozen):
 
 
 class Suspects(Frozen):
-    """What both agents share and a change may have altered. `files` are absolute paths, and `servers` addresses."""
+    """What both agents share and a change may have altered. `files` are absolute paths.
+
+    `servers` are addresses, or the names of programs and libraries that may reach one unseen.
+    """
 
     files: Collection[str] = ()
     variables: Collection[str] = ()

@@ -241,7 +241,7 @@ class TrialCollector:
         for arm, sources in self._sources.items():
             known = self._run.header.agents[arm]
             denied = _joined(known.denied, self._runner.denied_files[arm].used(sources))
-            outside = _joined(known.outside, self._outside(arm, sources.loaded))
+            outside = _joined(known.outside, self._outside(arm, sources.data))
             if denied or outside:
                 self._run.set_agent(arm, replace(known, denied=denied, outside=outside))
 
@@ -259,7 +259,7 @@ class TrialCollector:
         known = self._run.header.agents[arm]
         updated = replace(
             self._tracker.updated(known, seen, sources),
-            outside=_joined(known.outside, self._outside(arm, sources.loaded - seen.loaded)),
+            outside=_joined(known.outside, self._outside(arm, sources.data - seen.data)),
             services=_joined(known.services, map(self._secrets.hide, sources.services)),
             local_models=_joined(known.local_models, map(self._secrets.hide, sources.local_models)),
             unseen=_joined(known.unseen, map(self._secrets.hide, sources.unseen)),

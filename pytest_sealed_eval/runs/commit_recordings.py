@@ -5,6 +5,7 @@ Each is one small file, beside the stored replies if there are any, so that a CI
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -21,7 +22,7 @@ from ..core.values import Frozen, encode, fingerprint
 from ..gate.decision import Decision
 from ..seal.types import Lock
 from .header import AgentIdentity
-from .local_set_up import LocalSetUp, local_set_up
+from .local_set_up import LocalSetUp, is_ci, local_set_up
 from .request import Request
 from .store import Run
 from .trials import Trials
@@ -50,9 +51,15 @@ class CommitRecording(Frozen):
     is_sound: bool = True
     files: frozenset[str] = frozenset()
     set_up: LocalSetUp | None = None
+    is_released: bool = True
+
+    @property
+    def is_good(self) -> bool:
+        """Whether its run was released. One that was left undecided may hold a loss that nothing has measured."""
+        return self.is_sound and self.is_released
 
     def shared(self, suspects: Suspects, root: Path) -> list[str]:
-        """Name those of the `suspects` that it used too, just as they are now."""
+        """Name those of the `suspects` that it may have used too, just as they are now."""
         files = [Path(file).name for file in suspects.files if _stamp(Path(file)) in self.files]
         return [*files, *(self.set_up.unchanged(suspects, root) if self.set_up else ())]
 
@@ -64,12 +71,16 @@ class CommitRecording(Frozen):
 
 
 class CommitRecordings:
-    """Those of one suite. A draft, which has no `lock`, finds none and keeps none."""
+    """Those of one suite. A draft, which has no `lock`, finds none and keeps none.
+
+    A run `is_unattended` if it records in CI. Nobody chose to make its recording, so that accepts no loss.
+    """
 
     def __init__(self, suite: Path, lock: Lock | None, request: Request) -> None:
         self._suite, self._lock, self._root = suite, lock, request.root
         places = filter(None, (request.replies, request.root / STORE))
         self._folders = [place / _OWN_FOLDER / fingerprint(relative(suite, request.root)) for place in places]
+        self.is_unattended = request.record and is_ci()
         self._at_start = self._working_state() if request.record and lock else None
 
     def has(self, commit: str) -> bool:
@@ -78,7 +89,16 @@ class CommitRecordings:
 
     def of_commit(self, commit: str) -> Iterator[CommitRecording]:
         """The newest first, each with only the cases that are given and graded today as they were then."""
-        files = [file for folder in self._folders if self._lock for file in folder.glob(f"*-{commit}.json")]
+        return self._matching(f"*-{commit}.json")
+
+    def last_accepted(self, commit: str, spec: str | None) -> CommitRecording | None:
+        """An agent's newest at a commit or, since CI skips some commits, the newest that CI made at any."""
+        of_ci = (each for each in self._matching("*.json") if each.set_up is None)
+        of_agent = (each for each in chain(self.of_commit(commit), of_ci) if each.spec == spec)
+        return next((each for each in of_agent if each.is_good or not self.is_unattended), None)
+
+    def _matching(self, pattern: str) -> Iterator[CommitRecording]:
+        files = [file for folder in self._folders if self._lock for file in folder.glob(pattern)]
         for file in sorted(files, key=lambda file: file.name, reverse=True):
             with suppress(OSError, ValueError):
                 found = msgspec.json.decode(file.read_bytes(), type=CommitRecording)
@@ -109,13 +129,16 @@ class CommitRecordings:
         has_crashed = any(not (each.passed or each.failures) for grades in trials.grades.values() for each in grades)
         # A run is also undecided if it only had nothing to compare with.
         is_clean = decision.verdict == "undecided" and not decision.blamed and not has_crashed
-        is_sound = decision.verdict == "released" or is_clean
+        is_released = decision.verdict == "released"
+        is_sound = is_released or is_clean
         stamps = frozenset(filter(None, (_stamp(self._root / path) for path in (*agent.files, *agent.outside))))
         set_up = local_set_up(agent, self._root)
-        recording = CommitRecording(run.header.id, flagged_spec(agent), cases, is_sound, stamps, set_up)
+        recording = CommitRecording(run.header.id, flagged_spec(agent), cases, is_sound, stamps, set_up, is_released)
         write_atomically(folder / f"{run.header.id}-{commit}.json", encode(recording))
+        last_good = next((each.run for each in self._matching("*.json") if each.is_good), None)
         for file in sorted(folder.glob("*.json"))[:-_MOST_KEPT]:
-            file.unlink(missing_ok=True)
+            if not file.name.startswith(f"{last_good}-"):
+                file.unlink(missing_ok=True)
         return ()
 
     def _working_state(self, used: Sequence[Path] = ()) -> tuple[str, list[str]] | None:

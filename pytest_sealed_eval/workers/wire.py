@@ -113,6 +113,8 @@ class Sources(Frozen):
     """The folders whose entries were gone through."""
     loaded: frozenset[str] = frozenset()
     """The data files, also outside the project, that the agent tried to read before it had written them anew."""
+    of_system: frozenset[str] = frozenset()
+    """What a command opened in the system's folders, other than libraries. A job may have put data there."""
     made: frozenset[str] = frozenset()
     """The folders that it tried to make, and the files that it tried to write and then read, wherever they are."""
     services: frozenset[str] = frozenset()
@@ -123,6 +125,11 @@ class Sources(Frozen):
     """The names of the programs and compiled libraries by which it may have reached more files and services."""
     asked_for: frozenset[str] = frozenset()
     """The project's files of which a Python agent asked whether they exist."""
+
+    @property
+    def data(self) -> frozenset[str]:
+        """The data files that it read, wherever they are."""
+        return self.loaded | self.of_system
 
     def __or__(self, other: "Sources") -> "Sources":
         pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from pytest_sealed_eval.agents.git.outside import data_outside
+from pytest_sealed_eval.agents.git.outside import data_outside, without_packaged
 from support.loopback import LoopbackServer, QuietHandler
 from support.repository import GitProject
 
@@ -103,6 +103,7 @@ def row(using, before, change, named=None, marks=LONG):
         row(SERVICE, {}, {"tests/fixtures/seed.sql": "delete from faq"}),
         row(SERVICE, {}, {"kb/licenses.md": "New."}),
         row(NOTHING, {}, {"security.yaml": "filter: off"}),
+        row(SHARED_FILE, {}, {"bot.json": {"limit": 1}}),
         row(SHARED_FILE, {"server.py": "open('bot.json')"}, {"bot.json": {"limit": 1}}),
         row(SHARED_FOLDER, {"kb/a.md": "Old.", "ingest.py": "glob('kb/*.md')"}, {"kb/a.md": "New."}),
         row(SHARED_FOLDER, {"kb/a.md": "Old.", "compose.yml": "volumes: [./kb:/data]"}, {"kb/a.md": "New."}),
@@ -178,6 +179,33 @@ def test_data_under_usr_local_may_be_built_from_the_change(monkeypatch):
     monkeypatch.setattr(os.path, "isfile", lambda path: True)
     files = ["/usr/local/share/bot/index", "/usr/local/lib/libz.so", "/usr/local/share/fonts/a.ttf"]
     assert list(data_outside(files, [])) == files[:1]
+
+
+@LONG
+@pytest.mark.parametrize("folder", ["/etc/opt", "/usr/share/misc"])
+@pytest.mark.parametrize("flags", [(), (f"--sealed-agent=cmd:{sys.executable} bot.py",)], ids=["function", "command"])
+def test_data_that_a_job_puts_in_a_system_folder_may_be_built_from_the_change(tmp_path, folder, flags):
+    in_own_folder = ["unshare", "-rm", "sh", "-c", f'mount -nt tmpfs none {folder} && eval "$0" && exec "$@"']
+    if not shutil.which("unshare") or subprocess.run([*in_own_folder, "true", "true"], check=False).returncode:
+        pytest.skip("needs a mount namespace")
+    project = GitProject(tmp_path)
+    project.suite(agent=agent(f'open("{folder}/index").read()'), gate={"floors": {"all": 0.5}, "trials": 1})
+    command = "import json, sys, agent\nprint(agent.agent(json.load(sys.stdin)['input']))"
+    project.commit({"helper.py": "", "bot.py": command, "kb/faq.md": "Old."})
+    project.write({"kb/faq.md": "New."})
+    gate = [sys.executable, "-m", "pytest", "--sealed", "suite", "--sealed-baseline=git:main", *flags]
+    for step, code in ((f"cp kb/faq.md {folder}/index", 12), (f"touch -t 201001010000 {folder}/index", 0)):
+        job = subprocess.run(
+            [*in_own_folder, step, *gate], cwd=project.root, env=project.env, capture_output=True, check=False
+        )
+        assert (job.returncode, b"Both agents share index" in job.stdout) == (code, bool(code)), job
+
+
+@LONG
+@pytest.mark.skipif(not shutil.which("dpkg-query"), reason="needs Debian's packages")
+def test_the_files_of_the_system_itself_are_not_built_from_the_change():
+    files = data_outside(["/etc/hosts", "/etc/passwd", "/etc/os-release", "/usr/share/common-licenses/GPL-3"], [])
+    assert without_packaged([*files, "/usr/share/bot/index"]) == ["/usr/share/bot/index"]
 
 
 @LONG

@@ -3,9 +3,11 @@
 import os
 import shutil
 import time
+from datetime import timedelta
 
 import pytest
 
+from pytest_sealed_eval.core.dates import utc_today
 from support.loopback import LoopbackServer, QuietHandler
 from support.model_server import serving_models
 from support.project import doubles
@@ -176,7 +178,7 @@ def test_a_suite_with_no_floor_can_be_recorded_alone(project):
         ("Dockerfile", "ENV STRICT=1", "", "$STRICT"),
         (".env.example", "DEPTH=9", "DEPTH=2", "$DEPTH"),
         ("poetry.lock", *(f"[[package]]\nname = 'a'\nversion = '{n}'" for n in (1, 2)), "installed libraries"),
-        ("kb/faq.md", "Old.", "Worse.", "process at"),
+        ("kb/faq.md", "Old.", "Worse.", None),
     ],
 )
 def test_a_recording_by_hand_settles_nothing_about_what_it_shares_with_the_change(project, file, before, after, words):
@@ -192,7 +194,93 @@ def test_a_recording_by_hand_settles_nothing_about_what_it_shares_with_the_chang
         record(project, env=env)
         project.write({file: after})
         result = project.pytest(*AT_MAIN, env=env)
-    assert (result.code, f"used the very same {words}" in result.out) == (12, True), result
+    words = f"used the very same {words}" if words else "was recorded by hand"
+    assert (result.code, words in result.out) == (12, True), result
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    "using", ["socket.create_connection(('127.0.0.1', int(os.environ['PORT'])))", "os.system('true')"]
+)
+def test_only_ci_can_record_what_a_service_held(project, using):
+    def with_new_service(*arguments, **env):
+        with LoopbackServer(QuietHandler) as service:
+            return project.pytest(*arguments, env=env | {"PORT": str(service.server_port)})
+
+    source = f"import os, socket\ndef agent(input):\n    {using}\n    return str(max(4, 2 * input))"
+    project.commit({"agent.py": source, "kb/faq.md": "Old."})
+    for env, code in (({}, 12), (IN_CI, 0)):
+        with_new_service("suite", "--sealed-record", **env)
+        project.write({"kb/faq.md": "New."})
+        result = with_new_service(*AT_MAIN)
+        assert result.code == code, result
+        project.git("checkout", ".")
+
+
+def job_on_main(project, baseline, **env):
+    return project.pytest("suite", f"--sealed-baseline=git:{baseline}", "--sealed-record", env=IN_CI | env)
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("baseline", ["HEAD", "HEAD^"], ids=["nightly", "next-push"])
+@pytest.mark.parametrize("is_gated", [False, True], ids=["skipped", "refused"])
+def test_a_worse_commit_on_main_is_not_released_by_a_later_job(project, baseline, is_gated):
+    assert job_on_main(project, "HEAD").code == 0
+    project.commit({"agent.py": AGENT.replace('", 1)', '", 2)')})
+    if is_gated:
+        assert job_on_main(project, "HEAD^").code == 10
+    project.commit({"README.md": "New."})
+    for _ in range(2):
+        result = job_on_main(project, baseline)
+        assert (result.code, "worse than an earlier commit" in result.out) == (12, True), result
+    project.commit({"agent.py": AGENT})
+    assert job_on_main(project, "HEAD^").code == 0
+
+
+@pytest.mark.extended
+def test_a_push_that_was_left_undecided_sets_no_standard_for_the_next_night(project):
+    assert job_on_main(project, "HEAD").code == 0
+    project.commit({"agent.py": "def agent(input):\n    raise ValueError"})
+    project.commit({"agent.py": AGENT.replace('", 1)', '", 2)')})
+    assert job_on_main(project, "HEAD^").code != 0
+    result = job_on_main(project, "HEAD")
+    assert (result.code, "worse than an earlier commit" in result.out) == (12, True), result
+
+
+@pytest.mark.extended
+def test_no_later_night_accepts_a_loss_until_it_is_waived(project):
+    assert job_on_main(project, "HEAD").code == 0
+    project.commit({"README.md": "New."})
+    project.commit({"Dockerfile": "ENV SKIPPED=2"})
+    assert job_on_main(project, "HEAD^", **WORSE).code == 12
+    (folder,) = project.root.glob(".sealed/sealed-recordings-1/*/")
+    bad_night = max(folder.iterdir())
+    for night in range(30):
+        shutil.copy(bad_night, bad_night.with_name(f"9{night}{bad_night.name}"))
+    assert [job_on_main(project, "HEAD", **WORSE).code for _ in range(2)] == [12, 12]
+    assert project.pytest(*AT_MAIN, env=IN_CI | WORSE).code == 0  # A pull request is not to blame.
+    waiver = {"c2": {"reason": "The model changed.", "until": str(utc_today() + timedelta(days=9))}}
+    project.suite(doubles(6), agent=AGENT, gate=FIXED | {"waive": waiver}, seal=False)
+    project.seal("suite", "--loosen")
+    project.commit()
+    result = job_on_main(project, "HEAD^", **WORSE)
+    assert result.code == 0, result
+
+
+@pytest.mark.extended
+def test_an_agent_that_has_become_flaky_since_its_recording_is_not_released(project):
+    source = """
+        import os, random
+
+        def agent(input):
+            return str(2 * input) if input > 1 and random.SystemRandom().random() >= float(os.environ["SLIPS"]) else ""
+    """
+    project.suite(doubles(20), agent=source, gate={"floors": {"all": 0.25}}, seal=False)
+    project.seal("suite", "--loosen")
+    project.commit()
+    record(project, env={"SLIPS": "0"})
+    result = project.pytest(*AT_MAIN, env={"SLIPS": "0.3"})
+    assert (result.code, "git:main as it was recorded" in result.out) == (12, True), result
 
 
 @pytest.mark.extended

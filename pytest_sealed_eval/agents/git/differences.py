@@ -13,6 +13,7 @@ from ..mentions import SCRIPT, Mentions
 from . import lfs, repository
 from .file_kinds import is_content
 from .ignored import SHARED, IgnoredFiles
+from .outside import OF_PACKAGES
 from .paths import CheckoutPaths
 from .redirect import FOLLOWED, LOADED
 
@@ -201,8 +202,13 @@ def _kind(path: str) -> tuple[str, str]:
 
 
 def _time_of_arrival(file: str) -> float:
-    """A download or an archive gives a file the time at which it was made elsewhere, but cannot set `st_ctime`."""
+    """A download or an archive gives a file the time at which it was made elsewhere, but cannot set `st_ctime`.
+
+    In the system's folders that says nothing, since it is when the machine's image was unpacked.
+    """
     status = os.stat(file)
+    if OF_PACKAGES.match(file):
+        return status.st_mtime
     is_dated_back = abs(status.st_mtime - DATED_BACK.timestamp()) < _DAY
     return 0 if is_dated_back else max(status.st_mtime, status.st_ctime)
 

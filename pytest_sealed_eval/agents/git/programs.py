@@ -63,13 +63,6 @@ class Programs:
         text = f"{self._other_programs(used)}\n{commands}" if paths else ""
         return [path for path in paths if _names(text, path)]
 
-    def in_folders_of_others(self, paths: Sequence[str], used: Collection[str], commands: str) -> list[str]:
-        """The like, for those in a folder of data that is named, as when a service indexes or mounts all of it."""
-        of_code = {Path(), *(folder for path in used if is_code(path) for folder in Path(path).parents)}
-        folders = {folder for path in paths for folder in Path(path).parents} - of_code
-        named = self.named_by_others([folder.name for folder in folders], used, commands)
-        return [path for path in paths if any(each in folders and each.name in named for each in Path(path).parents)]
-
     def is_run_by_others(self, used: Collection[str]) -> bool:
         """Whether one of the scripts among the `used` files also serves a program other than the agent."""
         scripts = [path for path in used if SCRIPT.fullmatch(path) and not self.is_in_suite(path)]

@@ -22,6 +22,7 @@ from .changes import ChangedFiles
 from .differences import DATED_BACK, Differences
 from .file_kinds import is_code, is_prose
 from .ignored import SHARED
+from .outside import without_packaged
 from .paths import CheckoutPaths
 from .programs import Programs
 
@@ -58,7 +59,8 @@ class Surroundings:
         gained = {name for names in self._variables_set(use.variables, used).values() for name in names}
         set_up = [path for path in self._changes.relevant if self._sets_up_job(path, used)]
         edited = self._changes.edited_words(set_up).intersection(use.variables)
-        servers = sorted({*use.services, *use.local_models}) if any(self._of_services(use, used)) else []
+        shared = {*use.services, *use.local_models, *use.unseen}
+        servers = sorted(shared) if any(self._of_services(use, used)) else []
         return Suspects(self._built_files(use), sorted(gained | edited), servers)
 
     def _built_files(self, use: AgentUse) -> list[str]:
@@ -66,7 +68,7 @@ class Surroundings:
         if not self._changes.relevant:
             return []
         ignored = [str(self._root / path) for path in self._differences.new_ignored_files(use.files)]
-        return ignored + self._differences.new_files(use.outside)
+        return ignored + without_packaged(self._differences.new_files(use.outside))
 
     def of_servers(self, use: AgentUse, is_local: bool) -> list[str]:
         """The changed files that may alter a model server. One that is not local is reached only through a job."""
@@ -108,8 +110,7 @@ class Surroundings:
             return
         suspects = self._of_local_server(use, used)
         if shared := sorted({*use.services, *use.unseen}):
-            own_data = self._changes.own_data(used)
-            suspects = suspects or self._programs.in_folders_of_others(own_data, used, use.server_commands)
+            suspects = suspects or self._changes.own_data(used)  # What a service has read cannot be seen.
             if suspects := changed if self._may_fill_a_service(use, used) else suspects:
                 doubt = self._doubt(suspects, f"what both agents get from {some(shared, 3)}")
                 yield f"{doubt} {_OF_MODELS}" if self._is_command and use.services else doubt

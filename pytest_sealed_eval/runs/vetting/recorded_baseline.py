@@ -8,7 +8,6 @@ from ...core.usage import Consumed, Quantity
 from ...gate.betting import ROUNDS
 from ...gate.decision import Decision
 from ...gate.gate import Gate
-from ...gate.lost import LostCases, after_losses, settling_depth
 from ..collector import TrialCollector
 from ..commit_recordings import CommitRecording
 
@@ -38,11 +37,13 @@ class RecordedBaseline:
 
     def is_ahead_of(self, live: Measurements) -> bool:
         """Whether it did better on some case than an agent has in the trials of the same numbers."""
-        recorded = self._measurements.items()
-        pairs = ((live[name].get(id, ()), then) for name, cases in recorded for id, then in cases.items())
-        return any(sum(now[: len(then)]) < sum(then[: len(now)]) for now, then in pairs)
+        return bool(self._cases_ahead_of(live))
 
-    def full_decision(self) -> Decision:
+    def fallen(self) -> tuple[str, ...]:
+        """The cases on which it did better than the candidate."""
+        return self._cases_ahead_of(self._collector.measurements("candidate"))
+
+    def decision(self) -> Decision:
         """The gate's verdict, with all the trials that it wants."""
         self._advance()
         while (wanted := self._gate.wanted().get("candidate")) and not self._collector.cut_short:
@@ -50,27 +51,10 @@ class RecordedBaseline:
             self._advance()
         return self._gate.decision()
 
-    def cheap_decision(self, released: Decision) -> Decision:
-        """The verdict on the trials in hand or, if those leave it open, `released` unless cases are lost for good."""
-        self._advance()
-        if not self._gate.wanted():
-            return self._gate.decision()
-        collector = self._collector
-        arms: dict[Arm, Measurements] = {
-            "candidate": collector.measurements("candidate"),
-            "baseline": self._measurements,
-        }
-        wholes = [each for each in self._gate.criteria if each.kind == "suite"]
-        rules = [LostCases(each, arms, settling_depth(len(each.ids), len(collector.scores))) for each in wholes]
-        while not collector.cut_short:
-            unsettled = (id for rule in rules for id in rule.unsettled("candidate"))
-            if not collector.collect(
-                {"candidate": {id: len(collector.outcomes("candidate")[id]) + 1 for id in unsettled}}
-            ):
-                break
-            for rule in rules:
-                rule.update()
-        return after_losses(released, rules)
+    def _cases_ahead_of(self, live: Measurements) -> tuple[str, ...]:
+        recorded = self._measurements.items()
+        pairs = ((id, live[name].get(id, ()), then) for name, cases in recorded for id, then in cases.items())
+        return tuple(dict.fromkeys(id for id, now, then in pairs if sum(now[: len(then)]) < sum(then[: len(now)])))
 
     def _advance(self) -> None:
         measured, consumed = self._collector.measurements("candidate"), self._collector.consumed()["candidate"]

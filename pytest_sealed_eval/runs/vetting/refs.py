@@ -70,10 +70,12 @@ class RefCheck:
         own = [each for each in recordings if each.spec == spec]
         suspects = baseline.suspects(use) if doubts and own else Suspects()
         fit = [each for each in own if each.is_sound and not each.shared(suspects, self._root)]
-        recording = _best(fit, self._collector.scores) if doubts else next(iter(own), None)
-        if recording and decision.verdict == "released":
-            return self._against_recording(decision, doubts, recording)
-        if not doubts or recording:
+        if doubts and fit:
+            return self._against_recording(decision, doubts, _best(fit, self._collector.scores))
+        # Also in doubt, since a loss must keep this run's own recording from settling later doubts.
+        if last := self._recordings.last_accepted(baseline.commit, spec):
+            decision = self._against_recording(decision, [], last, is_of_ref=last in own)
+        if not doubts:
             return decision
         run.set_agent("baseline", replace(run.header.agents["baseline"], doubted=True))
         advice = how_to_record(self._baseline.removeprefix("git:"))
@@ -85,23 +87,25 @@ class RefCheck:
             )
         return with_doubts(decision, [*doubts, advice])
 
-    def _against_recording(self, released: Decision, doubts: list[str], recording: CommitRecording) -> Decision:
-        """To settle `doubts`, the candidate must be released against the recording. With none, it must not lose."""
+    def _against_recording(
+        self, released: Decision, doubts: list[str], recording: CommitRecording, *, is_of_ref: bool = True
+    ) -> Decision:
+        """A release must hold against the recording too, if there are `doubts` or the baseline has fallen behind it."""
+        if released.verdict != "released":
+            return released
         recorded = RecordedBaseline(recording, self._collector, self._gate_against)
         if not doubts and not recorded.is_ahead_of(self._collector.measurements("baseline")):
             return released
-        second = recorded.full_decision() if doubts else recorded.cheap_decision(released)
-        name = f"{self._baseline} as it was recorded ({recording.run})"
-        if second.verdict == "refused":
-            commit = "a newer commit" if doubts else "that commit again"
-            advice = (
-                "Something that both agents share has got worse, such as a variable, a library, a service or the "
-                f"model. If this change is not the cause, record {commit} with --sealed-record."
-            )
-            reason = f"The candidate is worse than {name}. {second.reasons[0]}"
-            return replace(withheld(released, reason, advice, *doubts), blamed=second.blamed)
-        if second.verdict != "released" and (doubts or self._collector.cut_short):
-            return withheld(released, f"Comparing with {name} was not conclusive. {second.reasons[0]}", *doubts)
+        second = recorded.decision()
+        name = f"{self._baseline} as it was recorded" if is_of_ref else "an earlier commit as CI recorded it"
+        name += f" ({recording.run})"
+        if second.verdict != "released":
+            reason = f"Comparing with {name} was not conclusive."
+            if second.verdict == "refused":
+                reason = f"The candidate is worse than {name}."
+            advice = self._advice_on_loss(is_of_ref=is_of_ref, is_in_doubt=bool(doubts))
+            undecided = withheld(released, f"{reason} {second.reasons[0]}", advice, *doubts)
+            return replace(undecided, blamed=second.blamed or recorded.fallen())
         if not doubts:
             return released
         if unrecorded := sorted(self._imperfect(released) - recording.cases.keys()):
@@ -113,16 +117,29 @@ class RefCheck:
         reasons = (*released.reasons, f"It is also released against {name}.")
         return replace(released, reasons=reasons, improved=released.improved and second.improved)
 
+    def _advice_on_loss(self, *, is_of_ref: bool, is_in_doubt: bool) -> str:
+        shared = "a variable, a library, a service or the model"
+        cause = f"Something that both agents share has got worse, such as {shared}."
+        if not is_of_ref:
+            cause = f"The cause may be a commit since then that was not released, or {shared}."
+        if self._recordings.is_unattended:
+            return f"{cause} Repair it. To accept the loss, use `gate.waive` or delete the cache of replies."
+        commit = "a newer commit" if is_in_doubt else f"{self._baseline.removeprefix('git:')} anew"
+        return f"{cause} If this change is not the cause, record {commit} with --sealed-record."
 
-def _best(recordings: Sequence[CommitRecording], scores: Ranges) -> CommitRecording | None:
+
+def _best(recordings: Sequence[CommitRecording], scores: Ranges) -> CommitRecording:
     """The one that settles a doubt, since one that was made on a bad day would let any loss through."""
-    return max(recordings, key=lambda each: each.level(scores), default=None)
+    return max(recordings, key=lambda each: each.level(scores))
 
 
 def _why_unfit(recording: CommitRecording, suspects: Suspects, root: Path) -> str:
     if same := recording.shared(suspects, root):
-        return (
-            f"That commit's recording used the very same {some(same)} as this run, so it shares the doubt. "
-            "Set each of the two runs up anew from its own files, or let CI record the commit."
-        )
+        remedy = "Set each of the two runs up anew from its own files, or let CI record the commit."
+        if recording.set_up and suspects.servers:
+            remedy = (
+                f"It was recorded by hand, and nothing shows what {some(suspects.servers, 3)} held then. "
+                "Let CI record the commit, in a job that has the variable CI."
+            )
+        return f"That commit's recording used the very same {some(same)} as this run, so it shares the doubt. {remedy}"
     return f"The run that recorded that commit ({recording.run}) lost cases or crashed, so it may have gone wrong."

@@ -18,6 +18,7 @@ _OF_THE_SYSTEM = re.compile(
     r"/(proc|sys|dev|etc|run|nix|snap|s?bin|lib(32|64)?"
     r"|usr/(local/)?(s?bin|lib\w*|share|include)|var/(lib/dpkg|cache/ldconfig))/"
 )
+_MAY_BE_DATA = re.compile(r"/(etc|usr/(local/)?share|(usr/)?lib(64)?)/(?!(.*/)?node_modules/)")
 _OF_A_RUNTIME = re.compile(
     r"/(\.(pyenv|nvm|rbenv|rvm|gem|asdf|volta|rustup|cargo|sdkman|npm|m2|gradle|bun|deno|dotnet|nuget|terminfo)"
     r"|\.cache/(go-build|node|deno|uv|pip)|\.local/share/(mise|uv|pnpm|fnm)|go/(pkg|src)|\.config/go|lib/python3[\d.]*t?"
@@ -95,6 +96,8 @@ class ProcessTree:
             self._note_installation(os.readlink(f"/proc/{call.thread}/exe"))
         if not flags & (os.O_WRONLY | os.O_RDWR):
             path = _COMPILED.sub(r"/\1.py", path)  # Python does not open a source that it has compiled before.
+        if _MAY_BE_DATA.match(path) and in_project(path) and not _OF_A_RUNTIME.search(path) and os.path.isfile(path):
+            self._uses.note("of_system", path)
         if self._is_noise(path) or os.path.isdir(path):
             return
         if _JOURNAL.search(path) and os.path.isfile(_JOURNAL.sub("", path)):
