@@ -77,6 +77,8 @@ class Checkout(Frozen):
     commit: str
     lock: bytes | None
     has_own_libraries: bool
+    is_recorded: bool
+    """Whether any agent has a recording at `commit`."""
     doubts: Callable[[bool], list[str]]
     """After its trials: each reason, with advice, to doubt that what ran was the agent of that commit.
 

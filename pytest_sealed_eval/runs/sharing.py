@@ -19,6 +19,7 @@ from ..gate.decision import Verdict
 from ..llm.replies.types import ReplySettings
 from ..suite.types import Suite
 from ..workers.executor import EndedTrials
+from .local_set_up import is_ci
 from .request import Request
 from .resolve import ResolvedAgent, agent_use, live_agents
 from .round_numbers import RoundNumbers, RoundOf
@@ -131,14 +132,19 @@ class ReplySharing:
         if not copy.of_own_servers or not checkouts:
             return set()
         use = agent_use(self._agents, self._run, self._request.root)
+        # The stored replies are then older than a commit whose edits no job has looked at.
+        was_skipped = self._request.record and is_ci() and not all(each.is_recorded for each in checkouts)
         stale = set()
         for is_local in set(copy.of_own_servers.values()):
-            if files := sorted({path for checkout in checkouts for path in checkout.server_changes(use, is_local)}):
-                server = "a local model server" if is_local else "a model gateway"
-                message = f"The stored replies of {server} were dropped, since {some(files, 3)} may change it."
-                advice = f"If no edit to a file ever can, give it the attribute `{UNRELATED}` in .gitattributes."
-                self._findings.append(Finding("replies-expired", message, advice))
-                stale |= copy.expire([name for name, local in copy.of_own_servers.items() if local == is_local])
+            files = sorted({path for checkout in checkouts for path in checkout.server_changes(use, is_local)})
+            if not files and not was_skipped:
+                continue
+            server = "a local model server" if is_local else "a model gateway"
+            cause = some(files, 3) if files else "a commit that was not recorded"
+            message = f"The stored replies of {server} were dropped, since {cause} may change it."
+            advice = f"If no edit to a file ever can, give it the attribute `{UNRELATED}` in .gitattributes."
+            self._findings.append(Finding("replies-expired", message, advice if files else ""))
+            stale |= copy.expire([name for name, local in copy.of_own_servers.items() if local == is_local])
         return stale
 
     def for_judges(self, arm: Arm) -> ReplySettings | None:

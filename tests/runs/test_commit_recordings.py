@@ -347,6 +347,7 @@ def test_a_ref_that_lacks_what_its_job_would_have_built_is_in_doubt(project, the
         ("llm.acme.test", "pass", "gateway.yaml", True),
         ("llm.acme.test", "pass", "limits.py", False),
         ("localhost", "open('gateway.yaml').read()", "gateway.yaml", True),
+        ("localhost", "open('unnamed.txt').read()", "unnamed.txt", True),
         ("localhost", "import limits", "limits.py", True),
     ],
 )
@@ -362,10 +363,15 @@ def test_stored_replies_are_dropped_if_the_change_may_reach_their_server(project
             return reply.json()["choices"][0]["message"]["content"]
     """
     job = {"ci.sh": "python proxy.py gateway.yaml", "proxy.py": "import limits"}
-    project.commit({"agent.py": source, "gateway.yaml": "1", "limits.py": "1", **job})
+    project.commit({"agent.py": source, "gateway.yaml": "1", "limits.py": "1", "unnamed.txt": "1", **job})
     store = "--sealed-replies=.sealed/replies"
     with serving_models(lambda conversation: str(2 * int(conversation.said_by("user")[0]))) as server:
         record(project, store, env=server.environment | IN_CI)
         project.write({changed: "2"})
         assert project.pytest(*AT_MAIN, store, env=server.environment).code == 0
         assert len(server.requests) == (12 if is_dropped else 6)
+        project.commit()
+        paid = len(server.requests)
+        for _ in range(2):  # The first night finds a commit that has had no job.
+            assert project.pytest(*AT_MAIN, store, "--sealed-record", env=server.environment | IN_CI).code == 0
+            assert len(server.requests) == paid + 6

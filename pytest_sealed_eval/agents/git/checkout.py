@@ -85,6 +85,7 @@ def checkout(
             commit,
             lock,
             has_own_libraries=libraries != Libraries(),
+            is_recorded=is_recorded(commit),
             doubts=lambda resumed: lacking + differences.doubts(resumed),
             shared_doubts=surroundings.doubts,
             suspects=lambda use: replace(surroundings.suspects(use), libraries=bool(lacking or differences.unbuilt)),

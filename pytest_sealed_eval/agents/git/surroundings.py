@@ -74,8 +74,8 @@ class Surroundings:
         """The changed files that may alter a model server. One that is not local is reached only through a job."""
         unread = self._differences.unused(self._changes.relevant, use.files)
         used = {*self._differences.from_root(use.files), *self._changes.relevant}.difference(unread)
-        if is_local:
-            return self._of_local_server(use, used)
+        if is_local:  # What it has read cannot be seen.
+            return self._of_local_server(use, used) + self._changes.own_data(used)
         return [*filter(self._changes.sets_up_job, unread), *self._named_by_others(use, used)]
 
     def _of_local_server(self, use: AgentUse, used: Collection[str]) -> list[str]:

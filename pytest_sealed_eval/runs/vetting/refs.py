@@ -138,7 +138,7 @@ def _why_unfit(recording: CommitRecording, suspects: Suspects, root: Path) -> st
         remedy = "Set each of the two runs up anew from its own files, or let CI record the commit."
         if recording.set_up and suspects.servers:
             remedy = (
-                f"It was recorded by hand, and nothing shows what {some(suspects.servers, 3)} held then. "
+                f"It was recorded by hand, and nothing shows what {some(sorted(suspects.servers), 3)} held then. "
                 "Let CI record the commit, in a job that has the variable CI."
             )
         return f"That commit's recording used the very same {some(same)} as this run, so it shares the doubt. {remedy}"
