@@ -18,6 +18,7 @@ from ..core.text import some
 from ..workers import fingerprints
 from ..workers.uses import in_project
 from ..workers.wire import Sources
+from .absent_files import find_hidden, has_hidden_names, hide_names
 from .header import AgentIdentity
 from .store import Store
 
@@ -25,8 +26,6 @@ _MOST_FILES_SEARCHED = 50_000
 _RECENT_RUNS = 20
 _UNKNOWN = ""
 """In `AgentIdentity.left`, until the run has ended."""
-NOTHING_LISTED = hashlib.sha256().hexdigest()
-"""In `AgentIdentity.listings`, for a file that was looked for and is not there."""
 _OF_NODE = "node_modules/"
 _LOCKS = ("package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock")
 _PROMPTS_AND_SETTINGS = (".txt", ".md", ".j2", ".jinja", ".jinja2", ".prompt", ".yaml", ".yml", ".toml")
@@ -57,7 +56,7 @@ class AgentChanges:
         libraries = [name for name, was in then.libraries.items() if self._library(name) != was]
         return [
             *(path for path, was in (then.service_files | then.files).items() if self._file(path) != was),
-            *(pattern for pattern, was in then.listings.items() if _of_listing(self._root / pattern) != was),
+            *self._come_or_gone(then),
             *(path for path, was in env_files if fingerprints.of_env_file(self._root / path, then.salt) != was),
             *(f"${name}" for name, was in variables.items() if self._variable(name, then.salt) != was),
             *(
@@ -65,6 +64,13 @@ class AgentChanges:
                 for name in libraries
             ),
         ]
+
+    def _come_or_gone(self, then: AgentIdentity) -> Iterator[str]:
+        for pattern, was in then.listings.items():
+            if has_hidden_names(pattern):
+                yield from (relative(path, self._root) for path in find_hidden(pattern, self._root, then.salt))
+            elif _of_listing(self._root / pattern) != was:
+                yield pattern
 
 
 def edited_between_runs(then: AgentIdentity, root: Path) -> list[str]:
@@ -96,6 +102,8 @@ class SourceTracker:
         """The files whose names are in the scripts of processes that are not traced."""
         # Each update goes over all the files seen so far, and a suite of workspaces has some for every case.
         self._relative = cache(partial(relative, start=root))
+        self._looked_for: dict[tuple[str, str], str] = {}
+        """By salt and path, the pattern under which a file was first noted."""
         self._like = cache(partial(_pattern_like, root=root))
 
     def updated(self, known: AgentIdentity, seen: Sources, now: Sources) -> AgentIdentity:
@@ -123,7 +131,7 @@ class SourceTracker:
             known,
             files=files,
             left=dict.fromkeys(map(self._relative, self._kept(now)), _UNKNOWN) | known.left,
-            listings=self._listings(known, now),
+            listings=self._listings(known, now, salt),
             env_files=settings | known.env_files,
             variables=dict(sorted((new_variables | known.variables).items())),
             libraries=dict(sorted((new_libraries | known.libraries).items())),
@@ -151,7 +159,7 @@ class SourceTracker:
         guessed = [str(path) for path in changed if not path.is_relative_to(self._suite)]
         return [*(path for path in now.written if path.removesuffix("-wal") in now.loaded), *guessed]
 
-    def _listings(self, known: AgentIdentity, now: Sources) -> dict[str, str]:
+    def _listings(self, known: AgentIdentity, now: Sources, salt: str) -> dict[str, str]:
         """A file that is added where the agent looks for it or its like changes it, unless it writes such files."""
 
         def patterns(files: Iterable[str]) -> set[str]:
@@ -162,8 +170,14 @@ class SourceTracker:
         if not known.commit:
             unread = {path for path in now.loaded - now.read if path.startswith(f"{self._root}{os.sep}")}
             for path in (now.asked_for - now.read) | unread:
-                if (pattern := self._pattern_for(path)) not in known.listings and not os.path.isdir(path):
-                    new[pattern] = _of_names([os.path.basename(path)] if os.path.lexists(path) else [])
+                if (salt, path) in self._looked_for or os.path.isdir(path):
+                    continue
+                if os.path.lexists(path):
+                    pattern, names = self._pattern_for(path), [os.path.basename(path)]
+                else:
+                    pattern, names = hide_names(self._relative(path), self._root, salt), []
+                self._looked_for[salt, path], new[pattern] = pattern, _of_names(names)
+            written.update(self._looked_for.get((salt, path), "") for path in now.written | now.made)
         return {pattern: names for pattern, names in (new | known.listings).items() if pattern not in written}
 
     def _pattern_for(self, file: str) -> str:

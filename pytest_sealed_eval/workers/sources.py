@@ -112,8 +112,8 @@ class SourceWatcher:
 
     def _note_asked_for(self, path: object, caller: FrameType | None) -> None:
         if isinstance(path, str | os.PathLike) and is_agents_doing(caller):
-            with suppress(OSError):  # The current folder is gone.
-                self.uses.note_path("asked_for", _absolute(path))
+            with suppress(OSError, UnicodeError):  # The current folder is gone, or the name cannot be reported.
+                self.uses.note_path("asked_for", _absolute(path).encode().decode())
 
     def _note_database(self, name: str, caller: FrameType | None) -> None:
         """SQLite opens its files without an audit event."""
