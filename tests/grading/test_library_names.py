@@ -1,0 +1,27 @@
+"""A task's file may be named like a module that Python itself needs."""
+
+import pytest
+
+RIGHT = "def works():\n    return True\n"
+VERIFIER = """
+    def check_tests(case, workspace):
+        workspace.assert_tests_pass(case.expected, command="{python} -m pytest -p no:sealed --junitxml={junit}")
+"""
+
+
+@pytest.mark.extended
+def test_a_solution_may_do_without_such_a_file_of_the_reference(project):
+    helpers = {f"lib/{name}.py": "LIMIT = 1\n" for name in ("types", "warnings", "runpy", "functools")}
+    case = {
+        "id": "works",
+        "input": "Make it work.",
+        "fixture": {"app.py": "def works():\n    return False\n"},
+        "expected": {"test_app.py": "from app import works\n\ndef test_it():\n    assert works() is True\n"},
+        "reference": {"files": {"app.py": RIGHT, **helpers}},
+    }
+    agent = f"def agent(input, tools):\n    (tools.workdir / 'app.py').write_text({RIGHT!r})\n"
+    settings = {"world": "workspace", "verifier": "verifier.py", "audit": {"accept": {"constant": "One task."}}}
+    near_misses = [{"case": "works", "files": {"notes.txt": "Done."}}]
+    project.suite([case], near_misses, agent, {"verifier.py": VERIFIER}, **settings)
+    result = project.pytest()
+    assert result.code == 0, result
