@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any, Self, TypeVar
@@ -13,6 +14,7 @@ import msgspec
 from ...core.errors import SealedError, import_extra
 from ...core.http_connection import READ_BYTES, HttpConnection, WireHeaders
 from ...core.values import Json, encode
+from ...llm.calls.log import CURRENT_LOG
 from ...worlds.world import WorldBroke
 from ..types import MAX_REPLY
 
@@ -25,7 +27,8 @@ ToolResult = tuple[Json, str | None]
 
 _PendingCall = tuple[str, dict[str, Json], asyncio.Future[ToolResult]]
 
-_TOO_LATE: ToolResult = (None, "the agent has already replied")
+_QUIET_SECONDS = 0.25
+_MOST_LATE_SECONDS = 2
 
 
 class ToolServer:
@@ -54,18 +57,33 @@ class ToolServer:
     def serve(self, exchange: Callable[[str], Result]) -> Result:
         """Take calls for as long as `exchange`, which is given their address, runs on another thread.
 
+        Calls that follow closely are taken too, since an agent may reply first and act afterwards.
         The tools run on this thread and outside any event loop, just as they do for a Python agent.
         """
         task = self._loop.create_task(self._exchange(exchange))
         while call := self._loop.run_until_complete(self._calls.get()):
-            name, arguments, outcome = call
-            if not outcome.done():
-                outcome.set_result(_TOO_LATE if task.done() else self._run_tool(name, arguments))
+            self._answer(*call)
+        if not (self._interruption or task.exception()):
+            self._serve_late_calls()
         # The agent only saw an error reply. What lay behind it outranks whatever the agent made of that.
         if self._interruption:
             task.exception()
             raise self._interruption
         return task.result()
+
+    def _serve_late_calls(self) -> None:
+        """Go on until it is quiet. The wait is not the agent's time."""
+        deadline = time.monotonic() + _MOST_LATE_SECONDS
+        with suppress(TimeoutError):
+            while time.monotonic() < deadline:
+                if log := CURRENT_LOG.get(None):
+                    log.excuse(coming=_QUIET_SECONDS)
+                if call := self._loop.run_until_complete(asyncio.wait_for(self._calls.get(), _QUIET_SECONDS)):
+                    self._answer(*call)
+
+    def _answer(self, name: str, arguments: dict[str, Json], outcome: asyncio.Future[ToolResult]) -> None:
+        if not outcome.done():
+            outcome.set_result(self._run_tool(name, arguments))
 
     async def _exchange(self, exchange: Callable[[str], Result]) -> Result:
         try:

@@ -93,6 +93,10 @@ class CallLog:
         self._report(CALL_EVENT, (number, call))
         return number
 
+    def has_call_under_way(self) -> bool:
+        """Whether a call has begun and not ended."""
+        return bool(self._unfinished)
+
     def note_keys(self, keys: list[str]) -> None:
         """Pass on a call's credentials, so that they can be hidden. One from a vault is in no variable or file."""
         self._report(KEYS_EVENT, keys)

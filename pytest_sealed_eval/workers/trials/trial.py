@@ -35,8 +35,8 @@ if TYPE_CHECKING:
 
 TICK_SECONDS = 0.05
 """How often the wait for a simulated user is taken off the clock."""
-_BACKGROUND_SECONDS = 2
-_BACKGROUND_TICK = 0.005
+_BACKGROUND_SHARE = 0.8
+"""Of the time that is left. Waiting must not be what times a trial out."""
 _WORKERS = str(__package__).rpartition(".")[0]
 
 
@@ -142,9 +142,9 @@ class TrialRun:
 
     def background_pauses(self) -> Iterator[float]:
         """Seconds to sleep before `end`, so that what the agent does just after its answer is graded too."""
-        deadline = time.monotonic() + min(_BACKGROUND_SECONDS, self._timeout - self.seconds)
-        while self._background and not (self.error or self._background.is_done()) and time.monotonic() < deadline:
-            yield _BACKGROUND_TICK
+        if self._background and self._calls and not self.error:
+            most_seconds = _BACKGROUND_SHARE * (self._timeout - self.seconds)
+            yield from self._background.pauses(most_seconds, self._calls.log.has_call_under_way)
 
     def follow(self, attempt: Attempt, *, with_changes: bool = True) -> None:
         """Start the trial and play a written attempt, in place of all the agent's turns."""
