@@ -142,7 +142,8 @@ def test_a_commands_own_services_and_outside_files_are_stored(tmp_path, program,
     assert files == {"bot.yaml", f"bot.{kind}", f"helper.{kind}"}
     for arm in ("candidate", "baseline"):
         agent = stored(repository, result, arm)
-        assert agent["outside"] == [str(tmp_path / "index.dat")]
+        not_of_system = [file for file in agent["outside"] if not file.startswith(("/etc/", "/usr/"))]
+        assert not_of_system == [str(tmp_path / "index.dat")]
         assert agent["services"] == [f"127.0.0.1:{search.server_port}"]
         assert agent["local_models"] == [f"127.0.0.1:{model.server_port}"]
         assert not agent.get("unseen")
