@@ -56,6 +56,8 @@ class AgentUse(Frozen):
     unseen: Collection[str]
     server_commands: str
     """The command lines of the visible processes behind those addresses."""
+    server_folders: Collection[Path]
+    """The folders that they run in."""
 
 
 class Suspects(Frozen):

@@ -55,10 +55,11 @@ def stored_agents(agents: Mapping[Arm, ResolvedAgent]) -> dict[Arm, StoredTrials
 
 def agent_use(agents: Mapping[Arm, ResolvedAgent], run: Run, root: Path) -> AgentUse:
     """What the agents have been seen to use so far, in `run` or in the one that their trials come from."""
-    seen = {arm: agent.recorded or run.header.agents[arm] for arm, agent in agents.items()}
-    from .vetting.services import commands_at  # psutil is slow to import.
+    from .vetting.services import started_as  # psutil is slow to import.
 
+    seen = {arm: agent.recorded or run.header.agents[arm] for arm, agent in agents.items()}
     addresses = {address for each in seen.values() for address in (*each.services, *each.local_models)}
+    servers = started_as(addresses)
     return AgentUse(
         files=[root / path for path in seen["candidate"].files],
         variables={name for each in seen.values() for name in each.variables},
@@ -66,7 +67,8 @@ def agent_use(agents: Mapping[Arm, ResolvedAgent], run: Run, root: Path) -> Agen
         services={address for each in seen.values() for address in each.services},
         local_models={address for each in seen.values() for address in each.local_models},
         unseen={name for each in seen.values() for name in each.unseen},
-        server_commands=commands_at(addresses),
+        server_commands="\n".join(command for command, _ in servers),
+        server_folders=[folder for _, folder in servers],
     )
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from pytest_sealed_eval.agents.git.outside import data_outside, without_packaged
 from support.loopback import LoopbackServer, QuietHandler
+from support.project import REPOSITORY
 from support.repository import GitProject
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
@@ -172,6 +173,26 @@ def test_a_service_that_was_started_by_hand_is_suspected_of_reading_what_its_com
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as service:
         result = project.pytest("suite", "--sealed-baseline=git:main", env={"PORT": service.stdout.readline().strip()})
     assert (result.code, "The change edits bot.json" in result.out) == (12, True), result
+
+
+@LONG
+@pytest.mark.parametrize(("folder", "code"), [("project", 12), (".", 0)])
+def test_a_model_server_may_read_the_agents_data_if_it_runs_in_the_repository(tmp_path, folder, code):
+    (tmp_path / "project").mkdir()
+    project = GitProject(tmp_path / "project")
+    body = "{'model': 'm', 'messages': [{'role': 'user', 'content': open('bot.json').read()}]}"
+    call = f"__import__('httpx2').post(os.environ['URL'] + '/chat/completions', json={body}, verify=False)"
+    project.suite(agent=agent(call), gate={"floors": {"all": 0.5}, "trials": 1})
+    project.commit({"helper.py": "", "bot.json": {"limit": 2}})
+    project.write({"bot.json": {"limit": 1}})
+    source = "from support.model_server import *\nwith serving_models(str) as s: print(s.url); open(0).read()"
+    options = {"cwd": tmp_path / folder, "env": os.environ | {"PYTHONPATH": str(REPOSITORY / "tests")}, "text": True}
+    with subprocess.Popen(
+        [sys.executable, "-uc", source], stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options
+    ) as server:
+        result = project.pytest("suite", "--sealed-baseline=git:main", env={"URL": server.stdout.readline().strip()})
+    assert result.code == code, result
+    assert ("bot.json, which may decide the model server" in result.out) == bool(code)
 
 
 @LONG

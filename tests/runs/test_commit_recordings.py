@@ -347,7 +347,7 @@ def test_a_ref_that_lacks_what_its_job_would_have_built_is_in_doubt(project, the
         ("llm.acme.test", "pass", "gateway.yaml", True),
         ("llm.acme.test", "pass", "limits.py", False),
         ("localhost", "open('gateway.yaml').read()", "gateway.yaml", True),
-        ("localhost", "open('unnamed.txt').read()", "unnamed.txt", True),
+        ("localhost", "open('unnamed.txt').read()", "unnamed.txt", False),
         ("localhost", "import limits", "limits.py", True),
     ],
 )

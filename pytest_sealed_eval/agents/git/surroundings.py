@@ -74,14 +74,16 @@ class Surroundings:
         """The changed files that may alter a model server. One that is not local is reached only through a job."""
         unread = self._differences.unused(self._changes.relevant, use.files)
         used = {*self._differences.from_root(use.files), *self._changes.relevant}.difference(unread)
-        if is_local:  # What it has read cannot be seen.
-            return self._of_local_server(use, used) + self._changes.own_data(used)
+        if is_local:
+            return self._of_local_server(use, used)
         return [*filter(self._changes.sets_up_job, unread), *self._named_by_others(use, used)]
 
     def _of_local_server(self, use: AgentUse, used: Collection[str]) -> list[str]:
         """The changed files that neither agent has used, and those that another program may use as well."""
         changed = self._changes.relevant
         others = [path for path in changed if path not in used or self._programs.is_imported_by_job(path)]
+        if any(folder.is_relative_to(self._root) for folder in use.server_folders):
+            return others + self._changes.own_data(used)  # It may have found one without being told its name.
         return others + self._named_by_others(use, used)
 
     def _named_by_others(self, use: AgentUse, used: Collection[str]) -> list[str]:

@@ -57,13 +57,13 @@ def stale_service(agent: Agent, files: Mapping[str, str], root: Path) -> list[st
     return []
 
 
-def commands_at(addresses: Collection[str]) -> str:
-    """The command lines of the visible processes that listen at some `host:port` addresses."""
-    words: list[str] = []
+def started_as(addresses: Collection[str]) -> list[tuple[str, Path]]:
+    """The command line and the folder of each visible process that listens at one of some `host:port` addresses."""
+    found = []
     for address in addresses:
         with suppress(psutil.Error, OSError, ValueError):
-            words += [word for process in listeners(f"tcp://{address}") for word in process.cmdline()[1:]]
-    return " ".join(words)
+            found += [(" ".join(each.cmdline()[1:]), Path(each.cwd())) for each in listeners(f"tcp://{address}")]
+    return found
 
 
 def as_sent(agent: Agent) -> Json:
