@@ -75,7 +75,7 @@ class Uses:
 
     def note_path(self, field: str, path: str) -> None:
         """Add a path to a field, if it is the project's."""
-        if (path + os.sep).startswith(self.root) and in_project(path):
+        if (path + os.sep).startswith(self.root) and in_project(path) and "\0" not in path:
             self.note(field, path)
 
     def note_open(self, path: str, flags: int, own: OwnFiles) -> None:
