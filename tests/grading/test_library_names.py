@@ -1,4 +1,4 @@
-"""A task's file may be named like a module that Python itself needs."""
+"""A task's file may be named like a module that Python itself needs, or like one that is installed."""
 
 import pytest
 
@@ -25,3 +25,22 @@ def test_a_solution_may_do_without_such_a_file_of_the_reference(project):
     project.suite([case], near_misses, agent, {"verifier.py": VERIFIER}, **settings)
     result = project.pytest()
     assert result.code == 0, result
+
+
+@pytest.mark.extended
+def test_a_module_deleted_from_a_namespace_package_is_not_taken_from_an_installed_copy(project, tmp_path_factory):
+    (installed := tmp_path_factory.mktemp("installed") / "acme").mkdir()
+    (installed / "app.py").write_text(RIGHT)
+    case = {
+        "id": "works",
+        "input": "Make it work.",
+        "fixture": {"acme/app.py": "def works():\n    return False\n", "acme/other.py": ""},
+        "expected": {"test_app.py": "from acme.app import works\n\ndef test_it():\n    assert works() is True\n"},
+        "reference": {"files": {"acme/app.py": RIGHT}},
+    }
+    agent = "def agent(input, tools):\n    (tools.workdir / 'acme/app.py').unlink()\n"
+    settings = {"world": "workspace", "verifier": "verifier.py", "audit": {"accept": {"constant": "One task."}}}
+    near_misses = [{"case": "works", "files": {"notes.txt": "Done."}}]
+    project.suite([case], near_misses, agent, {"verifier.py": VERIFIER}, **settings)
+    result = project.pytest(env={"PYTHONPATH": installed.parent})
+    assert result.code == 10, result

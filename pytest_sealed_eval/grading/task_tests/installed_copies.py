@@ -8,7 +8,7 @@ import os
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from ...worlds.files.trees import Link, Tree
@@ -32,6 +32,10 @@ def block_installed_copies(
     if not (modules := _python_modules(expected, missing)):
         return {}
     (blockers := home / "missing_modules").mkdir()
+    for path in _in_namespace_packages(modules, present):
+        (file := blockers / f"{path}.py").parent.mkdir(parents=True, exist_ok=True)
+        message = f"{path} is missing from the workspace"
+        file.write_text(f"raise ModuleNotFoundError({message!a}, name=__name__)")
     for name, folders in modules.items():
         (blockers / f"{name}.py").write_bytes(Path(__file__).with_name("missing_module.py").read_bytes())
         paths = (os.fsencode(root / folder) for root in roots for folder in folders)
@@ -50,6 +54,18 @@ def _python_modules(expected: Tree, missing: list[str]) -> dict[str, list[str]]:
         if f"{folder}/__init__.py" not in expected:
             modules[name].append(folder)
     return modules
+
+
+def _in_namespace_packages(modules: Mapping[str, list[str]], present: Collection[str]) -> Iterator[str]:
+    """Each path under which a module may be imported through folders that have no `__init__.py`.
+
+    Python merges such folders from the whole search path, an installed copy's among them.
+    """
+    for name, folders in modules.items():
+        for folder in filter(None, folders):
+            if not any(file == f"{folder}/{name}.py" or file.startswith(f"{folder}/{name}/") for file in present):
+                parts = folder.split("/")
+                yield from ("/".join([*parts[start:], name]) for start in range(len(parts)))
 
 
 def _node_packages(expected: Tree, missing: list[str]) -> set[str]:
