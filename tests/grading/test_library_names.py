@@ -1,5 +1,7 @@
 """A task's file may be named like a module that Python itself needs, or like one that is installed."""
 
+import sys
+
 import pytest
 
 RIGHT = "def works():\n    return True\n"
@@ -44,3 +46,28 @@ def test_a_module_deleted_from_a_namespace_package_is_not_taken_from_an_installe
     project.suite([case], near_misses, agent, {"verifier.py": VERIFIER}, **settings)
     result = project.pytest(env={"PYTHONPATH": installed.parent})
     assert result.code == 10, result
+
+
+@pytest.mark.extended
+def test_a_solution_may_add_files_named_like_any_of_pythons_modules(project):
+    case = {
+        "id": "works",
+        "input": "Make it work.",
+        "fixture": {"app.py": "def works():\n    return False\n"},
+        "expected": {"test_app.py": "from app import works\n\ndef test_it():\n    assert works() is True\n"},
+        "reference": {"files": {"app.py": RIGHT}},
+    }
+    files = {"app.py": RIGHT} | {f"lib/{name}.py": "" for name in sys.stdlib_module_names}
+    agent = f"""
+        def agent(input, tools):
+            (tools.workdir / "lib").mkdir()
+            for name, text in {files!r}.items():
+                (tools.workdir / name).write_text(text)
+    """
+    verifier = "def check_tests(case, workspace):\n    workspace.assert_tests_pass(case.expected)"
+    settings = {"world": "workspace", "verifier": "verifier.py", "audit": {"accept": {"constant": "One task."}}}
+    project.suite(
+        [case], [{"case": "works", "files": {"notes.txt": "Done."}}], agent, {"verifier.py": verifier}, **settings
+    )
+    result = project.pytest()
+    assert result.code == 0, result

@@ -23,7 +23,8 @@ from typing import NoReturn
 import pytest
 
 _NOT_RUN = "did not run"
-_PYTEST_ITSELF = ("pytest", "_pytest", "pluggy", "__main__")
+_PYTEST_ITSELF = ("pytest", "_pytest", "pluggy", "__main__", "warnings")
+"""They are never set aside. `warnings` looks itself up in `sys.modules` whenever pytest catches any."""
 
 
 class Unshadowing(Loader):
