@@ -1,5 +1,6 @@
 """Agents, worlds and verifiers that misbehave, in real processes."""
 
+import contextlib
 import os
 import sys
 
@@ -356,6 +357,9 @@ def test_a_debugger_gets_the_terminal_and_no_time_limit(project):
         while awaited not in screen:
             screen += os.read(ours, 4096)
         os.write(ours, typed)
+    with contextlib.suppress(OSError):  # A terminal that nobody reads fills up, and holds the program.
+        while os.read(ours, 4096):
+            pass
     assert process.wait(30) == 12
     os.close(ours)
     assert project.pytest("--sealed-agent=run:last").report["trials"]["reused"] == 0
