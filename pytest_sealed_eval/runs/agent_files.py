@@ -5,12 +5,14 @@ import hashlib
 import os
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path, PurePath
 
 from msgspec.structs import replace
 
+from ..agents.git.outside import data_outside
 from ..agents.mentions import SCRIPT, Mentions
 from ..core.errors import Problem, UsageError
 from ..core.files import ENVIRONMENT_MARKS, MARKER, relative, sha256_of
@@ -92,6 +94,12 @@ def edited_between_runs(then: AgentIdentity, root: Path) -> list[str]:
     return sorted(edited)
 
 
+def edited_outside(then: AgentIdentity) -> list[str]:
+    """The files outside the project that an agent read, and that are not as its run left them."""
+    now = _stamps(then.stamps)
+    return [path for path, was in then.stamps.items() if now.get(path) != was]
+
+
 class SourceTracker:
     """Adds what the agents of one run are seen to use to their identities. Make it before they start."""
 
@@ -131,6 +139,7 @@ class SourceTracker:
             known,
             files=files,
             left=dict.fromkeys(map(self._relative, self._kept(now)), _UNKNOWN) | known.left,
+            stamps=_stamps(data_outside(now.data - seen.data, [str(self._root)])) | known.stamps,
             listings=self._listings(known, now, salt),
             env_files=settings | known.env_files,
             variables=dict(sorted((new_variables | known.variables).items())),
@@ -142,7 +151,7 @@ class SourceTracker:
     def at_end(self, known: AgentIdentity, used: Sources) -> AgentIdentity:
         """Note how the agent has left the files that it reads and then writes, such as a database."""
         kept = (self._root / path for path in (*self._kept(used), *known.left))
-        return replace(known, left=hash_sources(kept, self._root))
+        return replace(known, left=hash_sources(kept, self._root), stamps=_stamps(known.stamps))
 
     def of_service(self) -> dict[str, str]:
         """The hashes of what a service may be made of: the project's scripts, and the prompts and settings they name.
@@ -228,6 +237,16 @@ class SourceTracker:
             yield from (from_root / name for name in names if not name.endswith(".log"))
             if (searched := searched + len(names)) > _MOST_FILES_SEARCHED:
                 return
+
+
+def _stamps(paths: Iterable[str]) -> dict[str, str]:
+    """Such files are not hashed, since one may be a model's weights."""
+    stamps = {}
+    for path in sorted(paths):
+        with suppress(OSError):
+            status = os.stat(path)
+            stamps[path] = f"{status.st_size}:{status.st_mtime_ns}"
+    return stamps
 
 
 def _uses_node_modules(used: Sources) -> bool:

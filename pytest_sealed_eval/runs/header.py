@@ -42,6 +42,8 @@ class AgentIdentity(Frozen):
     """The names of the programs and compiled libraries by which it may have reached more files and services."""
     left: dict[str, str] = {}
     """For each project file that it reads and then writes, the SHA-256 as the run ended, or "" if it was killed."""
+    stamps: dict[str, str] = {}
+    """For each data file outside the project that it read, the size and time of change as the run ended."""
     caches: tuple[str, ...] = ()
     """Files from which its trials seem to have been answered."""
     denied: tuple[str, ...] = ()

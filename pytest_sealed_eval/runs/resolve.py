@@ -21,7 +21,7 @@ from ..core.text import some
 from ..core.values import Frozen
 from ..suite.types import Suite
 from ..workers.graders.grader import Grader
-from .agent_files import AgentChanges, SourceTracker, edited_between_runs, hash_sources
+from .agent_files import AgentChanges, SourceTracker, edited_between_runs, edited_outside, hash_sources
 from .baseline_runs import best_since_compared, can_be_baseline
 from .header import AgentIdentity
 from .request import Request
@@ -216,7 +216,7 @@ def _means_newest(name: str, found: Run) -> bool:
 
 def _require_unchanged(resumed: Run, arm: Arm, now: AgentIdentity, root: Path) -> None:
     then = resumed.header.agents[arm]
-    edited = AgentChanges(root).since(then) + edited_between_runs(then, root)
+    edited = AgentChanges(root).since(then) + edited_between_runs(then, root) + edited_outside(then)
     if not now.commit:
         edited += [path for path in now.files if path not in then.files]
     if os.path.normpath(then.spec) != os.path.normpath(now.spec):

@@ -134,3 +134,27 @@ def test_a_flag_file_that_the_agent_only_asked_for_changes_it_once_it_is_gone(pr
     assert project.pytest(f"--sealed-resume={run}").code == 0
     (project.root / "use_new_model").unlink()
     assert "use_new_model" in refusal(project, run)
+
+
+@pytest.mark.parametrize("spec", ["agent.py:agent", f"cmd:{sys.executable} agent.py"])
+def test_resuming_notices_an_edit_to_a_file_outside_the_project(project, tmp_path_factory, spec):
+    if spec.startswith("cmd:") and not can_trace():
+        pytest.skip("needs tracing")
+    home = tmp_path_factory.mktemp("home")
+    (home / "factor.txt").write_text("2")
+    agent = f"""
+        import json, sys
+
+        def agent(input):
+            with open({str(home / "calls.txt")!r}, "a+") as calls:
+                calls.write("call")
+            return str(input * int(open({str(home / "factor.txt")!r}).read()))
+
+        if __name__ == "__main__":
+            print(agent(json.load(sys.stdin)["input"]))
+    """
+    project.suite(agent=agent)
+    assert project.pytest("suite", f"--sealed-agent={spec}", "--sealed-budget=3").code == 12
+    assert project.pytest("suite", "--sealed-resume=last").code == 0  # What the agent wrote itself is no edit.
+    (home / "factor.txt").write_text("30")
+    assert "factor.txt" in refusal(project, "last")
