@@ -79,8 +79,9 @@ def test_a_compressed_secret_is_graded_but_not_stored_and_its_trial_is_not_regra
         gzip.compress(KEY.encode("utf-16"))[:-8],
         b"%PDF stream\n" + zlib.compress(KEY.encode() * 2),
         gzip.compress(b"\n" * 60_000_000, 1),
+        gzip.compress(bytes.fromhex("28b52ffd20a07d00004070616464696e672001009551850b")),
     ],
-    ids=["known by its shape", "cut short", "inside another file", "too large to search"],
+    ids=["known by its shape", "cut short", "inside another file", "too large to search", "zstd"],
 )
 def test_a_file_that_may_hold_a_secret_is_hidden_whole(data):
     secrets, content = Secrets(environment={"MY_API_KEY": KEY}), b64encode(data).decode()

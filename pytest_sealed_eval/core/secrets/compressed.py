@@ -24,15 +24,19 @@ _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
 }
 """By how a stream starts. Streams are sought anywhere in a file, so git's packs and PDFs need no reader."""
 _START = re.compile(b"|".join(map(re.escape, _DECOMPRESSORS)))
+_UNREADABLE = re.compile(rb"\x28\xb5\x2f\xfd|7z\xbc\xaf\x27\x1c|\x04\x22\x4d\x18|Rar!\x1a\x07")
+"""How Zstandard, 7-Zip, LZ4 and RAR start."""
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{16,}+={0,2}")
 
 
 def compressed_texts(encoded: str) -> list[str] | None:
-    """What is compressed in a file that is given in base64, at any depth. None if it is too much to search."""
+    """What is compressed in a file that is given in base64, at any depth. None if it cannot be searched."""
     if len(encoded) % 4 or not _BASE64.fullmatch(encoded):
         return []
     contents, room = [b64decode(encoded)], _MOST_BYTES
     for data in contents:  # The list grows as it is read.
+        if _UNREADABLE.search(data):
+            return None
         for start in _START.finditer(data):
             if content := b"".join(_decompress(data, start, room)):
                 contents.append(content)
