@@ -1,4 +1,4 @@
-"""Locks, runs, a ledger and kept replies of release 0.2, which every later release must open."""
+"""Locks, runs, a ledger, kept replies and a commit's recording of release 0.2, which every later release must open."""
 
 import json
 import os
@@ -15,6 +15,7 @@ from pytest_sealed_eval.llm.replies.store import ReplyStore
 from pytest_sealed_eval.runs.store import Store
 from pytest_sealed_eval.seal.lock import read_lock
 from support.in_process import in_process  # noqa: F401
+from support.repository import GitProject
 
 FORMAT2 = Path(__file__).parents[1] / "format2"
 
@@ -80,3 +81,13 @@ def test_kept_replies_are_read_until_they_expire(tmp_path, monkeypatch):
     replies = [entry.reply for each in folder.glob("*/*/") for entry in store.entries(each.name).values()]
     assert sorted((each.call.text, each.call.cost) for each in replies) == [("2", 0.01), ("4", 0.01), ("6", 0.01)]
     assert all(json.loads(each.raw.body)["choices"][0]["message"]["content"] == each.call.text for each in replies)
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_a_git_baseline_is_held_to_a_kept_recording(tmp_path):
+    project = GitProject(tmp_path)
+    shutil.copytree(FORMAT2 / "recorded", project.root, dirs_exist_ok=True)
+    project.commit({"agent.py": "def agent(input):\n    return str(2 * input) if input > 2 else ''"})
+    result = project.pytest("suite", "--sealed-baseline=git:main", "--sealed-replies=replies")
+    assert (result.code, result.report["next"]) == (12, "sealed show c2"), result
+    assert "worse than an earlier commit as CI recorded it" in result.report["reasons"][0]

@@ -9,6 +9,7 @@ from msgspec import NODEFAULT, inspect
 from pytest_sealed_eval.core.record import Grade, Record
 from pytest_sealed_eval.core.values import encode
 from pytest_sealed_eval.llm.replies.entries import ReplyEntry
+from pytest_sealed_eval.runs.commit_recordings import CommitRecording
 from pytest_sealed_eval.runs.header import Header
 from pytest_sealed_eval.runs.ledger.types import LedgerLine
 from pytest_sealed_eval.runs.report import Report
@@ -17,7 +18,7 @@ from pytest_sealed_eval.seal.retirement import Retirement
 from pytest_sealed_eval.seal.types import Lock
 
 STORED = {"lock": Lock, "ledger": LedgerLine, "run": Header, "trial": Record, "grade": Grade, "report": Report}
-STORED |= {"outage": InterruptedTrial, "reply": ReplyEntry, "retirement": Retirement}
+STORED |= {"outage": InterruptedTrial, "reply": ReplyEntry, "retirement": Retirement, "recording": CommitRecording}
 
 
 def keys(kind, path):
