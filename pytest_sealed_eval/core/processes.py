@@ -8,6 +8,9 @@ from contextlib import suppress
 WORKER_MARK = "SEALED_EVAL_WORKER"
 """A variable with a random value for each worker, which everything that the worker starts inherits."""
 
+NO_AGENT_CODE = "sealed"
+"""The name of each lasting thread of a worker that never calls a tool for an agent."""
+
 
 def end_tree(pid: int, mark: str | None = None) -> None:
     """Kill a process and its descendants.
@@ -30,6 +33,22 @@ def end_tree(pid: int, mark: str | None = None) -> None:
     end_group(pid)
     with suppress(psutil.Error):
         psutil.Process(pid).kill()
+
+
+def group_members() -> set[int]:
+    """The running processes of this one's group, on Linux. Each trial may ask, and psutil is slow to import."""
+    members = set()
+    with suppress(OSError):
+        for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+            with suppress(OSError):
+                if os.getpgid(pid) == os.getpgrp() and not _is_zombie(pid):
+                    members.add(pid)
+    return members
+
+
+def _is_zombie(pid: int) -> bool:
+    with open(f"/proc/{pid}/stat", "rb") as status:
+        return status.read().rpartition(b") ")[2].startswith(b"Z")
 
 
 def end_group(pid: int) -> None:

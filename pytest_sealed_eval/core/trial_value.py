@@ -3,7 +3,7 @@
 import functools
 import math
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from contextvars import ContextVar, copy_context
 from typing import Any, Generic, TypeVar
 
@@ -15,6 +15,8 @@ TRIAL_DEADLINE: ContextVar[float] = ContextVar("deadline", default=math.inf)
 _STARTED_FOR = "_sealed_started_for"
 _FOLLOWED: list["TrialValue[Any]"] = []
 """The values that follow threads. It is global because the wrappers that read it are."""
+_VARIABLES: list[ContextVar[Any]] = [TRIAL_DEADLINE]
+_HAS_RUN = "_sealed_has_run"
 
 
 class TrialValue(Generic[Value]):
@@ -26,6 +28,7 @@ class TrialValue(Generic[Value]):
 
     def __init__(self, variable: ContextVar[Value | None], trusts_starter: Callable[[Value], bool]) -> None:
         self.variable, self._trusts_starter = variable, trusts_starter
+        _VARIABLES.append(variable)
         self.running: set[Value] = set()
         """The values of the trials under way. Whoever runs one keeps this up to date."""
 
@@ -45,6 +48,27 @@ class TrialValue(Generic[Value]):
             _wrap_threads()
         if self not in _FOLLOWED:
             _FOLLOWED.append(self)
+
+
+def follow_runners(module: Any) -> None:
+    """Patch `asyncio.runners`. A `Runner` keeps the context of its first run, and with it the first trial's values."""
+    run = module.Runner.run
+
+    @functools.wraps(run)
+    def run_for_trial(runner: Any, coro: Any, **named: Any) -> Any:
+        if getattr(runner, _HAS_RUN, False) and isinstance(coro, Coroutine):
+            context = copy_context()
+            coro = _await_with({each: context[each] for each in _VARIABLES if each in context}, coro)
+        setattr(runner, _HAS_RUN, True)
+        return run(runner, coro, **named)
+
+    module.Runner.run = run_for_trial
+
+
+async def _await_with(values: Mapping[ContextVar[Any], Any], coroutine: Coroutine[Any, Any, Any]) -> Any:
+    for variable, value in values.items():
+        variable.set(value)
+    return await coroutine
 
 
 def _current_values() -> dict[TrialValue[Any], Any]:

@@ -51,6 +51,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
             group.addoption(f"--sealed-{name}", metavar=metavar, type=kind, help=text)
     parser.addini("sealed_concurrency", "trials at a time.", type="int", default=None)
     parser.addini("sealed_patience", "seconds to keep retrying a provider that is down.", type="float", default=30.0)
+    parser.addini("sealed_late_seconds", "seconds to take tool calls after an answer.", type="float", default=0.0)
     parser.addini("sealed_replies_days", "days until a kept reply expires.", type="float", default=7.0)
     parser.addini("sealed_ledger", "the file that records every verdict, in place of .sealed/ledger.jsonl.")
 

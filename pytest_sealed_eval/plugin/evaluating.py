@@ -25,6 +25,8 @@ from ..runs.store import Store
 _CALLS_FOLDER = pytest.StashKey[str]()
 _PASSED_ON = ("agent", "baseline", "concurrency", "budget", "resume", "record", "draft", "debug", "expect", "cluster")
 _LEAST_VALUES = {"concurrency": 1, "budget": 0}
+_NUMBERS = "sealed_concurrency, sealed_patience and sealed_late_seconds"
+_MOST_LATE_SECONDS = 600
 _RUN_NOTHING = ("showfixtures", "show_fixtures_per_test", "markers", "cacheshow")
 
 
@@ -33,9 +35,11 @@ def make_request(config: pytest.Config) -> Request:
     given = {name: value for name in _PASSED_ON if (value := config.getoption(f"sealed_{name}")) is not None}
     try:
         given.setdefault("concurrency", config.getini("sealed_concurrency"))
-        patience = config.getini("sealed_patience")
+        given |= {name: config.getini(f"sealed_{name}") for name in ("patience", "late_seconds")}
     except (TypeError, ValueError) as error:
-        raise pytest.UsageError(f"sealed_concurrency and sealed_patience are numbers: {error}") from None
+        raise pytest.UsageError(f"{_NUMBERS} are numbers: {error}") from None
+    if not 0 <= given["late_seconds"] <= _MOST_LATE_SECONDS:
+        raise pytest.UsageError(f"sealed_late_seconds is from 0 to {_MOST_LATE_SECONDS}")
     for name, value in given.items():
         too_small = name in _LEAST_VALUES and value is not None and value < _LEAST_VALUES[name]
         # An unset variable in a CI script must not quietly drop the baseline.
@@ -59,7 +63,7 @@ def make_request(config: pytest.Config) -> Request:
     except UsageError as error:
         raise pytest.UsageError(str(error)) from None
     given |= _store_options(config)
-    return Request(config.rootpath, start=config.invocation_params.dir, patience=patience, ledger=ledger, **given)
+    return Request(config.rootpath, start=config.invocation_params.dir, ledger=ledger, **given)
 
 
 def _requests_a_minute(text: str) -> float:

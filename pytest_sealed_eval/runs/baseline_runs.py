@@ -17,7 +17,7 @@ def can_be_baseline(run: Run, suite: Suite) -> bool:
     if report is None or report.summary is None or report.verdict not in ("released", "undecided"):
         return False
     agent = run.header.agents["candidate"]
-    if agent.doubted or agent.caches or (agent.needs_baseline and report.verdict != "released"):
+    if agent.is_unsound or (agent.needs_baseline and report.verdict != "released"):
         return False
     if not run.header.recorded:
         return report.verdict == "released"

@@ -116,6 +116,7 @@ class TrialCollector:
                 self.mechanism = self._runner.executor.mechanism if self.live else None
                 self._note_denied_and_outside_files()
                 self._runner.end_workers()  # An agent may write its files as it exits.
+                self._note_late_calls()
                 self._note_files_left()
             note_caches(self._run, self._sources, self._request.root, started)
 
@@ -230,6 +231,11 @@ class TrialCollector:
         for trials, grades in graded:
             trials.accept(grades)
 
+    def _note_late_calls(self) -> None:
+        """Workers report them until they exit."""
+        for arm in self.live:
+            self._note_sources(arm, self._runner.executor.sources(arm))
+
     def _note_files_left(self) -> None:
         for arm in self.live:
             known = self._run.header.agents[arm]
@@ -260,6 +266,7 @@ class TrialCollector:
         updated = replace(
             self._tracker.updated(known, seen, sources),
             outside=_joined(known.outside, self._outside(arm, sources.data - seen.data)),
+            late_calls=tuple(sorted(sources.late_calls.union(known.late_calls))),
             services=_joined(known.services, map(self._secrets.hide, sources.services)),
             local_models=_joined(known.local_models, map(self._secrets.hide, sources.local_models)),
             unseen=_joined(known.unseen, map(self._secrets.hide, sources.unseen)),

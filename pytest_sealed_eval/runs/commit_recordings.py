@@ -109,7 +109,7 @@ class CommitRecordings:
         """Keep a whole recording of today's agent, if one commit was checked out all the while, or say why not."""
         agent = run.header.agents["candidate"]
         at_end = self._at_start and self._working_state([self._root / path for path in agent.files])
-        if not self._at_start or not at_end or agent.caches or agent.doubted or at_end[0] != self._at_start[0]:
+        if not self._at_start or not at_end or agent.is_unsound or at_end[0] != self._at_start[0]:
             return ()
         commit = at_end[0]
         if edited := sorted({*self._at_start[1], *at_end[1]}):

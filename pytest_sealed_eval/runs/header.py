@@ -46,6 +46,8 @@ class AgentIdentity(Frozen):
     """For each data file outside the project that it read, the size and time of change as the run ended."""
     caches: tuple[str, ...] = ()
     """Files from which its trials seem to have been answered."""
+    late_calls: tuple[tuple[str, str], ...] = ()
+    """The case and the tool of each call that came after its trial had ended, and so was not graded."""
     denied: tuple[str, ...] = ()
     """Files that it uses, and that confinement kept from it."""
     stale_rows: bool = False
@@ -54,6 +56,11 @@ class AgentIdentity(Frozen):
     """Its trials come from a run that had a baseline and was not released."""
     made_in: str = ""
     """If its trials come from a stored run, the id of the run that first made them."""
+
+    @property
+    def is_unsound(self) -> bool:
+        """Whether its trials may not show what the agent does."""
+        return bool(self.doubted or self.caches or self.late_calls)
 
 
 class Header(Frozen):

@@ -20,6 +20,7 @@ class Request(Frozen):
     baseline: str | None = None
     concurrency: int | None = None
     patience: float = DEFAULT_PATIENCE
+    late_seconds: float = 0
     rate: float | None = None
     """The most model requests in a minute."""
     budget: int | None = None

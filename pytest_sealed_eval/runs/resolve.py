@@ -177,7 +177,7 @@ def _with_objections(identity: AgentIdentity, run: Run) -> AgentIdentity:
     then, report = run.header.agents.get("candidate", identity), run.report()
     was_released = report is not None and report.verdict == "released"
     needs_baseline = not was_released and (then.needs_baseline or "baseline" in run.header.agents)
-    identity = replace(identity, made_in=run.header.made_in, denied=then.denied)
+    identity = replace(identity, made_in=run.header.made_in, denied=then.denied, late_calls=then.late_calls)
     return replace(
         identity, caches=then.caches, doubted=then.doubted, stale_rows=then.stale_rows, needs_baseline=needs_baseline
     )
@@ -227,6 +227,8 @@ def _require_unchanged(resumed: Run, arm: Arm, now: AgentIdentity, root: Path) -
         change = "may not have run as it was in the project then"
     elif then.caches:
         change = f"seems to have answered from a cache in {some(then.caches)}"
+    elif then.late_calls:
+        change = "called tools after its trials had ended"
     elif edited:
         change = f"has changed since: {some(edited)}"
     else:

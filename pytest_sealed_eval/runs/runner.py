@@ -95,6 +95,7 @@ class Runner:
                 calls,
                 replies=self._replies.get(arm),
                 workspace=suite.config.workspace,
+                late_seconds=request.late_seconds,
                 secrets=self._secrets.known if has_user else {},
             )
             for arm, agent in self._agents.items()

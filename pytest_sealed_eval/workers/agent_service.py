@@ -11,8 +11,10 @@ from msgspec.structs import replace
 
 from ..agents.running import enter_trial, raise_mistakes
 from ..agents.types import Agent
+from ..core.after_import import patch_after_import
 from ..core.errors import Problem, SealedError, UsageError, describe, did_you_mean
 from ..core.record import Record
+from ..core.trial_value import follow_runners
 from ..core.values import Json
 from ..llm.calls.log import calls_of
 from ..llm.calls.watcher import CallWatcher
@@ -59,6 +61,7 @@ class AgentService:
         os.chdir(self._home)
         sys.path += [entry for entry in setup.path if entry not in sys.path]
         self._watcher = CallWatcher()
+        patch_after_import({"asyncio.runners": follow_runners})
         try:
             function = import_member(setup.agent.loader)(setup.agent.options)
         except SealedError:
@@ -110,7 +113,7 @@ class AgentService:
     def _new_trial_run(self, job: msgspec.Raw, channel: JobChannel) -> TrialRun:
         setup = self._setup
         calls = TrialCalls(self._watcher, setup, channel)
-        return TrialRun(_decode_job(job), self._world_class, channel, setup.timeout or math.inf, calls)
+        return TrialRun(_decode_job(job), self._world_class, channel, setup.timeout or math.inf, calls, setup)
 
 
 def _require_tools(agent: Agent, world_class: "WorldClass | None") -> None:

@@ -46,6 +46,10 @@ class AsyncJobs:
         """Start a batch of jobs, or with None make `run` return. Any thread may call it."""
         self._loop.call_soon_threadsafe(self._take, batch)
 
+    def has_tasks(self) -> bool:
+        """Whether any task has yet to end. Any thread may call it."""
+        return bool(asyncio.all_tasks(self._loop))
+
     def run(self) -> None:
         """Run the loop until None is delivered."""
         while True:

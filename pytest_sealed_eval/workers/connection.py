@@ -26,6 +26,8 @@ class PoolConnection:
         self.latest_job = JobChannel(self, _NO_JOB)
         self.thread_seconds = 0.0
         """The same as `JobChannel.thread_seconds`, for all jobs together."""
+        self.watch_until = 0.0
+        """Until when a late tool call is waited for, on the clock of `time.monotonic`."""
         self.used_files: Callable[[], set[str]] = set
         """Gives the files that the user's code and its processes have used so far."""
         nowhere = os.open(os.devnull, os.O_RDWR)

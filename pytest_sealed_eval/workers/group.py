@@ -139,7 +139,7 @@ class RunningWorker:
         if not self.spent or self.holds_late_job or now > self.exit_deadline:
             self.kill()
         elif self.exit_deadline == math.inf:
-            self.exit_deadline = now + wire.EXIT_SECONDS
+            self.exit_deadline = now + wire.ENDING_SECONDS
             self.process.ask_to_exit()
 
     def kill(self) -> None:

@@ -75,6 +75,8 @@ class Pool:
                 worker.process.ask_to_exit()
         for worker in self._by_process.values():
             worker.group.end(worker.process)
+            worker.process.await_messages()
+        self._take_last_sources()
         for group in self._groups.values():
             group.end_old_templates(())
             if group.template:
@@ -139,6 +141,13 @@ class Pool:
     def halt(self) -> None:
         """Start no more jobs of this run. Those under way still end."""
         self._scheduler.halt()
+
+    def _take_last_sources(self) -> None:
+        while not self._inbox.empty():
+            process, messages = self._inbox.get()
+            for tag, job_id, payload in map(wire.unpack, messages or ()):
+                if tag == wire.SOURCES and process in self._by_process:
+                    self._on_status(self._by_process[process], tag, job_id, payload, time.monotonic())
 
     def _at_once(self, state: WorkerState) -> int:
         return self.concurrency if state.group.shared else 1

@@ -26,6 +26,7 @@ _PROGRAM = (
 _MAY_NAME_THE_SUITE = ("PYTEST_CURRENT_TEST", "PYTEST_ADDOPTS", "OLDPWD")
 _READ_BYTES = 2**20
 _READ_PAUSE_SECONDS = 0.001
+_LAST_MESSAGES_SECONDS = 0.5
 
 Inbox = queue.SimpleQueue[tuple["WorkerProcess", list[bytes] | None]]
 """Messages from workers. None means that the worker has gone."""
@@ -80,7 +81,8 @@ class WorkerProcess:
         self._configured = True
         if isinstance(self._popen, subprocess.Popen):
             self.send(setup)
-        threading.Thread(target=self._read_messages, args=[inbox], daemon=True).start()
+        self._reader = threading.Thread(target=self._read_messages, args=[inbox], daemon=True)
+        self._reader.start()
         threading.Thread(target=self._write_messages, daemon=True).start()
 
     def send(self, message: object) -> None:
@@ -114,13 +116,17 @@ class WorkerProcess:
         """End the process and its process group, by force if it takes too long, and say how it ended."""
         self.ask_to_exit()
         try:
-            self._popen.wait(wire.EXIT_SECONDS)
+            self._popen.wait(wire.ENDING_SECONDS)
         except subprocess.TimeoutExpired:
             self.kill()
         end_group(self._popen.pid)
         code = self._popen.wait()
         self.end_forking()
         return f"exited with code {code}" if code >= 0 else f"was killed ({signal.strsignal(-code)})"
+
+    def await_messages(self) -> None:
+        """After `wait`: let its last messages reach the inbox. A child that it forked may hold the pipe for ever."""
+        self._reader.join(_LAST_MESSAGES_SECONDS)
 
     def _start_cold(self, debug: bool) -> subprocess.Popen[bytes]:
         environment = os.environ | {WORKER_MARK: self._mark}

@@ -36,6 +36,11 @@ BATCH_SECONDS = 0.02
 EXIT_SECONDS = 2.0
 """How long an idle worker gets to run its exit handlers."""
 
+WATCH_SECONDS = 2.0
+"""For how long after its last trial a worker first waits for late tool calls, if any can come."""
+
+ENDING_SECONDS = WATCH_SECONDS + EXIT_SECONDS
+
 LONGEST_BATCH_SECONDS = 3 * BATCH_SECONDS
 """A job that would start later than this after its batch did is returned undone."""
 
@@ -125,6 +130,8 @@ class Sources(Frozen):
     """The names of the programs and compiled libraries by which it may have reached more files and services."""
     asked_for: frozenset[str] = frozenset()
     """The project's files of which a Python agent asked whether they exist."""
+    late_calls: frozenset[tuple[str, str]] = frozenset()
+    """The case and the tool of each call that came after its trial had ended."""
 
     @property
     def data(self) -> frozenset[str]:
@@ -165,6 +172,8 @@ class AgentSetup(Frozen):
     """pytest's `sys.path`, on which a hook's loader is found."""
     replies: ReplySettings | None = None
     workspace: WorkspaceSettings | None = None
+    late_seconds: float = 0
+    """For how long a world stays open after the agent has answered, at least."""
     secrets: dict[str, str] = {}
     """Those known when the run began, to keep from a simulated user. They never leave this machine."""
 

@@ -16,7 +16,7 @@ import msgspec
 from ..core.confinement.mechanisms import confine
 from ..core.confinement.types import ConfinementError
 from ..core.errors import Problem, SealedError, Unavailable, UsageError, describe
-from ..core.processes import WORKER_MARK, end_group, end_tree
+from ..core.processes import NO_AGENT_CODE, WORKER_MARK, end_group, end_tree
 from . import wire
 from .connection import JobChannel, PoolConnection
 from .forking.safety import LoadWatcher, fork
@@ -26,6 +26,8 @@ from .sources import SourceWatcher
 
 if TYPE_CHECKING:
     from asyncio import Future
+
+_WATCH_TICK_SECONDS = 0.02
 
 
 class Worker:
@@ -44,6 +46,7 @@ class Worker:
         self._running_jobs = 0
         self._batches: queue.SimpleQueue[wire.JobBatch | None] = queue.SimpleQueue()
         self._deliver: Callable[[wire.JobBatch | None], object] = self._batches.put
+        self._has_tasks: Callable[[], bool] = lambda: False
 
     def run(self) -> None:
         """Load the service and do jobs until the pool closes the pipe. An error is sent to the pool, not raised."""
@@ -145,7 +148,7 @@ class Worker:
             return service.start(job, channel)
 
         jobs = AsyncJobs(self._connection, start, self._report_result, self._report_fatal)
-        self._deliver = jobs.deliver
+        self._deliver, self._has_tasks = jobs.deliver, jobs.has_tasks
         self._report_ready(service)
         jobs.run()
 
@@ -186,9 +189,16 @@ class Worker:
             if message.endswith(b"\n"):
                 self._deliver(decode(message))
         if not self._loading and not self._running_jobs:
+            while time.monotonic() < self._connection.watch_until and self._may_get_late_call():
+                time.sleep(_WATCH_TICK_SECONDS)
             self._deliver(None)
             time.sleep(wire.EXIT_SECONDS)
         end_tree(os.getpid(), os.environ.get(WORKER_MARK))
+
+    def _may_get_late_call(self) -> bool:
+        """A call can only come by a task or another thread, such as the one that serves tools to other processes."""
+        others = set(threading.enumerate()) - {threading.main_thread(), threading.current_thread()}
+        return self._has_tasks() or any(thread.name != NO_AGENT_CODE for thread in others)
 
 
 def main() -> None:

@@ -7,6 +7,8 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from ..core.processes import NO_AGENT_CODE
+
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
@@ -43,7 +45,7 @@ class WorldLoop:
             # A fork inherits the loop, but not its thread.
             if os.getpid() not in self._by_process:
                 loop = self._by_process[os.getpid()] = asyncio.new_event_loop()
-                threading.Thread(target=loop.run_forever, name="world", daemon=True).start()
+                threading.Thread(target=loop.run_forever, name=NO_AGENT_CODE, daemon=True).start()
             return self._by_process[os.getpid()]
 
 

@@ -22,6 +22,7 @@ from ..core.workspace_settings import WorkspaceSettings
 from ..llm.calls.log import calls_of
 from .event_loop import AwaitedCalls, WorldLoop
 from .files.site import WorkspaceSite, built_at, mounted_folder
+from .late_calls import LateCalls
 from .scratch import ScratchFolders
 from .tools import BadCall, Tools
 from .world import World, WorldBroke
@@ -104,6 +105,7 @@ class WorldSession:
         self._cleanup = ExitStack()
         self._open = True
         self._notes_changes = True
+        self.late_calls = LateCalls()
         self.steps: list[Step] = []
         self._latest = StateSnapshot()
         self.before: Json = None
@@ -187,6 +189,7 @@ class WorldSession:
     def _call(self, name: str, positional: tuple[Json, ...], named: dict[str, Json]) -> Json:
         with self._lock:
             if not self._open:
+                self.late_calls.note(name)
                 raise RuntimeError("the trial is over")
             if len(self.steps) >= MOST_STEPS:
                 raise RuntimeError(f"a trial may make at most {MOST_STEPS:,} tool calls")

@@ -71,11 +71,12 @@ def test_the_address_needs_its_token_and_ends_with_the_trial(tmp_path):
 
     old = urlsplit(with_tools(tmp_path, first, [count]))
     assert old.hostname == "127.0.0.1"
-    with closing(kept[0]), pytest.raises(ConnectionError):  # noqa: PT012
+    with closing(kept[0]):
         kept[0].request("POST", f"{old.path}/count")
-        kept[0].getresponse()
-    status, _ = with_tools(tmp_path, lambda url: fetch(f"http://{urlsplit(url).netloc}{old.path}/count"), [count])
-    assert (status, calls) == (404, [1])
+        assert b"the trial is over" in kept[0].getresponse().read()
+    for path, expected in ((old.path, 422), ("/guess", 404)):
+        status, _ = with_tools(tmp_path, lambda url, path=path: fetch(f"http://{old.netloc}{path}/count"), [count])
+        assert (status, calls) == (expected, [1])
 
 
 def test_tools_run_on_the_worlds_thread_and_outside_any_event_loop(tmp_path):

@@ -84,7 +84,7 @@ def test_an_async_tool_is_served_over_mcp(start):
         async with mcp.Client(url) as connection:
             return (await connection.call_tool("pay", {"cents": 1})).is_error
 
-    with ToolServer(tools) as server:
+    with ToolServer(tools, session.late_calls) as server:
         assert server.serve(lambda url: asyncio.run(client(url))) is False
     session.finish()
     assert session.after == [1]

@@ -107,10 +107,10 @@ def _with_tools(tools: Any, trial: Any, exchange: Callable[[str], AgentReply]) -
     from .tool_server import ToolServer
 
     if not trial.may_converse:
-        with ToolServer(tools) as server:
+        with ToolServer(tools, trial.late_calls) as server:
             return server.serve(exchange)
     if ToolServer not in trial.memory:
-        trial.memory[ToolServer] = trial.cleanup.enter_context(ToolServer(tools))
+        trial.memory[ToolServer] = trial.cleanup.enter_context(ToolServer(tools, trial.late_calls))
     kept: ToolServer = trial.memory[ToolServer]
     return kept.serve(exchange)
 

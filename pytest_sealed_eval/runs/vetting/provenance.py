@@ -60,6 +60,12 @@ def _stale_trials(arm: Arm, agent: ResolvedAgent, used: AgentIdentity) -> list[s
             "Turn that cache off for evals, and run again. To pay for fewer calls, use --sealed-replies=DIR. "
             "If a command calls its model all the same, name the address's variable under `models` in an agent file.",
         ]
+    if used.late_calls:
+        cases, tools = (sorted(set(names)) for names in zip(*used.late_calls, strict=True))
+        return [
+            f"The {arm} called {some(tools, 3)} after it had answered {some(cases, 3)}, too late to be graded.",
+            "Have it finish before it answers, or run afresh with a wait after each answer: -o sealed_late_seconds=5",
+        ]
     if used.denied and arm == "baseline":
         return [
             f"The baseline uses {some(used.denied)}, which it was denied, so it may have done worse than it can.",

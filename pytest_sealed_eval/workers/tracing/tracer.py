@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from ...core.after_import import patch_after_import
+from ...core.processes import NO_AGENT_CODE
 from ..beyond_files import program_name, works_for_agent
 from ..uses import OwnFiles, Uses, is_agents_doing
 
@@ -72,7 +73,9 @@ class Tracer:
         tree = ProcessTree(program_name(command), self._uses, own)
         ours, childs = socket.socketpair()
         has_heard = threading.Event()
-        supervisor = threading.Thread(target=self._supervise, args=(ours, tree, has_heard), daemon=True)
+        supervisor = threading.Thread(
+            target=self._supervise, args=(ours, tree, has_heard), name=NO_AGENT_CODE, daemon=True
+        )
         with childs:
             try:
                 supervisor.start()

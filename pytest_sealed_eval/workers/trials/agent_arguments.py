@@ -13,7 +13,10 @@ from ...core.errors import Problem, UsageError
 from ...core.record import Usage
 from ...core.signatures import signature
 from ...core.values import Json, bounded, plain
+from ...worlds.late_calls import LateCalls
 from ...worlds.tools import Tools
+
+_UNREPORTED = LateCalls()
 
 
 class Trial:
@@ -31,6 +34,7 @@ class Trial:
         """For whatever the agent wants to keep from one turn to the next. It is not stored."""
         self.may_converse = may_converse
         """Whether the suite has conversations."""
+        self.late_calls = _UNREPORTED
         self._notes: list[Json] = []
         self._usage: Usage | None = None
 

@@ -1,4 +1,4 @@
-"""Work that an agent's own code leaves running when it answers, and that may still call a tool."""
+"""Work that an agent's own code leaves running when it answers, and that may still act or spend."""
 
 import functools
 import math
@@ -7,12 +7,15 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sized
+from contextlib import suppress
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any, NamedTuple
 
 from ...core import trial_value
 from ...core.after_import import patch_after_import
+from ...core.processes import group_members
+from ...worlds.event_loop import is_on_event_loop
 from ..beyond_files import works_for_agent
 from ..uses import in_project, is_installed
 
@@ -24,6 +27,8 @@ _FOLLOW_UP_SECONDS = 1
 """The time to act on what a long wait has brought."""
 _TICK_SECONDS = 0.005
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+_PASSING_ON = (trial_value.__file__, os.path.join(os.path.dirname(os.path.dirname(__file__)), "async_jobs.py"))
+"""Our modules that wrap the ways to start work."""
 _CURRENT: "trial_value.TrialValue[BackgroundWork]" = trial_value.TrialValue(
     ContextVar("background"), trusts_starter=lambda work: False
 )
@@ -39,10 +44,17 @@ class BackgroundWork:
     """The threads, tasks, timers and jobs for pools or queues that are started in this context from now until `close`.
 
     Those of libraries are left out, since they keep connections alive or send telemetry, and may never end.
+    `with_processes` adds any new process of this one's group, which needs no tool to change a folder.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, with_processes: bool) -> None:
         self._pieces: list[_Piece] = []
+        if with_processes:
+            older = group_members()
+            self._pieces.append(_Piece(lambda: group_members() <= older))
+        self.loops: set[Any] = set()
+        """The event loops that got a task or a timer on the trial's own thread."""
+        self.thread = threading.get_ident()
         self._answered = math.inf
         self.queues: set[int] = set()
         """The ids of those that were made in this context."""
@@ -55,10 +67,12 @@ class BackgroundWork:
         is_late = time.monotonic() > self._answered + _SECONDS
         self._pieces.append(_Piece(piece.is_done) if is_late else piece)
 
-    def pauses(self, most_seconds: float, calls_model: Callable[[], bool]) -> Iterator[float]:
+    def pauses(self, least_seconds: float, most_seconds: float, calls_model: Callable[[], bool]) -> Iterator[float]:
         """Seconds to sleep, from the agent's answer until all has ended or is not worth waiting for."""
         self._answered = time.monotonic()
-        seconds: float = _SECONDS
+        seconds = max(least_seconds, _SECONDS)
+        if least_seconds:
+            self._pieces.append(_Piece(lambda: time.monotonic() > self._answered + least_seconds))
         while running := [piece for piece in self._pieces.copy() if not piece.is_done()]:
             waited = time.monotonic() - self._answered
             awaits_finite = waited < _FINITE_SECONDS and any(piece.is_finite for piece in running)
@@ -66,12 +80,21 @@ class BackgroundWork:
                 seconds = max(seconds, waited + _FOLLOW_UP_SECONDS)
             if waited >= min(seconds, most_seconds):
                 return
+            self._run_idle_loops()
             yield _TICK_SECONDS
+
+    def _run_idle_loops(self) -> None:
+        """A sync agent's loop stands still once it has answered. In use, its tasks would go on with the next call."""
+        for loop in self.loops.copy():
+            if not (loop.is_running() or loop.is_closed() or is_on_event_loop()):
+                loop.stop()  # It then makes one pass.
+                with suppress(SystemExit):
+                    loop.run_forever()
 
     def close(self) -> None:
         """Take in no more."""
         _CURRENT.running.discard(self)
-        self._pieces = []
+        self._pieces, self.loops = [], set()
 
 
 @functools.cache
@@ -102,16 +125,26 @@ def _of_future(_: object, future: Any) -> _Piece:
 
 
 def _of_task(loop: Any, task: Any) -> _Piece:
-    return _Piece(lambda: task.done() or not loop.is_running())
+    has_stopped = _stop_of(loop)
+    return _Piece(lambda: task.done() or has_stopped())
+
+
+def _stop_of(loop: Any) -> Callable[[], bool]:
+    """What tells that a loop will do no more. One of the trial's own thread is run on for as long as it is open."""
+    work = _CURRENT.get()
+    if work is None or work.thread != threading.get_ident():
+        return lambda: not loop.is_running()
+    work.loops.add(loop)
+    return lambda: loop.is_closed()
 
 
 def _of_timer(loop: Any, timer: Any) -> _Piece:
     """`asyncio.sleep` sets one too. A short one is left to the usual wait, since a heartbeat is made of such."""
-    delay = timer.when() - loop.time()
+    delay, has_stopped = timer.when() - loop.time(), _stop_of(loop)
 
     def is_done() -> bool:
         has_run = loop.time() > timer.when() and not timer._scheduled and timer not in loop._ready
-        return delay > _FINITE_SECONDS or has_run or timer.cancelled() or not loop.is_running()
+        return delay > _FINITE_SECONDS or has_run or timer.cancelled() or has_stopped()
 
     return _Piece(is_done, is_finite=delay > _FOLLOW_UP_SECONDS)
 
@@ -166,4 +199,4 @@ def _is_own_code(frame: FrameType | None) -> bool:
 
 
 def _only_passes_on(file: str) -> bool:
-    return file == trial_value.__file__ or (file.startswith(_STANDARD_LIBRARY) and not is_installed(file))
+    return file in _PASSING_ON or (file.startswith(_STANDARD_LIBRARY) and not is_installed(file))

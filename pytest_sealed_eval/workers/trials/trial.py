@@ -4,7 +4,7 @@ import inspect
 import math
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from types import TracebackType
@@ -21,17 +21,19 @@ from ...core.states.changes import apply
 from ...core.trial_value import TRIAL_DEADLINE
 from ...core.values import Json, bounded, plain
 from ...llm.calls.log import calls_of, trial_usage
+from ...worlds.late_calls import LateCalls
 from ...worlds.tools import BadCall, Tools
 from ...worlds.world import WorldBroke
+from .. import wire
 from ..connection import JobChannel
-from ..wire import Job
+from ..wire import AgentSetup, Job
 from .agent_arguments import AgentCall, Trial, Turn
+from .background import BackgroundWork
 from .calls import TrialCalls
 from .conversation import Conversation, UserThread
 
 if TYPE_CHECKING:
     from ...worlds.session import WorldClass, WorldSession
-    from .background import BackgroundWork
 
 TICK_SECONDS = 0.05
 """How often the wait for a simulated user is taken off the clock."""
@@ -48,7 +50,7 @@ class TrialRun:
     """One try at a trial: `start`, then `hear_user` and a reply to each `next_turn`, then `end`.
 
     All but `end` happens inside `with trial_run:`, which turns what the agent raises into the record's error.
-    Only a live trial has `calls`.
+    Only a live trial has `calls` and a `setup`.
     """
 
     def __init__(
@@ -58,7 +60,9 @@ class TrialRun:
         channel: JobChannel,
         timeout: float = math.inf,
         calls: TrialCalls | None = None,
+        setup: AgentSetup | None = None,
     ) -> None:
+        self._setup = setup
         self._calls = calls
         self._clock = calls.log.clock if calls else channel.clock
         self._job = job
@@ -72,6 +76,9 @@ class TrialRun:
 
             self._session = WorldSession(world_class, channel.report_event)
         self._trial = Trial(job.seed, calls.report_usage if calls else None, may_converse=job.plan is not None)
+        if setup and world_class and self._session:
+            report = partial(_report_late_call, channel, job.case, world_class.signatures)
+            self._session.late_calls = self._trial.late_calls = LateCalls(report, setup.late_seconds)
         if calls and job.round:
             calls.share_replies(job, lambda: timeout - self.seconds)
         user = calls.new_user(job.plan) if calls and job.plan else None
@@ -107,10 +114,8 @@ class TrialRun:
             self._tools = Tools((), _no_tool, None)
         if self._calls:
             self._calls.start()
-        if self._calls and self._session:
-            from .background import BackgroundWork
-
-            self._background = BackgroundWork()
+        if self._setup and (self._workdir or not self._setup.agent.stateless):
+            self._background = BackgroundWork(with_processes=self._workdir is not None)
         self._started = self._clock()
 
     def hear_user(self) -> Iterator[UserThread]:
@@ -142,9 +147,16 @@ class TrialRun:
 
     def background_pauses(self) -> Iterator[float]:
         """Seconds to sleep before `end`, so that what the agent does just after its answer is graded too."""
-        if self._background and self._calls and not self.error:
-            most_seconds = _BACKGROUND_SHARE * (self._timeout - self.seconds)
-            yield from self._background.pauses(most_seconds, self._calls.log.has_call_under_way)
+        if self.error or not (self._background and self._calls and self._setup):
+            return
+        log = self._calls.log
+        if not (self._session or log.calls):
+            return  # There is nothing to act on, and no sign that it spends anything.
+        # For an agent in another process, the server of its tools has waited.
+        if least_seconds := 0 if self._setup.agent.stateless else self._setup.late_seconds:
+            log.excuse(coming=least_seconds)
+        most_seconds = least_seconds + _BACKGROUND_SHARE * (self._timeout - self.seconds)
+        yield from self._background.pauses(least_seconds, most_seconds, log.has_call_under_way)
 
     def follow(self, attempt: Attempt, *, with_changes: bool = True) -> None:
         """Start the trial and play a written attempt, in place of all the agent's turns."""
@@ -190,6 +202,9 @@ class TrialRun:
         world_fields: dict[str, Any]
         world_fields = self._close_world(self._session, answer) if self._session else {"steps": self._own_steps()}
         self._raise_excuse()
+        if self._calls and self._session and not self.error:
+            self._session.late_calls.count()
+            self._channel.connection.watch_until = time.monotonic() + wire.WATCH_SECONDS
         if self._user_trouble:
             world_fields["fault"] = world_fields.get("fault") or str(self._user_trouble)
         return Record(
@@ -256,6 +271,11 @@ class TrialRun:
             raise log.set_up_error
 
 
+def _report_late_call(channel: JobChannel, case: str, tools: Collection[str], tool: str) -> None:
+    if tool in tools:
+        channel.send(wire.SOURCES, wire.Sources(late_calls=frozenset({(case, tool)})))
+
+
 def _steps_so_far(session: "WorldSession | None", calls: TrialCalls | None) -> Sequence[Step]:
     if session:
         return session.steps
@@ -279,17 +299,23 @@ def _agent_traceback(error: BaseException, trace: TracebackType | None) -> str:
 
 def run_trial(trial_run: TrialRun, call: AgentCall) -> Record:
     """Run a whole trial, with the process to itself. Raises `Unavailable` if an outage spoiled it."""
-    with trial_run:
-        trial_run.start()
-        while turn := _next_turn(trial_run):
-            reply = call(*turn)
-            if inspect.iscoroutine(reply):
-                import asyncio
+    runner = None
+    try:
+        with trial_run:
+            trial_run.start()
+            while turn := _next_turn(trial_run):
+                reply = call(*turn)
+                if inspect.iscoroutine(reply):
+                    import asyncio
 
-                reply = asyncio.run(reply)
-            trial_run.take_reply(reply)
-    for seconds in trial_run.background_pauses():
-        time.sleep(seconds)
+                    runner = runner or asyncio.Runner()
+                    reply = runner.run(reply)
+                trial_run.take_reply(reply)
+        for seconds in trial_run.background_pauses():
+            time.sleep(seconds)
+    finally:
+        if runner:
+            runner.close()  # Only now, since it cancels the tasks that are left.
     return trial_run.end()
 
 
