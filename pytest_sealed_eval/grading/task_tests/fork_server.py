@@ -21,6 +21,7 @@ import pytest
 from ...core.confinement.mechanisms import confine, prepare
 from ...core.confinement.types import Confinement, ConfinementError
 from . import result_collector
+from .copy_hider import hide_copies
 from .types import ForkEnd, PytestRequest
 
 _WARM_UP_MODULE = "test_sealed_warm_up"
@@ -74,6 +75,8 @@ def _run(request: PytestRequest, output: int, reason: int, start_up_modules: Col
         os.close(output)
         os.close(reason)
         _take_on(request.environment)
+        if request.hider:
+            hide_copies(request.hider)
         if request.processor_seconds:
             signal.setitimer(signal.ITIMER_PROF, request.processor_seconds)
         sys.argv[:] = request.arguments

@@ -1,71 +1,72 @@
 """Python and Node fall back on an installed copy of a module that is missing, and that may have the fix already.
 
-So a module that fails is put in their way, beside the workspace, for any runner and any process that it starts.
+So such copies are hidden, from any runner and any process that it starts. What that takes is put in `home`, the folder
+around the workspace.
 """
 
 import json
 import os
 import posixpath
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+import sys
+from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
+from ...core.confinement.types import Mount
+from ...core.text import some
 from ...worlds.files.trees import Link, Tree
+from . import copy_hider
 
-_PYTHON_MODULE = re.compile(r"(?:(.*?)/)??([^\W\d]\w*)(?:/__init__)?\.py")
+_HIDER_FOLDER = "copy_hider"
 _NODE_PACKAGE = re.compile(r"(?:.*/)?node_modules/((?:@[^/]+/)?[^/.@][^/]*)")
 
 
-def block_installed_copies(
-    expected: Tree, present: Collection[str], home: Path, roots: Collection[Path], environment: Mapping[str, str]
-) -> dict[str, str]:
-    """Do so in `home` for the `expected` files that are not `present`, and return the variables that it takes.
+def hide_python_copies(
+    expected: Tree, present: Collection[str], home: Path, root: Path, mounts: Collection[Mount]
+) -> Path | None:
+    """The folder that must lead `PYTHONPATH`, or None if there is nothing to hide."""
+    missing = [root / name for name in expected if name.endswith(".py") and name not in present]
+    if not missing and not _is_installed_by_finder(present):
+        return None
+    mounted = [
+        Path(mount.target, file.relative_to(mount.source))
+        for mount in mounts
+        for file in missing
+        if file.is_relative_to(mount.source)
+    ]
+    folder = home / _HIDER_FOLDER
+    (folder / copy_hider.HIDDEN).mkdir(parents=True)
+    (folder / "sitecustomize.py").write_bytes(Path(copy_hider.__file__).read_bytes())
+    _write_paths(folder / copy_hider.MISSING, missing + mounted)
+    _write_paths(folder / copy_hider.OWN, [home, *(Path(mount.target) for mount in mounts)])
+    return folder
 
-    `roots` are the paths at which the workspace appears.
-    """
-    missing = [name for name in expected if name not in present]
-    for package in _node_packages(expected, missing):
+
+def hide_node_copies(expected: Tree, present: Collection[str], home: Path) -> None:
+    """Node's search goes up from the workspace, and ends at a package whose exports lead nowhere."""
+    exports = dict.fromkeys((".", "./*"), "./missing-from-the-workspace.js")
+    for package in _node_packages(expected, [name for name in expected if name not in present]):
         (folder := home / "node_modules" / package).mkdir(parents=True)
-        (folder / "package.json").write_text(json.dumps({"exports": dict.fromkeys((".", "./*"), "./index.js")}))
+        (folder / "package.json").write_text(json.dumps({"exports": exports}))
+        # Some runners search by themselves, and ignore `exports`.
         (folder / "index.js").write_text(f"throw new Error({json.dumps(f'{package} is missing from the workspace')})")
-    if not (modules := _python_modules(expected, missing)):
-        return {}
-    (blockers := home / "missing_modules").mkdir()
-    for path in _in_namespace_packages(modules, present):
-        (file := blockers / f"{path}.py").parent.mkdir(parents=True, exist_ok=True)
-        message = f"{path} is missing from the workspace"
-        file.write_text(f"raise ModuleNotFoundError({message!a}, name=__name__)")
-    for name, folders in modules.items():
-        (blockers / f"{name}.py").write_bytes(Path(__file__).with_name("missing_module.py").read_bytes())
-        paths = (os.fsencode(root / folder) for root in roots for folder in folders)
-        (blockers / f"{name}.folders").write_bytes(b"\0".join(paths))
-    entries = list(filter(None, environment.get("PYTHONPATH", "").split(os.pathsep)))
-    is_own = [not os.path.isabs(entry) or any(map(Path(entry).is_relative_to, roots)) for entry in entries]
-    entries.insert([*is_own, False].index(False), str(blockers))
-    return {"PYTHONPATH": os.pathsep.join(entries)}
 
 
-def _python_modules(expected: Tree, missing: list[str]) -> dict[str, list[str]]:
-    """The missing modules that are in no package, each with the folders in which it should be."""
-    modules = defaultdict(list)
-    for found in filter(None, map(_PYTHON_MODULE.fullmatch, missing)):
-        folder, name = found.groups("")
-        if f"{folder}/__init__.py" not in expected:
-            modules[name].append(folder)
-    return modules
+def hidden_copies_note(home: Path) -> str:
+    """A line that names the Python modules of which a run was denied a copy, or nothing."""
+    names = sorted(path.name for path in (home / _HIDER_FOLDER / copy_hider.HIDDEN).glob("*"))
+    return f"hidden copies: the tests would have imported {some(names)} from outside the workspace" if names else ""
 
 
-def _in_namespace_packages(modules: Mapping[str, list[str]], present: Collection[str]) -> Iterator[str]:
-    """Each path under which a module may be imported through folders that have no `__init__.py`.
+def _is_installed_by_finder(present: Collection[str]) -> bool:
+    """Whether setuptools' finder would give a package of the workspace any module that its checkout has."""
+    finders = [module for name, module in sys.modules.copy().items() if name.startswith("__editable__")]
+    packages = [package.replace(".", "/") for finder in finders for package in getattr(finder, "MAPPING", ())]
+    return any(f"/{name}".endswith(f"/{package}/__init__.py") for package in packages for name in present)
 
-    Python merges such folders from the whole search path, an installed copy's among them.
-    """
-    for name, folders in modules.items():
-        for folder in filter(None, folders):
-            if not any(file == f"{folder}/{name}.py" or file.startswith(f"{folder}/{name}/") for file in present):
-                parts = folder.split("/")
-                yield from ("/".join([*parts[start:], name]) for start in range(len(parts)))
+
+def _write_paths(file: Path, paths: Iterable[Path]) -> None:
+    file.write_bytes(b"\0".join(map(os.fsencode, paths)))
 
 
 def _node_packages(expected: Tree, missing: list[str]) -> set[str]:

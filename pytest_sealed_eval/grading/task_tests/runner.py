@@ -21,7 +21,7 @@ from ...worlds.files.trees import Tree
 from ...worlds.folders import inside
 from .forks import CAN_FORK, PytestForks, ServerLostError
 from .guarded import START_UP_FILES, named_like
-from .installed_copies import block_installed_copies
+from .installed_copies import hide_node_copies, hide_python_copies
 from .types import KEPT_OUTPUT_BYTES, Duration, Finished, PytestRequest, TimeLimit
 
 _UNSEALED_SETTINGS = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_CURRENT_TEST", "PYTHONOPTIMIZE", "PYTHONWARNINGS")
@@ -36,6 +36,8 @@ class CleanCopy(Frozen):
     tree: Tree
     mounts: tuple[Mount, ...]
     variables: dict[str, str]
+    hider: Path | None
+    """The folder of the `sitecustomize` that hides installed copies, if one is needed."""
 
 
 class CodeRunner:
@@ -64,9 +66,10 @@ class CodeRunner:
                         inside(root, name).mkdir(parents=True)
                     mounted.append(Mount(str(inside(root, name)), target))
                 variables = self.variables() | self._settings.environment(root)
-                roots = {root, Path(self._settings.mount or root)}
-                variables |= block_installed_copies(expected, tree, home, roots, variables)
-                yield CleanCopy(home, root, tree, tuple(mounted), variables)
+                hide_node_copies(expected, tree, home)
+                if hider := hide_python_copies(expected, tree, home, root, mounted):
+                    variables["PYTHONPATH"] = os.pathsep.join(filter(None, (str(hider), variables.get("PYTHONPATH"))))
+                yield CleanCopy(home, root, tree, tuple(mounted), variables, hider)
 
     def variables(self) -> dict[str, str]:
         """The variables that all runs have in common, whichever worker makes them."""
@@ -96,7 +99,8 @@ class CodeRunner:
         if _can_fork(python, copy):
             environment = self._environment(copy) | _NO_AUTOLOAD
             folder, confinement = str(self._folder(copy)), self._confined(copy)
-            request = PytestRequest(words, folder, environment, confinement, limit.processor_seconds)
+            hider = str(copy.hider) if copy.hider else None
+            request = PytestRequest(words, folder, environment, confinement, limit.processor_seconds, hider)
             started = monotonic()
             try:
                 finished, processor_seconds = self._current_forks().run(request, limit.seconds)

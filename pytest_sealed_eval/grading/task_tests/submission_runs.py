@@ -85,7 +85,7 @@ class SubmissionRuns:
         return "\n".join(f"{name}: {ran[name]} ran, but {wanted[name]} with the reference" for name in wanted - ran)
 
     def _installed_copies(self, options: RunOptions, outcome: Outcome, timeout: float | None) -> str:
-        """Tests that put an installed copy first on the search path get past `block_installed_copies`."""
+        """A copy is not hidden if pytest has loaded it already, or if the submission changes where Python looks."""
         if self._reference is not None:
             expected = self._reference_outcome(options, timeout)
         elif any(content is None or is_omitted(content) for content in self._changes.values()):

@@ -20,6 +20,7 @@ from ...worlds.files.changes import with_changes
 from ...worlds.files.trees import Tree, contents, file_at, read_tree
 from ...worlds.folders import relative
 from .guarded import PYTEST_FILES, TESTS, clean_tree, counted_changes, matching, named_like
+from .installed_copies import hidden_copies_note
 from .plugins import InstalledPlugin, asked_for
 from .results import NO_TEST, Expected, ReportedTest, no_report, read_imports, read_junit, read_pytest, with_output
 from .runner import CleanCopy, CodeRunner, install_script
@@ -97,7 +98,10 @@ class Task:
     def run(self, options: RunOptions, changes: Changes, limit: TimeLimit) -> tuple[Finished, Duration]:
         """Run a command. Raises `TimeoutError` at the limit."""
         with self._copy(options, changes) as (copy, trusted):
-            return self._execute(options.words or [], copy, trusted, limit)
+            finished, duration = self._execute(options.words or [], copy, trusted, limit)
+            if finished.code and (note := hidden_copies_note(copy.home)):
+                finished = Finished(finished.code, f"{finished.output}\n{note}\n")
+            return finished, duration
 
     def test(self, options: RunOptions, changes: Changes, limit: TimeLimit, stop_at: Sequence[str] = ()) -> Outcome:
         """Run the tests. pytest stops as soon as one of `stop_at` does not pass."""
@@ -110,13 +114,15 @@ class Task:
                     results, problem, finished, duration = self._junit(options, options.words, copy, trusted, limit)
             except TimeoutError as error:
                 return Outcome(None, str(error))
-            imported = read_imports(report)
+            imported, note = read_imports(report), hidden_copies_note(copy.home)
         output = finished.output[-20_000:].replace(f"{copy.root}{os.sep}", "")
+        output = "\n".join(filter(None, (output, note)))
         if results is None:
             return Outcome(None, problem or with_output(no_report(finished), output), duration=duration)
         results = [_without_path(result, copy.root) for result in results]
         ran = any(result.problem != NO_TEST for result in results)
-        return Outcome(results, output="" if ran else output, duration=duration, code=finished.code, imported=imported)
+        shown = note if ran else output
+        return Outcome(results, output=shown, duration=duration, code=finished.code, imported=imported)
 
     def _read(self, source: Json) -> Tree:
         return read_tree(self._folder, source, self._runner.scratch)

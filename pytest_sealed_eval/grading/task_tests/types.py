@@ -60,6 +60,8 @@ class PytestRequest(Frozen):
     environment: dict[str, str]
     confinement: Confinement
     processor_seconds: float | None
+    hider: str | None
+    """The folder of the `sitecustomize` that a new Python would run to hide installed copies."""
 
 
 class ForkEnd(Frozen):
