@@ -70,15 +70,17 @@ from pytest_sealed_eval.grading.task_tests.runner import CodeRunner
 from pytest_sealed_eval.grading.task_tests.task import Task
 from pytest_sealed_eval.grading.task_tests.types import Shortcuts
 
-runner = CodeRunner(Path.cwd(), WorkspaceSettings(), Confinement())
+settings = WorkspaceSettings(env={{"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}})
+runner = CodeRunner(Path.cwd(), settings, Confinement())
 submission = Submission(Task(runner, Path.cwd(), {fixture!r}, {reference!r}), {changes!r}, 60, Shortcuts(), print)
 hidden = {{"test_a.py": {tests!r}}}
 try:
     submission.assert_tests_pass(hidden)
 finally:
     runner.close()
-finished = submission.run([sys.executable, "-c", "import test_a; test_a.test_it()"], hidden)
-assert finished.code == 0, finished.output
+for words in (["-c", "import test_a; test_a.test_it()"], ["-m", "pytest"]):
+    finished = submission.run([sys.executable, *words], hidden)
+    assert finished.code == 0, finished.output
 """
 
 
@@ -106,7 +108,7 @@ def python(request, tmp_path_factory):
 
 
 def assert_passes(python, folder, tests, changes, reference):
-    """Grade in `python`: with the usual pytest, and then with a command."""
+    """Grade in `python`: with the usual pytest, and then with commands."""
     script = GRADES.format(fixture=KEPT, reference=reference, changes=changes, tests=tests)
     graded = subprocess.run([python, "-c", script], cwd=folder, capture_output=True, text=True)
     assert graded.returncode == 0, graded.stderr
@@ -123,8 +125,10 @@ def test_a_package_of_the_workspace_gets_no_module_from_its_copy_even_if_the_tas
 
 def test_python_starts_although_the_reference_has_a_file_named_like_any_of_its_modules(submit):
     reference = {f"lib/{name}.py": "" for name in sys.stdlib_module_names}
-    finished = submit({}, {}, reference=reference).run([sys.executable, "-c", "import json, unittest, pkgutil"])
+    submission = submit({}, {}, reference=reference)
+    finished = submission.run([sys.executable, "-c", "import json, unittest, pkgutil"])
     assert (finished.code, finished.output) == (0, "")
+    submission.assert_tests_pass({"test_a.py": "def test_it(): pass"}, command="{python} -m pytest --junitxml={junit}")
 
 
 @pytest.mark.parametrize("fixture", [{}, {"acme/kept.py": ""}])

@@ -55,10 +55,18 @@ class _CopyHider:
         for finder in finders:
             is_for_files = getattr(finder, "__name__", "") not in ("BuiltinImporter", "FrozenImporter")
             if is_for_files and hasattr(finder, "find_spec") and hasattr(finder, "__dict__"):
-                filtered = self._filtered(finder.find_spec)
-                finder.find_spec = staticmethod(filtered) if isinstance(finder, type) else filtered
+                finder.find_spec = self._filtered_method(finder)
         if "pkgutil" in sys.modules:
             self._filter_listings(sys.modules["pkgutil"])
+
+    def _filtered_method(self, finder: "Any") -> object:
+        """It binds as the original does, since pytest keeps that of `PathFinder` as an attribute of its own class."""
+        find = finder.find_spec
+        if not isinstance(finder, type):
+            return self._filtered(find)
+        if hasattr(find, "__func__"):
+            return classmethod(self._filtered(find.__func__))
+        return staticmethod(self._filtered(find))
 
     def _filtered(self, find: "Callable[..., ModuleSpec | None]") -> "Callable[..., ModuleSpec | None]":
         def find_spec(*arguments: object, **options: object) -> "ModuleSpec | None":
