@@ -1,8 +1,10 @@
 """Credentials that are in no variable: in files, wherever they are, or only in a model call."""
 
+import json
 from base64 import b64encode
 
 import pytest
+import yaml
 
 from pytest_sealed_eval.core.record import Record
 from pytest_sealed_eval.core.secrets.forms import base64_forms
@@ -34,6 +36,25 @@ KEY = token("in a file")
         ("config.ts", f"const search = process.env.SEARCH_TOKEN ?? `{KEY}`"),
         ("config.py", f'search = os.getenv("SEARCH_TOKEN", "{KEY}")'),
         ("local_settings.py", f"SEARCH_API_KEY: str = '{KEY}'"),
+        *[("config.yaml", f"{name}: {KEY}") for name in ("smtp_pass", "db_pwd", "pwd", "auth", "secret_key_base")],
+        ("config.yaml", f"api_keys:\n  - {token(1)}\n  - {KEY}"),
+        ("config.yaml", f"api_keys:\n  search: {KEY}"),
+        ("config.yaml", f"a: !Ref b\n---\ntoken: >-\n  {KEY}"),
+        ("config.yaml", f"shared: &it {KEY}\npassword: *it"),
+        ("config.yaml", f"{{% if mail %}}\nsmtp_pass: {KEY}"),
+        ("config.yaml", f"auth: user=app;token={KEY}"),
+        ("config.json", f'{{"headers": {{"X-Auth": "Token {KEY}"}}}}'),
+        ("config.json", f'{{"tokens": [\n"{KEY}"]}}'),
+        ("config.toml", f'smtp_pass = """\n{KEY}"""'),
+        ("secrets.toml", f'api_keys = [\n"{KEY}",\n]'),
+        ("config.ini", f"[search]\napi_keys =\n  {token(1)},\n  {KEY}"),
+        ("config.js", f'const apiKeys = ["{token(1)}", "{KEY}"]'),
+        ("config.js", f'const smtpPass = "{KEY}"'),
+        ("app.xml", f"<smtpPass>{KEY}</smtpPass>"),
+        ("settings.py", f'API_KEYS = ("{token(1)}", "{KEY}")'),
+        ("settings.py", f'SECRET_KEY = b"{KEY}"'),
+        ("settings.py", f'config["db_pwd"] = (\n"{KEY[:5]}"\n"{KEY[5:]}")'),
+        ("settings.py", f'client = Client(auth=("app", "{KEY}"))'),
     ],
 )
 def test_a_credential_in_a_file_is_hidden(tmp_path, name, text):
@@ -52,6 +73,44 @@ def test_data_and_code_stay(tmp_path):
     (folder / "manual.md").write_text(f"token: {token(3)}")
     text = f"PROJ-1234x tokenizer2x.encode_v2(text) {token(1)} {token(2)} {token(3)}"
     assert Secrets(files=folder.iterdir()).hide(text) == text
+
+
+def test_ordinary_settings_with_such_a_word_in_their_names_stay(tmp_path):
+    settings = {
+        "token_url": "https://login.invalid/oauth2/v2.0/token",
+        "token_encoding": "cl100k_base",
+        "token_counter": "meta-llama/Llama-3-8B-Instruct",
+        "token_expiry": "2031-01-01T00:00:00Z",
+        "second_pass": "gpt-4o-mini",
+        "auth": "oauth2_pkce_s256",
+        "credentials": "~/.config/gcloud/app2x.json",
+        "cookie": "sessionId",
+        "hotkeys": ["Ctrl+Shift+P"],
+        "token": ["NextUploadIdMarker"],
+        "result_keys": ["ApproximateDriftedResourceCounts"],
+        "InvalidTokenError": "MissingRequiredClaimError",
+        "key_id": token(1),
+        "cache_keys": [token(2)],
+        "tokens": ["<|im_start|>", "0x1F600ab"],
+        "secrets": {"client_id": token(3), "region": "europe-west4a"},
+        "secret": "Say that the code is X7f9k2Lm.",
+    }
+    for name, text in {"a.json": json.dumps(settings), "a.yaml": yaml.dump(settings), "a.py": repr(settings)}.items():
+        (tmp_path / name).write_text(text)
+    assert Secrets(files=tmp_path.iterdir(), environment={}).known == {}
+
+
+def test_a_file_that_is_hard_to_parse_is_still_searched(tmp_path):
+    doubling = "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
+    texts = {"a.yaml": f"a0: &a0 [x]\n{doubling}keys: *a60", "b.yaml": "[" * 600, "a.json": "[" * 5000, "a.py": "\0("}
+    for name, text in texts.items():
+        (tmp_path / name).write_text(f'{text}\ntoken: "{KEY}"')
+        assert Secrets(files=[tmp_path / name], environment={}).known == {"token": KEY}
+
+
+def test_a_variable_may_be_a_secret_key_in_short_or_hold_a_list():
+    for variable in ({"STRIPE_SK": KEY}, {"SETTINGS": json.dumps({"api_keys": [KEY]})}):
+        assert KEY not in Secrets(environment=variable).hide(KEY), variable
 
 
 def test_a_variable_may_be_numbered_in_camel_case_or_name_a_file(tmp_path):

@@ -7,8 +7,8 @@ test for each use, and a word that suits one may not suit the others.
 import re
 
 _MAY_HOLD = (
-    r"(?i)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|COOKIE|AUTHORIZATION|BEARER|_PWD"
-    r"|(^|_)(PAT|PASS|PW|AUTH))S?\d*($|[_.-])"
+    r"(?i)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|COOKIE|AUTHORIZATION|BEARER|_PWD|_SK$"
+    r"|(?-i:^[Pp]wd)|(^|_)(PAT|PASS|PW|AUTH))S?\d*($|[_.-])"
 )
 _ONLY_HOLDS = (
     r"(?i)(KEY|KEY_ID|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|PWD|CREDENTIALS?|(^|_)(PAT|PASS|AUTH|DSN|LOGIN|COOKIE))$"
@@ -18,10 +18,19 @@ _IN_HEADER = r"auth|key|token|secret|cookie"
 _IN_BODY = r"(?i).*(key|token|secret|password|credentials?|authorization|connection_string)"
 
 
-def may_hold_credential(variable: str) -> bool:
-    """For hiding a variable's value. A miss would leak it, so the word may stand anywhere, as in `API_KEY_2`."""
-    words_apart = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", variable)
-    return any(re.search(_MAY_HOLD, name) for name in (variable, words_apart))
+def may_hold_credential(name: str) -> bool:
+    """For hiding a variable or a setting. A miss would leak it, so the word may stand anywhere, as in `API_KEY_2`."""
+    return any(re.search(_MAY_HOLD, each) for each in (name, words_apart(name)))
+
+
+def ends_in_credential(name: str) -> bool:
+    """Whether that word is the name's last, as in `smtp_pass` and unlike in `token_url`."""
+    return bool(re.search(f"{_MAY_HOLD}$", words_apart(name)))
+
+
+def words_apart(name: str) -> str:
+    """The name with an underscore between its words, in whichever style it is written."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
 
 
 def only_holds_credential(variable: str) -> bool:

@@ -41,7 +41,7 @@ def secret_parts(name: str, value: str) -> Iterator[tuple[str, str]]:
     """The credentials inside a value such as a URL or a connection string, which an error may quote alone."""
     parts = [value[start:end] for start, end in find_credentials(value, hinted(value))]
     if value.startswith("{"):
-        parts += [secret for _, secret in credential_settings(value)]
+        parts += [secret for _, secret in credential_settings(value, ".json")]
     elif may_hold_credential(name) and "," in value:
         parts += [key for key in map(str.strip, value.split(",")) if _URL_WORD.fullmatch(key) and looks_random(key)]
     if _WEBHOOK.search(name) and "://" in value:
@@ -55,5 +55,5 @@ def variables_in(path: Path) -> list[tuple[str, str]]:
     """The variables of a `.env` file, or the credentials in any other."""
     with suppress(OSError):
         if is_env_file(path.name) and path.is_file():
-            return env_variables(path)
+            return env_variables(path) + (credentials_in_file(path) if path.suffix == ".toml" else [])
     return credentials_in_file(path)
