@@ -356,3 +356,27 @@ def test_keys_from_files_reach_neither_the_user_nor_a_judge(project, server, say
     sent = {request["model"]: json.dumps(request) for request in server.requests if "[$" in json.dumps(request)}
     assert [name for name, key in keys.items() if key in json.dumps(server.requests)] == []
     assert {model: text.count("[$") for model, text in sent.items()} == {"shopper": 4, "judge": 4}
+
+
+@pytest.mark.extended
+def test_the_user_hears_what_its_own_case_holds(project, server):  # noqa: F811
+    voucher, key = token("voucher"), token("key")
+    agent = """
+        import os
+
+        def agent(input):
+            return f"added {open('voucher.yaml').read()} {os.environ['VOUCHER_TOKEN']}"
+    """
+    server.reply = lambda request: says("###STOP###" if "added" in request["messages"][-1]["content"] else "tea")
+    project.suite(
+        [{"id": "shop", "persona": f"Your voucher is {voucher}.", "expected": "added"}],
+        agent=agent,
+        verifier="contains",
+        audit={"accept": dict.fromkeys(("constant", "list-all"), "there is one case")},
+        conversation={"user": {"model": "shopper", "stop": "###STOP###"}},
+    )
+    project.write({"voucher.yaml": f"token: {voucher}\napi_key: {key}"})
+    result = project.pytest(env={"VOUCHER_TOKEN": voucher})
+    assert result.code == 0, result
+    heard = server.requests[-1]["messages"][-1]["content"]
+    assert heard.split() == ["added", "token:", voucher, "api_key:", "[$api_key]", voucher]

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from ...core.conversation import UserPlan
 from ...core.record import Usage
-from ...core.values import Json
+from ...core.values import Json, encode
 from ...llm.calls.log import CURRENT_LOG, KEYS_EVENT, OUTAGE_EVENT, WAIT_EVENT, CallLog
 from ...llm.calls.watcher import CallWatcher
 from ...llm.replies.on_use import replies_for
@@ -53,21 +52,27 @@ class TrialCalls:
         self._reported = self._reported or ReportedUsage(self.log)
         self._reported.update(usage)
 
-    def new_user(self, plan: UserPlan) -> "SimulatedUser | None":
-        """The plan's simulated user, if it has one. Its calls are shared like the agent's, and logged apart."""
-        if not (plan.instructions and plan.settings and plan.settings.user):
+    def new_user(self, job: Job) -> "SimulatedUser | None":
+        """The job's simulated user, if it has one. Its calls are shared like the agent's, and logged apart."""
+        plan = job.plan
+        if not (plan and plan.instructions and plan.settings and plan.settings.user):
             return None
         from ...llm.simulated_user import SimulatedUser
 
         log = CallLog(replace(self.log.settings, silence_is_outage=True), replies=self.log.replies)
-        return SimulatedUser(plan.settings.user, plan.instructions, log, self._secrets_so_far)
+        return SimulatedUser(plan.settings.user, plan.instructions, log, lambda: self._secrets_so_far(job))
 
-    def _secrets_so_far(self) -> "Secrets":
-        """The agent may have come by one in this very turn. What the suite's own files hold is no secret."""
+    def _secrets_so_far(self, job: Job) -> "Secrets":
+        """The agent may have come by one in this very turn.
+
+        What the suite holds is no secret, but only as far as this process has been told it. A way to ask about the
+        rest would tell an agent which texts are answers.
+        """
         from ...core.secrets.files import is_opaque
         from ...core.secrets.hiding import Secrets
 
-        secrets = Secrets(self._setup.agent.secrets, by_shape=False)
+        told = [encode(job.plan), bytes(job.input), bytes(job.fixture), *self._setup.code.values()]
+        secrets = Secrets(self._setup.agent.secrets, lambda value: any(value in text for text in told), by_shape=False)
         for name, secret in self._setup.secrets.items():
             secrets.add(name, secret)
         files = map(Path, sorted(self._channel.connection.used_files()))

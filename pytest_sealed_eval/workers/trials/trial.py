@@ -81,7 +81,7 @@ class TrialRun:
             self._session.late_calls = self._trial.late_calls = LateCalls(report, setup.late_seconds)
         if calls and job.round:
             calls.share_replies(job, lambda: timeout - self.seconds)
-        user = calls.new_user(job.plan) if calls and job.plan else None
+        user = calls.new_user(job) if calls else None
         input = msgspec.json.decode(job.input)
         # With a method of its own here, a trial would be a cycle, and outlive its end.
         steps = partial(_steps_so_far, self._session, calls)
