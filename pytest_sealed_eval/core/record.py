@@ -34,6 +34,10 @@ class Step(Frozen):
     error: str | None = None
     changes: tuple[Change, ...] = ()
     read_only: bool = False
+    received: dict[str, Json] = {}
+    """The arguments that the tool got otherwise than `args` says: converted, or left to a default other than None."""
+    received_without_defaults: dict[str, Json] = {}
+    """Those of them that hold models, without the fields that have their default."""
 
 
 def steps_as_written(attempt: Attempt) -> tuple[Step, ...]:
@@ -87,6 +91,8 @@ class ModelCall(Frozen):
     """Another call paid for the reply. The tokens, cost and seconds are that call's."""
     only_embeds: bool = False
     """It asked for an embedding."""
+    hosted: tuple[Step, ...] = ()
+    """The calls of tools that the provider runs, without their results. They are not among `tools`."""
 
 
 class Record(Frozen):

@@ -7,7 +7,18 @@ from msgspec.structs import replace
 from typing_extensions import override
 
 from ...core.values import Json, JsonPath
-from .fields import arguments_of, at, content_of, count_at, name_after, numbered_objects, object_at, objects_at, text_at
+from .fields import (
+    arguments_of,
+    at,
+    content_of,
+    count_at,
+    kind_of,
+    name_after,
+    numbered_objects,
+    object_at,
+    objects_at,
+    text_at,
+)
 from .limits import FETCHED_FILE, field_limits, hosted_tool_limit
 from .openai_common import reported_cost
 from .types import JsonObject, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit, TokenCounts
@@ -45,9 +56,8 @@ class AnthropicMessagesApi(ModelApi):
     def tool_history(self, body: JsonObject) -> Iterator[RequestedTool | SentResult]:
         for block in _blocks(body):
             if block.get("type") == "tool_result":
-                content = content_of(block.get("content"))
-                yield SentResult(content, text_at(block, "tool_use_id"), is_error=block.get("is_error") is True)
-            elif call := _tool_call(block):
+                yield _result(block)
+            elif (call := _tool_call(block)) and not call.hosted:
                 yield call
 
     @override
@@ -81,6 +91,7 @@ class AnthropicMessagesApi(ModelApi):
             tokens=_token_counts(usage),
             cost=reported_cost(usage),
             service_tier=text_at(usage, "service_tier"),
+            hosted_results=tuple(_result(block) for block in blocks if kind_of(block).endswith("_tool_result")),
         )
 
     @override
@@ -125,9 +136,14 @@ def _filled(block: JsonObject, streamed: str) -> JsonObject:
 
 
 def _tool_call(block: JsonObject) -> RequestedTool | None:
-    if block.get("type") == "tool_use" and (name := text_at(block, "name")):
-        return RequestedTool(name, block.get("input") or {}, text_at(block, "id"))
+    if kind_of(block).endswith("tool_use") and (name := text_at(block, "name")):
+        return RequestedTool(name, block.get("input") or {}, text_at(block, "id"), hosted=kind_of(block) != "tool_use")
     return None
+
+
+def _result(block: JsonObject) -> SentResult:
+    is_error = block.get("is_error") is True or kind_of(block.get("content")).endswith("_error")
+    return SentResult(content_of(block.get("content")), text_at(block, "tool_use_id"), is_error=is_error)
 
 
 def _token_counts(usage: JsonObject) -> TokenCounts:

@@ -13,6 +13,7 @@ from .fields import (
     content_of,
     count_at,
     is_address,
+    kind_of,
     numbered_objects,
     object_at,
     objects_at,
@@ -83,7 +84,8 @@ class ChatCompletionsApi(ModelApi):
         if not (message := object_at(choices, 0, "message")):
             return None
         complete = not _has_failed(reply, choices)
-        return model_reply(reply, _TOKEN_KEYS, _text(message), _tool_calls(message), complete=complete)
+        read = model_reply(reply, _TOKEN_KEYS, _text(message), _tool_calls(message), complete=complete)
+        return _with_hosted_calls(read, [message])
 
     @override
     def read_stream(self, events: Sequence[Json]) -> ModelReply | None:
@@ -100,7 +102,26 @@ class ChatCompletionsApi(ModelApi):
         summary.setdefault("usage", at(summary, "x_groq", "usage"))
         text = "".join(map(_text, deltas))
         complete = ended and not _has_failed(summary, choices)
-        return model_reply(summary, _TOKEN_KEYS, text, _streamed_calls(deltas), complete=complete)
+        read = model_reply(summary, _TOKEN_KEYS, text, _streamed_calls(deltas), complete=complete)
+        return _with_hosted_calls(read, deltas)
+
+
+def _with_hosted_calls(reply: ModelReply, deltas: Sequence[JsonObject]) -> ModelReply:
+    """Groq lists the tools that it ran, in a stream again with their output. OpenAI's search shows in citations."""
+    executed: dict[str, JsonObject] = {}
+    for delta in deltas:
+        for number, tool in numbered_objects(delta, "executed_tools"):
+            key = str(tool.get("index", number))
+            executed[key] = executed.get(key, {}) | {field: value for field, value in tool.items() if value}
+    notes = [note for delta in deltas for note in objects_at(delta, "annotations")]
+    if not executed and (cited := [note["url_citation"] for note in notes if "url_citation" in note]):
+        executed["0"] = {"type": "web_search", "output": cited}
+    calls = [
+        RequestedTool(text_at(tool, "name") or kind_of(tool), arguments_of(tool.get("arguments")), key, hosted=True)
+        for key, tool in executed.items()
+    ]
+    results = tuple(SentResult(tool.get("output"), key) for key, tool in executed.items())
+    return replace(reply, tool_calls=(*calls, *reply.tool_calls), hosted_results=results)
 
 
 def _has_failed(summary: JsonObject, choices: Sequence[JsonObject]) -> bool:

@@ -30,6 +30,11 @@ def text_at(value: Json, *path: str | int) -> str | None:
     return found if isinstance(found, str) and found else None
 
 
+def kind_of(value: Json) -> str:
+    """An object's `type`, or empty text."""
+    return text_at(value, "type") or ""
+
+
 def count_at(value: Json, *path: str | int) -> int | None:
     """The whole number there, if it can be a count."""
     found = at(value, *path)

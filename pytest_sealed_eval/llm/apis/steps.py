@@ -7,15 +7,21 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from ...core.record import Step
-from ...core.values import as_text
+from ...core.values import Json, as_text
+from .fields import at, object_at, objects_at
 from .table import APIS
-from .types import ModelReply, ModelRequest, RequestedTool, SentResult
+from .types import JsonObject, ModelReply, ModelRequest, RequestedTool, SentResult
+
+_SCHEMA_FIELDS = ("parameters", "input_schema", "parametersJsonSchema", "parameters_json_schema")
+_GROUP_FIELDS = ("tools", "functions", "functionDeclarations", "function_declarations")
 
 
 @dataclass
 class _TrackedCall:
     call: RequestedTool
-    from_complete_reply: bool
+    is_certain: bool
+    """It counts even with no result."""
+    defaults: JsonObject
     older_results: list[SentResult]
     """Results that look like this call's, but are known to be of others."""
     result: SentResult | None = None
@@ -44,22 +50,54 @@ def _tool_results(request: ModelRequest) -> list[SentResult]:
 def steps_of(calls: Iterable[tuple[ModelRequest, ModelReply | None]]) -> tuple[Step, ...]:
     """One step for each tool call that a model asked for, given a trial's model calls in the order they were sent.
 
-    A call whose result was never sent back has neither result nor error, and is left out if its reply was cut. Calls
-    that only stand in a prompt, such as examples, are no steps. Arguments that are no JSON object stand under `input`.
+    A call whose result was never sent back has neither result nor error, and is left out if its reply was cut, unless
+    the provider runs it. Calls that only stand in a prompt, such as examples, are no steps.
     """
     tracked: list[_TrackedCall] = []
     waiting: list[_TrackedCall] = []
     for request, reply in calls:
         results = _tool_results(request)
         _assign(results, waiting)
+        waiting = [each for each in waiting if each.result is None]
+        if reply is None:
+            continue
+        # A hosted call that had to be approved shows again when it is run.
+        begun = [each.call for each in tracked if each.call.hosted and each.call.id and each.result is None]
         asked = [
-            _TrackedCall(call, bool(reply and reply.complete), [each for each in results if _answers(each, call)])
-            for call in (reply.tool_calls if reply else ())
+            _TrackedCall(
+                call,
+                reply.complete or call.hosted,
+                _defaults(request.body, call.name),
+                [each for each in results if _answers(each, call)],
+            )
+            for call in reply.tool_calls
+            if call not in begun
         ]
         tracked += asked
+        _assign_hosted(reply.hosted_results, [*asked, *tracked])
         # When a request was sent twice, the agent acted on the later reply.
-        waiting = asked + [each for each in waiting if each.result is None]
-    return tuple(_step(each.call, each.result) for each in tracked if each.result or each.from_complete_reply)
+        waiting = [each for each in asked if not each.call.hosted] + waiting
+    return tuple(_step(each) for each in tracked if each.result or each.is_certain)
+
+
+def _defaults(holder: Json, name: str) -> JsonObject:
+    """Those that a request's schema of the tool gives its parameters."""
+    for tool in (each for field in _GROUP_FIELDS for each in objects_at(holder, field)):
+        declared = object_at(tool, "function") or tool
+        if declared.get("name") == name:
+            parameters = (each for field in _SCHEMA_FIELDS for each in object_at(declared, field, "properties").items())
+            return {key: default for key, schema in parameters if (default := at(schema, "default")) is not None}
+        if found := _defaults(tool, name):
+            return found
+    return {}
+
+
+def _assign_hosted(results: Sequence[SentResult], tracked: Sequence[_TrackedCall]) -> None:
+    for result in results:
+        for each in tracked:
+            if each.call.hosted and not each.result and each.call.id == result.id and _answers(result, each.call):
+                each.result = result
+                break
 
 
 def _assign(results: Sequence[SentResult], waiting: Sequence[_TrackedCall]) -> None:
@@ -82,10 +120,10 @@ def _answers(result: SentResult, call: RequestedTool) -> bool:
     return result.name in (None, call.name) and result.arguments in (None, call.arguments)
 
 
-def _step(call: RequestedTool, result: SentResult | None) -> Step:
-    arguments = call.arguments if isinstance(call.arguments, dict) else {"input": call.arguments}
+def _step(tracked: _TrackedCall) -> Step:
+    arguments, result = tracked.call.named_arguments, tracked.result
+    left_out = {name: default for name, default in tracked.defaults.items() if name not in arguments}
+    step = Step(tracked.call.name, arguments, received=left_out)
     if result is None:
-        return Step(call.name, arguments)
-    if result.is_error:
-        return Step(call.name, arguments, error=as_text(result.content))
-    return Step(call.name, arguments, result.content)
+        return step
+    return replace(step, error=as_text(result.content)) if result.is_error else replace(step, result=result.content)

@@ -35,15 +35,22 @@ class TokenCounts(Frozen):
 
 
 class RequestedTool(Frozen):
-    """A call that a model asks the agent to make. `arguments` stays text where the model wrote no JSON."""
+    """A call that a model asks for. `arguments` stays text where the model wrote no JSON."""
 
     name: str
     arguments: Json
     id: str | None = None
+    hosted: bool = False
+    """The provider runs it, and not the agent."""
+
+    @property
+    def named_arguments(self) -> JsonObject:
+        """Arguments that are no JSON object stand under `input`."""
+        return self.arguments if isinstance(self.arguments, dict) else {"input": self.arguments}
 
 
 class SentResult(Frozen):
-    """What an agent told the model of a call. `name` and `arguments` are None if the request does not give them."""
+    """What the model was told of a call. `name` and `arguments` are None if they are not given."""
 
     content: Json
     id: str | None = None
@@ -66,6 +73,8 @@ class ModelReply(Frozen):
     tokens: TokenCounts = TokenCounts()
     cost: float | None = None
     service_tier: str | None = None
+    hosted_results: tuple[SentResult, ...] = ()
+    """Of hosted calls, which an earlier reply may have begun."""
 
 
 class SharingLimit(Frozen):
@@ -101,7 +110,7 @@ class ModelApi(Protocol):
         return body.get("stream") is True
 
     def tool_history(self, body: JsonObject) -> Iterator[RequestedTool | SentResult]:
-        """The earlier tool calls and results that a request holds, in order."""
+        """The agent's own earlier tool calls and results that a request holds, in order."""
 
     def id_paths(self, body: JsonObject) -> Iterator[JsonPath]:
         """The places where an id only ties parts of a request together. A path may lead to nothing."""

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from ...core.errors import Unavailable, UsageError
-from ...core.record import ModelCall
+from ...core.record import ModelCall, Step
 from ...core.text import one_line, shorten
 from ...core.values import as_text, plain
 from ..apis.cost import cost_of
@@ -108,7 +108,8 @@ class SeenCall:
         self.has_ended = True
         reply = read_reply(self.request, stored.raw.status, stored.raw.body)
         self.charge.note_shared()
-        self.log.end(self._number, replace(stored.call, retries=0, shared=True), self.request, reply)
+        entry = _with_tools(stored.call, reply) if reply else stored.call  # An older version may have stored it.
+        self.log.end(self._number, replace(entry, retries=0, shared=True), self.request, reply)
         self._settle(CallResult(stored, reply))
 
     def end_timed_out(self, seconds: float) -> None:
@@ -165,14 +166,13 @@ class SeenCall:
         cost = cost_of(reply, self.request.url, self.request.model, self.log.prices)
         self.log.excuse(past=time.monotonic() - began)  # The table of prices may have had to load.
         return replace(
-            entry,
+            _with_tools(entry, reply),
             model=reply.model or entry.model,
             input_tokens=reply.tokens.input,
             output_tokens=reply.tokens.output,
             cached_tokens=reply.tokens.cached or None,
             cost=cost,
             text=_beginning(reply.text),
-            tools=tuple(call.name for call in reply.tool_calls),
         )
 
     def _with_failure(self, entry: ModelCall, received: Received) -> ModelCall:
@@ -200,6 +200,14 @@ class SeenCall:
 def _error_class(reply: ProviderReply) -> str:
     """The exception's own message may hold the address, and with it a key."""
     return str(reply.body).partition(" ")[0]
+
+
+def _with_tools(entry: ModelCall, reply: ModelReply) -> ModelCall:
+    return replace(
+        entry,
+        tools=tuple(call.name for call in reply.tool_calls if not call.hosted),
+        hosted=tuple(Step(call.name, call.named_arguments) for call in reply.tool_calls if call.hosted),
+    )
 
 
 def _beginning(text: str) -> str:

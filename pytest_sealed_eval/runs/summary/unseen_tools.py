@@ -8,8 +8,8 @@ from ...core.text import some
 from ...suite.types import Suite
 from ..store import Run
 
-_FRAMEWORKS_OWN = ("final_result", "final_answer", "transfer_to_", "transfer_back_to_")
-"""How the names start by which frameworks take a structured answer, or hand over to another agent."""
+_FRAMEWORKS_OWN = ("final_result", "final_answer", "transfer_to_", "transfer_back_to_", "tool_search")
+"""How the names start by which frameworks take a structured answer, hand over to another agent or find tools."""
 
 _ADVICE = "List each under `tools` in an agent file, as in `tools: {myapp.billing.refund: refund}`."
 
