@@ -35,6 +35,7 @@ RECORDED: Providers = {
     "seconds": lambda case, record: record.seconds or (0.0 if record.usage == NO_USAGE else None),
     # For assertions. Without a world, steps come from a script or from the model calls that were seen.
     "steps_seen": lambda case, record: bool(record.steps or record.calls or record.usage == NO_USAGE),
+    "hosted_steps": lambda case, record: tuple(step for call in record.calls for step in call.hosted),
 }
 """The arguments that need nothing but the case and the record."""
 

@@ -128,6 +128,8 @@ def _material(case: Case, work: Mapping[str, Json]) -> str:
 
 
 def _shown(name: str, value: Json) -> str:
+    if name == "steps":  # A judge reads what the agent sent.
+        value = [msgspec.structs.replace(step, received={}, received_without_defaults={}) for step in value]
     if name in ("steps", "transcript"):
         # As JSON, one to a line, so that a reply cannot pass for a message of the user's.
         return "\n".join(as_text(msgspec.to_builtins(item)) for item in value)

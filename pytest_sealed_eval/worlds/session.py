@@ -199,16 +199,18 @@ class WorldSession:
             except BadCall as error:
                 self._record(Step(plain(str(name)), error=describe(error), read_only=True))
                 raise
+            step = Step(name, args, read_only=tool.read_only)
             try:
                 with calls_of(None):  # A model that the world asks is not the agent's.
-                    result = tool.call(self._world, args, positional, named, self._run)
+                    step, converted = tool.prepare(step)
+                    result = tool.call(self._world, args, converted, positional, named, self._run)
             except Exception as error:
                 self.raised.append(error)
-                self._record(Step(name, args, error=describe(error), read_only=tool.read_only))
+                self._record(msgspec.structs.replace(step, error=describe(error)))
                 raise
             with self._guard(f"result of {name}()"):
                 result = plain(result)
-            self._record(Step(name, args, result, read_only=tool.read_only))
+            self._record(msgspec.structs.replace(step, result=result))
             return plain(result)
 
     def _tool(self, name: str) -> WorldTool:

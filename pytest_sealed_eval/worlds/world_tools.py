@@ -3,12 +3,17 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import replace
+
+from ..core.record import Step
 from ..core.signatures import signature
-from ..core.values import Json, bounded, plain
+from ..core.values import Json, bounded, encode, plain
 from .arguments import ToolArguments
 from .event_loop import AwaitedCalls, is_on_event_loop
+from .received import as_received
 from .tools import OPTIONS, BadCall, ToolOptions, ToolTable
 
 NamedArguments = dict[str, Json]
@@ -29,6 +34,12 @@ class WorldTool:
         )
         """The parameters that an agent fills in."""
         self._arguments = ToolArguments(name, function, self.signature, options)
+        parameters = self.signature.parameters.values()
+        self._defaults = {
+            each.name: each.default
+            for each in parameters
+            if each.default is not each.empty and each.default is not None
+        }
 
     def by_name(self, positional: tuple[Json, ...], named: NamedArguments) -> NamedArguments:
         """The arguments as JSON and by name, whichever way they were passed. Raises `BadCall`."""
@@ -39,16 +50,33 @@ class WorldTool:
             raise BadCall(f"{self.name}({', '.join(self.signature.parameters)}): {error}") from None
         return sent
 
+    def prepare(self, step: Step) -> tuple[Step, dict[str, Any]]:
+        """The step with what the tool will receive, and the arguments that are converted. Raises `BadArgument`."""
+        converted = self._arguments.prepare(step.args)
+        left_out = {name: default for name, default in self._defaults.items() if name not in step.args}
+        received, without_defaults = {}, {}
+        for name, value in (left_out | converted).items():
+            with suppress(Exception):  # A default may be any object, and a model may have its own serializers.
+                whole, least = (as_received(value, with_defaults=each) for each in (True, False))
+                if name in left_out or encode(whole) != encode(step.args[name]):
+                    received[name] = whole
+                if least != whole:
+                    without_defaults[name] = least
+        return replace(step, received=received, received_without_defaults=without_defaults), converted
+
     def call(
         self,
         world: Any,
         sent: NamedArguments,
+        converted: dict[str, Any],
         positional: tuple[Json, ...],
         named: NamedArguments,
         run: Callable[[Any], Any],
     ) -> Any:
-        """Call the tool by way of `run`. `sent` is from `by_name`. Raises what it raises, or `BadArgument`."""
-        converted = self._arguments.prepare(sent)
+        """Call the tool by way of `run`. `sent` is from `by_name`, and `converted` from `prepare`.
+
+        Raises what it raises, or `BadArgument`.
+        """
         names = list(self.signature.parameters)[: len(positional)]
         values = [converted.pop(name, value) for name, value in zip(names, plain(positional), strict=False)]
         values += plain(positional[len(values) :])

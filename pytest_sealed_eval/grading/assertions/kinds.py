@@ -58,7 +58,15 @@ KINDS: Mapping[str, Kind] = MappingProxyType(
         ),
         "is-json": _SCHEMA,
         "contains-json": _SCHEMA._replace(test=json_values.contains_json, must="contain JSON", options=("lenient",)),
-        "calls": Kind(conduct.calls, "call", _Texts, ("args",), ("steps", "steps_seen"), is_text=True, takes_list=True),
+        "calls": Kind(
+            conduct.calls,
+            "call",
+            _Texts,
+            ("args",),
+            ("steps", "steps_seen", "hosted_steps"),
+            is_text=True,
+            takes_list=True,
+        ),
         "rubric": Kind(models.rubric, "meet", NonEmptyStr, ("model", "of"), ("case", "answer"), is_text=True),
         "similar": Kind(
             models.similar,

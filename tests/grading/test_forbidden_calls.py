@@ -1,0 +1,152 @@
+"""`not-calls` sees a call however it was spelled, and whoever ran it."""
+
+import dataclasses
+import enum
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import msgspec
+import pydantic
+import pytest
+
+from pytest_sealed_eval import tool
+from pytest_sealed_eval.core.case import Assertion
+from pytest_sealed_eval.core.record import Step
+from pytest_sealed_eval.grading.assertions.conduct import calls
+from pytest_sealed_eval.llm.apis.steps import steps_of
+from pytest_sealed_eval.llm.apis.types import ModelReply, RequestedTool
+from pytest_sealed_eval.worlds.session import WorldClass, WorldSession
+from support.model_calls import request
+
+
+class Speed(enum.Enum):
+    SLOW = "slow"
+    FAST = "fast"
+
+    @classmethod
+    def _missing_(cls, value):
+        return cls.__members__.get(value.upper())
+
+
+class Address(pydantic.BaseModel):
+    zip: int = pydantic.Field(alias="zipCode")
+    country: str = "US"
+
+
+@dataclasses.dataclass
+class Parcel:
+    grams: int
+    fragile: bool = False
+
+
+class Post:
+    @tool(convert=True)
+    def send(self, id: int = 1, speed: Speed = Speed.SLOW, to: Address | None = None, parcels: list[Parcel] = ()):
+        if to:
+            to.zip = 0
+
+    def state(self):
+        return {}
+
+
+def outcome(step, wanted):
+    """Whether `calls` passes, and whether `not-calls` fails."""
+    stored = msgspec.json.decode(msgspec.json.encode(step), type=Step)
+    made = [Assertion(name="it", kind="calls", value="send", options={"args": wanted}, negated=no) for no in (0, 1)]
+    return tuple(calls(each, [stored])[0] for each in made)
+
+
+@pytest.mark.parametrize(
+    ("sent", "wanted", "expected"),
+    [
+        ({"id": 18}, {"id": 18}, (True, True)),
+        ({"id": "18"}, {"id": 18}, (False, True)),
+        ({"id": "19"}, {"id": 18}, (False, False)),
+        ({}, {"id": 1, "speed": "slow"}, (False, True)),
+        ({}, {"id": None}, (False, True)),
+        ({}, {"to": None}, (True, True)),
+        ({"id": 2}, {"id": 1}, (False, False)),
+        ({"speed": "Fast"}, {"speed": "fast"}, (False, True)),
+        ({"to": {"zipCode": "7", "note": "a"}}, {"to": {"zipCode": 7}}, (False, True)),
+        ({"to": {"zipCode": 7}}, {"to": {"zipCode": 7, "country": "US"}}, (False, True)),
+        ({"to": {"zipCode": 7, "country": "US"}}, {"to": {"zipCode": 7}}, (False, True)),
+        ({"to": {"zipCode": 7, "country": "FR"}}, {"to": {"zipCode": 7}}, (False, False)),
+        ({"to": {"zipCode": 7}}, {"to": {}}, (False, False)),
+        ({"parcels": [{"grams": "5", "fragile": False}]}, {"parcels": [{"grams": 5}]}, (False, True)),
+        ({"parcels": [{"grams": 5, "fragile": True}]}, {"parcels": [{"grams": 5}]}, (False, False)),
+    ],
+)
+def test_a_value_is_forbidden_as_the_tool_got_it(tmp_path, sent, wanted, expected):
+    session = WorldSession(WorldClass(Post, tmp_path, tmp_path), lambda event, value: None)
+    session.build(None).send(**sent)
+    assert session.steps[0].args == sent
+    assert outcome(session.steps[0], wanted) == expected
+
+
+@pytest.mark.parametrize(
+    ("sent", "wanted", "is_forbidden"),
+    [
+        *[(sent, 18, True) for sent in ("18", " 18.0", "018")],
+        *[(sent, True, True) for sent in ("True", "yes", 1)],
+        (18, "18", True),
+        ('{"ids": ["18"]}', {"ids": [18]}, True),
+        ("1.10", "1.1", False),
+        ("no", True, False),
+        ([18, 19], [18], False),
+        ("9007199254740993", 9007199254740992, False),
+    ],
+)
+def test_text_is_forbidden_as_the_value_that_it_spells(sent, wanted, is_forbidden):
+    assert outcome(Step("send", {"it": sent}), {"it": wanted}) == (False, is_forbidden)
+
+
+SCHEMA = {"properties": {"force": {"default": True}}}
+
+
+@pytest.mark.parametrize(
+    ("api", "declared"),
+    [
+        ("chat", {"function": {"name": "send", "parameters": SCHEMA}}),
+        ("responses", {"name": "send", "parameters": SCHEMA}),
+        ("anthropic", {"name": "send", "input_schema": SCHEMA}),
+        ("gemini", {"functionDeclarations": [{"name": "send", "parametersJsonSchema": SCHEMA}]}),
+    ],
+)
+def test_with_no_world_the_defaults_are_those_that_the_model_was_shown(api, declared):
+    asked = ModelReply(True, tool_calls=(RequestedTool("send", {}), RequestedTool("send", {"force": False})))
+    steps = steps_of([(request(api, tools=[declared]), asked)])
+    assert [outcome(step, {"force": True}) for step in steps] == [(False, True), (False, False)]
+
+
+class Refunding(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["content-length"]))
+        call = {"type": "mcp_call", "id": "m1", "name": "refund", "arguments": '{"order": 17}', "output": "ok"}
+        body = json.dumps({"status": "completed", "output": [call]}).encode()
+        self.send_response(200)
+        self.send_header("content-length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("has_world", [False, True])
+def test_a_tool_that_the_provider_ran_is_forbidden_and_not_taken_for_the_agents(project, has_world):
+    agent = """
+        import os, httpx2
+
+        def agent(input, tools):
+            httpx2.post(os.environ["MODEL"] + "/v1/responses", json={"model": "m", "input": input}, verify=False)
+            return input.upper()
+    """
+    forbidden = {"not-calls": "refund", "args": {"order": 17}}
+    cases = [{"id": each, "input": each, "expected": each.upper(), "assert": [forbidden]} for each in ("red", "blue")]
+    world = {"world": "world.py:Empty", "grade_answer": True} if has_world else {}
+    files = {"world.py": "class Empty:\n    def state(self): return {}"} if has_world else {}
+    project.suite(cases, [{"case": "red", "answer": "x"}], agent=agent, files=files, **world)
+    with HTTPServer(("127.0.0.1", 0), Refunding) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        result = project.pytest(env={"MODEL": f"http://127.0.0.1:{server.server_port}"})
+        server.shutdown()
+    assert (result.code, "must not call" in result.out, "world saw no" in result.out) == (10, True, False), result
