@@ -3,17 +3,19 @@
 Each is one small file, beside the stored replies if there are any, so that a CI cache carries it to later jobs.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from ..agents.types import Suspects
 from ..core.errors import Finding
-from ..core.files import STORE, relative, write_atomically
+from ..core.files import MARKER, STORE, relative, write_atomically
 from ..core.record import Grade
 from ..core.scores import Ranges
 from ..core.text import some
@@ -52,6 +54,9 @@ class CommitRecording(Frozen):
     files: frozenset[str] = frozenset()
     set_up: LocalSetUp | None = None
     is_released: bool = True
+    suite: str = ""
+    """The suite's path then. With its `digest`, it lets the recording follow a move."""
+    digest: str = ""
 
     @property
     def is_good(self) -> bool:
@@ -70,40 +75,82 @@ class CommitRecording(Frozen):
         return sum(float(sum(values)) / len(values) for values in measured)
 
 
+class Standard(NamedTuple):
+    """A recording that a run is held to. It `is_latest` if it is of the ref, and no later one was passed over."""
+
+    recording: CommitRecording
+    is_of_ref: bool
+    is_latest: bool
+
+
 class CommitRecordings:
     """Those of one suite. A draft, which has no `lock`, finds none and keeps none.
 
-    A run `is_unattended` if it records in CI. Nobody chose to make its recording, so that accepts no loss.
+    A run `is_unattended` if it records in CI or beside a baseline, as a job does. Its recording accepts no loss.
     """
 
     def __init__(self, suite: Path, lock: Lock | None, request: Request) -> None:
         self._suite, self._lock, self._root = suite, lock, request.root
-        places = filter(None, (request.replies, request.root / STORE))
-        self._folders = [place / _OWN_FOLDER / fingerprint(relative(suite, request.root)) for place in places]
-        self.is_unattended = request.record and is_ci()
+        self._places = [place / _OWN_FOLDER for place in (request.replies, request.root / STORE) if place]
+        self._path = relative(suite, request.root)
+        self.is_unattended = request.record and (is_ci() or request.baseline is not None)
         self._at_start = self._working_state() if request.record and lock else None
 
     def has(self, commit: str) -> bool:
         """Whether any agent was recorded at a commit."""
         return any(self.of_commit(commit))
 
+    def has_run(self, run: str) -> bool:
+        """Whether the recording that a run made is here."""
+        return any(self._matching(f"{run}-*.json"))
+
     def of_commit(self, commit: str) -> Iterator[CommitRecording]:
         """The newest first, each with only the cases that are given and graded today as they were then."""
-        return self._matching(f"*-{commit}.json")
+        return (self._still_valid(recording) for _, recording in self._matching(f"*-{commit}.json"))
 
-    def last_accepted(self, commit: str, spec: str | None) -> CommitRecording | None:
-        """An agent's newest at a commit or, since CI skips some commits, the newest that CI made at any."""
-        of_ci = (each for each in self._matching("*.json") if each.set_up is None)
-        of_agent = (each for each in chain(self.of_commit(commit), of_ci) if each.spec == spec)
-        return next((each for each in of_agent if each.is_good or not self.is_unattended), None)
+    def standard(self, commit: str, spec: str | None) -> Standard | None:
+        """An agent's newest at a commit or, since jobs skip some commits, the newest that one made before."""
+        of_agent = [(at, each) for at, each in self._matching("*.json") if each.spec == spec]
+        own = [each for at, each in of_agent if at == commit]
+        earlier = [each for at, each in of_agent if at != commit and self._leads_to(commit, at, each)]
+        found = _accepted([*own, *earlier]) if self.is_unattended else next(chain(own, earlier), None)
+        if found is None:
+            return None
+        is_latest = bool(own) and found is own[0]
+        # Otherwise an edit to the verifier would clear a loss that no job has accepted.
+        keeps_all_cases = self.is_unattended and not is_latest
+        return Standard(self._still_valid(found, by_id=keeps_all_cases), found in own, is_latest)
 
-    def _matching(self, pattern: str) -> Iterator[CommitRecording]:
-        files = [file for folder in self._folders if self._lock for file in folder.glob(pattern)]
-        for file in sorted(files, key=lambda file: file.name, reverse=True):
-            with suppress(OSError, ValueError):
-                found = msgspec.json.decode(file.read_bytes(), type=CommitRecording)
-                cases = {id: case for id, case in found.cases.items() if case.sealed == self._sealed(id)}
-                yield replace(found, cases=cases)
+    def _leads_to(self, commit: str, recorded_at: str, recording: CommitRecording) -> bool:
+        """CI records one branch, also across a forced push. Elsewhere, a recording may be of any branch."""
+        from ..agents.git.repository import is_ancestor
+
+        return recording.set_up is None or (self.is_unattended and is_ancestor(self._suite, recorded_at, commit))
+
+    def _still_valid(self, recording: CommitRecording, *, by_id: bool = False) -> CommitRecording:
+        def is_valid(id: str, case: RecordedCase) -> bool:
+            return bool(self._sealed(id)) if by_id else case.sealed == self._sealed(id)
+
+        return replace(recording, cases={id: case for id, case in recording.cases.items() if is_valid(id, case)})
+
+    def _matching(self, pattern: str) -> Iterator[tuple[str, CommitRecording]]:
+        """Each with its commit, the newest first."""
+        return _read([file for folder in self._folders for file in folder.glob(pattern)])
+
+    @cached_property
+    def _folders(self) -> list[Path]:
+        """The suite's own, and those that it had before it was moved."""
+        if self._lock is None:
+            return []
+        own = [place / fingerprint(self._path) for place in self._places]
+        others = (folder for place in self._places for folder in place.glob("*/") if folder not in own)
+        return [*own, *(folder for folder in others if self._has_moved_from(folder, self._lock))]
+
+    def _has_moved_from(self, folder: Path, lock: Lock) -> bool:
+        for _, newest in _read(folder.glob("*.json")):
+            is_gone = not (self._root / newest.suite / MARKER).exists()
+            return is_gone and any(newest.digest.startswith(version.digest) for version in lock.history)
+        return False
 
     def keep(self, run: Run, trials: Trials, decision: Decision) -> tuple[Finding, ...]:
         """Keep a whole recording of today's agent, if one commit was checked out all the while, or say why not."""
@@ -112,7 +159,8 @@ class CommitRecordings:
         if not self._at_start or not at_end or agent.is_unsound or at_end[0] != self._at_start[0]:
             return ()
         commit = at_end[0]
-        if edited := sorted({*self._at_start[1], *at_end[1]}):
+        edited = sorted({*self._at_start[1], *at_end[1]})
+        if edited and not is_ci():  # What a job edits is part of its commit's set-up.
             message = f"A git: baseline will not use this recording, since git has not committed {some(edited, 3)}."
             return (Finding("recording-of-edits", message, "To record a commit, leave its files as they are."),)
         cases = {
@@ -134,11 +182,9 @@ class CommitRecordings:
         stamps = frozenset(filter(None, (_stamp(self._root / path) for path in (*agent.files, *agent.outside))))
         set_up = local_set_up(agent, self._root)
         recording = CommitRecording(run.header.id, flagged_spec(agent), cases, is_sound, stamps, set_up, is_released)
+        recording = replace(recording, suite=self._path, digest=run.header.digest)
         write_atomically(folder / f"{run.header.id}-{commit}.json", encode(recording))
-        last_good = next((each.run for each in self._matching("*.json") if each.is_good), None)
-        for file in sorted(folder.glob("*.json"))[:-_MOST_KEPT]:
-            if not file.name.startswith(f"{last_good}-"):
-                file.unlink(missing_ok=True)
+        _prune(folder)
         return ()
 
     def _working_state(self, used: Sequence[Path] = ()) -> tuple[str, list[str]] | None:
@@ -150,6 +196,33 @@ class CommitRecordings:
         if self._lock is None or (case := self._lock.cases.get(id)) is None:
             return ""
         return fingerprint((case.faced, case.graded, case.assertions, self._lock.verifier, self._lock.grading))
+
+
+def _read(files: Iterable[Path]) -> Iterator[tuple[str, CommitRecording]]:
+    """Each readable recording with its commit, the newest first."""
+    for file in sorted(files, key=lambda file: file.name, reverse=True):
+        with suppress(OSError, ValueError):
+            yield file.stem.rpartition("-")[2], msgspec.json.decode(file.read_bytes(), type=CommitRecording)
+
+
+def _prune(folder: Path) -> None:
+    """Delete the old ones, except the one that each agent's jobs are held to."""
+    files = sorted(folder.glob("*.json"))
+    if len(files) <= _MOST_KEPT:
+        return
+    newest_first = [each for _, each in _read(files)]
+    specs = {each.spec for each in newest_first}
+    held_to = (_accepted([each for each in newest_first if each.spec == spec]) for spec in specs)
+    kept = tuple(f"{each.run}-" for each in held_to if each)
+    for file in files[:-_MOST_KEPT]:
+        if not file.name.startswith(kept):
+            file.unlink(missing_ok=True)
+
+
+def _accepted(recordings: list[CommitRecording]) -> CommitRecording | None:
+    """The first good one. Where no run was released yet, the oldest sound one stands for what there was."""
+    sound = sorted((each for each in recordings if each.is_sound), key=lambda each: each.run)
+    return next(chain((each for each in recordings if each.is_good), sound), None)
 
 
 def _stamp(file: Path) -> str | None:

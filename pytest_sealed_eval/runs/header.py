@@ -23,6 +23,8 @@ class AgentIdentity(Frozen):
     salt: str = ""
     doubted: bool = False
     """The trials of a `git:` agent may not be those of its commit."""
+    held_to: str = ""
+    """The run whose recording of a `git:` agent kept the candidate from being released."""
     service_files: dict[str, str] = {}
     """For a service, the SHA-256 of each project file that it may be made of."""
     listings: dict[str, str] = {}

@@ -19,7 +19,6 @@ from ..gate.decision import Verdict
 from ..llm.replies.types import ReplySettings
 from ..suite.types import Suite
 from ..workers.executor import EndedTrials
-from .local_set_up import is_ci
 from .request import Request
 from .resolve import ResolvedAgent, agent_use, live_agents
 from .round_numbers import RoundNumbers, RoundOf
@@ -133,7 +132,7 @@ class ReplySharing:
             return set()
         use = agent_use(self._agents, self._run, self._request.root)
         # The stored replies are then older than a commit whose edits no job has looked at.
-        was_skipped = self._request.record and is_ci() and not all(each.is_recorded for each in checkouts)
+        was_skipped = self._request.record and not all(each.is_recorded for each in checkouts)
         stale = set()
         for is_local in set(copy.of_own_servers.values()):
             files = sorted({path for checkout in checkouts for path in checkout.server_changes(use, is_local)})

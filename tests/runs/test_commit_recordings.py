@@ -349,6 +349,9 @@ def test_a_ref_that_lacks_what_its_job_would_have_built_is_in_doubt(project, the
         ("localhost", "open('gateway.yaml').read()", "gateway.yaml", True),
         ("localhost", "open('unnamed.txt').read()", "unnamed.txt", False),
         ("localhost", "import limits", "limits.py", True),
+        ("localhost", "import common", "common.py", True),
+        ("localhost", "open('mounted/rules.md').read()", "mounted/rules.md", True),
+        ("localhost", "open('unnamed.json').read()", "unnamed.json", True),
     ],
 )
 def test_stored_replies_are_dropped_if_the_change_may_reach_their_server(project, host, used, changed, is_dropped):
@@ -363,6 +366,8 @@ def test_stored_replies_are_dropped_if_the_change_may_reach_their_server(project
             return reply.json()["choices"][0]["message"]["content"]
     """
     job = {"ci.sh": "python proxy.py gateway.yaml", "proxy.py": "import limits"}
+    job |= {"Dockerfile": 'CMD ["python", "-m", "relay"]', "relay/__main__.py": "import common", "common.py": "1"}
+    job |= {"compose.yaml": "volumes: [./mounted:/rules]", "mounted/rules.md": "1", "unnamed.json": "1"}
     project.commit({"agent.py": source, "gateway.yaml": "1", "limits.py": "1", "unnamed.txt": "1", **job})
     store = "--sealed-replies=.sealed/replies"
     with serving_models(lambda conversation: str(2 * int(conversation.said_by("user")[0]))) as server:

@@ -90,4 +90,4 @@ def test_a_git_baseline_is_held_to_a_kept_recording(tmp_path):
     project.commit({"agent.py": "def agent(input):\n    return str(2 * input) if input > 2 else ''"})
     result = project.pytest("suite", "--sealed-baseline=git:main", "--sealed-replies=replies")
     assert (result.code, result.report["next"]) == (12, "sealed show c2"), result
-    assert "worse than an earlier commit as CI recorded it" in result.report["reasons"][0]
+    assert "worse than an earlier commit as a job recorded it" in result.report["reasons"][0]

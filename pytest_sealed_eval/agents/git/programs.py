@@ -49,6 +49,17 @@ class Programs:
         """Whether a script that a job names imports a file, directly or not."""
         return path in self._imported_by_jobs
 
+    def run_by(self, commands: str) -> set[str]:
+        """The modules that some command lines name, and those that these import."""
+        scripts = self._scripts_named(commands)
+        return scripts | self._imported_by(scripts)
+
+    def in_given_folders(self, paths: Sequence[str], commands: str) -> list[str]:
+        """Those in a folder that one of the `commands` names, or that a job mounts in a container."""
+        mounted = re.findall(r"([\w.-]+)/?:/(?!/)", self._jobs) if paths else []
+        given = {*mounted, *(Path(word.rpartition("=")[2]).name for word in commands.split())}
+        return [path for path in paths if given.intersection(Path(path).parent.parts)]
+
     def is_used_by_gate(self, path: str) -> bool:
         """Whether the job that runs the gate imports a file, or runs code that names it."""
         return path in self._scripts_of_gate or _names(self._code_of_gate, path)
@@ -122,8 +133,7 @@ class Programs:
     @cached_property
     def _scripts_of_gate(self) -> set[str]:
         """The modules that run in the job of the gate."""
-        scripts = self._scripts_named(self._gate_jobs)
-        return scripts | self._imported_by(scripts)
+        return self.run_by(self._gate_jobs)
 
     @cached_property
     def _imported_by_jobs(self) -> set[str]:
@@ -167,7 +177,7 @@ def _names(text: str, path: str) -> bool:
     forms = [rf"(?<![\w.-]){re.escape(file.name)}(?![\w-])"]
     if file.suffix == ".py":
         module = re.escape(_module_name(file))
-        forms += [rf"(?:-m|\bimport|\bfrom) [\w., (]{{0,200}}\b{module}\b", rf"\b{module}:[a-z_]"]
+        forms += [rf"(?:-m[\"', ]+|\bimport |\bfrom )[\w., (]{{0,200}}\b{module}\b", rf"\b{module}:[a-z_]"]
     return bool(re.search("|".join(forms), text))
 
 

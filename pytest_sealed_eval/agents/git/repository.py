@@ -140,6 +140,15 @@ def time_of_parting(root: Path, commit: str) -> float:
     return min(map(int, made + others)) + 1  # Git rounds down to the second.
 
 
+def is_ancestor(folder: Path, earlier: str, commit: str) -> bool:
+    """Whether one commit is known to lead to another."""
+    try:
+        git(folder, "merge-base", "--is-ancestor", earlier, commit)
+    except UsageError:
+        return False
+    return True
+
+
 def working_state(suite: Path, used: Collection[Path] = ()) -> tuple[str, list[str]] | None:
     """The commit that is checked out, and what differs from it: edited files outside `suite`, and new ones of `used`.
 

@@ -29,6 +29,7 @@ from .programs import Programs
 _SHORTEST = 5
 _SHORTEST_IN_PROSE = 40
 """A shorter value of a variable turns up in such a file by chance."""
+_PROMPT = re.compile(r".*\.(mdx?|rst|txt|j2|jinja2?|prompty?)")
 _OF_MODELS = "If that is a model's API, name the variable with its address under `models` in an agent file."
 
 
@@ -75,19 +76,26 @@ class Surroundings:
         unread = self._differences.unused(self._changes.relevant, use.files)
         used = {*self._differences.from_root(use.files), *self._changes.relevant}.difference(unread)
         if is_local:
-            return self._of_local_server(use, used)
+            # Only calls are at stake here, so settings count even if nothing is seen to hand them to the server.
+            settings = [path for path in self._changes.own_data(used) if not _PROMPT.fullmatch(path)]
+            return self._of_local_server(use, used) + settings
         return [*filter(self._changes.sets_up_job, unread), *self._named_by_others(use, used)]
 
     def _of_local_server(self, use: AgentUse, used: Collection[str]) -> list[str]:
         """The changed files that neither agent has used, and those that another program may use as well."""
         changed = self._changes.relevant
-        others = [path for path in changed if path not in used or self._programs.is_imported_by_job(path)]
+        of_server = self._programs.run_by(use.server_commands)
+        others = [
+            path for path in changed if path not in used or path in of_server or self._programs.is_imported_by_job(path)
+        ]
         if any(folder.is_relative_to(self._root) for folder in use.server_folders):
             return others + self._changes.own_data(used)  # It may have found one without being told its name.
         return others + self._named_by_others(use, used)
 
     def _named_by_others(self, use: AgentUse, used: Collection[str]) -> list[str]:
-        return self._programs.named_by_others(self._changes.own_data(used), used, use.server_commands)
+        data = self._changes.own_data(used)
+        named = self._programs.named_by_others(data, used, use.server_commands)
+        return list(dict.fromkeys(named + self._programs.in_given_folders(data, use.server_commands)))
 
     def _of_the_rest(self, use: AgentUse, used: Collection[str]) -> Iterator[str]:
         """The likeliest first."""

@@ -1,6 +1,7 @@
 """The candidate against a commit's recording, as a second baseline."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from typing import TypeVar
 
 from ...core.record import Arm, Exact, Measurements
@@ -38,6 +39,15 @@ class RecordedBaseline:
     def is_ahead_of(self, live: Measurements) -> bool:
         """Whether it did better on some case than an agent has in the trials of the same numbers."""
         return bool(self._cases_ahead_of(live))
+
+    def consumed_less(self, live: Consumed, *, with_time: bool) -> bool:
+        """The same for a limited quantity. Time also depends on the machine, and on the provider's day."""
+        for quantity, cases in self._consumed.items():
+            pairs = (zip(then, live.get(quantity, {}).get(id, ()), strict=False) for id, then in cases.items())
+            rises = (now - then for then, now in chain.from_iterable(pairs) if then is not None and now is not None)
+            if sum(rises) > 0 and (with_time or quantity != "seconds"):
+                return True
+        return False
 
     def fallen(self) -> tuple[str, ...]:
         """The cases on which it did better than the candidate."""

@@ -10,7 +10,7 @@ from ...core.scores import Ranges
 from ...core.text import some
 from ...gate.decision import Decision, withheld
 from ..collector import TrialCollector
-from ..commit_recordings import CommitRecording, CommitRecordings, flagged_spec
+from ..commit_recordings import CommitRecording, CommitRecordings, Standard, flagged_spec
 from ..resolve import agent_use
 from ..store import Run
 from .provenance import with_doubts, with_itself
@@ -46,7 +46,7 @@ class RefCheck:
         else:
             decision = with_doubts(decision, baseline.switch_doubts(use.files))
             is_itself = not (doubts or shared or baseline.has_own_libraries) and baseline.is_same_as(use.files)
-        if self._could_be_beaten(decision):
+        if self._beatable(decision):
             doubts += shared
         vetted = self._settled(decision, doubts, baseline, run, use)
         return with_itself(vetted, self._baseline) if is_itself and vetted.verdict == decision.verdict else vetted
@@ -55,13 +55,11 @@ class RefCheck:
     def _baseline(self) -> str:
         return self._collector.agents["baseline"].identity.spec
 
-    def _could_be_beaten(self, decision: Decision) -> bool:
-        """Whether a better baseline could change the verdict. None can if the candidate did as well as is possible."""
-        return any(each.statistic == "ratio" for each in decision.criteria) or bool(self._imperfect(decision))
-
-    def _imperfect(self, decision: Decision) -> set[str]:
-        measured = self._collector.measurements("candidate").values()
-        return {id for cases in measured for id, values in cases.items() if min(values) < 1} - decision.waived.keys()
+    def _beatable(self, decision: Decision) -> set[str]:
+        """The cases on which a better baseline could change the verdict. None can beat a perfect result."""
+        has_ratio = any(each.statistic == "ratio" for each in decision.criteria)
+        measured = (pair for cases in self._collector.measurements("candidate").values() for pair in cases.items())
+        return {id for id, values in measured if has_ratio or min(values) < 1} - decision.waived.keys()
 
     def _settled(self, decision: Decision, doubts: list[str], baseline: Checkout, run: Run, use: AgentUse) -> Decision:
         candidate = self._collector.agents["candidate"]
@@ -70,62 +68,76 @@ class RefCheck:
         own = [each for each in recordings if each.spec == spec]
         suspects = baseline.suspects(use) if doubts and own else Suspects()
         fit = [each for each in own if each.is_sound and not each.shared(suspects, self._root)]
+        if (held_to := run.header.agents["baseline"].held_to) and not self._recordings.has_run(held_to):
+            missing = f"The candidate was not released against the recording {held_to}, which is not here now."
+            return with_doubts(decision, [missing, "Pass the same --sealed-replies as before, or run afresh."])
         if doubts and fit:
-            return self._against_recording(decision, doubts, _best(fit, self._collector.scores))
+            best = Standard(_best(fit, self._collector.scores), is_of_ref=True, is_latest=True)
+            return self._against_recording(decision, doubts, best, run)
         # Also in doubt, since a loss must keep this run's own recording from settling later doubts.
-        if last := self._recordings.last_accepted(baseline.commit, spec):
-            decision = self._against_recording(decision, [], last, is_of_ref=last in own)
+        if standard := self._recordings.standard(baseline.commit, spec):
+            decision = self._against_recording(decision, [], standard, run)
         if not doubts:
             return decision
         run.set_agent("baseline", replace(run.header.agents["baseline"], doubted=True))
         advice = how_to_record(self._baseline.removeprefix("git:"))
         if own:
-            advice = f"{_why_unfit(own[0], suspects, self._root)} {advice}"
+            advice = _why_unfit(own[0], suspects, self._root, advice)
         elif others := sorted({each.spec or "the suite's own agent" for each in recordings}):
             advice = (
                 f"The recording of that commit is of {some(others)}. If that is being replaced, make it the baseline."
             )
         return with_doubts(decision, [*doubts, advice])
 
-    def _against_recording(
-        self, released: Decision, doubts: list[str], recording: CommitRecording, *, is_of_ref: bool = True
-    ) -> Decision:
+    def _against_recording(self, released: Decision, doubts: list[str], standard: Standard, run: Run) -> Decision:
         """A release must hold against the recording too, if there are `doubts` or the baseline has fallen behind it."""
         if released.verdict != "released":
             return released
-        recorded = RecordedBaseline(recording, self._collector, self._gate_against)
-        if not doubts and not recorded.is_ahead_of(self._collector.measurements("baseline")):
+        recording, collector = standard.recording, self._collector
+        recorded = RecordedBaseline(recording, collector, self._gate_against)
+        with_time = self._recordings.is_unattended and not standard.is_latest
+        was_cheaper = recorded.consumed_less(collector.consumed()["baseline"], with_time=with_time)
+        if not (doubts or was_cheaper or recorded.is_ahead_of(collector.measurements("baseline"))):
             return released
         second = recorded.decision()
-        name = f"{self._baseline} as it was recorded" if is_of_ref else "an earlier commit as CI recorded it"
+        name = (
+            f"{self._baseline} as it was recorded" if standard.is_of_ref else "an earlier commit as a job recorded it"
+        )
         name += f" ({recording.run})"
         if second.verdict != "released":
-            reason = f"Comparing with {name} was not conclusive."
-            if second.verdict == "refused":
-                reason = f"The candidate is worse than {name}."
-            advice = self._advice_on_loss(is_of_ref=is_of_ref, is_in_doubt=bool(doubts))
+            run.set_agent("baseline", replace(run.header.agents["baseline"], held_to=recording.run))
+            reason, cause = f"The candidate is worse than {name}.", _cause_of_loss(standard)
+            if second.verdict != "refused":
+                reason = f"Comparing with {name} was not conclusive."
+                cause = "The agent may have got worse, or that recording may have too few trials for today's gate."
+            advice = f"{cause} {self._how_to_accept(is_in_doubt=bool(doubts))}"
             undecided = withheld(released, f"{reason} {second.reasons[0]}", advice, *doubts)
             return replace(undecided, blamed=second.blamed or recorded.fallen())
         if not doubts:
             return released
-        if unrecorded := sorted(self._imperfect(released) - recording.cases.keys()):
+        if unrecorded := sorted(self._beatable(released) - recording.cases.keys()):
             reason = (
-                f"{name} cannot settle it, since the candidate falls short on cases that are new or have changed: "
+                f"{name} cannot settle it, since a baseline could do better on cases that are new or have changed: "
                 f"{some(unrecorded)}. Merge the edits to the suite as a change of their own."
             )
             return withheld(released, *doubts, reason)
         reasons = (*released.reasons, f"It is also released against {name}.")
         return replace(released, reasons=reasons, improved=released.improved and second.improved)
 
-    def _advice_on_loss(self, *, is_of_ref: bool, is_in_doubt: bool) -> str:
-        shared = "a variable, a library, a service or the model"
-        cause = f"Something that both agents share has got worse, such as {shared}."
-        if not is_of_ref:
-            cause = f"The cause may be a commit since then that was not released, or {shared}."
+    def _how_to_accept(self, *, is_in_doubt: bool) -> str:
         if self._recordings.is_unattended:
-            return f"{cause} Repair it. To accept the loss, use `gate.waive` or delete the cache of replies."
+            return (
+                "Repair any loss, or accept it: use `gate.waive`, or delete the recordings with the cache of replies."
+            )
         commit = "a newer commit" if is_in_doubt else f"{self._baseline.removeprefix('git:')} anew"
-        return f"{cause} If this change is not the cause, record {commit} with --sealed-record."
+        return f"If this change is not the cause, record {commit} with --sealed-record."
+
+
+def _cause_of_loss(standard: Standard) -> str:
+    shared = "a variable, a library, a service or the model"
+    if standard.is_of_ref:
+        return f"Something that both agents share has got worse, such as {shared}."
+    return f"The cause may be a commit since then that was not released, a stricter suite, or {shared}."
 
 
 def _best(recordings: Sequence[CommitRecording], scores: Ranges) -> CommitRecording:
@@ -133,13 +145,14 @@ def _best(recordings: Sequence[CommitRecording], scores: Ranges) -> CommitRecord
     return max(recordings, key=lambda each: each.level(scores))
 
 
-def _why_unfit(recording: CommitRecording, suspects: Suspects, root: Path) -> str:
+def _why_unfit(recording: CommitRecording, suspects: Suspects, root: Path, advice: str) -> str:
     if same := recording.shared(suspects, root):
-        remedy = "Set each of the two runs up anew from its own files, or let CI record the commit."
+        remedy = f"Set each of the two runs up anew from its own files, or let CI record the commit. {advice}"
         if recording.set_up and suspects.servers:
             remedy = (
                 f"It was recorded by hand, and nothing shows what {some(sorted(suspects.servers), 3)} held then. "
                 "Let CI record the commit, in a job that has the variable CI."
             )
         return f"That commit's recording used the very same {some(same)} as this run, so it shares the doubt. {remedy}"
-    return f"The run that recorded that commit ({recording.run}) lost cases or crashed, so it may have gone wrong."
+    cause = f"The run that recorded that commit ({recording.run}) lost cases or crashed, so it may have gone wrong."
+    return f"{cause} {advice}"

@@ -1,0 +1,135 @@
+"""A loss that has reached main keeps its jobs red, whatever else happens there."""
+
+import shutil
+
+import pytest
+
+from support.project import doubles
+from support.repository import GitProject
+
+pytestmark = [pytest.mark.skipif(not shutil.which("git"), reason="needs git"), pytest.mark.extended]
+
+AGENT = """
+    import os
+
+    def agent(input, trial):
+        trial.usage(tokens=int(os.environ.get("TOKENS", 100)))
+        return str(2 * input) if input > int(os.environ.get("SKIPPED", 1)) else ""
+
+    def other(input):
+        return str(2 * input)
+"""
+WORSE = AGENT.replace('", 1)', '", 2)')
+CHECK = "def check_answer(case, answer):\n    assert answer == case.expected"
+GATE = {"floors": {"all": 0.25}, "trials": 1}
+LIMITED = GATE | {"limits": {"tokens": {"ratio": 1.2}}}
+
+
+def make(tmp_path, gate=GATE):
+    project = GitProject(tmp_path)
+    project.suite(doubles(6), agent=AGENT, gate=gate, files={"verifier.py": CHECK}, verifier="verifier.py")
+    project.commit({"web/package-lock.json": "{}"})
+    return project
+
+
+def job(project, baseline, *arguments, **env):
+    return project.pytest(f"--sealed-baseline=git:{baseline}", "--sealed-record", *arguments, env={"CI": "true"} | env)
+
+
+def assert_red(result):
+    assert (result.code, "worse than an earlier commit" in result.out) == (12, True), result
+
+
+def reword_the_verifier(project):
+    project.write({"suite/verifier.py": f"{CHECK}, 'wrong'"})
+    project.seal("suite")
+
+
+def move_the_suite(project):
+    project.git("mv", "suite", "moved")
+
+
+@pytest.mark.parametrize("edit", [reword_the_verifier, move_the_suite])
+def test_an_edit_to_the_suite_clears_no_loss(tmp_path, edit):
+    project = make(tmp_path)
+    assert job(project, "HEAD").code == 0
+    project.commit({"agent.py": WORSE})
+    assert job(project, "HEAD^").code == 10
+    edit(project)
+    project.commit()
+    assert_red(job(project, "HEAD"))
+    project.commit({"agent.py": AGENT})
+    assert job(project, "HEAD^").code == 0
+
+
+def test_a_stricter_verifier_on_a_green_main_is_no_loss(tmp_path):
+    project = make(tmp_path)
+    project.commit({"agent.py": AGENT.replace("str(2 * input)", "str(2 * input) + ' ' * (input == 6)", 1)})
+    project.write({"suite/verifier.py": CHECK.replace("answer ==", "answer.strip() ==")})
+    project.seal("suite", "--loosen")
+    project.commit()
+    assert job(project, "HEAD").code == 0
+    project.write({"suite/verifier.py": CHECK})
+    project.seal("suite", "--loosen")
+    project.commit()
+    assert [job(project, baseline).code for baseline in ("HEAD^", "HEAD")] == [0, 0]
+
+
+def test_a_rise_in_tokens_is_a_loss_too(tmp_path):
+    project = make(tmp_path, LIMITED)
+    assert job(project, "HEAD").code == 0
+    assert project.pytest("--sealed-baseline=git:main", env={"TOKENS": "110"}).code == 0
+    assert project.pytest("--sealed-baseline=git:main", env={"TOKENS": "900"}).code == 12
+    project.commit({"agent.py": AGENT.replace("100", "900")})
+    assert job(project, "HEAD^").code == 10
+    assert_red(job(project, "HEAD"))
+
+
+def test_a_recording_of_other_cases_settles_no_doubt_about_a_ratio(tmp_path):
+    project = make(tmp_path, LIMITED)
+    assert job(project, "HEAD", SKIPPED="0").code == 0
+    reword_the_verifier(project)
+    project.write({"Dockerfile": "ENV TOKENS=900"})
+    project.git("add", "Dockerfile")
+    result = project.pytest("--sealed-baseline=git:main", env={"TOKENS": "900", "SKIPPED": "0"})
+    assert (result.code, "cannot settle it" in result.out) == (12, True), result
+
+
+@pytest.mark.parametrize("kind", ["first job in doubt", "job edits a file", "no variable CI"])
+def test_a_job_of_any_kind_leaves_a_recording_to_be_held_to(tmp_path, kind):
+    project = make(tmp_path)
+    project.commit({"Dockerfile": "FROM python:3.13"})
+
+    def run(baseline):
+        if kind == "job edits a file":
+            project.write({"web/package-lock.json": "{ }"})
+        result = job(project, baseline, CI="" if kind == "no variable CI" else "true")
+        project.git("checkout", ".")
+        return result
+
+    first = run("HEAD^" if kind == "first job in doubt" else "HEAD")
+    assert first.code == (12 if kind == "first job in doubt" else 0), first
+    project.commit({"agent.py": WORSE})
+    assert run("HEAD^").code == 10
+    assert_red(run("HEAD"))
+
+
+def test_another_agents_recordings_push_out_no_good_one(tmp_path):
+    project = make(tmp_path)
+    assert job(project, "HEAD").code == 0
+    project.commit({"agent.py": WORSE})
+    assert job(project, "HEAD", "--sealed-agent=agent.py:other").code == 0
+    (folder,) = project.root.glob(".sealed/sealed-recordings-1/*/")
+    other = max(folder.iterdir())
+    for night in range(30):
+        shutil.copy(other, other.with_name(f"9{night}{other.name}"))
+    for _ in range(2):
+        assert_red(job(project, "HEAD"))
+
+
+def test_resuming_without_the_store_does_not_forget_its_recording(tmp_path):
+    project, store, worse = make(tmp_path), "--sealed-replies=.sealed/replies", {"SKIPPED": "2"}
+    assert job(project, "HEAD", store).code == 0
+    assert project.pytest("--sealed-baseline=git:main", store, env=worse).code == 12
+    result = project.pytest("--sealed-resume=last", env=worse)
+    assert (result.code, "which is not here now" in result.out) == (12, True), result
