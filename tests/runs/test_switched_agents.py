@@ -85,3 +85,13 @@ def test_edits_to_an_agent_cannot_hide_behind_the_stub_that_it_replaces(gated):
         result = gated.pytest("suite", "--sealed-baseline=git:HEAD")
         assert result.code == code, result
         assert any("also edits that agent's agent.py" in reason for reason in result.report["reasons"]) == bool(code)
+
+
+@pytest.mark.extended
+def test_the_files_of_a_renamed_suite_are_no_suspects(gated):
+    gated.write({"agent.py": WORSE.replace("cheap", "agent")})
+    gated.commit()
+    gated.git("branch", "--force", "main")
+    gated.git("mv", "suite", "doubling")
+    result = gated.pytest("doubling", BASELINE)
+    assert result.code == 0, result

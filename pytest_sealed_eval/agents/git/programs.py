@@ -34,8 +34,8 @@ class Programs:
 
     def is_in_suite(self, path: str) -> bool:
         """Whether a file belongs to a suite, today or at the ref."""
-        folders = Path(path).parents
-        return any((tree / folder / MARKER).is_file() for tree in (self._root, self._checkout) for folder in folders)
+        markers = (folder / MARKER for folder in Path(path).parents)
+        return any(marker in self._markers or (self._root / marker).is_file() for marker in markers)
 
     def runs_gate(self, path: str) -> bool:
         """Whether a file is a workflow or script that calls `pytest --sealed`."""
@@ -100,6 +100,11 @@ class Programs:
         others = (path for path in self._files if path not in used and not file_kinds.TEST.fullmatch(path))
         programs = (path for path in others if is_code(path) or file_kinds.JOB.fullmatch(path))
         return self._text_of(path for path in programs if not self.is_in_suite(path))
+
+    @cached_property
+    def _markers(self) -> set[Path]:
+        """The checkout cannot be asked, since its suites are deleted before its agent runs."""
+        return {Path(path) for path in self._files if path.endswith(MARKER)}
 
     @cached_property
     def _jobs(self) -> str:
