@@ -31,6 +31,7 @@ class SpecContext(Frozen):
     candidate: Callable[[], "AgentSpec"]
     earlier: "Callable[[CheckoutPaths], LiveSpec | None] | None" = None
     is_recorded: Callable[[str], bool] = lambda commit: False
+    is_baseline: bool = False
 
 
 class AgentSpec(Frozen):

@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from ..core.errors import Invalid
 from ..core.values import Frozen
 from ..pipeline import open_suite
 from ..runs.agent_files import AgentChanges
-from ..runs.baseline_runs import best_since_compared, can_be_baseline
+from ..runs.baseline_runs import agent_of, best_since_compared, can_be_baseline
 from ..runs.store import HEADER_FILE, Run, Store
 from ..seal.types import Lock
 from ..suite.discovery import is_suite
@@ -111,15 +112,26 @@ def _needed_by_suite(store: Store, runs: Sequence[Run]) -> Reasons:
 
 
 def _baselines(runs: Sequence[Run], suite: Suite) -> Iterator[Run]:
-    """The newest good run and the newest good recording, since `gate.trials` decides which is used."""
-    by_age = sorted(runs, key=lambda run: run.header.made_in, reverse=True)
-    for choice in (by_age, [run for run in by_age if run.header.recorded]):
-        for run in choice:
-            with suppress(Invalid):
-                if can_be_baseline(run, suite):
-                    best = best_since_compared(run, suite)
-                    yield from (each for each in runs if each.folder == best.folder)
-                    break
+    """Each agent's newest good run and newest good recording, since `gate.trials` decides which is used."""
+    by_agent: dict[tuple[str, bool], list[Run]] = defaultdict(list)
+    for run in sorted(runs, key=lambda run: run.header.made_in, reverse=True):
+        agent = agent_of(run)
+        by_agent[agent.spec, agent.default].append(run)
+    for by_age in by_agent.values():
+        for choice in (by_age, [run for run in by_age if run.header.recorded]):
+            folders = _best_folders(choice, suite)
+            yield from (run for run in runs if run.folder in folders)
+
+
+def _best_folders(by_age: Sequence[Run], suite: Suite) -> set[Path]:
+    """Where the newest good run leads, among these runs and among all."""
+    folders = {run.folder for run in by_age}
+    for run in by_age:
+        with suppress(Invalid):
+            if can_be_baseline(run, suite):
+                own = best_since_compared(run, suite, lambda each: each.folder in folders)
+                return {own.folder, best_since_compared(run, suite).folder}
+    return set()
 
 
 def _evidence(store: Store, runs: Sequence[Run], baselines: Sequence[Run], suite: Suite, lock: Lock) -> Reasons:

@@ -1,14 +1,77 @@
 """Which stored run `run:last` takes as a baseline."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
+from ..agents.kinds import parse_spec
 from ..core.errors import Invalid
 from ..gate.gate import recording_depth
 from ..suite.types import Suite
+from .header import AgentIdentity
 from .history import figures_of
 from .store import Run, readable_runs_in
 
 _MOST_COMPARED = 30
+
+Fits = Callable[[Run], bool]
+
+
+def choose_baseline(
+    newest: Callable[[Fits], Run | None], candidate: AgentIdentity, suite: Suite, root: Path
+) -> Run | None:
+    """The run to compare `candidate` with: its own if it has one. `newest` finds the suite's newest run that fits."""
+
+    def is_own(run: Run) -> bool:
+        return is_same_agent(agent_of(run), candidate, suite.folder.resolve(), root)
+
+    def best(of_agent: Fits, recorded: bool) -> Run | None:
+        run = newest(
+            lambda run: (run.header.recorded or not recorded) and of_agent(run) and can_be_baseline(run, suite)
+        )
+        return run and best_since_compared(run, suite, of_agent)
+
+    # Only a recording is deep enough for adaptive trials.
+    for recorded in (True, False) if suite.config.gate.trials == "auto" else (False,):
+        of_anyone = best(lambda run: True, recorded)
+        if of_anyone is None:
+            continue
+        own = best(is_own, recorded)
+        if candidate.default:
+            # An agent that takes the suite's over must match the one that it replaces, even if it was tried before.
+            of_suite = best(lambda run: agent_of(run).default, recorded)
+            own = of_suite if of_suite and not is_own(of_suite) else own
+        elif own and not _is_vouched_for(own):
+            own = max(own, of_anyone, key=_result)
+        return own or of_anyone
+    return None
+
+
+def agent_of(run: Run) -> AgentIdentity:
+    """The agent that made a run's trials. For a regraded run it is known only while the first run is beside it."""
+    if run.header.made_in != run.header.id:
+        with suppress(Invalid):
+            run = Run(run.folder.with_name(run.header.made_in))
+    return run.header.agents.get("candidate", AgentIdentity(""))
+
+
+def is_same_agent(candidate: AgentIdentity, agent: AgentIdentity, folder: Path, root: Path) -> bool:
+    """Whether a stored `candidate` is `agent`, in whatever version. `folder` is the suite's, resolved.
+
+    One file has many spellings, and one spelling means other files from other folders.
+    """
+    stored = parse_spec(candidate.spec, folder)
+    wanted = parse_spec(agent.spec, folder if agent.default else Path.cwd())
+    if stored.file is None or wanted.file is None:
+        has_same_base = candidate.default == agent.default
+        return candidate.spec == agent.spec and (has_same_base or not wanted.runs_in_base)
+    file = (wanted.base / wanted.file).resolve()
+    possible_bases = (folder,) if candidate.default else (root, Path.cwd())
+    return (
+        stored.text.removeprefix(stored.file) == wanted.text.removeprefix(wanted.file)
+        and any((base / stored.file).resolve() == file for base in possible_bases)
+        and any((root / path).resolve() == file for path in candidate.files)
+    )
 
 
 def can_be_baseline(run: Run, suite: Suite) -> bool:
@@ -29,8 +92,8 @@ def can_be_baseline(run: Run, suite: Suite) -> bool:
     return all(len(outcomes[case]) >= depth for case, depth in depths.items())
 
 
-def best_since_compared(newest: Run, suite: Suite) -> Run:
-    """`newest`, unless it was released on floors alone and did worse than a run before it.
+def best_since_compared(newest: Run, suite: Suite, of_agent: Fits = bool) -> Run:
+    """`newest`, unless it was released on floors alone and did worse than a run `of_agent` before it.
 
     Trying a change without a baseline must not make it the baseline. The search ends at a recording or a run that
     had a baseline, and passes over other versions of the suite.
@@ -38,12 +101,16 @@ def best_since_compared(newest: Run, suite: Suite) -> Run:
     runs = [newest]
     for run in readable_runs_in(newest.folder.parent):
         last, header = runs[-1].header, run.header
-        if last.recorded or "baseline" in last.agents or len(runs) == _MOST_COMPARED:
+        if _is_vouched_for(runs[-1]) or len(runs) == _MOST_COMPARED:
             break
         if header.id < newest.header.id and (header.path, header.digest) == (last.path, last.digest):
             with suppress(Invalid):
-                runs += [run] if can_be_baseline(run, suite) else []
+                runs += [run] if of_agent(run) and can_be_baseline(run, suite) else []
     return max(runs, key=_result) if len(runs) > 1 else newest
+
+
+def _is_vouched_for(run: Run) -> bool:
+    return run.header.recorded or "baseline" in run.header.agents
 
 
 def _result(run: Run) -> tuple[float, float]:

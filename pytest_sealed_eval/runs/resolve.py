@@ -22,7 +22,7 @@ from ..core.values import Frozen
 from ..suite.types import Suite
 from ..workers.graders.grader import Grader
 from .agent_files import AgentChanges, SourceTracker, edited_between_runs, edited_outside, hash_sources
-from .baseline_runs import best_since_compared, can_be_baseline
+from .baseline_runs import Fits, agent_of, choose_baseline, is_same_agent
 from .header import AgentIdentity
 from .request import Request
 from .store import HEADER_FILE, Run, Store
@@ -33,6 +33,7 @@ class ResolvedAgent(Frozen):
     """A live agent, or stored trials. `lock` is the suite's lock at a `git:` ref.
 
     `stored_run` names the run that the trials come from, if they come from one, and `recorded` is its agent.
+    `made_by` is the agent that first made them. A baseline has its spec as `other_agent`, unless it is the candidate.
     """
 
     identity: AgentIdentity
@@ -41,6 +42,8 @@ class ResolvedAgent(Frozen):
     stored_run: str | None = None
     recorded: AgentIdentity | None = None
     checkout: Checkout | None = None
+    made_by: AgentIdentity | None = None
+    other_agent: str | None = None
 
 
 def live_agents(agents: Mapping[Arm, ResolvedAgent]) -> dict[Arm, Agent]:
@@ -74,7 +77,7 @@ def agent_use(agents: Mapping[Arm, ResolvedAgent], run: Run, root: Path) -> Agen
 
 def find_resumed(suite: Suite, request: Request) -> Run | None:
     """The run that the request resumes, if it resumes one. Raises `UsageError` if there is no such run."""
-    return _find_run(request.resume, "candidate", suite, request.root) if request.resume else None
+    return _find_run(request.resume, None, suite, request.root) if request.resume else None
 
 
 def resolve_agents(
@@ -102,16 +105,17 @@ def resolve_agents(
 
         return earlier_agent(or_default(None), partial(parse_spec, ask_hooks=request.custom_agent), paths)
 
-    def resolve(arm: Arm, candidate: AgentSpec | None) -> ResolvedAgent:
+    def resolve(arm: Arm, candidate: AgentSpec | None, compared: AgentIdentity | None = None) -> ResolvedAgent:
         named = partial(or_default, candidate)
         context = SpecContext(suite.folder, suite.cases, stack, named, None if candidate else earlier)
         if arm == "baseline":
-            context = replace(context, is_recorded=is_recorded)
-        return _resolve(or_default(given.get(arm)), context, arm, arm not in given, suite, grader, request.root)
+            context = replace(context, is_recorded=is_recorded, is_baseline=True)
+        return _resolve(or_default(given.get(arm)), context, compared, arm not in given, suite, grader, request.root)
 
     agents: dict[Arm, ResolvedAgent] = {"candidate": resolve("candidate", None)}
     if "baseline" in given:
-        agents["baseline"] = resolve("baseline", given.get("candidate"))
+        compared = agents["candidate"].made_by or agents["candidate"].identity
+        agents["baseline"] = resolve("baseline", given.get("candidate"), compared)
         names_last_run = any(spec.stored_run == "last" for spec in given.values())
         candidate, baseline = (each.identity.spec for each in agents.values())
         if names_last_run and candidate == baseline:
@@ -150,8 +154,15 @@ def _flagged_specs(request: Request, resumed: Run | None) -> dict[Arm, str]:
 
 
 def _resolve(
-    spec: AgentSpec, context: SpecContext, arm: Arm, is_default: bool, suite: Suite, grader: Grader, root: Path
+    spec: AgentSpec,
+    context: SpecContext,
+    compared: AgentIdentity | None,
+    is_default: bool,
+    suite: Suite,
+    grader: Grader,
+    root: Path,
 ) -> ResolvedAgent:
+    """`compared` is the candidate, if `spec` is the baseline's."""
     match source := spec.open(context):
         case Agent():
             files = hash_sources(map(Path, source.files), root)
@@ -164,11 +175,16 @@ def _resolve(
             identity = AgentIdentity(spec.text, hash_sources(source.files, root), is_default)
             return ResolvedAgent(identity, trials_of_replay(source.trials, suite, grader))
         case StoredRunName():
-            run = _find_run(source.name, arm, suite, root)
+            run = _find_run(source.name, compared, suite, root)
             name = run.header.id if source.name in ("last", run.header.id) else relative(run.folder, Path.cwd())
             recorded = run.header.agents.get("candidate")
             identity = _with_objections(AgentIdentity(stored_run_spec(name), default=is_default), run)
-            return ResolvedAgent(identity, trials_of_run(run, suite), stored_run=name, recorded=recorded)
+            made_by = agent_of(run)
+            agent = ResolvedAgent(
+                identity, trials_of_run(run, suite), stored_run=name, recorded=recorded, made_by=made_by
+            )
+            is_other = compared and not is_same_agent(made_by, compared, suite.folder.resolve(), root)
+            return replace(agent, other_agent=made_by.spec) if is_other else agent
     assert_never(source)
 
 
@@ -183,28 +199,26 @@ def _with_objections(identity: AgentIdentity, run: Run) -> AgentIdentity:
     )
 
 
-def _find_run(name: str, arm: Arm, suite: Suite, root: Path) -> Run:
-    """As a baseline, the newest run is the newest good one: retrying a job must not lower the bar."""
+def _find_run(name: str, compared: AgentIdentity | None, suite: Suite, root: Path) -> Run:
+    """As the baseline of a `compared` agent, the newest run is the newest good one: a retry must not lower the bar."""
     store, path = Store(root), relative(suite.folder, root)
 
-    def find(fits: Callable[[Run], bool]) -> Run:
+    def find(fits: Fits) -> Run:
         def is_wanted(run: Run) -> bool:
             return run.header.path == path and fits(run)
 
-        return store.find(name, suite.config.name, with_trials=True, by_trials=arm == "baseline", fits=is_wanted)
+        return store.find(name, suite.config.name, with_trials=True, by_trials=compared is not None, fits=is_wanted)
 
-    if arm == "candidate":
-        return find(lambda run: True)
-    # Only a recording is deep enough for adaptive trials.
-    if suite.config.gate.trials == "auto":
+    def find_if_any(fits: Fits) -> Run | None:
         with suppress(UsageError):
-            return find(lambda run: run.header.recorded and can_be_baseline(run, suite))
-    with suppress(UsageError):
-        newest = find(lambda run: can_be_baseline(run, suite))
-        return best_since_compared(newest, suite) if _means_newest(name, newest) else newest
+            return find(fits)
+        return None
+
     newest = find(lambda run: True)
-    if not _means_newest(name, newest):
+    if compared is None or not _means_newest(name, newest):
         return newest
+    if baseline := choose_baseline(find_if_any, compared, suite, root):
+        return baseline
     message = f"run:{name} has no run that can be a baseline: each was refused, invalid or incomplete"
     advice = f"Record the old agent with --sealed-record, or name a run yourself, as in run:{newest.header.id}."
     raise UsageError(Problem(message, advice=advice))

@@ -150,3 +150,26 @@ def test_an_ignored_file_in_a_folder_of_downloads_may_still_be_built(project):
     project.commit({".gitignore": "data\nreport.json", "ci.yml": fetch, "docs/guide.md": "old"})
     project.write({"docs/guide.md": "new", "data/first.txt": "3"})
     assert_undecided(compare(project), "data/first.txt, which git ignores and which may be built")
+
+
+@pytest.mark.extended
+def test_a_branch_that_lacks_what_the_change_took_from_its_upstream_is_no_baseline(project):
+    project.commit({"agent.py": WITHOUT_THE_FIRST})
+    old = project.git("rev-parse", "HEAD").strip()
+    project.git("tag", "v1")
+    project.git("switch", "--create", "work")
+    project.commit({"agent.py": "def agent(input): return str(2 * input)"})
+    project.git("remote", "add", "origin", project.root / "nowhere")
+    project.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    project.write({"agent.py": WITHOUT_THE_FIRST})
+    assert compare(project).code == 0  # It has no upstream yet.
+
+    project.git("branch", "--set-upstream-to=origin/main", "main")
+    result = compare(project)
+    assert (result.code, "git:origin/main" in result.out, f"git:{old[:12]}" in result.out) == (4, True, True), result
+    for ref, code in (("origin/main", 10), (old, 0), ("v1", 0)):
+        assert project.pytest("suite", f"--sealed-baseline=git:{ref}").code == code
+    assert project.pytest("suite", "--sealed-agent=git:main").code != 4
+
+    project.git("switch", "--force", "--detach", "main")
+    assert compare(project).code == 0

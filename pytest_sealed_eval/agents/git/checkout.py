@@ -33,6 +33,8 @@ def checkout(
     suite_folder: Path,
     earlier: Callable[[CheckoutPaths], LiveSpec | None] | None = None,
     is_recorded: Callable[[str], bool] = lambda commit: False,
+    *,
+    is_baseline: bool = False,
 ) -> Iterator[Checkout]:
     """Give `candidate` as it was at `ref`, until the block ends. Raises `UsageError`, or its kind `Unproven`.
 
@@ -43,6 +45,8 @@ def checkout(
     suite_folder = suite_folder.resolve()
     root = repository.find_root(candidate.source_folder(suite_folder))
     commit = repository.find_commit(root, ref)
+    if is_baseline:
+        repository.require_up_to_date(root, ref)
     with TemporaryDirectory(prefix="sealed-git-", ignore_cleanup_errors=True) as temporary:
         folder = Path(temporary).resolve() / "checkout"
         tracked = repository.export(root, commit, folder)

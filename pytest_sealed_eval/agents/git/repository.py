@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ...core.errors import Problem, UsageError
-from ...core.text import one_line, some
+from ...core.text import count, one_line, some
 from .command import git, run_git
 from .lfs import fill_pointer
 
@@ -24,6 +24,27 @@ def find_commit(root: Path, ref: str) -> str:
         if commit := git(root, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}", check=False).strip():
             return commit
     raise UsageError(_missing_commit(root, ref))
+
+
+def require_up_to_date(root: Path, ref: str) -> None:
+    """Raise `UsageError` if `ref` is a local branch that lacks commits which `HEAD` has from the branch's upstream."""
+    branch = git(root, "rev-parse", "--verify", "--quiet", "--symbolic-full-name", ref, check=False).strip()
+    if not branch.startswith("refs/heads/"):
+        return
+    if not (names := git(root, "for-each-ref", "--format=%(upstream) %(upstream:short)", branch).split()):
+        return
+    upstream, short_name = names
+    shared = git(root, "merge-base", "--all", "HEAD", upstream, check=False).split()
+    if shared and (lacking := int(git(root, "rev-list", "--count", *shared, f"^{branch}", "--"))):
+        message = (
+            f"git:{ref} is not the agent that this change is based on: "
+            f"{ref} lacks {count(lacking, 'commit')} of {short_name} that HEAD has"
+        )
+        advice = (
+            f"Use --sealed-baseline=git:{short_name}, or bring {ref} up to date. "
+            f"To compare with that very commit, use git:{find_commit(root, ref)[:12]}."
+        )
+        raise UsageError(Problem(message, advice=advice))
 
 
 def _missing_commit(root: Path, ref: str) -> Problem:

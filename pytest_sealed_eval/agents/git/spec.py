@@ -25,5 +25,12 @@ class GitSpec(AgentSpec):
             message = f"git: runs the candidate's spec from another ref, and {candidate.text} is no agent to check out"
             raise UsageError(message)
         candidate.open(context)  # A mistake in today's spec must not be put down to the ref.
-        found = checkout(self.argument, candidate, context.suite_folder, context.earlier, context.is_recorded)
+        found = checkout(
+            self.argument,
+            candidate,
+            context.suite_folder,
+            context.earlier,
+            context.is_recorded,
+            is_baseline=context.is_baseline,
+        )
         return context.stack.enter_context(found)

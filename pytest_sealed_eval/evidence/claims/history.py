@@ -3,12 +3,11 @@
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from itertools import takewhile
-from pathlib import Path
 
-from ...agents.kinds import parse_spec
 from ...core.record import DEBUGGED
 from ...core.values import Frozen
 from ...runs.agent_files import AgentChanges
+from ...runs.baseline_runs import is_same_agent
 from ...runs.header import AgentIdentity, Header
 from ...runs.store import Run, Store
 from ...seal.types import Lock
@@ -59,7 +58,7 @@ def supporting_runs(
     for run in store.runs(suite.config.name):
         header, candidate = run.header, run.header.agents.get("candidate")
         is_of_suite = header.version is not None and (store.root / header.path).resolve() == folder
-        if not (is_of_suite and candidate and _is_agent(candidate, agent, folder, store.root)):
+        if not (is_of_suite and candidate and is_same_agent(candidate, agent, folder, store.root)):
             continue
         yield as_evidence(run, suite, lock, supposed, agent_changed=bool(changes.since(candidate)))
 
@@ -72,22 +71,6 @@ def as_evidence(
     if agent_changed:
         changed.add(AGENT)
     return SupportingRun(run, frozenset(changed))
-
-
-def _is_agent(candidate: AgentIdentity, agent: AgentIdentity, folder: Path, root: Path) -> bool:
-    """One file has many spellings, and one spelling means other files from other folders."""
-    stored = parse_spec(candidate.spec, folder)
-    wanted = parse_spec(agent.spec, folder if agent.default else Path.cwd())
-    if stored.file is None or wanted.file is None:
-        has_same_base = candidate.default == agent.default
-        return candidate.spec == agent.spec and (has_same_base or not wanted.runs_in_base)
-    file = (wanted.base / wanted.file).resolve()
-    possible_bases = (folder,) if candidate.default else (root, Path.cwd())
-    return (
-        stored.text.removeprefix(stored.file) == wanted.text.removeprefix(wanted.file)
-        and any((base / stored.file).resolve() == file for base in possible_bases)
-        and any((root / path).resolve() == file for path in candidate.files)
-    )
 
 
 def _changed_files(header: Header, suite: Suite, lock: Lock) -> list[str]:

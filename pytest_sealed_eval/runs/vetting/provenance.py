@@ -9,7 +9,7 @@ from ...agents.mentions import SCRIPT
 from ...agents.types import Agent
 from ...core.files import relative, sha256_of
 from ...core.record import Arm
-from ...core.text import some
+from ...core.text import one_line, some
 from ...gate.decision import Decision, withheld
 from ..agent_files import AgentChanges
 from ..header import AgentIdentity
@@ -25,6 +25,7 @@ def with_provenance(decision: Decision, agents: Mapping[Arm, ResolvedAgent], run
     doubts = [each for arm, agent in agents.items() for each in _stale_trials(arm, agent, run.header.agents[arm])]
     candidate = run.header.agents["candidate"]
     if "baseline" in agents:
+        decision = _with_other_agent(decision, agents["baseline"])
         doubts += _borrowed_files(agents["baseline"].identity, run.header.agents["baseline"], candidate, root)
     elif candidate.needs_baseline:
         doubts += [
@@ -51,6 +52,13 @@ def with_itself(decision: Decision, baseline: str) -> Decision:
     )
     reasons = (*decision.reasons[:1], remark, *decision.reasons[1:])
     return replace(decision, reasons=reasons, warnings=(remark, *decision.warnings))
+
+
+def _with_other_agent(decision: Decision, baseline: ResolvedAgent) -> Decision:
+    if not baseline.other_agent:
+        return decision
+    remark = f"The baseline {baseline.identity.spec} is a run of another agent, {one_line(baseline.other_agent, 200)}."
+    return replace(decision, reasons=(*decision.reasons[:1], remark, *decision.reasons[1:]))
 
 
 def _stale_trials(arm: Arm, agent: ResolvedAgent, used: AgentIdentity) -> list[str]:

@@ -1,0 +1,63 @@
+"""Whose run `run:last` takes as a baseline."""
+
+import json
+
+import pytest
+
+pytestmark = pytest.mark.extended
+
+LAST = "--sealed-baseline=run:last"
+MINI = "--sealed-agent=mini.py:agent"
+OTHER = "is a run of another agent"
+
+
+def failing_up_to(number):
+    return f"def agent(input): return str(2 * input) if input > {number} else ''"
+
+
+@pytest.fixture
+def project(project):
+    project.suite(gate={"floors": {"all": 0.5}, "trials": 1})
+    project.write({"mini.py": failing_up_to(2)})
+    return project
+
+
+def record(project, *flags):
+    return "run:" + project.pytest("suite", "--sealed-record", *flags).report["run"]
+
+
+def compare(project, *flags):
+    result = project.pytest("suite", LAST, *flags)
+    return result.code, result.report["agents"]["baseline"]["spec"], OTHER in result.out
+
+
+def test_each_agent_is_compared_with_its_own_recording_which_is_not_pruned(project):
+    own, of_mini = record(project), record(project, MINI)
+    project.write({"agent.py": failing_up_to(1)})
+    assert compare(project) == (10, own, False)
+    assert project.sealed("prune", "--keep=1").code == 0
+    assert compare(project, "--sealed-agent=./agent.py:agent") == (10, own, False)
+    record(project)
+    assert compare(project, MINI) == (0, of_mini, False)
+
+
+def test_the_report_names_the_agent_of_a_run_that_is_not_the_candidates(project):
+    of_mini = record(project, MINI)
+    result = project.pytest("suite", LAST)
+    assert (result.code, f"{of_mini} {OTHER}, mini.py:agent" in result.out) == (0, True), result
+
+
+def test_the_suites_new_agent_is_compared_with_the_one_that_it_replaces(project):
+    replaced = record(project)
+    record(project, MINI)
+    settings = json.loads((project.root / "suite/sealed.yaml").read_text())
+    project.write({"suite/sealed.yaml": settings | {"agent": "../mini.py:agent"}})
+    project.seal()
+    assert compare(project) == (10, replaced, True)
+
+
+def test_a_flag_may_name_the_suites_own_agent(project):
+    record(project)
+    newer = record(project, "--sealed-agent=agent.py:agent")
+    record(project, MINI)
+    assert compare(project) == (0, newer, False)
