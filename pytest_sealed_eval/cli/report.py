@@ -33,6 +33,8 @@ def run(arguments: argparse.Namespace) -> int:
     named = {name: path for name in FORMATS if (path := getattr(arguments, name))}
     for name, path in (named or _DEFAULT_FILES).items():
         FORMATS[name].write(path, reports, runs)
+        for each in runs:
+            each.note_outputs([path], store.root)
         print(printable(f"wrote {path}"), file=sys.stderr)
     return 0
 

@@ -51,6 +51,9 @@ def write_files(config: pytest.Config, outcomes: Mapping[str, GateOutcome]) -> b
         except SealedError as error:
             print(f"\nERROR: --sealed-{kind}: {printable(str(error))}", file=sys.stderr)
             written = False
+    with suppress(SealedError):
+        for run in (store.find(report.run) for report in reports if report.run):
+            run.note_outputs(_outputs(config), store.root)
     try:
         config.hook.pytest_sealed_report(config=config, reports=reports)
     except Exception as error:
@@ -61,6 +64,11 @@ def write_files(config: pytest.Config, outcomes: Mapping[str, GateOutcome]) -> b
 def _files(config: pytest.Config) -> list[tuple[str, Path]]:
     names = {kind: config.getoption(f"sealed_{kind}") for kind in FORMATS}
     return [(kind, config.invocation_params.dir / name) for kind, name in names.items() if name]
+
+
+def _outputs(config: pytest.Config) -> list[Path]:
+    junit = config.getoption("xmlpath", None)
+    return [path for _, path in _files(config)] + ([config.invocation_params.dir / junit] if junit else [])
 
 
 def _reports(config: pytest.Config, outcomes: Mapping[str, GateOutcome]) -> list[Report]:

@@ -3,10 +3,11 @@
 import glob
 import hashlib
 import os
+import posixpath
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import islice
 from pathlib import Path, PurePath
 
@@ -18,11 +19,12 @@ from ..core.errors import Problem, UsageError
 from ..core.files import ENVIRONMENT_MARKS, MARKER, relative, sha256_of
 from ..core.text import some
 from ..workers import fingerprints
-from ..workers.uses import in_project
+from ..workers.uses import in_project, on_disk
 from ..workers.wire import Sources
 from .absent_files import find_hidden, has_hidden_names, hide_names
 from .header import AgentIdentity
-from .store import Store
+from .listed_folders import come_or_gone, names_in, unnumbered
+from .store import Run, Store
 
 _MOST_FILES_SEARCHED = 50_000
 _RECENT_RUNS = 20
@@ -36,16 +38,20 @@ _OF_ENVIRONMENTS = (*ENVIRONMENT_MARKS, MARKER)
 
 def hash_sources(paths: Iterable[Path], root: Path) -> dict[str, str]:
     """The SHA-256 of each file that can be read, by its path from `root`, in sorted order."""
-    digests = {relative(path, root): sha256_of(path) for path in paths}
+    digests = {relative(path, root): sha256_of(on_disk(path)) for path in paths}
     return {path: digest for path, digest in sorted(digests.items()) if digest}
 
 
 class AgentChanges:
-    """Compares stored agents with the files, variables and libraries that are here now."""
+    """Compares stored agents with the files, variables and libraries that are here now.
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        self._file = cache(lambda path: sha256_of(root / path))
+    `run` is the one that they come from, if it may be outside the project's store.
+    """
+
+    def __init__(self, root: Path, run: Run | None = None) -> None:
+        self._root, self._run = root, run
+        self._names = cache(lambda folder: names_in(on_disk(root / folder)))
+        self._file = cache(lambda path: sha256_of(on_disk(root / path)))
         self._library = cache(fingerprints.of_library)
         self._variable = cache(fingerprints.of_variable)
 
@@ -73,6 +79,14 @@ class AgentChanges:
                 yield from (relative(path, self._root) for path in find_hidden(pattern, self._root, then.salt))
             elif _of_listing(self._root / pattern) != was:
                 yield pattern
+        for folder, names in then.folders.items():
+            if self._names(folder) != names:
+                yield from come_or_gone(then, folder, self._names(folder), self._our_outputs)
+
+    @cached_property
+    def _our_outputs(self) -> set[str]:
+        recent = islice(Store(self._root).readable_runs(), _RECENT_RUNS)
+        return {path for run in (self._run, *recent) if run for path in run.outputs()}
 
 
 def edited_between_runs(then: AgentIdentity, root: Path) -> list[str]:
@@ -80,7 +94,7 @@ def edited_between_runs(then: AgentIdentity, root: Path) -> list[str]:
 
     One that is missing, as in a new CI job, is not among them. Raises `UsageError` if it cannot be told.
     """
-    now = {path: sha256_of(root / path) for path in then.left}
+    now = {path: sha256_of(on_disk(root / path)) for path in then.left}
     if unknown := [path for path, was in then.left.items() if was == _UNKNOWN and now[path]]:
         message = f"cannot resume a run that was killed while its agent read and wrote {some(unknown)}"
         advice = "An edit since then could not be told from the agent's own writes. Run without --sealed-resume."
@@ -112,7 +126,6 @@ class SourceTracker:
         self._relative = cache(partial(relative, start=root))
         self._looked_for: dict[tuple[str, str], str] = {}
         """By salt and path, the pattern under which a file was first noted."""
-        self._like = cache(partial(_pattern_like, root=root))
 
     def updated(self, known: AgentIdentity, seen: Sources, now: Sources) -> AgentIdentity:
         """Add what the agent has used since `seen`. Each thing keeps its first fingerprint."""
@@ -135,12 +148,15 @@ class SourceTracker:
                 libraries |= {fingerprints.ALL_LIBRARIES, *filter(fingerprints.of_library, named.imports)}
         new_variables = {name: fingerprints.of_variable(name, salt) for name in variables - known.variables.keys()}
         new_libraries = {name: fingerprints.of_library(name) for name in libraries - known.libraries.keys()}
+        folders = self._folders(known, seen, now)
         return replace(
             known,
             files=files,
             left=dict.fromkeys(map(self._relative, self._kept(now)), _UNKNOWN) | known.left,
             stamps=_stamps(data_outside(now.data - seen.data, [str(self._root)])) | known.stamps,
             listings=self._listings(known, now, salt),
+            folders=folders,
+            outputs=self._outputs(known, now, folders),
             env_files=settings | known.env_files,
             variables=dict(sorted((new_variables | known.variables).items())),
             libraries=dict(sorted((new_libraries | known.libraries).items())),
@@ -168,17 +184,26 @@ class SourceTracker:
         guessed = [str(path) for path in changed if not path.is_relative_to(self._suite)]
         return [*(path for path in now.written if path.removesuffix("-wal") in now.loaded), *guessed]
 
+    def _folders(self, known: AgentIdentity, seen: Sources, now: Sources) -> dict[str, tuple[str, ...]]:
+        """The suite is left out, since an edit to it does not change the agent."""
+        listed = {self._relative(path): on_disk(Path(path)) for path in now.listed - seen.listed}
+        present = {name: folder for name, folder in listed.items() if os.path.isdir(folder)}
+        new = {name: names_in(folder) for name, folder in present.items() if not folder.is_relative_to(self._suite)}
+        return new | known.folders
+
+    def _outputs(self, known: AgentIdentity, now: Sources, folders: Collection[str]) -> tuple[str, ...]:
+        written = map(self._relative, now.written | now.made | now.renamed) if folders else ()
+        new = {unnumbered(path) for path in written if (posixpath.dirname(path) or ".") in folders}
+        return tuple(sorted(new.union(known.outputs)))
+
     def _listings(self, known: AgentIdentity, now: Sources, salt: str) -> dict[str, str]:
-        """A file that is added where the agent looks for it or its like changes it, unless it writes such files."""
-
-        def patterns(files: Iterable[str]) -> set[str]:
-            return {pattern for folder, pattern in map(self._like, files) if pattern and folder in now.listed}
-
-        new = {pattern: _of_listing(self._root / pattern) for pattern in patterns(now.read) - known.listings.keys()}
-        written = patterns(now.written) | {self._pattern_for(path) for path in now.written | now.made}
+        """A file that comes or goes where the agent looks for it changes it, unless it writes that file."""
+        new: dict[str, str] = {}
+        outputs = now.written | now.made | now.renamed
+        written = set(map(self._pattern_for, outputs))
         if not known.commit:
             unread = {path for path in now.loaded - now.read if path.startswith(f"{self._root}{os.sep}")}
-            for path in (now.asked_for - now.read) | unread:
+            for path in (now.asked_for - now.read) | unread | now.listed:
                 if (salt, path) in self._looked_for or os.path.isdir(path):
                     continue
                 if os.path.lexists(path):
@@ -186,7 +211,7 @@ class SourceTracker:
                 else:
                     pattern, names = hide_names(self._relative(path), self._root, salt), []
                 self._looked_for[salt, path], new[pattern] = pattern, _of_names(names)
-            written.update(self._looked_for.get((salt, path), "") for path in now.written | now.made)
+            written.update(self._looked_for.get((salt, path), "") for path in outputs)
         return {pattern: names for pattern, names in (new | known.listings).items() if pattern not in written}
 
     def _pattern_for(self, file: str) -> str:
@@ -251,12 +276,6 @@ def _stamps(paths: Iterable[str]) -> dict[str, str]:
 
 def _uses_node_modules(used: Sources) -> bool:
     return any(name.startswith(_OF_NODE) for name in used.libraries)
-
-
-def _pattern_like(file: str, root: Path) -> tuple[str, str | None]:
-    """A file's folder, and the pattern for the files there with its suffix, if it has one."""
-    path = Path(file)
-    return os.path.dirname(file), relative(path.with_name(f"*{path.suffix}"), root) if path.suffix else None
 
 
 def _of_listing(pattern: Path) -> str:

@@ -28,10 +28,14 @@ class AgentIdentity(Frozen):
     service_files: dict[str, str] = {}
     """For a service, the SHA-256 of each project file that it may be made of."""
     listings: dict[str, str] = {}
-    """For each pattern such as `prompts/*.md` that the agent found files by, a hash of the names that matched.
+    """For each file that the agent looked for, as a pattern, a hash of the names that matched.
 
-    A file that it looked for in vain is here too, as `hide_names` writes it.
+    One that it looked for in vain is as `hide_names` writes it. Runs without `folders` also have the likes of `*.md`.
     """
+    folders: dict[str, tuple[str, ...]] = {}
+    """The names in each project folder that it listed."""
+    outputs: tuple[str, ...] = ()
+    """The paths that it wrote in those folders, with `#` for each number."""
     kept: tuple[str, ...] = ()
     """The files that it read and that trials write, in this run or an earlier one."""
     outside: tuple[str, ...] = ()

@@ -127,6 +127,7 @@ class RunRecorder:
             record_decision(self._ledger, report, self.run.header.agents)
         except Invalid as error:
             report = invalid(report, report.problems + error.problems, "sealed ledger verify")
+        self.run.note_outputs(filter(None, (self._ledger, self._request.replies)), self._request.root)
         try:
             self.run.finish(report, self.secrets.hide(self._collector.grades()))
         except OSError as error:

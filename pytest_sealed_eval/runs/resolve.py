@@ -230,7 +230,7 @@ def _means_newest(name: str, found: Run) -> bool:
 
 def _require_unchanged(resumed: Run, arm: Arm, now: AgentIdentity, root: Path) -> None:
     then = resumed.header.agents[arm]
-    edited = AgentChanges(root).since(then) + edited_between_runs(then, root) + edited_outside(then)
+    edited = AgentChanges(root, resumed).since(then) + edited_between_runs(then, root) + edited_outside(then)
     if not now.commit:
         edited += [path for path in now.files if path not in then.files]
     if os.path.normpath(then.spec) != os.path.normpath(now.spec):

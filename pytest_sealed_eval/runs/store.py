@@ -1,7 +1,7 @@
 """Stored runs: one portable folder each, written as the trials end."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import islice
@@ -15,7 +15,7 @@ from ..core.files import STORE, relative, write_atomically
 from ..core.record import Arm, Grade, Grades, Record
 from ..core.states.folder import StateFolder
 from ..core.states.splices import PackedState
-from ..core.values import Frozen, encode
+from ..core.values import Frozen, encode, plain
 from ..suite.discovery import is_suite
 from .header import AgentIdentity, Header
 from .report import Report
@@ -29,6 +29,7 @@ CHUNK_BYTES = 4_000_000
 
 HEADER_FILE = "run.json"
 """A folder is a run if it has this file."""
+_OUTPUTS_FILE = "outputs.json"
 _UNPACKED_FORMAT = 1
 _WORKSPACE_ENTRIES = (b'"mode":"', b'{"link":"', b'{"repository":{')
 _RECENT_RUNS = 100
@@ -140,6 +141,18 @@ class Run:
     def set_interrupted(self, arm: Arm, trials: list[InterruptedTrial]) -> None:
         """Store all of an arm's trials that have met an outage."""
         write_atomically(self.folder / f"{arm}-outages.json", encode(trials))
+
+    def outputs(self) -> list[str]:
+        """The paths that `note_outputs` was given, and the folders above them."""
+        return self._read(_OUTPUTS_FILE, list[str]) if (self.folder / _OUTPUTS_FILE).exists() else []
+
+    def note_outputs(self, files: Iterable[Path], root: Path) -> None:
+        """Store that files such as reports are ours, and so do not change an agent that lists their folder."""
+        if any(agent.folders for agent in self.header.agents.values()):
+            paths = (Path(relative(file, root)) for file in files)
+            outputs = {str(plain(each.as_posix())) for path in paths for each in (path, *path.parents)}
+            with suppress(OSError):  # A run that is kept read-only can still be reported on.
+                write_atomically(self.folder / _OUTPUTS_FILE, encode(sorted(outputs.union(self.outputs()))))
 
     def set_agent(self, arm: Arm, identity: AgentIdentity) -> None:
         """Store who an arm's agent is, replacing what the header said of it."""

@@ -4,7 +4,7 @@ import functools
 import genericpath
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from types import FrameType, ModuleType
@@ -12,7 +12,6 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from ..core.hosts import is_local
-from ..core.values import plain
 from ..llm.calls.other_requests import MODEL_EVENT, REQUEST_EVENT
 from .beyond_files import program_name, unseen_libraries, works_for_agent
 from .tracing.tracer import Tracer
@@ -20,6 +19,8 @@ from .uses import OwnFiles, Uses, in_project, is_agents_doing, is_installed, may
 from .wire import Sources
 
 _LISTINGS = {"os.listdir", "os.scandir"}
+_IMPORT_SYSTEM = ("importlib", "pkg_resources")
+"""They list every folder of the path."""
 _STARTS = {"os.fork": None, "os.forkpty": None, "os.system": 0, "os.posix_spawn": 1, "os.spawn": 2}
 """The events that start a process, each with the position of the command among its arguments."""
 
@@ -34,8 +35,9 @@ class SourceWatcher:
         self._known_modules = set(sys.modules)
         self._module_count = len(sys.modules)
         sys.addaudithook(self._on_audit_event)
-        _watch_environment(lambda name: self.uses.note("consulted", plain(name)))
+        _watch_environment(lambda name: self.uses.note("consulted", name))
         _watch_existence(self._note_asked_for)
+        sys.meta_path.append(_LastFinder(self.uses))
 
     def trace_processes(self, *, is_confined: bool) -> None:
         """From now on, also see what the agent's processes use, where the system allows."""
@@ -81,8 +83,9 @@ class SourceWatcher:
         elif event == "sqlite3.connect":
             self._note_database(os.fsdecode(arguments[0]), sys._getframe().f_back)
         elif event in _LISTINGS and not isinstance(arguments[0], int):
-            if "importlib" not in sys._getframe(1).f_code.co_filename:  # Imports list every folder of the path.
-                uses.note_path("listed", _absolute(arguments[0] or os.curdir))
+            self._note_listed(arguments[0] or os.curdir, sys._getframe().f_back)
+        elif event == "os.rename":
+            uses.note_path("renamed", _absolute(arguments[1]))
         elif event == "subprocess.Popen":
             _, words, folder, _ = arguments
             self._note_process(words)
@@ -102,7 +105,7 @@ class SourceWatcher:
         elif event == MODEL_EVENT and is_local(arguments[0]) and works_for_agent():
             uses.note_local_model(arguments)
         elif event == "os.putenv":
-            name_and_value = tuple(plain(os.fsdecode(each)) for each in arguments)
+            name_and_value = tuple(map(os.fsdecode, arguments))
             uses.note("variables", name_and_value)
 
     def _note_open(self, path: str, flags: int, caller: FrameType | None) -> None:
@@ -110,10 +113,15 @@ class SourceWatcher:
         if may_read_data(path, flags) and is_agents_doing(caller):
             self.uses.note_data(path, flags, self._own)
 
+    def _note_listed(self, folder: object, caller: FrameType | None) -> None:
+        is_import = caller and any(name in caller.f_code.co_filename for name in _IMPORT_SYSTEM)
+        if not is_import and is_agents_doing(caller):
+            self.uses.note_path("listed", _absolute(folder))
+
     def _note_asked_for(self, path: object, caller: FrameType | None) -> None:
         if isinstance(path, str | os.PathLike) and is_agents_doing(caller):
-            with suppress(OSError, UnicodeError):  # The current folder is gone, or the name cannot be reported.
-                self.uses.note_path("asked_for", _absolute(path).encode().decode())
+            with suppress(OSError):  # The current folder is gone.
+                self.uses.note_path("asked_for", _absolute(path))
 
     def _note_database(self, name: str, caller: FrameType | None) -> None:
         """SQLite opens its files without an audit event."""
@@ -125,6 +133,21 @@ class SourceWatcher:
         self.uses.note("started", "")
         if works_for_agent() and not (self._tracer and self._tracer.is_starting()):
             self.uses.note("unseen", program_name(command))
+
+
+class _LastFinder:
+    """It is asked only for modules that no other finder has, and notes where they would have been."""
+
+    def __init__(self, uses: Uses) -> None:
+        self._uses = uses
+
+    def find_spec(self, name: str, path: Iterable[object] | None = None, target: object = None) -> None:
+        for folder in sys.path if path is None else path:
+            if isinstance(folder, str):
+                with suppress(OSError):  # The current folder is gone.
+                    package = _absolute(os.path.join(folder, name.rpartition(".")[2]))
+                    self._uses.note_path("asked_for", package)
+                    self._uses.note_path("asked_for", f"{package}.py")
 
 
 def _absolute(path: Any) -> str:
@@ -160,9 +183,9 @@ def _watch_existence(note: Callable[[object, FrameType | None], None]) -> None:
 
         return watched_test
 
-    for name in ("exists", "is_file"):
+    for name in ("exists", "is_file", "is_dir"):
         setattr(Path, name, watched(getattr(Path, name)))
-    for name in ("exists", "isfile"):
+    for name in ("exists", "lexists", "isfile", "isdir"):
         setattr(os.path, name, watched(getattr(os.path, name)))
         setattr(genericpath, name, getattr(os.path, name))  # Where `pickle` looks for it.
 

@@ -1,13 +1,16 @@
 """What a worker and the processes that it starts have used, whether an audit event or a system call showed it."""
 
 import os
+import re
 import socket
 from collections import defaultdict, deque
 from contextlib import suppress
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from types import FrameType
 from typing import Any
 from weakref import ref
+
+import msgspec
 
 from ..core.files import STORE
 from ..core.network import LOOPBACK
@@ -20,6 +23,7 @@ _LIBRARIES = (_PACKAGE, os.path.dirname(os.__file__) + os.sep)
 _INSTALLED = {"site-packages", "dist-packages"}
 _NOT_THE_PROJECT = {*_INSTALLED, "__pycache__", STORE, ".git"}
 _DEVICES = ("/dev/", "/proc/", "/sys/")
+_ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
 
 
 class OwnFiles:
@@ -50,18 +54,18 @@ class Uses:
         """The databases that have not been written to, each as it was when it was first opened."""
 
     def take_new(self) -> Sources | None:
-        """What was first noted since the last call, if anything."""
+        """What was first noted since the last call, if anything. Bytes of a name that are not UTF-8 are escaped."""
         for path, was in self._databases.copy().items():
             if _database_state(path) != was:
                 del self._databases[path]
                 self.note_path("written", path)
                 self.note_path("written", f"{path}-wal")
-        found = defaultdict(set)
+        found = defaultdict(list)
         while self._unreported:
             field, value = self._unreported.popleft()
             if field != "read" or os.path.isfile(value):
-                found[field].add(value)
-        return Sources(**{field: frozenset(values) for field, values in found.items()}) if found else None
+                found[field].append(value)
+        return msgspec.convert(plain(found), Sources) if found else None
 
     def all_paths(self, *fields: str) -> set[str]:
         """Everything that these fields have been given so far."""
@@ -106,12 +110,12 @@ class Uses:
     def note_service(self, address: Any) -> None:
         """Note an address, in a form that sockets take, that the agent connects to."""
         if (name := self._service_names.of(address)) and not self._is_served_here(address):
-            self.note("services", plain(name))
+            self.note("services", name)
 
     def note_local_model(self, address: Any) -> None:
         """Note a host and port at which the agent calls a model."""
         if name := self._service_names.of(address):
-            self.note("local_models", plain(name))
+            self.note("local_models", name)
 
     def _is_served_here(self, address: Any) -> bool:
         if not isinstance(address, tuple) or address[0] not in LOOPBACK:
@@ -120,6 +124,12 @@ class Uses:
             with suppress(OSError):  # It is closed.
                 self._own_ports.add(bound.getsockname()[1])
         return address[1] in self._own_ports
+
+
+def on_disk(path: Path) -> Path:
+    """The file that a path of `Sources` stands for. It is another only if its name is not UTF-8."""
+    name = _ESCAPED_BYTE.sub(lambda escape: chr(int(escape[1], 16)), str(path))
+    return path if name == str(path) or os.path.lexists(path) else Path(name)
 
 
 def may_read_data(path: str, flags: int) -> bool:

@@ -129,7 +129,9 @@ class Sources(Frozen):
     unseen: frozenset[str] = frozenset()
     """The names of the programs and compiled libraries by which it may have reached more files and services."""
     asked_for: frozenset[str] = frozenset()
-    """The project's files of which a Python agent asked whether they exist."""
+    """The project's files of which a Python agent asked whether they exist, or that it failed to import."""
+    renamed: frozenset[str] = frozenset()
+    """The paths in the project to which a Python agent moved something."""
     late_calls: frozenset[tuple[str, str]] = frozenset()
     """The case and the tool of each call that came after its trial had ended."""
 
