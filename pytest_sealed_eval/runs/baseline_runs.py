@@ -41,7 +41,8 @@ def choose_baseline(
             # An agent that takes the suite's over must match the one that it replaces, even if it was tried before.
             of_suite = best(lambda run: agent_of(run).default, recorded)
             own = of_suite if of_suite and not is_own(of_suite) else own
-        elif own and not _is_vouched_for(own):
+        elif own and (agent_of(of_anyone).default or not _is_vouched_for(own)):
+            # Naming an agent by a flag may be a way to try it against the suite's.
             own = max(own, of_anyone, key=_result)
         return own or of_anyone
     return None

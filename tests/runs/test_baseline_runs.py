@@ -37,8 +37,13 @@ def test_each_agent_is_compared_with_its_own_recording_which_is_not_pruned(proje
     assert compare(project) == (10, own, False)
     assert project.sealed("prune", "--keep=1").code == 0
     assert compare(project, "--sealed-agent=./agent.py:agent") == (10, own, False)
-    record(project)
     assert compare(project, MINI) == (0, of_mini, False)
+
+
+def test_an_agent_that_was_tried_before_is_held_to_a_newer_recording_of_the_suites_own(project):
+    record(project, MINI)
+    of_suite = record(project)
+    assert compare(project, MINI) == (10, of_suite, True)
 
 
 def test_the_report_names_the_agent_of_a_run_that_is_not_the_candidates(project):
