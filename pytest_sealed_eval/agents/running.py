@@ -1,10 +1,14 @@
 """In a worker: which trial the running code belongs to, so that it can reach that trial's tools."""
 
 import os
+import sys
 from contextvars import ContextVar
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from ..core.errors import Problem, UsageError
 from ..core.trial_value import TrialValue
+from ..worlds.event_loop import is_on_event_loop
 from ..worlds.tools import Tools
 
 
@@ -16,6 +20,9 @@ class _ProcessState:
         # A thread that one trial started may serve them all, and a guess would change the wrong world.
         self.tools: TrialValue[Tools] = TrialValue(ContextVar("tools"), trusts_starter=lambda tools: False)
         self.mistakes: list[Problem] = []
+        self.was_asked = False
+        self.callers: WeakKeyDictionary[Any, Tools] = WeakKeyDictionary()
+        """The tasks that have asked for a trial's tools."""
 
 
 _PROCESS = _ProcessState()
@@ -35,7 +42,20 @@ def current_tools() -> Tools:
     if tools is None:
         message = "a tool was called from a thread that belongs to no trial, while async trials share the process"
         raise refuse(Problem(message, advice="Use asyncio.to_thread or a ThreadPoolExecutor, or name a sync agent."))
+    _PROCESS.was_asked = True
+    if (asyncio := sys.modules.get("asyncio")) and is_on_event_loop() and (task := asyncio.current_task()):
+        _PROCESS.callers[task] = tools
     return tools
+
+
+def finds_tools_by_context() -> bool:
+    """Whether `current_tools` has been used in this process."""
+    return _PROCESS.was_asked
+
+
+def tasks_that_asked_for(tools: Tools) -> list[Any]:
+    """Those that `current_tools` has given these tools, and that still exist."""
+    return [task for task, given in list(_PROCESS.callers.items()) if given is tools]
 
 
 def enter_trial(tools: Tools, *, is_alone: bool) -> None:

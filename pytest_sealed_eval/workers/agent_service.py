@@ -24,6 +24,7 @@ from .connection import JobChannel
 from .service import import_member
 from .trials.agent_arguments import Trial, adapt_agent, is_async
 from .trials.calls import TrialCalls
+from .trials.lasting_work import has_lasting_thread, refuse_lasting_tasks
 from .trials.trial import TrialRun, run_trial
 from .uses import in_project
 from .wire import AgentSetup, Job
@@ -86,6 +87,8 @@ class AgentService:
         try:
             return self._packed(run_trial(self._new_trial_run(job, channel), self._call))
         finally:
+            if has_lasting_thread():
+                channel.retire()
             os.chdir(self._home)
             raise_mistakes()
 
@@ -96,6 +99,8 @@ class AgentService:
 
     def _end_async(self, trial_run: TrialRun) -> Record:
         os.chdir(self._home)
+        if self._world_class and not trial_run.error:
+            refuse_lasting_tasks(trial_run.tools)
         try:
             return self._packed(trial_run.end())
         finally:

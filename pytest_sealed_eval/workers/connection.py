@@ -26,6 +26,7 @@ class PoolConnection:
         self.latest_job = JobChannel(self, _NO_JOB)
         self.thread_seconds = 0.0
         """The same as `JobChannel.thread_seconds`, for all jobs together."""
+        self.is_spent = False
         self.watch_until = 0.0
         """Until when a late tool call is waited for, on the clock of `time.monotonic`."""
         self.used_files: Callable[[], set[str]] = set
@@ -91,6 +92,11 @@ class JobChannel:
         """Report a trial's event. Set-up, the agent's work and the last snapshot each get the whole time limit."""
         starts_phase = event in ("built", "acted")
         self.send(wire.PHASE if starts_phase else wire.EVENT, (event, value))
+
+    def retire(self) -> None:
+        """Make this the last job of its process, which then exits in its own time."""
+        self.connection.is_spent = True
+        self.send(wire.SPENT)
 
     def clock(self) -> float:
         """Seconds that pass for this job, which stand still while another job holds the thread."""

@@ -270,6 +270,8 @@ class Pool:
                 group.sources |= msgspec.json.decode(payload, type=wire.Sources)
             case wire.BATCH_CUT:
                 self._scheduler.on_batch_cut(worker.state, msgspec.json.decode(payload), now)
+            case wire.SPENT:
+                worker.state.retired = worker.spent = True
             case wire.RETIRE:
                 worker.state.retired = worker.holds_late_job = True
             case wire.FATAL if worker.state.ready or not worker.may_fail_to_load:

@@ -28,6 +28,7 @@ UNAVAILABLE = b"A"  # The job met an outage: the arguments of its `Unavailable`.
 SPOILED = b"O"  # The same, but the job still runs. If it is lost, it counts as having met that outage.
 WAITING = b"W"  # The job waits for a provider, so its time limit moves by so many seconds.
 BATCH_CUT = b"Y"  # The batch is taking too long, so the jobs with these ids are returned undone.
+SPENT = b"X"  # The process takes no more jobs, and is to exit in its own time.
 RETIRE = b"Q"  # The process may still be running a job that timed out, and should get no more.
 
 BATCH_SECONDS = 0.02

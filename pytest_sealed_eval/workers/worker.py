@@ -128,7 +128,7 @@ class Worker:
             cut_at = time.monotonic() + wire.LONGEST_BATCH_SECONDS
             for position, (job_id, job) in enumerate(batch.jobs):
                 channel = self._connection.latest_job = JobChannel(self._connection, job_id)
-                if position and time.monotonic() > cut_at:
+                if self._connection.is_spent or (position and time.monotonic() > cut_at):
                     channel.send(wire.BATCH_CUT, [job_id for job_id, _ in batch.jobs[position:]])
                     break
                 self._running_jobs += 1

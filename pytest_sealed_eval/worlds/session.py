@@ -183,8 +183,8 @@ class WorldSession:
         def call(*positional: Json, **named: Json) -> Json:
             return self._call(name, positional, named)
 
-        tool, world = self._world_class.tools.get(name), self._world
-        return tool.for_agent(world, call, self._awaited) if tool and world is not None else call
+        tool = self._world_class.tools.get(name)
+        return tool.for_agent(self._world, call, self._awaited) if tool else call
 
     def _call(self, name: str, positional: tuple[Json, ...], named: dict[str, Json]) -> Json:
         with self._lock:

@@ -92,7 +92,10 @@ class WorldTool:
             raise explained from error
 
     def for_agent(self, world: Any, call: Callable[..., Json], awaited: AwaitedCalls) -> Callable[..., Json]:
-        """What an agent gets: a function that looks like the tool. `call` makes a call and waits for its result."""
+        """What an agent gets: a function that looks like the tool. `call` makes a call and waits for its result.
+
+        `world` is None once it has been closed.
+        """
 
         def aio(*positional: Json, **named: Json) -> Any:
             return awaited.start(functools.partial(call, *positional, **named))
@@ -101,13 +104,14 @@ class WorldTool:
             chosen = aio if self.is_async and is_on_event_loop() else call
             return chosen(*positional, **named)
 
-        functools.update_wrapper(function, self._on(world), updated=())
+        functools.update_wrapper(function, self._function if world is None else self._on(world), updated=())
         vars(function).update(aio=aio, blocking=call, given_schema=self._options.schema)
         if self.name != self._attribute:
             function.__name__ = self.name
             function.__annotations__ = {
                 name: kind for name, kind in function.__annotations__.items() if name not in self._bound
             }
+        if self.name != self._attribute or world is None:
             vars(function)["__signature__"] = self.signature
         return function
 

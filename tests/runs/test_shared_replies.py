@@ -184,3 +184,23 @@ def test_judges_share_within_a_round_and_a_changed_judge_grades_both_arms_again(
     assert "judge-2 now answers in place of judge-1" in result.out
     assert changed - calibrating == 12
     assert not any(b"judge-1" in path.read_bytes() for path in project.root.glob("kept/**/*.reply"))
+
+
+@pytest.mark.extended
+def test_a_client_with_other_settings_gets_no_stored_reply(project, server):
+    agent = """
+        import json, os, httpx2
+
+        def agent(input):
+            settings = {"auth": ("bot", "right")} | eval(os.environ["SETTINGS"])
+            body = {"model": "small", "messages": [{"role": "user", "content": str(input)}]}
+            reply = httpx2.Client(**settings).post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=body)
+            return reply.json()["choices"][0]["message"]["content"].split()[0]
+    """
+    project.suite(doubles(2), agent=agent, gate={"trials": 1, "floors": {"all": 1}})
+    proxy = {"proxy": server.root}
+    others = [{"auth": None}, {"auth": ("bot", "wrong")}, {"follow_redirects": True}, proxy]
+    own_code = "{'auth': lambda request: request}"
+    for settings, paid in [({}, 2), ({}, 0), *((each, 2) for each in others), (proxy, 0), (own_code, 2), (own_code, 2)]:
+        run(project, server, STORE, SETTINGS=str(settings))
+        assert len(server.requests) == paid, settings

@@ -231,3 +231,59 @@ def test_each_trial_on_a_kept_runner_has_its_own_tools_and_model_calls(counting)
         result = counting.pytest("--sealed-agent=kept.py:agent", "--sealed-concurrency=1", env=server.environment)
     assert result.code == 0, result
     assert [len(each["calls"]) for each in counting.records(result.report["run"])] == [1, 1]
+
+
+OWN_TOOLS = """
+    import asyncio, queue, threading, time
+    from counter import add
+
+    JOBS = queue.SimpleQueue()
+
+    def consume():
+        while job := JOBS.get():
+            time.sleep(0.3)
+            job()
+
+    threading.Thread(target=consume, daemon=True).start()
+
+    def right(input):
+        time.sleep(0.5)
+        add(input)
+
+    def replaced(input):
+        right(input)
+        if input == 1:
+            JOBS.put(lambda: add(0))
+
+    def awaited(input, tools):
+        async def later():
+            await tools.add.aio(1)
+
+        tools.add(input)
+        JOBS.put(lambda: asyncio.run(later()))
+
+    async def in_lasting_task(input):
+        async def serve():
+            add(input)
+            await asyncio.Event().wait()
+
+        JOBS.put_nowait(asyncio.create_task(serve()).done)
+        await asyncio.sleep(0)
+"""
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("function", "code", "words"),
+    [
+        ("right", 0, "RELEASED"),
+        ("replaced", 12, "called add after it had answered c1"),
+        ("awaited", 12, "called add after"),
+        ("in_lasting_task", 4, "the task serve called a tool and outlasts its trial"),
+    ],
+)
+def test_a_late_call_by_any_way_is_put_down_to_its_own_trial(counting, function, code, words):
+    agent = {"python": f"own.py:{function}", "tools": {"counter.add": "add"}}
+    counting.write({"own.py": OWN_TOOLS, "counter.py": "def add(amount): ...", "own.yaml": agent})
+    result = counting.pytest("--sealed-agent=own.yaml", "--sealed-concurrency=1")
+    assert (result.code, words in " ".join(result.out.split())) == (code, True), result

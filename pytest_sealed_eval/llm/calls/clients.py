@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from ..apis.table import api_at, read_request
 from .call import Received, SeenCall
+from .client_settings import as_headers, auth_of
 from .cookies import ServerCookies
 from .handler import handle, run_blocking
 from .log import CallLog, calls_of
@@ -30,7 +31,7 @@ def patch_clients(library: Any, find_log: Callable[[], CallLog | None]) -> None:
 
     @functools.wraps(send)
     def watched_send(client: Any, request: Any, *, stream: bool = False, **options: Any) -> Any:
-        if (call := _begin_call(library, client, request, find_log, cookies)) is None:
+        if (call := _begin_call(library, client, request, options, find_log, cookies)) is None:
             with other_request(client, request):
                 return send(client, request, stream=stream, **options)
         start = functools.partial(send, client, request, stream=True, **options)
@@ -46,7 +47,7 @@ def patch_clients(library: Any, find_log: Callable[[], CallLog | None]) -> None:
 
     @functools.wraps(send_async)
     async def watched_send_async(client: Any, request: Any, *, stream: bool = False, **options: Any) -> Any:
-        if (call := _begin_call(library, client, request, find_log, cookies)) is None:
+        if (call := _begin_call(library, client, request, options, find_log, cookies)) is None:
             with other_request(client, request):
                 return await send_async(client, request, stream=stream, **options)
         start = functools.partial(send_async, client, request, stream=True, **options)
@@ -64,7 +65,12 @@ def patch_clients(library: Any, find_log: Callable[[], CallLog | None]) -> None:
 
 
 def _begin_call(
-    library: Any, client: Any, request: Any, find_log: Callable[[], CallLog | None], cookies: ServerCookies
+    library: Any,
+    client: Any,
+    request: Any,
+    options: dict[str, Any],
+    find_log: Callable[[], CallLog | None],
+    cookies: ServerCookies,
 ) -> SeenCall | None:
     """None for other traffic, and for a body that comes from an iterator, since reading that would use it up."""
     url = str(request.url)
@@ -76,8 +82,11 @@ def _begin_call(
     model_request = read_request(request.method, url, _decompressed(library, request.headers, request.read()))
     if model_request is None:
         return None
-    unshared = why_unshared(client, request) if log.replies else None
-    return SeenCall(log, model_request, cookies.with_own(request.headers.multi_items()), unshared)
+    headers = cookies.with_own(request.headers.multi_items())
+    if not log.replies:
+        return SeenCall(log, model_request, headers)
+    unshared = why_unshared(client, request, auth_of(client, request, options))
+    return SeenCall(log, model_request, [*headers, *as_headers(client, request, options)], unshared)
 
 
 def _decompressed(library: Any, headers: Any, data: bytes) -> bytes:

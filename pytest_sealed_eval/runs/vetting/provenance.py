@@ -72,7 +72,7 @@ def _stale_trials(arm: Arm, agent: ResolvedAgent, used: AgentIdentity) -> list[s
         cases, tools = (sorted(set(names)) for names in zip(*used.late_calls, strict=True))
         return [
             f"The {arm} called {some(tools, 3)} after it had answered {some(cases, 3)}, too late to be graded.",
-            "Have it finish before it answers, or run afresh with a wait after each answer: -o sealed_late_seconds=5",
+            "To have such calls graded, run afresh with a wait after each answer: -o sealed_late_seconds=5",
         ]
     if used.denied and arm == "baseline":
         return [

@@ -46,6 +46,9 @@ def _no_tool(name: str) -> Callable[..., Json]:
     raise BadCall(f"there is no tool {name!r}; this suite has no world")
 
 
+_NO_TOOLS = Tools((), _no_tool, None)
+
+
 class TrialRun:
     """One try at a trial: `start`, then `hear_user` and a reply to each `next_turn`, then `end`.
 
@@ -67,6 +70,7 @@ class TrialRun:
         self._clock = calls.log.clock if calls else channel.clock
         self._job = job
         self._timeout = timeout
+        self.tools = _NO_TOOLS
         self._workdir: Path | None = None
         self._machine_trouble: str | None = None
         self._channel = channel
@@ -108,10 +112,8 @@ class TrialRun:
         """Build the world, which lasts through all turns, and start the agent's clock."""
         if self._session:
             with calls_of(None):
-                self._tools = self._session.build(msgspec.json.decode(self._job.fixture))
-            self._workdir = self._tools.workdir
-        else:
-            self._tools = Tools((), _no_tool, None)
+                self.tools = self._session.build(msgspec.json.decode(self._job.fixture))
+            self._workdir = self.tools.workdir
         if self._calls:
             self._calls.start()
         if self._setup and (self._workdir or not self._setup.agent.stateless):
@@ -136,7 +138,7 @@ class TrialRun:
         TRIAL_DEADLINE.set(time.monotonic() + self._timeout - self.seconds)
         if self._conversation.transcript:
             self._trial.messages = plain(as_chat(self._conversation.transcript))
-        return self._conversation.take_message(), self._tools, self._trial
+        return self._conversation.take_message(), self.tools, self._trial
 
     def take_reply(self, reply: Json) -> None:
         """End a turn. The last reply is the trial's answer."""

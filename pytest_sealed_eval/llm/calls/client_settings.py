@@ -1,0 +1,44 @@
+"""Settings of an httpx client that decide whether a request arrives, and that the request itself does not show."""
+
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from .types import HeaderPairs
+
+_SETTINGS = "client-settings"
+
+
+def auth_of(client: Any, request: Any, options: dict[str, Any]) -> Any:
+    """What will sign a request that is sent with these options."""
+    return client._build_request_auth(request, *([options["auth"]] if "auth" in options else []))
+
+
+def as_headers(client: Any, request: Any, options: dict[str, Any]) -> HeaderPairs:
+    """Made-up headers for a reply's key, so that a client which cannot reach its model gets no other's reply."""
+    auth = auth_of(client, request, options)
+    pool = getattr(client._transport_for_url(request.url), "_pool", None)
+    redirects = options.get("follow_redirects")
+    settings = (
+        type(auth).__name__,
+        redirects if isinstance(redirects, bool) else client.follow_redirects,
+        *(getattr(pool, name, None) for name in ("_proxy_url", "_uds")),
+        _trust(getattr(pool, "_ssl_context", None)) if request.url.scheme == "https" else None,
+    )
+    of_proxy = [(name.decode(), value.decode("latin-1")) for name, value in getattr(pool, "_proxy_headers", ())]
+    login = [("authorization", auth._auth_header)] if hasattr(auth, "_auth_header") else []
+    return [(_SETTINGS, repr(settings)), *of_proxy, *login]
+
+
+@lru_cache(maxsize=32)
+def _authorities(context: Any) -> int:
+    """As on first use, since a context may load more as it connects."""
+    return int(context.cert_store_stats()["x509"])
+
+
+def _trust(context: Any) -> tuple[object, ...]:
+    """Whether certificates are checked and, where that can be told, against how many authorities."""
+    mode = getattr(context, "verify_mode", None)
+    with suppress(NotImplementedError, AttributeError):
+        return mode, _authorities(context)
+    return (mode,)
