@@ -274,7 +274,7 @@ def _stages(
     if late_imports := grader.unsealed().imports():
         raise Invalid(*late_imports)
     if rounds.has_recorded_todays_agent:
-        remarks = recordings.keep(recorder.run, collector.trials["candidate"], decision)
+        remarks = recordings.keep(recorder.run, collector.trials["candidate"], decision, collector.outcomes("baseline"))
         report = replace(report, findings=report.findings + remarks)
         yield report
     if "baseline" in resolved_agents and request.selected is None:

@@ -28,6 +28,7 @@ from .store import Run, Store
 
 _MOST_FILES_SEARCHED = 50_000
 _RECENT_RUNS = 20
+_LARGEST_HASHED = 2**20
 _UNKNOWN = ""
 """In `AgentIdentity.left`, until the run has ended."""
 _OF_NODE = "node_modules/"
@@ -265,12 +266,13 @@ class SourceTracker:
 
 
 def _stamps(paths: Iterable[str]) -> dict[str, str]:
-    """Such files are not hashed, since one may be a model's weights."""
+    """A small file has 16 bits of its hash, since it may be a secret. A large one may be a model's weights."""
     stamps = {}
     for path in sorted(paths):
         with suppress(OSError):
             status = os.stat(path)
-            stamps[path] = f"{status.st_size}:{status.st_mtime_ns}"
+            digest = sha256_of(Path(path)) if status.st_size <= _LARGEST_HASHED else None
+            stamps[path] = f"{status.st_size}:{digest[:4] if digest else status.st_mtime_ns}"
     return stamps
 
 

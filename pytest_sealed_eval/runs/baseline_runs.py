@@ -6,9 +6,10 @@ from pathlib import Path
 
 from ..agents.kinds import parse_spec
 from ..core.errors import Invalid
+from ..core.files import MARKER
 from ..gate.gate import recording_depth
 from ..suite.types import Suite
-from .header import AgentIdentity
+from .header import AgentIdentity, Header
 from .history import figures_of
 from .store import Run, readable_runs_in
 
@@ -20,7 +21,7 @@ Fits = Callable[[Run], bool]
 def choose_baseline(
     newest: Callable[[Fits], Run | None], candidate: AgentIdentity, suite: Suite, root: Path
 ) -> Run | None:
-    """The run to compare `candidate` with: its own if it has one. `newest` finds the suite's newest run that fits."""
+    """The better of the suite's newest run and the `candidate`'s own. `newest` finds the newest run that fits."""
 
     def is_own(run: Run) -> bool:
         return is_same_agent(agent_of(run), candidate, suite.folder.resolve(), root)
@@ -33,18 +34,10 @@ def choose_baseline(
 
     # Only a recording is deep enough for adaptive trials.
     for recorded in (True, False) if suite.config.gate.trials == "auto" else (False,):
-        of_anyone = best(lambda run: True, recorded)
-        if of_anyone is None:
-            continue
-        own = best(is_own, recorded)
-        if candidate.default:
+        if of_anyone := best(lambda run: True, recorded):
             # An agent that takes the suite's over must match the one that it replaces, even if it was tried before.
-            of_suite = best(lambda run: agent_of(run).default, recorded)
-            own = of_suite if of_suite and not is_own(of_suite) else own
-        elif own and (agent_of(of_anyone).default or not _is_vouched_for(own)):
-            # Naming an agent by a flag may be a way to try it against the suite's.
-            own = max(own, of_anyone, key=_result)
-        return own or of_anyone
+            of_suite = best(lambda run: agent_of(run).default, recorded) if candidate.default else None
+            return max(filter(None, (best(is_own, recorded), of_suite, of_anyone)), key=_result)
     return None
 
 
@@ -97,17 +90,21 @@ def best_since_compared(newest: Run, suite: Suite, of_agent: Fits = bool) -> Run
     """`newest`, unless it was released on floors alone and did worse than a run `of_agent` before it.
 
     Trying a change without a baseline must not make it the baseline. The search ends at a recording or a run that
-    had a baseline, and passes over other versions of the suite.
+    had a baseline, and passes over versions of the suite that differ in more than their settings.
     """
     runs = [newest]
     for run in readable_runs_in(newest.folder.parent):
         last, header = runs[-1].header, run.header
         if _is_vouched_for(runs[-1]) or len(runs) == _MOST_COMPARED:
             break
-        if header.id < newest.header.id and (header.path, header.digest) == (last.path, last.digest):
+        if header.id < newest.header.id and _cases_of(header) == _cases_of(last):
             with suppress(Invalid):
                 runs += [run] if of_agent(run) and can_be_baseline(run, suite) else []
     return max(runs, key=_result) if len(runs) > 1 else newest
+
+
+def _cases_of(header: Header) -> object:
+    return header.path, {path: digest for path, digest in header.files.items() if path != MARKER}
 
 
 def _is_vouched_for(run: Run) -> bool:

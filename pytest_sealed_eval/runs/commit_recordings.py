@@ -6,7 +6,7 @@ Each is one small file, beside the stored replies if there are any, so that a CI
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,12 +16,13 @@ from msgspec.structs import replace
 from ..agents.types import Suspects
 from ..core.errors import Finding
 from ..core.files import MARKER, STORE, relative, write_atomically
-from ..core.record import Grade
+from ..core.record import Grade, Outcomes
 from ..core.scores import Ranges
 from ..core.text import some
 from ..core.usage import Quantity
 from ..core.values import Frozen, encode, fingerprint
 from ..gate.decision import Decision
+from ..seal.retirement import retirement_file
 from ..seal.types import Lock
 from .header import AgentIdentity
 from .local_set_up import LocalSetUp, is_ci, local_set_up
@@ -57,6 +58,10 @@ class CommitRecording(Frozen):
     suite: str = ""
     """The suite's path then. With its `digest`, it lets the recording follow a move."""
     digest: str = ""
+    edited: tuple[str, ...] = ()
+    """The files that differed from the commit. Only a job's recording is kept with any."""
+    lost: tuple[str, ...] = ()
+    """The cases for which its run was refused, and which the baseline always passed."""
 
     @property
     def is_good(self) -> bool:
@@ -66,7 +71,7 @@ class CommitRecording(Frozen):
     def shared(self, suspects: Suspects, root: Path) -> list[str]:
         """Name those of the `suspects` that it may have used too, just as they are now."""
         files = [Path(file).name for file in suspects.files if _stamp(Path(file)) in self.files]
-        return [*files, *(self.set_up.unchanged(suspects, root) if self.set_up else ())]
+        return [*self.edited, *files, *(self.set_up.unchanged(suspects, root) if self.set_up else ())]
 
     def level(self, scores: Ranges) -> float:
         """How well the agent did: each case's mean of its passes and scores, summed."""
@@ -100,26 +105,36 @@ class CommitRecordings:
         """Whether any agent was recorded at a commit."""
         return any(self.of_commit(commit))
 
-    def has_run(self, run: str) -> bool:
-        """Whether the recording that a run made is here."""
-        return any(self._matching(f"{run}-*.json"))
-
     def of_commit(self, commit: str) -> Iterator[CommitRecording]:
         """The newest first, each with only the cases that are given and graded today as they were then."""
         return (self._still_valid(recording) for _, recording in self._matching(f"*-{commit}.json"))
 
-    def standard(self, commit: str, spec: str | None) -> Standard | None:
-        """An agent's newest at a commit or, since jobs skip some commits, the newest that one made before."""
-        of_agent = [(at, each) for at, each in self._matching("*.json") if each.spec == spec]
-        own = [each for at, each in of_agent if at == commit]
-        earlier = [each for at, each in of_agent if at != commit and self._leads_to(commit, at, each)]
-        found = _accepted([*own, *earlier]) if self.is_unattended else next(chain(own, earlier), None)
+    def standard(self, commit: str, spec: str | None, run: str = "") -> Standard | None:
+        """An agent's newest at a commit or, since jobs skip some commits, the newest that one made before.
+
+        With `run`, it is the one which that run made, if that is here.
+        """
+        own, earlier = self._up_to(commit, spec)
+        usable = [each for each in (*own, *earlier) if each.run == run or not run]
+        found = _accepted(usable) if self.is_unattended and not run else next(iter(usable), None)
         if found is None:
             return None
         is_latest = bool(own) and found is own[0]
         # Otherwise an edit to the verifier would clear a loss that no job has accepted.
-        keeps_all_cases = self.is_unattended and not is_latest
+        keeps_all_cases = (self.is_unattended or bool(run)) and not is_latest
         return Standard(self._still_valid(found, by_id=keeps_all_cases), found in own, is_latest)
+
+    def open_losses(self, commit: str, spec: str | None) -> set[str]:
+        """The cases for which a job was refused since the last that was released. A recording may lack them."""
+        own, earlier = self._up_to(commit, spec) if self.is_unattended else ([], [])
+        newest_first = sorted((*own, *earlier), key=lambda each: each.run, reverse=True)
+        return {id for each in takewhile(lambda each: not each.is_good, newest_first) for id in each.lost}
+
+    def _up_to(self, commit: str, spec: str | None) -> tuple[list[CommitRecording], list[CommitRecording]]:
+        """An agent's recordings at a commit, and those from before it."""
+        of_agent = [(at, each) for at, each in self._matching("*.json") if each.spec == spec]
+        earlier = [each for at, each in of_agent if at != commit and self._leads_to(commit, at, each)]
+        return [each for at, each in of_agent if at == commit], earlier
 
     def _leads_to(self, commit: str, recorded_at: str, recording: CommitRecording) -> bool:
         """CI records one branch, also across a forced push. Elsewhere, a recording may be of any branch."""
@@ -148,11 +163,12 @@ class CommitRecordings:
 
     def _has_moved_from(self, folder: Path, lock: Lock) -> bool:
         for _, newest in _read(folder.glob("*.json")):
-            is_gone = not (self._root / newest.suite / MARKER).exists()
+            then = self._root / newest.suite
+            is_gone = not (then / MARKER).exists() and not retirement_file(then).exists()
             return is_gone and any(newest.digest.startswith(version.digest) for version in lock.history)
         return False
 
-    def keep(self, run: Run, trials: Trials, decision: Decision) -> tuple[Finding, ...]:
+    def keep(self, run: Run, trials: Trials, decision: Decision, baseline: Outcomes) -> tuple[Finding, ...]:
         """Keep a whole recording of today's agent, if one commit was checked out all the while, or say why not."""
         agent = run.header.agents["candidate"]
         at_end = self._at_start and self._working_state([self._root / path for path in agent.files])
@@ -160,7 +176,7 @@ class CommitRecordings:
             return ()
         commit = at_end[0]
         edited = sorted({*self._at_start[1], *at_end[1]})
-        if edited and not is_ci():  # What a job edits is part of its commit's set-up.
+        if edited and not is_ci():  # A job may edit files, and later jobs must still be held to it.
             message = f"A git: baseline will not use this recording, since git has not committed {some(edited, 3)}."
             return (Finding("recording-of-edits", message, "To record a commit, leave its files as they are."),)
         cases = {
@@ -182,7 +198,8 @@ class CommitRecordings:
         stamps = frozenset(filter(None, (_stamp(self._root / path) for path in (*agent.files, *agent.outside))))
         set_up = local_set_up(agent, self._root)
         recording = CommitRecording(run.header.id, flagged_spec(agent), cases, is_sound, stamps, set_up, is_released)
-        recording = replace(recording, suite=self._path, digest=run.header.digest)
+        lost = tuple(id for id in decision.blamed if decision.verdict == "refused" and all(baseline.get(id, [False])))
+        recording = replace(recording, suite=self._path, digest=run.header.digest, edited=tuple(edited), lost=lost)
         write_atomically(folder / f"{run.header.id}-{commit}.json", encode(recording))
         _prune(folder)
         return ()

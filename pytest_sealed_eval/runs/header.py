@@ -24,7 +24,7 @@ class AgentIdentity(Frozen):
     doubted: bool = False
     """The trials of a `git:` agent may not be those of its commit."""
     held_to: str = ""
-    """The run whose recording of a `git:` agent kept the candidate from being released."""
+    """The run whose recording of a `git:` agent the candidate is held to, also when it is resumed."""
     service_files: dict[str, str] = {}
     """For a service, the SHA-256 of each project file that it may be made of."""
     listings: dict[str, str] = {}
@@ -49,7 +49,7 @@ class AgentIdentity(Frozen):
     left: dict[str, str] = {}
     """For each project file that it reads and then writes, the SHA-256 as the run ended, or "" if it was killed."""
     stamps: dict[str, str] = {}
-    """For each data file outside the project that it read, the size and time of change as the run ended."""
+    """For each data file outside the project that it read, a fingerprint as the run ended."""
     caches: tuple[str, ...] = ()
     """Files from which its trials seem to have been answered."""
     late_calls: tuple[tuple[str, str], ...] = ()

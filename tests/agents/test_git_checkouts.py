@@ -160,9 +160,10 @@ def test_a_branch_that_lacks_what_the_change_took_from_its_upstream_is_no_baseli
     project.git("switch", "--create", "work")
     project.commit({"agent.py": "def agent(input): return str(2 * input)"})
     project.git("remote", "add", "origin", project.root / "nowhere")
-    project.git("update-ref", "refs/remotes/origin/main", "HEAD")
     project.write({"agent.py": WITHOUT_THE_FIRST})
-    assert compare(project).code == 0  # It has no upstream yet.
+    assert compare(project).code == 0  # No remote has the branch yet.
+    project.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    assert compare(project).code == 4
 
     project.git("branch", "--set-upstream-to=origin/main", "main")
     result = compare(project)

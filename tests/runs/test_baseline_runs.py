@@ -66,3 +66,19 @@ def test_a_flag_may_name_the_suites_own_agent(project):
     newer = record(project, "--sealed-agent=agent.py:agent")
     record(project, MINI)
     assert compare(project) == (0, newer, False)
+
+
+def test_a_newer_and_better_recording_comes_before_the_agents_own(project):
+    project.write({"agent.py": failing_up_to(1), "better.py": failing_up_to(0)})
+    record(project)
+    better = record(project, "--sealed-agent=better.py:agent")
+    assert compare(project) == (10, better, True)
+
+
+def test_a_switch_of_agent_that_was_tried_on_floors_is_not_its_own_baseline(project):
+    replaced = record(project)
+    settings = json.loads((project.root / "suite/sealed.yaml").read_text())
+    project.write({"suite/sealed.yaml": settings | {"agent": "../mini.py:agent"}})
+    project.seal()
+    assert project.pytest("suite").code == 0
+    assert compare(project) == (10, replaced, True)

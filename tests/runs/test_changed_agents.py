@@ -155,6 +155,7 @@ def test_resuming_notices_an_edit_to_a_file_outside_the_project(project, tmp_pat
     """
     project.suite(agent=agent)
     assert project.pytest("suite", f"--sealed-agent={spec}", "--sealed-budget=3").code == 12
+    (home / "factor.txt").write_text("2")
     assert project.pytest("suite", "--sealed-resume=last").code == 0  # What the agent wrote itself is no edit.
-    (home / "factor.txt").write_text("30")
+    (home / "factor.txt").write_text("3")
     assert "factor.txt" in refusal(project, "last")

@@ -133,3 +133,46 @@ def test_resuming_without_the_store_does_not_forget_its_recording(tmp_path):
     assert project.pytest("--sealed-baseline=git:main", store, env=worse).code == 12
     result = project.pytest("--sealed-resume=last", env=worse)
     assert (result.code, "which is not here now" in result.out) == (12, True), result
+
+
+def test_a_push_in_doubt_clears_no_rise_in_tokens(tmp_path):
+    project = make(tmp_path, LIMITED)
+    assert job(project, "HEAD").code == 0
+    project.commit({"agent.py": AGENT.replace("100", "900")})
+    assert_red(job(project, "HEAD"))
+    project.commit({"Dockerfile": "LABEL team=bots"})
+    assert_red(job(project, "HEAD^"))
+
+
+def test_a_lost_case_that_came_with_its_loss_is_not_forgotten(tmp_path):
+    project = make(tmp_path)
+    assert job(project, "HEAD").code == 0
+    without_the_new = AGENT.replace("if input >", "if 7 > input >")
+    files = {"verifier.py": CHECK}
+    project.suite(doubles(7), agent=without_the_new, gate=GATE, files=files, verifier="verifier.py", seal=False)
+    project.seal("suite", "--loosen")
+    project.commit()
+    assert job(project, "HEAD^").code == 10
+    result = job(project, "HEAD")
+    assert (result.code, "was refused for losing c7" in result.out) == (12, True), result
+    project.commit({"agent.py": AGENT})
+    assert job(project, "HEAD^").code == 0
+
+
+def test_a_recording_of_edits_settles_no_doubt(tmp_path):
+    project = make(tmp_path)
+    project.commit({"Dockerfile": "ENV SKIPPED=1"})
+    project.write({"Dockerfile": "ENV SKIPPED=2"})
+    env = {"CI": "true", "SKIPPED": "2"}
+    assert project.pytest("--sealed-record", env=env).code == 0
+    result = project.pytest("--sealed-baseline=git:main", env=env)
+    assert (result.code, "the very same Dockerfile" in result.out) == (12, True), result
+
+
+def test_a_resumed_run_is_held_to_the_same_recording(tmp_path):
+    project, store, worse = make(tmp_path), "--sealed-replies=.sealed/replies", {"SKIPPED": "2"}
+    assert job(project, "HEAD", store).code == 0
+    assert project.pytest("--sealed-baseline=git:main", store, "--sealed-budget=3", env=worse).code == 12
+    assert project.pytest("--sealed-resume=last", env=worse).code == 12
+    assert job(project, "HEAD", store, **worse).code == 12
+    assert project.pytest("--sealed-resume=last", store, env=worse).code == 12

@@ -54,6 +54,11 @@ class Programs:
         scripts = self._scripts_named(commands)
         return scripts | self._imported_by(scripts)
 
+    def imported_by_others(self, used: Collection[str]) -> set[str]:
+        """The modules that a script other than the agent's imports, directly or not."""
+        others = {path for path in self._modules if path not in used and not file_kinds.TEST.fullmatch(path)}
+        return self._imported_by({path for path in others if not self.is_in_suite(path)})
+
     def in_given_folders(self, paths: Sequence[str], commands: str) -> list[str]:
         """Those in a folder that one of the `commands` names, or that a job mounts in a container."""
         mounted = re.findall(r"([\w.-]+)/?:/(?!/)", self._jobs) if paths else []

@@ -27,21 +27,26 @@ def find_commit(root: Path, ref: str) -> str:
 
 
 def require_up_to_date(root: Path, ref: str) -> None:
-    """Raise `UsageError` if `ref` is a local branch that lacks commits which `HEAD` has from the branch's upstream."""
+    """Raise `UsageError` if `ref` is a local branch that lacks commits which `HEAD` has from a remote's."""
     branch = git(root, "rev-parse", "--verify", "--quiet", "--symbolic-full-name", ref, check=False).strip()
     if not branch.startswith("refs/heads/"):
         return
-    if not (names := git(root, "for-each-ref", "--format=%(upstream) %(upstream:short)", branch).split()):
-        return
-    upstream, short_name = names
-    shared = git(root, "merge-base", "--all", "HEAD", upstream, check=False).split()
+    upstream = git(root, "for-each-ref", "--format=%(upstream:short)", branch).split()
+    name = branch.removeprefix("refs/heads/")
+    namesakes = git(root, "for-each-ref", "--format=%(refname:short)", f"refs/remotes/*/{name}").split()
+    for remote in dict.fromkeys([*upstream, *namesakes]):
+        _require_all_shared(root, ref, branch, remote)
+
+
+def _require_all_shared(root: Path, ref: str, branch: str, remote: str) -> None:
+    shared = git(root, "merge-base", "--all", "HEAD", remote, check=False).split()
     if shared and (lacking := int(git(root, "rev-list", "--count", *shared, f"^{branch}", "--"))):
         message = (
             f"git:{ref} is not the agent that this change is based on: "
-            f"{ref} lacks {count(lacking, 'commit')} of {short_name} that HEAD has"
+            f"{ref} lacks {count(lacking, 'commit')} of {remote} that HEAD has"
         )
         advice = (
-            f"Use --sealed-baseline=git:{short_name}, or bring {ref} up to date. "
+            f"Use --sealed-baseline=git:{remote}, or bring {ref} up to date. "
             f"To compare with that very commit, use git:{find_commit(root, ref)[:12]}."
         )
         raise UsageError(Problem(message, advice=advice))

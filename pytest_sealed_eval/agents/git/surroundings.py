@@ -89,7 +89,9 @@ class Surroundings:
             path for path in changed if path not in used or path in of_server or self._programs.is_imported_by_job(path)
         ]
         if any(folder.is_relative_to(self._root) for folder in use.server_folders):
-            return others + self._changes.own_data(used)  # It may have found one without being told its name.
+            # It may have found data, or its own code, without being told the name.
+            code = self._programs.imported_by_others(used).intersection(changed).difference(others)
+            return others + self._changes.own_data(used) + sorted(code)
         return others + self._named_by_others(use, used)
 
     def _named_by_others(self, use: AgentUse, used: Collection[str]) -> list[str]:

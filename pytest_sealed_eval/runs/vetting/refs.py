@@ -68,15 +68,12 @@ class RefCheck:
         own = [each for each in recordings if each.spec == spec]
         suspects = baseline.suspects(use) if doubts and own else Suspects()
         fit = [each for each in own if each.is_sound and not each.shared(suspects, self._root)]
-        if (held_to := run.header.agents["baseline"].held_to) and not self._recordings.has_run(held_to):
-            missing = f"The candidate was not released against the recording {held_to}, which is not here now."
-            return with_doubts(decision, [missing, "Pass the same --sealed-replies as before, or run afresh."])
+        # Also in doubt, since a loss must keep this run's own recording from settling later doubts.
+        if not (doubts and fit) or self._recordings.is_unattended:
+            decision = self._held_to_standard(decision, baseline.commit, spec, run)
         if doubts and fit:
             best = Standard(_best(fit, self._collector.scores), is_of_ref=True, is_latest=True)
-            return self._against_recording(decision, doubts, best, run)
-        # Also in doubt, since a loss must keep this run's own recording from settling later doubts.
-        if standard := self._recordings.standard(baseline.commit, spec):
-            decision = self._against_recording(decision, [], standard, run)
+            return self._against_recording(decision, doubts, best)
         if not doubts:
             return decision
         run.set_agent("baseline", replace(run.header.agents["baseline"], doubted=True))
@@ -89,7 +86,22 @@ class RefCheck:
             )
         return with_doubts(decision, [*doubts, advice])
 
-    def _against_recording(self, released: Decision, doubts: list[str], standard: Standard, run: Run) -> Decision:
+    def _held_to_standard(self, decision: Decision, commit: str, spec: str | None, run: Run) -> Decision:
+        identity = run.header.agents["baseline"]
+        if standard := self._recordings.standard(commit, spec, identity.held_to):
+            run.set_agent("baseline", replace(identity, held_to=standard.recording.run))
+            decision = self._against_recording(decision, [], standard)
+        elif identity.held_to:
+            missing = f"The run that is resumed was held to the recording {identity.held_to}, which is not here now."
+            return with_doubts(decision, [missing, "Pass the same --sealed-replies as before, or run afresh."])
+        failed = {id for id, passes in self._collector.outcomes("candidate").items() if not any(passes)}
+        lost = sorted(failed.intersection(self._recordings.open_losses(commit, spec)) - decision.waived.keys())
+        if not lost or decision.verdict != "released":
+            return decision
+        reason = f"An earlier job was refused for losing {some(lost)}, which the candidate still fails."
+        return replace(withheld(decision, reason, self._how_to_accept(is_in_doubt=False)), blamed=tuple(lost))
+
+    def _against_recording(self, released: Decision, doubts: list[str], standard: Standard) -> Decision:
         """A release must hold against the recording too, if there are `doubts` or the baseline has fallen behind it."""
         if released.verdict != "released":
             return released
@@ -105,7 +117,6 @@ class RefCheck:
         )
         name += f" ({recording.run})"
         if second.verdict != "released":
-            run.set_agent("baseline", replace(run.header.agents["baseline"], held_to=recording.run))
             reason, cause = f"The candidate is worse than {name}.", _cause_of_loss(standard)
             if second.verdict != "refused":
                 reason = f"Comparing with {name} was not conclusive."
