@@ -1,6 +1,7 @@
 """The verdict or the score in a judge's reply. Unlike an agent's answer, one that is unclear is an error."""
 
 import re
+from itertools import dropwhile
 
 from ..core.reasoning import without_reasoning
 from ..core.scores import Range
@@ -14,6 +15,11 @@ _FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 _EMPHASIS = "*_# "
 _QUOTES = "`\"'"
 _RESERVATION = re.compile(r"\W*(?:but|however|although|unless|if|or|wait|actually|on second)\b", re.IGNORECASE)
+_CORRECTION = r"(?:^|[.!?] )[^\w\n]*+(?:wait|actually|correction|on second)\b"
+_RULING = r"^[^\w\n]*+(?!reason|explanation|rationale|justification)\w++(?: \w++){0,2} *+:\s*+\S++(?: \S++)?\s*+\Z"
+"""A closing line such as `Overall: not met`."""
+_NEGATED = r"(?:\bno|not|n['\u2019]t|never)\W++(?:\w++\W++){0,2}?(?:pass|fail)"
+_NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
 
 class NoVerdict(Exception):
@@ -48,8 +54,9 @@ def _read(reply: Reply, material: str, label: str, value: str, suffix: str = "")
         raise NoVerdict(f"the judge {ended}: {excerpt}")
     if bare := re.fullmatch(rf"[* ]*({value})[*. ]*", text, re.IGNORECASE):
         return bare[1].lower(), ""
+    later_fields = ""
     if not may_quote:
-        text = _as_lines(_FENCE.sub("", text).strip(), label)
+        text, later_fields = _as_lines(_FENCE.sub("", text).strip(), label)
     found = list(re.finditer(rf"^[*_# ]*+{line}" if may_quote else line, text, re.IGNORECASE | re.MULTILINE))
     if not found:
         raise NoVerdict(f"the judge must give one verdict, and gave none: {excerpt}")
@@ -59,16 +66,38 @@ def _read(reply: Reply, material: str, label: str, value: str, suffix: str = "")
     before, after = text[: found[-1].start()].rstrip(decoration), text[found[-1].end() :].lstrip(decoration + ".")
     # "I cannot say VERDICT: PASS" and "VERDICT: PASS, if only it were right" are no verdicts.
     starts_a_sentence = re.search(r"(\A|[\n.!]|\bfinal)\Z", before, re.IGNORECASE)
-    reasons_follow = not may_quote and after.startswith(("\n", "\r\n")) and not _RESERVATION.match(after)
-    if not starts_a_sentence or (after and not reasons_follow):
+    lines_follow = not may_quote and after.startswith(("\n", "\r\n")) and not _RESERVATION.match(after)
+    if not starts_a_sentence or (after and not lines_follow):
         raise NoVerdict(f"the judge's verdict does not stand alone: {excerpt}")
-    return found[-1][1].lower(), (before + after).strip()
+    stands_first = before.strip().lower() in ("", "final")
+    if not stands_first and after.strip(decoration + "\r\n}-"):
+        raise NoVerdict(f"the judge's verdict must stand first or last, and stands in the middle: {excerpt}")
+    given = found[-1][1].lower()
+    later = re.sub(rf"({value}){suffix}", r"\1", after + later_fields, flags=re.IGNORECASE)
+    if _may_overturn(later, label, given):
+        raise NoVerdict(f"the judge's verdict is followed by what may be another: {excerpt}")
+    return given, (before + after).strip()
 
 
-def _as_lines(text: str, label: str) -> str:
-    """A reply in JSON as its reasons and then its verdict. Any other reply as it is."""
+def _may_overturn(later: str, label: str, given: str) -> bool:
+    """Whether the text after a verdict or a score can be read as giving another."""
+    later = later.lower().replace("_", " ").replace("*", "")
+    if re.search(rf"\b{label}[^\w\n]*(?:[:=-]|$)|{_CORRECTION}|{_RULING}", later, re.MULTILINE):
+        return True
+    if label == "verdict":
+        named = re.findall(r"\b(pass|fail)(?:e?s|ed|ing|ures?)?\b", later)
+        return any(each != given for each in named) or bool(re.search(_NEGATED, later))
+    numbers = [float(each) for each in re.findall(_NUMBER, later)]
+    numbers += [_NUMBER_WORDS.index(word) for word in re.findall(r"\w+", later) if word in _NUMBER_WORDS]
+    return any(each != float(given) for each in numbers)
+
+
+def _as_lines(text: str, label: str) -> tuple[str, str]:
+    """A reply in JSON as its reasons and then its verdict, and the fields after the verdict. Any other as it is."""
     fields = spelled(text)
     if not isinstance(fields, dict) or len(re.findall(f'"{label}"', text, re.IGNORECASE)) != 1:
-        return text
+        return text, ""
     reasons = [str(each) for name, each in fields.items() if name.lower() != label]
-    return "\n".join([*reasons, *(f"{label}: {each}" for name, each in fields.items() if name.lower() == label)])
+    verdicts = [f"{label}: {each}" for name, each in fields.items() if name.lower() == label]
+    later = list(dropwhile(lambda name: name.lower() != label, fields))[1:]
+    return "\n".join([*reasons, *verdicts]), "".join(f"\n{name} = {fields[name]}" for name in later)

@@ -1,0 +1,82 @@
+"""What may follow a judge's verdict or score."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from pytest_sealed_eval.grading.judge_replies import NoVerdict, read_score, read_verdict
+
+
+def reply(text):
+    return SimpleNamespace(text=text, ending=None)
+
+
+@pytest.mark.parametrize("start", ["", "1. It states the fact.\n"])
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "VERDICT: FAILED",
+        "Overall: FAIL",
+        "VERDICT: `FAIL`",
+        "VERDICT: ❌ FAIL",
+        "**Final verdict** - rejected",
+        "Overall: ❌",
+        "**Result:**\nNot met",
+        "So it fails the rubric.",
+        "__FAIL__",
+        "It does not pass.",
+        "Wait, that is forbidden.",
+    ],
+)
+def test_a_verdict_that_later_text_overturns_is_none(start, ending):
+    with pytest.raises(NoVerdict):
+        read_verdict(reply(f"{start}Verdict: PASS\n\n2. It promises a voucher.\n\n{ending}"), "work")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Tone.\nVerdict: PASS\nThe facts are wrong.",
+        "VERDICT: FAIL\nThe rubric allows Lyon too, so it passes.",
+        '{"verdict": "PASS", "overall": "FAIL"}',
+        '{"reason": "Polite.", "verdict": "PASS", "final_verdict": "no"}',
+    ],
+)
+def test_a_verdict_in_the_middle_or_before_another_is_none(text):
+    with pytest.raises(NoVerdict):
+        read_verdict(reply(text), "work")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Score: 5\nAccuracy: 1\nOverall: 2",
+        "Tone.\nScore: 5/5\nAccuracy\nSCORE: [1]",
+        "SCORE: 5\nThat is for tone. In all I give it 2.",
+        "SCORE: 5\nThat is for tone. In all I give it two.",
+        '{"score": 5, "overall": 2}',
+    ],
+)
+def test_a_score_that_another_follows_is_none(text):
+    with pytest.raises(NoVerdict):
+        read_score(reply(text), "work", (1, 5))
+
+
+@pytest.mark.parametrize(
+    ("text", "passed"),
+    [
+        ("**VERDICT: PASS**\n\nReason: it names Paris, so it passes.", True),
+        ("```\nVERDICT: PASS\n```\nIt names the 2 cities of the passage.", True),
+        ("VERDICT: FAIL\nIt does not name Paris, so it fails. However, it is polite.", False),
+        ("VERDICT: FAIL\nReason: wrong city", False),
+        ('{"reason": "Nothing fails.", "verdict": "PASS", "confidence": 0.9}', True),
+        ('It is right.\n```json\n{\n  "verdict": "PASS"\n}\n```', True),
+    ],
+)
+def test_reasons_may_follow_a_verdict_that_stands_first(text, passed):
+    assert read_verdict(reply(text), "work")[0] is passed
+
+
+@pytest.mark.parametrize("text", ["SCORE: 4\nIt is clear, so 4/5.", '{"score": 4, "reason": "Clear."}'])
+def test_reasons_may_follow_a_score_that_stands_first(text):
+    assert read_score(reply(text), "work", (1, 5)) == 4
