@@ -55,6 +55,25 @@ KEY = token("in a file")
         ("settings.py", f'SECRET_KEY = b"{KEY}"'),
         ("settings.py", f'config["db_pwd"] = (\n"{KEY[:5]}"\n"{KEY[5:]}")'),
         ("settings.py", f'client = Client(auth=("app", "{KEY}"))'),
+        ("settings.py", f'crm_api_key: SecretStr = SecretStr("{KEY}")'),
+        ("settings.py", f'erp_api_key: str = Field(default="{KEY}")'),
+        ("settings.py", f'pay_token: str = Field("{KEY}", description="x")'),
+        ("settings.py", f'pay_token: str = field(default_factory=lambda: "{KEY}".strip())'),
+        ("settings.py", f'TOKEN = read() if live else "{KEY}"'),
+        ("settings.py", f'mail = os.environ.get("MAIL_TOKEN", default="{KEY}")'),
+        ("settings.py", f'parser.add_argument("--api-key", "-k", default="{KEY}")'),
+        ("settings.py", f'def connect(host, password: str | None = "{KEY}", /, port=1): ...'),
+        ("settings.py", f'def connect(*, host, password: str | None = "{KEY}"): ...'),
+        ("settings.py", f'def get_api_key():\n    return "{KEY}"'),
+        ("settings.py", f'password, user = "{KEY}", "app"'),
+        ("settings.py", f'client = Client(auth=BasicAuth("app", "{KEY}"))'),
+        ("settings.py", f'CREDENTIALS = dict(prod=dict(crm="{KEY}"))'),
+        ("config.yaml", f"env:\n  - name: SEARCH_API_KEY\n    value: {KEY}"),
+        ("config.yaml", f"credentials: {{prod: {{eu: [{{crm: {KEY}}}]}}}}"),
+        ("config.yaml", f"a: &it {{b: {{crm: {KEY}}}}}\nsecrets: {{a: *it}}"),
+        ("config.yaml", f"args: [--api-key, {KEY}]"),
+        ("config.json", f'[{{"ParameterValue": "{KEY}", "ParameterKey": "DbPassword"}}]'),
+        ("config.toml", f'[secrets.prod.eu]\ncrm = "{KEY}"'),
     ],
 )
 def test_a_credential_in_a_file_is_hidden(tmp_path, name, text):
@@ -98,6 +117,42 @@ def test_ordinary_settings_with_such_a_word_in_their_names_stay(tmp_path):
     for name, text in {"a.json": json.dumps(settings), "a.yaml": yaml.dump(settings), "a.py": repr(settings)}.items():
         (tmp_path / name).write_text(text)
     assert Secrets(files=tmp_path.iterdir(), environment={}).known == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.py", 'password = SecretStr("x7Tq!9vLp2")'),
+        ("a.py", 'password = Field(default="x7Tq!9vLp2")'),
+        ("a.py", 'def connect(password: str | None = "x7Tq!9vLp2"): ...'),
+        ("a.yaml", "- {name: DB_PASSWORD, value: x7Tq!9vLp2}"),
+    ],
+)
+def test_a_short_password_is_hidden_where_it_is_plainly_the_value(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    assert list(Secrets(files=[tmp_path / name], environment={}).known.values()) == ["x7Tq!9vLp2"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.py", 'api_key = os.getenv("SEARCH_V2X_API_KEY")'),
+        ("a.py", 'tokens = count("meta-llama/Llama-3-8B-Instruct", "cl100k_base")'),
+        ("a.py", f'token = fetch(client_id="{KEY}", revision="{KEY}")'),
+        ("a.py", f'token = known["{KEY}"] if user == "{KEY}" else None'),
+        ("a.py", 'META_KEY = "io.modelcontextprotocol/subscriptionId"'),
+        ("a.py", 'tokens = {"root": [words("sampler2DArrayShadow", "cnConstFLabelFontAspectF")]}'),
+        ("a.py", f'cache_key = join("{KEY}")'),
+        ("a.py", f'token_url = join("{KEY}")'),
+        ("a.py", 'credential = Login("3f2b8c1e-9a4d-4e7b-8c2f-1d5e6a7b9c0d")'),
+        ("a.yaml", f"auth: {{prod: {{client_id: {KEY}, checksum: {KEY}, user_ids: {{bob: {KEY}}}}}}}"),
+        ("a.yaml", f"- {{name: API_KEY, commit: {KEY}}}\n- {{name: BUILD, value: {KEY}}}"),
+        ("a.yaml", f"- {{name: KEY_ID, value: {KEY}}}\n- {{name: Rotate the key, value: {KEY}}}"),
+    ],
+)
+def test_ids_hashes_and_models_near_such_a_name_stay(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    assert Secrets(files=[tmp_path / name], environment={}).known == {}
 
 
 def test_a_file_that_is_hard_to_parse_is_still_searched(tmp_path):

@@ -6,7 +6,14 @@ from functools import lru_cache
 from itertools import product
 from pathlib import Path
 
-from .names import ends_in_credential, may_hold_credential, words_apart
+from .names import (
+    as_variable,
+    ends_in_credential,
+    is_key_of_data,
+    may_hold_credential,
+    names_no_credential,
+    words_apart,
+)
 from .settings import Setting, parsed_settings
 from .shapes import find_credentials, hinted, looks_random
 
@@ -30,14 +37,14 @@ _IN_ANY_FILE = (_IN_SOURCE, _IN_LIST, _IN_XML)
 _PLAIN_NAME = r"(?i)((?:(?:api|secret|access|private)[_.-]?)?key|secret|passw(?:or)?d|token)\d?$"
 """The part of a name that a marker shows. Stored trials are regraded by it."""
 _OPAQUE = r"[\w+/-]{20,}+=*"
-_KEYS_OF_DATA = ("cache", "idempotency", "sort", "partition", "primary", "foreign", "public", "row", "object")
-_KEY_OF_DATA = rf"(?i)(?:{'|'.join(_KEYS_OF_DATA)})[_.-]*keys?\d?$"
 _ALSO_NAMES_DATA = r"(?i)(?:(?<!api_)keys|tokens|pats?|sk|auths?|authorization|cookies?|credentials?|^pass)\d*$"
-_NAMES_NO_VALUE = r"(?i)(?:^|_)(?:id|name|file|path|dir|url|uri|endpoint|model|version|arn|env|var|sha\d*)s?$"
 _SLUG_OR_PLACE = r"[a-z\d]{1,10}(?:[-_.][a-z\d]{1,10})+$|[~.]*/[\w.-]+/|\w+://"
 _LONG_RUN = r"[A-Za-z\d]{12}"
 _IDENTIFIER = r"(?:[A-Z]{0,5}+[a-z]{2,}+|Id|By|Of|To|In|Is|On|At|Or|[_.-])++"
 """Words in camel case, as the names of classes and fields are."""
+_ODD_LETTER = r"\d[A-Z]|[A-Z]$"
+"""What such a name may hold once, as `sampler2DArray` does."""
+_UUID = r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
 _SHORTEST_VALUE = 8
 
 
@@ -78,7 +85,10 @@ def credential_settings(text: str, suffix: str, *, needs_quotes: bool = False) -
     groups = product((plain_names, names), patterns)
     settings = [each for group, pattern in groups for each in _settings_after(group, pattern)]
     settings += parsed_settings(text, suffix)
-    return list(dict.fromkeys(each for setting in settings for each in _credentials_in(setting)))
+    found = list(dict.fromkeys(each for setting in settings for each in _credentials_in(setting)))
+    named = {value for _, value in found}
+    near = {value: name for setting in settings for name, value in _credentials_near(setting) if value not in named}
+    return found + [(name, value) for value, name in near.items()]
 
 
 def _settings_after(names: Iterable[re.Match[str]], pattern: str) -> Iterator[Setting]:
@@ -95,7 +105,7 @@ def is_opaque(value: str) -> bool:
 
 
 def _credentials_in(setting: Setting) -> Iterator[tuple[str, str]]:
-    name, section, text = _as_variable(setting.name), _as_variable(setting.section), setting.text.strip()
+    name, section, text = as_variable(setting.name), as_variable(setting.section), setting.text.strip()
     if setting.is_listed and re.fullmatch(_IDENTIFIER, text):
         return
     words = re.findall(_VALUE, text)
@@ -106,13 +116,25 @@ def _credentials_in(setting: Setting) -> Iterator[tuple[str, str]]:
             yield shown, text
         if words != [text]:  # As in `Bearer ...`, or a list that is written as text.
             yield from ((shown, word) for word in words if _is_unmistakable(name, word))
-    elif _may_hold(section) and ends_in_credential(section) and not re.search(_KEY_OF_DATA, section):
+    elif _may_hold(section) and ends_in_credential(section) and not is_key_of_data(section):
         yield from ((section, word) for word in words if _is_unmistakable(name, word))
+
+
+def _credentials_near(setting: Setting) -> Iterator[tuple[str, str]]:
+    """Text that is only somewhere under or beside a credential's name has to look like nothing but a key."""
+    if not setting.owner or _may_hold(setting.name):
+        return
+    may_be_an_id = re.search(_ALSO_NAMES_DATA, words_apart(setting.owner))
+    for word in re.findall(_VALUE, setting.text):
+        is_an_id = may_be_an_id and re.search(_UUID, word)
+        is_words = re.fullmatch(_IDENTIFIER, re.sub(_ODD_LETTER, "", word, count=1))
+        if _is_unmistakable("", word) and not is_an_id and not is_words:
+            yield setting.owner, word
 
 
 def _is_credential(name: str, value: str) -> bool:
     """The less a name says, the more the value has to look like a key."""
-    if len(value) < _SHORTEST_VALUE or value[0] in "$<{[!" or re.search(_KEY_OF_DATA, name):
+    if len(value) < _SHORTEST_VALUE or value[0] in "$<{[!" or is_key_of_data(name):
         return False
     if plain_name := re.search(_PLAIN_NAME, name):
         return is_opaque(value) if plain_name[1].lower() == "key" else looks_random(value)
@@ -122,17 +144,13 @@ def _is_credential(name: str, value: str) -> bool:
 
 
 def _is_unmistakable(name: str, value: str) -> bool:
-    if re.search(_NAMES_NO_VALUE, words_apart(name)) or re.search(_KEY_OF_DATA, name) or "://" in value:
+    if names_no_credential(name) or "://" in value:
         return False
     # A key may have several parts, as `user:password` has, or stand in a cookie.
     parts = re.split(r"[.:;]|=(?=\w)", value)
     return any(is_opaque(part) and re.search(_LONG_RUN, part) and not re.fullmatch(_IDENTIFIER, part) for part in parts)
 
 
-def _as_variable(name: str) -> str:
-    return name.replace("-", "_").replace(".", "_")
-
-
 @lru_cache(maxsize=4096)
 def _may_hold(name: str) -> bool:
-    return may_hold_credential(_as_variable(name))
+    return may_hold_credential(as_variable(name))

@@ -16,6 +16,13 @@ _ONLY_HOLDS = (
 _IN_AGENT_FILE = r"(?i)(^key|(api|access|subscription).?key|authorization|cookie|token|secret|password)$"
 _IN_HEADER = r"auth|key|token|secret|cookie"
 _IN_BODY = r"(?i).*(key|token|secret|password|credentials?|authorization|connection_string)"
+_KEYS_OF_DATA = ("cache", "idempotency", "sort", "partition", "primary", "foreign", "public", "row", "object")
+_KEY_OF_DATA = rf"(?i)(?:{'|'.join(_KEYS_OF_DATA)})[_.-]*keys?\d?$"
+_NAMES_NO_VALUE = r"(?i)(?:^|_)(?:id|name|file|path|dir|url|uri|endpoint|model|version|arn|env|var|sha\d*)s?$"
+_NAMES_DATA = (
+    r"(?i)(?:^|_)(?:hash|digest|checksum|md5|etag|integrity|fingerprint|thumbprint|commit|rev|revision|ref|image"
+    r"|[ug]uid|kid|tenant|audience|deployment|example)(?:e?s)?$"
+)
 
 
 def may_hold_credential(name: str) -> bool:
@@ -26,6 +33,26 @@ def may_hold_credential(name: str) -> bool:
 def ends_in_credential(name: str) -> bool:
     """Whether that word is the name's last, as in `smtp_pass` and unlike in `token_url`."""
     return bool(re.search(f"{_MAY_HOLD}$", words_apart(name)))
+
+
+def is_key_of_data(name: str) -> bool:
+    """As `cache_key` is."""
+    return bool(re.search(_KEY_OF_DATA, name))
+
+
+def names_no_credential(name: str) -> bool:
+    """Whether the name says that its value is something else, as `key_id` and `token_url` do."""
+    return bool(re.search(_NAMES_NO_VALUE, words_apart(name))) or is_key_of_data(name)
+
+
+def names_data(name: str) -> bool:
+    """For text that is only near a credential's name. A wrong hit hides a hash or an id, so more names are spared."""
+    return names_no_credential(name) or bool(re.search(_NAMES_DATA, words_apart(name)))
+
+
+def as_variable(name: str) -> str:
+    """The name of a setting or an option, with underscores for its dots and dashes."""
+    return name.replace("-", "_").replace(".", "_")
 
 
 def words_apart(name: str) -> str:
