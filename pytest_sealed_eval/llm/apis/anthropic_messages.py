@@ -121,7 +121,10 @@ class AnthropicMessagesApi(ModelApi):
                     failed = True
         streamed = [_filled(block, "".join(pieces[index])) for index, block in blocks.items()]
         reply = self.read(message | {"content": objects_at(message, "content") + streamed, "usage": usage})
-        return reply and replace(reply, complete=reply.complete and ended and not failed)
+        if reply is None:
+            return None
+        finished = reply.complete and not failed
+        return replace(reply, complete=finished and ended, lacks_only_end=finished and not ended)
 
 
 def _blocks(body: JsonObject) -> Iterator[JsonObject]:
@@ -137,7 +140,8 @@ def _filled(block: JsonObject, streamed: str) -> JsonObject:
 
 def _tool_call(block: JsonObject) -> RequestedTool | None:
     if kind_of(block).endswith("tool_use") and (name := text_at(block, "name")):
-        return RequestedTool(name, block.get("input") or {}, text_at(block, "id"), hosted=kind_of(block) != "tool_use")
+        hosted, by_mcp = kind_of(block) != "tool_use", kind_of(block) == "mcp_tool_use"
+        return RequestedTool(name, block.get("input") or {}, text_at(block, "id"), hosted, by_mcp)
     return None
 
 

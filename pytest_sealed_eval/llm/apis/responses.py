@@ -20,7 +20,7 @@ from .fields import (
 )
 from .limits import FETCHED_FILE, field_limits, hosted_tool_limit
 from .openai_common import asked_model, model_reply
-from .types import JsonObject, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit
+from .types import JsonObject, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit, TokenCounts
 
 _FIELD_LIMITS = {
     "conversation": SharingLimit("never", "it adds to a conversation that the provider keeps"),
@@ -108,6 +108,8 @@ class ResponsesApi(ModelApi):
         calls = [replace(call, hosted=True) if call.id in answered else call for call in asked]
         complete = reply.get("status") in ("completed", "incomplete") and not reply.get("error")
         read = model_reply(reply, ("input_tokens", "output_tokens"), text, calls, complete=complete)
+        if reply.get("status") in ("queued", "in_progress"):
+            read = replace(read, is_pending=True, tokens=TokenCounts(), cost=None)
         return replace(read, hosted_results=results)
 
     @override
@@ -136,7 +138,12 @@ class ResponsesApi(ModelApi):
         reply = self.read(response | {"output": output}) if response else None
         if reply is None:
             return None
-        return replace(reply, complete=reply.complete and ended and not failed, text=reply.text or "".join(pieces))
+        return replace(
+            reply,
+            complete=reply.complete and ended and not failed,
+            text=reply.text or "".join(pieces),
+            is_pending=reply.is_pending and response.get("background") is True,
+        )
 
 
 def _tool_call(item: JsonObject) -> RequestedTool | None:
@@ -151,7 +158,7 @@ def _tool_call(item: JsonObject) -> RequestedTool | None:
         name, arguments = kind.removesuffix("_call"), _built_in_arguments(item)
     is_agents = kind in _AGENTS_CALLS or item.get("execution") == "client"
     hosted = not is_agents or kind_of(item.get("environment")).startswith("container")
-    return RequestedTool(name, arguments, _call_id(item), hosted) if name else None
+    return RequestedTool(name, arguments, _call_id(item), hosted, by_mcp=kind.startswith("mcp_")) if name else None
 
 
 def _built_in_arguments(item: JsonObject) -> Json:

@@ -42,6 +42,8 @@ class RequestedTool(Frozen):
     id: str | None = None
     hosted: bool = False
     """The provider runs it, and not the agent."""
+    by_mcp: bool = False
+    """The provider passes it on to an MCP server, which chose its name."""
 
     @property
     def named_arguments(self) -> JsonObject:
@@ -75,6 +77,15 @@ class ModelReply(Frozen):
     service_tier: str | None = None
     hosted_results: tuple[SentResult, ...] = ()
     """Of hosted calls, which an earlier reply may have begun."""
+    lacks_only_end: bool = False
+    """It is not complete, but the model had said why it stopped."""
+    is_pending: bool = False
+    """The model goes on in the background, and the rest is fetched by a request that is not read."""
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether it holds all that the model wrote."""
+        return self.complete or self.lacks_only_end
 
 
 class SharingLimit(Frozen):

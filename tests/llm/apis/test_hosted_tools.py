@@ -4,11 +4,15 @@ import json
 import typing
 
 import pytest
+from msgspec.structs import replace
 
 from pytest_sealed_eval.core.record import Step
+from pytest_sealed_eval.llm.apis.cost import cost_of
 from pytest_sealed_eval.llm.apis.events import DONE
 from pytest_sealed_eval.llm.apis.steps import steps_of
 from pytest_sealed_eval.llm.apis.table import APIS
+from pytest_sealed_eval.llm.apis.types import TokenCounts
+from pytest_sealed_eval.llm.calls.types import Prices
 from support.model_calls import reply, request
 
 ORDER = {"order": 17}
@@ -189,3 +193,32 @@ def test_geminis_arguments_may_arrive_in_pieces():
     ]
     read = APIS["gemini"].read_stream(list(events("gemini", [{"functionCall": each} for each in pieces])))
     assert steps("gemini", read) == [Step("refund", {"why": "too late", "orders": [{"id": 17}]})]
+
+
+WEB_SEARCH = {"type": "web_search_call", "action": {"type": "search"}}
+TWO_QUERIES = {"groundingMetadata": {"webSearchQueries": ["tea", "milk"]}}
+
+
+@pytest.mark.parametrize("prices", [None, Prices(1, 1)])
+@pytest.mark.parametrize(
+    ("api", "model", "items", "more", "fee"),
+    [
+        ("responses", "gpt-4o-mini", [WEB_SEARCH] * 5, {}, 0.05),
+        ("responses", "gpt-4o-mini", [WEB_SEARCH, WEB_SEARCH | {"action": {"type": "open_page"}}], {}, 0.01),
+        ("responses", "gpt-4o-mini", [WEB_SEARCH, {"type": "file_search_call"}], {}, 0.0125),
+        ("responses", "gpt-4o-mini", [REFUND | {"type": "mcp_call"}], {}, 0),
+        ("responses", "gpt-4o-mini", [WEB_SEARCH, {"type": "code_interpreter_call"}], {}, None),
+        ("responses", "unlisted", [WEB_SEARCH], {}, None),
+        ("chat", "gpt-4o-search-preview", [{"annotations": [CITATION]}], {}, None),
+        ("anthropic", "claude-sonnet-4-5", [SEARCH, FOUND], {}, 0.01),
+        ("anthropic", "claude-sonnet-4-5", [SEARCH | {"name": "web_fetch"}, SEARCH | {"type": "mcp_tool_use"}], {}, 0),
+        ("anthropic", "claude-sonnet-4-5", [SEARCH | {"name": "code_execution"}], {}, None),
+        ("gemini", "gemini-2.5-flash", [], TWO_QUERIES, 0.035),
+        ("gemini", "gemini-3-pro-preview", [], TWO_QUERIES, 0.028),
+        ("gemini", "gemini-2.5-flash", [{"executableCode": {"code": "1"}}], {}, 0),
+    ],
+)
+def test_the_cost_includes_the_fees_of_hosted_tools_or_is_unknown(api, model, items, more, fee, prices):
+    used = replace(reply(api, whole(api, items, **more)), tokens=TokenCounts(900, 50))
+    cost, of_tokens = (cost_of(each, "http://gateway", model, prices) for each in (used, replace(used, tool_calls=())))
+    assert cost == (None if fee is None else pytest.approx(of_tokens + fee))
