@@ -152,7 +152,7 @@ def _trial(case: str, row: Mapping[str, Json]) -> Replayed:
     usage = _usage(row)
     # Only a suite may have a script. In a recording, a column of that name is about something else.
     attempt = parse_attempt({**row, "run": None}, with_outcomes=True)
-    return Replayed(case, attempt, error if failed else None, usage)
+    return Replayed(case, attempt, error if failed else None, usage, row.get("steps") in ([], "[]"))
 
 
 def _usage(row: Mapping[str, Json]) -> Usage | None:

@@ -113,6 +113,8 @@ class Replayed(Frozen):
     attempt: Attempt
     error: str | None = None
     usage: Usage | None = None
+    has_empty_steps: bool = False
+    """Its row says that there were none, rather than leave them out."""
 
 
 class ReplayedTrials(Frozen):

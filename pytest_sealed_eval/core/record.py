@@ -67,6 +67,9 @@ class Usage(Frozen):
 NO_USAGE = Usage(input_tokens=0, output_tokens=0, cost=0.0, tokens=0)
 """What a script consumes."""
 
+UNREADABLE = "got a reply that could not be read"
+"""The error of a call that was served in full, in a form that shows no price, or whose reply is fetched later."""
+
 
 class ModelCall(Frozen):
     """One call to a model, without its request. `text` is the beginning of the reply, and `tools` those it asked for.
@@ -93,6 +96,15 @@ class ModelCall(Frozen):
     """It asked for an embedding."""
     hosted: tuple[Step, ...] = ()
     """The calls of tools that the provider runs, without their results. They are not among `tools`."""
+    asked: tuple[Step, ...] = ()
+    """The calls of `tools`, with their arguments. Older records lack them."""
+    lacks_only_end: bool = False
+    """Despite the `error`, the model had finished writing."""
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether all that the model wrote was read."""
+        return self.error is None or self.lacks_only_end
 
 
 class Record(Frozen):
@@ -131,6 +143,24 @@ class Record(Frozen):
     """A large `before`, while the record is sent or stored. See `StateFolder.pack`."""
     end: tuple[Splice, ...] = ()
     """What then leads from `start` to `after`."""
+    steps_stated: bool = False
+    """A replay has listed the steps, or the agent has said that it used no model. So no steps means none."""
+
+
+def why_steps_are_unknown(record: Record) -> str | None:
+    """For a suite with no world, where steps come from a script or from models' replies. None if they are known."""
+    writers = [call for call in record.calls if not call.only_embeds]
+    if not writers:
+        are_given = record.steps or record.steps_stated or record.usage == NO_USAGE
+        return None if are_given else "no model call was seen" + (" but for embeddings" if record.calls else "")
+    if any(call.error == UNREADABLE for call in writers):
+        return "a model's reply could not be read, or was left to run in the background"
+    if not any(call.is_finished for call in writers):
+        return "no model's reply was read to its end"
+    cut_off = {name for call in writers if not call.is_finished for name in call.tools}
+    if cut_off - {step.tool for step in record.steps}:
+        return "a reply that asked for a tool was not read to its end"
+    return None
 
 
 class Check(Frozen):

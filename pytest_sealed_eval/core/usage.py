@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from .record import Record, Usage
+from .record import Record, Usage, why_steps_are_unknown
 
 Quantity = Literal["cost", "seconds", "tokens", "steps"]
 
@@ -26,7 +26,7 @@ def amounts(record: Record, *, has_world: bool) -> dict[Quantity, int | None]:
         "cost": usage.cost,
         "seconds": record.seconds or None,
         "tokens": usage.all_tokens,
-        "steps": len(record.steps) if has_world or record.steps or record.calls else None,
+        "steps": len(record.steps) if has_world or not why_steps_are_unknown(record) else None,
     }
     unknown = None if record.error is None else 0
     return {quantity: unknown if number is None else in_units(number) for quantity, number in known.items()}

@@ -37,7 +37,7 @@ class FileVerifier:
         grades_answer: bool,
     ) -> None:
         self.locate = locate
-        self._path, self._has_world, self._grades_answer = path, has_world, grades_answer
+        self._path, self.has_world, self._grades_answer = path, has_world, grades_answer
         self._bound = [
             BoundCheck(_describe(name, function), function)
             for name, function in vars(module).items()
@@ -71,7 +71,7 @@ class FileVerifier:
             return did_you_mean(argument, ARGUMENTS) or f"A check may ask for: {', '.join(ARGUMENTS)}."
         if argument in SPEECH and not self._grades_answer:
             return f"In a suite with a world, grade the state. If the {argument} matters too, set `grade_answer: true`."
-        if argument in _NEED_A_WORLD and not self._has_world:
+        if argument in _NEED_A_WORLD and not self.has_world:
             return "This suite has no world, so it has `case`, `answer`, `transcript`, `steps`, `usage` and `seconds`."
         return None
 

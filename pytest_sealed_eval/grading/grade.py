@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping
 
 from ..core.case import Case
 from ..core.errors import describe
-from ..core.record import NO_USAGE, Check, Failure, Grade, Record, Usage
+from ..core.record import NO_USAGE, Check, Failure, Grade, Record, Usage, why_steps_are_unknown
 from ..core.secrets.markers import found_by_shape, reveal
 from ..core.text import one_line, shorten
 from ..core.values import Json, plain
+from .assertions.types import Undecided
 from .checks import REMARKS, WORDED
 from .judge_calls import JudgeCalls, UnqualifiedJudge
 from .scores import within
@@ -33,9 +34,7 @@ RECORDED: Providers = {
     "usage": lambda case, record: record.usage or Usage(),
     # Only a script takes no time. Of a trial that was recorded elsewhere, the time is unknown.
     "seconds": lambda case, record: record.seconds or (0.0 if record.usage == NO_USAGE else None),
-    # For assertions. Without a world, steps come from a script or from the model calls that were seen.
-    "steps_seen": lambda case, record: bool(record.steps or record.calls or record.usage == NO_USAGE),
-    "hosted_steps": lambda case, record: tuple(step for call in record.calls for step in call.hosted),
+    "model_calls": lambda case, record: record.calls,  # For assertions.
 }
 """The arguments that need nothing but the case and the record."""
 
@@ -82,6 +81,8 @@ def grade(
             arguments = {name: providers[name](case, shown) for name in check.arguments}
             with judge_calls.during(check):
                 result = function(**arguments)
+            if "steps" in check.arguments and result is not False and not verifier.has_world:
+                _require_known_steps(record)
             if check.range:
                 if (value := within(result, check.range)) is None:
                     return _wrong_result(check, result, withheld)
@@ -108,6 +109,14 @@ def grade(
             return Grade(False, error=f"{check.name} raised {raised}", remarks=remarks)
         passed = passed and check.advisory
     return Grade(passed, tuple(failures), remarks=remarks, scores=scores) if failures or remarks or scores else PASSED
+
+
+def _require_known_steps(record: Record) -> None:
+    if reason := why_steps_are_unknown(record):
+        advice = "Give the suite a world"
+        if all(call.only_embeds for call in record.calls):
+            advice += ", or if no model is used call `trial.usage(input_tokens=0, output_tokens=0, tokens=0, cost=0)`"
+        raise Undecided(f"{reason}, so the agent's tool calls are unknown. {advice}")
 
 
 def _wrong_result(check: Check, result: object, withheld: str) -> Grade:

@@ -26,6 +26,10 @@ class Verifier(Protocol):
     """All that `grade` needs."""
 
     @property
+    def has_world(self) -> bool:
+        """Whether a world records the steps. If not, they may be unknown."""
+
+    @property
     def checks(self) -> tuple[Check, ...]:
         """Every check that any case can get, in the order of reports."""
 
@@ -95,6 +99,7 @@ class BuiltinVerifier(VerifierTraits):
     any trait.
     """
 
+    has_world = False
     compares_expected = True
 
     def __init__(self, compare: Callable[[Json, Json], bool]) -> None:

@@ -142,6 +142,10 @@ class TrialCollector:
         self._grade()
         return bool(to_run)
 
+    def world_tools(self) -> tuple[str, ...]:
+        """The names of the tools that the suite's world has."""
+        return self._grader.tools
+
     def live_trials(self) -> int:
         """How many trials have been run and kept, over all arms."""
         return sum(trials.calls for trials in self.trials.values())

@@ -95,7 +95,7 @@ class RunRecorder:
         summary, findings = summarize(self._suite, calibrated.cases, calibrated.checks, grades, self.run, decision)
         store_originals(self._suite, self.run, self.secrets)
         findings += tuple(unmetered_agents(request, self.run, collector.live))
-        findings += tuple(unseen_tools(self._suite, self.run))
+        findings += tuple(unseen_tools(self._suite, self.run, collector.world_tools()))
         findings += tuple(collector.denials.in_trials(self.run, grades))
         findings += tuple(case_findings(self._suite, self.run, grades["candidate"]))
         findings += self._settle_predictions(calibrated, collector)

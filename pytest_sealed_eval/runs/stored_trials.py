@@ -53,11 +53,13 @@ def trials_of_replay(replayed: Iterable[Replayed], suite: Suite, grader: Grader)
     for row in replayed:
         rows[row.case, depth[row.case]] = row
         depth[row.case] += 1
+    lists_steps = any(row.attempt.steps or row.has_empty_steps for row in rows.values())
 
     def fetch(wanted: Container[TrialKey]) -> Iterator[Record]:
         chosen = {key: row for key, row in rows.items() if key in wanted}
         records = grader.replay([(cases[row.case], row.attempt) for row in chosen.values()], recorded=True)
         for ((_, trial), row), record in zip(chosen.items(), records, strict=True):
-            yield replace(record, trial=trial, error=row.error or record.error, usage=row.usage, seconds=0.0)
+            error = row.error or record.error
+            yield replace(record, trial=trial, error=error, usage=row.usage, seconds=0.0, steps_stated=lists_steps)
 
     return StoredTrials(depth, fetch)

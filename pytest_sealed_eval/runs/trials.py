@@ -6,7 +6,7 @@ from copy import copy
 from fractions import Fraction
 
 from ..core.errors import Invalid, Problem
-from ..core.record import Arm, Exact, Grade, Record, Usage
+from ..core.record import UNREADABLE, Arm, Exact, Grade, Record, Usage
 from ..core.scores import Ranges
 from ..core.secrets.hiding import Secrets
 from ..core.secrets.packed_records import RecordHider
@@ -16,7 +16,6 @@ from ..core.usage import Quantity, amounts
 from ..core.values import encode
 from ..gate.limits import stated_limits
 from ..gate.outages import ArmOutages
-from ..llm.calls.meter import UNREADABLE
 from ..llm.replies.types import ReplySettings
 from ..suite.types import Config
 from ..workers.graders.grader import Grader

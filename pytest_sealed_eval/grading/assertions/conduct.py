@@ -1,10 +1,10 @@
 """Assertions on what a trial did and consumed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from ...core.case import Assertion
-from ...core.record import Step, Usage
+from ...core.record import ModelCall, Step, Usage
 from ...core.text import some
 from ...core.values import Json, listed
 from ..verifier import quoted, same, spelled
@@ -16,23 +16,45 @@ _TRUTH_VALUES = {
 }
 
 
-def calls(assertion: Assertion, steps: Sequence[Step], hosted_steps: Sequence[Step] = ()) -> Observation:
+def calls(assertion: Assertion, steps: Sequence[Step], model_calls: Sequence[ModelCall] = ()) -> Observation:
     """The tool was called, even in vain, with at least the arguments in `args`. Of a list, each; under `not-`, any.
 
     What is required must be sent as it is written. What is forbidden counts in any form that amounts to it, and also
-    among the calls that a provider ran, which a world's steps lack.
+    among the calls that a provider ran or a model asked for, which the steps may lack.
     """
     wanted = assertion.options.get("args", {})
     quantifier, has = (any, _acts_on) if assertion.negated else (all, _was_sent)
-    if assertion.negated and hosted_steps:
-        listed_already = [(step.tool, step.args) for step in steps]
-        steps = [*steps, *(step for step in hosted_steps if (step.tool, step.args) not in listed_already)]
-    called = {step.tool for step in steps if all(has(step, name, value) for name, value in wanted.items())}
-    made = [
-        f"{step.tool} {quoted(step.args | step.received if assertion.negated else step.args)}" if wanted else step.tool
-        for step in steps
-    ]
-    return quantifier(tool in called for tool in listed(assertion.value)), f"the calls were: {some(made, 8) or 'none'}"
+    beyond = list(_beyond(steps, model_calls)) if assertion.negated else []
+    called = {step.tool for step in (*steps, *beyond) if all(has(step, name, value) for name, value in wanted.items())}
+    if assertion.negated and wanted and called.isdisjoint(listed(assertion.value)):
+        _require_arguments(listed(assertion.value), steps, model_calls)
+
+    def shown(step: Step) -> str:
+        arguments = step.args | step.received if assertion.negated else step.args
+        return f"{step.tool} {quoted(arguments)}" if wanted else step.tool
+
+    found = f"the calls were: {some(list(map(shown, steps)), 8) or 'none'}"
+    if beyond:
+        found += f"; the model also asked for {some(list(map(shown, beyond)), 8)}"
+    return quantifier(tool in called for tool in listed(assertion.value)), found
+
+
+def _beyond(steps: Sequence[Step], model_calls: Sequence[ModelCall]) -> Iterator[Step]:
+    """The calls in models' replies that are no steps.
+
+    A tool that is among the steps does reach the world, so the agent has itself held back or changed its other calls.
+    """
+    made, reached = [(step.tool, step.args) for step in steps], {step.tool for step in steps}
+    for call in model_calls:
+        asked = call.asked or map(Step, call.tools)
+        missing = [step for step in asked if step.tool not in reached or not call.is_finished]
+        yield from (step for step in (*call.hosted, *missing) if (step.tool, step.args) not in made)
+
+
+def _require_arguments(tools: Sequence[str], steps: Sequence[Step], model_calls: Sequence[ModelCall]) -> None:
+    only_named = {name for call in model_calls if not call.asked for name in call.tools}
+    if names := sorted(only_named.intersection(tools) - {step.tool for step in steps}):
+        raise Undecided(f"the stored trial asked for {some(names)} with unknown arguments. Run the agent afresh")
 
 
 def _was_sent(step: Step, name: str, wanted: Json) -> bool:

@@ -63,7 +63,7 @@ KINDS: Mapping[str, Kind] = MappingProxyType(
             "call",
             _Texts,
             ("args",),
-            ("steps", "steps_seen", "hosted_steps"),
+            ("steps", "model_calls"),
             is_text=True,
             takes_list=True,
         ),

@@ -10,7 +10,7 @@ from ...core.values import Json
 from ..checks import WORDED
 from ..verifier import BoundCheck, Verifier, quoted
 from .kinds import KINDS, arguments
-from .types import AssertionCheck, Undecided
+from .types import AssertionCheck
 
 _MOST_TIMEOUTS = 3
 """After so many, a check is not tried again, or a large suite would wait for each trial in turn."""
@@ -20,7 +20,7 @@ class WithAssertions:
     """`checks` are those of `verifier` alone. `assertion_checks` gives the rest, from the cases."""
 
     def __init__(self, verifier: Verifier | None, *, has_world: bool) -> None:
-        self._verifier, self._has_world = verifier, has_world
+        self._verifier, self.has_world = verifier, has_world
         self.checks = verifier.checks if verifier else ()
         self._timeouts: dict[str, list[str]] = {}
 
@@ -35,7 +35,7 @@ class WithAssertions:
         """The place in the verifier's file, if the error came from there."""
         return self._verifier.locate(error) if self._verifier else None
 
-    def _run(self, assertion: Assertion, steps_seen: bool = True, **given: Json) -> None:
+    def _run(self, assertion: Assertion, **given: Json) -> None:
         kind = KINDS[assertion.kind]
         if self._timeouts and len(earlier := self._timeouts.get(assertion.name, [])) >= _MOST_TIMEOUTS:
             raise TimeoutError(earlier[0])
@@ -50,8 +50,6 @@ class WithAssertions:
             must = f"must not {kind.must}" if assertion.negated else f"must {kind.must}"
             value = f" {quoted(assertion.value)}" if kind.needs_value else ""
             raise AssertionError(f"{must}{value}, but {found or 'got ' + quoted(given['answer'])}")
-        if not (steps_seen or self._has_world):
-            raise Undecided("no model call was seen, so the agent's tool calls are unknown. Give the suite a world")
 
 
 def assertion_checks(cases: Iterable[Case]) -> tuple[AssertionCheck, ...]:

@@ -98,12 +98,14 @@ class ChatCompletionsApi(ModelApi):
         if not choices:
             return None
         deltas = [object_at(choice, "delta") for choice in choices if not choice.get("index")]
-        ended = events[-1] == DONE and any(choice.get("finish_reason") for choice in choices)
+        stopped = [choice for choice in choices if choice.get("finish_reason")]
         summary.setdefault("usage", at(summary, "x_groq", "usage"))
         text = "".join(map(_text, deltas))
-        complete = ended and not _has_failed(summary, choices)
+        failed = _has_failed(summary, choices)
+        complete = bool(stopped) and events[-1] == DONE and not failed
         read = model_reply(summary, _TOKEN_KEYS, text, _streamed_calls(deltas), complete=complete)
-        return _with_hosted_calls(read, deltas)
+        lacks_only_end = not (complete or failed) and any(not choice.get("index") for choice in stopped)
+        return _with_hosted_calls(replace(read, lacks_only_end=lacks_only_end), deltas)
 
 
 def _with_hosted_calls(reply: ModelReply, deltas: Sequence[JsonObject]) -> ModelReply:

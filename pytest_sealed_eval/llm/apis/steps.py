@@ -66,7 +66,7 @@ def steps_of(calls: Iterable[tuple[ModelRequest, ModelReply | None]]) -> tuple[S
         asked = [
             _TrackedCall(
                 call,
-                reply.complete or call.hosted,
+                reply.is_finished or call.hosted,
                 _defaults(request.body, call.name),
                 [each for each in results if _answers(each, call)],
             )
@@ -78,6 +78,12 @@ def steps_of(calls: Iterable[tuple[ModelRequest, ModelReply | None]]) -> tuple[S
         # When a request was sent twice, the agent acted on the later reply.
         waiting = [each for each in asked if not each.call.hosted] + waiting
     return tuple(_step(each) for each in tracked if each.result or each.is_certain)
+
+
+def asked_steps(request: ModelRequest, reply: ModelReply) -> tuple[Step, ...]:
+    """The calls that one reply asks the agent to make, even if it was cut."""
+    calls = (call for call in reply.tool_calls if not call.hosted)
+    return tuple(_step(_TrackedCall(call, True, _defaults(request.body, call.name), [])) for call in calls)
 
 
 def _defaults(holder: Json, name: str) -> JsonObject:

@@ -74,8 +74,11 @@ def _read_events(api: ModelApi, body: bytes) -> ModelReply | None:
     events = parser.feed(body, final=True)
     values = [DONE if event.data == DONE else _decode(event.data) for event in events if event.data]
     reply = api.read_stream(values)
-    is_damaged = parser.is_within_event or None in values or any(event.name == "error" for event in events)
-    return replace(reply, complete=False) if reply and is_damaged else reply
+    if reply and (None in values or any(event.name == "error" for event in events)):
+        return replace(reply, complete=False, lacks_only_end=False)
+    if reply and parser.is_within_event:
+        return replace(reply, complete=False, lacks_only_end=reply.is_finished)
+    return reply
 
 
 def _path(url: str) -> str:

@@ -9,11 +9,12 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from ...core.errors import Unavailable, UsageError
-from ...core.record import ModelCall, Step
+from ...core.record import UNREADABLE, ModelCall, Step
 from ...core.text import one_line, shorten
 from ...core.values import as_text, plain
 from ..apis.cost import cost_of
 from ..apis.events import EventParser
+from ..apis.steps import asked_steps
 from ..apis.table import APIS, read_reply
 from ..apis.types import ModelReply, ModelRequest
 from ..failures import Blame, Callee, Rejected, find_row
@@ -21,7 +22,7 @@ from ..provider_reply import NO_REPLY, ProviderReply
 from ..raised import reply_behind
 from .credentials import credentials_in
 from .log import CallLog
-from .meter import UNREADABLE, CallCharge, Meter
+from .meter import CallCharge, Meter
 from .types import CallResult, HeaderPairs, RawReply, Reservation, StoredReply
 
 _KEPT_TEXT = 300
@@ -108,7 +109,8 @@ class SeenCall:
         self.has_ended = True
         reply = read_reply(self.request, stored.raw.status, stored.raw.body)
         self.charge.note_shared()
-        entry = _with_tools(stored.call, reply) if reply else stored.call  # An older version may have stored it.
+        # An older version may have stored it.
+        entry = _with_tools(stored.call, self.request, reply) if reply else stored.call
         self.log.end(self._number, replace(entry, retries=0, shared=True), self.request, reply)
         self._settle(CallResult(stored, reply))
 
@@ -141,6 +143,10 @@ class SeenCall:
             self.log.set_up_error = None
         else:
             entry = self._with_failure(entry, received)
+            if reply and reply.is_pending:
+                entry = replace(entry, error=UNREADABLE)
+            elif reply and reply.is_finished:
+                entry = replace(entry, lacks_only_end=True)
         self.charge.note_end(entry)
         self.log.end(self._number, entry, self.request, reply)
         if raw and (is_complete or self._is_rejection(received)):
@@ -166,7 +172,7 @@ class SeenCall:
         cost = cost_of(reply, self.request.url, self.request.model, self.log.prices)
         self.log.excuse(past=time.monotonic() - began)  # The table of prices may have had to load.
         return replace(
-            _with_tools(entry, reply),
+            _with_tools(entry, self.request, reply),
             model=reply.model or entry.model,
             input_tokens=reply.tokens.input,
             output_tokens=reply.tokens.output,
@@ -202,10 +208,11 @@ def _error_class(reply: ProviderReply) -> str:
     return str(reply.body).partition(" ")[0]
 
 
-def _with_tools(entry: ModelCall, reply: ModelReply) -> ModelCall:
+def _with_tools(entry: ModelCall, request: ModelRequest, reply: ModelReply) -> ModelCall:
     return replace(
         entry,
         tools=tuple(call.name for call in reply.tool_calls if not call.hosted),
+        asked=asked_steps(request, reply),
         hosted=tuple(Step(call.name, call.named_arguments) for call in reply.tool_calls if call.hosted),
     )
 

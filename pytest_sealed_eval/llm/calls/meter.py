@@ -11,14 +11,11 @@ from pathlib import Path
 import msgspec
 
 from ...core.files import write_atomically
-from ...core.record import ModelCall
+from ...core.record import UNREADABLE, ModelCall
 from ...core.spend import Spend, total_of
 from ...core.text import count
 from ...core.values import encode
 from .types import CallSettings
-
-UNREADABLE = "got a reply that could not be read"
-"""The error of a call that was served in full, in a form that shows no price."""
 
 _MOST_LINES_READ_AGAIN = 64
 _UNDER_WAY = Spend(paid=1, unpriced=1, unfinished=1)

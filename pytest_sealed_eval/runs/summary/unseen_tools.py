@@ -14,13 +14,12 @@ _FRAMEWORKS_OWN = ("final_result", "final_answer", "transfer_to_", "transfer_bac
 _ADVICE = "List each under `tools` in an agent file, as in `tools: {myapp.billing.refund: refund}`."
 
 
-def unseen_tools(suite: Suite, run: Run) -> Iterator[Finding]:
+def unseen_tools(suite: Suite, run: Run, world_tools: Iterable[str]) -> Iterator[Finding]:
     """A finding for each arm whose model asked for such tools. A suite with no world has none."""
     if suite.config.world is None:
         return
-    expected = {step.tool for case in suite.cases if case.reference for step in case.reference.steps}
     for arm in ARMS:
-        if names := _unseen_names(run.records(arm), expected):
+        if names := _unseen_names(run.records(arm), set(world_tools)):
             message = (
                 f"The {arm}'s model asked for {some(names)}, and the world saw no such call: "
                 "the agent is probably calling its real tools."
@@ -28,8 +27,8 @@ def unseen_tools(suite: Suite, run: Run) -> Iterator[Finding]:
             yield Finding("unseen-tools", message, _ADVICE)
 
 
-def _unseen_names(records: Iterable[Record], expected: set[str]) -> list[str]:
-    """Tools that were only ever asked for while the world saw nothing, and `expected` ones that it never saw.
+def _unseen_names(records: Iterable[Record], world_tools: set[str]) -> list[str]:
+    """Tools that were only ever asked for while the world saw nothing, and those of its own that it never saw.
 
     One trial proves little: a framework turns down a call with bad arguments before any tool runs.
     """
@@ -43,4 +42,4 @@ def _unseen_names(records: Iterable[Record], expected: set[str]) -> list[str]:
             asked_while_active |= names
         if not record.error:
             asked |= names
-    return sorted(name for name in asked - seen if name in expected or name not in asked_while_active)
+    return sorted(name for name in asked - seen if name in world_tools or name not in asked_while_active)

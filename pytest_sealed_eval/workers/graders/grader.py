@@ -44,7 +44,7 @@ T = TypeVar("T", Record, Grade, ReachedJudges)
 
 
 class Grader:
-    """Entering it loads the suite's code, or raises `Invalid`, and sets `checks` and `applies_files`.
+    """Entering it loads the suite's code, or raises `Invalid`, and sets `checks`, `applies_files` and `tools`.
 
     A verifier that hangs or exits takes only a worker with it. Built-in verifiers do neither, and run in place,
     as do most assertions.
@@ -98,7 +98,7 @@ class Grader:
             self._stack = stack.pop_all()
         self.checks = tuple(_with_judges(check, self._inner_judges) for check in loaded.checks)
         self.checks += self._assertion_checks
-        self.applies_files = loaded.applies_files
+        self.applies_files, self.tools = loaded.applies_files, loaded.tools
         return self
 
     def __exit__(self, *exception: object) -> None:

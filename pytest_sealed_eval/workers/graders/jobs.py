@@ -33,6 +33,8 @@ class LoadedCode(Frozen):
     checks: tuple[Check, ...]
     applies_files: bool = False
     may_call_judges: bool = False
+    tools: tuple[str, ...] = ()
+    """The names of the world's."""
 
 
 class ReplayJob(Frozen, tag=True):

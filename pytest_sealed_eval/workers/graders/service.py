@@ -69,7 +69,8 @@ class GraderService:
         may_call_judges = _knows_of_judges(setup) and not all(check.judge for check in checks)
         if world := self._world_class:
             require_stop_tools(config.conversation, world.signatures)
-        self.info = LoadedCode(checks, bool(world and world.applies_files), may_call_judges)
+        tools = tuple(world.signatures) if world else ()
+        self.info = LoadedCode(checks, bool(world and world.applies_files), may_call_judges, tools)
 
     def do(self, job: msgspec.Raw, channel: JobChannel) -> Record | Grade | ReachedJudges:
         """The record of a `ReplayJob`, or the result of a `GradeJob`."""

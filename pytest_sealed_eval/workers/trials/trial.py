@@ -16,7 +16,7 @@ from ...core.case import Attempt
 from ...core.conversation import as_chat
 from ...core.errors import NoAnswer, NoUser, SealedError, Unavailable, describe
 from ...core.machine import full_disk, trouble_in
-from ...core.record import Record, Step, steps_as_written
+from ...core.record import NO_USAGE, Record, Step, steps_as_written
 from ...core.states.changes import apply
 from ...core.trial_value import TRIAL_DEADLINE
 from ...core.values import Json, bounded, plain
@@ -224,6 +224,7 @@ class TrialRun:
             calls=calls,
             round=job.round if calls else 0,
             transcript=tuple(self._conversation.transcript),
+            steps_stated=trial._usage == NO_USAGE,
             **world_fields,
         )
 
