@@ -5,6 +5,7 @@ import os
 import socket
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -16,6 +17,10 @@ from ..uses import OwnFiles, Uses, is_agents_doing
 
 _POSITION_OF_PREEXEC = 6
 _SETTLING_SECONDS = 0.02
+_ENDING_SECONDS = 0.1
+_TICK_SECONDS = 0.001
+_COMPILED_THREADS: set[int] = set()
+"""The ids of those that were found in this process, which need not be waited for again."""
 _REPLACE_THREADS = ("gevent.monkey", "eventlet")
 
 
@@ -127,7 +132,17 @@ class Tracer:
 def _can_fork() -> bool:
     """Tracing needs a real fork and a real thread. A compiled library that has threads may hang in a fork."""
     try:
-        has_compiled_threads = len(os.listdir("/proc/self/task")) > threading.active_count()
+        return sys.modules.keys().isdisjoint(_REPLACE_THREADS) and not _has_compiled_threads()
     except OSError:
         return False
-    return not has_compiled_threads and sys.modules.keys().isdisjoint(_REPLACE_THREADS)
+
+
+def _has_compiled_threads() -> bool:
+    """One of Python's own looks like such a thread for a moment, as it starts or ends."""
+    deadline = time.monotonic() + _ENDING_SECONDS
+    while others := set(map(int, os.listdir("/proc/self/task"))) - {each.native_id for each in threading.enumerate()}:
+        if others & _COMPILED_THREADS or time.monotonic() > deadline:
+            _COMPILED_THREADS.update(others)
+            return True
+        time.sleep(_TICK_SECONDS)
+    return False
