@@ -29,6 +29,7 @@ HOLDER = """
 import sys, time
 import httpx2
 from pytest_sealed_eval.llm.apis.table import read_request
+from pytest_sealed_eval.llm.calls.client_settings import as_headers
 from pytest_sealed_eval.llm.replies.reservations import TrialReplies
 from pytest_sealed_eval.llm.replies.rounds import RoundFolder
 from pytest_sealed_eval.llm.replies.types import ReplySettings
@@ -36,7 +37,9 @@ from pytest_sealed_eval.llm.replies.types import ReplySettings
 settings = ReplySettings(sys.argv[1])
 trial = TrialReplies(settings, RoundFolder.of(settings, "c1", "faced", 1), 0, lambda: float("inf"))
 body = b'{"model": "small", "messages": [{"role": "user", "content": "Hi"}]}'
-headers = httpx2.Client(verify=False).build_request("POST", sys.argv[2], json={}).headers.multi_items()
+client = httpx2.Client(verify=False)
+request = client.build_request("POST", sys.argv[2], json={})
+headers = request.headers.multi_items() + as_headers(client, request, {})
 trial.reserve(read_request("POST", sys.argv[2], body), headers).recall()
 print("reserved", flush=True)
 time.sleep(60)
