@@ -140,9 +140,15 @@ def _can_fork() -> bool:
 def _has_compiled_threads() -> bool:
     """One of Python's own looks like such a thread for a moment, as it starts or ends."""
     deadline = time.monotonic() + _ENDING_SECONDS
-    while others := set(map(int, os.listdir("/proc/self/task"))) - {each.native_id for each in threading.enumerate()}:
+    while others := _unknown_threads():
         if others & _COMPILED_THREADS or time.monotonic() > deadline:
             _COMPILED_THREADS.update(others)
             return True
         time.sleep(_TICK_SECONDS)
     return False
+
+
+def _unknown_threads() -> set[int]:
+    """In a fork, Python may still have the parent's id for the main thread."""
+    known = {os.getpid(), *(each.native_id for each in threading.enumerate())}
+    return set(map(int, os.listdir("/proc/self/task"))) - known
