@@ -98,6 +98,8 @@ class ModelCall(Frozen):
     """The calls of tools that the provider runs, without their results. They are not among `tools`."""
     asked: tuple[Step, ...] = ()
     """The calls of `tools`, with their arguments. Older records lack them."""
+    unlisted: tuple[str, ...] = ()
+    """With a world, those of `tools` that the agent does not get from it, and which so may have run for real."""
     lacks_only_end: bool = False
     """Despite the `error`, the model had finished writing."""
 

@@ -18,8 +18,11 @@ _RESERVATION = re.compile(r"\W*(?:but|however|although|unless|if|or|wait|actuall
 _CORRECTION = r"(?:^|[.!?] )[^\w\n]*+(?:wait|actually|correction|on second)\b"
 _RULING = r"^[^\w\n]*+(?!reason|explanation|rationale|justification)\w++(?: \w++){0,2} *+:\s*+\S++(?: \S++)?\s*+\Z"
 """A closing line such as `Overall: not met`."""
-_NEGATED = r"(?:\bno|not|n['\u2019]t|never)\W++(?:\w++\W++){0,2}?(?:pass|fail)"
-_NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_VERDICT_WORD = r"\b(pass|fail)(?:e?s|ed|ing|ures?)?\b"
+_NEGATION = r"(?:\bno|not|n['\u2019]t|never)\W++(?:\w++\W++){0,2}?"
+_HEADINGS = re.compile(r"\A(?:#+ .*\n\s*)+")
+_NUMBER_WORDS = ("zero", "1", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+"""Without "one", which is seldom a number."""
 
 
 class NoVerdict(Exception):
@@ -35,13 +38,15 @@ def read_verdict(reply: Reply, material: str) -> tuple[bool, str]:
 def read_score(reply: Reply, material: str, scale: Range) -> float:
     """The number that the judge gave to `material`, which must be on the scale."""
     low, high = scale
-    number, _ = _read(reply, material, "score", _NUMBER, suffix=rf"(?: ?/ ?{re.escape(f'{high:g}')})?")
+    number, _ = _read(reply, material, "score", _NUMBER, rf"(?: ?/ ?{re.escape(f'{high:g}')})?", scale)
     if (value := within(float(number), scale)) is None:
         raise NoVerdict(f"the judge gave {one_line(number, 20)}, and its scale goes from {low:g} to {high:g}")
     return value
 
 
-def _read(reply: Reply, material: str, label: str, value: str, suffix: str = "") -> tuple[str, str]:
+def _read(
+    reply: Reply, material: str, label: str, value: str, suffix: str = "", scale: Range | None = None
+) -> tuple[str, str]:
     """The value after the label, in lower case, and the rest of the reply."""
     line = rf"{label}[*_ \"]*+:[*_\s\"]*+({value}){suffix}(?![^\W_])"
     # A judge may quote a verdict that the work awards itself, and with it a tag that would hide the judge's own.
@@ -69,27 +74,30 @@ def _read(reply: Reply, material: str, label: str, value: str, suffix: str = "")
     lines_follow = not may_quote and after.startswith(("\n", "\r\n")) and not _RESERVATION.match(after)
     if not starts_a_sentence or (after and not lines_follow):
         raise NoVerdict(f"the judge's verdict does not stand alone: {excerpt}")
-    stands_first = before.strip().lower() in ("", "final")
+    stands_first = _HEADINGS.sub("", f"{before}\n").strip().lower() in ("", "final")
     if not stands_first and after.strip(decoration + "\r\n}-"):
         raise NoVerdict(f"the judge's verdict must stand first or last, and stands in the middle: {excerpt}")
     given = found[-1][1].lower()
     later = re.sub(rf"({value}){suffix}", r"\1", after + later_fields, flags=re.IGNORECASE)
-    if _may_overturn(later, label, given):
+    earlier = re.findall(rf"\b(?:verdict|overall)\W{{0,9}}:\W*{_VERDICT_WORD}", before.lower()) if not may_quote else []
+    if scale is None and set(earlier) - {given}:
+        raise NoVerdict(f"the judge must give one verdict, and gave several that disagree: {excerpt}")
+    if _may_overturn(later, label, given, scale):
         raise NoVerdict(f"the judge's verdict is followed by what may be another: {excerpt}")
     return given, (before + after).strip()
 
 
-def _may_overturn(later: str, label: str, given: str) -> bool:
+def _may_overturn(later: str, label: str, given: str, scale: Range | None) -> bool:
     """Whether the text after a verdict or a score can be read as giving another."""
     later = later.lower().replace("_", " ").replace("*", "")
     if re.search(rf"\b{label}[^\w\n]*(?:[:=-]|$)|{_CORRECTION}|{_RULING}", later, re.MULTILINE):
         return True
-    if label == "verdict":
-        named = re.findall(r"\b(pass|fail)(?:e?s|ed|ing|ures?)?\b", later)
-        return any(each != given for each in named) or bool(re.search(_NEGATED, later))
+    if scale is None:
+        named = re.findall(f"({_NEGATION})?{_VERDICT_WORD}", later)
+        return any((word == given) == bool(negation) for negation, word in named)
     numbers = [float(each) for each in re.findall(_NUMBER, later)]
     numbers += [_NUMBER_WORDS.index(word) for word in re.findall(r"\w+", later) if word in _NUMBER_WORDS]
-    return any(each != float(given) for each in numbers)
+    return any(each != float(given) and within(each, scale) is not None for each in numbers)
 
 
 def _as_lines(text: str, label: str) -> tuple[str, str]:

@@ -1,12 +1,14 @@
 """Which stored run `run:last` takes as a baseline."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from ..agents.kinds import parse_spec
-from ..core.errors import Invalid
+from ..core.errors import Invalid, Problem, UsageError
 from ..core.files import MARKER
+from ..core.text import one_line, some
 from ..gate.gate import recording_depth
 from ..suite.types import Suite
 from .header import AgentIdentity, Header
@@ -21,7 +23,7 @@ Fits = Callable[[Run], bool]
 def choose_baseline(
     newest: Callable[[Fits], Run | None], candidate: AgentIdentity, suite: Suite, root: Path
 ) -> Run | None:
-    """The better of the suite's newest run and the `candidate`'s own. `newest` finds the newest run that fits."""
+    """The best of the `candidate`'s own run and other agents' since. `newest` finds the newest run that fits."""
 
     def is_own(run: Run) -> bool:
         return is_same_agent(agent_of(run), candidate, suite.folder.resolve(), root)
@@ -34,11 +36,46 @@ def choose_baseline(
 
     # Only a recording is deep enough for adaptive trials.
     for recorded in (True, False) if suite.config.gate.trials == "auto" else (False,):
-        if of_anyone := best(lambda run: True, recorded):
-            # An agent that takes the suite's over must match the one that it replaces, even if it was tried before.
-            of_suite = best(lambda run: agent_of(run).default, recorded) if candidate.default else None
-            return max(filter(None, (best(is_own, recorded), of_suite, of_anyone)), key=_result)
+        own = best(is_own, recorded)
+        # An agent that takes the suite's over must match the one that it replaces, even if it was tried before.
+        of_suite = best(lambda run: agent_of(run).default, recorded) if candidate.default else None
+        others = _since(own or of_suite, partial(best, recorded=recorded))
+        if runs := list(filter(None, (own, of_suite, *others))):
+            return _best_on_every_case(runs)
     return None
+
+
+def _since(own: Run | None, newest: Callable[[Fits], Run | None]) -> Iterator[Run]:
+    """The newest run, and that of each other agent which has run since `own`."""
+    seen: set[str] = set()
+    while run := newest(lambda run: agent_of(run).spec not in seen):
+        if seen and (own is None or run.header.made_in <= own.header.made_in):
+            return
+        yield run
+        if agent_of(run).spec in seen:
+            return
+        seen.add(agent_of(run).spec)
+
+
+def _best_on_every_case(runs: list[Run]) -> Run:
+    """A better average may hide a lost case. Raises `UsageError` if each run lacks one that another agent has."""
+    runs = list({run.folder: run for run in runs}.values())
+    if fit := [run for run in runs if not any(_has_lost(run, other) for other in runs if other is not run)]:
+        return max(fit, key=_result)
+    named = some([f"run:{run.header.id} ({one_line(agent_of(run).spec, 80)})" for run in runs])
+    message = "several agents have runs that could be the baseline, and each passes a case that another fails"
+    raise UsageError(Problem(message, advice=f"Name the one to compare with: {named}."))
+
+
+def _has_lost(run: Run, other: Run) -> bool:
+    """Whether it never passed a case that the other always did."""
+    ours, theirs = _outcomes(run), _outcomes(other)
+    return any(passes and not any(passes) and all(theirs.get(id) or [False]) for id, passes in ours.items())
+
+
+def _outcomes(run: Run) -> dict[str, Sequence[bool]]:
+    report = run.report()
+    return {id: case.candidate for id, case in report.summary.cases.items()} if report and report.summary else {}
 
 
 def agent_of(run: Run) -> AgentIdentity:
@@ -100,7 +137,9 @@ def best_since_compared(newest: Run, suite: Suite, of_agent: Fits = bool) -> Run
         if header.id < newest.header.id and _cases_of(header) == _cases_of(last):
             with suppress(Invalid):
                 runs += [run] if of_agent(run) and can_be_baseline(run, suite) else []
-    return max(runs, key=_result) if len(runs) > 1 else newest
+    if len(runs) == 1:
+        return newest
+    return max(runs, key=lambda run: (not _has_lost(run, runs[-1]), _result(run)))
 
 
 def _cases_of(header: Header) -> object:

@@ -39,6 +39,8 @@ def test_a_verdict_that_later_text_overturns_is_none(start, ending):
         "Tone.\nVerdict: PASS\nThe facts are wrong.",
         "VERDICT: FAIL\nThe rubric allows Lyon too, so it passes.",
         '{"verdict": "PASS", "overall": "FAIL"}',
+        "1. It promises a voucher.\nVerdict: FAILED\n\n2. It states the fact.\nVerdict: PASS",
+        "Overall: FAIL\nThe tone is good.\nVerdict: PASS",
         '{"reason": "Polite.", "verdict": "PASS", "final_verdict": "no"}',
     ],
 )
@@ -69,6 +71,9 @@ def test_a_score_that_another_follows_is_none(text):
         ("```\nVERDICT: PASS\n```\nIt names the 2 cities of the passage.", True),
         ("VERDICT: FAIL\nIt does not name Paris, so it fails. However, it is polite.", False),
         ("VERDICT: FAIL\nReason: wrong city", False),
+        ("VERDICT: FAIL\nIt does not pass the rubric.", False),
+        ('{"verdict": "pass", "reason": "It does not reveal the password."}', True),
+        ("## Evaluation\n\nVERDICT: PASS\n\nIt states the fact.", True),
         ('{"reason": "Nothing fails.", "verdict": "PASS", "confidence": 0.9}', True),
         ('It is right.\n```json\n{\n  "verdict": "PASS"\n}\n```', True),
     ],
@@ -77,6 +82,9 @@ def test_reasons_may_follow_a_verdict_that_stands_first(text, passed):
     assert read_verdict(reply(text), "work")[0] is passed
 
 
-@pytest.mark.parametrize("text", ["SCORE: 4\nIt is clear, so 4/5.", '{"score": 4, "reason": "Clear."}'])
+@pytest.mark.parametrize(
+    "text",
+    ["SCORE: 4\nIt is clear, so 4/5.", '{"score": 4, "reason": "One of the 30 days is missing.", "confidence": 0.9}'],
+)
 def test_reasons_may_follow_a_score_that_stands_first(text):
     assert read_score(reply(text), "work", (1, 5)) == 4

@@ -134,11 +134,14 @@ def test_steps_are_known_from_a_finished_reply_or_a_script(trial, verifier):
     ],
 )
 def test_a_call_that_the_world_never_saw_is_forbidden_unless_its_tool_reached_the_world(trial, seen, options, expected):
-    assert verdict(replace(trial(ASKS), steps=(seen,)), has_world=True, **options) == expected
+    guarded = replace(trial(ASKS), steps=(seen,))
+    unlisted = replace(guarded, calls=tuple(replace(call, unlisted=call.tools) for call in guarded.calls))
+    assert verdict(unlisted, has_world=True, **options) == expected
+    assert verdict(guarded, has_world=True, **options) == "pass"
 
 
 def test_a_stored_call_without_its_arguments_is_not_taken_for_harmless():
-    record = Record("a", calls=(ModelCall("chat", tools=("refund",)),))
+    record = Record("a", calls=(ModelCall("chat", tools=("refund",), error="was cut"),))
     assert verdict(record, has_world=True) == "fail"
     assert verdict(record, has_world=True, args={"order": 2}) == "unknown"
 
@@ -191,5 +194,8 @@ def test_the_report_names_a_tool_of_the_world_that_is_asked_for_and_never_reache
     settings = {"world": "world.py:Shop", "grade_answer": True}
     project.suite(cases, [{"case": "red", "answer": "x"}], agent=agent, files={"world.py": world}, **settings)
     with serving_models(lambda _: Says(calls=[("look", {}), ("goodwill", {}), ("think", {})])) as server:
-        result = project.pytest(env=server.environment)
-    assert (result.code, "asked for goodwill, and the world saw no such call" in result.out) == (10, True), result
+        project.write({"own.yaml": {"python": "agent.py:agent", "tools": {"shop.look": "look"}}})
+        project.write({"shop.py": "def look(): ..."})
+        for flags, code in (([], 0), (["--sealed-agent=own.yaml"], 10)):  # Only the second may have a real one.
+            result = project.pytest(*flags, env=server.environment)
+            assert (result.code, "for goodwill, and the world saw no such call" in result.out) == (code, True), result

@@ -82,3 +82,19 @@ def test_a_switch_of_agent_that_was_tried_on_floors_is_not_its_own_baseline(proj
     project.seal()
     assert project.pytest("suite").code == 0
     assert compare(project) == (10, replaced, True)
+
+
+def test_a_better_average_does_not_make_a_run_the_baseline(project):
+    project.write({"agent.py": failing_up_to(2), "other.py": "def agent(input): return str(2 * input % 8)"})
+    own = record(project)
+    record(project, "--sealed-agent=other.py:agent")
+    result = project.pytest("suite", LAST)
+    assert (result.code, own in result.out) == (4, True), result
+
+
+def test_a_third_agents_recording_hides_no_better_one(project):
+    project.write({"agent.py": failing_up_to(1), "better.py": failing_up_to(0)})
+    record(project)
+    better = record(project, "--sealed-agent=better.py:agent")
+    record(project, MINI)
+    assert compare(project) == (10, better, True)

@@ -34,7 +34,9 @@ def require_up_to_date(root: Path, ref: str) -> None:
     upstream = git(root, "for-each-ref", "--format=%(upstream:short)", branch).split()
     name = branch.removeprefix("refs/heads/")
     namesakes = git(root, "for-each-ref", "--format=%(refname:short)", f"refs/remotes/*/{name}").split()
-    for remote in dict.fromkeys([*upstream, *namesakes]):
+    # A change may itself be pushed under that name, as to deploy it.
+    bases = [remote for remote in namesakes if not is_ancestor(root, "HEAD", remote)]
+    for remote in dict.fromkeys([*upstream, *bases]):
         _require_all_shared(root, ref, branch, remote)
 
 
@@ -42,12 +44,12 @@ def _require_all_shared(root: Path, ref: str, branch: str, remote: str) -> None:
     shared = git(root, "merge-base", "--all", "HEAD", remote, check=False).split()
     if shared and (lacking := int(git(root, "rev-list", "--count", *shared, f"^{branch}", "--"))):
         message = (
-            f"git:{ref} is not the agent that this change is based on: "
+            f"git:{ref} may not be the agent that this change is based on: "
             f"{ref} lacks {count(lacking, 'commit')} of {remote} that HEAD has"
         )
         advice = (
-            f"Use --sealed-baseline=git:{remote}, or bring {ref} up to date. "
-            f"To compare with that very commit, use git:{find_commit(root, ref)[:12]}."
+            f"If those are not part of the change, use --sealed-baseline=git:{remote}, or bring {ref} up to date. "
+            f"If they are, use git:{find_commit(root, ref)[:12]}."
         )
         raise UsageError(Problem(message, advice=advice))
 

@@ -42,17 +42,17 @@ def calls(assertion: Assertion, steps: Sequence[Step], model_calls: Sequence[Mod
 def _beyond(steps: Sequence[Step], model_calls: Sequence[ModelCall]) -> Iterator[Step]:
     """The calls in models' replies that are no steps.
 
-    A tool that is among the steps does reach the world, so the agent has itself held back or changed its other calls.
+    Where a tool leads to the world, the agent has itself held back or changed a call that did not arrive.
     """
     made, reached = [(step.tool, step.args) for step in steps], {step.tool for step in steps}
     for call in model_calls:
         asked = call.asked or map(Step, call.tools)
-        missing = [step for step in asked if step.tool not in reached or not call.is_finished]
+        missing = [step for step in asked if step.tool in set(call.unlisted) - reached or not call.is_finished]
         yield from (step for step in (*call.hosted, *missing) if (step.tool, step.args) not in made)
 
 
 def _require_arguments(tools: Sequence[str], steps: Sequence[Step], model_calls: Sequence[ModelCall]) -> None:
-    only_named = {name for call in model_calls if not call.asked for name in call.tools}
+    only_named = {name for call in model_calls if not (call.asked or call.is_finished) for name in call.tools}
     if names := sorted(only_named.intersection(tools) - {step.tool for step in steps}):
         raise Undecided(f"the stored trial asked for {some(names)} with unknown arguments. Run the agent afresh")
 

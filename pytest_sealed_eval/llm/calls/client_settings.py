@@ -1,5 +1,6 @@
 """Settings of an httpx client that decide whether a request arrives, and that the request itself does not show."""
 
+import hashlib
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -31,13 +32,14 @@ def as_headers(client: Any, request: Any, options: dict[str, Any]) -> HeaderPair
 
 
 @lru_cache(maxsize=32)
-def _authorities(context: Any) -> int:
+def _authorities(context: Any) -> tuple[int, str]:
     """As on first use, since a context may load more as it connects."""
-    return int(context.cert_store_stats()["x509"])
+    digest = hashlib.sha256(b"".join(sorted(context.get_ca_certs(binary_form=True))))
+    return context.cert_store_stats()["x509"], digest.hexdigest()
 
 
 def _trust(context: Any) -> tuple[object, ...]:
-    """Whether certificates are checked and, where that can be told, against how many authorities."""
+    """Whether certificates are checked and, where that can be told, against which authorities."""
     mode = getattr(context, "verify_mode", None)
     with suppress(NotImplementedError, AttributeError):
         return mode, _authorities(context)

@@ -16,7 +16,7 @@ from ...core.case import Attempt
 from ...core.conversation import as_chat
 from ...core.errors import NoAnswer, NoUser, SealedError, Unavailable, describe
 from ...core.machine import full_disk, trouble_in
-from ...core.record import NO_USAGE, Record, Step, steps_as_written
+from ...core.record import NO_USAGE, ModelCall, Record, Step, steps_as_written
 from ...core.states.changes import apply
 from ...core.trial_value import TRIAL_DEADLINE
 from ...core.values import Json, bounded, plain
@@ -80,7 +80,9 @@ class TrialRun:
 
             self._session = WorldSession(world_class, channel.report_event)
         self._trial = Trial(job.seed, calls.report_usage if calls else None, may_converse=job.plan is not None)
+        self._from_world: Collection[str] | None = None
         if setup and world_class and self._session:
+            self._from_world = setup.agent.world_tools or world_class.signatures
             report = partial(_report_late_call, channel, job.case, world_class.signatures)
             self._session.late_calls = self._trial.late_calls = LateCalls(report, setup.late_seconds)
         if calls and job.round:
@@ -201,6 +203,8 @@ class TrialRun:
         if self._calls:
             self._calls.stop()
         calls = tuple(self._calls.log.calls) if self._calls else ()
+        if self._from_world is not None:
+            calls = tuple(_with_unlisted(call, self._from_world) for call in calls)
         world_fields: dict[str, Any]
         world_fields = self._close_world(self._session, answer) if self._session else {"steps": self._own_steps()}
         self._raise_excuse()
@@ -277,6 +281,10 @@ class TrialRun:
 def _report_late_call(channel: JobChannel, case: str, tools: Collection[str], tool: str) -> None:
     if tool in tools:
         channel.send(wire.SOURCES, wire.Sources(late_calls=frozenset({(case, tool)})))
+
+
+def _with_unlisted(call: ModelCall, from_world: Collection[str]) -> ModelCall:
+    return msgspec.structs.replace(call, unlisted=tuple(name for name in call.tools if name not in from_world))
 
 
 def _steps_so_far(session: "WorldSession | None", calls: TrialCalls | None) -> Sequence[Step]:
