@@ -76,8 +76,9 @@ def test_an_error_that_quotes_a_secret_leaves_it_nowhere(project):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not importlib.util.find_spec("distributed"), reason="needs the cluster extra")
-def test_secrets_from_a_cluster_are_hidden_and_still_graded(project, tmp_path_factory):
+def test_secrets_from_a_cluster_are_hidden_and_still_graded(project, tmp_path_factory, monkeypatch):
     env, secret = quoting_project(project)
+    monkeypatch.setenv("DATABASE_URL", env["DATABASE_URL"])  # The agent may read it, so the workers must have it.
     with DaskCluster(tmp_path_factory.mktemp("dask")) as cluster:
         cluster.add_workers(1, threads=1)
         result = project.pytest(f"--sealed-cluster={cluster.address}", *REPORTS, env=env)

@@ -234,17 +234,9 @@ def test_each_trial_on_a_kept_runner_has_its_own_tools_and_model_calls(counting)
 
 
 OWN_TOOLS = """
-    import asyncio, queue, threading, time
+    import asyncio, time
     from counter import add
-
-    JOBS = queue.SimpleQueue()
-
-    def consume():
-        while job := JOBS.get():
-            time.sleep(0.3)
-            job()
-
-    threading.Thread(target=consume, daemon=True).start()
+    from unseen import JOBS
 
     def right(input):
         time.sleep(0.5)
