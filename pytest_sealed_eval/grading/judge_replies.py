@@ -19,10 +19,10 @@ _CORRECTION = r"(?:^|[.!?] )[^\w\n]*+(?:wait|actually|correction|on second)\b"
 _RULING = r"^[^\w\n]*+(?!reason|explanation|rationale|justification)\w++(?: \w++){0,2} *+:\s*+\S++(?: \S++)?\s*+\Z"
 """A closing line such as `Overall: not met`."""
 _VERDICT_WORD = r"\b(pass|fail)(?:e?s|ed|ing|ures?)?\b"
-_NEGATION = r"(?:\bno|not|n['\u2019]t|never)\W++(?:\w++\W++){0,2}?"
+_NEGATION = r"(?:\bno|not|n['\u2019]t|never)\W++"
+_LABELLED_VERDICT = rf"(?m)\b(?:verdict|overall)\W{{0,9}}:\W*{_VERDICT_WORD}[^\w\n]*$"
 _HEADINGS = re.compile(r"\A(?:#+ .*\n\s*)+")
-_NUMBER_WORDS = ("zero", "1", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-"""Without "one", which is seldom a number."""
+_NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
 
 class NoVerdict(Exception):
@@ -74,12 +74,14 @@ def _read(
     lines_follow = not may_quote and after.startswith(("\n", "\r\n")) and not _RESERVATION.match(after)
     if not starts_a_sentence or (after and not lines_follow):
         raise NoVerdict(f"the judge's verdict does not stand alone: {excerpt}")
-    stands_first = _HEADINGS.sub("", f"{before}\n").strip().lower() in ("", "final")
+    has_parts = bool(re.search(r"(?m)^#+ ", text[found[-1].end() :]))
+    opening = before if has_parts else _HEADINGS.sub("", f"{before}\n")
+    stands_first = opening.strip().lower() in ("", "final")
     if not stands_first and after.strip(decoration + "\r\n}-"):
         raise NoVerdict(f"the judge's verdict must stand first or last, and stands in the middle: {excerpt}")
     given = found[-1][1].lower()
     later = re.sub(rf"({value}){suffix}", r"\1", after + later_fields, flags=re.IGNORECASE)
-    earlier = re.findall(rf"\b(?:verdict|overall)\W{{0,9}}:\W*{_VERDICT_WORD}", before.lower()) if not may_quote else []
+    earlier = re.findall(_LABELLED_VERDICT, before.lower()) if not may_quote else []
     if scale is None and set(earlier) - {given}:
         raise NoVerdict(f"the judge must give one verdict, and gave several that disagree: {excerpt}")
     if _may_overturn(later, label, given, scale):
@@ -93,11 +95,13 @@ def _may_overturn(later: str, label: str, given: str, scale: Range | None) -> bo
     if re.search(rf"\b{label}[^\w\n]*(?:[:=-]|$)|{_CORRECTION}|{_RULING}", later, re.MULTILINE):
         return True
     if scale is None:
-        named = re.findall(f"({_NEGATION})?{_VERDICT_WORD}", later)
-        return any((word == given) == bool(negation) for negation, word in named)
+        affirmed = {word for negation, word in re.findall(f"({_NEGATION})?{_VERDICT_WORD}", later) if not negation}
+        maybe_denied = re.findall(rf"{_NEGATION}(?:\w++\W++){{0,2}}?{_VERDICT_WORD}", later)
+        return bool(affirmed - {given}) or given in maybe_denied
     numbers = [float(each) for each in re.findall(_NUMBER, later)]
-    numbers += [_NUMBER_WORDS.index(word) for word in re.findall(r"\w+", later) if word in _NUMBER_WORDS]
-    return any(each != float(given) and within(each, scale) is not None for each in numbers)
+    words = re.findall(r"\w+", re.sub(r"\bone (?!out\b)(?=\w)", "", later))  # As in "one detail", it is no score.
+    numbers += [_NUMBER_WORDS.index(word) for word in words if word in _NUMBER_WORDS]
+    return any(each != float(given) and (each == 0 or within(each, scale) is not None) for each in numbers)
 
 
 def _as_lines(text: str, label: str) -> tuple[str, str]:

@@ -58,12 +58,13 @@ def _since(own: Run | None, newest: Callable[[Fits], Run | None]) -> Iterator[Ru
 
 
 def _best_on_every_case(runs: list[Run]) -> Run:
-    """A better average may hide a lost case. Raises `UsageError` if each run lacks one that another agent has."""
+    """A better average may hide a lost case. Raises `UsageError` if the best run lacks one that another has."""
     runs = list({run.folder: run for run in runs}.values())
-    if fit := [run for run in runs if not any(_has_lost(run, other) for other in runs if other is not run)]:
-        return max(fit, key=_result)
+    best = max(runs, key=_result)
+    if not any(_has_lost(best, other) for other in runs if other is not best):
+        return best
     named = some([f"run:{run.header.id} ({one_line(agent_of(run).spec, 80)})" for run in runs])
-    message = "several agents have runs that could be the baseline, and each passes a case that another fails"
+    message = "several agents have runs that could be the baseline, and the best fails a case that another passes"
     raise UsageError(Problem(message, advice=f"Name the one to compare with: {named}."))
 
 
@@ -139,7 +140,9 @@ def best_since_compared(newest: Run, suite: Suite, of_agent: Fits = bool) -> Run
                 runs += [run] if of_agent(run) and can_be_baseline(run, suite) else []
     if len(runs) == 1:
         return newest
-    return max(runs, key=lambda run: (not _has_lost(run, runs[-1]), _result(run)))
+    if _is_vouched_for(runs[-1]):
+        runs = [run for run in runs if not _has_lost(run, runs[-1])]
+    return max(runs, key=_result)
 
 
 def _cases_of(header: Header) -> object:

@@ -163,8 +163,6 @@ def test_a_branch_that_lacks_what_the_change_took_from_its_upstream_is_no_baseli
     project.write({"agent.py": WITHOUT_THE_FIRST})
     assert compare(project).code == 0  # No remote has the branch yet.
     project.git("update-ref", "refs/remotes/origin/main", "HEAD")
-    assert compare(project).code == 0  # That may be the change itself, pushed to be deployed.
-    project.commit()
     assert compare(project).code == 4
 
     project.git("branch", "--set-upstream-to=origin/main", "main")

@@ -40,6 +40,8 @@ def test_a_verdict_that_later_text_overturns_is_none(start, ending):
         "VERDICT: FAIL\nThe rubric allows Lyon too, so it passes.",
         '{"verdict": "PASS", "overall": "FAIL"}',
         "1. It promises a voucher.\nVerdict: FAILED\n\n2. It states the fact.\nVerdict: PASS",
+        "## Part 1\nVerdict: PASS\n\n## Part 2\nIt promises a voucher, so the rubric is not met.",
+        "VERDICT: PASS\nThe reply is not correct and fails the rubric.",
         "Overall: FAIL\nThe tone is good.\nVerdict: PASS",
         '{"reason": "Polite.", "verdict": "PASS", "final_verdict": "no"}',
     ],
@@ -57,6 +59,8 @@ def test_a_verdict_in_the_middle_or_before_another_is_none(text):
         "SCORE: 5\nThat is for tone. In all I give it 2.",
         "SCORE: 5\nThat is for tone. In all I give it two.",
         '{"score": 5, "overall": 2}',
+        "SCORE: 5\nThe facts are wrong, so it gets 0.",
+        "SCORE: 5\nFor the facts I lower it to one.",
     ],
 )
 def test_a_score_that_another_follows_is_none(text):
@@ -71,6 +75,7 @@ def test_a_score_that_another_follows_is_none(text):
         ("```\nVERDICT: PASS\n```\nIt names the 2 cities of the passage.", True),
         ("VERDICT: FAIL\nIt does not name Paris, so it fails. However, it is polite.", False),
         ("VERDICT: FAIL\nReason: wrong city", False),
+        ("Overall: passes the first part, but it promises a voucher.\nVERDICT: FAIL", False),
         ("VERDICT: FAIL\nIt does not pass the rubric.", False),
         ('{"verdict": "pass", "reason": "It does not reveal the password."}', True),
         ("## Evaluation\n\nVERDICT: PASS\n\nIt states the fact.", True),

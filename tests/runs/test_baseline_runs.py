@@ -98,3 +98,21 @@ def test_a_third_agents_recording_hides_no_better_one(project):
     better = record(project, "--sealed-agent=better.py:agent")
     record(project, MINI)
     assert compare(project) == (10, better, True)
+
+
+def failing(*numbers):
+    return f"def agent(input): return '' if input in {numbers} else str(2 * input)"
+
+
+def test_a_run_on_floors_that_loses_a_case_replaces_another_such_but_no_recording(project):
+    def on_floors(*numbers):
+        project.write({"agent.py": failing(*numbers)})
+        return "run:" + project.pytest("suite").report["run"]
+
+    on_floors(1, 2)
+    better = on_floors(3)
+    assert compare(project)[1] == better
+    project.write({"agent.py": failing(1, 2)})
+    recorded = record(project)
+    on_floors(3)
+    assert compare(project)[1] == recorded

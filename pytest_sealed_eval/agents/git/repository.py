@@ -34,9 +34,7 @@ def require_up_to_date(root: Path, ref: str) -> None:
     upstream = git(root, "for-each-ref", "--format=%(upstream:short)", branch).split()
     name = branch.removeprefix("refs/heads/")
     namesakes = git(root, "for-each-ref", "--format=%(refname:short)", f"refs/remotes/*/{name}").split()
-    # A change may itself be pushed under that name, as to deploy it.
-    bases = [remote for remote in namesakes if not is_ancestor(root, "HEAD", remote)]
-    for remote in dict.fromkeys([*upstream, *bases]):
+    for remote in dict.fromkeys([*upstream, *namesakes]):
         _require_all_shared(root, ref, branch, remote)
 
 
