@@ -250,6 +250,7 @@ def doubled(request):
     return says(str(2 * int(request["messages"][-1]["content"])))
 
 
+@pytest.mark.extended
 def test_a_chat_agent_is_gated_through_a_rate_limit_with_its_trials_side_by_side(project, server):
     project.suite()
     project.write({"agent.yaml": "model: small\nprices: {input: 2, output: 10}\n"})

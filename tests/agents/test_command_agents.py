@@ -137,6 +137,7 @@ def test_a_background_child_that_holds_the_pipe_does_not_hold_the_trial(tmp_path
     child.kill()
 
 
+@pytest.mark.extended
 def test_in_a_run_each_mishap_costs_one_trial_and_leaves_no_process(project):
     script = """
         read number

@@ -25,6 +25,7 @@ WORLD = """
 """
 
 
+@pytest.mark.extended
 def test_output_that_comes_after_the_command_has_exited_is_read(project):
     script = """
         read n
@@ -59,6 +60,7 @@ def proxy(seen):
 
 
 @pytest.mark.parametrize(("variable", "exempt"), [("HTTP_PROXY", "no_proxy"), ("all_proxy", "NO_PROXY")])
+@pytest.mark.extended
 def test_a_commands_tool_calls_go_past_the_proxy(project, variable, exempt):
     command = """
         import json, os, sys, urllib.request

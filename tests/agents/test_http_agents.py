@@ -246,6 +246,7 @@ def test_https_checks_the_certificate(tmp_path, monkeypatch):
         assert call(tmp_path, server.url) == "ok"
 
 
+@pytest.mark.extended
 def test_a_run_waits_out_a_rate_limit_and_fails_a_hang_and_leaks_no_key(project):
     project.suite(timeout=1.5)
     times = []

@@ -208,6 +208,7 @@ def refund_suite(project, cases, agent, tools=TOOLS):
     project.suite(rows, near_misses, files=files, world="world.py:Shop", verifier="verifier.py")
 
 
+@pytest.mark.extended
 def test_32_async_trials_each_reach_their_own_world_and_a_typo_is_named(project):
     agent = """
         import asyncio

@@ -90,6 +90,7 @@ def shopper(request):
     return says(["tea", "jam", "Thanks! ###STOP###"][heard])
 
 
+@pytest.mark.extended
 def test_a_service_and_a_command_get_the_history_a_session_and_one_tools_url(project):
     basket(project, SCRIPTED)
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -115,6 +116,7 @@ def test_a_service_and_a_command_get_the_history_a_session_and_one_tools_url(pro
     assert echoed["id"] == echoed["messages"][1]["content"]["id"] != first["session"]
 
 
+@pytest.mark.extended
 def test_a_chat_agent_keeps_its_tool_messages_and_a_forgetful_request_is_a_mistake(project, server):  # noqa: F811
     basket(project, SCRIPTED)
     project.write({"chat.yaml": {"model": "small"}, "forgets.yaml": {"url": server.url, "request": "{{input}}"}})

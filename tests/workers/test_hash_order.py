@@ -70,6 +70,7 @@ def test_such_an_agent_gets_another_order_in_each_trial(project):
     assert len(orders) == 2, result
 
 
+@pytest.mark.extended
 def test_forks_change_their_hash_seed_in_the_course_of_a_run(project):
     agent = """
         import os, time

@@ -170,6 +170,7 @@ def test_a_world_that_breaks_makes_the_run_invalid(project, item, message):
     assert project.records(result.report["run"])
 
 
+@pytest.mark.extended
 def test_a_check_that_gives_no_verdict_makes_the_run_invalid(project):
     verifier = """
         import os, time, pytest

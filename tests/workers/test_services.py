@@ -66,6 +66,7 @@ def serving():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs Unix sockets")
+@pytest.mark.extended
 def test_a_run_stores_the_agents_own_services_and_unseen_helpers(project):
     with (
         serving_models(lambda _: "Hi") as model,
