@@ -23,18 +23,19 @@ AGENTS = """
     crashes_on_1, crashes_on_11, crashes_on_12 = make(crash=[1]), make(crash=[11]), make(crash=[12])
     crashes_on_high_risk = make(crash=[1, 2, 3])
 
-    def away_on(*inputs):
-        # Every second trial of these cases meets one outage.
+    def away_on(inputs, name):
+        # Every second trial of these cases meets one outage. Each agent counts its own calls, as their order is free.
         def made(input):
             if input in inputs:
-                with Path(f"calls-{input}").open("a") as calls:
+                with Path(f"calls-{name}-{input}").open("a") as calls:
                     calls.write(".")
                     if calls.tell() % 3 == 1:
                         raise Unavailable("504", retry_after=0)
             return agent(input)
         return made
 
-    away_on_1, away_on_all = away_on(1), away_on(*range(13))
+    away_on_1 = away_on([1], "one")
+    away_on_all, also_away_on_all = away_on(range(13), "all"), away_on(range(13), "also")
 """
 
 
@@ -95,9 +96,7 @@ def test_outages_in_one_arm_release_nothing_but_those_of_everybody_do(project):
     result = compare(project, "away_on_all", "agent", *options)
     assert result.code == 12, result
     assert "Outages cluster in the candidate's trials:" in result.out
-    everybody = project.pytest(
-        "--sealed-agent=agent.py:away_on_all", "--sealed-baseline=agent.py:away_on_all", *options
-    )
+    everybody = compare(project, "away_on_all", "also_away_on_all", *options)
     assert everybody.code == 0, everybody
 
 
