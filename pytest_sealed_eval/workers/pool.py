@@ -55,7 +55,7 @@ class Pool:
         self._backoffs: dict[int, Backoff] = {}
         self._spoiled: dict[int, Unavailable] = {}
         self._unused_process = first_process
-        self._inbox: Inbox = queue.SimpleQueue()
+        self._inbox: Inbox = queue.Queue()
         self._groups: dict[GroupState, WorkerGroup] = {}
         self._by_process: dict[WorkerProcess, RunningWorker] = {}
         self._by_state: dict[WorkerState, RunningWorker] = {}

@@ -28,7 +28,7 @@ _READ_BYTES = 2**20
 _READ_PAUSE_SECONDS = 0.001
 _LAST_MESSAGES_SECONDS = 0.5
 
-Inbox = queue.SimpleQueue[tuple["WorkerProcess", list[bytes] | None]]
+Inbox = queue.Queue[tuple["WorkerProcess", list[bytes] | None]]
 """Messages from workers. None means that the worker has gone."""
 
 
@@ -61,7 +61,7 @@ class WorkerProcess:
             self._popen = self._start_cold(debug)
         self.pid = self._popen.pid
         self.template = template
-        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._outbox: queue.Queue[bytes | None] = queue.Queue()
         self._configured = False
         self._killed = False
         self.has_large_batch = False

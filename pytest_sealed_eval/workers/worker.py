@@ -44,7 +44,7 @@ class Worker:
         self._connection.used_files = self._watcher.files
         self._loading = True
         self._running_jobs = 0
-        self._batches: queue.SimpleQueue[wire.JobBatch | None] = queue.SimpleQueue()
+        self._batches: queue.Queue[wire.JobBatch | None] = queue.Queue()
         self._deliver: Callable[[wire.JobBatch | None], object] = self._batches.put
         self._has_tasks: Callable[[], bool] = lambda: False
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 from typing import Any, Self, TypeVar
 
 from ...core.errors import SealedError
@@ -25,7 +25,7 @@ class ToolServer:
     """Serves `tools` at an address of their own. Once it is left, calls that come there go to `late`."""
 
     def __init__(self, tools: Any, late: LateCalls) -> None:
-        self._calls: SimpleQueue[_PendingCall | None] = SimpleQueue()
+        self._calls: Queue[_PendingCall | None] = Queue()
         """The calls that wait to be run, and None each time that the agent has replied."""
         self._interruption: BaseException | None = None
         self._lock = threading.Lock()

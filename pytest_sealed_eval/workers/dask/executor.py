@@ -118,7 +118,7 @@ class DaskExecutor:
         def may_send() -> bool:
             return bool(unsent) and spare_starts() > 0 and not self._is_halted()
 
-        ended: queue.SimpleQueue[Future[DaskResult]] = queue.SimpleQueue()
+        ended: queue.Queue[Future[DaskResult]] = queue.Queue()
         threads = 0
         counted_at = -math.inf
         had_workers_at = time.monotonic()
