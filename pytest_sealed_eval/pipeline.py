@@ -242,8 +242,8 @@ def _stages(
     """The report after each stage. No stage follows an invalid one, so no agent is imported before the audit."""
     from .calibration.calibrate import calibrate
     from .runs.collector import TrialCollector
-    from .runs.commit_recordings import CommitRecordings
     from .runs.metering import call_settings
+    from .runs.recordings.commit_recordings import CommitRecordings
     from .runs.resolve import find_resumed, resolve_agents
     from .runs.rounds import Rounds
     from .runs.vetting.provenance import with_provenance

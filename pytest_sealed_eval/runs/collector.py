@@ -3,7 +3,7 @@
 import math
 import random
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from ..agents.git.outside import data_outside
 from ..calibration.types import CalibrationResult
 from ..core.confinement.types import Confinement, Mechanism
 from ..core.progress import Progress
-from ..core.record import Arm, Grades, Measurements, Outcomes, score_ranges
+from ..core.record import Arm, Grade, Grades, Measurements, Outcomes, Record, score_ranges
 from ..core.secrets.hiding import Secrets
 from ..core.text import count, one_line
 from ..core.usage import Consumed
@@ -141,6 +141,10 @@ class TrialCollector:
         self._run_live(to_run)
         self._grade()
         return bool(to_run)
+
+    def regrade(self, records: Sequence[Record]) -> list[Grade]:
+        """Grade trials that are not this run's, as its own are graded."""
+        return self._grader.grade(records, self._secrets, explain=False)
 
     def world_tools(self) -> tuple[str, ...]:
         """The names of the tools that the suite's world has."""

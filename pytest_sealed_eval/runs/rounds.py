@@ -18,9 +18,9 @@ from ..gate.gate import Gate, recording_depth
 from ..gate.outages import OutageCheck
 from ..gate.policy import Policy
 from .collector import TrialCollector
-from .commit_recordings import CommitRecordings
 from .estimate import Estimate, RunSize
 from .metering import unmetered_agents
+from .recordings.commit_recordings import CommitRecordings
 from .request import Request
 from .store import Run
 from .vetting.comparison import vet

@@ -1,6 +1,7 @@
 """Stored runs: one portable folder each, written as the trials end."""
 
 import os
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -103,6 +104,14 @@ class Run:
             self._set_header(msgspec.structs.replace(self.header, format=FORMAT))
         with self.trials(arm).open("ab") as file:
             file.write(lines)
+
+    def copy_trials(self, arm: Arm, folder: Path) -> None:
+        """Make `folder` a run that has only this arm's trials."""
+        folder.mkdir()
+        if self.states.folder.exists():
+            shutil.copytree(self.states.folder, StateFolder(folder).folder)
+        shutil.copy(self.trials(arm), folder)
+        shutil.copy(self.folder / HEADER_FILE, folder)  # Last, as it marks the folder as a run.
 
     def _read_records(self, arm: Arm, offset: int) -> Iterator[tuple[Record, int, PackedState | None]]:
         """Each record, with the length of its line and the starting state that it was packed with."""

@@ -1,5 +1,6 @@
 """A loss that has reached main keeps its jobs red, whatever else happens there."""
 
+import json
 import shutil
 
 import pytest
@@ -49,7 +50,37 @@ def move_the_suite(project):
     project.git("mv", "suite", "moved")
 
 
-@pytest.mark.parametrize("edit", [reword_the_verifier, move_the_suite])
+def write_cases(project, cases):
+    near_misses = [{"case": cases[0]["id"], "answer": "wrong"}]
+    project.write({"cases.jsonl": cases, "near_misses.jsonl": near_misses}, "suite")
+    project.seal("suite", "--loosen")
+
+
+def rename_the_cases(project):
+    write_cases(project, [case | {"id": f"new-{case['id']}"} for case in doubles(6)])
+
+
+def shift_the_ids(project):
+    write_cases(project, [case | {"id": f"c{case['input'] % 6 + 1}"} for case in doubles(6)])
+
+
+def allow_more_time(project):
+    settings = json.loads((project.root / "suite/sealed.yaml").read_text())
+    project.write({"suite/sealed.yaml": settings | {"timeout": 999}})
+    project.seal("suite", "--loosen")
+
+
+def add_a_score(project):
+    allow_more_time(project)
+    score = "from pytest_sealed_eval import score\n@score\ndef digits(answer):\n    return float(answer.isdigit())\n"
+    project.write({"suite/verifier.py": score + CHECK})
+    project.seal("suite", "--loosen")
+
+
+KEEP_THE_TASKS = [reword_the_verifier, move_the_suite, rename_the_cases, shift_the_ids]
+
+
+@pytest.mark.parametrize("edit", [*KEEP_THE_TASKS, allow_more_time, add_a_score])
 def test_an_edit_to_the_suite_clears_no_loss(tmp_path, edit):
     project = make(tmp_path)
     assert job(project, "HEAD").code == 0
@@ -62,13 +93,54 @@ def test_an_edit_to_the_suite_clears_no_loss(tmp_path, edit):
     assert job(project, "HEAD^").code == 0
 
 
-def test_a_stricter_verifier_on_a_green_main_is_no_loss(tmp_path):
+@pytest.mark.parametrize("edit", KEEP_THE_TASKS)
+def test_an_edit_to_the_suite_hides_no_loss_from_outside_that_comes_with_it(tmp_path, edit):
+    project = make(tmp_path)
+    assert job(project, "HEAD").code == 0
+    edit(project)
+    project.commit()
+    result = job(project, "HEAD^", SKIPPED="2")
+    assert (result.code, "worse than git:HEAD^ as it was recorded" in result.out) == (12, True), result
+    assert job(project, "HEAD^").code == 0
+
+
+def test_a_switch_of_agent_clears_no_loss(tmp_path):
+    project = make(tmp_path)
+    project.commit({"next.py": WORSE})
+    assert job(project, "HEAD").code == 0
+    project.commit()
+    for _ in range(2):
+        result = job(project, "HEAD", "--sealed-agent=next.py:agent")
+        assert_red(result)
+        assert "That was the suite's own agent." in result.out
+    assert job(project, "HEAD", "--sealed-agent=next.py:other").code == 0
+
+
+def test_a_job_may_gate_a_strong_and_a_weak_agent(tmp_path):
+    project = make(tmp_path)
+    for _ in range(2):
+        project.commit()
+        assert job(project, "HEAD", "--sealed-agent=agent.py:other").code == 0
+        assert job(project, "HEAD").code == 0
+
+
+def test_only_the_newest_and_the_last_good_recording_keep_their_trials(tmp_path):
+    project = make(tmp_path)
+    runs = [job(project, "HEAD", SKIPPED=skipped).report["run"] for skipped in "1122"]
+    kept = project.root.glob(".sealed/sealed-recordings-1/*/*/candidate.jsonl")
+    assert {file.parent.name for file in kept} == {runs[1], runs[3]}
+
+
+@pytest.mark.parametrize("skipped_jobs", [0, 1])
+def test_a_stricter_verifier_on_a_green_main_is_no_loss(tmp_path, skipped_jobs):
     project = make(tmp_path)
     project.commit({"agent.py": AGENT.replace("str(2 * input)", "str(2 * input) + ' ' * (input == 6)", 1)})
     project.write({"suite/verifier.py": CHECK.replace("answer ==", "answer.strip() ==")})
     project.seal("suite", "--loosen")
     project.commit()
     assert job(project, "HEAD").code == 0
+    for _ in range(skipped_jobs):
+        project.commit()
     project.write({"suite/verifier.py": CHECK})
     project.seal("suite", "--loosen")
     project.commit()
@@ -85,14 +157,17 @@ def test_a_rise_in_tokens_is_a_loss_too(tmp_path):
     assert_red(job(project, "HEAD"))
 
 
-def test_a_recording_of_other_cases_settles_no_doubt_about_a_ratio(tmp_path):
+@pytest.mark.parametrize(
+    ("edit", "reason"), [(allow_more_time, "cannot settle it"), (reword_the_verifier, "worse than")]
+)
+def test_an_edit_to_the_suite_settles_no_doubt_about_a_ratio(tmp_path, edit, reason):
     project = make(tmp_path, LIMITED)
     assert job(project, "HEAD", SKIPPED="0").code == 0
-    reword_the_verifier(project)
+    edit(project)
     project.write({"Dockerfile": "ENV TOKENS=900"})
     project.git("add", "Dockerfile")
     result = project.pytest("--sealed-baseline=git:main", env={"TOKENS": "900", "SKIPPED": "0"})
-    assert (result.code, "cannot settle it" in result.out) == (12, True), result
+    assert (result.code, reason in result.out) == (12, True), result
 
 
 @pytest.mark.parametrize("kind", ["first job in doubt", "job edits a file", "no variable CI"])

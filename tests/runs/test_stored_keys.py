@@ -9,9 +9,9 @@ from msgspec import NODEFAULT, inspect
 from pytest_sealed_eval.core.record import Grade, Record
 from pytest_sealed_eval.core.values import encode
 from pytest_sealed_eval.llm.replies.entries import ReplyEntry
-from pytest_sealed_eval.runs.commit_recordings import CommitRecording
 from pytest_sealed_eval.runs.header import Header
 from pytest_sealed_eval.runs.ledger.types import LedgerLine
+from pytest_sealed_eval.runs.recordings.types import CommitRecording
 from pytest_sealed_eval.runs.report import Report
 from pytest_sealed_eval.runs.store import InterruptedTrial
 from pytest_sealed_eval.seal.retirement import Retirement

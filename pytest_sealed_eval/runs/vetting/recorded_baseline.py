@@ -10,7 +10,7 @@ from ...gate.betting import ROUNDS
 from ...gate.decision import Decision
 from ...gate.gate import Gate
 from ..collector import TrialCollector
-from ..commit_recordings import CommitRecording
+from ..recordings.types import RecordedCase
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -22,17 +22,17 @@ GateAgainst = Callable[[Mapping[str, int]], Gate]
 class RecordedBaseline:
     """A case that the recording lacks counts as a tie. Asking for a decision may run more trials of the candidate."""
 
-    def __init__(self, recording: CommitRecording, collector: TrialCollector, gate_against: GateAgainst) -> None:
+    def __init__(self, cases: Mapping[str, RecordedCase], collector: TrialCollector, gate_against: GateAgainst) -> None:
         self._collector = collector
         self._measurements: dict[str, dict[str, list[Exact]]] = {}
         self._consumed: dict[Quantity, dict[str, list[int | None]]] = {}
         depths = dict.fromkeys(collector.outcomes("candidate"), ROUNDS)
-        for id, case in recording.cases.items():
+        for id, case in cases.items():
             depths[id] = len(case.grades)
             for quantity, amounts in case.consumed.items():
                 self._consumed.setdefault(quantity, {})[id] = amounts
-            for grade in case.grades:
-                for name, value in grade.measurements(collector.scores).items():
+            for trial in case.measurements(collector.scores):
+                for name, value in trial.items():
                     self._measurements.setdefault(name, {}).setdefault(id, []).append(value)
         self._gate = gate_against(depths)
 

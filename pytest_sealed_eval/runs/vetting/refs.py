@@ -7,14 +7,17 @@ from msgspec.structs import replace
 
 from ...agents.types import AgentUse, Checkout, Suspects, how_to_record
 from ...core.scores import Ranges
-from ...core.text import some
+from ...core.text import one_line, some
 from ...gate.decision import Decision, withheld
 from ..collector import TrialCollector
-from ..commit_recordings import CommitRecording, CommitRecordings, Standard, flagged_spec
+from ..recordings.commit_recordings import CommitRecordings, Standard, flagged_spec
+from ..recordings.types import CommitRecording
 from ..resolve import agent_use
 from ..store import Run
 from .provenance import with_doubts, with_itself
 from .recorded_baseline import GateAgainst, RecordedBaseline
+
+_OWN_AGENT = "the suite's own agent"
 
 
 class RefCheck:
@@ -64,7 +67,7 @@ class RefCheck:
     def _settled(self, decision: Decision, doubts: list[str], baseline: Checkout, run: Run, use: AgentUse) -> Decision:
         candidate = self._collector.agents["candidate"]
         spec = flagged_spec(candidate.recorded or candidate.identity)
-        recordings = list(self._recordings.of_commit(baseline.commit))
+        recordings = self._recordings.of_commit(baseline.commit)
         own = [each for each in recordings if each.spec == spec]
         suspects = baseline.suspects(use) if doubts and own else Suspects()
         fit = [each for each in own if each.is_sound and not each.shared(suspects, self._root)]
@@ -80,7 +83,7 @@ class RefCheck:
         advice = how_to_record(self._baseline.removeprefix("git:"))
         if own:
             advice = _why_unfit(own[0], suspects, self._root, advice)
-        elif others := sorted({each.spec or "the suite's own agent" for each in recordings}):
+        elif others := sorted({each.spec or _OWN_AGENT for each in recordings}):
             advice = (
                 f"The recording of that commit is of {some(others)}. If that is being replaced, make it the baseline."
             )
@@ -88,14 +91,15 @@ class RefCheck:
 
     def _held_to_standard(self, decision: Decision, commit: str, spec: str | None, run: Run) -> Decision:
         identity = run.header.agents["baseline"]
-        if standard := self._recordings.standard(commit, spec, identity.held_to):
+        standard, open_losses = self._recordings.past(commit, spec, identity.held_to)
+        if standard:
             run.set_agent("baseline", replace(identity, held_to=standard.recording.run))
             decision = self._against_recording(decision, [], standard)
         elif identity.held_to:
             missing = f"The run that is resumed was held to the recording {identity.held_to}, which is not here now."
             return with_doubts(decision, [missing, "Pass the same --sealed-replies as before, or run afresh."])
         failed = {id for id, passes in self._collector.outcomes("candidate").items() if not any(passes)}
-        lost = sorted(failed.intersection(self._recordings.open_losses(commit, spec)) - decision.waived.keys())
+        lost = sorted(failed.intersection(open_losses) - decision.waived.keys())
         if not lost or decision.verdict != "released":
             return decision
         reason = f"An earlier job was refused for losing {some(lost)}, which the candidate still fails."
@@ -106,7 +110,8 @@ class RefCheck:
         if released.verdict != "released":
             return released
         recording, collector = standard.recording, self._collector
-        recorded = RecordedBaseline(recording, collector, self._gate_against)
+        cases = self._recordings.cases_of(standard, self._beatable(released), collector.regrade)
+        recorded = RecordedBaseline(cases, collector, self._gate_against)
         with_time = self._recordings.is_unattended and not standard.is_latest
         was_cheaper = recorded.consumed_less(collector.consumed()["baseline"], with_time=with_time)
         if not (doubts or was_cheaper or recorded.is_ahead_of(collector.measurements("baseline"))):
@@ -126,7 +131,7 @@ class RefCheck:
             return replace(undecided, blamed=second.blamed or recorded.fallen())
         if not doubts:
             return released
-        if unrecorded := sorted(self._beatable(released) - recording.cases.keys()):
+        if unrecorded := sorted(self._beatable(released) - cases.keys()):
             reason = (
                 f"{name} cannot settle it, since a baseline could do better on cases that are new or have changed: "
                 f"{some(unrecorded)}. Merge the edits to the suite as a change of their own."
@@ -146,9 +151,12 @@ class RefCheck:
 
 def _cause_of_loss(standard: Standard) -> str:
     shared = "a variable, a library, a service or the model"
+    if standard.is_of_other_agent:
+        other = one_line(standard.recording.spec or _OWN_AGENT)
+        return f"That was {other}. If this agent does not replace it, give each its own --sealed-replies."
     if standard.is_of_ref:
         return f"Something that both agents share has got worse, such as {shared}."
-    return f"The cause may be a commit since then that was not released, a stricter suite, or {shared}."
+    return f"The cause may be a commit since then that was not released, a case that was made harder, or {shared}."
 
 
 def _best(recordings: Sequence[CommitRecording], scores: Ranges) -> CommitRecording:

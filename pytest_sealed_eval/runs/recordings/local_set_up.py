@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..agents.types import Suspects
-from ..core.values import Frozen, fingerprint
-from ..workers import fingerprints
-from .header import AgentIdentity
+from ...agents.types import Suspects
+from ...core.values import Frozen, fingerprint
+from ...workers import fingerprints
+from ..header import AgentIdentity
 
 
 class LocalSetUp(Frozen):
