@@ -11,7 +11,7 @@ from ..core.errors import Invalid
 from ..core.values import Frozen
 from ..pipeline import open_suite
 from ..runs.agent_files import AgentChanges
-from ..runs.baseline_runs import agent_of, best_since_compared, can_be_baseline
+from ..runs.baseline_runs import agent_of, can_be_baseline, runs_since_compared
 from ..runs.store import HEADER_FILE, Run, Store
 from ..seal.types import Lock
 from ..suite.discovery import is_suite
@@ -129,8 +129,8 @@ def _best_folders(by_age: Sequence[Run], suite: Suite) -> set[Path]:
     for run in by_age:
         with suppress(Invalid):
             if can_be_baseline(run, suite):
-                own = best_since_compared(run, suite, lambda each: each.folder in folders)
-                return {own.folder, best_since_compared(run, suite).folder}
+                own = runs_since_compared(run, suite, lambda each: each.folder in folders)[0]
+                return {own.folder, runs_since_compared(run, suite)[0].folder}
     return set()
 
 

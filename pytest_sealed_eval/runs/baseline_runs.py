@@ -1,6 +1,6 @@
 """Which stored run `run:last` takes as a baseline."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -8,9 +8,11 @@ from pathlib import Path
 from ..agents.kinds import parse_spec
 from ..core.errors import Invalid, Problem, UsageError
 from ..core.files import MARKER
+from ..core.record import Outcomes
 from ..core.text import one_line, some
 from ..gate.gate import recording_depth
 from ..suite.types import Suite
+from .agent_files import AgentChanges
 from .header import AgentIdentity, Header
 from .history import figures_of
 from .store import Run, readable_runs_in
@@ -32,7 +34,7 @@ def choose_baseline(
         run = newest(
             lambda run: (run.header.recorded or not recorded) and of_agent(run) and can_be_baseline(run, suite)
         )
-        return run and best_since_compared(run, suite, of_agent)
+        return run and _best_version(runs_since_compared(run, suite, of_agent), root)
 
     # Only a recording is deep enough for adaptive trials.
     for recorded in (True, False) if suite.config.gate.trials == "auto" else (False,):
@@ -57,24 +59,34 @@ def _since(own: Run | None, newest: Callable[[Fits], Run | None]) -> Iterator[Ru
         seen.add(agent_of(run).spec)
 
 
+def _best_version(best_first: list[Run], root: Path) -> Run:
+    """If the best run is a try of today's very agent, it must also have kept each case of the versions before it."""
+    best, agent = best_first[0], agent_of(best_first[0])
+    earlier = [run for run in best_first[1:] if agent_of(run).files != agent.files]
+    if not earlier or _is_vouched_for(best) or AgentChanges(root, best).since(agent):
+        return best
+    return _best_on_every_case([best, *earlier])
+
+
 def _best_on_every_case(runs: list[Run]) -> Run:
     """A better average may hide a lost case. Raises `UsageError` if the best run lacks one that another has."""
     runs = list({run.folder: run for run in runs}.values())
     best = max(runs, key=_result)
-    if not any(_has_lost(best, other) for other in runs if other is not best):
+    outcomes = _outcomes(best) if len(runs) > 1 else {}
+    ahead = [run for run in runs if run is not best and _has_lost(outcomes, _outcomes(run))]
+    if not ahead:
         return best
-    named = some([f"run:{run.header.id} ({one_line(agent_of(run).spec, 80)})" for run in runs])
-    message = "several agents have runs that could be the baseline, and the best fails a case that another passes"
+    named = some([f"run:{run.header.id} ({one_line(agent_of(run).spec, 80)})" for run in (best, *ahead)])
+    message = "several runs could be the baseline, and the best fails a case that another passes"
     raise UsageError(Problem(message, advice=f"Name the one to compare with: {named}."))
 
 
-def _has_lost(run: Run, other: Run) -> bool:
-    """Whether it never passed a case that the other always did."""
-    ours, theirs = _outcomes(run), _outcomes(other)
+def _has_lost(ours: Outcomes, theirs: Outcomes) -> bool:
+    """Whether one run never passed a case that the other always did."""
     return any(passes and not any(passes) and all(theirs.get(id) or [False]) for id, passes in ours.items())
 
 
-def _outcomes(run: Run) -> dict[str, Sequence[bool]]:
+def _outcomes(run: Run) -> Outcomes:
     report = run.report()
     return {id: case.candidate for id, case in report.summary.cases.items()} if report and report.summary else {}
 
@@ -124,8 +136,8 @@ def can_be_baseline(run: Run, suite: Suite) -> bool:
     return all(len(outcomes[case]) >= depth for case, depth in depths.items())
 
 
-def best_since_compared(newest: Run, suite: Suite, of_agent: Fits = bool) -> Run:
-    """`newest`, unless it was released on floors alone and did worse than a run `of_agent` before it.
+def runs_since_compared(newest: Run, suite: Suite, of_agent: Fits = bool) -> list[Run]:
+    """`newest` and, if it was released on floors alone, the runs `of_agent` before it. The best comes first.
 
     Trying a change without a baseline must not make it the baseline. The search ends at a recording or a run that
     had a baseline, and passes over versions of the suite that differ in more than their settings.
@@ -139,10 +151,11 @@ def best_since_compared(newest: Run, suite: Suite, of_agent: Fits = bool) -> Run
             with suppress(Invalid):
                 runs += [run] if of_agent(run) and can_be_baseline(run, suite) else []
     if len(runs) == 1:
-        return newest
+        return runs
     if _is_vouched_for(runs[-1]):
-        runs = [run for run in runs if not _has_lost(run, runs[-1])]
-    return max(runs, key=_result)
+        vouched = _outcomes(runs[-1])
+        runs = [run for run in runs if not _has_lost(_outcomes(run), vouched)]
+    return sorted(runs, key=_result, reverse=True)
 
 
 def _cases_of(header: Header) -> object:

@@ -104,15 +104,22 @@ def failing(*numbers):
     return f"def agent(input): return '' if input in {numbers} else str(2 * input)"
 
 
-def test_a_run_on_floors_that_loses_a_case_replaces_another_such_but_no_recording(project):
-    def on_floors(*numbers):
-        project.write({"agent.py": failing(*numbers)})
-        return "run:" + project.pytest("suite").report["run"]
+def on_floors(project, *failed):
+    project.write({"agent.py": failing(*failed)})
+    return "run:" + project.pytest("suite").report["run"]
 
-    on_floors(1, 2)
-    better = on_floors(3)
-    assert compare(project)[1] == better
+
+def test_a_try_on_floors_that_loses_a_case_is_not_its_own_baseline(project):
+    earlier = on_floors(project, 1, 2)
+    tried = on_floors(project, 3)
+    result = project.pytest("suite", LAST)
+    assert (result.code, earlier in result.out) == (4, True), result
+    project.write({"agent.py": failing(3) + "  # The next change."})
+    assert compare(project)[1] == tried
+
+
+def test_a_try_on_floors_that_loses_a_case_replaces_no_recording(project):
     project.write({"agent.py": failing(1, 2)})
     recorded = record(project)
-    on_floors(3)
+    on_floors(project, 3)
     assert compare(project)[1] == recorded
