@@ -24,6 +24,7 @@ from pytest_sealed_eval.workers.connection import CURRENT_JOB
 from pytest_sealed_eval.worlds.session import WorldClass, WorldSession
 from support.agent_calls import load
 from support.chat_server import calls, error, in_turn, says
+from support.project import wait_until
 
 pytest_plugins = ["support.chat_server"]
 
@@ -171,6 +172,7 @@ def test_unusual_replies_are_graded_as_a_user_would_get_them(server, reply, answ
 def test_errors_are_told_apart_and_never_retried_out_of_sight(server, reply, raised, message):
     with pytest.raises(raised, match=message):
         Conversation(server, reply, timeout=30 if reply else 0.3)
+    wait_until(lambda: server.requests)
     assert len(server.requests) == 1
 
 

@@ -16,7 +16,13 @@ from pytest_sealed_eval.suite.load import load_suite
 from pytest_sealed_eval.suite.snapshot import take
 from support.sealable import Sealable
 
-TODAY = utc_today()
+
+@pytest.fixture
+def today(monkeypatch):
+    """The ledger stays on this day, even if midnight passes."""
+    day = utc_today()
+    monkeypatch.setattr("pytest_sealed_eval.evidence.predictions.ledger.utc_today", lambda: day)
+    return day
 
 
 @pytest.fixture
@@ -28,10 +34,10 @@ def entries(ledger):
     return [line.entry for line in read(ledger.path)]
 
 
-def test_hit_rate_brier_score_and_overdue_entries(ledger):
+def test_hit_rate_brier_score_and_overdue_entries(ledger, today):
     for confidence, outcome in [(0.9, True), ("80%", "Held"), (0.6, False), (None, "hit"), (0.5, "void")]:
         ledger.settle(ledger.predict("c", due="7d", confidence=confidence, step="s", tags=["x", "y"]), outcome)
-    ledger.predict("open", due=TODAY, step="s")
+    ledger.predict("open", due=today, step="s")
     ledger.predict(
         "late", id="late", made="2020-01-01", due=datetime.fromisoformat("2020-02-01T09:00"), step="s", tags=["x"]
     )
@@ -41,7 +47,7 @@ def test_hit_rate_brier_score_and_overdue_entries(ledger):
     assert (record.hit_rate, record.brier) == (0.75, pytest.approx((0.01 + 0.04 + 0.36) / 3))
     assert record.lower == pytest.approx(0.2307, abs=1e-4)
     assert [(each.name, each.predictions) for each in ledger.report("tag")] == [("", 1), ("x", 6), ("y", 5)]
-    assert entries(ledger)[0].due == TODAY + timedelta(7)
+    assert entries(ledger)[0].due == today + timedelta(7)
 
 
 def test_autonomy_is_earned_by_the_lower_bound_and_not_by_hiding_outcomes(ledger, project):
@@ -63,14 +69,14 @@ def test_autonomy_is_earned_by_the_lower_bound_and_not_by_hiding_outcomes(ledger
         ledger.report(unattended=95)
 
 
-def test_a_settlement_needs_an_earlier_prediction(ledger):
+def test_a_settlement_needs_an_earlier_prediction(ledger, today):
     with pytest.raises(UsageError, match="no prediction 'p'"):
         ledger.settle("p", True)
     ledger.predict('it mentions ,"id":"p", only', id="pp", due="1d")
     with pytest.raises(UsageError, match="no prediction 'p'"):
         ledger.settle("p", True)
     with pytest.raises(UsageError, match="before it was made"):
-        ledger.settle("pp", True, observed=TODAY - timedelta(1))
+        ledger.settle("pp", True, observed=today - timedelta(1))
     assert len(entries(ledger)) == 1
 
 

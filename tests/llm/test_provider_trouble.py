@@ -117,10 +117,11 @@ SDK_AGENT = """
     import os
     import botocore.exceptions, openai
 
-    client = openai.AsyncOpenAI(api_key=os.environ["MODEL_API_KEY"], max_retries=0, timeout=1)
+    client = openai.AsyncOpenAI(api_key=os.environ["MODEL_API_KEY"], max_retries=0)
 
     async def agent(input):
-        reply = await client.chat.completions.create(model="small", messages=[{"role": "user", "content": str(input)}])
+        messages, timeout = [{"role": "user", "content": str(input)}], openai.Timeout(60, read=1 if input == 4 else 60)
+        reply = await client.chat.completions.create(model="small", messages=messages, timeout=timeout)
         if reply.choices[0].message.content == "throttle":
             stated = {"Error": {"Code": "ThrottlingException"}, "ResponseMetadata": {"HTTPStatusCode": 429}}
             raise botocore.exceptions.ClientError(stated, "Converse")

@@ -272,8 +272,9 @@ def test_an_agent_that_has_become_flaky_since_its_recording_is_not_released(proj
     source = """
         import os, random
 
-        def agent(input):
-            return str(2 * input) if input > 1 and random.SystemRandom().random() >= float(os.environ["SLIPS"]) else ""
+        def agent(input, trial):
+            slips = random.Random(trial.seed).random() < float(os.environ["SLIPS"])
+            return str(2 * input) if input > 1 and not slips else ""
     """
     project.suite(doubles(20), agent=source, gate={"floors": {"all": 0.25}}, seal=False)
     project.seal("suite", "--loosen")

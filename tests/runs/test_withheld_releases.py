@@ -24,18 +24,20 @@ AGENTS = """
     crashes_on_high_risk = make(crash=[1, 2, 3])
 
     def away_on(inputs, name):
-        # Every second trial of these cases meets one outage. Each agent counts its own calls, as their order is free.
-        def made(input):
-            if input in inputs:
-                with Path(f"calls-{name}-{input}").open("a") as calls:
-                    calls.write(".")
-                    if calls.tell() % 3 == 1:
+        # Every second trial of these cases meets one outage. Its next start meets none, whatever ran in between.
+        def made(input, trial):
+            started = Path(f"started-{name}-{input}-{trial.seed}")
+            if input in inputs and not started.exists():
+                started.touch()
+                with Path(f"trials-{name}-{input}").open("a") as trials:
+                    trials.write(".")
+                    if trials.tell() % 2:
                         raise Unavailable("504", retry_after=0)
             return agent(input)
         return made
 
     away_on_1 = away_on([1], "one")
-    away_on_all, also_away_on_all = away_on(range(13), "all"), away_on(range(13), "also")
+    away_alone, away_on_all, also_away_on_all = (away_on(range(13), name) for name in ("alone", "all", "also"))
 """
 
 
@@ -93,7 +95,7 @@ def test_outages_in_one_case_release_nothing_even_when_resumed_or_stored(project
 def test_outages_in_one_arm_release_nothing_but_those_of_everybody_do(project):
     write_suite(project, trials=4)
     options = ("-o", "sealed_patience=0.001", "--sealed-concurrency=1")
-    result = compare(project, "away_on_all", "agent", *options)
+    result = compare(project, "away_alone", "agent", *options)
     assert result.code == 12, result
     assert "Outages cluster in the candidate's trials:" in result.out
     everybody = compare(project, "away_on_all", "also_away_on_all", *options)

@@ -51,7 +51,8 @@ AGENT = """
 
     def in_queue(input, tools):
         tools.add(input)
-        time.sleep(0.1)
+        while not JOBS.not_empty._waiters:  # Only a job that a consumer was waiting for is followed.
+            time.sleep(0.01)
         JOBS.put(lambda: tools.add(1))
 
     async def in_timer(input, tools):

@@ -19,11 +19,15 @@ def test_workers_are_held_to_what_the_memory_allows(project):
         model = b"x" * 100 * 2**20
 
         def agent(input, trial):
+            open(f"workers/{os.getpid()}", "w").close()
             time.sleep(0.1)
+            while len(os.listdir("workers")) < 2:
+                time.sleep(0.01)
             trial.note(os.getpid())
             return str(2 * input)
     """
-    project.suite(doubles(12), agent=agent)
+    project.suite(doubles(12), agent=agent, timeout=30)
+    (project.root / "workers").mkdir()
     project.write({"conftest.py": conftest})
     result = project.pytest("--sealed-concurrency=256")
     assert result.code == 0, result

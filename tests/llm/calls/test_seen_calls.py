@@ -11,7 +11,7 @@ import pytest
 
 from support.model_replies import Counts
 from support.model_server import Fails, Says, serving_models
-from support.project import doubles
+from support.project import doubles, wait_until
 
 TOOL_USER = """
     import json, openai
@@ -41,7 +41,12 @@ def doubling(conversation):
 
 def test_async_trials_beyond_a_servers_limit_keep_their_own_calls_and_never_restart(project):
     project.suite(doubles(48), agent=TOOL_USER)
-    with serving_models(doubling, most_at_once=8) as server:
+
+    def once_it_is_full(conversation):
+        wait_until(lambda: server.totals["refused"])
+        return doubling(conversation)
+
+    with serving_models(once_it_is_full, most_at_once=8) as server:
         result = project.pytest("--sealed-concurrency=32", env=server.environment)
     assert result.code == 0, result
     records = project.records(result.report["run"])
@@ -79,6 +84,7 @@ def doubled(conversation):
     return Says(str(2 * number), counts=Counts(number, 1), cost=0.25)
 
 
+@pytest.mark.extended
 def test_threads_a_killed_trial_own_usage_and_a_wait_longer_than_the_time_limit(project):
     agent = """
         import threading, time
@@ -100,8 +106,8 @@ def test_threads_a_killed_trial_own_usage_and_a_wait_longer_than_the_time_limit(
             return answer
     """
     project.write({"asking.py": ASKING})
-    project.suite(agent=agent, timeout=1)
-    refusals = [Fails(429, headers={"retry-after-ms": "1200"})]
+    project.suite(agent=agent, timeout=3)
+    refusals = [Fails(429, headers={"retry-after-ms": "3200"})]
 
     def script(conversation):
         return refusals.pop() if refusals and conversation.said_by("user") == ["4"] else doubled(conversation)
@@ -110,11 +116,11 @@ def test_threads_a_killed_trial_own_usage_and_a_wait_longer_than_the_time_limit(
         result = project.pytest(env=server.environment)
     records = {record["input"]: record for record in project.records(result.report["run"])}
     assert records[1]["usage"] == {"input_tokens": 2, "output_tokens": 2, "cost": 0.5, "model": "small"}
-    assert (records[2]["error"], records[2]["calls"][0]["text"]) == ("timed out after 1 s", "4")
+    assert (records[2]["error"], records[2]["calls"][0]["text"]) == ("timed out after 3 s", "4")
     assert records[2]["usage"]["cost"] == 0.25
     assert (records[3]["usage"], len(records[3]["calls"])) == ({"tokens": 7}, 1)
     assert (records[4]["answer"], records[4]["calls"][0]["retries"]) == ("8", 1)
-    assert records[4]["seconds"] < 1
+    assert records[4]["seconds"] < 3
     shown = project.sealed("show", "c4").out
     assert re.search(r'model call 1 +small, .*tokens 4 in \+ 1 out, cost \$0.25, after 1 outage\n +said "8"', shown)
 

@@ -8,6 +8,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 
 import httpx2
 import pytest
@@ -56,9 +57,9 @@ class Trials:
     def new(self, arm="candidate", case="c1", round=1, seed=0, seconds=math.inf):
         settings = ReplySettings(self.folder, arm, notes_requests=True)
         log = CallLog(CallSettings(self.folder, 1), Prices(1, 1))
-        limit = log.clock() + seconds
+        limit = cache(lambda: log.clock() + seconds)  # From the first request, however long that takes to make.
         folder = RoundFolder.of(settings, case, "faced", round)
-        log.replies = TrialReplies(settings, folder, seed, lambda: limit - log.clock())
+        log.replies = TrialReplies(settings, folder, seed, lambda: limit() - log.clock())
         return log
 
     def pair(self):
@@ -161,11 +162,12 @@ def test_a_call_that_outlasted_its_trial_is_charged_to_the_next(trials):
 
 @pytest.mark.parametrize("first_timeout", [None, 0.1])
 def test_a_reply_that_the_client_would_not_have_waited_for_times_out_and_only_its_retry_is_sent(trials, first_timeout):
-    replies = iter([Says("Slow.", delay=0.3), "Retried."])
-    trials.server.script = lambda _: next(replies)
+    slow = None if first_timeout else Says("Slow.", delay=0.3)
+    trials.server.script = lambda asked: slow if asked is trials.server.requests[0] else "Retried."
     candidate, baseline = trials.pair()
     with suppress(httpx2.ReadTimeout):
         trials.ask(baseline, options={"timeout": first_timeout})
+    wait_until(lambda: trials.server.requests)
     with pytest.raises(httpx2.ReadTimeout):
         trials.ask(candidate, options={"timeout": 0.1})
     assert (candidate.calls[0].shared, candidate.calls[0].error) == (True, "raised ReadTimeout")
