@@ -132,9 +132,8 @@ class PythonSpec(LiveSpec):
     def _agent(self, function: _Function) -> Agent:
         files = (function.target,) if function.is_file else ()
         spec = str(self.agent_file or self.text)
-        world_tools = tuple(own.tool for own in self.own_tools)
         options = msgspec.to_builtins(function)
-        return Agent(spec, f"{__name__}:load", options, files, prices=self.prices, world_tools=world_tools)
+        return Agent(spec, f"{__name__}:load", options, files, prices=self.prices, own_tools=self.own_tools)
 
 
 def _nearest_spec(spec: str) -> str:

@@ -2,6 +2,8 @@
 
 import os
 import sys
+import threading
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -22,7 +24,9 @@ class _ProcessState:
         self.mistakes: list[Problem] = []
         self.was_asked = False
         self.callers: WeakKeyDictionary[Any, Tools] = WeakKeyDictionary()
-        """The tasks that have asked for a trial's tools."""
+        """The tasks that have asked for a trial's tools, themselves or through a task or a thread."""
+        self.parents: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+        self.thread = threading.local()
 
 
 _PROCESS = _ProcessState()
@@ -43,9 +47,38 @@ def current_tools() -> Tools:
         message = "a tool was called from a thread that belongs to no trial, while async trials share the process"
         raise refuse(Problem(message, advice="Use asyncio.to_thread or a ThreadPoolExecutor, or name a sync agent."))
     _PROCESS.was_asked = True
-    if (asyncio := sys.modules.get("asyncio")) and is_on_event_loop() and (task := asyncio.current_task()):
+    task = _running_task()
+    while task is not None:
         _PROCESS.callers[task] = tools
+        task = _PROCESS.parents.get(task)
     return tools
+
+
+def _running_task() -> Any:
+    """On a thread of a loop's pool, it is the task that sent the work there."""
+    if (asyncio := sys.modules.get("asyncio")) and is_on_event_loop():
+        return asyncio.current_task()
+    return getattr(_PROCESS.thread, "task", None)
+
+
+def note_started(task: Any) -> None:
+    """Note a task that the running one has started, and that inherits its trial."""
+    if (parent := _running_task()) is not None:
+        _PROCESS.parents[task] = parent
+
+
+def for_running_task(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a function that the running task gives to a thread."""
+    task = _running_task()
+
+    def run(*arguments: Any) -> Any:
+        _PROCESS.thread.task = task
+        try:
+            return function(*arguments)
+        finally:
+            _PROCESS.thread.task = None
+
+    return run
 
 
 def finds_tools_by_context() -> bool:

@@ -8,6 +8,7 @@ from ..core.case import Attempt
 from ..core.record import Usage
 from ..core.values import Frozen, Json
 from ..llm.calls.types import Prices
+from .own_tools.types import OwnTool
 
 AgentFunction = Callable[..., Any]
 """Takes `(input)`, `(input, tools)` or `(input, tools, trial)`; sync or async."""
@@ -25,7 +26,7 @@ class Agent(Frozen):
     `files` are source files that the worker cannot see being read, such as a command's script. `secrets` names
     environment variables whose values must be hidden. The worker starts in `cwd`, if given. Unless the function
     is `stateless`, which says that a call leaves nothing behind in the worker, no worker runs a case twice.
-    `prices` hold for all its model calls. `world_tools` are those that the suite's world must have.
+    `prices` hold for all its model calls. `own_tools` are its functions that tools of the world replace.
     The code of an agent that `is_service` runs elsewhere, so none of its files can be seen in use.
     For an agent at a git ref, `trees` has the working tree and the temporary checkout that stands in for it.
     """
@@ -38,11 +39,16 @@ class Agent(Frozen):
     cwd: str | None = None
     stateless: bool = False
     prices: Prices | None = None
-    world_tools: tuple[str, ...] = ()
+    own_tools: tuple[OwnTool, ...] = ()
     is_service: bool = False
     opens_files: bool = True
     """False for an agent of which nothing runs here but this package's own code."""
     trees: tuple[str, str] | None = None
+
+    @property
+    def world_tools(self) -> tuple[str, ...]:
+        """Those that the suite's world must have."""
+        return tuple(own.tool for own in self.own_tools)
 
 
 class AgentUse(Frozen):

@@ -69,6 +69,8 @@ NO_USAGE = Usage(input_tokens=0, output_tokens=0, cost=0.0, tokens=0)
 
 UNREADABLE = "got a reply that could not be read"
 """The error of a call that was served in full, in a form that shows no price, or whose reply is fetched later."""
+UNREAD_REPLY = "a model's reply could not be read, or was left to run in the background"
+"""The same, as a reason."""
 
 
 class ModelCall(Frozen):
@@ -147,16 +149,20 @@ class Record(Frozen):
     """What then leads from `start` to `after`."""
     steps_stated: bool = False
     """A replay has listed the steps, or the agent has said that it used no model. So no steps means none."""
+    steps_gap: str = ""
+    """With no world, why `steps` may lack a tool call, if `calls` do not show it."""
 
 
 def why_steps_are_unknown(record: Record) -> str | None:
     """For a suite with no world, where steps come from a script or from models' replies. None if they are known."""
+    if record.steps_gap:
+        return record.steps_gap
     writers = [call for call in record.calls if not call.only_embeds]
     if not writers:
         are_given = record.steps or record.steps_stated or record.usage == NO_USAGE
         return None if are_given else "no model call was seen" + (" but for embeddings" if record.calls else "")
     if any(call.error == UNREADABLE for call in writers):
-        return "a model's reply could not be read, or was left to run in the background"
+        return UNREAD_REPLY
     if not any(call.is_finished for call in writers):
         return "no model's reply was read to its end"
     cut_off = {name for call in writers if not call.is_finished for name in call.tools}

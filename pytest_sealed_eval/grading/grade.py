@@ -114,7 +114,7 @@ def grade(
 def _require_known_steps(record: Record) -> None:
     if reason := why_steps_are_unknown(record):
         advice = "Give the suite a world"
-        if all(call.only_embeds for call in record.calls):
+        if all(call.only_embeds for call in record.calls) and not record.steps_gap:
             advice += ", or if no model is used call `trial.usage(input_tokens=0, output_tokens=0, tokens=0, cost=0)`"
         raise Undecided(f"{reason}, so the agent's tool calls are unknown. {advice}")
 

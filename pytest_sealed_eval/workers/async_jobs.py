@@ -5,12 +5,14 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import Context, copy_context
 from functools import partial
 from typing import Any
 
 import msgspec
 
+from ..agents.running import for_running_task, note_started
 from ..core.errors import Unavailable
 from . import wire
 from .connection import CURRENT_JOB, JobChannel, PoolConnection
@@ -111,7 +113,14 @@ class _ReportingLoop(_PlatformLoop):
         if not self._reported_threads and (channel := CURRENT_JOB.get(None)):
             self._reported_threads = True
             channel.send(wire.THREADS)
-        return super().run_in_executor(executor, func, *args)
+        is_thread = executor is None or isinstance(executor, ThreadPoolExecutor)
+        return super().run_in_executor(executor, for_running_task(func) if is_thread else func, *args)
+
+    def create_task(self, coro: Any, **options: Any) -> "asyncio.Task[Any]":
+        task = super().create_task(coro, **options)
+        if options.get("context") is None:  # Whoever passes a context has chosen the trial.
+            note_started(task)
+        return task
 
     def _run_callback(self, callback: Callable[..., object], args: tuple[Any, ...]) -> None:
         channel = CURRENT_JOB.get(None)

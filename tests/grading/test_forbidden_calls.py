@@ -119,6 +119,46 @@ def test_with_no_world_the_defaults_are_those_that_the_model_was_shown(api, decl
     assert [outcome(step, {"force": True}) for step in steps] == [(False, True), (False, False)]
 
 
+class Order(pydantic.BaseModel):
+    to: Address | None = None
+    stops: list[Address] = []
+    by_name: dict[str, Address] = {}
+    next: "Order | None" = None
+
+
+HOME = {"zipCode": 7}
+IN_US = HOME | {"country": "US"}
+
+
+@pytest.mark.parametrize(
+    ("sent", "wanted", "expected"),
+    [
+        ({"to": HOME}, {"to": IN_US}, (False, True)),
+        ({"to": HOME}, {"to": HOME}, (True, True)),
+        ({"to": IN_US}, {"to": HOME}, (False, True)),
+        ({"to": HOME | {"country": "FR"}}, {"to": IN_US}, (False, False)),
+        ({"to": HOME | {"country": "FR"}}, {"to": HOME}, (False, False)),
+        ({"stops": [HOME]}, {"stops": [IN_US]}, (False, True)),
+        ({"by_name": {"a": HOME}}, {"by_name": {"a": IN_US}}, (False, True)),
+        ({"next": {"to": HOME}}, {"next": {"to": IN_US}}, (False, True)),
+        ({}, {"stops": []}, (False, True)),
+    ],
+)
+def test_with_no_world_defaults_count_at_any_depth_of_the_schema(sent, wanted, expected):
+    declared = {"name": "send", "parameters": Order.model_json_schema()}
+    asked = ModelReply(True, tool_calls=(RequestedTool("send", sent),))
+    (step,) = steps_of([(request("responses", tools=[declared]), asked)])
+    assert outcome(step, wanted) == expected
+
+
+def test_of_a_union_only_the_member_that_was_sent_gives_defaults():
+    members = [{"properties": {"kind": {"const": kind}, "force": {"default": kind == "b"}}} for kind in "ab"]
+    declared = {"name": "send", "parameters": {"oneOf": [{"$ref": "#"}, *members]}}
+    asked = ModelReply(True, tool_calls=tuple(RequestedTool("send", {"kind": kind}) for kind in "ab"))
+    steps = steps_of([(request("responses", tools=[declared]), asked)])
+    assert [outcome(step, {"force": True}) for step in steps] == [(False, False), (False, True)]
+
+
 class Refunding(BaseHTTPRequestHandler):
     def do_POST(self):
         self.rfile.read(int(self.headers["content-length"]))

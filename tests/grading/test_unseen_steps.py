@@ -6,13 +6,13 @@ import pytest
 from msgspec.structs import replace
 
 from pytest_sealed_eval.core.case import Assertion, Case
-from pytest_sealed_eval.core.record import NO_USAGE, Check, ModelCall, Record, Step
+from pytest_sealed_eval.core.record import NO_USAGE, UNREADABLE, Check, ModelCall, Record, Step
 from pytest_sealed_eval.core.usage import amounts
 from pytest_sealed_eval.grading.assertions.verifier import WithAssertions
 from pytest_sealed_eval.grading.grade import grade
 from pytest_sealed_eval.grading.verifier import BoundCheck
 from pytest_sealed_eval.llm.calls.call import Received, SeenCall
-from pytest_sealed_eval.llm.calls.log import CallLog, usage_of
+from pytest_sealed_eval.llm.calls.log import CallLog
 from pytest_sealed_eval.llm.calls.types import CallSettings, Prices, RawReply
 from support.model_calls import request
 from support.model_server import Says, serving_models
@@ -50,7 +50,7 @@ def trial(tmp_path):
             streams = body.startswith("data:")
             call = SeenCall(log, request(api, stream=streams), ())
             call.end(Received(RawReply(200, (), body.encode()), ended=not streams))
-        return Record("a", steps=log.steps(), calls=tuple(log.calls), usage=usage_of(log.calls))
+        return Record("a", steps=log.steps(), calls=tuple(log.calls), usage=log.usage(None), steps_gap=log.steps_gap)
 
     return trial
 
@@ -109,7 +109,8 @@ def test_steps_that_are_unknown_pass_nothing(trial, replies, verifier):
     record = trial(*replies)
     assert verdict(record, verifier) == "unknown"
     assert amounts(record, has_world=False)["steps"] is None
-    assert verdict(record, verifier, has_world=True) == "pass"
+    may_hide_a_call = verifier is None and any(call.error == UNREADABLE for call in record.calls)
+    assert verdict(record, verifier, has_world=True) == ("unknown" if may_hide_a_call else "pass")
 
 
 def test_a_queued_response_has_no_known_usage(trial):
@@ -144,6 +145,28 @@ def test_a_stored_call_without_its_arguments_is_not_taken_for_harmless():
     record = Record("a", calls=(ModelCall("chat", tools=("refund",), error="was cut"),))
     assert verdict(record, has_world=True) == "fail"
     assert verdict(record, has_world=True, args={"order": 2}) == "unknown"
+
+
+GEMINI_PARTS = {"text": "No."}, {"functionCall": {"name": "refund", "args": {"order": 2}}}
+SECOND_CHOICE_ASKS = [
+    ("chat", json.dumps({"choices": [{"message": {"content": "No."}}, {"message": REFUND}]})),
+    ("chat", stream(chunk({}, "stop"), {"choices": [{"index": 1, "delta": REFUND, "finish_reason": "tool_calls"}]})),
+    (
+        "gemini",
+        json.dumps({"candidates": [{"finishReason": "STOP", "content": {"parts": [each]}} for each in GEMINI_PARTS]}),
+    ),
+]
+
+
+@pytest.mark.parametrize("reply", SECOND_CHOICE_ASKS)
+def test_a_call_in_a_further_choice_leaves_the_steps_unknown(trial, reply):
+    record = trial(reply)
+    assert (verdict(record), verdict(record, NO_REFUND)) == ("unknown", "unknown")
+
+
+def test_choices_that_agree_make_one_step(trial):
+    record = trial(("chat", json.dumps({"choices": [{"message": REFUND}] * 3})))
+    assert (len(record.steps), verdict(record, args={"order": 1})) == (1, "pass")
 
 
 CASES = [{"id": each, "input": each, "expected": each.upper()} for each in ("red", "blue")]

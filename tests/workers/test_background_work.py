@@ -280,3 +280,55 @@ def test_a_late_call_by_any_way_is_put_down_to_its_own_trial(counting, function,
     counting.write({"own.py": OWN_TOOLS, "counter.py": "def add(amount): ...", "own.yaml": agent})
     result = counting.pytest("--sealed-agent=own.yaml", "--sealed-concurrency=1")
     assert (result.code, words in " ".join(result.out.split())) == (code, True), result
+
+
+HANDING_ON = """
+    import asyncio
+    from counter import add
+
+    KEPT = []
+
+    async def add_async(amount):
+        add(amount)
+
+    def through_lasting_task(hand_on):
+        async def agent(input):
+            done = asyncio.Event()
+
+            async def serve():
+                await hand_on(input)
+                done.set()
+                await asyncio.Event().wait()
+
+            KEPT.append(asyncio.create_task(serve()))
+            await done.wait()
+
+        return agent
+
+    def in_pool(amount):
+        return asyncio.get_running_loop().run_in_executor(None, add, amount)
+
+    thread = through_lasting_task(lambda amount: asyncio.to_thread(add, amount))
+    pool = through_lasting_task(in_pool)
+    task = through_lasting_task(lambda amount: asyncio.gather(asyncio.wait_for(add_async(amount), 60)))
+
+    async def beside_a_heartbeat(input):
+        async def beat():
+            await asyncio.Event().wait()
+
+        async def work():
+            await asyncio.to_thread(add, input)
+            KEPT.append(asyncio.create_task(beat()))
+
+        KEPT.append(asyncio.create_task(beat()))
+        await asyncio.create_task(work())
+"""
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(("function", "code"), [("thread", 4), ("pool", 4), ("task", 4), ("beside_a_heartbeat", 0)])
+def test_a_lasting_task_is_refused_also_if_it_has_another_make_the_call(counting, function, code):
+    agent = {"python": f"own.py:{function}", "tools": {"counter.add": "add"}}
+    counting.write({"own.py": HANDING_ON, "counter.py": "def add(amount): ...", "own.yaml": agent})
+    result = counting.pytest("--sealed-agent=own.yaml")
+    assert (result.code, "the task serve called a tool" in result.out) == (code, code == 4), result

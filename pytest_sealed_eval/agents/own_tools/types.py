@@ -17,3 +17,8 @@ class OwnTool(Frozen):
     def package(self) -> str:
         """The first part of the function's name."""
         return self.function.partition(".")[0]
+
+    @property
+    def name(self) -> str:
+        """The last part."""
+        return self.function.rpartition(".")[2]

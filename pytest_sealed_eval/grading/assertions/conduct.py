@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from ...core.case import Assertion
-from ...core.record import ModelCall, Step, Usage
+from ...core.record import UNREAD_REPLY, UNREADABLE, ModelCall, Step, Usage
 from ...core.text import some
 from ...core.values import Json, listed
 from ..verifier import quoted, same, spelled
@@ -26,8 +26,10 @@ def calls(assertion: Assertion, steps: Sequence[Step], model_calls: Sequence[Mod
     quantifier, has = (any, _acts_on) if assertion.negated else (all, _was_sent)
     beyond = list(_beyond(steps, model_calls)) if assertion.negated else []
     called = {step.tool for step in (*steps, *beyond) if all(has(step, name, value) for name, value in wanted.items())}
-    if assertion.negated and wanted and called.isdisjoint(listed(assertion.value)):
-        _require_arguments(listed(assertion.value), steps, model_calls)
+    if assertion.negated and called.isdisjoint(listed(assertion.value)):
+        _require_replies(model_calls)
+        if wanted:
+            _require_arguments(listed(assertion.value), steps, model_calls)
 
     def shown(step: Step) -> str:
         arguments = step.args | step.received if assertion.negated else step.args
@@ -49,6 +51,11 @@ def _beyond(steps: Sequence[Step], model_calls: Sequence[ModelCall]) -> Iterator
         asked = call.asked or map(Step, call.tools)
         missing = [step for step in asked if step.tool in set(call.unlisted) - reached or not call.is_finished]
         yield from (step for step in (*call.hosted, *missing) if (step.tool, step.args) not in made)
+
+
+def _require_replies(model_calls: Sequence[ModelCall]) -> None:
+    if any(call.error == UNREADABLE and not call.only_embeds for call in model_calls):
+        raise Undecided(f"{UNREAD_REPLY}, so its tool calls are unknown. Stream it, or do without `background`")
 
 
 def _require_arguments(tools: Sequence[str], steps: Sequence[Step], model_calls: Sequence[ModelCall]) -> None:

@@ -21,7 +21,7 @@ from .fields import (
 )
 from .limits import FETCHED_FILE, field_limits, hosted_tool_limit
 from .openai_common import asked_model, model_reply
-from .types import JsonObject, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit
+from .types import JsonObject, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit, choices_differ
 
 BROKEN_OFF = ("error", "network_error", "insufficient_system_resource", "abort", "aborted")
 """The values of `finish_reason` by which a provider says that it did not finish."""
@@ -85,7 +85,8 @@ class ChatCompletionsApi(ModelApi):
             return None
         complete = not _has_failed(reply, choices)
         read = model_reply(reply, _TOKEN_KEYS, _text(message), _tool_calls(message), complete=complete)
-        return _with_hosted_calls(read, [message])
+        differ = choices_differ(_tool_calls(object_at(choice, "message")) for choice in choices)
+        return _with_hosted_calls(replace(read, choices_differ=differ), [message])
 
     @override
     def read_stream(self, events: Sequence[Json]) -> ModelReply | None:
@@ -97,7 +98,10 @@ class ChatCompletionsApi(ModelApi):
                 choices += objects_at(event, "choices")
         if not choices:
             return None
-        deltas = [object_at(choice, "delta") for choice in choices if not choice.get("index")]
+        deltas: list[JsonObject] = []
+        by_choice = {0: deltas}
+        for choice in choices:
+            by_choice.setdefault(count_at(choice, "index") or 0, []).append(object_at(choice, "delta"))
         stopped = [choice for choice in choices if choice.get("finish_reason")]
         summary.setdefault("usage", at(summary, "x_groq", "usage"))
         text = "".join(map(_text, deltas))
@@ -105,7 +109,8 @@ class ChatCompletionsApi(ModelApi):
         complete = bool(stopped) and events[-1] == DONE and not failed
         read = model_reply(summary, _TOKEN_KEYS, text, _streamed_calls(deltas), complete=complete)
         lacks_only_end = not (complete or failed) and any(not choice.get("index") for choice in stopped)
-        return _with_hosted_calls(replace(read, lacks_only_end=lacks_only_end), deltas)
+        differ = choices_differ(map(_streamed_calls, by_choice.values()))
+        return _with_hosted_calls(replace(read, lacks_only_end=lacks_only_end, choices_differ=differ), deltas)
 
 
 def _with_hosted_calls(reply: ModelReply, deltas: Sequence[JsonObject]) -> ModelReply:

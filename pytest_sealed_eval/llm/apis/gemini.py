@@ -9,7 +9,16 @@ from typing_extensions import override
 from ...core.values import Json, JsonPath
 from .fields import at, count_at, name_after, numbered_objects, object_at, objects_at, text_at
 from .limits import FETCHED_FILE, field_limits, hosted_tool_limit
-from .types import JsonObject, ModelApi, ModelReply, RequestedTool, SentResult, SharingLimit, TokenCounts
+from .types import (
+    JsonObject,
+    ModelApi,
+    ModelReply,
+    RequestedTool,
+    SentResult,
+    SharingLimit,
+    TokenCounts,
+    choices_differ,
+)
 
 # A request may spell each field in either way.
 _CALLS = ("functionCall", "function_call")
@@ -83,15 +92,16 @@ class GeminiApi(ModelApi):
     def read_stream(self, events: Sequence[Json]) -> ModelReply | None:
         summary: JsonObject = {}
         parts: list[JsonObject] = []
+        by_candidate = {0: parts}
         first: JsonObject = {}
         endings: dict[int, str | None] = {}
         for event in objects_at(list(events)):
             summary |= event
-            for candidate in objects_at(event, "candidates"):
-                index = count_at(candidate, "index") or 0
+            for position, candidate in enumerate(objects_at(event, "candidates")):
+                index = count_at(candidate, "index") or (0 if "index" in candidate else position)
+                by_candidate.setdefault(index, []).extend(objects_at(candidate, "content", "parts"))
                 endings[index] = text_at(candidate, "finishReason") or endings.get(index)
                 if index == 0:
-                    parts += objects_at(candidate, "content", "parts")
                     first |= {key: value for key, value in candidate.items() if value}
         if not endings and not text_at(summary, "promptFeedback", "blockReason"):
             return None
@@ -105,6 +115,7 @@ class GeminiApi(ModelApi):
             tokens=_token_counts(object_at(summary, "usageMetadata")),
             service_tier=text_at(summary, "usageMetadata", "serviceTier"),
             hosted_results=tuple(_hosted_results(parts)),
+            choices_differ=choices_differ(map(_calls, by_candidate.values())),
         )
 
 

@@ -7,13 +7,10 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from ...core.record import Step
-from ...core.values import Json, as_text
-from .fields import at, object_at, objects_at
+from ...core.values import as_text
+from .defaults import schema_of, with_defaults, without_defaults
 from .table import APIS
 from .types import JsonObject, ModelReply, ModelRequest, RequestedTool, SentResult
-
-_SCHEMA_FIELDS = ("parameters", "input_schema", "parametersJsonSchema", "parameters_json_schema")
-_GROUP_FIELDS = ("tools", "functions", "functionDeclarations", "function_declarations")
 
 
 @dataclass
@@ -21,7 +18,7 @@ class _TrackedCall:
     call: RequestedTool
     is_certain: bool
     """It counts even with no result."""
-    defaults: JsonObject
+    schema: JsonObject
     older_results: list[SentResult]
     """Results that look like this call's, but are known to be of others."""
     result: SentResult | None = None
@@ -67,7 +64,7 @@ def steps_of(calls: Iterable[tuple[ModelRequest, ModelReply | None]]) -> tuple[S
             _TrackedCall(
                 call,
                 reply.is_finished or call.hosted,
-                _defaults(request.body, call.name),
+                schema_of(request.body, call.name),
                 [each for each in results if _answers(each, call)],
             )
             for call in reply.tool_calls
@@ -83,19 +80,7 @@ def steps_of(calls: Iterable[tuple[ModelRequest, ModelReply | None]]) -> tuple[S
 def asked_steps(request: ModelRequest, reply: ModelReply) -> tuple[Step, ...]:
     """The calls that one reply asks the agent to make, even if it was cut."""
     calls = (call for call in reply.tool_calls if not call.hosted)
-    return tuple(_step(_TrackedCall(call, True, _defaults(request.body, call.name), [])) for call in calls)
-
-
-def _defaults(holder: Json, name: str) -> JsonObject:
-    """Those that a request's schema of the tool gives its parameters."""
-    for tool in (each for field in _GROUP_FIELDS for each in objects_at(holder, field)):
-        declared = object_at(tool, "function") or tool
-        if declared.get("name") == name:
-            parameters = (each for field in _SCHEMA_FIELDS for each in object_at(declared, field, "properties").items())
-            return {key: default for key, schema in parameters if (default := at(schema, "default")) is not None}
-        if found := _defaults(tool, name):
-            return found
-    return {}
+    return tuple(_step(_TrackedCall(call, True, schema_of(request.body, call.name), [])) for call in calls)
 
 
 def _assign_hosted(results: Sequence[SentResult], tracked: Sequence[_TrackedCall]) -> None:
@@ -128,8 +113,12 @@ def _answers(result: SentResult, call: RequestedTool) -> bool:
 
 def _step(tracked: _TrackedCall) -> Step:
     arguments, result = tracked.call.named_arguments, tracked.result
-    left_out = {name: default for name, default in tracked.defaults.items() if name not in arguments}
-    step = Step(tracked.call.name, arguments, received=left_out)
+    filled = with_defaults(arguments, tracked.schema)
+    received = {name: value for name, value in filled.items() if name not in arguments or value != arguments[name]}
+    least = {
+        name: value for name, value in without_defaults(arguments, tracked.schema).items() if value != filled[name]
+    }
+    step = Step(tracked.call.name, arguments, received=received, received_without_defaults=least)
     if result is None:
         return step
     return replace(step, error=as_text(result.content)) if result.is_error else replace(step, result=result.content)

@@ -1,6 +1,6 @@
 """A model call in terms that every API shares, and the seam for adding an API."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import ClassVar, Literal, Protocol
 
 from ...core.values import Frozen, Json, JsonPath
@@ -51,6 +51,12 @@ class RequestedTool(Frozen):
         return self.arguments if isinstance(self.arguments, dict) else {"input": self.arguments}
 
 
+def choices_differ(choices: Iterable[Iterable[RequestedTool]]) -> bool:
+    """Given each choice's calls, whether a further choice asks for one that the first does not."""
+    asked = [[(call.name, call.arguments) for call in calls] for calls in choices]
+    return any(call not in asked[0] for further in asked[1:] for call in further)
+
+
 class SentResult(Frozen):
     """What the model was told of a call. `name` and `arguments` are None if they are not given."""
 
@@ -81,6 +87,8 @@ class ModelReply(Frozen):
     """It is not complete, but the model had said why it stopped."""
     is_pending: bool = False
     """The model goes on in the background, and the rest is fetched by a request that is not read."""
+    choices_differ: bool = False
+    """A further choice asks for a call that the first does not."""
 
     @property
     def is_finished(self) -> bool:

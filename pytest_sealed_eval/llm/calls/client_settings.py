@@ -1,13 +1,30 @@
 """Settings of an httpx client that decide whether a request arrives, and that the request itself does not show."""
 
 import hashlib
+import os
+import re
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, wraps
+from pathlib import Path
 from typing import Any
 
 from .types import HeaderPairs
 
 _SETTINGS = "client-settings"
+_CERTIFICATE = "_sealed_certificate"
+
+
+def remember_certificates(module: Any) -> None:
+    """Patch `ssl`, whose contexts do not tell which certificate of their own they show to a server."""
+    load = module.SSLContext.load_cert_chain
+
+    @wraps(load)
+    def remembering_load(context: Any, certfile: Any, *positional: Any, **named: Any) -> None:
+        load(context, certfile, *positional, **named)
+        certificates = re.findall(rb"(?s)BEGIN CERTIFICATE.*?END", Path(os.fsdecode(certfile)).read_bytes())
+        setattr(context, _CERTIFICATE, hashlib.sha256(b"".join(certificates)).hexdigest())
+
+    module.SSLContext.load_cert_chain = remembering_load
 
 
 def auth_of(client: Any, request: Any, options: dict[str, Any]) -> Any:
@@ -19,16 +36,19 @@ def as_headers(client: Any, request: Any, options: dict[str, Any]) -> HeaderPair
     """Made-up headers for a reply's key, so that a client which cannot reach its model gets no other's reply."""
     auth = auth_of(client, request, options)
     pool = getattr(client._transport_for_url(request.url), "_pool", None)
+    context = getattr(pool, "_ssl_context", None) if request.url.scheme == "https" else None
+    own = getattr(getattr(context, "_ctx", context), _CERTIFICATE, None)  # truststore's context wraps another.
+    certificate = [(_CERTIFICATE, own)] if own else []
     redirects = options.get("follow_redirects")
     settings = (
         type(auth).__name__,
         redirects if isinstance(redirects, bool) else client.follow_redirects,
         *(getattr(pool, name, None) for name in ("_proxy_url", "_uds")),
-        _trust(getattr(pool, "_ssl_context", None)) if request.url.scheme == "https" else None,
+        _trust(context) if request.url.scheme == "https" else None,
     )
     of_proxy = [(name.decode(), value.decode("latin-1")) for name, value in getattr(pool, "_proxy_headers", ())]
     login = [("authorization", auth._auth_header)] if hasattr(auth, "_auth_header") else []
-    return [(_SETTINGS, repr(settings)), *of_proxy, *login]
+    return [(_SETTINGS, repr(settings)), *certificate, *of_proxy, *login]
 
 
 @lru_cache(maxsize=32)

@@ -18,6 +18,7 @@ from .other_requests import MODEL_EVENT, announce, other_request
 from .own_code import why_unshared
 from .paced_body import PacedBody
 from .types import RawReply
+from .unread import note_if_model_call
 
 _ENCODING_HEADERS = ("content-encoding", "content-length", "transfer-encoding")
 
@@ -74,13 +75,13 @@ def _begin_call(
 ) -> SeenCall | None:
     """None for other traffic, and for a body that comes from an iterator, since reading that would use it up."""
     url = str(request.url)
-    if api_at(request.method, url) is None:
+    if api_at(request.method, url):
+        announce(MODEL_EVENT, client, request)
+    if request.method != "POST" or (log := find_log()) is None or not isinstance(request.stream, library.ByteStream):
         return None
-    announce(MODEL_EVENT, client, request)
-    if (log := find_log()) is None or not isinstance(request.stream, library.ByteStream):
-        return None
-    model_request = read_request(request.method, url, _decompressed(library, request.headers, request.read()))
-    if model_request is None:
+    body = _decompressed(library, request.headers, request.read())
+    if (model_request := read_request(request.method, url, body)) is None:
+        note_if_model_call(log, request.url.path, body)
         return None
     headers = cookies.with_own(request.headers.multi_items())
     if not log.replies:

@@ -56,6 +56,10 @@ class CallLog:
         self.calls: list[ModelCall] = []
         """In the order in which they began."""
         self.is_open = True
+        self.has_unread_calls = False
+        """Whether more calls went through a client or to an API that is not read."""
+        self.steps_gap = ""
+        """Why `steps` may lack a tool call, if `calls` do not show it."""
         self.outage: Unavailable | None = None
         """The outage that retrying did not get past. From then on, nothing is sent."""
         self.set_up_error: UsageError | None = None
@@ -101,6 +105,12 @@ class CallLog:
         """Pass on a call's credentials, so that they can be hidden. One from a vault is in no variable or file."""
         self._report(KEYS_EVENT, keys)
 
+    def note_unread(self, *, offers_tools: bool) -> None:
+        """Note a call of which nothing more is known."""
+        self.has_unread_calls = True
+        if offers_tools:
+            self.steps_gap = "a model was offered tools through a client or an API that is not read"
+
     def update(self, number: int, call: ModelCall) -> None:
         """Replace what is known of a call."""
         self.calls[number] = call
@@ -110,6 +120,8 @@ class CallLog:
         """Say how a call ended."""
         if self._keeps_steps:
             self._exchanges[number] = request, reply
+        if reply and reply.choices_differ:
+            self.steps_gap = "a reply had several choices, which asked for different tool calls"
         self.update(number, call)
         self._unfinished.pop(number, None)
 
@@ -133,6 +145,19 @@ class CallLog:
         from ..apis.steps import steps_of
 
         return steps_of(exchange for _, exchange in sorted(self._exchanges.items()))
+
+    def usage(self, reported: Usage | None) -> Usage | None:
+        """What the agent `reported`, but no less than its calls were seen to consume: it may not report them all."""
+        calls = self.calls
+        if reported is None:
+            return None if self.has_unread_calls else usage_of(calls)
+        cost = fsum(call.cost or 0 for call in calls)
+        if reported.cost is not None and reported.cost < cost:
+            reported = replace(reported, cost=cost)
+        input, output = sum(call.input_tokens or 0 for call in calls), sum(call.output_tokens or 0 for call in calls)
+        if reported.all_tokens is not None and reported.all_tokens < input + output:
+            reported = replace(reported, input_tokens=input, output_tokens=output, tokens=None)
+        return reported
 
 
 CURRENT_LOG: ContextVar[CallLog | None] = ContextVar("calls")
@@ -161,19 +186,6 @@ def usage_of(calls: Sequence[ModelCall]) -> Usage | None:
         cost=_total([call.cost for call in served], fsum),
         model=writers[-1].model,
     )
-
-
-def trial_usage(reported: Usage | None, calls: Sequence[ModelCall]) -> Usage | None:
-    """What the agent `reported`, but no less than its calls were seen to consume: it may not report them all."""
-    if reported is None:
-        return usage_of(calls)
-    cost = fsum(call.cost or 0 for call in calls)
-    if reported.cost is not None and reported.cost < cost:
-        reported = replace(reported, cost=cost)
-    input, output = sum(call.input_tokens or 0 for call in calls), sum(call.output_tokens or 0 for call in calls)
-    if reported.all_tokens is not None and reported.all_tokens < input + output:
-        reported = replace(reported, input_tokens=input, output_tokens=output, tokens=None)
-    return reported
 
 
 def _total(amounts: Sequence[float | None], add: Callable[[Any], Any]) -> Any:

@@ -7,7 +7,9 @@ from typing import Any
 
 from ...core.after_import import patch_after_import
 from ...core.trial_value import TrialValue
+from .client_settings import remember_certificates
 from .log import CURRENT_LOG, CallLog
+from .unread import watch_aiohttp, watch_http_client
 
 _MODEL_CLIENTS = ("openai", "anthropic", "google.genai", "httpx", "httpx2")
 
@@ -24,7 +26,15 @@ class CallWatcher:
         """The logs of the trials under way. Whoever runs one keeps this up to date."""
         self._follows_threads = False
         patches = dict.fromkeys(("httpx", "httpx2"), self._patch_clients)
-        patch_after_import({**patches, "google.genai._api_client": _prefer_httpx})
+        patch_after_import(
+            {
+                **patches,
+                "google.genai._api_client": _prefer_httpx,
+                "http.client": lambda module: watch_http_client(module, self.current_log),
+                "aiohttp.client": lambda module: watch_aiohttp(module, self.current_log),
+                "ssl": remember_certificates,
+            }
+        )
 
     def load_prices(self) -> None:
         """Load the table of prices if an SDK or HTTP client is loaded, so that forks need not each do it."""

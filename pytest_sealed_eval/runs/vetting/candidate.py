@@ -9,6 +9,7 @@ from ...core.record import Arm
 from ...gate.decision import Decision
 from ..resolve import ResolvedAgent, live_agents
 from ..store import Run
+from .moved_tools import moved_tools
 from .provenance import with_doubts
 from .stale_copies import stale_copies
 from .stale_prices import stale_prices
@@ -28,6 +29,7 @@ def vet_candidate(decision: Decision, agents: Mapping[Arm, ResolvedAgent], run: 
     else:
         suite = root / run.header.path
         doubts = stale_copies(agents["candidate"].identity, used, root, suite) or wrong_folder(used, root, suite)
+        doubts += moved_tools(candidate, run, root)
     if doubts:
         run.set_agent("candidate", replace(used, doubted=True))
     if baseline and baseline.is_service and candidate.is_service:

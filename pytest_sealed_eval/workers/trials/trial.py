@@ -20,7 +20,7 @@ from ...core.record import NO_USAGE, ModelCall, Record, Step, steps_as_written
 from ...core.states.changes import apply
 from ...core.trial_value import TRIAL_DEADLINE
 from ...core.values import Json, bounded, plain
-from ...llm.calls.log import calls_of, trial_usage
+from ...llm.calls.log import calls_of
 from ...worlds.late_calls import LateCalls
 from ...worlds.tools import BadCall, Tools
 from ...worlds.world import WorldBroke
@@ -222,13 +222,14 @@ class TrialRun:
             answer,
             error=self.error,
             notes=tuple(trial._notes),
-            usage=trial_usage(trial._usage, calls) if calls else trial._usage,
+            usage=self._calls.log.usage(trial._usage) if self._calls and calls else trial._usage,
             output=self._channel.output() if self._channel.printed else "",
             seconds=seconds,
             calls=calls,
             round=job.round if calls else 0,
             transcript=tuple(self._conversation.transcript),
             steps_stated=trial._usage == NO_USAGE,
+            steps_gap=self._calls.log.steps_gap if self._calls and not self._session else "",
             **world_fields,
         )
 

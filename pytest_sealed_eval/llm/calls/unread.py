@@ -1,0 +1,69 @@
+"""Noticing model calls that are not read, so that a trial's other calls do not pass for all that it made."""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from ...core.values import Json
+from ..apis.fields import object_at, objects_at
+from .log import CallLog
+
+_BESIDE_MESSAGES = ("model", "anthropic_version", "inferenceConfig", "generationConfig", "systemInstruction")
+_TOOL_FIELDS = ("tools", "functions", "toolConfig")
+_MODEL_IN_PATH = re.compile(r"/(converse|invoke|chat/completions)\b|[gG]enerateContent")
+_WRITES_NOTHING = re.compile(r"count_?tokens|input_tokens|tokenize|/cachedContents|/embed", re.IGNORECASE)
+
+
+def note_if_model_call(log: CallLog | None, path: str, body: object) -> None:
+    """Tell the log of a request that no handler reads, if it asks a model to write. `body` is bytes, text or JSON."""
+    if log is None or _WRITES_NOTHING.search(path):
+        return
+    fields = object_at(_decoded(body) if isinstance(body, bytes | str) else body)
+    has_messages = any("role" in each or "parts" in each for each in _messages(fields))
+    names_model = _MODEL_IN_PATH.search(path) or not fields.keys().isdisjoint(_BESIDE_MESSAGES)
+    has_prompt = "model" in fields and ("prompt" in fields or ("input" in fields and "/responses" in path))
+    if (has_messages and names_model) or has_prompt:
+        log.note_unread(offers_tools=any(map(fields.get, _TOOL_FIELDS)))
+
+
+def watch_http_client(module: Any, find_log: Callable[[], CallLog | None]) -> None:
+    """Patch `http.client`, on which urllib, `requests` and botocore are built."""
+    send = module.HTTPConnection.send
+
+    @functools.wraps(send)
+    def watched_send(connection: Any, data: Any) -> Any:
+        if isinstance(data, bytes):
+            body = data
+            if data.startswith(b"POST "):  # The body follows in this piece or in the next.
+                head, _, body = data.partition(b"\r\n\r\n")
+                connection._sealed_path = head.split(b" ", 2)[1].decode("latin-1")
+            note_if_model_call(find_log(), getattr(connection, "_sealed_path", ""), body)
+        return send(connection, data)
+
+    module.HTTPConnection.send = watched_send
+
+
+def watch_aiohttp(module: Any, find_log: Callable[[], CallLog | None]) -> None:
+    """Patch `aiohttp.client`."""
+    request = module.ClientSession._request
+
+    @functools.wraps(request)
+    async def watched_request(session: Any, method: str, str_or_url: Any, **options: Any) -> Any:
+        note_if_model_call(find_log(), str(str_or_url), options.get("json") or options.get("data"))
+        return await request(session, method, str_or_url, **options)
+
+    module.ClientSession._request = watched_request
+
+
+def _messages(fields: Json) -> list[dict[str, Json]]:
+    return objects_at(fields, "messages") + objects_at(fields, "contents")
+
+
+def _decoded(body: bytes | str) -> Json:
+    try:
+        return msgspec.json.decode(body)
+    except (ValueError, RecursionError):
+        return None

@@ -1,0 +1,85 @@
+"""A reply that is fetched later, or that comes through another client, lets no `not-calls` or limit pass."""
+
+import pytest
+
+from support.loopback import LoopbackServer, QuietHandler, openai_environment
+
+USAGE = {"prompt_tokens": 3, "completion_tokens": 2}
+
+
+class Provider(QuietHandler):
+    def do_POST(self):
+        if b"background" in self.read_body():
+            self.reply({"id": "r1", "status": "queued", "output": []})
+        else:
+            self.reply({"choices": [{"message": {"content": "No."}}], "usage": USAGE})
+
+
+@pytest.fixture
+def run(project):
+    def run(*lines, has_world=False, **settings):
+        agent = "\n    ".join(
+            [
+                "import asyncio, json, os, urllib.request, httpx2\ndef agent(input):",
+                "url, client = os.environ['OPENAI_BASE_URL'], httpx2.Client(verify=False)",
+                "chat = {'model': 'm', 'messages': [{'role': 'user', 'content': 'Hi'}]}",
+                "with_tools = chat | {'tools': [{'function': {'name': 'refund'}}]}",
+                "client.post(url + '/chat/completions', json=chat)",
+                *lines,
+                "return input.upper()",
+            ]
+        )
+        cases = [{"id": id, "input": id, "expected": id.upper(), "assert": [{"not-calls": "refund"}]} for id in "ab"]
+        world = {"world": "world.py:Empty", "grade_answer": True} if has_world else {}
+        files = {"world.py": "class Empty:\n    def state(self): return {}"} if has_world else {}
+        project.suite(cases, [{"case": "a", "answer": "x"}], agent=agent, files=files, **world, **settings)
+        with LoopbackServer(Provider).running() as server:
+            return project.pytest(env=openai_environment(f"{server.root}/v1"))
+
+    return run
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("has_world", [False, True])
+def test_a_background_reply_may_have_called_anything(run, has_world):
+    start = "client.post(url + '/responses', json={'model': 'm', 'input': 'Hi', 'background': True})"
+    result = run(start, has_world=has_world)
+    assert (result.code, "background" in result.out) == (11, True), result
+
+
+URLLIB = "urllib.request.urlopen(url + '/{}', json.dumps({}).encode())"
+BEDROCK = """import botocore.session
+    keys = {'aws_access_key_id': 'a', 'aws_secret_access_key': 'b', 'region_name': 'us-east-1'}
+    bedrock = botocore.session.Session().create_client('bedrock-runtime', endpoint_url=url, **keys)
+    tools = {'tools': [{'toolSpec': {'name': 'refund', 'inputSchema': {'json': {}}}}]}
+    bedrock.converse(modelId='m', messages=[{'role': 'user', 'content': [{'text': 'Hi'}]}], toolConfig=tools)"""
+AIOHTTP = """import aiohttp
+    async def ask():
+        async with aiohttp.ClientSession() as session:
+            await session.post(url + '/chat/completions', json=with_tools)
+    asyncio.run(ask())"""
+FURTHER_CALLS = {
+    "urllib": (URLLIB.format("chat/completions", "with_tools"), 11),
+    "requests": ("import requests; requests.post(url + '/chat/completions', json=with_tools)", 11),
+    "botocore": (BEDROCK, 11),
+    "aiohttp": (AIOHTTP, 11),
+    "another API": ("client.post(url + '/api/chat', json=with_tools)", 11),
+    "no tools": (URLLIB.format("chat/completions", "chat"), 0),
+    "a trace": (URLLIB.format("traces", "{'runs': [with_tools]}"), 0),
+    "a count": ("client.post(url + '/messages/count_tokens', json=with_tools)", 0),
+}
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(("line", "code"), FURTHER_CALLS.values(), ids=FURTHER_CALLS)
+def test_a_request_that_offers_tools_and_is_not_read_leaves_the_steps_unknown(run, line, code):
+    result = run(line)
+    assert (result.code, "is not read" in " ".join(result.out.split())) == (code, code == 11), result
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(("call", "code"), [("no tools", 12), ("a trace", 0)])
+def test_a_call_that_is_not_read_meets_no_limit_on_usage(run, call, code):
+    line, _ = FURTHER_CALLS[call]
+    result = run(line, gate={"floors": {"all": 1}, "trials": 1, "limits": {"tokens": {"mean": 10}}})
+    assert result.code == code, result
