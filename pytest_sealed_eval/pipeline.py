@@ -260,7 +260,7 @@ def _stages(
     yield report
 
     collector = TrialCollector(suite, calibrated, grader, resolved_agents, request, progress, first_process)
-    rounds = Rounds(suite.config.gate, calibrated, collector, request, progress, recordings)
+    rounds = Rounds(suite.config.gate, calibrated, collector, request, progress, recordings, loaded.lock)
     report = recorder.open(report, collector)
     yield report
 

@@ -32,7 +32,7 @@ from .stored_trials import StoredTrials, trials_of_replay, trials_of_run
 class ResolvedAgent(Frozen):
     """A live agent, or stored trials. `lock` is the suite's lock at a `git:` ref.
 
-    `stored_run` names the run that the trials come from, if they come from one, and `recorded` is its agent.
+    `stored_run` names the `run` that the trials come from, if they come from one, and `recorded` is its agent.
     `made_by` is the agent that first made them. A baseline has its spec as `other_agent`, unless it is the candidate.
     """
 
@@ -40,6 +40,7 @@ class ResolvedAgent(Frozen):
     origin: Agent | StoredTrials
     lock: bytes | None = None
     stored_run: str | None = None
+    run: Run | None = None
     recorded: AgentIdentity | None = None
     checkout: Checkout | None = None
     made_by: AgentIdentity | None = None
@@ -181,7 +182,7 @@ def _resolve(
             identity = _with_objections(AgentIdentity(stored_run_spec(name), default=is_default), run)
             made_by = agent_of(run)
             agent = ResolvedAgent(
-                identity, trials_of_run(run, suite), stored_run=name, recorded=recorded, made_by=made_by
+                identity, trials_of_run(run, suite), stored_run=name, run=run, recorded=recorded, made_by=made_by
             )
             is_other = compared and not is_same_agent(made_by, compared, suite.folder.resolve(), root)
             return replace(agent, other_agent=made_by.spec) if is_other else agent

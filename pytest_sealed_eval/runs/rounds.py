@@ -15,8 +15,10 @@ from ..core.text import count, some
 from ..gate.decision import Decision, withheld
 from ..gate.forecast import likely_trials
 from ..gate.gate import Gate, recording_depth
+from ..gate.lost import settling_depth
 from ..gate.outages import OutageCheck
 from ..gate.policy import Policy
+from ..seal.types import Lock
 from .collector import TrialCollector
 from .estimate import Estimate, RunSize
 from .metering import unmetered_agents
@@ -24,6 +26,9 @@ from .recordings.commit_recordings import CommitRecordings
 from .request import Request
 from .store import Run
 from .vetting.comparison import vet
+from .vetting.earlier_suite import earlier_suite
+from .vetting.outdated_baseline import OutdatedBaseline
+from .vetting.provenance import are_one
 from .vetting.refs import RefCheck
 
 K = TypeVar("K")
@@ -41,8 +46,10 @@ class Rounds:
         request: Request,
         progress: Progress,
         recordings: CommitRecordings,
+        lock: Lock | None,
     ) -> None:
         self._policy, self._collector, self._request, self._progress = policy, collector, request, progress
+        self._recordings, self._lock = recordings, lock
         self._cases, self._checks = calibrated.cases, calibrated.checks
         self._depths = {arm: stored.depth for arm, stored in collector.stored.items()}
         self._replays = {arm: depth for arm, depth in self._depths.items() if not collector.agents[arm].stored_run}
@@ -88,6 +95,8 @@ class Rounds:
                 for arm in self._replays:
                     run.set_agent(arm, replace(run.header.agents[arm], stale_rows=True))
             decision = self._refs.vet(decision, run, resumed=resumed is not None)
+            if decision.verdict == "released":
+                decision = self._check_suite_edits(decision, run)
             if self._request.record:
                 decision = self._record_baseline(decision)
         if not resumed and not collector.cut_short and decision.verdict != "refused":
@@ -168,18 +177,45 @@ class Rounds:
             step = -1 if arm in replays else 1
             return {name: {id: values[::step] for id, values in cases.items()} for name, cases in measured.items()}
 
-        collector.collect(replays)
-        gate = self._new_gate()
-        while (wanted := gate.wanted()) and not collector.cut_short:
-            collector.collect(wanted, round_of=None)
+        def advance(gate: Gate) -> None:
             candidate, baseline = (from_end(arm, collector.measurements(arm)) for arm in ARMS)
             gate.advance(candidate, baseline, {arm: from_end(arm, each) for arm, each in collector.consumed().items()})
-        if (decision := gate.decision()).verdict == "released":
+
+        collector.collect(replays)
+        if (decision := self._second_decision(advance)).verdict == "released":
             return ()
         return (
             f"The replay's first rows would be released, but read from its end it is {decision.verdict}.",
             "If the file was appended to, remove the rows of earlier agents.",
         )
+
+    def _check_suite_edits(self, released: Decision, run: Run) -> Decision:
+        """A release must also hold against what the baseline did before the suite was edited."""
+        collector, baseline = self._collector, self._collector.agents.get("baseline")
+        if not (baseline and self._lock) or self._refs.is_itself:
+            return released
+        earlier = earlier_suite(baseline, self._lock, collector.scores, self._recordings, self._refs.recorded_spec)
+        used = run.header.agents["candidate"]
+        if not earlier or are_one(collector.agents["candidate"], baseline, used, self._request.root):
+            return released
+        depth = settling_depth(len(self._cases), len(collector.scores)) if self._policy.trials == "auto" else 0
+        outdated = OutdatedBaseline(earlier, self._gate.counted("baseline"), collector, run, depth)
+        if not outdated.cases:
+            return released
+
+        def advance(gate: Gate) -> None:
+            gate.advance(collector.measurements("candidate"), outdated.measurements(), collector.consumed())
+
+        return outdated.applied_to(released, self._second_decision(advance))
+
+    def _second_decision(self, advance: Callable[[Gate], None]) -> Decision:
+        """The verdict of a new gate, to which `advance` shows the trials in another way. It may run more of them."""
+        gate = self._new_gate()
+        advance(gate)
+        while (wanted := gate.wanted()) and not self._collector.cut_short:
+            self._collector.collect(wanted, round_of=None)
+            advance(gate)
+        return gate.decision()
 
     def _record_baseline(self, decision: Decision) -> Decision:
         """Run the candidate on until the run is deep enough to be a stored baseline, or else withhold a release."""

@@ -229,7 +229,7 @@ def test_a_lost_case_that_came_with_its_loss_is_not_forgotten(tmp_path):
     project.commit()
     assert job(project, "HEAD^").code == 10
     result = job(project, "HEAD")
-    assert (result.code, "was refused for losing c7" in result.out) == (12, True), result
+    assert (result.code, "was not released for losing c7" in result.out) == (12, True), result
     project.commit({"agent.py": AGENT})
     assert job(project, "HEAD^").code == 0
 

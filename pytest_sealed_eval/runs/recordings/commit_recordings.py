@@ -33,7 +33,7 @@ class Standard(NamedTuple):
 
 
 class RecordedPast(NamedTuple):
-    """`open_losses` are the cases for which a job was refused since the last that was released, by today's ids."""
+    """`open_losses` are the cases that a job has lost since the last that was released, by today's ids."""
 
     standard: Standard | None
     open_losses: set[str]
@@ -103,7 +103,6 @@ class CommitRecordings:
         # A run is also undecided if it only had nothing to compare with.
         is_clean = decision.verdict == "undecided" and not decision.blamed and not has_crashed
         is_released = decision.verdict == "released"
-        refused_for = decision.blamed if decision.verdict == "refused" else ()
         recording = CommitRecording(
             run.header.id,
             flagged_spec(agent),
@@ -115,7 +114,7 @@ class CommitRecordings:
             suite=self._folders.path,
             digest=run.header.digest,
             edited=tuple(edited),
-            lost=tuple(id for id in refused_for if all(baseline.get(id, [False]))),
+            lost=tuple(id for id in decision.blamed if all(baseline.get(id, [False]))),
         )
         self._folders.add(recording, at_end[0], run)
         return ()

@@ -20,17 +20,17 @@ def sealed_as(lock: Lock, id: str) -> str:
     return fingerprint((case.faced, case.graded, case.assertions, lock.verifier, lock.grading))
 
 
-def todays_ids(recording: CommitRecording, lock: Lock) -> dict[str, str]:
-    """Today's id of each recorded case that is still there. A case is followed by what the agent is given in it."""
-    ids = {id: id for id, case in recording.cases.items() if id in lock.cases and lock.cases[id].faced == case.faced}
+def todays_ids(earlier: CommitRecording | Lock, lock: Lock) -> dict[str, str]:
+    """Today's id of each earlier case that is still there. A case is followed by what the agent is given in it."""
+    ids = {id: id for id, case in earlier.cases.items() if id in lock.cases and lock.cases[id].faced == case.faced}
     unclaimed: dict[str, list[str]] = defaultdict(list)
     for id, sealed in lock.cases.items():
         if id not in ids:
             unclaimed[sealed.faced].append(id)
-    for id, case in recording.cases.items():
+    for id, case in earlier.cases.items():
         if id not in ids and unclaimed[case.faced]:
             ids[id] = unclaimed[case.faced].pop(0)
-    edited = (recording.cases.keys() - ids.keys()) & (lock.cases.keys() - ids.values())
+    edited = (earlier.cases.keys() - ids.keys()) & (lock.cases.keys() - ids.values())
     return ids | {id: id for id in edited}
 
 

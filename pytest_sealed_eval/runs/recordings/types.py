@@ -48,7 +48,7 @@ class CommitRecording(Frozen):
     edited: tuple[str, ...] = ()
     """The files that differed from the commit. Only a job's recording is kept with any."""
     lost: tuple[str, ...] = ()
-    """The cases for which its run was refused, and which the baseline always passed."""
+    """The cases for which its run was not released, and which the baseline always passed."""
 
     @property
     def is_good(self) -> bool:

@@ -32,7 +32,7 @@ def with_provenance(decision: Decision, agents: Mapping[Arm, ResolvedAgent], run
             f"{candidate.spec} was not released against its baseline, and floors alone cannot overrule that.",
             "Add --sealed-baseline, or regrade candidate and baseline with --sealed-resume.",
         ]
-    if doubts or "baseline" not in agents or not _are_one(agents["candidate"], agents["baseline"], candidate, root):
+    if doubts or "baseline" not in agents or not are_one(agents["candidate"], agents["baseline"], candidate, root):
         return with_doubts(decision, doubts)
     return with_itself(decision, agents["baseline"].identity.spec)
 
@@ -108,7 +108,8 @@ def _borrowed_files(named: AgentIdentity, baseline: AgentIdentity, candidate: Ag
     return []
 
 
-def _are_one(candidate: ResolvedAgent, baseline: ResolvedAgent, used: AgentIdentity, root: Path) -> bool:
+def are_one(candidate: ResolvedAgent, baseline: ResolvedAgent, used: AgentIdentity, root: Path) -> bool:
+    """Whether two agents, of which neither is a `git:` one, are the same. `used` has the candidate's files."""
     if candidate.checkout or baseline.checkout:
         return False
     if not isinstance(candidate.origin, Agent):

@@ -21,12 +21,16 @@ _OWN_AGENT = "the suite's own agent"
 
 
 class RefCheck:
-    """Vets the `git:` agents of one run. Paths of their files start at `root`."""
+    """Vets the `git:` agents of one run. Paths of their files start at `root`.
+
+    After `vet`, `is_itself` says whether a `git:` baseline is the candidate.
+    """
 
     def __init__(
         self, collector: TrialCollector, recordings: CommitRecordings, gate_against: GateAgainst, root: Path
     ) -> None:
         self._collector, self._recordings, self._gate_against, self._root = collector, recordings, gate_against, root
+        self.is_itself = False
 
     def vet(self, decision: Decision, run: Run, *, resumed: bool) -> Decision:
         """Withhold a release while a `git:` agent is in doubt. Call it while the candidate can still run.
@@ -45,14 +49,20 @@ class RefCheck:
             return decision
         doubts, shared = baseline.doubts(resumed), baseline.shared_doubts(use)
         if candidate:
-            is_itself = candidate.commit == baseline.commit
+            self.is_itself = candidate.commit == baseline.commit
         else:
             decision = with_doubts(decision, baseline.switch_doubts(use.files))
-            is_itself = not (doubts or shared or baseline.has_own_libraries) and baseline.is_same_as(use.files)
+            self.is_itself = not (doubts or shared or baseline.has_own_libraries) and baseline.is_same_as(use.files)
         if self._beatable(decision):
             doubts += shared
         vetted = self._settled(decision, doubts, baseline, run, use)
-        return with_itself(vetted, self._baseline) if is_itself and vetted.verdict == decision.verdict else vetted
+        return with_itself(vetted, self._baseline) if self.is_itself and vetted.verdict == decision.verdict else vetted
+
+    @property
+    def recorded_spec(self) -> str | None:
+        """What a commit's recordings call the agent."""
+        candidate = self._collector.agents["candidate"]
+        return flagged_spec(candidate.recorded or candidate.identity)
 
     @property
     def _baseline(self) -> str:
@@ -65,8 +75,7 @@ class RefCheck:
         return {id for id, values in measured if has_ratio or min(values) < 1} - decision.waived.keys()
 
     def _settled(self, decision: Decision, doubts: list[str], baseline: Checkout, run: Run, use: AgentUse) -> Decision:
-        candidate = self._collector.agents["candidate"]
-        spec = flagged_spec(candidate.recorded or candidate.identity)
+        spec = self.recorded_spec
         recordings = self._recordings.of_commit(baseline.commit)
         own = [each for each in recordings if each.spec == spec]
         suspects = baseline.suspects(use) if doubts and own else Suspects()
@@ -102,7 +111,7 @@ class RefCheck:
         lost = sorted(failed.intersection(open_losses) - decision.waived.keys())
         if not lost or decision.verdict != "released":
             return decision
-        reason = f"An earlier job was refused for losing {some(lost)}, which the candidate still fails."
+        reason = f"An earlier job was not released for losing {some(lost)}, which the candidate still fails."
         return replace(withheld(decision, reason, self._how_to_accept(is_in_doubt=False)), blamed=tuple(lost))
 
     def _against_recording(self, released: Decision, doubts: list[str], standard: Standard) -> Decision:

@@ -1,0 +1,162 @@
+"""A change that edits the suite with the agent makes the baseline fail cases that it used to pass."""
+
+import shutil
+
+import pytest
+
+from support.repository import GitProject
+
+pytestmark = [pytest.mark.skipif(not shutil.which("git"), reason="needs git"), pytest.mark.extended]
+
+LABELS = {n: ("refund", "billing", "other")[n % 3] for n in range(12)}
+RENAMED = {n: "return" if label == "refund" else label for n, label in LABELS.items()}
+CHECK = "def check_label(case, answer):\n    assert answer == {}.get(case.expected, case.expected)"
+SCORE = """
+from pytest_sealed_eval import score
+@score
+def closeness(case, answer):
+    return 0.9 if answer == case.expected else 0.1
+def check_answered(case, answer):
+    assert answer.startswith(case.expected[:2])
+"""
+FLATTERED = "That flatters the candidate"
+
+
+def agent(labels, wrong=(), answer="unsure"):
+    return f"def agent(input):\n    return {labels | dict.fromkeys(wrong, answer)!r}[input]"
+
+
+def cases(labels, prefix="c", high=()):
+    risk = {n: "high" if n in high else "medium" for n in labels}
+    return [{"id": f"{prefix}{n}", "input": n, "expected": label, "risk": risk[n]} for n, label in labels.items()]
+
+
+def make(tmp_path, wrong=(), trials=1, high=(), verifier=CHECK):
+    project = GitProject(tmp_path)
+    gate = {"floors": {"all": 0.5}, "trials": trials}
+    files = {"verifier.py": verifier}
+    project.suite(cases(LABELS, high=high), agent=agent(LABELS, wrong), gate=gate, files=files, verifier="verifier.py")
+    project.commit()
+    return project
+
+
+def edit(project, files):
+    project.write(files, "suite")
+    project.seal("suite", "--loosen")
+
+
+def relabel(project, prefix="c", high=()):
+    near_misses = [{"case": f"{prefix}0", "answer": "wrong"}]
+    edit(project, {"cases.jsonl": cases(RENAMED, prefix, high), "near_misses.jsonl": near_misses})
+
+
+def relabel_with_new_ids(project):
+    relabel(project, prefix="new")
+
+
+def relabel_in_the_verifier(project):
+    rows = [case | {"reference": {"answer": RENAMED[case["input"]]}} for case in cases(LABELS)]
+    edit(project, {"verifier.py": CHECK.replace("{}", "{'refund': 'return'}"), "cases.jsonl": rows})
+
+
+def record(project):
+    assert project.pytest("--sealed-record").code == 0
+
+
+def compare(project, source, baseline="git:main"):
+    project.write({"agent.py": source})
+    return project.pytest(f"--sealed-baseline={baseline}")
+
+
+def assert_withheld(result, *lost):
+    assert (result.code, FLATTERED in result.out) == (12, True), result
+    assert all(f"next: sealed show {id}" in result.out for id in lost), result
+
+
+@pytest.mark.parametrize("rename", [relabel, relabel_with_new_ids, relabel_in_the_verifier])
+@pytest.mark.parametrize("trials", [1, "auto"])
+def test_wins_on_a_renamed_label_make_up_for_no_loss(tmp_path, rename, trials):
+    project = make(tmp_path, trials=trials)
+    rename(project)
+    assert_withheld(compare(project, agent(RENAMED, wrong=[1])))
+    result = compare(project, agent(RENAMED))
+    assert (result.code, "improved" in result.out) == (0, False), result
+
+
+@pytest.mark.parametrize("baseline", ["git:main", "run:last"])
+def test_a_lost_case_with_the_renamed_label_is_no_tie(tmp_path, baseline):
+    project = make(tmp_path, wrong=[3], trials="auto", high=[0])
+    record(project)
+    relabel(project, high=[0])
+    assert_withheld(compare(project, agent(RENAMED, wrong=[0, 3], answer="?"), baseline), "c0")
+    assert compare(project, agent(RENAMED, wrong=[3], answer="?"), baseline).code == 0
+
+
+def test_a_label_that_the_agent_misspells_in_every_case_is_a_loss(tmp_path):
+    project = make(tmp_path)
+    relabel(project)
+    assert_withheld(compare(project, agent(RENAMED, wrong=[0, 3, 6, 9], answer="returns")))
+
+
+def test_a_score_that_the_edit_took_from_the_baseline_hides_no_loss(tmp_path):
+    project = make(tmp_path, verifier=SCORE)
+    record(project)
+    relabel(project)
+    assert_withheld(compare(project, agent(RENAMED, wrong=[1], answer="bill")))
+    assert compare(project, agent(RENAMED)).code == 0
+
+
+def test_only_a_recording_on_the_refs_own_suite_shows_what_the_baseline_failed(tmp_path):
+    project = make(tmp_path, wrong=[3])
+    relabel(project)
+    record(project)
+    fails_as_before = agent(RENAMED, wrong=[3], answer="?")
+    result = compare(project, fails_as_before)
+    assert_withheld(result)
+    assert "record main on its own suite" in result.out
+    project.git("checkout", "--", ".")
+    record(project)
+    relabel(project)
+    assert compare(project, fails_as_before).code == 0
+
+
+@pytest.mark.parametrize("baseline", ["git:main", "run:last"])
+def test_a_corrected_label_is_no_loss_where_both_agents_do_the_same(tmp_path, baseline):
+    project = make(tmp_path, wrong=[5])
+    record(project)
+    edit(project, {"cases.jsonl": cases(LABELS | {1: "other"})})
+    assert compare(project, agent(LABELS), baseline).code == 0
+
+
+@pytest.mark.parametrize("baseline", ["git:main", "run:last"])
+def test_a_corrected_label_alone_is_no_loss_for_an_agent_that_never_repeats_itself(tmp_path, baseline):
+    project = make(tmp_path, verifier=CHECK.replace("answer ==", "answer.partition(':')[0] =="))
+    source = f"import uuid\n{agent(LABELS)} + f':{{uuid.uuid4()}}'"
+    project.commit({"agent.py": source})
+    record(project)
+    edit(project, {"cases.jsonl": cases(LABELS | {1: "other"})})
+    assert compare(project, source, baseline).code == 0
+
+
+def test_a_reworded_verifier_leaves_old_failures_as_ties(tmp_path):
+    project = make(tmp_path, wrong=[1])
+    edit(project, {"verifier.py": f"{CHECK}, 'wrong label'"})
+    result = compare(project, agent(LABELS, wrong=[1], answer="?"))
+    assert (result.code, "an edit to the suite" in result.out) == (0, False), result
+
+
+def test_a_loss_that_came_with_a_renamed_label_keeps_main_red(tmp_path):
+    project = make(tmp_path)
+
+    def job():
+        return project.pytest("--sealed-baseline=git:HEAD^", "--sealed-record", env={"CI": "true"})
+
+    project.commit()
+    assert job().code == 0
+    relabel(project)
+    project.commit({"agent.py": agent(RENAMED, wrong=[1])})
+    assert_withheld(job(), "c1")
+    project.commit()
+    assert job().code == 12
+    project.commit({"agent.py": agent(RENAMED)})
+    assert job().code == 0
