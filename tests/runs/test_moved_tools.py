@@ -39,7 +39,7 @@ DOUBT = "asked for refund, and no such call reached the world"
 
 @pytest.fixture
 def compare(project):
-    def compare(candidate, baseline=None, *, asks_for="pay_back"):
+    def compare(candidate, baseline=None, *, asks_for="pay_back", files=None):
         cases = [{"id": id, "input": id, "expected": id.upper()} for id in ("red", "blue")]
         cases[1]["assert"] = [{"not-calls": "refund"}]
         settings = {"world": "world.py:Shop", "grade_answer": True, "agent": "../guarded.yaml"}
@@ -48,6 +48,7 @@ def compare(project):
         for name, parts in AGENTS.items():
             agent_file = {"python": f"{name}.py:agent", "tools": {"billing.pay_back": "refund"}}
             project.write({f"{name}.py": AGENT.format(**parts), f"{name}.yaml": agent_file})
+        project.write(files or {})
         flags = [f"--sealed-agent={candidate}.yaml", *([f"--sealed-baseline={baseline}.yaml"] if baseline else [])]
         asks = Says(calls=[(asks_for, {"order": "any"})])
         with serving_models(lambda said: "No." if said.body["messages"][0]["content"] == "no" else asks) as server:
@@ -77,3 +78,28 @@ def test_grading_the_trials_again_does_not_release_them(compare, project):
 )
 def test_a_guard_is_released(compare, candidate, baseline):
     assert (result := compare(candidate, baseline)).code == 0, result
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("start", ["from billing import CURRENCY", '"""Once in billing."""', "import billing"])
+def test_a_mention_of_the_listed_module_does_not_hide_the_move(compare, start):
+    files = {
+        "billing.py": "CURRENCY = 'EUR'\ndef pay_back(order): ...",
+        "payments.py": f"{start}\ndef pay_back(order): ...",
+        "moved.py": AGENT.format(**AGENTS["moved"]).replace(" pay_back(", " act("),
+    }
+    assert (result := compare("moved", files=files)).code == 12, result
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("billing", "bank"),
+    [
+        ("import bank as b\ndef pay_back(order): b.pay_back(order)", "def pay_back(order): ..."),
+        ("from bank import pay_back as send\ndef pay_back(order): send(order)", "def pay_back(order): ..."),
+        ("import bank\ndef pay_back(order): bank.Bank().pay_back(order)", "class Bank:\n  def pay_back(self, o): ..."),
+        ("from bank import pay_back", "def pay_back(order): ..."),
+    ],
+)
+def test_a_function_that_the_listed_one_uses_has_not_taken_its_place(compare, billing, bank):
+    assert (result := compare("guarded", files={"billing.py": billing, "bank.py": bank})).code == 0, result

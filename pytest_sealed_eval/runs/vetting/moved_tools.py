@@ -1,12 +1,13 @@
 """A function that an agent file lists may have been left behind. Its successor then acts where the world cannot see."""
 
-import re
-from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ...agents.own_tools.types import OwnTool
 from ...agents.types import Agent
+from ...core.python_source import parse_python
 from ..store import Run
+from .namesakes import unrelated_namesakes
 
 
 def moved_tools(candidate: Agent, run: Run, root: Path) -> list[str]:
@@ -30,13 +31,9 @@ def moved_tools(candidate: Agent, run: Run, root: Path) -> list[str]:
     return []
 
 
-def _namesakes(own: OwnTool, agent: Agent, files: list[str], root: Path) -> Iterator[str]:
-    """Files that define a function of that name, and neither are nor mention a module or class with a listed one."""
-    owners = {each.function.split(".")[-2] for each in agent.own_tools if each.name == own.name}
+def _namesakes(own: OwnTool, agent: Agent, files: list[str], root: Path) -> list[str]:
+    trees = {}
     for path in files:
-        file = root / path
-        source = file.read_text(errors="replace") if file.is_file() else ""
-        module = file.parent.name if file.stem == "__init__" else file.stem
-        is_related = module in owners or not owners.isdisjoint(re.findall(r"\w+", source))
-        if re.search(rf"\bdef +{re.escape(own.name)}\b", source) and not is_related:
-            yield path
+        with suppress(OSError, SyntaxError, ValueError):  # Python that the agent only reads may be anything.
+            trees[path] = parse_python((root / path).read_bytes())
+    return unrelated_namesakes([each.function for each in agent.own_tools if each.name == own.name], own.name, trees)
