@@ -20,7 +20,9 @@ _RULING = r"^[^\w\n]*+(?!reason|explanation|rationale|justification)\w++(?: \w++
 """A closing line such as `Overall: not met`."""
 _VERDICT_WORD = r"\b(pass|fail)(?:e?s|ed|ing|ures?)?\b"
 _NEGATION = r"(?:\bno|not|n['\u2019]t|never)\W++"
-_LABELLED_VERDICT = rf"(?m)\b(?:verdict|overall)\W{{0,9}}:\W*{_VERDICT_WORD}[^\w\n]*$"
+_NONE_OF = r"\b(?:no|none of the|(?:not|n['\u2019]t) \w++ any) (?:(?!(?:it|this|that|and|but|so)\b)\w++ )?"
+"""As in `no check failed`, and not as in `no source and fails`."""
+_LABELLED_VERDICT = rf"\b(?:verdict|overall)\W{{0,9}}:\W*{_VERDICT_WORD}(?! *[\w/|])"
 _HEADINGS = re.compile(r"\A(?:#+ .*\n\s*)+")
 _NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
@@ -95,8 +97,9 @@ def _may_overturn(later: str, label: str, given: str, scale: Range | None) -> bo
     if re.search(rf"\b{label}[^\w\n]*(?:[:=-]|$)|{_CORRECTION}|{_RULING}", later, re.MULTILINE):
         return True
     if scale is None:
-        affirmed = {word for negation, word in re.findall(f"({_NEGATION})?{_VERDICT_WORD}", later) if not negation}
-        maybe_denied = re.findall(rf"{_NEGATION}(?:\w++\W++){{0,2}}?{_VERDICT_WORD}", later)
+        mentions = re.findall(f"({_NEGATION}|{_NONE_OF})?{_VERDICT_WORD}", later)
+        affirmed = {word for negation, word in mentions if not negation}
+        maybe_denied = re.findall(rf"(?:{_NEGATION}(?:\w++\W++){{0,2}}?|{_NONE_OF}){_VERDICT_WORD}", later)
         return bool(affirmed - {given}) or given in maybe_denied
     numbers = [float(each) for each in re.findall(_NUMBER, later)]
     words = re.findall(r"\w+", re.sub(r"\bone (?!out\b)(?=\w)", "", later))  # As in "one detail", it is no score.
