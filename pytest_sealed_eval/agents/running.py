@@ -4,9 +4,9 @@ import os
 import sys
 import threading
 from collections.abc import Callable
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 from ..core.errors import Problem, UsageError
 from ..core.trial_value import TrialValue
@@ -30,6 +30,8 @@ class _ProcessState:
 
 
 _PROCESS = _ProcessState()
+_OWNER: ContextVar[Callable[[], Any]] = ContextVar("owner")
+"""A weak reference to the task that a context was made for. It shows whose context a copy is of."""
 
 
 def current_tools() -> Tools:
@@ -55,15 +57,21 @@ def current_tools() -> Tools:
 
 
 def _running_task() -> Any:
-    """On a thread of a loop's pool, it is the task that sent the work there."""
+    """On another thread, it is the task whose context is in use, or else the one that sent the work there."""
     if (asyncio := sys.modules.get("asyncio")) and is_on_event_loop():
         return asyncio.current_task()
-    return getattr(_PROCESS.thread, "task", None)
+    owner = _OWNER.get(None)
+    return owner() if owner else getattr(_PROCESS.thread, "task", None)
 
 
-def note_started(task: Any) -> None:
-    """Note a task that the running one has started, and that inherits its trial."""
-    if (parent := _running_task()) is not None:
+def note_started(task: Any, context: Context, *, is_given: bool) -> None:
+    """Note whose trial a new task inherits: the running task's or, if its context `is_given`, the owner's of that."""
+    if is_given:
+        parent = context[_OWNER]() if _OWNER in context else None
+    else:
+        parent = _running_task()
+        context.run(_OWNER.set, ref(task))
+    if parent is not None:
         _PROCESS.parents[task] = parent
 
 

@@ -116,10 +116,10 @@ class _ReportingLoop(_PlatformLoop):
         is_thread = executor is None or isinstance(executor, ThreadPoolExecutor)
         return super().run_in_executor(executor, for_running_task(func) if is_thread else func, *args)
 
-    def create_task(self, coro: Any, **options: Any) -> "asyncio.Task[Any]":
-        task = super().create_task(coro, **options)
-        if options.get("context") is None:  # Whoever passes a context has chosen the trial.
-            note_started(task)
+    def create_task(self, coro: Any, *, context: Context | None = None, **options: Any) -> "asyncio.Task[Any]":
+        used = copy_context() if context is None else context
+        task = super().create_task(coro, context=used, **options)
+        note_started(task, used, is_given=context is not None)
         return task
 
     def _run_callback(self, callback: Callable[..., object], args: tuple[Any, ...]) -> None:

@@ -284,6 +284,7 @@ def test_a_late_call_by_any_way_is_put_down_to_its_own_trial(counting, function,
 
 HANDING_ON = """
     import asyncio
+    from contextvars import copy_context
     from counter import add
 
     KEPT = []
@@ -312,6 +313,12 @@ HANDING_ON = """
     pool = through_lasting_task(in_pool)
     task = through_lasting_task(lambda amount: asyncio.gather(asyncio.wait_for(add_async(amount), 60)))
 
+    copied = through_lasting_task(lambda amount: asyncio.create_task(add_async(amount), context=copy_context()))
+
+    async def in_the_trials_context(input):
+        context, loop = copy_context(), asyncio.get_running_loop()
+        await through_lasting_task(lambda amount: loop.run_in_executor(None, context.run, add, amount))(input)
+
     async def beside_a_heartbeat(input):
         async def beat():
             await asyncio.Event().wait()
@@ -326,7 +333,10 @@ HANDING_ON = """
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize(("function", "code"), [("thread", 4), ("pool", 4), ("task", 4), ("beside_a_heartbeat", 0)])
+@pytest.mark.parametrize(
+    ("function", "code"),
+    [("thread", 4), ("pool", 4), ("task", 4), ("copied", 4), ("in_the_trials_context", 0), ("beside_a_heartbeat", 0)],
+)
 def test_a_lasting_task_is_refused_also_if_it_has_another_make_the_call(counting, function, code):
     agent = {"python": f"own.py:{function}", "tools": {"counter.add": "add"}}
     counting.write({"own.py": HANDING_ON, "counter.py": "def add(amount): ...", "own.yaml": agent})
