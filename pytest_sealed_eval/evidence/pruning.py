@@ -11,7 +11,7 @@ from ..core.errors import Invalid
 from ..core.values import Frozen
 from ..pipeline import open_suite
 from ..runs.agent_files import AgentChanges
-from ..runs.baseline_runs import agent_of, can_be_baseline, runs_since_compared
+from ..runs.baseline_runs import agent_of, ahead_on_some_case, can_be_baseline, runs_since_compared
 from ..runs.store import HEADER_FILE, Run, Store
 from ..seal.types import Lock
 from ..suite.discovery import is_suite
@@ -124,13 +124,14 @@ def _baselines(runs: Sequence[Run], suite: Suite) -> Iterator[Run]:
 
 
 def _best_folders(by_age: Sequence[Run], suite: Suite) -> set[Path]:
-    """Where the newest good run leads, among these runs and among all."""
+    """Where the newest good run leads, among these runs and among all, and the runs that speak against that."""
     folders = {run.folder for run in by_age}
     for run in by_age:
         with suppress(Invalid):
             if can_be_baseline(run, suite):
-                own = runs_since_compared(run, suite, lambda each: each.folder in folders)[0]
-                return {own.folder, runs_since_compared(run, suite)[0].folder}
+                own = runs_since_compared(run, suite, lambda each: each.folder in folders)
+                rankings = (own, runs_since_compared(run, suite))
+                return {each.folder for best, *rest in rankings for each in (best, *ahead_on_some_case(best, rest))}
     return set()
 
 

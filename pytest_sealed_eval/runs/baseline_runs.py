@@ -61,19 +61,30 @@ def _since(own: Run | None, newest: Callable[[Fits], Run | None]) -> Iterator[Ru
 
 def _best_version(best_first: list[Run], root: Path) -> Run:
     """If the best run is a try of today's very agent, it must also have kept each case of the versions before it."""
-    best, agent = best_first[0], agent_of(best_first[0])
-    earlier = [run for run in best_first[1:] if agent_of(run).files != agent.files]
-    if not earlier or _is_vouched_for(best) or AgentChanges(root, best).since(agent):
+    best, *others = best_first
+
+    def is_another_version(run: Run) -> bool:
+        return bool(AgentChanges(root, run).since(agent_of(run)))
+
+    if not others or _is_vouched_for(best) or is_another_version(best):
         return best
-    return _best_on_every_case([best, *earlier])
+    return _unless_behind(best, list(filter(is_another_version, ahead_on_some_case(best, others))))
 
 
 def _best_on_every_case(runs: list[Run]) -> Run:
-    """A better average may hide a lost case. Raises `UsageError` if the best run lacks one that another has."""
     runs = list({run.folder: run for run in runs}.values())
     best = max(runs, key=_result)
-    outcomes = _outcomes(best) if len(runs) > 1 else {}
-    ahead = [run for run in runs if run is not best and _has_lost(outcomes, _outcomes(run))]
+    return _unless_behind(best, ahead_on_some_case(best, [run for run in runs if run is not best]))
+
+
+def ahead_on_some_case(best: Run, others: list[Run]) -> list[Run]:
+    """Those that always passed a case which `best` never did. A better average may hide that."""
+    outcomes = _outcomes(best) if others else {}
+    return [run for run in others if _has_lost(outcomes, _outcomes(run))]
+
+
+def _unless_behind(best: Run, ahead: list[Run]) -> Run:
+    """Raises `UsageError` if any run is `ahead` on some case."""
     if not ahead:
         return best
     named = some([f"run:{run.header.id} ({one_line(agent_of(run).spec, 80)})" for run in (best, *ahead)])
@@ -140,14 +151,13 @@ def runs_since_compared(newest: Run, suite: Suite, of_agent: Fits = bool) -> lis
     """`newest` and, if it was released on floors alone, the runs `of_agent` before it. The best comes first.
 
     Trying a change without a baseline must not make it the baseline. The search ends at a recording or a run that
-    had a baseline, and passes over versions of the suite that differ in more than their settings.
+    had a baseline. Runs on a version of the suite that differs in more than its settings come last.
     """
     runs = [newest]
     for run in readable_runs_in(newest.folder.parent):
-        last, header = runs[-1].header, run.header
         if _is_vouched_for(runs[-1]) or len(runs) == _MOST_COMPARED:
             break
-        if header.id < newest.header.id and _cases_of(header) == _cases_of(last):
+        if run.header.id < newest.header.id and run.header.path == newest.header.path:
             with suppress(Invalid):
                 runs += [run] if of_agent(run) and can_be_baseline(run, suite) else []
     if len(runs) == 1:
@@ -155,11 +165,12 @@ def runs_since_compared(newest: Run, suite: Suite, of_agent: Fits = bool) -> lis
     if _is_vouched_for(runs[-1]):
         vouched = _outcomes(runs[-1])
         runs = [run for run in runs if not _has_lost(_outcomes(run), vouched)]
-    return sorted(runs, key=_result, reverse=True)
+    cases = _cases_of(newest.header)
+    return sorted(runs, key=lambda run: (_cases_of(run.header) == cases, _result(run)), reverse=True)
 
 
 def _cases_of(header: Header) -> object:
-    return header.path, {path: digest for path, digest in header.files.items() if path != MARKER}
+    return {path: digest for path, digest in header.files.items() if path != MARKER}
 
 
 def _is_vouched_for(run: Run) -> bool:

@@ -123,3 +123,29 @@ def test_a_try_on_floors_that_loses_a_case_replaces_no_recording(project):
     recorded = record(project)
     on_floors(project, 3)
     assert compare(project)[1] == recorded
+
+
+def test_nor_does_it_after_an_edit_to_the_suite(project):
+    project.write({"agent.py": failing(1, 2)})
+    recorded = record(project)
+    project.write({"suite/README.md": "Notes."})
+    project.seal()
+    on_floors(project, 3)
+    assert compare(project)[1] == recorded
+
+
+def test_a_try_that_differs_only_in_a_variable_is_not_its_own_baseline(project):
+    project.write(
+        {"agent.py": "import os\ndef agent(input): return str(2 * input) * (str(input) not in os.environ['BAD'])"}
+    )
+    earlier = project.pytest("suite", env={"BAD": "12"}).report["run"]
+    assert project.pytest("suite", env={"BAD": "3"}).code == 0
+    result = project.pytest("suite", LAST, env={"BAD": "3"})
+    assert (result.code, earlier in result.out) == (4, True), result
+
+
+def test_pruning_keeps_the_run_that_shows_a_loss(project):
+    on_floors(project, 1, 2)
+    on_floors(project, 3)
+    assert project.sealed("prune", "--keep=1").code == 0
+    assert project.pytest("suite", LAST).code == 4
