@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import compress
 
 from msgspec.structs import replace
 
@@ -143,8 +144,10 @@ class TrialCollector:
         return bool(to_run)
 
     def regrade(self, records: Sequence[Record]) -> list[Grade]:
-        """Grade trials that are not this run's, as its own are graded."""
-        return self._grader.grade(records, self._secrets, explain=False)
+        """Grade trials that are not this run's, as its own are graded. One whose secrets are unknown gets an error."""
+        is_whole = [self._secrets.can_restore(each) for each in records]
+        grades = iter(self._grader.grade(list(compress(records, is_whole)), self._secrets, explain=False))
+        return [next(grades) if each else Grade(False, error="a secret in it is not known") for each in is_whole]
 
     def world_tools(self) -> tuple[str, ...]:
         """The names of the tools that the suite's world has."""

@@ -251,3 +251,29 @@ def test_a_resumed_run_is_held_to_the_same_recording(tmp_path):
     assert project.pytest("--sealed-resume=last", env=worse).code == 12
     assert job(project, "HEAD", store, **worse).code == 12
     assert project.pytest("--sealed-resume=last", store, env=worse).code == 12
+
+
+def test_a_recorded_answer_that_looks_like_a_credential_does_not_stop_an_edit_to_the_verifier(tmp_path):
+    project = make(tmp_path)
+    project.commit({"agent.py": AGENT.replace('else ""', 'else "postgres://app:s3cretPassw0rd@db.example.com/app"')})
+    assert job(project, "HEAD").code == 0
+    reword_the_verifier(project)
+    project.commit()
+    assert [job(project, baseline).code for baseline in ("HEAD^", "HEAD")] == [0, 0]
+
+
+def test_an_agent_that_replaces_one_of_two_is_held_to_the_better(tmp_path):
+    project = make(tmp_path)
+    assert job(project, "HEAD", "--sealed-agent=agent.py:other").code == 0
+    assert job(project, "HEAD").code == 0
+    project.commit({"next.py": AGENT})
+    assert_red(job(project, "HEAD", "--sealed-agent=next.py:agent"))
+
+
+def test_a_weak_agent_is_not_held_to_a_strong_one_that_has_run_beside_it(tmp_path):
+    project = make(tmp_path)
+    project.commit({"Dockerfile": "FROM python:3.13"})
+    assert job(project, "HEAD^").code == 12
+    assert job(project, "HEAD^", "--sealed-agent=agent.py:other").code == 0
+    shutil.rmtree(project.root / ".sealed/runs")
+    assert job(project, "HEAD").code == 0

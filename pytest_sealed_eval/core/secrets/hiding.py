@@ -108,6 +108,14 @@ class Secrets:
             return {}
         return {marker_for(name): self._value_of(name, record) for name in record.hidden}
 
+    def can_restore(self, record: Record) -> bool:
+        """Whether all that is `behind` a record's markers is known here."""
+        try:
+            self.behind(record)
+        except Invalid:
+            return False
+        return True
+
     def add(self, name: str, secret: str) -> None:
         """Take in a value that is known to be a secret."""
         if secret in _OUR_WORDS:

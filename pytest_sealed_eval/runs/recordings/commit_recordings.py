@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ...core.errors import Finding
 from ...core.files import STORE
 from ...core.record import Grade, Outcomes
+from ...core.scores import Ranges
 from ...core.text import some
 from ...gate.decision import Decision
 from ...seal.types import Lock
@@ -59,7 +60,7 @@ class CommitRecordings:
         """The newest first."""
         return [recording for at, recording in self._all if at == commit]
 
-    def past(self, commit: str, spec: str | None, run: str = "") -> RecordedPast:
+    def past(self, commit: str, spec: str | None, scores: Ranges, run: str = "") -> RecordedPast:
         """The standard is an agent's newest at a commit or, since jobs skip some commits, the newest one before.
 
         A job's agent that has no good recording yet is held to those of the agent that it has replaced.
@@ -67,7 +68,7 @@ class CommitRecordings:
         """
         own, earlier = self._up_to(commit, {spec})
         if self.is_unattended and not any(each.is_good for each in (*own, *earlier)):
-            own, earlier = self._up_to(commit, {spec, *self._replaced_agents()})
+            own, earlier = self._up_to(commit, {spec, *self._replaced_agent(spec, scores)})
         if run:
             found = next((each for _, each in self._all if each.run == run), None)
         else:
@@ -135,11 +136,19 @@ class CommitRecordings:
 
         return recording.set_up is None or (self.is_unattended and is_ancestor(self._suite, recorded_at, commit))
 
-    def _replaced_agents(self) -> set[str | None]:
-        """The recorded agents, but for those that an earlier step of this job has run."""
+    def _replaced_agent(self, spec: str | None, scores: Ranges) -> list[str | None]:
+        """The best of the recorded agents that have not run beside this one, at some commit or in this job."""
+        own_commits = {at for at, each in self._all if each.spec == spec}
         todays = self.of_commit(self._at_start[0]) if self._at_start else []
-        made_here = (each for each in todays if (self._root / STORE / "runs" / each.run).exists())
-        return {each.spec for _, each in self._all} - {each.spec for each in made_here}
+        beside = {each.spec for each in todays if (self._root / STORE / "runs" / each.run).exists()}
+        beside |= {each.spec for at, each in self._all if at in own_commits}
+        others = {each.spec for _, each in self._all} - beside
+
+        def level(other: str | None) -> float:
+            standard = accepted([each for _, each in self._all if each.spec == other])
+            return standard.level(scores) if standard else 0
+
+        return sorted(others, key=lambda other: (level(other), other or ""))[-1:]
 
     def _open_losses(self, recordings: list[CommitRecording]) -> set[str]:
         newest_first = sorted(recordings, key=lambda each: each.run, reverse=True)

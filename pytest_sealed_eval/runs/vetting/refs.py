@@ -100,7 +100,7 @@ class RefCheck:
 
     def _held_to_standard(self, decision: Decision, commit: str, spec: str | None, run: Run) -> Decision:
         identity = run.header.agents["baseline"]
-        standard, open_losses = self._recordings.past(commit, spec, identity.held_to)
+        standard, open_losses = self._recordings.past(commit, spec, self._collector.scores, identity.held_to)
         if standard:
             run.set_agent("baseline", replace(identity, held_to=standard.recording.run))
             decision = self._against_recording(decision, [], standard)
