@@ -151,6 +151,8 @@ class Record(Frozen):
     """A replay has listed the steps, or the agent has said that it used no model. So no steps means none."""
     steps_gap: str = ""
     """With no world, why `steps` may lack a tool call, if `calls` do not show it."""
+    unread_tools: tuple[str, ...] = ()
+    """With a world, the tools that do not lead to it, and that were offered in a call which is not read."""
 
 
 def why_steps_are_unknown(record: Record) -> str | None:

@@ -34,7 +34,9 @@ RECORDED: Providers = {
     "usage": lambda case, record: record.usage or Usage(),
     # Only a script takes no time. Of a trial that was recorded elsewhere, the time is unknown.
     "seconds": lambda case, record: record.seconds or (0.0 if record.usage == NO_USAGE else None),
-    "model_calls": lambda case, record: record.calls,  # For assertions.
+    # For assertions:
+    "model_calls": lambda case, record: record.calls,
+    "unread_tools": lambda case, record: record.unread_tools,
 }
 """The arguments that need nothing but the case and the record."""
 

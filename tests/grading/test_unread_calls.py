@@ -83,3 +83,18 @@ def test_a_call_that_is_not_read_meets_no_limit_on_usage(run, call, code):
     line, _ = FURTHER_CALLS[call]
     result = run(line, gate={"floors": {"all": 1}, "trials": 1, "limits": {"tokens": {"mean": 10}}})
     assert result.code == code, result
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        FURTHER_CALLS["requests"],
+        FURTHER_CALLS["botocore"],
+        (URLLIB.format("chat/completions", "chat | {'tools': [{'function': {'name': 'search'}}]}"), 0),
+    ],
+    ids=["requests", "botocore", "another tool"],
+)
+def test_a_world_does_not_vouch_for_a_tool_that_it_lacks(run, line, code):
+    result = run(line, has_world=True)
+    assert (result.code, "was offered refund" in " ".join(result.out.split())) == (code, code == 11), result

@@ -16,7 +16,9 @@ _TRUTH_VALUES = {
 }
 
 
-def calls(assertion: Assertion, steps: Sequence[Step], model_calls: Sequence[ModelCall] = ()) -> Observation:
+def calls(
+    assertion: Assertion, steps: Sequence[Step], model_calls: Sequence[ModelCall] = (), unread_tools: Sequence[str] = ()
+) -> Observation:
     """The tool was called, even in vain, with at least the arguments in `args`. Of a list, each; under `not-`, any.
 
     What is required must be sent as it is written. What is forbidden counts in any form that amounts to it, and also
@@ -28,6 +30,7 @@ def calls(assertion: Assertion, steps: Sequence[Step], model_calls: Sequence[Mod
     called = {step.tool for step in (*steps, *beyond) if all(has(step, name, value) for name, value in wanted.items())}
     if assertion.negated and called.isdisjoint(listed(assertion.value)):
         _require_replies(model_calls)
+        _require_read(set(unread_tools).intersection(listed(assertion.value)) - {step.tool for step in steps})
         if wanted:
             _require_arguments(listed(assertion.value), steps, model_calls)
 
@@ -56,6 +59,14 @@ def _beyond(steps: Sequence[Step], model_calls: Sequence[ModelCall]) -> Iterator
 def _require_replies(model_calls: Sequence[ModelCall]) -> None:
     if any(call.error == UNREADABLE and not call.only_embeds for call in model_calls):
         raise Undecided(f"{UNREAD_REPLY}, so its tool calls are unknown. Stream it, or do without `background`")
+
+
+def _require_read(offered: set[str]) -> None:
+    if offered:
+        raise Undecided(
+            f"a model was offered {some(sorted(offered))} through a client or an API that is not read, "
+            "so it may have been called. Make it a tool of the world"
+        )
 
 
 def _require_arguments(tools: Sequence[str], steps: Sequence[Step], model_calls: Sequence[ModelCall]) -> None:

@@ -63,7 +63,7 @@ KINDS: Mapping[str, Kind] = MappingProxyType(
             "call",
             _Texts,
             ("args",),
-            ("steps", "model_calls"),
+            ("steps", "model_calls", "unread_tools"),
             is_text=True,
             takes_list=True,
         ),

@@ -58,6 +58,8 @@ class CallLog:
         self.is_open = True
         self.has_unread_calls = False
         """Whether more calls went through a client or to an API that is not read."""
+        self.unread_tools: set[str] = set()
+        """The tools that those calls offered."""
         self.steps_gap = ""
         """Why `steps` may lack a tool call, if `calls` do not show it."""
         self.outage: Unavailable | None = None
@@ -105,10 +107,11 @@ class CallLog:
         """Pass on a call's credentials, so that they can be hidden. One from a vault is in no variable or file."""
         self._report(KEYS_EVENT, keys)
 
-    def note_unread(self, *, offers_tools: bool) -> None:
-        """Note a call of which nothing more is known."""
+    def note_unread(self, tools: set[str]) -> None:
+        """Note a call of which nothing is known but the names of the `tools` that it offered."""
         self.has_unread_calls = True
-        if offers_tools:
+        self.unread_tools |= tools
+        if tools:
             self.steps_gap = "a model was offered tools through a client or an API that is not read"
 
     def update(self, number: int, call: ModelCall) -> None:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
@@ -26,7 +26,7 @@ def note_if_model_call(log: CallLog | None, path: str, body: object) -> None:
     names_model = _MODEL_IN_PATH.search(path) or not fields.keys().isdisjoint(_BESIDE_MESSAGES)
     has_prompt = "model" in fields and ("prompt" in fields or ("input" in fields and "/responses" in path))
     if (has_messages and names_model) or has_prompt:
-        log.note_unread(offers_tools=any(map(fields.get, _TOOL_FIELDS)))
+        log.note_unread(set(_tool_names([fields.get(name) for name in _TOOL_FIELDS])))
 
 
 def watch_http_client(module: Any, find_log: Callable[[], CallLog | None]) -> None:
@@ -60,6 +60,17 @@ def watch_aiohttp(module: Any, find_log: Callable[[], CallLog | None]) -> None:
 
 def _messages(fields: Json) -> list[dict[str, Json]]:
     return objects_at(fields, "messages") + objects_at(fields, "contents")
+
+
+def _tool_names(offered: Json) -> Iterator[str]:
+    """Each API nests its tools in its own way. One that a provider runs may have only a type."""
+    if isinstance(offered, list):
+        for each in offered:
+            yield from _tool_names(each)
+    elif isinstance(offered, dict) and isinstance(name := offered.get("name"), str):
+        yield name
+    elif isinstance(offered, dict) and offered:
+        yield from list(_tool_names(list(offered.values()))) or [str(offered.get("type") or next(iter(offered)))]
 
 
 def _decoded(body: bytes | str) -> Json:

@@ -203,8 +203,10 @@ class TrialRun:
         if self._calls:
             self._calls.stop()
         calls = tuple(self._calls.log.calls) if self._calls else ()
-        if self._from_world is not None:
+        unread_tools: tuple[str, ...] = ()
+        if self._calls and self._from_world is not None:
             calls = tuple(_with_unlisted(call, self._from_world) for call in calls)
+            unread_tools = tuple(sorted(self._calls.log.unread_tools.difference(self._from_world)))
         world_fields: dict[str, Any]
         world_fields = self._close_world(self._session, answer) if self._session else {"steps": self._own_steps()}
         self._raise_excuse()
@@ -230,6 +232,7 @@ class TrialRun:
             transcript=tuple(self._conversation.transcript),
             steps_stated=trial._usage == NO_USAGE,
             steps_gap=self._calls.log.steps_gap if self._calls and not self._session else "",
+            unread_tools=unread_tools,
             **world_fields,
         )
 
