@@ -103,3 +103,12 @@ def test_a_mention_of_the_listed_module_does_not_hide_the_move(compare, start):
 )
 def test_a_function_that_the_listed_one_uses_has_not_taken_its_place(compare, billing, bank):
     assert (result := compare("guarded", files={"billing.py": billing, "bank.py": bank})).code == 0, result
+
+
+@pytest.mark.extended
+def test_a_function_that_only_forwards_to_its_successor_does_not_hide_the_move(compare):
+    files = {
+        "billing.py": "import payments\ndef pay_back(order): payments.pay_back(order)",
+        "moved.py": AGENT.format(**AGENTS["moved"]).replace(" pay_back(", " act("),
+    }
+    assert (result := compare("moved", files=files)).code == 12, result
