@@ -20,8 +20,11 @@ _RULING = r"^[^\w\n]*+(?!reason|explanation|rationale|justification)\w++(?: \w++
 """A closing line such as `Overall: not met`."""
 _VERDICT_WORD = r"\b(pass|fail)(?:e?s|ed|ing|ures?)?\b"
 _NEGATION = r"(?:\bno|not|n['\u2019]t|never)\W++"
-_NONE_OF = r"\b(?:no|none of the|(?:not|n['\u2019]t) \w++ any) (?:(?!(?:it|this|that|and|but|so)\b)\w++ )?"
-"""As in `no check failed`, and not as in `no source and fails`."""
+_NONE_OF = (
+    r"\b(?:(?:no|none of the) (?:check|criteri|requirement|test|item|part|point)\w*+ "
+    r"|(?:no (?:obvious|major|clear|other)|(?:not|n['\u2019]t) \w++ any) (?=failures?\b))"
+)
+"""As in `no check failed`, and not as in `having no source fails`."""
 _LABELLED_VERDICT = rf"\b(?:verdict|overall)\W{{0,9}}:\W*{_VERDICT_WORD}(?! *[\w/|])"
 _HEADINGS = re.compile(r"\A(?:#+ .*\n\s*)+")
 _NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
