@@ -118,7 +118,9 @@ class _ReportingLoop(_PlatformLoop):
 
     def create_task(self, coro: Any, *, context: Context | None = None, **options: Any) -> "asyncio.Task[Any]":
         used = copy_context() if context is None else context
-        task = super().create_task(coro, context=used, **options)
+        if context is not None or self.get_task_factory() is None:  # An agent's own factory may take no context.
+            options["context"] = used
+        task = super().create_task(coro, **options)
         note_started(task, used, is_given=context is not None)
         return task
 

@@ -319,6 +319,10 @@ HANDING_ON = """
         context, loop = copy_context(), asyncio.get_running_loop()
         await through_lasting_task(lambda amount: loop.run_in_executor(None, context.run, add, amount))(input)
 
+    async def with_a_task_factory(input):
+        asyncio.get_running_loop().set_task_factory(lambda loop, coroutine: asyncio.Task(coroutine, loop=loop))
+        await asyncio.create_task(add_async(input))
+
     async def beside_a_heartbeat(input):
         async def beat():
             await asyncio.Event().wait()
@@ -335,7 +339,15 @@ HANDING_ON = """
 @pytest.mark.extended
 @pytest.mark.parametrize(
     ("function", "code"),
-    [("thread", 4), ("pool", 4), ("task", 4), ("copied", 4), ("in_the_trials_context", 0), ("beside_a_heartbeat", 0)],
+    [
+        ("thread", 4),
+        ("pool", 4),
+        ("task", 4),
+        ("copied", 4),
+        ("in_the_trials_context", 0),
+        ("with_a_task_factory", 0),
+        ("beside_a_heartbeat", 0),
+    ],
 )
 def test_a_lasting_task_is_refused_also_if_it_has_another_make_the_call(counting, function, code):
     agent = {"python": f"own.py:{function}", "tools": {"counter.add": "add"}}
