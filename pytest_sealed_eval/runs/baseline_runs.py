@@ -1,8 +1,9 @@
 """Which stored run `run:last` takes as a baseline."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
+from math import fsum
 from pathlib import Path
 
 from ..agents.kinds import parse_spec
@@ -15,6 +16,7 @@ from ..suite.types import Suite
 from .agent_files import AgentChanges
 from .header import AgentIdentity, Header
 from .history import figures_of
+from .report import CaseResult
 from .store import Run, readable_runs_in
 
 _MOST_COMPARED = 30
@@ -98,8 +100,12 @@ def _has_lost(ours: Outcomes, theirs: Outcomes) -> bool:
 
 
 def _outcomes(run: Run) -> Outcomes:
+    return {id: case.candidate for id, case in _case_results(run).items()}
+
+
+def _case_results(run: Run) -> Mapping[str, CaseResult]:
     report = run.report()
-    return {id: case.candidate for id, case in report.summary.cases.items()} if report and report.summary else {}
+    return report.summary.cases if report and report.summary else {}
 
 
 def agent_of(run: Run) -> AgentIdentity:
@@ -163,10 +169,22 @@ def runs_since_compared(newest: Run, suite: Suite, of_agent: Fits = bool) -> lis
     if len(runs) == 1:
         return runs
     if _is_vouched_for(runs[-1]):
-        vouched = _outcomes(runs[-1])
-        runs = [run for run in runs if not _has_lost(_outcomes(run), vouched)]
+        runs = [run for run in runs if not _is_behind(run, runs[-1])]
     cases = _cases_of(newest.header)
     return sorted(runs, key=lambda run: (_cases_of(run.header) == cases, _result(run)), reverse=True)
+
+
+def _is_behind(run: Run, other: Run) -> bool:
+    """Whether a run has lost a case, or did worse on the cases that both have."""
+    ours, theirs = _case_results(run), _case_results(other)
+    shared = [id for id in ours.keys() & theirs.keys() if ours[id].candidate and theirs[id].candidate]
+
+    def result(cases: Mapping[str, CaseResult]) -> tuple[float, float]:
+        passes = (sum(cases[id].candidate) / len(cases[id].candidate) for id in shared)
+        scores = (means.get("candidate", 0) for id in shared for means in cases[id].scores.values())
+        return fsum(passes), fsum(scores)
+
+    return _has_lost(_outcomes(run), _outcomes(other)) or result(ours) < result(theirs)
 
 
 def _cases_of(header: Header) -> object:

@@ -149,3 +149,16 @@ def test_pruning_keeps_the_run_that_shows_a_loss(project):
     on_floors(project, 3)
     assert project.sealed("prune", "--keep=1").code == 0
     assert project.pytest("suite", LAST).code == 4
+
+
+def test_a_try_with_lower_scores_replaces_no_recording_after_an_edit_to_the_suite(project):
+    score = "from pytest_sealed_eval import score\n@score\ndef brevity(answer):\n    return 1 / (1 + len(answer))\n"
+    check = "def check_answer(case, answer):\n    assert answer.strip() == case.expected"
+    settings = json.loads((project.root / "suite/sealed.yaml").read_text()) | {"verifier": "verifier.py"}
+    project.write({"sealed.yaml": settings, "verifier.py": score + check}, "suite")
+    project.seal("suite", "--loosen")
+    recorded = record(project)
+    project.write({"suite/README.md": "Notes.", "agent.py": "def agent(input): return f'{2 * input}  '"})
+    project.seal()
+    assert project.pytest("suite").code == 0
+    assert compare(project)[:2] == (10, recorded)

@@ -277,3 +277,11 @@ def test_a_weak_agent_is_not_held_to_a_strong_one_that_has_run_beside_it(tmp_pat
     assert job(project, "HEAD^", "--sealed-agent=agent.py:other").code == 0
     shutil.rmtree(project.root / ".sealed/runs")
     assert job(project, "HEAD").code == 0
+
+
+def test_a_switch_of_agent_with_no_commit_stays_red(tmp_path):
+    project = make(tmp_path)
+    assert job(project, "HEAD", "--sealed-agent=agent.py:other").code == 0
+    for _ in range(2):
+        shutil.rmtree(project.root / ".sealed/runs")
+        assert job(project, "HEAD").code == 12

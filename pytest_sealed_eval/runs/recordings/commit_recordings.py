@@ -137,18 +137,14 @@ class CommitRecordings:
         return recording.set_up is None or (self.is_unattended and is_ancestor(self._suite, recorded_at, commit))
 
     def _replaced_agent(self, spec: str | None, scores: Ranges) -> list[str | None]:
-        """The best of the recorded agents that have not run beside this one, at some commit or in this job."""
-        own_commits = {at for at, each in self._all if each.spec == spec}
+        """Of the agents that have not run beside this one, at some commit or in this job, the best that ran last."""
+        own_commits = {at for at, each in self._all if each.spec == spec and each.is_sound}
         todays = self.of_commit(self._at_start[0]) if self._at_start else []
-        beside = {each.spec for each in todays if (self._root / STORE / "runs" / each.run).exists()}
-        beside |= {each.spec for at, each in self._all if at in own_commits}
-        others = {each.spec for _, each in self._all} - beside
-
-        def level(other: str | None) -> float:
-            standard = accepted([each for _, each in self._all if each.spec == other])
-            return standard.level(scores) if standard else 0
-
-        return sorted(others, key=lambda other: (level(other), other or ""))[-1:]
+        beside = {spec, *(each.spec for at, each in self._all if at in own_commits)}
+        beside |= {each.spec for each in todays if (self._root / STORE / "runs" / each.run).exists()}
+        others = [(at, each) for at, each in self._all if each.spec not in beside and each.is_sound]
+        last = [each for at, each in others if at == others[0][0]]
+        return [max(last, key=lambda each: each.level(scores)).spec] if last else []
 
     def _open_losses(self, recordings: list[CommitRecording]) -> set[str]:
         newest_first = sorted(recordings, key=lambda each: each.run, reverse=True)
