@@ -247,6 +247,7 @@ def _stages(
     from .runs.resolve import find_resumed, resolve_agents
     from .runs.rounds import Rounds
     from .runs.vetting.provenance import with_provenance
+    from .runs.vetting.suite_edits.check import SuiteEditCheck
     from .workers.graders.grader import Grader
 
     grader = stack.enter_context(Grader(suite, request.concurrency, progress, call_settings(request, stack)))
@@ -260,7 +261,8 @@ def _stages(
     yield report
 
     collector = TrialCollector(suite, calibrated, grader, resolved_agents, request, progress, first_process)
-    rounds = Rounds(suite.config.gate, calibrated, collector, request, progress, recordings, loaded.lock)
+    edits = SuiteEditCheck(suite, loaded.lock, collector, recordings, request, progress)
+    rounds = Rounds(suite.config.gate, calibrated, collector, request, progress, recordings, edits)
     report = recorder.open(report, collector)
     yield report
 
@@ -274,7 +276,7 @@ def _stages(
     if late_imports := grader.unsealed().imports():
         raise Invalid(*late_imports)
     if rounds.has_recorded_todays_agent:
-        remarks = recordings.keep(recorder.run, collector.trials["candidate"], decision, collector.outcomes("baseline"))
+        remarks = recordings.keep(recorder.run, collector.trials["candidate"], decision, edits.baseline_outcomes())
         report = replace(report, findings=report.findings + remarks)
         yield report
     if "baseline" in resolved_agents and request.selected is None:

@@ -35,6 +35,7 @@ from .stored_trials import applicable
 from .trials import Trials
 from .vetting.confinement import Denials
 from .vetting.disk_caches import note_caches
+from .vetting.shared_stores import local_services
 
 
 class TrialCollector:
@@ -70,6 +71,8 @@ class TrialCollector:
         self.denials = Denials(Confinement(), [])
         self.mechanism: Mechanism | None = None
         """By which the live agents were confined, once they have run."""
+        self.stores: list[str] = []
+        """As for a `Runner`."""
         self.cut_short: str | None = None
         """Why trials that were asked for did not run."""
 
@@ -110,7 +113,10 @@ class TrialCollector:
                 secrets=self._secrets,
             ) as self._runner,
         ):
-            self.denials = self._runner.denials
+            self.denials, self.stores = self._runner.denials, self._runner.stores
+            if services := local_services(self._runner.at_import):
+                known = self._run.header.agents["candidate"]
+                self._run.set_agent("candidate", replace(known, services_at_import=self._secrets.hide(tuple(services))))
             try:
                 yield
             finally:
@@ -143,10 +149,10 @@ class TrialCollector:
         self._grade()
         return bool(to_run)
 
-    def regrade(self, records: Sequence[Record]) -> list[Grade]:
-        """Grade trials that are not this run's, as its own are graded. One whose secrets are unknown gets an error."""
+    def regrade(self, records: Sequence[Record], grader: Grader | None = None) -> list[Grade]:
+        """Grade trials apart from the run, by default on its suite. One whose secrets are unknown gets an error."""
         is_whole = [self._secrets.can_restore(each) for each in records]
-        grades = iter(self._grader.grade(list(compress(records, is_whole)), self._secrets, explain=False))
+        grades = iter((grader or self._grader).grade(list(compress(records, is_whole)), self._secrets, explain=False))
         return [next(grades) if each else Grade(False, error="a secret in it is not known") for each in is_whole]
 
     def world_tools(self) -> tuple[str, ...]:

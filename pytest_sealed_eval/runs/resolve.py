@@ -64,6 +64,7 @@ def agent_use(agents: Mapping[Arm, ResolvedAgent], run: Run, root: Path) -> Agen
     seen = {arm: agent.recorded or run.header.agents[arm] for arm, agent in agents.items()}
     addresses = {address for each in seen.values() for address in (*each.services, *each.local_models)}
     servers = started_as(addresses)
+    read_by_baseline = {os.path.dirname(file) for file in seen["baseline"].outside} if "baseline" in seen else set()
     return AgentUse(
         files=[root / path for path in seen["candidate"].files],
         variables={name for each in seen.values() for name in each.variables},
@@ -73,6 +74,8 @@ def agent_use(agents: Mapping[Arm, ResolvedAgent], run: Run, root: Path) -> Agen
         unseen={name for each in seen.values() for name in each.unseen},
         server_commands="\n".join(command for command, _ in servers),
         server_folders=[folder for _, folder in servers],
+        services_at_import=seen["candidate"].services_at_import,
+        outside_today=[file for file in seen["candidate"].outside if os.path.dirname(file) not in read_by_baseline],
     )
 
 

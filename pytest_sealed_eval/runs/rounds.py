@@ -18,7 +18,6 @@ from ..gate.gate import Gate, recording_depth
 from ..gate.lost import settling_depth
 from ..gate.outages import OutageCheck
 from ..gate.policy import Policy
-from ..seal.types import Lock
 from .collector import TrialCollector
 from .estimate import Estimate, RunSize
 from .metering import unmetered_agents
@@ -26,10 +25,9 @@ from .recordings.commit_recordings import CommitRecordings
 from .request import Request
 from .store import Run
 from .vetting.comparison import vet
-from .vetting.earlier_suite import earlier_suite
-from .vetting.outdated_baseline import OutdatedBaseline
-from .vetting.provenance import are_one
 from .vetting.refs import RefCheck
+from .vetting.shared_stores import owed_to_baseline
+from .vetting.suite_edits.check import SuiteEditCheck
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -46,10 +44,11 @@ class Rounds:
         request: Request,
         progress: Progress,
         recordings: CommitRecordings,
-        lock: Lock | None,
+        edits: SuiteEditCheck,
     ) -> None:
         self._policy, self._collector, self._request, self._progress = policy, collector, request, progress
-        self._recordings, self._lock = recordings, lock
+        self._edits = edits
+        self._settling_depth = settling_depth(len(calibrated.cases))
         self._cases, self._checks = calibrated.cases, calibrated.checks
         self._depths = {arm: stored.depth for arm, stored in collector.stored.items()}
         self._replays = {arm: depth for arm, depth in self._depths.items() if not collector.agents[arm].stored_run}
@@ -82,6 +81,8 @@ class Rounds:
         self._say_cost(None if resumed else estimate.last)
         with collector.running():
             estimate.start()
+            if collector.stores:
+                self._run_candidate_alone()
             if collector.live and not resumed:
                 self._run_first_round(run, estimate)
             while (wanted := gate.wanted()) and not collector.cut_short:
@@ -90,13 +91,15 @@ class Rounds:
             decision = gate.decision()
             if decision.verdict == "released" and (objection := self._check_outages()):
                 decision = withheld(decision, *objection)
+            if decision.verdict == "released" and (owed := self._owed_to_baseline()):
+                decision = replace(withheld(decision, *owed_to_baseline(owed, collector.stores)), blamed=owed)
             if decision.verdict == "released" and (objection := self._check_replays()):
                 decision = withheld(decision, *objection)
                 for arm in self._replays:
                     run.set_agent(arm, replace(run.header.agents[arm], stale_rows=True))
             decision = self._refs.vet(decision, run, resumed=resumed is not None)
-            if decision.verdict == "released":
-                decision = self._check_suite_edits(decision, run)
+            if decision.verdict == "released" and not self._refs.is_itself:
+                decision = self._edits.vet(decision, run, gate.counted("candidate"), self._second_decision)
             if self._request.record:
                 decision = self._record_baseline(decision)
         if not resumed and not collector.cut_short and decision.verdict != "refused":
@@ -139,6 +142,29 @@ class Rounds:
                 self._progress.say(f"going by the first round, this run takes {likely.described(exact=False)}")
         elif (whole := first.scaled_to(most)).cost_and_time():
             self._progress.say(f"going by the first round, this run takes {whole.described(exact=True)}")
+
+    def _run_candidate_alone(self) -> None:
+        """Before the baseline can fill a store: all fixed trials, or else each case until it passes or looks lost."""
+        collector, trials = self._collector, self._policy.trials
+        if trials != "auto":
+            collector.collect({"candidate": {case.id: trials for case in self._cases}})
+            return
+        ids = [case.id for case in self._cases]
+        for total in range(1, self._settling_depth + 1):
+            collector.collect({"candidate": dict.fromkeys(ids, total)})
+            if collector.cut_short:
+                return
+            ids = [id for id in ids if not any(collector.outcomes("candidate")[id])]
+
+    def _owed_to_baseline(self) -> tuple[str, ...]:
+        """The cases that the candidate had lost for good while it ran alone, and that it has passed since."""
+        collector, depth = self._collector, self._settling_depth
+        if not collector.stores or self._policy.trials != "auto":
+            return ()
+        ours, theirs = collector.outcomes("candidate"), collector.outcomes("baseline")
+        ids = [id for id in self._gate.counted("candidate") if any(ours[id]) and not any(ours[id][:depth])]
+        collector.collect({"baseline": {id: depth for id in ids if all(theirs[id])}})
+        return tuple(id for id in ids if all(theirs[id]))
 
     def _check_outages(self) -> tuple[str, ...]:
         """Run on where outages seem to cluster, and return what speaks against a release."""
@@ -188,25 +214,6 @@ class Rounds:
             f"The replay's first rows would be released, but read from its end it is {decision.verdict}.",
             "If the file was appended to, remove the rows of earlier agents.",
         )
-
-    def _check_suite_edits(self, released: Decision, run: Run) -> Decision:
-        """A release must also hold against what the baseline did before the suite was edited."""
-        collector, baseline = self._collector, self._collector.agents.get("baseline")
-        if not (baseline and self._lock) or self._refs.is_itself:
-            return released
-        earlier = earlier_suite(baseline, self._lock, collector.scores, self._recordings, self._refs.recorded_spec)
-        used = run.header.agents["candidate"]
-        if not earlier or are_one(collector.agents["candidate"], baseline, used, self._request.root):
-            return released
-        depth = settling_depth(len(self._cases), len(collector.scores)) if self._policy.trials == "auto" else 0
-        outdated = OutdatedBaseline(earlier, self._gate.counted("baseline"), collector, run, depth)
-        if not outdated.cases:
-            return released
-
-        def advance(gate: Gate) -> None:
-            gate.advance(collector.measurements("candidate"), outdated.measurements(), collector.consumed())
-
-        return outdated.applied_to(released, self._second_decision(advance))
 
     def _second_decision(self, advance: Callable[[Gate], None]) -> Decision:
         """The verdict of a new gate, to which `advance` shows the trials in another way. It may run more of them."""

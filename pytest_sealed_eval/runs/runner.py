@@ -1,8 +1,9 @@
 """Live trials of one or two agents, here or on a cluster."""
 
 import math
+import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -24,12 +25,13 @@ from ..workers.jobs import make_job
 from ..workers.local_executor import LocalExecutor
 from ..workers.pool import DEFAULT_CONCURRENCY, Pool
 from ..workers.process import WorkerProcess
-from ..workers.wire import AgentSetup
+from ..workers.wire import AgentSetup, Sources
 from .metering import call_settings
 from .request import Request
 from .round_numbers import RoundNumbers
 from .vetting.confinement import Denials
 from .vetting.denied_files import DeniedFiles
+from .vetting.shared_stores import possible_stores
 
 WantedTrial = tuple[Arm, Case, int]
 """A trial to run: by which agent, of which case, and its number."""
@@ -64,18 +66,26 @@ class Runner:
         self._pool: Pool | None = None
         self._replies = replies or {}
         self.denials = Denials(Confinement(), [])
+        self.at_import = Sources()
+        """What the candidate used as it was imported, if there is a live baseline on this machine."""
+        self.stores: list[str] = []
+        """What both may fill. If there are any, the baseline is imported only for its first trial."""
         self.denied_files: dict[Arm, DeniedFiles] = {}
 
     def __enter__(self) -> Self:
-        with ExitStack() as stack:
-            try:
-                self.executor = self._start_executor(stack)
-            except (UsageError, Invalid) as error:
-                if denial := self.denials.explain(str(error), "The agent's process"):
-                    raise type(error)(*error.problems, Problem(denial.message, advice=denial.advice)) from None
-                raise
+        with ExitStack() as stack, self._explaining_denials():
+            self.executor = self._start_executor(stack)
             self._stack = stack.pop_all()
         return self
+
+    @contextmanager
+    def _explaining_denials(self) -> Iterator[None]:
+        try:
+            yield
+        except (UsageError, Invalid) as error:
+            if denial := self.denials.explain(str(error), "The agent's process"):
+                raise type(error)(*error.problems, Problem(denial.message, advice=denial.advice)) from None
+            raise
 
     def _setups(self, stack: ExitStack) -> dict[Arm, AgentSetup]:
         suite, request = self._suite, self._request
@@ -118,7 +128,15 @@ class Runner:
         # A debugger needs the terminal to itself, which a process that was started ahead does not have.
         concurrency = request.concurrency or DEFAULT_CONCURRENCY
         self._pool = Pool(1) if request.debug else Pool(concurrency, self._first_process, self._progress.say)
-        return LocalExecutor(setups, request.root, self._pool, stack, confinement)
+        executor = LocalExecutor(setups, request.root, self._pool, stack, confinement)
+        if len(setups) > 1:
+            started = time.time()
+            executor.start(["candidate"])
+            self.at_import = executor.sources("candidate")
+            self.stores = possible_stores(self.at_import, request.root, started)
+        if not self.stores:
+            executor.start(setups)
+        return executor
 
     def end_workers(self) -> None:
         """End the workers on this machine now. Their temporary files stay until it is left."""
@@ -138,6 +156,9 @@ class Runner:
     ) -> Iterator[EndedTrials]:
         """Yield encoded records as trials end. It ends early as an `Executor` does."""
         jobs = [(arm, make_job(self._suite, case, trial, arm)) for arm, case, trial in trials]
+        if self.stores and isinstance(self.executor, LocalExecutor):
+            with self._explaining_denials():
+                self.executor.start({arm for arm, _ in jobs})
         if rounds and self._replies:
             jobs = [(arm, replace(job, round=rounds.of(arm, job.case, job.trial))) for arm, job in jobs]
         if self._request.debug:

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -27,7 +27,7 @@ _SERVICE = f"{__package__}.agent_service:AgentService"
 
 
 class LocalExecutor:
-    """The `Executor` for this machine. Making one imports the agents, in workers that last as long as `stack`."""
+    """The `Executor` for this machine. Each agent needs a `start`. Its workers last as long as `stack`."""
 
     def __init__(
         self, setups: Mapping[Arm, AgentSetup], root: Path, pool: Pool, stack: ExitStack, confinement: Confinement
@@ -65,11 +65,15 @@ class LocalExecutor:
             if setup.calls.max_cost is not None:
                 self._groups[arm].state.largest_batch = 1  # The limit is looked at between batches.
         self._meters = {Meter(calls) for calls in {setup.calls for setup in setups.values()}}
-        self._pool.start(list(self._groups.values()))
         self.outage: str | None = None
         self.interrupted: list[tuple[Arm, Job]] = []
         self.world_hung = False
         """Whether a trial was lost while the world's own code was running."""
+
+    def start(self, arms: Iterable[Arm]) -> None:
+        """Import those of these agents that are not imported yet, side by side."""
+        if groups := [self._groups[arm] for arm in arms if not self._groups[arm].has_loaded]:
+            self._pool.start(groups)
 
     @property
     def starts(self) -> int:

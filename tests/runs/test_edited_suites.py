@@ -1,5 +1,6 @@
 """A change that edits the suite with the agent makes the baseline fail cases that it used to pass."""
 
+import json
 import shutil
 
 import pytest
@@ -59,6 +60,17 @@ def relabel_in_the_verifier(project):
     edit(project, {"verifier.py": CHECK.replace("{}", "{'refund': 'return'}"), "cases.jsonl": rows})
 
 
+def relabel_and_allow_more_time(project):
+    settings = json.loads((project.root / "suite/sealed.yaml").read_text())
+    project.write({"suite/sealed.yaml": settings | {"timeout": 999}})
+    relabel(project)
+
+
+def relabel_and_move(project):
+    relabel(project)
+    project.git("mv", "suite", "moved")
+
+
 def record(project):
     assert project.pytest("--sealed-record").code == 0
 
@@ -73,8 +85,17 @@ def assert_withheld(result, *lost):
     assert all(f"next: sealed show {id}" in result.out for id in lost), result
 
 
-@pytest.mark.parametrize("rename", [relabel, relabel_with_new_ids, relabel_in_the_verifier])
-@pytest.mark.parametrize("trials", [1, "auto"])
+@pytest.mark.parametrize(
+    ("rename", "trials"),
+    [
+        (relabel, 1),
+        (relabel, "auto"),
+        (relabel_with_new_ids, 1),
+        (relabel_in_the_verifier, 1),
+        (relabel_and_move, 1),
+        (relabel_and_allow_more_time, "auto"),
+    ],
+)
 def test_wins_on_a_renamed_label_make_up_for_no_loss(tmp_path, rename, trials):
     project = make(tmp_path, trials=trials)
     rename(project)
@@ -106,18 +127,58 @@ def test_a_score_that_the_edit_took_from_the_baseline_hides_no_loss(tmp_path):
     assert compare(project, agent(RENAMED)).code == 0
 
 
-def test_only_a_recording_on_the_refs_own_suite_shows_what_the_baseline_failed(tmp_path):
+def test_the_refs_own_verifier_shows_what_the_baseline_failed(tmp_path):
     project = make(tmp_path, wrong=[3])
     relabel(project)
+    assert compare(project, agent(RENAMED, wrong=[3], answer="?")).code == 0
+
+
+def test_for_another_task_only_a_recording_on_the_refs_own_suite_does(tmp_path):
+    project = make(tmp_path, wrong=[3])
+    relabel_and_allow_more_time(project)
     record(project)
     fails_as_before = agent(RENAMED, wrong=[3], answer="?")
     result = compare(project, fails_as_before)
     assert_withheld(result)
-    assert "record main on its own suite" in result.out
+    assert "record main on its own suite" in " ".join(result.out.split())
     project.git("checkout", "--", ".")
     record(project)
-    relabel(project)
+    relabel_and_allow_more_time(project)
     assert compare(project, fails_as_before).code == 0
+
+
+@pytest.mark.parametrize("baseline", ["git:main", "run:last"])
+def test_a_rename_that_misses_a_case_has_lost_it(tmp_path, baseline):
+    project = make(tmp_path)
+    record(project)
+    relabel(project)
+    assert_withheld(compare(project, agent(RENAMED, wrong=[0], answer="refund"), baseline), "c0")
+
+
+@pytest.mark.parametrize("baseline", ["git:main", "run:last"])
+def test_an_edit_that_fails_only_some_of_the_baselines_trials_counts_too(tmp_path, baseline):
+    def varying(spelling):
+        return f"def agent(input, trial):\n    label = {LABELS!r}[input]\n    return {spelling}"
+
+    project = make(tmp_path, trials=4, verifier=CHECK.replace("answer ==", "answer.lower() =="))
+    project.commit({"agent.py": varying("label.title() if trial.seed % 2 else label")})
+    if baseline == "run:last":
+        record(project)
+    edit(project, {"verifier.py": CHECK})
+    assert_withheld(compare(project, varying("label if trial.seed % 4 else '?'"), baseline))
+
+
+def test_a_comment_in_the_verifier_does_not_make_the_baselines_scores_perfect(tmp_path):
+    project = make(tmp_path, wrong=[1], verifier=SCORE)
+    edit(project, {"verifier.py": f"# A comment.{SCORE}"})
+    assert compare(project, agent(LABELS)).code == 0
+
+
+def test_a_stricter_verifier_is_no_loss_for_an_edited_agent_that_the_old_one_passes(tmp_path):
+    project = make(tmp_path, verifier=CHECK.replace("answer ==", "answer.strip() =="))
+    project.commit({"agent.py": agent(LABELS | {1: "billing "})})
+    edit(project, {"verifier.py": CHECK})
+    assert compare(project, agent(LABELS | {1: " billing"})).code == 0
 
 
 @pytest.mark.parametrize("baseline", ["git:main", "run:last"])
@@ -145,7 +206,8 @@ def test_a_reworded_verifier_leaves_old_failures_as_ties(tmp_path):
     assert (result.code, "an edit to the suite" in result.out) == (0, False), result
 
 
-def test_a_loss_that_came_with_a_renamed_label_keeps_main_red(tmp_path):
+@pytest.mark.parametrize("lost", [0, 1])
+def test_a_loss_that_came_with_a_renamed_label_keeps_main_red(tmp_path, lost):
     project = make(tmp_path)
 
     def job():
@@ -154,9 +216,18 @@ def test_a_loss_that_came_with_a_renamed_label_keeps_main_red(tmp_path):
     project.commit()
     assert job().code == 0
     relabel(project)
-    project.commit({"agent.py": agent(RENAMED, wrong=[1])})
-    assert_withheld(job(), "c1")
+    project.commit({"agent.py": agent(RENAMED, wrong=[lost])})
+    assert_withheld(job(), f"c{lost}")
     project.commit()
     assert job().code == 12
     project.commit({"agent.py": agent(RENAMED)})
     assert job().code == 0
+
+
+def test_a_lock_that_is_damaged_at_the_ref_is_said_to_be_there(tmp_path):
+    project = make(tmp_path)
+    lock = (project.root / "suite/sealed.lock").read_text()
+    project.commit({"suite/sealed.lock": lock.replace("for a test", "by hand")})
+    project.write({"suite/sealed.lock": lock})
+    result = project.pytest("--sealed-baseline=git:main")
+    assert (result.code, "at git:main, it does not match" in " ".join(result.out.split())) == (11, True), result

@@ -104,4 +104,5 @@ def _job_settings(pyproject: str, are_libraries_installed: bool) -> object:
     libraries = [project.get("dependencies"), project.get("optional-dependencies"), document.get("dependency-groups")]
     if are_libraries_installed:
         tools["uv"] = {key: value for key, value in tools.get("uv", {}).items() if key not in _LIBRARIES_OF_UV}
-    return tools, project.get("requires-python"), not are_libraries_installed and any(libraries) and libraries
+    installed = [project.get(key) for key in ("requires-python", "scripts", "gui-scripts", "entry-points")]
+    return tools, installed, not are_libraries_installed and any(libraries) and libraries

@@ -23,6 +23,7 @@ from .paths import CheckoutPaths
 from .programs import Programs
 from .project_files import link_untracked, python_projects
 from .runtime import runtime_of
+from .stale_builds import stale_builds
 from .surroundings import Surroundings
 
 
@@ -94,7 +95,10 @@ def checkout(
             shared_doubts=surroundings.doubts,
             suspects=lambda use: replace(surroundings.suspects(use), libraries=bool(lacking or differences.unbuilt)),
             server_changes=surroundings.of_servers,
-            switch_doubts=differences.switch_doubts if has_both else (lambda _: []),
+            candidate_doubts=lambda use: [
+                *(differences.switch_doubts(use.files) if has_both else ()),
+                *stale_builds(root, differences.from_root(use.files) & set(ignored.copied), changes.relevant),
+            ],
             is_same_as=(lambda _: False) if replaced else differences.are_unused,
         )
 

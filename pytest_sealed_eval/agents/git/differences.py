@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
+from ...core.entries import parents
 from ...core.text import some
 from ..mentions import SCRIPT, Mentions
 from . import lfs, repository
@@ -102,6 +103,20 @@ class Differences:
             return False
         used_today = self.from_root(todays_files)
         return used_today.isdisjoint((*self._changed, *self._untracked)) and self._read.isdisjoint(self._changed)
+
+    def not_in_checkout(self, todays_files: Collection[Path]) -> list[str]:
+        """The data among `todays_files` that is not in git, was there at the start, and that the ref lacks."""
+        absent = {path.rstrip("/") for path in (*self._untracked, *self._ignored.left_out)}
+        return sorted(
+            path
+            for path in self.from_root(todays_files)
+            if not absent.isdisjoint((path, *parents(path))) and not SCRIPT.fullmatch(path)
+            if not os.path.lexists(self._checkout / path)
+        )
+
+    def is_named_at_ref(self, file: Path) -> bool:
+        """Whether the ref's code spells a file's name."""
+        return self._sources.spells(file)
 
     def has_own_copy(self, file: Path) -> bool:
         """Whether the ref has its own version of a file of the working tree."""

@@ -16,7 +16,7 @@ import psutil
 from ...core.env_files import env_files_around
 from ...core.secrets.variables import variables_in
 from ...core.text import some
-from ..mentions import Mentions
+from ..mentions import SCRIPT, Mentions
 from ..types import UNRELATED, AgentUse, Suspects
 from .changes import ChangedFiles
 from .differences import DATED_BACK, Differences
@@ -52,7 +52,7 @@ class Surroundings:
     def doubts(self, use: AgentUse) -> list[str]:
         """Each way in which the change may have reached the ref's agent, with the remedy if it has not."""
         used = self._differences.used_by_either(use.files)
-        return [*self._of_built_files(use), *islice(self._of_the_rest(use, used), 1)]
+        return [*self._of_missing_data(use), *self._of_built_files(use), *islice(self._of_the_rest(use, used), 1)]
 
     def suspects(self, use: AgentUse) -> Suspects:
         """What those doubts are about."""
@@ -134,7 +134,8 @@ class Surroundings:
 
     def _may_fill_a_service(self, use: AgentUse, used: Collection[str]) -> bool:
         """Whether the agent's own files may have built what it reads, as when a module writes and reads an index."""
-        return (self._is_command and bool(use.services)) or self._programs.is_run_by_others(used)
+        starts_with_service = bool(use.services if self._is_command else use.services_at_import)
+        return starts_with_service or self._programs.is_run_by_others(used)
 
     def _doubt(self, files: Sequence[str], what: str) -> str:
         doubt = (
@@ -144,6 +145,24 @@ class Surroundings:
             return doubt
         line = f"{_as_pattern(files[0])} {UNRELATED}"
         return f"{doubt} If no edit to such a file ever can, mark each in .gitattributes, as in `{line}`."
+
+    def _of_missing_data(self, use: AgentUse) -> Iterator[str]:
+        """Data that only today's agent found. What only today's code names is taken to be new with the change."""
+        inside = [self._root / path for path in self._differences.not_in_checkout(use.files)]
+        outside = list(map(Path, use.outside_today))
+        if not inside and not outside:
+            return
+        named = Mentions(file for file in use.files if SCRIPT.fullmatch(file.name))
+        if unnamed := [file.relative_to(self._root).as_posix() for file in inside if not named.spells(file)]:
+            yield (
+                f"Today's agent read {some(unnamed, 3)}, which git:{self._ref} ran without. If it is part of your "
+                f"change, `git add` it. If both agents need it, list it in .gitignore, and mark large data `{SHARED}`."
+            )
+        if beside := [file for file in outside if self._differences.is_named_at_ref(file) or not named.spells(file)]:
+            yield (
+                f"Today's agent read {some([file.name for file in beside], 3)} outside the repository, and "
+                f"git:{self._ref} read nothing there. From its checkout `..` leads elsewhere, so use an absolute path."
+            )
 
     def _of_built_files(self, use: AgentUse) -> Iterator[str]:
         files = list(map(Path, self._built_files(use)))

@@ -21,7 +21,11 @@ def versions_since(agent: ResolvedAgent, report: Report) -> list[SealedVersion]:
     """The versions sealed since an agent's git ref. Raises `Invalid` unless today's suite descends from the ref's."""
     if agent.lock is None or report.version is None:
         return []
-    then = parse_lock(agent.lock)
+    try:
+        then = parse_lock(agent.lock)
+    except Invalid as error:
+        message = f"at {agent.identity.spec}, it {error.problems[0].message}"
+        raise Invalid(Problem(message, LOCK, advice="Compare with a commit from before that damage.")) from None
     if then.digest != report.digest and then.history[-1] not in report.history:
         message = (
             f"{agent.identity.spec} has a version {then.version} of this suite that is not in the history of "

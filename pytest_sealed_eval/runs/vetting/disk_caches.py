@@ -71,7 +71,7 @@ def note_caches(run: Run, sources: Mapping[Arm, Sources], root: Path, started: f
     trials = {arm: _ArmTrials(run.records(arm)) for arm in sources}
     answers = sum((each.answers for each in trials.values()), Counter[str]())
     for arm, files in loaded.items():
-        changed = {file for file in files if _last_change(root / file) >= started}
+        changed = {file for file in files if last_change(root / file) >= started}
         kept_earlier, called = _kept_by_earlier_runs(Store(root), run, files)
         called = called.union(*(each.called for each in trials.values()))
         suspects = kept = changed | kept_earlier
@@ -85,7 +85,8 @@ def note_caches(run: Run, sources: Mapping[Arm, Sources], root: Path, started: f
         run.set_agent(arm, replace(known, kept=tuple(sorted(kept)), caches=caches))
 
 
-def _last_change(file: Path) -> float:
+def last_change(file: Path) -> float:
+    """When a file was last written, or its journal if it is a database. 0 if it is gone."""
     journal = Path(f"{file}-wal")
     with suppress(FileNotFoundError):  # A worker that is ending may remove it.
         has_journal = journal.is_file() and journal.stat().st_size > 0

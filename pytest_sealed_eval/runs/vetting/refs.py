@@ -51,18 +51,12 @@ class RefCheck:
         if candidate:
             self.is_itself = candidate.commit == baseline.commit
         else:
-            decision = with_doubts(decision, baseline.switch_doubts(use.files))
+            decision = with_doubts(decision, baseline.candidate_doubts(use))
             self.is_itself = not (doubts or shared or baseline.has_own_libraries) and baseline.is_same_as(use.files)
         if self._beatable(decision):
             doubts += shared
         vetted = self._settled(decision, doubts, baseline, run, use)
         return with_itself(vetted, self._baseline) if self.is_itself and vetted.verdict == decision.verdict else vetted
-
-    @property
-    def recorded_spec(self) -> str | None:
-        """What a commit's recordings call the agent."""
-        candidate = self._collector.agents["candidate"]
-        return flagged_spec(candidate.recorded or candidate.identity)
 
     @property
     def _baseline(self) -> str:
@@ -75,7 +69,8 @@ class RefCheck:
         return {id for id, values in measured if has_ratio or min(values) < 1} - decision.waived.keys()
 
     def _settled(self, decision: Decision, doubts: list[str], baseline: Checkout, run: Run, use: AgentUse) -> Decision:
-        spec = self.recorded_spec
+        candidate = self._collector.agents["candidate"]
+        spec = flagged_spec(candidate.recorded or candidate.identity)
         recordings = self._recordings.of_commit(baseline.commit)
         own = [each for each in recordings if each.spec == spec]
         suspects = baseline.suspects(use) if doubts and own else Suspects()

@@ -157,7 +157,9 @@ class DaskWorkerPlugin(WorkerPlugin):
 
     def _run_on_this_thread(self, arm: Arm, job: Job, most_starts: float, known: Container[str]) -> DaskResult:
         if not hasattr(self._local, "executor"):
-            self._local.executor = LocalExecutor(self._setups, self._root, Pool(1), self._stack, self._confinement)
+            new = LocalExecutor(self._setups, self._root, Pool(1), self._stack, self._confinement)
+            new.start(self._setups)
+            self._local.executor = new
             self._local.hider = RecordHider(self._secrets, self._local.executor.states, self._states)
             self._local.reported_sources = {}
         executor: LocalExecutor = self._local.executor

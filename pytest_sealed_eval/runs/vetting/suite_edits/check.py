@@ -1,0 +1,85 @@
+"""A release must also hold against what the baseline did before the suite was edited."""
+
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ....core.confinement.private import private_scratch
+from ....core.progress import Progress
+from ....core.record import ARMS, PASS, Outcomes
+from ....gate.decision import Decision
+from ....gate.gate import Gate
+from ....gate.lost import settling_depth
+from ....seal.types import Lock
+from ....suite.types import Suite
+from ....workers.graders.grader import Grader
+from ...collector import TrialCollector
+from ...metering import call_settings
+from ...recordings.commit_recordings import CommitRecordings
+from ...request import Request
+from ...store import Run
+from ..provenance import are_one
+
+if TYPE_CHECKING:
+    from .suite_at_ref import SuiteAtRef
+
+SecondDecision = Callable[[Callable[[Gate], None]], Decision]
+"""Gives the verdict of a new gate, to which the function shows the trials so far."""
+
+
+class SuiteEditCheck:
+    """For one run. A draft, which has no `lock`, is not checked."""
+
+    def __init__(
+        self,
+        suite: Suite,
+        lock: Lock | None,
+        collector: TrialCollector,
+        recordings: CommitRecordings,
+        request: Request,
+        progress: Progress,
+    ) -> None:
+        self._suite, self._lock, self._collector = suite, lock, collector
+        self._recordings, self._request, self._progress = recordings, request, progress
+        self._earlier_passes: Outcomes | None = None
+
+    def baseline_outcomes(self) -> Outcomes:
+        """Whether the baseline's trials passed. After `vet`, an edit to the suite no longer counts against them."""
+        return self._earlier_passes or self._collector.outcomes("baseline")
+
+    def vet(self, released: Decision, run: Run, gated: Iterable[str], second_decision: SecondDecision) -> Decision:
+        """Call it while the agents can still run. `gated` are the cases that are not waived."""
+        collector, lock, baseline = self._collector, self._lock, self._collector.agents.get("baseline")
+        if not (
+            baseline and lock and (baseline.checkout or (baseline.run and baseline.run.header.digest != lock.digest))
+        ):
+            return released
+        from .earlier_grades import EarlierGrades  # Slow to import, with git's modules.
+        from .earlier_suite import earlier_suite
+        from .outdated_baseline import OutdatedBaseline
+
+        candidate = collector.agents["candidate"]
+        earlier = earlier_suite(baseline, self._suite.folder, lock, collector.scores, self._recordings, candidate)
+        if not earlier or are_one(candidate, baseline, run.header.agents["candidate"], self._request.root):
+            return released
+        depth = settling_depth(len(lock.cases), len(collector.scores)) if lock.gate.trials == "auto" else 0
+        with ExitStack() as stack:
+            grades = EarlierGrades(earlier, collector, run, partial(self._open_grader, stack))
+            expected = {id: lock.cases[id].expected for id in gated}
+            outdated = OutdatedBaseline(earlier, grades, expected, collector, run, depth)
+            if not outdated.fallen:
+                return released
+
+            def advance(gate: Gate) -> None:
+                ours, theirs = map(outdated.measurements, ARMS)
+                gate.advance(ours, theirs, collector.consumed())
+
+            second = second_decision(advance)
+            passes = outdated.measurements("baseline")[PASS]
+        self._earlier_passes = {id: list(map(bool, values)) for id, values in passes.items()}
+        return outdated.applied_to(released, second)
+
+    def _open_grader(self, stack: ExitStack, at_ref: "SuiteAtRef") -> Grader:
+        request, suite = self._request, at_ref.load(private_scratch(stack))
+        return stack.enter_context(Grader(suite, request.concurrency, self._progress, call_settings(request, stack)))

@@ -1,0 +1,80 @@
+"""The suite that a baseline was written for: which cases were edited since, and how the baseline did on it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from ....core.record import Exact
+from ....core.scores import Ranges
+from ....seal.types import Lock, SealedCase
+from ...recordings.commit_recordings import CommitRecordings, flagged_spec
+from ...recordings.regrading import sealed_as, todays_ids
+from ...recordings.types import RecordedCase
+from ...resolve import ResolvedAgent
+from .suite_at_ref import SuiteAtRef, suite_at_ref
+
+CaseValues = dict[str, list[Exact]]
+"""One case's trials, by the name of a measurement."""
+
+
+class EarlierSuite(NamedTuple):
+    """All by today's ids. `relabelled` are the `edited` cases that ask for another answer now.
+
+    `recorded` is what the baseline did on that suite. For a suite `at_ref`, `same_tasks` has its id of each edited
+    case in which the agent is still given the same.
+    """
+
+    edited: set[str]
+    recorded: dict[str, CaseValues]
+    relabelled: frozenset[str] = frozenset()
+    same_tasks: Mapping[str, str] = {}
+    at_ref: SuiteAtRef | None = None
+
+
+def earlier_suite(
+    baseline: ResolvedAgent,
+    suite: Path,
+    lock: Lock,
+    scores: Ranges,
+    recordings: CommitRecordings,
+    candidate: ResolvedAgent,
+) -> EarlierSuite | None:
+    """None if a ref has today's `suite`, or none. A commit's recordings go by the `candidate`'s spec."""
+    if baseline.run:
+        grades = baseline.run.grades().get("candidate", {})
+        cases = {id: RecordedCase("", grades[id]) for id in grades.keys() & lock.cases.keys()}
+        return EarlierSuite(set(cases), _by_measurement(cases, scores))
+    at_ref = suite_at_ref(baseline.checkout, suite) if baseline.checkout else None
+    if at_ref is None or at_ref.lock.digest == lock.digest:
+        return None
+    then = at_ref.lock
+    ids = todays_ids(then, lock)
+    edited = {now: was for was, now in ids.items() if sealed_as(then, was) != sealed_as(lock, now)}
+    spec = flagged_spec(candidate.recorded or candidate.identity)
+    recorded = {
+        ids[was]: case
+        for recording in reversed(recordings.of_commit(at_ref.commit))
+        if recording.spec == spec and recording.is_sound
+        for was, case in recording.cases.items()
+        if was in ids and case.sealed == sealed_as(then, was)  # A commit can be recorded with an edited suite.
+    }
+    return EarlierSuite(
+        set(edited),
+        _by_measurement(recorded, scores),
+        frozenset(now for now, was in edited.items() if _is_relabelled(then.cases[was], lock.cases[now], lock)),
+        {now: was for now, was in edited.items() if then.cases[was].faced == lock.cases[now].faced},
+        at_ref,
+    )
+
+
+def _by_measurement(cases: Mapping[str, RecordedCase], scores: Ranges) -> dict[str, CaseValues]:
+    """The passes of each case that has trials, and those of its scores that are on today's scale."""
+    measured = ((id, case.measurements(scores)) for id, case in cases.items() if case.grades)
+    return {id: {name: [trial[name] for trial in trials] for name in trials[0]} for id, trials in measured}
+
+
+def _is_relabelled(was: SealedCase, now: SealedCase, lock: Lock) -> bool:
+    """A further assertion only makes a case stricter."""
+    reference_may_count = lock.reads_reference or not (was.expected and now.expected)
+    has_other_answer = was.graded != now.graded if reference_may_count else was.expected != now.expected
+    return has_other_answer or not set(was.assertions) <= set(now.assertions)

@@ -1,0 +1,131 @@
+"""A baseline that fails cases only because the suite was edited with the agent, as when a label is renamed in both.
+
+Its failures look like the candidate's wins, which make up for real losses, and they hide a loss on those very cases.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from fractions import Fraction
+from itertools import cycle, islice
+
+from msgspec.structs import replace
+
+from ....core.record import PASS, Arm, Exact, Measurements
+from ....core.text import count, some
+from ....gate.decision import Decision, withheld
+from ...collector import TrialCollector
+from ...store import Run
+from ...trials import POOR
+from .behaviours import treated_alike
+from .earlier_grades import EarlierGrades
+from .earlier_suite import CaseValues, EarlierSuite
+
+_LEAST_FALL = Fraction(1, 10)
+
+
+class OutdatedBaseline:
+    """`fallen` are the edited cases on which the baseline does worse than on its own suite, or may.
+
+    `expected` has a fingerprint of that value for each case that is not waived. Where nothing shows how the baseline
+    did, making one runs it until it has `depth` trials, so as to rule out bad luck.
+    """
+
+    def __init__(
+        self,
+        earlier: EarlierSuite,
+        grades: EarlierGrades,
+        expected: Mapping[str, str],
+        collector: TrialCollector,
+        run: Run,
+        depth: int,
+    ) -> None:
+        self._earlier, self._grades, self._collector = earlier, grades, collector
+        edited = earlier.edited & expected.keys()
+        self._regradable = edited & earlier.same_tasks.keys()
+        regraded = grades.best_of_both("baseline", self._regradable)
+        known = {id: earlier.recorded[id] for id in edited & earlier.recorded.keys()}
+        known |= {id: values for id, values in regraded.items() if id not in grades.unknown}
+        self._presumed = self._presumed_passed(edited - known.keys(), depth)
+        fallen = {id for id, values in known.items() if self._has_fallen(id, values)} | self._presumed
+
+        # A candidate that has followed a renamed label in one case must do so in all.
+        followed = {expected[id] for id in fallen if self._is_won(id)}
+        self._may_stay = {id for id in edited if expected[id] not in followed}
+        self._alike = treated_alike(run, fallen & self._may_stay) if fallen else set()
+        self.fallen = fallen - self._alike
+
+    def measurements(self, arm: Arm) -> Measurements:
+        """An arm's trials so far. The baseline has its earlier results, and the candidate those where it may stay."""
+        if arm == "candidate":
+            better = self._grades.best_of_both(arm, (self._regradable & self._may_stay) - self._alike)
+        else:
+            better = self._earlier_results()
+        measured = {name: dict(cases) for name, cases in self._collector.measurements(arm).items()}
+        for id in better.keys() - self._alike:
+            for name, values in better[id].items():
+                measured[name][id] = _repeated(values, len(measured[name].get(id, ())))
+        return measured
+
+    def applied_to(self, released: Decision, second: Decision) -> Decision:
+        """What becomes of a release, given the `second` verdict, which is on those `measurements`."""
+        ids = sorted(self.fallen)
+        fell = f"The baseline falls short on {count(len(ids), 'case')} since the suite was edited: {some(ids)}."
+        is_known = self.fallen.isdisjoint(self._presumed)
+        how = "given its results from before that edit" if is_known else "taken to have passed before"
+        if second.verdict != "released":
+            reason = f"{fell} That flatters the candidate, which is {second.verdict} if the baseline is {how}."
+            undecided = withheld(released, reason, second.reasons[0], self._advice(is_known=is_known))
+            return replace(undecided, blamed=second.blamed)
+        remarks = [f"{fell} The candidate is also released if the baseline is {how}."]
+        reasons = (*released.reasons, *(remarks if any(map(self._is_won, ids)) else ()))
+        return replace(released, reasons=reasons, improved=released.improved and second.improved)
+
+    def _advice(self, *, is_known: bool) -> str:
+        baseline = self._collector.agents["baseline"]
+        if baseline.run:
+            stricter = "If the edit only makes the suite stricter, record the old agent again on today's suite."
+        else:
+            stricter = "If the edit only makes the suite stricter, merge it without the change to the agent."
+        if is_known:
+            return f"Repair any loss, or accept it under `gate.waive`. {stricter}"
+        ref = baseline.identity.spec.removeprefix("git:")
+        return f"To show what it did pass, record {ref} on its own suite with --sealed-record. {stricter}"
+
+    def _earlier_results(self) -> dict[str, CaseValues]:
+        """A recording comes first, since it also lacks what the baseline may have lost from outside the suite."""
+        results = self._grades.best_of_both("baseline", self._regradable)
+        for id, recorded in self._earlier.recorded.items():
+            # Where it got nothing then, the edit can only have helped.
+            results[id] = results.get(id, {}) | {name: values for name, values in recorded.items() if any(values)}
+        candidate = self._collector.measurements("candidate")
+        for id in self._presumed:
+            results[id] = {name: [1] if name == PASS else list(candidate[name][id]) for name in self._poor_on(id)}
+        return results
+
+    def _has_fallen(self, id: str, earlier: CaseValues) -> bool:
+        today = self._collector.measurements("baseline")
+        pairs = ((values, today[name][id]) for name, values in earlier.items())
+        return any(sum(_repeated(then, len(now))) - sum(now) >= _LEAST_FALL for then, now in pairs)
+
+    def _presumed_passed(self, ids: set[str], depth: int) -> set[str]:
+        """Of cases with no known past, those that the baseline always fails, if an edit is likely to be the cause."""
+        collector = self._collector
+        while True:
+            ids = set(filter(self._poor_on, ids))
+            # Most edits to a world leave the failures as they were. One that does not shows in wins.
+            if not any(map(self._is_won, ids)):
+                ids &= self._earlier.relabelled
+            trials = {id: len(collector.outcomes("baseline")[id]) for id in ids}
+            wanted = {id: number + 1 for id, number in trials.items() if number < depth}
+            if collector.cut_short or not wanted or not collector.collect({"baseline": wanted}, round_of=None):
+                return ids
+
+    def _poor_on(self, id: str) -> Collection[str]:
+        return [name for name, cases in self._collector.measurements("baseline").items() if max(cases[id]) <= POOR]
+
+    def _is_won(self, id: str) -> bool:
+        candidate = self._collector.measurements("candidate")
+        return any(min(candidate[name][id]) > POOR for name in self._poor_on(id))
+
+
+def _repeated(values: Sequence[Exact], length: int) -> list[Exact]:
+    return list(islice(cycle(values), length))

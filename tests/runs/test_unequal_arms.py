@@ -1,0 +1,76 @@
+"""Data, an installation or a build that makes one arm of a `git:` comparison another agent than it seems."""
+
+import os
+import shutil
+
+import pytest
+
+from support.project import doubles
+from support.repository import GitProject
+
+pytestmark = [pytest.mark.skipif(not shutil.which("git"), reason="needs git"), pytest.mark.extended]
+
+GATE = {"floors": {"all": 0.25}, "trials": 1}
+AGENT = """
+    from pathlib import Path
+
+    KNOWN = {known} + [int(n) for file in (Path(__file__).parent / "{folder}").glob("*.txt") for n in file.read_text()]
+
+    def agent(input):
+        return str(2 * input) if input in KNOWN else ""
+"""
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "project").mkdir()
+    return GitProject(tmp_path / "project")
+
+
+def compare(project):
+    result = project.pytest("--sealed-baseline=git:main")
+    return result.code, " ".join(result.out.split())
+
+
+@pytest.mark.parametrize(("folder", "words"), [("downloads", "ran without"), ("../data", "read nothing there")])
+def test_data_that_only_todays_agent_finds_wins_no_case(project, folder, words):
+    project.suite(doubles(6), agent=AGENT.format(known=[1, 2, 3], folder=folder), gate=GATE)
+    project.commit()
+    project.write({"agent.py": AGENT.format(known=[2, 3], folder=folder), f"{folder}/more.txt": "456"})
+    os.utime(project.root / folder / "more.txt", (946684800, 946684800))
+    code, out = compare(project)
+    assert (code, words in out) == (12, True), out
+
+
+def test_a_file_that_the_change_brings_and_names_is_its_own(project):
+    project.suite(doubles(6), agent=AGENT.format(known=[1, 2, 3], folder="none"), gate=GATE)
+    project.commit()
+    source = AGENT.format(known=[1, 2, 3], folder="new").replace("*.txt", "more.txt")
+    project.write({"agent.py": source, "new/more.txt": "45"})
+    code, out = compare(project)
+    assert code == 0, out
+
+
+@pytest.mark.parametrize("table", ["scripts", 'entry-points."bot.skills"'])
+def test_an_entry_point_reaches_both_agents(project, table):
+    project.suite(doubles(6), agent=AGENT.format(known=[1, 2, 3], folder="none"), gate=GATE)
+    settings = f'[project]\nname = "bot"\nversion = "1"\n[project.{table}]\nbot = "agent:{{}}"\n'
+    project.commit({"pyproject.toml": settings.format("old")})
+    project.write({"pyproject.toml": settings.format("new")})
+    code, out = compare(project)
+    assert (code, "The change edits pyproject.toml" in out) == (12, True), out
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+def test_a_build_from_before_the_change_is_not_released(project):
+    source = 'console.log(String(2 * JSON.parse(require("fs").readFileSync(0)).input))'
+    project.suite(doubles(6), gate=GATE)
+    project.commit({"src/agent.ts": source, "build/agent.js": source})
+    built = project.root / "build/agent.js"
+    os.utime(built, (0, built.stat().st_mtime - 60))
+    project.write({"src/agent.ts": f"{source} // Edited."})
+    flags = ("--sealed-agent=cmd:node build/agent.js", "--sealed-baseline=git:main")
+    result = project.pytest(*flags)
+    assert (result.code, "older than the edit to src/agent.ts" in " ".join(result.out.split())) == (12, True), result
+    built.touch()
+    assert (result := project.pytest(*flags)).code == 0, result
