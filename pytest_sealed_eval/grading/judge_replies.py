@@ -21,8 +21,9 @@ _RULING = r"^[^\w\n]*+(?!reason|explanation|rationale|justification)\w++(?: \w++
 _VERDICT_WORD = r"\b(pass|fail)(?:e?s|ed|ing|ures?)?\b"
 _NEGATION = r"(?:\bno|not|n['\u2019]t|never)\W++"
 _NONE_OF = (
-    r"\b(?:(?:no|none of the) (?:check|criteri|requirement|test|item|part|point)\w*+ "
-    r"|(?:no (?:obvious|major|clear|other)|(?:not|n['\u2019]t) \w++ any) (?=failures?\b))"
+    r"\b(?:(?:no|none of the) (?:check|criteri|requirement|rule|test|item|part|point)\w*+ "
+    r"|(?:no|none of the|(?:not|n['\u2019]t) \w++ any) (?:(?!(?:it|this|that|and|but|so)\b)\w++ ){0,2}?"
+    r"(?=fail(?:ed|ures?)\b(?! (?:the|this|criteri))))"
 )
 """As in `no check failed`, and not as in `having no source fails`."""
 _LABELLED_VERDICT = rf"\b(?:verdict|overall)\W{{0,9}}:\W*{_VERDICT_WORD}(?! *[\w/|])"

@@ -155,6 +155,10 @@ class TrialCollector:
         grades = iter((grader or self._grader).grade(list(compress(records, is_whole)), self._secrets, explain=False))
         return [next(grades) if each else Grade(False, error="a secret in it is not known") for each in is_whole]
 
+    def stores_of_baseline_alone(self) -> list[str]:
+        """As for a `Runner`."""
+        return self._runner.stores_of_baseline_alone()
+
     def world_tools(self) -> tuple[str, ...]:
         """The names of the tools that the suite's world has."""
         return self._grader.tools

@@ -15,7 +15,6 @@ from ..core.text import count, some
 from ..gate.decision import Decision, withheld
 from ..gate.forecast import likely_trials
 from ..gate.gate import Gate, recording_depth
-from ..gate.lost import settling_depth
 from ..gate.outages import OutageCheck
 from ..gate.policy import Policy
 from .collector import TrialCollector
@@ -25,8 +24,8 @@ from .recordings.commit_recordings import CommitRecordings
 from .request import Request
 from .store import Run
 from .vetting.comparison import vet
+from .vetting.head_start import HeadStart
 from .vetting.refs import RefCheck
-from .vetting.shared_stores import owed_to_baseline
 from .vetting.suite_edits.check import SuiteEditCheck
 
 K = TypeVar("K")
@@ -48,7 +47,6 @@ class Rounds:
     ) -> None:
         self._policy, self._collector, self._request, self._progress = policy, collector, request, progress
         self._edits = edits
-        self._settling_depth = settling_depth(len(calibrated.cases))
         self._cases, self._checks = calibrated.cases, calibrated.checks
         self._depths = {arm: stored.depth for arm, stored in collector.stored.items()}
         self._replays = {arm: depth for arm, depth in self._depths.items() if not collector.agents[arm].stored_run}
@@ -81,8 +79,8 @@ class Rounds:
         self._say_cost(None if resumed else estimate.last)
         with collector.running():
             estimate.start()
-            if collector.stores:
-                self._run_candidate_alone()
+            head_start = HeadStart(collector, self._new_gate, is_adaptive=self._policy.trials == "auto")
+            head_start.run()
             if collector.live and not resumed:
                 self._run_first_round(run, estimate)
             while (wanted := gate.wanted()) and not collector.cut_short:
@@ -91,8 +89,8 @@ class Rounds:
             decision = gate.decision()
             if decision.verdict == "released" and (objection := self._check_outages()):
                 decision = withheld(decision, *objection)
-            if decision.verdict == "released" and (owed := self._owed_to_baseline()):
-                decision = replace(withheld(decision, *owed_to_baseline(owed, collector.stores)), blamed=owed)
+            if decision.verdict == "released":
+                decision = head_start.vet(decision)
             if decision.verdict == "released" and (objection := self._check_replays()):
                 decision = withheld(decision, *objection)
                 for arm in self._replays:
@@ -142,29 +140,6 @@ class Rounds:
                 self._progress.say(f"going by the first round, this run takes {likely.described(exact=False)}")
         elif (whole := first.scaled_to(most)).cost_and_time():
             self._progress.say(f"going by the first round, this run takes {whole.described(exact=True)}")
-
-    def _run_candidate_alone(self) -> None:
-        """Before the baseline can fill a store: all fixed trials, or else each case until it passes or looks lost."""
-        collector, trials = self._collector, self._policy.trials
-        if trials != "auto":
-            collector.collect({"candidate": {case.id: trials for case in self._cases}})
-            return
-        ids = [case.id for case in self._cases]
-        for total in range(1, self._settling_depth + 1):
-            collector.collect({"candidate": dict.fromkeys(ids, total)})
-            if collector.cut_short:
-                return
-            ids = [id for id in ids if not any(collector.outcomes("candidate")[id])]
-
-    def _owed_to_baseline(self) -> tuple[str, ...]:
-        """The cases that the candidate had lost for good while it ran alone, and that it has passed since."""
-        collector, depth = self._collector, self._settling_depth
-        if not collector.stores or self._policy.trials != "auto":
-            return ()
-        ours, theirs = collector.outcomes("candidate"), collector.outcomes("baseline")
-        ids = [id for id in self._gate.counted("candidate") if any(ours[id]) and not any(ours[id][:depth])]
-        collector.collect({"baseline": {id: depth for id in ids if all(theirs[id])}})
-        return tuple(id for id in ids if all(theirs[id]))
 
     def _check_outages(self) -> tuple[str, ...]:
         """Run on where outages seem to cluster, and return what speaks against a release."""

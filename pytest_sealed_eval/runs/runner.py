@@ -31,7 +31,7 @@ from .request import Request
 from .round_numbers import RoundNumbers
 from .vetting.confinement import Denials
 from .vetting.denied_files import DeniedFiles
-from .vetting.shared_stores import possible_stores
+from .vetting.shared_stores import store_clients, stores_used
 
 WantedTrial = tuple[Arm, Case, int]
 """A trial to run: by which agent, of which case, and its number."""
@@ -70,6 +70,7 @@ class Runner:
         """What the candidate used as it was imported, if there is a live baseline on this machine."""
         self.stores: list[str] = []
         """What both may fill. If there are any, the baseline is imported only for its first trial."""
+        self._stores_of_baseline: list[str] = []
         self.denied_files: dict[Arm, DeniedFiles] = {}
 
     def __enter__(self) -> Self:
@@ -130,13 +131,26 @@ class Runner:
         self._pool = Pool(1) if request.debug else Pool(concurrency, self._first_process, self._progress.say)
         executor = LocalExecutor(setups, request.root, self._pool, stack, confinement)
         if len(setups) > 1:
-            started = time.time()
+            self._started = time.time()
             executor.start(["candidate"])
             self.at_import = executor.sources("candidate")
-            self.stores = possible_stores(self.at_import, request.root, started)
+            self.stores = self._stores_used(self.at_import) + store_clients(self.at_import)
         if not self.stores:
             executor.start(setups)
+            if len(setups) > 1:
+                self._stores_of_baseline = self._stores_used(executor.sources("baseline"))
         return executor
+
+    def stores_of_baseline_alone(self) -> list[str]:
+        """Those that the candidate has used by now, and that the baseline got to first as it was imported."""
+        if not self._stores_of_baseline:
+            return []
+        return [
+            each for each in self._stores_used(self.executor.sources("candidate")) if each in self._stores_of_baseline
+        ]
+
+    def _stores_used(self, sources: Sources) -> list[str]:
+        return stores_used(sources, self._request.root, self._started)
 
     def end_workers(self) -> None:
         """End the workers on this machine now. Their temporary files stay until it is left."""

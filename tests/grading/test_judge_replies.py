@@ -80,6 +80,7 @@ def test_a_score_that_another_follows_is_none(text):
         ("VERDICT: FAIL\nIt does not name Paris, so it fails. However, it is polite.", False),
         ("VERDICT: FAIL\nReason: wrong city", False),
         ("VERDICT: FAIL\nNot citing any source fails criterion 2.", False),
+        ("VERDICT: PASS\nNo rule failed, and there are no significant failures.", True),
         ("VERDICT: PASS\nNo criteria failed.", True),
         ("VERDICT: PASS\nIt does not contain any failures.", True),
         ('{"verdict": "PASS", "reason": "None of the checks failed"}', True),

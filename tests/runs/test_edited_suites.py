@@ -231,3 +231,17 @@ def test_a_lock_that_is_damaged_at_the_ref_is_said_to_be_there(tmp_path):
     project.write({"suite/sealed.lock": lock})
     result = project.pytest("--sealed-baseline=git:main")
     assert (result.code, "at git:main, it does not match" in " ".join(result.out.split())) == (11, True), result
+
+
+def test_a_rename_of_two_labels_that_misses_one_has_lost_its_cases(tmp_path):
+    project = make(tmp_path)
+    both = {n: "invoice" if label == "billing" else label for n, label in RENAMED.items()}
+    edit(project, {"cases.jsonl": cases(both)})
+    assert_withheld(compare(project, agent(RENAMED)))
+
+
+def test_a_stricter_verifier_may_be_met_in_only_some_cases(tmp_path):
+    project = make(tmp_path, verifier=CHECK.replace("answer ==", "answer.strip() =="))
+    project.commit({"agent.py": agent(LABELS | {1: "billing ", 4: "billing "})})
+    edit(project, {"verifier.py": CHECK})
+    assert compare(project, agent(LABELS | {4: "billing "})).code == 0

@@ -24,6 +24,16 @@ SERVICE = """
     def agent(input):
         return str(stored().get(str(input)))
 """
+BLURRED = """
+    import json, os
+    from urllib.request import urlopen
+
+    urlopen(os.environ["STORE"], json.dumps({{{first} - 1: "tenths are blurred"}}).encode())
+
+    def agent(input, trial):
+        blurred = min(map(int, json.load(urlopen(os.environ["STORE"]))))
+        return str(2 * input) if trial.seed % 10 >= blurred else ""
+"""
 DATABASE = """
     import os, sqlite3
 
@@ -54,10 +64,10 @@ def compare(tmp_path):
     def compare(source, first, *, condition="True", **gate):
         (tmp_path / "project").mkdir()
         project = GitProject(tmp_path / "project")
-        parts = {"condition": condition}
-        project.suite(doubles(12), agent=source.format(first=1, **parts), gate={"floors": {"all": 0.25}} | gate)
+        source = source.replace("{condition}", condition)
+        project.suite(doubles(12), agent=source.format(first=1), gate={"floors": {"all": 0.25}} | gate)
         project.commit()
-        project.write({"agent.py": source.format(first=first, **parts) + "    # Edited.\n"})
+        project.write({"agent.py": source.format(first=first) + "    # Edited.\n"})
         with LoopbackServer(Store).running() as server:
             server.content = {}
             env = {"STORE": server.root, "DATABASE": str(tmp_path / "index.db"), "no_proxy": "127.0.0.1"}
@@ -74,10 +84,21 @@ def test_the_candidate_does_not_pass_on_the_baselines_data(compare, source, firs
 
 
 def test_passes_that_come_only_beside_the_baseline_do_not_save_a_lost_case(compare):
-    result = compare(SERVICE, 2, margins={"all": 0.05})
+    result = compare(SERVICE, 2, margins={"all": 0.1})
     assert (result.code, "never passed c1 until the baseline had started" in result.out) == (12, True), result
 
 
 def test_a_baseline_that_finds_the_candidates_data_is_in_doubt(compare):
     result = compare(SERVICE, 3, condition="not stored()")
-    assert (result.code, "may have got worse too" in " ".join(result.out.split())) == (12, True), result
+    assert (result.code, "ran on its data" in " ".join(result.out.split())) == (12, True), result
+
+
+def test_a_candidate_that_no_longer_fills_the_store_is_not_released(compare):
+    result = compare(SERVICE, 2, condition="{first} == 1")
+    assert (result.code, "which only the baseline reached" in " ".join(result.out.split())) == (12, True), result
+
+
+@pytest.mark.parametrize(("tenths", "code", "words"), [(4, 10, "fell"), (2, 12, "did clearly better once")])
+def test_a_worse_index_is_not_made_up_for_once_the_baseline_has_replaced_it(compare, tenths, code, words):
+    result = compare(BLURRED, tenths + 1, margins={"all": 0.2})
+    assert (result.code, words in result.out) == (code, True), result

@@ -72,5 +72,15 @@ def test_a_build_from_before_the_change_is_not_released(project):
     flags = ("--sealed-agent=cmd:node build/agent.js", "--sealed-baseline=git:main")
     result = project.pytest(*flags)
     assert (result.code, "older than the edit to src/agent.ts" in " ".join(result.out.split())) == (12, True), result
-    built.touch()
+    project.write({"build/tsconfig.tsbuildinfo": "{}"})
     assert (result := project.pytest(*flags)).code == 0, result
+
+
+def test_a_tools_settings_that_only_todays_agent_reads_raise_no_doubt(project):
+    source = AGENT.format(known=[1, 2, 3], folder="none")
+    project.suite(doubles(6), agent=source, gate=GATE)
+    project.commit()
+    project.write({"agent.py": source.replace("none", "../.tool"), "../.tool/settings.txt": "4"})
+    os.utime(project.root / "../.tool/settings.txt", (946684800, 946684800))
+    code, out = compare(project)
+    assert code == 0, out

@@ -97,7 +97,7 @@ def checkout(
             server_changes=surroundings.of_servers,
             candidate_doubts=lambda use: [
                 *(differences.switch_doubts(use.files) if has_both else ()),
-                *stale_builds(root, differences.from_root(use.files) & set(ignored.copied), changes.relevant),
+                *stale_builds(root, differences.from_root(use.files), ignored.copied, changes.relevant),
             ],
             is_same_as=(lambda _: False) if replaced else differences.are_unused,
         )

@@ -22,7 +22,7 @@ from .changes import ChangedFiles
 from .differences import DATED_BACK, Differences
 from .file_kinds import is_code, is_prose
 from .ignored import SHARED
-from .outside import without_packaged
+from .outside import OF_PACKAGES, without_packaged
 from .paths import CheckoutPaths
 from .programs import Programs
 
@@ -30,6 +30,8 @@ _SHORTEST = 5
 _SHORTEST_IN_PROSE = 40
 """A shorter value of a variable turns up in such a file by chance."""
 _PROMPT = re.compile(r".*\.(mdx?|rst|txt|j2|jinja2?|prompty?)")
+_OF_SYSTEM_OR_TOOLS = re.compile(rf"{OF_PACKAGES.pattern}|.*/\.\w")
+"""What a library that only today's agent uses may read."""
 _OF_MODELS = "If that is a model's API, name the variable with its address under `models` in an agent file."
 
 
@@ -115,6 +117,11 @@ class Surroundings:
                 "which may be stale. Commit what the job writes, or have git ignore it."
             )
         yield from self._of_services(use, used)
+        if use.services_at_import and changed:
+            yield (
+                f"Today's agent reached {some(sorted(use.services_at_import), 3)} as it was imported. If it fills that "
+                f"service, git:{self._ref} ran on its data, and may have got worse too."
+            )
 
     def _of_services(self, use: AgentUse, used: Collection[str]) -> Iterator[str]:
         changed = self._changes.relevant
@@ -134,8 +141,7 @@ class Surroundings:
 
     def _may_fill_a_service(self, use: AgentUse, used: Collection[str]) -> bool:
         """Whether the agent's own files may have built what it reads, as when a module writes and reads an index."""
-        starts_with_service = bool(use.services if self._is_command else use.services_at_import)
-        return starts_with_service or self._programs.is_run_by_others(used)
+        return (self._is_command and bool(use.services)) or self._programs.is_run_by_others(used)
 
     def _doubt(self, files: Sequence[str], what: str) -> str:
         doubt = (
@@ -149,7 +155,7 @@ class Surroundings:
     def _of_missing_data(self, use: AgentUse) -> Iterator[str]:
         """Data that only today's agent found. What only today's code names is taken to be new with the change."""
         inside = [self._root / path for path in self._differences.not_in_checkout(use.files)]
-        outside = list(map(Path, use.outside_today))
+        outside = [Path(file) for file in use.outside_today if not _OF_SYSTEM_OR_TOOLS.match(file)]
         if not inside and not outside:
             return
         named = Mentions(file for file in use.files if SCRIPT.fullmatch(file.name))

@@ -1,6 +1,5 @@
 """Settings of an httpx client that decide whether a request arrives, and that the request itself does not show."""
 
-import hashlib
 import os
 import re
 from contextlib import suppress
@@ -22,7 +21,7 @@ def remember_certificates(module: Any) -> None:
     def remembering_load(context: Any, certfile: Any, *positional: Any, **named: Any) -> None:
         load(context, certfile, *positional, **named)
         certificates = re.findall(rb"(?s)BEGIN CERTIFICATE.*?END", Path(os.fsdecode(certfile)).read_bytes())
-        setattr(context, _CERTIFICATE, hashlib.sha256(b"".join(certificates)).hexdigest())
+        setattr(context, _CERTIFICATE, _digest(certificates))
 
     module.SSLContext.load_cert_chain = remembering_load
 
@@ -54,8 +53,14 @@ def as_headers(client: Any, request: Any, options: dict[str, Any]) -> HeaderPair
 @lru_cache(maxsize=32)
 def _authorities(context: Any) -> tuple[int, str]:
     """As on first use, since a context may load more as it connects."""
-    digest = hashlib.sha256(b"".join(sorted(context.get_ca_certs(binary_form=True))))
-    return context.cert_store_stats()["x509"], digest.hexdigest()
+    digest = _digest(sorted(context.get_ca_certs(binary_form=True)))
+    return context.cert_store_stats()["x509"], digest
+
+
+def _digest(certificates: list[bytes]) -> str:
+    import hashlib  # Every worker imports this module, and most need no digest.
+
+    return hashlib.sha256(b"".join(certificates)).hexdigest()
 
 
 def _trust(context: Any) -> tuple[object, ...]:

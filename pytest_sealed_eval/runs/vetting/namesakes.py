@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 
-class _Function(NamedTuple):
+class _Namesake(NamedTuple):
     """`owner` is the dotted name of its module or class. `refers_to` has the owners' last names of those that it uses.
 
     A module that imports a function of that name counts as one that only refers to it.
@@ -23,26 +23,26 @@ class _Function(NamedTuple):
         """Its owner's."""
         return self.owner.rpartition(".")[2]
 
-    def uses(self, other: "_Function") -> bool:
+    def uses(self, other: "_Namesake") -> bool:
         """The class of an object cannot be read from the source, so any method may be meant."""
         return other.last_name in self.refers_to or (other.is_method and bool(self.refers_to))
 
 
 def unrelated_namesakes(listed: Collection[str], name: str, trees: Mapping[str, ast.Module]) -> list[str]:
     """The files with a function of that `name` which can run although no `listed` one does, and leads to none."""
-    modules = [_Module(path, tree, name) for path, tree in trees.items()]
+    modules = [_NameInFile(path, tree, name) for path, tree in trees.items()]
     functions = [each for module in modules for each in module.functions()]
     owners = {each.rpartition(".")[0] for each in listed}
     own = {each for each in functions if any(f".{each.owner}".endswith(f".{owner}") for owner in owners)}
-    own |= {_Function("", owner, frozenset(), is_method=_is_class(owner)) for owner in owners}  # As in a library.
+    own |= {_Namesake("", owner, frozenset(), is_method=_is_class(owner)) for owner in owners}  # As in a library.
 
-    def reached_from(start: set[_Function], leads_to: Callable[[_Function, _Function], bool]) -> set[_Function]:
+    def reached_from(start: set[_Namesake], leads_to: Callable[[_Namesake, _Namesake], bool]) -> set[_Namesake]:
         new = {each for each in functions if any(leads_to(known, each) for known in start)} - start
         return reached_from(start | new, leads_to) if new else start
 
     own = reached_from(own, lambda known, each: known.is_import and known.uses(each))
     callers = reached_from(own, lambda known, each: each.uses(known))
-    served = reached_from(own, _Function.uses)
+    served = reached_from(own, _Namesake.uses)
     elsewhere = {owner for module in modules for owner in module.owners_named_elsewhere()}
     objects = elsewhere - {each.last_name for each in functions}
     also_used = {each for each in served if each.last_name in elsewhere or (each.is_method and objects)}
@@ -53,7 +53,7 @@ def _is_class(owner: str) -> bool:
     return owner.rpartition(".")[2][:1].isupper()
 
 
-class _Module:
+class _NameInFile:
     """What one file defines, imports and uses under one function's `name`."""
 
     def __init__(self, path: str, tree: ast.Module, name: str) -> None:
@@ -75,12 +75,12 @@ class _Module:
             if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name == name
         }
 
-    def functions(self) -> Iterator[_Function]:
+    def functions(self) -> Iterator[_Namesake]:
         """Those that it defines or imports."""
         if source := self._imported_from.get(self._name):
-            yield _Function(self._path, self._dotted, frozenset({source}), is_import=True)
+            yield _Namesake(self._path, self._dotted, frozenset({source}), is_import=True)
         for node, owner in self._definitions.items():
-            yield _Function(self._path, owner, frozenset(self._owners(ast.walk(node))), owner != self._dotted)
+            yield _Namesake(self._path, owner, frozenset(self._owners(ast.walk(node))), owner != self._dotted)
 
     def owners_named_elsewhere(self) -> Iterator[str]:
         """The owners of the functions that it uses outside those definitions."""

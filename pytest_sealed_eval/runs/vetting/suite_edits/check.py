@@ -1,6 +1,6 @@
 """A release must also hold against what the baseline did before the suite was edited."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING
@@ -48,7 +48,7 @@ class SuiteEditCheck:
         """Whether the baseline's trials passed. After `vet`, an edit to the suite no longer counts against them."""
         return self._earlier_passes or self._collector.outcomes("baseline")
 
-    def vet(self, released: Decision, run: Run, gated: Iterable[str], second_decision: SecondDecision) -> Decision:
+    def vet(self, released: Decision, run: Run, gated: Collection[str], second_decision: SecondDecision) -> Decision:
         """Call it while the agents can still run. `gated` are the cases that are not waived."""
         collector, lock, baseline = self._collector, self._lock, self._collector.agents.get("baseline")
         if not (
@@ -60,14 +60,13 @@ class SuiteEditCheck:
         from .outdated_baseline import OutdatedBaseline
 
         candidate = collector.agents["candidate"]
-        earlier = earlier_suite(baseline, self._suite.folder, lock, collector.scores, self._recordings, candidate)
+        earlier = earlier_suite(baseline, self._suite, lock, collector.scores, self._recordings, candidate)
         if not earlier or are_one(candidate, baseline, run.header.agents["candidate"], self._request.root):
             return released
         depth = settling_depth(len(lock.cases), len(collector.scores)) if lock.gate.trials == "auto" else 0
         with ExitStack() as stack:
             grades = EarlierGrades(earlier, collector, run, partial(self._open_grader, stack))
-            expected = {id: lock.cases[id].expected for id in gated}
-            outdated = OutdatedBaseline(earlier, grades, expected, collector, run, depth)
+            outdated = OutdatedBaseline(earlier, grades, gated, collector, run, depth)
             if not outdated.fallen:
                 return released
 

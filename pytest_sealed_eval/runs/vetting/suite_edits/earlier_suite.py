@@ -1,12 +1,13 @@
 """The suite that a baseline was written for: which cases were edited since, and how the baseline did on it."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import NamedTuple
 
+from ....core.files import MARKER
 from ....core.record import Exact
 from ....core.scores import Ranges
 from ....seal.types import Lock, SealedCase
+from ....suite.types import Suite
 from ...recordings.commit_recordings import CommitRecordings, flagged_spec
 from ...recordings.regrading import sealed_as, todays_ids
 from ...recordings.types import RecordedCase
@@ -18,7 +19,7 @@ CaseValues = dict[str, list[Exact]]
 
 
 class EarlierSuite(NamedTuple):
-    """All by today's ids. `relabelled` are the `edited` cases that ask for another answer now.
+    """All by today's ids. `relabelled` are the `edited` cases that ask for another answer now, or may.
 
     `recorded` is what the baseline did on that suite. For a suite `at_ref`, `same_tasks` has its id of each edited
     case in which the agent is still given the same.
@@ -33,7 +34,7 @@ class EarlierSuite(NamedTuple):
 
 def earlier_suite(
     baseline: ResolvedAgent,
-    suite: Path,
+    suite: Suite,
     lock: Lock,
     scores: Ranges,
     recordings: CommitRecordings,
@@ -43,8 +44,11 @@ def earlier_suite(
     if baseline.run:
         grades = baseline.run.grades().get("candidate", {})
         cases = {id: RecordedCase("", grades[id]) for id in grades.keys() & lock.cases.keys()}
-        return EarlierSuite(set(cases), _by_measurement(cases, scores))
-    at_ref = suite_at_ref(baseline.checkout, suite) if baseline.checkout else None
+        # A run has only a digest of each file, so any row that was edited may be any case's.
+        rows = (path for path, role in suite.roles.items() if role == "data" and path != MARKER)
+        has_other_rows = any(baseline.run.header.files.get(path) != suite.files[path] for path in rows)
+        return EarlierSuite(set(cases), _by_measurement(cases, scores), frozenset(cases if has_other_rows else ()))
+    at_ref = suite_at_ref(baseline.checkout, suite.folder) if baseline.checkout else None
     if at_ref is None or at_ref.lock.digest == lock.digest:
         return None
     then = at_ref.lock

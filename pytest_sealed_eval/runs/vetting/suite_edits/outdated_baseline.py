@@ -3,7 +3,7 @@
 Its failures look like the candidate's wins, which make up for real losses, and they hide a loss on those very cases.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from fractions import Fraction
 from itertools import cycle, islice
 
@@ -25,21 +25,21 @@ _LEAST_FALL = Fraction(1, 10)
 class OutdatedBaseline:
     """`fallen` are the edited cases on which the baseline does worse than on its own suite, or may.
 
-    `expected` has a fingerprint of that value for each case that is not waived. Where nothing shows how the baseline
-    did, making one runs it until it has `depth` trials, so as to rule out bad luck.
+    `gated` are the cases that are not waived. Where nothing shows how the baseline did,
+    making one runs it until it has `depth` trials, so as to rule out bad luck.
     """
 
     def __init__(
         self,
         earlier: EarlierSuite,
         grades: EarlierGrades,
-        expected: Mapping[str, str],
+        gated: Collection[str],
         collector: TrialCollector,
         run: Run,
         depth: int,
     ) -> None:
         self._earlier, self._grades, self._collector = earlier, grades, collector
-        edited = earlier.edited & expected.keys()
+        edited = earlier.edited.intersection(gated)
         self._regradable = edited & earlier.same_tasks.keys()
         regraded = grades.best_of_both("baseline", self._regradable)
         known = {id: earlier.recorded[id] for id in edited & earlier.recorded.keys()}
@@ -47,9 +47,9 @@ class OutdatedBaseline:
         self._presumed = self._presumed_passed(edited - known.keys(), depth)
         fallen = {id for id, values in known.items() if self._has_fallen(id, values)} | self._presumed
 
-        # A candidate that has followed a renamed label in one case must do so in all.
-        followed = {expected[id] for id in fallen if self._is_won(id)}
-        self._may_stay = {id for id in edited if expected[id] not in followed}
+        # A candidate that has begun to give the new answers must give them everywhere.
+        has_followed = any(self._is_won(id, by=max) for id in fallen & earlier.relabelled)
+        self._may_stay = edited - earlier.relabelled if has_followed else edited
         self._alike = treated_alike(run, fallen & self._may_stay) if fallen else set()
         self.fallen = fallen - self._alike
 
@@ -122,9 +122,10 @@ class OutdatedBaseline:
     def _poor_on(self, id: str) -> Collection[str]:
         return [name for name, cases in self._collector.measurements("baseline").items() if max(cases[id]) <= POOR]
 
-    def _is_won(self, id: str) -> bool:
+    def _is_won(self, id: str, by: Callable[[Sequence[Exact]], Exact] = min) -> bool:
+        """Whether the baseline always did poorly, and the candidate's worst trial, or the one picked `by`, did not."""
         candidate = self._collector.measurements("candidate")
-        return any(min(candidate[name][id]) > POOR for name in self._poor_on(id))
+        return any(by(candidate[name][id]) > POOR for name in self._poor_on(id))
 
 
 def _repeated(values: Sequence[Exact], length: int) -> list[Exact]:
