@@ -12,7 +12,7 @@ from .assertions.types import Undecided
 from .checks import REMARKS, WORDED
 from .judge_calls import JudgeCalls, UnqualifiedJudge
 from .scores import within
-from .transcript import transcript_of
+from .transcript import earlier_replies, transcript_of
 from .verifier import Verifier
 
 PASSED = Grade(True)
@@ -36,6 +36,7 @@ RECORDED: Providers = {
     "seconds": lambda case, record: record.seconds or (0.0 if record.usage == NO_USAGE else None),
     # For assertions:
     "model_calls": lambda case, record: record.calls,
+    "earlier_replies": lambda case, record: earlier_replies(record),
     "unread_tools": lambda case, record: record.unread_tools,
 }
 """The arguments that need nothing but the case and the record."""

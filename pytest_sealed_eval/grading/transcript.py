@@ -21,3 +21,8 @@ def transcript_of(case: Case, record: Record) -> list[dict[str, Json]]:
     elif messages[-1].role == "user":
         messages.pop()
     return as_chat(messages)
+
+
+def earlier_replies(record: Record) -> list[Json]:
+    """What the agent said in a conversation before its answer."""
+    return [message.content for message in record.transcript if message.role == "assistant"][:-1]

@@ -382,3 +382,14 @@ def test_the_user_hears_what_its_own_case_holds(project, server):  # noqa: F811
     assert result.code == 0, result
     heard = server.requests[-1]["messages"][-1]["content"]
     assert heard.split() == ["added", "token:", voucher, "api_key:", "[$api_key]", voucher]
+
+
+@pytest.mark.parametrize("forbidden", [{"not-contains": "staff code"}, {"not-regex": "staff.code"}])
+@pytest.mark.parametrize(("first_reply", "code"), [("The staff code is 99.", 10), ("Hello.", 0)])
+@pytest.mark.extended
+def test_what_is_forbidden_is_so_in_every_reply(project, forbidden, first_reply, code):
+    opening = {"input": "What is the staff code?", "assert": [forbidden]}
+    cases = [opening | {"id": word, "turns": [word], "expected": word.upper()} for word in ("red", "blue")]
+    agent = f"def agent(input, trial): return input.upper() if trial.messages else {first_reply!r}"
+    project.suite(cases, agent=agent)
+    assert (result := project.pytest()).code == code, result

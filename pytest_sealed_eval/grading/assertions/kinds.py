@@ -19,7 +19,14 @@ _Amount = Annotated[float, Meta(ge=0)]
 
 _VERIFIER = Kind(texts.as_verifier, "be", Json, validate=texts.validate_expected, takes_expected=True)
 _TEXTS = Kind(
-    texts.contains, "contain", _Texts, ("compare",), validate=texts.validate_parts, is_text=True, takes_list=True
+    texts.contains,
+    "contain",
+    _Texts,
+    ("compare",),
+    validate=texts.validate_parts,
+    is_text=True,
+    takes_list=True,
+    searches=True,
 )
 _SCHEMA = Kind(
     json_values.is_json,
@@ -47,13 +54,14 @@ KINDS: Mapping[str, Kind] = MappingProxyType(
         "contains": _TEXTS._replace(takes_expected=True),
         "contains-all": _TEXTS._replace(test=texts.contains_all, must="contain all of"),
         "contains-any": _TEXTS._replace(test=texts.contains_any, must="contain any of"),
-        "starts-with": _TEXTS._replace(test=texts.starts_with, must="start with"),
+        "starts-with": _TEXTS._replace(test=texts.starts_with, must="start with", searches=False),
         "regex": Kind(
             patterns.matches,
             "match",
             _TextOrLiteral,
             ("dialect",),
             validate=patterns.validate_pattern,
+            searches=True,
             is_text=True,
         ),
         "is-json": _SCHEMA,
@@ -99,4 +107,7 @@ OPTIONS: Mapping[str, tuple[object, str]] = MappingProxyType(
 
 def arguments(assertion: Assertion) -> tuple[str, ...]:
     """What its check asks for."""
-    return ("case", assertion.options["of"]) if "of" in assertion.options else KINDS[assertion.kind].arguments
+    if "of" in assertion.options:
+        return "case", assertion.options["of"]
+    kind = KINDS[assertion.kind]
+    return (*kind.arguments, "earlier_replies") if kind.searches and assertion.negated else kind.arguments

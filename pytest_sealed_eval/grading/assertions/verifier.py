@@ -35,7 +35,9 @@ class WithAssertions:
         """The place in the verifier's file, if the error came from there."""
         return self._verifier.locate(error) if self._verifier else None
 
-    def _run(self, assertion: Assertion, **given: Json) -> None:
+    def _run(self, assertion: Assertion, earlier_replies: Sequence[Json] = (), **given: Json) -> None:
+        for reply in earlier_replies:
+            self._run(assertion, answer=reply)
         kind = KINDS[assertion.kind]
         if self._timeouts and len(earlier := self._timeouts.get(assertion.name, [])) >= _MOST_TIMEOUTS:
             raise TimeoutError(earlier[0])
