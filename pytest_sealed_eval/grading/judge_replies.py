@@ -22,7 +22,8 @@ _VERDICT_WORD = r"\b(pass|fail)(?:e?s|ed|ing|ures?)?\b"
 _NEGATION = r"(?:\bno|not|n['\u2019]t|never)\W++"
 _NONE_OF = (
     r"\b(?:(?:no|none of the) (?:check|criteri|requirement|rule|test|item|part|point)\w*+ "
-    r"|(?:no|none of the|(?:not|n['\u2019]t) \w++ any) (?:(?!(?:it|this|that|and|but|so)\b)\w++ ){0,2}?"
+    r"|(?<!for )(?<!of )(?:no|none of the|(?:not|n['\u2019]t) \w++ any) "
+    r"(?:(?!(?:it|this|that|and|but|so)\b)\w++ ){0,2}?"
     r"(?=fail(?:ed|ures?)\b(?! (?:the|this|criteri))))"
 )
 """As in `no check failed`, and not as in `having no source fails`."""
@@ -103,7 +104,7 @@ def _may_overturn(later: str, label: str, given: str, scale: Range | None) -> bo
     if scale is None:
         mentions = re.findall(f"({_NEGATION}|{_NONE_OF})?{_VERDICT_WORD}", later)
         affirmed = {word for negation, word in mentions if not negation}
-        maybe_denied = re.findall(rf"(?:{_NEGATION}(?:\w++\W++){{0,2}}?|{_NONE_OF}){_VERDICT_WORD}", later)
+        maybe_denied = re.findall(rf"(?:{_NEGATION}|\bnone of )(?:\w++\W++){{0,2}}?{_VERDICT_WORD}", later)
         return bool(affirmed - {given}) or given in maybe_denied
     numbers = [float(each) for each in re.findall(_NUMBER, later)]
     words = re.findall(r"\w+", re.sub(r"\bone (?!out\b)(?=\w)", "", later))  # As in "one detail", it is no score.
