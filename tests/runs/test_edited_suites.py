@@ -245,3 +245,9 @@ def test_a_stricter_verifier_may_be_met_in_only_some_cases(tmp_path):
     project.commit({"agent.py": agent(LABELS | {1: "billing ", 4: "billing "})})
     edit(project, {"verifier.py": CHECK})
     assert compare(project, agent(LABELS | {4: "billing "})).code == 0
+
+
+def test_a_rename_in_the_verifier_that_misses_a_case_has_lost_it(tmp_path):
+    project = make(tmp_path)
+    relabel_in_the_verifier(project)
+    assert_withheld(compare(project, agent(RENAMED, wrong=[0], answer="refund")), "c0")

@@ -7,7 +7,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from ....core.errors import Invalid
-from ....core.record import Arm, Exact, Record
+from ....core.record import PASS, Arm, Exact, Record
 from ....workers.graders.grader import Grader
 from ...collector import TrialCollector
 from ...recordings.types import RecordedCase
@@ -40,6 +40,16 @@ class EarlierGrades:
             return [max(now, self._values.get((arm, id, number), {}).get(name, 0)) for number, now in trials]
 
         return {id: {name: values(id, name) for name in today} for id in ids}
+
+    def rejects_a_new_answer(self, ids: Collection[str]) -> bool:
+        """Whether it fails what the candidate passes one of these cases with. A stricter suite would not do that."""
+        passes = self._collector.outcomes("candidate")
+        first = {(id, passes[id].index(True)) for id in ids if any(passes[id])}
+        if first:
+            self._grade(
+                "candidate", [each for each in self._run.records("candidate") if (each.case, each.trial) in first]
+            )
+        return any(self._values.get(("candidate", *trial), {}).get(PASS) == 0 for trial in first)
 
     def _grade_new_trials(self, arm: Arm, ids: Collection[str]) -> None:
         today = self._collector.measurements(arm).values()

@@ -50,6 +50,8 @@ class OutdatedBaseline:
         # A candidate that has begun to give the new answers must give them everywhere.
         has_followed = any(self._is_won(id, by=max) for id in fallen & earlier.relabelled)
         self._may_stay = edited - earlier.relabelled if has_followed else edited
+        if grades.rejects_a_new_answer((fallen & self._regradable) - earlier.relabelled):
+            self._may_stay = self._may_stay - fallen
         self._alike = treated_alike(run, fallen & self._may_stay) if fallen else set()
         self.fallen = fallen - self._alike
 
@@ -84,7 +86,7 @@ class OutdatedBaseline:
         if baseline.run:
             stricter = "If the edit only makes the suite stricter, record the old agent again on today's suite."
         else:
-            stricter = "If the edit only makes the suite stricter, merge it without the change to the agent."
+            stricter = "If the edit only corrects or tightens the suite, merge it without the change to the agent."
         if is_known:
             return f"Repair any loss, or accept it under `gate.waive`. {stricter}"
         ref = baseline.identity.spec.removeprefix("git:")
