@@ -64,7 +64,9 @@ class AgentUse(Frozen):
     """The command lines of the visible processes behind those addresses."""
     server_folders: Collection[Path]
     """The folders that they run in."""
-    services_at_import: Collection[str] = ()
+    stores: Collection[str] = ()
+    servers_started: Collection[tuple[str, float]] = ()
+    """Each of those command lines, with when its process last loaded its code."""
     outside_today: Collection[str] = ()
     """Those of the files `outside` that today's agent read, in folders where the other read nothing."""
 
@@ -101,8 +103,10 @@ class Checkout(Frozen):
     """What the doubts of both kinds are about, where that is known."""
     server_changes: Callable[[AgentUse, bool], list[str]]
     """At any time: the changed files that may alter a model server of the user's. It is told whether that is local."""
-    candidate_doubts: Callable[[AgentUse], list[str]]
-    """The like, for edits that the comparison does not cover, as they are in no build or in an agent that is new."""
+    switch_doubts: Callable[[Collection[Path]], list[str]]
+    """The like, for a change that edits an agent, which used the given files, and also makes it the suite's agent."""
+    stale_parts: Callable[[AgentUse], list[str]]
+    """After its trials: each part of today's agent that is still as before the change, with advice."""
     is_same_as: Callable[[Collection[Path]], bool]
     """After its trials: whether nothing sets it apart from today's agent, which used the given files."""
 

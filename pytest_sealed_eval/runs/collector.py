@@ -35,7 +35,6 @@ from .stored_trials import applicable
 from .trials import Trials
 from .vetting.confinement import Denials
 from .vetting.disk_caches import note_caches
-from .vetting.shared_stores import local_services
 
 
 class TrialCollector:
@@ -98,8 +97,8 @@ class TrialCollector:
             trials.accept(trials.new_grades(self._grader))
 
     @contextmanager
-    def running(self) -> Iterator[None]:
-        """Import the live agents, in worker processes that last as long as the block."""
+    def running(self, known_stores: Sequence[str] = ()) -> Iterator[None]:
+        """Import the live agents, in worker processes that last as long as the block. `known_stores`: see `Runner`."""
         started = time.time()
         with (
             self.sharing.running() as replies,
@@ -111,12 +110,12 @@ class TrialCollector:
                 self._progress,
                 replies,
                 secrets=self._secrets,
+                known_stores=known_stores,
             ) as self._runner,
         ):
             self.denials, self.stores = self._runner.denials, self._runner.stores
-            if services := local_services(self._runner.at_import):
-                known = self._run.header.agents["candidate"]
-                self._run.set_agent("candidate", replace(known, services_at_import=self._secrets.hide(tuple(services))))
+            if stores := self._secrets.hide(tuple(self._runner.stores_of_candidate)):
+                self._run.set_agent("candidate", replace(self._run.header.agents["candidate"], stores=stores))
             try:
                 yield
             finally:

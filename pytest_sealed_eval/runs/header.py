@@ -42,8 +42,8 @@ class AgentIdentity(Frozen):
     """In a run with a `git:` agent, the data files that it read and that are outside the repository."""
     services: tuple[str, ...] = ()
     """Each `host:port` or Unix socket that it tried to connect to, but for seen model calls and the trial's tools."""
-    services_at_import: tuple[str, ...] = ()
-    """Those on this machine or a private network that a candidate beside a live baseline reached as it was imported."""
+    stores: tuple[str, ...] = ()
+    """For a candidate beside a live baseline, the services, files and clients by which its import may fill a store."""
     local_models: tuple[str, ...] = ()
     """Each `host:port` on this machine or a private network at which it called a model."""
     unseen: tuple[str, ...] = ()

@@ -72,9 +72,10 @@ def agent_use(agents: Mapping[Arm, ResolvedAgent], run: Run, root: Path) -> Agen
         services={address for each in seen.values() for address in each.services},
         local_models={address for each in seen.values() for address in each.local_models},
         unseen={name for each in seen.values() for name in each.unseen},
-        server_commands="\n".join(command for command, _ in servers),
-        server_folders=[folder for _, folder in servers],
-        services_at_import=seen["candidate"].services_at_import,
+        server_commands="\n".join(each.command for each in servers),
+        server_folders=[each.folder for each in servers],
+        stores=seen["candidate"].stores,
+        servers_started=[(each.command, each.started) for each in servers],
         outside_today=[file for file in seen["candidate"].outside if os.path.dirname(file) not in read_by_baseline],
     )
 

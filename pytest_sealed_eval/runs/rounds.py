@@ -24,6 +24,7 @@ from .recordings.commit_recordings import CommitRecordings
 from .request import Request
 from .store import Run
 from .vetting.comparison import vet
+from .vetting.expired_waivers import vet_expired_waivers
 from .vetting.head_start import HeadStart
 from .vetting.refs import RefCheck
 from .vetting.suite_edits.check import SuiteEditCheck
@@ -77,7 +78,7 @@ class Rounds:
                 return self._try_selected(self._request.selected)
         estimate = Estimate(run, collector, self._request, spent)
         self._say_cost(None if resumed else estimate.last)
-        with collector.running():
+        with collector.running(self._refs.recorded_stores()):
             estimate.start()
             head_start = HeadStart(collector, self._new_gate, is_adaptive=self._policy.trials == "auto")
             head_start.run()
@@ -90,7 +91,9 @@ class Rounds:
             if decision.verdict == "released" and (objection := self._check_outages()):
                 decision = withheld(decision, *objection)
             if decision.verdict == "released":
-                decision = head_start.vet(decision)
+                decision = head_start.vet(decision, run)
+            if decision.verdict == "released":
+                decision = vet_expired_waivers(decision, self._policy, collector)
             if decision.verdict == "released" and (objection := self._check_replays()):
                 decision = withheld(decision, *objection)
                 for arm in self._replays:

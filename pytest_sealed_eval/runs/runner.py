@@ -41,7 +41,8 @@ class Runner:
     """Runs trials where the request asks. Entering it imports the agents, in workers that last until it is left.
 
     `first_process` was started ahead of need, and becomes the first worker on this machine. `replies` has the arms
-    that share replies. A simulated user is told none of the `secrets`.
+    that share replies. A simulated user is told none of the `secrets`. The baseline is known to reach `known_stores`
+    as it is imported.
     """
 
     executor: Executor
@@ -56,7 +57,9 @@ class Runner:
         replies: Mapping[Arm, ReplySettings] | None = None,
         *,
         secrets: Secrets,
+        known_stores: Sequence[str] = (),
     ) -> None:
+        self._known_stores = list(known_stores)
         self._secrets = secrets
         self._suite = suite
         self._request = request
@@ -66,8 +69,8 @@ class Runner:
         self._pool: Pool | None = None
         self._replies = replies or {}
         self.denials = Denials(Confinement(), [])
-        self.at_import = Sources()
-        """What the candidate used as it was imported, if there is a live baseline on this machine."""
+        self.stores_of_candidate: list[str] = []
+        """What its import may have filled, if there is a live baseline on this machine."""
         self.stores: list[str] = []
         """What both may fill. If there are any, the baseline is imported only for its first trial."""
         self._stores_of_baseline: list[str] = []
@@ -133,8 +136,9 @@ class Runner:
         if len(setups) > 1:
             self._started = time.time()
             executor.start(["candidate"])
-            self.at_import = executor.sources("candidate")
-            self.stores = self._stores_used(self.at_import) + store_clients(self.at_import)
+            imported = executor.sources("candidate")
+            self.stores_of_candidate = self._stores_used(imported) + store_clients(imported)
+            self.stores = self.stores_of_candidate or self._known_stores
         if not self.stores:
             executor.start(setups)
             if len(setups) > 1:

@@ -61,7 +61,7 @@ class Store(QuietHandler):
 
 @pytest.fixture
 def compare(tmp_path):
-    def compare(source, first, *, condition="True", **gate):
+    def compare(source, first, *, condition="True", resumes=False, **gate):
         (tmp_path / "project").mkdir()
         project = GitProject(tmp_path / "project")
         source = source.replace("{condition}", condition)
@@ -71,7 +71,8 @@ def compare(tmp_path):
         with LoopbackServer(Store).running() as server:
             server.content = {}
             env = {"STORE": server.root, "DATABASE": str(tmp_path / "index.db"), "no_proxy": "127.0.0.1"}
-            return project.pytest("--sealed-baseline=git:main", env=env)
+            result = project.pytest("--sealed-baseline=git:main", env=env)
+            return project.pytest("--sealed-resume=last", env=env) if resumes else result
 
     return compare
 
@@ -102,3 +103,7 @@ def test_a_candidate_that_no_longer_fills_the_store_is_not_released(compare):
 def test_a_worse_index_is_not_made_up_for_once_the_baseline_has_replaced_it(compare, tenths, code, words):
     result = compare(BLURRED, tenths + 1, margins={"all": 0.2})
     assert (result.code, words in result.out) == (code, True), result
+
+
+def test_nor_is_it_once_the_run_is_resumed(compare):
+    assert (result := compare(SERVICE, 2, condition="{first} == 1", resumes=True)).code == 4, result

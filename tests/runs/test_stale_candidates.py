@@ -69,6 +69,39 @@ def test_an_older_copy_of_the_project_releases_nothing(project, tmp_path_factory
 
 
 @pytest.mark.extended
+def test_nor_does_a_copy_that_has_kept_a_deleted_file(project, tmp_path_factory):
+    project.suite(doubles(10), agent="from shop.bot import agent")
+    project.git("init")
+    project.commit({"src/shop/__init__.py": "", "src/shop/bot.py": GOOD, "src/shop/rules.txt": "Be kind."})
+    copy = shutil.copytree(project.root / "src", tmp_path_factory.mktemp("elsewhere") / "site-packages")
+    (copy / "shop/generated.py").touch()
+    assert project.pytest(env={"PYTHONPATH": copy}).code == 0
+    (project.root / "src/shop/rules.txt").unlink()
+    assert project.pytest(env={"PYTHONPATH": copy}).code == 12
+
+
+@pytest.mark.extended
+def test_a_server_of_tools_that_started_before_its_edit_releases_nothing(project):
+    caller = """
+        import json, os, urllib.request as http
+
+        def agent(input):
+            body = json.dumps({"input": input}).encode()
+            request = http.Request(os.environ["TOOLS"], body, {"cache-control": "no-cache"})
+            return json.load(http.urlopen(request))["answer"]
+    """
+    project.suite(doubles(4), agent=caller)
+    project.git("init", "--initial-branch=main")
+    project.commit({"tools.py": GOOD, "server.py": SERVER.replace("from agent", "from tools")})
+    with serving(project.root) as url:
+        project.write({"tools.py": WORSE})
+        os.utime(project.root / "tools.py", (0, time.time() + 60))
+        result = project.pytest("--sealed-baseline=git:main", env={"TOOLS": url, "no_proxy": "127.0.0.1"})
+    assert (result.code, "started before the edit to tools.py" in " ".join(result.out.split())) == (12, True), result
+    assert project.pytest("--sealed-resume=last", env={"TOOLS": url, "no_proxy": "127.0.0.1"}).code == 4
+
+
+@pytest.mark.extended
 def test_a_published_library_that_is_named_like_a_folder_is_no_copy(project, tmp_path_factory):
     project.suite(doubles(10), agent="from shop import agent")
     project.write({"lib/shop/__init__.py": WORSE, "pyproject.toml": "[project]\nname = 'bot'"})

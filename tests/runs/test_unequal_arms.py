@@ -23,8 +23,8 @@ AGENT = """
 
 @pytest.fixture
 def project(tmp_path):
-    (tmp_path / "project").mkdir()
-    return GitProject(tmp_path / "project")
+    (tmp_path / ".jobs/project").mkdir(parents=True)
+    return GitProject(tmp_path / ".jobs/project")
 
 
 def compare(project):
@@ -72,7 +72,7 @@ def test_a_build_from_before_the_change_is_not_released(project):
     flags = ("--sealed-agent=cmd:node build/agent.js", "--sealed-baseline=git:main")
     result = project.pytest(*flags)
     assert (result.code, "older than the edit to src/agent.ts" in " ".join(result.out.split())) == (12, True), result
-    project.write({"build/tsconfig.tsbuildinfo": "{}"})
+    project.write({"build/other.js": ""})
     assert (result := project.pytest(*flags)).code == 0, result
 
 
@@ -84,3 +84,38 @@ def test_a_tools_settings_that_only_todays_agent_reads_raise_no_doubt(project):
     os.utime(project.root / "../.tool/settings.txt", (946684800, 946684800))
     code, out = compare(project)
     assert code == 0, out
+
+
+def test_an_index_from_before_the_edit_to_its_builder_is_not_released(project):
+    project.suite(doubles(6), agent=AGENT.format(known=[], folder="build"), gate=GATE)
+    project.commit({"index.py": "open('build/index.txt', 'w').write('123456')", "build/index.txt": "123456"})
+    os.utime(project.root / "build/index.txt", (1e9, 1e9))
+    project.write({"index.py": "open('build/index.txt', 'w').write('123')"})
+    code, out = compare(project)
+    assert (code, "older than the edit to index.py" in out) == (12, True), out
+
+
+def test_a_submodule_that_was_not_updated_is_not_released(project, tmp_path):
+    (tmp_path / "data").mkdir()
+    data = GitProject(tmp_path / "data")
+    data.commit({"known.txt": "123456"})
+    project.suite(doubles(6), agent=AGENT.format(known=[], folder="data"), gate=GATE)
+    project.git("-c", "protocol.file.allow=always", "submodule", "add", str(data.root), "data")
+    project.commit()
+    data.commit({"known.txt": "123"})
+    project.git("-C", "data", "pull")
+    project.git("add", "data")
+    project.git("-C", "data", "checkout", "HEAD^")
+    code, out = compare(project)
+    assert (code, "git submodule update" in out) == (12, True), out
+
+
+@pytest.mark.parametrize("needed", ["logs/today", ".git"])
+def test_the_baseline_has_the_folders_that_git_does_not_track(project, needed):
+    source = AGENT.replace("{known} +", f"{{known}} + [4, 5, 6] * (Path(__file__).parent / {needed!r}).is_dir() +")
+    project.suite(doubles(6), agent=source.format(known=[1, 2, 3], folder="none"), gate=GATE)
+    project.commit()
+    (project.root / needed).mkdir(parents=True, exist_ok=True)
+    project.write({"agent.py": source.format(known=[2, 3], folder="none")})
+    code, out = compare(project)
+    assert code == 10, out

@@ -109,3 +109,14 @@ def test_a_recording_that_the_budget_cuts_short_is_undecided_until_it_is_resumed
     assert "The recording has too few trials to be a baseline." in result.out
     assert f"--sealed-resume={result.report['run']} --sealed-record" in result.out
     assert project.pytest("--sealed-resume=last", "--sealed-record").code == 0
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("until", "failed", "code"), [("2020-01-01", 1, 12), ("2020-01-01", 2, 0), ("2999-01-01", 1, 0)]
+)
+def test_a_case_that_still_fails_when_its_waiver_has_ended_is_no_tie(project, until, failed, code):
+    gate = {"floors": {"all": 0.25}, "waive": {"c1": {"reason": "next sprint", "until": until}}}
+    project.suite(doubles(6), agent=f"def agent(input): return str(2 * input) * (input != {failed})", gate=gate)
+    result = project.pytest("--sealed-baseline=agent.py:agent")
+    assert (result.code, "whose waiver has ended" in result.out) == (code, code == 12), result

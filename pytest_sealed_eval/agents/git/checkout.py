@@ -13,17 +13,16 @@ from msgspec.structs import replace
 
 from ...core.files import LOCK
 from ..spec import LiveSpec
-from ..types import Checkout
-from . import provenance, redirect, repository
+from ..types import AgentUse, Checkout
+from . import provenance, redirect, repository, stale_parts
 from .changes import ChangedFiles
 from .differences import Differences
-from .ignored import copy_ignored
+from .ignored import copy_ignored, make_empty_folders
 from .libraries import Libraries, UnknownLibraries, declaring_files, libraries_at_ref, other_libraries
 from .paths import CheckoutPaths
 from .programs import Programs
 from .project_files import link_untracked, python_projects
 from .runtime import runtime_of
-from .stale_builds import stale_builds
 from .surroundings import Surroundings
 
 
@@ -54,6 +53,8 @@ def checkout(
         paths = CheckoutPaths(str(root), str(folder), ref)
         link_untracked(paths, tracked)
         ignored = copy_ignored(paths)
+        make_empty_folders(paths)
+        repository.mark_root(folder)
         replaced = earlier(paths) if earlier else None
         found = (replaced.unwrapped().beside_todays(candidate.unwrapped()) if replaced else candidate).at_ref(paths)
         cwd = paths.in_checkout(found.agent.cwd or os.getcwd())
@@ -85,6 +86,17 @@ def checkout(
         programs = Programs(paths, sorted({*tracked, *edited}))
         changes = ChangedFiles(root, edited, declarations, programs)
         surroundings = Surroundings(paths, differences, changes, programs, is_command=found.program is not None)
+
+        def find_stale_parts(use: AgentUse) -> list[str]:
+            used = differences.from_root(use.files)
+            unused = sorted(set(changes.relevant) - differences.used_by_either(use.files))
+            return [
+                *stale_parts.stale_builds(root, used, ignored.copied, changes.relevant),
+                *stale_parts.stale_data(root, used.intersection(ignored.copied), unused),
+                *stale_parts.stale_servers(root, use, programs, changes.relevant),
+                *stale_parts.stale_submodules(root, commit, used),
+            ]
+
         yield Checkout(
             agent,
             commit,
@@ -95,10 +107,8 @@ def checkout(
             shared_doubts=surroundings.doubts,
             suspects=lambda use: replace(surroundings.suspects(use), libraries=bool(lacking or differences.unbuilt)),
             server_changes=surroundings.of_servers,
-            candidate_doubts=lambda use: [
-                *(differences.switch_doubts(use.files) if has_both else ()),
-                *stale_builds(root, differences.from_root(use.files), ignored.copied, changes.relevant),
-            ],
+            switch_doubts=differences.switch_doubts if has_both else (lambda _: []),
+            stale_parts=find_stale_parts,
             is_same_as=(lambda _: False) if replaced else differences.are_unused,
         )
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -55,6 +56,16 @@ def copy_ignored(trees: Trees) -> IgnoredFiles:
             else:
                 found.left_out.append(path if fits else entry.rstrip("/"))
     return found
+
+
+def make_empty_folders(trees: Trees) -> None:
+    """Give the checkout those that git does not know, such as one that a job has made for logs."""
+    root = Path(trees.repository)
+    for entry in repository.list_files(root, "--others", "--directory"):
+        if entry.endswith("/") and not any(files for _, _, files in os.walk(root / entry)):
+            for folder, _, _ in os.walk(root / entry):
+                with suppress(OSError):  # The ref has a file there.
+                    os.makedirs(trees.in_checkout(folder), exist_ok=True)
 
 
 def _files(trees: Trees, path: Path) -> Iterator[Path]:

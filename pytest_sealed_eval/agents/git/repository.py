@@ -92,12 +92,37 @@ def export(root: Path, commit: str, folder: Path) -> list[str]:
     return paths
 
 
+def mark_root(folder: Path) -> None:
+    """Give an exported commit an empty repository, by which code may find the top of its project."""
+    git(folder, "init", "--quiet", "--template=", env={"GIT_DIR": str(folder / ".git")})
+
+
 def _tree_entries(root: Path, commit: str) -> Iterator[tuple[str, str, str]]:
     """The path, kind and object id of each file (a `blob`) and each submodule of a commit."""
     for entry in git(root, "ls-tree", "-r", "-z", commit).split("\0")[:-1]:
         description, _, path = entry.partition("\t")
         _, kind, object_id = description.split()
         yield path, kind, object_id
+
+
+def submodules_left_at(root: Path, commit: str) -> Iterator[str]:
+    """Those that are checked out as `commit` has them, although the index names another commit."""
+    if not (root / ".gitmodules").is_file():
+        return
+    for path, kind, then in _tree_entries(root, commit):
+        if kind != "blob" and (root / path / ".git").exists() and find_commit(root / path, "HEAD") == then:
+            today = git(root, "ls-files", "--stage", "--", path)
+            if today and then not in today:
+                yield path
+
+
+def deleted_files(folder: Path) -> set[Path]:
+    """Those under a folder that git has or once had, and that are not there. Empty outside a repository."""
+    try:
+        earlier = git(folder, "log", "--format=", "--name-only", "--relative", "--no-renames", "-z", "--", ".")
+    except UsageError:
+        return set()
+    return {folder / path for path in earlier.split("\0") if path and not (folder / path).exists()}
 
 
 def blobs_at(root: Path, commit: str) -> dict[str, str]:

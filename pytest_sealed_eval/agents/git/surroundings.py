@@ -30,8 +30,6 @@ _SHORTEST = 5
 _SHORTEST_IN_PROSE = 40
 """A shorter value of a variable turns up in such a file by chance."""
 _PROMPT = re.compile(r".*\.(mdx?|rst|txt|j2|jinja2?|prompty?)")
-_OF_SYSTEM_OR_TOOLS = re.compile(rf"{OF_PACKAGES.pattern}|.*/\.\w")
-"""What a library that only today's agent uses may read."""
 _OF_MODELS = "If that is a model's API, name the variable with its address under `models` in an agent file."
 
 
@@ -117,10 +115,10 @@ class Surroundings:
                 "which may be stale. Commit what the job writes, or have git ignore it."
             )
         yield from self._of_services(use, used)
-        if use.services_at_import and changed:
+        if use.stores and changed:
             yield (
-                f"Today's agent reached {some(sorted(use.services_at_import), 3)} as it was imported. If it fills that "
-                f"service, git:{self._ref} ran on its data, and may have got worse too."
+                f"Today's agent used {some(sorted(use.stores), 3)} as it was imported. If it fills a store that way, "
+                f"git:{self._ref} ran on its data, and may have got worse too."
             )
 
     def _of_services(self, use: AgentUse, used: Collection[str]) -> Iterator[str]:
@@ -155,7 +153,7 @@ class Surroundings:
     def _of_missing_data(self, use: AgentUse) -> Iterator[str]:
         """Data that only today's agent found. What only today's code names is taken to be new with the change."""
         inside = [self._root / path for path in self._differences.not_in_checkout(use.files)]
-        outside = [Path(file) for file in use.outside_today if not _OF_SYSTEM_OR_TOOLS.match(file)]
+        outside = [Path(file) for file in use.outside_today if not _is_of_a_library(file, self._root)]
         if not inside and not outside:
             return
         named = Mentions(file for file in use.files if SCRIPT.fullmatch(file.name))
@@ -209,6 +207,12 @@ class Surroundings:
         if path in used and is_code(path):
             return False  # What the agent's own code sets or defaults to, the ref has set for itself.
         return is_named or len(value) >= (_SHORTEST_IN_PROSE if is_prose(path) else _SHORTEST)
+
+
+def _is_of_a_library(file: str, root: Path) -> bool:
+    """Whether a file outside `root` is the system's or a hidden one, such as a new library may read."""
+    way = Path(os.path.relpath(file, root)).parts
+    return bool(OF_PACKAGES.match(file)) or any(part.startswith(".") and part != ".." for part in way)
 
 
 def _set_in_this_process(names: Collection[str]) -> list[str]:

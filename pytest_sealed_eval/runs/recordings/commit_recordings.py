@@ -116,6 +116,7 @@ class CommitRecordings:
             digest=run.header.digest,
             edited=tuple(edited),
             lost=tuple(id for id in decision.blamed if all(baseline.get(id, [False]))),
+            stores=agent.stores,
         )
         self._folders.add(recording, at_end[0], run)
         return ()

@@ -49,6 +49,8 @@ class CommitRecording(Frozen):
     """The files that differed from the commit. Only a job's recording is kept with any."""
     lost: tuple[str, ...] = ()
     """The cases for which its run was not released, and which the baseline always passed."""
+    stores: tuple[str, ...] = ()
+    """As in an `AgentIdentity`."""
 
     @property
     def is_good(self) -> bool:

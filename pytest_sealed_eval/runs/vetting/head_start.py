@@ -11,10 +11,11 @@ from ...gate.decision import Decision, withheld
 from ...gate.gate import Gate
 from ...gate.lost import settling_depth
 from ..collector import TrialCollector
+from ..store import Run
 
 _STANDARD_ERRORS = 2.33
 """Chance gives a larger rise in about one run of a hundred."""
-_ADVICE = "Repair the agent. To keep the two apart, record the old one by itself and use --sealed-baseline=run:last."
+_APART = "To keep the two apart, record the old one by itself and use --sealed-baseline=run:last."
 
 
 class HeadStart:
@@ -44,12 +45,13 @@ class HeadStart:
             self._alone |= {id: self._alone[id] + 1 for id in failing}
             collector.collect({"candidate": {id: self._alone[id] for id in failing}})
 
-    def vet(self, released: Decision) -> Decision:
-        """Withhold it if the candidate may owe passes to the baseline."""
+    def vet(self, released: Decision, run: Run) -> Decision:
+        """Withhold it if the candidate may owe passes to the baseline. What resuming would not see is kept in `run`."""
         collector = self._collector
         if filled := collector.stores_of_baseline_alone():
             reason = f"The candidate uses {some(filled, 3)}, which only the baseline reached as it was imported."
-            return withheld(released, f"{reason} It may be using what the baseline put there.", _ADVICE)
+            run.set_agent("candidate", replace(run.header.agents["candidate"], doubted=True))
+            return withheld(released, f"{reason} It may be using what the baseline put there.", _APART)
         if not self._alone:
             return released
         ours, theirs = collector.outcomes("candidate"), collector.outcomes("baseline")
@@ -62,7 +64,7 @@ class HeadStart:
         else:
             return released
         cause = f"It may be using what the baseline put in {some(collector.stores, 3)}."
-        return replace(withheld(released, f"{reason} {cause}", _ADVICE), blamed=lost)
+        return replace(withheld(released, f"{reason} {cause}", _APART), blamed=lost)
 
     def _unsettled(self) -> list[str]:
         outcomes = self._collector.outcomes("candidate")

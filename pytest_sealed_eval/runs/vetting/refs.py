@@ -51,12 +51,20 @@ class RefCheck:
         if candidate:
             self.is_itself = candidate.commit == baseline.commit
         else:
-            decision = with_doubts(decision, baseline.candidate_doubts(use))
+            if stale := baseline.stale_parts(use):
+                run.set_agent("candidate", replace(run.header.agents["candidate"], doubted=True))
+            decision = with_doubts(decision, [*stale, *baseline.switch_doubts(use.files)])
             self.is_itself = not (doubts or shared or baseline.has_own_libraries) and baseline.is_same_as(use.files)
         if self._beatable(decision):
             doubts += shared
         vetted = self._settled(decision, doubts, baseline, run, use)
         return with_itself(vetted, self._baseline) if self.is_itself and vetted.verdict == decision.verdict else vetted
+
+    def recorded_stores(self) -> list[str]:
+        """What a `git:` baseline may fill as it is imported, going by the recordings of its commit."""
+        baseline = self._collector.agents.get("baseline")
+        recordings = self._recordings.of_commit(baseline.checkout.commit) if baseline and baseline.checkout else []
+        return sorted({store for recording in recordings for store in recording.stores})
 
     @property
     def _baseline(self) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import psutil
@@ -57,12 +58,21 @@ def stale_service(agent: Agent, files: Mapping[str, str], root: Path) -> list[st
     return []
 
 
-def started_as(addresses: Collection[str]) -> list[tuple[str, Path]]:
-    """The command line and the folder of each visible process that listens at one of some `host:port` addresses."""
+class LocalServer(NamedTuple):
+    """A process: its command line, the folder that it runs in, and when it last loaded its code at the latest."""
+
+    command: str
+    folder: Path
+    started: float
+
+
+def started_as(addresses: Collection[str]) -> list[LocalServer]:
+    """Each visible process that listens at one of some `host:port` addresses."""
     found = []
     for address in addresses:
         with suppress(psutil.Error, OSError, ValueError):
-            found += [(" ".join(each.cmdline()[1:]), Path(each.cwd())) for each in listeners(f"tcp://{address}")]
+            for each in listeners(f"tcp://{address}"):
+                found.append(LocalServer(" ".join(each.cmdline()[1:]), Path(each.cwd()), _started(each) + _CLOCK_ERROR))
     return found
 
 

@@ -14,7 +14,7 @@ _CLIENTS = """
 """
 
 
-def local_services(sources: Sources) -> list[str]:
+def _local_services(sources: Sources) -> list[str]:
     """Those on this machine or a private network. A hosted one is not made afresh for a run."""
     addresses = ((each, each.rpartition(":")[0].strip("[]")) for each in sources.services)
     return sorted(address for address, host in addresses if not host or is_local(host))
@@ -24,7 +24,7 @@ def stores_used(sources: Sources, root: Path, started: float) -> list[str]:
     """The local services that an agent has reached, and its data outside the project that changed after `started`."""
     outside = data_outside(sources.loaded | sources.made, [str(root)])
     written = [os.path.basename(file) for file in outside if last_change(Path(file)) >= started]
-    return [*local_services(sources), *sorted(written)]
+    return [*_local_services(sources), *sorted(written)]
 
 
 def store_clients(sources: Sources) -> list[str]:

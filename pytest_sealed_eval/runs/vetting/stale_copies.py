@@ -73,12 +73,25 @@ def _subfolders(folder: Path) -> list[Path]:
 
 
 def _differing(own: Path, copy: Path) -> Iterator[Path]:
-    """A file that only one of them has may be one that the build leaves out or makes, as it does `_version.py`."""
+    """A file that only one of them has may be one that the build leaves out or makes, as it does `_version.py`.
+
+    Not so one that was deleted from the project.
+    """
+    if own.is_dir() and (extra := _only_in(copy, own)):
+        from ...agents.git.repository import deleted_files  # Slow to import.
+
+        yield from sorted(extra & deleted_files(own))
     for file in sorted(own.rglob("*")) if own.is_dir() else [own]:
         if "__pycache__" not in file.parts and file.name != "_version.py":
             there = sha256_of(copy / file.relative_to(own))
             if there and there != sha256_of(file):
                 yield file
+
+
+def _only_in(copy: Path, own: Path) -> set[Path]:
+    """Where `own` would have the files that only the copy has."""
+    files = (own / file.relative_to(copy) for file in copy.rglob("*") if file.is_file())
+    return {file for file in files if "__pycache__" not in file.parts and not file.exists()}
 
 
 def _is_published(copy: Path, project: Path, suite: Path) -> bool:

@@ -1,0 +1,30 @@
+"""A case that was lost under a waiver is a tie from then on, so the waiver's end would change nothing by itself."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from ...core.dates import utc_today
+from ...core.text import some
+from ...gate.criteria import waivers
+from ...gate.decision import Decision, withheld
+from ...gate.lost import settling_depth
+from ...gate.policy import Policy
+from ..collector import TrialCollector
+
+
+def vet_expired_waivers(released: Decision, policy: Policy, collector: TrialCollector) -> Decision:
+    """Withhold it while the candidate never passes such a case. That may take more trials."""
+    outcomes = collector.outcomes("candidate")
+
+    def failing(ids: Iterable[str]) -> tuple[str, ...]:
+        return tuple(id for id in ids if outcomes.get(id) and not any(outcomes[id]))
+
+    ids = failing(sorted(policy.waive.keys() - waivers(policy, utc_today()).keys()))
+    if ids and policy.trials == "auto" and "candidate" in collector.live:
+        collector.collect({"candidate": dict.fromkeys(ids, settling_depth(len(outcomes)))})
+    if not (ids := failing(ids)):
+        return released
+    reason = f"The candidate still fails {some(ids)}, whose waiver has ended."
+    advice = "Repair the agent, or give the waiver a later date. To accept the loss, remove it from `gate.waive`."
+    return replace(withheld(released, reason, advice), blamed=ids)
