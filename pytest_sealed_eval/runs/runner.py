@@ -19,7 +19,7 @@ from ..core.secrets.hiding import Secrets
 from ..llm.calls.meter import Meter
 from ..llm.replies.types import ReplySettings
 from ..suite.types import Suite
-from ..workers.confining import for_agents, readable_files, remove_answers
+from ..workers.confining import for_agents, mark_root, readable_files, remove_answers
 from ..workers.executor import EndedTrials, Executor
 from ..workers.jobs import make_job
 from ..workers.local_executor import LocalExecutor
@@ -124,6 +124,7 @@ class Runner:
             self.denied_files[arm] = DeniedFiles(agent, suite, readable, confinement)
             if confinement.mechanism != "none":  # Otherwise the candidate would have files that the baseline lacks.
                 remove_answers(agent, suite, readable)
+                mark_root(agent)
         if request.cluster and setups:
             import_extra("distributed", "cluster")
             from ..workers.dask.executor import DaskExecutor

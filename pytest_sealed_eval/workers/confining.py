@@ -71,6 +71,12 @@ def remove_answers(agent: Agent, suite: Suite, readable: Collection[str]) -> Non
                 file.unlink(missing_ok=True)
 
 
+def mark_root(agent: Agent) -> None:
+    """Give a checkout a `.git` that holds nothing, as a confined agent sees today's. Code may find its root by it."""
+    if agent.trees:
+        Path(agent.trees[1], ".git").mkdir(exist_ok=True)
+
+
 def _in_working_tree(file: str, agent: Agent) -> str:
     return file.replace(agent.trees[1], agent.trees[0], 1) if agent.trees else file
 

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from support.mechanisms import require
 from support.project import doubles
 from support.repository import GitProject
 
@@ -86,13 +87,19 @@ def test_a_tools_settings_that_only_todays_agent_reads_raise_no_doubt(project):
     assert code == 0, out
 
 
-def test_an_index_from_before_the_edit_to_its_builder_is_not_released(project):
-    project.suite(doubles(6), agent=AGENT.format(known=[], folder="build"), gate=GATE)
-    project.commit({"index.py": "open('build/index.txt', 'w').write('123456')", "build/index.txt": "123456"})
-    os.utime(project.root / "build/index.txt", (1e9, 1e9))
-    project.write({"index.py": "open('build/index.txt', 'w').write('123')"})
-    code, out = compare(project)
-    assert (code, "older than the edit to index.py" in out) == (12, True), out
+@pytest.mark.parametrize(("edited", "code"), [("index.py", 12), ("chunks.py", 12), ("inspect_index.py", 0)])
+def test_an_index_from_before_the_edit_to_its_builder_is_not_released(project, edited, code):
+    project.suite(doubles(6), agent=AGENT.format(known=[1, 2, 3], folder="build"), gate=GATE)
+    scripts = {
+        "index.py": "import chunks\nopen('build/' + chunks.NAME, 'w').write('456')",
+        "chunks.py": "NAME = 'more.txt'",
+        "inspect_index.py": "print(open('build/more.txt').read())",
+    }
+    project.commit(scripts | {"build/more.txt": "456"})
+    os.utime(project.root / "build/more.txt", (1e9, 1e9))
+    project.write({edited: f"{scripts[edited]}  # Edited."})
+    result, out = compare(project)
+    assert (result, f"older than the edit to {edited}" in out) == (code, code == 12), out
 
 
 def test_a_submodule_that_was_not_updated_is_not_released(project, tmp_path):
@@ -112,9 +119,12 @@ def test_a_submodule_that_was_not_updated_is_not_released(project, tmp_path):
 
 @pytest.mark.parametrize("needed", ["logs/today", ".git"])
 def test_the_baseline_has_the_folders_that_git_does_not_track(project, needed):
+    if needed == ".git":
+        require("landlock")
     source = AGENT.replace("{known} +", f"{{known}} + [4, 5, 6] * (Path(__file__).parent / {needed!r}).is_dir() +")
     project.suite(doubles(6), agent=source.format(known=[1, 2, 3], folder="none"), gate=GATE)
     project.commit()
+    project.write({"logs/app.pid": "1"})
     (project.root / needed).mkdir(parents=True, exist_ok=True)
     project.write({"agent.py": source.format(known=[2, 3], folder="none")})
     code, out = compare(project)

@@ -53,8 +53,7 @@ def checkout(
         paths = CheckoutPaths(str(root), str(folder), ref)
         link_untracked(paths, tracked)
         ignored = copy_ignored(paths)
-        make_empty_folders(paths)
-        repository.mark_root(folder)
+        make_empty_folders(paths, ignored.left_out)
         replaced = earlier(paths) if earlier else None
         found = (replaced.unwrapped().beside_todays(candidate.unwrapped()) if replaced else candidate).at_ref(paths)
         cwd = paths.in_checkout(found.agent.cwd or os.getcwd())
@@ -89,10 +88,10 @@ def checkout(
 
         def find_stale_parts(use: AgentUse) -> list[str]:
             used = differences.from_root(use.files)
-            unused = sorted(set(changes.relevant) - differences.used_by_either(use.files))
+            by_either = differences.used_by_either(use.files)
             return [
                 *stale_parts.stale_builds(root, used, ignored.copied, changes.relevant),
-                *stale_parts.stale_data(root, used.intersection(ignored.copied), unused),
+                *stale_parts.stale_data(root, used.intersection(ignored.copied), programs, changes.relevant, by_either),
                 *stale_parts.stale_servers(root, use, programs, changes.relevant),
                 *stale_parts.stale_submodules(root, commit, used),
             ]

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
@@ -58,18 +58,28 @@ def copy_ignored(trees: Trees) -> IgnoredFiles:
     return found
 
 
-def make_empty_folders(trees: Trees) -> None:
+def make_empty_folders(trees: Trees, left_out: Collection[str]) -> None:
     """Give the checkout those that git does not know, such as one that a job has made for logs."""
     root = Path(trees.repository)
-    for entry in repository.list_files(root, "--others", "--directory"):
-        if entry.endswith("/") and not any(files for _, _, files in os.walk(root / entry)):
-            for folder, _, _ in os.walk(root / entry):
-                with suppress(OSError):  # The ref has a file there.
-                    os.makedirs(trees.in_checkout(folder), exist_ok=True)
+    entries = (entry.rstrip("/") for entry in repository.list_files(root, "--others", "--directory"))
+    for folder in (each for entry in entries if entry not in left_out for each in _empty_folders(trees, root / entry)):
+        with suppress(OSError):  # The ref has a file there.
+            os.makedirs(trees.in_checkout(str(folder)), exist_ok=True)
+
+
+def _empty_folders(trees: Trees, path: Path) -> Iterator[Path]:
+    if path.is_dir() and not path.is_symlink() and path.name != ".git" and _is_users(trees, path):
+        with suppress(OSError):
+            children = list(path.iterdir())
+            yield from (each for child in children for each in _empty_folders(trees, child)) if children else [path]
+
+
+def _is_users(trees: Trees, path: Path) -> bool:
+    return not any(fnmatch(path.name, pattern) for pattern in _OF_TOOLS) and trees.is_project(str(path))
 
 
 def _files(trees: Trees, path: Path) -> Iterator[Path]:
-    if any(fnmatch(path.name, pattern) for pattern in _OF_TOOLS) or not trees.is_project(str(path)):
+    if not _is_users(trees, path):
         return
     if path.is_symlink() or (path.is_file() and (path.suffix not in _PYTHON_MODULES or path.name == _VERSION_MODULE)):
         yield path

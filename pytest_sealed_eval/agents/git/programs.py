@@ -19,6 +19,7 @@ _RUNNERS = {"Makefile": "make", "justfile": "just", "Justfile": "just", "tox.ini
 }
 """For each file of tasks, the command that runs it without naming it."""
 _NAMES_THE_AGENT = re.compile(r"--sealed-(agent|baseline).*")
+_WRITES = re.compile(r"""(?i)["']wb?["']|\b(?:dump\(|write|save|persist|upsert|insert|to_[a-z]+\()""")
 _MOST_CHARACTERS = 2**20
 
 
@@ -77,6 +78,20 @@ class Programs:
     def named_by_others(self, paths: Sequence[str], used: Collection[str], commands: str) -> list[str]:
         """Those that a program other than the agent names, or one of the `commands`."""
         text = f"{self._other_programs(used)}\n{commands}" if paths else ""
+        return [path for path in paths if _names(text, path)]
+
+    def builders(self, files: Collection[str], used: Collection[str]) -> set[str]:
+        """The modules that write something and name one of some files or its folder, with those that they import."""
+        names = {re.escape(part) for path in files for part in Path(path).parts[-2:]}
+        naming = re.compile("[\"'/](?:" + "|".join(names) + ")[\"'/]")
+        others = (path for path in self._modules if path not in used and not file_kinds.TEST.fullmatch(path))
+        texts = ((path, read_text(self._root / path)) for path in others if not self.is_in_suite(path))
+        found = {path for path, text in texts if naming.search(text) and _WRITES.search(text)}
+        return found | self._imported_by(found)
+
+    def named_in(self, scripts: Iterable[str], paths: Iterable[str]) -> list[str]:
+        """Those of `paths` that one of the `scripts` names."""
+        text = self._text_of(scripts)
         return [path for path in paths if _names(text, path)]
 
     def is_run_by_others(self, used: Collection[str]) -> bool:

@@ -92,11 +92,6 @@ def export(root: Path, commit: str, folder: Path) -> list[str]:
     return paths
 
 
-def mark_root(folder: Path) -> None:
-    """Give an exported commit an empty repository, by which code may find the top of its project."""
-    git(folder, "init", "--quiet", "--template=", env={"GIT_DIR": str(folder / ".git")})
-
-
 def _tree_entries(root: Path, commit: str) -> Iterator[tuple[str, str, str]]:
     """The path, kind and object id of each file (a `blob`) and each submodule of a commit."""
     for entry in git(root, "ls-tree", "-r", "-z", commit).split("\0")[:-1]:

@@ -1,18 +1,20 @@
 """A part of today's agent that the change has not reached yet: a build, an index, a server or a submodule."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import cache, partial
 from pathlib import Path
 
 from ...core.text import some
-from ..mentions import SCRIPT, Mentions
-from ..types import UNRELATED, AgentUse
+from ..mentions import SCRIPT
+from ..types import AgentUse
 from . import repository
+from .ignored import SHARED
 from .programs import Programs
 
 _BUILT = (".js", ".mjs", ".cjs")
-_SOURCES = (".ts", ".mts", ".cts", ".tsx")
+_SOURCE = re.compile(r".*(?<!\.d)\.([cm]?ts|tsx)")
 
 
 def stale_builds(
@@ -22,7 +24,7 @@ def stale_builds(
 
     An incremental build writes only some files anew, so the newest one dates it.
     """
-    if not (sources := [path for path in changed if path.endswith(_SOURCES) and (root / path).is_file()]):
+    if not (sources := [path for path in changed if _SOURCE.fullmatch(path) and (root / path).is_file()]):
         return
     package_of = cache(partial(_package, root))
     built: dict[Path, list[str]] = defaultdict(list)
@@ -37,27 +39,37 @@ def stale_builds(
         if newer := [path for path in own if (root / path).stat().st_mtime > last_build]:
             yield (
                 f"Today's agent ran {some(scripts, 3)}, which is older than the edit to {some(newer, 3)}. "
-                "Build it again."
+                "Build it again, from clean if the build is incremental."
             )
 
 
-def stale_data(root: Path, ignored: Collection[str], unused: Collection[str]) -> Iterator[str]:
-    """A doubt if an `ignored` file that was read is older than the edit to an `unused` script which names it."""
-    for script in (path for path in unused if ignored and SCRIPT.fullmatch(path) and (root / path).is_file()):
-        named, edited = Mentions([root / script]), (root / script).stat().st_mtime
-        files = (path for path in sorted(ignored) if named.spells(Path(path)) and not SCRIPT.fullmatch(path))
-        if older := [path for path in files if (root / path).is_file() and (root / path).stat().st_mtime < edited]:
+def stale_data(
+    root: Path, ignored: Collection[str], programs: Programs, changed: Collection[str], used: Collection[str]
+) -> Iterator[str]:
+    """A doubt if `ignored` data that was read is older than an edit to its builder, which no agent has `used`."""
+    scripts = [path for path in changed if path not in used and SCRIPT.fullmatch(path) and (root / path).is_file()]
+    data = sorted(path for path in ignored if not SCRIPT.fullmatch(path) and (root / path).is_file())
+    if not scripts or not data:
+        return
+    shared = repository.having_attribute(root, SHARED, data)
+    for script in scripts:
+        edited = (root / script).stat().st_mtime
+        older = [path for path in data if path not in shared and (root / path).stat().st_mtime < edited]
+        if older and script in programs.builders(older, used):
             yield (
                 f"Today's agent read {some(older, 3)}, which is older than the edit to {script}. Build it again. "
-                f"If that script does not build it, give the script the attribute `{UNRELATED}` in .gitattributes."
+                f"If it is the same for every commit, give it the attribute `{SHARED}` in .gitattributes."
             )
+            return
 
 
 def stale_servers(root: Path, use: AgentUse, programs: Programs, changed: Collection[str]) -> Iterator[str]:
-    """A doubt for each local server that started before an edit to the code which its command line runs."""
+    """A doubt for each local server that started before an edit to the code that it runs, or to a file named there."""
     for command, started in use.servers_started:
-        code = [path for path in sorted(programs.run_by(command).intersection(changed)) if (root / path).is_file()]
-        if newer := [path for path in code if (root / path).stat().st_mtime > started]:
+        code = programs.run_by(command)
+        edited = [path for path in changed if (root / path).is_file() and (root / path).stat().st_mtime > started]
+        data = programs.named_in(code, (path for path in edited if not SCRIPT.fullmatch(path)))
+        if newer := sorted(code.intersection(edited).union(data)):
             yield f"A server that the agent uses was started before the edit to {some(newer, 3)}. Start it again."
 
 
