@@ -51,6 +51,14 @@ class Agent(Frozen):
         return tuple(own.tool for own in self.own_tools)
 
 
+class LocalServer(Frozen):
+    """A process: its command line, the folder that it runs in, and when it last loaded its code at the latest."""
+
+    command: str
+    folder: Path
+    started: float
+
+
 class AgentUse(Frozen):
     """What the two agents of a run were seen to use, as in an `AgentIdentity`. `files` are those of today's agent."""
 
@@ -60,15 +68,16 @@ class AgentUse(Frozen):
     services: Collection[str]
     local_models: Collection[str]
     unseen: Collection[str]
-    server_commands: str
-    """The command lines of the visible processes behind those addresses."""
-    server_folders: Collection[Path]
-    """The folders that they run in."""
-    stores: Collection[str] = ()
-    servers_started: Collection[tuple[str, float]] = ()
-    """Each of those command lines, with when its process last loaded its code."""
-    outside_today: Collection[str] = ()
+    servers: Collection[LocalServer]
+    """The visible processes behind those addresses."""
+    stores: Collection[str]
+    outside_today: Collection[str]
     """Those of the files `outside` that today's agent read, in folders where the other read nothing."""
+
+    @property
+    def server_commands(self) -> str:
+        """The servers' command lines, one to a line."""
+        return "\n".join(each.command for each in self.servers)
 
 
 class Suspects(Frozen):

@@ -9,8 +9,8 @@ from pathlib import Path
 from ..agents.kinds import parse_spec
 from ..core.errors import Invalid, Problem, UsageError
 from ..core.files import MARKER
-from ..core.record import Outcomes
 from ..core.text import one_line, some
+from ..gate.decision import change
 from ..gate.gate import recording_depth
 from ..suite.types import Suite
 from .agent_files import AgentChanges
@@ -81,8 +81,8 @@ def _best_on_every_case(runs: list[Run]) -> Run:
 
 def ahead_on_some_case(best: Run, others: list[Run]) -> list[Run]:
     """Those that always passed a case which `best` never did. A better average may hide that."""
-    outcomes = _outcomes(best) if others else {}
-    return [run for run in others if _has_lost(outcomes, _outcomes(run))]
+    results = _case_results(best) if others else {}
+    return [run for run in others if _has_lost(results, _case_results(run))]
 
 
 def _unless_behind(best: Run, ahead: list[Run]) -> Run:
@@ -94,13 +94,9 @@ def _unless_behind(best: Run, ahead: list[Run]) -> Run:
     raise UsageError(Problem(message, advice=f"Name the one to compare with: {named}."))
 
 
-def _has_lost(ours: Outcomes, theirs: Outcomes) -> bool:
+def _has_lost(ours: Mapping[str, CaseResult], theirs: Mapping[str, CaseResult]) -> bool:
     """Whether one run never passed a case that the other always did."""
-    return any(passes and not any(passes) and all(theirs.get(id) or [False]) for id, passes in ours.items())
-
-
-def _outcomes(run: Run) -> Outcomes:
-    return {id: case.candidate for id, case in _case_results(run).items()}
+    return any(change(case.candidate, theirs[id].candidate) == "lost" for id, case in ours.items() if id in theirs)
 
 
 def _case_results(run: Run) -> Mapping[str, CaseResult]:
@@ -169,14 +165,14 @@ def runs_since_compared(newest: Run, suite: Suite, of_agent: Fits = bool) -> lis
     if len(runs) == 1:
         return runs
     if _is_vouched_for(runs[-1]):
-        runs = [run for run in runs if not _is_behind(run, runs[-1])]
+        vouched = _case_results(runs[-1])
+        runs = [run for run in runs if not _is_behind(_case_results(run), vouched)]
     cases = _cases_of(newest.header)
     return sorted(runs, key=lambda run: (_cases_of(run.header) == cases, _result(run)), reverse=True)
 
 
-def _is_behind(run: Run, other: Run) -> bool:
+def _is_behind(ours: Mapping[str, CaseResult], theirs: Mapping[str, CaseResult]) -> bool:
     """Whether a run has lost a case, or did worse on the cases that both have."""
-    ours, theirs = _case_results(run), _case_results(other)
     shared = [id for id in ours.keys() & theirs.keys() if ours[id].candidate and theirs[id].candidate]
 
     def result(cases: Mapping[str, CaseResult]) -> tuple[float, float]:
@@ -184,7 +180,7 @@ def _is_behind(run: Run, other: Run) -> bool:
         scores = (means.get("candidate", 0) for id in shared for means in cases[id].scores.values())
         return fsum(passes), fsum(scores)
 
-    return _has_lost(_outcomes(run), _outcomes(other)) or result(ours) < result(theirs)
+    return _has_lost(ours, theirs) or result(ours) < result(theirs)
 
 
 def _cases_of(header: Header) -> object:

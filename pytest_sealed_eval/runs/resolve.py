@@ -63,7 +63,6 @@ def agent_use(agents: Mapping[Arm, ResolvedAgent], run: Run, root: Path) -> Agen
 
     seen = {arm: agent.recorded or run.header.agents[arm] for arm, agent in agents.items()}
     addresses = {address for each in seen.values() for address in (*each.services, *each.local_models)}
-    servers = started_as(addresses)
     read_by_baseline = {os.path.dirname(file) for file in seen["baseline"].outside} if "baseline" in seen else set()
     return AgentUse(
         files=[root / path for path in seen["candidate"].files],
@@ -72,10 +71,8 @@ def agent_use(agents: Mapping[Arm, ResolvedAgent], run: Run, root: Path) -> Agen
         services={address for each in seen.values() for address in each.services},
         local_models={address for each in seen.values() for address in each.local_models},
         unseen={name for each in seen.values() for name in each.unseen},
-        server_commands="\n".join(each.command for each in servers),
-        server_folders=[each.folder for each in servers],
+        servers=started_as(addresses),
         stores=seen["candidate"].stores,
-        servers_started=[(each.command, each.started) for each in servers],
         outside_today=[file for file in seen["candidate"].outside if os.path.dirname(file) not in read_by_baseline],
     )
 

@@ -135,16 +135,21 @@ class Runner:
         self._pool = Pool(1) if request.debug else Pool(concurrency, self._first_process, self._progress.say)
         executor = LocalExecutor(setups, request.root, self._pool, stack, confinement)
         if len(setups) > 1:
-            self._started = time.time()
-            executor.start(["candidate"])
-            imported = executor.sources("candidate")
-            self.stores_of_candidate = self._stores_used(imported) + store_clients(imported)
-            self.stores = self.stores_of_candidate or self._known_stores
-        if not self.stores:
+            self._import_in_turn(executor)
+        else:
             executor.start(setups)
-            if len(setups) > 1:
-                self._stores_of_baseline = self._stores_used(executor.sources("baseline"))
         return executor
+
+    def _import_in_turn(self, executor: LocalExecutor) -> None:
+        """The candidate, and then the baseline unless the two may share a store."""
+        self._started = time.time()
+        executor.start(["candidate"])
+        imported = executor.sources("candidate")
+        self.stores_of_candidate = self._stores_used(imported) + store_clients(imported)
+        self.stores = self.stores_of_candidate or self._known_stores
+        if not self.stores:
+            executor.start(["baseline"])
+            self._stores_of_baseline = self._stores_used(executor.sources("baseline"))
 
     def stores_of_baseline_alone(self) -> list[str]:
         """Those that the candidate has used by now, and that the baseline got to first as it was imported."""

@@ -68,10 +68,13 @@ def make_empty_folders(trees: Trees, left_out: Collection[str]) -> None:
 
 
 def _empty_folders(trees: Trees, path: Path) -> Iterator[Path]:
-    if path.is_dir() and not path.is_symlink() and path.name != ".git" and _is_users(trees, path):
-        with suppress(OSError):
-            children = list(path.iterdir())
-            yield from (each for child in children for each in _empty_folders(trees, child)) if children else [path]
+    if not path.is_dir() or path.is_symlink() or path.name == ".git" or not _is_users(trees, path):
+        return
+    with suppress(OSError):
+        if not (children := list(path.iterdir())):
+            yield path
+        for child in children:
+            yield from _empty_folders(trees, child)
 
 
 def _is_users(trees: Trees, path: Path) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache, partial
 from pathlib import Path
 
@@ -24,19 +24,18 @@ def stale_builds(
 
     An incremental build writes only some files anew, so the newest one dates it.
     """
-    if not (sources := [path for path in changed if _SOURCE.fullmatch(path) and (root / path).is_file()]):
+    if not (sources := _times(root, filter(_SOURCE.fullmatch, changed))):
         return
     package_of = cache(partial(_package, root))
-    built: dict[Path, list[str]] = defaultdict(list)
-    for path in sorted(ignored):
-        if path.endswith(_BUILT) and (root / path).is_file():
-            built[package_of(Path(path).parent)].append(path)
+    built: dict[Path, dict[str, float]] = defaultdict(dict)
+    for path, written in _times(root, (path for path in sorted(ignored) if path.endswith(_BUILT))).items():
+        built[package_of(Path(path).parent)][path] = written
     for package, files in built.items():
         if not (scripts := [path for path in files if path in used]):
             continue
-        last_build = max((root / path).stat().st_mtime for path in files)
+        last_build = max(files.values())
         own = (path for path in sources if package_of(Path(path).parent) == package)
-        if newer := [path for path in own if (root / path).stat().st_mtime > last_build]:
+        if newer := [path for path in own if sources[path] > last_build]:
             yield (
                 f"Today's agent ran {some(scripts, 3)}, which is older than the edit to {some(newer, 3)}. "
                 "Build it again, from clean if the build is incremental."
@@ -47,15 +46,15 @@ def stale_data(
     root: Path, ignored: Collection[str], programs: Programs, changed: Collection[str], used: Collection[str]
 ) -> Iterator[str]:
     """A doubt if `ignored` data that was read is older than an edit to its builder, which no agent has `used`."""
-    scripts = [path for path in changed if path not in used and SCRIPT.fullmatch(path) and (root / path).is_file()]
-    data = sorted(path for path in ignored if not SCRIPT.fullmatch(path) and (root / path).is_file())
+    scripts = _times(root, (path for path in changed if path not in used and SCRIPT.fullmatch(path)))
+    data = _times(root, (path for path in sorted(ignored) if not SCRIPT.fullmatch(path)))
     if not scripts or not data:
         return
-    shared = repository.having_attribute(root, SHARED, data)
-    for script in scripts:
-        edited = (root / script).stat().st_mtime
-        older = [path for path in data if path not in shared and (root / path).stat().st_mtime < edited]
-        if older and script in programs.builders(older, used):
+    shared = repository.having_attribute(root, SHARED, list(data))
+    builders_of = cache(partial(programs.builders, used=used))
+    for script, edited in scripts.items():
+        older = tuple(path for path, written in data.items() if path not in shared and written < edited)
+        if older and script in builders_of(older):
             yield (
                 f"Today's agent read {some(older, 3)}, which is older than the edit to {script}. Build it again. "
                 f"If it is the same for every commit, give it the attribute `{SHARED}` in .gitattributes."
@@ -65,9 +64,9 @@ def stale_data(
 
 def stale_servers(root: Path, use: AgentUse, programs: Programs, changed: Collection[str]) -> Iterator[str]:
     """A doubt for each local server that started before an edit to the code that it runs, or to a file named there."""
-    for command, started in use.servers_started:
-        code = programs.run_by(command)
-        edited = [path for path in changed if (root / path).is_file() and (root / path).stat().st_mtime > started]
+    for server in use.servers:
+        code = programs.run_by(server.command)
+        edited = [path for path, written in _times(root, changed).items() if written > server.started]
         data = programs.named_in(code, (path for path in edited if not SCRIPT.fullmatch(path)))
         if newer := sorted(code.intersection(edited).union(data)):
             yield f"A server that the agent uses was started before the edit to {some(newer, 3)}. Start it again."
@@ -78,6 +77,11 @@ def stale_submodules(root: Path, commit: str, used: Collection[str]) -> Iterator
     for folder in repository.submodules_left_at(root, commit):
         if any(path.startswith(f"{folder}/") for path in used):
             yield f"The change moves {folder} to a commit that is not checked out. Run: git submodule update"
+
+
+def _times(root: Path, paths: Iterable[str]) -> dict[str, float]:
+    """When each was last written. Those that are no files now are left out."""
+    return {path: (root / path).stat().st_mtime for path in paths if (root / path).is_file()}
 
 
 def _package(root: Path, folder: Path) -> Path:

@@ -88,7 +88,7 @@ class Surroundings:
         others = [
             path for path in changed if path not in used or path in of_server or self._programs.is_imported_by_job(path)
         ]
-        if any(folder.is_relative_to(self._root) for folder in use.server_folders):
+        if any(server.folder.is_relative_to(self._root) for server in use.servers):
             # It may have found data, or its own code, without being told the name.
             code = self._programs.imported_by_others(used).intersection(changed).difference(others)
             return others + self._changes.own_data(used) + sorted(code)

@@ -4,9 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from ...core.dates import utc_today
 from ...core.text import some
-from ...gate.criteria import waivers
 from ...gate.decision import Decision, withheld
 from ...gate.lost import settling_depth
 from ...gate.policy import Policy
@@ -20,7 +18,7 @@ def vet_expired_waivers(released: Decision, policy: Policy, collector: TrialColl
     def failing(ids: Iterable[str]) -> tuple[str, ...]:
         return tuple(id for id in ids if outcomes.get(id) and not any(outcomes[id]))
 
-    ids = failing(sorted(policy.waive.keys() - waivers(policy, utc_today()).keys()))
+    ids = failing(sorted(policy.waive.keys() - released.waived.keys()))
     if ids and policy.trials == "auto" and "candidate" in collector.live:
         collector.collect({"candidate": dict.fromkeys(ids, settling_depth(len(outcomes)))})
     if not (ids := failing(ids)):

@@ -5,14 +5,13 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import psutil
 
 from ...agents.external.templates import fill_variables
 from ...agents.mentions import SCRIPT
-from ...agents.types import Agent
+from ...agents.types import Agent, LocalServer
 from ...core.files import sha256_of
 from ...core.text import some
 from ...core.values import Json
@@ -56,14 +55,6 @@ def stale_service(agent: Agent, files: Mapping[str, str], root: Path) -> list[st
                     "Stop that process, start the service from this project's folder, and run afresh.",
                 ]
     return []
-
-
-class LocalServer(NamedTuple):
-    """A process: its command line, the folder that it runs in, and when it last loaded its code at the latest."""
-
-    command: str
-    folder: Path
-    started: float
 
 
 def started_as(addresses: Collection[str]) -> list[LocalServer]:

@@ -51,9 +51,10 @@ class SuiteEditCheck:
     def vet(self, released: Decision, run: Run, gated: Collection[str], second_decision: SecondDecision) -> Decision:
         """Call it while the agents can still run. `gated` are the cases that are not waived."""
         collector, lock, baseline = self._collector, self._lock, self._collector.agents.get("baseline")
-        if not (
-            baseline and lock and (baseline.checkout or (baseline.run and baseline.run.header.digest != lock.digest))
-        ):
+        if baseline is None or lock is None:
+            return released
+        is_run_on_other_suite = baseline.run is not None and baseline.run.header.digest != lock.digest
+        if not (baseline.checkout or is_run_on_other_suite):
             return released
         from .earlier_grades import EarlierGrades  # Slow to import, with git's modules.
         from .earlier_suite import earlier_suite

@@ -49,16 +49,16 @@ class OutdatedBaseline:
 
         # A candidate that has begun to give the new answers must give them everywhere.
         has_followed = any(self._is_won(id, by=max) for id in fallen & earlier.relabelled)
-        self._may_stay = edited - earlier.relabelled if has_followed else edited
+        self._old_answers_count = edited - earlier.relabelled if has_followed else edited
         if grades.rejects_a_new_answer((fallen & self._regradable) - earlier.relabelled):
-            self._may_stay = self._may_stay - fallen
-        self._alike = treated_alike(run, fallen & self._may_stay) if fallen else set()
+            self._old_answers_count = self._old_answers_count - fallen
+        self._alike = treated_alike(run, fallen & self._old_answers_count) if fallen else set()
         self.fallen = fallen - self._alike
 
     def measurements(self, arm: Arm) -> Measurements:
-        """An arm's trials so far. The baseline has its earlier results, and the candidate those where it may stay."""
+        """An arm's trials so far, by the earlier suite. For the candidate, only where old answers still count."""
         if arm == "candidate":
-            better = self._grades.best_of_both(arm, (self._regradable & self._may_stay) - self._alike)
+            better = self._grades.best_of_both(arm, (self._regradable & self._old_answers_count) - self._alike)
         else:
             better = self._earlier_results()
         measured = {name: dict(cases) for name, cases in self._collector.measurements(arm).items()}
