@@ -72,9 +72,11 @@ def test_an_older_copy_of_the_project_releases_nothing(project, tmp_path_factory
 def test_nor_does_a_copy_that_has_kept_a_deleted_file(project, tmp_path_factory):
     project.suite(doubles(10), agent="from shop.bot import agent")
     project.git("init")
+    project.write({"src/shop/_version.py": "NUMBER = 1"})
     project.commit({"src/shop/__init__.py": "", "src/shop/bot.py": GOOD, "src/shop/rules.txt": "Be kind."})
     copy = shutil.copytree(project.root / "src", tmp_path_factory.mktemp("elsewhere") / "site-packages")
     (copy / "shop/generated.py").touch()
+    (project.root / "src/shop/_version.py").unlink()  # From now on the build writes it.
     assert project.pytest(env={"PYTHONPATH": copy}).code == 0
     (project.root / "src/shop/rules.txt").unlink()
     assert project.pytest(env={"PYTHONPATH": copy}).code == 12

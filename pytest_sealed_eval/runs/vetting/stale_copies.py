@@ -82,7 +82,7 @@ def _differing(own: Path, copy: Path) -> Iterator[Path]:
 
         yield from sorted(extra & deleted_files(own))
     for file in sorted(own.rglob("*")) if own.is_dir() else [own]:
-        if "__pycache__" not in file.parts and file.name != "_version.py":
+        if not _is_generated(file):
             there = sha256_of(copy / file.relative_to(own))
             if there and there != sha256_of(file):
                 yield file
@@ -91,7 +91,11 @@ def _differing(own: Path, copy: Path) -> Iterator[Path]:
 def _only_in(copy: Path, own: Path) -> set[Path]:
     """Where `own` would have the files that only the copy has."""
     files = (own / file.relative_to(copy) for file in copy.rglob("*") if file.is_file())
-    return {file for file in files if "__pycache__" not in file.parts and not file.exists()}
+    return {file for file in files if not _is_generated(file) and not file.exists()}
+
+
+def _is_generated(file: Path) -> bool:
+    return "__pycache__" in file.parts or file.name == "_version.py"
 
 
 def _is_published(copy: Path, project: Path, suite: Path) -> bool:
