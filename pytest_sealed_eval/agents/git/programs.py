@@ -9,6 +9,7 @@ from pathlib import Path
 from ...core.files import MARKER
 from ..mentions import SCRIPT, Mentions
 from . import file_kinds
+from .building_code import WRITES, building_code
 from .file_kinds import is_code
 from .paths import CheckoutPaths
 
@@ -19,7 +20,6 @@ _RUNNERS = {"Makefile": "make", "justfile": "just", "Justfile": "just", "tox.ini
 }
 """For each file of tasks, the command that runs it without naming it."""
 _NAMES_THE_AGENT = re.compile(r"--sealed-(agent|baseline).*")
-_WRITES = re.compile(r"""(?i)["']wb?["']|\b(?:dump\(|write|save|persist|upsert|insert|to_[a-z]+\()""")
 _MOST_CHARACTERS = 2**20
 
 
@@ -80,14 +80,26 @@ class Programs:
         text = f"{self._other_programs(used)}\n{commands}" if paths else ""
         return [path for path in paths if _names(text, path)]
 
-    def builders(self, files: Collection[str], used: Collection[str]) -> set[str]:
-        """The modules that write something and name one of some files or its folder, with those that they import."""
-        names = {re.escape(part) for path in files for part in Path(path).parts[-2:]}
-        naming = re.compile("[\"'/](?:" + "|".join(names) + ")[\"'/]")
-        others = (path for path in self._modules if path not in used and not file_kinds.TEST.fullmatch(path))
-        texts = ((path, read_text(self._root / path)) for path in others if not self.is_in_suite(path))
-        found = {path for path, text in texts if naming.search(text) and _WRITES.search(text)}
-        return found | self._imported_by(found)
+    def inputs_of(self, built: Collection[str], changed: Collection[str], used: Collection[str]) -> set[str]:
+        """The `changed` files from which some `built` ones may be made: their builder's code, and data that it names.
+
+        A module that an agent has `used` counts only for an edit to the statements that do the building.
+        """
+        naming = _naming(part for path in built for part in Path(path).parts[-2:])
+        builders = self._builders(naming, used)
+        modules = [path for path in sorted({*builders, *used}) if path.endswith(".py") and not self.is_in_suite(path)]
+        today, at_ref = (
+            building_code({path: read_text(tree / path) for path in modules}, naming, builders)
+            for tree in (self._root, self._checkout)
+        )
+        edited = {(today | at_ref)[statement] for statement in today.keys() ^ at_ref.keys()}
+        code = "\n".join([self._text_of(builders), *today])
+
+        def is_named(path: Path) -> bool:
+            return bool(_naming([path.name] if path.as_posix() in used else path.parts).search(code))
+
+        data = {path for path in changed if not SCRIPT.fullmatch(path) and is_named(Path(path))}
+        return {*builders, *edited, *data}.intersection(changed)
 
     def named_in(self, scripts: Iterable[str], paths: Iterable[str]) -> list[str]:
         """Those of `paths` that one of the `scripts` names."""
@@ -115,6 +127,13 @@ class Programs:
     def may_import(self, file: Path) -> bool:
         """Whether any code has the name of a module."""
         return any(file.stem in text for text in self._code)
+
+    def _builders(self, naming: re.Pattern[str], used: Collection[str]) -> set[str]:
+        """The modules of no agent's that write something and name a file, with those that they import."""
+        others = (path for path in self._modules if path not in used and not file_kinds.TEST.fullmatch(path))
+        texts = ((path, read_text(self._root / path)) for path in others if not self.is_in_suite(path))
+        found = {path for path, text in texts if naming.search(text) and WRITES.search(text)}
+        return (found | self._imported_by(found)).difference(used)
 
     def _other_programs(self, used: Collection[str]) -> str:
         others = (path for path in self._files if path not in used and not file_kinds.TEST.fullmatch(path))
@@ -204,6 +223,11 @@ def _names(text: str, path: str) -> bool:
         module = re.escape(_module_name(file))
         forms += [rf"(?:-m[\"', ]+|\bimport |\bfrom )[\w., (]{{0,200}}\b{module}\b", rf"\b{module}:[a-z_]"]
     return bool(re.search("|".join(forms), text))
+
+
+def _naming(names: Iterable[str]) -> re.Pattern[str]:
+    """Finds any of some files' or folders' names in a path that is in quotes."""
+    return re.compile("[\"'/](?:" + "|".join(map(re.escape, set(names))) + ")[\"'/]")
 
 
 def _runs(text: str, path: str) -> bool:

@@ -45,18 +45,18 @@ def stale_builds(
 def stale_data(
     root: Path, ignored: Collection[str], programs: Programs, changed: Collection[str], used: Collection[str]
 ) -> Iterator[str]:
-    """A doubt if `ignored` data that was read is older than an edit to its builder, which no agent has `used`."""
-    scripts = _times(root, (path for path in changed if path not in used and SCRIPT.fullmatch(path)))
+    """A doubt if `ignored` data that was read is older than an edit to what it is built from."""
     data = _times(root, (path for path in sorted(ignored) if not SCRIPT.fullmatch(path)))
-    if not scripts or not data:
+    if not data or not changed:
         return
     shared = repository.having_attribute(root, SHARED, list(data))
-    builders_of = cache(partial(programs.builders, used=used))
-    for script, edited in scripts.items():
+    inputs_of = cache(partial(programs.inputs_of, changed=changed, used=used))
+    for source in changed:
+        edited = _edit_time(root / source)
         older = tuple(path for path, written in data.items() if path not in shared and written < edited)
-        if older and script in builders_of(older):
+        if older and source in inputs_of(older):
             yield (
-                f"Today's agent read {some(older, 3)}, which is older than the edit to {script}. Build it again. "
+                f"Today's agent read {some(older, 3)}, which is older than the edit to {source}. Build it again. "
                 f"If it is the same for every commit, give it the attribute `{SHARED}` in .gitattributes."
             )
             return
@@ -82,6 +82,11 @@ def stale_submodules(root: Path, commit: str, used: Collection[str]) -> Iterator
 def _times(root: Path, paths: Iterable[str]) -> dict[str, float]:
     """When each was last written. Those that are no files now are left out."""
     return {path: (root / path).stat().st_mtime for path in paths if (root / path).is_file()}
+
+
+def _edit_time(file: Path) -> float:
+    """When it was last written, or at the latest when it was deleted."""
+    return next(each for each in (file, *file.parents) if each.exists()).stat().st_mtime
 
 
 def _package(root: Path, folder: Path) -> Path:
