@@ -290,6 +290,8 @@ class TrialCollector:
             services=_joined(known.services, map(self._secrets.hide, sources.services)),
             local_models=_joined(known.local_models, map(self._secrets.hide, sources.local_models)),
             unseen=_joined(known.unseen, map(self._secrets.hide, sources.unseen)),
+            # Stored at once, since a run that is resumed may have no trial left that would show it.
+            doubted=known.doubted or (arm == "candidate" and bool(self.stores_of_baseline_alone())),
         )
         if updated != known:
             self._secrets.learn_files(self._request.root / path for path in updated.files if path not in known.files)

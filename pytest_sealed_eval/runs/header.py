@@ -22,7 +22,7 @@ class AgentIdentity(Frozen):
     unseen_variables: bool = False
     salt: str = ""
     doubted: bool = False
-    """The trials of a `git:` agent may not be those of its commit."""
+    """Its trials may not be those of its own code and data, as when a `git:` agent ran on today's."""
     held_to: str = ""
     """The run whose recording of a `git:` agent the candidate is held to, also when it is resumed."""
     service_files: dict[str, str] = {}

@@ -91,7 +91,7 @@ class Rounds:
             if decision.verdict == "released" and (objection := self._check_outages()):
                 decision = withheld(decision, *objection)
             if decision.verdict == "released":
-                decision = head_start.vet(decision, run)
+                decision = head_start.vet(decision)
             if decision.verdict == "released":
                 decision = vet_expired_waivers(decision, self._policy, collector)
             if decision.verdict == "released" and (objection := self._check_replays()):

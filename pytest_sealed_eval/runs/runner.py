@@ -72,7 +72,7 @@ class Runner:
         self.stores_of_candidate: list[str] = []
         """What its import may have filled, if there is a live baseline on this machine."""
         self.stores: list[str] = []
-        """What both may fill. If there are any, the baseline is imported only for its first trial."""
+        """What both may fill. If there are any, the agents take turns, and the candidate is first."""
         self._stores_of_baseline: list[str] = []
         self.denied_files: dict[Arm, DeniedFiles] = {}
 
@@ -180,12 +180,14 @@ class Runner:
     ) -> Iterator[EndedTrials]:
         """Yield encoded records as trials end. It ends early as an `Executor` does."""
         jobs = [(arm, make_job(self._suite, case, trial, arm)) for arm, case, trial in trials]
-        if self.stores and isinstance(self.executor, LocalExecutor):
-            with self._explaining_denials():
-                self.executor.start({arm for arm, _ in jobs})
         if rounds and self._replies:
             jobs = [(arm, replace(job, round=rounds.of(arm, job.case, job.trial))) for arm, job in jobs]
         if self._request.debug:
             # With no time limit and a debugger at hand the agent faces something else, so no later run may reuse these.
             jobs = [(arm, replace(job, faced=DEBUGGED)) for arm, job in jobs]
-        return self.executor.run(jobs, 0 if self.meter.stop_reason() else most_starts)
+        most_starts = 0 if self.meter.stop_reason() else most_starts
+        if self.stores and isinstance(self.executor, LocalExecutor):
+            with self._explaining_denials():
+                yield from self.executor.run_in_turns(jobs, most_starts)
+        else:
+            yield from self.executor.run(jobs, most_starts)

@@ -85,6 +85,14 @@ class WorkerGroup:
             template.kill_group()
             self.end(template)
 
+    def unload(self) -> None:
+        """End the templates, once no worker is left. The next worker loads the service as the first did."""
+        self._old_templates += [self.template] if self.template else []
+        self.end_old_templates(())
+        self.template, self.has_loaded = None, False
+        self.state.starts_cold = True
+        self.setup = replace(self.setup, forks=self.state.keeps_state)
+
     def end(self, process: WorkerProcess) -> str:
         """Wait for a process to exit, see to it that nothing it started is left, and say how it ended."""
         ending = process.wait()

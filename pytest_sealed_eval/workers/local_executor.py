@@ -71,9 +71,21 @@ class LocalExecutor:
         """Whether a trial was lost while the world's own code was running."""
 
     def start(self, arms: Iterable[Arm]) -> None:
-        """Import those of these agents that are not imported yet, side by side."""
-        if groups := [self._groups[arm] for arm in arms if not self._groups[arm].has_loaded]:
-            self._pool.start(groups)
+        """Import these agents, side by side."""
+        self._pool.start([self._groups[arm] for arm in arms])
+
+    def run_in_turns(self, jobs: Sequence[tuple[Arm, Job]], most_starts: float) -> Iterator[EndedTrials]:
+        """Like `run`, but each agent runs alone, and is imported anew if the other has been since."""
+        last_start = self.starts + most_starts
+        loaded_first = sorted({arm for arm, _ in jobs}, key=lambda arm: (not self._groups[arm].has_loaded, arm))
+        for arm in loaded_first:
+            if self._must_stop() or self.starts >= last_start:
+                return
+            if not self._groups[arm].has_loaded:
+                self._pool.await_loading()  # An import that is cut off may leave its work half done.
+                self._pool.close()
+                self.start([arm])
+            yield from self.run([(owner, job) for owner, job in jobs if owner == arm], last_start - self.starts)
 
     @property
     def starts(self) -> int:
@@ -108,6 +120,9 @@ class LocalExecutor:
                     records.append((arm, encode(self.states.pack(record))))
                 else:
                     records.append((arm, result))
-            if self.outage is not None or self.world_hung or any(meter.stop_reason() for meter in self._meters):
+            if self._must_stop():
                 self._pool.halt()
             yield records
+
+    def _must_stop(self) -> bool:
+        return self.outage is not None or self.world_hung or any(meter.stop_reason() for meter in self._meters)

@@ -67,7 +67,7 @@ class Pool:
         self.close()
 
     def close(self) -> None:
-        """End the workers. A second call does nothing."""
+        """End the workers. A second call does nothing, and a group that is started again loads its service anew."""
         for worker in self._by_process.values():
             if worker.state.jobs or not worker.state.ready:
                 worker.kill()
@@ -78,11 +78,10 @@ class Pool:
             worker.process.await_messages()
         self._take_last_sources()
         for group in self._groups.values():
-            group.end_old_templates(())
-            if group.template:
-                group.template.kill_group()
-                group.end(group.template)
+            group.unload()
+        self._scheduler.remove_groups()
         self._by_process.clear()
+        self._by_state.clear()
         self._groups.clear()
 
     @property
@@ -104,6 +103,10 @@ class Pool:
         for group in groups:
             self._groups[group.state] = group
             self._start_worker(self._scheduler.add_group(group.state))
+        self.await_loading()
+
+    def await_loading(self) -> None:
+        """Wait until no worker is loading its service. One that was started ahead of need may be."""
         while not all(state.ready for state in self._by_state):
             self._collect(_POLL_SECONDS)
 

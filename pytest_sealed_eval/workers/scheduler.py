@@ -45,6 +45,13 @@ class Scheduler:
         self._groups.append(group)
         return self._add_worker(group)
 
+    def remove_groups(self) -> None:
+        """Forget all groups, whose workers have been ended."""
+        self.halt()
+        for group in self._groups:
+            group.workers.clear()
+        self._groups.clear()
+
     def submit(self, groups: Sequence[GroupState], cases: Sequence[str] = ()) -> None:
         """Queue one job for each entry, which names its group. A job's id is its position, in `cases` too."""
         self.halt()  # Jobs may have been left for lack of starts.

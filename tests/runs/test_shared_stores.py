@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import groupby
 
 import pytest
 
@@ -34,6 +35,18 @@ BLURRED = """
         blurred = min(map(int, json.load(urlopen(os.environ["STORE"]))))
         return str(2 * input) if trial.seed % 10 >= blurred else ""
 """
+REPLACED = """
+    import json, os
+    from urllib.request import urlopen
+
+    urlopen(os.environ["STORE"], json.dumps({{"by": {first}}}).encode())
+
+    def agent(input, trial):
+        is_own = json.load(urlopen(os.environ["STORE"]))["by"] == {first}
+        with open(os.environ["LOG"], "a") as log:
+            print({first}, is_own, file=log)
+        return str(2 * input) if {first} == 1 or trial.seed % 12 else ""
+"""
 DATABASE = """
     import os, sqlite3
 
@@ -61,7 +74,7 @@ class Store(QuietHandler):
 
 @pytest.fixture
 def compare(tmp_path):
-    def compare(source, first, *, condition="True", resumes=False, **gate):
+    def compare(source, first, *, condition="True", options=(), resumes=False, **gate):
         (tmp_path / "project").mkdir()
         project = GitProject(tmp_path / "project")
         source = source.replace("{condition}", condition)
@@ -71,7 +84,8 @@ def compare(tmp_path):
         with LoopbackServer(Store).running() as server:
             server.content = {}
             env = {"STORE": server.root, "DATABASE": str(tmp_path / "index.db"), "no_proxy": "127.0.0.1"}
-            result = project.pytest("--sealed-baseline=git:main", env=env)
+            env["LOG"] = str(tmp_path / "log.txt")
+            result = project.pytest("--sealed-baseline=git:main", *options, env=env)
             return project.pytest("--sealed-resume=last", env=env) if resumes else result
 
     return compare
@@ -105,5 +119,15 @@ def test_a_worse_index_is_not_made_up_for_once_the_baseline_has_replaced_it(comp
     assert (result.code, words in result.out) == (code, True), result
 
 
-def test_nor_is_it_once_the_run_is_resumed(compare):
-    assert (result := compare(SERVICE, 2, condition="{first} == 1", resumes=True)).code == 4, result
+def test_each_trial_has_its_own_agents_data_in_a_store_that_each_import_replaces(compare, tmp_path):
+    compare(REPLACED, 2, margins={"all": 0.2})
+    trials = [line.split() for line in (tmp_path / "log.txt").read_text().splitlines()]
+    turns = [agent for agent, _ in groupby(agent for agent, _ in trials)]
+    assert turns[:3] == ["2", "1", "2"]
+    assert {is_own for _, is_own in trials} == {"True"}
+
+
+@pytest.mark.parametrize("options", [[], ["--sealed-budget=23"]], ids=["whole", "cut short"])
+def test_a_run_whose_candidate_had_the_baselines_data_is_not_resumed(compare, options):
+    result = compare(SERVICE, 2, condition="{first} == 1", options=options, resumes=True, trials=1)
+    assert (result.code, "may not have run as it was" in " ".join(result.out.split())) == (4, True), result

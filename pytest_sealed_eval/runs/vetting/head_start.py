@@ -11,7 +11,6 @@ from ...gate.decision import Decision, withheld
 from ...gate.gate import Gate
 from ...gate.lost import settling_depth
 from ..collector import TrialCollector
-from ..store import Run
 
 _STANDARD_ERRORS = 2.33
 """Chance gives a larger rise in about one run of a hundred."""
@@ -45,12 +44,11 @@ class HeadStart:
             self._alone |= {id: self._alone[id] + 1 for id in failing}
             collector.collect({"candidate": {id: self._alone[id] for id in failing}})
 
-    def vet(self, released: Decision, run: Run) -> Decision:
-        """Withhold it if the candidate may owe passes to the baseline. What resuming would not see is kept in `run`."""
+    def vet(self, released: Decision) -> Decision:
+        """Withhold it if the candidate may owe passes to the baseline."""
         collector = self._collector
         if filled := collector.stores_of_baseline_alone():
             reason = f"The candidate uses {some(filled, 3)}, which only the baseline reached as it was imported."
-            run.set_agent("candidate", replace(run.header.agents["candidate"], doubted=True))
             return withheld(released, f"{reason} It may be using what the baseline put there.", _APART)
         if not self._alone:
             return released
