@@ -1,6 +1,8 @@
 """Credentials that are in no variable: in files, wherever they are, or only in a model call."""
 
 import json
+import random
+import string
 from base64 import b64encode
 
 import pytest
@@ -216,9 +218,36 @@ def test_a_key_from_a_module_is_hidden_when_the_import_fails(project):
     assert KEY not in result.out
 
 
-def test_a_printed_setting_is_hidden_by_its_shape():
-    for text in (f"Client(api_key='{KEY}')", f'{{"client_secret": "{KEY}"}}'):
-        assert KEY not in Secrets().hide(text)
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"Client(api_key='{KEY}')",
+        f'{{"client_secret": "{KEY}"}}',
+        f'{{"access_token": "{KEY}", "expires_in": 3600}}',
+        f"Token(refresh_token='1.{KEY}')",
+        f"{{'SecretAccessKey': '{KEY}', 'SessionToken': '{KEY * 9}'}}",
+        f"[(b'Set-Cookie', b'sessionid={KEY}; HttpOnly')]",
+    ],
+)
+def test_a_printed_setting_is_hidden_by_its_shape(text):
+    assert KEY not in Secrets().hide(text)
+
+
+@pytest.mark.parametrize("prefix", ["", "sk-proj-"])
+def test_no_line_of_a_wrapped_key_is_stored(project, prefix):
+    key = prefix + "".join(random.Random(1).choices(string.ascii_letters + string.digits, k=156))
+    agent = """
+        import os, textwrap
+
+        def agent(input):
+            for line in textwrap.wrap(os.environ["LONG_KEY"], 60, break_on_hyphens=False):
+                print(f"| {line} |")
+    """
+    project.suite(agent=agent)
+    project.pytest(env={"LONG_KEY": key})
+    (trials,) = project.root.glob(".sealed/runs/*/candidate.jsonl")
+    assert "[$LONG_KEY[60:120]]" in trials.read_text()
+    assert not any(key[start : start + 12] in trials.read_text() for start in range(len(key) - 12))
 
 
 def test_a_key_that_a_check_reads_and_quotes_is_not_stored(project):

@@ -14,6 +14,7 @@ SHORTEST = 8
 
 _SHORTEST_LINE = 16
 _SHORTEST_UNMARKED_PIECE = 12
+_LONG_WORD = re.compile(rf"(?:\\[nrt]|\x1b\[[\d;]*+m)?([\w+/=.-]{{{_SHORTEST_LINE},}}+)", re.ASCII)
 _ELLIPSES = ("...", " ...", "... ", "…", "*")
 
 
@@ -81,8 +82,13 @@ def _find_heads(secret: str, text: str) -> Iterator[tuple[int, int]]:
 
 
 def find_pieces(secret: str, text: str) -> Iterator[tuple[int, int, int]]:
-    """Each start or end of a secret in text: its position there, and where in the secret it starts and ends."""
+    """Each piece of a secret in text: its position there, and where in the secret it starts and ends.
+
+    That is its start, its end, or a long word from its middle, as when it is wrapped over lines.
+    """
     pieces = [(at, 0, length) for at, length in _find_heads(secret, text)]
+    words = ((found.start(1), found[1]) for found in _LONG_WORD.finditer(text))
+    pieces += [(at, start, start + len(word)) for at, word in words if (start := secret.find(word)) > 0]
     if secret[-SHORTEST:] in text:
         tails = _find_heads(secret[::-1], text[::-1])
         pieces += [(len(text) - at - length, len(secret) - length, len(secret)) for at, length in tails]

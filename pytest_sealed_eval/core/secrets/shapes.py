@@ -13,6 +13,7 @@ from .pattern_set import PatternSet
 
 _QUOTE = r"""\\{0,3}["']"""
 _TOKEN = r"(?:[\w+/~-]|%[0-9A-Fa-f]{2}|[.:](?=\w)){8,}+=*+"
+_SETTING = r"(?i:api_?key|secret(?:_?(?:access_?)?key)?|password|(?:access|refresh|auth|api|session|bearer)_?token)"
 _PEM_LINES = r"(?:(?:\s|\\{1,2}[nr])*+[A-Za-z0-9+/=]{16,}+)++(?:(?:\s|\\{1,2}[nr])++[A-Za-z0-9+/=]++(?=[\s\\nr]*+-))?"
 _PLACEHOLDER = (
     r"(?i)^[$%]\(?[A-Za-z_]+\)?[%s]?$|\$\{|\[\$|^[<{\[].*[>}\]]$|\*\*\*|\.\.\.|xxxx|example|placeholder|redacted|changeme"
@@ -100,10 +101,15 @@ SHAPES = (
         rf"(?i:authorization|api-key|subscription-key)(?:{_QUOTE})?[:=,] ?(?:b?{_QUOTE})?"
         rf"(?:[A-Za-z-]{{3,10}} )?({_TOKEN})",
     ),
+    SecretShape(
+        r"""(?i:cookie)[\\"']*[:=,]""",
+        rf"(?i:cookie)(?:{_QUOTE})?[:=,] ?(?:b?{_QUOTE})?[\w.-]{{1,60}}+=((?=[^\s;]{{20}}){_TOKEN})",
+        _is_key_and_no_code,
+    ),
     # Settings and keyword arguments, as they print.
     SecretShape(
-        r"""(?i:api_?key|secret(?:_?key)?|password)[\\"']*[:=] ?[\\"']""",
-        rf"(?i:api_?key|secret(?:_?key)?|password)(?:{_QUOTE})?[:=] ?{_QUOTE}([\w+/-]{{20,200}}+=*+){_QUOTE}",
+        rf"""{_SETTING}[\\"']*[:=] ?[\\"']""",
+        rf"{_SETTING}(?:{_QUOTE})?[:=] ?{_QUOTE}([\w+/.~-]{{20,2000}}+=*+){_QUOTE}",
         _is_key_and_no_code,
     ),
     # Connection strings of Azure, ODBC and libpq. The last look much like keyword arguments.
