@@ -159,3 +159,13 @@ def test_resuming_notices_an_edit_to_a_file_outside_the_project(project, tmp_pat
     assert project.pytest("suite", "--sealed-resume=last").code == 0  # What the agent wrote itself is no edit.
     (home / "factor.txt").write_text("3")
     assert "factor.txt" in refusal(project, "last")
+
+
+@pytest.mark.extended
+def test_a_setting_that_is_named_like_a_variable_of_the_machine_counts(project):
+    names = ["SYSTEM_PROMPT", "INDEX_PATH", "JOB_TITLE", "TERMS", "BRAND_COLOR", "LANGUAGE", "LLM_PROXY"]
+    project.suite(agent=f"import os\ndef agent(input):\n    [*map(os.getenv, {names})]\n    return str(2 * input)")
+    assert project.pytest("--sealed-budget=1", env=dict.fromkeys(names, "old")).code == 12
+    for name in names:
+        result = project.pytest("--sealed-resume=last", env=dict.fromkeys(names, "old") | {name: "new"})
+        assert (result.code, f"${name}" in result.out) == (4, True), result
