@@ -136,10 +136,9 @@ def test_a_cluster_cannot_be_given_the_refs_libraries(project):
     assert (result.code, "without --sealed-cluster" in result.out) == (12, True), result
 
 
-@pytest.mark.slow
-def test_a_library_that_the_world_has_imported_is_still_the_refs_for_the_agent(project):
-    world = """
-        import inflection
+def give_world(project, writes, agent, imports="import inflection"):
+    world = f"""
+        {imports}
         from pytest_sealed_eval import tool
 
         class World:
@@ -147,23 +146,36 @@ def test_a_library_that_the_world_has_imported_is_still_the_refs_for_the_agent(p
                 self._word = ""
 
             def state(self):
-                return {"word": self._word}
+                return dict(word=self._word)
 
             @tool
             def write(self, word: str):
-                self._word = word
+                self._word = {writes}
     """
     verifier = "def check_word(after, case):\n    assert after['word'] == case.expected"
     write = lambda word: [{"tool": "write", "args": {"word": word}}]  # noqa: E731
     cases = [case | {"reference": {"steps": write(case["expected"])}} for case in CASES]
-    agent = "import inflection\ndef agent(input, tools):\n    tools.write(word=inflection.pluralize(input))"
     shutil.rmtree(project.root / "suite")
     settings = {"world": "world.py:World", "verifier": "verifier.py", "gate": {"floors": {"all": 0.5}, "trials": 1}}
     files = {"world.py": world, "verifier.py": verifier}
-    project.suite(cases, [{"case": "cat", "steps": write("cat")}], agent, files, **settings)
+    project.suite(cases, [{"case": "cat", "steps": write("dog")}], agent, files, **settings)
     project.commit({"requirements.txt": OLD})
     project.write({"requirements.txt": NEW})
+
+
+@pytest.mark.slow
+def test_a_library_that_the_world_has_imported_is_still_the_refs_for_the_agent(project):
+    agent = "import inflection\ndef agent(input, tools):\n    tools.write(word=inflection.pluralize(input))"
+    give_world(project, "word", agent)
     assert_loss_is_seen(compare(project))
+
+
+@pytest.mark.extended
+def test_a_loss_through_a_library_of_the_world_is_not_released(project):
+    agent = "def agent(input, tools):\n    tools.write(word=input)"
+    give_world(project, "word if word == 'passersby' else inflection.pluralize(word)", agent)
+    result = compare(project)
+    assert (result.code, "The world uses inflection" in result.report["reasons"][0]) == (12, True), result
 
 
 @pytest.mark.slow
@@ -231,3 +243,22 @@ def test_a_pin_outside_the_requirements_releases_nothing(project):
         result = compare(project)
         assert result.code == code, result
         assert (f"The change edits {file}" in result.report["reasons"][0]) == (code == 12)
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(("edited", "code"), [("kb.py", 12), ("bot.py", 0)])
+def test_nor_is_one_through_an_installed_copy_of_the_project(project, tmp_path, edited, code):
+    sources = {"shop/__init__.py": "", "shop/kb.py": "def find(word): return word", "shop/bot.py": ""}
+    record = "\n".join(f"{path},," for path in sources)
+    listed = {"bot-1.dist-info/METADATA": "Name: bot\nVersion: 1", "bot-1.dist-info/RECORD": record}
+    installed = tmp_path / "site-packages"
+    project.write(sources | listed, installed)
+    project.env["PYTHONPATH"] += f"{os.pathsep}{installed}"
+    project.write({f"src/{path}": text for path, text in sources.items()} | pyproject())
+    agent = "def agent(input, tools):\n    tools.write(word=input + 's')"
+    give_world(project, "kb.find(word)", agent, imports="from shop import kb")
+    project.write({"requirements.txt": OLD})
+    for folder in (installed, project.root / "src"):
+        project.write({f"shop/{edited}": f"{sources[f'shop/{edited}']}  # Edited."}, folder)
+    result = compare(project)
+    assert (result.code, "The world uses shop/kb.py" in result.out) == (code, code == 12), result

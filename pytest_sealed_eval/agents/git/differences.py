@@ -16,7 +16,7 @@ from .file_kinds import is_content
 from .ignored import SHARED, IgnoredFiles
 from .outside import OF_PACKAGES
 from .paths import CheckoutPaths
-from .redirect import FOLLOWED, LOADED
+from .redirect import FOLLOWED, LOADED, OF_WORLD
 
 DATED_BACK = datetime(2000, 1, 1, tzinfo=UTC)
 """The day to which a user sets a file's time, to say that it is not built from the repository."""
@@ -50,6 +50,7 @@ class Differences:
         self._other_libraries = other_libraries
         self._followed = Path(paths.scratch, FOLLOWED)
         self._loaded_twice = Path(paths.scratch, LOADED)
+        self._of_world = Path(paths.scratch, OF_WORLD)
         self._sees_all_reads = _keeps_access_times(Path(paths.scratch))
         self._watched = [*tracked, *ignored.copied]
         for path in self._watched:
@@ -155,6 +156,12 @@ class Differences:
                 f"{agent} needs another version of {some(sorted(set(self._loaded_twice.read_text().split())))} than "
                 "the world or this plugin has loaded, and one process cannot hold two of a compiled library. Run the "
                 "agent as a command."
+            )
+        if self._of_world.exists():
+            shared = sorted(set(self._of_world.read_text("utf-8").splitlines()))
+            yield (
+                f"The world uses {some(shared)}, which the change alters. Both agents have today's world, "
+                f"so {agent} may have got worse too."
             )
         if self._changed and (scripts := self._unfollowed()):
             yield (

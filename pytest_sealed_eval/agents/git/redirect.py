@@ -26,6 +26,9 @@ FOLLOWED = "followed"
 LOADED = "loaded"
 """A file in the scratch folder that lists the compiled libraries that one process needed in two versions."""
 
+OF_WORLD = "of-world"
+"""A file in the scratch folder that lists what the world has loaded, and of which the ref has another version."""
+
 TRACED_OPEN = "sealed_eval.traced_open"
 """In a worker, the audit event for a file that one of its processes opens. Its arguments are those of `open`."""
 
@@ -111,6 +114,8 @@ class Redirect(Trees):
             file = getattr(module, "__file__", None)
             if isinstance(file, str) and self.is_todays_file(file):
                 self._report(f"{file} was imported before the checkout could take its place")
+        if of_world := [*self._copies_of_world(), *self._libraries_of_world()]:
+            self._note(OF_WORLD, "".join(f"{each}\n" for each in of_world))
         sys.path[:] = map(self.in_checkout, sys.path)
         self._forget_todays_libraries()
         sys.meta_path.insert(0, self)
@@ -151,6 +156,32 @@ class Redirect(Trees):
             own = [folder for folder in others if inside(os.path.abspath(folder), self.checkout)]
             sys.path[:] = [*own, self.libraries, *(folder for folder in others if folder not in own)]
 
+    def _copies_of_world(self) -> list[str]:
+        """The modules of the installed project that are loaded already and differ at the ref, and then its data too."""
+        modules = (module for name, module in list(sys.modules.items()) if name.partition(".")[0] != _PLUGIN)
+        loaded = {os.path.normpath(str(getattr(module, "__file__", ""))) for module in modules} & self._copies.keys()
+        data = [path for path in self._copies if not path.endswith((".py", ".pyc"))] if loaded else []
+        differing = []
+        for path in filter(os.path.isfile, [*loaded, *data]):
+            at_ref = next(filter(os.path.isfile, self._places_of_copy(path)), None)
+            if at_ref and not filecmp.cmp(path, at_ref, shallow=False):
+                differing.append(self._copies[path][1])
+        return differing
+
+    def _libraries_of_world(self) -> set[str]:
+        """Those of which the ref has another version, and that a module of the suite has imported."""
+        modules = list(sys.modules.values()) if self._replaced else []
+        of_suite = (each for each in modules if inside(str(getattr(each, "__file__", "")), self._exempt[0]))
+        values = (value for module in of_suite for value in vars(module).values())
+        names = (each.__name__ if type(each) is type(sys) else getattr(each, "__module__", "") for each in values)
+        return {str(name).partition(".")[0] for name in names} & self._replaced
+
+    def _places_of_copy(self, path: str) -> list[str]:
+        """Where the checkout may have a file of the installed project."""
+        root, file = self._copies[path]
+        in_any_folder = sorted(glob.glob(os.path.join(glob.escape(root), "*", glob.escape(file))))
+        return [os.path.join(root, file), os.path.join(root, "src", file), *in_any_folder]
+
     def _forget_todays_libraries(self) -> None:
         """The world and this package keep the versions that they have imported, and the agent imports its own."""
         self._put_libraries_first()
@@ -185,10 +216,8 @@ class Redirect(Trees):
         return None
 
     def _relocate(self, spec: ModuleSpec, origin: str) -> ModuleSpec | None:
-        if copy := self._copies.get(os.path.normpath(origin)):
-            root, file = copy
-            places = [os.path.join(root, file), os.path.join(root, "src", file)]
-            places += sorted(glob.glob(os.path.join(glob.escape(root), "*", glob.escape(file))))
+        if os.path.normpath(origin) in self._copies:
+            places = self._places_of_copy(os.path.normpath(origin))
         elif self.is_todays_file(origin):
             places = [self.in_checkout(os.path.abspath(origin))]
         else:
