@@ -28,6 +28,11 @@ GATE_JOB = "run: python ci/env.py >> $GITHUB_ENV\nrun: pytest --sealed suite"
 SHARED_FILE = f'open("bot.json").read(); {SERVICE}'
 SHARED_FOLDER = f'open("kb/a.md").read(); {SERVICE}'
 SETS_VARIABLE = "import os; os.environ['DEPTH'] = str(2 * %d)"
+LOADS_SETTINGS = {"conftest.py": "pytest_plugins = ['settings']"}
+READS_RULES = "import os; os.environ['RULES'] = open('rules/a.md').read().upper()"
+SPELLS_VALUE = "import os; os.environ['STAGE'] = 'test'; open('rules/a.md').close()"
+IN_NEW_PROCESS = {"PYTHON_NEW_PROCESS": "1"}
+"""In a fork, all of the test's variables look as if pytest had set them."""
 REWORDED = {"helper.py": "PIECES = 2"}
 
 
@@ -68,6 +73,7 @@ def compare(tmp_path):
                 "TMPDIR": tmp_path,
                 "MODEL": "small",
                 "SHORT": "1",
+                "SYSTEM_PROMPT": "You answer questions about our shop.\nBe kind.",
                 "PORT": str(service.server_port),
             }
             return project.pytest("suite", "--sealed-baseline=git:main", env=env)
@@ -123,8 +129,25 @@ def row(using, before, change, named=None, marks=LONG):
         row('os.environ["SHORT"]; open("app.env").read()', {"app.env": "SHORT=5"}, {"app.env": "SHORT=1"}, "$SHORT"),
         row(
             'os.environ["DEPTH"]',
-            {"conftest.py": "pytest_plugins = ['settings']", "settings.py": SETS_VARIABLE % 1},
+            LOADS_SETTINGS | {"settings.py": SETS_VARIABLE % 1},
             {"settings.py": SETS_VARIABLE % 2},
+            "as set in pytest's own process",
+        ),
+        row(
+            'os.environ["MODEL"]; open("app.env").read()',
+            {"app.env": "MODEL=large\n# MODEL=small"},
+            {"app.env": "# MODEL=large\nMODEL=small"},
+            "$MODEL",
+        ),
+        row(
+            'os.environ["SYSTEM_PROMPT"]',
+            {"prompts/rules.md": "Be kind. Never guess."},
+            {"prompts/rules.md": "Be kind."},
+        ),
+        row(
+            'os.environ["RULES"]',
+            LOADS_SETTINGS | {"settings.py": READS_RULES, "rules/a.md": "Be kind. Never guess."},
+            {"rules/a.md": "Be kind."},
             "as set in pytest's own process",
         ),
     ],
@@ -154,8 +177,15 @@ MARKED = {".gitattributes": "deploy/** sealed-unrelated"}
         pytest.param(SERVICE, {}, IDLE | REWORDED, {}, marks=LONG),
         pytest.param(SERVICE, MARKED, {"deploy/cluster.yaml": "replicas: 2"}, {}, marks=LONG),
         pytest.param(SERVICE, {}, {"Dockerfile": "FROM alpine"}, {"ALL": "1"}, marks=LONG),
+        pytest.param(
+            'os.environ["STAGE"]',
+            LOADS_SETTINGS | {"settings.py": SPELLS_VALUE, "rules/a.md": "1"},
+            {"rules/a.md": "2"},
+            IN_NEW_PROCESS,
+            marks=LONG,
+        ),
     ],
-    ids=["application", "own-temporary-file", "readme", "own-code", "marked", "passes-all"],
+    ids=["application", "own-temporary-file", "readme", "own-code", "marked", "passes-all", "fixed-variable"],
 )
 def test_what_cannot_hide_a_loss_is_released(compare, using, before, change, env):
     result = compare(using, before, change, **env)

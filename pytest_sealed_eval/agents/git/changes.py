@@ -39,13 +39,18 @@ class ChangedFiles:
 
     @cached_property
     def imported_by_pytest(self) -> list[str]:
-        """Those that have run in this process, as a plugin, a test module or whatever a conftest.py imports."""
+        """The repository's modules, changed or not, that have run in this process, as a conftest.py does."""
         # Plain attribute access would make a lazy module load itself.
         modules = (each for each in sys.modules.copy().values() if issubclass(type(each), ModuleType))
         files = (object.__getattribute__(module, "__dict__").get("__file__") for module in modules)
-        names = {Path(path).name for path in self._changed}
+        paths = [path for path in self._programs.files if path.endswith(".py")]
+        names = {Path(path).name for path in paths}
         loaded = {Path(file).resolve() for file in files if isinstance(file, str) and Path(file).name in names}
-        return [path for path in self._changed if self._root / path in loaded and path not in self.unrelated]
+        return [path for path in paths if self._root / path in loaded]
+
+    def edited_among(self, paths: Iterable[str]) -> list[str]:
+        """Those of `paths` that have changed and are not `unrelated`, even if they are tests."""
+        return sorted(set(paths).intersection(self._changed) - self.unrelated)
 
     def sets_up_job(self, path: str) -> bool:
         """Whether a file may decide the variables, programs, libraries or flags with which pytest runs."""

@@ -27,7 +27,7 @@ class Programs:
     """Paths start at the repository's root. `files` are those of either side, and `used` those that an agent used."""
 
     def __init__(self, paths: CheckoutPaths, files: Sequence[str]) -> None:
-        self._root, self._checkout, self._files = Path(paths.repository), Path(paths.checkout), files
+        self._root, self._checkout, self.files = Path(paths.repository), Path(paths.checkout), files
 
     def texts(self, path: str) -> tuple[str, str]:
         """A file as it is today, and as it was at the ref."""
@@ -110,7 +110,7 @@ class Programs:
         """Whether one of the scripts among the `used` files also serves a program other than the agent."""
         scripts = [path for path in used if SCRIPT.fullmatch(path) and not self.is_in_suite(path)]
         others = (
-            path for path in self._files if is_code(path) and path not in used and not file_kinds.TEST.fullmatch(path)
+            path for path in self.files if is_code(path) and path not in used and not file_kinds.TEST.fullmatch(path)
         )
         named = Mentions(self._root / path for path in others if not self.is_in_suite(path))
         is_program = any("__main__" in read_text(self._root / path) for path in scripts)
@@ -136,20 +136,20 @@ class Programs:
         return (found | self._imported_by(found)).difference(used)
 
     def _other_programs(self, used: Collection[str]) -> str:
-        others = (path for path in self._files if path not in used and not file_kinds.TEST.fullmatch(path))
+        others = (path for path in self.files if path not in used and not file_kinds.TEST.fullmatch(path))
         programs = (path for path in others if is_code(path) or file_kinds.JOB.fullmatch(path))
         return self._text_of(path for path in programs if not self.is_in_suite(path))
 
     @cached_property
     def _markers(self) -> set[Path]:
         """The checkout cannot be asked, since its suites are deleted before its agent runs."""
-        return {Path(path) for path in self._files if path.endswith(MARKER)}
+        return {Path(path) for path in self.files if path.endswith(MARKER)}
 
     @cached_property
     def _jobs(self) -> str:
         jobs = (
             path
-            for path in filter(file_kinds.JOB.fullmatch, self._files)
+            for path in filter(file_kinds.JOB.fullmatch, self.files)
             if not file_kinds.OF_ANOTHER_LANGUAGE.fullmatch(path)
         )
         return self._text_of(path for path in jobs if file_kinds.HOOK.fullmatch(path) or not self.is_in_suite(path))
@@ -162,8 +162,8 @@ class Programs:
     @cached_property
     def _gate_jobs(self) -> str:
         """What the jobs that run the gate say, with the shell scripts and the files of tasks that they go on to run."""
-        text, found = "", set(filter(self.runs_gate, self._files))
-        others = {path for path in self._files if path.endswith(".sh") or Path(path).name in _RUNNERS}
+        text, found = "", set(filter(self.runs_gate, self.files))
+        others = {path for path in self.files if path.endswith(".sh") or Path(path).name in _RUNNERS}
         while found:
             text += f"{self._text_of(found)}\n"
             others -= found
@@ -185,7 +185,7 @@ class Programs:
 
     @cached_property
     def _modules(self) -> dict[str, str]:
-        return {path: _module_name(Path(path)) for path in self._files if _MODULE.fullmatch(path)}
+        return {path: _module_name(Path(path)) for path in self.files if _MODULE.fullmatch(path)}
 
     def _scripts_named(self, text: str) -> set[str]:
         words = set(re.findall(r"[\w-]+", text))
@@ -203,9 +203,7 @@ class Programs:
     @cached_property
     def _code(self) -> list[str]:
         return [
-            read_text(self._root / path)
-            for path in self._files
-            if is_code(path) and not file_kinds.TEST.fullmatch(path)
+            read_text(self._root / path) for path in self.files if is_code(path) and not file_kinds.TEST.fullmatch(path)
         ]
 
 

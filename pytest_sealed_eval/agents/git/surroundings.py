@@ -7,28 +7,20 @@ import os
 import re
 import shlex
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-import psutil
-
-from ...core.env_files import env_files_around
-from ...core.secrets.variables import variables_in
 from ...core.text import some
 from ..mentions import SCRIPT, Mentions
 from ..types import UNRELATED, AgentUse, Suspects
 from .changes import ChangedFiles
 from .differences import DATED_BACK, Differences
-from .file_kinds import is_code, is_prose
 from .ignored import SHARED
 from .outside import OF_PACKAGES, without_packaged
 from .paths import CheckoutPaths
 from .programs import Programs
+from .variables import Variables
 
-_SHORTEST = 5
-_SHORTEST_IN_PROSE = 40
-"""A shorter value of a variable turns up in such a file by chance."""
 _PROMPT = re.compile(r".*\.(mdx?|rst|txt|j2|jinja2?|prompty?)")
 _OF_MODELS = "If that is a model's API, name the variable with its address under `models` in an agent file."
 
@@ -47,6 +39,7 @@ class Surroundings:
     ) -> None:
         self._ref, self._root = paths.ref, Path(paths.repository)
         self._differences, self._changes, self._programs = differences, changes, programs
+        self._variables = Variables(self._root, differences, changes, programs)
         self._is_command = is_command
 
     def doubts(self, use: AgentUse) -> list[str]:
@@ -57,7 +50,7 @@ class Surroundings:
     def suspects(self, use: AgentUse) -> Suspects:
         """What those doubts are about."""
         used = self._differences.used_by_either(use.files)
-        gained = {name for names in self._variables_set(use.variables, used).values() for name in names}
+        gained = {name for names in self._variables.set_by_files(use.variables, used).values() for name in names}
         set_up = [path for path in self._changes.relevant if self._sets_up_job(path, used)]
         edited = self._changes.edited_words(set_up).intersection(use.variables)
         shared = {*use.services, *use.local_models, *use.unseen}
@@ -104,11 +97,12 @@ class Surroundings:
         changed = self._changes.relevant
         if set_up := [path for path in changed if self._sets_up_job(path, used)]:
             yield self._doubt(set_up, "the variables, programs or flags with which both agents run")
-        if variables := self._variables_set(use.variables, used):
+        if variables := self._variables.set_by_files(use.variables, used):
             names = sorted({f"${name}" for each in variables.values() for name in each})
             yield self._doubt(list(variables), f"{some(names)}, which both agents use")
-        if (modules := self._changes.imported_by_pytest) and (names := _set_in_this_process(use.variables)):
-            yield self._doubt(modules, f"{some(names)}, as set in pytest's own process")
+        names, sources = self._variables.set_in_pytest(use.variables, used)
+        if sources:
+            yield self._doubt(sources, f"{some([f'${name}' for name in names])}, as set in pytest's own process")
         if regenerated := self._changes.regenerated(used):
             yield (
                 f"The job may have written {some(regenerated, 3)}, and git:{self._ref} had the committed version, "
@@ -183,49 +177,11 @@ class Surroundings:
                 f"If it is not, date it back: touch -t {DATED_BACK:%Y%m%d%H%M} {shlex.quote(str(outside[0]))}"
             )
 
-    def _variables_set(self, names: Collection[str], used: Collection[str]) -> dict[str, list[str]]:
-        """For each changed file that has gained the values of variables which an agent uses, their names."""
-        env_files = env_files_around({(self._root / path).parent for path in (".env", *used)})
-        of_today = [file for file in env_files if not self._differences.has_own_copy(file)]
-        variables = [(name, os.environ.get(name, "").strip()) for name in names]
-        variables += [(name, value.strip()) for file in of_today for name, value in variables_in(file)]
-        found: dict[str, list[str]] = {}
-        for path in [*self._changes.relevant, *sorted(self._changes.unrelated)]:
-            today, then = self._programs.texts(path)
-            gained = [(name, value) for name, value in variables if value and _is_gained(value, today, then)]
-            if telling := sorted(name for name, value in gained if self._may_set(path, name, value, used)):
-                found[path] = telling
-        return found
-
-    def _may_set(self, path: str, name: str, value: str, used: Collection[str]) -> bool:
-        """Whether it is more than chance that a file has gained the value of a variable."""
-        is_named = not is_prose(path) and Mentions([self._root / path]).may_mean_variable(name)
-        if path in self._changes.unrelated:
-            return is_named
-        if self._programs.is_named_by_job(path) or self._programs.is_imported_by_job(path):
-            return True
-        if path in used and is_code(path):
-            return False  # What the agent's own code sets or defaults to, the ref has set for itself.
-        return is_named or len(value) >= (_SHORTEST_IN_PROSE if is_prose(path) else _SHORTEST)
-
 
 def _is_of_a_library(file: str, root: Path) -> bool:
     """Whether a file outside `root` is the system's or a hidden one, such as a new library may read."""
     way = Path(os.path.relpath(file, root)).parts
     return bool(OF_PACKAGES.match(file)) or any(part.startswith(".") and part != ".." for part in way)
-
-
-def _set_in_this_process(names: Collection[str]) -> list[str]:
-    """The variables that are not as they were when pytest started. If that cannot be told, all that are set."""
-    at_start = {}
-    with suppress(psutil.Error):
-        at_start = psutil.Process().environ()
-    return [f"${name}" for name in sorted(names) if os.environ.get(name) != at_start.get(name)]
-
-
-def _is_gained(value: str, today: str, then: str) -> bool:
-    whole = re.compile(rf"(?<![\w.-]){re.escape(value)}(?![\w.-])")
-    return value == today.strip() != then.strip() or len(whole.findall(today)) > len(whole.findall(then))
 
 
 def _as_pattern(path: str) -> str:
