@@ -1,5 +1,6 @@
 """An ignored index from before the change shows nothing of an edit to what it is built from."""
 
+import json
 import os
 import shutil
 
@@ -48,6 +49,33 @@ class Index:
     def build(self):
         self.path.write_text(json.dumps(chunks()))
 """,
+    "given the texts": """
+def store(texts):
+    INDEX.write_text(json.dumps(texts))
+
+if not INDEX.exists():
+    store(chunks())
+""",
+    "as a class starts": """
+class Index:
+    def __init__(self, texts):
+        self.path, self.texts = "build/index.json", texts
+        self.load_or_build()
+
+    def load_or_build(self):
+        if not Path(self.path).exists():
+            Path(self.path).write_text(json.dumps(self.texts))
+
+Index(chunks())
+""",
+    "by a base class": """
+class Encoder(json.JSONEncoder):
+    def default(self, value):
+        return chunks()
+
+if not INDEX.exists():
+    INDEX.write_text(json.dumps(..., cls=Encoder))
+""",
     "in a script": "",
 }
 FILES = {
@@ -89,7 +117,8 @@ def test_an_edit_to_the_prompt_beside_it_does_not(tmp_path, builder):
     ("path", "old", "new", "is_stale"),
     [
         ("agent.py", ".split()", ".split(',')", True),
-        ("agent.py", "def chunks", "json.encoder.INFINITY = 0\n\ndef chunks", True),
+        ("agent.py", "def chunks", "def set_up():\n    Path.chunk_size = 9\n\ndef chunks", True),
+        ("agent.py", "def chunks", "def set_up():\n    Path.llm = 'large'\n\ndef chunks", False),
         ("pages/high.md", "5 6", "", True),
         ("pages/high.md", "", None, True),
         ("agent.py", '"unknown"', '"no idea"', False),
@@ -99,3 +128,24 @@ def test_an_edit_to_the_prompt_beside_it_does_not(tmp_path, builder):
 )
 def test_only_what_the_index_is_built_from_counts(tmp_path, path, old, new, is_stale):
     assert verdict_after(tmp_path, "if it is missing", path, old, new) == (12 if is_stale else 0, is_stale)
+
+
+def test_documents_count_although_the_agent_reads_them_at_each_start(tmp_path):
+    assert verdict_after(tmp_path, "as a class starts", "pages/high.md", "5 6", "") == (12, True)
+
+
+def test_code_that_only_reads_a_download_is_no_builder(tmp_path):
+    agent = """
+        import json
+
+        def agent(input):
+            messages = [input]
+            messages.insert(0, "Write a kind answer, and save words.")
+            return json.load(open("build/doubles.json"))[input]
+    """
+    project = GitProject(tmp_path)
+    project.suite(doubles(6), agent=agent, gate={"trials": 1})
+    project.commit(FILES | {"build/doubles.json": json.dumps([str(2 * n) for n in range(7)])})
+    os.utime(tmp_path / "build/doubles.json", (1e9, 1e9))
+    project.write({"agent.py": agent.replace("kind", "brief")})
+    assert (result := project.pytest("--sealed-baseline=git:main")).code == 0, result

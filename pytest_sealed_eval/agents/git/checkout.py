@@ -89,9 +89,10 @@ def checkout(
         def find_stale_parts(use: AgentUse) -> list[str]:
             used = differences.from_root(use.files)
             by_either = differences.used_by_either(use.files)
+            data = stale_parts.data_in_use(ignored.copied, used, use)
             return [
                 *stale_parts.stale_builds(root, used, ignored.copied, changes.relevant),
-                *stale_parts.stale_data(root, used.intersection(ignored.copied), programs, changes.relevant, by_either),
+                *stale_parts.stale_data(root, data, programs, changes.relevant, by_either),
                 *stale_parts.stale_servers(root, use, programs, changes.relevant),
                 *stale_parts.stale_submodules(root, commit, used),
             ]

@@ -14,6 +14,7 @@ from .ignored import SHARED
 from .programs import Programs
 
 _BUILT = (".js", ".mjs", ".cjs")
+_INDEX = re.compile(r".*\.(sqlite3?|db|duckdb|lance|faiss|index|ann|usearch|parquet|h5)")
 _SOURCE = re.compile(r".*(?<!\.d)\.([cm]?ts|tsx)")
 
 
@@ -42,11 +43,17 @@ def stale_builds(
             )
 
 
+def data_in_use(ignored: Collection[str], used: Collection[str], use: AgentUse) -> list[str]:
+    """The `ignored` data that today's agent has `used`, and the indexes that a compiled library may have opened."""
+    data = (path for path in sorted(ignored) if not SCRIPT.fullmatch(path))
+    return [path for path in data if path in used or (use.unseen and _INDEX.fullmatch(path))]
+
+
 def stale_data(
-    root: Path, ignored: Collection[str], programs: Programs, changed: Collection[str], used: Collection[str]
+    root: Path, read: Collection[str], programs: Programs, changed: Collection[str], used: Collection[str]
 ) -> Iterator[str]:
-    """A doubt if `ignored` data that was read is older than an edit to what it is built from."""
-    data = _times(root, (path for path in sorted(ignored) if not SCRIPT.fullmatch(path)))
+    """A doubt if ignored data that was `read` is older than an edit to what it is built from."""
+    data = {path: _time_of_building(root / path) for path in read if (root / path).is_file()}
     if not data or not changed:
         return
     shared = repository.having_attribute(root, SHARED, list(data))
@@ -56,7 +63,8 @@ def stale_data(
         older = tuple(path for path, written in data.items() if path not in shared and written < edited)
         if older and source in inputs_of(older):
             yield (
-                f"Today's agent read {some(older, 3)}, which is older than the edit to {source}. Build it again. "
+                f"Today's agent read {some(older, 3)}, which is older than the edit to {source}. "
+                "Delete it and build it again. "
                 f"If it is the same for every commit, give it the attribute `{SHARED}` in .gitattributes."
             )
             return
@@ -82,6 +90,12 @@ def stale_submodules(root: Path, commit: str, used: Collection[str]) -> Iterator
 def _times(root: Path, paths: Iterable[str]) -> dict[str, float]:
     """When each was last written. Those that are no files now are left out."""
     return {path: (root / path).stat().st_mtime for path in paths if (root / path).is_file()}
+
+
+def _time_of_building(file: Path) -> float:
+    """Chroma writes to its files whenever it opens them, so the folders of its collections date it."""
+    collections = [each for each in file.parent.iterdir() if each.is_dir()] if file.name == "chroma.sqlite3" else []
+    return max(each.stat().st_mtime for each in collections or [file])
 
 
 def _edit_time(file: Path) -> float:
