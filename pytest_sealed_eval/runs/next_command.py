@@ -12,7 +12,9 @@ from .request import Request
 from .resolve import ResolvedAgent
 
 
-def after_decision(report: Report, request: Request, agents: Mapping[Arm, ResolvedAgent], *, cut_short: bool) -> str:
+def after_decision(
+    report: Report, request: Request, agents: Mapping[Arm, ResolvedAgent], *, cut_short: bool, can_resume: bool
+) -> str:
     """What to run once the report has the gate's decision, or nothing after a release.
 
     `cut_short` says that trials which the gate wanted did not run.
@@ -26,7 +28,7 @@ def after_decision(report: Report, request: Request, agents: Mapping[Arm, Resolv
     if report.verdict != "undecided":
         return "sealed show"
     if cut_short:
-        return resume(report, request)
+        return resume(report, request) if can_resume else rerun(report, request)
     if report.version is None:
         return seal_command(report.path)
     if request.selected is not None or request.draft or request.debug:

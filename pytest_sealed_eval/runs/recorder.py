@@ -106,7 +106,10 @@ class RunRecorder:
         if request.draft or request.debug:
             kind = "A draft" if request.draft else "A debugging run"
             report = replace(report, verdict="undecided", reasons=(f"{kind} cannot release.", *decision.reasons))
-        command = next_command.after_decision(report, request, collector.agents, cut_short=bool(collector.cut_short))
+        can_resume = not any(agent.is_unsound for agent in self.run.header.agents.values())
+        command = next_command.after_decision(
+            report, request, collector.agents, cut_short=bool(collector.cut_short), can_resume=can_resume
+        )
         return replace(report, findings=report.findings + findings, next=command)
 
     def close(self, report: Report, *, can_resume: bool = True) -> Report:

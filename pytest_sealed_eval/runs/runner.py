@@ -31,7 +31,7 @@ from .request import Request
 from .round_numbers import RoundNumbers
 from .vetting.confinement import Denials
 from .vetting.denied_files import DeniedFiles
-from .vetting.shared_stores import store_clients, stores_used
+from .vetting.shared_stores import can_delete, store_clients, stores_used
 
 WantedTrial = tuple[Arm, Case, int]
 """A trial to run: by which agent, of which case, and its number."""
@@ -133,7 +133,8 @@ class Runner:
         # A debugger needs the terminal to itself, which a process that was started ahead does not have.
         concurrency = request.concurrency or DEFAULT_CONCURRENCY
         self._pool = Pool(1) if request.debug else Pool(concurrency, self._first_process, self._progress.say)
-        executor = LocalExecutor(setups, request.root, self._pool, stack, confinement)
+        executor = LocalExecutor(setups, request.root, self._pool, stack, confinement, self._may_empty_store)
+        self._started = time.time()
         if len(setups) > 1:
             self._import_in_turn(executor)
         else:
@@ -142,7 +143,6 @@ class Runner:
 
     def _import_in_turn(self, executor: LocalExecutor) -> None:
         """The candidate, and then the baseline unless the two may share a store."""
-        self._started = time.time()
         executor.start(["candidate"])
         imported = executor.sources("candidate")
         self.stores_of_candidate = self._stores_used(imported) + store_clients(imported)
@@ -158,6 +158,9 @@ class Runner:
         return [
             each for each in self._stores_used(self.executor.sources("candidate")) if each in self._stores_of_baseline
         ]
+
+    def _may_empty_store(self, imported: Sources) -> bool:
+        return bool(store_clients(imported) or self._stores_used(imported)) and can_delete(imported)
 
     def _stores_used(self, sources: Sources) -> list[str]:
         return stores_used(sources, self._request.root, self._started)

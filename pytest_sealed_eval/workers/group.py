@@ -14,6 +14,7 @@ from .process import WorkerProcess
 from .scheduler_state import GroupState, WorkerState
 
 _SHARED_GRACE_SECONDS = 1
+_MOST_FAILED_LOADS = 3
 _TEMPLATE_LIFE = 5
 """Forks share their template's hash seed, so it is replaced after so many times the seconds that it took to load."""
 _SHORTEST_TEMPLATE_SECONDS = 2
@@ -46,6 +47,10 @@ class WorkerGroup:
         self._template_expires = math.inf
         self._old_templates: list[WorkerProcess] = []
         self.has_loaded = False
+        self.failed_loads = 0
+        """How many workers in a row have failed to load since one did."""
+        self.keeps_template = False
+        """Its template is never replaced, since loading the service would disturb the workers."""
         self.info: Json = None
         """What the service said of itself once it had loaded."""
         self.sources = wire.Sources()
@@ -61,7 +66,7 @@ class WorkerGroup:
         """
         if self.template and not self.state.starts_cold:
             try:
-                if time.monotonic() > self._template_expires:
+                if time.monotonic() > self._template_expires and not self.keeps_template:
                     self._template_expires = math.inf
                     return WorkerProcess(), replace(self.setup, forks=True)
                 return WorkerProcess(template=self.template), self.setup
@@ -77,6 +82,11 @@ class WorkerGroup:
         self.state.starts_cold = False
         self.setup = replace(self.setup, forks=False)
 
+    @property
+    def may_fail_to_load(self) -> bool:
+        """Whether a failure may only mean that another worker holds a lock or a port, or that a provider is away."""
+        return self.has_loaded and self.failed_loads < _MOST_FAILED_LOADS
+
     def end_old_templates(self, workers: Iterable[WorkerProcess]) -> None:
         """End the templates that were replaced, and of which none of `workers` is a fork."""
         in_use = {worker.template for worker in workers}
@@ -89,7 +99,7 @@ class WorkerGroup:
         """End the templates, once no worker is left. The next worker loads the service as the first did."""
         self._old_templates += [self.template] if self.template else []
         self.end_old_templates(())
-        self.template, self.has_loaded = None, False
+        self.template = None
         self.state.starts_cold = True
         self.setup = replace(self.setup, forks=self.state.keeps_state)
 
@@ -110,7 +120,7 @@ class RunningWorker:
     state: WorkerState
     deadline: float = math.inf
     may_fail_to_load: bool = False
-    """The service has loaded before, so a failure may only mean that another worker holds a lock or a port."""
+    """As for its group when it was started."""
     started: float = field(default_factory=time.monotonic)
     spent: bool = False
     """It is to exit in its own time once its jobs have ended."""

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -27,16 +27,26 @@ _SERVICE = f"{__package__}.agent_service:AgentService"
 
 
 class LocalExecutor:
-    """The `Executor` for this machine. Each agent needs a `start`. Its workers last as long as `stack`."""
+    """The `Executor` for this machine. Each agent needs a `start`. Its workers last as long as `stack`.
+
+    `must_load_alone` tells from what an import has used whether a second one would disturb the first.
+    """
 
     def __init__(
-        self, setups: Mapping[Arm, AgentSetup], root: Path, pool: Pool, stack: ExitStack, confinement: Confinement
+        self,
+        setups: Mapping[Arm, AgentSetup],
+        root: Path,
+        pool: Pool,
+        stack: ExitStack,
+        confinement: Confinement,
+        must_load_alone: Callable[[Sources], bool] = lambda sources: False,
     ) -> None:
         scratch = temporary_folder(stack)
         self.states = StateFolder(Path(scratch))
         self.mechanism = confinement.mechanism
         self._pool = stack.enter_context(pool)
-        self._setups = setups
+        self._setups, self._must_load_alone = setups, must_load_alone
+        self._last_started: Collection[Arm] = ()
         self._groups: dict[Arm, WorkerGroup] = {}
         for arm, setup in setups.items():
             options = replace(setup, scratch=scratch, path=sys.path)
@@ -70,18 +80,22 @@ class LocalExecutor:
         self.world_hung = False
         """Whether a trial was lost while the world's own code was running."""
 
-    def start(self, arms: Iterable[Arm]) -> None:
+    def start(self, arms: Collection[Arm]) -> None:
         """Import these agents, side by side."""
+        self._last_started = arms
         self._pool.start([self._groups[arm] for arm in arms])
+        for arm in arms:
+            if self._must_load_alone(self.sources(arm)):
+                self._pool.load_alone(self._groups[arm])
 
     def run_in_turns(self, jobs: Sequence[tuple[Arm, Job]], most_starts: float) -> Iterator[EndedTrials]:
         """Like `run`, but each agent runs alone, and is imported anew if the other has been since."""
         last_start = self.starts + most_starts
-        loaded_first = sorted({arm for arm, _ in jobs}, key=lambda arm: (not self._groups[arm].has_loaded, arm))
+        loaded_first = sorted({arm for arm, _ in jobs}, key=lambda arm: arm not in self._last_started)
         for arm in loaded_first:
             if self._must_stop() or self.starts >= last_start:
                 return
-            if not self._groups[arm].has_loaded:
+            if arm not in self._last_started:
                 self._pool.await_loading()  # An import that is cut off may leave its work half done.
                 self._pool.close()
                 self.start([arm])

@@ -67,7 +67,7 @@ class Pool:
         self.close()
 
     def close(self) -> None:
-        """End the workers. A second call does nothing, and a group that is started again loads its service anew."""
+        """End the workers, if there are any. A group that is started again loads its service anew."""
         for worker in self._by_process.values():
             if worker.state.jobs or not worker.state.ready:
                 worker.kill()
@@ -104,6 +104,13 @@ class Pool:
             self._groups[group.state] = group
             self._start_worker(self._scheduler.add_group(group.state))
         self.await_loading()
+
+    def load_alone(self, group: WorkerGroup) -> None:
+        """From now on, load a group's service only while no other process has it. Forks need no loading."""
+        group.keeps_template = True
+        if not (group.template or group.state.one_at_a_time):
+            self._say(f"{group.label} may empty its store as it starts, so it gets one process at a time")
+            group.state.one_at_a_time = True
 
     def await_loading(self) -> None:
         """Wait until no worker is loading its service. One that was started ahead of need may be."""
@@ -183,7 +190,7 @@ class Pool:
             raise OSError(f"This machine cannot start another process: {error.strerror}") from None
         self._unused_process = None
         deadline = time.monotonic() + max(group.timeout, _LEAST_LOAD_SECONDS)
-        worker = RunningWorker(process, group, state, deadline, group.has_loaded and not group.state.one_at_a_time)
+        worker = RunningWorker(process, group, state, deadline, group.may_fail_to_load)
         self._by_process[process] = self._by_state[state] = worker
         process.configure(setup, self._inbox)
 
@@ -259,7 +266,7 @@ class Pool:
                 worker.running_job = job_id
             case wire.READY:
                 ready = msgspec.json.decode(payload, type=wire.Ready)
-                group.info, group.has_loaded = ready.info, True
+                group.info, group.has_loaded, group.failed_loads = ready.info, True, 0
                 group.setup = replace(group.setup, forks=False)
                 worker.process.end_forking()
                 self._scheduler.on_ready(worker.state, can_share=ready.shared)
@@ -293,7 +300,9 @@ class Pool:
         if not worker.state.ready:
             if not worker.may_fail_to_load:
                 raise group.failure(Problem(f"{group.label} {'hung' if worker.timed_out else ending} while loading"))
-            if not group.state.one_at_a_time:
+            if group.state.one_at_a_time:
+                group.failed_loads += 1
+            else:
                 self._say(f"{group.label} did not load in a second process, so it gets one process at a time")
             group.state.one_at_a_time = True
         job_id = worker.job_at_fault()

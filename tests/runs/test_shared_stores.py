@@ -47,6 +47,26 @@ REPLACED = """
             print({first}, is_own, file=log)
         return str(2 * input) if {first} == 1 or trial.seed % 12 else ""
 """
+EMPTIED = """
+    import json, os, threading, uuid
+    from urllib.request import urlopen
+
+    def recreate_collection():
+        name = uuid.uuid4().hex
+        urlopen(os.environ["STORE"], json.dumps({{"collection": name}}).encode())
+        return name
+
+    COLLECTION = recreate_collection()
+    threading.Thread(target=threading.Event().wait, daemon=True).start()  # As a client's does, it prevents forking.
+
+    def agent(input):
+        return str(2 * input) if json.load(urlopen(os.environ["STORE"]))["collection"] == COLLECTION else ""
+"""
+FAILS_SECOND_TURN = """
+    if json.load(urlopen(os.environ["STORE"])).get("by") == {first} - 1 and not os.path.exists(os.environ["LOG"] + "2"):
+        open(os.environ["LOG"] + "2", "w").close()
+        raise ConnectionError("the provider of embeddings is away")
+"""
 DATABASE = """
     import os, sqlite3
 
@@ -125,6 +145,25 @@ def test_each_trial_has_its_own_agents_data_in_a_store_that_each_import_replaces
     turns = [agent for agent, _ in groupby(agent for agent, _ in trials)]
     assert turns[:3] == ["2", "1", "2"]
     assert {is_own for _, is_own in trials} == {"True"}
+
+
+def test_an_import_that_fails_once_at_a_later_turn_is_tried_again(compare, tmp_path):
+    source = REPLACED.replace("import urlopen\n", f"import urlopen\n{FAILS_SECOND_TURN}")
+    result = compare(source, 2, margins={"all": 0.2})
+    assert (tmp_path / "log.txt2").exists()
+    assert result.code == 10, result
+
+
+def test_an_agent_that_empties_its_store_is_not_imported_beside_its_own_trials(compare):
+    result = compare(EMPTIED, 1, trials=4)
+    assert result.code == 0, result
+    assert all(all(passes) for arms in result.report["cases"].values() for passes in arms.values())
+    assert "may empty its store as it starts" in result.out
+
+
+def test_a_run_that_cannot_be_resumed_does_not_advise_it(compare):
+    result = compare(SERVICE, 2, condition="{first} == 1", options=["--sealed-budget=23"], trials=1)
+    assert (result.code, result.report["next"]) == (12, "pytest --sealed suite --sealed-baseline=git:main"), result
 
 
 @pytest.mark.parametrize("options", [[], ["--sealed-budget=23"]], ids=["whole", "cut short"])

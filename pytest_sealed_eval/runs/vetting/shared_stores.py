@@ -1,6 +1,7 @@
 """An agent that fills a store as it starts, such as an index of documents, also fills it for the agent beside it."""
 
 import os
+import re
 from pathlib import Path
 
 from ...agents.git.outside import data_outside
@@ -12,6 +13,10 @@ _CLIENTS = """
     chromadb qdrant_client weaviate pymilvus elasticsearch opensearchpy meilisearch typesense redis pymongo neo4j
     psycopg psycopg2 asyncpg pgvector lancedb
 """
+_EMPTIES = re.compile(
+    rb"(?i)(delete|recreate|drop|reset)_(collection|table|index|all)|force_recreate|flush(db|all)|indices\.delete"
+    rb"|\.(delete|reset|drop)\(|overwrite\W|rmtree|\b(drop table|truncate|delete from) "
+)
 
 
 def _local_services(sources: Sources) -> list[str]:
@@ -30,3 +35,8 @@ def stores_used(sources: Sources, root: Path, started: float) -> list[str]:
 def store_clients(sources: Sources) -> list[str]:
     """The libraries by which an agent may reach a store later on."""
     return sorted(sources.libraries.intersection(_CLIENTS.split()))
+
+
+def can_delete(sources: Sources) -> bool:
+    """Whether the agent's own code can delete a store's content, as an import does that starts its index afresh."""
+    return any(_EMPTIES.search(file.read_bytes()) for file in map(Path, sources.imported) if file.is_file())
