@@ -227,10 +227,16 @@ def test_a_key_from_a_module_is_hidden_when_the_import_fails(project):
         f"Token(refresh_token='1.{KEY}')",
         f"{{'SecretAccessKey': '{KEY}', 'SessionToken': '{KEY * 9}'}}",
         f"[(b'Set-Cookie', b'sessionid={KEY}; HttpOnly')]",
+        f"Cookie: theme=dark; sessionid={KEY}",
     ],
 )
 def test_a_printed_setting_is_hidden_by_its_shape(text):
     assert KEY not in Secrets().hide(text)
+
+
+def test_the_name_of_a_secret_is_not_hidden():
+    text = '{"secret": "prod.db.credentials.20240115"}'
+    assert Secrets().hide(text) == text
 
 
 @pytest.mark.parametrize("prefix", ["", "sk-proj-"])

@@ -106,10 +106,16 @@ SHAPES = (
         rf"(?i:cookie)(?:{_QUOTE})?[:=,] ?(?:b?{_QUOTE})?[\w.-]{{1,60}}+=((?=[^\s;]{{20}}){_TOKEN})",
         _is_key_and_no_code,
     ),
+    SecretShape(
+        r"; [\w.-]*(?i:session|sessionid|sid|token)=",
+        rf"; [\w.-]{{0,40}}?(?i:session|sessionid|sid|token)=((?=[^\s;]{{20}}){_TOKEN})",
+        _is_key_and_no_code,
+    ),  # A cookie after the first.
     # Settings and keyword arguments, as they print.
     SecretShape(
         rf"""{_SETTING}[\\"']*[:=] ?[\\"']""",
-        rf"{_SETTING}(?:{_QUOTE})?[:=] ?{_QUOTE}([\w+/.~-]{{20,2000}}+=*+){_QUOTE}",
+        rf"{_SETTING}(?:{_QUOTE})?[:=] ?{_QUOTE}"
+        rf"((?:[\w+/-]{{20,2000}}+|(?=[\w./-]{{0,40}}?[A-Za-z0-9]{{16}})[\w+/.~-]{{20,2000}}+)=*+){_QUOTE}",
         _is_key_and_no_code,
     ),
     # Connection strings of Azure, ODBC and libpq. The last look much like keyword arguments.
