@@ -48,7 +48,7 @@ class WorkerGroup:
         self._old_templates: list[WorkerProcess] = []
         self.has_loaded = False
         self.failed_loads = 0
-        """How many workers in a row have failed to load since one did."""
+        """How many workers in a row have failed to load although no other was there."""
         self.keeps_template = False
         """Its template is never replaced, since loading the service would disturb the workers."""
         self.info: Json = None
@@ -121,6 +121,8 @@ class RunningWorker:
     deadline: float = math.inf
     may_fail_to_load: bool = False
     """As for its group when it was started."""
+    had_company: bool = False
+    """Its group had other workers when it was started."""
     started: float = field(default_factory=time.monotonic)
     spent: bool = False
     """It is to exit in its own time once its jobs have ended."""

@@ -190,7 +190,8 @@ class Pool:
             raise OSError(f"This machine cannot start another process: {error.strerror}") from None
         self._unused_process = None
         deadline = time.monotonic() + max(group.timeout, _LEAST_LOAD_SECONDS)
-        worker = RunningWorker(process, group, state, deadline, group.may_fail_to_load)
+        has_company = len(group.state.workers) > 1
+        worker = RunningWorker(process, group, state, deadline, group.may_fail_to_load, has_company)
         self._by_process[process] = self._by_state[state] = worker
         process.configure(setup, self._inbox)
 
@@ -300,11 +301,11 @@ class Pool:
         if not worker.state.ready:
             if not worker.may_fail_to_load:
                 raise group.failure(Problem(f"{group.label} {'hung' if worker.timed_out else ending} while loading"))
-            if group.state.one_at_a_time:
-                group.failed_loads += 1
-            else:
+            if worker.had_company and not group.state.one_at_a_time:
                 self._say(f"{group.label} did not load in a second process, so it gets one process at a time")
-            group.state.one_at_a_time = True
+                group.state.one_at_a_time = True
+            elif not worker.had_company:
+                group.failed_loads += 1
         job_id = worker.job_at_fault()
         self._scheduler.on_exit(worker.state, job_id)
         if job_id is None:

@@ -163,7 +163,7 @@ def test_resuming_notices_an_edit_to_a_file_outside_the_project(project, tmp_pat
 
 @pytest.mark.extended
 def test_a_setting_that_is_named_like_a_variable_of_the_machine_counts(project):
-    names = ["SYSTEM_PROMPT", "INDEX_PATH", "JOB_TITLE", "TERMS", "BRAND_COLOR", "LANGUAGE", "LLM_PROXY"]
+    names = ["SYSTEM_PROMPT", "INDEX_PATH", "JOB_TITLE", "TERMS", "BRAND_COLOR", "LLM_PROXY"]
     project.suite(agent=f"import os\ndef agent(input):\n    [*map(os.getenv, {names})]\n    return str(2 * input)")
     assert project.pytest("--sealed-budget=1", env=dict.fromkeys(names, "old")).code == 12
     for name in names:

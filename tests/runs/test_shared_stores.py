@@ -161,6 +161,11 @@ def test_an_agent_that_empties_its_store_is_not_imported_beside_its_own_trials(c
     assert "may empty its store as it starts" in result.out
 
 
+def test_one_whose_tool_deletes_a_record_keeps_its_processes(compare):
+    source = EMPTIED.replace("recreate_collection", "connect") + "\n    def forget(record):\n        record.delete()\n"
+    assert "may empty its store" not in compare(source, 1, trials=1).out
+
+
 def test_a_run_that_cannot_be_resumed_does_not_advise_it(compare):
     result = compare(SERVICE, 2, condition="{first} == 1", options=["--sealed-budget=23"], trials=1)
     assert (result.code, result.report["next"]) == (12, "pytest --sealed suite --sealed-baseline=git:main"), result

@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -67,6 +69,33 @@ class Index:
             Path(self.path).write_text(json.dumps(self.texts))
 
 Index(chunks())
+""",
+    "from a list that a loop fills": """
+TEXTS = []
+for text in chunks():
+    TEXTS.append(text)
+
+if not INDEX.exists():
+    INDEX.write_text(json.dumps(TEXTS))
+""",
+    "by a class that has the prompt too": """
+class Rag:
+    def __init__(self, size, prompt):
+        self.size = size
+        self.prompt = prompt
+
+    def build(self):
+        INDEX.write_text(json.dumps([file.read_text()[: self.size] for file in Path("pages").iterdir()]))
+
+RAG = Rag(CHUNK, prompt=PROMPT)
+""",
+    "when it is first asked for": """
+def get_index(folder):
+    if not INDEX.exists():
+        INDEX.write_text(json.dumps(chunks()))
+
+def ask(question):
+    return get_index("pages"), PROMPT
 """,
     "by a base class": """
 class Encoder(json.JSONEncoder):
@@ -140,7 +169,7 @@ def test_code_that_only_reads_a_download_is_no_builder(tmp_path):
 
         def agent(input):
             messages = [input]
-            messages.insert(0, "Write a kind answer, and save words.")
+            messages.insert(0, json.dumps("Write a kind answer, and save words."))
             return json.load(open("build/doubles.json"))[input]
     """
     project = GitProject(tmp_path)
@@ -149,3 +178,22 @@ def test_code_that_only_reads_a_download_is_no_builder(tmp_path):
     os.utime(tmp_path / "build/doubles.json", (1e9, 1e9))
     project.write({"agent.py": agent.replace("kind", "brief")})
     assert (result := project.pytest("--sealed-baseline=git:main")).code == 0, result
+
+
+@pytest.mark.parametrize(("last_write", "code"), [("2001-01-01 00:00:00", 12), ("2201-01-01 00:00:00", 0)])
+def test_a_store_of_chroma_is_dated_by_its_last_write(tmp_path, last_write, code):
+    agent = """
+        def fill(collection):
+            collection("build").add(documents=["old"])
+
+        def agent(input):
+            open("build/chroma.sqlite3", "rb").close()
+            return str(2 * input)
+    """
+    project = GitProject(tmp_path)
+    project.suite(doubles(6), agent=agent, gate={"trials": 1})
+    project.commit(FILES)
+    project.write({"agent.py": agent.replace("old", "new")})
+    with closing(sqlite3.connect(tmp_path / "build/chroma.sqlite3", isolation_level=None)) as database:
+        database.execute("create table embeddings_queue as select ? as created_at", [last_write])
+    assert (result := project.pytest("--sealed-baseline=git:main")).code == code, result

@@ -22,6 +22,7 @@ ABOUT_THE_PROJECT = re.compile(
 TEST = re.compile(r"(.*/)?(test_[^/]*\.py|[^/]*_test\.(py|go)|[^/]*\.(test|spec)\.[cm]?[jt]sx?)")
 AMONG_TESTS = re.compile(r"(.*/)?(tests?|__tests__)/.*")
 _PROSE = re.compile(r".*\.(mdx?|rst)")
+_PROMPT = re.compile(r".*\.(mdx?|rst|txt|j2|jinja2?|prompty?)")
 _CODE = re.compile(r".*\.(pyi?|ipynb|[cm]?[jt]sx?|vue|svelte|go|rs|java|kt|swift|cs|c|cpp|h|rb|php)")
 _CONTENT = re.compile(r".*\.(html|s?css|svg|png|jpe?g|gif|webp|ico|woff2?|pdf|csv|tsv|jsonl|parquet|sql|po)")
 OF_ANOTHER_LANGUAGE = re.compile(r"(.*/)?((yarn|bun|Gemfile|composer)\.lock|(package|pnpm)-lock\.(json|yaml))")
@@ -36,6 +37,11 @@ def is_code(path: str) -> bool:
 def is_prose(path: str) -> bool:
     """Whether a file is text for people."""
     return bool(_PROSE.fullmatch(path))
+
+
+def is_prompt(path: str) -> bool:
+    """Whether a file is of a kind that prompts are kept in."""
+    return bool(_PROMPT.fullmatch(path))
 
 
 def is_content(path: str) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from ...core.files import MARKER
 from ..mentions import SCRIPT, Mentions
 from . import file_kinds
-from .building_code import building_code
+from .building_code import WRITES, building_code
 from .file_kinds import is_code
 from .paths import CheckoutPaths
 
@@ -20,7 +20,6 @@ _RUNNERS = {"Makefile": "make", "justfile": "just", "Justfile": "just", "tox.ini
 }
 """For each file of tasks, the command that runs it without naming it."""
 _NAMES_THE_AGENT = re.compile(r"--sealed-(agent|baseline).*")
-_WRITES = re.compile(r"""(?i)["']wb?["']|\b(?:dump\(|write|save|persist|upsert|insert|add\w*\(|to_[a-z]+\()""")
 _MOST_CHARACTERS = 2**20
 
 
@@ -98,9 +97,10 @@ class Programs:
         code = "\n".join([self._text_of(builders), *today])
 
         def is_named(path: str) -> bool:
-            # The code names the folder of what it builds in any case, and a prompt may lie there too.
             *folders, name = Path(path).parts
-            telling = set(folders) - names if path in used else folders
+            # The code names the folder of what it builds in any case, and a prompt may lie there too.
+            is_by_pattern = f"*{Path(path).suffix}" in code
+            telling = set(folders) - names if path in used and not is_by_pattern else folders
             return bool(_naming([name, *telling]).search(code))
 
         data = {path for path in changed if not SCRIPT.fullmatch(path) and is_named(path)}
@@ -137,7 +137,7 @@ class Programs:
         """The modules of no agent's that write something and name a file, with those that they import."""
         others = (path for path in self._modules if path not in used and not file_kinds.TEST.fullmatch(path))
         texts = ((path, read_text(self._root / path)) for path in others if not self.is_in_suite(path))
-        found = {path for path, text in texts if naming.search(text) and _WRITES.search(text)}
+        found = {path for path, text in texts if naming.search(text) and WRITES.search(text)}
         return (found | self._imported_by(found)).difference(used)
 
     def _other_programs(self, used: Collection[str]) -> str:

@@ -13,6 +13,7 @@ from collections.abc import Mapping, Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import spec_from_file_location
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
@@ -39,6 +40,10 @@ _PLUGIN = "pytest_sealed_eval"
 def inside(path: str, folder: str) -> bool:
     """Whether `path` is `folder` or lies below it, going by their text alone."""
     return os.path.normcase(path + os.sep).startswith(os.path.normcase(os.path.join(folder, "")))
+
+
+def _ways_to_name(path: str) -> tuple[str, str]:
+    return os.path.basename(path), f"*{os.path.splitext(path)[1] or '.*'}"
 
 
 class Trees:
@@ -156,11 +161,21 @@ class Redirect(Trees):
             own = [folder for folder in others if inside(os.path.abspath(folder), self.checkout)]
             sys.path[:] = [*own, self.libraries, *(folder for folder in others if folder not in own)]
 
-    def _copies_of_world(self) -> list[str]:
-        """The modules of the installed project that are loaded already and differ at the ref, and then its data too."""
+    def _loaded_copies(self) -> dict[str, Any]:
+        """The modules of the installed project that are loaded, by file."""
         modules = (module for name, module in list(sys.modules.items()) if name.partition(".")[0] != _PLUGIN)
-        loaded = {os.path.normpath(str(getattr(module, "__file__", ""))) for module in modules} & self._copies.keys()
-        data = [path for path in self._copies if not path.endswith((".py", ".pyc"))] if loaded else []
+        by_file = {os.path.normpath(str(getattr(module, "__file__", ""))): module for module in modules}
+        return {file: module for file, module in by_file.items() if file in self._copies}
+
+    def _copies_of_world(self) -> list[str]:
+        """Those of them that differ at the ref, and the like of the data that they name."""
+        loaded = list(self._loaded_copies())
+        code = b"".join(Path(file).read_bytes() for file in loaded if file.endswith(".py"))
+        data = [
+            path
+            for path in (self._copies if code else ())
+            if not path.endswith(".py") and any(os.fsencode(each) in code for each in _ways_to_name(path))
+        ]
         differing = []
         for path in filter(os.path.isfile, [*loaded, *data]):
             at_ref = next(filter(os.path.isfile, self._places_of_copy(path)), None)
@@ -169,10 +184,12 @@ class Redirect(Trees):
         return differing
 
     def _libraries_of_world(self) -> set[str]:
-        """Those of which the ref has another version, and that a module of the suite has imported."""
-        modules = list(sys.modules.values()) if self._replaced else []
-        of_suite = (each for each in modules if inside(str(getattr(each, "__file__", "")), self._exempt[0]))
-        values = (value for module in of_suite for value in vars(module).values())
+        """Those of which the ref has another version, and that the suite or the installed project has imported."""
+        if not self._replaced:
+            return set()
+        modules = list(sys.modules.values())
+        of_suite = [each for each in modules if inside(str(getattr(each, "__file__", "")), self._exempt[0])]
+        values = (value for module in (*of_suite, *self._loaded_copies().values()) for value in vars(module).values())
         names = (each.__name__ if type(each) is type(sys) else getattr(each, "__module__", "") for each in values)
         return {str(name).partition(".")[0] for name in names} & self._replaced
 

@@ -1,8 +1,10 @@
 """A part of today's agent that the change has not reached yet: a build, an index, a server or a submodule."""
 
 import re
+import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing, suppress
 from functools import cache, partial
 from pathlib import Path
 
@@ -93,9 +95,14 @@ def _times(root: Path, paths: Iterable[str]) -> dict[str, float]:
 
 
 def _time_of_building(file: Path) -> float:
-    """Chroma writes to its files whenever it opens them, so the folders of its collections date it."""
-    collections = [each for each in file.parent.iterdir() if each.is_dir()] if file.name == "chroma.sqlite3" else []
-    return max(each.stat().st_mtime for each in collections or [file])
+    """Chroma writes to its files whenever it opens them, so its collections' folders and its log of writes date it."""
+    if file.name != "chroma.sqlite3":
+        return file.stat().st_mtime
+    times = [each.stat().st_mtime for each in file.parent.iterdir() if each.is_dir()]
+    last_write = "select cast(strftime('%s', max(created_at)) as int) from embeddings_queue"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as database:
+        times += filter(None, database.execute(last_write).fetchone())
+    return max(times, default=file.stat().st_mtime)
 
 
 def _edit_time(file: Path) -> float:

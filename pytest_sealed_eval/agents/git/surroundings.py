@@ -4,7 +4,6 @@ Both agents would then be worse alike, and a comparison of the two would show no
 """
 
 import os
-import re
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
@@ -15,13 +14,13 @@ from ..mentions import SCRIPT, Mentions
 from ..types import UNRELATED, AgentUse, Suspects
 from .changes import ChangedFiles
 from .differences import DATED_BACK, Differences
+from .file_kinds import is_prompt
 from .ignored import SHARED
 from .outside import OF_PACKAGES, without_packaged
 from .paths import CheckoutPaths
 from .programs import Programs
 from .variables import Variables
 
-_PROMPT = re.compile(r".*\.(mdx?|rst|txt|j2|jinja2?|prompty?)")
 _OF_MODELS = "If that is a model's API, name the variable with its address under `models` in an agent file."
 
 
@@ -70,7 +69,7 @@ class Surroundings:
         used = {*self._differences.from_root(use.files), *self._changes.relevant}.difference(unread)
         if is_local:
             # Only calls are at stake here, so settings count even if nothing is seen to hand them to the server.
-            settings = [path for path in self._changes.own_data(used) if not _PROMPT.fullmatch(path)]
+            settings = [path for path in self._changes.own_data(used) if not is_prompt(path)]
             return self._of_local_server(use, used) + settings
         return [*filter(self._changes.sets_up_job, unread), *self._named_by_others(use, used)]
 

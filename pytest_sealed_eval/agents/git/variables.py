@@ -13,12 +13,13 @@ from ...core.secrets.variables import variables_in
 from ..mentions import Mentions
 from .changes import ChangedFiles
 from .differences import Differences
-from .file_kinds import is_code, is_prose
+from .file_kinds import is_code, is_prompt, is_prose
 from .programs import Programs, read_text
 
 _SHORTEST = 5
 _SHORTEST_IN_PROSE = 40
 """A shorter value of a variable turns up in such a file by chance."""
+_SETS_VARIABLES = re.compile(r"environ(\[.*\] *=|\.(setdefault|update)| *\|=)|putenv|setenv|load_dotenv")
 
 
 class Variables:
@@ -41,23 +42,30 @@ class Variables:
     def set_in_pytest(self, names: Collection[str], used: Collection[str]) -> tuple[list[str], list[str]]:
         """Those that have been set in this process, and the changed files that may have decided them.
 
-        Data counts if code of this process names it, and a value is spelled out neither there nor in a `.env` file.
+        Data counts if a module that sets variables names it, and a value is spelled out neither there nor in a `.env`
+        file. A text counts only if such a value has several words.
         """
         if not (names := _set_in_this_process(names)):
             return [], []
         modules = self._changes.imported_by_pytest
-        code = "\n".join(read_text(self._root / path) for path in modules)
-        known = {value for _, value in self._of_shared_env_files(used)}
-        values = (os.environ.get(name, "").strip() for name in names)
+        code = "\n".join(filter(_SETS_VARIABLES.search, (read_text(self._root / path) for path in modules)))
+        known = {value.strip() for file in self._env_files(used) for _, value in variables_in(file)}
+        values = {os.environ.get(name, "").strip() for name in names} - known
+        computed = [value for value in values if not re.search(f"[\"']{re.escape(value)}[\"']", code)]
         named = Mentions()
-        if any(value not in known and not re.search(f"[\"']{re.escape(value)}[\"']", code) for value in values):
-            named.add_text(code)
+        named.add_text(code if computed else "")
+        has_text = any(len(value.split()) > 1 for value in computed)
         data = [path for path in self._changes.relevant if not is_code(path) and named.may_mean(Path(path))]
-        return names, [*self._changes.edited_among(modules), *data]
+        return names, [
+            *self._changes.edited_among(modules),
+            *(path for path in data if has_text or not is_prompt(path)),
+        ]
+
+    def _env_files(self, used: Collection[str]) -> list[Path]:
+        return env_files_around({(self._root / path).parent for path in (".env", *used)})
 
     def _of_shared_env_files(self, used: Collection[str]) -> list[tuple[str, str]]:
-        files = env_files_around({(self._root / path).parent for path in (".env", *used)})
-        of_today = (file for file in files if not self._differences.has_own_copy(file))
+        of_today = (file for file in self._env_files(used) if not self._differences.has_own_copy(file))
         return [(name, value.strip()) for file in of_today for name, value in variables_in(file)]
 
     def _may_set(self, path: str, name: str, value: str, used: Collection[str]) -> bool:

@@ -14,9 +14,11 @@ _CLIENTS = """
     psycopg psycopg2 asyncpg pgvector lancedb
 """
 _EMPTIES = re.compile(
-    rb"(?i)(delete|recreate|drop|reset)_(collection|table|index|all)|force_recreate|flush(db|all)|indices\.delete"
-    rb"|\.(delete|reset|drop)\(|overwrite\W|rmtree|\b(drop table|truncate|delete from) "
+    r"(?i)(delete|recreate|drop|reset)_(collection|table|index|all)|force_recreate|flush(db|all)|indices\.delete"
+    r"|\bdrop table "
 )
+_MAY_EMPTY = re.compile(r"(?i)\.(delete|reset|drop)\(|overwrite['=]|rmtree\(|'(truncate|delete from) ")
+"""A tool may do these to a single record, so they count only in what runs on import."""
 
 
 def _local_services(sources: Sources) -> list[str]:
@@ -39,4 +41,9 @@ def store_clients(sources: Sources) -> list[str]:
 
 def can_delete(sources: Sources) -> bool:
     """Whether the agent's own code can delete a store's content, as an import does that starts its index afresh."""
-    return any(_EMPTIES.search(file.read_bytes()) for file in map(Path, sources.imported) if file.is_file())
+    from ...agents.git.programs import read_text  # Slow to import.
+    from ...agents.git.statements import PythonCode
+
+    code = PythonCode({path: read_text(Path(path)) for path in sources.imported})
+    is_certain = any(_EMPTIES.search(each.text) for each in code.statements)
+    return is_certain or any(_MAY_EMPTY.search(each.text) for each in code.run_on_import())
