@@ -177,6 +177,7 @@ def seal_suite(folder: Path, reason: str, loosen: bool, concurrency: int, progre
             generators=calibrated.generators,
             passes=calibrated.passes,
             scores=calibrated.scores,
+            not_required=calibrated.not_required,
             reason=reason,
             loosen=loosen,
             today=utc_today(),
@@ -251,6 +252,7 @@ def _stages(
     from .workers.graders.grader import Grader
 
     grader = stack.enter_context(Grader(suite, request.concurrency, progress, call_settings(request, stack)))
+    grader.empty_passes.not_required = loaded.lock.not_required if loaded.lock else None
     stack.callback(lambda: grader.pass_on_secrets(recorder.secrets))  # `open` may replace them.
     resumed = find_resumed(suite, request)
     recordings = CommitRecordings(suite.folder, loaded.lock, request)

@@ -148,6 +148,7 @@ class _Calibrator:
             sample=self.sample_size,
             probes=sealed_probes,
             scores=self.scores,
+            not_required=dict(sorted(self.replays.shortcuts.not_required.items())) if self.replays.runs_code else None,
             best_constant=self.context.best_constant if BEST_CONSTANT in passes and not self.lock else "",
         )
 

@@ -17,7 +17,8 @@ class ShortcutPlan:
         self._written: set[Hashable] = set()
         self._graded: set[Hashable] = set()
         self._stopped: dict[str, None] = {}
-        self._not_required: dict[str, list[str]] = {}
+        self.not_required: dict[str, tuple[str, ...]] = {}
+        """For each case that has any, the tests that need not pass."""
 
     def expect(self, passing: Iterable[Hashable], written_wrong: Iterable[Hashable]) -> None:
         """What should pass gets all the time that an agent would. Near misses get more than the rest until sealed."""
@@ -38,7 +39,8 @@ class ShortcutPlan:
             if STOPPED in grade.remarks:
                 self._stopped[record.case] = None
             if NOT_REQUIRED in grade.remarks:
-                self._not_required[record.case] = grade.remarks[NOT_REQUIRED]
+                names = {*self.not_required.get(record.case, ()), *grade.remarks[NOT_REQUIRED]}
+                self.not_required[record.case] = tuple(sorted(names))
 
     def findings(self) -> Iterator[Finding]:
         """Where examples were stopped early, and where tests are not required. A run does not repeat it."""
@@ -52,8 +54,8 @@ class ShortcutPlan:
                 "If being slow is the only fault of such an example, give `assert_tests_pass` a `timeout`.",
                 cases,
             )
-        if cases := tuple(self._not_required):
-            tests = list(dict.fromkeys(name for names in self._not_required.values() for name in names))
+        if cases := tuple(self.not_required):
+            tests = list(dict.fromkeys(name for names in self.not_required.values() for name in names))
             more = f" and {len(tests) - 1:,} more" if len(tests) > 1 else ""
             yield Finding(
                 "tests-not-required",

@@ -159,6 +159,8 @@ class CalibrationResult(Frozen):
     probes: SealedProbes | None = None
     """What the probes found, for the lock."""
     scores: DegenerateScores = {}
+    not_required: dict[str, tuple[str, ...]] | None = None
+    """As in the lock."""
     best_constant: str = ""
     """The answer that the search for one found. A run makes no search."""
 

@@ -100,6 +100,8 @@ def _results(old: Lock, new: Lock) -> Iterator[Difference]:
     """What calibration and the audit found, which a newer release can change although no file did."""
     if (old.checks, old.judges) != (new.checks, new.judges):
         yield Difference("minor", "changed the set of checks")
+    if old.not_required != new.not_required:
+        yield Difference("patch" if old.not_required is None else "minor", "changed which tests are required")
     if old.scores != new.scores:
         yield Difference("minor", "changed the set of scores, or a range")
     if (old.generators, old.degenerates) != (new.generators, new.degenerates):

@@ -52,6 +52,9 @@ def _cases(old: Lock, new: Lock) -> Iterator[str]:
         elif now != was:
             for way in _case(was, now, new, old.grading == new.grading):
                 ways[way].append(name)
+    for name, tests in (new.not_required or {}).items():
+        if name in old.cases and old.not_required is not None and set(tests) - set(old.not_required.get(name, ())):
+            ways["has more tests that are not required in"].append(name)
     for way, names in ways.items():
         yield from named(way, names)
 

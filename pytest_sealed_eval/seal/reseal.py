@@ -47,6 +47,7 @@ def next_lock(
     sample: int | None = None,
     probes: SealedProbes | None = None,
     scores: DegenerateScores | None = None,
+    not_required: dict[str, tuple[str, ...]] | None = None,
 ) -> Lock:
     """The lock that follows `parents`, or the only parent itself if nothing changed.
 
@@ -62,6 +63,7 @@ def next_lock(
         reads_reference=any("reference" in check.arguments and not check.advisory for check in checks),
         sample=sample,
         probes=probes,
+        not_required=not_required,
         graded_by=grader_versions(suite),
     )
     if not parents:

@@ -117,3 +117,5 @@ class Lock(Frozen):
     confine: bool = True
     graded_by: dict[str, str] = {}
     """The versions of what grades from outside the suite: the built-in verifiers and their libraries."""
+    not_required: dict[str, tuple[str, ...]] | None = None
+    """By case, the tests that did not pass with its reference. None in older locks, and if no check runs code."""

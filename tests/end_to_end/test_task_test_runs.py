@@ -1,4 +1,7 @@
 import pytest
+from msgspec.structs import replace
+
+from pytest_sealed_eval.seal.lock import read_lock, write_lock
 
 FIXED = "def double(n):\n    return 2 * n\n"
 VERIFIER = "def check_tests(case, workspace):\n    workspace.assert_tests_pass(case.expected)\n"
@@ -19,8 +22,8 @@ def test_skipped(): pass
 """
 
 
-def write_suite(project, tests=TESTS, bug="return n + 2", **options):
-    task = {"id": "c0", "input": "Fix double().", "fixture": {"calc.py": f"def double(n):\n    {bug}\n"}}
+def write_suite(project, tests=TESTS, bug="return n + 2", fixture=None, **options):
+    task = {"id": "c0", "input": "Fix double().", "fixture": fixture or {"calc.py": f"def double(n):\n    {bug}\n"}}
     task |= {"expected": {"test_calc.py": tests}, "reference": {"files": {"calc.py": FIXED}}}
     near_misses = [{"case": "c0", "files": {"calc.py": "def double(n):\n    return n\n"}}]
     options |= {"world": "workspace", "verifier": "verifier.py", "audit": {"accept": {"constant": "one task"}}}
@@ -71,7 +74,38 @@ def test_a_machine_that_skips_the_telling_tests_releases_nobody(project):
     project.suite(cases, near_misses, AGENT, {"verifier.py": VERIFIER}, calibration={"sample": 1}, **options)
     result = project.pytest("suite", env={"LACKS_A_TOOL": "1"})
     assert result.code == 11, result
-    assert "doing nothing passes too" in result.out
+    assert "even the reference does not pass test_calc.py::test_three" in " ".join(result.out.split())
+
+    folder = project.root / "suite"
+    write_lock(folder, replace(read_lock(folder), not_required=None))  # As earlier releases wrote it.
+    result = project.pytest("suite", env={"LACKS_A_TOOL": "1"})
+    assert (result.code, "doing nothing passes too" in result.out) == (11, True), result
+
+
+@pytest.mark.extended
+def test_a_test_that_was_required_when_sealing_stays_so(project):
+    assert write_suite(project, f"{TESTS}def test_four(): assert str(calc.double(4)) == '8'").code == 0
+    assert project.pytest("suite").code == 0
+    assert project.pytest("suite", env={"LACKS_A_TOOL": "1"}).code == 11
+    sealed = project.sealed("seal", "suite", "-m", "elsewhere", env={"LACKS_A_TOOL": "1"})
+    assert (sealed.code, "has more tests that are not required" in sealed.out) == (11, True), sealed
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(("path", "text"), [("tests.py", "def test_zero(): pass"), ("testdata/zero.txt", "1")])
+def test_a_solution_cannot_update_the_tasks_own_tests_or_their_data(project, path, text):
+    fixture = {
+        "calc.py": "def double(n):\n    return n * n\n",
+        "pytest.ini": "[pytest]\npython_files = tests.py test_*.py",
+        "tests.py": "import calc\ndef test_zero(): assert str(calc.double(0)) == open('testdata/zero.txt').read()",
+        "testdata/zero.txt": "0",
+    }
+    assert write_suite(project, fixture=fixture).code == 0
+    for solution, code in ((FIXED, 0), (FIXED.replace("2 * n", "2 * n or 1"), 10)):
+        files = {"calc.py": solution, path: text}
+        writes = f"\n    for path, text in {files}.items(): (tools.workdir / path).write_text(text)"
+        project.write({"agent.py": f"def agent(input, tools):{writes}"})
+        assert (result := project.pytest("suite")).code == code, result
 
 
 @pytest.mark.extended

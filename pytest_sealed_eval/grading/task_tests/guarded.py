@@ -7,7 +7,7 @@ from functools import lru_cache
 from ...core.globs import WORKSPACE_GLOBS, compile_globs
 from ...core.values import Json
 from ...worlds.files.changes import with_changes
-from ...worlds.files.trees import Tree, is_git_data, overlay
+from ...worlds.files.trees import Tree, file_at, is_git_data, overlay
 
 PYTEST_FILES = ("test_*.py", "*_test.py")
 """The files from which pytest collects tests."""
@@ -15,13 +15,26 @@ PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "
 """The files from which pytest reads its settings."""
 START_UP_FILES = ("sitecustomize.py", "usercustomize.py")
 """The files that Python runs as it starts."""
-TESTS = (*PYTEST_FILES, "tests", "test", "__tests__", "*_test.go", "*.test.*", "*.spec.*")
+_NODE_FILES = tuple(f"{name}.{suffix}" for name in ("test", "test-*", "*[-_]test") for suffix in ("js", "[cm]js", "ts"))
+TESTS = (
+    *(*PYTEST_FILES, "tests", "test", "__tests__", "*_test.go", "*.test.*", "*.spec.*", *_NODE_FILES),
+    *("testdata", "__snapshots__"),
+)
 """Files and folders of tests, in any language. The agent's changes to them are undone before tests run."""
 CONFIGURATION = (
     *("conftest.py", *PYTEST_SETTINGS, *START_UP_FILES, "*.dist-info", "*.egg-info", "run_tests.*", "runtests.*"),
     *("package.json", ".npmrc", "jest.config.*", "vitest.config.*", ".mocharc.*", "makefile"),
 )
 """Files that can change how tests run. They are restored like `TESTS`."""
+_PYTHON_FILES = re.compile(r"^python_files\s*=\s*(\[[^\]]*\]|.*(?:\n[ \t]+.*)*)", re.MULTILINE)
+
+
+def further_pytest_files(tree: Tree) -> list[str]:
+    """The patterns that a task's settings give as `python_files`. One as wide as `*.py` would take in its code."""
+    settings = filter(None, (file_at(tree, name) for name in named_like(tree, PYTEST_SETTINGS)))
+    values = (value for file in settings for value in _PYTHON_FILES.findall(file.read().decode(errors="replace")))
+    patterns = {pattern for value in values for pattern in re.findall(r"[\w*?/.-]+\.py", value)}
+    return sorted(each for each in patterns.difference(PYTEST_FILES) if re.search("(?i)test|check|spec", each))
 
 
 def matching(names: Iterable[str], patterns: Sequence[str]) -> list[str]:

@@ -18,7 +18,6 @@ _LEAST_DURATION = Duration(seconds=0.5, processor_seconds=0.1)
 """A quicker reference counts as this slow, so that a busy machine does not look like a hang."""
 _SLOW_MULTIPLE = USUAL_MULTIPLE / 2
 """Times vary, so a solution that is half as slow as a stopped example may be its equal."""
-_MOST_REMARKED = 20
 
 
 class SubmissionRuns:
@@ -38,6 +37,7 @@ class SubmissionRuns:
         self._task, self._changes, self._reference, self._shortcuts = task, changes, task.reference, shortcuts
         self._seconds, self._extend = seconds, extend
         self._deadline = monotonic() + seconds
+        self._remarked: set[str] = set()
 
     def run(self, options: RunOptions, timeout: float | None) -> Finished:
         """A command may have effects, so it runs every time, and never on the reference merely to be timed."""
@@ -72,8 +72,13 @@ class SubmissionRuns:
         problem = problem or self._missing_tests(options, outcome.results, timeout)
         problem = problem or self._installed_copies(options, outcome, timeout)
         if not_required and not problem:
-            remark(NOT_REQUIRED, sorted(not_required)[:_MOST_REMARKED])
+            self._remark_not_required(not_required)
         return problem
+
+    def _remark_not_required(self, names: set[str]) -> None:
+        """Those of all the submission's runs, without parameters, which may name the machine's paths."""
+        self._remarked.update(name.partition("[")[0] for name in names)
+        remark(NOT_REQUIRED, sorted(self._remarked))
 
     def _missing_tests(self, options: RunOptions, results: Sequence[ReportedTest], timeout: float | None) -> str:
         """Tests may be made from the code under test, as from a list in it. Their ids may differ, but not be fewer."""
@@ -159,7 +164,7 @@ class SubmissionRuns:
         if not (names := [each.names[0] for each in _without(reference.results or (), not_required)]):
             raise AssertionError(f"no test is known to pass with the reference: {_problem(reference, None)}")
         if not_required:
-            remark(NOT_REQUIRED, sorted(not_required)[:_MOST_REMARKED])
+            self._remark_not_required(not_required)
         return names
 
     def _not_required(self, options: RunOptions, results: Sequence[ReportedTest], timeout: float | None) -> set[str]:

@@ -19,7 +19,7 @@ from ...core.values import Frozen, Json, fingerprint
 from ...worlds.files.changes import with_changes
 from ...worlds.files.trees import Tree, contents, file_at, read_tree
 from ...worlds.folders import relative
-from .guarded import PYTEST_FILES, TESTS, clean_tree, counted_changes, matching, named_like
+from .guarded import PYTEST_FILES, TESTS, clean_tree, counted_changes, further_pytest_files, matching, named_like
 from .installed_copies import hidden_copies_note
 from .plugins import InstalledPlugin, asked_for
 from .results import NO_TEST, Expected, ReportedTest, no_report, read_imports, read_junit, read_pytest, with_output
@@ -82,7 +82,7 @@ class Task:
 
     def key(self, options: RunOptions, changes: Changes) -> str:
         """The same for any changes that give the same clean copy."""
-        counted = counted_changes(changes, options.restore, options.keep)
+        counted = counted_changes(changes, self._restored(options), options.keep)
         return fingerprint((self._source, self.reference, options, counted, self._runner.variables()))
 
     def kept(self, key: str, kind: type[_Kept]) -> _Kept | None:
@@ -124,6 +124,14 @@ class Task:
         shown = note if ran else output
         return Outcome(results, output=shown, duration=duration, code=finished.code, imported=imported)
 
+    @cached_property
+    def _further_pytest_files(self) -> list[str]:
+        return further_pytest_files(self.fixture)
+
+    def _restored(self, options: RunOptions) -> tuple[str, ...]:
+        given = [options.restore] if isinstance(options.restore, str) else options.restore
+        return (*given, *self._further_pytest_files)
+
     def _read(self, source: Json) -> Tree:
         return read_tree(self._folder, source, self._runner.scratch)
 
@@ -131,8 +139,10 @@ class Task:
     def _copy(self, options: RunOptions, changes: Changes) -> Iterator[tuple[CleanCopy, Tree]]:
         """A clean copy, and the files that the suite's author wrote."""
         hidden = self._read(options.hidden)
-        tree = clean_tree(self.fixture, changes, hidden, options.restore, options.keep)
-        expected = with_changes(self.fixture, counted_changes(self.reference or {}, options.restore, options.keep))
+        tree = clean_tree(self.fixture, changes, hidden, self._restored(options), options.keep)
+        expected = with_changes(
+            self.fixture, counted_changes(self.reference or {}, self._restored(options), options.keep)
+        )
         with self._runner.copy(self.fixture, tree, options.mounts, expected) as copy:
             yield copy, self.fixture | hidden
 
@@ -205,7 +215,8 @@ def _test_files(trusted: Tree, expect: Expected) -> tuple[list[str], list[str]]:
         if unknown := [name for name in files if name not in trusted]:
             raise NoTestsError(f"`expect` takes node ids, but neither fixture nor hidden tests hold {some(unknown)}")
         return files, files
-    if not (named := named_like(trusted, PYTEST_FILES)):
+    further = (name for name in matching(trusted, further_pytest_files(trusted)) if name.endswith(".py"))
+    if not (named := list(dict.fromkeys([*named_like(trusted, PYTEST_FILES), *further]))):
         raise NoTestsError("there is no test_*.py or *_test.py among the hidden tests or in the fixture")
     # A file can also inherit or import all of its tests.
     return named, [name for name in named if (file := file_at(trusted, name)) and _DEFINES_TESTS.search(file.read())]

@@ -1,6 +1,6 @@
 """Passes of a workspace's tests that show nothing, since a wrong example would pass in the same way."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from ...core.case import Attempt, Case
 from ...core.record import Grade, Record
@@ -19,10 +19,15 @@ class EmptyPasses:
         grade: Callable[..., list[Grade]],
     ) -> None:
         self._suite, self._replay, self._grade = suite, replay, grade
+        self.not_required: Mapping[str, Collection[str]] | None = None
+        """As in the suite's lock, if that says."""
         self._passes: dict[tuple[str, int], bool] = {}
 
     def checked(self, case: Case, given: Grade) -> Grade:
         """The grade of an agent's trial, or an error if it is such a pass."""
+        if given.passed and (lacking := self._newly_not_required(case, given)):
+            problem = f"on this machine even the reference does not pass {some(lacking)}, as it did when it was sealed"
+            return Grade(False, error=f"{problem}. Install what the tests need")
         if not (given.passed and case.reference) or case.stance == "hold":
             return given
         # What the reference skips depends on the machine, and may be every test that tells right from wrong.
@@ -38,6 +43,11 @@ class EmptyPasses:
                 problem = "the solution is slow, and doing nothing or a near miss passes too if it gets as much time"
                 return Grade(False, error=f"{problem}. Give the check's test run a `timeout`")
         return given
+
+    def _newly_not_required(self, case: Case, given: Grade) -> list[str]:
+        if self.not_required is None:
+            return []
+        return [name for name in given.remarks.get(NOT_REQUIRED, ()) if name not in self.not_required.get(case.id, ())]
 
     def _any_passes(self, case: Case, wrong: Sequence[Attempt], multiple: int) -> bool:
         if (key := (case.id, multiple)) not in self._passes:

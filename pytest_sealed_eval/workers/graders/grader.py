@@ -76,7 +76,7 @@ class Grader:
         """None unless a check asks for `reference` or `workspace`."""
         self._states_are_compared = False
         self._confinement: Confinement | None = None
-        self._empty_passes = EmptyPasses(suite, self.replay, self.grade)
+        self.empty_passes = EmptyPasses(suite, self.replay, self.grade)
 
     def __enter__(self) -> Self:
         config = self._suite.config
@@ -188,7 +188,7 @@ class Grader:
         _raise_machine_trouble(each.error for each in grades)
         if self._calls and any(each.error for each in grades) and (reason := Meter(self._calls).stop_reason()):
             raise CostLimit(reason)
-        return grades if shortcuts else list(map(self._empty_passes.checked, cases, grades))
+        return grades if shortcuts else list(map(self.empty_passes.checked, cases, grades))
 
     def explained(self, record: Record, given: Grade) -> Grade:
         """The grade that `record` was `given` without `explain`, with its messages. No worker is asked again."""
