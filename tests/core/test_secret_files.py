@@ -234,6 +234,12 @@ def test_a_printed_setting_is_hidden_by_its_shape(text):
     assert KEY not in Secrets().hide(text)
 
 
+def test_variables_that_hold_a_signature_or_a_salt_are_hidden(project):
+    names = ["JWT", "AZURE_SAS", "SIGNING_SALT"]
+    project.suite(agent=f"import os\ndef agent(input): raise ValueError([os.environ[name] for name in {names}])")
+    assert KEY not in project.pytest(env={name: f"{KEY}{n}" for n, name in enumerate(names)}).out
+
+
 def test_the_name_of_a_secret_is_not_hidden():
     text = '{"secret": "prod.db.credentials.20240115"}'
     assert Secrets().hide(text) == text

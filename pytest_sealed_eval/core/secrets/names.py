@@ -8,6 +8,7 @@ import re
 
 _MAY_HOLD = (
     r"(?i)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|COOKIE|AUTHORIZATION|BEARER|_PWD|_SK$"
+    r"|(^|_)(JWT|SAS|SALT)$"
     r"|(?-i:^[Pp]wd)|(^|_)(PAT|PASS|PW|AUTH))S?\d*($|[_.-])"
 )
 _ONLY_HOLDS = (
