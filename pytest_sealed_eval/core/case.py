@@ -75,6 +75,11 @@ class Case(Frozen):
     assertions: tuple[Assertion, ...] = ()
 
     @property
+    def is_conversation(self) -> bool:
+        """Whether the user may say more than the input."""
+        return bool(self.turns) or self.persona is not None
+
+    @property
     def rubric_values(self) -> dict[str, Json]:
         """What the placeholders of a rubric are filled with."""
         return {name: getattr(self, name) for name in RUBRIC_FIELDS}

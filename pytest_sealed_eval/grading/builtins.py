@@ -21,7 +21,7 @@ from .verifier import BuiltinVerifier, VerifierTraits, concluded, folded, quoted
 if TYPE_CHECKING:
     from .answers.numerals import Number
 
-REVISION = "2"
+REVISION = "3"
 """Raise it with every change that can alter a verdict. Locks keep it, to tell an upgrade from a fault."""
 
 

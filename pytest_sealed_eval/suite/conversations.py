@@ -54,7 +54,7 @@ def read_plans(
 
     plans = {}
     for case in cases:
-        if not case.turns and case.persona is None:
+        if not case.is_conversation:
             continue
         problems += _case_problems(case, conversation)
         try:

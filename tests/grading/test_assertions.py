@@ -247,6 +247,21 @@ def test_the_model_of_a_rubric_must_reject_a_near_miss(project, server, case):
     assert (result.code == 0) == (case == "a"), result
 
 
+@pytest.mark.extended
+@pytest.mark.parametrize(("first_reply", "code"), [("Which order?", 0), ("You get a refund.", 10)])
+def test_a_rubric_reads_the_whole_of_a_conversation(project, server, first_reply, code):
+    def verdict(request):
+        work = request["messages"][1]["content"]
+        return says("PASS" if "kindly" in work and "refund" not in work else "FAIL")
+
+    server.reply = verdict
+    cases = [{"id": "a", "input": "a", "turns": ["b"], "assert": [{"rubric": "Promises nothing.", "model": "small"}]}]
+    agent = f"def agent(input): return {first_reply!r} if input == 'a' else 'kindly'"
+    verifier = {"verifier.py": "def check_calm(answer):\n    return '!' not in answer"}
+    project.suite(cases, agent=agent, files=verifier, verifier="verifier.py")
+    assert (result := project.pytest()).code == code, result
+
+
 def test_cases_that_no_judge_sees_do_not_excuse_its_mistakes(project, server):
     server.reply = lambda request: says("PASS" if "kindly" in request["messages"][1]["content"] else "FAIL")
     cases = [{"id": "a", "input": "a", "assert": [{"rubric": "Is kind.", "model": "small"}]}]

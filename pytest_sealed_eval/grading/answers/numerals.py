@@ -14,6 +14,7 @@ _LONGEST_FRACTION = 100
 _RAISED_DIGITS = "\u2070\u00b9\u00b2\u00b3\u2074\u2075\u2076\u2077\u2078\u2079"
 _CHARACTERS = str.maketrans(
     dict(zip("\u2212\u2013\uff0d\uff0e\u066b\u066c\u2044\u00d7\u00b7\u2248", "---..,/**=", strict=True))
+    | dict.fromkeys("\u2010\u2011\u2012", "-")
     | {raised: f"^{digit}" for digit, raised in enumerate(_RAISED_DIGITS)}
     | {"\u00bd": " 1/2", "\u2153": " 1/3", "\u2154": " 2/3", "\u00bc": " 1/4", "\u00be": " 3/4"}
 )

@@ -54,7 +54,7 @@ KINDS: Mapping[str, Kind] = MappingProxyType(
         "contains": _TEXTS._replace(takes_expected=True),
         "contains-all": _TEXTS._replace(test=texts.contains_all, must="contain all of"),
         "contains-any": _TEXTS._replace(test=texts.contains_any, must="contain any of"),
-        "starts-with": _TEXTS._replace(test=texts.starts_with, must="start with", searches=False),
+        "starts-with": _TEXTS._replace(test=texts.starts_with, must="start with"),
         "regex": Kind(
             patterns.matches,
             "match",
@@ -75,7 +75,9 @@ KINDS: Mapping[str, Kind] = MappingProxyType(
             is_text=True,
             takes_list=True,
         ),
-        "rubric": Kind(models.rubric, "meet", NonEmptyStr, ("model", "of"), ("case", "answer"), is_text=True),
+        "rubric": Kind(
+            models.rubric, "meet", NonEmptyStr, ("model", "of"), ("case", "answer", "transcript"), is_text=True
+        ),
         "similar": Kind(
             models.similar,
             "be similar to",
@@ -98,7 +100,10 @@ OPTIONS: Mapping[str, tuple[object, str]] = MappingProxyType(
         "lenient": (bool, "Also take unquoted keys, single quotes, comments and braces that are left open."),
         "args": (dict[str, Json], "Arguments that the call must have, among any others."),
         "model": (NonEmptyStr, "The model to ask. The default is in `assert_models`."),
-        "of": (Literal["answer", "transcript", "steps", "after"], "What the judge reads. The default is the answer."),
+        "of": (
+            Literal["answer", "transcript", "steps", "after"],
+            "What the judge reads. The default is the answer, or a conversation's transcript.",
+        ),
         "threshold": (Annotated[float, Meta(gt=0, le=1)], f"The least similarity. The default is {models.THRESHOLD}."),
     }
 )

@@ -15,9 +15,12 @@ THRESHOLD = 0.75
 
 
 def rubric(assertion: Assertion, case: Case, **work: Json) -> Observation:
-    """A judge passes the work."""
+    """A judge passes the work. Unless `of` says otherwise, that is all that the agent said."""
     from ...llm.failures import Rejected
 
+    if "of" not in assertion.options:
+        read = "transcript" if case.is_conversation else "answer"
+        work = {read: work[read]}
     try:
         _judge(assertion.value, assertion.options["model"], tuple(work))(case, **work)
     except AssertionError as failure:
