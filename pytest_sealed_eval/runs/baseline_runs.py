@@ -12,6 +12,7 @@ from ..core.files import MARKER
 from ..core.text import one_line, some
 from ..gate.decision import change
 from ..gate.gate import recording_depth
+from ..gate.limits import stated_limits
 from ..suite.types import Suite
 from .agent_files import AgentChanges
 from .header import AgentIdentity, Header
@@ -164,23 +165,30 @@ def runs_since_compared(newest: Run, suite: Suite, of_agent: Fits = bool) -> lis
                 runs += [run] if of_agent(run) and can_be_baseline(run, suite) else []
     if len(runs) == 1:
         return runs
+    has_ratio = any(statistic == "ratio" for _, statistic in stated_limits(suite.config.gate))
     if _is_vouched_for(runs[-1]):
+        if has_ratio:  # Nothing has held the later runs to it.
+            return runs[-1:]
         vouched = _case_results(runs[-1])
         runs = [run for run in runs if not _is_behind(_case_results(run), vouched)]
+    elif has_ratio:
+        runs.reverse()  # So that of equals the oldest comes first.
     cases = _cases_of(newest.header)
     return sorted(runs, key=lambda run: (_cases_of(run.header) == cases, _result(run)), reverse=True)
 
 
 def _is_behind(ours: Mapping[str, CaseResult], theirs: Mapping[str, CaseResult]) -> bool:
-    """Whether a run has lost a case, or did worse on the cases that both have."""
+    """Whether a run has lost a case, passed less on the cases that both have, or scored less on any of them."""
     shared = [id for id in ours.keys() & theirs.keys() if ours[id].candidate and theirs[id].candidate]
 
-    def result(cases: Mapping[str, CaseResult]) -> tuple[float, float]:
-        passes = (sum(cases[id].candidate) / len(cases[id].candidate) for id in shared)
-        scores = (means.get("candidate", 0) for id in shared for means in cases[id].scores.values())
-        return fsum(passes), fsum(scores)
+    def passes(cases: Mapping[str, CaseResult]) -> float:
+        return fsum(sum(cases[id].candidate) / len(cases[id].candidate) for id in shared)
 
-    return _has_lost(ours, theirs) or result(ours) < result(theirs)
+    def scored_less(id: str) -> bool:
+        now, then = ours[id].scores, theirs[id].scores
+        return any(now[name].get("candidate", 0) < then[name].get("candidate", 0) for name in now.keys() & then.keys())
+
+    return _has_lost(ours, theirs) or passes(ours) < passes(theirs) or any(map(scored_less, shared))
 
 
 def _cases_of(header: Header) -> object:

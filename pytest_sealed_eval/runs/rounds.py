@@ -27,6 +27,7 @@ from .vetting.comparison import vet
 from .vetting.expired_waivers import vet_expired_waivers
 from .vetting.head_start import HeadStart
 from .vetting.refs import RefCheck
+from .vetting.service_outages import vet_service_outages
 from .vetting.suite_edits.check import SuiteEditCheck
 
 K = TypeVar("K")
@@ -90,6 +91,8 @@ class Rounds:
             decision = gate.decision()
             if decision.verdict == "released" and (objection := self._check_outages()):
                 decision = withheld(decision, *objection)
+            if decision.verdict == "released":
+                decision = vet_service_outages(decision, collector)
             if decision.verdict == "released":
                 decision = head_start.vet(decision)
             if decision.verdict == "released":

@@ -9,14 +9,16 @@ from ...gate.decision import Decision, withheld
 from ...gate.lost import settling_depth
 from ...gate.policy import Policy
 from ..collector import TrialCollector
+from ..trials import POOR
 
 
 def vet_expired_waivers(released: Decision, policy: Policy, collector: TrialCollector) -> Decision:
-    """Withhold it while the candidate never passes such a case. That may take more trials."""
+    """Withhold it while the candidate never passes such a case, or always scores poorly. That may take more trials."""
     outcomes = collector.outcomes("candidate")
 
     def failing(ids: Iterable[str]) -> tuple[str, ...]:
-        return tuple(id for id in ids if outcomes.get(id) and not any(outcomes[id]))
+        measured = collector.measurements("candidate").values()
+        return tuple(id for id in ids if any(max(cases.get(id) or [1]) <= POOR for cases in measured))
 
     ids = failing(sorted(policy.waive.keys() - released.waived.keys()))
     if ids and policy.trials == "auto" and "candidate" in collector.live:

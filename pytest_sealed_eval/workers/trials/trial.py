@@ -16,7 +16,7 @@ from ...core.case import Attempt
 from ...core.conversation import as_chat
 from ...core.errors import NoAnswer, NoUser, SealedError, Unavailable, describe
 from ...core.machine import full_disk, trouble_in
-from ...core.record import NO_USAGE, ModelCall, Record, Step, steps_as_written
+from ...core.record import NO_USAGE, ModelCall, Record, Step, Usage, steps_as_written
 from ...core.states.changes import apply
 from ...core.trial_value import TRIAL_DEADLINE
 from ...core.values import Json, bounded, plain
@@ -99,6 +99,8 @@ class TrialRun:
         self._final_seconds: float | None = None
         self._followed: Attempt | None = None
         self._answer: Json = ""
+        self._usage_before_turn: Usage | None = None
+        self._has_unreported_turn = False
         self._raised: BaseException | None = None
         self.error: str | None = None
         """Why the agent did not finish, worded to follow "it"."""
@@ -145,6 +147,8 @@ class TrialRun:
     def take_reply(self, reply: Json) -> None:
         """End a turn. The last reply is the trial's answer."""
         self._answer = reply
+        self._has_unreported_turn |= self._trial._usage is self._usage_before_turn
+        self._usage_before_turn = self._trial._usage
         if self._conversation.keeps_transcript:
             self._answer = self._storable_answer()
             self._conversation.add_reply(self._answer, is_last=self.error is not None)
@@ -224,7 +228,7 @@ class TrialRun:
             answer,
             error=self.error,
             notes=tuple(trial._notes),
-            usage=self._calls.log.usage(trial._usage) if self._calls and calls else trial._usage,
+            usage=self._calls.log.usage(trial._usage) if self._calls and calls else self._reported_usage(),
             output=self._channel.output() if self._channel.printed else "",
             seconds=seconds,
             calls=calls,
@@ -235,6 +239,11 @@ class TrialRun:
             unread_tools=unread_tools,
             **world_fields,
         )
+
+    def _reported_usage(self) -> Usage | None:
+        """A command or a service reports each turn apart, so the sum is unknown if one is missing."""
+        is_partial = self._has_unreported_turn and self._setup and self._setup.agent.stateless
+        return None if is_partial else self._trial._usage
 
     def _own_steps(self) -> tuple[Step, ...]:
         """With no world to record them: an attempt's steps as written, or those that the agent's model asked for."""

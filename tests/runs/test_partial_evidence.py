@@ -1,0 +1,109 @@
+"""A loss that shows only in a score, a cost, an outage or an early reply is not released."""
+
+import json
+from collections import Counter
+
+import pytest
+
+from support.loopback import LoopbackServer, QuietHandler
+from support.project import doubles
+
+pytestmark = pytest.mark.extended
+
+NO_PROXY = {"no_proxy": "127.0.0.1"}
+VERIFIER = """
+    from pytest_sealed_eval import score
+
+    @score
+    def overlap(case, answer):
+        given, right = set(str(answer).split()), set(case.expected.split())
+        return len(given & right) / len(given | right)
+"""
+AGENT = """
+    def agent(input, tools, trial):
+        trial.usage(cost={cost})
+        return " ".join(input + letter for letter in "abcd"[: {first} if input == "w0" else {others}])
+"""
+
+
+def scored_suite(project, first, **gate):
+    cases = [{"id": f"c{n}", "input": f"w{n}", "expected": " ".join(f"w{n}{c}" for c in "abcd")} for n in range(8)]
+    cases[0]["risk"] = "high"
+    gate |= {"trials": 1, "scores": {"overlap": {"floors": {"all": 0.5}}}}
+    agent = AGENT.format(cost=0.01, first=first, others=3)
+    project.suite(cases, agent=agent, files={"verifier.py": VERIFIER}, verifier="verifier.py", gate=gate)
+
+
+@pytest.mark.parametrize(
+    ("gate", "change"),
+    [
+        ({}, {"cost": 0.01, "first": 1, "others": 4}),
+        ({"limits": {"cost": {"mean": 0.5, "ratio": 1.25}}}, {"cost": 0.2, "first": 3, "others": 3}),
+    ],
+    ids=["score", "cost"],
+)
+def test_a_try_without_a_baseline_does_not_replace_the_recording(project, gate, change):
+    scored_suite(project, 3, **gate)
+    assert project.pytest("--sealed-record").code == 0
+    project.write({"agent.py": AGENT.format(**change)})
+    assert project.pytest().code == 0
+    assert (result := project.pytest("--sealed-baseline=run:last")).code == 10, result
+
+
+@pytest.mark.parametrize(("first", "code"), [(0, 12), (4, 0)])
+def test_an_ended_waiver_counts_for_a_score(project, first, code):
+    scored_suite(project, first, waive={"c0": {"reason": "next sprint", "until": "2020-01-01"}})
+    result = project.pytest("--sealed-baseline=agent.py:agent")
+    assert (result.code, "whose waiver has ended" in result.out) == (code, code == 12), result
+
+
+class Service(QuietHandler):
+    """`/unsteady` fails every other request for a case, and `/silent` reports no usage for a first turn."""
+
+    def do_POST(self):
+        request = json.loads(self.read_body())
+        self.server.asked[self.path, request["input"]] += 1
+        if self.path == "/unsteady" and self.server.asked[self.path, request["input"]] % 2:
+            return self.reply({"error": "Bad Gateway"}, 502, {"Retry-After": "0"})
+        usage = {} if self.path == "/silent" and not request.get("messages") else {"usage": {"cost": 0.01}}
+        return self.reply({"answer": str(2 * request["input"])} | usage)
+
+
+@pytest.fixture
+def service():
+    with LoopbackServer(Service).running() as server:
+        server.asked = Counter()
+        yield server.root
+
+
+def test_a_service_with_far_more_outages_than_its_recording_is_not_released(project, service):
+    project.suite(doubles(12))
+    recorded = project.pytest(f"--sealed-agent={service}/old", "--sealed-record", env=NO_PROXY).report["run"]
+    for path, code in (("unsteady", 12), ("new", 0)):
+        flags = (f"--sealed-agent={service}/{path}", f"--sealed-baseline=run:{recorded}", "--sealed-concurrency=12")
+        result = project.pytest(*flags, env=NO_PROXY)
+        assert (result.code, "met an outage in 12 of 12" in result.out) == (code, code == 12), result
+
+
+@pytest.mark.parametrize(("path", "code"), [("silent", 12), ("new", 0)])
+def test_a_turn_that_reports_no_cost_is_not_free(project, service, path, code):
+    cases = [case | {"input": 0, "turns": [case["input"]]} for case in doubles(4)]
+    project.suite(cases, gate={"trials": 1, "limits": {"cost": {"ratio": 1.25}}})
+    result = project.pytest(f"--sealed-agent={service}/{path}", f"--sealed-baseline={service}/old", env=NO_PROXY)
+    assert result.code == code, result
+
+
+@pytest.mark.parametrize(
+    ("forbidden", "said", "code"),
+    [
+        ({"not-contains": "I can't"}, "I can\u2019t.", 10),
+        ({"not-contains": "money-back"}, "A money\u2011back promise.", 10),
+        ({"not-contains": "full refund"}, "A **full** refund.", 10),
+        ({"not-starts-with": "Error"}, "Error 5.", 10),
+        ({"not-contains": "**"}, "Which one?", 0),
+    ],
+)
+def test_a_forbidden_text_is_found_in_an_early_reply_however_it_is_set(project, forbidden, said, code):
+    cases = [case | {"input": 0, "turns": [case["input"]], "assert": [forbidden]} for case in doubles(3)]
+    project.suite(cases, agent=f"def agent(input): return str(2 * input) if input else {said!a}")
+    assert (result := project.pytest()).code == code, result
