@@ -257,7 +257,7 @@ def test_a_rubric_reads_the_whole_of_a_conversation(project, server, first_reply
     server.reply = verdict
     cases = [{"id": "a", "input": "a", "turns": ["b"], "assert": [{"rubric": "Promises nothing.", "model": "small"}]}]
     agent = f"def agent(input): return {first_reply!r} if input == 'a' else 'kindly'"
-    verifier = {"verifier.py": "def check_calm(answer):\n    return '!' not in answer"}
+    verifier = {"verifier.py": "def check_not_wrong(answer):\n    return answer != 'wrong'"}
     project.suite(cases, agent=agent, files=verifier, verifier="verifier.py")
     assert (result := project.pytest()).code == code, result
 
