@@ -227,6 +227,7 @@ def test_a_key_from_a_module_is_hidden_when_the_import_fails(project):
         f"Token(refresh_token='1.{KEY}')",
         f"{{'SecretAccessKey': '{KEY}', 'SessionToken': '{KEY * 9}'}}",
         f"[(b'Set-Cookie', b'sessionid={KEY}; HttpOnly')]",
+        f"{{'client_secret': 'Xk38Q~{KEY}'}}",
         f"Cookie: theme=dark; sessionid={KEY}",
     ],
 )

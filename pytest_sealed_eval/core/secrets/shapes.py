@@ -19,6 +19,7 @@ _PLACEHOLDER = (
     r"(?i)^[$%]\(?[A-Za-z_]+\)?[%s]?$|\$\{|\[\$|^[<{\[].*[>}\]]$|\*\*\*|\.\.\.|xxxx|example|placeholder|redacted|changeme"
     r"|^(your|my|the|db|test)?[_-]?(pass(word|wd)?|pwd|secret|token|postgres|root|admin|guest|user)(123)?$|^your[_-]"
 )
+_DOTTED_NAME = re.compile(r"[a-z_-]++(?:\.(?:[a-z_-]++|\d++))++")
 _WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]{1,20}+|[A-Z]{1,20}+|\d{1,4}+)\d{0,2}+(?:[-_./ ]++|\Z))++")
 
 
@@ -114,9 +115,8 @@ SHAPES = (
     # Settings and keyword arguments, as they print.
     SecretShape(
         rf"""{_SETTING}[\\"']*[:=] ?[\\"']""",
-        rf"{_SETTING}(?:{_QUOTE})?[:=] ?{_QUOTE}"
-        rf"((?:[\w+/-]{{20,2000}}+|(?=[\w./-]{{0,40}}?[A-Za-z0-9]{{16}})[\w+/.~-]{{20,2000}}+)=*+){_QUOTE}",
-        _is_key_and_no_code,
+        rf"{_SETTING}(?:{_QUOTE})?[:=] ?{_QUOTE}([\w+/.~-]{{20,2000}}+=*+){_QUOTE}",
+        lambda text: _is_key_and_no_code(text) and not _DOTTED_NAME.fullmatch(text),
     ),
     # Connection strings of Azure, ODBC and libpq. The last look much like keyword arguments.
     SecretShape("(?i:AccountKey|AccessKey)=", rf"(?i:AccountKey|AccessKey)=({_TOKEN})"),
