@@ -29,7 +29,7 @@ SHARED_FILE = f'open("bot.json").read(); {SERVICE}'
 SHARED_FOLDER = f'open("kb/a.md").read(); {SERVICE}'
 SETS_VARIABLE = "import os; os.environ['DEPTH'] = str(2 * %d)"
 LOADS_SETTINGS = {"conftest.py": "pytest_plugins = ['settings']"}
-READS_RULES = "import os; os.environ['RULES'] = open('rules/a.md').read().upper()"
+READS_RULES = "import os, texts; os.environ['RULES'] = texts.RULES.upper()"
 SPELLS_VALUE = "import os; os.environ['STAGE'] = 'test'; open('rules/a.md').close()"
 IN_NEW_PROCESS = {"PYTHON_NEW_PROCESS": "1"}
 """In a fork, all of the test's variables look as if pytest had set them."""
@@ -146,7 +146,12 @@ def row(using, before, change, named=None, marks=LONG):
         ),
         row(
             'os.environ["RULES"]',
-            LOADS_SETTINGS | {"settings.py": READS_RULES, "rules/a.md": "Be kind. Never guess."},
+            LOADS_SETTINGS
+            | {
+                "settings.py": READS_RULES,
+                "texts.py": "RULES = open('rules/a.md').read()",
+                "rules/a.md": "Be kind. Never guess.",
+            },
             {"rules/a.md": "Be kind."},
             "as set in pytest's own process",
         ),

@@ -154,8 +154,12 @@ def test_an_import_that_fails_once_at_a_later_turn_is_tried_again(compare, tmp_p
     assert result.code == 10, result
 
 
-def test_an_agent_that_empties_its_store_is_not_imported_beside_its_own_trials(compare):
-    result = compare(EMPTIED, 1, trials=4)
+@pytest.mark.parametrize("in_sql", [False, True])
+def test_an_agent_that_empties_its_store_is_not_imported_beside_its_own_trials(compare, in_sql):
+    by_statement = (
+        EMPTIED.replace("recreate_collection", "run") + """\n    str("DELETE FROM docs WHERE kind = 'faq'")\n"""
+    )
+    result = compare(by_statement if in_sql else EMPTIED, 1, trials=4)
     assert result.code == 0, result
     assert all(all(passes) for arms in result.report["cases"].values() for passes in arms.values())
     assert "may empty its store as it starts" in result.out

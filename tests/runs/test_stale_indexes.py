@@ -97,6 +97,31 @@ def get_index(folder):
 def ask(question):
     return get_index("pages"), PROMPT
 """,
+    "by a dataclass in a function": """
+from dataclasses import dataclass
+
+@dataclass
+class Store:
+    path: str
+    texts: list
+
+    def __post_init__(self):
+        Path(self.path).write_text(json.dumps(self.texts))
+
+def main():
+    texts = chunks()
+    Store("build/index.json", texts)
+""",
+    "by an object of a function": """
+class Store:
+    def build(self):
+        INDEX.write_text(json.dumps(vars(self)))
+
+def main():
+    store = Store()
+    vars(store).update(texts=chunks())
+    store.build()
+""",
     "by a base class": """
 class Encoder(json.JSONEncoder):
     def default(self, value):
@@ -168,7 +193,7 @@ def test_code_that_only_reads_a_download_is_no_builder(tmp_path):
         import json
 
         def agent(input):
-            messages = [input]
+            messages = [input or PersistentClient("build")]
             messages.insert(0, json.dumps("Write a kind answer, and save words."))
             return json.load(open("build/doubles.json"))[input]
     """
@@ -181,7 +206,7 @@ def test_code_that_only_reads_a_download_is_no_builder(tmp_path):
 
 
 @pytest.mark.parametrize(("last_write", "code"), [("2001-01-01 00:00:00", 12), ("2201-01-01 00:00:00", 0)])
-def test_a_store_of_chroma_is_dated_by_its_last_write(tmp_path, last_write, code):
+def test_a_store_of_chroma_is_dated_by_the_last_write_to_each_collection(tmp_path, last_write, code):
     agent = """
         def fill(collection):
             collection("build").add(documents=["old"])
@@ -195,5 +220,12 @@ def test_a_store_of_chroma_is_dated_by_its_last_write(tmp_path, last_write, code
     project.commit(FILES)
     project.write({"agent.py": agent.replace("old", "new")})
     with closing(sqlite3.connect(tmp_path / "build/chroma.sqlite3", isolation_level=None)) as database:
-        database.execute("create table embeddings_queue as select ? as created_at", [last_write])
+        database.executescript(
+            "create table segments(id, collection); create table embeddings_queue(topic, created_at)"
+        )
+        for name, time in (("docs", last_write), ("history", "2201-01-01 00:00:00")):
+            database.execute("insert into segments values(?, ?)", [f"of-{name}", name])
+            database.execute("insert into embeddings_queue values(?, ?)", [f"persistent://default/{name}", time])
+            (tmp_path / f"build/of-{name}").mkdir()
+            os.utime(tmp_path / f"build/of-{name}", (1e9, 1e9))
     assert (result := project.pytest("--sealed-baseline=git:main")).code == code, result

@@ -6,13 +6,12 @@ from collections.abc import Collection, Iterator, Mapping
 
 from .statements import PythonCode, PythonStatement, called_name
 
-WRITES = re.compile(
-    r"""(?ix) ["']wb?["'] | \binsert\ (or\ \w+\ )?into\b
-    | \b_*(dump|(write|save|persist|upsert)\w*|add(_?(texts|documents|items?))?|from_?(texts|documents)|create_table)\(
-    | \binsert\w*\((?!\d) | \bto_(?!dict|list)[a-z]+\((?!\)|\w+=)"""
+_WRITES = re.compile(
+    r"""(?x) 'wb?' | (?i:\binsert\ (or\ \w+\ )?into\b) | \binsert\w*\((?!\d) | \bto_(?!dict|list)[a-z]+\((?!\)|orient=)
+    | \b_*(dump|(write|save|persist|upsert)\w*|add(_all|_texts|_documents|_items?)?)\(
+    | \b(from_texts|from_documents|create_table)\("""
 )
-"""Finds code, in any language, that seems to write a file or fill a store."""
-
+"""Finds a statement that seems to write a file or fill a store."""
 _READING_CALL = re.compile(r"open|(read|load)\w*")
 _SETTING = re.compile(r"(?m)^ *[A-Z]\w*\.(?!llm )[\w.]+ = ")
 """Such as `Settings.chunk_size = 256`, which a library may read. The model that answers builds nothing."""
@@ -27,10 +26,10 @@ def building_code(sources: Mapping[str, str], naming: re.Pattern[str], builders:
     found = {each for each in code.statements if each.module in builders or _writes_file(each, code, naming)}
     if not found:
         return {}
-    # Of a caller, only the call counts, unless it works out the arguments itself.
-    while callers := {each for each, call in _calls_to(found, code) if each.has_local_in(_arguments(call))} - found:
+    # Of a caller, only the arguments count, unless it works them out itself, or the object whose method it calls.
+    while callers := {each for each, call in _calls_to(found, code) if each.has_local_in(call)} - found:
         found |= callers
-    pieces: list[tuple[ast.AST, str]] = [(call, each.module) for each, call in _calls_to(found, code)]
+    pieces = [(argument, each.module) for each, call in _calls_to(found, code) for argument in _arguments(call)]
     pieces += [(each.node, each.module) for each in code.statements if each in found or _SETTING.search(each.text)]
     pieces += [(each.node, each.module) for each in code.needed_by(pieces, lambda _: True)]
     return {ast.unparse(node): module for node, module in pieces}
@@ -52,7 +51,7 @@ def _writes_file(statement: PythonStatement, code: PythonCode, naming: re.Patter
 
 
 def _writes(statement: PythonStatement) -> bool:
-    return bool(WRITES.search(statement.text))
+    return bool(_WRITES.search(statement.text))
 
 
 def _may_hold_path(statement: PythonStatement) -> bool:
@@ -61,10 +60,9 @@ def _may_hold_path(statement: PythonStatement) -> bool:
 
 
 def _calls_to(callees: Collection[PythonStatement], code: PythonCode) -> Iterator[tuple[PythonStatement, ast.Call]]:
-    """Each call with arguments to one of some functions, and the statement that it is in."""
+    """Each call to one of some functions, and the statement that it is in."""
     names = {each.function for each in callees}
-    calls = ((each, call) for each in code.statements for call in each.calls if called_name(call) in names)
-    return ((each, call) for each, call in calls if _arguments(call))
+    return ((each, call) for each in code.statements for call in each.calls if called_name(call) in names)
 
 
 def _arguments(call: ast.Call) -> list[ast.AST]:

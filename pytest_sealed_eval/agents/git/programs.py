@@ -9,7 +9,7 @@ from pathlib import Path
 from ...core.files import MARKER
 from ..mentions import SCRIPT, Mentions
 from . import file_kinds
-from .building_code import WRITES, building_code
+from .building_code import building_code
 from .file_kinds import is_code
 from .paths import CheckoutPaths
 
@@ -20,6 +20,8 @@ _RUNNERS = {"Makefile": "make", "justfile": "just", "Justfile": "just", "tox.ini
 }
 """For each file of tasks, the command that runs it without naming it."""
 _NAMES_THE_AGENT = re.compile(r"--sealed-(agent|baseline).*")
+_MAY_WRITE = re.compile(r"""(?i)["']wb?["']|\b(?:dump\(|write|save|persist|upsert|insert|add\w*\(|to_[a-z]+\()""")
+"""It is wide, and for any language, since taking a separate script for a builder stops only edits to that script."""
 _MOST_CHARACTERS = 2**20
 
 
@@ -137,7 +139,7 @@ class Programs:
         """The modules of no agent's that write something and name a file, with those that they import."""
         others = (path for path in self._modules if path not in used and not file_kinds.TEST.fullmatch(path))
         texts = ((path, read_text(self._root / path)) for path in others if not self.is_in_suite(path))
-        found = {path for path, text in texts if naming.search(text) and WRITES.search(text)}
+        found = {path for path, text in texts if naming.search(text) and _MAY_WRITE.search(text)}
         return (found | self._imported_by(found)).difference(used)
 
     def _other_programs(self, used: Collection[str]) -> str:

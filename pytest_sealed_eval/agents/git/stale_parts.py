@@ -17,6 +17,10 @@ from .programs import Programs
 
 _BUILT = (".js", ".mjs", ".cjs")
 _INDEX = re.compile(r".*\.(sqlite3?|db|duckdb|lance|faiss|index|ann|usearch|parquet|h5)")
+_LAST_WRITES = """
+    select segments.id, cast(strftime('%s', max(created_at)) as int)
+    from segments left join embeddings_queue on topic like '%' || collection group by segments.id
+"""
 _SOURCE = re.compile(r".*(?<!\.d)\.([cm]?ts|tsx)")
 
 
@@ -95,14 +99,14 @@ def _times(root: Path, paths: Iterable[str]) -> dict[str, float]:
 
 
 def _time_of_building(file: Path) -> float:
-    """Chroma writes to its files whenever it opens them, so its collections' folders and its log of writes date it."""
-    if file.name != "chroma.sqlite3":
-        return file.stat().st_mtime
-    times = [each.stat().st_mtime for each in file.parent.iterdir() if each.is_dir()]
-    last_write = "select cast(strftime('%s', max(created_at)) as int) from embeddings_queue"
-    with suppress(sqlite3.Error), closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as database:
-        times += filter(None, database.execute(last_write).fetchone())
-    return max(times, default=file.stat().st_mtime)
+    """Chroma writes to its files whenever it opens them, so the collection that was left alone longest dates it."""
+    written: list[tuple[str, int | None]] = []
+    if file.name == "chroma.sqlite3":
+        with suppress(sqlite3.Error), closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as database:
+            written = database.execute(_LAST_WRITES).fetchall()
+    folders = ((file.with_name(segment), last_write or 0) for segment, last_write in written)
+    times = (max(folder.stat().st_mtime, last_write) for folder, last_write in folders if folder.is_dir())
+    return min(times, default=file.stat().st_mtime)
 
 
 def _edit_time(file: Path) -> float:

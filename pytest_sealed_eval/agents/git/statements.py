@@ -41,12 +41,12 @@ class PythonStatement:
         """Its name, if it defines a function."""
         return self.node.name if isinstance(self.node, _FUNCTIONS) else None
 
-    def has_local_in(self, nodes: Iterable[ast.AST]) -> bool:
-        """Whether it is a function, and some of its nodes use a parameter or variable of it other than `self`."""
+    def has_local_in(self, node: ast.AST) -> bool:
+        """Whether it is a function, and a node of it uses a parameter or variable of it other than `self`."""
         own = list(ast.walk(self.node)) if self.function else []
         names = {each.arg for each in own if isinstance(each, ast.arg)} - {"self"}
         names |= {each.id for each in own if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
-        return any(isinstance(each, ast.Name) and each.id in names for node in nodes for each in ast.walk(node))
+        return any(isinstance(each, ast.Name) and each.id in names for each in ast.walk(node))
 
     def defined_names(self) -> Iterator[str]:
         """A member also defines its class, unless it runs only when it is named. A base class may call any."""
@@ -158,6 +158,13 @@ def _constructor(node: ast.ClassDef) -> ast.FunctionDef | None:
     return next((each for each in node.body if isinstance(each, ast.FunctionDef) and each.name == "__init__"), None)
 
 
+def _parameters(node: ast.ClassDef) -> list[str]:
+    """Those of `__init__`, or else the fields, as of a dataclass."""
+    if constructor := _constructor(node):
+        return [each.arg for each in constructor.args.args[1:]]
+    return [ast.unparse(each.target) for each in node.body if isinstance(each, ast.AnnAssign)]
+
+
 def _defaults(parameters: ast.arguments) -> list[ast.stmt]:
     positional = zip(reversed(parameters.args), reversed(parameters.defaults), strict=False)
     named = zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True)
@@ -169,11 +176,11 @@ def _arguments_of_classes(statements: list[PythonStatement]) -> list[PythonState
     arguments = []
     for statement in statements:
         for call in (each for each in statement.calls if called_name(each) in classes):
-            constructor = _constructor(classes[called_name(call)])
-            names = [each.arg for each in constructor.args.args[1:]] if constructor else []
-            given = [*zip(names, call.args, strict=False), *((each.arg, each.value) for each in call.keywords)]
-            assignments = (_assignment(name, value) for name, value in given if name)
-            arguments += [PythonStatement(statement.module, each, is_argument=True) for each in assignments]
+            given = [*zip(_parameters(classes[called_name(call)]), call.args, strict=False)]
+            for name, value in [*given, *((each.arg, each.value) for each in call.keywords if each.arg)]:
+                # What a function works out for itself depends on the whole of that function.
+                source = ast.Name(str(statement.function), ast.Load()) if statement.has_local_in(value) else value
+                arguments.append(PythonStatement(statement.module, _assignment(name, source), is_argument=True))
     return arguments
 
 

@@ -42,24 +42,23 @@ class Variables:
     def set_in_pytest(self, names: Collection[str], used: Collection[str]) -> tuple[list[str], list[str]]:
         """Those that have been set in this process, and the changed files that may have decided them.
 
-        Data counts if a module that sets variables names it, and a value is spelled out neither there nor in a `.env`
-        file. A text counts only if such a value has several words.
+        Data counts only for a value that is spelled out neither in code nor in a `.env` file. If that has several
+        words, all that the code of this process names does; otherwise the settings that a setter of variables names.
         """
         if not (names := _set_in_this_process(names)):
             return [], []
         modules = self._changes.imported_by_pytest
-        code = "\n".join(filter(_SETS_VARIABLES.search, (read_text(self._root / path) for path in modules)))
+        texts = [read_text(self._root / path) for path in modules]
+        setters = "\n".join(filter(_SETS_VARIABLES.search, texts))
         known = {value.strip() for file in self._env_files(used) for _, value in variables_in(file)}
         values = {os.environ.get(name, "").strip() for name in names} - known
-        computed = [value for value in values if not re.search(f"[\"']{re.escape(value)}[\"']", code)]
-        named = Mentions()
-        named.add_text(code if computed else "")
+        computed = [value for value in values if not re.search(f"[\"']{re.escape(value)}[\"']", setters)]
         has_text = any(len(value.split()) > 1 for value in computed)
-        data = [path for path in self._changes.relevant if not is_code(path) and named.may_mean(Path(path))]
-        return names, [
-            *self._changes.edited_among(modules),
-            *(path for path in data if has_text or not is_prompt(path)),
-        ]
+        named = Mentions()
+        named.add_text("\n".join(texts) if has_text else setters)
+        data = (path for path in self._changes.relevant if computed and not is_code(path))
+        suspects = [path for path in data if named.may_mean(Path(path)) and (has_text or not is_prompt(path))]
+        return names, [*self._changes.edited_among(modules), *suspects]
 
     def _env_files(self, used: Collection[str]) -> list[Path]:
         return env_files_around({(self._root / path).parent for path in (".env", *used)})

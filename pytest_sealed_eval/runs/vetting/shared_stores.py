@@ -17,7 +17,7 @@ _EMPTIES = re.compile(
     r"(?i)(delete|recreate|drop|reset)_(collection|table|index|all)|force_recreate|flush(db|all)|indices\.delete"
     r"|\bdrop table "
 )
-_MAY_EMPTY = re.compile(r"(?i)\.(delete|reset|drop)\(|overwrite['=]|rmtree\(|'(truncate|delete from) ")
+_MAY_EMPTY = re.compile(r"(?i)\.(delete|reset|drop)\(|overwrite['=]|rmtree\(|delete from |truncate (table|\w+['\";])")
 """A tool may do these to a single record, so they count only in what runs on import."""
 
 
