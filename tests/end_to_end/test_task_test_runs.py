@@ -84,7 +84,14 @@ def test_a_machine_that_skips_the_telling_tests_releases_nobody(project):
 
 @pytest.mark.extended
 def test_a_test_that_was_required_when_sealing_stays_so(project):
-    assert write_suite(project, f"{TESTS}def test_four(): assert str(calc.double(4)) == '8'").code == 0
+    tests = """
+import os, calc, pytest
+SKIPPED = [pytest.param(1, marks=pytest.mark.skip)]
+SKIPPED += [pytest.param(3, marks=pytest.mark.skipif("LACKS_A_TOOL" in os.environ, reason=""))]
+@pytest.mark.parametrize("n", [4, *SKIPPED])
+def test_double(n): assert str(calc.double(n)) == str(2 * n)
+"""
+    assert write_suite(project, tests).code == 0
     assert project.pytest("suite").code == 0
     assert project.pytest("suite", env={"LACKS_A_TOOL": "1"}).code == 11
     sealed = project.sealed("seal", "suite", "-m", "elsewhere", env={"LACKS_A_TOOL": "1"})
@@ -96,7 +103,8 @@ def test_a_test_that_was_required_when_sealing_stays_so(project):
 def test_a_solution_cannot_update_the_tasks_own_tests_or_their_data(project, path, text):
     fixture = {
         "calc.py": "def double(n):\n    return n * n\n",
-        "pytest.ini": "[pytest]\npython_files = tests.py test_*.py",
+        "pytest.ini": "[pytest]\npython_files = tests.py test_*.py *_tests.py",
+        "run_tests.py": "raise SystemExit",
         "tests.py": "import calc\ndef test_zero(): assert str(calc.double(0)) == open('testdata/zero.txt').read()",
         "testdata/zero.txt": "0",
     }

@@ -76,8 +76,8 @@ class SubmissionRuns:
         return problem
 
     def _remark_not_required(self, names: set[str]) -> None:
-        """Those of all the submission's runs, without parameters, which may name the machine's paths."""
-        self._remarked.update(name.partition("[")[0] for name in names)
+        """Those of all the submission's runs."""
+        self._remarked |= names
         remark(NOT_REQUIRED, sorted(self._remarked))
 
     def _missing_tests(self, options: RunOptions, results: Sequence[ReportedTest], timeout: float | None) -> str:

@@ -215,11 +215,16 @@ def _test_files(trusted: Tree, expect: Expected) -> tuple[list[str], list[str]]:
         if unknown := [name for name in files if name not in trusted]:
             raise NoTestsError(f"`expect` takes node ids, but neither fixture nor hidden tests hold {some(unknown)}")
         return files, files
+
+    def defines_tests(name: str) -> bool:
+        return bool((file := file_at(trusted, name)) and _DEFINES_TESTS.search(file.read()))
+
+    # Such a pattern may also match a script that runs the tests.
     further = (name for name in matching(trusted, further_pytest_files(trusted)) if name.endswith(".py"))
-    if not (named := list(dict.fromkeys([*named_like(trusted, PYTEST_FILES), *further]))):
+    if not (named := list(dict.fromkeys([*named_like(trusted, PYTEST_FILES), *filter(defines_tests, further)]))):
         raise NoTestsError("there is no test_*.py or *_test.py among the hidden tests or in the fixture")
     # A file can also inherit or import all of its tests.
-    return named, [name for name in named if (file := file_at(trusted, name)) and _DEFINES_TESTS.search(file.read())]
+    return named, list(filter(defines_tests, named))
 
 
 def _checked(
