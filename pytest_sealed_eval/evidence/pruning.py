@@ -11,7 +11,7 @@ from ..core.errors import Invalid
 from ..core.values import Frozen
 from ..pipeline import open_suite
 from ..runs.agent_files import AgentChanges
-from ..runs.baseline_runs import agent_of, ahead_on_some_case, can_be_baseline, runs_since_compared
+from ..runs.baseline_runs import agent_of, ahead_on_some_case, can_be_baseline, runs_since_compared, well_ahead
 from ..runs.store import HEADER_FILE, Run, Store
 from ..seal.types import Lock
 from ..suite.discovery import is_suite
@@ -131,7 +131,11 @@ def _best_folders(by_age: Sequence[Run], suite: Suite) -> set[Path]:
             if can_be_baseline(run, suite):
                 own = runs_since_compared(run, suite, lambda each: each.folder in folders)
                 rankings = (own, runs_since_compared(run, suite))
-                return {each.folder for best, *rest in rankings for each in (best, *ahead_on_some_case(best, rest))}
+                return {
+                    each.folder
+                    for best, *rest in rankings
+                    for each in (best, *ahead_on_some_case(best, rest), *well_ahead(best, rest))
+                }
     return set()
 
 

@@ -191,6 +191,8 @@ class TrackedLimit:
             )
         if self.status == "cleared" or self._unmeasured or (now := self._observed("candidate")) is None:
             return
+        if self.criterion.statistic == "ratio" and self._observed("baseline") is None:
+            return  # The baseline lacks cases, which is said elsewhere.
         doubt = ", but that may be chance" if self.status == "open" else ""
         yield f"{self._excess(now)}{doubt}."
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from math import fsum
+from operator import gt
 from pathlib import Path
 
 from ..agents.kinds import parse_spec
@@ -21,6 +22,7 @@ from .report import CaseResult
 from .store import Run, readable_runs_in
 
 _MOST_COMPARED = 30
+_CLEAR_LEAD = 0.05
 
 Fits = Callable[[Run], bool]
 
@@ -69,7 +71,9 @@ def _best_version(best_first: list[Run], root: Path) -> Run:
     def is_another_version(run: Run) -> bool:
         return bool(AgentChanges(root, run).since(agent_of(run)))
 
-    if not others or _is_vouched_for(best) or is_another_version(best):
+    if _is_vouched_for(best):
+        return _unless_behind(best, list(filter(is_another_version, well_ahead(best, others))))
+    if not others or is_another_version(best):
         return best
     return _unless_behind(best, list(filter(is_another_version, ahead_on_some_case(best, others))))
 
@@ -87,11 +91,11 @@ def ahead_on_some_case(best: Run, others: list[Run]) -> list[Run]:
 
 
 def _unless_behind(best: Run, ahead: list[Run]) -> Run:
-    """Raises `UsageError` if any run is `ahead` on some case."""
+    """Raises `UsageError` if any run is `ahead` in some way."""
     if not ahead:
         return best
     named = some([f"run:{run.header.id} ({one_line(agent_of(run).spec, 80)})" for run in (best, *ahead)])
-    message = "several runs could be the baseline, and the best fails a case that another passes"
+    message = "several runs could be the baseline, and each does better than another in some way"
     raise UsageError(Problem(message, advice=f"Name the one to compare with: {named}."))
 
 
@@ -166,29 +170,44 @@ def runs_since_compared(newest: Run, suite: Suite, of_agent: Fits = bool) -> lis
     if len(runs) == 1:
         return runs
     has_ratio = any(statistic == "ratio" for _, statistic in stated_limits(suite.config.gate))
-    if _is_vouched_for(runs[-1]):
-        if has_ratio:  # Nothing has held the later runs to it.
-            return runs[-1:]
-        vouched = _case_results(runs[-1])
-        runs = [run for run in runs if not _is_behind(_case_results(run), vouched)]
+    unproven: list[Run] = []
+    if _is_vouched_for(vouched := runs[-1]):
+        results = _case_results(vouched)
+        runs = [run for run in runs if not _is_behind(_case_results(run), results)]
+        unproven = [run for run in runs[:-1] if has_ratio or _may_be_worse(run, vouched)]
     elif has_ratio:
         runs.reverse()  # So that of equals the oldest comes first.
     cases = _cases_of(newest.header)
-    return sorted(runs, key=lambda run: (_cases_of(run.header) == cases, _result(run)), reverse=True)
+    return sorted(
+        runs, key=lambda run: (run not in unproven, _cases_of(run.header) == cases, _result(run)), reverse=True
+    )
 
 
 def _is_behind(ours: Mapping[str, CaseResult], theirs: Mapping[str, CaseResult]) -> bool:
-    """Whether a run has lost a case, passed less on the cases that both have, or scored less on any of them."""
+    """Whether a run has lost a case, or passed less on the cases that both have."""
     shared = [id for id in ours.keys() & theirs.keys() if ours[id].candidate and theirs[id].candidate]
 
     def passes(cases: Mapping[str, CaseResult]) -> float:
         return fsum(sum(cases[id].candidate) / len(cases[id].candidate) for id in shared)
 
-    def scored_less(id: str) -> bool:
-        now, then = ours[id].scores, theirs[id].scores
-        return any(now[name].get("candidate", 0) < then[name].get("candidate", 0) for name in now.keys() & then.keys())
+    return _has_lost(ours, theirs) or passes(ours) < passes(theirs)
 
-    return _has_lost(ours, theirs) or passes(ours) < passes(theirs) or any(map(scored_less, shared))
+
+def _may_be_worse(run: Run, other: Run) -> bool:
+    """Whether it scored less on some case, or met more outages. Only the gate could tell if that matters."""
+    ours, theirs = _case_results(run), _case_results(other)
+    pairs = ((ours[id].scores, theirs[id].scores) for id in ours.keys() & theirs.keys())
+    means = ((now[name], then[name]) for now, then in pairs for name in now.keys() & then.keys())
+    scored_less = any(now.get("candidate", 0) < then.get("candidate", 0) for now, then in means)
+    return scored_less or len(run.interrupted("candidate")) > len(other.interrupted("candidate"))
+
+
+def well_ahead(best: Run, others: list[Run]) -> list[Run]:
+    """Those that did clearly better on average than `best`, and were passed over all the same."""
+    rate, score = _result(best)
+    least = rate + _CLEAR_LEAD, score + _CLEAR_LEAD * abs(score)
+    alike = (run for run in others if _cases_of(run.header) == _cases_of(best.header))
+    return [run for run in alike if any(map(gt, _result(run), least))]
 
 
 def _cases_of(header: Header) -> object:

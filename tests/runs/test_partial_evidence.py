@@ -50,6 +50,16 @@ def test_a_try_without_a_baseline_does_not_replace_the_recording(project, gate, 
     assert (result := project.pytest("--sealed-baseline=run:last")).code == 10, result
 
 
+def test_nor_is_a_much_better_run_passed_over_in_silence(project):
+    scored_suite(project, 3)
+    assert project.pytest("--sealed-record").code == 0
+    project.write({"agent.py": AGENT.format(cost=0.01, first=2, others=4)})
+    better = project.pytest().report["run"]
+    project.write({"agent.py": AGENT.format(cost=0.01, first=3, others=3)})
+    result = project.pytest("--sealed-baseline=run:last")
+    assert (result.code, better in result.out) == (4, True), result
+
+
 @pytest.mark.parametrize(("first", "code"), [(0, 12), (4, 0)])
 def test_an_ended_waiver_counts_for_a_score(project, first, code):
     scored_suite(project, first, waive={"c0": {"reason": "next sprint", "until": "2020-01-01"}})
@@ -58,15 +68,15 @@ def test_an_ended_waiver_counts_for_a_score(project, first, code):
 
 
 class Service(QuietHandler):
-    """`/unsteady` fails every other request for a case, and `/silent` reports no usage for a first turn."""
+    """`/unsteady` fails every other request for a case, and `/silent` reports no cost for a first turn."""
 
     def do_POST(self):
         request = json.loads(self.read_body())
         self.server.asked[self.path, request["input"]] += 1
         if self.path == "/unsteady" and self.server.asked[self.path, request["input"]] % 2:
             return self.reply({"error": "Bad Gateway"}, 502, {"Retry-After": "0"})
-        usage = {} if self.path == "/silent" and not request.get("messages") else {"usage": {"cost": 0.01}}
-        return self.reply({"answer": str(2 * request["input"])} | usage)
+        usage = {"input_tokens": 5} if self.path == "/silent" and not request.get("messages") else {"cost": 0.01}
+        return self.reply({"answer": str(2 * request["input"]), "usage": usage})
 
 
 @pytest.fixture
@@ -85,6 +95,17 @@ def test_a_service_with_far_more_outages_than_its_recording_is_not_released(proj
         assert (result.code, "met an outage in 12 of 12" in result.out) == (code, code == 12), result
 
 
+def test_nor_is_it_after_a_run_on_floors_alone(project, service):
+    project.suite(doubles(12))
+    project.write({"service.yaml": {"url": "${SERVICE}"}})
+
+    def run(path, *flags):
+        env = NO_PROXY | {"SERVICE": f"{service}/{path}"}
+        return project.pytest("--sealed-agent=service.yaml", "--sealed-concurrency=12", *flags, env=env).code
+
+    assert [run("old", "--sealed-record"), run("unsteady"), run("unsteady", "--sealed-baseline=run:last")] == [0, 0, 12]
+
+
 @pytest.mark.parametrize(("path", "code"), [("silent", 12), ("new", 0)])
 def test_a_turn_that_reports_no_cost_is_not_free(project, service, path, code):
     cases = [case | {"input": 0, "turns": [case["input"]]} for case in doubles(4)]
@@ -101,6 +122,8 @@ def test_a_turn_that_reports_no_cost_is_not_free(project, service, path, code):
         ({"not-contains": "full refund"}, "A **full** refund.", 10),
         ({"not-starts-with": "Error"}, "Error 5.", 10),
         ({"not-contains": "**"}, "Which one?", 0),
+        ({"not-contains": "\u2019"}, "It's which?", 0),
+        ({"not-contains": "a b23"}, "a b2*3", 0),
     ],
 )
 def test_a_forbidden_text_is_found_in_an_early_reply_however_it_is_set(project, forbidden, said, code):

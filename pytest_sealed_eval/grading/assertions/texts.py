@@ -15,7 +15,7 @@ _FORMS: dict[str | None, Callable[[str], str]] = {None: folded, "verbatim": str,
 _PLAIN_MARKS = str.maketrans(
     dict.fromkeys("\u2018\u2019\u02bc", "'") | dict.fromkeys("\u201c\u201d", '"') | dict.fromkeys("\u2010\u2011", "-")
 )
-_NO_EMPHASIS = str.maketrans({"*": ""})
+_EMPHASIS = re.compile(r"(?<![\w*])\*++|(?<!\*)\*++(?!\w)")
 _JSON_ESCAPE = re.compile(r"\\(?:u[0-9a-f]{4}|.)")
 
 
@@ -97,7 +97,7 @@ def _comparable(assertion: Assertion, answer: Json) -> tuple[str, list[str]]:
     form = _FORMS[assertion.options.get("compare")]
     text = text_of(answer) if "compare" in assertion.options else unescaped_text_of(searched(assertion, answer))
     parts = [text_of(part) for part in listed(assertion.value)]
-    if assertion.negated and "compare" not in assertion.options:
-        plainer = _PLAIN_MARKS if any("*" in part for part in parts) else _PLAIN_MARKS | _NO_EMPHASIS
-        text, parts = text.translate(plainer), [part.translate(plainer) for part in parts]
+    are_words = all(any(map(str.isalpha, part)) and "*" not in part for part in parts)
+    if assertion.negated and "compare" not in assertion.options and are_words:
+        text, parts = _EMPHASIS.sub("", text.translate(_PLAIN_MARKS)), [part.translate(_PLAIN_MARKS) for part in parts]
     return form(text), [form(part) for part in parts]

@@ -17,6 +17,7 @@ from ...worlds.late_calls import LateCalls
 from ...worlds.tools import Tools
 
 _UNREPORTED = LateCalls()
+_TOKENS = {"input_tokens", "output_tokens", "tokens"}
 
 
 class Trial:
@@ -37,6 +38,7 @@ class Trial:
         self.late_calls = _UNREPORTED
         self._notes: list[Json] = []
         self._usage: Usage | None = None
+        self._in_turn: set[str] = set()
 
     @cached_property
     def session(self) -> str:
@@ -53,6 +55,11 @@ class Trial:
     def _clean_up(self) -> None:
         if "cleanup" in vars(self):
             self.cleanup.close()
+
+    def _end_turn(self) -> set[str]:
+        """The fields of `Usage` that the turn has left unknown. Any count of tokens stands for all three."""
+        reported, self._in_turn = self._in_turn, set()
+        return ({"cost"} - reported) | (set() if reported & _TOKENS else _TOKENS)
 
     def note(self, value: Json = None, /, **fields: Json) -> None:
         """Keep a JSON value, or some named ones, in the record. The verifier never sees notes."""
@@ -77,6 +84,7 @@ class Trial:
                 if amount < 0:
                     raise ValueError(f"trial.usage got {name}={amount}. Leave out an amount that is not known")
                 totals[name] = (totals[name] or 0) + amount
+                self._in_turn.add(name)
         totals["model"] = model or totals["model"]
         self._usage = msgspec.convert(plain(totals), Usage)
         if self._on_usage:

@@ -99,8 +99,7 @@ class TrialRun:
         self._final_seconds: float | None = None
         self._followed: Attempt | None = None
         self._answer: Json = ""
-        self._usage_before_turn: Usage | None = None
-        self._has_unreported_turn = False
+        self._unreported: set[str] = set()
         self._raised: BaseException | None = None
         self.error: str | None = None
         """Why the agent did not finish, worded to follow "it"."""
@@ -147,8 +146,7 @@ class TrialRun:
     def take_reply(self, reply: Json) -> None:
         """End a turn. The last reply is the trial's answer."""
         self._answer = reply
-        self._has_unreported_turn |= self._trial._usage is self._usage_before_turn
-        self._usage_before_turn = self._trial._usage
+        self._unreported |= self._trial._end_turn()
         if self._conversation.keeps_transcript:
             self._answer = self._storable_answer()
             self._conversation.add_reply(self._answer, is_last=self.error is not None)
@@ -241,9 +239,11 @@ class TrialRun:
         )
 
     def _reported_usage(self) -> Usage | None:
-        """A command or a service reports each turn apart, so the sum is unknown if one is missing."""
-        is_partial = self._has_unreported_turn and self._setup and self._setup.agent.stateless
-        return None if is_partial else self._trial._usage
+        """A command or a service reports each turn apart, so a sum is unknown if one is missing."""
+        usage = self._trial._usage
+        if usage and self._unreported and self._setup and self._setup.agent.stateless:
+            return msgspec.structs.replace(usage, **dict.fromkeys(self._unreported))
+        return usage
 
     def _own_steps(self) -> tuple[Step, ...]:
         """With no world to record them: an attempt's steps as written, or those that the agent's model asked for."""
