@@ -29,6 +29,7 @@ SHARED_FILE = f'open("bot.json").read(); {SERVICE}'
 SHARED_FOLDER = f'open("kb/a.md").read(); {SERVICE}'
 SETS_VARIABLE = "import os; os.environ['DEPTH'] = str(2 * %d)"
 LOADS_SETTINGS = {"conftest.py": "pytest_plugins = ['settings']"}
+SETS_FROM_HELPER = "import os, k; os.environ['DEPTH'] = k.K"
 READS_RULES = "import os, texts; os.environ['RULES'] = texts.RULES.upper()"
 SPELLS_VALUE = "import os; os.environ['STAGE'] = 'test'; open('rules/a.md').close()"
 IN_NEW_PROCESS = {"PYTHON_NEW_PROCESS": "1"}
@@ -143,6 +144,12 @@ def row(using, before, change, named=None, marks=LONG):
             'os.environ["SYSTEM_PROMPT"]',
             {"prompts/rules.md": "Be kind. Never guess."},
             {"prompts/rules.md": "Be kind."},
+        ),
+        row(
+            'os.environ["DEPTH"]; open("k.json").read()',
+            LOADS_SETTINGS | {"settings.py": SETS_FROM_HELPER, "k.py": "K = open('k.json').read()[1]", "k.json": "[8]"},
+            {"k.json": "[2]"},
+            "as set in pytest's own process",
         ),
         row(
             'os.environ["RULES"]',

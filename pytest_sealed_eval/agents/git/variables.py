@@ -5,10 +5,12 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
+from tempfile import gettempdir
 
 import psutil
 
 from ...core.env_files import env_files_around
+from ...core.network import LOOPBACK
 from ...core.secrets.variables import variables_in
 from ..mentions import Mentions
 from .changes import ChangedFiles
@@ -42,8 +44,7 @@ class Variables:
     def set_in_pytest(self, names: Collection[str], used: Collection[str]) -> tuple[list[str], list[str]]:
         """Those that have been set in this process, and the changed files that may have decided them.
 
-        Data counts only for a value that is spelled out neither in code nor in a `.env` file. If that has several
-        words, all that the code of this process names does; otherwise the settings that a setter of variables names.
+        Data that code of this process names counts if a value is worked out, and a prompt only if it has several words.
         """
         if not (names := _set_in_this_process(names)):
             return [], []
@@ -52,12 +53,12 @@ class Variables:
         setters = "\n".join(filter(_SETS_VARIABLES.search, texts))
         known = {value.strip() for file in self._env_files(used) for _, value in variables_in(file)}
         values = {os.environ.get(name, "").strip() for name in names} - known
-        computed = [value for value in values if not re.search(f"[\"']{re.escape(value)}[\"']", setters)]
+        computed = [value for value in values if not _is_of_fixture(value) and not _is_spelled(value, setters)]
         has_text = any(len(value.split()) > 1 for value in computed)
         named = Mentions()
-        named.add_text("\n".join(texts) if has_text else setters)
-        data = (path for path in self._changes.relevant if computed and not is_code(path))
-        suspects = [path for path in data if named.may_mean(Path(path)) and (has_text or not is_prompt(path))]
+        named.add_text("\n".join(texts) if computed else "")
+        data = (path for path in self._changes.relevant if not is_code(path) and (has_text or not is_prompt(path)))
+        suspects = [path for path in data if named.may_mean(Path(path))]
         return names, [*self._changes.edited_among(modules), *suspects]
 
     def _env_files(self, used: Collection[str]) -> list[Path]:
@@ -85,6 +86,15 @@ def _set_in_this_process(names: Collection[str]) -> list[str]:
     with suppress(psutil.Error):
         at_start = psutil.Process().environ()
     return [name for name in sorted(names) if os.environ.get(name) != at_start.get(name)]
+
+
+def _is_of_fixture(value: str) -> bool:
+    """Whether it is a temporary path, or the address of a server on this machine."""
+    return " " not in value and any(part in value for part in (gettempdir(), *LOOPBACK))
+
+
+def _is_spelled(value: str, code: str) -> bool:
+    return f'"{value}"' in code or f"'{value}'" in code
 
 
 def _is_gained(name: str, value: str, today: str, then: str) -> bool:
