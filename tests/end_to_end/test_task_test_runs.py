@@ -86,7 +86,7 @@ def test_a_machine_that_skips_the_telling_tests_releases_nobody(project):
 def test_a_test_that_was_required_when_sealing_stays_so(project):
     tests = """
 import os, calc, pytest
-SKIPPED = [pytest.param(1, marks=pytest.mark.skip)]
+SKIPPED = [pytest.param(__file__, marks=pytest.mark.skip)]
 SKIPPED += [pytest.param(3, marks=pytest.mark.skipif("LACKS_A_TOOL" in os.environ, reason=""))]
 @pytest.mark.parametrize("n", [4, *SKIPPED])
 def test_double(n): assert str(calc.double(n)) == str(2 * n)

@@ -76,9 +76,11 @@ class SubmissionRuns:
         return problem
 
     def _remark_not_required(self, names: set[str]) -> None:
-        """Those of all the submission's runs."""
+        """Those of all the submission's runs. Parameters may differ from run to run, so they are only numbered."""
         self._remarked |= names
-        remark(NOT_REQUIRED, sorted(self._remarked))
+        functions = Counter(name.partition("[")[0] for name in self._remarked if name.endswith("]"))
+        numbered = (f"{function}[#{n}]" for function, times in functions.items() for n in range(1, times + 1))
+        remark(NOT_REQUIRED, sorted([*(name for name in self._remarked if not name.endswith("]")), *numbered]))
 
     def _missing_tests(self, options: RunOptions, results: Sequence[ReportedTest], timeout: float | None) -> str:
         """Tests may be made from the code under test, as from a list in it. Their ids may differ, but not be fewer."""
