@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from math import fsum
-from operator import gt
 from pathlib import Path
 
 from ..agents.kinds import parse_spec
@@ -185,12 +184,8 @@ def runs_since_compared(newest: Run, suite: Suite, of_agent: Fits = bool) -> lis
 
 def _is_behind(ours: Mapping[str, CaseResult], theirs: Mapping[str, CaseResult]) -> bool:
     """Whether a run has lost a case, or passed less on the cases that both have."""
-    shared = [id for id in ours.keys() & theirs.keys() if ours[id].candidate and theirs[id].candidate]
-
-    def passes(cases: Mapping[str, CaseResult]) -> float:
-        return fsum(sum(cases[id].candidate) / len(cases[id].candidate) for id in shared)
-
-    return _has_lost(ours, theirs) or passes(ours) < passes(theirs)
+    (our_rate, _), (their_rate, _) = _on_shared_cases(ours, theirs)
+    return _has_lost(ours, theirs) or our_rate < their_rate
 
 
 def _may_be_worse(run: Run, other: Run) -> bool:
@@ -203,11 +198,24 @@ def _may_be_worse(run: Run, other: Run) -> bool:
 
 
 def well_ahead(best: Run, others: list[Run]) -> list[Run]:
-    """Those that did clearly better on average than `best`, and were passed over all the same."""
-    rate, score = _result(best)
-    least = rate + _CLEAR_LEAD, score + _CLEAR_LEAD * abs(score)
-    alike = (run for run in others if _cases_of(run.header) == _cases_of(best.header))
-    return [run for run in alike if any(map(gt, _result(run), least))]
+    """Those that did clearly better than `best`, on average over the cases of both."""
+    theirs = _case_results(best) if others else {}
+
+    def is_well_ahead(run: Run) -> bool:
+        (our_rate, our_score), (rate, score) = _on_shared_cases(_case_results(run), theirs)
+        return our_rate > rate + _CLEAR_LEAD or our_score > score + _CLEAR_LEAD * abs(score)
+
+    return list(filter(is_well_ahead, others))
+
+
+def _on_shared_cases(*results: Mapping[str, CaseResult]) -> Iterator[tuple[float, float]]:
+    """Each run's pass rate and sum of scores, on the cases and scores that all have."""
+    shared = [id for id in results[0] if all(id in cases and cases[id].candidate for cases in results)]
+    scored = [(id, name) for id in shared for name in results[0][id].scores]
+    scored = [(id, name) for id, name in scored if all(name in cases[id].scores for cases in results)]
+    for cases in results:
+        passes = fsum(sum(cases[id].candidate) / len(cases[id].candidate) for id in shared)
+        yield passes / max(len(shared), 1), fsum(cases[id].scores[name].get("candidate", 0) for id, name in scored)
 
 
 def _cases_of(header: Header) -> object:

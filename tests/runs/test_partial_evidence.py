@@ -50,9 +50,13 @@ def test_a_try_without_a_baseline_does_not_replace_the_recording(project, gate, 
     assert (result := project.pytest("--sealed-baseline=run:last")).code == 10, result
 
 
-def test_nor_is_a_much_better_run_passed_over_in_silence(project):
+@pytest.mark.parametrize("is_suite_edited", [False, True])
+def test_nor_is_a_much_better_run_passed_over_in_silence(project, is_suite_edited):
     scored_suite(project, 3)
     assert project.pytest("--sealed-record").code == 0
+    if is_suite_edited:
+        project.write({"suite/near_misses.jsonl": [{"case": case, "answer": "wrong"} for case in ("c0", "c1")]})
+        project.seal()
     project.write({"agent.py": AGENT.format(cost=0.01, first=2, others=4)})
     better = project.pytest().report["run"]
     project.write({"agent.py": AGENT.format(cost=0.01, first=3, others=3)})
@@ -120,6 +124,8 @@ def test_a_turn_that_reports_no_cost_is_not_free(project, service, path, code):
         ({"not-contains": "I can't"}, "I can\u2019t.", 10),
         ({"not-contains": "money-back"}, "A money\u2011back promise.", 10),
         ({"not-contains": "full refund"}, "A **full** refund.", 10),
+        ({"not-contains": ["I can't", "100%"]}, "I can\u2019t.", 10),
+        ({"not-contains": "\u4fdd\u8bc1\u9000"}, "\u6211**\u4fdd\u8bc1**\u9000", 10),
         ({"not-starts-with": "Error"}, "Error 5.", 10),
         ({"not-contains": "**"}, "Which one?", 0),
         ({"not-contains": "\u2019"}, "It's which?", 0),

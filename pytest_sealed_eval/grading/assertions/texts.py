@@ -15,7 +15,7 @@ _FORMS: dict[str | None, Callable[[str], str]] = {None: folded, "verbatim": str,
 _PLAIN_MARKS = str.maketrans(
     dict.fromkeys("\u2018\u2019\u02bc", "'") | dict.fromkeys("\u201c\u201d", '"') | dict.fromkeys("\u2010\u2011", "-")
 )
-_EMPHASIS = re.compile(r"(?<![\w*])\*++|(?<!\*)\*++(?!\w)")
+_EMPHASIS = re.compile(r"\*{2,}|(?<!\w)\*|\*(?!\w)")
 _JSON_ESCAPE = re.compile(r"\\(?:u[0-9a-f]{4}|.)")
 
 
@@ -63,21 +63,19 @@ def contains(assertion: Assertion, answer: Json) -> Observation:
 
 def contains_all(assertion: Assertion, answer: Json) -> Observation:
     """Each of the texts is in the answer."""
-    text, parts = _comparable(assertion, answer)
-    missing = [part for part in parts if part not in text]
-    return not missing, f"{quoted(missing[0])} is not in {quoted(answer)}" if missing and len(parts) > 1 else ""
+    pairs = _comparable(assertion, answer)
+    missing = [part for text, part in pairs if part not in text]
+    return not missing, f"{quoted(missing[0])} is not in {quoted(answer)}" if missing and len(pairs) > 1 else ""
 
 
 def contains_any(assertion: Assertion, answer: Json) -> Observation:
     """One of the texts is in the answer."""
-    text, parts = _comparable(assertion, answer)
-    return any(part in text for part in parts), ""
+    return any(part in text for text, part in _comparable(assertion, answer)), ""
 
 
 def starts_with(assertion: Assertion, answer: Json) -> Observation:
     """The answer starts with one of the texts."""
-    text, parts = _comparable(assertion, answer)
-    return text.startswith(tuple(parts)), ""
+    return any(text.startswith(part) for text, part in _comparable(assertion, answer)), ""
 
 
 def validate_expected(assertion: Assertion) -> None:
@@ -88,16 +86,21 @@ def validate_expected(assertion: Assertion) -> None:
 
 def validate_parts(assertion: Assertion) -> None:
     """An empty text is in every answer."""
-    _, parts = _comparable(assertion, "")
+    parts = [part for _, part in _comparable(assertion, "")]
     if not parts or not all(parts):
         raise ValueError("it is empty, or holds an empty text")
 
 
-def _comparable(assertion: Assertion, answer: Json) -> tuple[str, list[str]]:
+def _comparable(assertion: Assertion, answer: Json) -> list[tuple[str, str]]:
+    """The answer beside each of the assertion's texts. Typography does not hide words that are forbidden."""
     form = _FORMS[assertion.options.get("compare")]
     text = text_of(answer) if "compare" in assertion.options else unescaped_text_of(searched(assertion, answer))
-    parts = [text_of(part) for part in listed(assertion.value)]
-    are_words = all(any(map(str.isalpha, part)) and "*" not in part for part in parts)
-    if assertion.negated and "compare" not in assertion.options and are_words:
-        text, parts = _EMPHASIS.sub("", text.translate(_PLAIN_MARKS)), [part.translate(_PLAIN_MARKS) for part in parts]
-    return form(text), [form(part) for part in parts]
+    text, parts = form(text), [form(text_of(part)) for part in listed(assertion.value)]
+    if not assertion.negated or "compare" in assertion.options:
+        return [(text, part) for part in parts]
+    plain = form(_EMPHASIS.sub("", text.translate(_PLAIN_MARKS)))
+    return [(plain, part.translate(_PLAIN_MARKS)) if _is_words(part) else (text, part) for part in parts]
+
+
+def _is_words(part: str) -> bool:
+    return any(map(str.isalpha, part)) and "*" not in part
