@@ -12,3 +12,8 @@ def parse_python(source: str | bytes) -> ast.Module:
     """
     with warnings.catch_warnings(action="ignore"):
         return ast.parse(source)
+
+
+def last_name(node: ast.AST) -> str:
+    """The `c` of `c` or of `a.b.c`, and "" for any other node."""
+    return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")

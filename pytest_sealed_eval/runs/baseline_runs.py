@@ -171,9 +171,13 @@ def runs_since_compared(newest: Run, suite: Suite, of_agent: Fits = bool) -> lis
     has_ratio = any(statistic == "ratio" for _, statistic in stated_limits(suite.config.gate))
     unproven: list[Run] = []
     if _is_vouched_for(vouched := runs[-1]):
-        results = _case_results(vouched)
-        runs = [run for run in runs if not _is_behind(_case_results(run), results)]
-        unproven = [run for run in runs[:-1] if has_ratio or _may_be_worse(run, vouched)]
+        vouched_results, kept = _case_results(vouched), []
+        for run in runs[:-1]:
+            if not _is_behind(results := _case_results(run), vouched_results):
+                kept.append(run)
+                if has_ratio or _scored_less(results, vouched_results) or _outages(run) > _outages(vouched):
+                    unproven.append(run)
+        runs = [*kept, vouched]
     elif has_ratio:
         runs.reverse()  # So that of equals the oldest comes first.
     cases = _cases_of(newest.header)
@@ -188,13 +192,15 @@ def _is_behind(ours: Mapping[str, CaseResult], theirs: Mapping[str, CaseResult])
     return _has_lost(ours, theirs) or our_rate < their_rate
 
 
-def _may_be_worse(run: Run, other: Run) -> bool:
-    """Whether it scored less on some case, or met more outages. Only the gate could tell if that matters."""
-    ours, theirs = _case_results(run), _case_results(other)
+def _scored_less(ours: Mapping[str, CaseResult], theirs: Mapping[str, CaseResult]) -> bool:
+    """Whether a run did so on any case. Only the gate could tell if that matters."""
     pairs = ((ours[id].scores, theirs[id].scores) for id in ours.keys() & theirs.keys())
     means = ((now[name], then[name]) for now, then in pairs for name in now.keys() & then.keys())
-    scored_less = any(now.get("candidate", 0) < then.get("candidate", 0) for now, then in means)
-    return scored_less or len(run.interrupted("candidate")) > len(other.interrupted("candidate"))
+    return any(now.get("candidate", 0) < then.get("candidate", 0) for now, then in means)
+
+
+def _outages(run: Run) -> int:
+    return len(run.interrupted("candidate"))
 
 
 def well_ahead(best: Run, others: list[Run]) -> list[Run]:

@@ -121,7 +121,7 @@ class RunningWorker:
     deadline: float = math.inf
     may_fail_to_load: bool = False
     """As for its group when it was started."""
-    had_company: bool = False
+    had_other_workers: bool = False
     """Its group had other workers when it was started."""
     started: float = field(default_factory=time.monotonic)
     spent: bool = False

@@ -190,8 +190,8 @@ class Pool:
             raise OSError(f"This machine cannot start another process: {error.strerror}") from None
         self._unused_process = None
         deadline = time.monotonic() + max(group.timeout, _LEAST_LOAD_SECONDS)
-        has_company = len(group.state.workers) > 1
-        worker = RunningWorker(process, group, state, deadline, group.may_fail_to_load, has_company)
+        has_other_workers = len(group.state.workers) > 1
+        worker = RunningWorker(process, group, state, deadline, group.may_fail_to_load, has_other_workers)
         self._by_process[process] = self._by_state[state] = worker
         process.configure(setup, self._inbox)
 
@@ -301,10 +301,10 @@ class Pool:
         if not worker.state.ready:
             if not worker.may_fail_to_load:
                 raise group.failure(Problem(f"{group.label} {'hung' if worker.timed_out else ending} while loading"))
-            if worker.had_company and not group.state.one_at_a_time:
+            if worker.had_other_workers and not group.state.one_at_a_time:
                 self._say(f"{group.label} did not load in a second process, so it gets one process at a time")
                 group.state.one_at_a_time = True
-            elif not worker.had_company:
+            elif not worker.had_other_workers:
                 group.failed_loads += 1
         job_id = worker.job_at_fault()
         self._scheduler.on_exit(worker.state, job_id)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from typing import Any
 
-from ..core.python_source import parse_python
+from ..core.python_source import last_name, parse_python
 
 _JSON_METHODS = frozenset(name for kind in (dict, list, str, int, float) for name in dir(kind))
 _TAKE_OBJECTS = ("asdict", "astuple")
@@ -37,7 +37,7 @@ def _is_used_as_object(parameter: str, classes: Sequence[type], nodes: Sequence[
     def needs_member(node: ast.AST, *, by_identity: bool) -> bool:
         """A member of an enum of texts or numbers is equal to its JSON."""
         members = [each for each in ast.walk(node) if isinstance(each, ast.Attribute) and each not in outer]
-        named = [enums[name] for each in members if (name := _last_name(each.value)) in enums]
+        named = [enums[name] for each in members if (name := last_name(each.value)) in enums]
         return any(by_identity or not issubclass(kind, str | int) for kind in named)
 
     outer = {node.value for node in nodes if isinstance(node, ast.Attribute)}
@@ -53,10 +53,10 @@ def _is_used_as_object(parameter: str, classes: Sequence[type], nodes: Sequence[
             case ast.Match(subject, cases) if _root(subject) in names:
                 if any(needs_member(case.pattern, by_identity=False) for case in cases):
                     return True
-            case ast.Call(function, [first, *_]) if _root(first) in names and _last_name(function) in _TAKE_OBJECTS:
+            case ast.Call(function, [first, *_]) if _root(first) in names and last_name(function) in _TAKE_OBJECTS:
                 return True
             case ast.Call(ast.Name("isinstance"), [first, wanted]) if _root(first) in names:
-                if any(kind.__name__ == _last_name(wanted) for kind in classes):
+                if any(kind.__name__ == last_name(wanted) for kind in classes):
                     return True
     return False
 
@@ -66,7 +66,7 @@ def _branches_on_type(node: ast.AST, names: set[str]) -> bool:
     if not isinstance(node, ast.If | ast.IfExp) or (isinstance(node, ast.If) and isinstance(node.body[0], ast.Raise)):
         return False
     calls = [each for each in ast.walk(node.test) if isinstance(each, ast.Call) and each.args]
-    return any(_last_name(call.func) in _TYPE_TESTS and _root(call.args[0]) in names for call in calls)
+    return any(last_name(call.func) in _TYPE_TESTS and _root(call.args[0]) in names for call in calls)
 
 
 def _names_for(parameter: str, nodes: Sequence[ast.AST]) -> set[str]:
@@ -93,10 +93,6 @@ def _root(node: ast.AST) -> str | None:
         case ast.Call(ast.Name(function), [whole, *_]) if function in _KEEP_ENTRIES:
             return _root(whole)
     return None
-
-
-def _last_name(node: ast.AST) -> str:
-    return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")
 
 
 def _has_field(kind: type, name: str) -> bool:

@@ -95,7 +95,8 @@ class Programs:
             building_code({path: read_text(tree / path) for path in modules}, naming, builders)
             for tree in (self._root, self._checkout)
         )
-        edited = {(today | at_ref)[statement] for statement in today.keys() ^ at_ref.keys()}
+        module_of = today | at_ref
+        edited = {module_of[statement] for statement in today.keys() ^ at_ref.keys()}
         code = "\n".join([self._text_of(builders), *today])
 
         def is_named(path: str) -> bool:

@@ -9,7 +9,7 @@ import filecmp
 import glob
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import spec_from_file_location
@@ -119,7 +119,8 @@ class Redirect(Trees):
             file = getattr(module, "__file__", None)
             if isinstance(file, str) and self.is_todays_file(file):
                 self._report(f"{file} was imported before the checkout could take its place")
-        if of_world := [*self._copies_of_world(), *self._libraries_of_world()]:
+        copies = self._loaded_copies() if self._copies else {}
+        if of_world := [*self._copies_of_world(copies), *self._libraries_of_world(copies.values())]:
             self._note(OF_WORLD, "".join(f"{each}\n" for each in of_world))
         sys.path[:] = map(self.in_checkout, sys.path)
         self._forget_todays_libraries()
@@ -167,9 +168,8 @@ class Redirect(Trees):
         by_file = {os.path.normpath(str(getattr(module, "__file__", ""))): module for module in modules}
         return {file: module for file, module in by_file.items() if file in self._copies}
 
-    def _copies_of_world(self) -> list[str]:
-        """Those of them that differ at the ref, and the like of the data that they name."""
-        loaded = list(self._loaded_copies())
+    def _copies_of_world(self, loaded: Collection[str]) -> list[str]:
+        """The `loaded` files of the installed project, and the data that they name, if they differ at the ref."""
         code = b"".join(Path(file).read_bytes() for file in loaded if file.endswith(".py"))
         data = [
             path
@@ -183,13 +183,13 @@ class Redirect(Trees):
                 differing.append(self._copies[path][1])
         return differing
 
-    def _libraries_of_world(self) -> set[str]:
-        """Those of which the ref has another version, and that the suite or the installed project has imported."""
+    def _libraries_of_world(self, copies: Collection[Any]) -> set[str]:
+        """Those of which the ref has another version, and that the suite or one of the `copies` has imported."""
         if not self._replaced:
             return set()
         modules = list(sys.modules.values())
         of_suite = [each for each in modules if inside(str(getattr(each, "__file__", "")), self._exempt[0])]
-        values = (value for module in (*of_suite, *self._loaded_copies().values()) for value in vars(module).values())
+        values = (value for module in (*of_suite, *copies) for value in vars(module).values())
         names = (each.__name__ if type(each) is type(sys) else getattr(each, "__module__", "") for each in values)
         return {str(name).partition(".")[0] for name in names} & self._replaced
 

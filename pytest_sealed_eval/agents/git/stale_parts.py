@@ -17,7 +17,7 @@ from .programs import Programs
 
 _BUILT = (".js", ".mjs", ".cjs")
 _INDEX = re.compile(r".*\.(sqlite3?|db|duckdb|lance|faiss|index|ann|usearch|parquet|h5)")
-_LAST_WRITES = """
+_CHROMA_LAST_WRITES = """
     select segments.id, cast(strftime('%s', max(created_at)) as int)
     from segments left join embeddings_queue on topic like '%' || collection group by segments.id
 """
@@ -103,7 +103,7 @@ def _time_of_building(file: Path) -> float:
     written: list[tuple[str, int | None]] = []
     if file.name == "chroma.sqlite3":
         with suppress(sqlite3.Error), closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as database:
-            written = database.execute(_LAST_WRITES).fetchall()
+            written = database.execute(_CHROMA_LAST_WRITES).fetchall()
     folders = ((file.with_name(segment), last_write or 0) for segment, last_write in written)
     times = (max(folder.stat().st_mtime, last_write) for folder, last_write in folders if folder.is_dir())
     return min(times, default=file.stat().st_mtime)

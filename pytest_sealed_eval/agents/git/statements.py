@@ -4,11 +4,12 @@ Attributes, imports and parameters are matched by spelling alone, so more statem
 """
 
 import ast
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+
+from ...core.python_source import last_name, parse_python
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _FILLING_METHODS = ("append", "extend", "update", "add", "setdefault")
@@ -43,10 +44,13 @@ class PythonStatement:
 
     def has_local_in(self, node: ast.AST) -> bool:
         """Whether it is a function, and a node of it uses a parameter or variable of it other than `self`."""
+        return any(isinstance(each, ast.Name) and each.id in self._locals for each in ast.walk(node))
+
+    @cached_property
+    def _locals(self) -> set[str]:
         own = list(ast.walk(self.node)) if self.function else []
-        names = {each.arg for each in own if isinstance(each, ast.arg)} - {"self"}
-        names |= {each.id for each in own if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
-        return any(isinstance(each, ast.Name) and each.id in names for each in ast.walk(node))
+        parameters = {each.arg for each in own if isinstance(each, ast.arg)} - {"self"}
+        return parameters | {each.id for each in own if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
 
     def defined_names(self) -> Iterator[str]:
         """A member also defines its class, unless it runs only when it is named. A base class may call any."""
@@ -115,10 +119,7 @@ class PythonCode:
 
 def called_name(call: ast.Call) -> str:
     """The last name before the brackets, or ""."""
-    match call.func:
-        case ast.Name(id=name) | ast.Attribute(attr=name):
-            return name
-    return ""
+    return last_name(call.func)
 
 
 def _target(node: ast.AST) -> ast.AST | None:
@@ -135,8 +136,7 @@ def _target(node: ast.AST) -> ast.AST | None:
 
 def _parse(source: str) -> ast.Module:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
+        return parse_python(source)
     except (SyntaxError, ValueError):
         return ast.parse("")
 

@@ -139,10 +139,9 @@ class Task:
     def _copy(self, options: RunOptions, changes: Changes) -> Iterator[tuple[CleanCopy, Tree]]:
         """A clean copy, and the files that the suite's author wrote."""
         hidden = self._read(options.hidden)
-        tree = clean_tree(self.fixture, changes, hidden, self._restored(options), options.keep)
-        expected = with_changes(
-            self.fixture, counted_changes(self.reference or {}, self._restored(options), options.keep)
-        )
+        restore = self._restored(options)
+        tree = clean_tree(self.fixture, changes, hidden, restore, options.keep)
+        expected = with_changes(self.fixture, counted_changes(self.reference or {}, restore, options.keep))
         with self._runner.copy(self.fixture, tree, options.mounts, expected) as copy:
             yield copy, self.fixture | hidden
 

@@ -26,8 +26,8 @@ class EmptyPasses:
     def checked(self, case: Case, given: Grade) -> Grade:
         """The grade of an agent's trial, or an error if it is such a pass."""
         if given.passed and (lacking := self._newly_not_required(case, given)):
-            problem = f"on this machine even the reference does not pass {some(lacking)}, as it did when it was sealed"
-            return Grade(False, error=f"{problem}. Install what the tests need")
+            problem = f"on this machine even the reference does not pass {some(lacking)}"
+            return Grade(False, error=f"{problem}, which passed when the suite was sealed. Install what the tests need")
         if not (given.passed and case.reference) or case.stance == "hold":
             return given
         # What the reference skips depends on the machine, and may be every test that tells right from wrong.
