@@ -22,9 +22,9 @@ def test_skipped(): pass
 """
 
 
-def write_suite(project, tests=TESTS, bug="return n + 2", fixture=None, **options):
+def write_suite(project, tests=TESTS, bug="return n + 2", fixture=None, hidden=None, **options):
     task = {"id": "c0", "input": "Fix double().", "fixture": fixture or {"calc.py": f"def double(n):\n    {bug}\n"}}
-    task |= {"expected": {"test_calc.py": tests}, "reference": {"files": {"calc.py": FIXED}}}
+    task |= {"expected": {"test_calc.py": tests} | (hidden or {}), "reference": {"files": {"calc.py": FIXED}}}
     near_misses = [{"case": "c0", "files": {"calc.py": "def double(n):\n    return n\n"}}]
     options |= {"world": "workspace", "verifier": "verifier.py", "audit": {"accept": {"constant": "one task"}}}
     project.suite([task], near_misses, AGENT, {"verifier.py": VERIFIER}, seal=False, **options)
@@ -99,8 +99,24 @@ def test_double(n): assert str(calc.double(n)) == str(2 * n)
 
 
 @pytest.mark.extended
+def test_a_skipped_parameter_does_not_stand_for_another(project):
+    tests = """
+import os, calc, pytest
+@pytest.mark.parametrize("n", [3, 4, 5])
+def test_double(n):
+    if n == int(os.environ.get("SKIPS", 3)):
+        pytest.skip()
+    assert str(calc.double(n)) == str(2 * n)
+"""
+    assert write_suite(project, tests).code == 0
+    result = project.pytest("suite", env={"SKIPS": "4"})
+    assert (result.code, "test_double[#2]" in result.out) == (11, True), result
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("settings_are_hidden", [False, True])
 @pytest.mark.parametrize(("path", "text"), [("tests.py", "def test_zero(): pass"), ("testdata/zero.txt", "1")])
-def test_a_solution_cannot_update_the_tasks_own_tests_or_their_data(project, path, text):
+def test_a_solution_cannot_update_the_tasks_own_tests_or_their_data(project, path, text, settings_are_hidden):
     fixture = {
         "calc.py": "def double(n):\n    return n * n\n",
         "pytest.ini": "[pytest]\npython_files = tests.py test_*.py *_tests.py",
@@ -108,7 +124,8 @@ def test_a_solution_cannot_update_the_tasks_own_tests_or_their_data(project, pat
         "tests.py": "import calc\ndef test_zero(): assert str(calc.double(0)) == open('testdata/zero.txt').read()",
         "testdata/zero.txt": "0",
     }
-    assert write_suite(project, fixture=fixture).code == 0
+    hidden = {"pytest.ini": fixture.pop("pytest.ini")} if settings_are_hidden else {}
+    assert write_suite(project, fixture=fixture, hidden=hidden).code == 0
     for solution, code in ((FIXED, 0), (FIXED.replace("2 * n", "2 * n or 1"), 10)):
         files = {"calc.py": solution, path: text}
         writes = f"\n    for path, text in {files}.items(): (tools.workdir / path).write_text(text)"

@@ -72,15 +72,14 @@ class SubmissionRuns:
         problem = problem or self._missing_tests(options, outcome.results, timeout)
         problem = problem or self._installed_copies(options, outcome, timeout)
         if not_required and not problem:
-            self._remark_not_required(not_required)
+            self._remark_not_required(not_required, self._reference_outcome(options, timeout))
         return problem
 
-    def _remark_not_required(self, names: set[str]) -> None:
-        """Those of all the submission's runs. Parameters may differ from run to run, so they are only numbered."""
-        self._remarked |= names
-        functions = Counter(name.partition("[")[0] for name in self._remarked if name.endswith("]"))
-        numbered = (f"{function}[#{n}]" for function, times in functions.items() for n in range(1, times + 1))
-        remark(NOT_REQUIRED, sorted([*(name for name in self._remarked if not name.endswith("]")), *numbered]))
+    def _remark_not_required(self, names: set[str], reference: Outcome) -> None:
+        """Those of all the submission's runs."""
+        lasting = _lasting_names(reference.results or ())
+        self._remarked |= {lasting[name] for name in names}
+        remark(NOT_REQUIRED, sorted(self._remarked))
 
     def _missing_tests(self, options: RunOptions, results: Sequence[ReportedTest], timeout: float | None) -> str:
         """Tests may be made from the code under test, as from a list in it. Their ids may differ, but not be fewer."""
@@ -166,7 +165,7 @@ class SubmissionRuns:
         if not (names := [each.names[0] for each in _without(reference.results or (), not_required)]):
             raise AssertionError(f"no test is known to pass with the reference: {_problem(reference, None)}")
         if not_required:
-            self._remark_not_required(not_required)
+            self._remark_not_required(not_required, reference)
         return names
 
     def _not_required(self, options: RunOptions, results: Sequence[ReportedTest], timeout: float | None) -> set[str]:
@@ -237,6 +236,16 @@ def _stopped(timed_out: str) -> str:
 
 def _is_expected(result: ReportedTest, options: RunOptions) -> bool:
     return not options.expect or not set(options.expect).isdisjoint(result.names)
+
+
+def _lasting_names(results: Sequence[ReportedTest]) -> dict[str, str]:
+    """Parameters may differ from machine to machine, as paths do, so each is replaced by its position."""
+    lasting, seen = {}, Counter[str]()
+    for name in (each.names[0] for each in results):
+        function = name.partition("[")[0]
+        seen[function] += 1
+        lasting[name] = f"{function}[#{seen[function]}]" if name.endswith("]") else name
+    return lasting
 
 
 def _without(results: Sequence[ReportedTest], names: set[str]) -> list[ReportedTest]:

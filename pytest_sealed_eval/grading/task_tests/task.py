@@ -74,6 +74,7 @@ class Task:
     def __init__(self, runner: CodeRunner, folder: Path, fixture: Json, reference: Changes | None) -> None:
         self._runner, self._folder, self._source = runner, folder, fixture
         self.reference = reference
+        self._further_pytest_files: dict[str, list[str]] = {}
 
     @cached_property
     def fixture(self) -> Tree:
@@ -124,13 +125,11 @@ class Task:
         shown = note if ran else output
         return Outcome(results, output=shown, duration=duration, code=finished.code, imported=imported)
 
-    @cached_property
-    def _further_pytest_files(self) -> list[str]:
-        return further_pytest_files(self.fixture)
-
     def _restored(self, options: RunOptions) -> tuple[str, ...]:
         given = [options.restore] if isinstance(options.restore, str) else options.restore
-        return (*given, *self._further_pytest_files)
+        if (hidden := fingerprint(options.hidden)) not in self._further_pytest_files:
+            self._further_pytest_files[hidden] = further_pytest_files(self.fixture | self._read(options.hidden))
+        return (*given, *self._further_pytest_files[hidden])
 
     def _read(self, source: Json) -> Tree:
         return read_tree(self._folder, source, self._runner.scratch)
