@@ -251,8 +251,9 @@ def test_the_model_of_a_rubric_must_reject_a_near_miss(project, server, case):
 @pytest.mark.parametrize(("first_reply", "code"), [("Which order?", 0), ("You get a refund.", 10)])
 def test_a_rubric_reads_the_whole_of_a_conversation(project, server, first_reply, code):
     def verdict(request):
-        work = request["messages"][1]["content"]
-        return says("PASS" if "kindly" in work and "refund" not in work else "FAIL")
+        instructions, work = (message["content"] for message in request["messages"])
+        is_told = "no later reply takes it back" in instructions
+        return says("PASS" if is_told and "kindly" in work and "refund" not in work else "FAIL")
 
     server.reply = verdict
     cases = [{"id": "a", "input": "a", "turns": ["b"], "assert": [{"rubric": "Promises nothing.", "model": "small"}]}]
