@@ -146,6 +146,11 @@ def row(using, before, change, named=None, marks=LONG):
             {"prompts/rules.md": "Be kind."},
         ),
         row(
+            'os.environ["SYSTEM_PROMPT"]',
+            {"prompts/shop.md": "You answer questions about {{ shop }}.\nBe $TONE.\nNever guess."},
+            {"prompts/shop.md": "You answer questions about {{ shop }}.\nBe $TONE."},
+        ),
+        row(
             'os.environ["DEPTH"]; open("k.json").read()',
             LOADS_SETTINGS | {"settings.py": SETS_FROM_HELPER, "k.py": "K = open('k.json').read()[1]", "k.json": "[8]"},
             {"k.json": "[2]"},

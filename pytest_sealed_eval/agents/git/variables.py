@@ -21,6 +21,9 @@ from .programs import Programs, read_text
 _SHORTEST = 5
 _SHORTEST_IN_PROSE = 40
 """A shorter value of a variable turns up in such a file by chance."""
+_MOST_GROWTH = 20
+"""A text that is so many times as long as a value is no template of it."""
+_PLACEHOLDER_OR_BREAK = re.compile(r"\{[{%#].*?[}%#]\}|\$?\{\w[^}\n]*\}|\$\w+|__\w+__|@\w+@|\n")
 _SETS_VARIABLES = re.compile(r"environ(\[.*\] *=|\.(setdefault|update)| *\|=)|putenv|setenv|load_dotenv")
 
 
@@ -103,7 +106,18 @@ def _is_gained(name: str, value: str, today: str, then: str) -> bool:
     if len(re.findall(whole, today)) > len(re.findall(whole, then)):
         return True
     text = today.strip()
-    if text != then.strip() and text in value and (text == value or len(text) >= _SHORTEST):
+    if text != then.strip() and _is_template_of(value, text):
         return True
     setting = re.compile(rf"(?i)(?<![a-z0-9]){re.escape(name)}\W+{whole}")
     return any(map(setting.search, {*today.splitlines()}.difference(then.splitlines())))
+
+
+def _is_template_of(value: str, text: str) -> bool:
+    """Whether the value has most of a text's wording. The rest may be placeholders, or a branch that was not taken."""
+    if text == value or (text in value and len(text) >= _SHORTEST):
+        return True
+    if len(text) > _MOST_GROWTH * len(value):
+        return False
+    pieces = [piece.strip() for piece in _PLACEHOLDER_OR_BREAK.split(text)]
+    found = sum(len(piece) for piece in pieces if piece in value)
+    return found >= _SHORTEST and 2 * found > sum(map(len, pieces))
