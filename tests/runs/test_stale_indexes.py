@@ -229,3 +229,76 @@ def test_a_store_of_chroma_is_dated_by_the_last_write_to_each_collection(tmp_pat
             (tmp_path / f"build/of-{name}").mkdir()
             os.utime(tmp_path / f"build/of-{name}", (1e9, 1e9))
     assert (result := project.pytest("--sealed-baseline=git:main")).code == code, result
+
+
+READS_SETTINGS = """
+import json, os
+from pathlib import Path
+
+import dotenv, yaml
+
+dotenv.load_dotenv(".env")
+CONFIG = yaml.safe_load(open("config.yaml"))
+INDEX = {index}
+
+def build():
+    pages = sorted(Path(CONFIG["rag"]["documents"]).iterdir())
+    words = [text[: CONFIG["rag"]["size"]] for file in pages for text in file.read_text().split()]
+    Path(INDEX).write_text(json.dumps(words))
+
+def agent(input):
+    return str(2 * input) if str(input) in json.loads(Path(INDEX).read_text()) else "unknown"
+"""
+CONFIG = "rag: {index: build/index.json, documents: pages, size: 100, prompt: Be kind.}\nllm: {model: large}"
+
+
+def is_stale_after(tmp_path, files, path, old, new, *flags):
+    project = GitProject(tmp_path)
+    project.suite(doubles(6), gate={"trials": 1})
+    project.commit(FILES | files)
+    os.utime(tmp_path / "build/index.json", (1e9, 1e9))
+    project.write({path: (tmp_path / path).read_text().replace(old, new)})
+    result = project.pytest("--sealed-baseline=git:main", *flags)
+    is_stale = f"older than the edit to {path}" in " ".join(result.out.split())
+    assert result.code == (12 if is_stale else 0), result
+    return is_stale
+
+
+@pytest.mark.parametrize("index", ['CONFIG["rag"]["index"]', 'os.environ["INDEX_FILE"]'])
+@pytest.mark.parametrize(
+    ("path", "old", "new", "is_stale"),
+    [
+        ("agent.py", ".split()", ".split(',')", True),
+        ("config.yaml", "100", "0", True),
+        ("pages/high.md", "5 6", "", True),
+        ("config.yaml", "kind", "brief", False),
+        ("config.yaml", "large", "small", False),
+        ("agent.py", "unknown", "no idea", False),
+    ],
+)
+def test_a_builder_may_take_its_paths_from_settings(tmp_path, index, path, old, new, is_stale):
+    files = {"agent.py": READS_SETTINGS.format(index=index), "config.yaml": CONFIG}
+    assert is_stale_after(tmp_path, files | {".env": "INDEX_FILE=build/index.json"}, path, old, new) == is_stale
+
+
+def test_a_script_may_take_the_path_from_the_agents_constants(tmp_path):
+    script = "import json\nfrom agent import INDEX\nINDEX.write_text(json.dumps('1 2 3 4 5 6'.split()))"
+    files = {"agent.py": AGENT.format(builder=""), "ingest.py": script}
+    assert is_stale_after(tmp_path, files, "ingest.py", " 6", "")
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+@pytest.mark.parametrize(("path", "is_stale"), [("store.js", True), ("chunks.js", True), ("bot.js", False)])
+def test_a_builder_in_another_language_counts_whole(tmp_path, path, is_stale):
+    store = """
+        const fs = require("fs"), {INDEX} = require("./paths");
+        if (!fs.existsSync(INDEX)) fs.writeFileSync(INDEX, JSON.stringify(require("./chunks")));
+        module.exports = JSON.parse(fs.readFileSync(INDEX)); // Old.
+    """
+    bot = """
+        const {input} = JSON.parse(require("fs").readFileSync(0));
+        process.stdout.write(require("./store").includes(String(input)) ? String(2 * input) : ""); // Old.
+    """
+    files = {"store.js": store, "bot.js": bot, "chunks.js": "module.exports = []; // Old."}
+    files["paths.js"] = 'const INDEX = "build/index.json";\nmodule.exports = {INDEX};'
+    assert is_stale_after(tmp_path, files, path, "Old", "New", "--sealed-agent=cmd:node bot.js") == is_stale

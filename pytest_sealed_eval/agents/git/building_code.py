@@ -12,6 +12,7 @@ _WRITES = re.compile(
     | \b(from_texts|from_documents|create_table)\("""
 )
 """Finds a statement that seems to write a file or fill a store."""
+_ASSIGNMENT = re.compile(r"(?:export |const |let |var | {2,4}(?=\w+:))*(\w+) *[:=]")
 _READING_CALL = re.compile(r"open|(read|load)\w*")
 _SETTING = re.compile(r"(?m)^ *[A-Z]\w*\.(?!llm )[\w.]+ = ")
 """Such as `Settings.chunk_size = 256`, which a library may read. The model that answers builds nothing."""
@@ -33,6 +34,12 @@ def building_code(sources: Mapping[str, str], naming: re.Pattern[str], builders:
     pieces += [(each.node, each.module) for each in code.statements if each in found or _SETTING.search(each.text)]
     pieces += [(each.node, each.module) for each in code.needed_by(pieces, lambda _: True)]
     return {ast.unparse(node): module for node, module in pieces}
+
+
+def constants_naming(sources: Mapping[str, str], naming: re.Pattern[str]) -> set[str]:
+    """The names that some modules, in any language, give to a path which `naming` finds."""
+    lines = (line for source in sources.values() for line in source.splitlines() if naming.search(line))
+    return {assignment[1] for assignment in map(_ASSIGNMENT.match, lines) if assignment}
 
 
 def _writes_file(statement: PythonStatement, code: PythonCode, naming: re.Pattern[str]) -> bool:

@@ -9,7 +9,6 @@ from pathlib import Path
 from ...core.files import MARKER
 from ..mentions import SCRIPT, Mentions
 from . import file_kinds
-from .building_code import building_code
 from .file_kinds import is_code
 from .paths import CheckoutPaths
 
@@ -20,8 +19,6 @@ _RUNNERS = {"Makefile": "make", "justfile": "just", "Justfile": "just", "tox.ini
 }
 """For each file of tasks, the command that runs it without naming it."""
 _NAMES_THE_AGENT = re.compile(r"--sealed-(agent|baseline).*")
-_MAY_WRITE = re.compile(r"""(?i)["']wb?["']|\b(?:dump\(|write|save|persist|upsert|insert|add\w*\(|to_[a-z]+\()""")
-"""It is wide, and for any language, since taking a separate script for a builder stops only edits to that script."""
 _MOST_CHARACTERS = 2**20
 
 
@@ -55,12 +52,16 @@ class Programs:
     def run_by(self, commands: str) -> set[str]:
         """The modules that some command lines name, and those that these import."""
         scripts = self._scripts_named(commands)
-        return scripts | self._imported_by(scripts)
+        return scripts | self.imported_by(scripts)
 
     def imported_by_others(self, used: Collection[str]) -> set[str]:
         """The modules that a script other than the agent's imports, directly or not."""
-        others = {path for path in self._modules if path not in used and not file_kinds.TEST.fullmatch(path)}
-        return self._imported_by({path for path in others if not self.is_in_suite(path)})
+        return self.imported_by(self.other_modules(used))
+
+    def other_modules(self, used: Collection[str]) -> set[str]:
+        """Those of no agent, test or suite."""
+        others = (path for path in self._modules if path not in used and not file_kinds.TEST.fullmatch(path))
+        return {path for path in others if not self.is_in_suite(path)}
 
     def in_given_folders(self, paths: Sequence[str], commands: str) -> list[str]:
         """Those in a folder that one of the `commands` names, or that a job mounts in a container."""
@@ -74,7 +75,7 @@ class Programs:
 
     def named_by_gate(self, paths: Sequence[str], used: Collection[str]) -> list[str]:
         """Those that the job which runs the gate names, other than in the agent's own code."""
-        text = self._gate_jobs + self._text_of(self._scripts_of_gate.difference(used)) if paths else ""
+        text = self._gate_jobs + self.text_of(self._scripts_of_gate.difference(used)) if paths else ""
         return [path for path in paths if _names(text, path)]
 
     def named_by_others(self, paths: Sequence[str], used: Collection[str], commands: str) -> list[str]:
@@ -82,36 +83,9 @@ class Programs:
         text = f"{self._other_programs(used)}\n{commands}" if paths else ""
         return [path for path in paths if _names(text, path)]
 
-    def inputs_of(self, built: Collection[str], changed: Collection[str], used: Collection[str]) -> set[str]:
-        """The `changed` files from which some `built` ones may be made: their builder's code, and data that it names.
-
-        A module that an agent has `used` counts only for an edit to the statements that do the building.
-        """
-        names = {part for path in built for part in Path(path).parts[-2:]}
-        naming = _naming(names)
-        builders = self._builders(naming, used)
-        modules = [path for path in sorted({*builders, *used}) if path.endswith(".py") and not self.is_in_suite(path)]
-        today, at_ref = (
-            building_code({path: read_text(tree / path) for path in modules}, naming, builders)
-            for tree in (self._root, self._checkout)
-        )
-        module_of = today | at_ref
-        edited = {module_of[statement] for statement in today.keys() ^ at_ref.keys()}
-        code = "\n".join([self._text_of(builders), *today])
-
-        def is_named(path: str) -> bool:
-            *folders, name = Path(path).parts
-            # The code names the folder of what it builds in any case, and a prompt may lie there too.
-            is_by_pattern = f"*{Path(path).suffix}" in code
-            telling = set(folders) - names if path in used and not is_by_pattern else folders
-            return bool(_naming([name, *telling]).search(code))
-
-        data = {path for path in changed if not SCRIPT.fullmatch(path) and is_named(path)}
-        return {*builders, *edited, *data}.intersection(changed)
-
     def named_in(self, scripts: Iterable[str], paths: Iterable[str]) -> list[str]:
         """Those of `paths` that one of the `scripts` names."""
-        text = self._text_of(scripts)
+        text = self.text_of(scripts)
         return [path for path in paths if _names(text, path)]
 
     def is_run_by_others(self, used: Collection[str]) -> bool:
@@ -136,17 +110,24 @@ class Programs:
         """Whether any code has the name of a module."""
         return any(file.stem in text for text in self._code)
 
-    def _builders(self, naming: re.Pattern[str], used: Collection[str]) -> set[str]:
-        """The modules of no agent's that write something and name a file, with those that they import."""
-        others = (path for path in self._modules if path not in used and not file_kinds.TEST.fullmatch(path))
-        texts = ((path, read_text(self._root / path)) for path in others if not self.is_in_suite(path))
-        found = {path for path, text in texts if naming.search(text) and _MAY_WRITE.search(text)}
-        return (found | self._imported_by(found)).difference(used)
+    def imported_by(self, scripts: set[str]) -> set[str]:
+        """The modules that some scripts import, directly or not."""
+        found: set[str] = set()
+        while scripts:
+            names = set(re.findall(r"[\w-]+", " ".join(_IMPORT.findall(self.text_of(scripts)))))
+            scripts = {path for path, module in self._modules.items() if module in names} - found
+            found |= scripts
+        return found
+
+    def text_of(self, paths: Iterable[str]) -> str:
+        """What files say, other than which is the agent and which describes the project."""
+        text = "\n".join(read_text(self._root / path) for path in paths)
+        return _NAMES_THE_AGENT.sub("", re.sub(r"(?m)^(readme|long_description)\b.*", "", text))
 
     def _other_programs(self, used: Collection[str]) -> str:
         others = (path for path in self.files if path not in used and not file_kinds.TEST.fullmatch(path))
         programs = (path for path in others if is_code(path) or file_kinds.JOB.fullmatch(path))
-        return self._text_of(path for path in programs if not self.is_in_suite(path))
+        return self.text_of(path for path in programs if not self.is_in_suite(path))
 
     @cached_property
     def _markers(self) -> set[Path]:
@@ -160,12 +141,7 @@ class Programs:
             for path in filter(file_kinds.JOB.fullmatch, self.files)
             if not file_kinds.OF_ANOTHER_LANGUAGE.fullmatch(path)
         )
-        return self._text_of(path for path in jobs if file_kinds.HOOK.fullmatch(path) or not self.is_in_suite(path))
-
-    def _text_of(self, paths: Iterable[str]) -> str:
-        """What files say, other than which is the agent and which describes the project."""
-        text = "\n".join(read_text(self._root / path) for path in paths)
-        return _NAMES_THE_AGENT.sub("", re.sub(r"(?m)^(readme|long_description)\b.*", "", text))
+        return self.text_of(path for path in jobs if file_kinds.HOOK.fullmatch(path) or not self.is_in_suite(path))
 
     @cached_property
     def _gate_jobs(self) -> str:
@@ -173,14 +149,14 @@ class Programs:
         text, found = "", set(filter(self.runs_gate, self.files))
         others = {path for path in self.files if path.endswith(".sh") or Path(path).name in _RUNNERS}
         while found:
-            text += f"{self._text_of(found)}\n"
+            text += f"{self.text_of(found)}\n"
             others -= found
             found = {path for path in others if _runs(text, path)}
         return text
 
     @cached_property
     def _code_of_gate(self) -> str:
-        return self._text_of(self._scripts_of_gate)
+        return self.text_of(self._scripts_of_gate)
 
     @cached_property
     def _scripts_of_gate(self) -> set[str]:
@@ -189,7 +165,7 @@ class Programs:
 
     @cached_property
     def _imported_by_jobs(self) -> set[str]:
-        return self._imported_by(self._scripts_named(self._jobs))
+        return self.imported_by(self._scripts_named(self._jobs))
 
     @cached_property
     def _modules(self) -> dict[str, str]:
@@ -199,14 +175,6 @@ class Programs:
         words = set(re.findall(r"[\w-]+", text))
         likely = (path for path, module in self._modules.items() if {module, Path(path).stem} & words)
         return {path for path in likely if _names(text, path)}
-
-    def _imported_by(self, scripts: set[str]) -> set[str]:
-        found: set[str] = set()
-        while scripts:
-            names = set(re.findall(r"[\w-]+", " ".join(_IMPORT.findall(self._text_of(scripts)))))
-            scripts = {path for path, module in self._modules.items() if module in names} - found
-            found |= scripts
-        return found
 
     @cached_property
     def _code(self) -> list[str]:
@@ -229,11 +197,6 @@ def _names(text: str, path: str) -> bool:
         module = re.escape(_module_name(file))
         forms += [rf"(?:-m[\"', ]+|\bimport |\bfrom )[\w., (]{{0,200}}\b{module}\b", rf"\b{module}:[a-z_]"]
     return bool(re.search("|".join(forms), text))
-
-
-def _naming(names: Iterable[str]) -> re.Pattern[str]:
-    """Finds any of some files' or folders' names in a path that is in quotes."""
-    return re.compile("[\"'/](?:" + "|".join(map(re.escape, set(names))) + ")[\"'/]")
 
 
 def _runs(text: str, path: str) -> bool:

@@ -12,6 +12,7 @@ from ...core.text import some
 from ..mentions import SCRIPT
 from ..types import AgentUse
 from . import repository
+from .builders import Builders
 from .ignored import SHARED
 from .programs import Programs
 
@@ -63,11 +64,11 @@ def stale_data(
     if not data or not changed:
         return
     shared = repository.having_attribute(root, SHARED, list(data))
-    inputs_of = cache(partial(programs.inputs_of, changed=changed, used=used))
+    builders_of = cache(partial(Builders, root, programs, used=used))
     for source in changed:
         edited = _edit_time(root / source)
         older = tuple(path for path, written in data.items() if path not in shared and written < edited)
-        if older and source in inputs_of(older):
+        if older and builders_of(older).is_input(source):
             yield (
                 f"Today's agent read {some(older, 3)}, which is older than the edit to {source}. "
                 "Delete it and build it again. "

@@ -44,6 +44,14 @@ def parsed_settings(text: str, suffix: str) -> list[Setting]:
         return []
 
 
+def settings_tree(text: str, suffix: str) -> Any:
+    """The mappings and lists of a file of settings, or the text itself if it cannot be parsed."""
+    try:
+        return _PARSERS[suffix](text)
+    except (KeyError, ValueError, SyntaxError, RecursionError, MemoryError):
+        return text
+
+
 def _walk(value: Any, place: Setting, seen: set[tuple[int, str, bool]]) -> Iterator[Setting]:
     if isinstance(value, str):
         yield place._replace(text=value)
