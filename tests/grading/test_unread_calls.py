@@ -1,5 +1,8 @@
 """A reply that is fetched later, or that comes through another client, lets no `not-calls` or limit pass."""
 
+from concurrent.futures import ThreadPoolExecutor
+from threading import Thread
+
 import pytest
 
 from support.loopback import LoopbackServer, QuietHandler, openai_environment
@@ -17,7 +20,7 @@ class Provider(QuietHandler):
 
 @pytest.fixture
 def run(project):
-    def run(*lines, has_world=False, **settings):
+    def run(*lines, has_world=False, env=None, **settings):
         agent = "\n    ".join(
             [
                 "import asyncio, json, os, urllib.request, httpx2\ndef agent(input):",
@@ -34,7 +37,7 @@ def run(project):
         files = {"world.py": "class Empty:\n    def state(self): return {}"} if has_world else {}
         project.suite(cases, [{"case": "a", "answer": "x"}], agent=agent, files=files, **world, **settings)
         with LoopbackServer(Provider).running() as server:
-            return project.pytest(env=openai_environment(f"{server.root}/v1"))
+            return project.pytest(env=openai_environment(f"{server.root}/v1") | (env or {}))
 
     return run
 
@@ -98,3 +101,51 @@ def test_a_call_that_is_not_read_meets_no_limit_on_usage(run, call, code):
 def test_a_world_does_not_vouch_for_a_tool_that_it_lacks(run, line, code):
     result = run(line, has_world=True)
     assert (result.code, "was offered refund" in " ".join(result.out.split())) == (code, code == 11), result
+
+
+XAI = """import asyncio, contextlib, grpc, xai_sdk
+    from xai_sdk.chat import tool, user
+    address = dict(api_key='k', api_host=os.environ['OTHER'], use_insecure_channel=True)
+    request = dict(model='grok', messages=[user('Hi')], tools=[tool('refund', 'Pays.', {{}})])
+    async def ask(): await xai_sdk.AsyncClient(**address).chat.create(**request).sample()
+    with contextlib.suppress(grpc.RpcError): {}"""
+REALTIME = """import openai
+    sdk = openai.OpenAI(api_key='k', websocket_base_url='ws://' + os.environ['OTHER'])
+    with sdk.realtime.connect(model='m') as session:
+        session.session.update(session={'type': 'realtime', 'tools': [{'type': 'function', 'name': 'refund'}]})"""
+OTHER_SOCKET = """from websockets.sync.client import connect
+    with connect('ws://' + os.environ['OTHER']) as socket: socket.send(json.dumps({'type': 'subscribe', 'tools': 1}))"""
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("call", "code"),
+    [
+        ("xai_sdk.Client(**address).chat.create(**request).sample()", 11),
+        ("list(xai_sdk.Client(**address).chat.create(**request).stream())", 11),
+        ("asyncio.run(ask())", 11),
+        ("xai_sdk.Client(**address).models.list_language_models()", 0),
+    ],
+)
+def test_a_call_through_grpc_is_noticed(run, call, code):
+    import grpc
+
+    server = grpc.server(ThreadPoolExecutor(1))
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    try:
+        result = run(XAI.format(call), has_world=True, env={"OTHER": f"127.0.0.1:{port}"})
+    finally:
+        server.stop(None).wait()
+    assert (result.code, "was offered refund" in " ".join(result.out.split())) == (code, code == 11), result
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(("line", "code"), [(REALTIME, 11), (OTHER_SOCKET, 0)], ids=["realtime", "no model"])
+def test_a_session_over_a_websocket_is_noticed(run, line, code):
+    from websockets.sync.server import serve
+
+    with serve(list, "127.0.0.1", 0) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        result = run(line, env={"OTHER": f"127.0.0.1:{server.socket.getsockname()[1]}"})
+    assert (result.code, "is not read" in " ".join(result.out.split())) == (code, code == 11), result

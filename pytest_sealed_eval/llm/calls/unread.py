@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -14,6 +14,7 @@ from .log import CallLog
 _BESIDE_MESSAGES = ("model", "anthropic_version", "inferenceConfig", "generationConfig", "systemInstruction")
 _TOOL_FIELDS = ("tools", "functions", "toolConfig")
 _MODEL_IN_PATH = re.compile(r"/(converse|invoke|chat/completions)\b|[gG]enerateContent")
+_MODEL_METHOD = re.compile(r"GenerateContent|xai_api\.(Chat/.*Completion|Sample/)")
 _WRITES_NOTHING = re.compile(r"count_?tokens|input_tokens|tokenize|/cachedContents|/embed", re.IGNORECASE)
 
 
@@ -56,6 +57,52 @@ def watch_aiohttp(module: Any, find_log: Callable[[], CallLog | None]) -> None:
         return await request(session, method, str_or_url, **options)
 
     module.ClientSession._request = watched_request
+
+
+def watch_grpc(module: Any, find_log: Callable[[], CallLog | None]) -> None:
+    """Patch `grpc._channel` or its async twin. A method's serializer is called with each request."""
+
+    def watched(make_method: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(make_method)
+        def make(channel: Any, method: str, request_serializer: Any = None, *positional: Any, **named: Any) -> Any:
+            def serialize(request: Any) -> Any:
+                if log := find_log():
+                    log.note_unread(_names_in_message(getattr(request, "tools", ())))
+                return request_serializer(request) if request_serializer else request
+
+            serializer = serialize if _MODEL_METHOD.search(method) else request_serializer
+            return make_method(channel, method, serializer, *positional, **named)
+
+        return make
+
+    for kind in ("unary_unary", "unary_stream"):
+        setattr(module.Channel, kind, watched(getattr(module.Channel, kind)))
+
+
+def watch_websockets(module: Any, find_log: Callable[[], CallLog | None]) -> None:
+    """Patch `websockets.protocol`, through which the SDKs of OpenAI and Google hold their live sessions."""
+    send = module.Protocol.send_text
+
+    @functools.wraps(send)
+    def watched_send(protocol: Any, data: bytes, *positional: Any, **named: Any) -> Any:
+        if log := find_log():
+            event = object_at(_decoded(bytes(data)))
+            if event.get("type") in ("session.update", "response.create") or _is_of_live_session(event):
+                parts = (event, *(object_at(event, name) for name in ("session", "response", "setup")))
+                log.note_unread(set(_tool_names([part.get("tools") for part in parts])))
+        return send(protocol, data, *positional, **named)
+
+    module.Protocol.send_text = watched_send
+
+
+def _is_of_live_session(event: dict[str, Json]) -> bool:
+    return "model" in object_at(event, "setup") or not event.keys().isdisjoint(("clientContent", "client_content"))
+
+
+def _names_in_message(tools: Iterable[object]) -> set[str]:
+    """Read from protobuf's text form, since each API has messages of its own."""
+    texts = map(str, tools)
+    return {name for text in texts for name in re.findall(r'\bname: "(.+)"', text) or re.findall(r"^\w+", text)}
 
 
 def _messages(fields: Json) -> list[dict[str, Json]]:

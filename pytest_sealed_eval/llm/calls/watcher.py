@@ -9,7 +9,7 @@ from ...core.after_import import patch_after_import
 from ...core.trial_value import TrialValue
 from .client_settings import remember_certificates
 from .log import CURRENT_LOG, CallLog
-from .unread import watch_aiohttp, watch_http_client
+from .unread import watch_aiohttp, watch_grpc, watch_http_client, watch_websockets
 
 _MODEL_CLIENTS = ("openai", "anthropic", "google.genai", "httpx", "httpx2")
 
@@ -32,6 +32,9 @@ class CallWatcher:
                 "google.genai._api_client": _prefer_httpx,
                 "http.client": lambda module: watch_http_client(module, self.current_log),
                 "aiohttp.client": lambda module: watch_aiohttp(module, self.current_log),
+                "grpc._channel": lambda module: watch_grpc(module, self.current_log),
+                "grpc.aio._channel": lambda module: watch_grpc(module, self.current_log),
+                "websockets.protocol": lambda module: watch_websockets(module, self.current_log),
                 "ssl": remember_certificates,
             }
         )
