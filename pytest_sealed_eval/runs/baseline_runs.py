@@ -71,7 +71,8 @@ def _best_version(best_first: list[Run], root: Path) -> Run:
         return bool(AgentChanges(root, run).since(agent_of(run)))
 
     if _is_vouched_for(best):
-        return _unless_behind(best, list(filter(is_another_version, well_ahead(best, others))))
+        ahead = dict.fromkeys([*well_ahead(best, others), *ahead_on_some_case(best, others)])
+        return _unless_behind(best, list(filter(is_another_version, ahead)))
     if not others or is_another_version(best):
         return best
     return _unless_behind(best, list(filter(is_another_version, ahead_on_some_case(best, others))))

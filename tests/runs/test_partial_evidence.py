@@ -64,6 +64,18 @@ def test_nor_is_a_much_better_run_passed_over_in_silence(project, is_suite_edite
     assert (result.code, better in result.out) == (4, True), result
 
 
+def test_nor_is_one_that_won_a_single_case(project):
+    agent = "def agent(input, trial):\n    trial.usage(cost=0.01)\n    return str(2 * input) if input != {} else ''"
+    gate = {"trials": 1, "limits": {"cost": {"mean": 1, "ratio": 1.25}}, "floors": {"all": 0.5}}
+    project.suite(doubles(40), agent=agent.format(1), gate=gate)
+    assert project.pytest("--sealed-record").code == 0
+    project.write({"agent.py": agent.format(0)})
+    better = project.pytest().report["run"]
+    project.write({"agent.py": agent.format(1)})
+    result = project.pytest("--sealed-baseline=run:last")
+    assert (result.code, better in result.out) == (4, True), result
+
+
 @pytest.mark.parametrize(("first", "code"), [(0, 12), (4, 0)])
 def test_an_ended_waiver_counts_for_a_score(project, first, code):
     scored_suite(project, first, waive={"c0": {"reason": "next sprint", "until": "2020-01-01"}})
