@@ -288,6 +288,7 @@ class TrialCollector:
             outside=_joined(known.outside, self._outside(arm, sources.data - seen.data)),
             late_calls=tuple(sorted(sources.late_calls.union(known.late_calls))),
             services=_joined(known.services, map(self._secrets.hide, sources.services)),
+            unread_services=_joined(known.unread_services, map(self._secrets.hide, sources.unread_services)),
             local_models=_joined(known.local_models, map(self._secrets.hide, sources.local_models)),
             unseen=_joined(known.unseen, map(self._secrets.hide, sources.unseen)),
             # Stored at once, since a run that is resumed may have no trial left that would show it.

@@ -42,6 +42,8 @@ class AgentIdentity(Frozen):
     """In a run with a `git:` agent, the data files that it read and that are outside the repository."""
     services: tuple[str, ...] = ()
     """Each `host:port` or Unix socket that it tried to connect to, but for seen model calls and the trial's tools."""
+    unread_services: tuple[str, ...] = ()
+    """Those that a command connected to. What it sent is not seen, so they may be models."""
     stores: tuple[str, ...] = ()
     """For a candidate beside a live baseline, the services, files and clients by which its import may fill a store."""
     local_models: tuple[str, ...] = ()

@@ -29,6 +29,7 @@ from .vetting.head_start import HeadStart
 from .vetting.refs import RefCheck
 from .vetting.service_outages import vet_service_outages
 from .vetting.suite_edits.check import SuiteEditCheck
+from .vetting.unread_models import vet_unread_models
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -93,6 +94,8 @@ class Rounds:
                 decision = withheld(decision, *objection)
             if decision.verdict == "released":
                 decision = vet_service_outages(decision, collector)
+            if decision.verdict == "released":
+                decision = vet_unread_models(decision, self._checks, collector, run)
             if decision.verdict == "released":
                 decision = head_start.vet(decision)
             if decision.verdict == "released":

@@ -107,10 +107,12 @@ class Uses:
         if isinstance(bound, socket.socket) and bound.family in (socket.AF_INET, socket.AF_INET6):
             self._bound.append(ref(bound, self._bound.remove))
 
-    def note_service(self, address: Any) -> None:
+    def note_service(self, address: Any, *, by_command: bool = False) -> None:
         """Note an address, in a form that sockets take, that the agent connects to."""
         if (name := self._service_names.of(address)) and not self._is_served_here(address):
             self.note("services", name)
+            if by_command:
+                self.note("unread_services", name)
 
     def note_local_model(self, address: Any) -> None:
         """Note a host and port at which the agent calls a model."""

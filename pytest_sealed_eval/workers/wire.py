@@ -125,6 +125,8 @@ class Sources(Frozen):
     """The folders that it tried to make, and the files that it tried to write and then read, wherever they are."""
     services: frozenset[str] = frozenset()
     """Each `host:port` or Unix socket that it tried to connect to, but for seen model calls and the trial's tools."""
+    unread_services: frozenset[str] = frozenset()
+    """Those that a command connected to. What it sent is not seen, so they may be models."""
     local_models: frozenset[str] = frozenset()
     """Each `host:port` on this machine or a private network at which it called a model."""
     unseen: frozenset[str] = frozenset()

@@ -1,5 +1,7 @@
 """Comparisons and limits that would clear without showing anything."""
 
+import sys
+
 import pytest
 
 from support.model_server import Counts, Fails, Says, serving_models
@@ -108,3 +110,35 @@ def test_a_change_that_was_tried_on_floors_alone_does_not_become_the_baseline(pr
     assert project.pytest("--sealed-baseline=run:last").code == 10
     assert project.pytest("--sealed-record").code == 0
     assert project.pytest("--sealed-baseline=run:last").code == 0
+
+
+@pytest.mark.extended
+@pytest.mark.skipif(sys.platform != "linux", reason="commands are traced on Linux")
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_a_commands_calls_to_a_new_provider_are_not_free(project, is_stored):
+    program = """
+        import json, os, sys, urllib.request
+
+        body = {"model": "small", "messages": [{"role": "user", "content": str(json.load(sys.stdin)["input"])}]}
+        for name in sys.argv[1:]:
+            reply = urllib.request.urlopen(os.environ[name] + "/chat/completions", json.dumps(body).encode())
+        print(json.load(reply)["choices"][0]["message"]["content"])
+    """
+    project.suite(doubles(3), gate=HALF | {"limits": {"cost": {"ratio": 1.2}}})
+    with serving_models(doubled) as first, serving_models(doubled) as second:
+        old = {"command": [sys.executable, "-S", "program.py", "FIRST"], "models": {"FIRST": first.url}}
+        new = old | {"command": [*old["command"], "SECOND"]}
+        named = new | {"models": {"FIRST": first.url, "SECOND": second.url}}
+        project.write({"program.py": program, "old.yaml": old, "new.yaml": new, "named.yaml": named})
+
+        def run(agent, *flags):
+            return project.pytest(f"--sealed-agent={agent}.yaml", *flags, env={"SECOND": second.url, "no_proxy": "*"})
+
+        def against(agent):
+            spec = f"run:{run(agent, '--sealed-record').report['run']}" if is_stored else f"{agent}.yaml"
+            return f"--sealed-baseline={spec}"
+
+        unread = run("new", flag := against("old"))
+        assert (unread.code, "were not counted" in " ".join(unread.out.split())) == (12, True), unread
+        assert run("named", flag).code == 10
+        assert run("new", against("new")).code == 0

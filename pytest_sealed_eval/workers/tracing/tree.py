@@ -80,7 +80,7 @@ class ProcessTree:
             case "execveat", [folder, path, *_]:
                 self._runs(call, _path(call, path, folder))
             case "connect", [_, address, size, *_]:
-                self._uses.note_service(_address(call, call.memory(address, size & 0xFFFF)))
+                self._uses.note_service(_address(call, call.memory(address, size & 0xFFFF)), by_command=True)
             case "io_uring_setup", [entries, parameters, *_]:
                 # Files can be opened through a ring, with no call. Node has one that only serves to wait for sockets.
                 (flags,) = struct.unpack("8xI", call.memory(parameters, 12))
