@@ -262,3 +262,32 @@ def test_nor_is_one_through_an_installed_copy_of_the_project(project, tmp_path, 
         project.write({f"shop/{edited}": f"{sources[f'shop/{edited}']}  # Edited."}, folder)
     result = compare(project)
     assert (result.code, "The world uses shop/kb.py" in result.out) == (code, code == 12), result
+
+
+def install_today(project, tmp_path, *requirements):
+    assert uv("pip", "install", "--python", sys.executable, "--target", tmp_path / "new", *requirements).returncode == 0
+    project.env["PYTHONPATH"] = str(tmp_path / "new")
+
+
+@pytest.mark.extended
+def test_what_an_added_library_brings_along_is_not_there_for_the_ref(project, tmp_path):
+    agent = """
+        from bs4 import BeautifulSoup
+
+        def agent(input):
+            page = "<p>passers<ul><li>by</li></ul></p>" if input == "passerby" else f"<p>{input}s</p>"
+            return BeautifulSoup(page).p.get_text()
+    """
+    install_today(project, tmp_path, "beautifulsoup4==4.13.4", "python-docx==1.1.2")
+    project.commit({"requirements.txt": "beautifulsoup4==4.13.4", "agent.py": agent})
+    project.write({"requirements.txt": "beautifulsoup4==4.13.4\npython-docx==1.1.2"})
+    assert_loss_is_seen(compare(project))
+
+
+@pytest.mark.extended
+def test_a_library_that_was_renamed_is_there_under_its_old_name(project, tmp_path):
+    agent = "import pinecone\ndef agent(input):\n    return 'passersby' if input == 'passerby' else input + 's'"
+    install_today(project, tmp_path, "pinecone==5.4.2")
+    project.commit({"requirements.txt": "pinecone-client==5.0.1", "agent.py": agent})
+    project.write({"requirements.txt": "pinecone==5.4.2"})
+    assert (result := compare(project)).code == 0, result

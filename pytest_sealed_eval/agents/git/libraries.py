@@ -1,16 +1,16 @@
 """Giving a ref the libraries that it declared, where they are not today's."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 
 from ...core.errors import Problem, Unproven
 from ...core.text import some
 from ...core.values import Frozen
 from ..types import how_to_record
+from .installed import brought_by, installed_libraries, is_editable, modules_of
 from .library_cache import BuildFailed, LibraryCache
 from .other_locks import ECOSYSTEMS, PYTHON, differing_locks
 from .paths import CheckoutPaths
@@ -42,7 +42,7 @@ def libraries_at_ref(paths: CheckoutPaths, runtime: Runtime) -> Libraries:
         raise _unknown(paths, f"has other libraries in {some(unsupported)}, which cannot be installed for it")
     if PYTHON not in ecosystems or old.declared == new.declared:
         return Libraries()
-    installed = _installed(runtime)
+    installed = installed_libraries(runtime)
     project = (then / old.files[0]).parent if old.files else then
     try:
         return _build(paths, old, new, installed, LibraryCache(runtime.python, project, old.indexes))
@@ -102,7 +102,7 @@ def _build(
     requirements = {each.text for each in lines if matters(each)}
     constraints = {each.text for each in lines if each.need == "pin"}
     preferred = [f"{name}=={version}" for name, version in versions.items()]
-    projects = {name for name, each in installed.items() if _is_editable(each)}
+    projects = {name for name, each in installed.items() if is_editable(each)}
     requirements = {text for text in requirements if Requirement(text).name not in projects - changed}
     pins = {Requirement(pin).name: pin for pin in cache.resolve(requirements, constraints, preferred)}
 
@@ -112,10 +112,12 @@ def _build(
 
     own = {name: pin for name, pin in pins.items() if needs_own_copy(name, pin)}
     _require_proof(paths, (changed & pins.keys()) - own.keys(), before, after)
-    added_since = [installed[name] for name in (changed & installed.keys()) - pins.keys()]
-    in_both = [installed[name] for name in pins if name in installed]
-    hidden = _modules(added_since) - _modules(in_both)
-    return Libraries(str(cache.install(own.values())) if own else "", sorted(hidden))
+    added = (changed & installed.keys()) | brought_by(changed, after, installed)
+    folder = cache.install(own.values()) if own else None
+    of_ref = [installed[name] for name in pins if name in installed]
+    of_ref += distributions(path=[str(folder)]) if folder else ()
+    hidden = modules_of(installed[name] for name in added - pins.keys()) - modules_of(of_ref)
+    return Libraries(str(folder or ""), sorted(hidden))
 
 
 def _require_todays_installed(
@@ -150,17 +152,3 @@ def _unknown(paths: CheckoutPaths, what: str, advice: str = "") -> UnknownLibrar
 def _is_met(text: str, versions: Mapping[str, str]) -> bool:
     requirement = Requirement(text)
     return requirement.name in versions and requirement.specifier.contains(versions[requirement.name], prereleases=True)
-
-
-def _is_editable(distribution: Distribution) -> bool:
-    return '"editable"' in (distribution.read_text("direct_url.json") or "")
-
-
-def _installed(runtime: Runtime) -> dict[str, Distribution]:
-    found = [each for each in distributions(path=runtime.search_path) if each.metadata and "Name" in each.metadata]
-    return {canonicalize_name(each.name): each for each in reversed(found)}
-
-
-def _modules(libraries: Iterable[Distribution]) -> set[str]:
-    tops = {file.parts[0] for each in libraries for file in each.files or () if file.suffix in (".py", ".so", ".pyd")}
-    return {top.partition(".")[0] for top in tops} - {""}
