@@ -302,3 +302,19 @@ def test_a_builder_in_another_language_counts_whole(tmp_path, path, is_stale):
     files = {"store.js": store, "bot.js": bot, "chunks.js": "module.exports = []; // Old."}
     files["paths.js"] = 'const INDEX = "build/index.json";\nmodule.exports = {INDEX};'
     assert is_stale_after(tmp_path, files, path, "Old", "New", "--sealed-agent=cmd:node bot.js") == is_stale
+
+
+@pytest.mark.parametrize(("written", "code"), [(1e9, 12), (946684800, 0)], ids=["old", "dated back"])
+def test_an_index_outside_the_repository_may_be_stale_too(tmp_path, written, code):
+    index = tmp_path / "cache/index.json"
+    index.parent.mkdir()
+    index.write_text(FILES["build/index.json"])
+    os.utime(index, (written, written))
+    (tmp_path / "project").mkdir()
+    project = GitProject(tmp_path / "project")
+    source = AGENT.format(builder=BUILDERS["if it is missing"]).replace('Path("build")', f'Path("{index.parent}")')
+    project.suite(doubles(6), agent=source, gate={"trials": 1})
+    project.commit(FILES)
+    project.write({"settings.py": FILES["settings.py"].replace("100", "0")})
+    result = project.pytest("--sealed-baseline=git:main")
+    assert (result.code, "older than the edit" in " ".join(result.out.split())) == (code, code == 12), result

@@ -219,6 +219,11 @@ class Differences:
         return [path for path in data if self._sources.spells(Path(path))]
 
 
+def is_dated_back(file: str) -> bool:
+    """Whether a file's time has been set to `DATED_BACK`."""
+    return abs(os.stat(file).st_mtime - DATED_BACK.timestamp()) < _DAY
+
+
 def _kind(path: str) -> tuple[str, str]:
     return path.partition("/")[0] if "/" in path else "", Path(path).suffix
 
@@ -231,8 +236,7 @@ def _time_of_arrival(file: str) -> float:
     status = os.stat(file)
     if OF_PACKAGES.match(file):
         return status.st_mtime
-    is_dated_back = abs(status.st_mtime - DATED_BACK.timestamp()) < _DAY
-    return 0 if is_dated_back else max(status.st_mtime, status.st_ctime)
+    return 0 if is_dated_back(file) else max(status.st_mtime, status.st_ctime)
 
 
 def _differ(today: Path, then: Path) -> bool:

@@ -13,6 +13,7 @@ from ..mentions import SCRIPT
 from ..types import AgentUse
 from . import repository
 from .builders import Builders
+from .differences import DATED_BACK, is_dated_back
 from .ignored import SHARED
 from .programs import Programs
 
@@ -51,28 +52,31 @@ def stale_builds(
 
 
 def data_in_use(ignored: Collection[str], used: Collection[str], use: AgentUse) -> list[str]:
-    """The `ignored` data that today's agent has `used`, and the indexes that a compiled library may have opened."""
+    """The `ignored` data that was `used`, the indexes that a compiled library may have opened, and data outside."""
     data = (path for path in sorted(ignored) if not SCRIPT.fullmatch(path))
-    return [path for path in data if path in used or (use.unseen and _INDEX.fullmatch(path))]
+    inside = [path for path in data if path in used or (use.unseen and _INDEX.fullmatch(path))]
+    return inside + [file for file in sorted(use.outside) if not is_dated_back(file)]
 
 
 def stale_data(
     root: Path, read: Collection[str], programs: Programs, changed: Collection[str], used: Collection[str]
 ) -> Iterator[str]:
-    """A doubt if ignored data that was `read` is older than an edit to what it is built from."""
+    """A doubt if data outside git that was `read` is older than an edit to what it is built from."""
     data = {path: _time_of_building(root / path) for path in read if (root / path).is_file()}
     if not data or not changed:
         return
-    shared = repository.having_attribute(root, SHARED, list(data))
+    shared = repository.having_attribute(root, SHARED, [path for path in data if not Path(path).is_absolute()])
     builders_of = cache(partial(Builders, root, programs, used=used))
     for source in changed:
         edited = _edit_time(root / source)
         older = tuple(path for path, written in data.items() if path not in shared and written < edited)
         if older and builders_of(older).is_input(source):
+            remedy = f"give it the attribute `{SHARED}` in .gitattributes"
+            if all(Path(path).is_absolute() for path in older):
+                remedy = f"date it back with `touch -t {DATED_BACK:%Y%m%d%H%M}`"
             yield (
                 f"Today's agent read {some(older, 3)}, which is older than the edit to {source}. "
-                "Delete it and build it again. "
-                f"If it is the same for every commit, give it the attribute `{SHARED}` in .gitattributes."
+                f"Delete it and build it again. If it is the same for every commit, {remedy}."
             )
             return
 
