@@ -20,6 +20,7 @@ from ..core.usage import Consumed
 from ..suite.types import Suite
 from ..workers.executor import EndedTrials
 from ..workers.graders.grader import Grader
+from ..workers.graders.jobs import ToolSchemas
 from ..workers.process import WorkerProcess
 from ..workers.used_secrets import learn_secrets
 from ..workers.wire import Sources
@@ -161,6 +162,10 @@ class TrialCollector:
     def world_tools(self) -> tuple[str, ...]:
         """The names of the tools that the suite's world has."""
         return self._grader.tools
+
+    def tool_schemas(self) -> ToolSchemas:
+        """As for a `Grader`."""
+        return self._grader.tool_schemas()
 
     def live_trials(self) -> int:
         """How many trials have been run and kept, over all arms."""

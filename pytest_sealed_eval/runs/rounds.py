@@ -105,8 +105,9 @@ class Rounds:
                 for arm in self._replays:
                     run.set_agent(arm, replace(run.header.agents[arm], stale_rows=True))
             decision = self._refs.vet(decision, run, resumed=resumed is not None)
-            if decision.verdict == "released" and not self._refs.is_itself:
-                decision = self._edits.vet(decision, run, gate.counted("candidate"), self._second_decision)
+            if decision.verdict == "released":
+                gated, is_itself = gate.counted("candidate"), self._refs.is_itself
+                decision = self._edits.vet(decision, run, gated, self._second_decision, is_itself=is_itself)
             if self._request.record:
                 decision = self._record_baseline(decision)
         if not resumed and not collector.cut_short and decision.verdict != "refused":

@@ -23,6 +23,7 @@ from ..llm.calls.log import calls_of
 from .event_loop import AwaitedCalls, WorldLoop
 from .files.site import WorkspaceSite, built_at, mounted_folder
 from .late_calls import LateCalls
+from .schemas import tool_schema
 from .scratch import ScratchFolders
 from .tools import BadCall, Tools
 from .world import World, WorldBroke
@@ -74,6 +75,10 @@ class WorldClass:
         """The names of the arguments of `__init__`. The first is the fixture."""
         self.applies_files = hasattr(kind, "apply")
         """Whether it takes an attempt's `files` and `patch`."""
+
+    def schemas(self) -> list[dict[str, Json]]:
+        """As in `Tools`, with no world."""
+        return [tool_schema(each.for_agent(None, dict, AwaitedCalls())) for each in self.tools.values()]
 
     def site(self, cleanup: ExitStack) -> WorkspaceSite:
         """What a workspace that is built now needs to know."""

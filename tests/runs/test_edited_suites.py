@@ -251,3 +251,54 @@ def test_a_rename_in_the_verifier_that_misses_a_case_has_lost_it(tmp_path):
     project = make(tmp_path)
     relabel_in_the_verifier(project)
     assert_withheld(compare(project, agent(RENAMED, wrong=[0], answer="refund")), "c0")
+
+
+WORLD = """
+from pytest_sealed_eval import tool
+
+class Desk:
+    def __init__(self, fixture):
+        self.done = []
+
+    @tool
+    def cancel(self, order: int):
+        "Cancel an order."
+        self.done.append(order)
+
+    def state(self):
+        return {"done": self.done}
+"""
+NEW_TOOL = "    @tool\n    def {}(self, order: int):\n        pass\n\n    def state"
+GOES_BY_SCHEMAS = """
+def agent(input, tools):
+    if input > 3 or (input and "refund" not in str(tools.schemas)):
+        tools.cancel(input)
+"""
+
+
+@pytest.mark.parametrize("is_agent_edited", [False, True])
+@pytest.mark.parametrize(
+    ("old", "new", "is_recorded", "code"),
+    [
+        ("    def state", NEW_TOOL.format("refund"), True, 12),
+        ("    def state", NEW_TOOL.format("refund"), False, 12),
+        ("an order", "or refund an order", True, 12),
+        ("    def state", NEW_TOOL.format("track"), True, 0),
+        ("self.done = []", "self.done = list()", False, 0),
+    ],
+    ids=["new tool", "new tool, no recording", "description", "harmless tool", "same tools"],
+)
+def test_an_edit_to_the_tools_reaches_the_baseline_too(tmp_path, old, new, is_recorded, code, is_agent_edited):
+    project = GitProject(tmp_path)
+    rows = [{"id": f"c{n}", "input": n, "reference": {"steps": [{"cancel": {"order": n}}]}} for n in range(12)]
+    files = {"world.py": WORLD, "verifier.py": "def check_done(case, after):\n    assert after['done'] == [case.input]"}
+    near_misses = [{"case": "c1", "steps": [{"cancel": {"order": 2}}]}]
+    settings = {"world": "world.py:Desk", "verifier": "verifier.py", "gate": {"floors": {"all": 0.5}, "trials": 1}}
+    project.suite(rows, near_misses, GOES_BY_SCHEMAS, files, **settings)
+    project.commit()
+    if is_recorded:
+        record(project)
+    edit(project, {"world.py": WORLD.replace(old, new)})
+    project.write({"agent.py": GOES_BY_SCHEMAS + "# Edited.\n"} if is_agent_edited else {})
+    result = project.pytest("--sealed-baseline=git:main")
+    assert (result.code, "offered the edited tools" in " ".join(result.out.split())) == (code, code == 12), result

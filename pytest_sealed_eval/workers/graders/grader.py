@@ -36,11 +36,11 @@ from ..process import LostJob
 from ..used_secrets import learn_secrets
 from ..wire import Setup, Sources
 from .empty_passes import EmptyPasses
-from .jobs import GradeJob, GraderSetup, LoadedCode, ReachedJudges, ReplayJob
+from .jobs import GradeJob, GraderSetup, LoadedCode, ReachedJudges, ReplayJob, SchemasJob, ToolSchemas
 from .references import RECENT_SECONDS, References
 from .unsealed import UnsealedFiles, project_root
 
-T = TypeVar("T", Record, Grade, ReachedJudges)
+T = TypeVar("T", Record, Grade, ReachedJudges, ToolSchemas)
 
 
 class Grader:
@@ -193,6 +193,12 @@ class Grader:
     def explained(self, record: Record, given: Grade) -> Grade:
         """The grade that `record` was `given` without `explain`, with its messages. No worker is asked again."""
         return self.grade([record])[0] if self._builtin else given
+
+    def tool_schemas(self) -> ToolSchemas:
+        """What a model is told of the world's tools."""
+        if not self.tools:
+            return ToolSchemas([])
+        return self._run("reading tools", [SchemasJob()], ToolSchemas, lambda *_: ToolSchemas(), False)[0]
 
     def unsealed(self) -> UnsealedFiles:
         """The project's files outside the seal that the suite's code has used so far."""

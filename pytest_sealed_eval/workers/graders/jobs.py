@@ -5,7 +5,7 @@ from msgspec import field
 from ...core.case import Attempt, Case
 from ...core.confinement.types import Confinement
 from ...core.record import Check, Record
-from ...core.values import Frozen
+from ...core.values import Frozen, Json
 from ...grading.judge_calls import InnerJudge
 from ...grading.task_tests.types import Shortcuts
 from ...llm.calls.types import CallSettings
@@ -66,6 +66,16 @@ class GradeJob(Frozen, tag=True):
     reference: Record | None = None
     """A replay of the case's reference, if it has one and a check asks for it or for the workspace."""
     shortcuts: Shortcuts = field(default_factory=Shortcuts)
+
+
+class SchemasJob(Frozen, tag=True):
+    """Asks for the `ToolSchemas`."""
+
+
+class ToolSchemas(Frozen):
+    """What a model is told of the world's tools, or None if that could not be found out."""
+
+    tools: list[dict[str, Json]] | None = None
 
 
 class ReachedJudges(Frozen):

@@ -32,13 +32,13 @@ from ..trials.agent_arguments import adapt_agent
 from ..trials.conversation import require_stop_tools
 from ..trials.trial import TrialRun, run_trial
 from .calls import GraderCalls
-from .jobs import GradeJob, GraderSetup, LoadedCode, ReachedJudges, ReplayJob
+from .jobs import GradeJob, GraderSetup, LoadedCode, ReachedJudges, ReplayJob, SchemasJob, ToolSchemas
 from .states import CheckStates
 
 if TYPE_CHECKING:
     from ...grading.task_tests.runner import CodeRunner
 
-_decode_job = msgspec.json.Decoder(ReplayJob | GradeJob).decode
+_decode_job = msgspec.json.Decoder(ReplayJob | GradeJob | SchemasJob).decode
 
 
 class GraderService:
@@ -72,16 +72,18 @@ class GraderService:
         tools = tuple(world.signatures) if world else ()
         self.info = LoadedCode(checks, bool(world and world.applies_files), may_call_judges, tools)
 
-    def do(self, job: msgspec.Raw, channel: JobChannel) -> Record | Grade | ReachedJudges:
-        """The record of a `ReplayJob`, or the result of a `GradeJob`."""
+    def do(self, job: msgspec.Raw, channel: JobChannel) -> Record | Grade | ReachedJudges | ToolSchemas:
+        """The record of a `ReplayJob`, or the result of another job."""
         # A large state is built and dropped in one job, and collections meanwhile would only walk it again and again.
         with rare_collections():
             return self._do(job, channel)
 
-    def _do(self, job: msgspec.Raw, channel: JobChannel) -> Record | Grade | ReachedJudges:
+    def _do(self, job: msgspec.Raw, channel: JobChannel) -> Record | Grade | ReachedJudges | ToolSchemas:
         self._channel = channel
         self._submission: object = None
         decoded = _decode_job(job)
+        if isinstance(decoded, SchemasJob):
+            return ToolSchemas(self._world_class.schemas() if self._world_class else [])
         if isinstance(decoded, ReplayJob):
             WORDED.set(True)
             return self._states.pack(self._replay(decoded))

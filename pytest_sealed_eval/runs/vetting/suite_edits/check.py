@@ -22,6 +22,7 @@ from ...store import Run
 from ..provenance import are_one
 
 if TYPE_CHECKING:
+    from .earlier_suite import EarlierSuite
     from .suite_at_ref import SuiteAtRef
 
 SecondDecision = Callable[[Callable[[Gate], None]], Decision]
@@ -48,8 +49,13 @@ class SuiteEditCheck:
         """Whether the baseline's trials passed. After `vet`, an edit to the suite no longer counts against them."""
         return self._earlier_passes or self._collector.outcomes("baseline")
 
-    def vet(self, released: Decision, run: Run, gated: Collection[str], second_decision: SecondDecision) -> Decision:
-        """Call it while the agents can still run. `gated` are the cases that are not waived."""
+    def vet(
+        self, released: Decision, run: Run, gated: Collection[str], second_decision: SecondDecision, *, is_itself: bool
+    ) -> Decision:
+        """Call it while the agents can still run. `gated` are the cases that are not waived.
+
+        `is_itself` says that a `git:` baseline has the candidate's sources.
+        """
         collector, lock, baseline = self._collector, self._lock, self._collector.agents.get("baseline")
         if baseline is None or lock is None:
             return released
@@ -62,12 +68,16 @@ class SuiteEditCheck:
 
         candidate = collector.agents["candidate"]
         earlier = earlier_suite(baseline, self._suite, lock, collector.scores, self._recordings, candidate)
-        if not earlier or are_one(candidate, baseline, run.header.agents["candidate"], self._request.root):
+        if not earlier:
             return released
+        is_itself = is_itself or are_one(candidate, baseline, run.header.agents["candidate"], self._request.root)
         depth = settling_depth(len(lock.cases), len(collector.scores)) if lock.gate.trials == "auto" else 0
         with ExitStack() as stack:
             grades = EarlierGrades(earlier, collector, run, partial(self._open_grader, stack))
-            outdated = OutdatedBaseline(earlier, grades, gated, collector, run, depth)
+            has_other_tools = self._may_suffer_from_tools(earlier, gated) and grades.had_other_tools()
+            if is_itself and not has_other_tools:
+                return released
+            outdated = OutdatedBaseline(earlier, grades, gated, collector, run, depth, has_other_tools=has_other_tools)
             if not outdated.fallen:
                 return released
 
@@ -79,6 +89,14 @@ class SuiteEditCheck:
             passes = outdated.measurements("baseline")[PASS]
         self._earlier_passes = {id: list(map(bool, values)) for id, values in passes.items()}
         return outdated.applied_to(released, second)
+
+    def _may_suffer_from_tools(self, earlier: "EarlierSuite", gated: Collection[str]) -> bool:
+        """Whether a `git:` baseline is offered the world's tools, and falls short where they may have been edited."""
+        collector = self._collector
+        if not (earlier.at_ref and collector.world_tools()) or collector.live["baseline"].own_tools:
+            return False
+        other_tasks = earlier.edited.intersection(gated) - earlier.same_tasks.keys()
+        return any(min(cases[id]) < 1 for cases in collector.measurements("baseline").values() for id in other_tasks)
 
     def _open_grader(self, stack: ExitStack, at_ref: "SuiteAtRef") -> Grader:
         request, suite = self._request, at_ref.load(private_scratch(stack))

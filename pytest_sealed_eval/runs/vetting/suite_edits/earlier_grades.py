@@ -51,6 +51,10 @@ class EarlierGrades:
             )
         return any(self._values.get(("candidate", *trial), {}).get(PASS) == 0 for trial in first)
 
+    def had_other_tools(self) -> bool:
+        """Whether that suite told a model anything else of its tools, or may have."""
+        return self._grader is None or self._grader.tool_schemas() != self._collector.tool_schemas()
+
     def _grade_new_trials(self, arm: Arm, ids: Collection[str]) -> None:
         today = self._collector.measurements(arm).values()
 

@@ -27,6 +27,7 @@ class OutdatedBaseline:
 
     `gated` are the cases that are not waived. Where nothing shows how the baseline did,
     making one runs it until it has `depth` trials, so as to rule out bad luck.
+    A baseline that `has_other_tools` than on its own suite is not the old agent, so a tie with it shows nothing.
     """
 
     def __init__(
@@ -37,8 +38,11 @@ class OutdatedBaseline:
         collector: TrialCollector,
         run: Run,
         depth: int,
+        *,
+        has_other_tools: bool,
     ) -> None:
         self._earlier, self._grades, self._collector = earlier, grades, collector
+        self._has_other_tools = has_other_tools
         edited = earlier.edited.intersection(gated)
         self._regradable = edited & earlier.same_tasks.keys()
         regraded = grades.best_of_both("baseline", self._regradable)
@@ -52,7 +56,8 @@ class OutdatedBaseline:
         self._old_answers_count = edited - earlier.relabelled if has_followed else edited
         if grades.rejects_a_new_answer((fallen & self._regradable) - earlier.relabelled):
             self._old_answers_count = self._old_answers_count - fallen
-        self._alike = treated_alike(run, fallen & self._old_answers_count) if fallen else set()
+        may_tie = set() if has_other_tools else fallen & self._old_answers_count
+        self._alike = treated_alike(run, may_tie) if may_tie else set()
         self.fallen = fallen - self._alike
 
     def measurements(self, arm: Arm) -> Measurements:
@@ -70,7 +75,8 @@ class OutdatedBaseline:
     def applied_to(self, released: Decision, second: Decision) -> Decision:
         """What becomes of a release, given the `second` verdict, which is on those `measurements`."""
         ids = sorted(self.fallen)
-        fell = f"The baseline falls short on {count(len(ids), 'case')} since the suite was edited: {some(ids)}."
+        edit = "it is offered the edited tools" if self._has_other_tools else "the suite was edited"
+        fell = f"The baseline falls short on {count(len(ids), 'case')} since {edit}: {some(ids)}."
         is_known = self.fallen.isdisjoint(self._presumed)
         how = "given its results from before that edit" if is_known else "taken to have passed before"
         if second.verdict != "released":
@@ -85,6 +91,8 @@ class OutdatedBaseline:
         baseline = self._collector.agents["baseline"]
         if baseline.run:
             stricter = "If the edit only makes the suite stricter, record the old agent again on today's suite."
+        elif self._has_other_tools:
+            stricter = "A tool's name, description and parameters are part of what a model is told."
         else:
             stricter = "If the edit only corrects or tightens the suite, merge it without the change to the agent."
         if is_known:
@@ -114,7 +122,7 @@ class OutdatedBaseline:
         while True:
             ids = set(filter(self._poor_on, ids))
             # Most edits to a world leave the failures as they were. One that does not shows in wins.
-            if not any(map(self._is_won, ids)):
+            if not self._has_other_tools and not any(map(self._is_won, ids)):
                 ids &= self._earlier.relabelled
             trials = {id: len(collector.outcomes("baseline")[id]) for id in ids}
             wanted = {id: number + 1 for id, number in trials.items() if number < depth}
