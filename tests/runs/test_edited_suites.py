@@ -302,3 +302,15 @@ def test_an_edit_to_the_tools_reaches_the_baseline_too(tmp_path, old, new, is_re
     project.write({"agent.py": GOES_BY_SCHEMAS + "# Edited.\n"} if is_agent_edited else {})
     result = project.pytest("--sealed-baseline=git:main")
     assert (result.code, "offered the edited tools" in " ".join(result.out.split())) == (code, code == 12), result
+
+
+def test_more_time_does_not_set_the_recording_aside(tmp_path):
+    source = (
+        f"import os\ndef agent(input):\n    return 'unsure' if input < int(os.environ['LOST']) else {LABELS}[input]"
+    )
+    project = make(tmp_path)
+    project.commit({"agent.py": source})
+    assert project.pytest("--sealed-record", env={"LOST": "0"}).code == 0
+    edit(project, {"sealed.yaml": json.loads((tmp_path / "suite/sealed.yaml").read_text()) | {"timeout": 999}})
+    project.write({"agent.py": f"{source}  # Edited."})
+    assert [project.pytest("--sealed-baseline=git:main", env={"LOST": lost}).code for lost in "02"] == [0, 12]

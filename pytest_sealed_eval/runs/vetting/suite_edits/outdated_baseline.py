@@ -56,7 +56,9 @@ class OutdatedBaseline:
         self._old_answers_count = edited - earlier.relabelled if has_followed else edited
         if grades.rejects_a_new_answer((fallen & self._regradable) - earlier.relabelled):
             self._old_answers_count = self._old_answers_count - fallen
-        may_tie = set() if has_other_tools else fallen & self._old_answers_count
+        # An edit to every task, as to the world or the time limit, must not set a whole recording aside.
+        is_set_aside = earlier.recorded and earlier.recorded.keys() <= earlier.edited - earlier.same_tasks.keys()
+        may_tie = set() if has_other_tools or is_set_aside else fallen & self._old_answers_count
         self._alike = treated_alike(run, may_tie) if may_tie else set()
         self.fallen = fallen - self._alike
 
