@@ -159,6 +159,15 @@ class TrialCollector:
         """As for a `Runner`."""
         return self._runner.stores_of_baseline_alone()
 
+    def short_of_perfect(self, arm: Arm = "candidate") -> set[str]:
+        """The cases in which an agent has failed a trial, or got less than the highest score."""
+        measured = (pair for cases in self.measurements(arm).values() for pair in cases.items())
+        return {id for id, values in measured if min(values, default=1) < 1}
+
+    def may_mix_data(self) -> bool:
+        """As for a `Runner`."""
+        return self._runner.may_mix_data()
+
     def world_tools(self) -> tuple[str, ...]:
         """The names of the tools that the suite's world has."""
         return self._grader.tools

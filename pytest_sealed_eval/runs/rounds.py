@@ -84,6 +84,8 @@ class Rounds:
             estimate.start()
             head_start = HeadStart(collector, self._new_gate, is_adaptive=self._policy.trials == "auto")
             head_start.run()
+            if collector.stores:
+                self._refs.run_against_recording()
             if collector.live and not resumed:
                 self._run_first_round(run, estimate)
             while (wanted := gate.wanted()) and not collector.cut_short:

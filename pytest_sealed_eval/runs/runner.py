@@ -14,7 +14,7 @@ from ..core.case import Case
 from ..core.confinement.types import Confinement
 from ..core.errors import Invalid, Problem, UsageError, import_extra
 from ..core.progress import Progress
-from ..core.record import DEBUGGED, Arm
+from ..core.record import ARMS, DEBUGGED, Arm
 from ..core.secrets.hiding import Secrets
 from ..llm.calls.meter import Meter
 from ..llm.replies.types import ReplySettings
@@ -31,7 +31,7 @@ from .request import Request
 from .round_numbers import RoundNumbers
 from .vetting.confinement import Denials
 from .vetting.denied_files import DeniedFiles
-from .vetting.shared_stores import can_delete, store_clients, stores_used
+from .vetting.shared_stores import can_delete, only_adds, store_clients, stores_used
 
 WantedTrial = tuple[Arm, Case, int]
 """A trial to run: by which agent, of which case, and its number."""
@@ -158,6 +158,13 @@ class Runner:
         return [
             each for each in self._stores_used(self.executor.sources("candidate")) if each in self._stores_of_baseline
         ]
+
+    def may_mix_data(self) -> bool:
+        """Whether the two agents are not imported from the same files, and one adds to a store that they share."""
+        if not self.stores:
+            return False
+        candidate, baseline = map(self.executor.sources, ARMS)
+        return candidate.imported != baseline.imported and (only_adds(candidate) or only_adds(baseline))
 
     def _may_empty_store(self, imported: Sources) -> bool:
         return bool(store_clients(imported) or self._stores_used(imported)) and can_delete(imported)

@@ -94,17 +94,20 @@ class Store(QuietHandler):
 
 @pytest.fixture
 def compare(tmp_path):
-    def compare(source, first, *, condition="True", options=(), resumes=False, **gate):
+    def compare(source, first, *, condition="True", options=(), resumes=False, records=False, **gate):
         (tmp_path / "project").mkdir()
         project = GitProject(tmp_path / "project")
         source = source.replace("{condition}", condition)
         project.suite(doubles(12), agent=source.format(first=1), gate={"floors": {"all": 0.25}} | gate)
         project.commit()
-        project.write({"agent.py": source.format(first=first) + "    # Edited.\n"})
         with LoopbackServer(Store).running() as server:
             server.content = {}
             env = {"STORE": server.root, "DATABASE": str(tmp_path / "index.db"), "no_proxy": "127.0.0.1"}
             env["LOG"] = str(tmp_path / "log.txt")
+            if records:
+                assert project.pytest("--sealed-record", env=env).code == 0
+                server.content = {}
+            project.write({"agent.py": source.format(first=first) + "    # Edited.\n"})
             result = project.pytest("--sealed-baseline=git:main", *options, env=env)
             return project.pytest("--sealed-resume=last", env=env) if resumes else result
 
@@ -147,6 +150,11 @@ def test_each_trial_has_its_own_agents_data_in_a_store_that_each_import_replaces
     assert {is_own for _, is_own in trials} == {"True"}
 
 
+def test_with_a_recording_a_noisy_candidate_is_judged_on_its_own_data(compare):
+    result = compare(BLURRED, 2, margins={"all": 0.1}, records=True)
+    assert result.code == 10, result
+
+
 def test_an_import_that_fails_once_at_a_later_turn_is_tried_again(compare, tmp_path):
     source = REPLACED.replace("import urlopen\n", f"import urlopen\n{FAILS_SECOND_TURN}")
     result = compare(source, 2, margins={"all": 0.2})
@@ -179,3 +187,14 @@ def test_a_run_that_cannot_be_resumed_does_not_advise_it(compare):
 def test_a_run_whose_candidate_had_the_baselines_data_is_not_resumed(compare, options):
     result = compare(SERVICE, 2, condition="{first} == 1", options=options, resumes=True, trials=1)
     assert (result.code, "may not have run as it was" in " ".join(result.out.split())) == (4, True), result
+
+
+@pytest.mark.parametrize(("baseline", "code"), [("old.py:agent", 12), ("agent.py:agent", 0)])
+def test_two_modules_that_add_to_one_store_cannot_be_compared(tmp_path, baseline, code):
+    (tmp_path / "project").mkdir()
+    project = GitProject(tmp_path / "project")
+    harms_both = DATABASE.format(first=2) + '\n    run("insert or replace into doubles values(1, 0)")\n'
+    project.suite(doubles(12), agent=harms_both, gate={"floors": {"all": 0.25}, "trials": 1})
+    project.write({"old.py": DATABASE.format(first=1).replace("or replace", "or ignore")})
+    result = project.pytest(f"--sealed-baseline={baseline}", env={"DATABASE": str(tmp_path / "index.db")})
+    assert (result.code, "may be using the other's" in " ".join(result.out.split())) == (code, code == 12), result

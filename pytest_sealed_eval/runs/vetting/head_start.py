@@ -50,6 +50,9 @@ class HeadStart:
         if filled := collector.stores_of_baseline_alone():
             reason = f"The candidate uses {some(filled, 3)}, which only the baseline reached as it was imported."
             return withheld(released, f"{reason} It may be using what the baseline put there.", _APART)
+        if self._has_mixed_data():
+            reason = f"Both agents keep their data in {some(collector.stores, 3)}, so each may be using the other's."
+            return withheld(released, reason, _APART)
         if not self._alone:
             return released
         ours, theirs = collector.outcomes("candidate"), collector.outcomes("baseline")
@@ -63,6 +66,15 @@ class HeadStart:
             return released
         cause = f"It may be using what the baseline put in {some(collector.stores, 3)}."
         return replace(withheld(released, f"{reason} {cause}", _APART), blamed=lost)
+
+    def _has_mixed_data(self) -> bool:
+        """It does not matter for a perfect candidate, which ran alone. A `git:` baseline's recording settles it."""
+        collector = self._collector
+        return (
+            collector.may_mix_data()
+            and not collector.agents["baseline"].checkout
+            and bool(collector.short_of_perfect())
+        )
 
     def _unsettled(self) -> list[str]:
         outcomes = self._collector.outcomes("candidate")

@@ -66,6 +66,24 @@ class RefCheck:
         recordings = self._recordings.of_commit(baseline.checkout.commit) if baseline and baseline.checkout else []
         return sorted({store for recording in recordings for store in recording.stores})
 
+    def run_against_recording(self) -> None:
+        """While the candidate is alone with its store, give it the trials that will settle the doubt about that."""
+        collector = self._collector
+        checkout = collector.agents["baseline"].checkout
+        beatable = collector.short_of_perfect()
+        if checkout and beatable and (sound := [each for each in self._own(checkout) if each.is_sound]):
+            best = Standard(_best(sound, collector.scores), is_of_ref=True, is_latest=True)
+            cases = self._recordings.cases_of(best, beatable, collector.regrade)
+            RecordedBaseline(cases, collector, self._gate_against).decision()
+
+    def _own(self, baseline: Checkout) -> list[CommitRecording]:
+        return [each for each in self._recordings.of_commit(baseline.commit) if each.spec == self._spec]
+
+    @property
+    def _spec(self) -> str | None:
+        candidate = self._collector.agents["candidate"]
+        return flagged_spec(candidate.recorded or candidate.identity)
+
     @property
     def _baseline(self) -> str:
         return self._collector.agents["baseline"].identity.spec
@@ -73,19 +91,16 @@ class RefCheck:
     def _beatable(self, decision: Decision) -> set[str]:
         """The cases on which a better baseline could change the verdict. None can beat a perfect result."""
         has_ratio = any(each.statistic == "ratio" for each in decision.criteria)
-        measured = (pair for cases in self._collector.measurements("candidate").values() for pair in cases.items())
-        return {id for id, values in measured if has_ratio or min(values) < 1} - decision.waived.keys()
+        cases = self._collector.outcomes("candidate").keys() if has_ratio else self._collector.short_of_perfect()
+        return cases - decision.waived.keys()
 
     def _settled(self, decision: Decision, doubts: list[str], baseline: Checkout, run: Run, use: AgentUse) -> Decision:
-        candidate = self._collector.agents["candidate"]
-        spec = flagged_spec(candidate.recorded or candidate.identity)
-        recordings = self._recordings.of_commit(baseline.commit)
-        own = [each for each in recordings if each.spec == spec]
+        own = self._own(baseline)
         suspects = baseline.suspects(use) if doubts and own else Suspects()
         fit = [each for each in own if each.is_sound and not each.shared(suspects, self._root)]
         # Also in doubt, since a loss must keep this run's own recording from settling later doubts.
         if not (doubts and fit) or self._recordings.is_unattended:
-            decision = self._held_to_standard(decision, baseline.commit, spec, run)
+            decision = self._held_to_standard(decision, baseline.commit, run)
         if doubts and fit:
             best = Standard(_best(fit, self._collector.scores), is_of_ref=True, is_latest=True)
             return self._against_recording(decision, doubts, best)
@@ -95,15 +110,15 @@ class RefCheck:
         advice = how_to_record(self._baseline.removeprefix("git:"))
         if own:
             advice = _why_unfit(own[0], suspects, self._root, advice)
-        elif others := sorted({each.spec or _OWN_AGENT for each in recordings}):
+        elif others := sorted({each.spec or _OWN_AGENT for each in self._recordings.of_commit(baseline.commit)}):
             advice = (
                 f"The recording of that commit is of {some(others)}. If that is being replaced, make it the baseline."
             )
         return with_doubts(decision, [*doubts, advice])
 
-    def _held_to_standard(self, decision: Decision, commit: str, spec: str | None, run: Run) -> Decision:
+    def _held_to_standard(self, decision: Decision, commit: str, run: Run) -> Decision:
         identity = run.header.agents["baseline"]
-        standard, open_losses = self._recordings.past(commit, spec, self._collector.scores, identity.held_to)
+        standard, open_losses = self._recordings.past(commit, self._spec, self._collector.scores, identity.held_to)
         if standard:
             run.set_agent("baseline", replace(identity, held_to=standard.recording.run))
             decision = self._against_recording(decision, [], standard)

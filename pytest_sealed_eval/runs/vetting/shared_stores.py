@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from ...agents.git.outside import data_outside
@@ -19,6 +20,10 @@ _EMPTIES = re.compile(
 )
 _MAY_EMPTY = re.compile(r"(?i)\.(delete|reset|drop)\(|overwrite['=]|rmtree\(|delete from |truncate (table|\w+['\";])")
 """A tool may do these to a single record, so they count only in what runs on import."""
+_ADDS = re.compile(
+    r"(?i)\binsert (or \w+ )?into\b|\.(upsert\w*|insert_(one|many)|upload_\w+|(add|from)_(texts|documents))\("
+    r"|\.add\((ids|documents|embeddings)="
+)
 
 
 def _local_services(sources: Sources) -> list[str]:
@@ -41,9 +46,21 @@ def store_clients(sources: Sources) -> list[str]:
 
 def can_delete(sources: Sources) -> bool:
     """Whether the agent's own code can delete a store's content, as an import does that starts its index afresh."""
+    anywhere, on_import = _statements(sources.imported)
+    return bool(_EMPTIES.search(anywhere) or _MAY_EMPTY.search(on_import))
+
+
+def only_adds(sources: Sources) -> bool:
+    """Whether its import puts data in a store, and leaves what is there."""
+    _, on_import = _statements(sources.imported)
+    return bool(_ADDS.search(on_import)) and not can_delete(sources)
+
+
+@lru_cache(maxsize=4)
+def _statements(modules: frozenset[str]) -> tuple[str, str]:
+    """The text of all, and of those that run on import."""
     from ...agents.git.programs import read_text  # Slow to import.
     from ...agents.git.statements import PythonCode
 
-    code = PythonCode({path: read_text(Path(path)) for path in sources.imported})
-    is_certain = any(_EMPTIES.search(each.text) for each in code.statements)
-    return is_certain or any(_MAY_EMPTY.search(each.text) for each in code.run_on_import())
+    code = PythonCode({path: read_text(Path(path)) for path in modules})
+    return "\n".join(each.text for each in code.statements), "\n".join(each.text for each in code.run_on_import())

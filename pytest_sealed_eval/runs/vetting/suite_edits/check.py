@@ -96,7 +96,7 @@ class SuiteEditCheck:
         if not (earlier.at_ref and collector.world_tools()) or collector.live["baseline"].own_tools:
             return False
         other_tasks = earlier.edited.intersection(gated) - earlier.same_tasks.keys()
-        return any(min(cases[id]) < 1 for cases in collector.measurements("baseline").values() for id in other_tasks)
+        return bool(other_tasks & collector.short_of_perfect("baseline"))
 
     def _open_grader(self, stack: ExitStack, at_ref: "SuiteAtRef") -> Grader:
         request, suite = self._request, at_ref.load(private_scratch(stack))
