@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from msgspec.structs import replace
 
@@ -167,3 +169,27 @@ def test_a_slow_solution_shows_nothing_where_being_slow_is_the_only_bug(project)
     slow = project.pytest("suite", "--sealed-agent=agent.py:slow")
     assert slow.code == 11, slow
     assert "passes too if it gets as much time" in slow.out
+
+
+@pytest.mark.extended
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+@pytest.mark.parametrize("expect", [None, ["positive"]])
+def test_a_failure_that_node_puts_down_to_no_test_counts(project, expect):
+    tests = """
+        const {test} = require("node:test"), assert = require("assert"), {f} = require("./m.js");
+        test("abs", async t => {
+            await t.test("positive", () => assert.strictEqual(f(1), 1));
+            assert.strictEqual(f(-2), 2);
+        });
+    """
+    command = "node --test --test-reporter=junit --test-reporter-destination={junit}"
+    verifier = VERIFIER.replace("expected", f"expected, command={command!r}, expect={expect}")
+    task = {"id": "c0", "input": "abs", "fixture": {"m.js": "exports.f = x => null"}, "expected": {"m.test.js": tests}}
+    task["reference"] = {"files": {"m.js": "exports.f = Math.abs"}}
+    near_misses = [{"case": "c0", "files": {"m.js": "exports.f = String"}}]
+    options = {"world": "workspace", "verifier": "verifier.py", "audit": {"accept": {"constant": "one task"}}}
+    project.suite([task], near_misses, files={"verifier.py": verifier}, **options)
+    for body, code in (("Math.abs(x)", 0), ("x", 10), ("(Promise.reject(new Error()), Math.abs(x))", 10)):
+        writes = f"(tools.workdir / 'm.js').write_text('exports.f = x => {body}')"
+        project.write({"agent.py": f"def agent(input, tools): {writes}"})
+        assert (result := project.pytest("suite")).code == code, result

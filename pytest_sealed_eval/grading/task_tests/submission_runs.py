@@ -57,12 +57,13 @@ class SubmissionRuns:
 
     def problem(self, options: RunOptions, timeout: float | None) -> str:
         """Why the tests do not count as passed, or nothing if they do."""
-        if options.words and not options.expect:
-            expect = self._passing_names(options, timeout)
-            return _problem(self._own_outcome(options, timeout), expect)
+        if options.words:
+            expect = options.expect or self._passing_names(options, timeout)
+            outcome = self._own_outcome(options, timeout)
+            return _problem(outcome, expect) or self._other_failure(options, outcome, timeout)
         outcome = self._own_outcome(options, timeout)
-        if outcome.results is None or options.words:
-            return _problem(outcome, options.expect)
+        if outcome.results is None:
+            return outcome.problem
         not_required = (
             self._not_required(options, outcome.results, timeout)
             if shortfall(outcome.results, options.expect)
@@ -80,6 +81,19 @@ class SubmissionRuns:
         lasting = _lasting_names(reference.results or ())
         self._remarked |= {lasting[name] for name in names}
         remark(NOT_REQUIRED, sorted(self._remarked))
+
+    def _other_failure(self, options: RunOptions, outcome: Outcome, timeout: float | None) -> str:
+        """One that a runner puts down to no expected test, as Node does a parent's own, or an unhandled rejection."""
+        failed = [each for each in outcome.results or () if each.problem not in (None, SKIPPED)]
+        if not (outcome.code or failed) or self._reference is None or self._is_reference(options):
+            return ""
+        reference = self._reference_outcome(options, timeout)
+        known = {each.names[0] for each in reference.results or ()}
+        if reference.results and (new := [each for each in failed if each.names[0] not in known]):
+            return shortfall(new, None)
+        if outcome.code and not failed and not reference.code:
+            return f"the command exits with code {outcome.code}, and with the reference it does not"
+        return ""
 
     def _missing_tests(self, options: RunOptions, results: Sequence[ReportedTest], timeout: float | None) -> str:
         """Tests may be made from the code under test, as from a list in it. Their ids may differ, but not be fewer."""
