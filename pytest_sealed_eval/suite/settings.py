@@ -73,14 +73,21 @@ class Settings:
         return [*named, RowFile(ADDED[key])] if ADDED[key] in self._files else named
 
     def unread(self, read: Collection[str]) -> Iterator[Problem]:
-        """Files that would be read by default, had another not taken their place."""
+        """Files that would be read by default, or by a pattern if their suffix were spelled as it is there."""
         for key in ADDED:
             if key in self.broken:
                 continue
             advice = f"List it under `{key}` in {MARKER}, with the others. Or rename it, or move it out."
-            for name in self._default_files(key, any_format=key not in self._written):
+            for name in [*self._default_files(key, any_format=key not in self._written), *self._nearly_matched(key)]:
                 if name not in read:
                     yield Problem(f"nothing reads this file, since `{key}` stands for others", name, advice=advice)
+
+    def _nearly_matched(self, key: str) -> list[str]:
+        written = (item if isinstance(item, str) else item["path"] for item in listed(self._written.get(key, [])))
+        patterns = [_in_one_spelling(normal_path(path)) for path in written if "*" in path]
+        files = {name: _in_one_spelling(name) for name in self._files if name != MARKER} if patterns else {}
+        matched = {name for pattern in patterns for name in matching(pattern, set(files.values()))}
+        return [name for name, spelled in files.items() if spelled in matched]
 
     def _default_files(self, key: str, any_format: bool) -> list[str]:
         """The files named after `key`. A workbook or a text file beside a usual one may be its source, or notes."""
@@ -140,6 +147,11 @@ class Settings:
             yield Fault(path, f"`{path[0]}` cannot be {shown(spec)}", advice)
         elif normal_path(file) not in self._files:
             yield self.missing(path, file)
+
+
+def _in_one_spelling(path: str) -> str:
+    stem, suffix = posixpath.splitext(path)
+    return stem + {".yml": ".yaml", ".ndjson": ".jsonl"}.get(suffix.lower(), suffix.lower())
 
 
 def _slice_faults(gate: Json) -> Iterator[Fault]:

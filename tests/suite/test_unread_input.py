@@ -34,3 +34,12 @@ def test_a_spreadsheet_that_is_open_does_not_break_the_seal(project):
     project.suite()
     project.write({"suite/~$cases.csv": "", "suite/data/.~lock.cases.csv#": ""})
     assert project.sealed("check").code == 0
+
+
+@pytest.mark.parametrize(("name", "code"), [("b.yml", 11), ("b.YAML", 11), ("b.json", 0)])
+def test_a_file_that_a_pattern_misses_only_by_the_spelling_of_its_suffix_is_a_problem(project, name, code):
+    rows = {"rows/a.yaml": "[{id: a, input: 1, expected: x}, {id: b, input: 2, expected: y}]", f"rows/{name}": "[]"}
+    settings = {"verifier": "exact", "cases": "rows/*.yaml", "gate": {"floors": {"all": 1}}}
+    project.write(rows | {"sealed.yaml": settings, "near_misses.yaml": "[{case: a, answer: z}]"}, "suite")
+    result = project.sealed("audit")
+    assert (result.code, f"{name}: nothing reads this file" in result.out) == (code, code == 11), result
