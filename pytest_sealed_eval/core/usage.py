@@ -1,6 +1,7 @@
 """What a trial consumed, in the form that limits read."""
 
 from collections.abc import Mapping, Sequence
+from math import fsum
 from typing import Literal
 
 from .record import Record, Usage, why_steps_are_unknown
@@ -22,6 +23,10 @@ def in_units(number: float) -> int:
 def amounts(record: Record, *, has_world: bool) -> dict[Quantity, int | None]:
     """What a trial consumed. One that did not finish has failed, and counts with as much as is known of it."""
     usage = record.usage or Usage()
+    if record.error is not None:  # The call that was cut short leaves the sums unknown.
+        tokens = sum((call.input_tokens or 0) + (call.output_tokens or 0) for call in record.calls)
+        cost = fsum(call.cost or 0 for call in record.calls)
+        usage = Usage(cost=max(cost, usage.cost or 0), tokens=max(tokens, usage.all_tokens or 0))
     known: dict[Quantity, float | None] = {
         "cost": usage.cost,
         "seconds": record.seconds or None,

@@ -29,6 +29,7 @@ from .vetting.head_start import HeadStart
 from .vetting.refs import RefCheck
 from .vetting.service_outages import vet_service_outages
 from .vetting.suite_edits.check import SuiteEditCheck
+from .vetting.unmeasured_timeouts import vet_unmeasured_timeouts
 from .vetting.unread_models import vet_unread_models
 
 K = TypeVar("K")
@@ -94,14 +95,15 @@ class Rounds:
             decision = gate.decision()
             if decision.verdict == "released" and (objection := self._check_outages()):
                 decision = withheld(decision, *objection)
-            if decision.verdict == "released":
-                decision = vet_service_outages(decision, collector)
-            if decision.verdict == "released":
-                decision = vet_unread_models(decision, self._checks, collector, run)
-            if decision.verdict == "released":
-                decision = head_start.vet(decision)
-            if decision.verdict == "released":
-                decision = vet_expired_waivers(decision, self._policy, collector)
+            for vet_release in (
+                partial(vet_service_outages, collector=collector),
+                partial(vet_unread_models, checks=self._checks, collector=collector, run=run),
+                partial(vet_unmeasured_timeouts, run=run),
+                head_start.vet,
+                partial(vet_expired_waivers, policy=self._policy, collector=collector),
+            ):
+                if decision.verdict == "released":
+                    decision = vet_release(decision)
             if decision.verdict == "released" and (objection := self._check_replays()):
                 decision = withheld(decision, *objection)
                 for arm in self._replays:

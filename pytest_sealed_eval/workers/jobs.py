@@ -5,7 +5,7 @@ import xxhash
 
 from ..core.case import Attempt, Case
 from ..core.conversation import TranscriptMessage, UserPlan
-from ..core.record import NO_USAGE, ModelCall, Record, Step, steps_as_written
+from ..core.record import NO_USAGE, ModelCall, Record, Step, Usage, steps_as_written
 from ..core.states.changes import Change, apply
 from ..core.states.folder import StateFolder
 from ..core.states.splices import PackedState
@@ -14,6 +14,7 @@ from ..llm.calls.log import CALL_EVENT, usage_of
 from ..suite.types import Suite
 from .process import LostJob
 from .trials.conversation import SAID_EVENT
+from .trials.reported_usage import USAGE_EVENT
 from .wire import Job
 
 _SEED_STRIDE = 0x9E3779B1  # Odd, so that no two trials of a case share a seed.
@@ -40,7 +41,7 @@ def _plan(suite: Suite, case: Case) -> UserPlan | None:
 
 
 def partial_record(job: Job, lost: LostJob, states: StateFolder | None, timeout: float) -> Record:
-    """The steps, messages and model calls so far, and the last known state. The world is at fault if it was running.
+    """The steps, messages and usage so far, and the last known state. The world is at fault if it was running.
 
     `states` is the worker's folder, or None if there is no world.
     """
@@ -49,6 +50,7 @@ def partial_record(job: Job, lost: LostJob, states: StateFolder | None, timeout:
     steps: list[Step] = []
     transcript: list[TranscriptMessage] = []
     numbered_calls: dict[int, ModelCall] = {}
+    reported: Usage | None = None
     world_call = "set-up" if states else None
     for event, value in map(msgspec.json.decode, lost.events):
         if event == "packed" and states:
@@ -63,6 +65,8 @@ def partial_record(job: Job, lost: LostJob, states: StateFolder | None, timeout:
         elif event == CALL_EVENT:
             number, call = msgspec.convert(value, tuple[int, ModelCall])
             numbered_calls[number] = call
+        elif event == USAGE_EVENT:
+            reported = msgspec.convert(value, Usage)
         elif event == SAID_EVENT:
             transcript.append(msgspec.convert(value, TranscriptMessage))
         elif event == "observed":
@@ -85,7 +89,7 @@ def partial_record(job: Job, lost: LostJob, states: StateFolder | None, timeout:
         after,
         error=None if world_call else lost.reason,
         fault=f"the world's {world_call} {lost.reason}" if world_call else None,
-        usage=usage_of(calls),
+        usage=reported or usage_of(calls),
         seconds=timeout if lost.timed_out else 0.0,
         calls=calls,
         round=job.round if calls else 0,

@@ -1,6 +1,7 @@
 """Comparisons and limits that would clear without showing anything."""
 
 import sys
+import threading
 
 import pytest
 
@@ -142,3 +143,44 @@ def test_a_commands_calls_to_a_new_provider_are_not_free(project, is_stored):
         assert (unread.code, "were not counted" in " ".join(unread.out.split())) == (12, True), unread
         assert run("named", flag).code == 10
         assert run("new", against("new")).code == 0
+
+
+RUNAWAYS = """
+    import os, time
+    import httpx2
+
+    def ask(input):
+        body = {"model": "m", "messages": [{"role": "user", "content": str(input)}]}
+        return httpx2.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=body, verify=False)
+
+    def calls(input):
+        for _ in range(5 if input == 1 else 1):
+            ask(input)
+        return ask(0) if input == 1 else str(2 * input)
+
+    def reports(input, trial):
+        trial.usage(cost=0.05 if input == 1 else 0.01)
+        return time.sleep(60) if input == 1 else str(2 * input)
+
+    def reports_at_the_end(input, trial):
+        time.sleep(60 if input == 1 else 0)
+        trial.usage(cost=0.01)
+        return str(2 * input)
+"""
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(("agent", "code"), [("calls", 10), ("reports", 10), ("reports_at_the_end", 12)])
+def test_a_trial_that_times_out_is_not_free(project, agent, code):
+    has_ended = threading.Event()
+
+    def script(conversation):
+        if conversation.said_by("user") == ["0"]:
+            has_ended.wait()
+        return doubled(conversation)
+
+    project.suite(doubles(4), agent=RUNAWAYS, timeout=3, gate=HALF | {"limits": {"cost": {"mean": 0.015}}})
+    with serving_models(script) as server:
+        result = project.pytest(f"--sealed-agent=agent.py:{agent}", env=server.environment)
+        has_ended.set()
+    assert result.code == code, result

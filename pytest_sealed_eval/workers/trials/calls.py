@@ -14,7 +14,7 @@ from ...llm.replies.on_use import replies_for
 from .. import wire
 from ..connection import JobChannel
 from ..wire import AgentSetup, Job
-from .reported_usage import ReportedUsage
+from .reported_usage import USAGE_EVENT, ReportedUsage
 
 if TYPE_CHECKING:
     from ...core.secrets.hiding import Secrets
@@ -50,6 +50,7 @@ class TrialCalls:
     def report_usage(self, usage: Usage) -> None:
         """Take the total that the agent itself reports. Raises `Unavailable` if it spends past the run's limit."""
         self._reported = self._reported or ReportedUsage(self.log)
+        self._channel.report_event(USAGE_EVENT, usage)
         self._reported.update(usage)
 
     def new_user(self, job: Job) -> "SimulatedUser | None":

@@ -6,6 +6,9 @@ from ...core.spend import Spend
 from ...llm.calls.log import CallLog
 from ...llm.calls.meter import Charge, Meter
 
+USAGE_EVENT = "usage"
+"""The total that the agent has reported so far, which must outlast a trial that is killed."""
+
 
 class ReportedUsage:
     """A trial's own reports, which count as one paid call unless `log` has seen a call."""
