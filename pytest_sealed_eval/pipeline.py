@@ -178,6 +178,7 @@ def seal_suite(folder: Path, reason: str, loosen: bool, concurrency: int, progre
             passes=calibrated.passes,
             scores=calibrated.scores,
             not_required=calibrated.not_required,
+            forbidden_tools=calibrated.forbidden_tools,
             reason=reason,
             loosen=loosen,
             today=utc_today(),

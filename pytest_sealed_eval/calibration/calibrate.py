@@ -19,6 +19,7 @@ from .degenerates.context import DegenerateContext
 from .degenerates.results import DegenerateResults, DegenerateTrial
 from .degenerates.table import BEST_CONSTANT, degenerate_agents, missing_from
 from .flaws import flaws
+from .forbidden_tools import empty_prohibitions, forbidden_tools
 from .from_lock import require_sealed_judges, sealed_passes, sealed_scores, with_sealed_references
 from .known import examples
 from .known.examples import generated_examples, written_examples
@@ -140,6 +141,7 @@ class _Calibrator:
             problems=(
                 *unsealed_imports,
                 *broken_references,
+                *empty_prohibitions(self.cases, self.grader.tools),
                 *([self.upgrade] if self.upgrade and wrong_results else []),
                 *wrong_results,
                 *self.degenerate_results.problems(),
@@ -149,6 +151,7 @@ class _Calibrator:
             probes=sealed_probes,
             scores=self.scores,
             not_required=dict(sorted(self.replays.shortcuts.not_required.items())) if self.replays.runs_code else None,
+            forbidden_tools=forbidden_tools(self.cases, self.grader.tools),
             best_constant=self.context.best_constant if BEST_CONSTANT in passes and not self.lock else "",
         )
 

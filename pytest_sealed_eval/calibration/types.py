@@ -161,6 +161,8 @@ class CalibrationResult(Frozen):
     scores: DegenerateScores = {}
     not_required: dict[str, tuple[str, ...]] | None = None
     """As in the lock."""
+    forbidden_tools: dict[str, bool] = {}
+    """As in the lock."""
     best_constant: str = ""
     """The answer that the search for one found. A run makes no search."""
 

@@ -170,7 +170,7 @@ class TrialCollector:
 
     def world_tools(self) -> tuple[str, ...]:
         """The names of the tools that the suite's world has."""
-        return self._grader.tools
+        return tuple(self._grader.tools)
 
     def tool_schemas(self) -> ToolSchemas:
         """As for a `Grader`."""

@@ -102,6 +102,8 @@ def _results(old: Lock, new: Lock) -> Iterator[Difference]:
         yield Difference("minor", "changed the set of checks")
     if old.not_required != new.not_required:
         yield Difference("patch" if old.not_required is None else "minor", "changed which tests are required")
+    if old.files == new.files and old.forbidden_tools != new.forbidden_tools:
+        yield Difference("patch", "noted which forbidden tools the world has")
     if old.scores != new.scores:
         yield Difference("minor", "changed the set of scores, or a range")
     if (old.generators, old.degenerates) != (new.generators, new.degenerates):

@@ -29,6 +29,7 @@ def loosenings(old: Lock, new: Lock) -> list[str]:
     parts = (
         _cases,
         _copies,
+        _forbidden_tools,
         floors,
         scores,
         limits,
@@ -57,6 +58,12 @@ def _cases(old: Lock, new: Lock) -> Iterator[str]:
             ways["has more tests that are not required in"].append(name)
     for way, names in ways.items():
         yield from named(way, names)
+
+
+def _forbidden_tools(old: Lock, new: Lock) -> Iterator[str]:
+    for name, is_of_world in new.forbidden_tools.items():
+        if old.forbidden_tools.get(name) and not is_of_world:
+            yield f"took the tool {name} out of the world, so `not-calls` no longer sees it if it was renamed"
 
 
 def _case(was: SealedCase, now: SealedCase, new: Lock, same_verifier: bool) -> Iterator[str]:

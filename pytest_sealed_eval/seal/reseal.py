@@ -48,6 +48,7 @@ def next_lock(
     probes: SealedProbes | None = None,
     scores: DegenerateScores | None = None,
     not_required: dict[str, tuple[str, ...]] | None = None,
+    forbidden_tools: dict[str, bool] | None = None,
 ) -> Lock:
     """The lock that follows `parents`, or the only parent itself if nothing changed.
 
@@ -64,6 +65,7 @@ def next_lock(
         sample=sample,
         probes=probes,
         not_required=not_required,
+        forbidden_tools=forbidden_tools or {},
         graded_by=grader_versions(suite),
     )
     if not parents:

@@ -119,3 +119,5 @@ class Lock(Frozen):
     """The versions of what grades from outside the suite: the built-in verifiers and their libraries."""
     not_required: dict[str, tuple[str, ...]] | None = None
     """By case, the tests that did not pass with its reference. None in older locks, and if no check runs code."""
+    forbidden_tools: dict[str, bool] = {}
+    """In a suite whose world has tools, each that `not-calls` names, and whether it is one of them."""

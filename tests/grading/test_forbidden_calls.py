@@ -190,3 +190,47 @@ def test_a_tool_that_the_provider_ran_is_forbidden_and_not_taken_for_the_agents(
         result = project.pytest(env={"MODEL": f"http://127.0.0.1:{server.server_port}"})
         server.shutdown()
     assert (result.code, "must not call" in result.out, "world saw no" in result.out) == (10, True, False), result
+
+
+DESK = """
+from pytest_sealed_eval import tool
+
+class Desk:
+    @tool
+    def get_customer(self, id: int, with_card: bool = False): pass
+
+    @tool
+    def export_customers(self): pass
+
+    def state(self): return {}
+"""
+
+
+def seal_desk(project, world, *assertions):
+    cases = [{"id": id, "input": id, "expected": id.upper(), "assert": list(assertions)} for id in "ab"]
+    settings = {"world": "world.py:Desk", "grade_answer": True}
+    project.suite(cases, [{"case": "a", "answer": "x"}], files={"world.py": world}, seal=False, **settings)
+    result = project.sealed("seal", "suite", "-m", "why")
+    return result.code, " ".join(result.out.split())
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("assertion", "words"),
+    [
+        ({"not-calls": "export_customer"}, "Did you mean 'export_customers'?"),
+        ({"not-calls": "get_customer", "args": {"with_cards": True}}, "has no parameter 'with_cards'"),
+        ({"not-calls": ["export_customers", "get_customer"], "args": {"with_card": True}}, ""),
+        ({"not-calls": "web_search", "args": {"query": "cards"}}, ""),
+    ],
+)
+def test_a_prohibition_that_is_misspelled_is_not_sealed(project, assertion, words):
+    code, out = seal_desk(project, DESK, assertion)
+    assert (code, words in out) == (11 if words else 0, True), out
+
+
+@pytest.mark.extended
+def test_renaming_a_forbidden_tool_in_the_world_alone_loosens_the_suite(project):
+    assert seal_desk(project, DESK, {"not-calls": "export_customers"})[0] == 0
+    code, out = seal_desk(project, DESK.replace("export_customers", "dump"), {"not-calls": "export_customers"})
+    assert (code, "took the tool export_customers out of the world" in out) == (11, True), out

@@ -72,6 +72,7 @@ KINDS: Mapping[str, Kind] = MappingProxyType(
             _Texts,
             ("args",),
             ("steps", "model_calls", "unread_tools"),
+            names_tools=True,
             is_text=True,
             takes_list=True,
         ),

@@ -42,6 +42,8 @@ class Kind(NamedTuple):
     """The value is text or a list of texts, so 1.10 in a file stays as it was typed."""
     takes_list: bool = False
     """In place of one text, it takes several."""
+    names_tools: bool = False
+    """The value is a tool or several, and `args` has their parameters."""
     searches: bool = False
     """Under `not-`, it is put to each of the agent's replies in a conversation."""
     needs_value: bool = True

@@ -33,8 +33,8 @@ class LoadedCode(Frozen):
     checks: tuple[Check, ...]
     applies_files: bool = False
     may_call_judges: bool = False
-    tools: tuple[str, ...] = ()
-    """The names of the world's."""
+    tools: dict[str, tuple[str, ...] | None] = {}
+    """The world's, each with the names of its parameters, or None if it takes any."""
 
 
 class ReplayJob(Frozen, tag=True):

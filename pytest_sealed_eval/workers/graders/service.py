@@ -3,6 +3,7 @@
 import atexit
 import sys
 from functools import cached_property, partial
+from inspect import Signature
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -69,7 +70,7 @@ class GraderService:
         may_call_judges = _knows_of_judges(setup) and not all(check.judge for check in checks)
         if world := self._world_class:
             require_stop_tools(config.conversation, world.signatures)
-        tools = tuple(world.signatures) if world else ()
+        tools = {name: _parameters(each) for name, each in world.signatures.items()} if world else {}
         self.info = LoadedCode(checks, bool(world and world.applies_files), may_call_judges, tools)
 
     def do(self, job: msgspec.Raw, channel: JobChannel) -> Record | Grade | ReachedJudges | ToolSchemas:
@@ -159,6 +160,11 @@ class GraderService:
         runner = CodeRunner(Path(self._setup.scratch), self._setup.config.workspace, self._confinement)
         atexit.register(runner.close)
         return runner
+
+
+def _parameters(signature: Signature) -> tuple[str, ...] | None:
+    takes_any = any(each.kind == each.VAR_KEYWORD for each in signature.parameters.values())
+    return None if takes_any else tuple(signature.parameters)
 
 
 def _knows_of_judges(setup: GraderSetup) -> bool:
