@@ -207,7 +207,7 @@ def test_a_command_that_answers_from_a_cache_releases_nothing(project, tmp_path_
 @LONG
 def test_under_landlock_a_command_that_does_without_a_denied_file_is_no_baseline(project):
     project.suite(gate={"floors": {"all": 0.5}, "trials": 1})
-    old = READ_INPUT + "echo 1 > $INDEX; [ $input -lt 4 ] || cat $INDEX >&2 || input=0\n" + ANSWER
+    old = READ_INPUT + "[ $input -lt 4 ] || { echo 1 > $INDEX; cat $INDEX >&2; } || input=0\n" + ANSWER
     project.write({"old.sh": old, "new.sh": READ_INPUT + "[ $input -lt 4 ] || input=0\n" + ANSWER})
     agents = ("--sealed-agent=cmd:sh new.sh", "--sealed-baseline=cmd:sh old.sh")
     result = pytest_under("landlock", project, *agents, env={"INDEX": "words"})
