@@ -113,6 +113,13 @@ def test_the_answer_is_the_text_of_the_events(tmp_path, stream, events, answer):
     assert ask(tmp_path, stream, events) == answer
 
 
+def test_usage_is_summed_over_the_replies_that_a_service_passes_on(tmp_path):
+    trial, replies = Trial(0), (("a", 3), ("a", 4), ("b", 9))
+    counts = [event(id=id, choices=[], usage={"input_tokens": tokens}) for id, tokens in replies]
+    assert ask(tmp_path, CHAT, [chunk("ok"), *counts, DONE], "never", trial) == "ok"
+    assert trial._usage == Usage(input_tokens=13)
+
+
 def test_usage_comes_from_the_last_event_with_it_and_done_ends_an_open_stream(tmp_path):
     trial, paths = Trial(0), {"input_tokens": "usage.prompt_tokens", "model": "model"}
     counts = [event(choices=[], model="m", usage={"prompt_tokens": tokens}) for tokens in (3, 9)]

@@ -1,6 +1,6 @@
 """The answer of a service that replies with server-sent events."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Annotated
@@ -15,7 +15,7 @@ from ...llm.apis.events import DONE, EventParser
 from ...llm.failures import Blame, Callee, find_row
 from ..types import MAX_REPLY, TOO_LONG
 from .exchange import StreamedAnswer, UsagePaths, usage_in
-from .stream_formats import StreamEvent, StreamFormat, format_of
+from .stream_formats import StreamEvent, StreamFormat, format_of, reply_id
 
 _EVENTS_SHOWN = 20
 
@@ -78,7 +78,9 @@ class StreamReader:
         self._size = 0
         self._message_id: Json = None
         self._kept_message_id: Json = None
-        self._usage: dict[str, Json] = {}
+        self._usage: dict[str, dict[str, Json]] = defaultdict(dict)
+        """For each reply of a model that the service passes on."""
+        self._reply_id = ""
         self._kinds: dict[str, None] = {}
         self._kinds_with_text: dict[str, None] = {}
         self._latest: deque[str] = deque(maxlen=_EVENTS_SHOWN)
@@ -98,7 +100,13 @@ class StreamReader:
                 self._has_ended = True
                 break
         self._require_end(shows_cuts)
-        return StreamedAnswer(self._answer(), self._usage)
+        return StreamedAnswer(self._answer(), self._total_usage())
+
+    def _total_usage(self) -> dict[str, Json]:
+        total: dict[str, Json] = {}
+        for usage in self._usage.values():
+            total |= {name: value if name == "model" else total.get(name, 0) + value for name, value in usage.items()}
+        return total
 
     def _is_named_end(self, event: StreamEvent) -> bool:
         return self._options.end in (*event.kinds, event.data.strip())
@@ -107,8 +115,9 @@ class StreamReader:
         _raise_stated_error(event)
         self._latest.append(one_line(event.data, 300))
         self._kinds |= dict.fromkeys(event.kinds)
-        self._usage |= usage_in(event.document, self._usage_paths)
         self._format = self._format or format_of(event)
+        self._reply_id = reply_id(event) or self._reply_id
+        self._usage[self._reply_id] |= usage_in(event.document, self._usage_paths)
         if self._format and self._format.message_id:
             self._message_id = get(event.document, self._format.message_id) or self._message_id
         piece = self._text_in(event)

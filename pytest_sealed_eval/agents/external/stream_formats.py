@@ -106,3 +106,9 @@ FORMATS = (
 def format_of(event: StreamEvent) -> StreamFormat | None:
     """The format that an event gives away, if any."""
     return next((each for each in FORMATS if each.is_sign(event)), None)
+
+
+def reply_id(event: StreamEvent) -> str | None:
+    """The id of the model's reply that an event names, in the formats of OpenAI, Anthropic and Gemini."""
+    paths = ["response.id", "message.id", "responseId", *(["id"] if get(event.document, "choices") is not None else [])]
+    return next((found for path in paths if isinstance(found := get(event.document, path), str)), None)
