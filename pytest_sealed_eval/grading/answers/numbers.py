@@ -21,6 +21,13 @@ from .statements import (
 
 _PLAIN = re.compile(r"-?[0-9]++(?:\.[0-9]++)?")
 _DIGIT = re.compile(r"[\d\u00bc-\u00be\u2153\u2154]")
+_LEADS_TO_NUMBER = ("is", "are", "be", "equals", "get", "gives", "makes", "answer", "result", "of", "to", "or")
+_CITATION = re.compile(
+    r"(?<=[\w.%)*])"
+    + "".join(rf"(?<!\b(?i:{word}))" for word in _LEADS_TO_NUMBER)
+    + r"(?: ?\[\^?\d{1,2}\](?:\(https?://[^\s)]++\))?)++"
+)
+"""A source's number, as in `It has 42 rooms [1].`"""
 _OBJECT = re.compile(r'\s*+(?:```(?:json)?\s*+)?\{\s*+"')
 _FIELD_VALUE = re.compile(r'": *+("(?:\\.|[^"\\]++)*+"|[-+.\w]++)')
 _SENTENCE_END = re.compile(r"(?<=\S)(?:[.!;](?:\s|\Z)|\u3002| *+\n)|,? (?:because|since)\b")
@@ -48,6 +55,8 @@ def stated_number(reply: str) -> Number | None:
     """The exact value of the number that the reply commits to, or None."""
     if _PLAIN.fullmatch(reply):
         return Decimal(reply)
+    if "[" in reply and _DIGIT.search(uncited := _CITATION.sub("", reply)):
+        reply = uncited
     return final_answer(reply, _read) if _DIGIT.search(reply) else None
 
 

@@ -10,6 +10,7 @@ from .statements import without_markup
 Number: TypeAlias = Decimal | Fraction
 
 _SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12, "\u4e07": 4, "\u4ebf": 8}
+_SCALES |= {"mn": 6, "bn": 9, "tn": 12, "lakh": 5, "crore": 7}
 _LONGEST_FRACTION = 100
 _RAISED_DIGITS = "\u2070\u00b9\u00b2\u00b3\u2074\u2075\u2076\u2077\u2078\u2079"
 _CHARACTERS = str.maketrans(
