@@ -173,8 +173,8 @@ def test_a_slow_solution_shows_nothing_where_being_slow_is_the_only_bug(project)
 
 @pytest.mark.extended
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
-@pytest.mark.parametrize("expect", [None, ["positive"]])
-def test_a_failure_that_node_puts_down_to_no_test_counts(project, expect):
+@pytest.mark.parametrize(("expect", "old_test"), [(None, "{}"), (None, "{todo: true}"), (["positive"], "{skip: true}")])
+def test_a_failure_that_node_puts_down_to_no_test_counts(project, expect, old_test):
     tests = """
         const {test} = require("node:test"), assert = require("assert"), {f} = require("./m.js");
         test("abs", async t => {
@@ -185,6 +185,7 @@ def test_a_failure_that_node_puts_down_to_no_test_counts(project, expect):
     command = "node --test --test-reporter=junit --test-reporter-destination={junit}"
     verifier = VERIFIER.replace("expected", f"expected, command={command!r}, expect={expect}")
     task = {"id": "c0", "input": "abs", "fixture": {"m.js": "exports.f = x => null"}, "expected": {"m.test.js": tests}}
+    task["fixture"]["old.test.js"] = f'require("node:test")("old", {old_test}, () => {{ throw new Error() }})'
     task["reference"] = {"files": {"m.js": "exports.f = Math.abs"}}
     near_misses = [{"case": "c0", "files": {"m.js": "exports.f = String"}}]
     options = {"world": "workspace", "verifier": "verifier.py", "audit": {"accept": {"constant": "one task"}}}

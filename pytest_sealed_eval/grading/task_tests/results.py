@@ -83,6 +83,11 @@ def read_junit(reports: Sequence[Path], test_code: Callable[[], str] = str) -> l
     return [_junit_result(case, is_todo=case in unwritten) for case in cases] if reports else None
 
 
+def stated_failures(reports: Sequence[Path]) -> int:
+    """The number that Node writes in a comment. Unlike the test cases, it has the failures of parent tests."""
+    return sum(int(number) for report in reports for number in re.findall(rb"<!-- fail (\d+) -->", report.read_bytes()))
+
+
 def no_report(finished: Finished) -> str:
     """What to say of a run that left no report."""
     ending = f"exit code {finished.code}"

@@ -88,11 +88,15 @@ class SubmissionRuns:
         if not (outcome.code or failed) or self._reference is None or self._is_reference(options):
             return ""
         reference = self._reference_outcome(options, timeout)
-        known = {each.names[0] for each in reference.results or ()}
-        if reference.results and (new := [each for each in failed if each.names[0] not in known]):
-            return shortfall(new, None)
-        if outcome.code and not failed and not reference.code:
+        problems = {each.names[0]: each.problem for each in reference.results or ()}
+        if problems and (unknown := [each for each in failed if each.names[0] not in problems]):
+            return shortfall(unknown, None)
+        if any(not problems.get(each.names[0]) for each in failed):
+            return ""  # It is one that `expect` leaves out.
+        if outcome.code and not reference.code:
             return f"the command exits with code {outcome.code}, and with the reference it does not"
+        if outcome.stated_failures > reference.stated_failures:
+            return f"the runner counts more failures than with the reference: {outcome.stated_failures:,}"
         return ""
 
     def _missing_tests(self, options: RunOptions, results: Sequence[ReportedTest], timeout: float | None) -> str:

@@ -22,7 +22,17 @@ from ...worlds.folders import relative
 from .guarded import PYTEST_FILES, TESTS, clean_tree, counted_changes, further_pytest_files, matching, named_like
 from .installed_copies import hidden_copies_note
 from .plugins import InstalledPlugin, asked_for
-from .results import NO_TEST, Expected, ReportedTest, no_report, read_imports, read_junit, read_pytest, with_output
+from .results import (
+    NO_TEST,
+    Expected,
+    ReportedTest,
+    no_report,
+    read_imports,
+    read_junit,
+    read_pytest,
+    stated_failures,
+    with_output,
+)
 from .runner import CleanCopy, CodeRunner, install_script
 from .types import Duration, Finished, TimeLimit
 
@@ -64,6 +74,8 @@ class Outcome(Frozen):
     """The end of the runner's own output, if no test can say what went wrong."""
     duration: Duration | None = None
     code: int = 0
+    stated_failures: int = 0
+    """As Node counts them in its report, which names only some."""
     imported: dict[str, bool] = msgspec.field(default_factory=dict)
     """Under pytest, each top-level module that was loaded, and whether it came from the workspace."""
 
@@ -108,11 +120,12 @@ class Task:
         """Run the tests. pytest stops as soon as one of `stop_at` does not pass."""
         with self._copy(options, changes) as (copy, trusted):
             report = copy.home / f"{os.urandom(8).hex()}.json"
+            problem, failures = "", 0
             try:
                 if options.words is None:
                     results, problem, finished, duration = self._pytest(options, copy, trusted, limit, stop_at, report)
                 else:
-                    results, problem, finished, duration = self._junit(options, options.words, copy, trusted, limit)
+                    results, failures, finished, duration = self._junit(options, options.words, copy, trusted, limit)
             except TimeoutError as error:
                 return Outcome(None, str(error))
             imported, note = read_imports(report), hidden_copies_note(copy.home)
@@ -123,7 +136,9 @@ class Task:
         results = [_without_path(result, copy.root) for result in results]
         ran = any(result.problem != NO_TEST for result in results)
         shown = note if ran else output
-        return Outcome(results, output=shown, duration=duration, code=finished.code, imported=imported)
+        return Outcome(
+            results, output=shown, duration=duration, code=finished.code, stated_failures=failures, imported=imported
+        )
 
     def _restored(self, options: RunOptions) -> tuple[str, ...]:
         given = [options.restore] if isinstance(options.restore, str) else options.restore
@@ -169,7 +184,7 @@ class Task:
 
     def _junit(
         self, options: RunOptions, words: list[str], copy: CleanCopy, trusted: Tree, limit: TimeLimit
-    ) -> tuple[list[ReportedTest] | None, str, Finished, Duration]:
+    ) -> tuple[list[ReportedTest] | None, int, Finished, Duration]:
         folder, pattern = (
             (copy.root, relative(options.junit)) if options.junit else (copy.home, f"{os.urandom(8).hex()}.xml")
         )
@@ -179,7 +194,7 @@ class Task:
         finished, duration = self._execute(words, copy, trusted, limit)
         reports = sorted(filter(Path.is_file, folder.glob(pattern)))
         results = read_junit(reports, lambda: _text({name: trusted[name] for name in matching(trusted, TESTS)}))
-        return results, "", finished, duration
+        return results, stated_failures(reports) if results else 0, finished, duration
 
     def _execute(self, words: list[str], copy: CleanCopy, trusted: Tree, limit: TimeLimit) -> tuple[Finished, Duration]:
         return _checked(lambda: self._runner.execute(words, copy, limit), words[0], copy, trusted)
