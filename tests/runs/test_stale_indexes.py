@@ -249,7 +249,7 @@ def build():
 def agent(input):
     return str(2 * input) if str(input) in json.loads(Path(INDEX).read_text()) else "unknown"
 """
-CONFIG = "rag: {index: build/index.json, documents: pages, size: 100, prompt: Be kind.}\nllm: {model: large}"
+CONFIG = "rag: {index: build/index.json, documents: pages, size: 100, name: Our shop, prompt: Be kind}\nllm: large"
 
 
 def is_stale_after(tmp_path, files, path, old, new, *flags):
@@ -271,6 +271,7 @@ def is_stale_after(tmp_path, files, path, old, new, *flags):
         ("agent.py", ".split()", ".split(',')", True),
         ("config.yaml", "100", "0", True),
         ("pages/high.md", "5 6", "", True),
+        ("config.yaml", "Our", "The", True),
         ("config.yaml", "kind", "brief", False),
         ("config.yaml", "large", "small", False),
         ("agent.py", "unknown", "no idea", False),
@@ -318,3 +319,10 @@ def test_an_index_outside_the_repository_may_be_stale_too(tmp_path, written, cod
     project.write({"settings.py": FILES["settings.py"].replace("100", "0")})
     result = project.pytest("--sealed-baseline=git:main")
     assert (result.code, "older than the edit" in " ".join(result.out.split())) == (code, code == 12), result
+
+
+@pytest.mark.skipif(not os.path.isfile("/usr/share/zoneinfo/UTC"), reason="needs the system's time zones")
+def test_a_file_of_the_system_is_no_index(tmp_path):
+    zone = "import zoneinfo\nZONE = zoneinfo.ZoneInfo('Europe/London')\n"
+    files = {"agent.py": zone + "def agent(input): return str(2 * input)", "report.py": zone + "open('a').write('1')"}
+    assert not is_stale_after(tmp_path, files, "report.py", "1", "2")

@@ -1,10 +1,13 @@
 """A file of settings that says where an index is built, and perhaps how."""
 
+import re
 from collections.abc import Collection
 from pathlib import PurePath
 
 from ...core.secrets.settings import parsed_settings, settings_tree
 from ...core.values import Json
+
+_KEY_OF_PROMPT = re.compile(r"(?i)prompt|instruction|persona|greeting|^system")
 
 
 def keys_of_paths(path: str, text: str, names: Collection[str]) -> set[str]:
@@ -24,7 +27,7 @@ def read_by(words: Collection[str], path: str, text: str) -> Json:
     """What code with these `words`, in lower case, may read: the top keys that it names, less other prompts."""
 
     def is_read(key: str, value: Json, *, is_top: bool) -> bool:
-        is_prompt = isinstance(value, str) and len(value.split()) > 1
+        is_prompt = isinstance(value, str) and bool(_KEY_OF_PROMPT.search(str(key)))
         return str(key).lower() in words or not (is_top or is_prompt)
 
     def kept(value: Json, *, is_top: bool) -> Json:

@@ -15,6 +15,7 @@ from . import repository
 from .builders import Builders
 from .differences import DATED_BACK, is_dated_back
 from .ignored import SHARED
+from .outside import without_packaged
 from .programs import Programs
 
 _BUILT = (".js", ".mjs", ".cjs")
@@ -55,7 +56,7 @@ def data_in_use(ignored: Collection[str], used: Collection[str], use: AgentUse) 
     """The `ignored` data that was `used`, the indexes that a compiled library may have opened, and data outside."""
     data = (path for path in sorted(ignored) if not SCRIPT.fullmatch(path))
     inside = [path for path in data if path in used or (use.unseen and _INDEX.fullmatch(path))]
-    return inside + [file for file in sorted(use.outside) if not is_dated_back(file)]
+    return inside + [file for file in without_packaged(sorted(use.outside)) if not is_dated_back(file)]
 
 
 def stale_data(
