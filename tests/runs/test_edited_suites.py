@@ -314,3 +314,15 @@ def test_more_time_does_not_set_the_recording_aside(tmp_path):
     edit(project, {"sealed.yaml": json.loads((tmp_path / "suite/sealed.yaml").read_text()) | {"timeout": 999}})
     project.write({"agent.py": f"{source}  # Edited."})
     assert [project.pytest("--sealed-baseline=git:main", env={"LOST": lost}).code for lost in "02"] == [0, 12]
+
+
+@pytest.mark.parametrize("trials", [1, "auto"])
+@pytest.mark.parametrize(("lost", "code"), [((), 0), ((1, 2), 12)])
+def test_cases_that_the_change_adds_pay_for_no_loss(tmp_path, trials, lost, code):
+    project = make(tmp_path, trials=trials)
+    more = LABELS | dict.fromkeys(range(12, 16), "new")
+    project.commit({"agent.py": agent(more, wrong=range(12, 16))})
+    edit(project, {"cases.jsonl": cases(more)})
+    project.write({"agent.py": agent(more, wrong=lost)})
+    result = project.pytest("--sealed-baseline=git:main")
+    assert (result.code, "owes its release to 4 cases" in " ".join(result.out.split())) == (code, code == 12), result

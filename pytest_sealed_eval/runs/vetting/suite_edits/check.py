@@ -20,6 +20,7 @@ from ...recordings.commit_recordings import CommitRecordings
 from ...request import Request
 from ...store import Run
 from ..provenance import are_one
+from .added_cases import flattering_cases, with_ties, without_their_wins
 
 if TYPE_CHECKING:
     from .earlier_suite import EarlierSuite
@@ -78,14 +79,17 @@ class SuiteEditCheck:
             if is_itself and not has_other_tools:
                 return released
             outdated = OutdatedBaseline(earlier, grades, gated, collector, run, depth, has_other_tools=has_other_tools)
-            if not outdated.fallen:
+            added = flattering_cases(earlier.added.intersection(gated), *map(outdated.measurements, ARMS))
+            if not (outdated.fallen or added):
                 return released
 
             def advance(gate: Gate) -> None:
                 ours, theirs = map(outdated.measurements, ARMS)
-                gate.advance(ours, theirs, collector.consumed())
+                gate.advance(ours, with_ties(added, ours, theirs), collector.consumed())
 
             second = second_decision(advance)
+            if not outdated.fallen:
+                return without_their_wins(released, second, added)
             passes = outdated.measurements("baseline")[PASS]
         self._earlier_passes = {id: list(map(bool, values)) for id, values in passes.items()}
         return outdated.applied_to(released, second)

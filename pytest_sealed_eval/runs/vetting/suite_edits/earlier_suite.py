@@ -30,6 +30,8 @@ class EarlierSuite(NamedTuple):
     relabelled: frozenset[str] = frozenset()
     same_tasks: Mapping[str, str] = {}
     at_ref: SuiteAtRef | None = None
+    added: frozenset[str] = frozenset()
+    """The cases that it lacks."""
 
 
 def earlier_suite(
@@ -68,6 +70,7 @@ def earlier_suite(
         frozenset(now for now, was in edited.items() if _is_relabelled(then.cases[was], lock.cases[now], lock)),
         {now: was for now, was in edited.items() if then.cases[was].faced == lock.cases[now].faced},
         at_ref,
+        frozenset(lock.cases.keys() - ids.values()),
     )
 
 

@@ -57,7 +57,8 @@ class OutdatedBaseline:
         if grades.rejects_a_new_answer((fallen & self._regradable) - earlier.relabelled):
             self._old_answers_count = self._old_answers_count - fallen
         # An edit to every task, as to the world or the time limit, must not set a whole recording aside.
-        is_set_aside = earlier.recorded and earlier.recorded.keys() <= earlier.edited - earlier.same_tasks.keys()
+        other_tasks = earlier.edited - earlier.same_tasks.keys() if earlier.at_ref else set()
+        is_set_aside = earlier.recorded and earlier.recorded.keys() <= other_tasks
         may_tie = set() if has_other_tools or is_set_aside else fallen & self._old_answers_count
         self._alike = treated_alike(run, may_tie) if may_tie else set()
         self.fallen = fallen - self._alike
