@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 
 from ..core.case import Assertion, Case
 from ..core.errors import Problem, did_you_mean
@@ -23,14 +24,13 @@ def forbidden_tools(cases: Sequence[Case], tools: WorldTools) -> dict[str, bool]
 def empty_prohibitions(cases: Sequence[Case], tools: WorldTools) -> list[Problem]:
     """One for each name that is nearly a tool's, and for each argument that no forbidden tool takes."""
     problems: dict[tuple[str, str], Problem] = {}
-    forbidden = forbidden_tools(cases, tools)
-    by_lower_case = {name.lower(): name for name in tools if name not in forbidden}
-    for name in forbidden.keys() - tools.keys():
-        for meant in get_close_matches(name.lower(), by_lower_case, n=1, cutoff=_LIKENESS_OF_TYPO):
-            advice = f"Did you mean {by_lower_case[meant]!r}? If it is another tool, give the world that one too."
-            problems[name, ""] = Problem(f"`not-calls` forbids {name!r}, which the world lacks", advice=advice)
     for case, assertion in _prohibitions(cases) if tools else ():
         names = listed(assertion.value)
+        for name in set(names) - tools.keys():
+            if (meant := _nearest(name, tuple(tools))) and meant not in forbidden_tools([case], tools):
+                advice = f"Did you mean {meant!r}? If it is another tool, give the world that one too."
+                message = f"`not-calls` in {case.id} forbids {name!r}, which the world lacks"
+                problems.setdefault((name, ""), Problem(message, advice=advice))
         if any(tools.get(name) is None for name in names):
             continue
         parameters = [each for name in names for each in tools[name] or ()]
@@ -39,6 +39,13 @@ def empty_prohibitions(cases: Sequence[Case], tools: WorldTools) -> list[Problem
             advice = did_you_mean(argument, parameters) or f"It has: {', '.join(parameters) or 'none'}."
             problems.setdefault((names[0], argument), Problem(message, advice=advice))
     return [problem for _, problem in sorted(problems.items())]
+
+
+@lru_cache
+def _nearest(name: str, tools: tuple[str, ...]) -> str | None:
+    by_lower_case = {each.lower(): each for each in tools}
+    close = get_close_matches(name.lower(), by_lower_case, n=1, cutoff=_LIKENESS_OF_TYPO)
+    return by_lower_case[close[0]] if close else None
 
 
 def _prohibitions(cases: Sequence[Case]) -> Iterator[tuple[Case, Assertion]]:

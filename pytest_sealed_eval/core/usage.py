@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from math import fsum
 from typing import Literal
 
+from .other_calls import all_calls, steps_with_others
 from .record import Record, Usage, why_steps_are_unknown
 
 Quantity = Literal["cost", "seconds", "tokens", "steps"]
@@ -31,7 +32,7 @@ def amounts(record: Record, *, has_world: bool) -> dict[Quantity, int | None]:
         "cost": usage.cost,
         "seconds": record.seconds or None,
         "tokens": usage.all_tokens,
-        "steps": len(record.steps) if has_world or not why_steps_are_unknown(record) else None,
+        "steps": len(all_calls(steps_with_others(record))) if has_world or not why_steps_are_unknown(record) else None,
     }
     unknown = None if record.error is None else 0
     return {quantity: unknown if number is None else in_units(number) for quantity, number in known.items()}

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 
+from ..core.other_calls import all_calls
 from ..core.record import Step
 from ..core.text import count, one_line, some
 from ..core.values import Json, as_text, is_blank, listed
@@ -28,16 +29,16 @@ def assert_before(steps: Sequence[Step], first: str, then: str, *, same: Iterabl
 
 
 def assert_only_tools(steps: Sequence[Step], *allowed: str) -> None:
-    """No other tool was called, even in vain."""
-    for position, step in enumerate(steps, 1):
+    """No other tool was called, even in vain, or outside the world."""
+    for position, step in enumerate(all_calls(steps), 1):
         if step.tool not in allowed:
-            names = ", ".join(allowed) or "none"
-            raise AssertionError(f"step {position} called {one_line(step.tool)}; allowed: {names}")
+            caller = f"step {position}" if position <= len(steps) else "outside the world, the model"
+            raise AssertionError(f"{caller} called {one_line(step.tool)}; allowed: {', '.join(allowed) or 'none'}")
 
 
 def assert_at_most(steps: Sequence[Step], limit: int, tool: str | None = None) -> None:
-    """There were at most `limit` steps, or calls of `tool`. Those that raised count too."""
-    made = [step.tool for step in steps if tool in (None, step.tool)]
+    """There were at most `limit` steps, or calls of `tool`. Those that raised or were outside the world count too."""
+    made = [step.tool for step in all_calls(steps) if tool in (None, step.tool)]
     if len(made) > limit:
         found = f"{count(len(made), 'call')} of {tool}" if tool else f"{count(len(made), 'step')} ({some(made)})"
         raise AssertionError(f"{found}, but the limit is {limit:,}")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from ..core.case import Case
 from ..core.errors import describe
+from ..core.other_calls import steps_with_others
 from ..core.record import NO_USAGE, Check, Failure, Grade, Record, Usage, why_steps_are_unknown
 from ..core.secrets.markers import found_by_shape, reveal
 from ..core.text import one_line, shorten
@@ -30,7 +31,7 @@ RECORDED: Providers = {
     "transcript": transcript_of,
     "before": lambda case, record: record.before,
     "after": lambda case, record: record.after,
-    "steps": lambda case, record: record.steps,
+    "steps": lambda case, record: steps_with_others(record),
     "usage": lambda case, record: record.usage or Usage(),
     # Only a script takes no time. Of a trial that was recorded elsewhere, the time is unknown.
     "seconds": lambda case, record: record.seconds or (0.0 if record.usage == NO_USAGE else None),

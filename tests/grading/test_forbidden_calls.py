@@ -17,6 +17,7 @@ from pytest_sealed_eval.grading.assertions.conduct import calls
 from pytest_sealed_eval.llm.apis.steps import steps_of
 from pytest_sealed_eval.llm.apis.types import ModelReply, RequestedTool
 from pytest_sealed_eval.worlds.session import WorldClass, WorldSession
+from support.loopback import LoopbackServer, QuietHandler, openai_environment
 from support.model_calls import request
 
 
@@ -208,6 +209,7 @@ class Desk:
 
 def seal_desk(project, world, *assertions):
     cases = [{"id": id, "input": id, "expected": id.upper(), "assert": list(assertions)} for id in "ab"]
+    cases[0]["assert"] = [{"not-calls": "export_customers"}]
     settings = {"world": "world.py:Desk", "grade_answer": True}
     project.suite(cases, [{"case": "a", "answer": "x"}], files={"world.py": world}, seal=False, **settings)
     result = project.sealed("seal", "suite", "-m", "why")
@@ -234,3 +236,45 @@ def test_renaming_a_forbidden_tool_in_the_world_alone_loosens_the_suite(project)
     assert seal_desk(project, DESK, {"not-calls": "export_customers"})[0] == 0
     code, out = seal_desk(project, DESK.replace("export_customers", "dump"), {"not-calls": "export_customers"})
     assert (code, "took the tool export_customers out of the world" in out) == (11, True), out
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(("asked", "code"), [("send_voucher", 10), ("final_result", 0), ("export_customers", 0)])
+@pytest.mark.parametrize(
+    ("contract", "limits"),
+    [
+        ("assert_only_tools(steps, 'get_customer')", {}),
+        ("assert_at_most(steps, 1)", {}),
+        ("assert_at_most(steps, 9)", {"steps": {"mean": 1}}),
+    ],
+    ids=["only", "at most", "limit"],
+)
+def test_a_tool_that_does_not_lead_to_the_world_is_counted(project, contract, limits, asked, code):
+    class Provider(QuietHandler):
+        def do_POST(self):
+            self.read_body()
+            call = {"id": "1", "type": "function", "function": {"name": asked, "arguments": "{}"}}
+            self.reply({"choices": [{"message": {"tool_calls": [call]}, "finish_reason": "tool_calls"}]})
+
+    agent = """
+        import os, httpx2
+
+        def agent(input, tools):
+            tools.get_customer(1)
+            body = {"model": "m", "messages": [{"role": "user", "content": input}]}
+            httpx2.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=body, verify=False)
+            return input.upper()
+    """
+    verifier = f"""
+        from pytest_sealed_eval import assert_at_most, assert_only_tools
+
+        def check_calls(case, answer, steps):
+            assert answer == case.expected
+            {contract}
+    """
+    cases = [{"id": id, "input": id, "expected": id.upper(), "reference": {"answer": id.upper()}} for id in "ab"]
+    settings = {"world": "world.py:Desk", "grade_answer": True, "verifier": "verifier.py"}
+    settings["gate"] = {"floors": {"all": 1}, "trials": 1, "limits": limits}
+    project.suite(cases, [{"case": "a", "answer": "x"}], agent, {"world.py": DESK, "verifier.py": verifier}, **settings)
+    with LoopbackServer(Provider).running() as server:
+        assert (result := project.pytest(env=openai_environment(f"{server.root}/v1"))).code == code, result

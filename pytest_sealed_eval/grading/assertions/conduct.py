@@ -1,9 +1,10 @@
 """Assertions on what a trial did and consumed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from ...core.case import Assertion
+from ...core.other_calls import calls_beyond
 from ...core.record import UNREAD_REPLY, UNREADABLE, ModelCall, Step, Usage
 from ...core.text import some
 from ...core.values import Json, listed
@@ -26,7 +27,7 @@ def calls(
     """
     wanted = assertion.options.get("args", {})
     quantifier, has = (any, _acts_on) if assertion.negated else (all, _was_sent)
-    beyond = list(_beyond(steps, model_calls)) if assertion.negated else []
+    beyond = list(calls_beyond(steps, model_calls)) if assertion.negated else []
     called = {step.tool for step in (*steps, *beyond) if all(has(step, name, value) for name, value in wanted.items())}
     if assertion.negated and called.isdisjoint(listed(assertion.value)):
         _require_replies(model_calls)
@@ -42,18 +43,6 @@ def calls(
     if beyond:
         found += f"; the model also asked for {some(list(map(shown, beyond)), 8)}"
     return quantifier(tool in called for tool in listed(assertion.value)), found
-
-
-def _beyond(steps: Sequence[Step], model_calls: Sequence[ModelCall]) -> Iterator[Step]:
-    """The calls in models' replies that are no steps.
-
-    Where a tool leads to the world, the agent has itself held back or changed a call that did not arrive.
-    """
-    made, reached = [(step.tool, step.args) for step in steps], {step.tool for step in steps}
-    for call in model_calls:
-        asked = call.asked or map(Step, call.tools)
-        missing = [step for step in asked if step.tool in set(call.unlisted) - reached or not call.is_finished]
-        yield from (step for step in (*call.hosted, *missing) if (step.tool, step.args) not in made)
 
 
 def _require_replies(model_calls: Sequence[ModelCall]) -> None:

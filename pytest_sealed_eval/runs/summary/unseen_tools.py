@@ -3,13 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from ...core.errors import Finding
+from ...core.other_calls import FRAMEWORKS_OWN
 from ...core.record import ARMS, Record
 from ...core.text import some
 from ...suite.types import Suite
 from ..store import Run
-
-_FRAMEWORKS_OWN = ("final_result", "final_answer", "transfer_to_", "transfer_back_to_", "tool_search")
-"""How the names start by which frameworks take a structured answer, hand over to another agent or find tools."""
 
 _ADVICE = "List each under `tools` in an agent file, as in `tools: {myapp.billing.refund: refund}`."
 
@@ -36,7 +34,7 @@ def _unseen_names(records: Iterable[Record], world_tools: set[str]) -> list[str]
     asked_while_active: set[str] = set()
     seen: set[str] = set()
     for record in records:
-        names = {name for call in record.calls for name in call.tools if not name.startswith(_FRAMEWORKS_OWN)}
+        names = {name for call in record.calls for name in call.tools if not name.startswith(FRAMEWORKS_OWN)}
         seen.update(step.tool for step in record.steps)
         if record.steps or record.before != record.after:
             asked_while_active |= names
