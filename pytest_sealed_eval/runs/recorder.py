@@ -87,7 +87,7 @@ class RunRecorder:
         """Make the gate's decision the report's verdict, add what the trials show, and settle the predictions."""
         request, collector = self._request, self._collector
         assert collector is not None
-        decision = vet_candidate(decision, collector.agents, self.run, request.root)
+        decision = vet_candidate(decision, collector, calibrated.checks, self.run, request.root)
         if "baseline" not in collector.agents and not request.record:
             measured = collector.measurements("candidate")
             decision = vet_missing_baseline(decision, self._suite.config.gate, calibrated.cases, measured)

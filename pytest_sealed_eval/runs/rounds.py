@@ -29,7 +29,7 @@ from .vetting.head_start import HeadStart
 from .vetting.refs import RefCheck
 from .vetting.service_outages import vet_service_outages
 from .vetting.suite_edits.check import SuiteEditCheck
-from .vetting.unmeasured_timeouts import vet_unmeasured_timeouts
+from .vetting.unmeasured_cases import vet_unmeasured_cases
 from .vetting.unread_models import vet_unread_models
 
 K = TypeVar("K")
@@ -98,7 +98,7 @@ class Rounds:
             for vet_release in (
                 partial(vet_service_outages, collector=collector),
                 partial(vet_unread_models, checks=self._checks, collector=collector, run=run),
-                partial(vet_unmeasured_timeouts, run=run),
+                partial(vet_unmeasured_cases, run=run),
                 head_start.vet,
                 partial(vet_expired_waivers, policy=self._policy, collector=collector),
             ):

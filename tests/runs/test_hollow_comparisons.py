@@ -88,8 +88,11 @@ def test_calls_that_an_agent_leaves_out_of_its_own_usage_count(project):
 
 
 @pytest.mark.extended
-def test_a_dearer_model_at_the_old_prices_clears_no_limit_on_cost(project):
-    project.suite(gate=HALF | {"limits": {"cost": {"ratio": 1.2}}})
+@pytest.mark.parametrize(
+    "settings", [{"gate": HALF | {"limits": {"cost": {"ratio": 1.2}}}}, {"gate": HALF, "assert": [{"max-cost": 1}]}]
+)
+def test_a_dearer_model_at_the_old_prices_clears_no_limit_on_cost(project, settings):
+    project.suite(**settings)
     prices = {"input": 0.15, "output": 0.6}
     project.write({f"{model}.yaml": {"model": model, "prices": prices} for model in ("gpt-4o", "gpt-4o-mini")})
     with serving_models(lambda conversation: doubled(conversation).text) as server:
@@ -162,6 +165,12 @@ RUNAWAYS = """
         trial.usage(cost=0.05 if input == 1 else 0.01)
         return time.sleep(60) if input == 1 else str(2 * input)
 
+    def raises(input, trial):
+        if input == 1:
+            raise RecursionError("too many steps")
+        trial.usage(cost=0.01)
+        return str(2 * input)
+
     def reports_at_the_end(input, trial):
         time.sleep(60 if input == 1 else 0)
         trial.usage(cost=0.01)
@@ -170,8 +179,10 @@ RUNAWAYS = """
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize(("agent", "code"), [("calls", 10), ("reports", 10), ("reports_at_the_end", 12)])
-def test_a_trial_that_times_out_is_not_free(project, agent, code):
+@pytest.mark.parametrize(
+    ("agent", "code"), [("calls", 10), ("reports", 10), ("reports_at_the_end", 12), ("raises", 12)]
+)
+def test_a_trial_that_does_not_finish_is_not_free(project, agent, code):
     has_ended = threading.Event()
 
     def script(conversation):

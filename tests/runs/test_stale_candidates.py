@@ -34,9 +34,9 @@ SERVER = """
 
 
 @contextmanager
-def serving(folder):
-    command = [sys.executable, "-B", "server.py"]
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+def serving(folder, script="server.py", **env):
+    command, pipes = [sys.executable, "-B", script], {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, cwd=folder, env=os.environ | env, **pipes) as process:
         try:
             yield f"http://127.0.0.1:{int(process.stdout.readline())}/"
         finally:
@@ -176,3 +176,22 @@ def test_an_agent_may_search_upwards_for_its_project_from_any_folder(project):
         inside = "import os, sys, pytest; os.chdir('inner'); sys.exit(pytest.main(['--sealed', '../suite']))"
         result = project.python("-c", inside)
         assert result.code == code, result
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("runs_in", "package_of", "code", "words"),
+    [("old", "old", 10, ""), ("old", "today", 12, "would import shop"), ("today", "today", 12, "in today's folder")],
+)
+def test_an_older_service_must_have_its_own_files(project, tmp_path_factory, runs_in, package_of, code, words):
+    project.suite(doubles(10), agent="from shop import agent", gate={"trials": 1})
+    project.write({"server.py": SERVER, "src/shop/__init__.py": GOOD})
+    old = shutil.copytree(project.root, tmp_path_factory.mktemp("elsewhere") / "old")
+    project.write({"src/shop/__init__.py": WORSE})
+    folders = {"old": old, "today": project.root}
+    with (
+        serving(project.root, PYTHONPATH="src") as candidate,
+        serving(folders[runs_in], old / "server.py", PYTHONPATH=str(folders[package_of] / "src")) as baseline,
+    ):
+        result = project.pytest(f"--sealed-agent={candidate}", f"--sealed-baseline={baseline}", env={"no_proxy": "*"})
+    assert (result.code, words in " ".join(result.out.split())) == (code, True), result

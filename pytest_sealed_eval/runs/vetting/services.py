@@ -48,7 +48,7 @@ def stale_service(agent: Agent, files: Mapping[str, str], root: Path) -> list[st
     url = as_sent(agent)["url"]
     with suppress(psutil.Error, OSError, ValueError):
         for process in listeners(url):
-            folder = _project_of(process, root)
+            folder = project_of(process, root)
             if stale := _missed_files(process, folder, files, root):
                 return [
                     f"The candidate's service (process {process.pid}, in {folder}) may lack today's {some(stale)}.",
@@ -86,7 +86,7 @@ def _are_alike(candidate_url: str, baseline_url: str, files: Collection[str], ro
 
     with suppress(psutil.Error, OSError, ValueError):
         for now, before in product(listeners(candidate_url), listeners(baseline_url)):
-            if _project_of(before, root) == root and start_of(now) == start_of(before):
+            if project_of(before, root) == root and start_of(now) == start_of(before):
                 last_edit = max((root / path).stat().st_mtime for path in files)
                 return last_edit < _started(before) + _CLOCK_ERROR
     return False
@@ -107,7 +107,7 @@ def listeners(url: str) -> list[psutil.Process]:
     return [process for process in processes if process != psutil.Process()]
 
 
-def _project_of(process: psutil.Process, root: Path) -> Path:
+def project_of(process: psutil.Process, root: Path) -> Path:
     """The folder that a process runs in or, for one below `root` that is no other checkout, `root`."""
     folder = Path(process.cwd().removesuffix(" (deleted)"))
     return root if folder.is_relative_to(root.resolve()) and not (folder / ".git").exists() else folder

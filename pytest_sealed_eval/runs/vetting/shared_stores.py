@@ -22,7 +22,7 @@ _MAY_EMPTY = re.compile(r"(?i)\.(delete|reset|drop)\(|overwrite['=]|rmtree\(|del
 """A tool may do these to a single record, so they count only in what runs on import."""
 _ADDS = re.compile(
     r"(?i)\binsert (or \w+ )?into\b|\.(upsert\w*|insert_(one|many)|upload_\w+|(add|from)_(texts|documents))\("
-    r"|\.add\((ids|documents|embeddings)="
+    r"|\.add\(.*\b(ids|documents|embeddings)="
 )
 
 

@@ -1,15 +1,18 @@
 """A limit on cost, when a change moves to a dearer model and leaves the old one's `prices` in the agent file."""
 
+from collections.abc import Sequence
+
 from ...agents.types import Agent
-from ...core.record import Arm
+from ...core.record import Arm, Check
 from ...core.text import one_line
 from ...gate.decision import Decision
 from ..store import Run
 
 
-def stale_prices(decision: Decision, candidate: Agent, baseline: Agent, run: Run) -> list[str]:
-    """A doubt, with advice, if a limit on cost read the same prices for models whose public prices differ."""
+def stale_prices(decision: Decision, checks: Sequence[Check], candidate: Agent, baseline: Agent, run: Run) -> list[str]:
+    """A doubt, with advice, if a limit or a check read the same prices for models whose public prices differ."""
     has_limit = any(each.kind == "limit" and each.measurement == "cost" for each in decision.criteria)
+    has_limit = has_limit or any("usage" in check.arguments for check in checks)
     prices = candidate.prices
     if not (has_limit and prices and prices == baseline.prices and (prices.input or prices.output)):
         return []
