@@ -17,6 +17,8 @@ _CHANCE = 100
 """Luck makes some case of an unchanged agent look lost in at most one of this many runs."""
 _WON_WORTH = 2
 _MOST_FOLLOWED = 20
+_STEADY_SHARE = Fraction(3, 4)
+"""Of cases that look lost or won by luck, at most a quarter are expected to survive a round."""
 _LEAST_LEAD = Fraction(1, 10)
 
 
@@ -47,20 +49,35 @@ class LostCases:
         self._whole, self._weights, self.depth = whole, whole.weights, depth
         self._values: dict[Arm, MeasuredValues] = {arm: each[whole.measurement] for arm, each in arms.items()}
         self.lost = self.won = list(self._weights)
-        self.update()
-        # So many flips in both directions are a noisy or a much changed agent, which the criteria have judged.
-        self._skipped = len(self.lost) > _MOST_FOLLOWED and not self._outweigh(self.lost, self.won)
+        self._drop_contrary()
+        self._follows_won = not self._is_crowded() or len(self._settled(self.lost)) == len(self.lost)
+        self._skipped = False
 
     def update(self) -> None:
-        """Drop each case that has had a contrary trial."""
+        """Drop each case that has had a contrary trial. Call it once a round."""
+        lost, won = len(self.lost), len(self.won)
+        self._drop_contrary()
+        is_steady = self._is_crowded() and len(self.lost) > _STEADY_SHARE * lost
+        # Many real flips in both directions are a much changed agent, which the criteria have judged.
+        self._skipped |= is_steady and self._follows_won and len(self.won) > _STEADY_SHARE * won
+        self._follows_won |= is_steady or len(self._settled(self.lost)) == len(self.lost)
+
+    def unsettled(self, arm: Arm) -> list[str]:
+        """The cases of which the rule wants another trial in an arm.
+
+        In a noisy suite luck makes many look lost or won, so the won are followed only once some loss has held up.
+        """
+        if self._skipped or not self.lost:
+            return []
+        followed = (*self.lost, *(self.won if self._follows_won else ()))
+        return [id for id in followed if len(self._values[arm][id]) < self.depth]
+
+    def _drop_contrary(self) -> None:
         self.lost = [id for id in self.lost if self._is_far_ahead("baseline", "candidate", id)]
         self.won = [id for id in self.won if self._is_far_ahead("candidate", "baseline", id)]
 
-    def unsettled(self, arm: Arm) -> list[str]:
-        """The cases of which the rule wants another trial in an arm."""
-        if self._skipped or not self.lost:
-            return []
-        return [id for id in (*self.lost, *self.won) if len(self._values[arm][id]) < self.depth]
+    def _is_crowded(self) -> bool:
+        return len(self.lost) > _MOST_FOLLOWED and not self._outweigh(self.lost, self.won)
 
     @property
     def refuses(self) -> bool:
@@ -77,7 +94,11 @@ class LostCases:
             reason = f"{self._named(surely_lost)}. {self._offset()}"
             advice = "Repair the agent, or accept a loss for a time under `gate.waive`."
             return replace(released, verdict="refused", reasons=(reason, advice), blamed=surely_lost, improved=False)
-        if self._skipped or not self._outweigh(lost, self._settled(self.won)):
+        if (
+            self._skipped
+            or (stored_ran_out and self._is_crowded())
+            or not self._outweigh(lost, self._settled(self.won))
+        ):
             warning = f"{self._named(lost)}. {self._offset()}"
             return replace(
                 released,

@@ -112,6 +112,7 @@ SCENARIOS = {
     "unchanged, 40 cases, 10% flaky": unchanged(40, 0.1),
     "unchanged, 40 cases, 30% flaky": unchanged(40, 0.3),
     "unchanged, 200 cases, 30% flaky": unchanged(200, 0.3),
+    "unchanged, 1,000 cases, 30% flaky": unchanged(1000, 0.3),
     "27 points up, high-risk slice 3/3 to 2/3, 30 cases": hidden_loss,
     "one high-risk case 1 to 0, 200 cases": one_case_falls(200, 0.0),
     "one high-risk case 1 to 0.5, 40 cases": one_case_falls(40, 0.5),
@@ -121,6 +122,7 @@ SCENARIOS = {
         for cases in (12, 40, 200)
         for flaky in (0, 0.3)
     },
+    "one medium-risk case 1 to 0, 1,000 cases, 30% flaky": medium_cases_flip(1000, 0.3),
     "two medium-risk cases lost and two won, 40 cases": medium_cases_flip(40, 0.2, lost=2, won=2),
     **{f"{rate:.0%} at random, floor of 80%, 40 cases": near_floor(40, rate) for rate in (0.82, 0.78, 0.72)},
 }

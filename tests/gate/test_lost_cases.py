@@ -46,9 +46,16 @@ def test_a_win_by_luck_pays_for_no_loss():
 
 def test_many_flips_in_both_directions_are_left_to_the_criteria():
     played = Played(cases(2000), failing(*range(21)), failing(*range(30, 51)))
-    assert (played.verdict, played.calls()) == ("released", 4000)
+    assert (played.verdict, played.calls()) == ("released", 4000 + 2 * (21 + 42))
     assert "21 cases look lost" in played.reasons[-1]
     assert Played(cases(2000), failing(*range(21)), agent()).verdict == "refused"
+
+
+def test_many_flips_by_luck_hide_no_loss():
+    lucky_losses, lucky_wins = ({f"c{n}": "FP" for n in numbers} for numbers in (range(1, 30), range(30, 60)))
+    played = Played(cases(2000), agent(c0="F", **lucky_losses), agent(**lucky_wins))
+    assert (played.verdict, played.decision.blamed) == ("refused", ("c0",))
+    assert Played(cases(2000), agent(**lucky_losses), agent(**lucky_wins)).calls() == 4000 + 2 * 29
 
 
 def test_a_waived_case_is_neither_lost_nor_won():
