@@ -113,10 +113,11 @@ def test_the_answer_is_the_text_of_the_events(tmp_path, stream, events, answer):
     assert ask(tmp_path, stream, events) == answer
 
 
-def test_usage_is_summed_over_the_replies_that_a_service_passes_on(tmp_path):
+@pytest.mark.parametrize("total", [[], [event(type="done", usage={"input_tokens": 13})]])
+def test_usage_is_summed_over_the_replies_that_a_service_passes_on(tmp_path, total):
     trial, replies = Trial(0), (("a", 3), ("a", 4), ("b", 9))
     counts = [event(id=id, choices=[], usage={"input_tokens": tokens}) for id, tokens in replies]
-    assert ask(tmp_path, CHAT, [chunk("ok"), *counts, DONE], "never", trial) == "ok"
+    assert ask(tmp_path, CHAT, [chunk("ok"), *counts, *total, DONE], "never", trial) == "ok"
     assert trial._usage == Usage(input_tokens=13)
 
 

@@ -15,7 +15,7 @@ from ...llm.apis.events import DONE, EventParser
 from ...llm.failures import Blame, Callee, find_row
 from ..types import MAX_REPLY, TOO_LONG
 from .exchange import StreamedAnswer, UsagePaths, usage_in
-from .stream_formats import StreamEvent, StreamFormat, format_of, reply_id
+from .stream_formats import StreamEvent, StreamFormat, format_of, is_of_reply, reply_id
 
 _EVENTS_SHOWN = 20
 
@@ -79,7 +79,7 @@ class StreamReader:
         self._message_id: Json = None
         self._kept_message_id: Json = None
         self._usage: dict[str, dict[str, Json]] = defaultdict(dict)
-        """For each reply of a model that the service passes on."""
+        """For each reply of a model that the service passes on, and under "" for its own events."""
         self._reply_id = ""
         self._kinds: dict[str, None] = {}
         self._kinds_with_text: dict[str, None] = {}
@@ -103,10 +103,14 @@ class StreamReader:
         return StreamedAnswer(self._answer(), self._total_usage())
 
     def _total_usage(self) -> dict[str, Json]:
+        """A figure in an event of the service's own may be a total already."""
         total: dict[str, Json] = {}
+        stated = self._usage.pop("", {})
         for usage in self._usage.values():
             total |= {name: value if name == "model" else total.get(name, 0) + value for name, value in usage.items()}
-        return total
+        return total | {
+            name: each if name == "model" else max(each, total.get(name, 0)) for name, each in stated.items()
+        }
 
     def _is_named_end(self, event: StreamEvent) -> bool:
         return self._options.end in (*event.kinds, event.data.strip())
@@ -117,7 +121,7 @@ class StreamReader:
         self._kinds |= dict.fromkeys(event.kinds)
         self._format = self._format or format_of(event)
         self._reply_id = reply_id(event) or self._reply_id
-        self._usage[self._reply_id] |= usage_in(event.document, self._usage_paths)
+        self._usage[self._reply_id if is_of_reply(event) else ""] |= usage_in(event.document, self._usage_paths)
         if self._format and self._format.message_id:
             self._message_id = get(event.document, self._format.message_id) or self._message_id
         piece = self._text_in(event)

@@ -112,3 +112,8 @@ def reply_id(event: StreamEvent) -> str | None:
     """The id of the model's reply that an event names, in the formats of OpenAI, Anthropic and Gemini."""
     paths = ["response.id", "message.id", "responseId", *(["id"] if get(event.document, "choices") is not None else [])]
     return next((found for path in paths if isinstance(found := get(event.document, path), str)), None)
+
+
+def is_of_reply(event: StreamEvent) -> bool:
+    """Whether an event belongs to a model's reply. Anthropic gives the last usage in one that has no id."""
+    return reply_id(event) is not None or "message_delta" in event.kinds
