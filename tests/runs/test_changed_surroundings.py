@@ -148,7 +148,7 @@ def row(using, before, change, named=None, marks=LONG):
         row(
             'os.environ["SYSTEM_PROMPT"]',
             {"prompts/shop.md": "You answer questions about {{ shop }}.\nBe $TONE.\nNever guess."},
-            {"prompts/shop.md": "You answer questions about {{ shop }}.\nBe $TONE."},
+            {"prompts/shop.md": "{# " + "A remark.\n" * 9 + "#}You answer questions about {{ shop }}.\nBe $TONE."},
         ),
         row(
             'os.environ["DEPTH"]; open("k.json").read()',

@@ -1,5 +1,6 @@
 """Giving a ref the libraries that it declared, where they are not today's."""
 
+import re
 from collections.abc import Mapping, Sequence
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
@@ -14,8 +15,12 @@ from .installed import brought_by, installed_libraries, is_editable, modules_of
 from .library_cache import BuildFailed, LibraryCache
 from .other_locks import ECOSYSTEMS, PYTHON, differing_locks
 from .paths import CheckoutPaths
+from .programs import read_text
 from .requirements import Declarations, Declared
 from .runtime import Runtime, folders_above
+
+_IMPORT = re.compile(r"(?m)^[ \t]*(?:import|from) (\w+)")
+_TRIED_IMPORTS = re.compile(r"\btry:.*\n((?:[ \t]*(?:import|from) .*\n)+)")
 
 
 class UnknownLibraries(Unproven):
@@ -112,12 +117,24 @@ def _build(
 
     own = {name: pin for name, pin in pins.items() if needs_own_copy(name, pin)}
     _require_proof(paths, (changed & pins.keys()) - own.keys(), before, after)
-    added = (changed & installed.keys()) | brought_by(changed, after, installed)
+    brought = brought_by(changed, after, installed) - changed - pins.keys()
+    added = (changed & installed.keys()) | (brought - _undeclared(paths, brought, installed))
     folder = cache.install(own.values()) if own else None
     of_ref = [installed[name] for name in pins if name in installed]
     of_ref += distributions(path=[str(folder)]) if folder else ()
     hidden = modules_of(installed[name] for name in added - pins.keys()) - modules_of(of_ref)
     return Libraries(str(folder or ""), sorted(hidden))
+
+
+def _undeclared(paths: CheckoutPaths, names: set[str], installed: Mapping[str, Distribution]) -> set[str]:
+    """Those that the ref's code imports all the same. Raises `Unproven` if it can do without, so may have had to."""
+    code = "\n".join(map(read_text, Path(paths.checkout).rglob("*.py"))) if names else ""
+    imported = set(_IMPORT.findall(code))
+    tried = {module for imports in _TRIED_IMPORTS.findall(code) for module in _IMPORT.findall(imports)}
+    if optional := sorted(name for name in names if tried & modules_of([installed[name]])):
+        message = f"tries to import {some(optional)}, which it does not declare and which may have come with the change"
+        raise _unknown(paths, message, "If that ref has it, declare it there first.")
+    return {name for name in names if imported & modules_of([installed[name]])}
 
 
 def _require_todays_installed(

@@ -23,7 +23,7 @@ _SHORTEST_IN_PROSE = 40
 """A shorter value of a variable turns up in such a file by chance."""
 _MOST_GROWTH = 20
 """A text that is so many times as long as a value is no template of it."""
-_PLACEHOLDER_OR_BREAK = re.compile(r"\{[{%#].*?[}%#]\}|\$?\{\w[^}\n]*\}|\$\w+|__\w+__|@\w+@|\n")
+_PLACEHOLDER_OR_BREAK = re.compile(r"(?s:\{[{%#].*?[}%#]\}|<!--.*?-->)|\$?\{\w[^}\n]*\}|\$\w+|__\w+__|@\w+@|\n")
 _SETS_VARIABLES = re.compile(r"environ(\[.*\] *=|\.(setdefault|update)| *\|=)|putenv|setenv|load_dotenv")
 
 
