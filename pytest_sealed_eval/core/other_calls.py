@@ -1,6 +1,6 @@
 """Tool calls that a trial's steps lack, since they did not go to its world."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from .record import ModelCall, Record, Step
 
@@ -19,9 +19,16 @@ def steps_with_others(record: Record) -> Sequence[Step]:
     if not record.calls:
         return record.steps
     steps = TrialSteps(record.steps)
-    others = calls_beyond(record.steps, record.calls)
-    steps.others = [each for each in others if not each.tool.startswith(FRAMEWORKS_OWN)]
+    last_asked = record.calls[-1].tools
+    steps.others = [each for each in calls_beyond(record.steps, record.calls) if not _is_frameworks(each, last_asked)]
     return steps
+
+
+def _is_frameworks(call: Step, last_asked: Collection[str]) -> bool:
+    """A handover has no arguments. LangChain takes an answer through a tool with its class's name."""
+    if call.tool.startswith("transfer_"):
+        return call.tool.startswith(FRAMEWORKS_OWN) and not call.args
+    return call.tool.startswith(FRAMEWORKS_OWN) or (call.tool[:1].isupper() and call.tool in last_asked)
 
 
 def all_calls(steps: Sequence[Step]) -> list[Step]:
