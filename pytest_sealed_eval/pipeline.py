@@ -284,7 +284,7 @@ def _stages(
         yield report
     if "baseline" in resolved_agents and request.selected is None:
         # Only now is it known whether a degenerate agent would be released against this baseline.
-        yield with_audit(report, suite, calibrated, collector.measurements("baseline"))
+        yield with_audit(report, suite, calibrated, edits.baseline_measurements())
 
 
 def with_audit(

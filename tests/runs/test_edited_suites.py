@@ -326,3 +326,43 @@ def test_cases_that_the_change_adds_pay_for_no_loss(tmp_path, trials, lost, code
     project.write({"agent.py": agent(more, wrong=lost)})
     result = project.pytest("--sealed-baseline=git:main")
     assert (result.code, "owes its release to 4 cases" in " ".join(result.out.split())) == (code, code == 12), result
+
+
+@pytest.mark.parametrize(("missed", "code"), [((), 0), ((0, 1), 12)])
+def test_a_rename_in_the_inputs_that_misses_a_case_has_lost_it(tmp_path, missed, code):
+    project = make(tmp_path)
+    project.commit({"agent.py": f"def agent(input): return {LABELS}.get(input, 'unsure')"})
+    renamed = [case | {"input": case["input"] + 100} for case in cases(LABELS)[:4]]
+    edit(project, {"cases.jsonl": renamed + cases(LABELS)[4:]})
+    labels = {n + 100 * (n < 4 and n not in missed): label for n, label in LABELS.items()}
+    project.write({"agent.py": f"def agent(input): return {labels}.get(input, 'unsure')"})
+    assert (result := project.pytest("--sealed-baseline=git:main")).code == code, result
+
+
+@pytest.mark.parametrize(("cost", "code"), [(1, 0), (2, 12)])
+def test_nor_do_added_cases_pay_for_a_ratio(tmp_path, cost, code):
+    source = "def agent(input, trial):\n    trial.usage(cost={} if input in {} else 9)\n    return {}.get(input, '')"
+    more = LABELS | dict.fromkeys(range(12, 16), "new")
+    project = GitProject(tmp_path)
+    gate = {"trials": 1, "floors": {"all": 0.5}, "limits": {"cost": {"ratio": 1.25}}}
+    project.suite(cases(LABELS), agent=source.format(1, LABELS, LABELS), gate=gate)
+    project.commit()
+    edit(project, {"cases.jsonl": cases(more)})
+    project.write({"agent.py": source.format(cost, more, more)})
+    assert (result := project.pytest("--sealed-baseline=git:main")).code == code, result
+
+
+def test_nor_does_a_case_of_a_suite_that_the_ref_lacks(tmp_path):
+    project = make(tmp_path, wrong=[0])
+    project.suite(cases(LABELS), agent=agent(LABELS, wrong=[1]), gate={"trials": 1}, folder="split")
+    assert (result := project.pytest("split", "--sealed-baseline=git:main")).code == 12, result
+
+
+def test_degenerate_agents_are_held_to_what_the_baseline_did_before_the_edit(tmp_path):
+    project, shouted = GitProject(tmp_path), {n: f"LABEL {n}" for n in range(12)}
+    quiet = {n: label.lower() for n, label in shouted.items()}
+    project.suite(cases(quiet), agent=agent(quiet), gate={"trials": 1})
+    project.commit()
+    edit(project, {"cases.jsonl": cases(shouted)})
+    project.write({"agent.py": agent(shouted)})
+    assert (result := project.pytest("--sealed-baseline=git:main")).code == 0, result

@@ -1,12 +1,13 @@
 """Cases that come with a change are won by it, and must not pay for what it loses on the others."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from itertools import cycle, islice
 
 from msgspec.structs import replace
 
-from ....core.record import Exact, Measurements
+from ....core.record import Arm, Exact, Measurements
 from ....core.text import count, some
+from ....core.usage import Consumed, Quantity
 from ....gate.decision import Decision, withheld
 
 
@@ -25,18 +26,38 @@ def flattering_cases(added: Collection[str], candidate: Measurements, baseline: 
 def with_ties(ids: Collection[str], candidate: Measurements, baseline: Measurements) -> Measurements:
     """The baseline's measurements, with the candidate's in some cases."""
     return {
-        name: {**cases, **{id: list(islice(cycle(candidate[name][id]), len(cases[id]))) for id in ids}}
+        name: {**cases, **{id: repeated(candidate[name][id], len(cases[id])) for id in ids}}
         for name, cases in baseline.items()
     }
 
 
+def dearer_for_baseline(ids: Collection[str], consumed: Mapping[Arm, Consumed]) -> set[str]:
+    """Those of some cases in which the baseline consumed more of anything than the candidate."""
+
+    def excess(quantity: Quantity, id: str) -> int:
+        pairs = zip(consumed["baseline"][quantity][id], consumed["candidate"][quantity][id], strict=False)
+        return sum((theirs or 0) - (ours or 0) for theirs, ours in pairs)
+
+    return {id for id in ids for quantity in consumed["baseline"] if excess(quantity, id) > 0}
+
+
+def as_free(ids: Collection[str], consumed: Consumed) -> Consumed:
+    """The same with nothing consumed in some cases, which leaves them out of a ratio."""
+    return {name: {**cases, **{id: [0] * len(cases[id]) for id in ids}} for name, cases in consumed.items()}
+
+
+def repeated(values: Sequence[Exact], length: int) -> list[Exact]:
+    """The values over and over, up to a length."""
+    return list(islice(cycle(values), length))
+
+
 def without_their_wins(released: Decision, second: Decision, ids: Collection[str]) -> Decision:
-    """What becomes of a release, given the `second` verdict, in which these cases are ties."""
+    """What becomes of a release, given the `second` verdict, in which the candidate has no lead in these cases."""
     if second.verdict == "released":
         return released
     reason = (
         f"The candidate owes its release to {count(len(ids), 'case')} that the change adds: {some(sorted(ids))}. "
-        f"Without those wins it is {second.verdict}."
+        f"Without its lead there it is {second.verdict}."
     )
     undecided = withheld(released, reason, second.reasons[0], "Repair any loss, or accept it under `gate.waive`.")
     return replace(undecided, blamed=second.blamed)

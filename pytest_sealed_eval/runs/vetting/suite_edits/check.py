@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ....core.confinement.private import private_scratch
 from ....core.progress import Progress
-from ....core.record import ARMS, PASS, Outcomes
+from ....core.record import ARMS, PASS, Measurements, Outcomes
 from ....gate.decision import Decision
 from ....gate.gate import Gate
 from ....gate.lost import settling_depth
@@ -20,7 +20,7 @@ from ...recordings.commit_recordings import CommitRecordings
 from ...request import Request
 from ...store import Run
 from ..provenance import are_one
-from .added_cases import flattering_cases, with_ties, without_their_wins
+from .added_cases import as_free, dearer_for_baseline, flattering_cases, with_ties, without_their_wins
 
 if TYPE_CHECKING:
     from .earlier_suite import EarlierSuite
@@ -44,11 +44,15 @@ class SuiteEditCheck:
     ) -> None:
         self._suite, self._lock, self._collector = suite, lock, collector
         self._recordings, self._request, self._progress = recordings, request, progress
-        self._earlier_passes: Outcomes | None = None
+        self._earlier_results: Measurements | None = None
+
+    def baseline_measurements(self) -> Measurements:
+        """What the baseline's trials got. After `vet`, an edit to the suite no longer counts against them."""
+        return self._earlier_results or self._collector.measurements("baseline")
 
     def baseline_outcomes(self) -> Outcomes:
-        """Whether the baseline's trials passed. After `vet`, an edit to the suite no longer counts against them."""
-        return self._earlier_passes or self._collector.outcomes("baseline")
+        """The same, as passes."""
+        return {id: list(map(bool, values)) for id, values in self.baseline_measurements().get(PASS, {}).items()}
 
     def vet(
         self, released: Decision, run: Run, gated: Collection[str], second_decision: SecondDecision, *, is_itself: bool
@@ -79,19 +83,23 @@ class SuiteEditCheck:
             if is_itself and not has_other_tools:
                 return released
             outdated = OutdatedBaseline(earlier, grades, gated, collector, run, depth, has_other_tools=has_other_tools)
-            added = flattering_cases(earlier.added.intersection(gated), *map(outdated.measurements, ARMS))
-            if not (outdated.fallen or added):
+            added = {id for id in earlier.added.intersection(gated) if earlier.at_ref or outdated.is_won(id)}
+            tied = flattering_cases(added, *map(outdated.measurements, ARMS))
+            has_ratio = any(each.statistic == "ratio" for each in released.criteria)
+            unfit = added | outdated.fallen
+            left_out = unfit if has_ratio and dearer_for_baseline(unfit, collector.consumed()) else set()
+            if not (outdated.fallen or tied or left_out):
                 return released
 
             def advance(gate: Gate) -> None:
                 ours, theirs = map(outdated.measurements, ARMS)
-                gate.advance(ours, with_ties(added, ours, theirs), collector.consumed())
+                consumed = {arm: as_free(left_out, each) for arm, each in collector.consumed().items()}
+                gate.advance(ours, with_ties(tied, ours, theirs), consumed)
 
             second = second_decision(advance)
             if not outdated.fallen:
-                return without_their_wins(released, second, added)
-            passes = outdated.measurements("baseline")[PASS]
-        self._earlier_passes = {id: list(map(bool, values)) for id, values in passes.items()}
+                return without_their_wins(released, second, left_out or tied)
+            self._earlier_results = outdated.measurements("baseline")
         return outdated.applied_to(released, second)
 
     def _may_suffer_from_tools(self, earlier: "EarlierSuite", gated: Collection[str]) -> bool:

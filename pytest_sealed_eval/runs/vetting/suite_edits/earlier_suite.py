@@ -42,7 +42,7 @@ def earlier_suite(
     recordings: CommitRecordings,
     candidate: ResolvedAgent,
 ) -> EarlierSuite | None:
-    """None if a ref has today's `suite`, or none. A commit's recordings go by the `candidate`'s spec."""
+    """None if a ref has today's `suite`. A commit's recordings go by the `candidate`'s spec."""
     if baseline.run:
         grades = baseline.run.grades().get("candidate", {})
         cases = {id: RecordedCase("", grades[id]) for id in grades.keys() & lock.cases.keys()}
@@ -51,7 +51,9 @@ def earlier_suite(
         has_other_rows = any(baseline.run.header.files.get(path) != suite.files[path] for path in rows)
         return EarlierSuite(set(cases), _by_measurement(cases, scores), frozenset(cases if has_other_rows else ()))
     at_ref = suite_at_ref(baseline.checkout, suite.folder) if baseline.checkout else None
-    if at_ref is None or at_ref.lock.digest == lock.digest:
+    if at_ref is None:
+        return EarlierSuite(set(), {}, added=frozenset(lock.cases))
+    if at_ref.lock.digest == lock.digest:
         return None
     then = at_ref.lock
     ids = todays_ids(then, lock)

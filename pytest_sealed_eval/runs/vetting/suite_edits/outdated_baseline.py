@@ -5,7 +5,6 @@ Its failures look like the candidate's wins, which make up for real losses, and 
 
 from collections.abc import Callable, Collection, Sequence
 from fractions import Fraction
-from itertools import cycle, islice
 
 from msgspec.structs import replace
 
@@ -15,6 +14,7 @@ from ....gate.decision import Decision, withheld
 from ...collector import TrialCollector
 from ...store import Run
 from ...trials import POOR
+from .added_cases import repeated
 from .behaviours import treated_alike
 from .earlier_grades import EarlierGrades
 from .earlier_suite import CaseValues, EarlierSuite
@@ -52,7 +52,7 @@ class OutdatedBaseline:
         fallen = {id for id, values in known.items() if self._has_fallen(id, values)} | self._presumed
 
         # A candidate that has begun to give the new answers must give them everywhere.
-        has_followed = any(self._is_won(id, by=max) for id in fallen & earlier.relabelled)
+        has_followed = any(self.is_won(id, by=max) for id in fallen & earlier.relabelled)
         self._old_answers_count = edited - earlier.relabelled if has_followed else edited
         if grades.rejects_a_new_answer((fallen & self._regradable) - earlier.relabelled):
             self._old_answers_count = self._old_answers_count - fallen
@@ -60,6 +60,8 @@ class OutdatedBaseline:
         other_tasks = earlier.edited - earlier.same_tasks.keys() if earlier.at_ref else set()
         is_set_aside = earlier.recorded and earlier.recorded.keys() <= other_tasks
         may_tie = set() if has_other_tools or is_set_aside else fallen & self._old_answers_count
+        if any(map(self.is_won, fallen & other_tasks)):  # It has begun to follow a new input or world.
+            may_tie -= other_tasks
         self._alike = treated_alike(run, may_tie) if may_tie else set()
         self.fallen = fallen - self._alike
 
@@ -72,7 +74,7 @@ class OutdatedBaseline:
         measured = {name: dict(cases) for name, cases in self._collector.measurements(arm).items()}
         for id in better.keys() - self._alike:
             for name, values in better[id].items():
-                measured[name][id] = _repeated(values, len(measured[name].get(id, ())))
+                measured[name][id] = repeated(values, len(measured[name].get(id, ())))
         return measured
 
     def applied_to(self, released: Decision, second: Decision) -> Decision:
@@ -87,7 +89,7 @@ class OutdatedBaseline:
             undecided = withheld(released, reason, second.reasons[0], self._advice(is_known=is_known))
             return replace(undecided, blamed=second.blamed)
         remarks = [f"{fell} The candidate is also released if the baseline is {how}."]
-        reasons = (*released.reasons, *(remarks if any(map(self._is_won, ids)) else ()))
+        reasons = (*released.reasons, *(remarks if any(map(self.is_won, ids)) else ()))
         return replace(released, reasons=reasons, improved=released.improved and second.improved)
 
     def _advice(self, *, is_known: bool) -> str:
@@ -117,7 +119,7 @@ class OutdatedBaseline:
     def _has_fallen(self, id: str, earlier: CaseValues) -> bool:
         today = self._collector.measurements("baseline")
         pairs = ((values, today[name][id]) for name, values in earlier.items())
-        return any(sum(_repeated(then, len(now))) - sum(now) >= _LEAST_FALL for then, now in pairs)
+        return any(sum(repeated(then, len(now))) - sum(now) >= _LEAST_FALL for then, now in pairs)
 
     def _presumed_passed(self, ids: set[str], depth: int) -> set[str]:
         """Of cases with no known past, those that the baseline always fails, if an edit is likely to be the cause."""
@@ -125,7 +127,7 @@ class OutdatedBaseline:
         while True:
             ids = set(filter(self._poor_on, ids))
             # Most edits to a world leave the failures as they were. One that does not shows in wins.
-            if not self._has_other_tools and not any(map(self._is_won, ids)):
+            if not self._has_other_tools and not any(map(self.is_won, ids)):
                 ids &= self._earlier.relabelled
             trials = {id: len(collector.outcomes("baseline")[id]) for id in ids}
             wanted = {id: number + 1 for id, number in trials.items() if number < depth}
@@ -135,11 +137,7 @@ class OutdatedBaseline:
     def _poor_on(self, id: str) -> Collection[str]:
         return [name for name, cases in self._collector.measurements("baseline").items() if max(cases[id]) <= POOR]
 
-    def _is_won(self, id: str, by: Callable[[Sequence[Exact]], Exact] = min) -> bool:
+    def is_won(self, id: str, by: Callable[[Sequence[Exact]], Exact] = min) -> bool:
         """Whether the baseline always did poorly, and the candidate's worst trial, or the one picked `by`, did not."""
         candidate = self._collector.measurements("candidate")
         return any(by(candidate[name][id]) > POOR for name in self._poor_on(id))
-
-
-def _repeated(values: Sequence[Exact], length: int) -> list[Exact]:
-    return list(islice(cycle(values), length))
