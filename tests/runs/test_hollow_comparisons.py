@@ -25,6 +25,14 @@ CALLERS = """
     def agent(input):
         return ask("new", input)
 
+    def reports(input, tools, trial):
+        trial.usage(cost=0.01)
+        return ask("new", input)
+
+    def reports_and_adds_a_model(input, tools, trial):
+        ask("further", input)
+        return reports(input, tools, trial)
+
     def reports_one_call(input, tools, trial):
         trial.usage(tokens=20, cost=0.01)
         return [ask("new", input) for _ in range(3)][-1]
@@ -195,3 +203,12 @@ def test_a_trial_that_does_not_finish_is_not_free(project, agent, code):
         result = project.pytest(f"--sealed-agent=agent.py:{agent}", env=server.environment)
         has_ended.set()
     assert result.code == code, result
+
+
+@pytest.mark.extended
+def test_a_reported_cost_does_not_cover_a_further_model_with_no_price(project):
+    project.suite(agent=CALLERS, gate=HALF | {"limits": {"cost": {"ratio": 1.2}}})
+    with serving_models(lambda conversation: doubled(conversation).text) as server:
+        agents = ("--sealed-agent=agent.py:reports_and_adds_a_model", "--sealed-baseline=agent.py:reports")
+        result = project.pytest(*agents, env=server.environment)
+    assert (result.code, "also calls further" in result.out) == (12, True), result

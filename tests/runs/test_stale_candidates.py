@@ -183,15 +183,16 @@ def test_an_agent_may_search_upwards_for_its_project_from_any_folder(project):
     ("runs_in", "package_of", "code", "words"),
     [("old", "old", 10, ""), ("old", "today", 12, "would import shop"), ("today", "today", 12, "in today's folder")],
 )
-def test_an_older_service_must_have_its_own_files(project, tmp_path_factory, runs_in, package_of, code, words):
-    project.suite(doubles(10), agent="from shop import agent", gate={"trials": 1})
-    project.write({"server.py": SERVER, "src/shop/__init__.py": GOOD})
+@pytest.mark.parametrize("top", ["src", "."])
+def test_an_older_service_must_have_its_own_files(project, tmp_path_factory, top, runs_in, package_of, code, words):
+    project.suite(doubles(10), gate={"trials": 1})
+    project.write({"bin/server.py": SERVER.replace("from agent", "from shop"), f"{top}/shop/__init__.py": GOOD})
     old = shutil.copytree(project.root, tmp_path_factory.mktemp("elsewhere") / "old")
-    project.write({"src/shop/__init__.py": WORSE})
+    project.write({f"{top}/shop/__init__.py": WORSE})
     folders = {"old": old, "today": project.root}
     with (
-        serving(project.root, PYTHONPATH="src") as candidate,
-        serving(folders[runs_in], old / "server.py", PYTHONPATH=str(folders[package_of] / "src")) as baseline,
+        serving(project.root, "bin/server.py", PYTHONPATH=top) as candidate,
+        serving(folders[runs_in], old / "bin/server.py", PYTHONPATH=str(folders[package_of] / top)) as baseline,
     ):
         result = project.pytest(f"--sealed-agent={candidate}", f"--sealed-baseline={baseline}", env={"no_proxy": "*"})
     assert (result.code, words in " ".join(result.out.split())) == (code, True), result

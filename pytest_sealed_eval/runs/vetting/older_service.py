@@ -16,7 +16,7 @@ from .services import as_sent, listeners, project_of
 _FIND_PACKAGES = """
 import importlib.util, json, sys
 folders, names = json.loads(sys.argv[1])
-sys.path[:0] = folders
+sys.path[:1] = folders
 print(json.dumps([getattr(importlib.util.find_spec(name), "origin", None) for name in names]))
 """
 _SECONDS = 10
@@ -53,13 +53,16 @@ def _tails(path: Path) -> Iterator[Path]:
 
 
 def _foreign_packages(process: psutil.Process, checkout: Path) -> Iterator[str]:
-    """Those under the checkout's `src` that its interpreter, asked with its settings, finds elsewhere."""
+    """Those at the checkout's top or under `src` that its interpreter, asked with its settings, finds elsewhere."""
     python, *words = process.cmdline()
-    packages = sorted(each.parent for each in checkout.glob("src/*/__init__.py"))
+    found = (each.parent for pattern in ("*/__init__.py", "src/*/__init__.py") for each in checkout.glob(pattern))
+    packages = sorted(each for each in found if each.name not in ("test", "tests"))
     if not packages or "python" not in os.path.basename(python):
         return
     given = (Path(process.cwd(), word.rpartition("=")[2]) for word in words)
     folders = [str(each.parent if each.suffix == ".py" else each) for each in given if os.path.exists(each)]
+    if not any(word.endswith(".py") for word in words):  # A module, or a server such as uvicorn, looks here too.
+        folders.append(process.cwd())
     question = json.dumps([folders, [each.name for each in packages]])
     command = [python, "-c", _FIND_PACKAGES, question]
     asked = subprocess.run(
