@@ -294,7 +294,7 @@ def test_a_library_that_was_renamed_is_there_under_its_old_name(project, tmp_pat
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize(("imports", "code"), [("import lxml", 0), ("try:\n    import lxml\nfinally:\n    pass", 12)])
+@pytest.mark.parametrize(("imports", "code"), [("import lxml", 0), ("try: import os, lxml\nfinally: pass", 12)])
 def test_a_library_that_the_ref_uses_undeclared_is_not_taken_from_it(project, tmp_path, imports, code):
     agent = f"{imports}\ndef agent(input):\n    return 'passersby' if input == 'passerby' else input + 's'"
     install_today(project, tmp_path, "python-docx==1.1.2")

@@ -1,6 +1,5 @@
 """Giving a ref the libraries that it declared, where they are not today's."""
 
-import re
 from collections.abc import Mapping, Sequence
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
@@ -11,16 +10,13 @@ from ...core.errors import Problem, Unproven
 from ...core.text import some
 from ...core.values import Frozen
 from ..types import how_to_record
+from .imports import imports_in
 from .installed import brought_by, installed_libraries, is_editable, modules_of
 from .library_cache import BuildFailed, LibraryCache
 from .other_locks import ECOSYSTEMS, PYTHON, differing_locks
 from .paths import CheckoutPaths
-from .programs import read_text
 from .requirements import Declarations, Declared
 from .runtime import Runtime, folders_above
-
-_IMPORT = re.compile(r"(?m)^[ \t]*(?:import|from) (\w+)")
-_TRIED_IMPORTS = re.compile(r"\btry:.*\n((?:[ \t]*(?:import|from) .*\n)+)")
 
 
 class UnknownLibraries(Unproven):
@@ -128,9 +124,7 @@ def _build(
 
 def _undeclared(paths: CheckoutPaths, names: set[str], installed: Mapping[str, Distribution]) -> set[str]:
     """Those that the ref's code imports all the same. Raises `Unproven` if it can do without, so may have had to."""
-    code = "\n".join(map(read_text, Path(paths.checkout).rglob("*.py"))) if names else ""
-    imported = set(_IMPORT.findall(code))
-    tried = {module for imports in _TRIED_IMPORTS.findall(code) for module in _IMPORT.findall(imports)}
+    imported, tried = imports_in(Path(paths.checkout), modules_of(installed[name] for name in names))
     if optional := sorted(name for name in names if tried & modules_of([installed[name]])):
         message = f"tries to import {some(optional)}, which it does not declare and which may have come with the change"
         raise _unknown(paths, message, "If that ref has it, declare it there first.")
