@@ -44,6 +44,7 @@ class Adaptive:
         self._imperfect: dict[str, set[str]] = {name: set() for name in self._names}
         self.criteria, self.limits = track(criteria, limits)
         self._wholes = [each for each in criteria if each.kind == "suite"]
+        self._slices = [each for each in criteria if each.kind == "slice"]
         self._refused = False
         self._floors_of_one = [tracked for tracked in self.criteria if tracked.criterion.floor == 1]
         self._overall = next((tracked for tracked in self.criteria if tracked.criterion.is_overall), None)
@@ -170,7 +171,8 @@ class Adaptive:
         for rule in self.lost_cases:
             rule.update()
         if not self.lost_cases and not self._open and all(tracked.status == "cleared" for tracked in self.criteria):
-            self.lost_cases = [LostCases(whole, self.counted, self._settling_depth()) for whole in self._wholes]
+            compared = (*self._wholes, *self._slices)
+            self.lost_cases = [LostCases(each, self.counted, self._settling_depth()) for each in compared]
 
     def _keep(self, name: str, arms: Mapping[Arm, Mapping[str, Exact]]) -> RoundResults:
         for arm, values in arms.items():

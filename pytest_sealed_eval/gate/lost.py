@@ -41,8 +41,8 @@ class LostCases:
     For a score, lost means that the baseline's worst trial is above twice the candidate's best, by a tenth of the
     range or more. That is the same rule, since a pass is 1 and a failure 0.
 
-    `whole` is the criterion that compares one measurement on all cases. `arms` may grow: call `update` whenever it
-    has. A case is settled once it has `depth` trials in each arm.
+    `whole` is the criterion that compares one measurement on all cases, or on a slice. `arms` may grow: call `update`
+    whenever it has. A case is settled once it has `depth` trials in each arm.
     """
 
     def __init__(self, whole: Criterion, arms: Mapping[Arm, Measurements], depth: int) -> None:
@@ -51,6 +51,7 @@ class LostCases:
         self.lost = self.won = list(self._weights)
         self._drop_contrary()
         self._follows_won = not self._is_crowded() or len(self._settled(self.lost)) == len(self.lost)
+        self._at_start = {arm: {id: len(values[id]) for id in self.won} for arm, values in self._values.items()}
         self._skipped = False
 
     def update(self) -> None:
@@ -59,7 +60,7 @@ class LostCases:
         self._drop_contrary()
         is_steady = self._is_crowded() and len(self.lost) > _STEADY_SHARE * lost
         # Many real flips in both directions are a much changed agent, which the criteria have judged.
-        self._skipped |= is_steady and self._follows_won and len(self.won) > _STEADY_SHARE * won
+        self._skipped |= is_steady and len(self.won) > _STEADY_SHARE * won and self._has_followed_won()
         self._follows_won |= is_steady or len(self._settled(self.lost)) == len(self.lost)
 
     def unsettled(self, arm: Arm) -> list[str]:
@@ -75,6 +76,11 @@ class LostCases:
     def _drop_contrary(self) -> None:
         self.lost = [id for id in self.lost if self._is_far_ahead("baseline", "candidate", id)]
         self.won = [id for id in self.won if self._is_far_ahead("candidate", "baseline", id)]
+
+    def _has_followed_won(self) -> bool:
+        """Whether both arms have run on there. A stored one may have had no more trials."""
+        trials = ((len(values[id]), self._at_start[arm][id]) for arm, values in self._values.items() for id in self.won)
+        return all(now > at_start for now, at_start in trials)
 
     def _is_crowded(self) -> bool:
         return len(self.lost) > _MOST_FOLLOWED and not self._outweigh(self.lost, self.won)
@@ -94,11 +100,9 @@ class LostCases:
             reason = f"{self._named(surely_lost)}. {self._offset()}"
             advice = "Repair the agent, or accept a loss for a time under `gate.waive`."
             return replace(released, verdict="refused", reasons=(reason, advice), blamed=surely_lost, improved=False)
-        if (
-            self._skipped
-            or (stored_ran_out and self._is_crowded())
-            or not self._outweigh(lost, self._settled(self.won))
-        ):
+        if self._skipped or not self._outweigh(lost, self._settled(self.won)):
+            if self._whole.kind != "suite":  # The suite's rule has named them.
+                return released
             warning = f"{self._named(lost)}. {self._offset()}"
             return replace(
                 released,
@@ -143,14 +147,15 @@ class LostCases:
         return f"{one_line(self._whole.measurement)}: baseline {before}, candidate {now}"
 
     def _offset(self) -> str:
+        where = "" if self._whole.kind == "suite" else f" in {one_line(self._whole.subject)}"
         if not self.won:
-            return "No case was won."
+            return f"No case was won{where}."
         enough = "less than half as much" if self._outweigh(self.lost, self.won) else "at least half as much"
-        return f"The cases that were won count, by their risk, for {enough}: {some(self.won)}."
+        return f"The cases that were won{where} count, by their risk, for {enough}: {some(self.won)}."
 
 
 def after_losses(released: Decision, rules: Iterable[LostCases], *, stored_ran_out: bool = False) -> Decision:
-    """What becomes of a release under each measurement's rule. A case won in one makes up for no loss in another."""
+    """What becomes of a release under each rule. A case won under one makes up for no loss under another."""
     undecided = None
     for rule in rules:
         decision = rule.applied_to(released, stored_ran_out=stored_ran_out)

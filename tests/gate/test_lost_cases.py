@@ -58,6 +58,20 @@ def test_many_flips_by_luck_hide_no_loss():
     assert Played(cases(2000), agent(**lucky_losses), agent(**lucky_wins)).calls() == 4000 + 2 * 29
 
 
+def test_a_crowd_of_wins_that_a_stored_baseline_cannot_confirm_pays_for_no_loss():
+    suite = cases(2000)
+    stored = {"baseline": dict.fromkeys((case.id for case in suite), 1)}
+    assert Played(suite, failing(*range(21)), failing(*range(30, 51)), stored=stored).verdict == "undecided"
+
+
+@pytest.mark.parametrize(("won", "verdict"), [(2, "released"), (150, "refused")])
+def test_only_a_win_in_a_protected_slice_pays_for_a_loss_in_it(won, verdict):
+    suite = [Case(f"c{n}", tags=("refunds",) * (n < 100)) for n in range(200)]
+    played = Played(suite, failing(1), failing(won), protect=["tag:refunds"])
+    assert played.verdict == verdict
+    assert sum("lost for good" in reason for reason in played.reasons) == 1
+
+
 def test_a_waived_case_is_neither_lost_nor_won():
     waive = {"c1": Waiver("known", date(2099, 1, 1))}
     assert Played(cases(200), failing(1), agent(), waive=waive).verdict == "released"
