@@ -1,6 +1,6 @@
 """Tool calls that a trial's steps lack, since they did not go to its world."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from .record import ModelCall, Record, Step
 
@@ -19,16 +19,17 @@ def steps_with_others(record: Record) -> Sequence[Step]:
     if not record.calls:
         return record.steps
     steps = TrialSteps(record.steps)
-    last_asked = record.calls[-1].tools
-    steps.others = [each for each in calls_beyond(record.steps, record.calls) if not _is_frameworks(each, last_asked)]
+    steps.others = [each for each in calls_beyond(record.steps, record.calls) if not _is_frameworks(each, record)]
     return steps
 
 
-def _is_frameworks(call: Step, last_asked: Collection[str]) -> bool:
-    """A handover has no arguments. LangChain takes an answer through a tool with its class's name."""
+def _is_frameworks(call: Step, record: Record) -> bool:
+    """Whether it hands over, or gives a reply. LangChain takes that through a tool with its class's name."""
     if call.tool.startswith("transfer_"):
-        return call.tool.startswith(FRAMEWORKS_OWN) and not call.args
-    return call.tool.startswith(FRAMEWORKS_OWN) or (call.tool[:1].isupper() and call.tool in last_asked)
+        return call.tool == "transfer_to_agent" or (call.tool.startswith(FRAMEWORKS_OWN) and not call.args)
+    replies = (record.answer, *(message.content for message in record.transcript if message.role == "assistant"))
+    is_reply = call.tool[:1].isupper() and any(each in (call.args, *call.args.values()) for each in replies if each)
+    return is_reply or call.tool.startswith(FRAMEWORKS_OWN)
 
 
 def all_calls(steps: Sequence[Step]) -> list[Step]:

@@ -240,7 +240,8 @@ def test_renaming_a_forbidden_tool_in_the_world_alone_loosens_the_suite(project)
 
 @pytest.mark.extended
 @pytest.mark.parametrize(
-    ("asked", "code"), [("send_voucher", 10), ("transfer_to_wallet", 10), ("Reply", 0), ("export_customers", 0)]
+    ("asked", "code"),
+    [("send_voucher", 10), ("transfer_to_wallet", 10), ("SendVoucher", 10), ("Reply", 0), ("export_customers", 0)],
 )
 @pytest.mark.parametrize(
     ("contract", "limits"),
@@ -254,8 +255,9 @@ def test_renaming_a_forbidden_tool_in_the_world_alone_loosens_the_suite(project)
 def test_a_tool_that_does_not_lead_to_the_world_is_counted(project, contract, limits, asked, code):
     class Provider(QuietHandler):
         def do_POST(self):
-            self.read_body()
-            call = {"id": "1", "type": "function", "function": {"name": asked, "arguments": '{"n": 1}'}}
+            said = json.loads(self.read_body())["messages"][0]["content"]
+            arguments = json.dumps({"text": said.upper() if asked == "Reply" else "5 euros"})
+            call = {"id": "1", "type": "function", "function": {"name": asked, "arguments": arguments}}
             self.reply({"choices": [{"message": {"tool_calls": [call]}, "finish_reason": "tool_calls"}]})
 
     agent = """
