@@ -31,14 +31,14 @@ def modules_of(libraries: Iterable[Distribution]) -> set[str]:
 
 def brought_by(changed: set[str], declared: set[tuple[str, str]], installed: Mapping[str, Distribution]) -> set[str]:
     """The libraries that are installed only because today's `changed` requirements need them."""
-    brought = _with_dependencies([Requirement(text) for name, text in declared if name in changed], installed)
+    brought = with_dependencies([Requirement(text) for name, text in declared if name in changed], installed)
     others = [Requirement(name) for name in installed.keys() - brought]
     if this := installed.get(_THIS_PACKAGE):  # It may have been installed apart, with any of its extras.
         others.append(Requirement(f"{_THIS_PACKAGE}[{','.join(this.metadata.get_all('Provides-Extra', []))}]"))
-    return brought - _with_dependencies(others, installed, without=changed)
+    return brought - with_dependencies(others, installed, without=changed)
 
 
-def _with_dependencies(
+def with_dependencies(
     requirements: list[Requirement], installed: Mapping[str, Distribution], without: Collection[str] = ()
 ) -> set[str]:
     """The names of those that are installed, and of all that they need, other than by way of those `without`."""

@@ -11,7 +11,7 @@ from ...core.text import some
 from ...core.values import Frozen
 from ..types import how_to_record
 from .imports import imports_in
-from .installed import brought_by, installed_libraries, is_editable, modules_of
+from .installed import brought_by, installed_libraries, is_editable, modules_of, with_dependencies
 from .library_cache import BuildFailed, LibraryCache
 from .other_locks import ECOSYSTEMS, PYTHON, differing_locks
 from .paths import CheckoutPaths
@@ -123,12 +123,13 @@ def _build(
 
 
 def _undeclared(paths: CheckoutPaths, names: set[str], installed: Mapping[str, Distribution]) -> set[str]:
-    """Those that the ref's code imports all the same. Raises `Unproven` if it can do without, so may have had to."""
+    """Those that the ref's code imports, with their dependencies. Raises `Unproven` if it can do without one."""
     imported, tried = imports_in(Path(paths.checkout), modules_of(installed[name] for name in names))
     if optional := sorted(name for name in names if tried & modules_of([installed[name]])):
         message = f"tries to import {some(optional)}, which it does not declare and which may have come with the change"
         raise _unknown(paths, message, "If that ref has it, declare it there first.")
-    return {name for name in names if imported & modules_of([installed[name]])}
+    used = [Requirement(name) for name in names if imported & modules_of([installed[name]])]
+    return with_dependencies(used, installed)
 
 
 def _require_todays_installed(

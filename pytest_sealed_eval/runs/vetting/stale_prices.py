@@ -51,7 +51,7 @@ def _dearer_models(run: Run) -> list[str]:
 def _unreported_models(run: Run) -> list[str]:
     """Those with no price that the candidate calls beside all of the baseline's, if its cost is no higher."""
     now, before = (_tokens_by_model(run, arm) for arm in ARMS)
-    if not before.keys() < now.keys() or _mean_cost(run, "candidate") > _mean_cost(run, "baseline"):
+    if not before.keys() < now.keys() or not 0 < _mean_cost(run, "candidate") <= _mean_cost(run, "baseline"):
         return []
     calls = (call for record in run.records("candidate") for call in record.calls)
     return sorted({call.model for call in calls if call.model and call.cost is None and call.output_tokens} - {*before})
