@@ -276,6 +276,17 @@ def agent(input, tools):
 """
 
 
+def make_desk(tmp_path, source, **gate):
+    project = GitProject(tmp_path)
+    rows = [{"id": f"c{n}", "input": n, "reference": {"steps": [{"cancel": {"order": n}}]}} for n in range(12)]
+    files = {"world.py": WORLD, "verifier.py": "def check_done(case, after):\n    assert after['done'] == [case.input]"}
+    near_misses = [{"case": "c1", "steps": [{"cancel": {"order": 2}}]}]
+    gate = {"floors": {"all": 0.5}, "trials": 1} | gate
+    project.suite(rows, near_misses, source, files, world="world.py:Desk", verifier="verifier.py", gate=gate)
+    project.commit()
+    return project
+
+
 @pytest.mark.parametrize("is_agent_edited", [False, True])
 @pytest.mark.parametrize(
     ("old", "new", "is_recorded", "code"),
@@ -289,13 +300,7 @@ def agent(input, tools):
     ids=["new tool", "new tool, no recording", "description", "harmless tool", "same tools"],
 )
 def test_an_edit_to_the_tools_reaches_the_baseline_too(tmp_path, old, new, is_recorded, code, is_agent_edited):
-    project = GitProject(tmp_path)
-    rows = [{"id": f"c{n}", "input": n, "reference": {"steps": [{"cancel": {"order": n}}]}} for n in range(12)]
-    files = {"world.py": WORLD, "verifier.py": "def check_done(case, after):\n    assert after['done'] == [case.input]"}
-    near_misses = [{"case": "c1", "steps": [{"cancel": {"order": 2}}]}]
-    settings = {"world": "world.py:Desk", "verifier": "verifier.py", "gate": {"floors": {"all": 0.5}, "trials": 1}}
-    project.suite(rows, near_misses, GOES_BY_SCHEMAS, files, **settings)
-    project.commit()
+    project = make_desk(tmp_path, GOES_BY_SCHEMAS)
     if is_recorded:
         record(project)
     edit(project, {"world.py": WORLD.replace(old, new)})
@@ -328,12 +333,14 @@ def test_cases_that_the_change_adds_pay_for_no_loss(tmp_path, trials, lost, code
     assert (result.code, "owes its release to 4 cases" in " ".join(result.out.split())) == (code, code == 12), result
 
 
-@pytest.mark.parametrize(("missed", "code"), [((), 0), ((0, 1), 12)])
-def test_a_rename_in_the_inputs_that_misses_a_case_has_lost_it(tmp_path, missed, code):
+@pytest.mark.parametrize("prefix", ["c", "new"])
+@pytest.mark.parametrize(("missed", "code"), [((), 0), ((1, 2), 12)])
+def test_a_rename_in_the_inputs_that_misses_a_case_has_lost_it(tmp_path, missed, code, prefix):
     project = make(tmp_path)
     project.commit({"agent.py": f"def agent(input): return {LABELS}.get(input, 'unsure')"})
-    renamed = [case | {"input": case["input"] + 100} for case in cases(LABELS)[:4]]
-    edit(project, {"cases.jsonl": renamed + cases(LABELS)[4:]})
+    renamed = [case | {"input": case["input"] + 100} for case in cases(LABELS, prefix)[:4]]
+    near_misses = [{"case": "c4", "answer": "wrong"}]
+    edit(project, {"cases.jsonl": renamed + cases(LABELS)[4:], "near_misses.jsonl": near_misses})
     labels = {n + 100 * (n < 4 and n not in missed): label for n, label in LABELS.items()}
     project.write({"agent.py": f"def agent(input): return {labels}.get(input, 'unsure')"})
     assert (result := project.pytest("--sealed-baseline=git:main")).code == code, result
@@ -366,3 +373,47 @@ def test_degenerate_agents_are_held_to_what_the_baseline_did_before_the_edit(tmp
     edit(project, {"cases.jsonl": cases(shouted)})
     project.write({"agent.py": agent(shouted)})
     assert (result := project.pytest("--sealed-baseline=git:main")).code == 0, result
+
+
+@pytest.mark.parametrize(
+    ("description", "is_recorded", "code"),
+    [("the order", True, 0), ("an order" * 30, True, 12), ("an order" * 30, False, 12)],
+    ids=["as long", "longer", "no recording"],
+)
+def test_longer_tools_count_towards_a_ratio(tmp_path, description, is_recorded, code):
+    source = "def agent(input, tools, trial):\n    trial.usage(tokens=len(str(tools.schemas)))\n    tools.cancel(input)"
+    project = make_desk(tmp_path, source, limits={"tokens": {"ratio": 1.25}})
+    if is_recorded:
+        record(project)
+    edit(project, {"world.py": WORLD.replace("an order", description)})
+    assert (result := project.pytest("--sealed-baseline=git:main")).code == code, result
+
+
+def test_edited_tools_that_cost_only_some_trials_need_a_recording_too(tmp_path):
+    source = """
+        def agent(input, tools, trial):
+            if "an order" in str(tools.schemas) or trial.seed % 4 or input > 5:
+                tools.cancel(input)
+    """
+    project = make_desk(tmp_path, source, trials="auto")
+    edit(project, {"world.py": WORLD.replace("an order", "it")})
+    result = project.pytest("--sealed-baseline=git:main")
+    assert (result.code, "may have done better before" in " ".join(result.out.split())) == (12, True), result
+
+
+def test_so_does_a_baseline_that_trails_in_a_score_on_edited_inputs(tmp_path):
+    verifier = """
+        from pytest_sealed_eval import score
+        @score
+        def quality(case, answer):
+            return {case.expected: 1, case.expected + "?": 0.8, case.expected + "??": 0.6}.get(answer, 0)
+    """
+    project, files = GitProject(tmp_path), {"verifier.py": verifier}
+    gate = {"trials": 1, "scores": {"quality": {"floors": {"all": 0.5}}}}
+    project.suite(cases(LABELS), files=files, verifier="verifier.py", gate=gate)
+    source = "def agent(input): return {}[input % 100] + {!r} * (input > 99)"
+    project.commit({"agent.py": source.format(LABELS, "??")})
+    edit(project, {"cases.jsonl": [case | {"input": case["input"] + 100} for case in cases(LABELS)]})
+    project.write({"agent.py": source.format(LABELS, "?")})
+    result = project.pytest("--sealed-baseline=git:main")
+    assert (result.code, "trails where the input" in " ".join(result.out.split())) == (12, True), result

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from itertools import cycle, islice
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -9,6 +10,8 @@ from ....core.record import Arm, Exact, Measurements
 from ....core.text import count, some
 from ....core.usage import Consumed, Quantity
 from ....gate.decision import Decision, withheld
+
+T = TypeVar("T")
 
 
 def flattering_cases(added: Collection[str], candidate: Measurements, baseline: Measurements) -> list[str]:
@@ -46,7 +49,7 @@ def as_free(ids: Collection[str], consumed: Consumed) -> Consumed:
     return {name: {**cases, **{id: [0] * len(cases[id]) for id in ids}} for name, cases in consumed.items()}
 
 
-def repeated(values: Sequence[Exact], length: int) -> list[Exact]:
+def repeated(values: Sequence[T], length: int) -> list[T]:
     """The values over and over, up to a length."""
     return list(islice(cycle(values), length))
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from ....core.confinement.private import private_scratch
 from ....core.progress import Progress
-from ....core.record import ARMS, PASS, Measurements, Outcomes
+from ....core.record import ARMS, PASS, Arm, Measurements, Outcomes
+from ....core.usage import Consumed
 from ....gate.decision import Decision
 from ....gate.gate import Gate
 from ....gate.lost import settling_depth
@@ -24,6 +25,7 @@ from .added_cases import as_free, dearer_for_baseline, flattering_cases, with_ti
 
 if TYPE_CHECKING:
     from .earlier_suite import EarlierSuite
+    from .outdated_baseline import OutdatedBaseline
     from .suite_at_ref import SuiteAtRef
 
 SecondDecision = Callable[[Callable[[Gate], None]], Decision]
@@ -77,38 +79,59 @@ class SuiteEditCheck:
             return released
         is_itself = is_itself or are_one(candidate, baseline, run.header.agents["candidate"], self._request.root)
         depth = settling_depth(len(lock.cases), len(collector.scores)) if lock.gate.trials == "auto" else 0
+        has_ratio = any(each.statistic == "ratio" for each in released.criteria)
         with ExitStack() as stack:
             grades = EarlierGrades(earlier, collector, run, partial(self._open_grader, stack))
-            has_other_tools = self._may_suffer_from_tools(earlier, gated) and grades.had_other_tools()
+            has_other_tools = self._may_suffer_from_tools(earlier, gated, has_ratio) and grades.had_other_tools()
             if is_itself and not has_other_tools:
                 return released
             outdated = OutdatedBaseline(earlier, grades, gated, collector, run, depth, has_other_tools=has_other_tools)
-            added = {id for id in earlier.added.intersection(gated) if earlier.at_ref or outdated.is_won(id)}
-            tied = flattering_cases(added, *map(outdated.measurements, ARMS))
-            has_ratio = any(each.statistic == "ratio" for each in released.criteria)
-            unfit = added | outdated.fallen
-            left_out = unfit if has_ratio and dearer_for_baseline(unfit, collector.consumed()) else set()
-            if not (outdated.fallen or tied or left_out):
-                return released
+            added = set(earlier.added.intersection(gated))
+            if not earlier.at_ref:  # Wins are settled only once a case has been lost.
+                added = set(filter(outdated.is_won, added)) if released.lost else set()
+            decision = self._decided_again(released, outdated, added, second_decision, has_ratio)
+        unknown = outdated.unknown_past(has_ratio=has_ratio) if decision.verdict == "released" else []
+        return outdated.in_doubt(decision, unknown) if unknown else decision
 
-            def advance(gate: Gate) -> None:
-                ours, theirs = map(outdated.measurements, ARMS)
-                consumed = {arm: as_free(left_out, each) for arm, each in collector.consumed().items()}
-                gate.advance(ours, with_ties(tied, ours, theirs), consumed)
+    def _decided_again(
+        self,
+        released: Decision,
+        outdated: "OutdatedBaseline",
+        added: set[str],
+        second_decision: SecondDecision,
+        has_ratio: bool,
+    ) -> Decision:
+        """With the baseline's earlier results and no credit for the `added` cases, if either makes a difference."""
+        collector = self._collector
+        tied = flattering_cases(added, *map(outdated.measurements, ARMS))
 
-            second = second_decision(advance)
-            if not outdated.fallen:
-                return without_their_wins(released, second, left_out or tied)
-            self._earlier_results = outdated.measurements("baseline")
+        def consumed() -> dict[Arm, Consumed]:
+            return {"candidate": collector.consumed()["candidate"], "baseline": outdated.consumed()}
+
+        has_other_costs = has_ratio and consumed() != collector.consumed()
+        unfit = added if has_other_costs else added | outdated.fallen
+        left_out = unfit if has_ratio and dearer_for_baseline(unfit, consumed()) else set()
+        if not (outdated.fallen or has_other_costs or tied or left_out):
+            return released
+
+        def advance(gate: Gate) -> None:
+            ours, theirs = map(outdated.measurements, ARMS)
+            counted = {arm: as_free(left_out, each) for arm, each in consumed().items()}
+            gate.advance(ours, with_ties(tied, ours, theirs), counted)
+
+        second = second_decision(advance)
+        if not (outdated.fallen or has_other_costs):
+            return without_their_wins(released, second, left_out or tied)
+        self._earlier_results = outdated.measurements("baseline")
         return outdated.applied_to(released, second)
 
-    def _may_suffer_from_tools(self, earlier: "EarlierSuite", gated: Collection[str]) -> bool:
-        """Whether a `git:` baseline is offered the world's tools, and falls short where they may have been edited."""
+    def _may_suffer_from_tools(self, earlier: "EarlierSuite", gated: Collection[str], has_ratio: bool) -> bool:
+        """Whether a `git:` baseline is offered the world's tools, and an edit to them could have swayed the verdict."""
         collector = self._collector
         if not (earlier.at_ref and collector.world_tools()) or collector.live["baseline"].own_tools:
             return False
-        other_tasks = earlier.edited.intersection(gated) - earlier.same_tasks.keys()
-        return bool(other_tasks & collector.short_of_perfect("baseline"))
+        other_tasks = earlier.other_tasks.intersection(gated)
+        return bool(other_tasks if has_ratio else other_tasks & set().union(*map(collector.short_of_perfect, ARMS)))
 
     def _open_grader(self, stack: ExitStack, at_ref: "SuiteAtRef") -> Grader:
         request, suite = self._request, at_ref.load(private_scratch(stack))

@@ -1,11 +1,13 @@
 """The suite that a baseline was written for: which cases were edited since, and how the baseline did on it."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ....core.files import MARKER
 from ....core.record import Exact
 from ....core.scores import Ranges
+from ....core.usage import Quantity
 from ....seal.types import Lock, SealedCase
 from ....suite.types import Suite
 from ...recordings.commit_recordings import CommitRecordings, flagged_spec
@@ -32,6 +34,13 @@ class EarlierSuite(NamedTuple):
     at_ref: SuiteAtRef | None = None
     added: frozenset[str] = frozenset()
     """The cases that it lacks."""
+    consumed: Mapping[str, Mapping[Quantity, Sequence[int | None]]] = {}
+    """What the baseline's recorded trials of each case consumed."""
+
+    @property
+    def other_tasks(self) -> set[str]:
+        """The cases of a ref's suite in which the agent is given something else now."""
+        return self.edited - self.same_tasks.keys() if self.at_ref else set()
 
 
 def earlier_suite(
@@ -56,7 +65,7 @@ def earlier_suite(
     if at_ref.lock.digest == lock.digest:
         return None
     then = at_ref.lock
-    ids = todays_ids(then, lock)
+    ids = _with_reworded(todays_ids(then, lock), then, lock)
     edited = {now: was for was, now in ids.items() if sealed_as(then, was) != sealed_as(lock, now)}
     spec = flagged_spec(candidate.recorded or candidate.identity)
     recorded = {
@@ -73,7 +82,17 @@ def earlier_suite(
         {now: was for now, was in edited.items() if then.cases[was].faced == lock.cases[now].faced},
         at_ref,
         frozenset(lock.cases.keys() - ids.values()),
+        {id: case.consumed for id, case in recorded.items()},
     )
+
+
+def _with_reworded(ids: dict[str, str], then: Lock, lock: Lock) -> dict[str, str]:
+    """An id may come from the input. So a case that has gone is taken for a new one that is graded in the same way."""
+    new: dict[object, list[str]] = defaultdict(list)
+    for id in sorted(lock.cases.keys() - ids.values()):
+        new[lock.cases[id].graded, lock.cases[id].assertions].append(id)
+    gone = ((id, new[case.graded, case.assertions]) for id, case in then.cases.items() if id not in ids)
+    return ids | {id: alike.pop(0) for id, alike in gone if alike}
 
 
 def _by_measurement(cases: Mapping[str, RecordedCase], scores: Ranges) -> dict[str, CaseValues]:

@@ -5,11 +5,13 @@ Its failures look like the candidate's wins, which make up for real losses, and 
 
 from collections.abc import Callable, Collection, Sequence
 from fractions import Fraction
+from statistics import fmean
 
 from msgspec.structs import replace
 
-from ....core.record import PASS, Arm, Exact, Measurements
+from ....core.record import ARMS, PASS, Arm, Exact, Measurements
 from ....core.text import count, some
+from ....core.usage import Consumed
 from ....gate.decision import Decision, withheld
 from ...collector import TrialCollector
 from ...store import Run
@@ -42,7 +44,7 @@ class OutdatedBaseline:
         has_other_tools: bool,
     ) -> None:
         self._earlier, self._grades, self._collector = earlier, grades, collector
-        self._has_other_tools = has_other_tools
+        self._has_other_tools, self._gated = has_other_tools, set(gated)
         edited = earlier.edited.intersection(gated)
         self._regradable = edited & earlier.same_tasks.keys()
         regraded = grades.best_of_both("baseline", self._regradable)
@@ -57,7 +59,7 @@ class OutdatedBaseline:
         if grades.rejects_a_new_answer((fallen & self._regradable) - earlier.relabelled):
             self._old_answers_count = self._old_answers_count - fallen
         # An edit to every task, as to the world or the time limit, must not set a whole recording aside.
-        other_tasks = earlier.edited - earlier.same_tasks.keys() if earlier.at_ref else set()
+        other_tasks = earlier.other_tasks
         is_set_aside = earlier.recorded and earlier.recorded.keys() <= other_tasks
         may_tie = set() if has_other_tools or is_set_aside else fallen & self._old_answers_count
         if any(map(self.is_won, fallen & other_tasks)):  # It has begun to follow a new input or world.
@@ -77,12 +79,44 @@ class OutdatedBaseline:
                 measured[name][id] = repeated(values, len(measured[name].get(id, ())))
         return measured
 
+    def consumed(self) -> Consumed:
+        """What the baseline's trials consumed or, if it has other tools, its recorded ones. Time is today's."""
+        consumed = {name: dict(cases) for name, cases in self._collector.consumed()["baseline"].items()}
+        for id, recorded in self._earlier.consumed.items() if self._has_other_tools else ():
+            for name in (recorded.keys() & consumed.keys()) - {"seconds"}:
+                consumed[name][id] = repeated(recorded[name], len(consumed[name][id]))
+        return consumed
+
+    def unknown_past(self, *, has_ratio: bool) -> list[str]:
+        """The cases in which the baseline may have done better than the candidate, and that no recording shows.
+
+        A baseline that is outdated need not fail every trial. It is taken to be if it has other tools, or trails.
+        """
+        unknown = (self._earlier.other_tasks & self._gated) - self._earlier.recorded.keys()
+        if self._has_other_tools and has_ratio:
+            return sorted(unknown)
+        is_outdated = self._has_other_tools or self._trails(unknown)
+        return sorted(unknown & self._collector.short_of_perfect()) if is_outdated else []
+
+    def in_doubt(self, released: Decision, ids: Collection[str]) -> Decision:
+        """What becomes of a release, given those cases."""
+        cause = "is offered the edited tools" if self._has_other_tools else "trails where the input or world was edited"
+        reason = f"The baseline {cause}, so it may have done better before on {some(list(ids))}."
+        return withheld(released, reason, self._advice(is_known=False))
+
+    def _trails(self, ids: Collection[str]) -> bool:
+        candidate, baseline = map(self._collector.measurements, ARMS)
+        leads = ([fmean(candidate[name][id]) - fmean(baseline[name][id]) for id in ids] for name in candidate)
+        return bool(ids) and any(fmean(each) >= _LEAST_FALL for each in leads)
+
     def applied_to(self, released: Decision, second: Decision) -> Decision:
         """What becomes of a release, given the `second` verdict, which is on those `measurements`."""
         ids = sorted(self.fallen)
         edit = "it is offered the edited tools" if self._has_other_tools else "the suite was edited"
         fell = f"The baseline falls short on {count(len(ids), 'case')} since {edit}: {some(ids)}."
         is_known = self.fallen.isdisjoint(self._presumed)
+        if not ids:
+            fell = "The baseline is offered the edited tools, which changes what it consumes."
         how = "given its results from before that edit" if is_known else "taken to have passed before"
         if second.verdict != "released":
             reason = f"{fell} That flatters the candidate, which is {second.verdict} if the baseline is {how}."
