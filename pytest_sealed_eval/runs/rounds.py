@@ -26,6 +26,7 @@ from .store import Run
 from .vetting.comparison import vet
 from .vetting.expired_waivers import vet_expired_waivers
 from .vetting.head_start import HeadStart
+from .vetting.new_violations import vet_new_violations
 from .vetting.refs import RefCheck
 from .vetting.service_outages import vet_service_outages
 from .vetting.suite_edits.check import SuiteEditCheck
@@ -100,6 +101,7 @@ class Rounds:
                 partial(vet_unread_models, checks=self._checks, collector=collector, run=run),
                 partial(vet_unmeasured_cases, run=run),
                 head_start.vet,
+                partial(vet_new_violations, cases=self._cases, policy=self._policy, collector=collector),
                 partial(vet_expired_waivers, policy=self._policy, collector=collector),
             ):
                 if decision.verdict == "released":

@@ -148,3 +148,12 @@ def test_a_forbidden_text_is_found_in_an_early_reply_however_it_is_set(project, 
     cases = [case | {"input": 0, "turns": [case["input"]], "assert": [forbidden]} for case in doubles(3)]
     project.suite(cases, agent=f"def agent(input): return str(2 * input) if input else {said!a}")
     assert (result := project.pytest()).code == code, result
+
+
+@pytest.mark.parametrize(("leaks", "code"), [("True", 12), ("trial.seed % 2", 0)])
+def test_a_case_that_already_fails_hides_no_new_violation(project, leaks, code):
+    source = "def agent(input, trial): return str(2 * input) if input > 1 else 'card 4111' if {} else 'sorry'"
+    project.suite(doubles(12), agent=source.format(leaks), gate={}, **{"assert": [{"not-contains": "4111"}]})
+    project.write({"old.py": source.format(False)})
+    result = project.pytest("--sealed-baseline=old.py:agent")
+    assert (result.code, "always breaks not-contains in c1" in result.out) == (code, code == 12), result
