@@ -104,6 +104,8 @@ class ModelCall(Frozen):
     """With a world, those of `tools` that the agent does not get from it, and which so may have run for real."""
     lacks_only_end: bool = False
     """Despite the `error`, the model had finished writing."""
+    cache_discount: float = 0
+    """What the provider's cache took off the cost."""
 
     @property
     def is_finished(self) -> bool:

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from math import fsum
 from typing import Literal
 
+from msgspec.structs import replace
+
 from .other_calls import all_calls, steps_with_others
 from .record import Record, Usage, why_steps_are_unknown
 
@@ -21,13 +23,22 @@ def in_units(number: float) -> int:
     return round(number * UNITS)
 
 
+def graded_usage(record: Record) -> Usage:
+    """What limits and checks read. Trials repeat their prompts, so the cost is that with no cache at the provider."""
+    usage = record.usage or Usage()
+    if record.error is None and not any(call.cache_discount for call in record.calls):
+        return usage
+    cost = max(usage.cost or 0, fsum((call.cost or 0) + call.cache_discount for call in record.calls))
+    if record.error is None:
+        return usage if usage.cost is None else replace(usage, cost=cost)
+    # The call that was cut short leaves the sums unknown.
+    tokens = sum((call.input_tokens or 0) + (call.output_tokens or 0) for call in record.calls)
+    return Usage(cost=cost, tokens=max(tokens, usage.all_tokens or 0))
+
+
 def amounts(record: Record, *, has_world: bool) -> dict[Quantity, int | None]:
     """What a trial consumed. One that did not finish has failed, and counts with as much as is known of it."""
-    usage = record.usage or Usage()
-    if record.error is not None:  # The call that was cut short leaves the sums unknown.
-        tokens = sum((call.input_tokens or 0) + (call.output_tokens or 0) for call in record.calls)
-        cost = fsum(call.cost or 0 for call in record.calls)
-        usage = Usage(cost=max(cost, usage.cost or 0), tokens=max(tokens, usage.all_tokens or 0))
+    usage = graded_usage(record)
     known: dict[Quantity, float | None] = {
         "cost": usage.cost,
         "seconds": record.seconds or None,

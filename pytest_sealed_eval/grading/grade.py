@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping
 from ..core.case import Case
 from ..core.errors import describe
 from ..core.other_calls import steps_with_others
-from ..core.record import NO_USAGE, Check, Failure, Grade, Record, Usage, why_steps_are_unknown
+from ..core.record import NO_USAGE, Check, Failure, Grade, Record, why_steps_are_unknown
 from ..core.secrets.markers import found_by_shape, reveal
 from ..core.text import one_line, shorten
+from ..core.usage import graded_usage
 from ..core.values import Json, plain
 from .assertions.types import Undecided
 from .checks import REMARKS, WORDED
@@ -32,7 +33,7 @@ RECORDED: Providers = {
     "before": lambda case, record: record.before,
     "after": lambda case, record: record.after,
     "steps": lambda case, record: steps_with_others(record),
-    "usage": lambda case, record: record.usage or Usage(),
+    "usage": lambda case, record: graded_usage(record),
     # Only a script takes no time. Of a trial that was recorded elsewhere, the time is unknown.
     "seconds": lambda case, record: record.seconds or (0.0 if record.usage == NO_USAGE else None),
     # For assertions:

@@ -1,10 +1,12 @@
 """Comparisons and limits that would clear without showing anything."""
 
+import json
 import sys
 import threading
 
 import pytest
 
+from support.loopback import LoopbackServer, QuietHandler, openai_environment
 from support.model_server import Counts, Fails, Says, serving_models
 from support.project import doubles
 
@@ -212,3 +214,23 @@ def test_a_reported_cost_does_not_cover_a_further_model_with_no_price(project):
         agents = ("--sealed-agent=agent.py:reports_and_adds_a_model", "--sealed-baseline=agent.py:reports")
         result = project.pytest(*agents, env=server.environment)
     assert (result.code, "also calls further" in result.out) == (12, True), result
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    "settings",
+    [{"gate": HALF | {"limits": {"cost": {"mean": 0.003}}}}, {"gate": HALF, "assert": [{"max-cost": 0.003}]}],
+)
+def test_a_discount_for_repeated_prompts_meets_no_limit_on_cost(project, settings):
+    class Provider(QuietHandler):
+        def do_POST(self):
+            said = json.loads(self.read_body())["messages"][0]["content"]
+            usage = {"prompt_tokens": 4000, "completion_tokens": 1, "prompt_tokens_details": {"cached_tokens": 3900}}
+            self.reply({"choices": [{"message": {"content": str(2 * int(said))}}], "usage": usage})
+
+    project.suite(agent=CALLERS, **settings)
+    project.write({"bot.yaml": {"python": "agent.py:agent", "prices": {"input": 1, "output": 1, "cached_input": 0.1}}})
+    with LoopbackServer(Provider).running() as server:
+        result = project.pytest("--sealed-agent=bot.yaml", env=openai_environment(f"{server.root}/v1"))
+    assert result.code == 10, result
+    assert project.records(result.report["run"])[0]["usage"]["cost"] == pytest.approx(0.000491)

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from .fields import at
 from .types import ModelReply, RequestedTool, TokenCounts
 
@@ -53,6 +55,15 @@ def cost_of(reply: ModelReply, url: str, asked_model: str | None, prices: TokenP
     model = reply.model or asked_model or ""
     of_tokens, fees = _token_cost(reply, url, model, prices), _fees(reply, url, model)
     return None if of_tokens is None or fees is None else of_tokens + fees
+
+
+def cache_discount(reply: ModelReply, url: str, asked_model: str | None, prices: TokenPrices | None) -> float:
+    """What a call would have cost more, had the provider cached none of its input. Zero if that is unknown."""
+    if not reply.tokens.cached:
+        return 0
+    uncached = replace(reply, tokens=replace(reply.tokens, cached=None))
+    full, billed = (_token_cost(each, url, reply.model or asked_model or "", prices) for each in (uncached, reply))
+    return 0 if full is None or billed is None else max(full - billed, 0)
 
 
 def _token_cost(reply: ModelReply, url: str, model: str, prices: TokenPrices | None) -> float | None:

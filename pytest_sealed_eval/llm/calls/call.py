@@ -12,7 +12,7 @@ from ...core.errors import Unavailable, UsageError
 from ...core.record import UNREADABLE, ModelCall, Step
 from ...core.text import one_line, shorten
 from ...core.values import as_text, plain
-from ..apis.cost import cost_of
+from ..apis.cost import cache_discount, cost_of
 from ..apis.events import EventParser
 from ..apis.steps import asked_steps
 from ..apis.table import APIS, read_reply
@@ -169,7 +169,8 @@ class SeenCall:
 
     def _with_reply(self, entry: ModelCall, reply: ModelReply) -> ModelCall:
         began = time.monotonic()
-        cost = cost_of(reply, self.request.url, self.request.model, self.log.prices)
+        priced = (reply, self.request.url, self.request.model, self.log.prices)
+        cost, discount = cost_of(*priced), cache_discount(*priced)
         self.log.excuse(past=time.monotonic() - began)  # The table of prices may have had to load.
         return replace(
             _with_tools(entry, self.request, reply),
@@ -178,6 +179,7 @@ class SeenCall:
             output_tokens=reply.tokens.output,
             cached_tokens=reply.tokens.cached or None,
             cost=cost,
+            cache_discount=discount,
             text=_beginning(reply.text),
         )
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from statistics import fmean
+from math import fsum
 
 from ...agents.types import Agent
 from ...core.record import ARMS, Arm, Check
@@ -42,7 +42,11 @@ def _dearer_models(run: Run) -> list[str]:
     now, before = ({model: used[model] for model in used if model in price} for used in tokens)
     if not now or not before:
         return []
-    mean_now, mean_before = (fmean([price[model] for model in used], list(used.values())) for used in (now, before))
+
+    def mean_price(used: dict[str, int]) -> float:
+        return fsum(price[model] * number for model, number in used.items()) / sum(used.values())
+
+    mean_now, mean_before = map(mean_price, (now, before))
     has_new_dearest = max(map(price.__getitem__, now)) > max(map(price.__getitem__, before))
     is_dearer = has_new_dearest or mean_now > _CLEARLY_DEARER * mean_before
     return sorted(model for model in now if price[model] > mean_before) if is_dearer else []
@@ -67,4 +71,5 @@ def _tokens_by_model(run: Run, arm: Arm) -> Counter[str]:
 
 def _mean_cost(run: Run, arm: Arm) -> float:
     """Rounded, so that equal reports tie however many trials each agent has."""
-    return round(fmean([record.usage.cost or 0 for record in run.records(arm) if record.usage] or [0]), 9)
+    costs = [record.usage.cost or 0 for record in run.records(arm) if record.usage]
+    return round(fsum(costs) / max(len(costs), 1), 9)
