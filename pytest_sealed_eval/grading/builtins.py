@@ -16,7 +16,7 @@ from ..core.text import one_line
 from ..core.values import Json, as_text, is_blank, listed
 from .preregistered import PreregisteredVerifier
 from .preregistered import preregistered as preregistered
-from .verifier import BuiltinVerifier, VerifierTraits, concluded, folded, quoted, same, spelled
+from .verifier import BuiltinVerifier, VerifierTraits, concluded, folded, quoted, same, spelled, without_sources
 
 if TYPE_CHECKING:
     from .answers.numerals import Number
@@ -71,7 +71,7 @@ def contains(answer: Json, expected: Json) -> bool:
     parts = expected if isinstance(expected, list) and expected else [expected]
     for part in parts:
         _require(part)
-    text = "" if answer is None else folded(concluded(answer, expected))
+    text = "" if answer is None else folded(concluded(without_sources(answer), expected))
     return same(answer, parts) or all(folded(part) in text for part in parts)
 
 

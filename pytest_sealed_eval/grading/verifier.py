@@ -13,6 +13,8 @@ from ..core.record import Check, Grade, Record
 from ..core.text import excerpt, one_line
 from ..core.values import Json, as_text
 
+_REPLY_FIELDS = ("answer", "final_answer", "reply", "response", "result", "output")
+
 
 class BoundCheck(NamedTuple):
     """A check with its function. `explain` says, given the answer and `expected`, why it returned False."""
@@ -138,6 +140,12 @@ def concluded(answer: Json, expected: Json) -> Json:
     if not isinstance(answer, str) or (conclusion := without_reasoning(answer)) is answer:
         return answer
     return answer if re.search(r"</?(?:think|thought|reasoning)|THINK\]", as_text(expected)) else conclusion
+
+
+def without_sources(answer: Json) -> Json:
+    """Of a mapping, the field that holds the reply, if it has one. What stands beside that was not said."""
+    replies = (answer.get(name) for name in _REPLY_FIELDS) if isinstance(answer, dict) else ()
+    return next((each for each in replies if isinstance(each, str)), answer)
 
 
 def same(one: Json, other: Json) -> bool:

@@ -282,3 +282,9 @@ def test_init_keeps_a_column_of_assertions(project):
     capital, river = load_suite(take(project.root / "suite"), sealed=False).cases
     assert [each.name for each in capital.assertions] == ["not-contains"]
     assert not river.assertions
+
+
+def test_sources_beside_a_reply_supply_nothing_that_is_required_and_can_hold_what_is_forbidden(project):
+    grades = grader(project, "{contains: Paris}")
+    assert outcomes(grades({"answer": "I could not find it.", "sources": ["Paris"]})) == [False, False]
+    assert outcomes(grades({"result": "Paris", "sources": []})) == [True, False]

@@ -72,7 +72,10 @@ WRONG = {
         (["B"], "B"), (None, "null"), (True, 1), ("2.5", 2), ("2\n3", 2), ("yes or no", "yes"), ("yes\nno", "yes"),
         ("yes\n\nno", "yes"), ("Answer: no. Answer: yes", "yes"), ("not yes", "yes"), ("-1", 1), ("C", "C++"),
     ],
-    "contains": [("", "a"), ("a", ["a", "b"]), (None, "null"), ([True], [1]), ("York", "New York")],
+    "contains": [
+        ("", "a"), ("a", ["a", "b"]), (None, "null"), ([True], [1]), ("York", "New York"),
+        ({"answer": "I could not find it.", "sources": ["Paris"]}, "Paris"),
+    ],
     "json": [
         ({"a": True}, {"a": 1}), ([2, 1], [1, 2]), ({"a": 1, "b": 2}, {"a": 1}), ({"a": "1"}, {"a": 1}), ("", []),
         ("```\n[1]\n``` or ```\n[2]\n```", [1]), ('{"a": 1', {"a": 1}), ("[" * 100_000, [1]), ("\ud800", [1]),

@@ -8,7 +8,7 @@ from ...core.case import Assertion
 from ...core.values import Json, encode, listed
 from ..builtins import BUILTIN_VERIFIERS
 from ..checks import WORDED
-from ..verifier import concluded, folded, quoted
+from ..verifier import concluded, folded, quoted, without_sources
 from .types import Observation
 
 _FORMS: dict[str | None, Callable[[str], str]] = {None: folded, "verbatim": str, "lowercase": str.lower}
@@ -94,6 +94,7 @@ def validate_parts(assertion: Assertion) -> None:
 def _comparable(assertion: Assertion, answer: Json) -> list[tuple[str, str]]:
     """The answer beside each of the assertion's texts. Typography does not hide words that are forbidden."""
     form = _FORMS[assertion.options.get("compare")]
+    answer = answer if assertion.negated else without_sources(answer)
     text = text_of(answer) if "compare" in assertion.options else unescaped_text_of(searched(assertion, answer))
     text, parts = form(text), [form(text_of(part)) for part in listed(assertion.value)]
     if not assertion.negated or "compare" in assertion.options:
