@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from .record import ModelCall, Record, Step
+from .values import Json
 
 FRAMEWORKS_OWN = ("final_result", "final_answer", "transfer_to_", "transfer_back_to_", "tool_search")
 """How the names start by which frameworks take a structured answer, hand over to another agent or find tools."""
@@ -28,8 +29,14 @@ def _is_frameworks(call: Step, record: Record) -> bool:
     if call.tool.startswith("transfer_"):
         return call.tool == "transfer_to_agent" or (call.tool.startswith(FRAMEWORKS_OWN) and not call.args)
     replies = (record.answer, *(message.content for message in record.transcript if message.role == "assistant"))
-    is_reply = call.tool[:1].isupper() and any(each in (call.args, *call.args.values()) for each in replies if each)
+    is_reply = call.tool[:1].isupper() and any(_is_made_of(each, call.args) for each in replies if each)
     return is_reply or call.tool.startswith(FRAMEWORKS_OWN)
+
+
+def _is_made_of(reply: Json, arguments: dict[str, Json]) -> bool:
+    """A class may add fields that have a default, and convert the others."""
+    has_each = isinstance(reply, dict) and bool(arguments) and arguments.keys() <= reply.keys()
+    return has_each or reply in arguments.values()
 
 
 def all_calls(steps: Sequence[Step]) -> list[Step]:

@@ -123,9 +123,9 @@ def test_usage_is_summed_over_the_replies_that_a_service_passes_on(tmp_path, tot
 
 def test_so_it_is_if_the_service_gives_each_in_an_event_of_its_own(tmp_path):
     trial, used = Trial(0), event(type="usage", usage={"input_tokens": 5})
-    events = [chunk("ok"), event(id="a", choices=[]), used, event(id="b", choices=[]), used, DONE]
-    assert ask(tmp_path, CHAT, events, "never", trial) == "ok"
-    assert trial._usage == Usage(input_tokens=10)
+    events = [chunk("ok"), event(id="a", choices=[], model="m"), used, event(id="b", choices=[], model="m"), used, DONE]
+    assert ask(tmp_path, CHAT, events, "never", trial, usage={"model": "model"}) == "ok"
+    assert trial._usage == Usage(input_tokens=10, model="m")
 
 
 def test_usage_comes_from_the_last_event_with_it_and_done_ends_an_open_stream(tmp_path):

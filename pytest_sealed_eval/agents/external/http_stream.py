@@ -121,7 +121,7 @@ class StreamReader:
         self._kinds |= dict.fromkeys(event.kinds)
         self._format = self._format or format_of(event)
         self._reply_id = reply_id(event) or self._reply_id
-        may_be_total = not is_of_reply(event) and bool(self._usage[self._reply_id])
+        may_be_total = not is_of_reply(event) and bool(self._usage[self._reply_id].keys() - {"model"})
         self._usage["" if may_be_total else self._reply_id] |= usage_in(event.document, self._usage_paths)
         if self._format and self._format.message_id:
             self._message_id = get(event.document, self._format.message_id) or self._message_id
