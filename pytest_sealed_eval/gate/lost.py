@@ -35,6 +35,11 @@ def settling_depth(cases: int, scores: int = 0) -> int:
     return next(depth for depth in numbers(1) if _CHANCE * cases * luck(depth) <= 1)
 
 
+def ruled(criteria: Sequence[Criterion]) -> list[Criterion]:
+    """Those that get a rule on lost cases: the whole suite's, and then each compared slice's."""
+    return [each for kind in ("suite", "slice") for each in criteria if each.kind == kind]
+
+
 class LostCases:
     """The cases that the baseline passed in every trial and the candidate in none (lost), and the reverse (won).
 

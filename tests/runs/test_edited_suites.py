@@ -359,9 +359,10 @@ def test_nor_do_added_cases_pay_for_a_ratio(tmp_path, cost, code):
     assert (result := project.pytest("--sealed-baseline=git:main")).code == code, result
 
 
-def test_nor_does_a_case_of_a_suite_that_the_ref_lacks(tmp_path):
+@pytest.mark.parametrize("trials", [1, "auto"])
+def test_nor_does_a_case_of_a_suite_that_the_ref_lacks(tmp_path, trials):
     project = make(tmp_path, wrong=[0])
-    project.suite(cases(LABELS), agent=agent(LABELS, wrong=[1]), gate={"trials": 1}, folder="split")
+    project.suite(cases(LABELS), agent=agent(LABELS, wrong=[1]), gate={"trials": trials}, folder="split")
     assert (result := project.pytest("split", "--sealed-baseline=git:main")).code == 12, result
 
 

@@ -64,3 +64,12 @@ def without_their_wins(released: Decision, second: Decision, ids: Collection[str
     )
     undecided = withheld(released, reason, second.reasons[0], "Repair any loss, or accept it under `gate.waive`.")
     return replace(undecided, blamed=second.blamed)
+
+
+def as_possibly_lost(released: Decision, ids: Sequence[str]) -> Decision:
+    """What becomes of a release if these added cases, which the candidate fails, may be removed ones in new words."""
+    reason = f"The change removes cases and adds others, of which the candidate wins some and fails {some(ids)}."
+    advice = (
+        "If those were reworded, they are lost: repair the agent. Otherwise remove the old cases in another change."
+    )
+    return replace(withheld(released, reason, advice), blamed=tuple(ids))

@@ -21,7 +21,7 @@ from ...recordings.commit_recordings import CommitRecordings
 from ...request import Request
 from ...store import Run
 from ..provenance import are_one
-from .added_cases import as_free, dearer_for_baseline, flattering_cases, with_ties, without_their_wins
+from .added_cases import as_free, as_possibly_lost, dearer_for_baseline, flattering_cases, with_ties, without_their_wins
 
 if TYPE_CHECKING:
     from .earlier_suite import EarlierSuite
@@ -87,11 +87,15 @@ class SuiteEditCheck:
                 return released
             outdated = OutdatedBaseline(earlier, grades, gated, collector, run, depth, has_other_tools=has_other_tools)
             added = set(earlier.added.intersection(gated))
-            if not earlier.at_ref:  # Wins are settled only once a case has been lost.
-                added = set(filter(outdated.is_won, added)) if released.lost else set()
+            if not earlier.at_ref:  # Every case is new then, and luck alone gives a lead in many.
+                added = outdated.settled_wins(added) if has_ratio or collector.short_of_perfect() else set()
             decision = self._decided_again(released, outdated, added, second_decision, has_ratio)
-        unknown = outdated.unknown_past(has_ratio=has_ratio) if decision.verdict == "released" else []
-        return outdated.in_doubt(decision, unknown) if unknown else decision
+        if decision.verdict != "released":
+            return decision
+        if unknown := outdated.unknown_past(has_ratio=has_ratio):
+            return outdated.in_doubt(decision, unknown)
+        missed = outdated.missed_by_rename(added)
+        return as_possibly_lost(decision, missed) if missed else decision
 
     def _decided_again(
         self,

@@ -1,6 +1,5 @@
 """The suite that a baseline was written for: which cases were edited since, and how the baseline did on it."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -36,6 +35,8 @@ class EarlierSuite(NamedTuple):
     """The cases that it lacks."""
     consumed: Mapping[str, Mapping[Quantity, Sequence[int | None]]] = {}
     """What the baseline's recorded trials of each case consumed."""
+    has_more_cases: bool = False
+    """Whether any has been removed since."""
 
     @property
     def other_tasks(self) -> set[str]:
@@ -65,7 +66,7 @@ def earlier_suite(
     if at_ref.lock.digest == lock.digest:
         return None
     then = at_ref.lock
-    ids = _with_reworded(todays_ids(then, lock), then, lock)
+    ids = todays_ids(then, lock)
     edited = {now: was for was, now in ids.items() if sealed_as(then, was) != sealed_as(lock, now)}
     spec = flagged_spec(candidate.recorded or candidate.identity)
     recorded = {
@@ -83,16 +84,8 @@ def earlier_suite(
         at_ref,
         frozenset(lock.cases.keys() - ids.values()),
         {id: case.consumed for id, case in recorded.items()},
+        has_more_cases=len(ids) < len(then.cases),
     )
-
-
-def _with_reworded(ids: dict[str, str], then: Lock, lock: Lock) -> dict[str, str]:
-    """An id may come from the input. So a case that has gone is taken for a new one that is graded in the same way."""
-    new: dict[object, list[str]] = defaultdict(list)
-    for id in sorted(lock.cases.keys() - ids.values()):
-        new[lock.cases[id].graded, lock.cases[id].assertions].append(id)
-    gone = ((id, new[case.graded, case.assertions]) for id, case in then.cases.items() if id not in ids)
-    return ids | {id: alike.pop(0) for id, alike in gone if alike}
 
 
 def _by_measurement(cases: Mapping[str, RecordedCase], scores: Ranges) -> dict[str, CaseValues]:

@@ -44,7 +44,7 @@ class OutdatedBaseline:
         has_other_tools: bool,
     ) -> None:
         self._earlier, self._grades, self._collector = earlier, grades, collector
-        self._has_other_tools, self._gated = has_other_tools, set(gated)
+        self._has_other_tools, self._gated, self._depth = has_other_tools, set(gated), depth
         edited = earlier.edited.intersection(gated)
         self._regradable = edited & earlier.same_tasks.keys()
         regraded = grades.best_of_both("baseline", self._regradable)
@@ -94,6 +94,8 @@ class OutdatedBaseline:
         """
         unknown = (self._earlier.other_tasks & self._gated) - self._earlier.recorded.keys()
         if self._has_other_tools and has_ratio:
+            limited = self._collector.consumed()["baseline"].keys() - {"seconds"}
+            unknown |= {id for id, recorded in self._earlier.consumed.items() if not limited <= recorded.keys()}
             return sorted(unknown)
         is_outdated = self._has_other_tools or self._trails(unknown)
         return sorted(unknown & self._collector.short_of_perfect()) if is_outdated else []
@@ -103,6 +105,25 @@ class OutdatedBaseline:
         cause = "is offered the edited tools" if self._has_other_tools else "trails where the input or world was edited"
         reason = f"The baseline {cause}, so it may have done better before on {some(list(ids))}."
         return withheld(released, reason, self._advice(is_known=False))
+
+    def settled_wins(self, ids: Collection[str]) -> set[str]:
+        """Those that the candidate has won. Both agents run on, to rule out luck."""
+        won = set(filter(self.is_won, ids))
+        for total in range(2, self._depth + 1):
+            if won:
+                self._collector.collect({arm: dict.fromkeys(won, total) for arm in self._collector.live})
+                won = set(filter(self.is_won, won))
+        return won
+
+    def missed_by_rename(self, added: Collection[str]) -> list[str]:
+        """The added cases that the candidate always fails, if it wins others and cases have been removed.
+
+        An id may come from the input, so these may be old cases in new words.
+        """
+        if not (self._earlier.has_more_cases and self.settled_wins(added)):
+            return []
+        measured = self._collector.measurements("candidate").values()
+        return sorted(id for id in added if any(max(cases[id]) <= POOR for cases in measured))
 
     def _trails(self, ids: Collection[str]) -> bool:
         candidate, baseline = map(self._collector.measurements, ARMS)
