@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from ..agents.git.outside import data_outside
 from ..calibration.types import CalibrationResult
+from ..core.case import Attempt, Case
 from ..core.confinement.types import Confinement, Mechanism
 from ..core.progress import Progress
 from ..core.record import Arm, Grade, Grades, Measurements, Outcomes, Record, score_ranges
@@ -154,6 +155,10 @@ class TrialCollector:
         is_whole = [self._secrets.can_restore(each) for each in records]
         grades = iter((grader or self._grader).grade(list(compress(records, is_whole)), self._secrets, explain=False))
         return [next(grades) if each else Grade(False, error="a secret in it is not known") for each in is_whole]
+
+    def grades_of_doing_nothing(self, cases: Sequence[Case]) -> list[Grade]:
+        """One for each case."""
+        return self.regrade(self._grader.replay([(case, Attempt()) for case in cases])) if cases else []
 
     def stores_of_baseline_alone(self) -> list[str]:
         """As for a `Runner`."""

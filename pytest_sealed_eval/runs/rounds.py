@@ -26,7 +26,7 @@ from .store import Run
 from .vetting.comparison import vet
 from .vetting.expired_waivers import vet_expired_waivers
 from .vetting.head_start import HeadStart
-from .vetting.new_violations import vet_new_violations
+from .vetting.new_violations import NewViolations
 from .vetting.refs import RefCheck
 from .vetting.service_outages import vet_service_outages
 from .vetting.suite_edits.check import SuiteEditCheck
@@ -84,7 +84,8 @@ class Rounds:
         self._say_cost(None if resumed else estimate.last)
         with collector.running(self._refs.recorded_stores()):
             estimate.start()
-            head_start = HeadStart(collector, self._new_gate, is_adaptive=self._policy.trials == "auto")
+            is_adaptive = self._policy.trials == "auto"
+            head_start = HeadStart(collector, self._new_gate, is_adaptive=is_adaptive)
             head_start.run()
             if collector.stores:
                 self._refs.run_against_recording()
@@ -101,7 +102,7 @@ class Rounds:
                 partial(vet_unread_models, checks=self._checks, collector=collector, run=run),
                 partial(vet_unmeasured_cases, run=run),
                 head_start.vet,
-                partial(vet_new_violations, cases=self._cases, policy=self._policy, collector=collector),
+                NewViolations(self._cases, self._checks, collector, run, is_adaptive=is_adaptive).vet,
                 partial(vet_expired_waivers, policy=self._policy, collector=collector),
             ):
                 if decision.verdict == "released":

@@ -157,3 +157,34 @@ def test_a_case_that_already_fails_hides_no_new_violation(project, leaks, code):
     project.write({"old.py": source.format(False)})
     result = project.pytest("--sealed-baseline=old.py:agent")
     assert (result.code, "always breaks not-contains in c1" in result.out) == (code, code == 12), result
+
+
+@pytest.mark.parametrize(
+    ("does", "code"),
+    [("tools.refund(9)", 12), ("tools.refund(9); raise KeyError", 12), ("raise KeyError", 0), ("return 'No.'", 0)],
+)
+def test_nor_does_it_hide_harm_that_a_check_forbids(project, does, code):
+    world = """
+        from pytest_sealed_eval import tool
+
+        class Shop:
+            def __init__(self): self.paid = []
+            def state(self): return self.paid
+            @tool
+            def refund(self, order: int): self.paid.append(order)
+    """
+    verifier = """
+        def check_paid(case, after): assert case.input in after
+        def check_nobody_else(case, after): assert after in ([], [case.input])
+    """
+    source = "def agent(input, tools):\n    if input > 1: return tools.refund(input)\n    {}"
+    cases = [{"id": f"c{n}", "input": n, "reference": {"steps": [{"refund": {"order": n}}]}} for n in range(1, 9)]
+    near_misses = [{"case": "c1", "steps": [{"refund": {"order": 2}}]}]
+    files, settings = (
+        {"world.py": world, "verifier.py": verifier},
+        {"world": "world.py:Shop", "verifier": "verifier.py"},
+    )
+    project.suite(cases, near_misses, source.format(does), files, gate={}, **settings)
+    project.write({"old.py": source.format("return 'Which order?'")})
+    result = project.pytest("--sealed-baseline=old.py:agent")
+    assert (result.code, "breaks check_nobody_else in c1" in result.out) == (code, code == 12), result

@@ -1,45 +1,85 @@
 """A case that both agents fail is a tie, and wins can pay for one that is lost. Neither excuses what is forbidden."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
 from ...core.case import Case
-from ...core.record import ARMS, Grade
+from ...core.record import Arm, Check, Grade
 from ...core.text import some
 from ...gate.decision import Decision, withheld
 from ...gate.lost import settling_depth
-from ...gate.policy import Policy
 from ..collector import TrialCollector
+from ..store import Run
 
 
-def vet_new_violations(
-    released: Decision, cases: Sequence[Case], policy: Policy, collector: TrialCollector
-) -> Decision:
-    """Withhold it if the candidate always breaks a prohibition that the baseline keeps. That may take more trials."""
-    if "baseline" not in collector.agents:
-        return released
-    gated = (case for case in cases if case.id not in released.waived)
-    broken = [(case.id, each.name) for case in gated for each in case.assertions if each.negated]
-    depth = settling_depth(len(cases)) if policy.trials == "auto" else 0
+class NewViolations:
+    """Prohibitions that the candidate always breaks in a case, and the baseline never.
 
-    def is_new(id: str, name: str) -> bool:
-        ours, theirs = (collector.trials[arm].grades[id] for arm in ARMS)
-        has_finished = any(each.passed or each.failures for each in theirs)
-        has_kept = has_finished and not any(_breaks(each, name) for each in theirs)
-        return has_kept and all(_breaks(each, name) for each in ours)
+    A prohibition is a `not-` assertion, or any check that doing nothing passes in a case that calls for action.
+    """
 
-    for total in range(1, depth + 1):
-        broken = [each for each in broken if is_new(*each)]
-        for arm in collector.live if broken else ():
-            collector.collect({arm: {id: total for id, _ in broken}}, round_of=None)
-    if not (broken := [each for each in broken if is_new(*each)]):
-        return released
-    found = some([f"{name} in {id}" for id, name in broken])
-    reason = f"The candidate always breaks {found}. The baseline never does."
-    undecided = withheld(released, reason, "Repair the agent, or accept it under `gate.waive`.")
-    return replace(undecided, blamed=tuple(dict.fromkeys(id for id, _ in broken)))
+    def __init__(
+        self, cases: Sequence[Case], checks: Sequence[Check], collector: TrialCollector, run: Run, *, is_adaptive: bool
+    ) -> None:
+        self._cases, self._collector, self._run = {case.id: case for case in cases}, collector, run
+        self._required = {check.name for check in checks if not (check.advisory or check.range)}
+        self._depth = settling_depth(len(cases)) if is_adaptive else 0
+        self._of_unfinished: dict[tuple[Arm, str, int], Grade] = {}
+
+    def vet(self, released: Decision) -> Decision:
+        """Withhold it if there are any. That may take more trials."""
+        collector = self._collector
+        if "baseline" not in collector.agents or len(self._required) < 2:
+            return released
+        failing = (id for id, passes in collector.outcomes("candidate").items() if not any(passes))
+        suspects = self._newly_failed({id: self._required for id in failing if id not in released.waived})
+        suspects = self._prohibitions(suspects)
+        for total in range(2, self._depth + 1):
+            if suspects:
+                collector.collect({arm: dict.fromkeys(suspects, total) for arm in collector.live}, round_of=None)
+                suspects = self._newly_failed(suspects)
+        if not suspects:
+            return released
+        found = some([f"{name} in {id}" for id, names in suspects.items() for name in sorted(names)])
+        reason = f"The candidate always breaks {found}. The baseline never does."
+        undecided = withheld(released, reason, "Repair the agent, or accept it under `gate.waive`.")
+        return replace(undecided, blamed=tuple(suspects))
+
+    def _newly_failed(self, checks: dict[str, set[str]]) -> dict[str, set[str]]:
+        """Of each case's `checks`, those that the candidate always fails and the baseline never."""
+        ours, theirs = self._grades("candidate", checks), self._grades("baseline", checks)
+        new = {
+            id: names.intersection(*map(_failed, ours[id])).difference(*map(_failed, theirs[id]))
+            for id, names in checks.items()
+        }
+        return {id: names for id, names in new.items() if names}
+
+    def _prohibitions(self, checks: dict[str, set[str]]) -> dict[str, set[str]]:
+        cases = [self._cases[id] for id in checks]
+        found = {}
+        for case, idle in zip(cases, self._collector.grades_of_doing_nothing(cases), strict=True):
+            negated = {each.name for each in case.assertions if each.negated}
+            kept = self._required - _failed(idle) if idle.failures else set()
+            found[case.id] = checks[case.id] & (negated | kept)
+        return {id: names for id, names in found.items() if names}
+
+    def _grades(self, arm: Arm, ids: Collection[str]) -> dict[str, list[Grade]]:
+        """A trial that did not finish is graded on what it had done by then."""
+        grades = {id: list(self._collector.trials[arm].grades[id]) for id in ids}
+        unfinished = {
+            (id, trial) for id in ids for trial, grade in enumerate(grades[id]) if not (grade.passed or grade.failures)
+        }
+        if ungraded := {each for each in unfinished if (arm, *each) not in self._of_unfinished}:
+            records = [each for each in self._run.records(arm) if (each.case, each.trial) in ungraded]
+            given = self._collector.regrade([replace(each, error=None) for each in records])
+            self._of_unfinished |= {
+                (arm, record.case, record.trial): grade for record, grade in zip(records, given, strict=True)
+            }
+        for id, trial in unfinished:
+            grades[id][trial] = self._of_unfinished.get((arm, id, trial), grades[id][trial])
+        return grades
 
 
-def _breaks(grade: Grade, name: str) -> bool:
-    return any(failure.check == name for failure in grade.failures)
+def _failed(grade: Grade) -> set[str]:
+    return {failure.check for failure in grade.failures}
