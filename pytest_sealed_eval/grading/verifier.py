@@ -14,6 +14,7 @@ from ..core.text import excerpt, one_line
 from ..core.values import Json, as_text
 
 _REPLY_FIELDS = ("answer", "final_answer", "reply", "response", "result", "output")
+_SOURCES = re.compile(r"(\w+_)?(sources|documents|docs|contexts?|citations|chunks|passages|references|nodes)")
 
 
 class BoundCheck(NamedTuple):
@@ -143,9 +144,13 @@ def concluded(answer: Json, expected: Json) -> Json:
 
 
 def without_sources(answer: Json) -> Json:
-    """Of a mapping, the field that holds the reply, if it has one. What stands beside that was not said."""
-    replies = (answer.get(name) for name in _REPLY_FIELDS) if isinstance(answer, dict) else ()
-    return next((each for each in replies if isinstance(each, str)), answer)
+    """Of a mapping, the field that holds the reply or, if it has none, all but the sources. Those were not said."""
+    if not isinstance(answer, dict):
+        return answer
+    replies = [answer[name] for name in _REPLY_FIELDS if name in answer and isinstance(answer[name], str | None)]
+    if replies:
+        return next(filter(None, replies), "")
+    return {name: value for name, value in answer.items() if not _SOURCES.fullmatch(name)}
 
 
 def same(one: Json, other: Json) -> bool:

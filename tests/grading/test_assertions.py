@@ -284,7 +284,14 @@ def test_init_keeps_a_column_of_assertions(project):
     assert not river.assertions
 
 
-def test_sources_beside_a_reply_supply_nothing_that_is_required_and_can_hold_what_is_forbidden(project):
-    grades = grader(project, "{contains: Paris}")
-    assert outcomes(grades({"answer": "I could not find it.", "sources": ["Paris"]})) == [False, False]
+@pytest.mark.parametrize("item", ["{contains: Paris}", "{regex: Paris}"])
+def test_sources_beside_a_reply_supply_nothing_that_is_required_and_can_hold_what_is_forbidden(project, item):
+    grades = grader(project, item)
+    for reply in ({"answer": "I could not find it."}, {"answer": None}, {"generation": "No idea."}):
+        assert outcomes(grades(reply | {"sources": ["Paris"]})) == [False, False]
     assert outcomes(grades({"result": "Paris", "sources": []})) == [True, False]
+
+
+@pytest.mark.parametrize("item", ["{starts-with: Sorry}", "{regex: ^Sorry}"])
+def test_a_forbidden_opening_is_found_in_a_mappings_text(project, item):
+    assert outcomes(grader(project, item)({"answer": "Sorry, no.", "sources": []})) == [True, False]

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from ...core.case import Assertion
 from ...core.values import Json
-from ..verifier import quoted
+from ..verifier import quoted, without_sources
 from .texts import text_of, unescaped_text_of
 from .types import Observation
 
@@ -34,6 +34,7 @@ _BEYOND_16_BITS = "[\U00010000-\U0010ffff]"
 def matches(assertion: Assertion, answer: Json) -> Observation:
     """The pattern matches somewhere in the answer."""
     dialect = assertion.options.get("dialect", "python")
+    answer = answer if assertion.negated else without_sources(answer)
     text = text_of(answer) if dialect == "javascript" else unescaped_text_of(answer)
     return search(assertion.value, text, dialect), ""
 

@@ -65,7 +65,9 @@ def contains_all(assertion: Assertion, answer: Json) -> Observation:
     """Each of the texts is in the answer."""
     pairs = _comparable(assertion, answer)
     missing = [part for text, part in pairs if part not in text]
-    return not missing, f"{quoted(missing[0])} is not in {quoted(answer)}" if missing and len(pairs) > 1 else ""
+    return not missing, f"{quoted(missing[0])} is not in {quoted(without_sources(answer))}" if missing and len(
+        pairs
+    ) > 1 else ""
 
 
 def contains_any(assertion: Assertion, answer: Json) -> Observation:

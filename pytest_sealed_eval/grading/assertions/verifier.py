@@ -39,6 +39,9 @@ class WithAssertions:
         for reply in earlier_replies:
             self._run(assertion, answer=reply)
         kind = KINDS[assertion.kind]
+        if kind.searches and assertion.negated and isinstance(given["answer"], dict):
+            for text in (each for each in given["answer"].values() if isinstance(each, str)):
+                self._run(assertion, answer=text)  # What is forbidden may be anchored to the start of a text.
         if self._timeouts and len(earlier := self._timeouts.get(assertion.name, [])) >= _MOST_TIMEOUTS:
             raise TimeoutError(earlier[0])
         try:
