@@ -29,14 +29,18 @@ def _is_frameworks(call: Step, record: Record) -> bool:
     if call.tool.startswith("transfer_"):
         return call.tool == "transfer_to_agent" or (call.tool.startswith(FRAMEWORKS_OWN) and not call.args)
     replies = (record.answer, *(message.content for message in record.transcript if message.role == "assistant"))
-    is_reply = call.tool[:1].isupper() and any(_is_made_of(each, call.args) for each in replies if each)
+    may_be_reply = call.tool[:1].isupper() and call.tool in record.calls[-1].tools
+    is_reply = may_be_reply and any(_is_made_of(each, call.args) for each in replies if each)
     return is_reply or call.tool.startswith(FRAMEWORKS_OWN)
 
 
 def _is_made_of(reply: Json, arguments: dict[str, Json]) -> bool:
-    """A class may add fields that have a default, and convert the others."""
-    has_each = isinstance(reply, dict) and bool(arguments) and arguments.keys() <= reply.keys()
-    return has_each or reply in arguments.values()
+    """A class may add fields that have a default, also inside the others, and convert a value's type."""
+    if not isinstance(reply, dict):
+        return reply in arguments.values()
+    plain = ((value, reply.get(name)) for name, value in arguments.items() if not isinstance(value, dict | list))
+    has_each = bool(arguments) and arguments.keys() <= reply.keys()
+    return has_each and all(sent == kept or str(sent) == str(kept) for sent, kept in plain)
 
 
 def all_calls(steps: Sequence[Step]) -> list[Step]:

@@ -28,7 +28,8 @@ def graded_usage(record: Record) -> Usage:
     usage = record.usage or Usage()
     if record.error is None and not any(call.cache_discount for call in record.calls):
         return usage
-    cost = max(usage.cost or 0, fsum((call.cost or 0) + call.cache_discount for call in record.calls))
+    billed = max(usage.cost or 0, fsum(call.cost or 0 for call in record.calls))
+    cost = billed + fsum(call.cache_discount for call in record.calls)
     if record.error is None:
         return usage if usage.cost is None else replace(usage, cost=cost)
     # The call that was cut short leaves the sums unknown.

@@ -35,6 +35,10 @@ CALLERS = """
         ask("further", input)
         return reports(input, tools, trial)
 
+    def reports_a_fee(input, tools, trial):
+        trial.usage(cost=0.002)
+        return ask("new", input)
+
     def reports_one_call(input, tools, trial):
         trial.usage(tokens=20, cost=0.01)
         return [ask("new", input) for _ in range(3)][-1]
@@ -221,7 +225,8 @@ def test_a_reported_cost_does_not_cover_a_further_model_with_no_price(project):
     "settings",
     [{"gate": HALF | {"limits": {"cost": {"mean": 0.003}}}}, {"gate": HALF, "assert": [{"max-cost": 0.003}]}],
 )
-def test_a_discount_for_repeated_prompts_meets_no_limit_on_cost(project, settings):
+@pytest.mark.parametrize(("agent", "cost"), [("agent", 0.000491), ("reports_a_fee", 0.002)])
+def test_a_discount_for_repeated_prompts_meets_no_limit_on_cost(project, settings, agent, cost):
     class Provider(QuietHandler):
         def do_POST(self):
             said = json.loads(self.read_body())["messages"][0]["content"]
@@ -229,8 +234,9 @@ def test_a_discount_for_repeated_prompts_meets_no_limit_on_cost(project, setting
             self.reply({"choices": [{"message": {"content": str(2 * int(said))}}], "usage": usage})
 
     project.suite(agent=CALLERS, **settings)
-    project.write({"bot.yaml": {"python": "agent.py:agent", "prices": {"input": 1, "output": 1, "cached_input": 0.1}}})
+    prices = {"input": 1 if agent == "agent" else 0.5, "output": 1, "cached_input": 0.1}
+    project.write({"bot.yaml": {"python": f"agent.py:{agent}", "prices": prices}})
     with LoopbackServer(Provider).running() as server:
         result = project.pytest("--sealed-agent=bot.yaml", env=openai_environment(f"{server.root}/v1"))
     assert result.code == 10, result
-    assert project.records(result.report["run"])[0]["usage"]["cost"] == pytest.approx(0.000491)
+    assert project.records(result.report["run"])[0]["usage"]["cost"] == pytest.approx(cost)

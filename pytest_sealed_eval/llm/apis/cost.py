@@ -58,12 +58,12 @@ def cost_of(reply: ModelReply, url: str, asked_model: str | None, prices: TokenP
 
 
 def cache_discount(reply: ModelReply, url: str, asked_model: str | None, prices: TokenPrices | None) -> float:
-    """What a call would have cost more, had the provider cached none of its input. Zero if that is unknown."""
-    if not reply.tokens.cached:
+    """What a call would have cost more with no cache at the provider. Writing to one can make it negative."""
+    if not (reply.tokens.cached or reply.tokens.cache_writes):
         return 0
-    uncached = replace(reply, tokens=replace(reply.tokens, cached=None))
+    uncached = replace(reply, tokens=replace(reply.tokens, cached=None, cache_writes=None, hour_cache_writes=None))
     full, billed = (_token_cost(each, url, reply.model or asked_model or "", prices) for each in (uncached, reply))
-    return 0 if full is None or billed is None else max(full - billed, 0)
+    return 0 if full is None or billed is None else full - billed
 
 
 def _token_cost(reply: ModelReply, url: str, model: str, prices: TokenPrices | None) -> float | None:
