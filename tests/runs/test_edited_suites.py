@@ -418,3 +418,14 @@ def test_so_does_a_baseline_that_trails_in_a_score_on_edited_inputs(tmp_path):
     project.write({"agent.py": source.format(LABELS, "?")})
     result = project.pytest("--sealed-baseline=git:main")
     assert (result.code, "trails where the input" in " ".join(result.out.split())) == (12, True), result
+
+
+def test_reworded_cases_that_become_flaky_are_not_taken_for_new_ones(tmp_path):
+    project = make(tmp_path, trials="auto")
+    source = "def agent(input, trial): return {}[input % 100] if input < 100 or trial.seed % 3 {} else 'unsure'"
+    project.commit({"agent.py": source.format(LABELS, "> 2")})
+    reworded = [case | {"input": case["input"] + 100} for case in cases(LABELS, "new")[6:]]
+    edit(project, {"cases.jsonl": cases(LABELS)[:6] + reworded})
+    project.write({"agent.py": source.format(LABELS, "> 0")})
+    result = project.pytest("--sealed-baseline=git:main")
+    assert (result.code, "If those were reworded" in " ".join(result.out.split())) == (12, True), result

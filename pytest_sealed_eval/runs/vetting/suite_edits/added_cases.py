@@ -68,8 +68,6 @@ def without_their_wins(released: Decision, second: Decision, ids: Collection[str
 
 def as_possibly_lost(released: Decision, ids: Sequence[str]) -> Decision:
     """What becomes of a release if these added cases, which the candidate fails, may be removed ones in new words."""
-    reason = f"The change removes cases and adds others, of which the candidate wins some and fails {some(ids)}."
-    advice = (
-        "If those were reworded, they are lost: repair the agent. Otherwise remove the old cases in another change."
-    )
+    reason = f"The change removes cases and adds others, where the candidate leads but falls short on {some(ids)}."
+    advice = "If those were reworded, repair the agent. Otherwise remove the old cases in another change."
     return replace(withheld(released, reason, advice), blamed=tuple(ids))

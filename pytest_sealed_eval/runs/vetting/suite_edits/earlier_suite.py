@@ -35,8 +35,7 @@ class EarlierSuite(NamedTuple):
     """The cases that it lacks."""
     consumed: Mapping[str, Mapping[Quantity, Sequence[int | None]]] = {}
     """What the baseline's recorded trials of each case consumed."""
-    has_more_cases: bool = False
-    """Whether any has been removed since."""
+    has_removed_cases: bool = False
 
     @property
     def other_tasks(self) -> set[str]:
@@ -84,7 +83,7 @@ def earlier_suite(
         at_ref,
         frozenset(lock.cases.keys() - ids.values()),
         {id: case.consumed for id, case in recorded.items()},
-        has_more_cases=len(ids) < len(then.cases),
+        has_removed_cases=len(ids) < len(then.cases),
     )
 
 

@@ -116,14 +116,12 @@ class OutdatedBaseline:
         return won
 
     def missed_by_rename(self, added: Collection[str]) -> list[str]:
-        """The added cases that the candidate always fails, if it wins others and cases have been removed.
+        """The added cases in which the candidate falls short, if the baseline trails there and cases were removed.
 
         An id may come from the input, so these may be old cases in new words.
         """
-        if not (self._earlier.has_more_cases and self.settled_wins(added)):
-            return []
-        measured = self._collector.measurements("candidate").values()
-        return sorted(id for id in added if any(max(cases[id]) <= POOR for cases in measured))
+        is_renamed = self._earlier.has_removed_cases and self._trails(added)
+        return sorted(self._collector.short_of_perfect().intersection(added)) if is_renamed else []
 
     def _trails(self, ids: Collection[str]) -> bool:
         candidate, baseline = map(self._collector.measurements, ARMS)
