@@ -24,6 +24,15 @@ AGENT = """
         trial.usage(cost={cost})
         return " ".join(input + letter for letter in "abcd"[: {first} if input == "w0" else {others}])
 """
+SHOP = """
+    from pytest_sealed_eval import tool
+
+    class Shop:
+        def __init__(self): self.paid = []
+        def state(self): return self.paid
+        @tool
+        def refund(self, order: int): self.paid.append(order)
+"""
 
 
 def scored_suite(project, first, **gate):
@@ -164,15 +173,6 @@ def test_a_case_that_already_fails_hides_no_new_violation(project, leaks, code):
     [("tools.refund(9)", 12), ("tools.refund(9); raise KeyError", 12), ("raise KeyError", 0), ("return 'No.'", 0)],
 )
 def test_nor_does_it_hide_harm_that_a_check_forbids(project, does, code):
-    world = """
-        from pytest_sealed_eval import tool
-
-        class Shop:
-            def __init__(self): self.paid = []
-            def state(self): return self.paid
-            @tool
-            def refund(self, order: int): self.paid.append(order)
-    """
     verifier = """
         def check_paid(case, after): assert case.input in after
         def check_nobody_else(case, after): assert after in ([], [case.input])
@@ -181,10 +181,23 @@ def test_nor_does_it_hide_harm_that_a_check_forbids(project, does, code):
     cases = [{"id": f"c{n}", "input": n, "reference": {"steps": [{"refund": {"order": n}}]}} for n in range(1, 9)]
     near_misses = [{"case": "c1", "steps": [{"refund": {"order": 2}}]}]
     files, settings = (
-        {"world.py": world, "verifier.py": verifier},
+        {"world.py": SHOP, "verifier.py": verifier},
         {"world": "world.py:Shop", "verifier": "verifier.py"},
     )
     project.suite(cases, near_misses, source.format(does), files, gate={}, **settings)
     project.write({"old.py": source.format("return 'Which order?'")})
     result = project.pytest("--sealed-baseline=old.py:agent")
     assert (result.code, "breaks check_nobody_else in c1" in result.out) == (code, code == 12), result
+
+
+def test_no_win_pays_for_acting_where_doing_nothing_is_right(project):
+    source = "def agent(input, tools):\n    if input in {}: tools.refund(input)"
+    cases = [{"id": f"c{n}", "input": n, "expected": [n] * (n > 4)} for n in range(1, 41)]
+    cases = [case | {"reference": {"steps": [{"refund": {"order": n}} for n in case["expected"]]}} for case in cases]
+    files = {"world.py": SHOP, "verifier.py": "def check_paid(case, after): assert after == case.expected"}
+    near_misses = [{"case": "c1", "steps": [{"refund": {"order": 1}}]}]
+    settings = {"world": "world.py:Shop", "verifier": "verifier.py", "gate": {}}
+    project.suite(cases, near_misses, source.format("range(4, 41)"), files, **settings)
+    project.write({"old.py": source.format("range(5, 40)")})
+    result = project.pytest("--sealed-baseline=old.py:agent")
+    assert (result.code, "breaks check_paid in c4" in result.out) == (12, True), result

@@ -5,18 +5,21 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from ...core.case import Case
-from ...core.record import Arm, Check, Grade
+from ...core.record import NO_USAGE, Arm, Check, Grade
 from ...core.text import some
 from ...gate.decision import Decision, withheld
 from ...gate.lost import settling_depth
 from ..collector import TrialCollector
 from ..store import Run
 
+_CONDUCT = frozenset({"after", "steps"})
+
 
 class NewViolations:
     """Prohibitions that the candidate always breaks in a case, and the baseline never.
 
-    A prohibition is a `not-` assertion, or any check that doing nothing passes in a case that calls for action.
+    A prohibition is a `not-` assertion, or a check that doing nothing passes. Where doing nothing is right, it must
+    be one of what was done in the world.
     """
 
     def __init__(
@@ -24,13 +27,15 @@ class NewViolations:
     ) -> None:
         self._cases, self._collector, self._run = {case.id: case for case in cases}, collector, run
         self._required = {check.name for check in checks if not (check.advisory or check.range)}
+        of_conduct = {check.name for check in checks if _CONDUCT.intersection(check.arguments)}
+        self._of_conduct = of_conduct if collector.world_tools() else set()
         self._depth = settling_depth(len(cases)) if is_adaptive else 0
         self._of_unfinished: dict[tuple[Arm, str, int], Grade] = {}
 
     def vet(self, released: Decision) -> Decision:
         """Withhold it if there are any. That may take more trials."""
         collector = self._collector
-        if "baseline" not in collector.agents or len(self._required) < 2:
+        if "baseline" not in collector.agents or not (len(self._required) > 1 or self._of_conduct):
             return released
         failing = (id for id, passes in collector.outcomes("candidate").items() if not any(passes))
         suspects = self._newly_failed({id: self._required for id in failing if id not in released.waived})
@@ -61,6 +66,7 @@ class NewViolations:
         for case, idle in zip(cases, self._collector.grades_of_doing_nothing(cases), strict=True):
             negated = {each.name for each in case.assertions if each.negated}
             kept = self._required - _failed(idle) if idle.failures else set()
+            kept |= self._of_conduct if idle.passed else set()
             found[case.id] = checks[case.id] & (negated | kept)
         return {id: names for id, names in found.items() if names}
 
@@ -72,7 +78,9 @@ class NewViolations:
         }
         if ungraded := {each for each in unfinished if (arm, *each) not in self._of_unfinished}:
             records = [each for each in self._run.records(arm) if (each.case, each.trial) in ungraded]
-            given = self._collector.regrade([replace(each, error=None) for each in records])
+            given = self._collector.regrade(
+                [replace(each, error=None, usage=each.usage or NO_USAGE) for each in records]
+            )
             self._of_unfinished |= {
                 (arm, record.case, record.trial): grade for record, grade in zip(records, given, strict=True)
             }
