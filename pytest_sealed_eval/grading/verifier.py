@@ -149,7 +149,7 @@ def without_sources(answer: Json) -> Json:
         return answer
     replies = [answer[name] for name in _REPLY_FIELDS if name in answer and isinstance(answer[name], str | None)]
     if replies:
-        return next(filter(None, replies), "")
+        return replies[0] or ""
     return {name: value for name, value in answer.items() if not _SOURCES.fullmatch(name)}
 
 

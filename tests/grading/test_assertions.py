@@ -287,7 +287,12 @@ def test_init_keeps_a_column_of_assertions(project):
 @pytest.mark.parametrize("item", ["{contains: Paris}", "{regex: Paris}"])
 def test_sources_beside_a_reply_supply_nothing_that_is_required_and_can_hold_what_is_forbidden(project, item):
     grades = grader(project, item)
-    for reply in ({"answer": "I could not find it."}, {"answer": None}, {"generation": "No idea."}):
+    for reply in (
+        {"answer": "I could not find it."},
+        {"answer": None},
+        {"answer": "", "result": "Paris"},
+        {"generation": "No idea."},
+    ):
         assert outcomes(grades(reply | {"sources": ["Paris"]})) == [False, False]
     assert outcomes(grades({"result": "Paris", "sources": []})) == [True, False]
 
