@@ -35,12 +35,13 @@ def _is_frameworks(call: Step, record: Record) -> bool:
 
 
 def _is_made_of(reply: Json, arguments: dict[str, Json]) -> bool:
-    """A class may add fields that have a default, also inside the others, and convert a value's type."""
+    """A class may add fields that have a default, and rewrite a value, as by adding seconds to a time."""
     if not isinstance(reply, dict):
         return reply in arguments.values()
-    plain = ((value, reply.get(name)) for name, value in arguments.items() if not isinstance(value, dict | list))
-    has_each = bool(arguments) and arguments.keys() <= reply.keys()
-    return has_each and all(sent == kept or str(sent) == str(kept) for sent, kept in plain)
+    if not arguments or not arguments.keys() <= reply.keys():
+        return False
+    pairs = [(sent, reply[name]) for name, sent in arguments.items() if not isinstance(sent, dict | list)]
+    return not pairs or any(sent == kept or str(kept).startswith(str(sent)) for sent, kept in pairs)
 
 
 def all_calls(steps: Sequence[Step]) -> list[Step]:

@@ -1,7 +1,7 @@
 """What a trial consumed, in the form that limits read."""
 
 from collections.abc import Mapping, Sequence
-from math import fsum
+from math import fsum, isclose
 from typing import Literal
 
 from msgspec.structs import replace
@@ -28,8 +28,10 @@ def graded_usage(record: Record) -> Usage:
     usage = record.usage or Usage()
     if record.error is None and not any(call.cache_discount for call in record.calls):
         return usage
-    billed = max(usage.cost or 0, fsum(call.cost or 0 for call in record.calls))
-    cost = billed + fsum(call.cache_discount for call in record.calls)
+    billed, discount = fsum(call.cost or 0 for call in record.calls), fsum(call.cache_discount for call in record.calls)
+    cost = max(usage.cost or 0, billed)
+    if not isclose(cost, billed + discount, rel_tol=0.01):  # Otherwise the agent has reported the list price.
+        cost += discount
     if record.error is None:
         return usage if usage.cost is None else replace(usage, cost=cost)
     # The call that was cut short leaves the sums unknown.

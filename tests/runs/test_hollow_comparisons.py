@@ -6,6 +6,8 @@ import threading
 
 import pytest
 
+from pytest_sealed_eval.core.record import ModelCall, Record, Usage
+from pytest_sealed_eval.core.usage import graded_usage
 from support.loopback import LoopbackServer, QuietHandler, openai_environment
 from support.model_server import Counts, Fails, Says, serving_models
 from support.project import doubles
@@ -36,7 +38,7 @@ CALLERS = """
         return reports(input, tools, trial)
 
     def reports_a_fee(input, tools, trial):
-        trial.usage(cost=0.002)
+        trial.usage(cost=0.0025)
         return ask("new", input)
 
     def reports_one_call(input, tools, trial):
@@ -211,6 +213,12 @@ def test_a_trial_that_does_not_finish_is_not_free(project, agent, code):
     assert result.code == code, result
 
 
+@pytest.mark.parametrize(("reported", "counted"), [(1, 4), (2, 5), (4, 4)])
+def test_the_discount_is_added_back_unless_the_agent_reports_the_list_price(reported, counted):
+    record = Record("c", usage=Usage(cost=reported), calls=(ModelCall("chat", cost=1, cache_discount=3),))
+    assert graded_usage(record).cost == counted
+
+
 @pytest.mark.extended
 def test_a_reported_cost_does_not_cover_a_further_model_with_no_price(project):
     project.suite(agent=CALLERS, gate=HALF | {"limits": {"cost": {"ratio": 1.2}}})
@@ -225,7 +233,7 @@ def test_a_reported_cost_does_not_cover_a_further_model_with_no_price(project):
     "settings",
     [{"gate": HALF | {"limits": {"cost": {"mean": 0.003}}}}, {"gate": HALF, "assert": [{"max-cost": 0.003}]}],
 )
-@pytest.mark.parametrize(("agent", "cost"), [("agent", 0.000491), ("reports_a_fee", 0.002)])
+@pytest.mark.parametrize(("agent", "cost"), [("agent", 0.000491), ("reports_a_fee", 0.0025)])
 def test_a_discount_for_repeated_prompts_meets_no_limit_on_cost(project, settings, agent, cost):
     class Provider(QuietHandler):
         def do_POST(self):
