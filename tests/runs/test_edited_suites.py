@@ -429,3 +429,15 @@ def test_reworded_cases_that_become_flaky_are_not_taken_for_new_ones(tmp_path):
     project.write({"agent.py": source.format(LABELS, "> 0")})
     result = project.pytest("--sealed-baseline=git:main")
     assert (result.code, "If those were reworded" in " ".join(result.out.split())) == (12, True), result
+
+
+def test_nor_is_a_loss_among_many_reworded_cases_that_are_as_before(tmp_path):
+    labels, project = {n: f"label {n}" for n in range(24)}, GitProject(tmp_path)
+    source = "def agent(input): return 'unsure' if input in {} else f'label {{input % 100}}'"
+    project.suite(cases(labels), agent=source.format([101, 102]), gate={"trials": 1})
+    project.commit()
+    reworded = [case | {"input": case["input"] + 100} for case in cases(labels, "new")]
+    edit(project, {"cases.jsonl": reworded, "near_misses.jsonl": [{"case": "new0", "answer": "wrong"}]})
+    project.write({"agent.py": source.format([102])})
+    result = project.pytest("--sealed-baseline=git:main")
+    assert (result.code, "falls short on new2" in " ".join(result.out.split())) == (12, True), result

@@ -107,21 +107,31 @@ class OutdatedBaseline:
         return withheld(released, reason, self._advice(is_known=False))
 
     def settled_wins(self, ids: Collection[str]) -> set[str]:
-        """Those that the candidate has won. Both agents run on, to rule out luck."""
-        won = set(filter(self.is_won, ids))
-        for total in range(2, self._depth + 1):
-            if won:
-                self._collector.collect({arm: dict.fromkeys(won, total) for arm in self._collector.live})
-                won = set(filter(self.is_won, won))
-        return won
+        """Those that the candidate has won, and not by luck."""
+        return self._settled(ids, self.is_won)
 
     def missed_by_rename(self, added: Collection[str]) -> list[str]:
-        """The added cases in which the candidate falls short, if the baseline trails there and cases were removed.
+        """If cases were removed, the added ones may be those in new words, since an id may come from the input.
 
-        An id may come from the input, so these may be old cases in new words.
+        These are the ones that the candidate falls short in if the baseline trails, or always fails if it wins another.
         """
-        is_renamed = self._earlier.has_removed_cases and self._trails(added)
-        return sorted(self._collector.short_of_perfect().intersection(added)) if is_renamed else []
+        if not self._earlier.has_removed_cases:
+            return []
+        if self._trails(added):
+            return sorted(self._collector.short_of_perfect().intersection(added))
+        return sorted(self._settled(added, self._fails)) if self.settled_wins(added) else []
+
+    def _settled(self, ids: Collection[str], holds: Callable[[str], bool]) -> set[str]:
+        """Those of which something `holds` after further trials, which rule out luck."""
+        left = set(filter(holds, ids))
+        for total in range(2, self._depth + 1):
+            if left:
+                self._collector.collect({arm: dict.fromkeys(left, total) for arm in self._collector.live})
+                left = set(filter(holds, left))
+        return left
+
+    def _fails(self, id: str) -> bool:
+        return any(max(cases[id]) <= POOR for cases in self._collector.measurements("candidate").values())
 
     def _trails(self, ids: Collection[str]) -> bool:
         candidate, baseline = map(self._collector.measurements, ARMS)
