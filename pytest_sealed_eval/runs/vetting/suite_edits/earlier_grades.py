@@ -53,7 +53,8 @@ class EarlierGrades:
 
     def had_other_tools(self) -> bool:
         """Whether that suite told a model anything else of its tools, or may have."""
-        return self._grader is None or self._grader.tool_schemas() != self._collector.tool_schemas()
+        then = self._grader.tool_schemas().tools if self._grader else None
+        return then is None or then != self._collector.tool_schemas().tools
 
     def _grade_new_trials(self, arm: Arm, ids: Collection[str]) -> None:
         today = self._collector.measurements(arm).values()
