@@ -7,7 +7,7 @@ from ..core.usage import Consumed
 from .betting import ROUNDS, better
 from .criteria import Criterion
 from .limits import MOST_ROUNDS, LimitCriterion, TrackedLimit
-from .lost import LostCases, ruled, settling_depth
+from .lost import LostCases, settling_depth, suites_and_slices
 from .tracked import RoundResults, TrackedCriterion, track
 
 Totals = dict[Arm, dict[str, int]]
@@ -44,7 +44,7 @@ class Adaptive:
         self._imperfect: dict[str, set[str]] = {name: set() for name in self._names}
         self.criteria, self.limits = track(criteria, limits)
         self._wholes = [each for each in criteria if each.kind == "suite"]
-        self._ruled = ruled(criteria)
+        self._suites_and_slices = suites_and_slices(criteria)
         self._refused = False
         self._floors_of_one = [tracked for tracked in self.criteria if tracked.criterion.floor == 1]
         self._overall = next((tracked for tracked in self.criteria if tracked.criterion.is_overall), None)
@@ -171,7 +171,9 @@ class Adaptive:
         for rule in self.lost_cases:
             rule.update()
         if not self.lost_cases and not self._open and all(tracked.status == "cleared" for tracked in self.criteria):
-            self.lost_cases = [LostCases(each, self.counted, self._settling_depth()) for each in self._ruled]
+            self.lost_cases = [
+                LostCases(each, self.counted, self._settling_depth()) for each in self._suites_and_slices
+            ]
 
     def _keep(self, name: str, arms: Mapping[Arm, Mapping[str, Exact]]) -> RoundResults:
         for arm, values in arms.items():

@@ -73,6 +73,11 @@ class Decision(Frozen):
     warnings: tuple[str, ...] = ()
     margins: str = ""
 
+    @property
+    def has_ratio(self) -> bool:
+        """Whether a limit holds the candidate's usage against the baseline's."""
+        return any(each.statistic == "ratio" for each in self.criteria)
+
 
 def withheld(released: Decision, *reasons: str) -> Decision:
     """A release that is undecided after all, for these reasons."""

@@ -18,7 +18,7 @@ from .criteria import HIGH_RISK, NO_SCORES, criteria, gated_slices, in_gate, mea
 from .decision import Decision
 from .fixed import compare
 from .limits import LimitCriterion, TrackedLimit, stated_limits
-from .lost import LostCases, after_losses, ruled, settling_depth
+from .lost import LostCases, after_losses, settling_depth, suites_and_slices
 from .policy import Policy, members
 from .reasons import NO_CRITERION, CountedTrials, CriterionStatus, LimitStatus, decide, expired, missing
 from .tracked import TrackedCriterion
@@ -152,7 +152,7 @@ class Gate:
         gaps = self._missing_in_store() + not_run
         decision = compare(self._counted(whole), self.criteria, _limit_statuses(limits), gaps)
         if decision.verdict == "released":
-            rules = (LostCases(each, whole, self._trials) for each in ruled(self.criteria))
+            rules = (LostCases(each, whole, self._trials) for each in suites_and_slices(self.criteria))
             return after_losses(decision, rules)
         return decision
 

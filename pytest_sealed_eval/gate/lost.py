@@ -35,7 +35,7 @@ def settling_depth(cases: int, scores: int = 0) -> int:
     return next(depth for depth in numbers(1) if _CHANCE * cases * luck(depth) <= 1)
 
 
-def ruled(criteria: Sequence[Criterion]) -> list[Criterion]:
+def suites_and_slices(criteria: Sequence[Criterion]) -> list[Criterion]:
     """Those that get a rule on lost cases: the whole suite's, and then each compared slice's."""
     return [each for kind in ("suite", "slice") for each in criteria if each.kind == kind]
 

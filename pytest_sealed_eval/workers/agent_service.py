@@ -125,15 +125,14 @@ def _require_tools(agent: Agent, world_class: "WorldClass | None") -> None:
     """Raise `UsageError` unless the world has each tool that stands in for one of the agent's."""
     known = list(world_class.signatures) if world_class else []
     listed = f"Its tools are: {', '.join(known)}." if known else "Give the suite a `world` with that tool."
-    of_ref = (
-        "The ref still calls it. Keep it in the world for this change, and remove it in the next."
-        if agent.trees
-        else ""
-    )
+
+    def advice(name: str) -> str:
+        if agent.trees:
+            return "The ref still calls it. Keep it in the world for this change, and remove it in the next."
+        return did_you_mean(name, known) or listed
+
     problems = [
-        Problem(
-            f"the suite's world has no tool {name!r}", agent.spec, advice=of_ref or did_you_mean(name, known) or listed
-        )
+        Problem(f"the suite's world has no tool {name!r}", agent.spec, advice=advice(name))
         for name in dict.fromkeys(agent.world_tools)
         if name not in known
     ]

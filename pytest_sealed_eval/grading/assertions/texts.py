@@ -65,9 +65,9 @@ def contains_all(assertion: Assertion, answer: Json) -> Observation:
     """Each of the texts is in the answer."""
     pairs = _comparable(assertion, answer)
     missing = [part for text, part in pairs if part not in text]
-    return not missing, f"{quoted(missing[0])} is not in {quoted(without_sources(answer))}" if missing and len(
-        pairs
-    ) > 1 else ""
+    if missing and len(pairs) > 1:
+        return False, f"{quoted(missing[0])} is not in {quoted(without_sources(answer))}"
+    return not missing, ""
 
 
 def contains_any(assertion: Assertion, answer: Json) -> Observation:

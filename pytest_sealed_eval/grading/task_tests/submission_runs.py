@@ -78,8 +78,8 @@ class SubmissionRuns:
 
     def _remark_not_required(self, names: set[str], reference: Outcome) -> None:
         """Those of all the submission's runs."""
-        lasting = _lasting_names(reference.results or ())
-        self._remarked |= {lasting[name] for name in names}
+        for_lock = _names_for_lock(reference.results or ())
+        self._remarked |= {for_lock[name] for name in names}
         remark(NOT_REQUIRED, sorted(self._remarked))
 
     def _other_failure(self, options: RunOptions, outcome: Outcome, timeout: float | None) -> str:
@@ -256,14 +256,14 @@ def _is_expected(result: ReportedTest, options: RunOptions) -> bool:
     return not options.expect or not set(options.expect).isdisjoint(result.names)
 
 
-def _lasting_names(results: Sequence[ReportedTest]) -> dict[str, str]:
+def _names_for_lock(results: Sequence[ReportedTest]) -> dict[str, str]:
     """Parameters may differ from machine to machine, as paths do, so each is replaced by its position."""
-    lasting, seen = {}, Counter[str]()
+    for_lock, seen = {}, Counter[str]()
     for name in (each.names[0] for each in results):
         function = name.partition("[")[0]
         seen[function] += 1
-        lasting[name] = f"{function}[#{seen[function]}]" if name.endswith("]") else name
-    return lasting
+        for_lock[name] = f"{function}[#{seen[function]}]" if name.endswith("]") else name
+    return for_lock
 
 
 def _without(results: Sequence[ReportedTest], names: set[str]) -> list[ReportedTest]:

@@ -90,8 +90,8 @@ class RefCheck:
 
     def _beatable(self, decision: Decision) -> set[str]:
         """The cases on which a better baseline could change the verdict. None can beat a perfect result."""
-        has_ratio = any(each.statistic == "ratio" for each in decision.criteria)
-        cases = self._collector.outcomes("candidate").keys() if has_ratio else self._collector.short_of_perfect()
+        collector = self._collector
+        cases = collector.outcomes("candidate").keys() if decision.has_ratio else collector.short_of_perfect()
         return cases - decision.waived.keys()
 
     def _settled(self, decision: Decision, doubts: list[str], baseline: Checkout, run: Run, use: AgentUse) -> Decision:

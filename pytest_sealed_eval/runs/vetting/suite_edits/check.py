@@ -79,7 +79,7 @@ class SuiteEditCheck:
             return released
         is_itself = is_itself or are_one(candidate, baseline, run.header.agents["candidate"], self._request.root)
         depth = settling_depth(len(lock.cases), len(collector.scores)) if lock.gate.trials == "auto" else 0
-        has_ratio = any(each.statistic == "ratio" for each in released.criteria)
+        has_ratio = released.has_ratio
         with ExitStack() as stack:
             grades = EarlierGrades(earlier, collector, run, partial(self._open_grader, stack))
             has_other_tools = self._may_suffer_from_tools(earlier, gated, has_ratio) and grades.had_other_tools()
@@ -89,7 +89,7 @@ class SuiteEditCheck:
             added = set(earlier.added.intersection(gated))
             if not earlier.at_ref:  # Every case is new then, and luck alone gives a lead in many.
                 added = outdated.settled_wins(added) if has_ratio or collector.short_of_perfect() else set()
-            decision = self._decided_again(released, outdated, added, second_decision, has_ratio)
+            decision = self._decided_again(released, outdated, added, second_decision)
         if decision.verdict != "released":
             return decision
         if unknown := outdated.unknown_past(has_ratio=has_ratio):
@@ -103,10 +103,9 @@ class SuiteEditCheck:
         outdated: "OutdatedBaseline",
         added: set[str],
         second_decision: SecondDecision,
-        has_ratio: bool,
     ) -> Decision:
         """With the baseline's earlier results and no credit for the `added` cases, if either makes a difference."""
-        collector = self._collector
+        collector, has_ratio = self._collector, released.has_ratio
         tied = flattering_cases(added, *map(outdated.measurements, ARMS))
 
         def consumed() -> dict[Arm, Consumed]:
