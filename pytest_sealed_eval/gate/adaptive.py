@@ -6,6 +6,7 @@ from ..core.record import PASS, Arm, Exact, Measurements
 from ..core.usage import Consumed
 from .betting import ROUNDS, better
 from .criteria import Criterion
+from .fallen import FallenCases
 from .limits import MOST_ROUNDS, LimitCriterion, TrackedLimit
 from .lost import LostCases, settling_depth, suites_and_slices
 from .tracked import RoundResults, TrackedCriterion, track
@@ -21,7 +22,7 @@ class Adaptive:
 
     `counted` has the measurements of the complete rounds, by arm. `out_of_trials` are the criteria that stay open
     because a stored arm has no more trials. `limit` is the criteria's last round. Once all criteria have cleared
-    against a baseline, `lost_cases` ask for the rounds that follow. Each of `limits` asks while it is exceeded.
+    against a baseline, `loss_rules` ask for the rounds that follow. Each of `limits` asks while it is exceeded.
     """
 
     def __init__(
@@ -51,7 +52,7 @@ class Adaptive:
         self._better = self._overall and better(self._overall.criterion.heaviest)
         self.out_of_trials: list[TrackedCriterion] = []
         self._open = self._still_open(self.criteria)
-        self.lost_cases: list[LostCases] = []
+        self.loss_rules: list[LostCases | FallenCases] = []
 
     def wanted(self) -> Totals:
         """The totals that the coming rounds need whatever their outcomes."""
@@ -138,11 +139,11 @@ class Adaptive:
         return plan
 
     def _wanted_beyond_criteria(self, arm: Arm) -> Iterator[str]:
-        """The cases of which a limit, or the rule on lost cases, wants another trial in an arm."""
+        """The cases of which a limit, or a rule on losses, wants another trial in an arm."""
         for limit in self.limits:
             if arm in limit.criterion.arms and limit.wants_trials and not self.lacks_stored_trials(limit):
                 yield from limit.criterion.ids
-        for rule in self.lost_cases:
+        for rule in self.loss_rules:
             yield from rule.unsettled(arm)
 
     def _wants_baseline(self, tracked: TrackedCriterion) -> bool:
@@ -168,12 +169,12 @@ class Adaptive:
         self._refused = any(tracked.status == "failed" for tracked in (*self._open, *self._floors_of_one))
         self._refused |= any(limit.status == "failed" for limit in self.limits)
         self._open = [] if self._refused or self.rounds == self.limit else self._still_open(self._open)
-        for rule in self.lost_cases:
+        for rule in self.loss_rules:
             rule.update()
-        if not self.lost_cases and not self._open and all(tracked.status == "cleared" for tracked in self.criteria):
-            self.lost_cases = [
-                LostCases(each, self.counted, self._settling_depth()) for each in self._suites_and_slices
-            ]
+        if not self.loss_rules and not self._open and all(tracked.status == "cleared" for tracked in self.criteria):
+            lost = [LostCases(each, self.counted, self._settling_depth()) for each in self._suites_and_slices]
+            tests = sum(len(each.ids) for each in self._wholes)
+            self.loss_rules = [*lost, *(FallenCases(each, self.counted, tests) for each in lost)]
 
     def _keep(self, name: str, arms: Mapping[Arm, Mapping[str, Exact]]) -> RoundResults:
         for arm, values in arms.items():

@@ -163,8 +163,8 @@ class Gate:
         decision = decide(
             counted, statuses, _limit_statuses(rule.limits), adaptive=True, improved=rule.improved, gaps=gaps
         )
-        if rule.lost_cases and decision.verdict == "released":
-            return after_losses(decision, rule.lost_cases, stored_ran_out=not rule.wanted())
+        if rule.loss_rules and decision.verdict == "released":
+            return after_losses(decision, rule.loss_rules, stored_ran_out=not rule.wanted())
         return decision
 
     def _counted(self, arms: Mapping[Arm, Measurements]) -> CountedTrials:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from itertools import count as numbers
 from math import comb
+from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -16,7 +17,7 @@ from .decision import Decision, withheld
 _CHANCE = 100
 """Luck makes some case of an unchanged agent look lost in at most one of this many runs."""
 _WON_WORTH = 2
-_MOST_FOLLOWED = 20
+MOST_FOLLOWED = 20
 _STEADY_SHARE = Fraction(3, 4)
 """Of cases that look lost or won by luck, at most a quarter are expected to survive a round."""
 _LEAST_LEAD = Fraction(1, 10)
@@ -51,13 +52,13 @@ class LostCases:
     """
 
     def __init__(self, whole: Criterion, arms: Mapping[Arm, Measurements], depth: int) -> None:
-        self._whole, self._weights, self.depth = whole, whole.weights, depth
+        self.whole, self._weights, self.depth = whole, whole.weights, depth
         self._values: dict[Arm, MeasuredValues] = {arm: each[whole.measurement] for arm, each in arms.items()}
         self.lost = self.won = list(self._weights)
         self._drop_contrary()
-        self._follows_won = not self._is_crowded() or len(self._settled(self.lost)) == len(self.lost)
+        self._follows_won = not self._is_crowded() or len(self.settled(self.lost)) == len(self.lost)
         self._at_start = {arm: {id: len(values[id]) for id in self.won} for arm, values in self._values.items()}
-        self._skipped = False
+        self.skipped = False
 
     def update(self) -> None:
         """Drop each case that has had a contrary trial. Call it once a round."""
@@ -65,15 +66,15 @@ class LostCases:
         self._drop_contrary()
         is_steady = self._is_crowded() and len(self.lost) > _STEADY_SHARE * lost
         # Many real flips in both directions are a much changed agent, which the criteria have judged.
-        self._skipped |= is_steady and len(self.won) > _STEADY_SHARE * won and self._has_followed_won()
-        self._follows_won |= is_steady or len(self._settled(self.lost)) == len(self.lost)
+        self.skipped |= is_steady and len(self.won) > _STEADY_SHARE * won and self._has_followed_won()
+        self._follows_won |= is_steady or len(self.settled(self.lost)) == len(self.lost)
 
     def unsettled(self, arm: Arm) -> list[str]:
         """The cases of which the rule wants another trial in an arm.
 
         In a noisy suite luck makes many look lost or won, so the won are followed only once some loss has held up.
         """
-        if self._skipped or not self.lost:
+        if self.skipped or not self.lost:
             return []
         followed = (*self.lost, *(self.won if self._follows_won else ()))
         return [id for id in followed if len(self._values[arm][id]) < self.depth]
@@ -88,33 +89,25 @@ class LostCases:
         return all(now > at_start for now, at_start in trials)
 
     def _is_crowded(self) -> bool:
-        return len(self.lost) > _MOST_FOLLOWED and not self._outweigh(self.lost, self.won)
+        return len(self.lost) > MOST_FOLLOWED and not self.outweigh(self.lost, self.won)
 
     @property
     def refuses(self) -> bool:
         """Whether the cases that are settled as lost outweigh all that may be won."""
-        return self._outweigh(self._settled(self.lost), self.won)
+        return self.outweigh(self.settled(self.lost), self.won)
 
     def applied_to(self, released: Decision, *, stored_ran_out: bool = False) -> Decision:
         """What becomes of a release. It is undecided while the unsettled cases could still tip the balance."""
         if not self.lost:
             return released
         lost = tuple(sorted(self.lost, key=lambda id: (-self._weights[id], id)))
-        surely_lost = tuple(self._settled(lost))
+        surely_lost = tuple(self.settled(lost))
         if self.refuses:
-            reason = f"{self._named(surely_lost)}. {self._offset()}"
-            advice = "Repair the agent, or accept a loss for a time under `gate.waive`."
-            return replace(released, verdict="refused", reasons=(reason, advice), blamed=surely_lost, improved=False)
-        if self._skipped or not self._outweigh(lost, self._settled(self.won)):
-            if self._whole.kind != "suite":  # The suite's rule has named them.
+            return refused_for(released, f"{self._named(surely_lost)}. {self._offset()}", surely_lost)
+        if self.skipped or not self.outweigh(lost, self.settled(self.won)):
+            if self.whole.kind != "suite":  # The suite's rule has named them.
                 return released
-            warning = f"{self._named(lost)}. {self._offset()}"
-            return replace(
-                released,
-                reasons=(*released.reasons, warning),
-                lost=tuple(dict.fromkeys(released.lost + lost)),
-                warnings=(*released.warnings, warning),
-            )
+            return with_warning(released, f"{self._named(lost)}. {self._offset()}", lost)
         reasons = [f"{self._named(lost)}. It takes {self.depth} trials of both candidate and baseline to be sure."]
         if stored_ran_out:
             reasons.append("The stored trials ran out. Store more with --sealed-record.")
@@ -128,38 +121,72 @@ class LostCases:
         # Floats dismiss most cases, and are quicker.
         return float(worst) > 2 * float(best) and worst - 2 * best >= _LEAST_LEAD
 
-    def _settled(self, ids: Iterable[str]) -> list[str]:
+    def settled(self, ids: Iterable[str]) -> list[str]:
+        """Those that have enough trials in each arm."""
         return [id for id in ids if all(len(values[id]) >= self.depth for values in self._values.values())]
 
-    def _outweigh(self, lost: Iterable[str], won: Iterable[str]) -> bool:
+    def outweigh(self, lost: Iterable[str], won: Iterable[str]) -> bool:
+        """Whether some losses weigh too much for some wins to make up for them."""
         return sum(self._weights[id] for id in lost) > _WON_WORTH * sum(self._weights[id] for id in won)
 
     def _named(self, lost: Sequence[str]) -> str:
         one = len(lost) == 1
-        if len(self._settled(lost)) == len(lost):
+        if len(self.settled(lost)) == len(lost):
             state = ("was lost" if one else "were lost") + (" for good" if self.depth > 1 else "")
         else:
             state = "looks lost" if one else "look lost"
-        return f"{count(len(lost), 'case')} {state}: {some(lost, _MOST_FOLLOWED)} ({self._counts(lost)})"
+        return f"{count(len(lost), 'case')} {state}: {self.listed(lost)}"
+
+    def listed(self, ids: Sequence[str]) -> str:
+        """Some cases, and how each agent did in them."""
+        return f"{some(ids, MOST_FOLLOWED)} ({self._counts(ids)})"
 
     def _counts(self, lost: Sequence[str]) -> str:
         arms = self._values["baseline"], self._values["candidate"]
-        if self._whole.measurement == PASS:
-            baseline, candidate = (sum(len(values[id]) for id in lost) for values in arms)
-            return f"baseline {baseline:,}/{baseline:,}, candidate 0/{candidate:,}"
+        if self.whole.measurement == PASS:
+            trials = ([value for id in lost for value in values[id]] for values in arms)
+            before, now = (f"{sum(each):,}/{len(each):,}" for each in trials)
+            return f"baseline {before}, candidate {now}"
         means = (mean_rate(((1, lost),), values) or Fraction(0) for values in arms)
-        before, now = (figure(from_share(mean, self._whole.range)) for mean in means)
-        return f"{one_line(self._whole.measurement)}: baseline {before}, candidate {now}"
+        before, now = (figure(from_share(mean, self.whole.range)) for mean in means)
+        return f"{one_line(self.whole.measurement)}: baseline {before}, candidate {now}"
 
     def _offset(self) -> str:
-        where = "" if self._whole.kind == "suite" else f" in {one_line(self._whole.subject)}"
-        if not self.won:
-            return f"No case was won{where}."
-        enough = "less than half as much" if self._outweigh(self.lost, self.won) else "at least half as much"
-        return f"The cases that were won{where} count, by their risk, for {enough}: {some(self.won)}."
+        return self.offset(self.lost, self.won, one="was won", several="were won")
+
+    def offset(self, lost: Sequence[str], won: Sequence[str], *, one: str, several: str) -> str:
+        """A sentence on how far some wins make up for some losses. `one` and `several` say what such cases did."""
+        where = "" if self.whole.kind == "suite" else f" in {one_line(self.whole.subject)}"
+        if not won:
+            return f"No case {one}{where}."
+        enough = "less than half as much" if self.outweigh(lost, won) else "at least half as much"
+        return f"The cases that {several}{where} count, by their risk, for {enough}: {some(won)}."
 
 
-def after_losses(released: Decision, rules: Iterable[LostCases], *, stored_ran_out: bool = False) -> Decision:
+def refused_for(released: Decision, reason: str, lost: Sequence[str]) -> Decision:
+    """A release that is refused after all, for these losses."""
+    advice = "Repair the agent, or accept a loss for a time under `gate.waive`."
+    return replace(released, verdict="refused", reasons=(reason, advice), blamed=tuple(lost), improved=False)
+
+
+def with_warning(released: Decision, warning: str, lost: Sequence[str]) -> Decision:
+    """A release that names these losses."""
+    return replace(
+        released,
+        reasons=(*released.reasons, warning),
+        lost=tuple(dict.fromkeys((*released.lost, *lost))),
+        warnings=(*released.warnings, warning),
+    )
+
+
+class LossRule(Protocol):
+    """A rule on single cases, which has the last word on a release."""
+
+    def applied_to(self, released: Decision, *, stored_ran_out: bool = False) -> Decision:
+        """What becomes of a release."""
+
+
+def after_losses(released: Decision, rules: Iterable[LossRule], *, stored_ran_out: bool = False) -> Decision:
     """What becomes of a release under each rule. A case won under one makes up for no loss under another."""
     undecided = None
     for rule in rules:

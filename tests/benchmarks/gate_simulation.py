@@ -82,6 +82,14 @@ def medium_cases_flip(cases, flaky, lost=1, won=0):
     return draw
 
 
+def medium_case_falls(cases, before, after):
+    def draw(random):
+        rest = pass_rates(random, cases - 1, 0.3)
+        return Agents(high_risk(cases), [*rest, before], [*rest, after])
+
+    return draw
+
+
 def near_floor(cases, rate):
     return lambda random: Agents(0, [], [rate] * cases, floor=0.8)
 
@@ -123,6 +131,13 @@ SCENARIOS = {
         for flaky in (0, 0.3)
     },
     "one medium-risk case 1 to 0, 1,000 cases, 30% flaky": medium_cases_flip(1000, 0.3),
+    **{
+        f"one medium-risk case {before:g} to {after:g}, {cases} cases, 30% flaky": medium_case_falls(
+            cases, before, after
+        )
+        for before, after in ((0.85, 0), (1, 0.15))
+        for cases in (40, 200)
+    },
     "two medium-risk cases lost and two won, 40 cases": medium_cases_flip(40, 0.2, lost=2, won=2),
     **{f"{rate:.0%} at random, floor of 80%, 40 cases": near_floor(40, rate) for rate in (0.82, 0.78, 0.72)},
 }

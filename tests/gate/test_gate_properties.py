@@ -2,8 +2,9 @@
 
 from collections import Counter
 from fractions import Fraction
+from math import prod
 from random import Random
-from statistics import variance
+from statistics import mean, variance
 
 import pytest
 
@@ -14,6 +15,7 @@ from support.gates import Played, advance, gate_of
 
 WEIGHTS = {"low": 1, "medium": 3, "high": 9}
 STAKES = [Fraction(1, 10), Fraction(1, 3), Fraction(2, 3), Fraction(1)]
+OTHER = {"candidate": "baseline", "baseline": "candidate"}
 
 
 class Scenario:
@@ -75,6 +77,48 @@ class Literal:
         return sum(Fraction(w, heaviest) ** 2 * self.rounds * variance(self.seen[id]) for id, w in self.weights.items())
 
 
+class LiteralLosses:
+    """The rules on lost and on fallen cases, for one slice. `used` has the number of trials so far."""
+
+    def __init__(self, scenario, weights, used):
+        self.scenario, self.weights, self.used = scenario, weights, used
+        self.depth = next(k for k in range(20) if len(scenario.suite) * 4**-k <= 0.01)
+        self.apart, self.settled = {arm: set(weights) for arm in OTHER}, set()
+
+    def seen(self, arm, id):
+        return self.scenario.trials[arm][id][: self.used[arm, id]]
+
+    def only_passed_by(self, arm):
+        return {id for id in self.weights if all(self.seen(arm, id)) and not any(self.seen(OTHER[arm], id))}
+
+    def pairs(self, id):
+        return min(self.used[arm, id] for arm in OTHER)
+
+    def outweigh(self, lost, won):
+        return sum(map(self.weights.get, lost)) > 2 * sum(map(self.weights.get, won))
+
+    def follow(self, arm):
+        for id in self.apart[arm] - self.settled:
+            gaps = [a - b for a, b in zip(self.seen(arm, id), self.seen(OTHER[arm], id), strict=False)]
+            wealth = mean(prod(1 + s * gap for gap in gaps) for s in STAKES)
+            is_for_good = id in self.only_passed_by(arm) and len(gaps) >= self.depth
+            if mean(gaps) <= 0.5:
+                self.apart[arm].remove(id)
+            elif is_for_good or wealth >= 200 * len(self.scenario.suite):
+                self.settled.add(id)
+        return self.apart[arm]
+
+    def wanted(self):
+        lost, won = self.only_passed_by("baseline"), self.only_passed_by("candidate")
+        wanted = {(arm, id) for arm in OTHER for id in lost | won if lost and self.used[arm, id] < self.depth}
+        fallen, risen = self.follow("baseline"), self.follow("candidate")
+        is_refused = self.outweigh([id for id in lost if self.pairs(id) >= self.depth], won)
+        if not is_refused and self.outweigh(fallen, risen & self.settled):
+            followed = (fallen | risen if fallen & self.settled else fallen) - self.settled
+            wanted |= {(arm, id) for arm in OTHER for id in followed if self.used[arm, id] == self.pairs(id) < 120}
+        return wanted
+
+
 def by_the_book(scenario):
     """The status and rounds of each criterion, and the number of trials of each case in each arm."""
     suite, floors = scenario.suite, scenario.policy["floors"]
@@ -106,16 +150,11 @@ def by_the_book(scenario):
             if criterion.floor == 1 and failed & set(criterion.weights):
                 criterion.status = "failed"
 
-    def only_passed_by(arm, other):
-        seen = {each: {c.id: scenario.trials[each][c.id][: used[each, c.id]] for c in suite} for each in (arm, other)}
-        return [c.id for c in suite if all(seen[arm][c.id]) and not any(seen[other][c.id])]
-
     if scenario.paired and all(criterion.status == "cleared" for criterion in criteria):
-        depth = next(k for k in range(20) if len(suite) * 4**-k <= 0.01)
-        for _ in range(depth):
-            lost, won = only_passed_by("baseline", "candidate"), only_passed_by("candidate", "baseline")
-            for arm in scenario.trials:
-                run(arm, [id for id in lost + won if lost and used[arm, id] < depth])
+        wholes = [criterion for criterion in criteria if criterion.kind in ("suite", "slice")]
+        rules = [LiteralLosses(scenario, criterion.weights, used) for criterion in wholes]
+        while wanted := {each for rule in rules for each in rule.wanted()}:
+            used.update(wanted)
     return {(criterion.kind, criterion.name): (criterion.status, criterion.rounds) for criterion in criteria}, used
 
 

@@ -24,9 +24,9 @@ def test_cases_lost_inside_the_margin_refuse(size, lost):
     assert f"lost for good: c{numbers[0]}" in played.reasons[0]
 
 
-def test_only_the_cases_in_doubt_run_on_and_a_contrary_trial_ends_that():
+def test_only_the_cases_in_doubt_run_on_and_contrary_trials_end_that():
     suite = cases(1000)
-    lost, recovers = Played(suite, failing(5), agent()), Played(suite, agent(c5="FFFP"), agent())
+    lost, recovers = Played(suite, failing(5), agent()), Played(suite, agent(c5="FFPP"), agent())
     assert (lost.verdict, lost.calls()) == ("refused", 2 * (999 + 9))
     assert (recovers.verdict, recovers.calls()) == ("released", 2 * (999 + 4))
     assert Played(suite, agent(), failing(5)).calls() == 2000

@@ -1,0 +1,103 @@
+"""Cases that fell by over half without being lost for good, as from 85% to 0, or from 100% to 15%."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
+
+from ..core.record import Arm, Exact, MeasuredValues, Measurements
+from ..core.text import count
+from .betting import ROUNDS, BettingScore, Drop, tallied
+from .decision import Decision, withheld
+from .lost import MOST_FOLLOWED, LostCases, refused_for, with_warning
+
+_CHANCE = 200
+"""Luck makes some case of an unchanged agent settle as fallen in at most one of this many runs."""
+_FEWEST_IN_A_CROWD = 4
+"""With fewer trials than this, luck alone makes a crowd of cases look fallen."""
+
+
+class FallenCases:
+    """The cases in which the candidate trails by over half on average (fallen), and those in which it leads so (risen).
+
+    It goes beside the rule on `lost` cases, for the same criterion and `arms`, and is used in the same way. A case is
+    settled by that rule, or by a bet. `tests` is how many bets share the wrong refusals.
+    """
+
+    def __init__(self, lost: LostCases, arms: Mapping[Arm, Measurements], tests: int) -> None:
+        self._lost, self._whole = lost, lost.whole
+        self._values: dict[Arm, MeasuredValues] = {arm: each[self._whole.measurement] for arm, each in arms.items()}
+        self._bet = BettingScore(lambda drop: Fraction(drop.size), _CHANCE * tests)
+        self._settled: set[str] = set()
+        self._skipped = False
+        self.fallen = self.risen = list(self._whole.weights)
+        self.update()
+
+    def update(self) -> None:
+        """Drop each case in which the gap is down to a half. Call it once a round, after the rule on lost cases."""
+        self.fallen = self._still_apart(self.fallen, leading="baseline", trailing="candidate")
+        self.risen = self._still_apart(self.risen, leading="candidate", trailing="baseline") if self.fallen else []
+        held_up = [id for id in self.fallen if self._pairs(id) >= _FEWEST_IN_A_CROWD]
+        is_crowded = len(held_up) > MOST_FOLLOWED and not self._lost.outweigh(self.fallen, self.risen)
+        self._skipped |= is_crowded or self._lost.skipped
+
+    def unsettled(self, arm: Arm) -> list[str]:
+        """The cases of which the rule wants another trial in an arm. The risen run on only once a fall is settled."""
+        if self._lost.refuses or not self._may_tip():
+            return []
+        followed = (*self.fallen, *(self.risen if self._sure(self.fallen) else ()))
+        behind = (id for id in followed if len(self._values[arm][id]) == self._pairs(id) < ROUNDS)
+        return [id for id in behind if id not in self._settled]
+
+    @property
+    def refuses(self) -> bool:
+        """Whether the cases that are settled as fallen outweigh all that may have risen."""
+        return self._lost.outweigh(self._sure(self.fallen), self.risen)
+
+    def applied_to(self, released: Decision, *, stored_ran_out: bool = False) -> Decision:
+        """What becomes of a release. Luck leaves a case unsettled too often for stored trials to withhold one."""
+        if self.refuses:
+            sure = self._sure(self.fallen)
+            return refused_for(released, f"{self._named(sure)}. {self._offset()}", sure)
+        fallen = [id for id in self.fallen if id not in self._lost.lost]
+        if not fallen:
+            return released
+        if self._may_tip() and not stored_ran_out:
+            return withheld(released, f"{self._named(fallen)}. It takes more trials to be sure.")
+        if self._whole.kind != "suite":  # The suite's rule has named them.
+            return released
+        why = "There were too few stored trials to be sure." if self._may_tip() else self._offset()
+        return with_warning(released, f"{self._named(fallen)}. {why}", self._sure(fallen))
+
+    def _still_apart(self, ids: Iterable[str], *, leading: Arm, trailing: Arm) -> list[str]:
+        ahead, behind = self._values[leading], self._values[trailing]
+        lost_for_good = set(self._lost.settled(self._lost.lost if leading == "baseline" else self._lost.won))
+        apart = []
+        for id in ids:
+            if ahead[id] == behind[id]:
+                continue
+            gaps = [high - low for high, low in zip(ahead[id], behind[id], strict=False)]
+            if id in self._settled or 2 * sum(gaps) > len(gaps):
+                apart.append(id)
+                if id in lost_for_good or self._is_beyond_luck(gaps):
+                    self._settled.add(id)
+        return apart
+
+    def _is_beyond_luck(self, gaps: Iterable[Exact]) -> bool:
+        return self._bet.reached(tallied((Drop(1, size), times) for size, times in Counter(gaps).items()))
+
+    def _pairs(self, id: str) -> int:
+        return min(len(values[id]) for values in self._values.values())
+
+    def _sure(self, ids: Iterable[str]) -> list[str]:
+        return [id for id in ids if id in self._settled]
+
+    def _may_tip(self) -> bool:
+        """Whether the unsettled cases could still lead to a refusal."""
+        return not self._skipped and self._lost.outweigh(self.fallen, self._sure(self.risen))
+
+    def _named(self, fallen: Sequence[str]) -> str:
+        state = "fell" if self._settled.issuperset(fallen) else "may have fallen"
+        return f"{count(len(fallen), 'case')} {state} by over half: {self._lost.listed(fallen)}"
+
+    def _offset(self) -> str:
+        return self._lost.offset(self.fallen, self.risen, one="rose as far", several="rose as far")
