@@ -143,28 +143,34 @@ FILES = {
 SCRIPT = "import json, agent\nopen('build/index.json', 'w').write(json.dumps(agent.chunks()))"
 
 
-def verdict_after(tmp_path, builder, path, old, new):
+def is_stale_after(tmp_path, files, path, old, new, *flags):
+    """With no `new` text, the file is deleted."""
     project = GitProject(tmp_path)
-    source = AGENT.format(builder=BUILDERS[builder])
-    project.suite(doubles(6), agent=source, gate={"trials": 1, "floors": {"all": 0.5}})
-    project.commit(FILES | ({} if BUILDERS[builder] else {"ingest.py": SCRIPT}))
+    project.suite(doubles(6), gate={"trials": 1})
+    project.commit(FILES | files)
     os.utime(tmp_path / "build/index.json", (1e9, 1e9))
     if new is None:
         (tmp_path / path).unlink()
     else:
         project.write({path: (tmp_path / path).read_text().replace(old, new)})
-    result = project.pytest("--sealed-baseline=git:main")
-    return result.code, f"older than the edit to {path}" in " ".join(result.out.split())
+    result = project.pytest("--sealed-baseline=git:main", *flags)
+    is_stale = f"older than the edit to {path}" in " ".join(result.out.split())
+    assert result.code == (12 if is_stale else 0), result
+    return is_stale
+
+
+def built_by(builder):
+    return {"agent.py": AGENT.format(builder=BUILDERS[builder])} | ({} if BUILDERS[builder] else {"ingest.py": SCRIPT})
 
 
 @pytest.mark.parametrize("builder", BUILDERS)
 def test_an_edit_to_a_setting_of_the_builder_needs_a_new_index(tmp_path, builder):
-    assert verdict_after(tmp_path, builder, "settings.py", "100", "0") == (12, True)
+    assert is_stale_after(tmp_path, built_by(builder), "settings.py", "100", "0")
 
 
 @pytest.mark.parametrize("builder", BUILDERS)
 def test_an_edit_to_the_prompt_beside_it_does_not(tmp_path, builder):
-    assert verdict_after(tmp_path, builder, "settings.py", "kind", "brief") == (0, False)
+    assert not is_stale_after(tmp_path, built_by(builder), "settings.py", "kind", "brief")
 
 
 @pytest.mark.parametrize(
@@ -181,11 +187,11 @@ def test_an_edit_to_the_prompt_beside_it_does_not(tmp_path, builder):
     ],
 )
 def test_only_what_the_index_is_built_from_counts(tmp_path, path, old, new, is_stale):
-    assert verdict_after(tmp_path, "if it is missing", path, old, new) == (12 if is_stale else 0, is_stale)
+    assert is_stale_after(tmp_path, built_by("if it is missing"), path, old, new) == is_stale
 
 
 def test_documents_count_although_the_agent_reads_them_at_each_start(tmp_path):
-    assert verdict_after(tmp_path, "as a class starts", "pages/high.md", "5 6", "") == (12, True)
+    assert is_stale_after(tmp_path, built_by("as a class starts"), "pages/high.md", "5 6", "")
 
 
 def test_code_that_only_reads_a_download_is_no_builder(tmp_path):
@@ -250,18 +256,6 @@ def agent(input):
     return str(2 * input) if str(input) in json.loads(Path(INDEX).read_text()) else "unknown"
 """
 CONFIG = "rag: {index: build/index.json, documents: pages, size: 100, name: Our shop, prompt: Be kind}\nllm: large"
-
-
-def is_stale_after(tmp_path, files, path, old, new, *flags):
-    project = GitProject(tmp_path)
-    project.suite(doubles(6), gate={"trials": 1})
-    project.commit(FILES | files)
-    os.utime(tmp_path / "build/index.json", (1e9, 1e9))
-    project.write({path: (tmp_path / path).read_text().replace(old, new)})
-    result = project.pytest("--sealed-baseline=git:main", *flags)
-    is_stale = f"older than the edit to {path}" in " ".join(result.out.split())
-    assert result.code == (12 if is_stale else 0), result
-    return is_stale
 
 
 @pytest.mark.parametrize("index", ['CONFIG["rag"]["index"]', 'os.environ["INDEX_FILE"]'])
