@@ -1,6 +1,6 @@
 """A candidate that may share a store with the baseline runs first, and must do no better once the baseline is there."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from fractions import Fraction
 from math import sqrt
 
@@ -11,6 +11,7 @@ from ...gate.decision import Decision, withheld
 from ...gate.gate import Gate
 from ...gate.lost import settling_depth
 from ..collector import TrialCollector
+from .further_trials import run_on
 
 _STANDARD_ERRORS = 2.33
 """Chance gives a larger rise in about one run of a hundred."""
@@ -38,11 +39,9 @@ class HeadStart:
             tie.advance(measured, measured, {"candidate": consumed, "baseline": consumed})
         if collector.cut_short or not self._is_adaptive:
             return
-        self._alone, outcomes = tie.counted("candidate"), collector.outcomes("candidate")
-        self._depth = settling_depth(len(outcomes))
-        while not collector.cut_short and (failing := self._unsettled()):
-            self._alone |= {id: self._alone[id] + 1 for id in failing}
-            collector.collect({"candidate": {id: self._alone[id] for id in failing}})
+        self._alone = tie.counted("candidate")
+        self._depth = settling_depth(len(collector.outcomes("candidate")))
+        run_on(collector, list(self._alone), self._still_failing, self._depth, ["candidate"])
 
     def vet(self, released: Decision) -> Decision:
         """Withhold it if the candidate may owe passes to the baseline."""
@@ -76,9 +75,11 @@ class HeadStart:
             and bool(collector.short_of_perfect())
         )
 
-    def _unsettled(self) -> list[str]:
+    def _still_failing(self, ids: Collection[str], trials: int) -> list[str]:
+        """Also notes that the candidate has had so many trials of these cases alone."""
+        self._alone |= {id: max(self._alone[id], trials) for id in ids}
         outcomes = self._collector.outcomes("candidate")
-        return [id for id, alone in self._alone.items() if alone < self._depth and not any(outcomes[id][:alone])]
+        return [id for id in ids if not any(outcomes[id][: self._alone[id]])]
 
     def _has_risen(self, measurement: str) -> bool:
         """Whether the later trials got more than dealing out each case's values at random would give them."""

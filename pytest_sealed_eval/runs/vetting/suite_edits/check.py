@@ -71,6 +71,7 @@ class SuiteEditCheck:
             return released
         from .earlier_grades import EarlierGrades  # Slow to import, with git's modules.
         from .earlier_suite import earlier_suite
+        from .leads import Leads
         from .outdated_baseline import OutdatedBaseline
 
         candidate = collector.agents["candidate"]
@@ -79,22 +80,22 @@ class SuiteEditCheck:
             return released
         is_itself = is_itself or are_one(candidate, baseline, run.header.agents["candidate"], self._request.root)
         depth = settling_depth(len(lock.cases), len(collector.scores)) if lock.gate.trials == "auto" else 0
-        has_ratio = released.has_ratio
+        leads, has_ratio = Leads(collector, depth), released.has_ratio
         with ExitStack() as stack:
             grades = EarlierGrades(earlier, collector, run, partial(self._open_grader, stack))
             has_other_tools = self._may_suffer_from_tools(earlier, gated, has_ratio) and grades.had_other_tools()
             if is_itself and not has_other_tools:
                 return released
-            outdated = OutdatedBaseline(earlier, grades, gated, collector, run, depth, has_other_tools=has_other_tools)
+            outdated = OutdatedBaseline(earlier, grades, gated, collector, run, leads, has_other_tools=has_other_tools)
             added = set(earlier.added.intersection(gated))
             if not earlier.at_ref:  # Every case is new then, and luck alone gives a lead in many.
-                added = outdated.settled_wins(added) if has_ratio or collector.short_of_perfect() else set()
+                added = leads.settled_wins(added) if has_ratio or collector.short_of_perfect() else set()
             decision = self._decided_again(released, outdated, added, second_decision)
         if decision.verdict != "released":
             return decision
         if unknown := outdated.unknown_past(has_ratio=has_ratio):
             return outdated.in_doubt(decision, unknown)
-        missed = outdated.missed_by_rename(added)
+        missed = leads.missed_by_rename(added) if earlier.has_removed_cases else []  # An id may come from the input.
         return as_possibly_lost(decision, missed) if missed else decision
 
     def _decided_again(

@@ -3,32 +3,29 @@
 Its failures look like the candidate's wins, which make up for real losses, and they hide a loss on those very cases.
 """
 
-from collections.abc import Callable, Collection, Sequence
-from fractions import Fraction
-from statistics import fmean
+from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from ....core.record import ARMS, PASS, Arm, Exact, Measurements
+from ....core.record import PASS, Arm, Measurements
 from ....core.text import count, some
 from ....core.usage import Consumed
 from ....gate.decision import Decision, withheld
 from ...collector import TrialCollector
 from ...store import Run
-from ...trials import POOR
+from ..further_trials import run_on
 from .added_cases import repeated
 from .behaviours import treated_alike
 from .earlier_grades import EarlierGrades
 from .earlier_suite import CaseValues, EarlierSuite
-
-_LEAST_FALL = Fraction(1, 10)
+from .leads import LEAST_GAP, Leads
 
 
 class OutdatedBaseline:
     """`fallen` are the edited cases on which the baseline does worse than on its own suite, or may.
 
     `gated` are the cases that are not waived. Where nothing shows how the baseline did,
-    making one runs it until it has `depth` trials, so as to rule out bad luck.
+    making one runs it on, so as to rule out bad luck.
     A baseline that `has_other_tools` than on its own suite is not the old agent, so a tie with it shows nothing.
     """
 
@@ -39,22 +36,22 @@ class OutdatedBaseline:
         gated: Collection[str],
         collector: TrialCollector,
         run: Run,
-        depth: int,
+        leads: Leads,
         *,
         has_other_tools: bool,
     ) -> None:
         self._earlier, self._grades, self._collector = earlier, grades, collector
-        self._has_other_tools, self._gated, self._depth = has_other_tools, set(gated), depth
+        self._has_other_tools, self._gated, self._leads = has_other_tools, set(gated), leads
         edited = earlier.edited.intersection(gated)
         self._regradable = edited & earlier.same_tasks.keys()
         regraded = grades.best_of_both("baseline", self._regradable)
         known = {id: earlier.recorded[id] for id in edited & earlier.recorded.keys()}
         known |= {id: values for id, values in regraded.items() if id not in grades.unknown}
-        self._presumed = self._presumed_passed(edited - known.keys(), depth)
+        self._presumed = self._presumed_passed(edited - known.keys())
         fallen = {id for id, values in known.items() if self._has_fallen(id, values)} | self._presumed
 
         # A candidate that has begun to give the new answers must give them everywhere.
-        has_followed = any(self.is_won(id, by=max) for id in fallen & earlier.relabelled)
+        has_followed = any(leads.is_won(id, by=max) for id in fallen & earlier.relabelled)
         self._old_answers_count = edited - earlier.relabelled if has_followed else edited
         if grades.rejects_a_new_answer((fallen & self._regradable) - earlier.relabelled):
             self._old_answers_count = self._old_answers_count - fallen
@@ -62,7 +59,7 @@ class OutdatedBaseline:
         other_tasks = earlier.other_tasks
         is_set_aside = earlier.recorded and earlier.recorded.keys() <= other_tasks
         may_tie = set() if has_other_tools or is_set_aside else fallen & self._old_answers_count
-        if any(map(self.is_won, fallen & other_tasks)):  # It has begun to follow a new input or world.
+        if any(map(leads.is_won, fallen & other_tasks)):  # It has begun to follow a new input or world.
             may_tie -= other_tasks
         self._alike = treated_alike(run, may_tie) if may_tie else set()
         self.fallen = fallen - self._alike
@@ -97,7 +94,7 @@ class OutdatedBaseline:
             limited = self._collector.consumed()["baseline"].keys() - {"seconds"}
             unknown |= {id for id, recorded in self._earlier.consumed.items() if not limited <= recorded.keys()}
             return sorted(unknown)
-        is_outdated = self._has_other_tools or self._trails(unknown)
+        is_outdated = self._has_other_tools or self._leads.baseline_trails(unknown)
         return sorted(unknown & self._collector.short_of_perfect()) if is_outdated else []
 
     def in_doubt(self, released: Decision, ids: Collection[str]) -> Decision:
@@ -105,38 +102,6 @@ class OutdatedBaseline:
         cause = "is offered the edited tools" if self._has_other_tools else "trails where the input or world was edited"
         reason = f"The baseline {cause}, so it may have done better before on {some(list(ids))}."
         return withheld(released, reason, self._advice(is_known=False))
-
-    def settled_wins(self, ids: Collection[str]) -> set[str]:
-        """Those that the candidate has won, and not by luck."""
-        return self._settled(ids, self.is_won)
-
-    def missed_by_rename(self, added: Collection[str]) -> list[str]:
-        """If cases were removed, the added ones may be those in new words, since an id may come from the input.
-
-        These are the ones that the candidate falls short in if the baseline trails, or always fails if it wins another.
-        """
-        if not self._earlier.has_removed_cases:
-            return []
-        if self._trails(added):
-            return sorted(self._collector.short_of_perfect().intersection(added))
-        return sorted(self._settled(added, self._fails)) if self.settled_wins(added) else []
-
-    def _settled(self, ids: Collection[str], holds: Callable[[str], bool]) -> set[str]:
-        """Those of which something `holds` after further trials, which rule out luck."""
-        left = set(filter(holds, ids))
-        for total in range(2, self._depth + 1):
-            if left:
-                self._collector.collect({arm: dict.fromkeys(left, total) for arm in self._collector.live})
-                left = set(filter(holds, left))
-        return left
-
-    def _fails(self, id: str) -> bool:
-        return any(max(cases[id]) <= POOR for cases in self._collector.measurements("candidate").values())
-
-    def _trails(self, ids: Collection[str]) -> bool:
-        candidate, baseline = map(self._collector.measurements, ARMS)
-        leads = ([fmean(candidate[name][id]) - fmean(baseline[name][id]) for id in ids] for name in candidate)
-        return bool(ids) and any(fmean(each) >= _LEAST_FALL for each in leads)
 
     def applied_to(self, released: Decision, second: Decision) -> Decision:
         """What becomes of a release, given the `second` verdict, which is on those `measurements`."""
@@ -152,7 +117,7 @@ class OutdatedBaseline:
             undecided = withheld(released, reason, second.reasons[0], self._advice(is_known=is_known))
             return replace(undecided, blamed=second.blamed)
         remarks = [f"{fell} The candidate is also released if the baseline is {how}."]
-        reasons = (*released.reasons, *(remarks if any(map(self.is_won, ids)) else ()))
+        reasons = (*released.reasons, *(remarks if any(map(self._leads.is_won, ids)) else ()))
         return replace(released, reasons=reasons, improved=released.improved and second.improved)
 
     def _advice(self, *, is_known: bool) -> str:
@@ -176,31 +141,22 @@ class OutdatedBaseline:
             results[id] = results.get(id, {}) | {name: values for name, values in recorded.items() if any(values)}
         candidate = self._collector.measurements("candidate")
         for id in self._presumed:
-            results[id] = {name: [1] if name == PASS else list(candidate[name][id]) for name in self._poor_on(id)}
+            poor = self._leads.poor_for_baseline(id)
+            results[id] = {name: [1] if name == PASS else list(candidate[name][id]) for name in poor}
         return results
 
     def _has_fallen(self, id: str, earlier: CaseValues) -> bool:
         today = self._collector.measurements("baseline")
         pairs = ((values, today[name][id]) for name, values in earlier.items())
-        return any(sum(repeated(then, len(now))) - sum(now) >= _LEAST_FALL for then, now in pairs)
+        return any(sum(repeated(then, len(now))) - sum(now) >= LEAST_GAP for then, now in pairs)
 
-    def _presumed_passed(self, ids: set[str], depth: int) -> set[str]:
+    def _presumed_passed(self, ids: set[str]) -> set[str]:
         """Of cases with no known past, those that the baseline always fails, if an edit is likely to be the cause."""
-        collector = self._collector
-        while True:
-            ids = set(filter(self._poor_on, ids))
+
+        def remaining(ids: Collection[str], trials: int) -> set[str]:
+            failed = set(filter(self._leads.poor_for_baseline, ids))
             # Most edits to a world leave the failures as they were. One that does not shows in wins.
-            if not self._has_other_tools and not any(map(self.is_won, ids)):
-                ids &= self._earlier.relabelled
-            trials = {id: len(collector.outcomes("baseline")[id]) for id in ids}
-            wanted = {id: number + 1 for id, number in trials.items() if number < depth}
-            if collector.cut_short or not wanted or not collector.collect({"baseline": wanted}, round_of=None):
-                return ids
+            shows_harm = self._has_other_tools or any(map(self._leads.is_won, failed))
+            return failed if shows_harm else failed & self._earlier.relabelled
 
-    def _poor_on(self, id: str) -> Collection[str]:
-        return [name for name, cases in self._collector.measurements("baseline").items() if max(cases[id]) <= POOR]
-
-    def is_won(self, id: str, by: Callable[[Sequence[Exact]], Exact] = min) -> bool:
-        """Whether the baseline always did poorly, and the candidate's worst trial, or the one picked `by`, did not."""
-        candidate = self._collector.measurements("candidate")
-        return any(by(candidate[name][id]) > POOR for name in self._poor_on(id))
+        return set(run_on(self._collector, ids, remaining, self._leads.depth, ["baseline"]))
