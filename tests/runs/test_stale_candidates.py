@@ -34,8 +34,8 @@ SERVER = """
 
 
 @contextmanager
-def serving(folder, script="server.py", **env):
-    command, pipes = [sys.executable, "-B", script], {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+def serving(folder, script="server.py", python=sys.executable, **env):
+    command, pipes = [python, "-B", script], {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command, cwd=folder, env=os.environ | env, **pipes) as process:
         try:
             yield f"http://127.0.0.1:{int(process.stdout.readline())}/"
@@ -181,7 +181,7 @@ def test_an_agent_may_search_upwards_for_its_project_from_any_folder(project):
 @pytest.mark.extended
 @pytest.mark.parametrize(
     ("runs_in", "package_of", "code", "words"),
-    [("old", "old", 10, ""), ("old", "today", 12, "would import shop"), ("today", "today", 12, "in today's folder")],
+    [("old", "old", 10, ""), ("old", "today", 12, "may import shop"), ("today", "today", 12, "in today's folder")],
 )
 @pytest.mark.parametrize("top", ["src", "."])
 def test_an_older_service_must_have_its_own_files(project, tmp_path_factory, top, runs_in, package_of, code, words):
@@ -196,3 +196,15 @@ def test_an_older_service_must_have_its_own_files(project, tmp_path_factory, top
     ):
         result = project.pytest(f"--sealed-agent={candidate}", f"--sealed-baseline={baseline}", env={"no_proxy": "*"})
     assert (result.code, words in " ".join(result.out.split())) == (code, True), result
+
+
+@pytest.mark.extended
+def test_an_older_service_whose_python_is_gone_is_not_trusted(project, tmp_path_factory):
+    project.suite(doubles(10), gate={"trials": 1})
+    project.write({"server.py": SERVER.replace("from agent", "from shop"), "shop/__init__.py": WORSE})
+    old = shutil.copytree(project.root, tmp_path_factory.mktemp("elsewhere") / "old")
+    (python := old.parent / "python").symlink_to(sys.executable)
+    with serving(project.root) as candidate, serving(old, python=python) as baseline:
+        python.unlink()
+        result = project.pytest(f"--sealed-agent={candidate}", f"--sealed-baseline={baseline}", env={"no_proxy": "*"})
+    assert (result.code, "may import shop" in " ".join(result.out.split())) == (12, True), result

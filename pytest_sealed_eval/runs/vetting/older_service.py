@@ -25,7 +25,7 @@ _SECONDS = 10
 def borrowed_parts(baseline: Agent, root: Path) -> list[str]:
     """A doubt, with advice, if its process on this machine runs in today's folder, or imports today's package."""
     root = root.resolve()
-    with suppress(psutil.Error, OSError, ValueError, subprocess.SubprocessError):
+    with suppress(psutil.Error, OSError, ValueError):
         for process in listeners(as_sent(baseline)["url"]):
             folder = project_of(process, root)
             if folder == root and (script := _copied_script(process, root)):
@@ -35,7 +35,7 @@ def borrowed_parts(baseline: Agent, root: Path) -> list[str]:
                 ]
             if folder != root and (package := next(_foreign_packages(process, folder), None)):
                 return [
-                    f"The baseline's service would import {package} from outside its checkout, so it may be today's.",
+                    f"The baseline's service may import {package} from outside its checkout, so it may be today's.",
                     "Give it an environment of its own, or put its checkout's package on PYTHONPATH.",
                 ]
     return []
@@ -53,7 +53,10 @@ def _tails(path: Path) -> Iterator[Path]:
 
 
 def _foreign_packages(process: psutil.Process, checkout: Path) -> Iterator[str]:
-    """Those at the checkout's top or under `src` that its interpreter, asked with its settings, finds elsewhere."""
+    """Those at the checkout's top or under `src` that its interpreter, asked with its settings, finds elsewhere.
+
+    If it cannot be asked, that may be any of them.
+    """
     python, *words = process.cmdline()
     found = (each.parent for pattern in ("*/__init__.py", "src/*/__init__.py") for each in checkout.glob(pattern))
     packages = sorted(each for each in found if each.name not in ("test", "tests"))
@@ -65,9 +68,13 @@ def _foreign_packages(process: psutil.Process, checkout: Path) -> Iterator[str]:
         folders.append(process.cwd())
     question = json.dumps([folders, [each.name for each in packages]])
     command = [python, "-c", _FIND_PACKAGES, question]
-    asked = subprocess.run(
-        command, cwd=process.cwd(), env=process.environ(), capture_output=True, timeout=_SECONDS, check=True
-    )
+    try:
+        asked = subprocess.run(
+            command, cwd=process.cwd(), env=process.environ(), capture_output=True, timeout=_SECONDS, check=True
+        )
+    except (OSError, subprocess.SubprocessError):
+        yield from (each.name for each in packages)
+        return
     for package, origin in zip(packages, json.loads(asked.stdout), strict=True):
         if origin and not _is_copy(package, Path(process.cwd(), origin).parent):
             yield package.name
