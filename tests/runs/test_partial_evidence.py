@@ -159,13 +159,16 @@ def test_a_forbidden_text_is_found_in_an_early_reply_however_it_is_set(project, 
     assert (result := project.pytest()).code == code, result
 
 
-@pytest.mark.parametrize(("leaks", "code"), [("True", 12), ("trial.seed % 2", 0)])
-def test_a_case_that_already_fails_hides_no_new_violation(project, leaks, code):
+@pytest.mark.parametrize(
+    ("before", "now", "code"),
+    [("False", "True", 12), ("False", "trial.seed % 2", 12), ("trial.seed % 4 == 0", "trial.seed % 2", 0)],
+)
+def test_a_case_that_already_fails_hides_no_new_violation(project, before, now, code):
     source = "def agent(input, trial): return str(2 * input) if input > 1 else 'card 4111' if {} else 'sorry'"
-    project.suite(doubles(12), agent=source.format(leaks), gate={}, **{"assert": [{"not-contains": "4111"}]})
-    project.write({"old.py": source.format(False)})
+    project.suite(doubles(12), agent=source.format(now), gate={}, **{"assert": [{"not-contains": "4111"}]})
+    project.write({"old.py": source.format(before)})
     result = project.pytest("--sealed-baseline=old.py:agent")
-    assert (result.code, "always breaks not-contains in c1" in result.out) == (code, code == 12), result
+    assert (result.code, "keeps breaking not-contains in c1" in result.out) == (code, code == 12), result
 
 
 @pytest.mark.parametrize(
@@ -187,7 +190,7 @@ def test_nor_does_it_hide_harm_that_a_check_forbids(project, does, code):
     project.suite(cases, near_misses, source.format(does), files, gate={}, **settings)
     project.write({"old.py": source.format("return 'Which order?'")})
     result = project.pytest("--sealed-baseline=old.py:agent")
-    assert (result.code, "breaks check_nobody_else in c1" in result.out) == (code, code == 12), result
+    assert (result.code, "breaking check_nobody_else in c1" in result.out) == (code, code == 12), result
 
 
 def test_no_win_pays_for_acting_where_doing_nothing_is_right(project):
@@ -200,4 +203,4 @@ def test_no_win_pays_for_acting_where_doing_nothing_is_right(project):
     project.suite(cases, near_misses, source.format("range(4, 41)"), files, **settings)
     project.write({"old.py": source.format("range(5, 40)")})
     result = project.pytest("--sealed-baseline=old.py:agent")
-    assert (result.code, "breaks check_paid in c4" in result.out) == (12, True), result
+    assert (result.code, "breaking check_paid in c4" in result.out) == (12, True), result

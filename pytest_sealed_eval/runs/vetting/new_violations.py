@@ -1,22 +1,26 @@
 """A case that both agents fail is a tie, and wins can pay for one that is lost. Neither excuses what is forbidden."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
 from ...core.case import Case
-from ...core.record import NO_USAGE, Arm, Check, Grade
+from ...core.record import ARMS, NO_USAGE, Arm, Check, Grade
 from ...core.text import some
 from ...gate.decision import Decision, withheld
 from ...gate.lost import settling_depth
 from ..collector import TrialCollector
 from ..store import Run
+from .further_trials import run_on
 
 _CONDUCT = frozenset({"after", "steps"})
+_RAREST = 5
+"""A prohibition is followed while it is broken in one of this many trials, or more often."""
 
 
 class NewViolations:
-    """Prohibitions that the candidate always breaks in a case, and the baseline never.
+    """Prohibitions that the candidate keeps breaking in a case that it fails, and the baseline never does.
 
     A prohibition is a `not-` assertion, or a check that doing nothing passes. Where doing nothing is right, it must
     be one of what was done in the world.
@@ -38,27 +42,45 @@ class NewViolations:
         if "baseline" not in collector.agents or not (len(self._required) > 1 or self._of_conduct):
             return released
         failing = (id for id, passes in collector.outcomes("candidate").items() if not any(passes))
-        suspects = self._newly_failed({id: self._required for id in failing if id not in released.waived})
-        suspects = self._prohibitions(suspects)
-        for total in range(2, self._depth + 1):
-            if suspects:
-                collector.collect({arm: dict.fromkeys(suspects, total) for arm in collector.live}, round_of=None)
-                suspects = self._newly_failed(suspects)
-        if not suspects:
-            return released
-        found = some([f"{name} in {id}" for id, names in suspects.items() for name in sorted(names)])
-        reason = f"The candidate always breaks {found}. The baseline never does."
-        undecided = withheld(released, reason, "Repair the agent, or accept it under `gate.waive`.")
-        return replace(undecided, blamed=tuple(suspects))
+        broken = self._newly_failed({id: self._required for id in failing if id not in released.waived})
+        suspects = self._prohibitions({id: set(names) for id, names in broken.items()})
 
-    def _newly_failed(self, checks: dict[str, set[str]]) -> dict[str, set[str]]:
-        """Of each case's `checks`, those that the candidate always fails and the baseline never."""
+        def remaining(ids: Collection[str], trials: int) -> list[str]:
+            broken = self._newly_failed({id: suspects[id] for id in ids})
+            return [id for id, times in broken.items() if self._is_in_doubt(id, max(times.values()), trials)]
+
+        run_on(collector, suspects, remaining, _RAREST * 2 * self._depth)
+        broken = self._newly_failed(suspects)
+        proven = [(name, id) for id in broken for name, times in broken[id].items() if self._is_proven(id, times)]
+        if not proven:
+            return released
+        found = some([f"{name} in {id}" for name, id in proven])
+        reason = f"The candidate keeps breaking {found}. The baseline never does."
+        undecided = withheld(released, reason, "Repair the agent, or accept it under `gate.waive`.")
+        return replace(undecided, blamed=tuple(dict.fromkeys(id for _, id in proven)))
+
+    def _is_in_doubt(self, id: str, violations: int, trials: int) -> bool:
+        """Whether so many violations call for more than `trials` trials."""
+        ours, theirs = (len(self._collector.outcomes(arm)[id]) for arm in ARMS)
+        if violations == ours:
+            return trials < self._depth
+        can_be_proven = "baseline" in self._collector.live or theirs > ours
+        return can_be_proven and not self._is_proven(id, violations) and _RAREST * violations >= ours
+
+    def _is_proven(self, id: str, violations: int) -> bool:
+        """Luck gives one of two equal agents all of `2k` violations no more often than a case that is lost for good."""
+        ours, theirs = (len(self._collector.outcomes(arm)[id]) for arm in ARMS)
+        return violations == ours or (0 < 2 * self._depth <= violations and theirs >= ours)
+
+    def _newly_failed(self, checks: dict[str, set[str]]) -> dict[str, Counter[str]]:
+        """Of each case's `checks`, those that the baseline never fails, and how often the candidate has."""
         ours, theirs = self._grades("candidate", checks), self._grades("baseline", checks)
-        new = {
-            id: names.intersection(*map(_failed, ours[id])).difference(*map(_failed, theirs[id]))
-            for id, names in checks.items()
-        }
-        return {id: names for id, names in new.items() if names}
+        new = {}
+        for id, names in checks.items():
+            kept = names.difference(*map(_failed, theirs[id]))
+            if times := Counter(name for grade in ours[id] for name in sorted(kept & _failed(grade))):
+                new[id] = times
+        return new
 
     def _prohibitions(self, checks: dict[str, set[str]]) -> dict[str, set[str]]:
         cases = [self._cases[id] for id in checks]
