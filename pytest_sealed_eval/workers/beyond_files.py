@@ -27,7 +27,8 @@ _OWN_INPUT_AND_OUTPUT = """
     pyarrow polars deltalake h5py tables netCDF4 onnxruntime llama_cpp ctranslate2 fasttext
 """
 _UNSEEN_MODULES = {name: name.removesuffix("_rust_bindings").lstrip("_") for name in _OWN_INPUT_AND_OUTPUT.split()} | {
-    # These start processes without an audit event.
+    # These start processes with no audit event, or one that does not name them.
+    "multiprocessing.popen_fork": "multiprocessing",
     "multiprocessing.popen_spawn_posix": "multiprocessing",
     "multiprocessing.popen_spawn_win32": "multiprocessing",
     "multiprocessing.popen_forkserver": "multiprocessing",

@@ -149,3 +149,39 @@ def test_a_session_over_a_websocket_is_noticed(run, line, code):
         Thread(target=server.serve_forever, daemon=True).start()
         result = run(line, env={"OTHER": f"127.0.0.1:{server.socket.getsockname()[1]}"})
     assert (result.code, "is not read" in " ".join(result.out.split())) == (code, code == 11), result
+
+
+POOLS = """
+    import multiprocessing, os, httpx2
+    from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+    def ask(text):
+        chat = {"model": "m", "messages": [{"role": "user", "content": text}]}
+        httpx2.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=chat, verify=False)
+
+    def pool_of(kind):
+        return ProcessPoolExecutor(1, multiprocessing.get_context(kind)) if kind else ThreadPoolExecutor(1)
+
+    def agent(input):
+        ask(input)
+        with pool_of(KIND) as pool:
+            pool.submit(WORK, input).result()
+        return input.upper()
+"""
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("before", "now", "work", "code"),
+    [("", "", "ask", 10), ("", "fork", "ask", 12), ("", "spawn", "str", 12), ("fork", "fork", "str", 0)],
+)
+def test_calls_that_move_into_a_pool_of_processes_meet_no_limit(project, before, now, work, code):
+    cases = [{"id": id, "input": id, "expected": id.upper()} for id in "ab"]
+    gate = {"trials": 1, "limits": {"tokens": {"ratio": 1.2}}}
+    project.suite(
+        cases, [{"case": "a", "answer": "x"}], POOLS.replace("KIND", repr(now)).replace("WORK", work), gate=gate
+    )
+    project.write({"old.py": POOLS.replace("KIND", repr(before)).replace("WORK", "str")})
+    with LoopbackServer(Provider).running() as server:
+        result = project.pytest("--sealed-baseline=old.py:agent", env=openai_environment(f"{server.root}/v1"))
+    assert (result.code, "starts processes with multiprocessing" in result.out) == (code, code == 12), result

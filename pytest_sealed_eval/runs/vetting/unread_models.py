@@ -1,4 +1,4 @@
-"""Usage and steps, when a change has a command call a further provider whose calls are not relayed."""
+"""Usage and steps, when a change may have moved model calls to where they are not read."""
 
 from collections.abc import Iterable, Sequence
 
@@ -8,20 +8,19 @@ from ...core.text import some
 from ...gate.decision import Decision, withheld
 from ...llm.calls.log import usage_of
 from ..collector import TrialCollector
+from ..header import AgentIdentity
 from ..store import Run
 
 _OF_DATABASES = ("1433", "3306", "5432", "6379", "7687", "27017")
+_PROCESS_POOLS = frozenset({"multiprocessing", "joblib"})
 _FIRST_CHOSEN_PORT = 32768
 """From here on, the system chooses the port of a server, so it differs from run to run."""
 
 
 def vet_unread_models(released: Decision, checks: Sequence[Check], collector: TrialCollector, run: Run) -> Decision:
-    """Withhold it if usage or steps count, and a new connection of the candidate may have gone to a model."""
+    """Withhold it if usage or steps count, and the candidate has a new way to call a model unread."""
     used = {arm: agent.made_by or run.header.agents[arm] for arm, agent in collector.agents.items()}
-    if "baseline" not in used:
-        return released
-    known = _kinds(used["baseline"].services)
-    if not (new := [each for each in used["candidate"].unread_services if _kinds([each]) - known]):
+    if "baseline" not in used or not (doubt := _new_connections(**used) or _new_processes(**used)):
         return released
     counted = {each.measurement for each in released.criteria if each.kind == "limit"}
     counted.update(argument for check in checks for argument in check.arguments)
@@ -29,12 +28,25 @@ def vet_unread_models(released: Decision, checks: Sequence[Check], collector: Tr
     records = run.records("candidate")
     if not counted & of_calls or not any(each.calls and each.usage == usage_of(each.calls) for each in records):
         return released
-    return withheld(
-        released,
-        f"A command of the candidate connects to {some(new, 3)}, and the baseline does not. "
-        f"If that is a model, its calls were not counted in the {some(sorted(counted & of_calls))}.",
-        "Name the variable with its address under `models` in an agent file, or have the agent report its own usage.",
+    cause, advice = doubt
+    reason = (
+        f"{cause}, and the baseline does not. No model call there counts in the {some(sorted(counted & of_calls))}."
     )
+    return withheld(released, reason, f"{advice}, or have the agent report its own usage.")
+
+
+def _new_connections(candidate: AgentIdentity, baseline: AgentIdentity) -> tuple[str, str] | None:
+    known = _kinds(baseline.services)
+    if not (new := [each for each in candidate.unread_services if _kinds([each]) - known]):
+        return None
+    advice = "Name the variable with its address under `models` in an agent file"
+    return f"A command of the candidate connects to {some(new, 3)}", advice
+
+
+def _new_processes(candidate: AgentIdentity, baseline: AgentIdentity) -> tuple[str, str] | None:
+    if not (new := sorted(_PROCESS_POOLS.intersection(candidate.unseen).difference(baseline.unseen))):
+        return None
+    return f"The candidate starts processes with {some(new)}", "Use threads"
 
 
 def _kinds(addresses: Iterable[str]) -> set[tuple[str, str]]:
