@@ -55,6 +55,7 @@ def test_a_recording_settles_a_doubt_either_way(project):
     assert worse.code == 12, worse
     assert "The candidate is worse than git:main as it was recorded" in worse.report["reasons"][0]
     assert "Dockerfile" in worse.report["reasons"][2]
+    assert "sealed-unrelated" not in worse.out
     assert worse.report["next"] == "sealed show c2"
 
 

@@ -154,7 +154,8 @@ class RefCheck:
                 reason = f"Comparing with {name} was not conclusive."
                 cause = "The agent may have got worse, or that recording may have too few trials for today's gate."
             advice = f"{cause} {self._how_to_accept(is_in_doubt=bool(doubts))}"
-            undecided = withheld(released, f"{reason} {second.reasons[0]}", advice, *doubts)
+            suspects = map(_without_remedy, doubts) if second.verdict == "refused" else doubts
+            undecided = withheld(released, f"{reason} {second.reasons[0]}", advice, *suspects)
             return replace(undecided, blamed=second.blamed or recorded.fallen())
         if not doubts:
             return released
@@ -177,13 +178,20 @@ class RefCheck:
 
 
 def _cause_of_loss(standard: Standard) -> str:
-    shared = "a variable, a library, a service or the model"
+    shared = "an index, a variable, a library, a service or the model"
     if standard.is_of_other_agent:
         other = one_line(standard.recording.spec or _OWN_AGENT)
         return f"That was {other}. If this agent does not replace it, give each its own --sealed-replies."
     if standard.is_of_ref:
-        return f"Something that both agents share has got worse, such as {shared}."
+        return (
+            f"Something that both agents share has got worse, such as {shared}. So run today, the baseline fails too."
+        )
     return f"The cause may be a commit since then that was not released, a case that was made harder, or {shared}."
+
+
+def _without_remedy(doubt: str) -> str:
+    """A doubt ends with what to do if it is groundless, which is bad advice once a loss has been shown."""
+    return doubt.partition(". If ")[0].removesuffix(".") + "."
 
 
 def _best(recordings: Sequence[CommitRecording], scores: Ranges) -> CommitRecording:
