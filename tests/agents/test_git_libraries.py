@@ -202,6 +202,7 @@ def test_libraries_that_cannot_be_had_leave_the_run_undecided(project, then, now
     project.write(now)
     result = compare(project)
     assert (result.code, reason in " ".join(result.report["reasons"])) == (12, True), result
+    assert r"\n" not in result.out
 
 
 @pytest.mark.slow

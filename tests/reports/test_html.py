@@ -342,7 +342,7 @@ def test_a_refusal_explains_the_gates_own_rate_and_keeps_the_known_gaps(visit, t
     ]
     report, run = reported(tmp_path, {"a": "0", "b": "1", "c": "1"}, cases=cases, floors={"tag:x": 1})
     header = visit((replace(report, known_gaps=("Only English.",)), run)).inner_text("header")
-    assert re.search(r"weighs cases by risk, so it counts 67% as \d+% in tag:x", header), header
+    assert re.search(r"weighs cases by risk, so its rate is \d+% for tag:x \(not 67%\)", header), header
     assert "Known gap: Only English." in header
 
 

@@ -79,7 +79,7 @@ def test_a_refusal_has_its_gaps_the_gates_own_rate_and_the_end_of_a_long_answer(
     text = render(replace(report, known_gaps=("No euros",)))
 
     assert "Known gap: No euros" in text
-    assert "The gate weighs cases by risk, so it counts 67% as 40% in all." in text
+    assert "The gate weighs cases by risk, so its rate is 40% for all (not 67%)." in text
     assert 'is 42"' in text.replace("&quot;", '"')
     assert "think.\\n" not in text
 

@@ -15,7 +15,7 @@ from uv import find_uv_bin
 
 from ...core import launcher
 from ...core.files import sha256_of
-from ...core.text import one_line
+from ...core.text import excerpt
 
 _UNFINISHED = "unfinished-"
 _ABANDONED_SECONDS = 86_400
@@ -91,4 +91,4 @@ class LibraryCache:
         pips_index = {"UV_INDEX_URL": index} if (index := os.environ.get("PIP_INDEX_URL")) else {}
         done = launcher.run(command, self._project, pips_index | dict(os.environ))
         if done.code:
-            raise BuildFailed(one_line(done.log.decode(errors="replace"), 600))
+            raise BuildFailed(excerpt(done.log.decode(errors="replace"), 600))

@@ -207,10 +207,10 @@ def weighted_rates(report: Report) -> Iterator[Note]:
         decided = criterion.status == "failed" or counted < (criterion.floor or 0)
         if decided and percent(counted) != percent(criterion.candidate):
             name = one_line(criterion.subject, 40)
-            rates[name] = f"{percent(counted)} as {percent(criterion.candidate)} in {name}"
+            rates[name] = f"{percent(criterion.candidate)} for {name} (not {percent(counted)})"
     if rates:
         also = " and leaves out waived ones" if report.decision and report.decision.waived else ""
-        yield Note(f"The gate weighs cases by risk{also}, so it counts {some(list(rates.values()), 3)}.", "quiet")
+        yield Note(f"The gate weighs cases by risk{also}, so its rate is {some(list(rates.values()), 3)}.", "quiet")
 
 
 def _tolerated(report: Report) -> Iterator[Block]:
