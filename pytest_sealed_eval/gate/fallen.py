@@ -19,8 +19,8 @@ _FEWEST_IN_A_CROWD = 4
 class FallenCases:
     """The cases in which the candidate trails by over half on average (fallen), and those in which it leads so (risen).
 
-    It goes beside the rule on `lost` cases, for the same criterion and `arms`, and is used in the same way. A case is
-    settled by that rule, or by a bet. `tests` is how many bets share the wrong refusals.
+    It goes beside the rule on `lost` cases, for the same criterion and `arms`, and is used in the same way. What that
+    rule takes for lost or won counts here too. A case is settled by that rule, or by a bet, of which there are `tests`.
     """
 
     def __init__(self, lost: LostCases, arms: Mapping[Arm, Measurements], tests: int) -> None:
@@ -58,27 +58,26 @@ class FallenCases:
         if self.refuses:
             sure = self._sure(self.fallen)
             return refused_for(released, f"{self._named(sure)}. {self._offset()}", sure)
-        fallen = [id for id in self.fallen if id not in self._lost.lost]
-        if not fallen:
-            return released
         if self._may_tip() and not stored_ran_out:
-            return withheld(released, f"{self._named(fallen)}. It takes more trials to be sure.")
-        if self._whole.kind != "suite":  # The suite's rule has named them.
+            return withheld(released, f"{self._named(self.fallen)}. It takes more trials to be sure.")
+        fallen = [id for id in self.fallen if id not in self._lost.lost]
+        if not fallen or self._whole.kind != "suite":  # Another rule has named them.
             return released
-        why = "There were too few stored trials to be sure." if self._may_tip() else self._offset()
+        why = "There were too few trials to be sure." if self._may_tip() else self._offset()
         return with_warning(released, f"{self._named(fallen)}. {why}", self._sure(fallen))
 
     def _still_apart(self, ids: Iterable[str], *, leading: Arm, trailing: Arm) -> list[str]:
         ahead, behind = self._values[leading], self._values[trailing]
-        lost_for_good = set(self._lost.settled(self._lost.lost if leading == "baseline" else self._lost.won))
+        flipped = set(self._lost.lost if leading == "baseline" else self._lost.won)
+        for_good = set(self._lost.settled(flipped))
         apart = []
         for id in ids:
             if ahead[id] == behind[id]:
                 continue
             gaps = [high - low for high, low in zip(ahead[id], behind[id], strict=False)]
-            if id in self._settled or 2 * sum(gaps) > len(gaps):
+            if id in self._settled or id in flipped or 2 * sum(gaps) > len(gaps):
                 apart.append(id)
-                if id in lost_for_good or self._is_beyond_luck(gaps):
+                if id in for_good or self._is_beyond_luck(gaps):
                     self._settled.add(id)
         return apart
 

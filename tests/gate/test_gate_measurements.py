@@ -155,3 +155,11 @@ def test_floors_and_margins_are_in_the_score_s_own_units():
     ]:
         with pytest.raises(Invalid, match=message):
             criteria_for(**mistake)
+
+
+@pytest.mark.parametrize(("won", "verdict"), [(10, "released"), (0, "refused")])
+def test_a_score_that_is_won_by_less_than_half_its_range_pays_for_a_fall(won, verdict):
+    before = {"c0": 70} | {f"c{n}": 20 for n in range(1, won + 1)}
+    now = dict.fromkeys(before, 70) | {"c0": 10}
+    candidate, baseline = (lambda id, _, each=each: Fraction(each.get(id, 50), 100) for each in (now, before))
+    assert decision_on(cases(200), candidate, baseline).verdict == verdict
