@@ -35,13 +35,15 @@ def _is_frameworks(call: Step, record: Record) -> bool:
 
 
 def _is_made_of(reply: Json, arguments: dict[str, Json]) -> bool:
-    """A class may add fields that have a default, and rewrite a value, as by adding seconds to a time."""
+    """A class may add fields that have a default, and rewrite a text, as by adding seconds to a time."""
     if not isinstance(reply, dict):
         return reply in arguments.values()
     if not arguments or not arguments.keys() <= reply.keys():
         return False
-    pairs = [(sent, reply[name]) for name, sent in arguments.items() if not isinstance(sent, dict | list)]
-    return not pairs or any(sent == kept or str(kept).startswith(str(sent)) for sent, kept in pairs)
+    kept = {name for name, sent in arguments.items() if sent == reply[name] or str(reply[name]).startswith(str(sent))}
+    numbers = {name for name, sent in arguments.items() if isinstance(sent, int | float)}
+    texts = {name for name, sent in arguments.items() if isinstance(sent, str) and sent}
+    return numbers <= kept and not (texts and kept.isdisjoint(texts | numbers))
 
 
 def all_calls(steps: Sequence[Step]) -> list[Step]:

@@ -30,7 +30,7 @@ def graded_usage(record: Record) -> Usage:
         return usage
     billed, discount = fsum(call.cost or 0 for call in record.calls), fsum(call.cache_discount for call in record.calls)
     cost = max(usage.cost or 0, billed)
-    if not isclose(cost, billed + discount, rel_tol=0.01):  # Otherwise the agent has reported the list price.
+    if not isclose(cost, billed + discount, rel_tol=0.001):  # Otherwise the agent has reported the list price.
         cost += discount
     if record.error is None:
         return usage if usage.cost is None else replace(usage, cost=cost)

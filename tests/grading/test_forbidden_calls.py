@@ -12,7 +12,8 @@ import pytest
 
 from pytest_sealed_eval import tool
 from pytest_sealed_eval.core.case import Assertion
-from pytest_sealed_eval.core.record import Step
+from pytest_sealed_eval.core.other_calls import all_calls, steps_with_others
+from pytest_sealed_eval.core.record import ModelCall, Record, Step
 from pytest_sealed_eval.grading.assertions.conduct import calls
 from pytest_sealed_eval.llm.apis.steps import steps_of
 from pytest_sealed_eval.llm.apis.types import ModelReply, RequestedTool
@@ -282,3 +283,17 @@ def test_a_tool_that_does_not_lead_to_the_world_is_counted(project, contract, li
     project.suite(cases, [{"case": "a", "answer": "x"}], agent, {"world.py": DESK, "verifier.py": verifier}, **settings)
     with LoopbackServer(Provider).running() as server:
         assert (result := project.pytest(env=openai_environment(f"{server.root}/v1"))).code == code, result
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_counted"),
+    [
+        ({"order": "A1", "amount": 500, "note": "", "status": "open"}, False),
+        ({"order": "a1", "amount": 500.0, "note": ""}, False),
+        ({"order": "A1", "amount": 0, "note": ""}, True),
+    ],
+)
+def test_a_call_is_the_reply_only_if_the_answer_has_its_numbers(answer, is_counted):
+    asked = Step("Refund", {"order": "A1", "amount": 500, "note": ""})
+    call = ModelCall("chat", tools=("Refund",), asked=(asked,), unlisted=("Refund",))
+    assert all_calls(steps_with_others(Record("c", answer=answer, calls=(call,)))) == [asked] * is_counted

@@ -213,7 +213,7 @@ def test_a_trial_that_does_not_finish_is_not_free(project, agent, code):
     assert result.code == code, result
 
 
-@pytest.mark.parametrize(("reported", "counted"), [(1, 4), (2, 5), (4, 4)])
+@pytest.mark.parametrize(("reported", "counted"), [(1, 4), (2, 5), (3.99, 6.99), (4, 4)])
 def test_the_discount_is_added_back_unless_the_agent_reports_the_list_price(reported, counted):
     record = Record("c", usage=Usage(cost=reported), calls=(ModelCall("chat", cost=1, cache_discount=3),))
     assert graded_usage(record).cost == counted
