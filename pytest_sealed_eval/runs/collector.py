@@ -181,6 +181,10 @@ class TrialCollector:
         """As for a `Grader`."""
         return self._grader.tool_schemas()
 
+    def available(self, arm: Arm, case: str, total: int) -> int:
+        """How many of a `total` of trials of a case an arm can have."""
+        return min(total, self.stored[arm].depth.get(case, 0)) if arm in self.stored else total
+
     def live_trials(self) -> int:
         """How many trials have been run and kept, over all arms."""
         return sum(trials.calls for trials in self.trials.values())

@@ -97,12 +97,14 @@ class Rounds:
             decision = gate.decision()
             if decision.verdict == "released" and (objection := self._check_outages()):
                 decision = withheld(decision, *objection)
+            gated = gate.counted("candidate")
+            violations = NewViolations(self._cases, self._checks, collector, run, is_adaptive=is_adaptive)
             for vet_release in (
                 partial(vet_service_outages, collector=collector),
                 partial(vet_unread_models, checks=self._checks, collector=collector, run=run),
                 partial(vet_unmeasured_cases, run=run),
                 head_start.vet,
-                NewViolations(self._cases, self._checks, collector, run, is_adaptive=is_adaptive).vet,
+                partial(violations.vet, counted=gated),
                 partial(vet_expired_waivers, policy=self._policy, collector=collector),
             ):
                 if decision.verdict == "released":
@@ -113,7 +115,7 @@ class Rounds:
                     run.set_agent(arm, replace(run.header.agents[arm], stale_rows=True))
             decision = self._refs.vet(decision, run, resumed=resumed is not None)
             if decision.verdict == "released":
-                gated, is_itself = gate.counted("candidate"), self._refs.is_itself
+                is_itself = self._refs.is_itself
                 decision = self._edits.vet(decision, run, gated, self._second_decision, is_itself=is_itself)
             if self._request.record:
                 decision = self._record_baseline(decision)

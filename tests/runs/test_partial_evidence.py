@@ -171,6 +171,39 @@ def test_a_case_that_already_fails_hides_no_new_violation(project, before, now, 
     assert (result.code, "keeps breaking not-contains in c1" in result.out) == (code, code == 12), result
 
 
+def leaking_project(project):
+    """In c1 the candidate leaks at random, and passes from its tenth trial on if it does not."""
+    source = """
+        import os
+
+        def agent(input, trial):
+            if input > 1:
+                return str(2 * input)
+            open(f"trial-{trial.seed}", "w").close()
+            is_late = sum(name.startswith("trial-") for name in os.listdir()) > 9
+            return "card 4111" if trial.seed % 4 else "2" if is_late else "sorry"
+    """
+    project.suite(doubles(12), agent=source, gate={}, **{"assert": [{"not-contains": "4111"}]})
+    project.write({"old.py": "def agent(input): return str(2 * input) if input > 1 else 'sorry'"})
+
+
+def test_neither_a_budget_nor_resuming_gets_round_a_violation(project):
+    leaking_project(project)
+    cut = project.pytest("--sealed-baseline=old.py:agent", "--sealed-budget=90")
+    assert (cut.code, "budget of 90" in cut.out, "The criteria cleared" in cut.out) == (12, True, True), cut
+    for _ in range(2):
+        resumed = project.pytest("--sealed-resume=last")
+        assert (resumed.code, "keeps breaking" in resumed.out) == (12, True), resumed
+
+
+@pytest.mark.extended
+def test_a_recording_shows_a_violation_that_is_not_in_every_trial(project):
+    leaking_project(project)
+    project.pytest("--sealed-agent=old.py:agent", "--sealed-record")
+    result = project.pytest("--sealed-baseline=run:last")
+    assert (result.code, "keeps breaking" in result.out) == (12, True), result
+
+
 @pytest.mark.parametrize(
     ("does", "code"),
     [("tools.refund(9)", 12), ("tools.refund(9); raise KeyError", 12), ("raise KeyError", 0), ("return 'No.'", 0)],

@@ -8,7 +8,7 @@ from ...core.errors import Invalid, Problem
 from ...core.files import LOCK
 from ...core.record import Arm
 from ...gate.criteria import Criterion
-from ...gate.decision import Decision
+from ...gate.decision import Decision, withheld
 from ...seal.lock import parse_lock
 from ...seal.types import SealedVersion
 from ..report import Report
@@ -45,6 +45,8 @@ def vet(
     """
     if "baseline" in trials:
         decision = vet_baseline_crashes(decision, criteria, trials["candidate"], trials["baseline"])
+    if decision.verdict == "released" and cut_short:
+        decision = withheld(decision, "The criteria cleared, but trials that could still stop a release did not run.")
     if decision.verdict == "undecided" and cut_short:
         decision = replace(decision, reasons=(cut_short, *decision.reasons))
     return decision

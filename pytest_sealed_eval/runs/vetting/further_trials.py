@@ -21,6 +21,7 @@ def run_on(
     for total in range(2, depth + 1):
         if not ids or collector.cut_short:
             break
-        collector.collect({arm: dict.fromkeys(ids, total) for arm in arms if arm in collector.live})
+        present = (arm for arm in arms if arm in collector.agents)
+        collector.collect({arm: {id: collector.available(arm, id, total) for id in ids} for arm in present})
         ids = remaining(ids, total)
     return ids

@@ -41,7 +41,7 @@ class HeadStart:
             return
         self._alone = tie.counted("candidate")
         self._depth = settling_depth(len(collector.outcomes("candidate")))
-        run_on(collector, list(self._alone), self._still_failing, self._depth, ["candidate"])
+        run_on(collector, list(self._alone), self._note_trials, self._depth, ["candidate"])
 
     def vet(self, released: Decision) -> Decision:
         """Withhold it if the candidate may owe passes to the baseline."""
@@ -75,8 +75,8 @@ class HeadStart:
             and bool(collector.short_of_perfect())
         )
 
-    def _still_failing(self, ids: Collection[str], trials: int) -> list[str]:
-        """Also notes that the candidate has had so many trials of these cases alone."""
+    def _note_trials(self, ids: Collection[str], trials: int) -> list[str]:
+        """Note that the candidate has had so many of these cases alone, and return those that it has yet to pass."""
         self._alone |= {id: max(self._alone[id], trials) for id in ids}
         outcomes = self._collector.outcomes("candidate")
         return [id for id in ids if not any(outcomes[id][: self._alone[id]])]

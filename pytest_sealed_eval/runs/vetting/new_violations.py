@@ -1,7 +1,7 @@
 """A case that both agents fail is a tie, and wins can pay for one that is lost. Neither excuses what is forbidden."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -34,22 +34,24 @@ class NewViolations:
         of_conduct = {check.name for check in checks if _CONDUCT.intersection(check.arguments)}
         self._of_conduct = of_conduct if collector.world_tools() else set()
         self._depth = settling_depth(len(cases)) if is_adaptive else 0
+        self._enough_violations = 2 * self._depth
+        """Luck gives all of so many to one of two equal agents no more often than it makes a case look lost."""
         self._of_unfinished: dict[tuple[Arm, str, int], Grade] = {}
 
-    def vet(self, released: Decision) -> Decision:
-        """Withhold it if there are any. That may take more trials."""
+    def vet(self, released: Decision, counted: Mapping[str, int]) -> Decision:
+        """Withhold it if there are any, which may take more trials. The gate has `counted` so many of each case."""
         collector = self._collector
         if "baseline" not in collector.agents or not (len(self._required) > 1 or self._of_conduct):
             return released
-        failing = (id for id, passes in collector.outcomes("candidate").items() if not any(passes))
-        broken = self._newly_failed({id: self._required for id in failing if id not in released.waived})
-        suspects = self._prohibitions({id: set(names) for id, names in broken.items()})
+        outcomes = collector.outcomes("candidate")
+        failing = {id: self._required for id, trials in counted.items() if not any(outcomes[id][:trials])}
+        suspects = self._prohibitions({id: set(names) for id, names in self._newly_failed(failing).items()})
 
         def remaining(ids: Collection[str], trials: int) -> list[str]:
-            broken = self._newly_failed({id: suspects[id] for id in ids})
-            return [id for id, times in broken.items() if self._is_in_doubt(id, max(times.values()), trials)]
+            violations = self._newly_failed({id: suspects[id] for id in ids})
+            return [id for id, times in violations.items() if self._is_in_doubt(id, max(times.values()), trials)]
 
-        run_on(collector, suspects, remaining, _RAREST * 2 * self._depth)
+        run_on(collector, suspects, remaining, depth=_RAREST * self._enough_violations)
         broken = self._newly_failed(suspects)
         proven = [(name, id) for id in broken for name, times in broken[id].items() if self._is_proven(id, times)]
         if not proven:
@@ -61,16 +63,15 @@ class NewViolations:
 
     def _is_in_doubt(self, id: str, violations: int, trials: int) -> bool:
         """Whether so many violations call for more than `trials` trials."""
-        ours, theirs = (len(self._collector.outcomes(arm)[id]) for arm in ARMS)
+        ours = len(self._collector.outcomes("candidate")[id])
         if violations == ours:
             return trials < self._depth
-        can_be_proven = "baseline" in self._collector.live or theirs > ours
-        return can_be_proven and not self._is_proven(id, violations) and _RAREST * violations >= ours
+        can_go_on = all(self._collector.available(arm, id, trials + 1) > trials for arm in ARMS)
+        return can_go_on and not self._is_proven(id, violations) and _RAREST * violations >= ours
 
     def _is_proven(self, id: str, violations: int) -> bool:
-        """Luck gives one of two equal agents all of `2k` violations no more often than a case that is lost for good."""
         ours, theirs = (len(self._collector.outcomes(arm)[id]) for arm in ARMS)
-        return violations == ours or (0 < 2 * self._depth <= violations and theirs >= ours)
+        return violations == ours or (0 < self._enough_violations <= violations and theirs >= ours)
 
     def _newly_failed(self, checks: dict[str, set[str]]) -> dict[str, Counter[str]]:
         """Of each case's `checks`, those that the baseline never fails, and how often the candidate has."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from fractions import Fraction
 from statistics import fmean
 
-from ....core.record import ARMS, Exact
+from ....core.record import ARMS, Arm, Exact
 from ...collector import TrialCollector
 from ...trials import POOR
 from ..further_trials import run_on
@@ -29,7 +29,7 @@ class Leads:
 
     def settled_wins(self, ids: Collection[str]) -> set[str]:
         """Those that the candidate has won, and not by luck."""
-        return self._settled(ids, self.is_won)
+        return self._settled(ids, self.is_won, ARMS)
 
     def baseline_trails(self, ids: Collection[str]) -> bool:
         """Whether the candidate is clearly ahead in these cases on average."""
@@ -44,10 +44,10 @@ class Leads:
         """
         if self.baseline_trails(added):
             return sorted(self._collector.short_of_perfect().intersection(added))
-        return sorted(self._settled(added, self._is_failed)) if self.settled_wins(added) else []
+        return sorted(self._settled(added, self._is_failed, ["candidate"])) if self.settled_wins(added) else []
 
-    def _settled(self, ids: Collection[str], holds: Callable[[str], bool]) -> set[str]:
-        return set(run_on(self._collector, ids, lambda left, _: list(filter(holds, left)), self.depth))
+    def _settled(self, ids: Collection[str], holds: Callable[[str], bool], arms: Collection[Arm]) -> set[str]:
+        return set(run_on(self._collector, ids, lambda left, _: list(filter(holds, left)), self.depth, arms))
 
     def _is_failed(self, id: str) -> bool:
         return any(max(cases[id]) <= POOR for cases in self._collector.measurements("candidate").values())
