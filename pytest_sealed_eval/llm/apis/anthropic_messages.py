@@ -31,6 +31,8 @@ _FIELD_LIMITS = {
 }
 _HARMLESS_TOOLS = ("custom", "bash_", "text_editor_", "computer_", "memory_", "tool_search_")
 _READING_TOOLS = ("web_search_", "web_fetch_")
+_COUNTED_APART = ("compaction", "advisor_message")
+"""The iterations whose tokens the totals of `usage` leave out."""
 _ID_FIELDS = {"tool_use": "id", "tool_result": "tool_use_id"}
 
 
@@ -91,6 +93,7 @@ class AnthropicMessagesApi(ModelApi):
             tokens=_token_counts(usage),
             cost=reported_cost(usage),
             service_tier=text_at(usage, "service_tier"),
+            speed=text_at(usage, "speed"),
             hosted_results=tuple(_result(block) for block in blocks if kind_of(block).endswith("_tool_result")),
         )
 
@@ -151,8 +154,14 @@ def _result(block: JsonObject) -> SentResult:
 
 
 def _token_counts(usage: JsonObject) -> TokenCounts:
-    uncached, received = count_at(usage, "input_tokens"), count_at(usage, "output_tokens")
-    cached, written = count_at(usage, "cache_read_input_tokens"), count_at(usage, "cache_creation_input_tokens")
+    apart = [each for each in objects_at(usage, "iterations") if kind_of(each) in _COUNTED_APART]
+
+    def total(*path: str) -> int | None:
+        own = count_at(usage, *path)
+        return None if own is None else own + sum(count_at(each, *path) or 0 for each in apart)
+
+    uncached, received = total("input_tokens"), total("output_tokens")
+    cached, written = total("cache_read_input_tokens"), total("cache_creation_input_tokens")
     sent = None if uncached is None else uncached + (cached or 0) + (written or 0)
     return TokenCounts(
         input=sent,
@@ -160,6 +169,6 @@ def _token_counts(usage: JsonObject) -> TokenCounts:
         total=None if sent is None or received is None else sent + received,
         cached=cached,
         cache_writes=written,
-        hour_cache_writes=count_at(usage, "cache_creation", "ephemeral_1h_input_tokens"),
+        hour_cache_writes=total("cache_creation", "ephemeral_1h_input_tokens"),
         thinking=count_at(usage, "output_tokens_details", "thinking_tokens"),
     )

@@ -74,7 +74,13 @@ def _token_cost(reply: ModelReply, url: str, model: str, prices: TokenPrices | N
         cached = min(tokens.cached or 0, tokens.input)
         cached_price = prices.input if prices.cached_input is None else prices.cached_input
         return ((tokens.input - cached) * prices.input + cached * cached_price + tokens.output * prices.output) / 1e6
-    return _listed_cost(tokens, model, url, reply.service_tier) if model else None
+    return _listed_cost(tokens, model, url, _price_context(reply)) if model else None
+
+
+def _price_context(reply: ModelReply) -> dict[str, str]:
+    """What a model's price depends on, as genai-prices names it."""
+    known = {"service_tier": reply.service_tier, "speed": reply.speed}
+    return {name: value for name, value in known.items() if value}
 
 
 def _fees(reply: ModelReply, url: str, model: str) -> float | None:
@@ -87,7 +93,7 @@ def _fees(reply: ModelReply, url: str, model: str) -> float | None:
     total = 0.0
     for unit, count in uses.items():
         # The table gives zero for a fee that it does not list.
-        if not (fee := _listed_amount({unit: count}, model, url, reply.service_tier)):
+        if not (fee := _listed_amount({unit: count}, model, url, _price_context(reply))):
             return None
         total += fee
     return total
@@ -107,7 +113,7 @@ def _paid_uses(call: RequestedTool, model: str) -> int:
     return 1
 
 
-def _listed_cost(tokens: TokenCounts, model: str, url: str | None, service_tier: str | None) -> float | None:
+def _listed_cost(tokens: TokenCounts, model: str, url: str | None, context: Mapping[str, str]) -> float | None:
     counts = {
         "input_tokens": tokens.input,
         "output_tokens": tokens.output,
@@ -115,11 +121,11 @@ def _listed_cost(tokens: TokenCounts, model: str, url: str | None, service_tier:
         "cache_write_tokens": tokens.cache_writes or None,
         "cache_write_1h_tokens": tokens.hour_cache_writes or None,
     }
-    return _listed_amount(counts, model, url, service_tier)
+    return _listed_amount(counts, model, url, context)
 
 
 def _listed_amount(
-    counts: Mapping[str, int | None], model: str, url: str | None, service_tier: str | None
+    counts: Mapping[str, int | None], model: str, url: str | None, context: Mapping[str, str]
 ) -> float | None:
     try:
         import genai_prices
@@ -127,21 +133,20 @@ def _listed_amount(
         return None  # It runs on the agent's own pydantic, which at an old git ref may be too old for it.
 
     usage = genai_prices.Usage(**counts)
-    context = {"service_tier": service_tier} if service_tier else None
     provider_urls = (url, None) if _CLOSED_MODEL.match(model) else (url,)
     for provider_url in provider_urls:
         # It raises `ValueError` for counts that contradict each other.
         with suppress(LookupError, ValueError):
-            price = genai_prices.calc_price(usage, model, provider_api_url=provider_url, price_context=context)
+            price = genai_prices.calc_price(usage, model, provider_api_url=provider_url, price_context=context or None)
             return float(price.total_price)
     return None
 
 
 def listed_price(model: str) -> float | None:
     """The public price of a thousand tokens in and a thousand out, by which to compare models. None if unknown."""
-    return _listed_cost(TokenCounts(input=1000, output=1000), model, None, None)
+    return _listed_cost(TokenCounts(input=1000, output=1000), model, None, {})
 
 
 def load_listed_prices() -> None:
     """Do now what makes the first use of the table slow."""
-    _listed_cost(TokenCounts(input=1, output=1), "gpt-4o", "https://api.openai.com/v1", None)
+    _listed_cost(TokenCounts(input=1, output=1), "gpt-4o", "https://api.openai.com/v1", {})

@@ -81,6 +81,7 @@ class ModelReply(Frozen):
     tokens: TokenCounts = TokenCounts()
     cost: float | None = None
     service_tier: str | None = None
+    speed: str | None = None
     hosted_results: tuple[SentResult, ...] = ()
     """Of hosted calls, which an earlier reply may have begun."""
     lacks_only_end: bool = False

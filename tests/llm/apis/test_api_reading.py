@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from pytest_sealed_eval.core.record import Step
+from pytest_sealed_eval.llm.apis.anthropic_messages import AnthropicMessagesApi
 from pytest_sealed_eval.llm.apis.cost import cost_of
 from pytest_sealed_eval.llm.apis.difference import first_difference
 from pytest_sealed_eval.llm.apis.events import EventParser, ServerEvent
@@ -231,3 +232,20 @@ def test_cost():
     ]:
         reported = reply("chat", {"choices": [{"message": {"content": "a"}}], "usage": usage})
         assert cost_of(reported, local, "gpt-4o", prices) == expected
+
+
+@pytest.mark.parametrize(
+    ("more", "times_the_tokens", "times_the_cost"),
+    [
+        ({"speed": "standard"}, 1, 1),
+        ({"speed": "fast"}, 1, 2),
+        ({"iterations": [{"type": "message", "input_tokens": 1000, "output_tokens": 100}]}, 1, 1),
+        ({"iterations": [{"type": "compaction", "input_tokens": 2000, "output_tokens": 200}]}, 3, 3),
+    ],
+)
+def test_anthropics_fast_mode_and_compaction_count(more, times_the_tokens, times_the_cost):
+    message = {"type": "message", "model": "claude-opus-4-8", "stop_reason": "end_turn", "content": []}
+    usage = {"input_tokens": 1000, "output_tokens": 100}
+    plain, other = (AnthropicMessagesApi().read(message | {"usage": each}) for each in (usage, usage | more))
+    plain_cost, cost = (cost_of(each, "https://api.anthropic.com/v1/messages", None) for each in (plain, other))
+    assert (other.tokens.total, cost) == (1100 * times_the_tokens, pytest.approx(plain_cost * times_the_cost))
