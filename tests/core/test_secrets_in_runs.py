@@ -35,6 +35,7 @@ QUOTING_AGENT = """
 def quoting_project(project):
     """An agent whose errors quote secrets. Returns the variables to export, and the secrets by their form."""
     forms = ["env", "local", "overridden", "webhook", "dsn", "azure", "mysql", "query", "decoded", "percent"]
+    forms += ["path", "any name", "code"]
     secret = {form: token(form) for form in forms}
     webhook = f"https://hooks.slack.com/services/T0123ABCD/B0123ABCD/{secret['webhook']}"
     env = {
@@ -45,11 +46,14 @@ def quoting_project(project):
         "SEARCH_URL": f"https://search.invalid/?api_key={secret['query']}",
         "DATABASE_URL": f"postgres://app:p%40{secret['decoded']}%21@db.invalid/app",
         "SIGNING_KEY": f"a/{secret['percent']}+b=",
+        "MCP_SERVER": f"https://mcp.invalid/s/{secret['path']}/mcp?who={secret['any name']}",
     }
     said = [
         *list(env.values())[:5],
         f"p@{secret['decoded']}!",
         quote(env["SIGNING_KEY"], safe=""),
+        env["MCP_SERVER"],
+        f"https://functions.invalid/api/search?code={secret['code']}==",
         " ".join(secret[form] for form in ("webhook", "dsn", "query", "overridden")),
     ]
     dotenv = f"# keys\r\nexport SEARCH_KEY='{secret['env']}' # ours\r\nMODEL=gpt-4o-mini\r\nDEBUG=true\r\n"
@@ -57,6 +61,15 @@ def quoting_project(project):
     project.write({"said.json": said, ".env": dotenv, ".env.local": f'LOCAL_TOKEN="{secret["local"]}"'})
     project.suite(doubles(len(said) + 1), agent=QUOTING_AGENT)
     return env, secret
+
+
+def test_a_model_or_a_commit_in_a_url_is_no_secret(project):
+    said = "gpt-4o-mini-2024-07-18 at 9fceb02d0ae598e95dc970b74767f19372d61af8, and ?code=SUMMER2027SALE"
+    env = {"MODEL_URL": "https://ai.invalid/openai/deployments/gpt-4o-mini-2024-07-18?api-version=2024-08-01-preview"}
+    env["BUILD_LINK"] = "https://git.invalid/commit/9fceb02d0ae598e95dc970b74767f19372d61af8"
+    project.suite(doubles(2), agent=f"def agent(input): raise ValueError({said!r})")
+    run = project.pytest(env=env).report["run"]
+    assert all(said in each["error"] for each in project.records(run, "candidate"))
 
 
 def test_an_error_that_quotes_a_secret_leaves_it_nowhere(project):

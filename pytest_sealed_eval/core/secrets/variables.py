@@ -17,6 +17,9 @@ _SHORTEST_PASSWORD = 6
 _WEBHOOK = re.compile(r"HOOK", re.I)
 _URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
 _URL_WORD = re.compile(r"[\w%-]{16,}")
+_AFTER_HOST = re.compile(r"://[^/?\s]*+(\S*+)")
+_COMMIT = re.compile(r"(?<=[/.@])[0-9a-f]{40}\b")
+_UNBROKEN = re.compile(r"[A-Za-z0-9]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def guess_secrets(name: str, value: str) -> Iterator[tuple[str, str]]:
@@ -44,11 +47,21 @@ def secret_parts(name: str, value: str) -> Iterator[tuple[str, str]]:
         parts += [secret for _, secret in credential_settings(value, ".json")]
     elif may_hold_credential(name) and "," in value:
         parts += [key for key in map(str.strip, value.split(",")) if _URL_WORD.fullmatch(key) and looks_random(key)]
-    if _WEBHOOK.search(name) and "://" in value:
-        after_host = value.split("/", 3)[3:]
-        parts += filter(looks_random, _URL_WORD.findall("".join(after_host)))
+    parts += [key for key in _keys_in_urls(value, is_webhook=bool(_WEBHOOK.search(name))) if key not in parts]
     for number, part in enumerate(parts, 1):
         yield (name if part == value else f"{name}:part{number}"), part
+
+
+def _keys_in_urls(value: str, *, is_webhook: bool) -> Iterator[str]:
+    """The random words of paths and queries. Other than in a webhook, they must not pass for a model or a commit."""
+    for after_host in _AFTER_HOST.findall(value):
+        for word in _URL_WORD.findall(after_host if is_webhook else _COMMIT.sub("", after_host)):
+            if looks_random(word) and (is_webhook or any(map(_has_digits_and_letters, _UNBROKEN.findall(word)))):
+                yield word
+
+
+def _has_digits_and_letters(text: str) -> bool:
+    return any(map(str.isdigit, text)) and any(map(str.isalpha, text))
 
 
 def variables_in(path: Path) -> list[tuple[str, str]]:
