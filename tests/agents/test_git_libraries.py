@@ -302,3 +302,31 @@ def test_a_library_that_the_ref_uses_undeclared_is_not_taken_from_it(project, tm
     project.commit({"requirements.txt": "", "agent.py": agent})
     project.write({"requirements.txt": "python-docx==1.1.2"})
     assert (result := compare(project)).code == code, result
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(("library", "code"), [("pyflakes", 12), ("mccabe", 0)])
+def test_an_added_library_may_hold_back_one_that_the_ref_does_not_pin(project, tmp_path, library, code):
+    install_today(project, tmp_path, "flake8==6.0.0", NEW)
+    project.commit({"requirements.txt": f"{NEW}\n{library}"})
+    project.write({"requirements.txt": f"{NEW}\n{library}\nflake8==6.0.0"})
+    result = compare(project)
+    assert (result.code, f"does not pin {library}" in " ".join(result.out.split())) == (code, code == 12), result
+
+
+@pytest.mark.extended
+def test_a_library_that_moves_to_an_extra_which_is_not_installed_is_there_for_the_ref(project):
+    agent = """
+        try:
+            from inflection import pluralize
+        except ImportError:
+            pluralize = "{}s".format
+
+        def agent(input):
+            return pluralize(input)
+    """
+    del project.env["PYTHONPATH"]
+    extras = "[project]\nname = 'bot'\nversion = '1'\n[project.optional-dependencies]\n"
+    project.commit({"pyproject.toml": f"{extras}bot = ['{OLD}']", "agent.py": agent})
+    project.write({"pyproject.toml": f"{extras}bot = []\ngrammar = ['{OLD}']"})
+    assert_loss_is_seen(compare(project))

@@ -38,6 +38,16 @@ def brought_by(changed: set[str], declared: set[tuple[str, str]], installed: Map
     return brought - with_dependencies(others, installed, without=changed)
 
 
+def bounds_set_by(
+    changed: set[str], declared: set[tuple[str, str]], installed: Mapping[str, Distribution]
+) -> Iterator[Requirement]:
+    """The upper bounds that today's `changed` libraries, and those that they bring, put on others."""
+    for name in sorted((changed & installed.keys()) | brought_by(changed, declared, installed)):
+        for requirement in _dependencies(installed[name], ""):
+            if any(each.operator not in (">", ">=") for each in requirement.specifier):
+                yield Requirement(f"{canonicalize_name(requirement.name)}{requirement.specifier}")
+
+
 def with_dependencies(
     requirements: list[Requirement], installed: Mapping[str, Distribution], without: Collection[str] = ()
 ) -> set[str]:

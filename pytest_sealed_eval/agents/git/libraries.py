@@ -11,7 +11,7 @@ from ...core.text import some
 from ...core.values import Frozen
 from ..types import how_to_record
 from .imports import imports_in
-from .installed import brought_by, installed_libraries, is_editable, modules_of, with_dependencies
+from .installed import bounds_set_by, brought_by, installed_libraries, is_editable, modules_of, with_dependencies
 from .library_cache import BuildFailed, LibraryCache
 from .other_locks import ECOSYSTEMS, PYTHON, differing_locks
 from .paths import CheckoutPaths
@@ -81,11 +81,11 @@ def _build(
     cache: LibraryCache,
 ) -> Libraries:
     versions = {name: each.version for name, each in installed.items()}
-    names_today = {each.name for each in new.declared}
+    places_today = {(each.name, each.group) for each in new.declared}
 
     def matters(each: Declared) -> bool:
         """Nobody says which extras and groups are in use, but what is installed shows it."""
-        was_dropped = each.need == "optional" and each.name not in names_today
+        was_dropped = each.need == "optional" and (each.name, each.group) not in places_today
         return each.need == "required" or each.name in versions or was_dropped
 
     before, after = ({(each.name, each.text) for each in side.declared if matters(each)} for side in (old, new))
@@ -113,6 +113,9 @@ def _build(
 
     own = {name: pin for name, pin in pins.items() if needs_own_copy(name, pin)}
     _require_proof(paths, (changed & pins.keys()) - own.keys(), before, after)
+    if bounds := [each for each in bounds_set_by(changed, after, installed) if each.name in pins.keys() - own.keys()]:
+        others = [pin for pin in preferred if Requirement(pin).name not in {each.name for each in bounds}]
+        _require_none_held_back(paths, bounds, cache.resolve(requirements, constraints, others))
     brought = brought_by(changed, after, installed) - changed - pins.keys()
     added = (changed & installed.keys()) | (brought - _undeclared(paths, brought, installed))
     folder = cache.install(own.values()) if own else None
@@ -155,6 +158,14 @@ def _require_proof(
         if not is_pinned and old != new:
             message = f"does not pin {name}, whose requirement has changed, so its version at that ref is unknown"
             raise _unknown(paths, message, "Pin the old version on that ref first.")
+
+
+def _require_none_held_back(paths: CheckoutPaths, bounds: Sequence[Requirement], newest: Sequence[str]) -> None:
+    """`newest` pins what the ref would get by itself. Today's version may be older only because of the change."""
+    versions = {name: version for name, _, version in (pin.partition("==") for pin in newest)}
+    if names := sorted({each.name for each in bounds if each.name in versions and not _is_met(str(each), versions)}):
+        message = f"does not pin {some(names)}, which the change holds back, so its version at that ref is unknown"
+        raise _unknown(paths, message, "Pin the old version on that ref first.")
 
 
 def _unknown(paths: CheckoutPaths, what: str, advice: str = "") -> UnknownLibraries:

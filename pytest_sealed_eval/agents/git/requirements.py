@@ -33,6 +33,8 @@ class Declared(Frozen):
     name: str
     text: str
     need: Need
+    group: str = ""
+    """Of an optional one, the extra, group or file by which it is installed."""
 
 
 class Declarations:
@@ -80,18 +82,20 @@ class Declarations:
         document = self._toml(file, need)
         project, tools = document.get("project", {}), document.get("tool", {})
         uv = tools.get("uv", {})
-        groups = [*project.get("optional-dependencies", {}).values(), *document.get("dependency-groups", {}).values()]
-        optional = [line for group in (*groups, uv.get("dev-dependencies", [])) for line in group]
-        pins = [line for setting in _UV_SETTINGS for line in uv.get(setting, [])]
-        lines: dict[Need, list[Any]] = {"optional": optional, "pin": pins}
-        lines[need] = [*lines.get(need, []), *project.get("dependencies", [])]
+        groups = [*project.get("optional-dependencies", {}).items(), *document.get("dependency-groups", {}).items()]
+        lists: list[tuple[Need, str, list[Any]]] = [
+            (need, "", project.get("dependencies", [])),
+            ("optional", "dev", uv.get("dev-dependencies", [])),
+            *(("optional", group, lines) for group, lines in groups),
+            *(("pin", "", uv.get(setting, [])) for setting in _UV_SETTINGS),
+        ]
         sources = {canonicalize_name(name): source for name, source in uv.get("sources", {}).items()}
         local = {name for name, source in sources.items() if "path" in source or "workspace" in source}
         local.add(canonicalize_name(project.get("name", "")))
-        for kind, texts in lines.items():
+        for kind, group, texts in lists:
             for text in texts:
                 if isinstance(text, str):
-                    self._add(text, kind, file, local)
+                    self._add(text, kind, file, local, group)
         for name, source in sources.items():
             if "path" in source:
                 self._add_path(source["path"], need, file)
@@ -152,7 +156,7 @@ class Declarations:
         else:
             self._read_project(target / "pyproject.toml", need)
 
-    def _add(self, text: str, need: Need, file: Path, local: Iterable[str] = ()) -> None:
+    def _add(self, text: str, need: Need, file: Path, local: Iterable[str] = (), group: str = "") -> None:
         try:
             requirement = Requirement(text)
             applies = requirement.marker is None or requirement.marker.evaluate({"extra": ""})
@@ -161,7 +165,8 @@ class Declarations:
             return
         requirement.name, requirement.marker = canonicalize_name(requirement.name), None
         if applies and requirement.name not in local:
-            self.declared.add(Declared(requirement.name, str(requirement), need))
+            group = (group or file.name) if need == "optional" else ""
+            self.declared.add(Declared(requirement.name, str(requirement), need, group))
 
 
 def _logical_lines(text: str) -> Iterator[str]:
