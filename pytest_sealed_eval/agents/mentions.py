@@ -20,7 +20,7 @@ class Mentions:
         """The top-level modules in what looks like Python's import statements."""
         self._capitalised: set[str] = set()
         self._file_names: set[str] = set()
-        self._folders: set[str] = set()
+        self.folders: set[str] = set()
         self._suffixes: set[str] = set()
         self.add(files)
 
@@ -38,7 +38,7 @@ class Mentions:
         self._capitalised.update(map(str.upper, words))
         self.imports.update(re.findall(r"^[ \t]*(?:import|from) (\w+)", text, re.M))
         self._file_names.update(re.findall(r"[\w.-]+", text))
-        self._folders.update(re.findall(r"""(?:(?<=["'/])|(?<![\w.-])(?=[\w.-]+/))([\w.-]+)["'/]""", text))
+        self.folders.update(re.findall(r"""(?:(?<=["'/])|(?<![\w.-])(?=[\w.-]+/))([\w.-]+)["'/]""", text))
         self._suffixes.update(re.findall(r"""[*}"'](\.\w+)(?![\w(])""", text))
 
     def spells(self, path: PurePath) -> bool:
@@ -56,5 +56,5 @@ class Mentions:
         folder, stem, suffix = path.parent.name, path.stem, path.suffix
         is_module = (stem in self.words or stem in self._file_names) and bool(SCRIPT.fullmatch(path.name))
         is_in_package = suffix == ".py" and folder in self.imports
-        is_matched = folder in self._folders or suffix in self._suffixes
+        is_matched = folder in self.folders or suffix in self._suffixes
         return self.spells(path) or is_module or is_in_package or is_matched

@@ -73,6 +73,8 @@ class AgentUse(Frozen):
     stores: Collection[str]
     outside_today: Collection[str]
     """Those of the files `outside` that today's agent read, in folders where the other read nothing."""
+    in_working_tree: Collection[Path]
+    """The files and folders that a `git:` agent or its world used there."""
 
     @property
     def server_commands(self) -> str:

@@ -9,7 +9,6 @@ from itertools import compress
 
 from msgspec.structs import replace
 
-from ..agents.git.outside import data_outside
 from ..calibration.types import CalibrationResult
 from ..core.case import Attempt, Case
 from ..core.confinement.types import Confinement, Mechanism
@@ -23,9 +22,6 @@ from ..workers.executor import EndedTrials
 from ..workers.graders.grader import Grader
 from ..workers.graders.jobs import ToolSchemas
 from ..workers.process import WorkerProcess
-from ..workers.used_secrets import learn_secrets
-from ..workers.wire import Sources
-from .agent_files import SourceTracker
 from .report import ArmTotals
 from .request import Request
 from .resolve import ResolvedAgent, live_agents, stored_agents
@@ -35,6 +31,7 @@ from .sharing import ReplySharing
 from .store import InterruptedTrial, Run
 from .stored_trials import applicable
 from .trials import Trials
+from .use_recorder import UseRecorder
 from .vetting.confinement import Denials
 from .vetting.disk_caches import note_caches
 
@@ -61,8 +58,6 @@ class TrialCollector:
         self._suite, self._grader, self._request, self._progress = suite, grader, request, progress
         self._first_process = first_process
         self._cases = {case.id: case for case in calibrated.cases}
-        self._sources: dict[Arm, Sources] = {}
-        self._tracker = SourceTracker(request.root, suite.folder)
         self.agents = agents
         self.scores = score_ranges(calibrated.checks)
         self.live = live_agents(agents)
@@ -80,6 +75,7 @@ class TrialCollector:
     def start(self, run: Run, resumed: Run | None, secrets: Secrets) -> None:
         """Keep trials in `run` from now on, beginning with those of `resumed` that still apply, graded anew."""
         self._run, self._secrets = run, secrets
+        self._uses = UseRecorder(run, self.live, secrets, self._request.root, self._suite.folder)
         for arm, agent in self.agents.items():
             earlier = resumed.header.agents.get(arm) if resumed else None
             now = secrets.hide(agent.identity)
@@ -122,11 +118,11 @@ class TrialCollector:
                 yield
             finally:
                 self.mechanism = self._runner.executor.mechanism if self.live else None
-                self._note_denied_and_outside_files()
+                self._uses.note_denied_and_outside_files(self._runner)
                 self._runner.end_workers()  # An agent may write its files as it exits.
-                self._note_late_calls()
-                self._note_files_left()
-            note_caches(self._run, self._sources, self._request.root, started)
+                self._uses.note_new(self._runner)  # Workers report late calls until they exit.
+                self._uses.note_files_left()
+            note_caches(self._run, self._uses.sources, self._request.root, started)
 
     def collect(self, wanted: Mapping[Arm, Mapping[str, int]], round_of: RoundOf | None = in_step) -> bool:
         """Fetch or run, and grade, until each case has the wanted total or `cut_short` says why not.
@@ -230,9 +226,9 @@ class TrialCollector:
         budget = self._request.budget
         starts_left = math.inf if budget is None else budget - runner.executor.starts
         for ended in runner.run(to_run[: int(min(starts_left, len(to_run)))], starts_left, self.sharing.numbers):
+            self._uses.note_new(runner)
             for arm in self.live:
                 trials = self.trials[arm]
-                self._note_sources(arm, runner.executor.sources(arm))
                 trials.outages = runner.executor.outages(arm)
                 jobs = (job for owner, job in runner.executor.interrupted if owner == arm)
                 trials.note_interrupted(InterruptedTrial(job.case, job.trial, job.faced) for job in jobs)
@@ -273,57 +269,6 @@ class TrialCollector:
                 break
         for trials, grades in graded:
             trials.accept(grades)
-
-    def _note_late_calls(self) -> None:
-        """Workers report them until they exit."""
-        for arm in self.live:
-            self._note_sources(arm, self._runner.executor.sources(arm))
-
-    def _note_files_left(self) -> None:
-        for arm in self.live:
-            known = self._run.header.agents[arm]
-            if (updated := self._tracker.at_end(known, self._sources.get(arm, Sources()))) != known:
-                self._run.set_agent(arm, updated)
-
-    def _note_denied_and_outside_files(self) -> None:
-        """A file that an agent once looked for in vain may be there by now."""
-        for arm, sources in self._sources.items():
-            known = self._run.header.agents[arm]
-            denied = _joined(known.denied, self._runner.denied_files[arm].used(sources))
-            outside = _joined(known.outside, self._outside(arm, sources.data))
-            if denied or outside:
-                self._run.set_agent(arm, replace(known, denied=denied, outside=outside))
-
-    def _outside(self, arm: Arm, files: Iterable[str]) -> Iterable[str]:
-        trees = self.live[arm].trees or next((each.trees for each in self.live.values() if each.trees), None)
-        return data_outside(files, trees) if trees else ()
-
-    def _note_sources(self, arm: Arm, sources: Sources) -> None:
-        """Learn the secrets, and store the files, that the agent has been seen to use since the last call."""
-        seen = self._sources.get(arm, Sources())
-        if sources is seen or sources == seen:
-            return
-        self._sources[arm] = sources
-        learn_secrets(self._secrets, sources, seen)
-        known = self._run.header.agents[arm]
-        updated = replace(
-            self._tracker.updated(known, seen, sources),
-            outside=_joined(known.outside, self._outside(arm, sources.data - seen.data)),
-            late_calls=tuple(sorted(sources.late_calls.union(known.late_calls))),
-            services=_joined(known.services, map(self._secrets.hide, sources.services)),
-            unread_services=_joined(known.unread_services, map(self._secrets.hide, sources.unread_services)),
-            local_models=_joined(known.local_models, map(self._secrets.hide, sources.local_models)),
-            unseen=_joined(known.unseen, map(self._secrets.hide, sources.unseen)),
-            # Stored at once, since a run that is resumed may have no trial left that would show it.
-            doubted=known.doubted or (arm == "candidate" and bool(self.stores_of_baseline_alone())),
-        )
-        if updated != known:
-            self._secrets.learn_files(self._request.root / path for path in updated.files if path not in known.files)
-            self._run.set_agent(arm, updated)
-
-
-def _joined(known: Iterable[str], new: Iterable[str]) -> tuple[str, ...]:
-    return tuple(sorted({*known, *new}))
 
 
 def _trial_number(wanted: WantedTrial) -> int:

@@ -40,6 +40,8 @@ class AgentIdentity(Frozen):
     """The files that it read and that trials write, in this run or an earlier one."""
     outside: tuple[str, ...] = ()
     """In a run with a `git:` agent, the data files that it read and that are outside the repository."""
+    in_working_tree: tuple[str, ...] = ()
+    """For a `git:` agent, the files and folders that it or its world used there and not in its checkout."""
     services: tuple[str, ...] = ()
     """Each `host:port` or Unix socket that it tried to connect to, but for seen model calls and the trial's tools."""
     unread_services: tuple[str, ...] = ()

@@ -74,6 +74,7 @@ def agent_use(agents: Mapping[Arm, ResolvedAgent], run: Run, root: Path) -> Agen
         servers=started_as(addresses),
         stores=seen["candidate"].stores,
         outside_today=[file for file in seen["candidate"].outside if os.path.dirname(file) not in read_by_baseline],
+        in_working_tree=[root / path for each in seen.values() for path in each.in_working_tree],
     )
 
 

@@ -143,6 +143,11 @@ class Sources(Frozen):
         """The data files that it read, wherever they are."""
         return self.loaded | self.of_system
 
+    @property
+    def paths(self) -> frozenset[str]:
+        """The files and folders that it read, listed or looked for."""
+        return self.read | self.loaded | self.listed | self.asked_for
+
     def __or__(self, other: "Sources") -> "Sources":
         pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)
         return Sources(*(ours | theirs for ours, theirs in pairs))

@@ -97,6 +97,9 @@ def row(using, before, change, named=None, marks=LONG):
         row(NOTHING, {"ci.sh": "python ci/choose.py"}, {"ci/choose.py": "print(1 + 1)"}),
         row(NOTHING, {"ci.sh": "python -m ci.choose"}, {"ci/choose.py": "print(1 + 1)"}),
         row(NOTHING, {"helper.py": "# dependencies = ['a==1']"}, {"helper.py": "# dependencies = ['a==2']"}),
+        row(NOTHING, gate_after("python sync.py") | {"sync.py": "Path('kb').glob('*')"}, {"kb/eu/a.md": "New."}),
+        row(NOTHING, gate_after("upload --from ./kb/ --to store"), {"kb/b.md": "New."}),
+        row(NOTHING, {"tasks.py": "run('pytest --sealed', env={'A': '1'})"}, {"tasks.py": "run('pytest --sealed')"}),
         row(SETTING, {}, {"app/models.py": "CHOSEN = 'small'"}, "$MODEL"),
         row(OWN_FILE, {}, {"bot.json": {"model": "small"}}, "$MODEL"),
         row(OUTSIDE, {}, {"kb/faq.md": "New."}, "Both agents share index.dat", marks=()),
@@ -189,6 +192,9 @@ MARKED = {".gitattributes": "deploy/** sealed-unrelated"}
     ("using", "before", "change", "env"),
     [
         (SETTING, {WORKFLOW: "on: push\nrun: ruff check app"}, IDLE | APPLICATION | VERSION | REWORDED, {}),
+        pytest.param(
+            NOTHING, gate_after("true\npaths-ignore: [docs/**]\n- name: Skip docs"), APPLICATION, {}, marks=LONG
+        ),
         pytest.param(DRAFT, {}, APPLICATION, {}, marks=LONG),
         pytest.param(OUTSIDE, {}, IDLE, {}, marks=LONG),
         pytest.param(SERVICE, {}, IDLE | REWORDED, {}, marks=LONG),
@@ -202,7 +208,16 @@ MARKED = {".gitattributes": "deploy/** sealed-unrelated"}
             marks=LONG,
         ),
     ],
-    ids=["application", "own-temporary-file", "readme", "own-code", "marked", "passes-all", "fixed-variable"],
+    ids=[
+        "application",
+        "ignored-docs",
+        "own-temporary-file",
+        "readme",
+        "own-code",
+        "marked",
+        "passes-all",
+        "fixed-variable",
+    ],
 )
 def test_what_cannot_hide_a_loss_is_released(compare, using, before, change, env):
     result = compare(using, before, change, **env)

@@ -115,6 +115,26 @@ class Differences:
             if not os.path.lexists(self._checkout / path)
         )
 
+    def met_among(self, changed: Iterable[str], in_working_tree: Collection[Path]) -> list[str]:
+        """Those that are among these files of today's, and the data that was added to or deleted from these folders."""
+        met = self.from_root(in_working_tree)
+
+        def alters_listing(path: str) -> bool:
+            if SCRIPT.fullmatch(path) or ((self._root / path).exists() and (self._checkout / path).exists()):
+                return False
+            folder = next(each for each in Path(path).parents if (self._root / each).is_dir())
+            return folder != Path() and folder.as_posix() in met  # Python itself lists the root.
+
+        return [path for path in changed if path in met or alters_listing(path)] if met else []
+
+    def unfollowed_links(self, todays_files: Collection[Path]) -> list[str]:
+        """The changed links that lead to one of `todays_files`, and whose old file the ref's agent did not read."""
+        links = (path for path in self._changed if (self._root / path).is_symlink())
+        unread = (path for path in links if (self._checkout / path).is_file() and not _was_read(self._checkout / path))
+        return [
+            path for path in unread if self.from_root([(self._root / path).resolve()]) & self.from_root(todays_files)
+        ]
+
     def is_named_at_ref(self, file: Path) -> bool:
         """Whether the ref's code spells a file's name."""
         return self._sources.spells(file)

@@ -39,7 +39,11 @@ class Programs:
 
     def runs_gate(self, path: str) -> bool:
         """Whether a file is a workflow or script that calls `pytest --sealed`."""
-        return bool(file_kinds.JOB.fullmatch(path)) and any(re.search(r"--sealed\b", text) for text in self.texts(path))
+        return bool(file_kinds.JOB.fullmatch(path)) and self.mentions_gate(path)
+
+    def mentions_gate(self, path: str) -> bool:
+        """Whether a file has the gate's command, today or at the ref."""
+        return any(re.search(r"--sealed\b", text) for text in self.texts(path))
 
     def is_named_by_job(self, path: str) -> bool:
         """Whether a workflow, a shell script or the like names a file, or a Python module that it runs or imports."""
@@ -70,8 +74,10 @@ class Programs:
         return [path for path in paths if given.intersection(Path(path).parent.parts)]
 
     def is_used_by_gate(self, path: str) -> bool:
-        """Whether the job that runs the gate imports a file, or runs code that names it."""
-        return path in self._scripts_of_gate or _names(self._code_of_gate, path)
+        """Whether the job that runs the gate imports a file, or has code that names it or, for content, its folder."""
+        if path in self._scripts_of_gate or _names(self._code_of_gate, path):
+            return True
+        return file_kinds.is_content(path) and not self._folders_of_gate.isdisjoint(Path(path).parent.parts)
 
     def named_by_gate(self, paths: Sequence[str], used: Collection[str]) -> list[str]:
         """Those that the job which runs the gate names, other than in the agent's own code."""
@@ -157,6 +163,14 @@ class Programs:
     @cached_property
     def _code_of_gate(self) -> str:
         return self.text_of(self._scripts_of_gate)
+
+    @cached_property
+    def _folders_of_gate(self) -> set[str]:
+        """The words that may be folders which the job of the gate, or its code, goes through."""
+        in_code = Mentions()
+        in_code.add_text(self._code_of_gate)
+        commands = re.sub(r"(?m)(^[ \t-]*name:|#).*", "", self._gate_jobs)
+        return in_code.folders.union(re.findall(r"(?<![\w.-])([\w.-]+)(?=/\*(?!\*)|/?(?:\s|$))", commands))
 
     @cached_property
     def _scripts_of_gate(self) -> set[str]:

@@ -94,8 +94,18 @@ class Surroundings:
     def _of_the_rest(self, use: AgentUse, used: Collection[str]) -> Iterator[str]:
         """The likeliest first."""
         changed = self._changes.relevant
+        if links := self._differences.unfollowed_links(use.files):
+            yield (
+                f"git:{self._ref} may have run what {some(links, 3)} links to today. "
+                "If that switches agents, make the old one the baseline by its own spec."
+            )
         if set_up := [path for path in changed if self._sets_up_job(path, used)]:
-            yield self._doubt(set_up, "the variables, programs or flags with which both agents run")
+            yield self._doubt(set_up, "the variables, programs, flags or data with which both agents run")
+        if met := self._differences.met_among(changed, use.in_working_tree):
+            yield (
+                f"The change edits {some(met, 3)}, which git:{self._ref} or its world used as it is today, so it may "
+                "have got worse too. If the agent reads it, have it use a relative path."
+            )
         if variables := self._variables.set_by_files(use.variables, used):
             names = sorted({f"${name}" for each in variables.values() for name in each})
             yield self._doubt(list(variables), f"{some(names)}, which both agents use")
