@@ -53,7 +53,7 @@ def quoting_project(project):
         f"p@{secret['decoded']}!",
         quote(env["SIGNING_KEY"], safe=""),
         env["MCP_SERVER"],
-        f"https://functions.invalid/api/search?code={secret['code']}==",
+        f"https://functions.invalid/api/search?code={secret['code'] * 2}==",
         " ".join(secret[form] for form in ("webhook", "dsn", "query", "overridden")),
     ]
     dotenv = f"# keys\r\nexport SEARCH_KEY='{secret['env']}' # ours\r\nMODEL=gpt-4o-mini\r\nDEBUG=true\r\n"
@@ -63,10 +63,11 @@ def quoting_project(project):
     return env, secret
 
 
-def test_a_model_or_a_commit_in_a_url_is_no_secret(project):
-    said = "gpt-4o-mini-2024-07-18 at 9fceb02d0ae598e95dc970b74767f19372d61af8, and ?code=SUMMER2027SALE"
+def test_a_name_or_a_commit_in_a_url_is_no_secret(project):
+    said = "gpt-4o-mini-2024-07-18 at 9fceb02d0ae598e95dc970b74767f19372d61af8, Text2SQLAssistant"
+    said += " ?code=1Z999AA10123456784US202701"
     env = {"MODEL_URL": "https://ai.invalid/openai/deployments/gpt-4o-mini-2024-07-18?api-version=2024-08-01-preview"}
-    env["BUILD_LINK"] = "https://git.invalid/commit/9fceb02d0ae598e95dc970b74767f19372d61af8"
+    env["BUILD_LINK"] = "https://git.invalid/Text2SQLAssistant/commit/9fceb02d0ae598e95dc970b74767f19372d61af8"
     project.suite(doubles(2), agent=f"def agent(input): raise ValueError({said!r})")
     run = project.pytest(env=env).report["run"]
     assert all(said in each["error"] for each in project.records(run, "candidate"))

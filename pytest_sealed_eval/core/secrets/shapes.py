@@ -95,12 +95,8 @@ SHAPES = (
         r"(?:[?&]|&amp;|%3F|%26)(?i:(?:api|access|auth|subscription|client|refresh|private|x-amz-security)?[_-]?"
         rf"(?:key|token|secret)|sig|x-(?:amz|goog)-(?:signature|credential))(?:=|%3D)({_TOKEN})",
     ),
-    # Azure Functions and OpenWeather. Short codes are those of products, countries and errors.
-    SecretShape(
-        r"(?i:code|app_?id|app_?key)=[\w+/~%.:-]{24}",
-        rf"(?:[?&]|&amp;)(?i:code|app_?id|app_?key)=((?=[\w+/~%.:-]{{24}}){_TOKEN})",
-        _is_key_and_no_code,
-    ),
+    SecretShape(r"code=[\w+/-]{40}", rf"[?&;]code=((?=[\w+/-]{{40}}){_TOKEN})", _is_key_and_no_code),  # Azure Functions
+    SecretShape("(?i:appid)=[0-9a-f]{32}", r"[?&;](?i:appid)=([0-9a-f]{32})\b"),  # OpenWeather
     # Headers, as they are sent and as a mapping prints.
     SecretShape(r"[Bb]earer(?: |%20)[\w+/~%.:-]{8}", rf"[Bb]earer(?: |%20)({_TOKEN})"),
     SecretShape(

@@ -18,8 +18,10 @@ _WEBHOOK = re.compile(r"HOOK", re.I)
 _URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
 _URL_WORD = re.compile(r"[\w%-]{16,}")
 _AFTER_HOST = re.compile(r"://[^/?\s]*+(\S*+)")
-_COMMIT = re.compile(r"(?<=[/.@])[0-9a-f]{40}\b")
-_UNBROKEN = re.compile(r"[A-Za-z0-9]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_COMMIT = re.compile(r"(?:/(?:commits?|compare|tree|blob|raw|archive)/|@|\.\.)[0-9a-f]{40}\b")
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_CHANGE_OF_KIND = re.compile(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])|[a-z](?=[A-Z])")
+_FEWEST_CHANGES = 5
 
 
 def guess_secrets(name: str, value: str) -> Iterator[tuple[str, str]]:
@@ -53,15 +55,16 @@ def secret_parts(name: str, value: str) -> Iterator[tuple[str, str]]:
 
 
 def _keys_in_urls(value: str, *, is_webhook: bool) -> Iterator[str]:
-    """The random words of paths and queries. Other than in a webhook, they must not pass for a model or a commit."""
+    """The random words of paths and queries. Other than in a webhook, they must not pass for a name or a commit."""
     for after_host in _AFTER_HOST.findall(value):
-        for word in _URL_WORD.findall(after_host if is_webhook else _COMMIT.sub("", after_host)):
-            if looks_random(word) and (is_webhook or any(map(_has_digits_and_letters, _UNBROKEN.findall(word)))):
-                yield word
+        words = _URL_WORD.findall(_COMMIT.sub("/", after_host))
+        yield from filter(looks_random if is_webhook else _is_no_name, words)
 
 
-def _has_digits_and_letters(text: str) -> bool:
-    return any(map(str.isdigit, text)) and any(map(str.isalpha, text))
+def _is_no_name(word: str) -> bool:
+    """Names such as `Text2SQLAssistant` and `gpt-4o-mini` seldom change between digits, capitals and small letters."""
+    is_scrambled = len(_CHANGE_OF_KIND.findall(word)) >= max(_FEWEST_CHANGES, len(word) // _FEWEST_CHANGES)
+    return bool(_UUID.search(word)) or (is_scrambled and any(map(str.isdigit, word)))
 
 
 def variables_in(path: Path) -> list[tuple[str, str]]:
