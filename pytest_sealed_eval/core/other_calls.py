@@ -40,10 +40,21 @@ def _is_made_of(reply: Json, arguments: dict[str, Json]) -> bool:
         return reply in arguments.values()
     if not arguments or not arguments.keys() <= reply.keys():
         return False
-    kept = {name for name, sent in arguments.items() if sent == reply[name] or str(reply[name]).startswith(str(sent))}
-    numbers = {name for name, sent in arguments.items() if isinstance(sent, int | float)}
-    texts = {name for name, sent in arguments.items() if isinstance(sent, str) and sent}
-    return numbers <= kept and not (texts and kept.isdisjoint(texts | numbers))
+    pairs = [
+        (sent, reply[name]) for name, sent in arguments.items() if isinstance(sent, str | int | float) and sent != ""
+    ]
+    if not all(_is_kept(sent, kept) for sent, kept in pairs if not isinstance(sent, str)):
+        return False
+    return not pairs or any(_is_kept(sent, kept) for sent, kept in pairs)
+
+
+def _is_kept(sent: str | float, kept: Json) -> bool:
+    if isinstance(sent, str):
+        return str(kept).startswith(sent)
+    try:
+        return float(kept) == sent  # A decimal is kept as a text.
+    except (TypeError, ValueError, OverflowError):
+        return False
 
 
 def all_calls(steps: Sequence[Step]) -> list[Step]:

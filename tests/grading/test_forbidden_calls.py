@@ -290,6 +290,8 @@ def test_a_tool_that_does_not_lead_to_the_world_is_counted(project, contract, li
     [
         ({"order": "A1", "amount": 500, "note": "", "status": "open"}, False),
         ({"order": "a1", "amount": 500.0, "note": ""}, False),
+        ({"order": "A1", "amount": "500.00", "note": ""}, False),
+        ({"order": "A1", "amount": 5000, "note": ""}, True),
         ({"order": "A1", "amount": 0, "note": ""}, True),
     ],
 )
