@@ -305,11 +305,18 @@ def test_a_library_that_the_ref_uses_undeclared_is_not_taken_from_it(project, tm
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize(("library", "code"), [("pyflakes", 12), ("mccabe", 0)])
-def test_an_added_library_may_hold_back_one_that_the_ref_does_not_pin(project, tmp_path, library, code):
-    install_today(project, tmp_path, "flake8==6.0.0", NEW)
+@pytest.mark.parametrize(
+    ("library", "added", "code"),
+    [
+        ("pyflakes", "flake8==6.0.0", 12),
+        ("mccabe", "flake8==6.0.0", 0),
+        ("chardet", "requests[use-chardet-on-py3]==2.28.0", 12),
+    ],
+)
+def test_an_added_library_may_hold_back_one_that_the_ref_does_not_pin(project, tmp_path, library, added, code):
+    install_today(project, tmp_path, added, NEW)
     project.commit({"requirements.txt": f"{NEW}\n{library}"})
-    project.write({"requirements.txt": f"{NEW}\n{library}\nflake8==6.0.0"})
+    project.write({"requirements.txt": f"{NEW}\n{library}\n{added}"})
     result = compare(project)
     assert (result.code, f"does not pin {library}" in " ".join(result.out.split())) == (code, code == 12), result
 
@@ -330,3 +337,11 @@ def test_a_library_that_moves_to_an_extra_which_is_not_installed_is_there_for_th
     project.commit({"pyproject.toml": f"{extras}bot = ['{OLD}']", "agent.py": agent})
     project.write({"pyproject.toml": f"{extras}bot = []\ngrammar = ['{OLD}']"})
     assert_loss_is_seen(compare(project))
+
+
+@pytest.mark.extended
+def test_renaming_an_extra_that_is_not_installed_builds_nothing(project):
+    extras = "[project]\nname = 'bot'\nversion = '1'\n[project.optional-dependencies]\n"
+    project.commit({"pyproject.toml": f"{extras}doc = ['pyflakes==3.0.0']"})
+    project.write({"pyproject.toml": f"{extras}docs = ['pyflakes==3.0.0']"})
+    assert (compare(project).code, project.cache.exists()) == (0, False)

@@ -42,8 +42,10 @@ def bounds_set_by(
     changed: set[str], declared: set[tuple[str, str]], installed: Mapping[str, Distribution]
 ) -> Iterator[Requirement]:
     """The upper bounds that today's `changed` libraries, and those that they bring, put on others."""
-    for name in sorted((changed & installed.keys()) | brought_by(changed, declared, installed)):
-        for requirement in _dependencies(installed[name], ""):
+    added = changed | brought_by(changed, declared, installed)
+    needed = _with_extras([Requirement(text) for name, text in declared if name in changed], installed)
+    for name, extra in sorted(each for each in needed if each[0] in added):
+        for requirement in _dependencies(installed[name], extra):
             if any(each.operator not in (">", ">=") for each in requirement.specifier):
                 yield Requirement(f"{canonicalize_name(requirement.name)}{requirement.specifier}")
 
@@ -52,6 +54,13 @@ def with_dependencies(
     requirements: list[Requirement], installed: Mapping[str, Distribution], without: Collection[str] = ()
 ) -> set[str]:
     """The names of those that are installed, and of all that they need, other than by way of those `without`."""
+    return {name for name, _ in _with_extras(requirements, installed, without)}
+
+
+def _with_extras(
+    requirements: list[Requirement], installed: Mapping[str, Distribution], without: Collection[str] = ()
+) -> set[tuple[str, str]]:
+    """The same, each with "" and with every extra of it that is asked for."""
     seen: set[tuple[str, str]] = set()
     while requirements:
         requirement = requirements.pop()
@@ -60,7 +69,7 @@ def with_dependencies(
             extras = {extra for extra in ("", *requirement.extras) if (name, extra) not in seen}
             seen |= {(name, extra) for extra in extras}
             requirements += [each for extra in extras for each in _dependencies(installed[name], extra)]
-    return {name for name, _ in seen}
+    return seen
 
 
 def _dependencies(library: Distribution, extra: str) -> Iterator[Requirement]:

@@ -1,6 +1,6 @@
 """Giving a ref the libraries that it declared, where they are not today's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
@@ -81,12 +81,11 @@ def _build(
     cache: LibraryCache,
 ) -> Libraries:
     versions = {name: each.version for name, each in installed.items()}
-    places_today = {(each.name, each.group) for each in new.declared}
+    dropped = _dropped(paths, old, new, installed)
 
     def matters(each: Declared) -> bool:
         """Nobody says which extras and groups are in use, but what is installed shows it."""
-        was_dropped = each.need == "optional" and (each.name, each.group) not in places_today
-        return each.need == "required" or each.name in versions or was_dropped
+        return each.need == "required" or each.name in versions or each in dropped
 
     before, after = ({(each.name, each.text) for each in side.declared if matters(each)} for side in (old, new))
     changed = {name for name, _ in before ^ after}
@@ -123,6 +122,15 @@ def _build(
     of_ref += distributions(path=[str(folder)]) if folder else ()
     hidden = modules_of(installed[name] for name in added - pins.keys()) - modules_of(of_ref)
     return Libraries(str(folder or ""), sorted(hidden))
+
+
+def _dropped(paths: CheckoutPaths, old: Declarations, new: Declarations, installed: Collection[str]) -> set[Declared]:
+    """The optional ones that are gone. One that has moved to another group counts if the ref can do without it."""
+    places_today, names_today = {(each.name, each.group) for each in new.declared}, {each.name for each in new.declared}
+    left = {each for each in old.declared if each.need == "optional" and (each.name, each.group) not in places_today}
+    moved = {each: each.name.replace("-", "_") for each in left if each.name in names_today.difference(installed)}
+    tried = imports_in(Path(paths.checkout), set(moved.values()))[1] if moved else set()
+    return {each for each in left if each not in moved or moved[each] in tried}
 
 
 def _undeclared(paths: CheckoutPaths, names: set[str], installed: Mapping[str, Distribution]) -> set[str]:
