@@ -1,5 +1,6 @@
 """Keeping in a run's header what its live agents are seen to use."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -52,11 +53,10 @@ class UseRecorder:
     def _note(self, arm: Arm, now: Sources, seen: Sources, runner: Runner) -> None:
         learn_secrets(self._secrets, now, seen)
         known, hide = self._run.header.agents[arm], self._secrets.hide
-        in_working_tree = self._of_project(now.paths - seen.paths) if self._live[arm].trees else ()
         updated = replace(
             self._tracker.updated(known, seen, now),
             outside=_joined(known.outside, self._outside(arm, now.data - seen.data)),
-            in_working_tree=_joined(known.in_working_tree, map(hide, in_working_tree)),
+            in_working_tree=_joined(known.in_working_tree, self._in_working_tree(arm, now.paths - seen.paths)),
             late_calls=tuple(sorted(now.late_calls.union(known.late_calls))),
             services=_joined(known.services, map(hide, now.services)),
             unread_services=_joined(known.unread_services, map(hide, now.unread_services)),
@@ -73,9 +73,14 @@ class UseRecorder:
         trees = self._live[arm].trees or next((each.trees for each in self._live.values() if each.trees), None)
         return data_outside(files, trees) if trees else ()
 
-    def _of_project(self, paths: Iterable[str]) -> Iterator[str]:
-        for path in map(Path, paths):
-            if path.is_relative_to(self._root) and not path.is_relative_to(self._suite):
+    def _in_working_tree(self, arm: Arm, paths: Iterable[str]) -> Iterator[str]:
+        """One that neither side has is left out. It cannot have changed, and its name may hold a secret."""
+        if not (trees := self._live[arm].trees):
+            return
+        repository, checkout = trees
+        inside = (path for path in map(Path, paths) if path.is_relative_to(repository))
+        for path in (path for path in inside if not path.is_relative_to(self._suite)):
+            if os.path.lexists(path) or os.path.lexists(checkout / path.relative_to(repository)):
                 yield relative(path, self._root)
 
 

@@ -98,7 +98,8 @@ def row(using, before, change, named=None, marks=LONG):
         row(NOTHING, {"ci.sh": "python -m ci.choose"}, {"ci/choose.py": "print(1 + 1)"}),
         row(NOTHING, {"helper.py": "# dependencies = ['a==1']"}, {"helper.py": "# dependencies = ['a==2']"}),
         row(NOTHING, gate_after("python sync.py") | {"sync.py": "Path('kb').glob('*')"}, {"kb/eu/a.md": "New."}),
-        row(NOTHING, gate_after("upload --from ./kb/ --to store"), {"kb/b.md": "New."}),
+        row(NOTHING, gate_after('upload --from "$HOME/kb" --to store'), {"kb/b.md": "New."}),
+        row(NOTHING, gate_after("store sync kb/**/*.md"), {"kb/c.md": "New."}),
         row(NOTHING, {"tasks.py": "run('pytest --sealed', env={'A': '1'})"}, {"tasks.py": "run('pytest --sealed')"}),
         row(SETTING, {}, {"app/models.py": "CHOSEN = 'small'"}, "$MODEL"),
         row(OWN_FILE, {}, {"bot.json": {"model": "small"}}, "$MODEL"),
@@ -185,6 +186,7 @@ IDLE |= {".github/SUPPORT.md": "New."}
 APPLICATION = {"app/billing.py": "RATE = 1", "web/page.tsx": "2", "web/yarn.lock": "a@2", "docs/guide.md": "New."}
 APPLICATION |= {"tests/snapshots/page.json": "2", "tests/mocks.py": "pass"}
 VERSION = {"pyproject.toml": "[project]\nname = 'bot'\nversion = '2'\n[tool.ruff]\nline-length = 9"}
+NO_UPLOAD = "uv sync --project docs\nrun: ruff check docs\npaths-ignore: [docs/**]\n- name: Upload no docs"
 MARKED = {".gitattributes": "deploy/** sealed-unrelated"}
 
 
@@ -192,9 +194,7 @@ MARKED = {".gitattributes": "deploy/** sealed-unrelated"}
     ("using", "before", "change", "env"),
     [
         (SETTING, {WORKFLOW: "on: push\nrun: ruff check app"}, IDLE | APPLICATION | VERSION | REWORDED, {}),
-        pytest.param(
-            NOTHING, gate_after("true\npaths-ignore: [docs/**]\n- name: Skip docs"), APPLICATION, {}, marks=LONG
-        ),
+        pytest.param(NOTHING, gate_after(NO_UPLOAD), APPLICATION | {"plot.py": "# pytest --sealed"}, {}, marks=LONG),
         pytest.param(DRAFT, {}, APPLICATION, {}, marks=LONG),
         pytest.param(OUTSIDE, {}, IDLE, {}, marks=LONG),
         pytest.param(SERVICE, {}, IDLE | REWORDED, {}, marks=LONG),
@@ -210,7 +210,7 @@ MARKED = {".gitattributes": "deploy/** sealed-unrelated"}
     ],
     ids=[
         "application",
-        "ignored-docs",
+        "no-upload",
         "own-temporary-file",
         "readme",
         "own-code",

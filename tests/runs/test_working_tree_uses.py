@@ -94,7 +94,8 @@ def test_data_that_the_world_reads_as_it_is_imported(tmp_path, edited, named):
 
 
 @pytest.mark.parametrize(("link", "spec"), [("bot.py", "../bot.py:agent"), ("bot.yaml", "../bot.yaml")])
-def test_a_link_that_now_leads_to_another_agent(tmp_path, link, spec):
+@pytest.mark.parametrize("imports", ["", "import v1\n"])
+def test_a_link_that_now_leads_to_another_agent(tmp_path, link, spec, imports):
     project = GitProject(tmp_path)
     project.suite(doubles(6), gate=GATE, seal=False)
     settings = tmp_path / "suite/sealed.yaml"
@@ -102,7 +103,7 @@ def test_a_link_that_now_leads_to_another_agent(tmp_path, link, spec):
     project.seal("suite")
     for name, least in (("v1", 1), ("v2", 2)):
         source = f"def agent(input): return str(2 * input) if input >= {least} else 'unsure'"
-        project.write({f"{name}.py": source, f"{name}.yaml": f"python: {name}.py:agent"})
+        project.write({f"{name}.py": imports * (name == "v2") + source, f"{name}.yaml": f"python: {name}.py:agent"})
     (tmp_path / link).symlink_to(link.replace("bot", "v1"))
     project.commit()
     (tmp_path / link).unlink()

@@ -62,8 +62,8 @@ class ChangedFiles:
         if file_kinds.JOB.fullmatch(path):
             return True
         if file_kinds.acts_only_if_used(path):
-            may_start_gate = is_code(path) and self._programs.mentions_gate(path)
-            return may_start_gate or self._programs.is_named_by_job(path) or self._programs.is_used_by_gate(path)
+            programs = self._programs
+            return programs.may_start_gate(path) or programs.is_named_by_job(path) or programs.is_used_by_gate(path)
         return True
 
     def also_sets_up_job(self, path: str) -> bool:

@@ -128,12 +128,14 @@ class Differences:
         return [path for path in changed if path in met or alters_listing(path)] if met else []
 
     def unfollowed_links(self, todays_files: Collection[Path]) -> list[str]:
-        """The changed links that lead to one of `todays_files`, and whose old file the ref's agent did not read."""
-        links = (path for path in self._changed if (self._root / path).is_symlink())
-        unread = (path for path in links if (self._checkout / path).is_file() and not _was_read(self._checkout / path))
-        return [
-            path for path in unread if self.from_root([(self._root / path).resolve()]) & self.from_root(todays_files)
-        ]
+        """The changed links to one of `todays_files`, if the ref's agent read that file too, or not the old one."""
+        found = []
+        for path in self._changed:
+            if (self._root / path).is_symlink() and (self._checkout / path).is_file():
+                target = self.from_root([(self._root / path).resolve()]) & self.from_root(todays_files)
+                if target and (target <= self._read or not _was_read(self._checkout / path)):
+                    found.append(path)
+        return found
 
     def is_named_at_ref(self, file: Path) -> bool:
         """Whether the ref's code spells a file's name."""

@@ -19,6 +19,8 @@ _RUNNERS = {"Makefile": "make", "justfile": "just", "Justfile": "just", "tox.ini
 }
 """For each file of tasks, the command that runs it without naming it."""
 _NAMES_THE_AGENT = re.compile(r"--sealed-(agent|baseline).*")
+_NO_COMMAND = re.compile(r"(^[ \t-]*(name|uses):|^\.PHONY|#).*", re.MULTILINE)
+_FILLS_A_STORE = re.compile(r"(?<!uv )sync|upload|ingest|index(?!-url)|embed|seed|curl")
 _MOST_CHARACTERS = 2**20
 
 
@@ -39,11 +41,11 @@ class Programs:
 
     def runs_gate(self, path: str) -> bool:
         """Whether a file is a workflow or script that calls `pytest --sealed`."""
-        return bool(file_kinds.JOB.fullmatch(path)) and self.mentions_gate(path)
+        return bool(file_kinds.JOB.fullmatch(path)) and any(re.search(r"--sealed\b", text) for text in self.texts(path))
 
-    def mentions_gate(self, path: str) -> bool:
-        """Whether a file has the gate's command, today or at the ref."""
-        return any(re.search(r"--sealed\b", text) for text in self.texts(path))
+    def may_start_gate(self, path: str) -> bool:
+        """Whether code, such as a file of tasks, has the gate's flag outside a comment."""
+        return is_code(path) and any(re.search(r"(?m)^[^#\n]*--sealed(?![\w-])", text) for text in self.texts(path))
 
     def is_named_by_job(self, path: str) -> bool:
         """Whether a workflow, a shell script or the like names a file, or a Python module that it runs or imports."""
@@ -166,11 +168,11 @@ class Programs:
 
     @cached_property
     def _folders_of_gate(self) -> set[str]:
-        """The words that may be folders which the job of the gate, or its code, goes through."""
+        """Those that the gate's job may put in a store: `kb` in `Path("kb")`, or in `upload kb/**/*.md`."""
         in_code = Mentions()
         in_code.add_text(self._code_of_gate)
-        commands = re.sub(r"(?m)(^[ \t-]*name:|#).*", "", self._gate_jobs)
-        return in_code.folders.union(re.findall(r"(?<![\w.-])([\w.-]+)(?=/\*(?!\*)|/?(?:\s|$))", commands))
+        commands = _NO_COMMAND.sub("", self._gate_jobs).splitlines()
+        return in_code.folders.union(re.findall(r"[\w.-]+", " ".join(filter(_FILLS_A_STORE.search, commands))))
 
     @cached_property
     def _scripts_of_gate(self) -> set[str]:
