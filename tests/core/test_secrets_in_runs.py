@@ -35,7 +35,7 @@ QUOTING_AGENT = """
 def quoting_project(project):
     """An agent whose errors quote secrets. Returns the variables to export, and the secrets by their form."""
     forms = ["env", "local", "overridden", "webhook", "dsn", "azure", "mysql", "query", "decoded", "percent"]
-    forms += ["path", "any name", "code"]
+    forms += ["path", "any name", "code", "header", "encoded"]
     secret = {form: token(form) for form in forms}
     webhook = f"https://hooks.slack.com/services/T0123ABCD/B0123ABCD/{secret['webhook']}"
     env = {
@@ -46,6 +46,8 @@ def quoting_project(project):
         "SEARCH_URL": f"https://search.invalid/?api_key={secret['query']}",
         "DATABASE_URL": f"postgres://app:p%40{secret['decoded']}%21@db.invalid/app",
         "SIGNING_KEY": f"a/{secret['percent']}+b=",
+        "OTEL_EXPORTER_OTLP_HEADERS": f"x-team={secret['header']},x-dataset=evals",
+        "KUBE_CONFIG_DATA": base64.b64encode(f"users:\n- user:\n    token: {secret['encoded']}\n".encode()).decode(),
         "MCP_SERVER": f"https://mcp.invalid/s/{secret['path']}/mcp?who={secret['any name']}",
     }
     said = [
@@ -53,6 +55,7 @@ def quoting_project(project):
         f"p@{secret['decoded']}!",
         quote(env["SIGNING_KEY"], safe=""),
         env["MCP_SERVER"],
+        f"{env['OTEL_EXPORTER_OTLP_HEADERS']} {env['KUBE_CONFIG_DATA']} {secret['encoded']}",
         f"https://functions.invalid/api/search?code={secret['code'] * 2}==",
         " ".join(secret[form] for form in ("webhook", "dsn", "query", "overridden")),
     ]
@@ -60,7 +63,7 @@ def quoting_project(project):
     dotenv += f"LOCAL_TOKEN={secret['overridden']}\r\n"
     project.write({"said.json": said, ".env": dotenv, ".env.local": f'LOCAL_TOKEN="{secret["local"]}"'})
     project.suite(doubles(len(said) + 1), agent=QUOTING_AGENT)
-    return env, secret
+    return env, secret | {"base64": env["KUBE_CONFIG_DATA"]}
 
 
 def test_a_name_or_a_commit_in_a_url_is_no_secret(project):

@@ -1,5 +1,6 @@
 """Which variables hold credentials, in the environment and in a project's `.env` files."""
 
+import binascii
 import os
 import re
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ _SHORTEST_PASSWORD = 6
 _WEBHOOK = re.compile(r"HOOK", re.I)
 _URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
 _URL_WORD = re.compile(r"[\w%-]{16,}")
+_BASE64 = re.compile(r"[A-Za-z0-9+/\s]{40,}+=*")
 _AFTER_HOST = re.compile(r"://[^/?\s]*+(\S*+)")
 _COMMIT = re.compile(r"(?:/(?:commits?|compare|tree|blob|raw|archive)/|@|\.\.)[0-9a-f]{40}\b")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -49,9 +51,24 @@ def secret_parts(name: str, value: str) -> Iterator[tuple[str, str]]:
         parts += [secret for _, secret in credential_settings(value, ".json")]
     elif may_hold_credential(name) and "," in value:
         parts += [key for key in map(str.strip, value.split(",")) if _URL_WORD.fullmatch(key) and looks_random(key)]
-    parts += [key for key in _keys_in_urls(value, is_webhook=bool(_WEBHOOK.search(name))) if key not in parts]
-    for number, part in enumerate(parts, 1):
+    if name.upper().endswith("HEADERS"):
+        parts += filter(_is_no_name, _URL_WORD.findall(value))
+    if inside := _credentials_in_base64(value):
+        parts += [value, *inside]
+    parts += _keys_in_urls(value, is_webhook=bool(_WEBHOOK.search(name)))
+    for number, part in enumerate(dict.fromkeys(parts), 1):
         yield (name if part == value else f"{name}:part{number}"), part
+
+
+def _credentials_in_base64(value: str) -> list[str]:
+    """A whole file, such as a service account's, is often handed to a job in this way."""
+    if not _BASE64.fullmatch(value):
+        return []
+    with suppress(ValueError):
+        text = binascii.a2b_base64(value).decode()
+        by_shape = [text[start:end] for start, end in find_credentials(text, hinted(text))]
+        return by_shape + [secret for _, secret in credential_settings(text, ".yaml")]
+    return []
 
 
 def _keys_in_urls(value: str, *, is_webhook: bool) -> Iterator[str]:
