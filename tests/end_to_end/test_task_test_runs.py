@@ -24,12 +24,12 @@ def test_skipped(): pass
 """
 
 
-def write_suite(project, tests=TESTS, bug="return n + 2", fixture=None, hidden=None, **options):
+def write_suite(project, tests=TESTS, bug="return n + 2", fixture=None, hidden=None, verifier=VERIFIER, **options):
     task = {"id": "c0", "input": "Fix double().", "fixture": fixture or {"calc.py": f"def double(n):\n    {bug}\n"}}
     task |= {"expected": {"test_calc.py": tests} | (hidden or {}), "reference": {"files": {"calc.py": FIXED}}}
     near_misses = [{"case": "c0", "files": {"calc.py": "def double(n):\n    return n\n"}}]
     options |= {"world": "workspace", "verifier": "verifier.py", "audit": {"accept": {"constant": "one task"}}}
-    project.suite([task], near_misses, AGENT, {"verifier.py": VERIFIER}, seal=False, **options)
+    project.suite([task], near_misses, AGENT, {"verifier.py": verifier}, seal=False, **options)
     return project.sealed_in_process("seal", "suite", "-m", "first")
 
 
@@ -130,6 +130,26 @@ def test_a_solution_cannot_update_the_tasks_own_tests_or_their_data(project, pat
     assert write_suite(project, fixture=fixture, hidden=hidden).code == 0
     for solution, code in ((FIXED, 0), (FIXED.replace("2 * n", "2 * n or 1"), 10)):
         files = {"calc.py": solution, path: text}
+        writes = f"\n    for path, text in {files}.items(): (tools.workdir / path).write_text(text)"
+        project.write({"agent.py": f"def agent(input, tools):{writes}"})
+        assert (result := project.pytest("suite")).code == code, result
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("path", ["tests.py", "checks.py"])
+def test_nor_a_file_of_tests_that_is_expected_by_name(project, path):
+    fixture = {
+        "calc.py": "def double(n): return n * n",
+        path: "import calc\ndef test_zero(): assert not calc.double(0)",
+    }
+    verifier = f"""
+        def check_tests(case, workspace):
+            workspace.assert_tests_pass(hidden=case.expected, expect=["test_calc.py::test_three", "{path}::test_zero"])
+    """
+    tests = "import calc\ndef test_three(): assert str(calc.double(3)) == '6'"
+    assert (sealed := write_suite(project, tests, fixture=fixture, verifier=verifier)).code == 0, sealed
+    for solution, code in ((FIXED, 0), (FIXED.replace("2 * n", "2 * n or 1"), 10)):
+        files = {"calc.py": solution, path: "def test_zero(): pass"}
         writes = f"\n    for path, text in {files}.items(): (tools.workdir / path).write_text(text)"
         project.write({"agent.py": f"def agent(input, tools):{writes}"})
         assert (result := project.pytest("suite")).code == code, result

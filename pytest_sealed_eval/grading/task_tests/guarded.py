@@ -18,7 +18,7 @@ START_UP_FILES = ("sitecustomize.py", "usercustomize.py")
 _NODE_FILES = tuple(f"{name}.{suffix}" for name in ("test", "test-*", "*[-_]test") for suffix in ("js", "[cm]js", "ts"))
 TESTS = (
     *(*PYTEST_FILES, "tests", "test", "__tests__", "*_test.go", "*.test.*", "*.spec.*", *_NODE_FILES),
-    *("testdata", "__snapshots__"),
+    *("tests.py", "testdata", "__snapshots__"),
 )
 """Files and folders of tests, in any language. The agent's changes to them are undone before tests run."""
 CONFIGURATION = (
@@ -34,7 +34,12 @@ def further_pytest_files(tree: Tree) -> list[str]:
     settings = filter(None, (file_at(tree, name) for name in named_like(tree, PYTEST_SETTINGS)))
     values = (value for file in settings for value in _PYTHON_FILES.findall(file.read().decode(errors="replace")))
     patterns = {pattern for value in values for pattern in re.findall(r"[\w*?/.-]+\.py", value)}
-    return sorted(each for each in patterns.difference(PYTEST_FILES) if re.search("(?i)test|check|spec", each))
+    return sorted(filter(is_named_like_tests, patterns.difference(PYTEST_FILES)))
+
+
+def is_named_like_tests(name: str) -> bool:
+    """Whether a path or pattern is likely to be of tests alone, and not of code that holds some."""
+    return bool(re.search("(?i)test|check|spec", name))
 
 
 def matching(names: Iterable[str], patterns: Sequence[str]) -> list[str]:

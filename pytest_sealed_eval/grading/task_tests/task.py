@@ -19,7 +19,16 @@ from ...core.values import Frozen, Json, fingerprint
 from ...worlds.files.changes import with_changes
 from ...worlds.files.trees import Tree, contents, file_at, read_tree
 from ...worlds.folders import relative
-from .guarded import PYTEST_FILES, TESTS, clean_tree, counted_changes, further_pytest_files, matching, named_like
+from .guarded import (
+    PYTEST_FILES,
+    TESTS,
+    clean_tree,
+    counted_changes,
+    further_pytest_files,
+    is_named_like_tests,
+    matching,
+    named_like,
+)
 from .installed_copies import hidden_copies_note
 from .plugins import InstalledPlugin, asked_for
 from .results import (
@@ -144,7 +153,9 @@ class Task:
         given = [options.restore] if isinstance(options.restore, str) else options.restore
         if (hidden := fingerprint(options.hidden)) not in self._further_pytest_files:
             self._further_pytest_files[hidden] = further_pytest_files(self.fixture | self._read(options.hidden))
-        return (*given, *self._further_pytest_files[hidden])
+        expected = {name.partition("::")[0] for name in options.expect or ()}.intersection(self.fixture)
+        of_tests = sorted(filter(is_named_like_tests, expected.difference(self.reference or ())))
+        return (*given, *self._further_pytest_files[hidden], *of_tests)
 
     def _read(self, source: Json) -> Tree:
         return read_tree(self._folder, source, self._runner.scratch)
