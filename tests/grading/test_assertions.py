@@ -297,6 +297,28 @@ def test_sources_beside_a_reply_supply_nothing_that_is_required_and_can_hold_wha
     assert outcomes(grades({"result": "Paris", "sources": []})) == [True, False]
 
 
+SORRY, THOUGHT = {"type": "text", "text": "Sorry."}, {"type": "reasoning", "summary": [{"text": "Paris"}]}
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        [THOUGHT, SORRY],
+        {"output": [THOUGHT, {"type": "message", "content": [SORRY | {"type": "output_text"}]}]},
+        '{"answer": "Sorry.", "sources": ["Paris"]}',
+    ],
+    ids=["blocks", "responses", "json"],
+)
+def test_only_the_reply_is_read_in_any_shape(project, answer):
+    assert outcomes(grader(project, "{contains: Paris}")(answer)) == [False, False]
+    assert outcomes(grader(project, "{starts-with: Sorry}")(answer)) == [True, False]
+
+
+@pytest.mark.parametrize("answer", [[{"type": "city", "name": "Paris"}], '{"answer": "Yes", "city": "Paris"}'])
+def test_other_data_is_read_whole(project, answer):
+    assert outcomes(grader(project, "{contains: Paris}")(answer)) == [True, False]
+
+
 @pytest.mark.parametrize("item", ["{starts-with: Sorry}", "{regex: ^Sorry}"])
 def test_a_forbidden_opening_is_found_in_a_mappings_text(project, item):
     assert outcomes(grader(project, item)({"answer": "Sorry, no.", "sources": []})) == [True, False]
