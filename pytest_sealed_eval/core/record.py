@@ -106,6 +106,8 @@ class ModelCall(Frozen):
     """Despite the `error`, the model had finished writing."""
     cache_discount: float = 0
     """What the provider's cache took off the cost."""
+    tier: str = ""
+    """The service tier or speed, as `priority` or `fast`, if it was not the usual one."""
 
     @property
     def is_finished(self) -> bool:

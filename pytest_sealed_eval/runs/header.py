@@ -58,6 +58,8 @@ class AgentIdentity(Frozen):
     """For each data file outside the project that it read, a fingerprint as the run ended."""
     caches: tuple[str, ...] = ()
     """Files from which its trials seem to have been answered."""
+    offered: tuple[tuple[str, str], ...] = ()
+    """Each tool that it offered to a model, with "" and with each of its parameters."""
     late_calls: tuple[tuple[str, str], ...] = ()
     """The case and the tool of each call that came after its trial had ended, and so was not graded."""
     denied: tuple[str, ...] = ()

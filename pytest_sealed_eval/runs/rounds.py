@@ -28,6 +28,7 @@ from .vetting.expired_waivers import vet_expired_waivers
 from .vetting.head_start import HeadStart
 from .vetting.new_violations import NewViolations
 from .vetting.refs import RefCheck
+from .vetting.renamed_tools import vet_renamed_tools
 from .vetting.service_outages import vet_service_outages
 from .vetting.suite_edits.check import SuiteEditCheck
 from .vetting.unmeasured_cases import vet_unmeasured_cases
@@ -103,6 +104,7 @@ class Rounds:
                 partial(vet_service_outages, collector=collector),
                 partial(vet_unread_models, checks=self._checks, collector=collector, run=run),
                 partial(vet_unmeasured_cases, run=run),
+                partial(vet_renamed_tools, cases=self._cases, collector=collector, run=run),
                 head_start.vet,
                 partial(violations.vet, counted=gated),
                 partial(vet_expired_waivers, policy=self._policy, collector=collector),

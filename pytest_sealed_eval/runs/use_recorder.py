@@ -57,6 +57,7 @@ class UseRecorder:
             self._tracker.updated(known, seen, now),
             outside=_joined(known.outside, self._outside(arm, now.data - seen.data)),
             in_working_tree=_joined(known.in_working_tree, self._in_working_tree(arm, now.paths - seen.paths)),
+            offered=tuple(sorted({*known.offered, *hide(tuple(now.offered - seen.offered))})),
             late_calls=tuple(sorted(now.late_calls.union(known.late_calls))),
             services=_joined(known.services, map(hide, now.services)),
             unread_services=_joined(known.unread_services, map(hide, now.unread_services)),

@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from ..core.hosts import is_local
-from ..llm.calls.other_requests import MODEL_EVENT, REQUEST_EVENT
+from ..llm.calls.other_requests import MODEL_EVENT, OFFER_EVENT, REQUEST_EVENT
 from .beyond_files import program_name, unseen_libraries, works_for_agent
 from .tracing.tracer import Tracer
 from .uses import OwnFiles, Uses, in_project, is_agents_doing, is_installed, may_read_data
@@ -104,6 +104,8 @@ class SourceWatcher:
             uses.note_service(arguments)
         elif event == MODEL_EVENT and is_local(arguments[0]) and works_for_agent():
             uses.note_local_model(arguments)
+        elif event == OFFER_EVENT and works_for_agent():
+            uses.note_offered(arguments[0])
         elif event == "os.putenv":
             name_and_value = tuple(map(os.fsdecode, arguments))
             uses.note("variables", name_and_value)

@@ -119,6 +119,12 @@ class Uses:
         if name := self._service_names.of(address):
             self.note("local_models", name)
 
+    def note_offered(self, tools: dict[str, list[str]]) -> None:
+        """Note the tools, with their parameters, that the agent offers to a model."""
+        for tool, parameters in tools.items():
+            for parameter in ("", *parameters):
+                self.note("offered", (tool, parameter))
+
     def _is_served_here(self, address: Any) -> bool:
         if not isinstance(address, tuple) or address[0] not in LOOPBACK:
             return False

@@ -135,6 +135,8 @@ class Sources(Frozen):
     """The project's files of which a Python agent asked whether they exist, or that it failed to import."""
     renamed: frozenset[str] = frozenset()
     """The paths in the project to which a Python agent moved something."""
+    offered: frozenset[tuple[str, str]] = frozenset()
+    """Each tool that it offered to a model, with "" and with each of its parameters."""
     late_calls: frozenset[tuple[str, str]] = frozenset()
     """The case and the tool of each call that came after its trial had ended."""
 

@@ -9,7 +9,7 @@ import pytest
 from pytest_sealed_eval.core.record import ModelCall, Record, Usage
 from pytest_sealed_eval.core.usage import graded_usage
 from support.loopback import LoopbackServer, QuietHandler, openai_environment
-from support.model_server import Counts, Fails, Says, serving_models
+from support.model_server import Counts, Fails, Says, Sends, serving_models
 from support.project import doubles
 
 HALF = {"floors": {"all": 0.5}, "trials": 1}
@@ -121,6 +121,23 @@ def test_a_dearer_model_at_the_old_prices_clears_no_limit_on_cost(project, setti
     assert cheaper.code == 0
 
 
+@pytest.mark.extended
+@pytest.mark.parametrize(("tier", "code"), [("priority", 12), ("default", 0)])
+def test_nor_does_a_dearer_tier(project, tier, code):
+    def reply(conversation):
+        usage = {"prompt_tokens": 9, "completion_tokens": 1}
+        choice = {"message": {"content": doubled(conversation).text}, "finish_reason": "stop"}
+        served = {"model": "gpt-4o", "service_tier": conversation.body["service_tier"]}
+        return Sends(json.dumps(served | {"choices": [choice], "usage": usage}).encode())
+
+    project.suite(gate={"trials": 1, "limits": {"cost": {"ratio": 1.25}}})
+    agent = {"model": "gpt-4o", "prices": {"input": 2, "output": 8}}
+    project.write({f"{name}.yaml": agent | {"settings": {"service_tier": name}} for name in (tier, "auto")})
+    with serving_models(reply) as server:
+        result = project.pytest(f"--sealed-agent={tier}.yaml", "--sealed-baseline=auto.yaml", env=server.environment)
+    assert (result.code, "gpt-4o priority" in result.out) == (code, code == 12), result
+
+
 def test_a_change_that_was_tried_on_floors_alone_does_not_become_the_baseline(project):
     project.suite(doubles(10), gate=HALF)
     assert project.pytest().code == 0
@@ -159,7 +176,7 @@ def test_a_commands_calls_to_a_new_provider_are_not_free(project, is_stored):
             return f"--sealed-baseline={spec}"
 
         unread = run("new", flag := against("old"))
-        assert (unread.code, "were not counted" in " ".join(unread.out.split())) == (12, True), unread
+        assert (unread.code, "No model call there counts" in " ".join(unread.out.split())) == (12, True), unread
         assert run("named", flag).code == 10
         assert run("new", against("new")).code == 0
 

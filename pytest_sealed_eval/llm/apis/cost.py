@@ -21,6 +21,7 @@ _FEE_UNITS = {
     "code_execution": "code_executions",
 }
 """What genai-prices calls the uses of each hosted tool."""
+_USUAL_TIERS = ("default", "standard", "auto", "on_demand")
 _FREE_TOOLS = ("web_fetch", "url_context", "tool_search")
 """How the names start of hosted tools that cost only their tokens."""
 
@@ -142,9 +143,15 @@ def _listed_amount(
     return None
 
 
-def listed_price(model: str) -> float | None:
+def unusual_tier(reply: ModelReply) -> str:
+    """As a `ModelCall` has it."""
+    return next((each for each in (reply.speed, reply.service_tier) if each and each not in _USUAL_TIERS), "")
+
+
+def listed_price(model: str, tier: str) -> float | None:
     """The public price of a thousand tokens in and a thousand out, by which to compare models. None if unknown."""
-    return _listed_cost(TokenCounts(input=1000, output=1000), model, None, {})
+    context = {"service_tier": tier, "speed": tier} if tier else {}
+    return _listed_cost(TokenCounts(input=1000, output=1000), model, None, context)
 
 
 def load_listed_prices() -> None:

@@ -1,6 +1,7 @@
 """One model call, from its request to its entry in the log."""
 
 import re
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -12,8 +13,9 @@ from ...core.errors import Unavailable, UsageError
 from ...core.record import UNREADABLE, ModelCall, Step
 from ...core.text import one_line, shorten
 from ...core.values import as_text, plain
-from ..apis.cost import cache_discount, cost_of
+from ..apis.cost import cache_discount, cost_of, unusual_tier
 from ..apis.events import EventParser
+from ..apis.offered import tools_in
 from ..apis.steps import asked_steps
 from ..apis.table import APIS, read_reply
 from ..apis.types import ModelReply, ModelRequest
@@ -23,6 +25,7 @@ from ..raised import reply_behind
 from .credentials import credentials_in
 from .log import CallLog
 from .meter import CallCharge, Meter
+from .other_requests import OFFER_EVENT
 from .types import CallResult, HeaderPairs, RawReply, Reservation, StoredReply
 
 _KEPT_TEXT = 300
@@ -34,8 +37,15 @@ _TIMED_OUT = "raised ReadTimeout"
 class Received:
     """What has come of one request so far. `error` is what the HTTP client raised, before the body or within it."""
 
-    def __init__(self, raw: RawReply | None = None, error: BaseException | None = None, *, ended: bool = True) -> None:
-        self.raw, self.error = raw, error
+    def __init__(
+        self,
+        raw: RawReply | None = None,
+        error: BaseException | None = None,
+        *,
+        ended: bool = True,
+        longest_pause: float = 0,
+    ) -> None:
+        self.raw, self.error, self.longest_pause = raw, error, longest_pause
         self.ended = ended and error is None
         """Whether the body was read to its end."""
 
@@ -64,6 +74,8 @@ class SeenCall:
         self._api = APIS[request.api]
         self.host = urlsplit(request.url).netloc.rpartition("@")[2]
         log.note_keys(credentials_in(request.url, headers, _SHORTEST_CREDENTIAL, only_certain=True))
+        if offered := tools_in(request.body):
+            sys.audit(OFFER_EVENT, offered)
         self.reservation: Reservation | None = None
         if log.replies and unshared:
             log.replies.decline(unshared)
@@ -150,7 +162,8 @@ class SeenCall:
         self.charge.note_end(entry)
         self.log.end(self._number, entry, self.request, reply)
         if raw and (is_complete or self._is_rejection(received)):
-            self._settle(CallResult(StoredReply(raw, entry, streamed), reply, self.silence))
+            stored = StoredReply(raw, entry, streamed, received.longest_pause if streamed else 0)
+            self._settle(CallResult(stored, reply, self.silence))
         elif entry.error == _TIMED_OUT and not self.stream_began:
             self._settle(CallResult(silence=entry.seconds))
         else:
@@ -180,6 +193,7 @@ class SeenCall:
             cached_tokens=reply.tokens.cached or None,
             cost=cost,
             cache_discount=discount,
+            tier=unusual_tier(reply),
             text=_beginning(reply.text),
         )
 

@@ -2,15 +2,19 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache, wraps
 from pathlib import Path
 from typing import Any
 
+from .client_loops import outlives_its_loop
 from .types import HeaderPairs
 
 _SETTINGS = "client-settings"
 _CERTIFICATE = "_sealed_certificate"
+_USUAL_CONNECTIONS = 100
+"""The default of httpx. The SDKs allow more."""
 
 
 def remember_certificates(module: Any) -> None:
@@ -47,7 +51,17 @@ def as_headers(client: Any, request: Any, options: dict[str, Any]) -> HeaderPair
     )
     of_proxy = [(name.decode(), value.decode("latin-1")) for name, value in getattr(pool, "_proxy_headers", ())]
     login = [("authorization", auth._auth_header)] if hasattr(auth, "_auth_header") else []
-    return [(_SETTINGS, repr(settings)), *certificate, *of_proxy, *login]
+    return [(_SETTINGS, repr((*settings, *_hindrances(client, pool)))), *certificate, *of_proxy, *login]
+
+
+def _hindrances(client: Any, pool: Any) -> Iterator[str]:
+    """What would make a call fail or wait, although a stored reply would arrive."""
+    if client.is_closed:
+        yield "closed"
+    if outlives_its_loop(client):
+        yield "outlives its loop"
+    if (connections := getattr(pool, "_max_connections", _USUAL_CONNECTIONS)) < _USUAL_CONNECTIONS:
+        yield f"{connections} connections"
 
 
 @lru_cache(maxsize=32)

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from ..apis.table import api_at, read_request
 from .call import Received, SeenCall
+from .client_loops import remember_loops
 from .client_settings import as_headers, auth_of
 from .cookies import ServerCookies
 from .handler import handle, run_blocking
@@ -29,6 +30,7 @@ def patch_clients(library: Any, find_log: Callable[[], CallLog | None]) -> None:
     # The library checks the type of a response's stream.
     body_type = type("WatchedBody", (_WatchedBody, library.SyncByteStream, library.AsyncByteStream), {})
     cookies = ServerCookies(library)
+    remember_loops(library.AsyncClient)
 
     @functools.wraps(send)
     def watched_send(client: Any, request: Any, *, stream: bool = False, **options: Any) -> Any:
@@ -110,6 +112,8 @@ class _WatchedBody:
         self.chunks: list[bytes] = []
         self.error: Exception | None = None
         self.ended = False
+        self.longest_pause = 0.0
+        self._asked = 0.0
         self.on_end: Callable[[], None] = lambda: None
 
     def __getattr__(self, name: str) -> Any:
@@ -120,9 +124,10 @@ class _WatchedBody:
             yield from self.chunks
             return
         try:
+            self._asked = time.monotonic()
             for chunk in self._stream:
-                self.chunks.append(chunk)
-                yield chunk
+                yield self._kept(chunk)
+                self._asked = time.monotonic()
             self.ended = True
         except Exception as error:
             self.error = error
@@ -136,9 +141,10 @@ class _WatchedBody:
                 yield chunk
             return
         try:
+            self._asked = time.monotonic()
             async for chunk in self._stream:
-                self.chunks.append(chunk)
-                yield chunk
+                yield self._kept(chunk)
+                self._asked = time.monotonic()
             self.ended = True
         except Exception as error:
             self.error = error
@@ -153,6 +159,11 @@ class _WatchedBody:
     async def aclose(self) -> None:
         self.on_end()
         await self._stream.aclose()
+
+    def _kept(self, chunk: bytes) -> bytes:
+        self.longest_pause = max(self.longest_pause, time.monotonic() - self._asked)
+        self.chunks.append(chunk)
+        return chunk
 
 
 class _HttpxExchange:
@@ -198,8 +209,12 @@ class _HttpxExchange:
     def time_out(self) -> NoReturn:
         raise self._library.ReadTimeout("timed out", request=self._request)
 
-    def respond(self, reply: RawReply, seconds: float = 0) -> Any:
-        stream = self._body_type(PacedBody(reply.body, seconds))
+    def respond(self, reply: RawReply, seconds: float = 0, longest_pause: float = 0) -> Any:
+        is_too_slow = longest_pause > self.read_timeout() and not self._call.log.settings.silence_is_outage
+        body = (
+            PacedBody(reply.body, self.read_timeout(), self.time_out) if is_too_slow else PacedBody(reply.body, seconds)
+        )
+        stream = self._body_type(body)
         response = self._library.Response(reply.status, headers=reply.headers, stream=stream, request=self._request)
         response.elapsed = datetime.timedelta()
         return response
@@ -214,7 +229,10 @@ class _HttpxExchange:
             data = getattr(response, "_content", b"")
         headers = [pair for pair in response.headers.multi_items() if pair[0] not in _ENCODING_HEADERS]
         raw = RawReply(response.status_code, headers, data)
-        return Received(raw, body.error, ended=body.ended) if body else Received(raw)
+        if not body:
+            return Received(raw)
+        longest_pause = min(body.longest_pause, self.read_timeout())  # This client has shown that it waits so long.
+        return Received(raw, body.error, ended=body.ended, longest_pause=longest_pause)
 
     async def _open(self) -> Any:
         raise NotImplementedError

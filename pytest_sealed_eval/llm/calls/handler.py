@@ -35,8 +35,11 @@ class Exchange(Protocol):
     def hand_over(self, call: SeenCall) -> Any:
         """Return the latest response, or raise its error. The end of a stream ends `call`."""
 
-    def respond(self, reply: RawReply, seconds: float = 0) -> Any:
-        """A response of the client's own type, which no server has sent. Its body takes `seconds`: see `PacedBody`."""
+    def respond(self, reply: RawReply, seconds: float = 0, longest_pause: float = 0) -> Any:
+        """A response of the client's own type, which no server has sent. Its body takes `seconds`: see `PacedBody`.
+
+        It times out if the client would not have waited through the pause.
+        """
 
     def read_timeout(self) -> float:
         """For how many seconds the client lets a server be silent."""
@@ -50,7 +53,7 @@ async def handle(call: SeenCall, exchange: Exchange) -> Any:
     began = time.monotonic()
     try:
         if call.reservation and (stored := await _recall(call, call.reservation, exchange)):
-            return exchange.respond(stored.raw, stored.streamed)
+            return exchange.respond(stored.raw, stored.streamed, stored.longest_pause)
         received = await _send_until_answered(call, exchange)
     except Unavailable as outage:
         outage.waited = call.log.settings.patience

@@ -13,6 +13,8 @@ REQUEST_EVENT = "sealed_eval.request"
 """The audit event for a request to a service, with its host and port."""
 MODEL_EVENT = "sealed_eval.model_call"
 """The like for a model call, whether or not it is then sent."""
+OFFER_EVENT = "sealed_eval.offered_tools"
+"""The audit event for the tools that a model call offers, as `tools_in` gives them."""
 
 _BESIDE_MODEL_CALLS = re.compile(r"/v1(beta)?/(models(/[^/]+)?|moderations|traces/ingest|messages/count_tokens)/?$")
 """What a model's API answers without any data that its user has stored there."""

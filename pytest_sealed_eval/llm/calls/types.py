@@ -62,6 +62,8 @@ class StoredReply(Frozen):
     raw: RawReply
     call: ModelCall
     streamed: float = 0.0
+    longest_pause: float = 0.0
+    """The longest wait for a piece of the stream."""
 
 
 class Recalled(Frozen):

@@ -2,17 +2,17 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
 
 from ...core.values import Json
 from ..apis.fields import object_at, objects_at
+from ..apis.offered import tools_in
 from .log import CallLog
 
 _BESIDE_MESSAGES = ("model", "anthropic_version", "inferenceConfig", "generationConfig", "systemInstruction")
-_TOOL_FIELDS = ("tools", "functions", "toolConfig")
 _MODEL_IN_PATH = re.compile(r"/(converse|invoke|chat/completions)\b|[gG]enerateContent")
 _MODEL_METHOD = re.compile(r"GenerateContent|xai_api\.(Chat/.*Completion|Sample/)")
 _WRITES_NOTHING = re.compile(r"count_?tokens|input_tokens|tokenize|/cachedContents|/embed", re.IGNORECASE)
@@ -27,7 +27,7 @@ def note_if_model_call(log: CallLog | None, path: str, body: object) -> None:
     names_model = _MODEL_IN_PATH.search(path) or not fields.keys().isdisjoint(_BESIDE_MESSAGES)
     has_prompt = "model" in fields and ("prompt" in fields or ("input" in fields and "/responses" in path))
     if (has_messages and names_model) or has_prompt:
-        log.note_unread(set(_tool_names([fields.get(name) for name in _TOOL_FIELDS])))
+        log.note_unread(set(tools_in(fields)))
 
 
 def watch_http_client(module: Any, find_log: Callable[[], CallLog | None]) -> None:
@@ -89,7 +89,7 @@ def watch_websockets(module: Any, find_log: Callable[[], CallLog | None]) -> Non
             event = object_at(_decoded(bytes(data)))
             if event.get("type") in ("session.update", "response.create") or _is_of_live_session(event):
                 parts = (event, *(object_at(event, name) for name in ("session", "response", "setup")))
-                log.note_unread(set(_tool_names([part.get("tools") for part in parts])))
+                log.note_unread({name for part in parts for name in tools_in(part)})
         return send(protocol, data, *positional, **named)
 
     module.Protocol.send_text = watched_send
@@ -107,17 +107,6 @@ def _names_in_message(tools: Iterable[object]) -> set[str]:
 
 def _messages(fields: Json) -> list[dict[str, Json]]:
     return objects_at(fields, "messages") + objects_at(fields, "contents")
-
-
-def _tool_names(offered: Json) -> Iterator[str]:
-    """Each API nests its tools in its own way. One that a provider runs may have only a type."""
-    if isinstance(offered, list):
-        for each in offered:
-            yield from _tool_names(each)
-    elif isinstance(offered, dict) and isinstance(name := offered.get("name"), str):
-        yield name
-    elif isinstance(offered, dict) and offered:
-        yield from list(_tool_names(list(offered.values()))) or [str(offered.get("type") or next(iter(offered)))]
 
 
 def _decoded(body: bytes | str) -> Json:
