@@ -18,7 +18,7 @@ START_UP_FILES = ("sitecustomize.py", "usercustomize.py")
 _NODE_FILES = tuple(f"{name}.{suffix}" for name in ("test", "test-*", "*[-_]test") for suffix in ("js", "[cm]js", "ts"))
 TESTS = (
     *(*PYTEST_FILES, "tests", "test", "__tests__", "*_test.go", "*.test.*", "*.spec.*", *_NODE_FILES),
-    *("tests.py", "testdata", "__snapshots__"),
+    *("testdata", "__snapshots__"),
 )
 """Files and folders of tests, in any language. The agent's changes to them are undone before tests run."""
 CONFIGURATION = (
@@ -26,6 +26,7 @@ CONFIGURATION = (
     *("package.json", ".npmrc", "jest.config.*", "vitest.config.*", ".mocharc.*", "makefile"),
 )
 """Files that can change how tests run. They are restored like `TESTS`."""
+_WORD_FOR_TESTS = re.compile(r"(?i)(?<![a-z])(test|check|spec)s?(?![a-z])")
 _PYTHON_FILES = re.compile(r"^python_files\s*=\s*(\[[^\]]*\]|.*(?:\n[ \t]+.*)*)", re.MULTILINE)
 
 
@@ -34,12 +35,13 @@ def further_pytest_files(tree: Tree) -> list[str]:
     settings = filter(None, (file_at(tree, name) for name in named_like(tree, PYTEST_SETTINGS)))
     values = (value for file in settings for value in _PYTHON_FILES.findall(file.read().decode(errors="replace")))
     patterns = {pattern for value in values for pattern in re.findall(r"[\w*?/.-]+\.py", value)}
-    return sorted(filter(is_named_like_tests, patterns.difference(PYTEST_FILES)))
+    return sorted(each for each in patterns.difference(PYTEST_FILES) if re.search("(?i)test|check|spec", each))
 
 
-def is_named_like_tests(name: str) -> bool:
-    """Whether a path or pattern is likely to be of tests alone, and not of code that holds some."""
-    return bool(re.search("(?i)test|check|spec", name))
+def likely_tests(fixture: Tree, expect: Iterable[str]) -> set[str]:
+    """The files that are tests unless they are the task's code: `tests.py`, and those so named among some node ids."""
+    expected = {name.partition("::")[0] for name in expect}.intersection(fixture)
+    return {*named_like(fixture, ("tests.py",)), *filter(_WORD_FOR_TESTS.search, expected)}
 
 
 def matching(names: Iterable[str], patterns: Sequence[str]) -> list[str]:

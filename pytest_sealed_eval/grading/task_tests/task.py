@@ -25,7 +25,7 @@ from .guarded import (
     clean_tree,
     counted_changes,
     further_pytest_files,
-    is_named_like_tests,
+    likely_tests,
     matching,
     named_like,
 )
@@ -153,8 +153,7 @@ class Task:
         given = [options.restore] if isinstance(options.restore, str) else options.restore
         if (hidden := fingerprint(options.hidden)) not in self._further_pytest_files:
             self._further_pytest_files[hidden] = further_pytest_files(self.fixture | self._read(options.hidden))
-        expected = {name.partition("::")[0] for name in options.expect or ()}.intersection(self.fixture)
-        of_tests = sorted(filter(is_named_like_tests, expected.difference(self.reference or ())))
+        of_tests = sorted(likely_tests(self.fixture, options.expect or ()).difference(self.reference or ()))
         return (*given, *self._further_pytest_files[hidden], *of_tests)
 
     def _read(self, source: Json) -> Tree:
