@@ -16,7 +16,8 @@ from ..core.text import one_line
 from ..core.values import Json, as_text, is_blank, listed
 from .preregistered import PreregisteredVerifier
 from .preregistered import preregistered as preregistered
-from .verifier import BuiltinVerifier, VerifierTraits, concluded, folded, quoted, same, spelled, without_sources
+from .replies import without_sources
+from .verifier import BuiltinVerifier, VerifierTraits, concluded, folded, quoted, same, spelled
 
 if TYPE_CHECKING:
     from .answers.numerals import Number

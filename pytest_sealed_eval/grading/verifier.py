@@ -13,13 +13,6 @@ from ..core.record import Check, Grade, Record
 from ..core.text import excerpt, one_line
 from ..core.values import Json, as_text
 
-_REPLY_FIELDS = ("answer", "final_answer", "reply", "response", "result", "output")
-_SOURCES = re.compile(
-    r"(\w+_)?(sources|documents|docs|contexts?|citations|chunks|passages|references|nodes)|reasoning_(content|details)"
-)
-_TEXT_BLOCKS = ("text", "output_text")
-_REASONING_BLOCKS = ("reasoning", "thinking", "redacted_thinking", "reasoning_content")
-
 
 class BoundCheck(NamedTuple):
     """A check with its function. `explain` says, given the answer and `expected`, why it returned False."""
@@ -145,31 +138,6 @@ def concluded(answer: Json, expected: Json) -> Json:
     if not isinstance(answer, str) or (conclusion := without_reasoning(answer)) is answer:
         return answer
     return answer if re.search(r"</?(?:think|thought|reasoning)|THINK\]", as_text(expected)) else conclusion
-
-
-def without_sources(answer: Json) -> Json:
-    """What was said: the reply in a mapping or else all but its sources, and the text of a message's blocks."""
-    if isinstance(answer, str) and answer.lstrip().startswith("{"):
-        fields = spelled(answer)
-        answer = fields if isinstance(fields, dict) and any(map(_SOURCES.fullmatch, fields)) else answer
-    if not isinstance(answer, dict):
-        return _text_of_blocks(answer)
-    values = (_text_of_blocks(answer[name]) for name in _REPLY_FIELDS if name in answer)
-    if replies := [value for value in values if isinstance(value, str | None)]:
-        return replies[0] or ""
-    return {name: _text_of_blocks(value) for name, value in answer.items() if not _SOURCES.fullmatch(name)}
-
-
-def _text_of_blocks(value: Json) -> Json:
-    """A reasoning model's message is a list of blocks in LangChain and the SDKs. Any other value stays."""
-    if not isinstance(value, list) or not all(isinstance(each, dict) and "type" in each for each in value):
-        return value
-    texts = [each.get("text") for each in value if each["type"] in _TEXT_BLOCKS]
-    has_reasoning = any(each["type"] in _REASONING_BLOCKS for each in value)
-    is_message = has_reasoning or (value and len(texts) == len(value))
-    if any(each["type"] == "message" for each in value):  # The output of OpenAI's Responses.
-        texts += [_text_of_blocks(each.get("content")) for each in value if each["type"] == "message"]
-    return "".join(map(as_text, texts)) if is_message and all(isinstance(each, str) for each in texts) else value
 
 
 def same(one: Json, other: Json) -> bool:

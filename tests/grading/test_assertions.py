@@ -305,16 +305,34 @@ SORRY, THOUGHT = {"type": "text", "text": "Sorry."}, {"type": "reasoning", "summ
     [
         [THOUGHT, SORRY],
         {"output": [THOUGHT, {"type": "message", "content": [SORRY | {"type": "output_text"}]}]},
-        '{"answer": "Sorry.", "sources": ["Paris"]}',
+        [THOUGHT, "Sorry."],
+        [{"text": "Paris", "thought": True}, {"text": "Sorry."}],
+        [{"reasoningContent": {"reasoningText": {"text": "Paris"}}}, {"text": "Sorry."}],
     ],
-    ids=["blocks", "responses", "json"],
+    ids=["blocks", "responses", "mixed", "gemini", "bedrock"],
 )
 def test_only_the_reply_is_read_in_any_shape(project, answer):
     assert outcomes(grader(project, "{contains: Paris}")(answer)) == [False, False]
     assert outcomes(grader(project, "{starts-with: Sorry}")(answer)) == [True, False]
 
 
-@pytest.mark.parametrize("answer", [[{"type": "city", "name": "Paris"}], '{"answer": "Yes", "city": "Paris"}'])
+@pytest.mark.parametrize("around", ["{}", "```json\n{}\n```", "<think>{{Paris}}</think>{}"])
+def test_a_json_text_loses_its_sources_and_stays_a_text(project, around):
+    answer = around.format('{"answer": "Sorry.", "sources": ["Paris"]}')
+    assert outcomes(grader(project, "{contains: Paris}")(answer)) == [False, False]
+    assert outcomes(grader(project, "{starts-with: Sorry}")(answer)) == [False, False]
+    assert outcomes(grader(project, """{contains: '"answer": "Sorry'}""")(answer)) == [True, False]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        [{"type": "city", "name": "Paris"}],
+        [THOUGHT | {"summary": []}, {"type": "answer", "text": "Paris"}],
+        '{"answer": "Yes", "city": "Paris"}',
+        '{"name": "Ann", "required_documents": ["Paris"]}',
+    ],
+)
 def test_other_data_is_read_whole(project, answer):
     assert outcomes(grader(project, "{contains: Paris}")(answer)) == [True, False]
 

@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from ...core.case import Assertion
 from ...core.values import Json
-from ..verifier import quoted, without_sources
+from ..replies import without_sources
+from ..verifier import quoted
 from .texts import text_of, unescaped_text_of
 from .types import Observation
 

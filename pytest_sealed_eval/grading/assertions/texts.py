@@ -8,7 +8,8 @@ from ...core.case import Assertion
 from ...core.values import Json, encode, listed
 from ..builtins import BUILTIN_VERIFIERS
 from ..checks import WORDED
-from ..verifier import concluded, folded, quoted, without_sources
+from ..replies import without_sources
+from ..verifier import concluded, folded, quoted
 from .types import Observation
 
 _FORMS: dict[str | None, Callable[[str], str]] = {None: folded, "verbatim": str, "lowercase": str.lower}

@@ -8,7 +8,8 @@ from ...core.case import Assertion, Case
 from ...core.record import Check
 from ...core.values import Json
 from ..checks import WORDED
-from ..verifier import BoundCheck, Verifier, quoted, without_sources
+from ..replies import texts_within
+from ..verifier import BoundCheck, Verifier, quoted
 from .kinds import KINDS, arguments
 from .types import AssertionCheck
 
@@ -40,7 +41,7 @@ class WithAssertions:
             self._run(assertion, answer=reply)
         kind = KINDS[assertion.kind]
         if kind.searches and assertion.negated:
-            for text in _texts_within(given["answer"]):
+            for text in texts_within(given["answer"]):
                 self._run(assertion, answer=text)  # What is forbidden may be anchored to the start of a text.
         if self._timeouts and len(earlier := self._timeouts.get(assertion.name, [])) >= _MOST_TIMEOUTS:
             raise TimeoutError(earlier[0])
@@ -55,12 +56,6 @@ class WithAssertions:
             must = f"must not {kind.must}" if assertion.negated else f"must {kind.must}"
             value = f" {quoted(assertion.value)}" if kind.needs_value else ""
             raise AssertionError(f"{must}{value}, but {found or 'got ' + quoted(given['answer'])}")
-
-
-def _texts_within(answer: Json) -> list[str]:
-    reply = without_sources(answer)
-    parts = [*(answer.values() if isinstance(answer, dict) else ()), *([] if reply is answer else [reply])]
-    return [part for part in parts if isinstance(part, str)]
 
 
 def assertion_checks(cases: Iterable[Case]) -> tuple[AssertionCheck, ...]:
