@@ -38,3 +38,18 @@ def test_a_new_name_that_is_used_where_the_old_is_forbidden(project, tools, rena
     with serving_models(call_the_first_tool) as server:
         result = project.pytest("--sealed-baseline=old.py:agent", env=server.environment)
     assert (result.code, rename in result.report["reasons"][0]) == (12 if rename else 0, True), result
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("forbidden", "code"),
+    [
+        ([{"not-calls": ["refund", "pay_back"], "args": {"force": True}}], 12),
+        ([{"not-calls": "refund", "args": {"force": True}}, {"not-calls": "pay_back", "args": {"forced": False}}], 0),
+    ],
+)
+def test_both_new_names_must_be_forbidden(project, forbidden, code):
+    project.suite(doubles(2), agent=AGENT.format([("pay_back", "forced")]), gate={"trials": 1}, **{"assert": forbidden})
+    project.write({"old.py": AGENT.format([LOOK_UP, REFUND])})
+    with serving_models(call_the_first_tool) as server:
+        assert (result := project.pytest("--sealed-baseline=old.py:agent", env=server.environment)).code == code, result

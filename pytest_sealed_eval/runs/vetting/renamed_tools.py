@@ -12,7 +12,7 @@ from ...gate.decision import Decision, withheld
 from ..collector import TrialCollector
 from ..store import Run
 
-Offered = Collection[tuple[str, str]]
+Offered = set[tuple[str, str]]
 """Each tool with "", and with each of its parameters."""
 
 
@@ -22,13 +22,14 @@ def vet_renamed_tools(released: Decision, cases: Sequence[Case], collector: Tria
     before, now = (set(used[arm].offered) if arm in used else set() for arm in ("baseline", "candidate"))
     if not (before - now and now - before):
         return released
-    assertions = {case.id: case.assertions for case in cases if case.id not in released.waived}
+    assertions = {
+        case.id: list(filter(_forbids_calls, case.assertions)) for case in cases if case.id not in released.waived
+    }
     renames: dict[str, str] = {}
     for record in run.records("candidate"):
         asked = [step for call in record.calls for step in call.asked]
-        for assertion in assertions.get(record.case, ()):
-            if assertion.kind == "calls" and assertion.negated:
-                renames |= dict.fromkeys(_renames(assertion, asked, before - now, now - before), record.case)
+        for assertion in (forbidding := assertions.get(record.case, [])):
+            renames |= dict.fromkeys(_renames(assertion, asked, before, now, _names_in(forbidding)), record.case)
     if not renames:
         return released
     found = some([f"{rename} in {case}" for rename, case in sorted(renames.items())], 3)
@@ -37,12 +38,25 @@ def vet_renamed_tools(released: Decision, cases: Sequence[Case], collector: Tria
     return replace(withheld(released, reason, advice), blamed=tuple(sorted(set(renames.values()))))
 
 
-def _renames(assertion: Assertion, asked: Sequence[Step], gone: Offered, new: Offered) -> Iterator[str]:
-    tools, parameters = listed(assertion.value), assertion.options.get("args", {})
-    for tool in tools:
-        for step in asked:
-            if (tool, "") in gone and (step.tool, "") in new and step.tool not in tools:
-                yield f"{step.tool} for {tool}"
-            elif step.tool == tool:
-                lost = [name for name in parameters if (tool, name) in gone]
-                yield from (f"{name} for {old}" for old in lost for name in step.args if (tool, name) in new)
+def _forbids_calls(assertion: Assertion) -> bool:
+    return assertion.kind == "calls" and assertion.negated
+
+
+def _names_in(assertions: Sequence[Assertion]) -> set[str]:
+    return {name for each in assertions for name in (*listed(each.value), *each.options.get("args", {}))}
+
+
+def _renames(
+    assertion: Assertion, asked: Sequence[Step], before: Offered, now: Offered, forbidden: Collection[str]
+) -> Iterator[str]:
+    """The new names among the `asked` calls that may have taken an old one's place, and are not `forbidden` too."""
+    tools = listed(assertion.value)
+    parameters = [name for name in assertion.options.get("args", {}) if any((tool, name) in before for tool in tools)]
+    for step in asked:
+        if step.tool in tools:
+            gone = [name for name in parameters if (step.tool, name) not in now]
+            new = [name for name in step.args if (step.tool, name) in now - before]
+        else:
+            gone = [tool for tool in tools if (tool, "") in before - now]
+            new = [step.tool] if (step.tool, "") in now - before else []
+        yield from (f"{name} for {old}" for old in gone for name in new if name not in forbidden)
