@@ -100,6 +100,7 @@ def row(using, before, change, named=None, marks=LONG):
         row(NOTHING, gate_after("python sync.py") | {"sync.py": "Path('kb').glob('*')"}, {"kb/eu/a.md": "New."}),
         row(NOTHING, gate_after('upload --from "$HOME/kb" --to store'), {"kb/b.md": "New."}),
         row(NOTHING, gate_after("store sync kb/**/*.md"), {"kb/c.md": "New."}),
+        row(NOTHING, gate_after("aws s3 cp --recursive \\\n  kb/ s3://bucket"), {"kb/d.md": "New."}),
         row(NOTHING, {"tasks.py": "run('pytest --sealed', env={'A': '1'})"}, {"tasks.py": "run('pytest --sealed')"}),
         row(SETTING, {}, {"app/models.py": "CHOSEN = 'small'"}, "$MODEL"),
         row(OWN_FILE, {}, {"bot.json": {"model": "small"}}, "$MODEL"),

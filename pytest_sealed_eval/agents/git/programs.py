@@ -20,7 +20,7 @@ _RUNNERS = {"Makefile": "make", "justfile": "just", "Justfile": "just", "tox.ini
 """For each file of tasks, the command that runs it without naming it."""
 _NAMES_THE_AGENT = re.compile(r"--sealed-(agent|baseline).*")
 _NO_COMMAND = re.compile(r"(^[ \t-]*(name|uses):|^\.PHONY|#).*", re.MULTILINE)
-_FILLS_A_STORE = re.compile(r"(?<!uv )sync|upload|ingest|index(?!-url)|embed|seed|curl")
+_FILLS_A_STORE = re.compile(r"(?<!uv )sync|upload|ingest|index(?!-url)|embed|seed|curl|\b(cp|copy|load|push)\b")
 _MOST_CHARACTERS = 2**20
 
 
@@ -171,7 +171,7 @@ class Programs:
         """Those that the gate's job may put in a store: `kb` in `Path("kb")`, or in `upload kb/**/*.md`."""
         in_code = Mentions()
         in_code.add_text(self._code_of_gate)
-        commands = _NO_COMMAND.sub("", self._gate_jobs).splitlines()
+        commands = _NO_COMMAND.sub("", self._gate_jobs).replace("\\\n", " ").splitlines()
         return in_code.folders.union(re.findall(r"[\w.-]+", " ".join(filter(_FILLS_A_STORE.search, commands))))
 
     @cached_property

@@ -96,7 +96,7 @@ SHAPES = (
         rf"(?:key|token|secret)|sig|x-(?:amz|goog)-(?:signature|credential))(?:=|%3D)({_TOKEN})",
     ),
     SecretShape(r"code=[\w+/-]{40}", rf"[?&;]code=((?=[\w+/-]{{40}}){_TOKEN})", _is_key_and_no_code),  # Azure Functions
-    SecretShape("(?i:appid)=[0-9a-f]{32}", r"[?&;](?i:appid)=([0-9a-f]{32})\b"),  # OpenWeather
+    SecretShape("(?i:app_?(?:id|key))=[0-9a-f]{32}", r"[?&;](?i:app_?(?:id|key))=([0-9a-f]{32})\b"),
     # Headers, as they are sent and as a mapping prints.
     SecretShape(r"[Bb]earer(?: |%20)[\w+/~%.:-]{8}", rf"[Bb]earer(?: |%20)({_TOKEN})"),
     SecretShape(

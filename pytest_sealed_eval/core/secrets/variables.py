@@ -24,6 +24,7 @@ _COMMIT = re.compile(r"(?:/(?:commits?|compare|tree|blob|raw|archive)/|@|\.\.)[0
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CHANGE_OF_KIND = re.compile(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])|[a-z](?=[A-Z])")
 _FEWEST_CHANGES = 5
+_LONGEST_MEAN_RUN = 5
 
 
 def guess_secrets(name: str, value: str) -> Iterator[tuple[str, str]]:
@@ -80,7 +81,7 @@ def _keys_in_urls(value: str, *, is_webhook: bool) -> Iterator[str]:
 
 def _is_no_name(word: str) -> bool:
     """Names such as `Text2SQLAssistant` and `gpt-4o-mini` seldom change between digits, capitals and small letters."""
-    is_scrambled = len(_CHANGE_OF_KIND.findall(word)) >= max(_FEWEST_CHANGES, len(word) // _FEWEST_CHANGES)
+    is_scrambled = len(_CHANGE_OF_KIND.findall(word)) >= max(_FEWEST_CHANGES, len(word) // _LONGEST_MEAN_RUN)
     return bool(_UUID.search(word)) or (is_scrambled and any(map(str.isdigit, word)))
 
 
