@@ -35,11 +35,15 @@ def with_a_client_for_each_loop(body):
 def with_one_client_for_all_loops(body):
     return asyncio.run(kept_async.post(URL, json=body))
 
+def with_loops_of_its_own(body):
+    with asyncio.Runner() as runner:
+        return runner.run(kept_async.post(URL, json=body))
+
 def streaming(body):
     return kept.post(URL, json=body | {"stream": True}, timeout=float(os.environ["TIMEOUT"]))
 
 def agent(input):
-    for _ in range(2):
+    for _ in range(3):
         globals()[os.environ["WAY"]]({"model": "small", "messages": [{"role": "user", "content": "Hi"}]})
     return str(2 * input)
 """
@@ -57,6 +61,7 @@ def paid_run(project, server, **env):
     [
         ("closing", 10, False),
         ("with_one_client_for_all_loops", 10, True),
+        ("with_loops_of_its_own", 10, True),
         ("with_a_client_for_each_loop", 0, False),
         ("in_one_connection", 0, True),
     ],

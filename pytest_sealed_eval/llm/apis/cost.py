@@ -144,7 +144,7 @@ def _listed_amount(
 
 
 def unusual_tier(reply: ModelReply) -> str:
-    """As a `ModelCall` has it."""
+    """The speed or service tier, such as `fast` or `priority`, or "" for the usual one."""
     return next((each for each in (reply.speed, reply.service_tier) if each and each not in _USUAL_TIERS), "")
 
 

@@ -122,7 +122,9 @@ class SeenCall:
         reply = read_reply(self.request, stored.raw.status, stored.raw.body)
         self.charge.note_shared()
         # An older version may have stored it.
-        entry = _with_tools(stored.call, self.request, reply) if reply else stored.call
+        entry = (
+            _with_tools(replace(stored.call, tier=unusual_tier(reply)), self.request, reply) if reply else stored.call
+        )
         self.log.end(self._number, replace(entry, retries=0, shared=True), self.request, reply)
         self._settle(CallResult(stored, reply))
 
@@ -162,8 +164,8 @@ class SeenCall:
         self.charge.note_end(entry)
         self.log.end(self._number, entry, self.request, reply)
         if raw and (is_complete or self._is_rejection(received)):
-            stored = StoredReply(raw, entry, streamed, received.longest_pause if streamed else 0)
-            self._settle(CallResult(stored, reply, self.silence))
+            silence = self.silence if streamed else max(self.silence, received.longest_pause)
+            self._settle(CallResult(StoredReply(raw, entry, streamed, received.longest_pause), reply, silence))
         elif entry.error == _TIMED_OUT and not self.stream_began:
             self._settle(CallResult(silence=entry.seconds))
         else:

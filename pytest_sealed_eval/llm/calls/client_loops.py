@@ -1,43 +1,41 @@
 """Whether an async client outlives its event loop. A connection that it keeps is then of no use to the next call."""
 
 import sys
+from collections.abc import Callable
 from functools import wraps
 from types import FrameType
 from typing import Any
-from weakref import ref
 
-_FIRST_LOOP = "_sealed_loop"
+_IS_OF_MODULE = "_sealed_is_of_module"
+_FIRST_LOOP = "_sealed_first_loop"
 
 
-def remember_loops(client_type: Any) -> None:
-    """Patch a type of async client, whose instances do not tell in which loop they were made."""
+def remember_origins(client_type: Any, is_in_trial: Callable[[], object]) -> None:
+    """Patch a type of async client, so that those which are made as the agent is imported can be told."""
     initialise = client_type.__init__
 
     @wraps(initialise)
     def remembering_initialise(client: Any, *positional: Any, **named: Any) -> None:
         initialise(client, *positional, **named)
-        loop = _running_loop()
-        setattr(client, _FIRST_LOOP, loop and ref(loop))
+        setattr(client, _IS_OF_MODULE, not is_in_trial())
 
     client_type.__init__ = remembering_initialise
 
 
 def outlives_its_loop(client: Any) -> bool:
-    """Whether a client is used under an `asyncio.run` in which it was not made."""
-    if not hasattr(client, _FIRST_LOOP) or (loop := _running_loop()) is None:
-        return False
-    first = getattr(client, _FIRST_LOOP)
-    return (first is None or first() is not loop) and _is_under_run()
+    """Whether its first call's loop is closed, or will be since `asyncio.run` made it. Call it for each model call.
 
-
-def _running_loop() -> Any:
+    The second is known from the start. That matters, since only a call that is really sent leaves a connection.
+    """
     asyncio = sys.modules.get("asyncio")
-    return asyncio and asyncio._get_running_loop()
+    if not hasattr(client, _IS_OF_MODULE) or asyncio is None or (loop := asyncio._get_running_loop()) is None:
+        return False
+    first_loop = vars(client).setdefault(_FIRST_LOOP, loop)
+    return bool(first_loop.is_closed() or (getattr(client, _IS_OF_MODULE) and _is_called_by(asyncio.runners.run)))
 
 
-def _is_under_run() -> bool:
-    run = sys.modules["asyncio"].runners.run.__code__
+def _is_called_by(function: Callable[..., Any]) -> bool:
     frame: FrameType | None = sys._getframe()
-    while frame and frame.f_code is not run:
+    while frame and frame.f_code is not function.__code__:
         frame = frame.f_back
     return frame is not None

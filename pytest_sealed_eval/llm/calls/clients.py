@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from ..apis.table import api_at, read_request
 from .call import Received, SeenCall
-from .client_loops import remember_loops
+from .client_loops import remember_origins
 from .client_settings import as_headers, auth_of
 from .cookies import ServerCookies
 from .handler import handle, run_blocking
@@ -30,7 +30,7 @@ def patch_clients(library: Any, find_log: Callable[[], CallLog | None]) -> None:
     # The library checks the type of a response's stream.
     body_type = type("WatchedBody", (_WatchedBody, library.SyncByteStream, library.AsyncByteStream), {})
     cookies = ServerCookies(library)
-    remember_loops(library.AsyncClient)
+    remember_origins(library.AsyncClient, is_in_trial=find_log)
 
     @functools.wraps(send)
     def watched_send(client: Any, request: Any, *, stream: bool = False, **options: Any) -> Any:
