@@ -43,7 +43,7 @@ def streaming(body):
     return kept.post(URL, json=body | {"stream": True}, timeout=float(os.environ["TIMEOUT"]))
 
 def agent(input):
-    for _ in range(3):
+    for _ in range(2):
         globals()[os.environ["WAY"]]({"model": "small", "messages": [{"role": "user", "content": "Hi"}]})
     return str(2 * input)
 """

@@ -1,13 +1,16 @@
-"""Whether an async client outlives its event loop. A connection that it keeps is then of no use to the next call."""
+"""An async client may outlive its event loop. A connection that it keeps is then of no use to the next call."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import wraps
-from types import FrameType
+from itertools import dropwhile
+from traceback import walk_stack
 from typing import Any
 
 _IS_OF_MODULE = "_sealed_is_of_module"
 _FIRST_LOOP = "_sealed_first_loop"
+_OF_LOOPS = "asyncio.base_events"
+_OF_LASTING_LOOPS = ("pytest_sealed_eval.", "threading")
 
 
 def remember_origins(client_type: Any, is_in_trial: Callable[[], object]) -> None:
@@ -22,20 +25,23 @@ def remember_origins(client_type: Any, is_in_trial: Callable[[], object]) -> Non
     client_type.__init__ = remembering_initialise
 
 
-def outlives_its_loop(client: Any) -> bool:
-    """Whether its first call's loop is closed, or will be since `asyncio.run` made it. Call it for each model call.
+def loop_risks(client: Any) -> Iterator[str]:
+    """What must be alike in two clients for neither to meet that trouble alone. Call it for each model call.
 
-    The second is known from the start. That matters, since only a call that is really sent leaves a connection.
+    Only a call that is really sent leaves a connection. So it is not enough to wait until a loop has been closed.
     """
     asyncio = sys.modules.get("asyncio")
     if not hasattr(client, _IS_OF_MODULE) or asyncio is None or (loop := asyncio._get_running_loop()) is None:
-        return False
-    first_loop = vars(client).setdefault(_FIRST_LOOP, loop)
-    return bool(first_loop.is_closed() or (getattr(client, _IS_OF_MODULE) and _is_called_by(asyncio.runners.run)))
+        return
+    if vars(client).setdefault(_FIRST_LOOP, loop).is_closed():
+        yield "its first loop is closed"
+    if getattr(client, _IS_OF_MODULE) and not (runner := _loop_runner()).startswith(_OF_LASTING_LOOPS):
+        yield f"its loop is run by {runner}"
 
 
-def _is_called_by(function: Callable[..., Any]) -> bool:
-    frame: FrameType | None = sys._getframe()
-    while frame and frame.f_code is not function.__code__:
-        frame = frame.f_back
-    return frame is not None
+def _loop_runner() -> str:
+    """The module that started the running loop, such as `asyncio.runners` for `asyncio.run`."""
+    frames = (frame for frame, _ in walk_stack(sys._getframe()))
+    modules = [str(frame.f_globals.get("__name__")) for frame in frames]
+    callers = dropwhile(lambda module: module != _OF_LOOPS, modules)
+    return next((module for module in callers if module != _OF_LOOPS), "")

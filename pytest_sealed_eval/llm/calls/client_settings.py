@@ -8,7 +8,7 @@ from functools import lru_cache, wraps
 from pathlib import Path
 from typing import Any
 
-from .client_loops import outlives_its_loop
+from .client_loops import loop_risks
 from .types import HeaderPairs
 
 _SETTINGS = "client-settings"
@@ -58,8 +58,7 @@ def _hindrances(client: Any, pool: Any) -> Iterator[str]:
     """What would make a call fail or wait, although a stored reply would arrive."""
     if client.is_closed:
         yield "closed"
-    if outlives_its_loop(client):
-        yield "outlives its loop"
+    yield from loop_risks(client)
     if (connections := getattr(pool, "_max_connections", _USUAL_CONNECTIONS)) < _USUAL_CONNECTIONS:
         yield f"{connections} connections"
 

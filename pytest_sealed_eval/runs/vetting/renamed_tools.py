@@ -29,12 +29,13 @@ def vet_renamed_tools(released: Decision, cases: Sequence[Case], collector: Tria
     for record in run.records("candidate"):
         asked = [step for call in record.calls for step in call.asked]
         for assertion in (forbidding := assertions.get(record.case, [])):
-            renames |= dict.fromkeys(_renames(assertion, asked, before, now, _names_in(forbidding)), record.case)
+            elsewhere = _names_in([each for each in forbidding if each is not assertion])
+            renames |= dict.fromkeys(_renames(assertion, asked, before, now, elsewhere), record.case)
     if not renames:
         return released
     found = some([f"{rename} in {case}" for rename, case in sorted(renames.items())], 3)
     reason = f"The candidate no longer offers a name that `not-calls` forbids, and may use another: {found}."
-    advice = "If it was renamed, forbid the new name there too. If not, take the old one out of the suite."
+    advice = "If it was renamed, add a `not-calls` with the new name. If not, take the old one out of the suite."
     return replace(withheld(released, reason, advice), blamed=tuple(sorted(set(renames.values()))))
 
 
