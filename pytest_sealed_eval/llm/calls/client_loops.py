@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import wraps
 from itertools import dropwhile
-from traceback import walk_stack
 from typing import Any
 
 _IS_OF_MODULE = "_sealed_is_of_module"
@@ -41,7 +40,8 @@ def loop_risks(client: Any) -> Iterator[str]:
 
 def _loop_runner() -> str:
     """The module that started the running loop, such as `asyncio.runners` for `asyncio.run`."""
-    frames = (frame for frame, _ in walk_stack(sys._getframe()))
-    modules = [str(frame.f_globals.get("__name__")) for frame in frames]
+    from traceback import walk_stack  # Every worker imports this module, and most have no loop.
+
+    modules = (str(frame.f_globals.get("__name__")) for frame, _ in walk_stack(sys._getframe()))
     callers = dropwhile(lambda module: module != _OF_LOOPS, modules)
     return next((module for module in callers if module != _OF_LOOPS), "")
