@@ -270,3 +270,21 @@ def test_a_model_that_asks_for_tools_which_the_world_never_sees_tops_every_repor
     for text in (result.out, *((project.root / f"report.{kind}").read_text() for kind in ("md", "html"))):
         text = text.replace("\\_", "_")
         assert text.index("asked for pay_back, and the world saw no such call") < text.rindex("check_refunded")
+
+
+def test_file_tools_of_its_own_are_no_mistake_in_a_workspace(project):
+    agent = """
+        import os, httpx2
+
+        def agent(input, tools):
+            body = {"model": "m", "messages": [{"role": "user", "content": "Write it."}]}
+            httpx2.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=body, verify=False)
+            (tools.workdir / "out.txt").write_text(input)
+    """
+    cases = [{"id": id, "input": id, "fixture": {"in.txt": ""}, "reference": {"files": {"out.txt": id}}} for id in "ab"]
+    verifier = {"verifier.py": "def check_written(case, after): assert after == {'out.txt': case.input}"}
+    near_misses = [{"case": "a", "files": {"out.txt": "x"}}]
+    project.suite(cases, near_misses, agent, verifier, world="workspace", verifier="verifier.py")
+    with serving_models(lambda _: Says(calls=[("write_file", {})])) as server:
+        result = project.pytest(env=server.environment)
+    assert (result.code, "saw no such call" in result.out) == (0, False), result

@@ -38,6 +38,8 @@ def _unseen_names(records: Iterable[Record], world_tools: set[str]) -> list[str]
         seen.update(step.tool for step in record.steps)
         if record.steps or record.before != record.after:
             asked_while_active |= names
+        if not record.steps and record.before != record.after:  # They work in a workspace's folder.
+            seen |= names
         if not record.error:
             asked |= names
     return sorted(name for name in asked - seen if name in world_tools or name not in asked_while_active)
