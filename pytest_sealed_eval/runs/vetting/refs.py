@@ -1,11 +1,12 @@
 """Whether a `git:` baseline is as good as the agent of its commit was. In doubt, its recording settles it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ...agents.types import AgentUse, Checkout, Suspects, how_to_record
+from ...core.record import Measurements
 from ...core.scores import Ranges
 from ...core.text import one_line, some
 from ...gate.decision import Decision, withheld
@@ -149,14 +150,16 @@ class RefCheck:
         )
         name += f" ({recording.run})"
         if second.verdict != "released":
-            reason, cause = f"The candidate is worse than {name}.", _cause_of_loss(standard)
+            blamed = second.blamed or recorded.fallen()
+            is_shared = not _leads(collector.measurements("baseline"), collector.measurements("candidate"), blamed)
+            reason, cause = f"The candidate is worse than {name}.", _cause_of_loss(standard, is_shared=is_shared)
             if second.verdict != "refused":
                 reason = f"Comparing with {name} was not conclusive."
                 cause = "The agent may have got worse, or that recording may have too few trials for today's gate."
             advice = f"{cause} {self._how_to_accept(is_in_doubt=bool(doubts))}"
             suspects = map(_without_remedy, doubts) if second.verdict == "refused" else doubts
             undecided = withheld(released, f"{reason} {second.reasons[0]}", advice, *suspects)
-            return replace(undecided, blamed=second.blamed or recorded.fallen())
+            return replace(undecided, blamed=blamed)
         if not doubts:
             return released
         if unrecorded := sorted(self._beatable(released) - cases.keys()):
@@ -177,11 +180,22 @@ class RefCheck:
         return f"If this change is not the cause, record {commit} with --sealed-record."
 
 
-def _cause_of_loss(standard: Standard) -> str:
+def _leads(baseline: Measurements, candidate: Measurements, ids: Collection[str]) -> bool:
+    """Whether the baseline did better on these cases, by a tenth on average, in the trials that both have."""
+    for name, cases in baseline.items():
+        gaps = [then - now for id in ids for then, now in zip(cases[id], candidate[name][id], strict=False)]
+        if gaps and 10 * sum(gaps) >= len(gaps):
+            return True
+    return False
+
+
+def _cause_of_loss(standard: Standard, *, is_shared: bool) -> str:
     shared = "an index, a variable, a library, a service or the model"
     if standard.is_of_other_agent:
         other = one_line(standard.recording.spec or _OWN_AGENT)
         return f"That was {other}. If this agent does not replace it, give each its own --sealed-replies."
+    if not is_shared:
+        return "The baseline does better there in this run too, so the change is the likely cause."
     if standard.is_of_ref:
         return (
             f"Something that both agents share has got worse, such as {shared}. So run today, the baseline fails too."
