@@ -138,6 +138,10 @@ SCENARIOS = {
         for before, after in ((0.85, 0), (1, 0.15))
         for cases in (40, 200, 1000)
     },
+    **{
+        f"one medium-risk case 1 to 0.5, {cases} cases, 30% flaky": medium_case_falls(cases, 1, 0.5)
+        for cases in (12, 40)
+    },
     "two medium-risk cases lost and two won, 40 cases": medium_cases_flip(40, 0.2, lost=2, won=2),
     **{f"{rate:.0%} at random, floor of 80%, 40 cases": near_floor(40, rate) for rate in (0.82, 0.78, 0.72)},
 }

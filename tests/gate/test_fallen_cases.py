@@ -1,4 +1,4 @@
-"""Cases that fell by over half, although the baseline was not perfect in them or the candidate still passes some."""
+"""Cases that fell far, although the baseline was not perfect in them or the candidate still passes some."""
 
 from random import Random
 
@@ -20,9 +20,9 @@ def test_a_case_that_fell_by_over_half_refuses(size, before, after):
     assert played.reasons[0].endswith("No case rose as far.")
 
 
-def test_only_that_case_runs_on_and_only_while_the_gap_is_over_half():
+def test_only_that_case_runs_on_and_only_while_the_gap_is_wide():
     played = Played(cases(1000), agent(c5="FFFPPPPPPPPP"), agent())
-    assert (played.verdict, played.calls()) == ("released", 2 * (999 + 6))
+    assert (played.verdict, played.calls()) == ("released", 2 * (999 + 10))
     assert played.decision.warnings == ()
 
 
@@ -85,4 +85,17 @@ def test_luck_makes_no_case_fall():
         def coin(id, trial, random=random):
             return int(id[1:]) % 4 > 0 or random.random() < 0.5
 
-        assert "by over half" not in " ".join(Played(cases(60), coin, coin).reasons)
+        assert "fell by" not in " ".join(Played(cases(60), coin, coin).reasons)
+
+
+def test_a_case_that_fell_by_a_third_or_more_refuses_unless_another_rose_as_far():
+    halved = Played(cases(12), agent(c5="FFFPPP"), agent())
+    assert (halved.verdict, halved.decision.blamed) == ("refused", ("c5",))
+    assert halved.reasons[0].startswith("1 case fell by a third or more: c5")
+    traded = Played(cases(12), agent(c5="FFFPPP"), agent(c6="FFFPPP"))
+    assert (traded.verdict, len(traded.decision.warnings)) == ("released", 1)
+    assert Played(cases(12), agent(c5="FPPPPPPP"), agent()).verdict == "released"
+
+
+def test_a_rise_by_a_third_pays_for_no_fall_by_over_half():
+    assert Played(cases(40), agent(c5=SELDOM), agent(c6="FFFPPP")).verdict == "refused"
