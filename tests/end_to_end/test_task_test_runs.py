@@ -136,7 +136,7 @@ def test_a_solution_cannot_update_the_tasks_own_tests_or_their_data(project, pat
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize("path", ["tests.py", "checks.py"])
+@pytest.mark.parametrize("path", ["tests.py", "checks.py", "testcalc.py"])
 def test_nor_a_file_of_tests_that_is_expected_by_name(project, path):
     fixture = {
         "calc.py": "def double(n): return n * n",

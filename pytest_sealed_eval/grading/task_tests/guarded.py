@@ -1,7 +1,7 @@
 """The files of a task that an agent cannot change for its test run."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from ...core.globs import WORKSPACE_GLOBS, compile_globs
@@ -26,7 +26,7 @@ CONFIGURATION = (
     *("package.json", ".npmrc", "jest.config.*", "vitest.config.*", ".mocharc.*", "makefile"),
 )
 """Files that can change how tests run. They are restored like `TESTS`."""
-_WORD_FOR_TESTS = re.compile(r"(?i)(?<![a-z])(test|check|spec)s?(?![a-z])")
+_NAMED_LIKE_TESTS = re.compile(r"(?i)test|(check|spec)s?(?![a-z])")
 _PYTHON_FILES = re.compile(r"^python_files\s*=\s*(\[[^\]]*\]|.*(?:\n[ \t]+.*)*)", re.MULTILINE)
 
 
@@ -35,13 +35,16 @@ def further_pytest_files(tree: Tree) -> list[str]:
     settings = filter(None, (file_at(tree, name) for name in named_like(tree, PYTEST_SETTINGS)))
     values = (value for file in settings for value in _PYTHON_FILES.findall(file.read().decode(errors="replace")))
     patterns = {pattern for value in values for pattern in re.findall(r"[\w*?/.-]+\.py", value)}
-    return sorted(each for each in patterns.difference(PYTEST_FILES) if re.search("(?i)test|check|spec", each))
+    return sorted(filter(_NAMED_LIKE_TESTS.search, patterns.difference(PYTEST_FILES)))
 
 
-def likely_tests(fixture: Tree, expect: Iterable[str]) -> set[str]:
-    """The files that are tests unless they are the task's code: `tests.py`, and those so named among some node ids."""
+def likely_tests(fixture: Tree, expect: Iterable[str], solved: Collection[str]) -> list[str]:
+    """`tests.py`, and the files of some node ids that are named like tests, unless they are the code to be `solved`."""
     expected = {name.partition("::")[0] for name in expect}.intersection(fixture)
-    return {*named_like(fixture, ("tests.py",)), *filter(_WORD_FOR_TESTS.search, expected)}
+    named = set(filter(_NAMED_LIKE_TESTS.search, expected))
+    if named.issuperset(solved):
+        named = named.difference(solved)
+    return sorted(named.union(name for name in named_like(fixture, ("tests.py",)) if name not in solved))
 
 
 def matching(names: Iterable[str], patterns: Sequence[str]) -> list[str]:

@@ -153,7 +153,7 @@ class Task:
         given = [options.restore] if isinstance(options.restore, str) else options.restore
         if (hidden := fingerprint(options.hidden)) not in self._further_pytest_files:
             self._further_pytest_files[hidden] = further_pytest_files(self.fixture | self._read(options.hidden))
-        of_tests = sorted(likely_tests(self.fixture, options.expect or ()).difference(self.reference or ()))
+        of_tests = likely_tests(self.fixture, options.expect or (), solved=self.reference or ())
         return (*given, *self._further_pytest_files[hidden], *of_tests)
 
     def _read(self, source: Json) -> Tree:
