@@ -11,6 +11,7 @@ _REPLY_FIELDS = ("answer", "final_answer", "reply", "response", "result", "outpu
 _SOURCES = re.compile(
     r"(\w+_)?(sources|documents|docs|contexts?|citations|chunks|passages|references|nodes)|reasoning_(content|details)"
 )
+_SURELY_SOURCES = ("sources", "citations", "source_documents")
 _REASONING_BLOCKS = ("reasoning", "thinking", "redacted_thinking", "reasoning_content")
 
 
@@ -44,30 +45,30 @@ def _text_without_sources(text: str) -> str:
         return text
     written, fields = found
     separators = (", ", ": ") if '": ' in written else (",", ":")
-    return text.replace(written, json.dumps(_but_sources(fields), ensure_ascii=False, separators=separators))
+    said = {name: value for name, value in _but_sources(fields).items() if name != "reasoning"}
+    return text.replace(written, json.dumps(said, ensure_ascii=False, separators=separators))
 
 
 def _json_with_sources(text: str) -> tuple[str, dict[str, Json]] | None:
-    """The object in a text, as it is written and as a value, if it has both a reply and sources."""
-    if "{" not in text:
-        return None
-    said = without_reasoning(text)
-    written = said[said.find("{") : said.rfind("}") + 1]
-    with suppress(ValueError, RecursionError):
-        fields = json.loads(written)
-        if not fields.keys().isdisjoint(_REPLY_FIELDS) and any(map(_SOURCES.fullmatch, fields)):
-            return written, fields
+    """The object in a text, as it is written and as a value, if it has sources. Reasoning before it may have braces."""
+    for part in (text, without_reasoning(text)) if "{" in text else ():
+        written = part[part.find("{") : part.rfind("}") + 1]
+        with suppress(ValueError, RecursionError):
+            fields = json.loads(written)
+            is_beside_reply = not fields.keys().isdisjoint(_REPLY_FIELDS) and any(map(_SOURCES.fullmatch, fields))
+            return (written, fields) if is_beside_reply or not fields.keys().isdisjoint(_SURELY_SOURCES) else None
     return None
 
 
 def _without_reasoning_blocks(value: Json) -> Json:
-    """A message is a list of blocks in LangChain and the SDKs. If only texts are left, they are joined."""
+    """A message is a list of blocks in LangChain and the SDKs. Beside reasoning, or alone, its texts are joined."""
     if not isinstance(value, list):
         return value
     kept = [block for block in value if not _is_reasoning(block)]
     texts = [text for text in map(_text_of, kept) if isinstance(text, str)]
-    is_message = len(kept) < len(value) or any(isinstance(block, dict) and "type" in block for block in value)
-    return "".join(texts) if is_message and len(texts) == len(kept) else kept
+    had_reasoning = len(kept) < len(value)
+    is_all_text = len(texts) == len(kept) and any(isinstance(block, dict) and "type" in block for block in value)
+    return "".join(texts) if is_all_text or (had_reasoning and texts) else kept
 
 
 def _is_reasoning(block: Json) -> bool:

@@ -305,7 +305,7 @@ SORRY, THOUGHT = {"type": "text", "text": "Sorry."}, {"type": "reasoning", "summ
     [
         [THOUGHT, SORRY],
         {"output": [THOUGHT, {"type": "message", "content": [SORRY | {"type": "output_text"}]}]},
-        [THOUGHT, "Sorry."],
+        [THOUGHT, {"type": "web_search_call", "query": "Paris"}, "Sorry."],
         [{"text": "Paris", "thought": True}, {"text": "Sorry."}],
         [{"reasoningContent": {"reasoningText": {"text": "Paris"}}}, {"text": "Sorry."}],
     ],
@@ -340,3 +340,15 @@ def test_other_data_is_read_whole(project, answer):
 @pytest.mark.parametrize("item", ["{starts-with: Sorry}", "{regex: ^Sorry}"])
 def test_a_forbidden_opening_is_found_in_a_mappings_text(project, item):
     assert outcomes(grader(project, item)({"answer": "Sorry, no.", "sources": []})) == [True, False]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        '{"answer": "<think>Well</think>Sorry.", "sources": ["Paris"]}',
+        '{"text": "Sorry.", "sources": ["Paris"]}',
+        '{"reasoning": "Paris or Lyon?", "answer": "Sorry.", "sources": []}',
+    ],
+)
+def test_a_json_text_supplies_nothing_beside_its_reply(project, answer):
+    assert outcomes(grader(project, "{contains: Paris}")(answer)) == [False, False]
