@@ -19,6 +19,7 @@ from .provenance import with_doubts, with_itself
 from .recorded_baseline import GateAgainst, RecordedBaseline
 
 _OWN_AGENT = "the suite's own agent"
+_CLEAR_LEAD = 0.1
 
 
 class RefCheck:
@@ -181,10 +182,10 @@ class RefCheck:
 
 
 def _leads(baseline: Measurements, candidate: Measurements, ids: Collection[str]) -> bool:
-    """Whether the baseline did better on these cases, by a tenth on average, in the trials that both have."""
+    """Whether the baseline did better on these cases, clearly on average, in the trials that both have."""
     for name, cases in baseline.items():
         gaps = [then - now for id in ids for then, now in zip(cases[id], candidate[name][id], strict=False)]
-        if gaps and 10 * sum(gaps) >= len(gaps):
+        if gaps and sum(gaps) >= _CLEAR_LEAD * len(gaps):
             return True
     return False
 

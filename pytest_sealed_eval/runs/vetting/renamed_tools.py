@@ -1,6 +1,6 @@
 """A `not-calls` assertion cannot fail once the agent has renamed the tool or the parameter that it forbids."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -43,21 +43,25 @@ def _forbids_calls(assertion: Assertion) -> bool:
     return assertion.kind == "calls" and assertion.negated
 
 
-def _names_in(assertions: Sequence[Assertion]) -> set[str]:
-    return {name for each in assertions for name in (*listed(each.value), *each.options.get("args", {}))}
+def _names_in(assertions: Sequence[Assertion]) -> Offered:
+    """What they forbid, in the form of what is offered."""
+    tools = ((tool, each.options.get("args", {})) for each in assertions for tool in listed(each.value))
+    return {(tool, name) for tool, parameters in tools for name in ("", *parameters)}
 
 
 def _renames(
-    assertion: Assertion, asked: Sequence[Step], before: Offered, now: Offered, forbidden: Collection[str]
+    assertion: Assertion, asked: Sequence[Step], before: Offered, now: Offered, forbidden: Offered
 ) -> Iterator[str]:
     """The new names among the `asked` calls that may have taken an old one's place, and are not `forbidden` too."""
-    tools = listed(assertion.value)
-    parameters = [name for name in assertion.options.get("args", {}) if any((tool, name) in before for tool in tools)]
+    tools, parameters = listed(assertion.value), assertion.options.get("args", {})
+    unchecked = now - before - forbidden
     for step in asked:
         if step.tool in tools:
-            gone = [name for name in parameters if (step.tool, name) not in now]
-            new = [name for name in step.args if (step.tool, name) in now - before]
+            earlier_names = [step.tool] if (step.tool, "") in before else tools
+            had = [name for name in parameters if any((tool, name) in before for tool in earlier_names)]
+            gone = [name for name in had if (step.tool, name) not in now]
+            new = [name for name in step.args if (step.tool, name) in unchecked]
         else:
             gone = [tool for tool in tools if (tool, "") in before - now]
-            new = [step.tool] if (step.tool, "") in now - before else []
-        yield from (f"{name} for {old}" for old in gone for name in new if name not in forbidden)
+            new = [step.tool] if (step.tool, "") in unchecked else []
+        yield from (f"{name} for {old}" for old in gone for name in new)
