@@ -90,6 +90,11 @@ def medium_case_falls(cases, before, after):
     return draw
 
 
+def one_halves_and_three_mend(random):
+    rest = pass_rates(random, 36, 0.3)
+    return Agents(8, [*rest, 1.0, 0.5, 0.5, 0.5], [*rest, 0.5, 1.0, 1.0, 1.0])
+
+
 def near_floor(cases, rate):
     return lambda random: Agents(0, [], [rate] * cases, floor=0.8)
 
@@ -142,6 +147,7 @@ SCENARIOS = {
         f"one medium-risk case 1 to 0.5, {cases} cases, 30% flaky": medium_case_falls(cases, 1, 0.5)
         for cases in (12, 40)
     },
+    "one medium-risk case halves and three go from 0.5 to 1, 40 cases": one_halves_and_three_mend,
     "two medium-risk cases lost and two won, 40 cases": medium_cases_flip(40, 0.2, lost=2, won=2),
     **{f"{rate:.0%} at random, floor of 80%, 40 cases": near_floor(40, rate) for rate in (0.82, 0.78, 0.72)},
 }

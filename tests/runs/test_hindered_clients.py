@@ -39,6 +39,10 @@ def with_loops_of_its_own(body):
     with asyncio.Runner() as runner:
         return runner.run(kept_async.post(URL, json=body))
 
+def with_two_loops_for_a_new_client(body):
+    client = httpx2.AsyncClient(verify=False)
+    return [asyncio.run(client.post(URL, json=body)) for _ in range(2)]
+
 def streaming(body):
     return kept.post(URL, json=body | {"stream": True}, timeout=float(os.environ["TIMEOUT"]))
 
@@ -62,6 +66,7 @@ def paid_run(project, server, **env):
         ("closing", 10, False),
         ("with_one_client_for_all_loops", 10, True),
         ("with_loops_of_its_own", 10, True),
+        ("with_two_loops_for_a_new_client", 10, True),
         ("with_a_client_for_each_loop", 0, False),
         ("in_one_connection", 0, True),
     ],
