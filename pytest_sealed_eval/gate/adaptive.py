@@ -6,7 +6,7 @@ from ..core.record import PASS, Arm, Exact, Measurements
 from ..core.usage import Consumed
 from .betting import ROUNDS, better
 from .criteria import Criterion
-from .fallen import FallenCases, LessFallenCases
+from .fallen import FallenCases
 from .limits import MOST_ROUNDS, LimitCriterion, TrackedLimit
 from .lost import LostCases, settling_depth, suites_and_slices
 from .tracked import RoundResults, TrackedCriterion, track
@@ -174,8 +174,7 @@ class Adaptive:
         if not self.loss_rules and not self._open and all(tracked.status == "cleared" for tracked in self.criteria):
             lost = [LostCases(each, self.counted, self._settling_depth()) for each in self._suites_and_slices]
             tests = sum(len(each.ids) for each in self._wholes)
-            fallen = [FallenCases(each, self.counted, tests) for each in lost]
-            self.loss_rules = [*lost, *fallen, *(LessFallenCases(each, self.counted, tests) for each in fallen)]
+            self.loss_rules = [*lost, *(FallenCases(each, self.counted, tests) for each in lost)]
 
     def _keep(self, name: str, arms: Mapping[Arm, Mapping[str, Exact]]) -> RoundResults:
         for arm, values in arms.items():

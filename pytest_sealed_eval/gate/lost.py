@@ -16,7 +16,7 @@ from .decision import Decision, withheld
 
 _CHANCE = 100
 """Luck makes some case of an unchanged agent look lost in at most one of this many runs."""
-_WON_WORTH = 2
+WON_WORTH = 2
 MOST_FOLLOWED = 20
 _STEADY_SHARE = Fraction(3, 4)
 """Of cases that look lost or won by luck, at most a quarter are expected to survive a round."""
@@ -89,12 +89,12 @@ class LostCases:
         return all(now > at_start for now, at_start in trials)
 
     def _is_crowded(self) -> bool:
-        return len(self.lost) > MOST_FOLLOWED and not self.outweigh(self.lost, self.won)
+        return len(self.lost) > MOST_FOLLOWED and not self._outweigh(self.lost, self.won)
 
     @property
     def refuses(self) -> bool:
         """Whether the cases that are settled as lost outweigh all that may be won."""
-        return self.outweigh(self.settled(self.lost), self.won)
+        return self._outweigh(self.settled(self.lost), self.won)
 
     def applied_to(self, released: Decision, *, stored_ran_out: bool = False) -> Decision:
         """What becomes of a release. It is undecided while the unsettled cases could still tip the balance."""
@@ -104,7 +104,7 @@ class LostCases:
         surely_lost = tuple(self.settled(lost))
         if self.refuses:
             return refused_for(released, f"{self._named(surely_lost)}. {self._offset()}", surely_lost)
-        if self.skipped or not self.outweigh(lost, self.settled(self.won)):
+        if self.skipped or not self._outweigh(lost, self.settled(self.won)):
             if self.whole.kind != "suite":  # The suite's rule has named them.
                 return released
             return with_warning(released, f"{self._named(lost)}. {self._offset()}", lost)
@@ -125,9 +125,8 @@ class LostCases:
         """Those that have enough trials in each arm."""
         return [id for id in ids if all(len(values[id]) >= self.depth for values in self._values.values())]
 
-    def outweigh(self, lost: Iterable[str], won: Iterable[str]) -> bool:
-        """Whether some losses weigh too much for some wins to make up for them."""
-        return sum(self._weights[id] for id in lost) > _WON_WORTH * sum(self._weights[id] for id in won)
+    def _outweigh(self, lost: Iterable[str], won: Iterable[str]) -> bool:
+        return sum(self._weights[id] for id in lost) > WON_WORTH * sum(self._weights[id] for id in won)
 
     def _named(self, lost: Sequence[str]) -> str:
         one = len(lost) == 1
@@ -151,16 +150,16 @@ class LostCases:
         before, now = (figure(from_share(mean, self.whole.range)) for mean in means)
         return f"{one_line(self.whole.measurement)}: baseline {before}, candidate {now}"
 
-    def _offset(self) -> str:
-        return self.offset(self.lost, self.won, one="was won", several="were won")
+    @property
+    def where(self) -> str:
+        """The words that name the slice, unless it is the whole suite."""
+        return "" if self.whole.kind == "suite" else f" in {one_line(self.whole.subject)}"
 
-    def offset(self, lost: Sequence[str], won: Sequence[str], *, one: str, several: str) -> str:
-        """A sentence on how far some wins make up for some losses. `one` and `several` say what such cases did."""
-        where = "" if self.whole.kind == "suite" else f" in {one_line(self.whole.subject)}"
-        if not won:
-            return f"No case {one}{where}."
-        enough = "less than half as much" if self.outweigh(lost, won) else "at least half as much"
-        return f"The cases that {several}{where} count, by their risk, for {enough}: {some(won)}."
+    def _offset(self) -> str:
+        if not self.won:
+            return f"No case was won{self.where}."
+        enough = "less than half as much" if self._outweigh(self.lost, self.won) else "at least half as much"
+        return f"The cases that were won{self.where} count, by their risk, for {enough}: {some(self.won)}."
 
 
 def refused_for(released: Decision, reason: str, lost: Sequence[str]) -> Decision:

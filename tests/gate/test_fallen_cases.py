@@ -16,8 +16,8 @@ MOSTLY, SELDOM = "PPPFPPP", "FFFPFFF"
 def test_a_case_that_fell_by_over_half_refuses(size, before, after):
     played = Played(cases(size), agent(c5=after), agent(c5=before))
     assert (played.verdict, played.decision.blamed) == ("refused", ("c5",))
-    assert played.reasons[0].startswith("1 case fell by over half: c5 (baseline ")
-    assert played.reasons[0].endswith("No case rose as far.")
+    assert played.reasons[0].startswith("1 case fell far: c5 (baseline ")
+    assert played.reasons[0].endswith("No case clearly rose.")
 
 
 def test_only_that_case_runs_on_and_only_while_the_gap_is_wide():
@@ -29,7 +29,7 @@ def test_only_that_case_runs_on_and_only_while_the_gap_is_wide():
 def test_a_case_that_rose_as_far_makes_up_for_two():
     two_for_one = Played(cases(200), agent(c1=SELDOM, c2=SELDOM), agent(c3=SELDOM))
     assert (two_for_one.verdict, two_for_one.decision.lost) == ("released", ("c1", "c2"))
-    assert two_for_one.decision.warnings[0].startswith("2 cases fell by over half: c1, c2")
+    assert two_for_one.decision.warnings[0].startswith("2 cases fell far: c1, c2")
     assert Played(cases(200), agent(c1=SELDOM, c2=SELDOM, c4=SELDOM), agent(c3=SELDOM)).verdict == "refused"
 
 
@@ -70,7 +70,7 @@ def test_a_fall_that_stored_trials_cannot_settle_is_named():
     suite = cases(1000)
     played = Played(suite, agent(c5=SELDOM), agent(), {"baseline": {case.id: 9 for case in suite}})
     assert played.verdict == "released"
-    assert played.decision.warnings[0].startswith("1 case may have fallen by over half: c5 (baseline 9/9, ")
+    assert played.decision.warnings[0].startswith("1 case may have fallen far: c5 (baseline 9/9, ")
 
 
 @pytest.mark.parametrize(("before", "after"), [(0.85, 0), (1, 0.15)])
@@ -85,17 +85,18 @@ def test_luck_makes_no_case_fall():
         def coin(id, trial, random=random):
             return int(id[1:]) % 4 > 0 or random.random() < 0.5
 
-        assert "fell by" not in " ".join(Played(cases(60), coin, coin).reasons)
+        assert "fell far" not in " ".join(Played(cases(60), coin, coin).reasons)
 
 
 def test_a_case_that_fell_by_a_third_or_more_refuses_unless_another_rose_as_far():
     halved = Played(cases(12), agent(c5="FFFPPP"), agent())
     assert (halved.verdict, halved.decision.blamed) == ("refused", ("c5",))
-    assert halved.reasons[0].startswith("1 case fell by a third or more: c5")
+    assert halved.reasons[0].startswith("1 case fell far: c5")
     traded = Played(cases(12), agent(c5="FFFPPP"), agent(c6="FFFPPP"))
     assert (traded.verdict, len(traded.decision.warnings)) == ("released", 1)
     assert Played(cases(12), agent(c5="FPPPPPPP"), agent()).verdict == "released"
 
 
-def test_a_rise_by_a_third_pays_for_no_fall_by_over_half():
-    assert Played(cases(40), agent(c5=SELDOM), agent(c6="FFFPPP")).verdict == "refused"
+def test_rises_count_by_their_size():
+    assert Played(cases(40), agent(c5=SELDOM), agent(c6="FPP")).verdict == "refused"
+    assert Played(cases(40), agent(c5=SELDOM), agent(c6="FPP", c7="FPP")).verdict == "released"

@@ -15,7 +15,6 @@ from support.gates import Played, advance, gate_of
 
 WEIGHTS = {"low": 1, "medium": 3, "high": 9}
 STAKES = [Fraction(1, 10), Fraction(1, 3), Fraction(2, 3), Fraction(1)]
-FALLS = ("half", "third")
 OTHER = {"candidate": "baseline", "baseline": "candidate"}
 
 
@@ -84,8 +83,7 @@ class LiteralLosses:
     def __init__(self, scenario, weights, used):
         self.scenario, self.weights, self.used = scenario, weights, used
         self.depth = next(k for k in range(20) if len(scenario.suite) * 4**-k <= 0.01)
-        self.apart = {(rule, arm): set(weights) for rule in FALLS for arm in OTHER}
-        self.settled = {rule: set() for rule in FALLS}
+        self.apart, self.settled, self.gap = {arm: set(weights) for arm in OTHER}, set(), {}
 
     def seen(self, arm, id):
         return self.scenario.trials[arm][id][: self.used[arm, id]]
@@ -99,27 +97,30 @@ class LiteralLosses:
     def outweigh(self, lost, won):
         return sum(map(self.weights.get, lost)) > 2 * sum(map(self.weights.get, won))
 
-    def follow(self, rule, arm):
-        for id in self.apart[rule, arm] - self.settled[rule]:
+    def size(self, ids):
+        return sum(self.weights[id] * self.gap[id] for id in ids)
+
+    def follow(self, arm):
+        for id in sorted(self.apart[arm]):
             gaps = [a - b for a, b in zip(self.seen(arm, id), self.seen(OTHER[arm], id), strict=False)]
             gap, wealth = Fraction(sum(gaps), len(gaps)), mean(prod(1 + s * gap for gap in gaps) for s in STAKES)
-            is_for_good = id in self.only_passed_by(arm) and len(gaps) >= self.depth
-            if not (gap > 0.5 or (rule == "third" and gap >= Fraction(1, 3) and wealth >= 3)):
-                self.apart[rule, arm].remove(id)
-            elif is_for_good or wealth >= 200 * len(self.scenario.suite):
-                self.settled[rule].add(id)
-        return self.apart[rule, arm]
+            is_wide = gap > 0.5 or (gap >= Fraction(1, 3) and wealth >= 3)
+            if (id not in self.settled and not (is_wide if arm == "baseline" else gap >= 0.25)) or gap <= 0:
+                self.apart[arm].remove(id)
+                continue
+            self.gap[id] = gap
+            if (id in self.only_passed_by(arm) and len(gaps) >= self.depth) or wealth >= 200 * len(self.scenario.suite):
+                self.settled.add(id)
+        return self.apart[arm]
 
     def wanted(self):
         lost, won = self.only_passed_by("baseline"), self.only_passed_by("candidate")
         wanted = {(arm, id) for arm in OTHER for id in lost | won if lost and self.used[arm, id] < self.depth}
+        fallen, risen = self.follow("baseline"), self.follow("candidate")
         is_refused = self.outweigh([id for id in lost if self.pairs(id) >= self.depth], won)
-        for rule, settled in self.settled.items():
-            fallen, risen = self.follow(rule, "baseline"), self.follow(rule, "candidate")
-            if not is_refused and self.outweigh(fallen, risen & settled):
-                followed = (fallen | risen if fallen & settled else fallen) - settled
-                wanted |= {(arm, id) for arm in OTHER for id in followed if self.used[arm, id] == self.pairs(id) < 120}
-            is_refused |= self.outweigh(fallen & settled, risen)
+        if not is_refused and self.size(fallen) > 2 * self.size(risen & self.settled):
+            followed = (fallen | risen if fallen & self.settled else fallen) - self.settled
+            wanted |= {(arm, id) for arm in OTHER for id in followed if self.used[arm, id] == self.pairs(id) < 120}
         return wanted
 
 
