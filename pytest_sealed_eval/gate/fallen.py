@@ -59,7 +59,8 @@ class FallenCases:
         sure, risen = self._sure(self.fallen), self.risen
         if stored_ran_out:
             risen = [id for id in risen if id in self._settled or self._is_wide(self._gaps[id])]
-        if self._outweigh(sure, risen):
+        rises_may_grow = not stored_ran_out and not self._settled.issuperset(risen)
+        if self._outweigh(sure, risen) and not rises_may_grow:
             return refused_for(released, f"{self._named(sure)}. {self._offset(sure, risen)}", sure)
         if self._may_tip() and not stored_ran_out:
             return withheld(released, f"{self._named(self.fallen)}. It takes more trials to be sure.")

@@ -100,3 +100,10 @@ def test_a_case_that_fell_by_a_third_or_more_refuses_unless_another_rose_as_far(
 def test_rises_count_by_their_size():
     assert Played(cases(40), agent(c5=SELDOM), agent(c6="FPP")).verdict == "refused"
     assert Played(cases(40), agent(c5=SELDOM), agent(c6="FPP", c7="FPP")).verdict == "released"
+
+
+def test_a_run_that_stops_while_a_rise_may_still_grow_is_not_refused():
+    suite = cases(40)
+    gate = gate_of(suite)
+    advance(gate, outcomes(suite, 22, c5=SELDOM), outcomes(suite, 22, c6="FPP"))
+    assert (gate.decision().verdict, list(gate.wanted()["candidate"])) == ("undecided", ["c6"])
