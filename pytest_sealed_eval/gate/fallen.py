@@ -1,7 +1,7 @@
 """Cases that fell far without being lost for good, as from 85% to 0, or from 100% to 50%."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 
 from ..core.record import Arm, Exact, MeasuredValues, Measurements
@@ -43,29 +43,29 @@ class FallenCases:
         self.fallen = self._still_apart(self.fallen, "baseline", "candidate", self._is_wide)
         self.risen = self._still_apart(self.risen if self.fallen else (), "candidate", "baseline", _may_be_rise)
         held_up = [id for id in self.fallen if len(self._gaps[id]) >= _FEWEST_IN_A_CROWD]
-        is_crowded = len(held_up) > MOST_FOLLOWED and not self._outweigh(self.fallen, self.risen)
+        is_crowded = len(held_up) > MOST_FOLLOWED and not self._outweigh(self.fallen, self._clear_rises())
         self._skipped |= is_crowded or self._lost.skipped
 
     def unsettled(self, arm: Arm) -> list[str]:
         """The cases of which the rule wants another trial in an arm. The risen run on only once a fall is settled."""
-        if self._lost.refuses or not self._may_tip():
+        if self._lost.refuses or self._are_all_lost() or not self._may_tip():
             return []
-        followed = (*self.fallen, *(self.risen if self._sure(self.fallen) else ()))
+        followed = (*self.fallen, *(self._largest_rises() if self._sure(self.fallen) else ()))
         behind = (id for id in followed if len(self._values[arm][id]) == len(self._gaps[id]) < ROUNDS)
         return [id for id in behind if id not in self._settled]
 
     def applied_to(self, released: Decision, *, stored_ran_out: bool = False) -> Decision:
         """What becomes of a release. Luck leaves a case unsettled too often for stored trials to withhold one."""
-        sure, risen = self._sure(self.fallen), self.risen
-        if stored_ran_out:
-            risen = [id for id in risen if id in self._settled or self._is_wide(self._gaps[id])]
+        if self._are_all_lost():
+            return released
+        sure, risen = self._sure(self.fallen), self._clear_rises() if stored_ran_out else self.risen
         rises_may_grow = not stored_ran_out and not self._settled.issuperset(risen)
         if self._outweigh(sure, risen) and not rises_may_grow:
             return refused_for(released, f"{self._named(sure)}. {self._offset(sure, risen)}", sure)
         if self._may_tip() and not stored_ran_out:
             return withheld(released, f"{self._named(self.fallen)}. It takes more trials to be sure.")
         fallen = [id for id in self.fallen if id not in self._lost.lost]
-        if not fallen or self._whole.kind != "suite":  # Another rule has named them.
+        if self._whole.kind != "suite":  # The suite's rule has named them.
             return released
         why = "There were too few trials to be sure." if self._may_tip() else self._offset(self.fallen, risen)
         return with_warning(released, f"{self._named(fallen)}. {why}", self._sure(fallen))
@@ -90,11 +90,31 @@ class FallenCases:
         """Luck gives many cases a gap of a third in their first trials."""
         return 2 * sum(gaps) > len(gaps) or (3 * sum(gaps) >= len(gaps) and self._is_suspicious(gaps))
 
-    def _outweigh(self, fallen: Iterable[str], risen: Iterable[str]) -> bool:
-        def size(ids: Iterable[str]) -> Exact:
-            return sum(self._whole.weights[id] * Fraction(sum(self._gaps[id]), len(self._gaps[id])) for id in ids)
+    def _clear_rises(self) -> list[str]:
+        """Those that can be believed without more trials."""
 
-        return size(fallen) > WON_WORTH * size(risen)
+        def is_clear(gaps: Gaps) -> bool:
+            return 2 * sum(gaps) > len(gaps) or self._is_suspicious(gaps)
+
+        return [id for id in self.risen if id in self._settled or is_clear(self._gaps[id])]
+
+    def _largest_rises(self) -> Iterator[str]:
+        """As many as would make up for the falls, the settled first."""
+        missing = sum(map(self._size, self.fallen))
+        for id in sorted(self.risen, key=lambda id: (id not in self._settled, -self._size(id), id)):
+            if missing > 0:
+                yield id
+                missing -= WON_WORTH * self._size(id)
+
+    def _size(self, id: str) -> Exact:
+        return self._whole.weights[id] * Fraction(sum(self._gaps[id]), len(self._gaps[id]))
+
+    def _outweigh(self, fallen: Iterable[str], risen: Iterable[str]) -> bool:
+        return sum(map(self._size, fallen)) > WON_WORTH * sum(map(self._size, risen))
+
+    def _are_all_lost(self) -> bool:
+        """The rule on lost cases then decides alone."""
+        return set(self._lost.lost).issuperset(self.fallen)
 
     def _sure(self, ids: Iterable[str]) -> list[str]:
         return [id for id in ids if id in self._settled]

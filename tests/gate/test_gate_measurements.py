@@ -163,3 +163,12 @@ def test_a_score_that_is_won_by_less_than_half_its_range_pays_for_a_fall(won, ve
     now = dict.fromkeys(before, 70) | {"c0": 10}
     candidate, baseline = (lambda id, _, each=each: Fraction(each.get(id, 50), 100) for each in (now, before))
     assert decision_on(cases(200), candidate, baseline).verdict == verdict
+
+
+def test_rises_by_luck_do_not_excuse_a_crowd_of_falls():
+    random = Random(0)
+
+    def noisy(fallen):
+        return lambda id, trial: Fraction(fallen if int(id[1:]) < 25 else random.randrange(55, 86, 30), 100)
+
+    assert decision_on(cases(1000), noisy(48), noisy(100)).verdict == "refused"

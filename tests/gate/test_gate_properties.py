@@ -118,8 +118,10 @@ class LiteralLosses:
         wanted = {(arm, id) for arm in OTHER for id in lost | won if lost and self.used[arm, id] < self.depth}
         fallen, risen = self.follow("baseline"), self.follow("candidate")
         is_refused = self.outweigh([id for id in lost if self.pairs(id) >= self.depth], won)
-        if not is_refused and self.size(fallen) > 2 * self.size(risen & self.settled):
-            followed = (fallen | risen if fallen & self.settled else fallen) - self.settled
+        if not is_refused and fallen - lost and self.size(fallen) > 2 * self.size(risen & self.settled):
+            order = sorted(risen, key=lambda id: (id not in self.settled, -self.size([id]), id))
+            largest = {id for n, id in enumerate(order) if self.size(fallen) > 2 * self.size(order[:n])}
+            followed = (fallen | largest if fallen & self.settled else fallen) - self.settled
             wanted |= {(arm, id) for arm in OTHER for id in followed if self.used[arm, id] == self.pairs(id) < 120}
         return wanted
 

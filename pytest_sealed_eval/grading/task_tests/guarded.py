@@ -26,7 +26,7 @@ CONFIGURATION = (
     *("package.json", ".npmrc", "jest.config.*", "vitest.config.*", ".mocharc.*", "makefile"),
 )
 """Files that can change how tests run. They are restored like `TESTS`."""
-_NAMED_LIKE_TESTS = re.compile(r"(?i)test|(check|spec)s?(?![a-z])")
+_NAMED_LIKE_TESTS = re.compile(r"(?i)(?<![a-z])(test|(check|spec)s?(?![a-z]))")
 _PYTHON_FILES = re.compile(r"^python_files\s*=\s*(\[[^\]]*\]|.*(?:\n[ \t]+.*)*)", re.MULTILINE)
 
 
@@ -35,7 +35,7 @@ def further_pytest_files(tree: Tree) -> list[str]:
     settings = filter(None, (file_at(tree, name) for name in named_like(tree, PYTEST_SETTINGS)))
     values = (value for file in settings for value in _PYTHON_FILES.findall(file.read().decode(errors="replace")))
     patterns = {pattern for value in values for pattern in re.findall(r"[\w*?/.-]+\.py", value)}
-    return sorted(filter(_NAMED_LIKE_TESTS.search, patterns.difference(PYTEST_FILES)))
+    return sorted(each for each in patterns.difference(PYTEST_FILES) if re.search("(?i)test|check|spec", each))
 
 
 def likely_tests(fixture: Tree, expect: Iterable[str], solved: Collection[str]) -> list[str]:
