@@ -99,9 +99,14 @@ class FallenCases:
         return [id for id in self.risen if id in self._settled or is_clear(self._gaps[id])]
 
     def _largest_rises(self) -> Iterator[str]:
-        """As many as would make up for the falls, the settled first."""
+        """As many likely ones as would make up for the falls. Until there are enough, a batch of any."""
+        largest = sorted(self.risen, key=lambda id: (id not in self._settled, -self._size(id), id))
+        likely = [id for id in largest if id in self._settled or self._is_suspicious(self._gaps[id])]
+        if self._outweigh(self.fallen, likely):
+            yield from [id for id in largest if id not in self._settled][:MOST_FOLLOWED]
+            return
         missing = sum(map(self._size, self.fallen))
-        for id in sorted(self.risen, key=lambda id: (id not in self._settled, -self._size(id), id)):
+        for id in likely:
             if missing > 0:
                 yield id
                 missing -= WON_WORTH * self._size(id)

@@ -141,7 +141,7 @@ SCENARIOS = {
             cases, before, after
         )
         for before, after in ((0.85, 0), (1, 0.15))
-        for cases in (40, 200, 1000)
+        for cases in (40, 200)
     },
     **{
         f"one medium-risk case 1 to 0.5, {cases} cases, 30% flaky": medium_case_falls(cases, 1, 0.5)

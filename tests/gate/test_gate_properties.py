@@ -84,6 +84,7 @@ class LiteralLosses:
         self.scenario, self.weights, self.used = scenario, weights, used
         self.depth = next(k for k in range(20) if len(scenario.suite) * 4**-k <= 0.01)
         self.apart, self.settled, self.gap = {arm: set(weights) for arm in OTHER}, set(), {}
+        self.likely = set()
 
     def seen(self, arm, id):
         return self.scenario.trials[arm][id][: self.used[arm, id]]
@@ -109,6 +110,7 @@ class LiteralLosses:
                 self.apart[arm].remove(id)
                 continue
             self.gap[id] = gap
+            self.likely = self.likely | {id} if wealth >= 3 else self.likely - {id}
             if (id in self.only_passed_by(arm) and len(gaps) >= self.depth) or wealth >= 200 * len(self.scenario.suite):
                 self.settled.add(id)
         return self.apart[arm]
@@ -119,8 +121,11 @@ class LiteralLosses:
         fallen, risen = self.follow("baseline"), self.follow("candidate")
         is_refused = self.outweigh([id for id in lost if self.pairs(id) >= self.depth], won)
         if not is_refused and fallen - lost and self.size(fallen) > 2 * self.size(risen & self.settled):
-            order = sorted(risen, key=lambda id: (id not in self.settled, -self.size([id]), id))
+            order = sorted(
+                risen & (self.settled | self.likely), key=lambda id: (id not in self.settled, -self.size([id]), id)
+            )
             largest = {id for n, id in enumerate(order) if self.size(fallen) > 2 * self.size(order[:n])}
+            largest = risen if self.size(fallen) > 2 * self.size(order) else largest
             followed = (fallen | largest if fallen & self.settled else fallen) - self.settled
             wanted |= {(arm, id) for arm in OTHER for id in followed if self.used[arm, id] == self.pairs(id) < 120}
         return wanted
