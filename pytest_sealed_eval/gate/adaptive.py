@@ -173,8 +173,8 @@ class Adaptive:
             rule.update()
         if not self.loss_rules and not self._open and all(tracked.status == "cleared" for tracked in self.criteria):
             lost = [LostCases(each, self.counted, self._settling_depth()) for each in self._suites_and_slices]
-            tests = sum(len(each.ids) for each in self._wholes)
-            self.loss_rules = [*lost, *(FallenCases(each, self.counted, tests) for each in lost)]
+            bets = sum(len(each.ids) for each in self._wholes)
+            self.loss_rules = [*lost, *(FallenCases(each, self.counted, bets) for each in lost)]
 
     def _keep(self, name: str, arms: Mapping[Arm, Mapping[str, Exact]]) -> RoundResults:
         for arm, values in arms.items():

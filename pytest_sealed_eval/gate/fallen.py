@@ -25,13 +25,13 @@ class FallenCases:
     """The cases in which the candidate trails far on average (fallen), and those in which it leads (risen).
 
     It goes beside the rule on `lost` cases, for the same criterion and `arms`, and is used in the same way. What that
-    rule takes for lost or won counts here too. A case is settled by that rule, or by a bet, of which there are `tests`.
+    rule takes for lost or won counts here too. A case is settled by that rule, or by a bet, of which there are `bets`.
     """
 
-    def __init__(self, lost: LostCases, arms: Mapping[Arm, Measurements], tests: int) -> None:
+    def __init__(self, lost: LostCases, arms: Mapping[Arm, Measurements], bets: int) -> None:
         self._lost, self._whole = lost, lost.whole
         self._values: dict[Arm, MeasuredValues] = {arm: each[self._whole.measurement] for arm, each in arms.items()}
-        self._is_suspicious, self._is_proven = _bet_on_gaps(_SUSPICIOUS), _bet_on_gaps(_CHANCE * tests)
+        self._is_suspicious, self._is_proven = _bet_on_gaps(_SUSPICIOUS), _bet_on_gaps(_CHANCE * bets)
         self._gaps: dict[str, Gaps] = {}
         self._settled: set[str] = set()
         self._skipped = False

@@ -22,6 +22,7 @@ from ..workers.executor import EndedTrials
 from ..workers.graders.grader import Grader
 from ..workers.graders.jobs import ToolSchemas
 from ..workers.process import WorkerProcess
+from .header import AgentIdentity
 from .report import ArmTotals
 from .request import Request
 from .resolve import ResolvedAgent, live_agents, stored_agents
@@ -176,6 +177,10 @@ class TrialCollector:
     def tool_schemas(self) -> ToolSchemas:
         """As for a `Grader`."""
         return self._grader.tool_schemas()
+
+    def makers(self) -> dict[Arm, AgentIdentity]:
+        """The agent that made each arm's trials, in this run or a stored one."""
+        return {arm: agent.made_by or self._run.header.agents[arm] for arm, agent in self.agents.items()}
 
     def available(self, arm: Arm, case: str, total: int) -> int:
         """How many of a `total` of trials of a case an arm can have."""

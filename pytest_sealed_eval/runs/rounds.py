@@ -117,8 +117,7 @@ class Rounds:
                     run.set_agent(arm, replace(run.header.agents[arm], stale_rows=True))
             decision = self._refs.vet(decision, run, resumed=resumed is not None)
             if decision.verdict == "released":
-                is_itself = self._refs.is_itself
-                decision = self._edits.vet(decision, run, gated, self._second_decision, is_itself=is_itself)
+                decision = self._edits.vet(decision, run, gated, self._second_decision, is_itself=self._refs.is_itself)
             if self._request.record:
                 decision = self._record_baseline(decision)
         if not resumed and not collector.cut_short and decision.verdict != "refused":

@@ -18,7 +18,7 @@ Offered = set[tuple[str, str]]
 
 def vet_renamed_tools(released: Decision, cases: Sequence[Case], collector: TrialCollector, run: Run) -> Decision:
     """Withhold it if a case forbids a name that only the baseline offers, and the candidate used a new one there."""
-    used = {arm: agent.made_by or run.header.agents[arm] for arm, agent in collector.agents.items()}
+    used = collector.makers()
     before, now = (set(used[arm].offered) if arm in used else set() for arm in ("baseline", "candidate"))
     if not (before - now and now - before):
         return released

@@ -19,7 +19,7 @@ _FIRST_CHOSEN_PORT = 32768
 
 def vet_unread_models(released: Decision, checks: Sequence[Check], collector: TrialCollector, run: Run) -> Decision:
     """Withhold it if usage or steps count, and the candidate has a new way to call a model unread."""
-    used = {arm: agent.made_by or run.header.agents[arm] for arm, agent in collector.agents.items()}
+    used = collector.makers()
     if "baseline" not in used or not (doubt := _new_connections(**used) or _new_processes(**used)):
         return released
     counted = {each.measurement for each in released.criteria if each.kind == "limit"}
